@@ -1,0 +1,161 @@
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use serde_json::Value;
+
+use crate::{
+    Arguments, CallOptions, Catalog, Error, ErrorKind, Limits, Output, Progress, Result, ScopeId, Tool,
+    Usage, dispatch,
+};
+
+/// How many tools may be waiting on one another in one call.
+const MAX_NESTING: u8 = 4;
+
+/// A call in progress, as the hook and the tool see it. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Call(pub(crate) Arc<State>);
+
+pub(crate) struct State {
+    pub catalog: Catalog,
+    pub options: CallOptions,
+    pub began: Instant,
+    pub deadline: Instant,
+    /// The number of calls above this one.
+    pub depth: u8,
+    /// An index, not a clone: scopes share tools, and would contend for the count.
+    tool: usize,
+    arguments: String,
+    limits: Limits,
+    fuel: AtomicU64,
+    peak_memory: AtomicU64,
+}
+
+impl Call {
+    pub(crate) fn new(
+        catalog: Catalog,
+        tool: usize,
+        arguments: Arguments,
+        options: CallOptions,
+        depth: u8,
+    ) -> Self {
+        let began = Instant::now();
+        let limits = options.applied_to(catalog.tools()[tool].limits()).capped(&catalog.gate().ceilings);
+        let timeout = began + limits.timeout;
+        Self(Arc::new(State {
+            deadline: options.deadline.map_or(timeout, |deadline| deadline.min(timeout)),
+            arguments: arguments.0,
+            fuel: AtomicU64::new(0),
+            peak_memory: AtomicU64::new(0),
+            catalog,
+            options,
+            began,
+            depth,
+            tool,
+            limits,
+        }))
+    }
+
+    /// Whom the call is for.
+    pub fn scope(&self) -> &ScopeId {
+        self.0.catalog.scope()
+    }
+
+    /// The snapshot that the call was made from.
+    pub fn catalog(&self) -> &Catalog {
+        &self.0.catalog
+    }
+
+    /// What is called.
+    pub fn tool(&self) -> &Tool {
+        &self.0.catalog.tools()[self.0.tool]
+    }
+
+    /// The arguments, which have passed the tool's schema.
+    pub fn arguments(&self) -> Value {
+        serde_json::from_str(&self.0.arguments).unwrap_or_default()
+    }
+
+    /// The arguments as the caller wrote them.
+    pub fn arguments_json(&self) -> &str {
+        &self.0.arguments
+    }
+
+    /// See [`CallOptions::user`].
+    pub fn user(&self) -> Option<&str> {
+        self.0.options.user.as_deref()
+    }
+
+    /// See [`CallOptions::session`].
+    pub fn session(&self) -> Option<&str> {
+        self.0.options.session.as_deref()
+    }
+
+    /// The value given to [`CallOptions::data`], if it is a `T`.
+    pub fn data<T: Any>(&self) -> Option<&T> {
+        self.0.options.data.as_deref()?.downcast_ref()
+    }
+
+    /// The limits in force.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    /// Tells the caller how far the work is.
+    pub fn progress(&self, done: f64, total: Option<f64>, message: Option<String>) {
+        // JSON has no spelling for the others.
+        if let Some(report) = self.0.options.on_progress.as_ref().filter(|_| done.is_finite()) {
+            report(Progress { done, total: total.filter(|total| total.is_finite()), message });
+        }
+    }
+
+    /// Adds to the call's [`Usage`].
+    pub fn charge(&self, fuel: u64, peak_memory: u64) {
+        self.0.fuel.fetch_add(fuel, Relaxed);
+        self.0.peak_memory.fetch_max(peak_memory, Relaxed);
+    }
+
+    /// Calls another tool of the same snapshot by its catalog name, on this call's permit and within its
+    /// deadline. The hook sees that call too.
+    pub async fn call_tool(&self, name: &str, arguments: impl Into<Arguments>) -> Result<Output> {
+        let State { catalog, options, deadline, depth, .. } = &*self.0;
+        if *depth >= MAX_NESTING {
+            let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
+            return Err(Error::new(ErrorKind::Denied, message));
+        }
+        let tool = catalog.position_named(name)?;
+        let nested =
+            Self::new(catalog.clone(), tool, arguments.into(), options.for_nested_call(*deadline), depth + 1);
+        let _bill = Bill { from: &nested, to: self };
+        Box::pin(dispatch::run(&nested)).await
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        Usage {
+            fuel: self.0.fuel.load(Relaxed),
+            time: self.0.began.elapsed(),
+            peak_memory: self.0.peak_memory.load(Relaxed),
+        }
+    }
+}
+
+/// Passes a nested call's fuel up to its parent, also when it is dropped unfinished.
+struct Bill<'a> {
+    from: &'a Call,
+    to: &'a Call,
+}
+
+impl Drop for Bill<'_> {
+    fn drop(&mut self) {
+        self.to.charge(self.from.0.fuel.load(Relaxed), 0);
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("scope", self.scope()).field("tool", self.tool()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,207 @@
+//! The one way for a call: schema check, hook, admission, the tool, result check.
+
+use std::future::pending;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::Semaphore;
+
+use crate::admission::Admission;
+use crate::schema::{self, Effort, Rejection};
+use crate::text::{duration, size};
+use crate::{Arguments, Call, CancellationToken, Error, ErrorKind, Limits, Output, Result};
+
+/// The hook's answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// The call goes ahead.
+    Allow,
+    /// The call fails as `denied`, with this message.
+    Deny(String),
+}
+
+pub(crate) type Hook = Box<dyn Fn(Call) -> BoxFuture<'static, Decision> + Send + Sync>;
+
+/// What every call of a registry passes.
+pub(crate) struct Gate {
+    pub hooks: Vec<Hook>,
+    pub admission: Admission,
+    pub ceilings: Limits,
+    /// Bounds the threads and memory that long schema checks take.
+    pub long_checks: Arc<Semaphore>,
+}
+
+/// Runs a call to its end. It never panics.
+pub(crate) async fn run(call: &Call) -> Result<Output> {
+    let options = &call.0.options;
+    let mut started = false;
+    let outcome = {
+        let steps = AssertUnwindSafe(steps(call, &mut started)).catch_unwind();
+        until_stopped(steps, call.0.began, Some(call.0.deadline), options.cancellation.as_ref()).await
+    };
+    let tool = call.tool().id();
+    let result = match outcome {
+        Ok(Ok(result)) => result,
+        Ok(Err(_panic)) => Err(Error::new(
+            ErrorKind::Internal,
+            format!("the host panicked while it ran '{tool}'; see its log"),
+        )),
+        Err(Stop::Cancelled) => {
+            Err(Error::new(ErrorKind::Cancelled, format!("the call to '{tool}' was cancelled")))
+        }
+        Err(Stop::Deadline) => {
+            let allowed = duration(call.0.deadline.saturating_duration_since(call.0.began));
+            let what = if started { "did not finish" } else { "could not start" };
+            let fix = "Ask for less at once, or have the operator raise its timeout.";
+            Err(Error::new(
+                ErrorKind::Timeout,
+                format!("'{tool}' {what} within its time limit of {allowed}. {fix}"),
+            ))
+        }
+    };
+    match result {
+        Ok(mut output) => {
+            output.usage = call.usage();
+            Ok(output)
+        }
+        Err(error) => Err(error.of_call(options.call_id.as_deref(), started, call.usage())),
+    }
+}
+
+async fn steps(call: &Call, started: &mut bool) -> Result<Output> {
+    let gate = call.catalog().gate();
+    check_arguments(call).await.map_err(|rejection| refuse_arguments(call, rejection))?;
+    for hook in &gate.hooks {
+        if let Decision::Deny(reason) = hook(call.clone()).await {
+            return Err(Error::new(ErrorKind::Denied, reason));
+        }
+    }
+    // A nested call that queued for a permit could wait for ever on its own parent.
+    let _permit = match call.0.depth {
+        0 => Some(gate.admission.admit(call.scope().tenant(), call.limits().memory).await?),
+        _ => None,
+    };
+    *started = true;
+    let output = call.tool().handler().run(call).await?;
+    check_output(call, output).await.map_err(|rejection| refuse_output(call, &rejection))
+}
+
+async fn check_arguments(call: &Call) -> Result<(), Rejection> {
+    if call.arguments_json().len() > Arguments::MAX_SIZE {
+        return Err(Rejection::TooLarge(Arguments::MAX_SIZE as u64));
+    }
+    let check =
+        |call: &Call, effort| schema::check(Some(call.tool().parameters()), call.arguments_json(), effort);
+    match check(call, Effort::Brief) {
+        Err(Rejection::TooCostly) => off_thread(call, move |call| check(call, Effort::Full)).await,
+        verdict => verdict,
+    }
+}
+
+async fn check_output(call: &Call, output: Output) -> Result<Output, Rejection> {
+    if output.size() > call.limits().output {
+        return Err(Rejection::TooLarge(call.limits().output));
+    }
+    let check =
+        |call: &Call, output: &Output, effort| schema::check(call.tool().result(), output.json(), effort);
+    match check(call, &output, Effort::Brief) {
+        Err(Rejection::TooCostly) => {
+            off_thread(call, move |call| check(call, &output, Effort::Full).map(|()| output)).await
+        }
+        verdict => verdict.map(|()| output),
+    }
+}
+
+/// Runs a check that would hold an executor thread for too long.
+async fn off_thread<T: Send + 'static>(
+    call: &Call,
+    check: impl FnOnce(&Call) -> Result<T, Rejection> + Send + 'static,
+) -> Result<T, Rejection> {
+    let turn = call.catalog().gate().long_checks.clone().acquire_owned().await;
+    let call = call.clone();
+    let checking = tokio::task::spawn_blocking(move || {
+        // The check goes on if its call is dropped, so the permit stays with the thread.
+        let _turn = turn;
+        check(&call)
+    });
+    checking.await.unwrap_or(Err(Rejection::TooCostly))
+}
+
+fn refuse_arguments(call: &Call, rejection: Rejection) -> Error {
+    let problem = describe(&rejection, "its schema");
+    let error = Error::invalid(format!("the input of '{}' {problem}", call.tool().id()));
+    match rejection {
+        Rejection::Mismatch(fields) => {
+            fields.into_iter().fold(error, |error, field| error.with_field(field.pointer, field.message))
+        }
+        _ => error.with_field("", problem),
+    }
+}
+
+fn refuse_output(call: &Call, rejection: &Rejection) -> Error {
+    let problem = describe(rejection, "the schema that it declares");
+    let fix = match rejection {
+        Rejection::TooLarge(_) => "Ask for less at once, or have the operator raise its output limit.",
+        Rejection::TooDeep | Rejection::TooCostly => "Ask for less at once.",
+        Rejection::NotJson(_) | Rejection::Mismatch(_) => "This is a fault in the tool.",
+    };
+    Error::new(ErrorKind::Output, format!("the output of '{}' {problem}. {fix}", call.tool().id()))
+}
+
+fn describe(rejection: &Rejection, schema: &str) -> String {
+    match rejection {
+        Rejection::TooLarge(limit) => format!("is larger than the limit of {}", size(*limit)),
+        Rejection::TooDeep => format!("is nested more than {} levels deep", schema::MAX_VALUE_DEPTH),
+        Rejection::NotJson(why) => format!("is not valid JSON: {why}"),
+        Rejection::TooCostly => format!("is too large or complex to check against {schema}"),
+        Rejection::Mismatch(fields) => {
+            let faults = fields.iter().map(|field| match field.pointer.as_str() {
+                "" => field.message.clone(),
+                pointer => format!("{pointer}: {}", field.message),
+            });
+            format!("does not fit {schema}: {}", faults.collect::<Vec<_>>().join("; "))
+        }
+    }
+}
+
+pub(crate) enum Stop {
+    Deadline,
+    Cancelled,
+}
+
+/// Runs `work` until its deadline or cancellation. Work that is ready at once never touches a timer.
+pub(crate) async fn until_stopped<T>(
+    work: impl Future<Output = T>,
+    now: Instant,
+    deadline: Option<Instant>,
+    cancellation: Option<&CancellationToken>,
+) -> Result<T, Stop> {
+    if cancellation.is_some_and(CancellationToken::is_cancelled) {
+        return Err(Stop::Cancelled);
+    }
+    if deadline.is_some_and(|deadline| deadline <= now) {
+        return Err(Stop::Deadline);
+    }
+    let expired = async {
+        match deadline {
+            Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+            None => pending().await,
+        }
+    };
+    let cancelled = async {
+        match cancellation {
+            Some(token) => token.cancelled().await,
+            None => pending().await,
+        }
+    };
+    tokio::select! {
+        biased;
+        done = work => Ok(done),
+        () = cancelled => Err(Stop::Cancelled),
+        () = expired => Err(Stop::Deadline),
+    }
+}

@@ -1,0 +1,64 @@
+//! Per-tenant catalogs of tools, and the one way to call them. Nothing here needs WebAssembly.
+//!
+//! A [`Registry`] asks its [`ToolSource`]s what a [`Scope`] may call, and keeps the answer as an
+//! immutable [`Catalog`]. Every call through a catalog is checked against its tool's schema, put to the
+//! host's hook, admitted fairly and ended at its deadline.
+//!
+//! ```
+//! use serde_json::json;
+//! use toolcell_catalog::{Call, Registry, Tool};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), toolcell_catalog::Error> {
+//! let parameters = json!({"type": "object", "properties": {"name": {"type": "string"}}});
+//! let greet = Tool::builder("hello", "greet")
+//!     .description("Greets a person.")
+//!     .parameters(parameters)
+//!     .run(async |call: Call| Ok(json!({"greeted": call.arguments()["name"]})))?;
+//!
+//! let registry = Registry::builder().source(vec![greet]).build();
+//! let catalog = registry.scope("acme", "prod")?.catalog().await;
+//!
+//! assert_eq!(catalog.openai_tools()[0]["function"]["name"], "hello__greet");
+//! assert_eq!(catalog.dispatch("hello__greet", r#"{"name": "Ada"}"#).await, json!({"greeted": "Ada"}));
+//! assert_eq!(catalog.dispatch("hello__greet", r#"{"name": 7}"#).await["kind"], "invalid_arguments");
+//! # Ok(()) }
+//! ```
+
+mod admission;
+mod arguments;
+mod call;
+mod catalog;
+mod digest;
+mod dispatch;
+mod error;
+mod id;
+mod limits;
+mod options;
+mod output;
+mod plugin;
+mod registry;
+mod schema;
+mod scope;
+mod source;
+pub mod text;
+mod tool;
+
+pub use admission::Capacity;
+pub use arguments::Arguments;
+pub use async_trait::async_trait;
+pub use call::Call;
+pub use catalog::Catalog;
+pub use digest::Digest;
+pub use dispatch::Decision;
+pub use error::{BoxError, Error, ErrorKind, FieldError, Result};
+pub use id::{EnvId, ScopeId, TenantId, ToolId, check_name};
+pub use limits::{Limits, Usage};
+pub use options::{CallOptions, Progress};
+pub use output::{Attachment, Output};
+pub use plugin::{Isolation, Plugin, PluginSettings, PluginSource};
+pub use registry::{Registry, RegistryBuilder};
+pub use schema::Schema;
+pub use scope::Scope;
+pub use source::{Diagnostic, DiagnosticKind, Listing, ToolSource};
+pub use tokio_util::sync::CancellationToken;
+pub use tool::{Definition, Handler, Hints, Tool, ToolBuilder};

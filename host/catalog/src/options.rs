@@ -1,0 +1,133 @@
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::{CancellationToken, Limits};
+
+/// A tool's report of how far it is.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The work done so far, in the tool's own unit.
+    pub done: f64,
+    /// All of the work, if the tool knows it.
+    pub total: Option<f64>,
+    /// What the tool is doing.
+    pub message: Option<String>,
+}
+
+/// How one call is made. A guest sees none of it.
+///
+/// ```
+/// use std::time::Duration;
+/// use toolcell_catalog::{CallOptions, CancellationToken};
+///
+/// let stop = CancellationToken::new();
+/// let options = CallOptions::new()
+///     .user("u-42")
+///     .timeout(Duration::from_secs(2))
+///     .cancellation(stop.clone())
+///     .on_progress(|progress| println!("{} done", progress.done));
+/// ```
+#[derive(Clone, Default)]
+pub struct CallOptions {
+    pub(crate) call_id: Option<Arc<str>>,
+    pub(crate) user: Option<Arc<str>>,
+    pub(crate) session: Option<Arc<str>>,
+    pub(crate) deadline: Option<Instant>,
+    pub(crate) cancellation: Option<CancellationToken>,
+    pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    pub(crate) data: Option<Arc<dyn Any + Send + Sync>>,
+    fuel: Option<u64>,
+    timeout: Option<Duration>,
+    memory: Option<u64>,
+}
+
+impl CallOptions {
+    /// The tool's own limits, and nothing else.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// An id of the caller's choice, which an error repeats.
+    pub fn call_id(self, id: impl Into<Arc<str>>) -> Self {
+        Self { call_id: Some(id.into()), ..self }
+    }
+
+    /// The end user on whose behalf the call is made.
+    pub fn user(self, user: impl Into<Arc<str>>) -> Self {
+        Self { user: Some(user.into()), ..self }
+    }
+
+    /// The conversation that the call belongs to.
+    pub fn session(self, session: impl Into<Arc<str>>) -> Self {
+        Self { session: Some(session.into()), ..self }
+    }
+
+    /// When the caller stops waiting. It can only shorten the timeout, and covers building the catalog too.
+    pub fn deadline(self, deadline: Instant) -> Self {
+        Self { deadline: Some(deadline), ..self }
+    }
+
+    /// A token that ends the call. Dropping the call's future ends it as well.
+    pub fn cancellation(self, token: CancellationToken) -> Self {
+        Self { cancellation: Some(token), ..self }
+    }
+
+    /// Receives the tool's progress. It runs inside the call, so it must not block.
+    pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Self { on_progress: Some(Arc::new(report)), ..self }
+    }
+
+    /// A value for the hook and for native tools, which read it with [`Call::data`](crate::Call::data).
+    pub fn data(self, data: impl Any + Send + Sync) -> Self {
+        Self { data: Some(Arc::new(data)), ..self }
+    }
+
+    /// Replaces the tool's fuel limit.
+    pub fn fuel(self, fuel: u64) -> Self {
+        Self { fuel: Some(fuel), ..self }
+    }
+
+    /// Replaces the tool's timeout.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Replaces the tool's memory limit, in bytes.
+    pub fn memory(self, bytes: u64) -> Self {
+        Self { memory: Some(bytes), ..self }
+    }
+
+    pub(crate) fn applied_to(&self, limits: &Limits) -> Limits {
+        Limits {
+            fuel: self.fuel.unwrap_or(limits.fuel),
+            timeout: self.timeout.unwrap_or(limits.timeout),
+            memory: self.memory.unwrap_or(limits.memory),
+            output: limits.output,
+        }
+    }
+
+    /// A nested call is for the same user and ends with its parent, but has its own tool's limits.
+    pub(crate) fn for_nested_call(&self, deadline: Instant) -> Self {
+        Self {
+            deadline: Some(deadline),
+            on_progress: None,
+            fuel: None,
+            timeout: None,
+            memory: None,
+            ..self.clone()
+        }
+    }
+}
+
+impl fmt::Debug for CallOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CallOptions")
+            .field("call_id", &self.call_id)
+            .field("user", &self.user)
+            .field("session", &self.session)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,133 @@
+//! Components that a host supplies from a store of its own.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+
+use crate::{BoxError, Digest, Limits, Result, ScopeId, check_name};
+
+/// Supplies components to a runtime. A `Vec<Plugin>` is a source that gives every scope the same ones.
+#[async_trait]
+pub trait PluginSource: Send + Sync + 'static {
+    /// The plugins of one scope. It is asked once per snapshot, and has 30 seconds. Only content that the
+    /// runtime has not seen is compiled.
+    async fn plugins(&self, scope: &ScopeId) -> Result<Vec<Plugin>, BoxError>;
+
+    /// Names the source in diagnostics.
+    fn name(&self) -> &str {
+        std::any::type_name::<Self>()
+    }
+}
+
+#[async_trait]
+impl PluginSource for Vec<Plugin> {
+    async fn plugins(&self, _: &ScopeId) -> Result<Vec<Plugin>, BoxError> {
+        Ok(self.clone())
+    }
+
+    fn name(&self) -> &str {
+        "the host's plugins"
+    }
+}
+
+/// A component with a name and settings. Cloning it does not copy the component.
+#[derive(Clone)]
+pub struct Plugin {
+    name: String,
+    wasm: Arc<[u8]>,
+    digest: Digest,
+    settings: PluginSettings,
+}
+
+impl Plugin {
+    /// A plugin with default limits and no grants. Fails on a bad name.
+    pub fn new(name: &str, wasm: impl Into<Arc<[u8]>>) -> Result<Self> {
+        check_name(name)?;
+        let wasm = wasm.into();
+        Ok(Self {
+            name: name.to_owned(),
+            digest: Digest::of(&wasm),
+            wasm,
+            settings: PluginSettings::default(),
+        })
+    }
+
+    /// Replaces the settings.
+    pub fn with_settings(self, settings: PluginSettings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// The plugin's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The component.
+    pub fn wasm(&self) -> &Arc<[u8]> {
+        &self.wasm
+    }
+
+    /// The hash of the component.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// Its limits, grants and configuration.
+    pub fn settings(&self) -> &PluginSettings {
+        &self.settings
+    }
+}
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plugin")
+            .field("name", &self.name)
+            .field("digest", &self.digest)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Whether calls of one scope share instances. Two scopes never do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Isolation {
+    /// An instance is reused, so its memory works as a cache.
+    #[default]
+    Warm,
+    /// Every call gets a new instance.
+    Fresh,
+}
+
+/// What a sidecar file says of a plugin.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PluginSettings {
+    /// Whether calls share instances.
+    pub isolation: Isolation,
+    /// Whether tools are named `plugin__operation`, which is the default, or just `operation`.
+    pub prefix: bool,
+    /// What each call may use.
+    pub limits: Limits,
+    /// The other tools that the plugin may call, by their catalog names.
+    pub calls: Vec<String>,
+    /// Values that the plugin can read.
+    pub config: Map<String, Value>,
+    /// The names of the secrets that are set for the plugin.
+    pub secrets: BTreeSet<String>,
+}
+
+impl Default for PluginSettings {
+    fn default() -> Self {
+        Self {
+            isolation: Isolation::default(),
+            prefix: true,
+            limits: Limits::default(),
+            calls: Vec::new(),
+            config: Map::new(),
+            secrets: BTreeSet::new(),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+use std::fmt;
+use std::num::NonZero;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+use dashmap::DashMap;
+use futures_util::FutureExt;
+use tokio::sync::Semaphore;
+
+use crate::admission::Admission;
+use crate::dispatch::{Gate, Hook};
+use crate::scope::Slot;
+use crate::{Call, Capacity, Decision, Limits, Result, Scope, ScopeId, ToolSource};
+
+/// Below this many scopes, looking for unused ones is not worth a pass.
+const FEW_SCOPES: usize = 1024;
+
+/// The sources of tools, and the catalogs built from them. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Registry(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub sources: Vec<Arc<dyn ToolSource>>,
+    pub gate: Arc<Gate>,
+    pub ttl: Duration,
+    /// Rises whenever all catalogs are invalidated.
+    pub generation: AtomicU64,
+    slots: DashMap<ScopeId, Arc<Slot>>,
+    sweep_at: AtomicUsize,
+}
+
+impl Registry {
+    /// Starts with no sources, no hook and the default capacity.
+    pub fn builder() -> RegistryBuilder {
+        RegistryBuilder {
+            sources: Vec::new(),
+            hooks: Vec::new(),
+            ttl: Duration::from_secs(300),
+            capacity: Capacity::default(),
+            ceilings: Limits::MAX,
+        }
+    }
+
+    /// A handle on one tenant's environment. Fails on a bad id.
+    pub fn scope(&self, tenant: impl AsRef<str>, env: impl AsRef<str>) -> Result<Scope> {
+        let id = ScopeId::new(tenant, env)?;
+        let known = self.0.slots.get(&id).map(|slot| slot.clone());
+        let slot = known.unwrap_or_else(|| {
+            self.forget_unused_scopes();
+            self.0.slots.entry(id.clone()).or_insert_with(|| Arc::new(Slot::new(id))).clone()
+        });
+        Ok(Scope::new(self.clone(), slot))
+    }
+
+    /// Has every scope build its catalog anew when it is next needed.
+    pub fn invalidate(&self) {
+        self.0.generation.fetch_add(1, SeqCst);
+    }
+
+    /// Keeps the map in proportion to the scopes in use, at a constant cost per new scope.
+    fn forget_unused_scopes(&self) {
+        let Shared { slots, sweep_at, .. } = &*self.0;
+        if slots.len() >= sweep_at.load(Relaxed) {
+            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.current(self).is_some());
+            sweep_at.store((slots.len() * 2).max(FEW_SCOPES), Relaxed);
+        }
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.sources.iter().map(|source| source.name())).finish()
+    }
+}
+
+/// Configures a [`Registry`].
+#[must_use]
+pub struct RegistryBuilder {
+    sources: Vec<Arc<dyn ToolSource>>,
+    hooks: Vec<Hook>,
+    ttl: Duration,
+    capacity: Capacity,
+    ceilings: Limits,
+}
+
+impl RegistryBuilder {
+    /// Adds a source. Where two sources offer one name, the earlier keeps it.
+    pub fn source(mut self, source: impl ToolSource) -> Self {
+        self.sources.push(Arc::new(source));
+        self
+    }
+
+    /// Decides on every call, nested ones included, after its arguments are checked and before it is
+    /// admitted. Its time counts against the call's deadline. With several hooks, all must allow.
+    pub fn hook<F>(mut self, hook: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Decision> + Send + 'static,
+    {
+        self.hooks.push(Box::new(move |call| hook(call).boxed()));
+        self
+    }
+
+    /// How long a catalog is shared before it is built again. Default: 5 minutes.
+    pub fn catalog_ttl(self, ttl: Duration) -> Self {
+        Self { ttl, ..self }
+    }
+
+    /// How many calls run and wait at once.
+    pub fn capacity(self, capacity: Capacity) -> Self {
+        Self { capacity, ..self }
+    }
+
+    /// Limits that neither a tool's settings nor a call's options can pass. Default: [`Limits::MAX`].
+    pub fn ceilings(self, ceilings: Limits) -> Self {
+        Self { ceilings, ..self }
+    }
+
+    /// Makes the registry. No source is asked until a catalog is needed.
+    pub fn build(self) -> Registry {
+        let mut ceilings = self.ceilings.capped(&Limits::MAX);
+        // A call that needs more than this could never be admitted.
+        ceilings.memory = ceilings.memory.min(self.capacity.tenant_memory).min(self.capacity.memory);
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let gate = Gate {
+            hooks: self.hooks,
+            admission: Admission::new(self.capacity),
+            long_checks: Arc::new(Semaphore::new(cores)),
+            ceilings,
+        };
+        Registry(Arc::new(Shared {
+            sources: self.sources,
+            gate: Arc::new(gate),
+            ttl: self.ttl,
+            generation: AtomicU64::new(0),
+            slots: DashMap::new(),
+            sweep_at: AtomicUsize::new(FEW_SCOPES),
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn scopes_that_nobody_uses_are_forgotten() {
+        let registry = Registry::builder().build();
+        let held = registry.scope("held", "prod").unwrap();
+        registry.scope("cached", "prod").unwrap().catalog().await;
+        for tenant in 0..10 * FEW_SCOPES {
+            registry.scope(tenant.to_string(), "prod").unwrap();
+        }
+        assert!(registry.0.slots.len() <= FEW_SCOPES);
+        assert!(registry.0.slots.contains_key(held.id()));
+        assert!(registry.0.slots.contains_key(&ScopeId::new("cached", "prod").unwrap()));
+    }
+}

@@ -1,0 +1,156 @@
+//! JSON Schemas from strangers: bounded when they are compiled, and again whenever they are used.
+
+mod meter;
+mod shape;
+
+use std::fmt;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::json::{JsonText, JsonTextNode};
+use jsonschema::{PatternOptions, ValidationError, Validator};
+use serde_json::Value;
+
+use self::meter::{Budget, Metered, MeteredNode, Prices};
+use crate::FieldError;
+use crate::text::{clip, size};
+
+/// How deep serde_json, and so every check here, lets a value nest.
+pub(crate) const MAX_VALUE_DEPTH: usize = 127;
+const MAX_SIZE: usize = 256 << 10;
+const MAX_COMPILED_PATTERN: usize = 1 << 20;
+/// Longer text takes too long to parse on an executor thread.
+const MAX_BRIEF_TEXT: usize = 256 << 10;
+const MAX_FAULTS: usize = 10;
+
+/// A compiled JSON Schema.
+pub struct Schema {
+    json: Value,
+    validator: Validator<Metered>,
+    prices: Prices,
+    footprint: usize,
+}
+
+/// How much work a check may do.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effort {
+    /// About a millisecond, which an executor thread can spare.
+    Brief,
+    /// A few seconds at most, on a thread that may block.
+    Full,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Rejection {
+    TooLarge(u64),
+    TooDeep,
+    NotJson(String),
+    Mismatch(Vec<FieldError>),
+    TooCostly,
+}
+
+impl Schema {
+    /// The error completes the sentence "the schema …".
+    pub(crate) fn compile(json: Value) -> Result<Self, String> {
+        let length = json.to_string().len();
+        if length > MAX_SIZE {
+            return Err(format!("is larger than the limit of {}", size(MAX_SIZE as u64)));
+        }
+        let shape = shape::measure(&json)?;
+        let patterns =
+            PatternOptions::regex().size_limit(MAX_COMPILED_PATTERN).dfa_size_limit(MAX_COMPILED_PATTERN);
+        let validator = jsonschema::options_for::<Metered>()
+            .offline()
+            .should_validate_formats(false)
+            .with_pattern_options(patterns)
+            .build(&json)
+            .map_err(|error| {
+                let (place, why) = (error.instance_path().to_string(), error.to_string());
+                format!("is not valid JSON Schema at '{}': {}", clip(&place, 200), clip(&why, 300))
+            })?;
+        let footprint = 32 * length + shape.patterns * MAX_COMPILED_PATTERN;
+        Ok(Self { json, validator, prices: Prices::of(&shape), footprint })
+    }
+
+    /// The schema as it was declared.
+    pub fn as_json(&self) -> &Value {
+        &self.json
+    }
+
+    /// The schema with its `$ref`s rewritten for a place inside another, such as `/properties/result`.
+    pub fn nested_at(&self, pointer: &str) -> Value {
+        shape::rebase(&self.json, pointer)
+    }
+
+    pub(crate) fn footprint(&self) -> usize {
+        self.footprint
+    }
+
+    fn check(&self, root: JsonTextNode<'_>, effort: Effort) -> Result<(), Rejection> {
+        let (node, validator) = (MeteredNode(root), &self.validator);
+        let budget = if effort == Effort::Brief { Budget::BRIEF } else { Budget::FULL };
+        if meter::run(budget, self.prices, || validator.is_valid(node)).ok_or(Rejection::TooCostly)? {
+            return Ok(());
+        }
+        // Collecting faults allocates for each of them, so it never gets the full budget.
+        let all = || validator.iter_errors(node).flat_map(|error| faults(&error)).take(MAX_FAULTS).collect();
+        let first = || validator.validate(node).err().iter().flat_map(faults).collect();
+        let found = match meter::run(Budget::BRIEF, self.prices, all) {
+            None if effort == Effort::Brief => return Err(Rejection::TooCostly),
+            None => meter::run(Budget::FIRST_FAULT, self.prices, first),
+            found => found,
+        };
+        let unplaced =
+            || vec![FieldError { pointer: String::new(), message: "some value is refused".to_owned() }];
+        Err(Rejection::Mismatch(found.unwrap_or_else(unplaced)))
+    }
+}
+
+/// Checks that `text` is JSON and fits `schema`, without building a tree.
+pub(crate) fn check(schema: Option<&Schema>, text: &str, effort: Effort) -> Result<(), Rejection> {
+    if effort == Effort::Brief && text.len() > MAX_BRIEF_TEXT {
+        return Err(Rejection::TooCostly);
+    }
+    let document = JsonText::parse(text.as_bytes()).map_err(|error| match error.to_string() {
+        why if why.starts_with("recursion limit") => Rejection::TooDeep,
+        why => Rejection::NotJson(why),
+    })?;
+    schema.map_or(Ok(()), |schema| schema.check(document.root(), effort))
+}
+
+/// Points at the property itself where the library points at its object. Values are never quoted, since
+/// they may be huge or private.
+fn faults(error: &ValidationError<'_>) -> Vec<FieldError> {
+    let fault = |place: &dyn fmt::Display, message: &str| FieldError {
+        pointer: clip(&place.to_string(), 200).into_owned(),
+        message: clip(message, 300).into_owned(),
+    };
+    let place = error.instance_path();
+    match error.kind() {
+        ValidationErrorKind::Required { property: Value::String(name) } => {
+            vec![fault(&place.join(name.as_str()), &format!("\"{name}\" is required"))]
+        }
+        ValidationErrorKind::AdditionalProperties { unexpected } => unexpected
+            .iter()
+            .take(MAX_FAULTS)
+            .map(|name| fault(&place.join(name.as_str()), "there is no such property; leave it out"))
+            .collect(),
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            let reasons = context.iter().filter_map(|branch| faults(branch.first()?).into_iter().next());
+            let reasons: Vec<_> = reasons.take(MAX_FAULTS).map(|reason| reason.message).collect();
+            vec![fault(place, &format!("no allowed form fits ({})", reasons.join(", or ")))]
+        }
+        ValidationErrorKind::Enum { options } => {
+            vec![fault(place, &format!("the value is not one of {options}"))]
+        }
+        _ => vec![fault(place, &error.masked_with("the value").to_string())],
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Schema({})", self.json)
+    }
+}
+
+#[cfg(test)]
+mod tests;

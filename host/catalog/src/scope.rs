@@ -1,0 +1,186 @@
+//! A scope's current catalog, and building the next one.
+
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwapOption;
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+
+use crate::dispatch::{self, Stop, until_stopped};
+use crate::text::duration;
+use crate::{
+    Arguments, Call, CallOptions, Catalog, Diagnostic, Error, ErrorKind, Listing, Output, Registry, Result,
+    ScopeId, ToolSource,
+};
+
+/// How soon a source that failed as a whole is asked again.
+const RETRY_FAILED_SOURCE: Duration = Duration::from_secs(10);
+
+/// A handle on one tenant's environment. Keep it or make it anew; cloning it is cheap.
+#[derive(Clone)]
+pub struct Scope {
+    registry: Registry,
+    slot: Arc<Slot>,
+}
+
+pub(crate) struct Slot {
+    id: ScopeId,
+    latest: ArcSwapOption<Built>,
+    /// Rises whenever this scope's catalog is invalidated.
+    generation: AtomicU64,
+    building: Arc<tokio::sync::Mutex<()>>,
+}
+
+struct Built {
+    catalog: Catalog,
+    /// As it was before the sources were asked, so that an invalidation during the build is not lost.
+    generation: u64,
+    finished: Instant,
+    ttl: Duration,
+}
+
+impl Slot {
+    pub(crate) fn new(id: ScopeId) -> Self {
+        Self { id, latest: ArcSwapOption::empty(), generation: AtomicU64::new(0), building: Arc::default() }
+    }
+
+    pub(crate) fn current(&self, registry: &Registry) -> Option<Catalog> {
+        self.good_since(self.generation(registry), Instant::now())
+    }
+
+    fn good_since(&self, generation: u64, time: Instant) -> Option<Catalog> {
+        let latest = self.latest.load();
+        let built = latest.as_ref()?;
+        let good =
+            built.generation >= generation && time.saturating_duration_since(built.finished) <= built.ttl;
+        good.then(|| built.catalog.clone())
+    }
+
+    /// Both counts only rise, so their sum changes whenever either does.
+    fn generation(&self, registry: &Registry) -> u64 {
+        self.generation.load(SeqCst) + registry.0.generation.load(SeqCst)
+    }
+}
+
+impl Scope {
+    pub(crate) fn new(registry: Registry, slot: Arc<Slot>) -> Self {
+        Self { registry, slot }
+    }
+
+    /// The tenant and environment.
+    pub fn id(&self) -> &ScopeId {
+        &self.slot.id
+    }
+
+    /// The current catalog. If it has expired or was invalidated, one new one is built for all who wait.
+    pub async fn catalog(&self) -> Catalog {
+        let (generation, now) = (self.slot.generation(&self.registry), Instant::now());
+        if let Some(catalog) = self.slot.good_since(generation, now) {
+            return catalog;
+        }
+        let turn = self.slot.building.clone().lock_owned().await;
+        if let Some(catalog) = self.slot.good_since(generation, now) {
+            return catalog;
+        }
+        // A task of its own, so that a caller who gives up does not undo the work for the others.
+        let scope = self.clone();
+        let building = tokio::spawn(async move {
+            let _turn = turn;
+            scope.build().await
+        });
+        building.await.unwrap_or_else(|_| {
+            let shutdown = Diagnostic::error("the host", "it is shutting down");
+            Catalog::new(self.id().clone(), Vec::new(), vec![shutdown], self.registry.0.gate.clone())
+        })
+    }
+
+    /// Has this scope build its catalog anew when it is next needed.
+    pub fn invalidate(&self) {
+        self.slot.generation.fetch_add(1, SeqCst);
+    }
+
+    /// Calls a tool of the current catalog.
+    pub async fn call(
+        &self,
+        plugin: &str,
+        operation: &str,
+        arguments: impl Into<Arguments>,
+    ) -> Result<Output> {
+        self.call_with(plugin, operation, arguments, CallOptions::new()).await
+    }
+
+    /// [`call`](Self::call) with options.
+    pub async fn call_with(
+        &self,
+        plugin: &str,
+        operation: &str,
+        arguments: impl Into<Arguments>,
+        options: CallOptions,
+    ) -> Result<Output> {
+        let catalog = match self.slot.current(&self.registry) {
+            Some(catalog) => catalog,
+            None => Box::pin(self.wait_for_catalog(&options)).await?,
+        };
+        let tool = catalog.position(plugin, operation).map_err(|error| error.of_unstarted(&options))?;
+        dispatch::run(&Call::new(catalog, tool, arguments.into(), options, 0)).await
+    }
+
+    async fn wait_for_catalog(&self, options: &CallOptions) -> Result<Catalog> {
+        let waited =
+            until_stopped(self.catalog(), Instant::now(), options.deadline, options.cancellation.as_ref());
+        waited.await.map_err(|stop| {
+            let (kind, what) = match stop {
+                Stop::Deadline => (ErrorKind::Timeout, "reached its deadline"),
+                Stop::Cancelled => (ErrorKind::Cancelled, "was cancelled"),
+            };
+            Error::new(kind, format!("the call {what} while the tools were loading")).of_unstarted(options)
+        })
+    }
+
+    async fn build(&self) -> Catalog {
+        let shared = &self.registry.0;
+        let generation = self.slot.generation(&self.registry);
+        let answers = join_all(shared.sources.iter().map(|source| ask(&**source, self.id()))).await;
+
+        let (mut tools, mut diagnostics, mut ttl) = (Vec::new(), Vec::new(), shared.ttl);
+        for (source, answer) in shared.sources.iter().zip(answers) {
+            match answer {
+                Ok(listing) => {
+                    let blame = |(tool, origin): (_, Option<String>)| {
+                        (tool, origin.unwrap_or(source.name().to_owned()))
+                    };
+                    tools.extend(listing.tools.into_iter().map(blame));
+                    diagnostics.extend(listing.diagnostics);
+                }
+                Err(why) => {
+                    diagnostics.push(Diagnostic::error(source.name(), why));
+                    ttl = ttl.min(RETRY_FAILED_SOURCE);
+                }
+            }
+        }
+        let catalog = Catalog::new(self.id().clone(), tools, diagnostics, shared.gate.clone());
+        let built = Built { catalog: catalog.clone(), generation, finished: Instant::now(), ttl };
+        self.slot.latest.store(Some(Arc::new(built)));
+        catalog
+    }
+}
+
+async fn ask(source: &dyn ToolSource, scope: &ScopeId) -> Result<Listing, String> {
+    let listing = AssertUnwindSafe(async { source.list(scope).await }).catch_unwind();
+    match tokio::time::timeout(source.timeout(), listing).await {
+        Ok(Ok(answer)) => answer.map_err(|error| format!("it could not list its tools: {error}")),
+        Ok(Err(_panic)) => Err("it panicked while it listed its tools".to_owned()),
+        Err(_) => Err(format!("it did not list its tools within {}", duration(source.timeout()))),
+    }
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Scope").field(self.id()).finish()
+    }
+}

@@ -1,0 +1,121 @@
+use std::fmt;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{BoxError, ScopeId, Tool};
+
+/// Supplies tools to catalogs. A `Vec<Tool>` is a source that gives every scope the same ones.
+#[async_trait]
+pub trait ToolSource: Send + Sync + 'static {
+    /// The tools of one scope. It is asked once per snapshot. An error, a panic or a hang costs only this
+    /// source's tools, and becomes a diagnostic.
+    async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError>;
+
+    /// Names the source in diagnostics.
+    fn name(&self) -> &str {
+        std::any::type_name::<Self>()
+    }
+
+    /// How long [`list`](Self::list) may take.
+    fn timeout(&self) -> Duration {
+        Duration::from_secs(30)
+    }
+}
+
+#[async_trait]
+impl ToolSource for Vec<Tool> {
+    async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
+        Ok(self.clone().into())
+    }
+
+    fn name(&self) -> &str {
+        "the host's tools"
+    }
+}
+
+/// What a source found: the tools that work, and what is wrong with the rest.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub(crate) tools: Vec<(Tool, Option<String>)>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+impl Listing {
+    /// Adds a tool. `origin`, such as a file, is blamed if its name clashes with another's.
+    pub fn add(&mut self, origin: &str, tool: Tool) {
+        self.tools.push((tool, Some(origin.to_owned())));
+    }
+
+    /// Adds a diagnostic.
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+}
+
+impl From<Vec<Tool>> for Listing {
+    fn from(tools: Vec<Tool>) -> Self {
+        Self { tools: tools.into_iter().map(|tool| (tool, None)).collect(), diagnostics: Vec::new() }
+    }
+}
+
+/// How much a [`Diagnostic`] matters.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum DiagnosticKind {
+    /// Something could not be loaded.
+    Error,
+    /// Something loaded, but perhaps not as it was meant.
+    Warning,
+    /// A warning: this name is enabled, but nothing has it.
+    MissingEnabled(String),
+}
+
+/// Something that went wrong while a catalog was built.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// How much it matters.
+    pub kind: DiagnosticKind,
+    /// The file or source at fault.
+    pub origin: String,
+    /// The cause and the fix.
+    pub message: String,
+    /// The plugin that it concerns. A call to that plugin is then told why it is missing.
+    pub plugin: Option<String>,
+}
+
+impl Diagnostic {
+    /// A diagnostic whose message will start with its origin.
+    pub fn new(kind: DiagnosticKind, origin: impl Into<String>, message: impl fmt::Display) -> Self {
+        let origin = origin.into();
+        let message = crate::text::one_line(&format!("{origin}: {message}"));
+        Self { kind, origin, message, plugin: None }
+    }
+
+    /// Something could not be loaded.
+    pub fn error(origin: impl Into<String>, message: impl fmt::Display) -> Self {
+        Self::new(DiagnosticKind::Error, origin, message)
+    }
+
+    /// Something loaded, but perhaps not as it was meant.
+    pub fn warning(origin: impl Into<String>, message: impl fmt::Display) -> Self {
+        Self::new(DiagnosticKind::Warning, origin, message)
+    }
+
+    /// Names the plugin that this concerns.
+    pub fn about(self, plugin: &str) -> Self {
+        Self { plugin: Some(plugin.to_owned()), ..self }
+    }
+
+    /// Whether something could not be loaded.
+    pub fn is_error(&self) -> bool {
+        self.kind == DiagnosticKind::Error
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", if self.is_error() { "error" } else { "warning" }, self.message)
+    }
+}

@@ -1,0 +1,52 @@
+//! Helpers for wording messages, shared by Toolcell's crates.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::time::Duration;
+
+/// Cuts `text` to at most `max` bytes on a character boundary, and marks the cut.
+pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
+    if text.len() <= max {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(max)]).into()
+}
+
+/// Makes a stranger's text safe to print as one line: it can neither forge another nor drive a terminal.
+pub fn one_line(text: &str) -> String {
+    let plain = |c: char| if c.is_whitespace() { ' ' } else { char::REPLACEMENT_CHARACTER };
+    text.chars().map(|c| if c.is_control() { plain(c) } else { c }).collect()
+}
+
+/// The candidate that is spelled most like `wanted`.
+pub fn nearest<T: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
+    let wanted = clip(wanted, 128).to_lowercase();
+    candidates.into_iter().min_by_key(|name| strsim::osa_distance(&wanted, &name.as_ref().to_lowercase()))
+}
+
+/// A number of bytes, such as `128 MiB`.
+pub fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).to_string().replace(".0 ", " ")
+}
+
+/// A length of time, such as `200ms`.
+pub fn duration(time: Duration) -> impl Display {
+    let whole_millis = Duration::new(time.as_secs(), time.subsec_millis() * 1_000_000);
+    humantime::format_duration(if whole_millis.is_zero() { time } else { whole_millis })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clip_never_splits_a_character() {
+        assert_eq!(clip("añb", 2), "a…");
+        assert_eq!(clip("añb", 4), "añb");
+    }
+
+    #[test]
+    fn one_line_disarms_control_characters() {
+        assert_eq!(one_line("a\r\nb\x1b[2J"), "a  b\u{fffd}[2J");
+    }
+}
