@@ -1,0 +1,64 @@
+use std::fmt;
+use std::time::Duration;
+
+/// What a tool returns.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A tool's "no". Write the message for the model that will read it: the cause, and what to try.
+///
+/// `?` makes one from any standard error, and `.into()` from a string.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub(crate) message: String,
+    pub(crate) fields: Vec<(String, String)>,
+    pub(crate) retry_after: Option<Duration>,
+    pub(crate) kind: Option<String>,
+}
+
+impl Error {
+    /// An error with this message.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), fields: Vec::new(), retry_after: None, kind: None }
+    }
+
+    /// Blames the argument at a JSON Pointer such as `/items/0`. The caller then sees `invalid_arguments`.
+    pub fn field(mut self, pointer: impl Into<String>, message: impl Into<String>) -> Self {
+        self.fields.push((pointer.into(), message.into()));
+        self
+    }
+
+    /// Says how long to wait before the same call could succeed.
+    pub fn retry_after(self, wait: Duration) -> Self {
+        Self { retry_after: Some(wait), ..self }
+    }
+
+    /// The message.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The arguments that were blamed, each a pointer and a message.
+    pub fn fields(&self) -> &[(String, String)] {
+        &self.fields
+    }
+
+    /// For an error from [`Context::call`](crate::Context::call), its kind, such as `denied`.
+    pub fn kind(&self) -> Option<&str> {
+        self.kind.as_deref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+// `Error` is no `std::error::Error` itself, or this would overlap with `From<T> for T`.
+impl<E: Into<Box<dyn std::error::Error>>> From<E> for Error {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let causes = std::iter::successors(Some(&*error), |error| error.source());
+        Self::new(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    }
+}

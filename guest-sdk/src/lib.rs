@@ -1,0 +1,76 @@
+//! Write tools for Toolcell as plain Rust functions.
+//!
+//! A doc comment is the tool's description, and the types are its schemas.
+//!
+//! ```
+//! use toolcell_sdk::{Context, Error, Result, plugin};
+//!
+//! #[plugin]
+//! mod maths {
+//!     /// Divides one number by another.
+//!     #[tool(read_only)]
+//!     fn divide(
+//!         context: &Context,
+//!         dividend: f64,
+//!         /// Anything but zero.
+//!         divisor: f64,
+//!     ) -> Result<f64> {
+//!         context.info(format!("dividing for {}", context.tenant()));
+//!         if divisor == 0.0 {
+//!             return Err(Error::new("cannot divide by zero").field("/divisor", "must not be 0"));
+//!         }
+//!         Ok(dividend / divisor)
+//!     }
+//! }
+//!
+//! # fn main() {
+//! // In a native test, a tool is an ordinary function.
+//! let context = Context::for_test().with_tenant("acme");
+//! assert_eq!(maths::divide(&context, 1.0, 4.0).unwrap(), 0.25);
+//! assert_eq!(context.logs()[0].1, "dividing for acme");
+//! # }
+//! ```
+//!
+//! Make the crate a `cdylib`, and build it with `cargo build --release --target wasm32-wasip2`.
+
+#[cfg(target_family = "wasm")]
+mod component;
+mod context;
+mod error;
+mod operation;
+#[cfg(not(target_family = "wasm"))]
+mod testing;
+
+pub use context::{Attachment, Context, Level};
+pub use error::{Error, Result};
+pub use operation::Plugin;
+pub use schemars::{self, JsonSchema};
+pub use serde;
+pub use serde_json::{self, Value, json};
+/// Turns a module into a plugin. A crate has one.
+///
+/// Each function marked `#[tool]` becomes an operation:
+///
+/// - Its doc comment is the description, and a parameter's doc comment describes that parameter.
+/// - A parameter's type implements `Deserialize` and [`JsonSchema`], or is `&str` or `&[T]`. An `Option`
+///   may be left out. `#[serde(..)]` and `#[schemars(..)]` work on a parameter as they do on a field.
+/// - One parameter may be `&`[`Context`]. It is no part of the schema.
+/// - It returns `T` or [`Result<T>`], where `T` implements `Serialize` and [`JsonSchema`].
+/// - `#[tool(read_only)]`, `destructive` and `idempotent` tell clients about its effects, and
+///   `name = "..."` names the operation differently from the function.
+///
+/// `#[plugin(calls = ["crm__lookup"])]` says what the plugin would like to be granted, as do `hosts`,
+/// `dirs`, `env` and `secrets`. Only the operator grants.
+///
+/// The module sees everything that its parent sees, and gains a static [`Plugin`] named `PLUGIN`.
+pub use toolcell_sdk_macros::plugin;
+
+/// What the macro's code refers to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(target_family = "wasm")]
+    pub use crate::component::{Exported, bindings};
+    pub use crate::operation::{
+        Operation, Parameter, Returned, check_parameter, parameter_schema, parse, reply, result_schema,
+    };
+}

@@ -1,0 +1,136 @@
+//! The table of operations that `#[plugin]` builds, and the JSON on either side of a function.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::{Context, Error, Result};
+
+/// A plugin's operations. `#[plugin]` puts one in its module, as `PLUGIN`.
+pub struct Plugin {
+    #[doc(hidden)]
+    pub operations: &'static [Operation],
+    #[doc(hidden)]
+    pub requests: &'static [(&'static str, &'static [&'static str])],
+}
+
+#[doc(hidden)]
+pub struct Operation {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// Those of `read_only`, `destructive` and `idempotent` that hold.
+    pub hints: &'static [&'static str],
+    pub parameters: fn() -> Value,
+    pub result: fn() -> Value,
+    pub run: fn(&Context, &str) -> Result<String>,
+}
+
+impl Plugin {
+    /// The descriptor that a host reads: names, descriptions and schemas.
+    pub fn describe(&self) -> Value {
+        let operations = self.operations.iter().map(|operation| {
+            let mut described = json!({
+                "name": operation.name,
+                "description": operation.description,
+                "parameters": (operation.parameters)(),
+                "result": (operation.result)(),
+            });
+            operation.hints.iter().for_each(|hint| described[hint] = json!(true));
+            described
+        });
+        let requests: Map<_, _> =
+            self.requests.iter().map(|&(kind, names)| (kind.to_owned(), json!(names))).collect();
+        json!({"operations": operations.collect::<Value>(), "requests": requests})
+    }
+
+    pub(crate) fn invoke(&self, context: &Context, name: &str, arguments: &str) -> Result<String> {
+        match self.operations.iter().find(|operation| operation.name == name) {
+            Some(operation) => (operation.run)(context, arguments),
+            None => Err(Error::new(format!("this plugin has no operation '{name}'"))),
+        }
+    }
+}
+
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a tool's parameter",
+    note = "a parameter's type needs `#[derive(serde::Deserialize, schemars::JsonSchema)]`"
+)]
+pub trait Parameter: DeserializeOwned + JsonSchema {}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned + JsonSchema> Parameter for T {}
+
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    note = "return `T` or `Result<T>`, where `T` has `#[derive(serde::Serialize, schemars::JsonSchema)]`"
+)]
+pub trait Returned: Serialize + JsonSchema {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + JsonSchema> Returned for T {}
+
+/// Exists so that a wrong type is reported in the SDK's words, and where the author wrote it.
+#[doc(hidden)]
+pub fn check_parameter<T: Parameter>() {}
+
+#[doc(hidden)]
+pub fn parameter_schema<T: JsonSchema>() -> Value {
+    let mut schema = schema_of::<T>(SchemaSettings::draft2020_12().for_deserialize());
+    // OpenAI refuses an object schema without it.
+    if schema.get("properties").is_none() {
+        schema["properties"] = json!({});
+    }
+    schema
+}
+
+#[doc(hidden)]
+pub fn result_schema<T: Returned>() -> Value {
+    schema_of::<T>(SchemaSettings::draft2020_12().for_serialize())
+}
+
+/// Types are written out in place, which models follow better than a `$ref`. Recursive ones keep theirs.
+fn schema_of<T: JsonSchema>(settings: SchemaSettings) -> Value {
+    let settings = settings.with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.ensure_object().shift_remove("title");
+    schema.to_value()
+}
+
+#[doc(hidden)]
+pub fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T> {
+    serde_json::from_str(arguments).or_else(|error| {
+        // To JSON Schema `3.0` is an integer, and models do write it; to serde it is not.
+        let mut value: Value = serde_json::from_str(arguments)?;
+        make_integers(&mut value);
+        serde_json::from_str(&value.to_string()).map_err(|_| {
+            Error::new(format!("the arguments were refused: {error}")).field("", error.to_string())
+        })
+    })
+}
+
+fn make_integers(value: &mut Value) {
+    /// Past this, a float may not be the integer that was written.
+    const EXACT: f64 = (1_u64 << 53) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_integers),
+        Value::Object(members) => members.values_mut().for_each(make_integers),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < EXACT)
+            {
+                *value = json!(whole as i64);
+            }
+        }
+    }
+}
+
+#[doc(hidden)]
+pub fn reply<T: Returned>(result: T) -> Result<String> {
+    serde_json::to_string(&result).map_err(|error| Error::new(format!("the result is not JSON: {error}")))
+}

@@ -1,0 +1,129 @@
+//! The host that a tool meets in a native test.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::{Attachment, Context, Error, Level, Plugin, Result};
+
+type Progress = (f64, Option<f64>, Option<String>);
+type FakeTool<'a> = Box<dyn Fn(Value) -> Result<Value> + 'a>;
+
+pub(crate) struct Host<'a> {
+    tenant: String,
+    environment: String,
+    settings: Value,
+    secrets: Vec<String>,
+    tools: BTreeMap<String, FakeTool<'a>>,
+    logs: RefCell<Vec<(Level, String)>>,
+    progress: RefCell<Vec<Progress>>,
+}
+
+/// For native tests. None of this exists in a built plugin.
+impl<'a> Context<'a> {
+    /// A context for tenant `default` in environment `default`, with no settings and no grants.
+    pub fn for_test() -> Self {
+        Self::new(Host {
+            tenant: "default".to_owned(),
+            environment: "default".to_owned(),
+            settings: json!({}),
+            secrets: Vec::new(),
+            tools: BTreeMap::new(),
+            logs: RefCell::default(),
+            progress: RefCell::default(),
+        })
+    }
+
+    /// Sets the tenant.
+    pub fn with_tenant(mut self, tenant: &str) -> Self {
+        tenant.clone_into(&mut self.host.tenant);
+        self
+    }
+
+    /// Sets the environment.
+    pub fn with_environment(mut self, environment: &str) -> Self {
+        environment.clone_into(&mut self.host.environment);
+        self
+    }
+
+    /// Sets the `[config]` table.
+    pub fn with_settings(mut self, settings: Value) -> Self {
+        self.host.settings = settings;
+        self
+    }
+
+    /// Marks a secret as set.
+    pub fn with_secret(mut self, name: &str) -> Self {
+        self.host.secrets.push(name.to_owned());
+        self
+    }
+
+    /// Grants a tool for [`call`](Self::call), and says how it answers.
+    pub fn with_tool(mut self, name: &str, answer: impl Fn(Value) -> Result<Value> + 'a) -> Self {
+        self.host.tools.insert(name.to_owned(), Box::new(answer));
+        self
+    }
+
+    /// What was logged.
+    pub fn logs(&self) -> Vec<(Level, String)> {
+        self.host.logs.borrow().clone()
+    }
+
+    /// The arguments of each call to [`progress`](Self::progress).
+    pub fn progress_reports(&self) -> Vec<Progress> {
+        self.host.progress.borrow().clone()
+    }
+
+    /// What was attached.
+    pub fn attachments(&self) -> Vec<Attachment> {
+        self.attachments.borrow().clone()
+    }
+}
+
+impl Plugin {
+    /// Calls an operation with JSON in a native test, as a host does once its schema check has passed.
+    pub fn call(&self, context: &Context, operation: &str, arguments: Value) -> Result<Value> {
+        Ok(serde_json::from_str(&self.invoke(context, operation, &arguments.to_string())?)?)
+    }
+}
+
+impl Host<'_> {
+    pub fn tenant(&self) -> String {
+        self.tenant.clone()
+    }
+
+    pub fn environment(&self) -> String {
+        self.environment.clone()
+    }
+
+    pub fn settings(&self) -> String {
+        self.settings.to_string()
+    }
+
+    pub fn has_secret(&self, name: &str) -> bool {
+        self.secrets.iter().any(|secret| secret == name)
+    }
+
+    pub fn log(&self, level: Level, message: &str) {
+        self.logs.borrow_mut().push((level, message.to_owned()));
+    }
+
+    pub fn progress(&self, done: f64, total: Option<f64>, message: Option<&str>) {
+        self.progress.borrow_mut().push((done, total, message.map(str::to_owned)));
+    }
+
+    pub fn call(&self, tool: &str, arguments: &str) -> Result<String> {
+        let Some(answer) = self.tools.get(tool) else {
+            let refusal = Error::new(format!("'{tool}' was not granted; add it with `Context::with_tool`"));
+            return Err(Error { kind: Some("denied".to_owned()), ..refusal });
+        };
+        match answer(serde_json::from_str(arguments)?) {
+            Ok(value) => Ok(value.to_string()),
+            Err(error) => {
+                let kind = if error.fields.is_empty() { "tool" } else { "invalid_arguments" };
+                Err(Error { kind: Some(kind.to_owned()), ..error })
+            }
+        }
+    }
+}
