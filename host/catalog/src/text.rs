@@ -1,4 +1,4 @@
-//! Helpers for wording messages, shared by Toolcell's crates.
+//! Helpers for wording messages and reading quantities, shared by Toolcell's crates.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -33,6 +33,19 @@ pub fn size(bytes: u64) -> String {
 pub fn duration(time: Duration) -> impl Display {
     let whole_millis = Duration::new(time.as_secs(), time.subsec_millis() * 1_000_000);
     humantime::format_duration(if whole_millis.is_zero() { time } else { whole_millis })
+}
+
+/// Reads `16MiB`, `1.5 gb` or a number of bytes. The error completes a sentence about the setting.
+pub fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let bytes = text.trim().parse().ok().map(|bytesize::ByteSize(bytes)| bytes);
+    bytes.filter(|&bytes| bytes > 0).ok_or(r#"must be a size above 0, such as "16MiB""#)
+}
+
+/// Reads `200ms` or `1m 30s`, in any letter case. The error completes a sentence about the setting.
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let time = humantime::parse_duration(&text.trim().to_lowercase()).ok();
+    time.filter(|time| !time.is_zero())
+        .ok_or(r#"must be a time above 0 with its unit, such as "200ms" or "30s""#)
 }
 
 #[cfg(test)]

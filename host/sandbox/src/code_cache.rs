@@ -1,0 +1,187 @@
+//! Compiled code on disk, keyed by content and engine.
+//!
+//! An entry is native code that runs unchecked. So it is read only from a folder and a file that nobody
+//! else can write, and only if it ends in a checksum of itself and its key. Any trouble costs a
+//! compilation and nothing more.
+
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use sha2::{Digest as _, Sha256};
+use toolcell_catalog::Digest;
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+const EXTENSION: &str = "toolcell-code";
+/// Past this, the entries that were used longest ago are deleted.
+const MAX_SIZE: u64 = 1 << 30;
+
+pub(crate) struct CodeCache {
+    folder: PathBuf,
+    engine: u64,
+}
+
+impl CodeCache {
+    pub fn open(folder: PathBuf, engine: &Engine) -> Option<Self> {
+        if let Err(error) = create_private(&folder) {
+            tracing::warn!("compiled code is not kept, since {} cannot be used: {error}", folder.display());
+            return None;
+        }
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        Some(Self { folder, engine: hasher.finish() })
+    }
+
+    pub fn get(&self, engine: &Engine, digest: Digest) -> Option<Component> {
+        let code = self.read(digest)?;
+        #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
+        // SAFETY: `read` gives only what `put` wrote for this digest, which is wasmtime's own output.
+        // Wasmtime itself refuses the output of another version or configuration.
+        unsafe { Component::deserialize(engine, code) }.ok()
+    }
+
+    pub fn put(&self, digest: Digest, component: &Component) {
+        let written = component.serialize().and_then(|code| Ok(self.write(digest, &code)?));
+        if let Err(error) = written.and_then(|()| Ok(self.prune(MAX_SIZE)?)) {
+            tracing::warn!("compiled code could not be kept in {}: {error}", self.folder.display());
+        }
+    }
+
+    fn name(&self, digest: Digest) -> String {
+        format!("{digest}-{:016x}.{EXTENSION}", self.engine)
+    }
+
+    fn read(&self, digest: Digest) -> Option<Vec<u8>> {
+        let name = self.name(digest);
+        let mut file = File::open(self.folder.join(&name)).ok()?;
+        file.metadata().ok().filter(is_private)?;
+        let mut code = Vec::new();
+        file.read_to_end(&mut code).ok()?;
+        let stored = code.split_off(code.len().checked_sub(Sha256::output_size())?);
+        // The time only orders entries for pruning, and a read-only cache is still of use.
+        let _ = file.set_modified(SystemTime::now());
+        (stored == checksum(&name, &code)).then_some(code)
+    }
+
+    fn write(&self, digest: Digest, code: &[u8]) -> io::Result<()> {
+        let name = self.name(digest);
+        // With this suffix, what a crash leaves behind is pruned like any entry.
+        let mut file = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(&self.folder)?;
+        file.write_all(code)?;
+        file.write_all(&checksum(&name, code))?;
+        file.persist(self.folder.join(name))?;
+        Ok(())
+    }
+
+    fn prune(&self, max_size: u64) -> io::Result<()> {
+        let paths = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.path());
+        let mut entries: Vec<_> = paths
+            .filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION))
+            .filter_map(|path| {
+                path.metadata().and_then(|it| Ok((it.modified()?, it.len(), path.clone()))).ok()
+            })
+            .collect();
+        entries.sort();
+        let mut total = 0;
+        for (_, size, path) in entries.iter().rev() {
+            total += size;
+            if total > max_size {
+                // Another process may have been quicker.
+                let _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn checksum(name: &str, code: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(name).chain_update(code).finalize().into()
+}
+
+fn create_private(folder: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)?;
+    if is_private(&folder.metadata()?) {
+        return Ok(());
+    }
+    Err(io::Error::other("other users can write to it. Make it your own, with mode 700."))
+}
+
+#[cfg(unix)]
+fn is_private(metadata: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
+}
+
+/// Elsewhere, a user's cache folder is private by its inherited permissions.
+#[cfg(not(unix))]
+fn is_private(_: &Metadata) -> bool {
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn cache_in(folder: &tempfile::TempDir) -> CodeCache {
+        CodeCache { folder: folder.path().to_owned(), engine: 1 }
+    }
+
+    #[test]
+    fn an_entry_is_read_only_under_its_own_key_and_unaltered() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, a, b) = (cache_in(&folder), Digest::of("a"), Digest::of("b"));
+        let path = |digest| folder.path().join(cache.name(digest));
+        cache.write(a, b"code").unwrap();
+        assert_eq!(cache.read(a).unwrap(), b"code");
+        assert_eq!(CodeCache { engine: 2, ..cache_in(&folder) }.read(a), None);
+
+        fs::copy(path(a), path(b)).unwrap();
+        assert_eq!(cache.read(b), None);
+
+        let whole = fs::read(path(a)).unwrap();
+        for damaged in [&whole[..0], &whole[..whole.len() - 1], &[b"C", &whole[1..]].concat()] {
+            fs::write(path(a), damaged).unwrap();
+            assert_eq!(cache.read(a), None);
+        }
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn what_others_can_write_is_not_trusted() {
+        use std::os::unix::fs::PermissionsExt;
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, digest) = (cache_in(&folder), Digest::of("a"));
+        cache.write(digest, b"code").unwrap();
+        fs::set_permissions(folder.path().join(cache.name(digest)), PermissionsExt::from_mode(0o666))
+            .unwrap();
+        assert_eq!(cache.read(digest), None);
+
+        fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o777)).unwrap();
+        assert!(create_private(folder.path()).is_err());
+    }
+
+    #[test]
+    fn pruning_keeps_the_recently_used_and_what_is_not_ours() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, used, unused) = (cache_in(&folder), Digest::of("a"), Digest::of("b"));
+        fs::write(folder.path().join("notes.txt"), [0; 1000]).unwrap();
+        for (digest, age) in [(used, 200), (unused, 100)] {
+            cache.write(digest, &[0; 100]).unwrap();
+            let file = File::options().append(true).open(folder.path().join(cache.name(digest))).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+        }
+        cache.read(used).unwrap();
+        cache.prune(200).unwrap();
+        assert!(cache.read(used).is_some());
+        assert_eq!(cache.read(unused), None);
+        assert!(folder.path().join("notes.txt").exists());
+    }
+}

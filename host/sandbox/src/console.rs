@@ -1,0 +1,194 @@
+//! Turns whatever a guest prints or logs into a bounded number of log lines.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::io::AsyncWrite;
+use toolcell_catalog::ScopeId;
+use toolcell_catalog::text::{clip, one_line};
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+
+use crate::context::bindings::toolcell::plugin::host::Level;
+
+const MAX_LINES_PER_CALL: u32 = 100;
+const MAX_LINE: usize = 1024;
+const MAX_WRITE: usize = 64 << 10;
+
+/// The log of one instance. Cloning it is cheap.
+#[derive(Clone)]
+pub(crate) struct Console(Arc<Mutex<Log>>);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Channel {
+    Stdout,
+    Stderr,
+}
+
+struct Log {
+    plugin: Arc<str>,
+    scope: Option<ScopeId>,
+    lines: u32,
+    /// The unfinished line of each channel.
+    partial: [Vec<u8>; 2],
+    /// A panic's report, or else the last line on standard error. It outlasts a flood.
+    last_words: String,
+    panicking: bool,
+}
+
+impl Console {
+    pub fn new(plugin: Arc<str>, scope: Option<ScopeId>) -> Self {
+        let log = Log {
+            plugin,
+            scope,
+            lines: 0,
+            partial: Default::default(),
+            last_words: String::new(),
+            panicking: false,
+        };
+        Self(Arc::new(Mutex::new(log)))
+    }
+
+    pub fn log(&self, level: Level, message: &str) {
+        self.0.lock().emit(level, message);
+    }
+
+    pub fn stream(&self, channel: Channel) -> Stream {
+        Stream { console: self.clone(), channel }
+    }
+
+    /// Logs unfinished lines, renews the allowance, and gives what the guest last complained of.
+    pub fn end_call(&self) -> String {
+        let mut log = self.0.lock();
+        log.end_line(Channel::Stdout);
+        log.end_line(Channel::Stderr);
+        (log.lines, log.panicking) = (0, false);
+        std::mem::take(&mut log.last_words)
+    }
+}
+
+impl Log {
+    fn write(&mut self, channel: Channel, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            let partial = &mut self.partial[channel as usize];
+            // A little more than fits, so that the cut is marked and falls between characters.
+            let room = (MAX_LINE + 4).saturating_sub(partial.len());
+            partial.extend_from_slice(&piece[..piece.len().min(room)]);
+            if piece.ends_with(b"\n") {
+                self.end_line(channel);
+            }
+        }
+    }
+
+    fn end_line(&mut self, channel: Channel) {
+        let mut bytes = std::mem::take(&mut self.partial[channel as usize]);
+        if !bytes.trim_ascii().is_empty() {
+            let line = String::from_utf8_lossy(bytes.trim_ascii_end());
+            if channel == Channel::Stderr {
+                self.remember(&line);
+            }
+            self.emit(Level::Info, &line);
+        }
+        bytes.clear();
+        self.partial[channel as usize] = bytes;
+    }
+
+    /// Rust reports a panic as `thread '…' panicked at FILE:LINE:COLUMN:`, the message, and a note.
+    fn remember(&mut self, line: &str) {
+        if let Some(start) = line.find("panicked at ").filter(|_| line.starts_with("thread ")) {
+            self.panicking = true;
+            line[start..].clone_into(&mut self.last_words);
+        } else if !self.panicking {
+            line.clone_into(&mut self.last_words);
+        } else if self.last_words.len() < MAX_LINE && !line.starts_with("note: run with") {
+            self.last_words.extend([" ", line]);
+        }
+    }
+
+    fn emit(&mut self, level: Level, message: &str) {
+        self.lines = self.lines.saturating_add(1);
+        let (level, line) = match self.lines.checked_sub(MAX_LINES_PER_CALL + 1) {
+            None => (level, one_line(&clip(message, MAX_LINE))),
+            Some(0) => (
+                Level::Warn,
+                format!("the call wrote more than {MAX_LINES_PER_CALL} lines; the rest is dropped"),
+            ),
+            Some(_) => return,
+        };
+        let plugin = &*self.plugin;
+        let (tenant, env) =
+            self.scope.as_ref().map(|scope| (scope.tenant().as_str(), scope.env().as_str())).unzip();
+        match level {
+            Level::Debug => tracing::debug!(target: "toolcell::guest", plugin, tenant, env, "{line}"),
+            Level::Info => tracing::info!(target: "toolcell::guest", plugin, tenant, env, "{line}"),
+            Level::Warn => tracing::warn!(target: "toolcell::guest", plugin, tenant, env, "{line}"),
+            Level::Error => tracing::error!(target: "toolcell::guest", plugin, tenant, env, "{line}"),
+        }
+    }
+}
+
+/// A guest's standard output or error. It never fills up, since a guest that cannot print would crash.
+#[derive(Clone)]
+pub(crate) struct Stream {
+    console: Console,
+    channel: Channel,
+}
+
+impl OutputStream for Stream {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        if bytes.len() > MAX_WRITE {
+            return Err(StreamError::trap("it wrote more to a stream than check-write allowed"));
+        }
+        self.console.0.lock().write(self.channel, &bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(MAX_WRITE)
+    }
+}
+
+#[async_trait]
+impl Pollable for Stream {
+    async fn ready(&mut self) {}
+}
+
+impl IsTerminal for Stream {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Stream {
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+
+    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+}
+
+impl AsyncWrite for Stream {
+    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.console.0.lock().write(self.channel, bytes);
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

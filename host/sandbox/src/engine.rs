@@ -1,0 +1,99 @@
+//! Wasmtime, set up for strangers' code and short calls.
+
+use std::sync::Arc;
+
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Enabled, Engine, PoolingAllocationConfig};
+
+use crate::Config;
+use crate::context::bindings::toolcell::plugin::{host, types};
+use crate::instance::Instance;
+use crate::state::State;
+use crate::ticker::Ticker;
+use crate::warm::WarmCache;
+
+// What one component may be made of, so that none can take the whole pool.
+pub(crate) const MAX_MEMORIES: u32 = 8;
+pub(crate) const MAX_TABLES: u32 = 32;
+pub(crate) const MAX_CORE_INSTANCES: u32 = 256;
+const MAX_TABLE_ELEMENTS: usize = 100_000;
+/// For the engine's own records of an instance. It is checked, not reserved.
+const MAX_METADATA: usize = 8 << 20;
+/// An ordinary component has one memory and two or three tables.
+const TABLES_PER_SLOT: u32 = 4;
+
+/// What all components of a sandbox share.
+pub(crate) struct Machine {
+    pub engine: Engine,
+    pub linker: Linker<State>,
+    pub ticker: Ticker,
+    pub warm: Arc<WarmCache<Box<Instance>>>,
+    pub pooled: bool,
+}
+
+impl Machine {
+    pub fn new(config: &Config) -> wasmtime::Result<Self> {
+        // Twice the calls leaves room for nested ones, and for describing.
+        let slots = config.warm.instances.saturating_add(config.capacity.calls.saturating_mul(2)).max(64);
+        let pooled = Engine::new(settings().allocation_strategy(pool(slots.try_into().unwrap_or(u32::MAX))));
+        let (engine, pooled) = match pooled {
+            Ok(engine) => (engine, true),
+            Err(error) => {
+                tracing::warn!(
+                    "there is no room for a pool of {slots} instances, so each is allocated alone: {error}"
+                );
+                (Engine::new(&settings())?, false)
+            }
+        };
+        let mut linker = Linker::new(&engine);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        host::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        Ok(Self {
+            ticker: Ticker::start(&engine)?,
+            warm: WarmCache::start(config.warm)?,
+            engine,
+            linker,
+            pooled,
+        })
+    }
+}
+
+/// Threads, garbage collection and exceptions are left out by the crate's features.
+fn settings() -> wasmtime::Config {
+    let mut config = wasmtime::Config::new();
+    config
+        .consume_fuel(true)
+        // Fuel alone would not make a guest yield that spends its time in host calls.
+        .epoch_interruption(true)
+        // With it on, a call costs three times as much, and dropping one does not stop it.
+        .concurrency_support(false)
+        .memory_init_cow(true)
+        .wasm_memory64(false)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false);
+    config
+}
+
+fn pool(slots: u32) -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(slots)
+        .total_memories(slots)
+        // A store keeps its stack between calls.
+        .total_stacks(slots)
+        .total_tables(slots.saturating_mul(TABLES_PER_SLOT))
+        .total_core_instances(slots.saturating_mul(MAX_CORE_INSTANCES))
+        .max_memories_per_component(MAX_MEMORIES)
+        .max_memories_per_module(MAX_MEMORIES)
+        .max_tables_per_component(MAX_TABLES)
+        .max_tables_per_module(MAX_TABLES)
+        .max_core_instances_per_component(MAX_CORE_INSTANCES)
+        .max_component_instance_size(MAX_METADATA)
+        .max_core_instance_size(MAX_METADATA)
+        .table_elements(MAX_TABLE_ELEMENTS)
+        // Resetting the few pages that a call touched is cheaper than faulting them in again.
+        .linear_memory_keep_resident(2 << 20)
+        .table_keep_resident(1 << 20)
+        .pagemap_scan(Enabled::Auto);
+    pool
+}

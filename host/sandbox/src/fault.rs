@@ -1,0 +1,78 @@
+//! Says why a guest stopped without returning.
+
+use toolcell_catalog::text::{clip, one_line, size};
+use toolcell_catalog::{ErrorKind, Limits};
+use wasmtime::component::ResourceTableError;
+use wasmtime::{PoolConcurrencyLimitError, Trap};
+use wasmtime_wasi::I32Exit;
+
+use crate::memory::OverMemoryLimit;
+use crate::state::MAX_HANDLES;
+
+pub(crate) struct Fault {
+    pub error: wasmtime::Error,
+    /// Whether the component had been instantiated.
+    pub started: bool,
+    pub limits: Limits,
+    /// From the guest's standard error.
+    pub last_words: String,
+}
+
+impl Fault {
+    pub fn kind(&self) -> ErrorKind {
+        self.classify().0
+    }
+
+    /// Whether an export turned out to have another signature than the world's.
+    pub fn is_type_mismatch(&self) -> bool {
+        !self.started && self.error.chain().any(|cause| cause.to_string().starts_with("type mismatch with"))
+    }
+
+    /// What the guest did, as the rest of a sentence about it, with no full stop.
+    pub fn what(&self) -> String {
+        let when = if self.started { "" } else { " while it was starting" };
+        match self.classify() {
+            (ErrorKind::Trap, what) if self.last_words.starts_with("panicked at ") && what.is_empty() => {
+                format!("crashed{when}: it {}", one_line(&self.last_words))
+            }
+            (ErrorKind::Trap, what) => {
+                let what = if what.is_empty() { "it aborted" } else { &what };
+                match self.last_words.as_str() {
+                    "" => format!("crashed{when}: {what}"),
+                    words => format!("crashed{when}: {what}, after it wrote: {}", one_line(words)),
+                }
+            }
+            (_, what) => format!("{what}{when}"),
+        }
+    }
+
+    /// The text is empty for an abort, which is how a panic ends.
+    fn classify(&self) -> (ErrorKind, String) {
+        let Self { error, limits, .. } = self;
+        let cause = error.root_cause().to_string();
+        if error.is::<OverMemoryLimit>() {
+            (ErrorKind::Memory, format!("needed more than its memory limit of {}", size(limits.memory)))
+        } else if error.is::<PoolConcurrencyLimitError>() {
+            (ErrorKind::Busy, "found no room for another instance".to_owned())
+        } else if let Some(I32Exit(status)) = error.downcast_ref() {
+            let status = if *status == 0 { "success" } else { "failure" };
+            (ErrorKind::Trap, format!("it exited with {status} instead of returning"))
+        } else if let Some(trap) = error.downcast_ref::<Trap>() {
+            match trap {
+                Trap::OutOfFuel => (ErrorKind::Fuel, format!("used up its fuel limit of {}", limits.fuel)),
+                Trap::StackOverflow => (ErrorKind::Trap, "it recursed until its stack overflowed".to_owned()),
+                Trap::UnreachableCodeReached => (ErrorKind::Trap, String::new()),
+                _ => (ErrorKind::Trap, cause),
+            }
+        // Wasmtime keeps the types of the next two errors private.
+        } else if cause.contains("hostcalls has been exhausted") {
+            (ErrorKind::Output, format!("produced more than its output limit of {}", size(limits.output)))
+        } else if cause.contains("handle limit exceeded")
+            || matches!(error.downcast_ref(), Some(ResourceTableError::Full))
+        {
+            (ErrorKind::Memory, format!("held more than {MAX_HANDLES} handles, such as streams and timers"))
+        } else {
+            (ErrorKind::Trap, one_line(&clip(&cause, 500)))
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! One instance in a store of its own, and the limits that are armed whenever it runs.
+
+use std::sync::Arc;
+
+use toolcell_catalog::{Call, Limits};
+use wasmtime::component::{self, ComponentExportIndex, InstancePre, Resource, TypedFunc};
+use wasmtime::{Store, UpdateDeadline};
+
+use crate::context::bindings::toolcell::plugin::host::Context;
+use crate::context::bindings::toolcell::plugin::types::{Failure, Output};
+use crate::engine::Machine;
+use crate::fault::Fault;
+use crate::state::{MAX_HANDLES, Role, State};
+
+/// A loop keeps its count of fuel in a register. This has it written out now and then, so that a call
+/// which is cut short is still charged.
+const FUEL_CHECKPOINT: u64 = 10_000_000;
+/// The least that a guest may pass to the host at once, since a small output limit should not cut its
+/// calls to other tools.
+const MIN_TRANSFER: u64 = 4 << 20;
+/// Room for a result that is a little too large to arrive, and be told its limit.
+const TRANSFER_SLACK: u64 = 64 << 10;
+
+type Answer = Result<Output, Failure>;
+/// Spelled out, since the generated binding would need a copy of the arguments.
+type Invoke<'a> = TypedFunc<(Resource<Context>, &'a str, &'a str), (Answer,)>;
+
+/// A component with its imports resolved and its exports found.
+pub(crate) struct Code {
+    pub linked: InstancePre<State>,
+    pub describe: ComponentExportIndex,
+    pub invoke: ComponentExportIndex,
+}
+
+/// After a [`Fault`], or a run that was dropped unfinished, an instance must not run again.
+pub(crate) struct Instance {
+    store: Store<State>,
+    /// Made in the first run, so that start-up code is under that run's limits.
+    invoke: Option<Invoke<'static>>,
+}
+
+impl Instance {
+    pub fn new(machine: &Machine, role: Arc<Role>) -> Self {
+        let mut store = Store::new(&machine.engine, State::new(role));
+        store.limiter(|state| &mut state.memory);
+        store.set_max_component_handles(MAX_HANDLES);
+        let ticker = machine.ticker.clone();
+        store.epoch_deadline_callback(move |_| {
+            let ticker = ticker.clone();
+            // Tokio's own yield lets timers and sockets be polled before the guest goes on.
+            let turn = async move {
+                tokio::task::yield_now().await;
+                ticker.wake();
+            };
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(turn)))
+        });
+        Self { store, invoke: None }
+    }
+
+    /// The bytes in its memories and tables.
+    pub fn memory(&self) -> u64 {
+        self.store.data().memory.used
+    }
+
+    /// The caller keeps the time limit, by dropping the future.
+    pub async fn describe(
+        &mut self,
+        machine: &Machine,
+        code: &Code,
+        limits: &Limits,
+    ) -> Result<String, Fault> {
+        let mut run = Run { store: &mut self.store, limits, call: None };
+        let outcome = async {
+            run.arm(machine)?;
+            let (instance, invoke) = run.instantiate(code).await?;
+            let describe = instance.get_typed_func::<(), (String,)>(&mut *run.store, code.describe)?;
+            self.invoke = Some(invoke);
+            Ok(describe.call_async(&mut *run.store, ()).await?.0)
+        };
+        outcome.await.map_err(|error| run.fault(error, self.invoke.is_some()))
+    }
+
+    /// The caller keeps the time limit, by dropping the future.
+    pub async fn invoke(&mut self, machine: &Machine, code: &Code, call: &Call) -> Result<Answer, Fault> {
+        let mut run = Run { store: &mut self.store, limits: call.limits(), call: Some(call) };
+        let outcome = async {
+            run.arm(machine)?;
+            let invoke: Invoke = match self.invoke {
+                Some(invoke) => invoke,
+                // Boxed, or every warm call would carry and move this large future.
+                None => *self.invoke.insert(Box::pin(run.instantiate(code)).await?.1),
+            };
+            let arguments = (Resource::new_borrow(0), call.tool().id().operation(), call.arguments_json());
+            Ok(invoke.call_async(&mut *run.store, arguments).await?.0)
+        };
+        outcome.await.map_err(|error| run.fault(error, self.invoke.is_some()))
+    }
+}
+
+/// One spell of guest code. However it ends, dropping this charges the call for it.
+struct Run<'a> {
+    store: &'a mut Store<State>,
+    limits: &'a Limits,
+    call: Option<&'a Call>,
+}
+
+impl Run<'_> {
+    fn arm(&mut self, machine: &Machine) -> wasmtime::Result<()> {
+        let state = self.store.data_mut();
+        state.call = self.call.cloned();
+        state.memory.limit = self.limits.memory;
+        let transfer = self.limits.output.max(MIN_TRANSFER) + TRANSFER_SLACK;
+        self.store.set_hostcall_fuel(transfer.try_into().unwrap_or(usize::MAX));
+        self.store.set_epoch_deadline(1);
+        machine.ticker.wake();
+        self.store.set_fuel(self.limits.fuel)
+    }
+
+    async fn instantiate(&mut self, code: &Code) -> wasmtime::Result<(component::Instance, Invoke<'static>)> {
+        self.store.fuel_async_yield_interval(Some(FUEL_CHECKPOINT))?;
+        let instance = code.linked.instantiate_async(&mut *self.store).await?;
+        Ok((instance, instance.get_typed_func(&mut *self.store, code.invoke)?))
+    }
+
+    fn fault(&mut self, error: wasmtime::Error, started: bool) -> Fault {
+        Fault { error, started, limits: *self.limits, last_words: self.store.data_mut().end_call() }
+    }
+}
+
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        if let Some(call) = self.call {
+            let burnt = self.limits.fuel.saturating_sub(self.store.get_fuel().unwrap_or(0));
+            call.charge(burnt, self.store.data().memory.used);
+        }
+        self.store.data_mut().end_call();
+    }
+}

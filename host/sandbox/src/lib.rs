@@ -1,0 +1,106 @@
+//! Runs components under fuel, time, memory and output limits. No other crate names wasmtime.
+//!
+//! A [`Sandbox`] turns a plugin's bytes into a [`Component`], once per content, and a component into
+//! catalog tools. A call to such a tool takes one of its scope's warm instances or makes a new one, and
+//! gives it back only if the guest returned normally.
+//!
+//! ```
+//! use toolcell_catalog::Plugin;
+//! use toolcell_sandbox::{Config, Sandbox};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), toolcell_catalog::Error> {
+//! let sandbox = Sandbox::new(Config::default())?;
+//! let plugin = Plugin::new("old", *b"\0asm\x01\0\0\0")?;
+//! match sandbox.load(&plugin).await {
+//!     Ok(component) => println!("{:?}", component.tools(plugin.name(), plugin.settings())?),
+//!     Err(refusal) => assert!(refusal.message().contains("core module")),
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! Hosts use the `toolcell` crate. This one's API may change in any release.
+
+mod code_cache;
+mod component;
+mod console;
+mod context;
+mod descriptor;
+mod engine;
+mod fault;
+mod handler;
+mod instance;
+mod loader;
+mod memory;
+mod refusal;
+mod state;
+mod ticker;
+mod warm;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use toolcell_catalog::{Capacity, Digest, Error, ErrorKind, Plugin, Result};
+
+pub use self::component::Component;
+use self::engine::Machine;
+use self::loader::Loader;
+pub use self::warm::WarmLimits;
+
+/// The largest component that is compiled.
+pub const MAX_COMPONENT_SIZE: u64 = 128 << 20;
+
+/// How a [`Sandbox`] is set up.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    /// Where compiled code is kept between runs, if anywhere.
+    pub code_cache: Option<PathBuf>,
+    /// How many instances are kept between calls.
+    pub warm: WarmLimits,
+    /// How many calls will run at once, which sizes the pool.
+    pub capacity: Capacity,
+}
+
+/// The engine, the compiled code and the warm instances. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Loader>);
+
+/// What a runtime holds and has done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Instances that are kept for another call, or are serving one.
+    pub warm_instances: usize,
+    /// The bytes that those instances count as.
+    pub warm_memory: u64,
+    /// Components that were compiled, as opposed to found in a cache.
+    pub compilations: u64,
+    /// Whether instances come from the pool. Without it, making one is several times slower.
+    pub pooled: bool,
+}
+
+impl Sandbox {
+    /// Starts the engine and its two threads, which end with the last tool that uses them.
+    pub fn new(config: Config) -> Result<Self> {
+        let machine = Machine::new(&config).map_err(|error| {
+            Error::new(ErrorKind::Internal, format!("the WebAssembly engine could not start: {error:#}"))
+        })?;
+        Ok(Self(Arc::new(Loader::new(machine, config.code_cache))))
+    }
+
+    /// Compiles and describes a plugin, unless the outcome for this content is known.
+    pub async fn load(&self, plugin: &Plugin) -> Result<Component> {
+        self.0.load(plugin).await
+    }
+
+    /// The outcome for this content, if [`load`](Self::load) would not need its bytes.
+    pub fn known(&self, digest: Digest) -> Option<Result<Component>> {
+        self.0.known(digest)
+    }
+
+    /// What the sandbox holds and has done.
+    pub fn stats(&self) -> Stats {
+        let machine = self.0.machine();
+        let (warm_instances, warm_memory) = machine.warm.totals();
+        Stats { warm_instances, warm_memory, compilations: self.0.compilations(), pooled: machine.pooled }
+    }
+}

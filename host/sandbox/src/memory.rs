@@ -1,0 +1,94 @@
+//! One limit for all of an instance's memories and tables together.
+
+use std::fmt;
+
+use wasmtime::ResourceLimiter;
+
+use crate::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
+
+/// Counts bytes as they are claimed. WebAssembly never gives any back, so `used` is also the peak.
+#[derive(Default)]
+pub(crate) struct MemoryMeter {
+    pub used: u64,
+    pub limit: u64,
+}
+
+/// Ends the call at once. Left to fail its allocation, a guest would abort, and look like any other crash.
+#[derive(Debug)]
+pub(crate) struct OverMemoryLimit;
+
+impl MemoryMeter {
+    fn claim(&mut self, bytes: usize, within_own_maximum: bool) -> wasmtime::Result<bool> {
+        let total = self.used.saturating_add(bytes as u64);
+        if total > self.limit {
+            return Err(wasmtime::Error::new(OverMemoryLimit));
+        }
+        if within_own_maximum {
+            self.used = total;
+        }
+        Ok(within_own_maximum)
+    }
+}
+
+impl ResourceLimiter for MemoryMeter {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.claim(desired.saturating_sub(current), maximum.is_none_or(|maximum| desired <= maximum))
+    }
+
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        let bytes = desired.saturating_sub(current).saturating_mul(size_of::<usize>());
+        self.claim(bytes, maximum.is_none_or(|maximum| desired <= maximum))
+    }
+
+    fn instances(&self) -> usize {
+        MAX_CORE_INSTANCES as usize
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES as usize
+    }
+
+    fn memories(&self) -> usize {
+        MAX_MEMORIES as usize
+    }
+}
+
+impl fmt::Display for OverMemoryLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the memory limit was reached")
+    }
+}
+
+impl std::error::Error for OverMemoryLimit {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memories_and_tables_share_one_total() {
+        let mut meter = MemoryMeter { used: 0, limit: 1000 };
+        assert!(meter.memory_growing(0, 400, None).unwrap());
+        assert!(meter.memory_growing(0, 400, None).unwrap());
+        assert!(meter.table_growing(0, 200 / size_of::<usize>(), None).unwrap());
+        assert!(meter.memory_growing(400, 401, None).unwrap_err().is::<OverMemoryLimit>());
+        assert_eq!(meter.used, 1000);
+    }
+
+    #[test]
+    fn growth_past_a_declared_maximum_fails_without_being_counted() {
+        let mut meter = MemoryMeter { used: 0, limit: 1000 };
+        assert!(!meter.memory_growing(0, 400, Some(300)).unwrap());
+        assert_eq!(meter.used, 0);
+    }
+}

@@ -1,0 +1,80 @@
+//! Says why some bytes are no tool plugin, and what to do about it.
+
+use toolcell_catalog::text::{clip, size};
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, ComponentExportIndex};
+
+use crate::MAX_COMPONENT_SIZE;
+
+const MAGIC: &[u8] = b"\0asm";
+const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
+const OPERATIONS: &str = "toolcell:plugin/operations@0.1.0";
+const BUILD: &str = "`cargo build --release --target wasm32-wasip2`";
+const TRUNCATED: &str = "it is truncated. If it is not still being written, copy or build it again.";
+
+/// What can be told without compiling.
+pub(crate) fn check_header(wasm: &[u8]) -> Result<(), String> {
+    Err(if wasm.is_empty() {
+        "it is empty. If it is not still being written, copy or build it again.".to_owned()
+    } else if wasm.len() as u64 > MAX_COMPONENT_SIZE {
+        format!(
+            "it is larger than the limit of {}. Build it without debug information.",
+            size(MAX_COMPONENT_SIZE)
+        )
+    } else if !wasm.starts_with(MAGIC) && !MAGIC.starts_with(wasm) {
+        format!("it is not binary WebAssembly. A plugin is the .wasm file that {BUILD} makes.")
+    } else if wasm.len() < CORE_MODULE.len() {
+        TRUNCATED.to_owned()
+    } else if wasm.starts_with(CORE_MODULE) {
+        format!("it is a core module, not a component. Build it with {BUILD}.")
+    } else {
+        return Ok(());
+    })
+}
+
+pub(crate) fn not_compiled(error: &wasmtime::Error) -> String {
+    let why = format!("{error:#}");
+    if why.contains("unexpected end") || why.contains("section too large") {
+        return TRUNCATED.to_owned();
+    }
+    format!("it is not a valid component, or not one that fits the sandbox: {}", clip(&why, 500))
+}
+
+/// Finds `describe` and `invoke`.
+pub(crate) fn check_world(component: &Component) -> Result<[ComponentExportIndex; 2], String> {
+    if let Some(operations) = component.get_export_index(None, OPERATIONS) {
+        let find = |name| match component.get_export(Some(&operations), name) {
+            Some((ComponentItem::ComponentFunc(_), index)) => Ok(index),
+            _ => Err(wrong_exports(&wasmtime::format_err!("there is no function `{name}`"))),
+        };
+        return Ok([find("describe")?, find("invoke")?]);
+    }
+    let component_type = component.component_type();
+    let exports: Vec<_> = component_type.exports(component.engine()).collect();
+    let is_type = |item: &ComponentItem| matches!(item, ComponentItem::Type(_) | ComponentItem::Component(_));
+    Err(if exports.is_empty() {
+        "it exports nothing, so it is truncated or no plugin. Copy or build it again.".to_owned()
+    } else if exports.iter().all(|(_, export)| is_type(&export.ty)) {
+        "it is a WIT package, which has types but no code. Use a component that implements it.".to_owned()
+    } else {
+        let names: Vec<_> = exports.iter().map(|(name, _)| *name).collect();
+        format!(
+            "it is of the wrong world: it exports {}, but not {OPERATIONS}. \
+             Build it for the world `tool`, as toolcell-sdk does.",
+            clip(&names.join(", "), 300)
+        )
+    })
+}
+
+pub(crate) fn not_linked(error: &wasmtime::Error) -> String {
+    format!(
+        "it needs an import that is missing here: {}. A plugin may import toolcell:plugin/host@0.1 and the \
+         command-line interfaces of WASI 0.2.",
+        clip(&format!("{error:#}"), 500)
+    )
+}
+
+pub(crate) fn wrong_exports(error: &wasmtime::Error) -> String {
+    let why = format!("{error:#}");
+    format!("its exports do not match {OPERATIONS}: {}. Build it against that WIT.", clip(&why, 500))
+}
