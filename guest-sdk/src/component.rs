@@ -6,7 +6,7 @@ use self::bindings::exports::toolcell::plugin::operations::Guest;
 use self::bindings::toolcell::plugin::{host, types};
 use crate::{Context, Error, Level, Plugin, Result};
 
-#[expect(unsafe_code, missing_docs, reason = "generated glue for the component ABI")]
+#[expect(missing_docs, reason = "generated glue for the component ABI")]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "wit",

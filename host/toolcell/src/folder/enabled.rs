@@ -1,0 +1,104 @@
+//! `enabled.json`: which of the folder's tools a scope is offered.
+
+use std::collections::BTreeMap;
+
+use toolcell_catalog::text::clip;
+use toolcell_catalog::{Diagnostic, DiagnosticKind, Listing, Tool};
+
+use super::last_good::LastGood;
+use super::layout::{self, Level};
+use super::read;
+
+/// The nearest list that a scope sees. It governs the components at its own depth and above.
+#[derive(Default)]
+pub(super) struct Enabled {
+    origin: String,
+    /// None if there is no list, and everything is offered.
+    depth: Option<usize>,
+    /// By their lower-case form.
+    entries: BTreeMap<String, Entry>,
+}
+
+struct Entry {
+    written: String,
+    exists: bool,
+}
+
+impl Enabled {
+    pub fn nearest(levels: &[Level], last_good: &LastGood, listing: &mut Listing) -> Self {
+        let Some(depth) = levels.iter().rposition(|level| !level.enabled.is_empty()) else {
+            return Self::default();
+        };
+        let (level, origin) = (&levels[depth], levels[depth].enabled[0].origin.clone());
+        let read = layout::only(&level.enabled).and_then(|file| {
+            read::text(&file.path)
+                .and_then(|text| parse(&text))
+                .map_err(|why| Diagnostic::error(&origin, why))
+        });
+        let names = last_good.enabled(level, read.as_ref().ok().cloned());
+        if let Err(mut error) = read {
+            error.message += match names {
+                Some(_) => " Its last good version stays in use.",
+                None => " Until it is mended, it enables nothing.",
+            };
+            listing.report(error);
+        }
+        let entry = |written: String| (plugin_key(written.trim()), Entry { written, exists: false });
+        Self { origin, depth: Some(depth), entries: names.into_iter().flatten().map(entry).collect() }
+    }
+
+    /// Whether any tool of this plugin could be offered, so that it is worth loading.
+    pub fn wants(&mut self, depth: usize, plugin: &str) -> bool {
+        let whole = self.mark(&plugin.to_lowercase());
+        !self.governs(depth) || whole || self.operations_of(plugin).next().is_some()
+    }
+
+    pub fn offers(&mut self, depth: usize, tool: &Tool) -> bool {
+        let plugin = tool.id().plugin().to_lowercase();
+        let single = self.mark(&format!("{plugin}__{}", tool.id().operation().to_lowercase()));
+        // A long name is shown shortened, and may have been copied like that.
+        let shown = tool.name().contains("__") && self.mark(&tool.name().to_lowercase());
+        !self.governs(depth) || single || shown || self.entries.contains_key(&plugin)
+    }
+
+    /// The plugin exists but was not loaded, so nothing can be said of its operations.
+    pub fn excuse(&mut self, plugin: &str) {
+        self.mark(&plugin.to_lowercase());
+        self.operations_of(plugin).for_each(|entry| entry.exists = true);
+    }
+
+    pub fn missing(&self) -> impl Iterator<Item = Diagnostic> {
+        self.entries.values().filter(|entry| !entry.exists).map(|Entry { written, .. }| {
+            let message =
+                format!("'{}' is enabled, but is no plugin or plugin__operation here.", clip(written, 300));
+            Diagnostic::new(DiagnosticKind::MissingEnabled(written.clone()), &self.origin, message)
+        })
+    }
+
+    fn governs(&self, depth: usize) -> bool {
+        Some(depth) <= self.depth
+    }
+
+    fn mark(&mut self, key: &str) -> bool {
+        self.entries.get_mut(key).map(|entry| entry.exists = true).is_some()
+    }
+
+    fn operations_of(&mut self, plugin: &str) -> impl Iterator<Item = &mut Entry> {
+        let prefix = format!("{}__", plugin.to_lowercase());
+        let from_prefix = self.entries.range_mut(prefix.clone()..);
+        from_prefix.take_while(move |(key, _)| key.starts_with(&prefix)).map(|(_, entry)| entry)
+    }
+}
+
+/// A name as the folder compares it: in lower case, and without `component:`.
+pub(super) fn plugin_key(name: &str) -> String {
+    let name = name.to_lowercase();
+    name.strip_prefix("component:").unwrap_or(&name).to_owned()
+}
+
+fn parse(text: &str) -> Result<Vec<String>, String> {
+    serde_json::from_str(text).map_err(|error| {
+        let why = error.to_string();
+        format!(r#"it is not a JSON list of names, such as ["jq", "text__stats"]: {}."#, clip(&why, 200))
+    })
+}

@@ -1,0 +1,142 @@
+//! Walks a TOML document with keys in any letter case, and words each fault with its line.
+//!
+//! No message quotes a value, since a sidecar may hold something private by mistake.
+
+use std::fmt::Display;
+
+use serde_json::{Map, Number, Value};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+use toolcell_catalog::text::{clip, nearest};
+
+/// A table all of whose keys are known.
+pub(super) struct Table<'a>(Vec<Item<'a>>);
+
+/// A value, and the key that it is blamed by.
+#[derive(Clone, Copy)]
+pub(super) struct Item<'a> {
+    text: &'a str,
+    key: &'a str,
+    offset: usize,
+    value: &'a DeValue<'a>,
+}
+
+pub(super) fn parse(text: &str) -> Result<DeValue<'_>, String> {
+    let table = DeTable::parse(text).map_err(|error| {
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
+        format!("line {line}: it is not valid TOML: {}.", error.message())
+    })?;
+    Ok(DeValue::Table(table.into_inner()))
+}
+
+impl<'a> Table<'a> {
+    pub fn root(text: &'a str, document: &'a DeValue<'a>, known: &[&str]) -> Result<Self, String> {
+        Item { text, key: "", offset: 0, value: document }.table(known)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Item<'a>> {
+        self.0.iter().find(|item| item.key.eq_ignore_ascii_case(key))
+    }
+
+    pub fn read<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&Item<'a>) -> Result<T, String>,
+    ) -> Result<Option<T>, String> {
+        self.get(key).map(read).transpose()
+    }
+}
+
+impl<'a> Item<'a> {
+    pub fn key(&self) -> &'a str {
+        self.key
+    }
+
+    /// `problem` completes a sentence about the key.
+    pub fn fault(&self, problem: impl Display) -> String {
+        format!("line {}: `{}` {problem}.", line_at(self.text, self.offset), clip(self.key, 100))
+    }
+
+    pub fn table(&self, known: &[&str]) -> Result<Table<'a>, String> {
+        let mut table = Table(Vec::new());
+        for member in self.members()? {
+            if !known.iter().any(|key| key.eq_ignore_ascii_case(member.key)) {
+                let (guess, all) = (nearest(member.key, known).unwrap_or(&""), known.join(", "));
+                return Err(member
+                    .fault(format!("is an unknown key. Did you mean `{guess}`? The keys here are {all}")));
+            }
+            if table.get(member.key).is_some() {
+                return Err(member.fault("is given twice. Keep one"));
+            }
+            table.0.push(member);
+        }
+        Ok(table)
+    }
+
+    /// The members of a table with any keys, in the order of the file.
+    pub fn members(&self) -> Result<Vec<Self>, String> {
+        let table = self.value.as_table().ok_or_else(|| self.fault("must be a table"))?;
+        let members = table.iter().map(|(key, value)| Self {
+            key: key.get_ref(),
+            offset: key.span().start,
+            value: value.get_ref(),
+            ..*self
+        });
+        let mut members: Vec<_> = members.collect();
+        members.sort_by_key(|member| member.offset);
+        Ok(members)
+    }
+
+    pub fn elements(&self) -> Result<Vec<Self>, String> {
+        let array = self.value.as_array().ok_or_else(|| self.fault("must be a list in square brackets"))?;
+        let element =
+            |it: &'a Spanned<DeValue<'a>>| Self { offset: it.span().start, value: it.get_ref(), ..*self };
+        Ok(array.iter().map(element).collect())
+    }
+
+    pub fn boolean(&self) -> Result<bool, String> {
+        self.value.as_bool().ok_or_else(|| self.fault("must be true or false, without quotes"))
+    }
+
+    pub fn string(&self) -> Result<String, String> {
+        self.value.as_str().map(str::to_owned).ok_or_else(|| self.fault("takes text in quotes"))
+    }
+
+    pub fn strings(&self) -> Result<Vec<String>, String> {
+        self.elements()?.iter().map(Self::string).collect()
+    }
+
+    /// A string or a number as text. Anything else is empty, which no parser accepts.
+    pub fn scalar(&self) -> String {
+        match self.json() {
+            Ok(Value::String(text)) => text,
+            Ok(Value::Number(number)) => number.to_string().trim_end_matches(".0").to_owned(),
+            _ => String::new(),
+        }
+    }
+
+    pub fn object(&self) -> Result<Map<String, Value>, String> {
+        self.members()?.iter().map(|member| Ok((member.key.to_owned(), member.json()?))).collect()
+    }
+
+    /// The parser bounds the depth.
+    fn json(&self) -> Result<Value, String> {
+        let number =
+            |number: Option<Number>| number.ok_or_else(|| self.fault("is a number that JSON cannot hold"));
+        Ok(match self.value {
+            DeValue::String(text) => text.as_ref().into(),
+            DeValue::Integer(it) => {
+                number(i128::from_str_radix(it.as_str(), it.radix()).ok().and_then(Number::from_i128))?.into()
+            }
+            DeValue::Float(it) => number(it.as_str().parse().ok().and_then(Number::from_f64))?.into(),
+            DeValue::Boolean(flag) => (*flag).into(),
+            DeValue::Datetime(time) => time.to_string().into(),
+            DeValue::Array(_) => self.elements()?.iter().map(Self::json).collect::<Result<_, _>>()?,
+            DeValue::Table(_) => self.object()?.into(),
+        })
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}

@@ -1,0 +1,55 @@
+//! Runs an AI agent's tools as sandboxed WebAssembly components.
+//!
+//! A [`Runtime`] finds plugins, in a folder or wherever the host keeps them. A [`Scope`] is one tenant's
+//! view of it: a [`Catalog`] to show a model, and calls that end within their limits.
+//!
+//! ```
+//! use serde_json::json;
+//! use toolcell::{ErrorKind, Runtime};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), toolcell::Error> {
+//! # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/plugins");
+//! let runtime = Runtime::builder().plugins(folder).build().await?;
+//! let acme = runtime.scope("acme", "prod")?;
+//!
+//! let answer = acme.call("jq", "query", json!({"filter": "add", "input": [1, 2]})).await?;
+//! assert_eq!(answer, json!({"results": [3]}));
+//!
+//! let refused = acme.call("jq", "query", json!({"filter": 7, "input": null})).await.unwrap_err();
+//! assert_eq!(refused.kind(), ErrorKind::InvalidArguments);
+//! # Ok(()) }
+//! ```
+//!
+//! An agent's loop needs two things of a catalog: the tools in its model's shape, and
+//! [`dispatch`](Catalog::dispatch), which answers a tool call with JSON whatever happens.
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> Result<(), toolcell::Error> {
+//! # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/plugins");
+//! # let runtime = toolcell::Runtime::builder().plugins(folder).build().await?;
+//! let catalog = runtime.scope("acme", "prod")?.catalog().await;
+//! assert_eq!(catalog.anthropic_tools()[0]["name"], "jq__query");
+//! assert_eq!(catalog.dispatch("text__stats", r#"{"text": "one two"}"#).await["words"], 2);
+//! assert_eq!(catalog.dispatch("text__stats", "{oops").await["kind"], "invalid_arguments");
+//! # Ok(()) }
+//! ```
+//!
+//! Everything runs on the caller's Tokio runtime, which needs its time driver.
+
+mod builder;
+mod folder;
+mod offer;
+mod report;
+mod runtime;
+mod supplied;
+
+pub use builder::RuntimeBuilder;
+pub use report::Report;
+pub use runtime::Runtime;
+pub use toolcell_catalog::{
+    Arguments, Attachment, BoxError, Call, CallOptions, CancellationToken, Capacity, Catalog, Decision,
+    Diagnostic, DiagnosticKind, Digest, EnvId, Error, ErrorKind, FieldError, Hints, Isolation, Limits,
+    Listing, Output, Plugin, PluginSettings, PluginSource, Progress, Result, Schema, Scope, ScopeId,
+    TenantId, Tool, ToolBuilder, ToolId, ToolSource, Usage, async_trait,
+};
+pub use toolcell_sandbox::{Stats, WarmLimits};
