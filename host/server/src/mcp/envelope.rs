@@ -1,0 +1,72 @@
+//! Finds the id of a message that is too large or too deep to parse. Clients often write it last.
+
+use rmcp::model::RequestId;
+use serde_json::{Map, Value};
+
+const MAX_KEPT: usize = 4096;
+
+/// The top level of a JSON text, with every value below it emptied: `{"params":{},"id":7}`.
+#[derive(Default)]
+pub(super) struct Envelope {
+    kept: Vec<u8>,
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+}
+
+impl Envelope {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut envelope = Self::default();
+        envelope.feed(bytes);
+        envelope
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            let before = self.depth;
+            match byte {
+                _ if self.escaped => self.escaped = false,
+                b'\\' => self.escaped = self.in_string,
+                b'"' => self.in_string = !self.in_string,
+                b'{' | b'[' if !self.in_string => self.depth += 1,
+                b'}' | b']' if !self.in_string => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+            if before.min(self.depth) <= 1 && self.kept.len() < MAX_KEPT {
+                self.kept.push(byte);
+            }
+        }
+    }
+
+    /// The id for an error, if it is known. None for a notification or a response, which get no answer.
+    pub fn reply_to(&self) -> Option<Option<RequestId>> {
+        let Ok(mut members) = serde_json::from_slice::<Map<String, Value>>(&self.kept) else {
+            return Some(None);
+        };
+        let is_notification = members.contains_key("method") && !members.contains_key("id");
+        let is_response = members.contains_key("result") || members.contains_key("error");
+        (!is_notification && !is_response).then(|| serde_json::from_value(members.remove("id")?).ok())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_top_level_id_counts() {
+        let seven = Some(Some(RequestId::Number(7)));
+        for (text, expected) in [
+            (r#"{"method":"m","params":{"id":1,"a":[[{"id":2}]]},"id":7}"#, seven.clone()),
+            (r#"{"id":7,"method":"m","params":{"text":"}\"]\\","b":NaN}}"#, seven),
+            (r#"{"method":"m","params":{"id":1}}"#, None),
+            (r#"{"id":7,"result":{}}"#, None),
+            (r#"{"id":7,"method":"m","params":{"#, Some(None)),
+            ("hello", Some(None)),
+        ] {
+            let mut envelope = Envelope::default();
+            text.as_bytes().chunks(1).for_each(|byte| envelope.feed(byte));
+            assert_eq!(envelope.reply_to(), expected, "{text}");
+        }
+    }
+}
