@@ -97,6 +97,11 @@ impl Sandbox {
         self.0.known(digest)
     }
 
+    /// Gives plugins that took too long to load another try, since the machine may have been at fault.
+    pub fn forget_timeouts(&self) {
+        self.0.forget_timeouts();
+    }
+
     /// What the sandbox holds and has done.
     pub fn stats(&self) -> Stats {
         let machine = self.0.machine();

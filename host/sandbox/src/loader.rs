@@ -87,6 +87,11 @@ impl Loader {
         self.entries.lock().get(&digest)?.try_lock().ok()?.outcome()
     }
 
+    pub fn forget_timeouts(&self) {
+        let timed_out = |entry: &Entry| matches!(entry, Entry::Refused { error, .. } if error.kind() == ErrorKind::Timeout);
+        self.entries.lock().retain(|_, entry| !entry.try_lock().is_ok_and(|entry| timed_out(&entry)));
+    }
+
     pub async fn load(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
         let entry = self.entry(plugin.digest());
         let mut entry = entry.lock().await;
@@ -117,10 +122,11 @@ impl Loader {
             let (loader, plugin) = (self.clone(), plugin.clone());
             timeout(COMPILE_TIMEOUT, off_thread(move || loader.compile_and_link(&plugin))).await.map_err(
                 |_| {
-                    refused(format!(
+                    let why = format!(
                         "it did not compile within {}. Build it in release mode.",
                         duration(COMPILE_TIMEOUT)
-                    ))
+                    );
+                    Error::new(ErrorKind::Timeout, why)
                 },
             )??
         };
@@ -156,7 +162,7 @@ impl Loader {
     /// The answer is shared by every scope, so the instance gets no settings, and limits that none can set.
     async fn describe(&self, name: &str, code: &Code) -> Result<String> {
         let mut limits = Limits::default();
-        (limits.fuel, limits.timeout) = (2_000_000_000, Duration::from_secs(5));
+        (limits.fuel, limits.timeout) = (1_000_000_000, Duration::from_secs(5));
         (limits.memory, limits.output) = (512 << 20, descriptor::MAX_SIZE);
         let role = Arc::new(Role { name: name.into(), settings: PluginSettings::default() });
 

@@ -34,7 +34,7 @@ pub(crate) fn check_header(wasm: &[u8]) -> Result<(), String> {
 
 pub(crate) fn not_compiled(error: &wasmtime::Error) -> String {
     let why = format!("{error:#}");
-    if why.contains("unexpected end") || why.contains("section too large") {
+    if why.contains("unexpected end") || why.contains("out of bounds (bound") {
         return TRUNCATED.to_owned();
     }
     format!("it is not a valid component, or not one that fits the sandbox: {}", clip(&why, 500))

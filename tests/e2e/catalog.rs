@@ -1,0 +1,194 @@
+//! Snapshots, sources and the compile cache, as an embedding host sees them.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+use toolcell::{
+    BoxError, Call, CallOptions, ErrorKind, Listing, Plugin, PluginSource, ScopeId, Tool, ToolId, ToolSource,
+    async_trait,
+};
+
+use crate::support::{Folder, TOOLCELL, assert_fails, assert_has, builder, finish, names, scripted, wasm};
+
+#[derive(Clone, Default)]
+struct Counting(Arc<AtomicUsize>);
+
+#[async_trait]
+impl ToolSource for Counting {
+    async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
+        self.0.fetch_add(1, SeqCst);
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        Ok(Listing::default())
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_catalog_is_built_once_for_all_who_miss_together_until_it_is_invalidated() {
+    let source = Counting::default();
+    let runtime = builder().tool_source(source.clone()).build().await.unwrap();
+    for builds in 1..=3 {
+        let scopes = (0..50).map(|_| runtime.scope("acme", "prod").unwrap());
+        scopes.map(async |scope| scope.catalog().await).collect::<JoinSet<_>>().join_all().await;
+        assert_eq!(source.0.load(SeqCst), builds);
+        runtime.invalidate();
+    }
+}
+
+#[tokio::test]
+async fn a_catalog_expires() {
+    let source = Counting::default();
+    let runtime =
+        builder().tool_source(source.clone()).catalog_ttl(Duration::from_millis(10)).build().await.unwrap();
+    for builds in 1..=2 {
+        runtime.scope("acme", "prod").unwrap().catalog().await;
+        assert_eq!(source.0.load(SeqCst), builds);
+        tokio::time::sleep(Duration::from_millis(30)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_source_that_fails_panics_or_hangs_costs_only_its_own_tools() {
+    struct Broken(&'static str);
+    #[async_trait]
+    impl ToolSource for Broken {
+        async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
+            assert_ne!(self.0, "panics");
+            if self.0 == "hangs" { std::future::pending().await } else { Err("the database is down".into()) }
+        }
+        fn timeout(&self) -> Duration {
+            Duration::from_millis(50)
+        }
+    }
+    #[async_trait]
+    impl PluginSource for Broken {
+        async fn plugins(&self, _: &ScopeId) -> Result<Vec<Plugin>, BoxError> {
+            Err("the bucket is gone".into())
+        }
+    }
+    let good = vec![Plugin::new("good", scripted(json!({}))).unwrap()];
+    let sources =
+        ["fails", "panics", "hangs"].into_iter().fold(builder(), |all, how| all.tool_source(Broken(how)));
+    let runtime = sources.plugin_source(Broken("fails")).plugin_source(good).build().await.unwrap();
+    let catalog = runtime.scope("acme", "prod").unwrap().catalog().await;
+
+    assert_eq!(names(&catalog), ["good__run"]);
+    for words in ["the database is down", "it panicked", "within 50ms", "the bucket is gone"] {
+        assert_has(&format!("{:?}", catalog.diagnostics()), words);
+    }
+}
+
+#[tokio::test]
+async fn dispatch_always_gives_json() {
+    async fn explode(_: Call) -> toolcell::Result<Value> {
+        panic!("a bug in the host")
+    }
+    let folder = Folder::with(&["text"]);
+    let runtime =
+        folder.builder().tool_source(vec![Tool::builder("host", "bug").run(explode).unwrap()]).build().await;
+    let catalog = runtime.unwrap().scope("acme", "prod").unwrap().catalog().await;
+    assert_eq!(catalog.dispatch("host__bug", "{}").await["kind"], "internal");
+    assert_eq!(
+        catalog.dispatch("text__stat", "{}").await,
+        json!({"error": "unknown component tool 'text__stat'. Did you mean 'text__stats'?", "kind": "unknown_tool"})
+    );
+
+    let mut random = fastrand::Rng::with_seed(5);
+    let pieces = ["{", "}", "[", "]", "\"text\"", ":", ",", "\"é\\ud800\"", "1e999", "null", "\"a b\"", "\0"];
+    for _ in 0..2000 {
+        let middle: String = (0..random.usize(..4)).map(|_| *random.choice(&pieces).unwrap()).collect();
+        let answer = catalog.dispatch("text__stats", format!("{{\"text\":{middle}}}")).await;
+        assert!(answer["words"].is_u64() || answer["kind"] == "invalid_arguments", "{middle}: {answer}");
+    }
+}
+
+#[tokio::test]
+async fn tools_are_rendered_for_openai_and_anthropic() {
+    let folder = Folder::with(&["text"]);
+    let catalog = folder.scope().await.catalog().await;
+    let stats = catalog.get("component:text", "stats").unwrap();
+    let (description, schema) = (stats.description(), stats.parameters().as_json());
+    assert_eq!(schema["required"], json!(["text"]));
+    assert_eq!(
+        catalog.openai_tools()[2],
+        json!({"type": "function", "function": {"name": "text__stats", "description": description, "parameters": schema}})
+    );
+    assert_eq!(
+        catalog.anthropic_tools()[2],
+        json!({"name": "text__stats", "description": description, "input_schema": schema})
+    );
+}
+
+#[tokio::test]
+async fn a_snapshot_keeps_the_code_that_it_was_built_with() {
+    let folder = Folder::with(&[]);
+    let runtime = folder.write("p.wasm", scripted(json!({"answer": "1"}))).runtime().await;
+    let scope = runtime.scope("acme", "prod").unwrap();
+    let old = scope.catalog().await;
+    folder.write("p.wasm", scripted(json!({"answer": "2"})));
+    assert_eq!(scope.call("p", "run", "{}").await.unwrap(), json!(1));
+
+    runtime.invalidate();
+    let tool = ToolId::new("p", "run").unwrap();
+    assert_eq!(runtime.call(scope.id(), &tool, "{}", CallOptions::new()).await.unwrap(), json!(2));
+    assert_eq!(old.dispatch("p__run", "{}").await, json!(1));
+}
+
+#[tokio::test]
+async fn a_long_name_is_shortened_and_still_resolves() {
+    let plugin = Plugin::new(&"p".repeat(80), wasm("unruly")).unwrap();
+    let scope = builder().plugin_source(vec![plugin]).build().await.unwrap().scope("acme", "prod").unwrap();
+    let catalog = scope.catalog().await;
+    let name = catalog.get(&"p".repeat(80), "echo").unwrap().name();
+    assert_eq!(name.len(), 64);
+    assert_eq!(catalog.dispatch(name, json!({"value": 3})).await, json!(3));
+    assert_fails(
+        scope.call("p", "echo", "{}").await,
+        ErrorKind::UnknownTool,
+        "unknown component tool 'p/echo'",
+    );
+}
+
+#[tokio::test]
+async fn compiled_code_is_reused_from_disk_unless_it_is_damaged() {
+    let (folder, home) = (Folder::with(&[]), tempfile::tempdir().unwrap());
+    let cache = home.path().join("cache");
+    folder.write("p.wasm", scripted(json!({})));
+    let compilations = async |cache: &std::path::Path| {
+        let runtime = folder.builder().compile_cache(cache).build().await.unwrap();
+        runtime.scope("acme", "prod").unwrap().call("p", "run", "{}").await.unwrap();
+        runtime.stats().compilations
+    };
+    assert_eq!([compilations(&cache).await, compilations(&cache).await], [1, 0]);
+
+    let entry = cache.read_dir().unwrap().next().unwrap().unwrap().path();
+    let mut code = std::fs::read(&entry).unwrap();
+    code[5000] ^= 1;
+    std::fs::write(&entry, code).unwrap();
+    assert_eq!([compilations(&cache).await, compilations(&cache).await], [1, 0]);
+
+    assert_eq!(compilations(&entry.join("no folder can be here")).await, 1);
+}
+
+#[test]
+fn the_examples_run() {
+    let run = |name: &str| {
+        let mut example = std::process::Command::new(TOOLCELL.with_file_name("examples").join(name));
+        std::sync::LazyLock::force(&crate::support::PLUGINS);
+        finish(example.current_dir(xtask::root()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")), b"")
+            .stdout
+    };
+    let folder = run("folder");
+    for words in ["offering jq__query", r#""words":6"#, r#"{"results":[6]}"#, "timeout: "] {
+        assert_has(&folder, words);
+    }
+    let own_source = run("own_source");
+    for words in
+        [r#"acme: "Dear Ada, greetings from acme.""#, "was refused a call to 'crm__lookup'", "unknown_tool"]
+    {
+        assert_has(&own_source, words);
+    }
+}

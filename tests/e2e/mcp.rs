@@ -1,0 +1,209 @@
+//! `toolcell serve --stdio`, through rmcp's client and line by line. `tests/interop` has the Python client.
+
+use std::time::Duration;
+
+use rmcp::ServiceExt;
+use rmcp::model::CallToolRequestParams;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+
+use crate::support::{Folder, assert_has, scripted};
+
+/// Nobody reads the server's standard error, as with a careless client.
+fn spawn(folder: &Folder) -> (Child, ChildStdout, ChildStdin) {
+    let mut child = Command::from(folder.command(&["serve", "--stdio"])).kill_on_drop(true).spawn().unwrap();
+    let (output, input) = (child.stdout.take().unwrap(), child.stdin.take().unwrap());
+    (child, output, input)
+}
+
+struct Wire {
+    server: Child,
+    output: Lines<BufReader<ChildStdout>>,
+    input: ChildStdin,
+}
+
+impl Wire {
+    async fn open(folder: &Folder) -> Self {
+        let (server, output, input) = spawn(folder);
+        let mut wire = Self { server, output: BufReader::new(output).lines(), input };
+        let client = json!({"name": "test", "version": "1"});
+        wire.request(
+            0,
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+        )
+        .await;
+        assert_eq!(wire.receive().await["result"]["serverInfo"]["name"], "toolcell");
+        wire.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string()).await;
+        wire
+    }
+
+    async fn send(&mut self, line: &str) {
+        self.input.write_all(format!("{line}\n").as_bytes()).await.unwrap();
+    }
+
+    async fn request(&mut self, id: u32, method: &str, params: Value) {
+        self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string()).await;
+    }
+
+    async fn receive(&mut self) -> Value {
+        let line = tokio::time::timeout(Duration::from_secs(120), self.output.next_line()).await;
+        serde_json::from_str(&line.unwrap().unwrap().unwrap()).unwrap()
+    }
+
+    async fn call(&mut self, name: &str, arguments: Value) -> Value {
+        self.request(1, "tools/call", json!({"name": name, "arguments": arguments})).await;
+        self.receive().await
+    }
+}
+
+#[tokio::test]
+async fn a_client_lists_and_calls_tools() {
+    let folder = Folder::with(&["text", "unruly"]);
+    let (mut server, output, input) = spawn(&folder);
+    let client = ().serve((output, input)).await.unwrap();
+
+    let tools = client.list_all_tools().await.unwrap();
+    let listed = |name: &str| json!(tools.iter().find(|tool| tool.name == name).unwrap());
+    assert_eq!(listed("text__stats")["annotations"]["readOnlyHint"], true);
+    assert_eq!(listed("text__stats")["outputSchema"]["properties"]["words"]["type"], "integer");
+    assert_eq!(listed("unruly__note")["annotations"]["destructiveHint"], true);
+    assert_eq!(listed("unruly__hold")["annotations"].get("destructiveHint"), None);
+    assert_eq!(listed("unruly__hold")["outputSchema"]["properties"]["result"]["type"], "integer");
+    assert_eq!(listed("unruly__echo").get("outputSchema"), None);
+    assert_eq!(listed("unruly__echo")["inputSchema"]["properties"]["value"], json!({}));
+
+    let arguments = json!({"text": "one two"}).as_object().unwrap().clone();
+    let result =
+        client.call_tool(CallToolRequestParams::new("text__stats").with_arguments(arguments)).await.unwrap();
+    assert_eq!(result.structured_content.unwrap()["words"], 2);
+
+    client.cancel().await.unwrap();
+    assert!(server.wait().await.unwrap().success());
+}
+
+#[tokio::test]
+async fn results_attachments_and_failures_take_their_mcp_shapes() {
+    let folder = Folder::with(&["unruly"]);
+    let mut wire = Wire::open(&folder).await;
+
+    let wrapped = wire.call("unruly__echo", json!({"value": [1]})).await["result"].take();
+    assert_eq!(wrapped["structuredContent"], json!({"result": [1]}));
+    assert_eq!(wrapped["content"], json!([{"type": "text", "text": r#"{"result":[1]}"#}]));
+
+    let drawn = wire.call("unruly__draw", json!({})).await["result"]["content"].take();
+    assert_eq!(drawn[1], json!({"type": "image", "data": "iVBORw==", "mimeType": "image/png"}));
+    assert_eq!([&drawn[2]["type"], &drawn[3]["resource"]["mimeType"]], ["audio", "application/pdf"]);
+
+    for (arguments, kind) in
+        [(json!({"text": 1}), "invalid_arguments"), (json!({"text": "", "then": "panic"}), "trap")]
+    {
+        let failed = wire.call("unruly__note", arguments).await["result"].take();
+        assert_eq!((&failed["isError"], failed.get("structuredContent")), (&json!(true), None));
+        assert_eq!(
+            serde_json::from_str::<Value>(failed["content"][0]["text"].as_str().unwrap()).unwrap()["kind"],
+            kind
+        );
+    }
+    let unknown = wire.call("unruly__ecko", json!({})).await["error"].take();
+    assert_eq!(unknown["code"], -32602);
+    assert_has(unknown["message"].as_str().unwrap(), "Did you mean 'unruly__echo'?");
+}
+
+#[tokio::test]
+async fn progress_rises_and_comes_before_the_result() {
+    let folder = Folder::with(&["unruly"]);
+    let mut wire = Wire::open(&folder).await;
+    let call = json!({"name": "unruly__steps", "arguments": {"steps": [1, 2, 2, 1, 3]}, "_meta": {"progressToken": "t"}});
+    wire.request(1, "tools/call", call).await;
+    for step in [1.0, 2.0, 3.0] {
+        let expected = json!({"progressToken": "t", "progress": step, "total": 100.0, "message": format!("step {step}")});
+        assert_eq!(wire.receive().await["params"], expected);
+    }
+    assert_eq!(wire.receive().await["result"]["structuredContent"], json!({"result": 5}));
+}
+
+/// The spinners take all of the tenant's slots, so the last call is served only if they were stopped.
+#[tokio::test]
+async fn cancellation_stops_the_guest() {
+    let folder = Folder::with(&["unruly"]);
+    let mut wire = Wire::open(folder.write("unruly.toml", "limits = {timeout = '1h', fuel = 1e15}")).await;
+    for id in 10..26 {
+        let spin = json!({"text": "cancelled", "then": "loop"});
+        wire.request(
+            id,
+            "tools/call",
+            json!({"name": "unruly__note", "arguments": spin, "_meta": {"progressToken": id}}),
+        )
+        .await;
+        assert_eq!(wire.receive().await["params"]["progressToken"], id);
+    }
+    for id in 10..26 {
+        wire.send(
+            &json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}})
+                .to_string(),
+        )
+        .await;
+    }
+    let next = wire.call("unruly__note", json!({"text": "next"})).await;
+    assert_eq!(next["result"]["structuredContent"], json!({"result": ["next"]}));
+}
+
+#[tokio::test]
+async fn the_handshake_does_not_wait_for_plugins_to_load() {
+    let folder = Folder::with(&[]);
+    let mut wire = Wire::open(folder.write("slow.wasm", scripted(json!({"describe": "sleep"})))).await;
+    // Had the load ended before the handshake did, the list would be answered first.
+    wire.request(1, "tools/list", json!({})).await;
+    tokio::time::sleep(Duration::from_millis(200)).await;
+    wire.request(2, "ping", json!({})).await;
+    assert_eq!(wire.receive().await["id"], 2);
+    assert_eq!(wire.receive().await["result"]["tools"], json!([]));
+}
+
+#[tokio::test]
+async fn a_bad_line_gets_an_error_and_the_next_request_works() {
+    let folder = Folder::with(&["unruly"]);
+    let mut wire = Wire::open(&folder).await;
+    let echoing = |value: String| {
+        let params = format!(r#"{{"name":"unruly__echo","arguments":{{"value":{value}}}}}"#);
+        format!(r#"{{"method":"tools/call","params":{params},"jsonrpc":"2.0","id":7}}"#)
+    };
+    for (line, id, code, words) in [
+        ("{oops".to_owned(), json!(null), -32700, "not valid JSON"),
+        (echoing("NaN".into()), json!(7), -32700, "not valid JSON"),
+        (r#"{"id": 7}"#.to_owned(), json!(7), -32600, "no JSON-RPC request"),
+        (
+            echoing("[".repeat(100_000) + &"]".repeat(100_000)),
+            json!(7),
+            -32602,
+            "nested more than 127 levels",
+        ),
+        (echoing(format!("\"{}\"", "x".repeat(17 << 20))), json!(7), -32602, "too large"),
+    ] {
+        wire.send(&line).await;
+        let answer = wire.receive().await;
+        assert_eq!((&answer["id"], &answer["error"]["code"]), (&id, &json!(code)), "{answer}");
+        assert_has(answer["error"]["message"].as_str().unwrap(), words);
+        wire.send("\r").await;
+        assert_eq!(
+            wire.call("unruly__echo", json!({"value": {}})).await["result"]["structuredContent"],
+            json!({})
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_log_that_nobody_reads_blocks_nothing() {
+    let folder = Folder::with(&["unruly"]);
+    let mut wire = Wire::open(&folder).await;
+    for _ in 0..60 {
+        let answer = wire.call("unruly__chatter", json!({"line": "x".repeat(1000), "times": 40})).await;
+        assert_eq!(answer["result"]["structuredContent"], json!({"result": 40}));
+    }
+    drop(wire.input);
+    assert!(
+        tokio::time::timeout(Duration::from_secs(60), wire.server.wait()).await.unwrap().unwrap().success()
+    );
+}

@@ -1,0 +1,170 @@
+//! A scratch plugin folder, and the ways to use it.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use toolcell::{CallOptions, Catalog, Error, ErrorKind, Output, Runtime, RuntimeBuilder, Scope};
+
+pub static PLUGINS: LazyLock<PathBuf> = LazyLock::new(|| xtask::build_plugins().unwrap());
+static FIXTURES: LazyLock<PathBuf> = LazyLock::new(|| xtask::build_fixtures().unwrap());
+pub static TOOLCELL: LazyLock<PathBuf> = LazyLock::new(|| xtask::build_cli().unwrap());
+
+/// A plugin of `plugins/` or of `tests/plugins/`.
+pub fn wasm(name: &str) -> Vec<u8> {
+    let file = format!("{name}.wasm");
+    fs::read(PLUGINS.join(&file)).or_else(|_| fs::read(FIXTURES.join(file))).unwrap()
+}
+
+/// The `scripted` plugin. Unless the script says otherwise, its one operation `run` answers `{}`.
+pub fn scripted(mut script: Value) -> Vec<u8> {
+    const MARK: &[u8] = b"<script goes here>";
+    let defaults = [("descriptor", descriptor(&["run"])), ("answer", "{}".to_owned())];
+    for (key, default) in defaults {
+        script.as_object_mut().unwrap().entry(key).or_insert(default.into());
+    }
+    let (mut wasm, script) = (wasm("scripted"), script.to_string());
+    let start = wasm.windows(MARK.len()).position(|window| window == MARK).unwrap();
+    assert!(script.len() <= 1 << 16);
+    wasm[start..start + script.len()].copy_from_slice(script.as_bytes());
+    wasm
+}
+
+pub fn descriptor(operations: &[&str]) -> String {
+    let operations = operations.iter().map(|name| json!({"name": name, "parameters": {"type": "object"}}));
+    json!({"operations": operations.collect::<Value>()}).to_string()
+}
+
+/// The tests share compiled code with each other, but not with the user.
+pub fn builder() -> RuntimeBuilder {
+    Runtime::builder().compile_cache(shared_cache())
+}
+
+fn shared_cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("toolcell")
+}
+
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn with(plugins: &[&str]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        plugins.iter().for_each(|name| _ = folder.write(&format!("{name}.wasm"), wasm(name)));
+        folder
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+        self
+    }
+
+    pub fn builder(&self) -> RuntimeBuilder {
+        builder().plugins(self.path())
+    }
+
+    pub async fn runtime(&self) -> Runtime {
+        self.builder().build().await.unwrap()
+    }
+
+    /// A scope of a new runtime.
+    pub async fn scope(&self) -> Scope {
+        self.runtime().await.scope("acme", "prod").unwrap()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&*TOOLCELL);
+        command
+            .args(arguments)
+            .env_clear()
+            .env("TOOLCELL_PLUGINS", self.path())
+            .env("TOOLCELL_CACHE", shared_cache());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Finished {
+        finish(&mut self.command(arguments), b"")
+    }
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+}
+
+pub fn finish(command: &mut Command, input: &[u8]) -> Finished {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let output = std::thread::scope(|threads| {
+        // The command may rightly stop reading.
+        threads.spawn(move || stdin.write_all(input));
+        child.wait_with_output().unwrap()
+    });
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Finished { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+pub fn names(catalog: &Catalog) -> Vec<&str> {
+    catalog.tools().iter().map(|tool| tool.name()).collect()
+}
+
+/// Adds a note to an `unruly` instance, and gives all that the instance has.
+pub async fn note(scope: &Scope, text: &str) -> Value {
+    scope.call("unruly", "note", json!({"text": text})).await.unwrap().value()
+}
+
+/// Starts `unruly/note`, and returns once the guest is running.
+pub async fn start_note(
+    scope: &Scope,
+    arguments: Value,
+    options: CallOptions,
+) -> JoinHandle<Result<Output, Error>> {
+    let (scope, (started, mut wait)) = (scope.clone(), mpsc::unbounded_channel());
+    let options = options.on_progress(move |_| _ = started.send(()));
+    let call = tokio::spawn(async move { scope.call_with("unruly", "note", arguments, options).await });
+    wait.recv().await.expect("the guest should start");
+    call
+}
+
+#[track_caller]
+pub fn assert_fails(outcome: Result<Output, Error>, kind: ErrorKind, words: &str) -> Error {
+    let error = outcome.expect_err(words);
+    assert_eq!(error.kind(), kind, "{error}");
+    assert_has(error.message(), words);
+    error
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, words: &str) {
+    assert!(text.contains(words), "expected {words:?} in {text:?}");
+}
+
+/// Asserts that there is exactly one diagnostic, and what it says.
+#[track_caller]
+pub fn assert_reports(catalog: &Catalog, words: &str) {
+    let [diagnostic] = catalog.diagnostics() else {
+        panic!("expected {words:?} in {:#?}", catalog.diagnostics())
+    };
+    assert_has(&diagnostic.to_string(), words);
+}

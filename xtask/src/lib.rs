@@ -1,0 +1,94 @@
+//! Builds what the tests, the demo and the benchmark run.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+/// The target of every plugin.
+pub const WASM: &str = "wasm32-wasip2";
+
+/// The top of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the checkout")
+}
+
+/// Where cargo builds.
+pub fn target_dir() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// Cargo at the top of the checkout, with arguments that are split at spaces.
+pub fn cargo(arguments: &str) -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.args(arguments.split_whitespace()).current_dir(root()).env("CARGO_TARGET_DIR", target_dir());
+    cargo
+}
+
+/// Runs a command to its end, and fails if it does.
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot start {:?}", command.get_program()))?;
+    ensure!(status.success(), "{command:?} failed with {status}");
+    Ok(())
+}
+
+/// Adds a compilation target, unless the toolchain has it.
+pub fn ensure_target(target: &str) -> Result<()> {
+    let asked = Command::new("rustc").args(["--print", "target-libdir", "--target", target]).output()?;
+    if Path::new(String::from_utf8(asked.stdout)?.trim()).is_dir() {
+        return Ok(());
+    }
+    run(Command::new("rustup").args(["target", "add", target]))
+        .with_context(|| format!("Rust's {target} target is missing; install it as you installed Rust"))
+}
+
+/// The crates under `plugins/`, each named as its folder is.
+pub fn plugin_names() -> Result<Vec<String>> {
+    let folders =
+        fs::read_dir(root().join("plugins"))?.flatten().filter(|it| it.path().join("Cargo.toml").exists());
+    Ok(folders.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect())
+}
+
+/// Cargo on all that is compiled to WebAssembly. One selection keeps one set of features.
+pub fn cargo_for_plugins(command: &str) -> Result<Command> {
+    ensure_target(WASM)?;
+    let packages = plugin_names()?.join(" -p ");
+    Ok(cargo(&format!(
+        "{command} --target {WASM} --profile plugin -p toolcell-sdk -p toolcell-test-plugins -p {packages}"
+    )))
+}
+
+/// Builds the plugins, and gives `target/plugins`, where they then are. The SDK's example goes to
+/// `target/examples`.
+pub fn build_plugins() -> Result<PathBuf> {
+    run(&mut cargo_for_plugins("build --lib --example greeter")?)?;
+    let (built, folder) = (target_dir().join(WASM).join("plugin"), root().join("target/plugins"));
+    for name in plugin_names()? {
+        publish(&built.join(format!("{}.wasm", name.replace('-', "_"))), &folder, &name)?;
+    }
+    publish(&built.join("examples/greeter.wasm"), &root().join("target/examples"), "greeter")?;
+    Ok(folder)
+}
+
+/// Copies by way of a hidden name, so that a running host never sees half a file.
+fn publish(built: &Path, folder: &Path, name: &str) -> Result<()> {
+    let hidden = folder.join(format!(".{name}.{}", std::process::id()));
+    fs::create_dir_all(folder)?;
+    fs::copy(built, &hidden)?;
+    Ok(fs::rename(hidden, folder.join(format!("{name}.wasm")))?)
+}
+
+/// Builds the tests' own plugins, and gives their folder.
+pub fn build_fixtures() -> Result<PathBuf> {
+    run(&mut cargo_for_plugins("build --examples")?)?;
+    Ok(target_dir().join(WASM).join("plugin/examples"))
+}
+
+/// Builds the `toolcell` command and the examples, and gives the command's path.
+pub fn build_cli() -> Result<PathBuf> {
+    // With less than the whole workspace, features would differ, and wasmtime be built a second time.
+    // xtask itself is left out, since Windows cannot replace a running program.
+    run(&mut cargo("build --workspace --bin toolcell --example folder --example own_source"))?;
+    Ok(target_dir().join("debug").join(format!("toolcell{}", env::consts::EXE_SUFFIX)))
+}
