@@ -13,8 +13,9 @@ use toolcell_sdk::{Error, Result};
 
 use crate::json;
 
-/// What jq has built in and jaq keeps with its file formats, which are not linked.
-const ROW_FORMATS: &str = include_str!("rows.jq");
+const BUILTINS: &str = include_str!("builtins.jq");
+/// The bytes that are kept at each end of a long error.
+const ERROR_ENDS: usize = 200;
 
 thread_local! {
     /// Compiling parses jq's whole library, which takes longer than most queries.
@@ -35,7 +36,7 @@ pub fn run(source: &str, input: &str) -> Result<Vec<Box<RawValue>>> {
     let ended = data::run(&Runner::default(), &filter, Vars::new([]), inputs, unreadable, |output| {
         let value =
             output.map_err(|exception| match exception.get_err().map_err(|other| other.get_halt()) {
-                Ok(error) => End::Failed(Error::new(format!("the filter failed: {error}"))),
+                Ok(error) => End::Failed(explain(&error.to_string())),
                 Err(Ok(0)) => End::Halted,
                 Err(_) => End::Failed(Error::new("the filter halted with an error")),
             })?;
@@ -48,14 +49,28 @@ pub fn run(source: &str, input: &str) -> Result<Vec<Box<RawValue>>> {
     }
 }
 
+/// jaq quotes whole values, and says what was wrong with them at the end.
+fn explain(error: &str) -> Error {
+    let hint = match error.starts_with("cannot use null as iterable") {
+        true => ". To assign below a missing key, use setpath([...]; value).",
+        false => "",
+    };
+    if error.len() <= 3 * ERROR_ENDS {
+        return Error::new(format!("the filter failed: {error}{hint}"));
+    }
+    let (head, tail) =
+        (error.floor_char_boundary(ERROR_ENDS), error.ceil_char_boundary(error.len() - ERROR_ENDS));
+    Error::new(format!("the filter failed: {} … {}", &error[..head], &error[tail..]))
+}
+
 fn compile(source: &str) -> Result<Rc<Filter>> {
     if let Some((last, filter)) = LAST.with_borrow(Clone::clone)
         && last == source
     {
         return Ok(filter);
     }
-    let row_formats = jaq_all::jaq_core::load::parse(ROW_FORMATS, |parser| parser.defs());
-    let definitions = jaq_all::defs().chain::<Vec<parse::Def<_>>>(row_formats.expect("rows.jq is valid"));
+    let builtins = jaq_all::jaq_core::load::parse(BUILTINS, |parser| parser.defs());
+    let definitions = jaq_all::defs().chain::<Vec<parse::Def<_>>>(builtins.expect("builtins.jq is valid"));
     let filter = jaq_all::compile_with(source, definitions, data::base_funs(), &[]).map_err(|reports| {
         let reports: String = reports.iter().map(|report| FileReportsDisp::new(report).to_string()).collect();
         Error::new(format!("the filter is not valid jq. {}", reports.trim_end()))
