@@ -1,7 +1,8 @@
 //! The table of operations that `#[plugin]` builds, and the JSON on either side of a function.
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -97,10 +98,24 @@ fn schema_of<T: JsonSchema>(settings: SchemaSettings) -> Value {
     let settings = settings.with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
+        settings.transforms.push(Box::new(RecursiveTransform(standard_numbers)));
     });
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.ensure_object().shift_remove("title");
     schema.to_value()
+}
+
+/// Formats such as `uint32` are schemars' own. Clients warn of them, and only bounds are checked.
+fn standard_numbers(schema: &mut Schema) {
+    let bounds: &[(&str, i64)] = match schema.get("format").and_then(Value::as_str) {
+        Some("int32") => &[("minimum", i32::MIN as i64), ("maximum", i32::MAX as i64)],
+        Some("uint32") => &[("maximum", u32::MAX as i64)],
+        Some(format) if ["int", "uint", "float", "double"].iter().any(|it| format.starts_with(it)) => &[],
+        _ => return,
+    };
+    let keywords = schema.ensure_object();
+    keywords.shift_remove("format");
+    bounds.iter().for_each(|&(keyword, bound)| _ = keywords.entry(keyword).or_insert(bound.into()));
 }
 
 #[doc(hidden)]

@@ -77,11 +77,11 @@ fn comments_are_descriptions_and_types_are_schemas() {
             "description": "Converts a length between two units.",
             "parameters": {
                 "type": "object",
-                "properties": {"value": {"type": "number", "format": "double"}, "from": unit, "to": unit},
+                "properties": {"value": {"type": "number"}, "from": unit, "to": unit},
                 "required": ["value", "from", "to"],
                 "additionalProperties": false,
             },
-            "result": {"type": "number", "format": "double"},
+            "result": {"type": "number"},
             "read_only": true,
         })
     );

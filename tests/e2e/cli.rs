@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Folder, assert_has, finish, scripted, wasm};
+use crate::support::{Folder, TOOLCELL, assert_has, finish, scripted, wasm};
 
 #[test]
 fn list_shows_the_catalog_despite_a_broken_plugin() {
@@ -89,6 +89,7 @@ fn wrong_usage_exits_with_2() {
         ("call jq", "<OPERATION>"),
         ("call jq query --timeout 5", "with its unit"),
         ("call jq query --memory lots", "such as \"16MiB\""),
+        ("call jq query --memory 5GiB", "at most 4 GiB"),
         ("serve", "--stdio"),
     ] {
         let finished = folder.run(&arguments.split(' ').collect::<Vec<_>>());
@@ -131,6 +132,25 @@ fn the_default_folder_is_the_users_and_may_be_missing() {
 
     home.write(".local/share/toolcell/plugins/words.wasm", wasm("text"));
     assert_eq!(list().json()[0]["plugin"], "words");
+}
+
+#[test]
+fn with_little_address_space_calls_work_and_a_shortage_is_not_blamed_on_the_plugin() {
+    let folder = Folder::with(&["unruly"]);
+    folder.write("unruly.toml", "limits.memory = '4GiB'");
+    let limited = |operation: &str, arguments: &str| {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", r#"ulimit -v 2000000 && exec "$@""#, "sh"]).arg(&*TOOLCELL);
+        shell.args(["call", "unruly", operation, arguments, "--plugins"]).arg(folder.path());
+        // Each thread takes address space too, and their number follows the cores.
+        let few_threads =
+            [("TOKIO_WORKER_THREADS", "1"), ("RAYON_NUM_THREADS", "1"), ("MALLOC_ARENA_MAX", "1")];
+        finish(shell.env("TOOLCELL_CACHE", folder.path().join("_cache")).envs(few_threads), b"")
+    };
+    assert_eq!(limited("hold", r#"{"mebibytes": 100}"#).code, 0);
+    let starved = limited("hold", r#"{"mebibytes": 2000}"#).json();
+    assert_eq!(starved["kind"], "internal");
+    assert_has(starved["error"].as_str().unwrap(), "the host has no memory to spare");
 }
 
 #[test]

@@ -169,7 +169,7 @@ async fn misnamed_files_are_reported() {
         ("my tool.wasm", "error: my tool.wasm: 'my tool' is not a valid name"),
         ("p (1).wasm", "with no spaces. Rename the file."),
         ("q.wasm/inner", "error: q.wasm: it is not a regular file"),
-        ("pp.toml", "warning: pp.toml: there is no pp.wasm beside or above it. Did you mean p.toml?"),
+        ("pp.toml", "warning: pp.toml: no plugin beside or above it has its name"),
     ] {
         let folder = Folder::with(&[]);
         let catalog =

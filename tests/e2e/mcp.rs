@@ -112,6 +112,18 @@ async fn results_attachments_and_failures_take_their_mcp_shapes() {
 }
 
 #[tokio::test]
+async fn a_long_number_reaches_the_tool_and_the_results_text_whole() {
+    let folder = Folder::with(&["jq"]);
+    let mut wire = Wire::open(&folder).await;
+    let params = r#"{"name": "jq__query", "arguments": {"filter": ".", "input": 12345678901234567890123}}"#;
+    wire.send(&format!(r#"{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {params}}}"#)).await;
+    assert_eq!(
+        wire.receive().await["result"]["content"][0]["text"],
+        r#"{"results":[12345678901234567890123]}"#
+    );
+}
+
+#[tokio::test]
 async fn progress_rises_and_comes_before_the_result() {
     let folder = Folder::with(&["unruly"]);
     let mut wire = Wire::open(&folder).await;

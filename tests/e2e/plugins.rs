@@ -46,6 +46,9 @@ async fn text_counts_compares_and_edits() {
         catalog.dispatch("text__diff", json!({"old": "a\nb\n", "new": "a\nc\n"})).await,
         json!({"diff": "--- old\n+++ new\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n", "added": 1, "removed": 1})
     );
+    let too_many = json!({"text": "", "pattern": "a", "replacement": "", "limit": 1_u64 << 32});
+    assert_eq!(catalog.dispatch("text__replace", too_many).await["fields"][0]["pointer"], "/limit");
+    assert!(!catalog.to_json().to_string().contains("uint"));
     let swap = json!({"text": "a=1 b=2", "pattern": r"(\w)=(\d)", "replacement": "$2=$1", "regex": true});
     assert_eq!(catalog.dispatch("text__replace", swap).await, json!({"text": "1=a 2=b", "replacements": 2}));
 }

@@ -36,16 +36,21 @@ pub fn duration(time: Duration) -> impl Display {
 }
 
 /// Reads `16MiB`, `1.5 gb` or a number of bytes. The error completes a sentence about the setting.
-pub fn parse_size(text: &str) -> Result<u64, &'static str> {
-    let bytes = text.trim().parse().ok().map(|bytesize::ByteSize(bytes)| bytes);
-    bytes.filter(|&bytes| bytes > 0).ok_or(r#"must be a size above 0, such as "16MiB""#)
+pub fn parse_size(text: &str, max: u64) -> Result<u64, String> {
+    match text.trim().parse() {
+        Ok(bytesize::ByteSize(bytes)) if bytes > max => Err(format!("must be at most {}", size(max))),
+        Ok(bytesize::ByteSize(bytes @ 1..)) => Ok(bytes),
+        _ => Err(r#"must be a size above 0, such as "16MiB""#.to_owned()),
+    }
 }
 
 /// Reads `200ms` or `1m 30s`, in any letter case. The error completes a sentence about the setting.
-pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let time = humantime::parse_duration(&text.trim().to_lowercase()).ok();
-    time.filter(|time| !time.is_zero())
-        .ok_or(r#"must be a time above 0 with its unit, such as "200ms" or "30s""#)
+pub fn parse_duration(text: &str, max: Duration) -> Result<Duration, String> {
+    match humantime::parse_duration(&text.trim().to_lowercase()) {
+        Ok(time) if time > max => Err(format!("must be at most {}", duration(max))),
+        Ok(time) if !time.is_zero() => Ok(time),
+        _ => Err(r#"must be a time above 0 with its unit, such as "200ms" or "30s""#.to_owned()),
+    }
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use toolcell::{EnvId, TenantId};
+use toolcell::{EnvId, Limits, TenantId};
 use toolcell_catalog::text::{parse_duration, parse_size};
 use tracing_subscriber::filter::Targets;
 
@@ -82,13 +82,13 @@ pub struct Call {
     #[arg(value_name = "JSON", default_value = "{}")]
     pub arguments: String,
     /// The time limit, such as 200ms. Compiling does not count
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_duration(text, Limits::MAX.timeout))]
     pub timeout: Option<Duration>,
     /// The fuel limit: about one for each WebAssembly instruction
     #[arg(long, value_name = "N", value_parser = |text: &str| text.replace('_', "").parse::<u64>())]
     pub fuel: Option<u64>,
     /// The memory limit, such as 16MiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size(text, Limits::MAX.memory))]
     pub memory: Option<u64>,
     /// Print the fuel, time and memory used to standard error
     #[arg(long)]

@@ -70,7 +70,8 @@ async fn call(scope: &Scope, call: Call) -> Result<bool> {
     let outcome = outcome(scope, &call).await;
     if call.usage {
         let usage = outcome.as_ref().map_or_else(Error::usage, Output::usage);
-        tracing::info!("used {} fuel, {} and {}", usage.fuel, duration(usage.time), size(usage.peak_memory));
+        let (time, memory) = (duration(usage.time), size(usage.peak_memory));
+        let _ = writeln!(io::stderr(), "used {} fuel, {time} and {memory}", usage.fuel);
     }
     match &outcome {
         Ok(output) => {

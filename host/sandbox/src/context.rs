@@ -54,7 +54,7 @@ impl State {
         let (plugin, tool) = (self.role.name.clone(), one_line(&clip(tool, 128)));
         let message = format!(
             "plugin '{plugin}' was refused a call to '{tool}'. \
-             To allow it, add to {plugin}.toml:  [allow] calls = [{tool:?}]"
+             To allow it, add to the {plugin}.toml beside it, under [allow]:  calls = [{tool:?}]"
         );
         self.console().log(Level::Warn, &message);
         Error::new(ErrorKind::Denied, message)

@@ -21,6 +21,8 @@ const MAX_TABLE_ELEMENTS: usize = 100_000;
 const MAX_METADATA: usize = 8 << 20;
 /// An ordinary component has one memory and two or three tables.
 const TABLES_PER_SLOT: u32 = 4;
+/// For each memory, where there is no pool.
+const FRUGAL_RESERVATION: u64 = 64 << 20;
 
 /// What all components of a sandbox share.
 pub(crate) struct Machine {
@@ -42,7 +44,13 @@ impl Machine {
                 tracing::warn!(
                     "there is no room for a pool of {slots} instances, so each is allocated alone: {error}"
                 );
-                (Engine::new(&settings())?, false)
+                // Address space is scarce here. A smaller reservation costs bounds checks, and a move on growth.
+                let mut frugal = settings();
+                frugal
+                    .memory_reservation(FRUGAL_RESERVATION)
+                    .memory_reservation_for_growth(FRUGAL_RESERVATION)
+                    .memory_guard_size(64 << 10);
+                (Engine::new(&frugal)?, false)
             }
         };
         let mut linker = Linker::new(&engine);

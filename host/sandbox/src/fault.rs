@@ -6,7 +6,7 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap};
 use wasmtime_wasi::I32Exit;
 
-use crate::memory::OverMemoryLimit;
+use crate::memory::{OverMemoryLimit, is_host_exhausted};
 use crate::state::MAX_HANDLES;
 
 pub(crate) struct Fault {
@@ -52,8 +52,10 @@ impl Fault {
         let cause = error.root_cause().to_string();
         if error.is::<OverMemoryLimit>() {
             (ErrorKind::Memory, format!("needed more than its memory limit of {}", size(limits.memory)))
-        } else if error.is::<PoolConcurrencyLimitError>() {
-            (ErrorKind::Busy, "found no room for another instance".to_owned())
+        } else if error.is::<PoolConcurrencyLimitError>() || is_host_exhausted(error) {
+            // Only `busy` promises that the operation never began.
+            let kind = if self.started { ErrorKind::Internal } else { ErrorKind::Busy };
+            (kind, "found that the host has no memory to spare".to_owned())
         } else if let Some(I32Exit(status)) = error.downcast_ref() {
             let status = if *status == 0 { "success" } else { "failure" };
             (ErrorKind::Trap, format!("it exited with {status} instead of returning"))
@@ -70,7 +72,7 @@ impl Fault {
         } else if cause.contains("handle limit exceeded")
             || matches!(error.downcast_ref(), Some(ResourceTableError::Full))
         {
-            (ErrorKind::Memory, format!("held more than {MAX_HANDLES} handles, such as streams and timers"))
+            (ErrorKind::Trap, format!("it held more than {MAX_HANDLES} handles, such as streams and timers"))
         } else {
             (ErrorKind::Trap, one_line(&clip(&cause, 500)))
         }

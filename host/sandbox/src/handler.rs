@@ -84,7 +84,7 @@ fn explain(call: &Call, fault: &Fault) -> Error {
         ErrorKind::Busy => {
             Error::new(kind, format!("{what}; try again shortly")).with_retry_after(RETRY_AFTER)
         }
-        ErrorKind::Trap => Error::new(kind, what),
+        ErrorKind::Trap | ErrorKind::Internal => Error::new(kind, what),
         _ if fault.started => {
             Error::new(kind, format!("{what}. Ask for less at once, or have the operator raise the limit."))
         }

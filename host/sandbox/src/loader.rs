@@ -101,7 +101,7 @@ impl Loader {
         let outcome = self.load_anew(plugin).await;
         match &outcome {
             Ok(component) => *entry = Entry::Loaded(component.downgrade()),
-            Err(error) if error.kind() == ErrorKind::Busy => {}
+            Err(error) if is_hosts_fault(error.kind()) => {}
             Err(error) => *entry = Entry::Refused { error: error.clone(), asked: Instant::now() },
         }
         outcome
@@ -184,12 +184,16 @@ impl Loader {
             }
         };
         let advice =
-            if kind == ErrorKind::Busy { "It is tried again with the next catalog." } else { AUTHORS_FAULT };
+            if is_hosts_fault(kind) { "It is tried again with the next catalog." } else { AUTHORS_FAULT };
         Err(Error::new(kind, format!("asked to describe itself, it {what}. {advice}")))
     }
 }
 
 const AUTHORS_FAULT: &str = "The plugin's author must mend this.";
+
+fn is_hosts_fault(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::Busy | ErrorKind::Internal)
+}
 
 fn refused(why: String) -> Error {
     Error::new(ErrorKind::Unavailable, why)

@@ -1,6 +1,6 @@
 //! One limit for all of an instance's memories and tables together.
 
-use std::fmt;
+use std::{fmt, io};
 
 use wasmtime::ResourceLimiter;
 
@@ -50,6 +50,10 @@ impl ResourceLimiter for MemoryMeter {
         self.claim(bytes, maximum.is_none_or(|maximum| desired <= maximum))
     }
 
+    fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
+        if is_host_exhausted(&error) { Err(error) } else { Ok(()) }
+    }
+
     fn instances(&self) -> usize {
         MAX_CORE_INSTANCES as usize
     }
@@ -61,6 +65,16 @@ impl ResourceLimiter for MemoryMeter {
     fn memories(&self) -> usize {
         MAX_MEMORIES as usize
     }
+}
+
+/// Whether the operating system refused memory, which is not the guest's fault.
+pub(crate) fn is_host_exhausted(error: &wasmtime::Error) -> bool {
+    #[cfg(unix)]
+    if error.downcast_ref() == Some(&rustix::io::Errno::NOMEM) {
+        return true;
+    }
+    let is_out_of_memory = |error: &io::Error| error.kind() == io::ErrorKind::OutOfMemory;
+    error.is::<wasmtime::OutOfMemory>() || error.downcast_ref().is_some_and(is_out_of_memory)
 }
 
 impl fmt::Display for OverMemoryLimit {

@@ -5,6 +5,7 @@ mod shapes;
 mod transport;
 
 use std::io;
+use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
@@ -14,12 +15,15 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, Peer, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio::sync::mpsc;
-use toolcell::{CallOptions, Catalog, ErrorKind, Progress, Scope};
+use tokio::time::{Instant, sleep_until};
+use toolcell::{Arguments, CallOptions, Catalog, ErrorKind, Progress, Scope};
 
-use self::transport::Lines;
+use self::transport::{ExactArguments, Lines};
 
 /// Reports past this many are dropped while the client is not reading.
 const PROGRESS_BACKLOG: usize = 256;
+/// The official TypeScript client loses a report that it reads together with the result.
+const PROGRESS_LEAD: Duration = Duration::from_millis(5);
 
 /// Speaks MCP on standard input and output until the client closes the input.
 ///
@@ -70,7 +74,10 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let catalog = self.catalog(&context).await?;
-        let arguments = Value::Object(request.arguments.unwrap_or_default());
+        let arguments: Arguments = match (request.arguments, context.extensions.get()) {
+            (Some(_), Some(ExactArguments(text))) => text.as_str().into(),
+            (parsed, _) => Value::Object(parsed.unwrap_or_default()).into(),
+        };
         let session = context.meta.get("toolcell/session").and_then(Value::as_str).unwrap_or("stdio");
         let options = CallOptions::new().session(session).cancellation(context.ct.clone());
 
@@ -101,7 +108,7 @@ async fn with_progress<T>(
     peer: &Peer<RoleServer>,
 ) -> T {
     let forward = async {
-        let mut latest = f64::NEG_INFINITY;
+        let (mut latest, mut quiet_from) = (f64::NEG_INFINITY, Instant::now());
         while let Some(Progress { done, total, message, .. }) = reports.recv().await {
             // The protocol demands that progress rises.
             if done > latest {
@@ -111,7 +118,11 @@ async fn with_progress<T>(
                 if peer.notify_progress(notification).await.is_err() {
                     return;
                 }
+                quiet_from = Instant::now() + PROGRESS_LEAD;
             }
+        }
+        if quiet_from > Instant::now() {
+            sleep_until(quiet_from).await;
         }
     };
     // The call drops the channel's sender when it ends, and that ends `forward`.

@@ -3,15 +3,17 @@
 //! rmcp's own transport drops a request that is nested too deeply to parse, and its client then waits
 //! for ever. This one answers every request whose id can be found.
 
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::json;
+use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 use toolcell::Arguments;
@@ -20,6 +22,10 @@ use super::envelope::Envelope;
 
 /// Larger than arguments may be, so that most of those that are too large get the usual answer.
 const MAX_LINE: usize = 2 * Arguments::MAX_SIZE;
+
+/// A request's arguments as the client wrote them, attached where parsing may have rounded a number.
+#[derive(Clone)]
+pub(super) struct ExactArguments(pub String);
 
 /// `receive` is dropped and restarted at any await, so all of its state is here.
 pub(super) struct Lines<R, W> {
@@ -74,7 +80,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
                     invalid_arguments(format!("the request is too large; arguments may have {limit} MiB")),
                 )
             }
-            (None, Ok(message)) => return Ok(message),
+            (None, Ok(message)) => return Ok(with_exact_arguments(message, line)),
             (None, Err(_)) if line.is_empty() => return Err(None),
             (None, Err(error)) => {
                 let error = match error.to_string() {
@@ -137,4 +143,20 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
     async fn close(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+fn with_exact_arguments(mut message: ClientJsonRpcMessage, line: &[u8]) -> ClientJsonRpcMessage {
+    /// A float holds any number of this many digits.
+    const SAFE_DIGITS: usize = 15;
+    fn member<'a>(object: &'a [u8], key: &str) -> Option<&'a str> {
+        serde_json::from_slice::<HashMap<String, &RawValue>>(object).ok()?.remove(key).map(RawValue::get)
+    }
+    if let ClientJsonRpcMessage::Request(request) = &mut message
+        && line.split(|byte| !matches!(byte, b'0'..=b'9' | b'.')).any(|digits| digits.len() > SAFE_DIGITS)
+        && let Some(arguments) =
+            member(line, "params").and_then(|params| member(params.as_bytes(), "arguments"))
+    {
+        request.request.extensions_mut().insert(ExactArguments(arguments.to_owned()));
+    }
+    message
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use toolcell_catalog::text::nearest;
 use toolcell_catalog::{Diagnostic, Listing, PluginSettings, ScopeId, check_name};
 
 use super::enabled::{Enabled, plugin_key};
@@ -99,10 +98,8 @@ impl Plan {
     /// A misspelt sidecar would otherwise leave its plugin on the defaults, unnoticed.
     fn warn_of_orphans(&mut self, levels: &[Level], components: &BTreeMap<&str, usize>) {
         let sidecars = levels.iter().flat_map(|level| &level.sidecars);
-        for (key, files) in sidecars.filter(|(key, _)| !components.contains_key(key.as_str())) {
-            let hint = nearest(key, components.keys()).map(|name| format!(" Did you mean {name}.toml?"));
-            let message =
-                format!("there is no {}.wasm beside or above it.{}", files[0].stem, hint.unwrap_or_default());
+        for (_, files) in sidecars.filter(|(key, _)| !components.contains_key(key.as_str())) {
+            let message = "no plugin beside or above it has its name. The sidecar of jq.wasm is jq.toml.";
             self.listing.report(Diagnostic::warning(&files[0].origin, message));
         }
     }

@@ -5,10 +5,13 @@ mod table;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use toolcell_catalog::text::{duration, parse_duration, parse_size, size};
+use toolcell_catalog::text::{parse_duration, parse_size};
 use toolcell_catalog::{Isolation, Limits};
 
-use self::table::{Item, Table};
+use self::table::Item;
+
+const LIMITS: [&str; 4] = ["fuel", "timeout", "memory", "output"];
+const GRANTS: [&str; 4] = ["hosts", "dirs", "env", "calls"];
 
 /// What one file says. Whatever it leaves out comes from the sidecars above it, or the defaults.
 #[derive(Debug, Default, PartialEq)]
@@ -41,8 +44,9 @@ pub(super) enum SecretSource {
 /// The error starts with a line number.
 pub(super) fn parse(text: &str) -> Result<Sidecar, String> {
     let document = table::parse(text)?;
-    let root =
-        Table::root(text, &document, &["isolation", "prefix", "limits", "allow", "config", "secrets"])?;
+    let root = Item::root(text, &document);
+    root.members()?.iter().try_for_each(check_placed)?;
+    let root = root.table(&["isolation", "prefix", "limits", "allow", "config", "secrets"])?;
     let mut sidecar = Sidecar { prefix: root.read("prefix", Item::boolean)?, ..Sidecar::default() };
     sidecar.isolation = root.read("isolation", |item| sidecar.isolation(item))?;
     root.read("limits", |item| sidecar.limits(item))?;
@@ -50,6 +54,23 @@ pub(super) fn parse(text: &str) -> Result<Sidecar, String> {
     root.read("secrets", |item| item.members()?.iter().try_for_each(|secret| sidecar.secret(secret)))?;
     sidecar.config = root.read("config", Item::object)?.unwrap_or_default();
     Ok(sidecar)
+}
+
+/// Forgetting a table's header is the likeliest slip.
+fn check_placed(item: &Item) -> Result<(), String> {
+    let is_its_table = |keys: &[&str]| keys.iter().any(|key| key.eq_ignore_ascii_case(item.key()));
+    match [("limits", LIMITS), ("allow", GRANTS)].iter().find(|(_, keys)| is_its_table(keys)) {
+        Some((table, _)) => Err(item.fault(format!("is an unknown key here. It belongs under [{table}]"))),
+        None => Ok(()),
+    }
+}
+
+fn tool_name(item: &Item) -> Result<String, String> {
+    let name = item.string()?;
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+        return Err(item.fault(r#"takes whole tool names such as "crm__lookup", and no patterns"#));
+    }
+    Ok(name)
 }
 
 impl Sidecar {
@@ -68,29 +89,23 @@ impl Sidecar {
     }
 
     fn limits(&mut self, item: &Item) -> Result<(), String> {
-        let limits = item.table(&["fuel", "timeout", "memory", "output"])?;
+        let limits = item.table(&LIMITS)?;
         self.fuel = limits.read("fuel", |item| match item.scalar().parse() {
             Ok(fuel @ 1..) => Ok(fuel),
             _ => Err(item.fault("must be a whole number above 0, such as 10_000_000_000")),
         })?;
-        self.timeout = limits.read("timeout", |item| match parse_duration(&item.scalar()) {
-            Ok(time) if time > Limits::MAX.timeout => {
-                Err(item.fault(format!("must be at most {}", duration(Limits::MAX.timeout))))
-            }
-            parsed => parsed.map_err(|why| item.fault(why)),
-        })?;
-        let bytes = |item: &Item, max| match parse_size(&item.scalar()) {
-            Ok(bytes) if bytes > max => Err(item.fault(format!("must be at most {}", size(max)))),
-            parsed => parsed.map_err(|why| item.fault(why)),
-        };
+        let time =
+            |item: &Item| parse_duration(&item.scalar(), Limits::MAX.timeout).map_err(|why| item.fault(why));
+        let bytes = |item: &Item, max| parse_size(&item.scalar(), max).map_err(|why| item.fault(why));
+        self.timeout = limits.read("timeout", time)?;
         self.memory = limits.read("memory", |item| bytes(item, Limits::MAX.memory))?;
         self.output = limits.read("output", |item| bytes(item, Limits::MAX.output))?;
         Ok(())
     }
 
     fn grants(&mut self, item: &Item) -> Result<(), String> {
-        let allow = item.table(&["hosts", "dirs", "env", "calls"])?;
-        self.calls = allow.read("calls", Item::strings)?;
+        let allow = item.table(&GRANTS)?;
+        self.calls = allow.read("calls", |item| item.elements()?.iter().map(tool_name).collect())?;
         let folder = |item: &Item| item.table(&["host", "guest", "write", "shared"]).map(drop);
         let name = |item: &Item| item.string().map(drop);
         for (key, check) in [("hosts", name as fn(&Item) -> _), ("dirs", folder), ("env", name)] {

@@ -30,10 +30,6 @@ pub(super) fn parse(text: &str) -> Result<DeValue<'_>, String> {
 }
 
 impl<'a> Table<'a> {
-    pub fn root(text: &'a str, document: &'a DeValue<'a>, known: &[&str]) -> Result<Self, String> {
-        Item { text, key: "", offset: 0, value: document }.table(known)
-    }
-
     pub fn get(&self, key: &str) -> Option<&Item<'a>> {
         self.0.iter().find(|item| item.key.eq_ignore_ascii_case(key))
     }
@@ -48,6 +44,10 @@ impl<'a> Table<'a> {
 }
 
 impl<'a> Item<'a> {
+    pub fn root(text: &'a str, document: &'a DeValue<'a>) -> Self {
+        Self { text, key: "", offset: 0, value: document }
+    }
+
     pub fn key(&self) -> &'a str {
         self.key
     }

@@ -63,6 +63,8 @@ fn a_fault_names_its_line_and_its_fix() {
         ("[secrets.a]\nfiel = 'x'", "line 2: `fiel` is an unknown key. Did you mean `file`?"),
         ("[secrets.a]\nfile = 'x'\nenv = 'X'", "line 1: `a` must have `env` or `file`, but not both"),
         ("prefix = true\nPREFIX = false", "line 2: `PREFIX` is given twice"),
+        ("timeout = '1s'", "line 1: `timeout` is an unknown key here. It belongs under [limits]"),
+        ("allow.calls = ['crm__*']", "line 1: `calls` takes whole tool names"),
         ("prefix = 'no'", "line 1: `prefix` must be true or false"),
         ("isolation = 'cold'", r#"line 1: `isolation` must be "warm" or "fresh""#),
         ("limits = 3", "line 1: `limits` must be a table"),
