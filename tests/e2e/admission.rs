@@ -24,6 +24,12 @@ async fn a_tenant_that_is_full_is_busy_in_every_environment_while_others_go_on()
     let refused = scope("acme", "test").call("unruly", "echo", json!({"value": 1})).await;
     let error = assert_fails(refused, ErrorKind::Busy, "try again").to_json();
     assert_eq!((&error["retry_after_ms"], error.get("may_have_run")), (&json!(250), None));
+    let needs_a_long_check = "[".repeat(1 << 20);
+    assert_fails(
+        scope("acme", "test").call("unruly", "echo", needs_a_long_check).await,
+        ErrorKind::Busy,
+        "try again",
+    );
     assert_eq!(note(&scope("globex", "prod"), "served").await, json!(["served"]));
 
     asleep.abort();

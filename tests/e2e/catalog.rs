@@ -51,6 +51,33 @@ async fn a_catalog_expires() {
 }
 
 #[tokio::test]
+async fn an_expired_catalog_serves_while_a_source_hangs_but_an_invalidated_one_does_not() {
+    struct AnswersOnce(AtomicUsize);
+    #[async_trait]
+    impl ToolSource for AnswersOnce {
+        async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
+            if self.0.fetch_add(1, SeqCst) > 0 {
+                std::future::pending::<()>().await;
+            }
+            Ok(vec![Tool::builder("host", "one").run(async |_| Ok(json!(1)))?].into())
+        }
+    }
+    let runtime =
+        builder().tool_source(AnswersOnce(0.into())).catalog_ttl(Duration::ZERO).build().await.unwrap();
+    let scope = runtime.scope("acme", "prod").unwrap();
+    for _ in 0..3 {
+        assert_eq!(scope.call("host", "one", "{}").await.unwrap(), json!(1));
+    }
+    scope.invalidate();
+    let hurried = CallOptions::new().deadline(std::time::Instant::now() + Duration::from_millis(1200));
+    assert_fails(
+        scope.call_with("host", "one", "{}", hurried).await,
+        ErrorKind::Timeout,
+        "the tools were loading",
+    );
+}
+
+#[tokio::test]
 async fn a_source_that_fails_panics_or_hangs_costs_only_its_own_tools() {
     struct Broken(&'static str);
     #[async_trait]

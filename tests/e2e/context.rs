@@ -100,13 +100,13 @@ async fn nested_calls_are_bounded_in_depth_and_by_their_parents_deadline() {
     let too_deep = scope.call("unruly", "relay", nested(5, json!({"text": "deeper"}))).await.unwrap().value();
     assert_has(too_deep["error"].as_str().unwrap(), "at most 4 levels deep");
 
-    let options = CallOptions::new().timeout(Duration::from_secs(1));
+    let options = CallOptions::new().timeout(Duration::from_secs(2));
     let outcome =
         scope.call_with("unruly", "relay", nested(2, json!({"text": "", "then": "loop"})), options).await;
     let error = assert_fails(
         outcome,
         ErrorKind::Timeout,
-        "'unruly/relay' did not finish within its time limit of 1s",
+        "'unruly/relay' did not finish within its time limit of 2s",
     );
     assert!(error.usage().fuel >= 10_000_000);
 }

@@ -51,6 +51,23 @@ async fn a_tenants_broken_override_does_not_fall_back_to_the_root() {
     assert!(acme.tools().is_empty());
 }
 
+/// The folder that it led to may have held a revocation.
+#[cfg(unix)]
+#[tokio::test]
+async fn a_tenants_folder_that_is_a_broken_link_offers_nothing() {
+    for link in ["tenants", "tenants/acme", "tenants/acme/prod"] {
+        let folder = Folder::with(&[]);
+        let path = folder.write("p.wasm", answering("0")).path().join(link);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink("unmounted", path).unwrap();
+        let runtime = folder.runtime().await;
+        let acme = catalog(&runtime, "acme", "prod").await;
+        assert!(acme.tools().is_empty());
+        assert_reports(&acme, "is no readable folder");
+        assert!(!runtime.check(&runtime.scope("default", "default").unwrap()).await.is_ok());
+    }
+}
+
 #[tokio::test]
 async fn sidecars_merge_key_by_key() {
     let folder = Folder::with(&["unruly"]);
@@ -78,12 +95,12 @@ async fn grants_and_secrets_reach_only_the_code_and_tenants_that_they_were_meant
         secrets.c = { file = '_keys/{tenant}-{env}' }";
     folder.write("unruly.toml", sidecar).write("_keys/root", "k").write("_keys/acme-prod", "k");
     folder.write("tenants/own/unruly.wasm", wasm("unruly")).write("_keys/own-prod", "k");
-    folder.write("tenants/revoked/unruly.toml", "allow.calls = []");
+    folder.write("tenants/revoked/unruly.toml", "allow.calls = []\nsecrets.b.shared = false");
     let runtime = folder.runtime().await;
     for (tenant, secrets, may_call) in [
         ("default", json!(["a", "b"]), true),
         ("acme", json!(["b", "c"]), true),
-        ("revoked", json!(["b"]), false),
+        ("revoked", json!([]), false),
         ("own", json!([]), false),
     ] {
         let catalog = catalog(&runtime, tenant, "prod").await;
@@ -192,7 +209,7 @@ async fn clashing_names_cost_only_the_later_tool() {
     assert_eq!(ids, ["run = a/run", "walk = b/walk", "z__run = z/run"]);
     for words in [
         "one that Toolcell reserves",
-        "'z__run' clashes with 'z/run' from z.wasm",
+        "'a/z__run' is left out, since its name clashes with one that another plugin could have",
         "'run' clashes with 'a/run'",
     ] {
         assert_has(&format!("{:?}", catalog.diagnostics()), words);

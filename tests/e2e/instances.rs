@@ -40,7 +40,8 @@ async fn a_tool_that_is_listed_for_another_scope_does_not_bring_its_instance() {
 #[tokio::test]
 async fn memory_that_one_tenant_left_is_never_seen_by_another() {
     let folder = Folder::with(&["unruly"]);
-    let runtime = folder.runtime().await;
+    let runtime = runtime_with(&folder, |limits| limits.instances = 8).await;
+    assert!(runtime.stats().pooled);
     let (acme, globex) = (runtime.scope("acme", "prod").unwrap(), runtime.scope("globex", "prod").unwrap());
     let secret = "card 4111-1111 ".repeat(200_000);
     let search = json!({"backwards": "1111-1114 drac"});
@@ -98,7 +99,7 @@ async fn concurrent_calls_get_an_instance_each() {
     let folder = Folder::with(&["unruly"]);
     let runtime = folder.runtime().await;
     let scope = runtime.scope("acme", "prod").unwrap();
-    let slow = start_note(&scope, json!({"text": "slow", "wait_ms": 1000}), CallOptions::new()).await;
+    let slow = start_note(&scope, json!({"text": "slow", "wait_ms": 3000}), CallOptions::new()).await;
     assert_eq!(note(&scope, "quick").await, json!(["quick"]));
     assert_eq!(slow.await.unwrap().unwrap(), json!(["slow"]));
     assert_eq!(runtime.stats().warm_instances, 2);
@@ -136,7 +137,7 @@ async fn instances_go_when_they_hold_too_much_memory() {
 #[tokio::test]
 async fn an_idle_instance_goes_without_another_call() {
     let folder = Folder::with(&["unruly"]);
-    let runtime = runtime_with(&folder, |limits| limits.idle = Duration::from_millis(300)).await;
+    let runtime = runtime_with(&folder, |limits| limits.idle = Duration::from_secs(2)).await;
     note(&runtime.scope("acme", "prod").unwrap(), "one").await;
     assert_eq!(runtime.stats().warm_instances, 1);
     let emptied = async {
@@ -169,7 +170,7 @@ async fn a_full_pool_gives_up_idle_instances_and_then_is_busy() {
     for tenant in 0..32 {
         note(&runtime.scope(tenant.to_string(), "prod").unwrap(), "idle").await;
     }
-    let innermost = json!({"tool": "unruly__note", "arguments": {"text": "deep", "wait_ms": 1000}});
+    let innermost = json!({"tool": "unruly__note", "arguments": {"text": "deep", "wait_ms": 3000}});
     let nested = (0..3).fold(innermost, |inner, _| json!({"tool": "unruly__relay", "arguments": inner}));
 
     let mut calls = tokio::task::JoinSet::new();

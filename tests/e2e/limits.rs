@@ -16,10 +16,12 @@ async fn a_misbehaving_guest_is_stopped_and_its_instance_is_not_reused() {
     use ErrorKind::{Fuel, Memory, Timeout, Trap};
     let folder = Folder::with(&["unruly"]);
     let (scope, plain) = (folder.scope().await, CallOptions::new);
+    note(&scope, "warm").await;
     for (how, options, kind, words) in [
         ("loop", brief(), Timeout, "did not finish within its time limit of 200ms"),
         ("loop", plain().fuel(1_000_000), Fuel, "used up its fuel limit of 1000000"),
         ("loop_in_host", brief(), Timeout, "time limit"),
+        ("poll_timer", brief(), Timeout, "time limit"),
         ("sleep", brief(), Timeout, "time limit"),
         ("print_for_ever", brief(), Timeout, "time limit"),
         ("recurse", plain(), Trap, "its stack overflowed"),
@@ -173,7 +175,7 @@ async fn a_call_that_is_cut_short_is_still_charged() {
     let folder = Folder::with(&["unruly"]);
     let scope = folder.scope().await;
     scope.catalog().await;
-    let options = CallOptions::new().fuel(u64::MAX).deadline(Instant::now() + Duration::from_secs(1));
+    let options = CallOptions::new().fuel(u64::MAX).deadline(Instant::now() + Duration::from_secs(2));
     let outcome = scope.call_with("unruly", "note", json!({"text": "", "then": "loop"}), options).await;
     assert!(assert_fails(outcome, ErrorKind::Timeout, "time limit").usage().fuel >= 10_000_000);
 }

@@ -22,6 +22,14 @@ pub fn misbehave(how: &str) {
         "hoard_handles" => loop {
             std::mem::forget(wasip2::cli::stdout::get_stdout());
         },
+        // Each look at a timer that has elapsed spends some of the executor's budget for the task.
+        #[cfg(target_family = "wasm")]
+        "poll_timer" => {
+            let timer = wasip2::clocks::monotonic_clock::subscribe_duration(1);
+            loop {
+                black_box(timer.ready());
+            }
+        }
         "panic" => panic!("the flux capacitor\nis empty"),
         "exit" => std::process::exit(3),
         "exit_0" => std::process::exit(0),

@@ -74,9 +74,9 @@ impl Call {
         &self.0.catalog.tools()[self.0.tool]
     }
 
-    /// The arguments, which have passed the tool's schema.
+    /// The arguments, which have passed the tool's schema. Of a key that is given twice, the last counts.
     pub fn arguments(&self) -> Value {
-        serde_json::from_str(&self.0.arguments).unwrap_or_default()
+        crate::json::value_of(&self.0.arguments)
     }
 
     /// The arguments as the caller wrote them.

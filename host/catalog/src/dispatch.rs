@@ -2,14 +2,14 @@
 
 use std::future::pending;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::sync::Semaphore;
+use tokio::task::coop::unconstrained;
 
-use crate::admission::Admission;
+use crate::admission::{Admission, Permit};
+use crate::lanes::Lanes;
 use crate::schema::{self, Effort, Rejection};
 use crate::text::{duration, size};
 use crate::{Arguments, Call, CancellationToken, Error, ErrorKind, Limits, Output, Result};
@@ -31,8 +31,7 @@ pub(crate) struct Gate {
     pub hooks: Vec<Hook>,
     pub admission: Admission,
     pub ceilings: Limits,
-    /// Bounds the threads and memory that long schema checks take.
-    pub long_checks: Arc<Semaphore>,
+    pub long_checks: Lanes,
 }
 
 /// Runs a call to its end. It never panics.
@@ -73,33 +72,40 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
 }
 
 async fn steps(call: &Call, started: &mut bool) -> Result<Output> {
-    let gate = call.catalog().gate();
-    check_arguments(call).await.map_err(|rejection| refuse_arguments(call, rejection))?;
-    for hook in &gate.hooks {
+    let mut permit = None;
+    let verdict = match check_arguments(call, Effort::Brief) {
+        // A long check is work like any other, so it is admitted first.
+        Err(Rejection::TooCostly) => {
+            permit = admit(call).await?;
+            off_thread(call, |call| check_arguments(call, Effort::Full)).await
+        }
+        verdict => verdict,
+    };
+    verdict.map_err(|rejection| refuse_arguments(call, rejection))?;
+    for hook in &call.catalog().gate().hooks {
         if let Decision::Deny(reason) = hook(call.clone()).await {
             return Err(Error::new(ErrorKind::Denied, reason));
         }
     }
-    // A nested call that queued for a permit could wait for ever on its own parent.
-    let _permit = match call.0.depth {
-        0 => Some(gate.admission.admit(call.scope().tenant(), call.limits().memory).await?),
-        _ => None,
-    };
+    let _permit = if permit.is_some() { permit } else { admit(call).await? };
     *started = true;
     let output = call.tool().handler().run(call).await?;
     check_output(call, output).await.map_err(|rejection| refuse_output(call, &rejection))
 }
 
-async fn check_arguments(call: &Call) -> Result<(), Rejection> {
+/// A nested call needs no permit. Queueing for one, it could wait for ever on its own parent.
+async fn admit(call: &Call) -> Result<Option<Permit<'_>>> {
+    if call.0.depth > 0 {
+        return Ok(None);
+    }
+    call.catalog().gate().admission.admit(call.scope().tenant(), call.limits().memory).await.map(Some)
+}
+
+fn check_arguments(call: &Call, effort: Effort) -> Result<(), Rejection> {
     if call.arguments_json().len() > Arguments::MAX_SIZE {
         return Err(Rejection::TooLarge(Arguments::MAX_SIZE as u64));
     }
-    let check =
-        |call: &Call, effort| schema::check(Some(call.tool().parameters()), call.arguments_json(), effort);
-    match check(call, Effort::Brief) {
-        Err(Rejection::TooCostly) => off_thread(call, move |call| check(call, Effort::Full)).await,
-        verdict => verdict,
-    }
+    schema::check(Some(call.tool().parameters()), call.arguments_json(), effort)
 }
 
 async fn check_output(call: &Call, output: Output) -> Result<Output, Rejection> {
@@ -121,13 +127,10 @@ async fn off_thread<T: Send + 'static>(
     call: &Call,
     check: impl FnOnce(&Call) -> Result<T, Rejection> + Send + 'static,
 ) -> Result<T, Rejection> {
-    let turn = call.catalog().gate().long_checks.clone().acquire_owned().await;
-    let call = call.clone();
-    let checking = tokio::task::spawn_blocking(move || {
-        // The check goes on if its call is dropped, so the permit stays with the thread.
-        let _turn = turn;
-        check(&call)
-    });
+    let owned = call.clone();
+    // Boxed, so that this rare path adds nothing to the size of every call's future.
+    let checking =
+        Box::pin(call.catalog().gate().long_checks.run(call.scope().tenant(), move || check(&owned)));
     checking.await.unwrap_or(Err(Rejection::TooCostly))
 }
 
@@ -198,10 +201,11 @@ pub(crate) async fn until_stopped<T>(
             None => pending().await,
         }
     };
+    // Work that uses up the task's budget on every turn would otherwise keep the timer from firing.
     tokio::select! {
         biased;
         done = work => Ok(done),
-        () = cancelled => Err(Stop::Cancelled),
-        () = expired => Err(Stop::Deadline),
+        () = unconstrained(cancelled) => Err(Stop::Cancelled),
+        () = unconstrained(expired) => Err(Stop::Deadline),
     }
 }

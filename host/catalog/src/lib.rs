@@ -32,6 +32,8 @@ mod digest;
 mod dispatch;
 mod error;
 mod id;
+mod json;
+mod lanes;
 mod limits;
 mod options;
 mod output;
@@ -40,6 +42,7 @@ mod registry;
 mod schema;
 mod scope;
 mod source;
+#[doc(hidden)]
 pub mod text;
 mod tool;
 
@@ -61,4 +64,6 @@ pub use schema::Schema;
 pub use scope::Scope;
 pub use source::{Diagnostic, DiagnosticKind, Listing, ToolSource};
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{Definition, Handler, Hints, Tool, ToolBuilder};
+#[doc(hidden)]
+pub use tool::{Definition, Handler};
+pub use tool::{Hints, Tool, ToolBuilder};

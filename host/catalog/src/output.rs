@@ -42,7 +42,7 @@ impl Output {
 
     /// The result as a JSON value.
     pub fn value(&self) -> Value {
-        self.parse().unwrap_or_default()
+        crate::json::value_of(&self.json)
     }
 
     /// The result as a type of the caller's.
@@ -76,7 +76,7 @@ impl From<Value> for Output {
 
 impl PartialEq<Value> for Output {
     fn eq(&self, other: &Value) -> bool {
-        self.parse::<Value>().is_ok_and(|value| value == *other)
+        self.value() == *other
     }
 }
 

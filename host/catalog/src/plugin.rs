@@ -116,6 +116,7 @@ pub struct PluginSettings {
     /// Values that the plugin can read.
     pub config: Map<String, Value>,
     /// The names of the secrets that are set for the plugin.
+    #[doc(hidden)]
     pub secrets: BTreeSet<String>,
 }
 

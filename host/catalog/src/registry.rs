@@ -1,5 +1,4 @@
 use std::fmt;
-use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -7,10 +6,10 @@ use std::time::Duration;
 
 use dashmap::DashMap;
 use futures_util::FutureExt;
-use tokio::sync::Semaphore;
 
 use crate::admission::Admission;
 use crate::dispatch::{Gate, Hook};
+use crate::lanes::Lanes;
 use crate::scope::Slot;
 use crate::{Call, Capacity, Decision, Limits, Result, Scope, ScopeId, ToolSource};
 
@@ -122,11 +121,10 @@ impl RegistryBuilder {
         let mut ceilings = self.ceilings.capped(&Limits::MAX);
         // A call that needs more than this could never be admitted.
         ceilings.memory = ceilings.memory.min(self.capacity.tenant_memory).min(self.capacity.memory);
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let gate = Gate {
             hooks: self.hooks,
             admission: Admission::new(self.capacity),
-            long_checks: Arc::new(Semaphore::new(cores)),
+            long_checks: Lanes::default(),
             ceilings,
         };
         Registry(Arc::new(Shared {

@@ -2,14 +2,15 @@
 
 use std::fmt;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
+use tokio::time::timeout_at;
 
 use crate::dispatch::{self, Stop, until_stopped};
 use crate::text::duration;
@@ -20,6 +21,8 @@ use crate::{
 
 /// How soon a source that failed as a whole is asked again.
 const RETRY_FAILED_SOURCE: Duration = Duration::from_secs(10);
+/// How long a slow source may hold up the calls to a scope's other tools.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A handle on one tenant's environment. Keep it or make it anew; cloning it is cheap.
 #[derive(Clone)]
@@ -42,6 +45,8 @@ struct Built {
     generation: u64,
     finished: Instant,
     ttl: Duration,
+    /// When a caller first found it expired.
+    missed: OnceLock<Instant>,
 }
 
 impl Slot {
@@ -78,11 +83,24 @@ impl Scope {
     }
 
     /// The current catalog. If it has expired or was invalidated, one new one is built for all who wait.
+    ///
+    /// If it only expired, and the new one takes more than a second, the old one serves until that is built.
     pub async fn catalog(&self) -> Catalog {
         let (generation, now) = (self.slot.generation(&self.registry), Instant::now());
         if let Some(catalog) = self.slot.good_since(generation, now) {
             return catalog;
         }
+        let next = Box::pin(self.next_catalog(generation, now));
+        match self.slot.latest.load_full().filter(|built| built.generation >= generation) {
+            None => next.await,
+            Some(expired) => {
+                let give_up = *expired.missed.get_or_init(|| now) + PATIENCE;
+                timeout_at(give_up.into(), next).await.unwrap_or_else(|_| expired.catalog.clone())
+            }
+        }
+    }
+
+    async fn next_catalog(&self, generation: u64, now: Instant) -> Catalog {
         let turn = self.slot.building.clone().lock_owned().await;
         if let Some(catalog) = self.slot.good_since(generation, now) {
             return catalog;
@@ -164,7 +182,13 @@ impl Scope {
             }
         }
         let catalog = Catalog::new(self.id().clone(), tools, diagnostics, shared.gate.clone());
-        let built = Built { catalog: catalog.clone(), generation, finished: Instant::now(), ttl };
+        let built = Built {
+            catalog: catalog.clone(),
+            generation,
+            finished: Instant::now(),
+            ttl,
+            missed: OnceLock::new(),
+        };
         self.slot.latest.store(Some(Arc::new(built)));
         catalog
     }

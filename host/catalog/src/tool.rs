@@ -86,6 +86,7 @@ impl Tool {
     }
 
     /// A tool from parts that others share. Unless it is `prefixed`, its name is the bare operation.
+    #[doc(hidden)]
     pub fn from_parts(
         id: ToolId,
         prefixed: bool,

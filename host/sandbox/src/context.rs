@@ -112,8 +112,8 @@ impl host::HostContext for State {
         }
         let call = self.current_call()?.clone();
         // The full spelling finds a tool also where its catalog name is bare or shortened.
-        let spelled = || call.catalog().tools().iter().find(|it| it.id().is_spelled(&tool));
-        let name = call.catalog().named(&tool).ok().or_else(spelled).map_or(&*tool, Tool::name);
+        let spelled = call.catalog().tools().iter().find(|it| it.id().is_spelled(&tool));
+        let name = spelled.map_or(&*tool, Tool::name);
         Ok(call.call_tool(name, arguments).await.map(|it| output(&it)).map_err(|error| call_error(&error)))
     }
 

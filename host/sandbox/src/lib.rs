@@ -18,7 +18,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Hosts use the `toolcell` crate. This one's API may change in any release.
+//! Hosts use the `toolcell` crate. What that does not re-export from here may change in any release.
 
 mod code_cache;
 mod component;
@@ -95,11 +95,6 @@ impl Sandbox {
     /// The outcome for this content, if [`load`](Self::load) would not need its bytes.
     pub fn known(&self, digest: Digest) -> Option<Result<Component>> {
         self.0.known(digest)
-    }
-
-    /// Gives plugins that took too long to load another try, since the machine may have been at fault.
-    pub fn forget_timeouts(&self) {
-        self.0.forget_timeouts();
     }
 
     /// What the sandbox holds and has done.

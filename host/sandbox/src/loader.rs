@@ -27,6 +27,8 @@ const COMPILE_TIMEOUT: Duration = Duration::from_secs(120);
 const DESCRIPTIONS_AT_ONCE: usize = 8;
 /// How long a refusal is kept after it was last asked for.
 const REFUSAL_MEMORY: Duration = Duration::from_secs(3600);
+/// A plugin that was slow to describe itself gets another try, since the machine may have been at fault.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Loader {
     machine: Arc<Machine>,
@@ -41,14 +43,19 @@ pub(crate) struct Loader {
 /// Code lives as long as something uses it. A refusal is kept, or each scope would wait for it again.
 enum Entry {
     Loaded(Weak<Loaded>),
-    Refused { error: Error, asked: Instant },
+    Refused { error: Error, at: Instant, asked: Instant },
 }
 
 impl Entry {
     fn outcome(&mut self) -> Option<Result<Component>> {
         match self {
             Self::Loaded(loaded) => loaded.upgrade().map(Component).map(Ok),
-            Self::Refused { error, asked } => {
+            Self::Refused { error, at, .. }
+                if error.kind() == ErrorKind::Timeout && at.elapsed() > RETRY_TIMEOUT =>
+            {
+                None
+            }
+            Self::Refused { error, asked, .. } => {
                 *asked = Instant::now();
                 Some(Err(error.clone()))
             }
@@ -87,11 +94,6 @@ impl Loader {
         self.entries.lock().get(&digest)?.try_lock().ok()?.outcome()
     }
 
-    pub fn forget_timeouts(&self) {
-        let timed_out = |entry: &Entry| matches!(entry, Entry::Refused { error, .. } if error.kind() == ErrorKind::Timeout);
-        self.entries.lock().retain(|_, entry| !entry.try_lock().is_ok_and(|entry| timed_out(&entry)));
-    }
-
     pub async fn load(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
         let entry = self.entry(plugin.digest());
         let mut entry = entry.lock().await;
@@ -102,7 +104,9 @@ impl Loader {
         match &outcome {
             Ok(component) => *entry = Entry::Loaded(component.downgrade()),
             Err(error) if is_hosts_fault(error.kind()) => {}
-            Err(error) => *entry = Entry::Refused { error: error.clone(), asked: Instant::now() },
+            Err(error) => {
+                *entry = Entry::Refused { error: error.clone(), at: Instant::now(), asked: Instant::now() }
+            }
         }
         outcome
     }
@@ -126,12 +130,13 @@ impl Loader {
                         "it did not compile within {}. Build it in release mode.",
                         duration(COMPILE_TIMEOUT)
                     );
-                    Error::new(ErrorKind::Timeout, why)
+                    refused(why)
                 },
             )??
         };
         let description = self.describe(plugin.name(), &code).await?;
         let parse = move || descriptor::parse(&description).map_err(|why| format!("{why}. {AUTHORS_FAULT}"));
+        let _turn = self.compiling.acquire().await;
         let operations = off_thread(parse).await?;
         Ok(Component(Arc::new(Loaded {
             machine: self.machine.clone(),

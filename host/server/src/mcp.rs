@@ -7,6 +7,7 @@ mod transport;
 use std::io;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ProgressNotificationParam, ProgressToken, ServerCapabilities, ServerConfig,
@@ -16,7 +17,7 @@ use rmcp::{ErrorData, Peer, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
-use toolcell::{Arguments, CallOptions, Catalog, ErrorKind, Progress, Scope};
+use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, ErrorKind, Progress, Scope};
 
 use self::transport::{ExactArguments, Lines};
 
@@ -107,9 +108,10 @@ async fn with_progress<T>(
     token: ProgressToken,
     peer: &Peer<RoleServer>,
 ) -> T {
+    let ended = CancellationToken::new();
     let forward = async {
         let (mut latest, mut quiet_from) = (f64::NEG_INFINITY, Instant::now());
-        while let Some(Progress { done, total, message, .. }) = reports.recv().await {
+        while let Some(Progress { done, total, message, .. }) = next_report(&mut reports, &ended).await {
             // The protocol demands that progress rises.
             if done > latest {
                 latest = done;
@@ -125,6 +127,10 @@ async fn with_progress<T>(
             sleep_until(quiet_from).await;
         }
     };
-    // The call drops the channel's sender when it ends, and that ends `forward`.
-    tokio::join!(call, forward).0
+    tokio::join!(call.inspect(|_| ended.cancel()), forward).0
+}
+
+/// The channel may stay open after the call has ended, since a hook can keep the call and its sender.
+async fn next_report(reports: &mut mpsc::Receiver<Progress>, ended: &CancellationToken) -> Option<Progress> {
+    ended.run_until_cancelled(reports.recv()).await.unwrap_or_else(|| reports.try_recv().ok())
 }

@@ -116,6 +116,7 @@ impl RuntimeBuilder {
 
     /// For a process that will call one plugin and end. A folder that has this plugin leaves its other
     /// plugins unloaded, unless this one is allowed to call tools.
+    #[doc(hidden)]
     pub fn focus(self, plugin: &str) -> Self {
         Self { focus: Some(plugin.to_owned()), ..self }
     }

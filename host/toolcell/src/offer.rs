@@ -30,10 +30,13 @@ impl Offer<'_> {
             Err(refusal) => return listing.report(error(refusal.to_string())),
         };
         for tool in tools.into_iter().filter(|tool| wanted(tool)) {
-            if RESERVED.contains(&tool.name()) {
+            // With `__` in it, a bare name could take the calls that are meant for another plugin.
+            let poses = !self.settings.prefix && tool.id().operation().contains("__");
+            if poses || RESERVED.contains(&tool.name()) {
+                let rival = if poses { "another plugin could have" } else { "Toolcell reserves" };
                 let id = tool.id();
                 listing.report(error(format!(
-                    "'{id}' is left out, since its name clashes with one that Toolcell reserves. Keep `prefix = true`."
+                    "'{id}' is left out, since its name clashes with one that {rival}. Keep `prefix = true`."
                 )));
             } else {
                 listing.add(self.origin, tool);

@@ -39,10 +39,8 @@ impl Runtime {
     }
 
     /// Has every scope ask its sources again when its catalog is next needed. Only changed content is
-    /// compiled, and calls in flight finish on the code that they started with. A plugin that took too
-    /// long to load gets another try.
+    /// compiled, and calls in flight finish on the code that they started with.
     pub fn invalidate(&self) {
-        self.sandbox.forget_timeouts();
         self.registry.invalidate();
     }
 

@@ -13,6 +13,10 @@ const MAX_EXPANDED: u64 = 100_000;
 /// Subschemas that apply to one and the same value.
 const MAX_PER_VALUE: u64 = 1_000;
 const MAX_PATTERNS: usize = 64;
+/// Unicode classes in all of a schema's patterns. One can take a millisecond to compile.
+const MAX_CLASSES: usize = 1_000;
+/// What a class counts as where letter case is ignored, since each of its characters is then visited.
+const FOLDED_CLASS: usize = 25;
 /// Assumed for a pattern whose size cannot be told.
 const UNKNOWN_PATTERN_STATES: u64 = 1_000;
 
@@ -43,10 +47,22 @@ pub(super) struct Shape {
     /// The most subschemas that apply to one value.
     pub per_value: u64,
     pub patterns: usize,
+    classes: usize,
     /// The automaton states of the largest `pattern`.
     pub value_states: u64,
     /// The automaton states of all `patternProperties`.
     pub name_states: u64,
+}
+
+/// An upper estimate from the text alone, since it is the parsing that takes the time.
+fn classes(pattern: &str) -> usize {
+    let count = |marks: &[&str]| marks.iter().map(|mark| pattern.matches(mark).count()).sum::<usize>();
+    let ignores_case = pattern.split('?').skip(1).any(|rest| {
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '-');
+        after.starts_with([')', ':']) && rest[..rest.len() - after.len()].contains('i')
+    });
+    let named = count(&[r"\p", r"\P"]);
+    if ignores_case { (named + count(&["[", "&&", "--", "~~"])) * FOLDED_CLASS } else { named }
 }
 
 pub(super) fn measure(root: &Value) -> Result<Shape, String> {
@@ -132,6 +148,10 @@ impl<'a> Walk<'a> {
             shape.patterns += 1;
             if shape.patterns > MAX_PATTERNS {
                 return Err(format!("has more than {MAX_PATTERNS} patterns"));
+            }
+            shape.classes += classes(pattern);
+            if shape.classes > MAX_CLASSES {
+                return Err("has patterns with too many character classes; use fewer, or no (?i)".to_owned());
             }
             let states =
                 regex_syntax::parse(pattern).map_or(UNKNOWN_PATTERN_STATES, |parsed| states(&parsed));

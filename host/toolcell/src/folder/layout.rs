@@ -32,11 +32,14 @@ pub(super) struct Level {
     tenants: Option<PathBuf>,
 }
 
-/// The levels that a scope sees, by depth. One that does not exist is empty; one that cannot be read is an
-/// error, since it might withdraw what the root offers.
+/// The levels that a scope sees, by depth. One that does not exist is empty; one that cannot be read, or is a
+/// broken link, is an error, since it might withdraw what the root offers.
 pub(super) fn levels(root: &Path, scope: &ScopeId) -> io::Result<Vec<Level>> {
     let mut levels = vec![Level::scan(root, root.to_owned())?];
     if let Some(mut parent) = levels[0].tenants.clone() {
+        if !parent.is_dir() {
+            visible_entries(&parent)?;
+        }
         for name in [scope.tenant().as_str(), scope.env().as_str()] {
             if is_posed_by_other_case(&parent, name)? {
                 break;
@@ -61,7 +64,7 @@ pub(super) fn scopes(root: &Path) -> (Vec<ScopeId>, Vec<Diagnostic>) {
             diagnostics.push(Diagnostic::error(origin(root, folder), error));
             Vec::new()
         });
-        entries.into_iter().filter(|path| path.is_dir()).collect::<Vec<_>>()
+        entries.into_iter().filter(|path| !path.is_file()).collect::<Vec<_>>()
     };
     let mut found = Vec::new();
     for tenant in tenants.map(|tenants| subfolders(&tenants)).unwrap_or_default() {
@@ -97,7 +100,7 @@ impl Level {
                 (_, "toml") => level.sidecars.entry(key).or_default().push(file),
                 ("enabled", "json") => level.enabled.push(file),
                 // Sorted, the lower-case spelling comes last, and so wins.
-                ("tenants", "") if file.path.is_dir() => level.tenants = Some(file.path),
+                ("tenants", "") if !file.path.is_file() => level.tenants = Some(file.path),
                 _ => {}
             }
         }
@@ -121,7 +124,7 @@ pub(super) fn only(namesakes: &[File]) -> Result<&File, Diagnostic> {
 fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let listed = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let mut entries = match listed {
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        Err(error) if error.kind() == ErrorKind::NotFound && !folder.is_symlink() => Vec::new(),
         Err(error) => {
             return Err(io::Error::new(
                 error.kind(),

@@ -92,6 +92,10 @@ impl Plan {
                 .for_each(|warning| self.listing.report(Diagnostic::warning(&file.origin, warning)));
             merged.lay_over(sidecar, &level.path, depth, depth >= home);
         }
+        for name in merged.sourceless_secrets() {
+            let message = format!("its secret '{name}' is never set. Give it `env` or `file` in a sidecar.");
+            self.listing.report(Diagnostic::warning(&component.origin, message));
+        }
         Ok((component.clone(), merged.finish()))
     }
 

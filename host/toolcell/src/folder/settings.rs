@@ -1,7 +1,7 @@
 //! Merges a plugin's sidecars key by key, the nearest winning.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 use toolcell_catalog::{PluginSettings, ScopeId};
@@ -12,8 +12,16 @@ use super::sidecar::{Secret, SecretSource, Sidecar};
 pub(super) struct Merged<'a> {
     scope: &'a ScopeId,
     settings: PluginSettings,
-    /// Whether each secret has a value.
-    secrets: BTreeMap<String, bool>,
+    secrets: BTreeMap<String, MergedSecret>,
+}
+
+#[derive(Default)]
+struct MergedSecret {
+    shared: bool,
+    source: Option<SecretSource>,
+    /// Of the sidecar that gave the source.
+    folder: PathBuf,
+    depth: usize,
 }
 
 impl<'a> Merged<'a> {
@@ -36,23 +44,39 @@ impl<'a> Merged<'a> {
         }
         replace(calls, sidecar.calls);
         for Secret { name, source, shared } in sidecar.secrets {
-            let (SecretSource::Env(place) | SecretSource::File(place)) = &source;
-            let (tenant, env) = (self.scope.tenant().as_str(), self.scope.env().as_str());
-            if depth > 0 || shared || tenant == DEFAULT || place.contains("{tenant}") {
-                let place = place.replace("{tenant}", tenant).replace("{env}", env);
-                let is_set = match source {
-                    SecretSource::Env(_) => std::env::var_os(place).is_some_and(|value| !value.is_empty()),
-                    SecretSource::File(_) => folder.join(place).is_file(),
-                };
-                self.secrets.insert(name, is_set);
+            let secret = self.secrets.entry(name).or_default();
+            replace(&mut secret.shared, shared);
+            if let Some(source) = source {
+                (secret.source, secret.folder, secret.depth) = (Some(source), folder.to_owned(), depth);
             }
         }
     }
 
+    /// The secrets for which no sidecar has `env` or `file`.
+    pub fn sourceless_secrets(&self) -> impl Iterator<Item = &String> {
+        self.secrets.iter().filter(|(_, secret)| secret.source.is_none()).map(|(name, _)| name)
+    }
+
     pub fn finish(mut self) -> PluginSettings {
-        self.settings.secrets =
-            self.secrets.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).collect();
+        self.secrets.retain(|_, secret| secret.is_set_for(self.scope));
+        self.settings.secrets = self.secrets.into_keys().collect();
         self.settings
+    }
+}
+
+impl MergedSecret {
+    fn is_set_for(&self, scope: &ScopeId) -> bool {
+        let Some(source @ (SecretSource::Env(place) | SecretSource::File(place))) = &self.source else {
+            return false;
+        };
+        let (tenant, env) = (scope.tenant().as_str(), scope.env().as_str());
+        let reaches = self.depth > 0 || self.shared || tenant == DEFAULT || place.contains("{tenant}");
+        let place = place.replace("{tenant}", tenant).replace("{env}", env);
+        reaches
+            && match source {
+                SecretSource::Env(_) => std::env::var_os(place).is_some_and(|value| !value.is_empty()),
+                SecretSource::File(_) => self.folder.join(place).is_file(),
+            }
     }
 }
 

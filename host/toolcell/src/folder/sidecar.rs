@@ -31,8 +31,8 @@ pub(super) struct Sidecar {
 #[derive(Debug, PartialEq)]
 pub(super) struct Secret {
     pub name: String,
-    pub source: SecretSource,
-    pub shared: bool,
+    pub source: Option<SecretSource>,
+    pub shared: Option<bool>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -124,13 +124,13 @@ impl Sidecar {
         let table = item.table(&["env", "file", "hosts", "as", "shared"])?;
         table.read("hosts", Item::strings)?;
         table.read("as", Item::string)?;
-        let shared = table.read("shared", Item::boolean)?.unwrap_or(false);
+        let shared = table.read("shared", Item::boolean)?;
         let source = match (table.read("env", Item::string)?, table.read("file", Item::string)?) {
-            (Some(name), None) => SecretSource::Env(name),
-            (None, Some(path)) => SecretSource::File(path),
+            (Some(name), None) => Some(SecretSource::Env(name)),
+            (None, Some(path)) => Some(SecretSource::File(path)),
             (Some(_), Some(_)) => return Err(item.fault("must have `env` or `file`, but not both")),
             // Its source may be in a sidecar above.
-            (None, None) => return Ok(()),
+            (None, None) => None,
         };
         self.secrets.push(Secret { name: item.key().to_owned(), source, shared });
         Ok(())

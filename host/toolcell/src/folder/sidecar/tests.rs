@@ -29,8 +29,11 @@ as = "bearer"
 #[test]
 fn every_key_is_read() {
     let config = json!({"Units": "metric", "since": "2026-01-02", "nested": {"list": [1, 2.5, true, 255]}});
-    let secret =
-        Secret { name: "GitHub".into(), source: SecretSource::Env("GITHUB_TOKEN".into()), shared: false };
+    let secret = Secret {
+        name: "GitHub".into(),
+        source: Some(SecretSource::Env("GITHUB_TOKEN".into())),
+        shared: None,
+    };
     let expected = Sidecar {
         isolation: Some(Isolation::Fresh),
         prefix: Some(false),
