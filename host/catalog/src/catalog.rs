@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
@@ -90,7 +91,7 @@ impl Catalog {
         options: CallOptions,
     ) -> Result<Output> {
         let tool = self.position(plugin, operation).map_err(|error| error.of_unstarted(&options))?;
-        dispatch::run(&Call::new(self.clone(), tool, arguments.into(), options, 0)).await
+        dispatch::run(&Call::new(self.clone(), tool, arguments.into(), options, 0, Instant::now())).await
     }
 
     /// Calls a tool by the name that a model uses.
@@ -101,7 +102,7 @@ impl Catalog {
         options: CallOptions,
     ) -> Result<Output> {
         let tool = self.position_named(name).map_err(|error| error.of_unstarted(&options))?;
-        dispatch::run(&Call::new(self.clone(), tool, arguments.into(), options, 0)).await
+        dispatch::run(&Call::new(self.clone(), tool, arguments.into(), options, 0, Instant::now())).await
     }
 
     /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind"}`.

@@ -1,7 +1,9 @@
 //! The one way for a call: schema check, hook, admission, the tool, result check.
 
-use std::future::pending;
+use std::future::{pending, poll_fn};
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Instant;
 
 use futures_util::FutureExt;
@@ -39,7 +41,9 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
     let options = &call.0.options;
     let mut started = false;
     let outcome = {
-        let steps = AssertUnwindSafe(steps(call, &mut started)).catch_unwind();
+        // Pinned here, this large future is not copied into each one that wraps it.
+        let steps = pin!(steps(call, &mut started));
+        let steps = AssertUnwindSafe(steps).catch_unwind();
         until_stopped(steps, call.0.began, Some(call.0.deadline), options.cancellation.as_ref()).await
     };
     let tool = call.tool().id();
@@ -178,7 +182,7 @@ pub(crate) enum Stop {
 
 /// Runs `work` until its deadline or cancellation. Work that is ready at once never touches a timer.
 pub(crate) async fn until_stopped<T>(
-    work: impl Future<Output = T>,
+    mut work: impl Future<Output = T> + Unpin,
     now: Instant,
     deadline: Option<Instant>,
     cancellation: Option<&CancellationToken>,
@@ -188,6 +192,9 @@ pub(crate) async fn until_stopped<T>(
     }
     if deadline.is_some_and(|deadline| deadline <= now) {
         return Err(Stop::Deadline);
+    }
+    if let Poll::Ready(done) = poll_fn(|context| Poll::Ready(work.poll_unpin(context))).await {
+        return Ok(done);
     }
     let expired = async {
         match deadline {

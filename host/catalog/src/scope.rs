@@ -140,17 +140,18 @@ impl Scope {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> Result<Output> {
-        let catalog = match self.slot.current(&self.registry) {
-            Some(catalog) => catalog,
-            None => Box::pin(self.wait_for_catalog(&options)).await?,
+        let now = Instant::now();
+        let (catalog, began) = match self.slot.good_since(self.slot.generation(&self.registry), now) {
+            Some(catalog) => (catalog, now),
+            None => (Box::pin(self.wait_for_catalog(&options)).await?, Instant::now()),
         };
         let tool = catalog.position(plugin, operation).map_err(|error| error.of_unstarted(&options))?;
-        dispatch::run(&Call::new(catalog, tool, arguments.into(), options, 0)).await
+        dispatch::run(&Call::new(catalog, tool, arguments.into(), options, 0, began)).await
     }
 
     async fn wait_for_catalog(&self, options: &CallOptions) -> Result<Catalog> {
         let waited =
-            until_stopped(self.catalog(), Instant::now(), options.deadline, options.cancellation.as_ref());
+            until_stopped(Box::pin(self.catalog()), Instant::now(), options.deadline, options.cancellation.as_ref());
         waited.await.map_err(|stop| {
             let (kind, what) = match stop {
                 Stop::Deadline => (ErrorKind::Timeout, "reached its deadline"),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcell_catalog::{Call, PluginSettings, ScopeId};
+use toolcell_catalog::{Call, PluginSettings};
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
@@ -44,7 +44,7 @@ impl State {
     }
 
     pub fn console(&mut self) -> &Console {
-        let scope = || self.call.as_ref().map(Call::scope).map(ScopeId::clone);
+        let scope = || self.call.as_ref().map(Call::scope).cloned();
         self.console.get_or_insert_with(|| Console::new(self.role.name.clone(), scope()))
     }
 
