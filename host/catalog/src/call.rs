@@ -40,7 +40,9 @@ impl Call {
         tool: usize,
         arguments: Arguments,
         options: CallOptions,
-        depth: u8, began: Instant) -> Self {
+        depth: u8,
+        began: Instant,
+    ) -> Self {
         let limits = options.applied_to(catalog.tools()[tool].limits()).capped(&catalog.gate().ceilings);
         let timeout = began + limits.timeout;
         Self(Arc::new(State {
@@ -125,8 +127,14 @@ impl Call {
             return Err(Error::new(ErrorKind::Denied, message));
         }
         let tool = catalog.position_named(name)?;
-        let nested =
-            Self::new(catalog.clone(), tool, arguments.into(), options.for_nested_call(*deadline), depth + 1, Instant::now());
+        let nested = Self::new(
+            catalog.clone(),
+            tool,
+            arguments.into(),
+            options.for_nested_call(*deadline),
+            depth + 1,
+            Instant::now(),
+        );
         let _bill = Bill { from: &nested, to: self };
         Box::pin(dispatch::run(&nested)).await
     }

@@ -150,8 +150,12 @@ impl Scope {
     }
 
     async fn wait_for_catalog(&self, options: &CallOptions) -> Result<Catalog> {
-        let waited =
-            until_stopped(Box::pin(self.catalog()), Instant::now(), options.deadline, options.cancellation.as_ref());
+        let waited = until_stopped(
+            Box::pin(self.catalog()),
+            Instant::now(),
+            options.deadline,
+            options.cancellation.as_ref(),
+        );
         waited.await.map_err(|stop| {
             let (kind, what) = match stop {
                 Stop::Deadline => (ErrorKind::Timeout, "reached its deadline"),
