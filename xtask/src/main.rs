@@ -79,10 +79,12 @@ fn bench() -> Result<()> {
 }
 
 fn for_each_bench_guest(chore: impl Fn(&str) -> Result<()>) -> Result<()> {
-    [("toolcell", WASM), ("bare", WASM), ("extism", EXTISM_WASM)].iter().try_for_each(|(guest, target)| {
-        ensure_target(target)?;
-        chore(&format!(
-            "--manifest-path bench/Cargo.toml --package {guest}-guest --profile plugin --target {target}"
-        ))
-    })
+    [("raw", WASM), ("sdk", WASM), ("bare", WASM), ("extism", EXTISM_WASM)].iter().try_for_each(
+        |(guest, target)| {
+            ensure_target(target)?;
+            chore(&format!(
+                "--manifest-path bench/Cargo.toml --package {guest}-guest --profile plugin --target {target}"
+            ))
+        },
+    )
 }

@@ -1,0 +1,24 @@
+#[path = "../../message.rs"]
+mod message;
+
+wit_bindgen::generate!({
+    inline: "package toolcell:bench;
+        world bare {
+            export echo: func(json: string) -> string;
+            export rewrite: func(json: string) -> string;
+        }",
+});
+
+struct Bare;
+
+impl Guest for Bare {
+    fn echo(json: String) -> String {
+        json
+    }
+
+    fn rewrite(json: String) -> String {
+        message::rewrite(&json).unwrap()
+    }
+}
+
+export!(Bare);

@@ -1,0 +1,60 @@
+//! Times several sides in turns, so that the machine's moods touch them all alike.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+const ROUNDS: usize = 51;
+const BATCH_MICROS: f64 = 20_000.0;
+
+/// Makes this many calls, and checks each answer.
+pub type Batch<'a> = &'a mut dyn FnMut(u32) -> Result<()>;
+
+/// One figure for each round.
+#[derive(Default)]
+pub struct Samples(Vec<f64>);
+
+/// The microseconds that a call took on each side.
+pub fn interleaved<const N: usize>(mut sides: [Batch; N]) -> Result<[Samples; N]> {
+    let mut sizes = [1; N];
+    for (side, calls) in sides.iter_mut().zip(&mut sizes) {
+        // This warms the side up too.
+        side(1)?;
+        while micros(side, *calls)? < BATCH_MICROS {
+            *calls *= 2;
+        }
+    }
+    let mut samples = std::array::from_fn(|_| Samples::default());
+    for round in 0..ROUNDS {
+        for turn in (0..N).map(|turn| (turn + round) % N) {
+            samples[turn].0.push(micros(&mut sides[turn], sizes[turn])? / f64::from(sizes[turn]));
+        }
+    }
+    Ok(samples)
+}
+
+fn micros(side: &mut Batch, calls: u32) -> Result<f64> {
+    let start = Instant::now();
+    side(calls)?;
+    Ok(start.elapsed().as_secs_f64() * 1e6)
+}
+
+impl Samples {
+    pub fn divided_by(&self, other: &Self) -> Self {
+        Self(self.0.iter().zip(&other.0).map(|(own, other)| own / other).collect())
+    }
+
+    pub fn median(&self) -> f64 {
+        self.percentile(50)
+    }
+
+    pub fn middle_80_percent(&self) -> (f64, f64) {
+        (self.percentile(10), self.percentile(90))
+    }
+
+    fn percentile(&self, percent: usize) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted[(sorted.len() - 1) * percent / 100]
+    }
+}
