@@ -5,8 +5,9 @@ mod measure;
 mod sides;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, ensure};
 use serde_json::json;
 
 use self::measure::{Batch, Samples};
@@ -15,16 +16,23 @@ use self::sides::{Bare, Extism, Toolcell, Work};
 /// The bytes of a message, whether the instance is fresh, and how many times faster than Extism to be.
 const ROWS: [(usize, bool, Option<f64>); 3] =
     [(60, false, Some(2.0)), (60_000, false, None), (60, true, Some(15.0))];
+const HEADING: &str = "\
+| Work | Toolcell | Extism | Bare wasmtime | Times faster than Extism | Target |
+|---|---|---|---|---|---|
+";
+/// How long Toolcell runs alone, for a profiler, when a row is named.
+const PROFILE_TIME: Duration = Duration::from_secs(10);
 
 fn main() -> Result<()> {
-    let target_dir = PathBuf::from(std::env::args_os().nth(1).context("run this as `cargo xtask bench`")?);
+    let mut arguments = std::env::args().skip(1);
+    let target_dir = PathBuf::from(arguments.next().context("run this as `cargo xtask bench`")?);
+    let profiled_row = arguments.next();
     let guest = |target: &str, name: &str| {
         std::fs::read(target_dir.join(format!("{target}/plugin/{name}_guest.wasm")))
     };
     let executor = tokio::runtime::Runtime::new()?;
 
-    println!("| Work | Toolcell | Extism | Bare wasmtime | Times faster than Extism | Target |");
-    println!("|---|---|---|---|---|---|");
+    let mut table = HEADING.to_owned();
     for (function, toolcell_guest) in [("echo", "raw"), ("rewrite", "sdk")] {
         let toolcell = executor.block_on(Toolcell::new(guest("wasm32-wasip2", toolcell_guest)?))?;
         let mut extism = Extism::new(guest("wasm32-unknown-unknown", "extism")?)?;
@@ -37,20 +45,29 @@ fn main() -> Result<()> {
                 &mut |calls| extism.run(work, calls),
                 &mut |calls| executor.block_on(bare.run(work, calls)).map_err(Error::msg),
             ];
-            print_row(work, &measure::interleaved(sides)?, target);
+            match &profiled_row {
+                None => table += &row(work, &measure::interleaved(sides)?, target),
+                Some(name) if *name == name_of(work) => return measure::repeat(sides[0], PROFILE_TIME),
+                Some(_) => {}
+            }
         }
     }
+    ensure!(profiled_row.is_none(), "there is no such row; give a whole name, as in \"Warm echo, 60 bytes\"");
+    print!("{table}");
     Ok(())
 }
 
-fn print_row(work: Work, samples @ [toolcell, extism, _]: &[Samples; 3], target: Option<f64>) {
-    let instance = if work.fresh { "Fresh" } else { "Warm" };
-    let name = format!("{instance} {}, {} bytes", work.function, work.message.len());
+fn name_of(Work { function, message, fresh }: Work) -> String {
+    format!("{} {function}, {} bytes", if fresh { "Fresh" } else { "Warm" }, message.len())
+}
+
+fn row(work: Work, samples @ [toolcell, extism, _]: &[Samples; 3], target: Option<f64>) -> String {
     let times = samples.each_ref().map(|side| format!("{:.2} µs", side.median())).join(" | ");
     let ratio = extism.divided_by(toolcell);
     let (median, (low, high)) = (ratio.median(), ratio.middle_80_percent());
     let verdict = target.map(|it| format!("{it}x, {}", if median >= it { "met" } else { "MISSED" }));
-    println!("| {name} | {times} | {median:.1}x ({low:.1} to {high:.1}) | {} |", verdict.unwrap_or_default());
+    let (name, verdict) = (name_of(work), verdict.unwrap_or_default());
+    format!("| {name} | {times} | {median:.1}x ({low:.1} to {high:.1}) | {verdict} |\n")
 }
 
 /// JSON of exactly this length.

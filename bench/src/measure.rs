@@ -1,6 +1,6 @@
 //! Times several sides in turns, so that the machine's moods touch them all alike.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -31,6 +31,15 @@ pub fn interleaved<const N: usize>(mut sides: [Batch; N]) -> Result<[Samples; N]
         }
     }
     Ok(samples)
+}
+
+/// Keeps one side busy for this long.
+pub fn repeat(side: Batch, time: Duration) -> Result<()> {
+    let start = Instant::now();
+    while start.elapsed() < time {
+        side(1000)?;
+    }
+    Ok(())
 }
 
 fn micros(side: &mut Batch, calls: u32) -> Result<f64> {
