@@ -261,10 +261,10 @@ async fn a_bad_enabled_json_keeps_its_last_good_state_or_else_enables_nothing() 
 
 #[tokio::test]
 async fn files_work_however_they_were_saved() {
-    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
+    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| -> Vec<u8> {
         format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect()
     };
-    let encodings: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+    let encodings: [&dyn Fn(&str) -> _; 4] = [
         &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
         &|text| text.replace('\n', "\r").into(),
         &|text| utf16(text, u16::to_le_bytes),

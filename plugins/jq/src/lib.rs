@@ -21,6 +21,7 @@ mod jq {
     /// `setpath`. `/` always gives a float, so `floor` it for an index. In a regular expression, `\w` and
     /// the flag `i` know ASCII only, and there is no look-around. There is no `tostream` or `$ENV`.
     #[tool(read_only, idempotent)]
+    #[expect(clippy::boxed_local, reason = "a `RawValue` can only be owned in a box")]
     fn query(
         /// A jq filter, such as `.items[] | select(.price > 10) | .name`.
         filter: &str,

@@ -100,10 +100,8 @@ impl Seen {
                 return Ok(Found::Known(outcome));
             }
             let wasm = read::bytes(&file.path, MAX_COMPONENT_SIZE)?;
-            Ok::<_, String>(Found::Read(
-                stamp,
-                Plugin::new(&file.stem, wasm).map_err(|error| error.to_string())?,
-            ))
+            let plugin = Plugin::new(&file.stem, wasm).map_err(|error| error.to_string())?;
+            Ok::<_, String>(Found::Read(stamp, Box::new(plugin)))
         };
         let outcome = match spawn_blocking(look).await.map_err(|error| error.to_string())?? {
             Found::Known(outcome) => outcome,
@@ -118,7 +116,7 @@ impl Seen {
 
 enum Found {
     Known(toolcell_catalog::Result<Component>),
-    Read(Option<Stamp>, Plugin),
+    Read(Option<Stamp>, Box<Plugin>),
 }
 
 impl Stamp {
