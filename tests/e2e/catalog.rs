@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use toolcell::{
-    BoxError, Call, CallOptions, ErrorKind, Listing, Plugin, PluginSource, ScopeId, Tool, ToolId, ToolSource,
-    async_trait,
+    BoxError, Call, CallOptions, ErrorKind, Listing, Plugin, PluginSettings, PluginSource, ScopeId, Tool,
+    ToolId, ToolSource, async_trait,
 };
 
 use crate::support::{Folder, TOOLCELL, assert_fails, assert_has, builder, finish, names, scripted, wasm};
@@ -105,6 +105,23 @@ async fn a_source_that_fails_panics_or_hangs_costs_only_its_own_tools() {
     assert_eq!(names(&catalog), ["good__run"]);
     for words in ["the database is down", "it panicked", "within 50ms", "the bucket is gone"] {
         assert_has(&format!("{:?}", catalog.diagnostics()), words);
+    }
+}
+
+#[tokio::test]
+async fn a_file_never_displaces_the_hosts_own_plugin() {
+    let folder = Folder::with(&[]);
+    folder.write("crm.wasm", scripted(json!({"answer": "1"})));
+    for (prefix, name) in [(true, "crm__run"), (false, "run")] {
+        let mut settings = PluginSettings::default();
+        settings.prefix = prefix;
+        let own = Plugin::new("crm", scripted(json!({"answer": "2"}))).unwrap().with_settings(settings);
+        let runtime = folder.builder().plugin_source(vec![own]).build().await.unwrap();
+        let catalog = runtime.scope("acme", "prod").unwrap().catalog().await;
+
+        assert_eq!(names(&catalog), [name]);
+        assert_eq!(catalog.dispatch(name, "{}").await, json!(2));
+        assert_has(&format!("{:?}", catalog.diagnostics()), "Rename one of them.");
     }
 }
 

@@ -27,21 +27,27 @@ struct Snapshot {
 
 impl Catalog {
     /// Takes tools with their origins. Where two clash, the earlier stays, except that a bare name never
-    /// displaces a prefixed one: no plugin can pose as another.
+    /// displaces another plugin's prefixed one: no plugin can pose as another.
     pub(crate) fn new(
         scope: ScopeId,
         mut offered: Vec<(Tool, String)>,
         mut diagnostics: Vec<Diagnostic>,
         gate: Arc<Gate>,
     ) -> Self {
-        offered.sort_by_key(|(tool, _)| !tool.is_prefixed());
+        // Tools of one id sort alike, by the earliest, so that they keep their order.
+        let mut prefixed = BTreeMap::new();
+        for (tool, _) in &offered {
+            prefixed.entry(tool.id().clone()).or_insert(tool.is_prefixed());
+        }
+        offered.sort_by_key(|(tool, _)| !prefixed[tool.id()]);
         let (mut ids, mut names) = (BTreeMap::new(), BTreeMap::new());
         for entry @ (tool, origin) in &offered {
             if let Some((rival, its_origin)) = ids.get(tool.id()).or(names.get(tool.name())).copied() {
                 let (id, name, rival) = (tool.id(), tool.name(), Tool::id(rival));
+                let or_prefix = if id == rival { "" } else { ", or keep `prefix = true`" };
                 let message = format!(
                     "'{id}' is left out, since its name '{name}' clashes with '{rival}' from {its_origin}. \
-                     Rename one of them, or keep `prefix = true`."
+                     Rename one of them{or_prefix}."
                 );
                 diagnostics.push(Diagnostic::error(origin, message).about(id.plugin()));
             } else {
