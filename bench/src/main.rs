@@ -17,8 +17,10 @@ use self::sides::{Bare, Extism, Toolcell, Work};
 const ROWS: [(usize, bool, Option<f64>); 3] =
     [(60, false, Some(2.0)), (60_000, false, None), (60, true, Some(15.0))];
 const HEADING: &str = "\
-| Work | Toolcell | Extism | Bare wasmtime | Times faster than Extism | Target |
-|---|---|---|---|---|---|
+In brackets: the middle 80% of the rounds.
+
+| Work | Toolcell | Extism | Extism, pooled | Bare wasmtime | Times faster than Extism | Than pooled | Target |
+|---|---|---|---|---|---|---|---|
 ";
 /// How long Toolcell runs alone, for a profiler, when a row is named.
 const PROFILE_TIME: Duration = Duration::from_secs(10);
@@ -27,22 +29,22 @@ fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let target_dir = PathBuf::from(arguments.next().context("run this as `cargo xtask bench`")?);
     let profiled_row = arguments.next();
-    let guest = |target: &str, name: &str| {
-        std::fs::read(target_dir.join(format!("{target}/plugin/{name}_guest.wasm")))
-    };
+    let guest = |target: &str, name: &str| target_dir.join(format!("{target}/plugin/{name}_guest.wasm"));
+    let component = |name| std::fs::read(guest("wasm32-wasip2", name));
+    let module = guest("wasm32-unknown-unknown", "extism");
     let executor = tokio::runtime::Runtime::new()?;
 
     let mut table = HEADING.to_owned();
     for (function, toolcell_guest) in [("echo", "raw"), ("rewrite", "sdk")] {
-        let toolcell = executor.block_on(Toolcell::new(guest("wasm32-wasip2", toolcell_guest)?))?;
-        let mut extism = Extism::new(guest("wasm32-unknown-unknown", "extism")?)?;
-        let mut bare =
-            executor.block_on(Bare::new(&guest("wasm32-wasip2", "bare")?, function)).map_err(Error::msg)?;
+        let toolcell = executor.block_on(Toolcell::new(component(toolcell_guest)?))?;
+        let (mut extism, mut pooled) = (Extism::as_shipped(&module)?, Extism::pooled(&module)?);
+        let mut bare = executor.block_on(Bare::new(&component("bare")?, function)).map_err(Error::msg)?;
         for (bytes, fresh, target) in ROWS {
             let work = Work { function, message: &message_of(bytes), fresh };
-            let sides: [Batch; 3] = [
+            let sides: [Batch; 4] = [
                 &mut |calls| executor.block_on(toolcell.run(work, calls)),
                 &mut |calls| extism.run(work, calls),
+                &mut |calls| pooled.run(work, calls),
                 &mut |calls| executor.block_on(bare.run(work, calls)).map_err(Error::msg),
             ];
             match &profiled_row {
@@ -61,13 +63,16 @@ fn name_of(Work { function, message, fresh }: Work) -> String {
     format!("{} {function}, {} bytes", if fresh { "Fresh" } else { "Warm" }, message.len())
 }
 
-fn row(work: Work, samples @ [toolcell, extism, _]: &[Samples; 3], target: Option<f64>) -> String {
+fn row(work: Work, samples @ [toolcell, extism, pooled, _]: &[Samples; 4], target: Option<f64>) -> String {
     let times = samples.each_ref().map(|side| format!("{:.2} µs", side.median())).join(" | ");
-    let ratio = extism.divided_by(toolcell);
-    let (median, (low, high)) = (ratio.median(), ratio.middle_80_percent());
-    let verdict = target.map(|it| format!("{it}x, {}", if median >= it { "met" } else { "MISSED" }));
-    let (name, verdict) = (name_of(work), verdict.unwrap_or_default());
-    format!("| {name} | {times} | {median:.1}x ({low:.1} to {high:.1}) | {verdict} |\n")
+    let ratios = [extism, pooled].map(|peer| peer.divided_by(toolcell));
+    let met = |target| if ratios[0].median() >= target { "met" } else { "MISSED" };
+    let verdict = target.map(|target| format!("{target}x, {}", met(target))).unwrap_or_default();
+    let ratios = ratios.map(|ratio| {
+        let (low, high) = ratio.middle_80_percent();
+        format!("{:.1}x ({low:.1} to {high:.1})", ratio.median())
+    });
+    format!("| {} | {times} | {} | {verdict} |\n", name_of(work), ratios.join(" | "))
 }
 
 /// JSON of exactly this length.

@@ -1,10 +1,16 @@
 //! The three ways to echo a message, each with Toolcell's default limits as far as it has limits.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use toolcell::{Isolation, Limits, Plugin, PluginSettings, Runtime, Scope};
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker, ResourceTable, TypedFunc};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+// What a pool keeps of a dropped instance, as in Toolcell.
+const RESIDENT_MEMORY: usize = 2 << 20;
+const RESIDENT_TABLE: usize = 1 << 20;
 
 /// A guest's function, and the message that it must give back.
 #[derive(Clone, Copy)]
@@ -36,17 +42,34 @@ impl Toolcell {
     }
 }
 
-/// Compiled once, so that a fresh instance costs only its instantiation.
+/// Compiled once. Extism still links a fresh instance, and gives it a kernel of its own.
 pub struct Extism {
     compiled: extism::CompiledPlugin,
     warm: extism::Plugin,
 }
 
 impl Extism {
-    pub fn new(wasm: Vec<u8>) -> Result<Self> {
+    pub fn as_shipped(wasm: &Path) -> Result<Self> {
+        Self::new(wasm, extism_wasmtime::Config::new())
+    }
+
+    /// With the pool that the other sides have.
+    pub fn pooled(wasm: &Path) -> Result<Self> {
+        let mut pool = extism_wasmtime::PoolingAllocationConfig::new();
+        pool.linear_memory_keep_resident(RESIDENT_MEMORY)
+            .table_keep_resident(RESIDENT_TABLE)
+            .pagemap_scan(extism_wasmtime::Enabled::Auto);
+        let mut config = extism_wasmtime::Config::new();
+        config.allocation_strategy(pool);
+        Self::new(wasm, config)
+    }
+
+    fn new(wasm: &Path, config: extism_wasmtime::Config) -> Result<Self> {
         let limits = Limits::default();
-        let manifest = extism::Manifest::new([extism::Wasm::data(wasm)]).with_timeout(limits.timeout);
+        // Given as bytes, the module would be copied for every instance.
+        let manifest = extism::Manifest::new([extism::Wasm::file(wasm)]).with_timeout(limits.timeout);
         let compiled = extism::PluginBuilder::new(manifest)
+            .with_wasmtime_config(config)
             .with_fuel_limit(limits.fuel)
             .with_cache_disabled()
             .compile()?;
@@ -87,7 +110,9 @@ impl WasiView for Wasi {
 impl Bare {
     pub async fn new(wasm: &[u8], function: &str) -> wasmtime::Result<Self> {
         let mut pool = PoolingAllocationConfig::new();
-        pool.linear_memory_keep_resident(2 << 20).table_keep_resident(1 << 20).pagemap_scan(Enabled::Auto);
+        pool.linear_memory_keep_resident(RESIDENT_MEMORY)
+            .table_keep_resident(RESIDENT_TABLE)
+            .pagemap_scan(Enabled::Auto);
         let engine = Engine::new(Config::new().concurrency_support(false).allocation_strategy(pool))?;
         let (component, mut linker) = (Component::new(&engine, wasm)?, Linker::new(&engine));
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
