@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 use futures_util::FutureExt;
@@ -62,7 +62,8 @@ impl Registry {
     fn forget_unused_scopes(&self) {
         let Shared { slots, sweep_at, .. } = &*self.0;
         if slots.len() >= sweep_at.load(Relaxed) {
-            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.current(self).is_some());
+            let now = Instant::now();
+            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.current(self, now).is_some());
             sweep_at.store((slots.len() * 2).max(FEW_SCOPES), Relaxed);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
@@ -54,8 +55,8 @@ impl Slot {
         Self { id, latest: ArcSwapOption::empty(), generation: AtomicU64::new(0), building: Arc::default() }
     }
 
-    pub(crate) fn current(&self, registry: &Registry) -> Option<Catalog> {
-        self.good_since(self.generation(registry), Instant::now())
+    pub(crate) fn current(&self, registry: &Registry, now: Instant) -> Option<Catalog> {
+        self.good_since(self.generation(registry), now)
     }
 
     fn good_since(&self, generation: u64, time: Instant) -> Option<Catalog> {
@@ -141,7 +142,7 @@ impl Scope {
         options: CallOptions,
     ) -> Result<Output> {
         let now = Instant::now();
-        let (catalog, began) = match self.slot.good_since(self.slot.generation(&self.registry), now) {
+        let (catalog, began) = match self.slot.current(&self.registry, now) {
             Some(catalog) => (catalog, now),
             None => (Box::pin(self.wait_for_catalog(&options)).await?, Instant::now()),
         };
@@ -150,12 +151,8 @@ impl Scope {
     }
 
     async fn wait_for_catalog(&self, options: &CallOptions) -> Result<Catalog> {
-        let waited = until_stopped(
-            Box::pin(self.catalog()),
-            Instant::now(),
-            options.deadline,
-            options.cancellation.as_ref(),
-        );
+        let catalog = pin!(self.catalog());
+        let waited = until_stopped(catalog, Instant::now(), options.deadline, options.cancellation.as_ref());
         waited.await.map_err(|stop| {
             let (kind, what) = match stop {
                 Stop::Deadline => (ErrorKind::Timeout, "reached its deadline"),
