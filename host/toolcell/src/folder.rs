@@ -20,7 +20,10 @@ use toolcell_sandbox::Sandbox;
 
 use self::last_good::LastGood;
 use self::plan::Plan;
-use crate::offer::{LOAD_TIMEOUT, LOADS_AT_ONCE, Offer};
+use crate::offer::{LOAD_TIMEOUT, Offer};
+
+/// Bounds the bytes that wait in memory for the compiler.
+const LOADS_AT_ONCE: usize = 8;
 
 #[derive(Clone)]
 pub(crate) struct Folder(Arc<Shared>);

@@ -7,8 +7,6 @@ use toolcell_sandbox::Component;
 
 /// The sandbox bounds each plugin's load, and a source may have hundreds to compile.
 pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(3600);
-/// Bounds the bytes that wait in memory for the compiler.
-pub(crate) const LOADS_AT_ONCE: usize = 8;
 
 /// Kept for the built-in tools, so that no plugin can pose as one.
 const RESERVED: [&str; 3] = ["list_tools", "reload_tools", "code_exec"];
