@@ -1,19 +1,21 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
-    Arguments, CallOptions, Catalog, Error, ErrorKind, Limits, Output, Progress, Result, ScopeId, Tool,
-    Usage, dispatch,
+    Arguments, CallOptions, Catalog, Error, ErrorKind, Limits, LogLevel, Output, Progress, Result, ScopeId,
+    Tool, Usage, dispatch,
 };
 
 /// How many tools may be waiting on one another in one call.
 const MAX_NESTING: u8 = 4;
+const MAX_REFUSALS: usize = 8;
 
 /// A call in progress, as the hook and the tool see it. Cloning it is cheap.
 #[derive(Clone)]
@@ -32,6 +34,8 @@ pub(crate) struct State {
     limits: Limits,
     fuel: AtomicU64,
     peak_memory: AtomicU64,
+    refusals: Mutex<Vec<String>>,
+    met_outage: AtomicBool,
 }
 
 impl Call {
@@ -43,13 +47,15 @@ impl Call {
         depth: u8,
         began: Instant,
     ) -> Self {
-        let limits = options.applied_to(catalog.tools()[tool].limits()).capped(&catalog.gate().ceilings);
+        let limits = options.applied_to(catalog.entries()[tool].limits()).capped(&catalog.gate().ceilings);
         let timeout = began + limits.timeout;
         Self(Arc::new(State {
             deadline: options.deadline.map_or(timeout, |deadline| deadline.min(timeout)),
             arguments: arguments.0,
             fuel: AtomicU64::new(0),
             peak_memory: AtomicU64::new(0),
+            refusals: Mutex::default(),
+            met_outage: AtomicBool::new(false),
             catalog,
             options,
             began,
@@ -71,7 +77,7 @@ impl Call {
 
     /// What is called.
     pub fn tool(&self) -> &Tool {
-        &self.0.catalog.tools()[self.0.tool]
+        &self.0.catalog.entries()[self.0.tool]
     }
 
     /// The arguments, which have passed the tool's schema. Of a key that is given twice, the last counts.
@@ -112,6 +118,36 @@ impl Call {
         }
     }
 
+    /// Passes a log line on to the caller, if it listens.
+    pub fn log(&self, level: LogLevel, message: &str) {
+        self.0.options.on_log.iter().for_each(|report| report(level, message));
+    }
+
+    /// Notes something that the tool was refused. False if it is not new, or there are enough.
+    #[doc(hidden)]
+    pub fn note_refusal(&self, refusal: &str) -> bool {
+        let mut refusals = self.0.refusals.lock();
+        let is_new = refusals.len() < MAX_REFUSALS && !refusals.iter().any(|known| known == refusal);
+        refusals.extend(is_new.then(|| refusal.to_owned()));
+        is_new
+    }
+
+    #[doc(hidden)]
+    pub fn refusals(&self) -> Vec<String> {
+        self.0.refusals.lock().clone()
+    }
+
+    /// Notes that a service of the host's, such as its database, failed the tool.
+    #[doc(hidden)]
+    pub fn note_outage(&self) {
+        self.0.met_outage.store(true, Relaxed);
+    }
+
+    #[doc(hidden)]
+    pub fn met_outage(&self) -> bool {
+        self.0.met_outage.load(Relaxed)
+    }
+
     /// Adds to the call's [`Usage`].
     pub fn charge(&self, fuel: u64, peak_memory: u64) {
         self.0.fuel.fetch_add(fuel, Relaxed);
@@ -126,6 +162,8 @@ impl Call {
             let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
             return Err(Error::new(ErrorKind::Denied, message));
         }
+        // What a plugin was granted does not depend on what its caller may see.
+        let catalog = catalog.whole();
         let tool = catalog.position_named(name)?;
         let nested = Self::new(
             catalog.clone(),

@@ -3,11 +3,18 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
+use crate::audit::{Subject, Unknown};
 use crate::dispatch::{self, Gate};
 use crate::text::{clip, nearest, one_line};
-use crate::{Arguments, Call, CallOptions, Diagnostic, Error, ErrorKind, Output, Result, ScopeId, Tool};
+use crate::{
+    Arguments, Call, CallOptions, Diagnostic, DiagnosticKind, Error, ErrorKind, Output, Provider, Result,
+    ScopeId, Tool, ToolFilter, Usage,
+};
+
+const PROVIDERS_AT_ONCE: usize = 16;
 
 /// The tools of one scope at one moment. It never changes, and cloning it is cheap.
 ///
@@ -17,50 +24,68 @@ pub struct Catalog(Arc<Snapshot>);
 
 struct Snapshot {
     scope: ScopeId,
-    /// Sorted by id.
-    tools: Vec<Tool>,
-    /// Positions in `tools`, sorted by name.
+    /// The tools, and then the context providers, each sorted by id.
+    entries: Vec<Tool>,
+    /// The positions of the tools, sorted by name.
     by_name: Vec<usize>,
     diagnostics: Vec<Diagnostic>,
     gate: Arc<Gate>,
+    narrowed_from: Option<(Catalog, ToolFilter)>,
+}
+
+/// A name that the catalog lacks, and the error that says so.
+pub(crate) struct NotFound {
+    wanted: String,
+    error: Error,
+}
+
+impl From<NotFound> for Error {
+    fn from(not_found: NotFound) -> Self {
+        not_found.error
+    }
 }
 
 impl Catalog {
-    /// Takes tools with their origins. Where two clash, the earlier stays, except that a bare name never
-    /// displaces another plugin's prefixed one: no plugin can pose as another.
+    /// Takes tools and providers with their origins.
     pub(crate) fn new(
         scope: ScopeId,
-        mut offered: Vec<(Tool, String)>,
+        offered: Vec<(Tool, String)>,
         mut diagnostics: Vec<Diagnostic>,
         gate: Arc<Gate>,
     ) -> Self {
-        // Tools of one id sort alike, by the earliest, so that they keep their order.
-        let mut prefixed = BTreeMap::new();
-        for (tool, _) in &offered {
-            prefixed.entry(tool.id().clone()).or_insert(tool.is_prefixed());
-        }
-        offered.sort_by_key(|(tool, _)| !prefixed[tool.id()]);
-        let (mut ids, mut names) = (BTreeMap::new(), BTreeMap::new());
-        for entry @ (tool, origin) in &offered {
-            if let Some((rival, its_origin)) = ids.get(tool.id()).or(names.get(tool.name())).copied() {
-                let (id, name, rival) = (tool.id(), tool.name(), Tool::id(rival));
-                let or_prefix = if id == rival { "" } else { ", or keep `prefix = true`" };
-                let message = format!(
-                    "'{id}' is left out, since its name '{name}' clashes with '{rival}' from {its_origin}. \
-                     Rename one of them{or_prefix}."
-                );
-                diagnostics.push(Diagnostic::error(origin, message).about(id.plugin()));
-            } else {
-                let entry = (&entry.0, &entry.1);
-                ids.insert(tool.id(), entry);
-                names.insert(tool.name(), entry);
-            }
-        }
-        let tools: Vec<Tool> = ids.into_values().map(|(tool, _)| tool.clone()).collect();
-        let mut by_name: Vec<usize> = (0..tools.len()).collect();
-        by_name.sort_by_key(|&position| tools[position].name());
-        let diagnostics = BTreeSet::from_iter(diagnostics).into_iter().collect();
-        Self(Arc::new(Snapshot { scope, tools, by_name, diagnostics, gate }))
+        let (providers, tools) = offered.into_iter().partition(|(it, _)| it.provider_traits().is_some());
+        let entries =
+            [tools, providers].into_iter().flat_map(|it| without_clashes(it, &mut diagnostics)).collect();
+        Self::of(scope, entries, BTreeSet::from_iter(diagnostics).into_iter().collect(), gate, None)
+    }
+
+    fn of(
+        scope: ScopeId,
+        entries: Vec<Tool>,
+        diagnostics: Vec<Diagnostic>,
+        gate: Arc<Gate>,
+        narrowed_from: Option<(Catalog, ToolFilter)>,
+    ) -> Self {
+        let tools = entries.partition_point(|entry| entry.provider_traits().is_none());
+        let mut by_name: Vec<usize> = (0..tools).collect();
+        by_name.sort_by_key(|&position| entries[position].name());
+        Self(Arc::new(Snapshot { scope, entries, by_name, diagnostics, gate, narrowed_from }))
+    }
+
+    /// The part of this catalog that `filter` names. The rest can be neither seen nor called, except by a
+    /// plugin that was granted it.
+    pub fn narrowed(&self, filter: &ToolFilter) -> Self {
+        let entries = self.entries().iter().filter(|entry| filter.admits(entry)).cloned().collect();
+        let concerns_caller =
+            |it: &&Diagnostic| it.plugin.as_ref().is_some_and(|it| filter.admits_plugin(it));
+        let diagnostics = self.diagnostics().iter().filter(concerns_caller).cloned().collect();
+        let from = (self.whole().clone(), filter.clone());
+        Self::of(self.scope().clone(), entries, diagnostics, self.0.gate.clone(), Some(from))
+    }
+
+    /// What it was narrowed to, if it was.
+    pub fn filter(&self) -> Option<&ToolFilter> {
+        self.0.narrowed_from.as_ref().map(|(_, filter)| filter)
     }
 
     /// Whose catalog this is.
@@ -70,7 +95,43 @@ impl Catalog {
 
     /// Every tool, sorted by plugin and operation.
     pub fn tools(&self) -> &[Tool] {
-        &self.0.tools
+        &self.0.entries[..self.0.by_name.len()]
+    }
+
+    /// Every context provider, sorted by plugin and name.
+    pub fn providers(&self) -> impl Iterator<Item = Provider<'_>> {
+        let entries = self.entries()[self.tools().len()..].iter();
+        entries.filter_map(|entry| Some(Provider { entry, traits: entry.provider_traits()? }))
+    }
+
+    /// Reads the global providers, a few at a time. Each has its own text or its own error.
+    pub async fn global_context(&self, options: CallOptions) -> Vec<(Provider<'_>, Result<String>)> {
+        let mut texts = Vec::new();
+        for some in self.providers().filter(Provider::is_global).collect::<Vec<_>>().chunks(PROVIDERS_AT_ONCE)
+        {
+            let reads = some.iter().map(|provider| self.provide(provider.name(), "{}", options.clone()));
+            texts.extend(some.iter().copied().zip(join_all(reads).await));
+        }
+        texts
+    }
+
+    /// Reads a context provider, under the same checks and limits as a call. `request` is an object.
+    pub async fn provide(
+        &self,
+        name: &str,
+        request: impl Into<Arguments>,
+        options: CallOptions,
+    ) -> Result<String> {
+        let found = self.providers().position(|provider| provider.name() == name).ok_or_else(|| {
+            let wanted = one_line(&clip(name, 128));
+            let hint = nearest(name, self.providers().map(|it| it.name()))
+                .map(|it| format!(". Did you mean '{it}'?"));
+            let message = format!("unknown context provider '{wanted}'{}", hint.unwrap_or_default());
+            NotFound { wanted, error: Error::new(ErrorKind::UnknownTool, message) }
+        });
+        let found = found.map(|position| self.tools().len() + position);
+        let output = self.run(found, request.into(), options).await?;
+        output.parse().map_err(|_| Error::new(ErrorKind::Output, format!("'{name}' gave no text")))
     }
 
     /// What went wrong while the catalog was built.
@@ -80,12 +141,12 @@ impl Catalog {
 
     /// Finds a tool by plugin and operation. `component:jq` names the plugin `jq` too.
     pub fn get(&self, plugin: &str, operation: &str) -> Result<&Tool> {
-        Ok(&self.0.tools[self.position(plugin, operation)?])
+        Ok(&self.0.entries[self.position(plugin, operation)?])
     }
 
     /// Finds a tool by the name that a model uses.
     pub fn named(&self, name: &str) -> Result<&Tool> {
-        Ok(&self.0.tools[self.position_named(name)?])
+        Ok(&self.0.entries[self.position_named(name)?])
     }
 
     /// Calls a tool by plugin and operation.
@@ -96,8 +157,7 @@ impl Catalog {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> Result<Output> {
-        let tool = self.position(plugin, operation).map_err(|error| error.of_unstarted(&options))?;
-        dispatch::run(&Call::new(self.clone(), tool, arguments.into(), options, 0, Instant::now())).await
+        self.run(self.position(plugin, operation), arguments.into(), options).await
     }
 
     /// Calls a tool by the name that a model uses.
@@ -107,8 +167,33 @@ impl Catalog {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> Result<Output> {
-        let tool = self.position_named(name).map_err(|error| error.of_unstarted(&options))?;
-        dispatch::run(&Call::new(self.clone(), tool, arguments.into(), options, 0, Instant::now())).await
+        self.run(self.position_named(name), arguments.into(), options).await
+    }
+
+    async fn run(
+        &self,
+        found: Result<usize, NotFound>,
+        arguments: Arguments,
+        options: CallOptions,
+    ) -> Result<Output> {
+        dispatch::run(&self.clone().prepare(found, arguments, options, Instant::now())?).await
+    }
+
+    pub(crate) fn prepare(
+        self,
+        found: Result<usize, NotFound>,
+        arguments: Arguments,
+        options: CallOptions,
+        began: Instant,
+    ) -> Result<Call> {
+        let NotFound { wanted, error } = match found {
+            Ok(position) => return Ok(Call::new(self, position, arguments, options, 0, began)),
+            Err(not_found) => not_found,
+        };
+        let (error, scope) = (error.of_unstarted(&options), self.scope().clone());
+        let subject = || Subject::Unknown(Arc::new(Unknown { scope, wanted, arguments, options }));
+        self.gate().record(subject, Some(error.kind()), Usage::default());
+        Err(error)
     }
 
     /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind"}`.
@@ -129,17 +214,10 @@ impl Catalog {
         }
     }
 
-    /// `[{"plugin", "operation", "name", "description", "parameters"}]`.
+    /// `[{"plugin", "operation", "name", "description", "parameters"}]`. The built-in tools, which are for
+    /// models, are left out.
     pub fn to_json(&self) -> Value {
-        self.render(|tool| {
-            json!({
-                "plugin": tool.id().plugin(),
-                "operation": tool.id().operation(),
-                "name": tool.name(),
-                "description": tool.description(),
-                "parameters": tool.parameters().as_json(),
-            })
-        })
+        self.tools().iter().filter(|tool| !tool.is_builtin()).map(Tool::to_json).collect()
     }
 
     /// The `tools` of a request to OpenAI's chat completions.
@@ -167,11 +245,24 @@ impl Catalog {
         &self.0.gate
     }
 
-    pub(crate) fn position(&self, plugin: &str, operation: &str) -> Result<usize> {
+    pub(crate) fn entries(&self) -> &[Tool] {
+        &self.0.entries
+    }
+
+    /// The catalog before it was narrowed.
+    #[doc(hidden)]
+    pub fn whole(&self) -> &Self {
+        self.0.narrowed_from.as_ref().map_or(self, |(whole, _)| whole)
+    }
+
+    pub(crate) fn is_snapshot(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn position(&self, plugin: &str, operation: &str) -> Result<usize, NotFound> {
         let plugin = plugin.strip_prefix("component:").unwrap_or(plugin);
         let found = self
-            .0
-            .tools
+            .tools()
             .binary_search_by_key(&(plugin, operation), |tool| (tool.id().plugin(), tool.id().operation()));
         found.map_err(|_| {
             let wanted = format!("{}/{}", clip(plugin, 128), clip(operation, 128));
@@ -179,8 +270,8 @@ impl Catalog {
         })
     }
 
-    pub(crate) fn position_named(&self, name: &str) -> Result<usize> {
-        match self.0.by_name.binary_search_by_key(&name, |&position| self.0.tools[position].name()) {
+    pub(crate) fn position_named(&self, name: &str) -> Result<usize, NotFound> {
+        match self.0.by_name.binary_search_by_key(&name, |&position| self.0.entries[position].name()) {
             Ok(found) => Ok(self.0.by_name[found]),
             Err(_) => {
                 let is_its_plugin =
@@ -195,16 +286,46 @@ impl Catalog {
         wanted: &str,
         is_its_plugin: impl Fn(&str) -> bool,
         spell: fn(&Tool) -> String,
-    ) -> Error {
-        let mut message = format!("unknown component tool '{}'", one_line(wanted));
-        let mut errors = self.diagnostics().iter().filter(|it| it.is_error());
+    ) -> NotFound {
+        let wanted = one_line(wanted);
+        let mut message = format!("unknown component tool '{wanted}'");
+        let mut errors =
+            self.diagnostics().iter().filter(|it| it.is_error() && it.kind != DiagnosticKind::ProviderError);
         if let Some(cause) = errors.find(|it| it.plugin.as_deref().is_some_and(&is_its_plugin)) {
             message += &format!(". Its plugin has an error: {}", cause.message);
-        } else if let Some(suggestion) = nearest(wanted, self.tools().iter().map(spell)) {
+        } else if let Some(suggestion) = nearest(&wanted, self.tools().iter().map(spell)) {
             message += &format!(". Did you mean '{suggestion}'?");
         }
-        Error::new(ErrorKind::UnknownTool, message)
+        NotFound { wanted, error: Error::new(ErrorKind::UnknownTool, message) }
     }
+}
+
+/// Sorted by id. Where two clash, the earlier stays, except that a bare name never displaces another
+/// plugin's prefixed one: no plugin can pose as another.
+fn without_clashes(mut offered: Vec<(Tool, String)>, diagnostics: &mut Vec<Diagnostic>) -> Vec<Tool> {
+    // Tools of one id sort alike, by the earliest, so that they keep their order.
+    let mut prefixed = BTreeMap::new();
+    for (tool, _) in &offered {
+        prefixed.entry(tool.id().clone()).or_insert(tool.is_prefixed());
+    }
+    offered.sort_by_key(|(tool, _)| !prefixed[tool.id()]);
+    let (mut ids, mut names) = (BTreeMap::new(), BTreeMap::new());
+    for entry @ (tool, origin) in &offered {
+        if let Some((rival, its_origin)) = ids.get(tool.id()).or(names.get(tool.name())).copied() {
+            let (id, name, rival) = (tool.id(), tool.name(), Tool::id(rival));
+            let or_prefix = if id == rival { "" } else { ", or keep `prefix = true`" };
+            let message = format!(
+                "'{id}' is left out, since its name '{name}' clashes with '{rival}' from {its_origin}. \
+                     Rename one of them{or_prefix}."
+            );
+            diagnostics.push(Diagnostic::error(origin, message).about(id.plugin()));
+        } else {
+            let entry = (&entry.0, &entry.1);
+            ids.insert(tool.id(), entry);
+            names.insert(tool.name(), entry);
+        }
+    }
+    ids.into_values().map(|(tool, _)| tool.clone()).collect()
 }
 
 impl fmt::Debug for Catalog {

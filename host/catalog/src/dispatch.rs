@@ -1,20 +1,26 @@
-//! The one way for a call: schema check, hook, admission, the tool, result check.
+//! The one way for a call: quota, schema check, hook, admission, the tool, result check.
 
 use std::future::{pending, poll_fn};
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::Poll;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::task::coop::unconstrained;
 
 use crate::admission::{Admission, Permit};
+use crate::audit::Subject;
 use crate::lanes::Lanes;
 use crate::schema::{self, Effort, Rejection};
+use crate::session::Lines;
 use crate::text::{duration, size};
-use crate::{Arguments, Call, CancellationToken, Error, ErrorKind, Limits, Output, Result};
+use crate::{
+    Arguments, Audit, Call, CallRecord, CancellationToken, Error, ErrorKind, Limits, Output, Quotas, Result,
+    Usage,
+};
 
 /// The hook's answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,19 +40,55 @@ pub(crate) struct Gate {
     pub admission: Admission,
     pub ceilings: Limits,
     pub long_checks: Lanes,
+    pub sessions: Lines,
+    pub quotas: Option<Arc<dyn Quotas>>,
+    pub audits: Vec<Box<dyn Audit>>,
+}
+
+impl Gate {
+    pub fn record(&self, subject: impl FnOnce() -> Subject, failure: Option<ErrorKind>, usage: Usage) {
+        if !self.audits.is_empty() {
+            let record = CallRecord { subject: subject(), ended: SystemTime::now(), failure, usage };
+            self.audits.iter().for_each(|audit| contain(|| audit.record(&record)));
+        }
+    }
+}
+
+/// How far a call got. Dropping this settles its quota and records it, also if its caller left.
+struct Ledger<'a> {
+    call: &'a Call,
+    counted: bool,
+    started: bool,
+    ended: Option<(Option<ErrorKind>, Usage)>,
+}
+
+impl Drop for Ledger<'_> {
+    fn drop(&mut self) {
+        let (call, gate) = (self.call, self.call.catalog().gate());
+        let (failure, usage) = self.ended.unwrap_or_else(|| (Some(ErrorKind::Cancelled), call.usage()));
+        if let Some(quotas) = gate.quotas.as_ref().filter(|_| self.counted) {
+            contain(|| quotas.end(call, usage));
+        }
+        gate.record(|| Subject::Known(call.clone()), failure, usage);
+    }
+}
+
+/// A panic in the host's bookkeeping has been reported by its hook, and must not cost the answer.
+fn contain(bookkeeping: impl FnOnce()) {
+    let _ = std::panic::catch_unwind(AssertUnwindSafe(bookkeeping));
 }
 
 /// Runs a call to its end. It never panics.
 pub(crate) async fn run(call: &Call) -> Result<Output> {
     let options = &call.0.options;
-    let mut started = false;
+    let mut ledger = Ledger { call, counted: false, started: false, ended: None };
     let outcome = {
         // Pinned here, this large future is not copied into each one that wraps it.
-        let steps = pin!(steps(call, &mut started));
+        let steps = pin!(steps(call, &mut ledger));
         let steps = AssertUnwindSafe(steps).catch_unwind();
         until_stopped(steps, call.0.began, Some(call.0.deadline), options.cancellation.as_ref()).await
     };
-    let tool = call.tool().id();
+    let (tool, started, usage) = (call.tool().id(), ledger.started, call.usage());
     let result = match outcome {
         Ok(Ok(result)) => result,
         Ok(Err(_panic)) => Err(Error::new(
@@ -66,16 +108,26 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
             ))
         }
     };
+    ledger.ended = Some((result.as_ref().err().map(Error::kind), usage));
     match result {
         Ok(mut output) => {
-            output.usage = call.usage();
+            output.usage = usage;
             Ok(output)
         }
-        Err(error) => Err(error.of_call(options.call_id.as_deref(), started, call.usage())),
+        Err(error) => Err(error.of_call(options.call_id.as_deref(), started, usage)),
     }
 }
 
-async fn steps(call: &Call, started: &mut bool) -> Result<Output> {
+async fn steps(call: &Call, ledger: &mut Ledger<'_>) -> Result<Output> {
+    let gate = call.catalog().gate();
+    if let Some(quotas) = gate.quotas.as_ref().filter(|_| call.0.depth == 0) {
+        quotas.begin(call).await?;
+        ledger.counted = true;
+    }
+    let _place = match call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions()) {
+        Some(session) => Some(Box::new(Box::pin(gate.sessions.join(call, session)).await?)),
+        None => None,
+    };
     let mut permit = None;
     let verdict = match check_arguments(call, Effort::Brief) {
         // A long check is work like any other, so it is admitted first.
@@ -86,13 +138,13 @@ async fn steps(call: &Call, started: &mut bool) -> Result<Output> {
         verdict => verdict,
     };
     verdict.map_err(|rejection| refuse_arguments(call, rejection))?;
-    for hook in &call.catalog().gate().hooks {
+    for hook in &gate.hooks {
         if let Decision::Deny(reason) = hook(call.clone()).await {
             return Err(Error::new(ErrorKind::Denied, reason));
         }
     }
     let _permit = if permit.is_some() { permit } else { admit(call).await? };
-    *started = true;
+    ledger.started = true;
     let output = call.tool().handler().run(call).await?;
     check_output(call, output).await.map_err(|rejection| refuse_output(call, &rejection))
 }

@@ -1,4 +1,4 @@
-//! Turns on the blocking threads, for checks that are too long for the executor.
+//! Turns at long work, in a line for each tenant.
 
 use std::sync::{Arc, Weak};
 
@@ -10,18 +10,18 @@ use crate::TenantId;
 
 const THREADS_PER_TENANT: usize = 2;
 
-/// A lane for each tenant, so that one's slow checks never queue ahead of another's.
+/// A lane for each tenant, so that one's slow work never queue ahead of another's.
 #[derive(Default)]
-pub(crate) struct Lanes(Mutex<HashMap<TenantId, Weak<Semaphore>>>);
+pub struct Lanes(Mutex<HashMap<TenantId, Weak<Semaphore>>>);
 
 impl Lanes {
-    /// None if `work` panicked.
-    pub async fn run<T: Send + 'static>(
+    /// Runs `work` on a blocking thread. None if it panicked.
+    pub(crate) async fn run<T: Send + 'static>(
         &self,
         tenant: &TenantId,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
-        let turn = self.lane(tenant).acquire_owned().await;
+        let turn = self.lane(tenant, THREADS_PER_TENANT).acquire_owned().await;
         let working = tokio::task::spawn_blocking(move || {
             // The work goes on if its caller is dropped, so the turn stays with the thread.
             let _turn = turn;
@@ -30,10 +30,11 @@ impl Lanes {
         working.await.ok()
     }
 
-    fn lane(&self, tenant: &TenantId) -> Arc<Semaphore> {
+    /// The tenant's lane, which has `width` permits if it is new.
+    pub fn lane(&self, tenant: &TenantId, width: usize) -> Arc<Semaphore> {
         let mut lanes = self.0.lock();
         lanes.get(tenant).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let lane = Arc::new(Semaphore::new(THREADS_PER_TENANT));
+            let lane = Arc::new(Semaphore::new(width));
             lanes.retain(|_, lane| lane.strong_count() > 0);
             lanes.insert(tenant.clone(), Arc::downgrade(&lane));
             lane
@@ -56,7 +57,7 @@ mod tests {
             let gate = gate.clone();
             assert_eq!(lanes.run(&slow, move || drop(gate.blocking_lock())).now_or_never(), None);
         }
-        assert_eq!(lanes.lane(&slow).available_permits(), 0);
+        assert_eq!(lanes.lane(&slow, THREADS_PER_TENANT).available_permits(), 0);
         assert_eq!(lanes.run(&other, || 7).await, Some(7));
         drop(closed);
         assert_eq!(lanes.run(&slow, || 8).await, Some(8));

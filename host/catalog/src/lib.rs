@@ -26,21 +26,29 @@
 
 mod admission;
 mod arguments;
+mod audit;
 mod call;
 mod catalog;
 mod digest;
 mod dispatch;
 mod error;
+mod filter;
+mod hosts;
 mod id;
 mod json;
+mod keyvalue;
 mod lanes;
 mod limits;
 mod options;
 mod output;
 mod plugin;
+mod provider;
+mod quota;
 mod registry;
 mod schema;
 mod scope;
+mod secret;
+mod session;
 mod source;
 #[doc(hidden)]
 pub mod text;
@@ -49,21 +57,36 @@ mod tool;
 pub use admission::Capacity;
 pub use arguments::Arguments;
 pub use async_trait::async_trait;
+pub use audit::{Audit, CallRecord};
 pub use call::Call;
 pub use catalog::Catalog;
 pub use digest::Digest;
 pub use dispatch::Decision;
 pub use error::{BoxError, Error, ErrorKind, FieldError, Result};
+pub use filter::ToolFilter;
+#[doc(hidden)]
+pub use hosts::Destination;
+pub use hosts::HostPattern;
 pub use id::{EnvId, ScopeId, TenantId, ToolId, check_name};
+pub use keyvalue::{Bucket, KeyValue};
+#[doc(hidden)]
+pub use lanes::Lanes;
 pub use limits::{Limits, Usage};
-pub use options::{CallOptions, Progress};
+pub use options::{CallOptions, LogLevel, Progress};
 pub use output::{Attachment, Output};
-pub use plugin::{Isolation, Plugin, PluginSettings, PluginSource};
+pub use plugin::{DirGrant, Isolation, Plugin, PluginSettings, PluginSource};
+pub use provider::Provider;
+#[doc(hidden)]
+pub use provider::ProviderTraits;
+pub use quota::{Quota, QuotaTable, Quotas, Rate};
+#[doc(hidden)]
+pub use registry::WeakRegistry;
 pub use registry::{Registry, RegistryBuilder};
 pub use schema::Schema;
 pub use scope::Scope;
+pub use secret::{Secret, SecretScheme, SecretSource, Secrets};
 pub use source::{Diagnostic, DiagnosticKind, Listing, ToolSource};
 pub use tokio_util::sync::CancellationToken;
 #[doc(hidden)]
-pub use tool::{Definition, Handler};
+pub use tool::{Definition, Handler, Nature};
 pub use tool::{Hints, Tool, ToolBuilder};

@@ -17,6 +17,22 @@ pub struct Progress {
     pub message: Option<String>,
 }
 
+/// How much a tool's log line matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum LogLevel {
+    /// Detail for the tool's author.
+    Debug,
+    /// The ordinary course of things.
+    Info,
+    /// Something unexpected.
+    Warn,
+    /// Something failed.
+    Error,
+}
+
+type OnLog = dyn Fn(LogLevel, &str) + Send + Sync;
+
 /// How one call is made. A guest sees none of it.
 ///
 /// ```
@@ -38,6 +54,7 @@ pub struct CallOptions {
     pub(crate) deadline: Option<Instant>,
     pub(crate) cancellation: Option<CancellationToken>,
     pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    pub(crate) on_log: Option<Arc<OnLog>>,
     pub(crate) data: Option<Arc<dyn Any + Send + Sync>>,
     fuel: Option<u64>,
     timeout: Option<Duration>,
@@ -60,7 +77,7 @@ impl CallOptions {
         Self { user: Some(user.into()), ..self }
     }
 
-    /// The conversation that the call belongs to.
+    /// The conversation that the call belongs to. Under `session` isolation, it picks the instance.
     pub fn session(self, session: impl Into<Arc<str>>) -> Self {
         Self { session: Some(session.into()), ..self }
     }
@@ -78,6 +95,11 @@ impl CallOptions {
     /// Receives the tool's progress. It runs inside the call, so it must not block.
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { on_progress: Some(Arc::new(report)), ..self }
+    }
+
+    /// Receives the lines that the tool logs through its context. It must not block.
+    pub fn on_log(self, report: impl Fn(LogLevel, &str) + Send + Sync + 'static) -> Self {
+        Self { on_log: Some(Arc::new(report)), ..self }
     }
 
     /// A value for the hook and for native tools, which read it with [`Call::data`](crate::Call::data).
@@ -114,6 +136,7 @@ impl CallOptions {
         Self {
             deadline: Some(deadline),
             on_progress: None,
+            on_log: None,
             fuel: None,
             timeout: None,
             memory: None,

@@ -1,13 +1,14 @@
 //! Components that a host supplies from a store of its own.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
-use crate::{BoxError, Digest, Limits, Result, ScopeId, check_name};
+use crate::{BoxError, Digest, HostPattern, Limits, Result, ScopeId, Secret, check_name};
 
 /// Supplies components to a runtime. A `Vec<Plugin>` is a source that gives every scope the same ones.
 #[async_trait]
@@ -99,6 +100,27 @@ pub enum Isolation {
     Warm,
     /// Every call gets a new instance.
     Fresh,
+    /// Calls that carry one session id run in order on one instance. A call without one gets a new instance.
+    Session,
+}
+
+/// A folder of the host that a plugin may use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DirGrant {
+    /// Where it is on the host. A writable one is made if it is missing.
+    pub host: PathBuf,
+    /// Where the plugin finds it, such as `/data`.
+    pub guest: String,
+    /// Whether the plugin may change it.
+    pub write: bool,
+}
+
+impl DirGrant {
+    /// A read-only grant.
+    pub fn new(host: impl Into<PathBuf>, guest: impl Into<String>) -> Self {
+        Self { host: host.into(), guest: guest.into(), write: false }
+    }
 }
 
 /// What a sidecar file says of a plugin.
@@ -111,13 +133,22 @@ pub struct PluginSettings {
     pub prefix: bool,
     /// What each call may use.
     pub limits: Limits,
+    /// The most bytes in one HTTP reply. Default: 16 MiB.
+    pub reply: u64,
+    /// The hosts that the plugin may send HTTP requests to.
+    pub hosts: Vec<HostPattern>,
+    /// The folders that it may use.
+    pub dirs: Vec<DirGrant>,
+    /// The host's environment variables that it may read.
+    pub env: Vec<String>,
+    /// The quota of its key-value bucket in bytes, if it has one.
+    pub keyvalue: Option<u64>,
     /// The other tools that the plugin may call, by their catalog names.
     pub calls: Vec<String>,
     /// Values that the plugin can read.
     pub config: Map<String, Value>,
-    /// The names of the secrets that are set for the plugin.
-    #[doc(hidden)]
-    pub secrets: BTreeSet<String>,
+    /// Secrets by name, which the host attaches to its requests.
+    pub secrets: BTreeMap<String, Secret>,
 }
 
 impl Default for PluginSettings {
@@ -126,9 +157,14 @@ impl Default for PluginSettings {
             isolation: Isolation::default(),
             prefix: true,
             limits: Limits::default(),
+            reply: 16 << 20,
+            hosts: Vec::new(),
+            dirs: Vec::new(),
+            env: Vec::new(),
+            keyvalue: None,
             calls: Vec::new(),
             config: Map::new(),
-            secrets: BTreeSet::new(),
+            secrets: BTreeMap::new(),
         }
     }
 }

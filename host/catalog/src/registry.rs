@@ -1,17 +1,19 @@
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 use futures_util::FutureExt;
+use tokio::sync::Notify;
 
 use crate::admission::Admission;
 use crate::dispatch::{Gate, Hook};
 use crate::lanes::Lanes;
 use crate::scope::Slot;
-use crate::{Call, Capacity, Decision, Limits, Result, Scope, ScopeId, ToolSource};
+use crate::session::Lines;
+use crate::{Audit, Call, Capacity, Decision, Limits, Quotas, Result, Scope, ScopeId, ToolSource};
 
 /// Below this many scopes, looking for unused ones is not worth a pass.
 const FEW_SCOPES: usize = 1024;
@@ -20,12 +22,24 @@ const FEW_SCOPES: usize = 1024;
 #[derive(Clone)]
 pub struct Registry(pub(crate) Arc<Shared>);
 
+/// A handle that does not keep the registry alive, for the sources inside it.
+#[derive(Clone)]
+pub struct WeakRegistry(Weak<Shared>);
+
+impl WeakRegistry {
+    /// The registry, unless it is gone.
+    pub fn upgrade(&self) -> Option<Registry> {
+        self.0.upgrade().map(Registry)
+    }
+}
+
 pub(crate) struct Shared {
     pub sources: Vec<Arc<dyn ToolSource>>,
     pub gate: Arc<Gate>,
     pub ttl: Duration,
     /// Rises whenever all catalogs are invalidated.
     pub generation: AtomicU64,
+    pub invalidated: Notify,
     slots: DashMap<ScopeId, Arc<Slot>>,
     sweep_at: AtomicUsize,
 }
@@ -36,6 +50,8 @@ impl Registry {
         RegistryBuilder {
             sources: Vec::new(),
             hooks: Vec::new(),
+            quotas: None,
+            audits: Vec::new(),
             ttl: Duration::from_secs(300),
             capacity: Capacity::default(),
             ceilings: Limits::MAX,
@@ -56,6 +72,12 @@ impl Registry {
     /// Has every scope build its catalog anew when it is next needed.
     pub fn invalidate(&self) {
         self.0.generation.fetch_add(1, SeqCst);
+        self.0.invalidated.notify_waiters();
+    }
+
+    #[doc(hidden)]
+    pub fn downgrade(&self) -> WeakRegistry {
+        WeakRegistry(Arc::downgrade(&self.0))
     }
 
     /// Keeps the map in proportion to the scopes in use, at a constant cost per new scope.
@@ -80,6 +102,8 @@ impl fmt::Debug for Registry {
 pub struct RegistryBuilder {
     sources: Vec<Arc<dyn ToolSource>>,
     hooks: Vec<Hook>,
+    quotas: Option<Arc<dyn Quotas>>,
+    audits: Vec<Box<dyn Audit>>,
     ttl: Duration,
     capacity: Capacity,
     ceilings: Limits,
@@ -99,6 +123,17 @@ impl RegistryBuilder {
         F: Future<Output = Decision> + Send + 'static,
     {
         self.hooks.push(Box::new(move |call| hook(call).boxed()));
+        self
+    }
+
+    /// Decides whether a tenant may make another call. By default, only the capacity does.
+    pub fn quotas(self, quotas: impl Quotas) -> Self {
+        Self { quotas: Some(Arc::new(quotas)), ..self }
+    }
+
+    /// Adds a receiver of every call's record.
+    pub fn audit(mut self, audit: impl Audit) -> Self {
+        self.audits.push(Box::new(audit));
         self
     }
 
@@ -126,6 +161,9 @@ impl RegistryBuilder {
             hooks: self.hooks,
             admission: Admission::new(self.capacity),
             long_checks: Lanes::default(),
+            sessions: Lines::new(self.capacity.tenant_calls.saturating_add(self.capacity.tenant_queue)),
+            quotas: self.quotas,
+            audits: self.audits,
             ceilings,
         };
         Registry(Arc::new(Shared {
@@ -133,6 +171,7 @@ impl RegistryBuilder {
             gate: Arc::new(gate),
             ttl: self.ttl,
             generation: AtomicU64::new(0),
+            invalidated: Notify::new(),
             slots: DashMap::new(),
             sweep_at: AtomicUsize::new(FEW_SCOPES),
         }))

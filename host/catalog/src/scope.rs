@@ -11,12 +11,13 @@ use std::time::{Duration, Instant};
 use arc_swap::ArcSwapOption;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use tokio::time::timeout_at;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout_at};
 
 use crate::dispatch::{self, Stop, until_stopped};
 use crate::text::duration;
 use crate::{
-    Arguments, Call, CallOptions, Catalog, Diagnostic, Error, ErrorKind, Listing, Output, Registry, Result,
+    Arguments, CallOptions, Catalog, Diagnostic, Error, ErrorKind, Listing, Output, Registry, Result,
     ScopeId, ToolSource,
 };
 
@@ -37,6 +38,7 @@ pub(crate) struct Slot {
     latest: ArcSwapOption<Built>,
     /// Rises whenever this scope's catalog is invalidated.
     generation: AtomicU64,
+    invalidated: Notify,
     building: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -52,7 +54,13 @@ struct Built {
 
 impl Slot {
     pub(crate) fn new(id: ScopeId) -> Self {
-        Self { id, latest: ArcSwapOption::empty(), generation: AtomicU64::new(0), building: Arc::default() }
+        Self {
+            id,
+            latest: ArcSwapOption::empty(),
+            generation: AtomicU64::new(0),
+            invalidated: Notify::new(),
+            building: Arc::default(),
+        }
     }
 
     pub(crate) fn current(&self, registry: &Registry, now: Instant) -> Option<Catalog> {
@@ -121,6 +129,25 @@ impl Scope {
     /// Has this scope build its catalog anew when it is next needed.
     pub fn invalidate(&self) {
         self.slot.generation.fetch_add(1, SeqCst);
+        self.slot.invalidated.notify_waiters();
+    }
+
+    /// Waits for a catalog that is newer than `seen`. It may well offer the same tools.
+    pub async fn catalog_after(&self, seen: &Catalog) -> Catalog {
+        loop {
+            let (mine, all) = (self.slot.invalidated.notified(), self.registry.0.invalidated.notified());
+            let catalog = self.catalog().await;
+            if !catalog.is_snapshot(seen.whole()) {
+                return catalog;
+            }
+            let left =
+                self.slot.latest.load().as_ref().map(|it| it.ttl.saturating_sub(it.finished.elapsed()));
+            tokio::select! {
+                () = mine => {}
+                () = all => {}
+                () = sleep(left.unwrap_or_default().max(PATIENCE)) => {}
+            }
+        }
     }
 
     /// Calls a tool of the current catalog.
@@ -146,8 +173,8 @@ impl Scope {
             Some(catalog) => (catalog, now),
             None => (Box::pin(self.wait_for_catalog(&options)).await?, Instant::now()),
         };
-        let tool = catalog.position(plugin, operation).map_err(|error| error.of_unstarted(&options))?;
-        dispatch::run(&Call::new(catalog, tool, arguments.into(), options, 0, began)).await
+        let found = catalog.position(plugin, operation);
+        dispatch::run(&catalog.prepare(found, arguments.into(), options, began)?).await
     }
 
     async fn wait_for_catalog(&self, options: &CallOptions) -> Result<Catalog> {

@@ -47,6 +47,11 @@ impl Listing {
         self.tools.push((tool, Some(origin.to_owned())));
     }
 
+    /// What has been reported so far.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
     /// Adds a diagnostic.
     pub fn report(&mut self, diagnostic: Diagnostic) {
         self.diagnostics.push(diagnostic);
@@ -65,6 +70,10 @@ impl From<Vec<Tool>> for Listing {
 pub enum DiagnosticKind {
     /// Something could not be loaded.
     Error,
+    /// A plugin's context providers could not be loaded.
+    ProviderError,
+    /// An upstream MCP server cannot be used.
+    UpstreamError,
     /// Something loaded, but perhaps not as it was meant.
     Warning,
     /// A warning: this name is enabled, but nothing has it.
@@ -110,7 +119,7 @@ impl Diagnostic {
 
     /// Whether something could not be loaded.
     pub fn is_error(&self) -> bool {
-        self.kind == DiagnosticKind::Error
+        self.kind < DiagnosticKind::Warning
     }
 }
 

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Call, Error, Limits, Output, Result, Schema, ToolId};
+use crate::{Call, Digest, Error, Limits, Output, ProviderTraits, Result, Schema, ToolId};
 
 /// What a tool says of its effects. These are claims, and nothing enforces them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -27,9 +27,16 @@ pub struct Definition {
     parameters: Schema,
     result: Option<Schema>,
     hints: Hints,
+    provider: Option<ProviderTraits>,
 }
 
 impl Definition {
+    /// A context provider is called as a tool is, but never listed as one. It takes any object.
+    pub fn of_provider(description: String, traits: ProviderTraits) -> Result<Self> {
+        let hints = Hints { read_only: true, ..Hints::default() };
+        Ok(Self { provider: Some(traits), ..Self::new(description, json!({"type": "object"}), None, hints)? })
+    }
+
     /// Compiles the schemas. That of the parameters must be a plain object, as model APIs demand.
     pub fn new(description: String, parameters: Value, result: Option<Value>, hints: Hints) -> Result<Self> {
         let refused = |which, why| Error::invalid(format!("its {which} schema {why}"));
@@ -40,7 +47,12 @@ impl Definition {
         }
         let parameters = Schema::compile(parameters).map_err(|why| refused("parameter", why))?;
         let result = result.map(Schema::compile).transpose().map_err(|why| refused("result", why))?;
-        Ok(Self { description, parameters, result, hints })
+        Ok(Self { description, parameters, result, hints, provider: None })
+    }
+
+    /// Whether it describes a context provider.
+    pub fn is_provider(&self) -> bool {
+        self.provider.is_some()
     }
 
     /// An upper estimate of the bytes that this takes in memory.
@@ -51,12 +63,35 @@ impl Definition {
     }
 }
 
+/// What kind of code is behind a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
+    /// A function of the host's.
+    Native,
+    /// One of Toolcell's own, such as `list_tools`.
+    Builtin,
+    /// A tool of an upstream MCP server.
+    Upstream,
+    /// A component.
+    Component {
+        /// Its hash.
+        digest: Digest,
+        /// Whether it keeps an instance for each session.
+        sessions: bool,
+    },
+}
+
 /// The code behind a tool.
 #[async_trait]
 pub trait Handler: Send + Sync + 'static {
     /// Runs a call that has been checked, allowed and admitted. The future is dropped at the call's
     /// deadline or cancellation, so it must not block.
     async fn run(&self, call: &Call) -> Result<Output>;
+
+    /// What kind of code it is.
+    fn nature(&self) -> Nature {
+        Nature::Native
+    }
 }
 
 /// One entry of a catalog. Cloning it is cheap.
@@ -67,6 +102,7 @@ struct Entry {
     id: ToolId,
     name: String,
     prefixed: bool,
+    nature: Nature,
     definition: Arc<Definition>,
     limits: Limits,
     handler: Arc<dyn Handler>,
@@ -95,7 +131,7 @@ impl Tool {
         handler: Arc<dyn Handler>,
     ) -> Self {
         let name = id.catalog_name(prefixed);
-        Self(Arc::new(Entry { id, name, prefixed, definition, limits, handler }))
+        Self(Arc::new(Entry { id, name, prefixed, nature: handler.nature(), definition, limits, handler }))
     }
 
     /// The plugin and operation.
@@ -131,6 +167,45 @@ impl Tool {
     /// Its limits, before a call's options and the host's ceilings.
     pub fn limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    /// `{"plugin", "operation", "name", "description", "parameters"}`.
+    pub fn to_json(&self) -> Value {
+        json!({
+            "plugin": self.id().plugin(),
+            "operation": self.id().operation(),
+            "name": self.name(),
+            "description": self.description(),
+            "parameters": self.parameters().as_json(),
+        })
+    }
+
+    /// The hash of its component, if it has one.
+    pub fn digest(&self) -> Option<Digest> {
+        match self.0.nature {
+            Nature::Component { digest, .. } => Some(digest),
+            _ => None,
+        }
+    }
+
+    /// Whether it is one of Toolcell's own, such as `list_tools`.
+    pub fn is_builtin(&self) -> bool {
+        self.0.nature == Nature::Builtin
+    }
+
+    /// Whether the calls of one session run in order on one instance.
+    pub fn keeps_sessions(&self) -> bool {
+        matches!(self.0.nature, Nature::Component { sessions: true, .. })
+    }
+
+    #[doc(hidden)]
+    pub fn nature(&self) -> Nature {
+        self.0.nature
+    }
+
+    #[doc(hidden)]
+    pub fn provider_traits(&self) -> Option<&ProviderTraits> {
+        self.0.definition.provider.as_ref()
     }
 
     pub(crate) fn is_prefixed(&self) -> bool {

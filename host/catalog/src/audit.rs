@@ -1,0 +1,112 @@
+//! Tells the host of every call that has ended.
+
+use std::time::SystemTime;
+
+use crate::{Arguments, Call, CallOptions, Digest, ErrorKind, ScopeId, Usage};
+
+/// Keeps or counts the records of calls.
+pub trait Audit: Send + Sync + 'static {
+    /// Takes the record of a call that has ended in any way, nested calls and context providers included.
+    /// It runs before the caller has the answer, so it should queue a clone and return.
+    fn record(&self, record: &CallRecord);
+}
+
+/// What became of one call. Cloning it is cheap, but keeps the arguments in memory.
+#[derive(Clone, Debug)]
+pub struct CallRecord {
+    pub(crate) subject: Subject,
+    pub(crate) ended: SystemTime,
+    pub(crate) failure: Option<ErrorKind>,
+    pub(crate) usage: Usage,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Subject {
+    Known(Call),
+    Unknown(std::sync::Arc<Unknown>),
+}
+
+/// A call to a tool that does not exist.
+#[derive(Debug)]
+pub(crate) struct Unknown {
+    pub scope: ScopeId,
+    pub wanted: String,
+    pub arguments: Arguments,
+    pub options: CallOptions,
+}
+
+impl CallRecord {
+    /// When the call ended.
+    pub fn time(&self) -> SystemTime {
+        self.ended
+    }
+
+    /// Whom it was for.
+    pub fn scope(&self) -> &ScopeId {
+        match &self.subject {
+            Subject::Known(call) => call.scope(),
+            Subject::Unknown(unknown) => &unknown.scope,
+        }
+    }
+
+    /// The plugin, unless the tool does not exist.
+    pub fn plugin(&self) -> Option<&str> {
+        self.call().map(|call| call.tool().id().plugin())
+    }
+
+    /// The hash of the component that was called, if it was one.
+    pub fn plugin_digest(&self) -> Option<Digest> {
+        self.call()?.tool().digest()
+    }
+
+    /// The operation or provider. For a tool that does not exist, it is the name that was asked for.
+    pub fn operation(&self) -> &str {
+        match &self.subject {
+            Subject::Known(call) => call.tool().id().operation(),
+            Subject::Unknown(unknown) => &unknown.wanted,
+        }
+    }
+
+    /// The arguments as the caller wrote them. [`Digest::of`] hashes them.
+    pub fn arguments(&self) -> &str {
+        match &self.subject {
+            Subject::Known(call) => call.arguments_json(),
+            Subject::Unknown(unknown) => &unknown.arguments.0,
+        }
+    }
+
+    /// See [`CallOptions::user`].
+    pub fn user(&self) -> Option<&str> {
+        match &self.subject {
+            Subject::Known(call) => call.user(),
+            Subject::Unknown(unknown) => unknown.options.user.as_deref(),
+        }
+    }
+
+    /// Whether another tool made the call. That one's usage then includes this one's fuel.
+    pub fn is_nested(&self) -> bool {
+        self.call().is_some_and(|call| call.0.depth > 0)
+    }
+
+    /// `ok`, or the kind of its error.
+    pub fn outcome(&self) -> &'static str {
+        self.failure.map_or("ok", ErrorKind::as_str)
+    }
+
+    /// What it used.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// What the plugin tried and had not been granted, whether or not the call failed for it.
+    pub fn refusals(&self) -> Vec<String> {
+        self.call().map(Call::refusals).unwrap_or_default()
+    }
+
+    fn call(&self) -> Option<&Call> {
+        match &self.subject {
+            Subject::Known(call) => Some(call),
+            Subject::Unknown(_) => None,
+        }
+    }
+}
