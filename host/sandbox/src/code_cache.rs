@@ -15,6 +15,8 @@ use toolcell_catalog::Digest;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use crate::compiler::Native;
+
 const EXTENSION: &str = "toolcell-code";
 /// Past this, the entries that were used longest ago are deleted.
 const MAX_SIZE: u64 = 1 << 30;
@@ -36,16 +38,11 @@ impl CodeCache {
     }
 
     pub fn get(&self, engine: &Engine, digest: Digest) -> Option<Component> {
-        let code = self.read(digest)?;
-        #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
-        // SAFETY: `read` gives only what `put` wrote for this digest, which is wasmtime's own output.
-        // Wasmtime itself refuses the output of another version or configuration.
-        unsafe { Component::deserialize(engine, code) }.ok()
+        Native(self.read(digest)?).load(engine).ok()
     }
 
-    pub fn put(&self, digest: Digest, component: &Component) {
-        let written = component.serialize().and_then(|code| Ok(self.write(digest, &code)?));
-        if let Err(error) = written.and_then(|()| Ok(self.prune(MAX_SIZE)?)) {
+    pub fn put(&self, digest: Digest, code: &Native) {
+        if let Err(error) = self.write(digest, &code.0).and_then(|()| self.prune(MAX_SIZE)) {
             tracing::warn!("compiled code could not be kept in {}: {error}", self.folder.display());
         }
     }

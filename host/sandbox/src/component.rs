@@ -7,7 +7,7 @@ use crate::descriptor::Operations;
 use crate::engine::Machine;
 use crate::handler::PluginHandler;
 use crate::instance::Code;
-use crate::state::Role;
+use crate::role::{Role, Site};
 
 /// A plugin's code, compiled, linked and described. All scopes share it, and cloning it is cheap.
 #[derive(Clone)]
@@ -18,21 +18,31 @@ pub(crate) struct Loaded {
     pub digest: Digest,
     pub code: Code,
     pub operations: Operations,
+    pub providers: Result<Operations, String>,
 }
 
 impl Component {
-    /// Its operations as the tools of a plugin with this name and these settings. Fails on a bad name.
-    pub fn tools(&self, name: &str, settings: &PluginSettings) -> Result<Vec<Tool>> {
+    /// Its operations and providers, as entries for a plugin with this name and these settings. Fails on a
+    /// bad name.
+    pub fn tools(&self, name: &str, settings: &PluginSettings, site: Site) -> Result<Vec<Tool>> {
         let handler: Arc<dyn Handler> = Arc::new(PluginHandler {
             component: self.clone(),
-            role: Arc::new(Role { name: name.into(), settings: settings.clone() }),
+            role: Arc::new(Role::new(name, settings.clone(), site, self.machine().services.clone())),
             fingerprint: Digest::of(format!("{:?}", (name, self.0.digest, settings))),
         });
-        let tools = self.0.operations.iter().map(|(operation, definition)| {
-            let id = ToolId::new(name, operation)?;
-            Ok(Tool::from_parts(id, settings.prefix, definition.clone(), settings.limits, handler.clone()))
-        });
+        let tools = self.0.operations.iter().chain(self.0.providers.iter().flatten()).map(
+            |(operation, definition)| {
+                let id = ToolId::new(name, operation)?;
+                let prefixed = settings.prefix || definition.is_provider();
+                Ok(Tool::from_parts(id, prefixed, definition.clone(), settings.limits, handler.clone()))
+            },
+        );
         tools.collect()
+    }
+
+    /// Why its context providers are left out, if they are. Its tools work all the same.
+    pub fn provider_fault(&self) -> Option<&str> {
+        self.0.providers.as_ref().err().map(String::as_str)
     }
 
     pub(crate) fn downgrade(&self) -> Weak<Loaded> {
@@ -45,6 +55,12 @@ impl Component {
 
     pub(crate) fn code(&self) -> &Code {
         &self.0.code
+    }
+}
+
+impl PartialEq for Component {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.digest == other.0.digest
     }
 }
 

@@ -54,8 +54,9 @@ impl Console {
         Self(Arc::new(Mutex::new(log)))
     }
 
-    pub fn log(&self, level: Level, message: &str) {
-        self.0.lock().emit(level, message);
+    /// Gives the line as it was logged, unless it was dropped.
+    pub fn log(&self, level: Level, message: &str) -> Option<String> {
+        self.0.lock().emit(level, message)
     }
 
     pub fn stream(&self, channel: Channel) -> Stream {
@@ -110,7 +111,7 @@ impl Log {
         }
     }
 
-    fn emit(&mut self, level: Level, message: &str) {
+    fn emit(&mut self, level: Level, message: &str) -> Option<String> {
         self.lines = self.lines.saturating_add(1);
         let (level, line) = match self.lines.checked_sub(MAX_LINES_PER_CALL + 1) {
             None => (level, one_line(&clip(message, MAX_LINE))),
@@ -118,7 +119,7 @@ impl Log {
                 Level::Warn,
                 format!("the call wrote more than {MAX_LINES_PER_CALL} lines; the rest is dropped"),
             ),
-            Some(_) => return,
+            Some(_) => return None,
         };
         let plugin = &*self.plugin;
         let (tenant, env) =
@@ -129,6 +130,7 @@ impl Log {
             Level::Warn => tracing::warn!(target: "toolcell::guest", plugin, tenant, env, "{line}"),
             Level::Error => tracing::error!(target: "toolcell::guest", plugin, tenant, env, "{line}"),
         }
+        Some(line)
     }
 }
 

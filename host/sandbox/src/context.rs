@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use toolcell_catalog::text::{clip, one_line};
-use toolcell_catalog::{Call, Error, ErrorKind, Output, Tool};
+use toolcell_catalog::text::clip;
+use toolcell_catalog::{Call, Error, ErrorKind, LogLevel, Output, Tool};
 use wasmtime::component::Resource;
 
 use self::bindings::toolcell::plugin::host::{self, Context, Level};
 use self::bindings::toolcell::plugin::types;
+use crate::grants::secrets;
 use crate::state::State;
 
 pub(crate) mod bindings {
@@ -15,6 +16,7 @@ pub(crate) mod bindings {
         world: "tool",
         imports: {
             "toolcell:plugin/host.[method]context.call": async | trappable,
+            "toolcell:plugin/host.[method]context.has-secret": async | trappable,
             default: trappable,
         },
         exports: { default: async },
@@ -49,16 +51,6 @@ impl State {
     fn current_call(&self) -> wasmtime::Result<&Call> {
         self.call.as_ref().ok_or_else(|| wasmtime::format_err!("it used a context outside of a call"))
     }
-
-    fn deny(&mut self, tool: &str) -> Error {
-        let (plugin, tool) = (self.role.name.clone(), one_line(&clip(tool, 128)));
-        let message = format!(
-            "plugin '{plugin}' was refused a call to '{tool}'. \
-             To allow it, add to the {plugin}.toml beside it, under [allow]:  calls = [{tool:?}]"
-        );
-        self.console().log(Level::Warn, &message);
-        Error::new(ErrorKind::Denied, message)
-    }
 }
 
 impl types::Host for State {}
@@ -78,12 +70,22 @@ impl host::HostContext for State {
         Ok(serde_json::to_string(&self.role.settings.config)?)
     }
 
-    fn has_secret(&mut self, _: Resource<Context>, name: String) -> wasmtime::Result<bool> {
-        Ok(self.role.settings.secrets.contains(&name))
+    async fn has_secret(&mut self, _: Resource<Context>, name: String) -> wasmtime::Result<bool> {
+        let (role, call) = (self.role.clone(), self.current_call()?.clone());
+        let Some(secret) = role.settings.secrets.get(&name) else { return Ok(false) };
+        Ok(matches!(secrets::value(&role, &call, &name, secret).await, Ok(Some(_))))
     }
 
     fn log(&mut self, _: Resource<Context>, level: Level, message: String) -> wasmtime::Result<()> {
-        self.console().log(level, &message);
+        if let Some(line) = self.console().log(level, &message) {
+            let level = match level {
+                Level::Debug => LogLevel::Debug,
+                Level::Info => LogLevel::Info,
+                Level::Warn => LogLevel::Warn,
+                Level::Error => LogLevel::Error,
+            };
+            self.current_call()?.log(level, &line);
+        }
         Ok(())
     }
 
@@ -107,12 +109,18 @@ impl host::HostContext for State {
         tool: String,
         arguments: String,
     ) -> wasmtime::Result<Result<types::Output, types::CallError>> {
-        if !self.role.settings.calls.contains(&tool) {
-            return Ok(Err(call_error(&self.deny(&tool))));
-        }
         let call = self.current_call()?.clone();
+        if !self.role.settings.calls.contains(&tool) {
+            let tool = clip(&tool, 128);
+            let why = self.role.refuse(
+                &call,
+                &format!("a call to '{tool}'"),
+                &format!("[allow] calls = [{tool:?}]"),
+            );
+            return Ok(Err(call_error(&Error::new(ErrorKind::Denied, why))));
+        }
         // The full spelling finds a tool also where its catalog name is bare or shortened.
-        let spelled = call.catalog().tools().iter().find(|it| it.id().is_spelled(&tool));
+        let spelled = call.catalog().whole().tools().iter().find(|it| it.id().is_spelled(&tool));
         let name = spelled.map_or(&*tool, Tool::name);
         Ok(call.call_tool(name, arguments).await.map(|it| output(&it)).map_err(|error| call_error(&error)))
     }

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::Value;
 use toolcell_catalog::text::{clip, duration, size};
-use toolcell_catalog::{Definition, Hints, check_name};
+use toolcell_catalog::{Definition, Hints, ProviderTraits, check_name};
 
 pub(crate) const MAX_SIZE: u64 = 1 << 20;
 const MAX_OPERATIONS: usize = 1000;
+const MAX_PROVIDERS: usize = 32;
 /// Compiled patterns are far larger than their text.
 const MAX_FOOTPRINT: usize = 128 << 20;
 /// Each schema is bounded by itself, but a plugin may have two thousand.
@@ -21,6 +22,29 @@ pub(crate) type Operations = BTreeMap<String, Arc<Definition>>;
 #[derive(Deserialize)]
 struct Descriptor {
     operations: Vec<Operation>,
+    #[serde(default)]
+    requests: Value,
+}
+
+/// What a plugin asks to be granted, as far as refusals need it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Requests {
+    pub dirs: Vec<String>,
+    pub env: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Providers {
+    providers: Vec<Provider>,
+}
+
+#[derive(Deserialize)]
+struct Provider {
+    name: String,
+    description: Option<String>,
+    #[serde(flatten)]
+    traits: ProviderTraits,
 }
 
 #[derive(Deserialize)]
@@ -34,13 +58,8 @@ struct Operation {
 }
 
 /// One bad operation refuses the plugin, so that a last good version stays whole.
-pub(crate) fn parse(text: &str) -> Result<Operations, String> {
-    if text.len() as u64 > MAX_SIZE {
-        return Err(format!("its description is larger than the limit of {}", size(MAX_SIZE)));
-    }
-    let Descriptor { operations: listed } = serde_json::from_str(text).map_err(|error| {
-        format!("its description is not JSON of the expected shape: {}", clip(&error.to_string(), 300))
-    })?;
+pub(crate) fn parse(text: &str) -> Result<(Operations, Requests), String> {
+    let Descriptor { operations: listed, requests } = read(text)?;
     if listed.len() > MAX_OPERATIONS {
         return Err(format!("it has {} operations, and the limit is {MAX_OPERATIONS}", listed.len()));
     }
@@ -60,5 +79,32 @@ pub(crate) fn parse(text: &str) -> Result<Operations, String> {
             return Err(format!("two of its operations clash, since both are named '{name}'"));
         }
     }
-    Ok(operations)
+    // Asking grants nothing, so a request of an unknown shape is no reason to refuse the plugin.
+    Ok((operations, Requests::deserialize(requests).unwrap_or_default()))
+}
+
+pub(crate) fn parse_providers(text: &str) -> Result<Operations, String> {
+    let Providers { providers: listed } = read(text)?;
+    if listed.len() > MAX_PROVIDERS {
+        return Err(format!("it has {} providers, and the limit is {MAX_PROVIDERS}", listed.len()));
+    }
+    let mut providers = Operations::new();
+    for Provider { name, description, traits } in listed {
+        let definition =
+            check_name(&name).and_then(|()| Definition::of_provider(description.unwrap_or_default(), traits));
+        let definition = definition.map_err(|error| format!("a provider was refused: {error}"))?;
+        if providers.insert(name.clone(), Arc::new(definition)).is_some() {
+            return Err(format!("two of its providers clash, since both are named '{name}'"));
+        }
+    }
+    Ok(providers)
+}
+
+fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
+    if text.len() as u64 > MAX_SIZE {
+        return Err(format!("its description is larger than the limit of {}", size(MAX_SIZE)));
+    }
+    serde_json::from_str(text).map_err(|error| {
+        format!("its description is not JSON of the expected shape: {}", clip(&error.to_string(), 300))
+    })
 }

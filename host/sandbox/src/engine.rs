@@ -1,16 +1,19 @@
 //! Wasmtime, set up for strangers' code and short calls.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak, mpsc};
+use std::time::Duration;
 
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Enabled, Engine, PoolingAllocationConfig};
 
-use crate::Config;
 use crate::context::bindings::toolcell::plugin::{host, types};
 use crate::instance::Instance;
+use crate::sessions::Sessions;
 use crate::state::State;
 use crate::ticker::Ticker;
+use crate::turns::Turns;
 use crate::warm::WarmCache;
+use crate::{Config, Services, grants};
 
 // What one component may be made of, so that none can take the whole pool.
 pub(crate) const MAX_MEMORIES: u32 = 8;
@@ -29,46 +32,69 @@ pub(crate) struct Machine {
     pub engine: Engine,
     pub linker: Linker<State>,
     pub ticker: Ticker,
-    pub warm: Arc<WarmCache<Box<Instance>>>,
+    pub turns: Arc<Turns>,
+    pub warm: WarmCache<Box<Instance>>,
+    pub sessions: Sessions<Box<Instance>>,
+    pub services: Arc<Services>,
     pub pooled: bool,
+    /// Dropping this ends the sweeper.
+    _alive: mpsc::Sender<()>,
 }
 
 impl Machine {
-    pub fn new(config: &Config) -> wasmtime::Result<Self> {
+    pub fn new(config: &Config) -> wasmtime::Result<Arc<Self>> {
         // Twice the calls leaves room for nested ones, and for describing.
-        let slots = config.warm.instances.saturating_add(config.capacity.calls.saturating_mul(2)).max(64);
-        let pooled = Engine::new(settings().allocation_strategy(pool(slots.try_into().unwrap_or(u32::MAX))));
+        let kept = config.warm.instances.saturating_add(config.warm.sessions);
+        let slots = kept.saturating_add(config.capacity.calls.saturating_mul(2)).max(64);
+        let pooled =
+            Engine::new(settings(true).allocation_strategy(pool(slots.try_into().unwrap_or(u32::MAX))));
         let (engine, pooled) = match pooled {
             Ok(engine) => (engine, true),
             Err(error) => {
                 tracing::warn!(
                     "there is no room for a pool of {slots} instances, so each is allocated alone: {error}"
                 );
-                // Address space is scarce here. A smaller reservation costs bounds checks, and a move on growth.
-                let mut frugal = settings();
-                frugal
-                    .memory_reservation(FRUGAL_RESERVATION)
-                    .memory_reservation_for_growth(FRUGAL_RESERVATION)
-                    .memory_guard_size(64 << 10);
-                (Engine::new(&frugal)?, false)
+                (Engine::new(&settings(false))?, false)
             }
         };
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         host::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-        Ok(Self {
+        grants::link(&mut linker)?;
+
+        let (alive, ended) = mpsc::channel();
+        let machine = Arc::new(Self {
             ticker: Ticker::start(&engine)?,
-            warm: WarmCache::start(config.warm)?,
+            turns: Arc::new(Turns::new()),
+            warm: WarmCache::new(config.warm),
+            sessions: Sessions::new(config.warm),
+            services: Arc::new(config.services.clone()),
             engine,
             linker,
             pooled,
-        })
+            _alive: alive,
+        });
+        let (weak, idle) = (Arc::downgrade(&machine), config.warm.idle.min(config.warm.session_idle));
+        std::thread::Builder::new()
+            .name("toolcell-sweeper".into())
+            .spawn(move || sweep(&weak, &ended, idle))?;
+        Ok(machine)
+    }
+}
+
+fn sweep(machine: &Weak<Machine>, ended: &mpsc::Receiver<()>, idle: Duration) {
+    let period = (idle / 8).clamp(Duration::from_millis(10), Duration::from_secs(10));
+    while ended.recv_timeout(period) == Err(mpsc::RecvTimeoutError::Timeout)
+        && let Some(machine) = machine.upgrade()
+    {
+        machine.warm.sweep();
+        machine.sessions.sweep();
     }
 }
 
 /// Threads, garbage collection and exceptions are left out by the crate's features.
-fn settings() -> wasmtime::Config {
+pub(crate) fn settings(pooled: bool) -> wasmtime::Config {
     let mut config = wasmtime::Config::new();
     config
         .consume_fuel(true)
@@ -80,6 +106,13 @@ fn settings() -> wasmtime::Config {
         .wasm_memory64(false)
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false);
+    if !pooled {
+        // Address space is scarce here. A smaller reservation costs bounds checks, and a move on growth.
+        config
+            .memory_reservation(FRUGAL_RESERVATION)
+            .memory_reservation_for_growth(FRUGAL_RESERVATION)
+            .memory_guard_size(64 << 10);
+    }
     config
 }
 

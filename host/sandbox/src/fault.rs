@@ -6,6 +6,7 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap};
 use wasmtime_wasi::I32Exit;
 
+use crate::grants::files::Unopened;
 use crate::memory::{OverMemoryLimit, is_host_exhausted};
 use crate::state::MAX_HANDLES;
 
@@ -56,6 +57,8 @@ impl Fault {
             // Only `busy` promises that the operation never began.
             let kind = if self.started { ErrorKind::Internal } else { ErrorKind::Busy };
             (kind, "found that the host has no memory to spare".to_owned())
+        } else if error.is::<Unopened>() {
+            (ErrorKind::Unavailable, cause)
         } else if let Some(I32Exit(status)) = error.downcast_ref() {
             let status = if *status == 0 { "success" } else { "failure" };
             (ErrorKind::Trap, format!("it exited with {status} instead of returning"))

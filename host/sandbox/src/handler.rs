@@ -5,21 +5,22 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use toolcell_catalog::text::clip;
-use toolcell_catalog::{Call, Digest, Error, ErrorKind, Handler, Isolation, Output, Result};
+use toolcell_catalog::{Call, Digest, Error, ErrorKind, Handler, Isolation, Nature, Output, Result};
 
-use crate::Component;
 use crate::context::bindings::toolcell::plugin::types;
 use crate::fault::Fault;
+use crate::grants::files;
 use crate::instance::Instance;
-use crate::state::Role;
+use crate::role::Role;
 use crate::warm::{Key, Lease};
+use crate::{Component, sessions};
 
 const MAX_MESSAGE: usize = 8 << 10;
 const MAX_FIELDS: usize = 20;
 const MAX_FIELD_TEXT: usize = 500;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
-/// Serves all operations of one plugin.
+/// Serves all operations and providers of one plugin.
 pub(crate) struct PluginHandler {
     pub component: Component,
     pub role: Arc<Role>,
@@ -27,32 +28,90 @@ pub(crate) struct PluginHandler {
     pub fingerprint: Digest,
 }
 
+/// An instance comes with its answer only if it may run again.
+type Ran = (Result<Output>, Option<Lease<Box<Instance>>>);
+
 #[async_trait]
 impl Handler for PluginHandler {
     async fn run(&self, call: &Call) -> Result<Output> {
-        let machine = self.component.machine();
-        // The scope comes from the call, so not even a tool that is listed for the wrong one can mix them.
-        let key = (self.role.settings.isolation == Isolation::Warm)
-            .then(|| Key { scope: call.scope().clone(), plugin: self.fingerprint });
-        let new = || Lease::new(Box::new(Instance::new(machine, self.role.clone())));
-        let fits = |instance: &Lease<Box<Instance>>| instance.memory() <= call.limits().memory;
-        let mut instance =
-            key.as_ref().and_then(|key| machine.warm.take(key)).filter(fits).unwrap_or_else(new);
+        let answer = match (self.role.settings.isolation, call.session()) {
+            (Isolation::Session, Some(session)) => Box::pin(self.run_in_session(call, session)).await,
+            (isolation, _) => self.run_alone(call, isolation == Isolation::Warm).await,
+        };
+        answer.map_err(|error| self.with_cause(call, error))
+    }
 
+    fn nature(&self) -> Nature {
+        let sessions = self.role.settings.isolation == Isolation::Session;
+        Nature::Component { digest: self.component.0.digest, sessions }
+    }
+}
+
+impl PluginHandler {
+    async fn run_alone(&self, call: &Call, is_warm: bool) -> Result<Output> {
+        let warm = &self.component.machine().warm;
+        // The scope comes from the call, so not even a tool that is listed for the wrong one can mix them.
+        let key = is_warm.then(|| Key { scope: call.scope().clone(), plugin: self.fingerprint });
+        let fits = |instance: &Lease<Box<Instance>>| instance.memory() <= call.limits().memory;
+        let kept = key.as_ref().and_then(|key| warm.take(key)).filter(fits);
+        let (answer, instance) = self.run_on(call, kept).await;
+        if let Some((key, instance)) = key.zip(instance) {
+            let memory = instance.memory();
+            warm.put(key, instance, memory);
+        }
+        answer
+    }
+
+    async fn run_in_session(&self, call: &Call, session: &str) -> Result<Output> {
+        let (sessions, tenant, plugin) =
+            (&self.component.machine().sessions, call.scope().tenant(), &self.role.name);
+        let key =
+            sessions::Key { env: call.scope().env().clone(), id: Digest::of(format!("{plugin}/{session}")) };
+        let kept = sessions.take(tenant, &key, self.fingerprint).map_err(|loss| {
+            Error::tool(format!(
+                "the session was lost, since {}. All that '{plugin}' held for it is gone, and this call did \
+                 not run. The next call starts the session anew.",
+                loss.reason()
+            ))
+        })?;
+        let (answer, instance) = self.run_on(call, kept.map(Lease::new)).await;
+        if let Some(instance) = instance.map(Lease::into_inner) {
+            let memory = instance.memory();
+            sessions.put(tenant, key, self.fingerprint, instance, memory);
+        }
+        answer
+    }
+
+    async fn run_on(&self, call: &Call, kept: Option<Lease<Box<Instance>>>) -> Ran {
+        let machine = self.component.machine();
+        let new = || Lease::new(Box::new(Instance::new(machine, self.role.clone())));
+        let mut instance = kept.unwrap_or_else(new);
         let answer = loop {
             match instance.invoke(machine, self.component.code(), call).await {
                 Ok(answer) => break answer.map(output).map_err(refusal),
                 // The pool was full, so the operation never began.
                 Err(fault) if fault.kind() == ErrorKind::Busy && machine.warm.make_room() => instance = new(),
-                Err(fault) => return Err(explain(call, &fault)),
+                Err(fault) => return (Err(explain(call, &fault)), None),
             }
         };
         let flooded = answer.as_ref().is_ok_and(|output| output.size() > call.limits().output);
-        if let Some(key) = key.filter(|_| !flooded) {
-            let memory = instance.memory();
-            machine.warm.put(key, instance, memory);
+        (answer, (!flooded).then_some(instance))
+    }
+
+    /// A guest that fails after the host refused it something, or failed it, cannot say what the fix is.
+    fn with_cause(&self, call: &Call, error: Error) -> Error {
+        if error.kind() == ErrorKind::Tool {
+            files::explain_failure(&self.role, &self.component.code().requests, call);
         }
-        answer
+        let refusals = call.refusals();
+        let kind = match error.kind() {
+            ErrorKind::Tool if !refusals.is_empty() => ErrorKind::Denied,
+            ErrorKind::Tool if call.met_outage() => ErrorKind::Unavailable,
+            ErrorKind::Trap => ErrorKind::Trap,
+            _ => return error,
+        };
+        let untold = refusals.iter().filter(|refusal| !error.message().contains(*refusal));
+        Error::new(kind, untold.fold(error.message().to_owned(), |all, refusal| format!("{all}\n{refusal}")))
     }
 }
 
@@ -84,6 +143,7 @@ fn explain(call: &Call, fault: &Fault) -> Error {
         ErrorKind::Busy => {
             Error::new(kind, format!("{what}; try again shortly")).with_retry_after(RETRY_AFTER)
         }
+        ErrorKind::Unavailable => Error::new(kind, format!("{what}. The host's log says why.")),
         ErrorKind::Trap | ErrorKind::Internal => Error::new(kind, what),
         _ if fault.started => {
             Error::new(kind, format!("{what}. Ask for less at once, or have the operator raise the limit."))

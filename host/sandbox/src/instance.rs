@@ -8,9 +8,12 @@ use wasmtime::{Store, UpdateDeadline};
 
 use crate::context::bindings::toolcell::plugin::host::Context;
 use crate::context::bindings::toolcell::plugin::types::{Failure, Output};
+use crate::descriptor::Requests;
 use crate::engine::Machine;
 use crate::fault::Fault;
-use crate::state::{MAX_HANDLES, Role, State};
+use crate::grants;
+use crate::role::Role;
+use crate::state::{MAX_HANDLES, State, Wasi};
 
 /// A loop keeps its count of fuel in a register. This has it written out now and then, so that a call
 /// which is cut short is still charged.
@@ -24,19 +27,28 @@ const TRANSFER_SLACK: u64 = 64 << 10;
 type Answer = Result<Output, Failure>;
 /// Spelled out, since the generated binding would need a copy of the arguments.
 type Invoke<'a> = TypedFunc<(Resource<Context>, &'a str, &'a str), (Answer,)>;
+type Provide<'a> = TypedFunc<(Resource<Context>, &'a str, &'a str), (Result<String, Failure>,)>;
 
 /// A component with its imports resolved and its exports found.
 pub(crate) struct Code {
     pub linked: InstancePre<State>,
+    pub operations: Exports,
+    pub providers: Option<Exports>,
+    pub requests: Arc<Requests>,
+}
+
+/// The two functions of an exported interface.
+#[derive(Clone, Copy)]
+pub(crate) struct Exports {
     pub describe: ComponentExportIndex,
-    pub invoke: ComponentExportIndex,
+    pub run: ComponentExportIndex,
 }
 
 /// After a [`Fault`], or a run that was dropped unfinished, an instance must not run again.
 pub(crate) struct Instance {
     store: Store<State>,
     /// Made in the first run, so that start-up code is under that run's limits.
-    invoke: Option<Invoke<'static>>,
+    started: Option<(component::Instance, Invoke<'static>)>,
 }
 
 impl Instance {
@@ -44,17 +56,22 @@ impl Instance {
         let mut store = Store::new(&machine.engine, State::new(role));
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
-        let ticker = machine.ticker.clone();
-        store.epoch_deadline_callback(move |_| {
-            let ticker = ticker.clone();
-            // Tokio's own yield lets timers and sockets be polled before the guest goes on.
+        let (ticker, turns) = (machine.ticker.clone(), machine.turns.clone());
+        store.epoch_deadline_callback(move |mut store| {
+            let (ticker, turns, state) = (ticker.clone(), turns.clone(), store.data_mut());
+            // A tick can fall into the shortest call, so the first one sends no guest to the back.
+            let is_long = std::mem::replace(&mut state.has_yielded, true);
+            let tenant = state.call.as_ref().filter(|_| is_long).map(|call| call.scope().tenant().clone());
             let turn = async move {
-                tokio::task::yield_now().await;
+                match tenant {
+                    Some(tenant) => turns.wait(&tenant).await,
+                    None => tokio::task::yield_now().await,
+                }
                 ticker.wake();
             };
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(turn)))
         });
-        Self { store, invoke: None }
+        Self { store, started: None }
     }
 
     /// The bytes in its memories and tables.
@@ -62,39 +79,50 @@ impl Instance {
         self.store.data().memory.used
     }
 
+    pub fn plugin(&self) -> &str {
+        &self.store.data().role.name
+    }
+
     /// The caller keeps the time limit, by dropping the future.
     pub async fn describe(
         &mut self,
         machine: &Machine,
         code: &Code,
+        interface: Exports,
         limits: &Limits,
     ) -> Result<String, Fault> {
         let mut run = Run { store: &mut self.store, limits, call: None };
         let outcome = async {
             run.arm(machine)?;
-            let (instance, invoke) = run.instantiate(code).await?;
-            let describe = instance.get_typed_func::<(), (String,)>(&mut *run.store, code.describe)?;
-            self.invoke = Some(invoke);
+            let started @ (instance, _) = run.instantiate(code).await?;
+            let describe = instance.get_typed_func::<(), (String,)>(&mut *run.store, interface.describe)?;
+            self.started = Some(started);
             Ok(describe.call_async(&mut *run.store, ()).await?.0)
         };
-        outcome.await.map_err(|error| run.fault(error, self.invoke.is_some()))
+        outcome.await.map_err(|error| run.fault(error, self.started.is_some()))
     }
 
-    /// The caller keeps the time limit, by dropping the future.
+    /// Runs an operation or a provider. The caller keeps the time limit, by dropping the future.
     pub async fn invoke(&mut self, machine: &Machine, code: &Code, call: &Call) -> Result<Answer, Fault> {
         let mut run = Run { store: &mut self.store, limits: call.limits(), call: Some(call) };
         let outcome = async {
             run.arm(machine)?;
-            let invoke: Invoke = match self.invoke {
-                Some(invoke) => invoke,
+            let (instance, invoke): (_, Invoke) = match self.started {
+                Some(started) => started,
                 // Boxed, or every warm call would carry and move this large future.
-                None => *self.invoke.insert(Box::pin(run.instantiate(code)).await?.1),
+                None => *self.started.insert(Box::pin(run.instantiate(code)).await?),
             };
-            let arguments = (Resource::new_borrow(0), call.tool().id().operation(), call.arguments_json());
-            Ok(invoke.call_async(&mut *run.store, arguments).await?.0)
+            match code.providers.filter(|_| call.tool().provider_traits().is_some()) {
+                Some(providers) => Box::pin(run.provide(instance, providers, call)).await,
+                None => Ok(invoke.call_async(&mut *run.store, arguments(call)).await?.0),
+            }
         };
-        outcome.await.map_err(|error| run.fault(error, self.invoke.is_some()))
+        outcome.await.map_err(|error| run.fault(error, self.started.is_some()))
     }
+}
+
+fn arguments(call: &Call) -> (Resource<Context>, &str, &str) {
+    (Resource::new_borrow(0), call.tool().id().operation(), call.arguments_json())
 }
 
 /// One spell of guest code. However it ends, dropping this charges the call for it.
@@ -117,9 +145,29 @@ impl Run<'_> {
     }
 
     async fn instantiate(&mut self, code: &Code) -> wasmtime::Result<(component::Instance, Invoke<'static>)> {
+        let state = self.store.data_mut();
+        if let Some(call) = self.call.filter(|_| grants::need_preparing(&state.role, &code.requests)) {
+            let (role, requests, call) = (state.role.clone(), code.requests.clone(), call.clone());
+            let mut wasi = state.empty_wasi();
+            let prepare =
+                move || grants::prepare(&role, &requests, &call, &mut wasi).map(|()| Wasi::new(wasi));
+            state.wasi = Some(tokio::task::spawn_blocking(prepare).await??);
+        }
         self.store.fuel_async_yield_interval(Some(FUEL_CHECKPOINT))?;
         let instance = code.linked.instantiate_async(&mut *self.store).await?;
-        Ok((instance, instance.get_typed_func(&mut *self.store, code.invoke)?))
+        Ok((instance, instance.get_typed_func(&mut *self.store, code.operations.run)?))
+    }
+
+    async fn provide(
+        &mut self,
+        instance: component::Instance,
+        exports: Exports,
+        call: &Call,
+    ) -> wasmtime::Result<Answer> {
+        let provide: Provide = instance.get_typed_func(&mut *self.store, exports.run)?;
+        let (text,) = provide.call_async(&mut *self.store, arguments(call)).await?;
+        Ok(text
+            .map(|text| Output { value: serde_json::Value::from(text).to_string(), attachments: Vec::new() }))
     }
 
     fn fault(&mut self, error: wasmtime::Error, started: bool) -> Fault {

@@ -6,13 +6,13 @@
 //!
 //! ```
 //! use toolcell_catalog::Plugin;
-//! use toolcell_sandbox::{Config, Sandbox};
+//! use toolcell_sandbox::{Config, Sandbox, Site};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), toolcell_catalog::Error> {
 //! let sandbox = Sandbox::new(Config::default())?;
 //! let plugin = Plugin::new("old", *b"\0asm\x01\0\0\0")?;
 //! match sandbox.load(&plugin).await {
-//!     Ok(component) => println!("{:?}", component.tools(plugin.name(), plugin.settings())?),
+//!     Ok(component) => println!("{:?}", component.tools(plugin.name(), plugin.settings(), Site::default())?),
 //!     Err(refusal) => assert!(refusal.message().contains("core module")),
 //! }
 //! # Ok(()) }
@@ -21,36 +21,47 @@
 //! Hosts use the `toolcell` crate. What that does not re-export from here may change in any release.
 
 mod code_cache;
+mod compiler;
 mod component;
 mod console;
 mod context;
 mod descriptor;
 mod engine;
 mod fault;
+mod grants;
 mod handler;
 mod instance;
 mod loader;
 mod memory;
 mod refusal;
+mod role;
+mod sessions;
 mod state;
 mod ticker;
+#[cfg(feature = "http")]
+mod tls;
+mod turns;
 mod warm;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolcell_catalog::{Capacity, Digest, Error, ErrorKind, Plugin, Result};
+use toolcell_catalog::{Capacity, Digest, Error, ErrorKind, KeyValue, Plugin, Result, ScopeId, Secrets};
 
+pub use self::compiler::Compiler;
 pub use self::component::Component;
 use self::engine::Machine;
 use self::loader::Loader;
+pub use self::role::Site;
+#[cfg(feature = "http")]
+pub use self::tls::tls;
 pub use self::warm::WarmLimits;
 
 /// The largest component that is compiled.
 pub const MAX_COMPONENT_SIZE: u64 = 128 << 20;
 
 /// How a [`Sandbox`] is set up.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Config {
     /// Where compiled code is kept between runs, if anywhere.
     pub code_cache: Option<PathBuf>,
@@ -58,6 +69,19 @@ pub struct Config {
     pub warm: WarmLimits,
     /// How many calls will run at once, which sizes the pool.
     pub capacity: Capacity,
+    /// Where components are compiled.
+    pub compiler: Compiler,
+    /// What stands behind the grants.
+    pub services: Services,
+}
+
+/// What the host supplies for its plugins' grants.
+#[derive(Clone, Default)]
+pub struct Services {
+    /// For the `keyvalue` grant.
+    pub keyvalue: Option<Arc<dyn KeyValue>>,
+    /// For secrets that are kept in a vault.
+    pub secrets: Option<Arc<dyn Secrets>>,
 }
 
 /// The engine, the compiled code and the warm instances. Cloning it is cheap.
@@ -72,6 +96,14 @@ pub struct Stats {
     pub warm_instances: usize,
     /// The bytes that those instances count as.
     pub warm_memory: u64,
+    /// Idle instances that are kept for a session.
+    pub sessions: usize,
+    /// Calls that found a warm instance.
+    pub warm_hits: u64,
+    /// Calls that could have used a warm instance, and found none.
+    pub warm_misses: u64,
+    /// Components whose code was found in the compile cache.
+    pub compile_cache_hits: u64,
     /// Components that were compiled, as opposed to found in a cache.
     pub compilations: u64,
     /// Whether instances come from the pool. Without it, making one is several times slower.
@@ -84,7 +116,7 @@ impl Sandbox {
         let machine = Machine::new(&config).map_err(|error| {
             Error::new(ErrorKind::Internal, format!("the WebAssembly engine could not start: {error:#}"))
         })?;
-        Ok(Self(Arc::new(Loader::new(machine, config.code_cache))))
+        Ok(Self(Arc::new(Loader::new(machine, config))))
     }
 
     /// Compiles and describes a plugin, unless the outcome for this content is known.
@@ -97,10 +129,27 @@ impl Sandbox {
         self.0.known(digest)
     }
 
+    /// Drops the idle warm instances for whose scope and plugin `goes` is true.
+    pub fn retire(&self, goes: impl Fn(&ScopeId, &str) -> bool) {
+        self.0.machine().warm.retire(|scope, instance| goes(scope, instance.plugin()));
+    }
+
     /// What the sandbox holds and has done.
     pub fn stats(&self) -> Stats {
         let machine = self.0.machine();
         let (warm_instances, warm_memory) = machine.warm.totals();
-        Stats { warm_instances, warm_memory, compilations: self.0.compilations(), pooled: machine.pooled }
+        let ((warm_hits, warm_misses), (compile_cache_hits, compilations)) =
+            (machine.warm.lookups(), self.0.lookups());
+        let (sessions, pooled) = (machine.sessions.count(), machine.pooled);
+        Stats {
+            warm_instances,
+            warm_memory,
+            sessions,
+            warm_hits,
+            warm_misses,
+            compile_cache_hits,
+            compilations,
+            pooled,
+        }
     }
 }

@@ -1,7 +1,6 @@
 //! From bytes to a component: compile, link and describe, once for each content.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
@@ -13,21 +12,23 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use toolcell_catalog::text::duration;
 use toolcell_catalog::{Digest, Error, ErrorKind, Limits, Plugin, PluginSettings, Result};
+use wasmtime::component::Component as Compiled;
 
 use crate::code_cache::CodeCache;
+use crate::compiler::{Compiler, Failure};
 use crate::component::Loaded;
+use crate::descriptor::Operations;
 use crate::engine::Machine;
-use crate::instance::{Code, Instance};
-use crate::state::Role;
-use crate::{Component, descriptor, refusal};
+use crate::instance::{Code, Exports, Instance};
+use crate::role::{Role, Site};
+use crate::{Component, Config, descriptor, refusal};
 
 /// Each compilation uses every core. A second one keeps a small plugin from waiting on a large one.
 const COMPILATIONS_AT_ONCE: usize = 2;
-const COMPILE_TIMEOUT: Duration = Duration::from_secs(120);
 const DESCRIPTIONS_AT_ONCE: usize = 8;
 /// How long a refusal is kept after it was last asked for.
 const REFUSAL_MEMORY: Duration = Duration::from_secs(3600);
-/// A plugin that was slow to describe itself gets another try, since the machine may have been at fault.
+/// A plugin that was slow to describe itself, or killed its compiler, gets another try, since the machine may have been at fault.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Loader {
@@ -35,8 +36,11 @@ pub(crate) struct Loader {
     code_cache: Option<CodeCache>,
     /// Whoever holds an entry's lock is loading that content, and the others wait for the outcome.
     entries: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Entry>>>>,
+    compiler: Compiler,
     compiling: Semaphore,
+    parsing: Semaphore,
     describing: Semaphore,
+    cache_hits: AtomicU64,
     compilations: AtomicU64,
 }
 
@@ -71,13 +75,16 @@ impl Entry {
 }
 
 impl Loader {
-    pub fn new(machine: Machine, code_cache: Option<PathBuf>) -> Self {
+    pub fn new(machine: Arc<Machine>, config: Config) -> Self {
         Self {
-            code_cache: code_cache.and_then(|folder| CodeCache::open(folder, &machine.engine)),
-            machine: Arc::new(machine),
+            code_cache: config.code_cache.and_then(|folder| CodeCache::open(folder, &machine.engine)),
+            machine,
+            compiler: config.compiler,
+            parsing: Semaphore::new(COMPILATIONS_AT_ONCE),
             entries: Mutex::default(),
             compiling: Semaphore::new(COMPILATIONS_AT_ONCE),
             describing: Semaphore::new(DESCRIPTIONS_AT_ONCE),
+            cache_hits: AtomicU64::new(0),
             compilations: AtomicU64::new(0),
         }
     }
@@ -86,8 +93,9 @@ impl Loader {
         &self.machine
     }
 
-    pub fn compilations(&self) -> u64 {
-        self.compilations.load(Relaxed)
+    /// How often the compile cache had a component, and how often one was compiled.
+    pub fn lookups(&self) -> (u64, u64) {
+        (self.cache_hits.load(Relaxed), self.compilations.load(Relaxed))
     }
 
     pub fn known(&self, digest: Digest) -> Option<Result<Component>> {
@@ -121,60 +129,78 @@ impl Loader {
 
     async fn load_anew(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
         refusal::check_header(plugin.wasm()).map_err(refused)?;
-        let code = {
-            let _turn = self.compiling.acquire().await;
-            let (loader, plugin) = (self.clone(), plugin.clone());
-            timeout(COMPILE_TIMEOUT, off_thread(move || loader.compile_and_link(&plugin))).await.map_err(
-                |_| {
-                    let why = format!(
-                        "it did not compile within {}. Build it in release mode.",
-                        duration(COMPILE_TIMEOUT)
-                    );
-                    refused(why)
-                },
-            )??
-        };
-        let description = self.describe(plugin.name(), &code).await?;
+        let component = self.compile(plugin).await?;
+        let operations = refusal::check_world(&component).map_err(refused)?;
+        let linked = self
+            .machine
+            .linker
+            .instantiate_pre(&component)
+            .map_err(|it| refused(refusal::not_linked(&it)))?;
+        let mut code = Code { linked, operations, providers: None, requests: Arc::default() };
+
+        let description = self.describe(plugin.name(), &code, operations).await?;
         let parse = move || descriptor::parse(&description).map_err(|why| format!("{why}. {AUTHORS_FAULT}"));
-        let _turn = self.compiling.acquire().await;
-        let operations = off_thread(parse).await?;
-        Ok(Component(Arc::new(Loaded {
-            machine: self.machine.clone(),
-            digest: plugin.digest(),
-            code,
-            operations,
-        })))
+        let (operations, requests) = {
+            let _turn = self.parsing.acquire().await;
+            off_thread(parse).await?
+        };
+        code.requests = Arc::new(requests);
+        let providers = match self.providers(plugin.name(), &component, &mut code).await {
+            Err(error) if is_hosts_fault(error.kind()) => return Err(error),
+            outcome => outcome.map_err(|error| format!("its context providers are left out: {error}")),
+        };
+        let (machine, digest) = (self.machine.clone(), plugin.digest());
+        Ok(Component(Arc::new(Loaded { machine, digest, code, operations, providers })))
     }
 
-    fn compile_and_link(&self, plugin: &Plugin) -> Result<Code, String> {
-        let Machine { engine, linker, .. } = &*self.machine;
-        let component = match self.code_cache.as_ref().and_then(|cache| cache.get(engine, plugin.digest())) {
-            Some(component) => component,
-            None => {
-                tracing::debug!(plugin = plugin.name(), "compiling");
-                self.compilations.fetch_add(1, Relaxed);
-                let component = wasmtime::component::Component::from_binary(engine, plugin.wasm())
-                    .map_err(|error| refusal::not_compiled(&error))?;
-                self.code_cache.iter().for_each(|cache| cache.put(plugin.digest(), &component));
-                component
-            }
+    async fn compile(self: &Arc<Self>, plugin: &Plugin) -> Result<Compiled> {
+        let (loader, digest) = (self.clone(), plugin.digest());
+        let look_up =
+            move || Ok(loader.code_cache.as_ref().and_then(|it| it.get(&loader.machine.engine, digest)));
+        if let Some(component) = off_thread(look_up).await? {
+            self.cache_hits.fetch_add(1, Relaxed);
+            return Ok(component);
+        }
+        let code = {
+            let _turn = self.compiling.acquire().await;
+            tracing::debug!(plugin = plugin.name(), "compiling");
+            self.compilations.fetch_add(1, Relaxed);
+            self.compiler.run(&self.machine, plugin).await.map_err(|failure| match failure {
+                Failure::Refused(why) => refused(why),
+                Failure::Exhausted(why) => Error::new(ErrorKind::Timeout, why),
+                Failure::Host(why) => Error::new(ErrorKind::Internal, why),
+            })?
         };
-        let [describe, invoke] = refusal::check_world(&component)?;
-        let linked = linker.instantiate_pre(&component).map_err(|error| refusal::not_linked(&error))?;
-        Ok(Code { linked, describe, invoke })
+        let loader = self.clone();
+        let load = move || {
+            let component =
+                code.load(&loader.machine.engine).map_err(|error| refusal::not_compiled(&error))?;
+            loader.code_cache.iter().for_each(|cache| cache.put(digest, &code));
+            Ok(component)
+        };
+        off_thread(load).await
+    }
+
+    async fn providers(&self, name: &str, component: &Compiled, code: &mut Code) -> Result<Operations> {
+        let Some(exports) = refusal::check_providers(component).transpose().map_err(refused)? else {
+            return Ok(Operations::new());
+        };
+        code.providers = Some(exports);
+        let description = self.describe(name, code, exports).await?;
+        descriptor::parse_providers(&description).map_err(|why| refused(format!("{why}. {AUTHORS_FAULT}")))
     }
 
     /// The answer is shared by every scope, so the instance gets no settings, and limits that none can set.
-    async fn describe(&self, name: &str, code: &Code) -> Result<String> {
+    async fn describe(&self, name: &str, code: &Code, interface: Exports) -> Result<String> {
         let mut limits = Limits::default();
         (limits.fuel, limits.timeout) = (1_000_000_000, Duration::from_secs(5));
         (limits.memory, limits.output) = (512 << 20, descriptor::MAX_SIZE);
-        let role = Arc::new(Role { name: name.into(), settings: PluginSettings::default() });
+        let role = Arc::new(Role::new(name, PluginSettings::default(), Site::default(), Arc::default()));
 
         let _turn = self.describing.acquire().await;
         let (kind, what) = loop {
             let mut instance = Instance::new(&self.machine, role.clone());
-            match timeout(limits.timeout, instance.describe(&self.machine, code, &limits)).await {
+            match timeout(limits.timeout, instance.describe(&self.machine, code, interface, &limits)).await {
                 Ok(Ok(description)) => return Ok(description),
                 Ok(Err(fault)) if fault.kind() == ErrorKind::Busy && self.machine.warm.make_room() => {}
                 Ok(Err(fault)) if fault.is_type_mismatch() => {

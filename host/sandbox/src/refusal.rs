@@ -1,14 +1,16 @@
 //! Says why some bytes are no tool plugin, and what to do about it.
 
 use toolcell_catalog::text::{clip, size};
+use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
-use wasmtime::component::{Component, ComponentExportIndex};
 
 use crate::MAX_COMPONENT_SIZE;
+use crate::instance::Exports;
 
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 const OPERATIONS: &str = "toolcell:plugin/operations@0.1.0";
+const PROVIDERS: &str = "toolcell:plugin/providers@0.1.0";
 const BUILD: &str = "`cargo build --release --target wasm32-wasip2`";
 const TRUNCATED: &str = "it is truncated. If it is not still being written, copy or build it again.";
 
@@ -40,14 +42,23 @@ pub(crate) fn not_compiled(error: &wasmtime::Error) -> String {
     format!("it is not a valid component, or not one that fits the sandbox: {}", clip(&why, 500))
 }
 
-/// Finds `describe` and `invoke`.
-pub(crate) fn check_world(component: &Component) -> Result<[ComponentExportIndex; 2], String> {
-    if let Some(operations) = component.get_export_index(None, OPERATIONS) {
-        let find = |name| match component.get_export(Some(&operations), name) {
-            Some((ComponentItem::ComponentFunc(_), index)) => Ok(index),
-            _ => Err(wrong_exports(&wasmtime::format_err!("there is no function `{name}`"))),
-        };
-        return Ok([find("describe")?, find("invoke")?]);
+/// None if the component lacks the interface.
+fn find_exports(component: &Component, interface: &str, run: &str) -> Option<Result<Exports, String>> {
+    let interface = component.get_export_index(None, interface)?;
+    let find = |name| match component.get_export(Some(&interface), name) {
+        Some((ComponentItem::ComponentFunc(_), index)) => Ok(index),
+        _ => Err(wrong_exports(&wasmtime::format_err!("there is no function `{name}`"))),
+    };
+    Some(find("describe").and_then(|describe| Ok(Exports { describe, run: find(run)? })))
+}
+
+pub(crate) fn check_providers(component: &Component) -> Option<Result<Exports, String>> {
+    find_exports(component, PROVIDERS, "provide")
+}
+
+pub(crate) fn check_world(component: &Component) -> Result<Exports, String> {
+    if let Some(operations) = find_exports(component, OPERATIONS, "invoke") {
+        return operations;
     }
     let component_type = component.component_type();
     let exports: Vec<_> = component_type.exports(component.engine()).collect();
@@ -68,13 +79,14 @@ pub(crate) fn check_world(component: &Component) -> Result<[ComponentExportIndex
 
 pub(crate) fn not_linked(error: &wasmtime::Error) -> String {
     format!(
-        "it needs an import that is missing here: {}. A plugin may import toolcell:plugin/host@0.1 and the \
-         command-line interfaces of WASI 0.2.",
-        clip(&format!("{error:#}"), 500)
+        "it needs an import that is missing here: {}. A plugin may import toolcell:plugin/host@0.1, the \
+         command-line interfaces of WASI 0.2{}, wasi:config and wasi:keyvalue@0.2.0-draft2.",
+        clip(&format!("{error:#}"), 500),
+        if cfg!(feature = "http") { ", wasi:http" } else { "" }
     )
 }
 
 pub(crate) fn wrong_exports(error: &wasmtime::Error) -> String {
     let why = format!("{error:#}");
-    format!("its exports do not match {OPERATIONS}: {}. Build it against that WIT.", clip(&why, 500))
+    format!("its exports do not match toolcell:plugin@0.1.0: {}. Build it against that WIT.", clip(&why, 500))
 }

@@ -2,33 +2,38 @@
 
 use std::sync::Arc;
 
-use toolcell_catalog::{Call, PluginSettings};
+use toolcell_catalog::Call;
 use wasmtime::component::ResourceTable;
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::console::{Channel, Console};
 use crate::context::ProgressGate;
 use crate::memory::MemoryMeter;
+use crate::role::Role;
 
-/// Streams, timers and the like cost the host memory that no guest limit counts.
-pub(crate) const MAX_HANDLES: usize = 10_000;
+/// Streams, files and headers cost the host memory and descriptors that no guest limit counts.
+pub(crate) const MAX_HANDLES: usize = 1000;
 /// Random bytes are made without yielding.
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
-
-/// A component as one plugin: under a name, with settings.
-pub(crate) struct Role {
-    pub name: Arc<str>,
-    pub settings: PluginSettings,
-}
 
 pub(crate) struct State {
     pub role: Arc<Role>,
     pub memory: MemoryMeter,
     pub call: Option<Call>,
     pub progress: ProgressGate,
-    /// Both are made on first use: most calls need neither, and a new instance should be cheap.
+    /// Whether the guest has been interrupted in this call.
+    pub has_yielded: bool,
+    pub open_swaps: usize,
+    /// These are made on first use: most calls need none, and a new instance should be cheap.
     console: Option<Console>,
-    wasi: Option<Box<(WasiCtx, ResourceTable)>>,
+    pub wasi: Option<Box<Wasi>>,
+    #[cfg(feature = "http")]
+    pub egress: Option<Box<crate::grants::http::Egress>>,
+}
+
+pub(crate) struct Wasi {
+    context: WasiCtx,
+    pub table: ResourceTable,
 }
 
 impl State {
@@ -38,8 +43,12 @@ impl State {
             memory: MemoryMeter::default(),
             call: None,
             progress: ProgressGate::default(),
+            has_yielded: false,
+            open_swaps: 0,
             console: None,
             wasi: None,
+            #[cfg(feature = "http")]
+            egress: None,
         }
     }
 
@@ -48,33 +57,47 @@ impl State {
         self.console.get_or_insert_with(|| Console::new(self.role.name.clone(), scope()))
     }
 
+    pub fn table(&mut self) -> &mut ResourceTable {
+        self.ctx().table
+    }
+
+    /// Clocks and random numbers, but no files, sockets, arguments or environment variables.
+    pub fn empty_wasi(&mut self) -> WasiCtxBuilder {
+        let (mut wasi, console) = (WasiCtx::builder(), self.console());
+        wasi.stdout(console.stream(Channel::Stdout))
+            .stderr(console.stream(Channel::Stderr))
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .max_random_size(MAX_RANDOM_BYTES);
+        wasi
+    }
+
+    pub fn take_wasi(&mut self) -> Box<Wasi> {
+        self.wasi.take().unwrap_or_else(|| Wasi::new(self.empty_wasi()))
+    }
+
     /// Forgets the call, and gives what the guest last wrote to standard error.
     pub fn end_call(&mut self) -> String {
-        self.call = None;
-        self.progress = ProgressGate::default();
+        (self.call, self.progress, self.has_yielded) = (None, ProgressGate::default(), false);
+        #[cfg(feature = "http")]
+        self.egress.iter_mut().for_each(|egress| egress.end_call());
         self.console.as_ref().map(Console::end_call).unwrap_or_default()
+    }
+}
+
+impl Wasi {
+    pub fn new(mut builder: WasiCtxBuilder) -> Box<Self> {
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        Box::new(Self { context: builder.build(), table })
     }
 }
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let wasi = self.wasi.take().unwrap_or_else(|| empty_wasi(self.console()));
-        let (ctx, table) = &mut **self.wasi.insert(wasi);
-        WasiCtxView { ctx, table }
+        let wasi = self.take_wasi();
+        let Wasi { context, table } = &mut **self.wasi.insert(wasi);
+        WasiCtxView { ctx: context, table }
     }
-}
-
-/// Clocks and random numbers, but no files, sockets, arguments or environment variables.
-fn empty_wasi(console: &Console) -> Box<(WasiCtx, ResourceTable)> {
-    let ctx = WasiCtx::builder()
-        .stdout(console.stream(Channel::Stdout))
-        .stderr(console.stream(Channel::Stderr))
-        .allow_tcp(false)
-        .allow_udp(false)
-        .allow_ip_name_lookup(false)
-        .max_random_size(MAX_RANDOM_BYTES)
-        .build();
-    let mut table = ResourceTable::new();
-    table.set_max_capacity(MAX_HANDLES);
-    Box::new((ctx, table))
 }

@@ -1,12 +1,9 @@
 //! Instances that wait for their scope's next call, bounded by count, memory and idle time.
 
-use std::io;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Weak};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
@@ -26,11 +23,25 @@ pub struct WarmLimits {
     pub memory: u64,
     /// How long one is kept without a call. Default: 5 minutes.
     pub idle: Duration,
+    /// Apart from those, the instances of `session` isolation. Past this number or the next limit, the
+    /// tenant that holds the most loses its longest idle one. Default: 256.
+    pub sessions: usize,
+    /// The bytes that sessions have claimed. Default: 2 GiB.
+    pub session_memory: u64,
+    /// How long a session is kept without a call. Default: 30 minutes.
+    pub session_idle: Duration,
 }
 
 impl Default for WarmLimits {
     fn default() -> Self {
-        Self { instances: 1000, memory: 2 << 30, idle: Duration::from_secs(300) }
+        Self {
+            instances: 1000,
+            memory: 2 << 30,
+            idle: Duration::from_secs(300),
+            sessions: 256,
+            session_memory: 2 << 30,
+            session_idle: Duration::from_secs(1800),
+        }
     }
 }
 
@@ -47,18 +58,18 @@ pub(crate) struct WarmCache<T> {
     shelves: DashMap<Key, Vec<Idle<T>>, foldhash::fast::RandomState>,
     totals: Arc<Totals>,
     evicting: Mutex<()>,
-    /// Dropping this ends the sweeper.
-    _alive: mpsc::Sender<()>,
+    hits: AtomicU64,
+    misses: AtomicU64,
 }
 
 struct Idle<T> {
-    /// Never locked. The map needs `Sync`, which a store is not.
+    /// Never contended. The map needs `Sync`, which a store is not.
     lease: Mutex<Lease<T>>,
     weight: u64,
     since: Instant,
 }
 
-/// An instance stays in the totals while it serves a call, so that a warm call writes nothing shared.
+/// An instance stays in the totals while it serves a call, so that a warm call need not write them.
 #[derive(Default)]
 struct Totals {
     instances: AtomicUsize,
@@ -68,37 +79,40 @@ struct Totals {
 /// An instance that is out of the cache. Dropping it takes it out of the totals.
 pub(crate) struct Lease<T> {
     instance: T,
-    counted: Option<(Arc<Totals>, u64)>,
+    counted: Counted,
 }
 
+struct Counted(Option<(Arc<Totals>, u64)>);
+
 impl<T: Send + 'static> WarmCache<T> {
-    pub fn start(limits: WarmLimits) -> io::Result<Arc<Self>> {
-        let (alive, ended) = mpsc::channel();
-        let cache = Arc::new(Self {
+    pub fn new(limits: WarmLimits) -> Self {
+        Self {
             limits,
             shelves: DashMap::default(),
             totals: Arc::default(),
             evicting: Mutex::default(),
-            _alive: alive,
-        });
-        let weak = Arc::downgrade(&cache);
-        thread::Builder::new()
-            .name("toolcell-sweeper".into())
-            .spawn(move || Self::sweep(&weak, &ended, limits.idle))?;
-        Ok(cache)
-    }
-
-    fn sweep(cache: &Weak<Self>, ended: &mpsc::Receiver<()>, idle: Duration) {
-        let period = (idle / 8).clamp(Duration::from_millis(10), Duration::from_secs(10));
-        while ended.recv_timeout(period) == Err(RecvTimeoutError::Timeout)
-            && let Some(cache) = cache.upgrade()
-        {
-            cache.remove_where(|it| it.since.elapsed() >= idle);
+            hits: AtomicU64::new(0),
+            misses: AtomicU64::new(0),
         }
     }
 
+    pub fn sweep(&self) {
+        self.remove_where(|_, it| it.since.elapsed() >= self.limits.idle);
+    }
+
+    pub fn retire(&self, goes: impl Fn(&ScopeId, &T) -> bool) {
+        self.remove_where(|key, it| goes(&key.scope, &it.lease.lock()));
+    }
+
     pub fn take(&self, key: &Key) -> Option<Lease<T>> {
-        Some(self.shelves.get_mut(key)?.pop()?.lease.into_inner())
+        let found = self.shelves.get_mut(key).and_then(|mut shelf| shelf.pop());
+        if found.is_some() { &self.hits } else { &self.misses }.fetch_add(1, Relaxed);
+        Some(found?.lease.into_inner())
+    }
+
+    /// How often [`take`](Self::take) found an instance, and how often it did not.
+    pub fn lookups(&self) -> (u64, u64) {
+        (self.hits.load(Relaxed), self.misses.load(Relaxed))
     }
 
     /// Keeps an instance that now holds `memory` bytes, and evicts others if that passes a limit.
@@ -146,15 +160,15 @@ impl<T: Send + 'static> WarmCache<T> {
             (instances, memory) = (instances.saturating_sub(1), memory.saturating_sub(weight));
             newest_to_go = Some(since);
         }
-        self.remove_where(|it| Some(it.since) <= newest_to_go);
+        self.remove_where(|_, it| Some(it.since) <= newest_to_go);
         !idle.is_empty()
     }
 
-    fn remove_where(&self, goes: impl Fn(&Idle<T>) -> bool) {
+    fn remove_where(&self, goes: impl Fn(&Key, &Idle<T>) -> bool) {
         // Freeing an instance takes system calls, so it waits until the locks are released.
         let mut gone = Vec::new();
-        self.shelves.retain(|_, shelf| {
-            gone.extend(shelf.extract_if(.., |it| goes(it)));
+        self.shelves.retain(|key, shelf| {
+            gone.extend(shelf.extract_if(.., |it| goes(key, it)));
             !shelf.is_empty()
         });
     }
@@ -162,12 +176,16 @@ impl<T: Send + 'static> WarmCache<T> {
 
 impl<T> Lease<T> {
     pub fn new(instance: T) -> Self {
-        Self { instance, counted: None }
+        Self { instance, counted: Counted(None) }
+    }
+
+    pub fn into_inner(self) -> T {
+        self.instance
     }
 
     /// An instance only ever grows.
     fn count(&mut self, totals: &Arc<Totals>, weight: u64) {
-        let (_, counted) = self.counted.get_or_insert_with(|| {
+        let (_, counted) = self.counted.0.get_or_insert_with(|| {
             totals.instances.fetch_add(1, Relaxed);
             (totals.clone(), 0)
         });
@@ -178,9 +196,9 @@ impl<T> Lease<T> {
     }
 }
 
-impl<T> Drop for Lease<T> {
+impl Drop for Counted {
     fn drop(&mut self) {
-        if let Some((totals, weight)) = &self.counted {
+        if let Some((totals, weight)) = &self.0 {
             totals.instances.fetch_sub(1, Relaxed);
             totals.memory.fetch_sub(*weight, Relaxed);
         }

@@ -1,0 +1,44 @@
+//! The `[config]` table through `wasi:config`. Nested keys are joined with dots, and what is not text is JSON.
+
+use serde_json::{Map, Value};
+use wasmtime::component::{ComponentType, Linker, Lower};
+
+use crate::state::State;
+
+/// A pre-release matches only itself, so each that guests are built against is linked.
+const VERSIONS: [&str; 3] = ["0.2.0-draft", "0.2.0-rc.1", "0.2.0"];
+
+#[derive(ComponentType, Lower)]
+#[component(variant)]
+#[expect(dead_code, reason = "the interface has errors, but reading a table cannot fail")]
+enum ConfigError {
+    #[component(name = "upstream")]
+    Upstream(String),
+    #[component(name = "io")]
+    Io(String),
+}
+
+pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    for version in VERSIONS {
+        let mut interface = linker.instance(&format!("wasi:config/store@{version}"))?;
+        interface.func_wrap("get", |store, (key,): (String,)| {
+            let found = entries(&store.data().role.settings.config).into_iter().find(|(it, _)| *it == key);
+            Ok((Ok::<_, ConfigError>(found.map(|(_, value)| value)),))
+        })?;
+        interface.func_wrap("get-all", |store, (): ()| {
+            Ok((Ok::<_, ConfigError>(entries(&store.data().role.settings.config)),))
+        })?;
+    }
+    Ok(())
+}
+
+fn entries(table: &Map<String, Value>) -> Vec<(String, String)> {
+    let of_member = |(key, value): (&String, &Value)| match value {
+        Value::Object(table) => {
+            entries(table).into_iter().map(|(it, value)| (format!("{key}.{it}"), value)).collect()
+        }
+        Value::String(text) => vec![(key.clone(), text.clone())],
+        other => vec![(key.clone(), other.to_string())],
+    };
+    table.iter().flat_map(of_member).collect()
+}

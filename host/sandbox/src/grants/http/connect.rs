@@ -1,0 +1,120 @@
+//! A client that looks a name up once, and connects to the very address that it checked.
+
+use std::error::Error as StdError;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+use std::{fmt, io, iter};
+
+use http::Uri;
+use hyper_rustls::HttpsConnector;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use toolcell_catalog::HostPattern;
+use wasmtime_wasi_http::{Error, WasiBody};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// For each address but the last, so that a dead IPv6 route does not cost the request.
+const FALLBACK_AFTER: Duration = Duration::from_secs(2);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
+/// A look-up holds a blocking thread, and cannot be cancelled.
+const LOOKUPS_AT_ONCE: usize = 4;
+
+/// It serves one plugin of one scope, so that no connection outlives its grant or passes between tenants.
+pub(crate) type Client = hyper_util::client::legacy::Client<HttpsConnector<Connector>, WasiBody>;
+
+pub(super) fn client(hosts: &[HostPattern]) -> Client {
+    let connector = Connector { hosts: hosts.into(), lookups: Arc::new(Semaphore::new(LOOKUPS_AT_ONCE)) };
+    hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(2)
+        .build((connector, crate::tls()).into())
+}
+
+#[derive(Clone)]
+pub(crate) struct Connector {
+    hosts: Arc<[HostPattern]>,
+    lookups: Arc<Semaphore>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Unreached {
+    NoAddress,
+    Private,
+    Refused,
+    Silent,
+}
+
+impl Connector {
+    async fn connect(self, uri: Uri) -> Result<TokioIo<TcpStream>, Unreached> {
+        let to = super::destination(&uri).ok_or(Unreached::NoAddress)?;
+        let mut addresses = match to.address {
+            Some(address) => vec![SocketAddr::new(address, to.port)],
+            None => {
+                let (turn, name) = (self.lookups.acquire_owned().await, (to.name.clone(), to.port));
+                let lookup = tokio::spawn(async move {
+                    let _turn = turn;
+                    lookup_host(name).await.map(Vec::from_iter)
+                });
+                lookup.await.ok().and_then(Result::ok).ok_or(Unreached::NoAddress)?
+            }
+        };
+        addresses.retain(|address| to.may_resolve_to(address.ip(), &self.hosts));
+        let mut failure = Unreached::Private;
+        for (index, address) in addresses.iter().enumerate() {
+            let patience = if index + 1 < addresses.len() { FALLBACK_AFTER } else { CONNECT_TIMEOUT };
+            failure = match timeout(patience, TcpStream::connect(address)).await {
+                Ok(Ok(stream)) if stream.set_nodelay(true).is_ok() => return Ok(TokioIo::new(stream)),
+                Ok(_) => Unreached::Refused,
+                Err(_) => Unreached::Silent,
+            };
+        }
+        Err(failure)
+    }
+}
+
+impl tower_service::Service<Uri> for Connector {
+    type Response = TokioIo<TcpStream>;
+    type Error = Unreached;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Unreached>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Unreached>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, uri: Uri) -> Self::Future {
+        Box::pin(self.clone().connect(uri))
+    }
+}
+
+/// A client's error as `wasi:http` spells it.
+pub(super) fn classify(error: &(dyn StdError + 'static)) -> Error {
+    // An `io::Error` skips what it wraps when it is asked for its source.
+    let causes = iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as &dyn StdError),
+        None => error.source(),
+    });
+    let mut known = causes.filter_map(|cause| match (cause.downcast_ref(), cause.downcast_ref()) {
+        (Some(Unreached::NoAddress), _) => Some(Error::DnsError { rcode: None, info_code: None }),
+        (Some(Unreached::Private), _) => Some(Error::DestinationIpProhibited),
+        (Some(Unreached::Refused), _) => Some(Error::ConnectionRefused),
+        (Some(Unreached::Silent), _) => Some(Error::ConnectionTimeout),
+        (_, Some(rustls::Error::InvalidCertificate(_))) => Some(Error::TlsCertificateError),
+        (_, Some(_)) => Some(Error::TlsProtocolError),
+        (None, None) => None,
+    });
+    known.next().unwrap_or(Error::ConnectionTerminated)
+}
+
+impl fmt::Display for Unreached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the host was not reached: {self:?}")
+    }
+}
+
+impl StdError for Unreached {}

@@ -1,0 +1,58 @@
+use std::sync::Arc;
+
+use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::{Call, PluginSettings};
+
+use crate::Services;
+
+/// A component as one plugin of one scope: under a name, with settings.
+pub(crate) struct Role {
+    pub name: Arc<str>,
+    pub settings: PluginSettings,
+    pub site: Site,
+    pub services: Arc<Services>,
+    #[cfg(feature = "http")]
+    pub client: std::sync::OnceLock<crate::grants::http::Client>,
+}
+
+/// Where an operator finds a plugin, for messages.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    /// Such as `plugins/weather.wasm`.
+    pub component: String,
+    /// Where a grant would have to go, such as `plugins/weather.toml`.
+    pub settings: String,
+}
+
+impl Role {
+    pub fn new(name: &str, settings: PluginSettings, site: Site, services: Arc<Services>) -> Self {
+        Self {
+            name: name.into(),
+            settings,
+            site,
+            services,
+            #[cfg(feature = "http")]
+            client: std::sync::OnceLock::new(),
+        }
+    }
+
+    /// Tells the log, the audit trail and the call's error what was refused, and the line that allows it.
+    pub fn refuse(&self, call: &Call, what: &str, line: &str) -> String {
+        let message = self.refusal(what, line);
+        if call.note_refusal(&message) {
+            self.warn(call, &message);
+        }
+        message
+    }
+
+    pub fn refusal(&self, what: &str, line: &str) -> String {
+        let Site { component, settings } = &self.site;
+        let (what, line) = (clip(what, 400), clip(line, 400));
+        one_line(&format!("{component} was refused {what}. To allow it, add to {settings}:  {line}"))
+    }
+
+    pub fn warn(&self, call: &Call, message: &str) {
+        let (tenant, env) = (call.scope().tenant().as_str(), call.scope().env().as_str());
+        tracing::warn!(plugin = &*self.name, tenant, env, "{message}");
+    }
+}
