@@ -1,27 +1,37 @@
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
 use toolcell_catalog::{
-    Call, Capacity, Decision, Limits, PluginSource, Registry, RegistryBuilder, Result, ToolSource,
+    Audit, Call, Capacity, Decision, KeyValue, Limits, PluginSource, Quotas, Registry, RegistryBuilder,
+    Result, ScopeId, Secrets, ToolSource,
 };
-use toolcell_sandbox::{Config, Sandbox, WarmLimits};
+use toolcell_sandbox::{Compiler, Config, Sandbox, WarmLimits};
 
-use crate::Runtime;
-use crate::folder::Folder;
+use crate::base::Base;
+use crate::builtins::Builtins;
+use crate::folder::{Focus, Folder};
+use crate::reload::Reloader;
 use crate::supplied::Supplied;
+use crate::{Runtime, watch};
 
 /// Configures a [`Runtime`].
 ///
-/// Where names clash, the host's own tools come first, then its plugin sources, then folders.
+/// Where names clash, the host's own tools come first, then its plugin sources, then folders, then upstream
+/// MCP servers.
 #[must_use]
 pub struct RuntimeBuilder {
     registry: RegistryBuilder,
     sandbox: Config,
     supplied: Vec<Box<dyn PluginSource>>,
     folders: Vec<PathBuf>,
-    focus: Option<String>,
+    protected: Vec<PathBuf>,
+    focus: Focus,
+    watch: bool,
+    builtins: bool,
+    #[cfg(feature = "upstream")]
+    upstreams: bool,
 }
 
 impl RuntimeBuilder {
@@ -32,7 +42,12 @@ impl RuntimeBuilder {
             sandbox: Config { code_cache, ..Config::default() },
             supplied: Vec::new(),
             folders: Vec::new(),
-            focus: None,
+            protected: Vec::new(),
+            focus: Focus::default(),
+            watch: false,
+            builtins: false,
+            #[cfg(feature = "upstream")]
+            upstreams: false,
         }
     }
 
@@ -114,22 +129,96 @@ impl RuntimeBuilder {
         self
     }
 
-    /// For a process that will call one plugin and end. A folder that has this plugin leaves its other
-    /// plugins unloaded, unless this one is allowed to call tools.
-    #[doc(hidden)]
-    pub fn focus(self, plugin: &str) -> Self {
-        Self { focus: Some(plugin.to_owned()), ..self }
+    /// Where and within what limits components are compiled.
+    pub fn compiler(mut self, compiler: Compiler) -> Self {
+        self.sandbox.compiler = compiler;
+        self
     }
 
-    /// Starts the engine. Plugins are loaded when a catalog is first needed, and one that is broken
-    /// shows in that catalog's diagnostics.
+    /// Supplies the storage behind the `keyvalue` grant. Without it, that grant fails when it is used.
+    pub fn key_value(mut self, storage: impl KeyValue) -> Self {
+        self.sandbox.services.keyvalue = Some(Arc::new(storage));
+        self
+    }
+
+    /// Supplies the secrets whose source is `vault`.
+    pub fn secrets(mut self, vault: impl Secrets) -> Self {
+        self.sandbox.services.secrets = Some(Arc::new(vault));
+        self
+    }
+
+    /// Decides whether a tenant may make another call. By default, only the capacity does.
+    pub fn quotas(self, quotas: impl Quotas) -> Self {
+        Self { registry: self.registry.quotas(quotas), ..self }
+    }
+
+    /// Adds a receiver of every call's record.
+    pub fn audit(self, audit: impl Audit) -> Self {
+        Self { registry: self.registry.audit(audit), ..self }
+    }
+
+    /// Adds a file or folder that no writable grant may overlap. The plugin folders and the compile cache
+    /// always are such.
+    pub fn protect(mut self, path: impl Into<PathBuf>) -> Self {
+        self.protected.push(path.into());
+        self
+    }
+
+    /// Loads the folders at once, and reloads them in the background whenever they change.
+    pub fn watch(self) -> Self {
+        Self { watch: true, ..self }
+    }
+
+    /// Adds `list_tools` and `reload_tools` to every catalog.
+    pub fn builtin_tools(self) -> Self {
+        Self { builtins: true, ..self }
+    }
+
+    /// Connects to the MCP servers that the folders' `mcp.json` files name. These are not sandboxed: whoever
+    /// can write such a file can run any program as the host's user.
+    #[cfg(feature = "upstream")]
+    pub fn upstream_servers(self) -> Self {
+        Self { upstreams: true, ..self }
+    }
+
+    /// For a process that serves one scope, and perhaps calls one plugin and ends. Other tenants' folders are
+    /// not read. A folder that has the plugin leaves the rest unloaded, unless the plugin may call tools.
+    #[doc(hidden)]
+    pub fn focus(self, scope: ScopeId, plugin: Option<&str>) -> Self {
+        Self { focus: Focus { scope: Some(scope), plugin: plugin.map(str::to_owned) }, ..self }
+    }
+
+    /// Starts the engine. It does not wait for any plugin, and one that is broken shows in the diagnostics
+    /// of the catalogs that miss it.
     pub async fn build(self) -> Result<Runtime> {
-        let sandbox = Sandbox::new(self.sandbox)?;
-        let folder = |root| Folder::new(root, self.focus.clone(), sandbox.clone());
-        let folders: Arc<[Folder]> = self.folders.into_iter().map(folder).collect();
-        let supplied = self.supplied.into_iter().map(|source| Supplied { source, sandbox: sandbox.clone() });
-        let registry = supplied.fold(self.registry, RegistryBuilder::source);
-        let registry = folders.iter().cloned().fold(registry, RegistryBuilder::source).build();
-        Ok(Runtime { registry, sandbox, folders })
+        let protected = self.protected.iter().chain(&self.folders).chain(&self.sandbox.code_cache);
+        let protected = protected.filter_map(|path| std::path::absolute(path).ok()).collect();
+        let base =
+            Arc::new(Base { sandbox: Sandbox::new(self.sandbox)?, protected, registry: OnceLock::new() });
+        let folders: Vec<_> =
+            self.folders.iter().map(|root| Folder::new(root, self.focus.clone(), base.clone())).collect();
+        let reloader = Arc::new(Reloader {
+            #[cfg(feature = "upstream")]
+            upstreams: self
+                .upstreams
+                .then(|| crate::upstream::Upstreams::new(folders.clone(), base.clone(), self.watch)),
+            loading: if self.watch { folders.len() } else { 0 }.into(),
+            is_watched: self.watch,
+            base: base.clone(),
+            folders,
+        });
+
+        let registry = self.registry.source(Builtins::new(&reloader, self.builtins)?);
+        let supplied = self.supplied.into_iter().map(|source| Supplied { source, base: base.clone() });
+        let registry = supplied.fold(registry, RegistryBuilder::source);
+        let registry = reloader.folders.iter().cloned().fold(registry, RegistryBuilder::source);
+        #[cfg(feature = "upstream")]
+        let registry = reloader.upstreams.clone().into_iter().fold(registry, RegistryBuilder::source);
+        let registry = registry.build();
+        base.registry.get_or_init(|| registry.downgrade());
+        if self.watch {
+            watch::start(&reloader);
+        }
+        Ok(Runtime { registry, reloader })
     }
 }

@@ -1,25 +1,41 @@
 //! The plugin folder as a source of tools.
+//!
+//! A scope's tools follow from a [`Tree`]. A folder that is not watched reads one for each catalog. One that
+//! is watched holds the tree of its last reload, so that no call waits for the disk or the compiler.
 
 mod enabled;
+mod held;
 mod last_good;
 mod layout;
 mod plan;
-mod read;
+#[cfg_attr(not(feature = "upstream"), allow(dead_code, reason = "only an upstream connects to them"))]
+pub(crate) mod servers;
 mod settings;
 mod sidecar;
+mod stamp;
+pub(crate) mod template;
+mod tree;
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, stream};
 use tokio::task::spawn_blocking;
 use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolSource};
-use toolcell_sandbox::Sandbox;
+use toolcell_sandbox::Site;
 
-use self::last_good::LastGood;
+use self::held::Held;
+use self::last_good::{LastGood, Outcome};
+use self::layout::{File, Layout};
 use self::plan::Plan;
+use self::servers::Servers;
+pub(crate) use self::stamp::Fingerprint;
+use self::tree::{Place, Tree};
+use crate::base::Base;
 use crate::offer::{LOAD_TIMEOUT, Offer};
 
 /// Bounds the bytes that wait in memory for the compiler.
@@ -31,55 +47,135 @@ pub(crate) struct Folder(Arc<Shared>);
 struct Shared {
     root: PathBuf,
     name: String,
-    focus: Option<String>,
-    sandbox: Sandbox,
+    focus: Focus,
+    base: Arc<Base>,
     last_good: LastGood,
+    held: Held,
+}
+
+/// What a process that serves less than everything need not load.
+#[derive(Clone, Default)]
+pub(crate) struct Focus {
+    pub scope: Option<ScopeId>,
+    pub plugin: Option<String>,
 }
 
 impl Folder {
-    pub fn new(root: PathBuf, focus: Option<String>, sandbox: Sandbox) -> Self {
+    pub fn new(root: &Path, focus: Focus, base: Arc<Base>) -> Self {
         let name = root.display().to_string();
         // The host may change its working directory later.
-        let root = std::path::absolute(&root).unwrap_or(root);
-        Self(Arc::new(Shared { root, name, focus, sandbox, last_good: LastGood::default() }))
+        let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
+        Self(Arc::new(Shared {
+            root,
+            name,
+            focus,
+            base,
+            last_good: LastGood::default(),
+            held: Held::default(),
+        }))
     }
 
-    /// A scope for each folder of the layout, and the folders that no scope can reach.
-    pub async fn scopes(&self) -> (Vec<ScopeId>, Vec<Diagnostic>) {
-        let root = self.0.root.clone();
-        let found = spawn_blocking(move || layout::scopes(&root)).await;
-        found.unwrap_or_else(|error| (Vec::new(), vec![Diagnostic::error(self.name(), error)]))
+    /// A scope for each level, and the folders that no scope can reach.
+    pub async fn scopes(&self) -> Result<(Vec<ScopeId>, Vec<Diagnostic>), BoxError> {
+        let tree = self.small_files(self.0.focus.scope.as_ref()).await?;
+        let scopes = tree.addresses().filter_map(|address| self.scope_of(&tree, address));
+        Ok((scopes.collect(), tree.strays.clone()))
+    }
+
+    #[cfg_attr(not(feature = "upstream"), expect(dead_code, reason = "only an upstream connects to them"))]
+    pub async fn servers(&self, scope: &ScopeId) -> Result<Servers, BoxError> {
+        let tree = self.small_files(Some(scope)).await?;
+        // The folder's own listing tells of a level that cannot be read.
+        let levels = tree.view(scope).unwrap_or_default();
+        let focus = self.0.focus.plugin.as_deref();
+        let are_needless = focus.is_some() && Plan::make(&levels, scope, focus).is_narrowed;
+        Ok(if are_needless { Servers::default() } else { Servers::of(&levels, scope) })
+    }
+
+    pub async fn fingerprint(&self) -> Option<Fingerprint> {
+        let Shared { root, focus, .. } = &*self.0;
+        let (root, scope) = (root.clone(), focus.scope.clone());
+        spawn_blocking(move || Fingerprint::of(&Layout::scan(&root, scope.as_ref()))).await.ok()
+    }
+
+    fn scope_of(&self, tree: &Tree, address: &layout::Address) -> Option<ScopeId> {
+        self.0.focus.scope.clone().or_else(|| tree.scope_of(address))
+    }
+
+    async fn small_files(&self, scope: Option<&ScopeId>) -> Result<Arc<Tree>, BoxError> {
+        match self.0.held.tree() {
+            Some(tree) => Ok(tree),
+            None => Ok(Arc::new(self.scan(scope).await?)),
+        }
+    }
+
+    /// Reads the levels that `scope` sees, or else all.
+    async fn scan(&self, scope: Option<&ScopeId>) -> Result<Tree, BoxError> {
+        let (shared, scope) = (self.0.clone(), scope.cloned());
+        let scanning = spawn_blocking(move || {
+            let layout = Layout::scan(&shared.root, scope.as_ref());
+            shared.last_good.forget_what_is_gone(&layout, scope.as_ref());
+            Tree::read(layout, &shared.last_good)
+        });
+        Ok(scanning.await?)
+    }
+
+    /// Not in order, so that a slow plugin holds up only its own place among the loads.
+    fn load(&self, files: BTreeMap<Place, File>) -> BoxStream<'static, (Place, Outcome)> {
+        let load = |(place, file): (Place, File)| {
+            let (slot, base) = (self.0.last_good.slot(&place.0, &place.1), self.0.base.clone());
+            async move { (place, slot.load(&file, &base.sandbox).await) }
+        };
+        stream::iter(files.into_iter().map(load).collect::<Vec<_>>()).buffer_unordered(LOADS_AT_ONCE).boxed()
+    }
+
+    /// Reads what one scope sees, and loads its components.
+    async fn read(&self, scope: &ScopeId) -> Result<Tree, BoxError> {
+        let mut tree = self.scan(Some(scope)).await?;
+        let plan = Plan::make(&tree.view(scope).unwrap_or_default(), scope, self.0.focus.plugin.as_deref());
+        let files = plan.plugins.into_iter().map(|planned| (planned.place, planned.file.clone())).collect();
+        tree.outcomes = self.load(files).collect().await;
+        Ok(tree)
+    }
+
+    /// Blocks on the file system where a plugin is granted folders.
+    fn listing(&self, tree: &Tree, scope: &ScopeId) -> Result<Listing, BoxError> {
+        let Plan { plugins, mut enabled, mut listing, .. } =
+            Plan::make(&tree.view(scope)?, scope, self.0.focus.plugin.as_deref());
+        // Tenants read these paths too, so they start at the folder's own name.
+        let folder = self.0.root.file_name().unwrap_or_default().to_string_lossy();
+        for plugin in &plugins {
+            let (origin, name, outcome) =
+                (&plugin.file.origin, &plugin.file.stem, tree.outcomes.get(&plugin.place));
+            if let Some(fault) = outcome.and_then(|it| it.fault.as_ref()) {
+                listing.report(Diagnostic::error(origin, fault).about(name));
+            }
+            let site = Site {
+                component: format!("{folder}/{origin}"),
+                settings: format!("{folder}/{}", plugin.sidecar),
+            };
+            let is_offered = outcome.and_then(|it| it.component.as_ref()).is_some_and(|component| {
+                let offer = Offer { origin, site, name, component, settings: &plugin.settings };
+                offer.add_to(&mut listing, &self.0.base, |tool| enabled.offers(plugin.place.0.len(), tool))
+            });
+            if !is_offered {
+                enabled.excuse(name);
+            }
+        }
+        enabled.missing().for_each(|warning| listing.report(warning));
+        Ok(listing)
     }
 }
 
 #[async_trait]
 impl ToolSource for Folder {
     async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError> {
-        let (shared, scope) = (self.0.clone(), scope.clone());
-        let planning = move || Plan::make(&shared.root, &scope, shared.focus.as_deref(), &shared.last_good);
-        let Plan { plugins, mut enabled, mut listing } = spawn_blocking(planning).await??;
-
-        // Not in order, so that a slow plugin holds up only its own place among the loads.
-        let loads = plugins.into_iter().map(|plugin| async move {
-            let outcome = plugin.slot.load(&plugin.file, &self.0.sandbox).await;
-            (plugin, outcome)
-        });
-        let mut loaded: Vec<_> = stream::iter(loads).buffer_unordered(LOADS_AT_ONCE).collect().await;
-        loaded.sort_by(|(a, _), (b, _)| (a.depth, &a.file.stem).cmp(&(b.depth, &b.file.stem)));
-
-        for (plugin, (component, fault)) in &loaded {
-            let (origin, name) = (&plugin.file.origin, &plugin.file.stem);
-            if let Some(fault) = fault {
-                listing.report(Diagnostic::error(origin, fault).about(name));
-            }
-            match component {
-                Some(component) => Offer { origin, name, component, settings: &plugin.settings }
-                    .add_to(&mut listing, |tool| enabled.offers(plugin.depth, tool)),
-                None => enabled.excuse(name),
-            }
-        }
-        enabled.missing().for_each(|warning| listing.report(warning));
-        Ok(listing)
+        let tree = match self.0.held.tree() {
+            Some(tree) => tree,
+            None => Arc::new(self.read(scope).await?),
+        };
+        let (folder, scope) = (self.clone(), scope.clone());
+        spawn_blocking(move || folder.listing(&tree, &scope)).await?
     }
 
     fn name(&self) -> &str {

@@ -36,20 +36,37 @@
 //!
 //! Everything runs on the caller's Tokio runtime, which needs its time driver.
 
+mod base;
 mod builder;
+mod builtins;
+mod files;
 mod folder;
 mod offer;
+mod reload;
 mod report;
 mod runtime;
+mod settings;
 mod supplied;
+#[cfg(feature = "upstream")]
+mod upstream;
+mod watch;
 
 pub use builder::RuntimeBuilder;
 pub use report::Report;
+#[doc(hidden)]
+pub use report::log as log_diagnostic;
 pub use runtime::Runtime;
+#[doc(hidden)]
+pub use settings::Settings;
 pub use toolcell_catalog::{
-    Arguments, Attachment, BoxError, Call, CallOptions, CancellationToken, Capacity, Catalog, Decision,
-    Diagnostic, DiagnosticKind, Digest, EnvId, Error, ErrorKind, FieldError, Hints, Isolation, Limits,
-    Listing, Output, Plugin, PluginSettings, PluginSource, Progress, Result, Schema, Scope, ScopeId,
-    TenantId, Tool, ToolBuilder, ToolId, ToolSource, Usage, async_trait,
+    Arguments, Attachment, Audit, BoxError, Bucket, Call, CallOptions, CallRecord, CancellationToken,
+    Capacity, Catalog, Decision, Diagnostic, DiagnosticKind, Digest, DirGrant, EnvId, Error, ErrorKind,
+    FieldError, Hints, HostPattern, Isolation, KeyValue, Limits, Listing, LogLevel, Output, Plugin,
+    PluginSettings, PluginSource, Progress, Provider, Quota, QuotaTable, Quotas, Rate, Result, Schema, Scope,
+    ScopeId, Secret, SecretScheme, SecretSource, Secrets, TenantId, Tool, ToolBuilder, ToolFilter, ToolId,
+    ToolSource, Usage, async_trait,
 };
-pub use toolcell_sandbox::{Stats, WarmLimits};
+pub use toolcell_sandbox::{Compiler, Stats, WarmLimits};
+#[cfg(feature = "upstream")]
+#[doc(hidden)]
+pub use upstream::http_client;

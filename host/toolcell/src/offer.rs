@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use toolcell_catalog::{Diagnostic, Listing, PluginSettings, Tool};
-use toolcell_sandbox::Component;
+use toolcell_catalog::{Diagnostic, DiagnosticKind, Listing, PluginSettings, Tool};
+use toolcell_sandbox::{Component, Site};
+
+use crate::base::Base;
 
 /// The sandbox bounds each plugin's load, and a source may have hundreds to compile.
 pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -14,22 +16,32 @@ const RESERVED: [&str; 3] = ["list_tools", "reload_tools", "code_exec"];
 /// A loaded plugin, and the file or source to blame for it.
 pub(crate) struct Offer<'a> {
     pub origin: &'a str,
+    pub site: Site,
     pub name: &'a str,
     pub component: &'a Component,
     pub settings: &'a PluginSettings,
 }
 
 impl Offer<'_> {
-    /// Lists those of its tools that are `wanted`.
-    pub fn add_to(&self, listing: &mut Listing, mut wanted: impl FnMut(&Tool) -> bool) {
+    /// Lists those of its tools and providers that are `wanted`. False if the whole plugin is refused.
+    pub fn add_to(self, listing: &mut Listing, base: &Base, mut wanted: impl FnMut(&Tool) -> bool) -> bool {
         let error = |message| Diagnostic::error(self.origin, message).about(self.name);
-        let tools = match self.component.tools(self.name, self.settings) {
+        let tools = || self.component.tools(self.name, self.settings, self.site).map_err(|it| it.to_string());
+        let tools = match base.check_grants(self.settings).and_then(|()| tools()) {
             Ok(tools) => tools,
-            Err(refusal) => return listing.report(error(refusal.to_string())),
+            Err(refusal) => {
+                listing.report(error(refusal));
+                return false;
+            }
         };
+        if let Some(fault) = self.component.provider_fault() {
+            listing
+                .report(Diagnostic::new(DiagnosticKind::ProviderError, self.origin, fault).about(self.name));
+        }
         for tool in tools.into_iter().filter(|tool| wanted(tool)) {
             // With `__` in it, a bare name could take the calls that are meant for another plugin.
-            let poses = !self.settings.prefix && tool.id().operation().contains("__");
+            let is_bare = !self.settings.prefix && tool.provider_traits().is_none();
+            let poses = is_bare && tool.id().operation().contains("__");
             if poses || RESERVED.contains(&tool.name()) {
                 let rival = if poses { "another plugin could have" } else { "Toolcell reserves" };
                 let id = tool.id();
@@ -40,5 +52,6 @@ impl Offer<'_> {
                 listing.add(self.origin, tool);
             }
         }
+        true
     }
 }

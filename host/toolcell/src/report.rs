@@ -2,19 +2,31 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde_json::{Value, json};
-use toolcell_catalog::{Catalog, Diagnostic, DiagnosticKind};
+use toolcell_catalog::{Catalog, Diagnostic, DiagnosticKind, Nature};
 
 /// What loaded and what did not. It displays as lines for people and models.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     tools: Vec<String>,
+    mcp_tools: Vec<String>,
+    providers: Vec<String>,
     diagnostics: BTreeSet<Diagnostic>,
 }
 
 impl Report {
     pub(crate) fn of(catalog: &Catalog) -> Self {
+        let names = |wanted: fn(Nature) -> bool| {
+            catalog
+                .tools()
+                .iter()
+                .filter(|tool| wanted(tool.nature()))
+                .map(|tool| tool.name().to_owned())
+                .collect()
+        };
         Self {
-            tools: catalog.tools().iter().map(|tool| tool.name().to_owned()).collect(),
+            tools: names(|nature| nature != Nature::Builtin),
+            mcp_tools: names(|nature| nature == Nature::Upstream),
+            providers: catalog.providers().map(|provider| provider.name().to_owned()).collect(),
             diagnostics: catalog.diagnostics().iter().cloned().collect(),
         }
     }
@@ -33,48 +45,62 @@ impl Report {
         self.diagnostics.iter()
     }
 
-    /// `{"ok", "tools", "total_tools", "tool_errors", "missing_enabled", "warnings"}`, and the keys for
-    /// context providers and upstream MCP servers, of which a runtime has none.
+    /// `{"ok", "tools", "total_tools", "tool_errors", "missing_enabled", "providers", "provider_errors",
+    /// "mcp_tools", "mcp_error", "warnings", "text"}`. The last is the report as it displays.
     pub fn to_json(&self) -> Value {
-        let (mut errors, mut missing, mut warnings) =
-            (BTreeMap::<_, String>::new(), BTreeSet::new(), Vec::new());
-        for Diagnostic { kind, origin, message, .. } in self.diagnostics() {
-            match kind {
-                DiagnosticKind::Error => {
-                    errors
-                        .entry(origin)
-                        .and_modify(|all| all.extend([" ", message]))
-                        .or_insert_with(|| message.clone());
-                }
-                DiagnosticKind::MissingEnabled(name) => {
-                    missing.insert(name);
-                }
-                _ => warnings.push(message),
+        let of_kind = |kind| self.diagnostics().filter(move |it| it.kind == kind);
+        let messages = |kind| of_kind(kind).map(|it| it.message.as_str()).collect::<Vec<_>>();
+        let by_origin = |kind| {
+            let mut errors = BTreeMap::<_, String>::new();
+            for Diagnostic { origin, message, .. } in of_kind(kind) {
+                errors
+                    .entry(origin)
+                    .and_modify(|all| all.extend([" ", message]))
+                    .or_insert_with(|| message.clone());
             }
-        }
+            errors
+        };
+        let missing = self.diagnostics().filter_map(|it| match &it.kind {
+            DiagnosticKind::MissingEnabled(name) => Some(name),
+            _ => None,
+        });
         json!({
             "ok": self.is_ok(),
             "tools": self.tools,
             "total_tools": self.tools.len(),
-            "tool_errors": errors,
-            "missing_enabled": missing,
-            "warnings": warnings,
-            "providers": [],
-            "provider_errors": {},
-            "mcp_tools": [],
-            "mcp_error": null,
+            "tool_errors": by_origin(DiagnosticKind::Error),
+            "missing_enabled": missing.collect::<BTreeSet<_>>(),
+            "providers": self.providers,
+            "provider_errors": by_origin(DiagnosticKind::ProviderError),
+            "mcp_tools": self.mcp_tools,
+            "mcp_error": Some(messages(DiagnosticKind::UpstreamError).join(" ")).filter(|it| !it.is_empty()),
+            "warnings": messages(DiagnosticKind::Warning),
+            "text": self.to_string(),
         })
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.tools.len() {
-            0 => write!(f, "no tools")?,
-            1 => write!(f, "1 tool: {}", self.tools[0])?,
-            count => write!(f, "{count} tools: {}", self.tools.join(", "))?,
+        let counted = |names: &[String], what| match names {
+            [] => format!("no {what}s"),
+            [name] => format!("1 {what}: {name}"),
+            _ => format!("{} {what}s: {}", names.len(), names.join(", ")),
+        };
+        f.write_str(&counted(&self.tools, "tool"))?;
+        if !self.providers.is_empty() {
+            write!(f, "\n{}", counted(&self.providers, "context provider"))?;
         }
         self.diagnostics().try_for_each(|diagnostic| write!(f, "\n{diagnostic}"))?;
         write!(f, "\n{}", if self.is_ok() { "ok" } else { "failed" })
+    }
+}
+
+/// Logs a diagnostic at the level that it deserves.
+pub fn log(diagnostic: &Diagnostic) {
+    if diagnostic.is_error() {
+        tracing::error!("{}", diagnostic.message);
+    } else {
+        tracing::warn!("{}", diagnostic.message);
     }
 }

@@ -1,18 +1,18 @@
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use toolcell_catalog::{Arguments, CallOptions, Output, Registry, Result, Scope, ScopeId, ToolId};
-use toolcell_sandbox::{Sandbox, Stats};
+use toolcell_sandbox::Stats;
 
-use crate::folder::Folder;
+use crate::reload::{Reloader, to_its_end};
 use crate::{Report, RuntimeBuilder};
 
 /// The plugins, the sandbox and every scope's catalog. Make one for a process; cloning it is cheap.
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) registry: Registry,
-    pub(crate) sandbox: Sandbox,
-    pub(crate) folders: Arc<[Folder]>,
+    pub(crate) reloader: Arc<Reloader>,
 }
 
 impl Runtime {
@@ -38,30 +38,42 @@ impl Runtime {
         scope.call_with(tool.plugin(), tool.operation(), arguments, options).await
     }
 
-    /// Has every scope ask its sources again when its catalog is next needed. Only changed content is
-    /// compiled, and calls in flight finish on the code that they started with.
+    /// Has every scope ask its sources again when its catalog is next needed, and wait for the answer.
+    /// A watched folder answers from its last reload.
     pub fn invalidate(&self) {
         self.registry.invalidate();
     }
 
-    /// Loads everything anew, and reports `scope`'s tools with what is wrong in it or in any tenant's
-    /// folder. The report is for the operator, since it spans tenants.
-    pub async fn check(&self, scope: &Scope) -> Report {
-        self.invalidate();
-        let mut report = Report::of(&scope.catalog().await);
-        for folder in self.folders.iter() {
-            let (scopes, diagnostics) = folder.scopes().await;
-            report.add(&diagnostics);
-            for other in scopes.iter().filter_map(|id| self.scope(id.tenant(), id.env()).ok()) {
-                report.add(other.catalog().await.diagnostics());
-            }
+    /// Reloads everything, and returns once the new catalogs are live. Only changed content is compiled,
+    /// calls go on meanwhile, and those in flight finish on the code that they started with.
+    ///
+    /// The report has `scope`'s tools, and what is wrong in it or in any tenant's folder. It is for the
+    /// operator, since it spans tenants.
+    pub async fn reload(&self, scope: &Scope) -> Report {
+        to_its_end(self.reloader.clone().everything(scope.clone())).await
+    }
+
+    /// [`reload`](Self::reload) for one scope, with a report that shows nothing of another's.
+    pub async fn reload_scope(&self, scope: &Scope) -> Report {
+        to_its_end(self.reloader.clone().one_scope(scope.clone(), None)).await
+    }
+
+    /// Whether the watched folders have ended their first load.
+    pub fn is_ready(&self) -> bool {
+        self.reloader.loading.load(SeqCst) == 0
+    }
+
+    /// Ends the upstream MCP servers that the runtime started. Dropping it does so too, but does not wait.
+    pub async fn shut_down(&self) {
+        #[cfg(feature = "upstream")]
+        if let Some(upstreams) = &self.reloader.upstreams {
+            upstreams.shut_down().await;
         }
-        report
     }
 
     /// What the sandbox holds and has done.
     pub fn stats(&self) -> Stats {
-        self.sandbox.stats()
+        self.reloader.base.sandbox.stats()
     }
 }
 

@@ -1,20 +1,22 @@
 //! Offers the components of a host's own [`PluginSource`].
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use toolcell_catalog::text::duration;
 use toolcell_catalog::{BoxError, Diagnostic, Listing, PluginSource, ScopeId, ToolSource};
-use toolcell_sandbox::Sandbox;
+use toolcell_sandbox::Site;
 
+use crate::base::Base;
 use crate::offer::{LOAD_TIMEOUT, Offer};
 
 const SOURCE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Supplied {
     pub source: Box<dyn PluginSource>,
-    pub sandbox: Sandbox,
+    pub base: Arc<Base>,
 }
 
 #[async_trait]
@@ -23,14 +25,21 @@ impl ToolSource for Supplied {
         let asked = tokio::time::timeout(SOURCE_TIMEOUT, self.source.plugins(scope)).await;
         let plugins =
             asked.map_err(|_| format!("it gave no answer within {}", duration(SOURCE_TIMEOUT)))??;
-        let outcomes = join_all(plugins.iter().map(|plugin| self.sandbox.load(plugin))).await;
+        let outcomes = join_all(plugins.iter().map(|plugin| self.base.sandbox.load(plugin))).await;
 
         let mut listing = Listing::default();
         for (plugin, outcome) in plugins.iter().zip(&outcomes) {
             let (name, settings) = (plugin.name(), plugin.settings());
             let origin = &format!("plugin '{name}'");
             match outcome {
-                Ok(component) => Offer { origin, name, component, settings }.add_to(&mut listing, |_| true),
+                Ok(component) => {
+                    let site = Site { component: origin.clone(), settings: "its settings".to_owned() };
+                    Offer { origin, site, name, component, settings }.add_to(
+                        &mut listing,
+                        &self.base,
+                        |_| true,
+                    );
+                }
                 Err(refusal) => listing.report(Diagnostic::error(origin, refusal).about(name)),
             }
         }

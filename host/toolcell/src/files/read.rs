@@ -9,7 +9,7 @@ use toolcell_catalog::text::size;
 const MAX_TEXT: u64 = 1 << 20;
 
 /// Refuses what is no plain file before opening it, since opening a pipe would wait for ever.
-pub(super) fn metadata(path: &Path) -> Result<Metadata, String> {
+pub(crate) fn metadata(path: &Path) -> Result<Metadata, String> {
     let metadata = path.metadata().map_err(unreadable)?;
     if metadata.is_file() {
         Ok(metadata)
@@ -18,7 +18,7 @@ pub(super) fn metadata(path: &Path) -> Result<Metadata, String> {
     }
 }
 
-pub(super) fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+pub(crate) fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     let too_large = || format!("it is larger than the limit of {}. Make it smaller.", size(limit));
     let length = metadata(path)?.len();
     if length > limit {
@@ -30,7 +30,7 @@ pub(super) fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
 }
 
 /// UTF-8, or UTF-16 with a byte order mark as PowerShell writes it. Every line ends in `\n`.
-pub(super) fn text(path: &Path) -> Result<String, String> {
+pub(crate) fn text(path: &Path) -> Result<String, String> {
     let bytes = bytes(path, MAX_TEXT)?;
     let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| match body.as_chunks() {
         (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok(),

@@ -3,25 +3,28 @@
 //! No message quotes a value, since a sidecar may hold something private by mistake.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
 
 use serde_json::{Map, Number, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use toolcell_catalog::text::{clip, nearest};
+use toolcell_catalog::text::{clip, nearest, parse_duration, parse_size};
 
 /// A table all of whose keys are known.
-pub(super) struct Table<'a>(Vec<Item<'a>>);
+pub(crate) struct Table<'a>(Vec<Item<'a>>);
 
 /// A value, and the key that it is blamed by.
 #[derive(Clone, Copy)]
-pub(super) struct Item<'a> {
+pub(crate) struct Item<'a> {
     text: &'a str,
     key: &'a str,
     offset: usize,
     value: &'a DeValue<'a>,
 }
 
-pub(super) fn parse(text: &str) -> Result<DeValue<'_>, String> {
+pub(crate) fn parse(text: &str) -> Result<DeValue<'_>, String> {
     let table = DeTable::parse(text).map_err(|error| {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
         format!("line {line}: it is not valid TOML: {}.", error.message())
@@ -32,6 +35,16 @@ pub(super) fn parse(text: &str) -> Result<DeValue<'_>, String> {
 impl<'a> Table<'a> {
     pub fn get(&self, key: &str) -> Option<&Item<'a>> {
         self.0.iter().find(|item| item.key.eq_ignore_ascii_case(key))
+    }
+
+    /// Replaces a setting if the table has its key.
+    pub fn set<T>(
+        &self,
+        key: &str,
+        setting: &mut T,
+        read: impl FnOnce(&Item<'a>) -> Result<T, String>,
+    ) -> Result<(), String> {
+        self.read(key, |item| read(item).map(|value| *setting = value)).map(drop)
     }
 
     pub fn read<T>(
@@ -102,8 +115,30 @@ impl<'a> Item<'a> {
         self.value.as_str().map(str::to_owned).ok_or_else(|| self.fault("takes text in quotes"))
     }
 
-    pub fn strings(&self) -> Result<Vec<String>, String> {
-        self.elements()?.iter().map(Self::string).collect()
+    pub fn list<T>(&self, element: impl Fn(&Self) -> Result<T, String>) -> Result<Vec<T>, String> {
+        self.elements()?.iter().map(element).collect()
+    }
+
+    /// Text whose type's error completes a sentence about the key.
+    pub fn parsed<T: FromStr<Err: Display>>(&self) -> Result<T, String> {
+        self.string()?.parse().map_err(|why| self.fault(why))
+    }
+
+    pub fn number(&self, range: RangeInclusive<u64>) -> Result<u64, String> {
+        self.scalar().parse().ok().filter(|number| range.contains(number)).ok_or_else(|| {
+            self.fault(match range.into_inner() {
+                (1, u64::MAX) => "must be a whole number above 0".to_owned(),
+                (least, most) => format!("must be a whole number from {least} to {most}"),
+            })
+        })
+    }
+
+    pub fn size(&self, max: u64) -> Result<u64, String> {
+        parse_size(&self.scalar(), max).map_err(|why| self.fault(why))
+    }
+
+    pub fn duration(&self, max: Duration) -> Result<Duration, String> {
+        parse_duration(&self.scalar(), max).map_err(|why| self.fault(why))
     }
 
     /// A string or a number as text. Anything else is empty, which no parser accepts.

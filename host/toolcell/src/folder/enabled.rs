@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use toolcell_catalog::text::clip;
-use toolcell_catalog::{Diagnostic, DiagnosticKind, Listing, Tool};
+use toolcell_catalog::{Diagnostic, DiagnosticKind, Tool};
 
 use super::last_good::LastGood;
-use super::layout::{self, Level};
-use super::read;
+use super::layout::{Address, File};
+use super::tree::{Level, read_only};
 
 /// The nearest list that a scope sees. It governs the components at its own depth and above.
 #[derive(Default)]
@@ -17,6 +17,7 @@ pub(super) struct Enabled {
     depth: Option<usize>,
     /// By their lower-case form.
     entries: BTreeMap<String, Entry>,
+    pub error: Option<Diagnostic>,
 }
 
 struct Entry {
@@ -24,27 +25,46 @@ struct Entry {
     exists: bool,
 }
 
-impl Enabled {
-    pub fn nearest(levels: &[Level], last_good: &LastGood, listing: &mut Listing) -> Self {
-        let Some(depth) = levels.iter().rposition(|level| !level.enabled.is_empty()) else {
-            return Self::default();
-        };
-        let (level, origin) = (&levels[depth], levels[depth].enabled[0].origin.clone());
-        let read = layout::only(&level.enabled).and_then(|file| {
-            read::text(&file.path)
-                .and_then(|text| parse(&text))
-                .map_err(|why| Diagnostic::error(&origin, why))
-        });
-        let names = last_good.enabled(level, read.as_ref().ok().cloned());
-        if let Err(mut error) = read {
+/// One `enabled.json`, or its last good version.
+#[derive(PartialEq)]
+pub(super) struct EnabledFile {
+    origin: String,
+    names: Vec<String>,
+    error: Option<Diagnostic>,
+}
+
+impl EnabledFile {
+    pub fn read(namesakes: &[File], address: &Address, last_good: &LastGood) -> Option<Self> {
+        let origin = namesakes.first()?.origin.clone();
+        let read = read_only(namesakes, parse);
+        let names = last_good.enabled(address, read.as_ref().ok().cloned());
+        let error = read.err().map(|mut error| {
             error.message += match names {
                 Some(_) => " Its last good version stays in use.",
                 None => " Until it is mended, it enables nothing.",
             };
-            listing.report(error);
+            error
+        });
+        Some(Self { origin, names: names.unwrap_or_default(), error })
+    }
+}
+
+impl Enabled {
+    pub fn nearest(levels: &[&Level]) -> Self {
+        let mut lists =
+            levels.iter().enumerate().filter_map(|(depth, level)| Some((depth, level.enabled.as_ref()?)));
+        let Some((depth, EnabledFile { origin, names, error })) = lists.next_back() else {
+            return Self::default();
+        };
+        let entry = |written: &String| {
+            (plugin_key(written.trim()), Entry { written: written.clone(), exists: false })
+        };
+        Self {
+            origin: origin.clone(),
+            depth: Some(depth),
+            entries: names.iter().map(entry).collect(),
+            error: error.clone(),
         }
-        let entry = |written: String| (plugin_key(written.trim()), Entry { written, exists: false });
-        Self { origin, depth: Some(depth), entries: names.into_iter().flatten().map(entry).collect() }
     }
 
     /// Whether any tool of this plugin could be offered, so that it is worth loading.

@@ -11,7 +11,7 @@ use toolcell_catalog::{Diagnostic, ScopeId};
 /// The tenant and environment of a caller who names none.
 pub(super) const DEFAULT: &str = "default";
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct File {
     pub path: PathBuf,
     /// The path from the root, for messages.
@@ -22,71 +22,81 @@ pub(super) struct File {
 /// Files by their lower-case stem. More than one means that they differ in letter case alone.
 pub(super) type Namesakes = BTreeMap<String, Vec<File>>;
 
-/// One folder. Depth 0 is the root, 1 a tenant's and 2 an environment's.
+/// Which level a folder is: empty for the root, or a tenant's name, or that and an environment's.
+pub(super) type Address = Vec<String>;
+
+/// The files of one level.
 #[derive(Default)]
-pub(super) struct Level {
+pub(super) struct Listed {
     pub path: PathBuf,
     pub components: Namesakes,
     pub sidecars: Namesakes,
     pub enabled: Vec<File>,
+    pub servers: Vec<File>,
     tenants: Option<PathBuf>,
 }
 
-/// The levels that a scope sees, by depth. One that does not exist is empty; one that cannot be read, or is a
-/// broken link, is an error, since it might withdraw what the root offers.
-pub(super) fn levels(root: &Path, scope: &ScopeId) -> io::Result<Vec<Level>> {
-    let mut levels = vec![Level::scan(root, root.to_owned())?];
-    if let Some(mut parent) = levels[0].tenants.clone() {
-        if !parent.is_dir() {
-            visible_entries(&parent)?;
-        }
-        for name in [scope.tenant().as_str(), scope.env().as_str()] {
-            if is_posed_by_other_case(&parent, name)? {
-                break;
-            }
-            parent.push(name);
-            levels.push(if parent.is_file() { Level::default() } else { Level::scan(root, parent.clone())? });
-            if !parent.is_dir() {
-                break;
-            }
-        }
-    }
-    Ok(levels)
+/// A level that cannot be read, or is a broken link, is an error, since it might withdraw what the root offers.
+#[derive(Default)]
+pub(super) struct Layout {
+    pub levels: BTreeMap<Address, Result<Listed, String>>,
+    /// Folders that can be no scope's.
+    pub strays: Vec<Diagnostic>,
 }
 
-/// A scope for each level, and a diagnostic for each folder that can be no scope's.
-pub(super) fn scopes(root: &Path) -> (Vec<ScopeId>, Vec<Diagnostic>) {
-    let (mut scopes, mut diagnostics) = (Vec::from_iter(ScopeId::new(DEFAULT, DEFAULT)), Vec::new());
-    let tenants = Level::scan(root, root.to_owned()).ok().and_then(|level| level.tenants);
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let mut subfolders = |folder: &Path| {
-        let entries = visible_entries(folder).unwrap_or_else(|error| {
-            diagnostics.push(Diagnostic::error(origin(root, folder), error));
-            Vec::new()
+/// The addresses of the levels that a scope sees, by depth.
+pub(super) fn addresses(scope: &ScopeId) -> [Address; 3] {
+    let (tenant, env) = (scope.tenant().to_string(), scope.env().to_string());
+    [vec![], vec![tenant.clone()], vec![tenant, env]]
+}
+
+impl Layout {
+    /// The levels that `scope` sees, or else all.
+    pub fn scan(root: &Path, scope: Option<&ScopeId>) -> Self {
+        let mut layout = Self::default();
+        layout.visit(root, root.to_owned(), Address::new(), scope);
+        layout
+    }
+
+    fn visit(&mut self, root: &Path, folder: PathBuf, address: Address, scope: Option<&ScopeId>) {
+        let level = Listed::scan(root, folder).and_then(|level| {
+            let (parent, wanted) = match address.len() {
+                0 => (level.tenants.as_ref(), scope.map(|it| it.tenant().as_str())),
+                1 => (Some(&level.path), scope.map(|it| it.env().as_str())),
+                _ => (None, None),
+            };
+            for folder in parent.map(|parent| subfolders(parent, wanted)).transpose()?.unwrap_or_default() {
+                let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let ids = address.first().map_or((&*name, DEFAULT), |tenant| (tenant, &name));
+                match ScopeId::new(ids.0, ids.1) {
+                    Ok(_) => self.visit(root, folder, [address.clone(), vec![name]].concat(), scope),
+                    Err(error) => self
+                        .strays
+                        .push(Diagnostic::error(origin(root, &folder), format!("{error}. Rename it."))),
+                }
+            }
+            Ok(level)
         });
-        entries.into_iter().filter(|path| !path.is_file()).collect::<Vec<_>>()
-    };
-    let mut found = Vec::new();
-    for tenant in tenants.map(|tenants| subfolders(&tenants)).unwrap_or_default() {
-        let envs = subfolders(&tenant);
-        // No folder has this name, so it shows the tenant's own files with nothing laid over them.
-        let bare =
-            (0..).map(|n| format!("{DEFAULT}{n}")).find(|it| !tenant.join(it).exists()).unwrap_or_default();
-        found.push((ScopeId::new(name(&tenant), bare), tenant.clone()));
-        found.extend(envs.into_iter().map(|env| (ScopeId::new(name(&tenant), name(&env)), env)));
+        self.levels.insert(address, level.map_err(|error| error.to_string()));
     }
-    for (scope, folder) in found {
-        match scope {
-            Ok(scope) => scopes.push(scope),
-            Err(error) => {
-                diagnostics.push(Diagnostic::error(origin(root, &folder), format!("{error}. Rename it.")))
-            }
-        }
-    }
-    (scopes, diagnostics)
 }
 
-impl Level {
+fn subfolders(parent: &Path, wanted: Option<&str>) -> io::Result<Vec<PathBuf>> {
+    let mut found = match wanted.filter(|_| parent.is_dir()) {
+        Some(name) if is_posed_by_other_case(parent, name)? => Vec::new(),
+        Some(name) => vec![parent.join(name)],
+        None => visible_entries(parent)?,
+    };
+    found.retain(|path| path.is_dir() || (path.is_symlink() && !path.is_file()));
+    Ok(found)
+}
+
+impl Listed {
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        let named = self.components.values().chain(self.sidecars.values()).flatten();
+        named.chain(&self.enabled).chain(&self.servers)
+    }
+
     fn scan(root: &Path, folder: PathBuf) -> io::Result<Self> {
         let entries = visible_entries(&folder)?;
         let mut level = Self { path: folder, ..Self::default() };
@@ -99,6 +109,7 @@ impl Level {
                 (_, "wasm") => level.components.entry(key).or_default().push(file),
                 (_, "toml") => level.sidecars.entry(key).or_default().push(file),
                 ("enabled", "json") => level.enabled.push(file),
+                ("mcp", "json") => level.servers.push(file),
                 // Sorted, the lower-case spelling comes last, and so wins.
                 ("tenants", "") if !file.path.is_file() => level.tenants = Some(file.path),
                 _ => {}

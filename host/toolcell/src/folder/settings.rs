@@ -1,96 +1,134 @@
 //! Merges a plugin's sidecars key by key, the nearest winning.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Map, Value};
-use toolcell_catalog::{PluginSettings, ScopeId};
+use toolcell_catalog::{DirGrant, PluginSettings, ScopeId, Secret, SecretScheme, SecretSource};
 
 use super::layout::DEFAULT;
-use super::sidecar::{Secret, SecretSource, Sidecar};
+use super::sidecar::{self, Sidecar};
+use super::template;
 
 pub(super) struct Merged<'a> {
     scope: &'a ScopeId,
     settings: PluginSettings,
-    secrets: BTreeMap<String, MergedSecret>,
+    dirs: Vec<(&'a sidecar::Dir, Origin<'a>)>,
+    /// With the sidecar that gave the source.
+    secrets: BTreeMap<&'a str, (sidecar::Secret, Option<Origin<'a>>)>,
 }
 
-#[derive(Default)]
-struct MergedSecret {
-    shared: bool,
-    source: Option<SecretSource>,
-    /// Of the sidecar that gave the source.
-    folder: PathBuf,
-    depth: usize,
+/// Where a sidecar is.
+#[derive(Clone, Copy)]
+pub(super) struct Origin<'a> {
+    pub folder: &'a Path,
+    pub depth: usize,
 }
 
 impl<'a> Merged<'a> {
     pub fn new(scope: &'a ScopeId) -> Self {
-        Self { scope, settings: PluginSettings::default(), secrets: BTreeMap::new() }
+        Self { scope, settings: PluginSettings::default(), dirs: Vec::new(), secrets: BTreeMap::new() }
     }
 
     /// A sidecar above its component may not grant: it was written for other code of the same name.
-    pub fn lay_over(&mut self, sidecar: Sidecar, folder: &Path, depth: usize, may_grant: bool) {
-        let PluginSettings { isolation, prefix, limits, calls, config, .. } = &mut self.settings;
-        replace(isolation, sidecar.isolation);
-        replace(prefix, sidecar.prefix);
-        replace(&mut limits.fuel, sidecar.fuel);
-        replace(&mut limits.timeout, sidecar.timeout);
-        replace(&mut limits.memory, sidecar.memory);
-        replace(&mut limits.output, sidecar.output);
-        merge(config, sidecar.config);
+    pub fn lay_over(&mut self, sidecar: &'a Sidecar, origin: Origin<'a>, may_grant: bool) {
+        let PluginSettings { isolation, prefix, limits, reply, config, hosts, env, keyvalue, calls, .. } =
+            &mut self.settings;
+        replace(isolation, &sidecar.isolation);
+        replace(prefix, &sidecar.prefix);
+        replace(&mut limits.fuel, &sidecar.fuel);
+        replace(&mut limits.timeout, &sidecar.timeout);
+        replace(&mut limits.memory, &sidecar.memory);
+        replace(&mut limits.output, &sidecar.output);
+        replace(reply, &sidecar.reply);
+        merge(config, &sidecar.config);
         if !may_grant {
             return;
         }
-        replace(calls, sidecar.calls);
-        for Secret { name, source, shared } in sidecar.secrets {
-            let secret = self.secrets.entry(name).or_default();
-            replace(&mut secret.shared, shared);
-            if let Some(source) = source {
-                (secret.source, secret.folder, secret.depth) = (Some(source), folder.to_owned(), depth);
+        replace(hosts, &sidecar.hosts);
+        replace(env, &sidecar.env);
+        replace(keyvalue, &sidecar.keyvalue);
+        replace(calls, &sidecar.calls);
+        replace(
+            &mut self.dirs,
+            &sidecar.dirs.as_ref().map(|dirs| dirs.iter().map(|dir| (dir, origin)).collect()),
+        );
+        for nearer in &sidecar.secrets {
+            let (secret, from) = self.secrets.entry(&nearer.name).or_default();
+            secret.shared = nearer.shared.or(secret.shared);
+            secret.hosts = nearer.hosts.clone().or(secret.hosts.take());
+            secret.scheme = nearer.scheme.clone().or(secret.scheme.take());
+            if nearer.source.is_some() {
+                (secret.source, *from) = (nearer.source.clone(), Some(origin));
             }
         }
     }
 
-    /// The secrets for which no sidecar has `env` or `file`.
-    pub fn sourceless_secrets(&self) -> impl Iterator<Item = &String> {
-        self.secrets.iter().filter(|(_, secret)| secret.source.is_none()).map(|(name, _)| name)
-    }
-
-    pub fn finish(mut self) -> PluginSettings {
-        self.secrets.retain(|_, secret| secret.is_set_for(self.scope));
-        self.settings.secrets = self.secrets.into_keys().collect();
-        self.settings
-    }
-}
-
-impl MergedSecret {
-    fn is_set_for(&self, scope: &ScopeId) -> bool {
-        let Some(source @ (SecretSource::Env(place) | SecretSource::File(place))) = &self.source else {
-            return false;
-        };
-        let (tenant, env) = (scope.tenant().as_str(), scope.env().as_str());
-        let reaches = self.depth > 0 || self.shared || tenant == DEFAULT || place.contains("{tenant}");
-        let place = place.replace("{tenant}", tenant).replace("{env}", env);
-        reaches
-            && match source {
-                SecretSource::Env(_) => std::env::var_os(place).is_some_and(|value| !value.is_empty()),
-                SecretSource::File(_) => self.folder.join(place).is_file(),
+    /// The settings, and a warning for each thing that was written but is not granted.
+    pub fn finish(mut self) -> (PluginSettings, Vec<String>) {
+        let mut warnings = Vec::new();
+        for (dir, origin) in &self.dirs {
+            match self.place(&dir.host, dir.shared || !dir.write, *origin) {
+                Ok(host) => {
+                    let mut grant = DirGrant::new(origin.folder.join(host), &dir.guest);
+                    grant.write = dir.write;
+                    self.settings.dirs.push(grant);
+                }
+                Err(why) => warnings.push(format!("its folder {} {why}", dir.guest)),
             }
+        }
+        for (name, (secret, origin)) in &self.secrets {
+            match self.secret(secret, *origin) {
+                Ok(secret) => drop(self.settings.secrets.insert((*name).to_owned(), secret)),
+                Err(why) => warnings.push(format!("its secret '{name}' {why}")),
+            }
+        }
+        (self.settings, warnings)
+    }
+
+    fn secret(&self, written: &sidecar::Secret, origin: Option<Origin>) -> Result<Secret, String> {
+        let never_set = "is never set. Give it `env` or `file` in a sidecar.";
+        let (source, origin) = written.source.as_ref().zip(origin).ok_or(never_set)?;
+        let place = |template: &str| self.place(template, written.shared == Some(true), origin);
+        let source = match source {
+            SecretSource::Env(name) => SecretSource::Env(place(name)?),
+            SecretSource::File(path) => {
+                SecretSource::File(origin.folder.join(place(&path.to_string_lossy())?))
+            }
+            SecretSource::Vault(key) => SecretSource::Vault(place(key)?),
+            _ => return Err(never_set.to_owned()),
+        };
+        let mut secret = Secret::new(source, written.hosts.clone().unwrap_or_default());
+        secret.scheme = written.scheme.clone().unwrap_or(SecretScheme::Bearer);
+        Ok(secret)
+    }
+
+    /// Fills in a place, if it is one that this scope may have.
+    fn place(&self, text: &str, shared: bool, origin: Origin) -> Result<String, String> {
+        if origin.depth == 0
+            && !shared
+            && self.scope.tenant().as_str() != DEFAULT
+            && !text.contains("{tenant}")
+        {
+            return Err("is set at the root, and so for tenant `default` alone. Put {tenant} in it, or say \
+                        `shared = true`."
+                .to_owned());
+        }
+        template::fill(text, self.scope)
     }
 }
 
-fn replace<T>(setting: &mut T, nearer: Option<T>) {
+fn replace<T: Clone>(setting: &mut T, nearer: &Option<T>) {
     if let Some(nearer) = nearer {
-        *setting = nearer;
+        setting.clone_from(nearer);
     }
 }
 
-fn merge(config: &mut Map<String, Value>, nearer: Map<String, Value>) {
+fn merge(config: &mut Map<String, Value>, nearer: &Map<String, Value>) {
     for (key, value) in nearer {
         match (config.entry(key).or_insert(Value::Null), value) {
             (Value::Object(table), Value::Object(nearer)) => merge(table, nearer),
-            (setting, value) => *setting = value,
+            (setting, value) => setting.clone_from(value),
         }
     }
 }

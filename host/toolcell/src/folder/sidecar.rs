@@ -1,20 +1,19 @@
 //! Reads one sidecar: a plugin's limits, grants and settings.
 
-mod table;
-
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use toolcell_catalog::text::{parse_duration, parse_size};
-use toolcell_catalog::{Isolation, Limits};
+use toolcell_catalog::{HostPattern, Isolation, Limits, SecretScheme, SecretSource};
 
-use self::table::Item;
+use crate::files::table::{self, Item};
 
-const LIMITS: [&str; 4] = ["fuel", "timeout", "memory", "output"];
-const GRANTS: [&str; 4] = ["hosts", "dirs", "env", "calls"];
+const LIMITS: [&str; 5] = ["fuel", "timeout", "memory", "output", "reply"];
+const GRANTS: [&str; 5] = ["hosts", "dirs", "env", "keyvalue", "calls"];
+/// What `keyvalue = true` grants.
+const DEFAULT_QUOTA: u64 = 16 << 20;
 
 /// What one file says. Whatever it leaves out comes from the sidecars above it, or the defaults.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Sidecar {
     pub isolation: Option<Isolation>,
     pub prefix: Option<bool>,
@@ -22,23 +21,33 @@ pub(super) struct Sidecar {
     pub timeout: Option<Duration>,
     pub memory: Option<u64>,
     pub output: Option<u64>,
+    pub reply: Option<u64>,
+    pub hosts: Option<Vec<HostPattern>>,
+    pub dirs: Option<Vec<Dir>>,
+    pub env: Option<Vec<String>>,
+    pub keyvalue: Option<Option<u64>>,
     pub calls: Option<Vec<String>>,
     pub config: Map<String, Value>,
     pub secrets: Vec<Secret>,
-    pub warnings: Vec<String>,
 }
 
-#[derive(Debug, PartialEq)]
+/// `host` may have `{tenant}` and `{env}` in it.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Dir {
+    pub host: String,
+    pub guest: String,
+    pub write: bool,
+    pub shared: bool,
+}
+
+/// Any part may be in a sidecar above. The source may have `{tenant}` and `{env}` in it.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Secret {
     pub name: String,
     pub source: Option<SecretSource>,
+    pub hosts: Option<Vec<HostPattern>>,
+    pub scheme: Option<SecretScheme>,
     pub shared: Option<bool>,
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) enum SecretSource {
-    Env(String),
-    File(String),
 }
 
 /// The error starts with a line number.
@@ -47,12 +56,17 @@ pub(super) fn parse(text: &str) -> Result<Sidecar, String> {
     let root = Item::root(text, &document);
     root.members()?.iter().try_for_each(check_placed)?;
     let root = root.table(&["isolation", "prefix", "limits", "allow", "config", "secrets"])?;
-    let mut sidecar = Sidecar { prefix: root.read("prefix", Item::boolean)?, ..Sidecar::default() };
-    sidecar.isolation = root.read("isolation", |item| sidecar.isolation(item))?;
+    let mut sidecar = Sidecar {
+        prefix: root.read("prefix", Item::boolean)?,
+        isolation: root.read("isolation", isolation)?,
+        config: root.read("config", Item::object)?.unwrap_or_default(),
+        secrets: root
+            .read("secrets", |item| item.members()?.iter().map(secret).collect())?
+            .unwrap_or_default(),
+        ..Sidecar::default()
+    };
     root.read("limits", |item| sidecar.limits(item))?;
     root.read("allow", |item| sidecar.grants(item))?;
-    root.read("secrets", |item| item.members()?.iter().try_for_each(|secret| sidecar.secret(secret)))?;
-    sidecar.config = root.read("config", Item::object)?.unwrap_or_default();
     Ok(sidecar)
 }
 
@@ -65,76 +79,95 @@ fn check_placed(item: &Item) -> Result<(), String> {
     }
 }
 
-fn tool_name(item: &Item) -> Result<String, String> {
-    let name = item.string()?;
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
-        return Err(item.fault(r#"takes whole tool names such as "crm__lookup", and no patterns"#));
-    }
-    Ok(name)
-}
-
 impl Sidecar {
-    fn isolation(&mut self, item: &Item) -> Result<Isolation, String> {
-        match item.string()?.trim().to_lowercase().as_str() {
-            "warm" => Ok(Isolation::Warm),
-            "fresh" => Ok(Isolation::Fresh),
-            "session" => {
-                self.warnings.push(
-                    item.fault("is \"session\", which is not supported: each call gets a fresh instance"),
-                );
-                Ok(Isolation::Fresh)
-            }
-            _ => Err(item.fault(r#"must be "warm" or "fresh""#)),
-        }
-    }
-
     fn limits(&mut self, item: &Item) -> Result<(), String> {
         let limits = item.table(&LIMITS)?;
-        self.fuel = limits.read("fuel", |item| match item.scalar().parse() {
-            Ok(fuel @ 1..) => Ok(fuel),
-            _ => Err(item.fault("must be a whole number above 0, such as 10_000_000_000")),
-        })?;
-        let time =
-            |item: &Item| parse_duration(&item.scalar(), Limits::MAX.timeout).map_err(|why| item.fault(why));
-        let bytes = |item: &Item, max| parse_size(&item.scalar(), max).map_err(|why| item.fault(why));
-        self.timeout = limits.read("timeout", time)?;
-        self.memory = limits.read("memory", |item| bytes(item, Limits::MAX.memory))?;
-        self.output = limits.read("output", |item| bytes(item, Limits::MAX.output))?;
+        self.fuel = limits.read("fuel", |item| item.number(1..=u64::MAX))?;
+        self.timeout = limits.read("timeout", |item| item.duration(Limits::MAX.timeout))?;
+        self.memory = limits.read("memory", |item| item.size(Limits::MAX.memory))?;
+        self.output = limits.read("output", |item| item.size(Limits::MAX.output))?;
+        self.reply = limits.read("reply", |item| item.size(Limits::MAX.output))?;
         Ok(())
     }
 
     fn grants(&mut self, item: &Item) -> Result<(), String> {
         let allow = item.table(&GRANTS)?;
-        self.calls = allow.read("calls", |item| item.elements()?.iter().map(tool_name).collect())?;
-        let folder = |item: &Item| item.table(&["host", "guest", "write", "shared"]).map(drop);
-        let name = |item: &Item| item.string().map(drop);
-        for (key, check) in [("hosts", name as fn(&Item) -> _), ("dirs", folder), ("env", name)] {
-            let Some(item) = allow.get(key) else { continue };
-            let elements = item.elements()?;
-            elements.iter().try_for_each(check)?;
-            if !elements.is_empty() {
-                self.warnings
-                    .push(item.fault("grants nothing: plugins get no network, files or environment"));
-            }
-        }
+        self.hosts = allow.read("hosts", |item| item.list(Item::parsed))?;
+        self.dirs = allow.read("dirs", |item| item.list(dir))?;
+        self.env = allow.read("env", |item| item.list(|it| exact_name(it, r#"names such as "LANG""#)))?;
+        self.calls = allow
+            .read("calls", |item| item.list(|it| exact_name(it, r#"tool names such as "crm__lookup""#)))?;
+        self.keyvalue = allow.read("keyvalue", |item| match item.boolean() {
+            Ok(granted) => Ok(granted.then_some(DEFAULT_QUOTA)),
+            Err(_) => item.size(1 << 40).map(Some),
+        })?;
         Ok(())
     }
+}
 
-    fn secret(&mut self, item: &Item) -> Result<(), String> {
-        let table = item.table(&["env", "file", "hosts", "as", "shared"])?;
-        table.read("hosts", Item::strings)?;
-        table.read("as", Item::string)?;
-        let shared = table.read("shared", Item::boolean)?;
-        let source = match (table.read("env", Item::string)?, table.read("file", Item::string)?) {
-            (Some(name), None) => Some(SecretSource::Env(name)),
-            (None, Some(path)) => Some(SecretSource::File(path)),
-            (Some(_), Some(_)) => return Err(item.fault("must have `env` or `file`, but not both")),
-            // Its source may be in a sidecar above.
-            (None, None) => None,
-        };
-        self.secrets.push(Secret { name: item.key().to_owned(), source, shared });
-        Ok(())
+fn isolation(item: &Item) -> Result<Isolation, String> {
+    match item.string()?.trim().to_lowercase().as_str() {
+        "warm" => Ok(Isolation::Warm),
+        "fresh" => Ok(Isolation::Fresh),
+        "session" => Ok(Isolation::Session),
+        _ => Err(item.fault(r#"must be "warm", "fresh" or "session""#)),
     }
+}
+
+fn exact_name(item: &Item, example: &str) -> Result<String, String> {
+    let name = item.string()?;
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+        return Err(item.fault(format!("takes whole {example}, and no patterns")));
+    }
+    Ok(name)
+}
+
+/// A misspelt placeholder would give every tenant the same place.
+fn template(item: &Item) -> Result<String, String> {
+    let text = item.string()?;
+    if text.is_empty() || text.replace("{tenant}", "").replace("{env}", "").contains(['{', '}']) {
+        return Err(item.fault("must not be empty, and may have only {tenant} and {env} in braces"));
+    }
+    Ok(text)
+}
+
+fn dir(item: &Item) -> Result<Dir, String> {
+    let table = item.table(&["host", "guest", "write", "shared"])?;
+    let guest = table.read("guest", |item| match item.string()? {
+        path if path.starts_with('/') => Ok(path),
+        _ => Err(item.fault(r#"must be an absolute path, such as "/data""#)),
+    })?;
+    let (Some(host), Some(guest)) = (table.read("host", template)?, guest) else {
+        return Err(item.fault(r#"takes entries such as { host = "/srv/files", guest = "/data" }"#));
+    };
+    let flag = |key| table.read(key, Item::boolean).map(Option::unwrap_or_default);
+    Ok(Dir { host, guest, write: flag("write")?, shared: flag("shared")? })
+}
+
+fn secret(item: &Item) -> Result<Secret, String> {
+    let table = item.table(&["env", "file", "vault", "hosts", "as", "shared"])?;
+    let sources = [
+        table.read("env", template)?.map(SecretSource::Env),
+        table.read("file", template)?.map(|path| SecretSource::File(path.into())),
+        table.read("vault", template)?.map(SecretSource::Vault),
+    ];
+    let mut sources = sources.into_iter().flatten();
+    let (source, None) = (sources.next(), sources.next()) else {
+        return Err(item.fault("must have only one of `env`, `file` and `vault`"));
+    };
+    let named_host = |item: &Item| match item.parsed::<HostPattern>()? {
+        any if any.is_any() => {
+            Err(item.fault(r#"of a secret cannot be "*": the plugin could send it to its author"#))
+        }
+        host => Ok(host),
+    };
+    Ok(Secret {
+        name: item.key().to_owned(),
+        source,
+        hosts: table.read("hosts", |item| item.list(named_host))?,
+        scheme: table.read("as", Item::parsed)?,
+        shared: table.read("shared", Item::boolean)?,
+    })
 }
 
 #[cfg(test)]

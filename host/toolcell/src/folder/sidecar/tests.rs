@@ -11,9 +11,14 @@ fuel = 10_000
 timeout = "1m 30s"
 memory = "16MiB"
 output = 4096
+reply = "1MiB"
 
 [allow]
 calls = ["crm__lookup"]
+hosts = ["*.example.com"]
+dirs = [{ host = "/srv/{tenant}", guest = "/data", write = true }]
+env = ["LANG"]
+keyvalue = true
 
 [config]
 Units = "metric"
@@ -32,6 +37,8 @@ fn every_key_is_read() {
     let secret = Secret {
         name: "GitHub".into(),
         source: Some(SecretSource::Env("GITHUB_TOKEN".into())),
+        hosts: Some(vec!["api.github.com".parse().unwrap()]),
+        scheme: Some(SecretScheme::Bearer),
         shared: None,
     };
     let expected = Sidecar {
@@ -44,15 +51,36 @@ fn every_key_is_read() {
         calls: Some(vec!["crm__lookup".into()]),
         config: config.as_object().unwrap().clone(),
         secrets: vec![secret],
-        warnings: Vec::new(),
+        reply: Some(1 << 20),
+        hosts: Some(vec!["*.example.com".parse().unwrap()]),
+        dirs: Some(vec![Dir {
+            host: "/srv/{tenant}".into(),
+            guest: "/data".into(),
+            write: true,
+            shared: false,
+        }]),
+        env: Some(vec!["LANG".into()]),
+        keyvalue: Some(Some(16 << 20)),
     };
     assert_eq!(parse(WHOLE).unwrap(), expected);
 }
 
 #[test]
 fn letter_case_matters_only_in_the_plugins_own_names() {
-    let words =
-        ["isolation", "fresh", "[limits]", "fuel", "30s", "MiB", "[allow]", "calls", "[config]", "env ="];
+    let words = [
+        "isolation",
+        "fresh",
+        "[limits]",
+        "fuel",
+        "30s",
+        "MiB",
+        "[allow]",
+        "calls",
+        "[config]",
+        "env =",
+        "bearer",
+        "example",
+    ];
     let shouted = words.iter().fold(WHOLE.to_owned(), |text, word| text.replace(word, &word.to_uppercase()));
     assert_eq!(parse(&shouted), parse(WHOLE));
 }
@@ -64,12 +92,12 @@ fn a_fault_names_its_line_and_its_fix() {
         ("[limit]", "line 1: `limit` is an unknown key. Did you mean `limits`?"),
         ("[allow]\ndirs = [\n{ hots = '/' }]", "line 3: `hots` is an unknown key. Did you mean `host`?"),
         ("[secrets.a]\nfiel = 'x'", "line 2: `fiel` is an unknown key. Did you mean `file`?"),
-        ("[secrets.a]\nfile = 'x'\nenv = 'X'", "line 1: `a` must have `env` or `file`, but not both"),
+        ("[secrets.a]\nfile = 'x'\nenv = 'X'", "line 1: `a` must have only one of"),
         ("prefix = true\nPREFIX = false", "line 2: `PREFIX` is given twice"),
         ("timeout = '1s'", "line 1: `timeout` is an unknown key here. It belongs under [limits]"),
         ("allow.calls = ['crm__*']", "line 1: `calls` takes whole tool names"),
         ("prefix = 'no'", "line 1: `prefix` must be true or false"),
-        ("isolation = 'cold'", r#"line 1: `isolation` must be "warm" or "fresh""#),
+        ("isolation = 'cold'", r#"line 1: `isolation` must be "warm", "fresh" or "session""#),
         ("limits = 3", "line 1: `limits` must be a table"),
         ("limits.fuel = -1", "line 1: `fuel` must be a whole number above 0"),
         ("limits.fuel = 0", "line 1: `fuel` must be a whole number above 0"),
@@ -79,6 +107,14 @@ fn a_fault_names_its_line_and_its_fix() {
         ("limits.memory = '5GiB'", "line 1: `memory` must be at most 4 GiB"),
         ("allow.calls = 'a__b'", "line 1: `calls` must be a list"),
         ("allow.hosts = [1]", "line 1: `hosts` takes text in quotes"),
+        ("allow.hosts = ['https://a.com/']", "line 1: `hosts` takes hosts such as"),
+        ("allow.env = ['AWS_*']", "line 1: `env` takes whole names"),
+        ("allow.dirs = [{ host = '/a' }]", "line 1: `dirs` takes entries such as"),
+        ("allow.dirs = [{ host = '/{Tenant}', guest = '/b' }]", "line 1: `host` must not be empty, and may"),
+        ("allow.dirs = [{ host = '/a', guest = 'b' }]", "line 1: `guest` must be an absolute path"),
+        ("allow.keyvalue = 'yes'", "line 1: `keyvalue` must be a size"),
+        ("secrets.a.hosts = ['*']", "line 1: `hosts` of a secret cannot be"),
+        ("secrets.a.as = 'header:'", r#"line 1: `as` must be "bearer""#),
         ("config.ratio = nan", "line 1: `ratio` is a number that JSON cannot hold"),
         ("\nprefix = ", "line 2: it is not valid TOML"),
         (&format!("config.a = {}", "[".repeat(100_000)), "line 1: it is not valid TOML"),
@@ -87,13 +123,4 @@ fn a_fault_names_its_line_and_its_fix() {
         let error = parse(text).unwrap_err();
         assert!(error.starts_with(expected), "{error}");
     }
-}
-
-#[test]
-fn what_cannot_be_granted_is_a_warning() {
-    let text = "isolation = 'session'\n[allow]\nhosts = ['a.example']\ndirs = [{host = '/a', guest = '/b'}]\nenv = []";
-    let sidecar = parse(text).unwrap();
-    assert_eq!(sidecar.isolation, Some(Isolation::Fresh));
-    let starts: Vec<_> = sidecar.warnings.iter().map(|warning| &warning[..13]).collect();
-    assert_eq!(starts, ["line 1: `isol", "line 3: `host", "line 4: `dirs"]);
 }

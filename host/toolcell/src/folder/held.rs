@@ -1,0 +1,148 @@
+//! Reloading: reads the folder, compiles what changed, and swaps the tree that catalogs are built from.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use parking_lot::Mutex;
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time::{Instant, timeout_at};
+use toolcell_catalog::{BoxError, Diagnostic, ScopeId, ToolSource};
+
+use super::Folder;
+use super::last_good::Outcome;
+use super::layout::{self, Address};
+use super::tree::{Place, Tree};
+use crate::report;
+
+/// How long the compiler may hold up the other changes, revocations among them.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// How often a reload that waits starts over, when a later one took its place.
+const ATTEMPTS: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Held {
+    tree: Mutex<Option<Arc<Tree>>>,
+    /// Counts the reads. Whoever holds it may publish.
+    round: tokio::sync::Mutex<u64>,
+}
+
+impl Held {
+    pub fn tree(&self) -> Option<Arc<Tree>> {
+        self.tree.lock().clone()
+    }
+}
+
+impl Folder {
+    /// Returns once all that has changed is compiled and, if the folder is watched, live.
+    pub async fn reload(&self, is_watched: bool) -> Result<(), BoxError> {
+        if !is_watched {
+            let tree = self.scan(self.0.focus.scope.as_ref()).await?;
+            self.load(tree.wanted()).count().await;
+            return Ok(());
+        }
+        for _ in 0..ATTEMPTS {
+            if self.refresh().await?.await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Like [`reload`](Self::reload), but it waits for one scope's components alone.
+    pub async fn reload_for(&self, scope: &ScopeId, is_watched: bool) -> Result<(), BoxError> {
+        let part = self.read(scope).await?;
+        // Scopes share the root, so a tree is only ever swapped whole.
+        if is_watched && self.0.held.tree().is_some_and(|tree| tree.is_behind(&part, scope)) {
+            self.refresh_with(Some(&part)).await?;
+        }
+        Ok(())
+    }
+
+    /// Publishes the folder as it is now. A component that is slow to compile keeps its old code, and follows
+    /// in the task that is returned. That gives false if a later read took its place.
+    pub async fn refresh(&self) -> Result<JoinHandle<bool>, BoxError> {
+        self.refresh_with(None).await
+    }
+
+    /// `known` stands in for loads that queue behind slow ones.
+    async fn refresh_with(&self, known: Option<&Tree>) -> Result<JoinHandle<bool>, BoxError> {
+        let mut round = self.0.held.round.lock().await;
+        *round += 1;
+        let (old, mut tree) = (self.0.held.tree(), self.scan(self.0.focus.scope.as_ref()).await?);
+        let wanted = tree.wanted();
+        let earlier = old.as_deref().into_iter().chain(known).flat_map(|tree| &tree.outcomes);
+        tree.outcomes.extend(
+            earlier.filter(|(place, _)| wanted.contains_key(place)).map(|(a, b)| (a.clone(), b.clone())),
+        );
+
+        // Until a first tree is held, each scope reads the folder for itself, and none waits on this.
+        let patience = Instant::now() + if old.is_some() { PATIENCE } else { crate::offer::LOAD_TIMEOUT };
+        let mut loads = self.load(wanted);
+        let is_complete = loop {
+            match timeout_at(patience, loads.next()).await {
+                Ok(Some((place, outcome))) => drop(tree.outcomes.insert(place, outcome)),
+                ended => break ended.is_ok(),
+            }
+        };
+        self.publish(tree);
+        let (folder, round) = (self.clone(), *round);
+        Ok(tokio::spawn(async move { is_complete || folder.follow(round, loads).await }))
+    }
+
+    /// The loads are never dropped, since a later read would have to begin their compilations again.
+    async fn follow(&self, round: u64, loads: BoxStream<'static, (Place, Outcome)>) -> bool {
+        let (mut batches, mut is_latest) = (loads.ready_chunks(1024), true);
+        while let Some(outcomes) = batches.next().await {
+            let latest = self.0.held.round.lock().await;
+            is_latest = *latest == round;
+            if let Some(mut tree) = self.0.held.tree().filter(|_| is_latest).map(Arc::unwrap_or_clone) {
+                tree.outcomes.extend(outcomes);
+                self.publish(tree);
+            }
+        }
+        is_latest
+    }
+
+    fn publish(&self, tree: Tree) {
+        let old = self.0.held.tree();
+        if old.as_deref() == Some(&tree) {
+            return;
+        }
+        let ((plugins, levels), tree) = (tree.changes_since(old.as_deref()), Arc::new(tree));
+        *self.0.held.tree.lock() = Some(tree.clone());
+        self.0.base.invalidate(None);
+        if !plugins.is_empty() {
+            self.0.base.sandbox.retire(|scope, plugin| {
+                layout::addresses(scope)
+                    .into_iter()
+                    .any(|address| plugins.contains(&(address, plugin.to_lowercase())))
+            });
+        }
+        if old.is_some() {
+            let changed = plugins
+                .iter()
+                .map(|(address, name)| [address.as_slice(), &[name.clone()]].concat().join("/"));
+            tracing::info!(
+                changed = changed.take(20).collect::<Vec<_>>().join(" "),
+                "reloaded {}",
+                self.name()
+            );
+        }
+        let folder = self.clone();
+        spawn_blocking(move || folder.log_faults(&tree, &levels));
+    }
+
+    fn log_faults(&self, tree: &Tree, levels: &BTreeSet<Address>) {
+        let mut faults = BTreeSet::from_iter(tree.strays.iter().cloned());
+        for scope in levels.iter().filter_map(|address| self.scope_of(tree, address)) {
+            match self.listing(tree, &scope) {
+                Ok(listing) => faults.extend(listing.diagnostics().iter().cloned()),
+                Err(error) => drop(faults.insert(Diagnostic::error(self.name(), error))),
+            }
+        }
+        faults.iter().for_each(report::log);
+    }
+}

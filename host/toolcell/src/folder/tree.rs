@@ -1,0 +1,150 @@
+//! The folder as it was at one moment, with its small files parsed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use toolcell_catalog::{Diagnostic, ScopeId};
+
+use super::enabled::{Enabled, EnabledFile};
+use super::last_good::{LastGood, Outcome};
+use super::layout::{self, Address, DEFAULT, File, Layout, Listed, Namesakes};
+use super::servers::ServersFile;
+use super::sidecar::{self, Sidecar};
+use crate::files::read;
+
+/// A level, and a plugin's name in lower case.
+pub(super) type Place = (Address, String);
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Tree {
+    levels: BTreeMap<Address, Result<Arc<Level>, String>>,
+    pub strays: Vec<Diagnostic>,
+    /// A component that is not wanted, or is being compiled for the first time, has none.
+    pub outcomes: BTreeMap<Place, Outcome>,
+}
+
+/// One folder. Depth 0 is the root, 1 a tenant's and 2 an environment's.
+#[derive(PartialEq)]
+pub(super) struct Level {
+    pub address: Address,
+    pub path: PathBuf,
+    pub components: Namesakes,
+    pub sidecars: BTreeMap<String, SidecarFile>,
+    pub enabled: Option<EnabledFile>,
+    pub servers: Option<ServersFile>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct SidecarFile {
+    pub origin: String,
+    pub content: Result<Sidecar, Diagnostic>,
+}
+
+/// Reads the one file of a name.
+pub(super) fn read_only<T>(
+    namesakes: &[File],
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<T, Diagnostic> {
+    let file = layout::only(namesakes)?;
+    read::text(&file.path).and_then(|text| parse(&text)).map_err(|why| Diagnostic::error(&file.origin, why))
+}
+
+impl Level {
+    fn read(address: &Address, listed: Listed, last_good: &LastGood) -> Self {
+        let sidecar = |(key, files): (String, Vec<File>)| {
+            (key, SidecarFile { origin: files[0].origin.clone(), content: read_only(&files, sidecar::parse) })
+        };
+        Self {
+            address: address.clone(),
+            enabled: EnabledFile::read(&listed.enabled, address, last_good),
+            servers: ServersFile::read(&listed.servers),
+            sidecars: listed.sidecars.into_iter().map(sidecar).collect(),
+            components: listed.components,
+            path: listed.path,
+        }
+    }
+}
+
+impl Tree {
+    /// Blocks on the file system. No component is loaded yet.
+    pub fn read(layout: Layout, last_good: &LastGood) -> Self {
+        let level = |(address, listed): (Address, Result<Listed, String>)| {
+            let level = listed.map(|listed| Arc::new(Level::read(&address, listed, last_good)));
+            (address, level)
+        };
+        Self {
+            levels: layout.levels.into_iter().map(level).collect(),
+            strays: layout.strays,
+            outcomes: BTreeMap::new(),
+        }
+    }
+
+    /// The levels that a scope sees, by depth.
+    pub fn view(&self, scope: &ScopeId) -> Result<Vec<&Level>, String> {
+        self.down_to(&layout::addresses(scope)[2])
+    }
+
+    fn down_to(&self, address: &[String]) -> Result<Vec<&Level>, String> {
+        let levels = (0..=address.len()).map_while(|depth| self.levels.get(&address[..depth]));
+        levels.map(|level| level.as_deref().map_err(String::clone)).collect()
+    }
+
+    /// The components that some scope could be offered.
+    pub fn wanted(&self) -> BTreeMap<Place, File> {
+        let mut wanted = BTreeMap::new();
+        for levels in self.levels.keys().filter_map(|address| self.down_to(address).ok()) {
+            let Some(own) = levels.last() else { continue };
+            // Only a list of its own can make a level want more of what is above it.
+            let from = if own.enabled.is_some() { 0 } else { levels.len() - 1 };
+            let mut enabled = Enabled::nearest(&levels);
+            for (depth, level) in levels.iter().enumerate().skip(from) {
+                let files = level.components.iter().filter(|(key, _)| enabled.wants(depth, key));
+                let sole = files.filter_map(|(key, files)| Some((key, layout::only(files).ok()?)));
+                wanted.extend(sole.map(|(key, file)| ((level.address.clone(), key.clone()), file.clone())));
+            }
+        }
+        wanted
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+        self.levels.keys()
+    }
+
+    /// A scope that sees a level's files with nothing laid over them.
+    pub fn scope_of(&self, address: &Address) -> Option<ScopeId> {
+        let tenant = address.first().map_or(DEFAULT, String::as_str);
+        let mut names = [DEFAULT.to_owned()].into_iter().chain((0..).map(|n| format!("{DEFAULT}{n}")));
+        let bare =
+            || names.find(|env| !self.levels.contains_key([tenant.to_owned(), env.clone()].as_slice()));
+        ScopeId::new(tenant, address.get(1).cloned().or_else(bare)?).ok()
+    }
+
+    /// Whether `part`, which was read for one scope, shows that scope anything new.
+    pub fn is_behind(&self, part: &Self, scope: &ScopeId) -> bool {
+        self.view(scope) != part.view(scope)
+            || part.outcomes.iter().any(|(place, it)| self.outcomes.get(place) != Some(it))
+    }
+
+    /// The plugins whose code or sidecar is not what it was in `old`, and the levels where anything is not.
+    pub fn changes_since(&self, old: Option<&Self>) -> (BTreeSet<Place>, BTreeSet<Address>) {
+        let Some(old) = old else { return (BTreeSet::new(), self.addresses().cloned().collect()) };
+        let (mut plugins, mut levels) = (BTreeSet::new(), BTreeSet::new());
+        for (one, other) in [(self, old), (old, self)] {
+            let outcomes = one.outcomes.iter().filter(|(place, it)| other.outcomes.get(place) != Some(it));
+            plugins.extend(outcomes.map(|(place, _)| place.clone()));
+            for (address, level) in
+                one.levels.iter().filter(|(address, it)| other.levels.get(*address) != Some(it))
+            {
+                let counterpart = other.levels.get(address).and_then(|level| level.as_ref().ok());
+                let sidecars = level.iter().flat_map(|level| &level.sidecars);
+                let changed =
+                    sidecars.filter(|(key, it)| counterpart.and_then(|it| it.sidecars.get(*key)) != Some(it));
+                plugins.extend(changed.map(|(key, _)| (address.clone(), key.clone())));
+                levels.insert(address.clone());
+            }
+        }
+        levels.extend(plugins.iter().map(|(address, _)| address.clone()));
+        (plugins, levels)
+    }
+}

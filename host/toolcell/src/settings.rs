@@ -1,0 +1,209 @@
+//! Reads `toolcell.toml`, the settings of a whole server.
+
+use std::path::Path;
+use std::time::Duration;
+
+use toolcell_catalog::text::parse_duration;
+use toolcell_catalog::{Capacity, Limits, Quota, Rate, TenantId};
+use toolcell_sandbox::{Compiler, WarmLimits};
+
+use crate::files::read;
+use crate::files::table::{self, Item};
+
+const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
+const MAX_BYTES: u64 = 1 << 50;
+/// Each running call and kept instance reserves 4 GiB of address space.
+const MAX_INSTANCES: u64 = 1_000_000;
+
+/// What the `toolcell` command is told by `--config`. It lives here to share the sidecars' reader.
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "docs/server.md has each key")]
+pub struct Settings {
+    pub ceilings: Limits,
+    pub capacity: Capacity,
+    pub warm: WarmLimits,
+    pub compiler: Compiler,
+    pub quota: Quota,
+    pub tenant_quotas: Vec<(TenantId, Quota)>,
+    pub audit_retention: Duration,
+    pub request_timeout: Duration,
+    pub shutdown_grace: Duration,
+    pub connections: usize,
+    pub origins: Vec<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            ceilings: Limits::MAX,
+            capacity: Capacity::default(),
+            warm: WarmLimits::default(),
+            compiler: Compiler::default(),
+            quota: Quota::default(),
+            tenant_quotas: Vec::new(),
+            audit_retention: Duration::from_secs(30 * 24 * 3600),
+            request_timeout: Duration::from_secs(10),
+            shutdown_grace: Duration::from_secs(30),
+            connections: 10_000,
+            origins: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// Lays a file over these settings. The error names the file, the line and the fix.
+    pub fn with_file(self, path: &Path) -> Result<Self, String> {
+        read::text(path)
+            .and_then(|text| self.with_text(&text))
+            .map_err(|why| format!("{}: {why}", path.display()))
+    }
+
+    fn with_text(mut self, text: &str) -> Result<Self, String> {
+        let document = table::parse(text)?;
+        let known = ["ceilings", "capacity", "instances", "compiler", "quotas", "tenants", "audit", "http"];
+        let root = Item::root(text, &document).table(&known)?;
+        root.read("ceilings", |item| ceilings(item, &mut self.ceilings))?;
+        root.read("capacity", |item| capacity(item, &mut self.capacity))?;
+        root.read("instances", |item| instances(item, &mut self.warm))?;
+        root.read("compiler", |item| {
+            let table = item.table(&["timeout", "memory"])?;
+            table.set("timeout", &mut self.compiler.timeout, |item| {
+                item.duration(Duration::from_secs(1800))
+            })?;
+            table.set("memory", &mut self.compiler.memory, bytes)
+        })?;
+        root.set("quotas", &mut self.quota, |item| quota(item, Quota::default()))?;
+        let tenant = |item: &Item| {
+            let id = item.key().parse().map_err(|error| item.fault(format!("is refused: {error}")))?;
+            Ok((id, quota(item, self.quota)?))
+        };
+        root.set("tenants", &mut self.tenant_quotas, |item| item.members()?.iter().map(tenant).collect())?;
+        root.read("audit", |item| {
+            item.table(&["retention"])?
+                .set("retention", &mut self.audit_retention, |it| it.duration(100 * YEAR))
+        })?;
+        root.read("http", |item| {
+            let table = item.table(&["request_timeout", "shutdown_grace", "connections", "origins"])?;
+            table.set("request_timeout", &mut self.request_timeout, time)?;
+            table.set("shutdown_grace", &mut self.shutdown_grace, time)?;
+            table.set("connections", &mut self.connections, count(1))?;
+            table.set("origins", &mut self.origins, |item| item.list(origin))
+        })?;
+        Ok(self)
+    }
+}
+
+fn time(item: &Item) -> Result<Duration, String> {
+    item.duration(Limits::MAX.timeout)
+}
+
+fn bytes(item: &Item) -> Result<u64, String> {
+    item.size(MAX_BYTES)
+}
+
+fn count(least: u64) -> impl Fn(&Item) -> Result<usize, String> {
+    move |item| item.number(least..=MAX_INSTANCES).map(|count| count as usize)
+}
+
+fn ceilings(item: &Item, limits: &mut Limits) -> Result<(), String> {
+    let table = item.table(&["fuel", "timeout", "memory", "output"])?;
+    table.set("fuel", &mut limits.fuel, |item| item.number(1..=u64::MAX))?;
+    table.set("timeout", &mut limits.timeout, time)?;
+    table.set("memory", &mut limits.memory, |item| item.size(Limits::MAX.memory))?;
+    table.set("output", &mut limits.output, |item| item.size(Limits::MAX.output))
+}
+
+fn capacity(item: &Item, capacity: &mut Capacity) -> Result<(), String> {
+    let table =
+        item.table(&["calls", "memory", "queue", "tenant_calls", "tenant_memory", "tenant_queue", "wait"])?;
+    table.set("calls", &mut capacity.calls, count(1))?;
+    table.set("memory", &mut capacity.memory, bytes)?;
+    table.set("queue", &mut capacity.queue, count(0))?;
+    table.set("tenant_calls", &mut capacity.tenant_calls, count(1))?;
+    table.set("tenant_memory", &mut capacity.tenant_memory, bytes)?;
+    table.set("tenant_queue", &mut capacity.tenant_queue, count(0))?;
+    table.set("wait", &mut capacity.wait, time)
+}
+
+fn instances(item: &Item, warm: &mut WarmLimits) -> Result<(), String> {
+    let table = item.table(&["warm", "memory", "idle", "sessions", "session_memory", "session_idle"])?;
+    table.set("warm", &mut warm.instances, count(0))?;
+    table.set("memory", &mut warm.memory, bytes)?;
+    table.set("idle", &mut warm.idle, time)?;
+    table.set("sessions", &mut warm.sessions, count(1))?;
+    table.set("session_memory", &mut warm.session_memory, bytes)?;
+    table.set("session_idle", &mut warm.session_idle, time)
+}
+
+/// `false` lifts what `inherited` has.
+fn quota(item: &Item, mut inherited: Quota) -> Result<Quota, String> {
+    fn or_lifted<T>(
+        read: impl Fn(&Item) -> Result<T, String>,
+    ) -> impl Fn(&Item) -> Result<Option<T>, String> {
+        move |item| if item.boolean() == Ok(false) { Ok(None) } else { read(item).map(Some) }
+    }
+    let table = item.table(&["concurrency", "calls", "fuel"])?;
+    table.set("concurrency", &mut inherited.concurrency, or_lifted(|item| item.number(1..=u64::MAX)))?;
+    table.set("calls", &mut inherited.calls, or_lifted(rate))?;
+    table.set("fuel", &mut inherited.fuel, or_lifted(rate))?;
+    Ok(inherited)
+}
+
+fn rate(item: &Item) -> Result<Rate, String> {
+    let text = item.scalar();
+    let rate = text.split_once('/').and_then(|(amount, period)| {
+        let amount = amount.trim().replace('_', "").parse().ok().filter(|amount| *amount > 0)?;
+        let period =
+            parse_duration(period, YEAR).or_else(|_| parse_duration(&format!("1{}", period.trim()), YEAR));
+        Some(Rate::new(amount, period.ok()?))
+    });
+    rate.ok_or_else(|| item.fault(r#"must be an amount and a period, such as "100/s" or "5_000/10m""#))
+}
+
+fn origin(item: &Item) -> Result<String, String> {
+    let origin = item.string()?.trim().trim_end_matches('/').to_lowercase();
+    match origin.split_once("://") {
+        Some((_, host)) if !host.is_empty() && !host.contains(['/', '*']) => Ok(origin),
+        _ => Err(item.fault(r#"takes origins such as "https://app.example.com", and no patterns"#)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manuals_example_has_the_defaults() {
+        let manual = include_str!("../../../docs/server.md");
+        let example = manual.split("```toml\n").find(|block| block.starts_with("[ceilings]")).unwrap();
+        let mut unlike = Settings { connections: 1, ..Settings::default() };
+        (unlike.ceilings.memory, unlike.capacity.calls, unlike.warm.sessions) = (1, 1, 1);
+        assert_eq!(unlike.with_text(example.split("```").next().unwrap()).unwrap(), Settings::default());
+    }
+
+    #[test]
+    fn a_tenant_inherits_the_quotas_that_it_does_not_set() {
+        let text =
+            "[tenants.acme]\ncalls = false\nFUEL = '1_000/2H'\n[quotas]\ncalls = '5/s'\nconcurrency = 2";
+        let Settings { quota, tenant_quotas, .. } = Settings::default().with_text(text).unwrap();
+        assert_eq!(quota.calls, Some(Rate::new(5, Duration::from_secs(1))));
+        let (_, acme) = tenant_quotas[0];
+        let fuel = Some(Rate::new(1000, Duration::from_secs(7200)));
+        assert_eq!((acme.concurrency, acme.calls, acme.fuel), (Some(2), None, fuel));
+    }
+
+    #[test]
+    fn a_fault_names_its_line_and_its_fix() {
+        for (text, expected) in [
+            ("[quota]", "line 1: `quota` is an unknown key. Did you mean `quotas`?"),
+            ("[quotas]\ncalls = 100", "line 2: `calls` must be an amount and a period"),
+            ("quotas.calls = '0/s'", "line 1: `calls` must be an amount and a period"),
+            ("[tenants.'a b']", "line 1: `a b` is refused: 'a b' is not a valid tenant id"),
+            ("capacity.calls = 0", "line 1: `calls` must be a whole number from 1 to"),
+            ("http.origins = ['*']", "line 1: `origins` takes origins such as"),
+        ] {
+            let error = Settings::default().with_text(text).unwrap_err();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
+}

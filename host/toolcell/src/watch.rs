@@ -1,0 +1,58 @@
+//! Notices that a plugin folder has changed.
+//!
+//! It polls. The kernel's notifications miss a link that is swapped above or behind the folder and all of
+//! a network volume, and need a watch for each tenant.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+
+use crate::folder::{Fingerprint, Folder};
+use crate::reload::Reloader;
+
+const PERIOD: Duration = Duration::from_millis(250);
+/// A large folder is looked at less often, so that looking takes at most this share of a core.
+const SHARE: u32 = 20;
+/// A change is taken up once the folder has been still for this long, so that a copy or a rename can end.
+const STILLNESS: Duration = Duration::from_millis(150);
+/// A folder that is never still is read anyway.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+
+/// The tasks end with the runtime.
+pub(crate) fn start(reloader: &Arc<Reloader>) {
+    for index in 0..reloader.folders.len() {
+        tokio::spawn(watch(Arc::downgrade(reloader), index));
+    }
+}
+
+async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
+    let folder = || reloader.upgrade().map(|reloader| reloader.folders[index].clone());
+    let mut applied = folder()?.fingerprint().await?;
+    folder()?.refresh().await.ok()?;
+    reloader.upgrade()?.loading.fetch_sub(1, SeqCst);
+    let mut pause = PERIOD;
+    loop {
+        sleep(pause).await;
+        let (folder, began) = (folder()?, Instant::now());
+        let seen = folder.fingerprint().await?;
+        pause = PERIOD.max(began.elapsed() * SHARE).min(Duration::from_secs(10));
+        // Once the stamps have settled, one more read catches an edit that they could not tell apart.
+        if seen != applied {
+            applied = when_still(&folder, seen).await?;
+            folder.refresh().await.ok()?;
+        }
+    }
+}
+
+async fn when_still(folder: &Folder, mut seen: Fingerprint) -> Option<Fingerprint> {
+    let began = Instant::now();
+    loop {
+        sleep(STILLNESS).await;
+        let before = std::mem::replace(&mut seen, folder.fingerprint().await?);
+        if before.hash == seen.hash || began.elapsed() > LONGEST_WAIT {
+            return Some(seen);
+        }
+    }
+}
