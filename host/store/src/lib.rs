@@ -1,1 +1,96 @@
-//! Store
+//! Toolcell's keys, key-value data and audit trail, on SQLite or PostgreSQL.
+//!
+//! A [`Store`] connects and migrates when it is first used. It is the storage behind the `keyvalue` grant,
+//! and an [`AuditLog`] writes to it in the background.
+//!
+//! ```
+//! use toolcell_catalog::ScopeId;
+//! use toolcell_store::{Role, Store, Terms};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), toolcell_catalog::BoxError> {
+//! # let folder = tempfile::tempdir()?;
+//! let store = Store::in_folder(folder.path())?;
+//! let (key, token) = store.create_key(Terms::tenant(ScopeId::new("acme", "prod")?, Role::Call)).await?;
+//! assert_eq!(store.key_for(&token).await?.unwrap().id, key.id);
+//!
+//! store.revoke_key(&key.id).await?;
+//! assert!(store.key_for(&token).await?.is_none());
+//! # Ok(()) }
+//! ```
+
+mod audit;
+mod database;
+mod keys;
+mod values;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use tokio::sync::OnceCell;
+use toolcell_catalog::Result;
+
+pub use self::audit::{AuditEntry, AuditLog};
+use self::database::{Database, Location};
+use self::keys::KeyCache;
+pub use self::keys::{Key, Role, Terms};
+
+/// One database. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    location: Location,
+    database: OnceCell<Database>,
+    keys: KeyCache,
+}
+
+impl Store {
+    /// `postgres://USER:PASSWORD@HOST/NAME` or `sqlite:PATH`. Nothing is connected to yet.
+    pub fn at_url(url: &str) -> Result<Self> {
+        Location::from_url(url).map(Self::at)
+    }
+
+    /// The SQLite file `toolcell.db` in a folder. Both are made when they are first needed.
+    pub fn in_folder(folder: &Path) -> Result<Self> {
+        Location::from_file(&folder.join("toolcell.db")).map(Self::at)
+    }
+
+    fn at(location: Location) -> Self {
+        Self(Arc::new(Shared { location, database: OnceCell::new(), keys: KeyCache::default() }))
+    }
+
+    /// The SQLite file, if it is one.
+    pub fn file(&self) -> Option<&Path> {
+        self.0.location.file()
+    }
+
+    /// Connects and migrates now. Unlike a later failure, whose cause goes to the log alone, the error is
+    /// for the operator.
+    pub async fn open(&self) -> Result<()> {
+        self.0.database.get_or_try_init(|| Database::open(&self.0.location)).await.map(drop)
+    }
+
+    /// Waits for the connections to close, which leaves a SQLite database in its one file.
+    pub async fn close(&self) {
+        if let Some(database) = self.0.database.get() {
+            database.close().await;
+        }
+    }
+
+    async fn database(&self) -> Result<&Database> {
+        let opened = self.0.database.get_or_try_init(|| Database::open(&self.0.location)).await;
+        opened.map_err(|error| database::outage("cannot be opened", &error))
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Store({})", self.0.location)
+    }
+}
+
+fn milliseconds(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(i64::MAX))
+}

@@ -1,0 +1,265 @@
+//! The audit trail: queued by calls, written in batches, and deleted when it is old.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use sqlx::Row;
+use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::{Audit, CallRecord, Digest, Result, ScopeId};
+
+use crate::database::{failed, outage};
+use crate::{Store, milliseconds};
+
+const MAX_QUEUED: usize = 65_536;
+/// Past this many bytes of queued arguments, a call hashes its own.
+const MAX_HELD: usize = 64 << 20;
+const FLUSH_PERIOD: Duration = Duration::from_millis(100);
+const RETRY_PERIOD: Duration = Duration::from_secs(1);
+const PRUNE_PERIOD: Duration = Duration::from_secs(60);
+/// Short statements leave room for other writers.
+const BATCH: usize = 1000;
+
+/// The stored record of one call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AuditEntry {
+    /// Rises with each entry.
+    pub id: i64,
+    /// When the call ended, in milliseconds since 1970.
+    pub time_ms: i64,
+    /// The tenant.
+    pub tenant: String,
+    /// The environment.
+    pub env: String,
+    /// Who called. Over HTTP, it is the key's id.
+    pub user: Option<String>,
+    /// None if the tool does not exist.
+    pub plugin: Option<String>,
+    /// The SHA-256 of the component, if it was one.
+    pub plugin_digest: Option<String>,
+    /// The operation or provider.
+    pub operation: String,
+    /// The SHA-256 of the arguments as they were written. They themselves are not kept.
+    pub argument_digest: String,
+    /// Whether another tool made the call.
+    pub nested: bool,
+    /// `ok`, or the kind of the error.
+    pub outcome: String,
+    /// The fuel burnt.
+    pub fuel: u64,
+    /// How long it took, in microseconds.
+    pub duration_us: u64,
+    /// The most bytes that the instance held.
+    pub peak_memory: u64,
+    /// What the plugin tried and had not been granted.
+    pub refusals: Vec<String>,
+}
+
+/// Writes the records of calls to a store, and never makes a call wait for it. Cloning it is cheap.
+///
+/// While the database is slow or down, 65,536 records wait. From half of that, those of calls that were
+/// turned away unrun are dropped, since a flood consists of them. When it is full, all new ones are.
+#[derive(Clone)]
+pub struct AuditLog(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    queue: Mutex<Queue>,
+    /// Taken from the queue, and not written yet. Whoever holds it is the writer.
+    unwritten: tokio::sync::Mutex<Vec<AuditEntry>>,
+    dropped: AtomicU64,
+}
+
+#[derive(Default)]
+struct Queue {
+    records: Vec<Queued>,
+    held_bytes: usize,
+    /// These records, and those that are not written yet.
+    waiting: usize,
+}
+
+enum Queued {
+    Raw(CallRecord),
+    Hashed(Box<AuditEntry>),
+}
+
+impl AuditLog {
+    /// Starts the task that writes, and that deletes entries older than `retention`.
+    pub fn start(store: Store, retention: Duration) -> Self {
+        let log = Self(Arc::new(Shared {
+            store,
+            queue: Mutex::default(),
+            unwritten: Vec::new().into(),
+            dropped: 0.into(),
+        }));
+        tokio::spawn(keep(Arc::downgrade(&log.0), retention));
+        log
+    }
+
+    /// How many records were dropped for want of room.
+    pub fn dropped(&self) -> u64 {
+        self.0.dropped.load(Relaxed)
+    }
+
+    /// Writes all that is queued. What cannot be written stays queued.
+    pub async fn flush(&self) -> Result<()> {
+        // A task of its own, so that a caller who gives up can neither lose entries nor have them written twice.
+        let log = self.clone();
+        tokio::spawn(async move { log.write_queued().await })
+            .await
+            .map_err(|error| outage("is closing", &error))?
+    }
+
+    async fn write_queued(&self) -> Result<()> {
+        let mut unwritten = self.0.unwritten.lock().await;
+        let records = {
+            let mut queue = self.0.queue.lock();
+            queue.held_bytes = 0;
+            std::mem::take(&mut queue.records)
+        };
+        if !records.is_empty() {
+            let hashing = tokio::task::spawn_blocking(|| {
+                records.into_iter().map(Queued::into_entry).collect::<Vec<_>>()
+            });
+            unwritten.extend(hashing.await.unwrap_or_default());
+        }
+        while !unwritten.is_empty() {
+            let batch = unwritten.len().min(BATCH);
+            self.0.store.append(&unwritten[..batch]).await?;
+            unwritten.drain(..batch);
+            self.0.queue.lock().waiting -= batch;
+        }
+        Ok(())
+    }
+}
+
+impl Audit for AuditLog {
+    fn record(&self, record: &CallRecord) {
+        let is_turned_away = matches!(record.outcome(), "busy" | "unknown_tool" | "invalid_arguments");
+        let (mut queue, size) = (self.0.queue.lock(), record.arguments().len());
+        if queue.waiting >= if is_turned_away { MAX_QUEUED / 2 } else { MAX_QUEUED } {
+            self.0.dropped.fetch_add(1, Relaxed);
+            return;
+        }
+        queue.waiting += 1;
+        if queue.held_bytes + size <= MAX_HELD {
+            queue.held_bytes += size;
+            queue.records.push(Queued::Raw(record.clone()));
+        } else {
+            drop(queue);
+            let entry = Queued::Hashed(Box::new(entry(record)));
+            self.0.queue.lock().records.push(entry);
+        }
+    }
+}
+
+async fn keep(log: Weak<Shared>, retention: Duration) {
+    let (mut pause, mut prune_at, mut reported) = (FLUSH_PERIOD, Instant::now(), 0);
+    loop {
+        tokio::time::sleep(pause).await;
+        let Some(log) = log.upgrade().map(AuditLog) else { return };
+        // The store has logged why it failed.
+        pause = if log.write_queued().await.is_ok() { FLUSH_PERIOD } else { RETRY_PERIOD };
+        if log.dropped() > reported {
+            tracing::error!(
+                "{} audit records were dropped, since the database fell behind",
+                log.dropped() - reported
+            );
+            (reported, pause) = (log.dropped(), RETRY_PERIOD.min(pause * 2));
+        }
+        if prune_at <= Instant::now() {
+            let before = SystemTime::now().checked_sub(retention).unwrap_or(UNIX_EPOCH);
+            let has_more = log.0.store.prune(before).await.is_ok_and(|deleted| deleted > 0);
+            prune_at =
+                Instant::now() + if has_more { Duration::ZERO } else { PRUNE_PERIOD.min(retention / 4) };
+        }
+    }
+}
+
+impl Queued {
+    fn into_entry(self) -> AuditEntry {
+        match self {
+            Self::Raw(record) => entry(&record),
+            Self::Hashed(entry) => *entry,
+        }
+    }
+}
+
+fn entry(record: &CallRecord) -> AuditEntry {
+    let usage = record.usage();
+    AuditEntry {
+        id: 0,
+        time_ms: milliseconds(record.time()),
+        tenant: record.scope().tenant().to_string(),
+        env: record.scope().env().to_string(),
+        // PostgreSQL would refuse the whole batch over one NUL.
+        user: record.user().map(|user| one_line(&clip(user, 256))),
+        plugin: record.plugin().map(str::to_owned),
+        plugin_digest: record.plugin_digest().map(|digest| digest.to_string()),
+        operation: record.operation().to_owned(),
+        argument_digest: Digest::of(record.arguments()).to_string(),
+        nested: record.is_nested(),
+        outcome: record.outcome().to_owned(),
+        fuel: usage.fuel,
+        duration_us: usage.time.as_micros().try_into().unwrap_or(u64::MAX),
+        peak_memory: usage.peak_memory,
+        refusals: record.refusals(),
+    }
+}
+
+impl Store {
+    /// A scope's newest entries whose id is below `before`.
+    pub async fn audit_trail(
+        &self,
+        scope: &ScopeId,
+        before: Option<i64>,
+        limit: u16,
+    ) -> Result<Vec<AuditEntry>> {
+        let rows = sqlx::query("SELECT id, record FROM audit WHERE tenant = $1 AND env = $2 AND id < $3 ORDER BY id DESC LIMIT $4")
+            .bind(scope.tenant().as_str())
+            .bind(scope.env().as_str())
+            .bind(before.unwrap_or(i64::MAX))
+            .bind(i64::from(limit))
+            .fetch_all(&self.database().await?.readers);
+        let read = |row: &sqlx::any::AnyRow| {
+            let entry = serde_json::from_str(&row.try_get::<String, _>(1).map_err(failed)?);
+            let entry = entry.map_err(|error| outage("has an audit entry that cannot be read", &error))?;
+            Ok(AuditEntry { id: row.try_get(0).map_err(failed)?, ..entry })
+        };
+        rows.await.map_err(failed)?.iter().map(read).collect()
+    }
+
+    /// The batch travels as one JSON text, so one prepared statement serves for any size.
+    async fn append(&self, entries: &[AuditEntry]) -> Result<()> {
+        macro_rules! insert_from {
+            ($elements:literal) => {
+                concat!(
+                    "INSERT INTO audit (time_ms, tenant, env, record) SELECT CAST(value ->> 'time_ms' AS BIGINT), \
+                     value ->> 'tenant', value ->> 'env', CAST(value AS TEXT) FROM ",
+                    $elements
+                )
+            };
+        }
+        let database = self.database().await?;
+        let sql = if database.is_postgres {
+            insert_from!("json_array_elements(CAST($1 AS JSON))")
+        } else {
+            insert_from!("json_each($1)")
+        };
+        let batch = serde_json::to_string(entries).expect("an entry is plain data");
+        sqlx::query(sql).bind(batch).execute(&database.writers).await.map(drop).map_err(failed)
+    }
+
+    async fn prune(&self, before: SystemTime) -> Result<u64> {
+        let deleted =
+            sqlx::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT 5000)")
+                .bind(milliseconds(before))
+                .execute(&self.database().await?.writers);
+        deleted.await.map(|done| done.rows_affected()).map_err(failed)
+    }
+}

@@ -1,0 +1,204 @@
+//! Who may use a server. Only a token's hash is stored.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use sqlx::Row;
+use sqlx::any::AnyRow;
+use toolcell_catalog::{Digest, Error, ErrorKind, Result, ScopeId};
+
+use crate::database::{failed, outage};
+use crate::{Store, milliseconds};
+
+/// How long an answer about keys is reused. Whoever changes them waits this long, so the change holds in
+/// every process by the time that it returns.
+const FRESH_FOR: Duration = Duration::from_millis(200);
+const MAX_CACHED: usize = 16_384;
+
+/// What a key's holder may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Role {
+    /// List and call its scope's tools, and read its context.
+    Call,
+    /// Also read its scope's audit trail.
+    Manage,
+    /// Everything, in every scope.
+    Admin,
+}
+
+/// What a key is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Terms {
+    /// A note for people.
+    pub name: String,
+    /// The tools that it is narrowed to, as entries of a [`ToolFilter`](toolcell_catalog::ToolFilter).
+    pub tools: Option<Vec<String>>,
+    role: Role,
+    scope: Option<ScopeId>,
+}
+
+/// A key, without its token.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Key {
+    /// Names it in lists and in the audit trail. It is no secret.
+    pub id: String,
+    /// What it is for.
+    pub terms: Terms,
+    /// When it was made.
+    pub created: SystemTime,
+    /// When it was revoked, if it was.
+    pub revoked: Option<SystemTime>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTerms {
+    name: String,
+    role: Role,
+    scope: Option<(String, String)>,
+    tools: Option<Vec<String>>,
+}
+
+#[derive(Default)]
+pub(crate) struct KeyCache {
+    /// Once true, it stays so: a database that is emptied must not open the server.
+    has_keys: AtomicBool,
+    had_none_at: Mutex<Option<Instant>>,
+    known: Mutex<HashMap<Digest, (Arc<Key>, Instant)>>,
+}
+
+impl Role {
+    /// The role as it is spelled in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Call => "call",
+            Self::Manage => "manage",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+impl Terms {
+    /// For every scope and route.
+    pub fn admin() -> Self {
+        Self { name: String::new(), tools: None, role: Role::Admin, scope: None }
+    }
+
+    /// For one scope alone, where the most that it can have is [`Role::Manage`].
+    pub fn tenant(scope: ScopeId, role: Role) -> Self {
+        Self { role: role.min(Role::Manage), scope: Some(scope), ..Self::admin() }
+    }
+
+    /// What its holder may do.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// The one scope that it opens, unless it is an admin's.
+    pub fn scope(&self) -> Option<&ScopeId> {
+        self.scope.as_ref()
+    }
+}
+
+impl Store {
+    /// Makes a key, and gives its token, which cannot be had again.
+    pub async fn create_key(&self, terms: Terms) -> Result<(Key, String)> {
+        let id = random_hex::<6>()?;
+        let token = format!("tc_{id}_{}", random_hex::<32>()?);
+        let Terms { name, tools, role, scope } = terms;
+        let scope = scope.map(|scope| (scope.tenant().to_string(), scope.env().to_string()));
+        let row =
+            sqlx::query("INSERT INTO keys (id, hash, created_ms, terms) VALUES ($1, $2, $3, $4) RETURNING *")
+                .bind(id)
+                .bind(Digest::of(&token).to_string())
+                .bind(milliseconds(SystemTime::now()))
+                .bind(serde_json::json!(StoredTerms { name, role, scope, tools }).to_string())
+                .fetch_all(&self.database().await?.writers);
+        let key = key(&row.await.map_err(failed)?.pop().ok_or_else(|| failed(sqlx::Error::RowNotFound))?)?;
+        tokio::time::sleep(FRESH_FOR).await;
+        Ok((key, token))
+    }
+
+    /// Every key, revoked ones included, the oldest first.
+    pub async fn keys(&self) -> Result<Vec<Key>> {
+        let rows = sqlx::query("SELECT * FROM keys ORDER BY created_ms, id")
+            .fetch_all(&self.database().await?.readers);
+        rows.await.map_err(failed)?.iter().map(key).collect()
+    }
+
+    /// Revokes the key with this id or token. None if there is no such key.
+    pub async fn revoke_key(&self, id: &str) -> Result<Option<Key>> {
+        let rows = sqlx::query(
+            "UPDATE keys SET revoked_ms = COALESCE(revoked_ms, $1) WHERE id = $2 OR hash = $3 RETURNING *",
+        )
+        .bind(milliseconds(SystemTime::now()))
+        .bind(id)
+        .bind(Digest::of(id).to_string())
+        .fetch_all(&self.database().await?.writers);
+        let revoked = rows.await.map_err(failed)?.first().map(key).transpose();
+        tokio::time::sleep(FRESH_FOR).await;
+        revoked
+    }
+
+    /// Whether a key has ever been made.
+    pub async fn has_keys(&self) -> Result<bool> {
+        let (cache, now) = (&self.0.keys, Instant::now());
+        if !cache.has_keys.load(Relaxed) && cache.had_none_at.lock().is_none_or(|at| at + FRESH_FOR <= now) {
+            let any =
+                sqlx::query("SELECT id FROM keys LIMIT 1").fetch_optional(&self.database().await?.readers);
+            match any.await.map_err(failed)? {
+                Some(_) => cache.has_keys.store(true, Relaxed),
+                None => *cache.had_none_at.lock() = Some(now),
+            }
+        }
+        Ok(cache.has_keys.load(Relaxed))
+    }
+
+    /// The key of a token, unless it is unknown or revoked.
+    pub async fn key_for(&self, token: &str) -> Result<Option<Arc<Key>>> {
+        let (hash, now) = (Digest::of(token), Instant::now());
+        if let Some((key, _)) = self.0.keys.known.lock().get(&hash).filter(|(_, at)| now < *at + FRESH_FOR) {
+            return Ok(Some(key.clone()));
+        }
+        let row = sqlx::query("SELECT * FROM keys WHERE hash = $1 AND revoked_ms IS NULL")
+            .bind(hash.to_string())
+            .fetch_optional(&self.database().await?.readers);
+        let key = row.await.map_err(failed)?.as_ref().map(key).transpose()?.map(Arc::new);
+        let mut known = self.0.keys.known.lock();
+        if known.len() >= MAX_CACHED {
+            known.clear();
+        }
+        known.extend(key.clone().map(|key| (hash, (key, now))));
+        Ok(key)
+    }
+}
+
+fn key(row: &AnyRow) -> Result<Key> {
+    let terms: String = row.try_get("terms").map_err(failed)?;
+    let StoredTerms { name, role, scope, tools } =
+        serde_json::from_str(&terms).map_err(|error| outage("has a key that cannot be read", &error))?;
+    let scope = scope.map(|(tenant, env)| ScopeId::new(tenant, env)).transpose()?;
+    let time = |since_epoch: i64| UNIX_EPOCH + Duration::from_millis(since_epoch.unsigned_abs());
+    Ok(Key {
+        id: row.try_get("id").map_err(failed)?,
+        terms: Terms { name, tools, role, scope },
+        created: time(row.try_get("created_ms").map_err(failed)?),
+        revoked: row.try_get::<Option<i64>, _>("revoked_ms").map_err(failed)?.map(time),
+    })
+}
+
+/// A token is too random to guess, so a plain hash protects it as well as a slow one would.
+fn random_hex<const BYTES: usize>() -> Result<String> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Error::new(ErrorKind::Internal, format!("no random numbers: {error}")))?;
+    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+}

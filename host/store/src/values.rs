@@ -1,0 +1,129 @@
+//! The storage behind the `keyvalue` grant. Keys are kept as bytes, so both databases sort them alike.
+
+use async_trait::async_trait;
+use sqlx::any::{Any, AnyArguments};
+use sqlx::pool::PoolConnection;
+use sqlx::query::Query;
+use sqlx::{AnyConnection, Connection, Row};
+use toolcell_catalog::{Bucket, KeyValue, Result};
+
+use crate::Store;
+use crate::database::{failed, outage};
+
+/// A write. A value of None is the key's absence.
+struct Change {
+    bucket: Bucket,
+    key: String,
+    only_if: Option<Option<Vec<u8>>>,
+    new: Option<Vec<u8>>,
+}
+
+#[async_trait]
+impl KeyValue for Store {
+    async fn get(&self, bucket: &Bucket, key: &str) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT value FROM entries JOIN buckets ON id = bucket \
+                   WHERE tenant = $1 AND env = $2 AND plugin = $3 AND key = $4";
+        let row = about(bucket, sql).bind(key.as_bytes()).fetch_optional(&self.database().await?.readers);
+        row.await.and_then(|row| row.map(|row| row.try_get(0)).transpose()).map_err(failed)
+    }
+
+    async fn set(&self, bucket: &Bucket, key: &str, value: &[u8]) -> Result<()> {
+        self.change(bucket, key, None, Some(value)).await.map(drop)
+    }
+
+    async fn swap(&self, bucket: &Bucket, key: &str, old: Option<&[u8]>, new: &[u8]) -> Result<bool> {
+        self.change(bucket, key, Some(old), Some(new)).await
+    }
+
+    async fn delete(&self, bucket: &Bucket, key: &str) -> Result<()> {
+        self.change(bucket, key, None, None).await.map(drop)
+    }
+
+    async fn keys(&self, bucket: &Bucket, after: &str, limit: usize) -> Result<Vec<String>> {
+        let sql = "SELECT key FROM entries JOIN buckets ON id = bucket \
+                   WHERE tenant = $1 AND env = $2 AND plugin = $3 AND key > $4 ORDER BY key LIMIT $5";
+        let query = about(bucket, sql).bind(after.as_bytes()).bind(i64::try_from(limit).unwrap_or(i64::MAX));
+        let rows = query.fetch_all(&self.database().await?.readers).await.map_err(failed)?;
+        let keys = rows.iter().map(|row| row.try_get::<Vec<u8>, _>(0).map_err(failed));
+        keys.map(|key| Ok(String::from_utf8_lossy(&key?).into_owned())).collect()
+    }
+}
+
+impl Store {
+    async fn change(
+        &self,
+        bucket: &Bucket,
+        key: &str,
+        only_if: Option<Option<&[u8]>>,
+        new: Option<&[u8]>,
+    ) -> Result<bool> {
+        let owned = |value: Option<&[u8]>| value.map(<[u8]>::to_vec);
+        let change = Change {
+            bucket: bucket.clone(),
+            key: key.to_owned(),
+            only_if: only_if.map(owned),
+            new: owned(new),
+        };
+        // The wait can be given up with its call. The transaction cannot, so it is never left half open.
+        let connection = self.database().await?.writers.acquire().await.map_err(failed)?;
+        tokio::spawn(change.apply(connection)).await.map_err(|error| outage("is closing", &error))?
+    }
+}
+
+impl Change {
+    async fn apply(self, mut connection: PoolConnection<Any>) -> Result<bool> {
+        let outcome = self.transact(&mut connection).await;
+        if outcome.is_err() {
+            // A full disk ends a transaction behind the driver's back.
+            connection.close_on_drop();
+        }
+        outcome.map_err(failed)?
+    }
+
+    async fn transact(&self, connection: &mut AnyConnection) -> sqlx::Result<Result<bool>> {
+        let Self { bucket, key, only_if, new } = self;
+        let mut transaction = connection.begin().await?;
+        // Writing the bucket's row first makes its writers take turns.
+        let lock = "INSERT INTO buckets (tenant, env, plugin, used) VALUES ($1, $2, $3, 0) \
+                    ON CONFLICT (tenant, env, plugin) DO UPDATE SET used = buckets.used RETURNING id, used";
+        let row = about(bucket, lock).fetch_one(&mut *transaction).await?;
+        let (id, used): (i64, i64) = (row.try_get(0)?, row.try_get(1)?);
+        let entry = |sql: &'static str| sqlx::query(sql).bind(id).bind(key.as_bytes());
+
+        let old = entry("SELECT value FROM entries WHERE bucket = $1 AND key = $2")
+            .fetch_optional(&mut *transaction);
+        let old: Option<Vec<u8>> = old.await?.map(|row| row.try_get(0)).transpose()?;
+        if only_if.as_ref().is_some_and(|expected| *expected != old) {
+            return transaction.rollback().await.map(|()| Ok(false));
+        }
+        let cost =
+            |value: &Option<Vec<u8>>| value.as_ref().map_or(0, |it| Bucket::cost(key, it.len()) as i64);
+        let after = used - cost(&old) + cost(new);
+        // A bucket whose quota was lowered can still shrink.
+        if after > used && after.unsigned_abs() > bucket.quota {
+            return transaction.rollback().await.map(|()| Err(bucket.full()));
+        }
+        let write = match new {
+            None => entry("DELETE FROM entries WHERE bucket = $1 AND key = $2"),
+            Some(new) => entry(
+                "INSERT INTO entries VALUES ($1, $2, $3) ON CONFLICT (bucket, key) DO UPDATE SET value = excluded.value",
+            )
+            .bind(new.as_slice()),
+        };
+        write.execute(&mut *transaction).await?;
+        sqlx::query("UPDATE buckets SET used = $1 WHERE id = $2")
+            .bind(after)
+            .bind(id)
+            .execute(&mut *transaction)
+            .await?;
+        transaction.commit().await.map(|()| Ok(true))
+    }
+}
+
+/// A query whose first three parameters name the bucket.
+fn about<'a>(bucket: &Bucket, sql: &'static str) -> Query<'a, Any, AnyArguments> {
+    sqlx::query(sql)
+        .bind(bucket.scope.tenant().as_str())
+        .bind(bucket.scope.env().as_str())
+        .bind(&bucket.plugin)
+}
