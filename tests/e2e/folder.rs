@@ -64,7 +64,7 @@ async fn a_tenants_folder_that_is_a_broken_link_offers_nothing() {
         let acme = catalog(&runtime, "acme", "prod").await;
         assert!(acme.tools().is_empty());
         assert_reports(&acme, "is no readable folder");
-        assert!(!runtime.check(&runtime.scope("default", "default").unwrap()).await.is_ok());
+        assert!(!runtime.reload(&runtime.scope("default", "default").unwrap()).await.is_ok());
     }
 }
 
@@ -237,7 +237,7 @@ async fn enabled_json_chooses_plugins_and_operations() {
     }
     let scope = runtime.scope("default", "default").unwrap();
     assert_fails(scope.call("text", "diff", "{}").await, ErrorKind::UnknownTool, "'text/diff'");
-    let report = runtime.check(&scope).await.to_json();
+    let report = runtime.reload(&scope).await.to_json();
     assert_eq!((&report["ok"], &report["missing_enabled"]), (&json!(true), &json!(["ghost", "text__stat"])));
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use toolcell::{EnvId, Limits, TenantId};
 use toolcell_catalog::text::{parse_duration, parse_size};
 use tracing_subscriber::filter::Targets;
@@ -37,6 +37,15 @@ pub struct Options {
     /// Where compiled code is kept [default: toolcell in your cache folder]
     #[arg(long, global = true, value_name = "DIR", env = "TOOLCELL_CACHE")]
     pub cache: Option<PathBuf>,
+    /// The settings of the whole server, a toolcell.toml
+    #[arg(long, global = true, value_name = "FILE", env = "TOOLCELL_CONFIG")]
+    pub config: Option<PathBuf>,
+    /// The folder of the SQLite database [default: toolcell/data in your data folder]
+    #[arg(long, global = true, value_name = "DIR", env = "TOOLCELL_DATA")]
+    pub data: Option<PathBuf>,
+    /// Another database: postgres://USER:PASSWORD@HOST/NAME or sqlite:PATH
+    #[arg(long, global = true, value_name = "URL", env = "TOOLCELL_DATABASE", hide_env_values = true)]
+    pub database: Option<String>,
     /// What is logged to standard error
     #[arg(
         long,
@@ -46,6 +55,22 @@ pub struct Options {
         default_value = "error,toolcell=info"
     )]
     pub log: Targets,
+    /// How it is written
+    #[arg(
+        long,
+        global = true,
+        value_name = "FORMAT",
+        env = "TOOLCELL_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]
@@ -64,12 +89,87 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Serve the catalog to an MCP client
-    Serve {
-        /// Speak MCP on standard input and output
-        #[arg(long, required = true)]
-        stdio: bool,
+    /// Serve the tools, and reload them when their files change
+    Serve(Serve),
+    /// Ask a running server to reload, and print its report
+    Reload(Reload),
+    /// Create, list and revoke the keys of the HTTP server
+    #[command(subcommand)]
+    Keys(Keys),
+    /// The child process in which a host compiles
+    #[command(hide = true)]
+    Compile { arguments: Vec<String> },
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Serve {
+    /// Speak MCP on standard input and output, for one scope
+    #[arg(long)]
+    pub stdio: bool,
+    /// Serve REST and MCP over HTTP, for every scope, at an address such as 127.0.0.1:8080
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Reload {
+    /// The server [default: the one that last started on the data folder]
+    #[arg(long, visible_alias = "server", env = "TOOLCELL_URL")]
+    pub url: Option<String>,
+    /// An admin's key reloads everything, and a tenant's the scope of --tenant and --env
+    #[arg(long, env = "TOOLCELL_KEY", hide_env_values = true)]
+    pub key: Option<String>,
+    /// Print JSON, which is the default unless the output is a terminal
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Keys {
+    /// Make a key for the scope of --tenant and --env, and print it. From the first one on, the server demands one
+    Create(NewKey),
+    /// Show the keys, without their secrets
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
+    /// End a key. A running server refuses it by the time this returns
+    Revoke {
+        /// Its id, as `keys list` shows it, or the key itself
+        id: String,
+    },
+}
+
+#[derive(Args)]
+pub struct NewKey {
+    /// Make it an admin's, for every scope and route
+    #[arg(long, conflicts_with_all = ["role", "tools"])]
+    pub admin: bool,
+    /// `call` lists and calls tools and reads context; `manage` also reads the audit trail
+    #[arg(long, default_value = "call", ignore_case = true)]
+    pub role: TenantRole,
+    /// Narrow it to plugins and tools, such as jq,text__stats,mcp__github__*
+    #[arg(long, alias = "tool", value_name = "NAMES", value_delimiter = ',', value_parser = filter_entry)]
+    pub tools: Option<Vec<String>>,
+    /// A note for `keys list`
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub name: String,
+    /// Print JSON, with the key and what it is for
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TenantRole {
+    Call,
+    Manage,
+}
+
+fn filter_entry(text: &str) -> Result<String, toolcell::Error> {
+    let entry = text.trim();
+    toolcell_catalog::check_name(entry.strip_suffix('*').unwrap_or(entry)).map(|()| entry.to_owned())
 }
 
 #[derive(Args)]

@@ -1,54 +1,40 @@
-//! What each command does. Results go to standard output, and all else to the log.
+//! Picks the command, and runs those that only need the folder.
 
-use std::fmt::Display;
 use std::io::{self, IsTerminal, Read, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use etcetera::BaseStrategy;
-use toolcell::{Arguments, CallOptions, Capacity, Catalog, Error, ErrorKind, Limits, Output, Runtime, Scope};
+use anyhow::Result;
+use toolcell::{Arguments, CallOptions, Catalog, Error, ErrorKind, Output, Runtime, Scope, log_diagnostic};
 use toolcell_catalog::text::{clip, duration, one_line, size};
 
-use crate::args::{Call, Cli, Command, Options};
+use crate::args::{Call, Cli, Command, Options, Serve};
+use crate::host::Host;
+use crate::output::{self, print};
+use crate::{keys, reload, serve};
 
 pub async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
-    let runtime = start(&options, &command).await?;
-    let scope = runtime.scope(&options.tenant, &options.env)?;
     let succeeded = match command {
-        Command::List { json } => list(&scope.catalog().await, json).map(|()| true),
-        Command::Call(arguments) => call(&scope, arguments).await,
-        Command::Check { json } => check(&runtime, &scope, json).await,
-        Command::Serve { stdio: _ } => serve(scope).await.map(|()| true),
+        Command::Keys(command) => keys::run(command, &options).await,
+        Command::Reload(arguments) => reload::run(arguments, &options).await,
+        command => on_a_host(command, &options).await,
     };
     Ok(if succeeded? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn start(options: &Options, command: &Command) -> Result<Runtime> {
-    let folder = options.plugins.clone().map_or_else(default_folder, Ok)?;
-    if folder.try_exists().is_ok_and(|exists| !exists) {
-        tracing::warn!(
-            "the plugin folder {} does not exist. Create it, or name another with --plugins.",
-            folder.display()
-        );
-    }
-    // There is one tenant, so it may have all the memory that a sidecar can ask for.
-    let mut capacity = Capacity::default();
-    capacity.tenant_memory = Limits::MAX.memory;
-    let mut builder = Runtime::builder().plugins(folder).capacity(capacity);
-    if let Some(cache) = &options.cache {
-        builder = builder.compile_cache(cache);
-    }
-    if let Command::Call(call) = command {
-        builder = builder.focus(&call.plugin);
-    }
-    Ok(builder.build().await?)
-}
-
-fn default_folder() -> Result<PathBuf> {
-    let user =
-        etcetera::choose_base_strategy().context("you have no home folder; name a folder with --plugins")?;
-    Ok(user.data_dir().join("toolcell").join("plugins"))
+async fn on_a_host(command: Command, options: &Options) -> Result<bool> {
+    let host = Host::start(&command, options).await?;
+    let scope = host.runtime.scope(&options.tenant, &options.env)?;
+    let succeeded = match command {
+        Command::List { json } => list(&scope.catalog().await, json).map(|()| true),
+        Command::Call(arguments) => call(&scope, arguments).await,
+        Command::Check { json } => check(&host.runtime, &scope, json).await,
+        Command::Serve(Serve { listen: Some(address), .. }) => {
+            serve::http(&host, &address, options).await.map(|()| true)
+        }
+        _ => serve::stdio(scope).await.map(|()| true),
+    };
+    host.stop().await;
+    succeeded
 }
 
 fn list(catalog: &Catalog, json: bool) -> Result<()> {
@@ -116,41 +102,13 @@ fn read_arguments() -> toolcell::Result<String> {
 }
 
 async fn check(runtime: &Runtime, scope: &Scope, json: bool) -> Result<bool> {
-    let report = runtime.check(scope).await;
+    let report = runtime.reload(scope).await;
     if json || !io::stdout().is_terminal() {
         report.diagnostics().for_each(log_diagnostic);
-        print(format_args!("{:#}", report.to_json()))?;
-    } else {
-        print(&report)?;
     }
-    Ok(report.is_ok())
-}
-
-async fn serve(scope: Scope) -> Result<()> {
-    // Plugins load while the client shakes hands.
-    let loading = scope.clone();
-    tokio::spawn(async move { log_diagnostics(&loading.catalog().await) });
-    toolcell_server::serve_stdio(scope).await.context("the MCP connection failed")
+    output::report(&report.to_json(), json)
 }
 
 fn log_diagnostics(catalog: &Catalog) {
     catalog.diagnostics().iter().for_each(log_diagnostic);
-}
-
-fn log_diagnostic(diagnostic: &toolcell::Diagnostic) {
-    if diagnostic.is_error() {
-        tracing::error!("{}", diagnostic.message);
-    } else {
-        tracing::warn!("{}", diagnostic.message);
-    }
-}
-
-/// A closed pipe is no error: the reader has all that it wants.
-fn print(line: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{line}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(error).context("cannot write the result")
-        }
-        _ => Ok(()),
-    }
 }

@@ -2,7 +2,12 @@
 
 mod args;
 mod commands;
+mod host;
+mod keys;
 mod logging;
+mod output;
+mod reload;
+mod serve;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -20,10 +25,14 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: args::Cli) -> anyhow::Result<ExitCode> {
-    let _flush_on_exit = logging::start(cli.options.log.clone());
+    if let args::Command::Compile { arguments } = &cli.command {
+        toolcell::Compiler::serve(arguments)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let _flush_on_exit = logging::start(&cli);
     let executor = tokio::runtime::Runtime::new()?;
     let outcome = executor.block_on(commands::run(cli));
-    // Neither a compilation nor a read of standard input can be interrupted, and neither matters now.
+    // A read of standard input cannot be interrupted, and does not matter now.
     executor.shutdown_background();
     outcome
 }

@@ -1,12 +1,32 @@
-//! Serves a Toolcell scope over MCP. It translates, and has no rules of its own.
+//! Serves a Toolcell runtime over MCP and REST. It translates, and has no rules of its own for a call.
+//!
+//! One scope, on standard input and output:
 //!
 //! ```no_run
 //! # #[tokio::main] async fn main() -> Result<(), toolcell::BoxError> {
-//! let runtime = toolcell::Runtime::builder().plugins("./plugins").build().await?;
+//! let runtime = toolcell::Runtime::builder().plugins("./plugins").watch().build().await?;
 //! toolcell_server::serve_stdio(runtime.scope("acme", "prod")?).await?;
 //! # Ok(()) }
 //! ```
+//!
+//! Every scope, over HTTP, behind the keys of a store:
+//!
+//! ```no_run
+//! use toolcell_server::{HttpServer, Metrics};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), toolcell::BoxError> {
+//! let (store, metrics) = (toolcell_store::Store::in_folder("./data".as_ref())?, Metrics::default());
+//! let runtime = toolcell::Runtime::builder().plugins("./plugins").watch().audit(metrics.clone());
+//! let runtime = runtime.key_value(store.clone()).build().await?;
+//! let server = HttpServer::new(runtime, store).metrics(metrics).bind("127.0.0.1:8080").await?;
+//! server.run(std::future::pending()).await;
+//! # Ok(()) }
+//! ```
 
+mod http;
 mod mcp;
+mod metrics;
 
+pub use http::{HttpServer, Listening};
 pub use mcp::serve_stdio;
+pub use metrics::Metrics;

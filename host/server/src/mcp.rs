@@ -1,97 +1,173 @@
-//! The MCP server of one scope.
+//! The MCP server of one scope, on either transport.
+#![expect(
+    deprecated,
+    reason = "clients of the session-based revisions use logging and `resources/subscribe`"
+)]
 
+mod changes;
 mod envelope;
+mod notices;
+mod resources;
 mod shapes;
 mod transport;
 
 use std::io;
-use std::time::Duration;
+use std::sync::Arc;
 
-use futures_util::FutureExt;
+use axum::http::request::Parts;
+use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ProgressToken, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult,
+    ListResourcesResult, ListToolsResult, LoggingLevel, PaginatedRequestParams, ReadResourceRequestParams,
+    ReadResourceResponse, ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscribeRequestParams,
+    SubscriptionFilter, UnsubscribeRequestParams,
 };
-use rmcp::service::{RequestContext, ServerInitializeError};
-use rmcp::{ErrorData, Peer, RoleServer, ServerHandler, ServiceExt};
+use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
-use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until};
-use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, ErrorKind, Progress, Scope};
+use tokio_util::sync::DropGuard;
+use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, ErrorKind, Scope, Tool, ToolFilter};
 
-use self::transport::{ExactArguments, Lines};
+use self::changes::Subscriptions;
+use self::transport::{Arrival, Lines};
+pub(crate) use self::transport::{ExactArguments, MAX_MESSAGE};
 
-/// Reports past this many are dropped while the client is not reading.
-const PROGRESS_BACKLOG: usize = 256;
-/// The official TypeScript client loses a report that it reads together with the result.
-const PROGRESS_LEAD: Duration = Duration::from_millis(5);
+pub(crate) const SESSION_HEADER: &str = "toolcell-session";
+pub(crate) const MCP_SESSION_HEADER: &str = "mcp-session-id";
+
+type Context = RequestContext<RoleServer>;
 
 /// Speaks MCP on standard input and output until the client closes the input.
 ///
 /// The handshake is answered at once. Listing and calling wait for the scope's catalog.
 pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
-    let (input, output) = rmcp::transport::io::stdio_pipes();
-    match (Server { scope }).serve(Lines::new(input, output)).await {
+    let ((input, output), ended) = (rmcp::transport::io::stdio_pipes(), CancellationToken::new());
+    let server = Server::new(View { scope, filter: None, user: None }, Some("stdio"), ended.clone());
+    match server.serve(Lines::new(input, output, ended)).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(error)),
     }
 }
 
-struct Server {
-    scope: Scope,
+/// A scope as one caller may see it.
+#[derive(Clone)]
+pub(crate) struct View {
+    pub scope: Scope,
+    pub filter: Option<ToolFilter>,
+    pub user: Option<Arc<str>>,
+}
+
+impl View {
+    pub async fn catalog(&self) -> Catalog {
+        self.narrow(self.scope.catalog().await)
+    }
+
+    pub fn options(&self) -> CallOptions {
+        self.user.clone().into_iter().fold(CallOptions::new(), CallOptions::user)
+    }
+
+    fn narrow(&self, catalog: Catalog) -> Catalog {
+        self.filter.iter().fold(catalog, |catalog, filter| catalog.narrowed(filter))
+    }
+}
+
+/// Serves one connection, one session or one stateless request.
+pub(crate) struct Server {
+    view: View,
+    /// For calls that name none.
+    session: Option<&'static str>,
+    log_level: Mutex<Option<LoggingLevel>>,
+    subscriptions: Arc<Subscriptions>,
+    /// Ends what only listens, when the client leaves or the host drains.
+    listening: CancellationToken,
+    _until_dropped: DropGuard,
 }
 
 impl Server {
-    async fn catalog(&self, context: &RequestContext<RoleServer>) -> Result<Catalog, ErrorData> {
-        let catalog = context.ct.run_until_cancelled(self.scope.catalog()).await;
+    pub fn new(view: View, session: Option<&'static str>, draining: CancellationToken) -> Self {
+        let listening = draining.child_token();
+        let (log_level, subscriptions) = Default::default();
+        Self {
+            view,
+            session,
+            log_level,
+            subscriptions,
+            _until_dropped: listening.clone().drop_guard(),
+            listening,
+        }
+    }
+
+    async fn catalog(&self, context: &Context) -> Result<Catalog, ErrorData> {
+        let catalog = context.ct.run_until_cancelled(self.view.catalog()).await;
         catalog.ok_or_else(|| {
             ErrorData::internal_error("the request was cancelled while the tools were loading", None)
         })
+    }
+
+    async fn only_page(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: &Context,
+    ) -> Result<Catalog, ErrorData> {
+        if page.is_some_and(|page| page.cursor.is_some()) {
+            return Err(ErrorData::invalid_params("the list has one page; leave the cursor out", None));
+        }
+        self.catalog(context).await
+    }
+
+    fn options(&self, context: &Context) -> CallOptions {
+        let header = |name| context.extensions.get::<Parts>()?.headers.get(name)?.to_str().ok();
+        let named = [context.meta.get("toolcell/session").and_then(Value::as_str), header(SESSION_HEADER)];
+        let session = named
+            .into_iter()
+            .chain([header(MCP_SESSION_HEADER), self.session])
+            .flatten()
+            .find(|id| !id.is_empty());
+        session.into_iter().fold(self.view.options(), CallOptions::session).cancellation(context.ct.clone())
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let capabilities =
+            ServerCapabilities::builder().enable_logging().enable_tools().enable_tool_list_changed();
+        let capabilities =
+            capabilities.enable_resources().enable_resources_list_changed().enable_resources_subscribe();
+        ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new("toolcell", env!("CARGO_PKG_VERSION")))
     }
 
     async fn list_tools(
         &self,
         page: Option<PaginatedRequestParams>,
-        context: RequestContext<RoleServer>,
+        context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        if page.is_some_and(|page| page.cursor.is_some()) {
-            return Err(ErrorData::invalid_params("the list has one page; leave the cursor out", None));
-        }
-        let catalog = self.catalog(&context).await?;
-        Ok(ListToolsResult::with_all_items(catalog.tools().iter().map(shapes::tool).collect()))
+        Ok(ListToolsResult::with_all_items(shapes::tools(&self.only_page(page, &context).await?)))
     }
 
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
+        context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let catalog = self.catalog(&context).await?;
-        let arguments: Arguments = match (request.arguments, context.extensions.get()) {
+        let (catalog, extensions) = (self.catalog(&context).await?, &context.extensions);
+        let exact = extensions.get().or_else(|| extensions.get::<Parts>()?.extensions.get());
+        let arguments: Arguments = match (request.arguments, exact) {
             (Some(_), Some(ExactArguments(text))) => text.as_str().into(),
             (parsed, _) => Value::Object(parsed.unwrap_or_default()).into(),
         };
-        let session = context.meta.get("toolcell/session").and_then(Value::as_str).unwrap_or("stdio");
-        let options = CallOptions::new().session(session).cancellation(context.ct.clone());
-
-        let outcome = match context.meta.get_progress_token() {
-            None => catalog.call_named(&request.name, arguments, options).await,
-            Some(token) => {
-                let (sender, reports) = mpsc::channel(PROGRESS_BACKLOG);
-                let options = options.on_progress(move |progress| drop(sender.try_send(progress)));
-                let call = catalog.call_named(&request.name, arguments, options);
-                with_progress(call, reports, token, &context.peer).await
+        let log_level = context.meta.log_level().or(*self.log_level.lock());
+        let call = notices::relay(&context, log_level, self.options(&context), async |options| {
+            let call = catalog.call_named(&request.name, arguments, options);
+            match extensions.get::<Arrival>() {
+                Some(arrival) => {
+                    arrival.in_order(catalog.named(&request.name).is_ok_and(Tool::keeps_sessions), call).await
+                }
+                None => call.await,
             }
-        };
-        match outcome {
+        });
+        match call.await {
             Ok(output) => Ok(shapes::success(&output).into()),
             Err(error) if error.kind() == ErrorKind::UnknownTool => {
                 Err(ErrorData::invalid_params(error.to_string(), Some(error.to_json())))
@@ -99,38 +175,62 @@ impl ServerHandler for Server {
             Err(error) => Ok(shapes::failure(&error).into()),
         }
     }
-}
 
-/// Sends every report before the result. The call goes on, and so meets its deadline, while a send waits.
-async fn with_progress<T>(
-    call: impl Future<Output = T>,
-    mut reports: mpsc::Receiver<Progress>,
-    token: ProgressToken,
-    peer: &Peer<RoleServer>,
-) -> T {
-    let ended = CancellationToken::new();
-    let forward = async {
-        let (mut latest, mut quiet_from) = (f64::NEG_INFINITY, Instant::now());
-        while let Some(Progress { done, total, message, .. }) = next_report(&mut reports, &ended).await {
-            // The protocol demands that progress rises.
-            if done > latest {
-                latest = done;
-                let mut notification = ProgressNotificationParam::new(token.clone(), done);
-                (notification.total, notification.message) = (total, message);
-                if peer.notify_progress(notification).await.is_err() {
-                    return;
-                }
-                quiet_from = Instant::now() + PROGRESS_LEAD;
-            }
-        }
-        if quiet_from > Instant::now() {
-            sleep_until(quiet_from).await;
-        }
-    };
-    tokio::join!(call.inspect(|_| ended.cancel()), forward).0
-}
+    async fn list_resources(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::with_all_items(resources::fixed(&self.only_page(page, &context).await?)))
+    }
 
-/// The channel may stay open after the call has ended, since a hook can keep the call and its sender.
-async fn next_report(reports: &mut mpsc::Receiver<Progress>, ended: &CancellationToken) -> Option<Progress> {
-    ended.run_until_cancelled(reports.recv()).await.unwrap_or_else(|| reports.try_recv().ok())
+    async fn list_resource_templates(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::with_all_items(resources::templates(
+            &self.only_page(page, &context).await?,
+        )))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        resources::read(&self.catalog(&context).await?, &request.uri, self.options(&context))
+            .await
+            .map(Into::into)
+    }
+
+    async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
+        *self.log_level.lock() = Some(request.level);
+        Ok(())
+    }
+
+    async fn subscribe(&self, request: SubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+        self.subscriptions.add(request.uri)
+    }
+
+    async fn unsubscribe(&self, request: UnsubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+        self.subscriptions.remove(&request.uri);
+        Ok(())
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        if self.subscriptions.begin() {
+            let telling = changes::tell_session(self.view.clone(), self.subscriptions.clone(), context.peer);
+            tokio::spawn(self.listening.clone().run_until_cancelled_owned(telling));
+        }
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let telling = self.listening.run_until_cancelled(changes::tell_listener(&self.view, &context));
+        context.request_context().ct.run_until_cancelled(telling).await.flatten().unwrap_or(Ok(()))
+    }
 }

@@ -6,9 +6,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ResourceContents, ToolAnnotations};
 use serde_json::{Value, json};
-use toolcell::{Attachment, Error, Output, Schema, Tool};
+use toolcell::{Attachment, Catalog, Error, Output, Schema, Tool};
 
-pub(super) fn tool(tool: &Tool) -> rmcp::model::Tool {
+pub(super) fn tools(catalog: &Catalog) -> Vec<rmcp::model::Tool> {
+    catalog.tools().iter().map(tool).collect()
+}
+
+fn tool(tool: &Tool) -> rmcp::model::Tool {
     let hints = tool.hints();
     let mut annotations = ToolAnnotations::new().read_only(hints.read_only).idempotent(hints.idempotent);
     // Where the author said nothing, clients should keep assuming the worst.

@@ -4,28 +4,39 @@
 //! for ever. This one answers every request whose id can be found.
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use rmcp::model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, GetExtensions, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::sync::Mutex;
-use toolcell::Arguments;
+use tokio::sync::{Mutex, oneshot};
+use tokio_util::sync::DropGuard;
+use toolcell::{Arguments, CancellationToken};
 
 use super::envelope::Envelope;
 
 /// Larger than arguments may be, so that most of those that are too large get the usual answer.
-const MAX_LINE: usize = 2 * Arguments::MAX_SIZE;
+pub(crate) const MAX_MESSAGE: usize = 2 * Arguments::MAX_SIZE;
 
 /// A request's arguments as the client wrote them, attached where parsing may have rounded a number.
 #[derive(Clone)]
-pub(super) struct ExactArguments(pub String);
+pub(crate) struct ExactArguments(pub String);
+
+/// A call's place among those of its connection. rmcp gives each a task, and tasks start in any order.
+#[derive(Clone)]
+pub(super) struct Arrival(Arc<parking_lot::Mutex<Option<Place>>>);
+
+/// The earlier call's signal and this one's. Each is given by dropping its sender.
+type Place = (oneshot::Receiver<()>, oneshot::Sender<()>);
 
 /// `receive` is dropped and restarted at any await, so all of its state is here.
 pub(super) struct Lines<R, W> {
@@ -35,12 +46,36 @@ pub(super) struct Lines<R, W> {
     /// Takes the place of `line` once that is too long.
     overflow: Option<Envelope>,
     refusing: Option<BoxFuture<'static, io::Result<()>>>,
+    latest_call: oneshot::Receiver<()>,
+    /// Dropped at the end of the input.
+    open: Option<DropGuard>,
 }
 
 impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<R, W> {
-    pub fn new(input: R, output: W) -> Self {
+    pub fn new(input: R, output: W, ended: CancellationToken) -> Self {
         let (input, output) = (BufReader::with_capacity(64 << 10, input), Arc::new(Mutex::new(output)));
-        Self { input, output, line: Vec::new(), overflow: None, refusing: None }
+        Self {
+            input,
+            output,
+            line: Vec::new(),
+            overflow: None,
+            refusing: None,
+            latest_call: oneshot::channel().1,
+            open: Some(ended.drop_guard()),
+        }
+    }
+
+    fn annotated(&mut self, mut message: ClientJsonRpcMessage, line: &[u8]) -> ClientJsonRpcMessage {
+        if let ClientJsonRpcMessage::Request(request) = &mut message
+            && matches!(request.request, ClientRequest::CallToolRequest(_))
+        {
+            let (this, latest) = oneshot::channel();
+            let place = (std::mem::replace(&mut self.latest_call, latest), this);
+            let extensions = request.request.extensions_mut();
+            extensions.insert(Arrival(Arc::new(Some(place).into())));
+            ExactArguments::of(line).map(|exact| extensions.insert(exact));
+        }
+        message
     }
 
     /// False at the end of the input.
@@ -54,7 +89,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
                 Some(envelope) => envelope.feed(piece),
                 None => self.line.extend_from_slice(piece),
             }
-            if self.line.len() > MAX_LINE {
+            if self.line.len() > MAX_MESSAGE {
                 self.overflow = Some(Envelope::of(&std::mem::take(&mut self.line)));
             }
             let (length, is_last) = (piece.len(), piece.ends_with(b"\n"));
@@ -80,7 +115,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
                     invalid_arguments(format!("the request is too large; arguments may have {limit} MiB")),
                 )
             }
-            (None, Ok(message)) => return Ok(with_exact_arguments(message, line)),
+            (None, Ok(message)) => return Ok(self.annotated(message, line)),
             (None, Err(_)) if line.is_empty() => return Err(None),
             (None, Err(error)) => {
                 let error = match error.to_string() {
@@ -131,6 +166,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
                 .inspect_err(|error| tracing::warn!("the input failed: {error}"))
                 .ok()?
             {
+                self.open = None;
                 return None;
             }
             match self.take_message() {
@@ -145,18 +181,33 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
     }
 }
 
-fn with_exact_arguments(mut message: ClientJsonRpcMessage, line: &[u8]) -> ClientJsonRpcMessage {
-    /// A float holds any number of this many digits.
-    const SAFE_DIGITS: usize = 15;
-    fn member<'a>(object: &'a [u8], key: &str) -> Option<&'a str> {
-        serde_json::from_slice::<HashMap<String, &RawValue>>(object).ok()?.remove(key).map(RawValue::get)
+impl ExactArguments {
+    pub fn of(message: &[u8]) -> Option<Self> {
+        /// A float holds any number of this many digits.
+        const SAFE_DIGITS: usize = 15;
+        fn member<'a>(object: &'a [u8], key: &str) -> Option<&'a str> {
+            serde_json::from_slice::<HashMap<String, &RawValue>>(object).ok()?.remove(key).map(RawValue::get)
+        }
+        message
+            .split(|byte| !matches!(byte, b'0'..=b'9' | b'.'))
+            .find(|digits| digits.len() > SAFE_DIGITS)?;
+        Some(Self(member(member(message, "params")?.as_bytes(), "arguments")?.to_owned()))
     }
-    if let ClientJsonRpcMessage::Request(request) = &mut message
-        && line.split(|byte| !matches!(byte, b'0'..=b'9' | b'.')).any(|digits| digits.len() > SAFE_DIGITS)
-        && let Some(arguments) =
-            member(line, "params").and_then(|params| member(params.as_bytes(), "arguments"))
-    {
-        request.request.extensions_mut().insert(ExactArguments(arguments.to_owned()));
+}
+
+impl Arrival {
+    /// Starts `call` after those that came before it. If it `takes_a_place` in a session's line, later ones
+    /// wait until it has.
+    pub async fn in_order<T>(&self, takes_a_place: bool, call: impl Future<Output = T>) -> T {
+        let Some((earlier, this)) = self.0.lock().take() else { return call.await };
+        let _ = earlier.await;
+        let this = takes_a_place.then_some(this);
+        let mut call = pin!(call);
+        let first_poll = poll_fn(|context| Poll::Ready(call.as_mut().poll(context))).await;
+        drop(this);
+        match first_poll {
+            Poll::Ready(done) => done,
+            Poll::Pending => call.await,
+        }
     }
-    message
 }

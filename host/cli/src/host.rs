@@ -1,0 +1,159 @@
+//! Puts a runtime together from the command line and the settings.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use etcetera::BaseStrategy;
+use toolcell::{Limits, QuotaTable, Runtime, ScopeId, Settings};
+use toolcell_server::Metrics;
+use toolcell_store::{AuditLog, Store};
+
+use crate::args::{Command, Options, Serve};
+use crate::logging::CallLog;
+
+const SETTINGS_PERIOD: Duration = Duration::from_secs(1);
+
+pub struct Host {
+    pub runtime: Runtime,
+    pub settings: Settings,
+    pub store: Store,
+    pub metrics: Metrics,
+    pub audit: Option<AuditLog>,
+}
+
+impl Host {
+    pub async fn start(command: &Command, options: &Options) -> Result<Self> {
+        let listens = matches!(command, Command::Serve(Serve { listen: Some(_), .. }));
+        let mut defaults = Settings::default();
+        if !listens {
+            // There is one tenant, so it may have all the memory that a sidecar can ask for.
+            defaults.capacity.tenant_memory = Limits::MAX.memory;
+        }
+        let settings =
+            options.config.iter().try_fold(defaults.clone(), |settings, path| settings.with_file(path));
+        let (settings, store) = (settings.map_err(|why| anyhow!(why))?, options.store()?);
+        let mut compiler = settings.compiler.clone();
+        compiler.child = Some((this_program()?, vec!["compile".into()]));
+
+        let mut builder = Runtime::builder()
+            .plugins(plugin_folder(options)?)
+            .upstream_servers()
+            .ceilings(settings.ceilings)
+            .capacity(settings.capacity)
+            .warm_limits(settings.warm)
+            .compiler(compiler)
+            .key_value(store.clone())
+            .audit(CallLog)
+            .protect(options.data_folder()?);
+        builder = options.cache.iter().fold(builder, |builder, cache| builder.compile_cache(cache));
+        builder = options
+            .config
+            .as_deref()
+            .into_iter()
+            .chain(store.file())
+            .fold(builder, |builder, path| builder.protect(path));
+        let (scope, metrics) = (ScopeId::new(&options.tenant, &options.env)?, Metrics::default());
+        builder = match command {
+            Command::Serve(_) if listens => builder.watch().builtin_tools().audit(metrics.clone()),
+            Command::Serve(_) => builder.watch().builtin_tools().focus(scope, None),
+            Command::Call(call) => builder.focus(scope, Some(&call.plugin)),
+            _ => builder,
+        };
+        // A command on someone's desk makes no database unless a plugin or the user asks for one.
+        let keeps_audit = listens || options.data.is_some() || options.database.is_some();
+        let makes_calls = matches!(command, Command::Serve(_) | Command::Call(_));
+        let audit =
+            (keeps_audit && makes_calls).then(|| AuditLog::start(store.clone(), settings.audit_retention));
+        builder = audit.iter().fold(builder, |builder, audit| builder.audit(audit.clone()));
+        if let Some(path) = options.config.clone() {
+            let quotas = QuotaTable::default();
+            quotas.set(settings.quota, settings.tenant_quotas.clone());
+            tokio::spawn(follow_settings(path, defaults, settings.clone(), quotas.clone()));
+            builder = builder.quotas(quotas);
+        }
+        Ok(Self { runtime: builder.build().await?, settings, store, metrics, audit })
+    }
+
+    pub async fn stop(self) {
+        self.runtime.shut_down().await;
+        if let Some(audit) = self.audit
+            && let Err(error) = audit.flush().await
+        {
+            tracing::error!("the last audit records are lost: {error}");
+        }
+        self.store.close().await;
+    }
+}
+
+impl Options {
+    pub fn data_folder(&self) -> Result<PathBuf> {
+        self.data.clone().map_or_else(|| user_folder("data"), Ok)
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        Ok(match &self.database {
+            Some(url) => Store::at_url(url)?,
+            None => Store::in_folder(&self.data_folder()?)?,
+        })
+    }
+}
+
+fn plugin_folder(options: &Options) -> Result<PathBuf> {
+    let folder = options.plugins.clone().map_or_else(|| user_folder("plugins"), Ok)?;
+    if folder.try_exists().is_ok_and(|exists| !exists) {
+        tracing::warn!(
+            "the plugin folder {} does not exist. Create it, or name another with --plugins.",
+            folder.display()
+        );
+    }
+    Ok(folder)
+}
+
+fn user_folder(name: &str) -> Result<PathBuf> {
+    let user = etcetera::choose_base_strategy();
+    let user = user.with_context(|| format!("you have no home folder; name a folder with --{name}"))?;
+    Ok(user.data_dir().join("toolcell").join(name))
+}
+
+/// On Linux this is the running program even after an upgrade has replaced its file.
+fn this_program() -> Result<PathBuf> {
+    let running = Path::new("/proc/self/exe");
+    if running.exists() {
+        Ok(running.to_owned())
+    } else {
+        std::env::current_exe().context("cannot find this program")
+    }
+}
+
+/// Takes up new quotas. The other settings size things that exist by then.
+async fn follow_settings(
+    path: PathBuf,
+    defaults: Settings,
+    first: Settings,
+    quotas: QuotaTable,
+) -> Option<()> {
+    let (mut applied, mut latest) = (Ok(first.clone()), Ok(first.clone()));
+    loop {
+        tokio::time::sleep(SETTINGS_PERIOD).await;
+        let (path, defaults) = (path.clone(), defaults.clone());
+        let read = tokio::task::spawn_blocking(move || defaults.with_file(&path)).await.ok()?;
+        // A file that is being written is empty for a moment, which must not lift the quotas.
+        if std::mem::replace(&mut latest, read) != latest || latest == applied {
+            continue;
+        }
+        applied.clone_from(&latest);
+        match latest.clone() {
+            Ok(new) => {
+                quotas.set(new.quota, new.tenant_quotas.clone());
+                tracing::info!("the quotas were read anew");
+                if (Settings { quota: first.quota, tenant_quotas: first.tenant_quotas.clone(), ..new })
+                    != first
+                {
+                    tracing::warn!("other settings have changed too, and take effect at the next start");
+                }
+            }
+            Err(why) => tracing::error!("{why} The last good settings stay in use."),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! `toolcell keys`. It works on the database, so no server need be running.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use toolcell::ScopeId;
+use toolcell_catalog::text::one_line;
+use toolcell_store::{Key, Role, Store, Terms};
+
+use crate::args::{Keys, NewKey, Options, TenantRole};
+use crate::output::print;
+
+pub async fn run(command: Keys, options: &Options) -> Result<bool> {
+    let store = options.store()?;
+    store.open().await?;
+    let outcome = match command {
+        Keys::Create(new) => create(&store, new, options).await,
+        Keys::List { json } => list(&store.keys().await?, json),
+        Keys::Revoke { id } => {
+            let key = store.revoke_key(id.trim()).await?;
+            let key = key.context("there is no such key here. `toolcell keys list` shows the ids.")?;
+            print(format_args!("revoked {}", key.id))
+        }
+    };
+    store.close().await;
+    outcome.map(|()| true)
+}
+
+async fn create(store: &Store, new: NewKey, options: &Options) -> Result<()> {
+    let scope = ScopeId::new(&options.tenant, &options.env)?;
+    ensure!(
+        !new.admin || scope == ScopeId::new("default", "default")?,
+        "an admin's key opens every scope. Leave out --admin, or --tenant and --env."
+    );
+    let mut terms = match (new.admin, new.role) {
+        (true, _) => Terms::admin(),
+        (_, TenantRole::Call) => Terms::tenant(scope, Role::Call),
+        (_, TenantRole::Manage) => Terms::tenant(scope, Role::Manage),
+    };
+    (terms.name, terms.tools) = (new.name, new.tools);
+    let (key, token) = store.create_key(terms).await?;
+    if new.json {
+        let mut shown = to_json(&key);
+        shown["key"] = token.into();
+        return print(format_args!("{shown:#}"));
+    }
+    tracing::info!(
+        "made the key {} ({}, {}). It is shown only now.",
+        key.id,
+        key.terms.role().as_str(),
+        reach(&key)
+    );
+    print(token)
+}
+
+fn list(keys: &[Key], json: bool) -> Result<()> {
+    if json {
+        return print(format_args!("{:#}", keys.iter().map(to_json).collect::<Value>()));
+    }
+    let width = keys.iter().map(|key| reach(key).len()).max().unwrap_or_default();
+    keys.iter().try_for_each(|key| {
+        let (role, reach, created) =
+            (key.terms.role().as_str(), reach(key), humantime::format_rfc3339_seconds(key.created));
+        let state = if key.revoked.is_some() { "revoked" } else { "active" };
+        let line = format!("{}  {state:7}  {role:6}  {reach:width$}  {created}  {}", key.id, key.terms.name);
+        print(one_line(line.trim_end()))
+    })
+}
+
+fn reach(key: &Key) -> String {
+    let scope =
+        key.terms.scope().map_or("every scope".to_owned(), |it| format!("{}/{}", it.tenant(), it.env()));
+    key.terms.tools.iter().fold(scope, |scope, tools| format!("{scope} [{}]", tools.join(",")))
+}
+
+fn to_json(Key { id, terms, created, revoked, .. }: &Key) -> Value {
+    let time = |time: &_| humantime::format_rfc3339_seconds(*time).to_string();
+    json!({
+        "id": id,
+        "name": terms.name,
+        "role": terms.role(),
+        "tenant": terms.scope().map(|it| it.tenant().as_str()),
+        "env": terms.scope().map(|it| it.env().as_str()),
+        "tools": terms.tools,
+        "created": time(created),
+        "revoked": revoked.as_ref().map(time),
+    })
+}

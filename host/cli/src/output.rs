@@ -1,0 +1,26 @@
+//! Results go to standard output, and all else to the log.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+/// Prints a reload report, in lines for a terminal and otherwise as JSON, and says whether it is `ok`.
+pub fn report(report: &Value, json: bool) -> Result<bool> {
+    match report["text"].as_str().filter(|_| !json && io::stdout().is_terminal()) {
+        Some(lines) => print(lines)?,
+        None => print(format_args!("{report:#}"))?,
+    }
+    Ok(report["ok"] == true)
+}
+
+/// A closed pipe is no error: the reader has all that it wants.
+pub fn print(line: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write the result")
+        }
+        _ => Ok(()),
+    }
+}

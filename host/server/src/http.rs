@@ -1,0 +1,186 @@
+//! The HTTP server: its settings, its routes, and its life from binding to draining.
+
+mod access;
+mod body;
+mod connections;
+mod failure;
+mod mcp;
+mod operations;
+mod shapes;
+mod tenants;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::{Router, middleware};
+use tokio::net::{TcpListener, lookup_host};
+use toolcell::{CancellationToken, ErrorKind, Runtime};
+use toolcell_store::{AuditLog, Store};
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use self::failure::Failure;
+use crate::Metrics;
+
+/// A server that is not listening yet.
+#[must_use]
+pub struct HttpServer {
+    runtime: Runtime,
+    store: Store,
+    metrics: Metrics,
+    audit: Option<AuditLog>,
+    request_timeout: Duration,
+    shutdown_grace: Duration,
+    connections: usize,
+    origins: Vec<String>,
+}
+
+/// A server that has its socket.
+#[must_use]
+pub struct Listening {
+    listener: TcpListener,
+    address: SocketAddr,
+    node: Arc<Node>,
+}
+
+/// What the routes share.
+struct Node {
+    server: HttpServer,
+    description: String,
+    budget: body::Budget,
+    doors: mcp::Doors,
+    /// No new work is wanted, and streams that only listen should end.
+    draining: CancellationToken,
+    /// The grace has run out, and calls are cancelled.
+    ending: CancellationToken,
+}
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Toolcell", description = "An AI agent's tools, run as sandboxed WebAssembly components."),
+    security(("key" = []), ()),
+)]
+struct Description;
+
+impl HttpServer {
+    /// Serves a runtime to those who have a key of the store. Until it has one, anyone on this machine is admin.
+    pub fn new(runtime: Runtime, store: Store) -> Self {
+        let toolcell::Settings { request_timeout, shutdown_grace, connections, origins, .. } =
+            Default::default();
+        Self {
+            runtime,
+            store,
+            metrics: Metrics::default(),
+            audit: None,
+            request_timeout,
+            shutdown_grace,
+            connections,
+            origins,
+        }
+    }
+
+    /// The counts for `/metrics`.
+    pub fn metrics(self, metrics: Metrics) -> Self {
+        Self { metrics, ..self }
+    }
+
+    /// The runtime's audit log, so that the audit route is up to date and `/metrics` counts what it drops.
+    pub fn audit(self, audit: AuditLog) -> Self {
+        Self { audit: Some(audit), ..self }
+    }
+
+    /// How long a client may take over a request's head, over its body, and to read on. Default: 10 seconds.
+    pub fn request_timeout(self, request_timeout: Duration) -> Self {
+        Self { request_timeout, ..self }
+    }
+
+    /// How long calls in flight may go on after a shutdown has begun. Default: 30 seconds.
+    pub fn shutdown_grace(self, shutdown_grace: Duration) -> Self {
+        Self { shutdown_grace, ..self }
+    }
+
+    /// How many connections are open at once. Default: 10,000.
+    pub fn connections(self, connections: usize) -> Self {
+        Self { connections, ..self }
+    }
+
+    /// The `Origin`s that are let in beside the server's own and those of this machine.
+    pub fn origins(self, origins: Vec<String>) -> Self {
+        Self { origins, ..self }
+    }
+
+    /// Opens the store and the socket. Without a key in the store, only a loopback address is accepted.
+    pub async fn bind(self, address: &str) -> io::Result<Listening> {
+        self.store.open().await.map_err(io::Error::other)?;
+        let unusable =
+            |error: io::Error| io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"));
+        let mut addresses: Vec<_> = lookup_host(address).await.map_err(unusable)?.collect();
+        addresses.sort_by_key(SocketAddr::is_ipv6);
+        let has_keys = self.store.has_keys().await.map_err(io::Error::other)?;
+        if !has_keys && addresses.iter().any(|address| !address.ip().is_loopback()) {
+            return Err(io::Error::other(format!(
+                "there is no key yet, so anyone who reached {address} would be admin. Listen on a loopback \
+                 address such as 127.0.0.1, or first run `toolcell keys create --admin`."
+            )));
+        }
+        let listener = connections::listen(&addresses).map_err(unusable)?;
+        let node = Node {
+            server: self,
+            description: routes().into_openapi().to_json()?,
+            budget: body::Budget::default(),
+            doors: mcp::Doors::default(),
+            draining: CancellationToken::new(),
+            ending: CancellationToken::new(),
+        };
+        Ok(Listening { address: listener.local_addr()?, listener, node: Arc::new(node) })
+    }
+}
+
+impl Listening {
+    /// Where it listens, with the port that the system chose for port 0.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `shutdown` ends, and then until the requests in flight have, or their grace runs out.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        let router = Router::from(routes())
+            .fallback(async || {
+                Failure::new(ErrorKind::UnknownTool, "there is no such route; /openapi.json lists them")
+            })
+            .method_not_allowed_fallback(async || {
+                Failure::new(
+                    ErrorKind::InvalidArguments,
+                    "this route takes another method; see the Allow header",
+                )
+                .with_status(StatusCode::METHOD_NOT_ALLOWED)
+            })
+            .layer(middleware::from_fn_with_state(self.node.clone(), access::guard))
+            .with_state(self.node.clone());
+        connections::serve(self.listener, router, &self.node, shutdown).await;
+    }
+}
+
+/// A route and its description are declared together, so neither can be missing.
+fn routes() -> OpenApiRouter<Arc<Node>> {
+    let mut description = Description::openapi();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    description.components.get_or_insert_default().add_security_scheme("key", bearer);
+    OpenApiRouter::with_openapi(description)
+        .routes(routes!(tenants::list_tools))
+        .routes(routes!(tenants::call_tool))
+        .routes(routes!(tenants::read_context))
+        .routes(routes!(tenants::read_provider))
+        .routes(routes!(tenants::read_audit))
+        .routes(routes!(mcp::exchange))
+        .routes(routes!(operations::reload))
+        .routes(routes!(operations::health))
+        .routes(routes!(operations::readiness))
+        .routes(routes!(operations::metrics))
+        .routes(routes!(operations::description))
+}

@@ -1,0 +1,174 @@
+//! Who is asking, and which scope they may have. A route can get a scope in no other way.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{FromRequestParts, Path, Request, State};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use toolcell::{ErrorKind, ScopeId, ToolFilter};
+use toolcell_store::{Key, Role};
+
+use super::Node;
+use super::failure::Failure;
+use crate::mcp::View;
+
+const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+
+/// Without a key, it is someone on this machine before the first key was made.
+#[derive(Clone)]
+pub(super) struct Caller(Option<Arc<Key>>);
+
+/// The scope that the path names, as far as the caller may see it.
+pub(super) struct InScope(pub View);
+
+#[derive(Deserialize)]
+struct ScopePath {
+    tenant: String,
+    env: String,
+}
+
+/// Wraps every route, and those that do not exist.
+pub(super) async fn guard(State(node): State<Arc<Node>>, mut request: Request, next: Next) -> Response {
+    let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
+    let response = match identify(&node, request.headers(), PROBES.contains(&uri.path())).await {
+        Ok(caller) => {
+            caller.map(|caller| request.extensions_mut().insert(caller));
+            next.run(request).await
+        }
+        Err(failure) => failure.into_response(),
+    };
+    let (status, path) = (response.status().as_u16(), uri.path());
+    node.server.metrics.count_response(status);
+    tracing::debug!(target: "toolcell::http", %method, path, status, duration_us = began.elapsed().as_micros() as u64, "request");
+    response
+}
+
+async fn identify(node: &Node, headers: &HeaderMap, is_probe: bool) -> Result<Option<Caller>, Failure> {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
+    let (host, store) = (text(HOST).unwrap_or_default(), &node.server.store);
+    if text(ORIGIN).is_some_and(|origin| !is_welcome(origin, host, &node.server.origins)) {
+        let message = "requests from this Origin are refused. To allow it, list it under [http] origins.";
+        return Err(Failure::new(ErrorKind::Denied, message));
+    }
+    // A page that has rebound its own name to this machine still sends that name.
+    if !is_loopback(host) && !store.has_keys().await? {
+        let message = "until a first key is made, the Host must be localhost or a loopback address";
+        return Err(Failure::new(ErrorKind::Denied, message));
+    }
+    if is_probe {
+        return Ok(None);
+    }
+    if !store.has_keys().await? {
+        return Ok(Some(Caller(None)));
+    }
+    let unauthorized = |why| Failure::new(ErrorKind::Denied, why).with_status(StatusCode::UNAUTHORIZED);
+    let credentials = text(AUTHORIZATION).and_then(|value| value.split_once(' '));
+    let (_, token) =
+        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
+            unauthorized(
+                "a key is needed. Send `Authorization: Bearer KEY`; `toolcell keys create` makes one.",
+            )
+        })?;
+    let key = store.key_for(token.trim()).await?;
+    Ok(Some(Caller(Some(
+        key.ok_or_else(|| unauthorized("the key is unknown or revoked. Ask for a new one."))?,
+    ))))
+}
+
+fn is_welcome(origin: &str, host: &str, listed: &[String]) -> bool {
+    let authority = origin.split_once("://").map(|(_, authority)| authority);
+    authority.is_some_and(|it| it.eq_ignore_ascii_case(host) || is_loopback(it))
+        || listed.iter().any(|it| it.eq_ignore_ascii_case(origin))
+}
+
+fn is_loopback(authority: &str) -> bool {
+    authority.parse::<Authority>().is_ok_and(|parsed| {
+        let host = parsed.host().trim_matches(['[', ']']);
+        let is_local =
+            host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+        is_local && !authority.contains('@')
+    })
+}
+
+impl Caller {
+    pub fn require(&self, role: Role) -> Result<(), Failure> {
+        if self.0.as_ref().is_none_or(|key| key.terms.role() >= role) {
+            return Ok(());
+        }
+        Err(Failure::new(ErrorKind::Denied, format!("this needs a key with the role `{}`", role.as_str())))
+    }
+
+    /// The scope of the key, or the one that `Toolcell-Tenant` and `Toolcell-Env` name.
+    pub fn view_by_headers(&self, node: &Node, headers: &HeaderMap) -> Result<View, Failure> {
+        let own = self.own_scope();
+        let named = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let tenant =
+            named("toolcell-tenant").unwrap_or(own.map_or("default", |it| it.tenant().as_str()).into());
+        let env = named("toolcell-env").unwrap_or(own.map_or("default", |it| it.env().as_str()).into());
+        self.view(node, &tenant, &env)
+    }
+
+    fn view(&self, node: &Node, tenant: &str, env: &str) -> Result<View, Failure> {
+        if let Some(own) =
+            self.own_scope().filter(|own| (own.tenant().as_str(), own.env().as_str()) != (tenant, env))
+        {
+            let message =
+                format!("this key opens only tenant '{}' in environment '{}'", own.tenant(), own.env());
+            return Err(Failure::new(ErrorKind::Denied, message));
+        }
+        Ok(View {
+            scope: node.server.runtime.scope(tenant, env)?,
+            filter: self.0.as_ref().and_then(|key| key.terms.tools.clone()).map(ToolFilter::new),
+            user: self.0.as_ref().map(|key| key.id.as_str().into()),
+        })
+    }
+
+    fn own_scope(&self) -> Option<&ScopeId> {
+        self.0.as_ref()?.terms.scope()
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Caller {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
+        parts
+            .extensions
+            .get()
+            .cloned()
+            .ok_or_else(|| Failure::new(ErrorKind::Denied, "the caller is not known"))
+    }
+}
+
+impl FromRequestParts<Arc<Node>> for InScope {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self, Failure> {
+        let Path(ScopePath { tenant, env }) = Path::from_request_parts(parts, node).await?;
+        Caller::from_request_parts(parts, node).await?.view(node, &tenant, &env).map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_machine_is_loopback() {
+        for local in ["localhost", "LOCALHOST:80", "127.0.0.1:8080", "127.8.8.8", "[::1]:1"] {
+            assert!(is_loopback(local), "{local}");
+        }
+        for other in
+            ["", "evil.test", "localhost.evil.test", "127.0.0.1.evil.test", "evil.test@localhost", "0.0.0.0"]
+        {
+            assert!(!is_loopback(other), "{other}");
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Accepts connections, gives up on those that stall, and drains them at the end.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{Sleep, sleep, timeout};
+
+use super::Node;
+
+const BACKLOG: u32 = 4096;
+/// It bounds a request's head too.
+const MAX_BUFFER: usize = 64 << 10;
+/// For cancelled calls to say so.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+/// How long a client that is still sending is heard out.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub(super) fn listen(addresses: &[SocketAddr]) -> io::Result<TcpListener> {
+    let address = *addresses.first().ok_or(io::ErrorKind::AddrNotAvailable)?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+pub(super) async fn serve(
+    listener: TcpListener,
+    router: Router,
+    node: &Node,
+    shutdown: impl Future<Output = ()>,
+) {
+    let (patience, room) = (node.server.request_timeout, Arc::new(Semaphore::new(node.server.connections)));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_BUFFER);
+    let (open, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
+    loop {
+        let next = async { (room.clone().acquire_owned().await, listener.accept().await) };
+        match tokio::select! { () = &mut shutdown => break, next = next => next } {
+            (place, Ok((stream, _))) => {
+                let _ = stream.set_nodelay(true);
+                let socket = TokioIo::new(Socket { stream, patience, stalled: None, closing: None });
+                let connection =
+                    open.watch(http.serve_connection(socket, TowerToHyperService::new(router.clone())));
+                tokio::spawn(async move {
+                    let _place = place;
+                    connection.await
+                });
+            }
+            // Descriptors may have run out, and some will come free.
+            (_, Err(error)) => {
+                tracing::warn!("a connection could not be accepted: {error}");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    drop(listener);
+    tracing::info!("shutting down; calls in flight may finish");
+    node.draining.cancel();
+    let mut closed = pin!(open.shutdown());
+    let is_drained = timeout(node.server.shutdown_grace, &mut closed).await.is_ok();
+    node.ending.cancel();
+    if !is_drained {
+        let _ = timeout(LAST_WORDS, closed).await;
+    }
+}
+
+/// A socket that fails when its peer stops reading, and that closes without losing its last answer.
+struct Socket {
+    stream: TcpStream,
+    patience: Duration,
+    stalled: Option<Pin<Box<Sleep>>>,
+    closing: Option<Pin<Box<Sleep>>>,
+}
+
+impl Socket {
+    fn unless_stalled(
+        &mut self,
+        context: &mut Context<'_>,
+        written: Poll<io::Result<usize>>,
+    ) -> Poll<io::Result<usize>> {
+        if written.is_ready() {
+            self.stalled = None;
+            return written;
+        }
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(self.patience))).as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
+        self.unless_stalled(context, written)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    /// Closing with unread input resets the connection, and a client that is still sending a body that was
+    /// refused would never see why. So the input is discarded until the client closes too.
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Self { stream, closing, .. } = &mut *self;
+        if closing.is_none() {
+            ready!(Pin::new(&mut *stream).poll_shutdown(context))?;
+        }
+        let (quiet, mut scrap) = (closing.get_or_insert_with(|| Box::pin(sleep(LINGER))), [0; 16 << 10]);
+        while quiet.as_mut().poll(context).is_pending() {
+            let mut scrap = ReadBuf::new(&mut scrap);
+            if ready!(Pin::new(&mut *stream).poll_read(context, &mut scrap)).is_err()
+                || scrap.filled().is_empty()
+            {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}

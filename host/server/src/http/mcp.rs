@@ -1,0 +1,99 @@
+//! MCP over streamable HTTP.
+//!
+//! Each pair of a key and a scope has a door of its own, with its own sessions. So a session's id is of no
+//! use to anyone else, and a handler has its scope before it reads any message.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::Method;
+use axum::response::Response;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use toolcell::{Error, ErrorKind, ScopeId};
+
+use super::access::Caller;
+use super::failure::Failure;
+use super::{Node, body, shapes};
+use crate::mcp::{ExactArguments, MAX_MESSAGE, MCP_SESSION_HEADER, Server, View};
+
+const MAX_SESSIONS: usize = 1000;
+const SESSION_IDLE: Duration = Duration::from_secs(30 * 60);
+/// Below this many doors, looking for unused ones is not worth a pass.
+const FEW_DOORS: usize = 1024;
+
+type Address = (Option<Arc<str>>, ScopeId);
+
+/// With the number at which the unused ones are next dropped.
+#[derive(Default)]
+pub(super) struct Doors(Mutex<(HashMap<Address, Arc<Door>>, usize)>);
+
+struct Door {
+    service: StreamableHttpService<Server, LocalSessionManager>,
+    sessions: Arc<LocalSessionManager>,
+}
+
+impl Doors {
+    fn open(&self, node: &Node, view: &View) -> Arc<Door> {
+        let (doors, sweep_at) = &mut *self.0.lock();
+        if doors.len() >= FEW_DOORS.max(*sweep_at) {
+            let has_sessions =
+                |door: &Door| door.sessions.sessions.try_read().map_or(true, |it| !it.is_empty());
+            doors.retain(|_, door| Arc::strong_count(door) > 1 || has_sessions(door));
+            *sweep_at = doors.len() * 2;
+        }
+        let address = (view.user.clone(), view.scope.id().clone());
+        doors.entry(address).or_insert_with(|| Arc::new(Door::new(node, view.clone()))).clone()
+    }
+}
+
+impl Door {
+    fn new(node: &Node, view: View) -> Self {
+        let mut sessions = LocalSessionManager::default();
+        sessions.session_config.keep_alive = Some(SESSION_IDLE);
+        let mut config = StreamableHttpServerConfig::default();
+        // `Host` and `Origin` have been checked, as for every route.
+        config.allowed_hosts.clear();
+        (config.max_request_body_bytes, config.json_response) = (MAX_MESSAGE, true);
+        config.cancellation_token = node.ending.clone();
+        let (sessions, draining) = (Arc::new(sessions), node.draining.clone());
+        let server = move || Ok(Server::new(view.clone(), None, draining.clone()));
+        Self { service: StreamableHttpService::new(server, sessions.clone(), config), sessions }
+    }
+}
+
+/// Speaks MCP over streamable HTTP, in the stateless and the session-based revisions. The key decides the scope.
+#[utoipa::path(
+    method(post, get, delete), path = "/mcp", operation_id = "mcp", params(shapes::ScopeHeaders),
+    responses((status = "default", description = "As the MCP specification has it")),
+)]
+pub(super) async fn exchange(
+    State(node): State<Arc<Node>>,
+    caller: Caller,
+    request: Request,
+) -> Result<Response, Failure> {
+    let (mut head, body) = request.into_parts();
+    let view = caller.view_by_headers(&node, &head.headers)?;
+    let (message, _share) = body::read(&node, view.scope.id().tenant(), body, MAX_MESSAGE).await?;
+    let (door, only_listens) = (node.doors.open(&node, &view), head.method == Method::GET);
+
+    let may_open_one =
+        !head.headers.contains_key(MCP_SESSION_HEADER) && !head.headers.contains_key("mcp-method");
+    if may_open_one && door.sessions.sessions.read().await.len() >= MAX_SESSIONS {
+        let message =
+            format!("this key has {MAX_SESSIONS} MCP sessions. End some with DELETE, or let them expire.");
+        return Err(Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(60)).into());
+    }
+    ExactArguments::of(&message).map(|exact| head.extensions.insert(exact));
+    let response = door.service.handle(Request::from_parts(head, Body::from(message))).await.map(Body::new);
+    if !only_listens {
+        return Ok(response);
+    }
+    let draining = node.draining.clone().cancelled_owned();
+    Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(draining))))
+}

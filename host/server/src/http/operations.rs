@@ -1,0 +1,99 @@
+//! The routes that concern the whole node.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::response::IntoResponse;
+use serde_json::{Value, json};
+use toolcell::ErrorKind;
+use toolcell_store::{AuditLog, Role};
+
+use super::access::Caller;
+use super::failure::Failure;
+use super::{Node, shapes};
+
+/// Reloads every tenant's plugins, and answers once they are live. The report lists one scope's tools, and
+/// what is wrong in any.
+#[utoipa::path(
+    post, path = "/v1/admin/reload", params(shapes::ScopeHeaders),
+    responses(
+        (status = 200, description = "The report, also if it has errors", body = shapes::Report),
+        (status = "default", description = "A failure", body = shapes::Error),
+    ),
+)]
+pub(super) async fn reload(
+    State(node): State<Arc<Node>>,
+    caller: Caller,
+    headers: HeaderMap,
+) -> Result<Json<Value>, Failure> {
+    caller.require(Role::Admin)?;
+    let view = caller.view_by_headers(&node, &headers)?;
+    Ok(Json(node.server.runtime.reload(&view.scope).await.to_json()))
+}
+
+/// Answers while the process lives.
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, description = "It lives", body = Object)))]
+pub(super) async fn health() -> Json<Value> {
+    Json(json!({"ok": true}))
+}
+
+/// Succeeds from the end of the first load until a shutdown begins.
+#[utoipa::path(
+    get, path = "/readyz", security(()),
+    responses(
+        (status = 200, description = "It is ready", body = Object),
+        (status = "default", description = "It is not", body = shapes::Error),
+    ),
+)]
+pub(super) async fn readiness(State(node): State<Arc<Node>>) -> Result<Json<Value>, Failure> {
+    if node.draining.is_cancelled() {
+        Err(Failure::new(ErrorKind::Unavailable, "the server is shutting down"))
+    } else if !node.server.runtime.is_ready() {
+        Err(Failure::new(ErrorKind::Unavailable, "the plugins are still loading"))
+    } else {
+        Ok(Json(json!({"ok": true})))
+    }
+}
+
+/// Gives the metrics for Prometheus. It needs an admin's key.
+#[utoipa::path(
+    get, path = "/metrics",
+    responses(
+        (status = 200, description = "The metrics", body = String, content_type = "text/plain"),
+        (status = "default", description = "A failure", body = shapes::Error),
+    ),
+)]
+pub(super) async fn metrics(
+    State(node): State<Arc<Node>>,
+    caller: Caller,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Failure> {
+    caller.require(Role::Admin)?;
+    let server = &node.server;
+    let text =
+        server.metrics.render(server.runtime.stats(), server.audit.as_ref().map_or(0, AuditLog::dropped));
+    let text = text.map_err(|_| Failure::new(ErrorKind::Internal, "the metrics could not be written"))?;
+    // The text is OpenMetrics, which a reader of the older format can read too.
+    let media_type = match headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()) {
+        Some(accept) if accept.contains("openmetrics") => {
+            "application/openmetrics-text; version=1.0.0; charset=utf-8"
+        }
+        _ => "text/plain; version=0.0.4; charset=utf-8",
+    };
+    Ok(([(CONTENT_TYPE, media_type)], text))
+}
+
+/// Gives this description.
+#[utoipa::path(
+    get, path = "/openapi.json",
+    responses(
+        (status = 200, description = "OpenAPI 3.1", body = Object),
+        (status = "default", description = "A failure", body = shapes::Error),
+    ),
+)]
+pub(super) async fn description(State(node): State<Arc<Node>>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, "application/json")], node.description.clone())
+}

@@ -1,0 +1,197 @@
+//! The routes of one scope.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toolcell::{Arguments, CallOptions, Error, ErrorKind, Output, Provider};
+use toolcell_store::{AuditEntry, Role};
+use utoipa::IntoParams;
+
+use super::access::{Caller, InScope};
+use super::failure::Failure;
+use super::{Node, body, shapes};
+use crate::mcp::{SESSION_HEADER, View};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct ToolPath {
+    /// The plugin. That of the built-in tools is `toolcell`.
+    plugin: String,
+    /// Its operation.
+    operation: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct CallQuery {
+    /// Answers `{"result", "attachments": [{"media_type", "data"}], "usage"}`, with the data in base64.
+    #[serde(default)]
+    full: bool,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct ProviderPath {
+    /// Such as `notes__note`.
+    provider: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct AuditQuery {
+    /// The id of the last entry of the page before.
+    before: Option<i64>,
+    /// Default: 100. At most 1,000 are given.
+    limit: Option<u16>,
+}
+
+/// Lists the scope's tools.
+#[utoipa::path(
+    get, path = "/v1/tenants/{tenant}/envs/{env}/tools", params(shapes::ScopePath),
+    responses(
+        (status = 200, description = "The catalog", body = [shapes::Tool]),
+        (status = "default", description = "A failure", body = shapes::Error),
+    ),
+)]
+pub(super) async fn list_tools(InScope(view): InScope) -> Json<Value> {
+    Json(view.catalog().await.to_json())
+}
+
+/// Calls a tool.
+#[utoipa::path(
+    post, path = "/v1/tenants/{tenant}/envs/{env}/tools/{plugin}/{operation}",
+    params(
+        shapes::ScopePath, ToolPath, CallQuery,
+        ("Toolcell-Session" = Option<String>, Header, nullable = false, description = "Picks the instance under `session` isolation"),
+    ),
+    request_body(content = Object, description = "The arguments. An empty body means `{}`."),
+    responses(
+        (status = 200, description = "The result, as the tool wrote it", body = Value),
+        (status = "default", description = "A failure", body = shapes::Error),
+    ),
+)]
+pub(super) async fn call_tool(
+    State(node): State<Arc<Node>>,
+    InScope(view): InScope,
+    path: Result<Path<ToolPath>, PathRejection>,
+    query: Result<Query<CallQuery>, QueryRejection>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Failure> {
+    let (Path(ToolPath { plugin, operation }), Query(CallQuery { full })) = (path?, query?);
+    let (bytes, _share) = body::read(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
+    let arguments = String::from_utf8(bytes).map_err(|_| {
+        let problem = "is not valid JSON: it must be UTF-8";
+        Error::new(ErrorKind::InvalidArguments, format!("the request's body {problem}"))
+            .with_field("", problem)
+    })?;
+    let output =
+        view.catalog().await.call(&plugin, &operation, arguments, options(&node, &view, &headers)).await?;
+    let json = if full { in_full(&output) } else { output.json().to_owned() };
+    Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
+}
+
+fn options(node: &Node, view: &View, headers: &HeaderMap) -> CallOptions {
+    let session = headers.get(SESSION_HEADER).filter(|id| !id.is_empty());
+    let session = session.map(|id| String::from_utf8_lossy(id.as_bytes()));
+    session.into_iter().fold(view.options(), CallOptions::session).cancellation(node.ending.clone())
+}
+
+/// The result stays text, so that long numbers keep their digits.
+fn in_full(output: &Output) -> String {
+    let attachments = output.attachments().iter();
+    let attachments: Value = attachments
+        .map(|it| json!({"media_type": it.media_type, "data": STANDARD.encode(&it.data)}))
+        .collect();
+    let usage = output.usage();
+    let usage = json!({"fuel": usage.fuel, "duration_us": usage.time.as_micros() as u64, "peak_memory": usage.peak_memory});
+    format!(r#"{{"result":{output},"attachments":{attachments},"usage":{usage}}}"#)
+}
+
+/// Lists the context providers, and reads the global ones. Each fails alone.
+#[utoipa::path(
+    get, path = "/v1/tenants/{tenant}/envs/{env}/context", params(shapes::ScopePath),
+    responses(
+        (status = 200, description = "The context", body = shapes::Context),
+        (status = "default", description = "A failure", body = shapes::Error),
+    ),
+)]
+pub(super) async fn read_context(
+    State(node): State<Arc<Node>>,
+    InScope(view): InScope,
+    headers: HeaderMap,
+) -> Json<shapes::Context> {
+    let catalog = view.catalog().await;
+    let global = catalog.global_context(options(&node, &view, &headers)).await;
+    let texts = global.iter().filter(|(it, _)| !it.is_binary()).filter_map(|(_, text)| text.as_deref().ok());
+    let text = texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n");
+    let on_request = catalog.providers().filter(|it| !it.is_global()).map(|it| provider(it, None));
+    let providers = global.into_iter().map(|(it, text)| provider(it, Some(text))).chain(on_request);
+    Json(shapes::Context { text, providers: providers.collect() })
+}
+
+/// Reads one context provider. Each query parameter is a text member of its request.
+#[utoipa::path(
+    get, path = "/v1/tenants/{tenant}/envs/{env}/context/{provider}", params(shapes::ScopePath, ProviderPath),
+    responses(
+        (status = 200, description = "The provider with its text", body = shapes::Provider),
+        (status = "default", description = "A failure", body = shapes::Error),
+    ),
+)]
+pub(super) async fn read_provider(
+    State(node): State<Arc<Node>>,
+    InScope(view): InScope,
+    path: Result<Path<ProviderPath>, PathRejection>,
+    query: Result<Query<HashMap<String, String>>, QueryRejection>,
+    headers: HeaderMap,
+) -> Result<Json<Option<shapes::Provider>>, Failure> {
+    let (Path(ProviderPath { provider: name }), Query(request), catalog) =
+        (path?, query?, view.catalog().await);
+    let text = catalog.provide(&name, json!(request), options(&node, &view, &headers)).await?;
+    Ok(Json(catalog.providers().find(|it| it.name() == name).map(|it| provider(it, Some(Ok(text))))))
+}
+
+fn provider(provider: Provider, read: Option<toolcell::Result<String>>) -> shapes::Provider {
+    shapes::Provider {
+        name: provider.name().to_owned(),
+        plugin: provider.plugin().to_owned(),
+        description: provider.description().to_owned(),
+        global: provider.is_global(),
+        error: read.as_ref().and_then(|read| read.as_ref().err()).map(Error::to_json),
+        text: read.and_then(Result::ok),
+    }
+}
+
+/// Reads the scope's audit trail, the newest first. It needs the role `manage`.
+#[utoipa::path(
+    get, path = "/v1/tenants/{tenant}/envs/{env}/audit", params(shapes::ScopePath, AuditQuery),
+    responses(
+        (status = 200, description = "A page of entries", body = [shapes::AuditEntry]),
+        (status = "default", description = "A failure", body = shapes::Error),
+    ),
+)]
+pub(super) async fn read_audit(
+    State(node): State<Arc<Node>>,
+    caller: Caller,
+    InScope(view): InScope,
+    query: Result<Query<AuditQuery>, QueryRejection>,
+) -> Result<Json<Vec<AuditEntry>>, Failure> {
+    caller.require(Role::Manage)?;
+    let Query(AuditQuery { before, limit }) = query?;
+    if let Some(log) = &node.server.audit {
+        // On a full disk, what was written before can still be read.
+        let _ = log.flush().await;
+    }
+    Ok(Json(node.server.store.audit_trail(view.scope.id(), before, limit.unwrap_or(100).min(1000)).await?))
+}

@@ -1,0 +1,107 @@
+//! Tells a client what a reload has changed.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+use rmcp::model::ResourceUpdatedNotificationParam;
+use rmcp::service::SubscriptionContext;
+use rmcp::{ErrorData, Peer, RoleServer};
+use toolcell::Catalog;
+
+use super::{View, resources, shapes};
+
+const MAX_SUBSCRIPTIONS: usize = 256;
+const MAX_URI: usize = 2048;
+
+/// The resources that a client follows.
+#[derive(Default)]
+pub(super) struct Subscriptions {
+    uris: Mutex<BTreeSet<String>>,
+    has_begun: AtomicBool,
+}
+
+enum Change {
+    Tools,
+    Resources,
+    /// Its plugin has other code. The host cannot know when its data changes.
+    Resource(String),
+}
+
+impl Subscriptions {
+    /// True only once, however often a client says that it is initialised.
+    pub fn begin(&self) -> bool {
+        !self.has_begun.swap(true, Relaxed)
+    }
+
+    pub fn add(&self, uri: String) -> Result<(), ErrorData> {
+        let mut uris = self.uris.lock();
+        if uris.len() >= MAX_SUBSCRIPTIONS || uri.len() > MAX_URI {
+            let message =
+                format!("at most {MAX_SUBSCRIPTIONS} URIs of up to {MAX_URI} bytes can be followed");
+            return Err(ErrorData::invalid_params(message, None));
+        }
+        uris.insert(uri);
+        Ok(())
+    }
+
+    pub fn remove(&self, uri: &str) {
+        self.uris.lock().remove(uri);
+    }
+
+    /// Waits for the next catalog, which becomes the one that was `seen`.
+    async fn next(&self, view: &View, seen: &mut Catalog) -> Vec<Change> {
+        let new = view.narrow(view.scope.catalog_after(seen).await);
+        let old = std::mem::replace(seen, new.clone());
+        let listed = |catalog| (resources::fixed(catalog), resources::templates(catalog));
+        let code = |catalog, uri| resources::find(catalog, uri).map(|(provider, _)| provider.digest());
+        let uris = self.uris.lock();
+        let updated =
+            uris.iter().filter(|uri| code(&old, uri) != code(&new, uri)).cloned().map(Change::Resource);
+        let lists = [
+            (shapes::tools(&old) != shapes::tools(&new), Change::Tools),
+            (listed(&old) != listed(&new), Change::Resources),
+        ];
+        lists.into_iter().filter_map(|(differs, change)| differs.then_some(change)).chain(updated).collect()
+    }
+}
+
+/// For the session-based revisions.
+pub(super) async fn tell_session(view: View, subscriptions: Arc<Subscriptions>, peer: Peer<RoleServer>) {
+    let mut seen = view.catalog().await;
+    while !peer.is_transport_closed() {
+        for change in subscriptions.next(&view, &mut seen).await {
+            // A client that has no stream open now may have one for the next change.
+            let _ = match change {
+                Change::Tools => peer.notify_tool_list_changed().await,
+                Change::Resources => peer.notify_resource_list_changed().await,
+                Change::Resource(uri) => {
+                    peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(uri)).await
+                }
+            };
+        }
+    }
+}
+
+/// For `subscriptions/listen`. It runs until it is dropped.
+pub(super) async fn tell_listener(view: &View, context: &SubscriptionContext) -> Result<(), ErrorData> {
+    let (subscriptions, sink, mut seen) = (Subscriptions::default(), context.sink(), view.catalog().await);
+    context
+        .accepted()
+        .resource_subscriptions
+        .iter()
+        .flatten()
+        .try_for_each(|uri| subscriptions.add(uri.clone()))?;
+    loop {
+        for change in subscriptions.next(view, &mut seen).await {
+            // The sink refuses what the client did not ask for.
+            let _ = match change {
+                Change::Tools => sink.notify_tool_list_changed().await,
+                Change::Resources => sink.notify_resource_list_changed().await,
+                Change::Resource(uri) => sink.notify_resource_updated(uri).await,
+            };
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What Prometheus is told. No label has a tenant or an operation, so the series are bounded.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use toolcell::{Audit, CallRecord, Stats};
+
+/// Tenants name plugins too. Later names are counted together.
+const MAX_PLUGINS: usize = 100;
+const OTHER: &str = "(other)";
+const SECONDS: [f64; 14] =
+    [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0];
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+/// Counts calls. Give it to the runtime as an audit, and to the server. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Metrics(Arc<Shared>);
+
+struct Shared {
+    plugins: RwLock<HashSet<Arc<str>>>,
+    calls: Family<[(&'static str, Arc<str>); 2], Counter>,
+    fuel: Family<[(&'static str, Arc<str>); 1], Counter>,
+    latency: Family<Labels<1>, Histogram>,
+    responses: Family<[(&'static str, u16); 1], Counter>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self(Arc::new(Shared {
+            plugins: RwLock::default(),
+            calls: Family::default(),
+            fuel: Family::default(),
+            latency: Family::new_with_constructor(|| Histogram::new(SECONDS)),
+            responses: Family::default(),
+        }))
+    }
+}
+
+impl Audit for Metrics {
+    fn record(&self, record: &CallRecord) {
+        let (plugin, outcome, usage) =
+            (("plugin", self.label(record.plugin())), record.outcome(), record.usage());
+        self.0.calls.get_or_create(&[plugin.clone(), ("outcome", outcome.into())]).inc();
+        self.0.latency.get_or_create(&[("outcome", outcome)]).observe(usage.time.as_secs_f64());
+        if !record.is_nested() {
+            self.0.fuel.get_or_create(&[plugin]).inc_by(usage.fuel);
+        }
+    }
+}
+
+impl Metrics {
+    fn label(&self, plugin: Option<&str>) -> Arc<str> {
+        let Some(plugin) = plugin else { return OTHER.into() };
+        if let Some(known) = self.0.plugins.read().get(plugin) {
+            return known.clone();
+        }
+        let mut plugins = self.0.plugins.write();
+        if plugins.len() >= MAX_PLUGINS {
+            return OTHER.into();
+        }
+        plugins.insert(plugin.into());
+        plugin.into()
+    }
+
+    pub(crate) fn count_response(&self, status: u16) {
+        self.0.responses.get_or_create(&[("status", status)]).inc();
+    }
+
+    pub(crate) fn render(&self, stats: Stats, audit_dropped: u64) -> Result<String, fmt::Error> {
+        let mut registry = Registry::with_prefix("toolcell");
+        registry.register("calls", "Calls that have ended", self.0.calls.clone());
+        registry.register(
+            "call_duration_seconds",
+            "How long calls took, waiting included",
+            self.0.latency.clone(),
+        );
+        registry.register(
+            "fuel",
+            "Fuel burnt, with that of nested calls under their first caller",
+            self.0.fuel.clone(),
+        );
+        registry.register("http_responses", "HTTP responses", self.0.responses.clone());
+        for (name, help, count) in [
+            ("instance_cache_hits", "Calls that found a warm instance", stats.warm_hits),
+            (
+                "instance_cache_misses",
+                "Calls that could have used a warm instance, and found none",
+                stats.warm_misses,
+            ),
+            (
+                "compile_cache_hits",
+                "Components that were found in the compile cache",
+                stats.compile_cache_hits,
+            ),
+            ("compilations", "Components that were compiled", stats.compilations),
+            ("audit_dropped", "Audit records that were dropped for want of room", audit_dropped),
+        ] {
+            registry.register(name, help, ConstCounter::new(count));
+        }
+        for (name, help, value) in [
+            ("warm_instances", "Instances that are kept between calls", stats.warm_instances as u64),
+            ("warm_memory_bytes", "The memory that those have claimed", stats.warm_memory),
+            ("session_instances", "Idle instances that are kept for a session", stats.sessions as u64),
+        ] {
+            registry.register(name, help, ConstGauge::new(value));
+        }
+        let mut text = String::new();
+        encode(&mut text, &registry).map(|()| text)
+    }
+}
+
+impl fmt::Debug for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Metrics").finish_non_exhaustive()
+    }
+}
