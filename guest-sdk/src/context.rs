@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::component::Host;
 #[cfg(not(target_family = "wasm"))]
 use crate::testing::Host;
-use crate::{Error, Result};
+use crate::{Error, Result, Store, http};
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +82,16 @@ impl<'a> Context<'a> {
     /// Sends bytes along with the result, such as an `image/png`. They count against the output limit.
     pub fn attach(&self, media_type: impl Into<String>, data: impl Into<Vec<u8>>) {
         self.attachments.borrow_mut().push(Attachment { media_type: media_type.into(), data: data.into() });
+    }
+
+    /// The HTTP client. The operator grants its hosts with `hosts` under `[allow]`.
+    pub fn http(&self) -> http::Client<'_> {
+        http::Client(self)
+    }
+
+    /// Opens the plugin's key-value store. The operator grants it with `keyvalue = true` under `[allow]`.
+    pub fn store(&self) -> Result<Store<'_>> {
+        self.host.open_bucket().map(Store)
     }
 
     /// Calls another tool of the same scope by its catalog name, such as `crm__lookup`. The operator

@@ -21,6 +21,11 @@ impl Error {
         Self { message: message.into(), fields: Vec::new(), retry_after: None, kind: None }
     }
 
+    /// A refusal for want of a grant.
+    pub(crate) fn denied(message: impl Into<String>) -> Self {
+        Self { kind: Some("denied".to_owned()), ..Self::new(message) }
+    }
+
     /// Blames the argument at a JSON Pointer such as `/items/0`. The caller then sees `invalid_arguments`.
     pub fn field(mut self, pointer: impl Into<String>, message: impl Into<String>) -> Self {
         self.fields.push((pointer.into(), message.into()));
@@ -42,7 +47,8 @@ impl Error {
         &self.fields
     }
 
-    /// For an error from [`Context::call`](crate::Context::call), its kind, such as `denied`.
+    /// For an error from [`Context::call`](crate::Context::call), its kind, such as `timeout`. It is `denied`
+    /// also for a request or a store that was not granted.
     pub fn kind(&self) -> Option<&str> {
         self.kind.as_deref()
     }

@@ -31,13 +31,18 @@
 //! # }
 //! ```
 //!
+//! A tool reaches the web through [`http`], and keeps what must last in a [`Store`].
+//!
 //! Make the crate a `cdylib`, and build it with `cargo build --release --target wasm32-wasip2`.
 
 #[cfg(target_family = "wasm")]
 mod component;
 mod context;
 mod error;
+pub mod http;
 mod operation;
+mod provider;
+mod store;
 #[cfg(not(target_family = "wasm"))]
 mod testing;
 
@@ -47,6 +52,7 @@ pub use operation::Plugin;
 pub use schemars::{self, JsonSchema};
 pub use serde;
 pub use serde_json::{self, Value, json};
+pub use store::Store;
 /// Turns a module into a plugin. A crate has one.
 ///
 /// Each function marked `#[tool]` becomes an operation:
@@ -59,8 +65,15 @@ pub use serde_json::{self, Value, json};
 /// - `#[tool(read_only)]`, `destructive` and `idempotent` tell clients about its effects, and
 ///   `name = "..."` names the operation differently from the function.
 ///
+/// Each function marked `#[provider]` becomes a source of text for a model's prompt:
+///
+/// - It takes parameters as a tool does, and returns `String` or [`Result<String>`].
+/// - `#[provider(global)]` belongs in every prompt. The others are read on request.
+/// - `uri = "note://{title}"` and `media_type = "..."` describe it as an MCP resource. Each `{part}` fills the
+///   text parameter of that name. With `binary`, the text is bytes in base64. `name = "..."` renames it.
+///
 /// `#[plugin(calls = ["crm__lookup"])]` says what the plugin would like to be granted, as do `hosts`,
-/// `dirs`, `env` and `secrets`. Only the operator grants.
+/// `dirs`, `env`, `secrets` and a bare `keyvalue`. Only the operator grants.
 ///
 /// The module sees everything that its parent sees, and gains a static [`Plugin`] named `PLUGIN`.
 pub use toolcell_sdk_macros::plugin;
@@ -69,8 +82,9 @@ pub use toolcell_sdk_macros::plugin;
 #[doc(hidden)]
 pub mod __private {
     #[cfg(target_family = "wasm")]
-    pub use crate::component::{Exported, bindings};
+    pub use crate::component::{Exported, bindings, providers::provider_bindings};
     pub use crate::operation::{
         Operation, Parameter, Returned, check_parameter, parameter_schema, parse, reply, result_schema,
     };
+    pub use crate::provider::Provider;
 }

@@ -7,14 +7,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use crate::provider::Provider;
 use crate::{Context, Error, Result};
 
-/// A plugin's operations. `#[plugin]` puts one in its module, as `PLUGIN`.
+/// A plugin's operations and providers. `#[plugin]` puts one in its module, as `PLUGIN`.
 pub struct Plugin {
     #[doc(hidden)]
     pub operations: &'static [Operation],
     #[doc(hidden)]
     pub requests: &'static [(&'static str, &'static [&'static str])],
+    #[doc(hidden)]
+    pub keyvalue: bool,
+    #[doc(hidden)]
+    pub providers: &'static [Provider],
 }
 
 #[doc(hidden)]
@@ -41,8 +46,11 @@ impl Plugin {
             operation.hints.iter().for_each(|hint| described[hint] = json!(true));
             described
         });
-        let requests: Map<_, _> =
+        let mut requests: Map<_, _> =
             self.requests.iter().map(|&(kind, names)| (kind.to_owned(), json!(names))).collect();
+        if self.keyvalue {
+            requests.insert("keyvalue".to_owned(), json!(true));
+        }
         json!({"operations": operations.collect::<Value>(), "requests": requests})
     }
 

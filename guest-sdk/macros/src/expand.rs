@@ -1,18 +1,19 @@
-//! Writes the table of operations and the component's exports.
+//! Writes the tables of operations and providers, and the component's exports.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Error, Item, ItemMod, LitStr, Result, Token, Visibility, bracketed, parse_quote};
+use syn::{Error, Item, ItemMod, LitBool, LitStr, Result, Token, Visibility, bracketed, parse_quote};
 
-use crate::signature::{Input, Tool};
+use crate::marker::{Provider, Tool};
+use crate::signature::{Input, Signature};
 
 const REQUESTS: [&str; 5] = ["calls", "hosts", "dirs", "env", "secrets"];
 
 pub fn plugin(arguments: TokenStream, module: TokenStream) -> Result<TokenStream> {
-    let requests = requests(arguments)?;
+    let (requests, keyvalue) = requests(arguments)?;
     let expected = "`#[plugin]` goes on a module with a body: `#[plugin] mod name { ... }`";
     let mut module: ItemMod = syn::parse2(module).map_err(|error| match error.to_string() {
         message if message.contains("expected `mod`") => Error::new(error.span(), expected),
@@ -20,37 +21,51 @@ pub fn plugin(arguments: TokenStream, module: TokenStream) -> Result<TokenStream
     })?;
     let Some((_, items)) = &mut module.content else { return Err(Error::new_spanned(module, expected)) };
 
-    let mut tools: Vec<Tool> = Vec::new();
+    let (mut tools, mut providers) = (Vec::<Tool>::new(), Vec::<Provider>::new());
     for item in items.iter_mut() {
         let Item::Fn(function) = item else { continue };
-        let Some(tool) = Tool::take_from(function)? else { continue };
-        if tools.iter().any(|earlier| earlier.name == tool.name) {
-            return Err(Error::new_spanned(&tool.function, format!("two tools are named `{}`", tool.name)));
+        if let Some(tool) = Tool::take_from(function)? {
+            if tools.iter().any(|earlier| earlier.name == tool.name) {
+                return Err(Error::new_spanned(
+                    &function.sig.ident,
+                    format!("two tools are named `{}`", tool.name),
+                ));
+            }
+            tools.push(tool);
+        } else if let Some(provider) = Provider::take_from(function)? {
+            if providers.iter().any(|earlier| earlier.name == provider.name) {
+                let message = format!("two providers are named `{}`", provider.name);
+                return Err(Error::new_spanned(&function.sig.ident, message));
+            }
+            providers.push(provider);
+        } else {
+            continue;
         }
         // Tests beside the module can then call it.
         if matches!(function.vis, Visibility::Inherited) {
             function.vis = parse_quote!(pub(super));
             function.attrs.push(parse_quote!(#[allow(private_interfaces)]));
         }
-        tools.push(tool);
     }
-    if tools.is_empty() {
-        return Err(Error::new_spanned(
-            &module.ident,
-            "a plugin needs at least one function marked `#[tool]`",
-        ));
+    if tools.is_empty() && providers.is_empty() {
+        let message = "a plugin needs at least one function marked `#[tool]` or `#[provider]`";
+        return Err(Error::new_spanned(&module.ident, message));
     }
 
-    let operations = tools.iter().map(operation);
+    let export_providers = (!providers.is_empty())
+        .then(|| quote!(::toolcell_sdk::__private::provider_bindings::export!(Component);));
+    let (operations, providers) = (tools.iter().map(operation), providers.iter().map(provider));
     items.push(Item::Verbatim(quote! {
         #[allow(unused_imports)]
         use super::*;
 
-        /// This plugin's operations.
+        /// This plugin's operations and providers.
         #[allow(dead_code)]
         pub static PLUGIN: ::toolcell_sdk::Plugin = ::toolcell_sdk::Plugin {
             operations: &[#(#operations),*],
+            providers: &[#(#providers),*],
             requests: &[#(#requests),*],
+            keyvalue: #keyvalue,
         };
 
         #[cfg(target_family = "wasm")]
@@ -62,17 +77,22 @@ pub fn plugin(arguments: TokenStream, module: TokenStream) -> Result<TokenStream
                 }
             }
             ::toolcell_sdk::__private::bindings::export!(Component);
+            #export_providers
         };
     }));
     Ok(quote!(#module))
 }
 
-fn requests(arguments: TokenStream) -> Result<Vec<TokenStream>> {
-    let mut requests = Vec::new();
+fn requests(arguments: TokenStream) -> Result<(Vec<TokenStream>, bool)> {
+    let (mut requests, mut keyvalue) = (Vec::new(), false);
     let parser = syn::meta::parser(|option| {
+        if option.path.is_ident("keyvalue") {
+            keyvalue = !option.input.peek(Token![=]) || option.value()?.parse::<LitBool>()?.value;
+            return Ok(());
+        }
         let Some(kind) = REQUESTS.iter().find(|kind| option.path.is_ident(kind)) else {
             return Err(option
-                .error("expected `calls`, `hosts`, `dirs`, `env` or `secrets`, as in `calls = [\"a__b\"]`"));
+                .error("expected `calls`, `hosts`, `dirs`, `env` or `secrets`, as in `calls = [\"a__b\"]`, or `keyvalue`"));
         };
         let (value, list);
         value = option.value()?;
@@ -82,18 +102,55 @@ fn requests(arguments: TokenStream) -> Result<Vec<TokenStream>> {
         Ok(())
     });
     parser.parse2(arguments)?;
-    Ok(requests)
+    Ok((requests, keyvalue))
 }
 
-fn operation(tool: &Tool) -> TokenStream {
-    let Tool { function, name, description, hints, result, .. } = tool;
+fn operation(Tool { signature, name, hints }: &Tool) -> TokenStream {
+    let Signature { description, result, .. } = signature;
     let sdk = quote!(::toolcell_sdk::__private);
+    let (arguments, run) = call(signature, quote!(deny_unknown_fields), quote!(#sdk::reply::<#result>));
+    quote! {{
+        #arguments
+        #sdk::Operation {
+            name: #name,
+            description: #description,
+            hints: &[#(#hints),*],
+            parameters: #sdk::parameter_schema::<ToolArguments>,
+            result: #sdk::result_schema::<#result>,
+            run: #run,
+        }
+    }}
+}
+
+fn provider(Provider { signature, name, global, binary, texts }: &Provider) -> TokenStream {
+    let description = &signature.description;
+    let sdk = quote!(::toolcell_sdk::__private);
+    // A host may send one request to all providers, so members that this one does not know are no fault.
+    let (arguments, run) = call(signature, quote!(), quote!(::std::result::Result::Ok));
+    let texts = texts.iter().map(|(key, text)| quote!((#key, #text)));
+    quote! {{
+        #arguments
+        #sdk::Provider {
+            name: #name,
+            description: #description,
+            global: #global,
+            binary: #binary,
+            texts: &[#(#texts),*],
+            parameters: #sdk::parameter_schema::<ToolArguments>,
+            run: #run,
+        }
+    }}
+}
+
+/// The struct `ToolArguments`, and a closure that parses it, calls the function and passes the result to `reply`.
+fn call(signature: &Signature, serde_options: TokenStream, reply: TokenStream) -> (TokenStream, TokenStream) {
+    let Signature { function, result, .. } = signature;
     // Hygienic, so that no function or parameter of the author's is shadowed.
     let [context, json, parsed] =
         ["context", "json", "parsed"].map(|name| syn::Ident::new(name, Span::mixed_site()));
 
     let (mut fields, mut checks, mut passed) = (Vec::new(), Vec::new(), Vec::new());
-    for input in &tool.inputs {
+    for input in &signature.inputs {
         let Input::Parameter(parameter) = input else {
             passed.push(quote!(#context));
             continue;
@@ -106,28 +163,23 @@ fn operation(tool: &Tool) -> TokenStream {
         }
         passed.push(quote!(#borrow #parsed.#name));
     }
-    let unwrap = tool.fallible.then(|| quote_spanned!(result.span()=> ?));
+    let unwrap = signature.fallible.then(|| quote_spanned!(result.span()=> ?));
 
-    quote! {{
+    let arguments = quote! {
         const _: fn() = || { #(#checks)* };
 
         #[derive(::toolcell_sdk::serde::Deserialize, ::toolcell_sdk::JsonSchema)]
-        #[serde(crate = "::toolcell_sdk::serde", deny_unknown_fields)]
+        #[serde(crate = "::toolcell_sdk::serde", #serde_options)]
         #[schemars(crate = "::toolcell_sdk::schemars")]
         struct ToolArguments { #(#fields),* }
-
-        #sdk::Operation {
-            name: #name,
-            description: #description,
-            hints: &[#(#hints),*],
-            parameters: #sdk::parameter_schema::<ToolArguments>,
-            result: #sdk::result_schema::<#result>,
-            run: |#context, #json| {
-                let #parsed: ToolArguments = #sdk::parse(#json)?;
-                #sdk::reply::<#result>(self::#function(#(#passed),*) #unwrap)
-            },
+    };
+    let run = quote! {
+        |#context, #json| {
+            let #parsed: ToolArguments = ::toolcell_sdk::__private::parse(#json)?;
+            #reply(self::#function(#(#passed),*) #unwrap)
         }
-    }}
+    };
+    (arguments, run)
 }
 
 #[cfg(test)]
@@ -138,6 +190,16 @@ mod tests {
     fn check(arguments: &str, module: &str, expected: &str) {
         let error = plugin(arguments.parse().unwrap(), module.parse().unwrap()).unwrap_err().to_string();
         assert!(error.contains(expected), "{module}: {error:?} lacks {expected:?}");
+    }
+
+    #[test]
+    fn providers_are_exported_only_if_there_are_any() {
+        for (marker, exported) in [("tool", false), ("provider", true)] {
+            let module = format!("mod m {{ #[doc = \"F.\"] #[{marker}] fn f() -> String {{}} }}");
+            let code = plugin(quote!(keyvalue = true), module.parse().unwrap()).unwrap().to_string();
+            assert_eq!(code.contains("provider_bindings"), exported);
+            assert!(code.contains("keyvalue : true"));
+        }
     }
 
     #[test]
@@ -156,6 +218,13 @@ mod tests {
             ("#[tool(read_only, destructive)] fn f() {}", "cannot be both"),
             ("#[tool(name = \"a b\")] fn f() {}", "only ASCII letters"),
             ("#[tool] fn f() {} #[doc = \"G.\"] #[tool(name = \"f\")] fn g() {}", "two tools are named `f`"),
+            ("#[provider] fn f() -> u8 {}", "returns `String` or `Result<String>`"),
+            ("#[provider] async fn f() -> String {}", "a provider cannot be `async`"),
+            ("#[provider(globl)] fn f() -> String {}", "expected `global`"),
+            ("#[provider(global)] fn f(x: u8) -> String {}", "make `x` an `Option`"),
+            ("#[provider(uri = \"a://{y}\")] fn f(x: &str) -> String {}", "no parameter `y`"),
+            ("#[provider(uri = \"a://{x\")] fn f(x: &str) -> String {}", "lacks its `}`"),
+            ("#[provider] #[tool] fn f() -> String {}", "not both"),
             ("fn f() {}", "at least one function marked"),
         ] {
             check("", &format!("mod m {{ #[doc = \"F.\"] {function} }}"), expected);

@@ -1,6 +1,7 @@
 //! The `#[plugin]` attribute. Use it through `toolcell-sdk`, where it is documented.
 
 mod expand;
+mod marker;
 mod signature;
 
 use proc_macro::TokenStream;

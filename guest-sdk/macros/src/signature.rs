@@ -1,18 +1,13 @@
-//! Reads a `#[tool]` function, and says what is expected where it is wrong.
+//! Reads a `#[tool]` or `#[provider]` function, and says what is expected where it is wrong.
 
-use syn::ext::IdentExt;
 use syn::{
-    Attribute, Error, Expr, ExprLit, FnArg, GenericArgument, Ident, ItemFn, Lit, LitStr, Meta, Pat,
-    PathArguments, PathSegment, Result, ReturnType, Type, parse_quote,
+    Attribute, Error, Expr, ExprLit, FnArg, GenericArgument, Ident, ItemFn, Lit, Pat, PathArguments,
+    PathSegment, Result, ReturnType, Type, parse_quote,
 };
 
-const HINTS: [&str; 3] = ["read_only", "destructive", "idempotent"];
-
-pub struct Tool {
+pub struct Signature {
     pub function: Ident,
-    pub name: String,
     pub description: String,
-    pub hints: Vec<String>,
     pub inputs: Vec<Input>,
     /// What a successful call returns.
     pub result: Type,
@@ -32,73 +27,37 @@ pub struct Parameter {
     pub attributes: Vec<Attribute>,
 }
 
-impl Tool {
-    /// Takes the attributes that are meant for the macro out of `function`. `None` if it is no tool.
-    pub fn take_from(function: &mut ItemFn) -> Result<Option<Self>> {
-        let Some(marker) = function.attrs.iter().position(|attribute| attribute.path().is_ident("tool"))
-        else {
-            return Ok(None);
-        };
-        let marker = function.attrs.remove(marker);
+impl Signature {
+    /// Takes the attributes that are meant for the macro out of the parameters. `role` is for messages.
+    pub fn take_from(function: &mut ItemFn, role: &str) -> Result<Self> {
         let signature = &mut function.sig;
-        let (name, hints) = read_marker(&marker, &signature.ident)?;
-
         if let Some(keyword) = signature.asyncness {
-            return Err(Error::new_spanned(
-                keyword,
-                "a tool cannot be `async`: write a plain `fn`, which may block",
-            ));
+            let message = format!("a {role} cannot be `async`: write a plain `fn`, which may block");
+            return Err(Error::new_spanned(keyword, message));
         }
         if !signature.generics.params.is_empty() {
-            let message = "a tool cannot be generic: its schema needs concrete types";
+            let message = format!("a {role} cannot be generic: its schema needs concrete types");
             return Err(Error::new_spanned(&signature.generics, message));
         }
         let description = documentation(&function.attrs);
         if description.is_empty() {
-            let message = "a tool needs a `///` doc comment: it is the description that the model reads";
+            let message =
+                format!("a {role} needs a `///` doc comment: it is the description that the model reads");
             return Err(Error::new_spanned(&signature.ident, message));
         }
 
-        let inputs = signature.inputs.iter_mut().map(read_input).collect::<Result<_>>()?;
+        let inputs =
+            signature.inputs.iter_mut().map(|input| read_input(input, role)).collect::<Result<_>>()?;
         let (result, fallible) = read_result(&signature.output)?;
-        Ok(Some(Self {
-            function: signature.ident.clone(),
-            name,
-            description,
-            hints,
-            inputs,
-            result,
-            fallible,
-        }))
+        Ok(Self { function: signature.ident.clone(), description, inputs, result, fallible })
     }
-}
 
-fn read_marker(marker: &Attribute, function: &Ident) -> Result<(String, Vec<String>)> {
-    let (mut name, mut hints) = (function.unraw().to_string(), Vec::new());
-    if !matches!(marker.meta, Meta::Path(_)) {
-        marker.parse_nested_meta(|option| {
-            match option.path.get_ident().map(Ident::to_string) {
-                Some(key) if key == "name" => name = option.value()?.parse::<LitStr>()?.value(),
-                Some(key) if HINTS.contains(&key.as_str()) => hints.push(key),
-                _ => {
-                    return Err(
-                        option.error("expected `read_only`, `destructive`, `idempotent` or `name = \"...\"`")
-                    );
-                }
-            }
-            Ok(())
-        })?;
+    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.inputs.iter().filter_map(|input| match input {
+            Input::Parameter(parameter) => Some(&**parameter),
+            Input::Context => None,
+        })
     }
-    if ["read_only", "destructive"].iter().all(|hint| hints.iter().any(|given| given == hint)) {
-        return Err(Error::new_spanned(marker, "a tool cannot be both `read_only` and `destructive`"));
-    }
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
-        return Err(Error::new_spanned(
-            marker,
-            "a tool's name may have only ASCII letters, digits, `_` and `-`",
-        ));
-    }
-    Ok((name, hints))
 }
 
 fn documentation(attributes: &[Attribute]) -> String {
@@ -113,23 +72,23 @@ fn documentation(attributes: &[Attribute]) -> String {
     lines.join("\n").trim().to_owned()
 }
 
-fn read_input(input: &mut FnArg) -> Result<Input> {
+fn read_input(input: &mut FnArg, role: &str) -> Result<Input> {
     let FnArg::Typed(input) = input else {
-        return Err(Error::new_spanned(input, "a tool is a free function and takes no `self`"));
+        return Err(Error::new_spanned(input, format!("a {role} is a free function and takes no `self`")));
     };
-    let is_context = |ty: &Type| last_segment(ty).is_some_and(|segment| segment.ident == "Context");
     let (owned, borrowed) = match &*input.ty {
         Type::Reference(reference) if reference.mutability.is_some() => {
-            let message = "a tool cannot take `&mut`: take the value itself, or `&Context` for the context";
+            let message =
+                format!("a {role} cannot take `&mut`: take the value itself, or `&Context` for the context");
             return Err(Error::new_spanned(reference, message));
         }
         Type::Reference(reference) => match &*reference.elem {
-            ty if is_context(ty) => return Ok(Input::Context),
+            ty if is_named(ty, "Context") => return Ok(Input::Context),
             Type::Path(path) if path.path.is_ident("str") => (parse_quote!(::std::string::String), true),
             Type::Slice(syn::TypeSlice { elem, .. }) => (parse_quote!(::std::vec::Vec<#elem>), true),
             ty => (ty.clone(), true),
         },
-        ty if is_context(ty) => {
+        ty if is_named(ty, "Context") => {
             return Err(Error::new_spanned(ty, "take the context by reference: `&Context`"));
         }
         ty => (ty.clone(), false),
@@ -158,7 +117,7 @@ fn read_result(output: &ReturnType) -> Result<(Type, bool)> {
 fn check_concrete(ty: &Type, allow_static: bool) -> Result<()> {
     match ty {
         Type::ImplTrait(_) => {
-            Err(Error::new_spanned(ty, "a tool's schema needs a concrete type here, not `impl Trait`"))
+            Err(Error::new_spanned(ty, "a schema needs a concrete type here, not `impl Trait`"))
         }
         Type::Reference(reference) if allow_static && reference.lifetime.is_some() => Ok(()),
         Type::Reference(_) => {
@@ -169,6 +128,11 @@ fn check_concrete(ty: &Type, allow_static: bool) -> Result<()> {
             .flat_map(type_arguments)
             .try_for_each(|ty| check_concrete(ty, allow_static)),
     }
+}
+
+/// Whether a type is written with this name. A macro cannot see through an alias.
+pub fn is_named(ty: &Type, name: &str) -> bool {
+    last_segment(ty).is_some_and(|segment| segment.ident == name)
 }
 
 fn last_segment(ty: &Type) -> Option<&PathSegment> {

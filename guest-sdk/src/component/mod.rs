@@ -1,5 +1,9 @@
 //! Joins the SDK to the `tool` world.
 
+mod http;
+pub mod providers;
+pub mod store;
+
 use std::time::Duration;
 
 use self::bindings::exports::toolcell::plugin::operations::Guest;

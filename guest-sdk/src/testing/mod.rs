@@ -1,5 +1,8 @@
 //! The host that a tool meets in a native test.
 
+mod http;
+pub mod store;
+
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
@@ -18,6 +21,8 @@ pub(crate) struct Host<'a> {
     tools: BTreeMap<String, FakeTool<'a>>,
     logs: RefCell<Vec<(Level, String)>>,
     progress: RefCell<Vec<Progress>>,
+    web: RefCell<http::Web>,
+    store: Option<store::Entries>,
 }
 
 /// For native tests. None of this exists in a built plugin.
@@ -32,6 +37,8 @@ impl<'a> Context<'a> {
             tools: BTreeMap::new(),
             logs: RefCell::default(),
             progress: RefCell::default(),
+            web: RefCell::default(),
+            store: None,
         })
     }
 
@@ -86,6 +93,11 @@ impl Plugin {
     pub fn call(&self, context: &Context, operation: &str, arguments: Value) -> Result<Value> {
         Ok(serde_json::from_str(&self.invoke(context, operation, &arguments.to_string())?)?)
     }
+
+    /// Reads a provider with a JSON request in a native test, as a host does.
+    pub fn provide(&self, context: &Context, provider: &str, request: Value) -> Result<String> {
+        self.run_provider(context, provider, &request.to_string())
+    }
 }
 
 impl Host<'_> {
@@ -115,8 +127,7 @@ impl Host<'_> {
 
     pub fn call(&self, tool: &str, arguments: &str) -> Result<String> {
         let Some(answer) = self.tools.get(tool) else {
-            let refusal = Error::new(format!("'{tool}' was not granted; add it with `Context::with_tool`"));
-            return Err(Error { kind: Some("denied".to_owned()), ..refusal });
+            return Err(Error::denied(format!("'{tool}' was not granted; add it with `Context::with_tool`")));
         };
         match answer(serde_json::from_str(arguments)?) {
             Ok(value) => Ok(value.to_string()),

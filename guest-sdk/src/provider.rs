@@ -1,0 +1,42 @@
+//! The table of context providers that `#[plugin]` builds.
+
+use serde_json::{Value, json};
+
+use crate::{Context, Error, Plugin, Result};
+
+#[doc(hidden)]
+pub struct Provider {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub global: bool,
+    pub binary: bool,
+    /// Those of `uri` and `media_type` that it has.
+    pub texts: &'static [(&'static str, &'static str)],
+    pub parameters: fn() -> Value,
+    pub run: fn(&Context, &str) -> Result<String>,
+}
+
+impl Plugin {
+    /// The descriptor of the providers, as a host reads it.
+    pub fn describe_providers(&self) -> Value {
+        let providers = self.providers.iter().map(|provider| {
+            let mut described = json!({
+                "name": provider.name,
+                "description": provider.description,
+                "global": provider.global,
+                "binary": provider.binary,
+                "parameters": (provider.parameters)(),
+            });
+            provider.texts.iter().for_each(|(key, text)| described[key] = json!(text));
+            described
+        });
+        json!({"providers": providers.collect::<Value>()})
+    }
+
+    pub(crate) fn run_provider(&self, context: &Context, name: &str, request: &str) -> Result<String> {
+        match self.providers.iter().find(|provider| provider.name == name) {
+            Some(provider) => (provider.run)(context, request),
+            None => Err(Error::new(format!("this plugin has no provider '{name}'"))),
+        }
+    }
+}
