@@ -86,5 +86,5 @@ pub mod __private {
     pub use crate::operation::{
         Operation, Parameter, Returned, check_parameter, parameter_schema, parse, reply, result_schema,
     };
-    pub use crate::provider::Provider;
+    pub use crate::provider::{Provider, provided};
 }

@@ -40,3 +40,9 @@ impl Plugin {
         }
     }
 }
+
+/// A plain `Ok(f()?)` in the macro's code would trip Clippy in the author's crate.
+#[doc(hidden)]
+pub fn provided(text: String) -> Result<String> {
+    Ok(text)
+}

@@ -126,7 +126,7 @@ fn provider(Provider { signature, name, global, binary, texts }: &Provider) -> T
     let description = &signature.description;
     let sdk = quote!(::toolcell_sdk::__private);
     // A host may send one request to all providers, so members that this one does not know are no fault.
-    let (arguments, run) = call(signature, quote!(), quote!(::std::result::Result::Ok));
+    let (arguments, run) = call(signature, quote!(), quote!(#sdk::provided));
     let texts = texts.iter().map(|(key, text)| quote!((#key, #text)));
     quote! {{
         #arguments

@@ -84,7 +84,7 @@ fn normalise(path: &Path) -> PathBuf {
 /// Puts a failure of the file system in words that say what to do.
 pub fn explain(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| {
-        let cause = match error.kind() {
+        let cause = match kind(&error) {
             ErrorKind::NotFound => "does not exist; list its folder to see what does",
             ErrorKind::PermissionDenied => {
                 "is refused: a link in it is absolute or leaves the granted folder, or the host's user may not use it"
@@ -97,6 +97,19 @@ pub fn explain(path: &Path) -> impl Fn(io::Error) -> Error {
             _ => &format!("cannot be used: {error}"),
         };
         Error::new(format!("{:.300} {cause}", path.to_string_lossy()))
+    }
+}
+
+/// On WASI, the standard library leaves some error numbers without a kind.
+fn kind(error: &io::Error) -> ErrorKind {
+    match error.raw_os_error().filter(|_| cfg!(target_os = "wasi")) {
+        Some(19) => ErrorKind::QuotaExceeded,
+        Some(31) => ErrorKind::IsADirectory,
+        Some(51) => ErrorKind::StorageFull,
+        Some(54) => ErrorKind::NotADirectory,
+        Some(55) => ErrorKind::DirectoryNotEmpty,
+        Some(75) => ErrorKind::CrossesDevices,
+        _ => error.kind(),
     }
 }
 
