@@ -69,8 +69,8 @@ pub use store::Store;
 ///
 /// - It takes parameters as a tool does, and returns `String` or [`Result<String>`].
 /// - `#[provider(global)]` belongs in every prompt. The others are read on request.
-/// - `uri = "note://{title}"` and `media_type = "..."` describe it as an MCP resource. Each `{part}` fills the
-///   text parameter of that name. With `binary`, the text is bytes in base64. `name = "..."` renames it.
+/// - `uri = "note://{title}"` and `media_type = "..."` describe it as an MCP resource. Each `{part}` fills
+///   the text parameter of that name. With `binary`, the text is bytes in base64. `name = "..."` renames it.
 ///
 /// `#[plugin(calls = ["crm__lookup"])]` says what the plugin would like to be granted, as do `hosts`,
 /// `dirs`, `env`, `secrets` and a bare `keyvalue`. Only the operator grants.

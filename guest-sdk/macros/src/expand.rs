@@ -91,8 +91,10 @@ fn requests(arguments: TokenStream) -> Result<(Vec<TokenStream>, bool)> {
             return Ok(());
         }
         let Some(kind) = REQUESTS.iter().find(|kind| option.path.is_ident(kind)) else {
-            return Err(option
-                .error("expected `calls`, `hosts`, `dirs`, `env` or `secrets`, as in `calls = [\"a__b\"]`, or `keyvalue`"));
+            return Err(option.error(
+                "expected `calls`, `hosts`, `dirs`, `env` or `secrets`, \
+                as in `calls = [\"a__b\"]`, or `keyvalue`",
+            ));
         };
         let (value, list);
         value = option.value()?;
@@ -142,7 +144,8 @@ fn provider(Provider { signature, name, global, binary, texts }: &Provider) -> T
     }}
 }
 
-/// The struct `ToolArguments`, and a closure that parses it, calls the function and passes the result to `reply`.
+/// The struct `ToolArguments`, and a closure that parses it, calls the function and passes the result to
+/// `reply`.
 fn call(signature: &Signature, serde_options: TokenStream, reply: TokenStream) -> (TokenStream, TokenStream) {
     let Signature { function, result, .. } = signature;
     // Hygienic, so that no function or parameter of the author's is shadowed.

@@ -156,7 +156,8 @@ fn explain(code: ErrorCode, server: &str) -> Error {
         TlsCertificateError => format!("the certificate of {server} is not trusted; check the name"),
         TlsProtocolError | TlsAlertReceived(_) => {
             format!(
-                "no secure connection to {server} could be made; check that it serves HTTPS with a valid certificate"
+                "no secure connection to {server} could be made; \
+                 check that it serves HTTPS with a valid certificate"
             )
         }
         InternalError(Some(cause)) => format!("the request to {server} failed: {cause}"),

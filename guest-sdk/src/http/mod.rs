@@ -5,7 +5,8 @@
 //! use toolcell_sdk::{Context, Result, Value, json};
 //!
 //! fn weather(context: &Context, city: &str) -> Result<Value> {
-//!     context.http().get("https://api.example.com/now").query("city", city).send()?.error_for_status()?.json()
+//!     let reply = context.http().get("https://api.example.com/now").query("city", city).send()?;
+//!     reply.error_for_status()?.json()
 //! }
 //!
 //! let reply = Response::new(200).with_json(json!({"celsius": 21}));

@@ -87,7 +87,8 @@ pub fn explain(path: &Path) -> impl Fn(io::Error) -> Error {
         let cause = match kind(&error) {
             ErrorKind::NotFound => "does not exist; list its folder to see what does",
             ErrorKind::PermissionDenied => {
-                "is refused: a link in it is absolute or leaves the granted folder, or the host's user may not use it"
+                "is refused: a link in it is absolute or leaves the granted folder, \
+                 or the host's user may not use it"
             }
             ErrorKind::IsADirectory => "is a folder; name a file in it",
             ErrorKind::NotADirectory | ErrorKind::AlreadyExists => "has a file where it needs a folder",

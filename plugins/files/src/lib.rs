@@ -49,7 +49,8 @@ mod files {
         reading::read(context, &Folders::granted()?, path, start, lines.unwrap_or(u64::MAX))
     }
 
-    /// Creates a text file or replaces all of one, and makes any missing folders. If it fails, the old file stays.
+    /// Creates a text file or replaces all of one, and makes any missing folders. If it fails, the old file
+    /// stays.
     #[tool(destructive, idempotent)]
     fn write(
         /// The file, absolute or from the first granted folder.
@@ -95,7 +96,8 @@ mod files {
         )
     }
 
-    /// Finds files and folders by name at any depth, 500 at a time. Case is ignored, and `.git` is not entered.
+    /// Finds files and folders by name at any depth, 500 at a time. Case is ignored, and `.git` is not
+    /// entered.
     #[tool(read_only, idempotent)]
     fn find(
         /// A pattern for names, such as `*.csv`, or with a `/` for paths, such as `src/**/test_*`.

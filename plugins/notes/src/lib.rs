@@ -94,7 +94,8 @@ mod notes {
         titles(&context.store()?, &after.unwrap_or_default(), PAGE)
     }
 
-    /// Finds the notes that have any of some words in their title or text, and gives the best 20. Case is ignored.
+    /// Finds the notes that have any of some words in their title or text, and gives the best 20. Case is
+    /// ignored.
     #[tool(read_only, idempotent)]
     fn search(
         context: &Context,

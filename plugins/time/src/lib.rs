@@ -72,8 +72,8 @@ mod time {
     #[tool(read_only)]
     fn convert(
         context: &Context,
-        /// `2026-03-08T14:30`, with or without an offset; a date; `14:30` or `2:30pm` for today; `now`; or `@`
-        /// and Unix seconds.
+        /// `2026-03-08T14:30`, with or without an offset; a date; `14:30` or `2:30pm` for today; `now`; or
+        /// `@` and Unix seconds.
         time: &str,
         /// The IANA zone of `time`. The default is the time's own offset, the operator's zone, or else UTC.
         from: Option<String>,
@@ -86,8 +86,8 @@ mod time {
         Ok(Converted { from: Moment::from(&from), to: Moment::from(&to), hours_ahead })
     }
 
-    /// Adds a duration to a time, or subtracts one. Days and longer units follow the calendar and keep the time
-    /// of day; a month after 31 January is the last day of February. Hours and shorter units are exact.
+    /// Adds a duration to a time, or subtracts one. Days and longer units follow the calendar and keep the
+    /// time of day; a month after 31 January is the last day of February. Hours and shorter units are exact.
     #[tool(read_only)]
     fn add(
         context: &Context,
@@ -118,7 +118,8 @@ mod time {
     #[tool(read_only)]
     fn between(
         context: &Context,
-        /// `2026-03-08T14:30`, with or without an offset; a date; `14:30` for today; `now`; or `@` and Unix seconds.
+        /// `2026-03-08T14:30`, with or without an offset; a date; `14:30` for today; `now`; or `@` and Unix
+        /// seconds.
         start: &str,
         /// Written as `start` is.
         end: &str,

@@ -122,7 +122,8 @@ fn place(local: DateTime, zone: TimeZone) -> Result<ZonedDateTime, String> {
              choose a time before or after the change"
         )),
         AmbiguousOffset::Fold { before, after } => Err(format!(
-            "{local} occurs twice in {name}, where the clocks go back; write {} for the first or {} for the second",
+            "{local} occurs twice in {name}, where the clocks go back; \
+             write {} for the first or {} for the second",
             written(before)?,
             written(after)?
         )),
