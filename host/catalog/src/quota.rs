@@ -50,10 +50,8 @@ impl Rate {
         Self { amount: amount.max(1), period }
     }
 
-    /// How long it takes for `spent` to come back.
-    fn time_for(self, spent: u64) -> Duration {
-        let seconds = self.period.as_secs_f64() * spent as f64 / self.amount as f64;
-        Duration::from_secs_f64(seconds.min(u32::MAX.into()))
+    fn per_second(self) -> f64 {
+        self.amount as f64 / self.period.as_secs_f64().max(1e-9)
     }
 }
 
@@ -68,12 +66,23 @@ struct Shared {
     sweep_at: Mutex<usize>,
 }
 
-/// What a tenant owes of a rate is kept as the time at which all of it will be back.
 #[derive(Debug)]
 struct Account {
     running: u64,
-    calls_back: Instant,
-    fuel_back: Instant,
+    /// What was spent and had not come back at `as_of`. Amounts, so that a new rate applies to them at once.
+    calls: f64,
+    fuel: f64,
+    as_of: Instant,
+}
+
+impl Account {
+    fn catch_up(&mut self, quota: &Quota, now: Instant) {
+        let seconds = now.saturating_duration_since(self.as_of).as_secs_f64();
+        for (spent, rate) in [(&mut self.calls, quota.calls), (&mut self.fuel, quota.fuel)] {
+            *spent = rate.map_or(0.0, |rate| (*spent - seconds * rate.per_second()).max(0.0));
+        }
+        self.as_of = self.as_of.max(now);
+    }
 }
 
 impl QuotaTable {
@@ -93,8 +102,9 @@ impl QuotaTable {
         if !self.0.accounts.contains_key(tenant) {
             self.forget_idle_tenants(now);
         }
-        let new = || Account { running: 0, calls_back: now, fuel_back: now };
+        let new = || Account { running: 0, calls: 0.0, fuel: 0.0, as_of: now };
         let mut account = self.0.accounts.entry(tenant.clone()).or_insert_with(new);
+        account.catch_up(&quota, now);
         let busy = |quota: String, wait: Duration| {
             let wait = wait + Duration::from_millis(1);
             let message = format!(
@@ -106,39 +116,36 @@ impl QuotaTable {
         if let Some(most) = quota.concurrency.filter(|most| account.running >= *most) {
             return busy(format!("{most} calls at once"), Duration::from_millis(249));
         }
-        for (rate, back, unit) in
-            [(quota.fuel, account.fuel_back, "fuel"), (quota.calls, account.calls_back, "calls")]
+        for (rate, spent, unit) in [(quota.fuel, account.fuel, "fuel"), (quota.calls, account.calls, "calls")]
         {
             let Some(rate) = rate else { continue };
-            let owed = back.saturating_duration_since(now) + rate.time_for(1);
-            // The slack makes up for rounding each call's share to a nanosecond.
-            if owed > rate.period + rate.time_for(1) / 1000 {
-                return busy(
-                    format!("{} {unit} per {}", rate.amount, duration(rate.period)),
-                    owed - rate.period,
-                );
+            let excess = spent + 1.0 - rate.amount as f64;
+            if excess > 0.0 {
+                let wait = Duration::from_secs_f64((excess / rate.per_second()).min(u32::MAX.into()));
+                return busy(format!("{} {unit} per {}", rate.amount, duration(rate.period)), wait);
             }
         }
         account.running += 1;
-        if let Some(rate) = quota.calls {
-            account.calls_back = account.calls_back.max(now) + rate.time_for(1);
-        }
+        account.calls += 1.0;
         Ok(())
     }
 
     fn end_at(&self, tenant: &TenantId, fuel: u64, now: Instant) {
-        let rate = self.quota(tenant).fuel;
+        let quota = self.quota(tenant);
         if let Some(mut account) = self.0.accounts.get_mut(tenant) {
+            account.catch_up(&quota, now);
             account.running = account.running.saturating_sub(1);
-            account.fuel_back =
-                account.fuel_back.max(now) + rate.map_or(Duration::ZERO, |it| it.time_for(fuel));
+            account.fuel += fuel as f64;
         }
     }
 
     fn forget_idle_tenants(&self, now: Instant) {
         let (accounts, mut sweep_at) = (&self.0.accounts, self.0.sweep_at.lock());
         if accounts.len() >= FEW_TENANTS.max(*sweep_at) {
-            accounts.retain(|_, it| it.running > 0 || it.calls_back.max(it.fuel_back) > now);
+            accounts.retain(|tenant, account| {
+                account.catch_up(&self.quota(tenant), now);
+                account.running > 0 || account.calls + account.fuel > 0.0
+            });
             *sweep_at = accounts.len() * 2;
         }
     }
