@@ -108,6 +108,7 @@ fn check_reports_on_every_tenants_files() {
     let expected = json!({
         "ok": true, "tools": ["p__run"], "total_tools": 1, "tool_errors": {}, "missing_enabled": ["ghost"],
         "warnings": [], "providers": [], "provider_errors": {}, "mcp_tools": [], "mcp_error": null,
+        "text": "1 tool: p__run\nwarning: enabled.json: 'ghost' is enabled, but is no plugin or plugin__operation here.\nok",
     });
     assert_eq!((good.code, good.json()), (0, expected));
 
@@ -124,7 +125,8 @@ fn the_default_folder_is_the_users_and_may_be_missing() {
     let home = Folder::with(&["text"]);
     let list = || {
         let mut command = home.command(&["list", "--json"]);
-        finish(command.env_remove("TOOLCELL_PLUGINS").env("HOME", home.path()).current_dir(home.path()), b"")
+        command.env_remove("TOOLCELL_PLUGINS").env_remove("XDG_DATA_HOME");
+        finish(command.env("HOME", home.path()).current_dir(home.path()), b"")
     };
     let missing = list();
     assert_eq!((missing.code, missing.json()), (0, json!([])));

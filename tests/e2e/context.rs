@@ -79,10 +79,7 @@ async fn a_guest_calls_only_the_tools_that_it_was_granted_and_the_hook_sees_them
     assert_eq!(relay("crm__gone").await["kind"], "unknown_tool");
     let refused = relay("crm__delete").await;
     assert_eq!(refused["kind"], "denied");
-    assert_has(
-        refused["error"].as_str().unwrap(),
-        r#"add to the unruly.toml beside it, under [allow]:  calls = ["crm__delete"]"#,
-    );
+    assert_has(refused["error"].as_str().unwrap(), r#"/unruly.toml:  [allow] calls = ["crm__delete"]"#);
 }
 
 #[tokio::test]

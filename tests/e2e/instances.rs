@@ -164,7 +164,7 @@ async fn a_full_pool_gives_up_idle_instances_and_then_is_busy() {
     // Each call nests five instances, and the pool has its least size, 64.
     let folder = Folder::with(&["unruly"]);
     let (mut capacity, mut warm) = (Capacity::default(), WarmLimits::default());
-    (capacity.calls, warm.instances) = (16, 32);
+    (capacity.calls, warm.instances, warm.sessions) = (16, 32, 0);
     folder.write("unruly.toml", "allow.calls = ['unruly__relay', 'unruly__note']");
     let runtime = folder.builder().capacity(capacity).warm_limits(warm).build().await.unwrap();
     for tenant in 0..32 {

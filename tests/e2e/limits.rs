@@ -27,7 +27,7 @@ async fn a_misbehaving_guest_is_stopped_and_its_instance_is_not_reused() {
         ("recurse", plain(), Trap, "its stack overflowed"),
         ("allocate", plain(), Memory, "its memory limit of 128 MiB"),
         ("allocate", plain().memory(16 << 20), Memory, "its memory limit of 16 MiB"),
-        ("hoard_handles", plain(), Trap, "more than 10000 handles"),
+        ("hoard_handles", plain(), Trap, "more than 1000 handles"),
         ("panic", plain(), Trap, "the flux capacitor is empty"),
         ("print_then_panic", plain(), Trap, "the flux capacitor is empty"),
         ("abort", plain(), Trap, "it aborted, after it wrote: giving up"),

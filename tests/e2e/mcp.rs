@@ -17,14 +17,14 @@ fn spawn(folder: &Folder) -> (Child, ChildStdout, ChildStdin) {
     (child, output, input)
 }
 
-struct Wire {
+pub struct Wire {
     server: Child,
     output: Lines<BufReader<ChildStdout>>,
     input: ChildStdin,
 }
 
 impl Wire {
-    async fn open(folder: &Folder) -> Self {
+    pub async fn open(folder: &Folder) -> Self {
         let (server, output, input) = spawn(folder);
         let mut wire = Self { server, output: BufReader::new(output).lines(), input };
         let client = json!({"name": "test", "version": "1"});
@@ -43,16 +43,16 @@ impl Wire {
         self.input.write_all(format!("{line}\n").as_bytes()).await.unwrap();
     }
 
-    async fn request(&mut self, id: u32, method: &str, params: Value) {
+    pub async fn request(&mut self, id: u32, method: &str, params: Value) {
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string()).await;
     }
 
-    async fn receive(&mut self) -> Value {
+    pub async fn receive(&mut self) -> Value {
         let line = tokio::time::timeout(Duration::from_secs(120), self.output.next_line()).await;
         serde_json::from_str(&line.unwrap().unwrap().unwrap()).unwrap()
     }
 
-    async fn call(&mut self, name: &str, arguments: Value) -> Value {
+    pub async fn call(&mut self, name: &str, arguments: Value) -> Value {
         self.request(1, "tools/call", json!({"name": name, "arguments": arguments})).await;
         self.receive().await
     }
@@ -171,7 +171,7 @@ async fn the_handshake_does_not_wait_for_plugins_to_load() {
     tokio::time::sleep(Duration::from_millis(200)).await;
     wire.request(2, "ping", json!({})).await;
     assert_eq!(wire.receive().await["id"], 2);
-    assert_eq!(wire.receive().await["result"]["tools"], json!([]));
+    assert_eq!(wire.receive().await["result"]["tools"][0]["name"], "list_tools");
 }
 
 #[tokio::test]

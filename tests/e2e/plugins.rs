@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolcell::ErrorKind;
 
-use crate::support::{Folder, assert_fails};
+use crate::support::{Folder, Site, assert_fails, assert_has};
 
 #[tokio::test]
 async fn jq_queries_a_large_document_and_keeps_long_numbers() {
@@ -51,4 +51,71 @@ async fn text_counts_compares_and_edits() {
     assert!(!catalog.to_json().to_string().contains("uint"));
     let swap = json!({"text": "a=1 b=2", "pattern": r"(\w)=(\d)", "replacement": "$2=$1", "regex": true});
     assert_eq!(catalog.dispatch("text__replace", swap).await, json!({"text": "1=a 2=b", "replacements": 2}));
+}
+
+#[tokio::test]
+async fn fetch_gives_a_page_as_markdown() {
+    let (site, folder) = (Site::start().await, Folder::with(&["fetch"]));
+    let scope = folder.write("fetch.toml", format!("allow.hosts = ['{}']", site.host)).scope().await;
+    let page = scope.call("fetch", "get", json!({"url": site.url("/redirect?/page")})).await.unwrap().value();
+    assert_eq!((&page["title"], &page["url"]), (&json!("Tea"), &json!(site.url("/page"))));
+    assert_eq!(page["content"], format!("# Green tea\n\nSteep it [briefly]({}).", site.url("/how")));
+}
+
+#[tokio::test]
+async fn files_works_within_its_folders() {
+    let folder = Folder::with(&["files"]);
+    let dirs = format!(
+        "{{ host = {0:?}, guest = '/data', write = true }}, {{ host = {0:?}, guest = '/view' }}",
+        folder.aside("{tenant}")
+    );
+    let scope = folder.write("files.toml", format!("allow.dirs = [{dirs}]")).scope().await;
+    let call = async |operation, arguments| scope.call("files", operation, arguments).await;
+    call("write", json!({"path": "a/b.txt", "text": "one two"})).await.unwrap();
+    call("edit", json!({"path": "/data/a/b.txt", "old": "two", "new": "2"})).await.unwrap();
+    call("move", json!({"from": "a/b.txt", "to": "a/c.txt"})).await.unwrap();
+    assert_eq!(std::fs::read_to_string(folder.aside("acme/a/c.txt")).unwrap(), "one 2");
+    assert_eq!(call("read", json!({"path": "/view/a/c.txt"})).await.unwrap().value()["text"], "one 2");
+    assert_eq!(
+        call("search", json!({"text": "one"})).await.unwrap().value()["matches"][0]["path"],
+        "/data/a/c.txt"
+    );
+    let folders = call("folders", json!({})).await.unwrap().to_string();
+    assert_has(&folders, r#"{"path":"/data","writable":true},{"path":"/view","writable":false}"#);
+    for (operation, arguments) in
+        [("write", json!({"path": "/view/x", "text": ""})), ("delete", json!({"path": "/view/a/c.txt"}))]
+    {
+        assert_has(call(operation, arguments).await.unwrap_err().message(), "write = true");
+    }
+    assert_has(call("read", json!({"path": "../../etc/passwd"})).await.unwrap_err().message(), "outside");
+    call("delete", json!({"path": "a", "recursive": true})).await.unwrap();
+    assert_eq!(std::fs::read_dir(folder.aside("acme")).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn time_knows_the_clock_and_the_zones() {
+    let folder = Folder::with(&["time"]);
+    let catalog = folder.scope().await.catalog().await;
+    let seconds = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let (before, now) = (seconds(), catalog.dispatch("time__now", "").await);
+    assert!((before..=seconds()).contains(&now["unix"].as_u64().unwrap()), "{now}");
+    let converted = catalog
+        .dispatch(
+            "time__convert",
+            json!({"time": "2026-07-01T12:00", "from": "Europe/London", "to": "Asia/Kolkata"}),
+        )
+        .await;
+    assert_has(converted["to"]["time"].as_str().unwrap(), "2026-07-01T16:30:00+05:30");
+}
+
+#[test]
+fn notes_outlast_the_process_and_stay_with_their_tenant() {
+    let folder = Folder::with(&["notes"]);
+    folder.write("notes.toml", "allow.keyvalue = true");
+    folder.run(&["call", "notes", "save", r#"{"title": "Tea", "text": "Steep it briefly."}"#]);
+    let found = |tenant| {
+        folder.run(&["call", "notes", "search", r#"{"query": "STEEP"}"#, "--tenant", tenant]).json()["total"]
+            .clone()
+    };
+    assert_eq!([found("default"), found("acme")], [1, 0]);
 }

@@ -1,16 +1,23 @@
 //! A scratch plugin folder, and the ways to use it.
 
+mod server;
+mod site;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use toolcell::{CallOptions, Catalog, Error, ErrorKind, Output, Runtime, RuntimeBuilder, Scope};
+
+pub use self::server::{Reply, Server};
+pub use self::site::Site;
 
 pub static PLUGINS: LazyLock<PathBuf> = LazyLock::new(|| xtask::build_plugins().unwrap());
 static FIXTURES: LazyLock<PathBuf> = LazyLock::new(|| xtask::build_fixtures().unwrap());
@@ -36,6 +43,11 @@ pub fn scripted(mut script: Value) -> Vec<u8> {
     wasm
 }
 
+/// A `scripted` plugin whose `run` answers this text. All such have one size.
+pub fn answering(text: &str) -> Vec<u8> {
+    scripted(json!({"answer": json!(text).to_string()}))
+}
+
 pub fn descriptor(operations: &[&str]) -> String {
     let operations = operations.iter().map(|name| json!({"name": name, "parameters": {"type": "object"}}));
     json!({"operations": operations.collect::<Value>()}).to_string()
@@ -50,17 +62,23 @@ fn shared_cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("toolcell")
 }
 
-pub struct Folder(TempDir);
+/// The plugin folder, and one for all else.
+pub struct Folder(TempDir, TempDir);
 
 impl Folder {
     pub fn with(plugins: &[&str]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
+        let folder = Self(tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         plugins.iter().for_each(|name| _ = folder.write(&format!("{name}.wasm"), wasm(name)));
         folder
     }
 
     pub fn path(&self) -> &Path {
         self.0.path()
+    }
+
+    /// A path outside the plugin folder.
+    pub fn aside(&self, name: &str) -> PathBuf {
+        self.1.path().join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
@@ -89,6 +107,7 @@ impl Folder {
             .args(arguments)
             .env_clear()
             .env("TOOLCELL_PLUGINS", self.path())
+            .env("XDG_DATA_HOME", self.aside("home"))
             .env("TOOLCELL_CACHE", shared_cache());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -145,6 +164,15 @@ pub async fn start_note(
     let call = tokio::spawn(async move { scope.call_with("unruly", "note", arguments, options).await });
     wait.recv().await.expect("the guest should start");
     call
+}
+
+/// Waits until `holds` does. The limit only keeps a failing test from hanging.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let give_up = Instant::now() + Duration::from_secs(120);
+    while !holds().await {
+        assert!(Instant::now() < give_up, "it never came true that {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
 }
 
 #[track_caller]

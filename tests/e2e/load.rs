@@ -1,0 +1,75 @@
+//! A server under more load than it can take. These count; `cargo xtask bench server` times.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use futures_util::future::join_all;
+use serde_json::json;
+
+use crate::support::{Folder, eventually};
+
+#[tokio::test]
+async fn forty_spinning_calls_leave_the_probes_and_another_tenant_answering() {
+    let folder = Folder::with(&["unruly"]);
+    folder
+        .write("unruly.toml", "limits = { fuel = 1_000_000_000_000_000, timeout = '1h', memory = '16MiB' }");
+    let server = folder.serve_with("capacity.tenant_calls = 40", &[]).await;
+    let spinners =
+        (0..40).map(|_| Box::pin(server.call("hog", "unruly/note", json!({"text": "", "then": "loop"}))));
+    let neighbour = async {
+        eventually("all spin", async || server.metric("toolcell_instance_cache_misses_total").await == 40.0)
+            .await;
+        for n in 0..30 {
+            server.get("/healthz", "").await.expect(200);
+            server.get("/readyz", "").await.expect(200);
+            assert_eq!(server.call("quiet", "unruly/echo", json!({"value": n})).await.expect(200), n);
+        }
+    };
+    tokio::select! {
+        (reply, ..) = futures_util::future::select_all(spinners) => panic!("{reply:?}"),
+        () = neighbour => {}
+    }
+}
+
+#[tokio::test]
+async fn five_hundred_tenants_share_a_full_node_fairly_and_within_its_memory() {
+    const TENANTS: usize = 500;
+    let folder = Folder::with(&["unruly"]);
+    folder.write("unruly.toml", "limits = { memory = '8MiB', timeout = '1h' }");
+    // Memory admits 64 calls, and the queue has a place for each tenant.
+    let settings = "capacity = { memory = '512MiB', queue = 500, wait = '10m' }\ninstances.memory = '64MiB'";
+    let server = folder.serve_with(settings, &[]).await;
+    let (served, refused) = ([const { AtomicUsize::new(0) }; TENANTS], AtomicUsize::new(0));
+    let total = || served.iter().map(|count| count.load(SeqCst)).sum::<usize>();
+
+    // Every tenth tenant asks on ten connections, which is more than its share.
+    let callers = (0..TENANTS).flat_map(|tenant| vec![tenant; if tenant % 10 == 0 { 10 } else { 1 }]);
+    join_all(callers.map(async |tenant| {
+        while total() < 4 * TENANTS {
+            let reply =
+                server.call(&format!("t{tenant}"), "unruly/note", json!({"text": "", "wait_ms": 300})).await;
+            if reply.status == 200 {
+                served[tenant].fetch_add(1, SeqCst);
+            } else {
+                reply.refuses(429, "busy", "try again");
+                refused.fetch_add(1, SeqCst);
+                tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+            }
+        }
+    }))
+    .await;
+
+    let share = |is_greedy| {
+        let counts = served.iter().enumerate().filter(|(tenant, _)| (tenant % 10 == 0) == is_greedy);
+        let counts = Vec::from_iter(counts.map(|(_, count)| count.load(SeqCst)));
+        (*counts.iter().min().unwrap(), counts.iter().sum::<usize>() as f64 / counts.len() as f64)
+    };
+    let ((least, modest), (_, greedy)) = (share(false), share(true));
+    assert!(least >= 1 && greedy < 2.0 * modest, "at least {least}; {greedy} against {modest}");
+    assert!(refused.into_inner() > 0);
+    assert!(server.metric("toolcell_warm_memory_bytes").await <= f64::from(64 << 20));
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.id())).unwrap();
+    let peak: u64 =
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    assert!(peak < (512 + 64) << 10, "{peak} KiB");
+}
