@@ -77,6 +77,8 @@ pub(crate) struct Server {
     view: View,
     /// For calls that name none.
     session: Option<&'static str>,
+    /// Serves in place of the scope's newest catalog.
+    pinned: Option<Catalog>,
     log_level: Mutex<Option<LoggingLevel>>,
     subscriptions: Arc<Subscriptions>,
     /// Ends what only listens, when the client leaves or the host drains.
@@ -91,6 +93,7 @@ impl Server {
         Self {
             view,
             session,
+            pinned: None,
             log_level,
             subscriptions,
             _until_dropped: listening.clone().drop_guard(),
@@ -98,7 +101,16 @@ impl Server {
         }
     }
 
+    /// For one stateless call. rmcp checks its `Mcp-Param-*` headers against the tool's schema, and cannot wait
+    /// for a catalog. The call then runs on the same one, whatever is reloaded in between.
+    pub fn pinned_to(self, catalog: Option<Catalog>) -> Self {
+        Self { pinned: catalog, ..self }
+    }
+
     async fn catalog(&self, context: &Context) -> Result<Catalog, ErrorData> {
+        if let Some(catalog) = &self.pinned {
+            return Ok(catalog.clone());
+        }
         let catalog = context.ct.run_until_cancelled(self.view.catalog()).await;
         catalog.ok_or_else(|| {
             ErrorData::internal_error("the request was cancelled while the tools were loading", None)
@@ -136,6 +148,10 @@ impl ServerHandler for Server {
             capabilities.enable_resources().enable_resources_list_changed().enable_resources_subscribe();
         ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new("toolcell", env!("CARGO_PKG_VERSION")))
+    }
+
+    fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
+        self.pinned.as_ref()?.named(name).ok().map(shapes::parameters_only)
     }
 
     async fn list_tools(

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::Method;
+use axum::http::{Method, StatusCode};
 use axum::response::Response;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use toolcell::{Error, ErrorKind, ScopeId};
+use toolcell::{Catalog, Error, ErrorKind, ScopeId};
 
 use super::access::Caller;
 use super::failure::Failure;
@@ -33,8 +33,10 @@ type Address = (Option<Arc<str>>, ScopeId);
 #[derive(Default)]
 pub(super) struct Doors(Mutex<(HashMap<Address, Arc<Door>>, usize)>);
 
+type Service = StreamableHttpService<Server, LocalSessionManager>;
+
 struct Door {
-    service: StreamableHttpService<Server, LocalSessionManager>,
+    service: Service,
     sessions: Arc<LocalSessionManager>,
 }
 
@@ -56,15 +58,20 @@ impl Door {
     fn new(node: &Node, view: View) -> Self {
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(SESSION_IDLE);
-        let mut config = StreamableHttpServerConfig::default();
-        // `Host` and `Origin` have been checked, as for every route.
-        config.allowed_hosts.clear();
-        (config.max_request_body_bytes, config.json_response) = (MAX_MESSAGE, true);
-        config.cancellation_token = node.ending.clone();
-        let (sessions, draining) = (Arc::new(sessions), node.draining.clone());
-        let server = move || Ok(Server::new(view.clone(), None, draining.clone()));
-        Self { service: StreamableHttpService::new(server, sessions.clone(), config), sessions }
+        let sessions = Arc::new(sessions);
+        Self { service: service(node, view, sessions.clone(), None), sessions }
     }
+}
+
+fn service(node: &Node, view: View, sessions: Arc<LocalSessionManager>, pinned: Option<Catalog>) -> Service {
+    let mut config = StreamableHttpServerConfig::default();
+    // `Host` and `Origin` have been checked, as for every route.
+    config.allowed_hosts.clear();
+    (config.max_request_body_bytes, config.json_response) = (MAX_MESSAGE, true);
+    config.cancellation_token = node.ending.clone();
+    let draining = node.draining.clone();
+    let server = move || Ok(Server::new(view.clone(), None, draining.clone()).pinned_to(pinned.clone()));
+    StreamableHttpService::new(server, sessions, config)
 }
 
 /// Speaks MCP over streamable HTTP, in the stateless and the session-based revisions. The key decides the scope.
@@ -80,18 +87,32 @@ pub(super) async fn exchange(
     let (mut head, body) = request.into_parts();
     let view = caller.view_by_headers(&node, &head.headers)?;
     let (message, _share) = body::read(&node, view.scope.id().tenant(), body, MAX_MESSAGE).await?;
-    let (door, only_listens) = (node.doors.open(&node, &view), head.method == Method::GET);
+    let (door, verb) = (node.doors.open(&node, &view), head.method.clone());
 
+    // Clients of the stateless revision must name the method, and others may. rmcp refuses a wrong name.
+    let method = head.headers.get("mcp-method");
+    let is_call = method.is_some_and(|it| it == "tools/call");
     let may_open_one =
-        !head.headers.contains_key(MCP_SESSION_HEADER) && !head.headers.contains_key("mcp-method");
+        !head.headers.contains_key(MCP_SESSION_HEADER) && method.is_none_or(|it| it == "initialize");
     if may_open_one && door.sessions.sessions.read().await.len() >= MAX_SESSIONS {
         let message =
             format!("this key has {MAX_SESSIONS} MCP sessions. End some with DELETE, or let them expire.");
         return Err(Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(60)).into());
     }
     ExactArguments::of(&message).map(|exact| head.extensions.insert(exact));
-    let response = door.service.handle(Request::from_parts(head, Body::from(message))).await.map(Body::new);
-    if !only_listens {
+    let request = Request::from_parts(head, Body::from(message));
+    let response = if is_call {
+        let catalog = view.catalog().await;
+        service(&node, view.clone(), door.sessions.clone(), Some(catalog)).handle(request).await
+    } else {
+        door.service.handle(request).await
+    };
+    let mut response = response.map(Body::new);
+    // The official Python client takes rmcp's 202 for a failure to end the session.
+    if verb == Method::DELETE && response.status() == StatusCode::ACCEPTED {
+        *response.status_mut() = StatusCode::NO_CONTENT;
+    }
+    if verb != Method::GET {
         return Ok(response);
     }
     let draining = node.draining.clone().cancelled_owned();

@@ -26,6 +26,11 @@ fn tool(tool: &Tool) -> rmcp::model::Tool {
     listed.with_annotations(annotations)
 }
 
+/// As much of a tool as the check of a call's headers reads.
+pub(super) fn parameters_only(tool: &Tool) -> rmcp::model::Tool {
+    rmcp::model::Tool::new("", "", object_schema(tool.parameters().as_json().clone()))
+}
+
 /// A result that is no object is wrapped. A schema that allows both kinds fits neither form, and is left out.
 fn output_schema(schema: &Schema) -> Option<Value> {
     let never_an_object = match &schema.as_json()["type"] {
@@ -70,13 +75,14 @@ pub(super) fn failure(error: &Error) -> CallToolResult {
 }
 
 fn attachment((index, Attachment { media_type, data, .. }): (usize, &Attachment)) -> ContentBlock {
-    let data = STANDARD.encode(data);
-    match media_type.split('/').next().unwrap_or_default().to_ascii_lowercase().as_str() {
-        "image" => ContentBlock::image(data, media_type),
-        "audio" => ContentBlock::audio(data, media_type),
-        _ => {
-            let blob = ResourceContents::blob(data, format!("toolcell://attachment/{index}"));
-            ContentBlock::resource(blob.with_mime_type(media_type))
-        }
-    }
+    let uri = format!("toolcell://attachment/{index}");
+    let family = media_type.split('/').next().unwrap_or_default().to_ascii_lowercase();
+    let contents = match (family.as_str(), str::from_utf8(data)) {
+        ("image", _) => return ContentBlock::image(STANDARD.encode(data), media_type),
+        ("audio", _) => return ContentBlock::audio(STANDARD.encode(data), media_type),
+        // A model can read a text, but not a blob.
+        ("text", Ok(text)) => ResourceContents::text(text, uri),
+        _ => ResourceContents::blob(STANDARD.encode(data), uri),
+    };
+    ContentBlock::resource(contents.with_mime_type(media_type))
 }
