@@ -4,6 +4,7 @@
 //! so that building a catalog only reads what it last found.
 
 mod connect;
+mod lifetime;
 mod supervisor;
 mod tools;
 
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolSource};
 
 pub use self::connect::http_client;
+use self::lifetime::Lifetime;
 use self::supervisor::Connection;
 use crate::base::Base;
 use crate::folder::Folder;
@@ -36,13 +38,20 @@ struct Shared {
     folders: Vec<Folder>,
     base: Arc<Base>,
     first_wait: Duration,
+    lifetime: Lifetime,
     scopes: Mutex<HashMap<ScopeId, Connections>>,
 }
 
 impl Upstreams {
     pub fn new(folders: Vec<Folder>, base: Arc<Base>, is_watched: bool) -> Self {
         let first_wait = if is_watched { BRIEF_WAIT } else { FULL_WAIT };
-        Self(Arc::new(Shared { folders, base, first_wait, scopes: Mutex::default() }))
+        Self(Arc::new(Shared {
+            folders,
+            base,
+            first_wait,
+            lifetime: Lifetime::default(),
+            scopes: Mutex::default(),
+        }))
     }
 
     /// Has these scopes' servers, or all, list their tools again, and those that are down reconnect now.
@@ -59,8 +68,7 @@ impl Upstreams {
     }
 
     pub async fn shut_down(&self) {
-        let all: Vec<_> = self.0.scopes.lock().drain().flat_map(|(_, found)| found.into_values()).collect();
-        join_all(all.iter().map(|connection| connection.close())).await;
+        self.0.lifetime.end().await;
     }
 
     /// Makes a scope's connections match its settings. One that is dropped ends after its last call.
@@ -75,8 +83,9 @@ impl Upstreams {
         let mut old = scopes.remove(scope).unwrap_or_default();
         let connect = |(name, server): (String, _)| {
             let kept = old.remove(&name).filter(|connection| connection.serves(&server));
+            let Shared { base, lifetime, .. } = &*self.0;
             let new =
-                || Arc::new(Connection::start(scope.clone(), name.clone(), server, self.0.base.clone()));
+                || Arc::new(Connection::start(scope.clone(), name.clone(), server, base.clone(), lifetime));
             let connection = kept.unwrap_or_else(new);
             (name, connection)
         };

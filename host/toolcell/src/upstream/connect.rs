@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 use toolcell_catalog::ScopeId;
 use toolcell_catalog::text::{clip, one_line};
 
+use super::lifetime::Hold;
 use crate::folder::servers::Server;
 use crate::folder::template;
 
@@ -76,11 +77,11 @@ impl Target {
     }
 
     /// Most servers speak a revision with a handshake. One that refuses it is asked in the stateless way.
-    pub async fn connect(&self, listener: &Listener) -> Result<Service, String> {
+    pub async fn connect(&self, listener: &Listener, hold: &Hold) -> Result<Service, String> {
         let stateless = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-        let outcome = match self.attempt(listener, ClientLifecycleMode::Initialize).await? {
+        let outcome = match self.attempt(listener, hold, ClientLifecycleMode::Initialize).await? {
             Err(first) if !matches!(first, ClientInitializeError::ConnectionClosed(_)) => {
-                self.attempt(listener, stateless).await?.map_err(|_| first)
+                self.attempt(listener, hold, stateless).await?.map_err(|_| first)
             }
             outcome => outcome,
         };
@@ -104,10 +105,13 @@ impl Target {
     async fn attempt(
         &self,
         listener: &Listener,
+        hold: &Hold,
         mode: ClientLifecycleMode,
     ) -> Result<Result<Service, ClientInitializeError>, String> {
         Ok(match (&self.server.command, &self.server.url) {
-            (Some(command), _) => listener.clone().serve_with_lifecycle(self.spawn(command)?, mode).await,
+            (Some(command), _) => {
+                listener.clone().serve_with_lifecycle(self.spawn(command, hold)?, mode).await
+            }
             (_, url) => {
                 listener
                     .clone()
@@ -117,7 +121,7 @@ impl Target {
         })
     }
 
-    fn spawn(&self, program: &str) -> Result<TokioChildProcess, String> {
+    fn spawn(&self, program: &str, hold: &Hold) -> Result<TokioChildProcess, String> {
         let Server { args, env, cwd, .. } = &self.server;
         let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut command = Command::new(program);
@@ -129,11 +133,12 @@ impl Target {
             .stderr(Stdio::piped())
             .spawn()
             .map_err(|error| self.redact(format!("its command '{program}' cannot be started: {error}")))?;
-        stderr.into_iter().for_each(|stderr| drop(tokio::spawn(self.clone().log(stderr))));
+        stderr.into_iter().for_each(|stderr| drop(tokio::spawn(self.clone().log(stderr, hold.clone()))));
         Ok(child)
     }
 
-    async fn log(self, stderr: ChildStderr) {
+    /// The pipe closes once the server and what it started have ended. rmcp may kill them from a task of its own.
+    async fn log(self, stderr: ChildStderr, _until_closed: Hold) {
         let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
         while (&mut stderr).take(MAX_LOG_LINE).read_until(b'\n', &mut line).await.is_ok_and(|read| read > 0) {
             let text = self.redact(String::from_utf8_lossy(line.trim_ascii()));

@@ -11,6 +11,7 @@ use toolcell_catalog::text::duration;
 use toolcell_catalog::{CancellationToken, Diagnostic, DiagnosticKind, Listing, ScopeId, Tool};
 
 use super::connect::{Listener, Service, Target};
+use super::lifetime::{Hold, Lifetime};
 use super::tools::{self, Link};
 use crate::base::Base;
 use crate::folder::servers::Server;
@@ -52,11 +53,13 @@ struct Status {
 }
 
 impl Connection {
-    pub fn start(scope: ScopeId, name: String, server: Server, base: Arc<Base>) -> Self {
+    pub fn start(scope: ScopeId, name: String, server: Server, base: Arc<Base>, lifetime: &Lifetime) -> Self {
         let (started, (sender, status)) = (Instant::now(), watch::channel(Status::default()));
-        let (wake, stop, used) = (Arc::default(), CancellationToken::new(), started.into());
+        let (wake, stop, used) = (Arc::default(), lifetime.stop_token(), started.into());
         let shared = Arc::new(Shared { scope, name, server, base, wake, stop, used });
-        tokio::spawn(Supervisor { shared: shared.clone(), status: sender, live: None }.run());
+        tokio::spawn(
+            Supervisor { shared: shared.clone(), status: sender, live: None, hold: lifetime.hold() }.run(),
+        );
         Self { shared, started, status }
     }
 
@@ -76,11 +79,6 @@ impl Connection {
         }
         self.shared.wake.notify_one();
         let _ = self.status.clone().wait_for(|status| status.as_of >= Some(asked)).await;
-    }
-
-    pub async fn close(&self) {
-        self.shared.stop.cancel();
-        let _ = timeout(CHECK_TIMEOUT, self.status.clone().wait_for(|_| false)).await;
     }
 
     pub fn add_to(&self, listing: &mut Listing) {
@@ -111,6 +109,7 @@ struct Supervisor {
     shared: Arc<Shared>,
     status: watch::Sender<Status>,
     live: Option<Live>,
+    hold: Hold,
 }
 
 struct Live {
@@ -197,7 +196,7 @@ impl Supervisor {
     async fn connect(&self) -> Result<Live, String> {
         let Shared { scope, name, server, wake, .. } = &*self.shared;
         let target = Target::new(name, server, scope)?;
-        let connected = timeout(CONNECT_TIMEOUT, target.connect(&Listener(wake.clone()))).await;
+        let connected = timeout(CONNECT_TIMEOUT, target.connect(&Listener(wake.clone()), &self.hold)).await;
         let service =
             connected.map_err(|_| format!("it did not answer within {}", duration(CONNECT_TIMEOUT)))??;
         // A list from the cache would say nothing of its health.

@@ -1,0 +1,34 @@
+//! Lets a host that shuts down stop every server and wait for it, even one that has left the settings.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use toolcell_catalog::CancellationToken;
+
+/// rmcp gives a process a few seconds to end by itself, and then kills it.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(super) struct Lifetime {
+    ending: CancellationToken,
+    holds: watch::Sender<()>,
+}
+
+/// The host waits until each of these has been dropped.
+pub(super) type Hold = watch::Receiver<()>;
+
+impl Lifetime {
+    pub fn hold(&self) -> Hold {
+        self.holds.subscribe()
+    }
+
+    /// Stops one server. After the end, a new one is cancelled from the start.
+    pub fn stop_token(&self) -> CancellationToken {
+        self.ending.child_token()
+    }
+
+    pub async fn end(&self) {
+        self.ending.cancel();
+        let _ = tokio::time::timeout(LONGEST_WAIT, self.holds.closed()).await;
+    }
+}
