@@ -23,13 +23,21 @@ pub fn target_dir() -> PathBuf {
 pub fn cargo(arguments: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.args(arguments.split_whitespace()).current_dir(root()).env("CARGO_TARGET_DIR", target_dir());
+    // Cargo set these for this program. ring's build script watches them, so passing them on would have
+    // ring and all above it built again whenever a shell, xtask and a test take turns.
+    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") || name == "OUT_DIR" {
+            cargo.env_remove(name);
+        }
+    }
     cargo
 }
 
 /// Runs a command to its end, and fails if it does.
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {:?}", command.get_program()))?;
-    ensure!(status.success(), "{command:?} failed with {status}");
+    let words: Vec<_> = [command.get_program()].into_iter().chain(command.get_args()).collect();
+    ensure!(status.success(), "`{}` failed with {status}", words.join(" ".as_ref()).display());
     Ok(())
 }
 
