@@ -1,0 +1,73 @@
+// A `toolcell` with folders of its own. `cargo xtask test --interop` says where the built files are.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+
+export const { TOOLCELL } = process.env;
+const { BUILT_PLUGINS, BUILT_FIXTURES, COMPILE_CACHE } = process.env;
+// Only a test that is failing waits this many milliseconds.
+const PATIENCE = 120_000;
+
+/** The first truthy value that `probe` gives. */
+export async function eventually(probe, what) {
+  for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await setTimeout(20)) {
+    const found = await probe();
+    if (found) return found;
+  }
+  assert.fail(`gave up waiting for ${what}`);
+}
+
+export class Host {
+  #home = mkdtempSync(join(tmpdir(), "toolcell-"));
+  #plugins = join(this.#home, "plugins");
+  #data = ["--data", join(this.#home, "data")];
+  #process;
+  serve = ["serve", "--plugins", this.#plugins, "--cache", COMPILE_CACHE, ...this.#data];
+
+  constructor(...plugins) {
+    for (const name of plugins) this.add(name);
+  }
+
+  add(plugin, folder = ".") {
+    const built = [BUILT_PLUGINS, BUILT_FIXTURES].map((it) => join(it, `${plugin}.wasm`)).find(existsSync);
+    this.write(join(folder, `${plugin}.wasm`), readFileSync(built));
+  }
+
+  /** The watcher never sees half of the file. */
+  write(name, content) {
+    const [draft, path] = [join(this.#home, "draft"), join(this.#plugins, name)];
+    writeFileSync(draft, content);
+    mkdirSync(dirname(path), { recursive: true });
+    renameSync(draft, path);
+  }
+
+  createKey(...terms) {
+    const words = ["keys", "create", ...this.#data, "--log", "error", ...terms];
+    return execFileSync(TOOLCELL, words, { encoding: "utf8" }).trim();
+  }
+
+  /** Serves HTTP, and gives the address once the plugins have loaded. */
+  async listen() {
+    let log = "";
+    this.#process = spawn(TOOLCELL, [...this.serve, "--listen", "127.0.0.1:0"]);
+    this.#process.stderr.on("data", (text) => {
+      log += text;
+    });
+    const [, url] = await eventually(() => {
+      assert.equal(this.#process.exitCode, null, log);
+      return log.match(/listening on (http:\/\/[\d.:]+)\s/);
+    }, "the address");
+    await eventually(async () => (await fetch(`${url}/readyz`)).ok, "the first load");
+    return url;
+  }
+
+  async close() {
+    if (this.#process?.kill()) await once(this.#process, "exit");
+    rmSync(this.#home, { recursive: true });
+  }
+}

@@ -1,0 +1,107 @@
+"""A `toolcell` with folders of its own. `cargo xtask test --interop` says where the built files are."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+HERE = Path(__file__).resolve().parent
+TOOLCELL = os.environ["TOOLCELL"]
+PROGRAMS = HERE / "node_modules/.bin"
+NODE = shutil.which("node", path=os.pathsep.join([str(PROGRAMS), os.environ["PATH"]]))
+DIRECT = build_opener(ProxyHandler({}))
+# Only a test that is failing waits this many seconds.
+PATIENCE = 120
+
+
+def eventually(probe, what):
+    """The first true value that `probe` gives."""
+    deadline = time.monotonic() + PATIENCE
+    while not (found := probe()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what}")
+        time.sleep(0.02)
+    return found
+
+
+def stop(process):
+    process.terminate()
+    try:
+        process.wait(PATIENCE)
+    finally:
+        process.kill()
+
+
+class Host(ExitStack):
+    """Closing it stops the server and removes the folders."""
+
+    def __init__(self, *plugins):
+        super().__init__()
+        self.home = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.plugins = self.home / "plugins"
+        self.plugins.mkdir()
+        self.process = self.url = None
+        self.data = ["--data", str(self.home / "data")]
+        self.serve = [
+            "serve",
+            "--plugins",
+            str(self.plugins),
+            "--cache",
+            os.environ["COMPILE_CACHE"],
+            *self.data,
+        ]
+        for name in plugins:
+            self.add(name)
+
+    def add(self, plugin, folder="."):
+        places = (Path(os.environ[it], f"{plugin}.wasm") for it in ("BUILT_PLUGINS", "BUILT_FIXTURES"))
+        self.write(f"{folder}/{plugin}.wasm", next(it for it in places if it.exists()).read_bytes())
+
+    def write(self, name, content):
+        """The watcher never sees half of the file."""
+        draft, path = self.home / "draft", self.plugins / name
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(path)
+
+    def create_key(self, *terms):
+        command = [TOOLCELL, "keys", "create", *self.data, "--log", "error", *terms]
+        return subprocess.check_output(command, text=True).strip()
+
+    def listen(self):
+        """Serves HTTP, and returns once the plugins have loaded."""
+        with (self.home / "log").open("w") as log:
+            command = [TOOLCELL, *self.serve, "--listen", "127.0.0.1:0"]
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log)
+        self.callback(stop, self.process)
+
+        def announcement():
+            assert self.process.poll() is None, self.log()
+            return re.search(r"listening on (http://[\d.:]+)\s", self.log())
+
+        self.url = eventually(announcement, "the address")[1]
+        eventually(lambda: self.request("/readyz")[0] == 200, "the first load")
+
+    def log(self):
+        return (self.home / "log").read_text(errors="replace")
+
+    def request(self, path, body=None, headers=None):
+        """The status and the body of the answer. A request with a body is a POST."""
+        data = None if body is None else json.dumps(body).encode()
+        request = Request(self.url + path, data, {"Content-Type": "application/json", **(headers or {})})
+        try:
+            answer = DIRECT.open(request, timeout=PATIENCE)
+        except HTTPError as refusal:
+            answer = refusal
+        with answer:
+            return answer.status, answer.read()
+
+    def reload(self):
+        return json.loads(self.request("/v1/admin/reload", {})[1])
