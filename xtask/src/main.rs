@@ -1,14 +1,15 @@
 //! Build chores, run as `cargo xtask`.
 
 mod demo;
+mod interop;
+mod node;
+mod postgres;
 mod python;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use xtask::{
-    WASM, build_cli, build_fixtures, build_plugins, cargo, cargo_for_plugins, ensure_target, run, target_dir,
-};
+use xtask::{WASM, build_fixtures, build_plugins, cargo, cargo_for_plugins, ensure_target, run, target_dir};
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -16,9 +17,11 @@ Usage: cargo xtask COMMAND
   demo            Build everything, run some calls, and print the settings for an MCP client
   plugins         Build the plugins into target/plugins/
   test            Run the tests
-  test --interop  Install the official Python MCP client, and run the tests that use it
-  lint            Run rustfmt, clippy and ruff
-  bench           Measure calls beside Extism and bare wasmtime";
+  test --interop  Test against the official MCP clients, server and conformance suite, and PostgreSQL
+  lint            Run rustfmt, clippy, ruff and Biome
+  bench           Run both of the following
+  bench calls     Measure calls beside Extism and bare wasmtime
+  bench server    Measure a running server";
 
 /// Extism's guests are core modules.
 const EXTISM_WASM: &str = "wasm32-unknown-unknown";
@@ -29,9 +32,11 @@ fn main() -> ExitCode {
         "demo" => demo::run(),
         "plugins" => build_plugins().map(|folder| println!("The plugins are in {}", folder.display())),
         "test" => test(),
-        "test --interop" => interop(),
+        "test --interop" => interop::test(),
         "lint" => lint(),
-        "bench" => bench(),
+        "bench" => bench_calls().and_then(|()| bench_server()),
+        "bench calls" => bench_calls(),
+        "bench server" => bench_server(),
         asked => {
             eprintln!("{USAGE}");
             return if matches!(asked, "help" | "--help" | "-h") {
@@ -52,30 +57,30 @@ fn test() -> Result<()> {
     run(cargo("test --workspace --no-fail-fast").env("XDG_CACHE_HOME", target_dir().join("tmp")))
 }
 
-fn interop() -> Result<()> {
-    let (plugins, fixtures, toolcell) = (build_plugins()?, build_fixtures()?, build_cli()?);
-    run(python::module("unittest")?
-        .args(["discover", "--verbose", "--start-directory", "tests/interop"])
-        .env("TOOLCELL", toolcell)
-        .env("BUILT_PLUGINS", plugins)
-        .env("BUILT_FIXTURES", fixtures))
-}
-
 fn lint() -> Result<()> {
     const DENY: [&str; 3] = ["--", "-D", "warnings"];
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("fmt --all --check --manifest-path bench/Cargo.toml"))?;
     run(cargo("clippy --locked --workspace --all-targets").args(DENY))?;
     run(cargo_for_plugins("clippy --lib --examples")?.args(DENY))?;
-    run(cargo("clippy --locked --manifest-path bench/Cargo.toml").args(DENY))?;
+    let benches = "--package toolcell-bench --package server-bench";
+    run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
     for_each_bench_guest(|arguments| run(cargo(&format!("clippy {arguments}")).args(DENY)))?;
     run(python::module("ruff")?.args(["check", "--no-cache", "tests"]))?;
-    run(python::module("ruff")?.args(["format", "--no-cache", "--check", "tests"]))
+    run(python::module("ruff")?.args(["format", "--no-cache", "--check", "tests"]))?;
+    run(node::program("biome")?.args(["ci", "--error-on-warnings"]))
 }
 
-fn bench() -> Result<()> {
+fn bench_calls() -> Result<()> {
     for_each_bench_guest(|arguments| run(&mut cargo(&format!("build {arguments}"))))?;
     run(cargo("run --release --manifest-path bench/Cargo.toml --").arg(target_dir()))
+}
+
+fn bench_server() -> Result<()> {
+    run(&mut cargo("build --release --workspace --bin toolcell"))?;
+    let toolcell = target_dir().join(format!("release/toolcell{}", std::env::consts::EXE_SUFFIX));
+    let built = [toolcell, build_plugins()?, build_fixtures()?];
+    run(cargo("run --release --manifest-path bench/Cargo.toml --package server-bench --").args(built))
 }
 
 fn for_each_bench_guest(chore: impl Fn(&str) -> Result<()>) -> Result<()> {

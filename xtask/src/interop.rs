@@ -1,0 +1,38 @@
+//! The tests against other people's programs: MCP clients and servers, the conformance suite and PostgreSQL.
+
+use anyhow::{Result, ensure};
+use xtask::{build_cli, build_fixtures, build_plugins, cargo, run, target_dir};
+
+use crate::postgres::Postgres;
+use crate::{node, python};
+
+/// Runs every part, even after one has failed.
+pub fn test() -> Result<()> {
+    let built = [
+        ("BUILT_PLUGINS", build_plugins()?),
+        ("BUILT_FIXTURES", build_fixtures()?),
+        ("TOOLCELL", build_cli()?),
+        ("COMPILE_CACHE", target_dir().join("tmp/interop-cache")),
+    ];
+    let in_python = || {
+        node::install()?;
+        let arguments = ["discover", "--verbose", "--start-directory", "tests/interop"];
+        run(python::module("unittest")?.args(arguments).envs(built.clone()))
+    };
+    let in_node = || {
+        let arguments = ["--test", "--test-reporter=spec", "--test-timeout=600000", "*.test.js"];
+        run(node::program("node")?.args(arguments).envs(built.clone()))
+    };
+    let outcomes = [("Python", in_python()), ("Node", in_node()), ("PostgreSQL", on_postgres())];
+    let failures: Vec<_> = outcomes
+        .into_iter()
+        .filter_map(|(part, outcome)| Some(format!("{part}: {:#}", outcome.err()?)))
+        .collect();
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}
+
+fn on_postgres() -> Result<()> {
+    let postgres = Postgres::start()?;
+    run(cargo("test --workspace --test e2e store::").env("TOOLCELL_TEST_POSTGRES", postgres.url()))
+}
