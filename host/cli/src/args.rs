@@ -52,7 +52,7 @@ pub struct Options {
         global = true,
         value_name = "FILTER",
         env = "TOOLCELL_LOG",
-        default_value = "error,toolcell=info"
+        default_value = "error,toolcell=info,rmcp=off"
     )]
     pub log: Targets,
     /// How it is written

@@ -174,6 +174,9 @@ fn create_private(file: &Path) -> io::Result<()> {
 }
 
 pub(crate) fn failed(error: sqlx::Error) -> Error {
+    if matches!(error, sqlx::Error::PoolClosed) {
+        return Error::new(ErrorKind::Unavailable, "the host is shutting down");
+    }
     let code = error.as_database_error().and_then(|error| error.code());
     // SQLITE_FULL, SQLITE_IOERR_WRITE, SQLITE_IOERR_SHMSIZE and PostgreSQL's disk_full.
     let is_full = matches!(code.as_deref(), Some("13" | "778" | "4874" | "53100"));

@@ -29,6 +29,8 @@ pub(crate) fn start(reloader: &Arc<Reloader>) {
 
 async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
     let folder = || reloader.upgrade().map(|reloader| reloader.folders[index].clone());
+    // Compiling comes first, so that the first tree is not older than what a scope has read for itself meanwhile.
+    folder()?.reload(false).await.ok()?;
     let mut applied = folder()?.fingerprint().await?;
     folder()?.refresh().await.ok()?;
     reloader.upgrade()?.loading.fetch_sub(1, SeqCst);
