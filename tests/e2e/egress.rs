@@ -36,7 +36,7 @@ async fn a_request_is_refused_until_the_line_that_the_refusal_gives_is_added() {
     let body = "é".repeat(200_000);
     let posted = json!({"url": site.url("/echo"), "method": "POST", "body": body});
     assert_eq!(folder.scope().await.call("granted", "request", posted).await.unwrap().value()["body"], body);
-    assert_eq!(site.saw("host"), [site.host.clone()]);
+    assert_eq!(site.saw("host"), [site.host.as_str()]);
 }
 
 #[tokio::test]

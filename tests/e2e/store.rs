@@ -182,7 +182,7 @@ async fn every_call_is_audited_however_it_ends() {
     assert_eq!(entry.plugin_digest, Some(Digest::of(wasm("unruly")).to_string()));
     assert_eq!(entry.argument_digest, Digest::of(relay("unruly__echo").to_string()).to_string());
     assert_eq!((entry.fuel, entry.peak_memory), (first.usage().fuel, first.usage().peak_memory));
-    assert_eq!(store.audit_trail(acme.id(), Some(trail[3].id), 1).await.unwrap(), [entry.clone()]);
+    assert_eq!(store.audit_trail(acme.id(), Some(trail[3].id), 1).await.unwrap(), trail[4..5]);
 
     let _brief = AuditLog::start(store.clone(), Duration::from_millis(1));
     eventually("the trail has expired", async || {

@@ -124,7 +124,7 @@ impl Folder {
         if old.is_some() {
             let changed = plugins
                 .iter()
-                .map(|(address, name)| [address.as_slice(), &[name.clone()]].concat().join("/"));
+                .map(|(address, name)| [address.as_slice(), std::slice::from_ref(name)].concat().join("/"));
             tracing::info!(
                 changed = changed.take(20).collect::<Vec<_>>().join(" "),
                 "reloaded {}",
