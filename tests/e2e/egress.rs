@@ -81,7 +81,8 @@ async fn a_reply_is_bounded_whether_or_not_it_tells_its_length() {
 async fn no_request_outlives_its_call() {
     let site = Site::start().await;
     let folder = granting(&[&site], "");
-    let scope = folder.scope().await;
+    let runtime = folder.runtime().await;
+    let scope = runtime.scope("acme", "prod").unwrap();
     for path in ["/hang", "/stall"] {
         let (url, brief) = (site.url(path), CallOptions::new().timeout(Duration::from_millis(300)));
         let waited = scope.call_with("granted", "request", json!({"url": url}), brief).await;
@@ -90,7 +91,11 @@ async fn no_request_outlives_its_call() {
         scope.call("granted", "abandon", json!({"url": url, "count": 100})).await.unwrap();
         eventually("every connection is closed", async || site.hanging() == 0).await;
         assert!(site.saw("host").len() - before <= 16 + 1);
+        assert_eq!(runtime.stats().warm_instances, 0, "an instance that leaks handles is not kept");
     }
+    scope.call("granted", "abandon", json!({"url": site.url("/stall"), "count": 16})).await.unwrap();
+    eventually("a kept instance has no connection", async || site.hanging() == 0).await;
+    assert_eq!(runtime.stats().warm_instances, 1);
     assert_eq!(get(&scope, site.url("/")).await.unwrap().value()["body"], "hello");
 }
 
@@ -106,6 +111,7 @@ async fn a_secret_goes_to_its_own_hosts_alone_and_never_back_to_the_guest() {
     let mirrored = scope.call("granted", "request", forged).await.unwrap().value();
     assert_eq!(mirrored["body"], "you sent Bearer ************.");
     assert_eq!(mirrored["headers"]["x-seen"], "Bearer ************");
+    assert!(!mirrored.to_string().contains("first-secret"), "{mirrored}");
 
     folder.write("token", "rotated-secret");
     get(&scope, api.url(&format!("/redirect?{}", other.url("/")))).await.unwrap();

@@ -92,3 +92,16 @@ async fn providers_are_mcp_resources() {
     );
     assert_eq!(ask("resources/read", json!({"uri": "other://x"})).await["error"]["code"], -32002);
 }
+
+#[tokio::test]
+async fn a_provider_that_crashes_does_not_end_a_session() {
+    let folder = Folder::with(&["granted"]);
+    let catalog = folder.write("granted.toml", "isolation = 'session'").scope().await.catalog().await;
+    let in_session = || CallOptions::new().session("a");
+    catalog.call("granted", "variables", "", in_session()).await.unwrap();
+    assert_eq!(
+        catalog.provide("granted__broken", "", in_session()).await.unwrap_err().kind(),
+        ErrorKind::Trap
+    );
+    catalog.call("granted", "variables", "", in_session()).await.unwrap();
+}

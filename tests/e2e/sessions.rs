@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolcell::{CallOptions, Capacity, ErrorKind, Output, Scope, WarmLimits};
 
 use crate::mcp::Wire;
-use crate::support::{Folder, Reply, assert_fails, eventually, note, start_note};
+use crate::support::{Folder, Reply, assert_fails, eventually, note, start_note, wasm};
 
 fn folder() -> Folder {
     let folder = Folder::with(&["unruly"]);
@@ -121,5 +121,63 @@ async fn a_header_names_the_session_over_rest() {
     assert_eq!(
         [note("a").await, note("b").await, note("a").await],
         [json!(["a"]), json!(["b"]), json!(["a", "a"])]
+    );
+}
+
+#[tokio::test]
+async fn a_reload_ends_the_sessions_of_a_removed_plugin_but_not_of_a_half_copied_one() {
+    let folder = folder();
+    let runtime = folder.builder().watch().build().await.unwrap();
+    let (scope, file) = (runtime.scope("acme", "prod").unwrap(), folder.path().join("unruly.wasm"));
+    runtime.reload(&scope).await;
+    note_in(&scope, "a", "1").await.unwrap();
+    folder.write("unruly.wasm", &wasm("unruly")[..999]);
+    assert!(!runtime.reload(&scope).await.is_ok());
+    assert_eq!(note_in(&scope, "a", "2").await.unwrap(), json!(["1", "2"]));
+
+    std::fs::remove_file(file).unwrap();
+    runtime.reload(&scope).await;
+    assert_eq!(runtime.stats().sessions, 0);
+    folder.write("unruly.wasm", wasm("unruly"));
+    runtime.reload(&scope).await;
+    assert_fails(note_in(&scope, "a", "3").await, ErrorKind::Tool, "the plugin or its settings changed");
+}
+
+#[tokio::test]
+async fn a_nested_call_waits_for_its_turn_in_a_session() {
+    let folder = folder();
+    let scope = folder
+        .write("other.wasm", wasm("unruly"))
+        .write("other.toml", "allow.calls = ['unruly__note']")
+        .scope()
+        .await;
+    let slow =
+        start_note(&scope, json!({"text": "1", "wait_ms": 300}), CallOptions::new().session("a")).await;
+    let relayed = json!({"tool": "unruly__note", "arguments": {"text": "2"}});
+    let nested = scope.call_with("other", "relay", relayed, CallOptions::new().session("a")).await;
+    assert_eq!(
+        (nested.unwrap().value(), slow.await.unwrap().unwrap().value()),
+        (json!(["1", "2"]), json!(["1"]))
+    );
+}
+
+#[tokio::test]
+async fn sessions_cannot_keep_the_pool_from_other_calls() {
+    // The pool has 64 slots. Sessions take 60, and a call that nests five instances needs one of theirs.
+    let (folder, mut capacity, mut limits) = (folder(), Capacity::default(), WarmLimits::default());
+    (capacity.calls, limits.instances, limits.sessions) = (1, 0, 60);
+    folder.write(
+        "tenants/globex/unruly.toml",
+        "isolation = 'fresh'\nallow.calls = ['unruly__relay', 'unruly__echo']",
+    );
+    let runtime = folder.builder().capacity(capacity).warm_limits(limits).build().await.unwrap();
+    for session in 0..60 {
+        note_in(&runtime.scope("acme", "prod").unwrap(), &session.to_string(), "").await.unwrap();
+    }
+    let innermost = json!({"tool": "unruly__echo", "arguments": {"value": 7}});
+    let nested = (0..3).fold(innermost, |inner, _| json!({"tool": "unruly__relay", "arguments": inner}));
+    assert_eq!(
+        runtime.scope("globex", "prod").unwrap().call("unruly", "relay", nested).await.unwrap(),
+        json!(7)
     );
 }

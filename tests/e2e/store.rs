@@ -199,17 +199,18 @@ async fn while_the_database_fails_records_wait_and_a_flood_is_dropped_first() {
     store.open().await.unwrap();
     execute(&url, "ALTER TABLE audit RENAME TO hidden").await;
     let log = AuditLog::start(store.clone(), Duration::MAX);
-    let acme = folder.builder().audit(log.clone()).build().await.unwrap().scope("acme", "prod").unwrap();
+    let runtime = folder.builder().audit(log.clone()).build().await.unwrap();
+    let (acme, globex) = (runtime.scope("acme", "prod").unwrap(), runtime.scope("globex", "prod").unwrap());
     for _ in 0..32_768 + 5 {
         acme.call("", "", "").await.unwrap_err();
     }
-    acme.call("text", "stats", json!({"text": ""})).await.unwrap();
+    globex.call("text", "stats", json!({"text": ""})).await.unwrap();
     assert_eq!((log.flush().await.unwrap_err().kind(), log.dropped()), (ErrorKind::Unavailable, 5));
 
     execute(&url, "ALTER TABLE hidden RENAME TO audit").await;
     log.flush().await.unwrap();
     let trail = store.audit_trail(acme.id(), None, u16::MAX).await.unwrap();
-    assert_eq!((trail.len(), trail[0].outcome.as_str()), (32_769, "ok"));
+    assert_eq!((trail.len(), store.audit_trail(globex.id(), None, 9).await.unwrap().len()), (32_768, 1));
 }
 
 #[tokio::test]

@@ -105,9 +105,9 @@ fn overload(build: &Build) -> Result<()> {
         busy.extend(answers.iter().filter(|it| it.status == 429).map(|it| it.time));
     }
     shares.sort_by(f64::total_cmp);
-    let (served, seconds) = (shares.iter().sum::<f64>(), SPAN.as_secs_f64());
+    let (served, seconds) = (shares.iter().sum::<f64>(), start.elapsed().as_secs_f64());
     let fairness = served.powi(2) / (TENANTS as f64 * shares.iter().map(|share| share * share).sum::<f64>());
-    let offered = (served + busy.len() as f64) / seconds / capacity;
+    let offered = (served + busy.len() as f64) / SPAN.as_secs_f64() / capacity;
     println!("{TENANTS} tenants offering {offered:.1}x a capacity of {capacity:.0} calls a second");
     println!(
         "  Served    {:.0} a second; {} to {} for a tenant; Jain's index {fairness:.3}",

@@ -85,7 +85,7 @@ impl CallRecord {
 
     /// Whether another tool made the call. That one's usage then includes this one's fuel.
     pub fn is_nested(&self) -> bool {
-        self.call().is_some_and(|call| call.0.depth > 0)
+        self.call().is_some_and(Call::is_nested)
     }
 
     /// `ok`, or the kind of its error.

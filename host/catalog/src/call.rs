@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How many tools may be waiting on one another in one call.
-const MAX_NESTING: u8 = 4;
+const MAX_NESTING: usize = 4;
 const MAX_REFUSALS: usize = 8;
 
 /// A call in progress, as the hook and the tool see it. Cloning it is cheap.
@@ -26,8 +26,8 @@ pub(crate) struct State {
     pub options: CallOptions,
     pub began: Instant,
     pub deadline: Instant,
-    /// The number of calls above this one.
-    pub depth: u8,
+    /// The call that made this one.
+    pub parent: Option<Call>,
     /// An index, not a clone: scopes share tools, and would contend for the count.
     tool: usize,
     arguments: String,
@@ -44,7 +44,7 @@ impl Call {
         tool: usize,
         arguments: Arguments,
         options: CallOptions,
-        depth: u8,
+        parent: Option<Call>,
         began: Instant,
     ) -> Self {
         let limits = options.applied_to(catalog.entries()[tool].limits()).capped(&catalog.gate().ceilings);
@@ -59,7 +59,7 @@ impl Call {
             catalog,
             options,
             began,
-            depth,
+            parent,
             tool,
             limits,
         }))
@@ -157,8 +157,8 @@ impl Call {
     /// Calls another tool of the same snapshot by its catalog name, on this call's permit and within its
     /// deadline. The hook sees that call too.
     pub async fn call_tool(&self, name: &str, arguments: impl Into<Arguments>) -> Result<Output> {
-        let State { catalog, options, deadline, depth, .. } = &*self.0;
-        if *depth >= MAX_NESTING {
+        let State { catalog, options, deadline, .. } = &*self.0;
+        if self.ancestors().count() >= MAX_NESTING {
             let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
             return Err(Error::new(ErrorKind::Denied, message));
         }
@@ -170,11 +170,19 @@ impl Call {
             tool,
             arguments.into(),
             options.for_nested_call(*deadline),
-            depth + 1,
+            Some(self.clone()),
             Instant::now(),
         );
         let _bill = Bill { from: &nested, to: self };
         Box::pin(dispatch::run(&nested)).await
+    }
+
+    pub(crate) fn is_nested(&self) -> bool {
+        self.0.parent.is_some()
+    }
+
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(self.0.parent.as_ref(), |call| call.0.parent.as_ref())
     }
 
     pub(crate) fn usage(&self) -> Usage {

@@ -187,7 +187,7 @@ impl Catalog {
         began: Instant,
     ) -> Result<Call> {
         let NotFound { wanted, error } = match found {
-            Ok(position) => return Ok(Call::new(self, position, arguments, options, 0, began)),
+            Ok(position) => return Ok(Call::new(self, position, arguments, options, None, began)),
             Err(not_found) => not_found,
         };
         let (error, scope) = (error.of_unstarted(&options), self.scope().clone());

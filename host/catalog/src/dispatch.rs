@@ -120,7 +120,7 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
 
 async fn steps(call: &Call, ledger: &mut Ledger<'_>) -> Result<Output> {
     let gate = call.catalog().gate();
-    if let Some(quotas) = gate.quotas.as_ref().filter(|_| call.0.depth == 0) {
+    if let Some(quotas) = gate.quotas.as_ref().filter(|_| !call.is_nested()) {
         quotas.begin(call).await?;
         ledger.counted = true;
     }
@@ -151,7 +151,7 @@ async fn steps(call: &Call, ledger: &mut Ledger<'_>) -> Result<Output> {
 
 /// A nested call needs no permit. Queueing for one, it could wait for ever on its own parent.
 async fn admit(call: &Call) -> Result<Option<Permit<'_>>> {
-    if call.0.depth > 0 {
+    if call.is_nested() {
         return Ok(None);
     }
     call.catalog().gate().admission.admit(call.scope().tenant(), call.limits().memory).await.map(Some)

@@ -38,14 +38,15 @@ impl Lines {
     /// Returns once the session's earlier calls have ended. The place is taken in the first poll.
     pub async fn join(&self, call: &Call, session: &Arc<str>) -> Result<Place<'_>> {
         let (tenant, plugin) = (call.scope().tenant(), call.tool().id().plugin());
+        if call.ancestors().any(|above| above.tool().id().plugin() == plugin && above.tool().keeps_sessions())
+        {
+            let message =
+                format!("'{plugin}' runs one call of a session at a time, and is waiting for this one");
+            return Err(Error::new(ErrorKind::Denied, message));
+        }
         let key = (call.scope().clone(), plugin.into(), session.clone());
         let line = {
             let State { lines, by_tenant } = &mut *self.state.lock();
-            // It could be waiting for the very call that made it.
-            if call.0.depth > 0 && lines.contains_key(&key) {
-                let message = format!("'{plugin}' is in a call of this session, so no tool can call it now");
-                return Err(Error::new(ErrorKind::Denied, message));
-            }
             if by_tenant.get(tenant).is_some_and(|calls| *calls >= self.most_per_tenant) {
                 let message =
                     format!("too many calls of tenant '{tenant}' wait in sessions; try again shortly");

@@ -17,7 +17,8 @@ const SETTINGS_PERIOD: Duration = Duration::from_secs(1);
 pub struct Host {
     pub runtime: Runtime,
     pub settings: Settings,
-    pub store: Store,
+    /// None for a user without a home folder who names no other place.
+    pub store: Option<Store>,
     pub metrics: Metrics,
     pub audit: Option<AuditLog>,
 }
@@ -32,7 +33,9 @@ impl Host {
         }
         let settings =
             options.config.iter().try_fold(defaults.clone(), |settings, path| settings.with_file(path));
-        let (settings, store) = (settings.map_err(|why| anyhow!(why))?, options.store()?);
+        let (settings, data) = (settings.map_err(|why| anyhow!(why))?, options.data_folder().ok());
+        let store =
+            (listens || data.is_some() || options.database.is_some()).then(|| options.store()).transpose()?;
         let mut compiler = settings.compiler.clone();
         compiler.child = Some((this_program()?, vec!["compile".into()]));
 
@@ -43,15 +46,15 @@ impl Host {
             .capacity(settings.capacity)
             .warm_limits(settings.warm)
             .compiler(compiler)
-            .key_value(store.clone())
-            .audit(CallLog)
-            .protect(options.data_folder()?);
+            .audit(CallLog);
+        builder = store.iter().fold(builder, |builder, store| builder.key_value(store.clone()));
         builder = options.cache.iter().fold(builder, |builder, cache| builder.compile_cache(cache));
         builder = options
             .config
             .as_deref()
             .into_iter()
-            .chain(store.file())
+            .chain(data.as_deref())
+            .chain(store.as_ref().and_then(Store::file))
             .fold(builder, |builder, path| builder.protect(path));
         let (scope, metrics) = (ScopeId::new(&options.tenant, &options.env)?, Metrics::default());
         builder = match command {
@@ -63,8 +66,10 @@ impl Host {
         // A command on someone's desk makes no database unless a plugin or the user asks for one.
         let keeps_audit = listens || options.data.is_some() || options.database.is_some();
         let makes_calls = matches!(command, Command::Serve(_) | Command::Call(_));
-        let audit =
-            (keeps_audit && makes_calls).then(|| AuditLog::start(store.clone(), settings.audit_retention));
+        let audit = store
+            .clone()
+            .filter(|_| keeps_audit && makes_calls)
+            .map(|it| AuditLog::start(it, settings.audit_retention));
         builder = audit.iter().fold(builder, |builder, audit| builder.audit(audit.clone()));
         if let Some(path) = options.config.clone() {
             let quotas = QuotaTable::default();
@@ -82,7 +87,9 @@ impl Host {
         {
             tracing::error!("the last audit records are lost: {error}");
         }
-        self.store.close().await;
+        if let Some(store) = self.store {
+            store.close().await;
+        }
     }
 }
 

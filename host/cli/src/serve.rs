@@ -24,7 +24,8 @@ pub async fn stdio(scope: Scope) -> Result<()> {
 pub async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
     raise_descriptor_limit();
     let (told_to_stop, settings) = (told_to_stop()?, &host.settings);
-    let server = HttpServer::new(host.runtime.clone(), host.store.clone())
+    let store = host.store.as_ref().context("a server needs a database; name a folder with --data")?;
+    let server = HttpServer::new(host.runtime.clone(), store.clone())
         .metrics(host.metrics.clone())
         .request_timeout(settings.request_timeout)
         .shutdown_grace(settings.shutdown_grace)
@@ -38,7 +39,7 @@ pub async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
         tracing::warn!("`toolcell reload` will need --url, since the data folder cannot be written: {error}");
     }
     tracing::info!("listening on http://{}", server.address());
-    if !host.store.has_keys().await? {
+    if !store.has_keys().await? {
         tracing::warn!(
             "there is no key yet, so anyone on this machine is admin. `toolcell keys create` ends that."
         );

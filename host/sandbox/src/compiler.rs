@@ -89,7 +89,9 @@ impl Compiler {
         };
         let too_slow = |_| {
             let limit = duration(self.timeout);
-            Failure::Refused(format!("it did not compile within {limit}. Build it in release mode."))
+            // Without a child, the compiler's thread runs on, and another try would add one more.
+            let failure = if self.child.is_some() { Failure::Exhausted } else { Failure::Refused };
+            failure(format!("it did not compile within {limit}. Build it in release mode."))
         };
         timeout(self.timeout, compiling).await.map_err(too_slow)?.map(Native)
     }

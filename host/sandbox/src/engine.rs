@@ -81,6 +81,11 @@ impl Machine {
             .spawn(move || sweep(&weak, &ended, idle))?;
         Ok(machine)
     }
+
+    /// Frees slots of the pool. Sessions go last, but must go: those of one tenant could fill it.
+    pub fn make_room(&self) -> bool {
+        self.warm.make_room() || self.sessions.make_room()
+    }
 }
 
 fn sweep(machine: &Weak<Machine>, ended: &mpsc::Receiver<()>, idle: Duration) {

@@ -18,6 +18,8 @@ use crate::{Component, sessions};
 const MAX_MESSAGE: usize = 8 << 10;
 const MAX_FIELDS: usize = 20;
 const MAX_FIELD_TEXT: usize = 500;
+/// An instance that leaks files or streams would hold the host's descriptors while it idles.
+const MAX_WARM_HANDLES: usize = 64;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// Serves all operations and providers of one plugin.
@@ -34,9 +36,9 @@ type Ran = (Result<Output>, Option<Lease<Box<Instance>>>);
 #[async_trait]
 impl Handler for PluginHandler {
     async fn run(&self, call: &Call) -> Result<Output> {
-        let answer = match (self.role.settings.isolation, call.session()) {
-            (Isolation::Session, Some(session)) => Box::pin(self.run_in_session(call, session)).await,
-            (isolation, _) => self.run_alone(call, isolation == Isolation::Warm).await,
+        let answer = match call.session().filter(|_| call.tool().keeps_sessions()) {
+            Some(session) => Box::pin(self.run_in_session(call, session)).await,
+            None => self.run_alone(call, self.role.settings.isolation == Isolation::Warm).await,
         };
         answer.map_err(|error| self.with_cause(call, error))
     }
@@ -55,9 +57,11 @@ impl PluginHandler {
         let fits = |instance: &Lease<Box<Instance>>| instance.memory() <= call.limits().memory;
         let kept = key.as_ref().and_then(|key| warm.take(key)).filter(fits);
         let (answer, instance) = self.run_on(call, kept).await;
-        if let Some((key, instance)) = key.zip(instance) {
-            let memory = instance.memory();
-            warm.put(key, instance, memory);
+        if let Some((key, mut instance)) = key.zip(instance) {
+            let (weight, handles) = instance.weigh();
+            if handles <= MAX_WARM_HANDLES {
+                warm.put(key, instance, weight);
+            }
         }
         answer
     }
@@ -75,9 +79,12 @@ impl PluginHandler {
             ))
         })?;
         let (answer, instance) = self.run_on(call, kept.map(Lease::new)).await;
-        if let Some(instance) = instance.map(Lease::into_inner) {
-            let memory = instance.memory();
-            sessions.put(tenant, key, self.fingerprint, instance, memory);
+        let never_started = |error: &Error| matches!(error.kind(), ErrorKind::Busy | ErrorKind::Unavailable);
+        if let Some(mut instance) = instance.map(Lease::into_inner) {
+            let (weight, _) = instance.weigh();
+            sessions.put(tenant, key, self.fingerprint, instance, weight);
+        } else if answer.as_ref().is_err_and(never_started) {
+            sessions.forget(tenant, &key);
         }
         answer
     }
@@ -90,7 +97,7 @@ impl PluginHandler {
             match instance.invoke(machine, self.component.code(), call).await {
                 Ok(answer) => break answer.map(output).map_err(refusal),
                 // The pool was full, so the operation never began.
-                Err(fault) if fault.kind() == ErrorKind::Busy && machine.warm.make_room() => instance = new(),
+                Err(fault) if fault.kind() == ErrorKind::Busy && machine.make_room() => instance = new(),
                 Err(fault) => return (Err(explain(call, &fault)), None),
             }
         };

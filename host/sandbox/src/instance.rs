@@ -23,6 +23,9 @@ const FUEL_CHECKPOINT: u64 = 10_000_000;
 const MIN_TRANSFER: u64 = 4 << 20;
 /// Room for a result that is a little too large to arrive, and be told its limit.
 const TRANSFER_SLACK: u64 = 64 << 10;
+/// The headers of one request, and the value that a swap began with.
+const HANDLE_WEIGHT: u64 = 32 << 10;
+const SWAP_WEIGHT: u64 = 1 << 20;
 
 type Answer = Result<Output, Failure>;
 /// Spelled out, since the generated binding would need a copy of the arguments.
@@ -77,6 +80,13 @@ impl Instance {
     /// The bytes in its memories and tables.
     pub fn memory(&self) -> u64 {
         self.store.data().memory.used
+    }
+
+    /// What it costs to keep: its memory with the most that its handles can hold, and their number.
+    pub fn weigh(&mut self) -> (u64, usize) {
+        let state = self.store.data_mut();
+        let handles = state.wasi.as_mut().map_or(0, |wasi| wasi.table.iter_mut().count());
+        (state.memory.used + handles as u64 * HANDLE_WEIGHT + state.open_swaps as u64 * SWAP_WEIGHT, handles)
     }
 
     pub fn plugin(&self) -> &str {

@@ -129,9 +129,13 @@ impl Sandbox {
         self.0.known(digest)
     }
 
-    /// Drops the idle warm instances for whose scope and plugin `goes` is true.
+    /// Drops the idle instances, those of sessions too, for whose scope and plugin `goes` is true.
     pub fn retire(&self, goes: impl Fn(&ScopeId, &str) -> bool) {
         self.0.machine().warm.retire(|scope, instance| goes(scope, instance.plugin()));
+        let sessions = &self.0.machine().sessions;
+        sessions.retire(|tenant, env, instance| {
+            ScopeId::new(tenant, env).is_ok_and(|it| goes(&it, instance.plugin()))
+        });
     }
 
     /// What the sandbox holds and has done.

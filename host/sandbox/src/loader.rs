@@ -20,6 +20,7 @@ use crate::component::Loaded;
 use crate::descriptor::Operations;
 use crate::engine::Machine;
 use crate::instance::{Code, Exports, Instance};
+use crate::memory::is_host_exhausted;
 use crate::role::{Role, Site};
 use crate::{Component, Config, descriptor, refusal};
 
@@ -30,6 +31,8 @@ const DESCRIPTIONS_AT_ONCE: usize = 8;
 const REFUSAL_MEMORY: Duration = Duration::from_secs(3600);
 /// A plugin that was slow to describe itself, or killed its compiler, gets another try, since the machine may have been at fault.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
+/// It also waits this many times as long as it took, so that retries use little of the machine.
+const RETRY_FACTOR: u32 = 10;
 
 pub(crate) struct Loader {
     machine: Arc<Machine>,
@@ -47,15 +50,15 @@ pub(crate) struct Loader {
 /// Code lives as long as something uses it. A refusal is kept, or each scope would wait for it again.
 enum Entry {
     Loaded(Weak<Loaded>),
-    Refused { error: Error, at: Instant, asked: Instant },
+    Refused { error: Error, retry_at: Instant, asked: Instant },
 }
 
 impl Entry {
     fn outcome(&mut self) -> Option<Result<Component>> {
         match self {
             Self::Loaded(loaded) => loaded.upgrade().map(Component).map(Ok),
-            Self::Refused { error, at, .. }
-                if error.kind() == ErrorKind::Timeout && at.elapsed() > RETRY_TIMEOUT =>
+            Self::Refused { error, retry_at, .. }
+                if error.kind() == ErrorKind::Timeout && *retry_at < Instant::now() =>
             {
                 None
             }
@@ -108,12 +111,15 @@ impl Loader {
         if let Some(outcome) = entry.outcome() {
             return outcome;
         }
+        let began = Instant::now();
         let outcome = self.load_anew(plugin).await;
         match &outcome {
             Ok(component) => *entry = Entry::Loaded(component.downgrade()),
             Err(error) if is_hosts_fault(error.kind()) => {}
             Err(error) => {
-                *entry = Entry::Refused { error: error.clone(), at: Instant::now(), asked: Instant::now() }
+                let asked = Instant::now();
+                let retry_at = asked + RETRY_TIMEOUT.max((asked - began) * RETRY_FACTOR);
+                *entry = Entry::Refused { error: error.clone(), retry_at, asked }
             }
         }
         outcome
@@ -173,12 +179,16 @@ impl Loader {
         };
         let loader = self.clone();
         let load = move || {
-            let component =
-                code.load(&loader.machine.engine).map_err(|error| refusal::not_compiled(&error))?;
-            loader.code_cache.iter().for_each(|cache| cache.put(digest, &code));
-            Ok(component)
+            let loaded = code.load(&loader.machine.engine);
+            loader.code_cache.iter().filter(|_| loaded.is_ok()).for_each(|cache| cache.put(digest, &code));
+            Ok(loaded)
         };
-        off_thread(load).await
+        off_thread(load).await?.map_err(|error| match is_host_exhausted(&error) {
+            true => {
+                Error::new(ErrorKind::Busy, "the host had no memory to spare for it. Reload to try again.")
+            }
+            false => refused(refusal::not_compiled(&error)),
+        })
     }
 
     async fn providers(&self, name: &str, component: &Compiled, code: &mut Code) -> Result<Operations> {
@@ -202,7 +212,7 @@ impl Loader {
             let mut instance = Instance::new(&self.machine, role.clone());
             match timeout(limits.timeout, instance.describe(&self.machine, code, interface, &limits)).await {
                 Ok(Ok(description)) => return Ok(description),
-                Ok(Err(fault)) if fault.kind() == ErrorKind::Busy && self.machine.warm.make_room() => {}
+                Ok(Err(fault)) if fault.kind() == ErrorKind::Busy && self.machine.make_room() => {}
                 Ok(Err(fault)) if fault.is_type_mismatch() => {
                     return Err(refused(refusal::wrong_exports(&fault.error)));
                 }
@@ -215,7 +225,7 @@ impl Loader {
             }
         };
         let advice =
-            if is_hosts_fault(kind) { "It is tried again with the next catalog." } else { AUTHORS_FAULT };
+            if is_hosts_fault(kind) { "It is tried again at the next reload." } else { AUTHORS_FAULT };
         Err(Error::new(kind, format!("asked to describe itself, it {what}. {advice}")))
     }
 }

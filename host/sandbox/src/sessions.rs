@@ -2,6 +2,7 @@
 //!
 //! Dispatch runs one call of a session at a time, so nothing here waits.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -97,18 +98,39 @@ impl<T> Sessions<T> {
     }
 
     pub fn sweep(&self) {
-        let mut gone = Vec::new();
-        let mut state = self.state.lock();
-        let sessions = state.live.iter().flat_map(|(tenant, live)| live.iter().map(move |it| (tenant, it)));
-        let idle = sessions.filter(|(_, (_, live))| live.since.elapsed() >= self.limits.session_idle);
-        for (tenant, key) in idle.map(|(tenant, (key, _))| (tenant.clone(), key.clone())).collect::<Vec<_>>()
-        {
-            gone.push(state.lose(&tenant, key, Loss::Idle));
-        }
-        state.lost.retain(|_, lost| {
+        self.lose_where(Loss::Idle, |_, _, live| live.since.elapsed() >= self.limits.session_idle);
+        self.state.lock().lost.retain(|_, lost| {
             lost.retain(|_, (_, since)| since.elapsed() < MEMORY_SPAN);
             !lost.is_empty()
         });
+    }
+
+    /// Takes back a [`take`](Self::take) of a new session whose instance never started.
+    pub fn forget(&self, tenant: &TenantId, key: &Key) {
+        self.state.lock().forget_loss(tenant, key);
+    }
+
+    /// Frees a slot of the pool. False if no session is idle.
+    pub fn make_room(&self) -> bool {
+        let mut state = self.state.lock();
+        let gone = state.most_dispensable().and_then(|(tenant, key)| state.lose(&tenant, key, Loss::Crowded));
+        drop(state);
+        gone.is_some()
+    }
+
+    pub fn retire(&self, goes: impl Fn(&TenantId, &EnvId, &T) -> bool) {
+        self.lose_where(Loss::Changed, |tenant, key, live| goes(tenant, &key.env, &live.instance));
+    }
+
+    fn lose_where(&self, loss: Loss, goes: impl Fn(&TenantId, &Key, &Live<T>) -> bool) {
+        let mut gone = Vec::new();
+        let mut state = self.state.lock();
+        let sessions = state.live.iter().flat_map(|(tenant, live)| live.iter().map(move |it| (tenant, it)));
+        let going = sessions.filter(|(tenant, (key, live))| goes(tenant, key, live));
+        for (tenant, key) in going.map(|(tenant, (key, _))| (tenant.clone(), key.clone())).collect::<Vec<_>>()
+        {
+            gone.push(state.lose(&tenant, key, loss));
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -118,16 +140,19 @@ impl<T> Sessions<T> {
 
 impl<T> State<T> {
     fn surplus(&self, limits: &WarmLimits) -> Option<(TenantId, Key)> {
-        let (tenant, live) = if self.memory > limits.session_memory {
-            self.live.iter().max_by_key(|(_, live)| live.values().map(|it| it.memory).sum::<u64>())?
-        } else if self.count > limits.sessions {
-            let longest_idle =
-                |live: &HashMap<Key, Live<T>>| live.values().map(|it| it.since.elapsed()).max();
-            self.live.iter().max_by_key(|(_, live)| (live.len(), longest_idle(live)))?
+        if self.memory > limits.session_memory {
+            self.live
+                .iter()
+                .max_by_key(|(_, live)| live.values().map(|it| it.memory).sum::<u64>())
+                .and_then(longest_idle)
         } else {
-            return None;
-        };
-        Some((tenant.clone(), live.iter().min_by_key(|(_, live)| live.since)?.0.clone()))
+            (self.count > limits.sessions).then(|| self.most_dispensable())?
+        }
+    }
+
+    fn most_dispensable(&self) -> Option<(TenantId, Key)> {
+        let oldest = |live: &HashMap<Key, Live<T>>| Reverse(live.values().map(|it| it.since).min());
+        self.live.iter().max_by_key(|(_, live)| (live.len(), oldest(live))).and_then(longest_idle)
     }
 
     fn remove(&mut self, tenant: &TenantId, key: &Key) -> Option<Live<T>> {
@@ -159,6 +184,10 @@ impl<T> State<T> {
     fn forget_loss(&mut self, tenant: &TenantId, key: &Key) -> Option<Loss> {
         Some(self.lost.get_mut(tenant)?.remove(key)?.0)
     }
+}
+
+fn longest_idle<T>((tenant, live): (&TenantId, &HashMap<Key, Live<T>>)) -> Option<(TenantId, Key)> {
+    Some((tenant.clone(), live.iter().min_by_key(|(_, live)| live.since)?.0.clone()))
 }
 
 #[cfg(test)]

@@ -6,7 +6,14 @@ use rustls::{ClientConfig, RootCertStore};
 pub fn tls() -> Arc<ClientConfig> {
     static CONFIG: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        let found = rustls_native_certs::load_native_certs();
+        roots.add_parsable_certificates(found.certs);
+        if roots.is_empty() {
+            let why = found.errors.first().map(|error| format!(" ({error})")).unwrap_or_default();
+            tracing::warn!(
+                "no root certificates were found{why}, so HTTPS will fail. Install some, or set SSL_CERT_FILE."
+            );
+        }
         // The provider is named and not installed, since that choice is the embedding program's.
         #[allow(
             deprecated,

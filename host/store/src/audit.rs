@@ -1,5 +1,6 @@
 //! The audit trail: queued by calls, written in batches, and deleted when it is old.
 
+use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
@@ -9,12 +10,13 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use toolcell_catalog::text::{clip, one_line};
-use toolcell_catalog::{Audit, CallRecord, Digest, Result, ScopeId};
+use toolcell_catalog::{Audit, CallRecord, Digest, Result, ScopeId, TenantId};
 
 use crate::database::{failed, outage};
 use crate::{Store, milliseconds};
 
 const MAX_QUEUED: usize = 65_536;
+const TENANT_SHARE: usize = 1024;
 /// Past this many bytes of queued arguments, a call hashes its own.
 const MAX_HELD: usize = 64 << 20;
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
@@ -62,8 +64,8 @@ pub struct AuditEntry {
 
 /// Writes the records of calls to a store, and never makes a call wait for it. Cloning it is cheap.
 ///
-/// While the database is slow or down, 65,536 records wait. From half of that, those of calls that were
-/// turned away unrun are dropped, since a flood consists of them. When it is full, all new ones are.
+/// While the database is slow or down, 65,536 records wait. From half of that, a tenant that has 1,024
+/// waiting loses its new ones, so that its flood does not cost others theirs. When it is full, all do.
 #[derive(Clone)]
 pub struct AuditLog(Arc<Shared>);
 
@@ -81,6 +83,7 @@ struct Queue {
     held_bytes: usize,
     /// These records, and those that are not written yet.
     waiting: usize,
+    by_tenant: HashMap<TenantId, usize>,
 }
 
 enum Queued {
@@ -131,8 +134,12 @@ impl AuditLog {
         while !unwritten.is_empty() {
             let batch = unwritten.len().min(BATCH);
             self.0.store.append(&unwritten[..batch]).await?;
-            unwritten.drain(..batch);
-            self.0.queue.lock().waiting -= batch;
+            let mut queue = self.0.queue.lock();
+            for entry in unwritten.drain(..batch) {
+                queue.by_tenant.get_mut(&*entry.tenant).into_iter().for_each(|waiting| *waiting -= 1);
+            }
+            queue.by_tenant.retain(|_, waiting| *waiting > 0);
+            queue.waiting -= batch;
         }
         Ok(())
     }
@@ -140,13 +147,15 @@ impl AuditLog {
 
 impl Audit for AuditLog {
     fn record(&self, record: &CallRecord) {
-        let is_turned_away = matches!(record.outcome(), "busy" | "unknown_tool" | "invalid_arguments");
         let (mut queue, size) = (self.0.queue.lock(), record.arguments().len());
-        if queue.waiting >= if is_turned_away { MAX_QUEUED / 2 } else { MAX_QUEUED } {
+        let tenant = record.scope().tenant().as_str();
+        let is_flooding = queue.by_tenant.get(tenant).is_some_and(|waiting| *waiting >= TENANT_SHARE);
+        if queue.waiting >= if is_flooding { MAX_QUEUED / 2 } else { MAX_QUEUED } {
             self.0.dropped.fetch_add(1, Relaxed);
             return;
         }
         queue.waiting += 1;
+        *queue.by_tenant.entry(record.scope().tenant().clone()).or_default() += 1;
         if queue.held_bytes + size <= MAX_HELD {
             queue.held_bytes += size;
             queue.records.push(Queued::Raw(record.clone()));

@@ -29,7 +29,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use tokio::sync::OnceCell;
-use toolcell_catalog::Result;
+use toolcell_catalog::{Lanes, Result};
 
 pub use self::audit::{AuditEntry, AuditLog};
 use self::database::{Database, Location};
@@ -44,6 +44,8 @@ struct Shared {
     location: Location,
     database: OnceCell<Database>,
     keys: KeyCache,
+    /// A tenant has one write at a time in the line for a connection.
+    writing: Lanes,
 }
 
 impl Store {
@@ -58,7 +60,12 @@ impl Store {
     }
 
     fn at(location: Location) -> Self {
-        Self(Arc::new(Shared { location, database: OnceCell::new(), keys: KeyCache::default() }))
+        Self(Arc::new(Shared {
+            location,
+            database: OnceCell::new(),
+            keys: KeyCache::default(),
+            writing: Lanes::default(),
+        }))
     }
 
     /// The SQLite file, if it is one.

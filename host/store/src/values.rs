@@ -65,8 +65,13 @@ impl Store {
             new: owned(new),
         };
         // The wait can be given up with its call. The transaction cannot, so it is never left half open.
+        let turn = self.0.writing.lane(bucket.scope.tenant(), 1).acquire_owned().await;
         let connection = self.database().await?.writers.acquire().await.map_err(failed)?;
-        tokio::spawn(change.apply(connection)).await.map_err(|error| outage("is closing", &error))?
+        let writing = async move {
+            let _turn = turn;
+            change.apply(connection).await
+        };
+        tokio::spawn(writing).await.map_err(|error| outage("is closing", &error))?
     }
 }
 

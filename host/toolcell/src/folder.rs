@@ -22,10 +22,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::OptionFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, stream};
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
-use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolSource};
+use toolcell_catalog::{BoxError, Diagnostic, Lanes, Listing, ScopeId, ToolSource};
 use toolcell_sandbox::Site;
 
 use self::held::Held;
@@ -50,6 +52,7 @@ struct Shared {
     focus: Focus,
     base: Arc<Base>,
     last_good: LastGood,
+    loading: Lanes,
     held: Held,
 }
 
@@ -71,6 +74,7 @@ impl Folder {
             focus,
             base,
             last_good: LastGood::default(),
+            loading: Lanes::default(),
             held: Held::default(),
         }))
     }
@@ -120,13 +124,27 @@ impl Folder {
         Ok(scanning.await?)
     }
 
-    /// Not in order, so that a slow plugin holds up only its own place among the loads.
+    /// A tenant's files load one at a time, so that its slow ones cannot take every compiler. Otherwise there is
+    /// no order, and a slow plugin holds up only its own place among the loads.
     fn load(&self, files: BTreeMap<Place, File>) -> BoxStream<'static, (Place, Outcome)> {
-        let load = |(place, file): (Place, File)| {
-            let (slot, base) = (self.0.last_good.slot(&place.0, &place.1), self.0.base.clone());
-            async move { (place, slot.load(&file, &base.sandbox).await) }
-        };
-        stream::iter(files.into_iter().map(load).collect::<Vec<_>>()).buffer_unordered(LOADS_AT_ONCE).boxed()
+        let files = Vec::from_iter(files);
+        let lines =
+            files.chunk_by(|(a, _), (b, _)| !a.0.is_empty() && a.0.first() == b.0.first()).map(|files| {
+                let folder = self.clone();
+                stream::iter(files.to_vec())
+                    .then(move |(place, file)| folder.clone().load_one(place, file))
+                    .boxed()
+            });
+        stream::iter(lines.collect::<Vec<_>>()).flatten_unordered(LOADS_AT_ONCE).boxed()
+    }
+
+    async fn load_one(self, place: Place, file: File) -> (Place, Outcome) {
+        // Several reads may be under way, so the order within one is not enough.
+        let lane =
+            place.0.first().and_then(|tenant| tenant.parse().ok()).map(|it| self.0.loading.lane(&it, 1));
+        let _turn = OptionFuture::from(lane.map(Semaphore::acquire_owned)).await;
+        let outcome = self.0.last_good.slot(&place.0, &place.1).load(&file, &self.0.base.sandbox).await;
+        (place, outcome)
     }
 
     /// Reads what one scope sees, and loads its components.

@@ -19,6 +19,8 @@ const SHARE: u32 = 20;
 const STILLNESS: Duration = Duration::from_millis(150);
 /// A folder that is never still is read anyway.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
+/// So is one that has not changed, since a load may have failed for want of memory or time.
+const RETRY_PERIOD: Duration = Duration::from_secs(300);
 
 /// The tasks end with the runtime.
 pub(crate) fn start(reloader: &Arc<Reloader>) {
@@ -34,16 +36,17 @@ async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
     let mut applied = folder()?.fingerprint().await?;
     folder()?.refresh().await.ok()?;
     reloader.upgrade()?.loading.fetch_sub(1, SeqCst);
-    let mut pause = PERIOD;
+    let (mut pause, mut refreshed) = (PERIOD, Instant::now());
     loop {
         sleep(pause).await;
         let (folder, began) = (folder()?, Instant::now());
         let seen = folder.fingerprint().await?;
         pause = PERIOD.max(began.elapsed() * SHARE).min(Duration::from_secs(10));
         // Once the stamps have settled, one more read catches an edit that they could not tell apart.
-        if seen != applied {
+        if seen != applied || refreshed.elapsed() > RETRY_PERIOD {
             applied = when_still(&folder, seen).await?;
             folder.refresh().await.ok()?;
+            refreshed = Instant::now();
         }
     }
 }

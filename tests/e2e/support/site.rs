@@ -62,7 +62,11 @@ async fn answer(request: Request, hanging: Option<Arc<()>>) -> Response {
         }
         "/mirror" => {
             let credentials = request.headers()["authorization"].to_str().unwrap().to_owned();
-            ([("x-seen", credentials.clone())], format!("you sent {credentials}.")).into_response()
+            (
+                [("x-seen".to_owned(), credentials.clone()), (credentials.replace(' ', "-"), String::new())],
+                format!("you sent {credentials}."),
+            )
+                .into_response()
         }
         "/large" => vec![b'x'; 100_000].into_response(),
         "/endless" => Body::from_stream(pieces()).into_response(),

@@ -112,8 +112,7 @@ impl Folder {
             return;
         }
         let ((plugins, levels), tree) = (tree.changes_since(old.as_deref()), Arc::new(tree));
-        *self.0.held.tree.lock() = Some(tree.clone());
-        self.0.base.invalidate(None);
+        // Before the swap, or it could end a session that has just begun on the new code.
         if !plugins.is_empty() {
             self.0.base.sandbox.retire(|scope, plugin| {
                 layout::addresses(scope)
@@ -121,6 +120,8 @@ impl Folder {
                     .any(|address| plugins.contains(&(address, plugin.to_lowercase())))
             });
         }
+        *self.0.held.tree.lock() = Some(tree.clone());
+        self.0.base.invalidate(None);
         if old.is_some() {
             let changed = plugins
                 .iter()

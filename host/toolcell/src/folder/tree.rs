@@ -131,8 +131,14 @@ impl Tree {
         let Some(old) = old else { return (BTreeSet::new(), self.addresses().cloned().collect()) };
         let (mut plugins, mut levels) = (BTreeSet::new(), BTreeSet::new());
         for (one, other) in [(self, old), (old, self)] {
-            let outcomes = one.outcomes.iter().filter(|(place, it)| other.outcomes.get(place) != Some(it));
-            plugins.extend(outcomes.map(|(place, _)| place.clone()));
+            for (place, outcome) in &one.outcomes {
+                let counterpart = other.outcomes.get(place);
+                // A file that turns bad leaves its last good code, and so its instances, in use.
+                if counterpart.and_then(|it| it.component.as_ref()) != outcome.component.as_ref() {
+                    plugins.insert(place.clone());
+                }
+                levels.extend((counterpart != Some(outcome)).then(|| place.0.clone()));
+            }
             for (address, level) in
                 one.levels.iter().filter(|(address, it)| other.levels.get(*address) != Some(it))
             {
@@ -144,7 +150,6 @@ impl Tree {
                 levels.insert(address.clone());
             }
         }
-        levels.extend(plugins.iter().map(|(address, _)| address.clone()));
         (plugins, levels)
     }
 }

@@ -61,6 +61,11 @@ impl Scrubber {
         self.secrets.is_empty()
     }
 
+    /// A header's name has lost its letter case.
+    pub fn is_in_name(&self, name: &HeaderName) -> bool {
+        self.secrets.iter().any(|secret| name.as_str().contains(&secret.to_ascii_lowercase()))
+    }
+
     pub fn scrub(&self, bytes: &mut [u8]) {
         for secret in &self.secrets {
             let found: Vec<_> = memchr::memmem::find_iter(bytes, secret).collect();

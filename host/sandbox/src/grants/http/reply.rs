@@ -3,12 +3,15 @@
 //! A pump owns the connection, and the guest only a channel. Dropping the pump thus closes the connection,
 //! even if the guest keeps its handle for ever.
 
+use std::error::Error as StdError;
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{HeaderValue, Response};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
@@ -36,7 +39,7 @@ type Piece = Option<Result<Bytes, Error>>;
 
 struct Relayed(mpsc::Receiver<Piece>);
 
-pub(super) fn relay<B: Body<Data = Bytes, Error: Send> + Send + Unpin>(
+pub(super) fn relay<B: Body<Data = Bytes, Error: StdError + Send> + Send + Unpin>(
     response: Response<B>,
     is_head: bool,
     scrubber: Scrubber,
@@ -51,6 +54,11 @@ pub(super) fn relay<B: Body<Data = Bytes, Error: Send> + Send + Unpin>(
     if !is_head {
         bounds.check(body.size_hint().lower())?;
     }
+    for name in head.headers.keys().filter(|name| scrubber.is_in_name(name)).cloned().collect::<Vec<_>>() {
+        head.headers.remove(name);
+    }
+    let ends_by_closing =
+        ![CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| head.headers.contains_key(name));
     for value in head.headers.values_mut().filter(|_| !scrubber.is_idle()) {
         let mut bytes = value.as_bytes().to_vec();
         scrubber.scrub(&mut bytes);
@@ -58,7 +66,7 @@ pub(super) fn relay<B: Body<Data = Bytes, Error: Send> + Send + Unpin>(
     }
     let (sender, receiver) = mpsc::channel(1);
     let pump = async move {
-        let last = bounds.pump(body, scrubber, &sender).await.err().map(Err);
+        let last = bounds.pump(body, ends_by_closing, scrubber, &sender).await.err().map(Err);
         let _ = sender.send(last).await;
     };
     Ok((Response::from_parts(head, Relayed(receiver).boxed_unsync()), pump))
@@ -79,7 +87,8 @@ impl Bounds {
     /// Trailers are left out.
     async fn pump(
         &self,
-        mut body: impl Body<Data = Bytes> + Unpin,
+        mut body: impl Body<Data = Bytes, Error: StdError> + Unpin,
+        ends_by_closing: bool,
         mut scrubber: Scrubber,
         guest: &mpsc::Sender<Piece>,
     ) -> Result<(), Error> {
@@ -89,7 +98,9 @@ impl Bounds {
         };
         let (mut length, pause) = (0, self.pause.unwrap_or(Duration::MAX));
         loop {
-            let data = match timeout(pause, body.frame()).await.map_err(|_| Error::ConnectionReadTimeout)? {
+            let frame = timeout(pause, body.frame()).await.map_err(|_| Error::ConnectionReadTimeout)?;
+            let data = match frame.filter(|it| !(ends_by_closing && it.as_ref().is_err_and(is_abrupt_close)))
+            {
                 Some(frame) => {
                     frame.map_err(|_| Error::HttpResponseIncomplete)?.into_data().unwrap_or_default()
                 }
@@ -102,6 +113,12 @@ impl Bounds {
             }
         }
     }
+}
+
+/// Many servers close without TLS's last word. Browsers take that as the end, where nothing else marks it.
+fn is_abrupt_close(error: &impl StdError) -> bool {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::UnexpectedEof)
 }
 
 impl Body for Relayed {
