@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 use toolcell::{ErrorKind, Scope};
 
-use crate::support::{Folder, assert_fails, assert_has, assert_reports, finish, note};
+use crate::support::{Folder, assert_fails, assert_has, assert_reports, eventually, finish, note};
 
 async fn read(scope: &Scope, path: &str) -> Option<String> {
     scope.call("granted", "read_file", json!({"path": path})).await.ok().map(|text| text.parse().unwrap())
@@ -143,4 +143,26 @@ async fn changing_a_grant_retires_the_instances_that_had_it_and_no_others() {
         [note(&acme, "new").await, note(&globex, "new").await],
         [json!(["new"]), json!(["old", "new"])]
     );
+}
+
+#[tokio::test]
+async fn a_writable_folder_may_not_hold_what_the_plugin_folder_links_to() {
+    for (link, target) in
+        [("tenants/globex", "files/globex"), ("tenants/globex/granted.toml", "hop"), ("tenants", "files")]
+    {
+        let folder = Folder::with(&["granted"]);
+        let (files, link) = (folder.aside("files"), folder.path().join(link));
+        fs::create_dir_all(files.join("globex"))
+            .and_then(|()| fs::create_dir_all(link.parent().unwrap()))
+            .unwrap();
+        symlink(files.join("not-yet.toml"), folder.aside("hop")).unwrap();
+        symlink(folder.aside(target), link).unwrap();
+        let dir = format!("{{ host = {files:?}, guest = '/d', write = true, shared = true }}");
+        folder.write("granted.toml", format!("allow.dirs = [{dir}]"));
+        let watched = folder.builder().watch().build().await.unwrap();
+        eventually("the first load has ended", async || watched.is_ready()).await;
+        for scope in [folder.scope().await, watched.scope("acme", "prod").unwrap()] {
+            assert_reports(&scope.catalog().await, "its writable folder /d overlaps");
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -29,6 +30,16 @@ async fn turns(scope: &Scope, old: impl Into<Value>, new: &str) {
         answer == new
     })
     .await;
+}
+
+/// The real compiler, which starts only while a file exists.
+fn gated_compiler(folder: &Folder) -> (PathBuf, Compiler) {
+    let (gate, mut compiler) = (folder.aside("gate"), Compiler::default());
+    fs::write(&gate, "").unwrap();
+    let script =
+        format!(r#"until [ -e {gate:?} ]; do /bin/sleep 0.05; done; exec {:?} compile "$@""#, *TOOLCELL);
+    compiler.child = Some(("/bin/sh".into(), ["-c", &script, "sh"].map(Into::into).into()));
+    (gate, compiler)
 }
 
 #[tokio::test]
@@ -135,13 +146,7 @@ async fn two_hundred_reloads_under_load_lose_no_call_and_mix_no_versions() {
 #[tokio::test]
 async fn only_what_changed_is_compiled_and_nothing_waits_for_it() {
     let folder = Folder::with(&[]);
-    let gate = folder.aside("gate");
-    fs::write(&gate, "").unwrap();
-    // The real compiler, which starts only while the gate is open.
-    let script =
-        format!(r#"until [ -e {gate:?} ]; do /bin/sleep 0.05; done; exec {:?} compile "$@""#, *TOOLCELL);
-    let mut compiler = Compiler::default();
-    compiler.child = Some(("/bin/sh".into(), ["-c", &script, "sh"].map(Into::into).into()));
+    let (gate, compiler) = gated_compiler(&folder);
     folder.write("a.wasm", answering("1")).write("b.wasm", answering("b")).write("c.wasm", answering("b"));
     let runtime = folder.builder().no_compile_cache().compiler(compiler).watch().build().await.unwrap();
     let scope = runtime.scope("acme", "prod").unwrap();
@@ -158,6 +163,60 @@ async fn only_what_changed_is_compiled_and_nothing_waits_for_it() {
     fs::write(&gate, "").unwrap();
     assert!(runtime.reload(&scope).await.is_ok());
     assert_eq!((answer(&scope).await, runtime.stats().compilations), (json!("2"), 3));
+}
+
+#[tokio::test]
+async fn an_override_that_is_compiling_costs_its_tenant_no_tool_and_lends_old_code_no_grant() {
+    let folder = Folder::with(&[]);
+    let (gate, compiler) = gated_compiler(&folder);
+    folder.write("a.wasm", answering("1")).write("b.wasm", answering("1"));
+    let runtime = folder.builder().no_compile_cache().compiler(compiler).watch().build().await.unwrap();
+    let scope = runtime.scope("acme", "prod").unwrap();
+    eventually("the first load has ended", async || runtime.is_ready()).await;
+
+    fs::remove_file(&gate).unwrap();
+    folder.write("_acme/a.wasm", answering("2")).write("_acme/c.wasm", answering("1"));
+    folder.write("_acme/b.wasm", answering("2")).write("_acme/b.toml", "allow.hosts = ['*']");
+    fs::create_dir(folder.path().join("tenants")).unwrap();
+    fs::rename(folder.path().join("_acme"), folder.path().join("tenants/acme")).unwrap();
+    eventually("known content is live", async || names(&scope.catalog().await) == ["a__run", "c__run"]).await;
+    fs::write(&gate, "").unwrap();
+    turns(&scope, "1", "2").await;
+}
+
+#[tokio::test]
+async fn a_slow_first_load_holds_up_no_revocation() {
+    let folder = Folder::with(&[]);
+    let (gate, compiler) = gated_compiler(&folder);
+    let start = async || {
+        let builder = folder.builder().compile_cache(folder.aside("cache")).compiler(compiler.clone());
+        builder.watch().build().await.unwrap()
+    };
+    folder.write("a.wasm", answering("1"));
+    assert_eq!(answer(&start().await.scope("acme", "prod").unwrap()).await, "1");
+
+    fs::remove_file(&gate).unwrap();
+    folder.write("tenants/globex/slow.wasm", answering("2"));
+    let runtime = start().await;
+    let scope = runtime.scope("acme", "prod").unwrap();
+    assert_eq!(answer(&scope).await, "1");
+    folder.write("enabled.json", "[]");
+    eventually("the tool is gone", async || scope.catalog().await.tools().is_empty()).await;
+    assert!(!runtime.is_ready());
+}
+
+#[tokio::test]
+async fn the_watcher_sees_a_change_that_undoes_an_explicit_reload() {
+    let folder = Folder::with(&[]);
+    let runtime = folder.builder().watch().build().await.unwrap();
+    let scope = runtime.scope("acme", "prod").unwrap();
+    eventually("the first load has ended", async || runtime.is_ready()).await;
+    for _ in 0..3 {
+        folder.write("bad.wasm", "junk");
+        assert!(!runtime.reload(&scope).await.is_ok());
+        fs::remove_file(folder.path().join("bad.wasm")).unwrap();
+        eventually("the file is gone", async || scope.catalog().await.diagnostics().is_empty()).await;
+    }
 }
 
 #[tokio::test]
@@ -201,6 +260,7 @@ async fn the_command_finds_the_server_and_prints_its_whole_state() {
     server.logs("tenants/globex/bad.wasm: it is not binary").await;
     let key = folder.key("--tenant acme");
     assert_has(&folder.run(&["reload"]).stderr, "the server needs a key");
+    assert_has(&folder.run(&["reload", "--key", &key]).stderr, "Name those with --tenant and --env");
     assert_eq!(folder.run(&["reload", "--tenant", "acme", "--key", &key]).json()["ok"], true);
 }
 

@@ -181,3 +181,16 @@ async fn sessions_cannot_keep_the_pool_from_other_calls() {
         json!(7)
     );
 }
+
+#[tokio::test]
+async fn a_change_to_a_file_that_the_tenant_overrides_ends_none_of_its_sessions() {
+    let folder = folder();
+    folder.write("tenants/acme/unruly.wasm", wasm("unruly"));
+    let runtime = folder.builder().watch().build().await.unwrap();
+    let scope = runtime.scope("acme", "prod").unwrap();
+    runtime.reload(&scope).await;
+    note_in(&scope, "a", "1").await.unwrap();
+    folder.write("unruly.wasm", wasm("text"));
+    runtime.reload(&scope).await;
+    assert_eq!(note_in(&scope, "a", "2").await.unwrap(), json!(["1", "2"]));
+}

@@ -7,6 +7,7 @@ mod enabled;
 mod held;
 mod last_good;
 mod layout;
+mod loads;
 mod plan;
 #[cfg_attr(not(feature = "upstream"), allow(dead_code, reason = "only an upstream connects to them"))]
 pub(crate) mod servers;
@@ -16,32 +17,27 @@ mod stamp;
 pub(crate) mod template;
 mod tree;
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::future::OptionFuture;
-use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, stream};
-use tokio::sync::Semaphore;
+use futures_util::StreamExt;
 use tokio::task::spawn_blocking;
 use toolcell_catalog::{BoxError, Diagnostic, Lanes, Listing, ScopeId, ToolSource};
 use toolcell_sandbox::Site;
 
 use self::held::Held;
-use self::last_good::{LastGood, Outcome};
-use self::layout::{File, Layout};
+use self::last_good::LastGood;
+use self::layout::{Layout, Unreadable};
 use self::plan::Plan;
 use self::servers::Servers;
 pub(crate) use self::stamp::Fingerprint;
-use self::tree::{Place, Tree};
+use self::tree::Tree;
 use crate::base::Base;
 use crate::offer::{LOAD_TIMEOUT, Offer};
-
-/// Bounds the bytes that wait in memory for the compiler.
-const LOADS_AT_ONCE: usize = 8;
+use crate::overlap;
 
 #[derive(Clone)]
 pub(crate) struct Folder(Arc<Shared>);
@@ -92,7 +88,7 @@ impl Folder {
         // The folder's own listing tells of a level that cannot be read.
         let levels = tree.view(scope).unwrap_or_default();
         let focus = self.0.focus.plugin.as_deref();
-        let are_needless = focus.is_some() && Plan::make(&levels, scope, focus).is_narrowed;
+        let are_needless = focus.is_some() && Plan::make(&tree, scope, focus).is_narrowed;
         Ok(if are_needless { Servers::default() } else { Servers::of(&levels, scope) })
     }
 
@@ -109,48 +105,29 @@ impl Folder {
     async fn small_files(&self, scope: Option<&ScopeId>) -> Result<Arc<Tree>, BoxError> {
         match self.0.held.tree() {
             Some(tree) => Ok(tree),
-            None => Ok(Arc::new(self.scan(scope).await?)),
+            None => Ok(Arc::new(self.scan(scope).await?.0)),
         }
     }
 
     /// Reads the levels that `scope` sees, or else all.
-    async fn scan(&self, scope: Option<&ScopeId>) -> Result<Tree, BoxError> {
+    async fn scan(&self, scope: Option<&ScopeId>) -> Result<(Tree, Fingerprint), BoxError> {
         let (shared, scope) = (self.0.clone(), scope.cloned());
         let scanning = spawn_blocking(move || {
             let layout = Layout::scan(&shared.root, scope.as_ref());
             shared.last_good.forget_what_is_gone(&layout, scope.as_ref());
-            Tree::read(layout, &shared.last_good)
+            let (fingerprint, links) =
+                (Fingerprint::of(&layout), scope.is_none().then(|| layout.links(&shared.root).into()));
+            let mut tree = Tree::read(layout, &shared.last_good);
+            tree.links = links;
+            (tree, fingerprint)
         });
         Ok(scanning.await?)
     }
 
-    /// A tenant's files load one at a time, so that its slow ones cannot take every compiler. Otherwise there is
-    /// no order, and a slow plugin holds up only its own place among the loads.
-    fn load(&self, files: BTreeMap<Place, File>) -> BoxStream<'static, (Place, Outcome)> {
-        let files = Vec::from_iter(files);
-        let lines =
-            files.chunk_by(|(a, _), (b, _)| !a.0.is_empty() && a.0.first() == b.0.first()).map(|files| {
-                let folder = self.clone();
-                stream::iter(files.to_vec())
-                    .then(move |(place, file)| folder.clone().load_one(place, file))
-                    .boxed()
-            });
-        stream::iter(lines.collect::<Vec<_>>()).flatten_unordered(LOADS_AT_ONCE).boxed()
-    }
-
-    async fn load_one(self, place: Place, file: File) -> (Place, Outcome) {
-        // Several reads may be under way, so the order within one is not enough.
-        let lane =
-            place.0.first().and_then(|tenant| tenant.parse().ok()).map(|it| self.0.loading.lane(&it, 1));
-        let _turn = OptionFuture::from(lane.map(Semaphore::acquire_owned)).await;
-        let outcome = self.0.last_good.slot(&place.0, &place.1).load(&file, &self.0.base.sandbox).await;
-        (place, outcome)
-    }
-
     /// Reads what one scope sees, and loads its components.
     async fn read(&self, scope: &ScopeId) -> Result<Tree, BoxError> {
-        let mut tree = self.scan(Some(scope)).await?;
-        let plan = Plan::make(&tree.view(scope).unwrap_or_default(), scope, self.0.focus.plugin.as_deref());
+        let (mut tree, _) = self.scan(Some(scope)).await?;
+        let plan = Plan::make(&tree, scope, self.0.focus.plugin.as_deref());
         let files = plan.plugins.into_iter().map(|planned| (planned.place, planned.file.clone())).collect();
         tree.outcomes = self.load(files).collect().await;
         Ok(tree)
@@ -159,7 +136,14 @@ impl Folder {
     /// Blocks on the file system where a plugin is granted folders.
     fn listing(&self, tree: &Tree, scope: &ScopeId) -> Result<Listing, BoxError> {
         let Plan { plugins, mut enabled, mut listing, .. } =
-            Plan::make(&tree.view(scope)?, scope, self.0.focus.plugin.as_deref());
+            Plan::make(tree, scope, self.0.focus.plugin.as_deref());
+        match tree.view(scope) {
+            Err(Unreadable { origin, why }) if origin.is_empty() => return Err(why.as_str().into()),
+            Err(Unreadable { origin, why }) => listing.report(Diagnostic::error(origin, why)),
+            Ok(_) => {}
+        }
+        let all_links = || Layout::scan(&self.0.root, None).links(&self.0.root).into();
+        let links = LazyCell::new(|| tree.links.clone().unwrap_or_else(all_links));
         // Tenants read these paths too, so they start at the folder's own name.
         let folder = self.0.root.file_name().unwrap_or_default().to_string_lossy();
         for plugin in &plugins {
@@ -173,7 +157,15 @@ impl Folder {
                 settings: format!("{folder}/{}", plugin.sidecar),
             };
             let is_offered = outcome.and_then(|it| it.component.as_ref()).is_some_and(|component| {
-                let offer = Offer { origin, site, name, component, settings: &plugin.settings };
+                let (settings, mut secrets) = (&plugin.settings, plugin.written_secrets.iter());
+                let checked = overlap::check_writable(settings, || links.clone()).and_then(|()| {
+                    secrets.try_for_each(|(name, source)| overlap::check_secret(settings, name, source))
+                });
+                if let Err(refusal) = checked {
+                    listing.report(Diagnostic::error(origin, refusal).about(name));
+                    return false;
+                }
+                let offer = Offer { origin, site, name, component, settings };
                 offer.add_to(&mut listing, &self.0.base, |tool| enabled.offers(plugin.place.0.len(), tool))
             });
             if !is_offered {

@@ -31,10 +31,24 @@ pub(crate) fn start(reloader: &Arc<Reloader>) {
 
 async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
     let folder = || reloader.upgrade().map(|reloader| reloader.folders[index].clone());
-    // Compiling comes first, so that the first tree is not older than what a scope has read for itself meanwhile.
-    folder()?.reload(false).await.ok()?;
-    let mut applied = folder()?.fingerprint().await?;
-    folder()?.refresh().await.ok()?;
+    let first_load = async {
+        // Compiling comes first, so that the first tree is not older than what a scope has read for itself.
+        folder()?.reload(false).await.ok()?;
+        folder()?.refresh().await.ok()
+    };
+    // Until then each scope reads the folder for itself, and must hear of a change however slow the compiler is.
+    let meanwhile = async {
+        let mut known = folder()?.fingerprint().await?;
+        loop {
+            sleep(PERIOD).await;
+            let seen = folder()?.fingerprint().await?;
+            if seen != known {
+                known = when_still(&folder()?, seen).await?;
+                reloader.upgrade()?.base.invalidate(None);
+            }
+        }
+    };
+    tokio::select! { loaded = first_load => loaded, gone = meanwhile => gone }?;
     reloader.upgrade()?.loading.fetch_sub(1, SeqCst);
     let (mut pause, mut refreshed) = (PERIOD, Instant::now());
     loop {
@@ -43,8 +57,8 @@ async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
         let seen = folder.fingerprint().await?;
         pause = PERIOD.max(began.elapsed() * SHARE).min(Duration::from_secs(10));
         // Once the stamps have settled, one more read catches an edit that they could not tell apart.
-        if seen != applied || refreshed.elapsed() > RETRY_PERIOD {
-            applied = when_still(&folder, seen).await?;
+        if Some(seen) != folder.live_fingerprint() || refreshed.elapsed() > RETRY_PERIOD {
+            when_still(&folder, seen).await?;
             folder.refresh().await.ok()?;
             refreshed = Instant::now();
         }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::stream::BoxStream;
 use parking_lot::Mutex;
+use tokio::sync::MutexGuard;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{Instant, timeout_at};
 use toolcell_catalog::{BoxError, Diagnostic, ScopeId, ToolSource};
 
-use super::Folder;
-use super::last_good::Outcome;
 use super::layout::{self, Address};
-use super::tree::{Place, Tree};
+use super::loads::Loads;
+use super::tree::Tree;
+use super::{Fingerprint, Folder};
 use crate::report;
 
 /// How long the compiler may hold up the other changes, revocations among them.
@@ -25,6 +25,7 @@ const ATTEMPTS: usize = 3;
 #[derive(Default)]
 pub(super) struct Held {
     tree: Mutex<Option<Arc<Tree>>>,
+    fingerprint: Mutex<Option<Fingerprint>>,
     /// Counts the reads. Whoever holds it may publish.
     round: tokio::sync::Mutex<u64>,
 }
@@ -39,39 +40,53 @@ impl Folder {
     /// Returns once all that has changed is compiled and, if the folder is watched, live.
     pub async fn reload(&self, is_watched: bool) -> Result<(), BoxError> {
         if !is_watched {
-            let tree = self.scan(self.0.focus.scope.as_ref()).await?;
+            let (tree, _) = self.scan(self.0.focus.scope.as_ref()).await?;
             self.load(tree.wanted()).count().await;
             return Ok(());
         }
         for _ in 0..ATTEMPTS {
             if self.refresh().await?.await? {
-                break;
+                return Ok(());
             }
         }
-        Ok(())
+        Err("it kept changing while it was compiled, so not all of it is live yet. Reload again.".into())
     }
 
     /// Like [`reload`](Self::reload), but it waits for one scope's components alone.
     pub async fn reload_for(&self, scope: &ScopeId, is_watched: bool) -> Result<(), BoxError> {
         let part = self.read(scope).await?;
         // Scopes share the root, so a tree is only ever swapped whole.
-        if is_watched && self.0.held.tree().is_some_and(|tree| tree.is_behind(&part, scope)) {
-            self.refresh_with(Some(&part)).await?;
+        let is_behind = || self.0.held.tree().is_some_and(|tree| tree.is_behind(&part, scope));
+        if is_watched && is_behind() {
+            let round = self.0.held.round.lock().await;
+            // Of many who ask at once, only the first reads the whole folder.
+            if is_behind() {
+                self.refresh_with(round, Some(&part)).await?;
+            }
         }
         Ok(())
+    }
+
+    /// Of the folder as it was last read, by whoever's wish.
+    pub fn live_fingerprint(&self) -> Option<Fingerprint> {
+        *self.0.held.fingerprint.lock()
     }
 
     /// Publishes the folder as it is now. A component that is slow to compile keeps its old code, and follows
     /// in the task that is returned. That gives false if a later read took its place.
     pub async fn refresh(&self) -> Result<JoinHandle<bool>, BoxError> {
-        self.refresh_with(None).await
+        self.refresh_with(self.0.held.round.lock().await, None).await
     }
 
     /// `known` stands in for loads that queue behind slow ones.
-    async fn refresh_with(&self, known: Option<&Tree>) -> Result<JoinHandle<bool>, BoxError> {
-        let mut round = self.0.held.round.lock().await;
+    async fn refresh_with(
+        &self,
+        mut round: MutexGuard<'_, u64>,
+        known: Option<&Tree>,
+    ) -> Result<JoinHandle<bool>, BoxError> {
         *round += 1;
-        let (old, mut tree) = (self.0.held.tree(), self.scan(self.0.focus.scope.as_ref()).await?);
+        let (old, (mut tree, fingerprint)) =
+            (self.0.held.tree(), self.scan(self.0.focus.scope.as_ref()).await?);
         let wanted = tree.wanted();
         let earlier = old.as_deref().into_iter().chain(known).flat_map(|tree| &tree.outcomes);
         tree.outcomes.extend(
@@ -87,13 +102,15 @@ impl Folder {
                 ended => break ended.is_ok(),
             }
         };
+        old.iter().filter(|_| !is_complete).for_each(|old| tree.await_new_components(old));
         self.publish(tree);
+        *self.0.held.fingerprint.lock() = Some(fingerprint);
         let (folder, round) = (self.clone(), *round);
         Ok(tokio::spawn(async move { is_complete || folder.follow(round, loads).await }))
     }
 
     /// The loads are never dropped, since a later read would have to begin their compilations again.
-    async fn follow(&self, round: u64, loads: BoxStream<'static, (Place, Outcome)>) -> bool {
+    async fn follow(&self, round: u64, loads: Loads) -> bool {
         let (mut batches, mut is_latest) = (loads.ready_chunks(1024), true);
         while let Some(outcomes) = batches.next().await {
             let latest = self.0.held.round.lock().await;
@@ -113,11 +130,12 @@ impl Folder {
         }
         let ((plugins, levels), tree) = (tree.changes_since(old.as_deref()), Arc::new(tree));
         // Before the swap, or it could end a session that has just begun on the new code.
-        if !plugins.is_empty() {
+        if let Some(old) = old.as_ref().filter(|_| !plugins.is_empty()) {
             self.0.base.sandbox.retire(|scope, plugin| {
-                layout::addresses(scope)
-                    .into_iter()
-                    .any(|address| plugins.contains(&(address, plugin.to_lowercase())))
+                let key = plugin.to_lowercase();
+                let overridden = old.home(scope, &key).min(tree.home(scope, &key));
+                let mut levels = layout::addresses(scope).into_iter().skip(overridden);
+                levels.any(|address| plugins.contains(&(address, key.clone())))
             });
         }
         *self.0.held.tree.lock() = Some(tree.clone());

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use toolcell_catalog::{Digest, Plugin, ScopeId};
 use toolcell_sandbox::{Component, MAX_COMPONENT_SIZE, Sandbox};
@@ -83,43 +84,56 @@ impl LastGood {
 impl Slot {
     pub async fn load(&self, file: &File, sandbox: &Sandbox) -> Outcome {
         let mut seen = self.0.lock().await;
-        let fault = match seen.current(file, sandbox).await {
-            Ok(component) => {
-                seen.good = Some(component);
-                None
-            }
-            Err(why) if seen.good.is_some() => Some(format!("{why} Its last good version stays in use.")),
-            Err(why) => Some(why),
+        let current = match seen.look(file, sandbox).await {
+            Found::Known(current) => current,
+            Found::New(plugin) => sandbox.load(&plugin).await.map_err(|error| error.to_string()),
         };
-        Outcome { component: seen.good.clone(), fault }
+        seen.outcome(current)
+    }
+
+    /// The outcome, if it takes no compiler to tell. `readers` bounds the files that are in memory.
+    pub async fn known(&self, file: &File, sandbox: &Sandbox, readers: &Semaphore) -> Option<Outcome> {
+        let (mut seen, _turn) = (self.0.lock().await, readers.acquire().await);
+        let Found::Known(current) = seen.look(file, sandbox).await else { return None };
+        Some(seen.outcome(current))
     }
 }
 
 impl Seen {
-    async fn current(&mut self, file: &File, sandbox: &Sandbox) -> Result<Component, String> {
-        let (file, before, cache) = (file.clone(), self.content, sandbox.clone());
+    async fn look(&mut self, file: &File, sandbox: &Sandbox) -> Found {
+        let (file, before, sandbox) = (file.clone(), self.content, sandbox.clone());
         let look = move || {
+            let known =
+                |digest| Some(Found::Known(sandbox.known(digest)?.map_err(|error| error.to_string())));
             let stamp = Stamp::of(&read::metadata(&file.path)?).filter(Stamp::is_settled);
-            let unchanged = before.filter(|(old, _)| Some(*old) == stamp);
-            if let Some(outcome) = unchanged.and_then(|(_, digest)| cache.known(digest)) {
-                return Ok(Found::Known(outcome));
+            if let Some(found) = before.filter(|(old, _)| Some(*old) == stamp).and_then(|(_, it)| known(it)) {
+                return Ok((before, found));
             }
             let wasm = read::bytes(&file.path, MAX_COMPONENT_SIZE)?;
             let plugin = Plugin::new(&file.stem, wasm).map_err(|error| error.to_string())?;
-            Ok::<_, String>(Found::Read(stamp, Box::new(plugin)))
+            let content = stamp.map(|stamp| (stamp, plugin.digest()));
+            Ok((content, known(plugin.digest()).unwrap_or_else(|| Found::New(Box::new(plugin)))))
         };
-        let outcome = match spawn_blocking(look).await.map_err(|error| error.to_string())?? {
-            Found::Known(outcome) => outcome,
-            Found::Read(stamp, plugin) => {
-                self.content = stamp.map(|stamp| (stamp, plugin.digest()));
-                sandbox.load(&plugin).await
+        let looked = spawn_blocking(look).await.unwrap_or_else(|error| Err(error.to_string()));
+        let (content, found) = looked.unwrap_or_else(|why| (None, Found::Known(Err(why))));
+        self.content = content;
+        found
+    }
+
+    fn outcome(&mut self, current: Result<Component, String>) -> Outcome {
+        let fault = match current {
+            Ok(component) => {
+                self.good = Some(component);
+                None
             }
+            Err(why) if self.good.is_some() => Some(format!("{why} Its last good version stays in use.")),
+            Err(why) => Some(why),
         };
-        outcome.map_err(|error| error.to_string())
+        Outcome { component: self.good.clone(), fault }
     }
 }
 
 enum Found {
-    Known(toolcell_catalog::Result<Component>),
-    Read(Option<Stamp>, Box<Plugin>),
+    Known(Result<Component, String>),
+    New(Box<Plugin>),
 }

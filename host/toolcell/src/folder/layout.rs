@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use toolcell_catalog::{Diagnostic, ScopeId};
 
+use crate::overlap::Route;
+
 /// The tenant and environment of a caller who names none.
 pub(super) const DEFAULT: &str = "default";
 
@@ -39,9 +41,16 @@ pub(super) struct Listed {
 /// A level that cannot be read, or is a broken link, is an error, since it might withdraw what the root offers.
 #[derive(Default)]
 pub(super) struct Layout {
-    pub levels: BTreeMap<Address, Result<Listed, String>>,
+    pub levels: BTreeMap<Address, Result<Listed, Unreadable>>,
     /// Folders that can be no scope's.
     pub strays: Vec<Diagnostic>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Unreadable {
+    /// Empty for the root.
+    pub origin: String,
+    pub why: String,
 }
 
 /// The addresses of the levels that a scope sees, by depth.
@@ -58,6 +67,18 @@ impl Layout {
         layout
     }
 
+    /// Where the links among the folders and files lead. What is there belongs to the plugin folder too.
+    pub fn links(&self, root: &Path) -> Vec<Route> {
+        let paths = self.levels.values().flat_map(|level| match level {
+            Ok(level) => {
+                let files = level.files().map(|file| &file.path);
+                files.chain(&level.tenants).chain([&level.path]).cloned().collect()
+            }
+            Err(unreadable) => vec![root.join(&unreadable.origin)],
+        });
+        paths.filter(|path| path.is_symlink()).map(|path| Route::of(&path)).collect()
+    }
+
     fn visit(&mut self, root: &Path, folder: PathBuf, address: Address, scope: Option<&ScopeId>) {
         let level = Listed::scan(root, folder).and_then(|level| {
             let (parent, wanted) = match address.len() {
@@ -65,7 +86,9 @@ impl Layout {
                 1 => (Some(&level.path), scope.map(|it| it.env().as_str())),
                 _ => (None, None),
             };
-            for folder in parent.map(|parent| subfolders(parent, wanted)).transpose()?.unwrap_or_default() {
+            let subfolders =
+                |it: &PathBuf| subfolders(it, wanted).map_err(|why| Unreadable::at(root, it, &why));
+            for folder in parent.map(subfolders).transpose()?.unwrap_or_default() {
                 let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 let ids = address.first().map_or((&*name, DEFAULT), |tenant| (tenant, &name));
                 match ScopeId::new(ids.0, ids.1) {
@@ -77,7 +100,13 @@ impl Layout {
             }
             Ok(level)
         });
-        self.levels.insert(address, level.map_err(|error| error.to_string()));
+        self.levels.insert(address, level);
+    }
+}
+
+impl Unreadable {
+    fn at(root: &Path, folder: &Path, error: &io::Error) -> Self {
+        Self { origin: origin(root, folder), why: format!("it is no readable folder: {error}") }
     }
 }
 
@@ -97,8 +126,8 @@ impl Listed {
         named.chain(&self.enabled).chain(&self.servers)
     }
 
-    fn scan(root: &Path, folder: PathBuf) -> io::Result<Self> {
-        let entries = visible_entries(&folder)?;
+    fn scan(root: &Path, folder: PathBuf) -> Result<Self, Unreadable> {
+        let entries = visible_entries(&folder).map_err(|error| Unreadable::at(root, &folder, &error))?;
         let mut level = Self { path: folder, ..Self::default() };
         for path in entries {
             let text = |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
@@ -136,13 +165,7 @@ fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let listed = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let mut entries = match listed {
         Err(error) if error.kind() == ErrorKind::NotFound && !folder.is_symlink() => Vec::new(),
-        Err(error) => {
-            return Err(io::Error::new(
-                error.kind(),
-                format!("{} is no readable folder: {error}", folder.display()),
-            ));
-        }
-        Ok(entries) => entries,
+        listed => listed?,
     };
     entries.retain(|entry| !matches!(entry.file_name().as_encoded_bytes(), [b'_' | b'.', ..]));
     let mut paths: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();

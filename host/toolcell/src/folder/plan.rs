@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use toolcell_catalog::{Diagnostic, Listing, PluginSettings, ScopeId, check_name};
+use toolcell_catalog::{Diagnostic, Listing, PluginSettings, ScopeId, SecretSource, check_name};
 
 use super::enabled::{Enabled, plugin_key};
 use super::layout::{self, File};
-use super::settings::{Merged, Origin};
-use super::tree::{Level, Place};
+use super::settings::{self, Merged, Origin};
+use super::tree::{Level, Place, Tree};
 
 pub(super) struct Plan<'a> {
     pub plugins: Vec<Planned<'a>>,
@@ -22,20 +22,29 @@ pub(super) struct Planned<'a> {
     pub file: &'a File,
     pub place: Place,
     pub settings: PluginSettings,
+    /// Those that are withheld or overridden too.
+    pub written_secrets: Vec<(&'a str, SecretSource)>,
     /// Where a grant would take effect: the nearest sidecar that may grant, or else one beside the component.
     pub sidecar: String,
 }
 
 impl<'a> Plan<'a> {
-    pub fn make(levels: &[&'a Level], scope: &ScopeId, focus: Option<&str>) -> Self {
+    /// A scope that sees an unreadable level gets nothing.
+    pub fn make(tree: &'a Tree, scope: &ScopeId, focus: Option<&str>) -> Self {
+        let levels = &tree.view(scope).unwrap_or_default();
         let (mut enabled, mut listing) = (Enabled::nearest(levels), Listing::default());
         enabled.error.take().into_iter().for_each(|error| listing.report(error));
         let mut plan = Self { plugins: Vec::new(), enabled, listing, is_narrowed: false };
 
-        let depths = levels.iter().enumerate();
-        let winners: BTreeMap<&str, usize> = depths
-            .flat_map(|(depth, level)| level.components.keys().map(move |key| (key.as_str(), depth)))
-            .collect();
+        let mut winners = BTreeMap::new();
+        for (depth, level) in levels.iter().enumerate() {
+            for key in level.components.keys() {
+                let winner = winners.entry(key.as_str()).or_insert(depth);
+                if *winner < depth && !tree.is_awaited(&(level.address.clone(), key.clone())) {
+                    *winner = depth;
+                }
+            }
+        }
         for (&key, &depth) in &winners {
             if !plan.enabled.wants(depth, key) {
                 continue;
@@ -66,7 +75,7 @@ impl<'a> Plan<'a> {
         let file = layout::only(&levels[home].components[key])?;
         check_name(&file.stem)
             .map_err(|error| Diagnostic::error(&file.origin, format!("{error}. Rename the file.")))?;
-        let mut merged = Merged::new(scope);
+        let (mut merged, mut written_secrets) = (Merged::new(scope), Vec::new());
         let mut nearest = format!("{}.toml", &file.origin[..file.origin.len() - ".wasm".len()]);
         for (depth, level) in levels.iter().enumerate() {
             let Some(sidecar) = level.sidecars.get(key) else { continue };
@@ -76,6 +85,7 @@ impl<'a> Plan<'a> {
                 error
             })?;
             merged.lay_over(content, Origin { folder: &level.path, depth }, depth >= home);
+            written_secrets.extend(settings::secret_sources(content, &level.path, scope));
             if depth >= home {
                 nearest.clone_from(&sidecar.origin);
             }
@@ -86,6 +96,7 @@ impl<'a> Plan<'a> {
             file,
             place: (levels[home].address.clone(), key.to_owned()),
             settings,
+            written_secrets,
             sidecar: nearest,
         })
     }

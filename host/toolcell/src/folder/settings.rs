@@ -89,15 +89,8 @@ impl<'a> Merged<'a> {
     fn secret(&self, written: &sidecar::Secret, origin: Option<Origin>) -> Result<Secret, String> {
         let never_set = "is never set. Give it `env` or `file` in a sidecar.";
         let (source, origin) = written.source.as_ref().zip(origin).ok_or(never_set)?;
-        let place = |template: &str| self.place(template, written.shared == Some(true), origin);
-        let source = match source {
-            SecretSource::Env(name) => SecretSource::Env(place(name)?),
-            SecretSource::File(path) => {
-                SecretSource::File(origin.folder.join(place(&path.to_string_lossy())?))
-            }
-            SecretSource::Vault(key) => SecretSource::Vault(place(key)?),
-            _ => return Err(never_set.to_owned()),
-        };
+        let source =
+            filled(source, origin.folder, |text| self.place(text, written.shared == Some(true), origin))?;
         let mut secret = Secret::new(source, written.hosts.clone().unwrap_or_default());
         secret.scheme = written.scheme.clone().unwrap_or(SecretScheme::Bearer);
         Ok(secret)
@@ -116,6 +109,31 @@ impl<'a> Merged<'a> {
         }
         template::fill(text, self.scope)
     }
+}
+
+/// Where a sidecar's secrets are, whether or not this scope gets them.
+pub(super) fn secret_sources<'a>(
+    sidecar: &'a Sidecar,
+    folder: &Path,
+    scope: &ScopeId,
+) -> impl Iterator<Item = (&'a str, SecretSource)> {
+    sidecar.secrets.iter().filter_map(|secret| {
+        let source = filled(secret.source.as_ref()?, folder, |text| Ok(template::spell(text, scope)));
+        Some((secret.name.as_str(), source.ok()?))
+    })
+}
+
+fn filled(
+    source: &SecretSource,
+    folder: &Path,
+    fill: impl Fn(&str) -> Result<String, String>,
+) -> Result<SecretSource, String> {
+    Ok(match source {
+        SecretSource::Env(name) => SecretSource::Env(fill(name)?),
+        SecretSource::File(path) => SecretSource::File(folder.join(fill(&path.to_string_lossy())?)),
+        SecretSource::Vault(key) => SecretSource::Vault(fill(key)?),
+        other => other.clone(),
+    })
 }
 
 fn replace<T: Clone>(setting: &mut T, nearer: &Option<T>) {

@@ -14,7 +14,11 @@ pub(crate) fn fill(text: &str, scope: &ScopeId) -> Result<String, String> {
             ));
         }
     }
-    Ok(text.replace("{tenant}", tenant).replace("{env}", env))
+    Ok(spell(text, scope))
+}
+
+pub(crate) fn spell(text: &str, scope: &ScopeId) -> String {
+    text.replace("{tenant}", scope.tenant().as_str()).replace("{env}", scope.env().as_str())
 }
 
 #[cfg(test)]

@@ -8,20 +8,25 @@ use toolcell_catalog::{Diagnostic, ScopeId};
 
 use super::enabled::{Enabled, EnabledFile};
 use super::last_good::{LastGood, Outcome};
-use super::layout::{self, Address, DEFAULT, File, Layout, Listed, Namesakes};
+use super::layout::{self, Address, DEFAULT, File, Layout, Listed, Namesakes, Unreadable};
 use super::servers::ServersFile;
 use super::sidecar::{self, Sidecar};
 use crate::files::read;
+use crate::overlap::Route;
 
 /// A level, and a plugin's name in lower case.
 pub(super) type Place = (Address, String);
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Tree {
-    levels: BTreeMap<Address, Result<Arc<Level>, String>>,
+    levels: BTreeMap<Address, Result<Arc<Level>, Unreadable>>,
     pub strays: Vec<Diagnostic>,
     /// A component that is not wanted, or is being compiled for the first time, has none.
     pub outcomes: BTreeMap<Place, Outcome>,
+    /// New components that do not override their namesakes until they have an outcome.
+    awaited: BTreeSet<Place>,
+    /// None if only one scope's levels were read.
+    pub links: Option<Arc<[Route]>>,
 }
 
 /// One folder. Depth 0 is the root, 1 a tenant's and 2 an environment's.
@@ -69,7 +74,7 @@ impl Level {
 impl Tree {
     /// Blocks on the file system. No component is loaded yet.
     pub fn read(layout: Layout, last_good: &LastGood) -> Self {
-        let level = |(address, listed): (Address, Result<Listed, String>)| {
+        let level = |(address, listed): (Address, Result<Listed, Unreadable>)| {
             let level = listed.map(|listed| Arc::new(Level::read(&address, listed, last_good)));
             (address, level)
         };
@@ -77,17 +82,19 @@ impl Tree {
             levels: layout.levels.into_iter().map(level).collect(),
             strays: layout.strays,
             outcomes: BTreeMap::new(),
+            awaited: BTreeSet::new(),
+            links: None,
         }
     }
 
     /// The levels that a scope sees, by depth.
-    pub fn view(&self, scope: &ScopeId) -> Result<Vec<&Level>, String> {
+    pub fn view(&self, scope: &ScopeId) -> Result<Vec<&Level>, &Unreadable> {
         self.down_to(&layout::addresses(scope)[2])
     }
 
-    fn down_to(&self, address: &[String]) -> Result<Vec<&Level>, String> {
+    fn down_to(&self, address: &[String]) -> Result<Vec<&Level>, &Unreadable> {
         let levels = (0..=address.len()).map_while(|depth| self.levels.get(&address[..depth]));
-        levels.map(|level| level.as_deref().map_err(String::clone)).collect()
+        levels.map(|level| level.as_ref().map(Arc::as_ref)).collect()
     }
 
     /// The components that some scope could be offered.
@@ -107,6 +114,24 @@ impl Tree {
         wanted
     }
 
+    /// Keeps a tool in use while a new override compiles, unless that comes with a sidecar: its grants were
+    /// written for the new code.
+    pub fn await_new_components(&mut self, old: &Self) {
+        let was_known = |(address, key): &Place| matches!(old.levels.get(address), Some(Ok(level)) if level.components.contains_key(key));
+        let new = self.wanted().into_keys().filter(|place| !self.outcomes.contains_key(place));
+        let new = new.filter(|place| old.awaited.contains(place) || !was_known(place));
+        self.awaited = new.filter(|place| self.sidecars_from(place).eq(old.sidecars_from(place))).collect();
+    }
+
+    pub fn is_awaited(&self, place: &Place) -> bool {
+        self.awaited.contains(place) && !self.outcomes.contains_key(place)
+    }
+
+    fn sidecars_from(&self, (address, key): &Place) -> impl Iterator<Item = &SidecarFile> {
+        let below = self.levels.range(address.clone()..).take_while(|(other, _)| other.starts_with(address));
+        below.filter_map(|(_, level)| level.as_ref().ok()?.sidecars.get(key))
+    }
+
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
         self.levels.keys()
     }
@@ -124,6 +149,12 @@ impl Tree {
     pub fn is_behind(&self, part: &Self, scope: &ScopeId) -> bool {
         self.view(scope) != part.view(scope)
             || part.outcomes.iter().any(|(place, it)| self.outcomes.get(place) != Some(it))
+    }
+
+    /// The depth of the component that a scope gets.
+    pub fn home(&self, scope: &ScopeId, key: &str) -> usize {
+        let has_it = |address: &Address| self.outcomes.contains_key(&(address.clone(), key.to_owned()));
+        layout::addresses(scope).iter().rposition(has_it).unwrap_or_default()
     }
 
     /// The plugins whose code or sidecar is not what it was in `old`, and the levels where anything is not.

@@ -1,0 +1,53 @@
+//! Loads many components at once, so that a slow one holds up as few others as it can.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::stream::{BoxStream, FuturesUnordered};
+use tokio::sync::Semaphore;
+
+use super::Folder;
+use super::last_good::Outcome;
+use super::layout::File;
+use super::tree::Place;
+
+/// Bounds the bytes that are being hashed, and those that wait in memory for the compiler.
+const FILES_AT_ONCE: usize = 8;
+
+pub(super) type Loads = BoxStream<'static, (Place, Outcome)>;
+
+struct Room {
+    reading: Semaphore,
+    compiling: Semaphore,
+}
+
+impl Folder {
+    pub(super) fn load(&self, files: BTreeMap<Place, File>) -> Loads {
+        let room = Arc::new(Room {
+            reading: Semaphore::new(FILES_AT_ONCE),
+            compiling: Semaphore::new(FILES_AT_ONCE),
+        });
+        let loads = files.into_iter().map(|(place, file)| {
+            let (folder, room) = (self.clone(), room.clone());
+            async move { (place.clone(), folder.load_one(&place, &file, &room).await) }
+        });
+        FuturesUnordered::from_iter(loads).boxed()
+    }
+
+    /// A tenant's files compile one at a time, so that its slow ones cannot take every compiler. Content that is
+    /// known waits for no turn.
+    async fn load_one(&self, (address, key): &Place, file: &File, room: &Room) -> Outcome {
+        let (slot, sandbox) = (self.0.last_good.slot(address, key), &self.0.base.sandbox);
+        let tenant = address.first().and_then(|tenant| tenant.parse().ok());
+        let lane = tenant.map_or_else(|| Arc::new(Semaphore::new(1)), |it| self.0.loading.lane(&it, 1));
+        let _turn = match lane.try_acquire().ok().zip(room.compiling.try_acquire().ok()) {
+            Some(turn) => Some(turn),
+            None => match slot.known(file, sandbox, &room.reading).await {
+                Some(outcome) => return outcome,
+                None => lane.acquire().await.ok().zip(room.compiling.acquire().await.ok()),
+            },
+        };
+        slot.load(file, sandbox).await
+    }
+}

@@ -1,0 +1,84 @@
+//! Refuses grants that would let a plugin widen its own, or read a secret. All of it blocks on the file system.
+
+use std::path::{Component, Path, PathBuf};
+
+use toolcell_catalog::{PluginSettings, SecretSource};
+
+/// As many as the kernel follows.
+const MAX_LINKS: usize = 40;
+
+/// Where a path leads, also if the end of it does not exist yet, and the links on the way.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Route {
+    end: PathBuf,
+    links: Vec<PathBuf>,
+}
+
+impl Route {
+    pub fn of(path: &Path) -> Self {
+        let mut route = Self::default();
+        route.follow(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
+        route
+    }
+
+    fn follow(&mut self, path: &Path) {
+        for part in path.components().filter(|part| *part != Component::CurDir) {
+            if part == Component::ParentDir {
+                self.end.pop();
+                continue;
+            }
+            let next = self.end.join(part);
+            match next.read_link() {
+                Ok(target) if self.links.len() < MAX_LINKS => {
+                    self.links.push(next);
+                    self.follow(&target);
+                }
+                _ => self.end = next.canonicalize().unwrap_or(next),
+            }
+        }
+    }
+
+    fn passes_through(&self, folder: &Self) -> bool {
+        self.links.iter().chain([&self.end]).any(|step| step.starts_with(&folder.end))
+    }
+}
+
+/// `protected` is asked only if there is a writable folder.
+pub(crate) fn check_writable<P: AsRef<[Route]>>(
+    settings: &PluginSettings,
+    protected: impl Fn() -> P,
+) -> Result<(), String> {
+    for dir in settings.dirs.iter().filter(|dir| dir.write) {
+        let host = Route::of(&dir.host);
+        if protected()
+            .as_ref()
+            .iter()
+            .any(|kept| kept.passes_through(&host) || host.end.starts_with(&kept.end))
+        {
+            return Err(format!(
+                "its writable folder {} overlaps the plugin folder, the settings, the data or the compile \
+                 cache. Grant a folder apart from those.",
+                dir.guest
+            ));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_secret(
+    settings: &PluginSettings,
+    name: &str,
+    source: &SecretSource,
+) -> Result<(), String> {
+    let is_readable = match source {
+        SecretSource::Env(name) => settings.env.contains(name),
+        SecretSource::File(path) => {
+            settings.dirs.iter().any(|dir| Route::of(path).passes_through(&Route::of(&dir.host)))
+        }
+        _ => false,
+    };
+    if is_readable {
+        return Err(format!("it could read its secret '{name}' through `env` or `dirs`. Keep them apart."));
+    }
+    Ok(())
+}
