@@ -108,6 +108,17 @@ async fn nested_calls_are_bounded_in_depth_and_by_their_parents_deadline() {
     assert!(error.usage().fuel >= 10_000_000);
 }
 
+#[tokio::test]
+async fn a_guest_cannot_get_round_its_fuel_limit_by_calling_another() {
+    let folder = Folder::with(&["unruly"]);
+    let scope = folder.write("unruly.toml", "allow.calls = ['unruly__note']").scope().await;
+    let spin = json!({"tool": "unruly__note", "arguments": {"text": "", "then": "loop"}});
+    let relayed =
+        scope.call_with("unruly", "relay", spin, CallOptions::new().fuel(50_000_000)).await.unwrap();
+    assert_eq!(relayed.value()["kind"], "fuel");
+    assert!((50_000_000..100_000_000).contains(&relayed.usage().fuel));
+}
+
 #[test]
 fn what_a_guest_prints_becomes_bounded_log_lines() {
     let folder = Folder::with(&["unruly"]);

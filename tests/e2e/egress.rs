@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use toolcell::{BoxError, CallOptions, ErrorKind, Output, Scope, ScopeId, Secrets, async_trait};
 
-use crate::support::{Folder, Site, assert_fails, assert_has, assert_reports, eventually};
+use crate::support::{Folder, Site, assert_fails, assert_has, eventually};
 
 fn granting(sites: &[&Site], more: &str) -> Folder {
     let (folder, hosts) = (Folder::with(&["granted"]), Vec::from_iter(sites.iter().map(|site| &site.host)));
@@ -167,6 +167,8 @@ async fn a_plugin_that_could_read_its_secret_is_withdrawn() {
     fs::create_dir(&files).unwrap();
     for sidecar in [
         "allow.env = ['TOKEN']\nsecrets.a = { env = 'TOKEN', shared = true }".to_owned(),
+        // This one is withheld from the tenant, who must not get it in another way.
+        "allow.env = ['TOKEN']\nsecrets.a = { env = 'TOKEN' }".to_owned(),
         format!(
             "allow.dirs = [{{ host = {files:?}, guest = '/a' }}]\nsecrets.a = {{ file = {:?}, shared = true }}",
             files.join("t")
@@ -174,6 +176,21 @@ async fn a_plugin_that_could_read_its_secret_is_withdrawn() {
     ] {
         let catalog = folder.write("granted.toml", sidecar).scope().await.catalog().await;
         assert!(catalog.tools().is_empty());
-        assert_reports(&catalog, "it could read its secret 'a'");
+        assert_has(&format!("{:?}", catalog.diagnostics()), "it could read its secret 'a'");
     }
+}
+
+#[tokio::test]
+async fn connections_are_kept_to_a_few_hosts_only() {
+    let sites = futures_util::future::join_all((0..9).map(|_| Site::start())).await;
+    let folder = granting(&Vec::from_iter(&sites), "");
+    let (scope, mut were_kept) = (folder.scope().await, Vec::new());
+    for site in &sites {
+        let mut peers = std::collections::HashSet::new();
+        for _ in 0..4 {
+            peers.insert(get(&scope, site.url("/peer")).await.unwrap().value()["body"].to_string());
+        }
+        were_kept.push(peers.len() < 4);
+    }
+    assert_eq!(were_kept, [[true; 8].as_slice(), &[false]].concat());
 }

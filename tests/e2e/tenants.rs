@@ -247,3 +247,47 @@ async fn no_sidecar_passes_a_ceiling() {
         .await;
     server.call("acme", "unruly/hold", json!({"mebibytes": 16})).await.refuses(500, "memory", "8 MiB");
 }
+
+#[tokio::test]
+async fn a_tenants_streams_leave_connections_for_others_and_end_with_their_key() {
+    let folder = Folder::with(&[]);
+    let (acme, globex) = (folder.key("--tenant acme --env prod"), folder.key("--tenant globex"));
+    let server = folder.serve_with("http.connections = 8", &[]).await;
+    let mut streams = Vec::new();
+    for id in [session(&server, &acme).await, session(&server, &acme).await] {
+        let listen = server.request("GET", "/mcp", &acme).header("Accept", "text/event-stream");
+        streams.push(listen.header("Mcp-Session-Id", id).send().await.unwrap().error_for_status().unwrap());
+    }
+    server.get(&format!("{ACME}/tools"), &acme).await.refuses(429, "busy", "too many requests and streams");
+    server.get("/v1/tenants/globex/envs/default/tools", &globex).await.expect(200);
+
+    assert_eq!(folder.run(&["keys", "revoke", &acme]).code, 0);
+    for stream in streams {
+        tokio::time::timeout(std::time::Duration::from_secs(120), stream.text()).await.unwrap().unwrap();
+    }
+    server.get(&format!("{ACME}/tools"), &folder.key("--tenant acme --env prod")).await.expect(200);
+}
+
+#[tokio::test]
+async fn a_key_has_a_bounded_number_of_mcp_sessions_whatever_its_headers_say() {
+    let folder = Folder::with(&[]);
+    let server = folder.serve().await;
+    for _ in 0..1000 {
+        session(&server, "").await;
+    }
+    Reply::to(initialize(&server, "").header("Mcp-Method", "ping")).await.refuses(
+        429,
+        "busy",
+        "1000 MCP sessions",
+    );
+}
+
+#[test]
+fn keys_are_not_looked_for_in_a_database_that_is_made_for_it() {
+    let folder = Folder::with(&[]);
+    assert_has(
+        &folder.run(&["keys", "revoke", "k"]).stderr,
+        "toolcell.db does not exist. Give the server's --data",
+    );
+    assert!(!folder.aside("home").exists());
+}

@@ -47,7 +47,12 @@ impl Call {
         parent: Option<Call>,
         began: Instant,
     ) -> Self {
-        let limits = options.applied_to(catalog.entries()[tool].limits()).capped(&catalog.gate().ceilings);
+        let mut limits =
+            options.applied_to(catalog.entries()[tool].limits()).capped(&catalog.gate().ceilings);
+        // Or a tool could get round its fuel limit by calling others.
+        for Self(above) in std::iter::successors(parent.as_ref(), |call| call.0.parent.as_ref()) {
+            limits.fuel = limits.fuel.min(above.limits.fuel.saturating_sub(above.fuel.load(Relaxed)));
+        }
         let timeout = began + limits.timeout;
         Self(Arc::new(State {
             deadline: options.deadline.map_or(timeout, |deadline| deadline.min(timeout)),

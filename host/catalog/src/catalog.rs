@@ -291,10 +291,13 @@ impl Catalog {
         let mut message = format!("unknown component tool '{wanted}'");
         let mut errors =
             self.diagnostics().iter().filter(|it| it.is_error() && it.kind != DiagnosticKind::ProviderError);
-        if let Some(cause) = errors.find(|it| it.plugin.as_deref().is_some_and(&is_its_plugin)) {
+        if let Some(cause) = errors.clone().find(|it| it.plugin.as_deref().is_some_and(&is_its_plugin)) {
             message += &format!(". Its plugin has an error: {}", cause.message);
         } else if let Some(suggestion) = nearest(&wanted, self.tools().iter().map(spell)) {
             message += &format!(". Did you mean '{suggestion}'?");
+        } else if let Some(cause) = errors.find(|it| it.kind == DiagnosticKind::Error && it.plugin.is_none())
+        {
+            message += &format!(". Some tools could not be loaded: {}", cause.message);
         }
         NotFound { wanted, error: Error::new(ErrorKind::UnknownTool, message) }
     }

@@ -1,5 +1,7 @@
 //! `toolcell keys`. It works on the database, so no server need be running.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use toolcell::ScopeId;
@@ -11,13 +13,20 @@ use crate::output::print;
 
 pub async fn run(command: Keys, options: &Options) -> Result<bool> {
     let store = options.store()?;
+    let place = store.file().map_or("the database".to_owned(), |file| file.display().to_string());
+    ensure!(
+        matches!(command, Keys::Create(_)) || store.file().is_none_or(Path::exists),
+        "there are no keys, since {place} does not exist. Give the server's --data or --database."
+    );
     store.open().await?;
     let outcome = match command {
-        Keys::Create(new) => create(&store, new, options).await,
+        Keys::Create(new) => create(&store, &place, new, options).await,
         Keys::List { json } => list(&store.keys().await?, json),
         Keys::Revoke { id } => {
             let key = store.revoke_key(id.trim()).await?;
-            let key = key.context("there is no such key here. `toolcell keys list` shows the ids.")?;
+            let key = key.with_context(|| {
+                format!("there is no such key in {place}. `toolcell keys list` shows the ids.")
+            })?;
             print(format_args!("revoked {}", key.id))
         }
     };
@@ -25,7 +34,7 @@ pub async fn run(command: Keys, options: &Options) -> Result<bool> {
     outcome.map(|()| true)
 }
 
-async fn create(store: &Store, new: NewKey, options: &Options) -> Result<()> {
+async fn create(store: &Store, place: &str, new: NewKey, options: &Options) -> Result<()> {
     let scope = ScopeId::new(&options.tenant, &options.env)?;
     ensure!(
         !new.admin || scope == ScopeId::new("default", "default")?,
@@ -44,7 +53,7 @@ async fn create(store: &Store, new: NewKey, options: &Options) -> Result<()> {
         return print(format_args!("{shown:#}"));
     }
     tracing::info!(
-        "made the key {} ({}, {}). It is shown only now.",
+        "made the key {} ({}, {}) in {place}. It is shown only now.",
         key.id,
         key.terms.role().as_str(),
         reach(&key)

@@ -40,6 +40,9 @@ pub async fn run(Reload { url, key, json }: Reload, options: &Options) -> Result
         (StatusCode::UNAUTHORIZED, _) if key.is_none() => {
             bail!("the server needs a key. Give --key, or set TOOLCELL_KEY.")
         }
+        (StatusCode::FORBIDDEN, Some(why)) if why.contains("opens only") => {
+            bail!("{}. Name those with --tenant and --env.", one_line(&clip(why, 500)))
+        }
         (_, Some(why)) => bail!("the server refused: {}", one_line(&clip(why, 500))),
         (_, None) => bail!("{url} answered {status}, and is perhaps no Toolcell server"),
     }

@@ -19,7 +19,7 @@ const MAX_MESSAGE: usize = 8 << 10;
 const MAX_FIELDS: usize = 20;
 const MAX_FIELD_TEXT: usize = 500;
 /// An instance that leaks files or streams would hold the host's descriptors while it idles.
-const MAX_WARM_HANDLES: usize = 64;
+const MAX_IDLE_HANDLES: usize = 64;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// Serves all operations and providers of one plugin.
@@ -59,7 +59,7 @@ impl PluginHandler {
         let (answer, instance) = self.run_on(call, kept).await;
         if let Some((key, mut instance)) = key.zip(instance) {
             let (weight, handles) = instance.weigh();
-            if handles <= MAX_WARM_HANDLES {
+            if handles <= MAX_IDLE_HANDLES {
                 warm.put(key, instance, weight);
             }
         }
@@ -81,8 +81,10 @@ impl PluginHandler {
         let (answer, instance) = self.run_on(call, kept.map(Lease::new)).await;
         let never_started = |error: &Error| matches!(error.kind(), ErrorKind::Busy | ErrorKind::Unavailable);
         if let Some(mut instance) = instance.map(Lease::into_inner) {
-            let (weight, _) = instance.weigh();
-            sessions.put(tenant, key, self.fingerprint, instance, weight);
+            let (weight, handles) = instance.weigh();
+            if handles <= MAX_IDLE_HANDLES {
+                sessions.put(tenant, key, self.fingerprint, instance, weight);
+            }
         } else if answer.as_ref().is_err_and(never_started) {
             sessions.forget(tenant, &key);
         }

@@ -2,6 +2,7 @@
 
 mod access;
 mod body;
+mod budget;
 mod connections;
 mod failure;
 mod mcp;
@@ -24,6 +25,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use self::budget::Budget;
 use self::failure::Failure;
 use crate::Metrics;
 
@@ -52,7 +54,9 @@ pub struct Listening {
 struct Node {
     server: HttpServer,
     description: String,
-    budget: body::Budget,
+    bodies: Arc<Budget>,
+    /// Those of tenants' keys, until their answers have been sent.
+    open_requests: Arc<Budget>,
     doors: mcp::Doors,
     /// No new work is wanted, and streams that only listen should end.
     draining: CancellationToken,
@@ -104,7 +108,7 @@ impl HttpServer {
         Self { shutdown_grace, ..self }
     }
 
-    /// How many connections are open at once. Default: 10,000.
+    /// How many connections are open at once. One tenant's requests may hold a quarter. Default: 10,000.
     pub fn connections(self, connections: usize) -> Self {
         Self { connections, ..self }
     }
@@ -125,14 +129,16 @@ impl HttpServer {
         if !has_keys && addresses.iter().any(|address| !address.ip().is_loopback()) {
             return Err(io::Error::other(format!(
                 "there is no key yet, so anyone who reached {address} would be admin. Listen on a loopback \
-                 address such as 127.0.0.1, or first run `toolcell keys create --admin`."
+                 address such as 127.0.0.1, or first run `toolcell keys create --admin` with this \
+                 server's --data or --database."
             )));
         }
         let listener = connections::listen(&addresses).map_err(unusable)?;
         let node = Node {
+            open_requests: Budget::new(usize::MAX, self.connections.div_ceil(4)),
             server: self,
             description: routes().into_openapi().to_json()?,
-            budget: body::Budget::default(),
+            bodies: body::budget(),
             doors: mcp::Doors::default(),
             draining: CancellationToken::new(),
             ending: CancellationToken::new(),

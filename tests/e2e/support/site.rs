@@ -1,10 +1,11 @@
 //! A web site on loopback, for plugins to talk to.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
-use axum::extract::Request;
+use axum::extract::{ConnectInfo, Request};
 use axum::http::HeaderMap;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use futures_util::{StreamExt, stream};
@@ -33,7 +34,9 @@ impl Site {
             requests.lock().unwrap().push(request.headers().clone());
             answer(request, hanging.upgrade())
         });
-        tokio::spawn(async { axum::serve(listener, router).await });
+        tokio::spawn(async {
+            axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await
+        });
         site
     }
 
@@ -67,6 +70,9 @@ async fn answer(request: Request, hanging: Option<Arc<()>>) -> Response {
                 format!("you sent {credentials}."),
             )
                 .into_response()
+        }
+        "/peer" => {
+            request.extensions().get::<ConnectInfo<SocketAddr>>().unwrap().0.to_string().into_response()
         }
         "/large" => vec![b'x'; 100_000].into_response(),
         "/endless" => Body::from_stream(pieces()).into_response(),

@@ -150,7 +150,7 @@ async fn send(
 ) -> Result<(Response<WasiBody>, impl Future<Output = ()> + use<>), Error> {
     let secrets = credentials::attach(&role, &call, to, &mut request).await?;
     let is_head = request.method() == Method::HEAD;
-    let client = role.client.get_or_init(|| connect::client(&role.settings.hosts));
+    let client = role.client.get_or_init(|| Client::new(&role.settings.hosts));
     let patience =
         options.first_byte_timeout.map(|it| it.saturating_add(options.connect_timeout.unwrap_or_default()));
     let answered = timeout(patience.unwrap_or(Duration::MAX), client.request(request)).await;

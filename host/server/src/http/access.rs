@@ -2,15 +2,17 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use axum::body::Body;
 use axum::extract::{FromRequestParts, Path, Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
 use serde::Deserialize;
 use toolcell::{ErrorKind, ScopeId, ToolFilter};
 use toolcell_store::{Key, Role};
@@ -20,6 +22,8 @@ use super::failure::Failure;
 use crate::mcp::View;
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+/// How long a stream may outlive its key.
+const KEY_RECHECK: Duration = Duration::from_secs(1);
 
 /// Without a key, it is someone on this machine before the first key was made.
 #[derive(Clone)]
@@ -35,22 +39,44 @@ struct ScopePath {
 }
 
 /// Wraps every route, and those that do not exist.
-pub(super) async fn guard(State(node): State<Arc<Node>>, mut request: Request, next: Next) -> Response {
+pub(super) async fn guard(State(node): State<Arc<Node>>, request: Request, next: Next) -> Response {
     let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
-    let response = match identify(&node, request.headers(), PROBES.contains(&uri.path())).await {
-        Ok(caller) => {
-            caller.map(|caller| request.extensions_mut().insert(caller));
-            next.run(request).await
-        }
-        Err(failure) => failure.into_response(),
-    };
+    let response = admit(&node, request, next).await.unwrap_or_else(IntoResponse::into_response);
     let (status, path) = (response.status().as_u16(), uri.path());
     node.server.metrics.count_response(status);
     tracing::debug!(target: "toolcell::http", %method, path, status, duration_us = began.elapsed().as_micros() as u64, "request");
     response
 }
 
-async fn identify(node: &Node, headers: &HeaderMap, is_probe: bool) -> Result<Option<Caller>, Failure> {
+async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Response, Failure> {
+    check_origin(node, request.headers()).await?;
+    if PROBES.contains(&request.uri().path()) {
+        return Ok(next.run(request).await);
+    }
+    let authorization = request.headers().get(AUTHORIZATION).cloned();
+    let caller = identify(node, authorization.as_ref()).await?;
+    let mut place = caller.own_scope().map(|own| node.open_requests.share(own.tenant()));
+    if place.as_mut().is_some_and(|place| !place.grow_to(1)) {
+        let busy = Failure::busy("this tenant has too many requests and streams open");
+        return Ok(([(CONNECTION, "close")], busy).into_response());
+    }
+    request.extensions_mut().insert(caller);
+    let response = next.run(request).await;
+    let media_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
+    if !media_type.is_some_and(|it| it.starts_with(b"text/event-stream")) {
+        return Ok(response);
+    }
+    let node = node.clone();
+    let revoked = async move {
+        let _place = place;
+        while !identify(&node, authorization.as_ref()).await.is_err_and(|it| it.kind() == ErrorKind::Denied) {
+            tokio::time::sleep(KEY_RECHECK).await;
+        }
+    };
+    Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(revoked))))
+}
+
+async fn check_origin(node: &Node, headers: &HeaderMap) -> Result<(), Failure> {
     let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
     let (host, store) = (text(HOST).unwrap_or_default(), &node.server.store);
     if text(ORIGIN).is_some_and(|origin| !is_welcome(origin, host, &node.server.origins)) {
@@ -62,14 +88,16 @@ async fn identify(node: &Node, headers: &HeaderMap, is_probe: bool) -> Result<Op
         let message = "until a first key is made, the Host must be localhost or a loopback address";
         return Err(Failure::new(ErrorKind::Denied, message));
     }
-    if is_probe {
-        return Ok(None);
-    }
+    Ok(())
+}
+
+async fn identify(node: &Node, authorization: Option<&HeaderValue>) -> Result<Caller, Failure> {
+    let store = &node.server.store;
     if !store.has_keys().await? {
-        return Ok(Some(Caller(None)));
+        return Ok(Caller(None));
     }
     let unauthorized = |why| Failure::new(ErrorKind::Denied, why).with_status(StatusCode::UNAUTHORIZED);
-    let credentials = text(AUTHORIZATION).and_then(|value| value.split_once(' '));
+    let credentials = authorization.and_then(|value| value.to_str().ok()?.trim().split_once(' '));
     let (_, token) =
         credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
             unauthorized(
@@ -77,9 +105,7 @@ async fn identify(node: &Node, headers: &HeaderMap, is_probe: bool) -> Result<Op
             )
         })?;
     let key = store.key_for(token.trim()).await?;
-    Ok(Some(Caller(Some(
-        key.ok_or_else(|| unauthorized("the key is unknown or revoked. Ask for a new one."))?,
-    ))))
+    Ok(Caller(Some(key.ok_or_else(|| unauthorized("the key is unknown or revoked. Ask for a new one."))?)))
 }
 
 fn is_welcome(origin: &str, host: &str, listed: &[String]) -> bool {

@@ -1,16 +1,15 @@
 //! Reads a request's body, within limits on its size, its time and the memory of all bodies together.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use http_body_util::BodyExt;
-use parking_lot::Mutex;
 use toolcell::{Error, ErrorKind, TenantId};
 use toolcell_catalog::text::{duration, size};
 
 use super::Node;
+use super::budget::{Budget, Share};
 use super::failure::Failure;
 
 /// Bodies wait in memory before their calls are admitted.
@@ -19,22 +18,17 @@ const TENANT_BUDGET: usize = 128 << 20;
 /// This much of each is not counted, since the number of connections bounds it.
 const FREE: usize = 16 << 10;
 
-#[derive(Default)]
-pub(super) struct Budget(Mutex<(usize, HashMap<TenantId, usize>)>);
-
-/// A body's share of the budget. Keep it for as long as the body.
-pub(super) struct Share<'a> {
-    budget: &'a Budget,
-    tenant: &'a TenantId,
-    bytes: usize,
+pub(super) fn budget() -> Arc<Budget> {
+    Budget::new(NODE_BUDGET, TENANT_BUDGET)
 }
 
-pub(super) async fn read<'a>(
-    node: &'a Node,
-    tenant: &'a TenantId,
+/// Keep the share for as long as the body.
+pub(super) async fn read(
+    node: &Node,
+    tenant: &TenantId,
     mut body: Body,
     limit: usize,
-) -> Result<(Vec<u8>, Share<'a>), Failure> {
+) -> Result<(Vec<u8>, Share), Failure> {
     let refused = |status, problem: String| {
         let error = Error::new(ErrorKind::InvalidArguments, format!("the request's body {problem}"));
         Failure::from(error.with_field("", problem)).with_status(status)
@@ -47,7 +41,7 @@ pub(super) async fn read<'a>(
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
-        let (mut bytes, mut share) = (Vec::new(), Share { budget: &node.budget, tenant, bytes: 0 });
+        let (mut bytes, mut share) = (Vec::new(), node.bodies.share(tenant));
         while let Some(frame) = body.frame().await {
             let frame =
                 frame.map_err(|_| refused(StatusCode::BAD_REQUEST, "was cut off. Send it again.".into()))?;
@@ -55,7 +49,9 @@ pub(super) async fn read<'a>(
             if bytes.len() + data.len() > limit {
                 return Err(too_large());
             }
-            share.grow_to((bytes.len() + data.len()).saturating_sub(FREE))?;
+            if !share.grow_to((bytes.len() + data.len()).saturating_sub(FREE)) {
+                return Err(Failure::busy("too many large requests are in progress"));
+            }
             bytes.extend_from_slice(&data);
         }
         Ok((bytes, share))
@@ -66,52 +62,4 @@ pub(super) async fn read<'a>(
             format!("the request's body did not arrive within {}. Send it again.", duration(patience));
         Err(Failure::new(ErrorKind::Timeout, message).with_status(StatusCode::REQUEST_TIMEOUT))
     })
-}
-
-impl Share<'_> {
-    fn grow_to(&mut self, bytes: usize) -> Result<(), Error> {
-        let more = bytes - self.bytes;
-        if more == 0 {
-            return Ok(());
-        }
-        let (total, tenants) = &mut *self.budget.0.lock();
-        if *total + more > NODE_BUDGET
-            || tenants.get(self.tenant).is_some_and(|own| own + more > TENANT_BUDGET)
-        {
-            let error =
-                Error::new(ErrorKind::Busy, "too many large requests are in progress; try again shortly");
-            return Err(error.with_retry_after(Duration::from_secs(1)));
-        }
-        *tenants.entry(self.tenant.clone()).or_default() += more;
-        (*total, self.bytes) = (*total + more, bytes);
-        Ok(())
-    }
-}
-
-impl Drop for Share<'_> {
-    fn drop(&mut self) {
-        if self.bytes > 0 {
-            let (total, tenants) = &mut *self.budget.0.lock();
-            *total -= self.bytes;
-            let left = tenants.remove(self.tenant).unwrap_or_default().saturating_sub(self.bytes);
-            tenants.extend((left > 0).then(|| (self.tenant.clone(), left)));
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_tenants_large_bodies_leave_room_for_others_and_give_it_back() {
-        let (budget, acme, globex) = (Budget::default(), "acme".parse().unwrap(), "globex".parse().unwrap());
-        let share = |tenant| Share { budget: &budget, tenant, bytes: 0 };
-        let mut first = share(&acme);
-        first.grow_to(TENANT_BUDGET).unwrap();
-        assert_eq!(share(&acme).grow_to(1).unwrap_err().kind(), ErrorKind::Busy);
-        share(&globex).grow_to(TENANT_BUDGET).unwrap();
-        drop(first);
-        assert_eq!(*budget.0.lock(), (0, HashMap::new()));
-    }
 }

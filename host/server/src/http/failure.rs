@@ -1,5 +1,7 @@
 //! An error as an HTTP response.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
@@ -15,6 +17,15 @@ pub(super) struct Failure {
 impl Failure {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Error::new(kind, message).into()
+    }
+
+    pub fn busy(why: &str) -> Self {
+        let error = Error::new(ErrorKind::Busy, format!("{why}; try again shortly"));
+        error.with_retry_after(Duration::from_secs(1)).into()
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.error.kind()
     }
 
     /// For a request that fails before it is a call, where HTTP has a more exact status than the kind's.

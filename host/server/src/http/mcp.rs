@@ -15,6 +15,7 @@ use futures_util::StreamExt;
 use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde::Deserialize;
 use toolcell::{Catalog, Error, ErrorKind, ScopeId};
 
 use super::access::Caller;
@@ -86,19 +87,20 @@ pub(super) async fn exchange(
 ) -> Result<Response, Failure> {
     let (mut head, body) = request.into_parts();
     let view = caller.view_by_headers(&node, &head.headers)?;
-    let (message, _share) = body::read(&node, view.scope.id().tenant(), body, MAX_MESSAGE).await?;
+    let (message, share) = body::read(&node, view.scope.id().tenant(), body, MAX_MESSAGE).await?;
     let (door, verb) = (node.doors.open(&node, &view), head.method.clone());
 
     // Clients of the stateless revision must name the method, and others may. rmcp refuses a wrong name.
-    let method = head.headers.get("mcp-method");
-    let is_call = method.is_some_and(|it| it == "tools/call");
-    let may_open_one =
-        !head.headers.contains_key(MCP_SESSION_HEADER) && method.is_none_or(|it| it == "initialize");
-    if may_open_one && door.sessions.sessions.read().await.len() >= MAX_SESSIONS {
+    let is_call = head.headers.get("mcp-method").is_some_and(|it| it == "tools/call");
+    let is_full = door.sessions.sessions.read().await.len() >= MAX_SESSIONS;
+    if is_full && !head.headers.contains_key(MCP_SESSION_HEADER) && may_open_session(&message) {
         let message =
             format!("this key has {MAX_SESSIONS} MCP sessions. End some with DELETE, or let them expire.");
         return Err(Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(60)).into());
     }
+    // A session's call outlives this function, and keeps the request's head.
+    let share = Arc::new(share);
+    head.extensions.insert(share.clone());
     ExactArguments::of(&message).map(|exact| head.extensions.insert(exact));
     let request = Request::from_parts(head, Body::from(message));
     let response = if is_call {
@@ -117,4 +119,12 @@ pub(super) async fn exchange(
     }
     let draining = node.draining.clone().cancelled_owned();
     Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(draining))))
+}
+
+fn may_open_session(message: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Named {
+        method: String,
+    }
+    !serde_json::from_slice(message).is_ok_and(|Named { method }| method != "initialize")
 }

@@ -8,9 +8,12 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io, iter};
 
-use http::Uri;
+use http::uri::Authority;
+use http::{Request, Uri};
 use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -23,17 +26,38 @@ const FALLBACK_AFTER: Duration = Duration::from_secs(2);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
 /// A look-up holds a blocking thread, and cannot be cancelled.
 const LOOKUPS_AT_ONCE: usize = 4;
+/// Connections to further hosts are closed after use, or a crawler would use up the host's descriptors.
+const POOLED_HOSTS: usize = 8;
+
+type Pool = legacy::Client<HttpsConnector<Connector>, WasiBody>;
 
 /// It serves one plugin of one scope, so that no connection outlives its grant or passes between tenants.
-pub(crate) type Client = hyper_util::client::legacy::Client<HttpsConnector<Connector>, WasiBody>;
+pub(crate) struct Client {
+    keeping: Pool,
+    closing: Pool,
+    pooled_hosts: Mutex<Vec<Option<Authority>>>,
+}
 
-pub(super) fn client(hosts: &[HostPattern]) -> Client {
-    let connector = Connector { hosts: hosts.into(), lookups: Arc::new(Semaphore::new(LOOKUPS_AT_ONCE)) };
-    hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(IDLE_TIMEOUT)
-        .pool_max_idle_per_host(2)
-        .build((connector, crate::tls()).into())
+impl Client {
+    pub(super) fn new(hosts: &[HostPattern]) -> Self {
+        let connector = Connector { hosts: hosts.into(), lookups: Arc::new(Semaphore::new(LOOKUPS_AT_ONCE)) };
+        let pool = |idle_per_host| {
+            legacy::Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(IDLE_TIMEOUT)
+                .pool_max_idle_per_host(idle_per_host)
+                .build((connector.clone(), crate::tls()).into())
+        };
+        Self { keeping: pool(2), closing: pool(0), pooled_hosts: Mutex::default() }
+    }
+
+    pub(super) fn request(&self, request: Request<WasiBody>) -> legacy::ResponseFuture {
+        let (mut pooled, host) = (self.pooled_hosts.lock(), request.uri().authority().cloned());
+        if pooled.len() < POOLED_HOSTS && !pooled.contains(&host) {
+            pooled.push(host.clone());
+        }
+        if pooled.contains(&host) { &self.keeping } else { &self.closing }.request(request)
+    }
 }
 
 #[derive(Clone)]
