@@ -27,6 +27,7 @@
 mod admission;
 mod arguments;
 mod audit;
+mod budget;
 mod call;
 mod catalog;
 mod digest;
@@ -58,6 +59,8 @@ pub use admission::Capacity;
 pub use arguments::Arguments;
 pub use async_trait::async_trait;
 pub use audit::{Audit, CallRecord};
+#[doc(hidden)]
+pub use budget::{Budget, Share};
 pub use call::Call;
 pub use catalog::Catalog;
 pub use digest::Digest;

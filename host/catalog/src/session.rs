@@ -7,32 +7,29 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
-use crate::{Call, Error, ErrorKind, Result, ScopeId};
+use crate::{Budget, Call, Error, ErrorKind, Result, ScopeId, Share};
 
 type Key = (ScopeId, Box<str>, Arc<str>);
+type Line = Arc<tokio::sync::Mutex<()>>;
 
 /// Calls wait here before admission, so that a session's backlog takes no slots.
 pub(crate) struct Lines {
-    state: Mutex<State>,
-    most_per_tenant: usize,
-}
-
-#[derive(Default)]
-struct State {
-    lines: HashMap<Key, (usize, Arc<tokio::sync::Mutex<()>>)>,
-    by_tenant: HashMap<crate::TenantId, usize>,
+    /// Each with the number of its calls.
+    lines: Mutex<HashMap<Key, (usize, Line)>>,
+    calls: Arc<Budget>,
 }
 
 /// A place in a session's line, which is given up on drop.
 pub(crate) struct Place<'a> {
     lines: &'a Lines,
     key: Key,
+    _share: Share,
     _turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl Lines {
     pub fn new(most_per_tenant: usize) -> Self {
-        Self { state: Mutex::default(), most_per_tenant }
+        Self { lines: Mutex::default(), calls: Budget::new(usize::MAX, most_per_tenant) }
     }
 
     /// Returns once the session's earlier calls have ended. The place is taken in the first poll.
@@ -45,19 +42,18 @@ impl Lines {
             return Err(Error::new(ErrorKind::Denied, message));
         }
         let key = (call.scope().clone(), plugin.into(), session.clone());
+        let mut share = self.calls.share(tenant);
+        if !share.grow_to(1) {
+            let message = format!("too many calls of tenant '{tenant}' wait in sessions; try again shortly");
+            return Err(Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_millis(250)));
+        }
         let line = {
-            let State { lines, by_tenant } = &mut *self.state.lock();
-            if by_tenant.get(tenant).is_some_and(|calls| *calls >= self.most_per_tenant) {
-                let message =
-                    format!("too many calls of tenant '{tenant}' wait in sessions; try again shortly");
-                return Err(Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_millis(250)));
-            }
-            *by_tenant.entry(tenant.clone()).or_default() += 1;
+            let mut lines = self.lines.lock();
             let (calls, line) = lines.entry(key.clone()).or_default();
             *calls += 1;
             line.clone()
         };
-        let mut place = Place { lines: self, key, _turn: None };
+        let mut place = Place { lines: self, key, _share: share, _turn: None };
         place._turn = Some(tokio::task::coop::unconstrained(line.lock_owned()).await);
         Ok(place)
     }
@@ -65,16 +61,12 @@ impl Lines {
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let State { lines, by_tenant } = &mut *self.lines.state.lock();
-        let is_last = |calls: &mut usize| {
+        let mut lines = self.lines.lines.lock();
+        if let Some((calls, _)) = lines.get_mut(&self.key) {
             *calls -= 1;
-            *calls == 0
-        };
-        if lines.get_mut(&self.key).is_some_and(|(calls, _)| is_last(calls)) {
-            lines.remove(&self.key);
-        }
-        if by_tenant.get_mut(self.key.0.tenant()).is_some_and(is_last) {
-            by_tenant.remove(self.key.0.tenant());
+            if *calls == 0 {
+                lines.remove(&self.key);
+            }
         }
     }
 }

@@ -2,7 +2,6 @@
 
 mod access;
 mod body;
-mod budget;
 mod connections;
 mod failure;
 mod mcp;
@@ -19,13 +18,13 @@ use axum::http::StatusCode;
 use axum::{Router, middleware};
 use tokio::net::{TcpListener, lookup_host};
 use toolcell::{CancellationToken, ErrorKind, Runtime};
+use toolcell_catalog::Budget;
 use toolcell_store::{AuditLog, Store};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use self::budget::Budget;
 use self::failure::Failure;
 use crate::Metrics;
 
@@ -55,7 +54,7 @@ struct Node {
     server: HttpServer,
     description: String,
     bodies: Arc<Budget>,
-    /// Those of tenants' keys, until their answers have been sent.
+    /// Those of tenants' keys, until their answers begin or, for event streams, end.
     open_requests: Arc<Budget>,
     doors: mcp::Doors,
     /// No new work is wanted, and streams that only listen should end.

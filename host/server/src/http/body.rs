@@ -7,9 +7,9 @@ use axum::http::StatusCode;
 use http_body_util::BodyExt;
 use toolcell::{Error, ErrorKind, TenantId};
 use toolcell_catalog::text::{duration, size};
+use toolcell_catalog::{Budget, Share};
 
 use super::Node;
-use super::budget::{Budget, Share};
 use super::failure::Failure;
 
 /// Bodies wait in memory before their calls are admitted.
@@ -22,6 +22,13 @@ pub(super) fn budget() -> Arc<Budget> {
     Budget::new(NODE_BUDGET, TENANT_BUDGET)
 }
 
+/// `problem` completes a sentence about the body.
+pub(super) fn refused(problem: &str) -> Failure {
+    Error::new(ErrorKind::InvalidArguments, format!("the request's body {problem}"))
+        .with_field("", problem)
+        .into()
+}
+
 /// Keep the share for as long as the body.
 pub(super) async fn read(
     node: &Node,
@@ -29,13 +36,9 @@ pub(super) async fn read(
     mut body: Body,
     limit: usize,
 ) -> Result<(Vec<u8>, Share), Failure> {
-    let refused = |status, problem: String| {
-        let error = Error::new(ErrorKind::InvalidArguments, format!("the request's body {problem}"));
-        Failure::from(error.with_field("", problem)).with_status(status)
-    };
     let too_large = || {
         let problem = format!("is larger than the limit of {}. Send less at once.", size(limit as u64));
-        refused(StatusCode::PAYLOAD_TOO_LARGE, problem)
+        refused(&problem).with_status(StatusCode::PAYLOAD_TOO_LARGE)
     };
     let reading = async {
         if body.size_hint().lower() > limit as u64 {
@@ -43,8 +46,8 @@ pub(super) async fn read(
         }
         let (mut bytes, mut share) = (Vec::new(), node.bodies.share(tenant));
         while let Some(frame) = body.frame().await {
-            let frame =
-                frame.map_err(|_| refused(StatusCode::BAD_REQUEST, "was cut off. Send it again.".into()))?;
+            let frame = frame
+                .map_err(|_| refused("was cut off. Send it again.").with_status(StatusCode::BAD_REQUEST))?;
             let data = frame.into_data().unwrap_or_default();
             if bytes.len() + data.len() > limit {
                 return Err(too_large());

@@ -14,7 +14,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolcell::{Arguments, CallOptions, Error, ErrorKind, Output, Provider};
+use toolcell::{Arguments, CallOptions, Error, Output, Provider};
 use toolcell_store::{AuditEntry, Role};
 use utoipa::IntoParams;
 
@@ -91,11 +91,8 @@ pub(super) async fn call_tool(
 ) -> Result<Response, Failure> {
     let (Path(ToolPath { plugin, operation }), Query(CallQuery { full })) = (path?, query?);
     let (bytes, _share) = body::read(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
-    let arguments = String::from_utf8(bytes).map_err(|_| {
-        let problem = "is not valid JSON: it must be UTF-8";
-        Error::new(ErrorKind::InvalidArguments, format!("the request's body {problem}"))
-            .with_field("", problem)
-    })?;
+    let arguments =
+        String::from_utf8(bytes).map_err(|_| body::refused("is not valid JSON: it must be UTF-8"))?;
     let output =
         view.catalog().await.call(&plugin, &operation, arguments, options(&node, &view, &headers)).await?;
     let json = if full { in_full(&output) } else { output.json().to_owned() };

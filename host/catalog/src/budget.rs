@@ -4,22 +4,25 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use toolcell::TenantId;
 
-pub(super) struct Budget {
+use crate::TenantId;
+
+/// Counts whatever its user says, such as bytes or calls.
+pub struct Budget {
     for_node: usize,
     for_tenant: usize,
     held: Mutex<(usize, HashMap<TenantId, usize>)>,
 }
 
 /// It is given back on drop.
-pub(super) struct Share {
+pub struct Share {
     budget: Arc<Budget>,
     tenant: TenantId,
     amount: usize,
 }
 
 impl Budget {
+    /// Nothing is held yet.
     pub fn new(for_node: usize, for_tenant: usize) -> Arc<Self> {
         Arc::new(Self { for_node, for_tenant, held: Mutex::default() })
     }
