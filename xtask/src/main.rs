@@ -79,7 +79,7 @@ fn bench_calls() -> Result<()> {
 fn bench_server() -> Result<()> {
     run(&mut cargo("build --release --workspace --bin toolcell"))?;
     let toolcell = target_dir().join(format!("release/toolcell{}", std::env::consts::EXE_SUFFIX));
-    let built = [toolcell, build_plugins()?, build_fixtures()?];
+    let built = [toolcell, build_fixtures()?];
     run(cargo("run --release --manifest-path bench/Cargo.toml --package server-bench --").args(built))
 }
 

@@ -50,7 +50,7 @@ impl Call {
         let mut limits =
             options.applied_to(catalog.entries()[tool].limits()).capped(&catalog.gate().ceilings);
         // Or a tool could get round its fuel limit by calling others.
-        for Self(above) in std::iter::successors(parent.as_ref(), |call| call.0.parent.as_ref()) {
+        for Self(above) in upwards_from(parent.as_ref()) {
             limits.fuel = limits.fuel.min(above.limits.fuel.saturating_sub(above.fuel.load(Relaxed)));
         }
         let timeout = began + limits.timeout;
@@ -187,7 +187,7 @@ impl Call {
     }
 
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(self.0.parent.as_ref(), |call| call.0.parent.as_ref())
+        upwards_from(self.0.parent.as_ref())
     }
 
     pub(crate) fn usage(&self) -> Usage {
@@ -197,6 +197,10 @@ impl Call {
             peak_memory: self.0.peak_memory.load(Relaxed),
         }
     }
+}
+
+fn upwards_from(call: Option<&Call>) -> impl Iterator<Item = &Call> {
+    std::iter::successors(call, |call| call.0.parent.as_ref())
 }
 
 /// Passes a nested call's fuel up to its parent, also when it is dropped unfinished.
