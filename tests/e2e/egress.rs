@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use toolcell::{BoxError, CallOptions, ErrorKind, Output, Scope, ScopeId, Secrets, async_trait};
 
-use crate::support::{Folder, Site, assert_fails, assert_has, eventually};
+use crate::support::{Folder, Site, assert_fails, assert_has, assert_reports, eventually};
 
 fn granting(sites: &[&Site], more: &str) -> Folder {
     let (folder, hosts) = (Folder::with(&["granted"]), Vec::from_iter(sites.iter().map(|site| &site.host)));
@@ -167,8 +167,6 @@ async fn a_plugin_that_could_read_its_secret_is_withdrawn() {
     fs::create_dir(&files).unwrap();
     for sidecar in [
         "allow.env = ['TOKEN']\nsecrets.a = { env = 'TOKEN', shared = true }".to_owned(),
-        // This one is withheld from the tenant, who must not get it in another way.
-        "allow.env = ['TOKEN']\nsecrets.a = { env = 'TOKEN' }".to_owned(),
         format!(
             "allow.dirs = [{{ host = {files:?}, guest = '/a' }}]\nsecrets.a = {{ file = {:?}, shared = true }}",
             files.join("t")
@@ -176,8 +174,15 @@ async fn a_plugin_that_could_read_its_secret_is_withdrawn() {
     ] {
         let catalog = folder.write("granted.toml", sidecar).scope().await.catalog().await;
         assert!(catalog.tools().is_empty());
-        assert_has(&format!("{:?}", catalog.diagnostics()), "it could read its secret 'a'");
+        assert_reports(&catalog, "it could read its secret 'a'");
     }
+    // This one is withheld from the tenant, who must not get it in another way.
+    folder.write("granted.toml", "allow.env = ['TOKEN']\nsecrets.a = { env = 'TOKEN' }");
+    let catalog = folder.scope().await.catalog().await;
+    let [refused, withheld] = catalog.diagnostics() else { panic!("{:#?}", catalog.diagnostics()) };
+    assert!(catalog.tools().is_empty());
+    assert_has(&refused.message, "it could read its secret 'a'");
+    assert_has(&withheld.message, "for tenant `default` alone");
 }
 
 #[tokio::test]

@@ -3,10 +3,8 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use toolcell_catalog::{PluginSettings, Registry, ScopeId, WeakRegistry};
+use toolcell_catalog::{Registry, ScopeId, WeakRegistry};
 use toolcell_sandbox::Sandbox;
-
-use crate::overlap::{self, Route};
 
 pub(crate) struct Base {
     pub sandbox: Sandbox,
@@ -30,13 +28,5 @@ impl Base {
             }
             (None, _) => {}
         }
-    }
-
-    /// Blocks on the file system.
-    pub fn check_grants(&self, settings: &PluginSettings) -> Result<(), String> {
-        overlap::check_writable(settings, || {
-            Vec::from_iter(self.protected.iter().map(|path| Route::of(path)))
-        })?;
-        settings.secrets.iter().try_for_each(|(name, it)| overlap::check_secret(settings, name, &it.source))
     }
 }

@@ -17,7 +17,6 @@ mod stamp;
 pub(crate) mod template;
 mod tree;
 
-use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -105,28 +104,34 @@ impl Folder {
     async fn small_files(&self, scope: Option<&ScopeId>) -> Result<Arc<Tree>, BoxError> {
         match self.0.held.tree() {
             Some(tree) => Ok(tree),
-            None => Ok(Arc::new(self.scan(scope).await?.0)),
+            None => Ok(Arc::new(self.scan(scope).await?)),
         }
     }
 
     /// Reads the levels that `scope` sees, or else all.
-    async fn scan(&self, scope: Option<&ScopeId>) -> Result<(Tree, Fingerprint), BoxError> {
+    async fn scan(&self, scope: Option<&ScopeId>) -> Result<Tree, BoxError> {
+        Ok(self.scan_noting(scope, |_| ()).await?.0)
+    }
+
+    /// Also gives what `note` makes of the very files that the tree was read from.
+    async fn scan_noting<T: Send + 'static>(
+        &self,
+        scope: Option<&ScopeId>,
+        note: fn(&Layout) -> T,
+    ) -> Result<(Tree, T), BoxError> {
         let (shared, scope) = (self.0.clone(), scope.cloned());
         let scanning = spawn_blocking(move || {
             let layout = Layout::scan(&shared.root, scope.as_ref());
             shared.last_good.forget_what_is_gone(&layout, scope.as_ref());
-            let (fingerprint, links) =
-                (Fingerprint::of(&layout), scope.is_none().then(|| layout.links(&shared.root).into()));
-            let mut tree = Tree::read(layout, &shared.last_good);
-            tree.links = links;
-            (tree, fingerprint)
+            let (noted, links) = (note(&layout), scope.is_none().then(|| layout.links(&shared.root).into()));
+            (Tree::read(layout, links, &shared.last_good), noted)
         });
         Ok(scanning.await?)
     }
 
     /// Reads what one scope sees, and loads its components.
     async fn read(&self, scope: &ScopeId) -> Result<Tree, BoxError> {
-        let (mut tree, _) = self.scan(Some(scope)).await?;
+        let mut tree = self.scan(Some(scope)).await?;
         let plan = Plan::make(&tree, scope, self.0.focus.plugin.as_deref());
         let files = plan.plugins.into_iter().map(|planned| (planned.place, planned.file.clone())).collect();
         tree.outcomes = self.load(files).collect().await;
@@ -142,8 +147,13 @@ impl Folder {
             Err(Unreadable { origin, why }) => listing.report(Diagnostic::error(origin, why)),
             Ok(_) => {}
         }
-        let all_links = || Layout::scan(&self.0.root, None).links(&self.0.root).into();
-        let links = LazyCell::new(|| tree.links.clone().unwrap_or_else(all_links));
+        let links = match &tree.links {
+            Some(links) => links.clone(),
+            None if plugins.iter().any(|it| overlap::has_writable(&it.settings)) => {
+                Layout::scan(&self.0.root, None).links(&self.0.root).into()
+            }
+            None => Arc::default(),
+        };
         // Tenants read these paths too, so they start at the folder's own name.
         let folder = self.0.root.file_name().unwrap_or_default().to_string_lossy();
         for plugin in &plugins {
@@ -157,15 +167,8 @@ impl Folder {
                 settings: format!("{folder}/{}", plugin.sidecar),
             };
             let is_offered = outcome.and_then(|it| it.component.as_ref()).is_some_and(|component| {
-                let (settings, mut secrets) = (&plugin.settings, plugin.written_secrets.iter());
-                let checked = overlap::check_writable(settings, || links.clone()).and_then(|()| {
-                    secrets.try_for_each(|(name, source)| overlap::check_secret(settings, name, source))
-                });
-                if let Err(refusal) = checked {
-                    listing.report(Diagnostic::error(origin, refusal).about(name));
-                    return false;
-                }
-                let offer = Offer { origin, site, name, component, settings };
+                let (settings, secrets) = (&plugin.settings, &plugin.written_secrets);
+                let offer = Offer { origin, site, name, component, settings, links: &links, secrets };
                 offer.add_to(&mut listing, &self.0.base, |tool| enabled.offers(plugin.place.0.len(), tool))
             });
             if !is_offered {

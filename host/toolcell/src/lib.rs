@@ -28,7 +28,7 @@
 //! # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/plugins");
 //! # let runtime = toolcell::Runtime::builder().plugins(folder).build().await?;
 //! let catalog = runtime.scope("acme", "prod")?.catalog().await;
-//! assert_eq!(catalog.anthropic_tools()[0]["name"], catalog.tools()[0].name());
+//! assert_eq!(catalog.anthropic_tools()[0]["name"], "fetch__get");
 //! assert_eq!(catalog.dispatch("text__stats", r#"{"text": "one two"}"#).await["words"], 2);
 //! assert_eq!(catalog.dispatch("text__stats", "{oops").await["kind"], "invalid_arguments");
 //! # Ok(()) }

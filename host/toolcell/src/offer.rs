@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use toolcell_catalog::{Diagnostic, DiagnosticKind, Listing, PluginSettings, Tool};
+use toolcell_catalog::{Diagnostic, DiagnosticKind, Listing, PluginSettings, SecretSource, Tool};
 use toolcell_sandbox::{Component, Site};
 
 use crate::base::Base;
+use crate::overlap::{self, Route};
 
 /// The sandbox bounds each plugin's load, and a source may have hundreds to compile.
 pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -20,6 +21,10 @@ pub(crate) struct Offer<'a> {
     pub name: &'a str,
     pub component: &'a Component,
     pub settings: &'a PluginSettings,
+    /// What it may not write, beside what the host protects.
+    pub links: &'a [Route],
+    /// What it may not read.
+    pub secrets: &'a [(&'a str, SecretSource)],
 }
 
 impl Offer<'_> {
@@ -27,7 +32,9 @@ impl Offer<'_> {
     pub fn add_to(self, listing: &mut Listing, base: &Base, mut wanted: impl FnMut(&Tool) -> bool) -> bool {
         let error = |message| Diagnostic::error(self.origin, message).about(self.name);
         let tools = || self.component.tools(self.name, self.settings, self.site).map_err(|it| it.to_string());
-        let tools = match base.check_grants(self.settings).and_then(|()| tools()) {
+        let checked = overlap::check_writable(self.settings, &base.protected, self.links)
+            .and_then(|()| overlap::check_secrets(self.settings, self.secrets));
+        let tools = match checked.and_then(|()| tools()) {
             Ok(tools) => tools,
             Err(refusal) => {
                 listing.report(error(refusal));

@@ -43,18 +43,23 @@ impl Route {
     }
 }
 
-/// `protected` is asked only if there is a writable folder.
-pub(crate) fn check_writable<P: AsRef<[Route]>>(
+pub(crate) fn has_writable(settings: &PluginSettings) -> bool {
+    settings.dirs.iter().any(|dir| dir.write)
+}
+
+pub(crate) fn check_writable(
     settings: &PluginSettings,
-    protected: impl Fn() -> P,
+    protected: &[PathBuf],
+    links: &[Route],
 ) -> Result<(), String> {
+    if !has_writable(settings) {
+        return Ok(());
+    }
+    let protected = Vec::from_iter(protected.iter().map(|path| Route::of(path)));
     for dir in settings.dirs.iter().filter(|dir| dir.write) {
         let host = Route::of(&dir.host);
-        if protected()
-            .as_ref()
-            .iter()
-            .any(|kept| kept.passes_through(&host) || host.end.starts_with(&kept.end))
-        {
+        let overlaps = |kept: &Route| kept.passes_through(&host) || host.end.starts_with(&kept.end);
+        if protected.iter().chain(links).any(overlaps) {
             return Err(format!(
                 "its writable folder {} overlaps the plugin folder, the settings, the data or the compile \
                  cache. Grant a folder apart from those.",
@@ -65,20 +70,21 @@ pub(crate) fn check_writable<P: AsRef<[Route]>>(
     Ok(())
 }
 
-pub(crate) fn check_secret(
+pub(crate) fn check_secrets(
     settings: &PluginSettings,
-    name: &str,
-    source: &SecretSource,
+    secrets: &[(&str, SecretSource)],
 ) -> Result<(), String> {
-    let is_readable = match source {
+    let is_readable = |source: &SecretSource| match source {
         SecretSource::Env(name) => settings.env.contains(name),
         SecretSource::File(path) => {
             settings.dirs.iter().any(|dir| Route::of(path).passes_through(&Route::of(&dir.host)))
         }
         _ => false,
     };
-    if is_readable {
-        return Err(format!("it could read its secret '{name}' through `env` or `dirs`. Keep them apart."));
+    match secrets.iter().find(|(_, source)| is_readable(source)) {
+        Some((name, _)) => {
+            Err(format!("it could read its secret '{name}' through `env` or `dirs`. Keep them apart."))
+        }
+        None => Ok(()),
     }
-    Ok(())
 }

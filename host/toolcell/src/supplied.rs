@@ -34,11 +34,18 @@ impl ToolSource for Supplied {
             match outcome {
                 Ok(component) => {
                     let site = Site { component: origin.clone(), settings: "its settings".to_owned() };
-                    Offer { origin, site, name, component, settings }.add_to(
-                        &mut listing,
-                        &self.base,
-                        |_| true,
-                    );
+                    let secrets =
+                        settings.secrets.iter().map(|(name, it)| (name.as_str(), it.source.clone()));
+                    Offer {
+                        origin,
+                        site,
+                        name,
+                        component,
+                        settings,
+                        links: &[],
+                        secrets: &Vec::from_iter(secrets),
+                    }
+                    .add_to(&mut listing, &self.base, |_| true);
                 }
                 Err(refusal) => listing.report(Diagnostic::error(origin, refusal).about(name)),
             }

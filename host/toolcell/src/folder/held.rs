@@ -40,7 +40,7 @@ impl Folder {
     /// Returns once all that has changed is compiled and, if the folder is watched, live.
     pub async fn reload(&self, is_watched: bool) -> Result<(), BoxError> {
         if !is_watched {
-            let (tree, _) = self.scan(self.0.focus.scope.as_ref()).await?;
+            let tree = self.scan(self.0.focus.scope.as_ref()).await?;
             self.load(tree.wanted()).count().await;
             return Ok(());
         }
@@ -86,7 +86,7 @@ impl Folder {
     ) -> Result<JoinHandle<bool>, BoxError> {
         *round += 1;
         let (old, (mut tree, fingerprint)) =
-            (self.0.held.tree(), self.scan(self.0.focus.scope.as_ref()).await?);
+            (self.0.held.tree(), self.scan_noting(self.0.focus.scope.as_ref(), Fingerprint::of).await?);
         let wanted = tree.wanted();
         let earlier = old.as_deref().into_iter().chain(known).flat_map(|tree| &tree.outcomes);
         tree.outcomes.extend(

@@ -73,7 +73,7 @@ impl Level {
 
 impl Tree {
     /// Blocks on the file system. No component is loaded yet.
-    pub fn read(layout: Layout, last_good: &LastGood) -> Self {
+    pub fn read(layout: Layout, links: Option<Arc<[Route]>>, last_good: &LastGood) -> Self {
         let level = |(address, listed): (Address, Result<Listed, Unreadable>)| {
             let level = listed.map(|listed| Arc::new(Level::read(&address, listed, last_good)));
             (address, level)
@@ -83,7 +83,7 @@ impl Tree {
             strays: layout.strays,
             outcomes: BTreeMap::new(),
             awaited: BTreeSet::new(),
-            links: None,
+            links,
         }
     }
 
