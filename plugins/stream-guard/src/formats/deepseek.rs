@@ -1,0 +1,63 @@
+//! DeepSeek V3, R1 and V3.1. The bars in these markers are U+FF5C, and the words are parted by U+2581.
+
+use super::Format;
+use crate::scan::Input;
+use crate::scan::section::Section;
+
+const CALL: &str = "<｜tool▁call▁begin｜>";
+const CALL_END: &str = "<｜tool▁call▁end｜>";
+const SEPARATOR: &str = "<｜tool▁sep｜>";
+const END: &str = "<｜tool▁calls▁end｜>";
+const FENCE: &str = "```";
+/// All but the first section opener are misspellings that models make.
+const OPENERS: &[&str] =
+    &[CALL, "<｜tool▁calls▁begin｜>", "<｜tool_calls_begin｜>", "<｜tool calls begin｜>", "<｜tool▁calls｜>"];
+const SECTION: Section = Section { opens: OPENERS.split_at(1).1, call_open: CALL, closes: &[END] };
+
+pub(super) const FORMAT: Format = Format {
+    name: "deepseek",
+    example: "<｜tool▁call▁begin｜>NAME<｜tool▁sep｜>{...}<｜tool▁call▁end｜>",
+    read: |input| Box::pin(read(input)),
+    openers: OPENERS,
+    blocks: &[(CALL, CALL_END)],
+    strays: &[SEPARATOR, END],
+    ..Format::USUAL
+};
+
+async fn read(input: &Input) -> Option<()> {
+    SECTION.enter(input).await?;
+    if input.ahead(head(input)).await.is_none() {
+        return SECTION.calls(input, call).await;
+    }
+    // The first call lacks its own opener.
+    input.commit();
+    call(input).await?;
+    SECTION.further_calls(input, call).await
+}
+
+/// The name in V3.1, and the word `function` in V3.
+async fn head(input: &Input) -> Option<String> {
+    input.skip_space().await;
+    let word = input.name("<").await?;
+    input.expect(SEPARATOR).await.map(|()| word)
+}
+
+async fn call(input: &Input) -> Option<()> {
+    let mut name = head(input).await?;
+    input.skip_space().await;
+    if name == "function" && !matches!(input.peek().await?, '{' | '<') {
+        name = input.name("`{<").await?;
+        input.peek().await?;
+    }
+    input.begin_call(&name, None);
+    let is_fenced = input.accept(FENCE).await;
+    if is_fenced && !input.eat("json").await && input.is_starved() {
+        return None;
+    }
+    input.json_arguments(&[FENCE, CALL_END]).await?;
+    if is_fenced {
+        input.close(&[FENCE]).await;
+    }
+    input.close(&[CALL_END]).await;
+    Some(())
+}

@@ -1,0 +1,37 @@
+//! GLM 4.5 to 4.7.
+
+use super::Format;
+use crate::scan::Input;
+use crate::scan::raw::{self, Tags};
+
+const OPEN: &str = "<tool_call>";
+const CLOSE: &str = "</tool_call>";
+const TAGS: Tags = Tags {
+    open: "<arg_key>",
+    after_key: &["</arg_key>", "<arg_value>"],
+    value_ends: &[("", &["</arg_value>"])],
+    call_ends: &[CLOSE],
+};
+
+pub(super) const FORMAT: Format = Format {
+    name: "glm",
+    example: "<tool_call>NAME<arg_key>KEY</arg_key><arg_value>VALUE</arg_value></tool_call>",
+    read: |input| Box::pin(read(input)),
+    openers: &[OPEN],
+    blocks: &[(TAGS.open, "</arg_key>"), ("<arg_value>", "</arg_value>")],
+    strays: &[CLOSE],
+    ..Format::USUAL
+};
+
+async fn read(input: &Input) -> Option<()> {
+    input.expect(OPEN).await?;
+    let is_spaced = input.eat(" ").await;
+    input.skip_space().await;
+    let name = input.name("<{").await?;
+    // "<tool_call> and </tool_call>" is prose.
+    (!is_spaced || input.is_declared(&name)).then_some(())?;
+    let is_tagged = input.ahead(input.expect_any(&[TAGS.open, CLOSE])).await.is_some();
+    let is_cut_in_tag = input.is_cut_in(&name) && input.ahead(input.expect("<")).await.is_some();
+    (is_tagged || is_cut_in_tag).then(|| input.begin_call(&name, None))?;
+    raw::parameters(input, &TAGS).await
+}

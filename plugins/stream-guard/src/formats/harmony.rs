@@ -1,0 +1,84 @@
+//! gpt-oss. Its output is a series of messages, and begins inside the header of the first.
+
+use super::Format;
+use crate::scan::{Input, Voice};
+
+const START: &str = "<|start|>";
+const CHANNEL: &str = "<|channel|>";
+const CONSTRAIN: &str = "<|constrain|>";
+const MESSAGE: &str = "<|message|>";
+const OPENERS: &[&str] = &[START, CHANNEL, "<|end|>", "<|call|>", "<|return|>"];
+const ENDS: &[&str] = OPENERS.split_at(2).1;
+/// The role, the channel, the recipient and the content type, with room to spare.
+const MAX_FIELDS: usize = 8;
+
+pub(super) const FORMAT: Format = Format {
+    name: "harmony",
+    example: "<|channel|>commentary to=functions.NAME <|constrain|>json<|message|>{...}<|call|>",
+    read: |input| Box::pin(read(input)),
+    openers: OPENERS,
+    needs_no_opener: true,
+    strays: &[CONSTRAIN, MESSAGE],
+    thinking: &[],
+    ..Format::USUAL
+};
+
+#[derive(Default)]
+struct Header {
+    has_marker: bool,
+    channel: Option<String>,
+    recipient: Option<String>,
+}
+
+async fn read(input: &Input) -> Option<()> {
+    if input.expect_any(ENDS).await.is_some() {
+        input.commit();
+        return Some(());
+    }
+    let mut header = Header::default();
+    let is_whole = header.read(input).await.is_some();
+    let tool = header.recipient.as_deref().map(|it| it.strip_prefix("functions.").unwrap_or(it));
+    if !is_whole {
+        let is_cut = input.is_starved() && (header.has_marker || tool != header.recipient.as_deref());
+        is_cut.then(|| input.commit())?;
+        input.copy_while(|_| true, |_| {}).await;
+        return tool.is_none().then_some(());
+    }
+    input.commit();
+    match (tool, header.channel.as_deref()) {
+        (Some(tool), _) => {
+            input.begin_call(tool, None);
+            input.json_arguments(ENDS).await?;
+            input.close(ENDS).await;
+        }
+        (None, Some("analysis")) => input.speak(Voice::Reasoning),
+        (None, _) => {}
+    }
+    Some(())
+}
+
+impl Header {
+    async fn read(&mut self, input: &Input) -> Option<()> {
+        let mut has_type = false;
+        for _ in 0..MAX_FIELDS {
+            match input.expect_any(&[START, CHANNEL, CONSTRAIN, "to=", MESSAGE]).await {
+                Some(MESSAGE) => return (self.has_marker || self.recipient.is_some()).then_some(()),
+                Some("to=") => self.recipient = Some(input.name("<").await?),
+                Some(marker) => {
+                    if marker == CONSTRAIN {
+                        input.skip_space().await;
+                    }
+                    let word = input.name("<").await?;
+                    self.channel = if marker == CHANNEL { Some(word) } else { self.channel.take() };
+                    self.has_marker = true;
+                }
+                // A content type without its marker. Only a call has one, which keeps prose from passing.
+                None if self.recipient.is_some() && !std::mem::replace(&mut has_type, true) => {
+                    input.name("<").await?;
+                }
+                None => return None,
+            }
+        }
+        None
+    }
+}

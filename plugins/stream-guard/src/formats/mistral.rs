@@ -1,0 +1,54 @@
+//! Mistral's models: an array of calls up to Nemo, and a marker for each call since.
+
+use super::{Format, THINK};
+use crate::scan::Input;
+use crate::scan::envelope::{self, Envelope};
+use crate::vet::IdShape;
+
+const OPEN: &str = "[TOOL_CALLS]";
+const ID: &str = "[CALL_ID]";
+const ARGUMENTS: &str = "[ARGS]";
+
+pub(super) const FORMAT: Format = Format {
+    name: "mistral",
+    example: "[TOOL_CALLS]NAME[ARGS]{...}",
+    read: |input| Box::pin(read(input)),
+    openers: &[OPEN],
+    strays: &[ID, ARGUMENTS],
+    thinking: &[("[THINK]", "[/THINK]"), THINK],
+    ids: IdShape::NineCharacters,
+    ..Format::USUAL
+};
+
+async fn read(input: &Input) -> Option<()> {
+    input.expect(OPEN).await?;
+    if input.accept("[").await { array(input).await } else { single(input).await }
+}
+
+async fn array(input: &Input) -> Option<()> {
+    while !input.close(&["]"]).await && input.peek().await.is_some() {
+        envelope::read(input, Envelope::WithId).await?;
+        if !input.accept(",").await {
+            input.close(&["]"]).await;
+            break;
+        }
+    }
+    input.commit();
+    Some(())
+}
+
+async fn single(input: &Input) -> Option<()> {
+    input.skip_space().await;
+    let name = input.name("[{").await?;
+    let is_marked = input.ahead(input.expect_any(&[ID, ARGUMENTS])).await.is_some();
+    // With a space before the brace, it takes a tool's name to tell a call from prose.
+    let is_spaced = input.is_declared(&name) && input.ahead(input.expect("{")).await.is_some();
+    (is_marked || is_spaced || input.sees("{").await || input.is_cut_in(&name)).then(|| input.commit())?;
+    let id = if input.accept(ID).await { input.name("[{").await } else { None };
+    if !input.accept(ARGUMENTS).await {
+        (!input.is_starved()).then_some(())?;
+        input.ahead(input.expect("{")).await?;
+    }
+    input.begin_call(&name, id);
+    input.json_arguments(&[OPEN]).await
+}

@@ -1,0 +1,57 @@
+//! Llama 3.2 and Llama 4.
+
+use super::{Format, python_literal};
+use crate::json;
+use crate::scan::Input;
+
+const START: &str = "<|python_start|>";
+const END: &str = "<|python_end|>";
+const PUNCTUATION: &str = "()[]{}<>=,'\"";
+
+pub(super) const FORMAT: Format = Format {
+    name: "pythonic",
+    example: "[NAME(KEY=LITERAL, ...)], with keywords and literals only",
+    read: |input| Box::pin(read(input)),
+    openers: &[START, "["],
+    strays: &[END],
+    ..Format::USUAL
+};
+
+async fn read(input: &Input) -> Option<()> {
+    let is_wrapped = input.eat(START).await;
+    input.expect("[").await?;
+    input.skip_space().await;
+    let mut name = input.name(PUNCTUATION).await?;
+    (is_wrapped || input.is_declared(&name)).then_some(())?;
+    loop {
+        input.expect("(").await?;
+        input.begin_call(&name, None);
+        arguments(input).await?;
+        let may_go_on = input.accept(",").await;
+        if input.close(&["]"]).await || !may_go_on || input.peek().await.is_none() {
+            input.close(&[END]).await;
+            return Some(());
+        }
+        input.skip_space().await;
+        name = input.name(PUNCTUATION).await?;
+    }
+}
+
+async fn arguments(input: &Input) -> Option<()> {
+    input.write("{");
+    let mut is_first = true;
+    while !input.accept(")").await {
+        input.skip_space().await;
+        let (key, mut written) = (input.name(PUNCTUATION).await?, String::new());
+        input.expect("=").await?;
+        json::write_key(&key, std::mem::take(&mut is_first), &mut written);
+        input.write(&written);
+        python_literal::read(input).await?;
+        if input.expect_any(&[",", ")"]).await? == ")" {
+            break;
+        }
+    }
+    input.write("}");
+    input.end_call();
+    Some(())
+}

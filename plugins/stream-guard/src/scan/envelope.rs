@@ -1,0 +1,88 @@
+//! Reads a call that is one JSON object, with the keys `name` and `arguments` in any order.
+
+use super::Input;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Envelope {
+    /// A marker has said that a call follows.
+    Marked,
+    /// Likewise, and it may end in an `id`, for which the call must wait.
+    WithId,
+    /// It is a call only if it names a declared tool and has arguments.
+    Bare,
+}
+
+#[derive(Default)]
+struct Parts {
+    name: Option<String>,
+    id: Option<String>,
+    /// Those that came before the call could begin.
+    early_arguments: String,
+    has_arguments: bool,
+    has_begun: bool,
+}
+
+/// A bare object that turns out to be no call fails before anything is committed.
+pub(crate) async fn read(input: &Input, envelope: Envelope) -> Option<()> {
+    input.expect("{").await?;
+    if envelope != Envelope::Bare {
+        input.commit();
+    }
+    let mut parts = Parts::default();
+    loop {
+        let key = string(input).await?;
+        input.expect(":").await?;
+        match key.as_str() {
+            "name" if parts.name.is_none() => {
+                let name = string(input).await?;
+                (envelope != Envelope::Bare || input.is_declared(&name)).then_some(())?;
+                parts.name = Some(name);
+            }
+            "id" if envelope == Envelope::WithId => {
+                parts.id = serde_json::from_str(&value(input).await?).ok()
+            }
+            "arguments" | "parameters" if !parts.has_arguments => {
+                parts.has_arguments = true;
+                parts.begin_early(input, envelope);
+                let kept = &mut parts.early_arguments;
+                match (parts.has_begun, envelope) {
+                    (true, _) => input.copy_json(|fragment| input.write(fragment)).await?,
+                    (_, Envelope::Bare) => input.copy_json(|fragment| kept.push_str(fragment)).await?,
+                    _ => input.copy_json(|fragment| input.keep(kept, fragment)).await?,
+                }
+            }
+            // Which of two was meant would be a guess.
+            "name" | "arguments" | "parameters" => return None,
+            _ => input.copy_json(|_| {}).await?,
+        }
+        if input.expect_any(&[",", "}"]).await? == "}" {
+            break;
+        }
+    }
+    if !parts.has_begun {
+        (envelope != Envelope::Bare || parts.has_arguments).then_some(())?;
+        input.begin_call(&parts.name?, parts.id);
+        input.write(&parts.early_arguments);
+    }
+    input.end_call();
+    Some(())
+}
+
+impl Parts {
+    fn begin_early(&mut self, input: &Input, envelope: Envelope) {
+        if let Some(name) = self.name.as_ref().filter(|_| envelope != Envelope::WithId || self.id.is_some()) {
+            input.begin_call(name, self.id.take());
+            self.has_begun = true;
+        }
+    }
+}
+
+async fn string(input: &Input) -> Option<String> {
+    input.ahead(input.expect("\"")).await?;
+    serde_json::from_str(&value(input).await?).ok()
+}
+
+async fn value(input: &Input) -> Option<String> {
+    let mut text = String::new();
+    input.copy_json(|piece| text.push_str(piece)).await.map(|()| text)
+}

@@ -1,0 +1,98 @@
+//! What a JSON Schema says of one place in the arguments.
+
+mod check;
+mod repair;
+mod types;
+
+use foldhash::HashSet;
+
+pub(crate) use self::check::check;
+pub(crate) use self::repair::Repair;
+pub(crate) use self::types::Types;
+use crate::json::Json;
+
+/// The schemas that may apply to a value, with every `$ref` and branch followed.
+pub(crate) struct Shape<'a> {
+    root: &'a Json,
+    /// Each with whether it is sure to apply.
+    schemas: Vec<(&'a Json, bool)>,
+}
+
+impl<'a> Shape<'a> {
+    pub fn of(root: &'a Json) -> Self {
+        Self::gather(root, vec![(root, true)])
+    }
+
+    fn gather(root: &'a Json, mut schemas: Vec<(&'a Json, bool)>) -> Self {
+        let (mut followed, mut next) = (HashSet::default(), 0);
+        while let Some(&(schema, is_sure)) = schemas.get(next) {
+            let target = schema.get("$ref").and_then(|it| resolve(root, it.as_str()?));
+            schemas
+                .extend(target.filter(|it| followed.insert(std::ptr::from_ref(*it))).map(|it| (it, is_sure)));
+            for (keyword, is_sure) in [("allOf", is_sure), ("anyOf", false), ("oneOf", false)] {
+                schemas.extend(listed(schema, keyword).iter().map(|branch| (branch, is_sure)));
+            }
+            next += 1;
+        }
+        Self { root, schemas }
+    }
+
+    pub fn member(&self, key: &str) -> Self {
+        let other =
+            |it: &'a Json| it.get("additionalProperties").filter(|_| it.get("patternProperties").is_none());
+        self.below(|schema| schema.get("properties").and_then(|it| it.get(key)).or_else(|| other(schema)))
+    }
+
+    pub fn item(&self, position: usize) -> Self {
+        self.below(|schema| item_schema(schema, position))
+    }
+
+    fn below(&self, step: impl Fn(&'a Json) -> Option<&'a Json>) -> Self {
+        let found = self.schemas.iter().filter_map(|&(schema, is_sure)| Some((step(schema)?, is_sure)));
+        Self::gather(self.root, found.collect())
+    }
+
+    /// The values of a keyword.
+    pub fn all(&self, keyword: &str) -> impl Iterator<Item = &'a Json> {
+        self.schemas.iter().filter_map(move |(schema, _)| schema.get(keyword))
+    }
+
+    pub fn declares(&self, key: &str) -> bool {
+        self.all("properties").any(|properties| properties.get(key).is_some())
+    }
+
+    /// The keys that an object must have. Of several forms of object, none can be assumed.
+    pub fn required(&self) -> impl Iterator<Item = &'a str> {
+        let is_sole_form = self
+            .schemas
+            .iter()
+            .filter(|(it, _)| it.get("properties").or(it.get("required")).is_some())
+            .count()
+            == 1;
+        let schemas = self.schemas.iter().filter(move |(_, is_sure)| *is_sure || is_sole_form);
+        schemas.flat_map(|(schema, _)| listed(schema, "required")).filter_map(Json::as_str)
+    }
+}
+
+fn listed<'a>(schema: &'a Json, keyword: &str) -> &'a [Json] {
+    schema.get(keyword).map_or(&[], Json::items)
+}
+
+/// Before draft 2020-12, a tuple was written as a list under `items`.
+fn item_schema(schema: &Json, position: usize) -> Option<&Json> {
+    match schema.get("items") {
+        Some(Json::Array(tuple)) => tuple.get(position).or_else(|| schema.get("additionalItems")),
+        items => listed(schema, "prefixItems").get(position).or(items),
+    }
+}
+
+/// Follows a JSON Pointer into the same schema.
+fn resolve<'a>(root: &'a Json, reference: &str) -> Option<&'a Json> {
+    let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?;
+    let mut steps = pointer.split('/');
+    steps.next().filter(|first| first.is_empty())?;
+    steps.try_fold(root, |schema, step| match schema {
+        Json::Array(items) => items.get(step.parse::<usize>().ok()?),
+        _ => schema.get(&step.replace("~1", "/").replace("~0", "~")),
+    })
+}

@@ -1,0 +1,98 @@
+//! Which types a schema allows, and which of them a text is.
+
+use super::{Shape, listed};
+use crate::json::{self, Fault, Json};
+
+const NAMES: [&str; 7] = ["null", "boolean", "integer", "number", "array", "object", "string"];
+
+/// A set, which is empty if the schema says nothing of types.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Types(u8);
+
+impl Types {
+    const INTEGER: Self = Self(1 << 2);
+    const STRING: Self = Self(1 << 6);
+
+    pub fn of(shape: &Shape) -> Self {
+        let allowed = shape.schemas.iter().map(|(schema, _)| {
+            let values = || listed(schema, "enum").iter().chain(schema.get("const"));
+            Self::declared(schema).unwrap_or_else(|| Self::named(values().map(name_of)))
+        });
+        allowed.fold(Self(0), |all, more| Self(all.0 | more.0))
+    }
+
+    /// Those that `type` names, with OpenAPI's `nullable`. Names that JSON Schema lacks are ignored.
+    pub(super) fn declared(schema: &Json) -> Option<Self> {
+        let written = schema.get("type")?;
+        let types = Self::named(written.items().iter().chain([written]).filter_map(Json::as_str));
+        let is_nullable = schema.get("nullable") == Some(&Json::Bool(true));
+        (types.0 != 0).then_some(Self(types.0 | u8::from(is_nullable)))
+    }
+
+    fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let bit =
+            |name: &str| NAMES.iter().position(|it| it.eq_ignore_ascii_case(name)).map_or(0, |at| 1 << at);
+        Self(names.into_iter().fold(0, |all, name| all | bit(name)))
+    }
+
+    fn has(self, name: &str) -> bool {
+        self.0 & Self::named([name]).0 != 0
+    }
+
+    pub(super) fn names(self) -> impl Iterator<Item = &'static str> {
+        NAMES.into_iter().filter(move |name| self.has(name))
+    }
+
+    pub(super) fn admits(self, value: &Json) -> bool {
+        (matches!(value, Json::Number(_)) && self.has("number")) || self.has(name_of(value))
+    }
+
+    pub(super) fn has_string(self) -> bool {
+        self.0 & Self::STRING.0 != 0
+    }
+
+    /// Whether a text can only be meant as itself.
+    pub fn is_text(self) -> bool {
+        self.0 & !Self::STRING.0 == 0
+    }
+
+    /// The value of another type than string that a text spells, if that type is allowed.
+    pub(super) fn value_of(self, text: &str, max_depth: usize) -> Result<Json, Option<Fault>> {
+        let value = match text.trim() {
+            "None" => Json::Null,
+            "True" => Json::Bool(true),
+            "False" => Json::Bool(false),
+            text => json::parse(text, max_depth)?,
+        };
+        // As an integer, `2.0` is far-fetched where a string would do.
+        let is_far_fetched =
+            matches!(&value, Json::Number(it) if it.contains(['.', 'e', 'E'])) && self.has_string();
+        let fitting = Self(self.0 & !Self::STRING.0 & !if is_far_fetched { Self::INTEGER.0 } else { 0 });
+        if fitting.admits(&value) { Ok(value) } else { Err(None) }
+    }
+
+    /// The JSON of a raw value.
+    pub fn json_of(self, text: &str) -> String {
+        match self.value_of(text, json::MAX_DEPTH) {
+            Ok(value) => value.text(),
+            // Its brackets are enough for the vetter to name the fault.
+            Err(Some(Fault::TooDeep(limit))) if self.has("array") || self.has("object") => {
+                "[".repeat(limit + 1)
+            }
+            Err(_) => Json::String(text.to_owned()).text(),
+        }
+    }
+}
+
+pub(super) fn name_of(value: &Json) -> &'static str {
+    match value {
+        Json::Null => "null",
+        Json::Bool(_) => "boolean",
+        Json::Number(digits) if !digits.contains(['.', 'e', 'E']) => "integer",
+        Json::Number(_) if value.as_decimal().is_some_and(|it| it.is_integer()) => "integer",
+        Json::Number(_) => "number",
+        Json::Array(_) => "array",
+        Json::Object(_) => "object",
+        Json::String(_) => "string",
+    }
+}

@@ -1,0 +1,91 @@
+//! The findings that need no schema check, each worded for the model.
+
+use std::rc::Rc;
+
+use super::clip;
+use crate::json::{self, Fault, Json, Members};
+use crate::options::{Options, Tools};
+use crate::schema::Shape;
+
+/// How raw formats end a value, without the last `>`, and then begin the next.
+const BOUNDARIES: [(&str, &str); 3] =
+    [("</parameter", "<parameter="), ("</parameter", "<parameter name=\""), ("</arg_value", "<arg_key>")];
+
+/// The tool's schema, if it may be called now.
+pub(super) fn name(
+    name: &str,
+    tools: &Tools,
+    chosen: Option<&[String]>,
+    is_one_too_many: bool,
+) -> Result<Rc<Json>, String> {
+    let list = |names: Vec<&str>| clip(&names.join(", "));
+    let shown = clip(name);
+    Err(match (tools.get(name), chosen) {
+        (_, Some([])) => format!("'{shown}' was called, but tool_choice allows no call. Answer in words"),
+        (None, _) if tools.is_empty() => {
+            format!("unknown tool '{shown}'. There are no tools, so answer in words")
+        }
+        (None, _) => format!(
+            "unknown tool '{shown}'. The tools are {}",
+            list(tools.keys().map(String::as_str).collect())
+        ),
+        (_, Some(chosen)) if !chosen.iter().any(|it| it == name) => {
+            format!(
+                "'{shown}' was called, but tool_choice allows only {}",
+                list(chosen.iter().map(String::as_str).collect())
+            )
+        }
+        _ if is_one_too_many => {
+            format!("'{shown}' is a second call, but parallel_tool_calls is off. Make one at a time")
+        }
+        (Some(schema), _) => return Ok(schema.clone()),
+    })
+}
+
+/// Parses a call's arguments. The fault is None for JSON that is no object.
+pub(super) fn object(text: &str, options: &Options) -> Result<Box<Members>, Option<Fault>> {
+    if text.chars().all(json::is_space) {
+        return Ok(Box::default());
+    }
+    match json::parse(text, options.max_depth)? {
+        Json::Object(members) => Ok(members),
+        // Models copy this from OpenAI's API, where the arguments are a string.
+        Json::String(inner) if options.coerce => match json::parse(&inner, options.max_depth) {
+            Ok(Json::Object(members)) => Ok(members),
+            _ => Err(None),
+        },
+        _ => Err(None),
+    }
+}
+
+/// Words the soft findings, if there are any.
+pub(super) fn hint(tool: &str, shape: &Shape, members: &Members) -> Option<String> {
+    let mut findings = Vec::new();
+    for key in shape.required() {
+        match members.get(key) {
+            None => findings.push(format!("`{key}` is missing")),
+            Some(Json::String(text)) if text.trim().is_empty() => findings.push(format!("`{key}` is blank")),
+            Some(_) => {}
+        }
+    }
+    let was_swallowed = |key: &str| shape.declares(key) && !members.contains_key(key);
+    for (key, text) in members.iter().filter_map(|(key, value)| Some((key, value.as_str()?))) {
+        findings.extend(
+            is_garbled(text, was_swallowed).then(|| format!("`{key}` seems to run into the next parameter")),
+        );
+    }
+    let findings = Some(clip(&findings.join(", "))).filter(|all| !all.is_empty())?;
+    Some(format!("In the call to '{tool}', {findings}. Check these parameters before you repeat the call."))
+}
+
+/// Whether a value has a broken closing tag before an opener, or the opener of a parameter that is missing.
+fn is_garbled(text: &str, was_swallowed: impl Fn(&str) -> bool) -> bool {
+    text.match_indices('<').any(|(at, _)| {
+        BOUNDARIES.iter().any(|(close, open)| {
+            text[at..].strip_prefix(open).is_some_and(|rest| {
+                let key = rest.split(['>', '"', '<']).next().unwrap_or_default();
+                text[..at].trim_end().ends_with(close) || was_swallowed(key)
+            })
+        })
+    })
+}

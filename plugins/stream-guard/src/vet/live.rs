@@ -1,0 +1,149 @@
+//! Passes a call's arguments on while they arrive, in `stream` mode.
+//!
+//! It only splits them into members, and is lax about what stands between those. The verdict reads them
+//! strictly, and without it the closing brace is never sent.
+
+use std::rc::Rc;
+
+use foldhash::HashSet;
+
+use super::outbox::Outbox;
+use crate::json::{self, Balance, Json, Progress};
+use crate::schema::{Repair, Shape};
+
+pub(super) struct Live {
+    index: u32,
+    schema: Rc<Json>,
+    /// How much of the arguments has been looked at.
+    at: usize,
+    step: Step,
+    balance: Balance,
+    sent: HashSet<String>,
+    /// A key that came again after its first value had gone out. The verdict would judge only the last.
+    pub repeated_key: Option<String>,
+}
+
+enum Step {
+    BeforeBrace,
+    BeforeKey,
+    Key {
+        from: usize,
+    },
+    BeforeValue {
+        key: String,
+    },
+    /// A string that needs no repair.
+    Passing,
+    Holding {
+        key: String,
+        from: usize,
+    },
+    /// Whatever else there is waits for the verdict.
+    Done,
+}
+
+impl Live {
+    pub fn new(index: u32, schema: Rc<Json>) -> Self {
+        Self {
+            index,
+            schema,
+            at: 0,
+            step: Step::BeforeBrace,
+            balance: Balance::default(),
+            sent: HashSet::default(),
+            repeated_key: None,
+        }
+    }
+
+    /// Starts again for other arguments. False if it is too late for that.
+    pub fn restart(&mut self) -> bool {
+        let is_in_time = self.sent.is_empty();
+        if is_in_time {
+            *self = Self::new(self.index, self.schema.clone());
+        }
+        is_in_time
+    }
+
+    /// Takes all of the arguments so far, and reads what is new in them.
+    pub fn advance(&mut self, arguments: &str, repair: &Repair, outbox: &mut Outbox) {
+        let mut out = String::new();
+        while self.at < arguments.len() {
+            let step = std::mem::replace(&mut self.step, Step::Done);
+            self.step = self.take(step, arguments, repair, &mut out).unwrap_or_else(|| {
+                self.at = arguments.len();
+                Step::Done
+            });
+        }
+        outbox.arguments(self.index, out);
+    }
+
+    fn take(&mut self, step: Step, arguments: &str, repair: &Repair, out: &mut String) -> Option<Step> {
+        let (from, rest) = (self.at, &arguments[self.at..]);
+        if matches!(step, Step::BeforeBrace | Step::BeforeKey | Step::BeforeValue { .. }) {
+            self.balance = Balance::default();
+            return Some(match (step, rest.as_bytes()[0]) {
+                (step, b' ' | b'\n' | b'\r' | b'\t' | b',' | b':') => self.skip(step),
+                (Step::BeforeBrace, b'{') => self.skip(Step::BeforeKey),
+                (Step::BeforeKey, b'"') => Step::Key { from },
+                (Step::BeforeValue { key }, _) if self.sent.contains(&key) => {
+                    self.repeated_key = Some(key);
+                    return None;
+                }
+                (Step::BeforeValue { key }, b'"') if repair.keeps_strings(&Shape::of(&self.schema), &key) => {
+                    self.write_key(key, out);
+                    Step::Passing
+                }
+                (Step::BeforeValue { key }, _) => Step::Holding { key, from },
+                _ => return None,
+            });
+        }
+        let (length, has_ended) = match self.balance.scan(rest) {
+            Progress::Open => (rest.len(), false),
+            Progress::Ended(length) => (length, true),
+            Progress::Broken(_) => return None,
+        };
+        self.at += length;
+        Some(match step {
+            Step::Passing => {
+                out.push_str(&rest[..length]);
+                if has_ended { Step::BeforeKey } else { step }
+            }
+            Step::Key { from } if has_ended => {
+                Step::BeforeValue { key: serde_json::from_str(&arguments[from..self.at]).ok()? }
+            }
+            Step::Holding { key, from } if has_ended => {
+                let mut value = json::parse(&arguments[from..self.at], repair.0.max_depth - 1).ok()?;
+                repair.member(&Shape::of(&self.schema), &key, &mut value, 1);
+                self.write_key(key, out);
+                value.write(out);
+                Step::BeforeKey
+            }
+            Step::Done => return None,
+            step => step,
+        })
+    }
+
+    fn skip(&mut self, next: Step) -> Step {
+        self.at += 1;
+        next
+    }
+
+    fn write_key(&mut self, key: String, out: &mut String) {
+        out.push_str(if self.sent.is_empty() { "{" } else { "" });
+        json::write_key(&key, self.sent.is_empty(), out);
+        self.sent.insert(key);
+    }
+
+    /// The call's index, and what the client lacks of arguments that have passed.
+    pub fn rest_of(mut self, arguments: &Json) -> (u32, String) {
+        let mut out = String::new();
+        for (key, value) in arguments.members().into_iter().flatten() {
+            if !self.sent.contains(key) {
+                self.write_key(key.clone(), &mut out);
+                value.write(&mut out);
+            }
+        }
+        out.push_str(if self.sent.is_empty() { "{}" } else { "}" });
+        (self.index, out)
+    }
+}
