@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use toolcell::{CallOptions, Capacity, ErrorKind, Runtime, WarmLimits};
+use toolcell::{CallOptions, Capacity, ErrorKind, Runtime, StreamLimits, WarmLimits};
 
 use crate::support::{Folder, assert_fails, builder, note, start_note, wasm};
 
@@ -166,7 +166,10 @@ async fn a_full_pool_gives_up_idle_instances_and_then_is_busy() {
     let (mut capacity, mut warm) = (Capacity::default(), WarmLimits::default());
     (capacity.calls, warm.instances, warm.sessions) = (16, 32, 0);
     folder.write("unruly.toml", "allow.calls = ['unruly__relay', 'unruly__note']");
-    let runtime = folder.builder().capacity(capacity).warm_limits(warm).build().await.unwrap();
+    let mut streams = StreamLimits::default();
+    streams.open = 0;
+    let runtime =
+        folder.builder().capacity(capacity).warm_limits(warm).stream_limits(streams).build().await.unwrap();
     for tenant in 0..32 {
         note(&runtime.scope(tenant.to_string(), "prod").unwrap(), "idle").await;
     }

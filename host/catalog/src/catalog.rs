@@ -10,8 +10,8 @@ use crate::audit::{Subject, Unknown};
 use crate::dispatch::{self, Gate};
 use crate::text::{clip, nearest, one_line};
 use crate::{
-    Arguments, Call, CallOptions, Diagnostic, DiagnosticKind, Error, ErrorKind, Output, Provider, Result,
-    ScopeId, Tool, ToolFilter, Usage,
+    Arguments, Call, CallOptions, Detector, Diagnostic, DiagnosticKind, Error, ErrorKind, GuardOptions,
+    GuardStream, Output, Provider, Result, ScopeId, Tool, ToolFilter, Usage,
 };
 
 const PROVIDERS_AT_ONCE: usize = 16;
@@ -28,6 +28,8 @@ struct Snapshot {
     entries: Vec<Tool>,
     /// The positions of the tools, sorted by name.
     by_name: Vec<usize>,
+    /// Of two with one name, the earlier counts: an earlier source's, and within one the nearest level's.
+    detectors: Vec<Arc<dyn Detector>>,
     diagnostics: Vec<Diagnostic>,
     gate: Arc<Gate>,
     narrowed_from: Option<(Catalog, ToolFilter)>,
@@ -50,18 +52,27 @@ impl Catalog {
     pub(crate) fn new(
         scope: ScopeId,
         offered: Vec<(Tool, String)>,
+        detectors: Vec<Arc<dyn Detector>>,
         mut diagnostics: Vec<Diagnostic>,
         gate: Arc<Gate>,
     ) -> Self {
         let (providers, tools) = offered.into_iter().partition(|(it, _)| it.provider_traits().is_some());
         let entries =
             [tools, providers].into_iter().flat_map(|it| without_clashes(it, &mut diagnostics)).collect();
-        Self::of(scope, entries, BTreeSet::from_iter(diagnostics).into_iter().collect(), gate, None)
+        Self::of(
+            scope,
+            entries,
+            detectors,
+            BTreeSet::from_iter(diagnostics).into_iter().collect(),
+            gate,
+            None,
+        )
     }
 
     fn of(
         scope: ScopeId,
         entries: Vec<Tool>,
+        detectors: Vec<Arc<dyn Detector>>,
         diagnostics: Vec<Diagnostic>,
         gate: Arc<Gate>,
         narrowed_from: Option<(Catalog, ToolFilter)>,
@@ -69,7 +80,7 @@ impl Catalog {
         let tools = entries.partition_point(|entry| entry.provider_traits().is_none());
         let mut by_name: Vec<usize> = (0..tools).collect();
         by_name.sort_by_key(|&position| entries[position].name());
-        Self(Arc::new(Snapshot { scope, entries, by_name, diagnostics, gate, narrowed_from }))
+        Self(Arc::new(Snapshot { scope, entries, by_name, detectors, diagnostics, gate, narrowed_from }))
     }
 
     /// The part of this catalog that `filter` names. The rest can be neither seen nor called, except by a
@@ -80,7 +91,14 @@ impl Catalog {
             |it: &&Diagnostic| it.plugin.as_ref().is_some_and(|it| filter.admits_plugin(it));
         let diagnostics = self.diagnostics().iter().filter(concerns_caller).cloned().collect();
         let from = (self.whole().clone(), filter.clone());
-        Self::of(self.scope().clone(), entries, diagnostics, self.0.gate.clone(), Some(from))
+        Self::of(
+            self.scope().clone(),
+            entries,
+            self.0.detectors.clone(),
+            diagnostics,
+            self.0.gate.clone(),
+            Some(from),
+        )
     }
 
     /// What it was narrowed to, if it was.
@@ -132,6 +150,16 @@ impl Catalog {
         let found = found.map(|position| self.tools().len() + position);
         let output = self.run(found, request.into(), options).await?;
         output.parse().map_err(|_| Error::new(ErrorKind::Output, format!("'{name}' gave no text")))
+    }
+
+    /// Opens a stream for one response of a model.
+    pub async fn guard(&self, options: GuardOptions) -> Result<GuardStream> {
+        GuardStream::open(self, options).await
+    }
+
+    #[doc(hidden)]
+    pub fn detectors(&self) -> impl Iterator<Item = &dyn Detector> {
+        self.0.detectors.iter().map(Arc::as_ref)
     }
 
     /// What went wrong while the catalog was built.

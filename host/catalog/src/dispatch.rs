@@ -16,6 +16,7 @@ use crate::audit::Subject;
 use crate::lanes::Lanes;
 use crate::schema::{self, Effort, Rejection};
 use crate::session::Lines;
+use crate::stream::Streams;
 use crate::text::{duration, size};
 use crate::{
     Arguments, Audit, Call, CallRecord, CancellationToken, Error, ErrorKind, Limits, Output, Quotas, Result,
@@ -41,6 +42,7 @@ pub(crate) struct Gate {
     pub ceilings: Limits,
     pub long_checks: Lanes,
     pub sessions: Lines,
+    pub streams: Streams,
     pub quotas: Option<Arc<dyn Quotas>>,
     pub audits: Vec<Box<dyn Audit>>,
 }

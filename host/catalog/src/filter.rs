@@ -12,7 +12,8 @@ impl ToolFilter {
         Self(entries.into_iter().map(Into::into).collect())
     }
 
-    pub(crate) fn admits(&self, tool: &Tool) -> bool {
+    /// Whether it lets this tool through.
+    pub fn admits(&self, tool: &Tool) -> bool {
         // It only tells the caller what else is let through.
         (tool.is_builtin() && tool.name() == "list_tools")
             || self.admits_plugin(tool.id().plugin())

@@ -51,6 +51,7 @@ mod scope;
 mod secret;
 mod session;
 mod source;
+mod stream;
 #[doc(hidden)]
 pub mod text;
 mod tool;
@@ -89,6 +90,9 @@ pub use schema::Schema;
 pub use scope::Scope;
 pub use secret::{Secret, SecretScheme, SecretSource, Secrets};
 pub use source::{Diagnostic, DiagnosticKind, Listing, ToolSource};
+#[doc(hidden)]
+pub use stream::{Detector, Feed, STREAM_GUARD, Watcher};
+pub use stream::{GuardOptions, GuardStream, StreamEvent, StreamLimits, StreamStats};
 pub use tokio_util::sync::CancellationToken;
 #[doc(hidden)]
 pub use tool::{Definition, Handler, Nature};

@@ -28,7 +28,12 @@ impl Limits {
         output: 1 << 30,
     };
 
-    pub(crate) fn capped(self, ceilings: &Self) -> Self {
+    /// The defaults for one chunk of a detector, which must be able to hold and release a call of 8 MiB.
+    pub const DETECTOR: Self =
+        Self { fuel: 20_000_000_000, timeout: Duration::from_secs(30), memory: 512 << 20, output: 128 << 20 };
+
+    #[doc(hidden)]
+    pub fn capped(self, ceilings: &Self) -> Self {
         Self {
             fuel: self.fuel.min(ceilings.fuel),
             timeout: self.timeout.min(ceilings.timeout),

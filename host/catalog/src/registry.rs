@@ -13,7 +13,11 @@ use crate::dispatch::{Gate, Hook};
 use crate::lanes::Lanes;
 use crate::scope::Slot;
 use crate::session::Lines;
-use crate::{Audit, Call, Capacity, Decision, Limits, Quotas, Result, Scope, ScopeId, ToolSource};
+use crate::stream::Streams;
+use crate::{
+    Audit, Call, Capacity, Decision, Limits, Quotas, Result, Scope, ScopeId, StreamLimits, StreamStats,
+    ToolSource,
+};
 
 /// Below this many scopes, looking for unused ones is not worth a pass.
 const FEW_SCOPES: usize = 1024;
@@ -54,6 +58,7 @@ impl Registry {
             audits: Vec::new(),
             ttl: Duration::from_secs(300),
             capacity: Capacity::default(),
+            streams: StreamLimits::default(),
             ceilings: Limits::MAX,
         }
     }
@@ -73,6 +78,11 @@ impl Registry {
     pub fn invalidate(&self) {
         self.0.generation.fetch_add(1, SeqCst);
         self.0.invalidated.notify_waiters();
+    }
+
+    /// What all guard streams have done.
+    pub fn stream_stats(&self) -> StreamStats {
+        self.0.gate.streams.stats()
     }
 
     #[doc(hidden)]
@@ -106,6 +116,7 @@ pub struct RegistryBuilder {
     audits: Vec<Box<dyn Audit>>,
     ttl: Duration,
     capacity: Capacity,
+    streams: StreamLimits,
     ceilings: Limits,
 }
 
@@ -147,6 +158,11 @@ impl RegistryBuilder {
         Self { capacity, ..self }
     }
 
+    /// What guard streams may use.
+    pub fn stream_limits(self, streams: StreamLimits) -> Self {
+        Self { streams, ..self }
+    }
+
     /// Limits that neither a tool's settings nor a call's options can pass. Default: [`Limits::MAX`].
     pub fn ceilings(self, ceilings: Limits) -> Self {
         Self { ceilings, ..self }
@@ -162,6 +178,7 @@ impl RegistryBuilder {
             admission: Admission::new(self.capacity),
             long_checks: Lanes::default(),
             sessions: Lines::new(self.capacity.tenant_calls.saturating_add(self.capacity.tenant_queue)),
+            streams: Streams::new(self.streams),
             quotas: self.quotas,
             audits: self.audits,
             ceilings,

@@ -17,8 +17,8 @@ use tokio::time::{sleep, timeout_at};
 use crate::dispatch::{self, Stop, until_stopped};
 use crate::text::duration;
 use crate::{
-    Arguments, CallOptions, Catalog, Diagnostic, Error, ErrorKind, Listing, Output, Registry, Result,
-    ScopeId, ToolSource,
+    Arguments, CallOptions, Catalog, Diagnostic, Error, ErrorKind, GuardOptions, GuardStream, Listing,
+    Output, Registry, Result, ScopeId, ToolSource,
 };
 
 /// How soon a source that failed as a whole is asked again.
@@ -122,7 +122,13 @@ impl Scope {
         });
         building.await.unwrap_or_else(|_| {
             let shutdown = Diagnostic::error("the host", "it is shutting down");
-            Catalog::new(self.id().clone(), Vec::new(), vec![shutdown], self.registry.0.gate.clone())
+            Catalog::new(
+                self.id().clone(),
+                Vec::new(),
+                Vec::new(),
+                vec![shutdown],
+                self.registry.0.gate.clone(),
+            )
         })
     }
 
@@ -177,6 +183,11 @@ impl Scope {
         dispatch::run(&catalog.prepare(found, arguments.into(), options, began)?).await
     }
 
+    /// Opens a stream for one response of a model, with the detectors of the current catalog.
+    pub async fn guard(&self, options: GuardOptions) -> Result<GuardStream> {
+        self.catalog().await.guard(options).await
+    }
+
     async fn wait_for_catalog(&self, options: &CallOptions) -> Result<Catalog> {
         let catalog = pin!(self.catalog());
         let waited = until_stopped(catalog, Instant::now(), options.deadline, options.cancellation.as_ref());
@@ -194,7 +205,8 @@ impl Scope {
         let generation = self.slot.generation(&self.registry);
         let answers = join_all(shared.sources.iter().map(|source| ask(&**source, self.id()))).await;
 
-        let (mut tools, mut diagnostics, mut ttl) = (Vec::new(), Vec::new(), shared.ttl);
+        let (mut tools, mut detectors, mut diagnostics, mut ttl) =
+            (Vec::new(), Vec::new(), Vec::new(), shared.ttl);
         for (source, answer) in shared.sources.iter().zip(answers) {
             match answer {
                 Ok(listing) => {
@@ -202,6 +214,7 @@ impl Scope {
                         (tool, origin.unwrap_or(source.name().to_owned()))
                     };
                     tools.extend(listing.tools.into_iter().map(blame));
+                    detectors.extend(listing.detectors.into_iter().rev());
                     diagnostics.extend(listing.diagnostics);
                 }
                 Err(why) => {
@@ -210,7 +223,7 @@ impl Scope {
                 }
             }
         }
-        let catalog = Catalog::new(self.id().clone(), tools, diagnostics, shared.gate.clone());
+        let catalog = Catalog::new(self.id().clone(), tools, detectors, diagnostics, shared.gate.clone());
         let built = Built {
             catalog: catalog.clone(),
             generation,

@@ -1,9 +1,10 @@
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{BoxError, ScopeId, Tool};
+use crate::{BoxError, Detector, ScopeId, Tool};
 
 /// Supplies tools to catalogs. A `Vec<Tool>` is a source that gives every scope the same ones.
 #[async_trait]
@@ -35,8 +36,9 @@ impl ToolSource for Vec<Tool> {
 }
 
 /// What a source found: the tools that work, and what is wrong with the rest.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Listing {
+    pub(crate) detectors: Vec<Arc<dyn Detector>>,
     pub(crate) tools: Vec<(Tool, Option<String>)>,
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
@@ -45,6 +47,11 @@ impl Listing {
     /// Adds a tool. `origin`, such as a file, is blamed if its name clashes with another's.
     pub fn add(&mut self, origin: &str, tool: Tool) {
         self.tools.push((tool, Some(origin.to_owned())));
+    }
+
+    #[doc(hidden)]
+    pub fn add_detector(&mut self, detector: Arc<dyn Detector>) {
+        self.detectors.push(detector);
     }
 
     /// What has been reported so far.
@@ -60,7 +67,16 @@ impl Listing {
 
 impl From<Vec<Tool>> for Listing {
     fn from(tools: Vec<Tool>) -> Self {
-        Self { tools: tools.into_iter().map(|tool| (tool, None)).collect(), diagnostics: Vec::new() }
+        Self { tools: tools.into_iter().map(|tool| (tool, None)).collect(), ..Self::default() }
+    }
+}
+
+impl fmt::Debug for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Listing")
+            .field("tools", &self.tools)
+            .field("diagnostics", &self.diagnostics)
+            .finish_non_exhaustive()
     }
 }
 

@@ -1,9 +1,10 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use toolcell_catalog::{Digest, Handler, PluginSettings, Result, Tool, ToolId};
+use toolcell_catalog::{Detector, Digest, Handler, Isolation, Limits, PluginSettings, Result, Tool, ToolId};
 
 use crate::descriptor::Operations;
+use crate::detector::{Detection, DetectorPlugin};
 use crate::engine::Machine;
 use crate::handler::PluginHandler;
 use crate::instance::Code;
@@ -16,33 +17,59 @@ pub struct Component(pub(crate) Arc<Loaded>);
 pub(crate) struct Loaded {
     pub machine: Arc<Machine>,
     pub digest: Digest,
-    pub code: Code,
-    pub operations: Operations,
-    pub providers: Result<Operations, String>,
+    pub world: World,
+}
+
+pub(crate) enum World {
+    Tool { code: Arc<Code>, operations: Operations, providers: Result<Operations, String> },
+    Detector(Arc<Detection>),
 }
 
 impl Component {
     /// Its operations and providers, as entries for a plugin with this name and these settings. Fails on a
     /// bad name.
     pub fn tools(&self, name: &str, settings: &PluginSettings, site: Site) -> Result<Vec<Tool>> {
+        let World::Tool { code, operations, providers } = &self.0.world else { return Ok(Vec::new()) };
         let handler: Arc<dyn Handler> = Arc::new(PluginHandler {
             component: self.clone(),
+            code: code.clone(),
             role: Arc::new(Role::new(name, settings.clone(), site, self.machine().services.clone())),
-            fingerprint: Digest::of(format!("{:?}", (name, self.0.digest, settings))),
+            fingerprint: self.fingerprint(name, settings),
         });
-        let tools = self.0.operations.iter().chain(self.0.providers.iter().flatten()).map(
-            |(operation, definition)| {
-                let id = ToolId::new(name, operation)?;
-                let prefixed = settings.prefix || definition.is_provider();
-                Ok(Tool::from_parts(id, prefixed, definition.clone(), settings.limits, handler.clone()))
-            },
-        );
+        let tools = operations.iter().chain(providers.iter().flatten()).map(|(operation, definition)| {
+            let id = ToolId::new(name, operation)?;
+            let prefixed = settings.prefix || definition.is_provider();
+            Ok(Tool::from_parts(id, prefixed, definition.clone(), settings.limits, handler.clone()))
+        });
         tools.collect()
     }
 
     /// Why its context providers are left out, if they are. Its tools work all the same.
     pub fn provider_fault(&self) -> Option<&str> {
-        self.0.providers.as_ref().err().map(String::as_str)
+        let World::Tool { providers, .. } = &self.0.world else { return None };
+        providers.as_ref().err().map(String::as_str)
+    }
+
+    /// It as a detector with this name, if it is one. Of its settings, only the isolation and the config count.
+    pub fn detector(
+        &self,
+        name: &str,
+        settings: &PluginSettings,
+        limits: Limits,
+    ) -> Option<Arc<dyn Detector>> {
+        let World::Detector(detection) = &self.0.world else { return None };
+        Some(Arc::new(DetectorPlugin {
+            component: self.clone(),
+            detection: detection.clone(),
+            role: Arc::new(Role::new(name, PluginSettings::default(), Site::default(), Arc::default())),
+            limits,
+            config: settings.config.clone(),
+            fingerprint: (settings.isolation == Isolation::Warm).then(|| self.fingerprint(name, settings)),
+        }))
+    }
+
+    fn fingerprint(&self, name: &str, settings: &PluginSettings) -> Digest {
+        Digest::of(format!("{:?}", (name, self.0.digest, settings)))
     }
 
     pub(crate) fn downgrade(&self) -> Weak<Loaded> {
@@ -51,10 +78,6 @@ impl Component {
 
     pub(crate) fn machine(&self) -> &Machine {
         &self.0.machine
-    }
-
-    pub(crate) fn code(&self) -> &Code {
-        &self.0.code
     }
 }
 

@@ -12,13 +12,15 @@ use crate::sessions::Sessions;
 use crate::state::State;
 use crate::ticker::Ticker;
 use crate::turns::Turns;
-use crate::warm::WarmCache;
+use crate::warm::{Key, Lease, WarmCache};
 use crate::{Config, Services, grants};
 
 // What one component may be made of, so that none can take the whole pool.
 pub(crate) const MAX_MEMORIES: u32 = 8;
 pub(crate) const MAX_TABLES: u32 = 32;
 pub(crate) const MAX_CORE_INSTANCES: u32 = 256;
+/// An instance that leaks files or streams would hold the host's descriptors while it idles.
+pub(crate) const MAX_IDLE_HANDLES: usize = 64;
 const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// For the engine's own records of an instance. It is checked, not reserved.
 const MAX_METADATA: usize = 8 << 20;
@@ -44,7 +46,7 @@ pub(crate) struct Machine {
 impl Machine {
     pub fn new(config: &Config) -> wasmtime::Result<Arc<Self>> {
         // Twice the calls leaves room for nested ones, and for describing.
-        let kept = config.warm.instances.saturating_add(config.warm.sessions);
+        let kept = config.warm.instances.saturating_add(config.warm.sessions).saturating_add(config.streams);
         let slots = kept.saturating_add(config.capacity.calls.saturating_mul(2)).max(64);
         let pooled =
             Engine::new(settings(true).allocation_strategy(pool(slots.try_into().unwrap_or(u32::MAX))));
@@ -80,6 +82,13 @@ impl Machine {
             .name("toolcell-sweeper".into())
             .spawn(move || sweep(&weak, &ended, idle))?;
         Ok(machine)
+    }
+
+    pub fn keep_warm(&self, key: Key, mut instance: Lease<Box<Instance>>) {
+        let (weight, handles) = instance.weigh();
+        if handles <= MAX_IDLE_HANDLES {
+            self.warm.put(key, instance, weight);
+        }
     }
 
     /// Frees slots of the pool. Sessions go last, but must go: those of one tenant could fill it.

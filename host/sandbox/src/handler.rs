@@ -8,9 +8,10 @@ use toolcell_catalog::text::clip;
 use toolcell_catalog::{Call, Digest, Error, ErrorKind, Handler, Isolation, Nature, Output, Result};
 
 use crate::context::bindings::toolcell::plugin::types;
+use crate::engine::MAX_IDLE_HANDLES;
 use crate::fault::Fault;
 use crate::grants::files;
-use crate::instance::Instance;
+use crate::instance::{Code, Instance};
 use crate::role::Role;
 use crate::warm::{Key, Lease};
 use crate::{Component, sessions};
@@ -18,13 +19,12 @@ use crate::{Component, sessions};
 const MAX_MESSAGE: usize = 8 << 10;
 const MAX_FIELDS: usize = 20;
 const MAX_FIELD_TEXT: usize = 500;
-/// An instance that leaks files or streams would hold the host's descriptors while it idles.
-const MAX_IDLE_HANDLES: usize = 64;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// Serves all operations and providers of one plugin.
 pub(crate) struct PluginHandler {
     pub component: Component,
+    pub code: Arc<Code>,
     pub role: Arc<Role>,
     /// Of the name, the content and the settings.
     pub fingerprint: Digest,
@@ -57,11 +57,8 @@ impl PluginHandler {
         let fits = |instance: &Lease<Box<Instance>>| instance.memory() <= call.limits().memory;
         let kept = key.as_ref().and_then(|key| warm.take(key)).filter(fits);
         let (answer, instance) = self.run_on(call, kept).await;
-        if let Some((key, mut instance)) = key.zip(instance) {
-            let (weight, handles) = instance.weigh();
-            if handles <= MAX_IDLE_HANDLES {
-                warm.put(key, instance, weight);
-            }
+        if let Some((key, instance)) = key.zip(instance) {
+            self.component.machine().keep_warm(key, instance);
         }
         answer
     }
@@ -96,7 +93,7 @@ impl PluginHandler {
         let new = || Lease::new(Box::new(Instance::new(machine, self.role.clone())));
         let mut instance = kept.unwrap_or_else(new);
         let answer = loop {
-            match instance.invoke(machine, self.component.code(), call).await {
+            match instance.invoke(machine, &self.code, call).await {
                 Ok(answer) => break answer.map(output).map_err(refusal),
                 // The pool was full, so the operation never began.
                 Err(fault) if fault.kind() == ErrorKind::Busy && machine.make_room() => instance = new(),
@@ -110,7 +107,7 @@ impl PluginHandler {
     /// A guest that fails after the host refused it something, or failed it, cannot say what the fix is.
     fn with_cause(&self, call: &Call, error: Error) -> Error {
         if error.kind() == ErrorKind::Tool {
-            files::explain_failure(&self.role, &self.component.code().requests, call);
+            files::explain_failure(&self.role, &self.code.requests, call);
         }
         let refusals = call.refusals();
         let kind = match error.kind() {

@@ -11,13 +11,13 @@ use crate::context::bindings::toolcell::plugin::types::{Failure, Output};
 use crate::descriptor::Requests;
 use crate::engine::Machine;
 use crate::fault::Fault;
-use crate::grants;
 use crate::role::Role;
 use crate::state::{MAX_HANDLES, State, Wasi};
+use crate::{detector, grants};
 
 /// A loop keeps its count of fuel in a register. This has it written out now and then, so that a call
 /// which is cut short is still charged.
-const FUEL_CHECKPOINT: u64 = 10_000_000;
+pub(crate) const FUEL_CHECKPOINT: u64 = 10_000_000;
 /// The least that a guest may pass to the host at once, since a small output limit should not cut its
 /// calls to other tools.
 const MIN_TRANSFER: u64 = 4 << 20;
@@ -49,9 +49,11 @@ pub(crate) struct Exports {
 
 /// After a [`Fault`], or a run that was dropped unfinished, an instance must not run again.
 pub(crate) struct Instance {
-    store: Store<State>,
+    pub store: Store<State>,
     /// Made in the first run, so that start-up code is under that run's limits.
     started: Option<(component::Instance, Invoke<'static>)>,
+    /// Takes the place of `started` in a detector.
+    pub detector: Option<Box<detector::Exports>>,
 }
 
 impl Instance {
@@ -64,7 +66,8 @@ impl Instance {
             let (ticker, turns, state) = (ticker.clone(), turns.clone(), store.data_mut());
             // A tick can fall into the shortest call, so the first one sends no guest to the back.
             let is_long = std::mem::replace(&mut state.has_yielded, true);
-            let tenant = state.call.as_ref().filter(|_| is_long).map(|call| call.scope().tenant().clone());
+            let scope = state.call.as_ref().map(Call::scope).or(state.stream_of.as_ref());
+            let tenant = scope.filter(|_| is_long).map(|scope| scope.tenant().clone());
             let turn = async move {
                 match tenant {
                     Some(tenant) => turns.wait(&tenant).await,
@@ -74,7 +77,7 @@ impl Instance {
             };
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(turn)))
         });
-        Self { store, started: None }
+        Self { store, started: None, detector: None }
     }
 
     /// The bytes in its memories and tables.
@@ -135,6 +138,16 @@ fn arguments(call: &Call) -> (Resource<Context>, &str, &str) {
     (Resource::new_borrow(0), call.tool().id().operation(), call.arguments_json())
 }
 
+/// Sets the limits for the next spell of guest code, all but the one on time.
+pub(crate) fn arm(store: &mut Store<State>, machine: &Machine, limits: &Limits) -> wasmtime::Result<()> {
+    store.data_mut().memory.limit = limits.memory;
+    let transfer = limits.output.max(MIN_TRANSFER) + TRANSFER_SLACK;
+    store.set_hostcall_fuel(transfer.try_into().unwrap_or(usize::MAX));
+    store.set_epoch_deadline(1);
+    machine.ticker.wake();
+    store.set_fuel(limits.fuel)
+}
+
 /// One spell of guest code. However it ends, dropping this charges the call for it.
 struct Run<'a> {
     store: &'a mut Store<State>,
@@ -144,14 +157,8 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn arm(&mut self, machine: &Machine) -> wasmtime::Result<()> {
-        let state = self.store.data_mut();
-        state.call = self.call.cloned();
-        state.memory.limit = self.limits.memory;
-        let transfer = self.limits.output.max(MIN_TRANSFER) + TRANSFER_SLACK;
-        self.store.set_hostcall_fuel(transfer.try_into().unwrap_or(usize::MAX));
-        self.store.set_epoch_deadline(1);
-        machine.ticker.wake();
-        self.store.set_fuel(self.limits.fuel)
+        self.store.data_mut().call = self.call.cloned();
+        arm(self.store, machine, self.limits)
     }
 
     async fn instantiate(&mut self, code: &Code) -> wasmtime::Result<(component::Instance, Invoke<'static>)> {

@@ -26,6 +26,7 @@ mod component;
 mod console;
 mod context;
 mod descriptor;
+mod detector;
 mod engine;
 mod fault;
 mod grants;
@@ -69,6 +70,8 @@ pub struct Config {
     pub warm: WarmLimits,
     /// How many calls will run at once, which sizes the pool.
     pub capacity: Capacity,
+    /// How many instances will serve streams at once, which sizes it too.
+    pub streams: usize,
     /// Where components are compiled.
     pub compiler: Compiler,
     /// What stands behind the grants.

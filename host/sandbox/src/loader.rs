@@ -12,16 +12,18 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use toolcell_catalog::text::duration;
 use toolcell_catalog::{Digest, Error, ErrorKind, Limits, Plugin, PluginSettings, Result};
-use wasmtime::component::Component as Compiled;
+use wasmtime::component::{Component as Compiled, InstancePre};
 
 use crate::code_cache::CodeCache;
 use crate::compiler::{Compiler, Failure};
-use crate::component::Loaded;
+use crate::component::{Loaded, World};
 use crate::descriptor::Operations;
+use crate::detector::{self, Detection, DetectorPre};
 use crate::engine::Machine;
 use crate::instance::{Code, Exports, Instance};
 use crate::memory::is_host_exhausted;
 use crate::role::{Role, Site};
+use crate::state::State;
 use crate::{Component, Config, descriptor, refusal};
 
 /// Each compilation uses every core. A second one keeps a small plugin from waiting on a large one.
@@ -51,6 +53,13 @@ pub(crate) struct Loader {
 enum Entry {
     Loaded(Weak<Loaded>),
     Refused { error: Error, retry_at: Instant, asked: Instant },
+}
+
+/// What is asked to describe itself.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    Interface(&'a Code, Exports),
+    Detector(&'a DetectorPre<State>),
 }
 
 impl Entry {
@@ -142,21 +151,37 @@ impl Loader {
             .linker
             .instantiate_pre(&component)
             .map_err(|it| refused(refusal::not_linked(&it)))?;
-        let mut code = Code { linked, operations, providers: None, requests: Arc::default() };
+        let world = match operations {
+            Some(operations) => {
+                let code = Code { linked, operations, providers: None, requests: Arc::default() };
+                self.tool_world(plugin.name(), &component, code).await?
+            }
+            None => self.detector_world(plugin.name(), linked).await?,
+        };
+        Ok(Component(Arc::new(Loaded { machine: self.machine.clone(), digest: plugin.digest(), world })))
+    }
 
-        let description = self.describe(plugin.name(), &code, operations).await?;
+    async fn detector_world(&self, name: &str, linked: InstancePre<State>) -> Result<World> {
+        let linked = DetectorPre::new(linked).map_err(|error| refused(refusal::wrong_exports(&error)))?;
+        let description = self.describe(name, Subject::Detector(&linked)).await?;
+        let parse =
+            move || detector::parse_formats(&description).map_err(|why| format!("{why}. {AUTHORS_FAULT}"));
+        Ok(World::Detector(Arc::new(Detection { formats: off_thread(parse).await?, linked })))
+    }
+
+    async fn tool_world(&self, name: &str, component: &Compiled, mut code: Code) -> Result<World> {
+        let description = self.describe(name, Subject::Interface(&code, code.operations)).await?;
         let parse = move || descriptor::parse(&description).map_err(|why| format!("{why}. {AUTHORS_FAULT}"));
         let (operations, requests) = {
             let _turn = self.parsing.acquire().await;
             off_thread(parse).await?
         };
         code.requests = Arc::new(requests);
-        let providers = match self.providers(plugin.name(), &component, &mut code).await {
+        let providers = match self.providers(name, component, &mut code).await {
             Err(error) if is_hosts_fault(error.kind()) => return Err(error),
             outcome => outcome.map_err(|error| format!("its context providers are left out: {error}")),
         };
-        let (machine, digest) = (self.machine.clone(), plugin.digest());
-        Ok(Component(Arc::new(Loaded { machine, digest, code, operations, providers })))
+        Ok(World::Tool { code: Arc::new(code), operations, providers })
     }
 
     async fn compile(self: &Arc<Self>, plugin: &Plugin) -> Result<Compiled> {
@@ -196,12 +221,12 @@ impl Loader {
             return Ok(Operations::new());
         };
         code.providers = Some(exports);
-        let description = self.describe(name, code, exports).await?;
+        let description = self.describe(name, Subject::Interface(code, exports)).await?;
         descriptor::parse_providers(&description).map_err(|why| refused(format!("{why}. {AUTHORS_FAULT}")))
     }
 
     /// The answer is shared by every scope, so the instance gets no settings, and limits that none can set.
-    async fn describe(&self, name: &str, code: &Code, interface: Exports) -> Result<String> {
+    async fn describe(&self, name: &str, subject: Subject<'_>) -> Result<String> {
         let mut limits = Limits::default();
         (limits.fuel, limits.timeout) = (1_000_000_000, Duration::from_secs(5));
         (limits.memory, limits.output) = (512 << 20, descriptor::MAX_SIZE);
@@ -210,7 +235,17 @@ impl Loader {
         let _turn = self.describing.acquire().await;
         let (kind, what) = loop {
             let mut instance = Instance::new(&self.machine, role.clone());
-            match timeout(limits.timeout, instance.describe(&self.machine, code, interface, &limits)).await {
+            let describing = async {
+                match subject {
+                    Subject::Interface(code, exports) => {
+                        instance.describe(&self.machine, code, exports, &limits).await
+                    }
+                    Subject::Detector(linked) => {
+                        instance.describe_detector(&self.machine, linked, &limits).await
+                    }
+                }
+            };
+            match timeout(limits.timeout, describing).await {
                 Ok(Ok(description)) => return Ok(description),
                 Ok(Err(fault)) if fault.kind() == ErrorKind::Busy && self.machine.make_room() => {}
                 Ok(Err(fault)) if fault.is_type_mismatch() => {

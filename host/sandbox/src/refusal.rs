@@ -1,4 +1,4 @@
-//! Says why some bytes are no tool plugin, and what to do about it.
+//! Says why some bytes are no plugin, and what to do about it.
 
 use toolcell_catalog::text::{clip, size};
 use wasmtime::component::Component;
@@ -11,6 +11,7 @@ const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 const OPERATIONS: &str = "toolcell:plugin/operations@0.1.0";
 const PROVIDERS: &str = "toolcell:plugin/providers@0.1.0";
+const DETECTION: &str = "toolcell:plugin/detection@0.1.0";
 const BUILD: &str = "`cargo build --release --target wasm32-wasip2`";
 const TRUNCATED: &str = "it is truncated. If it is not still being written, copy or build it again.";
 
@@ -56,9 +57,13 @@ pub(crate) fn check_providers(component: &Component) -> Option<Result<Exports, S
     find_exports(component, PROVIDERS, "provide")
 }
 
-pub(crate) fn check_world(component: &Component) -> Result<Exports, String> {
+/// The operations of a tool plugin, or None for a detector.
+pub(crate) fn check_world(component: &Component) -> Result<Option<Exports>, String> {
     if let Some(operations) = find_exports(component, OPERATIONS, "invoke") {
-        return operations;
+        return operations.map(Some);
+    }
+    if component.get_export_index(None, DETECTION).is_some() {
+        return Ok(None);
     }
     let component_type = component.component_type();
     let exports: Vec<_> = component_type.exports(component.engine()).collect();
@@ -71,7 +76,7 @@ pub(crate) fn check_world(component: &Component) -> Result<Exports, String> {
         let names: Vec<_> = exports.iter().map(|(name, _)| *name).collect();
         format!(
             "it is of the wrong world: it exports {}, but not {OPERATIONS}. \
-             Build it for the world `tool`, as toolcell-sdk does.",
+             Build it for the world `tool`, as toolcell-sdk does, or for `detector`.",
             clip(&names.join(", "), 300)
         )
     })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcell_catalog::Call;
+use toolcell_catalog::{Call, ScopeId};
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
@@ -20,6 +20,8 @@ pub(crate) struct State {
     pub role: Arc<Role>,
     pub memory: MemoryMeter,
     pub call: Option<Call>,
+    /// Whose stream a detector serves.
+    pub stream_of: Option<ScopeId>,
     pub progress: ProgressGate,
     /// Whether the guest has been interrupted in this call.
     pub has_yielded: bool,
@@ -42,6 +44,7 @@ impl State {
             role,
             memory: MemoryMeter::default(),
             call: None,
+            stream_of: None,
             progress: ProgressGate::default(),
             has_yielded: false,
             open_swaps: 0,
@@ -53,7 +56,7 @@ impl State {
     }
 
     pub fn console(&mut self) -> &Console {
-        let scope = || self.call.as_ref().map(Call::scope).cloned();
+        let scope = || self.call.as_ref().map(Call::scope).or(self.stream_of.as_ref()).cloned();
         self.console.get_or_insert_with(|| Console::new(self.role.name.clone(), scope()))
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 use toolcell_catalog::{
     Audit, Call, Capacity, Decision, KeyValue, Limits, PluginSource, Quotas, Registry, RegistryBuilder,
-    Result, ScopeId, Secrets, ToolSource,
+    Result, ScopeId, Secrets, StreamLimits, ToolSource,
 };
 use toolcell_sandbox::{Compiler, Config, Sandbox, WarmLimits};
 
@@ -39,7 +39,7 @@ impl RuntimeBuilder {
         let code_cache = etcetera::choose_base_strategy().ok().map(|user| user.cache_dir().join("toolcell"));
         Self {
             registry: Registry::builder(),
-            sandbox: Config { code_cache, ..Config::default() },
+            sandbox: Config { code_cache, streams: StreamLimits::default().open, ..Config::default() },
             supplied: Vec::new(),
             folders: Vec::new(),
             protected: Vec::new(),
@@ -103,6 +103,12 @@ impl RuntimeBuilder {
     pub fn capacity(mut self, capacity: Capacity) -> Self {
         self.sandbox.capacity = capacity;
         Self { registry: self.registry.capacity(capacity), ..self }
+    }
+
+    /// What guard streams may use.
+    pub fn stream_limits(mut self, limits: StreamLimits) -> Self {
+        self.sandbox.streams = limits.open;
+        Self { registry: self.registry.stream_limits(limits), ..self }
     }
 
     /// Limits that neither a sidecar nor a call's options can pass. Default: [`Limits::MAX`].
@@ -214,6 +220,8 @@ impl RuntimeBuilder {
         let registry = reloader.folders.iter().cloned().fold(registry, RegistryBuilder::source);
         #[cfg(feature = "upstream")]
         let registry = reloader.upstreams.clone().into_iter().fold(registry, RegistryBuilder::source);
+        #[cfg(feature = "bundled")]
+        let registry = registry.source(crate::bundled::Bundled::new(base.sandbox.clone()));
         let registry = registry.build();
         base.registry.get_or_init(|| registry.downgrade());
         if self.watch {

@@ -168,7 +168,9 @@ impl Folder {
             };
             let is_offered = outcome.and_then(|it| it.component.as_ref()).is_some_and(|component| {
                 let (settings, secrets) = (&plugin.settings, &plugin.written_secrets);
-                let offer = Offer { origin, site, name, component, settings, links: &links, secrets };
+                let (links, detector_limits) = (&links, plugin.detector_limits);
+                let offer =
+                    Offer { origin, site, name, component, settings, links, secrets, detector_limits };
                 offer.add_to(&mut listing, &self.0.base, |tool| enabled.offers(plugin.place.0.len(), tool))
             });
             if !is_offered {

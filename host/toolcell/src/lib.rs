@@ -34,11 +34,31 @@
 //! # Ok(()) }
 //! ```
 //!
+//! A [`GuardStream`] turns what a model writes into content and checked calls, wherever its chunks are cut.
+//!
+//! ```
+//! use toolcell::{GuardOptions, StreamEvent};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), toolcell::Error> {
+//! # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/plugins");
+//! # let runtime = toolcell::Runtime::builder().plugins(folder).build().await?;
+//! let catalog = runtime.scope("acme", "prod")?.catalog().await;
+//! let mut stream = catalog.guard(GuardOptions::new().format("pythonic").tools(catalog.openai_tools())).await?;
+//!
+//! assert_eq!(stream.feed_text("Counting. [text__st").await?, [StreamEvent::Content("Counting. ".into())]);
+//! let deltas = stream.feed_text("ats(text='one two')]").await?;
+//! assert_eq!(deltas[1], StreamEvent::CallArgs { index: 0, fragment: r#"{"text":"one two"}"#.into() });
+//! assert_eq!(stream.finish().await?, []);
+//! # Ok(()) }
+//! ```
+//!
 //! Everything runs on the caller's Tokio runtime, which needs its time driver.
 
 mod base;
 mod builder;
 mod builtins;
+#[cfg(feature = "bundled")]
+mod bundled;
 mod files;
 mod folder;
 mod offer;
@@ -53,19 +73,22 @@ mod upstream;
 mod watch;
 
 pub use builder::RuntimeBuilder;
+#[doc(hidden)]
+pub use files::read::decode as decode_text;
 pub use report::Report;
 #[doc(hidden)]
 pub use report::log as log_diagnostic;
 pub use runtime::Runtime;
 #[doc(hidden)]
-pub use settings::Settings;
+pub use settings::{Input, Model, ProxyFlags, Settings, Thinking};
 pub use toolcell_catalog::{
     Arguments, Attachment, Audit, BoxError, Bucket, Call, CallOptions, CallRecord, CancellationToken,
     Capacity, Catalog, Decision, Diagnostic, DiagnosticKind, Digest, DirGrant, EnvId, Error, ErrorKind,
-    FieldError, Hints, HostPattern, Isolation, KeyValue, Limits, Listing, LogLevel, Output, Plugin,
-    PluginSettings, PluginSource, Progress, Provider, Quota, QuotaTable, Quotas, Rate, Result, Schema, Scope,
-    ScopeId, Secret, SecretScheme, SecretSource, Secrets, TenantId, Tool, ToolBuilder, ToolFilter, ToolId,
-    ToolSource, Usage, async_trait,
+    FieldError, GuardOptions, GuardStream, Hints, HostPattern, Isolation, KeyValue, Limits, Listing,
+    LogLevel, Output, Plugin, PluginSettings, PluginSource, Progress, Provider, Quota, QuotaTable, Quotas,
+    Rate, Result, Schema, Scope, ScopeId, Secret, SecretScheme, SecretSource, Secrets, StreamEvent,
+    StreamLimits, StreamStats, TenantId, Tool, ToolBuilder, ToolFilter, ToolId, ToolSource, Usage,
+    async_trait,
 };
 pub use toolcell_sandbox::{Compiler, Stats, WarmLimits};
 #[cfg(feature = "upstream")]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolcell_catalog::{Diagnostic, DiagnosticKind, Listing, PluginSettings, SecretSource, Tool};
+use toolcell_catalog::{Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool};
 use toolcell_sandbox::{Component, Site};
 
 use crate::base::Base;
@@ -25,11 +25,17 @@ pub(crate) struct Offer<'a> {
     pub links: &'a [Route],
     /// What it may not read.
     pub secrets: &'a [(&'a str, SecretSource)],
+    /// In place of those in the settings, if it is a detector.
+    pub detector_limits: Limits,
 }
 
 impl Offer<'_> {
-    /// Lists those of its tools and providers that are `wanted`. False if the whole plugin is refused.
+    /// Lists those of its tools and providers that are `wanted`, or it as a detector. False if the whole plugin is refused.
     pub fn add_to(self, listing: &mut Listing, base: &Base, mut wanted: impl FnMut(&Tool) -> bool) -> bool {
+        if let Some(detector) = self.component.detector(self.name, self.settings, self.detector_limits) {
+            listing.add_detector(detector);
+            return true;
+        }
         let error = |message| Diagnostic::error(self.origin, message).about(self.name);
         let tools = || self.component.tools(self.name, self.settings, self.site).map_err(|it| it.to_string());
         let checked = overlap::check_writable(self.settings, &base.protected, self.links)

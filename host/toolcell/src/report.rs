@@ -10,6 +10,7 @@ pub struct Report {
     tools: Vec<String>,
     mcp_tools: Vec<String>,
     providers: Vec<String>,
+    detectors: Vec<String>,
     diagnostics: BTreeSet<Diagnostic>,
 }
 
@@ -27,6 +28,11 @@ impl Report {
             tools: names(|nature| nature != Nature::Builtin),
             mcp_tools: names(|nature| nature == Nature::Upstream),
             providers: catalog.providers().map(|provider| provider.name().to_owned()).collect(),
+            detectors: catalog
+                .detectors()
+                .filter(|it| !it.is_bundled())
+                .map(|it| it.name().to_owned())
+                .collect(),
             diagnostics: catalog.diagnostics().iter().cloned().collect(),
         }
     }
@@ -46,7 +52,7 @@ impl Report {
     }
 
     /// `{"ok", "tools", "total_tools", "tool_errors", "missing_enabled", "providers", "provider_errors",
-    /// "mcp_tools", "mcp_error", "warnings", "text"}`. The last is the report as it displays.
+    /// "mcp_tools", "mcp_error", "detectors", "warnings", "text"}`. The last is the report as it displays.
     pub fn to_json(&self) -> Value {
         let of_kind = |kind| self.diagnostics().filter(move |it| it.kind == kind);
         let messages = |kind| of_kind(kind).map(|it| it.message.as_str()).collect::<Vec<_>>();
@@ -74,6 +80,7 @@ impl Report {
             "provider_errors": by_origin(DiagnosticKind::ProviderError),
             "mcp_tools": self.mcp_tools,
             "mcp_error": Some(messages(DiagnosticKind::UpstreamError).join(" ")).filter(|it| !it.is_empty()),
+            "detectors": self.detectors,
             "warnings": messages(DiagnosticKind::Warning),
             "text": self.to_string(),
         })
@@ -88,8 +95,10 @@ impl fmt::Display for Report {
             _ => format!("{} {what}s: {}", names.len(), names.join(", ")),
         };
         f.write_str(&counted(&self.tools, "tool"))?;
-        if !self.providers.is_empty() {
-            write!(f, "\n{}", counted(&self.providers, "context provider"))?;
+        for (names, what) in [(&self.providers, "context provider"), (&self.detectors, "detector")] {
+            if !names.is_empty() {
+                write!(f, "\n{}", counted(names, what))?;
+            }
         }
         self.diagnostics().try_for_each(|diagnostic| write!(f, "\n{diagnostic}"))?;
         write!(f, "\n{}", if self.is_ok() { "ok" } else { "failed" })

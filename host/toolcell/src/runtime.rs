@@ -2,7 +2,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use toolcell_catalog::{Arguments, CallOptions, Output, Registry, Result, Scope, ScopeId, ToolId};
+use toolcell_catalog::{
+    Arguments, CallOptions, Output, Registry, Result, Scope, ScopeId, StreamStats, ToolId,
+};
 use toolcell_sandbox::Stats;
 
 use crate::reload::{Reloader, to_its_end};
@@ -69,6 +71,11 @@ impl Runtime {
         if let Some(upstreams) = &self.reloader.upstreams {
             upstreams.shut_down().await;
         }
+    }
+
+    /// What all guard streams have done.
+    pub fn stream_stats(&self) -> StreamStats {
+        self.registry.stream_stats()
     }
 
     /// What the sandbox holds and has done.

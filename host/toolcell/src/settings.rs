@@ -1,12 +1,15 @@
 //! Reads `toolcell.toml`, the settings of a whole server.
 
+mod models;
+
 use std::path::Path;
 use std::time::Duration;
 
 use toolcell_catalog::text::parse_duration;
-use toolcell_catalog::{Capacity, Limits, Quota, Rate, TenantId};
+use toolcell_catalog::{Capacity, Limits, Quota, Rate, StreamLimits, TenantId};
 use toolcell_sandbox::{Compiler, WarmLimits};
 
+pub use self::models::{Input, Model, ProxyFlags, Thinking};
 use crate::files::read;
 use crate::files::table::{self, Item};
 
@@ -30,6 +33,10 @@ pub struct Settings {
     pub shutdown_grace: Duration,
     pub connections: usize,
     pub origins: Vec<String>,
+    pub streams: StreamLimits,
+    pub proxy: Model,
+    pub models: Vec<(String, Model)>,
+    pub flags: ProxyFlags,
 }
 
 impl Default for Settings {
@@ -46,11 +53,21 @@ impl Default for Settings {
             shutdown_grace: Duration::from_secs(30),
             connections: 10_000,
             origins: Vec::new(),
+            streams: StreamLimits::default(),
+            proxy: Model::default(),
+            models: Vec::new(),
+            flags: ProxyFlags::default(),
         }
     }
 }
 
 impl Settings {
+    /// Comes before any file.
+    pub fn with_flags(mut self, flags: ProxyFlags) -> Self {
+        self.proxy.lay_flags_over(&flags);
+        Self { flags, ..self }
+    }
+
     /// Lays a file over these settings. The error names the file, the line and the fix.
     pub fn with_file(self, path: &Path) -> Result<Self, String> {
         read::text(path)
@@ -60,7 +77,19 @@ impl Settings {
 
     fn with_text(mut self, text: &str) -> Result<Self, String> {
         let document = table::parse(text)?;
-        let known = ["ceilings", "capacity", "instances", "compiler", "quotas", "tenants", "audit", "http"];
+        let known = [
+            "ceilings",
+            "capacity",
+            "instances",
+            "compiler",
+            "quotas",
+            "tenants",
+            "audit",
+            "http",
+            "streams",
+            "proxy",
+            "models",
+        ];
         let root = Item::root(text, &document).table(&known)?;
         root.read("ceilings", |item| ceilings(item, &mut self.ceilings))?;
         root.read("capacity", |item| capacity(item, &mut self.capacity))?;
@@ -89,6 +118,14 @@ impl Settings {
             table.set("connections", &mut self.connections, count(1))?;
             table.set("origins", &mut self.origins, |item| item.list(origin))
         })?;
+        root.read("streams", |item| streams(item, &mut self.streams))?;
+        self.proxy = root.read("proxy", |item| self.proxy.clone().with(item))?.unwrap_or(self.proxy);
+        self.proxy.lay_flags_over(&self.flags);
+        let model = |item: &Item| match self.proxy.clone().with(item)? {
+            Model { upstream: None, .. } => Err(item.fault("needs an `upstream`, here or under [proxy]")),
+            model => Ok((item.key().to_owned(), model)),
+        };
+        root.set("models", &mut self.models, |item| item.members()?.iter().map(model).collect())?;
         Ok(self)
     }
 }
@@ -133,6 +170,16 @@ fn instances(item: &Item, warm: &mut WarmLimits) -> Result<(), String> {
     table.set("sessions", &mut warm.sessions, count(1))?;
     table.set("session_memory", &mut warm.session_memory, bytes)?;
     table.set("session_idle", &mut warm.session_idle, time)
+}
+
+fn streams(item: &Item, limits: &mut StreamLimits) -> Result<(), String> {
+    let table = item.table(&["open", "tenant_open", "memory", "tenant_memory", "input", "fuel"])?;
+    table.set("open", &mut limits.open, count(1))?;
+    table.set("tenant_open", &mut limits.tenant_open, count(1))?;
+    table.set("memory", &mut limits.memory, bytes)?;
+    table.set("tenant_memory", &mut limits.tenant_memory, bytes)?;
+    table.set("input", &mut limits.input, bytes)?;
+    table.set("fuel", &mut limits.fuel, |item| item.number(1..=u64::MAX))
 }
 
 /// `false` lifts what `inherited` has.
@@ -182,6 +229,19 @@ mod tests {
     }
 
     #[test]
+    fn a_model_inherits_from_the_flags_and_those_from_the_proxy() {
+        let text = "[models.'a.1']\nINPUT = 'Calls'\nguard.max_calls = 3\n[proxy]\nupstream = 'host:1/'\nformat = 'glm'\nguard.max_call_bytes = '1KiB'";
+        let flags = ProxyFlags { format: Some("hermes".into()), ..ProxyFlags::default() };
+        let (name, model) = Settings::default().with_flags(flags).with_text(text).unwrap().models.remove(0);
+        assert_eq!((&*name, model.upstream.as_deref()), ("a.1", Some("http://host:1/v1")));
+        assert_eq!((model.format.as_deref(), model.input), (Some("hermes"), Input::Calls));
+        assert_eq!(
+            serde_json::json!(model.guard),
+            serde_json::json!({"max_call_bytes": 1024, "max_calls": 3})
+        );
+    }
+
+    #[test]
     fn a_tenant_inherits_the_quotas_that_it_does_not_set() {
         let text =
             "[tenants.acme]\ncalls = false\nFUEL = '1_000/2H'\n[quotas]\ncalls = '5/s'\nconcurrency = 2";
@@ -199,6 +259,9 @@ mod tests {
             ("[quotas]\ncalls = 100", "line 2: `calls` must be an amount and a period"),
             ("quotas.calls = '0/s'", "line 1: `calls` must be an amount and a period"),
             ("[tenants.'a b']", "line 1: `a b` is refused: 'a b' is not a valid tenant id"),
+            ("[models.a]", "line 1: `a` needs an `upstream`"),
+            ("proxy.upstream = 'ftp://a'", "line 1: `upstream` must be an address such as"),
+            ("proxy.mode = 'held'", r#"line 1: `mode` must be one of "hold", "stream""#),
             ("capacity.calls = 0", "line 1: `calls` must be a whole number from 1 to"),
             ("http.origins = ['*']", "line 1: `origins` takes origins such as"),
         ] {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use toolcell_catalog::text::duration;
-use toolcell_catalog::{BoxError, Diagnostic, Listing, PluginSource, ScopeId, ToolSource};
+use toolcell_catalog::{BoxError, Diagnostic, Limits, Listing, PluginSource, ScopeId, ToolSource};
 use toolcell_sandbox::Site;
 
 use crate::base::Base;
@@ -36,16 +36,12 @@ impl ToolSource for Supplied {
                     let site = Site { component: origin.clone(), settings: "its settings".to_owned() };
                     let secrets =
                         settings.secrets.iter().map(|(name, it)| (name.as_str(), it.source.clone()));
-                    Offer {
-                        origin,
-                        site,
-                        name,
-                        component,
-                        settings,
-                        links: &[],
-                        secrets: &Vec::from_iter(secrets),
-                    }
-                    .add_to(&mut listing, &self.base, |_| true);
+                    let (links, secrets) = (&[], &Vec::from_iter(secrets));
+                    let detector_limits =
+                        if settings.limits == Limits::default() { Limits::DETECTOR } else { settings.limits };
+                    let offer =
+                        Offer { origin, site, name, component, settings, links, secrets, detector_limits };
+                    offer.add_to(&mut listing, &self.base, |_| true);
                 }
                 Err(refusal) => listing.report(Diagnostic::error(origin, refusal).about(name)),
             }

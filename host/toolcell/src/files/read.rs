@@ -29,14 +29,17 @@ pub(crate) fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
-/// UTF-8, or UTF-16 with a byte order mark as PowerShell writes it. Every line ends in `\n`.
 pub(crate) fn text(path: &Path) -> Result<String, String> {
-    let bytes = bytes(path, MAX_TEXT)?;
+    decode(&bytes(path, MAX_TEXT)?)
+}
+
+/// UTF-8, or UTF-16 with a byte order mark as PowerShell writes it. Every line ends in `\n`.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| match body.as_chunks() {
         (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok(),
         _ => None,
     };
-    let text = match bytes.as_slice() {
+    let text = match bytes {
         [0xff, 0xfe, body @ ..] => utf16(body, u16::from_le_bytes),
         [0xfe, 0xff, body @ ..] => utf16(body, u16::from_be_bytes),
         [0xef, 0xbb, 0xbf, body @ ..] | body => str::from_utf8(body).ok().map(str::to_owned),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolcell_catalog::{Diagnostic, Listing, PluginSettings, ScopeId, SecretSource, check_name};
+use toolcell_catalog::{Diagnostic, Limits, Listing, PluginSettings, ScopeId, SecretSource, check_name};
 
 use super::enabled::{Enabled, plugin_key};
 use super::layout::{self, File};
@@ -22,6 +22,7 @@ pub(super) struct Planned<'a> {
     pub file: &'a File,
     pub place: Place,
     pub settings: PluginSettings,
+    pub detector_limits: Limits,
     /// Those that are withheld or overridden too.
     pub written_secrets: Vec<(&'a str, SecretSource)>,
     /// Where a grant would take effect: the nearest sidecar that may grant, or else one beside the component.
@@ -90,12 +91,14 @@ impl<'a> Plan<'a> {
                 nearest.clone_from(&sidecar.origin);
             }
         }
+        let detector_limits = merged.detector_limits;
         let (settings, warnings) = merged.finish();
         warnings.iter().for_each(|warning| self.listing.report(Diagnostic::warning(&file.origin, warning)));
         Ok(Planned {
             file,
             place: (levels[home].address.clone(), key.to_owned()),
             settings,
+            detector_limits,
             written_secrets,
             sidecar: nearest,
         })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use toolcell_catalog::{DirGrant, PluginSettings, ScopeId, Secret, SecretScheme, SecretSource};
+use toolcell_catalog::{DirGrant, Limits, PluginSettings, ScopeId, Secret, SecretScheme, SecretSource};
 
 use super::layout::DEFAULT;
 use super::sidecar::{self, Sidecar};
@@ -13,6 +13,8 @@ use super::template;
 pub(super) struct Merged<'a> {
     scope: &'a ScopeId,
     settings: PluginSettings,
+    /// The same keys over other defaults. Which apply is not known until the component is loaded.
+    pub detector_limits: Limits,
     dirs: Vec<(&'a sidecar::Dir, Origin<'a>)>,
     /// With the sidecar that gave the source.
     secrets: BTreeMap<&'a str, (sidecar::Secret, Option<Origin<'a>>)>,
@@ -27,7 +29,13 @@ pub(super) struct Origin<'a> {
 
 impl<'a> Merged<'a> {
     pub fn new(scope: &'a ScopeId) -> Self {
-        Self { scope, settings: PluginSettings::default(), dirs: Vec::new(), secrets: BTreeMap::new() }
+        Self {
+            scope,
+            settings: PluginSettings::default(),
+            detector_limits: Limits::DETECTOR,
+            dirs: Vec::new(),
+            secrets: BTreeMap::new(),
+        }
     }
 
     /// A sidecar above its component may not grant: it was written for other code of the same name.
@@ -36,10 +44,12 @@ impl<'a> Merged<'a> {
             &mut self.settings;
         replace(isolation, &sidecar.isolation);
         replace(prefix, &sidecar.prefix);
-        replace(&mut limits.fuel, &sidecar.fuel);
-        replace(&mut limits.timeout, &sidecar.timeout);
-        replace(&mut limits.memory, &sidecar.memory);
-        replace(&mut limits.output, &sidecar.output);
+        for limits in [limits, &mut self.detector_limits] {
+            replace(&mut limits.fuel, &sidecar.fuel);
+            replace(&mut limits.timeout, &sidecar.timeout);
+            replace(&mut limits.memory, &sidecar.memory);
+            replace(&mut limits.output, &sidecar.output);
+        }
         replace(reply, &sidecar.reply);
         merge(config, &sidecar.config);
         if !may_grant {

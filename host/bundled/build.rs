@@ -1,0 +1,55 @@
+//! Compiles the bundled plugins, in a target folder of their own: the build that runs this holds its lock.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const TARGET: &str = "wasm32-wasip2";
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..");
+    for source in ["plugins/stream-guard/src", "plugins/stream-guard/Cargo.toml", "wit"] {
+        println!("cargo::rerun-if-changed={}", root.join(source).display());
+    }
+    ensure_target()?;
+    // OUT_DIR is TARGET/PROFILE/build/CRATE/out, and every profile can share the one build.
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let folder = out.ancestors().nth(4).unwrap_or(&out).join("bundled");
+
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.args([
+        "build",
+        "--package",
+        "stream-guard",
+        "--profile",
+        "plugin",
+        "--target",
+        TARGET,
+        "--target-dir",
+    ]);
+    // These were meant for the host's code, or for clippy.
+    for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"] {
+        cargo.env_remove(name);
+    }
+    if !cargo.arg(&folder).current_dir(&root).status()?.success() {
+        return Err("the bundled plugins could not be built".into());
+    }
+    fs::copy(folder.join(TARGET).join("plugin/stream_guard.wasm"), out.join("stream_guard.wasm"))?;
+    Ok(())
+}
+
+fn ensure_target() -> Result<()> {
+    let asked =
+        Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
+    let add = || Command::new("rustup").args(["target", "add", TARGET]).status().is_ok_and(|it| it.success());
+    if Path::new(String::from_utf8(asked.stdout)?.trim()).is_dir() || add() {
+        return Ok(());
+    }
+    Err(format!(
+        "Rust's {TARGET} target is missing. Install it, or turn off the feature `bundled` of toolcell."
+    )
+    .into())
+}

@@ -1,0 +1,190 @@
+//! A model's response on its way through a chain of detectors.
+
+mod chain;
+mod event;
+mod ledger;
+mod options;
+
+use std::fmt;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+
+pub use self::chain::STREAM_GUARD;
+pub use self::event::StreamEvent;
+use self::ledger::Ledger;
+pub(crate) use self::ledger::Streams;
+pub use self::ledger::{StreamLimits, StreamStats};
+pub use self::options::GuardOptions;
+use crate::{Catalog, Error, ErrorKind, Limits, Result, ScopeId, Usage};
+
+/// A plugin of the `detector` world, under a name and with settings.
+#[async_trait]
+pub trait Detector: Send + Sync {
+    /// The plugin's name.
+    fn name(&self) -> &str;
+
+    /// Whether it is part of the host, and not an operator's.
+    fn is_bundled(&self) -> bool {
+        false
+    }
+
+    /// The model formats that it parses.
+    async fn formats(&self) -> Result<&[String]>;
+
+    /// Begins a response, on an instance that it has to itself.
+    async fn open(
+        &self,
+        scope: &ScopeId,
+        options: &GuardOptions,
+        ceilings: &Limits,
+    ) -> Result<Box<dyn Watcher>>;
+}
+
+/// One detector's side of one response. After an error, or a step that was dropped, it must not be used again.
+#[async_trait]
+pub trait Watcher: Send {
+    /// Gives what can be released.
+    async fn step(&mut self, feed: Feed<'_>) -> Result<Vec<StreamEvent>>;
+
+    /// The fuel that it has burnt, and the bytes that it holds.
+    fn usage(&self) -> (u64, u64);
+
+    /// Gives its counters, and hands the instance back.
+    async fn close(self: Box<Self>) -> Result<Value>;
+}
+
+/// What a [`Watcher`] takes in one step.
+pub enum Feed<'a> {
+    /// A chunk of unparsed text.
+    Text(&'a str),
+    /// What another parser has made.
+    Events(Vec<StreamEvent>),
+    /// The response has ended.
+    End,
+}
+
+/// One response of a model, on its way through the stream guard and any further detectors.
+///
+/// It keeps the code that it was opened with, whatever is reloaded. After an error nothing more comes out of it,
+/// so no call that was held back does. [`Scope::guard`](crate::Scope::guard) opens one.
+pub struct GuardStream {
+    chain: Vec<(Box<str>, Box<dyn Watcher>)>,
+    ledger: Ledger,
+    counters: Map<String, Value>,
+    state: State,
+}
+
+enum State {
+    Open,
+    /// If the next step finds this, the last one was dropped halfway.
+    Running,
+    Ended,
+    Failed(Error),
+}
+
+impl GuardStream {
+    pub(crate) async fn open(catalog: &Catalog, options: GuardOptions) -> Result<Self> {
+        let (gate, mut options) = (catalog.gate(), options.checked()?);
+        let detectors = chain::choose(catalog, &options).await?;
+        let mut ledger = gate.streams.admit(catalog.scope(), detectors.len())?;
+        let mut chain = Vec::new();
+        for detector in detectors {
+            chain.push((
+                detector.name().into(),
+                detector.open(catalog.scope(), &options, &gate.ceilings).await?,
+            ));
+            // Only the first one parses.
+            options = options.set("format", Value::Null);
+        }
+        ledger.charge(chain.iter().map(|(_, watcher)| watcher.usage()))?;
+        Ok(Self { chain, ledger, counters: Map::new(), state: State::Open })
+    }
+
+    /// Takes a chunk of the model's own text, and gives what can be released.
+    pub async fn feed_text(&mut self, text: &str) -> Result<Vec<StreamEvent>> {
+        self.step(Feed::Text(text)).await
+    }
+
+    /// Takes events, such as the calls that a model server has parsed, and gives what can be released.
+    pub async fn feed(&mut self, events: Vec<StreamEvent>) -> Result<Vec<StreamEvent>> {
+        self.step(Feed::Events(events)).await
+    }
+
+    /// Ends the response, and gives what was held back. After this or a stop, the stream gives nothing more.
+    pub async fn finish(&mut self) -> Result<Vec<StreamEvent>> {
+        self.step(Feed::End).await
+    }
+
+    /// Each detector's counts by its name, once the stream has ended.
+    pub fn counters(&self) -> &Map<String, Value> {
+        &self.counters
+    }
+
+    /// What the detectors have used so far.
+    pub fn usage(&self) -> Usage {
+        self.ledger.usage()
+    }
+
+    async fn step(&mut self, feed: Feed<'_>) -> Result<Vec<StreamEvent>> {
+        match &self.state {
+            State::Open => self.state = State::Running,
+            State::Running => {
+                return Err(self.fail(Error::new(
+                    ErrorKind::Cancelled,
+                    "the stream was cancelled in the middle of a chunk",
+                )));
+            }
+            State::Ended => return Ok(Vec::new()),
+            State::Failed(error) => return Err(error.clone()),
+        }
+        self.run(feed).await.map_err(|error| self.fail(error))
+    }
+
+    async fn run(&mut self, feed: Feed<'_>) -> Result<Vec<StreamEvent>> {
+        self.ledger.take_in(&feed)?;
+        let (mut is_last, mut feed, mut events) = (matches!(feed, Feed::End), Some(feed), Vec::new());
+        for (_, watcher) in &mut self.chain {
+            let ends = is_last && feed.is_none();
+            if let Some(feed) = feed
+                .take()
+                .or_else(|| (!events.is_empty()).then(|| Feed::Events(std::mem::take(&mut events))))
+            {
+                events = watcher.step(feed).await?;
+            }
+            if ends {
+                events.extend(watcher.step(Feed::End).await?);
+            }
+            is_last |= events.iter().any(StreamEvent::is_stop);
+        }
+        self.ledger.charge(self.chain.iter().map(|(_, watcher)| watcher.usage()))?;
+        if is_last {
+            Box::pin(self.close()).await?;
+        }
+        let deltas = event::deltas(events);
+        self.ledger.give_out(&deltas)?;
+        self.state = if is_last { State::Ended } else { State::Open };
+        Ok(deltas)
+    }
+
+    async fn close(&mut self) -> Result<()> {
+        for (name, watcher) in std::mem::take(&mut self.chain) {
+            self.counters.insert(name.into(), watcher.close().await?);
+        }
+        self.ledger.leave();
+        Ok(())
+    }
+
+    fn fail(&mut self, error: Error) -> Error {
+        self.chain.clear();
+        self.ledger.fail(&error);
+        self.state = State::Failed(error.clone());
+        error
+    }
+}
+
+impl fmt::Debug for GuardStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("GuardStream").field(&Vec::from_iter(self.chain.iter().map(|(name, _)| name))).finish()
+    }
+}

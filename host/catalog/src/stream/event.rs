@@ -1,0 +1,110 @@
+use serde_json::{Value, json};
+
+/// A piece of a model's response.
+///
+/// A guard stream takes all of these. It gives no `Text`, `Call` or `CallFullArgs`, and a `Stop` comes last.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are told of with their variants")]
+pub enum StreamEvent {
+    /// Model output that nothing has parsed yet.
+    Text(String),
+    /// Text for the user.
+    Content(String),
+    /// The model's thinking.
+    Reasoning(String),
+    /// A call in one piece, with its arguments as JSON.
+    Call { index: u32, id: Option<String>, name: String, arguments: String },
+    /// The start of a call. `index` is its place in the response. One that the guard gives always has an id.
+    CallStart { index: u32, id: Option<String>, name: String },
+    /// A part of a call's arguments.
+    CallArgs { index: u32, fragment: String },
+    /// All of a call's arguments, in place of any fragments before.
+    CallFullArgs { index: u32, arguments: String },
+    /// The call is complete. From the guard, it says that the call has passed: run none without it.
+    CallEnd { index: u32 },
+    /// The token ids of what follows.
+    Tokens(Vec<u32>),
+    /// Advice for the model about a call that was released.
+    Hint(String),
+    /// Generation should be cancelled: `rejected`, `truncated`, `duplicate`, `same_name` or `call_cap`.
+    Stop(String),
+    /// An event of a detector's own, as a JSON object with a `type`.
+    Other(String),
+}
+
+impl StreamEvent {
+    /// An object with a `type`, as `toolcell guard --events` prints it.
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Text(text) => json!({"type": "text", "text": text}),
+            Self::Content(text) => json!({"type": "content", "text": text}),
+            Self::Reasoning(text) => json!({"type": "reasoning", "text": text}),
+            Self::Call { index, id, name, arguments } => {
+                json!({"type": "call", "index": index, "id": id, "name": name, "arguments": arguments})
+            }
+            Self::CallStart { index, id, name } => {
+                json!({"type": "call-start", "index": index, "id": id, "name": name})
+            }
+            Self::CallArgs { index, fragment } => {
+                json!({"type": "call-args", "index": index, "fragment": fragment})
+            }
+            Self::CallFullArgs { index, arguments } => {
+                json!({"type": "call-full-args", "index": index, "arguments": arguments})
+            }
+            Self::CallEnd { index } => json!({"type": "call-end", "index": index}),
+            Self::Tokens(ids) => json!({"type": "tokens", "ids": ids}),
+            Self::Hint(text) => json!({"type": "hint", "text": text}),
+            Self::Stop(reason) => json!({"type": "stop", "reason": reason}),
+            Self::Other(text) => json!({"type": "other", "event": serde_json::from_str::<Value>(text).ok()}),
+        }
+    }
+
+    pub(super) fn is_stop(&self) -> bool {
+        matches!(self, Self::Stop(_))
+    }
+
+    /// In bytes. Even an empty one counts for something.
+    pub(super) fn size(&self) -> usize {
+        let of = |id: &Option<String>| id.as_ref().map_or(0, String::len);
+        1 + match self {
+            Self::Text(text)
+            | Self::Content(text)
+            | Self::Reasoning(text)
+            | Self::Hint(text)
+            | Self::Stop(text)
+            | Self::Other(text) => text.len(),
+            Self::CallArgs { fragment: text, .. } | Self::CallFullArgs { arguments: text, .. } => text.len(),
+            Self::Call { id, name, arguments, .. } => of(id) + name.len() + arguments.len(),
+            Self::CallStart { id, name, .. } => of(id) + name.len(),
+            Self::CallEnd { .. } => 0,
+            Self::Tokens(ids) => size_of_val(ids.as_slice()),
+        }
+    }
+}
+
+/// Puts what the last detector gave into the shapes that a client is promised.
+pub(super) fn deltas(events: Vec<StreamEvent>) -> Vec<StreamEvent> {
+    use StreamEvent::{Call, CallArgs, CallEnd, CallFullArgs, CallStart, Content, Stop, Text};
+    if !events.iter().any(|event| matches!(event, Text(_) | Call { .. } | CallFullArgs { .. } | Stop(_))) {
+        return events;
+    }
+    let (mut deltas, mut stop) = (Vec::new(), None);
+    for event in events {
+        match event {
+            Text(text) => deltas.push(Content(text)),
+            Call { index, id, name, arguments } => {
+                deltas.extend([
+                    CallStart { index, id, name },
+                    CallArgs { index, fragment: arguments },
+                    CallEnd { index },
+                ]);
+            }
+            CallFullArgs { index, arguments } => deltas.push(CallArgs { index, fragment: arguments }),
+            Stop(_) => stop = stop.or(Some(event)),
+            event => deltas.push(event),
+        }
+    }
+    deltas.extend(stop);
+    deltas
+}
