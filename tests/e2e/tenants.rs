@@ -72,7 +72,7 @@ async fn a_tenants_key_gets_nothing_of_anothers_on_any_route() {
         Vec::from_iter(paths.iter().flat_map(|(path, it)| {
             it.as_object().unwrap().keys().map(move |verb| (verb.to_uppercase(), path))
         }));
-    assert_eq!(routes.len(), 13);
+    assert_eq!(routes.len(), 15);
     for (verb, template) in routes {
         for (tenant, env) in [("globex", "prod"), ("acme", "test"), ("ACME", "prod"), ("default", "default")]
         {
@@ -95,15 +95,16 @@ async fn a_tenants_key_gets_nothing_of_anothers_on_any_route() {
             };
             let expected = match path.as_str() {
                 "/healthz" | "/readyz" => [200; 4],
-                "/openapi.json" => [401, 401, 401, 200],
+                "/openapi.json" | "/v1/models" => [401, 401, 401, 200],
                 _ => [401, 401, 401, 403],
             };
             let replies = [ask("").await, ask(&own[1..]).await, ask(&revoked).await, ask(&own).await];
             assert_eq!(replies.each_ref().map(|reply| reply.status), expected, "{verb} {path}");
             assert!(replies.iter().all(|reply| !reply.text.contains("classified")), "{verb} {path}");
-            let allowed = ask(&admin).await.status;
+            let (allowed, needs_body) =
+                (ask(&admin).await.status, matches!(&*path, "/mcp" | "/v1/chat/completions"));
             assert!(
-                allowed == 200 || (path == "/mcp" && !matches!(allowed, 401 | 403)),
+                allowed == 200 || (needs_body && !matches!(allowed, 401 | 403)),
                 "{verb} {path}: {allowed}"
             );
         }

@@ -2,6 +2,7 @@
 
 mod access;
 mod body;
+mod chat;
 mod connections;
 mod failure;
 mod mcp;
@@ -17,7 +18,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::{Router, middleware};
 use tokio::net::{TcpListener, lookup_host};
-use toolcell::{CancellationToken, ErrorKind, Runtime};
+use toolcell::{CancellationToken, ErrorKind, Model, Runtime};
 use toolcell_catalog::Budget;
 use toolcell_store::{AuditLog, Store};
 use utoipa::OpenApi;
@@ -25,8 +26,10 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use self::failure::Failure;
+pub(crate) use self::failure::Failure;
+pub(crate) use self::tenants::context_text;
 use crate::Metrics;
+use crate::proxy::Proxy;
 
 /// A server that is not listening yet.
 #[must_use]
@@ -39,6 +42,7 @@ pub struct HttpServer {
     shutdown_grace: Duration,
     connections: usize,
     origins: Vec<String>,
+    models: (Model, Vec<(String, Model)>),
 }
 
 /// A server that has its socket.
@@ -57,6 +61,7 @@ struct Node {
     /// Those of tenants' keys, until their answers begin or, for event streams, end.
     open_requests: Arc<Budget>,
     doors: mcp::Doors,
+    proxy: Proxy,
     /// No new work is wanted, and streams that only listen should end.
     draining: CancellationToken,
     /// The grace has run out, and calls are cancelled.
@@ -84,6 +89,7 @@ impl HttpServer {
             shutdown_grace,
             connections,
             origins,
+            models: Default::default(),
         }
     }
 
@@ -117,6 +123,12 @@ impl HttpServer {
         Self { origins, ..self }
     }
 
+    /// What the chat proxy does for any model, and for those that are named.
+    #[doc(hidden)]
+    pub fn models(self, any: Model, named: Vec<(String, Model)>) -> Self {
+        Self { models: (any, named), ..self }
+    }
+
     /// Opens the store and the socket. Without a key in the store, only a loopback address is accepted.
     pub async fn bind(self, address: &str) -> io::Result<Listening> {
         self.store.open().await.map_err(io::Error::other)?;
@@ -135,6 +147,7 @@ impl HttpServer {
         let listener = connections::listen(&addresses).map_err(unusable)?;
         let node = Node {
             open_requests: Budget::new(usize::MAX, self.connections.div_ceil(4)),
+            proxy: Proxy::new(self.models.0.clone(), &self.models.1)?,
             server: self,
             description: routes().into_openapi().to_json()?,
             bodies: body::budget(),
@@ -183,6 +196,8 @@ fn routes() -> OpenApiRouter<Arc<Node>> {
         .routes(routes!(tenants::read_provider))
         .routes(routes!(tenants::read_audit))
         .routes(routes!(mcp::exchange))
+        .routes(routes!(chat::complete))
+        .routes(routes!(chat::models))
         .routes(routes!(operations::reload))
         .routes(routes!(operations::health))
         .routes(routes!(operations::readiness))

@@ -1,4 +1,4 @@
-//! Serves a Toolcell runtime over MCP and REST. It translates, and has no rules of its own for a call.
+//! Serves a Toolcell runtime over MCP and REST, and as a proxy in front of a model. It translates, and has no rules of its own for a call.
 //!
 //! One scope, on standard input and output:
 //!
@@ -26,6 +26,7 @@
 mod http;
 mod mcp;
 mod metrics;
+mod proxy;
 
 pub use http::{HttpServer, Listening};
 pub use mcp::serve_stdio;

@@ -11,7 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
-use toolcell::{Audit, CallRecord, Stats};
+use toolcell::{Audit, CallRecord, Stats, StreamStats};
 
 /// Tenants name plugins too. Later names are counted together.
 const MAX_PLUGINS: usize = 100;
@@ -75,7 +75,12 @@ impl Metrics {
         self.0.responses.get_or_create(&[("status", status)]).inc();
     }
 
-    pub(crate) fn render(&self, stats: Stats, audit_dropped: u64) -> Result<String, fmt::Error> {
+    pub(crate) fn render(
+        &self,
+        stats: Stats,
+        streams: StreamStats,
+        audit_dropped: u64,
+    ) -> Result<String, fmt::Error> {
         let mut registry = Registry::with_prefix("toolcell");
         registry.register("calls", "Calls that have ended", self.0.calls.clone());
         registry.register(
@@ -89,6 +94,11 @@ impl Metrics {
             self.0.fuel.clone(),
         );
         registry.register("http_responses", "HTTP responses", self.0.responses.clone());
+        let stops = Family::<Labels<1>, Counter>::default();
+        for (reason, count) in streams.stops {
+            stops.get_or_create(&[("reason", reason)]).inc_by(count);
+        }
+        registry.register("guard_stops", "Responses that the guard stopped", stops);
         for (name, help, count) in [
             ("instance_cache_hits", "Calls that found a warm instance", stats.warm_hits),
             (
@@ -102,6 +112,9 @@ impl Metrics {
                 stats.compile_cache_hits,
             ),
             ("compilations", "Components that were compiled", stats.compilations),
+            ("guard_streams", "Guard streams that were opened", streams.opened),
+            ("guard_failures", "Guard streams that ended in an error", streams.failed),
+            ("guard_calls", "Tool calls that the guard released", streams.released_calls),
             ("audit_dropped", "Audit records that were dropped for want of room", audit_dropped),
         ] {
             registry.register(name, help, ConstCounter::new(count));

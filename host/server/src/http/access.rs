@@ -69,7 +69,10 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
     let node = node.clone();
     let revoked = async move {
         let _place = place;
-        while !identify(&node, authorization.as_ref()).await.is_err_and(|it| it.kind() == ErrorKind::Denied) {
+        while !identify(&node, authorization.as_ref())
+            .await
+            .is_err_and(|it| it.error.kind() == ErrorKind::Denied)
+        {
             tokio::time::sleep(KEY_RECHECK).await;
         }
     };

@@ -9,9 +9,9 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use toolcell::{Error, ErrorKind};
 
-pub(super) struct Failure {
-    status: StatusCode,
-    error: Error,
+pub(crate) struct Failure {
+    pub status: StatusCode,
+    pub error: Error,
 }
 
 impl Failure {
@@ -22,10 +22,6 @@ impl Failure {
     pub fn busy(why: &str) -> Self {
         let error = Error::new(ErrorKind::Busy, format!("{why}; try again shortly"));
         error.with_retry_after(Duration::from_secs(1)).into()
-    }
-
-    pub fn kind(&self) -> ErrorKind {
-        self.error.kind()
     }
 
     /// For a request that fails before it is a call, where HTTP has a more exact status than the kind's.
@@ -64,7 +60,13 @@ impl From<QueryRejection> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(self.error.to_json())).into_response();
+        self.respond_with(self.error.to_json())
+    }
+}
+
+impl Failure {
+    pub fn respond_with(&self, body: serde_json::Value) -> Response {
+        let mut response = (self.status, Json(body)).into_response();
         if let Some(wait) = self.error.retry_after() {
             response.headers_mut().insert(RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).into());
         }

@@ -73,8 +73,11 @@ pub(super) async fn metrics(
 ) -> Result<impl IntoResponse, Failure> {
     caller.require(Role::Admin)?;
     let server = &node.server;
-    let text =
-        server.metrics.render(server.runtime.stats(), server.audit.as_ref().map_or(0, AuditLog::dropped));
+    let text = server.metrics.render(
+        server.runtime.stats(),
+        server.runtime.stream_stats(),
+        server.audit.as_ref().map_or(0, AuditLog::dropped),
+    );
     let text = text.map_err(|_| Failure::new(ErrorKind::Internal, "the metrics could not be written"))?;
     // The text is OpenMetrics, which a reader of the older format can read too.
     let media_type = match headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()) {

@@ -76,6 +76,8 @@ pub(super) struct Report {
     provider_errors: BTreeMap<String, String>,
     mcp_tools: Vec<String>,
     mcp_error: Option<String>,
+    /// Those of the folder.
+    detectors: Vec<String>,
     warnings: Vec<String>,
     /// All of it in lines, for people and models.
     text: String,
@@ -126,4 +128,17 @@ pub(super) struct AuditEntry {
     peak_memory: u64,
     /// What the plugin tried and had not been granted.
     refusals: Vec<String>,
+}
+
+/// An error in OpenAI's shape. A request that is refused for its key or origin gets the usual one.
+#[derive(ToSchema)]
+pub(super) struct ChatError {
+    error: ChatFault,
+    kind: String,
+}
+
+#[derive(ToSchema)]
+struct ChatFault {
+    message: String,
+    r#type: String,
 }

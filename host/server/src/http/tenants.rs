@@ -99,7 +99,7 @@ pub(super) async fn call_tool(
     Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
 }
 
-fn options(node: &Node, view: &View, headers: &HeaderMap) -> CallOptions {
+pub(super) fn options(node: &Node, view: &View, headers: &HeaderMap) -> CallOptions {
     let session = headers.get(SESSION_HEADER).filter(|id| !id.is_empty());
     let session = session.map(|id| String::from_utf8_lossy(id.as_bytes()));
     session.into_iter().fold(view.options(), CallOptions::session).cancellation(node.ending.clone())
@@ -131,11 +131,16 @@ pub(super) async fn read_context(
 ) -> Json<shapes::Context> {
     let catalog = view.catalog().await;
     let global = catalog.global_context(options(&node, &view, &headers)).await;
-    let texts = global.iter().filter(|(it, _)| !it.is_binary()).filter_map(|(_, text)| text.as_deref().ok());
-    let text = texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n");
+    let text = context_text(&global);
     let on_request = catalog.providers().filter(|it| !it.is_global()).map(|it| provider(it, None));
     let providers = global.into_iter().map(|(it, text)| provider(it, Some(text))).chain(on_request);
     Json(shapes::Context { text, providers: providers.collect() })
+}
+
+/// What the global providers have for a prompt.
+pub(crate) fn context_text(global: &[(Provider, Result<String, Error>)]) -> String {
+    let texts = global.iter().filter(|(it, _)| !it.is_binary()).filter_map(|(_, text)| text.as_deref().ok());
+    texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// Reads one context provider. Each query parameter is a text member of its request.

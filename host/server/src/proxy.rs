@@ -1,0 +1,113 @@
+//! Puts the stream guard in front of any server that speaks OpenAI's chat completions.
+//!
+//! An [`Exchange`] serves one request. It asks the [`Upstream`] once, and again for a retry or a round of tools.
+//! Each answer to each choice is a `Turn` with a guard stream of its own. What passes goes out as chunks, which a
+//! [`Completion`] folds for a client that does not stream.
+
+mod agent;
+mod completion;
+mod error;
+mod exchange;
+mod outlet;
+mod parsed_calls;
+mod relay;
+mod request;
+mod sse;
+mod turn;
+mod upstream;
+
+use std::io;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+use toolcell::{ErrorKind, Model};
+use toolcell_catalog::text::{clip, one_line};
+
+pub(crate) use self::completion::Completion;
+pub(crate) use self::error::ChatError;
+pub(crate) use self::exchange::Exchange;
+pub(crate) use self::outlet::Piece;
+use self::request::Request;
+use self::upstream::Upstream;
+use crate::http::Failure;
+
+type Object = Map<String, Value>;
+
+pub(crate) struct Proxy {
+    named: Vec<(String, Arc<Upstream>)>,
+    /// Takes the models that are not named.
+    other: Option<Arc<Upstream>>,
+}
+
+impl Proxy {
+    pub fn new(any: Model, named: &[(String, Model)]) -> io::Result<Self> {
+        let client = toolcell::http_client().build().map_err(io::Error::other)?;
+        let upstream = |model: Model| Upstream::new(client.clone(), model).map(Arc::new);
+        let named = named.iter().filter_map(|(name, model)| Some((name.clone(), upstream(model.clone())?)));
+        Ok(Self { named: named.collect(), other: upstream(any) })
+    }
+
+    pub fn request(&self, bytes: Vec<u8>) -> Result<Request, ChatError> {
+        let body: Object = serde_json::from_slice(
+            bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes),
+        )
+        .map_err(|error| {
+            ChatError::invalid(format!(
+                "the request's body is not a JSON object: {}",
+                clip(&error.to_string(), 200)
+            ))
+        })?;
+        let name = body.get("model").and_then(Value::as_str).unwrap_or_default();
+        let named = self.named.iter().find(|(known, _)| known == name).map(|(_, upstream)| upstream);
+        let upstream = named.or(self.other.as_ref()).ok_or_else(|| self.unknown(name))?;
+        Request::new(upstream.clone(), body)
+    }
+
+    pub async fn models(&self) -> Result<Value, ChatError> {
+        let mut list = match &self.other {
+            Some(upstream) => upstream.models().await,
+            None => Ok(Object::new()),
+        }
+        // One server that is down must not hide the models of the others.
+        .or_else(|error| if self.named.is_empty() { Err(error) } else { Ok(Object::new()) })?;
+        let named = self
+            .named
+            .iter()
+            .map(|(name, _)| json!({"id": name, "object": "model", "created": 0, "owned_by": "toolcell"}));
+        let others = list.get("data").and_then(Value::as_array).into_iter().flatten();
+        let data = named
+            .chain(others.filter(|it| self.named.iter().all(|(name, _)| it["id"] != **name)).cloned())
+            .collect();
+        list.extend([("object".to_owned(), "list".into()), ("data".to_owned(), data)]);
+        Ok(list.into())
+    }
+
+    fn unknown(&self, name: &str) -> ChatError {
+        let names = Vec::from_iter(self.named.iter().map(|(name, _)| name.as_str()));
+        let message = match names.as_slice() {
+            [] => {
+                "this server is in front of no model. Start it with --upstream URL --format NAME.".to_owned()
+            }
+            _ => {
+                format!("unknown model '{}'. The models are {}", one_line(&clip(name, 128)), names.join(", "))
+            }
+        };
+        Failure::new(ErrorKind::UnknownTool, message).into()
+    }
+}
+
+/// Takes a member out, unless it is missing or null.
+fn take(object: &mut Object, key: &str) -> Option<Value> {
+    object.shift_remove(key).filter(|value| !value.is_null())
+}
+
+fn take_text(object: &mut Object, key: &str) -> Option<String> {
+    match take(object, key)? {
+        Value::String(text) if !text.is_empty() => Some(text),
+        _ => None,
+    }
+}
+
+fn object(value: Value) -> Object {
+    if let Value::Object(members) = value { members } else { Object::new() }
+}

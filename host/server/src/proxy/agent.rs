@@ -1,0 +1,92 @@
+//! The whole loop: offers the scope's tools and context to the model, and runs the calls that it makes to them.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+use toolcell::{CallOptions, Catalog, Tool, ToolFilter};
+use toolcell_catalog::Nature;
+use toolcell_catalog::text::clip;
+
+use super::request::Request;
+use crate::http::context_text;
+
+/// More would crowd out the conversation.
+const MAX_RESULT: usize = 100_000;
+
+pub(super) struct Agent {
+    pub catalog: Catalog,
+    options: CallOptions,
+    /// Empty unless the loop is on.
+    offered: HashSet<String>,
+}
+
+/// A call that has passed the guard, to a tool of the scope.
+pub(super) struct OwnCall {
+    pub id: Option<String>,
+    pub name: String,
+    pub arguments: String,
+}
+
+impl Agent {
+    pub fn new(catalog: Catalog, options: CallOptions) -> Self {
+        Self { catalog, options, offered: HashSet::new() }
+    }
+
+    /// Adds the tools and the global context to a request. Where names clash, the client's tool stays.
+    pub async fn equip(&mut self, request: &mut Request) {
+        let named = ToolFilter::new(&request.model.agent_tools);
+        let is_allowed =
+            |tool: &Tool| tool.nature() != Nature::Builtin && (tool.hints().read_only || named.admits(tool));
+        let clients: HashSet<_> = request
+            .tools
+            .iter()
+            .filter_map(|it| it["function"]["name"].as_str())
+            .map(str::to_owned)
+            .collect();
+        let shapes = self.catalog.openai_tools();
+        for (tool, shape) in self.catalog.tools().iter().zip(shapes.as_array().into_iter().flatten()) {
+            if is_allowed(tool) && !clients.contains(tool.name()) {
+                self.offered.insert(tool.name().to_owned());
+                request.tools.push(shape.clone());
+            }
+        }
+        let context = context_text(&self.catalog.global_context(self.options.clone()).await);
+        if !context.is_empty() {
+            add_context(&mut request.messages, &context);
+        }
+    }
+
+    pub fn owns(&self, name: &str) -> bool {
+        self.offered.contains(name)
+    }
+
+    pub fn has_effects(&self, call: &OwnCall) -> bool {
+        self.catalog.named(&call.name).is_ok_and(|tool| !tool.hints().read_only)
+    }
+
+    /// Gives the message with the result, or with the error.
+    pub async fn run(&self, call: &OwnCall) -> Value {
+        let options = call.id.iter().fold(self.options.clone(), |options, id| options.call_id(id.as_str()));
+        let answer = match self.catalog.call_named(&call.name, call.arguments.as_str(), options).await {
+            Ok(output) => clip(output.json(), MAX_RESULT).into_owned(),
+            Err(error) => error.to_json().to_string(),
+        };
+        json!({"role": "tool", "tool_call_id": call.id, "content": answer})
+    }
+}
+
+impl OwnCall {
+    pub fn to_json(&self) -> Value {
+        json!({"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}})
+    }
+}
+
+/// Many templates take one system message only, and only as the first.
+fn add_context(messages: &mut Vec<Value>, context: &str) {
+    let first = messages.first_mut().filter(|it| it["role"] == "system" || it["role"] == "developer");
+    match first.and_then(|it| it.get_mut("content")) {
+        Some(Value::String(text)) => text.extend(["\n\n", context]),
+        Some(Value::Array(parts)) => parts.push(json!({"type": "text", "text": context})),
+        _ => messages.insert(0, json!({"role": "system", "content": context})),
+    }
+}

@@ -1,0 +1,119 @@
+//! Writes chunks as the official SDKs need them: a choice opens with its role, choices and calls are numbered
+//! without gaps, nothing is said twice, and the usage comes last.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use toolcell::Digest;
+
+use super::{ChatError, Object, object, take};
+
+/// What the route is handed.
+pub(crate) enum Piece {
+    /// The model's server has taken the request, so an error can no longer be a status.
+    Accepted,
+    Chunk(Object),
+    Done,
+    Failed(ChatError),
+}
+
+pub(super) struct Outlet {
+    sender: mpsc::Sender<Piece>,
+    /// What every chunk has. It is taken from the first that comes in.
+    head: Object,
+    /// Keys of incoming chunks that the proxy does not know, until the next goes out.
+    unknown: Object,
+    opened: usize,
+    /// Of the answer that is being read, and of those before it.
+    latest_usage: Option<Value>,
+    usage: Value,
+}
+
+impl Outlet {
+    pub fn new(sender: mpsc::Sender<Piece>) -> Self {
+        Self {
+            sender,
+            head: Object::new(),
+            unknown: Object::new(),
+            opened: 0,
+            latest_usage: None,
+            usage: Value::Null,
+        }
+    }
+
+    pub async fn accept(&self) {
+        let _ = self.sender.send(Piece::Accepted).await;
+    }
+
+    /// Takes what an incoming chunk has beside its choices.
+    pub fn note(&mut self, mut chunk: Object) {
+        self.latest_usage = take(&mut chunk, "usage").or(self.latest_usage.take());
+        chunk.shift_remove("object");
+        for key in ["id", "created", "model", "system_fingerprint"] {
+            // Azure's first chunk has these, but empty.
+            if let Some(value) = take(&mut chunk, key).filter(|it| *it != "" && *it != 0) {
+                self.head.entry(key).or_insert(value);
+            }
+        }
+        self.unknown.extend(chunk);
+    }
+
+    /// Within an answer each usage replaces the last. Those of several answers add up.
+    pub fn end_answer(&mut self) {
+        self.latest_usage.take().into_iter().for_each(|usage| add(&mut self.usage, usage));
+    }
+
+    /// `rest` is what the choice has beside its delta.
+    pub async fn send(&mut self, index: usize, delta: Value, rest: Object) {
+        while self.opened <= index {
+            self.opened += 1;
+            self.write(
+                json!([{"index": self.opened - 1, "delta": {"role": "assistant"}, "finish_reason": null}]),
+            )
+            .await;
+        }
+        let mut choice = object(json!({"index": index, "delta": delta, "finish_reason": null}));
+        choice.extend(rest);
+        self.write(json!([choice])).await;
+    }
+
+    /// Sends the last of the choices' ends. A client that did not ask for usage may not expect a chunk without
+    /// choices, so then the usage goes with that end.
+    pub async fn close(&mut self, index: usize, end: Object, wants_usage: bool) {
+        let mut usage = Some(self.usage.take()).filter(|it| !it.is_null()).map(|it| ("usage".to_owned(), it));
+        self.unknown.extend(usage.take_if(|_| !wants_usage && index < self.opened));
+        self.send(index, json!({}), end).await;
+        if let Some(usage) = usage {
+            self.unknown.extend([usage]);
+            self.write(json!([])).await;
+        }
+    }
+
+    async fn write(&mut self, choices: Value) {
+        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        self.head.entry("id").or_insert_with(|| {
+            format!("chatcmpl-{:.24}", Digest::of(now().as_nanos().to_string()).to_string()).into()
+        });
+        self.head.entry("created").or_insert_with(|| now().as_secs().into());
+        self.head.entry("model").or_insert("".into());
+        let mut chunk = self.head.clone();
+        chunk
+            .extend([("object".to_owned(), "chat.completion.chunk".into()), ("choices".to_owned(), choices)]);
+        chunk.append(&mut self.unknown);
+        // If the client has gone, the route ends the exchange.
+        let _ = self.sender.send(Piece::Chunk(chunk)).await;
+    }
+}
+
+fn add(total: &mut Value, more: Value) {
+    match (total, more) {
+        (Value::Object(total), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, it)| add(total.entry(key).or_insert(Value::Null), it))
+        }
+        (_, Value::Null) => {}
+        (total, more) => {
+            *total = total.as_u64().zip(more.as_u64()).map_or(more, |(a, b)| a.saturating_add(b).into())
+        }
+    }
+}

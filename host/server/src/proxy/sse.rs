@@ -1,0 +1,66 @@
+//! Splits server-sent events, in time and memory that follow their size.
+
+/// A server may send a whole call in one event, with each of its bytes escaped twice.
+const MAX_EVENT: usize = 64 << 20;
+
+#[derive(Default)]
+pub(super) struct Events {
+    unread: Vec<u8>,
+    /// Where the next line starts, and how far it is known to have no end.
+    line: usize,
+    searched: usize,
+    data: Vec<u8>,
+}
+
+impl Events {
+    /// False if an event has grown too large.
+    pub fn push(&mut self, bytes: &[u8]) -> bool {
+        self.unread.drain(..self.line);
+        (self.searched, self.line) = (self.searched - self.line, 0);
+        self.unread.extend_from_slice(bytes);
+        self.unread.len() + self.data.len() <= MAX_EVENT
+    }
+
+    /// The data of the next whole event.
+    pub fn next(&mut self) -> Option<Vec<u8>> {
+        loop {
+            let Some(length) = self.unread[self.searched..].iter().position(|&byte| byte == b'\n') else {
+                self.searched = self.unread.len();
+                return None;
+            };
+            let line = &self.unread[self.line..self.searched + length];
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+            self.searched += length + 1;
+            self.line = self.searched;
+            if let Some(data) = line.strip_prefix(b"data:") {
+                self.data.extend(data.iter().chain(b"\n"));
+            } else if let Some(error) = line.strip_prefix(b"error:") {
+                // llama.cpp has had a field of its own for this.
+                return Some([br#"{"error":"#, error, b"}"].concat());
+            } else if line.trim_ascii().is_empty() && !self.data.trim_ascii().is_empty() {
+                return Some(std::mem::take(&mut self.data));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_are_the_same_wherever_the_bytes_are_cut() {
+        let text = "\u{feff}data: é\r\n\r\n: comment\n\nevent: x\ndata:1\ndata: 2\n\ndata:\n\nerror: 7\n\ndata: unfinished";
+        for size in 1..text.len() {
+            let (mut events, mut found) = (Events::default(), Vec::new());
+            for bytes in text.as_bytes().chunks(size) {
+                assert!(events.push(bytes));
+                found.extend(
+                    std::iter::from_fn(|| events.next())
+                        .map(|it| String::from_utf8(it).unwrap().trim().to_owned()),
+                );
+            }
+            assert_eq!(found, ["é", "1\n 2", r#"{"error": 7}"#]);
+        }
+    }
+}

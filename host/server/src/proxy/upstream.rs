@@ -1,0 +1,187 @@
+//! Talks to a model's server. Its address and its key never reach a client.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Client, RequestBuilder, Response};
+use serde_json::Value;
+use tokio::time::timeout;
+use toolcell::{Error, ErrorKind, Model};
+use toolcell_catalog::text::{clip, duration, one_line};
+
+use super::sse::Events;
+use super::{ChatError, Object, object, take, take_text};
+use crate::http::Failure;
+
+const MAX_BODY: usize = 64 << 20;
+
+pub(crate) struct Upstream {
+    client: Client,
+    url: String,
+    key: Option<String>,
+    pub model: Model,
+}
+
+/// The chunks of one answer. Dropping it closes the connection, which is how a server is told to stop.
+pub(super) struct Answer<'a> {
+    upstream: &'a Upstream,
+    response: Option<Response>,
+    /// None if the server answers in one piece.
+    events: Option<Events>,
+    /// Whether the server has said that the answer is whole.
+    pub is_done: bool,
+}
+
+impl Upstream {
+    pub fn new(client: Client, model: Model) -> Option<Self> {
+        let key =
+            std::env::var(&model.key_env).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        Some(Self { client, url: model.upstream.clone()?, key, model })
+    }
+
+    pub(super) async fn ask(&self, body: Object) -> Result<Answer<'_>, ChatError> {
+        let request = self.client.post(format!("{}/chat/completions", self.url));
+        let request = request.header(CONTENT_TYPE, "application/json").body(Value::Object(body).to_string());
+        let response = self.in_time(self.send(request)).await?;
+        let is_whole = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
+        Ok(Answer {
+            upstream: self,
+            response: Some(response),
+            events: (!is_whole).then(Events::default),
+            is_done: false,
+        })
+    }
+
+    pub(super) async fn models(&self) -> Result<Object, ChatError> {
+        let request = self.client.get(format!("{}/models", self.url));
+        self.in_time(async { self.parse(&whole_body(self.send(request).await?).await?) }).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, ChatError> {
+        let sent = self.key.iter().fold(request, RequestBuilder::bearer_auth).send().await;
+        let response = sent.map_err(|error| {
+            let cause = std::iter::successors(error.source(), |it| (*it).source()).last();
+            tracing::warn!("{} cannot be reached: {}", self.url, cause.unwrap_or(&error));
+            ChatError::upstream("cannot be reached. The host's log says why.")
+        })?;
+        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
+    }
+
+    /// A fault in the client's request keeps its status. Any other is the gateway's.
+    async fn refusal(&self, response: Response) -> ChatError {
+        let wait = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let (status, body) = (response.status(), whole_body(response).await.unwrap_or_default());
+        let body = self.without_key(&body);
+        let (message, details) = error_in(serde_json::from_str(&body).unwrap_or(Value::String(body)));
+        let (kind, passed_on) = match status.as_u16() {
+            401 | 403 => {
+                return ChatError::upstream(format!(
+                    "answered {status}. Its key belongs in {}.",
+                    self.model.key_env
+                ));
+            }
+            429 => (ErrorKind::Busy, status),
+            400..500 => (ErrorKind::InvalidArguments, status),
+            503 => (ErrorKind::Unavailable, status),
+            _ => (ErrorKind::Unavailable, StatusCode::BAD_GATEWAY),
+        };
+        let error = Error::new(kind, format!("the upstream model server answered {status}: {message}"));
+        let error = wait.map(Duration::from_secs).into_iter().fold(error, Error::with_retry_after);
+        let mut error = ChatError::from(Failure::from(error).with_status(passed_on));
+        *error.details = details;
+        error
+    }
+
+    fn parse(&self, bytes: &[u8]) -> Result<Object, ChatError> {
+        match serde_json::from_slice::<Object>(bytes) {
+            Ok(chunk)
+                if chunk.get("error").is_none_or(Value::is_null)
+                    && chunk.get("object").is_none_or(|it| it != "error") =>
+            {
+                Ok(chunk)
+            }
+            Ok(_) => {
+                let (message, details) =
+                    error_in(serde_json::from_str(&self.without_key(bytes)).unwrap_or_default());
+                let mut error = ChatError::upstream(format!("failed: {message}"));
+                *error.details = details;
+                Err(error)
+            }
+            // The text is left out, since it may be a call that nothing has vetted.
+            Err(_) => Err(ChatError::upstream("sent a broken event, which is not a JSON object")),
+        }
+    }
+
+    fn without_key(&self, bytes: &[u8]) -> String {
+        self.key
+            .iter()
+            .fold(String::from_utf8_lossy(bytes).into_owned(), |text, key| text.replace(key, "[key]"))
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, ChatError>>) -> Result<T, ChatError> {
+        timeout(self.model.timeout, work).await.unwrap_or_else(|_| {
+            let limit = duration(self.model.timeout);
+            let message = format!("the upstream model server stalled: it sent nothing for {limit}. The operator can raise its `timeout`.");
+            Err(Failure::new(ErrorKind::Timeout, message).into())
+        })
+    }
+}
+
+impl Answer<'_> {
+    /// None at the end. An answer in one piece comes as one chunk.
+    pub async fn next(&mut self) -> Result<Option<Object>, ChatError> {
+        let upstream = self.upstream;
+        upstream.in_time(self.read()).await
+    }
+
+    async fn read(&mut self) -> Result<Option<Object>, ChatError> {
+        let Some(events) = &mut self.events else {
+            let Some(response) = self.response.take() else { return Ok(None) };
+            self.is_done = true;
+            return self.upstream.parse(&whole_body(response).await?).map(Some);
+        };
+        loop {
+            if let Some(data) = events.next() {
+                self.is_done = data.trim_ascii() == b"[DONE]";
+                return if self.is_done { Ok(None) } else { self.upstream.parse(&data).map(Some) };
+            }
+            let Some(response) = &mut self.response else { return Ok(None) };
+            let has_room = match response.chunk().await {
+                Ok(Some(bytes)) => events.push(&bytes),
+                // Whether that is too soon depends on the choices, which may all have ended.
+                _ => self.response.take().is_some() && events.push(b"\n\n"),
+            };
+            if !has_room {
+                return Err(ChatError::upstream("sent an event that is larger than the limit of 64 MiB"));
+            }
+        }
+    }
+}
+
+async fn whole_body(mut response: Response) -> Result<Vec<u8>, ChatError> {
+    let mut body = Vec::new();
+    while let Some(bytes) = response.chunk().await.map_err(|_| ChatError::upstream("broke off its answer"))? {
+        body.extend_from_slice(&bytes);
+        if body.len() > MAX_BODY {
+            return Err(ChatError::upstream("sent an answer that is larger than the limit of 64 MiB"));
+        }
+    }
+    Ok(body)
+}
+
+/// The message, and the other keys that OpenAI's errors have.
+fn error_in(mut body: Value) -> (String, Object) {
+    let error = body.get_mut("error").map(Value::take).unwrap_or(body);
+    let whole = error.as_str().map_or_else(|| error.to_string(), str::to_owned);
+    let mut error = object(error);
+    let message = take_text(&mut error, "message").unwrap_or(whole);
+    let details = ["type", "code", "param"]
+        .into_iter()
+        .filter_map(|key| Some((key.to_owned(), take(&mut error, key)?)));
+    (one_line(&clip(&message, 1000)), details.collect())
+}
