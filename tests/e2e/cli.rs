@@ -108,7 +108,7 @@ fn check_reports_on_every_tenants_files() {
     let expected = json!({
         "ok": true, "tools": ["p__run"], "total_tools": 1, "tool_errors": {}, "missing_enabled": ["ghost"],
         "warnings": [], "providers": [], "provider_errors": {}, "mcp_tools": [], "mcp_error": null,
-        "text": "1 tool: p__run\nwarning: enabled.json: 'ghost' is enabled, but is no plugin or plugin__operation here.\nok",
+        "detectors": [], "text": "1 tool: p__run\nwarning: enabled.json: 'ghost' is enabled, but is no plugin or plugin__operation here.\nok",
     });
     assert_eq!((good.code, good.json()), (0, expected));
 

@@ -1,10 +1,13 @@
 //! The command line. Its doc comments are the help.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use toolcell::{EnvId, Limits, TenantId};
+use clap::builder::ArgPredicate;
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use serde_json::Value;
+use toolcell::{EnvId, Limits, Model, TenantId};
 use toolcell_catalog::text::{parse_duration, parse_size};
 use tracing_subscriber::filter::Targets;
 
@@ -91,6 +94,8 @@ pub enum Command {
     },
     /// Serve the tools, and reload them when their files change
     Serve(Serve),
+    /// Read a model's output on standard input, and print its content and its checked tool calls
+    Guard(Guard),
     /// Ask a running server to reload, and print its report
     Reload(Reload),
     /// Create, list and revoke the keys of the HTTP server
@@ -102,14 +107,70 @@ pub enum Command {
 }
 
 #[derive(Args)]
-#[group(required = true, multiple = false)]
+#[command(group = ArgGroup::new("way").args(["stdio", "listen", "upstream"]).required(true).multiple(true))]
 pub struct Serve {
     /// Speak MCP on standard input and output, for one scope
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["listen", "upstream", "format", "agent", "upstream_timeout"])]
     pub stdio: bool,
     /// Serve REST and MCP over HTTP, for every scope, at an address such as 127.0.0.1:8080
     #[arg(long, value_name = "ADDR")]
+    #[arg(default_value_if("upstream", ArgPredicate::IsPresent, "127.0.0.1:8000"))]
     pub listen: Option<String>,
+    /// Also be a guarded proxy for this OpenAI-compatible server. Without --listen, at 127.0.0.1:8000
+    #[arg(long, value_name = "URL", value_parser = Model::base_url)]
+    pub upstream: Option<String>,
+    /// How its model writes tool calls, such as hermes. Without it, only calls that the server has parsed are vetted
+    #[arg(long, value_name = "NAME")]
+    pub format: Option<String>,
+    /// How long that server may be silent [default: 2m]
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_duration(text, Limits::MAX.timeout))]
+    pub upstream_timeout: Option<Duration>,
+    /// Offer the scope's read-only tools to the model, and run the calls that it makes to them
+    #[arg(long)]
+    pub agent: bool,
+}
+
+#[derive(Args)]
+pub struct Guard {
+    /// How the model writes tool calls, such as hermes. A wrong name lists the right ones
+    #[arg(long, value_name = "NAME")]
+    pub format: String,
+    /// A JSON list of the tools, in OpenAI's, Anthropic's or MCP's shape
+    #[arg(long, value_name = "FILE")]
+    pub tools: PathBuf,
+    /// Feed this many bytes at a time, rounded up to whole characters [default: as they arrive]
+    #[arg(long, value_name = "BYTES")]
+    pub chunk: Option<NonZeroUsize>,
+    /// `hold` keeps a call until it has passed; `stream` passes its arguments on as they come
+    #[arg(long, default_value = "hold", ignore_case = true)]
+    pub mode: Mode,
+    /// Make path parameters absolute, from this folder
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    /// The prompt has opened the reasoning block
+    #[arg(long)]
+    pub in_reasoning: bool,
+    /// Print each delta on a line
+    #[arg(long)]
+    pub events: bool,
+    /// Pass the deltas through this detector of the folder too
+    #[arg(long, value_name = "NAME")]
+    pub detector: Vec<String>,
+    /// Any other option of a detector, such as max_calls=3 or coerce=false
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    pub set: Vec<(String, Value)>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Mode {
+    Hold,
+    Stream,
+}
+
+/// A value that is not JSON is text.
+fn setting(text: &str) -> Result<(String, Value), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("it must be a key, `=` and a value")?;
+    Ok((key.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
 }
 
 #[derive(Args)]

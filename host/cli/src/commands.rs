@@ -10,7 +10,7 @@ use toolcell_catalog::text::{clip, duration, one_line, size};
 use crate::args::{Call, Cli, Command, Options, Serve};
 use crate::host::Host;
 use crate::output::{self, print};
-use crate::{keys, reload, serve};
+use crate::{guard, keys, reload, serve};
 
 pub async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     let succeeded = match command {
@@ -27,6 +27,7 @@ async fn on_a_host(command: Command, options: &Options) -> Result<bool> {
     let succeeded = match command {
         Command::List { json } => list(&scope.catalog().await, json).map(|()| true),
         Command::Call(arguments) => call(&scope, arguments).await,
+        Command::Guard(arguments) => guard::run(&scope, arguments).await.map(|()| true),
         Command::Check { json } => check(&host.runtime, &scope, json).await,
         Command::Serve(Serve { listen: Some(address), .. }) => {
             serve::http(&host, &address, options).await.map(|()| true)
@@ -109,6 +110,6 @@ async fn check(runtime: &Runtime, scope: &Scope, json: bool) -> Result<bool> {
     output::report(&report.to_json(), json)
 }
 
-fn log_diagnostics(catalog: &Catalog) {
+pub fn log_diagnostics(catalog: &Catalog) {
     catalog.diagnostics().iter().for_each(log_diagnostic);
 }

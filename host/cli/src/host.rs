@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use etcetera::BaseStrategy;
-use toolcell::{Limits, QuotaTable, Runtime, ScopeId, Settings};
+use toolcell::{Limits, ProxyFlags, QuotaTable, Runtime, ScopeId, Settings};
 use toolcell_server::Metrics;
 use toolcell_store::{AuditLog, Store};
 
@@ -27,6 +27,15 @@ impl Host {
     pub async fn start(command: &Command, options: &Options) -> Result<Self> {
         let listens = matches!(command, Command::Serve(Serve { listen: Some(_), .. }));
         let mut defaults = Settings::default();
+        if let Command::Serve(Serve { upstream, format, upstream_timeout, agent, .. }) = command {
+            let (upstream, format) = (upstream.clone(), format.clone());
+            defaults = defaults.with_flags(ProxyFlags {
+                upstream,
+                format,
+                timeout: *upstream_timeout,
+                agent: *agent,
+            });
+        }
         if !listens {
             // There is one tenant, so it may have all the memory that a sidecar can ask for.
             defaults.capacity.tenant_memory = Limits::MAX.memory;
@@ -40,13 +49,16 @@ impl Host {
         compiler.child = Some((this_program()?, vec!["compile".into()]));
 
         let mut builder = Runtime::builder()
-            .plugins(plugin_folder(options)?)
-            .upstream_servers()
+            .plugins(plugin_folder(command, options)?)
+            .stream_limits(settings.streams)
             .ceilings(settings.ceilings)
             .capacity(settings.capacity)
             .warm_limits(settings.warm)
             .compiler(compiler)
             .audit(CallLog);
+        if !matches!(command, Command::Guard(_)) {
+            builder = builder.upstream_servers();
+        }
         builder = store.iter().fold(builder, |builder, store| builder.key_value(store.clone()));
         builder = options.cache.iter().fold(builder, |builder, cache| builder.compile_cache(cache));
         builder = options
@@ -61,6 +73,7 @@ impl Host {
             Command::Serve(_) if listens => builder.watch().builtin_tools().audit(metrics.clone()),
             Command::Serve(_) => builder.watch().builtin_tools().focus(scope, None),
             Command::Call(call) => builder.focus(scope, Some(&call.plugin)),
+            Command::Guard(_) => builder.focus(scope, None),
             _ => builder,
         };
         // A command on someone's desk makes no database unless a plugin or the user asks for one.
@@ -106,9 +119,11 @@ impl Options {
     }
 }
 
-fn plugin_folder(options: &Options) -> Result<PathBuf> {
+fn plugin_folder(command: &Command, options: &Options) -> Result<PathBuf> {
     let folder = options.plugins.clone().map_or_else(|| user_folder("plugins"), Ok)?;
-    if folder.try_exists().is_ok_and(|exists| !exists) {
+    let needs_plugins =
+        !matches!(command, Command::Guard(_) | Command::Serve(Serve { upstream: Some(_), .. }));
+    if (needs_plugins || options.plugins.is_some()) && folder.try_exists().is_ok_and(|exists| !exists) {
         tracing::warn!(
             "the plugin folder {} does not exist. Create it, or name another with --plugins.",
             folder.display()

@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod guard;
 mod host;
 mod keys;
 mod logging;
@@ -19,7 +20,8 @@ fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {error:#}");
-            ExitCode::FAILURE
+            let is_wrong_usage = error.downcast_ref().is_some_and(guard::is_unknown_format);
+            if is_wrong_usage { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }
 }

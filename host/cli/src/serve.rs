@@ -4,11 +4,12 @@ use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use toolcell::Scope;
+use anyhow::{Context, Result, ensure};
+use toolcell::{ProxyFlags, Scope};
 use toolcell_server::HttpServer;
 
 use crate::args::Options;
+use crate::guard::is_unknown_format;
 use crate::host::Host;
 
 pub async fn stdio(scope: Scope) -> Result<()> {
@@ -24,13 +25,19 @@ pub async fn stdio(scope: Scope) -> Result<()> {
 pub async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
     raise_descriptor_limit();
     let (told_to_stop, settings) = (told_to_stop()?, &host.settings);
+    let ProxyFlags { format, agent, .. } = &settings.flags;
+    ensure!(
+        settings.proxy.upstream.is_some() || !settings.models.is_empty() || (format.is_none() && !agent),
+        "--format and --agent are for the proxy. Name the model's server with --upstream."
+    );
     let store = host.store.as_ref().context("a server needs a database; name a folder with --data")?;
     let server = HttpServer::new(host.runtime.clone(), store.clone())
         .metrics(host.metrics.clone())
         .request_timeout(settings.request_timeout)
         .shutdown_grace(settings.shutdown_grace)
         .connections(settings.connections)
-        .origins(settings.origins.clone());
+        .origins(settings.origins.clone())
+        .models(settings.proxy.clone(), settings.models.clone());
     let port_alone = address.trim_start_matches(':').parse::<u16>().map(|port| format!("127.0.0.1:{port}"));
     let server = host.audit.clone().into_iter().fold(server, HttpServer::audit);
     let server = server.bind(port_alone.as_deref().unwrap_or(address)).await?;
@@ -44,9 +51,33 @@ pub async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
             "there is no key yet, so anyone on this machine is admin. `toolcell keys create` ends that."
         );
     }
-    server.run(told_to_stop).await;
+    let outcome = tokio::select! {
+        () = server.run(told_to_stop) => Ok(()),
+        Err(error) = check_models(host) => Err(error),
+    };
     if let Ok(file) = address_file(options) {
         let _ = fs::remove_file(file);
+    }
+    outcome
+}
+
+/// Opens a stream for each model, which also has the guard compiled before the first request. Formats come with
+/// plugins, so this must wait for those, and the probes must not wait for it.
+async fn check_models(host: &Host) -> Result<()> {
+    let (settings, scope) = (&host.settings, host.runtime.scope("default", "default")?);
+    let models = settings.models.iter().map(|(_, model)| model).chain([&settings.proxy]);
+    for model in models.filter(|model| model.upstream.is_some()) {
+        let catalog = scope.catalog().await;
+        match catalog.guard(model.guard_options()).await {
+            Ok(mut stream) => drop(stream.finish().await),
+            // With a broken plugin, the format may be that one's.
+            Err(error)
+                if is_unknown_format(&error) && !catalog.diagnostics().iter().any(|it| it.is_error()) =>
+            {
+                return Err(error.into());
+            }
+            Err(error) => tracing::error!("the proxy cannot serve tenant 'default': {error}"),
+        }
     }
     Ok(())
 }
