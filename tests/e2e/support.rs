@@ -1,5 +1,7 @@
 //! A scratch plugin folder, and the ways to use it.
 
+pub mod guard;
+pub mod model;
 mod server;
 mod site;
 

@@ -1,0 +1,18 @@
+//! The stream guard, as the component that is bundled.
+
+mod command;
+mod events;
+mod parsing;
+mod properties;
+mod schemas;
+mod streams;
+mod vetting;
+mod wire;
+
+use toolcell::Scope;
+
+use crate::support::builder;
+
+async fn scope() -> Scope {
+    builder().build().await.unwrap().scope("acme", "prod").unwrap()
+}

@@ -1,0 +1,169 @@
+//! The rules of the formats that the vectors leave out.
+
+use serde_json::json;
+
+use super::scope;
+use super::wire::{FORMATS, write};
+use crate::support::guard::{Guarded, hermes, options};
+
+#[tokio::test]
+async fn what_models_get_slightly_wrong_is_read() {
+    let scope = scope().await;
+    for (format, text) in [
+        ("hermes", r#"<tool_call>{"name": "tide", "arguments": "{\"harbour\": \"Oban\"}"}</tool_call>"#),
+        (
+            "hermes",
+            "<tool_call>\r\n{\"name\": \"tide\",\r\n\"arguments\": {\"harbour\": \"Oban\"}}\r\n</tool_ca",
+        ),
+        (
+            "qwen3-xml",
+            "<tool_call>\r\n<function=tide>\r\n<parameter=harbour>\r\nOban\r\n</parameter>\r\n</function>",
+        ),
+        ("qwen3-xml", "<function=tide><parameter=harbour>Oban</parameter></tool_call>"),
+        ("qwen3-xml", "<tool_call>\n<function=tide>\n<parameter=harbour>\nOban\n</parameter>"),
+        ("llama3-json", r#" {"parameters": {"harbour": "Oban"}, "name": "tide"};"#),
+        ("pythonic", "[ tide( harbour = '''Ob\\141n''' , ) , ]"),
+        ("mistral", r#"[TOOL_CALLS] tide {"harbour": "Oban"}"#),
+        ("deepseek", r#"<｜tool calls begin｜>tide<｜tool▁sep｜>{"harbour": "Oban"}<｜tool▁calls▁end｜>"#),
+        (
+            "kimi-k2",
+            r#"<|tool_call_section_begin|><|tool_call_begin|>tide:3<|tool_call_argument_begin|>{"harbour":"Oban"}"#,
+        ),
+        (
+            "harmony",
+            r#"<|start|>assistant to=functions.tide<|channel|>analysis<|message|>{"harbour": "Oban"}"#,
+        ),
+    ] {
+        let got = Guarded::of(&scope, &options(format), text).await;
+        assert_eq!((got.arguments(), &*got.content), (r#"{"harbour":"Oban"}"#, ""), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn python_literals_become_json() {
+    let scope = scope().await;
+    for (literal, json) in [
+        ("(1,)", "[1]"),
+        ("(1)", "1"),
+        ("()", "[]"),
+        ("[+1, .5, 2., 1_000, -1e3, null]", "[1,0.5,2.0,1000,-1e3,null]"),
+        ("{1: (True, None), 'a': {},}", r#"{"1":[true,null],"a":{}}"#),
+        (r"'\d\x41\U0001F980\ud83e\udd80'", r#""\\dA🦀🦀""#),
+        ("\"\"\"a \"b\"\nc\"\"\"", r#""a \"b\"\nc""#),
+    ] {
+        let got = Guarded::of(&scope, &options("pythonic"), &format!("[any(x={literal})]")).await;
+        assert_eq!(got.arguments(), format!(r#"{{"x":{json}}}"#));
+    }
+    for call in
+        ["any(1)", "any(x=open('a'))", "any(x=1 + 2)", "any(x=[1 2])", "any(x=[1,,])", "any(x={1, 2})"]
+    {
+        Guarded::of(&scope, &options("pythonic"), &format!("[{call}]")).await.assert_rejects("");
+    }
+}
+
+#[tokio::test]
+async fn orphaned_markup_is_dropped_and_a_mention_is_kept() {
+    let scope = scope().await;
+    for (format, text, content) in [
+        ("hermes", "Done.</tool_call>", "Done."),
+        ("hermes", "Done.\n</tool_call>\nMore.", "Done.\n\nMore."),
+        ("qwen3-xml", "A\n<parameter=days>\n3\n</parameter>\n</function>\nB", "A\n\n\nB"),
+        ("glm", "A<arg_key>days</arg_key><arg_value>3</arg_value>B", "AB"),
+        ("kimi-k2", "A<|tool_calls_section_end|>", "A"),
+        ("invoke-xml", "A</invoke></minimax:tool_call>", "A"),
+    ] {
+        let got = Guarded::of(&scope, &options(format), text).await;
+        assert_eq!(got, Guarded { content: content.into(), ..Guarded::default() });
+    }
+    for (format, text) in [
+        ("hermes", "Put it between <tool_call> and </tool_call>."),
+        ("hermes", "It ends with `</tool_call>`"),
+        ("hermes", "The tag </tool_call> ends it."),
+        ("qwen3-xml", "Write <function=tide> to call it."),
+        ("qwen3-xml", "```\n<parameter=days>3</parameter>\n```"),
+        ("qwen3-xml", "A <parameter=days> that nothing closes"),
+        ("glm", "Put it between <tool_call> and </tool_call>."),
+        ("mistral", "After [TOOL_CALLS] comes a name."),
+        ("kimi-k2", "<|tool_calls_section_begin|> opens a section."),
+        ("pythonic", "[other(x=1)] and [tide] (1)"),
+    ] {
+        let got = Guarded::of(&scope, &options(format), text).await;
+        assert_eq!(got, Guarded { content: text.into(), ..Guarded::default() });
+    }
+}
+
+#[tokio::test]
+async fn content_is_held_only_while_it_may_become_a_marker() {
+    let mut stream = scope().await.guard(options("hermes")).await.unwrap();
+    for (chunk, released) in [
+        ("a <", "a "),
+        ("tool", ""),
+        ("s> b\n", "<tools> b\n"),
+        ("<tool_call> ", ""),
+        ("is", "<tool_call> is"),
+    ] {
+        assert_eq!(Guarded::from_iter(stream.feed_text(chunk).await.unwrap()).content, released);
+    }
+}
+
+#[tokio::test]
+async fn the_caller_says_whether_the_output_starts_in_reasoning() {
+    let scope = scope().await;
+    for format in FORMATS.into_iter().filter(|it| *it != "harmony") {
+        let call = write(format, false, &[("any".into(), Default::default())]);
+        let got = Guarded::of(
+            &scope,
+            &options(format).set("in_reasoning", true),
+            &format!("Hm.</think>\n\n{call}"),
+        )
+        .await;
+        assert_eq!((&*got.reasoning, &*got.content, got.arguments()), ("Hm.", "", "{}"), "{format}");
+    }
+}
+
+#[tokio::test]
+async fn an_id_is_kept_or_made_in_its_templates_shape() {
+    let scope = scope().await;
+    let ids = async |format, text: &str| {
+        Vec::from_iter(Guarded::of(&scope, &options(format), text).await.calls.into_iter().map(|it| it.id))
+    };
+    let made = ids(
+        "mistral",
+        r#"[TOOL_CALLS]any[CALL_ID]abcDEF123[ARGS]{}[TOOL_CALLS]any[CALL_ID]abcDEF123[ARGS]{"a":1}"#,
+    )
+    .await;
+    assert!(made[0] == "abcDEF123" && made[1] != made[0], "{made:?}");
+    assert!(made[1].len() == 9 && made[1].chars().all(|it| it.is_ascii_alphanumeric()), "{made:?}");
+    assert_eq!(
+        ids("mistral", r#"[TOOL_CALLS][{"name": "any", "arguments": {}, "id": "123456789"}]"#).await,
+        ["123456789"]
+    );
+    assert_eq!(
+        ids("kimi-k2", &write("kimi-k2", false, &[("any".into(), Default::default())])).await,
+        ["functions.any:0"]
+    );
+
+    let (call, unseeded) =
+        (hermes("any", "{}"), toolcell::GuardOptions::new().format("Hermes").tools(json!([{"name": "any"}])));
+    let id = async || Guarded::run(&scope, &unseeded, &[&call]).await.calls.remove(0).id;
+    assert!(id().await.starts_with("call_") && id().await != id().await);
+}
+
+#[tokio::test]
+async fn a_call_that_is_cut_off_or_malformed_stops_the_response() {
+    let scope = scope().await;
+    for format in FORMATS {
+        let text =
+            write(format, false, &[("tide".into(), json!({"harbour": "Oban"}).as_object().unwrap().clone())]);
+        let got = Guarded::of(&scope, &options(format), &text[..text.find("Oban").unwrap() + 2]).await;
+        assert_eq!(got, Guarded { stop: Some("truncated".into()), ..Guarded::default() }, "{format}");
+    }
+    for (text, words) in [
+        (hermes("tide", "{'harbour': 'Oban'}"), "not valid JSON"),
+        (hermes("tide", r#"{"harbour": "Oban""#), "malformed"),
+        (hermes("tide", "[1]"), "not a JSON object"),
+        (r#"<tool_call>{"arguments": {}}</tool_call>"#.to_owned(), "malformed. Write it as <tool_call>{"),
+    ] {
+        Guarded::of(&scope, &options("hermes"), &text).await.assert_rejects(words);
+    }
+}

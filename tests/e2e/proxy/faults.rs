@@ -1,0 +1,107 @@
+//! A model's server that fails, and requests that are wrong.
+
+use serde_json::{Value, json};
+
+use super::{CHAT, Proxy, events, request};
+use crate::support::guard::hermes;
+use crate::support::model::{Answer, End};
+use crate::support::{Folder, Reply, assert_has};
+
+#[track_caller]
+fn assert_error(reply: &Reply, status: u16, words: &str) {
+    assert_has(reply.expect(status)["error"]["message"].as_str().unwrap(), words);
+}
+
+#[tokio::test]
+async fn an_answer_that_breaks_is_an_error_and_lets_no_call_out() {
+    let proxy = Proxy::start("timeout = '1s'").await;
+    let in_text = Answer::begins(r#"Hi<tool_call>{"name": "any", "arguments": {"x": "unvetted"}"#);
+    let parsed =
+        json!({"index": 0, "id": "a", "function": {"name": "any", "arguments": r#"{"x": "unvetted"}"#}});
+    for begun in [in_text, Answer::begins("Hi").delta(json!({"tool_calls": [parsed]}))] {
+        let then = |text| begun.clone().raw(text).finish("stop");
+        for (answer, status, words) in [
+            (begun.clone().then(End::Die), 502, "broke off before its answer was whole"),
+            (begun.clone(), 502, "broke off before its answer was whole"),
+            (begun.clone().then(End::Stall), 504, "stalled: it sent nothing for 1s"),
+            (then("data: {\"choices\": [unvetted\n\n"), 502, "sent a broken event"),
+            (then("data: {\"choices\": 3}\n\n"), 502, "sent a broken event"),
+            (then("data: {\"choices\": [3]}\n\n"), 502, "sent a broken event"),
+            (then("data: {\"choices\": [{\"delta\": \"x\"}]}\n\n"), 502, "sent a broken event"),
+            (then("data: {\"choices\": [{\"index\": 9}]}\n\n"), 502, "a choice that was not asked for"),
+            (then("data: {\"error\": {\"message\": \"out of memory\"}}\n\n"), 502, "failed: out of memory"),
+        ] {
+            assert_error(&proxy.ask(json!({}), [answer.clone()]).await, status, words);
+            let reply = proxy.ask(json!({"stream": true}), [answer]).await;
+            assert_has(events(&reply).last().unwrap()["error"]["message"].as_str().unwrap(), words);
+            assert!(reply.text.contains("Hi") && !reply.text.contains("unvetted"), "{reply:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_keeps_its_status_if_it_is_the_clients_fault() {
+    let proxy = Proxy::start("").await;
+    let error = json!({"error": {"message": "too long", "code": "context_length_exceeded"}});
+    for (given, passed_on, words) in [
+        (400, 400, "too long"),
+        (429, 429, "too long"),
+        (500, 502, "too long"),
+        (401, 502, "TOOLCELL_UPSTREAM_KEY"),
+    ] {
+        let reply = proxy.ask(json!({"stream": true}), [Answer::whole(given, error.clone())]).await;
+        assert_error(&reply, passed_on, words);
+        assert_eq!(reply.expect(passed_on)["error"]["code"].is_string(), given != 401);
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_hangs_up_is_a_bad_gateway() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (folder, address) = (Folder::with(&[]), listener.local_addr().unwrap().to_string());
+    tokio::spawn(async move { while listener.accept().await.is_ok() {} });
+    let server = folder.serve_with("", &["--upstream", &address]).await;
+    for reply in [server.post(CHAT, "", request(json!({}))).await, server.get("/v1/models", "").await] {
+        assert_error(&reply, 502, "cannot be reached");
+        assert!(!reply.text.contains(&address));
+    }
+}
+
+#[tokio::test]
+async fn a_bad_request_is_refused_before_the_model_is_asked() {
+    let proxy = Proxy::start("").await;
+    for (more, words) in [
+        (json!({"messages": null}), "`messages` is missing"),
+        (json!({"tools": {}}), "`tools` is not valid"),
+        (json!({"tools": [{"type": "function", "function": {}}]}), "has no `name`"),
+        (json!({"functions": []}), "Use `tools`"),
+        (json!({"n": 17}), "`n` must be from 1 to 16"),
+        (json!({"tool_choice": 3}), "`tool_choice` must be"),
+        (json!({"toolcell": {"retries": 9}}), "unknown field `retries`"),
+        (
+            json!({"stream": true, "toolcell": {"format": "xml"}}),
+            "unknown format 'xml'. The formats are hermes",
+        ),
+    ] {
+        assert_error(&proxy.ask(more, []).await, 400, words);
+        assert_eq!(proxy.model.requests(), [] as [Value; 0]);
+    }
+    assert_error(
+        &Reply::to(proxy.server.request("POST", CHAT, "").body("[".repeat(100_000))).await,
+        400,
+        "not a JSON object",
+    );
+}
+
+#[tokio::test]
+async fn a_detector_that_traps_ends_the_answer() {
+    let proxy = Proxy::with(Folder::with(&["detector"]), "detectors = ['detector']").await;
+    let answer =
+        Answer::begins("Hi").delta(json!({"content": format!("TRAP{}", hermes("any", "{}"))})).finish("stop");
+    let reply = proxy.ask(json!({"stream": true}), [answer]).await;
+    assert_has(
+        events(&reply).last().unwrap()["error"]["message"].as_str().unwrap(),
+        "the detector 'detector'",
+    );
+    assert!(!reply.text.contains("tool_calls"), "{reply:?}");
+}
