@@ -1,4 +1,4 @@
-//! The tests against other people's programs: MCP clients and servers, the conformance suite and PostgreSQL.
+//! The tests against other people's programs: MCP and OpenAI clients, the conformance suite and PostgreSQL.
 
 use anyhow::{Result, ensure};
 use xtask::{build_cli, build_fixtures, build_plugins, cargo, run, target_dir};
