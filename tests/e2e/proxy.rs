@@ -3,6 +3,7 @@
 mod agent;
 mod answers;
 mod faults;
+mod parsed;
 mod settings;
 
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ const CHAT: &str = "/v1/chat/completions";
 struct Proxy {
     server: Server,
     model: Model,
-    _folder: Folder,
+    folder: Folder,
 }
 
 impl Proxy {
@@ -28,11 +29,7 @@ impl Proxy {
     async fn with(folder: Folder, settings: &str) -> Self {
         let model = Model::start().await;
         let flags = ["--upstream", &model.url, "--format", "hermes"];
-        Self {
-            server: folder.serve_with(&format!("[proxy]\n{settings}"), &flags).await,
-            model,
-            _folder: folder,
-        }
+        Self { server: folder.serve_with(&format!("[proxy]\n{settings}"), &flags).await, model, folder }
     }
 
     async fn ask(&self, more: Value, answers: impl IntoIterator<Item = Answer>) -> Reply {

@@ -122,7 +122,7 @@ pub struct Serve {
     /// How its model writes tool calls, such as hermes. Without it, only calls that the server has parsed are vetted
     #[arg(long, value_name = "NAME")]
     pub format: Option<String>,
-    /// How long that server may be silent [default: 2m]
+    /// How long to wait for that server's next chunk [default: 2m]
     #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_duration(text, Limits::MAX.timeout))]
     pub upstream_timeout: Option<Duration>,
     /// Offer the scope's read-only tools to the model, and run the calls that it makes to them

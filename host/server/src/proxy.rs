@@ -111,3 +111,8 @@ fn take_text(object: &mut Object, key: &str) -> Option<String> {
 fn object(value: Value) -> Object {
     if let Value::Object(members) = value { members } else { Object::new() }
 }
+
+/// Of the fields that the proxy does not know. Any of them may spell out the text that a detector is there to hide.
+fn keep_passable(unknown: &mut Object, model: &Model) {
+    unknown.retain(|_, value| !value.is_null() && model.detectors.is_empty());
+}

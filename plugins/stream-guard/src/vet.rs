@@ -252,6 +252,9 @@ impl Vetter {
 
     fn release(&mut self, mut call: Call, is_closed: bool) -> Result<(), Stop> {
         let schema = self.admit(&call.name)?;
+        if !is_closed && call.arguments.trim().is_empty() {
+            return Err(Stop::Truncated);
+        }
         let refused = |why| Stop::Rejected(format!("in the call to '{}', {why}", call.name));
         let mut members = match assess::object(&call.arguments, &self.options) {
             Ok(members) => members,

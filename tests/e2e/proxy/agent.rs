@@ -105,3 +105,27 @@ async fn the_model_is_given_the_global_context() {
         json!([{"role": "system", "content": "Be brief.\n\nBe kind."}])
     );
 }
+
+#[tokio::test]
+async fn the_model_gets_its_reasoning_and_its_signatures_back() {
+    let proxy = start("").await;
+    let call = json!({"id": "a", "function": {"name": "text__stats", "arguments": r#"{"text":"a"}"#}, "signature": "s"});
+    let first =
+        Answer::begins("").delta(json!({"reasoning": "Hm", "tool_calls": [call]})).finish("tool_calls");
+    proxy.choice(json!({}), [first, Answer::says("One.")]).await;
+    let said = proxy.model.requests()[1]["messages"][1].take();
+    assert_eq!((&said["reasoning"], &said["tool_calls"][0]["signature"]), (&json!("Hm"), &json!("s")));
+}
+
+#[tokio::test]
+async fn a_rejected_call_to_its_own_tools_stays_between_the_proxy_and_the_model() {
+    let (proxy, bad) = (start("").await, hermes("text__stats", r#"{"text": {}}"#));
+    let mixed = || Answer::says(&(hermes("text__stats", r#"{"text": "a"}"#) + &bad));
+    for mode in ["hold", "stream"] {
+        let answers =
+            [Answer::says(&bad), counts("a"), Answer::says(&bad), mixed(), mixed(), Answer::says("Done")];
+        let reply = proxy.ask(json!({"stream": true, "toolcell": {"mode": mode}}), answers).await;
+        assert!(reply.text.contains("Done") && !reply.text.contains("rejected"), "{reply:?}");
+        assert_eq!(proxy.model.requests()[5].to_string().matches("Tool call rejected").count(), 4);
+    }
+}

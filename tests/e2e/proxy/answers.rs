@@ -58,47 +58,6 @@ async fn unknown_fields_and_usage_pass_both_ways() {
 }
 
 #[tokio::test]
-async fn the_servers_own_calls_are_vetted_however_it_sends_them() {
-    let proxy = Proxy::start("retries = 0").await;
-    let function = |name: &str, arguments: &str| json!({"name": name, "arguments": arguments});
-    let (tide, any) = (function("tide", r#"{"harbour":"Oban","days":"2"}"#), function("any", ""));
-    let (head, tail) = (function("tide", r#"{"harbour":"Oban","#), json!({"arguments": r#""days":"2"}"#}));
-    let streamed = |calls: Value| {
-        let calls = calls.as_array().unwrap().iter();
-        calls
-            .fold(Answer::begins(""), |answer, call| answer.delta(json!({"tool_calls": [call]})))
-            .finish("stop")
-    };
-    let whole = json!({"message": {"role": "assistant", "tool_calls": [{"id": "a", "function": tide}, {"id": "b", "function": any}]}, "finish_reason": "tool_calls"});
-    for answer in [
-        streamed(
-            json!([{"index": 1, "id": "a", "function": head}, {"index": 1, "function": tail}, {"index": 4, "function": any}]),
-        ),
-        streamed(
-            json!([{"index": 0, "id": "a", "function": head}, {"index": 1, "function": any}, {"index": 0, "function": tail}]),
-        ),
-        streamed(
-            json!([{"index": 0, "id": "a", "function": tide}, {"index": 0, "id": "b", "function": any}]),
-        ),
-        streamed(json!([{"id": "a", "function": head}, {"function": tail}, {"function": any}])),
-        Answer::whole(200, json!({"choices": [whole]})),
-    ] {
-        let choice = proxy.choice(json!({}), [answer]).await;
-        assert_eq!(
-            gist(&choice),
-            json!([null, [r#"tide{"harbour":"Oban","days":2}"#, "any{}"], "tool_calls"])
-        );
-        assert_eq!(choice["message"]["tool_calls"][0]["id"], "a");
-    }
-    let choice =
-        proxy.choice(json!({}), [streamed(json!([{"index": 0, "function": function("rm", "{}")}]))]).await;
-    assert_eq!(
-        gist(&choice),
-        json!(["Tool call rejected: unknown tool 'rm'. The tools are tide, any", [], "stop"])
-    );
-}
-
-#[tokio::test]
 async fn the_finish_reason_is_true() {
     let (proxy, call) = (Proxy::start("retries = 0").await, hermes("any", "{}"));
     for (text, given, expected) in [
@@ -209,4 +168,20 @@ async fn a_released_call_is_logged_with_the_start_of_its_arguments() {
     proxy.choice(json!({}), [Answer::says(&hermes("any", json!({"x": "é".repeat(500)})))]).await;
     proxy.server.logs("released a call").await;
     assert_eq!(proxy.server.log().matches('é').count(), 120 - r#"{"x":""#.len());
+}
+
+#[tokio::test]
+async fn content_may_come_in_parts() {
+    let text = |text| json!({"type": "text", "text": text});
+    let parts = json!({"content": [{"type": "thinking", "thinking": [text("Hm")]}, text("Hi")]});
+    let choice =
+        Proxy::start("").await.choice(json!({}), [Answer::begins("").delta(parts).finish("stop")]).await;
+    assert_eq!(choice["message"], json!({"role": "assistant", "reasoning_content": "Hm", "content": "Hi"}));
+}
+
+#[tokio::test]
+async fn a_rejection_that_cannot_be_retried_is_shown() {
+    let last = json!({"choices": [{"delta": {"content": hermes("rm", "{}")}, "finish_reason": "length"}]});
+    let choice = Proxy::start("").await.choice(json!({}), [Answer::begins("").chunk(last)]).await;
+    assert_has(choice["message"]["content"].as_str().unwrap(), "Tool call rejected: unknown tool 'rm'");
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{CHAT, Proxy, events, request};
 use crate::support::guard::hermes;
 use crate::support::model::{Answer, End};
-use crate::support::{Folder, Reply, assert_has};
+use crate::support::{Folder, Reply, assert_has, eventually};
 
 #[track_caller]
 fn assert_error(reply: &Reply, status: u16, words: &str) {
@@ -23,7 +23,7 @@ async fn an_answer_that_breaks_is_an_error_and_lets_no_call_out() {
         for (answer, status, words) in [
             (begun.clone().then(End::Die), 502, "broke off before its answer was whole"),
             (begun.clone(), 502, "broke off before its answer was whole"),
-            (begun.clone().then(End::Stall), 504, "stalled: it sent nothing for 1s"),
+            (begun.clone().then(End::Stall), 504, "stalled: its answer did not go on for 1s"),
             (then("data: {\"choices\": [unvetted\n\n"), 502, "sent a broken event"),
             (then("data: {\"choices\": 3}\n\n"), 502, "sent a broken event"),
             (then("data: {\"choices\": [3]}\n\n"), 502, "sent a broken event"),
@@ -75,6 +75,7 @@ async fn a_bad_request_is_refused_before_the_model_is_asked() {
         (json!({"tools": {}}), "`tools` is not valid"),
         (json!({"tools": [{"type": "function", "function": {}}]}), "has no `name`"),
         (json!({"functions": []}), "Use `tools`"),
+        (json!({"tools": [{"type": "custom", "custom": {"name": "a"}}]}), "Make it a `function`"),
         (json!({"n": 17}), "`n` must be from 1 to 16"),
         (json!({"tool_choice": 3}), "`tool_choice` must be"),
         (json!({"toolcell": {"retries": 9}}), "unknown field `retries`"),
@@ -104,4 +105,37 @@ async fn a_detector_that_traps_ends_the_answer() {
         "the detector 'detector'",
     );
     assert!(!reply.text.contains("tool_calls"), "{reply:?}");
+}
+
+#[tokio::test]
+async fn one_whole_choice_does_not_hide_the_failure_of_another() {
+    let proxy = Proxy::start("").await;
+    let first = Answer::begins("Hi").chunk(json!({"choices": [{"index": 0, "finish_reason": "stop"}]}));
+    let failed = first.clone().raw("data: {\"error\": \"out of memory\"}\n\n");
+    assert_error(&proxy.ask(json!({"n": 2}), [failed]).await, 502, "out of memory");
+    assert_error(&proxy.ask(json!({"n": 2}), [first.then(End::Die)]).await, 502, "broke off");
+}
+
+#[tokio::test]
+async fn an_answer_in_one_piece_has_a_limit() {
+    let heavy = json!({"choices": [{"delta": {}, "token_ids": vec![0; 500_000]}]});
+    let answer = (0..8).fold(Answer::begins(""), |answer, _| answer.chunk(heavy.clone())).finish("stop");
+    assert_error(&Proxy::start("").await.ask(json!({}), [answer]).await, 502, "Ask for a stream");
+}
+
+#[tokio::test]
+async fn revoking_the_key_ends_the_answer_with_an_error() {
+    let proxy = Proxy::start("").await;
+    for stream in [true, false] {
+        let key = proxy.folder.key("--tenant acme");
+        proxy.model.will([Answer::begins("Half").then(End::Stall)]);
+        let revoke = async {
+            eventually("the model is asked", async || proxy.model.requests().len() == 1).await;
+            assert_eq!(proxy.folder.run(&["keys", "revoke", &key]).code, 0);
+        };
+        let (reply, ()) =
+            tokio::join!(proxy.server.post(CHAT, &key, request(json!({"stream": stream}))), revoke);
+        let last = if stream { events(&reply).pop().unwrap() } else { reply.expect(401) };
+        assert_has(last["error"]["message"].as_str().unwrap(), "revoked");
+    }
 }

@@ -78,8 +78,9 @@ async fn a_chained_detector_leaves_no_way_to_read_what_it_hides() {
     let folder = Folder::with(&["redact"]);
     folder.write("redact.toml", "config.patterns = ['secret']");
     let proxy = Proxy::with(folder, "detectors = ['redact']").await;
+    let delta = json!({"content": "ret.", "reasoning_details": ["secret"]});
     let spelt_out =
-        json!({"choices": [{"index": 0, "delta": {"content": "ret."}, "logprobs": {"content": ["secret"]}}]});
+        json!({"choices": [{"delta": delta, "logprobs": {"content": ["secret"]}}], "raw": "secret"});
     let reply = proxy.ask(json!({}), [Answer::begins("A sec").chunk(spelt_out).finish("stop")]).await;
     assert!(reply.text.contains("A [redacted].") && !reply.text.contains("secret"), "{reply:?}");
 }
@@ -107,10 +108,23 @@ async fn a_wrong_setting_keeps_the_server_from_starting() {
         ("", &["--format", "hermes"], "Name the model's server with --upstream"),
         ("[models.a]\nformat = 'hermes'", &[], "upstream"),
         ("proxy.input = 'raw'", &[], r#"must be one of "text", "calls""#),
+        ("proxy.guard.cwd = 'src'", &[], "must be an absolute path"),
         ("proxy.guard.max_cals = 1", &[], "max_calls"),
     ] {
         let done = finish(folder.serve_command(settings).args(flags), b"");
         assert_ne!(done.code, 0);
         assert_has(&done.stderr, words);
     }
+}
+
+#[tokio::test]
+async fn the_operators_fields_are_merged_into_the_request() {
+    let proxy =
+        Proxy::start("request = { stop = ['END'], extra.a = 1 }\n[models.m]\nrequest.extra.b = 2").await;
+    proxy.choice(json!({"stop": "Observation:", "extra": {"a": 0, "c": 3}}), [Answer::says("Hi")]).await;
+    let sent = proxy.model.requests().remove(0);
+    assert_eq!(
+        json!([sent["stop"], sent["extra"]]),
+        json!([["Observation:", "END"], {"a": 1, "b": 2, "c": 3}])
+    );
 }

@@ -32,6 +32,10 @@ pub(super) struct Caller(Option<Arc<Key>>);
 /// The scope that the path names, as far as the caller may see it.
 pub(super) struct InScope(pub View);
 
+/// Marks a stream that ends with an error of its own when its key is revoked. Any other is cut.
+#[derive(Clone)]
+pub(super) struct WatchesItsKey;
+
 #[derive(Deserialize)]
 struct ScopePath {
     tenant: String,
@@ -66,17 +70,23 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
     if !media_type.is_some_and(|it| it.starts_with(b"text/event-stream")) {
         return Ok(response);
     }
-    let node = node.clone();
-    let revoked = async move {
+    let (node, ends_itself) = (node.clone(), response.extensions().get::<WatchesItsKey>().is_some());
+    let cut = async move {
         let _place = place;
-        while !identify(&node, authorization.as_ref())
-            .await
-            .is_err_and(|it| it.error.kind() == ErrorKind::Denied)
-        {
-            tokio::time::sleep(KEY_RECHECK).await;
-        }
+        if ends_itself { std::future::pending().await } else { revoked(&node, authorization.as_ref()).await }
     };
-    Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(revoked))))
+    Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(cut))))
+}
+
+/// Ends once the key no longer holds.
+pub(super) async fn revoked(node: &Node, authorization: Option<&HeaderValue>) -> Failure {
+    loop {
+        tokio::time::sleep(KEY_RECHECK).await;
+        match identify(node, authorization).await {
+            Err(failure) if failure.error.kind() == ErrorKind::Denied => return failure,
+            _ => {}
+        }
+    }
 }
 
 async fn check_origin(node: &Node, headers: &HeaderMap) -> Result<(), Failure> {

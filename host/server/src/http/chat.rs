@@ -4,18 +4,18 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use toolcell::ErrorKind;
 
-use super::access::Caller;
+use super::access::{Caller, WatchesItsKey, revoked};
 use super::failure::Failure;
 use super::{Node, body, shapes, tenants};
 use crate::proxy::{ChatError, Completion, Exchange, Piece};
@@ -52,6 +52,7 @@ pub(super) async fn complete(
         let outcome = tokio::select! {
             outcome = exchange.run() => outcome,
             () = node.ending.cancelled() => Err(shutdown.into()),
+            failure = revoked(&node, headers.get(AUTHORIZATION)) => Err(failure.into()),
             () = sender.closed() => return,
         };
         let _ = sender.send(outcome.map_or_else(Piece::Failed, |()| Piece::Done)).await;
@@ -61,7 +62,7 @@ pub(super) async fn complete(
         match pieces.recv().await {
             Some(Piece::Accepted) if is_streamed => return Ok(events(pieces)),
             Some(Piece::Accepted) => {}
-            Some(Piece::Chunk(chunk)) => completion.add(chunk),
+            Some(Piece::Chunk(chunk)) => completion.add(chunk)?,
             Some(Piece::Done) => return Ok(Json(completion.into_json()).into_response()),
             Some(Piece::Failed(error)) => return Err(error),
             None => return Err(lost()),
@@ -84,6 +85,7 @@ fn events(pieces: mpsc::Receiver<Piece>) -> Response {
     let unbuffered = (HeaderName::from_static("x-accel-buffering"), "no");
     (
         [(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache"), unbuffered],
+        Extension(WatchesItsKey),
         Body::from_stream(events),
     )
         .into_response()

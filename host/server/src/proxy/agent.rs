@@ -8,6 +8,7 @@ use toolcell_catalog::Nature;
 use toolcell_catalog::text::clip;
 
 use super::request::Request;
+use super::{Object, object};
 use crate::http::context_text;
 
 /// More would crowd out the conversation.
@@ -25,6 +26,7 @@ pub(super) struct OwnCall {
     pub id: Option<String>,
     pub name: String,
     pub arguments: String,
+    pub unknown: Object,
 }
 
 impl Agent {
@@ -77,7 +79,10 @@ impl Agent {
 
 impl OwnCall {
     pub fn to_json(&self) -> Value {
-        json!({"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}})
+        let function = json!({"name": self.name, "arguments": self.arguments});
+        let mut call = object(json!({"id": self.id, "type": "function", "function": function}));
+        call.extend(self.unknown.clone());
+        call.into()
     }
 }
 

@@ -2,12 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Object, object, take};
+use super::{ChatError, Object, object, take};
+
+const MAX_MEMORY: usize = 256 << 20;
 
 #[derive(Default)]
 pub(crate) struct Completion {
     head: Object,
     choices: Vec<Choice>,
+    memory: usize,
 }
 
 #[derive(Default)]
@@ -18,16 +21,24 @@ struct Choice {
 }
 
 impl Completion {
-    pub fn add(&mut self, mut chunk: Object) {
+    pub fn add(&mut self, mut chunk: Object) -> Result<(), ChatError> {
         if let Some(Value::Array(choices)) = take(&mut chunk, "choices") {
             for mut choice in choices.into_iter().map(object) {
                 let index = choice.get("index").and_then(Value::as_u64).unwrap_or(0) as usize;
                 self.choices.resize_with(self.choices.len().max(index + 1), Choice::default);
                 let delta = take(&mut choice, "delta").map(object).unwrap_or_default();
-                self.choices[index].add(delta, choice);
+                self.memory += self.choices[index].add(delta, choice);
             }
         }
+        self.memory +=
+            chunk.iter().filter(|(key, _)| !self.head.contains_key(*key)).map(weigh_member).sum::<usize>();
         self.head.extend(chunk);
+        if self.memory > MAX_MEMORY {
+            return Err(ChatError::upstream(
+                "sent an answer that takes more than 256 MiB to gather. Ask for a stream.",
+            ));
+        }
+        Ok(())
     }
 
     pub fn into_json(mut self) -> Value {
@@ -46,30 +57,53 @@ impl Completion {
 }
 
 impl Choice {
-    fn add(&mut self, mut delta: Object, rest: Object) {
+    /// Like the functions below, it gives about how much memory it has added.
+    fn add(&mut self, mut delta: Object, rest: Object) -> usize {
+        let mut added = 0;
         if let Some(Value::Array(calls)) = take(&mut delta, "tool_calls") {
             for mut call in calls.into_iter().map(object) {
                 let index = take(&mut call, "index").and_then(|it| it.as_u64()).unwrap_or(0) as usize;
                 self.calls.resize(self.calls.len().max(index + 1), Value::Null);
-                join(&mut self.calls[index], call.into(), true);
+                added += join(&mut self.calls[index], call.into(), true);
             }
         }
-        join_members(&mut self.message, delta, true);
-        join_members(&mut self.rest, rest, false);
+        added + join_members(&mut self.message, delta, true) + join_members(&mut self.rest, rest, false)
     }
 }
 
-fn join_members(so_far: &mut Object, more: Object, joins_text: bool) {
+fn join_members(so_far: &mut Object, more: Object, joins_text: bool) -> usize {
     more.into_iter()
-        .for_each(|(key, value)| join(so_far.entry(key).or_insert(Value::Null), value, joins_text));
+        .map(|(key, value)| join(so_far.entry(key).or_insert(Value::Null), value, joins_text))
+        .sum()
 }
 
-fn join(so_far: &mut Value, more: Value, joins_text: bool) {
+fn join(so_far: &mut Value, more: Value, joins_text: bool) -> usize {
     match (so_far, more) {
-        (Value::String(so_far), Value::String(more)) if joins_text => so_far.push_str(&more),
-        (Value::Array(so_far), Value::Array(more)) => so_far.extend(more),
+        (Value::String(so_far), Value::String(more)) if joins_text => {
+            so_far.push_str(&more);
+            more.len()
+        }
+        (Value::Array(so_far), Value::Array(more)) => {
+            let added = more.iter().map(weigh).sum();
+            so_far.extend(more);
+            added
+        }
         (Value::Object(so_far), Value::Object(more)) => join_members(so_far, more, joins_text),
-        (_, Value::Null) => {}
-        (so_far, more) => *so_far = more,
+        (_, Value::Null) => 0,
+        (so_far, more) => weigh(&more).saturating_sub(weigh(&std::mem::replace(so_far, more))),
     }
+}
+
+fn weigh(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weigh).sum(),
+            Value::Object(members) => members.iter().map(weigh_member).sum(),
+            _ => 0,
+        }
+}
+
+fn weigh_member((key, value): (&String, &Value)) -> usize {
+    size_of::<String>() + key.len() + weigh(value)
 }

@@ -27,6 +27,11 @@ impl ChatError {
         Failure::new(ErrorKind::Unavailable, message).with_status(StatusCode::BAD_GATEWAY).into()
     }
 
+    /// `what` completes a sentence about one event of that server's.
+    pub(super) fn broken(what: &str) -> Self {
+        Self::upstream(format!("sent a broken event, {what}"))
+    }
+
     pub(super) fn message(&self) -> &str {
         self.failure.error.message()
     }

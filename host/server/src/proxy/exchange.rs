@@ -23,6 +23,7 @@ pub(crate) struct Exchange {
 pub(super) struct Choice {
     index: usize,
     later_messages: Vec<Value>,
+    /// Since the last round.
     retries: u64,
     rounds: u64,
     /// Whether the client has content that the next should be set off from.
@@ -87,14 +88,18 @@ impl Exchange {
         let question = Question { later_messages, tool_choice, choices: choices.len() };
         let (options, mut turns) = (request.guard_options(&question), Vec::new());
         for _ in 0..question.choices {
-            let may_retry = !model.streams_calls && *retries < model.retries;
-            turns.push(Turn::new(agent.catalog.guard(options.clone()).await?, model, agent, may_retry));
+            turns.push(Turn::new(
+                agent.catalog.guard(options.clone()).await?,
+                model,
+                agent,
+                *retries < model.retries,
+            ));
         }
         let answer = request.upstream.ask(request.body_for(&question)).await?;
         if later_messages.is_empty() {
             outlet.accept().await;
         }
-        let answered = relay(answer, &mut turns, choices, outlet, model.detectors.is_empty()).await?;
+        let answered = relay(answer, &mut turns, choices, outlet, model).await?;
         outlet.end_answer();
         for (choice, turn) in choices.iter_mut().zip(turns) {
             choice.needs_break |= !turn.outcome.content.is_empty();
@@ -105,7 +110,7 @@ impl Exchange {
 
     /// Runs the calls that are the proxy's, and words a rejection for the model. False if the choice has ended.
     async fn prepare_next_turn(&mut self, choice: &mut Choice) -> bool {
-        let Outcome { content, own_calls, rejection, .. } = &choice.outcome;
+        let Outcome { content, reasoning, own_calls, rejection, .. } = &choice.outcome;
         // The client's next request would lack these results, so beside a call of the client's, none is run.
         if choice.has_sent_calls
             || choice.outcome.was_cut_off()
@@ -116,12 +121,18 @@ impl Exchange {
         if own_calls.is_empty() {
             let said = if content.trim().is_empty() { "(a tool call)" } else { content };
             choice.later_messages.push(json!({"role": "assistant", "content": said}));
+            choice.retries += 1;
         } else if choice.rounds == self.request.model.rounds {
             return false;
         } else {
             let calls = Value::from_iter(own_calls.iter().map(|call| call.to_json()));
-            choice.later_messages.push(json!({"role": "assistant", "content": content, "tool_calls": calls}));
-            choice.rounds += 1;
+            let mut said = json!({"role": "assistant", "content": content, "tool_calls": calls});
+            // Some servers refuse a call without the reasoning that led to it.
+            if !reasoning.is_empty() {
+                said[choice.outcome.reasoning_key()] = reasoning.as_str().into();
+            }
+            choice.later_messages.push(said);
+            (choice.rounds, choice.retries) = (choice.rounds + 1, 0);
         }
         for call in own_calls {
             self.had_effects |= self.agent.has_effects(call);
@@ -131,7 +142,6 @@ impl Exchange {
             choice
                 .later_messages
                 .push(json!({"role": "user", "content": format!("{rejection}. Correct this, and go on.")}));
-            choice.retries += 1;
         }
         true
     }

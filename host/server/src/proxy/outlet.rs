@@ -5,9 +5,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use toolcell::Digest;
+use toolcell::{Digest, Model};
 
-use super::{ChatError, Object, object, take};
+use super::{ChatError, Object, keep_passable, object, take};
 
 /// What the route is handed.
 pub(crate) enum Piece {
@@ -47,7 +47,7 @@ impl Outlet {
     }
 
     /// Takes what an incoming chunk has beside its choices.
-    pub fn note(&mut self, mut chunk: Object) {
+    pub fn note(&mut self, mut chunk: Object, model: &Model) {
         self.latest_usage = take(&mut chunk, "usage").or(self.latest_usage.take());
         chunk.shift_remove("object");
         for key in ["id", "created", "model", "system_fingerprint"] {
@@ -56,6 +56,7 @@ impl Outlet {
                 self.head.entry(key).or_insert(value);
             }
         }
+        keep_passable(&mut chunk, model);
         self.unknown.extend(chunk);
     }
 

@@ -1,17 +1,23 @@
 //! Turns the `tool_calls` of a server's deltas into events. The protocol has no event for a call's end, and servers
 //! differ in what they repeat or leave out.
 
-use serde::de::IgnoredAny;
 use serde_json::Value;
 use toolcell::StreamEvent;
+
+use super::{ChatError, Object, object, take, take_text};
+
+const MAX_CALLS: usize = 1024;
+/// For all that is kept here: names, ids, unknown fields, and arguments that came before their name.
+const MAX_KEPT: usize = 32 << 20;
+/// A server that interleaves may name its calls before it gives their arguments, but no more than these.
+const MAX_NAMED_AHEAD: usize = 16;
 
 #[derive(Default)]
 pub(super) struct ParsedCalls {
     calls: Vec<Call>,
     /// How many have ended. They end in order.
     ended: usize,
-    /// How many have started.
-    started: usize,
+    kept_bytes: usize,
 }
 
 #[derive(Default)]
@@ -19,74 +25,182 @@ struct Call {
     index: Option<u64>,
     id: Option<String>,
     name: String,
-    arguments: String,
+    /// Fields that the proxy does not know, until they are claimed.
+    unknown: Option<Object>,
+    unsent: String,
+    brackets: Brackets,
+    has_started: bool,
+    /// Whether its name came again once it was whole. If arguments follow, they are another call's.
+    is_named_again: bool,
+}
+
+/// One entry of `tool_calls`.
+struct Part {
+    index: Option<u64>,
+    id: Option<String>,
+    name: Option<String>,
+    fragment: String,
+    unknown: Object,
+}
+
+/// Enough of JSON to tell where arguments end. The guard judges them.
+#[derive(Default)]
+struct Brackets {
+    has_begun: bool,
+    depth: usize,
+    in_string: bool,
+    is_escaped: bool,
 }
 
 impl ParsedCalls {
-    pub fn take(&mut self, delta: &Value, events: &mut Vec<StreamEvent>) {
-        let text = |value: &Value| value.as_str().filter(|it| !it.is_empty()).map(str::to_owned);
-        let (index, id, name) =
-            (delta["index"].as_u64(), text(&delta["id"]), text(&delta["function"]["name"]));
-        let fragment = match &delta["function"]["arguments"] {
-            Value::String(fragment) => fragment.clone(),
-            Value::Null => String::new(),
-            parsed => parsed.to_string(),
-        };
-        let same = self.calls.iter().rposition(|call| index.is_none() || call.index == index).filter(|&at| {
-            let call = &self.calls[at];
-            match id.as_ref().zip(call.id.as_ref()) {
-                Some((id, known)) => id == known || name.is_none(),
-                None => name.is_none() || at >= self.started || !call.is_whole(),
-            }
-        });
-        let position = same.unwrap_or_else(|| {
-            self.start_up_to(self.calls.len(), events);
-            self.end_while(Call::is_whole, events);
-            self.calls.push(Call { index, ..Call::default() });
+    pub fn take(&mut self, entry: Value, events: &mut Vec<StreamEvent>) -> Result<(), ChatError> {
+        let mut part = Part::of(entry);
+        let latest = self.calls.iter().rposition(|call| part.index.is_none() || call.index == part.index);
+        if let Some(call) = latest.map(|at| &self.calls[at]).filter(|call| call.is_named_again) {
+            part.name.get_or_insert_with(|| call.name.clone());
+        }
+        let position = latest.filter(|&at| self.calls[at].goes_on_with(&part)).unwrap_or_else(|| {
+            self.end_earlier(events);
+            self.calls.push(Call { index: part.index, unknown: Some(Object::new()), ..Call::default() });
             self.calls.len() - 1
         });
+        self.kept_bytes += self.calls[position].add(part);
+        if self.calls.len() > MAX_CALLS || self.kept_bytes > MAX_KEPT {
+            return Err(ChatError::upstream("sent more calls, or more beside their arguments, than it may"));
+        }
+        // A call starts with its first arguments, since its name is only then known to be whole.
         let call = &mut self.calls[position];
-        call.id = call.id.take().or(id);
-        if let Some(name) = name.filter(|name| position >= self.started && *name != call.name) {
-            call.name.push_str(&name);
+        if call.brackets.has_begun && !call.name.is_empty() {
+            call.send(position, events);
         }
-        if !fragment.is_empty() {
-            call.arguments.push_str(&fragment);
-            self.start_up_to(position + 1, events);
-            events.push(StreamEvent::CallArgs { index: position as u32, fragment });
-        }
+        Ok(())
     }
 
     /// An answer that was cut off leaves its calls open, for the guard to tell whether they are whole.
     pub fn finish(&mut self, was_cut_off: bool, events: &mut Vec<StreamEvent>) {
-        self.start_up_to(self.calls.len(), events);
-        self.end_while(|_| !was_cut_off, events);
+        if was_cut_off {
+            self.end_earlier(events);
+            self.calls.iter_mut().enumerate().skip(self.ended).for_each(|(at, call)| call.send(at, events));
+        } else {
+            self.end_up_to(self.calls.len(), events);
+        }
     }
 
-    /// A call starts with its first arguments, since its name is only then known to be whole.
-    fn start_up_to(&mut self, count: usize, events: &mut Vec<StreamEvent>) {
-        for (index, call) in self.calls.iter().enumerate().take(count).skip(self.started) {
-            let start = || StreamEvent::CallStart {
-                index: index as u32,
-                id: call.id.clone(),
-                name: call.name.clone(),
-            };
-            events.extend((!call.name.is_empty()).then(start));
-        }
-        self.started = self.started.max(count);
+    /// The unknown fields of the next call of this name, such as a signature that the server wants back.
+    pub fn claim_unknown(&mut self, name: &str) -> Object {
+        let mut namesakes = self.calls.iter_mut().filter(|call| call.name == name);
+        namesakes.find_map(|call| call.unknown.take()).unwrap_or_default()
     }
 
-    fn end_while(&mut self, has_ended: impl Fn(&Call) -> bool, events: &mut Vec<StreamEvent>) {
-        while self.calls.get(self.ended).is_some_and(&has_ended) {
-            events.push(StreamEvent::CallEnd { index: self.ended as u32 });
-            self.ended += 1;
+    /// Ends the calls that are whole, and those without arguments that the server has moved on from.
+    fn end_earlier(&mut self, events: &mut Vec<StreamEvent>) {
+        let open = &self.calls[self.ended..];
+        let settled =
+            open.iter().take_while(|call| call.brackets.are_closed() || !call.brackets.has_begun).count();
+        let whole =
+            open[..settled].iter().rposition(|call| call.brackets.are_closed()).map_or(0, |last| last + 1);
+        self.end_up_to(self.ended + whole.max(settled.saturating_sub(MAX_NAMED_AHEAD)), events);
+    }
+
+    fn end_up_to(&mut self, count: usize, events: &mut Vec<StreamEvent>) {
+        for position in self.ended..count {
+            self.calls[position].send(position, events);
+            events.push(StreamEvent::CallEnd { index: position as u32 });
         }
+        self.ended = count;
     }
 }
 
 impl Call {
-    fn is_whole(&self) -> bool {
-        self.arguments.trim_end().ends_with('}')
-            && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
+    fn goes_on_with(&self, part: &Part) -> bool {
+        let Some(name) = part.name.as_ref().filter(|_| !self.name.is_empty()) else { return true };
+        let has_same_id = part.id.as_ref().zip(self.id.as_ref()).map(|(id, known)| id == known);
+        let (is_repeated, has_other_id) = (*name == self.name, has_same_id == Some(false));
+        let has_ended_empty = self.has_started && !self.brackets.has_begun;
+        if self.brackets.are_closed() || has_ended_empty {
+            return is_repeated && !has_other_id && part.fragment.trim().is_empty();
+        }
+        if self.brackets.has_begun {
+            return is_repeated || !has_other_id;
+        }
+        if has_other_id {
+            // Some servers make up an id for each fragment.
+            let mut alone = Brackets::default();
+            alone.scan(&part.fragment);
+            return is_repeated && alone.has_begun && !alone.are_closed();
+        }
+        // The name may come in pieces, if something says that they belong together.
+        is_repeated || part.index.is_some() || has_same_id.is_some()
+    }
+
+    /// Gives how many bytes it has to keep for it.
+    fn add(&mut self, Part { id, name, fragment, unknown, .. }: Part) -> usize {
+        let mut kept = 0;
+        self.is_named_again |= name.is_some() && self.brackets.are_closed() && self.has_started;
+        if let Some(id) = id.filter(|_| self.id.is_none()) {
+            kept += self.id.insert(id).len();
+        }
+        if let Some(name) = name.filter(|name| !self.has_started && *name != self.name) {
+            self.name.push_str(&name);
+            kept += name.len();
+        }
+        if let Some(known) = &mut self.unknown {
+            for (key, value) in unknown {
+                kept += if known.contains_key(&key) { 0 } else { key.len() + value.to_string().len() };
+                known.entry(key).or_insert(value);
+            }
+        }
+        self.brackets.scan(&fragment);
+        self.unsent.push_str(&fragment);
+        kept + if self.name.is_empty() || !self.brackets.has_begun { fragment.len() } else { 0 }
+    }
+
+    /// Without a name it never starts, and the guard drops and counts its arguments.
+    fn send(&mut self, position: usize, events: &mut Vec<StreamEvent>) {
+        let index = position as u32;
+        if !self.name.is_empty() && !std::mem::replace(&mut self.has_started, true) {
+            events.push(StreamEvent::CallStart { index, id: self.id.clone(), name: self.name.clone() });
+        }
+        if !self.unsent.is_empty() {
+            events.push(StreamEvent::CallArgs { index, fragment: std::mem::take(&mut self.unsent) });
+        }
+    }
+}
+
+impl Part {
+    fn of(entry: Value) -> Self {
+        let mut unknown = object(entry);
+        let mut function = take(&mut unknown, "function").map(object).unwrap_or_default();
+        let fragment = match take(&mut function, "arguments") {
+            Some(Value::String(fragment)) => fragment,
+            parsed => parsed.map(|it| it.to_string()).unwrap_or_default(),
+        };
+        let (index, id) =
+            (take(&mut unknown, "index").and_then(|it| it.as_u64()), take_text(&mut unknown, "id"));
+        // A client might take any of these for a call of its own, which nothing has vetted.
+        unknown.retain(|key, value| {
+            !value.is_null() && !["type", "custom", "name", "arguments"].contains(&&**key)
+        });
+        Self { index, id, name: take_text(&mut function, "name"), fragment, unknown }
+    }
+}
+
+impl Brackets {
+    fn scan(&mut self, fragment: &str) {
+        for byte in fragment.bytes() {
+            self.has_begun |= !byte.is_ascii_whitespace();
+            match byte {
+                _ if self.is_escaped => self.is_escaped = false,
+                b'"' => self.in_string = !self.in_string,
+                _ if self.in_string => self.is_escaped = byte == b'\\',
+                b'{' | b'[' => self.depth += 1,
+                b'}' | b']' => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+    }
+
+    fn are_closed(&self) -> bool {
+        self.has_begun && self.depth == 0 && !self.in_string
     }
 }

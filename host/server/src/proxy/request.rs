@@ -71,6 +71,12 @@ impl Request {
                 "`functions` is obsolete, and its calls could not be vetted. Use `tools`.",
             ));
         }
+        let tools: Vec<Value> = field(&mut rest, "tools")?.unwrap_or_default();
+        if tools.iter().any(|tool| tool["type"] == "custom") {
+            return Err(ChatError::invalid(
+                "a `custom` tool has no schema to vet its calls by. Make it a `function`.",
+            ));
+        }
         let choices = rest.get("n").filter(|it| !it.is_null()).map_or(Some(1), Value::as_u64);
         let choices = choices.filter(|it| (1..=MAX_CHOICES).contains(it));
         let choices = choices
@@ -93,7 +99,7 @@ impl Request {
         Ok(Self {
             wants_usage: rest.get("stream_options").is_some_and(|it| it["include_usage"] == true),
             starts_in_reasoning: overrides.in_reasoning.unwrap_or_else(|| opens_reasoning(&model, &rest)),
-            tools: field(&mut rest, "tools")?.unwrap_or_default(),
+            tools,
             tool_choice: take(&mut rest, "tool_choice"),
             upstream,
             model,
@@ -117,7 +123,7 @@ impl Request {
         if !self.is_streamed {
             body.insert("stream_options".into(), json!({"include_usage": true}));
         }
-        lay_over(&mut body, &self.model.request);
+        self.model.lay_request_over(&mut body);
         body.insert("stream".into(), true.into());
         body
     }
@@ -169,14 +175,5 @@ fn opens_reasoning(model: &Model, body: &Object) -> bool {
         Thinking::Never => false,
         Thinking::Always => true,
         default => switch(&model.request).or_else(|| switch(body)).unwrap_or(default == Thinking::On),
-    }
-}
-
-fn lay_over(body: &mut Object, overrides: &Object) {
-    for (key, value) in overrides {
-        match (body.entry(key).or_insert(Value::Null), value) {
-            (Value::Object(inner), Value::Object(overrides)) => lay_over(inner, overrides),
-            (field, value) => field.clone_from(value),
-        }
     }
 }

@@ -10,6 +10,7 @@ pub(super) struct Events {
     line: usize,
     searched: usize,
     data: Vec<u8>,
+    is_ping: bool,
 }
 
 impl Events {
@@ -37,8 +38,13 @@ impl Events {
             } else if let Some(error) = line.strip_prefix(b"error:") {
                 // llama.cpp has had a field of its own for this.
                 return Some([br#"{"error":"#, error, b"}"].concat());
-            } else if line.trim_ascii().is_empty() && !self.data.trim_ascii().is_empty() {
-                return Some(std::mem::take(&mut self.data));
+            } else if let Some(kind) = line.strip_prefix(b"event:") {
+                self.is_ping = kind.trim_ascii() == b"ping";
+            } else if line.trim_ascii().is_empty() {
+                let data = std::mem::take(&mut self.data);
+                if !std::mem::take(&mut self.is_ping) && !data.trim_ascii().is_empty() {
+                    return Some(data);
+                }
             }
         }
     }
@@ -50,7 +56,7 @@ mod tests {
 
     #[test]
     fn events_are_the_same_wherever_the_bytes_are_cut() {
-        let text = "\u{feff}data: é\r\n\r\n: comment\n\nevent: x\ndata:1\ndata: 2\n\ndata:\n\nerror: 7\n\ndata: unfinished";
+        let text = "\u{feff}data: é\r\n\r\n: comment\n\nevent: ping\ndata: ping\n\nevent: x\ndata:1\ndata: 2\n\ndata:\n\nerror: 7\n\ndata: unfinished";
         for size in 1..text.len() {
             let (mut events, mut found) = (Events::default(), Vec::new());
             for bytes in text.as_bytes().chunks(size) {

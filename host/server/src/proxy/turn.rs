@@ -5,7 +5,7 @@ use toolcell::{GuardStream, Input, Model, StreamEvent};
 
 use super::agent::{Agent, OwnCall};
 use super::parsed_calls::ParsedCalls;
-use super::{ChatError, Object, take, take_text};
+use super::{ChatError, Object, keep_passable, object, take, take_text};
 
 const REJECTED: &str = "Tool call rejected:";
 const REASONING_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
@@ -15,13 +15,12 @@ pub(super) struct Turn<'a> {
     model: &'a Model,
     agent: &'a Agent,
     parsed_calls: ParsedCalls,
-    /// The client gets the reasoning under the key that the server uses.
-    reasoning_key: &'static str,
     /// By the guard's index.
     open_calls: Vec<(u32, Bound)>,
     sent_calls: usize,
     is_last_call_own: bool,
-    pub may_retry: bool,
+    is_finished: bool,
+    has_retries: bool,
     pub outcome: Outcome,
 }
 
@@ -35,6 +34,9 @@ enum Bound {
 #[derive(Default)]
 pub(super) struct Outcome {
     pub content: String,
+    pub reasoning: String,
+    /// Reasoning is passed on under the key that the server uses.
+    reasoning_key: Option<&'static str>,
     pub client_calls: usize,
     pub own_calls: Vec<OwnCall>,
     pub hint: Option<String>,
@@ -46,6 +48,10 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
+    pub fn reasoning_key(&self) -> &'static str {
+        self.reasoning_key.unwrap_or(REASONING_KEYS[0])
+    }
+
     pub fn has_ended(&self) -> bool {
         self.stop.is_some() || self.finish_reason.is_some()
     }
@@ -56,50 +62,58 @@ impl Outcome {
 }
 
 impl<'a> Turn<'a> {
-    pub fn new(guard: GuardStream, model: &'a Model, agent: &'a Agent, may_retry: bool) -> Self {
+    pub fn new(guard: GuardStream, model: &'a Model, agent: &'a Agent, has_retries: bool) -> Self {
         let (parsed_calls, open_calls, outcome) = Default::default();
-        let reasoning_key = REASONING_KEYS[0];
         Self {
             guard,
             model,
             agent,
             parsed_calls,
-            reasoning_key,
             open_calls,
             sent_calls: 0,
             is_last_call_own: false,
-            may_retry,
+            is_finished: false,
+            has_retries,
             outcome,
         }
     }
 
+    /// Whether it takes no more.
+    pub fn is_over(&self) -> bool {
+        self.is_finished || self.outcome.stop.is_some()
+    }
+
     /// Takes what a chunk has for this choice, and leaves in it what the proxy does not know. Gives deltas.
     pub async fn take(&mut self, choice: &mut Object) -> Result<Vec<Value>, ChatError> {
-        let mut delta = match take(choice, "delta").or_else(|| take(choice, "message")) {
+        // Beside a delta, a message repeats the whole answer, and must not pass for an unknown field.
+        let mut delta = match take(choice, "delta").or(take(choice, "message")) {
             Some(Value::Object(delta)) => delta,
-            Some(_) => {
-                return Err(ChatError::upstream("sent a broken event, whose `delta` is not an object"));
-            }
+            Some(_) => return Err(ChatError::broken("whose `delta` is not an object")),
             None => Object::new(),
         };
-        let (events, finish_reason) = (self.events_in(&mut delta)?, take_text(choice, "finish_reason"));
+        let (mut events, finish_reason) = (self.events_in(&mut delta)?, take_text(choice, "finish_reason"));
+        // Some servers say this after each call.
+        let may_go_on = finish_reason.as_deref().is_none_or(|it| it == "tool_calls");
+        if finish_reason.is_some() {
+            self.outcome.finish_reason = finish_reason;
+            self.parsed_calls.finish(self.outcome.was_cut_off(), &mut events);
+        }
         let released = match events.as_slice() {
             [] => Vec::new(),
             [StreamEvent::Text(text)] => self.guard.feed_text(text).await?,
             _ => self.guard.feed(events).await?,
         };
         let mut deltas = self.deltas_of(released);
-        delta.retain(|key, value| !value.is_null() && !["role", "function_call"].contains(&key.as_str()));
+        keep_passable(&mut delta, self.model);
         deltas.extend((!delta.is_empty()).then_some(delta.into()));
-        if let Some(reason) = finish_reason {
-            deltas.extend(self.finish(reason).await?);
+        if !may_go_on {
+            deltas.extend(self.finish().await?);
         }
         Ok(deltas)
     }
 
-    pub async fn finish(&mut self, reason: String) -> Result<Vec<Value>, ChatError> {
-        self.outcome.finish_reason = Some(reason);
-        self.may_retry &= !self.outcome.was_cut_off();
+    pub async fn finish(&mut self) -> Result<Vec<Value>, ChatError> {
+        self.is_finished = true;
         let mut ends = Vec::new();
         self.parsed_calls.finish(self.outcome.was_cut_off(), &mut ends);
         let mut released = if ends.is_empty() { ends } else { self.guard.feed(ends).await? };
@@ -112,26 +126,25 @@ impl<'a> Turn<'a> {
         // A server may send the same text under both keys.
         let reasoning = REASONING_KEYS.map(|key| take_text(delta, key).map(|text| (key, text)));
         if let Some((key, text)) = reasoning.into_iter().flatten().next() {
-            self.reasoning_key = key;
+            self.outcome.reasoning_key = Some(key);
             events.push(StreamEvent::Reasoning(text));
         }
-        match take(delta, "content") {
-            Some(Value::String(text)) if self.model.input == Input::Text => {
-                events.push(StreamEvent::Text(text))
-            }
-            Some(Value::String(text)) => events.push(StreamEvent::Content(text)),
-            Some(_) => return Err(ChatError::upstream("sent a broken event, whose `content` is not text")),
-            None => {}
+        let text_event =
+            if self.model.input == Input::Text { StreamEvent::Text } else { StreamEvent::Content };
+        if let Some(content) = take(delta, "content") {
+            read_content(content, text_event, &mut events)
+                .ok_or_else(|| ChatError::broken("whose `content` is not text"))?;
         }
-        match take(delta, "tool_calls") {
-            Some(Value::Array(calls)) => {
-                calls.iter().for_each(|call| self.parsed_calls.take(call, &mut events))
-            }
-            Some(_) => {
-                return Err(ChatError::upstream("sent a broken event, whose `tool_calls` is not a list"));
-            }
-            None => {}
+        let calls = match take(delta, "tool_calls") {
+            Some(Value::Array(calls)) => calls,
+            Some(_) => return Err(ChatError::broken("whose `tool_calls` is not a list")),
+            None => Vec::new(),
+        };
+        let obsolete = take(delta, "function_call").filter(|_| calls.is_empty());
+        for call in calls.into_iter().chain(obsolete.map(|it| json!({"function": it}))) {
+            self.parsed_calls.take(call, &mut events)?;
         }
+        delta.shift_remove("role");
         Ok(events)
     }
 
@@ -146,8 +159,16 @@ impl<'a> Turn<'a> {
         deltas.collect()
     }
 
+    /// Whether the model, and not the client, is to hear of a bad call.
+    fn may_ask_again(&self) -> bool {
+        // Nothing of a call to the proxy's own tools is streamed, whatever the mode.
+        let is_held = !self.model.streams_calls || !self.open_calls.is_empty();
+        let goes_on = (self.has_retries && is_held) || !self.outcome.own_calls.is_empty();
+        goes_on && self.sent_calls == 0 && !self.outcome.was_cut_off()
+    }
+
     fn withhold_rejection(&mut self, mut text: String) -> Option<Value> {
-        if let Some(at) = text.rfind(REJECTED).filter(|_| self.may_retry && self.sent_calls == 0) {
+        if let Some(at) = text.rfind(REJECTED).filter(|_| self.may_ask_again()) {
             self.outcome.rejection = Some(text.split_off(at));
             text.truncate(text.strip_suffix("\n\n").unwrap_or(&text).len());
         }
@@ -160,17 +181,24 @@ impl<'a> Turn<'a> {
                 self.outcome.content.push_str(&text);
                 return Some(json!({"content": text}));
             }
-            StreamEvent::Reasoning(text) => return Some(json!({self.reasoning_key: text})),
+            StreamEvent::Reasoning(text) => {
+                self.outcome.reasoning.push_str(&text);
+                return Some(json!({self.outcome.reasoning_key(): text}));
+            }
             StreamEvent::CallStart { index, id, name } if self.agent.owns(&name) => {
-                self.open_calls.push((index, Bound::Own(OwnCall { id, name, arguments: String::new() })));
+                let unknown = self.parsed_calls.claim_unknown(&name);
+                self.open_calls
+                    .push((index, Bound::Own(OwnCall { id, name, arguments: String::new(), unknown })));
             }
             StreamEvent::CallStart { index, id, name } => {
                 self.open_calls.push((index, Bound::Client(self.sent_calls)));
-                self.sent_calls += 1;
                 let function = json!({"name": name, "arguments": ""});
-                return Some(
-                    json!({"tool_calls": [{"index": self.sent_calls - 1, "id": id, "type": "function", "function": function}]}),
+                let mut call = object(
+                    json!({"index": self.sent_calls, "id": id, "type": "function", "function": function}),
                 );
+                call.extend(self.parsed_calls.claim_unknown(&name));
+                self.sent_calls += 1;
+                return Some(json!({"tool_calls": [call]}));
             }
             StreamEvent::CallArgs { index, fragment } => {
                 match self.open_calls.iter_mut().rfind(|(open, _)| *open == index)? {
@@ -194,7 +222,7 @@ impl<'a> Turn<'a> {
             // Of a tool that the proxy runs, the model hears from the tool.
             StreamEvent::Hint(hint) if !self.is_last_call_own => self.outcome.hint = Some(hint),
             StreamEvent::Stop(reason) => {
-                if reason == "truncated" && self.may_retry && self.sent_calls == 0 {
+                if reason == "truncated" && self.may_ask_again() {
                     self.outcome.rejection = Some(format!("{REJECTED} it ends before its arguments do"));
                 }
                 self.outcome.stop = Some(reason);
@@ -208,4 +236,25 @@ impl<'a> Turn<'a> {
     pub fn has_sent_calls(&self) -> bool {
         self.sent_calls > 0
     }
+}
+
+/// Mistral's server sends a list of parts, with the reasoning among them.
+fn read_content(
+    content: Value,
+    event: fn(String) -> StreamEvent,
+    events: &mut Vec<StreamEvent>,
+) -> Option<()> {
+    match content {
+        Value::String(text) => events.push(event(text)),
+        Value::Array(parts) => {
+            for mut part in parts.into_iter().map(object) {
+                match take(&mut part, "thinking") {
+                    Some(thinking) => read_content(thinking, StreamEvent::Reasoning, events)?,
+                    None => read_content(take(&mut part, "text")?, event, events)?,
+                }
+            }
+        }
+        _ => return None,
+    }
+    Some(())
 }

@@ -113,7 +113,7 @@ impl Upstream {
                 Err(error)
             }
             // The text is left out, since it may be a call that nothing has vetted.
-            Err(_) => Err(ChatError::upstream("sent a broken event, which is not a JSON object")),
+            Err(_) => Err(ChatError::broken("which is not a JSON object")),
         }
     }
 
@@ -126,7 +126,7 @@ impl Upstream {
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, ChatError>>) -> Result<T, ChatError> {
         timeout(self.model.timeout, work).await.unwrap_or_else(|_| {
             let limit = duration(self.model.timeout);
-            let message = format!("the upstream model server stalled: it sent nothing for {limit}. The operator can raise its `timeout`.");
+            let message = format!("the upstream model server stalled: its answer did not go on for {limit}. The operator can raise its `timeout`.");
             Err(Failure::new(ErrorKind::Timeout, message).into())
         })
     }

@@ -175,3 +175,13 @@ impl<'a> Item<'a> {
 fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
+
+/// Key by key, the nearer winning.
+pub(crate) fn merge(table: &mut Map<String, Value>, nearer: &Map<String, Value>) {
+    for (key, value) in nearer {
+        match (table.entry(key).or_insert(Value::Null), value) {
+            (Value::Object(table), Value::Object(nearer)) => merge(table, nearer),
+            (setting, value) => setting.clone_from(value),
+        }
+    }
+}

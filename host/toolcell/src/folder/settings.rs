@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::{Map, Value};
 use toolcell_catalog::{DirGrant, Limits, PluginSettings, ScopeId, Secret, SecretScheme, SecretSource};
 
 use super::layout::DEFAULT;
 use super::sidecar::{self, Sidecar};
 use super::template;
+use crate::files::table::merge;
 
 pub(super) struct Merged<'a> {
     scope: &'a ScopeId,
@@ -149,14 +149,5 @@ fn filled(
 fn replace<T: Clone>(setting: &mut T, nearer: &Option<T>) {
     if let Some(nearer) = nearer {
         setting.clone_from(nearer);
-    }
-}
-
-fn merge(config: &mut Map<String, Value>, nearer: &Map<String, Value>) {
-    for (key, value) in nearer {
-        match (config.entry(key).or_insert(Value::Null), value) {
-            (Value::Object(table), Value::Object(nearer)) => merge(table, nearer),
-            (setting, value) => setting.clone_from(value),
-        }
     }
 }

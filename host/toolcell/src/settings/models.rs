@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use toolcell_catalog::{GuardOptions, check_name};
 
 use super::time;
-use crate::files::table::{Item, Table};
+use crate::files::table::{Item, Table, merge};
 
 const KEYS: [&str; 15] = [
     "upstream",
@@ -130,6 +130,15 @@ impl Model {
         self.detectors.iter().fold(options, |options, detector| options.then(detector))
     }
 
+    /// Sets the fields that `request` has. Stop words are added to the client's.
+    pub fn lay_request_over(&self, body: &mut Map<String, Value>) {
+        let words = |stop: &Value| stop.as_array().cloned().unwrap_or_else(|| vec![stop.clone()]);
+        let both = body.get("stop").zip(self.request.get("stop")).filter(|(own, _)| !own.is_null());
+        let joined = both.map(|(own, set)| ("stop".to_owned(), [words(own), words(set)].concat().into()));
+        merge(body, &self.request);
+        body.extend(joined);
+    }
+
     pub(super) fn lay_flags_over(&mut self, flags: &ProxyFlags) {
         self.upstream = flags.upstream.clone().or(self.upstream.take());
         self.format = flags.format.clone().or(self.format.take());
@@ -144,7 +153,7 @@ impl Model {
         })?;
         table.set("key_env", &mut self.key_env, Item::string)?;
         table.set("timeout", &mut self.timeout, time)?;
-        self.request.extend(table.read("request", Item::object)?.unwrap_or_default());
+        merge(&mut self.request, &table.read("request", Item::object)?.unwrap_or_default());
         table.set("format", &mut self.format, |it| name(it).map(Some))?;
         table.set("input", &mut self.input, |it| {
             one_of(it, [("text", Input::Text), ("calls", Input::Calls)])
@@ -176,7 +185,10 @@ fn guard(item: &Item, options: &mut Map<String, Value>) -> Result<(), String> {
     };
     GUARD_COUNTS.iter().try_for_each(|key| read(key, &|it| it.number(0..=10_000).map(Value::from)))?;
     read("coerce", &|it| it.boolean().map(Value::from))?;
-    read("cwd", &|it| it.string().map(Value::from))?;
+    read("cwd", &|it| match it.string()? {
+        cwd if cwd.starts_with('/') => Ok(cwd.into()),
+        _ => Err(it.fault("must be an absolute path, which starts with /")),
+    })?;
     read("path_parameters", &|it| it.list(Item::string).map(Value::from))?;
     read("max_call_bytes", &|it| it.size(1 << 30).map(Value::from))?;
     read("max_depth", &|it| it.number(1..=127).map(Value::from))
