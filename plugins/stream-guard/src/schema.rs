@@ -5,11 +5,12 @@ mod repair;
 mod types;
 
 use foldhash::HashSet;
+use regex_lite::Regex;
 
 pub(crate) use self::check::check;
 pub(crate) use self::repair::Repair;
 pub(crate) use self::types::Types;
-use crate::json::Json;
+use crate::json::{Json, Members};
 
 /// The schemas that may apply to a value, with every `$ref` and branch followed.
 pub(crate) struct Shape<'a> {
@@ -38,8 +39,11 @@ impl<'a> Shape<'a> {
     }
 
     pub fn member(&self, key: &str) -> Self {
-        let other =
-            |it: &'a Json| it.get("additionalProperties").filter(|_| it.get("patternProperties").is_none());
+        let other = |schema: &'a Json| {
+            let mut patterns = schema.get("patternProperties").and_then(Json::members).into_iter().flatten();
+            let matching = patterns.find(|(pattern, _)| compile(pattern).is_some_and(|it| it.is_match(key)));
+            matching.map(|(_, it)| it).or(schema.get("additionalProperties"))
+        };
         self.below(|schema| schema.get("properties").and_then(|it| it.get(key)).or_else(|| other(schema)))
     }
 
@@ -55,6 +59,24 @@ impl<'a> Shape<'a> {
     /// The values of a keyword.
     pub fn all(&self, keyword: &str) -> impl Iterator<Item = &'a Json> {
         self.schemas.iter().filter_map(move |(schema, _)| schema.get(keyword))
+    }
+
+    /// Without the forms that an object is not, going by a tag such as `"kind": "circle"`.
+    fn narrowed_to(&self, members: &Members) -> Self {
+        let is_other_tag = |(key, schema): (&String, &Json)| {
+            let tags = schema.get("const").map_or(listed(schema, "enum"), std::slice::from_ref);
+            let given = members.get(key).filter(|it| it.as_str().is_some());
+            tags.iter().any(|it| it.as_str().is_some()) && given.is_some_and(|it| !tags.contains(it))
+        };
+        let may_apply = |(schema, is_sure): &(&Json, bool)| {
+            *is_sure
+                || !schema.get("properties").and_then(Json::members).into_iter().flatten().any(is_other_tag)
+        };
+        Self { root: self.root, schemas: self.schemas.iter().copied().filter(may_apply).collect() }
+    }
+
+    pub fn has_parameters(&self) -> bool {
+        self.all("properties").filter_map(Json::members).any(|it| !it.is_empty())
     }
 
     pub fn declares(&self, key: &str) -> bool {
@@ -76,6 +98,13 @@ impl<'a> Shape<'a> {
 
 fn listed<'a>(schema: &'a Json, keyword: &str) -> &'a [Json] {
     schema.get(keyword).map_or(&[], Json::items)
+}
+
+/// None for a pattern that needs more than the engine has, such as a look-ahead.
+fn compile(pattern: &str) -> Option<Regex> {
+    // To the engine these two are the ends of a word, and to JSON Schema the brackets themselves.
+    let plain = pattern.split(r"\\").map(|part| part.replace(r"\<", "<").replace(r"\>", ">"));
+    Regex::new(&Vec::from_iter(plain).join(r"\\")).ok()
 }
 
 /// Before draft 2020-12, a tuple was written as a list under `items`.

@@ -91,6 +91,10 @@ impl Vetter {
         self.outbox.has_stopped()
     }
 
+    pub fn holds_a_call(&self) -> bool {
+        matches!(self.open.as_slice(), [Call { source: Source::Text, live: None, .. }])
+    }
+
     pub fn released(&mut self) -> Vec<Event> {
         self.outbox.take()
     }
@@ -161,7 +165,7 @@ impl Vetter {
         }
         call.arguments.push_str(fragment);
         if let Some(live) = &mut call.live {
-            live.advance(&call.arguments, &Repair(&self.options), &mut self.outbox);
+            live.advance(&call.arguments, &Repair::new(&self.options), &mut self.outbox);
         }
     }
 
@@ -266,8 +270,9 @@ impl Vetter {
             return Err(refused(format!("its parameter `{}` is given twice", clip(key))));
         }
         let shape = Shape::of(&schema);
-        Repair(&self.options).object(&shape, &mut members, 1);
-        if !is_closed && shape.required().any(|key| !members.contains_key(key)) {
+        let has_yet_to_begin = members.is_empty() && shape.has_parameters();
+        Repair::new(&self.options).object(&shape, &mut members, 1);
+        if !is_closed && (has_yet_to_begin || shape.required().any(|key| !members.contains_key(key))) {
             return Err(Stop::Truncated);
         }
         let hint = if self.has_hinted { None } else { assess::hint(&call.name, &shape, &members) };

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::scope;
 use super::wire::{FORMATS, write};
-use crate::support::guard::{Guarded, hermes, options};
+use crate::support::guard::{Guarded, cut, hermes, options};
 
 #[tokio::test]
 async fn what_models_get_slightly_wrong_is_read() {
@@ -21,6 +21,7 @@ async fn what_models_get_slightly_wrong_is_read() {
         ),
         ("qwen3-xml", "<function=tide><parameter=harbour>Oban</parameter></tool_call>"),
         ("qwen3-xml", "<tool_call>\n<function=tide>\n<parameter=harbour>\nOban\n</parameter>"),
+        ("harmony", r#"<|channel|>commentary json to=functions.tide<|message|>{"harbour": "Oban"}"#),
         ("llama3-json", r#" {"parameters": {"harbour": "Oban"}, "name": "tide"};"#),
         ("pythonic", "[ tide( harbour = '''Ob\\141n''' , ) , ]"),
         ("mistral", r#"[TOOL_CALLS] tide {"harbour": "Oban"}"#),
@@ -85,6 +86,18 @@ async fn orphaned_markup_is_dropped_and_a_mention_is_kept() {
         ("glm", "Put it between <tool_call> and </tool_call>."),
         ("mistral", "After [TOOL_CALLS] comes a name."),
         ("kimi-k2", "<|tool_calls_section_begin|> opens a section."),
+        ("qwen3-xml", "Use <parameter=x> first.\n\nThen `</parameter>` ends it."),
+        ("qwen3-xml", r#"Write "<parameter=a>1</parameter>" there."#),
+        ("glm", "A key is between <arg_key> and </arg_key>, as in `<tool_call>...</tool_call>`."),
+        ("kimi-k2", "It uses <|tool_call_begin|> to open and <|tool_call_end|> to close."),
+        (
+            "invoke-xml",
+            r#"Use <invoke name="tide"> first, then </invoke>! `<minimax:tool_call></minimax:tool_call>`"#,
+        ),
+        ("mistral", "Both [TOOL_CALLS] and [ARGS] are special: [TOOL_CALLS], [ARGS]\nusage: cmd [ARGS]"),
+        ("mistral", "`[TOOL_CALLS][]` is empty."),
+        ("deepseek", "It has <｜tool▁calls▁begin｜> and <｜tool▁sep｜> as tokens."),
+        ("hermes", "Write `<tool_call>{...}</tool_call>`, with **</tool_call>** last."),
         ("pythonic", "[other(x=1)] and [tide] (1)"),
     ] {
         let got = Guarded::of(&scope, &options(format), text).await;
@@ -103,6 +116,46 @@ async fn content_is_held_only_while_it_may_become_a_marker() {
         ("is", "<tool_call> is"),
     ] {
         assert_eq!(Guarded::from_iter(stream.feed_text(chunk).await.unwrap()).content, released);
+    }
+}
+
+#[tokio::test]
+async fn the_prose_after_a_mentioned_tag_is_not_held() {
+    let (mut stream, text) =
+        (scope().await.guard(options("qwen3-xml")).await.unwrap(), "Use <parameter=x> here.");
+    assert_eq!(Guarded::from_iter(stream.feed_text(text).await.unwrap()).content, text);
+}
+
+#[tokio::test]
+async fn a_call_comes_out_with_the_chunk_that_ends_it() {
+    let scope = scope().await;
+    for format in FORMATS {
+        let text = write(format, false, &[("any".into(), json!({"a": "b"}).as_object().unwrap().clone())]);
+        let (mut stream, mut events) = (scope.guard(options(format)).await.unwrap(), Vec::new());
+        for chunk in cut(&text, || 1) {
+            events.extend(stream.feed_text(chunk).await.unwrap());
+        }
+        assert_eq!(Guarded::from_iter(events).arguments(), r#"{"a":"b"}"#, "{format}");
+    }
+}
+
+#[tokio::test]
+async fn every_deepseek_call_may_lack_its_opener() {
+    let call = |name| format!("{name}<｜tool▁sep｜>{{}}<｜tool▁call▁end｜>");
+    let text = format!("<｜tool▁calls▁begin｜>{}{}<｜tool▁calls▁end｜>Done", call("any"), call("tide"));
+    let got = Guarded::of(&scope().await, &options("deepseek"), &text).await;
+    assert_eq!((got.calls.len(), &*got.content), (2, "Done"));
+}
+
+#[tokio::test]
+async fn reasoning_ends_with_its_own_closer() {
+    let scope = scope().await;
+    for (format, text, reasoning) in [
+        ("mistral", "[THINK]a</think>b[/THINK]c", "a</think>b"),
+        ("harmony", "<|channel|>analysis code<|message|>a<|end|><|channel|>final json<|message|>c", "a"),
+    ] {
+        let got = Guarded::of(&scope, &options(format), text).await;
+        assert_eq!((&*got.reasoning, &*got.content), (reasoning, "c"));
     }
 }
 
@@ -158,6 +211,10 @@ async fn a_call_that_is_cut_off_or_malformed_stops_the_response() {
         let got = Guarded::of(&scope, &options(format), &text[..text.find("Oban").unwrap() + 2]).await;
         assert_eq!(got, Guarded { stop: Some("truncated".into()), ..Guarded::default() }, "{format}");
     }
+    let optional =
+        options("qwen3-xml").tools(json!([{"name": "clean", "parameters": {"properties": {"only": {}}}}]));
+    let got = Guarded::of(&scope, &optional, "<tool_call>\n<function=clean>\n").await;
+    assert_eq!((got.calls.len(), got.stop.as_deref()), (0, Some("truncated")));
     for (text, words) in [
         (hermes("tide", "{'harbour': 'Oban'}"), "not valid JSON"),
         (hermes("tide", r#"{"harbour": "Oban""#), "malformed"),

@@ -100,6 +100,12 @@ async fn a_recursive_schema_works_and_an_endless_one_rejects() {
     let tree = json!({"0": {"type": ["array", "integer"], "items": to(0)}});
     assert_eq!(run(tree, "hermes", &hermes("t", r#"{"x": [["1"]]}"#)).await.arguments(), r#"{"x":[[1]]}"#);
 
+    let forms = ["add", "sub", "mul", "div", "pow"]
+        .map(|op| json!({"properties": {"op": {"const": op}, "args": {"items": to(0)}}}));
+    let sum = (0..20).fold(json!(1), |inner, _| json!({"args": [inner, 2], "op": "pow"}));
+    let got = run(json!({"0": {"anyOf": forms}}), "hermes", &hermes("t", json!({"x": sum}))).await;
+    assert_eq!(got.values()[0]["arguments"]["x"], sum);
+
     let raw = "<function=t><parameter=x>1</parameter></function>";
     run(json!({"0": to(1), "1": {"anyOf": [to(0)]}}), "qwen3-xml", raw).await.assert_rejects("is cyclic");
     run(json!({}), "qwen3-xml", raw).await.assert_rejects("points to nothing");

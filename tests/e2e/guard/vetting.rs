@@ -22,11 +22,33 @@ async fn only_a_required_parameter_takes_its_default() {
 }
 
 #[tokio::test]
+async fn a_default_is_repaired_too_and_left_out_if_it_cannot_be() {
+    let properties = json!({
+        "path": {"type": "string", "default": "."},
+        "n": {"type": "integer", "default": "3"},
+        "s": {"type": "string", "default": null},
+        "again": {"$ref": "#", "default": {}},
+    });
+    let options =
+        taking(json!({"properties": properties, "required": ["path", "n", "s", "again"]})).set("cwd", "/w");
+    let got = Guarded::of(&scope().await, &options, &hermes("t", "{}")).await;
+    assert_eq!(got.arguments(), r#"{"path":"/w","n":3}"#);
+    assert_has(&got.hints[0], "`s` is missing");
+}
+
+#[tokio::test]
 async fn values_are_coerced_by_their_schema() {
     let scope = scope().await;
     let with =
         |schema: &Value| taking(json!({"properties": {"x": schema}, "$defs": {"n": {"type": "integer"}}}));
+    let form = |tag, kind| json!({"properties": {"k": {"const": tag}, "v": {"type": kind}}});
+    let tagged = json!({"anyOf": [form("a", "integer"), form("b", "string")]});
     for (schema, given, expected) in [
+        (tagged.clone(), r#"{"v": "5", "k": "a"}"#, r#"{"v":5,"k":"a"}"#),
+        (tagged, r#"{"v": "5", "k": "b"}"#, r#"{"v":"5","k":"b"}"#),
+        (json!({"anyOf": [{}, {"type": "null"}]}), r#""None""#, r#""None""#),
+        (json!({"patternProperties": {"^n": {"type": "integer"}}}), r#"{"n1": "5"}"#, r#"{"n1":5}"#),
+        (json!({"pattern": r"^\<a\>$"}), r#""<a>""#, r#""<a>""#),
         (json!({"type": "integer"}), r#""5""#, "5"),
         (json!({"type": "number"}), r#"" 1.50 ""#, "1.50"),
         (json!({"type": "boolean"}), r#""True""#, "true"),
@@ -67,6 +89,18 @@ async fn paths_become_absolute_once_there_is_a_working_directory() {
     assert_eq!(run(options.clone().set("cwd", "/w/d")).await, clean);
     let named = run(options.set("cwd", "/w").set("path_parameters", json!(["text"]))).await;
     assert_eq!((&named["text"], &named["path"]), (&json!("/w/a"), &given["path"]));
+}
+
+#[tokio::test]
+async fn a_path_is_told_by_its_name_and_its_schema() {
+    let properties = json!({"files": {"items": {"enum": ["a"]}}, "file": {"const": "a"}, "x": {"items": {"format": "path"}}});
+    let given =
+        json!({"files": ["a"], "file": "a", "x": ["a"], "OUTPUT_DIR": "a", "key_file": "a", "sort_dir": "a"});
+    let options = taking(json!({"properties": properties})).set("cwd", "/w");
+    assert_eq!(
+        Guarded::of(&scope().await, &options, &hermes("t", given)).await.values()[0]["arguments"],
+        json!({"files": ["a"], "file": "a", "x": ["/w/a"], "OUTPUT_DIR": "/w/a", "key_file": "/w/a", "sort_dir": "a"})
+    );
 }
 
 #[tokio::test]

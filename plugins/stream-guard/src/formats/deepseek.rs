@@ -26,24 +26,37 @@ pub(super) const FORMAT: Format = Format {
 
 async fn read(input: &Input) -> Option<()> {
     SECTION.enter(input).await?;
-    if input.ahead(head(input)).await.is_none() {
-        return SECTION.calls(input, call).await;
+    if lacks_opener(input).await {
+        call_without_opener(input).await?;
+    } else {
+        SECTION.calls(input, call).await?;
     }
-    // The first call lacks its own opener.
+    while SECTION.is_open(input) && lacks_opener(input).await {
+        call_without_opener(input).await?;
+    }
+    Some(())
+}
+
+async fn lacks_opener(input: &Input) -> bool {
+    let read = async {
+        input.skip_space().await;
+        input.may_be_tool(&input.name("<").await?).await.then_some(())?;
+        input.expect(SEPARATOR).await
+    };
+    input.ahead(read).await.is_some()
+}
+
+async fn call_without_opener(input: &Input) -> Option<()> {
     input.commit();
     call(input).await?;
     SECTION.further_calls(input, call).await
 }
 
-/// The name in V3.1, and the word `function` in V3.
-async fn head(input: &Input) -> Option<String> {
-    input.skip_space().await;
-    let word = input.name("<").await?;
-    input.expect(SEPARATOR).await.map(|()| word)
-}
-
 async fn call(input: &Input) -> Option<()> {
-    let mut name = head(input).await?;
+    input.skip_space().await;
+    // The name in V3.1, and the word `function` in V3.
+    let mut name = input.name("<").await?;
+    input.expect(SEPARATOR).await?;
     input.skip_space().await;
     if name == "function" && !matches!(input.peek().await?, '{' | '<') {
         name = input.name("`{<").await?;

@@ -29,7 +29,7 @@ async fn read(input: &Input) -> Option<()> {
     input.skip_space().await;
     let name = input.name("<{").await?;
     // "<tool_call> and </tool_call>" is prose.
-    (!is_spaced || input.is_declared(&name)).then_some(())?;
+    (input.is_declared(&name) || (!is_spaced && input.may_be_tool(&name).await)).then_some(())?;
     let is_tagged = input.ahead(input.expect_any(&[TAGS.open, CLOSE])).await.is_some();
     let is_cut_in_tag = input.is_cut_in(&name) && input.ahead(input.expect("<")).await.is_some();
     (is_tagged || is_cut_in_tag).then(|| input.begin_call(&name, None))?;

@@ -72,8 +72,10 @@ impl Header {
                     self.channel = if marker == CHANNEL { Some(word) } else { self.channel.take() };
                     self.has_marker = true;
                 }
-                // A content type without its marker. Only a call has one, which keeps prose from passing.
-                None if self.recipient.is_some() && !std::mem::replace(&mut has_type, true) => {
+                // A content type without its marker. There is only one, which keeps prose from passing.
+                None if (self.recipient.is_some() || self.channel.is_some())
+                    && !std::mem::replace(&mut has_type, true) =>
+                {
                     input.name("<").await?;
                 }
                 None => return None,

@@ -14,7 +14,8 @@ pub(super) const FORMAT: Format = Format {
     example: "[TOOL_CALLS]NAME[ARGS]{...}",
     read: |input| Box::pin(read(input)),
     openers: &[OPEN],
-    strays: &[ID, ARGUMENTS],
+    // `[ARGS]` is too common in help texts.
+    strays: &[ID],
     thinking: &[("[THINK]", "[/THINK]"), THINK],
     ids: IdShape::NineCharacters,
     ..Format::USUAL
@@ -33,13 +34,16 @@ async fn array(input: &Input) -> Option<()> {
             break;
         }
     }
-    input.commit();
+    if !input.is_in_code() {
+        input.commit();
+    }
     Some(())
 }
 
 async fn single(input: &Input) -> Option<()> {
     input.skip_space().await;
     let name = input.name("[{").await?;
+    input.may_be_tool(&name).await.then_some(())?;
     let is_marked = input.ahead(input.expect_any(&[ID, ARGUMENTS])).await.is_some();
     // With a space before the brace, it takes a tool's name to tell a call from prose.
     let is_spaced = input.is_declared(&name) && input.ahead(input.expect("{")).await.is_some();

@@ -30,6 +30,12 @@ impl Input {
         self.vetter.borrow().tools().contains_key(tool)
     }
 
+    /// Whether the word that was just read is meant as a tool's name, and is no word between two mentions.
+    pub async fn may_be_tool(&self, word: &str) -> bool {
+        self.is_declared(word)
+            || (word.starts_with(|it: char| it.is_alphanumeric() || it == '_') && !self.sees(" ").await)
+    }
+
     /// Whether the output has ended in what could have become a tool's name.
     pub fn is_cut_in(&self, name: &str) -> bool {
         self.is_starved() && self.vetter.borrow().tools().keys().any(|tool| tool.starts_with(name))

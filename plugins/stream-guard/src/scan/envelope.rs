@@ -25,7 +25,8 @@ struct Parts {
 /// A bare object that turns out to be no call fails before anything is committed.
 pub(crate) async fn read(input: &Input, envelope: Envelope) -> Option<()> {
     input.expect("{").await?;
-    if envelope != Envelope::Bare {
+    // In backticks, it may be a sketch such as `{...}`.
+    if envelope != Envelope::Bare && !input.is_in_code() {
         input.commit();
     }
     let mut parts = Parts::default();

@@ -17,6 +17,8 @@ pub(super) struct Prose {
     /// None at the start, and after a call.
     pub last: Option<char>,
     pub line_has_text: bool,
+    /// Whether the word so far is more than the marks that open one, such as quotes.
+    pub word_has_text: bool,
     /// Whether the backticks so far are odd, as they are in a code span or a fence.
     pub is_in_code: bool,
     /// Openers that were passed on as text, and whose closers belong with them.
@@ -32,6 +34,7 @@ impl Prose {
         for byte in text.bytes() {
             self.is_in_code ^= byte == b'`';
             self.line_has_text = byte > b' ' || (self.line_has_text && byte != b'\n');
+            self.word_has_text = byte > b' ' && (self.word_has_text || !b"(\"'*".contains(&byte));
         }
         self.last = text.chars().next_back();
     }
@@ -45,6 +48,10 @@ impl Input {
 
     pub fn is_at_line_start(&self) -> bool {
         matches!(self.prose.borrow().last, None | Some('\n'))
+    }
+
+    pub fn is_in_code(&self) -> bool {
+        self.prose.borrow().is_in_code
     }
 
     pub(super) fn say(&self, text: &str) {

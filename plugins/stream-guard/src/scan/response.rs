@@ -10,11 +10,13 @@ use crate::json::is_space;
 pub(super) async fn read(input: Rc<Input>, format: &'static Format, in_reasoning: bool) {
     let input = &*input;
     let openers = Vec::from_iter(format.thinking.iter().map(|(open, _)| *open));
-    let is_opened = input.attempt(input.expect_any(&openers)).await.is_some();
+    let opener = input.attempt(input.expect_any(&openers)).await;
+    let is_opened = opener.is_some();
     if is_opened {
         input.eat("\n").await;
     }
-    let closers = format.thinking.iter().map(|(_, close)| *close);
+    let pairs = format.thinking.iter().filter(|(open, _)| opener.is_none_or(|it| it == *open));
+    let closers = pairs.map(|(_, close)| *close);
     let mut markers = Markers::new(format.markers());
     if is_opened || in_reasoning {
         input.speak(Voice::Reasoning);
@@ -66,22 +68,28 @@ async fn call(input: &Input, format: &Format) -> bool {
 async fn orphan(input: &Input, format: &Format, marker: &'static str) -> bool {
     let (before, is_in_sentence) = {
         let prose = input.prose.borrow();
-        if prose.voice == Voice::Reasoning || prose.is_in_code || prose.mentions > 0 {
+        let is_quoted = !prose.word_has_text && matches!(prose.last, Some('"' | '\'' | '*'));
+        if prose.voice == Voice::Reasoning || prose.is_in_code || prose.mentions > 0 || is_quoted {
             return false;
         }
         (prose.last, prose.line_has_text && matches!(prose.last, Some(' ' | '(')))
     };
     let markup = async {
         input.eat(marker).await;
-        if let Some((open, close)) = format.blocks.iter().find(|(open, _)| *open == marker) {
-            // Giving up at the next opener spares a real call, and keeps the work linear.
-            let ends = Markers::new(format.openers.iter().copied().chain([*open, *close]));
-            input.copy_until(&ends, |_| {}).await;
-            return input.eat(close).await.then_some(());
+        let Some((open, close)) = format.blocks.iter().find(|(open, _)| *open == marker) else {
+            let is_mentioned = is_in_sentence && input.ahead(sentence_goes_on(input)).await;
+            return (!is_mentioned && !format.openers.contains(&marker)).then_some(());
+        };
+        if !open.ends_with('>') {
+            input.short_text(|it| !matches!(it, '<' | '>' | '\n')).await?;
+            input.eat(">").await.then_some(())?;
         }
-        let is_quoted = matches!(before, Some('"' | '\'')) && input.peek().await == before;
-        let is_mentioned = is_quoted || (is_in_sentence && input.ahead(sentence_goes_on(input)).await);
-        (!is_mentioned && !format.openers.contains(&marker)).then_some(())
+        let may_be_mentioned = is_in_sentence || matches!(before, None | Some('\n'));
+        (!(may_be_mentioned && input.ahead(sentence_goes_on(input)).await)).then_some(())?;
+        // Giving up at the next opener spares a real call, and keeps the work linear.
+        let ends = Markers::new(format.openers.iter().copied().chain([*open, *close]));
+        input.copy_until(&ends, |_| {}).await;
+        input.eat(close).await.then_some(())
     };
     let is_dropped = input.attempt(markup).await.is_some();
     input.vetter.borrow_mut().counters.orphaned_markup += u64::from(is_dropped);
@@ -91,6 +99,6 @@ async fn orphan(input: &Input, format: &Format, marker: &'static str) -> bool {
 async fn sentence_goes_on(input: &Input) -> bool {
     match input.next().await {
         Some(' ') => input.peek().await.is_some_and(|next| !is_space(next) && next != '<'),
-        next => matches!(next, Some('.' | ',' | ';' | ':' | ')' | '?')),
+        next => matches!(next, Some('.' | ',' | ';' | ':' | ')' | '?' | '!')),
     }
 }

@@ -14,11 +14,15 @@ impl Section {
         (input.expect_any(self.opens).await.is_some() || input.is_in_section.get()).then_some(())
     }
 
+    pub fn is_open(&self, input: &Input) -> bool {
+        input.is_in_section.get()
+    }
+
     /// `call` reads what follows a call's opener.
     pub async fn calls(&self, input: &Input, call: impl AsyncFn(&Input) -> Option<()>) -> Option<()> {
         if input.attempt(input.expect_any(self.closes)).await.is_some() {
-            input.commit();
-            return Some(());
+            input.is_in_section.set(false);
+            return (!input.is_in_code()).then(|| input.commit());
         }
         input.expect(self.call_open).await?;
         input.commit();

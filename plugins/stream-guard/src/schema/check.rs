@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use regex_lite::Regex;
 
 use super::types::name_of;
-use super::{Types, item_schema, listed, resolve};
+use super::{Types, compile, item_schema, listed, resolve};
 use crate::json::{Decimal, Json, Members};
 use crate::vet::clip;
 
@@ -20,10 +20,7 @@ const STEPS_PER_BYTE: usize = 32;
 
 /// A required parameter that is missing is no fault here, since it is a soft finding.
 pub(crate) fn check(schema: &Json, arguments: &Json, bytes: usize) -> Result<(), String> {
-    let steps = bytes.saturating_mul(STEPS_PER_BYTE).saturating_add(FREE_STEPS);
-    let mut checker =
-        Checker { root: schema, steps, nesting: 0, references: Vec::new(), patterns: HashMap::default() };
-    checker.check(schema, arguments, true).map_err(|refusal| match refusal {
+    Checker::new(schema, bytes).check(schema, arguments, true).map_err(|refusal| match refusal {
         Refusal::Unusable(why) => format!("its schema cannot be checked: {why}"),
         Refusal::Mismatch { path, problem } if path.is_empty() => format!("its arguments {problem}"),
         Refusal::Mismatch { mut path, problem } => {
@@ -31,6 +28,11 @@ pub(crate) fn check(schema: &Json, arguments: &Json, bytes: usize) -> Result<(),
             format!("its parameter `{}` {problem}", clip(&path.join(".")))
         }
     })
+}
+
+/// Whether a value fits a part of the schema `root`.
+pub(super) fn fits<'a>(root: &'a Json, part: &'a Json, value: &Json) -> bool {
+    Checker::new(root, 0).check(part, value, false).is_ok()
 }
 
 enum Refusal {
@@ -50,11 +52,16 @@ struct Checker<'a> {
     nesting: usize,
     /// Each `$ref` that is being followed, with the value that it is followed for.
     references: Vec<(&'a Json, *const Json)>,
-    /// None for a pattern that needs more than the engine has, such as a look-ahead. It refuses nothing.
+    /// One that does not compile refuses nothing.
     patterns: HashMap<&'a str, Option<Regex>>,
 }
 
 impl<'a> Checker<'a> {
+    fn new(root: &'a Json, bytes: usize) -> Self {
+        let steps = bytes.saturating_mul(STEPS_PER_BYTE).saturating_add(FREE_STEPS);
+        Self { root, steps, nesting: 0, references: Vec::new(), patterns: HashMap::default() }
+    }
+
     fn check(&mut self, schema: &'a Json, value: &Json, is_lenient: bool) -> Verdict {
         if self.steps == 0 || self.nesting == MAX_NESTING {
             return Err(Refusal::Unusable("it is too complex".to_owned()));
@@ -88,7 +95,7 @@ impl<'a> Checker<'a> {
         match (keyword, value) {
             ("$ref", _) => self.follow(term, value, is_lenient),
             ("allOf", _) => term.items().iter().try_for_each(|part| self.check(part, value, is_lenient)),
-            ("anyOf" | "oneOf", _) => self.branches(term.items(), value, keyword == "oneOf"),
+            ("anyOf" | "oneOf", _) => self.branches(term.items(), value, keyword == "oneOf", is_lenient),
             ("not", _) => demand(!self.fits(term, value)?, || "has a value that is not allowed".to_owned()),
             ("if", _) => {
                 let branch = schema.get(if self.fits(term, value)? { "then" } else { "else" });
@@ -123,10 +130,10 @@ impl<'a> Checker<'a> {
         verdict
     }
 
-    fn branches(&mut self, branches: &'a [Json], value: &Json, wants_one: bool) -> Verdict {
+    fn branches(&mut self, branches: &'a [Json], value: &Json, wants_one: bool, is_lenient: bool) -> Verdict {
         let (mut fitting, mut nearest) = (0, None::<(Vec<String>, String)>);
         for branch in branches {
-            match self.check(branch, value, false) {
+            match self.check(branch, value, is_lenient && branches.len() == 1) {
                 Ok(()) if !wants_one => return Ok(()),
                 Ok(()) => fitting += 1,
                 // The branch that got furthest into the value is most likely the one that was meant.
@@ -158,8 +165,9 @@ impl<'a> Checker<'a> {
     }
 
     fn members(&mut self, schema: &'a Json, members: &Members) -> Verdict {
-        members
-            .iter()
+        // A tag rules out the wrong form before its children are walked, which would take exponential time.
+        let is_nested = |(_, value): &(&String, &Json)| matches!(value, Json::Array(_) | Json::Object(_));
+        (members.iter().filter(|it| !is_nested(it)).chain(members.iter().filter(is_nested)))
             .try_for_each(|(key, value)| self.member(schema, key, value).map_err(|it| it.below(key)))
     }
 
@@ -191,9 +199,7 @@ impl<'a> Checker<'a> {
     }
 
     fn matches(&mut self, pattern: &'a str, text: &str) -> Option<bool> {
-        Some(
-            self.patterns.entry(pattern).or_insert_with(|| Regex::new(pattern).ok()).as_ref()?.is_match(text),
-        )
+        Some(self.patterns.entry(pattern).or_insert_with(|| compile(pattern)).as_ref()?.is_match(text))
     }
 }
 

@@ -112,7 +112,7 @@ impl Live {
                 Step::BeforeValue { key: serde_json::from_str(&arguments[from..self.at]).ok()? }
             }
             Step::Holding { key, from } if has_ended => {
-                let mut value = json::parse(&arguments[from..self.at], repair.0.max_depth - 1).ok()?;
+                let mut value = json::parse(&arguments[from..self.at], repair.options.max_depth - 1).ok()?;
                 repair.member(&Shape::of(&self.schema), &key, &mut value, 1);
                 self.write_key(key, out);
                 value.write(out);
