@@ -69,6 +69,7 @@ pub enum Feed<'a> {
 /// It keeps the code that it was opened with, whatever is reloaded. After an error nothing more comes out of it,
 /// so no call that was held back does. [`Scope::guard`](crate::Scope::guard) opens one.
 pub struct GuardStream {
+    /// Never empty while it is open.
     chain: Vec<(Box<str>, Box<dyn Watcher>)>,
     ledger: Ledger,
     counters: Map<String, Value>,
@@ -87,7 +88,7 @@ impl GuardStream {
     pub(crate) async fn open(catalog: &Catalog, options: GuardOptions) -> Result<Self> {
         let (gate, mut options) = (catalog.gate(), options.checked()?);
         let detectors = chain::choose(catalog, &options).await?;
-        let mut ledger = gate.streams.admit(catalog.scope(), detectors.len())?;
+        let ledger = gate.streams.admit(catalog.scope(), detectors.len())?;
         let mut chain = Vec::new();
         for detector in detectors {
             chain.push((
@@ -97,8 +98,8 @@ impl GuardStream {
             // Only the first one parses.
             options = options.set("format", Value::Null);
         }
-        ledger.charge(chain.iter().map(|(_, watcher)| watcher.usage()))?;
-        Ok(Self { chain, ledger, counters: Map::new(), state: State::Open })
+        let mut stream = Self { chain, ledger, counters: Map::new(), state: State::Open };
+        stream.charge().map(|()| stream)
     }
 
     /// Takes a chunk of the model's own text, and gives what can be released.
@@ -130,41 +131,52 @@ impl GuardStream {
         match &self.state {
             State::Open => self.state = State::Running,
             State::Running => {
-                return Err(self.fail(Error::new(
-                    ErrorKind::Cancelled,
-                    "the stream was cancelled in the middle of a chunk",
-                )));
+                let why = "the stream was cancelled in the middle of a chunk";
+                return Err(self.fail(Error::new(ErrorKind::Cancelled, why)));
             }
             State::Ended => return Ok(Vec::new()),
             State::Failed(error) => return Err(error.clone()),
         }
-        self.run(feed).await.map_err(|error| self.fail(error))
+        self.ledger.take_in(&feed).map_err(|error| self.fail(error))?;
+        let is_end = matches!(feed, Feed::End);
+        let events = self.chain[0].1.step(feed).await.map_err(|error| self.fail(error))?;
+        // So it is for most chunks of a call that is held.
+        if events.is_empty() && !is_end {
+            return self.settle(events, State::Open).map_err(|error| self.fail(error));
+        }
+        self.pass_on(events, is_end).await.map_err(|error| self.fail(error))
     }
 
-    async fn run(&mut self, feed: Feed<'_>) -> Result<Vec<StreamEvent>> {
-        self.ledger.take_in(&feed)?;
-        let (mut is_last, mut feed, mut events) = (matches!(feed, Feed::End), Some(feed), Vec::new());
-        for (_, watcher) in &mut self.chain {
-            let ends = is_last && feed.is_none();
-            if let Some(feed) = feed
-                .take()
-                .or_else(|| (!events.is_empty()).then(|| Feed::Events(std::mem::take(&mut events))))
-            {
-                events = watcher.step(feed).await?;
+    /// Takes what the first detector gave through the others.
+    async fn pass_on(&mut self, mut events: Vec<StreamEvent>, is_end: bool) -> Result<Vec<StreamEvent>> {
+        let mut is_last = is_end || events.iter().any(StreamEvent::is_stop);
+        for (_, watcher) in &mut self.chain[1..] {
+            if !events.is_empty() {
+                events = watcher.step(Feed::Events(events)).await?;
             }
-            if ends {
+            if is_last {
                 events.extend(watcher.step(Feed::End).await?);
             }
             is_last |= events.iter().any(StreamEvent::is_stop);
         }
-        self.ledger.charge(self.chain.iter().map(|(_, watcher)| watcher.usage()))?;
         if is_last {
+            self.charge()?;
             Box::pin(self.close()).await?;
         }
-        let deltas = event::deltas(events);
+        self.settle(event::deltas(events), if is_last { State::Ended } else { State::Open })
+    }
+
+    fn settle(&mut self, deltas: Vec<StreamEvent>, next: State) -> Result<Vec<StreamEvent>> {
+        if matches!(next, State::Open) {
+            self.charge()?;
+        }
         self.ledger.give_out(&deltas)?;
-        self.state = if is_last { State::Ended } else { State::Open };
+        self.state = next;
         Ok(deltas)
+    }
+
+    fn charge(&mut self) -> Result<()> {
+        self.ledger.charge(self.chain.iter().map(|(_, watcher)| watcher.usage()))
     }
 
     async fn close(&mut self) -> Result<()> {

@@ -3,9 +3,10 @@
 mod events;
 
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
@@ -150,11 +151,11 @@ impl Detector for DetectorPlugin {
             instance.store.data_mut().stream_of = Some(scope.clone());
             let mut guest = Running { component: self.component.clone(), instance, limits, fuel: 0 };
             guest.arm()?;
-            let opening = within(limits, async {
+            let opening = async {
                 let (store, exports) = guest.instance.as_detector(&self.detection.linked).await?;
                 exports.watcher().call_open(store, &options).await
-            });
-            let outcome = opening.await;
+            };
+            let outcome = within(limits.timeout, pin!(opening)).await;
             match guest.settle(outcome) {
                 Ok(Ok(watcher)) => return Ok(Box::new(OpenStream { guest, watcher, key })),
                 Ok(Err(failure)) => return Err(guest.refusal(ErrorKind::InvalidArguments, &failure)),
@@ -170,18 +171,18 @@ impl Watcher for OpenStream {
     async fn step(&mut self, feed: Feed<'_>) -> Result<Vec<StreamEvent>> {
         let (guest, watcher) = (&mut self.guest, self.watcher);
         guest.arm()?;
-        let stepping = within(guest.limits, async {
-            let (store, exports) = guest.instance.started_detector()?;
-            match feed {
-                Feed::Text(text) => exports.watcher().call_feed_text(store, watcher, text).await,
+        let limit = guest.limits.timeout;
+        let outcome = match guest.instance.started_detector().map(|(store, it)| (store, it.watcher())) {
+            Err(error) => Some(Err(error)),
+            Ok((store, exports)) => match feed {
+                Feed::Text(text) => within(limit, pin!(exports.call_feed_text(store, watcher, text))).await,
                 Feed::Events(events) => {
                     let events = Vec::from_iter(events.into_iter().map(events::lower));
-                    exports.watcher().call_feed(store, watcher, &events).await
+                    within(limit, pin!(exports.call_feed(store, watcher, &events))).await
                 }
-                Feed::End => exports.watcher().call_finish(store, watcher).await,
-            }
-        });
-        let outcome = stepping.await;
+                Feed::End => within(limit, pin!(exports.call_finish(store, watcher))).await,
+            },
+        };
         match guest.settle(outcome)? {
             Ok(events) => Ok(events.into_iter().map(events::lift).collect()),
             Err(failure) => Err(guest.refusal(ErrorKind::Tool, &failure)),
@@ -195,12 +196,13 @@ impl Watcher for OpenStream {
     async fn close(self: Box<Self>) -> Result<Value> {
         let Self { mut guest, watcher, key } = *self;
         guest.arm()?;
-        let closing = within(guest.limits, async {
+        let limit = guest.limits.timeout;
+        let closing = async {
             let (store, exports) = guest.instance.started_detector()?;
             let counters = exports.watcher().call_counters(&mut *store, watcher).await?;
             watcher.resource_drop_async(store).await.map(|()| counters)
-        });
-        let outcome = closing.await;
+        };
+        let outcome = within(limit, pin!(closing)).await;
         let counters = guest.settle(outcome)?;
         guest.instance.store.data_mut().end_call();
         if let Some(key) = key {
@@ -241,15 +243,15 @@ impl Running {
     }
 }
 
-/// Nearly every chunk is done at its first poll, and then touches neither the clock nor a timer.
-async fn within<T>(limits: Limits, work: impl Future<Output = T>) -> Option<T> {
-    let mut work = pin!(work);
+/// Nearly every chunk is done at its first poll, and then touches neither the clock nor a timer. The work is
+/// pinned by the caller, since moving it would cost a tenth of a chunk's time.
+async fn within<T>(limit: Duration, mut work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
     match poll_fn(|context| Poll::Ready(work.as_mut().poll(context))).await {
         Poll::Ready(done) => Some(done),
         Poll::Pending => {
             Box::pin(async {
                 // A guest that uses up the task's budget on every turn would keep a plain timeout from firing.
-                let expired = tokio::task::coop::unconstrained(tokio::time::sleep(limits.timeout));
+                let expired = tokio::task::coop::unconstrained(tokio::time::sleep(limit));
                 tokio::select! { biased; done = work => Some(done), () = expired => None }
             })
             .await
