@@ -18,6 +18,9 @@ pub use self::ledger::{StreamLimits, StreamStats};
 pub use self::options::GuardOptions;
 use crate::{Catalog, Error, ErrorKind, Limits, Result, ScopeId, Usage};
 
+/// It bounds how late a detector can notice a fault in text that it said it could wait for.
+const MAX_GATHERED: usize = 256;
+
 /// A plugin of the `detector` world, under a name and with settings.
 #[async_trait]
 pub trait Detector: Send + Sync {
@@ -47,6 +50,11 @@ pub trait Watcher: Send {
     /// Gives what can be released.
     async fn step(&mut self, feed: Feed<'_>) -> Result<Vec<StreamEvent>>;
 
+    /// Whether it has said that text like this releases nothing, and so may be given to it later.
+    fn can_wait_for(&self, _text: &str) -> bool {
+        false
+    }
+
     /// The fuel that it has burnt, and the bytes that it holds.
     fn usage(&self) -> (u64, u64);
 
@@ -71,6 +79,8 @@ pub enum Feed<'a> {
 pub struct GuardStream {
     /// Never empty while it is open.
     chain: Vec<(Box<str>, Box<dyn Watcher>)>,
+    /// Text that the first detector can wait for.
+    gathered: String,
     ledger: Ledger,
     counters: Map<String, Value>,
     state: State,
@@ -98,7 +108,8 @@ impl GuardStream {
             // Only the first one parses.
             options = options.set("format", Value::Null);
         }
-        let mut stream = Self { chain, ledger, counters: Map::new(), state: State::Open };
+        let mut stream =
+            Self { chain, gathered: String::new(), ledger, counters: Map::new(), state: State::Open };
         stream.charge().map(|()| stream)
     }
 
@@ -138,17 +149,32 @@ impl GuardStream {
             State::Failed(error) => return Err(error.clone()),
         }
         self.ledger.take_in(&feed).map_err(|error| self.fail(error))?;
-        let is_end = matches!(feed, Feed::End);
-        let events = self.chain[0].1.step(feed).await.map_err(|error| self.fail(error))?;
-        // So it is for most chunks of a call that is held.
-        if events.is_empty() && !is_end {
-            return self.settle(events, State::Open).map_err(|error| self.fail(error));
+        if let Feed::Text(text) = feed
+            && self.gathered.len() + text.len() <= MAX_GATHERED
+            && self.chain[0].1.can_wait_for(text)
+        {
+            self.gathered.push_str(text);
+            self.state = State::Open;
+            return Ok(Vec::new());
         }
-        self.pass_on(events, is_end).await.map_err(|error| self.fail(error))
+        self.run(feed).await.map_err(|error| self.fail(error))
     }
 
-    /// Takes what the first detector gave through the others.
-    async fn pass_on(&mut self, mut events: Vec<StreamEvent>, is_end: bool) -> Result<Vec<StreamEvent>> {
+    async fn run(&mut self, mut feed: Feed<'_>) -> Result<Vec<StreamEvent>> {
+        let (is_end, (_, first), mut events) = (matches!(feed, Feed::End), &mut self.chain[0], Vec::new());
+        match feed {
+            _ if self.gathered.is_empty() => {}
+            Feed::Text(text) => {
+                self.gathered.push_str(text);
+                feed = Feed::Text(&self.gathered);
+            }
+            _ => events = first.step(Feed::Text(&self.gathered)).await?,
+        }
+        match first.step(feed).await? {
+            all if events.is_empty() => events = all,
+            more => events.extend(more),
+        }
+        self.gathered.clear();
         let mut is_last = is_end || events.iter().any(StreamEvent::is_stop);
         for (_, watcher) in &mut self.chain[1..] {
             if !events.is_empty() {
@@ -159,19 +185,13 @@ impl GuardStream {
             }
             is_last |= events.iter().any(StreamEvent::is_stop);
         }
+        self.charge()?;
         if is_last {
-            self.charge()?;
             Box::pin(self.close()).await?;
         }
-        self.settle(event::deltas(events), if is_last { State::Ended } else { State::Open })
-    }
-
-    fn settle(&mut self, deltas: Vec<StreamEvent>, next: State) -> Result<Vec<StreamEvent>> {
-        if matches!(next, State::Open) {
-            self.charge()?;
-        }
+        let deltas = event::deltas(events);
         self.ledger.give_out(&deltas)?;
-        self.state = next;
+        self.state = if is_last { State::Ended } else { State::Open };
         Ok(deltas)
     }
 

@@ -61,6 +61,8 @@ struct OpenStream {
     guest: Running,
     watcher: ResourceAny,
     key: Option<Key>,
+    /// A set of ASCII characters.
+    awaited: u128,
 }
 
 /// An instance while it serves a stream.
@@ -157,7 +159,7 @@ impl Detector for DetectorPlugin {
             };
             let outcome = within(limits.timeout, pin!(opening)).await;
             match guest.settle(outcome) {
-                Ok(Ok(watcher)) => return Ok(Box::new(OpenStream { guest, watcher, key })),
+                Ok(Ok(watcher)) => return Ok(Box::new(OpenStream { guest, watcher, key, awaited: 0 })),
                 Ok(Err(failure)) => return Err(guest.refusal(ErrorKind::InvalidArguments, &failure)),
                 Err(error) if error.kind() == ErrorKind::Busy && machine.make_room() => {}
                 Err(error) => return Err(error),
@@ -183,10 +185,17 @@ impl Watcher for OpenStream {
                 Feed::End => within(limit, pin!(exports.call_finish(store, watcher))).await,
             },
         };
+        self.awaited = 0;
         match guest.settle(outcome)? {
-            Ok(events) => Ok(events.into_iter().map(events::lift).collect()),
+            Ok(events) => {
+                Ok(events.into_iter().filter_map(|it| events::lift(it, &mut self.awaited)).collect())
+            }
             Err(failure) => Err(guest.refusal(ErrorKind::Tool, &failure)),
         }
+    }
+
+    fn can_wait_for(&self, text: &str) -> bool {
+        self.awaited != 0 && !text.bytes().any(|byte| byte.is_ascii() && self.awaited >> byte & 1 == 1)
     }
 
     fn usage(&self) -> (u64, u64) {
@@ -194,7 +203,7 @@ impl Watcher for OpenStream {
     }
 
     async fn close(self: Box<Self>) -> Result<Value> {
-        let Self { mut guest, watcher, key } = *self;
+        let Self { mut guest, watcher, key, .. } = *self;
         guest.arm()?;
         let limit = guest.limits.timeout;
         let closing = async {

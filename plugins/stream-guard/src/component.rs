@@ -5,6 +5,7 @@ use std::cell::RefCell;
 pub use self::bindings::exports::toolcell::plugin::detection::{CallStart, CallText, Event, WholeCall};
 use self::bindings::exports::toolcell::plugin::detection::{Failure, Guest, GuestWatcher, Watcher};
 use crate::Guard;
+use crate::formats::LAST_CHARACTERS;
 
 #[allow(unsafe_code, missing_docs, reason = "glue for the component ABI")]
 mod bindings {
@@ -39,7 +40,11 @@ impl GuestWatcher for Stream {
     }
 
     fn feed_text(&self, text: String) -> Result<Vec<Event>, Failure> {
-        Ok(self.0.borrow_mut().feed_text(&text))
+        let mut guard = self.0.borrow_mut();
+        let mut events = guard.feed_text(&text);
+        events
+            .extend(guard.vetter.borrow().holds_a_call().then(|| Event::WaitFor(LAST_CHARACTERS.to_owned())));
+        Ok(events)
     }
 
     fn feed(&self, events: Vec<Event>) -> Result<Vec<Event>, Failure> {

@@ -30,6 +30,9 @@ pub(crate) const ALL: [&Format; 10] = [
     &invoke_xml::FORMAT,
 ];
 
+/// Every format's call ends with one of these.
+pub(crate) const LAST_CHARACTERS: &str = "}>)]`";
+
 const THINK: (&str, &str) = ("<think>", "</think>");
 
 pub(crate) struct Format {

@@ -22,8 +22,6 @@ pub(crate) use self::prose::Voice;
 use crate::formats::Format;
 use crate::vet::Vetter;
 
-const MAX_GATHERED: usize = 256;
-
 /// Reads one response's text, and tells the vetter what it finds.
 pub(crate) struct Parser {
     input: Rc<Input>,
@@ -43,8 +41,6 @@ pub(crate) struct Input {
 struct Buffer {
     text: String,
     at: usize,
-    /// How much of the text the format has had the chance to read.
-    offered: usize,
     /// Where a call may have begun, until a format is sure of it.
     opener: Option<usize>,
     /// How many reads may yet go back. While there is one, no text is forgotten.
@@ -62,17 +58,8 @@ impl Parser {
     }
 
     pub fn feed(&mut self, text: &str) {
-        let mut buffer = self.input.buffer.borrow_mut();
-        buffer.push(text);
-        // Nothing of a held call comes out before its end, so its chunks can be read together.
-        let may_wait = buffer.text.len() - buffer.offered < MAX_GATHERED
-            && !text.bytes().any(|byte| matches!(byte, b'}' | b'>' | b')' | b']' | b'`'))
-            && self.input.vetter.borrow().holds_a_call();
-        if !may_wait {
-            buffer.offered = buffer.text.len();
-            drop(buffer);
-            self.resume();
-        }
+        self.input.buffer.borrow_mut().push(text);
+        self.resume();
     }
 
     pub fn finish(mut self) {
@@ -88,8 +75,7 @@ impl Parser {
 
 impl Buffer {
     fn push(&mut self, text: &str) {
-        if self.at > 0 && self.attempts == 0 && self.opener.is_none() {
-            self.offered -= self.at;
+        if self.attempts == 0 && self.opener.is_none() {
             match std::mem::take(&mut self.at) {
                 all if all == self.text.len() => self.text.clear(),
                 read => drop(self.text.drain(..read)),

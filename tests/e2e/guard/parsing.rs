@@ -71,6 +71,7 @@ async fn orphaned_markup_is_dropped_and_a_mention_is_kept() {
         ("qwen3-xml", "A\n<parameter=days>\n3\n</parameter>\n</function>\nB", "A\n\n\nB"),
         ("glm", "A<arg_key>days</arg_key><arg_value>3</arg_value>B", "AB"),
         ("kimi-k2", "A<|tool_calls_section_end|>", "A"),
+        ("harmony", "<|channel|>final<|message|>A<|end|><|start|>", "A"),
         ("invoke-xml", "A</invoke></minimax:tool_call>", "A"),
     ] {
         let got = Guarded::of(&scope, &options(format), text).await;
@@ -98,7 +99,9 @@ async fn orphaned_markup_is_dropped_and_a_mention_is_kept() {
         ("mistral", "`[TOOL_CALLS][]` is empty."),
         ("deepseek", "It has <｜tool▁calls▁begin｜> and <｜tool▁sep｜> as tokens."),
         ("hermes", "Write `<tool_call>{...}</tool_call>`, with **</tool_call>** last."),
-        ("pythonic", "[other(x=1)] and [tide] (1)"),
+        ("pythonic", "[other(x=1)] and [tide] (1) and [tide (beta)](a.html)"),
+        ("qwen3-xml", "<function=tide> opens a call."),
+        ("harmony", "A message ends with `<|end|>`, or so."),
     ] {
         let got = Guarded::of(&scope, &options(format), text).await;
         assert_eq!(got, Guarded { content: text.into(), ..Guarded::default() });
@@ -140,6 +143,19 @@ async fn a_call_comes_out_with_the_chunk_that_ends_it() {
 }
 
 #[tokio::test]
+async fn the_chunks_of_a_held_call_are_joined_for_the_guard() {
+    let (scope, text) = (scope().await, hermes("any", json!({"a": "b".repeat(4000)})));
+    let fuel = async |size| {
+        let mut stream = scope.guard(options("hermes")).await.unwrap();
+        for chunk in cut(&text, || size) {
+            stream.feed_text(chunk).await.unwrap();
+        }
+        stream.usage().fuel
+    };
+    assert!(fuel(1).await < 2 * fuel(text.len()).await);
+}
+
+#[tokio::test]
 async fn every_deepseek_call_may_lack_its_opener() {
     let call = |name| format!("{name}<｜tool▁sep｜>{{}}<｜tool▁call▁end｜>");
     let text = format!("<｜tool▁calls▁begin｜>{}{}<｜tool▁calls▁end｜>Done", call("any"), call("tide"));
@@ -151,6 +167,7 @@ async fn every_deepseek_call_may_lack_its_opener() {
 async fn reasoning_ends_with_its_own_closer() {
     let scope = scope().await;
     for (format, text, reasoning) in [
+        ("pythonic", "<think>a[any()]</think>c", "a"),
         ("mistral", "[THINK]a</think>b[/THINK]c", "a</think>b"),
         ("harmony", "<|channel|>analysis code<|message|>a<|end|><|channel|>final json<|message|>c", "a"),
     ] {

@@ -4,8 +4,13 @@ use toolcell_catalog::StreamEvent;
 
 use super::bindings::exports::toolcell::plugin::detection::{CallStart, CallText, Event, WholeCall};
 
-pub(super) fn lift(event: Event) -> StreamEvent {
-    match event {
+/// `awaited` gets a bit for each ASCII character that the detector waits for.
+pub(super) fn lift(event: Event, awaited: &mut u128) -> Option<StreamEvent> {
+    Some(match event {
+        Event::WaitFor(characters) => {
+            *awaited = characters.bytes().filter(u8::is_ascii).fold(0, |all, byte| all | 1 << byte);
+            return None;
+        }
         Event::Text(text) => StreamEvent::Text(text),
         Event::Content(text) => StreamEvent::Content(text),
         Event::Reasoning(text) => StreamEvent::Reasoning(text),
@@ -20,7 +25,7 @@ pub(super) fn lift(event: Event) -> StreamEvent {
         Event::Hint(text) => StreamEvent::Hint(text),
         Event::Stop(reason) => StreamEvent::Stop(reason),
         Event::Other(json) => StreamEvent::Other(json),
-    }
+    })
 }
 
 pub(super) fn lower(event: StreamEvent) -> Event {

@@ -32,8 +32,8 @@ struct Header {
 
 async fn read(input: &Input) -> Option<()> {
     if input.expect_any(ENDS).await.is_some() {
-        input.commit();
-        return Some(());
+        let is_mentioned = input.is_in_code() && input.sees("`").await;
+        return (!is_mentioned).then(|| input.commit());
     }
     let mut header = Header::default();
     let is_whole = header.read(input).await.is_some();
@@ -65,12 +65,12 @@ impl Header {
                 Some(MESSAGE) => return (self.has_marker || self.recipient.is_some()).then_some(()),
                 Some("to=") => self.recipient = Some(input.name("<").await?),
                 Some(marker) => {
+                    self.has_marker = true;
                     if marker == CONSTRAIN {
                         input.skip_space().await;
                     }
                     let word = input.name("<").await?;
                     self.channel = if marker == CHANNEL { Some(word) } else { self.channel.take() };
-                    self.has_marker = true;
                 }
                 // A content type without its marker. There is only one, which keeps prose from passing.
                 None if (self.recipient.is_some() || self.channel.is_some())

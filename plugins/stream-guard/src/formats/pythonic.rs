@@ -23,6 +23,10 @@ async fn read(input: &Input) -> Option<()> {
     input.skip_space().await;
     let mut name = input.name(PUNCTUATION).await?;
     (is_wrapped || input.is_declared(&name)).then_some(())?;
+    // "[tide (beta)]" is prose.
+    if !is_wrapped && input.sees(" ").await {
+        input.ahead(first_keyword(input)).await?;
+    }
     loop {
         input.expect("(").await?;
         input.begin_call(&name, None);
@@ -35,6 +39,15 @@ async fn read(input: &Input) -> Option<()> {
         input.skip_space().await;
         name = input.name(PUNCTUATION).await?;
     }
+}
+
+async fn first_keyword(input: &Input) -> Option<()> {
+    input.expect("(").await?;
+    if input.expect(")").await.is_none() {
+        input.name(PUNCTUATION).await?;
+        input.expect("=").await?;
+    }
+    Some(())
 }
 
 async fn arguments(input: &Input) -> Option<()> {

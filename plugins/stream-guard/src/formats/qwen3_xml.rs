@@ -37,6 +37,7 @@ async fn read(input: &Input) -> Option<()> {
     let name = input.name("<>").await?;
     (is_wrapped || input.is_declared(&name)).then_some(())?;
     input.expect(">").await?;
+    (is_wrapped || input.ahead(input.expect("<")).await.is_some() || input.is_starved()).then_some(())?;
     input.begin_call(&name, None);
     raw::parameters(input, &TAGS).await?;
     input.close(&[CLOSE]).await;

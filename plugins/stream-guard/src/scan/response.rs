@@ -26,7 +26,9 @@ pub(super) async fn read(input: Rc<Input>, format: &'static Format, in_reasoning
         call(input, format).await;
     }
     while let Some(marker) = input.copy_until(&markers, |text| input.say(text)).await {
-        if closers.clone().any(|closer| closer == marker) {
+        // If a call has ended the reasoning, its closer is a stray like any other.
+        let is_reasoning = input.prose.borrow().voice == Voice::Reasoning;
+        if is_reasoning && closers.clone().any(|closer| closer == marker) {
             markers = Markers::new(format.markers());
             end_reasoning(input, format, marker).await;
         } else if !(format.openers.contains(&marker) && call(input, format).await)
