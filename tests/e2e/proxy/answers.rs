@@ -185,3 +185,13 @@ async fn a_rejection_that_cannot_be_retried_is_shown() {
     let choice = Proxy::start("").await.choice(json!({}), [Answer::begins("").chunk(last)]).await;
     assert_has(choice["message"]["content"].as_str().unwrap(), "Tool call rejected: unknown tool 'rm'");
 }
+
+#[tokio::test]
+async fn the_usage_right_after_a_stop_is_counted() {
+    let chunk = json!({"choices": [{"delta": {"content": hermes("rm", "{}")}}]});
+    // In one piece, so that it does not depend on time.
+    let bad = Answer::begins("")
+        .raw(&format!("data: {chunk}\n\ndata: {}\n\n", json!({"usage": {"prompt_tokens": 5}})));
+    let completion = Proxy::start("").await.ask(json!({}), [bad, Answer::says("Sorry.")]).await.expect(200);
+    assert_eq!(completion["usage"]["prompt_tokens"], 15);
+}

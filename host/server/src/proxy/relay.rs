@@ -1,6 +1,9 @@
 //! Passes the chunks of one answer to the turns that they are for, and what those release to the client.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
+use tokio::time::timeout;
 use toolcell::Model;
 
 use super::exchange::Choice;
@@ -8,6 +11,10 @@ use super::outlet::Outlet;
 use super::turn::Turn;
 use super::upstream::Answer;
 use super::{ChatError, Object, keep_passable, take};
+
+/// How long, and for how many chunks, a stopped answer is still read.
+const LAST_WORDS: Duration = Duration::from_millis(50);
+const LAST_CHUNKS: usize = 8;
 
 /// Reads an answer until it ends, or until the guard has stopped what is left of it. Gives how many choices it had.
 pub(super) async fn relay(
@@ -42,6 +49,7 @@ pub(super) async fn relay(
             }
         }
         if have_ended(turns) && turns.iter().any(|turn| turn.outcome.finish_reason.is_none()) {
+            let _ = timeout(LAST_WORDS, last_usage(&mut answer, outlet, model)).await;
             break;
         }
     }
@@ -57,6 +65,15 @@ pub(super) async fn relay(
         }
     }
     Ok(answered)
+}
+
+/// A stop often comes with a call's end, and so just before the usage.
+async fn last_usage(answer: &mut Answer<'_>, outlet: &mut Outlet, model: &Model) {
+    for _ in 0..LAST_CHUNKS {
+        let Ok(Some(mut chunk)) = answer.next().await else { return };
+        chunk.retain(|key, _| key == "usage");
+        outlet.note(chunk, model);
+    }
 }
 
 fn numbered(part: Value, choices: usize) -> Result<(usize, Object), ChatError> {
