@@ -31,7 +31,9 @@ after(async () => {
 for (const mode of ["hold", "stream"]) {
   test(`each choice is gathered in ${mode} mode`, async () => {
     const more = { n: 2, stream_options: { include_usage: true }, toolcell: { mode } };
-    const stream = client.chat.completions.stream(saying(`Looking.${call('{"days": "2"}')}${call("{}")}`, more));
+    const stream = client.chat.completions.stream(
+      saying(`Looking.${call('{"days": "2"}')}${call("{}")}`, more),
+    );
     const { choices, usage } = await stream.finalChatCompletion();
     const gists = choices.map(({ message, finish_reason }) => [
       message.content,
@@ -45,12 +47,16 @@ for (const mode of ["hold", "stream"]) {
 
 test("a call that is rejected in stream mode never becomes JSON", async () => {
   const request = saying(call('{"days": "many"}'), { toolcell: { mode: "stream" } });
-  const [{ message, finish_reason }] = (await client.chat.completions.stream(request).finalChatCompletion()).choices;
+  const [{ message, finish_reason }] = (await client.chat.completions.stream(request).finalChatCompletion())
+    .choices;
   assert.match(message.content, /^Tool call rejected: .*`days`/);
   assert.equal(finish_reason, "stop");
   assert.throws(() => JSON.parse(message.tool_calls[0].function.arguments));
 });
 
 test("a server that dies is an error", async () => {
-  await assert.rejects(client.chat.completions.stream(saying("Hello<dies>")).finalChatCompletion(), /broke off/);
+  await assert.rejects(
+    client.chat.completions.stream(saying("Hello<dies>")).finalChatCompletion(),
+    /broke off/,
+  );
 });

@@ -2,8 +2,9 @@
 
 import unittest
 
-import model
 import openai
+
+import model
 from host import Host
 
 SCHEMA = {"type": "object", "properties": {"harbour": {"type": "string"}, "days": {"type": "integer"}}}
@@ -28,7 +29,9 @@ class Proxy(unittest.TestCase):
         key = host.create_key("--tenant", "acme")
         host.listen()
         direct = openai.DefaultHttpxClient(trust_env=False)
-        cls.client = host.enter_context(openai.OpenAI(base_url=f"{host.url}/v1", api_key=key, http_client=direct))
+        cls.client = host.enter_context(
+            openai.OpenAI(base_url=f"{host.url}/v1", api_key=key, http_client=direct)
+        )
 
     def streamed(self, request):
         with self.client.chat.completions.stream(**request) as stream:

@@ -110,10 +110,10 @@ impl Outcome {
             StreamEvent::Content(text) => self.content.push_str(&text),
             StreamEvent::Reasoning(text) => self.reasoning.push_str(&text),
             StreamEvent::CallStart { index, id, name } => {
-                drop(self.open.insert(index, (id, name, String::new())))
+                self.open.insert(index, (id, name, String::new()));
             }
             StreamEvent::CallArgs { index, fragment } => {
-                drop(self.open.entry(index).and_modify(|(.., text)| text.push_str(&fragment)))
+                self.open.entry(index).and_modify(|(.., text)| text.push_str(&fragment));
             }
             StreamEvent::CallEnd { index } => {
                 if let Some((id, name, text)) = self.open.remove(&index) {

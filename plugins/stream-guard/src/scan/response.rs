@@ -31,9 +31,10 @@ pub(super) async fn read(input: Rc<Input>, format: &'static Format, in_reasoning
         if is_reasoning && closers.clone().any(|closer| closer == marker) {
             markers = Markers::new(format.markers());
             end_reasoning(input, format, marker).await;
-        } else if !(format.openers.contains(&marker) && call(input, format).await)
-            && !orphan(input, format, marker).await
-        {
+            continue;
+        }
+        let is_call = format.openers.contains(&marker) && call(input, format).await;
+        if !is_call && !orphan(input, format, marker).await {
             input.eat(marker).await;
             input.say(marker);
             let mentions = &mut input.prose.borrow_mut().mentions;
