@@ -1,6 +1,7 @@
 //! Measures a call through Toolcell beside the same call through Extism and bare wasmtime.
 //! `docs/performance.md` has the method.
 
+mod bare;
 mod measure;
 mod sides;
 
@@ -10,8 +11,9 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, ensure};
 use serde_json::json;
 
+use self::bare::Bare;
 use self::measure::{Batch, Samples};
-use self::sides::{Bare, Extism, Toolcell, Work};
+use self::sides::{Extism, Toolcell, Work};
 
 /// The bytes of a message, whether the instance is fresh, and how many times faster than Extism to be.
 const ROWS: [(usize, bool, Option<f64>); 3] =
@@ -22,6 +24,7 @@ In brackets: the middle 80% of the rounds.
 | Work | Toolcell | Extism | Extism, pooled | Bare wasmtime | Times faster than Extism | Than pooled | Target |
 |---|---|---|---|---|---|---|---|
 ";
+const ROUNDS: usize = 51;
 /// How long Toolcell runs alone, for a profiler, when a row is named.
 const PROFILE_TIME: Duration = Duration::from_secs(10);
 
@@ -45,10 +48,10 @@ fn main() -> Result<()> {
                 &mut |calls| executor.block_on(toolcell.run(work, calls)),
                 &mut |calls| extism.run(work, calls),
                 &mut |calls| pooled.run(work, calls),
-                &mut |calls| executor.block_on(bare.run(work, calls)).map_err(Error::msg),
+                &mut |calls| executor.block_on(bare.run(work.message, fresh, calls)).map_err(Error::msg),
             ];
             match &profiled_row {
-                None => table += &row(work, &measure::interleaved(sides)?, target),
+                None => table += &row(work, &measure::interleaved(ROUNDS, sides)?, target),
                 Some(name) if *name == name_of(work) => return measure::repeat(sides[0], PROFILE_TIME),
                 Some(_) => {}
             }

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-const ROUNDS: usize = 51;
 const BATCH_MICROS: f64 = 20_000.0;
 
 /// Makes this many calls, and checks each answer.
@@ -15,7 +14,7 @@ pub type Batch<'a> = &'a mut dyn FnMut(u32) -> Result<()>;
 pub struct Samples(Vec<f64>);
 
 /// The microseconds that a call took on each side.
-pub fn interleaved<const N: usize>(mut sides: [Batch; N]) -> Result<[Samples; N]> {
+pub fn interleaved<const N: usize>(rounds: usize, mut sides: [Batch; N]) -> Result<[Samples; N]> {
     let mut sizes = [1; N];
     for (side, calls) in sides.iter_mut().zip(&mut sizes) {
         // This warms the side up too.
@@ -25,7 +24,7 @@ pub fn interleaved<const N: usize>(mut sides: [Batch; N]) -> Result<[Samples; N]
         }
     }
     let mut samples = std::array::from_fn(|_| Samples::default());
-    for round in 0..ROUNDS {
+    for round in 0..rounds {
         for turn in (0..N).map(|turn| (turn + round) % N) {
             samples[turn].0.push(micros(&mut sides[turn], sizes[turn])? / f64::from(sizes[turn]));
         }
@@ -34,10 +33,12 @@ pub fn interleaved<const N: usize>(mut sides: [Batch; N]) -> Result<[Samples; N]
 }
 
 /// Keeps one side busy for this long.
-pub fn repeat(side: Batch, time: Duration) -> Result<()> {
-    let start = Instant::now();
+pub fn repeat(mut side: Batch, time: Duration) -> Result<()> {
+    let (start, mut calls) = (Instant::now(), 1);
     while start.elapsed() < time {
-        side(1000)?;
+        if micros(&mut side, calls)? < BATCH_MICROS {
+            calls *= 2;
+        }
     }
     Ok(())
 }

@@ -1,16 +1,11 @@
-//! The three ways to echo a message, each with Toolcell's default limits as far as it has limits.
+//! Toolcell and Extism, each with Toolcell's default limits as far as it has limits.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use toolcell::{Isolation, Limits, Plugin, PluginSettings, Runtime, Scope};
-use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker, ResourceTable, TypedFunc};
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-// What a pool keeps of a dropped instance, as in Toolcell.
-const RESIDENT_MEMORY: usize = 2 << 20;
-const RESIDENT_TABLE: usize = 1 << 20;
+use crate::bare::{RESIDENT_MEMORY, RESIDENT_TABLE};
 
 /// A guest's function, and the message that it must give back.
 #[derive(Clone, Copy)]
@@ -84,61 +79,4 @@ impl Extism {
         }
         Ok(())
     }
-}
-
-/// The floor: an async call on a pooled instance, with no limit, no check and no tenant.
-pub struct Bare {
-    linked: InstancePre<Wasi>,
-    export: ComponentExportIndex,
-    warm: BareInstance,
-}
-
-type BareInstance = (Store<Wasi>, Echo<'static>);
-type Echo<'a> = TypedFunc<(&'a str,), (String,)>;
-
-/// Made on first use, as in Toolcell.
-#[derive(Default)]
-struct Wasi(Option<Box<(WasiCtx, ResourceTable)>>);
-
-impl WasiView for Wasi {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        let (ctx, table) = &mut **self.0.get_or_insert_default();
-        WasiCtxView { ctx, table }
-    }
-}
-
-impl Bare {
-    pub async fn new(wasm: &[u8], function: &str) -> wasmtime::Result<Self> {
-        let mut pool = PoolingAllocationConfig::new();
-        pool.linear_memory_keep_resident(RESIDENT_MEMORY)
-            .table_keep_resident(RESIDENT_TABLE)
-            .pagemap_scan(Enabled::Auto);
-        let engine = Engine::new(Config::new().concurrency_support(false).allocation_strategy(pool))?;
-        let (component, mut linker) = (Component::new(&engine, wasm)?, Linker::new(&engine));
-        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        let linked = linker.instantiate_pre(&component)?;
-        let export = component
-            .get_export_index(None, function)
-            .ok_or_else(|| wasmtime::format_err!("there is no `{function}`"))?;
-        Ok(Self { warm: instantiate(&linked, export).await?, linked, export })
-    }
-
-    pub async fn run(&mut self, Work { message, fresh, .. }: Work<'_>, calls: u32) -> wasmtime::Result<()> {
-        for _ in 0..calls {
-            let (store, echo) =
-                if fresh { &mut instantiate(&self.linked, self.export).await? } else { &mut self.warm };
-            let echo: Echo = *echo;
-            wasmtime::ensure!(echo.call_async(store, (message,)).await?.0 == message);
-        }
-        Ok(())
-    }
-}
-
-async fn instantiate(
-    linked: &InstancePre<Wasi>,
-    export: ComponentExportIndex,
-) -> wasmtime::Result<BareInstance> {
-    let mut store = Store::new(linked.engine(), Wasi::default());
-    let echo = linked.instantiate_async(&mut store).await?.get_typed_func(&mut store, export)?;
-    Ok((store, echo))
 }

@@ -1,0 +1,103 @@
+//! Each side reads whole responses, and its arguments are checked.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Error, Result};
+use dynamo_parsers_v2::{UnifiedParserEvent, UnifiedParserInit, UnifiedParserOutput};
+use serde_json::{Value, json};
+use stream_guard::{Event, Guard};
+use tool_parser::{ParserFactory, ToolParser};
+use toolcell::{GuardOptions, Scope, StreamEvent};
+
+use crate::work::{TOOL, Work, schema};
+
+/// A peer that reads its buffer again for each chunk would need hours for a megabyte.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// The number of chunks that a side has read of a response.
+pub type Read = Result<usize>;
+
+fn tools() -> Value {
+    json!([{"type": "function", "function": {"name": TOOL, "parameters": schema()}}])
+}
+
+/// The public API, with nothing switched off.
+pub async fn sandboxed(scope: &Scope, work: &Work, mode: &str) -> Read {
+    let options = GuardOptions::new().format(work.format.name).tools(tools()).set("mode", mode);
+    let (mut stream, mut arguments) = (scope.guard(options).await?, String::new());
+    let mut take = |event| {
+        if let StreamEvent::CallArgs { fragment, .. } = event {
+            arguments.push_str(&fragment);
+        }
+    };
+    for chunk in &work.chunks {
+        stream.feed_text(chunk).await?.into_iter().for_each(&mut take);
+    }
+    stream.finish().await?.into_iter().for_each(take);
+    work.check("the guard", &arguments).map(|()| work.chunks.len())
+}
+
+pub fn native(work: &Work) -> Read {
+    let options = json!({"format": work.format.name, "tools": tools()}).to_string();
+    let (mut guard, mut arguments) = (Guard::open(&options).map_err(Error::msg)?, String::new());
+    let mut take = |event| {
+        if let Event::CallArgs(fragment) = event {
+            arguments.push_str(&fragment.text);
+        }
+    };
+    work.chunks.iter().for_each(|chunk| guard.feed_text(chunk).into_iter().for_each(&mut take));
+    guard.finish().into_iter().for_each(take);
+    work.check("the native guard", &arguments).map(|()| work.chunks.len())
+}
+
+/// It is made once, since its constructors compile regular expressions.
+pub struct ToolParserSide(Box<dyn ToolParser>);
+
+impl ToolParserSide {
+    pub fn new(name: &str) -> Result<Self> {
+        ParserFactory::new().registry().create_parser(name).map(Self).context("tool-parser lacks the format")
+    }
+
+    pub async fn read(&mut self, work: &Work) -> Read {
+        let tools: Vec<openai_protocol::common::Tool> = serde_json::from_value(tools())?;
+        let (began, mut arguments) = (Instant::now(), String::new());
+        self.0.reset();
+        for (read, chunk) in work.chunks.iter().enumerate() {
+            if gives_up(read, began) {
+                return Ok(read);
+            }
+            arguments.extend(
+                self.0.parse_incremental(chunk, &tools).await?.calls.into_iter().map(|it| it.parameters),
+            );
+        }
+        arguments.extend(self.0.get_unstreamed_tool_args().into_iter().flatten().map(|it| it.parameters));
+        work.check("tool-parser", &arguments).map(|()| work.chunks.len())
+    }
+}
+
+pub fn dynamo(work: &Work, family: &str) -> Read {
+    let tool =
+        dynamo_parsers_v2::Tool { name: TOOL.into(), description: None, parameters: schema(), strict: None };
+    let mut parser = dynamo_parsers_v2::create_unified_parser_for_family(family, &[tool])?;
+    parser.initialize_request(UnifiedParserInit::default())?;
+    let (began, mut output, mut arguments) = (Instant::now(), UnifiedParserOutput::default(), String::new());
+    let mut take = |event| {
+        if let UnifiedParserEvent::ToolCall(delta) = event {
+            arguments.push_str(&delta.arguments);
+        }
+    };
+    for (read, chunk) in work.chunks.iter().enumerate() {
+        if gives_up(read, began) {
+            return Ok(read);
+        }
+        parser.parse_into(chunk, &mut output)?;
+        output.events.drain(..).for_each(&mut take);
+    }
+    parser.finish()?.events.into_iter().for_each(take);
+    work.check("dynamo-parsers-v2", &arguments).map(|()| work.chunks.len())
+}
+
+/// Only past 16 KB, so that every side's answers are checked up to there.
+fn gives_up(chunks: usize, began: Instant) -> bool {
+    chunks > 5000 && chunks.is_multiple_of(256) && began.elapsed() > PATIENCE
+}
