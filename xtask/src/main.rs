@@ -1,6 +1,7 @@
 //! Build chores, run as `cargo xtask`.
 
 mod demo;
+mod fuzz;
 mod interop;
 mod node;
 mod postgres;
@@ -17,11 +18,13 @@ Usage: cargo xtask COMMAND
   demo            Build everything, run some calls, and print the settings for an MCP client
   plugins         Build the plugins into target/plugins/
   test            Run the tests
-  test --interop  Test against the official MCP clients, server and conformance suite, and PostgreSQL
+  test --interop  Test against the official MCP and OpenAI clients, the conformance suite and PostgreSQL
   lint            Run rustfmt, clippy, ruff and Biome
-  bench           Run both of the following
+  bench           Run all of the following
   bench calls     Measure calls beside Extism and bare wasmtime
-  bench server    Measure a running server";
+  bench guard     Measure the stream guard beside native parsers
+  bench server    Measure a running server
+  fuzz [SECONDS]  Fuzz the stream guard, for a minute by default";
 
 /// Extism's guests are core modules.
 const EXTISM_WASM: &str = "wasm32-unknown-unknown";
@@ -34,8 +37,11 @@ fn main() -> ExitCode {
         "test" => test(),
         "test --interop" => interop::test(),
         "lint" => lint(),
-        "bench" => bench_calls().and_then(|()| bench_server()),
+        "bench" => bench_calls().and_then(|()| bench_guard()).and_then(|()| bench_server()),
         "bench calls" => bench_calls(),
+        "bench guard" => bench_guard(),
+        "fuzz" => fuzz::run("60"),
+        asked if let Some(seconds) = asked.strip_prefix("fuzz ") => fuzz::run(seconds),
         "bench server" => bench_server(),
         asked => {
             eprintln!("{USAGE}");
@@ -61,9 +67,11 @@ fn lint() -> Result<()> {
     const DENY: [&str; 3] = ["--", "-D", "warnings"];
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("fmt --all --check --manifest-path bench/Cargo.toml"))?;
+    run(&mut cargo("fmt --check --manifest-path fuzz/Cargo.toml"))?;
+    run(cargo("clippy --locked --manifest-path fuzz/Cargo.toml").args(DENY))?;
     run(cargo("clippy --locked --workspace --all-targets").args(DENY))?;
     run(cargo_for_plugins("clippy --lib --examples")?.args(DENY))?;
-    let benches = "--package toolcell-bench --package server-bench";
+    let benches = "--package toolcell-bench --package guard-bench --package server-bench";
     run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
     for_each_bench_guest(|arguments| run(cargo(&format!("clippy {arguments}")).args(DENY)))?;
     run(python::module("ruff")?.args(["check", "--no-cache", "tests"]))?;
@@ -74,6 +82,11 @@ fn lint() -> Result<()> {
 fn bench_calls() -> Result<()> {
     for_each_bench_guest(|arguments| run(&mut cargo(&format!("build {arguments}"))))?;
     run(cargo("run --release --manifest-path bench/Cargo.toml --").arg(target_dir()))
+}
+
+fn bench_guard() -> Result<()> {
+    for_each_bench_guest(|arguments| run(&mut cargo(&format!("build {arguments}"))))?;
+    run(cargo("run --release --manifest-path bench/Cargo.toml --package guard-bench --").arg(target_dir()))
 }
 
 fn bench_server() -> Result<()> {
