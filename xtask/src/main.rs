@@ -7,7 +7,7 @@ mod node;
 mod postgres;
 mod python;
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use xtask::{WASM, build_fixtures, build_plugins, cargo, cargo_for_plugins, ensure_target, run, target_dir};
@@ -28,6 +28,9 @@ Usage: cargo xtask COMMAND
 
 /// Extism's guests are core modules.
 const EXTISM_WASM: &str = "wasm32-unknown-unknown";
+/// A guest of the benchmarks, and its target.
+const BARE_GUEST: (&str, &str) = ("bare", WASM);
+const BENCH_GUESTS: [(&str, &str); 4] = [("raw", WASM), ("sdk", WASM), BARE_GUEST, ("extism", EXTISM_WASM)];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -73,19 +76,19 @@ fn lint() -> Result<()> {
     run(cargo_for_plugins("clippy --lib --examples")?.args(DENY))?;
     let benches = "--package toolcell-bench --package guard-bench --package server-bench";
     run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
-    for_each_bench_guest(|arguments| run(cargo(&format!("clippy {arguments}")).args(DENY)))?;
+    BENCH_GUESTS.into_iter().try_for_each(|guest| run(cargo_for_bench_guest("clippy", guest)?.args(DENY)))?;
     run(python::module("ruff")?.args(["check", "--no-cache", "tests"]))?;
     run(python::module("ruff")?.args(["format", "--no-cache", "--check", "tests"]))?;
     run(node::program("biome")?.args(["ci", "--error-on-warnings"]))
 }
 
 fn bench_calls() -> Result<()> {
-    for_each_bench_guest(|arguments| run(&mut cargo(&format!("build {arguments}"))))?;
+    BENCH_GUESTS.into_iter().try_for_each(|guest| run(&mut cargo_for_bench_guest("build", guest)?))?;
     run(cargo("run --release --manifest-path bench/Cargo.toml --").arg(target_dir()))
 }
 
 fn bench_guard() -> Result<()> {
-    for_each_bench_guest(|arguments| run(&mut cargo(&format!("build {arguments}"))))?;
+    run(&mut cargo_for_bench_guest("build", BARE_GUEST)?)?;
     run(cargo("run --release --manifest-path bench/Cargo.toml --package guard-bench --").arg(target_dir()))
 }
 
@@ -96,13 +99,9 @@ fn bench_server() -> Result<()> {
     run(cargo("run --release --manifest-path bench/Cargo.toml --package server-bench --").args(built))
 }
 
-fn for_each_bench_guest(chore: impl Fn(&str) -> Result<()>) -> Result<()> {
-    [("raw", WASM), ("sdk", WASM), ("bare", WASM), ("extism", EXTISM_WASM)].iter().try_for_each(
-        |(guest, target)| {
-            ensure_target(target)?;
-            chore(&format!(
-                "--manifest-path bench/Cargo.toml --package {guest}-guest --profile plugin --target {target}"
-            ))
-        },
-    )
+fn cargo_for_bench_guest(command: &str, (guest, target): (&str, &str)) -> Result<Command> {
+    ensure_target(target)?;
+    Ok(cargo(&format!(
+        "{command} --manifest-path bench/Cargo.toml --package {guest}-guest --profile plugin --target {target}"
+    )))
 }
