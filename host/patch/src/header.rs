@@ -1,0 +1,112 @@
+//! Reads the lines that name a file in a unified diff.
+
+use crate::{Refusal, Section};
+
+pub(crate) const GIT: &str = "diff --git ";
+const NOTHING: &str = "/dev/null";
+
+/// The old and the new path. One that is None does not exist.
+type Names = (Option<String>, Option<String>);
+
+/// From a `---` line and a `+++` line.
+pub(crate) fn names(old: &str, new: &str) -> Option<Names> {
+    let side = |line: &str, mark| Some(Some(name(line.strip_prefix(mark)?)?).filter(|it| it != NOTHING));
+    Some(without_prefixes(side(old, "--- ")?, side(new, "+++ ")?))
+}
+
+/// Whether a removed `-- x` and an added `++ y` are much rather a header.
+pub(crate) fn is_unmistakable(old: &str, new: &str) -> bool {
+    match names(old, new) {
+        Some((Some(old), Some(new))) => old == new && old.contains(['/', '.']),
+        names => names.is_some(),
+    }
+}
+
+/// Takes all lines of a section before its first hunk.
+pub(crate) fn parse<'a>(lines: &[&str]) -> Result<Section<'a>, Refusal> {
+    let mut section = Section::default();
+    let (mut paths, mut renamed, mut is_new, mut is_deleted) = (None, (None, None), false, false);
+    let mut rest = lines.iter().filter(|line| !line.is_empty());
+    while let Some(&line) = rest.next() {
+        let unreadable = || Refusal::malformed(line, "does not name its files as a diff does");
+        if let Some(both) = line.strip_prefix(GIT) {
+            paths = git_names(both);
+        } else if line.starts_with("--- ") {
+            paths = Some(rest.next().and_then(|next| names(line, next)).ok_or_else(unreadable)?);
+        } else if let Some(old) = line.strip_prefix("rename from ") {
+            renamed.0 = Some(name(old).ok_or_else(unreadable)?);
+        } else if let Some(new) = line.strip_prefix("rename to ") {
+            renamed.1 = Some(name(new).ok_or_else(unreadable)?);
+        } else if let Some((what, mode)) = line.split_once(" mode ") {
+            let executable = match mode.trim() {
+                "100644" => false,
+                "100755" => true,
+                _ => return Err(Refusal::unsupported(line)),
+            };
+            match what {
+                "new" => section.executable = Some(executable),
+                "new file" => (section.executable, is_new) = (Some(executable), true),
+                "deleted file" => is_deleted = true,
+                "old" => {}
+                _ => return Err(Refusal::unsupported(line)),
+            }
+        } else if !is_remark(line) {
+            return Err(Refusal::unsupported(line));
+        }
+    }
+    let first = lines.first().copied().unwrap_or_default();
+    let (old, new) = match renamed {
+        (None, None) => paths.unwrap_or_default(),
+        (Some(_), Some(_)) => renamed,
+        _ => return Err(Refusal::malformed(first, "needs both `rename from` and `rename to`")),
+    };
+    (section.old, section.new) = (old.filter(|_| !is_new), new.filter(|_| !is_deleted));
+    if section.old.is_none() && section.new.is_none() {
+        return Err(Refusal::malformed(first, "names no file. Add `--- a/PATH` and `+++ b/PATH` lines"));
+    }
+    Ok(section)
+}
+
+fn is_remark(line: &str) -> bool {
+    let is_of_a_link = line.ends_with(" 120000") || line.ends_with(" 160000");
+    let remarks = ["index ", "similarity index ", "dissimilarity index ", "diff "];
+    remarks.iter().any(|remark| line.starts_with(remark)) && !is_of_a_link
+}
+
+/// Names may hold spaces, so the line can be split only where it names one file twice.
+fn git_names(both: &str) -> Option<Names> {
+    let (old, new) = both.split_at_checked(both.len() / 2)?;
+    let (old, new) = without_prefixes(Some(name(old)?), Some(name(new.strip_prefix(' ')?)?));
+    (old == new).then_some((old, new))
+}
+
+fn without_prefixes(old: Option<String>, new: Option<String>) -> Names {
+    let has = |name: &Option<String>, prefix| name.as_ref().is_none_or(|name| name.starts_with(prefix));
+    let cut = if has(&old, "a/") && has(&new, "b/") { 2 } else { 0 };
+    (old.map(|name| name[cut..].to_owned()), new.map(|name| name[cut..].to_owned()))
+}
+
+fn name(text: &str) -> Option<String> {
+    match text.strip_prefix('"') {
+        Some(quoted) => unquote(quoted),
+        None => text.split('\t').next().map(str::to_owned),
+    }
+}
+
+fn unquote(quoted: &str) -> Option<String> {
+    let (mut rest, mut name) = (quoted.bytes(), Vec::new());
+    loop {
+        name.push(match rest.next()? {
+            b'"' => return String::from_utf8(name).ok(),
+            b'\\' => match rest.next()? {
+                first @ b'0'..=b'3' => {
+                    u8::from_str_radix(str::from_utf8(&[first, rest.next()?, rest.next()?]).ok()?, 8).ok()?
+                }
+                letter => {
+                    b"\x07\x08\t\n\x0b\x0c\r\"\\"[b"abtnvfr\"\\".iter().position(|it| *it == letter)?]
+                }
+            },
+            byte => byte,
+        });
+    }
+}

@@ -1,0 +1,205 @@
+//! Finds the one place of a file where a hunk belongs.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use crate::hunk::{Hunk, Line, Sign};
+use crate::refusal::quote;
+use crate::{BOM, Refusal, closest};
+
+const MAX_LISTED: usize = 10;
+/// Lines compared in one file. Only text that repeats itself thousands of times comes near it.
+const MAX_COMPARISONS: usize = 50_000_000;
+
+/// Where a hunk went, and what had to be overlooked.
+#[derive(Debug, Default, PartialEq, Serialize)]
+pub struct Landing {
+    /// Its first line in the old file, from 1.
+    pub line: usize,
+    /// How far that is from where its header said.
+    #[serde(skip_serializing_if = "is_default")]
+    pub offset: i64,
+    /// Whether its header's counts were wrong.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recounted: bool,
+    /// Whether it matched only with trailing blanks ignored.
+    #[serde(skip_serializing_if = "is_default")]
+    pub loose: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A file's lines without their endings, and where those of the hunks are among them.
+pub(crate) struct Finder<'a> {
+    lines: &'a [&'a str],
+    has_bom: bool,
+    places: HashMap<&'a str, Vec<usize>>,
+    comparisons: usize,
+}
+
+/// The index of a candidate's first line, and whether it matched loosely.
+type Found = (usize, bool);
+
+impl<'a> Finder<'a> {
+    pub fn new(lines: &'a [&'a str], has_bom: bool, hunks: &[Hunk<'a>]) -> Self {
+        let mut finder = Self { lines, has_bom, places: HashMap::new(), comparisons: 0 };
+        for line in hunks.iter().flat_map(|hunk| old_text(&hunk.lines)) {
+            finder.places.entry(loose(finder.plain(line))).or_default();
+        }
+        for (index, line) in lines.iter().enumerate() {
+            let key = loose(finder.plain(line));
+            finder.places.get_mut(key).into_iter().for_each(|places| places.push(index));
+        }
+        finder
+    }
+
+    /// Looks from the index `from` on. Also gives the hunk's lines that count.
+    pub fn place<'h>(
+        &mut self,
+        hunk: &'h Hunk<'a>,
+        from: usize,
+    ) -> Result<(Landing, &'h [Line<'a>]), Refusal> {
+        let from = hunk.anchors.iter().try_fold(from, |from, anchor| self.after_anchor(anchor, from))?;
+        let (whole, tight) = (&hunk.lines[..], &hunk.lines[..hunk.lines.len() - hunk.spacing]);
+        for lines in [whole, tight].into_iter().take(1 + usize::from(hunk.spacing > 0)) {
+            let old = Vec::from_iter(old_text(lines).map(|line| self.plain(line)));
+            let found = match old.is_empty() {
+                true => Some((self.insertion_point(hunk, from)?, false)),
+                false => self.only_place(hunk, &old, from)?,
+            };
+            if let Some((index, loose)) = found {
+                let offset = hunk.start.filter(|_| !old.is_empty()).map(|it| index as i64 + 1 - it as i64);
+                let (offset, recounted) = (offset.unwrap_or(0), hunk.recounted);
+                return Ok((Landing { line: index + 1, offset, recounted, loose }, lines));
+            }
+        }
+        let old = Vec::from_iter(old_text(tight).map(|line| self.plain(line)));
+        Err(Refusal::new("not_found", closest::explain(self.lines, &old, from, hunk.at_end)))
+    }
+
+    /// A patch may quote the file's byte order mark or not.
+    fn plain<'t>(&self, line: &'t str) -> &'t str {
+        if self.has_bom { line.trim_start_matches(BOM) } else { line }
+    }
+
+    fn after_anchor(&mut self, anchor: &str, from: usize) -> Result<usize, Refusal> {
+        let anchor = self.plain(anchor);
+        let rest = (from..).zip(self.lines[from..].iter().map(|line| line.trim()));
+        if let Some((index, _)) = rest.clone().find(|(_, line)| *line == anchor) {
+            return Ok(index + 1);
+        }
+        self.charge(self.lines.len() - from)?;
+        // `fn add` may stand for `fn add(a: u8) {`, but not for `fn add_all() {`.
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let opens = |line: &str| line.strip_prefix(anchor).is_some_and(|rest| !rest.starts_with(is_word));
+        match rest.filter(|(_, line)| opens(line)).take(2).collect::<Vec<_>>()[..] {
+            [(index, _)] => Ok(index + 1),
+            _ => {
+                let (anchor, line) = (quote(anchor), from + 1);
+                let why = format!(
+                    "no line from line {line} on reads `{anchor}`. After `@@`, give one whole line that comes \
+                     before the hunk and after the previous one, or nothing"
+                );
+                Err(Refusal::new("anchor_not_found", why))
+            }
+        }
+    }
+
+    fn insertion_point(&self, hunk: &Hunk, from: usize) -> Result<usize, Refusal> {
+        let end = self.lines.len();
+        match hunk.start {
+            _ if hunk.appends && (hunk.at_end || hunk.anchors.is_empty()) => Ok(end),
+            _ if hunk.appends => Ok(from),
+            Some(start) if (from..=end).contains(&start) && (start == end || !hunk.at_end) => Ok(start),
+            _ => {
+                let why = "it only adds lines, and its header gives no line of the file for them to follow. \
+                           Add some lines of context";
+                Err(Refusal::new("no_position", why))
+            }
+        }
+    }
+
+    fn only_place(&mut self, hunk: &Hunk, old: &[&str], from: usize) -> Result<Option<Found>, Refusal> {
+        let Some(last) = self.lines.len().checked_sub(old.len()).filter(|last| *last >= from) else {
+            return Ok(None);
+        };
+        let from = if hunk.at_end { last } else { from };
+        let stated =
+            hunk.start.and_then(|start| start.checked_sub(1)).filter(|it| (from..=last).contains(it));
+        for is_loose in [false, true] {
+            if let Some(index) = stated
+                && self.matches(old, index, is_loose)?
+            {
+                return Ok(Some((index, is_loose)));
+            }
+            let wanted = if hunk.anchors.is_empty() { MAX_LISTED + 1 } else { 1 };
+            match self.candidates(old, (from, last), is_loose, wanted)?[..] {
+                [] => {}
+                [index] => return Ok(Some((index, is_loose))),
+                ref several => return Err(ambiguous(several)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Tries only the places of the hunk's rarest line.
+    fn candidates(
+        &mut self,
+        old: &[&str],
+        (from, last): (usize, usize),
+        is_loose: bool,
+        wanted: usize,
+    ) -> Result<Vec<usize>, Refusal> {
+        let places = std::mem::take(&mut self.places);
+        let of_each = old.iter().enumerate().map(|(at, line)| (at, &places[loose(line)]));
+        let mut found = Vec::new();
+        if let Some((at, rarest)) = of_each.min_by_key(|(_, places)| places.len()) {
+            let starts = rarest[rarest.partition_point(|it| *it < from + at)..].iter().map(|it| it - at);
+            for index in starts.take_while(|index| *index <= last) {
+                found.extend(self.matches(old, index, is_loose)?.then_some(index));
+                if found.len() == wanted {
+                    break;
+                }
+            }
+        }
+        self.places = places;
+        Ok(found)
+    }
+
+    fn matches(&mut self, old: &[&str], index: usize, is_loose: bool) -> Result<bool, Refusal> {
+        let pairs = old.iter().zip(self.lines[index..].iter().map(|line| self.plain(line)));
+        let equal = pairs.take_while(|(old, real)| *old == real || (is_loose && loose(old) == loose(real)));
+        let (count, bytes) = equal.fold((0, 0), |(count, bytes), (_, real)| (count + 1, bytes + real.len()));
+        self.charge(1 + count + bytes / 256).map(|()| count == old.len())
+    }
+
+    fn charge(&mut self, comparisons: usize) -> Result<(), Refusal> {
+        self.comparisons += comparisons;
+        if self.comparisons > MAX_COMPARISONS {
+            let why = "the file repeats itself too much to be searched. Send a unified diff with exact line numbers";
+            return Err(Refusal::new("too_large", why));
+        }
+        Ok(())
+    }
+}
+
+fn old_text<'a>(lines: &[Line<'a>]) -> impl Iterator<Item = &'a str> {
+    lines.iter().filter(|(sign, _)| *sign != Sign::Added).map(|(_, text)| *text)
+}
+
+fn loose(line: &str) -> &str {
+    line.trim_end_matches([' ', '\t'])
+}
+
+fn ambiguous(places: &[usize]) -> Refusal {
+    let lines =
+        Vec::from_iter(places.iter().take(MAX_LISTED).map(|index| (index + 1).to_string())).join(", ");
+    let more = if places.len() > MAX_LISTED { " and more" } else { "" };
+    Refusal::new(
+        "ambiguous",
+        format!("it matches at lines {lines}{more}. Add context that only one of them has"),
+    )
+}
