@@ -83,6 +83,14 @@ impl CallRecord {
         }
     }
 
+    /// See [`Call::call_id`].
+    pub fn call_id(&self) -> Option<&str> {
+        match &self.subject {
+            Subject::Known(call) => call.call_id(),
+            Subject::Unknown(unknown) => unknown.options.call_id.as_deref(),
+        }
+    }
+
     /// Whether another tool made the call. That one's usage then includes this one's fuel.
     pub fn is_nested(&self) -> bool {
         self.call().is_some_and(Call::is_nested)

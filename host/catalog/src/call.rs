@@ -28,8 +28,7 @@ pub(crate) struct State {
     pub deadline: Instant,
     /// The call that made this one.
     pub parent: Option<Call>,
-    /// An index, not a clone: scopes share tools, and would contend for the count.
-    tool: usize,
+    tool: Target,
     arguments: String,
     limits: Limits,
     fuel: AtomicU64,
@@ -38,17 +37,31 @@ pub(crate) struct State {
     met_outage: AtomicBool,
 }
 
+pub(crate) enum Target {
+    /// An index, not a clone: scopes share tools, and would contend for the count.
+    Listed(usize),
+    Unlisted(Tool),
+}
+
+impl Target {
+    fn among<'a>(&'a self, catalog: &'a Catalog) -> &'a Tool {
+        match self {
+            Self::Listed(position) => &catalog.entries()[*position],
+            Self::Unlisted(tool) => tool,
+        }
+    }
+}
+
 impl Call {
     pub(crate) fn new(
         catalog: Catalog,
-        tool: usize,
+        tool: Target,
         arguments: Arguments,
         options: CallOptions,
         parent: Option<Call>,
         began: Instant,
     ) -> Self {
-        let mut limits =
-            options.applied_to(catalog.entries()[tool].limits()).capped(&catalog.gate().ceilings);
+        let mut limits = options.applied_to(tool.among(&catalog).limits()).capped(&catalog.gate().ceilings);
         // Or a tool could get round its fuel limit by calling others.
         for Self(above) in upwards_from(parent.as_ref()) {
             limits.fuel = limits.fuel.min(above.limits.fuel.saturating_sub(above.fuel.load(Relaxed)));
@@ -82,7 +95,7 @@ impl Call {
 
     /// What is called.
     pub fn tool(&self) -> &Tool {
-        &self.0.catalog.entries()[self.0.tool]
+        self.0.tool.among(&self.0.catalog)
     }
 
     /// The arguments, which have passed the tool's schema. Of a key that is given twice, the last counts.
@@ -93,6 +106,11 @@ impl Call {
     /// The arguments as the caller wrote them.
     pub fn arguments_json(&self) -> &str {
         &self.0.arguments
+    }
+
+    /// See [`CallOptions::call_id`]. A step of a plan has the id that the plan gave it, such as `code-exec-2`.
+    pub fn call_id(&self) -> Option<&str> {
+        self.0.options.call_id.as_deref()
     }
 
     /// See [`CallOptions::user`].
@@ -162,22 +180,26 @@ impl Call {
     /// Calls another tool of the same snapshot by its catalog name, on this call's permit and within its
     /// deadline. The hook sees that call too.
     pub async fn call_tool(&self, name: &str, arguments: impl Into<Arguments>) -> Result<Output> {
-        let State { catalog, options, deadline, .. } = &*self.0;
+        // What a plugin was granted does not depend on what its caller may see.
+        let tool = self.catalog().whole().position_named(name)?;
+        self.nest(Target::Listed(tool), arguments.into(), self.0.options.for_nested_call(self.0.deadline))
+            .await
+    }
+
+    /// [`call_tool`](Self::call_tool) for a tool that is in no catalog.
+    #[doc(hidden)]
+    pub async fn call_unlisted(&self, tool: Tool, call_id: &str, arguments: Arguments) -> Result<Output> {
+        let options = self.0.options.for_nested_call(self.0.deadline).call_id(call_id);
+        self.nest(Target::Unlisted(tool), arguments, options).await
+    }
+
+    async fn nest(&self, tool: Target, arguments: Arguments, options: CallOptions) -> Result<Output> {
         if self.ancestors().count() >= MAX_NESTING {
             let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
             return Err(Error::new(ErrorKind::Denied, message));
         }
-        // What a plugin was granted does not depend on what its caller may see.
-        let catalog = catalog.whole();
-        let tool = catalog.position_named(name)?;
-        let nested = Self::new(
-            catalog.clone(),
-            tool,
-            arguments.into(),
-            options.for_nested_call(*deadline),
-            Some(self.clone()),
-            Instant::now(),
-        );
+        let catalog = self.catalog().whole().clone();
+        let nested = Self::new(catalog, tool, arguments, options, Some(self.clone()), Instant::now());
         let _bill = Bill { from: &nested, to: self };
         Box::pin(dispatch::run(&nested)).await
     }

@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::audit::{Subject, Unknown};
+use crate::call::Target;
 use crate::dispatch::{self, Gate};
 use crate::text::{clip, nearest, one_line};
 use crate::{
@@ -215,7 +216,9 @@ impl Catalog {
         began: Instant,
     ) -> Result<Call> {
         let NotFound { wanted, error } = match found {
-            Ok(position) => return Ok(Call::new(self, position, arguments, options, None, began)),
+            Ok(position) => {
+                return Ok(Call::new(self, Target::Listed(position), arguments, options, None, began));
+            }
             Err(not_found) => not_found,
         };
         let (error, scope) = (error.of_unstarted(&options), self.scope().clone());

@@ -2,7 +2,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{CallOptions, Usage};
 
@@ -89,6 +89,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     fields: Vec<FieldError>,
+    facts: Map<String, Value>,
     retry_after: Option<Duration>,
     call_id: Option<String>,
     may_have_run: bool,
@@ -102,6 +103,7 @@ impl Error {
             kind,
             message: message.into(),
             fields: Vec::new(),
+            facts: Map::new(),
             retry_after: None,
             call_id: None,
             may_have_run: false,
@@ -121,6 +123,15 @@ impl Error {
     /// Adds a fault in the argument at `pointer`.
     pub fn with_field(mut self, pointer: impl Into<String>, message: impl Into<String>) -> Self {
         self.0.fields.push(FieldError { pointer: pointer.into(), message: message.into() });
+        self
+    }
+
+    /// Adds the members of an object to its JSON, such as what a failed command printed.
+    #[doc(hidden)]
+    pub fn with_facts(mut self, facts: Value) -> Self {
+        if let Value::Object(facts) = facts {
+            self.0.facts.extend(facts);
+        }
         self
     }
 
@@ -187,6 +198,7 @@ impl Error {
         if let Some(wait) = self.0.retry_after {
             json["retry_after_ms"] = json!(u64::try_from(wait.as_millis()).unwrap_or(u64::MAX));
         }
+        self.0.facts.iter().for_each(|(key, fact)| json[key] = fact.clone());
         json
     }
 }

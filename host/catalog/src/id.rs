@@ -126,6 +126,10 @@ pub struct ToolId {
 }
 
 impl ToolId {
+    /// The plugin that the built-in tools belong to.
+    #[doc(hidden)]
+    pub const BUILT_IN: &str = "toolcell";
+
     /// Checks both names and pairs them.
     pub fn new(plugin: &str, operation: &str) -> Result<Self> {
         check_name(plugin)?;

@@ -42,6 +42,7 @@ mod lanes;
 mod limits;
 mod options;
 mod output;
+mod plan;
 mod plugin;
 mod provider;
 mod quota;
@@ -78,6 +79,8 @@ pub use lanes::Lanes;
 pub use limits::{Limits, Usage};
 pub use options::{CallOptions, LogLevel, Progress};
 pub use output::{Attachment, Output};
+#[doc(hidden)]
+pub use plan::{CODE_EXEC, Plan, PlanOptions, Runner, Terms, Worksite};
 pub use plugin::{DirGrant, Isolation, Plugin, PluginSettings, PluginSource};
 pub use provider::Provider;
 #[doc(hidden)]

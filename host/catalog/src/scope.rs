@@ -17,8 +17,8 @@ use tokio::time::{sleep, timeout_at};
 use crate::dispatch::{self, Stop, until_stopped};
 use crate::text::duration;
 use crate::{
-    Arguments, CallOptions, Catalog, Diagnostic, Error, ErrorKind, GuardOptions, GuardStream, Listing,
-    Output, Registry, Result, ScopeId, ToolSource,
+    Arguments, CODE_EXEC, CallOptions, Catalog, Diagnostic, Error, ErrorKind, GuardOptions, GuardStream,
+    Listing, Output, Registry, Result, Runner, ScopeId, Tool, ToolSource, Worksite,
 };
 
 /// How soon a source that failed as a whole is asked again.
@@ -207,6 +207,7 @@ impl Scope {
 
         let (mut tools, mut detectors, mut diagnostics, mut ttl) =
             (Vec::new(), Vec::new(), Vec::new(), shared.ttl);
+        let (mut runner, mut worksite) = (None, None);
         for (source, answer) in shared.sources.iter().zip(answers) {
             match answer {
                 Ok(listing) => {
@@ -216,9 +217,19 @@ impl Scope {
                     tools.extend(listing.tools.into_iter().map(blame));
                     detectors.extend(listing.detectors.into_iter().rev());
                     diagnostics.extend(listing.diagnostics);
+                    (runner, worksite) = (runner.or(listing.runner), worksite.or(listing.worksite));
                 }
                 Err(why) => {
                     diagnostics.push(Diagnostic::error(source.name(), why));
+                    ttl = ttl.min(RETRY_FAILED_SOURCE);
+                }
+            }
+        }
+        if let Some(site) = worksite {
+            match code_exec(runner, site).await {
+                Ok(tool) => tools.insert(0, (tool, "the built-in tools".to_owned())),
+                Err(why) => {
+                    diagnostics.push(Diagnostic::error(CODE_EXEC, why));
                     ttl = ttl.min(RETRY_FAILED_SOURCE);
                 }
             }
@@ -234,6 +245,12 @@ impl Scope {
         self.slot.latest.store(Some(Arc::new(built)));
         catalog
     }
+}
+
+async fn code_exec(runner: Option<Arc<dyn Runner>>, site: Arc<dyn Worksite>) -> Result<Tool> {
+    let missing =
+        "no plugin runs the workspace's plans. Add code-exec.wasm, or turn on the feature `bundled`.";
+    runner.ok_or_else(|| Error::new(ErrorKind::Unavailable, missing))?.tool(site).await
 }
 
 async fn ask(source: &dyn ToolSource, scope: &ScopeId) -> Result<Listing, String> {

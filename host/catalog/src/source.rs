@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{BoxError, Detector, ScopeId, Tool};
+use crate::{BoxError, Detector, Runner, ScopeId, Tool, Worksite};
 
 /// Supplies tools to catalogs. A `Vec<Tool>` is a source that gives every scope the same ones.
 #[async_trait]
@@ -39,6 +39,8 @@ impl ToolSource for Vec<Tool> {
 #[derive(Default)]
 pub struct Listing {
     pub(crate) detectors: Vec<Arc<dyn Detector>>,
+    pub(crate) runner: Option<Arc<dyn Runner>>,
+    pub(crate) worksite: Option<Arc<dyn Worksite>>,
     pub(crate) tools: Vec<(Tool, Option<String>)>,
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
@@ -52,6 +54,16 @@ impl Listing {
     #[doc(hidden)]
     pub fn add_detector(&mut self, detector: Arc<dyn Detector>) {
         self.detectors.push(detector);
+    }
+
+    #[doc(hidden)]
+    pub fn set_runner(&mut self, runner: Arc<dyn Runner>) {
+        self.runner = Some(runner);
+    }
+
+    #[doc(hidden)]
+    pub fn set_worksite(&mut self, site: Arc<dyn Worksite>) {
+        self.worksite = Some(site);
     }
 
     /// What has been reported so far.

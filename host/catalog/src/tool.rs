@@ -24,8 +24,8 @@ pub struct Hints {
 #[derive(Debug)]
 pub struct Definition {
     description: String,
-    parameters: Schema,
-    result: Option<Schema>,
+    parameters: Arc<Schema>,
+    result: Option<Arc<Schema>>,
     hints: Hints,
     provider: Option<ProviderTraits>,
 }
@@ -47,7 +47,25 @@ impl Definition {
         }
         let parameters = Schema::compile(parameters).map_err(|why| refused("parameter", why))?;
         let result = result.map(Schema::compile).transpose().map_err(|why| refused("result", why))?;
-        Ok(Self { description, parameters, result, hints, provider: None })
+        Ok(Self {
+            description,
+            parameters: parameters.into(),
+            result: result.map(Arc::new),
+            hints,
+            provider: None,
+        })
+    }
+
+    /// The same schemas, with more words and other hints.
+    pub fn amended(&self, words: &str, hints: Hints) -> Self {
+        let description = format!("{}\n\n{words}", self.description);
+        Self {
+            description,
+            parameters: self.parameters.clone(),
+            result: self.result.clone(),
+            hints,
+            provider: None,
+        }
     }
 
     /// Whether it describes a context provider.
@@ -59,7 +77,7 @@ impl Definition {
     pub fn footprint(&self) -> usize {
         self.description.len()
             + self.parameters.footprint()
-            + self.result.as_ref().map_or(0, Schema::footprint)
+            + self.result.as_deref().map_or(0, Schema::footprint)
     }
 }
 
@@ -156,7 +174,7 @@ impl Tool {
 
     /// The schema of its result, if it declares one.
     pub fn result(&self) -> Option<&Schema> {
-        self.0.definition.result.as_ref()
+        self.0.definition.result.as_deref()
     }
 
     /// What it says of its effects.

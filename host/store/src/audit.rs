@@ -48,6 +48,8 @@ pub struct AuditEntry {
     pub operation: String,
     /// The SHA-256 of the arguments as they were written. They themselves are not kept.
     pub argument_digest: String,
+    /// The caller's id for the call, or that of a plan's step, such as `code-exec-2`.
+    pub call_id: Option<String>,
     /// Whether another tool made the call.
     pub nested: bool,
     /// `ok`, or the kind of the error.
@@ -212,6 +214,7 @@ fn entry(record: &CallRecord) -> AuditEntry {
         plugin_digest: record.plugin_digest().map(|digest| digest.to_string()),
         operation: record.operation().to_owned(),
         argument_digest: Digest::of(record.arguments()).to_string(),
+        call_id: record.call_id().map(|id| one_line(&clip(id, 256))),
         nested: record.is_nested(),
         outcome: record.outcome().to_owned(),
         fuel: usage.fuel,

@@ -119,6 +119,8 @@ pub(super) struct AuditEntry {
     operation: String,
     /// The SHA-256 of the arguments as they were written.
     argument_digest: String,
+    /// The caller's id for the call, or that of a plan's step, such as `code-exec-2`.
+    call_id: Option<String>,
     /// Whether another tool made the call.
     nested: bool,
     /// `ok`, or the kind of the error.
