@@ -1,0 +1,143 @@
+//! Which nodes define a name, in each grammar.
+
+use ast_grep_language::SupportLang;
+use tree_sitter::Node;
+
+/// Each kind, and the other words for it.
+pub(super) const KINDS: [(&str, &[&str]); 13] = [
+    ("function", &["fn", "def", "func"]),
+    ("method", &[]),
+    ("class", &[]),
+    ("struct", &["union"]),
+    ("enum", &[]),
+    ("trait", &[]),
+    ("impl", &[]),
+    ("interface", &[]),
+    ("type", &["alias"]),
+    ("const", &["constant"]),
+    ("variable", &["var", "let", "static"]),
+    ("module", &["mod", "namespace"]),
+    ("macro", &[]),
+];
+
+/// The kind and the name of what a node defines. Variables count only outside functions.
+pub(super) fn of<'s>(
+    language: SupportLang,
+    source: &'s str,
+    node: Node,
+    above: &[Node],
+) -> Option<(&'static str, &'s str)> {
+    let (kind, field) = match language {
+        SupportLang::Rust => rust(node, above),
+        SupportLang::Python => python(node, above),
+        SupportLang::Go => go(node, above),
+        _ => script(node, above),
+    }?;
+    let name = node.child_by_field_name(field)?;
+    // `Stack<T>` is named `Stack`, and `exports.run` is `run`.
+    let inner = ["type", "property"].iter().find_map(|field| name.child_by_field_name(field));
+    Some((kind, text(source, inner.unwrap_or(name))))
+}
+
+/// Whether a node lies in, or is a Go method of, something of this name.
+pub(super) fn belongs_to(
+    language: SupportLang,
+    source: &str,
+    node: Node,
+    above: &[Node],
+    owner: &str,
+) -> bool {
+    let receiver = node.child_by_field_name("receiver").map_or("", |receiver| text(source, receiver));
+    let mut around = (0..above.len()).filter_map(|depth| of(language, source, above[depth], &above[..depth]));
+    receiver.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == owner)
+        || around.any(|(_, name)| name == owner)
+}
+
+pub(super) fn text<'s>(source: &'s str, node: Node) -> &'s str {
+    source.get(node.byte_range()).unwrap_or_default()
+}
+
+/// A kind, and the field that has the name.
+type Shape = Option<(&'static str, &'static str)>;
+
+fn nearest<'t>(above: &[Node<'t>], kinds: &[&str]) -> Option<&'t str> {
+    above.iter().rev().map(Node::kind).find(|kind| kinds.contains(kind))
+}
+
+fn rust(node: Node, above: &[Node]) -> Shape {
+    let kind = match node.kind() {
+        "function_item" | "function_signature_item" => {
+            match nearest(above, &["impl_item", "trait_item", "block"]) {
+                Some("impl_item" | "trait_item") => "method",
+                _ => "function",
+            }
+        }
+        "struct_item" | "union_item" => "struct",
+        "enum_item" => "enum",
+        "trait_item" => "trait",
+        "impl_item" => return Some(("impl", "type")),
+        "type_item" | "associated_type" => "type",
+        "const_item" => "const",
+        "static_item" => "variable",
+        "mod_item" => "module",
+        "macro_definition" => "macro",
+        _ => return None,
+    };
+    Some((kind, "name"))
+}
+
+fn python(node: Node, above: &[Node]) -> Shape {
+    let around = || nearest(above, &["class_definition", "function_definition"]);
+    match node.kind() {
+        "function_definition" if around() == Some("class_definition") => Some(("method", "name")),
+        "function_definition" => Some(("function", "name")),
+        "class_definition" => Some(("class", "name")),
+        "type_alias_statement" => Some(("type", "left")),
+        "assignment" if around() != Some("function_definition") => Some(("variable", "left")),
+        _ => None,
+    }
+}
+
+fn go(node: Node, above: &[Node]) -> Shape {
+    let kind = match node.kind() {
+        "function_declaration" => "function",
+        "method_declaration" | "method_elem" => "method",
+        "type_spec" | "type_alias" => match node.child_by_field_name("type")?.kind() {
+            "struct_type" => "struct",
+            "interface_type" => "interface",
+            _ => "type",
+        },
+        "const_spec" => "const",
+        "var_spec" if nearest(above, &["block"]).is_none() => "variable",
+        _ => return None,
+    };
+    Some((kind, "name"))
+}
+
+/// JavaScript and TypeScript.
+fn script(node: Node, above: &[Node]) -> Shape {
+    let holds =
+        |field, kinds: &[&str]| node.child_by_field_name(field).is_some_and(|it| kinds.contains(&it.kind()));
+    let is_function = |field| holds(field, &["arrow_function", "function_expression", "generator_function"]);
+    let kind = match node.kind() {
+        "function_declaration" | "generator_function_declaration" | "function_signature" => "function",
+        "method_definition" | "method_signature" | "abstract_method_signature" => "method",
+        "class_declaration" | "abstract_class_declaration" => "class",
+        "interface_declaration" => "interface",
+        "type_alias_declaration" => "type",
+        "enum_declaration" => "enum",
+        "internal_module" | "module" => "module",
+        "public_field_definition" if is_function("value") => "method",
+        "field_definition" if is_function("value") => return Some(("method", "property")),
+        "pair" if is_function("value") => return Some(("method", "key")),
+        "assignment_expression" if is_function("right") => return Some(("function", "left")),
+        "variable_declarator" if is_function("value") => "function",
+        "variable_declarator" if holds("value", &["class"]) => "class",
+        "variable_declarator" if nearest(above, &["statement_block"]).is_none() => {
+            let keyword = above.last().and_then(|declaration| declaration.child(0));
+            if keyword.is_some_and(|it| it.kind() == "const") { "const" } else { "variable" }
+        }
+        _ => return None,
+    };
+    Some((kind, "name"))
+}

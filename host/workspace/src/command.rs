@@ -1,0 +1,125 @@
+//! `bash`: a native process, confined by the operating system.
+
+mod capture;
+mod environment;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+mod scratch;
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::json;
+use toolcell_catalog::text::{duration, size};
+use toolcell_catalog::{Error, ErrorKind, Output, Result};
+
+use self::capture::Pipes;
+#[cfg(target_os = "linux")]
+use self::linux as system;
+#[cfg(not(target_os = "linux"))]
+use self::portable as system;
+pub(crate) use self::scratch::Scratch;
+use crate::tools::Job;
+
+/// Linux takes 128 KiB in one argument.
+const MAX_COMMAND: usize = 120 << 10;
+/// How soon a cancellation is noticed.
+const TICK: Duration = Duration::from_millis(10);
+/// How long killing may take, and reading what is left. Only a process that got away could make either slow.
+const GRACE: Duration = Duration::from_secs(1);
+
+#[derive(Deserialize)]
+pub(crate) struct Request {
+    command: String,
+    timeout_ms: Option<u64>,
+}
+
+/// The scratch folder is made for a plan's first command, and serves the later ones too.
+pub(crate) fn run(job: &Job, request: Request, scratch: &mut Option<Scratch>) -> Result<Output> {
+    job.check_running()?;
+    if request.command.len() > MAX_COMMAND || request.command.contains('\0') {
+        let limit = size(MAX_COMMAND as u64);
+        return Err(Error::tool(format!("a command may have {limit} at most, and no NUL. Put it in a file")));
+    }
+    let timeout =
+        request.timeout_ms.map_or(job.policy.timeout, Duration::from_millis).min(job.policy.max_timeout);
+    let scratch = match scratch {
+        Some(scratch) => scratch,
+        None => scratch.insert(Scratch::new().map_err(not_started)?),
+    };
+    let mut command = shell(&request.command);
+    command.current_dir(&job.root.path).env_clear().envs(environment::of(job, scratch));
+    let mut child = system::spawn(command, job, scratch)?;
+
+    let mut pipes = Pipes::of(&mut child);
+    let status = follow(&mut child, &mut pipes, timeout, || job.check_running().is_ok());
+    system::end(&mut child);
+    if status.is_none() && follow(&mut child, &mut pipes, GRACE, || true).is_none() {
+        let _ = child.kill().and_then(|()| child.wait());
+    }
+    let [stdout, stderr] = pipes.finish(GRACE);
+    job.check_running()?;
+
+    let code = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
+    let facts = json!({"exit_code": code, "timed_out": status.is_none(), "stdout": stdout, "stderr": stderr});
+    let failure = match code {
+        Some(0) => return Ok(facts.into()),
+        Some(code) => Error::tool(format!("the command exited with {code}")),
+        None => {
+            let (limit, most) = (duration(timeout), duration(job.policy.max_timeout));
+            let why = format!(
+                "the command timed out after {limit}, and was killed. timeout_ms can give it up to {most}"
+            );
+            Error::new(ErrorKind::Timeout, why)
+        }
+    };
+    Err(failure.with_facts(facts))
+}
+
+/// The outer shell stays as the first process, which in a namespace ignores signals that a command should not.
+fn shell(script: &str) -> Command {
+    let inner = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists());
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", r#""$0" -c -- "$1"; exit $?"#, inner.unwrap_or("/bin/sh"), script]);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// Reads a child's output until it exits. None if time is up first.
+fn follow(
+    child: &mut Child,
+    pipes: &mut Pipes,
+    time: Duration,
+    go_on: impl Fn() -> bool,
+) -> Option<ExitStatus> {
+    let began = Instant::now();
+    loop {
+        // A host that ignores SIGCHLD never learns how its children ended.
+        let status = child.try_wait().unwrap_or(Some(ExitStatus::from_raw(255 << 8)));
+        if status.is_some() || began.elapsed() >= time || !go_on() {
+            return status;
+        }
+        if !pipes.read(TICK) {
+            std::thread::sleep(TICK / 10);
+        }
+    }
+}
+
+fn not_started(error: io::Error) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("the command could not be started: {error}"))
+}
+
+fn unconfinable(why: &str) -> Error {
+    let fix =
+        "The operator can run commands with all the host's rights by `--unconfined`, or `unconfined = true`";
+    Error::new(
+        ErrorKind::Denied,
+        format!("the command was not run, since this system cannot confine it: {why}. {fix}"),
+    )
+}

@@ -1,0 +1,71 @@
+//! Finds what the policy's globs close in the workspace, so that it can be covered by mounts.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use toolcell_catalog::Result;
+
+use crate::Workspace;
+use crate::command::{not_started, unconfinable};
+use crate::policy::GIT;
+use crate::tools::Job;
+
+const MAX_MASKS: usize = 2000;
+
+#[derive(Clone, Copy)]
+pub(super) enum Mask {
+    /// It cannot be renamed, which would take what is in it out from under its glob.
+    Pinned,
+    ReadOnly,
+    HiddenFile,
+    HiddenFolder,
+}
+
+/// Whether more than the default must be kept from being written.
+pub(super) fn has_own_globs(policy: &Workspace) -> bool {
+    policy.write && policy.read_only.iter().any(|glob| glob != GIT)
+}
+
+/// A folder comes before what is in it. The default alone is not worth a walk of the whole tree for each command.
+pub(super) fn of(job: &Job) -> Result<Vec<(PathBuf, Mask)>> {
+    let walks = has_own_globs(job.policy) || !job.policy.hidden.is_empty();
+    let (mut masks, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
+    while let Some(folder) = folders.pop() {
+        job.check_running()?;
+        for (path, is_dir) in entries(job, &folder).map_err(not_started)? {
+            let mask = mask(job, &path, is_dir);
+            if let Some(mask) = mask {
+                for above in folder.ancestors().filter(|it| job.policy.write && !it.as_os_str().is_empty()) {
+                    masks.entry(above.to_owned()).or_insert(Mask::Pinned);
+                }
+                masks.insert(path.clone(), mask);
+            }
+            let may_hold_more = matches!(mask, None | Some(Mask::ReadOnly)) && !path.ends_with(GIT);
+            folders.extend((walks && is_dir && may_hold_more).then_some(path));
+        }
+        if masks.len() > MAX_MASKS {
+            return Err(unconfinable(&format!("`hidden` and `read_only` match more than {MAX_MASKS} paths")));
+        }
+    }
+    Ok(masks.into_iter().collect())
+}
+
+fn mask(job: &Job, path: &Path, is_dir: bool) -> Option<Mask> {
+    let closed = &job.root.closed;
+    if closed.hidden.matched(path, is_dir).is_ignore() {
+        return Some(if is_dir { Mask::HiddenFolder } else { Mask::HiddenFile });
+    }
+    (job.policy.write && closed.read_only.matched(path, is_dir).is_ignore()).then_some(Mask::ReadOnly)
+}
+
+/// A mount would follow a link, so links are left out.
+fn entries(job: &Job, folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
+    let mut entries = Vec::new();
+    for entry in std::fs::read_dir(job.root.path.join(folder))? {
+        let entry = entry?;
+        let kind = entry.file_type()?;
+        entries.extend((!kind.is_symlink()).then(|| (folder.join(entry.file_name()), kind.is_dir())));
+    }
+    Ok(entries)
+}

@@ -1,0 +1,76 @@
+//! What a command may read outside its workspace: programs and toolchains, and nothing that is known for secrets.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::Workspace;
+use crate::command::environment::{self, HOMES};
+
+const SYSTEM: &str = "/bin /sbin /lib /lib32 /lib64 /nix/store \
+    /usr/bin /usr/sbin /usr/lib /usr/lib32 /usr/lib64 /usr/libexec /usr/include /usr/share \
+    /etc/alternatives /etc/ssl/certs /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies \
+    /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /etc/fonts /etc/terminfo \
+    /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/host.conf /etc/resolv.conf /etc/gai.conf \
+    /etc/services /etc/protocols /etc/localtime /etc/timezone /etc/os-release /etc/debian_version /etc/mime.types \
+    /proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version /proc/filesystems \
+    /sys/devices/system/cpu /sys/kernel/mm/transparent_hugepage";
+/// The starts of names in `/etc`.
+const SETTINGS: [&str; 5] = ["ld.so.", "ld-musl", "python", "java", "perl"];
+/// What programs in a folder named `bin` need of those beside it. The rest could be an application and its secrets.
+const BESIDE_BIN: [&str; 7] = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "conf"];
+
+pub(super) fn paths(policy: &Workspace) -> Vec<PathBuf> {
+    let mut wanted =
+        Vec::from_iter(SYSTEM.split_whitespace().map(PathBuf::from).chain(policy.readable.clone()));
+    let is_wanted = |name: &str| SETTINGS.iter().any(|start| name.starts_with(start));
+    wanted.extend(
+        children(Path::new("/etc"))
+            .filter(|it| it.file_name().is_some_and(|it| is_wanted(&it.to_string_lossy()))),
+    );
+    for (variable, usual, parts) in HOMES {
+        wanted.extend(
+            environment::home(variable, usual).iter().flat_map(|home| parts.iter().map(|it| home.join(it))),
+        );
+    }
+    wanted.extend(env::split_paths(&environment::path()).filter(|it| it.is_absolute()).flat_map(toolchain));
+
+    let private = Vec::from_iter(policy.private.iter().filter_map(|path| path.canonicalize().ok()));
+    let mut paths = Vec::new();
+    wanted
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .for_each(|path| carve(path, &private, &mut paths));
+    paths
+}
+
+/// What goes with a folder of `PATH`.
+fn toolchain(folder: PathBuf) -> Vec<PathBuf> {
+    let home = env::home_dir().unwrap_or("/".into());
+    let Some(above) = folder.parent().filter(|_| !home.starts_with(&folder)) else { return Vec::new() };
+    let beside: &[&str] = match above {
+        _ if !folder.ends_with("bin") || above == home => &[],
+        // Its `share` has the user's own data.
+        _ if above.ends_with(".local") => &["lib", "share/uv/python", "share/uv/tools", "share/pipx"],
+        // Go keeps its library's sources there.
+        _ if above.join("pkg/tool").is_dir() => &[""],
+        _ if above.join("bin/java").exists() => &BESIDE_BIN,
+        _ => &BESIDE_BIN[..BESIDE_BIN.len() - 1],
+    };
+    beside.iter().map(|name| above.join(name)).chain([folder.clone()]).collect()
+}
+
+/// Landlock can only grant. So a folder with something private in it is granted by its other entries.
+fn carve(path: PathBuf, private: &[PathBuf], paths: &mut Vec<PathBuf>) {
+    if private.iter().any(|it| path.starts_with(it)) {
+        return;
+    }
+    if private.iter().any(|it| it.starts_with(&path)) {
+        children(&path).filter(|child| !child.is_symlink()).for_each(|child| carve(child, private, paths));
+    } else {
+        paths.push(path);
+    }
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}

@@ -1,0 +1,35 @@
+//! `read`, `search`, `apply_patch`, `ast_search` and `bash` in a folder, under a policy.
+//!
+//! A [`Workspace`] is the policy. [`Sites`] turns one into what a scope's catalog needs: the site at which
+//! `code_exec` opens its plans, and those of the five tools that are offered by themselves. Every call of a tool
+//! belongs to a plan, which holds the folder's lock and the journal of its changes.
+//!
+//! ```
+//! use toolcell_catalog::Listing;
+//! use toolcell_workspace::{Sites, Workspace};
+//!
+//! let mut workspace = Workspace::new("/srv/work/acme");
+//! workspace.tools = vec!["read".into(), "serach".into()];
+//! let refusal = Sites::default().offer(workspace, &mut Listing::default()).unwrap_err();
+//! assert!(refusal.message().contains("Did you mean 'search'?"));
+//! ```
+//!
+//! Hosts use the `toolcell` crate. What that does not re-export from here may change in any release.
+
+mod ast;
+#[cfg(unix)]
+mod command;
+mod lock;
+mod patch;
+mod plan;
+mod policy;
+mod read;
+mod root;
+mod scan;
+mod search;
+mod site;
+mod tools;
+mod walk;
+
+pub use self::policy::Workspace;
+pub use self::site::Sites;

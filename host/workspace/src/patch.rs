@@ -1,0 +1,119 @@
+//! `apply_patch`: works out every file's new state in memory, and then writes all of them or none.
+
+mod disk;
+pub(crate) mod journal;
+mod stage;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use toolcell_catalog::{Error, ErrorKind, Output, Result};
+use toolcell_patch::{Landing, Refusal, Section};
+
+use self::disk::Content;
+use self::journal::Journal;
+use self::stage::Stage;
+use crate::policy::GIT;
+use crate::read::text_in;
+use crate::root::{denied, quoted, tidy};
+use crate::tools::{Job, output};
+
+const MAX_SECTIONS: usize = 5000;
+
+#[derive(Deserialize)]
+pub(crate) struct Request {
+    patch: String,
+}
+
+#[derive(Serialize)]
+struct Changed {
+    path: String,
+    change: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hunks: Vec<Landing>,
+}
+
+/// An atomic plan's journal gains what undoes the patch.
+pub(crate) fn run(job: &Job, Request { patch }: Request, plan: Option<&mut Journal>) -> Result<Output> {
+    let sections = toolcell_patch::parse(&patch).map_err(|refusal| refused(None, refusal))?;
+    if sections.len() > MAX_SECTIONS {
+        let why = format!("it has {} files, and the limit is {MAX_SECTIONS}. Split it", sections.len());
+        return Err(refused(None, Refusal::new("too_large", why)));
+    }
+    let mut stage = Stage::new(&job.root.dir, plan.as_ref().map_or(0, |journal| journal.size()));
+    let files: Vec<_> =
+        sections.iter().map(|it| stage_section(job, &mut stage, it)).collect::<Result<_>>()?;
+    stage.check_folders().map_err(|(path, refusal)| refused(Some(&path), refusal))?;
+    job.check_running()?;
+
+    let mut journal = Journal::default();
+    if let Err((path, error)) = stage.write(&mut journal) {
+        let failure = Refusal::new("write_failed", format!("it could not be written: {error}"));
+        return Err(match journal.undo(&job.root.dir) {
+            Ok(()) => refused(Some(&path), failure),
+            Err(why) => Error::new(ErrorKind::Internal, format!("{}: {failure}. Then {why}", quoted(&path))),
+        });
+    }
+    plan.into_iter().for_each(|plan| plan.append(&mut journal));
+    output(&json!({"files": files}))
+}
+
+fn stage_section(job: &Job, stage: &mut Stage, section: &Section) -> Result<Changed> {
+    job.check_running()?;
+    let check = |path: &Option<String>| path.as_deref().map(|path| checked(job, path)).transpose();
+    let (old, new) = (check(&section.old)?, check(&section.new)?);
+    let path = new.clone().or(old.clone()).unwrap_or_default();
+    let source = old.as_deref().unwrap_or(&path);
+
+    let before =
+        old.as_deref().map(|old| stage.take(old)).transpose().map_err(|it| refused(Some(source), it))?;
+    let (after, hunks) =
+        edited(section, before.clone().unwrap_or_default()).map_err(|it| refused(Some(source), it))?;
+    let change = match (&old, &new) {
+        (None, _) => "added",
+        (_, None) => "deleted",
+        _ if old != new => "renamed",
+        _ if before.as_ref() == Some(&after) => "unchanged",
+        _ => "updated",
+    };
+    new.map(|new| stage.put(&new, after)).transpose().map_err(|it| refused(Some(&path), it))?;
+    Ok(Changed { from: old.filter(|_| change == "renamed"), path, change, hunks })
+}
+
+fn edited(section: &Section, mut content: Content) -> Result<(Content, Vec<Landing>), Refusal> {
+    content.executable = section.executable.unwrap_or(content.executable);
+    if !section.reads_text() {
+        return Ok((content, Vec::new()));
+    }
+    let text = text_in(&content.bytes, false).map_err(|why| Refusal::new("not_text", format!("it {why}")))?;
+    let (text, landings) = section.apply(text)?;
+    Ok((Content { bytes: Arc::new(text.into_bytes()), ..content }, landings))
+}
+
+fn checked(job: &Job, written: &str) -> Result<String> {
+    let check = |path: String| match path.split('/').find(|it| *it == ".." || it.eq_ignore_ascii_case(GIT)) {
+        _ if path.is_empty() || written.ends_with('/') => Err(denied(written, "names no file")),
+        Some("..") => Err(denied(written, "has `..` in it, and could lead outside the workspace")),
+        Some(_) => Err(denied(written, "is in .git, which no patch may change")),
+        None => job.root.check_writable(&path).map(|()| path),
+    };
+    tidy(written).and_then(check).map_err(|error| {
+        let message = format!("the patch was refused (bad_path), and nothing was changed: {error}");
+        Error::new(error.kind(), message).with_facts(json!({"reason": "bad_path"}))
+    })
+}
+
+fn refused(path: Option<&str>, refusal: Refusal) -> Error {
+    let (reason, mut facts) = (refusal.reason, json!({"reason": refusal.reason}));
+    let mut place = String::new();
+    if let Some(path) = path {
+        let hunk = refusal.hunk.map(|hunk| format!("hunk {hunk} of ")).unwrap_or_default();
+        place = format!("{hunk}{}: ", quoted(path));
+        (facts["path"], facts["hunk"]) = (json!(path), json!(refusal.hunk));
+    }
+    Error::tool(format!("the patch was refused ({reason}), and nothing was changed: {place}{refusal}"))
+        .with_facts(facts)
+}

@@ -1,0 +1,114 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use toolcell_catalog::{Error, Result};
+
+use crate::tools::Kind;
+
+/// A scope's folder, and what `code_exec` may do in it.
+///
+/// ```
+/// let mut workspace = toolcell_workspace::Workspace::new("/srv/work/acme");
+/// workspace.write = true;
+/// workspace.hidden.push(".env".into());
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Workspace {
+    /// The folder.
+    pub dir: PathBuf,
+    /// Whether patches, and commands, may change it.
+    pub write: bool,
+    /// Whether commands may run.
+    pub run: bool,
+    /// Whether commands may use the network: all of it, the host's own loopback included.
+    pub network: bool,
+    /// Runs commands with all the rights of the host's user.
+    pub unconfined: bool,
+    /// What may not be changed, as lines of a `.gitignore` in any letter case. Default: `.git`.
+    pub read_only: Vec<String>,
+    /// What may not even be read, in the same form.
+    pub hidden: Vec<String>,
+    /// Files and folders that commands may read, beside the system's programs and the toolchains.
+    pub readable: Vec<PathBuf>,
+    /// Files and folders that nothing may read, though they lie within those or within the workspace.
+    pub private: Vec<PathBuf>,
+    /// The host's environment variables that commands get.
+    pub env: Vec<String>,
+    /// The time limit of a command that names none. Default: 2 minutes.
+    pub timeout: Duration,
+    /// The longest that one may name. Default: 30 minutes.
+    pub max_timeout: Duration,
+    /// The bytes of a plan's result, past which its outputs shrink. Default: 4 MiB, and at most 16.
+    pub result: u64,
+    /// Which of `read`, `search`, `apply_patch`, `ast_search` and `bash` are also offered as tools of their own.
+    pub tools: Vec<String>,
+}
+
+impl Workspace {
+    /// The largest [`result`](Self::result).
+    pub const MAX_RESULT: u64 = 16 << 20;
+
+    /// A folder that may only be read.
+    pub fn new(dir: impl Into<PathBuf>) -> Self {
+        Self {
+            dir: dir.into(),
+            write: false,
+            run: false,
+            network: false,
+            unconfined: false,
+            read_only: vec![GIT.to_owned()],
+            hidden: Vec::new(),
+            readable: Vec::new(),
+            private: Vec::new(),
+            env: Vec::new(),
+            timeout: Duration::from_secs(120),
+            max_timeout: Duration::from_secs(1800),
+            result: 4 << 20,
+            tools: Vec::new(),
+        }
+    }
+
+    /// Fails on a bad glob, or the name of no tool.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        self.tools.iter().try_for_each(|name| Kind::named(name).map(drop))?;
+        Closed::of(self).map(drop)
+    }
+
+    /// Adds to `hidden` what is private and lies inside. Blocks on the file system.
+    pub(crate) fn hide_private(&mut self) {
+        let Ok(dir) = self.dir.canonicalize() else { return };
+        for path in self.private.iter().filter_map(|path| path.canonicalize().ok()) {
+            let Some(inside) = path.strip_prefix(&dir).ok().filter(|_| path != dir) else { continue };
+            let escaped = |c: char| r"\*?[]{} ".contains(c).then_some('\\').into_iter().chain([c]);
+            let parts =
+                inside.iter().map(|part| String::from_iter(part.to_string_lossy().chars().flat_map(escaped)));
+            self.hidden.push(parts.fold(String::new(), |glob, part| format!("{glob}/{part}")));
+        }
+    }
+}
+
+pub(crate) const GIT: &str = ".git";
+
+/// The globs of a policy, compiled.
+pub(crate) struct Closed {
+    pub read_only: Gitignore,
+    pub hidden: Gitignore,
+}
+
+impl Closed {
+    pub fn of(workspace: &Workspace) -> Result<Self> {
+        let compile = |globs: &[String]| {
+            let mut builder = GitignoreBuilder::new(".");
+            builder.case_insensitive(true)?;
+            for glob in globs {
+                builder.add_line(None, glob.strip_prefix("./").map_or(glob, |_| &glob[1..]))?;
+            }
+            builder.build()
+        };
+        let compile = |globs| compile(globs).map_err(|error| Error::tool(error.to_string()));
+        Ok(Self { read_only: compile(&workspace.read_only)?, hidden: compile(&workspace.hidden)? })
+    }
+}

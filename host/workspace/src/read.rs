@@ -1,0 +1,137 @@
+//! `read`: a range of lines, in memory that does not grow with the file.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use memchr::{memchr, memchr_iter};
+use serde::{Deserialize, Serialize};
+use toolcell_catalog::text::size;
+use toolcell_catalog::{Error, Output, Result};
+
+use crate::root::{failure, quoted, tidy};
+use crate::tools::{Job, output};
+
+const MAX_LINES: u64 = 20_000;
+const MAX_BYTES: usize = 1 << 20;
+/// Of a larger file, a range must be named.
+const MAX_WHOLE: u64 = 64 << 20;
+/// A longer line is not even shown in part, or searched.
+pub(crate) const MAX_LINE: usize = 16 << 20;
+const BUFFER: u64 = 64 << 10;
+const BINARY: &str = "is binary, and only UTF-8 text can be read or patched";
+
+#[derive(Deserialize)]
+pub(crate) struct Request {
+    path: String,
+    start_line: Option<u64>,
+    end_line: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Excerpt {
+    path: String,
+    start_line: u64,
+    end_line: u64,
+    total_lines: u64,
+    /// Whether less than the range is given.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+    /// Last, so that an output that is cut keeps the rest.
+    content: String,
+}
+
+pub(crate) fn run(job: &Job, Request { path, start_line, end_line }: Request) -> Result<Output> {
+    let refused = |problem: &str| Error::tool(format!("{} {problem}", quoted(&path)));
+    let failed = |error| failure(&path, &error);
+    let (start, end) = (start_line.unwrap_or(1), end_line.unwrap_or(u64::MAX));
+    if end < start {
+        return Err(Error::tool(format!(
+            "end_line {end} comes before start_line {start}. Both count from 1"
+        )));
+    }
+    let (file, length) = job.root.open_file(&path)?;
+    let mut reader = BufReader::with_capacity(length.clamp(1, BUFFER) as usize, file);
+    let head = reader.fill_buf().map_err(failed)?;
+    if head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff") {
+        return Err(refused("is binary or UTF-16, and only UTF-8 text can be read"));
+    }
+    if memchr(0, head).is_some() {
+        return Err(refused(BINARY));
+    }
+    if head.starts_with("\u{feff}".as_bytes()) {
+        reader.consume(3);
+    }
+    if length > MAX_WHOLE && start_line.is_none() && end_line.is_none() {
+        let why = format!("is too large to read whole, at {}. Give start_line and end_line", size(length));
+        return Err(refused(&why));
+    }
+
+    let before = skip_lines(job, &mut reader, start - 1).map_err(failed)?;
+    let wanted = (end - start + 1).min(MAX_LINES);
+    let (mut bytes, whole, overflow) = take_lines(&mut reader, wanted).map_err(failed)?;
+    match overflow {
+        None => {}
+        Some(0) => {
+            let rest = (&mut reader).take(MAX_LINE as u64).skip_until(b'\n').map_err(failed)?;
+            if bytes.len() + rest > MAX_LINE {
+                let limit = size(MAX_LINE as u64);
+                return Err(refused(&format!("has a line that is too long: line {start} is over {limit}")));
+            }
+        }
+        Some(line_start) => bytes.truncate(line_start),
+    }
+    let is_cut = overflow == Some(0);
+    let shown = whole + u64::from(is_cut);
+    let content = text_in(&bytes, is_cut).map_err(refused)?.replace("\r\n", "\n");
+    let total_lines = before + shown + skip_lines(job, &mut reader, u64::MAX).map_err(failed)?;
+    if start > total_lines.max(1) {
+        return Err(refused(&format!("has {total_lines} lines, so start_line {start} is past its end")));
+    }
+    let (end_line, last) = (before + shown, end.min(total_lines));
+    let truncated = is_cut || end_line < last;
+    output(&Excerpt { path: tidy(&path)?, start_line: start, end_line, total_lines, truncated, content })
+}
+
+/// Bytes that were cut may end inside a character. The error completes a sentence about the file.
+pub(crate) fn text_in(bytes: &[u8], were_cut: bool) -> Result<&str, &'static str> {
+    if memchr(0, bytes).is_some() {
+        return Err(BINARY);
+    }
+    match str::from_utf8(bytes) {
+        Err(error) if were_cut && error.error_len().is_none() => {
+            text_in(&bytes[..error.valid_up_to()], false)
+        }
+        text => text.map_err(|_| "is not UTF-8 text, but binary or in another encoding. Convert it to UTF-8"),
+    }
+}
+
+/// Gives how many lines there were, up to `count`.
+fn skip_lines(job: &Job, reader: &mut impl BufRead, count: u64) -> io::Result<u64> {
+    let (mut skipped, mut is_mid_line) = (0, false);
+    while skipped < count {
+        job.check_running().map_err(io::Error::other)?;
+        let chunk = reader.fill_buf()?;
+        let Some(last) = chunk.last() else { return Ok(skipped + u64::from(is_mid_line)) };
+        let here = (memchr_iter(b'\n', chunk).count() as u64).min(count - skipped);
+        (skipped, is_mid_line) = (skipped + here, *last != b'\n');
+        let end = (skipped == count).then(|| memchr_iter(b'\n', chunk).nth(here as usize - 1)).flatten();
+        let used = end.map_or(chunk.len(), |end| end + 1);
+        reader.consume(used);
+    }
+    Ok(skipped)
+}
+
+/// The bytes, the number of whole lines in them, and the start of a last line that did not fit.
+fn take_lines(reader: &mut impl BufRead, count: u64) -> io::Result<(Vec<u8>, u64, Option<usize>)> {
+    let (mut bytes, mut room) = (Vec::new(), reader.take(MAX_BYTES as u64));
+    for whole in 0..count {
+        let start = bytes.len();
+        let read = room.read_until(b'\n', &mut bytes)?;
+        if read == 0 {
+            return Ok((bytes, whole, None));
+        }
+        if !bytes.ends_with(b"\n") && !room.get_mut().fill_buf()?.is_empty() {
+            return Ok((bytes, whole, Some(start)));
+        }
+    }
+    Ok((bytes, count, None))
+}

@@ -1,0 +1,104 @@
+//! The workspace's handle. Every file is opened through it, so no path or link can lead out.
+
+use std::io::{self, ErrorKind as Io};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use cap_fs_ext::OpenOptionsSyncExt;
+use cap_std::fs::{Dir, File, OpenOptions};
+use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::{Error, ErrorKind, Result};
+
+use crate::policy::Closed;
+
+const MAX_PATH: usize = 4096;
+
+pub(crate) struct Root {
+    pub dir: Arc<Dir>,
+    /// Absolute, and with no links.
+    pub path: PathBuf,
+    pub closed: Arc<Closed>,
+}
+
+impl Root {
+    pub fn open(path: &Path, closed: Arc<Closed>) -> io::Result<Self> {
+        let path = path.canonicalize()?;
+        Ok(Self { dir: Dir::open_ambient_dir(&path, cap_std::ambient_authority())?.into(), path, closed })
+    }
+
+    /// Where a path really leads, if that may be read. It is empty for the workspace itself.
+    pub fn resolve(&self, path: &str) -> Result<PathBuf> {
+        let asked = tidy(path)?;
+        self.check_readable(Path::new(&asked), false, path)?;
+        let real = self.dir.canonicalize(Path::new(".").join(&asked)).map_err(|it| failure(path, &it))?;
+        let real = PathBuf::from_iter(real.components().filter(|part| *part != Component::CurDir));
+        self.check_readable(&real, self.dir.is_dir(&real), path).map(|()| real)
+    }
+
+    /// A regular file and its size.
+    pub fn open_file(&self, path: &str) -> Result<(File, u64)> {
+        // Resolving costs more than reading a small file, and only the globs need it.
+        let real = if self.closed.hidden.is_empty() { tidy(path)?.into() } else { self.resolve(path)? };
+        open_regular(&self.dir, &Path::new(".").join(real)).map_err(|error| failure(path, &error))
+    }
+
+    fn check_readable(&self, path: &Path, is_dir: bool, shown: &str) -> Result<()> {
+        match self.closed.hidden.matched_path_or_any_parents(path, is_dir).is_ignore() {
+            true => Err(denied(shown, "is hidden by the workspace's policy")),
+            false => Ok(()),
+        }
+    }
+
+    /// For a path that has no links and no `..`.
+    pub fn check_writable(&self, path: &str) -> Result<()> {
+        self.check_readable(Path::new(path), false, path)?;
+        match self.closed.read_only.matched_path_or_any_parents(path, false).is_ignore() {
+            true => Err(denied(path, "is read-only by the workspace's policy")),
+            false => Ok(()),
+        }
+    }
+}
+
+/// It never waits, as opening a FIFO otherwise would.
+pub(crate) fn open_regular(dir: &Dir, path: &Path) -> io::Result<(File, u64)> {
+    let file = dir.open_with(path, OpenOptions::new().read(true).nonblock(true))?;
+    match file.metadata()? {
+        metadata if metadata.is_file() => Ok((file, metadata.len())),
+        metadata if metadata.is_dir() => Err(Io::IsADirectory.into()),
+        _ => Err(io::Error::other(NOT_REGULAR)),
+    }
+}
+
+pub(crate) const NOT_REGULAR: &str = "it is not a regular file, but a FIFO, a socket or a device";
+
+/// Without `.` and empty parts.
+pub(crate) fn tidy(path: &str) -> Result<String> {
+    if path.len() > MAX_PATH || path.contains('\0') || (cfg!(windows) && path.contains(['\\', ':'])) {
+        return Err(Error::tool(format!("{} is no valid path: it is too long, or has a NUL", quoted(path))));
+    }
+    if path.starts_with('/') {
+        return Err(denied(path, "is absolute. Give a path that is relative to the workspace"));
+    }
+    Ok(Vec::from_iter(path.split('/').filter(|part| !matches!(*part, "" | "."))).join("/"))
+}
+
+pub(crate) fn failure(path: &str, error: &io::Error) -> Error {
+    let problem = match error.kind() {
+        // cap-std's own refusal is the one that no system call gave.
+        Io::PermissionDenied if error.raw_os_error().is_none() => {
+            return denied(path, "leads outside the workspace, by `..` or by a symbolic link");
+        }
+        Io::NotFound => "does not exist. Paths are relative to the workspace".to_owned(),
+        Io::IsADirectory => "is a folder, and a file is needed".to_owned(),
+        _ => format!("cannot be read: {error}"),
+    };
+    Error::tool(format!("{} {problem}", quoted(path)))
+}
+
+pub(crate) fn denied(path: &str, problem: &str) -> Error {
+    Error::new(ErrorKind::Denied, format!("{} {problem}", quoted(path)))
+}
+
+pub(crate) fn quoted(text: &str) -> String {
+    format!("'{}'", one_line(&clip(text, 300)))
+}

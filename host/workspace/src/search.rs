@@ -1,0 +1,128 @@
+//! `search`: lines that match a regular expression.
+
+use std::io::{self, Read};
+
+use grep_matcher::{LineTerminator, Matcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use serde::{Deserialize, Serialize};
+use toolcell_catalog::text::{clip, size};
+use toolcell_catalog::{Error, Output, Result};
+
+use crate::read::MAX_LINE;
+use crate::scan::{self, Found, MAX_TEXT};
+use crate::tools::{Job, output};
+use crate::walk::{Entry, Walk};
+
+const MAX_PATTERN: usize = 16 << 10;
+const MAX_COMPILED: usize = 10 << 20;
+
+#[derive(Deserialize)]
+pub(crate) struct Request {
+    pattern: String,
+    path: Option<String>,
+    max_results: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Match {
+    path: String,
+    line: u64,
+    text: String,
+}
+
+pub(crate) fn run(job: &Job, Request { pattern, path, max_results }: Request) -> Result<Output> {
+    let matcher = compile(&pattern)?;
+    let walk = Walk::new(job.root, path.as_deref().unwrap_or_default())?;
+    let is_one_file = walk.is_one_file;
+    let findings = scan::run(job, walk, max_results, || {
+        // A matcher's caches are quickest for the one thread that owns them.
+        let matcher = matcher.clone();
+        let mut searcher = SearcherBuilder::new()
+            .line_terminator(LineTerminator::crlf())
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(MAX_LINE))
+            .build();
+        move |entry: &Entry, found: &mut Found<Match>| {
+            let mut sink = Collector { matcher: &matcher, entry, found, met_binary: false };
+            let file = Stoppable(job, entry.open().map_err(|error| error.to_string())?);
+            match searcher.search_reader(&matcher, file, &mut sink) {
+                Ok(()) if sink.met_binary && is_one_file => Err("it is binary".to_owned()),
+                Err(error) if error.to_string().contains("allocation limit") => Err(format!(
+                    "it has a line that is too long, over the limit of {}",
+                    size(MAX_LINE as u64)
+                )),
+                outcome => outcome.map_err(|error| error.to_string()),
+            }
+        }
+    })?;
+    output(&findings.if_conclusive()?)
+}
+
+fn compile(pattern: &str) -> Result<RegexMatcher> {
+    if pattern.len() > MAX_PATTERN {
+        return Err(Error::tool(format!(
+            "the pattern is longer than the limit of {}",
+            size(MAX_PATTERN as u64)
+        )));
+    }
+    let mut builder = RegexMatcherBuilder::new();
+    builder.multi_line(true).crlf(true).size_limit(MAX_COMPILED).dfa_size_limit(MAX_COMPILED);
+    builder.build(pattern).map_err(|error| {
+        let why = error.to_string();
+        let why = why.rsplit("error: ").next().unwrap_or_default().lines().next().unwrap_or_default();
+        Error::tool(format!(
+            "the pattern is not a valid regular expression: {}. It is matched against one line at a time, in \
+             ripgrep's syntax. Put \\ before a character to match it as it is",
+            clip(why, 300)
+        ))
+    })
+}
+
+struct Collector<'a> {
+    matcher: &'a RegexMatcher,
+    entry: &'a Entry,
+    found: &'a mut Found<Match>,
+    met_binary: bool,
+}
+
+impl Sink for Collector<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        let line = found.bytes().strip_suffix(b"\n").unwrap_or(found.bytes());
+        let text = excerpt(self.matcher, line.strip_suffix(b"\r").unwrap_or(line));
+        Ok(self.found.push(Match {
+            path: self.entry.path.clone(),
+            line: found.line_number().unwrap_or(0),
+            text,
+        }))
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.met_binary = true;
+        Ok(false)
+    }
+}
+
+/// Of a long line, the part around its first match.
+fn excerpt(matcher: &RegexMatcher, line: &[u8]) -> String {
+    if line.len() <= MAX_TEXT {
+        return String::from_utf8_lossy(line).into_owned();
+    }
+    let start = matcher.find(line).ok().flatten().map_or(0, |it| it.start().saturating_sub(MAX_TEXT / 4));
+    let end = line.len().min(start + MAX_TEXT);
+    let mark = |is_cut| if is_cut { "…" } else { "" };
+    let part = String::from_utf8_lossy(&line[start..end]);
+    [mark(start > 0), part.trim_matches(char::REPLACEMENT_CHARACTER), mark(end < line.len())].concat()
+}
+
+/// Lets a call end in the middle of a large file.
+struct Stoppable<'a, R>(&'a Job<'a>, R);
+
+impl<R: Read> Read for Stoppable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.check_running().map_err(io::Error::other)?;
+        self.1.read(buffer)
+    }
+}

@@ -1,0 +1,121 @@
+//! Offers a workspace to a scope, and opens its plans.
+
+use std::fs::File;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use toolcell_catalog::text::duration;
+use toolcell_catalog::{
+    Call, Error, ErrorKind, Handler, Listing, Output, Plan, PlanOptions, Result, Terms, Worksite,
+};
+
+use crate::Workspace;
+use crate::lock::Lock;
+use crate::plan::{OpenPlan, Session, off_thread};
+use crate::policy::Closed;
+use crate::root::Root;
+use crate::tools::Kind;
+
+const MAX_WAIT: Duration = Duration::from_secs(600);
+
+/// The workspaces of one runtime. Cloning it is cheap.
+#[derive(Clone, Default)]
+pub struct Sites {
+    sessions: Arc<Mutex<Vec<Weak<Session>>>>,
+}
+
+struct Site {
+    policy: Arc<Workspace>,
+    closed: Arc<Closed>,
+    sites: Sites,
+}
+
+/// A tool that is offered by itself. Each call is a plan of one step.
+struct Direct(Arc<Site>, Kind);
+
+impl Sites {
+    /// Adds a workspace to a listing, with those of its tools that it names and allows. Blocks on the file system.
+    pub fn offer(&self, mut workspace: Workspace, listing: &mut Listing) -> Result<()> {
+        workspace.hide_private();
+        let named: Vec<_> = workspace.tools.iter().map(|name| Kind::named(name)).collect::<Result<_>>()?;
+        let site = Arc::new(Site {
+            closed: Closed::of(&workspace)?.into(),
+            policy: workspace.into(),
+            sites: self.clone(),
+        });
+        for kind in
+            Kind::ALL.into_iter().filter(|it| named.contains(it) && it.check_allowed(&site.policy).is_ok())
+        {
+            listing.add(
+                "the workspace",
+                kind.tool(&site.policy, MAX_WAIT, Arc::new(Direct(site.clone(), kind)))?,
+            );
+        }
+        listing.set_worksite(site);
+        Ok(())
+    }
+
+    /// Ends the plans in progress as a cancellation would, and waits for that.
+    pub async fn shut_down(&self) {
+        let sessions = std::mem::take(&mut *self.sessions.lock());
+        for session in sessions.iter().filter_map(Weak::upgrade) {
+            session.end_cleanly().await;
+        }
+    }
+}
+
+impl Site {
+    async fn open_plan(&self, options: PlanOptions) -> Result<OpenPlan> {
+        let (policy, closed) = (self.policy.clone(), self.closed.clone());
+        let (root, folder) = off_thread(move || {
+            let root = Root::open(&policy.dir, closed).map_err(|error| {
+                tracing::error!("the workspace {} cannot be opened: {error}", policy.dir.display());
+                let why =
+                    format!("the workspace's folder cannot be opened: {error}. The operator must create it");
+                Error::new(ErrorKind::Unavailable, why)
+            })?;
+            let folder = File::open(&root.path).ok();
+            Ok((root, folder))
+        })
+        .await?;
+        let locking = Lock::acquire(&root.path, folder, self.policy.write && !options.read_only);
+        let lock = tokio::time::timeout(MAX_WAIT, locking).await.map_err(|_| {
+            let why =
+                format!("other plans have held the workspace for {}; try again later", duration(MAX_WAIT));
+            Error::new(ErrorKind::Busy, why)
+        })?;
+        let plan = OpenPlan::new(self.policy.clone(), options, root, lock);
+        if !options.read_only {
+            let mut sessions = self.sites.sessions.lock();
+            sessions.retain(|session| session.strong_count() > 0);
+            sessions.push(Arc::downgrade(&plan.0));
+        }
+        Ok(plan)
+    }
+}
+
+#[async_trait]
+impl Worksite for Site {
+    fn terms(&self) -> Terms {
+        let Workspace { write, run, result, .. } = *self.policy;
+        Terms { write, run, max_result_bytes: result.min(Workspace::MAX_RESULT) }
+    }
+
+    async fn open(&self, options: PlanOptions) -> Result<Box<dyn Plan>> {
+        Ok(Box::new(self.open_plan(options).await?))
+    }
+}
+
+#[async_trait]
+impl Handler for Direct {
+    async fn run(&self, call: &Call) -> Result<Output> {
+        let Self(site, kind) = self;
+        let plan =
+            Box::new(site.open_plan(PlanOptions { atomic: false, read_only: kind.is_read_only() }).await?);
+        let outcome = plan.0.run(*kind, call).await;
+        plan.close().await;
+        outcome
+    }
+}

@@ -1,0 +1,175 @@
+//! The five tools as a model sees them, and what each needs of the policy.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use toolcell_catalog::text::nearest;
+use toolcell_catalog::{
+    CancellationToken, Definition, Error, ErrorKind, Handler, Hints, Limits, Output, Result, Tool, ToolId,
+};
+
+use crate::plan::Effects;
+use crate::root::{Root, quoted};
+use crate::{Workspace, ast, patch, read, search};
+
+const PLUGIN: &str = "workspace";
+/// For any tool, beside the time of a command itself.
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Read,
+    Search,
+    ApplyPatch,
+    AstSearch,
+    Bash,
+}
+
+/// One call of a tool, on a thread that may block.
+pub(crate) struct Job<'a> {
+    pub policy: &'a Workspace,
+    pub root: &'a Root,
+    pub stop: CancellationToken,
+}
+
+impl Job<'_> {
+    pub fn check_running(&self) -> Result<()> {
+        if self.stop.is_cancelled() {
+            Err(Error::new(ErrorKind::Cancelled, "the plan has ended"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Kind {
+    pub const ALL: [Self; 5] = [Self::Read, Self::Search, Self::ApplyPatch, Self::AstSearch, Self::Bash];
+
+    fn name(self) -> &'static str {
+        ["read", "search", "apply_patch", "ast_search", "bash"][self as usize]
+    }
+
+    pub fn named(name: &str) -> Result<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let guess = nearest(name, Self::ALL.map(Self::name)).unwrap_or_default();
+            Error::new(
+                ErrorKind::UnknownTool,
+                format!("a workspace has no tool {}. Did you mean '{guess}'?", quoted(name)),
+            )
+        })
+    }
+
+    pub fn is_read_only(self) -> bool {
+        !matches!(self, Self::ApplyPatch | Self::Bash)
+    }
+
+    pub fn check_allowed(self, policy: &Workspace) -> Result<()> {
+        let (what, right) = match self {
+            Self::ApplyPatch if !policy.write => ("patches", "write"),
+            Self::Bash if !policy.run => ("commands", "run"),
+            _ => return Ok(()),
+        };
+        let fix =
+            format!("The operator can allow them with `--allow {right}`, or `{right} = true` in its policy");
+        Err(Error::new(ErrorKind::Denied, format!("{what} are not allowed in this workspace. {fix}")))
+    }
+
+    /// `wait` is how long a call may first have to wait for the workspace.
+    pub fn tool(self, policy: &Workspace, wait: Duration, handler: Arc<dyn Handler>) -> Result<Tool> {
+        static DEFINITIONS: LazyLock<[Result<Arc<Definition>>; 5]> =
+            LazyLock::new(|| Kind::ALL.map(|kind| kind.definition().map(Arc::new)));
+        let command = if self == Self::Bash { policy.max_timeout } else { Duration::ZERO };
+        let mut limits = Limits::default();
+        (limits.timeout, limits.output) = (command.saturating_add(wait + TIMEOUT), 16 << 20);
+        Ok(Tool::from_parts(
+            ToolId::new(PLUGIN, self.name())?,
+            true,
+            DEFINITIONS[self as usize].clone()?,
+            limits,
+            handler,
+        ))
+    }
+
+    pub fn run(self, job: &Job, arguments: &str, effects: &Mutex<Effects>) -> Result<Output> {
+        match self {
+            Self::Read => read::run(job, request(arguments)?),
+            Self::Search => search::run(job, request(arguments)?),
+            Self::AstSearch => ast::run(job, request(arguments)?),
+            Self::ApplyPatch => patch::run(job, request(arguments)?, effects.lock().journal.as_mut()),
+            #[cfg(unix)]
+            Self::Bash => crate::command::run(job, request(arguments)?, &mut effects.lock().scratch),
+            #[cfg(not(unix))]
+            Self::Bash => Err(Error::new(ErrorKind::Unavailable, "commands can run only on Unix")),
+        }
+    }
+
+    fn definition(self) -> Result<Definition> {
+        let text = |about| json!({"type": "string", "description": about});
+        let optional = |about| json!({"type": ["string", "null"], "description": about});
+        let number = |about| json!({"type": ["integer", "null"], "minimum": 1, "description": about});
+        let (within, most) =
+            (optional("A file or folder to search in. By default, all."), number("By default, 200."));
+        let (description, properties) = match self {
+            Self::Read => (
+                "Reads a UTF-8 file of the workspace, or a range of its lines.",
+                json!({
+                    "path": text("Relative to the workspace."),
+                    "start_line": number("The first line, from 1."),
+                    "end_line": number("The last line to include."),
+                }),
+            ),
+            Self::Search => (
+                "Finds the lines that match a regular expression, in the files that git does not ignore.",
+                json!({"pattern": text("In ripgrep's syntax."), "path": within, "max_results": most}),
+            ),
+            Self::ApplyPatch => (
+                "Changes files of the workspace, all or none.",
+                json!({"patch": text("A unified or git diff, or a text from `*** Begin Patch` to `*** End Patch`.")}),
+            ),
+            Self::AstSearch => (
+                "Finds definitions by name, or code by structure, in Rust, Python, JavaScript, TypeScript and Go.",
+                json!({
+                    "query": text("A name such as `parse` or `Parser::new`, or a pattern such as `$X.unwrap()`."),
+                    "kind": optional("Only definitions of this kind, such as function, class, struct or type."),
+                    "path": within,
+                    "max_results": most,
+                }),
+            ),
+            Self::Bash => (
+                "Runs a shell command in the workspace, with no input. It fails unless the command exits with 0.",
+                json!({"command": text("For `bash -c`."), "timeout_ms": number("When to end it.")}),
+            ),
+        };
+        let required = Vec::from_iter(properties.as_object().and_then(|it| it.keys().next()));
+        let parameters = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+        let mut hints = Hints::default();
+        (hints.read_only, hints.idempotent) = (self.is_read_only(), self.is_read_only());
+        hints.destructive = !self.is_read_only();
+        Definition::new(description.to_owned(), parameters, None, hints)
+    }
+}
+
+/// The schema takes `3.0` and `1e30` for integers, and serde would not.
+fn request<T: DeserializeOwned>(arguments: &str) -> Result<T> {
+    let parsed = serde_json::from_str(arguments).and_then(|mut arguments: Value| {
+        for value in
+            arguments.as_object_mut().into_iter().flat_map(|it| it.values_mut()).filter(|it| it.is_f64())
+        {
+            *value = (value.as_f64().unwrap_or_default() as u64).into();
+        }
+        serde_json::from_value(arguments)
+    });
+    parsed.map_err(|error| {
+        Error::new(ErrorKind::InvalidArguments, format!("the arguments were refused: {error}"))
+    })
+}
+
+pub(crate) fn output(value: &impl Serialize) -> Result<Output> {
+    let json =
+        serde_json::to_string(value).map_err(|error| Error::new(ErrorKind::Internal, error.to_string()));
+    json.map(Output::from_json)
+}

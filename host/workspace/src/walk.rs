@@ -1,0 +1,166 @@
+//! Lists the files under a path in a stable order, as git would see them.
+//!
+//! The `ignore` crate's own walker opens by ordinary paths. It would follow a `.gitignore` that is a link out of the
+//! workspace, and wait for ever on one that is a FIFO.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, File, OpenOptions};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use serde::Serialize;
+use toolcell_catalog::Result;
+
+use crate::root::{Root, failure, open_regular};
+
+/// Of two rules for a path, that of the later file wins.
+const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
+const HISTORIES: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
+const MAX_IGNORE_FILE: u64 = 256 << 10;
+/// Each level holds a descriptor.
+const MAX_DEPTH: usize = 100;
+
+pub(crate) struct Walk<'a> {
+    root: &'a Root,
+    /// From the workspace down to the folder that is being listed.
+    levels: Vec<Level>,
+    /// Whether the path that was asked for is a file.
+    pub is_one_file: bool,
+}
+
+struct Level {
+    dir: Arc<Dir>,
+    path: PathBuf,
+    ignored: Gitignore,
+    /// Names, and whether each is a folder. The next is last.
+    entries: Vec<(OsString, bool)>,
+}
+
+pub(crate) struct Entry {
+    dir: Arc<Dir>,
+    name: OsString,
+    pub path: String,
+}
+
+/// A file or folder that could not be searched.
+#[derive(Serialize)]
+pub(crate) struct Skipped {
+    pub path: String,
+    pub reason: String,
+}
+
+impl<'a> Walk<'a> {
+    /// What is named is walked even if it is ignored.
+    pub fn new(root: &'a Root, path: &str) -> Result<Self> {
+        let real = root.resolve(path)?;
+        let mut walk =
+            Self { root, levels: Vec::new(), is_one_file: !root.dir.is_dir(Path::new(".").join(&real)) };
+        walk.descend_to(&real).map_err(|error| failure(path, &error))?;
+        Ok(walk)
+    }
+
+    fn descend_to(&mut self, real: &Path) -> io::Result<()> {
+        let file = real.file_name().filter(|_| self.is_one_file);
+        let folder = real.parent().filter(|_| self.is_one_file).unwrap_or(real);
+        for path in Vec::from_iter(folder.ancestors().take(MAX_DEPTH)).into_iter().rev() {
+            let dir = Arc::new(self.root.dir.open_dir(Path::new(".").join(path))?);
+            let (ignored, entries) = match file {
+                Some(name) => {
+                    (Gitignore::empty(), Vec::from_iter((path == folder).then(|| (name.into(), false))))
+                }
+                None => (rules(&dir, |_| true), if path == folder { list(&dir)? } else { Vec::new() }),
+            };
+            self.levels.push(Level { dir, path: path.to_owned(), ignored, entries });
+        }
+        file.map_or(Ok(()), |_| open_regular(&self.root.dir, real).map(drop))
+    }
+
+    fn is_left_out(&self, path: &Path, is_dir: bool) -> bool {
+        let with_rules = self.levels.iter().rev().filter(|level| !level.ignored.is_empty());
+        let mut verdicts = with_rules
+            .map(|level| level.ignored.matched(path.strip_prefix(&level.path).unwrap_or(path), is_dir));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+            || self.root.closed.hidden.matched(path, is_dir).is_ignore()
+    }
+
+    fn enter(&mut self, parent: &Dir, name: &OsString, path: PathBuf) -> io::Result<()> {
+        if self.levels.len() >= MAX_DEPTH {
+            return Err(io::Error::other(format!("it lies more than {MAX_DEPTH} folders deep")));
+        }
+        let dir = parent.open_dir_nofollow(name)?;
+        let entries = list(&dir)?;
+        let ignored = rules(&dir, |first| entries.iter().any(|(name, _)| name == first));
+        self.levels.push(Level { dir: dir.into(), path, ignored, entries });
+        Ok(())
+    }
+}
+
+impl Iterator for Walk<'_> {
+    type Item = Result<Entry, Skipped>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let level = self.levels.last_mut()?;
+            let Some((name, is_dir)) = level.entries.pop() else {
+                self.levels.pop();
+                continue;
+            };
+            let (dir, path) = (level.dir.clone(), level.path.join(&name));
+            if HISTORIES.iter().any(|history| name == *history) || self.is_left_out(&path, is_dir) {
+                continue;
+            }
+            let shown = path.to_string_lossy().into_owned();
+            if !is_dir {
+                return Some(Ok(Entry { dir, name, path: shown }));
+            }
+            if let Err(error) = self.enter(&dir, &name, path) {
+                return Some(Err(Skipped { path: shown, reason: error.to_string() }));
+            }
+        }
+    }
+}
+
+impl Entry {
+    pub fn open(&self) -> io::Result<File> {
+        self.dir
+            .open_with(&self.name, OpenOptions::new().read(true).nonblock(true).follow(FollowSymlinks::No))
+    }
+}
+
+/// Only regular files and folders.
+fn list(dir: &Dir) -> io::Result<Vec<(OsString, bool)>> {
+    let mut entries = Vec::new();
+    for entry in dir.entries()? {
+        let entry = entry?;
+        let mut kind = entry.file_type()?;
+        // Some file systems do not say what an entry is.
+        if !kind.is_file() && !kind.is_dir() && !kind.is_symlink() {
+            kind = entry.metadata()?.file_type();
+        }
+        entries.extend((kind.is_file() || kind.is_dir()).then(|| (entry.file_name(), kind.is_dir())));
+    }
+    entries.sort_unstable_by(|a, b| b.cmp(a));
+    Ok(entries)
+}
+
+/// A rule that cannot be read is left out, which only widens the search.
+fn rules(dir: &Dir, has: impl Fn(&str) -> bool) -> Gitignore {
+    let mut builder = None;
+    for path in IGNORE_FILES.iter().filter(|path| path.split('/').next().is_some_and(&has)) {
+        let mut bytes = Vec::new();
+        let read = match open_regular(dir, Path::new(path)) {
+            Ok((file, ..=MAX_IGNORE_FILE)) => file.take(MAX_IGNORE_FILE).read_to_end(&mut bytes),
+            _ => continue,
+        };
+        let builder = builder.get_or_insert_with(|| GitignoreBuilder::new("."));
+        for line in
+            String::from_utf8_lossy(&bytes[..read.unwrap_or(0)]).trim_start_matches('\u{feff}').lines()
+        {
+            let _ = builder.add_line(None, line);
+        }
+    }
+    builder.and_then(|builder| builder.build().ok()).unwrap_or_else(Gitignore::empty)
+}
