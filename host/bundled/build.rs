@@ -6,12 +6,15 @@ use std::process::Command;
 use std::{env, fs};
 
 const TARGET: &str = "wasm32-wasip2";
+const PLUGINS: [&str; 2] = ["code-exec", "stream-guard"];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..");
-    for source in ["plugins/stream-guard/src", "plugins/stream-guard/Cargo.toml", "wit"] {
+    let sources =
+        PLUGINS.iter().flat_map(|name| ["src", "Cargo.toml"].map(|part| format!("plugins/{name}/{part}")));
+    for source in sources.chain(["wit".to_owned()]) {
         println!("cargo::rerun-if-changed={}", root.join(source).display());
     }
     ensure_target()?;
@@ -20,16 +23,8 @@ fn main() -> Result<()> {
     let folder = out.ancestors().nth(4).unwrap_or(&out).join("bundled");
 
     let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.args([
-        "build",
-        "--package",
-        "stream-guard",
-        "--profile",
-        "plugin",
-        "--target",
-        TARGET,
-        "--target-dir",
-    ]);
+    cargo.arg("build").args(PLUGINS.iter().flat_map(|name| ["--package", name]));
+    cargo.args(["--profile", "plugin", "--target", TARGET, "--target-dir"]);
     // These were meant for the host's code, or for clippy.
     for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"] {
         cargo.env_remove(name);
@@ -37,7 +32,9 @@ fn main() -> Result<()> {
     if !cargo.arg(&folder).current_dir(&root).status()?.success() {
         return Err("the bundled plugins could not be built".into());
     }
-    fs::copy(folder.join(TARGET).join("plugin/stream_guard.wasm"), out.join("stream_guard.wasm"))?;
+    for file in PLUGINS.map(|name| format!("{}.wasm", name.replace('-', "_"))) {
+        fs::copy(folder.join(TARGET).join("plugin").join(&file), out.join(&file))?;
+    }
     Ok(())
 }
 

@@ -1,7 +1,9 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use toolcell_catalog::{Detector, Digest, Handler, Isolation, Limits, PluginSettings, Result, Tool, ToolId};
+use toolcell_catalog::{
+    Detector, Digest, Handler, Isolation, Limits, PluginSettings, Result, Runner, Tool, ToolId,
+};
 
 use crate::descriptor::Operations;
 use crate::detector::{Detection, DetectorPlugin};
@@ -9,6 +11,7 @@ use crate::engine::Machine;
 use crate::handler::PluginHandler;
 use crate::instance::Code;
 use crate::role::{Role, Site};
+use crate::runner::{Described, RunnerPlugin};
 
 /// A plugin's code, compiled, linked and described. All scopes share it, and cloning it is cheap.
 #[derive(Clone)]
@@ -23,6 +26,7 @@ pub(crate) struct Loaded {
 pub(crate) enum World {
     Tool { code: Arc<Code>, operations: Operations, providers: Result<Operations, String> },
     Detector(Arc<Detection>),
+    Runner(Arc<Described>),
 }
 
 impl Component {
@@ -61,11 +65,18 @@ impl Component {
         Some(Arc::new(DetectorPlugin {
             component: self.clone(),
             detection: detection.clone(),
-            role: Arc::new(Role::new(name, PluginSettings::default(), Site::default(), Arc::default())),
+            role: Role::without_grants(name),
             limits,
             config: settings.config.clone(),
             fingerprint: (settings.isolation == Isolation::Warm).then(|| self.fingerprint(name, settings)),
         }))
+    }
+
+    /// It as the plugin that runs plans, if it is of that world.
+    pub fn runner(&self, name: &str, limits: Limits) -> Option<Arc<dyn Runner>> {
+        let World::Runner(described) = &self.0.world else { return None };
+        let (described, role) = (described.clone(), Role::without_grants(name));
+        Some(Arc::new(RunnerPlugin { component: self.clone(), described, role, limits }))
     }
 
     fn fingerprint(&self, name: &str, settings: &PluginSettings) -> Digest {

@@ -35,7 +35,7 @@ pub(crate) struct ProgressGate {
 }
 
 impl ProgressGate {
-    fn admits(&mut self) -> bool {
+    pub fn admits(&mut self) -> bool {
         let now = Instant::now();
         let rested = self.latest.is_none_or(|latest| now - latest >= PROGRESS_INTERVAL);
         let admitted = rested || self.passed < FREE_PROGRESS_REPORTS;
@@ -48,7 +48,7 @@ impl ProgressGate {
 
 impl State {
     /// A context is only ever lent for a call, so the handle itself carries nothing.
-    fn current_call(&self) -> wasmtime::Result<&Call> {
+    pub fn current_call(&self) -> wasmtime::Result<&Call> {
         self.call.as_ref().ok_or_else(|| wasmtime::format_err!("it used a context outside of a call"))
     }
 }

@@ -57,6 +57,13 @@ struct Operation {
     hints: Hints,
 }
 
+#[derive(Deserialize)]
+struct Runner {
+    description: Option<String>,
+    parameters: Value,
+    result: Option<Value>,
+}
+
 /// One bad operation refuses the plugin, so that a last good version stays whole.
 pub(crate) fn parse(text: &str) -> Result<(Operations, Requests), String> {
     let Descriptor { operations: listed, requests } = read(text)?;
@@ -98,6 +105,12 @@ pub(crate) fn parse_providers(text: &str) -> Result<Operations, String> {
         }
     }
     Ok(providers)
+}
+
+pub(crate) fn parse_runner(text: &str) -> Result<Definition, String> {
+    let Runner { description, parameters, result } = read(text)?;
+    Definition::new(description.unwrap_or_default(), parameters, result, Hints::default())
+        .map_err(|it| it.to_string())
 }
 
 fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {

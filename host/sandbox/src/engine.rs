@@ -13,7 +13,7 @@ use crate::state::State;
 use crate::ticker::Ticker;
 use crate::turns::Turns;
 use crate::warm::{Key, Lease, WarmCache};
-use crate::{Config, Services, grants};
+use crate::{Config, Services, grants, runner};
 
 // What one component may be made of, so that none can take the whole pool.
 pub(crate) const MAX_MEMORIES: u32 = 8;
@@ -63,6 +63,7 @@ impl Machine {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         host::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        runner::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         grants::link(&mut linker)?;
 
         let (alive, ended) = mpsc::channel();

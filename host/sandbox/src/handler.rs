@@ -127,7 +127,7 @@ fn output(output: types::Output) -> Output {
         .fold(Output::from_json(output.value), |output, it| output.with_attachment(it.media_type, it.data))
 }
 
-fn refusal(failure: types::Failure) -> Error {
+pub(crate) fn refusal(failure: types::Failure) -> Error {
     let kind = if failure.fields.is_empty() { ErrorKind::Tool } else { ErrorKind::InvalidArguments };
     let message = match failure.message.trim() {
         "" => "the tool failed and gave no reason",
@@ -143,7 +143,7 @@ fn refusal(failure: types::Failure) -> Error {
     }
 }
 
-fn explain(call: &Call, fault: &Fault) -> Error {
+pub(crate) fn explain(call: &Call, fault: &Fault) -> Error {
     let (kind, what) = (fault.kind(), format!("'{}' {}", call.tool().id(), fault.what()));
     match kind {
         ErrorKind::Busy => {

@@ -149,14 +149,14 @@ pub(crate) fn arm(store: &mut Store<State>, machine: &Machine, limits: &Limits) 
 }
 
 /// One spell of guest code. However it ends, dropping this charges the call for it.
-struct Run<'a> {
-    store: &'a mut Store<State>,
-    limits: &'a Limits,
-    call: Option<&'a Call>,
+pub(crate) struct Run<'a> {
+    pub store: &'a mut Store<State>,
+    pub limits: &'a Limits,
+    pub call: Option<&'a Call>,
 }
 
 impl Run<'_> {
-    fn arm(&mut self, machine: &Machine) -> wasmtime::Result<()> {
+    pub fn arm(&mut self, machine: &Machine) -> wasmtime::Result<()> {
         self.store.data_mut().call = self.call.cloned();
         arm(self.store, machine, self.limits)
     }
@@ -187,7 +187,7 @@ impl Run<'_> {
             .map(|text| Output { value: serde_json::Value::from(text).to_string(), attachments: Vec::new() }))
     }
 
-    fn fault(&mut self, error: wasmtime::Error, started: bool) -> Fault {
+    pub fn fault(&mut self, error: wasmtime::Error, started: bool) -> Fault {
         Fault { error, started, limits: *self.limits, last_words: self.store.data_mut().end_call() }
     }
 }

@@ -36,6 +36,7 @@ mod loader;
 mod memory;
 mod refusal;
 mod role;
+mod runner;
 mod sessions;
 mod state;
 mod ticker;

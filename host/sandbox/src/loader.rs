@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use toolcell_catalog::text::duration;
-use toolcell_catalog::{Digest, Error, ErrorKind, Limits, Plugin, PluginSettings, Result};
+use toolcell_catalog::{Digest, Error, ErrorKind, Limits, Plugin, Result};
 use wasmtime::component::{Component as Compiled, InstancePre};
 
 use crate::code_cache::CodeCache;
@@ -22,7 +22,9 @@ use crate::detector::{self, Detection, DetectorPre};
 use crate::engine::Machine;
 use crate::instance::{Code, Exports, Instance};
 use crate::memory::is_host_exhausted;
-use crate::role::{Role, Site};
+use crate::refusal::Exported;
+use crate::role::Role;
+use crate::runner::{CodeExecPre, Described};
 use crate::state::State;
 use crate::{Component, Config, descriptor, refusal};
 
@@ -60,6 +62,7 @@ enum Entry {
 enum Subject<'a> {
     Interface(&'a Code, Exports),
     Detector(&'a DetectorPre<State>),
+    Runner(&'a CodeExecPre<State>),
 }
 
 impl Entry {
@@ -145,18 +148,19 @@ impl Loader {
     async fn load_anew(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
         refusal::check_header(plugin.wasm()).map_err(refused)?;
         let component = self.compile(plugin).await?;
-        let operations = refusal::check_world(&component).map_err(refused)?;
+        let exported = refusal::check_world(&component).map_err(refused)?;
         let linked = self
             .machine
             .linker
             .instantiate_pre(&component)
             .map_err(|it| refused(refusal::not_linked(&it)))?;
-        let world = match operations {
-            Some(operations) => {
+        let world = match exported {
+            Exported::Operations(operations) => {
                 let code = Code { linked, operations, providers: None, requests: Arc::default() };
                 self.tool_world(plugin.name(), &component, code).await?
             }
-            None => self.detector_world(plugin.name(), linked).await?,
+            Exported::Detection => self.detector_world(plugin.name(), linked).await?,
+            Exported::Runner => self.runner_world(plugin.name(), linked).await?,
         };
         Ok(Component(Arc::new(Loaded { machine: self.machine.clone(), digest: plugin.digest(), world })))
     }
@@ -167,6 +171,14 @@ impl Loader {
         let parse =
             move || detector::parse_formats(&description).map_err(|why| format!("{why}. {AUTHORS_FAULT}"));
         Ok(World::Detector(Arc::new(Detection { formats: off_thread(parse).await?, linked })))
+    }
+
+    async fn runner_world(&self, name: &str, linked: InstancePre<State>) -> Result<World> {
+        let linked = CodeExecPre::new(linked).map_err(|error| refused(refusal::wrong_exports(&error)))?;
+        let description = self.describe(name, Subject::Runner(&linked)).await?;
+        let parse =
+            move || descriptor::parse_runner(&description).map_err(|why| format!("{why}. {AUTHORS_FAULT}"));
+        Ok(World::Runner(Arc::new(Described { definition: off_thread(parse).await?, linked })))
     }
 
     async fn tool_world(&self, name: &str, component: &Compiled, mut code: Code) -> Result<World> {
@@ -230,7 +242,7 @@ impl Loader {
         let mut limits = Limits::default();
         (limits.fuel, limits.timeout) = (1_000_000_000, Duration::from_secs(5));
         (limits.memory, limits.output) = (512 << 20, descriptor::MAX_SIZE);
-        let role = Arc::new(Role::new(name, PluginSettings::default(), Site::default(), Arc::default()));
+        let role = Role::without_grants(name);
 
         let _turn = self.describing.acquire().await;
         let (kind, what) = loop {
@@ -240,6 +252,7 @@ impl Loader {
                     Subject::Interface(code, exports) => {
                         instance.describe(&self.machine, code, exports, &limits).await
                     }
+                    Subject::Runner(linked) => instance.describe_runner(&self.machine, linked, &limits).await,
                     Subject::Detector(linked) => {
                         instance.describe_detector(&self.machine, linked, &limits).await
                     }

@@ -12,6 +12,7 @@ const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 const OPERATIONS: &str = "toolcell:plugin/operations@0.1.0";
 const PROVIDERS: &str = "toolcell:plugin/providers@0.1.0";
 const DETECTION: &str = "toolcell:plugin/detection@0.1.0";
+const RUNNER: &str = "toolcell:plugin/runner@0.1.0";
 const BUILD: &str = "`cargo build --release --target wasm32-wasip2`";
 const TRUNCATED: &str = "it is truncated. If it is not still being written, copy or build it again.";
 
@@ -57,13 +58,22 @@ pub(crate) fn check_providers(component: &Component) -> Option<Result<Exports, S
     find_exports(component, PROVIDERS, "provide")
 }
 
-/// The operations of a tool plugin, or None for a detector.
-pub(crate) fn check_world(component: &Component) -> Result<Option<Exports>, String> {
+/// What a component's exports make it.
+pub(crate) enum Exported {
+    Operations(Exports),
+    Detection,
+    Runner,
+}
+
+pub(crate) fn check_world(component: &Component) -> Result<Exported, String> {
     if let Some(operations) = find_exports(component, OPERATIONS, "invoke") {
-        return operations.map(Some);
+        return operations.map(Exported::Operations);
     }
     if component.get_export_index(None, DETECTION).is_some() {
-        return Ok(None);
+        return Ok(Exported::Detection);
+    }
+    if component.get_export_index(None, RUNNER).is_some() {
+        return Ok(Exported::Runner);
     }
     let component_type = component.component_type();
     let exports: Vec<_> = component_type.exports(component.engine()).collect();
@@ -76,7 +86,7 @@ pub(crate) fn check_world(component: &Component) -> Result<Option<Exports>, Stri
         let names: Vec<_> = exports.iter().map(|(name, _)| *name).collect();
         format!(
             "it is of the wrong world: it exports {}, but not {OPERATIONS}. \
-             Build it for the world `tool`, as toolcell-sdk does, or for `detector`.",
+             Build it for the world `tool`, as toolcell-sdk does, or for `detector` or `code-exec`.",
             clip(&names.join(", "), 300)
         )
     })

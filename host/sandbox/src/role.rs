@@ -36,6 +36,10 @@ impl Role {
         }
     }
 
+    pub fn without_grants(name: &str) -> Arc<Self> {
+        Arc::new(Self::new(name, PluginSettings::default(), Site::default(), Arc::default()))
+    }
+
     /// Tells the log, the audit trail and the call's error what was refused, and the line that allows it.
     pub fn refuse(&self, call: &Call, what: &str, line: &str) -> String {
         let message = self.refusal(what, line);

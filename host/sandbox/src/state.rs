@@ -10,6 +10,7 @@ use crate::console::{Channel, Console};
 use crate::context::ProgressGate;
 use crate::memory::MemoryMeter;
 use crate::role::Role;
+use crate::runner::Planning;
 
 /// Streams, files and headers cost the host memory and descriptors that no guest limit counts.
 pub(crate) const MAX_HANDLES: usize = 1000;
@@ -22,6 +23,8 @@ pub(crate) struct State {
     pub call: Option<Call>,
     /// Whose stream a detector serves.
     pub stream_of: Option<ScopeId>,
+    /// Only while `code_exec` runs.
+    pub planning: Option<Box<Planning>>,
     pub progress: ProgressGate,
     /// Whether the guest has been interrupted in this call.
     pub has_yielded: bool,
@@ -45,6 +48,7 @@ impl State {
             memory: MemoryMeter::default(),
             call: None,
             stream_of: None,
+            planning: None,
             progress: ProgressGate::default(),
             has_yielded: false,
             open_swaps: 0,

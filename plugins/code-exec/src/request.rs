@@ -1,0 +1,119 @@
+//! Reads a plan, and checks what its schema cannot: which fields go with which op.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::bindings::toolcell::plugin::types::{Failure, FieldError};
+use crate::budget::LEAST_OUTPUT;
+
+pub(crate) struct Shape {
+    pub name: &'static str,
+    pub tool: Option<&'static str>,
+    pub is_read_only: bool,
+    /// The first is required.
+    fields: &'static [&'static str],
+}
+
+const SHAPES: [Shape; 6] = [
+    Shape::new("repo-read", Some("read"), true, &["path", "start_line", "end_line"]),
+    Shape::new("repo-search", Some("search"), true, &["pattern", "path", "max_results"]),
+    Shape::new("repo-patch", Some("apply_patch"), false, &["patch"]),
+    Shape::new("ast-search", Some("ast_search"), true, &["query", "kind", "path", "max_results"]),
+    Shape::new("verify-run", Some("bash"), false, &["command", "verifier", "timeout_ms"]),
+    Shape::new("trace-note", None, true, &["note"]),
+];
+
+impl Shape {
+    const fn new(
+        name: &'static str,
+        tool: Option<&'static str>,
+        is_read_only: bool,
+        fields: &'static [&str],
+    ) -> Self {
+        Self { name, tool, is_read_only, fields }
+    }
+}
+
+pub(crate) struct Request<'a> {
+    pub text: &'a RawValue,
+    pub cell_id: Option<String>,
+    pub max_output_bytes: usize,
+    pub atomic: bool,
+    pub ops: Vec<Op>,
+}
+
+pub(crate) struct Op {
+    pub shape: &'static Shape,
+    /// For its tool, as JSON.
+    pub arguments: String,
+    pub verifier: Option<String>,
+}
+
+/// The limits are clamped, so any number will do.
+#[derive(Deserialize)]
+struct Written<'a> {
+    cell_id: Option<String>,
+    max_ops: Option<f64>,
+    max_output_bytes: Option<f64>,
+    atomic: Option<bool>,
+    #[serde(borrow)]
+    ops: Vec<&'a RawValue>,
+}
+
+impl<'a> Request<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, Failure> {
+        let unreadable = |error| invalid(String::new(), format!("the plan cannot be read: {error}"));
+        let Written { cell_id, max_ops, max_output_bytes, atomic, ops } =
+            serde_json::from_str(text).map_err(unreadable)?;
+        let max_ops = max_ops.map_or(100, |asked| asked as usize).clamp(1, 1000);
+        if ops.len() > max_ops {
+            let why = format!("code_exec requested {} ops but max_ops is {max_ops}", ops.len());
+            return Err(invalid("/ops".to_owned(), why));
+        }
+        let op = |(index, op): (_, &RawValue)| {
+            Op::parse(index, serde_json::from_str(op.get()).map_err(unreadable)?)
+        };
+        Ok(Self {
+            ops: ops.into_iter().enumerate().map(op).collect::<Result<_, _>>()?,
+            text: serde_json::from_str(text).map_err(unreadable)?,
+            max_output_bytes: max_output_bytes
+                .map_or(128 << 10, |asked| asked as usize)
+                .clamp(LEAST_OUTPUT, 512 << 10),
+            atomic: atomic.unwrap_or(false),
+            cell_id,
+        })
+    }
+}
+
+impl Op {
+    fn parse(index: usize, mut fields: Map<String, Value>) -> Result<Self, Failure> {
+        let fault = |key: &str, problem: String| {
+            invalid(format!("/ops/{index}/{key}"), format!("op {index} {problem}"))
+        };
+        let name = fields.shift_remove("op").unwrap_or_default();
+        let shape = SHAPES.iter().find(|shape| name == shape.name);
+        let shape @ Shape { name, fields: known, .. } =
+            shape.ok_or_else(|| fault("op", format!("is unknown: {name}")))?;
+        // A model that must fill in every field of the schema gives the others as null.
+        fields.retain(|_, value| !value.is_null());
+        if let Some(key) = fields.keys().find(|key| !known.contains(&key.as_str())) {
+            return Err(fault(
+                key,
+                format!("is {name}, to which `{key}` is unknown. It takes {}", known.join(", ")),
+            ));
+        }
+        if !fields.contains_key(known[0]) {
+            return Err(fault(known[0], format!("is {name}, and is missing its `{}`", known[0])));
+        }
+        let label = fields.shift_remove("verifier");
+        let verifier = known
+            .contains(&"verifier")
+            .then(|| label.as_ref().and_then(Value::as_str).unwrap_or("command").into());
+        Ok(Self { shape, arguments: Value::Object(fields).to_string(), verifier })
+    }
+}
+
+fn invalid(pointer: String, message: String) -> Failure {
+    Failure { fields: vec![FieldError { pointer, message: message.clone() }], message, retry_after_ms: None }
+}
