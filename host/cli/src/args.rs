@@ -70,6 +70,55 @@ pub struct Options {
     pub log_format: LogFormat,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Workspace options")]
+pub struct WorkspaceArgs {
+    /// Offer code_exec in this folder, to --tenant. With {tenant} or {env} in it, each scope has its own
+    #[arg(long, value_name = "DIR", value_parser = workspace_folder)]
+    pub workspace: Option<PathBuf>,
+    /// What plans may do there, beside reading
+    #[arg(long, value_name = "RIGHTS", value_delimiter = ',', ignore_case = true)]
+    pub allow: Vec<Right>,
+    /// Run their commands with all of your rights, where the system cannot confine them
+    #[arg(long)]
+    pub unconfined: bool,
+    /// Offer the nested tools by themselves too: all that are allowed, or those named
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', num_args = 0..=1, require_equals = true)]
+    #[arg(value_parser = NESTED_TOOLS, default_missing_values = NESTED_TOOLS, ignore_case = true)]
+    pub workspace_tools: Option<Vec<String>>,
+}
+
+const NESTED_TOOLS: [&str; 5] = ["read", "search", "apply_patch", "ast_search", "bash"];
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Right {
+    /// Patches, and commands' writes
+    Write,
+    /// Commands
+    Run,
+    /// The network, for commands
+    Network,
+}
+
+fn workspace_folder(text: &str) -> Result<PathBuf, String> {
+    let folder = std::path::absolute(text).map_err(|error| error.to_string())?;
+    let is_pattern = text.contains("{tenant}") || text.contains("{env}");
+    if is_pattern || folder.is_dir() { Ok(folder) } else { Err("there is no such folder".to_owned()) }
+}
+
+impl Command {
+    pub fn workspace(&self) -> Option<&WorkspaceArgs> {
+        match self {
+            Self::List { workspace, .. }
+            | Self::Check { workspace, .. }
+            | Self::Exec { workspace, .. }
+            | Self::Call(Call { workspace, .. })
+            | Self::Serve(Serve { workspace, .. }) => Some(workspace),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum LogFormat {
     Text,
@@ -83,14 +132,25 @@ pub enum Command {
         /// Print JSON, with each tool's parameter schema
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        workspace: WorkspaceArgs,
     },
     /// Call a tool and print its result as JSON
     Call(Call),
+    /// Run a plan of repository work in a workspace, and print its result as JSON
+    Exec {
+        /// A JSON file such as {"ops": [{"op": "repo-read", "path": "README.md"}]}, or - for standard input
+        plan: PathBuf,
+        #[command(flatten)]
+        workspace: WorkspaceArgs,
+    },
     /// Load the folder, with every tenant's files, and report what is wrong
     Check {
         /// Print JSON, which is the default unless the output is a terminal
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        workspace: WorkspaceArgs,
     },
     /// Serve the tools, and reload them when their files change
     Serve(Serve),
@@ -128,6 +188,8 @@ pub struct Serve {
     /// Offer the scope's read-only tools to the model, and run the calls that it makes to them
     #[arg(long)]
     pub agent: bool,
+    #[command(flatten)]
+    pub workspace: WorkspaceArgs,
 }
 
 #[derive(Args)]
@@ -254,4 +316,6 @@ pub struct Call {
     /// Print the fuel, time and memory used to standard error
     #[arg(long)]
     pub usage: bool,
+    #[command(flatten)]
+    pub workspace: WorkspaceArgs,
 }

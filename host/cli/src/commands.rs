@@ -10,7 +10,8 @@ use toolcell_catalog::text::{clip, duration, one_line, size};
 use crate::args::{Call, Cli, Command, Options, Serve};
 use crate::host::Host;
 use crate::output::{self, print};
-use crate::{guard, keys, reload, serve};
+use crate::signals::cancelled_by_signal;
+use crate::{exec, guard, keys, reload, serve};
 
 pub async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     let succeeded = match command {
@@ -25,10 +26,11 @@ async fn on_a_host(command: Command, options: &Options) -> Result<bool> {
     let host = Host::start(&command, options).await?;
     let scope = host.runtime.scope(&options.tenant, &options.env)?;
     let succeeded = match command {
-        Command::List { json } => list(&scope.catalog().await, json).map(|()| true),
+        Command::List { json, .. } => list(&scope.catalog().await, json).map(|()| true),
         Command::Call(arguments) => call(&scope, arguments).await,
+        Command::Exec { plan, .. } => exec::run(&scope, &plan).await,
         Command::Guard(arguments) => guard::run(&scope, arguments).await.map(|()| true),
-        Command::Check { json } => check(&host.runtime, &scope, json).await,
+        Command::Check { json, .. } => check(&host.runtime, &scope, json).await,
         Command::Serve(Serve { listen: Some(address), .. }) => {
             serve::http(&host, &address, options).await.map(|()| true)
         }
@@ -77,8 +79,13 @@ async fn call(scope: &Scope, call: Call) -> Result<bool> {
 }
 
 async fn outcome(scope: &Scope, call: &Call) -> toolcell::Result<Output> {
-    let arguments = if call.arguments == "-" { read_arguments()? } else { call.arguments.clone() };
-    let options = CallOptions::new();
+    let arguments = match call.arguments.as_str() {
+        "-" => read_arguments("standard input", Ok(io::stdin()))?,
+        text => text.to_owned(),
+    };
+    // Only a plan has something to undo.
+    let stop = (call.operation == "code_exec").then(cancelled_by_signal).and_then(Result::ok);
+    let options = stop.into_iter().fold(CallOptions::new(), CallOptions::cancellation);
     let options = call.timeout.into_iter().fold(options, CallOptions::timeout);
     let options = call.fuel.into_iter().fold(options, CallOptions::fuel);
     let options = call.memory.into_iter().fold(options, CallOptions::memory);
@@ -87,19 +94,18 @@ async fn outcome(scope: &Scope, call: &Call) -> toolcell::Result<Output> {
     catalog.call(&call.plugin, &call.operation, arguments, options).await
 }
 
-fn read_arguments() -> toolcell::Result<String> {
+pub fn read_arguments(name: &str, source: io::Result<impl Read>) -> toolcell::Result<String> {
     let refused = |problem: String| {
-        Error::new(ErrorKind::InvalidArguments, format!("standard input {problem}")).with_field("", problem)
+        Error::new(ErrorKind::InvalidArguments, format!("{name} {problem}")).with_field("", problem)
     };
     let (mut bytes, limit) = (Vec::new(), Arguments::MAX_SIZE as u64);
-    io::stdin()
-        .take(limit + 1)
-        .read_to_end(&mut bytes)
+    source
+        .and_then(|source| source.take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| refused(format!("cannot be read: {error}")))?;
     if bytes.len() as u64 > limit {
         return Err(refused(format!("is larger than the limit of {}", size(limit))));
     }
-    String::from_utf8(bytes).map_err(|_| refused("is not valid JSON: it must be UTF-8".to_owned()))
+    toolcell::decode_text(&bytes).map_err(|_| refused("is not valid JSON: it must be UTF-8".to_owned()))
 }
 
 async fn check(runtime: &Runtime, scope: &Scope, json: bool) -> Result<bool> {

@@ -3,13 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use etcetera::BaseStrategy;
-use toolcell::{Limits, ProxyFlags, QuotaTable, Runtime, ScopeId, Settings};
+use toolcell::{
+    Limits, ProxyFlags, QuotaTable, Runtime, ScopeId, Settings, WorkspaceFlags, WorkspaceSettings,
+};
+use toolcell_catalog::CODE_EXEC;
 use toolcell_server::Metrics;
 use toolcell_store::{AuditLog, Store};
 
-use crate::args::{Command, Options, Serve};
+use crate::args::{Command, Options, Right, Serve, WorkspaceArgs};
 use crate::logging::CallLog;
 
 const SETTINGS_PERIOD: Duration = Duration::from_secs(1);
@@ -36,6 +39,8 @@ impl Host {
                 agent: *agent,
             });
         }
+        let flags = command.workspace().map(|it| it.flags(options)).unwrap_or_default();
+        defaults.workspaces = WorkspaceSettings::new(flags.clone());
         if !listens {
             // There is one tenant, so it may have all the memory that a sidecar can ask for.
             defaults.capacity.tenant_memory = Limits::MAX.memory;
@@ -43,21 +48,26 @@ impl Host {
         let settings =
             options.config.iter().try_fold(defaults.clone(), |settings, path| settings.with_file(path));
         let (settings, data) = (settings.map_err(|why| anyhow!(why))?, options.data_folder().ok());
+        let needs_workspace = matches!(command, Command::Exec { .. }) || flags != WorkspaceFlags::default();
+        ensure!(!needs_workspace || !settings.workspaces.is_empty(), NoWorkspace);
         let store =
             (listens || data.is_some() || options.database.is_some()).then(|| options.store()).transpose()?;
         let mut compiler = settings.compiler.clone();
         compiler.child = Some((this_program()?, vec!["compile".into()]));
 
         let mut builder = Runtime::builder()
-            .plugins(plugin_folder(command, options)?)
+            .plugins(plugin_folder(command, options, &settings)?)
             .stream_limits(settings.streams)
             .ceilings(settings.ceilings)
             .capacity(settings.capacity)
             .warm_limits(settings.warm)
             .compiler(compiler)
             .audit(CallLog);
-        if !matches!(command, Command::Guard(_)) {
+        if !matches!(command, Command::Guard(_) | Command::Exec { .. }) {
             builder = builder.upstream_servers();
+        }
+        if command.workspace().is_some() {
+            builder = builder.workspaces(settings.workspaces.clone());
         }
         builder = store.iter().fold(builder, |builder, store| builder.key_value(store.clone()));
         builder = options.cache.iter().fold(builder, |builder, cache| builder.compile_cache(cache));
@@ -73,12 +83,13 @@ impl Host {
             Command::Serve(_) if listens => builder.watch().builtin_tools().audit(metrics.clone()),
             Command::Serve(_) => builder.watch().builtin_tools().focus(scope, None),
             Command::Call(call) => builder.focus(scope, Some(&call.plugin)),
+            Command::Exec { .. } => builder.focus(scope, Some(CODE_EXEC)),
             Command::Guard(_) => builder.focus(scope, None),
             _ => builder,
         };
         // A command on someone's desk makes no database unless a plugin or the user asks for one.
         let keeps_audit = listens || options.data.is_some() || options.database.is_some();
-        let makes_calls = matches!(command, Command::Serve(_) | Command::Call(_));
+        let makes_calls = matches!(command, Command::Serve(_) | Command::Call(_) | Command::Exec { .. });
         let audit = store
             .clone()
             .filter(|_| keeps_audit && makes_calls)
@@ -106,6 +117,32 @@ impl Host {
     }
 }
 
+/// It counts as wrong usage.
+#[derive(Debug)]
+pub struct NoWorkspace;
+
+impl std::fmt::Display for NoWorkspace {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("there is no workspace. Name its folder with --workspace DIR.")
+    }
+}
+
+impl WorkspaceArgs {
+    fn flags(&self, options: &Options) -> WorkspaceFlags {
+        let [write, run, network] =
+            [Right::Write, Right::Run, Right::Network].map(|it| self.allow.contains(&it));
+        WorkspaceFlags {
+            dir: self.workspace.clone(),
+            tenant: self.workspace.is_some().then(|| options.tenant.clone()),
+            unconfined: self.unconfined,
+            tools: self.workspace_tools.clone(),
+            write,
+            run,
+            network,
+        }
+    }
+}
+
 impl Options {
     pub fn data_folder(&self) -> Result<PathBuf> {
         self.data.clone().map_or_else(|| user_folder("data"), Ok)
@@ -119,10 +156,10 @@ impl Options {
     }
 }
 
-fn plugin_folder(command: &Command, options: &Options) -> Result<PathBuf> {
+fn plugin_folder(command: &Command, options: &Options, settings: &Settings) -> Result<PathBuf> {
     let folder = options.plugins.clone().map_or_else(|| user_folder("plugins"), Ok)?;
-    let needs_plugins =
-        !matches!(command, Command::Guard(_) | Command::Serve(Serve { upstream: Some(_), .. }));
+    let needs_plugins = settings.workspaces.is_empty()
+        && !matches!(command, Command::Guard(_) | Command::Serve(Serve { upstream: Some(_), .. }));
     if (needs_plugins || options.plugins.is_some()) && folder.try_exists().is_ok_and(|exists| !exists) {
         tracing::warn!(
             "the plugin folder {} does not exist. Create it, or name another with --plugins.",

@@ -35,6 +35,7 @@ impl Audit for CallLog {
             user = record.user(),
             plugin = record.plugin(),
             operation = record.operation(),
+            call_id = record.call_id(),
             outcome = record.outcome(),
             fuel = record.usage().fuel,
             duration_us = record.usage().time.as_micros() as u64,

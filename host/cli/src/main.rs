@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod exec;
 mod guard;
 mod host;
 mod keys;
@@ -9,6 +10,7 @@ mod logging;
 mod output;
 mod reload;
 mod serve;
+mod signals;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -20,7 +22,8 @@ fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {error:#}");
-            let is_wrong_usage = error.downcast_ref().is_some_and(guard::is_unknown_format);
+            let is_wrong_usage =
+                error.is::<host::NoWorkspace>() || error.downcast_ref().is_some_and(guard::is_unknown_format);
             if is_wrong_usage { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }

@@ -11,6 +11,7 @@ use toolcell_server::HttpServer;
 use crate::args::Options;
 use crate::guard::is_unknown_format;
 use crate::host::Host;
+use crate::signals::told_to_stop;
 
 pub async fn stdio(scope: Scope) -> Result<()> {
     let (told_to_stop, loading) = (told_to_stop()?, scope.clone());
@@ -93,26 +94,6 @@ fn leave_address(mut address: SocketAddr, options: &Options) -> Result<()> {
     }
     fs::create_dir_all(options.data_folder()?)?;
     Ok(fs::write(address_file(options)?, format!("http://{address}\n"))?)
-}
-
-/// The handlers are in place when this returns.
-#[cfg(unix)]
-fn told_to_stop() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    // With a handler, passing a limit on a file's size is an error like any full disk, and not the end.
-    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn told_to_stop() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }
 
 /// The usual 1,024 would run out long before the connections do.

@@ -32,6 +32,8 @@ pub struct RuntimeBuilder {
     builtins: bool,
     #[cfg(feature = "upstream")]
     upstreams: bool,
+    #[cfg(feature = "workspace")]
+    workspaces: Option<Arc<dyn crate::WorkspaceSource>>,
 }
 
 impl RuntimeBuilder {
@@ -48,6 +50,8 @@ impl RuntimeBuilder {
             builtins: false,
             #[cfg(feature = "upstream")]
             upstreams: false,
+            #[cfg(feature = "workspace")]
+            workspaces: None,
         }
     }
 
@@ -187,6 +191,27 @@ impl RuntimeBuilder {
         Self { upstreams: true, ..self }
     }
 
+    /// Gives scopes a workspace, and with it the tool `code_exec`.
+    ///
+    /// ```
+    /// use serde_json::json;
+    /// use toolcell::{Runtime, ScopeId, Workspace};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), toolcell::Error> {
+    /// # let checkout = env!("CARGO_MANIFEST_DIR");
+    /// let of_scope = move |scope: &ScopeId| (scope.tenant().as_str() == "acme").then(|| Workspace::new(checkout));
+    /// let runtime = Runtime::builder().workspaces(of_scope).build().await?;
+    ///
+    /// let plan = json!({"ops": [{"op": "ast-search", "query": "RuntimeBuilder::workspaces"}]});
+    /// let result = runtime.scope("acme", "prod")?.catalog().await.dispatch("code_exec", plan).await;
+    /// assert_eq!(result["results"][0]["output"]["matches"][0]["path"], "src/builder.rs");
+    /// # Ok(()) }
+    /// ```
+    #[cfg(feature = "workspace")]
+    pub fn workspaces(self, source: impl crate::WorkspaceSource) -> Self {
+        Self { workspaces: Some(Arc::new(source)), ..self }
+    }
+
     /// For a process that serves one scope, and perhaps calls one plugin and ends. Other tenants' folders are
     /// not read. A folder that has the plugin leaves the rest unloaded, unless the plugin may call tools.
     #[doc(hidden)]
@@ -215,18 +240,30 @@ impl RuntimeBuilder {
         });
 
         let registry = self.registry.source(Builtins::new(&reloader, self.builtins)?);
+        #[cfg(feature = "workspace")]
+        let sites = toolcell_workspace::Sites::default();
+        #[cfg(feature = "workspace")]
+        let registry = self.workspaces.into_iter().fold(registry, |registry, source| {
+            let (sites, base, folders) = (sites.clone(), base.clone(), reloader.folders.clone());
+            registry.source(crate::workspaces::Workspaces { source, sites, base, folders })
+        });
         let supplied = self.supplied.into_iter().map(|source| Supplied { source, base: base.clone() });
         let registry = supplied.fold(registry, RegistryBuilder::source);
         let registry = reloader.folders.iter().cloned().fold(registry, RegistryBuilder::source);
         #[cfg(feature = "upstream")]
         let registry = reloader.upstreams.clone().into_iter().fold(registry, RegistryBuilder::source);
         #[cfg(feature = "bundled")]
-        let registry = registry.source(crate::bundled::Bundled::new(base.sandbox.clone()));
+        let registry = registry.source(crate::bundled::Bundled::new(&base.sandbox));
         let registry = registry.build();
         base.registry.get_or_init(|| registry.downgrade());
         if self.watch {
             watch::start(&reloader);
         }
-        Ok(Runtime { registry, reloader })
+        Ok(Runtime {
+            registry,
+            reloader,
+            #[cfg(feature = "workspace")]
+            sites,
+        })
     }
 }

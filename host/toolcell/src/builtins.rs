@@ -12,9 +12,6 @@ use toolcell_catalog::{
 
 use crate::reload::{Reloader, to_its_end};
 
-/// The plugin that they belong to where a tool is named by a pair.
-const PLUGIN: &str = "toolcell";
-
 /// A source even when it offers nothing: through it the registry, and so any scope, keeps the watcher alive.
 pub(crate) struct Builtins {
     tools: Vec<Tool>,
@@ -37,7 +34,7 @@ impl Builtins {
             (limits.memory, limits.output, limits.timeout) =
                 (0, Limits::MAX.output, Duration::from_secs(300));
             Ok(Tool::from_parts(
-                ToolId::new(PLUGIN, name)?,
+                ToolId::new(ToolId::BUILT_IN, name)?,
                 false,
                 definition.into(),
                 limits,

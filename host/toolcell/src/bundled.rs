@@ -1,26 +1,39 @@
-//! Offers the stream guard that is part of the host. It is the last source, so any other of its name wins.
+//! Offers the plugins that are part of the host. It is the last source, so any other of the same name wins.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
 use toolcell_catalog::{
-    BoxError, Detector, Error, ErrorKind, GuardOptions, Limits, Listing, Plugin, Result, STREAM_GUARD,
-    ScopeId, ToolSource, Watcher,
+    BoxError, CODE_EXEC, Detector, Error, ErrorKind, GuardOptions, Limits, Listing, Plugin, Result, Runner,
+    STREAM_GUARD, ScopeId, Tool, ToolSource, Watcher, Worksite,
 };
-use toolcell_sandbox::Sandbox;
+use toolcell_sandbox::{Component, Sandbox};
 
-pub(crate) struct Bundled(Arc<LazyGuard>);
+pub(crate) struct Bundled {
+    guard: Arc<Lazy<dyn Detector>>,
+    runner: Arc<Lazy<dyn Runner>>,
+}
 
-/// It is compiled for the first stream, so a host that opens none does not pay for it.
-struct LazyGuard {
+/// A plugin that is compiled at its first use, so that a host with no use for it does not pay.
+struct Lazy<T: ?Sized> {
     sandbox: Sandbox,
-    loaded: OnceCell<Arc<dyn Detector>>,
+    name: &'static str,
+    wasm: &'static [u8],
+    adapt: fn(&Component, &Plugin) -> Option<Arc<T>>,
+    loaded: OnceCell<Arc<T>>,
 }
 
 impl Bundled {
-    pub fn new(sandbox: Sandbox) -> Self {
-        Self(Arc::new(LazyGuard { sandbox, loaded: OnceCell::new() }))
+    pub fn new(sandbox: &Sandbox) -> Self {
+        Self {
+            guard: Lazy::new(sandbox, STREAM_GUARD, toolcell_bundled::STREAM_GUARD, |component, plugin| {
+                component.detector(plugin.name(), plugin.settings(), Limits::DETECTOR)
+            }),
+            runner: Lazy::new(sandbox, CODE_EXEC, toolcell_bundled::CODE_EXEC, |component, plugin| {
+                component.runner(plugin.name(), Limits::default())
+            }),
+        }
     }
 }
 
@@ -28,7 +41,8 @@ impl Bundled {
 impl ToolSource for Bundled {
     async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
         let mut listing = Listing::default();
-        listing.add_detector(self.0.clone());
+        listing.add_detector(self.guard.clone());
+        listing.set_runner(self.runner.clone());
         Ok(listing)
     }
 
@@ -37,23 +51,39 @@ impl ToolSource for Bundled {
     }
 }
 
-impl LazyGuard {
-    async fn get(&self) -> Result<&Arc<dyn Detector>> {
+impl<T: ?Sized> Lazy<T> {
+    fn new(
+        sandbox: &Sandbox,
+        name: &'static str,
+        wasm: &'static [u8],
+        adapt: fn(&Component, &Plugin) -> Option<Arc<T>>,
+    ) -> Arc<Self> {
+        Arc::new(Self { sandbox: sandbox.clone(), name, wasm, adapt, loaded: OnceCell::new() })
+    }
+
+    async fn get(&self) -> Result<&Arc<T>> {
+        let failed =
+            |kind, why: &str| Error::new(kind, format!("the bundled {} did not load: {why}", self.name));
         let load = async || {
-            let plugin = Plugin::new(STREAM_GUARD, toolcell_bundled::STREAM_GUARD)?;
-            let component = self.sandbox.load(&plugin).await;
-            let component = component.map_err(|why| {
-                Error::new(why.kind(), format!("the bundled stream guard did not load: {why}"))
-            })?;
-            let detector = component.detector(STREAM_GUARD, plugin.settings(), Limits::DETECTOR);
-            detector.ok_or_else(|| Error::new(ErrorKind::Internal, "the bundled stream guard is no detector"))
+            let plugin = Plugin::new(self.name, self.wasm)?;
+            let component =
+                self.sandbox.load(&plugin).await.map_err(|why| failed(why.kind(), why.message()))?;
+            (self.adapt)(&component, &plugin)
+                .ok_or_else(|| failed(ErrorKind::Internal, "it is of another world"))
         };
         self.loaded.get_or_try_init(load).await
     }
 }
 
 #[async_trait]
-impl Detector for LazyGuard {
+impl Runner for Lazy<dyn Runner> {
+    async fn tool(&self, site: Arc<dyn Worksite>) -> Result<Tool> {
+        self.get().await?.tool(site).await
+    }
+}
+
+#[async_trait]
+impl Detector for Lazy<dyn Detector> {
     fn name(&self) -> &str {
         STREAM_GUARD
     }

@@ -138,6 +138,12 @@ impl Folder {
         Ok(tree)
     }
 
+    /// Where the folder's symbolic links lead. Blocks on the file system, unless the folder is watched.
+    pub fn links(&self) -> Arc<[overlap::Route]> {
+        let held = self.0.held.tree().and_then(|tree| tree.links.clone());
+        held.unwrap_or_else(|| Layout::scan(&self.0.root, None).links(&self.0.root).into())
+    }
+
     /// Blocks on the file system where a plugin is granted folders.
     fn listing(&self, tree: &Tree, scope: &ScopeId) -> Result<Listing, BoxError> {
         let Plan { plugins, mut enabled, mut listing, .. } =
@@ -149,9 +155,7 @@ impl Folder {
         }
         let links = match &tree.links {
             Some(links) => links.clone(),
-            None if plugins.iter().any(|it| overlap::has_writable(&it.settings)) => {
-                Layout::scan(&self.0.root, None).links(&self.0.root).into()
-            }
+            None if plugins.iter().any(|it| overlap::has_writable(&it.settings)) => self.links(),
             None => Arc::default(),
         };
         // Tenants read these paths too, so they start at the folder's own name.

@@ -71,6 +71,8 @@ mod supplied;
 #[cfg(feature = "upstream")]
 mod upstream;
 mod watch;
+#[cfg(feature = "workspace")]
+mod workspaces;
 
 pub use builder::RuntimeBuilder;
 #[doc(hidden)]
@@ -81,6 +83,9 @@ pub use report::log as log_diagnostic;
 pub use runtime::Runtime;
 #[doc(hidden)]
 pub use settings::{Input, Model, ProxyFlags, Settings, Thinking};
+#[cfg(feature = "workspace")]
+#[doc(hidden)]
+pub use settings::{WorkspaceFlags, WorkspaceSettings};
 pub use toolcell_catalog::{
     Arguments, Attachment, Audit, BoxError, Bucket, Call, CallOptions, CallRecord, CancellationToken,
     Capacity, Catalog, Decision, Diagnostic, DiagnosticKind, Digest, DirGrant, EnvId, Error, ErrorKind,
@@ -91,6 +96,10 @@ pub use toolcell_catalog::{
     async_trait,
 };
 pub use toolcell_sandbox::{Compiler, Stats, WarmLimits};
+#[cfg(feature = "workspace")]
+pub use toolcell_workspace::Workspace;
 #[cfg(feature = "upstream")]
 #[doc(hidden)]
 pub use upstream::http_client;
+#[cfg(feature = "workspace")]
+pub use workspaces::WorkspaceSource;

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use toolcell_catalog::{Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool};
+use toolcell_catalog::{
+    CODE_EXEC, Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool,
+};
 use toolcell_sandbox::{Component, Site};
 
 use crate::base::Base;
@@ -30,13 +32,25 @@ pub(crate) struct Offer<'a> {
 }
 
 impl Offer<'_> {
-    /// Lists those of its tools and providers that are `wanted`, or it as a detector. False if the whole plugin is refused.
+    /// Lists those of its tools and providers that are `wanted`, or it as a detector or as what runs plans.
+    /// False if the whole plugin is refused.
     pub fn add_to(self, listing: &mut Listing, base: &Base, mut wanted: impl FnMut(&Tool) -> bool) -> bool {
         if let Some(detector) = self.component.detector(self.name, self.settings, self.detector_limits) {
             listing.add_detector(detector);
             return true;
         }
         let error = |message| Diagnostic::error(self.origin, message).about(self.name);
+        if let Some(runner) = self.component.runner(self.name, self.settings.limits) {
+            // Cargo spells its file with `_`.
+            let is_named = self.name.replace('_', "-").eq_ignore_ascii_case(CODE_EXEC);
+            match is_named {
+                true => listing.set_runner(runner),
+                false => listing.report(error(format!(
+                    "it runs plans, which only a plugin named '{CODE_EXEC}' may. Rename it to replace the bundled one."
+                ))),
+            }
+            return is_named;
+        }
         let tools = || self.component.tools(self.name, self.settings, self.site).map_err(|it| it.to_string());
         let checked = overlap::check_writable(self.settings, &base.protected, self.links)
             .and_then(|()| overlap::check_secrets(self.settings, self.secrets));

@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use toolcell_catalog::{PluginSettings, SecretSource};
 
+pub(crate) const OVERLAPS: &str = "overlaps the plugin folder, the settings, the data or the compile cache";
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;
 
@@ -52,22 +53,18 @@ pub(crate) fn check_writable(
     protected: &[PathBuf],
     links: &[Route],
 ) -> Result<(), String> {
-    if !has_writable(settings) {
-        return Ok(());
-    }
-    let protected = Vec::from_iter(protected.iter().map(|path| Route::of(path)));
-    for dir in settings.dirs.iter().filter(|dir| dir.write) {
-        let host = Route::of(&dir.host);
-        let overlaps = |kept: &Route| kept.passes_through(&host) || host.end.starts_with(&kept.end);
-        if protected.iter().chain(links).any(overlaps) {
-            return Err(format!(
-                "its writable folder {} overlaps the plugin folder, the settings, the data or the compile \
-                 cache. Grant a folder apart from those.",
-                dir.guest
-            ));
+    match settings.dirs.iter().find(|dir| dir.write && overlaps(&dir.host, protected, links)) {
+        Some(dir) => {
+            Err(format!("its writable folder {} {OVERLAPS}. Grant a folder apart from those.", dir.guest))
         }
+        None => Ok(()),
     }
-    Ok(())
+}
+
+pub(crate) fn overlaps(folder: &Path, protected: &[PathBuf], links: &[Route]) -> bool {
+    let folder = Route::of(folder);
+    let overlaps = |kept: &Route| kept.passes_through(&folder) || folder.end.starts_with(&kept.end);
+    links.iter().any(overlaps) || protected.iter().any(|path| overlaps(&Route::of(path)))
 }
 
 pub(crate) fn check_secrets(

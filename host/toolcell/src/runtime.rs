@@ -15,6 +15,8 @@ use crate::{Report, RuntimeBuilder};
 pub struct Runtime {
     pub(crate) registry: Registry,
     pub(crate) reloader: Arc<Reloader>,
+    #[cfg(feature = "workspace")]
+    pub(crate) sites: toolcell_workspace::Sites,
 }
 
 impl Runtime {
@@ -66,7 +68,10 @@ impl Runtime {
     }
 
     /// Ends the upstream MCP servers that the runtime started. Dropping it does so too, but does not wait.
+    /// Plans in progress end too: their commands are killed, and atomic ones undone.
     pub async fn shut_down(&self) {
+        #[cfg(feature = "workspace")]
+        self.sites.shut_down().await;
         #[cfg(feature = "upstream")]
         if let Some(upstreams) = &self.reloader.upstreams {
             upstreams.shut_down().await;

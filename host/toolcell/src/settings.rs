@@ -1,6 +1,8 @@
 //! Reads `toolcell.toml`, the settings of a whole server.
 
 mod models;
+#[cfg(feature = "workspace")]
+mod workspaces;
 
 use std::path::Path;
 use std::time::Duration;
@@ -10,6 +12,8 @@ use toolcell_catalog::{Capacity, Limits, Quota, Rate, StreamLimits, TenantId};
 use toolcell_sandbox::{Compiler, WarmLimits};
 
 pub use self::models::{Input, Model, ProxyFlags, Thinking};
+#[cfg(feature = "workspace")]
+pub use self::workspaces::{WorkspaceFlags, WorkspaceSettings};
 use crate::files::read;
 use crate::files::table::{self, Item};
 
@@ -37,6 +41,8 @@ pub struct Settings {
     pub proxy: Model,
     pub models: Vec<(String, Model)>,
     pub flags: ProxyFlags,
+    #[cfg(feature = "workspace")]
+    pub workspaces: WorkspaceSettings,
 }
 
 impl Default for Settings {
@@ -57,6 +63,8 @@ impl Default for Settings {
             proxy: Model::default(),
             models: Vec::new(),
             flags: ProxyFlags::default(),
+            #[cfg(feature = "workspace")]
+            workspaces: WorkspaceSettings::new(WorkspaceFlags::default()),
         }
     }
 }
@@ -70,12 +78,14 @@ impl Settings {
 
     /// Lays a file over these settings. The error names the file, the line and the fix.
     pub fn with_file(self, path: &Path) -> Result<Self, String> {
+        let whole = std::path::absolute(path).unwrap_or_default();
         read::text(path)
-            .and_then(|text| self.with_text(&text))
+            .and_then(|text| self.with_text_in(&text, whole.parent().unwrap_or(&whole)))
             .map_err(|why| format!("{}: {why}", path.display()))
     }
 
-    fn with_text(mut self, text: &str) -> Result<Self, String> {
+    #[cfg_attr(not(feature = "workspace"), expect(unused_variables, reason = "only a workspace has paths"))]
+    fn with_text_in(mut self, text: &str, folder: &Path) -> Result<Self, String> {
         let document = table::parse(text)?;
         let known = [
             "ceilings",
@@ -89,6 +99,8 @@ impl Settings {
             "streams",
             "proxy",
             "models",
+            "workspace",
+            "workspaces",
         ];
         let root = Item::root(text, &document).table(&known)?;
         root.read("ceilings", |item| ceilings(item, &mut self.ceilings))?;
@@ -126,6 +138,8 @@ impl Settings {
             model => Ok((item.key().to_owned(), model)),
         };
         root.set("models", &mut self.models, |item| item.members()?.iter().map(model).collect())?;
+        #[cfg(feature = "workspace")]
+        self.workspaces.read(&root, folder)?;
         Ok(self)
     }
 }
@@ -218,6 +232,12 @@ fn origin(item: &Item) -> Result<String, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Settings {
+        pub(super) fn with_text(self, text: &str) -> Result<Self, String> {
+            self.with_text_in(text, Path::new("/etc"))
+        }
+    }
 
     #[test]
     fn the_manuals_example_has_the_defaults() {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use toolcell_catalog::{Diagnostic, Limits, Listing, PluginSettings, ScopeId, SecretSource, check_name};
+use toolcell_catalog::{
+    CODE_EXEC, Diagnostic, Limits, Listing, PluginSettings, ScopeId, SecretSource, check_name,
+};
 
 use super::enabled::{Enabled, plugin_key};
 use super::layout::{self, File};
@@ -115,9 +117,12 @@ impl<'a> Plan<'a> {
 
     fn narrow_to(&mut self, plugin: &str) {
         let key = plugin_key(plugin);
-        let is_it = |planned: &Planned| planned.place.1 == key;
-        self.is_narrowed =
-            self.plugins.iter().any(|planned| is_it(planned) && planned.settings.calls.is_empty());
+        let is_it = |planned: &Planned| {
+            planned.place.1 == key || (key == CODE_EXEC && planned.place.1 == "code_exec")
+        };
+        // The plugin that runs plans is there even if the folder lacks it.
+        self.is_narrowed = key == CODE_EXEC
+            || self.plugins.iter().any(|planned| is_it(planned) && planned.settings.calls.is_empty());
         if self.is_narrowed {
             self.plugins
                 .extract_if(.., |planned| !is_it(planned))

@@ -1,0 +1,43 @@
+//! `toolcell exec`.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use anyhow::Result;
+use toolcell::{CallOptions, Error, ErrorKind, Output, Scope};
+
+use crate::commands::{log_diagnostics, read_arguments};
+use crate::output::print;
+use crate::signals::cancelled_by_signal;
+
+const TOOL: &str = "code_exec";
+
+/// Whether the plan passed.
+pub async fn run(scope: &Scope, plan: &Path) -> Result<bool> {
+    let arguments = match plan.to_str() {
+        Some("-") => read_arguments("standard input", Ok(io::stdin())),
+        _ => read_arguments(&format!("the plan {}", plan.display()), File::open(plan)),
+    };
+    let outcome = match arguments {
+        Ok(arguments) => {
+            call(scope, arguments, CallOptions::new().cancellation(cancelled_by_signal()?)).await
+        }
+        Err(error) => Err(error),
+    };
+    match &outcome {
+        Ok(output) => print(output)?,
+        Err(error) => print(error.to_json())?,
+    }
+    Ok(outcome.is_ok_and(|output| output.value()["status"] == "passed"))
+}
+
+async fn call(scope: &Scope, arguments: String, options: CallOptions) -> toolcell::Result<Output> {
+    let catalog = scope.catalog().await;
+    log_diagnostics(&catalog);
+    if catalog.named(TOOL).is_err() && !catalog.diagnostics().iter().any(|it| it.is_error()) {
+        let why = format!("tenant '{}' has no workspace. Name one with --workspace", scope.id().tenant());
+        return Err(Error::new(ErrorKind::UnknownTool, why));
+    }
+    catalog.call("toolcell", TOOL, arguments, options).await
+}
