@@ -7,6 +7,8 @@ use crate::support::{
     Folder, assert_fails, assert_has, assert_reports, builder, descriptor, names, scripted, wasm,
 };
 
+const STRANGER: &str = r#"(component (instance $none) (export "acme:db/query" (instance $none)))"#;
+
 /// Puts all the files beside one good plugin.
 async fn check(cases: Vec<(Vec<u8>, &str)>) {
     let folder = Folder::with(&[]);
@@ -64,7 +66,8 @@ async fn files_that_are_no_tool_plugin() {
         ([&text[..8], &[0x7f, 1, 0]].concat(), "it is not a valid component"),
         (wat("(module)"), "it is a core module"),
         (wat(package), "it is a WIT package"),
-        (wasm("code_exec"), "wrong world: it exports toolcell:plugin/runner@0.1.0"),
+        (wat(STRANGER), "wrong world: it exports acme:db/query"),
+        (wasm("rogue_runner"), "only a plugin named 'code-exec' may"),
         (impostor(r#"(import "acme:db/query" (instance (export "run" (func))))"#), "acme:db/query"),
         (impostor(""), "its exports do not match"),
         (impostor(&memories), "memories"),
@@ -125,7 +128,8 @@ async fn a_fault_in_start_up_code_is_called_that() {
 
 #[tokio::test]
 async fn a_refusal_is_not_worked_out_again_for_each_scope() {
-    let folder = Folder::with(&["code_exec"]);
+    let folder = Folder::with(&[]);
+    folder.write("stranger.wasm", wat(STRANGER));
     let runtime = folder.builder().no_compile_cache().build().await.unwrap();
     for tenant in ["acme", "globex"] {
         assert_reports(&runtime.scope(tenant, "prod").unwrap().catalog().await, "wrong world");
@@ -135,7 +139,7 @@ async fn a_refusal_is_not_worked_out_again_for_each_scope() {
 
 #[tokio::test]
 async fn a_file_that_is_cut_anywhere_is_called_truncated() {
-    let (mut random, whole) = (fastrand::Rng::with_seed(3), wasm("code_exec"));
+    let (mut random, whole) = (fastrand::Rng::with_seed(3), wasm("rogue_runner"));
     let cuts = (1..40).chain((0..40).map(|_| random.usize(40..whole.len() - 500)));
     let plugins: Vec<_> =
         cuts.enumerate().map(|(n, cut)| Plugin::new(&format!("p{n}"), &whole[..cut]).unwrap()).collect();
@@ -147,7 +151,7 @@ async fn a_file_that_is_cut_anywhere_is_called_truncated() {
 
 #[tokio::test]
 async fn damaged_components_are_refused_without_a_panic() {
-    let (mut random, whole) = (fastrand::Rng::with_seed(2), wasm("code_exec"));
+    let (mut random, whole) = (fastrand::Rng::with_seed(2), wasm("rogue_runner"));
     let damaged = (0..40).map(|number| {
         let mut bytes = whole.clone();
         bytes[random.usize(..whole.len())] = random.u8(..);

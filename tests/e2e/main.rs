@@ -23,3 +23,4 @@ mod store;
 mod support;
 mod tenants;
 mod upstream;
+mod workspace;

@@ -66,6 +66,17 @@ async fn a_tool_that_may_change_things_must_be_named() {
 }
 
 #[tokio::test]
+async fn the_model_can_run_a_plan() {
+    let folder = Folder::with(&[]);
+    std::fs::create_dir(folder.aside("work")).unwrap();
+    std::fs::write(folder.aside("work/tide.txt"), "high at noon").unwrap();
+    let proxy = Proxy::with(folder, "agent = true\n[workspace]\ndir = 'work'").await;
+    let plan = json!({"ops": [{"op": "repo-search", "pattern": "high"}]});
+    proxy.choice(json!({}), [Answer::says(&hermes("code_exec", plan)), Answer::says("Noon.")]).await;
+    assert_has(&proxy.model.requests()[1]["messages"].to_string(), "high at noon");
+}
+
+#[tokio::test]
 async fn a_request_cannot_turn_the_loop_on() {
     let proxy = Proxy::with(Folder::with(&["text"]), "").await;
     proxy.choice(json!({"toolcell": {"agent": true}}), [Answer::says("Hi")]).await;

@@ -1,0 +1,74 @@
+//! `search`.
+
+use serde_json::json;
+
+use super::{Work, listed, search, with};
+
+#[tokio::test]
+async fn it_sees_the_files_that_git_does() {
+    let work = Work::new().await;
+    work.put(".gitignore", "\u{feff}/built\r\n*.log\r\n!keep.log\r\ncache/\r\n")
+        .put("sub/.gitignore", "!own.log\n/here\n");
+    let paths = "a built/a sub/built/a x.log keep.log sub/own.log sub/x.log sub/here sub/deep/here cache/a sub/cache .ci/run own";
+    paths.split(' ').for_each(|path| _ = work.put(path, "needle\n"));
+    let by_git = work.shell(
+        "git init -q; echo own > .git/info/exclude; echo needle > .git/x; git grep -l --untracked needle",
+    );
+    assert_eq!(listed(&work.passes(search("needle")).await, &["path"]), Vec::from_iter(by_git.lines()));
+    assert_eq!(by_git.lines().count(), 7);
+
+    let within =
+        async |path| listed(&work.passes(with(search("needle"), json!({"path": path}))).await, &["path"]);
+    assert_eq!(within("./sub/").await, ["sub/built/a", "sub/cache", "sub/deep/here", "sub/own.log"]);
+    assert_eq!([within("built").await, within("x.log").await], [["built/a"], ["x.log"]]);
+}
+
+#[tokio::test]
+async fn the_first_matches_come_in_a_stable_order() {
+    let work = Work::new().await;
+    let paths = Vec::from_iter((0..300).map(|n| format!("d{}/f{n:03}", n / 50)));
+    paths.iter().for_each(|path| _ = work.put(path, "hit\nmiss\nhit\n"));
+    let all = Vec::from_iter(paths.iter().flat_map(|path| [format!("{path}:1"), format!("{path}:3")]));
+    for (asked, count) in
+        [(json!(1), 1), (json!(null), 200), (json!(599), 599), (json!(600), 600), (json!(1e12), 600)]
+    {
+        let output = work.passes(with(search("hit"), json!({"max_results": asked}))).await;
+        assert_eq!(
+            (listed(&output, &["path", "line"]), &output["truncated"]),
+            (all[..count].to_vec(), &json!(count < 600))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_pattern_is_only_ever_a_regular_expression() {
+    let work = Work::new().await;
+    work.put("f", format!("\u{feff}top\r\nuse --files\r\n{0}needle{0}\r\n", "é".repeat(5000)));
+    for (pattern, expected) in
+        [("^top$", "1:top"), ("--files", "2:use --files"), ("(?i)USE", "2:use --files")]
+    {
+        assert_eq!(listed(&work.passes(search(pattern)).await, &["line", "text"]), [expected]);
+    }
+    let cut = listed(&work.passes(search("needle")).await, &["text"]).remove(0);
+    assert!(
+        cut.len() < 420 && cut.starts_with("…é") && cut.ends_with("é…") && cut.contains("needle"),
+        "{cut}"
+    );
+
+    work.fails(search("(top"), "not a valid regular expression: unclosed group").await;
+    work.fails(search("top\nuse"), "one line at a time").await;
+    work.fails(search("(a{1000}){1000}"), "size limit").await;
+    work.fails(search(&"a".repeat(17_000)), "longer than the limit").await;
+    work.fails(with(search("top"), json!({"path": "nowhere"})), "does not exist").await;
+}
+
+#[tokio::test]
+async fn what_could_not_be_searched_is_named() {
+    let work = Work::new().await;
+    work.put("a", "hit\n").put(&format!("{}f", "d/".repeat(120)), "deep\n");
+    assert_eq!(
+        work.passes(search("hit")).await["skipped"][0]["reason"],
+        "it lies more than 100 folders deep"
+    );
+    work.fails(search("deep"), "nothing was found, but not all could be searched").await;
+}

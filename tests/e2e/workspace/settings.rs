@@ -1,0 +1,83 @@
+//! Which scope gets which folder, and under what policy.
+
+use serde_json::{Value, json};
+
+use super::{Work, add_file, bash, feed, put, read, search};
+use crate::support::{Finished, Folder, assert_has, assert_reports};
+
+fn configured(folder: &Folder, settings: &str, scope: &str, op: Value) -> Finished {
+    put(&folder.aside("toolcell.toml"), settings);
+    let (tenant, env) = scope.split_once('/').unwrap();
+    let mut command = folder.command(&["exec", "-", "--tenant", tenant, "--env", env, "--config"]);
+    feed(command.arg(folder.aside("toolcell.toml")), [op])
+}
+
+#[test]
+fn a_scope_has_the_most_particular_policy() {
+    let folder = Folder::with(&[]);
+    ["all/acme", "all/globex", "own"].iter().for_each(|dir| put(&folder.aside(dir).join("name"), dir));
+    let settings = "\u{feff}[workspace]\r\ndir = 'all/{tenant}'\r\n\
+                    [workspaces.'acme/staging']\r\ndir = 'own'\r\nrun = true\r\n[workspaces.acme]\r\nwrite = true\r\n";
+    for (scope, expected) in [
+        ("globex/prod", json!(["all/globex", 1, 1])),
+        ("acme/prod", json!(["all/acme", 0, 1])),
+        ("acme/staging", json!(["own", 0, 0])),
+    ] {
+        let [name, write, run] =
+            [read("name"), add_file("new"), bash("true")].map(|op| configured(&folder, settings, scope, op));
+        assert_eq!(json!([name.json()["results"][0]["output"]["content"], write.code, run.code]), expected);
+    }
+    assert_has(
+        &configured(&folder, settings, "initech/prod", read("name")).stdout,
+        "The operator must create it",
+    );
+}
+
+#[test]
+fn tenants_share_a_folder_only_if_that_is_said() {
+    let folder = Folder::with(&[]);
+    put(&folder.aside("one/inner/a"), "");
+    let reading = |settings, scope| configured(&folder, settings, scope, read("inner/a"));
+    assert_eq!(reading("workspace.dir = 'one'", "default/prod").code, 0);
+    assert_has(&reading("workspace.dir = 'one'", "acme/prod").stdout, "tenant 'acme' has no workspace");
+    assert_eq!(reading("workspace = { dir = 'one', shared = true }", "acme/prod").code, 0);
+    let nested = "workspaces.acme.dir = 'one'\nworkspaces.globex.dir = 'one/inner'";
+    assert_has(&reading(nested, "acme/prod").stderr, "holds another tenant's workspace");
+}
+
+#[test]
+fn a_mistake_in_the_settings_is_named() {
+    let folder = Folder::with(&[]);
+    for (settings, words) in [
+        ("workspace = { dir = 'a', writ = true }", "writ"),
+        ("workspace = { dir = '~/a' }", "without ~"),
+        ("workspace = { dir = 'a', hidden = ['{a'] }", "hidden"),
+        ("workspace = { dir = 'a', tools = ['grep'] }", "no tool 'grep'"),
+        ("workspace = { dir = 'a', result = '1GiB' }", "16 MiB"),
+        ("workspaces.acme.write = true", "needs a `dir`"),
+    ] {
+        let done = configured(&folder, settings, "default/default", read("a"));
+        assert_eq!((done.code, &*done.stdout), (1, ""));
+        assert_has(&done.stderr, words);
+    }
+}
+
+#[tokio::test]
+async fn the_hosts_own_files_are_safe_in_a_workspace() {
+    let folder = Folder::with(&[]);
+    let plugins = folder.path().to_owned();
+    let work = Work::built(folder, |policy| policy.dir = plugins, |builder| builder).await;
+    assert_reports(&work.scope.catalog().await, "it is writable, and overlaps the plugin folder");
+
+    let work = Work::new().await;
+    work.put("my [1]/toolcell.toml", "# hunter2").put("open", "hunter2");
+    let mut command = work.exec(&["--allow", "run"]);
+    command.arg("--config").arg(work.dir.join("my [1]/toolcell.toml"));
+    assert_has(&feed(&mut command, [read("my [1]/toolcell.toml")]).stdout, "is hidden");
+    let results =
+        feed(&mut command, [search("hunter"), bash("grep -rl hunter .; true")]).json()["results"].take();
+    assert_eq!(
+        (super::listed(&results[0]["output"], &["path"]), &results[1]["output"]["stdout"]),
+        (vec!["open".to_owned()], &json!("./open\n"))
+    );
+}
