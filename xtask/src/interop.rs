@@ -1,6 +1,9 @@
 //! The tests against other people's programs: MCP and OpenAI clients, the conformance suite and PostgreSQL.
 
-use anyhow::{Result, ensure};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use xtask::{build_cli, build_fixtures, build_plugins, cargo, run, target_dir};
 
 use crate::postgres::Postgres;
@@ -13,6 +16,7 @@ pub fn test() -> Result<()> {
         ("BUILT_FIXTURES", build_fixtures()?),
         ("TOOLCELL", build_cli()?),
         ("COMPILE_CACHE", target_dir().join("tmp/interop-cache")),
+        ("SEMVER_SOURCE", source_of("semver")?),
     ];
     let in_python = || {
         node::install()?;
@@ -30,6 +34,15 @@ pub fn test() -> Result<()> {
         .collect();
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
+}
+
+/// The folder of a crate that the workspace depends on.
+fn source_of(name: &str) -> Result<PathBuf> {
+    let listed = cargo("metadata --locked --format-version 1 --filter-platform host-tuple").output()?;
+    let metadata: Value = serde_json::from_slice(&listed.stdout).context("cargo gave no metadata")?;
+    let package = metadata["packages"].as_array().into_iter().flatten().find(|it| it["name"] == name);
+    let manifest = package.and_then(|it| it["manifest_path"].as_str()).context("no such dependency")?;
+    Ok(PathBuf::from(manifest).with_file_name(""))
 }
 
 fn on_postgres() -> Result<()> {
