@@ -22,6 +22,17 @@ pub(crate) fn is_unmistakable(old: &str, new: &str) -> bool {
     }
 }
 
+/// How many of the lines before a hunk are one section's. One of git's may have no hunk, and come before a plain one.
+pub(crate) fn length(lines: &[&str]) -> usize {
+    let [gits @ .., old, new] = lines else { return lines.len() };
+    let (Ok(first), Some((old, new))) = (parse(gits), names(old, new)) else { return lines.len() };
+    let is_its = |name: &String| {
+        let mut own = first.old.iter().chain(&first.new);
+        own.any(|it| it == name || it.strip_suffix(name).is_some_and(|start| matches!(start, "a/" | "b/")))
+    };
+    if old.iter().chain(&new).all(is_its) { lines.len() } else { gits.len() }
+}
+
 /// Takes all lines of a section before its first hunk.
 pub(crate) fn parse<'a>(lines: &[&str]) -> Result<Section<'a>, Refusal> {
     let mut section = Section::default();
@@ -56,6 +67,12 @@ pub(crate) fn parse<'a>(lines: &[&str]) -> Result<Section<'a>, Refusal> {
     }
     let first = lines.first().copied().unwrap_or_default();
     let (old, new) = match renamed {
+        (None, None)
+            if !first.starts_with(GIT) && matches!(&paths, Some((Some(old), Some(new))) if old != new) =>
+        {
+            let why = "names another file than the `+++` line. Name one as `a/PATH` and `b/PATH`, or rename as git does";
+            return Err(Refusal::malformed(first, why));
+        }
         (None, None) => paths.unwrap_or_default(),
         (Some(_), Some(_)) => renamed,
         _ => return Err(Refusal::malformed(first, "needs both `rename from` and `rename to`")),

@@ -72,8 +72,11 @@ impl<'a> Finder<'a> {
             };
             if let Some((index, loose)) = found {
                 let offset = hunk.start.filter(|_| !old.is_empty()).map(|it| index as i64 + 1 - it as i64);
-                let (offset, recounted) = (offset.unwrap_or(0), hunk.recounted);
-                return Ok((Landing { line: index + 1, offset, recounted, loose }, lines));
+                let recounted = hunk.recounted || (hunk.start.is_some() && lines.len() < whole.len());
+                return Ok((
+                    Landing { line: index + 1, offset: offset.unwrap_or(0), recounted, loose },
+                    lines,
+                ));
             }
         }
         let old = Vec::from_iter(old_text(tight).map(|line| self.plain(line)));
@@ -94,7 +97,10 @@ impl<'a> Finder<'a> {
         self.charge(self.lines.len() - from)?;
         // `fn add` may stand for `fn add(a: u8) {`, but not for `fn add_all() {`.
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        let opens = |line: &str| line.strip_prefix(anchor).is_some_and(|rest| !rest.starts_with(is_word));
+        let opens = |line: &str| {
+            line.strip_prefix(anchor)
+                .is_some_and(|rest| !(anchor.ends_with(is_word) && rest.starts_with(is_word)))
+        };
         match rest.filter(|(_, line)| opens(line)).take(2).collect::<Vec<_>>()[..] {
             [(index, _)] => Ok(index + 1),
             _ => {

@@ -31,7 +31,7 @@ pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<Landing>)
         for (sign, line) in lines {
             match sign {
                 Sign::Kept => new.keep(whole[next]),
-                Sign::Added if has_bom && new.text.is_empty() => new.add(line.trim_start_matches(BOM)),
+                Sign::Added if has_bom => new.add(line.trim_start_matches(BOM)),
                 Sign::Added => new.add(line),
                 Sign::Removed => {}
             }

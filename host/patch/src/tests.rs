@@ -29,6 +29,10 @@ fn hunks_land_where_they_belong() {
         ("a\n", format!("\u{feff}\r\n{}", diff("@@ -1 +1 @@\n-a\n+b\n").replace('\n', "\r\n")), "b\n"),
         ("a\n", format!("apply_patch <<'EOF'\n{}\nEOF\n", update("-a\n+b\n")), "b\n"),
         ("a\n", update("@@\n+b\n"), "a\nb\n"),
+        ("a\nb\n", diff("@@\n-a\n+A\n b\n \t\n\t"), "A\nb\n"),
+        ("a\nb\n", diff("@@ -1,3 +1,3 @@\n-a\n+A\n b\n\n"), "A\nb\n"),
+        ("a\nb\n\nc\n", diff("@@ -1,0 +2,2 @@\n+z\n\n@@\n-c\n"), "a\nz\nb\n\n"),
+        ("x\ndef f(a):\nx\n", update("@@ def f(\n-x\n"), "x\ndef f(a):\n"),
         ("a\n", update("\n@@ -1 +1 @@\n-a\n+b\n\n"), "b\n"),
         ("A\nf\nx\nB\nf\nx\nx\n", update("@@ B\n@@ f\n-x\n+y\n"), "A\nf\nx\nB\nf\ny\nx\n"),
         ("fn add_all() {\nx\nfn add() {\nx\n", update("@@ fn add\n-x\n"), "fn add_all() {\nx\nfn add() {\n"),
@@ -52,6 +56,7 @@ fn endings_and_marks_stay_unless_the_patch_says() {
         ("a\nb", diff(&format!("@@ -1,2 +1 @@\n a\n-b\n{MARK}")), "a\n"),
         ("\u{feff}a\n", diff("@@ -1 +1,2 @@\n-\u{feff}a\n+\u{feff}top\n+a\n"), "\u{feff}top\na\n"),
         ("\u{feff}a\n", update("+top\n a\n"), "\u{feff}top\na\n"),
+        ("\u{feff}a\n", update("-\u{feff}a\n+top\n+\u{feff}a\n"), "\u{feff}top\na\n"),
     ] {
         assert_eq!(applied(text, &patch).unwrap(), expected, "{patch}");
     }
@@ -66,6 +71,18 @@ fn a_doubt_is_refused_with_its_cause() {
         ("@@ -1 +1 @@\n-a\n+b\n".to_owned(), "malformed", "before any file's header"),
         (diff("@@ -1 +1 @@\n-a\n+b\noops\n-c\n"), "malformed", "`oops` has no prefix"),
         (diff("@@ -1 +1 @@\n-a\n+b\n\\section{x}\n"), "malformed", "has no prefix"),
+        (
+            format!("--- /dev/null\n+++ b/g\n+a\n{}", diff("@@\n-two\n")),
+            "malformed",
+            "before any file's header",
+        ),
+        (
+            format!("rename from g\nrename to h\n{}", diff("@@\n-two\n")),
+            "malformed",
+            "before any file's header",
+        ),
+        ("--- f\n+++ b/f\n@@\n-two\n".to_owned(), "malformed", "names another file"),
+        (git("--- a/g\n+++ b/g\n@@\n-two"), "malformed", "no hunk after it"),
         (diff("@@ -1 +1 @@\n"), "malformed", "no lines after it"),
         (diff("@@\n a\n\\ No newline at end of file\n+b\n"), "malformed", "marked as the file's last"),
         (diff("@@\n+b\n"), "no_position", "Add some lines of context"),
@@ -106,6 +123,9 @@ fn headers_name_their_files() {
     for (patch, expected) in [
         (too_long(2), "x.c>x.c y.c>y.c"),
         (too_long(9), "x.c>x.c y.c>y.c"),
+        (format!("diff --git a/x b/y\nrename from x\nrename to y\n{}", diff("@@\n-a\n")), "x>y f>f"),
+        (format!("diff --git a/x b/x\ndeleted file mode 100644\n{}", diff("@@\n-a\n")), "x> f>f"),
+        ("diff --git a/x b/x\n--- /dev/null\n+++ x\n@@\n+a\n".to_owned(), ">x"),
         ("--- a/x\t2026-01-01\n+++ a/x\n@@\n-a\n".to_owned(), "a/x>a/x"),
         ("--- /dev/null\n+++ \"b/\\303\\251\\t\\\"\"\n@@\n+a\n".to_owned(), ">é\t\""),
         ("diff --git a/x b/y b/x b/y\nnew file mode 100644\n".to_owned(), ">x b/y"),

@@ -7,18 +7,18 @@ pub(crate) fn parse<'a>(lines: &[&'a str]) -> Result<Vec<Section<'a>>, Refusal> 
     let mut rest = &lines[until(lines, starts_file)..];
     // Prose may come first. A change that would be dropped with it may not.
     let is_a_change = |line: &&&str| {
-        ["@@", "*** ", "Binary files ", "Only in "].iter().any(|start| line.starts_with(start))
+        let starts = ["@@", "+++ ", "*** ", "rename from ", "Binary files ", "Only in "];
+        starts.iter().any(|start| line.trim_start().starts_with(start))
     };
     if let Some(line) = lines[..lines.len() - rest.len()].iter().find(is_a_change) {
-        let fix =
-            "comes before any file's header. Start with `--- a/PATH` and `+++ b/PATH`, or `*** Begin Patch`";
+        let fix = "comes before any file's header. Start with the lines `--- a/PATH`, `+++ b/PATH` and `@@`";
         return Err(Refusal::malformed(line, fix));
     }
     let mut sections = Vec::new();
     while !rest.is_empty() {
         let is_next = |lines: &[&str]| starts_hunk(lines) || lines[0].starts_with(header::GIT);
         let head;
-        (head, rest) = rest.split_at(1 + until(&rest[1..], is_next));
+        (head, rest) = rest.split_at(header::length(&rest[..1 + until(&rest[1..], is_next)]));
         let (mut section, mut hunks) = (header::parse(head)?, Vec::new());
         while starts_hunk(rest) {
             let (hunk, length) = hunk(rest[0], &rest[1..])?;
@@ -65,13 +65,22 @@ fn hunk<'a>(head: &str, rest: &[&'a str]) -> Result<(Hunk<'a>, usize), Refusal> 
     let numbers = numbers(head);
     let mut hunk = Hunk { start: numbers.map(|(start, _)| start), ..Hunk::default() };
     let (body, length) = match numbers.and_then(|(_, counts)| by_counts(rest, counts)) {
-        Some((body, length)) => (&rest[..body], length),
+        Some((body, length)) => {
+            // Counts that are too large may have taken in some spacing.
+            let has_old_text = rest[..body].iter().any(|line| line.starts_with([' ', '-']));
+            hunk.spacing = if has_old_text { trailing_empty(&rest[..body]) } else { 0 };
+            (&rest[..body], length)
+        }
         None => {
             let length = until(rest, is_boundary);
             let spacing = trailing_empty(&rest[..length]);
-            // Empty lines at the very end are around the patch, and no part of it.
-            let dropped = if length == rest.len() { spacing } else { 0 };
-            (hunk.recounted, hunk.spacing) = (numbers.is_some(), spacing - dropped);
+            let dropped = match numbers {
+                // Blank lines at the very end are around the patch, and no part of it.
+                _ if length == rest.len() => rest.iter().rev().take_while(|line| is_blank(line)).count(),
+                Some((_, [0, _])) => spacing,
+                _ => 0,
+            };
+            (hunk.recounted, hunk.spacing) = (numbers.is_some(), spacing.saturating_sub(dropped));
             (&rest[..length - dropped], length)
         }
     };

@@ -14,12 +14,15 @@ use crate::root::{NOT_REGULAR, quoted};
 const MAX_FILE: u64 = 32 << 20;
 /// What a patch, or all patches of an atomic plan, may have to restore.
 const MAX_HELD: u64 = 128 << 20;
+/// Each section goes through its whole file, also if an earlier one did.
+const MAX_TAKEN: u64 = 2 * MAX_HELD;
 const MAX_DEPTH: usize = 100;
 
 pub(super) struct Stage<'a> {
     root: &'a Dir,
     files: BTreeMap<String, Staged>,
     held: u64,
+    taken: u64,
 }
 
 /// None where there is no file, though there may be a folder.
@@ -30,14 +33,19 @@ struct Staged {
 
 impl<'a> Stage<'a> {
     pub fn new(root: &'a Dir, held: u64) -> Self {
-        Self { root, files: BTreeMap::new(), held }
+        Self { root, files: BTreeMap::new(), held, taken: 0 }
     }
 
     /// Removes a file, and gives it.
     pub fn take(&mut self, path: &str) -> Result<Content, Refusal> {
         let missing =
             || Refusal::new("missing", "there is no such file. Paths are relative to the workspace");
-        self.staged(path)?.after.take().ok_or_else(missing)
+        let content = self.staged(path)?.after.take().ok_or_else(missing)?;
+        self.taken += content.bytes.len() as u64;
+        if self.taken > MAX_TAKEN {
+            return Err(Refusal::new("too_large", "it has too many sections. Put a file's hunks into one"));
+        }
+        Ok(content)
     }
 
     pub fn put(&mut self, path: &str, content: Content) -> Result<(), Refusal> {
