@@ -2,22 +2,22 @@
 
 mod definitions;
 mod language;
+mod parse;
 mod query;
 
 use std::io::Read;
-use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
 
 use ast_grep_core::AstGrep;
-use ast_grep_core::tree_sitter::{LanguageExt, StrDoc};
+use ast_grep_core::tree_sitter::StrDoc;
 use ast_grep_language::SupportLang;
 use serde::{Deserialize, Serialize};
-use toolcell_catalog::text::{clip, duration, size};
+use toolcell_catalog::text::{clip, size};
 use toolcell_catalog::{Error, Output, Result};
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::Node;
 
+use self::parse::Parsing;
 use self::query::Query;
 use crate::read::text_in;
 use crate::root::quoted;
@@ -25,11 +25,10 @@ use crate::scan::{self, Findings, Found, MAX_TEXT};
 use crate::tools::{Job, output};
 use crate::walk::{Entry, Walk};
 
-/// A tree takes about a hundred times the memory of its text. A larger file is still known to lack a name.
+/// A larger file is still known to lack a name.
 const MAX_PARSED: u64 = 2 << 20;
 const MAX_READ: u64 = 32 << 20;
 const MAX_DEPTH: usize = 1000;
-const MAX_PARSE_TIME: Duration = Duration::from_secs(10);
 
 type Source = AstGrep<StrDoc<SupportLang>>;
 
@@ -64,6 +63,7 @@ fn search(job: &Job, query: &Query, request: &Request) -> Result<Findings<Match>
     let walk = Walk::new(job.root, request.path.as_deref().unwrap_or_default())?;
     let (is_one_file, met_fit, met_unfit) =
         (walk.is_one_file, AtomicBool::new(false), AtomicBool::new(false));
+    let parsing = Parsing::new(job);
     let findings = scan::run(job, walk, request.max_results, || {
         |entry: &Entry, found: &mut Found<Match>| {
             let Some(language) = language::of(&entry.path) else {
@@ -71,7 +71,7 @@ fn search(job: &Job, query: &Query, request: &Request) -> Result<Findings<Match>
             };
             let fits = query.fits(language);
             if fits { &met_fit } else { &met_unfit }.store(true, Relaxed);
-            match fits.then(|| source(job, entry, language, query)).transpose()?.flatten() {
+            match fits.then(|| source(&parsing, entry, language, query)).transpose()?.flatten() {
                 Some(source) => collect(job, &source, query, entry, found),
                 None => Ok(()),
             }
@@ -88,7 +88,12 @@ fn search(job: &Job, query: &Query, request: &Request) -> Result<Findings<Match>
 }
 
 /// None if the text alone shows that nothing matches.
-fn source(job: &Job, entry: &Entry, lang: SupportLang, query: &Query) -> Result<Option<Source>, String> {
+fn source(
+    parsing: &Parsing,
+    entry: &Entry,
+    lang: SupportLang,
+    query: &Query,
+) -> Result<Option<Source>, String> {
     let too_large = || format!("it is too large to parse, over the limit of {}", size(MAX_PARSED));
     let mut bytes = Vec::new();
     let read = entry.open().and_then(|file| file.take(MAX_READ).read_to_end(&mut bytes));
@@ -101,20 +106,8 @@ fn source(job: &Job, entry: &Entry, lang: SupportLang, query: &Query) -> Result<
     }
     let src = text_in(&bytes, false).map_err(|why| format!("it {why}"))?;
     let src = src.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let tree =
-        parse(job, &src, lang).ok_or_else(|| format!("it did not parse in {}", duration(MAX_PARSE_TIME)))?;
+    let tree = parsing.parse(&src, lang).ok_or("it is too complex to parse. Search its lines instead")?;
     Ok(Some(AstGrep::doc(StrDoc { src, lang, tree })))
-}
-
-fn parse(job: &Job, text: &str, language: SupportLang) -> Option<Tree> {
-    let (mut parser, began) = (Parser::new(), Instant::now());
-    parser.set_language(&language.get_ts_language()).ok()?;
-    let mut go_on = |_: &ParseState| match began.elapsed() < MAX_PARSE_TIME && job.check_running().is_ok() {
-        true => ControlFlow::Continue(()),
-        false => ControlFlow::Break(()),
-    };
-    let options = ParseOptions::new().progress_callback(&mut go_on);
-    parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))
 }
 
 fn collect(

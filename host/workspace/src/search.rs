@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use regex_syntax::ast::parse::Parser;
+use regex_syntax::ast::{Ast, RepetitionKind, RepetitionRange};
 use serde::{Deserialize, Serialize};
 use toolcell_catalog::text::{clip, size};
 use toolcell_catalog::{Error, Output, Result};
@@ -16,6 +18,9 @@ use crate::walk::{Entry, Walk};
 
 const MAX_PATTERN: usize = 16 << 10;
 const MAX_COMPILED: usize = 10 << 20;
+/// At worst, a pattern's width times a line's length. Nothing can stop a search in the middle of a line.
+const MAX_STEPS: usize = 1 << 29;
+const MAX_WIDTH: usize = 8000;
 
 #[derive(Deserialize)]
 pub(crate) struct Request {
@@ -32,7 +37,7 @@ struct Match {
 }
 
 pub(crate) fn run(job: &Job, Request { pattern, path, max_results }: Request) -> Result<Output> {
-    let matcher = compile(&pattern)?;
+    let (matcher, max_line) = compile(&pattern)?;
     let walk = Walk::new(job.root, path.as_deref().unwrap_or_default())?;
     let is_one_file = walk.is_one_file;
     let findings = scan::run(job, walk, max_results, || {
@@ -41,7 +46,7 @@ pub(crate) fn run(job: &Job, Request { pattern, path, max_results }: Request) ->
         let mut searcher = SearcherBuilder::new()
             .line_terminator(LineTerminator::crlf())
             .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(MAX_LINE))
+            .heap_limit(Some(max_line))
             .build();
         move |entry: &Entry, found: &mut Found<Match>| {
             let mut sink = Collector { matcher: &matcher, entry, found, met_binary: false };
@@ -49,8 +54,8 @@ pub(crate) fn run(job: &Job, Request { pattern, path, max_results }: Request) ->
             match searcher.search_reader(&matcher, file, &mut sink) {
                 Ok(()) if sink.met_binary && is_one_file => Err("it is binary".to_owned()),
                 Err(error) if error.to_string().contains("allocation limit") => Err(format!(
-                    "it has a line that is too long, over the limit of {}",
-                    size(MAX_LINE as u64)
+                    "it has a line that is too long, over this pattern's limit of {}",
+                    size(max_line as u64)
                 )),
                 outcome => outcome.map_err(|error| error.to_string()),
             }
@@ -59,24 +64,50 @@ pub(crate) fn run(job: &Job, Request { pattern, path, max_results }: Request) ->
     output(&findings.if_conclusive()?)
 }
 
-fn compile(pattern: &str) -> Result<RegexMatcher> {
+/// Also gives the longest line that it may be matched against.
+fn compile(pattern: &str) -> Result<(RegexMatcher, usize)> {
     if pattern.len() > MAX_PATTERN {
         return Err(Error::tool(format!(
             "the pattern is longer than the limit of {}",
             size(MAX_PATTERN as u64)
         )));
     }
+    // The builder puts a group around the pattern, and would then take `a)(b`.
+    let width = width(&Parser::new().parse(pattern).map_err(invalid)?);
+    if width > MAX_WIDTH {
+        return Err(invalid(format!("written out, it is over the size limit of {MAX_WIDTH} characters")));
+    }
     let mut builder = RegexMatcherBuilder::new();
     builder.multi_line(true).crlf(true).size_limit(MAX_COMPILED).dfa_size_limit(MAX_COMPILED);
-    builder.build(pattern).map_err(|error| {
-        let why = error.to_string();
-        let why = why.rsplit("error: ").next().unwrap_or_default().lines().next().unwrap_or_default();
-        Error::tool(format!(
-            "the pattern is not a valid regular expression: {}. It is matched against one line at a time, in \
-             ripgrep's syntax. Put \\ before a character to match it as it is",
-            clip(why, 300)
-        ))
-    })
+    Ok((builder.build(pattern).map_err(invalid)?, MAX_LINE.min(MAX_STEPS / width.max(1))))
+}
+
+/// The characters and classes in a pattern, with each counted repetition written out.
+fn width(pattern: &Ast) -> usize {
+    use RepetitionRange::{AtLeast, Bounded, Exactly};
+    let sum = |parts: &[Ast]| parts.iter().map(width).fold(0, usize::saturating_add);
+    match pattern {
+        Ast::Concat(it) => sum(&it.asts),
+        Ast::Alternation(it) => sum(&it.asts),
+        Ast::Group(it) => width(&it.ast),
+        Ast::Repetition(it) => match it.op.kind {
+            RepetitionKind::Range(Exactly(times) | AtLeast(times) | Bounded(_, times)) => {
+                width(&it.ast).saturating_mul(times.max(1) as usize)
+            }
+            _ => width(&it.ast),
+        },
+        _ => 1,
+    }
+}
+
+fn invalid(error: impl ToString) -> Error {
+    let why = error.to_string();
+    let why = why.rsplit("error: ").next().unwrap_or_default().lines().next().unwrap_or_default();
+    Error::tool(format!(
+        "the pattern is not a valid regular expression: {}. It is matched against one line at a time, without its \
+         ending, in ripgrep's syntax. Put \\ before a character to match it as it is",
+        clip(why, 300)
+    ))
 }
 
 struct Collector<'a> {

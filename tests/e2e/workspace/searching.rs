@@ -56,6 +56,13 @@ async fn a_pattern_is_only_ever_a_regular_expression() {
     );
 
     work.fails(search("(top"), "not a valid regular expression: unclosed group").await;
+    work.fails(search("top)|(use"), "unopened group").await;
+    work.put("wide", "ab".repeat(1 << 20));
+    work.fails(
+        search("[ab]*a[ab]{2000}[cd]"),
+        "'wide': it has a line that is too long, over this pattern's limit",
+    )
+    .await;
     work.fails(search("top\nuse"), "one line at a time").await;
     work.fails(search("(a{1000}){1000}"), "size limit").await;
     work.fails(search(&"a".repeat(17_000)), "longer than the limit").await;

@@ -66,9 +66,32 @@ async fn patterns_match_by_structure() {
 }
 
 #[tokio::test]
+async fn less_usual_forms_are_found_too() {
+    let work = Work::new().await;
+    work.put("a.rs", "impl<'a> Add for &'a lists::Stack<u8> { fn add() {} }\npub(crate) fn shown() {}\n")
+        .put("b.go", "package b\nconst X, Y = 1, 2\nfunc g() { h(X) }\n")
+        .put("c.ts", "namespace Space { export const LIMIT = 3; function f() { const LIMIT = 4 } }")
+        .put("d.js", "Stack.prototype.run = function () {}; later(function inner() {});")
+        .put("e.py", "def bare(a):\n    pass\n");
+    for (text, expected) in [
+        ("Stack::add", "method:add"),
+        ("Y", "const:Y"),
+        ("LIMIT", "const:LIMIT"),
+        ("Stack.run", "function:run"),
+        ("inner", "function:inner"),
+        ("fn $NAME($$$)", "method:add function:shown"),
+        ("def $NAME($$$):", "function:bare"),
+        ("func $NAME($$$)", "function:g"),
+        ("function $NAME()", "function:f"),
+    ] {
+        assert_eq!(listed(&work.passes(query(text)).await, &["kind", "name"]).join(" "), expected, "{text}");
+    }
+}
+
+#[tokio::test]
 async fn a_query_that_cannot_work_says_so() {
     let work = sources().await;
-    for pattern in ["log($A", "fn $NAME( {{", "$A ))) $B"] {
+    for pattern in ["log($A", "foo bar baz($X)", "fn $NAME( {{", "$A ))) $B"] {
         work.fails(query(pattern), "is not valid in").await;
     }
     work.fails(query(""), "neither a name").await;
@@ -78,6 +101,8 @@ async fn a_query_that_cannot_work_says_so() {
     work.fails(with(query("open"), json!({"path": "g.txt"})), "it is not Rust, Python").await;
     work.fails(with(query("def $NAME(): $$$"), json!({"path": "a.rs"})), "not valid in the language").await;
 
+    work.put("vague.ts", format!("vague{}", "(a<b,".repeat(200_000)));
+    work.fails(query("vague"), "'vague.ts': it is too complex to parse").await;
     work.put("deep.js", format!("x = {}nest{}", "[".repeat(100_000), "]".repeat(100_000)));
     work.fails(query("[nest, $A]"), "nested more than 1000 levels").await;
     work.passes(with(query(&format!("{}$A{}", "(".repeat(499), ")".repeat(499))), json!({"path": "c.js"})))

@@ -33,13 +33,15 @@ pub(super) fn of<'s>(
         SupportLang::Go => go(node, above),
         _ => script(node, above),
     }?;
-    let name = node.child_by_field_name(field)?;
-    // `Stack<T>` is named `Stack`, and `exports.run` is `run`.
-    let inner = ["type", "property"].iter().find_map(|field| name.child_by_field_name(field));
-    Some((kind, text(source, inner.unwrap_or(name))))
+    let mut name = if field == ITSELF { node } else { node.child_by_field_name(field)? };
+    // `&lists::Stack<T>` is named `Stack`, and `exports.run` is `run`.
+    while let Some(inner) = ["type", "name", "property"].iter().find_map(|it| name.child_by_field_name(it)) {
+        name = inner;
+    }
+    Some((kind, text(source, name)))
 }
 
-/// Whether a node lies in, or is a Go method of, something of this name.
+/// Whether a node lies in, is a Go method of, or is assigned to, something of this name.
 pub(super) fn belongs_to(
     language: SupportLang,
     source: &str,
@@ -47,7 +49,10 @@ pub(super) fn belongs_to(
     above: &[Node],
     owner: &str,
 ) -> bool {
-    let receiver = node.child_by_field_name("receiver").map_or("", |receiver| text(source, receiver));
+    let receiver = node
+        .child_by_field_name("receiver")
+        .or_else(|| node.child_by_field_name("left")?.child_by_field_name("object"));
+    let receiver = receiver.map_or("", |receiver| text(source, receiver));
     let mut around = (0..above.len()).filter_map(|depth| of(language, source, above[depth], &above[..depth]));
     receiver.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == owner)
         || around.any(|(_, name)| name == owner)
@@ -59,6 +64,7 @@ pub(super) fn text<'s>(source: &'s str, node: Node) -> &'s str {
 
 /// A kind, and the field that has the name.
 type Shape = Option<(&'static str, &'static str)>;
+const ITSELF: &str = "";
 
 fn nearest<'t>(above: &[Node<'t>], kinds: &[&str]) -> Option<&'t str> {
     above.iter().rev().map(Node::kind).find(|kind| kinds.contains(kind))
@@ -109,6 +115,14 @@ fn go(node: Node, above: &[Node]) -> Shape {
         },
         "const_spec" => "const",
         "var_spec" if nearest(above, &["block"]).is_none() => "variable",
+        // A later name of `const a, b = 1, 2`.
+        "identifier"
+            if let [outer @ .., spec] = above
+                && matches!(spec.kind(), "const_spec" | "var_spec")
+                && spec.child(0) != Some(node) =>
+        {
+            return go(*spec, outer).map(|(kind, _)| (kind, ITSELF));
+        }
         _ => return None,
     };
     Some((kind, "name"))
@@ -119,6 +133,8 @@ fn script(node: Node, above: &[Node]) -> Shape {
     let holds =
         |field, kinds: &[&str]| node.child_by_field_name(field).is_some_and(|it| kinds.contains(&it.kind()));
     let is_function = |field| holds(field, &["arrow_function", "function_expression", "generator_function"]);
+    let is_a_body =
+        |pair: &[Node]| pair[1].kind() == "statement_block" && !pair[0].kind().ends_with("module");
     let kind = match node.kind() {
         "function_declaration" | "generator_function_declaration" | "function_signature" => "function",
         "method_definition" | "method_signature" | "abstract_method_signature" => "method",
@@ -133,7 +149,8 @@ fn script(node: Node, above: &[Node]) -> Shape {
         "assignment_expression" if is_function("right") => return Some(("function", "left")),
         "variable_declarator" if is_function("value") => "function",
         "variable_declarator" if holds("value", &["class"]) => "class",
-        "variable_declarator" if nearest(above, &["statement_block"]).is_none() => {
+        "function_expression" if above.last()?.kind() == "arguments" => "function",
+        "variable_declarator" if !above.windows(2).any(is_a_body) => {
             let keyword = above.last().and_then(|declaration| declaration.child(0));
             if keyword.is_some_and(|it| it.kind() == "const") { "const" } else { "variable" }
         }

@@ -61,12 +61,12 @@ impl<'a> Query<'a> {
     }
 
     pub fn fits(&self, language: SupportLang) -> bool {
-        !matches!(self.target, Target::Patterns(_)) || self.pattern(language).is_some()
+        !matches!(self.target, Target::Patterns(_)) || self.patterns(language).next().is_some()
     }
 
-    fn pattern(&self, language: SupportLang) -> Option<&Pattern> {
-        let Target::Patterns(patterns) = &self.target else { return None };
-        patterns.iter().find(|(its, _)| *its == language).map(|(_, pattern)| pattern)
+    fn patterns(&self, language: SupportLang) -> impl Iterator<Item = &Pattern> {
+        let all = if let Target::Patterns(patterns) = &self.target { &patterns[..] } else { &[] };
+        all.iter().filter(move |(its, _)| *its == language).map(|(_, pattern)| pattern)
     }
 
     pub fn may_be_in(&self, text: &[u8], language: SupportLang) -> bool {
@@ -75,7 +75,7 @@ impl<'a> Query<'a> {
             Target::Name { name, .. } => has(text, name),
             Target::PartOfName(part) => has(&text.to_ascii_lowercase(), part),
             Target::Patterns(_) => {
-                self.pattern(language).is_some_and(|it| it.fixed_string().lines().all(|line| has(text, line)))
+                self.patterns(language).any(|it| it.fixed_string().lines().all(|line| has(text, line)))
             }
         }
     }
@@ -92,8 +92,8 @@ impl<'a> Query<'a> {
         if self.kind.is_some_and(|wanted| defined.is_none_or(|(kind, _)| !is_a(kind, wanted))) {
             return None;
         }
-        if let Some(pattern) = self.pattern(language) {
-            let found = pattern.match_node(source.adopt(node))?;
+        if let Target::Patterns(_) = self.target {
+            let found = self.patterns(language).find_map(|pattern| pattern.match_node(source.adopt(node)))?;
             let captured =
                 found.get_env().get_match("NAME").map(|it| definitions::text(text, it.get_inner_node()));
             return Some(
@@ -134,23 +134,47 @@ fn known_kind(asked: &str) -> Result<&'static str> {
 }
 
 fn patterns(text: &str) -> Result<Vec<(SupportLang, Pattern)>> {
-    let valid = language::ALL.iter().filter_map(|(language, _)| Some((*language, pattern(text, *language)?)));
-    Some(Vec::from_iter(valid)).filter(|valid| !valid.is_empty()).ok_or_else(|| {
+    let mut valid = Vec::new();
+    for (language, _) in language::ALL {
+        let forms = |text: &str| {
+            pattern(text, language).into_iter().chain(head(text, language)).map(|it| (language, it))
+        };
+        let count = valid.len();
+        valid.extend(forms(text));
+        // Whoever looks for `fn $NAME()` means the public ones too.
+        if language == SupportLang::Rust && valid.len() > count {
+            valid.extend(forms(&format!("pub {text}")));
+        }
+    }
+    Some(valid).filter(|valid| !valid.is_empty()).ok_or_else(|| {
         Error::tool(format!("the pattern {} is not valid in {}. {HELP}", quoted(text), language::NAMES))
     })
 }
 
 fn pattern(text: &str, language: SupportLang) -> Option<Pattern> {
+    let sound = |text: &str| Pattern::try_new(text, language).ok().filter(|it| is_sound(&it.node));
     // Outside a function, Go's grammar reads `fmt.Println(x)` as a conversion.
-    let call = (language == SupportLang::Go && text.ends_with(')'))
-        .then(|| {
-            Pattern::contextual(&format!("func _() {{\n_ = {text}\n}}"), "call_expression", language).ok()
-        })
-        .flatten();
-    let alone = Pattern::try_new(text, language).ok();
-    let is_misread =
-        |alone: &Pattern| !is_sound(&alone.node) || kind_of(alone, language) == "type_conversion_expression";
-    if alone.as_ref().is_none_or(is_misread) { call.filter(|it| is_sound(&it.node)) } else { alone }
+    let alone = sound(text).filter(|it| kind_of(it, language) != "type_conversion_expression");
+    let mut pattern = alone.or_else(|| {
+        let inside = format!("func _() {{\n_ = {text}\n}}");
+        let is_a_call = language == SupportLang::Go && text.ends_with(')') && sound(&inside).is_some();
+        is_a_call.then(|| Pattern::contextual(&inside, "call_expression", language).ok())?
+    })?;
+    // Python's grammar gives `def $NAME():` an empty body, which nothing has.
+    if let PatternNode::Internal { children, .. } = &mut pattern.node {
+        children.retain(|it| !matches!(it, PatternNode::Terminal { text, .. } if text.is_empty()));
+    }
+    Some(pattern)
+}
+
+/// The start of a definition, whatever its body.
+fn head(text: &str, language: SupportLang) -> Option<Pattern> {
+    const KEYWORDS: &str = "pub async fn func function struct enum trait impl mod class interface";
+    let is_a_definition = KEYWORDS.split(' ').any(|keyword| text.split(' ').next() == Some(keyword));
+    let mut pattern = pattern(&format!("{text} {{}}"), language).filter(|_| is_a_definition)?;
+    let PatternNode::Internal { children, .. } = &mut pattern.node else { return None };
+    children.pop();
+    Some(pattern)
 }
 
 fn kind_of(pattern: &Pattern, language: SupportLang) -> String {
