@@ -55,8 +55,12 @@ impl Session {
         if self.options.read_only && !kind.is_read_only() {
             return Err(Error::new(ErrorKind::Denied, "the plan was opened as read-only"));
         }
-        let (session, call, root, stop) =
-            (self.clone(), call.clone(), self.root()?, self.ended.child_token());
+        let root = self.root()?;
+        let job = Job { policy: &self.policy, root: &root, stop: self.ended.clone() };
+        if let Some(outcome) = kind.run_at_once(&job, call.arguments_json()) {
+            return outcome;
+        }
+        let (session, call, stop) = (self.clone(), call.clone(), self.ended.child_token());
         let _stop_if_dropped = stop.clone().drop_guard();
         let work = move || {
             let job = Job { policy: &session.policy, root: &root, stop };

@@ -39,7 +39,19 @@ struct Excerpt {
     content: String,
 }
 
-pub(crate) fn run(job: &Job, Request { path, start_line, end_line }: Request) -> Result<Output> {
+pub(crate) fn run(job: &Job, request: Request) -> Result<Output> {
+    let (file, length) = job.root.open_file(&request.path)?;
+    excerpt(job, request, BufReader::with_capacity(length.clamp(1, BUFFER) as usize, file), length)
+}
+
+/// None unless the file is small, and can be had without waiting.
+pub(crate) fn run_at_once(job: &Job, request: Request) -> Option<Result<Output>> {
+    let bytes = job.root.cached_file(&request.path, BUFFER)?;
+    Some(excerpt(job, request, &bytes[..], bytes.len() as u64))
+}
+
+fn excerpt(job: &Job, request: Request, mut reader: impl BufRead, length: u64) -> Result<Output> {
+    let Request { path, start_line, end_line } = request;
     let refused = |problem: &str| Error::tool(format!("{} {problem}", quoted(&path)));
     let failed = |error| failure(&path, &error);
     let (start, end) = (start_line.unwrap_or(1), end_line.unwrap_or(u64::MAX));
@@ -48,8 +60,6 @@ pub(crate) fn run(job: &Job, Request { path, start_line, end_line }: Request) ->
             "end_line {end} comes before start_line {start}. Both count from 1"
         )));
     }
-    let (file, length) = job.root.open_file(&path)?;
-    let mut reader = BufReader::with_capacity(length.clamp(1, BUFFER) as usize, file);
     let head = reader.fill_buf().map_err(failed)?;
     if head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff") {
         return Err(refused("is binary or UTF-16, and only UTF-8 text can be read"));

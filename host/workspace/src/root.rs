@@ -42,6 +42,30 @@ impl Root {
         open_regular(&self.dir, &Path::new(".").join(real)).map_err(|error| failure(path, &error))
     }
 
+    /// The bytes of a regular file, if the kernel has its path and all of it in memory.
+    #[cfg(target_os = "linux")]
+    pub fn cached_file(&self, path: &str, max_size: u64) -> Option<Vec<u8>> {
+        use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+        use rustix::io::{ReadWriteFlags, preadv2};
+
+        let path = tidy(path).ok().filter(|path| !path.contains(".."))?;
+        self.check_readable(Path::new(&path), false, &path).ok()?;
+        let lookup = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS | ResolveFlags::CACHED;
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
+        let file = std::fs::File::from(openat2(&*self.dir, path, flags, Mode::empty(), lookup).ok()?);
+        let size = file.metadata().ok().filter(|it| it.is_file() && it.len() <= max_size)?.len() as usize;
+        // One byte more shows a file that has grown.
+        let mut bytes = vec![0; size + 1];
+        let read = preadv2(&file, &mut [io::IoSliceMut::new(&mut bytes)], 0, ReadWriteFlags::NOWAIT).ok()?;
+        bytes.truncate(size);
+        (read == size).then_some(bytes)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn cached_file(&self, _: &str, _: u64) -> Option<Vec<u8>> {
+        None
+    }
+
     fn check_readable(&self, path: &Path, is_dir: bool, shown: &str) -> Result<()> {
         match self.closed.hidden.matched_path_or_any_parents(path, is_dir).is_ignore() {
             true => Err(denied(shown, "is hidden by the workspace's policy")),

@@ -94,6 +94,11 @@ impl Kind {
         ))
     }
 
+    /// The outcome, if it can be had without blocking. Handing a small read to a thread takes longer than the read.
+    pub fn run_at_once(self, job: &Job, arguments: &str) -> Option<Result<Output>> {
+        (self == Self::Read).then(|| read::run_at_once(job, request(arguments).ok()?))?
+    }
+
     pub fn run(self, job: &Job, arguments: &str, effects: &Mutex<Effects>) -> Result<Output> {
         match self {
             Self::Read => read::run(job, request(arguments)?),
