@@ -47,6 +47,7 @@ mod plugin;
 mod provider;
 mod quota;
 mod registry;
+mod route;
 mod schema;
 mod scope;
 mod secret;
@@ -89,6 +90,8 @@ pub use quota::{Quota, QuotaTable, Quotas, Rate};
 #[doc(hidden)]
 pub use registry::WeakRegistry;
 pub use registry::{Registry, RegistryBuilder};
+#[doc(hidden)]
+pub use route::Route;
 pub use schema::Schema;
 pub use scope::Scope;
 pub use secret::{Secret, SecretScheme, SecretSource, Secrets};

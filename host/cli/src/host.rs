@@ -1,5 +1,6 @@
 //! Puts a runtime together from the command line and the settings.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -71,13 +72,12 @@ impl Host {
         }
         builder = store.iter().fold(builder, |builder, store| builder.key_value(store.clone()));
         builder = options.cache.iter().fold(builder, |builder, cache| builder.compile_cache(cache));
-        builder = options
-            .config
-            .as_deref()
-            .into_iter()
-            .chain(data.as_deref())
-            .chain(store.as_ref().and_then(Store::file))
-            .fold(builder, |builder, path| builder.protect(path));
+        let with_logs = |file: &Path| {
+            ["", "-wal", "-shm"].map(|end| OsString::from_iter([file.as_os_str(), end.as_ref()]))
+        };
+        let database = store.iter().filter_map(Store::file).flat_map(with_logs).map(PathBuf::from);
+        let own = options.config.iter().chain(&data).cloned().chain(database);
+        builder = own.fold(builder, |builder, path| builder.protect(path));
         let (scope, metrics) = (ScopeId::new(&options.tenant, &options.env)?, Metrics::default());
         builder = match command {
             Command::Serve(_) if listens => builder.watch().builtin_tools().audit(metrics.clone()),

@@ -139,7 +139,7 @@ impl Folder {
     }
 
     /// Where the folder's symbolic links lead. Blocks on the file system, unless the folder is watched.
-    pub fn links(&self) -> Arc<[overlap::Route]> {
+    pub fn links(&self) -> Arc<[toolcell_catalog::Route]> {
         let held = self.0.held.tree().and_then(|tree| tree.links.clone());
         held.unwrap_or_else(|| Layout::scan(&self.0.root, None).links(&self.0.root).into())
     }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use toolcell_catalog::{
-    CODE_EXEC, Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool,
+    CODE_EXEC, Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, Route, SecretSource, Tool,
 };
 use toolcell_sandbox::{Component, Site};
 
 use crate::base::Base;
-use crate::overlap::{self, Route};
+use crate::overlap;
 
 /// The sandbox bounds each plugin's load, and a source may have hundreds to compile.
 pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(3600);

@@ -1,48 +1,10 @@
 //! Refuses grants that would let a plugin widen its own, or read a secret. All of it blocks on the file system.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use toolcell_catalog::{PluginSettings, SecretSource};
+use toolcell_catalog::{PluginSettings, Route, SecretSource};
 
 pub(crate) const OVERLAPS: &str = "overlaps the plugin folder, the settings, the data or the compile cache";
-/// As many as the kernel follows.
-const MAX_LINKS: usize = 40;
-
-/// Where a path leads, also if the end of it does not exist yet, and the links on the way.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Route {
-    end: PathBuf,
-    links: Vec<PathBuf>,
-}
-
-impl Route {
-    pub fn of(path: &Path) -> Self {
-        let mut route = Self::default();
-        route.follow(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
-        route
-    }
-
-    fn follow(&mut self, path: &Path) {
-        for part in path.components().filter(|part| *part != Component::CurDir) {
-            if part == Component::ParentDir {
-                self.end.pop();
-                continue;
-            }
-            let next = self.end.join(part);
-            match next.read_link() {
-                Ok(target) if self.links.len() < MAX_LINKS => {
-                    self.links.push(next);
-                    self.follow(&target);
-                }
-                _ => self.end = next.canonicalize().unwrap_or(next),
-            }
-        }
-    }
-
-    fn passes_through(&self, folder: &Self) -> bool {
-        self.links.iter().chain([&self.end]).any(|step| step.starts_with(&folder.end))
-    }
-}
 
 pub(crate) fn has_writable(settings: &PluginSettings) -> bool {
     settings.dirs.iter().any(|dir| dir.write)
@@ -63,7 +25,7 @@ pub(crate) fn check_writable(
 
 pub(crate) fn overlaps(folder: &Path, protected: &[PathBuf], links: &[Route]) -> bool {
     let folder = Route::of(folder);
-    let overlaps = |kept: &Route| kept.passes_through(&folder) || folder.end.starts_with(&kept.end);
+    let overlaps = |kept: &Route| kept.passes_through(&folder) || folder.end().starts_with(kept.end());
     links.iter().any(overlaps) || protected.iter().any(|path| overlaps(&Route::of(path)))
 }
 

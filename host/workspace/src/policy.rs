@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use toolcell_catalog::{Error, Result};
+use toolcell_catalog::{Error, Result, Route};
 
 use crate::tools::Kind;
 
@@ -32,7 +32,8 @@ pub struct Workspace {
     pub hidden: Vec<String>,
     /// Files and folders that commands may read, beside the system's programs and the toolchains.
     pub readable: Vec<PathBuf>,
-    /// Files and folders that nothing may read, though they lie within those or within the workspace.
+    /// Files and folders that nothing may read, though they lie within those or within the workspace. What
+    /// `readable` names inside one stays open.
     pub private: Vec<PathBuf>,
     /// The host's environment variables that commands get.
     pub env: Vec<String>,
@@ -79,9 +80,9 @@ impl Workspace {
 
     /// Adds to `hidden` what is private and lies inside. Blocks on the file system.
     pub(crate) fn hide_private(&mut self) {
-        let Ok(dir) = self.dir.canonicalize() else { return };
-        for path in self.private.iter().filter_map(|path| path.canonicalize().ok()) {
-            let Some(inside) = path.strip_prefix(&dir).ok().filter(|_| path != dir) else { continue };
+        let dir = Route::of(&self.dir);
+        for path in self.private.iter().map(|path| Route::of(path)).filter(|it| it.end() != dir.end()) {
+            let Ok(inside) = path.end().strip_prefix(dir.end()) else { continue };
             let escaped = |c: char| r"\*?[]{} ".contains(c).then_some('\\').into_iter().chain([c]);
             let parts =
                 inside.iter().map(|part| String::from_iter(part.to_string_lossy().chars().flat_map(escaped)));

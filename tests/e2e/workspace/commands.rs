@@ -75,7 +75,7 @@ async fn a_host_that_is_stopped_or_killed_takes_its_command_along() {
     let work = Work::new().await;
     let ops = [super::add_file("patched"), bash(&format!("{LINGERER}; sleep 600"))];
     work.put("../plan.json", json!({"ops": ops, "atomic": true}).to_string());
-    for signal in ["TERM", "KILL"] {
+    for signal in ["TERM", "HUP", "KILL"] {
         let plan = std::fs::File::open(work.dir.join("../plan.json")).unwrap();
         let mut host = work
             .exec(&["--allow", "write,run"])

@@ -140,6 +140,36 @@ async fn it_has_the_network_only_if_that_is_granted() {
 }
 
 #[tokio::test]
+async fn a_folder_of_the_workspace_on_the_hosts_path_gains_it_nothing() {
+    let work = Work::new().await;
+    work.put("venv/bin/python", "").put("../outside/secret", "").put("../.cargo/config.toml", "");
+    let mut command = work.exec(&["--allow", "write,run"]);
+    command.env("PATH", format!("{}/venv/bin:/usr/bin:/bin", work.dir.display()));
+    let scripts = [
+        "ln -s ../../outside venv/share",
+        r#"echo "touch $PWD/../escaped" > venv/bin/rm; chmod +x venv/bin/rm"#,
+        "cat ../.cargo/config.toml",
+        "cat ../outside/secret",
+    ];
+    assert_eq!(System::AsItIs.allowed(&mut command, &scripts), scripts[..3]);
+    assert!(!work.dir.join("../escaped").exists());
+}
+
+#[tokio::test]
+async fn globs_hold_in_git_and_in_a_folder_that_is_too_deep_to_list() {
+    let work = Work::under(|it| {
+        (it.hidden, it.read_only) = (vec![".git/config".into(), "key".into()], vec!["hooks".into()])
+    })
+    .await;
+    work.put(".git/config", "").put(".git/hooks/a", "");
+    let descend = format!("for n in $(seq 25); do mkdir -p {0}; cd {0} || exit 9; done", "d".repeat(200));
+    work.passes(bash(&format!("touch .git/index; {descend}; touch key"))).await;
+    work.fails(bash(&format!("{descend}; cat key")), "exited with 9").await;
+    work.fails(bash("cat .git/config"), "exited with 1").await;
+    work.fails(bash("touch .git/hooks/b"), "exited with 1").await;
+}
+
+#[tokio::test]
 async fn the_operator_can_open_more() {
     let work = Work::new().await;
     work.put("../tools/a", "").put("../tools/keys/b", "");

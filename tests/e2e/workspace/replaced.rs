@@ -19,7 +19,8 @@ fn adding() -> Value {
 #[tokio::test]
 async fn the_host_keeps_the_policy() {
     let work =
-        rogue("allow.dirs = [{ host = '/usr', guest = '/data' }]", |it| (it.write, it.run) = (false, false)).await;
+        rogue("allow.dirs = [{ host = '/usr', guest = '/data' }]", |it| (it.write, it.run) = (false, false))
+            .await;
     work.put("a", "own").put("../secret", "");
     let calls = json!([
         adding(), ["bash", {"command": "touch new"}], ["read", {"path": "../secret"}], ["code_exec", {}],

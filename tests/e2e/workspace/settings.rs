@@ -41,8 +41,23 @@ fn tenants_share_a_folder_only_if_that_is_said() {
     assert_eq!(reading("workspace.dir = 'one'", "default/prod").code, 0);
     assert_has(&reading("workspace.dir = 'one'", "acme/prod").stdout, "tenant 'acme' has no workspace");
     assert_eq!(reading("workspace = { dir = 'one', shared = true }", "acme/prod").code, 0);
-    let nested = "workspaces.acme.dir = 'one'\nworkspaces.globex.dir = 'one/inner'";
-    assert_has(&reading(nested, "acme/prod").stderr, "holds another tenant's workspace");
+    for (settings, words) in [
+        ("workspaces.acme.dir = 'one'\nworkspaces.globex.dir = 'one/inner'", "another tenant's workspace"),
+        (
+            "workspace.dir = 'one/{tenant}/{env}'\nworkspaces.acme.dir = 'one/inner'",
+            "another tenant's workspace",
+        ),
+        ("workspace.dir = '{tenant}'\nworkspaces.acme.dir = 'one/inner'", "another tenant's workspace"),
+        (
+            "workspace = { dir = '{tenant}', write = true, run = true }\nworkspaces.'acme/prod'.dir = 'acme/prod'",
+            "put a link",
+        ),
+    ] {
+        assert_has(&reading(settings, "acme/prod").stderr, words);
+    }
+    let beside = "workspace = { dir = '{tenant}', run = true, readable = ['one/inner'] }";
+    put(&folder.aside("acme/own"), "");
+    assert_eq!(configured(&folder, beside, "acme/prod", bash("cat ../one/inner/a")).code, 0);
 }
 
 #[test]
@@ -73,7 +88,14 @@ async fn the_hosts_own_files_are_safe_in_a_workspace() {
     work.put("my [1]/toolcell.toml", "# hunter2").put("open", "hunter2");
     let mut command = work.exec(&["--allow", "run"]);
     command.arg("--config").arg(work.dir.join("my [1]/toolcell.toml"));
-    assert_has(&feed(&mut command, [read("my [1]/toolcell.toml")]).stdout, "is hidden");
+    command
+        .arg("--data")
+        .arg(work.dir.join("data"))
+        .arg("--database")
+        .arg(format!("sqlite:{}/db", work.dir.display()));
+    for path in ["data/server.url", "db-wal", "my [1]/toolcell.toml"] {
+        assert_has(&feed(&mut command, [read(path)]).stdout, "is hidden");
+    }
     let results =
         feed(&mut command, [search("hunter"), bash("grep -rl hunter .; true")]).json()["results"].take();
     assert_eq!(

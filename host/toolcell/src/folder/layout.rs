@@ -6,9 +6,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use toolcell_catalog::{Diagnostic, ScopeId};
-
-use crate::overlap::Route;
+use toolcell_catalog::{Diagnostic, Route, ScopeId};
 
 /// The tenant and environment of a caller who names none.
 pub(super) const DEFAULT: &str = "default";

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolcell_catalog::{Diagnostic, ScopeId};
+use toolcell_catalog::{Diagnostic, Route, ScopeId};
 
 use super::enabled::{Enabled, EnabledFile};
 use super::last_good::{LastGood, Outcome};
@@ -12,7 +12,6 @@ use super::layout::{self, Address, DEFAULT, File, Layout, Listed, Namesakes, Unr
 use super::servers::ServersFile;
 use super::sidecar::{self, Sidecar};
 use crate::files::read;
-use crate::overlap::Route;
 
 /// A level, and a plugin's name in lower case.
 pub(super) type Place = (Address, String);

@@ -1,9 +1,11 @@
 //! Reads `[workspace]` and `[workspaces]`, and finds a scope's policy in them.
 
+mod nesting;
+
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use toolcell_catalog::{BoxError, EnvId, ScopeId, TenantId};
+use toolcell_catalog::{BoxError, EnvId, Route, ScopeId, TenantId};
 use toolcell_workspace::Workspace;
 
 use super::time;
@@ -109,16 +111,6 @@ impl WorkspaceSettings {
             .rfind(|(its, only, _)| its == tenant && (only.is_none() || only.as_ref() == env));
         fitting.map_or(&self.general, |(.., entry)| entry)
     }
-
-    /// Whether another tenant's folder is, or could be, inside this one.
-    fn holds_anothers(&self, dir: &Path, tenant: &TenantId) -> bool {
-        let is_anothers =
-            |entry: &&Entry| !entry.shared && (entry.is_for_each() || entry.owner != tenant.as_str());
-        self.entries()
-            .filter(is_anothers)
-            .filter_map(Entry::fixed_part)
-            .any(|other| real(&other).starts_with(real(dir)))
-    }
 }
 
 #[async_trait]
@@ -132,19 +124,12 @@ impl WorkspaceSource for WorkspaceSettings {
         if let Some(dir) = policy.dir.to_str() {
             policy.dir = template::fill(dir, scope).map_err(|why| format!("its folder {why}"))?.into();
         }
-        if !entry.shared && self.holds_anothers(&policy.dir, scope.tenant()) {
-            return Err(
-                "its folder holds another tenant's workspace. Part them, or say `shared = true`.".into()
-            );
-        }
+        self.entries().try_for_each(|other| nesting::check(&policy.dir, scope, entry.shared, other))?;
+        let real = |path: &Path| Route::of(path).end().to_owned();
         let others = self.entries().filter_map(Entry::fixed_part);
         policy.private.extend(others.filter(|other| !real(other).starts_with(real(&policy.dir))));
         Ok(Some(policy))
     }
-}
-
-fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 impl Entry {
@@ -159,8 +144,7 @@ impl Entry {
 
     /// The folder that holds all that its pattern can stand for.
     fn fixed_part(&self) -> Option<PathBuf> {
-        let is_fixed =
-            |part: &&std::ffi::OsStr| [TENANT, "{env}"].iter().all(|it| !part.to_string_lossy().contains(it));
+        let is_fixed = |part: &&std::ffi::OsStr| !nesting::is_a_pattern(&part.to_string_lossy());
         Some(PathBuf::from_iter(self.policy.dir.iter().take_while(is_fixed)))
             .filter(|it| !it.as_os_str().is_empty())
     }

@@ -42,6 +42,8 @@ impl Drop for Scratch {
 fn start_removing(folder: &Path) -> io::Result<Child> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", r#"rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }"#]).arg(folder);
+    // The host's own PATH may have a folder of the workspace in it.
+    command.env_clear().env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin").current_dir("/");
     let started = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     started.inspect_err(|error| tracing::warn!("{} is left behind: {error}", folder.display()))
 }

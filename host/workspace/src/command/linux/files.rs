@@ -48,7 +48,7 @@ pub(super) fn rules(job: &Job, scratch: &Scratch) -> Result<RulesetCreated, Rule
         }
         Err(_) => Ok(()),
     };
-    readable::paths(job.policy).iter().try_for_each(|path| allow(path, read))?;
+    readable::paths(job).iter().try_for_each(|path| allow(path, read))?;
     DEVICES.iter().try_for_each(|device| allow(Path::new(device), write & !AccessFs::Execute))?;
     allow(&scratch.writable(), write)?;
     allow(&job.root.path, if job.policy.write { write } else { read })?;

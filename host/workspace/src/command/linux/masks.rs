@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use toolcell_catalog::Result;
+use toolcell_catalog::{Error, ErrorKind, Result};
 
 use crate::Workspace;
-use crate::command::{not_started, unconfinable};
+use crate::command::not_started;
 use crate::policy::GIT;
 use crate::tools::Job;
 
 const MAX_MASKS: usize = 2000;
+/// One more name must still fit the longest path that the kernel takes.
+const MAX_FOLDER: usize = 3500;
 
 #[derive(Clone, Copy)]
 pub(super) enum Mask {
@@ -31,21 +33,37 @@ pub(super) fn has_own_globs(policy: &Workspace) -> bool {
 pub(super) fn of(job: &Job) -> Result<Vec<(PathBuf, Mask)>> {
     let walks = has_own_globs(job.policy) || !job.policy.hidden.is_empty();
     let (mut masks, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
+    let cover = |masks: &mut BTreeMap<_, _>, path: &Path, mask| {
+        for above in path.ancestors().skip(1).filter(|it| job.policy.write && !it.as_os_str().is_empty()) {
+            masks.entry(above.to_owned()).or_insert(Mask::Pinned);
+        }
+        masks.insert(path.to_owned(), mask);
+    };
     while let Some(folder) = folders.pop() {
         job.check_running()?;
-        for (path, is_dir) in entries(job, &folder).map_err(not_started)? {
-            let mask = mask(job, &path, is_dir);
-            if let Some(mask) = mask {
-                for above in folder.ancestors().filter(|it| job.policy.write && !it.as_os_str().is_empty()) {
-                    masks.entry(above.to_owned()).or_insert(Mask::Pinned);
-                }
-                masks.insert(path.clone(), mask);
+        let entries = match entries(job, &folder) {
+            Ok(entries) => entries,
+            Err(error) if folder.as_os_str().is_empty() => return Err(not_started(error)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            // What cannot be listed may hold anything.
+            Err(_) => {
+                cover(&mut masks, &folder, Mask::HiddenFolder);
+                continue;
             }
-            let may_hold_more = matches!(mask, None | Some(Mask::ReadOnly)) && !path.ends_with(GIT);
+        };
+        for (path, is_dir) in entries {
+            let mask = mask(job, &path, is_dir);
+            mask.into_iter().for_each(|mask| cover(&mut masks, &path, mask));
+            let may_hold_more =
+                matches!(mask, None | Some(Mask::ReadOnly)) && !path.ends_with(".git/objects");
             folders.extend((walks && is_dir && may_hold_more).then_some(path));
         }
         if masks.len() > MAX_MASKS {
-            return Err(unconfinable(&format!("`hidden` and `read_only` match more than {MAX_MASKS} paths")));
+            let why = format!(
+                "the command was not run, since `hidden` and `read_only` match more than {MAX_MASKS} paths. The \
+                 operator should name whole folders, such as `vendor/`"
+            );
+            return Err(Error::new(ErrorKind::Denied, why));
         }
     }
     Ok(masks.into_iter().collect())
@@ -61,8 +79,11 @@ fn mask(job: &Job, path: &Path, is_dir: bool) -> Option<Mask> {
 
 /// A mount would follow a link, so links are left out.
 fn entries(job: &Job, folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
-    let mut entries = Vec::new();
-    for entry in std::fs::read_dir(job.root.path.join(folder))? {
+    let (mut entries, path) = (Vec::new(), job.root.path.join(folder));
+    if path.as_os_str().len() > MAX_FOLDER {
+        return Err(io::ErrorKind::InvalidFilename.into());
+    }
+    for entry in std::fs::read_dir(path)? {
         let entry = entry?;
         let kind = entry.file_type()?;
         entries.extend((!kind.is_symlink()).then(|| (folder.join(entry.file_name()), kind.is_dir())));

@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::Workspace;
+use toolcell_catalog::Route;
+
 use crate::command::environment::{self, HOMES};
+use crate::tools::Job;
 
 const SYSTEM: &str = "/bin /sbin /lib /lib32 /lib64 /nix/store \
     /usr/bin /usr/sbin /usr/lib /usr/lib32 /usr/lib64 /usr/libexec /usr/include /usr/share \
@@ -18,10 +20,34 @@ const SYSTEM: &str = "/bin /sbin /lib /lib32 /lib64 /nix/store \
 const SETTINGS: [&str; 5] = ["ld.so.", "ld-musl", "python", "java", "perl"];
 /// What programs in a folder named `bin` need of those beside it. The rest could be an application and its secrets.
 const BESIDE_BIN: [&str; 7] = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "conf"];
+/// Toolchains look for these in every folder above, and stop at one that they cannot read.
+const ABOVE: [&str; 7] = [
+    ".cargo/config.toml",
+    ".cargo/config",
+    "Cargo.toml",
+    "rust-toolchain.toml",
+    "rust-toolchain",
+    ".python-version",
+    "package.json",
+];
 
-pub(super) fn paths(policy: &Workspace) -> Vec<PathBuf> {
-    let mut wanted =
-        Vec::from_iter(SYSTEM.split_whitespace().map(PathBuf::from).chain(policy.readable.clone()));
+pub(super) fn paths(job: &Job) -> Vec<PathBuf> {
+    let workspace = Route::of(&job.root.path);
+    let private = Vec::from_iter(job.policy.private.iter().map(|path| Route::of(path)));
+    // A command could have put a link into a workspace, its own or another that is private.
+    let is_steady = |route: &Route| !route.passes_through(&workspace);
+    let is_open = |route: &Route| !private.iter().any(|it| route.passes_through(it));
+    let named = job.policy.readable.iter().map(|path| Route::of(path));
+    let routes = usual(&job.root.path).into_iter().map(|path| Route::of(&path)).filter(is_open).chain(named);
+    let mut paths = Vec::new();
+    routes.filter(is_steady).for_each(|route| carve(route.end().to_owned(), &private, &mut paths));
+    paths
+}
+
+fn usual(workspace: &Path) -> Vec<PathBuf> {
+    let mut wanted = Vec::from_iter(SYSTEM.split_whitespace().map(PathBuf::from));
+    let above = workspace.ancestors().skip(1).flat_map(|folder| ABOVE.map(|name| folder.join(name)));
+    wanted.extend(above.filter(|path| path.is_file() && path.canonicalize().is_ok_and(|real| real == *path)));
     let is_wanted = |name: &str| SETTINGS.iter().any(|start| name.starts_with(start));
     wanted.extend(
         children(Path::new("/etc"))
@@ -33,14 +59,7 @@ pub(super) fn paths(policy: &Workspace) -> Vec<PathBuf> {
         );
     }
     wanted.extend(env::split_paths(&environment::path()).filter(|it| it.is_absolute()).flat_map(toolchain));
-
-    let private = Vec::from_iter(policy.private.iter().filter_map(|path| path.canonicalize().ok()));
-    let mut paths = Vec::new();
     wanted
-        .iter()
-        .filter_map(|path| path.canonicalize().ok())
-        .for_each(|path| carve(path, &private, &mut paths));
-    paths
 }
 
 /// What goes with a folder of `PATH`.
@@ -60,11 +79,11 @@ fn toolchain(folder: PathBuf) -> Vec<PathBuf> {
 }
 
 /// Landlock can only grant. So a folder with something private in it is granted by its other entries.
-fn carve(path: PathBuf, private: &[PathBuf], paths: &mut Vec<PathBuf>) {
-    if private.iter().any(|it| path.starts_with(it)) {
+fn carve(path: PathBuf, private: &[Route], paths: &mut Vec<PathBuf>) {
+    if private.iter().any(|it| it.end() == path) {
         return;
     }
-    if private.iter().any(|it| it.starts_with(&path)) {
+    if private.iter().any(|it| it.end().starts_with(&path)) {
         children(&path).filter(|child| !child.is_symlink()).for_each(|child| carve(child, private, paths));
     } else {
         paths.push(path);
