@@ -1,0 +1,78 @@
+//! A running `toolcell serve --stdio`, and an MCP client that costs as little as can be.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+pub struct Client {
+    server: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+}
+
+impl Client {
+    /// The server keeps its compiled code in `home`.
+    pub fn start(toolcell: &Path, home: &Path, workspace: &Path) -> Result<Self> {
+        let mut command = Command::new(toolcell);
+        command.args(["serve", "--stdio", "--workspace-tools", "--workspace"]).arg(workspace);
+        command
+            .env_clear()
+            .env("HOME", home)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let mut server = command.spawn()?;
+        let (input, output) = server.stdin.take().zip(server.stdout.take()).context("there are no pipes")?;
+        let mut client = Self { server, input, output: BufReader::with_capacity(1 << 16, output) };
+        let info = json!({"name": "bench", "version": "1"});
+        client.ask(
+            "initialize",
+            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info}),
+        )?;
+        writeln!(client.input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
+        Ok(client)
+    }
+
+    pub fn call(&mut self, tool: &str, arguments: &Value) -> Result<Value> {
+        let mut result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}))?;
+        ensure!(result["isError"] == false, "{tool} failed: {result}");
+        Ok(result["structuredContent"].take())
+    }
+
+    /// The output of each op.
+    pub fn plan(&mut self, ops: &[Value]) -> Result<Vec<Value>> {
+        let mut result = self.call("code_exec", &json!({"ops": ops, "max_output_bytes": 1 << 19}))?;
+        ensure!(result["status"] == "passed", "a plan failed: {result}");
+        Ok((0..ops.len()).map(|index| result["results"][index]["output"].take()).collect())
+    }
+
+    pub fn peak_mebibytes(&self) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.server.id()))?;
+        let kibibytes = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
+        Ok(kibibytes.context("the kernel tells no peak")?.parse::<f64>()? / 1024.0)
+    }
+
+    fn ask(&mut self, method: &str, params: Value) -> Result<Value> {
+        let mut line =
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string() + "\n";
+        self.input.write_all(line.as_bytes())?;
+        loop {
+            line.clear();
+            self.output.read_line(&mut line)?;
+            let mut message: Value = serde_json::from_str(&line).context("the server has ended")?;
+            if message["id"] == 1 {
+                return message.get_mut("result").map(Value::take).context(line);
+            }
+        }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let _ = self.server.kill().and_then(|()| self.server.wait());
+    }
+}

@@ -1,0 +1,56 @@
+//! Builds and runs the benchmarks.
+
+use std::env::consts::EXE_SUFFIX;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+use xtask::{WASM, build_fixtures, cargo, ensure_target, run, target_dir};
+
+/// Extism's guests are core modules.
+const EXTISM_WASM: &str = "wasm32-unknown-unknown";
+/// A guest of the benchmarks, and its target.
+const BARE_GUEST: (&str, &str) = ("bare", WASM);
+pub const GUESTS: [(&str, &str); 4] = [("raw", WASM), ("sdk", WASM), BARE_GUEST, ("extism", EXTISM_WASM)];
+
+pub fn all() -> Result<()> {
+    [calls, guard, server, workspace].iter().try_for_each(|bench| bench())
+}
+
+pub fn calls() -> Result<()> {
+    GUESTS.into_iter().try_for_each(|guest| run(&mut cargo_for_guest("build", guest)?))?;
+    run(bench("toolcell").arg(target_dir()))
+}
+
+pub fn guard() -> Result<()> {
+    run(&mut cargo_for_guest("build", BARE_GUEST)?)?;
+    run(bench("guard").arg(target_dir()))
+}
+
+pub fn server() -> Result<()> {
+    run(bench("server").args([released_toolcell()?, build_fixtures()?]))
+}
+
+/// The tree to search is the source of all our dependencies.
+pub fn workspace() -> Result<()> {
+    let [peer, tree] = ["ripgrep", "vendor"].map(|name| target_dir().join(name));
+    run(cargo("install --locked ripgrep@15.1.0 --root").arg(&peer))?;
+    run(cargo("vendor --quiet --locked --respect-source-config").arg(&tree).stdout(Stdio::null()))?;
+    run(bench("workspace").args([released_toolcell()?, peer.join(format!("bin/rg{EXE_SUFFIX}")), tree]))
+}
+
+pub fn cargo_for_guest(command: &str, (guest, target): (&str, &str)) -> Result<Command> {
+    ensure_target(target)?;
+    Ok(cargo(&format!(
+        "{command} --manifest-path bench/Cargo.toml --package {guest}-guest --profile plugin --target {target}"
+    )))
+}
+
+fn bench(name: &str) -> Command {
+    cargo(&format!("run --release --manifest-path bench/Cargo.toml --package {name}-bench --"))
+}
+
+fn released_toolcell() -> Result<PathBuf> {
+    run(&mut cargo("build --release --workspace --bin toolcell"))?;
+    Ok(target_dir().join(format!("release/toolcell{EXE_SUFFIX}")))
+}
