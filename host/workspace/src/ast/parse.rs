@@ -10,7 +10,7 @@ use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 use crate::tools::Job;
 
-/// A step, from one report of progress to the next, covers 100 to 400 bytes of real code and takes up to 25 KB.
+/// A step, from one report of progress to the next, covers 100 to 400 bytes of real code and takes up to 40 KB.
 const MAX_STEPS: u32 = 12_000;
 const LARGE: u32 = 1000;
 const MAX_TIME: Duration = Duration::from_secs(10);
