@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 use toolcell::Limits;
 
 use super::{Work, bash, with};
@@ -75,6 +76,8 @@ async fn a_host_that_is_stopped_or_killed_takes_its_command_along() {
     let work = Work::new().await;
     let ops = [super::add_file("patched"), bash(&format!("{LINGERER}; sleep 600"))];
     work.put("../plan.json", json!({"ops": ops, "atomic": true}).to_string());
+    // Under `nohup`, the host would inherit an order to ignore it. A handler is not inherited.
+    drop(signal(SignalKind::hangup()).unwrap());
     for signal in ["TERM", "HUP", "KILL"] {
         let plan = std::fs::File::open(work.dir.join("../plan.json")).unwrap();
         let mut host = work
