@@ -5,7 +5,7 @@ mod nesting;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use toolcell_catalog::{BoxError, EnvId, Route, ScopeId, TenantId};
+use toolcell_catalog::{BoxError, EnvId, ScopeId, TenantId};
 use toolcell_workspace::Workspace;
 
 use super::time;
@@ -124,11 +124,10 @@ impl WorkspaceSource for WorkspaceSettings {
         if let Some(dir) = policy.dir.to_str() {
             policy.dir = template::fill(dir, scope).map_err(|why| format!("its folder {why}"))?.into();
         }
-        self.entries().try_for_each(|other| nesting::check(&policy.dir, scope, entry.shared, other))?;
-        let real = |path: &Path| Route::of(path).end().to_owned();
-        let others = self.entries().filter_map(Entry::fixed_part);
-        policy.private.extend(others.filter(|other| !real(other).starts_with(real(&policy.dir))));
-        Ok(Some(policy))
+        let (all, scope, is_shared) = (self.clone(), scope.clone(), entry.shared);
+        let apart =
+            move || nesting::keep_apart(&mut policy, &scope, is_shared, all.entries()).map(|()| policy);
+        Ok(Some(tokio::task::spawn_blocking(apart).await??))
     }
 }
 
@@ -140,13 +139,6 @@ impl Entry {
     fn reaches(&self, tenant: &TenantId) -> bool {
         !self.policy.dir.as_os_str().is_empty()
             && (self.shared || self.is_for_each() || self.owner == tenant.as_str())
-    }
-
-    /// The folder that holds all that its pattern can stand for.
-    fn fixed_part(&self) -> Option<PathBuf> {
-        let is_fixed = |part: &&std::ffi::OsStr| !nesting::is_a_pattern(&part.to_string_lossy());
-        Some(PathBuf::from_iter(self.policy.dir.iter().take_while(is_fixed)))
-            .filter(|it| !it.as_os_str().is_empty())
     }
 
     fn lay_flags_over(&mut self, flags: &WorkspaceFlags) {

@@ -1,17 +1,46 @@
 //! Refuses a workspace that another scope could read, or could move. It blocks on the file system.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toolcell_catalog::{Route, ScopeId};
+use toolcell_workspace::Workspace;
 
 use super::{Entry, TENANT};
 use crate::folder::template;
 
-/// Compares a scope's folder with all that an entry's could be.
-pub(super) fn check(dir: &Path, scope: &ScopeId, is_shared: bool, other: &Entry) -> Result<(), &'static str> {
-    let Some(fixed) = other.fixed_part() else { return Ok(()) };
-    let varying = other.policy.dir.strip_prefix(&fixed).unwrap_or(Path::new(""));
-    let (pattern, route) = (parts(&Route::of(&fixed).end().join(varying)), Route::of(dir));
+/// Checks a scope's folder against every entry's, and makes those private that lie outside of it.
+pub(super) fn keep_apart<'a>(
+    policy: &mut Workspace,
+    scope: &ScopeId,
+    is_shared: bool,
+    entries: impl Iterator<Item = &'a Entry>,
+) -> Result<(), &'static str> {
+    let route = Route::of(&policy.dir);
+    for other in entries {
+        let Some((fixed, varying)) = split(&other.policy.dir) else { continue };
+        let start = Route::of(&fixed);
+        check(&route, scope, is_shared, other, &parts(&start.end().join(varying)))?;
+        if !start.end().starts_with(route.end()) {
+            policy.private.push(fixed);
+        }
+    }
+    Ok(())
+}
+
+/// The folder that holds all that a pattern can stand for, and the rest of it.
+fn split(dir: &Path) -> Option<(PathBuf, PathBuf)> {
+    let count = dir.iter().take_while(|part| !is_a_pattern(&part.to_string_lossy())).count();
+    (count > 0).then(|| (dir.iter().take(count).collect(), dir.iter().skip(count).collect()))
+}
+
+/// `pattern` has the parts of the other entry's folder.
+fn check(
+    route: &Route,
+    scope: &ScopeId,
+    is_shared: bool,
+    other: &Entry,
+    pattern: &[String],
+) -> Result<(), &'static str> {
     let overlaps = |path: &[String]| pattern.iter().zip(path).all(|(pattern, name)| fits(pattern, name));
 
     let own = parts(route.end());
@@ -33,7 +62,7 @@ pub(super) fn check(dir: &Path, scope: &ScopeId, is_shared: bool, other: &Entry)
     Ok(())
 }
 
-pub(super) fn is_a_pattern(part: &str) -> bool {
+fn is_a_pattern(part: &str) -> bool {
     part.contains(TENANT) || part.contains("{env}")
 }
 
