@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use anyhow::Result;
-use toolcell::{CallOptions, Error, ErrorKind, Output, Scope};
+use toolcell::{CallOptions, Error, ErrorKind, Output, Scope, ToolId};
 
 use crate::commands::{log_diagnostics, read_arguments};
 use crate::output::print;
@@ -39,5 +39,5 @@ async fn call(scope: &Scope, arguments: String, options: CallOptions) -> toolcel
         let why = format!("tenant '{}' has no workspace. Name one with --workspace", scope.id().tenant());
         return Err(Error::new(ErrorKind::UnknownTool, why));
     }
-    catalog.call("toolcell", TOOL, arguments, options).await
+    catalog.call(ToolId::BUILT_IN, TOOL, arguments, options).await
 }

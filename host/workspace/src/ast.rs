@@ -94,7 +94,6 @@ fn source(
     lang: SupportLang,
     query: &Query,
 ) -> Result<Option<Source>, String> {
-    let too_large = || format!("it is too large to parse, over the limit of {}", size(MAX_PARSED));
     let mut bytes = Vec::new();
     let read = entry.open().and_then(|file| file.take(MAX_READ).read_to_end(&mut bytes));
     let length = read.map_err(|error| error.to_string())? as u64;
@@ -102,7 +101,7 @@ fn source(
         return Ok(None);
     }
     if length > MAX_PARSED {
-        return Err(too_large());
+        return Err(format!("it is too large to parse, over the limit of {}", size(MAX_PARSED)));
     }
     let src = text_in(&bytes, false).map_err(|why| format!("it {why}"))?;
     let src = src.trim_start_matches('\u{feff}').replace("\r\n", "\n");

@@ -170,8 +170,10 @@ fn pattern(text: &str, language: SupportLang) -> Option<Pattern> {
 /// The start of a definition, whatever its body.
 fn head(text: &str, language: SupportLang) -> Option<Pattern> {
     const KEYWORDS: &str = "pub async fn func function struct enum trait impl mod class interface";
-    let is_a_definition = KEYWORDS.split(' ').any(|keyword| text.split(' ').next() == Some(keyword));
-    let mut pattern = pattern(&format!("{text} {{}}"), language).filter(|_| is_a_definition)?;
+    if !KEYWORDS.split(' ').any(|keyword| text.split(' ').next() == Some(keyword)) {
+        return None;
+    }
+    let mut pattern = pattern(&format!("{text} {{}}"), language)?;
     let PatternNode::Internal { children, .. } = &mut pattern.node else { return None };
     children.pop();
     Some(pattern)
