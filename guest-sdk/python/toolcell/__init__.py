@@ -1,0 +1,25 @@
+"""Write tools for Toolcell as plain Python functions.
+
+    from toolcell import tool
+
+    @tool(read_only=True)
+    def double(number: int) -> int:
+        '''Doubles a whole number.'''
+        return number * 2
+
+The docstring is the description and the types are the schema. `toolcell.testing` runs tools natively, and
+`python3 -m toolcell.build OUT.wasm` makes a component of those that `plugin.py` declares.
+"""
+
+import sys
+
+# First, since an older Python would stumble over the syntax of the other modules.
+if sys.version_info < (3, 10):  # noqa: UP036
+    sys.exit(f"error: Toolcell's SDK needs Python 3.10 or later, and this is {sys.version.split()[0]}")
+
+from ._context import Context
+from ._convert import Schema
+from ._declare import ask_for, tool
+from ._errors import ToolError
+
+__all__ = ["Context", "Schema", "ToolError", "ask_for", "tool"]

@@ -1,0 +1,75 @@
+"""The context of a call from a real host."""
+
+import json
+from typing import Any
+
+from .._context import Context, Level
+from .._errors import ToolError
+from .._json import well_formed
+from .._store import Bucket
+from ..http import Request, Response
+from .bindings import Err, host, plugin_types
+from .exchange import exchange
+from .keyvalue import HostBucket
+
+_LEVELS = {level.name.lower(): level for level in host.Level}
+
+
+def text(value: object) -> str:
+    return well_formed(str(value))
+
+
+class HostContext(Context):
+    def __init__(self, handle: Any) -> None:
+        super().__init__()
+        self._handle = handle
+
+    def end(self) -> list[Any]:
+        """Gives the attachments, and lets go of the handle, which would trap in a later call."""
+        self._handle = None
+        return [plugin_types.Attachment(text(media_type), data) for media_type, data in self._attachments]
+
+    @property
+    def _host(self) -> Any:
+        if self._handle is None:
+            raise RuntimeError("this context's call has ended; use the one that each call is given")
+        return self._handle
+
+    @property
+    def tenant(self) -> str:
+        return str(self._host.tenant())
+
+    @property
+    def environment(self) -> str:
+        return str(self._host.environment())
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(json.loads(self._host.settings()))
+
+    def has_secret(self, name: str) -> bool:
+        return bool(self._host.has_secret(text(name)))
+
+    def log(self, message: str, level: Level = "info") -> None:
+        if level not in _LEVELS:
+            raise ValueError(f"a level is one of {', '.join(_LEVELS)}, and not {level!r}")
+        self._host.log(_LEVELS[level], text(message))
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        total = None if total is None else float(total)
+        self._host.progress(float(done), total, None if message is None else text(message))
+
+    def _call(self, tool: str, arguments: str) -> str:
+        try:
+            return str(self._host.call(text(tool), arguments).value)
+        except Err as error:
+            kind, failure = error.value.kind, error.value.failure
+        fields = {it.pointer: it.message for it in failure.fields}
+        wait = None if failure.retry_after_ms is None else failure.retry_after_ms / 1000
+        raise ToolError(failure.message, fields=fields, retry_after=wait, kind=kind)
+
+    def _send(self, request: Request) -> Response:
+        return exchange(request)
+
+    def _bucket(self) -> Bucket:
+        return HostBucket()

@@ -1,0 +1,73 @@
+"""The call in progress. A component and a native test each supply the abstract part."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from . import _json
+from ._store import Bucket, Store
+from .http import Client, Request, Response
+
+Level = Literal["debug", "info", "warn", "error"]
+
+
+class Context(ABC):
+    """The call in progress. A tool gets it by having a parameter of this type, and must not keep it."""
+
+    def __init__(self) -> None:
+        self._attachments: list[tuple[str, bytes]] = []
+
+    @property
+    @abstractmethod
+    def tenant(self) -> str:
+        """Whom the call is for. An instance serves one tenant and environment for its whole life."""
+
+    @property
+    @abstractmethod
+    def environment(self) -> str:
+        """The tenant's environment, such as `staging`."""
+
+    @property
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """The `[config]` table of the plugin's sidecar."""
+
+    @property
+    def http(self) -> Client:
+        """The HTTP client. The operator grants its hosts with `hosts` under `[allow]`."""
+        return Client(self._send)
+
+    @property
+    def store(self) -> Store:
+        """The key-value store. The operator grants it with `keyvalue = true` under `[allow]`."""
+        return Store(self._bucket())
+
+    @abstractmethod
+    def has_secret(self, name: str) -> bool:
+        """Whether the operator has set this secret. A plugin never sees its value."""
+
+    @abstractmethod
+    def log(self, message: str, level: Level = "info") -> None:
+        """Writes a line to the host's log."""
+
+    @abstractmethod
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        """Tells the caller how far the work is. `done` should rise from one report to the next."""
+
+    def attach(self, media_type: str, data: bytes) -> None:
+        """Sends bytes along with the result, such as an `image/png`. They count against the output limit."""
+        self._attachments.append((media_type, memoryview(data).tobytes()))
+
+    def call(self, tool: str, arguments: Mapping[str, object] | None = None) -> Any:
+        """Calls another tool by its catalog name, such as `crm__lookup`, if `calls` under `[allow]` has it."""
+        return json.loads(self._call(tool, _json.dumps(dict(arguments or {}))))
+
+    @abstractmethod
+    def _call(self, tool: str, arguments: str) -> str: ...
+
+    @abstractmethod
+    def _send(self, request: Request) -> Response: ...
+
+    @abstractmethod
+    def _bucket(self) -> Bucket: ...

@@ -1,0 +1,75 @@
+"""What an author declares. It is read only after the import, when every type that it names exists."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, overload
+
+from ._errors import DefinitionError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Declaration:
+    function: Callable[..., Any]
+    name: str
+    hints: dict[str, bool]
+
+
+@dataclass
+class Declarations:
+    tools: list[Declaration] = field(default_factory=list)
+    requests: dict[str, Any] = field(default_factory=dict)
+
+
+declared = Declarations()
+
+
+@overload
+def tool(function: Function, /) -> Function: ...
+@overload
+def tool(
+    *, name: str | None = None, read_only: bool = False, destructive: bool = False, idempotent: bool = False
+) -> Callable[[Function], Function]: ...
+def tool(
+    function: Function | None = None,
+    /,
+    *,
+    name: str | None = None,
+    read_only: bool = False,
+    destructive: bool = False,
+    idempotent: bool = False,
+) -> Function | Callable[[Function], Function]:
+    """Makes a function an operation of the plugin, and leaves the function as it is.
+
+    `name` replaces the function's name. The others are hints for clients, which nothing enforces.
+    """
+    hints = {"read_only": read_only, "destructive": destructive, "idempotent": idempotent}
+
+    def declare(function: Function) -> Function:
+        if isinstance(function, type) or not hasattr(function, "__name__"):
+            raise DefinitionError('@tool goes on a function, and takes keywords only: @tool(name="...")')
+        held = {hint: True for hint, holds in hints.items() if holds}
+        declared.tools.append(Declaration(function, function.__name__ if name is None else name, held))
+        return function
+
+    return declare if function is None else declare(function)
+
+
+def ask_for(
+    *,
+    hosts: Sequence[str] = (),
+    dirs: Sequence[str] = (),
+    env: Sequence[str] = (),
+    secrets: Sequence[str] = (),
+    calls: Sequence[str] = (),
+    keyvalue: bool = False,
+) -> None:
+    """Records in the plugin's descriptor what it would like to be granted. Asking grants nothing."""
+    for kind, names in {"hosts": hosts, "dirs": dirs, "env": env, "secrets": secrets, "calls": calls}.items():
+        if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+            raise DefinitionError(f'ask_for takes a list of names: {kind}=["..."]')
+        if names:
+            declared.requests[kind] = list(dict.fromkeys([*declared.requests.get(kind, []), *names]))
+    if keyvalue:
+        declared.requests["keyvalue"] = True

@@ -1,0 +1,29 @@
+"""JSON text, as the host takes it."""
+
+import base64
+import dataclasses
+import enum
+import json
+
+
+def _simplify(value: object) -> object:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, bytes | bytearray):
+        return base64.b64encode(value).decode()
+    raise TypeError(f"a value of type {type(value).__name__} has no form in JSON")
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_simplify)
+
+
+def dumps(value: object) -> str:
+    """Takes dataclasses, enums and bytes too. NaN and the infinities are a `ValueError`."""
+    return well_formed(_ENCODER.encode(value))
+
+
+def well_formed(text: str) -> str:
+    """Escapes lone surrogates, on which the bindings would trap."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

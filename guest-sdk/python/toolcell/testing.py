@@ -1,0 +1,128 @@
+"""For native tests: a context that needs no host, and calls that go through JSON as a host's do."""
+
+import json
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from . import _json, _url
+from ._context import Context, Level
+from ._errors import ToolError
+from ._plugin import Plugin
+from ._store import Bucket
+from .http import Request, Response
+
+__all__ = ["FakeContext", "call", "describe"]
+
+
+def describe() -> Any:
+    """The descriptor of the tools that have been imported: their names, descriptions and schemas."""
+    return json.loads(Plugin().descriptor)
+
+
+def call(name: str, arguments: Mapping[str, object] | None = None, context: Context | None = None) -> Any:
+    """Calls a tool that has been imported. Types are checked, but not the keywords of a `Schema`."""
+    return json.loads(Plugin().invoke(context or FakeContext(), name, _json.dumps(dict(arguments or {}))))
+
+
+class FakeContext(Context):
+    """A context that grants only what it is given, and records what a tool does with it.
+
+    Args:
+        secrets: The names of those that are set.
+        tools: For each catalog name, a function that takes the arguments as keywords.
+        replies: By method and URL, as in `"GET https://example.com/now"`. A URL without a query fits any
+            query. The replies of a list come in turn, and the last repeats.
+        store: What the key-value store holds at first. Without it, the store is denied.
+    """
+
+    def __init__(
+        self,
+        *,
+        tenant: str = "default",
+        environment: str = "default",
+        settings: Mapping[str, Any] | None = None,
+        secrets: Collection[str] = (),
+        tools: Mapping[str, Callable[..., object]] | None = None,
+        replies: Mapping[str, Response | list[Response]] | None = None,
+        store: Mapping[str, object] | None = None,
+    ) -> None:
+        super().__init__()
+        self.logs: list[tuple[Level, str]] = []
+        self.progress_reports: list[tuple[float, float | None, str | None]] = []
+        self.attachments = self._attachments
+        self.requests: list[Request] = []
+        self._tenant, self._environment, self._secrets = tenant, environment, secrets
+        self._settings, self._tools = dict(settings or {}), dict(tools or {})
+        self._replies: dict[tuple[str, str], list[Response]] = {}
+        for request, reply in (replies or {}).items():
+            method, _, url = request.partition(" ")
+            self._replies[method, _url.normalize(url)] = [reply] if isinstance(reply, Response) else [*reply]
+        self._memory = None if store is None else _MemoryBucket()
+        for key, value in (store or {}).items():
+            self.store.set(key, value)
+
+    @property
+    def tenant(self) -> str:
+        return self._tenant
+
+    @property
+    def environment(self) -> str:
+        return self._environment
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self._settings)
+
+    def has_secret(self, name: str) -> bool:
+        return name in self._secrets
+
+    def log(self, message: str, level: Level = "info") -> None:
+        self.logs.append((level, message))
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        self.progress_reports.append((done, total, message))
+
+    def _call(self, tool: str, arguments: str) -> str:
+        if tool not in self._tools:
+            raise ToolError(f"'{tool}' was not granted; add it to the context's `tools`", kind="denied")
+        return _json.dumps(self._tools[tool](**json.loads(arguments)))
+
+    def _send(self, request: Request) -> Response:
+        self.requests.append(request)
+        for url in (request.url, _url.without_query(request.url)):
+            if replies := self._replies.get((request.method, url)):
+                reply = replies.pop(0) if len(replies) > 1 else replies[0]
+                headers = {name.lower(): value for name, value in reply.headers.items()}
+                return replace(reply, headers=headers, url=request.url)
+        message = f"'{request.method} {request.url}' has no reply; add one to the context's `replies`"
+        raise ToolError(message, kind="denied")
+
+    def _bucket(self) -> Bucket:
+        if self._memory is None:
+            raise ToolError("the store was not granted; give the context `store={}`", kind="denied")
+        return self._memory
+
+
+class _MemoryBucket:
+    def __init__(self) -> None:
+        self._values: dict[str, bytes] = {}
+
+    def get(self, key: str) -> bytes | None:
+        return self._values.get(key)
+
+    def set(self, key: str, value: bytes) -> None:
+        self._values[key] = value
+
+    def delete(self, key: str) -> None:
+        self._values.pop(key, None)
+
+    def keys_after(self, cursor: str | None) -> tuple[list[str], str | None]:
+        return sorted(self._values), None
+
+    def swap(self, key: str, change: Callable[[bytes | None], bytes]) -> bool:
+        before = self.get(key)
+        after = change(before)
+        if unchanged := self.get(key) == before:
+            self.set(key, after)
+        return unchanged
