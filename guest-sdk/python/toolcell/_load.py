@@ -34,9 +34,9 @@ def _explain(error: BaseException) -> str:
             ". A plugin can import its own files, the standard library as far as WASI has it, "
             "and the pure-Python packages under `dependencies` in pyproject.toml"
         )
-    # The last line that ran at the top level of a module, which is where the author has to look.
+    # The chain of imports that led there, starting in plugin.py.
     frames = [it for it in traceback.extract_tb(error.__traceback__) if it.name == "<module>"]
-    return f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}: {message}" if frames else message
+    return "".join(f"{Path(it.filename).name}, line {it.lineno}: " for it in frames) + message
 
 
 if __name__ == "__main__":

@@ -1,0 +1,563 @@
+"""The Python SDK: natively, in its builder, and as two components in a real host."""
+
+import enum
+import importlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import unittest
+import zipfile
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Annotated, Any, Literal, NewType, TypedDict
+from unittest import mock
+
+from host import HERE, TOOLCELL, Host, eventually
+
+SDK = HERE.parents[1] / "guest-sdk/python"
+TEMPLATE = HERE.parents[1] / "host/cli/templates/python"
+# This environment has componentize-py, but need not be activated.
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+# The SDK's folder goes into every new project, so no cache may be left in it.
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(SDK))
+
+from toolcell import Context, Schema, ToolError, _declare, _requirements, ask_for, testing, tool
+from toolcell._errors import DefinitionError
+from toolcell.http import Response
+from toolcell.testing import FakeContext
+
+TEXT, INTEGER, NUMBER, NULL = ({"type": it} for it in ("string", "integer", "number", "null"))
+UserId = NewType("UserId", int)
+
+
+class Unit(enum.Enum):
+    KM = "km"
+    MI = "mi"
+
+
+@dataclass
+class Point:
+    """A place.
+
+    Attributes:
+        x: Eastwards.
+    """
+
+    x: int
+    unit: Unit = Unit.KM
+    tags: list[str] = field(default_factory=list)
+
+
+class Named(TypedDict):
+    name: str
+
+
+class Person(Named, total=False):
+    age: int
+
+
+def fresh_declarations():
+    return mock.patch.object(_declare, "declared", _declare.Declarations())
+
+
+def declare(takes, gives, function):
+    def subject(value: takes) -> gives:
+        """A tool."""
+        return function(value)
+
+    tool(subject)
+
+
+def closed(properties, *required):
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*required],
+        "additionalProperties": False,
+    }
+
+
+def new_project(parent, source=None):
+    """As `toolcell new` makes it."""
+    project = Path(parent, "my project")
+    shutil.copytree(SDK / "toolcell", project / "toolcell")
+    for file in filter(Path.is_file, TEMPLATE.iterdir()):
+        (project / file.name).write_text(file.read_text().replace("{{name}}", "demo"))
+    if source is not None:
+        (project / "plugin.py").write_text(source)
+    return project
+
+
+def python(project, *arguments, **variables):
+    variables = {**os.environ, "PATH": PATH, "PYTHONDONTWRITEBYTECODE": "1", **variables}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, cwd=project, env=variables, capture_output=True, text=True, check=False)
+
+
+def build(project, out="out.wasm", **variables):
+    return python(project, "-m", "toolcell.build", str(out), **variables)
+
+
+class Types(unittest.TestCase):
+    def test_a_type_gives_its_schema(self):
+        unit = {**TEXT, "enum": ["km", "mi"]}
+        point = {
+            "x": {**INTEGER, "description": "Eastwards."},
+            "unit": {**unit, "default": "km"},
+            "tags": {"type": "array", "items": TEXT},
+        }
+        for annotation, schema in [
+            (str, TEXT),
+            (float, NUMBER),
+            (bool, {"type": "boolean"}),
+            (None, NULL),
+            (Any, {}),
+            (UserId, INTEGER),
+            (bytes, {**TEXT, "contentEncoding": "base64"}),
+            (list, {"type": "array", "items": {}}),
+            (tuple[int, ...], {"type": "array", "items": INTEGER}),
+            (
+                tuple[int, str],
+                {"type": "array", "prefixItems": [INTEGER, TEXT], "minItems": 2, "maxItems": 2},
+            ),
+            (dict[str, int], {"type": "object", "additionalProperties": INTEGER}),
+            (int | None, {"anyOf": [INTEGER, NULL]}),
+            (Literal["a", 1], {"enum": ["a", 1]}),
+            (Unit, unit),
+            (Annotated[int, "Why.", Schema(minimum=1)], {**INTEGER, "description": "Why.", "minimum": 1}),
+            (Point, {**closed(point, "x"), "description": "A place."}),
+            (Person, closed({"name": TEXT, "age": INTEGER}, "name")),
+            ("list[Unit]", {"type": "array", "items": unit}),
+        ]:
+            with self.subTest(annotation), fresh_declarations():
+                declare(annotation, None, print)
+                parameters = testing.describe()["operations"][0]["parameters"]
+                self.assertEqual(parameters, closed({"value": schema}, "value"))
+
+    def test_an_argument_arrives_as_its_type_and_goes_back_as_json(self):
+        for annotation, given, arrives, returns in [
+            (int, 3.0, 3, 3),
+            (int, 10**30 + 1, 10**30 + 1, 10**30 + 1),
+            (float, 3, 3.0, 3.0),
+            (float | int, 2**60 + 1, 2**60 + 1, 2**60 + 1),
+            (int | bool, True, True, True),
+            (Literal[1, True], 1.0, 1, 1),
+            (bytes, "AP8=", b"\x00\xff", "AP8="),
+            (tuple[int, Unit], [1.0, "mi"], (1, Unit.MI), [1, "mi"]),
+            (dict[str, tuple[int, ...]], {"a": [1]}, {"a": (1,)}, {"a": [1]}),
+            (Person | Point, {"x": 1}, Point(1), {"x": 1, "unit": "km", "tags": []}),
+            (Point | Person, {"name": "é"}, {"name": "é"}, {"name": "é"}),
+            (list[Unit | None], ["km", None], [Unit.KM, None], ["km", None]),
+        ]:
+            with self.subTest(annotation), fresh_declarations():
+                declare(annotation, tuple[str, annotation], lambda value: (repr(value), value))
+                self.assertEqual(
+                    repr(testing.call("subject", {"value": given})), repr([repr(arrives), returns])
+                )
+
+    def test_an_argument_that_does_not_fit_is_blamed(self):
+        for annotation, given, pointer, message in [
+            (int, 1.5, "/value", "expected int"),
+            (int, True, "/value", "expected int"),
+            (int, 1e20, "/value", "without a point"),
+            (float, 10**400, "/value", "too large"),
+            (bytes, "a b", "/value", "base64"),
+            (Literal[1], True, "/value", "one of 1"),
+            (dict[str, list[int]], {"a/b": [1, "2"]}, "/value/a~1b/1", "found str"),
+            (Point | None, {"x": "1"}, "/value/x", "expected int"),
+            (Point, {"x": 1, "y": 2}, "/value", "'y' is not expected"),
+            (Person, {}, "/value", "'name' is missing"),
+        ]:
+            with self.subTest(annotation), fresh_declarations():
+                declare(annotation, None, print)
+                with self.assertRaises(ToolError) as refusal:
+                    testing.call("subject", {"value": given})
+                self.assertIn(message, refusal.exception.fields[pointer])
+
+    def test_a_result_that_does_not_fit_is_a_failure(self):
+        for annotation, result, message in [
+            (list[float], [float("nan")], "at /0: expected a finite number"),
+            (Any, {"a": float("inf")}, "is not JSON"),
+            (Any, {1}, "type set has no form"),
+            (str, None, "expected str, found None"),
+            (Point, {"x": 1}, "expected Point"),
+            (dict[str, int], {1: 1}, "keys of str"),
+        ]:
+            with self.subTest(annotation), fresh_declarations():
+                declare(None, annotation, lambda _, result=result: result)
+                self.assertRaisesRegex(ToolError, message, testing.call, "subject", {"value": None})
+
+    def test_the_descriptor_has_texts_hints_and_requests(self):
+        def measure(context: Context, length: float, *, unit: Unit = Unit.MI) -> Named:
+            """Measures.
+
+            Args:
+                length (float): How far,
+                    note: at most.
+
+            Slowly.
+            """
+
+        with fresh_declarations():
+            self.assertIs(tool(name="size", read_only=True)(measure), measure)
+            ask_for(hosts=["a"], keyvalue=True)
+            ask_for(hosts=["b", "a"])
+            described = testing.describe()
+        properties = {
+            "length": {**NUMBER, "description": "How far, note: at most."},
+            "unit": {**TEXT, "enum": ["km", "mi"], "default": "mi"},
+        }
+        operation = {
+            "name": "size",
+            "description": "Measures.\n\nSlowly.",
+            "parameters": closed(properties, "length"),
+            "result": {"type": "object", "properties": {"name": TEXT}, "required": ["name"]},
+            "read_only": True,
+        }
+        requests = {"hosts": ["a", "b"], "keyvalue": True}
+        self.assertEqual(described, {"operations": [operation], "requests": requests})
+
+    def test_an_authors_mistake_says_what_is_expected(self):
+        head = "from dataclasses import *\nfrom typing import *\nfrom toolcell import *\n"
+        for source, message in [
+            ("", "has no tools; put @tool"),
+            ("@tool\ndef f(a): 'F.'", "'a' has no type; give it one, as in `a: str`"),
+            ("@tool\ndef f(a: set[int]): 'F.'", "the parameter 'a': set[int] is not supported; use str, int"),
+            ("@tool\ndef f() -> complex: 'F.'", "the result: complex is not supported"),
+            ("@tool\ndef f(a: dict[int, str]): 'F.'", "write dict[str, T]"),
+            ("@tool\ndef f(a: Literal[b'a']): 'F.'", "needs values of str"),
+            ("@tool\ndef f(a: 'Lost'): 'F.'", "name 'Lost' is not defined"),
+            ("@tool\ndef f(*a: int): 'F.'", "cannot be passed by name"),
+            ("@tool\nasync def f(): 'F.'", "cannot be async; write a plain def"),
+            ("@tool\ndef f(): yield", "cannot yield"),
+            ("@tool\ndef f(): pass", "needs a docstring"),
+            ("@tool\ndef f():\n '''F.\n\n Args:\n  b: B.\n '''", "describes 'b', which is no parameter"),
+            ("@tool\ndef f(): 'F.'\n@tool\ndef f(): 'G.'", "two tools are named 'f'"),
+            ("@tool(name='a b')\ndef f(): 'F.'", "letters, digits"),
+            ("@tool('g')\ndef f(): 'F.'", "takes keywords only"),
+            ("ask_for(hosts='a')", "takes a list"),
+            ("@dataclass\nclass T: t: 'list[T]'\n@tool\ndef f(a: T): 'F.'", "T contains itself"),
+            ("T = List['T']\n@tool\ndef f(a: T): 'F.'", "T contains itself"),
+        ]:
+            with self.subTest(source), fresh_declarations(), tempfile.TemporaryDirectory() as folder:
+                Path(folder, "mistaken.py").write_text(head + source)
+                with (
+                    mock.patch.object(sys, "path", [folder, *sys.path]),
+                    mock.patch.dict(sys.modules),
+                    self.assertRaises(DefinitionError) as mistake,
+                ):
+                    importlib.import_module("mistaken")
+                    testing.describe()
+                self.assertIn(message, str(mistake.exception))
+
+
+class NativeContext(unittest.TestCase):
+    def test_it_grants_only_what_it_is_given(self):
+        context = FakeContext(tools={"math__double": lambda n: n * 2}, store={"a": 1})
+        self.assertEqual(context.call("math__double", {"n": 2}), 4)
+        self.assertEqual(context.store.update("a", lambda it: it + 1), 2)
+        self.assertRaisesRegex(ToolError, "1 to 512 bytes", context.store.get, "")
+        bare = FakeContext()
+        for attempt in (lambda: bare.call("a"), lambda: bare.store, lambda: bare.http.get("http://a.test")):
+            with self.assertRaises(ToolError) as refusal:
+                attempt()
+            self.assertEqual(refusal.exception.kind, "denied")
+
+    def test_a_redirect_is_followed_as_a_browser_would(self):
+        for status, location, method, body, authorized in [
+            (303, "/next", "GET", b"", True),
+            (302, "https://A.test:443/next", "GET", b"", True),
+            (307, "next", "POST", b"a=1&a=true", True),
+            (308, "https://b.test/next", "POST", b"a=1&a=true", False),
+        ]:
+            with self.subTest(status):
+                ends = {f"{method} https://{host}.test/next": Response(body=b"end") for host in "ab"}
+                first = Response(status, headers={"Location": location})
+                context = FakeContext(replies={"POST https://a.test": first, **ends})
+                form, headers = {"a": [1, True], "b": None}, {"Authorization": "x"}
+                self.assertEqual(
+                    context.http.post("https://a.test", form=form, headers=headers).text(), "end"
+                )
+                last = context.requests[1]
+                self.assertEqual((last.body, "authorization" in last.headers), (body, authorized))
+
+    def test_a_bad_request_is_refused(self):
+        client = FakeContext(replies={"GET http://a.test": Response(302, headers={"location": "/"})}).http
+        for url, headers, message in [
+            ("a.test", {}, "must start with"),
+            ("http://me:word@a.test", {}, "user or password"),
+            ("http://a.test:99999", {}, "not a usable URL"),
+            ("http://a.test/b/%2E./c", {}, "without '.' and '..'"),
+            ("http://a.test", {"a": "b\r\nc"}, "line break"),
+            ("http://a.test", {}, "more than 10 times"),
+        ]:
+            with self.subTest(message):
+                self.assertRaisesRegex(ToolError, message, client.get, url, headers=headers)
+
+    def test_a_date_to_retry_after_is_read_by_the_servers_clock(self):
+        headers = {"date": "Fri, 03 May 2024 10:00:00 GMT", "retry-after": "Fri, 03 May 2024 10:01:00 GMT"}
+        with self.assertRaises(ToolError) as refusal:
+            Response(503, headers=headers).raise_for_status()
+        self.assertEqual(refusal.exception.retry_after, 60)
+
+
+class Builder(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.home = Path(folder.name)
+        self.project = new_project(self.home)
+
+    def test_a_new_project_passes_its_tests_with_nothing_installed(self):
+        run = python(self.project, "-S", "-m", "unittest")
+        self.assertEqual(run.returncode, 0, run.stderr)
+        self.assertIn("Ran 3 tests", run.stderr)
+
+    def test_a_mistake_fails_the_build_in_one_line(self):
+        for source, message in [
+            ("print('hello')", "the plugin has no tools"),
+            ("\ndef f(:", "plugin.py, line 2: "),
+            ("import no_such_package", "plugin.py, line 1: ModuleNotFoundError"),
+            (
+                "from toolcell import tool\n@tool\ndef f(a): pass",
+                "the tool 'f': the parameter 'a' has no type",
+            ),
+        ]:
+            with self.subTest(source):
+                (self.project / "plugin.py").write_text(source)
+                run = build(self.project)
+                self.assertEqual((run.returncode, run.stdout, run.stderr.count("\n")), (1, "", 1), run.stderr)
+                self.assertIn(f"error: {message}", run.stderr)
+
+    def test_requirements_are_installed_when_they_change(self):
+        # With no tools, each build ends after the installation, and so empty wheels will do.
+        (self.project / "plugin.py").write_text("")
+        offline = {"PATH": "", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": self.home.as_uri()}
+        self.assertIn(".venv/bin/pip install componentize-py==0.25.1", build(self.project, **offline).stderr)
+        self.assertFalse((self.project / ".venv").exists())
+
+        self.add_wheel("componentize_py", "0.25.1")
+        self.assertIn("Installing into .venv", build(self.project, **offline).stderr)
+        self.assertRegex(build(self.project, **offline).stderr, "^error: the plugin has no tools")
+
+        self.add_wheel("helper", "1")
+        settings = self.project / "pyproject.toml"
+        settings.write_text(settings.read_text().replace("# Add", '"helper", # Add'))
+        (self.project / "plugin.py").write_text("import helper")
+        self.assertRegex(build(self.project, **offline).stderr, "(?s)Installing .*helper.*has no tools")
+
+    def add_wheel(self, name, version):
+        with zipfile.ZipFile(self.home / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+            about = f"{name}-{version}.dist-info"
+            wheel.writestr(f"{name}.py", "")
+            wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            wheel.writestr(f"{about}/RECORD", "")
+
+    def test_dependencies_are_found_without_a_toml_parser(self):
+        for text, found in [
+            ((self.project / "pyproject.toml").read_text(), ["componentize-py==0.25.1"]),
+            ("[project]\ndependencies = [ # [a]\n  'b[c]>=1',\n]\n[d]\ne = []", ["b[c]>=1"]),
+            ("[project]\nname = 'a'\n[tool.b]\ndependencies = ['c']", []),
+        ]:
+            with self.subTest(text):
+                self.assertEqual(_requirements.scan_dependencies(text), found)
+
+
+class Site(BaseHTTPRequestHandler):
+    def answer(self):
+        size = len(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+        seen = {"method": self.command, "size": size, "authorization": self.headers["Authorization"]}
+        status, headers, body = {
+            "/moved": (303, [("Location", "/end")], b""),
+            "/busy": (429, [("Retry-After", "7")], b"slow down"),
+            "/cut": (200, [("Content-Length", "100")], b"{}"),
+            "/large": (200, [], b" " * (2 << 20)),
+        }.get(
+            self.path.partition("?")[0],
+            (200, [("X-Twice", "a"), ("X-Twice", "b")], json.dumps(seen).encode()),
+        )
+        self.send_response(status)
+        for header in headers:
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_POST = do_REPORT = answer
+
+    def log_message(self, *_):
+        pass
+
+
+class Components(unittest.TestCase):
+    """Both are built and compiled once, and run within the default limits."""
+
+    CANARY = "a-value-of-the-builders-environment"
+
+    @classmethod
+    def setUpClass(cls):
+        host = cls.host = Host()
+        cls.addClassCleanup(host.close)
+        site = host.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Site))
+        threading.Thread(target=site.serve_forever).start()
+        host.callback(site.shutdown)
+        address = f"127.0.0.1:{site.server_port}"
+        cls.site = f"http://{address}"
+
+        cls.project = new_project(host.home, (HERE / "python_fixture/plugin.py").read_text())
+        cls.files = set(cls.project.rglob("*"))
+        for name, project in [("table", SDK / "examples/table"), ("fixture", cls.project)]:
+            run = build(project, host.plugins / f"{name}.wasm", CANARY=cls.CANARY)
+            assert (run.returncode, run.stdout) == (0, ""), run.stderr
+
+        (host.home / "token").write_text("s3cret")
+        host.write(
+            "fixture.toml",
+            f"config.units = 'metric'\nlimits.reply = '1MiB'\n"
+            f"allow = {{ hosts = ['{address}'], keyvalue = true, calls = ['table__summarize'] }}\n"
+            f"secrets.token = {{ file = '../token', hosts = ['{address}'], shared = true }}",
+        )
+        host.write(
+            "tenants/bare/fixture.toml", "allow = { hosts = [], keyvalue = false }\nsecrets.token.hosts = []"
+        )
+        # A command waits for the compiler, however long that takes, and leaves the code in the cache.
+        listing = subprocess.check_output([TOOLCELL, "list", "--json", *host.serve[1:]])
+        cls.tools = [it["name"] for it in json.loads(listing)]
+        host.listen()
+
+    def call(self, operation, arguments=None, tenant="acme"):
+        path = f"/v1/tenants/{tenant}/envs/prod/tools/{operation}"
+        return json.loads(self.host.request(path, arguments or {})[1])
+
+    def assert_fails(self, answer, kind, message):
+        self.assertEqual(answer.get("kind"), kind, answer)
+        self.assertIn(message, json.dumps(answer))
+
+    def test_both_load(self):
+        self.assertLessEqual({"table__query", "table__summarize", "fixture__about"}, set(self.tools))
+
+    def test_a_build_takes_no_variables_and_leaves_no_files(self):
+        self.assertNotIn("CANARY", self.call("fixture/snapshot")["variables"])
+        self.assertEqual((self.host.plugins / "fixture.wasm").read_bytes().count(self.CANARY.encode()), 0)
+        self.assertEqual(set(self.project.rglob("*")), self.files)
+
+    def test_each_instance_has_random_numbers_of_its_own(self):
+        draws = {self.call("fixture/snapshot", tenant=tenant)["random"] for tenant in ("one", "two", "three")}
+        self.assertEqual(len(draws), 3)
+
+    def test_the_standard_librarys_late_imports_are_there(self):
+        expected = [True, "xn--bcher-kva.example", ["€", "é", "a"], [["a", 2]]]
+        self.assertEqual(self.call("fixture/late_imports"), expected)
+
+    def test_values_cross_exactly(self):
+        parcel = {
+            "count": 10**30 + 1,
+            "colour": "red",
+            "data": "AP8=",
+            "size": [1.5, 2],
+            "label": {"text": "é"},
+        }
+        self.assertEqual(self.call("fixture/echo", {"parcel": parcel}), parcel)
+        self.assertIs(self.call("fixture/echo", {"parcel": {**parcel, "count": 3.0}})["count"], 3)
+        self.assert_fails(
+            self.call("fixture/echo", {"parcel": parcel, "more": 1}), "invalid_arguments", "more"
+        )
+
+    def test_the_context_reaches_the_host(self):
+        answer = self.call("fixture/about?full=true")
+        about = {"scope": ["acme", "prod"], "settings": {"units": "metric"}, "secrets": [True, False]}
+        self.assertEqual(answer["result"], about)
+        self.assertEqual(answer["attachments"], [{"media_type": "text/plain", "data": "YXR0YWNoZWQ="}])
+        eventually(lambda: "a line with a lone" in self.host.log(), "the plugin's line")
+
+    def test_a_failure_is_no_trap(self):
+        self.assertEqual(self.call("fixture/fail", {"how": "stale"}), 0)
+        for how, kind, message in [
+            ("refuse", "tool", '"retry_after_ms": 1500'),
+            ("blame", "invalid_arguments", '"pointer": "/how"'),
+            ("raise", "tool", "KeyError: 'b'"),
+            ("exit", "tool", "SystemExit: 3"),
+            ("nan", "tool", "expected a finite number"),
+            ("import", "tool", "must be imported while the plugin is built"),
+            ("stale", "tool", "call has ended"),
+        ]:
+            with self.subTest(how):
+                self.assert_fails(self.call("fixture/fail", {"how": how}), kind, message)
+        eventually(lambda: re.search(r"plugin\.py.*, line \d+, in fail", self.host.log()), "the traceback")
+
+    def test_a_tool_calls_another(self):
+        def relay(name, arguments):
+            return self.call("fixture/relay", {"name": name, "arguments": arguments})
+
+        self.assertEqual(relay("table__summarize", {"csv": "a\n1"})["rows"], 1)
+        self.assertEqual(relay("table__summarize", {"csv": ""}), ["invalid_arguments", ["/csv"]])
+        self.assertEqual(relay("table__query", {}), ["denied", []])
+
+    def test_a_request_arrives_whole(self):
+        for method, path, size, ends_at, seen in [
+            ("GET", "/", 0, "/?q=a%20b", ["GET", 0]),
+            ("POST", "/", 300_000, "/?q=a%20b", ["POST", 300_000]),
+            ("REPORT", "/", 4096, "/?q=a%20b", ["REPORT", 4096]),
+            ("POST", "/moved", 1, "/end", ["GET", 0]),
+        ]:
+            with self.subTest(method=method, path=path):
+                reply = self.call("fixture/fetch", {"url": self.site + path, "method": method, "size": size})
+                self.assertEqual([reply.get("method"), reply.get("size")], seen, reply)
+                self.assertEqual((reply["url"], reply["repeated"]), (self.site + ends_at, "a, b"))
+                self.assertRegex(reply["authorization"], "^Bearer ")
+
+    def test_a_request_that_fails_says_why(self):
+        for path, more, tenant, kind, message in [
+            ("/busy", {}, "acme", "tool", "status 429: slow down"),
+            ("/busy", {}, "acme", "tool", '"retry_after_ms": 7000'),
+            ("/cut", {}, "acme", "tool", "incomplete"),
+            ("/large", {}, "acme", "denied", "more than 1 MiB"),
+            ("/", {"header": "connection"}, "acme", "tool", "may not set the header"),
+            ("/", {}, "bare", "denied", "hosts"),
+            ("/", {"method": "POST", "size": 300_000}, "bare", "denied", "hosts"),
+        ]:
+            with self.subTest(message):
+                answer = self.call("fixture/fetch", {"url": self.site + path, **more}, tenant)
+                self.assert_fails(answer, kind, message)
+
+    def test_the_store_keeps_values_and_loses_no_change(self):
+        self.assertEqual(self.call("fixture/keep"), [11, [0, 10], ["red"], None, ["colour", "count"]])
+        self.assertEqual(self.call("fixture/keep")[1], [11, 10])
+        self.assert_fails(self.call("fixture/keep", tenant="bare"), "denied", "keyvalue")
+
+    def test_the_example_summarizes(self):
+        summary = self.call("table/summarize", {"csv": 'n,zip\n1,"00501"\n\n3,00501\n,\n8,10001\n'})
+        numbers, codes = summary["columns"]
+        self.assertEqual((summary["rows"], numbers["type"], numbers["missing"]), (4, "integer", 1))
+        self.assertAlmostEqual(numbers["numbers"].pop("deviation"), 13**0.5)
+        self.assertEqual(numbers["numbers"], {"min": 1, "max": 8, "sum": 12, "mean": 4, "median": 3})
+        self.assertEqual((codes["type"], codes["commonest"]), ("text", {"00501": 2, "10001": 1}))
+
+    def test_the_example_queries_a_large_table(self):
+        csv = "kind;price\n" + "".join(f"k{n % 3};{n}.5\n" for n in range(30_000))
+        sql = "SELECT kind, count(*) AS n, max(price) FROM data GROUP BY kind ORDER BY kind"
+        answer = self.call("table/query", {"csv": csv, "sql": sql, "delimiter": ";", "limit": 2})
+        rows = [["k0", 10_000, 29_997.5], ["k1", 10_000, 29_998.5]]
+        self.assertEqual(answer, {"columns": ["kind", "n", "max(price)"], "rows": rows, "truncated": True})
+
+    def test_the_example_blames_the_right_argument(self):
+        for csv, sql, message in [
+            ("a,b\n1", "SELECT 1", "expected 2 cells in row 1"),
+            ("a,A", "SELECT 1", "same name"),
+            ('a\n"1', "SELECT 1", "line 2 is malformed"),
+            ("a", "SELECT b FROM data", "no such column"),
+            ("a", "DROP TABLE data", "not authorized"),
+            ("a", "", "must be a SELECT"),
+        ]:
+            with self.subTest(message):
+                self.assert_fails(
+                    self.call("table/query", {"csv": csv, "sql": sql}), "invalid_arguments", message
+                )
