@@ -1,0 +1,82 @@
+// Loads a project into the compiler, and checks its types.
+
+import { existsSync } from "node:fs";
+import { join, resolve, sep } from "node:path";
+import ts from "typescript";
+import { Mistake, placeOf } from "./mistake.js";
+import { inSdk, NO_NODE } from "./sdk.js";
+
+const MAX_REPORTED = 10;
+/** For a project without a `tsconfig.json`, and what its own leaves out. */
+const DEFAULTS: ts.CompilerOptions = {
+  target: ts.ScriptTarget.ES2023,
+  module: ts.ModuleKind.Preserve,
+  lib: ["lib.es2023.d.ts", "lib.webworker.d.ts"],
+  allowJs: true,
+  checkJs: true,
+  skipLibCheck: true,
+};
+/** Without the last two, a schema would lose its nulls, or allow anything where a type was forgotten. */
+const REQUIRED: ts.CompilerOptions = { noEmit: true, strictNullChecks: true, noImplicitAny: true };
+const IMPLICIT_ANY = [7006, 7019, 7031];
+const NEEDS_NODE_TYPES = [2580, 2591];
+
+export interface Project {
+  program: ts.Program;
+  entry: ts.SourceFile;
+}
+
+export function loadProject(folder: string): Project {
+  const path = ["index.ts", "index.js"].map((name) => resolve(folder, "src", name)).find(existsSync);
+  if (!path) throw new Mistake("expected the plugin's tools in src/index.ts or src/index.js");
+  const { options, fileNames } = readConfig(resolve(folder));
+  const declarations = fileNames.filter((name) => name.endsWith(".d.ts") && !isInSdk(name));
+  const program = ts.createProgram([path, inSdk("src/index.ts"), ...declarations], {
+    ...DEFAULTS,
+    ...options,
+    ...REQUIRED,
+    // Node's types are for the tests.
+    types: options.types?.filter((name) => name !== "node") ?? [],
+    paths: { ...options.paths, toolcell: [inSdk("src/index.ts")] },
+    pathsBasePath: options.pathsBasePath ?? resolve(folder),
+  });
+  const own = program.getSourceFiles().filter((file) => !isInSdk(file.fileName));
+  report([...program.getOptionsDiagnostics(), ...own.flatMap((it) => program.getSyntacticDiagnostics(it))]);
+  report(own.flatMap((file) => program.getSemanticDiagnostics(file)));
+  const entry = program.getSourceFile(path);
+  if (!entry) throw new Mistake(`${path} cannot be read`);
+  return { program, entry };
+}
+
+function isInSdk(path: string): boolean {
+  return resolve(path).startsWith(resolve(inSdk(".")) + sep);
+}
+
+function readConfig(folder: string): Pick<ts.ParsedCommandLine, "options" | "fileNames"> {
+  const path = join(folder, "tsconfig.json");
+  if (!existsSync(path)) return { options: {}, fileNames: [] };
+  const config = ts.parseJsonSourceFileConfigFileContent(
+    ts.readJsonConfigFile(path, ts.sys.readFile),
+    ts.sys,
+    folder,
+  );
+  report(ts.getConfigFileParsingDiagnostics(config));
+  return config;
+}
+
+function report(diagnostics: readonly ts.Diagnostic[]): void {
+  if (diagnostics.length === 0) return;
+  const lines = diagnostics.slice(0, MAX_REPORTED).map(explain);
+  if (diagnostics.length > MAX_REPORTED) lines.push(`and ${diagnostics.length - MAX_REPORTED} more`);
+  throw new Mistake(lines.join("\n"));
+}
+
+function explain({ file, start = 0, code, messageText }: ts.Diagnostic): string {
+  let message = ts.flattenDiagnosticMessageText(messageText, "\n");
+  if (NEEDS_NODE_TYPES.includes(code)) message = message.replace(/Do you need.*/s, NO_NODE);
+  if (IMPLICIT_ANY.includes(code)) {
+    const example = file?.fileName.endsWith("js") ? "@param {string} name" : "name: string";
+    message += ` Give it a type, as in \`${example}\`.`;
+  }
+  return `${file ? placeOf(file, start) : "tsconfig.json"}: ${message}`;
+}

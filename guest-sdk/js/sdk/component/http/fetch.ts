@@ -1,0 +1,51 @@
+// Replaces the engine's `fetch`, which follows no redirect, and leaks handles for each request and for each
+// piece of a body until the host ends the call.
+
+import { exchange, type Outgoing, type Reply } from "./exchange.js";
+
+const MAX_REDIRECTS = 10;
+const REDIRECTS = [301, 302, 303, 307, 308];
+const WITHOUT_BODY = [204, 205, 304];
+
+globalThis.fetch = async (input, init) => {
+  const request = new Request(input, init);
+  let outgoing: Outgoing = {
+    url: new URL(request.url),
+    method: request.method,
+    headers: new Headers(request.headers),
+    body: new Uint8Array(await request.arrayBuffer()),
+    signal: init?.signal ?? request.signal,
+  };
+  for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
+    if (outgoing.signal?.aborted) throw outgoing.signal.reason;
+    if (!/^https?:$/.test(outgoing.url.protocol)) throw new TypeError("only http and https can be fetched");
+    const reply = await exchange(outgoing);
+    const location = REDIRECTS.includes(reply.status) ? reply.headers.get("location") : null;
+    if (location === null || init?.redirect === "manual") return responseOf(reply, outgoing.url, hop > 0);
+    if (init?.redirect === "error") throw new TypeError(`${outgoing.url.host} answered with a redirect`);
+    outgoing = redirected(outgoing, reply.status, new URL(location, outgoing.url.href));
+  }
+  throw new TypeError(`${outgoing.url.host} redirects more than ${MAX_REDIRECTS} times`);
+};
+
+function redirected(before: Outgoing, status: number, url: URL): Outgoing {
+  const becomesGet = status === 303 ? before.method !== "HEAD" : status < 303 && before.method === "POST";
+  const dropped = [
+    ...(url.origin === before.url.origin ? [] : ["authorization", "cookie"]),
+    ...(becomesGet ? ["content-type", "content-encoding", "content-language", "content-location"] : []),
+  ];
+  const headers = new Headers([...before.headers].filter(([name]) => !dropped.includes(name)));
+  return { ...before, url, headers, ...(becomesGet && { method: "GET", body: new Uint8Array() }) };
+}
+
+function responseOf({ status, headers, body }: Reply, url: URL, isRedirected: boolean): Response {
+  const create = (): Response =>
+    // The constructor takes none of these, and the engine has no `clone`.
+    Object.defineProperties(new Response(WITHOUT_BODY.includes(status) ? null : body, { status, headers }), {
+      url: { value: url.href },
+      redirected: { value: isRedirected },
+      headers: { value: headers },
+      clone: { value: create },
+    });
+  return create();
+}

@@ -1,0 +1,51 @@
+// The parts of the WIT that the SDK uses, as componentize-js binds them. An `err` is thrown as a `payload`.
+
+declare module "toolcell:plugin/host@0.1.0" {
+  export interface Output {
+    value: string;
+    attachments: { mediaType: string; data: Uint8Array }[];
+  }
+
+  export interface Failure {
+    message: string;
+    fields: { pointer: string; message: string }[];
+    retryAfterMs: bigint | undefined;
+  }
+
+  export interface Context {
+    tenant(): string;
+    environment(): string;
+    settings(): string;
+    hasSecret(name: string): boolean;
+    log(level: string, message: string): void;
+    progress(done: number, total: number | undefined, message: string | undefined): void;
+    call(tool: string, args: string): Output;
+  }
+}
+
+declare module "wasi:keyvalue/store@0.2.0-draft2" {
+  export type StoreError = { tag: "no-such-store" | "access-denied" } | { tag: "other"; val: string };
+
+  export interface Bucket extends Disposable {
+    get(key: string): Uint8Array | undefined;
+    set(key: string, value: Uint8Array): void;
+    delete(key: string): void;
+    listKeys(cursor: string | undefined): { keys: string[]; cursor: string | undefined };
+  }
+
+  export function open(identifier: string): Bucket;
+}
+
+declare module "wasi:keyvalue/atomics@0.2.0-draft2" {
+  import type { Bucket, StoreError } from "wasi:keyvalue/store@0.2.0-draft2";
+
+  export type CasError = { tag: "store-error"; val: StoreError } | { tag: "cas-failed"; val: Cas };
+
+  export interface Cas extends Disposable {
+    current(): Uint8Array | undefined;
+  }
+
+  export const Cas: { new: (bucket: Bucket, key: string) => Cas };
+
+  export function swap(cas: Cas, value: Uint8Array): void;
+}

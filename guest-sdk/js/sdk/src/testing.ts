@@ -1,0 +1,84 @@
+// What a plugin's tests import as `toolcell/testing`.
+
+import { type Attachment, attachment, type Context, type Level } from "./context.js";
+import { CallError, ToolError } from "./error.js";
+import { type Bucket, Store, storeDenied } from "./store.js";
+
+/** What the operator has set up. Nothing is granted by default. */
+export interface TestSetup {
+  tenant?: string;
+  environment?: string;
+  settings?: Record<string, unknown>;
+  /** The names of the secrets that are set. */
+  secrets?: readonly string[];
+  /** Stand-ins for the tools that may be called, by their catalog names. */
+  tools?: Record<string, (args: never) => unknown>;
+  /** Grants the store, with these entries in it. */
+  store?: Record<string, unknown>;
+}
+
+/** A context that keeps what the tool told it. */
+export interface TestContext extends Context {
+  readonly logs: { level: Level; message: string }[];
+  readonly progressReports: { done: number; total: number | undefined; message: string | undefined }[];
+  readonly attachments: Attachment[];
+}
+
+/** A context with which a test calls a tool as an ordinary function. */
+export function testContext(setup: TestSetup = {}): TestContext {
+  const store = setup.store && storeWith(setup.store);
+  const tools = new Map(Object.entries(setup.tools ?? {}));
+  const context: TestContext = {
+    tenant: setup.tenant ?? "default",
+    environment: setup.environment ?? "default",
+    settings: setup.settings ?? {},
+    logs: [],
+    progressReports: [],
+    attachments: [],
+    get store() {
+      if (!store) throw storeDenied();
+      return store;
+    },
+    hasSecret: (name) => setup.secrets?.includes(name) ?? false,
+    log: (level, message) => void context.logs.push({ level, message }),
+    progress: (done, total, message) => void context.progressReports.push({ done, total, message }),
+    attach: (mediaType, data) => void context.attachments.push(attachment(mediaType, data)),
+    call(name, args = {}) {
+      const tool = tools.get(name);
+      if (!tool) throw new CallError("denied", `this plugin was not granted calls to '${name}'`);
+      try {
+        return throughJson(tool(throughJson(args)));
+      } catch (error) {
+        if (!(error instanceof ToolError) || error instanceof CallError) throw error;
+        const kind = Object.keys(error.fields).length > 0 ? "invalid_arguments" : "tool";
+        throw new CallError(kind, error.message, error);
+      }
+    },
+  };
+  return context;
+}
+
+function throughJson<T>(value: unknown): T {
+  return JSON.parse(JSON.stringify(value) ?? "null");
+}
+
+function storeWith(entries: Record<string, unknown>): Store {
+  const values = new Map<string, Uint8Array>();
+  const bucket: Bucket = {
+    get: (key) => values.get(key),
+    set: (key, value) => void values.set(key, value),
+    delete: (key) => void values.delete(key),
+    keysAfter: () => ({ keys: [...values.keys()].sort(byBytes) }),
+    swap(key, change) {
+      values.set(key, change(values.get(key)));
+      return true;
+    },
+  };
+  const store = new Store(bucket);
+  for (const [key, value] of Object.entries(entries)) store.set(key, value);
+  return store;
+}
+
+function byBytes(left: string, right: string): number {
+  return Buffer.compare(Buffer.from(left), Buffer.from(right));
+}
