@@ -66,7 +66,8 @@ async fn files_that_are_no_tool_plugin() {
         ([&text[..8], &[0x7f, 1, 0]].concat(), "it is not a valid component"),
         (wat("(module)"), "it is a core module"),
         (wat(package), "it is a WIT package"),
-        (wat(STRANGER), "wrong world: it exports acme:db/query"),
+        (wat(STRANGER), "no callable function among its exports, acme:db/query"),
+        (wat(&STRANGER.replace("acme:db/query", "toolcell:plugin/operations@9.0.0")), "wrong world"),
         (wasm("rogue_runner"), "only a plugin named 'code-exec' may"),
         (impostor(r#"(import "acme:db/query" (instance (export "run" (func))))"#), "acme:db/query"),
         (impostor(""), "its exports do not match"),
@@ -132,7 +133,7 @@ async fn a_refusal_is_not_worked_out_again_for_each_scope() {
     folder.write("stranger.wasm", wat(STRANGER));
     let runtime = folder.builder().no_compile_cache().build().await.unwrap();
     for tenant in ["acme", "globex"] {
-        assert_reports(&runtime.scope(tenant, "prod").unwrap().catalog().await, "wrong world");
+        assert_reports(&runtime.scope(tenant, "prod").unwrap().catalog().await, "no callable function");
     }
     assert_eq!(runtime.stats().compilations, 1);
 }

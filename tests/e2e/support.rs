@@ -50,6 +50,14 @@ pub fn answering(text: &str) -> Vec<u8> {
     scripted(json!({"answer": json!(text).to_string()}))
 }
 
+/// The component with a custom section at its end.
+pub fn with_section(mut wasm: Vec<u8>, name: &str, content: &[u8]) -> Vec<u8> {
+    let length = 1 + name.len() + content.len();
+    wasm.push(0);
+    wasm.extend([0, 7, 14, 21].map(|shift| (length >> shift) as u8 | 0x80));
+    [&wasm[..], &[0, name.len() as u8], name.as_bytes(), content].concat()
+}
+
 pub fn descriptor(operations: &[&str]) -> String {
     let operations = operations.iter().map(|name| json!({"name": name, "parameters": {"type": "object"}}));
     json!({"operations": operations.collect::<Value>()}).to_string()

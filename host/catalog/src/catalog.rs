@@ -286,6 +286,10 @@ impl Catalog {
         self.0.narrowed_from.as_ref().map_or(self, |(whole, _)| whole)
     }
 
+    pub(crate) fn is_partial(&self) -> bool {
+        self.diagnostics().iter().any(|it| it.kind == DiagnosticKind::Compiling)
+    }
+
     pub(crate) fn is_snapshot(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

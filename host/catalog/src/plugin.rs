@@ -149,6 +149,16 @@ pub struct PluginSettings {
     pub config: Map<String, Value>,
     /// Secrets by name, which the host attaches to its requests.
     pub secrets: BTreeMap<String, Secret>,
+    /// By operation. Each takes the place of what the plugin says.
+    pub descriptions: BTreeMap<String, String>,
+}
+
+impl PluginSettings {
+    #[doc(hidden)]
+    pub fn description(&self, operation: &str) -> Option<&str> {
+        let in_any_case = || self.descriptions.iter().find(|(key, _)| key.eq_ignore_ascii_case(operation));
+        self.descriptions.get_key_value(operation).or_else(in_any_case).map(|(_, words)| words.as_str())
+    }
 }
 
 impl Default for PluginSettings {
@@ -165,6 +175,7 @@ impl Default for PluginSettings {
             calls: Vec::new(),
             config: Map::new(),
             secrets: BTreeMap::new(),
+            descriptions: BTreeMap::new(),
         }
     }
 }

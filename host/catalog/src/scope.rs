@@ -95,6 +95,20 @@ impl Scope {
     ///
     /// If it only expired, and the new one takes more than a second, the old one serves until that is built.
     pub async fn catalog(&self) -> Catalog {
+        self.catalog_with(|_| false).await
+    }
+
+    /// [`catalog`](Self::catalog), but it waits for plugins that are compiling only until one `suffices`.
+    #[doc(hidden)]
+    pub async fn catalog_with(&self, suffices: impl Fn(&Catalog) -> bool) -> Catalog {
+        let mut catalog = self.latest().await;
+        while catalog.is_partial() && !suffices(&catalog) {
+            catalog = Box::pin(self.catalog_after(&catalog)).await;
+        }
+        catalog
+    }
+
+    async fn latest(&self) -> Catalog {
         let (generation, now) = (self.slot.generation(&self.registry), Instant::now());
         if let Some(catalog) = self.slot.good_since(generation, now) {
             return catalog;
@@ -142,7 +156,7 @@ impl Scope {
     pub async fn catalog_after(&self, seen: &Catalog) -> Catalog {
         loop {
             let (mine, all) = (self.slot.invalidated.notified(), self.registry.0.invalidated.notified());
-            let catalog = self.catalog().await;
+            let catalog = self.latest().await;
             if !catalog.is_snapshot(seen.whole()) {
                 return catalog;
             }
@@ -175,9 +189,9 @@ impl Scope {
         options: CallOptions,
     ) -> Result<Output> {
         let now = Instant::now();
-        let (catalog, began) = match self.slot.current(&self.registry, now) {
+        let (catalog, began) = match self.slot.current(&self.registry, now).filter(|it| !it.is_partial()) {
             Some(catalog) => (catalog, now),
-            None => (Box::pin(self.wait_for_catalog(&options)).await?, Instant::now()),
+            None => (Box::pin(self.wait_for_catalog(plugin, operation, &options)).await?, Instant::now()),
         };
         let found = catalog.position(plugin, operation);
         dispatch::run(&catalog.prepare(found, arguments.into(), options, began)?).await
@@ -188,8 +202,13 @@ impl Scope {
         self.catalog().await.guard(options).await
     }
 
-    async fn wait_for_catalog(&self, options: &CallOptions) -> Result<Catalog> {
-        let catalog = pin!(self.catalog());
+    async fn wait_for_catalog(
+        &self,
+        plugin: &str,
+        operation: &str,
+        options: &CallOptions,
+    ) -> Result<Catalog> {
+        let catalog = pin!(self.catalog_with(|it| it.get(plugin, operation).is_ok()));
         let waited = until_stopped(catalog, Instant::now(), options.deadline, options.cancellation.as_ref());
         waited.await.map_err(|stop| {
             let (kind, what) = match stop {

@@ -106,6 +106,9 @@ pub enum DiagnosticKind {
     Warning,
     /// A warning: this name is enabled, but nothing has it.
     MissingEnabled(String),
+    /// A warning: a plugin is missing only until a compilation ends.
+    #[doc(hidden)]
+    Compiling,
 }
 
 /// Something that went wrong while a catalog was built.

@@ -68,6 +68,15 @@ impl Definition {
         }
     }
 
+    /// The same, in an operator's words.
+    pub fn described(&self, words: &str) -> Self {
+        Self {
+            description: words.to_owned(),
+            provider: self.provider.clone(),
+            ..self.amended("", self.hints)
+        }
+    }
+
     /// Whether it describes a context provider.
     pub fn is_provider(&self) -> bool {
         self.provider.is_some()

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
+use std::pin::pin;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
@@ -20,6 +21,7 @@ use crate::refusal;
 /// The first byte of the child's answer. The code or the reason follows.
 const COMPILED: u8 = b'+';
 const REFUSED: u8 = b'-';
+const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
 
 /// Where and within what limits components are compiled.
 ///
@@ -128,6 +130,26 @@ impl Compiler {
                 size(self.memory),
                 ended.status
             ))),
+        }
+    }
+}
+
+/// The compiler cannot tell how far it is, so the log tells the time.
+pub(crate) async fn with_progress(
+    plugin: &Plugin,
+    compiling: impl Future<Output = Result<Native, Failure>>,
+) -> Result<Native, Failure> {
+    let (name, began, mut compiling) = (plugin.name(), Instant::now(), pin!(compiling));
+    tracing::info!(
+        "compiling '{name}' ({}), which takes a while the first time",
+        size(plugin.wasm().len() as u64)
+    );
+    loop {
+        match timeout(PROGRESS_PERIOD, &mut compiling).await {
+            Ok(outcome) => {
+                return outcome.inspect(|_| tracing::info!("compiled '{name}' in {:.1?}", began.elapsed()));
+            }
+            Err(_) => tracing::info!("still compiling '{name}', after {}s", began.elapsed().as_secs()),
         }
     }
 }

@@ -1,17 +1,16 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use toolcell_catalog::{
-    Detector, Digest, Handler, Isolation, Limits, PluginSettings, Result, Runner, Tool, ToolId,
-};
+use toolcell_catalog::{Detector, Digest, Isolation, Limits, PluginSettings, Result, Runner, Tool, ToolId};
 
-use crate::descriptor::Operations;
+use crate::descriptor::{Operations, Requests};
 use crate::detector::{Detection, DetectorPlugin};
 use crate::engine::Machine;
 use crate::handler::PluginHandler;
 use crate::instance::Code;
 use crate::role::{Role, Site};
 use crate::runner::{Described, RunnerPlugin};
+use crate::typed::Typed;
 
 /// A plugin's code, compiled, linked and described. All scopes share it, and cloning it is cheap.
 #[derive(Clone)]
@@ -25,6 +24,7 @@ pub(crate) struct Loaded {
 
 pub(crate) enum World {
     Tool { code: Arc<Code>, operations: Operations, providers: Result<Operations, String> },
+    Typed(Arc<Code>, Typed),
     Detector(Arc<Detection>),
     Runner(Arc<Described>),
 }
@@ -33,19 +33,57 @@ impl Component {
     /// Its operations and providers, as entries for a plugin with this name and these settings. Fails on a
     /// bad name.
     pub fn tools(&self, name: &str, settings: &PluginSettings, site: Site) -> Result<Vec<Tool>> {
-        let World::Tool { code, operations, providers } = &self.0.world else { return Ok(Vec::new()) };
-        let handler: Arc<dyn Handler> = Arc::new(PluginHandler {
+        let (code, operations, providers, functions) = match &self.0.world {
+            World::Tool { code, operations, providers } => (code, operations, providers.as_ref().ok(), None),
+            World::Typed(code, typed) => (code, &typed.operations, None, Some(&typed.functions)),
+            World::Detector(_) | World::Runner(_) => return Ok(Vec::new()),
+        };
+        let shared = Arc::new(PluginHandler {
             component: self.clone(),
             code: code.clone(),
+            function: None,
             role: Arc::new(Role::new(name, settings.clone(), site, self.machine().services.clone())),
             fingerprint: self.fingerprint(name, settings),
         });
-        let tools = operations.iter().chain(providers.iter().flatten()).map(|(operation, definition)| {
-            let id = ToolId::new(name, operation)?;
-            let prefixed = settings.prefix || definition.is_provider();
-            Ok(Tool::from_parts(id, prefixed, definition.clone(), settings.limits, handler.clone()))
-        });
+        let tools =
+            operations.iter().chain(providers.into_iter().flatten()).map(|(operation, definition)| {
+                let id = ToolId::new(name, operation)?;
+                let prefixed = settings.prefix || definition.is_provider();
+                let handler = match functions.and_then(|it| it.get(operation)).cloned() {
+                    function @ Some(_) => {
+                        Arc::new(PluginHandler { function, ..PluginHandler::clone(&shared) })
+                    }
+                    None => shared.clone(),
+                };
+                let definition = match settings.description(operation) {
+                    Some(words) => Arc::new(definition.described(words)),
+                    None => definition.clone(),
+                };
+                Ok(Tool::from_parts(id, prefixed, definition, settings.limits, handler))
+            });
         tools.collect()
+    }
+
+    /// The name of its world, if that is one of ours.
+    pub fn world(&self) -> Option<&'static str> {
+        match self.0.world {
+            World::Tool { .. } => Some("tool"),
+            World::Detector(_) => Some("detector"),
+            World::Runner(_) => Some("code-exec"),
+            World::Typed(..) => None,
+        }
+    }
+
+    /// What it asks to be granted, if its world lets it ask.
+    pub fn requests(&self) -> Option<&Requests> {
+        let World::Tool { code, .. } = &self.0.world else { return None };
+        Some(&code.requests)
+    }
+
+    /// A sentence for each typed function that is not offered.
+    pub fn left_out(&self) -> &[String] {
+        let World::Typed(_, typed) = &self.0.world else { return &[] };
+        &typed.left_out
     }
 
     /// Why its context providers are left out, if they are. Its tools work all the same.

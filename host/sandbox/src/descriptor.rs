@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcell_catalog::text::{clip, duration, size};
 use toolcell_catalog::{Definition, Hints, ProviderTraits, check_name};
 
 pub(crate) const MAX_SIZE: u64 = 1 << 20;
-const MAX_OPERATIONS: usize = 1000;
+pub(crate) const MAX_OPERATIONS: usize = 1000;
 const MAX_PROVIDERS: usize = 32;
 /// Compiled patterns are far larger than their text.
 const MAX_FOOTPRINT: usize = 128 << 20;
@@ -26,12 +26,17 @@ struct Descriptor {
     requests: Value,
 }
 
-/// What a plugin asks to be granted, as far as refusals need it.
-#[derive(Default, Deserialize)]
+/// What a plugin asks to be granted, in its own words.
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
-pub(crate) struct Requests {
+#[expect(missing_docs, reason = "each is named as in a sidecar")]
+pub struct Requests {
+    pub hosts: Vec<String>,
     pub dirs: Vec<String>,
     pub env: Vec<String>,
+    pub calls: Vec<String>,
+    pub secrets: Vec<String>,
+    pub keyvalue: bool,
 }
 
 #[derive(Deserialize)]

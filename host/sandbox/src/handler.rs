@@ -13,6 +13,7 @@ use crate::fault::Fault;
 use crate::grants::files;
 use crate::instance::{Code, Instance};
 use crate::role::Role;
+use crate::typed::Function;
 use crate::warm::{Key, Lease};
 use crate::{Component, sessions};
 
@@ -21,10 +22,12 @@ const MAX_FIELDS: usize = 20;
 const MAX_FIELD_TEXT: usize = 500;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
-/// Serves all operations and providers of one plugin.
+/// Serves all operations and providers of one plugin, or one of its typed functions.
+#[derive(Clone)]
 pub(crate) struct PluginHandler {
     pub component: Component,
     pub code: Arc<Code>,
+    pub function: Option<Arc<Function>>,
     pub role: Arc<Role>,
     /// Of the name, the content and the settings.
     pub fingerprint: Digest,
@@ -93,15 +96,22 @@ impl PluginHandler {
         let new = || Lease::new(Box::new(Instance::new(machine, self.role.clone())));
         let mut instance = kept.unwrap_or_else(new);
         let answer = loop {
-            match instance.invoke(machine, &self.code, call).await {
-                Ok(answer) => break answer.map(output).map_err(refusal),
+            let ran = match &self.function {
+                None => {
+                    instance.invoke(machine, &self.code, call).await.map(|it| it.map(output).map_err(refusal))
+                }
+                Some(function) => Box::pin(instance.call_function(machine, &self.code, function, call)).await,
+            };
+            match ran {
+                Ok(answer) => break answer,
                 // The pool was full, so the operation never began.
                 Err(fault) if fault.kind() == ErrorKind::Busy && machine.make_room() => instance = new(),
                 Err(fault) => return (Err(explain(call, &fault)), None),
             }
         };
         let flooded = answer.as_ref().is_ok_and(|output| output.size() > call.limits().output);
-        (answer, (!flooded).then_some(instance))
+        let is_spent = flooded || self.function.as_ref().is_some_and(|function| function.is_main);
+        (answer, (!is_spent).then_some(instance))
     }
 
     /// A guest that fails after the host refused it something, or failed it, cannot say what the fix is.
@@ -129,17 +139,20 @@ fn output(output: types::Output) -> Output {
 
 pub(crate) fn refusal(failure: types::Failure) -> Error {
     let kind = if failure.fields.is_empty() { ErrorKind::Tool } else { ErrorKind::InvalidArguments };
-    let message = match failure.message.trim() {
-        "" => "the tool failed and gave no reason",
-        _ => &failure.message,
-    };
-    let mut error = Error::new(kind, clip(message, MAX_MESSAGE));
+    let mut error = tool_error(kind, &failure.message);
     for field in failure.fields.iter().take(MAX_FIELDS) {
         error = error.with_field(clip(&field.pointer, MAX_FIELD_TEXT), clip(&field.message, MAX_FIELD_TEXT));
     }
     match failure.retry_after_ms {
         Some(wait) => error.with_retry_after(Duration::from_millis(wait)),
         None => error,
+    }
+}
+
+pub(crate) fn tool_error(kind: ErrorKind, message: &str) -> Error {
+    match message.trim() {
+        "" => Error::new(kind, "the tool failed and gave no reason"),
+        _ => Error::new(kind, clip(message, MAX_MESSAGE)),
     }
 }
 

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use toolcell_catalog::{Call, Limits};
+use toolcell_catalog::{Call, Limits, Output};
 use wasmtime::component::{self, ComponentExportIndex, InstancePre, Resource, TypedFunc};
 use wasmtime::{Store, UpdateDeadline};
 
 use crate::context::bindings::toolcell::plugin::host::Context;
-use crate::context::bindings::toolcell::plugin::types::{Failure, Output};
+use crate::context::bindings::toolcell::plugin::types::{self, Failure};
 use crate::descriptor::Requests;
 use crate::engine::Machine;
 use crate::fault::Fault;
 use crate::role::Role;
 use crate::state::{MAX_HANDLES, State, Wasi};
+use crate::typed::Function;
 use crate::{detector, grants};
 
 /// A loop keeps its count of fuel in a register. This has it written out now and then, so that a call
@@ -27,7 +28,7 @@ const TRANSFER_SLACK: u64 = 64 << 10;
 const HANDLE_WEIGHT: u64 = 32 << 10;
 const SWAP_WEIGHT: u64 = 1 << 20;
 
-type Answer = Result<Output, Failure>;
+type Answer = Result<types::Output, Failure>;
 /// Spelled out, since the generated binding would need a copy of the arguments.
 type Invoke<'a> = TypedFunc<(Resource<Context>, &'a str, &'a str), (Answer,)>;
 type Provide<'a> = TypedFunc<(Resource<Context>, &'a str, &'a str), (Result<String, Failure>,)>;
@@ -35,7 +36,8 @@ type Provide<'a> = TypedFunc<(Resource<Context>, &'a str, &'a str), (Result<Stri
 /// A component with its imports resolved and its exports found.
 pub(crate) struct Code {
     pub linked: InstancePre<State>,
-    pub operations: Exports,
+    /// None if its typed functions are called instead.
+    pub operations: Option<Exports>,
     pub providers: Option<Exports>,
     pub requests: Arc<Requests>,
 }
@@ -47,11 +49,13 @@ pub(crate) struct Exports {
     pub run: ComponentExportIndex,
 }
 
+type Started = (component::Instance, Option<Invoke<'static>>);
+
 /// After a [`Fault`], or a run that was dropped unfinished, an instance must not run again.
 pub(crate) struct Instance {
     pub store: Store<State>,
     /// Made in the first run, so that start-up code is under that run's limits.
-    started: Option<(component::Instance, Invoke<'static>)>,
+    started: Option<Started>,
     /// Takes the place of `started` in a detector.
     pub detector: Option<Box<detector::Exports>>,
 }
@@ -120,15 +124,36 @@ impl Instance {
         let mut run = Run { store: &mut self.store, limits: call.limits(), call: Some(call) };
         let outcome = async {
             run.arm(machine)?;
-            let (instance, invoke): (_, Invoke) = match self.started {
+            let (instance, invoke): (_, Option<Invoke>) = match self.started {
                 Some(started) => started,
                 // Boxed, or every warm call would carry and move this large future.
                 None => *self.started.insert(Box::pin(run.instantiate(code)).await?),
             };
-            match code.providers.filter(|_| call.tool().provider_traits().is_some()) {
-                Some(providers) => Box::pin(run.provide(instance, providers, call)).await,
-                None => Ok(invoke.call_async(&mut *run.store, arguments(call)).await?.0),
+            match (code.providers.filter(|_| call.tool().provider_traits().is_some()), invoke) {
+                (Some(providers), _) => Box::pin(run.provide(instance, providers, call)).await,
+                (None, Some(invoke)) => Ok(invoke.call_async(&mut *run.store, arguments(call)).await?.0),
+                (None, None) => wasmtime::bail!("it has no such operation"),
             }
+        };
+        outcome.await.map_err(|error| run.fault(error, self.started.is_some()))
+    }
+
+    /// Like [`invoke`](Self::invoke), for a typed function.
+    pub async fn call_function(
+        &mut self,
+        machine: &Machine,
+        code: &Code,
+        function: &Arc<Function>,
+        call: &Call,
+    ) -> Result<toolcell_catalog::Result<Output>, Fault> {
+        let mut run = Run { store: &mut self.store, limits: call.limits(), call: Some(call) };
+        let outcome = async {
+            run.arm(machine)?;
+            let (instance, _) = match self.started {
+                Some(started) => started,
+                None => *self.started.insert(Box::pin(run.instantiate(code)).await?),
+            };
+            function.call(run.store, instance, call).await
         };
         outcome.await.map_err(|error| run.fault(error, self.started.is_some()))
     }
@@ -161,7 +186,7 @@ impl Run<'_> {
         arm(self.store, machine, self.limits)
     }
 
-    async fn instantiate(&mut self, code: &Code) -> wasmtime::Result<(component::Instance, Invoke<'static>)> {
+    async fn instantiate(&mut self, code: &Code) -> wasmtime::Result<Started> {
         let state = self.store.data_mut();
         if let Some(call) = self.call.filter(|_| grants::need_preparing(&state.role, &code.requests)) {
             let (role, requests, call) = (state.role.clone(), code.requests.clone(), call.clone());
@@ -172,7 +197,8 @@ impl Run<'_> {
         }
         self.store.fuel_async_yield_interval(Some(FUEL_CHECKPOINT))?;
         let instance = code.linked.instantiate_async(&mut *self.store).await?;
-        Ok((instance, instance.get_typed_func(&mut *self.store, code.operations.run)?))
+        let invoke = code.operations.map(|it| instance.get_typed_func(&mut *self.store, it.run));
+        Ok((instance, invoke.transpose()?))
     }
 
     async fn provide(
@@ -183,8 +209,10 @@ impl Run<'_> {
     ) -> wasmtime::Result<Answer> {
         let provide: Provide = instance.get_typed_func(&mut *self.store, exports.run)?;
         let (text,) = provide.call_async(&mut *self.store, arguments(call)).await?;
-        Ok(text
-            .map(|text| Output { value: serde_json::Value::from(text).to_string(), attachments: Vec::new() }))
+        Ok(text.map(|text| types::Output {
+            value: serde_json::Value::from(text).to_string(),
+            attachments: Vec::new(),
+        }))
     }
 
     pub fn fault(&mut self, error: wasmtime::Error, started: bool) -> Fault {

@@ -34,6 +34,7 @@ mod handler;
 mod instance;
 mod loader;
 mod memory;
+mod outline;
 mod refusal;
 mod role;
 mod runner;
@@ -43,17 +44,21 @@ mod ticker;
 #[cfg(feature = "http")]
 mod tls;
 mod turns;
+mod typed;
 mod warm;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use etcetera::BaseStrategy;
 use toolcell_catalog::{Capacity, Digest, Error, ErrorKind, KeyValue, Plugin, Result, ScopeId, Secrets};
 
 pub use self::compiler::Compiler;
 pub use self::component::Component;
+pub use self::descriptor::Requests;
 use self::engine::Machine;
 use self::loader::Loader;
+pub use self::outline::Outline;
 pub use self::role::Site;
 #[cfg(feature = "http")]
 pub use self::tls::tls;
@@ -61,6 +66,8 @@ pub use self::warm::WarmLimits;
 
 /// The largest component that is compiled.
 pub const MAX_COMPONENT_SIZE: u64 = 128 << 20;
+/// From this size on, as with an interpreter in it, a component takes seconds to compile.
+pub const LARGE_COMPONENT: u64 = 4 << 20;
 
 /// How a [`Sandbox`] is set up.
 #[derive(Clone, Default)]
@@ -77,6 +84,13 @@ pub struct Config {
     pub compiler: Compiler,
     /// What stands behind the grants.
     pub services: Services,
+}
+
+impl Config {
+    /// The usual place for [`code_cache`](Self::code_cache), if the user has a home.
+    pub fn user_cache() -> Option<PathBuf> {
+        etcetera::choose_base_strategy().ok().map(|user| user.cache_dir().join("toolcell"))
+    }
 }
 
 /// What the host supplies for its plugins' grants.

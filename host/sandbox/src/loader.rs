@@ -15,7 +15,7 @@ use toolcell_catalog::{Digest, Error, ErrorKind, Limits, Plugin, Result};
 use wasmtime::component::{Component as Compiled, InstancePre};
 
 use crate::code_cache::CodeCache;
-use crate::compiler::{Compiler, Failure};
+use crate::compiler::{Compiler, Failure, with_progress};
 use crate::component::{Loaded, World};
 use crate::descriptor::Operations;
 use crate::detector::{self, Detection, DetectorPre};
@@ -26,9 +26,10 @@ use crate::refusal::Exported;
 use crate::role::Role;
 use crate::runner::{CodeExecPre, Described};
 use crate::state::State;
-use crate::{Component, Config, descriptor, refusal};
+use crate::typed::Typed;
+use crate::{Component, Config, LARGE_COMPONENT, descriptor, refusal};
 
-/// Each compilation uses every core. A second one keeps a small plugin from waiting on a large one.
+/// Each compilation uses every core. Only one is of a large plugin, so that a small one need not wait for it.
 const COMPILATIONS_AT_ONCE: usize = 2;
 const DESCRIPTIONS_AT_ONCE: usize = 8;
 /// How long a refusal is kept after it was last asked for.
@@ -45,6 +46,7 @@ pub(crate) struct Loader {
     entries: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Entry>>>>,
     compiler: Compiler,
     compiling: Semaphore,
+    compiling_large: Semaphore,
     parsing: Semaphore,
     describing: Semaphore,
     cache_hits: AtomicU64,
@@ -98,6 +100,7 @@ impl Loader {
             parsing: Semaphore::new(COMPILATIONS_AT_ONCE),
             entries: Mutex::default(),
             compiling: Semaphore::new(COMPILATIONS_AT_ONCE),
+            compiling_large: Semaphore::new(1),
             describing: Semaphore::new(DESCRIPTIONS_AT_ONCE),
             cache_hits: AtomicU64::new(0),
             compilations: AtomicU64::new(0),
@@ -153,12 +156,12 @@ impl Loader {
             .machine
             .linker
             .instantiate_pre(&component)
-            .map_err(|it| refused(refusal::not_linked(&it)))?;
+            .map_err(|it| refused(refusal::not_linked(&component, &it)))?;
         let world = match exported {
             Exported::Operations(operations) => {
-                let code = Code { linked, operations, providers: None, requests: Arc::default() };
-                self.tool_world(plugin.name(), &component, code).await?
+                self.tool_world(plugin.name(), &component, linked, operations).await?
             }
+            Exported::Functions => self.typed_world(plugin, component, linked).await?,
             Exported::Detection => self.detector_world(plugin.name(), linked).await?,
             Exported::Runner => self.runner_world(plugin.name(), linked).await?,
         };
@@ -181,8 +184,26 @@ impl Loader {
         Ok(World::Runner(Arc::new(Described { definition: off_thread(parse).await?, linked })))
     }
 
-    async fn tool_world(&self, name: &str, component: &Compiled, mut code: Code) -> Result<World> {
-        let description = self.describe(name, Subject::Interface(&code, code.operations)).await?;
+    async fn typed_world(
+        &self,
+        plugin: &Plugin,
+        component: Compiled,
+        linked: InstancePre<State>,
+    ) -> Result<World> {
+        let (wasm, _turn) = (plugin.wasm().clone(), self.parsing.acquire().await);
+        let code = Code { linked, operations: None, providers: None, requests: Arc::default() };
+        Ok(World::Typed(Arc::new(code), off_thread(move || Typed::of(&component, &wasm)).await?))
+    }
+
+    async fn tool_world(
+        &self,
+        name: &str,
+        component: &Compiled,
+        linked: InstancePre<State>,
+        exports: Exports,
+    ) -> Result<World> {
+        let mut code = Code { linked, operations: Some(exports), providers: None, requests: Arc::default() };
+        let description = self.describe(name, Subject::Interface(&code, exports)).await?;
         let parse = move || descriptor::parse(&description).map_err(|why| format!("{why}. {AUTHORS_FAULT}"));
         let (operations, requests) = {
             let _turn = self.parsing.acquire().await;
@@ -205,10 +226,14 @@ impl Loader {
             return Ok(component);
         }
         let code = {
+            let is_large = plugin.wasm().len() as u64 >= LARGE_COMPONENT;
+            let _large_turn = if is_large { Some(self.compiling_large.acquire().await) } else { None };
             let _turn = self.compiling.acquire().await;
             tracing::debug!(plugin = plugin.name(), "compiling");
             self.compilations.fetch_add(1, Relaxed);
-            self.compiler.run(&self.machine, plugin).await.map_err(|failure| match failure {
+            let compiling = self.compiler.run(&self.machine, plugin);
+            let compiled = if is_large { with_progress(plugin, compiling).await } else { compiling.await };
+            compiled.map_err(|failure| match failure {
                 Failure::Refused(why) => refused(why),
                 Failure::Exhausted(why) => Error::new(ErrorKind::Timeout, why),
                 Failure::Host(why) => Error::new(ErrorKind::Internal, why),

@@ -1,6 +1,9 @@
 //! Says why some bytes are no plugin, and what to do about it.
 
+use std::fmt::Display;
+
 use toolcell_catalog::text::{clip, size};
+use wasmtime::Engine;
 use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
@@ -36,7 +39,7 @@ pub(crate) fn check_header(wasm: &[u8]) -> Result<(), String> {
     })
 }
 
-pub(crate) fn not_compiled(error: &wasmtime::Error) -> String {
+pub(crate) fn not_compiled(error: &impl Display) -> String {
     let why = format!("{error:#}");
     if why.contains("unexpected end") || why.contains("out of bounds (bound") {
         return TRUNCATED.to_owned();
@@ -63,6 +66,7 @@ pub(crate) enum Exported {
     Operations(Exports),
     Detection,
     Runner,
+    Functions,
 }
 
 pub(crate) fn check_world(component: &Component) -> Result<Exported, String> {
@@ -78,27 +82,46 @@ pub(crate) fn check_world(component: &Component) -> Result<Exported, String> {
     let component_type = component.component_type();
     let exports: Vec<_> = component_type.exports(component.engine()).collect();
     let is_type = |item: &ComponentItem| matches!(item, ComponentItem::Type(_) | ComponentItem::Component(_));
+    let is_ours = |name: &&str| name.starts_with("toolcell:plugin/");
     Err(if exports.is_empty() {
         "it exports nothing, so it is truncated or no plugin. Copy or build it again.".to_owned()
     } else if exports.iter().all(|(_, export)| is_type(&export.ty)) {
         "it is a WIT package, which has types but no code. Use a component that implements it.".to_owned()
-    } else {
-        let names: Vec<_> = exports.iter().map(|(name, _)| *name).collect();
+    } else if let Some(name) = exports.iter().map(|(name, _)| *name).find(is_ours) {
         format!(
             "it is of the wrong world: it exports {}, but not {OPERATIONS}. \
              Build it for the world `tool`, as toolcell-sdk does, or for `detector` or `code-exec`.",
-            clip(&names.join(", "), 300)
+            clip(name, 300)
         )
+    } else {
+        return Ok(Exported::Functions);
     })
 }
 
-pub(crate) fn not_linked(error: &wasmtime::Error) -> String {
+/// Wasmtime stops at the first import that it lacks, so those that no host could have are all named here.
+pub(crate) fn not_linked(component: &Component, error: &wasmtime::Error) -> String {
+    let (engine, component_type) = (component.engine(), component.component_type());
+    let is_foreign = |name: &str| !name.starts_with("wasi:") && !name.starts_with("toolcell:");
+    let imports =
+        component_type.imports(engine).filter(|(name, it)| is_foreign(name) && needs_host(engine, &it.ty));
+    let missing = match imports.map(|(name, _)| name).collect::<Vec<_>>().join(", ") {
+        foreign if foreign.is_empty() => format!("{error:#}"),
+        foreign => foreign,
+    };
     format!(
-        "it needs an import that is missing here: {}. A plugin may import toolcell:plugin/host@0.1, the \
-         command-line interfaces of WASI 0.2{}, wasi:config and wasi:keyvalue@0.2.0-draft2.",
-        clip(&format!("{error:#}"), 500),
-        if cfg!(feature = "http") { ", wasi:http" } else { "" }
+        "it needs an import that is missing here: {}. A plugin may import Toolcell's own interfaces, and the \
+         command-line, {}config and key-value interfaces of WASI 0.2. Compose it with a component that exports \
+         the rest.",
+        clip(&missing, 500),
+        if cfg!(feature = "http") { "HTTP, " } else { "" }
     )
+}
+
+fn needs_host(engine: &Engine, item: &ComponentItem) -> bool {
+    match item {
+        ComponentItem::ComponentInstance(it) => it.exports(engine).any(|(_, it)| needs_host(engine, &it.ty)),
+        item => !matches!(item, ComponentItem::Type(_)),
+    }
 }
 
 pub(crate) fn wrong_exports(error: &wasmtime::Error) -> String {

@@ -60,7 +60,12 @@ pub(crate) struct View {
 
 impl View {
     pub async fn catalog(&self) -> Catalog {
-        self.narrow(self.scope.catalog().await)
+        self.catalog_with(|_| false).await
+    }
+
+    /// Without the plugins that are still compiling, if the rest `suffices`.
+    pub async fn catalog_with(&self, suffices: impl Fn(&Catalog) -> bool) -> Catalog {
+        self.narrow(self.scope.catalog_with(suffices).await)
     }
 
     pub fn options(&self) -> CallOptions {
@@ -107,11 +112,15 @@ impl Server {
         Self { pinned: catalog, ..self }
     }
 
-    async fn catalog(&self, context: &Context) -> Result<Catalog, ErrorData> {
+    async fn catalog(
+        &self,
+        context: &Context,
+        suffices: impl Fn(&Catalog) -> bool,
+    ) -> Result<Catalog, ErrorData> {
         if let Some(catalog) = &self.pinned {
             return Ok(catalog.clone());
         }
-        let catalog = context.ct.run_until_cancelled(self.view.catalog()).await;
+        let catalog = context.ct.run_until_cancelled(self.view.catalog_with(suffices)).await;
         catalog.ok_or_else(|| {
             ErrorData::internal_error("the request was cancelled while the tools were loading", None)
         })
@@ -125,7 +134,8 @@ impl Server {
         if page.is_some_and(|page| page.cursor.is_some()) {
             return Err(ErrorData::invalid_params("the list has one page; leave the cursor out", None));
         }
-        self.catalog(context).await
+        // The client is told when a plugin that is compiling joins the list.
+        self.catalog(context, |_| true).await
     }
 
     fn options(&self, context: &Context) -> CallOptions {
@@ -167,7 +177,8 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (catalog, extensions) = (self.catalog(&context).await?, &context.extensions);
+        let catalog = self.catalog(&context, |it| it.named(&request.name).is_ok()).await?;
+        let extensions = &context.extensions;
         let exact = extensions.get().or_else(|| extensions.get::<Parts>()?.extensions.get());
         let arguments: Arguments = match (request.arguments, exact) {
             (Some(_), Some(ExactArguments(text))) => text.as_str().into(),
@@ -215,7 +226,7 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        resources::read(&self.catalog(&context).await?, &request.uri, self.options(&context))
+        resources::read(&self.catalog(&context, |_| false).await?, &request.uri, self.options(&context))
             .await
             .map(Into::into)
     }

@@ -6,10 +6,14 @@ use std::sync::OnceLock;
 use toolcell_catalog::{Registry, ScopeId, WeakRegistry};
 use toolcell_sandbox::Sandbox;
 
+use crate::Signers;
+
 pub(crate) struct Base {
     pub sandbox: Sandbox,
     /// What no plugin may be able to write.
     pub protected: Vec<PathBuf>,
+    /// None if a folder's plugins need no signature.
+    pub signers: Option<Signers>,
     /// Weak, since the registry owns the sources.
     pub registry: OnceLock<WeakRegistry>,
 }

@@ -2,7 +2,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use etcetera::BaseStrategy;
 use toolcell_catalog::{
     Audit, Call, Capacity, Decision, KeyValue, Limits, PluginSource, Quotas, Registry, RegistryBuilder,
     Result, ScopeId, Secrets, StreamLimits, ToolSource,
@@ -14,7 +13,7 @@ use crate::builtins::Builtins;
 use crate::folder::{Focus, Folder};
 use crate::reload::Reloader;
 use crate::supplied::Supplied;
-use crate::{Runtime, watch};
+use crate::{Runtime, Signers, watch};
 
 /// Configures a [`Runtime`].
 ///
@@ -27,6 +26,7 @@ pub struct RuntimeBuilder {
     supplied: Vec<Box<dyn PluginSource>>,
     folders: Vec<PathBuf>,
     protected: Vec<PathBuf>,
+    signing_keys: Option<Vec<String>>,
     focus: Focus,
     watch: bool,
     builtins: bool,
@@ -38,13 +38,14 @@ pub struct RuntimeBuilder {
 
 impl RuntimeBuilder {
     pub(crate) fn new() -> Self {
-        let code_cache = etcetera::choose_base_strategy().ok().map(|user| user.cache_dir().join("toolcell"));
+        let code_cache = Config::user_cache();
         Self {
             registry: Registry::builder(),
             sandbox: Config { code_cache, streams: StreamLimits::default().open, ..Config::default() },
             supplied: Vec::new(),
             folders: Vec::new(),
             protected: Vec::new(),
+            signing_keys: None,
             focus: Focus::default(),
             watch: false,
             builtins: false,
@@ -174,6 +175,12 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Loads a folder's `NAME.wasm` only if `NAME.wasm.minisig` is its signature by one of these minisign public
+    /// keys. [`build`](Self::build) fails on a bad key. A plugin source is trusted to check its own plugins.
+    pub fn require_signatures(self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { signing_keys: Some(keys.into_iter().map(Into::into).collect()), ..self }
+    }
+
     /// Loads the folders at once, and reloads them in the background whenever they change.
     pub fn watch(self) -> Self {
         Self { watch: true, ..self }
@@ -224,17 +231,20 @@ impl RuntimeBuilder {
     pub async fn build(self) -> Result<Runtime> {
         let protected = self.protected.iter().chain(&self.folders).chain(&self.sandbox.code_cache);
         let protected = protected.filter_map(|path| std::path::absolute(path).ok()).collect();
-        let base =
-            Arc::new(Base { sandbox: Sandbox::new(self.sandbox)?, protected, registry: OnceLock::new() });
-        let folders: Vec<_> =
-            self.folders.iter().map(|root| Folder::new(root, self.focus.clone(), base.clone())).collect();
+        let signers = self.signing_keys.as_deref().map(Signers::new).transpose()?;
+        let sandbox = Sandbox::new(self.sandbox)?;
+        let base = Arc::new(Base { sandbox, protected, signers, registry: OnceLock::new() });
+        let folders: Vec<_> = self
+            .folders
+            .iter()
+            .map(|root| Folder::new(root, self.focus.clone(), self.watch, base.clone()))
+            .collect();
         let reloader = Arc::new(Reloader {
             #[cfg(feature = "upstream")]
             upstreams: self
                 .upstreams
                 .then(|| crate::upstream::Upstreams::new(folders.clone(), base.clone(), self.watch)),
             loading: if self.watch { folders.len() } else { 0 }.into(),
-            is_watched: self.watch,
             base: base.clone(),
             folders,
         });

@@ -4,6 +4,7 @@
 //! is watched holds the tree of its last reload, so that no call waits for the disk or the compiler.
 
 mod enabled;
+mod first;
 mod held;
 mod last_good;
 mod layout;
@@ -24,7 +25,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use tokio::task::spawn_blocking;
-use toolcell_catalog::{BoxError, Diagnostic, Lanes, Listing, ScopeId, ToolSource};
+use toolcell_catalog::{BoxError, Diagnostic, DiagnosticKind, Lanes, Listing, ScopeId, ToolSource};
 use toolcell_sandbox::Site;
 
 use self::held::Held;
@@ -45,9 +46,11 @@ struct Shared {
     root: PathBuf,
     name: String,
     focus: Focus,
+    is_watched: bool,
     base: Arc<Base>,
     last_good: LastGood,
-    loading: Lanes,
+    /// For small files, and for large ones.
+    loading: [Lanes; 2],
     held: Held,
 }
 
@@ -58,8 +61,13 @@ pub(crate) struct Focus {
     pub plugin: Option<String>,
 }
 
+/// Whether the text is a sidecar. The error starts with a line number.
+pub fn check_sidecar(text: &str) -> Result<(), String> {
+    sidecar::parse(text).map(drop)
+}
+
 impl Folder {
-    pub fn new(root: &Path, focus: Focus, base: Arc<Base>) -> Self {
+    pub fn new(root: &Path, focus: Focus, is_watched: bool, base: Arc<Base>) -> Self {
         let name = root.display().to_string();
         // The host may change its working directory later.
         let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
@@ -67,9 +75,10 @@ impl Folder {
             root,
             name,
             focus,
+            is_watched,
             base,
             last_good: LastGood::default(),
-            loading: Lanes::default(),
+            loading: Default::default(),
             held: Held::default(),
         }))
     }
@@ -132,8 +141,7 @@ impl Folder {
     /// Reads what one scope sees, and loads its components.
     async fn read(&self, scope: &ScopeId) -> Result<Tree, BoxError> {
         let mut tree = self.scan(Some(scope)).await?;
-        let plan = Plan::make(&tree, scope, self.0.focus.plugin.as_deref());
-        let files = plan.plugins.into_iter().map(|planned| (planned.place, planned.file.clone())).collect();
+        let files = Plan::make(&tree, scope, self.0.focus.plugin.as_deref()).files();
         tree.outcomes = self.load(files).collect().await;
         Ok(tree)
     }
@@ -163,6 +171,13 @@ impl Folder {
         for plugin in &plugins {
             let (origin, name, outcome) =
                 (&plugin.file.origin, &plugin.file.stem, tree.outcomes.get(&plugin.place));
+            // A plugin that calls others could miss one.
+            if tree.is_early && (outcome.is_none() || !plugin.settings.calls.is_empty()) {
+                let why = "it is offered once the large plugins have compiled.";
+                listing.report(Diagnostic::new(DiagnosticKind::Compiling, origin, why).about(name));
+                enabled.excuse(name);
+                continue;
+            }
             if let Some(fault) = outcome.and_then(|it| it.fault.as_ref()) {
                 listing.report(Diagnostic::error(origin, fault).about(name));
             }
@@ -191,6 +206,7 @@ impl ToolSource for Folder {
     async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError> {
         let tree = match self.0.held.tree() {
             Some(tree) => tree,
+            None if self.0.is_watched => Arc::new(self.read_early(scope).await?),
             None => Arc::new(self.read(scope).await?),
         };
         let (folder, scope) = (self.clone(), scope.clone());

@@ -67,6 +67,7 @@ mod reload;
 mod report;
 mod runtime;
 mod settings;
+mod signatures;
 mod supplied;
 #[cfg(feature = "upstream")]
 mod upstream;
@@ -76,7 +77,9 @@ mod workspaces;
 
 pub use builder::RuntimeBuilder;
 #[doc(hidden)]
-pub use files::read::decode as decode_text;
+pub use files::read::{bytes as read_bytes, decode as decode_text, text as read_text};
+#[doc(hidden)]
+pub use folder::check_sidecar;
 pub use report::Report;
 #[doc(hidden)]
 pub use report::log as log_diagnostic;
@@ -86,6 +89,8 @@ pub use settings::{Input, Model, ProxyFlags, Settings, Thinking};
 #[cfg(feature = "workspace")]
 #[doc(hidden)]
 pub use settings::{WorkspaceFlags, WorkspaceSettings};
+#[doc(hidden)]
+pub use signatures::Signers;
 pub use toolcell_catalog::{
     Arguments, Attachment, Audit, BoxError, Bucket, Call, CallOptions, CallRecord, CancellationToken,
     Capacity, Catalog, Decision, Diagnostic, DiagnosticKind, Digest, DirGrant, EnvId, Error, ErrorKind,

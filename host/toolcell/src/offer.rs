@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use toolcell_catalog::text::{clip, nearest};
 use toolcell_catalog::{
     CODE_EXEC, Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, Route, SecretSource, Tool,
 };
@@ -65,6 +66,11 @@ impl Offer<'_> {
             listing
                 .report(Diagnostic::new(DiagnosticKind::ProviderError, self.origin, fault).about(self.name));
         }
+        for warning in
+            self.component.left_out().iter().cloned().chain(stray_descriptions(self.settings, &tools))
+        {
+            listing.report(Diagnostic::warning(self.origin, warning).about(self.name));
+        }
         for tool in tools.into_iter().filter(|tool| wanted(tool)) {
             // With `__` in it, a bare name could take the calls that are meant for another plugin.
             let is_bare = !self.settings.prefix && tool.provider_traits().is_none();
@@ -81,4 +87,12 @@ impl Offer<'_> {
         }
         true
     }
+}
+
+fn stray_descriptions(settings: &PluginSettings, tools: &[Tool]) -> impl Iterator<Item = String> {
+    let operations = tools.iter().map(|tool| tool.id().operation());
+    settings.descriptions.keys().filter_map(move |key| {
+        let guess = nearest(key, operations.clone()).filter(|it| !it.eq_ignore_ascii_case(key))?;
+        Some(format!("it has no operation '{}' to describe. Did you mean '{guess}'?", clip(key, 128)))
+    })
 }

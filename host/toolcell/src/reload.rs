@@ -13,7 +13,6 @@ use crate::folder::Folder;
 pub(crate) struct Reloader {
     pub base: Arc<Base>,
     pub folders: Vec<Folder>,
-    pub is_watched: bool,
     /// How many watched folders have not ended their first load.
     pub loading: AtomicUsize,
     #[cfg(feature = "upstream")]
@@ -23,7 +22,7 @@ pub(crate) struct Reloader {
 impl Reloader {
     /// Reloads for every tenant, and reports `scope`'s tools with what is wrong anywhere.
     pub async fn everything(self: Arc<Self>, scope: Scope) -> Report {
-        let mut faults = self.each_folder(|folder| folder.reload(self.is_watched)).await;
+        let mut faults = self.each_folder(Folder::reload).await;
         let mut scopes = vec![scope.clone()];
         for folder in &self.folders {
             match (folder.scopes().await, self.base.registry()) {
@@ -49,7 +48,7 @@ impl Reloader {
 
     /// Reloads what one scope sees. The report has nothing but what its catalog has.
     pub async fn one_scope(self: Arc<Self>, scope: Scope, filter: Option<ToolFilter>) -> Report {
-        let faults = self.each_folder(|folder| folder.reload_for(scope.id(), self.is_watched)).await;
+        let faults = self.each_folder(|folder| folder.reload_for(scope.id())).await;
         #[cfg(feature = "upstream")]
         if let Some(upstreams) = &self.upstreams {
             upstreams.recheck([scope.id()], false).await;

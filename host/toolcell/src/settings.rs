@@ -14,6 +14,7 @@ use toolcell_sandbox::{Compiler, WarmLimits};
 pub use self::models::{Input, Model, ProxyFlags, Thinking};
 #[cfg(feature = "workspace")]
 pub use self::workspaces::{WorkspaceFlags, WorkspaceSettings};
+use crate::Signers;
 use crate::files::read;
 use crate::files::table::{self, Item};
 
@@ -30,6 +31,7 @@ pub struct Settings {
     pub capacity: Capacity,
     pub warm: WarmLimits,
     pub compiler: Compiler,
+    pub signing_keys: Option<Vec<String>>,
     pub quota: Quota,
     pub tenant_quotas: Vec<(TenantId, Quota)>,
     pub audit_retention: Duration,
@@ -52,6 +54,7 @@ impl Default for Settings {
             capacity: Capacity::default(),
             warm: WarmLimits::default(),
             compiler: Compiler::default(),
+            signing_keys: None,
             quota: Quota::default(),
             tenant_quotas: Vec::new(),
             audit_retention: Duration::from_secs(30 * 24 * 3600),
@@ -92,6 +95,7 @@ impl Settings {
             "capacity",
             "instances",
             "compiler",
+            "signatures",
             "quotas",
             "tenants",
             "audit",
@@ -113,6 +117,7 @@ impl Settings {
             })?;
             table.set("memory", &mut self.compiler.memory, bytes)
         })?;
+        root.set("signatures", &mut self.signing_keys, |item| signing_keys(item).map(Some))?;
         root.set("quotas", &mut self.quota, |item| quota(item, Quota::default()))?;
         let tenant = |item: &Item| {
             let id = item.key().parse().map_err(|error| item.fault(format!("is refused: {error}")))?;
@@ -154,6 +159,15 @@ fn bytes(item: &Item) -> Result<u64, String> {
 
 fn count(least: u64) -> impl Fn(&Item) -> Result<usize, String> {
     move |item| item.number(least..=MAX_INSTANCES).map(|count| count as usize)
+}
+
+/// Without a key, the table could be meant to refuse everything or nothing.
+fn signing_keys(item: &Item) -> Result<Vec<String>, String> {
+    let key = |item: &Item| {
+        Signers::key(&item.string()?).map_err(|why| item.fault(why)).and_then(|_| item.string())
+    };
+    let keys = item.table(&["keys"])?.read("keys", |item| item.list(key))?;
+    keys.filter(|keys| !keys.is_empty()).ok_or_else(|| item.fault("needs at least one key in `keys`"))
 }
 
 fn ceilings(item: &Item, limits: &mut Limits) -> Result<(), String> {

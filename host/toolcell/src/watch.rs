@@ -33,7 +33,7 @@ async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
     let folder = || reloader.upgrade().map(|reloader| reloader.folders[index].clone());
     let first_load = async {
         // Compiling comes first, so that the first tree is not older than what a scope has read for itself.
-        folder()?.reload(false).await.ok()?;
+        folder()?.compile().await.ok()?;
         folder()?.refresh().await.ok()
     };
     // Until then each scope reads the folder for itself, and must hear of a change however slow the compiler is.

@@ -6,7 +6,7 @@ use wasmtime::component::{ComponentType, Linker, Lower};
 use crate::state::State;
 
 /// A pre-release matches only itself, so each that guests are built against is linked.
-const VERSIONS: [&str; 3] = ["0.2.0-draft", "0.2.0-rc.1", "0.2.0"];
+const NAMES: [&str; 4] = ["runtime@0.2.0-draft", "store@0.2.0-draft", "store@0.2.0-rc.1", "store@0.2.0"];
 
 #[derive(ComponentType, Lower)]
 #[component(variant)]
@@ -19,8 +19,8 @@ enum ConfigError {
 }
 
 pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    for version in VERSIONS {
-        let mut interface = linker.instance(&format!("wasi:config/store@{version}"))?;
+    for name in NAMES {
+        let mut interface = linker.instance(&format!("wasi:config/{name}"))?;
         interface.func_wrap("get", |store, (key,): (String,)| {
             let found = entries(&store.data().role.settings.config).into_iter().find(|(it, _)| *it == key);
             Ok((Ok::<_, ConfigError>(found.map(|(_, value)| value)),))

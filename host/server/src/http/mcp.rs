@@ -104,7 +104,9 @@ pub(super) async fn exchange(
     ExactArguments::of(&message).map(|exact| head.extensions.insert(exact));
     let request = Request::from_parts(head, Body::from(message));
     let response = if is_call {
-        let catalog = view.catalog().await;
+        let name =
+            request.headers().get("mcp-name").and_then(|it| it.to_str().ok()).unwrap_or_default().to_owned();
+        let catalog = view.catalog_with(|it| it.named(&name).is_ok()).await;
         service(&node, view.clone(), door.sessions.clone(), Some(catalog)).handle(request).await
     } else {
         door.service.handle(request).await

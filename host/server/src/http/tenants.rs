@@ -65,7 +65,7 @@ pub(super) struct AuditQuery {
     ),
 )]
 pub(super) async fn list_tools(InScope(view): InScope) -> Json<Value> {
-    Json(view.catalog().await.to_json())
+    Json(view.catalog_with(|_| true).await.to_json())
 }
 
 /// Calls a tool.
@@ -93,8 +93,8 @@ pub(super) async fn call_tool(
     let (bytes, _share) = body::read(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
     let arguments =
         String::from_utf8(bytes).map_err(|_| body::refused("is not valid JSON: it must be UTF-8"))?;
-    let output =
-        view.catalog().await.call(&plugin, &operation, arguments, options(&node, &view, &headers)).await?;
+    let catalog = view.catalog_with(|it| it.get(&plugin, &operation).is_ok()).await;
+    let output = catalog.call(&plugin, &operation, arguments, options(&node, &view, &headers)).await?;
     let json = if full { in_full(&output) } else { output.json().to_owned() };
     Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
 }

@@ -70,7 +70,7 @@ impl Subscriptions {
 
 /// For the session-based revisions.
 pub(super) async fn tell_session(view: View, subscriptions: Arc<Subscriptions>, peer: Peer<RoleServer>) {
-    let mut seen = view.catalog().await;
+    let mut seen = view.catalog_with(|_| true).await;
     while !peer.is_transport_closed() {
         for change in subscriptions.next(&view, &mut seen).await {
             // A client that has no stream open now may have one for the next change.
@@ -87,7 +87,8 @@ pub(super) async fn tell_session(view: View, subscriptions: Arc<Subscriptions>, 
 
 /// For `subscriptions/listen`. It runs until it is dropped.
 pub(super) async fn tell_listener(view: &View, context: &SubscriptionContext) -> Result<(), ErrorData> {
-    let (subscriptions, sink, mut seen) = (Subscriptions::default(), context.sink(), view.catalog().await);
+    let (subscriptions, sink, mut seen) =
+        (Subscriptions::default(), context.sink(), view.catalog_with(|_| true).await);
     context
         .accepted()
         .resource_subscriptions

@@ -18,7 +18,8 @@ pub(crate) fn metadata(path: &Path) -> Result<Metadata, String> {
     }
 }
 
-pub(crate) fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+/// The whole file. The error completes a sentence about it.
+pub fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     let too_large = || format!("it is larger than the limit of {}. Make it smaller.", size(limit));
     let length = metadata(path)?.len();
     if length > limit {
@@ -29,7 +30,8 @@ pub(crate) fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
-pub(crate) fn text(path: &Path) -> Result<String, String> {
+/// A file of up to 1 MiB, [decoded](decode).
+pub fn text(path: &Path) -> Result<String, String> {
     decode(&bytes(path, MAX_TEXT)?)
 }
 

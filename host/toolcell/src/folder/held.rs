@@ -38,11 +38,9 @@ impl Held {
 
 impl Folder {
     /// Returns once all that has changed is compiled and, if the folder is watched, live.
-    pub async fn reload(&self, is_watched: bool) -> Result<(), BoxError> {
-        if !is_watched {
-            let tree = self.scan(self.0.focus.scope.as_ref()).await?;
-            self.load(tree.wanted()).count().await;
-            return Ok(());
+    pub async fn reload(&self) -> Result<(), BoxError> {
+        if !self.0.is_watched {
+            return self.compile().await;
         }
         for _ in 0..ATTEMPTS {
             if self.refresh().await?.await? {
@@ -52,12 +50,19 @@ impl Folder {
         Err("it kept changing while it was compiled, so not all of it is live yet. Reload again.".into())
     }
 
+    /// Loads every component, and publishes nothing.
+    pub async fn compile(&self) -> Result<(), BoxError> {
+        let tree = self.scan(self.0.focus.scope.as_ref()).await?;
+        self.load(tree.wanted()).count().await;
+        Ok(())
+    }
+
     /// Like [`reload`](Self::reload), but it waits for one scope's components alone.
-    pub async fn reload_for(&self, scope: &ScopeId, is_watched: bool) -> Result<(), BoxError> {
+    pub async fn reload_for(&self, scope: &ScopeId) -> Result<(), BoxError> {
         let part = self.read(scope).await?;
         // Scopes share the root, so a tree is only ever swapped whole.
         let is_behind = || self.0.held.tree().is_some_and(|tree| tree.is_behind(&part, scope));
-        if is_watched && is_behind() {
+        if self.0.is_watched && is_behind() {
             let round = self.0.held.round.lock().await;
             // Of many who ask at once, only the first reads the whole folder.
             if is_behind() {

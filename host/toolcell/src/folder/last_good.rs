@@ -7,10 +7,12 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use toolcell_catalog::{Digest, Plugin, ScopeId};
-use toolcell_sandbox::{Component, MAX_COMPONENT_SIZE, Sandbox};
+use toolcell_sandbox::{Component, MAX_COMPONENT_SIZE};
 
 use super::layout::{self, Address, File, Layout};
 use super::stamp::Stamp;
+use crate::Signers;
+use crate::base::Base;
 use crate::files::read;
 
 #[derive(Default)]
@@ -30,8 +32,8 @@ pub(super) struct Slot(Arc<tokio::sync::Mutex<Seen>>);
 #[derive(Default)]
 struct Seen {
     good: Option<Component>,
-    /// Spares reading and hashing the file again for every scope.
-    content: Option<(Stamp, Digest)>,
+    /// Spares reading, hashing and verifying the file again for every scope. The second stamp is its signature's.
+    content: Option<((Stamp, Option<Stamp>), Digest)>,
 }
 
 /// The component to offer, and what is wrong with the file. There may be both.
@@ -82,34 +84,43 @@ impl LastGood {
 }
 
 impl Slot {
-    pub async fn load(&self, file: &File, sandbox: &Sandbox) -> Outcome {
+    pub async fn load(&self, file: &File, base: &Arc<Base>) -> Outcome {
         let mut seen = self.0.lock().await;
-        let current = match seen.look(file, sandbox).await {
+        let current = match seen.look(file, base).await {
             Found::Known(current) => current,
-            Found::New(plugin) => sandbox.load(&plugin).await.map_err(|error| error.to_string()),
+            Found::New(plugin) => base.sandbox.load(&plugin).await.map_err(|error| error.to_string()),
         };
         seen.outcome(current)
     }
 
     /// The outcome, if it takes no compiler to tell. `readers` bounds the files that are in memory.
-    pub async fn known(&self, file: &File, sandbox: &Sandbox, readers: &Semaphore) -> Option<Outcome> {
+    pub async fn known(&self, file: &File, base: &Arc<Base>, readers: &Semaphore) -> Option<Outcome> {
         let (mut seen, _turn) = (self.0.lock().await, readers.acquire().await);
-        let Found::Known(current) = seen.look(file, sandbox).await else { return None };
+        let Found::Known(current) = seen.look(file, base).await else { return None };
         Some(seen.outcome(current))
     }
 }
 
 impl Seen {
-    async fn look(&mut self, file: &File, sandbox: &Sandbox) -> Found {
-        let (file, before, sandbox) = (file.clone(), self.content, sandbox.clone());
+    async fn look(&mut self, file: &File, base: &Arc<Base>) -> Found {
+        let (file, before, base) = (file.clone(), self.content, base.clone());
         let look = move || {
             let known =
-                |digest| Some(Found::Known(sandbox.known(digest)?.map_err(|error| error.to_string())));
-            let stamp = Stamp::of(&read::metadata(&file.path)?).filter(Stamp::is_settled);
+                |digest| Some(Found::Known(base.sandbox.known(digest)?.map_err(|error| error.to_string())));
+            let signed = base
+                .signers
+                .as_ref()
+                .and_then(|_| Stamp::of(&Signers::path_beside(&file.path).metadata().ok()?));
+            let stamp = Stamp::of(&read::metadata(&file.path)?).map(|stamp| (stamp, signed));
+            let stamp =
+                stamp.filter(|(stamp, signed)| stamp.is_settled() && signed.iter().all(Stamp::is_settled));
             if let Some(found) = before.filter(|(old, _)| Some(*old) == stamp).and_then(|(_, it)| known(it)) {
                 return Ok((before, found));
             }
             let wasm = read::bytes(&file.path, MAX_COMPONENT_SIZE)?;
+            if let Some(signers) = &base.signers {
+                signers.check(&wasm, Signers::read_beside(&file.path)?.as_deref())?;
+            }
             let plugin = Plugin::new(&file.stem, wasm).map_err(|error| error.to_string())?;
             let content = stamp.map(|stamp| (stamp, plugin.digest()));
             Ok((content, known(plugin.digest()).unwrap_or_else(|| Found::New(Box::new(plugin)))))

@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use toolcell_catalog::{Diagnostic, Route, ScopeId};
+use toolcell_sandbox::LARGE_COMPONENT;
 
 /// The tenant and environment of a caller who names none.
 pub(super) const DEFAULT: &str = "default";
@@ -17,6 +18,13 @@ pub(super) struct File {
     /// The path from the root, for messages.
     pub origin: String,
     pub stem: String,
+}
+
+impl File {
+    /// Whether it will take seconds to compile, if it is a component.
+    pub fn is_large(&self) -> bool {
+        self.path.metadata().is_ok_and(|it| it.len() >= LARGE_COMPONENT)
+    }
 }
 
 /// Files by their lower-case stem. More than one means that they differ in letter case alone.
@@ -33,6 +41,7 @@ pub(super) struct Listed {
     pub sidecars: Namesakes,
     pub enabled: Vec<File>,
     pub servers: Vec<File>,
+    signatures: Vec<File>,
     tenants: Option<PathBuf>,
 }
 
@@ -121,7 +130,7 @@ fn subfolders(parent: &Path, wanted: Option<&str>) -> io::Result<Vec<PathBuf>> {
 impl Listed {
     pub fn files(&self) -> impl Iterator<Item = &File> {
         let named = self.components.values().chain(self.sidecars.values()).flatten();
-        named.chain(&self.enabled).chain(&self.servers)
+        named.chain(&self.enabled).chain(&self.servers).chain(&self.signatures)
     }
 
     fn scan(root: &Path, folder: PathBuf) -> Result<Self, Unreadable> {
@@ -135,6 +144,7 @@ impl Listed {
             match (key.as_str(), extension.as_str()) {
                 (_, "wasm") => level.components.entry(key).or_default().push(file),
                 (_, "toml") => level.sidecars.entry(key).or_default().push(file),
+                (_, "minisig") => level.signatures.push(file),
                 ("enabled", "json") => level.enabled.push(file),
                 ("mcp", "json") => level.servers.push(file),
                 // Sorted, the lower-case spelling comes last, and so wins.

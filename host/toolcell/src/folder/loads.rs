@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::{BoxStream, FuturesUnordered};
 use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 
 use super::Folder;
 use super::last_good::Outcome;
@@ -14,19 +15,21 @@ use super::tree::Place;
 
 /// Bounds the bytes that are being hashed, and those that wait in memory for the compiler.
 const FILES_AT_ONCE: usize = 8;
+const LARGE_FILES_AT_ONCE: usize = 2;
 
 pub(super) type Loads = BoxStream<'static, (Place, Outcome)>;
 
 struct Room {
     reading: Semaphore,
-    compiling: Semaphore,
+    /// For small files, and for large ones.
+    compiling: [Semaphore; 2],
 }
 
 impl Folder {
     pub(super) fn load(&self, files: BTreeMap<Place, File>) -> Loads {
         let room = Arc::new(Room {
             reading: Semaphore::new(FILES_AT_ONCE),
-            compiling: Semaphore::new(FILES_AT_ONCE),
+            compiling: [FILES_AT_ONCE, LARGE_FILES_AT_ONCE].map(Semaphore::new),
         });
         let loads = files.into_iter().map(|(place, file)| {
             let (folder, room) = (self.clone(), room.clone());
@@ -35,19 +38,21 @@ impl Folder {
         FuturesUnordered::from_iter(loads).boxed()
     }
 
-    /// A tenant's files compile one at a time, so that its slow ones cannot take every compiler. Content that is
-    /// known waits for no turn.
+    /// A tenant's files compile one at a time, so that its slow ones cannot take every compiler. Large ones
+    /// have a queue of their own, and content that is known waits for no turn.
     async fn load_one(&self, (address, key): &Place, file: &File, room: &Room) -> Outcome {
-        let (slot, sandbox) = (self.0.last_good.slot(address, key), &self.0.base.sandbox);
+        let (slot, base, sized) = (self.0.last_good.slot(address, key), &self.0.base, file.clone());
+        let queue = usize::from(spawn_blocking(move || sized.is_large()).await.unwrap_or_default());
+        let (lanes, compiling) = (&self.0.loading[queue], &room.compiling[queue]);
         let tenant = address.first().and_then(|tenant| tenant.parse().ok());
-        let lane = tenant.map_or_else(|| Arc::new(Semaphore::new(1)), |it| self.0.loading.lane(&it, 1));
-        let _turn = match lane.try_acquire().ok().zip(room.compiling.try_acquire().ok()) {
+        let lane = tenant.map_or_else(|| Arc::new(Semaphore::new(1)), |it| lanes.lane(&it, 1));
+        let _turn = match lane.try_acquire().ok().zip(compiling.try_acquire().ok()) {
             Some(turn) => Some(turn),
-            None => match slot.known(file, sandbox, &room.reading).await {
+            None => match slot.known(file, base, &room.reading).await {
                 Some(outcome) => return outcome,
-                None => lane.acquire().await.ok().zip(room.compiling.acquire().await.ok()),
+                None => lane.acquire().await.ok().zip(compiling.acquire().await.ok()),
             },
         };
-        slot.load(file, sandbox).await
+        slot.load(file, base).await
     }
 }

@@ -66,6 +66,10 @@ impl<'a> Plan<'a> {
         plan
     }
 
+    pub fn files(self) -> BTreeMap<Place, File> {
+        self.plugins.into_iter().map(|planned| (planned.place, planned.file.clone())).collect()
+    }
+
     /// The component's file and its sidecars merged. Any fault withdraws the plugin: a typo in a
     /// revocation must not leave the grant standing.
     fn settle(

@@ -40,6 +40,7 @@ impl<'a> Merged<'a> {
 
     /// A sidecar above its component may not grant: it was written for other code of the same name.
     pub fn lay_over(&mut self, sidecar: &'a Sidecar, origin: Origin<'a>, may_grant: bool) {
+        self.settings.descriptions.extend(sidecar.descriptions.iter().cloned());
         let PluginSettings { isolation, prefix, limits, reply, config, hosts, env, keyvalue, calls, .. } =
             &mut self.settings;
         replace(isolation, &sidecar.isolation);

@@ -29,6 +29,7 @@ pub(super) struct Sidecar {
     pub calls: Option<Vec<String>>,
     pub config: Map<String, Value>,
     pub secrets: Vec<Secret>,
+    pub descriptions: Vec<(String, String)>,
 }
 
 /// `host` may have `{tenant}` and `{env}` in it.
@@ -55,13 +56,18 @@ pub(super) fn parse(text: &str) -> Result<Sidecar, String> {
     let document = table::parse(text)?;
     let root = Item::root(text, &document);
     root.members()?.iter().try_for_each(check_placed)?;
-    let root = root.table(&["isolation", "prefix", "limits", "allow", "config", "secrets"])?;
+    let root =
+        root.table(&["isolation", "prefix", "limits", "allow", "config", "secrets", "descriptions"])?;
+    let description = |item: &Item| Ok((item.key().to_owned(), item.string()?));
     let mut sidecar = Sidecar {
         prefix: root.read("prefix", Item::boolean)?,
         isolation: root.read("isolation", isolation)?,
         config: root.read("config", Item::object)?.unwrap_or_default(),
         secrets: root
             .read("secrets", |item| item.members()?.iter().map(secret).collect())?
+            .unwrap_or_default(),
+        descriptions: root
+            .read("descriptions", |item| item.members()?.iter().map(description).collect())?
             .unwrap_or_default(),
         ..Sidecar::default()
     };

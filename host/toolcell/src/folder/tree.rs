@@ -20,6 +20,8 @@ pub(super) type Place = (Address, String);
 pub(super) struct Tree {
     levels: BTreeMap<Address, Result<Arc<Level>, Unreadable>>,
     pub strays: Vec<Diagnostic>,
+    /// Whether some outcomes are missing, from a folder's first load.
+    pub is_early: bool,
     /// A component that is not wanted, or is being compiled for the first time, has none.
     pub outcomes: BTreeMap<Place, Outcome>,
     /// New components that do not override their namesakes until they have an outcome.
@@ -82,6 +84,7 @@ impl Tree {
             strays: layout.strays,
             outcomes: BTreeMap::new(),
             awaited: BTreeSet::new(),
+            is_early: false,
             links,
         }
     }

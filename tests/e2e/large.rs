@@ -1,0 +1,80 @@
+//! A plugin that takes long to compile holds up nothing else.
+#![cfg(unix)]
+
+use std::fs;
+
+use futures_util::FutureExt;
+use serde_json::json;
+use toolcell::{Compiler, Runtime};
+
+use crate::support::{Folder, TOOLCELL, answering, assert_has, eventually, names, with_section};
+
+fn large(answer: &str) -> Vec<u8> {
+    with_section(answering(answer), "ballast", &vec![0; 4 << 20])
+}
+
+/// Its compiler takes on no large plugin until the file `go` is beside the folder.
+async fn held_up(folder: &Folder) -> Runtime {
+    let script = r#"wasm=$(mktemp "$1.XXXXXX"); cat > "$wasm"
+        while [ "$(wc -c < "$wasm")" -gt 4000000 ] && [ ! -e "$1" ]; do sleep 0.05; done
+        shift; exec "$@" < "$wasm""#;
+    let mut compiler = Compiler::default();
+    let (gate, toolcell) = (folder.aside("go").into(), TOOLCELL.clone().into());
+    compiler.child = Some((
+        "/bin/sh".into(),
+        vec!["-c".into(), script.into(), "sh".into(), gate, toolcell, "compile".into()],
+    ));
+    folder.builder().no_compile_cache().compiler(compiler).watch().build().await.unwrap()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn at_the_start_only_its_own_calls_and_a_whole_catalog_wait() {
+    let folder = Folder::with(&[]);
+    for name in ["a", "b", "c", "tenants/acme/d"] {
+        folder.write(&format!("{name}.wasm"), large(name));
+    }
+    folder.write("d.wasm", answering("overridden")).write("small.wasm", answering("small"));
+    folder.write("tenants/acme/own.wasm", answering("own"));
+    let runtime = held_up(&folder).await;
+    let scope = runtime.scope("acme", "prod").unwrap();
+
+    assert_eq!(scope.call("small", "run", "{}").await.unwrap(), json!("small"));
+    assert_eq!(scope.call("own", "run", "{}").await.unwrap(), json!("own"));
+    let (mut call, mut catalog) = (scope.call("d", "run", "{}").boxed(), scope.catalog().boxed());
+    assert!(
+        (&mut call).now_or_never().is_none()
+            && (&mut catalog).now_or_never().is_none()
+            && !runtime.is_ready()
+    );
+
+    fs::write(folder.aside("go"), "").unwrap();
+    assert_eq!(call.await.unwrap(), json!("tenants/acme/d"));
+    assert_eq!(names(&catalog.await), ["a__run", "b__run", "c__run", "d__run", "own__run", "small__run"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn later_a_small_plugin_overtakes_it() {
+    let folder = Folder::with(&[]);
+    let runtime = held_up(&folder).await;
+    let scope = runtime.scope("acme", "prod").unwrap();
+    eventually("it is ready", async || runtime.is_ready()).await;
+    folder.write("a.wasm", large("a")).write("tenants/acme/b.wasm", large("b"));
+    eventually("one is compiling", async || runtime.stats().compilations > 0).await;
+
+    folder.write("tenants/acme/small.wasm", answering("small"));
+    eventually("the small one is there", async || names(&scope.catalog().await) == ["small__run"]).await;
+    fs::write(folder.aside("go"), "").unwrap();
+    eventually("all are there", async || scope.catalog().await.tools().len() == 3).await;
+}
+
+#[test]
+fn its_compilation_is_announced_once() {
+    let folder = Folder::with(&[]);
+    folder.write("big.wasm", large("big"));
+    let cache = folder.aside("cache");
+    let [first, second] =
+        [(); 2].map(|()| folder.run(&["call", "big", "run", "--cache", cache.to_str().unwrap()]));
+    assert_has(&first.stderr, "compiling 'big' (4.");
+    assert_has(&first.stderr, "compiled 'big' in ");
+    assert_eq!((second.json(), &*second.stderr), (json!("big"), ""));
+}
