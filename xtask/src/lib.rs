@@ -58,20 +58,37 @@ pub fn plugin_names() -> Result<Vec<String>> {
     Ok(folders.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect())
 }
 
-/// Cargo on all that is compiled to WebAssembly. One selection keeps one set of features.
+/// Cargo on the crates under `plugins/`. The build script of toolcell-bundled makes the same selection in the same
+/// folder, so no plugin is built twice.
 pub fn cargo_for_plugins(command: &str) -> Result<Command> {
+    let packages =
+        plugin_names()?.into_iter().map(|name| format!(" -p {name}@{}", env!("CARGO_PKG_VERSION")));
+    cargo_for_guests(&format!("{command}{}", String::from_iter(packages)))
+}
+
+/// Cargo on the SDK, its example and the tests' own plugins.
+pub fn cargo_for_fixtures(command: &str) -> Result<Command> {
+    cargo_for_guests(&format!("{command} -p toolcell-sdk -p toolcell-test-plugins"))
+}
+
+fn cargo_for_guests(command: &str) -> Result<Command> {
     ensure_target(WASM)?;
-    let packages = plugin_names()?.join(" -p ");
-    Ok(cargo(&format!(
-        "{command} --target {WASM} --profile plugin -p toolcell-sdk -p toolcell-test-plugins -p {packages}"
-    )))
+    let mut cargo = cargo(&format!("{command} --target {WASM} --profile plugin"));
+    cargo.env("CARGO_TARGET_DIR", target_dir().join("bundled"));
+    Ok(cargo)
+}
+
+/// Where cargo leaves the guests.
+pub fn built_guests() -> PathBuf {
+    target_dir().join("bundled").join(WASM).join("plugin")
 }
 
 /// Builds the plugins, and gives `target/plugins`, where they then are. The SDK's example goes to
 /// `target/examples`.
 pub fn build_plugins() -> Result<PathBuf> {
-    run(&mut cargo_for_plugins("build --lib --example greeter")?)?;
-    let (built, folder) = (target_dir().join(WASM).join("plugin"), root().join("target/plugins"));
+    run(&mut cargo_for_plugins("build")?)?;
+    run(&mut cargo_for_fixtures("build --example greeter")?)?;
+    let (built, folder) = (built_guests(), root().join("target/plugins"));
     for name in plugin_names()? {
         publish(&built.join(format!("{}.wasm", name.replace('-', "_"))), &folder, &name)?;
     }
@@ -89,8 +106,8 @@ fn publish(built: &Path, folder: &Path, name: &str) -> Result<()> {
 
 /// Builds the tests' own plugins, and gives their folder.
 pub fn build_fixtures() -> Result<PathBuf> {
-    run(&mut cargo_for_plugins("build --examples")?)?;
-    Ok(target_dir().join(WASM).join("plugin/examples"))
+    run(&mut cargo_for_fixtures("build --examples")?)?;
+    Ok(built_guests().join("examples"))
 }
 
 /// Builds the `toolcell` command and the examples, and gives the command's path.
