@@ -1,6 +1,7 @@
 //! End-to-end tests, through real components, the real command and real clients.
 
 mod admission;
+mod authoring;
 mod bad_plugins;
 mod catalog;
 mod cli;
@@ -11,8 +12,10 @@ mod grants;
 mod guard;
 mod http;
 mod instances;
+mod large;
 mod limits;
 mod load;
+mod managing;
 mod mcp;
 mod plugins;
 mod providers;
@@ -22,5 +25,6 @@ mod sessions;
 mod store;
 mod support;
 mod tenants;
+mod typed;
 mod upstream;
 mod workspace;

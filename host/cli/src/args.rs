@@ -1,5 +1,8 @@
 //! The command line. Its doc comments are the help.
 
+pub mod authoring;
+pub mod managing;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -161,6 +164,22 @@ pub enum Command {
     /// Create, list and revoke the keys of the HTTP server
     #[command(subcommand)]
     Keys(Keys),
+    #[command(flatten)]
+    Authoring(authoring::Authoring),
+    #[command(flatten)]
+    Managing(managing::Managing),
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man {
+        /// Write it to this folder instead, with a page for each command
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
     /// The child process in which a host compiles
     #[command(hide = true)]
     Compile { arguments: Vec<String> },

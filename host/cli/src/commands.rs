@@ -7,19 +7,34 @@ use anyhow::Result;
 use toolcell::{Arguments, CallOptions, Catalog, Error, ErrorKind, Output, Runtime, Scope, log_diagnostic};
 use toolcell_catalog::text::{clip, duration, one_line, size};
 
+use crate::args::managing::Managing;
 use crate::args::{Call, Cli, Command, Options, Serve};
 use crate::host::Host;
 use crate::output::{self, print};
 use crate::signals::cancelled_by_signal;
-use crate::{exec, guard, keys, reload, serve};
+use crate::{author, connect, exec, folder, guard, keys, manual, registry, reload, serve};
 
 pub async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     let succeeded = match command {
         Command::Keys(command) => keys::run(command, &options).await,
         Command::Reload(arguments) => reload::run(arguments, &options).await,
+        Command::Authoring(command) => author::run(command, &options).await,
+        Command::Managing(command) => manage(command, &options).await.map(|()| true),
+        Command::Completions { shell } => manual::completions(shell).map(|()| true),
+        Command::Man { out } => manual::man(out.as_deref()).map(|()| true),
         command => on_a_host(command, &options).await,
     };
     Ok(if succeeded? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn manage(command: Managing, options: &Options) -> Result<()> {
+    match command {
+        Managing::Add { names, force } => folder::add(&names, force, options).await,
+        Managing::Grant(grant) => folder::grant(&grant, options),
+        Managing::Push { file, reference } => registry::push(&file, &reference).await,
+        Managing::Pull(pull) => registry::pull(pull, options).await,
+        Managing::Connect(connect) => connect::run(&connect, options),
+    }
 }
 
 async fn on_a_host(command: Command, options: &Options) -> Result<bool> {

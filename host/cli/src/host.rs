@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use etcetera::BaseStrategy;
 use toolcell::{
-    Limits, ProxyFlags, QuotaTable, Runtime, ScopeId, Settings, WorkspaceFlags, WorkspaceSettings,
+    Compiler, Limits, ProxyFlags, QuotaTable, Runtime, ScopeId, Settings, WorkspaceFlags, WorkspaceSettings,
 };
 use toolcell_catalog::CODE_EXEC;
 use toolcell_server::Metrics;
@@ -53,8 +53,6 @@ impl Host {
         ensure!(!needs_workspace || !settings.workspaces.is_empty(), NoWorkspace);
         let store =
             (listens || data.is_some() || options.database.is_some()).then(|| options.store()).transpose()?;
-        let mut compiler = settings.compiler.clone();
-        compiler.child = Some((this_program()?, vec!["compile".into()]));
 
         let mut builder = Runtime::builder()
             .plugins(plugin_folder(command, options, &settings)?)
@@ -62,7 +60,7 @@ impl Host {
             .ceilings(settings.ceilings)
             .capacity(settings.capacity)
             .warm_limits(settings.warm)
-            .compiler(compiler)
+            .compiler(child_compiler(&settings)?)
             .audit(CallLog);
         if !matches!(command, Command::Guard(_) | Command::Exec { .. }) {
             builder = builder.upstream_servers();
@@ -71,6 +69,8 @@ impl Host {
             builder = builder.workspaces(settings.workspaces.clone());
         }
         builder = store.iter().fold(builder, |builder, store| builder.key_value(store.clone()));
+        builder =
+            settings.signing_keys.iter().fold(builder, |builder, keys| builder.require_signatures(keys));
         builder = options.cache.iter().fold(builder, |builder, cache| builder.compile_cache(cache));
         let with_logs = |file: &Path| {
             ["", "-wal", "-shm"].map(|end| OsString::from_iter([file.as_os_str(), end.as_ref()]))
@@ -148,6 +148,18 @@ impl Options {
         self.data.clone().map_or_else(|| user_folder("data"), Ok)
     }
 
+    pub fn plugin_folder(&self) -> Result<PathBuf> {
+        self.plugins.clone().map_or_else(|| user_folder("plugins"), Ok)
+    }
+
+    /// Those of --config alone.
+    pub fn settings(&self) -> Result<Settings> {
+        self.config
+            .iter()
+            .try_fold(Settings::default(), |it, path| it.with_file(path))
+            .map_err(|why| anyhow!(why))
+    }
+
     pub fn store(&self) -> Result<Store> {
         Ok(match &self.database {
             Some(url) => Store::at_url(url)?,
@@ -157,12 +169,12 @@ impl Options {
 }
 
 fn plugin_folder(command: &Command, options: &Options, settings: &Settings) -> Result<PathBuf> {
-    let folder = options.plugins.clone().map_or_else(|| user_folder("plugins"), Ok)?;
+    let folder = options.plugin_folder()?;
     let needs_plugins = settings.workspaces.is_empty()
         && !matches!(command, Command::Guard(_) | Command::Serve(Serve { upstream: Some(_), .. }));
     if (needs_plugins || options.plugins.is_some()) && folder.try_exists().is_ok_and(|exists| !exists) {
         tracing::warn!(
-            "the plugin folder {} does not exist. Create it, or name another with --plugins.",
+            "the plugin folder {} does not exist. Fill it with `toolcell add`, or name another with --plugins.",
             folder.display()
         );
     }
@@ -173,6 +185,12 @@ fn user_folder(name: &str) -> Result<PathBuf> {
     let user = etcetera::choose_base_strategy();
     let user = user.with_context(|| format!("you have no home folder; name a folder with --{name}"))?;
     Ok(user.data_dir().join("toolcell").join(name))
+}
+
+pub fn child_compiler(settings: &Settings) -> Result<Compiler> {
+    let mut compiler = settings.compiler.clone();
+    compiler.child = Some((this_program()?, vec!["compile".into()]));
+    Ok(compiler)
 }
 
 /// On Linux this is the running program even after an upgrade has replaced its file.

@@ -1,13 +1,20 @@
 //! The `toolcell` command.
 
 mod args;
+mod author;
 mod commands;
+mod connect;
+mod disk;
 mod exec;
+mod folder;
 mod guard;
 mod host;
+mod inspection;
 mod keys;
 mod logging;
+mod manual;
 mod output;
+mod registry;
 mod reload;
 mod serve;
 mod signals;

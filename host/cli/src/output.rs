@@ -24,3 +24,15 @@ pub fn print(line: impl Display) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+/// Tells the user something that is no result.
+pub fn say(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// A word that a shell takes as it is.
+pub fn quoted(word: impl Display) -> String {
+    let word = word.to_string();
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:=@,".contains(c));
+    if is_plain && !word.is_empty() { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

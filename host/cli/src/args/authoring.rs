@@ -1,0 +1,68 @@
+//! The commands that make a plugin and look into one.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+
+#[derive(Subcommand)]
+pub enum Authoring {
+    /// Make a plugin project, with a tool, a test and a copy of the SDK
+    New {
+        /// Its folder, whose name becomes the plugin's
+        #[arg(value_name = "NAME", value_parser = project_folder)]
+        folder: PathBuf,
+        /// Its language
+        #[arg(long, default_value = "rust", ignore_case = true)]
+        lang: Language,
+    },
+    /// Build a plugin project, check that the plugin loads, and print its path
+    Build(Build),
+    /// Show a component's world, operations, imports, digest and the grants that it asks for
+    Inspect {
+        /// A .wasm file, or the name of a plugin in the folder
+        file: PathBuf,
+        /// Print JSON, with each operation's schemas
+        #[arg(long)]
+        json: bool,
+        /// Print only the sidecar to start from
+        #[arg(long, conflicts_with = "json")]
+        sidecar: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// The project, or a folder inside it
+    #[arg(value_name = "DIR", default_value = ".")]
+    pub folder: PathBuf,
+    /// Build again whenever a file of the project changes
+    #[arg(long)]
+    pub watch: bool,
+    /// Where NAME.wasm goes, such as a running server's plugin folder [default: dist in the project]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Language {
+    Rust,
+    #[value(alias = "py")]
+    Python,
+    /// JavaScript or TypeScript
+    #[value(aliases = ["ts", "javascript", "typescript"])]
+    Js,
+}
+
+/// The name must suit a plugin, a crate, and a package of Python or npm.
+fn project_folder(text: &str) -> Result<PathBuf, &'static str> {
+    let folder = PathBuf::from(text);
+    let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let is_bounded = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.ends_with(|c: char| c.is_ascii_alphanumeric());
+    if is_bounded && toolcell_catalog::check_name(name).is_ok() {
+        return Ok(folder);
+    }
+    Err(
+        "a plugin's name has letters, digits, - and _. It starts with a letter, and ends with a letter or a digit",
+    )
+}

@@ -1,0 +1,39 @@
+//! The author's loop: `new`, `build` and `inspect`.
+
+mod build;
+mod new;
+mod project;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use toolcell_catalog::check_name;
+
+use crate::args::Options;
+use crate::args::authoring::Authoring;
+use crate::folder::Level;
+use crate::inspection::{Inspector, read_component};
+use crate::output::{print, say};
+
+pub async fn run(command: Authoring, options: &Options) -> Result<bool> {
+    match command {
+        Authoring::New { folder, lang } => new::run(&folder, lang).map(|()| true),
+        Authoring::Build(arguments) => build::run(&arguments, options).await.map(|()| true),
+        Authoring::Inspect { file, json, sidecar } => inspect(&file, json, sidecar, options).await,
+    }
+}
+
+async fn inspect(file: &Path, json: bool, sidecar: bool, options: &Options) -> Result<bool> {
+    let in_folder = || Level::of(options).ok()?.home_of(file.to_str()?).map(|(_, path)| path);
+    let path = if file.is_file() { file.to_owned() } else { in_folder().unwrap_or_else(|| file.to_owned()) };
+    let name =
+        path.file_stem().and_then(|it| it.to_str()).filter(|it| check_name(it).is_ok()).unwrap_or("plugin");
+    let (wasm, inspector) = (read_component(&path)?, Inspector::new(options, &options.settings()?)?);
+    let inspection = inspector.inspect(name, &wasm).await.with_context(|| path.display().to_string())?;
+    match (json, sidecar) {
+        (true, _) => print(format_args!("{:#}", inspection.to_json()))?,
+        (_, true) => print(inspection.sidecar())?,
+        _ => print(inspection.to_text())?,
+    }
+    Ok(inspection.refusal().inspect(|why| say(format_args!("error: {}: {why}", path.display()))).is_none())
+}

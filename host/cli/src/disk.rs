@@ -1,0 +1,70 @@
+//! Changes files so that a reader never sees half of one, and a failure leaves them as they were.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use tempfile::TempPath;
+
+/// A file's next content, under a hidden name. Dropping it leaves no trace.
+pub struct Draft {
+    hidden: TempPath,
+    path: PathBuf,
+}
+
+impl Draft {
+    pub fn new(path: &Path, content: &[u8]) -> Result<Self> {
+        let draft = || -> io::Result<Self> {
+            let path = std::path::absolute(path)?;
+            let mut builder = tempfile::Builder::new();
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+            let folder = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
+            let mut file = builder.prefix(".toolcell-").tempfile_in(folder)?;
+            if let Ok(old) = path.metadata() {
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            file.write_all(content)?;
+            file.as_file().sync_all()?;
+            Ok(Self { hidden: file.into_temp_path(), path })
+        };
+        draft().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn publish(self) -> Result<()> {
+        let made = self.path.parent().map_or(Ok(()), fs::create_dir_all);
+        let published = made.and_then(|()| Ok(self.hidden.persist(&self.path)?));
+        published.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+/// A text file that people edit too. A link to it stays a link, and its line ends stay as they are.
+pub struct Document {
+    pub text: String,
+    path: PathBuf,
+    has_crlf: bool,
+}
+
+impl Document {
+    /// One that is missing is empty.
+    pub fn open(path: &Path, max_size: u64) -> Result<Self> {
+        let refused = |why| anyhow!("{}: {why}", path.display());
+        let bytes = path.symlink_metadata().is_ok().then(|| toolcell::read_bytes(path, max_size));
+        let bytes = bytes.transpose().map_err(refused)?.unwrap_or_default();
+        Ok(Self {
+            text: toolcell::decode_text(&bytes).map_err(refused)?,
+            path: path.canonicalize().unwrap_or_else(|_| path.to_owned()),
+            has_crlf: bytes.contains(&b'\r'),
+        })
+    }
+
+    pub fn draft(&self, text: &str) -> Result<Draft> {
+        Draft::new(&self.path, text.replace('\n', if self.has_crlf { "\r\n" } else { "\n" }).as_bytes())
+    }
+}
+
+/// Keeps other commands from changing the folder's files until it is dropped, where the system can.
+pub fn take_turn(folder: &Path) -> Option<fs::File> {
+    fs::File::open(folder).ok().filter(|folder| folder.lock().is_ok())
+}

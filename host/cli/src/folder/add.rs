@@ -1,0 +1,54 @@
+//! Copies the ready-made plugins, which are part of this program, into the folder.
+
+use anyhow::{Context, Result, ensure};
+use toolcell::Signers;
+use toolcell_bundled::READY_MADE;
+use toolcell_catalog::text::{clip, nearest, one_line};
+
+use super::Level;
+use crate::args::Options;
+use crate::disk::Draft;
+use crate::inspection::{Inspector, read_component};
+use crate::output::{print, quoted, say};
+
+pub async fn add(names: &[String], force: bool, options: &Options) -> Result<()> {
+    if names.is_empty() {
+        return READY_MADE.iter().try_for_each(|(name, summary, _)| print(format_args!("{name:8}{summary}")));
+    }
+    let (level, settings) = (Level::of(options)?, options.settings()?);
+    let mut wanted = Vec::new();
+    for name in names {
+        let (name, wasm) = find(name)?;
+        let path = level.file(name, "wasm");
+        ensure!(
+            force || path.symlink_metadata().is_err() || read_component(&path).is_ok_and(|old| old == wasm),
+            "{} exists, with other content. Pass --force to replace it.",
+            path.display()
+        );
+        wanted.push((name, wasm, path));
+    }
+    let inspector = Inspector::new(options, &settings)?;
+    for (name, wasm, path) in wanted {
+        let inspection = inspector.admit(name, wasm).await.context(name)?;
+        Draft::new(&path, wasm)?.publish()?;
+        print(path.display())?;
+        level.introduce(name, &inspection);
+        if settings.signing_keys.is_some() && !Signers::path_beside(&path).exists() {
+            say(format_args!("  The settings require a signature: minisign -Sm {}", quoted(path.display())));
+        }
+    }
+    Ok(())
+}
+
+fn find(wanted: &str) -> Result<(&'static str, &'static [u8])> {
+    let found = READY_MADE.iter().find(|(name, ..)| name.eq_ignore_ascii_case(wanted));
+    found.map(|(name, _, wasm)| (*name, *wasm)).with_context(|| {
+        let names: Vec<_> = READY_MADE.iter().map(|(name, ..)| *name).collect();
+        format!(
+            "no ready-made plugin is named '{}'. Did you mean '{}'? They are {}. For one from a registry, use `toolcell pull`.",
+            one_line(&clip(wanted, 128)),
+            nearest(wanted, &names).unwrap_or(&""),
+            names.join(", ")
+        )
+    })
+}

@@ -1,0 +1,178 @@
+//! Loads one component by itself, and words what it is and what it asks for.
+
+mod sidecar;
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use serde_json::{Value, json};
+use toolcell::{Digest, Plugin, PluginSettings, Settings, Tool};
+use toolcell_catalog::text::{clip, one_line, size};
+use toolcell_sandbox::{Component, Config, MAX_COMPONENT_SIZE, Outline, Sandbox, Site};
+
+use crate::args::Options;
+use crate::host::child_compiler;
+
+/// It shares a host's compile cache, so what was inspected then starts at once.
+pub struct Inspector(Sandbox);
+
+pub struct Inspection {
+    name: String,
+    digest: Digest,
+    size: usize,
+    outline: Outline,
+    /// Or else why a host would refuse it.
+    loaded: Result<(Component, Vec<Tool>), String>,
+}
+
+pub fn read_component(path: &Path) -> Result<Vec<u8>> {
+    toolcell::read_bytes(path, MAX_COMPONENT_SIZE).map_err(|why| anyhow!("{}: {why}", path.display()))
+}
+
+impl Inspector {
+    pub fn new(options: &Options, settings: &Settings) -> Result<Self> {
+        let code_cache = options.cache.clone().or_else(Config::user_cache);
+        Ok(Self(Sandbox::new(Config {
+            code_cache,
+            compiler: child_compiler(settings)?,
+            ..Config::default()
+        })?))
+    }
+
+    /// Fails if the bytes are no component at all.
+    pub async fn inspect(&self, name: &str, wasm: &[u8]) -> Result<Inspection> {
+        let (outline, plugin) = (Outline::of(wasm).map_err(|why| anyhow!(why))?, Plugin::new(name, wasm)?);
+        let with_tools = |component: Component| {
+            component.tools(name, &PluginSettings::default(), Site::default()).map(|tools| (component, tools))
+        };
+        let loaded = self.0.load(&plugin).await.and_then(with_tools).map_err(|why| one_line(why.message()));
+        Ok(Inspection { name: name.to_owned(), digest: plugin.digest(), size: wasm.len(), outline, loaded })
+    }
+
+    /// Fails unless a host would load it.
+    pub async fn admit(&self, name: &str, wasm: &[u8]) -> Result<Inspection> {
+        let inspection = self.inspect(name, wasm).await?;
+        inspection.refusal().map(|why| anyhow!("{why}")).map_or(Ok(inspection), Err)
+    }
+}
+
+impl Inspection {
+    pub fn refusal(&self) -> Option<&str> {
+        self.loaded.as_ref().err().map(String::as_str)
+    }
+
+    pub fn to_json(&self) -> Value {
+        let operation = |tool: &Tool| {
+            let mut json = tool.to_json();
+            json["result"] = json!(tool.result().map(|schema| schema.as_json()));
+            json
+        };
+        json!({
+            "name": self.name,
+            "digest": format!("{:?}", self.digest),
+            "size": self.size,
+            "world": self.component().and_then(Component::world),
+            "operations": self.tools(false).map(operation).collect::<Value>(),
+            "providers": self.tools(true).map(|it| it.id().operation()).collect::<Value>(),
+            "left_out": self.component().map_or(&[][..], Component::left_out),
+            "imports": self.outline.imports,
+            "exports": self.outline.exports,
+            "requests": self.component().and_then(Component::requests),
+            "sidecar": self.sidecar(),
+            "error": self.refusal(),
+        })
+    }
+
+    pub fn to_text(&self) -> String {
+        let world = match self.component() {
+            Some(component) => {
+                component.world().unwrap_or("its own, so its typed functions are the operations")
+            }
+            None => "unknown, since it does not load",
+        };
+        let lines = [
+            ("Name", vec![self.name.clone()]),
+            ("World", vec![world.to_owned()]),
+            ("Digest", vec![format!("{:?}", self.digest)]),
+            ("Size", vec![size(self.size as u64)]),
+            ("Operations", self.tools(false).map(signature).collect()),
+            ("Providers", self.tools(true).map(signature).collect()),
+            ("Left out", self.component().map(|it| it.left_out().to_vec()).unwrap_or_default()),
+            ("Exports", self.outline.exports.clone()),
+            ("Imports", self.outline.imports.clone()),
+            ("Asks for", self.component().map(|_| self.asks()).unwrap_or_default()),
+        ];
+        let sidecar = self.component().map(|_| format!("\n\n{}", self.sidecar()));
+        table(lines) + &sidecar.unwrap_or_default()
+    }
+
+    /// What an operator should know of a plugin that has just arrived.
+    pub fn summary(&self) -> String {
+        let operations = self.tools(false).map(|tool| tool.id().operation()).collect::<Vec<_>>().join(", ");
+        table([
+            ("  Operations", Vec::from_iter(Some(operations).filter(|it| !it.is_empty()))),
+            ("  Asks for", self.asks()),
+        ])
+    }
+
+    pub fn wants_grants(&self) -> bool {
+        !self.wishes().is_empty()
+    }
+
+    fn asks(&self) -> Vec<String> {
+        Some(self.wishes()).filter(|it| !it.is_empty()).unwrap_or_else(|| vec!["nothing".to_owned()])
+    }
+
+    fn wishes(&self) -> Vec<String> {
+        let Some(requests) = self.component().and_then(Component::requests) else {
+            // A component of another world cannot ask, so its imports are all that there is to go by.
+            let hints = [("wasi:http/outgoing-handler", "hosts"), ("wasi:keyvalue/", "keyvalue")];
+            let hinted = hints.into_iter().filter(|(import, _)| self.imports(import));
+            return hinted.map(|(_, grant)| format!("{grant}, to judge by its imports")).collect();
+        };
+        let lists = [
+            ("hosts", &requests.hosts),
+            ("dirs", &requests.dirs),
+            ("env", &requests.env),
+            ("calls", &requests.calls),
+            ("secrets", &requests.secrets),
+        ];
+        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
+        let lines = lists.map(|(grant, items)| format!("{grant}: {}", items.join(", ")));
+        lines.chain(requests.keyvalue.then(|| "keyvalue".to_owned())).collect()
+    }
+
+    fn imports(&self, prefix: &str) -> bool {
+        self.outline.imports.iter().any(|import| import.starts_with(prefix))
+    }
+
+    fn component(&self) -> Option<&Component> {
+        self.loaded.as_ref().ok().map(|(component, _)| component)
+    }
+
+    fn tools(&self, providers: bool) -> impl Iterator<Item = &Tool> {
+        let all = self.loaded.iter().flat_map(|(_, tools)| tools);
+        all.filter(move |tool| tool.provider_traits().is_some() == providers)
+    }
+}
+
+/// Such as `convert(value, unit?)  Converts a length.`
+fn signature(tool: &Tool) -> String {
+    let schema = tool.parameters().as_json();
+    let is_required =
+        |name: &str| schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
+    let names = schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
+    let names: Vec<_> =
+        names.map(|name| format!("{name}{}", if is_required(name) { "" } else { "?" })).collect();
+    let summary = tool.description().split("\n\n").next().unwrap_or_default();
+    format!("{}({})  {}", tool.id().operation(), names.join(", "), clip(summary, 200))
+}
+
+/// The values are a stranger's text.
+fn table<const N: usize>(rows: [(&str, Vec<String>); N]) -> String {
+    let lines = rows.iter().flat_map(|(label, values)| {
+        let labels = [*label].into_iter().chain(std::iter::repeat(""));
+        labels.zip(values).map(|(label, value)| format!("{label:14}{}", one_line(&clip(value, 2000))))
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,61 @@
+//! Drafts a sidecar. Every grant in it is a comment, since only the operator grants.
+
+use serde_json::Value;
+use toolcell_catalog::text::one_line;
+use toolcell_sandbox::{Component, Requests};
+
+use super::Inspection;
+
+impl Inspection {
+    pub fn sidecar(&self) -> String {
+        let guessed = Requests {
+            hosts: Vec::from_iter(
+                self.imports("wasi:http/outgoing-handler").then(|| "api.example.com".to_owned()),
+            ),
+            keyvalue: self.imports("wasi:keyvalue/"),
+            ..Requests::default()
+        };
+        let Requests { hosts, dirs, env, calls, secrets, keyvalue } =
+            self.component().and_then(Component::requests).unwrap_or(&guessed);
+        let folder =
+            |guest: &String| format!(r#"{{ host = "FOLDER", guest = {}, write = false }}"#, string(guest));
+        let mut lines = vec![format!(
+            "# {}.toml: a sidecar to start from. Remove the # before what you want.",
+            self.name
+        )];
+        lines.extend(
+            ["[limits]", r#"# timeout = "30s""#, r#"# memory = "128MiB""#, "", "[allow]"].map(String::from),
+        );
+        lines.extend(list("hosts", hosts, |it| string(it)));
+        lines.extend(list("dirs", dirs, folder));
+        lines.extend(list("env", env, |it| string(it)));
+        lines.extend(list("calls", calls, |it| string(it)));
+        lines.extend(keyvalue.then(|| "# keyvalue = true".to_owned()));
+        let named_hosts = Vec::from_iter(hosts.iter().filter(|host| *host != "*").cloned());
+        for secret in secrets {
+            lines.extend([format!("\n# [secrets.{}]", string(secret)), r#"# env = "VARIABLE""#.to_owned()]);
+            lines.push(list("hosts", &named_hosts, |it| string(it)).unwrap_or("# hosts = []".to_owned()));
+        }
+        if self.imports("wasi:config/") {
+            lines.push("\n[config]\n# key = \"value\"".to_owned());
+        }
+        if self.component().is_some_and(|it| it.world().is_none()) {
+            lines.push("\n[descriptions]".to_owned());
+            lines.extend(
+                self.tools(false)
+                    .map(|it| format!("# {} = {}", it.id().operation(), string(it.description()))),
+            );
+        }
+        lines.join("\n")
+    }
+}
+
+fn list(key: &str, items: &[String], write: impl Fn(&String) -> String) -> Option<String> {
+    (!items.is_empty())
+        .then(|| format!("# {key} = [{}]", items.iter().map(write).collect::<Vec<_>>().join(", ")))
+}
+
+/// On one line, a JSON string is a TOML string too.
+fn string(text: &str) -> String {
+    Value::from(one_line(text)).to_string()
+}

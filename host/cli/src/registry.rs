@@ -1,0 +1,36 @@
+//! `push` and `pull`, with OCI registries.
+
+mod address;
+mod artifact;
+mod client;
+mod lock;
+mod pull;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use toolcell::Signers;
+
+pub use self::address::Address;
+use self::artifact::Artifact;
+use self::client::Registry;
+pub use self::pull::pull;
+use crate::inspection::read_component;
+use crate::output::{print, say};
+
+pub async fn push(file: &Path, address: &Address) -> Result<()> {
+    ensure!(
+        address.reference.digest().is_none(),
+        "a push takes a tag, not a digest. Leave out the part from the @."
+    );
+    let (wasm, name) = (read_component(file)?, file.file_name().unwrap_or_default().to_string_lossy());
+    let artifact = Signers::read_beside(file).and_then(|signature| Artifact::new(&name, wasm, signature));
+    let artifact = artifact.map_err(|why| anyhow!("{}: {why}", file.display()))?;
+    let pushed = async { Registry::new(address)?.push(&artifact).await };
+    let digest = pushed.await.with_context(|| format!("cannot push to {address}"))?;
+    say(format_args!(
+        "Pushed {name}, {}.",
+        if artifact.is_signed { "with its signature" } else { "unsigned" }
+    ));
+    print(format_args!("{address}@{digest}"))
+}

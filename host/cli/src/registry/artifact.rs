@@ -1,0 +1,109 @@
+//! The standard layout of a WebAssembly artifact: a manifest, a config and one layer.
+
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
+use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_TITLE as TITLE;
+use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest};
+use serde_json::{Value, json};
+use toolcell::Digest;
+use toolcell_sandbox::Outline;
+
+const CONFIG: &str = "application/vnd.wasm.config.v0+json";
+const LAYER: &str = "application/wasm";
+/// An annotation of the manifest: the `.minisig` file in base64. The layout allows no second layer.
+const SIGNATURE: &str = "dev.toolcell.minisig";
+
+pub struct Artifact {
+    pub manifest: Bytes,
+    pub config: Bytes,
+    pub wasm: Bytes,
+    pub is_signed: bool,
+}
+
+/// What a manifest says of its component.
+pub struct Listed {
+    pub digest: String,
+    pub size: u64,
+    pub signature: Option<String>,
+}
+
+pub fn digest_of(content: &[u8]) -> String {
+    format!("sha256:{}", Digest::of(content))
+}
+
+pub fn is_digest(text: &str) -> bool {
+    let is_hex = |c| matches!(c, b'0'..=b'9' | b'a'..=b'f');
+    text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(is_hex))
+}
+
+impl Artifact {
+    /// The error says why the bytes are no component.
+    pub fn new(file_name: &str, wasm: Vec<u8>, signature: Option<String>) -> Result<Self, String> {
+        let Outline { imports, exports } = Outline::of(&wasm)?;
+        let mut layer = descriptor(LAYER, &wasm);
+        layer["annotations"] = json!({TITLE: file_name});
+        let config = json!({
+            "created": humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            "architecture": "wasm",
+            "os": "wasip2",
+            "layerDigests": [layer["digest"]],
+            "component": {"exports": exports, "imports": imports},
+        });
+        let config = config.to_string();
+        let mut manifest = json!({
+            "schemaVersion": 2,
+            "mediaType": OCI_IMAGE_MEDIA_TYPE,
+            "config": descriptor(CONFIG, config.as_bytes()),
+            "layers": [layer],
+        });
+        if let Some(signature) = &signature {
+            manifest["annotations"] = json!({SIGNATURE: STANDARD.encode(signature)});
+        }
+        Ok(Self {
+            manifest: manifest.to_string().into(),
+            config: config.into(),
+            wasm: wasm.into(),
+            is_signed: signature.is_some(),
+        })
+    }
+}
+
+fn descriptor(media_type: &str, content: &[u8]) -> Value {
+    json!({"mediaType": media_type, "digest": digest_of(content), "size": content.len()})
+}
+
+impl Listed {
+    /// Also takes what other tools push: an older media type, or none but a file's name.
+    pub fn in_manifest(manifest: &[u8]) -> Result<Self> {
+        const NO_PLUGIN: &str =
+            "it is no WebAssembly artifact, which has one layer of the type application/wasm";
+        let manifest: OciImageManifest = serde_json::from_slice(manifest).ok().context(NO_PLUGIN)?;
+        let is_wasm = |layer: &&OciDescriptor| {
+            let title = layer.annotations.as_ref().and_then(|it| it.get(TITLE));
+            layer.media_type == LAYER
+                || layer.media_type.ends_with("+wasm")
+                || title.is_some_and(|it| it.ends_with(".wasm"))
+        };
+        let [layer] = manifest.layers.iter().filter(is_wasm).collect::<Vec<_>>()[..] else {
+            bail!(NO_PLUGIN)
+        };
+        ensure!(
+            layer.urls.iter().flatten().next().is_none(),
+            "its layer points to `urls` outside the registry, which are not followed"
+        );
+        ensure!(is_digest(&layer.digest), "the digest of its layer is not a SHA-256 digest");
+        let decode = |text: &String| toolcell::decode_text(&STANDARD.decode(text.trim()).ok()?).ok();
+        let signature = manifest.annotations.as_ref().and_then(|it| it.get(SIGNATURE));
+        let signature = signature
+            .map(|it| decode(it).context("its signature is damaged: it must be a .minisig file in base64"));
+        Ok(Self {
+            digest: layer.digest.clone(),
+            size: layer.size.try_into().context("its layer has a negative size")?,
+            signature: signature.transpose()?,
+        })
+    }
+}
