@@ -71,6 +71,15 @@ class Host(ExitStack):
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.replace(path)
 
+    def run(self, *arguments, **variables):
+        """Runs a command in the home folder, to its end."""
+        own = {"TOOLCELL_PLUGINS": str(self.plugins), "TOOLCELL_CACHE": os.environ["COMPILE_CACHE"]}
+        own |= {"TOOLCELL_DATA": str(self.home / "data"), "DOCKER_CONFIG": str(self.home)}
+        command, variables = [TOOLCELL, *arguments], os.environ | own | variables
+        return subprocess.run(
+            command, check=False, capture_output=True, text=True, cwd=self.home, env=variables
+        )
+
     def create_key(self, *terms):
         command = [TOOLCELL, "keys", "create", *self.data, "--log", "error", *terms]
         return subprocess.check_output(command, text=True).strip()

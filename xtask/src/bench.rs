@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
-use xtask::{WASM, build_fixtures, cargo, ensure_target, run, target_dir};
+use xtask::{WASM, build_fixtures, cargo, ensure_target, root, run, target_dir};
+
+use crate::python;
 
 /// Extism's guests are core modules.
 const EXTISM_WASM: &str = "wasm32-unknown-unknown";
@@ -14,7 +16,7 @@ const BARE_GUEST: (&str, &str) = ("bare", WASM);
 pub const GUESTS: [(&str, &str); 4] = [("raw", WASM), ("sdk", WASM), BARE_GUEST, ("extism", EXTISM_WASM)];
 
 pub fn all() -> Result<()> {
-    [calls, guard, server, workspace].iter().try_for_each(|bench| bench())
+    [calls, guard, python, server, workspace].iter().try_for_each(|bench| bench())
 }
 
 pub fn calls() -> Result<()> {
@@ -25,6 +27,12 @@ pub fn calls() -> Result<()> {
 pub fn guard() -> Result<()> {
     run(&mut cargo_for_guest("build", BARE_GUEST)?)?;
     run(bench("guard").arg(target_dir()))
+}
+
+pub fn python() -> Result<()> {
+    let (project, table) = (root().join("guest-sdk/python/examples/table"), target_dir().join("table.wasm"));
+    run(python::module("toolcell.build")?.arg(&table).current_dir(project))?;
+    run(bench("python").args([released_toolcell()?, table]))
 }
 
 pub fn server() -> Result<()> {

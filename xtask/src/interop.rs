@@ -1,4 +1,4 @@
-//! The tests against other people's programs: MCP and OpenAI clients, the conformance suite and PostgreSQL.
+//! The tests against other people's programs: clients, toolchains, registries and PostgreSQL.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,15 @@ use serde_json::Value;
 use xtask::{build_cli, build_fixtures, build_plugins, cargo, run, target_dir};
 
 use crate::postgres::Postgres;
+use crate::programs::Package;
 use crate::{node, python};
+
+/// Each is passed to the tests in a variable.
+const PROGRAMS: [(&str, Package); 3] = [
+    ("REGISTRY", Package { programs: &["docker-registry"], debian: Some("docker-registry"), conda: None }),
+    ("MINISIGN", Package { programs: &["minisign"], debian: Some("minisign"), conda: None }),
+    ("ORAS", Package { programs: &["oras"], debian: None, conda: Some("oras") }),
+];
 
 /// Runs every part, even after one has failed.
 pub fn test() -> Result<()> {
@@ -21,7 +29,11 @@ pub fn test() -> Result<()> {
     let in_python = || {
         node::install()?;
         let arguments = ["discover", "--verbose", "--start-directory", "tests/interop"];
-        run(python::module("unittest")?.args(arguments).envs(built.clone()))
+        let mut tests = python::module("unittest")?;
+        for (variable, package) in PROGRAMS {
+            tests.env(variable, package.ensure()?.join(package.programs[0]));
+        }
+        run(tests.args(arguments).envs(built.clone()))
     };
     let in_node = || {
         let arguments = ["--test", "--test-reporter=spec", "--test-timeout=600000", "*.test.js"];

@@ -3,15 +3,17 @@
 mod bench;
 mod demo;
 mod fuzz;
+mod install;
 mod interop;
 mod node;
 mod postgres;
+mod programs;
 mod python;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use xtask::{build_plugins, cargo, cargo_for_plugins, run, target_dir};
+use xtask::{build_plugins, cargo, cargo_for_fixtures, cargo_for_plugins, run, target_dir};
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -19,11 +21,14 @@ Usage: cargo xtask COMMAND
   demo             Build everything, run some calls, and print the settings for an MCP client
   plugins          Build the plugins into target/plugins/
   test             Run the tests
-  test --interop   Test against the official MCP and OpenAI clients, the conformance suite and PostgreSQL
-  lint             Run rustfmt, clippy, ruff and Biome
+  test --interop   Test against real clients, toolchains, a registry and PostgreSQL
+  test --install   Test each way to install Toolcell, and cargo-component. It builds wasmtime anew
+  lint             Run the formatters, linters and type checkers
+  package          Make the crates of a release in target/package/, with the plugins built
   bench            Run all of the following
   bench calls      Measure calls beside Extism and bare wasmtime
   bench guard      Measure the stream guard beside native parsers
+  bench python     Measure calls to the Python example, and starts with it
   bench server     Measure a running server
   bench workspace  Measure code_exec beside ripgrep and single MCP calls
   fuzz [guard|patch] [SECONDS]
@@ -36,10 +41,13 @@ fn main() -> ExitCode {
         "plugins" => build_plugins().map(|folder| println!("The plugins are in {}", folder.display())),
         "test" => test(),
         "test --interop" => interop::test(),
+        "test --install" => install::test(),
+        "package" => install::package().map(|files| files.iter().for_each(|it| println!("{}", it.display()))),
         "lint" => lint(),
         "bench" => bench::all(),
         "bench calls" => bench::calls(),
         "bench guard" => bench::guard(),
+        "bench python" => bench::python(),
         "bench server" => bench::server(),
         "bench workspace" => bench::workspace(),
         _ if arguments.first().is_some_and(|first| first == "fuzz") => fuzz::run(&arguments[1..]),
@@ -70,14 +78,28 @@ fn lint() -> Result<()> {
     run(&mut cargo("fmt --check --manifest-path fuzz/Cargo.toml"))?;
     run(cargo("clippy --locked --manifest-path fuzz/Cargo.toml").args(DENY))?;
     run(cargo("clippy --locked --workspace --all-targets").args(DENY))?;
-    run(cargo_for_plugins("clippy --lib --examples")?.args(DENY))?;
-    let benches =
-        "--package toolcell-bench --package guard-bench --package server-bench --package workspace-bench";
+    run(cargo_for_plugins("clippy")?.args(DENY))?;
+    run(cargo_for_fixtures("clippy --lib --examples")?.args(DENY))?;
+    let benches = ["toolcell", "guard", "python", "server", "workspace"]
+        .map(|name| format!("-p {name}-bench"))
+        .join(" ");
     run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
     bench::GUESTS
         .into_iter()
         .try_for_each(|guest| run(bench::cargo_for_guest("clippy", guest)?.args(DENY)))?;
-    run(python::module("ruff")?.args(["check", "--no-cache", "tests"]))?;
-    run(python::module("ruff")?.args(["format", "--no-cache", "--check", "tests"]))?;
+    for check in [["check", "--quiet"], ["format", "--check"]] {
+        run(python::module("ruff")?.args(check).args([
+            "--no-cache",
+            "tests",
+            "guest-sdk/python",
+            "host/cli/templates/python",
+        ]))?;
+    }
+    // Each project's source is the module `plugin`, so they are checked in turn.
+    for project in ["host/cli/templates/python", "guest-sdk/python/examples/table"] {
+        let mut mypy = python::module("mypy")?;
+        mypy.args(["--strict", "--python-version=3.10", "--cache-dir"]).arg(target_dir().join("tmp/mypy"));
+        run(mypy.arg("guest-sdk/python/toolcell").arg(format!("{project}/plugin.py")))?;
+    }
     run(node::program("biome")?.args(["ci", "--error-on-warnings"]))
 }

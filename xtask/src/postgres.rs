@@ -1,13 +1,17 @@
 //! A PostgreSQL server of the tests' own, on loopback.
 
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result, bail};
-use xtask::{run, target_dir};
+use anyhow::{Context, Result};
+use xtask::run;
 
+use crate::programs::{Package, id, is_root};
+
+const PACKAGE: Package =
+    Package { programs: &["initdb", "pg_ctl"], debian: Some("postgresql"), conda: Some("postgresql=17") };
 const SUPERUSER: &str = "toolcell";
 /// PostgreSQL refuses to run as root. Every Unix has this user.
 const STAND_IN: &str = "nobody";
@@ -23,9 +27,8 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Result<Self> {
-        let is_root = id(&["-u"]).is_ok_and(|user| user == 0);
-        let owner = if is_root { Some((id(&["-u", STAND_IN])?, id(&["-g", STAND_IN])?)) } else { None };
-        let programs = find().map_or_else(|| install(is_root), Ok)?;
+        let owner = if is_root() { Some((id(&["-u", STAND_IN])?, id(&["-g", STAND_IN])?)) } else { None };
+        let programs = PACKAGE.ensure()?;
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let home = env::temp_dir().join(format!("toolcell-postgres-{}-{port}", std::process::id()));
         fs::create_dir(&home)?;
@@ -74,44 +77,4 @@ impl Drop for Postgres {
         }
         let _ = fs::remove_dir_all(&self.home);
     }
-}
-
-fn id(arguments: &[&str]) -> Result<u32> {
-    Ok(String::from_utf8(Command::new("id").args(arguments).output()?.stdout)?.trim().parse()?)
-}
-
-fn conda_home() -> PathBuf {
-    target_dir().join("postgres")
-}
-
-/// The first folder that has all of these programs, among the `PATH` and some others.
-fn folder_with(programs: &[&str], others: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
-    let has = |folder: &Path, name| folder.join(format!("{name}{}", env::consts::EXE_SUFFIX)).is_file();
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).chain(others).find(|folder| programs.iter().all(|name| has(folder, name)))
-}
-
-fn find() -> Option<PathBuf> {
-    let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|it| it.path());
-    folder_with(&["initdb", "pg_ctl"], debian.chain([conda_home()]).map(|home| home.join("bin")))
-}
-
-fn install(is_root: bool) -> Result<PathBuf> {
-    let exists = |program| folder_with(&[program], []).is_some();
-    if is_root && exists("apt-get") {
-        let apt = |arguments: &str| {
-            run(Command::new("apt-get").args(arguments.split(' ')).env("DEBIAN_FRONTEND", "noninteractive"))
-        };
-        apt("update -qq")?;
-        apt("install -qq --no-install-recommends postgresql")?;
-    } else if exists("micromamba") {
-        let arguments =
-            ["create", "--yes", "--quiet", "--channel", "conda-forge", "postgresql=17", "--prefix"];
-        run(Command::new("micromamba").args(arguments).arg(conda_home()))?;
-    } else {
-        bail!(
-            "these tests need `initdb` and `pg_ctl` on the PATH. Install your system's `postgresql` package."
-        );
-    }
-    find().context("PostgreSQL was installed, but its `initdb` and `pg_ctl` cannot be found")
 }

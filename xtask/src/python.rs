@@ -1,7 +1,7 @@
-//! A Python environment of the checkout's own, for the outside clients and their linter.
+//! A Python environment of the checkout's own, for the outside clients, the SDK's toolchain and the linters.
 
-use std::fs;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use xtask::{root, run, target_dir};
@@ -9,7 +9,8 @@ use xtask::{root, run, target_dir};
 /// `python -m name`, once the requirements are installed.
 pub fn module(name: &str) -> Result<Command> {
     let home = target_dir().join("python");
-    let python = home.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" });
+    let programs = home.join(if cfg!(windows) { "Scripts" } else { "bin" });
+    let python = programs.join("python").with_extension(env::consts::EXE_EXTENSION);
     let (wanted, installed) = (root().join("tests/interop/requirements.txt"), home.join("installed.txt"));
     if fs::read(&installed).ok() != Some(fs::read(&wanted)?) {
         run(Command::new("python3").args(["-m", "venv"]).arg(&home))
@@ -18,6 +19,8 @@ pub fn module(name: &str) -> Result<Command> {
         fs::copy(wanted, installed)?;
     }
     let mut command = Command::new(python);
-    command.args(["-m", name]).current_dir(root());
+    let others = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths([programs].into_iter().chain(env::split_paths(&others)))?;
+    command.args(["-m", name]).env("PATH", path).current_dir(root());
     Ok(command)
 }
