@@ -1,5 +1,6 @@
 //! Measures `code_exec` over MCP, beside ripgrep and single calls. `docs/performance.md` has the method.
 
+#[path = "../../src/client.rs"]
 mod client;
 #[path = "../../src/measure.rs"]
 #[expect(dead_code, reason = "the profiler attaches to the server, so nothing is repeated for it")]
@@ -23,12 +24,23 @@ const READS: usize = 100;
 
 type Start<'a> = &'a dyn Fn(&Path) -> Result<Client>;
 
+impl Client {
+    /// The output of each op.
+    fn plan(&mut self, ops: &[Value]) -> Result<Vec<Value>> {
+        let mut result = self.call("code_exec", &json!({"ops": ops, "max_output_bytes": 1 << 19}))?;
+        ensure!(result["status"] == "passed", "a plan failed: {result}");
+        Ok((0..ops.len()).map(|index| result["results"][index]["output"].take()).collect())
+    }
+}
+
 fn main() -> Result<()> {
     let paths: Vec<PathBuf> =
         std::env::args_os().skip(1).map(std::path::absolute).collect::<Result<_, _>>()?;
     let [toolcell, ripgrep, tree] = &paths[..] else { bail!("run this with `cargo xtask bench workspace`") };
     let home = tempfile::tempdir()?;
-    let start = |workspace: &Path| Client::start(toolcell, home.path(), workspace);
+    let start = |workspace: &Path| {
+        Client::start(toolcell, home.path(), &["--workspace-tools", "--workspace"], workspace)
+    };
     reads(&start)?;
     searches(&start, ripgrep, tree)?;
     memory(&start)

@@ -15,10 +15,10 @@ pub struct Client {
 }
 
 impl Client {
-    /// The server keeps its compiled code in `home`.
-    pub fn start(toolcell: &Path, home: &Path, workspace: &Path) -> Result<Self> {
+    /// The server keeps its compiled code in `home`. The folder follows the last flag.
+    pub fn start(toolcell: &Path, home: &Path, flags: &[&str], folder: &Path) -> Result<Self> {
         let mut command = Command::new(toolcell);
-        command.args(["serve", "--stdio", "--workspace-tools", "--workspace"]).arg(workspace);
+        command.args(["serve", "--stdio"]).args(flags).arg(folder);
         command
             .env_clear()
             .env("HOME", home)
@@ -41,13 +41,6 @@ impl Client {
         let mut result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}))?;
         ensure!(result["isError"] == false, "{tool} failed: {result}");
         Ok(result["structuredContent"].take())
-    }
-
-    /// The output of each op.
-    pub fn plan(&mut self, ops: &[Value]) -> Result<Vec<Value>> {
-        let mut result = self.call("code_exec", &json!({"ops": ops, "max_output_bytes": 1 << 19}))?;
-        ensure!(result["status"] == "passed", "a plan failed: {result}");
-        Ok((0..ops.len()).map(|index| result["results"][index]["output"].take()).collect())
     }
 
     pub fn peak_mebibytes(&self) -> Result<f64> {
