@@ -1,0 +1,78 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
+
+jobs:
+  binary:
+    strategy:
+      matrix:
+        include:
+          # The oldest runners, so that the binaries need no recent C library.
+          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: macos-15-intel, target: x86_64-apple-darwin }
+          - { runner: macos-15, target: aarch64-apple-darwin }
+    runs-on: ${{ matrix.runner }}
+    env:
+      NAME: toolcell-${{ github.ref_name }}-${{ matrix.target }}
+      CARGO_PROFILE_RELEASE_STRIP: "true"
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target wasm32-wasip2
+      - run: cargo build --release --locked --package toolcell-cli
+      - name: Check the version, and call a plugin
+        run: |
+          test "$(target/release/toolcell --version)" = "toolcell ${GITHUB_REF_NAME#v}"
+          target/release/toolcell add jq
+          test "$(target/release/toolcell call jq query '{"filter": "add", "input": [1, 2]}')" = '{"results":[3]}'
+      - name: Pack
+        run: |
+          mkdir -p "$NAME/completions"
+          cp target/release/toolcell LICENSE README.md "$NAME"
+          target/release/toolcell man --out "$NAME/man"
+          for shell in bash zsh fish; do
+            target/release/toolcell completions "$shell" > "$NAME/completions/toolcell.$shell"
+          done
+          tar -czf "$NAME.tar.gz" "$NAME"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.target }}
+          path: "*.tar.gz"
+
+  crates:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          # Cargo cannot install from a shallow clone.
+          fetch-depth: 0
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target wasm32-wasip2
+      - run: cargo xtask test --install
+      - run: cargo xtask package
+      - uses: actions/upload-artifact@v4
+        with:
+          name: crates
+          path: target/package/*.crate
+
+  draft:
+    needs: [binary, crates]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      GH_REPO: ${{ github.repository }}
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          merge-multiple: true
+      - run: sha256sum -- *.tar.gz *.crate > SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ./*
