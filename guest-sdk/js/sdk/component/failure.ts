@@ -5,7 +5,8 @@ import { CallError, ToolError } from "../src/error.js";
 
 /** The `err` that an import gave. Any other exception is thrown again. */
 export function payloadOf<T>(thrown: unknown): T {
-  if (thrown instanceof Error && "payload" in thrown) return thrown.payload as T;
+  // Not `instanceof Error`, since the bindings have globals of their own.
+  if (typeof thrown === "object" && thrown !== null && "payload" in thrown) return thrown.payload as T;
   throw thrown;
 }
 

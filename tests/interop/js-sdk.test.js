@@ -1,0 +1,5 @@
+// The JavaScript SDK in `guest-sdk/js`, where `npm ci` must have run.
+
+import "./js-sdk/signatures.js";
+import "./js-sdk/commands.js";
+import "./js-sdk/components.js";

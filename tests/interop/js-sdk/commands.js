@@ -1,0 +1,80 @@
+// A project's own commands, up to where they would make a component.
+
+import assert from "node:assert/strict";
+import { chmodSync, existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { EXAMPLE, folderWith, fromSdk, newProject, node, TEMPLATE } from "./project.js";
+
+const BUILD = ["toolcell/build.mjs", "out.wasm"];
+const TEST = ["toolcell/test.mjs", "--test-reporter=tap"];
+
+function assertRefused({ status, stdout, stderr }, expected) {
+  assert.deepEqual([status, stdout], [1, ""]);
+  assert.match(stderr, expected);
+}
+
+test("the tests of a new project and of the example pass", () => {
+  for (const project of [newProject(), EXAMPLE]) {
+    const { status, stdout } = node(project, TEST);
+    assert.equal(status, 0, stdout);
+    assert.match(stdout, /^# pass [1-9]/m);
+  }
+});
+
+test("a failing test fails the run", () => {
+  const { status, stdout } = node(newProject({ "src/index.ts": "export const greet = () => '';" }), TEST);
+  assert.equal(status, 1);
+  assert.match(stdout, /^# fail 2/m);
+});
+
+test("the template pins the packages that are tested here", () => {
+  const pins = (folder) => JSON.parse(readFileSync(join(folder, "package.json"))).devDependencies;
+  assert.deepEqual({ ...pins(EXAMPLE), ...pins(TEMPLATE) }, pins(EXAMPLE));
+});
+
+test("a mistake is one line, and nothing is written", () => {
+  const project = newProject({ "src/index.ts": "\nexport function greet(name) {}" });
+  assertRefused(node(project, BUILD), /^error: src\/index.ts:2:23: .*\n$/);
+  assert.equal(existsSync(join(project, "out.wasm")), false);
+});
+
+test("a missing or failing npm is named", () => {
+  const project = newProject({}, { isInstalled: false });
+  assertRefused(node(project, BUILD, { PATH: folderWith() }), /npm is needed.*nodejs.org/);
+
+  const programs = folderWith({ npm: '#!/bin/sh\necho "npm was told to $1"\nexit 1\n' });
+  chmodSync(join(programs, "npm"), 0o755);
+  assertRefused(node(project, BUILD, { PATH: programs }), /npm was told to install\n.*did not install tsx/);
+});
+
+test("an old Node is named", () => {
+  const project = newProject({
+    "old.cjs": "Object.defineProperty(process.versions, 'node', { value: '18.0.0' });",
+  });
+  assertRefused(node(project, ["--require", "./old.cjs", ...BUILD]), /needs Node.js 20.19.*nodejs.org/);
+});
+
+test("a test's context grants nothing by default, and keeps what it is told", async () => {
+  const { testContext } = await fromSdk("src/testing.ts");
+  assert.throws(() => testContext().store, { kind: "denied" });
+  assert.throws(() => testContext().call("crm__lookup"), { kind: "denied" });
+
+  const context = testContext({ secrets: ["token"], store: { b: 1 }, tools: { twice: ({ n }) => 2 * n } });
+  assert.deepEqual([context.hasSecret("token"), context.hasSecret("other")], [true, false]);
+  assert.equal(context.call("twice", { n: 2 }), 4);
+  context.log("info", "hello");
+  context.attach("text/plain", "A");
+  assert.deepEqual(context.logs, [{ level: "info", message: "hello" }]);
+  assert.deepEqual(context.attachments, [{ mediaType: "text/plain", data: new Uint8Array([65]) }]);
+
+  const { store } = context;
+  store.set(
+    "a",
+    store.update("b", (n) => n + 1),
+  );
+  assert.deepEqual([[...store.keys()], store.get("a")], [["a", "b"], 2]);
+  assert.throws(() => store.get(""), /1 to 512 bytes/);
+  assert.throws(() => store.set("a", "x".repeat(1 << 20)), /limit is 1 MiB/);
+  assert.throws(() => store.update("a", async () => 1), /not JSON/);
+});

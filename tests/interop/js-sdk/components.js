@@ -1,0 +1,219 @@
+// The example and `probe.ts`, built and then called through a host.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { after, before, describe, test } from "node:test";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { eventually, Host, TOOLCELL } from "../host.js";
+import { EXAMPLE, folderWith, fromPackage, newProject, node } from "./project.js";
+
+const PRIVATE = "a-variable-of-the-builder";
+
+function build(project) {
+  const out = join(folderWith(), "new folder/out.wasm");
+  const { status, stdout, stderr } = node(project, ["toolcell/build.mjs", out], {
+    PRIVATE,
+    TMPDIR: folderWith(),
+  });
+  assert.deepEqual([status, stdout], [0, ""], stderr);
+  return readFileSync(out);
+}
+
+function webServer() {
+  let firstOfPair;
+  return createServer(async (request, response) => {
+    // A request that is aborted has no body.
+    const body = await text(request).catch(() => "");
+    const [, route, status] = request.url.split("/");
+    if (route === "redirect") response.writeHead(Number(status), { location: "/echo" }).end();
+    if (route === "loop") response.writeHead(302, { location: "/loop" }).end();
+    if (route === "echo") response.end(`${request.method} ${body}`);
+    if (route === "cut")
+      response.writeHead(200, { "content-length": 9 }).write("a", () => response.destroy());
+    if (route === "pair" && firstOfPair) for (const each of [firstOfPair, response]) each.end("met");
+    if (route === "pair") firstOfPair = response;
+  });
+}
+
+describe("components", () => {
+  const [host, web] = [new Host("text"), webServer()];
+  const client = new Client({ name: "interop", version: "1" }, { versionNegotiation: { mode: "legacy" } });
+  let probe, url, site;
+
+  async function call(tool, args = {}, scope = "default/envs/default") {
+    const request = { method: "POST", body: JSON.stringify(args) };
+    return (await fetch(`${url}/v1/tenants/${scope}/tools/${tool}`, request)).json();
+  }
+
+  /** Runs `work` on one instance, which must be kept. */
+  async function onOneInstance(work) {
+    const first = await call("probe/count");
+    await work();
+    assert.equal(await call("probe/count"), first + 1);
+  }
+
+  before(async () => {
+    probe = build(newProject({ "src/index.ts": readFileSync(new URL("probe.ts", import.meta.url)) }));
+    host.write("versions.wasm", build(EXAMPLE));
+    await once(web.listen(0, "127.0.0.1"), "listening");
+    const address = `127.0.0.1:${web.address().port}`;
+    site = `http://${address}`;
+    host.write("probe.wasm", probe);
+    host.write("token", "a secret");
+    host.write(
+      "probe.toml",
+      `allow = { hosts = ["${address}"], calls = ["text__stats"], keyvalue = true }
+      config = { units = "metric" }
+      secrets.token = { file = "token", hosts = ["${address}"], as = "bearer" }`,
+    );
+    host.write("ungranted.wasm", probe);
+    host.write("ungranted.toml", 'isolation = "fresh"');
+    url = await host.listen();
+    await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", url)));
+  });
+
+  after(async () => {
+    await client.close();
+    await host.close();
+    web.close().closeAllConnections();
+  });
+
+  test("the example is listed and answers", async () => {
+    const listed = (await client.listTools()).tools.find((tool) => tool.name === "versions__satisfies");
+    assert.match(listed.description, /^Tells whether a version is in a range/);
+    assert.deepEqual(listed.inputSchema.required, ["version", "range"]);
+    assert.equal(listed.annotations.readOnlyHint, true);
+
+    assert.equal(await call("versions/satisfies", { range: "^1.2", version: "1.4.2" }), true);
+    assert.equal(await call("versions/highest", { versions: ["1.9.0", "1.10.0"] }), "1.10.0");
+    assert.equal(await call("versions/highest", { versions: ["1.9.0"], range: "^2" }), null);
+    const move = await call("versions/compare", { from: "1.2.3", to: "2.0.0" });
+    assert.deepEqual(move, { direction: "upgrade", change: "major", compatible: false });
+    const refusal = await call("versions/sort", { versions: ["1.0.0", "latest"] });
+    assert.deepEqual(refusal.fields, [{ pointer: "/versions/1", message: "must be like 1.4.2" }]);
+    assert.equal((await call("versions/sort", { versions: [], other: 1 })).kind, "invalid_arguments");
+  });
+
+  test("a component has what it asks for, and not the builder's variables or an HTTP handler", async () => {
+    assert.ok(probe.includes('"requests":{"calls":["text__stats"],"secrets":["token"],"keyvalue":true}'));
+    assert.ok(!probe.includes(PRIVATE));
+    const wit = await (await fromPackage("@bytecodealliance/jco")).componentWit(probe);
+    assert.deepEqual(wit.match(/export .*/g), ["export toolcell:plugin/operations@0.1.0;"]);
+  });
+
+  test("arguments reach their parameters", async () => {
+    assert.equal(await call("probe/pad", { text: "é😀" }), ".é😀");
+    assert.equal(await call("probe/pad", { text: "a", width: 2 }), ".a");
+    assert.equal(await call("probe/inherited"), "undefined");
+  });
+
+  test("the context tells whom the call is for", async () => {
+    const settings = { units: "metric" };
+    const expected = { tenant: "default", environment: "staging", settings, secrets: [true, false] };
+    assert.deepEqual(await call("probe/whoami", {}, "default/envs/staging"), expected);
+  });
+
+  test("logs, progress and attachments reach the client", async () => {
+    const heard = [];
+    client.setNotificationHandler("notifications/message", ({ params }) =>
+      heard.push(JSON.stringify(params)),
+    );
+    await client.setLoggingLevel("debug");
+    const onprogress = ({ progress, total, message }) => heard.push(`${progress} of ${total}: ${message}`);
+    const { content } = await client.callTool(
+      { name: "probe__report", arguments: { text: "hi" } },
+      { onprogress },
+    );
+    assert.deepEqual(content.at(-1), { type: "image", mimeType: "image/png", data: "AQL/" });
+    for (const line of ["logged hi", "1 of 2: hi"]) {
+      await eventually(() => heard.some((it) => it.includes(line)), line);
+    }
+  });
+
+  test("the console reaches the host's log", () => {
+    const words = ["call", "ungranted", "report", '{"text": "hi"}', ...host.serve.slice(1)];
+    assert.match(
+      spawnSync(TOOLCELL, words, { encoding: "utf8" }).stderr,
+      /INFO printed hi plugin="ungranted"/,
+    );
+  });
+
+  test("a tool calls those that it was granted", async () => {
+    assert.equal((await call("probe/relay", { tool: "text__stats", args: { text: "a b" } })).words, 2);
+    assert.equal(await call("probe/relay", { tool: "versions__sort", args: { versions: [] } }), "denied");
+    assert.equal((await call("probe/relay", { tool: "text__stats", args: {} })).kind, "tool");
+  });
+
+  const FAILURES = [
+    ["fields", /no/, { kind: "invalid_arguments", fields: [{ pointer: "/how", message: "is wrong" }] }],
+    ["retry", /^later$/, { retry_after_ms: 1500 }],
+    ["exception", /^JSON.parse/],
+    ["text", /^only text$/],
+    ["object", /^{"code":7}$/],
+    ["timer", /malformed URI/],
+    ["recursion", /too much recursion/],
+    ["stale", /after its call ended/],
+  ];
+  for (const [how, message, expected] of FAILURES) {
+    test(`the failure '${how}' is no trap`, () =>
+      onOneInstance(async () => {
+        await call("probe/keep");
+        const { error, ...rest } = await call("probe/fail", { how });
+        assert.match(error, message);
+        assert.deepEqual(rest, { kind: "tool", ...expected });
+      }));
+  }
+
+  test("instances of one snapshot have their own random numbers, and the present time", async () => {
+    const start = Date.now();
+    const [first, second] = [await call("ungranted/chance"), await call("ungranted/chance")];
+    assert.notEqual(first.random, second.random);
+    assert.notEqual(first.uuid, second.uuid);
+    assert.ok(first.now >= start);
+  });
+
+  test("fetch sends, follows redirects and runs in parallel", async () => {
+    const post = (path, body) => call("probe/request", { url: site + path, body });
+    assert.deepEqual(await post("/redirect/303", "é"), { status: 200, url: `${site}/echo`, text: "GET " });
+    assert.equal((await post("/redirect/307", "é")).text, "POST é");
+    const large = "x".repeat(3 << 20);
+    assert.ok((await post("/echo", large)).text === `POST ${large}`);
+    assert.deepEqual(await call("probe/together", { urls: [`${site}/pair`, `${site}/pair`] }), [
+      "met",
+      "met",
+    ]);
+  });
+
+  test("fetch fails in words, and keeps no handles", () =>
+    onOneInstance(async () => {
+      const request = (path, more) => call("probe/request", { url: site + path, body: "a", ...more });
+      assert.equal((await request("/echo", { times: 300 })).status, 200);
+      assert.match((await request("/loop")).error, /redirects more than 10 times/);
+      for (let round = 0; round < 70; round++) {
+        assert.match((await request("/cut")).error, /^the request to .* failed/);
+        assert.match((await request("/silent", { patience: 1 })).error, /TimeoutError/);
+      }
+    }));
+
+  test("the store keeps values, loses no update and keeps no handles", () =>
+    onOneInstance(async () => {
+      assert.deepEqual(await call("probe/shelve"), { keys: ["a", "b"], a: { key: "a" }, hasC: false });
+      assert.equal(await call("probe/contend", { rounds: 70 }), 140);
+    }));
+
+  test("what was not granted is denied", async () => {
+    assert.equal((await call("ungranted/request", { url: `${site}/echo`, body: "a" })).kind, "denied");
+    assert.equal((await call("ungranted/shelve")).kind, "denied");
+  });
+
+  test("an instance outlives a collection of its garbage", async () => {
+    for (let calls = 1; calls <= 250; calls++) {
+      assert.equal(await call("probe/count", { litter: 50_000 }, "default/envs/untidy"), calls);
+    }
+  });
+});

@@ -1,0 +1,110 @@
+// A plugin that uses all that the JavaScript SDK offers.
+
+import { CallError, type Context, type Requests, ToolError } from "toolcell";
+
+export const requests: Requests = { calls: ["text__stats"], secrets: ["token"], keyvalue: true };
+
+console.log("this is printed during the build");
+
+let calls = 0;
+let kept: Context | undefined;
+
+/** Counts the calls of this instance, with no use of its context. */
+export function count(litter = 0): number {
+  new Array(litter).fill("litter");
+  return ++calls;
+}
+
+export function whoami(context: Context) {
+  const { tenant, environment, settings } = context;
+  return { tenant, environment, settings, secrets: [context.hasSecret("token"), context.hasSecret("other")] };
+}
+
+export function report(context: Context, text: string): void {
+  console.log(`printed ${text}`);
+  context.log("warn", `logged ${text}`);
+  context.progress(1, 2, text);
+  context.attach("image/png", new Uint8Array([0, 1, 2, 255]).subarray(1));
+}
+
+export function pad({ text, width = 4 }: { text: string; width?: number }, _: Context): string {
+  return text.padStart(width, ".");
+}
+
+export function inherited(__lookupGetter__?: string): string {
+  return typeof __lookupGetter__;
+}
+
+export function relay(tool: string, args: Record<string, unknown>, context: Context): unknown {
+  try {
+    return context.call(tool, args);
+  } catch (error) {
+    if (error instanceof CallError && error.kind === "denied") return "denied";
+    throw error;
+  }
+}
+
+const FAILURES = {
+  fields: () => Promise.reject(new ToolError("no", { fields: { "/how": "is wrong" } })),
+  retry: () => Promise.reject(new ToolError("later", { retryAfterMs: 1499.5 })),
+  exception: () => JSON.parse("{"),
+  text: () => Promise.reject("only text"),
+  object: () => Promise.reject({ code: 7 }),
+  timer: () => new Promise(() => setTimeout(() => decodeURI("%"))),
+  recursion: (): unknown => [FAILURES.recursion()],
+  stale: () => kept?.environment,
+};
+
+export function fail(how: keyof typeof FAILURES): unknown {
+  return FAILURES[how]();
+}
+
+export function keep(context: Context): void {
+  kept = context;
+}
+
+export function chance() {
+  return { random: Math.random(), uuid: crypto.randomUUID(), now: Date.now() };
+}
+
+export async function request(url: string, body?: string, times = 1, patience?: number) {
+  const once = async () => {
+    const response = await fetch(url, {
+      ...(body !== undefined && { method: "POST", body }),
+      ...(patience !== undefined && { signal: AbortSignal.timeout(patience) }),
+    });
+    return { status: response.status, url: response.url, text: await response.text() };
+  };
+  for (let done = 1; done < times; done++) await once();
+  return once();
+}
+
+export function together(urls: string[]): Promise<string[]> {
+  return Promise.all(urls.map(async (url) => (await fetch(url)).text()));
+}
+
+export function shelve(context: Context) {
+  const { store } = context;
+  for (const key of ["b", "a", "c"]) store.set(key, { key });
+  store.delete("c");
+  return { keys: [...store.keys()], a: store.get("a"), hasC: store.get("c") !== undefined };
+}
+
+/** Each round has an update that must start again, and one that is given up. */
+export function contend(rounds: number, context: Context): unknown {
+  const { store } = context;
+  store.set("n", 0);
+  for (let round = 0; round < rounds; round++) {
+    let attempts = 0;
+    store.update<number>("n", (n = 0) => {
+      if (attempts++ === 0) store.set("n", n + 1);
+      return n + 1;
+    });
+    try {
+      store.update("n", () => JSON.parse("{"));
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+    }
+  }
+  return store.get("n");
+}
