@@ -1,4 +1,4 @@
-//! A plugin that takes long to compile holds up nothing else.
+//! Large plugins, such as those with an interpreter in them. One that compiles holds up nothing else.
 #![cfg(unix)]
 
 use std::fs;
@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use serde_json::json;
 use toolcell::{Compiler, Runtime};
 
-use crate::support::{Folder, TOOLCELL, answering, assert_has, eventually, names, with_section};
+use crate::support::{Folder, TOOLCELL, answering, assert_has, eventually, names, note, wasm, with_section};
 
 fn large(answer: &str) -> Vec<u8> {
     with_section(answering(answer), "ballast", &vec![0; 4 << 20])
@@ -77,4 +77,19 @@ fn its_compilation_is_announced_once() {
     assert_has(&first.stderr, "compiling 'big' (4.");
     assert_has(&first.stderr, "compiled 'big' in ");
     assert_eq!((second.json(), &*second.stderr), (json!("big"), ""));
+}
+
+#[tokio::test]
+async fn an_instance_that_fills_up_is_replaced_before_a_call_fails() {
+    let folder = Folder::with(&[]);
+    folder.write("unruly.wasm", with_section(wasm("unruly"), "ballast", &vec![0; 4 << 20]));
+    let scope = folder.write("unruly.toml", "limits.memory = '24MiB'").scope().await;
+    let grow_by_4_mib = async || scope.call("unruly", "scavenge", json!({"backwards": "x?!"})).await.unwrap();
+    note(&scope, "a").await;
+    grow_by_4_mib().await;
+    assert_eq!(note(&scope, "b").await, json!(["a", "b"]));
+    for _ in 0..6 {
+        grow_by_4_mib().await;
+    }
+    assert_eq!(note(&scope, "c").await, json!(["c"]));
 }

@@ -30,9 +30,17 @@ pub fn guard() -> Result<()> {
 }
 
 pub fn python() -> Result<()> {
-    let (project, table) = (root().join("guest-sdk/python/examples/table"), target_dir().join("table.wasm"));
-    run(python::module("toolcell.build")?.arg(&table).current_dir(project))?;
-    run(bench("python").args([released_toolcell()?, table]))
+    let build = |project: &str, name: &str| {
+        let (mut builder, built) = (python::module("toolcell.build")?, target_dir().join(name));
+        builder.env("PYTHONPATH", root().join("guest-sdk/python")).env("PYTHONDONTWRITEBYTECODE", "1");
+        run(builder.arg(&built).current_dir(root().join(project))).map(|()| built)
+    };
+    let table = build("guest-sdk/python/examples/table", "table.wasm")?;
+    run(bench("python").args([
+        released_toolcell()?,
+        table,
+        build("host/cli/templates/python", "greet.wasm")?,
+    ]))
 }
 
 pub fn server() -> Result<()> {

@@ -101,5 +101,6 @@ fn lint() -> Result<()> {
         mypy.args(["--strict", "--python-version=3.10", "--cache-dir"]).arg(target_dir().join("tmp/mypy"));
         run(mypy.arg("guest-sdk/python/toolcell").arg(format!("{project}/plugin.py")))?;
     }
-    run(node::program("biome")?.args(["ci", "--error-on-warnings"]))
+    run(&mut node::tsc()?)?;
+    run(node::program("biome")?.args(["ci", "--error-on-warnings", "../.."]))
 }

@@ -1,6 +1,6 @@
-//! The npm packages of the interop tests, among them a Node that is new enough for the conformance suite.
+//! The npm packages of the JavaScript SDK and the interop tests, among them a Node that is new enough for the conformance suite.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -19,10 +19,22 @@ pub fn program(name: &str) -> Result<Command> {
 
 /// Gives the folder of the packages' programs.
 pub fn install() -> Result<PathBuf> {
-    let home = root().join("tests/interop");
+    install_in(&root().join("guest-sdk/js"))?;
+    install_in(&root().join("tests/interop"))
+}
+
+/// The type checker, on the JavaScript SDK with its example and its template.
+pub fn tsc() -> Result<Command> {
+    let home = root().join("guest-sdk/js");
+    let mut command = Command::new(install_in(&home)?.join("tsc"));
+    command.arg("--noEmit").current_dir(home);
+    Ok(command)
+}
+
+fn install_in(home: &Path) -> Result<PathBuf> {
     let (wanted, installed) = (home.join("package-lock.json"), home.join("node_modules/installed.json"));
     if fs::read(&installed).ok() != Some(fs::read(&wanted)?) {
-        run(Command::new("npm").args(["ci", "--ignore-scripts", "--loglevel=error"]).current_dir(&home))
+        run(Command::new("npm").args(["ci", "--ignore-scripts", "--loglevel=error"]).current_dir(home))
             .context("this needs npm")?;
         fs::copy(wanted, installed)?;
     }

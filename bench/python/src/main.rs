@@ -1,10 +1,10 @@
-//! Measures the Python example over MCP: warm beside fresh calls, and a second start beside the first.
+//! Measures plugins in Python: a server's second start beside its first, and warm beside fresh calls.
 //! `docs/performance.md` has the method.
 
 #[path = "../../src/client.rs"]
 mod client;
 #[path = "../../src/measure.rs"]
-#[expect(dead_code, reason = "the profiler attaches to the server, so nothing is repeated for it")]
+#[expect(dead_code, reason = "its calls are slow enough to profile as they are")]
 mod measure;
 
 use std::fs;
@@ -12,60 +12,74 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
+use toolcell::{Isolation, Plugin, PluginSettings, Runtime};
 
 use self::client::Client;
 use self::measure::interleaved;
 
 const ROUNDS: usize = 21;
 const STARTS: usize = 3;
+const CSV: &str = "a,b\n1,2\n3,4\n";
 
 fn main() -> Result<()> {
     let paths: Vec<PathBuf> =
         std::env::args_os().skip(1).map(std::path::absolute).collect::<Result<_, _>>()?;
-    let [toolcell, table] = &paths[..] else { bail!("run this with `cargo xtask bench python`") };
-    let (home, plugins) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    fs::copy(table, plugins.path().join("table.wasm"))?;
-    let start = |home: &Path| Client::start(toolcell, home, &["--plugins"], plugins.path());
+    let [toolcell, table, template] = &paths[..] else { bail!("run this with `cargo xtask bench python`") };
+    starts(toolcell, table)?;
+    println!("A call (target: 30x faster when warm)");
+    calls(table, "summarize", json!({"csv": CSV}), r#""rows":2"#)?;
+    calls(template, "greet", json!({"name": "Ada"}), "Hello, Ada!")
+}
 
+fn starts(toolcell: &Path, table: &Path) -> Result<()> {
+    let plugins = tempfile::tempdir()?;
+    fs::copy(table, plugins.path().join("table.wasm"))?;
     println!("From the start of a server to its first answer (target: 50x sooner the second time)");
     for _ in 0..STARTS {
-        fs::remove_dir_all(home.path())?;
-        let seconds = || {
+        let home = tempfile::tempdir()?;
+        let start = || {
             let began = Instant::now();
-            summarize(&mut start(home.path())?, 1).map(|()| began.elapsed().as_secs_f64())
+            let mut client = Client::start(toolcell, home.path(), &["--plugins"], plugins.path())?;
+            ensure!(client.call("table__summarize", &json!({"csv": CSV}))?["rows"] == 2);
+            Ok((began.elapsed().as_secs_f64(), client.peak_mebibytes()?))
         };
-        let (first, second) = (seconds()?, seconds()?);
-        println!("  first {first:.1} s, second {:.0} ms: {:.0}x", second * 1e3, first / second);
+        let ((first, _), (second, memory)) = (start()?, start()?);
+        println!(
+            "  first {first:.1} s, second {:.0} ms in {memory:.0} MiB: {:.0}x",
+            second * 1e3,
+            first / second
+        );
     }
-
-    println!("A call (target: 30x faster when warm)");
-    let mut warm = start(home.path())?;
-    let other = tempfile::tempdir()?;
-    fs::copy(table, other.path().join("table.wasm"))?;
-    fs::write(other.path().join("table.toml"), "isolation = 'fresh'")?;
-    let mut fresh = Client::start(toolcell, home.path(), &["--plugins"], other.path())?;
-    let [warm_times, fresh_times] = interleaved(
-        ROUNDS,
-        [&mut |calls| summarize(&mut warm, calls), &mut |calls| summarize(&mut fresh, calls)],
-    )?;
-    let ratios = fresh_times.divided_by(&warm_times);
-    let (low, high) = ratios.middle_80_percent();
-    println!(
-        "  warm {:.0} µs, fresh {:.0} µs: {:.1}x ({low:.1} to {high:.1})",
-        warm_times.median(),
-        fresh_times.median(),
-        ratios.median()
-    );
-    println!("The warm server's peak memory: {:.0} MiB", warm.peak_mebibytes()?);
     Ok(())
 }
 
-fn summarize(client: &mut Client, calls: u32) -> Result<()> {
-    let arguments = json!({"csv": "a,b\n1,2\n3,4\n"});
-    (0..calls).try_for_each(|_| {
-        let summary = client.call("table__summarize", &arguments)?;
-        ensure!(summary["rows"] == 2, "the summary is wrong: {summary}");
-        Ok(())
-    })
+fn calls(file: &Path, operation: &str, arguments: Value, expected: &str) -> Result<()> {
+    let (wasm, arguments, mut fresh) = (fs::read(file)?, arguments.to_string(), PluginSettings::default());
+    fresh.isolation = Isolation::Fresh;
+    let plugins = vec![Plugin::new("warm", &*wasm)?, Plugin::new("fresh", &*wasm)?.with_settings(fresh)];
+    let executor = tokio::runtime::Runtime::new()?;
+    let scope = executor
+        .block_on(Runtime::builder().no_compile_cache().plugin_source(plugins).build())?
+        .scope("a", "b")?;
+    let batch = |plugin, calls| {
+        executor.block_on(async {
+            for _ in 0..calls {
+                ensure!(scope.call(plugin, operation, &*arguments).await?.json().contains(expected));
+            }
+            Ok(())
+        })
+    };
+    let [warm, fresh] =
+        interleaved(ROUNDS, [&mut |calls| batch("warm", calls), &mut |calls| batch("fresh", calls)])?;
+    let ratios = fresh.divided_by(&warm);
+    let (low, high) = ratios.middle_80_percent();
+    let fuel = executor.block_on(scope.call("warm", operation, &*arguments))?.usage().fuel;
+    println!(
+        "  {operation:10} {fuel} fuel, warm {:.0} µs, fresh {:.0} µs: {:.1}x ({low:.1} to {high:.1})",
+        warm.median(),
+        fresh.median(),
+        ratios.median()
+    );
+    Ok(())
 }

@@ -6,7 +6,7 @@
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -20,6 +20,9 @@ use crate::compiler::Native;
 const EXTENSION: &str = "toolcell-code";
 /// Past this, the entries that were used longest ago are deleted.
 const MAX_SIZE: u64 = 1 << 30;
+/// Copying a larger entry would take most of a start. A smaller one is not worth an open file.
+#[cfg(unix)]
+const MAX_COPIED: u64 = 16 << 20;
 
 pub(crate) struct CodeCache {
     folder: PathBuf,
@@ -38,6 +41,11 @@ impl CodeCache {
     }
 
     pub fn get(&self, engine: &Engine, digest: Digest) -> Option<Component> {
+        // Mapping fails where the file system forbids running code.
+        #[cfg(unix)]
+        if let Some(component) = self.map(engine, digest) {
+            return Some(component);
+        }
         Native(self.read(digest)?).load(engine).ok()
     }
 
@@ -51,16 +59,34 @@ impl CodeCache {
         format!("{digest}-{:016x}.{EXTENSION}", self.engine)
     }
 
+    #[cfg(unix)]
+    fn map(&self, engine: &Engine, digest: Digest) -> Option<Component> {
+        self.folder.join(self.name(digest)).metadata().ok().filter(|it| it.len() > MAX_COPIED)?;
+        let (file, _) = self.checked(digest)?;
+        // By its name, another file could be opened than the one that was checked.
+        let path = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+        #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
+        // SAFETY: as in `Native::load`. The file must also not change while it is mapped: nobody else can write to
+        // it, and an entry is only ever replaced whole or removed. Wasmtime ignores the checksum at its end.
+        unsafe { Component::deserialize_file(engine, path) }.ok()
+    }
+
     fn read(&self, digest: Digest) -> Option<Vec<u8>> {
-        let name = self.name(digest);
+        let (mut file, length) = self.checked(digest)?;
+        let mut code = vec![0; length.try_into().ok()?];
+        file.rewind().and_then(|()| file.read_exact(&mut code)).ok().map(|()| code)
+    }
+
+    /// An entry that can be trusted, and the length of its code.
+    fn checked(&self, digest: Digest) -> Option<(File, u64)> {
+        let (name, mut stored) = (self.name(digest), [0; 32]);
         let mut file = File::open(self.folder.join(&name)).ok()?;
-        file.metadata().ok().filter(is_private)?;
-        let mut code = Vec::new();
-        file.read_to_end(&mut code).ok()?;
-        let stored = code.split_off(code.len().checked_sub(Sha256::output_size())?);
+        let length = file.metadata().ok().filter(is_private)?.len().checked_sub(stored.len() as u64)?;
+        let computed = checksum(&name, (&file).take(length)).ok()?;
+        file.read_exact(&mut stored).ok()?;
         // The time only orders entries for pruning, and a read-only cache is still of use.
         let _ = file.set_modified(SystemTime::now());
-        (stored == checksum(&name, &code)).then_some(code)
+        (stored == computed).then_some((file, length))
     }
 
     fn write(&self, digest: Digest, code: &[u8]) -> io::Result<()> {
@@ -68,7 +94,7 @@ impl CodeCache {
         // With this suffix, what a crash leaves behind is pruned like any entry.
         let mut file = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(&self.folder)?;
         file.write_all(code)?;
-        file.write_all(&checksum(&name, code))?;
+        file.write_all(&checksum(&name, code)?)?;
         file.persist(self.folder.join(name))?;
         Ok(())
     }
@@ -94,8 +120,10 @@ impl CodeCache {
     }
 }
 
-fn checksum(name: &str, code: &[u8]) -> [u8; 32] {
-    Sha256::new().chain_update(name).chain_update(code).finalize().into()
+fn checksum(name: &str, code: impl Read) -> io::Result<[u8; 32]> {
+    let mut hasher = Sha256::new().chain_update(name);
+    io::copy(&mut io::BufReader::with_capacity(128 << 10, code), &mut hasher)?;
+    Ok(hasher.finalize().into())
 }
 
 fn create_private(folder: &Path) -> io::Result<()> {

@@ -19,6 +19,7 @@ pub struct Component(pub(crate) Arc<Loaded>);
 pub(crate) struct Loaded {
     pub machine: Arc<Machine>,
     pub digest: Digest,
+    pub is_large: bool,
     pub world: World,
 }
 

@@ -59,8 +59,11 @@ impl PluginHandler {
         let key = is_warm.then(|| Key { scope: call.scope().clone(), plugin: self.fingerprint });
         let fits = |instance: &Lease<Box<Instance>>| instance.memory() <= call.limits().memory;
         let kept = key.as_ref().and_then(|key| warm.take(key)).filter(fits);
+        let before = kept.as_ref().filter(|_| self.component.0.is_large).map(|instance| instance.memory());
         let (answer, instance) = self.run_on(call, kept).await;
-        if let Some((key, instance)) = key.zip(instance) {
+        // An interpreter collects garbage without knowing the limit, so a later call would fail for this one's.
+        let is_filling = |now| before.is_some_and(|before| now > before.max(call.limits().memory / 4 * 3));
+        if let Some((key, instance)) = key.zip(instance.filter(|it| !is_filling(it.memory()))) {
             self.component.machine().keep_warm(key, instance);
         }
         answer

@@ -165,7 +165,8 @@ impl Loader {
             Exported::Detection => self.detector_world(plugin.name(), linked).await?,
             Exported::Runner => self.runner_world(plugin.name(), linked).await?,
         };
-        Ok(Component(Arc::new(Loaded { machine: self.machine.clone(), digest: plugin.digest(), world })))
+        let (machine, digest) = (self.machine.clone(), plugin.digest());
+        Ok(Component(Arc::new(Loaded { machine, digest, is_large: is_large(plugin), world })))
     }
 
     async fn detector_world(&self, name: &str, linked: InstancePre<State>) -> Result<World> {
@@ -226,7 +227,7 @@ impl Loader {
             return Ok(component);
         }
         let code = {
-            let is_large = plugin.wasm().len() as u64 >= LARGE_COMPONENT;
+            let is_large = is_large(plugin);
             let _large_turn = if is_large { Some(self.compiling_large.acquire().await) } else { None };
             let _turn = self.compiling.acquire().await;
             tracing::debug!(plugin = plugin.name(), "compiling");
@@ -304,6 +305,10 @@ impl Loader {
 }
 
 const AUTHORS_FAULT: &str = "The plugin's author must mend this.";
+
+fn is_large(plugin: &Plugin) -> bool {
+    plugin.wasm().len() as u64 >= LARGE_COMPONENT
+}
 
 fn is_hosts_fault(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::Busy | ErrorKind::Internal)
