@@ -5,9 +5,13 @@ use std::fs;
 
 use futures_util::FutureExt;
 use serde_json::json;
-use toolcell::{Compiler, Runtime};
+use toolcell::{Compiler, Digest, ErrorKind, Runtime};
 
-use crate::support::{Folder, TOOLCELL, answering, assert_has, eventually, names, note, wasm, with_section};
+use crate::mcp::Wire;
+use crate::support::{
+    Folder, TOOLCELL, answering, assert_fails, assert_has, eventually, finish, names, note, wasm,
+    with_section,
+};
 
 fn large(answer: &str) -> Vec<u8> {
     with_section(answering(answer), "ballast", &vec![0; 4 << 20])
@@ -63,6 +67,7 @@ async fn later_a_small_plugin_overtakes_it() {
 
     folder.write("tenants/acme/small.wasm", answering("small"));
     eventually("the small one is there", async || names(&scope.catalog().await) == ["small__run"]).await;
+    assert_fails(scope.call("a", "run", "{}").await, ErrorKind::UnknownTool, "still being compiled");
     fs::write(folder.aside("go"), "").unwrap();
     eventually("all are there", async || scope.catalog().await.tools().len() == 3).await;
 }
@@ -92,4 +97,34 @@ async fn an_instance_that_fills_up_is_replaced_before_a_call_fails() {
         grow_by_4_mib().await;
     }
     assert_eq!(note(&scope, "c").await, json!(["c"]));
+}
+
+#[tokio::test]
+async fn over_mcp_a_call_that_waits_for_it_holds_up_no_other() {
+    let (folder, big) = (Folder::with(&[]), large("held up in the cache"));
+    folder.write("big.wasm", &big).write("small.wasm", answering("small"));
+    let cache = folder.aside("cache");
+    let command =
+        |arguments: &[&str]| folder.command(&[arguments, &["--cache", cache.to_str().unwrap()]].concat());
+    finish(&mut command(&["check"]), b"");
+    // Opening a pipe waits for its other end.
+    let mut entries = fs::read_dir(&cache).unwrap().map(|entry| entry.unwrap().path());
+    let entry = entries.find(|path| path.to_str().unwrap().contains(&Digest::of(&big).to_string())).unwrap();
+    fs::remove_file(&entry).unwrap();
+    finish(std::process::Command::new("mkfifo").arg(&entry), b"");
+
+    let mut wire = Wire::to(command(&["serve", "--stdio"])).await;
+    for (id, name) in [(1, "big__run"), (2, "small__typo"), (3, "small__run")] {
+        wire.request(id, "tools/call", json!({"name": name})).await;
+    }
+    assert_eq!(wire.receive().await["id"], 3);
+    wire.request(4, "tools/list", json!({})).await;
+    let listed = wire.receive().await.to_string();
+    assert!(listed.contains("small__run") && !listed.contains("big__run"), "{listed}");
+
+    drop(fs::File::create(entry).unwrap());
+    let rest = json!([wire.receive().await, wire.receive().await, wire.receive().await]).to_string();
+    ["held up in the cache", "small__typo", "tools/list_changed"]
+        .iter()
+        .for_each(|words| assert_has(&rest, words));
 }

@@ -39,7 +39,7 @@ fn add_offers_every_ready_made_plugin_and_overwrites_nothing() {
 
     folder.write("Text.wasm", "mine");
     assert_has(&run(&folder, "add time text").stderr, "Text.wasm exists, with other content");
-    assert_has(&run(&folder, "add time jqq").stderr, "Did you mean 'jq'?");
+    assert_has(&run(&folder, "add time jqq").stderr, "They are fetch, files, jq");
     assert!(read(&folder, "Text.wasm") == "mine" && !folder.path().join("time.wasm").exists());
     assert_eq!(run(&folder, "add text --force").code, 0);
     assert_eq!(run(&folder, "check").code, 0);
@@ -61,6 +61,8 @@ async fn a_grant_takes_effect_and_so_does_its_revocation() {
 
 #[test]
 fn grant_keeps_what_was_written() {
+    const LINES: &str = "allow.env = [ # all\n  'A', # a\n  # Of b.\n  'B', # b\n  'C', # c\n]\n";
+    const TABLE: &str = "[[allow.dirs]]\nhost = '/a' # Here.\nguest = '/a'\n";
     let folder = Folder::with(&[]);
     folder.write("p.wasm", "");
     let here = folder.aside("").canonicalize().unwrap();
@@ -81,6 +83,16 @@ fn grant_keeps_what_was_written() {
             "allow.env = ['B']\nallow.keyvalue = false\n",
         ),
         ("allow = {env = []}\n", "--keyvalue=1MiB", "allow = {env = [], keyvalue = \"1MiB\" }\n"),
+        ("# Mine.", "--var A", "# Mine.\n[allow]\nenv = [\"A\"]\n"),
+        ("allow.keyvalue = '1GiB'\n", "--keyvalue", "allow.keyvalue = '1GiB'\n"),
+        (LINES, "--var D", &LINES.replace("c\n", "c\n  \"D\",\n")),
+        (LINES, "--revoke --var A", &LINES.replace("  'A', # a\n", "")),
+        (LINES, "--revoke --var B,C", "allow.env = [ # all\n  'A', # a\n]\n"),
+        (
+            &format!("# Why.\n{TABLE}{}", TABLE.replace("/a", "/b")),
+            "--revoke --dir /b/",
+            &format!("# Why.\n{TABLE}"),
+        ),
         ("", "--dir out:/w:rw", "[allow]\ndirs = [{ host = \"HERE/out\", guest = \"/w\", write = true }]\n"),
         ("[[allow.dirs]]\nhost = '/a'\nguest = '/a'\n", "--revoke --dir /a", "[allow]\ndirs = []\n"),
     ] {
@@ -104,6 +116,29 @@ fn a_tenants_grant_adds_to_what_it_inherits() {
 }
 
 #[test]
+fn a_revocation_that_does_not_hold_fails_and_says_why() {
+    let folder = Folder::with(&[]);
+    folder.write("p.wasm", "").write("tenants/acme/p.toml", "allow = { env = ['A'], keyvalue = true }");
+    for (before, flags, words) in [
+        ("allow.env = ['A']", "--var A", "A, for tenant 'acme', by tenants/acme/p.toml"),
+        ("allow.keyvalue = true", "--keyvalue", "keyvalue, for tenant 'acme'"),
+        ("allow.hosts = ['a.b.io', '*.b.io']", "--host a.b.io", "a.b.io, for tenant 'default', by p.toml"),
+        (
+            "allow.dirs = [{ host = '/a', guest = '/a' }, { host = '/a/b', guest = '/b' }]",
+            "--dir /a/b",
+            "/a/b, for",
+        ),
+    ] {
+        let revoked = run(folder.write("p.toml", before), &format!("grant p --revoke {flags}"));
+        assert_has(&revoked.stderr, words);
+        assert!(revoked.code == 1 && read(&folder, "p.toml").trim() != before);
+    }
+    folder.write("p.toml", "secrets.k = { env = 'A1', hosts = ['a.io'] }");
+    assert_eq!(run(&folder, "grant p --env prod --revoke --secret k").code, 0);
+    assert_eq!(read(&folder, "tenants/default/prod/p.toml"), "[secrets.k]\nhosts = []\n");
+}
+
+#[test]
 fn a_bad_grant_changes_nothing() {
     let folder = Folder::with(&[]);
     folder.write("p.wasm", "");
@@ -111,6 +146,10 @@ fn a_bad_grant_changes_nothing() {
         ("", "q --host a.io", "there is no plugin 'q'"),
         ("", "p --var A --host https://a.io/x", "`hosts`"),
         ("", "p --dir nowhere", "there is no folder"),
+        ("", "p --dir a:data:rw", "DIR:/GUEST"),
+        ("", "p --dir /:rw", "would withdraw the plugin: its writable folder /data overlaps"),
+        ("", "p --host a.io --secret a=B --var B", "would withdraw the plugin: it could read its secret"),
+        ("", "p --host a.io --secret a=ghp_abc123", "never the secret itself"),
         ("", "p --secret a=B", "needs a --host"),
         ("", "p --secret a=B --host *", "cannot be \"*\""),
         ("allow.hosts = ['a.io']", "p --revoke --host a.oi", "'a.oi' is not among its `hosts`"),
@@ -153,14 +192,14 @@ fn connect_merges_and_loses_nothing() {
         serde_json::from_slice(&fs::read(folder.aside(".cursor/mcp.json")).unwrap()).unwrap();
     assert_eq!(written, run(&folder, "connect cursor").json());
 
-    let before = "{\n  // Mine.\n  \"servers\": {\"other\": 1e400, \"toolcell\": {\"command\": \"old\", \"env\": {}}},\n}\n";
+    let before = "{\n  // Mine.\n  \"servers\": {\"other\": 1e400, \"toolcell\": {\"command\": \"old\", \"args\": [\"serve\", \"--plugins=old\", \"--config\", \"kept\"], \"env\": {}}},\n}\n";
     let [file, backup] = ["mcp.json", "mcp.json.bak"].map(|name| folder.aside(name));
     fs::write(&file, before).unwrap();
     for _ in 0..2 {
         assert_eq!(run(&folder, "connect vscode --file mcp.json --tenant acme").code, 0);
     }
     let after = fs::read_to_string(&file).unwrap();
-    ["// Mine.", "\"other\": 1e400", "\"env\": {}", "\"acme\""]
+    ["// Mine.", "\"other\": 1e400", "\"env\": {}", "\"acme\"", "\"kept\""]
         .iter()
         .for_each(|words| assert_has(&after, words));
     assert!(!after.contains("old") && fs::read_to_string(backup).unwrap() == before);

@@ -12,7 +12,11 @@ use crate::support::{Folder, assert_has, scripted};
 
 /// Nobody reads the server's standard error, as with a careless client.
 fn spawn(folder: &Folder) -> (Child, ChildStdout, ChildStdin) {
-    let mut child = Command::from(folder.command(&["serve", "--stdio"])).kill_on_drop(true).spawn().unwrap();
+    start(folder.command(&["serve", "--stdio"]))
+}
+
+fn start(command: std::process::Command) -> (Child, ChildStdout, ChildStdin) {
+    let mut child = Command::from(command).kill_on_drop(true).spawn().unwrap();
     let (output, input) = (child.stdout.take().unwrap(), child.stdin.take().unwrap());
     (child, output, input)
 }
@@ -25,7 +29,11 @@ pub struct Wire {
 
 impl Wire {
     pub async fn open(folder: &Folder) -> Self {
-        let (server, output, input) = spawn(folder);
+        Self::to(folder.command(&["serve", "--stdio"])).await
+    }
+
+    pub async fn to(command: std::process::Command) -> Self {
+        let (server, output, input) = start(command);
         let mut wire = Self { server, output: BufReader::new(output).lines(), input };
         let client = json!({"name": "test", "version": "1"});
         wire.request(

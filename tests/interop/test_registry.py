@@ -114,6 +114,8 @@ class Distribution(unittest.TestCase):
         self.assertIn("already grants", self.succeeds("pull", f"{self.repository}:1", "--force").stderr)
         self.repository = f"{self.registry.address}/other/notes"
         self.fails("did not come from there", "pull", self.push("1", FILES))
+        (self.host.plugins / "notes.wasm").unlink()
+        self.fails("did not come from there", "pull", f"{self.repository}:1")
 
     def test_oras_reads_what_we_push(self):
         self.push("1")
@@ -224,7 +226,10 @@ class Distribution(unittest.TestCase):
         (self.host.plugins / "notes.wasm.minisig").unlink()
         self.fails("has no signature", "check", *trust)
         self.succeeds("pull")
+        self.succeeds("pull", f"{self.repository}:stranger")
         self.succeeds("check", *trust)
+        shutil.copy(self.host.home / "ours", self.host.home / "a.wasm.minisig")
+        self.fails("not in minisign's format", "push", "a.wasm", self.repository)
 
     def test_a_server_loads_only_what_a_listed_key_signed(self):
         self.sign("ours")

@@ -27,7 +27,7 @@ def load() -> Plugin:
 def _explain(error: BaseException) -> str:
     if isinstance(error, SyntaxError) and error.filename:
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
-        return f"{Path(error.filename).name}, line {error.lineno}: {error.msg}; expected Python {version}"
+        return f"{Path(error.filename).name}, line {error.lineno}: {error.msg} (read as Python {version})"
     message = str(error) if isinstance(error, DefinitionError) else f"{type(error).__name__}: {error}"
     if isinstance(error, ImportError):
         message += (

@@ -286,8 +286,10 @@ impl Catalog {
         self.0.narrowed_from.as_ref().map_or(self, |(whole, _)| whole)
     }
 
-    pub(crate) fn is_partial(&self) -> bool {
-        self.diagnostics().iter().any(|it| it.kind == DiagnosticKind::Compiling)
+    /// Whether [`Scope::catalog`](crate::Scope::catalog) would wait for a later one.
+    #[doc(hidden)]
+    pub fn is_partial(&self) -> bool {
+        self.diagnostics().iter().any(|it| it.kind == DiagnosticKind::Compiling { is_awaited: true })
     }
 
     pub(crate) fn is_snapshot(&self, other: &Self) -> bool {
@@ -326,8 +328,16 @@ impl Catalog {
         let mut message = format!("unknown component tool '{wanted}'");
         let mut errors =
             self.diagnostics().iter().filter(|it| it.is_error() && it.kind != DiagnosticKind::ProviderError);
-        if let Some(cause) = errors.clone().find(|it| it.plugin.as_deref().is_some_and(&is_its_plugin)) {
+        let is_about_it = |it: &&Diagnostic| it.plugin.as_deref().is_some_and(&is_its_plugin);
+        if let Some(cause) = errors.clone().find(is_about_it) {
             message += &format!(". Its plugin has an error: {}", cause.message);
+        } else if self
+            .diagnostics()
+            .iter()
+            .filter(is_about_it)
+            .any(|it| matches!(it.kind, DiagnosticKind::Compiling { .. }))
+        {
+            message += ". Its plugin is still being compiled; try again in a few seconds.";
         } else if let Some(suggestion) = nearest(&wanted, self.tools().iter().map(spell)) {
             message += &format!(". Did you mean '{suggestion}'?");
         } else if let Some(cause) = errors.find(|it| it.kind == DiagnosticKind::Error && it.plugin.is_none())

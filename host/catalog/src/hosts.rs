@@ -101,6 +101,21 @@ impl HostPattern {
         self.host == Host::Any
     }
 
+    /// Whether it names all that the other does.
+    #[doc(hidden)]
+    pub fn covers(&self, other: &Self) -> bool {
+        let has_port = self.port == Port::Any
+            || self.port == other.port
+            || matches!(other.port, Port::Only(it) if self.port.has(it));
+        has_port
+            && match (&self.host, &other.host) {
+                (Host::Any, Host::Address(address)) => is_public(*address),
+                (Host::Any, _) => true,
+                (Host::Below(suffix), Host::Name(name) | Host::Below(name)) => name.ends_with(suffix),
+                (ours, theirs) => ours == theirs,
+            }
+    }
+
     fn matches(&self, to: &Destination) -> bool {
         self.port.has(to.port)
             && match (&self.host, to.address) {

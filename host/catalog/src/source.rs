@@ -108,7 +108,10 @@ pub enum DiagnosticKind {
     MissingEnabled(String),
     /// A warning: a plugin is missing only until a compilation ends.
     #[doc(hidden)]
-    Compiling,
+    Compiling {
+        /// Whether a whole catalog waits for that, as a scope's first one does.
+        is_awaited: bool,
+    },
 }
 
 /// Something that went wrong while a catalog was built.

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::args::Options;
 use crate::args::managing::{Client, Connect};
-use crate::disk::Document;
+use crate::disk::{Document, take_turn};
 use crate::output::{print, say};
 
 /// Claude Code keeps its history in the same file.
@@ -19,6 +19,8 @@ const MAX_SETTINGS: u64 = 64 << 20;
 
 pub fn run(Connect { client, merge, file, name }: &Connect, options: &Options) -> Result<()> {
     let key = if *client == Client::Vscode { "servers" } else { "mcpServers" };
+    // A client would show no more than that the server failed.
+    options.settings()?;
     let server = server(*client, options)?;
     if options.database.is_some() {
         say(
@@ -32,12 +34,15 @@ pub fn run(Connect { client, merge, file, name }: &Connect, options: &Options) -
         return print(format_args!("{:#}", json!({key: {name: server}})));
     }
     let path = file.clone().map_or_else(|| settings_file(*client), Ok)?;
+    let _turn = std::path::absolute(&path)?.parent().and_then(take_turn);
     let document = Document::open(&path, MAX_SETTINGS)?;
     let merged = merged(&document.text, key, name, &server)
         .with_context(|| format!("{} is left as it is. Mend it, and try again", path.display()))?;
     if merged != document.text {
         let (draft, backup) = (document.draft(&merged)?, path.with_added_extension("bak"));
         if path.exists() {
+            // Or a link there would be written through.
+            let _ = fs::remove_file(&backup);
             fs::copy(&path, &backup).with_context(|| format!("cannot write {}", backup.display()))?;
         }
         draft.publish()?;
@@ -91,7 +96,7 @@ fn settings_file(client: Client) -> Result<PathBuf> {
     })
 }
 
-/// Comments, layout, other servers and this one's other keys all stay.
+/// Comments, layout, other servers and this one's other keys and flags all stay.
 fn merged(text: &str, key: &str, name: &str, server: &Map<String, Value>) -> Result<String> {
     let strict = ParseOptions {
         allow_loose_object_property_names: false,
@@ -105,13 +110,29 @@ fn merged(text: &str, key: &str, name: &str, server: &Map<String, Value>) -> Res
     let entry = servers.and_then(|it| it.object_value_or_create(name));
     let entry =
         entry.with_context(|| format!("it, its `{key}` and their `{name}` must each be an object"))?;
-    for (key, value) in server {
+    let old = entry.array_value("args").map(|it| it.elements()).unwrap_or_default();
+    let old: Vec<_> = old.iter().filter_map(|it| it.as_string_lit()?.decoded_value().ok()).collect();
+    let mut server = server.clone();
+    server["args"].as_array_mut().into_iter().for_each(|new| keep_flags(&old, new));
+    // These would have the client connect, and not start anything.
+    ["url", "headers"].into_iter().filter_map(|key| entry.get(key)).for_each(|it| it.remove());
+    for (key, value) in &server {
         match entry.get(key) {
             Some(old) => old.set_value(input(value)),
             None => drop(entry.append(key, input(value))),
         }
     }
     Ok(root.to_string())
+}
+
+/// Adds the old flags that were not given again. To drop a `--config` could turn off required signatures.
+fn keep_flags(old: &[String], new: &mut Vec<Value>) {
+    let flags = old.iter().skip_while(|it| *it != "serve").skip(1).collect::<Vec<_>>();
+    for flag in flags.chunk_by(|_, next| !next.starts_with("--")) {
+        if !new.iter().any(|it| it.as_str() == flag[0].split('=').next()) {
+            new.extend(flag.iter().map(|it| json!(it)));
+        }
+    }
 }
 
 fn input(value: &Value) -> CstInputValue {

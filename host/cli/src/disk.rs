@@ -2,10 +2,15 @@
 
 use std::fs;
 use std::io::{self, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempPath;
+use toolcell::Signers;
+
+use crate::inspection::read_component;
 
 /// A file's next content, under a hidden name. Dropping it leaves no trace.
 pub struct Draft {
@@ -19,10 +24,13 @@ impl Draft {
             let path = std::path::absolute(path)?;
             let mut builder = tempfile::Builder::new();
             #[cfg(unix)]
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+            builder.permissions(fs::Permissions::from_mode(0o666));
             let folder = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
             let mut file = builder.prefix(".toolcell-").tempfile_in(folder)?;
             if let Ok(old) = path.metadata() {
+                // Only root may, and only root's edit would otherwise lock the owner out.
+                #[cfg(unix)]
+                let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
                 file.as_file().set_permissions(old.permissions())?;
             }
             file.write_all(content)?;
@@ -37,6 +45,15 @@ impl Draft {
         let published = made.and_then(|()| Ok(self.hidden.persist(&self.path)?));
         published.with_context(|| format!("cannot write {}", self.path.display()))
     }
+}
+
+/// Writes a component, and removes a signature that was for other content.
+pub fn put_component(path: &Path, wasm: &[u8]) -> Result<()> {
+    if !read_component(path).is_ok_and(|old| old == wasm) {
+        Draft::new(path, wasm)?.publish()?;
+        let _ = fs::remove_file(Signers::path_beside(path));
+    }
+    Ok(())
 }
 
 /// A text file that people edit too. A link to it stays a link, and its line ends stay as they are.

@@ -3,19 +3,20 @@
 mod add;
 mod grant;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use toolcell::Granted;
 
 pub use self::add::add;
 pub use self::grant::grant;
 use crate::args::Options;
 use crate::inspection::Inspection;
-use crate::output::say;
+use crate::output::{quoted, say};
 
 /// The root, a tenant's folder or an environment's.
-#[derive(Clone)]
 pub struct Level {
     pub root: PathBuf,
     /// Nothing, or a tenant, or that and an environment.
@@ -26,7 +27,7 @@ impl Level {
     pub fn of(options: &Options) -> Result<Self> {
         let mut address = vec![options.tenant.to_string(), options.env.to_string()];
         while address.pop_if(|last| last == "default").is_some() {}
-        Ok(Self { root: options.plugin_folder()?, address })
+        Ok(Self { root: std::path::absolute(options.plugin_folder()?)?, address })
     }
 
     /// The path from the root of what is called `name` here.
@@ -62,14 +63,25 @@ impl Level {
             .find(|(_, path)| path.exists())
     }
 
+    /// What the plugin has here, and in each folder below.
+    pub fn granted(&self, plugin: &str, protected: &[PathBuf]) -> Vec<Granted> {
+        Granted::below(&self.root, &self.address, plugin, protected)
+    }
+
     /// Says what a new plugin asks for, and what it has.
-    pub fn introduce(&self, name: &str, inspection: &Inspection) {
+    pub fn introduce(&self, name: &str, inspection: &Inspection, options: &Options) {
         say(inspection.summary());
-        let sidecar = self.file(name, "toml");
-        if sidecar.exists() {
+        let sidecars = self.granted(name, &[]).into_iter().map(|it| self.root.join(it.sidecar));
+        let sidecars: BTreeSet<_> = sidecars.filter(|it| it.exists()).collect();
+        for sidecar in sidecars.iter().take(20) {
             say(format_args!("  What {} already grants applies to it.", sidecar.display()));
-        } else if inspection.wants_grants() {
-            say(format_args!("  It was granted nothing. See `toolcell grant {name} --help`."));
+        }
+        if sidecars.is_empty() && inspection.wants_grants() {
+            let folder = options.plugins.iter().map(|it| format!(" --plugins {}", quoted(it.display())));
+            let scope =
+                ["tenant", "env"].iter().zip(&self.address).map(|(flag, id)| format!(" --{flag} {id}"));
+            let flags: String = folder.chain(scope).collect();
+            say(format_args!("  It was granted nothing. See `toolcell grant {name}{flags} --help`."));
         }
     }
 }

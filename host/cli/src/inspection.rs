@@ -120,7 +120,10 @@ impl Inspection {
     }
 
     fn asks(&self) -> Vec<String> {
-        Some(self.wishes()).filter(|it| !it.is_empty()).unwrap_or_else(|| vec!["nothing".to_owned()])
+        let is_mute = self.component().is_some_and(|it| it.world().is_none());
+        let nothing =
+            if is_mute { "nothing, though only its author knows if it needs dirs or env" } else { "nothing" };
+        Some(self.wishes()).filter(|it| !it.is_empty()).unwrap_or_else(|| vec![nothing.to_owned()])
     }
 
     fn wishes(&self) -> Vec<String> {

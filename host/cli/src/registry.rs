@@ -3,10 +3,12 @@
 mod address;
 mod artifact;
 mod client;
+mod credentials;
 mod lock;
 mod pull;
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use toolcell::Signers;
@@ -18,6 +20,9 @@ pub use self::pull::pull;
 use crate::inspection::read_component;
 use crate::output::{print, say};
 
+/// Files that were copied together may differ by this much.
+const COPY_TIME: Duration = Duration::from_secs(2);
+
 pub async fn push(file: &Path, address: &Address) -> Result<()> {
     ensure!(
         address.reference.digest().is_none(),
@@ -26,6 +31,12 @@ pub async fn push(file: &Path, address: &Address) -> Result<()> {
     let (wasm, name) = (read_component(file)?, file.file_name().unwrap_or_default().to_string_lossy());
     let artifact = Signers::read_beside(file).and_then(|signature| Artifact::new(&name, wasm, signature));
     let artifact = artifact.map_err(|why| anyhow!("{}: {why}", file.display()))?;
+    let changed = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+    if changed(&Signers::path_beside(file)).is_some_and(|signed| Some(signed + COPY_TIME) < changed(file)) {
+        tracing::warn!(
+            "the signature is older than {name}. If that was built again, sign and push it again."
+        );
+    }
     let pushed = async { Registry::new(address)?.push(&artifact).await };
     let digest = pushed.await.with_context(|| format!("cannot push to {address}"))?;
     say(format_args!(

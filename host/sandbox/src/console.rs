@@ -38,7 +38,8 @@ struct Log {
     partial: [Vec<u8>; 2],
     /// A panic's report, or else the last line on standard error. It outlasts a flood.
     last_words: String,
-    panicking: bool,
+    /// While a panic is being reported, what came before it.
+    before_panic: Option<String>,
 }
 
 impl Console {
@@ -49,7 +50,7 @@ impl Console {
             lines: 0,
             partial: Default::default(),
             last_words: String::new(),
-            panicking: false,
+            before_panic: None,
         };
         Self(Arc::new(Mutex::new(log)))
     }
@@ -68,7 +69,7 @@ impl Console {
         let mut log = self.0.lock();
         log.end_line(Channel::Stdout);
         log.end_line(Channel::Stderr);
-        (log.lines, log.panicking) = (0, false);
+        (log.lines, log.before_panic) = (0, None);
         std::mem::take(&mut log.last_words)
     }
 }
@@ -99,15 +100,20 @@ impl Log {
         self.partial[channel as usize] = bytes;
     }
 
-    /// Rust reports a panic as `thread '…' panicked at FILE:LINE:COLUMN:`, the message, and a note.
+    /// Rust reports a panic as `thread '…' panicked at FILE:LINE:COLUMN:`, the message, and a note. The runtimes of
+    /// componentize-py and componentize-js print an uncaught exception, and then crash with words of their own.
     fn remember(&mut self, line: &str) {
+        let is_of_stack = line == "Stack:" || (line.starts_with(' ') && line.contains('@'));
         if let Some(start) = line.find("panicked at ").filter(|_| line.starts_with("thread ")) {
-            self.panicking = true;
-            line[start..].clone_into(&mut self.last_words);
-        } else if !self.panicking {
+            self.before_panic = Some(std::mem::replace(&mut self.last_words, line[start..].to_owned()));
+        } else if let Some(before) = &self.before_panic {
+            if line == "Python function threw an unexpected exception" {
+                self.last_words.clone_from(before);
+            } else if self.last_words.len() < MAX_LINE && !line.starts_with("note: run with") {
+                self.last_words.extend([" ", line]);
+            }
+        } else if !is_of_stack && !line.starts_with("Redirecting call to abort()") {
             line.clone_into(&mut self.last_words);
-        } else if self.last_words.len() < MAX_LINE && !line.starts_with("note: run with") {
-            self.last_words.extend([" ", line]);
         }
     }
 
@@ -192,5 +198,22 @@ impl AsyncWrite for Stream {
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interpreters_exception_is_what_is_remembered() {
+        let python = "Traceback:\nValueError: no\n\nthread 'a' panicked at lib.rs:1:2:\n\
+                      Python function threw an unexpected exception\nnote: run with more\n";
+        let js = "no\nStack:\n  boom@a.js:5:31\nRedirecting call to abort() to mozalloc_abort\n";
+        for (written, expected) in [(python, "ValueError: no"), (js, "no")] {
+            let console = Console::new("p".into(), None);
+            console.0.lock().write(Channel::Stderr, written.as_bytes());
+            assert_eq!(console.end_call(), expected);
+        }
     }
 }

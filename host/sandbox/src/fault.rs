@@ -29,6 +29,11 @@ impl Fault {
         !self.started && self.error.chain().any(|cause| cause.to_string().starts_with("type mismatch with"))
     }
 
+    /// Whether it ended by `exit`, and if so whether with success.
+    pub fn exit(&self) -> Option<bool> {
+        self.error.downcast_ref().map(|I32Exit(status)| *status == 0)
+    }
+
     /// What the guest did, as the rest of a sentence about it, with no full stop.
     pub fn what(&self) -> String {
         let when = if self.started { "" } else { " while it was starting" };

@@ -98,6 +98,7 @@ impl PluginHandler {
         let machine = self.component.machine();
         let new = || Lease::new(Box::new(Instance::new(machine, self.role.clone())));
         let mut instance = kept.unwrap_or_else(new);
+        let is_main = self.function.as_ref().is_some_and(|function| function.is_main);
         let answer = loop {
             let ran = match &self.function {
                 None => {
@@ -109,12 +110,17 @@ impl PluginHandler {
                 Ok(answer) => break answer,
                 // The pool was full, so the operation never began.
                 Err(fault) if fault.kind() == ErrorKind::Busy && machine.make_room() => instance = new(),
-                Err(fault) => return (Err(explain(call, &fault)), None),
+                Err(fault) => {
+                    break match fault.exit().filter(|_| is_main) {
+                        Some(true) => Ok(Output::from_json("null".to_owned())),
+                        Some(false) => Err(tool_error(ErrorKind::Tool, &fault.last_words)),
+                        None => return (Err(explain(call, &fault)), None),
+                    };
+                }
             }
         };
         let flooded = answer.as_ref().is_ok_and(|output| output.size() > call.limits().output);
-        let is_spent = flooded || self.function.as_ref().is_some_and(|function| function.is_main);
-        (answer, (!is_spent).then_some(instance))
+        (answer, (!flooded && !is_main).then_some(instance))
     }
 
     /// A guest that fails after the host refused it something, or failed it, cannot say what the fix is.

@@ -1,13 +1,13 @@
 //! What a component's file says of it, read without compiling.
 
-use wasmparser::{Parser, Payload};
+use wasmparser::{ComponentTypeRef, Parser, Payload};
 
 use crate::refusal;
 
 /// The names on a component's outside.
 #[derive(Debug, Default)]
 pub struct Outline {
-    /// Interfaces, functions and types, as the file orders them.
+    /// Interfaces and functions, as the file orders them.
     pub imports: Vec<String>,
     /// Likewise.
     pub exports: Vec<String>,
@@ -28,7 +28,9 @@ impl Outline {
                 Payload::End(_) => depth -= 1,
                 Payload::ComponentImportSection(imports) if depth == 1 => {
                     for import in imports {
-                        outline.imports.push(import?.name.name.to_owned());
+                        let import = import?;
+                        let is_type = matches!(import.ty, ComponentTypeRef::Type(_));
+                        outline.imports.extend((!is_type).then(|| import.name.name.to_owned()));
                     }
                 }
                 Payload::ComponentExportSection(exports) if depth == 1 => {

@@ -98,23 +98,39 @@ pub(crate) fn check_world(component: &Component) -> Result<Exported, String> {
     })
 }
 
-/// Wasmtime stops at the first import that it lacks, so those that no host could have are all named here.
+/// Wasmtime stops at the first import that it lacks, so they are all named here where their names tell.
 pub(crate) fn not_linked(component: &Component, error: &wasmtime::Error) -> String {
     let (engine, component_type) = (component.engine(), component.component_type());
-    let is_foreign = |name: &str| !name.starts_with("wasi:") && !name.starts_with("toolcell:");
     let imports =
-        component_type.imports(engine).filter(|(name, it)| is_foreign(name) && needs_host(engine, &it.ty));
+        component_type.imports(engine).filter(|(name, it)| !is_provided(name) && needs_host(engine, &it.ty));
     let missing = match imports.map(|(name, _)| name).collect::<Vec<_>>().join(", ") {
         foreign if foreign.is_empty() => format!("{error:#}"),
         foreign => foreign,
     };
     format!(
         "it needs an import that is missing here: {}. A plugin may import Toolcell's own interfaces, and the \
-         command-line, {}config and key-value interfaces of WASI 0.2. Compose it with a component that exports \
-         the rest.",
+         command-line, {}config and key-value (0.2.0-draft2) interfaces of WASI 0.2. Compose it with a component \
+         that exports the rest.",
         clip(&missing, 500),
         if cfg!(feature = "http") { "HTTP, " } else { "" }
     )
+}
+
+fn is_provided(import: &str) -> bool {
+    let Some((package, version)) = import.split('/').next().zip(import.split('@').nth(1)) else {
+        return false;
+    };
+    let is_stable = version.starts_with("0.2.") && !version.contains('-');
+    match package {
+        "wasi:cli" | "wasi:clocks" | "wasi:filesystem" | "wasi:io" | "wasi:random" | "wasi:sockets" => {
+            is_stable
+        }
+        "wasi:http" => is_stable && cfg!(feature = "http"),
+        "wasi:config" => version.starts_with("0.2."),
+        "wasi:keyvalue" => version == "0.2.0-draft2",
+        "toolcell:plugin" => version.starts_with("0.1."),
+        _ => false,
+    }
 }
 
 fn needs_host(engine: &Engine, item: &ComponentItem) -> bool {

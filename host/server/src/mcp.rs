@@ -29,7 +29,7 @@ use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, ErrorKind, Scope, Tool, ToolFilter};
 
 use self::changes::Subscriptions;
-use self::transport::{Arrival, Lines};
+use self::transport::{Arrival, Lines, Tail};
 pub(crate) use self::transport::{ExactArguments, MAX_MESSAGE};
 
 pub(crate) const SESSION_HEADER: &str = "toolcell-session";
@@ -39,7 +39,8 @@ type Context = RequestContext<RoleServer>;
 
 /// Speaks MCP on standard input and output until the client closes the input.
 ///
-/// The handshake is answered at once. Listing and calling wait for the scope's catalog.
+/// The handshake is answered at once. Listing and calling wait for the scope's catalog, but a listing not for large
+/// plugins that are still compiling.
 pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
     let ((input, output), ended) = (rmcp::transport::io::stdio_pipes(), CancellationToken::new());
     let server = Server::new(View { scope, filter: None, user: None }, Some("stdio"), ended.clone());
@@ -84,6 +85,8 @@ pub(crate) struct Server {
     session: Option<&'static str>,
     /// Serves in place of the scope's newest catalog.
     pinned: Option<Catalog>,
+    /// The calls that wait for a compiler.
+    late_calls: Tail,
     log_level: Mutex<Option<LoggingLevel>>,
     subscriptions: Arc<Subscriptions>,
     /// Ends what only listens, when the client leaves or the host drains.
@@ -99,6 +102,7 @@ impl Server {
             view,
             session,
             pinned: None,
+            late_calls: Tail::default(),
             log_level,
             subscriptions,
             _until_dropped: listening.clone().drop_guard(),
@@ -124,6 +128,29 @@ impl Server {
         catalog.ok_or_else(|| {
             ErrorData::internal_error("the request was cancelled while the tools were loading", None)
         })
+    }
+
+    /// The catalog for a call, and the call's place in line. One that waits for a compiler holds up no other.
+    async fn catalog_for(
+        &self,
+        name: &str,
+        context: &Context,
+    ) -> Result<(Catalog, Option<Arrival>), ErrorData> {
+        let (catalog, arrival) =
+            (self.catalog(context, |_| true).await?, context.extensions.get::<Arrival>());
+        if !catalog.whole().is_partial() || catalog.named(name).is_ok() {
+            return Ok((catalog, arrival.cloned()));
+        }
+        let mut late = match arrival {
+            Some(arrival) => Some(arrival.move_to(&self.late_calls).await),
+            None => None,
+        };
+        let catalog = self.catalog(context, |it| it.named(name).is_ok()).await?;
+        // Only a session needs the order, but a place that is just dropped would break the line.
+        if let Some(needless) = late.take_if(|_| !catalog.named(name).is_ok_and(Tool::keeps_sessions)) {
+            tokio::spawn(async move { needless.in_order(false, async {}).await });
+        }
+        Ok((catalog, late))
     }
 
     async fn only_page(
@@ -177,7 +204,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let catalog = self.catalog(&context, |it| it.named(&request.name).is_ok()).await?;
+        let (catalog, arrival) = self.catalog_for(&request.name, &context).await?;
         let extensions = &context.extensions;
         let exact = extensions.get().or_else(|| extensions.get::<Parts>()?.extensions.get());
         let arguments: Arguments = match (request.arguments, exact) {
@@ -187,7 +214,7 @@ impl ServerHandler for Server {
         let log_level = context.meta.log_level().or(*self.log_level.lock());
         let call = notices::relay(&context, log_level, self.options(&context), async |options| {
             let call = catalog.call_named(&request.name, arguments, options);
-            match extensions.get::<Arrival>() {
+            match arrival {
                 Some(arrival) => {
                     arrival.in_order(catalog.named(&request.name).is_ok_and(Tool::keeps_sessions), call).await
                 }

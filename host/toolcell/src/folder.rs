@@ -5,6 +5,7 @@
 
 mod enabled;
 mod first;
+mod granted;
 mod held;
 mod last_good;
 mod layout;
@@ -28,6 +29,7 @@ use tokio::task::spawn_blocking;
 use toolcell_catalog::{BoxError, Diagnostic, DiagnosticKind, Lanes, Listing, ScopeId, ToolSource};
 use toolcell_sandbox::Site;
 
+pub use self::granted::{Granted, check_sidecar};
 use self::held::Held;
 use self::last_good::LastGood;
 use self::layout::{Layout, Unreadable};
@@ -59,11 +61,6 @@ struct Shared {
 pub(crate) struct Focus {
     pub scope: Option<ScopeId>,
     pub plugin: Option<String>,
-}
-
-/// Whether the text is a sidecar. The error starts with a line number.
-pub fn check_sidecar(text: &str) -> Result<(), String> {
-    sidecar::parse(text).map(drop)
 }
 
 impl Folder {
@@ -172,9 +169,12 @@ impl Folder {
             let (origin, name, outcome) =
                 (&plugin.file.origin, &plugin.file.stem, tree.outcomes.get(&plugin.place));
             // A plugin that calls others could miss one.
-            if tree.is_early && (outcome.is_none() || !plugin.settings.calls.is_empty()) {
-                let why = "it is offered once the large plugins have compiled.";
-                listing.report(Diagnostic::new(DiagnosticKind::Compiling, origin, why).about(name));
+            if outcome.is_none() || (tree.is_early && !plugin.settings.calls.is_empty()) {
+                let (kind, why) = (
+                    DiagnosticKind::Compiling { is_awaited: tree.is_early },
+                    "it is offered once compiling ends.",
+                );
+                listing.report(Diagnostic::new(kind, origin, why).about(name));
                 enabled.excuse(name);
                 continue;
             }

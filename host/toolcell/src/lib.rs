@@ -79,7 +79,7 @@ pub use builder::RuntimeBuilder;
 #[doc(hidden)]
 pub use files::read::{bytes as read_bytes, decode as decode_text, text as read_text};
 #[doc(hidden)]
-pub use folder::check_sidecar;
+pub use folder::{Granted, check_sidecar};
 pub use report::Report;
 #[doc(hidden)]
 pub use report::log as log_diagnostic;

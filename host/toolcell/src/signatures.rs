@@ -39,12 +39,16 @@ impl Signers {
         text.transpose().map_err(|why| format!("its signature is of no use, since {why}"))
     }
 
+    /// Whether the text is a signature at all, and not, say, a secret key.
+    pub fn check_format(signature: &str) -> Result<(), String> {
+        decode(signature).map(drop)
+    }
+
     /// The error completes a sentence about the plugin.
     pub fn check(&self, wasm: &[u8], signature: Option<&str>) -> Result<(), String> {
         let signature =
             signature.ok_or(format!("it has no signature, and the settings require one. {SIGN}"))?;
-        let signature = Signature::decode(signature)
-            .map_err(|_| format!("its signature is damaged, or not in minisign's format. {SIGN}"))?;
+        let signature = decode(signature)?;
         let verdicts = self.0.iter().map(|key| key.verify(wasm, &signature, true));
         match verdicts
             .filter(|verdict| !matches!(verdict, Err(Error::UnexpectedKeyId)))
@@ -61,4 +65,9 @@ impl Signers {
                 .to_owned()),
         }
     }
+}
+
+fn decode(signature: &str) -> Result<Signature, String> {
+    Signature::decode(signature)
+        .map_err(|_| format!("its signature is damaged, or not in minisign's format. {SIGN}"))
 }

@@ -59,6 +59,9 @@ fn project_folder(text: &str) -> Result<PathBuf, &'static str> {
     let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let is_bounded = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.ends_with(|c: char| c.is_ascii_alphanumeric());
+    if name.starts_with("toolcell-sdk") {
+        return Err("that name is the SDK's");
+    }
     if is_bounded && toolcell_catalog::check_name(name).is_ok() {
         return Ok(folder);
     }

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use super::project::Project;
 use crate::args::Options;
 use crate::args::authoring::Build;
-use crate::disk::Draft;
+use crate::disk::put_component;
 use crate::inspection::Inspector;
 use crate::output::{print, say};
 
@@ -45,7 +45,7 @@ async fn build(project: &Project, inspector: &Inspector, out: &Path) -> Result<(
     let (name, wasm) = (project.name()?, block_in_place(|| project.compile())?);
     let inspection = inspector.admit(&name, &wasm).await.context("what was built is no working plugin")?;
     let path = out.join(format!("{name}.wasm"));
-    Draft::new(&path, &wasm)?.publish()?;
+    put_component(&path, &wasm)?;
     say(format_args!("Built '{name}'.\n{}", inspection.summary()));
     print(path.display())
 }

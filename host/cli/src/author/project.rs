@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::args::authoring::Language;
@@ -15,11 +16,23 @@ const TARGET: &str = "wasm32-wasip2";
 const MANIFESTS: [(&str, Language); 3] =
     [("Cargo.toml", Language::Rust), ("pyproject.toml", Language::Python), ("package.json", Language::Js)];
 
-#[derive(Clone)]
 pub struct Project {
     pub root: PathBuf,
     manifest: PathBuf,
     language: Language,
+}
+
+/// One of cargo's messages.
+#[derive(Deserialize)]
+struct Artifact {
+    manifest_path: PathBuf,
+    target: Target,
+    filenames: Vec<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    kind: Vec<String>,
 }
 
 impl Project {
@@ -90,14 +103,16 @@ impl Project {
         let arguments =
             ["build", "--release", "--target", TARGET, "--message-format=json-render-diagnostics"];
         let messages = self.build_with(Command::new("cargo").args(arguments))?;
-        let messages = messages.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
+        let own = artifacts.filter(|artifact| artifact.manifest_path == self.manifest);
+        let (libraries, programs): (Vec<_>, _) =
+            own.partition(|it| it.target.kind.iter().any(|kind| kind == "cdylib"));
         let files =
-            messages.filter_map(|mut it| serde_json::from_value::<Vec<PathBuf>>(it["filenames"].take()).ok());
-        // The package's own artifact comes after those of its dependencies.
-        let built = files.take(1).flatten().find(|file| file.extension().is_some_and(|it| it == "wasm"));
-        read_component(&built.context(
-            r#"cargo made no .wasm file. Put `crate-type = ["cdylib"]` under [lib] in Cargo.toml."#,
-        )?)
+            if libraries.is_empty() { programs } else { libraries }.into_iter().flat_map(|it| it.filenames);
+        match &files.filter(|file| file.extension().is_some_and(|it| it == "wasm")).collect::<Vec<_>>()[..] {
+            [built] => read_component(built),
+            _ => bail!(r#"cargo made no plugin. Put `crate-type = ["cdylib"]` under [lib] in Cargo.toml."#),
+        }
     }
 
     /// Gives what the command printed.
@@ -124,7 +139,7 @@ impl Project {
                 "Install Python 3.10 or later, from https://www.python.org. The build then gets componentize-py with pip."
             }
             Language::Js => {
-                "Install Node.js 20 or later, from https://nodejs.org. The build then gets componentize-js with npm."
+                "Install Node.js 20.19 or later, from https://nodejs.org. The build then gets componentize-js with npm."
             }
         }
     }

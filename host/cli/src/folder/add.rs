@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use toolcell::Signers;
 use toolcell_bundled::READY_MADE;
-use toolcell_catalog::text::{clip, nearest, one_line};
+use toolcell_catalog::text::{clip, one_line};
 
 use super::Level;
 use crate::args::Options;
-use crate::disk::Draft;
+use crate::disk::put_component;
 use crate::inspection::{Inspector, read_component};
 use crate::output::{print, quoted, say};
 
@@ -30,9 +30,9 @@ pub async fn add(names: &[String], force: bool, options: &Options) -> Result<()>
     let inspector = Inspector::new(options, &settings)?;
     for (name, wasm, path) in wanted {
         let inspection = inspector.admit(name, wasm).await.context(name)?;
-        Draft::new(&path, wasm)?.publish()?;
+        put_component(&path, wasm)?;
         print(path.display())?;
-        level.introduce(name, &inspection);
+        level.introduce(name, &inspection, options);
         if settings.signing_keys.is_some() && !Signers::path_beside(&path).exists() {
             say(format_args!("  The settings require a signature: minisign -Sm {}", quoted(path.display())));
         }
@@ -45,9 +45,8 @@ fn find(wanted: &str) -> Result<(&'static str, &'static [u8])> {
     found.map(|(name, _, wasm)| (*name, *wasm)).with_context(|| {
         let names: Vec<_> = READY_MADE.iter().map(|(name, ..)| *name).collect();
         format!(
-            "no ready-made plugin is named '{}'. Did you mean '{}'? They are {}. For one from a registry, use `toolcell pull`.",
+            "no ready-made plugin is named '{}'. They are {}. For one from a registry, use `toolcell pull`.",
             one_line(&clip(wanted, 128)),
-            nearest(wanted, &names).unwrap_or(&""),
             names.join(", ")
         )
     })

@@ -12,6 +12,8 @@ impl Inspection {
             hosts: Vec::from_iter(
                 self.imports("wasi:http/outgoing-handler").then(|| "api.example.com".to_owned()),
             ),
+            dirs: Vec::from_iter(self.imports("wasi:filesystem/").then(|| "/data".to_owned())),
+            env: Vec::from_iter(self.imports("wasi:cli/environment").then(|| "VARIABLE".to_owned())),
             keyvalue: self.imports("wasi:keyvalue/"),
             ..Requests::default()
         };

@@ -14,7 +14,7 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn host(&self) -> &str {
+    fn host(&self) -> &str {
         let registry = self.reference.registry();
         registry.rsplit_once(':').map_or(registry, |(host, _)| host)
     }

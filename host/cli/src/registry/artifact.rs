@@ -9,7 +9,7 @@ use bytes::Bytes;
 use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_TITLE as TITLE;
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest};
 use serde_json::{Value, json};
-use toolcell::Digest;
+use toolcell::{Digest, Signers};
 use toolcell_sandbox::Outline;
 
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
@@ -41,9 +41,10 @@ pub fn is_digest(text: &str) -> bool {
 }
 
 impl Artifact {
-    /// The error says why the bytes are no component.
+    /// The error says why they are no component, or no signature.
     pub fn new(file_name: &str, wasm: Vec<u8>, signature: Option<String>) -> Result<Self, String> {
         let Outline { imports, exports } = Outline::of(&wasm)?;
+        signature.iter().try_for_each(|it| Signers::check_format(it))?;
         let mut layer = descriptor(LAYER, &wasm);
         layer["annotations"] = json!({TITLE: file_name});
         let config = json!({

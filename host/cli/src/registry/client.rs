@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use bytes::Bytes;
-use docker_credential::{CredentialRetrievalError as NoCredential, DockerCredential};
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use oci_client::client::{ClientConfig, ClientProtocol};
@@ -19,8 +18,8 @@ use oci_client::{Client, RegistryOperation};
 use reqwest::header::HeaderValue;
 use toolcell_catalog::text::{clip, duration, one_line, size};
 
-use super::Address;
 use super::artifact::{Artifact, Listed, digest_of};
+use super::{Address, credentials};
 
 /// For an answer, and for each piece of a download.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -53,13 +52,13 @@ impl<'a> Registry<'a> {
             ..ClientConfig::default()
         };
         if address.is_loopback() {
-            // To name a proxy and exempt the host is the one way to turn off those of the environment.
+            // To name a proxy and exempt every host is the one way to turn off those of the environment.
             config.http_proxy = Some(format!("http://{}", address.reference.registry()));
-            config.no_proxy = Some(address.host().to_owned());
+            config.no_proxy = Some("*,0.0.0.0/0,::/0".to_owned());
         }
         let client = Client::try_from(config)
             .context("cannot set up HTTPS. Install your system's root certificates")?;
-        Ok(Self { client, credentials: credentials(address), address })
+        Ok(Self { client, credentials: credentials::of(address), address })
     }
 
     /// Gives the manifest's digest.
@@ -154,41 +153,23 @@ impl<'a> Registry<'a> {
             Failure::DigestError(why) => {
                 format!("its manifest does not match its digest, so it was damaged or tampered with: {why}")
             }
+            Failure::ServerError { code: 400, message, .. } if message.contains("HTTPS") => {
+                "the registry speaks HTTPS. Put https:// before the reference.".to_owned()
+            }
             Failure::RequestError(why) => {
                 let cause = Error::from(why).root_cause().to_string();
-                format!(
-                    "the registry {registry} cannot be reached: {cause}. Check its address and your network."
-                )
+                let fix = match cause.contains("certificate") {
+                    true => {
+                        "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE."
+                    }
+                    false => "Check its address and your network.",
+                };
+                format!("the registry {registry} cannot be reached: {cause}. {fix}")
             }
             other => format!("the registry failed: {other}"),
         };
         anyhow!(one_line(&clip(&message, 1000)))
     }
-}
-
-/// From Docker's `config.json`, or the helper that it names.
-fn credentials(address: &Address) -> RegistryAuth {
-    if address.is_plain && !address.is_loopback() {
-        return RegistryAuth::Anonymous;
-    }
-    let server = match address.reference.registry() {
-        "docker.io" => "https://index.docker.io/v1/",
-        other => other,
-    };
-    match docker_credential::get_credential(server) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => return RegistryAuth::Basic(user, password),
-        Ok(DockerCredential::IdentityToken(_)) => tracing::warn!(
-            "Docker's identity token for {server} is not used. Sign in with a password or an access token."
-        ),
-        // A helper fails when it has nothing for this registry.
-        Err(
-            NoCredential::ConfigNotFound
-            | NoCredential::NoCredentialConfigured
-            | NoCredential::HelperFailure { .. },
-        ) => {}
-        Err(why) => tracing::warn!("Docker's credentials are not used: {why}"),
-    }
-    RegistryAuth::Anonymous
 }
 
 /// It is drawn only on a terminal.

@@ -24,7 +24,7 @@ pub struct Lock {
     document: Document,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pin {
     /// As it was asked for.

@@ -13,12 +13,13 @@ use super::client::Registry;
 use super::lock::{self, Lock, Pin};
 use crate::args::Options;
 use crate::args::managing::{Pull, plugin_name};
-use crate::disk::{Draft, take_turn};
+use crate::disk::{Draft, put_component, take_turn};
 use crate::folder::Level;
 use crate::inspection::{Inspection, Inspector, read_component};
 use crate::output::{print, say};
 
-struct Puller {
+struct Puller<'a> {
+    options: &'a Options,
     inspector: Inspector,
     signers: Option<Signers>,
     max_size: u64,
@@ -30,15 +31,15 @@ struct Arrival {
     name: String,
     path: PathBuf,
     pin: Pin,
-    component: Draft,
-    signature: Option<Draft>,
+    wasm: Vec<u8>,
+    signature: Option<String>,
     inspection: Inspection,
 }
 
 pub async fn pull(Pull { reference, name, force, max_size }: Pull, options: &Options) -> Result<()> {
     let (level, settings) = (Level::of(options)?, options.settings()?);
     let signers = settings.signing_keys.as_deref().map(Signers::new).transpose()?;
-    let puller = Puller { inspector: Inspector::new(options, &settings)?, signers, max_size };
+    let puller = Puller { options, inspector: Inspector::new(options, &settings)?, signers, max_size };
     let Some(address) = reference else { return puller.restore(&level.root).await };
     let last = address.reference.repository().rsplit('/').next().unwrap_or_default();
     let name = name.map_or_else(|| plugin_name(&last.trim_end_matches(".wasm").replace('.', "-")), Ok);
@@ -46,7 +47,7 @@ pub async fn pull(Pull { reference, name, force, max_size }: Pull, options: &Opt
     puller.add(&address, level, &name, force).await.with_context(|| format!("cannot pull {address}"))
 }
 
-impl Puller {
+impl Puller<'_> {
     async fn add(&self, address: &Address, level: Level, name: &str, force: bool) -> Result<()> {
         // A lock file that is of no use should not cost a download.
         Lock::open(&level.root)?;
@@ -58,21 +59,25 @@ impl Puller {
         let mut lock = Lock::open(&root)?;
         // The file may have been there, in another letter case.
         let key = arrival.level.key(&arrival.path.file_stem().unwrap_or_default().to_string_lossy());
-        let old = lock.pins.get(&key);
         // Other code would take over the name, and with it the grants.
-        let is_update = old.is_some_and(|old| {
-            old.address().is_ok_and(|it| it.is_same_repository(address))
-                && has_digest(&arrival.path, &old.digest)
-        });
+        let is_free = !arrival.path.exists() || has_digest(&arrival.path, &arrival.pin.digest);
+        let is_welcome = match lock.pins.get(&key) {
+            Some(old) if old.address()?.is_same_repository(address) => {
+                is_free || has_digest(&arrival.path, &old.digest)
+            }
+            Some(old) => is_free && old.digest == arrival.pin.digest,
+            None => is_free,
+        };
         ensure!(
-            force || is_update || !arrival.path.exists() || has_digest(&arrival.path, &arrival.pin.digest),
-            "{} exists, and did not come from there. Choose another --name, or pass --force to replace it.",
-            arrival.path.display()
+            force || is_welcome,
+            "the folder has a plugin '{key}' that did not come from there. Choose another --name, or pass --force to \
+             replace it."
         );
         lock.pins.insert(key, arrival.pin.clone());
         let lock = lock.draft()?;
-        arrival.publish()?;
-        lock.publish()
+        self.publish(&arrival)?;
+        lock.publish()?;
+        self.announce(&arrival)
     }
 
     async fn restore(&self, root: &Path) -> Result<()> {
@@ -82,8 +87,7 @@ impl Puller {
             lock::NAME,
             root.display()
         );
-        let (_turn, mut arrivals) = (take_turn(root), Vec::new());
-        let pins = Lock::open(root)?.pins;
+        let (pins, mut arrivals) = (Lock::open(root)?.pins, Vec::new());
         for (key, pin) in &pins {
             let (level, name) = lock::place(root, key)?;
             if !self.is_whole(&level.file(name, "wasm"), pin) {
@@ -92,8 +96,10 @@ impl Puller {
                 arrivals.push(arrival.with_context(|| format!("cannot restore '{key}' from {address}"))?);
             }
         }
-        let restored = arrivals.len();
-        arrivals.into_iter().try_for_each(Arrival::publish)?;
+        let (_turn, restored) = (take_turn(root), arrivals.len());
+        ensure!(Lock::open(root)?.pins == pins, "{} changed during the download. Pull again.", lock::NAME);
+        arrivals.iter().try_for_each(|arrival| self.publish(arrival))?;
+        arrivals.iter().try_for_each(|arrival| self.announce(arrival))?;
         say(format_args!("Pinned plugins: {restored} restored, {} in place.", pins.len() - restored));
         Ok(())
     }
@@ -132,42 +138,33 @@ impl Puller {
         );
         let (wasm, path) = (registry.download(&layer).await?, level.file(name, "wasm"));
         // Before any of it runs or is compiled.
+        layer.signature.iter().try_for_each(|it| Signers::check_format(it)).map_err(|why| anyhow!(why))?;
         if let Some(signers) = &self.signers {
             signers.check(&wasm, layer.signature.as_deref()).map_err(|why| anyhow!(why))?;
         }
         let inspection = self.inspector.admit(name, &wasm).await?;
-        let signature =
-            layer.signature.map(|it| Draft::new(&Signers::path_beside(&path), it.as_bytes())).transpose()?;
-        Ok(Arrival {
-            pin: Pin {
-                reference: address.to_string(),
-                manifest,
-                digest: layer.digest,
-                signed: signature.is_some(),
-            },
-            component: Draft::new(&path, &wasm)?,
-            name: name.to_owned(),
-            level,
-            path,
-            signature,
-            inspection,
-        })
+        Signers::read_beside(&path).map_err(|why| anyhow!("{}: {why}", path.display()))?;
+        let pin = Pin {
+            reference: address.to_string(),
+            manifest,
+            digest: layer.digest,
+            signed: layer.signature.is_some(),
+        };
+        Ok(Arrival { level, name: name.to_owned(), path, pin, wasm, signature: layer.signature, inspection })
     }
-}
 
-impl Arrival {
-    fn publish(self) -> Result<()> {
-        let is_new = !has_digest(&self.path, &self.pin.digest);
-        self.component.publish()?;
-        match self.signature {
-            Some(signature) => signature.publish()?,
-            // Any that is there was for other content.
-            None if is_new => drop(fs::remove_file(Signers::path_beside(&self.path))),
-            None => {}
-        }
-        print(format_args!("{}  {}", self.path.display(), self.pin.digest))?;
-        self.level.introduce(&self.name, &self.inspection);
-        Ok(())
+    /// A signature that is there for the same content stays, since it may be the operator's own.
+    fn publish(&self, Arrival { path, pin, wasm, signature, .. }: &Arrival) -> Result<()> {
+        let signature = signature.as_ref().filter(|_| !self.is_whole(path, pin));
+        let signature =
+            signature.map(|it| Draft::new(&Signers::path_beside(path), it.as_bytes())).transpose()?;
+        put_component(path, wasm)?;
+        signature.map_or(Ok(()), Draft::publish)
+    }
+
+    fn announce(&self, Arrival { level, name, path, pin, inspection, .. }: &Arrival) -> Result<()> {
+        print(format_args!("{}  {}", path.display(), pin.digest))
+            .map(|()| level.introduce(name, inspection, self.options))
     }
 }
 

@@ -1,9 +1,11 @@
 //! Calls a typed function with JSON.
 
+use std::io;
 use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
-use toolcell_catalog::{Call, Error, ErrorKind, Output, Result, ToolId};
+use toolcell_catalog::text::size;
+use toolcell_catalog::{Call, Error, ErrorKind, Output, Result};
 use wasmtime::component::{Instance, Type, Val};
 use wasmtime::{Store, format_err};
 
@@ -40,10 +42,10 @@ impl Function {
         let mut results = Vec::from_iter(self.result.as_ref().map(|_| Val::Bool(false)));
         exported.call_async(&mut *store, &arguments, &mut results).await?;
 
-        let (function, id) = (self.clone(), call.tool().id().clone());
+        let (function, owned) = (self.clone(), call.clone());
         let answer = move || {
             drop(arguments);
-            function.answer(&id, results.first())
+            function.answer(&owned, results.first())
         };
         aside(is_long || self.returns_list, answer).await
     }
@@ -59,12 +61,18 @@ impl Function {
         }
     }
 
-    fn answer(&self, id: &ToolId, value: Option<&Val>) -> Result<Output> {
+    fn answer(&self, call: &Call, value: Option<&Val>) -> Result<Output> {
         let write = |json: Json| {
-            serde_json::to_string(&json).map_err(|what| {
-                let why = "which JSON cannot express. Try other arguments.";
-                Error::new(ErrorKind::Output, format!("the output of '{id}' has {what} in it, {why}"))
-            })
+            let mut text = Bounded { bytes: Vec::new(), limit: call.limits().output };
+            let fault = match serde_json::to_writer(&mut text, &json) {
+                Ok(()) => return Ok(String::from_utf8(text.bytes).unwrap_or_default()),
+                Err(error) if error.is_io() => format!(
+                    "is larger than the limit of {}. Ask for less at once, or have the operator raise its output limit.",
+                    size(text.limit)
+                ),
+                Err(what) => format!("has {what} in it, which JSON cannot express. Try other arguments."),
+            };
+            Err(Error::new(ErrorKind::Output, format!("the output of '{}' {fault}", call.tool().id())))
         };
         match (&self.result, value) {
             (Some(Type::Result(result)), Some(Val::Result(outcome))) => match outcome {
@@ -79,6 +87,23 @@ impl Function {
             },
             (ty, value) => write(Json(ty.clone(), value)).map(Output::from_json),
         }
+    }
+}
+
+/// Escapes can make text six times as long, so it is cut off as it is written.
+struct Bounded {
+    bytes: Vec<u8>,
+    limit: u64,
+}
+
+impl io::Write for Bounded {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        let fits = (self.bytes.len() + piece.len()) as u64 <= self.limit;
+        if fits { self.bytes.write(piece) } else { Err(io::ErrorKind::FileTooLarge.into()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

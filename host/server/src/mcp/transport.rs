@@ -46,7 +46,7 @@ pub(super) struct Lines<R, W> {
     /// Takes the place of `line` once that is too long.
     overflow: Option<Envelope>,
     refusing: Option<BoxFuture<'static, io::Result<()>>>,
-    latest_call: oneshot::Receiver<()>,
+    calls: Tail,
     /// Dropped at the end of the input.
     open: Option<DropGuard>,
 }
@@ -60,7 +60,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
             line: Vec::new(),
             overflow: None,
             refusing: None,
-            latest_call: oneshot::channel().1,
+            calls: Tail::default(),
             open: Some(ended.drop_guard()),
         }
     }
@@ -69,10 +69,8 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
         if let ClientJsonRpcMessage::Request(request) = &mut message
             && matches!(request.request, ClientRequest::CallToolRequest(_))
         {
-            let (this, latest) = oneshot::channel();
-            let place = (std::mem::replace(&mut self.latest_call, latest), this);
             let extensions = request.request.extensions_mut();
-            extensions.insert(Arrival(Arc::new(Some(place).into())));
+            extensions.insert(self.calls.join());
             ExactArguments::of(line).map(|exact| extensions.insert(exact));
         }
         message
@@ -195,7 +193,28 @@ impl ExactArguments {
     }
 }
 
+/// The end of a line of calls.
+pub(super) struct Tail(parking_lot::Mutex<oneshot::Receiver<()>>);
+
+impl Default for Tail {
+    fn default() -> Self {
+        Self(oneshot::channel().1.into())
+    }
+}
+
+impl Tail {
+    fn join(&self) -> Arrival {
+        let (this, latest) = oneshot::channel();
+        Arrival(Arc::new(Some((std::mem::replace(&mut *self.0.lock(), latest), this)).into()))
+    }
+}
+
 impl Arrival {
+    /// Lets later calls pass, and keeps this one's order among those in the other line.
+    pub async fn move_to(&self, other: &Tail) -> Self {
+        self.in_order(true, async { other.join() }).await
+    }
+
     /// Starts `call` after those that came before it. If it `takes_a_place` in a session's line, later ones
     /// wait until it has.
     pub async fn in_order<T>(&self, takes_a_place: bool, call: impl Future<Output = T>) -> T {

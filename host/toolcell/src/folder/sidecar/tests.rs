@@ -29,6 +29,9 @@ nested = { list = [1, 2.5, true, 0xff] }
 env = "GITHUB_TOKEN"
 hosts = ["api.github.com"]
 as = "bearer"
+
+[descriptions]
+query = "Ours."
 "#;
 
 #[test]
@@ -51,6 +54,7 @@ fn every_key_is_read() {
         calls: Some(vec!["crm__lookup".into()]),
         config: config.as_object().unwrap().clone(),
         secrets: vec![secret],
+        descriptions: vec![("query".into(), "Ours.".into())],
         reply: Some(1 << 20),
         hosts: Some(vec!["*.example.com".parse().unwrap()]),
         dirs: Some(vec![Dir {
