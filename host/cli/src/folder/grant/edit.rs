@@ -100,8 +100,13 @@ impl Edit<'_> {
                 list.as_array_mut().into_iter().for_each(|list| remove(list, index));
             }
             // With no table left, the key would vanish, and the list above apply again.
-            if entries(list).is_empty() {
+            if list.as_array_of_tables().is_some_and(|tables| tables.is_empty()) {
                 list.make_value();
+                let allow = table(self.sidecar.as_table_mut(), "allow")?;
+                allow
+                    .iter_mut()
+                    .filter(|(key, _)| key.eq_ignore_ascii_case("dirs"))
+                    .for_each(|(mut key, _)| key.fmt());
             }
             return Ok(());
         }
