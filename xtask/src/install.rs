@@ -60,15 +60,11 @@ pub fn test() -> Result<()> {
 }
 
 fn outside(folder: &Path, arguments: &str) -> Command {
-    let mut command = cargo(arguments);
-    command.current_dir(folder).env("CARGO_TARGET_DIR", target_dir().join("install"));
     // A package has no profiles, and unoptimised Cranelift needs minutes for one plugin.
-    command.args([
-        "--config",
-        "profile.dev.debug=false",
-        "--config",
-        "profile.dev.package.cranelift-codegen.opt-level=1",
-    ]);
+    let profile =
+        "--config profile.dev.debug=false --config profile.dev.package.cranelift-codegen.opt-level=1";
+    let mut command = cargo(&format!("{profile} {arguments}"));
+    command.current_dir(folder).env("CARGO_TARGET_DIR", target_dir().join("install"));
     command
 }
 
