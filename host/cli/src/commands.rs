@@ -64,8 +64,7 @@ fn list(catalog: &Catalog, json: bool) -> Result<()> {
         catalog.tools().iter().map(|tool| format!("{} {}", tool.id().plugin(), tool.id().operation()));
     let width = names.clone().map(|name| name.len()).max().unwrap_or_default();
     for (name, tool) in names.zip(catalog.tools()) {
-        let summary = tool.description().split("\n\n").next().unwrap_or_default();
-        print(format_args!("{name:width$}  {}", one_line(&clip(summary, 200))))?;
+        print(format_args!("{name:width$}  {}", output::summary(tool)))?;
     }
     Ok(())
 }

@@ -148,6 +148,10 @@ impl Options {
         self.data.clone().map_or_else(|| user_folder("data"), Ok)
     }
 
+    pub fn cache_folder(&self) -> Option<PathBuf> {
+        self.cache.clone().or_else(toolcell_sandbox::Config::user_cache)
+    }
+
     pub fn plugin_folder(&self) -> Result<PathBuf> {
         self.plugins.clone().map_or_else(|| user_folder("plugins"), Ok)
     }

@@ -12,6 +12,7 @@ use toolcell_sandbox::{Component, Config, MAX_COMPONENT_SIZE, Outline, Sandbox, 
 
 use crate::args::Options;
 use crate::host::child_compiler;
+use crate::output;
 
 /// It shares a host's compile cache, so what was inspected then starts at once.
 pub struct Inspector(Sandbox);
@@ -31,7 +32,7 @@ pub fn read_component(path: &Path) -> Result<Vec<u8>> {
 
 impl Inspector {
     pub fn new(options: &Options, settings: &Settings) -> Result<Self> {
-        let code_cache = options.cache.clone().or_else(Config::user_cache);
+        let code_cache = options.cache_folder();
         Ok(Self(Sandbox::new(Config {
             code_cache,
             compiler: child_compiler(settings)?,
@@ -167,8 +168,7 @@ fn signature(tool: &Tool) -> String {
     let names = schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
     let names: Vec<_> =
         names.map(|name| format!("{name}{}", if is_required(name) { "" } else { "?" })).collect();
-    let summary = tool.description().split("\n\n").next().unwrap_or_default();
-    format!("{}({})  {}", tool.id().operation(), names.join(", "), clip(summary, 200))
+    format!("{}({})  {}", tool.id().operation(), names.join(", "), output::summary(tool))
 }
 
 /// The values are a stranger's text.

@@ -5,6 +5,8 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+use toolcell::Tool;
+use toolcell_catalog::text::{clip, one_line};
 
 /// Prints a reload report, in lines for a terminal and otherwise as JSON, and says whether it is `ok`.
 pub fn report(report: &Value, json: bool) -> Result<bool> {
@@ -35,4 +37,9 @@ pub fn quoted(word: impl Display) -> String {
     let word = word.to_string();
     let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:=@,".contains(c));
     if is_plain && !word.is_empty() { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// The first paragraph of a tool's description, on one line.
+pub fn summary(tool: &Tool) -> String {
+    one_line(&clip(tool.description().split("\n\n").next().unwrap_or_default(), 200))
 }

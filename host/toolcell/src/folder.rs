@@ -169,7 +169,7 @@ impl Folder {
             let (origin, name, outcome) =
                 (&plugin.file.origin, &plugin.file.stem, tree.outcomes.get(&plugin.place));
             // A plugin that calls others could miss one.
-            if outcome.is_none() || (tree.is_early && !plugin.settings.calls.is_empty()) {
+            let Some(outcome) = outcome.filter(|_| !tree.is_early || plugin.settings.calls.is_empty()) else {
                 let (kind, why) = (
                     DiagnosticKind::Compiling { is_awaited: tree.is_early },
                     "it is offered once compiling ends.",
@@ -177,15 +177,15 @@ impl Folder {
                 listing.report(Diagnostic::new(kind, origin, why).about(name));
                 enabled.excuse(name);
                 continue;
-            }
-            if let Some(fault) = outcome.and_then(|it| it.fault.as_ref()) {
+            };
+            if let Some(fault) = &outcome.fault {
                 listing.report(Diagnostic::error(origin, fault).about(name));
             }
             let site = Site {
                 component: format!("{folder}/{origin}"),
                 settings: format!("{folder}/{}", plugin.sidecar),
             };
-            let is_offered = outcome.and_then(|it| it.component.as_ref()).is_some_and(|component| {
+            let is_offered = outcome.component.as_ref().is_some_and(|component| {
                 let (settings, secrets) = (&plugin.settings, &plugin.written_secrets);
                 let (links, detector_limits) = (&links, plugin.detector_limits);
                 let offer =

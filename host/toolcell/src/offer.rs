@@ -53,8 +53,7 @@ impl Offer<'_> {
             return is_named;
         }
         let tools = || self.component.tools(self.name, self.settings, self.site).map_err(|it| it.to_string());
-        let checked = overlap::check_writable(self.settings, &base.protected, self.links)
-            .and_then(|()| overlap::check_secrets(self.settings, self.secrets));
+        let checked = overlap::check(self.settings, &base.protected, self.links, self.secrets);
         let tools = match checked.and_then(|()| tools()) {
             Ok(tools) => tools,
             Err(refusal) => {

@@ -10,11 +10,17 @@ pub(crate) fn has_writable(settings: &PluginSettings) -> bool {
     settings.dirs.iter().any(|dir| dir.write)
 }
 
-pub(crate) fn check_writable(
+/// The error says why the plugin must be withdrawn.
+pub(crate) fn check(
     settings: &PluginSettings,
     protected: &[PathBuf],
     links: &[Route],
+    secrets: &[(&str, SecretSource)],
 ) -> Result<(), String> {
+    check_writable(settings, protected, links).and_then(|()| check_secrets(settings, secrets))
+}
+
+fn check_writable(settings: &PluginSettings, protected: &[PathBuf], links: &[Route]) -> Result<(), String> {
     match settings.dirs.iter().find(|dir| dir.write && overlaps(&dir.host, protected, links)) {
         Some(dir) => {
             Err(format!("its writable folder {} {OVERLAPS}. Grant a folder apart from those.", dir.guest))
@@ -29,10 +35,7 @@ pub(crate) fn overlaps(folder: &Path, protected: &[PathBuf], links: &[Route]) ->
     links.iter().any(overlaps) || protected.iter().any(|path| overlaps(&Route::of(path)))
 }
 
-pub(crate) fn check_secrets(
-    settings: &PluginSettings,
-    secrets: &[(&str, SecretSource)],
-) -> Result<(), String> {
+fn check_secrets(settings: &PluginSettings, secrets: &[(&str, SecretSource)]) -> Result<(), String> {
     let is_readable = |source: &SecretSource| match source {
         SecretSource::Env(name) => settings.env.contains(name),
         SecretSource::File(path) => {

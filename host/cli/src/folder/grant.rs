@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml_edit::DocumentMut;
 use toolcell::{Granted, HostPattern, PluginSettings};
-use toolcell_sandbox::Config;
 
 use self::edit::{Dir, Edit};
 use super::Level;
@@ -65,8 +64,12 @@ fn open(path: &Path) -> Result<(Document, DocumentMut)> {
 }
 
 fn protected(level: &Level, options: &Options) -> Vec<PathBuf> {
-    let cache = options.cache.clone().or_else(Config::user_cache);
-    let paths = [Some(level.root.clone()), options.config.clone(), options.data_folder().ok(), cache];
+    let paths = [
+        Some(level.root.clone()),
+        options.config.clone(),
+        options.data_folder().ok(),
+        options.cache_folder(),
+    ];
     paths.into_iter().flatten().filter_map(|path| std::path::absolute(path).ok()).collect()
 }
 

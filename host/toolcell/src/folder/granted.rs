@@ -33,8 +33,7 @@ impl Granted {
         let of_scope = |scope| {
             let mut plugins = Plan::make(&tree, &scope, None).plugins.into_iter();
             let planned = plugins.find(|it| it.place.1 == key && it.place.0.len() <= address.len())?;
-            let refusal = overlap::check_writable(&planned.settings, protected, &links)
-                .and_then(|()| overlap::check_secrets(&planned.settings, &planned.written_secrets));
+            let refusal = overlap::check(&planned.settings, protected, &links, &planned.written_secrets);
             Some(Self { scope, sidecar: planned.sidecar, settings: planned.settings, refusal: refusal.err() })
         };
         tree.addresses()
