@@ -6,7 +6,6 @@ mod chat;
 mod connections;
 mod console;
 mod delivery;
-mod failure;
 mod mcp;
 mod operations;
 mod playground;
@@ -34,9 +33,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub(crate) use self::failure::Failure;
-pub(crate) use self::tenants::context_text;
 use crate::Metrics;
+use crate::failure::Failure;
 use crate::proxy::Proxy;
 
 /// A server that is not listening yet.

@@ -23,10 +23,12 @@
 //! # Ok(()) }
 //! ```
 
+mod failure;
 mod http;
 mod mcp;
 mod metrics;
 mod proxy;
+mod view;
 
 pub use http::{HttpServer, Listening};
 pub use mcp::serve_stdio;

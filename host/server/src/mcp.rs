@@ -26,17 +26,14 @@ use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, 
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio_util::sync::DropGuard;
-use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, ErrorKind, Scope, Tool, ToolFilter};
+use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, ErrorKind, Scope, Tool};
 
 use self::changes::Subscriptions;
 use self::transport::{Arrival, Lines, Tail};
 pub(crate) use self::transport::{ExactArguments, MAX_MESSAGE};
+use crate::view::{SESSION_HEADER, TRACE_HEADER, View, traced};
 
-pub(crate) const SESSION_HEADER: &str = "toolcell-session";
 pub(crate) const MCP_SESSION_HEADER: &str = "mcp-session-id";
-pub(crate) const TRACE_HEADER: &str = "traceparent";
-/// A call's record keeps it while it waits for the database. Today's version has 55.
-const MAX_TRACEPARENT: usize = 256;
 
 type Context = RequestContext<RoleServer>;
 
@@ -51,33 +48,6 @@ pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(error)),
-    }
-}
-
-/// A scope as one caller may see it.
-#[derive(Clone)]
-pub(crate) struct View {
-    pub scope: Scope,
-    pub filter: Option<ToolFilter>,
-    pub user: Option<Arc<str>>,
-}
-
-impl View {
-    pub async fn catalog(&self) -> Catalog {
-        self.catalog_with(|_| false).await
-    }
-
-    /// Without the plugins that are still compiling, if the rest `suffices`.
-    pub async fn catalog_with(&self, suffices: impl Fn(&Catalog) -> bool) -> Catalog {
-        self.narrow(self.scope.catalog_with(suffices).await)
-    }
-
-    pub fn options(&self) -> CallOptions {
-        self.user.clone().into_iter().fold(CallOptions::new(), CallOptions::user)
-    }
-
-    fn narrow(&self, catalog: Catalog) -> Catalog {
-        self.filter.iter().fold(catalog, |catalog, filter| catalog.narrowed(filter))
     }
 }
 
@@ -180,10 +150,6 @@ impl Server {
         let trace = context.meta.get(TRACE_HEADER).and_then(Value::as_str).or_else(|| header(TRACE_HEADER));
         traced(options, trace).cancellation(context.ct.clone())
     }
-}
-
-pub(crate) fn traced(options: CallOptions, traceparent: Option<&str>) -> CallOptions {
-    traceparent.filter(|it| it.len() <= MAX_TRACEPARENT).into_iter().fold(options, CallOptions::traceparent)
 }
 
 impl ServerHandler for Server {

@@ -29,7 +29,7 @@ pub(crate) use self::exchange::Exchange;
 pub(crate) use self::outlet::Piece;
 use self::request::Request;
 use self::upstream::Upstream;
-use crate::http::Failure;
+use crate::failure::Failure;
 
 type Object = Map<String, Value>;
 

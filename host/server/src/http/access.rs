@@ -18,10 +18,10 @@ use toolcell::{ErrorKind, ScopeId, ToolFilter};
 use toolcell_store::server::Health;
 use toolcell_store::{Key, Role};
 
-use super::failure::Failure;
 use super::unread::Unread;
 use super::{Node, console};
-use crate::mcp::View;
+use crate::failure::Failure;
+use crate::view::View;
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
 /// How long a stream may outlive its key.

@@ -11,7 +11,7 @@ use toolcell_catalog::text::{duration, size};
 use toolcell_catalog::{Budget, Share};
 
 use super::Node;
-use super::failure::Failure;
+use crate::failure::Failure;
 
 /// Bodies wait in memory before their calls are admitted.
 const NODE_BUDGET: usize = 512 << 20;

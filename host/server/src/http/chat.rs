@@ -16,8 +16,8 @@ use tokio::time::timeout;
 use toolcell::ErrorKind;
 
 use super::access::{Caller, WatchesItsKey, revoked};
-use super::failure::Failure;
 use super::{Node, body, shapes, tenants};
+use crate::failure::Failure;
 use crate::proxy::{ChatError, Completion, Exchange, Piece};
 
 /// A conversation may hold images.

@@ -19,9 +19,9 @@ use toolcell_store::Role;
 pub(super) use self::described::Routes;
 use self::described::{Answer, Route};
 use super::access::{Caller, InScope};
-use super::failure::Failure;
 use super::{Node, body, tenants};
-use crate::mcp::View;
+use crate::failure::Failure;
+use crate::view::View;
 
 const MAX_RECORD: usize = 1 << 20;
 

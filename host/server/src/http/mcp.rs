@@ -19,9 +19,10 @@ use serde::Deserialize;
 use toolcell::{Catalog, Error, ErrorKind, ScopeId};
 
 use super::access::Caller;
-use super::failure::Failure;
 use super::{Node, body, shapes};
-use crate::mcp::{ExactArguments, MAX_MESSAGE, MCP_SESSION_HEADER, Server, View};
+use crate::failure::Failure;
+use crate::mcp::{ExactArguments, MAX_MESSAGE, MCP_SESSION_HEADER, Server};
+use crate::view::View;
 
 const MAX_SESSIONS: usize = 1000;
 const SESSION_IDLE: Duration = Duration::from_secs(30 * 60);

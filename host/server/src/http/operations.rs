@@ -13,8 +13,8 @@ use toolcell_store::server::Health;
 use toolcell_store::{AuditLog, Role, Terms};
 
 use super::access::Caller;
-use super::failure::Failure;
 use super::{Node, shapes};
+use crate::failure::Failure;
 
 /// Reloads every tenant's plugins, and answers once they are live. The report lists one scope's tools, and
 /// what is wrong in any.

@@ -14,9 +14,9 @@ use toolcell_catalog::STREAM_GUARD;
 use utoipa::ToSchema;
 
 use super::access::InScope;
-use super::failure::Failure;
 use super::tenants::usage_json;
 use super::{Node, body, shapes};
+use crate::failure::Failure;
 
 const MAX_TRIAL: usize = 256 << 10;
 /// A detector of the scope's could make any number from one chunk.

@@ -9,8 +9,8 @@ use toolcell_catalog::Nature;
 use toolcell_store::Role;
 
 use super::access::{Caller, InScope};
-use super::failure::Failure;
 use super::shapes::{self, Plugin, Problem};
+use crate::failure::Failure;
 
 type ByName<'a> = BTreeMap<&'a str, Plugin>;
 

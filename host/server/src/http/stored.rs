@@ -18,8 +18,8 @@ use toolcell_store::server::{StoredPlugin, Version};
 
 use self::request::{Level, ListQuery, NamePath, Request, RollbackQuery};
 use super::access::Caller;
-use super::failure::Failure;
 use super::{Node, body, shapes};
+use crate::failure::Failure;
 
 const MAX_SETTINGS: usize = 1 << 20;
 const WASM: &str = "application/wasm";

@@ -19,9 +19,9 @@ use toolcell_store::{AuditEntry, Role};
 use utoipa::IntoParams;
 
 use super::access::{Caller, InScope};
-use super::failure::Failure;
 use super::{Node, body, shapes};
-use crate::mcp::{SESSION_HEADER, TRACE_HEADER, View, traced};
+use crate::failure::Failure;
+use crate::view::{SESSION_HEADER, TRACE_HEADER, View, context_text, traced};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -148,12 +148,6 @@ pub(super) async fn read_context(
     let on_request = catalog.providers().filter(|it| !it.is_global()).map(|it| provider(it, None));
     let providers = global.into_iter().map(|(it, text)| provider(it, Some(text))).chain(on_request);
     Json(shapes::Context { text, providers: providers.collect() })
-}
-
-/// What the global providers have for a prompt.
-pub(crate) fn context_text(global: &[(Provider, Result<String, Error>)]) -> String {
-    let texts = global.iter().filter(|(it, _)| !it.is_binary()).filter_map(|(_, text)| text.as_deref().ok());
-    texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// Reads one context provider. Each query parameter is a text member of its request.

@@ -13,8 +13,8 @@ use toolcell_store::server::{MAX_MINUTES, Series};
 use utoipa::IntoParams;
 
 use super::access::{Caller, InScope};
-use super::failure::Failure;
 use super::{Node, shapes};
+use crate::failure::Failure;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

@@ -11,7 +11,8 @@ use rmcp::service::SubscriptionContext;
 use rmcp::{ErrorData, Peer, RoleServer};
 use toolcell::Catalog;
 
-use super::{View, resources, shapes};
+use super::{resources, shapes};
+use crate::view::View;
 
 const MAX_SUBSCRIPTIONS: usize = 256;
 const MAX_URI: usize = 2048;

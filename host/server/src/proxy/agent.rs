@@ -9,7 +9,7 @@ use toolcell_catalog::text::clip;
 
 use super::request::Request;
 use super::{Object, object};
-use crate::http::context_text;
+use crate::view::context_text;
 
 /// More would crowd out the conversation.
 const MAX_RESULT: usize = 100_000;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toolcell::{Error, ErrorKind};
 
 use super::Object;
-use crate::http::Failure;
+use crate::failure::Failure;
 
 pub(crate) struct ChatError {
     failure: Failure,

@@ -13,7 +13,7 @@ use toolcell_catalog::text::{clip, duration, one_line};
 
 use super::sse::Events;
 use super::{ChatError, Object, object, take, take_text};
-use crate::http::Failure;
+use crate::failure::Failure;
 
 const MAX_BODY: usize = 64 << 20;
 

@@ -14,9 +14,9 @@ use toolcell_store::Role;
 use toolcell_store::server::StoredPlugin;
 use utoipa::IntoParams;
 
+use crate::failure::Failure;
 use crate::http::Node;
 use crate::http::access::Caller;
-use crate::http::failure::Failure;
 
 pub(in crate::http) struct Request {
     pub(super) node: Arc<Node>,
