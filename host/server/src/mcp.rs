@@ -6,7 +6,9 @@
 
 mod changes;
 mod envelope;
+mod exact;
 mod notices;
+mod order;
 mod resources;
 mod shapes;
 mod transport;
@@ -29,8 +31,10 @@ use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, ErrorKind, Scope, Tool};
 
 use self::changes::Subscriptions;
-use self::transport::{Arrival, Lines, Tail};
-pub(crate) use self::transport::{ExactArguments, MAX_MESSAGE};
+pub(crate) use self::exact::ExactArguments;
+use self::order::{Arrival, Tail};
+use self::transport::Lines;
+pub(crate) use self::transport::MAX_MESSAGE;
 use crate::view::{SESSION_HEADER, TRACE_HEADER, View, traced};
 
 pub(crate) const MCP_SESSION_HEADER: &str = "mcp-session-id";

@@ -3,12 +3,8 @@
 //! rmcp's own transport drops a request that is nested too deeply to parse, and its client then waits
 //! for ever. This one answers every request whose id can be found.
 
-use std::collections::HashMap;
-use std::future::poll_fn;
 use std::io;
-use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -16,27 +12,17 @@ use rmcp::model::{ClientJsonRpcMessage, ClientRequest, GetExtensions, ServerJson
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::json;
-use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::sync::{Mutex, oneshot};
+use tokio::sync::Mutex;
 use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CancellationToken};
 
 use super::envelope::Envelope;
+use super::exact::ExactArguments;
+use super::order::Tail;
 
 /// Larger than arguments may be, so that most of those that are too large get the usual answer.
 pub(crate) const MAX_MESSAGE: usize = 2 * Arguments::MAX_SIZE;
-
-/// A request's arguments as the client wrote them, attached where parsing may have rounded a number.
-#[derive(Clone)]
-pub(crate) struct ExactArguments(pub String);
-
-/// A call's place among those of its connection. rmcp gives each a task, and tasks start in any order.
-#[derive(Clone)]
-pub(super) struct Arrival(Arc<parking_lot::Mutex<Option<Place>>>);
-
-/// The earlier call's signal and this one's. Each is given by dropping its sender.
-type Place = (oneshot::Receiver<()>, oneshot::Sender<()>);
 
 /// `receive` is dropped and restarted at any await, so all of its state is here.
 pub(super) struct Lines<R, W> {
@@ -176,57 +162,5 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
 
     async fn close(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-impl ExactArguments {
-    pub fn of(message: &[u8]) -> Option<Self> {
-        /// A float holds any number of this many digits.
-        const SAFE_DIGITS: usize = 15;
-        fn member<'a>(object: &'a [u8], key: &str) -> Option<&'a str> {
-            serde_json::from_slice::<HashMap<String, &RawValue>>(object).ok()?.remove(key).map(RawValue::get)
-        }
-        message
-            .split(|byte| !matches!(byte, b'0'..=b'9' | b'.'))
-            .find(|digits| digits.len() > SAFE_DIGITS)?;
-        Some(Self(member(member(message, "params")?.as_bytes(), "arguments")?.to_owned()))
-    }
-}
-
-/// The end of a line of calls.
-pub(super) struct Tail(parking_lot::Mutex<oneshot::Receiver<()>>);
-
-impl Default for Tail {
-    fn default() -> Self {
-        Self(oneshot::channel().1.into())
-    }
-}
-
-impl Tail {
-    fn join(&self) -> Arrival {
-        let (this, latest) = oneshot::channel();
-        Arrival(Arc::new(Some((std::mem::replace(&mut *self.0.lock(), latest), this)).into()))
-    }
-}
-
-impl Arrival {
-    /// Lets later calls pass, and keeps this one's order among those in the other line.
-    pub async fn move_to(&self, other: &Tail) -> Self {
-        self.in_order(true, async { other.join() }).await
-    }
-
-    /// Starts `call` after those that came before it. If it `takes_a_place` in a session's line, later ones
-    /// wait until it has.
-    pub async fn in_order<T>(&self, takes_a_place: bool, call: impl Future<Output = T>) -> T {
-        let Some((earlier, this)) = self.0.lock().take() else { return call.await };
-        let _ = earlier.await;
-        let this = takes_a_place.then_some(this);
-        let mut call = pin!(call);
-        let first_poll = poll_fn(|context| Poll::Ready(call.as_mut().poll(context))).await;
-        drop(this);
-        match first_poll {
-            Poll::Ready(done) => done,
-            Poll::Pending => call.await,
-        }
     }
 }
