@@ -1,30 +1,17 @@
-//! The audit trail: queued by calls, written in batches, and deleted when it is old.
+//! The audit trail: its entries, and how they are written, read and deleted.
 
-use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+mod log;
 
-use parking_lot::Mutex;
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 use sqlx::Row;
-use toolcell_catalog::text::{clip, one_line};
-use toolcell_catalog::{Audit, CallRecord, Digest, Result, ScopeId, TenantId};
+use toolcell_catalog::{Result, ScopeId};
 
+pub use self::log::AuditLog;
 use crate::database::{failed, outage};
 use crate::transaction::Transaction;
 use crate::{Store, milliseconds, usage};
-
-const MAX_QUEUED: usize = 65_536;
-const TENANT_SHARE: usize = 1024;
-/// Past this many bytes of queued arguments, a call hashes its own.
-const MAX_HELD: usize = 64 << 20;
-const FLUSH_PERIOD: Duration = Duration::from_millis(100);
-const RETRY_PERIOD: Duration = Duration::from_secs(1);
-const PRUNE_PERIOD: Duration = Duration::from_secs(60);
-/// Short statements leave room for other writers.
-const BATCH: usize = 1000;
 
 /// The stored record of one call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,167 +50,6 @@ pub struct AuditEntry {
     pub peak_memory: u64,
     /// What the plugin tried and had not been granted.
     pub refusals: Vec<String>,
-}
-
-/// Writes the records of calls to a store, and never makes a call wait for it. Cloning it is cheap.
-///
-/// While the database is slow or down, 65,536 records wait. From half of that, a tenant that has 1,024
-/// waiting loses its new ones, so that its flood does not cost others theirs. When it is full, all do.
-#[derive(Clone)]
-pub struct AuditLog(Arc<Shared>);
-
-struct Shared {
-    store: Store,
-    queue: Mutex<Queue>,
-    /// Taken from the queue, and not written yet. Whoever holds it is the writer.
-    unwritten: tokio::sync::Mutex<Vec<AuditEntry>>,
-    dropped: AtomicU64,
-}
-
-#[derive(Default)]
-struct Queue {
-    records: Vec<Queued>,
-    held_bytes: usize,
-    /// These records, and those that are not written yet.
-    waiting: usize,
-    by_tenant: HashMap<TenantId, usize>,
-}
-
-enum Queued {
-    Raw(CallRecord),
-    Hashed(Box<AuditEntry>),
-}
-
-impl AuditLog {
-    /// Starts the task that writes, and that deletes entries older than `retention`.
-    pub fn start(store: Store, retention: Duration) -> Self {
-        let log = Self(Arc::new(Shared {
-            store,
-            queue: Mutex::default(),
-            unwritten: Vec::new().into(),
-            dropped: 0.into(),
-        }));
-        tokio::spawn(keep(Arc::downgrade(&log.0), retention));
-        log
-    }
-
-    /// How many records were dropped for want of room.
-    pub fn dropped(&self) -> u64 {
-        self.0.dropped.load(Relaxed)
-    }
-
-    /// Writes all that is queued. What cannot be written stays queued.
-    pub async fn flush(&self) -> Result<()> {
-        // A task of its own, so that a caller who gives up can neither lose entries nor have them written twice.
-        let log = self.clone();
-        tokio::spawn(async move { log.write_queued().await })
-            .await
-            .map_err(|error| outage("is closing", &error))?
-    }
-
-    async fn write_queued(&self) -> Result<()> {
-        let mut unwritten = self.0.unwritten.lock().await;
-        let records = {
-            let mut queue = self.0.queue.lock();
-            queue.held_bytes = 0;
-            std::mem::take(&mut queue.records)
-        };
-        if !records.is_empty() {
-            let hashing = tokio::task::spawn_blocking(|| {
-                records.into_iter().map(Queued::into_entry).collect::<Vec<_>>()
-            });
-            unwritten.extend(hashing.await.unwrap_or_default());
-        }
-        while !unwritten.is_empty() {
-            let batch = unwritten.len().min(BATCH);
-            self.0.store.unless_down(self.0.store.append(&unwritten[..batch])).await?;
-            let mut queue = self.0.queue.lock();
-            for entry in unwritten.drain(..batch) {
-                queue.by_tenant.get_mut(&*entry.tenant).into_iter().for_each(|waiting| *waiting -= 1);
-            }
-            queue.by_tenant.retain(|_, waiting| *waiting > 0);
-            queue.waiting -= batch;
-        }
-        Ok(())
-    }
-}
-
-impl Audit for AuditLog {
-    fn record(&self, record: &CallRecord) {
-        let (mut queue, size) = (self.0.queue.lock(), record.arguments().len());
-        let tenant = record.scope().tenant().as_str();
-        let is_flooding = queue.by_tenant.get(tenant).is_some_and(|waiting| *waiting >= TENANT_SHARE);
-        if queue.waiting >= if is_flooding { MAX_QUEUED / 2 } else { MAX_QUEUED } {
-            self.0.dropped.fetch_add(1, Relaxed);
-            return;
-        }
-        queue.waiting += 1;
-        *queue.by_tenant.entry(record.scope().tenant().clone()).or_default() += 1;
-        if queue.held_bytes + size <= MAX_HELD {
-            queue.held_bytes += size;
-            queue.records.push(Queued::Raw(record.clone()));
-        } else {
-            drop(queue);
-            let entry = Queued::Hashed(Box::new(entry(record)));
-            self.0.queue.lock().records.push(entry);
-        }
-    }
-}
-
-async fn keep(log: Weak<Shared>, retention: Duration) {
-    let (mut pause, mut prune_at, mut reported) = (FLUSH_PERIOD, Instant::now(), 0);
-    loop {
-        tokio::time::sleep(pause).await;
-        let Some(log) = log.upgrade().map(AuditLog) else { return };
-        // The store has logged why it failed.
-        pause = if log.write_queued().await.is_ok() { FLUSH_PERIOD } else { RETRY_PERIOD };
-        if log.dropped() > reported {
-            tracing::error!(
-                "{} audit records were dropped, since the database fell behind",
-                log.dropped() - reported
-            );
-            (reported, pause) = (log.dropped(), RETRY_PERIOD.min(pause * 2));
-        }
-        if prune_at <= Instant::now() {
-            let before = SystemTime::now().checked_sub(retention).unwrap_or(UNIX_EPOCH);
-            let has_more =
-                log.0.store.unless_down(log.0.store.prune(before)).await.is_ok_and(|deleted| deleted > 0);
-            prune_at =
-                Instant::now() + if has_more { Duration::ZERO } else { PRUNE_PERIOD.min(retention / 4) };
-        }
-    }
-}
-
-impl Queued {
-    fn into_entry(self) -> AuditEntry {
-        match self {
-            Self::Raw(record) => entry(&record),
-            Self::Hashed(entry) => *entry,
-        }
-    }
-}
-
-fn entry(record: &CallRecord) -> AuditEntry {
-    let usage = record.usage();
-    AuditEntry {
-        id: 0,
-        time_ms: milliseconds(record.time()),
-        tenant: record.scope().tenant().to_string(),
-        env: record.scope().env().to_string(),
-        // PostgreSQL would refuse the whole batch over one NUL.
-        user: record.user().map(|user| one_line(&clip(user, 256))),
-        plugin: record.plugin().map(str::to_owned),
-        plugin_digest: record.plugin_digest().map(|digest| digest.to_string()),
-        operation: record.operation().to_owned(),
-        argument_digest: Digest::of(record.arguments()).to_string(),
-        call_id: record.call_id().map(|id| one_line(&clip(id, 256))),
-        nested: record.is_nested(),
-        outcome: record.outcome().to_owned(),
-        fuel: usage.fuel,
-        duration_us: usage.time.as_micros().try_into().unwrap_or(u64::MAX),
-        peak_memory: usage.peak_memory,
-        refusals: record.refusals(),
-    }
 }
 
 impl Store {
