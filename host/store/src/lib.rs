@@ -54,8 +54,8 @@ pub use self::quotas::SharedQuotas;
 #[doc(hidden)]
 pub mod server {
     pub use crate::outage::Health;
-    pub use crate::plugins::{PluginRow, StoredPlugin, Version};
-    pub use crate::usage::{MAX_MINUTES, Point, ScopeUsage, Series, Sums};
+    pub use crate::plugins::{RollbackError, StoredPlugin, Version};
+    pub use crate::usage::{MAX_MINUTES, Series};
 }
 
 /// The rows behind `toolcell-delivery`, which is their only user.

@@ -42,6 +42,14 @@ pub struct PluginRow {
     pub plugin: StoredPlugin,
 }
 
+/// Why a plugin cannot be rolled back.
+pub enum RollbackError {
+    NoVersion,
+    /// The current version has this digest, and not the one that was to be dropped.
+    OtherVersion(String),
+    OnlyVersion,
+}
+
 impl StoredPlugin {
     /// Makes it the current version. The content that is current already adds none.
     pub fn add_version(&mut self, upload: &Plugin, signature: Option<String>, stored_by: Option<String>) {
@@ -58,6 +66,19 @@ impl StoredPlugin {
         let stored_ms = milliseconds(SystemTime::now());
         self.versions.insert(0, Version { digest, size, signature, stored_ms, stored_by });
         self.versions.truncate(VERSIONS_KEPT);
+    }
+
+    /// Drops the current version. With its digest as `from`, a request that is repeated drops no second one.
+    pub fn roll_back(&mut self, from: Option<&str>) -> Result<(), RollbackError> {
+        let current = &self.versions.first().ok_or(RollbackError::NoVersion)?.digest;
+        if from.is_some_and(|it| !it.trim_start_matches("sha256:").eq_ignore_ascii_case(current)) {
+            return Err(RollbackError::OtherVersion(current.clone()));
+        }
+        if self.versions.len() == 1 {
+            return Err(RollbackError::OnlyVersion);
+        }
+        self.versions.remove(0);
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -77,6 +98,18 @@ impl Store {
             read(&mut *self.database().await?.readers.acquire().await.map_err(failed)?, reach, name).await
         };
         self.persistently(read_once).await
+    }
+
+    /// Whether this level, or a wider one, has a version of the plugin.
+    pub async fn has_code_for(&self, reach: &Reach, name: &str) -> Result<bool> {
+        for level in Reach::around(&reach.example()) {
+            if !self.plugin(&level, name).await?.versions.is_empty() {
+                return Ok(true);
+            } else if level == *reach {
+                break;
+            }
+        }
+        Ok(false)
     }
 
     /// Those of a level and the levels below it, in the order of their last change.

@@ -14,7 +14,7 @@ use axum::response::{IntoResponse, Response};
 use toolcell::{Digest, ErrorKind};
 use toolcell_catalog::{Reach, Shelf};
 use toolcell_store::Role;
-use toolcell_store::server::{StoredPlugin, Version};
+use toolcell_store::server::{RollbackError, StoredPlugin, Version};
 
 use self::request::{Level, ListQuery, NamePath, Request, RollbackQuery};
 use super::access::Caller;
@@ -119,17 +119,16 @@ pub(super) async fn delete_stored(request: Request) -> Result<StatusCode, Failur
 )]
 pub(super) async fn roll_back(request: Request) -> Result<Shown, Failure> {
     let conflict = |why: String| Failure::new(ErrorKind::Denied, why).with_status(StatusCode::CONFLICT);
-    let is_meant = |digest: &str| {
-        request.from.as_ref().is_none_or(|it| it.trim_start_matches("sha256:").eq_ignore_ascii_case(digest))
-    };
-    let roll_back = |plugin: &mut StoredPlugin| match &plugin.versions[..] {
-        [] => Err(request.missing()),
-        [current, ..] if !is_meant(&current.digest) => {
-            Err(conflict(format!("the current version is {}, and not the one in `from`", current.digest)))
+    let refusal = |error: RollbackError| match error {
+        RollbackError::NoVersion => request.missing(),
+        RollbackError::OtherVersion(current) => {
+            conflict(format!("the current version is {current}, and not the one in `from`"))
         }
-        [_] => Err(conflict("it has no earlier version. Store another, or delete it.".to_owned())),
-        _ => Ok(plugin.versions.remove(0)),
+        RollbackError::OnlyVersion => {
+            conflict("it has no earlier version. Store another, or delete it.".to_owned())
+        }
     };
+    let roll_back = |plugin: &mut StoredPlugin| plugin.roll_back(request.from.as_deref()).map_err(refusal);
     let store = &request.node.server.store;
     let mut preview = store.plugin(&request.reach, &request.name).await?;
     roll_back(&mut preview)?;

@@ -110,14 +110,8 @@ impl Request {
 
     /// Settings for a misspelt name would leave the plugin that was meant as it is, unnoticed.
     pub(super) async fn check_visible(&self) -> Result<(), Failure> {
-        for reach in Reach::around(&self.reach.example()) {
-            if !self.node.server.store.plugin(&reach, &self.name).await?.versions.is_empty() {
-                return Ok(());
-            } else if reach == self.reach {
-                break;
-            }
-        }
-        Err(self.missing())
+        let has_code = self.node.server.store.has_code_for(&self.reach, &self.name).await?;
+        if has_code { Ok(()) } else { Err(self.missing()) }
     }
 
     pub(super) fn signature(&self) -> Result<Option<String>, Failure> {
