@@ -23,6 +23,7 @@
 //! # Ok(()) }
 //! ```
 
+mod brackets;
 mod failure;
 mod http;
 mod mcp;

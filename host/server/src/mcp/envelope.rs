@@ -3,15 +3,15 @@
 use rmcp::model::RequestId;
 use serde_json::{Map, Value};
 
+use crate::brackets::Brackets;
+
 const MAX_KEPT: usize = 4096;
 
 /// The top level of a JSON text, with every value below it emptied: `{"params":{},"id":7}`.
 #[derive(Default)]
 pub(super) struct Envelope {
     kept: Vec<u8>,
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
+    brackets: Brackets,
 }
 
 impl Envelope {
@@ -23,16 +23,9 @@ impl Envelope {
 
     pub fn feed(&mut self, bytes: &[u8]) {
         for &byte in bytes {
-            let before = self.depth;
-            match byte {
-                _ if self.escaped => self.escaped = false,
-                b'\\' => self.escaped = self.in_string,
-                b'"' => self.in_string = !self.in_string,
-                b'{' | b'[' if !self.in_string => self.depth += 1,
-                b'}' | b']' if !self.in_string => self.depth = self.depth.saturating_sub(1),
-                _ => {}
-            }
-            if before.min(self.depth) <= 1 && self.kept.len() < MAX_KEPT {
+            let before = self.brackets.depth();
+            self.brackets.push(byte);
+            if before.min(self.brackets.depth()) <= 1 && self.kept.len() < MAX_KEPT {
                 self.kept.push(byte);
             }
         }

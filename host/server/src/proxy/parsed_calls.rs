@@ -5,6 +5,7 @@ use serde_json::Value;
 use toolcell::StreamEvent;
 
 use super::{ChatError, Object, object, take, take_text};
+use crate::brackets::Brackets;
 
 const MAX_CALLS: usize = 1024;
 /// For all that is kept here: names, ids, unknown fields, and arguments that came before their name.
@@ -28,6 +29,7 @@ struct Call {
     /// Fields that the proxy does not know, until they are claimed.
     unknown: Option<Object>,
     unsent: String,
+    /// Tells where the arguments end. The guard judges them.
     brackets: Brackets,
     has_started: bool,
     /// Whether its name came again once it was whole. If arguments follow, they are another call's.
@@ -41,15 +43,6 @@ struct Part {
     name: Option<String>,
     fragment: String,
     unknown: Object,
-}
-
-/// Enough of JSON to tell where arguments end. The guard judges them.
-#[derive(Default)]
-struct Brackets {
-    has_begun: bool,
-    depth: usize,
-    in_string: bool,
-    is_escaped: bool,
 }
 
 impl ParsedCalls {
@@ -70,7 +63,7 @@ impl ParsedCalls {
         }
         // A call starts with its first arguments, since its name is only then known to be whole.
         let call = &mut self.calls[position];
-        if call.brackets.has_begun && !call.name.is_empty() {
+        if call.brackets.has_begun() && !call.name.is_empty() {
             call.send(position, events);
         }
         Ok(())
@@ -96,7 +89,7 @@ impl ParsedCalls {
     fn end_earlier(&mut self, events: &mut Vec<StreamEvent>) {
         let open = &self.calls[self.ended..];
         let settled =
-            open.iter().take_while(|call| call.brackets.are_closed() || !call.brackets.has_begun).count();
+            open.iter().take_while(|call| call.brackets.are_closed() || !call.brackets.has_begun()).count();
         let whole =
             open[..settled].iter().rposition(|call| call.brackets.are_closed()).map_or(0, |last| last + 1);
         self.end_up_to(self.ended + whole.max(settled.saturating_sub(MAX_NAMED_AHEAD)), events);
@@ -116,18 +109,18 @@ impl Call {
         let Some(name) = part.name.as_ref().filter(|_| !self.name.is_empty()) else { return true };
         let has_same_id = part.id.as_ref().zip(self.id.as_ref()).map(|(id, known)| id == known);
         let (is_repeated, has_other_id) = (*name == self.name, has_same_id == Some(false));
-        let has_ended_empty = self.has_started && !self.brackets.has_begun;
+        let has_ended_empty = self.has_started && !self.brackets.has_begun();
         if self.brackets.are_closed() || has_ended_empty {
             return is_repeated && !has_other_id && part.fragment.trim().is_empty();
         }
-        if self.brackets.has_begun {
+        if self.brackets.has_begun() {
             return is_repeated || !has_other_id;
         }
         if has_other_id {
             // Some servers make up an id for each fragment.
             let mut alone = Brackets::default();
             alone.scan(&part.fragment);
-            return is_repeated && alone.has_begun && !alone.are_closed();
+            return is_repeated && alone.has_begun() && !alone.are_closed();
         }
         // The name may come in pieces, if something says that they belong together.
         is_repeated || part.index.is_some() || has_same_id.is_some()
@@ -152,7 +145,7 @@ impl Call {
         }
         self.brackets.scan(&fragment);
         self.unsent.push_str(&fragment);
-        kept + if self.name.is_empty() || !self.brackets.has_begun { fragment.len() } else { 0 }
+        kept + if self.name.is_empty() || !self.brackets.has_begun() { fragment.len() } else { 0 }
     }
 
     /// Without a name it never starts, and the guard drops and counts its arguments.
@@ -182,25 +175,5 @@ impl Part {
             !value.is_null() && !["type", "custom", "name", "arguments"].contains(&&**key)
         });
         Self { index, id, name: take_text(&mut function, "name"), fragment, unknown }
-    }
-}
-
-impl Brackets {
-    fn scan(&mut self, fragment: &str) {
-        for byte in fragment.bytes() {
-            self.has_begun |= !byte.is_ascii_whitespace();
-            match byte {
-                _ if self.is_escaped => self.is_escaped = false,
-                b'"' => self.in_string = !self.in_string,
-                _ if self.in_string => self.is_escaped = byte == b'\\',
-                b'{' | b'[' => self.depth += 1,
-                b'}' | b']' => self.depth = self.depth.saturating_sub(1),
-                _ => {}
-            }
-        }
-    }
-
-    fn are_closed(&self) -> bool {
-        self.has_begun && self.depth == 0 && !self.in_string
     }
 }
