@@ -60,6 +60,22 @@ async fn results_pass_as_they_are_and_each_error_has_its_status() {
 }
 
 #[tokio::test]
+async fn a_json_body_may_be_written_as_windows_does() {
+    let folder = Folder::with(&["unruly"]);
+    let server = folder.serve().await;
+    for (route, json) in
+        [("tools/unruly/echo", json!({"value": "é"})), ("guard", json!({"format": "hermes", "text": "é"}))]
+    {
+        let (path, text) = (format!("{ACME}/{route}"), format!("\u{feff}{json:#}").replace('\n', "\r\n"));
+        let utf16 = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+        for body in [text.into_bytes(), utf16] {
+            let answer = Reply::to(server.request("POST", &path, "").body(body)).await.expect(200);
+            assert_has(&answer.to_string(), "é");
+        }
+    }
+}
+
+#[tokio::test]
 async fn the_description_fits_the_real_responses() {
     let folder = Folder::with(&["granted"]);
     let server = folder.write("bad.wasm", "").write("mcp.json", "{").serve().await;

@@ -21,6 +21,7 @@ const FREE: usize = 16 << 10;
 const MAX_COMPONENT: usize = toolcell::MAX_COMPONENT_SIZE as usize;
 /// A component is that many times the largest arguments, and has as many times their time to arrive.
 const UPLOAD_PATIENCE: u32 = (MAX_COMPONENT / Arguments::MAX_SIZE) as u32;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) fn budget() -> Arc<Budget> {
     Budget::new(NODE_BUDGET, TENANT_BUDGET)
@@ -45,6 +46,21 @@ pub(super) async fn read(
     limit: usize,
 ) -> Result<(Vec<u8>, Share), Failure> {
     read_within(body, limit, node.bodies.share(tenant), node.server.request_timeout).await
+}
+
+/// For JSON. UTF-8 is not copied, and loses only a byte order mark. UTF-16 needs one.
+pub(super) async fn read_text(
+    node: &Node,
+    tenant: &TenantId,
+    body: Body,
+    limit: usize,
+) -> Result<(String, Share), Failure> {
+    let (mut bytes, share) = read(node, tenant, body, limit).await?;
+    if bytes.starts_with(BYTE_ORDER_MARK) {
+        bytes.drain(..BYTE_ORDER_MARK.len());
+    }
+    let text = String::from_utf8(bytes).or_else(|other| toolcell::decode_text(other.as_bytes()));
+    Ok((text.map_err(|_| refused("is not valid JSON: it must be UTF-8"))?, share))
 }
 
 /// Admins' uploads take no tenant's room.

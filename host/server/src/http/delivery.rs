@@ -179,12 +179,7 @@ impl Request {
     }
 
     async fn text(&self, body: Body, limit: usize) -> Result<(String, toolcell_catalog::Share), Failure> {
-        let (bytes, share) = body::read(&self.node, self.view.scope.id().tenant(), body, limit).await?;
-        Ok((
-            toolcell::decode_text(&bytes)
-                .map_err(|_| body::refused("is not valid JSON: it must be UTF-8"))?,
-            share,
-        ))
+        body::read_text(&self.node, self.view.scope.id().tenant(), body, limit).await
     }
 
     async fn json(&self, body: Body) -> Result<Value, Failure> {

@@ -76,9 +76,7 @@ pub(super) async fn try_guard(
     InScope(view): InScope,
     body: Body,
 ) -> Result<Json<Value>, Failure> {
-    let (bytes, _share) = body::read(&node, view.scope.id().tenant(), body, MAX_TRIAL).await?;
-    let text =
-        toolcell::decode_text(&bytes).map_err(|_| body::refused("is not valid JSON: it must be UTF-8"))?;
+    let (text, _share) = body::read_text(&node, view.scope.id().tenant(), body, MAX_TRIAL).await?;
     let Trial { format, text, tools, chunk, detectors, options } =
         serde_json::from_str(&text).map_err(|error| body::refused(&format!("is not a trial: {error}")))?;
     let catalog = view.catalog().await;

@@ -91,9 +91,8 @@ pub(super) async fn call_tool(
     body: Body,
 ) -> Result<Response, Failure> {
     let (Path(ToolPath { plugin, operation }), Query(CallQuery { full })) = (path?, query?);
-    let (bytes, _share) = body::read(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
-    let arguments =
-        String::from_utf8(bytes).map_err(|_| body::refused("is not valid JSON: it must be UTF-8"))?;
+    let (arguments, _share) =
+        body::read_text(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
     let catalog = view.catalog_with(|it| it.get(&plugin, &operation).is_ok()).await;
     let json = match catalog.call(&plugin, &operation, arguments, options(&node, &view, &headers)).await {
         Ok(output) if full => in_full(&output),
