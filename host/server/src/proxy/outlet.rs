@@ -5,7 +5,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use toolcell::{Digest, Model};
+use toolcell::Model;
+use uuid::Uuid;
 
 use super::{ChatError, Object, keep_passable, object, take};
 
@@ -93,9 +94,7 @@ impl Outlet {
 
     async fn write(&mut self, choices: Value) {
         let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        self.head.entry("id").or_insert_with(|| {
-            format!("chatcmpl-{:.24}", Digest::of(now().as_nanos().to_string()).to_string()).into()
-        });
+        self.head.entry("id").or_insert_with(|| format!("chatcmpl-{}", Uuid::new_v4().simple()).into());
         self.head.entry("created").or_insert_with(|| now().as_secs().into());
         self.head.entry("model").or_insert("".into());
         let mut chunk = self.head.clone();
