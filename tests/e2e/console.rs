@@ -84,3 +84,21 @@ async fn the_playground_vets_a_text_against_the_scopes_tools() {
         server.post(&path, "", trial).await.refuses(422, "invalid_arguments", words);
     }
 }
+
+#[tokio::test]
+async fn a_narrowed_key_neither_sees_nor_runs_the_scopes_detectors() {
+    let (folder, path) = (Folder::with(&["redact"]), format!("{ACME}/guard"));
+    let server = folder.serve().await;
+    let whole = folder.key("--tenant acme --env prod");
+    let narrowed = folder.key("--tenant acme --env prod --tools text");
+    let trial = |detectors: &[&str]| json!({"format": "hermes", "text": "a", "detectors": detectors});
+
+    assert_eq!(server.get(&path, &whole).await.expect(200)["detectors"], json!(["redact"]));
+    server.post(&path, &whole, trial(&["redact"])).await.expect(200);
+
+    assert_eq!(server.get(&path, &narrowed).await.expect(200)["detectors"], json!([]));
+    server.post(&path, &narrowed, trial(&[])).await.expect(200);
+    for name in ["redact", "missing"] {
+        server.post(&path, &narrowed, trial(&[name])).await.refuses(403, "denied", "not narrowed");
+    }
+}

@@ -9,7 +9,7 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
-use toolcell::{Arguments, GuardOptions, StreamEvent};
+use toolcell::{Arguments, ErrorKind, GuardOptions, StreamEvent};
 use toolcell_catalog::STREAM_GUARD;
 use utoipa::ToSchema;
 
@@ -35,7 +35,7 @@ struct Trial {
     /// How many bytes are fed at a time. Default: all.
     #[schema(value_type = Option<usize>, minimum = 1)]
     chunk: Option<NonZeroUsize>,
-    /// Those of the scope that come after the guard.
+    /// Those of the scope that come after the guard. A narrowed key may name none.
     #[serde(default)]
     detectors: Vec<String>,
     /// Any other options of a detector.
@@ -44,7 +44,8 @@ struct Trial {
     options: Map<String, Value>,
 }
 
-/// Lists the formats that the scope's detectors read, and its further detectors.
+/// Lists the formats that the scope's detectors read, and its further detectors. A narrowed key is shown
+/// only the formats.
 #[utoipa::path(
     get, path = "/v1/tenants/{tenant}/envs/{env}/guard", params(shapes::ScopePath),
     responses(
@@ -56,7 +57,7 @@ pub(super) async fn describe_guard(InScope(view): InScope) -> Result<Json<shapes
     let (catalog, mut guard) = (view.catalog().await, shapes::Guard::default());
     for detector in catalog.detectors() {
         guard.formats.extend(detector.formats().await?.iter().cloned());
-        if !detector.name().replace('_', "-").eq_ignore_ascii_case(STREAM_GUARD) {
+        if view.filter.is_none() && !detector.name().replace('_', "-").eq_ignore_ascii_case(STREAM_GUARD) {
             guard.detectors.insert(detector.name().to_owned());
         }
     }
@@ -79,6 +80,13 @@ pub(super) async fn try_guard(
     let (text, _share) = body::read_text(&node, view.scope.id().tenant(), body, MAX_TRIAL).await?;
     let Trial { format, text, tools, chunk, detectors, options } =
         serde_json::from_str(&text).map_err(|error| body::refused(&format!("is not a trial: {error}")))?;
+    // Refused before any is looked up, since the answer would tell whether it exists.
+    if view.filter.is_some() && !detectors.is_empty() {
+        return Err(Failure::new(
+            ErrorKind::Denied,
+            "`detectors` needs a key that is not narrowed to some tools",
+        ));
+    }
     let catalog = view.catalog().await;
     let tools = tools.map_or_else(|| catalog.openai_tools().into(), |it| Arguments::from(it.get()));
     let options = options.into_iter().fold(GuardOptions::new(), |all, (key, value)| all.set(&key, value));
