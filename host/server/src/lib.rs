@@ -15,7 +15,7 @@
 //! use toolcell_server::{HttpServer, Metrics};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), toolcell::BoxError> {
-//! let (store, metrics) = (toolcell_store::Store::in_folder("./data".as_ref())?, Metrics::default());
+//! let (store, metrics) = (toolcell_store::Store::in_folder("./data")?, Metrics::default());
 //! let runtime = toolcell::Runtime::builder().plugins("./plugins").watch().audit(metrics.clone());
 //! let runtime = runtime.key_value(store.clone()).stored_plugins(store.clone()).build().await?;
 //! let server = HttpServer::new(runtime, store).metrics(metrics).bind("127.0.0.1:8080").await?;

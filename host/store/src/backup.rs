@@ -12,7 +12,8 @@ use crate::database::create_private;
 
 impl Store {
     /// Writes one moment of a SQLite database to a new file. PostgreSQL has `pg_dump` for this.
-    pub async fn back_up(&self, file: &Path) -> Result<()> {
+    pub async fn back_up(&self, file: impl AsRef<Path>) -> Result<()> {
+        let file = file.as_ref();
         let refused = |why: String| Error::new(ErrorKind::InvalidArguments, why);
         match self.file() {
             None => return Err(refused("back PostgreSQL up with `pg_dump --format=custom`".to_owned())),

@@ -94,8 +94,8 @@ impl Store {
     }
 
     /// The SQLite file `toolcell.db` in a folder. Both are made when they are first needed.
-    pub fn in_folder(folder: &Path) -> Result<Self> {
-        Location::from_file(&folder.join("toolcell.db")).map(Self::at)
+    pub fn in_folder(folder: impl AsRef<Path>) -> Result<Self> {
+        Location::from_file(&folder.as_ref().join("toolcell.db")).map(Self::at)
     }
 
     fn at(location: Location) -> Self {
