@@ -21,7 +21,7 @@ use crate::{Store, milliseconds};
 const FRESH_FOR: Duration = Duration::from_millis(200);
 
 /// What a key's holder may do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Role {
@@ -68,6 +68,15 @@ struct StoredTerms {
 }
 
 impl Role {
+    /// Whether it may do all that `other` may.
+    pub fn includes(self, other: Self) -> bool {
+        match self {
+            Self::Call => other == Self::Call,
+            Self::Manage => matches!(other, Self::Call | Self::Manage),
+            Self::Admin => true,
+        }
+    }
+
     /// The role as it is spelled in JSON.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -86,7 +95,8 @@ impl Terms {
 
     /// For one scope alone, where the most that it can have is [`Role::Manage`].
     pub fn tenant(scope: ScopeId, role: Role) -> Self {
-        Self { role: role.min(Role::Manage), scope: Some(scope), ..Self::admin() }
+        let role = if Role::Manage.includes(role) { role } else { Role::Manage };
+        Self { role, scope: Some(scope), ..Self::admin() }
     }
 
     /// What its holder may do.
@@ -144,6 +154,7 @@ impl Store {
     }
 
     /// Whether a key has ever been made.
+    #[doc(hidden)]
     pub async fn has_keys(&self) -> Result<bool> {
         let (cache, now) = (&self.0.keys, Instant::now());
         if !cache.has_any() && cache.had_none_at.lock().is_none_or(|at| at + FRESH_FOR <= now) {

@@ -157,7 +157,7 @@ impl Caller {
     }
 
     pub fn require(&self, role: Role) -> Result<(), Failure> {
-        if self.0.as_ref().is_none_or(|key| key.terms.role() >= role) {
+        if self.0.as_ref().is_none_or(|key| key.terms.role().includes(role)) {
             return Ok(());
         }
         Err(Failure::new(ErrorKind::Denied, format!("this needs a key with the role `{}`", role.as_str())))
