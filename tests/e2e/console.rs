@@ -88,7 +88,7 @@ async fn the_playground_vets_a_text_against_the_scopes_tools() {
 #[tokio::test]
 async fn a_narrowed_key_neither_sees_nor_runs_the_scopes_detectors() {
     let (folder, path) = (Folder::with(&["redact"]), format!("{ACME}/guard"));
-    let server = folder.serve().await;
+    let server = folder.write("redact.toml", "config.patterns = ['secret']").serve().await;
     let whole = folder.key("--tenant acme --env prod");
     let narrowed = folder.key("--tenant acme --env prod --tools text");
     let trial = |detectors: &[&str]| json!({"format": "hermes", "text": "a", "detectors": detectors});
