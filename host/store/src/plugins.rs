@@ -44,10 +44,10 @@ pub struct PluginRow {
 
 /// Why a plugin cannot be rolled back.
 pub enum RollbackError {
-    NoVersion,
+    NotStored,
     /// The current version has this digest, and not the one that was to be dropped.
-    OtherVersion(String),
-    OnlyVersion,
+    OtherIsCurrent(String),
+    NoEarlier,
 }
 
 impl StoredPlugin {
@@ -70,12 +70,12 @@ impl StoredPlugin {
 
     /// Drops the current version. With its digest as `from`, a request that is repeated drops no second one.
     pub fn roll_back(&mut self, from: Option<&str>) -> Result<(), RollbackError> {
-        let current = &self.versions.first().ok_or(RollbackError::NoVersion)?.digest;
+        let current = &self.versions.first().ok_or(RollbackError::NotStored)?.digest;
         if from.is_some_and(|it| !it.trim_start_matches("sha256:").eq_ignore_ascii_case(current)) {
-            return Err(RollbackError::OtherVersion(current.clone()));
+            return Err(RollbackError::OtherIsCurrent(current.clone()));
         }
         if self.versions.len() == 1 {
-            return Err(RollbackError::OnlyVersion);
+            return Err(RollbackError::NoEarlier);
         }
         self.versions.remove(0);
         Ok(())

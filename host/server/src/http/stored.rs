@@ -120,11 +120,11 @@ pub(super) async fn delete_stored(request: Request) -> Result<StatusCode, Failur
 pub(super) async fn roll_back(request: Request) -> Result<Shown, Failure> {
     let conflict = |why: String| Failure::new(ErrorKind::Denied, why).with_status(StatusCode::CONFLICT);
     let refusal = |error: RollbackError| match error {
-        RollbackError::NoVersion => request.missing(),
-        RollbackError::OtherVersion(current) => {
+        RollbackError::NotStored => request.missing(),
+        RollbackError::OtherIsCurrent(current) => {
             conflict(format!("the current version is {current}, and not the one in `from`"))
         }
-        RollbackError::OnlyVersion => {
+        RollbackError::NoEarlier => {
             conflict("it has no earlier version. Store another, or delete it.".to_owned())
         }
     };
