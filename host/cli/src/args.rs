@@ -2,18 +2,20 @@
 
 pub mod authoring;
 pub mod delivery;
+pub mod guard;
 pub mod managing;
+pub mod serving;
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::ArgPredicate;
-use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
-use serde_json::Value;
-use toolcell::{EnvId, Limits, Model, TenantId};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use toolcell::{EnvId, Limits, TenantId};
 use toolcell_catalog::text::{parse_duration, parse_size};
 use tracing_subscriber::filter::Targets;
+
+use self::guard::Guard;
+use self::serving::{Keys, Reload, Serve};
 
 /// Runs an AI agent's tools as sandboxed WebAssembly components.
 #[derive(Parser)]
@@ -191,138 +193,6 @@ pub enum Command {
     /// The child process in which a host compiles
     #[command(hide = true)]
     Compile { arguments: Vec<String> },
-}
-
-#[derive(Args)]
-#[command(group = ArgGroup::new("way").args(["stdio", "listen", "upstream"]).required(true).multiple(true))]
-pub struct Serve {
-    /// Speak MCP on standard input and output, for one scope
-    #[arg(long, conflicts_with_all = ["listen", "upstream", "format", "agent", "upstream_timeout"])]
-    pub stdio: bool,
-    /// Serve REST and MCP over HTTP, for every scope, at an address such as 127.0.0.1:8080
-    #[arg(long, value_name = "ADDR")]
-    #[arg(default_value_if("upstream", ArgPredicate::IsPresent, "127.0.0.1:8000"))]
-    pub listen: Option<String>,
-    /// Also be a guarded proxy for this OpenAI-compatible server. Without --listen, at 127.0.0.1:8000
-    #[arg(long, value_name = "URL", value_parser = Model::base_url)]
-    pub upstream: Option<String>,
-    /// How its model writes tool calls, such as hermes. Without it, only calls that the server has parsed are vetted
-    #[arg(long, value_name = "NAME")]
-    pub format: Option<String>,
-    /// How long to wait for that server's next chunk [default: 2m]
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_duration(text, Limits::MAX.timeout))]
-    pub upstream_timeout: Option<Duration>,
-    /// Offer the scope's read-only tools to the model, and run the calls that it makes to them
-    #[arg(long)]
-    pub agent: bool,
-    /// Send a span for each call to this OpenTelemetry collector, such as http://127.0.0.1:4318
-    #[arg(long, value_name = "URL", env = "OTEL_EXPORTER_OTLP_ENDPOINT", hide_env_values = true)]
-    pub otlp: Option<String>,
-    #[command(flatten)]
-    pub workspace: WorkspaceArgs,
-}
-
-#[derive(Args)]
-pub struct Guard {
-    /// How the model writes tool calls, such as hermes. A wrong name lists the right ones
-    #[arg(long, value_name = "NAME")]
-    pub format: String,
-    /// A JSON list of the tools, in OpenAI's, Anthropic's or MCP's shape
-    #[arg(long, value_name = "FILE")]
-    pub tools: PathBuf,
-    /// Feed this many bytes at a time, rounded up to whole characters [default: as they arrive]
-    #[arg(long, value_name = "BYTES")]
-    pub chunk: Option<NonZeroUsize>,
-    /// `hold` keeps a call until it has passed; `stream` passes its arguments on as they come
-    #[arg(long, default_value = "hold", ignore_case = true)]
-    pub mode: Mode,
-    /// Make path parameters absolute, from this folder
-    #[arg(long, value_name = "DIR")]
-    pub cwd: Option<PathBuf>,
-    /// The prompt has opened the reasoning block
-    #[arg(long)]
-    pub in_reasoning: bool,
-    /// Print each delta on a line
-    #[arg(long)]
-    pub events: bool,
-    /// Pass the deltas through this detector of the folder too
-    #[arg(long, value_name = "NAME")]
-    pub detector: Vec<String>,
-    /// Any other option of a detector, such as max_calls=3 or coerce=false
-    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
-    pub set: Vec<(String, Value)>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Mode {
-    Hold,
-    Stream,
-}
-
-/// A value that is not JSON is text.
-fn setting(text: &str) -> Result<(String, Value), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("it must be a key, `=` and a value")?;
-    Ok((key.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
-}
-
-#[derive(Args)]
-pub struct Reload {
-    /// The server [default: the one that last started on the data folder]
-    #[arg(long, visible_alias = "server", env = "TOOLCELL_URL")]
-    pub url: Option<String>,
-    /// An admin's key reloads everything, and a tenant's the scope of --tenant and --env
-    #[arg(long, env = "TOOLCELL_KEY", hide_env_values = true)]
-    pub key: Option<String>,
-    /// Print JSON, which is the default unless the output is a terminal
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Subcommand)]
-pub enum Keys {
-    /// Make a key for the scope of --tenant and --env, and print it. From the first one on, the server demands one
-    Create(NewKey),
-    /// Show the keys, without their secrets
-    List {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-    /// End a key. A running server refuses it by the time this returns
-    Revoke {
-        /// Its id, as `keys list` shows it, or the key itself
-        id: String,
-    },
-}
-
-#[derive(Args)]
-pub struct NewKey {
-    /// Make it an admin's, for every scope and route
-    #[arg(long, conflicts_with_all = ["role", "tools"])]
-    pub admin: bool,
-    /// `call` lists and calls tools and reads context; `manage` also has the audit trail and configured tools
-    #[arg(long, default_value = "call", ignore_case = true)]
-    pub role: TenantRole,
-    /// Narrow it to plugins and tools, such as jq,text__stats,mcp__github__*
-    #[arg(long, alias = "tool", value_name = "NAMES", value_delimiter = ',', value_parser = filter_entry)]
-    pub tools: Option<Vec<String>>,
-    /// A note for `keys list`
-    #[arg(long, default_value = "", hide_default_value = true)]
-    pub name: String,
-    /// Print JSON, with the key and what it is for
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum TenantRole {
-    Call,
-    Manage,
-}
-
-fn filter_entry(text: &str) -> Result<String, toolcell::Error> {
-    let entry = text.trim();
-    toolcell_catalog::check_name(entry.strip_suffix('*').unwrap_or(entry)).map(|()| entry.to_owned())
 }
 
 #[derive(Args)]

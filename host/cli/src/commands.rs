@@ -10,7 +10,8 @@ use toolcell_catalog::text::{clip, duration, one_line, size};
 
 use crate::args::delivery::Delivering;
 use crate::args::managing::Managing;
-use crate::args::{Call, Cli, Command, Options, Serve};
+use crate::args::serving::Serve;
+use crate::args::{Call, Cli, Command, Options};
 use crate::host::Host;
 use crate::output::{self, print};
 use crate::signals::cancelled_by_signal;

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use toolcell::{Arguments, Error, GuardOptions, Scope, StreamEvent};
 use toolcell_catalog::text::size;
 
-use crate::args::{Guard, Mode};
+use crate::args::guard::{Guard, Mode};
 use crate::commands::log_diagnostics;
 use crate::output::print;
 

@@ -14,7 +14,8 @@ use toolcell_delivery::{CredentialsKey, Delivery};
 use toolcell_server::Metrics;
 use toolcell_store::{AuditLog, SharedQuotas, Store};
 
-use crate::args::{Command, Options, Right, Serve, WorkspaceArgs};
+use crate::args::serving::Serve;
+use crate::args::{Command, Options, Right, WorkspaceArgs};
 use crate::logging::CallLog;
 use crate::traces::Traces;
 

@@ -8,7 +8,8 @@ use toolcell::ScopeId;
 use toolcell_catalog::text::one_line;
 use toolcell_store::{Key, Role, Store, Terms};
 
-use crate::args::{Keys, NewKey, Options, TenantRole};
+use crate::args::Options;
+use crate::args::serving::{Keys, NewKey, TenantRole};
 use crate::output::print;
 
 pub async fn run(command: Keys, options: &Options) -> Result<bool> {

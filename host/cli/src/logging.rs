@@ -4,7 +4,8 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::args::{Cli, Command, LogFormat, Serve};
+use crate::args::serving::Serve;
+use crate::args::{Cli, Command, LogFormat};
 
 const BACKLOG_LINES: usize = 4096;
 

@@ -7,7 +7,8 @@ use reqwest::StatusCode;
 use serde_json::Value;
 use toolcell_catalog::text::{clip, one_line};
 
-use crate::args::{Options, Reload};
+use crate::args::Options;
+use crate::args::serving::Reload;
 use crate::{output, serve};
 
 pub async fn run(Reload { url, key, json }: Reload, options: &Options) -> Result<bool> {
