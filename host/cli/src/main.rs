@@ -15,6 +15,7 @@ mod keys;
 mod logging;
 mod manual;
 mod messages;
+mod options;
 mod output;
 mod registry;
 mod reload;

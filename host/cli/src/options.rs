@@ -1,0 +1,81 @@
+//! The folders, settings and database that the options name.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use etcetera::BaseStrategy;
+use toolcell::{Settings, WorkspaceFlags};
+use toolcell_store::Store;
+
+use crate::args::{Options, Right, WorkspaceArgs};
+
+impl WorkspaceArgs {
+    pub fn flags(&self, options: &Options) -> WorkspaceFlags {
+        let [write, run, network] =
+            [Right::Write, Right::Run, Right::Network].map(|it| self.allow.contains(&it));
+        WorkspaceFlags {
+            dir: self.workspace.clone(),
+            tenant: self.workspace.is_some().then(|| options.tenant.clone()),
+            unconfined: self.unconfined,
+            tools: self.workspace_tools.clone(),
+            write,
+            run,
+            network,
+        }
+    }
+}
+
+impl Options {
+    pub fn data_folder(&self) -> Result<PathBuf> {
+        self.data.clone().map_or_else(|| user_folder("data"), Ok)
+    }
+
+    pub fn cache_folder(&self) -> Option<PathBuf> {
+        self.cache.clone().or_else(toolcell_sandbox::Config::user_cache)
+    }
+
+    pub fn plugin_folder(&self) -> Result<PathBuf> {
+        self.plugins.clone().map_or_else(|| user_folder("plugins"), Ok)
+    }
+
+    /// Those of --config alone.
+    pub fn settings(&self) -> Result<Settings> {
+        self.settings_over(Settings::default())
+    }
+
+    pub fn settings_over(&self, defaults: Settings) -> Result<Settings> {
+        self.config.iter().try_fold(defaults, |it, path| it.with_file(path)).map_err(|why| anyhow!(why))
+    }
+
+    /// What no writable grant may overlap.
+    pub fn protected(&self, settings: &Settings) -> Vec<PathBuf> {
+        let with_logs = |file: &Path| {
+            ["", "-wal", "-shm"]
+                .map(|end| PathBuf::from(OsString::from_iter([file.as_os_str(), end.as_ref()])))
+        };
+        let database = self.store().ok().and_then(|store| store.file().map(with_logs));
+        let named = [
+            self.config.clone(),
+            self.data_folder().ok(),
+            settings.credentials_key.clone(),
+            self.plugin_folder().ok(),
+            self.cache_folder(),
+        ];
+        let paths = named.into_iter().flatten().chain(database.into_iter().flatten());
+        paths.filter_map(|path| std::path::absolute(path).ok()).collect()
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        Ok(match &self.database {
+            Some(url) => Store::at_url(url)?,
+            None => Store::in_folder(&self.data_folder()?)?,
+        })
+    }
+}
+
+fn user_folder(name: &str) -> Result<PathBuf> {
+    let user = etcetera::choose_base_strategy();
+    let user = user.with_context(|| format!("you have no home folder; name a folder with --{name}"))?;
+    Ok(user.data_dir().join("toolcell").join(name))
+}
