@@ -162,6 +162,21 @@ fn a_bad_grant_changes_nothing() {
 }
 
 #[test]
+fn grant_keeps_a_plugin_from_writing_the_credentials_key_and_the_database() {
+    let folder = Folder::with(&[]);
+    folder.write("p.wasm", "").write("p.toml", "");
+    fs::create_dir(folder.aside("vault")).unwrap();
+    fs::write(folder.aside("toolcell.toml"), "delivery.key_file = 'vault/credentials.key'").unwrap();
+    for flags in ["--config toolcell.toml", "--database sqlite:vault/toolcell.db"] {
+        let granted = run(&folder, &format!("grant p --dir vault:/v:rw {flags}"));
+        assert_has(&granted.stderr, "would withdraw the plugin: its writable folder /v overlaps");
+        assert_eq!((granted.code, &*read(&folder, "p.toml")), (1, ""));
+    }
+    assert_eq!(run(&folder, "grant p --dir vault:/v:rw").code, 0);
+    assert_eq!(run(&folder, "grant p --revoke --dir vault --config missing.toml").code, 0);
+}
+
+#[test]
 fn what_connect_prints_starts_a_server_from_anywhere() {
     let folder = Folder::with(&["text"]);
     for (client, key) in [

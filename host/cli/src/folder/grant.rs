@@ -4,11 +4,11 @@ mod edit;
 mod layout;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml_edit::DocumentMut;
-use toolcell::{Granted, HostPattern, PluginSettings};
+use toolcell::{Granted, HostPattern, PluginSettings, Settings};
 
 use self::edit::{Dir, Edit};
 use super::Level;
@@ -34,7 +34,9 @@ pub fn grant(grant: &Grant, options: &Options) -> Result<()> {
     let edit = Edit { sidecar, folder: path.parent().unwrap_or(&path), above, grant };
     let edited = edit.apply().with_context(|| format!("{} is unchanged", path.display()))?;
 
-    let protected = protected(&level, options);
+    // A fault in the settings must not hold up a revocation.
+    let settings = if grant.revoke { Settings::default() } else { options.settings()? };
+    let protected = options.protected(&settings);
     let refusal = |all: &[Granted]| all.iter().find_map(|it| it.refusal.clone());
     let was_refused = refusal(&level.granted(name, &protected)).is_some();
     if edited == document.text {
@@ -61,16 +63,6 @@ fn open(path: &Path) -> Result<(Document, DocumentMut)> {
         .map_err(|why| anyhow!("{}: {why} Mend that first.", path.display()))?;
     let sidecar = document.text.parse().with_context(|| path.display().to_string())?;
     Ok((document, sidecar))
-}
-
-fn protected(level: &Level, options: &Options) -> Vec<PathBuf> {
-    let paths = [
-        Some(level.root.clone()),
-        options.config.clone(),
-        options.data_folder().ok(),
-        options.cache_folder(),
-    ];
-    paths.into_iter().flatten().filter_map(|path| std::path::absolute(path).ok()).collect()
 }
 
 /// A wider entry, or a tenant's own list, may go on granting it.
