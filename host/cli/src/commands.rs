@@ -68,7 +68,15 @@ async fn on_a_host(command: Command, options: &Options) -> Result<bool> {
         Command::Serve(Serve { listen: Some(address), .. }) => {
             serve::http(&host, &address, options).await.map(|()| true)
         }
-        _ => serve::stdio(scope).await.map(|()| true),
+        Command::Serve(_) => serve::stdio(scope).await.map(|()| true),
+        Command::Keys(_)
+        | Command::Backup { .. }
+        | Command::Reload(_)
+        | Command::Authoring(_)
+        | Command::Managing(_)
+        | Command::Completions { .. }
+        | Command::Man { .. }
+        | Command::Compile { .. } => unreachable!("these run without a host"),
     };
     host.stop().await;
     succeeded
