@@ -5,14 +5,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::value::RawValue;
-use toolcell::{Arguments, Error, GuardOptions, Scope, StreamEvent};
-use toolcell_catalog::text::size;
+use toolcell::{Error, GuardOptions, Scope, StreamEvent};
 
 use crate::args::guard::{Guard, Mode};
-use crate::commands::log_diagnostics;
+use crate::commands::{log_diagnostics, read_arguments};
 use crate::output::print;
 
 const BLOCK: usize = 64 << 10;
@@ -87,12 +86,7 @@ fn options(arguments: &Guard) -> Result<GuardOptions> {
 
 /// It may be a pipe, and the list may stand under `tools`, as in an MCP server's answer or a whole request.
 fn read_tools(path: &Path) -> Result<String> {
-    let (mut bytes, limit) = (Vec::new(), Arguments::MAX_SIZE as u64);
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .context("it cannot be read")?;
-    ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {}", size(limit));
-    let text = toolcell::decode_text(&bytes).map_err(|why| anyhow!(why))?;
+    let text = read_arguments("it", File::open(path))?;
     let whole: &RawValue = serde_json::from_str(&text).context("it is not valid JSON")?;
     let wrapped =
         serde_json::from_str::<HashMap<String, &RawValue>>(&text).ok().and_then(|mut it| it.remove("tools"));
