@@ -1,3 +1,5 @@
+//! The log on standard error.
+
 use toolcell::{Audit, CallRecord};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::Layer;

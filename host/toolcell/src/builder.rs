@@ -1,3 +1,5 @@
+//! Puts a runtime together from its sources, limits and services.
+
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;

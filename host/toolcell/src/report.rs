@@ -1,3 +1,5 @@
+//! The outcome of a reload, for people, models and programs.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 

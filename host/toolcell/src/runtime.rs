@@ -1,3 +1,5 @@
+//! A host's handle on its plugins and scopes.
+
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;

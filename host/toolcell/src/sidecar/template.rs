@@ -1,3 +1,5 @@
+//! Fills in the scope where a path or a name has `{tenant}` or `{env}`.
+
 use toolcell_catalog::ScopeId;
 
 /// Fills in `{tenant}` and `{env}`, unless another scope would get the same text.

@@ -1,3 +1,5 @@
+//! What the reader of sidecars accepts, and how it refuses the rest.
+
 use serde_json::json;
 
 use super::*;
