@@ -9,7 +9,7 @@ use toolcell_catalog::{
 use super::enabled::{Enabled, plugin_key};
 use super::layout::{self, File};
 use super::tree::{Level, Place, Tree};
-use crate::sidecar::merge::{self, Merged, Origin};
+use crate::sidecar::merge::{Merged, Origin, Settled};
 
 pub(super) struct Plan<'a> {
     pub plugins: Vec<Planned<'a>>,
@@ -82,7 +82,7 @@ impl<'a> Plan<'a> {
         let file = layout::only(&levels[home].components[key])?;
         check_name(&file.stem)
             .map_err(|error| Diagnostic::error(&file.origin, format!("{error}. Rename the file.")))?;
-        let (mut merged, mut written_secrets) = (Merged::new(scope), Vec::new());
+        let mut merged = Merged::new(scope);
         let mut nearest = format!("{}.toml", &file.origin[..file.origin.len() - ".wasm".len()]);
         for (depth, level) in levels.iter().enumerate() {
             let Some(sidecar) = level.sidecars.get(key) else { continue };
@@ -92,20 +92,18 @@ impl<'a> Plan<'a> {
                 error
             })?;
             merged.lay_over(content, Origin { folder: &level.path, depth }, depth >= home);
-            written_secrets.extend(merge::secret_sources(content, &level.path, scope));
             if depth >= home {
                 nearest.clone_from(&sidecar.origin);
             }
         }
-        let detector_limits = merged.detector_limits;
-        let (settings, warnings) = merged.finish();
+        let Settled { settings, warnings, secrets, detector_limits } = merged.finish();
         warnings.iter().for_each(|warning| self.listing.report(Diagnostic::warning(&file.origin, warning)));
         Ok(Planned {
             file,
             place: (levels[home].address.clone(), key.to_owned()),
             settings,
             detector_limits,
-            written_secrets,
+            written_secrets: secrets,
             sidecar: nearest,
         })
     }

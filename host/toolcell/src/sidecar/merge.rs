@@ -10,14 +10,25 @@ use crate::files::table::merge;
 use crate::folder::DEFAULT;
 use crate::sidecar;
 
-pub(crate) struct Merged<'a> {
-    scope: &'a ScopeId,
+pub(crate) struct Merged<'a, 's> {
+    scope: &'s ScopeId,
     settings: PluginSettings,
-    /// The same keys over other defaults. Which apply is not known until the component is loaded.
-    pub detector_limits: Limits,
+    detector_limits: Limits,
     dirs: Vec<(&'a sidecar::Dir, Origin<'a>)>,
     /// With the sidecar that gave the source.
     secrets: BTreeMap<&'a str, (sidecar::Secret, Option<Origin<'a>>)>,
+    written_secrets: Vec<(&'a str, SecretSource)>,
+}
+
+/// What a plugin's sidecars come to for one scope.
+pub(crate) struct Settled<'a> {
+    pub settings: PluginSettings,
+    /// One for each thing that was written but is not granted.
+    pub warnings: Vec<String>,
+    /// Where each sidecar's secrets are, those that are withheld or overridden too.
+    pub secrets: Vec<(&'a str, SecretSource)>,
+    /// The same keys over other defaults. Which apply is not known until the component is loaded.
+    pub detector_limits: Limits,
 }
 
 /// Where a sidecar is.
@@ -27,19 +38,21 @@ pub(crate) struct Origin<'a> {
     pub depth: usize,
 }
 
-impl<'a> Merged<'a> {
-    pub fn new(scope: &'a ScopeId) -> Self {
+impl<'a, 's> Merged<'a, 's> {
+    pub fn new(scope: &'s ScopeId) -> Self {
         Self {
             scope,
             settings: PluginSettings::default(),
             detector_limits: Limits::DETECTOR,
             dirs: Vec::new(),
             secrets: BTreeMap::new(),
+            written_secrets: Vec::new(),
         }
     }
 
     /// A sidecar above its component may not grant: it was written for other code of the same name.
     pub fn lay_over(&mut self, sidecar: &'a Sidecar, origin: Origin<'a>, may_grant: bool) {
+        self.written_secrets.extend(secret_sources(sidecar, origin.folder, self.scope));
         self.settings.descriptions.extend(sidecar.descriptions.iter().cloned());
         let PluginSettings { isolation, prefix, limits, reply, config, hosts, env, keyvalue, calls, .. } =
             &mut self.settings;
@@ -75,8 +88,7 @@ impl<'a> Merged<'a> {
         }
     }
 
-    /// The settings, and a warning for each thing that was written but is not granted.
-    pub fn finish(mut self) -> (PluginSettings, Vec<String>) {
+    pub fn finish(mut self) -> Settled<'a> {
         let mut warnings = Vec::new();
         for (dir, origin) in &self.dirs {
             match self.place(&dir.host, dir.shared || !dir.write, *origin) {
@@ -94,7 +106,8 @@ impl<'a> Merged<'a> {
                 Err(why) => warnings.push(format!("its secret '{name}' {why}")),
             }
         }
-        (self.settings, warnings)
+        let Self { settings, written_secrets: secrets, detector_limits, .. } = self;
+        Settled { settings, warnings, secrets, detector_limits }
     }
 
     fn secret(&self, written: &sidecar::Secret, origin: Option<Origin>) -> Result<Secret, String> {
@@ -123,7 +136,7 @@ impl<'a> Merged<'a> {
 }
 
 /// Where a sidecar's secrets are, whether or not this scope gets them.
-pub(crate) fn secret_sources<'a>(
+fn secret_sources<'a>(
     sidecar: &'a Sidecar,
     folder: &Path,
     scope: &ScopeId,

@@ -9,7 +9,7 @@ use toolcell_sandbox::Site;
 use super::Stored;
 use super::index::{Entry, Level, State};
 use crate::offer::Offer;
-use crate::sidecar::merge::{self, Merged, Origin};
+use crate::sidecar::merge::{Merged, Origin, Settled};
 
 impl Stored {
     /// Blocks on the file system where a plugin is granted folders.
@@ -34,7 +34,7 @@ impl Stored {
         listing: &mut Listing,
     ) -> Option<bool> {
         let Entry { name, origin, component, .. } = entries[home]?;
-        let (mut merged, mut secrets, mut nearest) = (Merged::new(scope), Vec::new(), home);
+        let (mut merged, mut nearest) = (Merged::new(scope), home);
         for (depth, entry) in entries.iter().enumerate().filter_map(|(depth, it)| Some((depth, (*it)?))) {
             if let Some(fault) = entry.settings_fault() {
                 listing.report(fault);
@@ -42,18 +42,17 @@ impl Stored {
             }
             if let Some(Ok(sidecar)) = &entry.sidecar {
                 merged.lay_over(sidecar, Origin { folder: Path::new(""), depth }, depth >= home);
-                secrets.extend(merge::secret_sources(sidecar, Path::new(""), scope));
                 nearest = nearest.max(depth);
             }
         }
-        let detector_limits = merged.detector_limits;
-        let (settings, warnings) = &merged.finish();
+        let Settled { settings, warnings, secrets, detector_limits } = merged.finish();
         warnings.iter().for_each(|warning| listing.report(Diagnostic::warning(origin, warning).about(name)));
         let site = Site {
             component: origin.clone(),
             settings: format!("its stored settings for {}", Reach::around(scope)[nearest]),
         };
-        let (component, links, secrets) = (component.as_ref()?, &self.links(settings), &secrets);
+        let (settings, secrets) = (&settings, &secrets);
+        let (component, links) = (component.as_ref()?, &self.links(settings));
         let offer = Offer { origin, site, name, component, settings, links, secrets, detector_limits };
         Some(offer.add_to(listing, &self.0.base, |_| true))
     }

@@ -14,7 +14,7 @@ use super::index::Entry;
 use crate::offer::Offer;
 use crate::overlap;
 use crate::sidecar;
-use crate::sidecar::merge::{self, Merged, Origin};
+use crate::sidecar::merge::{Merged, Origin, Settled};
 
 impl Stored {
     /// Loads a component as every node will. Keep what it gives until the plugin is [taken up](Self::take_up), so
@@ -57,7 +57,17 @@ impl Stored {
         let entries = places.map(|place| self.0.index.borrow().get(&place).cloned());
         let check = move || {
             let (sidecar, folder) = (sidecar::parse(&text)?, Path::new(""));
-            let mut secrets = Vec::from_iter(merge::secret_sources(&sidecar, folder, &scope));
+            let mut merged = Merged::new(&scope);
+            let has_code = |entry: &Option<Arc<Entry>>| entry.as_ref().is_some_and(|it| it.content.is_some());
+            let home = entries[..=depth].iter().rposition(has_code).unwrap_or(0);
+            for (depth, entry) in entries[..depth].iter().enumerate() {
+                if let Some(Ok(wider)) = entry.as_ref().and_then(|it| it.sidecar.as_ref()) {
+                    merged.lay_over(wider, Origin { folder, depth }, depth >= home);
+                }
+            }
+            // As a tenant's, so that what the root keeps for `default` is checked too.
+            merged.lay_over(&sidecar, Origin { folder, depth: depth.max(1) }, true);
+            let Settled { settings, secrets, .. } = merged.finish();
             let files = secrets.iter().filter_map(|(_, source)| match source {
                 SecretSource::File(path) => Some(path.as_path()),
                 _ => None,
@@ -68,18 +78,6 @@ impl Stored {
                     "{path:?} must be an absolute path, since stored settings lie in no folder."
                 ));
             }
-            let mut merged = Merged::new(&scope);
-            let has_code = |entry: &Option<Arc<Entry>>| entry.as_ref().is_some_and(|it| it.content.is_some());
-            let home = entries[..=depth].iter().rposition(has_code).unwrap_or(0);
-            for (depth, entry) in entries[..depth].iter().enumerate() {
-                if let Some(Ok(wider)) = entry.as_ref().and_then(|it| it.sidecar.as_ref()) {
-                    merged.lay_over(wider, Origin { folder, depth }, depth >= home);
-                    secrets.extend(merge::secret_sources(wider, folder, &scope));
-                }
-            }
-            // As a tenant's, so that what the root keeps for `default` is checked too.
-            merged.lay_over(&sidecar, Origin { folder, depth: depth.max(1) }, true);
-            let (settings, _) = merged.finish();
             overlap::check(&settings, &stored.0.base.protected, &stored.links(&settings), &secrets)
         };
         let refused = |why| invalid(format!("the settings are refused, and the old ones stay: {why}"));
