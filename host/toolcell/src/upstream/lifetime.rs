@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 use toolcell_catalog::CancellationToken;
 
 /// rmcp gives a process a few seconds to end by itself, and then kills it.
@@ -11,15 +12,15 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub(super) struct Lifetime {
     ending: CancellationToken,
-    holds: watch::Sender<()>,
+    holds: TaskTracker,
 }
 
 /// The host waits until each of these has been dropped.
-pub(super) type Hold = watch::Receiver<()>;
+pub(super) type Hold = TaskTrackerToken;
 
 impl Lifetime {
     pub fn hold(&self) -> Hold {
-        self.holds.subscribe()
+        self.holds.token()
     }
 
     /// Stops one server. After the end, a new one is cancelled from the start.
@@ -29,6 +30,7 @@ impl Lifetime {
 
     pub async fn end(&self) {
         self.ending.cancel();
-        let _ = tokio::time::timeout(LONGEST_WAIT, self.holds.closed()).await;
+        self.holds.close();
+        let _ = tokio::time::timeout(LONGEST_WAIT, self.holds.wait()).await;
     }
 }
