@@ -7,7 +7,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use tokio::task::JoinError;
 use tokio::time::sleep;
+use toolcell_catalog::{BoxError, ToolSource};
 
 use crate::folder::{Fingerprint, Folder};
 use crate::reload::Reloader;
@@ -21,6 +23,7 @@ const STILLNESS: Duration = Duration::from_millis(150);
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 /// So is one that has not changed, since a load may have failed for want of memory or time.
 const RETRY_PERIOD: Duration = Duration::from_secs(300);
+const AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 /// The tasks end with the runtime.
 pub(crate) fn start(reloader: &Arc<Reloader>) {
@@ -32,18 +35,20 @@ pub(crate) fn start(reloader: &Arc<Reloader>) {
 async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
     let folder = || reloader.upgrade().map(|reloader| reloader.folders[index].clone());
     let first_load = async {
-        // Compiling comes first, so that the first tree is not older than what a scope has read for itself.
-        folder()?.compile().await.ok()?;
-        folder()?.refresh().await.ok()
+        while let Err(error) = load(folder()?).await {
+            log_failure(&folder()?, error);
+            sleep(AFTER_FAILURE).await;
+        }
+        Some(())
     };
     // Until then each scope reads the folder for itself, and must hear of a change however slow the compiler is.
     let meanwhile = async {
-        let mut known = folder()?.fingerprint().await?;
+        let mut known = folder()?.fingerprint().await;
         loop {
             sleep(PERIOD).await;
-            let seen = folder()?.fingerprint().await?;
+            let seen = folder()?.fingerprint().await;
             if seen != known {
-                known = when_still(&folder()?, seen).await?;
+                known = when_still(&folder()?, seen).await;
                 reloader.upgrade()?.base.invalidate(None);
             }
         }
@@ -54,24 +59,43 @@ async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
     loop {
         sleep(pause).await;
         let (folder, began) = (folder()?, Instant::now());
-        let seen = folder.fingerprint().await?;
+        let seen = folder.fingerprint().await;
         pause = PERIOD.max(began.elapsed() * SHARE).min(Duration::from_secs(10));
         // Once the stamps have settled, one more read catches an edit that they could not tell apart.
-        if Some(seen) != folder.live_fingerprint() || refreshed.elapsed() > RETRY_PERIOD {
-            when_still(&folder, seen).await?;
-            folder.refresh().await.ok()?;
-            refreshed = Instant::now();
+        if seen != folder.live_fingerprint() || refreshed.elapsed() > RETRY_PERIOD {
+            when_still(&folder, seen).await;
+            match folder.refresh().await {
+                Ok(_) => refreshed = Instant::now(),
+                Err(error) => {
+                    log_failure(&folder, error);
+                    pause = pause.max(AFTER_FAILURE);
+                }
+            }
         }
     }
 }
 
-async fn when_still(folder: &Folder, mut seen: Fingerprint) -> Option<Fingerprint> {
+/// Compiling comes first, so that the first tree is not older than what a scope has read for itself.
+async fn load(folder: Folder) -> Result<(), BoxError> {
+    folder.compile().await?;
+    folder.refresh().await.map(drop)
+}
+
+fn log_failure(folder: &Folder, error: BoxError) {
+    // An executor that shuts down cancels the read, which is no fault.
+    if !error.downcast_ref::<JoinError>().is_some_and(JoinError::is_cancelled) {
+        tracing::error!("{} could not be loaded, and is tried again: {error}", folder.name());
+    }
+}
+
+/// A look that fails gives no fingerprint, and leaves it to the read to say why.
+async fn when_still(folder: &Folder, mut seen: Option<Fingerprint>) -> Option<Fingerprint> {
     let began = Instant::now();
     loop {
         sleep(STILLNESS).await;
-        let before = std::mem::replace(&mut seen, folder.fingerprint().await?);
-        if before.hash == seen.hash || began.elapsed() > LONGEST_WAIT {
-            return Some(seen);
+        let before = std::mem::replace(&mut seen, folder.fingerprint().await);
+        if before.map(|it| it.hash) == seen.map(|it| it.hash) || began.elapsed() > LONGEST_WAIT {
+            return seen;
         }
     }
 }
