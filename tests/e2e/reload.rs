@@ -220,6 +220,25 @@ async fn the_watcher_sees_a_change_that_undoes_an_explicit_reload() {
 }
 
 #[tokio::test]
+async fn reloading_a_scope_takes_up_its_change_and_shows_no_other_tenants_fault() {
+    for is_watched in [false, true] {
+        let folder = Folder::with(&[]);
+        folder.write("tenants/acme/a.wasm", answering("1")).write("tenants/globex/bad.wasm", "junk");
+        let builder = if is_watched { folder.builder().watch() } else { folder.builder() };
+        let runtime = builder.build().await.unwrap();
+        let [acme, globex] = ["acme", "globex"].map(|tenant| runtime.scope(tenant, "prod").unwrap());
+        eventually("the first load has ended", async || runtime.is_ready()).await;
+        assert_eq!(answer(&acme).await, "1");
+
+        folder.write("tenants/acme/a.wasm", answering("2"));
+        let report = runtime.reload_scope(&acme).await;
+        assert_eq!(answer(&acme).await, "2");
+        assert_eq!(report.diagnostics().count(), 0, "{report}");
+        assert_has(&runtime.reload_scope(&globex).await.to_string(), "tenants/globex/bad.wasm");
+    }
+}
+
+#[tokio::test]
 async fn the_compiler_is_a_child_with_limits_and_the_server_outlives_it() {
     for (limit, words) in
         [("timeout = '20ms'", "did not compile within 20ms"), ("memory = '8MiB'", "more than its 8 MiB")]
