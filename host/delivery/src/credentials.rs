@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use toolcell::{Output, SecretScheme};
+use toolcell::{Error, Output, SecretScheme};
 
 use crate::faults::child;
 
@@ -21,23 +21,34 @@ pub(crate) fn masked(
     answer: toolcell::Result<Output>,
     credentials: &Credentials,
 ) -> toolcell::Result<Output> {
-    let at_least = |length| credentials.values().filter(move |it| it.len() >= length);
-    match answer {
-        Ok(output) => Ok(at_least(MIN_IN_RESULT).fold(output, |output, credential| {
-            let quoted = Value::from(credential.as_str()).to_string();
-            let spelled = &quoted[1..quoted.len() - 1];
-            if output.json().contains(spelled) {
-                Output::from_json(output.json().replace(spelled, MASK))
-            } else {
-                output
-            }
-        })),
-        Err(error) => {
-            let message =
-                at_least(MIN_IN_ERROR).fold(error.message().to_owned(), |text, it| text.replace(it, MASK));
-            Err(error.with_message(message))
+    answer.map(|it| masked_output(it, credentials)).map_err(|it| masked_error(it, credentials))
+}
+
+fn masked_output(output: Output, credentials: &Credentials) -> Output {
+    credentials.values().filter(|it| it.len() >= MIN_IN_RESULT).fold(output, |output, credential| {
+        let quoted = Value::from(credential.as_str()).to_string();
+        let spelled = &quoted[1..quoted.len() - 1];
+        if !output.json().contains(spelled) {
+            return output;
         }
+        let bare = Output::from_json(output.json().replace(spelled, MASK));
+        output.attachments().iter().fold(bare, |all, it| all.with_attachment(&it.media_type, it.data.clone()))
+    })
+}
+
+fn masked_error(error: Error, credentials: &Credentials) -> Error {
+    let mask = |text: &str| {
+        let long = credentials.values().filter(|it| it.len() >= MIN_IN_ERROR);
+        long.fold(text.to_owned(), |text, it| text.replace(it, MASK))
+    };
+    let message = mask(error.message());
+    if error.fields().is_empty() {
+        return error.with_message(message);
     }
+    // Fields cannot be edited. An error that has them is the connector's own refusal, which holds no more than this.
+    let bare =
+        error.retry_after().into_iter().fold(Error::new(error.kind(), message), Error::with_retry_after);
+    error.fields().iter().fold(bare, |all, it| all.with_field(mask(&it.pointer), mask(&it.message)))
 }
 
 /// Where a body of this schema may have them.
@@ -86,4 +97,37 @@ pub(crate) fn assemble(
         }
         _ => return Err("is of an unknown kind".to_owned()),
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+    use toolcell::ErrorKind;
+
+    use super::*;
+
+    const TOKEN: &str = "hunter2-a-credential";
+
+    fn credentials() -> Credentials {
+        Credentials::from([("/auth/token".to_owned(), TOKEN.to_owned())])
+    }
+
+    #[test]
+    fn a_masked_result_keeps_its_attachments() {
+        let output = Output::from(json!({"echo": TOKEN})).with_attachment("image/png", vec![1, 2]);
+        let shown = masked(Ok(output.clone()), &credentials()).unwrap();
+        assert_eq!(shown.value(), json!({"echo": MASK}));
+        assert_eq!(shown.attachments(), output.attachments());
+    }
+
+    #[test]
+    fn an_error_is_masked_in_its_fields_too() {
+        let error = Error::new(ErrorKind::InvalidArguments, format!("{TOKEN} is refused"))
+            .with_field(format!("/{TOKEN}"), format!("is not for {TOKEN}"))
+            .with_retry_after(Duration::from_secs(1));
+        let expected = error.to_json().to_string().replace(TOKEN, MASK);
+        assert_eq!(masked(Err(error), &credentials()).unwrap_err().to_json().to_string(), expected);
+    }
 }
