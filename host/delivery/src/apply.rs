@@ -22,7 +22,7 @@ pub enum Action {
     Keep,
 }
 
-/// What [`Scoped::apply`] did to one record, or would do.
+/// What `Scoped::apply` did to one record, or would do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
@@ -52,6 +52,7 @@ impl Scoped {
     /// Makes all of the changes or none. The document has the lists `data_sources`, `configured_tools` and
     /// `status_updaters`, and records that it lacks are deleted. `resolve` gives the credential for an object that
     /// stands in one's place.
+    #[doc(hidden)]
     pub async fn apply(
         &self,
         document: &Value,

@@ -56,6 +56,7 @@ use toolcell::{CancellationToken, Runtime, Scope};
 use toolcell_catalog::{Budget, Lanes, Pulse};
 use toolcell_store::Store;
 
+#[doc(hidden)]
 pub use self::apply::{Action, Change};
 pub use self::key::CredentialsKey;
 pub use self::page::{Page, Query};

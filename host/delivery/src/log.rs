@@ -14,9 +14,10 @@ const STILL_SENDING: &str = "this message is being sent. Wait until it is no lon
 
 impl Scoped {
     /// What [`messages`](Self::messages) may be filtered on.
+    #[doc(hidden)]
     pub const MESSAGE_FILTERS: &[&str] = &["status", "tool_id", "external_id"];
 
-    /// The newest first.
+    /// The newest first. The query may filter on `status`, `tool_id` and `external_id`.
     pub async fn messages(&self, query: &Query) -> Result<Page> {
         let ((before, limit), mut faults) = (query.bounds(Self::MESSAGE_FILTERS)?, Faults::default());
         let status = query

@@ -33,6 +33,7 @@ impl Kind {
     pub const ALL: &[Self] = &[Self::DataSource, Self::ConfiguredTool, Self::StatusUpdater];
 
     /// Such as `configured tool`.
+    #[doc(hidden)]
     pub fn noun(self) -> &'static str {
         match self {
             Self::DataSource => "data source",

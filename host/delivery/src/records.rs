@@ -13,10 +13,12 @@ use crate::{Kind, Page, Query, Scoped, shapes, time};
 /// The end of a request to delete a record.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
+#[non_exhaustive]
 pub enum Removal {
     /// It is gone. A tool's messages stay.
     Done,
     /// It stays, since others refer to it.
+    #[non_exhaustive]
     Refused {
         /// Names them, and says what to do.
         message: String,
@@ -27,6 +29,7 @@ pub enum Removal {
 
 impl Kind {
     /// What a list of these may be filtered on.
+    #[doc(hidden)]
     pub fn filters(self) -> &'static [&'static str] {
         match self {
             Self::DataSource => &["name", "status"],
@@ -52,7 +55,8 @@ impl Scoped {
         self.shown(self.snapshot().await?.get(kind, id)?).await
     }
 
-    /// Those that match the [filters](Kind::filters).
+    /// Those that match the query. It may filter on `name` and `status`, for tools also on `intent` and
+    /// `data_source_id`, and for updaters on `updater_tool_id`.
     pub async fn list(&self, kind: Kind, query: &Query) -> Result<Page> {
         let ((after, limit), snapshot) = (query.bounds(kind.filters())?, self.snapshot().await?);
         let mut faults = Faults::default();

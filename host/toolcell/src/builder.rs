@@ -73,6 +73,9 @@ impl RuntimeBuilder {
     }
 
     /// Adds the plugins that a `toolcell_store::Store` keeps. With [`watch`](Self::watch), their changes are followed.
+    ///
+    /// Only that type is such a store. Its trait is internal, so a host that keeps plugins itself uses
+    /// [`plugin_source`](Self::plugin_source).
     pub fn stored_plugins(self, store: impl Shelf) -> Self {
         Self { shelf: Some(Box::new(store)), ..self }
     }

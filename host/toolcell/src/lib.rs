@@ -88,8 +88,9 @@ pub use report::Report;
 #[doc(hidden)]
 pub use report::log as log_diagnostic;
 pub use runtime::Runtime;
+pub use settings::DeliveryPolicy;
 #[doc(hidden)]
-pub use settings::{DeliveryPolicy, Input, Model, ProxyFlags, Settings, Thinking};
+pub use settings::{Input, Model, ProxyFlags, Settings, Thinking};
 #[cfg(feature = "workspace")]
 #[doc(hidden)]
 pub use settings::{WorkspaceFlags, WorkspaceSettings};

@@ -8,6 +8,14 @@ use toolcell_catalog::{HostPattern, TenantId};
 use crate::files::table::Item;
 
 /// What the operator lets tenants' configured tools and status updaters do.
+///
+/// `toolcell-delivery` calls it `Policy`, and takes it in `Delivery::set_policy`. It may gain fields, so start from
+/// the default:
+///
+/// ```
+/// let mut policy = toolcell::DeliveryPolicy::default();
+/// policy.hosts = vec!["api.twilio.com".parse().unwrap()];
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct DeliveryPolicy {
@@ -28,6 +36,7 @@ impl Default for DeliveryPolicy {
 
 impl DeliveryPolicy {
     /// The list that holds for a tenant.
+    #[doc(hidden)]
     pub fn hosts_of(&self, tenant: &TenantId) -> &[HostPattern] {
         self.tenant_hosts.get(tenant).unwrap_or(&self.hosts)
     }
