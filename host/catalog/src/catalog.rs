@@ -1,11 +1,19 @@
-use std::collections::{BTreeMap, BTreeSet};
+//! The snapshot of a scope's tools, and the calls that start from it.
+
+mod clashes;
+mod lookup;
+mod shapes;
+
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::future::join_all;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use self::clashes::without_clashes;
+use self::lookup::NotFound;
 use crate::audit::{Subject, Unknown};
 use crate::call::Target;
 use crate::dispatch::{self, Gate};
@@ -41,18 +49,6 @@ struct Snapshot {
 pub(crate) struct Unlisted {
     pub detectors: Vec<Arc<dyn Detector>>,
     pub connectors: Vec<Arc<dyn Connector>>,
-}
-
-/// A name that the catalog lacks, and the error that says so.
-pub(crate) struct NotFound {
-    wanted: String,
-    error: Error,
-}
-
-impl From<NotFound> for Error {
-    fn from(not_found: NotFound) -> Self {
-        not_found.error
-    }
 }
 
 impl Catalog {
@@ -276,33 +272,6 @@ impl Catalog {
         }
     }
 
-    /// `[{"plugin", "operation", "name", "description", "parameters"}]`. The built-in tools, which are for
-    /// models, are left out.
-    pub fn to_json(&self) -> Value {
-        self.tools().iter().filter(|tool| !tool.is_builtin()).map(Tool::to_json).collect()
-    }
-
-    /// The `tools` of a request to OpenAI's chat completions.
-    pub fn openai_tools(&self) -> Value {
-        self.render(|tool| {
-            let parameters = tool.parameters().as_json();
-            let function =
-                json!({"name": tool.name(), "description": tool.description(), "parameters": parameters});
-            json!({"type": "function", "function": function})
-        })
-    }
-
-    /// The `tools` of a request to Anthropic's messages.
-    pub fn anthropic_tools(&self) -> Value {
-        self.render(|tool| {
-            json!({"name": tool.name(), "description": tool.description(), "input_schema": tool.parameters().as_json()})
-        })
-    }
-
-    fn render(&self, shape: impl Fn(&Tool) -> Value) -> Value {
-        self.tools().iter().map(shape).collect()
-    }
-
     pub(crate) fn gate(&self) -> &Gate {
         &self.0.gate
     }
@@ -326,89 +295,6 @@ impl Catalog {
     pub(crate) fn is_snapshot(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
-
-    pub(crate) fn position(&self, plugin: &str, operation: &str) -> Result<usize, NotFound> {
-        let plugin = plugin.strip_prefix("component:").unwrap_or(plugin);
-        let found = self
-            .tools()
-            .binary_search_by_key(&(plugin, operation), |tool| (tool.id().plugin(), tool.id().operation()));
-        found.map_err(|_| {
-            let wanted = format!("{}/{}", clip(plugin, 128), clip(operation, 128));
-            self.unknown(&wanted, |broken| broken == plugin, |tool| tool.id().to_string())
-        })
-    }
-
-    pub(crate) fn position_named(&self, name: &str) -> Result<usize, NotFound> {
-        match self.0.by_name.binary_search_by_key(&name, |&position| self.0.entries[position].name()) {
-            Ok(found) => Ok(self.0.by_name[found]),
-            Err(_) => {
-                let is_its_plugin =
-                    |broken: &str| name.strip_prefix(broken).is_some_and(|rest| rest.starts_with("__"));
-                Err(self.unknown(&clip(name, 128), is_its_plugin, |tool| tool.name().to_owned()))
-            }
-        }
-    }
-
-    fn unknown(
-        &self,
-        wanted: &str,
-        is_its_plugin: impl Fn(&str) -> bool,
-        spell: fn(&Tool) -> String,
-    ) -> NotFound {
-        let wanted = one_line(wanted);
-        let mut message = format!("unknown component tool '{wanted}'");
-        let mut errors =
-            self.diagnostics().iter().filter(|it| it.is_error() && it.kind != DiagnosticKind::ProviderError);
-        let is_about_it = |it: &&Diagnostic| it.plugin.as_deref().is_some_and(&is_its_plugin);
-        let may_hide_it = |it: &&Diagnostic| it.is_outage && (it.plugin.is_none() || is_about_it(it));
-        if let Some(cause) = errors.clone().find(may_hide_it) {
-            let message = format!("'{wanted}' cannot be called now; try again later. {}", cause.message);
-            return NotFound { wanted, error: Error::new(ErrorKind::Unavailable, message) };
-        } else if let Some(cause) = errors.clone().find(is_about_it) {
-            message += &format!(". Its plugin has an error: {}", cause.message);
-        } else if self
-            .diagnostics()
-            .iter()
-            .filter(is_about_it)
-            .any(|it| matches!(it.kind, DiagnosticKind::Compiling { .. }))
-        {
-            message += ". Its plugin is still being compiled; try again in a few seconds.";
-        } else if let Some(suggestion) = nearest(&wanted, self.tools().iter().map(spell)) {
-            message += &format!(". Did you mean '{suggestion}'?");
-        } else if let Some(cause) = errors.find(|it| it.kind == DiagnosticKind::Error && it.plugin.is_none())
-        {
-            message += &format!(". Some tools could not be loaded: {}", cause.message);
-        }
-        NotFound { wanted, error: Error::new(ErrorKind::UnknownTool, message) }
-    }
-}
-
-/// Sorted by id. Where two clash, the earlier stays, except that a bare name never displaces another
-/// plugin's prefixed one: no plugin can pose as another.
-fn without_clashes(mut offered: Vec<(Tool, String)>, diagnostics: &mut Vec<Diagnostic>) -> Vec<Tool> {
-    // Tools of one id sort alike, by the earliest, so that they keep their order.
-    let mut prefixed = BTreeMap::new();
-    for (tool, _) in &offered {
-        prefixed.entry(tool.id().clone()).or_insert(tool.is_prefixed());
-    }
-    offered.sort_by_key(|(tool, _)| !prefixed[tool.id()]);
-    let (mut ids, mut names) = (BTreeMap::new(), BTreeMap::new());
-    for entry @ (tool, origin) in &offered {
-        if let Some((rival, its_origin)) = ids.get(tool.id()).or(names.get(tool.name())).copied() {
-            let (id, name, rival) = (tool.id(), tool.name(), Tool::id(rival));
-            let or_prefix = if id == rival { "" } else { ", or keep `prefix = true`" };
-            let message = format!(
-                "'{id}' is left out, since its name '{name}' clashes with '{rival}' from {its_origin}. \
-                     Rename one of them{or_prefix}."
-            );
-            diagnostics.push(Diagnostic::error(origin, message).about(id.plugin()));
-        } else {
-            let entry = (&entry.0, &entry.1);
-            ids.insert(tool.id(), entry);
-            names.insert(tool.name(), entry);
-        }
-    }
-    ids.into_values().map(|(tool, _)| tool.clone()).collect()
 }
 
 impl fmt::Debug for Catalog {

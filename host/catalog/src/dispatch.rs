@@ -1,27 +1,25 @@
 //! The one way for a call: quota, schema check, hook, admission, the tool, result check.
 
-use std::future::{pending, poll_fn};
+mod wording;
+
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::task::coop::unconstrained;
 
+use self::wording::{refuse_arguments, refuse_output};
 use crate::admission::{Admission, Permit};
 use crate::audit::Subject;
 use crate::lanes::Lanes;
 use crate::schema::{self, Effort, Rejection};
 use crate::session::Lines;
+use crate::stop::{Stop, until_stopped};
 use crate::stream::Streams;
-use crate::text::{duration, size};
-use crate::{
-    Arguments, Audit, Call, CallRecord, CancellationToken, Error, ErrorKind, Limits, Output, Quotas, Result,
-    Usage,
-};
+use crate::text::duration;
+use crate::{Arguments, Audit, Call, CallRecord, Error, ErrorKind, Limits, Output, Quotas, Result, Usage};
 
 /// The hook's answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -190,83 +188,4 @@ async fn off_thread<T: Send + 'static>(
     let checking =
         Box::pin(call.catalog().gate().long_checks.run(call.scope().tenant(), move || check(&owned)));
     checking.await.unwrap_or(Err(Rejection::TooCostly))
-}
-
-fn refuse_arguments(call: &Call, rejection: Rejection) -> Error {
-    let problem = describe(&rejection, "its schema");
-    let error = Error::invalid(format!("the input of '{}' {problem}", call.tool().id()));
-    match rejection {
-        Rejection::Mismatch(fields) => {
-            fields.into_iter().fold(error, |error, field| error.with_field(field.pointer, field.message))
-        }
-        _ => error.with_field("", problem),
-    }
-}
-
-fn refuse_output(call: &Call, rejection: &Rejection) -> Error {
-    let problem = describe(rejection, "the schema that it declares");
-    let fix = match rejection {
-        Rejection::TooLarge(_) => "Ask for less at once, or have the operator raise its output limit.",
-        Rejection::TooDeep | Rejection::TooCostly => "Ask for less at once.",
-        Rejection::NotJson(_) | Rejection::Mismatch(_) => "This is a fault in the tool.",
-    };
-    Error::new(ErrorKind::Output, format!("the output of '{}' {problem}. {fix}", call.tool().id()))
-}
-
-fn describe(rejection: &Rejection, schema: &str) -> String {
-    match rejection {
-        Rejection::TooLarge(limit) => format!("is larger than the limit of {}", size(*limit)),
-        Rejection::TooDeep => format!("is nested more than {} levels deep", schema::MAX_VALUE_DEPTH),
-        Rejection::NotJson(why) => format!("is not valid JSON: {why}"),
-        Rejection::TooCostly => format!("is too large or complex to check against {schema}"),
-        Rejection::Mismatch(fields) => {
-            let faults = fields.iter().map(|field| match field.pointer.as_str() {
-                "" => field.message.clone(),
-                pointer => format!("{pointer}: {}", field.message),
-            });
-            format!("does not fit {schema}: {}", faults.collect::<Vec<_>>().join("; "))
-        }
-    }
-}
-
-pub(crate) enum Stop {
-    Deadline,
-    Cancelled,
-}
-
-/// Runs `work` until its deadline or cancellation. Work that is ready at once never touches a timer.
-pub(crate) async fn until_stopped<T>(
-    mut work: impl Future<Output = T> + Unpin,
-    now: Instant,
-    deadline: Option<Instant>,
-    cancellation: Option<&CancellationToken>,
-) -> Result<T, Stop> {
-    if cancellation.is_some_and(CancellationToken::is_cancelled) {
-        return Err(Stop::Cancelled);
-    }
-    if deadline.is_some_and(|deadline| deadline <= now) {
-        return Err(Stop::Deadline);
-    }
-    if let Poll::Ready(done) = poll_fn(|context| Poll::Ready(work.poll_unpin(context))).await {
-        return Ok(done);
-    }
-    let expired = async {
-        match deadline {
-            Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
-            None => pending().await,
-        }
-    };
-    let cancelled = async {
-        match cancellation {
-            Some(token) => token.cancelled().await,
-            None => pending().await,
-        }
-    };
-    // Work that uses up the task's budget on every turn would otherwise keep the timer from firing.
-    tokio::select! {
-        biased;
-        done = work => Ok(done),
-        () = unconstrained(cancelled) => Err(Stop::Cancelled),
-        () = unconstrained(expired) => Err(Stop::Deadline),
-    }
 }

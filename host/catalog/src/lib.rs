@@ -31,6 +31,7 @@ mod budget;
 mod call;
 mod catalog;
 mod connector;
+mod definition;
 mod digest;
 mod dispatch;
 mod error;
@@ -55,6 +56,7 @@ mod secret;
 mod session;
 mod shelf;
 mod source;
+mod stop;
 mod stream;
 #[doc(hidden)]
 pub mod text;
@@ -70,6 +72,9 @@ pub use call::Call;
 pub use catalog::Catalog;
 #[doc(hidden)]
 pub use connector::{Connector, ConnectorTraits, Errand, Tether, UpdaterTraits};
+#[doc(hidden)]
+pub use definition::Definition;
+pub use definition::Hints;
 pub use digest::Digest;
 pub use dispatch::Decision;
 pub use error::{BoxError, Error, ErrorKind, FieldError, Result};
@@ -109,5 +114,5 @@ pub use stream::{Detector, Feed, STREAM_GUARD, Watcher};
 pub use stream::{GuardOptions, GuardStream, StreamEvent, StreamLimits, StreamStats};
 pub use tokio_util::sync::CancellationToken;
 #[doc(hidden)]
-pub use tool::{Definition, Handler, Nature};
-pub use tool::{Hints, Tool, ToolBuilder};
+pub use tool::{Handler, Nature};
+pub use tool::{Tool, ToolBuilder};

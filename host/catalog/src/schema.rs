@@ -1,6 +1,7 @@
 //! JSON Schemas from strangers: bounded when they are compiled, and again whenever they are used.
 
 mod meter;
+mod metered;
 mod shape;
 
 use std::fmt;
@@ -10,7 +11,8 @@ use jsonschema::json::{JsonText, JsonTextNode};
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
-use self::meter::{Budget, Metered, MeteredNode, Prices};
+use self::meter::{Budget, Prices};
+use self::metered::{Metered, MeteredNode};
 use crate::FieldError;
 use crate::text::{clip, size};
 

@@ -1,7 +1,8 @@
-//! A scope's current catalog, and building the next one.
+//! A scope's current catalog, and waiting for the next one.
+
+mod build;
 
 use std::fmt;
-use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -9,21 +10,16 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
-use futures_util::FutureExt;
-use futures_util::future::join_all;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout_at};
 
 use crate::catalog::Unlisted;
-use crate::dispatch::{self, Stop, until_stopped};
-use crate::text::duration;
+use crate::stop::{Stop, until_stopped};
 use crate::{
-    Arguments, CODE_EXEC, CallOptions, Catalog, Diagnostic, Error, ErrorKind, GuardOptions, GuardStream,
-    Listing, Output, Registry, Result, Runner, ScopeId, Tool, ToolSource, Worksite,
+    Arguments, CallOptions, Catalog, Diagnostic, Error, ErrorKind, GuardOptions, GuardStream, Output,
+    Registry, Result, ScopeId, dispatch,
 };
 
-/// How soon a source that failed as a whole is asked again.
-const RETRY_FAILED_SOURCE: Duration = Duration::from_secs(10);
 /// How long a slow source may hold up the calls to a scope's other tools.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -222,73 +218,6 @@ impl Scope {
             };
             Error::new(kind, format!("the call {what} while the tools were loading")).of_unstarted(options)
         })
-    }
-
-    async fn build(&self) -> Catalog {
-        let shared = &self.registry.0;
-        let generation = self.slot.generation(&self.registry);
-        let answers = join_all(shared.sources.iter().map(|source| ask(&**source, self.id()))).await;
-
-        let (mut tools, mut unlisted, mut diagnostics, mut ttl) =
-            (Vec::new(), Unlisted::default(), Vec::new(), shared.ttl);
-        let (mut runner, mut worksite, mut claims) = (None, None, Vec::new());
-        for (source, answer) in shared.sources.iter().zip(answers) {
-            match answer {
-                Ok(mut listing) => {
-                    listing.yield_to(&claims, source.name());
-                    claims.append(&mut listing.claims);
-                    if listing.diagnostics.iter().any(|it| it.is_outage) {
-                        ttl = ttl.min(RETRY_FAILED_SOURCE);
-                    }
-                    let blame = |(tool, origin): (_, Option<String>)| {
-                        (tool, origin.unwrap_or(source.name().to_owned()))
-                    };
-                    tools.extend(listing.tools.into_iter().map(blame));
-                    unlisted.detectors.extend(listing.detectors.into_iter().rev());
-                    unlisted.connectors.extend(listing.connectors.into_iter().rev());
-                    diagnostics.extend(listing.diagnostics);
-                    (runner, worksite) = (runner.or(listing.runner), worksite.or(listing.worksite));
-                }
-                Err(why) => {
-                    diagnostics.push(Diagnostic::error(source.name(), why));
-                    ttl = ttl.min(RETRY_FAILED_SOURCE);
-                }
-            }
-        }
-        if let Some(site) = worksite {
-            match code_exec(runner, site).await {
-                Ok(tool) => tools.insert(0, (tool, "the built-in tools".to_owned())),
-                Err(why) => {
-                    diagnostics.push(Diagnostic::error(CODE_EXEC, why));
-                    ttl = ttl.min(RETRY_FAILED_SOURCE);
-                }
-            }
-        }
-        let catalog = Catalog::new(self.id().clone(), tools, unlisted, diagnostics, shared.gate.clone());
-        let built = Built {
-            catalog: catalog.clone(),
-            generation,
-            finished: Instant::now(),
-            ttl,
-            missed: OnceLock::new(),
-        };
-        self.slot.latest.store(Some(Arc::new(built)));
-        catalog
-    }
-}
-
-async fn code_exec(runner: Option<Arc<dyn Runner>>, site: Arc<dyn Worksite>) -> Result<Tool> {
-    let missing =
-        "no plugin runs the workspace's plans. Add code-exec.wasm, or turn on the feature `bundled`.";
-    runner.ok_or_else(|| Error::new(ErrorKind::Unavailable, missing))?.tool(site).await
-}
-
-async fn ask(source: &dyn ToolSource, scope: &ScopeId) -> Result<Listing, String> {
-    let listing = AssertUnwindSafe(async { source.list(scope).await }).catch_unwind();
-    match tokio::time::timeout(source.timeout(), listing).await {
-        Ok(Ok(answer)) => answer.map_err(|error| format!("it could not list its tools: {error}")),
-        Ok(Err(_panic)) => Err("it panicked while it listed its tools".to_owned()),
-        Err(_) => Err(format!("it did not list its tools within {}", duration(source.timeout()))),
     }
 }
 

@@ -1,94 +1,15 @@
+//! One entry of a catalog, and the code behind it.
+
+mod native;
+
 use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Call, Digest, Error, Limits, Output, ProviderTraits, Result, Schema, ToolId};
-
-/// What a tool says of its effects. These are claims, and nothing enforces them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Hints {
-    /// It changes nothing.
-    pub read_only: bool,
-    /// It may delete or overwrite something.
-    pub destructive: bool,
-    /// Repeating a call changes nothing more.
-    pub idempotent: bool,
-}
-
-/// An operation as a model sees it, with its schemas compiled. Scopes share it.
-#[derive(Debug)]
-pub struct Definition {
-    description: String,
-    parameters: Arc<Schema>,
-    result: Option<Arc<Schema>>,
-    hints: Hints,
-    provider: Option<ProviderTraits>,
-}
-
-impl Definition {
-    /// A context provider is called as a tool is, but never listed as one. It takes any object.
-    pub fn of_provider(description: String, traits: ProviderTraits) -> Result<Self> {
-        let hints = Hints { read_only: true, ..Hints::default() };
-        Ok(Self { provider: Some(traits), ..Self::new(description, json!({"type": "object"}), None, hints)? })
-    }
-
-    /// Compiles the schemas. That of the parameters must be a plain object, as model APIs demand.
-    pub fn new(description: String, parameters: Value, result: Option<Value>, hints: Hints) -> Result<Self> {
-        let refused = |which, why| Error::invalid(format!("its {which} schema {why}"));
-        let combined = ["oneOf", "anyOf", "allOf"].iter().any(|key| parameters.get(key).is_some());
-        if parameters["type"] != "object" || combined {
-            let why = r#"must have "type": "object" at its root, and no oneOf, anyOf or allOf there"#;
-            return Err(refused("parameter", why.to_owned()));
-        }
-        let parameters = Schema::compile(parameters).map_err(|why| refused("parameter", why))?;
-        let result = result.map(Schema::compile).transpose().map_err(|why| refused("result", why))?;
-        Ok(Self {
-            description,
-            parameters: parameters.into(),
-            result: result.map(Arc::new),
-            hints,
-            provider: None,
-        })
-    }
-
-    /// The same schemas, with more words and other hints.
-    pub fn amended(&self, words: &str, hints: Hints) -> Self {
-        let description = format!("{}\n\n{words}", self.description);
-        Self {
-            description,
-            parameters: self.parameters.clone(),
-            result: self.result.clone(),
-            hints,
-            provider: None,
-        }
-    }
-
-    /// The same, in an operator's words.
-    pub fn described(&self, words: &str) -> Self {
-        Self {
-            description: words.to_owned(),
-            provider: self.provider.clone(),
-            ..self.amended("", self.hints)
-        }
-    }
-
-    /// Whether it describes a context provider.
-    pub fn is_provider(&self) -> bool {
-        self.provider.is_some()
-    }
-
-    /// An upper estimate of the bytes that this takes in memory.
-    pub fn footprint(&self) -> usize {
-        self.description.len()
-            + self.parameters.footprint()
-            + self.result.as_deref().map_or(0, Schema::footprint)
-    }
-}
+pub use self::native::ToolBuilder;
+use crate::{Call, Definition, Digest, Hints, Limits, Output, ProviderTraits, Result, Schema, ToolId};
 
 /// What kind of code is behind a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,18 +62,6 @@ struct Entry {
 }
 
 impl Tool {
-    /// Starts a tool that is written in Rust and runs in the host, outside any sandbox.
-    pub fn builder(plugin: &str, operation: &str) -> ToolBuilder {
-        ToolBuilder {
-            id: ToolId::new(plugin, operation),
-            description: String::new(),
-            parameters: json!({"type": "object"}),
-            result: None,
-            hints: Hints::default(),
-            limits: Limits { memory: 0, ..Limits::default() },
-        }
-    }
-
     /// A tool from parts that others share. Unless it is `prefixed`, its name is the bare operation.
     #[doc(hidden)]
     pub fn from_parts(
@@ -258,71 +167,5 @@ impl Tool {
 impl fmt::Debug for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Tool").field(&self.name()).finish()
-    }
-}
-
-/// Describes a native tool. See [`Tool::builder`].
-#[derive(Debug)]
-#[must_use]
-pub struct ToolBuilder {
-    id: Result<ToolId>,
-    description: String,
-    parameters: Value,
-    result: Option<Value>,
-    hints: Hints,
-    limits: Limits,
-}
-
-impl ToolBuilder {
-    /// What the tool does, for a model to read.
-    pub fn description(self, description: impl Into<String>) -> Self {
-        Self { description: description.into(), ..self }
-    }
-
-    /// The JSON Schema of its arguments. By default, any object passes.
-    pub fn parameters(self, schema: Value) -> Self {
-        Self { parameters: schema, ..self }
-    }
-
-    /// The JSON Schema of its result.
-    pub fn result(self, schema: Value) -> Self {
-        Self { result: Some(schema), ..self }
-    }
-
-    /// What it says of its effects.
-    pub fn hints(self, hints: Hints) -> Self {
-        Self { hints, ..self }
-    }
-
-    /// Its timeout and output limit. Fuel does not apply, and memory is only reserved at admission.
-    pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
-    }
-
-    /// Finishes the tool with the function that runs it. Fails on a bad name or schema.
-    pub fn run<F, Fut, T>(self, function: F) -> Result<Tool>
-    where
-        F: Fn(Call) -> Fut + Send + Sync + 'static,
-        Fut: Future<Output = Result<T>> + Send,
-        T: Into<Output>,
-    {
-        let id = self.id?;
-        let definition = Definition::new(self.description, self.parameters, self.result, self.hints)
-            .map_err(|error| Error::invalid(format!("tool '{id}' was refused: {error}")))?;
-        Ok(Tool::from_parts(id, true, Arc::new(definition), self.limits, Arc::new(Native(function))))
-    }
-}
-
-struct Native<F>(F);
-
-#[async_trait]
-impl<F, Fut, T> Handler for Native<F>
-where
-    F: Fn(Call) -> Fut + Send + Sync + 'static,
-    Fut: Future<Output = Result<T>> + Send,
-    T: Into<Output>,
-{
-    async fn run(&self, call: &Call) -> Result<Output> {
-        (self.0)(call.clone()).await.map(Into::into)
     }
 }

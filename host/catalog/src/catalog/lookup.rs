@@ -1,0 +1,73 @@
+//! Finds a tool in a catalog, or says why it is not there.
+
+use crate::text::{clip, nearest, one_line};
+use crate::{Catalog, Diagnostic, DiagnosticKind, Error, ErrorKind, Result, Tool};
+
+/// A name that the catalog lacks, and the error that says so.
+pub(crate) struct NotFound {
+    pub wanted: String,
+    pub error: Error,
+}
+
+impl From<NotFound> for Error {
+    fn from(not_found: NotFound) -> Self {
+        not_found.error
+    }
+}
+
+impl Catalog {
+    pub(crate) fn position(&self, plugin: &str, operation: &str) -> Result<usize, NotFound> {
+        let plugin = plugin.strip_prefix("component:").unwrap_or(plugin);
+        let found = self
+            .tools()
+            .binary_search_by_key(&(plugin, operation), |tool| (tool.id().plugin(), tool.id().operation()));
+        found.map_err(|_| {
+            let wanted = format!("{}/{}", clip(plugin, 128), clip(operation, 128));
+            self.unknown(&wanted, |broken| broken == plugin, |tool| tool.id().to_string())
+        })
+    }
+
+    pub(crate) fn position_named(&self, name: &str) -> Result<usize, NotFound> {
+        match self.0.by_name.binary_search_by_key(&name, |&position| self.0.entries[position].name()) {
+            Ok(found) => Ok(self.0.by_name[found]),
+            Err(_) => {
+                let is_its_plugin =
+                    |broken: &str| name.strip_prefix(broken).is_some_and(|rest| rest.starts_with("__"));
+                Err(self.unknown(&clip(name, 128), is_its_plugin, |tool| tool.name().to_owned()))
+            }
+        }
+    }
+
+    fn unknown(
+        &self,
+        wanted: &str,
+        is_its_plugin: impl Fn(&str) -> bool,
+        spell: fn(&Tool) -> String,
+    ) -> NotFound {
+        let wanted = one_line(wanted);
+        let mut message = format!("unknown component tool '{wanted}'");
+        let mut errors =
+            self.diagnostics().iter().filter(|it| it.is_error() && it.kind != DiagnosticKind::ProviderError);
+        let is_about_it = |it: &&Diagnostic| it.plugin.as_deref().is_some_and(&is_its_plugin);
+        let may_hide_it = |it: &&Diagnostic| it.is_outage && (it.plugin.is_none() || is_about_it(it));
+        if let Some(cause) = errors.clone().find(may_hide_it) {
+            let message = format!("'{wanted}' cannot be called now; try again later. {}", cause.message);
+            return NotFound { wanted, error: Error::new(ErrorKind::Unavailable, message) };
+        } else if let Some(cause) = errors.clone().find(is_about_it) {
+            message += &format!(". Its plugin has an error: {}", cause.message);
+        } else if self
+            .diagnostics()
+            .iter()
+            .filter(is_about_it)
+            .any(|it| matches!(it.kind, DiagnosticKind::Compiling { .. }))
+        {
+            message += ". Its plugin is still being compiled; try again in a few seconds.";
+        } else if let Some(suggestion) = nearest(&wanted, self.tools().iter().map(spell)) {
+            message += &format!(". Did you mean '{suggestion}'?");
+        } else if let Some(cause) = errors.find(|it| it.kind == DiagnosticKind::Error && it.plugin.is_none())
+        {
+            message += &format!(". Some tools could not be loaded: {}", cause.message);
+        }
+        NotFound { wanted, error: Error::new(ErrorKind::UnknownTool, message) }
+    }
+}

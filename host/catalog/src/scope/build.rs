@@ -1,0 +1,101 @@
+//! Asks the sources, and makes a scope's next catalog of their answers.
+
+use std::fmt::Display;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+
+use super::{Built, Scope};
+use crate::catalog::Unlisted;
+use crate::text::duration;
+use crate::{
+    CODE_EXEC, Catalog, Diagnostic, Error, ErrorKind, Listing, Result, Runner, ScopeId, Tool, ToolSource,
+    Worksite,
+};
+
+/// How soon a source that failed as a whole is asked again.
+const RETRY_FAILED_SOURCE: Duration = Duration::from_secs(10);
+
+impl Scope {
+    pub(super) async fn build(&self) -> Catalog {
+        let shared = &self.registry.0;
+        let generation = self.slot.generation(&self.registry);
+        let answers = join_all(shared.sources.iter().map(|source| ask(&**source, self.id()))).await;
+
+        let mut gathered = Gathered::default();
+        for (source, answer) in shared.sources.iter().zip(answers) {
+            match answer {
+                Ok(listing) => gathered.add(source.name(), listing),
+                Err(why) => gathered.fail(source.name(), why),
+            }
+        }
+        if let Some(site) = gathered.worksite.take() {
+            match code_exec(gathered.runner.take(), site).await {
+                Ok(tool) => gathered.tools.insert(0, (tool, "the built-in tools".to_owned())),
+                Err(why) => gathered.fail(CODE_EXEC, why),
+            }
+        }
+        let Gathered { tools, unlisted, diagnostics, needs_retry, .. } = gathered;
+        let catalog = Catalog::new(self.id().clone(), tools, unlisted, diagnostics, shared.gate.clone());
+        let built = Built {
+            catalog: catalog.clone(),
+            generation,
+            finished: Instant::now(),
+            ttl: if needs_retry { shared.ttl.min(RETRY_FAILED_SOURCE) } else { shared.ttl },
+            missed: OnceLock::new(),
+        };
+        self.slot.latest.store(Some(Arc::new(built)));
+        catalog
+    }
+}
+
+/// What the sources have given so far.
+#[derive(Default)]
+struct Gathered {
+    /// Each with its origin.
+    tools: Vec<(Tool, String)>,
+    unlisted: Unlisted,
+    diagnostics: Vec<Diagnostic>,
+    runner: Option<Arc<dyn Runner>>,
+    worksite: Option<Arc<dyn Worksite>>,
+    claims: Vec<String>,
+    needs_retry: bool,
+}
+
+impl Gathered {
+    fn add(&mut self, source: &str, mut listing: Listing) {
+        listing.yield_to(&self.claims, source);
+        self.claims.append(&mut listing.claims);
+        self.needs_retry |= listing.diagnostics.iter().any(|it| it.is_outage);
+        let blame = |(tool, origin): (_, Option<String>)| (tool, origin.unwrap_or(source.to_owned()));
+        self.tools.extend(listing.tools.into_iter().map(blame));
+        self.unlisted.detectors.extend(listing.detectors.into_iter().rev());
+        self.unlisted.connectors.extend(listing.connectors.into_iter().rev());
+        self.diagnostics.extend(listing.diagnostics);
+        self.runner = self.runner.take().or(listing.runner);
+        self.worksite = self.worksite.take().or(listing.worksite);
+    }
+
+    fn fail(&mut self, origin: &str, why: impl Display) {
+        self.diagnostics.push(Diagnostic::error(origin, why));
+        self.needs_retry = true;
+    }
+}
+
+async fn code_exec(runner: Option<Arc<dyn Runner>>, site: Arc<dyn Worksite>) -> Result<Tool> {
+    let missing =
+        "no plugin runs the workspace's plans. Add code-exec.wasm, or turn on the feature `bundled`.";
+    runner.ok_or_else(|| Error::new(ErrorKind::Unavailable, missing))?.tool(site).await
+}
+
+async fn ask(source: &dyn ToolSource, scope: &ScopeId) -> Result<Listing, String> {
+    let listing = AssertUnwindSafe(async { source.list(scope).await }).catch_unwind();
+    match tokio::time::timeout(source.timeout(), listing).await {
+        Ok(Ok(answer)) => answer.map_err(|error| format!("it could not list its tools: {error}")),
+        Ok(Err(_panic)) => Err("it panicked while it listed its tools".to_owned()),
+        Err(_) => Err(format!("it did not list its tools within {}", duration(source.timeout()))),
+    }
+}
