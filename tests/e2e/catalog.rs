@@ -1,15 +1,16 @@
 //! Snapshots, sources and the compile cache, as an embedding host sees them.
 
-use std::sync::Arc;
+use std::hash::RandomState;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use toolcell::{
-    BoxError, Call, CallOptions, ErrorKind, Listing, Plugin, PluginSettings, PluginSource, ScopeId, Tool,
-    ToolId, ToolSource, async_trait,
+    Audit, BoxError, Call, CallOptions, CallRecord, CancellationToken, ErrorKind, Listing, Output, Plugin,
+    PluginSettings, PluginSource, ScopeId, Tool, ToolId, ToolSource, async_trait,
 };
 
 use crate::support::{Folder, TOOLCELL, assert_fails, assert_has, builder, finish, names, scripted, wasm};
@@ -215,6 +216,65 @@ async fn compiled_code_is_reused_from_disk_unless_it_is_damaged() {
     assert_eq!([compilations(&cache).await, compilations(&cache).await], [1, 0]);
 
     assert_eq!(compilations(&entry.join("no folder can be here")).await, 1);
+}
+
+/// Of each record: the operation, the outcome, whether it is nested, and how many calls are above it.
+#[derive(Clone, Default)]
+struct Trail(Arc<Mutex<Vec<String>>>);
+
+impl Audit for Trail {
+    fn record(&self, record: &CallRecord) {
+        let (operation, outcome, is_nested) = (record.operation(), record.outcome(), record.is_nested());
+        let above = record.lineage(&RandomState::new()).len() - 1;
+        self.0.lock().unwrap().push(format!("{operation} {outcome} {is_nested} {above}"));
+    }
+}
+
+impl Trail {
+    fn take(&self) -> Vec<String> {
+        std::mem::take(&mut *self.0.lock().unwrap())
+    }
+}
+
+#[tokio::test]
+async fn a_nested_call_that_is_unknown_or_too_deep_is_audited_as_nested() {
+    async fn relay(call: Call) -> toolcell::Result<Output> {
+        let tool = call.arguments()["tool"].as_str().unwrap().to_owned();
+        call.call_tool(&tool, call.arguments()).await
+    }
+    let (tools, trail) = (vec![Tool::builder("host", "relay").run(relay).unwrap()], Trail::default());
+    let runtime = builder().tool_source(tools).audit(trail.clone()).build().await.unwrap();
+    let scope = runtime.scope("acme", "prod").unwrap();
+
+    let unknown = scope.call("host", "relay", json!({"tool": "host__gone"})).await;
+    assert_fails(unknown, ErrorKind::UnknownTool, "host__gone");
+    assert_eq!(trail.take(), ["host__gone unknown_tool true 1", "relay unknown_tool false 0"]);
+
+    let endless = scope.call("host", "relay", json!({"tool": "host__relay"})).await;
+    assert_fails(endless, ErrorKind::Denied, "at most 4 levels deep");
+    let expected = [5, 4, 3, 2, 1, 0].map(|above| format!("relay denied {} {above}", above > 0));
+    assert_eq!(trail.take(), expected);
+}
+
+#[tokio::test]
+async fn a_call_that_ends_while_the_catalog_loads_is_audited() {
+    struct Hanging;
+    #[async_trait]
+    impl ToolSource for Hanging {
+        async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
+            std::future::pending().await
+        }
+    }
+    let (trail, token) = (Trail::default(), CancellationToken::new());
+    let runtime = builder().tool_source(Hanging).audit(trail.clone()).build().await.unwrap();
+    let scope = runtime.scope("acme", "prod").unwrap();
+    token.cancel();
+    let hurried = CallOptions::new().deadline(std::time::Instant::now() + Duration::from_millis(20));
+    let cancelled = CallOptions::new().cancellation(token);
+    for (options, kind) in [(hurried, ErrorKind::Timeout), (cancelled, ErrorKind::Cancelled)] {
+        assert_fails(scope.call_with("crm", "lookup", "{}", options).await, kind, "the tools were loading");
+    }
+    assert_eq!(trail.take(), ["crm/lookup timeout false 0", "crm/lookup cancelled false 0"]);
 }
 
 #[test]

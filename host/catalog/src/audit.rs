@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use crate::call::upwards_from;
 use crate::{Arguments, Call, CallOptions, Digest, ErrorKind, ScopeId, Usage};
 
 /// Keeps or counts the records of calls.
@@ -28,13 +29,15 @@ pub(crate) enum Subject {
     Unknown(Arc<Unknown>),
 }
 
-/// A call to a tool that does not exist.
+/// A call that ended before its tool was found.
 #[derive(Debug)]
 pub(crate) struct Unknown {
     pub scope: ScopeId,
     pub wanted: String,
     pub arguments: Arguments,
     pub options: CallOptions,
+    /// The call that made this one.
+    pub parent: Option<Call>,
 }
 
 impl CallRecord {
@@ -51,7 +54,7 @@ impl CallRecord {
         }
     }
 
-    /// The plugin, unless the tool does not exist.
+    /// The plugin, unless the call ended before its tool was found.
     pub fn plugin(&self) -> Option<&str> {
         self.call().map(|call| call.tool().id().plugin())
     }
@@ -61,7 +64,7 @@ impl CallRecord {
         self.call()?.tool().digest()
     }
 
-    /// The operation or provider. For a tool that does not exist, it is the name that was asked for.
+    /// The operation or provider. For a tool that was not found, it is the name that was asked for.
     pub fn operation(&self) -> &str {
         match &self.subject {
             Subject::Known(call) => call.tool().id().operation(),
@@ -97,15 +100,16 @@ impl CallRecord {
     pub fn lineage(&self, hasher: &impl BuildHasher) -> Vec<u64> {
         // Two calls that have had one address did not begin at one instant.
         let of_call = |call: &Call| hasher.hash_one((Arc::as_ptr(&call.0), call.0.began));
-        match &self.subject {
-            Subject::Known(call) => [call].into_iter().chain(call.ancestors()).map(of_call).collect(),
-            Subject::Unknown(unknown) => vec![hasher.hash_one((Arc::as_ptr(unknown), self.ended))],
-        }
+        let own = match &self.subject {
+            Subject::Known(call) => of_call(call),
+            Subject::Unknown(unknown) => hasher.hash_one((Arc::as_ptr(unknown), self.ended)),
+        };
+        [own].into_iter().chain(upwards_from(self.parent()).map(of_call)).collect()
     }
 
     /// Whether another tool made the call. That one's usage then includes this one's fuel.
     pub fn is_nested(&self) -> bool {
-        self.call().is_some_and(Call::is_nested)
+        self.parent().is_some()
     }
 
     /// `ok`, or the kind of its error.
@@ -127,6 +131,13 @@ impl CallRecord {
         match &self.subject {
             Subject::Known(call) => &call.0.options,
             Subject::Unknown(unknown) => &unknown.options,
+        }
+    }
+
+    fn parent(&self) -> Option<&Call> {
+        match &self.subject {
+            Subject::Known(call) => call.0.parent.as_ref(),
+            Subject::Unknown(unknown) => unknown.parent.as_ref(),
         }
     }
 

@@ -8,6 +8,8 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::audit::{Subject, Unknown};
+use crate::catalog::NotFound;
 use crate::{
     Arguments, CallOptions, Catalog, Error, ErrorKind, Limits, LogLevel, Output, Progress, Result, ScopeId,
     Tool, Usage, dispatch,
@@ -204,10 +206,17 @@ impl Call {
     /// Calls another tool of the same snapshot by its catalog name, on this call's permit and within its
     /// deadline. The hook sees that call too.
     pub async fn call_tool(&self, name: &str, arguments: impl Into<Arguments>) -> Result<Output> {
+        let (arguments, options) = (arguments.into(), self.0.options.for_nested_call(self.0.deadline));
         // What a plugin was granted does not depend on what its caller may see.
-        let tool = self.catalog().whole().position_named(name)?;
-        self.nest(Target::Listed(tool), arguments.into(), self.0.options.for_nested_call(self.0.deadline))
-            .await
+        let tool = match self.catalog().whole().position_named(name) {
+            Ok(position) => Target::Listed(position),
+            Err(NotFound { wanted, error }) => {
+                let (scope, parent) = (self.scope().clone(), Some(self.clone()));
+                let call = Unknown { scope, wanted, arguments, options, parent };
+                return Err(self.catalog().gate().turn_away(call, error));
+            }
+        };
+        self.nest(tool, arguments, options).await
     }
 
     /// [`call_tool`](Self::call_tool) for a tool that is in no catalog.
@@ -218,12 +227,14 @@ impl Call {
     }
 
     async fn nest(&self, tool: Target, arguments: Arguments, options: CallOptions) -> Result<Output> {
-        if self.ancestors().count() >= MAX_NESTING {
-            let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
-            return Err(Error::new(ErrorKind::Denied, message));
-        }
         let catalog = self.catalog().whole().clone();
         let nested = Self::new(catalog, tool, arguments, options, Some(self.clone()), Instant::now());
+        if self.ancestors().count() >= MAX_NESTING {
+            let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
+            let error = Error::new(ErrorKind::Denied, message).of_unstarted(&nested.0.options);
+            self.catalog().gate().record(|| Subject::Known(nested), Some(error.kind()), Usage::default());
+            return Err(error);
+        }
         let _bill = Bill { from: &nested, to: self };
         Box::pin(dispatch::run(&nested)).await
     }
@@ -245,7 +256,7 @@ impl Call {
     }
 }
 
-fn upwards_from(call: Option<&Call>) -> impl Iterator<Item = &Call> {
+pub(crate) fn upwards_from(call: Option<&Call>) -> impl Iterator<Item = &Call> {
     std::iter::successors(call, |call| call.0.parent.as_ref())
 }
 

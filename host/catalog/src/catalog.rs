@@ -13,14 +13,14 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use self::clashes::without_clashes;
-use self::lookup::NotFound;
-use crate::audit::{Subject, Unknown};
+pub(crate) use self::lookup::{NotFound, spell_wanted};
+use crate::audit::Unknown;
 use crate::call::Target;
 use crate::dispatch::{self, Gate};
 use crate::text::{clip, nearest, one_line};
 use crate::{
     Arguments, Call, CallOptions, Connector, Detector, Diagnostic, DiagnosticKind, Error, ErrorKind,
-    GuardOptions, GuardStream, Output, Provider, Result, ScopeId, Tool, ToolFilter, Usage,
+    GuardOptions, GuardStream, Output, Provider, Result, ScopeId, Tool, ToolFilter,
 };
 
 const PROVIDERS_AT_ONCE: usize = 16;
@@ -242,16 +242,13 @@ impl Catalog {
         options: CallOptions,
         began: Instant,
     ) -> Result<Call> {
-        let NotFound { wanted, error } = match found {
-            Ok(position) => {
-                return Ok(Call::new(self, Target::Listed(position), arguments, options, None, began));
+        match found {
+            Ok(position) => Ok(Call::new(self, Target::Listed(position), arguments, options, None, began)),
+            Err(NotFound { wanted, error }) => {
+                let call = Unknown { scope: self.scope().clone(), wanted, arguments, options, parent: None };
+                Err(self.gate().turn_away(call, error))
             }
-            Err(not_found) => not_found,
-        };
-        let (error, scope) = (error.of_unstarted(&options), self.scope().clone());
-        let subject = || Subject::Unknown(Arc::new(Unknown { scope, wanted, arguments, options }));
-        self.gate().record(subject, Some(error.kind()), Usage::default());
-        Err(error)
+        }
     }
 
     /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind"}`.

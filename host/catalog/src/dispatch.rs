@@ -12,7 +12,7 @@ use futures_util::future::BoxFuture;
 
 use self::wording::{refuse_arguments, refuse_output};
 use crate::admission::{Admission, Permit};
-use crate::audit::Subject;
+use crate::audit::{Subject, Unknown};
 use crate::lanes::Lanes;
 use crate::schema::{self, Effort, Rejection};
 use crate::session::Lines;
@@ -51,6 +51,13 @@ impl Gate {
             let record = CallRecord { subject: subject(), ended: SystemTime::now(), failure, usage };
             self.audits.iter().for_each(|audit| contain(|| audit.record(&record)));
         }
+    }
+
+    /// Records a call that ended before its tool was found, and gives the error for its caller.
+    pub fn turn_away(&self, call: Unknown, error: Error) -> Error {
+        let error = error.of_unstarted(&call.options);
+        self.record(|| Subject::Unknown(Arc::new(call)), Some(error.kind()), Usage::default());
+        error
     }
 }
 

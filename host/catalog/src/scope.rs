@@ -13,7 +13,8 @@ use arc_swap::ArcSwapOption;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout_at};
 
-use crate::catalog::Unlisted;
+use crate::audit::Unknown;
+use crate::catalog::{NotFound, Unlisted, spell_wanted};
 use crate::stop::{Stop, until_stopped};
 use crate::{
     Arguments, CallOptions, Catalog, Diagnostic, Error, ErrorKind, GuardOptions, GuardStream, Output,
@@ -192,7 +193,14 @@ impl Scope {
         let now = Instant::now();
         let (catalog, began) = match self.slot.current(&self.registry, now).filter(|it| !it.is_partial()) {
             Some(catalog) => (catalog, now),
-            None => (Box::pin(self.wait_for_catalog(plugin, operation, &options)).await?, Instant::now()),
+            None => match Box::pin(self.wait_for_catalog(plugin, operation, &options)).await {
+                Ok(catalog) => (catalog, Instant::now()),
+                Err(NotFound { wanted, error }) => {
+                    let (scope, arguments) = (self.id().clone(), arguments.into());
+                    let call = Unknown { scope, wanted, arguments, options, parent: None };
+                    return Err(self.registry.0.gate.turn_away(call, error));
+                }
+            },
         };
         let found = catalog.position(plugin, operation);
         dispatch::run(&catalog.prepare(found, arguments.into(), options, began)?).await
@@ -208,7 +216,7 @@ impl Scope {
         plugin: &str,
         operation: &str,
         options: &CallOptions,
-    ) -> Result<Catalog> {
+    ) -> Result<Catalog, NotFound> {
         let catalog = pin!(self.catalog_with(|it| it.get(plugin, operation).is_ok()));
         let waited = until_stopped(catalog, Instant::now(), options.deadline, options.cancellation.as_ref());
         waited.await.map_err(|stop| {
@@ -216,7 +224,8 @@ impl Scope {
                 Stop::Deadline => (ErrorKind::Timeout, "reached its deadline"),
                 Stop::Cancelled => (ErrorKind::Cancelled, "was cancelled"),
             };
-            Error::new(kind, format!("the call {what} while the tools were loading")).of_unstarted(options)
+            let error = Error::new(kind, format!("the call {what} while the tools were loading"));
+            NotFound { wanted: spell_wanted(plugin, operation), error }
         })
     }
 }

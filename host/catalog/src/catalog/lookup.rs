@@ -17,13 +17,16 @@ impl From<NotFound> for Error {
 
 impl Catalog {
     pub(crate) fn position(&self, plugin: &str, operation: &str) -> Result<usize, NotFound> {
-        let plugin = plugin.strip_prefix("component:").unwrap_or(plugin);
+        let bare = without_scheme(plugin);
         let found = self
             .tools()
-            .binary_search_by_key(&(plugin, operation), |tool| (tool.id().plugin(), tool.id().operation()));
+            .binary_search_by_key(&(bare, operation), |tool| (tool.id().plugin(), tool.id().operation()));
         found.map_err(|_| {
-            let wanted = format!("{}/{}", clip(plugin, 128), clip(operation, 128));
-            self.unknown(&wanted, |broken| broken == plugin, |tool| tool.id().to_string())
+            self.unknown(
+                &spell_wanted(plugin, operation),
+                |broken| broken == bare,
+                |tool| tool.id().to_string(),
+            )
         })
     }
 
@@ -70,4 +73,13 @@ impl Catalog {
         }
         NotFound { wanted, error: Error::new(ErrorKind::UnknownTool, message) }
     }
+}
+
+/// A pair that a caller asked for, made fit for a message or a record.
+pub(crate) fn spell_wanted(plugin: &str, operation: &str) -> String {
+    one_line(&format!("{}/{}", clip(without_scheme(plugin), 128), clip(operation, 128)))
+}
+
+fn without_scheme(plugin: &str) -> &str {
+    plugin.strip_prefix("component:").unwrap_or(plugin)
 }
