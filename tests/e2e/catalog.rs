@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use toolcell::{
-    Audit, BoxError, Call, CallOptions, CallRecord, CancellationToken, ErrorKind, Listing, Output, Plugin,
-    PluginSettings, PluginSource, ScopeId, Tool, ToolId, ToolSource, async_trait,
+    Audit, BoxError, Call, CallOptions, CallRecord, CancellationToken, Diagnostic, ErrorKind, Listing,
+    Output, Plugin, PluginSettings, PluginSource, ScopeId, Tool, ToolFilter, ToolId, ToolSource, async_trait,
 };
 
 use crate::support::{Folder, TOOLCELL, assert_fails, assert_has, builder, finish, names, scripted, wasm};
@@ -275,6 +275,46 @@ async fn a_call_that_ends_while_the_catalog_loads_is_audited() {
         assert_fails(scope.call_with("crm", "lookup", "{}", options).await, kind, "the tools were loading");
     }
     assert_eq!(trail.take(), ["crm/lookup timeout false 0", "crm/lookup cancelled false 0"]);
+}
+
+#[tokio::test]
+async fn a_catalog_that_was_narrowed_twice_reports_only_what_both_filters_let_through() {
+    let tools = ["a", "b", "c"].map(|name| Tool::builder("host", name).run(async |_| Ok(json!(1))).unwrap());
+    let runtime = builder().tool_source(tools.to_vec()).builtin_tools().build().await.unwrap();
+    let catalog = runtime.scope("acme", "prod").unwrap().catalog().await;
+    let twice = catalog
+        .narrowed(&ToolFilter::new(["host__a", "host__b", "reload_tools"]))
+        .narrowed(&ToolFilter::new(["host__b", "host__c", "reload_tools"]));
+
+    let report = twice.dispatch("reload_tools", "{}").await;
+    assert_eq!(report["tools"], json!(["host__b"]));
+}
+
+#[tokio::test]
+async fn a_narrowed_caller_is_told_of_an_outage_that_hides_its_tool() {
+    struct Down(Diagnostic);
+    #[async_trait]
+    impl ToolSource for Down {
+        async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
+            let mut listing = Listing::default();
+            listing.report(self.0.clone());
+            Ok(listing)
+        }
+    }
+    let of_all = Diagnostic::error("the database", "it is down").of_outage();
+    let of_crm = of_all.clone().about("crm");
+    for (outage, narrowings, kind) in [
+        (&of_all, vec!["crm__lookup"], "unavailable"),
+        (&of_crm, vec!["crm"], "unavailable"),
+        (&of_crm, vec!["crm__lookup"], "unavailable"),
+        (&of_crm, vec!["crm", "crm__lookup"], "unavailable"),
+        (&of_crm, vec!["text", "crm"], "unknown_tool"),
+    ] {
+        let runtime = builder().tool_source(Down(outage.clone())).build().await.unwrap();
+        let whole = runtime.scope("acme", "prod").unwrap().catalog().await;
+        let narrowed = narrowings.iter().fold(whole, |it, &entry| it.narrowed(&ToolFilter::new([entry])));
+        assert_eq!(narrowed.dispatch("crm__lookup", "{}").await["kind"], kind, "{narrowings:?}");
+    }
 }
 
 #[test]

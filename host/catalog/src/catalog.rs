@@ -84,12 +84,10 @@ impl Catalog {
     /// plugin that was granted it.
     pub fn narrowed(&self, filter: &ToolFilter) -> Self {
         let entries = self.entries().iter().filter(|entry| filter.admits(entry)).cloned().collect();
-        let concerns_caller = |it: &&Diagnostic| match &it.plugin {
-            Some(plugin) => filter.admits_plugin(plugin) || (it.is_outage && filter.reaches_into(plugin)),
-            None => it.is_outage,
-        };
-        let diagnostics = self.diagnostics().iter().filter(concerns_caller).cloned().collect();
-        let from = (self.whole().clone(), filter.clone());
+        let diagnostics =
+            self.diagnostics().iter().filter(|it| filter.concerns_caller(it)).cloned().collect();
+        let kept = self.filter().map_or_else(|| filter.clone(), |earlier| earlier.intersection(filter));
+        let from = (self.whole().clone(), kept);
         Self::of(
             self.scope().clone(),
             entries,
@@ -100,7 +98,7 @@ impl Catalog {
         )
     }
 
-    /// What it was narrowed to, if it was.
+    /// What all of its narrowings let through, if it was narrowed.
     pub fn filter(&self) -> Option<&ToolFilter> {
         self.0.narrowed_from.as_ref().map(|(_, filter)| filter)
     }
