@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::time::Duration;
 
 use serde_json::json;
-use toolcell::{ErrorKind, Scope};
+use toolcell::{Call, Decision, ErrorKind, Scope};
 
 use crate::support::{Folder, assert_fails, assert_has, assert_reports, eventually, finish, note};
 
@@ -103,6 +104,20 @@ async fn a_missing_folder_is_told_to_the_operator() {
     );
     let line = r#"files.toml:  [allow] dirs = [{ host = "FOLDER", guest = "/data" }]"#;
     assert_fails(scope.call("files", "read", json!({"path": "a"})).await, ErrorKind::Denied, line);
+}
+
+#[tokio::test]
+async fn a_failure_that_the_host_caused_keeps_its_retry_hint() {
+    // Stands in for a granted service that fails the guest.
+    let hook = async |call: Call| {
+        call.note_outage();
+        Decision::Allow
+    };
+    let folder = Folder::with(&["unruly"]);
+    let runtime = folder.builder().hook(hook).build().await.unwrap();
+    let refused = runtime.scope("acme", "prod").unwrap().call("unruly", "refuse", "").await;
+    let error = assert_fails(refused, ErrorKind::Unavailable, "not today");
+    assert_eq!(error.retry_after(), Some(Duration::from_millis(1500)));
 }
 
 #[test]

@@ -145,7 +145,8 @@ impl PluginHandler {
             _ => return error,
         };
         let untold = refusals.iter().filter(|refusal| !error.message().contains(*refusal));
-        Error::new(kind, untold.fold(error.message().to_owned(), |all, refusal| format!("{all}\n{refusal}")))
+        let message = untold.fold(error.message().to_owned(), |all, refusal| format!("{all}\n{refusal}"));
+        error.retry_after().into_iter().fold(Error::new(kind, message), Error::with_retry_after)
     }
 }
 
