@@ -1,4 +1,6 @@
 //! The plugins that are part of Toolcell, as bytes.
+//!
+//! Hosts use the `toolcell` crate. What is here may change in any release.
 
 macro_rules! component {
     ($name:literal) => {

@@ -99,6 +99,7 @@ impl Catalog {
     }
 
     /// What all of its narrowings let through, if it was narrowed.
+    #[doc(hidden)]
     pub fn filter(&self) -> Option<&ToolFilter> {
         self.0.narrowed_from.as_ref().map(|(_, filter)| filter)
     }

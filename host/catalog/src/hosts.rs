@@ -98,6 +98,7 @@ impl Destination {
 
 impl HostPattern {
     /// Whether this is `*`.
+    #[doc(hidden)]
     pub fn is_any(&self) -> bool {
         self.host == Host::Any
     }

@@ -148,6 +148,7 @@ impl ToolId {
     }
 
     /// Whether `name` reads `plugin__operation`, however long that is.
+    #[doc(hidden)]
     pub fn is_spelled(&self, name: &str) -> bool {
         name.strip_prefix(self.plugin()).and_then(|rest| rest.strip_prefix("__")) == Some(self.operation())
     }

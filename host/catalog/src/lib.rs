@@ -82,7 +82,9 @@ pub use filter::ToolFilter;
 #[doc(hidden)]
 pub use hosts::Destination;
 pub use hosts::HostPattern;
-pub use id::{EnvId, ScopeId, TenantId, ToolId, check_name};
+#[doc(hidden)]
+pub use id::check_name;
+pub use id::{EnvId, ScopeId, TenantId, ToolId};
 pub use keyvalue::{Bucket, KeyValue};
 #[doc(hidden)]
 pub use lanes::Lanes;

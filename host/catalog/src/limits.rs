@@ -29,6 +29,7 @@ impl Limits {
     };
 
     /// The defaults for one chunk of a detector, which must be able to hold and release a call of 8 MiB.
+    #[doc(hidden)]
     pub const DETECTOR: Self =
         Self { fuel: 20_000_000_000, timeout: Duration::from_secs(30), memory: 512 << 20, output: 128 << 20 };
 

@@ -61,6 +61,7 @@ impl Output {
     }
 
     /// The bytes that count against the output limit.
+    #[doc(hidden)]
     pub fn size(&self) -> u64 {
         let attached =
             self.attachments.iter().map(|it| size_of_val(it) + it.media_type.len() + it.data.len());

@@ -87,6 +87,7 @@ impl Schema {
     }
 
     /// The schema with its `$ref`s rewritten for a place inside another, such as `/properties/result`.
+    #[doc(hidden)]
     pub fn nested_at(&self, pointer: &str) -> Value {
         shape::rebase(&self.json, pointer)
     }

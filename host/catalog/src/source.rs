@@ -92,6 +92,7 @@ impl Listing {
     }
 
     /// What has been reported so far.
+    #[doc(hidden)]
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }
@@ -124,12 +125,15 @@ pub enum DiagnosticKind {
     /// Something could not be loaded.
     Error,
     /// A plugin's context providers could not be loaded.
+    #[doc(hidden)]
     ProviderError,
     /// An upstream MCP server cannot be used.
+    #[doc(hidden)]
     UpstreamError,
     /// Something loaded, but perhaps not as it was meant.
     Warning,
     /// A warning: this name is enabled, but nothing has it.
+    #[doc(hidden)]
     MissingEnabled(String),
     /// A warning: a plugin is missing only until a compilation ends.
     #[doc(hidden)]

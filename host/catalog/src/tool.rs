@@ -135,6 +135,7 @@ impl Tool {
     }
 
     /// Whether the calls of one session run in order on one instance.
+    #[doc(hidden)]
     pub fn keeps_sessions(&self) -> bool {
         // A provider stays out, so that it can neither end a session nor be the one that is told of its loss.
         matches!(self.0.nature, Nature::Component { sessions: true, .. }) && self.provider_traits().is_none()

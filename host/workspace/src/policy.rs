@@ -49,6 +49,7 @@ pub struct Workspace {
 
 impl Workspace {
     /// The largest [`result`](Self::result).
+    #[doc(hidden)]
     pub const MAX_RESULT: u64 = 16 << 20;
 
     /// A folder that may only be read.

@@ -29,7 +29,8 @@ pub enum StreamEvent {
     Hint(String),
     /// Generation should be cancelled: `rejected`, `truncated`, `duplicate`, `same_name` or `call_cap`.
     Stop(String),
-    /// An event of a detector's own, as a JSON object with a `type`.
+    /// Any other event, as a JSON object with a `type`. A `type` with no dot is a later release's, and a
+    /// detector's own must be `vendor.name`.
     Other(String),
 }
 
