@@ -1,3 +1,5 @@
+//! A call's arguments, kept as JSON text.
+
 use serde_json::Value;
 
 /// A call's arguments: a JSON value, or JSON text as a model wrote it.

@@ -1,3 +1,5 @@
+//! A call in progress, and the calls that it makes to other tools.
+
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;

@@ -1,3 +1,5 @@
+//! The hash by which content is known.
+
 use std::fmt;
 
 use sha2::{Digest as _, Sha256};

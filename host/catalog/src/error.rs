@@ -1,3 +1,5 @@
+//! Why a call failed, in words that a model can act on.
+
 use std::fmt;
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! What one call may use, and what it used.
+
 use std::time::Duration;
 
 /// What one call may use.

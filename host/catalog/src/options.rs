@@ -1,3 +1,5 @@
+//! What a caller sets for one call, and what it hears while the call runs.
+
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;

@@ -1,3 +1,5 @@
+//! A call's result, with its attachments and usage.
+
 use std::fmt;
 
 use serde::Deserialize;

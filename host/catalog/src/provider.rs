@@ -1,3 +1,5 @@
+//! Context providers: entries of a catalog that give text for a prompt.
+
 use serde::Deserialize;
 
 use crate::{Digest, Tool};

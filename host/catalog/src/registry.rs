@@ -1,3 +1,5 @@
+//! The sources, the scopes in use, and what all of their calls share.
+
 use std::fmt;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};

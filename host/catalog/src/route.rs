@@ -1,3 +1,5 @@
+//! Follows a path through its symbolic links.
+
 use std::path::{Component, Path, PathBuf};
 
 /// As many as the kernel follows.

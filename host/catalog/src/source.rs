@@ -1,3 +1,5 @@
+//! Where tools come from, and what a source reports of those that did not load.
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;

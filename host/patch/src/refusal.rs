@@ -1,3 +1,5 @@
+//! Says why a patch was refused.
+
 use std::fmt;
 
 const MAX_QUOTE: usize = 200;

@@ -1,3 +1,5 @@
+//! Patches that apply, and those that are refused.
+
 use super::*;
 
 fn applied(text: &str, patch: &str) -> Result<String, Refusal> {

@@ -1,3 +1,5 @@
+//! A loaded component, and what a catalog can be offered of it.
+
 use std::fmt;
 use std::sync::{Arc, Weak};
 

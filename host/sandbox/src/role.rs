@@ -1,3 +1,5 @@
+//! The name, settings and grants under which a component runs.
+
 use std::sync::Arc;
 
 use toolcell_catalog::text::{clip, one_line};

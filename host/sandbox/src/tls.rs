@@ -1,3 +1,5 @@
+//! The TLS settings of the host's outgoing connections.
+
 use std::sync::{Arc, LazyLock};
 
 use rustls::{ClientConfig, RootCertStore};

@@ -1,3 +1,5 @@
+//! What an operator allows in a workspace.
+
 use std::path::PathBuf;
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! Which calls run, wait or are shed as the node fills.
+
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 

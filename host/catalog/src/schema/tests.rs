@@ -1,3 +1,5 @@
+//! Which schemas are refused, and what checks against the rest say.
+
 use serde_json::{Map, json};
 
 use super::*;

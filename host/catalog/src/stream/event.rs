@@ -1,3 +1,5 @@
+//! The events that go into a guard stream and come out of it.
+
 use serde_json::{Value, json};
 
 /// A piece of a model's response.

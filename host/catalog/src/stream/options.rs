@@ -1,3 +1,5 @@
+//! The settings with which a guard stream is opened.
+
 use std::hash::{BuildHasher, RandomState};
 
 use serde::de::IgnoredAny;

@@ -1,3 +1,5 @@
+//! Times a plugin that runs plans, leaving out the host's work for it.
+
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
