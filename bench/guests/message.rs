@@ -9,3 +9,8 @@ struct Message {
 pub fn rewrite(json: &str) -> serde_json::Result<String> {
     serde_json::to_string(&serde_json::from_str::<Message>(json)?)
 }
+
+/// For JSON of any shape.
+pub fn reformat(json: &str) -> serde_json::Result<String> {
+    serde_json::to_string(&serde_json::from_str::<serde_json::Value>(json)?)
+}

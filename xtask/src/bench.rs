@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
-use xtask::{WASM, build_fixtures, cargo, ensure_target, root, run, target_dir};
+use xtask::{WASM, build_fixtures, build_plugins, cargo, ensure_target, root, run, target_dir};
 
 use crate::postgres::Postgres;
-use crate::python;
+use crate::{node, python};
 
 /// Extism's guests are core modules.
 const EXTISM_WASM: &str = "wasm32-unknown-unknown";
@@ -17,12 +17,20 @@ const BARE_GUEST: (&str, &str) = ("bare", WASM);
 pub const GUESTS: [(&str, &str); 4] = [("raw", WASM), ("sdk", WASM), BARE_GUEST, ("extism", EXTISM_WASM)];
 
 pub fn all() -> Result<()> {
-    [calls, delivery, guard, python, server, sizing, workspace].iter().try_for_each(|bench| bench())
+    peers(&[])?;
+    [delivery, guard, python, server, sizing, workspace].iter().try_for_each(|bench| bench())
 }
 
-pub fn calls() -> Result<()> {
+/// With no `groups`, all of them.
+pub fn peers(groups: &[String]) -> Result<()> {
     GUESTS.into_iter().try_for_each(|guest| run(&mut cargo_for_guest("build", guest)?))?;
-    run(bench("toolcell").arg(target_dir()))
+    run(&mut cargo("build --release --manifest-path bench/Cargo.toml --package extism-bench"))?;
+    run(&mut cargo("build --release --workspace --bin peers-bench --bin toolcell"))?;
+    build_plugins()?;
+    python::module("mcp")?;
+    node::install_in(&root().join("bench/peers/echo"))?;
+    let built = [target_dir(), released_toolcell()?, build_fixtures()?, node::install()?.join("node")];
+    run(Command::new(target_dir().join("release/peers-bench")).args(built).args(groups))
 }
 
 pub fn delivery() -> Result<()> {
@@ -55,16 +63,16 @@ pub fn server() -> Result<()> {
 }
 
 pub fn sizing() -> Result<()> {
-    node(None)
+    one_node(None)
 }
 
 pub fn soak(arguments: &[String]) -> Result<()> {
     let minutes = arguments.first().map_or("10", String::as_str);
     ensure!(minutes.parse().is_ok_and(|it: f64| it > 0.0), "`{minutes}` is not a number of minutes");
-    node(Some(minutes))
+    one_node(Some(minutes))
 }
 
-fn node(minutes: Option<&str>) -> Result<()> {
+fn one_node(minutes: Option<&str>) -> Result<()> {
     run(&mut cargo("build --release --workspace --bin node-bench"))?;
     let (built, postgres) = ([released_toolcell()?, build_fixtures()?], Postgres::start()?);
     run(Command::new(target_dir().join("release/node-bench")).args(built).arg(postgres.url()).args(minutes))

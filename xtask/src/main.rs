@@ -5,6 +5,7 @@ mod demo;
 mod fuzz;
 mod install;
 mod interop;
+mod lint;
 mod node;
 mod postgres;
 mod programs;
@@ -13,7 +14,7 @@ mod python;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use xtask::{build_plugins, cargo, cargo_for_fixtures, cargo_for_plugins, run, target_dir};
+use xtask::{build_plugins, cargo, run, target_dir};
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -26,7 +27,8 @@ Usage: cargo xtask COMMAND
   lint             Run the formatters, linters and type checkers
   package          Make the crates of a release in target/package/, with the plugins built
   bench            Run all of the following
-  bench calls      Measure calls beside Extism and bare wasmtime
+  bench peers [GROUP...]
+                   Measure calls, MCP, REST, reloads and streams beside their peers
   bench delivery   Measure status updaters on a log of a million messages
   bench guard      Measure the stream guard beside native parsers
   bench python     Measure calls to the Python example, and starts with it
@@ -46,15 +48,15 @@ fn main() -> ExitCode {
         "test --interop" => interop::test(),
         "test --install" => install::test(),
         "package" => install::package().map(|files| files.iter().for_each(|it| println!("{}", it.display()))),
-        "lint" => lint(),
+        "lint" => lint::check(),
         "bench" => bench::all(),
-        "bench calls" => bench::calls(),
         "bench delivery" => bench::delivery(),
         "bench guard" => bench::guard(),
         "bench python" => bench::python(),
         "bench server" => bench::server(),
         "bench sizing" => bench::sizing(),
         "bench workspace" => bench::workspace(),
+        _ if arguments.starts_with(&["bench".into(), "peers".into()]) => bench::peers(&arguments[2..]),
         _ if arguments.first().is_some_and(|first| first == "fuzz") => fuzz::run(&arguments[1..]),
         _ if arguments.first().is_some_and(|first| first == "soak") => bench::soak(&arguments[1..]),
         asked => {
@@ -75,42 +77,4 @@ fn test() -> Result<()> {
     // The doc tests call these plugins, and would otherwise fill the user's own compile cache.
     build_plugins()?;
     run(cargo("test --workspace --no-fail-fast").env("XDG_CACHE_HOME", target_dir().join("tmp")))
-}
-
-fn lint() -> Result<()> {
-    const DENY: [&str; 3] = ["--", "-D", "warnings"];
-    run(&mut cargo("fmt --all --check"))?;
-    run(&mut cargo("fmt --all --check --manifest-path bench/Cargo.toml"))?;
-    run(&mut cargo("fmt --check --manifest-path fuzz/Cargo.toml"))?;
-    run(cargo("clippy --locked --manifest-path fuzz/Cargo.toml").args(DENY))?;
-    run(cargo("clippy --locked --workspace --all-targets").args(DENY))?;
-    run(cargo_for_plugins("clippy")?.args(DENY))?;
-    run(cargo_for_fixtures("clippy --lib --examples")?.args(DENY))?;
-    let benches = ["toolcell", "guard", "python", "server", "workspace"]
-        .map(|name| format!("-p {name}-bench"))
-        .join(" ");
-    run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
-    bench::GUESTS
-        .into_iter()
-        .try_for_each(|guest| run(bench::cargo_for_guest("clippy", guest)?.args(DENY)))?;
-    for check in [["check", "--quiet"], ["format", "--check"]] {
-        run(python::module("ruff")?.args(check).args([
-            "--no-cache",
-            "tests",
-            "guest-sdk/python",
-            "host/cli/templates/python",
-        ]))?;
-    }
-    // Each project's source is the module `plugin`, so they are checked in turn.
-    for project in ["host/cli/templates/python", "guest-sdk/python/examples/table"] {
-        let mut mypy = python::module("mypy")?;
-        mypy.args(["--strict", "--python-version=3.10", "--cache-dir"]).arg(target_dir().join("tmp/mypy"));
-        run(mypy.arg("guest-sdk/python/toolcell").arg(format!("{project}/plugin.py")))?;
-    }
-    let mut mypy = python::module("mypy")?;
-    run(mypy
-        .args(["--strict", "tests/interop/providers", "--cache-dir"])
-        .arg(target_dir().join("tmp/mypy")))?;
-    run(&mut node::tsc()?)?;
-    run(node::program("biome")?.args(["ci", "--error-on-warnings", "../.."]))
 }

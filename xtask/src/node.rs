@@ -31,7 +31,7 @@ pub fn tsc() -> Result<Command> {
     Ok(command)
 }
 
-fn install_in(home: &Path) -> Result<PathBuf> {
+pub fn install_in(home: &Path) -> Result<PathBuf> {
     let (wanted, installed) = (home.join("package-lock.json"), home.join("node_modules/installed.json"));
     if fs::read(&installed).ok() != Some(fs::read(&wanted)?) {
         run(Command::new("npm").args(["ci", "--ignore-scripts", "--loglevel=error"]).current_dir(home))

@@ -1,16 +1,13 @@
 //! Measures how a status updater's time and memory grow with the number of events.
 
-#[path = "../../src/measure.rs"]
-#[expect(dead_code, reason = "a run uses up its events, so it cannot be timed in batches")]
-mod measure;
-#[path = "../../src/memory.rs"]
-mod memory;
 
 use std::fs;
 use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use bench_kit::measure::Samples;
+use bench_kit::memory;
 use axum::Json;
 use axum::extract::Path;
 use peak_alloc::PeakAlloc;
@@ -20,7 +17,6 @@ use toolcell_delivery::{CredentialsKey, Delivery, Kind, Policy, Scoped};
 use toolcell_store::Store;
 use toolcell_store::delivery::MessageRow;
 
-use self::measure::Samples;
 
 const ROWS: u64 = 1_000_000;
 const SIZES: [u64; 2] = [10_000, 100_000];

@@ -1,10 +1,8 @@
 //! Measures the sandboxed stream guard beside native parsers and a bare wasmtime call.
 //! `docs/performance.md` has the method.
 
-#[path = "../../src/bare.rs"]
+#[path = "../../peers/src/bare.rs"]
 mod bare;
-#[path = "../../src/measure.rs"]
-mod measure;
 mod sides;
 mod work;
 
@@ -13,9 +11,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, ensure};
+use bench_kit::measure::{self, Batch, Samples};
 
 use self::bare::Bare;
-use self::measure::{Batch, Samples};
 use self::sides::{Read, ToolParserSide};
 use self::work::{CHUNK, FORMATS, Work};
 

@@ -1,24 +1,17 @@
 //! Measures plugins in Python: a server's second start beside its first, and warm beside fresh calls.
 //! `docs/performance.md` has the method.
 
-#[path = "../../src/client.rs"]
-mod client;
-#[path = "../../src/measure.rs"]
-#[expect(dead_code, reason = "its calls are slow enough to profile as they are")]
-mod measure;
-#[path = "../../src/memory.rs"]
-mod memory;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
+use bench_kit::mcp::Client;
+use bench_kit::measure::interleaved;
 use serde_json::{Value, json};
 use toolcell::{Isolation, Plugin, PluginSettings, Runtime};
 
-use self::client::Client;
-use self::measure::interleaved;
 
 const ROUNDS: usize = 21;
 const STARTS: usize = 3;

@@ -1,16 +1,13 @@
 //! Measures how a server treats its tenants when some ask too much.
 
-#[path = "../../src/memory.rs"]
-mod memory;
-mod server;
 
 use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use bench_kit::rest::{Build, Server};
 
-use self::server::{Build, Server};
 
 const SPINNERS: usize = 40;
 const ROUNDS: usize = 5;

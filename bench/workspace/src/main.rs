@@ -1,12 +1,5 @@
 //! Measures `code_exec` over MCP, beside ripgrep and single calls. `docs/performance.md` has the method.
 
-#[path = "../../src/client.rs"]
-mod client;
-#[path = "../../src/measure.rs"]
-#[expect(dead_code, reason = "the profiler attaches to the server, so nothing is repeated for it")]
-mod measure;
-#[path = "../../src/memory.rs"]
-mod memory;
 
 use std::cell::RefCell;
 use std::fs::{self, File};
@@ -15,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail, ensure};
+use bench_kit::mcp::Client;
+use bench_kit::measure::{Samples, interleaved};
 use serde_json::{Value, json};
 
-use self::client::Client;
-use self::measure::{Samples, interleaved};
 
 const ROUNDS: usize = 21;
 const PATTERNS: [&str; 3] = ["from_utf8_unchecked", r"fn \w+_unchecked_mut\(", "(?i)deadlock|livelock"];

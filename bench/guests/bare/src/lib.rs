@@ -6,6 +6,7 @@ wit_bindgen::generate!({
         world bare {
             export echo: func(json: string) -> string;
             export rewrite: func(json: string) -> string;
+            export reformat: func(json: string) -> string;
         }",
 });
 
@@ -18,6 +19,10 @@ impl Guest for Bare {
 
     fn rewrite(json: String) -> String {
         message::rewrite(&json).unwrap()
+    }
+
+    fn reformat(json: String) -> String {
+        message::reformat(&json).unwrap()
     }
 }
 

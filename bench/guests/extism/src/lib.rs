@@ -12,3 +12,8 @@ pub fn echo(json: String) -> FnResult<String> {
 pub fn rewrite(json: String) -> FnResult<String> {
     Ok(message::rewrite(&json)?)
 }
+
+#[plugin_fn]
+pub fn reformat(json: String) -> FnResult<String> {
+    Ok(message::reformat(&json)?)
+}

@@ -17,13 +17,14 @@ pub struct Build {
 
 pub struct Server {
     child: Child,
-    address: String,
-    key: String,
-    _home: TempDir,
+    pub address: String,
+    /// An admin's.
+    pub key: String,
+    home: TempDir,
 }
 
-pub struct Client<'a> {
-    server: &'a Server,
+pub struct Client {
+    key: String,
     socket: BufReader<TcpStream>,
 }
 
@@ -42,11 +43,10 @@ impl Server {
         fs::copy(build.fixtures.join("unruly.wasm"), at("plugins/unruly.wasm"))?;
         fs::write(at("plugins/unruly.toml"), sidecar)?;
         fs::write(at("toolcell.toml"), settings)?;
-        let key = command(build, home.path()).args(["keys", "create", "--admin"]).output()?.stdout;
+        let key = create_key(build, home.path(), &["--admin"])?;
         let child = command(build, home.path()).args(["serve", "--listen", "0"]).spawn()?;
         let url = at("data/server.url");
-        let mut server =
-            Self { child, address: String::new(), key: String::from_utf8(key)?.trim().into(), _home: home };
+        let mut server = Self { child, address: String::new(), key, home };
         while !server.connect().and_then(|mut it| it.get("/readyz")).is_ok_and(|it| it.status == 200) {
             ensure!(server.child.try_wait()?.is_none(), "the server has ended");
             thread::sleep(Duration::from_millis(50));
@@ -55,10 +55,12 @@ impl Server {
         Ok(server)
     }
 
-    pub fn connect(&self) -> Result<Client<'_>> {
-        let socket = TcpStream::connect(&self.address)?;
-        socket.set_nodelay(true)?;
-        Ok(Client { server: self, socket: BufReader::new(socket) })
+    pub fn connect(&self) -> Result<Client> {
+        Client::to(&self.address, &self.key)
+    }
+
+    pub fn key_of(&self, build: &Build, tenant: &str) -> Result<String> {
+        create_key(build, self.home.path(), &["--tenant", tenant, "--env", "prod"])
     }
 
     pub fn peak_mebibytes(&self) -> Result<u64> {
@@ -73,6 +75,11 @@ impl Drop for Server {
     }
 }
 
+fn create_key(build: &Build, home: &Path, terms: &[&str]) -> Result<String> {
+    let key = command(build, home).args(["keys", "create"]).args(terms).output()?.stdout;
+    Ok(String::from_utf8(key)?.trim().to_owned())
+}
+
 fn command(build: &Build, home: &Path) -> Command {
     let mut command = Command::new(&build.toolcell);
     command.args(["--plugins", "plugins", "--data", "data", "--cache", "cache", "--config", "toolcell.toml"]);
@@ -80,7 +87,13 @@ fn command(build: &Build, home: &Path) -> Command {
     command
 }
 
-impl Client<'_> {
+impl Client {
+    pub fn to(address: &str, key: &str) -> Result<Self> {
+        let socket = TcpStream::connect(address)?;
+        socket.set_nodelay(true)?;
+        Ok(Self { key: key.to_owned(), socket: BufReader::new(socket) })
+    }
+
     pub fn get(&mut self, path: &str) -> Result<Answer> {
         let began = Instant::now();
         self.send("GET", path, "")?;
@@ -109,7 +122,7 @@ impl Client<'_> {
     }
 
     fn send(&mut self, method: &str, path: &str, body: &str) -> Result<()> {
-        let (key, length) = (&self.server.key, body.len());
+        let (key, length) = (&self.key, body.len());
         let headers = format!("Host: localhost\r\nAuthorization: Bearer {key}\r\nContent-Length: {length}");
         Ok(self
             .socket
@@ -117,7 +130,7 @@ impl Client<'_> {
             .write_all(format!("{method} {path} HTTP/1.1\r\n{headers}\r\n\r\n{body}").as_bytes())?)
     }
 
-    fn receive(&mut self, began: Instant) -> Result<Answer> {
+    pub fn receive(&mut self, began: Instant) -> Result<Answer> {
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
             ensure!(self.socket.read_line(&mut head)? > 0, "the server closed the connection");

@@ -10,7 +10,7 @@ const BATCH_MICROS: f64 = 20_000.0;
 pub type Batch<'a> = &'a mut dyn FnMut(u32) -> Result<()>;
 
 /// One figure for each round.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Samples(Vec<f64>);
 
 /// The microseconds that a call took on each side.
@@ -23,13 +23,26 @@ pub fn interleaved<const N: usize>(rounds: usize, mut sides: [Batch; N]) -> Resu
             *calls *= 2;
         }
     }
-    let mut samples = std::array::from_fn(|_| Samples::default());
+    let mut sizes = sizes.into_iter();
+    let mut timed = sides.map(|mut side| {
+        let calls = sizes.next().unwrap_or(1);
+        move || Ok(micros(&mut side, calls)? / f64::from(calls))
+    });
+    Ok(in_turns(rounds, timed.each_mut().map(|side| side as _))?.map(Samples))
+}
+
+/// Each side takes its own figures, once in a round.
+pub fn in_turns<const N: usize, T>(
+    rounds: usize,
+    sides: [&mut dyn FnMut() -> Result<T>; N],
+) -> Result<[Vec<T>; N]> {
+    let mut figures = std::array::from_fn(|_| Vec::new());
     for round in 0..rounds {
         for turn in (0..N).map(|turn| (turn + round) % N) {
-            samples[turn].0.push(micros(&mut sides[turn], sizes[turn])? / f64::from(sizes[turn]));
+            figures[turn].push(sides[turn]()?);
         }
     }
-    Ok(samples)
+    Ok(figures)
 }
 
 /// Keeps one side busy for this long.

@@ -1,4 +1,4 @@
-//! A running `toolcell serve --stdio`, and an MCP client that costs as little as can be.
+//! A running server on standard input and output, and an MCP client that costs as little as can be.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -17,7 +17,11 @@ impl Client {
     /// The server keeps its compiled code in `home`. The folder follows the last flag.
     pub fn start(toolcell: &Path, home: &Path, flags: &[&str], folder: &Path) -> Result<Self> {
         let mut command = Command::new(toolcell);
-        command.args(["serve", "--stdio"]).args(flags).arg(folder);
+        Self::of(command.args(["serve", "--stdio"]).args(flags).arg(folder), home)
+    }
+
+    /// Starts any server, and shakes hands.
+    pub fn of(command: &mut Command, home: &Path) -> Result<Self> {
         command
             .env_clear()
             .env("HOME", home)
@@ -38,7 +42,7 @@ impl Client {
 
     pub fn call(&mut self, tool: &str, arguments: &Value) -> Result<Value> {
         let mut result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}))?;
-        ensure!(result["isError"] == false, "{tool} failed: {result}");
+        ensure!(result["isError"] != true, "{tool} failed: {result}");
         Ok(result["structuredContent"].take())
     }
 

@@ -1,0 +1,6 @@
+//! What the benchmarks share.
+
+pub mod mcp;
+pub mod measure;
+pub mod memory;
+pub mod rest;

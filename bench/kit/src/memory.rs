@@ -1,0 +1,20 @@
+//! Asks the kernel how much memory a process has needed.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+pub fn peak_resident_mebibytes(process: u32) -> Result<f64> {
+    Ok(kibibytes(process, "VmHWM:")? / 1024.0)
+}
+
+/// What it holds now, with the tables that map it.
+pub fn held_kibibytes(process: u32) -> Result<f64> {
+    Ok(kibibytes(process, "VmRSS:")? + kibibytes(process, "VmPTE:")?)
+}
+
+fn kibibytes(process: u32, name: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let figure = status.split(name).nth(1).and_then(|rest| rest.split_whitespace().next());
+    Ok(figure.with_context(|| format!("the kernel tells no {name}"))?.parse()?)
+}

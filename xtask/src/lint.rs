@@ -1,0 +1,45 @@
+//! The formatters, linters and type checkers.
+
+use anyhow::Result;
+use xtask::{cargo, cargo_for_fixtures, cargo_for_plugins, run, target_dir};
+
+use crate::{bench, node, python};
+
+pub fn check() -> Result<()> {
+    const DENY: [&str; 3] = ["--", "-D", "warnings"];
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo("fmt --all --check --manifest-path bench/Cargo.toml"))?;
+    run(&mut cargo("fmt --check --manifest-path fuzz/Cargo.toml"))?;
+    run(cargo("clippy --locked --manifest-path fuzz/Cargo.toml").args(DENY))?;
+    run(cargo("clippy --locked --workspace --all-targets").args(DENY))?;
+    run(cargo_for_plugins("clippy")?.args(DENY))?;
+    run(cargo_for_fixtures("clippy --lib --examples")?.args(DENY))?;
+    let benches = ["extism", "guard", "python", "server", "workspace"]
+        .map(|name| format!("-p {name}-bench"))
+        .join(" ");
+    run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
+    bench::GUESTS
+        .into_iter()
+        .try_for_each(|guest| run(bench::cargo_for_guest("clippy", guest)?.args(DENY)))?;
+    for check in [["check", "--quiet"], ["format", "--check"]] {
+        run(python::module("ruff")?.args(check).args([
+            "--no-cache",
+            "bench",
+            "tests",
+            "guest-sdk/python",
+            "host/cli/templates/python",
+        ]))?;
+    }
+    // Each project's source is the module `plugin`, so they are checked in turn.
+    for project in ["host/cli/templates/python", "guest-sdk/python/examples/table"] {
+        let mut mypy = python::module("mypy")?;
+        mypy.args(["--strict", "--python-version=3.10", "--cache-dir"]).arg(target_dir().join("tmp/mypy"));
+        run(mypy.arg("guest-sdk/python/toolcell").arg(format!("{project}/plugin.py")))?;
+    }
+    let mut mypy = python::module("mypy")?;
+    run(mypy
+        .args(["--strict", "bench/peers/echo", "tests/interop/providers", "--cache-dir"])
+        .arg(target_dir().join("tmp/mypy")))?;
+    run(&mut node::tsc()?)?;
+    run(node::program("biome")?.args(["ci", "--error-on-warnings", "../.."]))
+}
