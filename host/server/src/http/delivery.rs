@@ -164,13 +164,14 @@ fn created(record: Value) -> Reply {
 }
 
 fn removed(removal: Removal) -> Reply {
-    Ok(match removal {
-        Removal::Done => StatusCode::NO_CONTENT.into_response(),
-        Removal::Refused { message, referrers } => {
-            (StatusCode::CONFLICT, Json(json!({"error": message, "kind": "denied", "referrers": referrers})))
-                .into_response()
+    match removal {
+        Removal::Done => Ok(StatusCode::NO_CONTENT.into_response()),
+        Removal::Refused { message, referrers, .. } => {
+            let json = json!({"error": message, "kind": "denied", "referrers": referrers});
+            Ok((StatusCode::CONFLICT, Json(json)).into_response())
         }
-    })
+        _ => Err(Error::new(ErrorKind::Internal, "the server cannot tell whether it was deleted").into()),
+    }
 }
 
 impl Request {
