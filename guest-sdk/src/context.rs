@@ -11,6 +11,7 @@ use crate::{Error, Result, Store, http};
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Level {
     /// For the plugin's author.
     Debug,

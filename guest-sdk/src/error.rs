@@ -4,13 +4,23 @@ use std::time::Duration;
 /// What a tool returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// A fault in one argument.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FieldError {
+    /// A JSON Pointer into the arguments. It is empty for the arguments as a whole.
+    pub pointer: String,
+    /// What is wrong there.
+    pub message: String,
+}
+
 /// A tool's "no". Write the message for the model that will read it: the cause, and what to try.
 ///
 /// `?` makes one from any standard error, and `.into()` from a string.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     pub(crate) message: String,
-    pub(crate) fields: Vec<(String, String)>,
+    pub(crate) fields: Vec<FieldError>,
     pub(crate) retry_after: Option<Duration>,
     pub(crate) kind: Option<String>,
     pub(crate) is_uncertain: bool,
@@ -35,12 +45,12 @@ impl Error {
 
     /// Blames the argument at a JSON Pointer such as `/items/0`. The caller then sees `invalid_arguments`.
     pub fn field(mut self, pointer: impl Into<String>, message: impl Into<String>) -> Self {
-        self.fields.push((pointer.into(), message.into()));
+        self.fields.push(FieldError { pointer: pointer.into(), message: message.into() });
         self
     }
 
     /// Says how long to wait before the same call could succeed.
-    pub fn retry_after(self, wait: Duration) -> Self {
+    pub fn with_retry_after(self, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..self }
     }
 
@@ -59,9 +69,14 @@ impl Error {
         &self.message
     }
 
-    /// The arguments that were blamed, each a pointer and a message.
-    pub fn fields(&self) -> &[(String, String)] {
+    /// The arguments that were blamed.
+    pub fn fields(&self) -> &[FieldError] {
         &self.fields
+    }
+
+    /// How long to wait before trying again, if waiting could help.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
     }
 
     /// For an error from [`Context::call`](crate::Context::call), its kind, such as `timeout`. It is `denied`

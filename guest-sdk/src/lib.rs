@@ -27,7 +27,7 @@
 //! // In a native test, a tool is an ordinary function.
 //! let context = Context::for_test().with_tenant("acme");
 //! assert_eq!(maths::divide(&context, 1.0, 4.0).unwrap(), 0.25);
-//! assert_eq!(context.logs()[0].1, "dividing for acme");
+//! assert_eq!(context.logs()[0].message, "dividing for acme");
 //! # }
 //! ```
 //!
@@ -49,12 +49,14 @@ mod testing;
 
 pub use connector::Connector;
 pub use context::{Attachment, Context, Level};
-pub use error::{Error, Result};
+pub use error::{Error, FieldError, Result};
 pub use operation::Plugin;
 pub use schemars::{self, JsonSchema};
 pub use serde;
 pub use serde_json::{self, Value, json};
 pub use store::Store;
+#[cfg(not(target_family = "wasm"))]
+pub use testing::{LogLine, Progress};
 /// Turns a module into a plugin. A crate has one.
 ///
 /// Each function marked `#[tool]` becomes an operation:

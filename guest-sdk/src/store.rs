@@ -79,7 +79,7 @@ impl Store<'_> {
             }
         }
         let message = format!("other calls keep changing '{key}', so this change was not made; try again");
-        Err(Error::new(message).retry_after(Duration::from_millis(100)))
+        Err(Error::new(message).with_retry_after(Duration::from_millis(100)))
     }
 }
 

@@ -139,7 +139,7 @@ fn a_bad_status_gives_the_reason_and_the_wait() {
         let response = context.http().get(API).query("token", "t").send().unwrap();
         assert!(response.json::<Value>().unwrap_err().message().ends_with("slow down"));
         let expected = Error::new(format!("{API} answered with status 429: slow down"));
-        let expected = seconds.map(Duration::from_secs).into_iter().fold(expected, Error::retry_after);
+        let expected = seconds.map(Duration::from_secs).into_iter().fold(expected, Error::with_retry_after);
         assert_eq!(response.error_for_status(), Err(expected));
     }
 }

@@ -102,7 +102,9 @@ fn a_tool_is_called_as_a_function_or_with_json() {
         Ok(json!({"text": "aaaa"}))
     );
     assert_eq!(call("parse", json!({"text": "x"})), Err(Error::new("invalid digit found in string")));
-    assert!(call("parse", json!({"txet": "1"})).unwrap_err().fields()[0].1.contains("unknown field `txet`"));
+    assert!(
+        call("parse", json!({"txet": "1"})).unwrap_err().fields()[0].message.contains("unknown field `txet`")
+    );
 }
 
 #[test]
@@ -114,8 +116,10 @@ fn the_test_context_answers_and_records() {
         .with_secret("crm")
         .with_tool("crm__lookup", Ok);
     assert_eq!(units::survey(&context), Ok(json!(["prod", {"units": "metric"}, true, {"tenant": "acme"}])));
-    assert_eq!(context.logs(), [(Level::Warn, "looking".to_owned())]);
-    assert_eq!(context.progress_reports(), [(1.0, Some(2.0), Some("half".to_owned()))]);
+    let logs = Vec::from_iter(context.logs().into_iter().map(|it| (it.level, it.message)));
+    assert_eq!(logs, [(Level::Warn, "looking".to_owned())]);
+    let reports = context.progress_reports().into_iter().map(|it| (it.done, it.total, it.message));
+    assert_eq!(Vec::from_iter(reports), [(1.0, Some(2.0), Some("half".to_owned()))]);
     assert_eq!(context.attachments()[0].data, b"note");
     assert_eq!(units::survey(&Context::for_test()).unwrap_err().kind(), Some("denied"));
 }

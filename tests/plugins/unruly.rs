@@ -100,7 +100,7 @@ mod unruly {
     /// Says no.
     #[tool]
     fn refuse(field: Option<String>) -> Result<()> {
-        let error = Error::new("not today").retry_after(Duration::from_millis(1500));
+        let error = Error::new("not today").with_retry_after(Duration::from_millis(1500));
         Err(field.into_iter().fold(error, |error, pointer| error.field(pointer, "is unlucky")))
     }
 

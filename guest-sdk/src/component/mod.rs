@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use self::bindings::exports::toolcell::plugin::operations::Guest;
 use self::bindings::toolcell::plugin::{host, types};
-use crate::{Context, Error, Level, Plugin, Result};
+use crate::{Context, Error, FieldError, Level, Plugin, Result};
 
 #[expect(missing_docs, reason = "generated glue for the component ABI")]
 pub mod bindings {
@@ -54,7 +54,10 @@ fn failure(error: Error) -> types::Failure {
     let fields = if error.kind.is_some() { Vec::new() } else { error.fields };
     types::Failure {
         message: error.message,
-        fields: fields.into_iter().map(|(pointer, message)| types::FieldError { pointer, message }).collect(),
+        fields: fields
+            .into_iter()
+            .map(|it| types::FieldError { pointer: it.pointer, message: it.message })
+            .collect(),
         retry_after_ms: error.retry_after.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX)),
     }
 }
@@ -96,7 +99,11 @@ impl Host<'_> {
         self.0.call(tool, arguments).map(|output| output.value).map_err(
             |types::CallError { kind, failure }| Error {
                 message: failure.message,
-                fields: failure.fields.into_iter().map(|field| (field.pointer, field.message)).collect(),
+                fields: failure
+                    .fields
+                    .into_iter()
+                    .map(|it| FieldError { pointer: it.pointer, message: it.message })
+                    .collect(),
                 retry_after: failure.retry_after_ms.map(Duration::from_millis),
                 kind: Some(kind),
                 is_uncertain: false,

@@ -10,8 +10,29 @@ use serde_json::{Value, json};
 
 use crate::{Attachment, Context, Error, Level, Plugin, Result};
 
-type Progress = (f64, Option<f64>, Option<String>);
 type FakeTool<'a> = Box<dyn Fn(Value) -> Result<Value> + 'a>;
+
+/// A line that a tool logged in a native test.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// How much it matters.
+    pub level: Level,
+    /// Its text.
+    pub message: String,
+}
+
+/// What a tool told [`Context::progress`] in a native test.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// How far the work is.
+    pub done: f64,
+    /// How far it has to go in all, if that is known.
+    pub total: Option<f64>,
+    /// What is being done.
+    pub message: Option<String>,
+}
 
 pub(crate) struct Host<'a> {
     tenant: String,
@@ -19,7 +40,7 @@ pub(crate) struct Host<'a> {
     settings: Value,
     secrets: Vec<String>,
     tools: BTreeMap<String, FakeTool<'a>>,
-    logs: RefCell<Vec<(Level, String)>>,
+    logs: RefCell<Vec<LogLine>>,
     progress: RefCell<Vec<Progress>>,
     web: RefCell<http::Web>,
     store: Option<store::Entries>,
@@ -73,7 +94,7 @@ impl<'a> Context<'a> {
     }
 
     /// What was logged.
-    pub fn logs(&self) -> Vec<(Level, String)> {
+    pub fn logs(&self) -> Vec<LogLine> {
         self.host.logs.borrow().clone()
     }
 
@@ -118,11 +139,11 @@ impl Host<'_> {
     }
 
     pub fn log(&self, level: Level, message: &str) {
-        self.logs.borrow_mut().push((level, message.to_owned()));
+        self.logs.borrow_mut().push(LogLine { level, message: message.to_owned() });
     }
 
     pub fn progress(&self, done: f64, total: Option<f64>, message: Option<&str>) {
-        self.progress.borrow_mut().push((done, total, message.map(str::to_owned)));
+        self.progress.borrow_mut().push(Progress { done, total, message: message.map(str::to_owned) });
     }
 
     pub fn call(&self, tool: &str, arguments: &str) -> Result<String> {

@@ -77,7 +77,7 @@ impl<'a> Api<'a> {
         };
         let mut error = Error::new(format!("{} answered with status {status}{complaint}{advice}", self.name));
         if let Some(wait) = wait {
-            error = error.retry_after(wait);
+            error = error.with_retry_after(wait);
         }
         let is_uncertain =
             if effect == Effect::Read { status >= 500 } else { matches!(status, 303 | 502 | 504) };

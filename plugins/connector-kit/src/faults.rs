@@ -16,7 +16,7 @@ impl Faults {
     pub fn push(&mut self, error: Error) {
         match error.fields() {
             [] => self.add("", error.message()),
-            fields => self.0.extend_from_slice(fields),
+            fields => fields.iter().for_each(|field| self.add(&field.pointer, &field.message)),
         }
     }
 

@@ -1,7 +1,5 @@
 //! For the native tests of connectors.
 
-use std::time::Duration;
-
 use toolcell_sdk::{Connector, Context, Error, Result, Value, json};
 
 /// What a connector sees in place of a credential.
@@ -22,7 +20,7 @@ pub fn blamed<C: Connector>(definition: Value) -> Vec<String> {
 }
 
 /// A result as it is. An error as `{"invalid": [pointers]}`, `{"uncertain": message}` or
-/// `{"refused": message}`, with `"retry_after_s"` if it has a hint of up to a minute.
+/// `{"refused": message}`, with `"retry_after_s"` if it has a hint.
 pub fn outcome(result: Result<Value>) -> Value {
     result.unwrap_or_else(|error| {
         let mut outcome = match error.fields() {
@@ -30,10 +28,8 @@ pub fn outcome(result: Result<Value>) -> Value {
             [] if error.is_uncertain() => json!({"uncertain": error.message()}),
             [] => json!({"refused": error.message()}),
         };
-        // An error does not show its hint, but it can be compared.
-        let has_hint = |&seconds: &u64| error.clone().retry_after(Duration::from_secs(seconds)) == error;
-        if let Some(seconds) = (0..=60).find(has_hint) {
-            outcome["retry_after_s"] = seconds.into();
+        if let Some(wait) = error.retry_after() {
+            outcome["retry_after_s"] = wait.as_secs().into();
         }
         outcome
     })
@@ -49,5 +45,5 @@ pub fn requests(context: &Context) -> Vec<String> {
 }
 
 fn pointers(error: &Error) -> Vec<String> {
-    error.fields().iter().map(|(pointer, _)| pointer.clone()).collect()
+    error.fields().iter().map(|field| field.pointer.clone()).collect()
 }

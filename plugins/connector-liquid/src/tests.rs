@@ -49,9 +49,9 @@ fn check_blames_each_broken_template() {
     let check = |templates| Liquid::check(&Context::for_test(), json!({"templates": templates}));
     assert_eq!(check(json!({"/a": "{{ a }}"})), Ok(()));
     let error = check(json!({"/a/body": "{{ a", "/b": "fine", "/c": 1})).unwrap_err();
-    let pointers: Vec<_> = error.fields().iter().map(|field| &field.0).collect();
+    let pointers: Vec<_> = error.fields().iter().map(|field| &field.pointer).collect();
     assert_eq!(pointers, ["/a/body", "/c"]);
-    assert!(error.fields()[0].1.starts_with("line 1, column 1: "));
+    assert!(error.fields()[0].message.starts_with("line 1, column 1: "));
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn the_parts_join_to_the_whole() {
         }
         assert_eq!(joined, text);
     }
-    assert_eq!(fetch::get(&context, URL, Some(321), None, None).unwrap_err().fields()[0].0, "/start");
+    assert_eq!(fetch::get(&context, URL, Some(321), None, None).unwrap_err().fields()[0].pointer, "/start");
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_failure_says_what_to_do() {
     );
     assert!(notes::get(&context, "taxes").unwrap_err().message().contains("list or search"));
     for title in [" ", "a\nb", &"x".repeat(129)] {
-        assert_eq!(notes::save(&context, title, "", None).unwrap_err().fields()[0].0, "/title");
+        assert_eq!(notes::save(&context, title, "", None).unwrap_err().fields()[0].pointer, "/title");
     }
     assert!(notes::save(&context, &"🦀".repeat(128), "", None).is_ok());
     assert!(notes::save(&context, "Shopping list", &"x".repeat(1 << 20), Some(true)).is_err());
@@ -62,6 +62,6 @@ fn a_search_ranks_by_words_and_then_by_title() -> Result<()> {
     let found = notes::search(&context, "Recipe éclair")?;
     assert_eq!(found.matches.iter().map(|it| &*it.title).collect::<Vec<_>>(), ["b", "recipes", "a"]);
     assert_eq!(found.matches[0].excerpt, format!("{} ÉCLAIR recipe", "İ".repeat(59)));
-    assert_eq!(notes::search(&context, " ").unwrap_err().fields()[0].0, "/query");
+    assert_eq!(notes::search(&context, " ").unwrap_err().fields()[0].pointer, "/query");
     Ok(())
 }

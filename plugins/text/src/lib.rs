@@ -184,7 +184,7 @@ mod tests {
             [("", "", "/pattern"), ("(", "", "/pattern"), ("(a)", "$1st", "/replacement")]
         {
             let error = text::replace("a", pattern, replacement, true, false, None).unwrap_err();
-            assert_eq!(error.fields()[0].0, field);
+            assert_eq!(error.fields()[0].pointer, field);
         }
     }
 }

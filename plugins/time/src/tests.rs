@@ -60,7 +60,7 @@ fn a_doubtful_time_or_zone_is_explained() {
         ("now", "", "/to", "use an IANA name"),
     ] {
         let error = call("convert", json!({"time": time, "from": NEW_YORK, "to": to})).unwrap_err();
-        assert!(error.message().contains(expected) && error.fields()[0].0 == pointer, "{error:?}");
+        assert!(error.message().contains(expected) && error.fields()[0].pointer == pointer, "{error:?}");
     }
 }
 
@@ -79,7 +79,7 @@ fn days_follow_the_calendar_and_hours_do_not() {
         assert_eq!((sum["time"].as_str(), sum.get("note").is_some()), (Some(expected), noted));
     }
     for duration in ["soon", "19998 years", "99999999999999999999 days"] {
-        assert_eq!(add("now", duration).unwrap_err().fields()[0].0, "/duration");
+        assert_eq!(add("now", duration).unwrap_err().fields()[0].pointer, "/duration");
     }
 }
 
