@@ -26,12 +26,9 @@ fn held_up(folder: &Folder) -> RuntimeBuilder {
     let script = r#"wasm=$(mktemp "$1.XXXXXX"); cat > "$wasm"
         while [ "$(wc -c < "$wasm")" -gt 4000000 ] && [ ! -e "$1" ]; do sleep 0.05; done
         shift; exec "$@" < "$wasm""#;
-    let mut compiler = Compiler::default();
-    let (gate, toolcell) = (folder.aside("go").into(), TOOLCELL.clone().into());
-    compiler.child = Some((
-        "/bin/sh".into(),
-        vec!["-c".into(), script.into(), "sh".into(), gate, toolcell, "compile".into()],
-    ));
+    let gate = folder.aside("go");
+    let arguments = ["-c", script, "sh", gate.to_str().unwrap(), TOOLCELL.to_str().unwrap(), "compile"];
+    let compiler = Compiler::default().with_child("/bin/sh", arguments);
     folder.builder().no_compile_cache().compiler(compiler).watch()
 }
 
@@ -79,7 +76,7 @@ async fn later_a_small_plugin_overtakes_it() {
 #[tokio::test(flavor = "multi_thread")]
 async fn what_a_stored_one_overrides_never_gets_its_grants() {
     let folder = Folder::with(&[]);
-    let store = Store::in_folder(&folder.aside("data")).unwrap();
+    let store = Store::in_folder(folder.aside("data")).unwrap();
     let put = async |tenant, wasm, settings: Option<&str>| {
         let (reach, upload) = (Reach::new(tenant, None).unwrap(), Plugin::new("tool", wasm).unwrap());
         let edit = |plugin: &mut StoredPlugin| {

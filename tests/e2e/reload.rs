@@ -34,12 +34,11 @@ async fn turns(scope: &Scope, old: impl Into<Value>, new: &str) {
 
 /// The real compiler, which starts only while a file exists.
 fn gated_compiler(folder: &Folder) -> (PathBuf, Compiler) {
-    let (gate, mut compiler) = (folder.aside("gate"), Compiler::default());
+    let gate = folder.aside("gate");
     fs::write(&gate, "").unwrap();
     let script =
         format!(r#"until [ -e {gate:?} ]; do /bin/sleep 0.05; done; exec {:?} compile "$@""#, *TOOLCELL);
-    compiler.child = Some(("/bin/sh".into(), ["-c", &script, "sh"].map(Into::into).into()));
-    (gate, compiler)
+    (gate, Compiler::default().with_child("/bin/sh", ["-c", script.as_str(), "sh"]))
 }
 
 #[tokio::test]

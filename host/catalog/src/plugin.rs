@@ -67,8 +67,14 @@ impl Plugin {
     }
 
     /// The component.
-    pub fn wasm(&self) -> &Arc<[u8]> {
+    pub fn wasm(&self) -> &[u8] {
         &self.wasm
+    }
+
+    /// The component, for another thread, without a copy.
+    #[doc(hidden)]
+    pub fn shared_wasm(&self) -> Arc<[u8]> {
+        self.wasm.clone()
     }
 
     /// The hash of the component.

@@ -231,9 +231,7 @@ fn plugin_folder(command: &Command, options: &Options, settings: &Settings) -> R
 }
 
 pub fn child_compiler(settings: &Settings) -> Result<Compiler> {
-    let mut compiler = settings.compiler.clone();
-    compiler.child = Some((this_program()?, vec!["compile".into()]));
-    Ok(compiler)
+    Ok(settings.compiler.clone().with_child(this_program()?, ["compile"]))
 }
 
 /// On Linux this is the running program even after an upgrade has replaced its file.

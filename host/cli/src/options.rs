@@ -69,7 +69,7 @@ impl Options {
     pub fn store(&self) -> Result<Store> {
         Ok(match &self.database {
             Some(url) => Store::at_url(url)?,
-            None => Store::in_folder(&self.data_folder()?)?,
+            None => Store::in_folder(self.data_folder()?)?,
         })
     }
 }

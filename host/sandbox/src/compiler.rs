@@ -26,13 +26,12 @@ const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
 /// Where and within what limits components are compiled.
 ///
 /// A component can be made to exhaust the compiler. By default that runs in the host's process, where it
-/// can be neither stopped nor limited in memory. A host that runs strangers' code should name a child.
+/// can be neither stopped nor limited in memory. A host that runs strangers' code should name a
+/// [child](Self::with_child).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Compiler {
-    /// A program and its first arguments. It must pass the rest to [`Compiler::serve`], as
-    /// `toolcell compile` of the same version does.
-    pub child: Option<(PathBuf, Vec<OsString>)>,
+    child: Option<(PathBuf, Vec<OsString>)>,
     /// How long one component may take. Default: 2 minutes.
     pub timeout: Duration,
     /// The bytes that a child may allocate. Default: 4 GiB.
@@ -56,6 +55,16 @@ pub(crate) enum Failure {
 }
 
 impl Compiler {
+    /// Compiles in a child process: a program with its first arguments. It must pass the rest to
+    /// [`Compiler::serve`], as `toolcell compile` of the same version does.
+    pub fn with_child(
+        self,
+        program: impl Into<PathBuf>,
+        arguments: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        Self { child: Some((program.into(), arguments.into_iter().map(Into::into).collect())), ..self }
+    }
+
     /// The child's side: limits itself, and compiles from standard input to standard output.
     pub fn serve(arguments: &[String]) -> io::Result<()> {
         let numbers: Option<Vec<u64>> = arguments.iter().map(|argument| argument.parse().ok()).collect();
@@ -81,7 +90,7 @@ impl Compiler {
                     self.run_child(program, arguments, machine.pooled, plugin).await
                 }
                 None => {
-                    let (engine, wasm) = (machine.engine.clone(), plugin.wasm().clone());
+                    let (engine, wasm) = (machine.engine.clone(), plugin.shared_wasm());
                     let outcome = spawn_blocking(move || compile(&engine, &wasm)).await;
                     outcome
                         .unwrap_or_else(|_| Err("it crashed the compiler.".into()))

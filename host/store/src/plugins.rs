@@ -239,7 +239,7 @@ async fn count_uses(
         let count = about("UPDATE components SET uses = uses + $2 WHERE digest = $1").bind(more);
         let is_known = count.execute(&mut *connection).await?.rows_affected() == 1;
         let step = match upload.filter(|it| !is_known && it.digest().to_string() == digest) {
-            Some(upload) => about("INSERT INTO components VALUES ($1, 1, $2)").bind(&upload.wasm()[..]),
+            Some(upload) => about("INSERT INTO components VALUES ($1, 1, $2)").bind(upload.wasm()),
             None => about("DELETE FROM components WHERE digest = $1 AND uses <= 0"),
         };
         step.execute(&mut *connection).await?;

@@ -69,7 +69,7 @@ impl Loader {
         component: Compiled,
         linked: InstancePre<State>,
     ) -> Result<World> {
-        let (wasm, _turn) = (plugin.wasm().clone(), self.parsing.acquire().await);
+        let (wasm, _turn) = (plugin.shared_wasm(), self.parsing.acquire().await);
         let code = Code { linked, operations: None, providers: None, requests: Arc::default() };
         Ok(World::Typed(Arc::new(code), off_thread(move || Typed::of(&component, &wasm)).await?))
     }
