@@ -23,6 +23,7 @@ use crate::failure::Failure;
 
 const MAX_SETTINGS: usize = 1 << 20;
 const WASM: &str = "application/wasm";
+const HOW_TO_SIGN: &str = "Send it, in base64, as the header Toolcell-Signature.";
 
 type Shown = Json<shapes::StoredPlugin>;
 
@@ -66,7 +67,8 @@ pub(super) async fn list_stored(
 pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(StatusCode, Shown), Failure> {
     let (signature, (wasm, _share)) =
         (request.signature()?, body::read_component(&request.node, body).await?);
-    let (upload, _loaded) = request.stored()?.vet(&request.name, wasm, signature.clone()).await?;
+    let (upload, _loaded) =
+        request.stored()?.vet(&request.name, wasm, signature.clone(), HOW_TO_SIGN).await?;
     let add = |plugin: &mut StoredPlugin| {
         let status = if plugin.versions.is_empty() { StatusCode::CREATED } else { StatusCode::OK };
         plugin.add_version(&upload, signature, request.caller.id().map(str::to_owned));
@@ -135,7 +137,7 @@ pub(super) async fn roll_back(request: Request) -> Result<Shown, Failure> {
     // A version that nodes would refuse leaves the dropped one serving.
     let Version { digest, signature, .. } = preview.versions.remove(0);
     let wasm = store.component(Digest::from_hex(&digest).ok_or_else(|| request.missing())?).await?;
-    let vetted = request.stored()?.vet(&request.name, wasm, signature).await;
+    let vetted = request.stored()?.vet(&request.name, wasm, signature, HOW_TO_SIGN).await;
     let _loaded = vetted.map_err(|error| match error.kind() {
         ErrorKind::InvalidArguments => conflict(format!("the earlier version cannot serve: {error}")),
         _ => error.into(),

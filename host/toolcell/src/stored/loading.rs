@@ -138,8 +138,9 @@ impl Stored {
             return Ok(component);
         }
         let wasm = self.0.shelf.component(content.digest).await.map_err(State::Unfetched)?;
+        let how_to_sign = "Then store it anew, with its signature.";
         let (plugin, component) =
-            self.load(name, wasm, content.signature.clone()).await.map_err(State::Refused)?;
+            self.load(name, wasm, content.signature.clone(), how_to_sign).await.map_err(State::Refused)?;
         match plugin.digest() == content.digest {
             true => Ok(component),
             false => Err(State::Refused(Error::tool(

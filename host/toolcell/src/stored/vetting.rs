@@ -18,17 +18,18 @@ use crate::sidecar::merge::{Merged, Origin, Settled};
 
 impl Stored {
     /// Loads a component as every node will. Keep what it gives until the plugin is [taken up](Self::take_up), so
-    /// that it is not loaded twice.
+    /// that it is not loaded twice. `how_to_sign` is the sentence that ends the refusal of a signature.
     pub async fn vet(
         &self,
         name: &str,
         wasm: Vec<u8>,
         signature: Option<String>,
+        how_to_sign: &'static str,
     ) -> Result<(Plugin, Component)> {
         let refused =
             |why: &str| invalid(format!("the plugin '{name}' is refused, and nothing was stored: {why}"));
         let (plugin, component) =
-            self.load(name, wasm, signature).await.map_err(|error| match error.kind() {
+            self.load(name, wasm, signature, how_to_sign).await.map_err(|error| match error.kind() {
                 ErrorKind::Busy | ErrorKind::Internal => error,
                 _ => refused(error.message()),
             })?;
@@ -89,12 +90,14 @@ impl Stored {
         name: &str,
         wasm: Vec<u8>,
         signature: Option<String>,
+        how_to_sign: &'static str,
     ) -> Result<(Plugin, Component)> {
         let (base, name) = (self.0.base.clone(), name.to_owned());
         let hash = move || {
             let signed = base.signers.iter().try_for_each(|it| it.check(&wasm, signature.as_deref()));
-            let how = "Send it, in base64, as the header Toolcell-Signature.";
-            signed.map_err(|why| invalid(format!("{why} {how}"))).and_then(|()| Plugin::new(&name, wasm))
+            signed
+                .map_err(|why| invalid(format!("{why} {how_to_sign}")))
+                .and_then(|()| Plugin::new(&name, wasm))
         };
         let plugin = spawn_blocking(hash).await.map_err(stopped)??;
         self.0.base.sandbox.load(&plugin).await.map(|component| (plugin, component))
