@@ -35,8 +35,7 @@ const RETRY_FACTOR: u32 = 10;
 pub(crate) struct Loader {
     machine: Arc<Machine>,
     code_cache: Option<CodeCache>,
-    /// Whoever holds an entry's lock is loading that content, and the others wait for the outcome.
-    entries: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Entry>>>>,
+    entries: Mutex<Entries>,
     compiler: Compiler,
     compiling: Semaphore,
     compiling_large: Semaphore,
@@ -44,6 +43,14 @@ pub(crate) struct Loader {
     describing: Semaphore,
     cache_hits: AtomicU64,
     compilations: AtomicU64,
+}
+
+#[derive(Default)]
+struct Entries {
+    /// Whoever holds an entry's lock is loading that content, and the others wait for the outcome.
+    by_digest: HashMap<Digest, Arc<tokio::sync::Mutex<Entry>>>,
+    /// Twice as many as the last pruning left, so that pruning takes a constant time for each new entry.
+    prune_at: usize,
 }
 
 /// Code lives as long as something uses it. A refusal is kept, or each scope would wait for it again.
@@ -102,7 +109,7 @@ impl Loader {
     }
 
     pub fn known(&self, digest: Digest) -> Option<Result<Component>> {
-        self.entries.lock().get(&digest)?.try_lock().ok()?.outcome()
+        self.entries.lock().by_digest.get(&digest)?.try_lock().ok()?.outcome()
     }
 
     pub async fn load(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
@@ -126,11 +133,13 @@ impl Loader {
     }
 
     fn entry(&self, digest: Digest) -> Arc<tokio::sync::Mutex<Entry>> {
-        let mut entries = self.entries.lock();
-        if !entries.contains_key(&digest) {
-            entries.retain(|_, it| Arc::strong_count(it) > 1 || it.try_lock().is_ok_and(|it| it.is_wanted()));
+        let Entries { by_digest, prune_at } = &mut *self.entries.lock();
+        if by_digest.len() >= *prune_at && !by_digest.contains_key(&digest) {
+            by_digest
+                .retain(|_, it| Arc::strong_count(it) > 1 || it.try_lock().is_ok_and(|it| it.is_wanted()));
+            *prune_at = 2 * by_digest.len();
         }
-        entries.entry(digest).or_insert_with(|| Arc::new(Entry::Loaded(Weak::new()).into())).clone()
+        by_digest.entry(digest).or_insert_with(|| Arc::new(Entry::Loaded(Weak::new()).into())).clone()
     }
 
     async fn load_anew(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
