@@ -195,6 +195,11 @@ async fn while_the_database_fails_records_wait_and_a_flood_is_dropped_first() {
     log.flush().await.unwrap();
     let trail = store.audit_trail(acme.id(), None, u16::MAX).await.unwrap();
     assert_eq!((trail.len(), store.audit_trail(globex.id(), None, 9).await.unwrap().len()), (32_768, 1));
+    assert!(trail.is_sorted_by(|newer, older| newer.id > older.id));
+    for start in [0, 1, 63, 64, 30_000] {
+        let page = store.audit_trail(acme.id(), Some(trail[start].id), 1500).await.unwrap();
+        assert_eq!(page, trail[start + 1..][..1500], "after entry {start}");
+    }
 }
 
 #[tokio::test]

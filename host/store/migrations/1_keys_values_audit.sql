@@ -23,13 +23,15 @@ CREATE TABLE entries (
     PRIMARY KEY (bucket, key)
 );
 
+-- A row has entries of one scope that were written together, since a row for each would cost more than its call.
 CREATE TABLE audit (
     id {serial},
+    -- Of the latest.
     time_ms BIGINT NOT NULL,
     tenant TEXT NOT NULL,
     env TEXT NOT NULL,
-    -- JSON.
-    record TEXT NOT NULL
+    -- A JSON array, the oldest first.
+    entries TEXT NOT NULL
 );
 
 CREATE INDEX audit_by_scope ON audit (tenant, env, id);

@@ -2,10 +2,10 @@
 
 mod log;
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use sqlx::Row;
 use toolcell_catalog::{Result, ScopeId};
 
 pub use self::log::AuditLog;
@@ -13,12 +13,17 @@ use crate::database::{failed, outage};
 use crate::transaction::Transaction;
 use crate::{Store, milliseconds, usage};
 
+/// The most in a row. An entry's id is its row's times this, plus its place, so the figure is part of the format.
+const ROW_ENTRIES: i64 = 64;
+/// How many rows are read at once.
+const PAGE_ROWS: i64 = 16;
+
 /// The stored record of one call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct AuditEntry {
-    /// Rises with each entry.
+    /// Rises with each entry of a scope, with gaps.
     pub id: i64,
     /// When the call ended, in milliseconds since 1970.
     pub time_ms: i64,
@@ -60,39 +65,63 @@ impl Store {
         before: Option<i64>,
         limit: u16,
     ) -> Result<Vec<AuditEntry>> {
-        let rows = sqlx::query("SELECT id, record FROM audit WHERE tenant = $1 AND env = $2 AND id < $3 ORDER BY id DESC LIMIT $4")
-            .bind(scope.tenant().as_str())
-            .bind(scope.env().as_str())
-            .bind(before.unwrap_or(i64::MAX))
-            .bind(i64::from(limit))
-            .fetch_all(&self.database().await?.readers);
-        let read = |row: &sqlx::any::AnyRow| {
-            let entry = serde_json::from_str(&row.try_get::<String, _>(1).map_err(failed)?);
-            let entry = entry.map_err(|error| outage("has an audit entry that cannot be read", &error))?;
-            Ok(AuditEntry { id: row.try_get(0).map_err(failed)?, ..entry })
-        };
-        rows.await.map_err(failed)?.iter().map(read).collect()
+        let (database, mut trail) = (self.database().await?, Vec::new());
+        let mut before = before.unwrap_or(i64::MAX).max(1);
+        while trail.len() < usize::from(limit) {
+            let page = "SELECT id, entries FROM audit WHERE tenant = $1 AND env = $2 AND id <= $3 \
+                        ORDER BY id DESC LIMIT $4";
+            let page = sqlx::query_as(page).bind(scope.tenant().as_str()).bind(scope.env().as_str());
+            let page = page.bind((before - 1) / ROW_ENTRIES).bind(PAGE_ROWS).fetch_all(&database.readers);
+            let rows: Vec<(i64, String)> = page.await.map_err(failed)?;
+            let Some((oldest, _)) = rows.last() else { break };
+            for (row, entries) in &rows {
+                trail.extend(entries_of(*row, entries)?.into_iter().rev().filter(|entry| entry.id < before));
+            }
+            before = oldest * ROW_ENTRIES;
+        }
+        trail.truncate(limit.into());
+        Ok(trail)
     }
 
     /// The batch travels as one JSON text, so one prepared statement serves for any size.
     async fn append(&self, entries: &[AuditEntry]) -> Result<()> {
         let database = self.database().await?;
         let insert = database.query(
-            "INSERT INTO audit (time_ms, tenant, env, record) SELECT CAST(value ->> 'time_ms' AS BIGINT), \
-             value ->> 'tenant', value ->> 'env', CAST(value AS TEXT) FROM {each $1}",
+            "INSERT INTO audit (time_ms, tenant, env, entries) \
+             SELECT CAST(value ->> 0 AS BIGINT), value ->> 1, value ->> 2, value ->> 3 FROM {each $1}",
         );
-        let batch = serde_json::to_string(entries).expect("an entry is plain data");
         let mut transaction = Transaction::begin(&database.writers).await?;
-        insert.bind(batch).execute(&mut *transaction).await.map_err(failed)?;
+        insert.bind(rows_of(entries)).execute(&mut *transaction).await.map_err(failed)?;
         usage::add(database, &mut transaction, entries).await?;
         transaction.commit().await
     }
 
     async fn prune(&self, before: SystemTime) -> Result<u64> {
         let deleted =
-            sqlx::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT 5000)")
+            sqlx::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT 1000)")
                 .bind(milliseconds(before))
                 .execute(&self.database().await?.writers);
         Ok(deleted.await.map_err(failed)?.rows_affected() + self.prune_usage(before).await?)
     }
+}
+
+/// A JSON array with the columns of each row.
+fn rows_of(entries: &[AuditEntry]) -> String {
+    let mut by_scope = BTreeMap::<_, Vec<_>>::new();
+    entries.iter().for_each(|entry| by_scope.entry((&entry.tenant, &entry.env)).or_default().push(entry));
+    let rows = by_scope.iter().flat_map(|((tenant, env), entries)| {
+        let row = move |entries| (latest(entries), tenant, env, entries);
+        entries.chunks(ROW_ENTRIES as usize).map(row)
+    });
+    serde_json::to_string(&Vec::from_iter(rows)).expect("an entry is plain data")
+}
+
+fn latest(entries: &[&AuditEntry]) -> Option<i64> {
+    entries.iter().map(|entry| entry.time_ms).max()
+}
+
+fn entries_of(row: i64, json: &str) -> Result<Vec<AuditEntry>> {
+    let entries: Vec<AuditEntry> =
+        serde_json::from_str(json).map_err(|error| outage("has an audit entry that cannot be read", &error))?;
+    Ok(entries.into_iter().zip(row * ROW_ENTRIES..).map(|(entry, id)| AuditEntry { id, ..entry }).collect())
 }
