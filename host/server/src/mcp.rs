@@ -9,6 +9,7 @@ mod envelope;
 mod exact;
 mod notices;
 mod order;
+mod parse;
 mod resources;
 mod shapes;
 mod transport;

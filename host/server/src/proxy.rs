@@ -5,6 +5,7 @@
 //! [`Completion`] folds for a client that does not stream.
 
 mod agent;
+mod chunk;
 mod completion;
 mod error;
 mod exchange;

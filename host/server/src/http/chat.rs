@@ -62,7 +62,7 @@ pub(super) async fn complete(
         match pieces.recv().await {
             Some(Piece::Accepted) if is_streamed => return Ok(events(pieces)),
             Some(Piece::Accepted) => {}
-            Some(Piece::Chunk(chunk)) => completion.add(chunk)?,
+            Some(Piece::Chunk(chunk)) => completion.add(&chunk)?,
             Some(Piece::Done) => return Ok(Json(completion.into_json()).into_response()),
             Some(Piece::Failed(error)) => return Err(error),
             None => return Err(lost()),
@@ -73,14 +73,14 @@ pub(super) async fn complete(
 fn events(pieces: mpsc::Receiver<Piece>) -> Response {
     let events = futures_util::stream::unfold(Some(pieces), async |pieces| {
         let mut pieces = pieces?;
-        let (text, goes_on) = match timeout(KEEP_ALIVE, pieces.recv()).await {
-            Err(_) | Ok(Some(Piece::Accepted)) => (":\n\n".to_owned(), true),
-            Ok(Some(Piece::Chunk(chunk))) => (format!("data: {}\n\n", Value::Object(chunk)), true),
-            Ok(Some(Piece::Done)) => ("data: [DONE]\n\n".to_owned(), false),
-            Ok(Some(Piece::Failed(error))) => (format!("data: {}\n\n", error.to_json()), false),
-            Ok(None) => (format!("data: {}\n\n", lost().to_json()), false),
+        let (event, goes_on): (Vec<u8>, _) = match timeout(KEEP_ALIVE, pieces.recv()).await {
+            Err(_) | Ok(Some(Piece::Accepted)) => (":\n\n".into(), true),
+            Ok(Some(Piece::Chunk(chunk))) => (chunk.to_event(), true),
+            Ok(Some(Piece::Done)) => ("data: [DONE]\n\n".into(), false),
+            Ok(Some(Piece::Failed(error))) => (format!("data: {}\n\n", error.to_json()).into(), false),
+            Ok(None) => (format!("data: {}\n\n", lost().to_json()).into(), false),
         };
-        Some((Ok::<_, Infallible>(text), goes_on.then_some(pieces)))
+        Some((Ok::<_, Infallible>(event), goes_on.then_some(pieces)))
     });
     let unbuffered = (HeaderName::from_static("x-accel-buffering"), "no");
     (

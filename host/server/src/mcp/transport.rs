@@ -20,6 +20,7 @@ use toolcell::{Arguments, CancellationToken};
 use super::envelope::Envelope;
 use super::exact::ExactArguments;
 use super::order::Tail;
+use super::parse::parse;
 
 /// Larger than arguments may be, so that most of those that are too large get the usual answer.
 pub(crate) const MAX_MESSAGE: usize = 2 * Arguments::MAX_SIZE;
@@ -91,7 +92,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
         let invalid_arguments = |why: String| {
             ErrorData::invalid_params(why.clone(), Some(json!({"error": why, "kind": "invalid_arguments"})))
         };
-        let (envelope, error) = match (self.overflow.take(), serde_json::from_slice(line)) {
+        let (envelope, error) = match (self.overflow.take(), parse(line)) {
             (Some(envelope), _) => {
                 let limit = Arguments::MAX_SIZE >> 20;
                 (

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::chunk::Chunk;
 use super::{ChatError, Object, object, take};
 
 const MAX_MEMORY: usize = 256 << 20;
@@ -21,7 +22,8 @@ struct Choice {
 }
 
 impl Completion {
-    pub fn add(&mut self, mut chunk: Object) -> Result<(), ChatError> {
+    pub fn add(&mut self, chunk: &Chunk) -> Result<(), ChatError> {
+        let mut chunk = object(json!(chunk));
         if let Some(Value::Array(choices)) = take(&mut chunk, "choices") {
             for mut choice in choices.into_iter().map(object) {
                 let index = choice.get("index").and_then(Value::as_u64).unwrap_or(0) as usize;

@@ -1,6 +1,7 @@
 //! Writes chunks as the official SDKs need them: a choice opens with its role, choices and calls are numbered
 //! without gaps, nothing is said twice, and the usage comes last.
 
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
@@ -8,13 +9,14 @@ use tokio::sync::mpsc;
 use toolcell::Model;
 use uuid::Uuid;
 
-use super::{ChatError, Object, keep_passable, object, take};
+use super::chunk::{Chunk, Part};
+use super::{ChatError, Object, keep_passable};
 
 /// What the route is handed.
 pub(crate) enum Piece {
     /// The model's server has taken the request, so an error can no longer be a status.
     Accepted,
-    Chunk(Object),
+    Chunk(Box<Chunk>),
     Done,
     Failed(ChatError),
 }
@@ -22,7 +24,7 @@ pub(crate) enum Piece {
 pub(super) struct Outlet {
     sender: mpsc::Sender<Piece>,
     /// What every chunk has. It is taken from the first that comes in.
-    head: Object,
+    head: Arc<Object>,
     /// Keys of incoming chunks that the proxy does not know, until the next goes out.
     unknown: Object,
     opened: usize,
@@ -35,7 +37,7 @@ impl Outlet {
     pub fn new(sender: mpsc::Sender<Piece>) -> Self {
         Self {
             sender,
-            head: Object::new(),
+            head: Arc::default(),
             unknown: Object::new(),
             opened: 0,
             latest_usage: None,
@@ -48,17 +50,21 @@ impl Outlet {
     }
 
     /// Takes what an incoming chunk has beside its choices.
-    pub fn note(&mut self, mut chunk: Object, model: &Model) {
-        self.latest_usage = take(&mut chunk, "usage").or(self.latest_usage.take());
-        chunk.shift_remove("object");
-        for key in ["id", "created", "model", "system_fingerprint"] {
-            // Azure's first chunk has these, but empty.
-            if let Some(value) = take(&mut chunk, key).filter(|it| *it != "" && *it != 0) {
-                self.head.entry(key).or_insert(value);
+    pub fn note(&mut self, chunk: Object, model: &Model) {
+        for (key, value) in chunk.into_iter().filter(|(_, value)| !value.is_null()) {
+            match key.as_str() {
+                "object" => {}
+                "usage" => self.latest_usage = Some(value),
+                "id" | "created" | "model" | "system_fingerprint" => {
+                    // Azure's first chunk has these, but empty.
+                    if value != "" && value != 0 && !self.head.keys().any(|known| *known == key) {
+                        Arc::make_mut(&mut self.head).insert(key, value);
+                    }
+                }
+                _ => drop(self.unknown.insert(key, value)),
             }
         }
-        keep_passable(&mut chunk, model);
-        self.unknown.extend(chunk);
+        keep_passable(&mut self.unknown, model);
     }
 
     /// Within an answer each usage replaces the last. Those of several answers add up.
@@ -68,16 +74,14 @@ impl Outlet {
 
     /// `rest` is what the choice has beside its delta.
     pub async fn send(&mut self, index: usize, delta: Value, rest: Object) {
-        while self.opened <= index {
-            self.opened += 1;
-            self.write(
-                json!([{"index": self.opened - 1, "delta": {"role": "assistant"}, "finish_reason": null}]),
-            )
-            .await;
+        if self.opened == 0 {
+            self.fill_in_head();
         }
-        let mut choice = object(json!({"index": index, "delta": delta, "finish_reason": null}));
-        choice.extend(rest);
-        self.write(json!([choice])).await;
+        while self.opened <= index {
+            self.write(Some(Part::new(self.opened, json!({"role": "assistant"}), Object::new()))).await;
+            self.opened += 1;
+        }
+        self.write(Some(Part::new(index, delta, rest))).await;
     }
 
     /// Sends the last of the choices' ends. A client that did not ask for usage may not expect a chunk without
@@ -88,21 +92,21 @@ impl Outlet {
         self.send(index, json!({}), end).await;
         if let Some(usage) = usage {
             self.unknown.extend([usage]);
-            self.write(json!([])).await;
+            self.write(None).await;
         }
     }
 
-    async fn write(&mut self, choices: Value) {
-        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        self.head.entry("id").or_insert_with(|| format!("chatcmpl-{}", Uuid::new_v4().simple()).into());
-        self.head.entry("created").or_insert_with(|| now().as_secs().into());
-        self.head.entry("model").or_insert("".into());
-        let mut chunk = self.head.clone();
-        chunk
-            .extend([("object".to_owned(), "chat.completion.chunk".into()), ("choices".to_owned(), choices)]);
-        chunk.append(&mut self.unknown);
+    fn fill_in_head(&mut self) {
+        let (head, now) = (Arc::make_mut(&mut self.head), SystemTime::now().duration_since(UNIX_EPOCH));
+        head.entry("id").or_insert_with(|| format!("chatcmpl-{}", Uuid::new_v4().simple()).into());
+        head.entry("created").or_insert(now.unwrap_or_default().as_secs().into());
+        head.entry("model").or_insert("".into());
+    }
+
+    async fn write(&mut self, part: Option<Part>) {
+        let chunk = Chunk { head: self.head.clone(), part, unknown: std::mem::take(&mut self.unknown) };
         // If the client has gone, the route ends the exchange.
-        let _ = self.sender.send(Piece::Chunk(chunk)).await;
+        let _ = self.sender.send(Piece::Chunk(Box::new(chunk))).await;
     }
 }
 

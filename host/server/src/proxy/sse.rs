@@ -25,7 +25,7 @@ impl Events {
     /// The data of the next whole event.
     pub fn next(&mut self) -> Option<Vec<u8>> {
         loop {
-            let Some(length) = self.unread[self.searched..].iter().position(|&byte| byte == b'\n') else {
+            let Some(length) = memchr::memchr(b'\n', &self.unread[self.searched..]) else {
                 self.searched = self.unread.len();
                 return None;
             };
@@ -34,7 +34,9 @@ impl Events {
             self.searched += length + 1;
             self.line = self.searched;
             if let Some(data) = line.strip_prefix(b"data:") {
-                self.data.extend(data.iter().chain(b"\n"));
+                self.data.reserve(data.len() + 1);
+                self.data.extend_from_slice(data);
+                self.data.push(b'\n');
             } else if let Some(error) = line.strip_prefix(b"error:") {
                 // llama.cpp has had a field of its own for this.
                 return Some([br#"{"error":"#, error, b"}"].concat());

@@ -179,11 +179,11 @@ impl<'a> Turn<'a> {
         match event {
             StreamEvent::Content(text) if !text.is_empty() => {
                 self.outcome.content.push_str(&text);
-                return Some(json!({"content": text}));
+                return Some(delta_with("content", text));
             }
             StreamEvent::Reasoning(text) => {
                 self.outcome.reasoning.push_str(&text);
-                return Some(json!({self.outcome.reasoning_key(): text}));
+                return Some(delta_with(self.outcome.reasoning_key(), text));
             }
             StreamEvent::CallStart { index, id, name } if self.agent.owns(&name) => {
                 let unknown = self.parsed_calls.claim_unknown(&name);
@@ -236,6 +236,11 @@ impl<'a> Turn<'a> {
     pub fn has_sent_calls(&self) -> bool {
         self.sent_calls > 0
     }
+}
+
+/// `json!` would copy the text.
+fn delta_with(key: &str, text: String) -> Value {
+    Value::from_iter([(key, text)])
 }
 
 /// Mistral's server sends a list of parts, with the reasoning among them.
