@@ -22,6 +22,7 @@ mod mcp;
 mod plugins;
 mod providers;
 mod proxy;
+mod released;
 mod reload;
 mod sessions;
 mod store;
