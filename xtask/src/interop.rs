@@ -47,7 +47,7 @@ pub fn test() -> Result<()> {
         run(node::program("node")?.args(arguments).envs(built.clone()).env("CHROMIUM", chromium))
     };
     let on_postgres =
-        || run(cargo("test --workspace --test e2e -- store:: stored:: delivery::").envs(database.clone()));
+        || run(cargo("test --workspace --test e2e -- store:: stored:: delivery:: released::").envs(database.clone()));
     let outcomes = [("Python", in_python()), ("Node", in_node()), ("PostgreSQL", on_postgres())];
     let failures: Vec<_> = outcomes
         .into_iter()

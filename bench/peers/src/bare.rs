@@ -5,8 +5,8 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 // What a pool keeps of a dropped instance, as in Toolcell.
-const RESIDENT_MEMORY: usize = 2 << 20;
-const RESIDENT_TABLE: usize = 1 << 20;
+const RESIDENT_MEMORY: usize = 128 << 10;
+const RESIDENT_TABLE: usize = 32 << 10;
 
 /// The floor: an async call on a pooled instance, with no limit, no check and no tenant.
 pub struct Bare {
