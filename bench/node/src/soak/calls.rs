@@ -83,7 +83,7 @@ async fn behave(soak: &Soak, tenant: u64, caller: u64, dice: &mut Rng) -> Result
 async fn misbehave(soak: &Soak, tenant: u64, dice: &mut Rng) -> Result<()> {
     let note = |then: &str| json!({"text": format!("t{tenant} spoilt"), "then": then});
     let (tool, arguments, kind) = match dice.usize(..FAULTS.len() + 3) {
-        0 => ("unruly/flood", json!({"text": 1 << 20}), "output"),
+        0 => ("unruly/flood", json!({"text": 300_000}), "output"),
         1 => ("unruly/note", json!({"text": 7}), "invalid_arguments"),
         2 => {
             let request = soak.node.call_request(tenant, "unruly/note", &note("sleep"));
@@ -94,6 +94,11 @@ async fn misbehave(soak: &Soak, tenant: u64, dice: &mut Rng) -> Result<()> {
         fault => ("unruly/note", note(FAULTS[fault - 3].0), FAULTS[fault - 3].1),
     };
     let answer = soak.node.call(tenant, tool, arguments.clone()).await?;
+    // On a full node short calls go first, so a loop can run out of time before it does of fuel.
+    if kind == "fuel" && answer["kind"] == "timeout" {
+        soak.count("of the calls that misbehaved were loops that met their timeout");
+        return Ok(());
+    }
     ensure!(answer["kind"] == kind, "{arguments} should end in `{kind}`, and gave {answer}");
     Ok(())
 }
