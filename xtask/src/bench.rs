@@ -51,7 +51,8 @@ pub fn python() -> Result<()> {
         run(builder.arg(&built).current_dir(root().join(project))).map(|()| built)
     };
     let table = build("guest-sdk/python/examples/table", "table.wasm")?;
-    run(bench("python").args([
+    run(&mut cargo("build --release --workspace --bin python-bench"))?;
+    run(Command::new(target_dir().join("release/python-bench")).args([
         released_toolcell()?,
         table,
         build("host/cli/templates/python", "greet.wasm")?,

@@ -14,7 +14,8 @@ pub fn check() -> Result<()> {
     run(cargo("clippy --locked --workspace --all-targets").args(DENY))?;
     run(cargo_for_plugins("clippy")?.args(DENY))?;
     run(cargo_for_fixtures("clippy --lib --examples")?.args(DENY))?;
-    let benches = ["extism", "guard", "python", "server", "workspace"]
+    // These also check the library without its `http` feature.
+    let benches = ["extism", "guard", "server", "workspace"]
         .map(|name| format!("-p {name}-bench"))
         .join(" ");
     run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
