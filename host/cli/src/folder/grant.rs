@@ -34,8 +34,8 @@ pub fn grant(grant: &Grant, options: &Options) -> Result<()> {
     let edit = Edit { sidecar, folder: path.parent().unwrap_or(&path), above, grant };
     let edited = edit.apply().with_context(|| format!("{} is unchanged", path.display()))?;
 
-    // A fault in the settings must not hold up a revocation.
-    let settings = if grant.revoke { Settings::default() } else { options.settings()? };
+    // Only a new folder can overlap what they name, and a fault in them must not hold up a revocation.
+    let settings = if grant.revoke || grant.dir.is_empty() { Settings::default() } else { options.settings()? };
     let protected = options.protected(&settings);
     let refusal = |all: &[Granted]| all.iter().find_map(|it| it.refusal.clone());
     let was_refused = refusal(&level.granted(name, &protected)).is_some();
