@@ -146,7 +146,9 @@ impl PluginHandler {
         };
         let untold = refusals.iter().filter(|refusal| !error.message().contains(*refusal));
         let message = untold.fold(error.message().to_owned(), |all, refusal| format!("{all}\n{refusal}"));
-        error.retry_after().into_iter().fold(Error::new(kind, message), Error::with_retry_after)
+        // Waiting brings no grant.
+        let wait = error.retry_after().filter(|_| kind != ErrorKind::Denied);
+        wait.into_iter().fold(Error::new(kind, message), Error::with_retry_after)
     }
 }
 
