@@ -29,9 +29,9 @@ pub async fn run(rig: &Rig) -> Result<()> {
         load(rig, tenants, false).await?;
     }
     load(rig, SIZES[0], true).await?;
-    for table in ["keys", "audit", "usage"] {
-        let size = format!("SELECT pg_total_relation_size('{table}') / COUNT(*) FROM {table}");
-        println!("A row of {table}: {:.0} bytes", rig.number(&size).await?);
+    for (table, entries) in [("keys", "1"), ("audit", "json_array_length(entries::json)"), ("usage", "1")] {
+        let size = format!("SELECT pg_total_relation_size('{table}') / SUM({entries}) FROM {table}");
+        println!("An entry of {table}: {:.0} bytes", rig.number(&size).await?);
     }
     own_settings(rig).await
 }

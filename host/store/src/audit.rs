@@ -15,8 +15,8 @@ use crate::{Store, milliseconds, usage};
 
 /// The most in a row. An entry's id is its row's times this, plus its place, so the figure is part of the format.
 const ROW_ENTRIES: i64 = 64;
-/// How many rows are read at once.
-const PAGE_ROWS: i64 = 16;
+/// How many rows are read first. A quiet scope has few entries in each, so every further read takes more.
+const FIRST_ROWS: i64 = 16;
 
 /// The stored record of one call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ pub struct AuditEntry {
     pub env: String,
     /// Who called. Over HTTP, it is the key's id.
     pub user: Option<String>,
-    /// None if the tool does not exist.
+    /// None if the call ended before its tool was found.
     pub plugin: Option<String>,
     /// The SHA-256 of the component, if it was one.
     pub plugin_digest: Option<String>,
@@ -66,18 +66,18 @@ impl Store {
         limit: u16,
     ) -> Result<Vec<AuditEntry>> {
         let (database, mut trail) = (self.database().await?, Vec::new());
-        let mut before = before.unwrap_or(i64::MAX).max(1);
+        let (mut before, mut wanted) = (before.unwrap_or(i64::MAX).max(1), FIRST_ROWS);
         while trail.len() < usize::from(limit) {
             let page = "SELECT id, entries FROM audit WHERE tenant = $1 AND env = $2 AND id <= $3 \
                         ORDER BY id DESC LIMIT $4";
             let page = sqlx::query_as(page).bind(scope.tenant().as_str()).bind(scope.env().as_str());
-            let page = page.bind((before - 1) / ROW_ENTRIES).bind(PAGE_ROWS).fetch_all(&database.readers);
+            let page = page.bind((before - 1) / ROW_ENTRIES).bind(wanted).fetch_all(&database.readers);
             let rows: Vec<(i64, String)> = page.await.map_err(failed)?;
             let Some((oldest, _)) = rows.last() else { break };
             for (row, entries) in &rows {
                 trail.extend(entries_of(*row, entries)?.into_iter().rev().filter(|entry| entry.id < before));
             }
-            before = oldest * ROW_ENTRIES;
+            (before, wanted) = (oldest * ROW_ENTRIES, wanted * 2);
         }
         trail.truncate(limit.into());
         Ok(trail)
@@ -98,7 +98,7 @@ impl Store {
 
     async fn prune(&self, before: SystemTime) -> Result<u64> {
         let deleted =
-            sqlx::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT 1000)")
+            sqlx::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT 500)")
                 .bind(milliseconds(before))
                 .execute(&self.database().await?.writers);
         Ok(deleted.await.map_err(failed)?.rows_affected() + self.prune_usage(before).await?)
