@@ -14,13 +14,22 @@ struct PlainCall {
     #[serde(rename = "method")]
     _method: CallToolRequestMethod,
     id: RequestId,
+    params: Object,
+}
+
+/// Without this, serde would take a list too.
+#[derive(Deserialize)]
+struct Object {
+    #[serde(flatten)]
     params: CallToolRequestParams,
 }
 
 /// Gives what rmcp's own reader does, which gets all but a well-formed call.
 pub(super) fn parse(line: &[u8]) -> serde_json::Result<ClientJsonRpcMessage> {
     let call = line.starts_with(b"{").then(|| serde_json::from_slice(line).ok()).flatten();
-    let Some(PlainCall { id, mut params, .. }) = call else { return serde_json::from_slice(line) };
+    let Some(PlainCall { id, params: Object { mut params }, .. }) = call else {
+        return serde_json::from_slice(line);
+    };
     let (meta, mut request) = (params.meta.take(), CallToolRequest::new(params));
     meta.map(|meta| request.extensions.insert(meta));
     Ok(ClientJsonRpcMessage::request(request.into(), id))
@@ -39,6 +48,7 @@ mod tests {
             call(r#""id":7,"params":{"name":"a","arguments":null}"#),
             call(r#""id":7,"params":{"name":"a"},"result":{}"#),
             call(r#""id":7,"params":{"name":"a"},"other":{}"#),
+            call(r#""id":7,"params":[null,"a",{}]"#),
             call(r#""id":null,"params":{"name":"a"}"#),
             call(r#""params":{"name":"a"}"#),
             r#"["2.0","tools/call",7,{"name":"a"}]"#.to_owned(),
