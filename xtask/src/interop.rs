@@ -46,8 +46,10 @@ pub fn test() -> Result<()> {
         let chromium = chromium.map_or_else(|| CHROMIUM.ensure().map(|it| it.join("chromium")), Ok)?;
         run(node::program("node")?.args(arguments).envs(built.clone()).env("CHROMIUM", chromium))
     };
-    let on_postgres =
-        || run(cargo("test --workspace --test e2e -- store:: stored:: delivery:: released::").envs(database.clone()));
+    let on_postgres = || {
+        run(cargo("test --workspace --test e2e -- store:: stored:: delivery:: released::")
+            .envs(database.clone()))
+    };
     let outcomes = [("Python", in_python()), ("Node", in_node()), ("PostgreSQL", on_postgres())];
     let failures: Vec<_> = outcomes
         .into_iter()

@@ -15,9 +15,7 @@ pub fn check() -> Result<()> {
     run(cargo_for_plugins("clippy")?.args(DENY))?;
     run(cargo_for_fixtures("clippy --lib --examples")?.args(DENY))?;
     // These also check the library without its `http` feature.
-    let benches = ["extism", "guard", "server", "workspace"]
-        .map(|name| format!("-p {name}-bench"))
-        .join(" ");
+    let benches = ["extism", "guard", "server", "workspace"].map(|name| format!("-p {name}-bench")).join(" ");
     run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
     bench::GUESTS
         .into_iter()

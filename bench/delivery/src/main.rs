@@ -1,22 +1,20 @@
 //! Measures how a status updater's time and memory grow with the number of events.
 
-
 use std::fs;
 use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use bench_kit::measure::Samples;
-use bench_kit::memory;
 use axum::Json;
 use axum::extract::Path;
+use bench_kit::measure::Samples;
+use bench_kit::memory;
 use peak_alloc::PeakAlloc;
 use serde_json::{Value, json};
 use toolcell::{Runtime, Scope};
 use toolcell_delivery::{CredentialsKey, Delivery, Kind, Policy, Scoped};
 use toolcell_store::Store;
 use toolcell_store::delivery::MessageRow;
-
 
 const ROWS: u64 = 1_000_000;
 const SIZES: [u64; 2] = [10_000, 100_000];

@@ -29,7 +29,8 @@ fn main() -> Result<()> {
     let message = lines.next().context("there is no message")??;
     for calls in lines {
         for _ in 0..calls?.parse::<u32>()? {
-            let plugin = if instance == "warm" { &mut warm } else { &mut Plugin::new_from_compiled(&compiled)? };
+            let plugin =
+                if instance == "warm" { &mut warm } else { &mut Plugin::new_from_compiled(&compiled)? };
             ensure!(plugin.call::<&str, &str>(function, &message)? == message);
         }
         println!("done");

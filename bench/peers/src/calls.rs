@@ -49,21 +49,28 @@ fn compare(rig: &Rig, work @ Work { name, function, message, is_fresh, target }:
 
     let own: Batch = &mut |calls| rig.executor.block_on(call(&scope, function, message, calls));
     let shipped: Batch = &mut |calls| extism.run(calls);
-    let floor: Batch = &mut |calls| rig.executor.block_on(bare.run(message, *is_fresh, calls)).map_err(Error::msg);
+    let floor: Batch =
+        &mut |calls| rig.executor.block_on(bare.run(message, *is_fresh, calls)).map_err(Error::msg);
     let ([own, shipped, floor], third) = if *is_fresh {
         let mut pooled = Extism::start(rig, work, "pooled")?;
-        let [own, shipped, floor, pooled] = interleaved(ROUNDS, [own, shipped, floor, &mut |calls| pooled.run(calls)])?;
+        let [own, shipped, floor, pooled] =
+            interleaved(ROUNDS, [own, shipped, floor, &mut |calls| pooled.run(calls)])?;
         let row = Row::lead(name, "Extism with a pool", "µs", [&own, &pooled]);
         ([own, shipped, floor], Some(row))
     } else if *function == "reformat" {
-        let [own, shipped, floor, native] = interleaved(ROUNDS, [own, shipped, floor, &mut |calls| reformat(message, calls)])?;
+        let [own, shipped, floor, native] =
+            interleaved(ROUNDS, [own, shipped, floor, &mut |calls| reformat(message, calls)])?;
         let row = Row::cost(name, "native Rust", "µs", [&own, &native]).aiming_at(1.5);
         ([own, shipped, floor], Some(row))
     } else {
         (interleaved(ROUNDS, [own, shipped, floor])?, None)
     };
     let first = Row::lead(name, "Extism", "µs", [&own, &shipped]).aiming_at(*target);
-    Ok([first].into_iter().chain(third).chain([Row::cost(name, "bare wasmtime", "µs", [&own, &floor])]).collect())
+    Ok([first]
+        .into_iter()
+        .chain(third)
+        .chain([Row::cost(name, "bare wasmtime", "µs", [&own, &floor])])
+        .collect())
 }
 
 /// Through the public API, with nothing switched off.
@@ -86,9 +93,15 @@ struct Extism(Child, BufReader<ChildStdout>);
 
 impl Extism {
     fn start(rig: &Rig, work: &Work, instance: &str) -> Result<Self> {
-        let (mut command, limits) = (Command::new(rig.target.join("release/extism-bench")), Limits::default());
+        let (mut command, limits) =
+            (Command::new(rig.target.join("release/extism-bench")), Limits::default());
         command.arg(rig.target.join("wasm32-unknown-unknown/plugin/extism_guest.wasm"));
-        command.args([work.function, instance, &limits.fuel.to_string(), &limits.timeout.as_secs().to_string()]);
+        command.args([
+            work.function,
+            instance,
+            &limits.fuel.to_string(),
+            &limits.timeout.as_secs().to_string(),
+        ]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let output = BufReader::new(child.stdout.take().context("there is no pipe")?);
         let mut extism = Self(child, output);

@@ -54,7 +54,9 @@ fn main() -> Result<()> {
     let (rig, mut rows) = (Rig { target: target.into(), build, node: node.into(), executor }, Vec::new());
 
     println!("{}", row::HEADING);
-    for (name, group) in GROUPS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string())) {
+    for (name, group) in
+        GROUPS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string()))
+    {
         rows.extend(group(&rig).context(name)?.into_iter().inspect(|row| println!("{row}")));
     }
     let plot = rig.target.join("performance.svg");

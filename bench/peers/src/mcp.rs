@@ -33,7 +33,11 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     fs::copy(rig.target.join("plugins/text.wasm"), plugins.join("text.wasm"))?;
     let own = || {
         let client = Client::start(&rig.build.toolcell, home, &["--plugins"], plugins)?;
-        Ok(Side { client, tool: "text__stats", answer: json!({"lines": 1, "words": 9, "chars": 43, "bytes": 43}) })
+        Ok(Side {
+            client,
+            tool: "text__stats",
+            answer: json!({"lines": 1, "words": 9, "chars": 43, "bytes": 43}),
+        })
     };
     let echo = |program: &Path, source| {
         let client = Client::of(Command::new(program).arg(echoes.join(source)), home)?;
@@ -44,12 +48,15 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let mut sides = [own()?, node()?, echo(&rig.target.join("python/bin/python"), "server.py")?];
     sides.iter_mut().try_for_each(|side| side.call(WARM_UP))?;
     let [a, b, c] = &mut sides;
-    let [call, in_node, in_python] =
-        interleaved(ROUNDS, [&mut |calls| a.call(calls), &mut |calls| b.call(calls), &mut |calls| c.call(calls)])?;
+    let [call, in_node, in_python] = interleaved(
+        ROUNDS,
+        [&mut |calls| a.call(calls), &mut |calls| b.call(calls), &mut |calls| c.call(calls)],
+    )?;
     drop(sides);
 
     let starts = in_turns(STARTS, [&mut || first_answer(own), &mut || first_answer(node)])?;
-    let [times, memory] = [0, 1].map(|figure| starts.each_ref().map(|side| Samples::from_iter(side.iter().map(|it| it[figure]))));
+    let [times, memory] = [0, 1]
+        .map(|figure| starts.each_ref().map(|side| Samples::from_iter(side.iter().map(|it| it[figure]))));
     Ok(vec![
         Row::lead("MCP call over stdio", "the Node SDK", "µs", [&call, &in_node]).aiming_at(2.0),
         Row::lead("MCP call over stdio", "the Python SDK", "µs", [&call, &in_python]).aiming_at(10.0),

@@ -11,14 +11,24 @@ const OCTAVE: f64 = 56.0;
 
 pub fn of(rows: &[Row]) -> String {
     let rows = Vec::from_iter(rows.iter().filter(|row| row.margin(1.0).is_some()));
-    let (height, x) = (TOP + LINE * rows.len() as f64, |margin: f64| TARGET + OCTAVE * margin.log2().clamp(-2.0, 3.5));
+    let (height, x) =
+        (TOP + LINE * rows.len() as f64, |margin: f64| TARGET + OCTAVE * margin.log2().clamp(-2.0, 3.5));
     let mut svg = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {WIDTH} {height}' font-family='sans-serif' font-size='12'>\n\
          <rect width='100%' height='100%' fill='white'/>\n"
     );
-    for (margin, label) in [(0.25, "4x short"), (0.5, "2x short"), (1.0, "target"), (2.0, "2x past"), (4.0, "4x past"), (8.0, "8x past")] {
+    for (margin, label) in [
+        (0.25, "4x short"),
+        (0.5, "2x short"),
+        (1.0, "target"),
+        (2.0, "2x past"),
+        (4.0, "4x past"),
+        (8.0, "8x past"),
+    ] {
         let (x, colour) = (x(margin), if margin == 1.0 { "#222" } else { "#ddd" });
-        svg += &format!("<path d='M{x} 24V{height}' stroke='{colour}'/><text x='{x}' y='16' text-anchor='middle'>{label}</text>\n");
+        svg += &format!(
+            "<path d='M{x} 24V{height}' stroke='{colour}'/><text x='{x}' y='16' text-anchor='middle'>{label}</text>\n"
+        );
     }
     for (line, row) in rows.into_iter().enumerate() {
         let (y, (low, high)) = (TOP + LINE * line as f64, row.ratios.middle_80_percent());

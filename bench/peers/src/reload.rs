@@ -28,16 +28,30 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let (mut large, mut small) = (Folder::of(rig, 200)?, Folder::of(rig, 10)?);
     std::thread::sleep(SETTLING_TIME);
     let code = in_turns(ROUNDS, [&mut || large.change_code(rig), &mut || small.change_code(rig)])?;
-    let settings = in_turns(ROUNDS, [&mut || large.change_settings(rig), &mut || small.change_settings(rig)])?;
-    let row = |work, times: [Vec<f64>; 2]| Row::cost(work, "1 among 10", "ms", times.map(Samples::from_iter).each_ref());
-    Ok(vec![row("Reload of 1 plugin among 200", code).aiming_at(2.0), row("Reload of 1 sidecar among 200", settings)])
+    let settings =
+        in_turns(ROUNDS, [&mut || large.change_settings(rig), &mut || small.change_settings(rig)])?;
+    let row = |work, times: [Vec<f64>; 2]| {
+        Row::cost(work, "1 among 10", "ms", times.map(Samples::from_iter).each_ref())
+    };
+    Ok(vec![
+        row("Reload of 1 plugin among 200", code).aiming_at(2.0),
+        row("Reload of 1 sidecar among 200", settings),
+    ])
 }
 
 impl Folder {
     fn of(rig: &Rig, plugins: usize) -> Result<Self> {
         let path = tempfile::tempdir()?;
-        let runtime = rig.executor.block_on(Runtime::builder().no_compile_cache().plugins(path.path()).watch().build())?;
-        let mut folder = Self { path, scope: runtime.scope("acme", "prod")?, runtime, wasm: rig.guest("raw")?, edition: 0 };
+        let runtime = rig
+            .executor
+            .block_on(Runtime::builder().no_compile_cache().plugins(path.path()).watch().build())?;
+        let mut folder = Self {
+            path,
+            scope: runtime.scope("acme", "prod")?,
+            runtime,
+            wasm: rig.guest("raw")?,
+            edition: 0,
+        };
         (1..plugins).try_for_each(|other| folder.write_new(&format!("other-{other}")).map(drop))?;
         folder.change_code(rig)?;
         ensure!(rig.executor.block_on(folder.scope.catalog()).tools().len() == plugins);

@@ -48,8 +48,15 @@ impl Row {
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { work, beside, figures: [own, other], .. }, (low, high)) = (self, self.ratios.middle_80_percent());
-        write!(f, "| {work} | {beside} | {own} | {other} | {} ({} to {}) |", self.verdict(), rounded(low), rounded(high))?;
+        let (Self { work, beside, figures: [own, other], .. }, (low, high)) =
+            (self, self.ratios.middle_80_percent());
+        write!(
+            f,
+            "| {work} | {beside} | {own} | {other} | {} ({} to {}) |",
+            self.verdict(),
+            rounded(low),
+            rounded(high)
+        )?;
         match self.target.zip(self.margin(self.ratios.median())) {
             Some((target, 1.0..)) => write!(f, " {target}x, met |"),
             Some((target, _)) => write!(f, " {target}x, **missed** |"),

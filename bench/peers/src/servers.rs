@@ -18,7 +18,8 @@ use tokio::time::{Instant, sleep_until};
 pub const COMMAND: &str = "serve";
 const TOKENS: usize = 250;
 const TOKEN_TIME: Duration = Duration::from_millis(20);
-pub const CALL: [&str; 5] = ["<tool_call>", r#"{"name": "tide", "#, r#""arguments": {"port""#, r#": "Hull"}}"#, "</tool_call>"];
+pub const CALL: [&str; 5] =
+    ["<tool_call>", r#"{"name": "tide", "#, r#""arguments": {"port""#, r#": "Hull"}}"#, "</tool_call>"];
 
 pub struct Servers {
     child: Child,
@@ -51,7 +52,8 @@ pub async fn serve() -> Result<()> {
         Bytes::from(format!("data: {chunk}\n\n"))
     };
     let tokens = prose().chain(CALL).map(|token| chunk(json!({"content": token}), Value::Null));
-    let events = &*Vec::from_iter(tokens.chain([chunk(json!({}), "stop".into()), "data: [DONE]\n\n".into()])).leak();
+    let events =
+        &*Vec::from_iter(tokens.chain([chunk(json!({}), "stop".into()), "data: [DONE]\n\n".into()])).leak();
     let complete = async move |_: Bytes| {
         let began = Instant::now();
         let events = stream::iter(0..events.len()).then(move |at| async move {

@@ -22,7 +22,11 @@ const STAGGER: Duration = Duration::from_millis(1);
 
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let model = Servers::start()?;
-    let server = Server::start(&rig.build, "", &format!("[proxy]\nupstream = 'http://{}'\nformat = 'hermes'", model.address))?;
+    let server = Server::start(
+        &rig.build,
+        "",
+        &format!("[proxy]\nupstream = 'http://{}'\nformat = 'hermes'", model.address),
+    )?;
     // One thread, since the clients share the machine with what they measure.
     let clients = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mean_time = |address: &str, streams, said: &str, arguments: &str| {
@@ -33,13 +37,15 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
         let mut total = Duration::ZERO;
         for answer in answers {
             let (time, text) = answer?;
-            let found = ["content", "tool_calls/0/function/arguments"].map(|part| joined(&text, part).replace(' ', ""));
+            let found = ["content", "tool_calls/0/function/arguments"]
+                .map(|part| joined(&text, part).replace(' ', ""));
             ensure!(found == [said.replace(' ', ""), arguments.to_owned()], "a wrong answer: {text}");
             total += time;
         }
         Ok(total.as_secs_f64() * 1e3 / f64::from(streams))
     };
-    let guarded = |streams| mean_time(&server.address, streams, &String::from_iter(prose()), r#"{"port":"Hull"}"#);
+    let guarded =
+        |streams| mean_time(&server.address, streams, &String::from_iter(prose()), r#"{"port":"Hull"}"#);
     guarded(TENANTS)?;
     let mut direct = || mean_time(&model.address, STREAMS, &String::from_iter(prose().chain(CALL)), "");
     let times = in_turns(ROUNDS, [&mut || guarded(STREAMS), &mut direct])?.map(Samples::from_iter);
@@ -57,14 +63,16 @@ async fn read(address: String, key: String, number: u32) -> Result<(Duration, St
         body.len(),
     );
     tokio::time::sleep(STAGGER * number).await;
-    let (began, mut socket, mut text) = (Instant::now(), TcpStream::connect(address).await?, Vec::with_capacity(64 << 10));
+    let (began, mut socket, mut text) =
+        (Instant::now(), TcpStream::connect(address).await?, Vec::with_capacity(64 << 10));
     socket.write_all(request.as_bytes()).await?;
     socket.read_to_end(&mut text).await?;
     Ok((began.elapsed(), String::from_utf8(text)?))
 }
 
 fn joined(response: &str, part: &str) -> String {
-    let chunks = response.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data: ")?).ok());
+    let chunks =
+        response.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data: ")?).ok());
     let pointer = format!("/choices/0/delta/{part}");
     chunks.filter_map(|chunk| Some(chunk.pointer(&pointer)?.as_str()?.to_owned())).collect()
 }

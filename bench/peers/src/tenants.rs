@@ -40,11 +40,15 @@ pub fn many(rig: &Rig) -> Result<Vec<Row>> {
     let [many, few] = interleaved(ROUNDS, [&mut in_turn(MANY), &mut in_turn(FEW)])?;
 
     let (stats, mappings) = (runtime.stats(), fs::read_to_string("/proc/self/maps")?.lines().count());
-    ensure!(stats.warm_instances == MANY && stats.warm_misses == MANY as u64, "not all stayed warm: {stats:?}");
+    ensure!(
+        stats.warm_instances == MANY && stats.warm_misses == MANY as u64,
+        "not all stayed warm: {stats:?}"
+    );
     ensure!(mappings < USUAL_MAX_MAPPINGS, "{mappings} mappings are more than a kernel allows by default");
     let [each, allowed] = [each, KIBIBYTES_EACH].map(|figure| Samples::from_iter([figure]));
     Ok(vec![
-        Row::cost("Memory for each of 10,000 warm tenants", "the allowance", "KiB", [&each, &allowed]).aiming_at(1.0),
+        Row::cost("Memory for each of 10,000 warm tenants", "the allowance", "KiB", [&each, &allowed])
+            .aiming_at(1.0),
         Row::cost("A call among 10,000 warm tenants", "10 tenants", "µs", [&many, &few]).aiming_at(2.0),
     ])
 }
@@ -53,7 +57,8 @@ pub fn many(rig: &Rig) -> Result<Vec<Row>> {
 pub fn two_threads(rig: &Rig) -> Result<Vec<Row>> {
     let ((_runtime, scopes), message) = (scopes(rig, "raw", 2, WarmLimits::default())?, &message_of(60));
     let own = |scope: &mut &Scope, calls| rig.executor.block_on(call(scope, "echo", message, calls));
-    let floor = |bare: &mut Bare, calls| rig.executor.block_on(bare.run(message, false, calls)).map_err(Error::msg);
+    let floor =
+        |bare: &mut Bare, calls| rig.executor.block_on(bare.run(message, false, calls)).map_err(Error::msg);
     let bare = || rig.executor.block_on(Bare::new(&rig.guest("bare")?, "echo")).map_err(Error::msg);
     let (mut one_bare, mut two_bare) = ([bare()?], [bare()?, bare()?]);
     let [two, one, two_bare, one_bare] = interleaved(
@@ -72,17 +77,25 @@ pub fn two_threads(rig: &Rig) -> Result<Vec<Row>> {
 }
 
 /// A thread for each caller.
-fn shared_out<T: Send>(callers: &mut [T], calls: u32, run: impl Fn(&mut T, u32) -> Result<()> + Sync) -> Result<()> {
+fn shared_out<T: Send>(
+    callers: &mut [T],
+    calls: u32,
+    run: impl Fn(&mut T, u32) -> Result<()> + Sync,
+) -> Result<()> {
     let (share, run) = (calls.div_ceil(callers.len() as u32), &run);
     thread::scope(|threads| {
-        let running = Vec::from_iter(callers.iter_mut().map(|caller| threads.spawn(move || run(caller, share))));
+        let running =
+            Vec::from_iter(callers.iter_mut().map(|caller| threads.spawn(move || run(caller, share))));
         running.into_iter().try_for_each(|thread| thread.join().expect("a caller panicked"))
     })
 }
 
 fn scopes(rig: &Rig, guest: &str, tenants: usize, warm: WarmLimits) -> Result<(Runtime, Vec<Scope>)> {
     let plugins = vec![Plugin::new("guest", rig.guest(guest)?)?];
-    let runtime = rig.executor.block_on(Runtime::builder().no_compile_cache().warm_limits(warm).plugin_source(plugins).build())?;
-    let scopes = (0..tenants).map(|tenant| runtime.scope(format!("t{tenant}"), "prod")).collect::<Result<_, _>>()?;
+    let runtime = rig
+        .executor
+        .block_on(Runtime::builder().no_compile_cache().warm_limits(warm).plugin_source(plugins).build())?;
+    let scopes =
+        (0..tenants).map(|tenant| runtime.scope(format!("t{tenant}"), "prod")).collect::<Result<_, _>>()?;
     Ok((runtime, scopes))
 }

@@ -1,7 +1,6 @@
 //! Measures plugins in Python: a server's second start beside its first, and warm beside fresh calls.
 //! `docs/performance.md` has the method.
 
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -11,7 +10,6 @@ use bench_kit::mcp::Client;
 use bench_kit::measure::interleaved;
 use serde_json::{Value, json};
 use toolcell::{Isolation, Plugin, PluginSettings, Runtime};
-
 
 const ROUNDS: usize = 21;
 const STARTS: usize = 3;

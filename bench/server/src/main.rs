@@ -1,13 +1,11 @@
 //! Measures how a server treats its tenants when some ask too much.
 
-
 use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bench_kit::rest::{Build, Server};
-
 
 const SPINNERS: usize = 40;
 const ROUNDS: usize = 5;

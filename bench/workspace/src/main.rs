@@ -1,6 +1,5 @@
 //! Measures `code_exec` over MCP, beside ripgrep and single calls. `docs/performance.md` has the method.
 
-
 use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::Write;
@@ -11,7 +10,6 @@ use anyhow::{Result, bail, ensure};
 use bench_kit::mcp::Client;
 use bench_kit::measure::{Samples, interleaved};
 use serde_json::{Value, json};
-
 
 const ROUNDS: usize = 21;
 const PATTERNS: [&str; 3] = ["from_utf8_unchecked", r"fn \w+_unchecked_mut\(", "(?i)deadlock|livelock"];

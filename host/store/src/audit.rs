@@ -121,7 +121,7 @@ fn latest(entries: &[&AuditEntry]) -> Option<i64> {
 }
 
 fn entries_of(row: i64, json: &str) -> Result<Vec<AuditEntry>> {
-    let entries: Vec<AuditEntry> =
-        serde_json::from_str(json).map_err(|error| outage("has an audit entry that cannot be read", &error))?;
+    let entries: Vec<AuditEntry> = serde_json::from_str(json)
+        .map_err(|error| outage("has an audit entry that cannot be read", &error))?;
     Ok(entries.into_iter().zip(row * ROW_ENTRIES..).map(|(entry, id)| AuditEntry { id, ..entry }).collect())
 }

@@ -35,7 +35,8 @@ pub fn grant(grant: &Grant, options: &Options) -> Result<()> {
     let edited = edit.apply().with_context(|| format!("{} is unchanged", path.display()))?;
 
     // Only a new folder can overlap what they name, and a fault in them must not hold up a revocation.
-    let settings = if grant.revoke || grant.dir.is_empty() { Settings::default() } else { options.settings()? };
+    let settings =
+        if grant.revoke || grant.dir.is_empty() { Settings::default() } else { options.settings()? };
     let protected = options.protected(&settings);
     let refusal = |all: &[Granted]| all.iter().find_map(|it| it.refusal.clone());
     let was_refused = refusal(&level.granted(name, &protected)).is_some();
