@@ -120,6 +120,18 @@ async fn a_failure_that_the_host_caused_keeps_its_retry_hint() {
     assert_eq!(error.retry_after(), Some(Duration::from_millis(1500)));
 }
 
+#[tokio::test]
+async fn a_failure_for_want_of_a_grant_has_no_retry_hint() {
+    let hook = async |call: Call| {
+        call.note_refusal("it has no grant");
+        Decision::Allow
+    };
+    let folder = Folder::with(&["unruly"]);
+    let runtime = folder.builder().hook(hook).build().await.unwrap();
+    let refused = runtime.scope("acme", "prod").unwrap().call("unruly", "refuse", "").await;
+    assert_eq!(assert_fails(refused, ErrorKind::Denied, "it has no grant").retry_after(), None);
+}
+
 #[test]
 fn a_plugin_sees_its_own_variables_and_settings() {
     let folder = Folder::with(&["granted"]);

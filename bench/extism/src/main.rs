@@ -17,7 +17,7 @@ fn main() -> Result<()> {
     if instance == "pooled" {
         // As in Toolcell.
         let mut pool = PoolingAllocationConfig::new();
-        pool.linear_memory_keep_resident(2 << 20).table_keep_resident(1 << 20).pagemap_scan(Enabled::Auto);
+        pool.linear_memory_keep_resident(128 << 10).table_keep_resident(32 << 10).pagemap_scan(Enabled::Auto);
         config.allocation_strategy(pool);
     }
     // Given as bytes, the module would be copied for every instance.
