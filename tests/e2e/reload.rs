@@ -34,12 +34,11 @@ async fn turns(scope: &Scope, old: impl Into<Value>, new: &str) {
 
 /// The real compiler, which starts only while a file exists.
 fn gated_compiler(folder: &Folder) -> (PathBuf, Compiler) {
-    let (gate, mut compiler) = (folder.aside("gate"), Compiler::default());
+    let gate = folder.aside("gate");
     fs::write(&gate, "").unwrap();
     let script =
         format!(r#"until [ -e {gate:?} ]; do /bin/sleep 0.05; done; exec {:?} compile "$@""#, *TOOLCELL);
-    compiler.child = Some(("/bin/sh".into(), ["-c", &script, "sh"].map(Into::into).into()));
-    (gate, compiler)
+    (gate, Compiler::default().with_child("/bin/sh", ["-c", script.as_str(), "sh"]))
 }
 
 #[tokio::test]
@@ -216,6 +215,25 @@ async fn the_watcher_sees_a_change_that_undoes_an_explicit_reload() {
         assert!(!runtime.reload(&scope).await.is_ok());
         fs::remove_file(folder.path().join("bad.wasm")).unwrap();
         eventually("the file is gone", async || scope.catalog().await.diagnostics().is_empty()).await;
+    }
+}
+
+#[tokio::test]
+async fn reloading_a_scope_takes_up_its_change_and_shows_no_other_tenants_fault() {
+    for is_watched in [false, true] {
+        let folder = Folder::with(&[]);
+        folder.write("tenants/acme/a.wasm", answering("1")).write("tenants/globex/bad.wasm", "junk");
+        let builder = if is_watched { folder.builder().watch() } else { folder.builder() };
+        let runtime = builder.build().await.unwrap();
+        let [acme, globex] = ["acme", "globex"].map(|tenant| runtime.scope(tenant, "prod").unwrap());
+        eventually("the first load has ended", async || runtime.is_ready()).await;
+        assert_eq!(answer(&acme).await, "1");
+
+        folder.write("tenants/acme/a.wasm", answering("2"));
+        let report = runtime.reload_scope(&acme).await;
+        assert_eq!(answer(&acme).await, "2");
+        assert_eq!(report.diagnostics().count(), 0, "{report}");
+        assert_has(&runtime.reload_scope(&globex).await.to_string(), "tenants/globex/bad.wasm");
     }
 }
 

@@ -31,6 +31,7 @@ mod budget;
 mod call;
 mod catalog;
 mod connector;
+mod definition;
 mod digest;
 mod dispatch;
 mod error;
@@ -55,6 +56,7 @@ mod secret;
 mod session;
 mod shelf;
 mod source;
+mod stop;
 mod stream;
 #[doc(hidden)]
 pub mod text;
@@ -70,6 +72,9 @@ pub use call::Call;
 pub use catalog::Catalog;
 #[doc(hidden)]
 pub use connector::{Connector, ConnectorTraits, Errand, Tether, UpdaterTraits};
+#[doc(hidden)]
+pub use definition::Definition;
+pub use definition::Hints;
 pub use digest::Digest;
 pub use dispatch::Decision;
 pub use error::{BoxError, Error, ErrorKind, FieldError, Result};
@@ -77,7 +82,9 @@ pub use filter::ToolFilter;
 #[doc(hidden)]
 pub use hosts::Destination;
 pub use hosts::HostPattern;
-pub use id::{EnvId, ScopeId, TenantId, ToolId, check_name};
+#[doc(hidden)]
+pub use id::check_name;
+pub use id::{EnvId, ScopeId, TenantId, ToolId};
 pub use keyvalue::{Bucket, KeyValue};
 #[doc(hidden)]
 pub use lanes::Lanes;
@@ -109,5 +116,5 @@ pub use stream::{Detector, Feed, STREAM_GUARD, Watcher};
 pub use stream::{GuardOptions, GuardStream, StreamEvent, StreamLimits, StreamStats};
 pub use tokio_util::sync::CancellationToken;
 #[doc(hidden)]
-pub use tool::{Definition, Handler, Nature};
-pub use tool::{Hints, Tool, ToolBuilder};
+pub use tool::{Handler, Nature};
+pub use tool::{Tool, ToolBuilder};

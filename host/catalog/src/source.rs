@@ -1,3 +1,5 @@
+//! Where tools come from, and what a source reports of those that did not load.
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -92,6 +94,7 @@ impl Listing {
     }
 
     /// What has been reported so far.
+    #[doc(hidden)]
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }
@@ -124,12 +127,15 @@ pub enum DiagnosticKind {
     /// Something could not be loaded.
     Error,
     /// A plugin's context providers could not be loaded.
+    #[doc(hidden)]
     ProviderError,
     /// An upstream MCP server cannot be used.
+    #[doc(hidden)]
     UpstreamError,
     /// Something loaded, but perhaps not as it was meant.
     Warning,
     /// A warning: this name is enabled, but nothing has it.
+    #[doc(hidden)]
     MissingEnabled(String),
     /// A warning: a plugin is missing only until a compilation ends.
     #[doc(hidden)]

@@ -1,10 +1,13 @@
+//! The log on standard error.
+
 use toolcell::{Audit, CallRecord};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::args::{Cli, Command, LogFormat, Serve};
+use crate::args::serving::Serve;
+use crate::args::{Cli, Command, LogFormat};
 
 const BACKLOG_LINES: usize = 4096;
 

@@ -5,6 +5,7 @@
 //! [`Completion`] folds for a client that does not stream.
 
 mod agent;
+mod chunk;
 mod completion;
 mod error;
 mod exchange;
@@ -29,7 +30,7 @@ pub(crate) use self::exchange::Exchange;
 pub(crate) use self::outlet::Piece;
 use self::request::Request;
 use self::upstream::Upstream;
-use crate::http::Failure;
+use crate::failure::Failure;
 
 type Object = Map<String, Value>;
 

@@ -54,8 +54,8 @@ pub use self::quotas::SharedQuotas;
 #[doc(hidden)]
 pub mod server {
     pub use crate::outage::Health;
-    pub use crate::plugins::{PluginRow, StoredPlugin, Version};
-    pub use crate::usage::{MAX_MINUTES, Point, ScopeUsage, Series, Sums};
+    pub use crate::plugins::{RollbackError, StoredPlugin, Version};
+    pub use crate::usage::{MAX_MINUTES, Series};
 }
 
 /// The rows behind `toolcell-delivery`, which is their only user.
@@ -94,8 +94,8 @@ impl Store {
     }
 
     /// The SQLite file `toolcell.db` in a folder. Both are made when they are first needed.
-    pub fn in_folder(folder: &Path) -> Result<Self> {
-        Location::from_file(&folder.join("toolcell.db")).map(Self::at)
+    pub fn in_folder(folder: impl AsRef<Path>) -> Result<Self> {
+        Location::from_file(&folder.as_ref().join("toolcell.db")).map(Self::at)
     }
 
     fn at(location: Location) -> Self {

@@ -1,3 +1,5 @@
+//! What an operator allows in a workspace.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -49,6 +51,7 @@ pub struct Workspace {
 
 impl Workspace {
     /// The largest [`result`](Self::result).
+    #[doc(hidden)]
     pub const MAX_RESULT: u64 = 16 << 20;
 
     /// A folder that may only be read.

@@ -1,3 +1,5 @@
+//! The events that go into a guard stream and come out of it.
+
 use serde_json::{Value, json};
 
 /// A piece of a model's response.
@@ -29,7 +31,8 @@ pub enum StreamEvent {
     Hint(String),
     /// Generation should be cancelled: `rejected`, `truncated`, `duplicate`, `same_name` or `call_cap`.
     Stop(String),
-    /// An event of a detector's own, as a JSON object with a `type`.
+    /// Any other event, as a JSON object with a `type`. A `type` with no dot is a later release's, and a
+    /// detector's own must be `vendor.name`.
     Other(String),
 }
 

@@ -18,10 +18,10 @@ use toolcell::{ErrorKind, ScopeId, ToolFilter};
 use toolcell_store::server::Health;
 use toolcell_store::{Key, Role};
 
-use super::failure::Failure;
 use super::unread::Unread;
 use super::{Node, console};
-use crate::mcp::View;
+use crate::failure::Failure;
+use crate::view::View;
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
 /// How long a stream may outlive its key.
@@ -157,7 +157,7 @@ impl Caller {
     }
 
     pub fn require(&self, role: Role) -> Result<(), Failure> {
-        if self.0.as_ref().is_none_or(|key| key.terms.role() >= role) {
+        if self.0.as_ref().is_none_or(|key| key.terms.role().includes(role)) {
             return Ok(());
         }
         Err(Failure::new(ErrorKind::Denied, format!("this needs a key with the role `{}`", role.as_str())))

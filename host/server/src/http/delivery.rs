@@ -19,9 +19,9 @@ use toolcell_store::Role;
 pub(super) use self::described::Routes;
 use self::described::{Answer, Route};
 use super::access::{Caller, InScope};
-use super::failure::Failure;
 use super::{Node, body, tenants};
-use crate::mcp::View;
+use crate::failure::Failure;
+use crate::view::View;
 
 const MAX_RECORD: usize = 1 << 20;
 
@@ -164,13 +164,14 @@ fn created(record: Value) -> Reply {
 }
 
 fn removed(removal: Removal) -> Reply {
-    Ok(match removal {
-        Removal::Done => StatusCode::NO_CONTENT.into_response(),
-        Removal::Refused { message, referrers } => {
-            (StatusCode::CONFLICT, Json(json!({"error": message, "kind": "denied", "referrers": referrers})))
-                .into_response()
+    match removal {
+        Removal::Done => Ok(StatusCode::NO_CONTENT.into_response()),
+        Removal::Refused { message, referrers, .. } => {
+            let json = json!({"error": message, "kind": "denied", "referrers": referrers});
+            Ok((StatusCode::CONFLICT, Json(json)).into_response())
         }
-    })
+        _ => Err(Error::new(ErrorKind::Internal, "the server cannot tell whether it was deleted").into()),
+    }
 }
 
 impl Request {
@@ -179,12 +180,7 @@ impl Request {
     }
 
     async fn text(&self, body: Body, limit: usize) -> Result<(String, toolcell_catalog::Share), Failure> {
-        let (bytes, share) = body::read(&self.node, self.view.scope.id().tenant(), body, limit).await?;
-        Ok((
-            toolcell::decode_text(&bytes)
-                .map_err(|_| body::refused("is not valid JSON: it must be UTF-8"))?,
-            share,
-        ))
+        body::read_text(&self.node, self.view.scope.id().tenant(), body, limit).await
     }
 
     async fn json(&self, body: Body) -> Result<Value, Failure> {

@@ -14,15 +14,16 @@ use axum::response::{IntoResponse, Response};
 use toolcell::{Digest, ErrorKind};
 use toolcell_catalog::{Reach, Shelf};
 use toolcell_store::Role;
-use toolcell_store::server::{StoredPlugin, Version};
+use toolcell_store::server::{RollbackError, StoredPlugin, Version};
 
 use self::request::{Level, ListQuery, NamePath, Request, RollbackQuery};
 use super::access::Caller;
-use super::failure::Failure;
 use super::{Node, body, shapes};
+use crate::failure::Failure;
 
 const MAX_SETTINGS: usize = 1 << 20;
 const WASM: &str = "application/wasm";
+const HOW_TO_SIGN: &str = "Send it, in base64, as the header Toolcell-Signature.";
 
 type Shown = Json<shapes::StoredPlugin>;
 
@@ -66,7 +67,8 @@ pub(super) async fn list_stored(
 pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(StatusCode, Shown), Failure> {
     let (signature, (wasm, _share)) =
         (request.signature()?, body::read_component(&request.node, body).await?);
-    let (upload, _loaded) = request.stored()?.vet(&request.name, wasm, signature.clone()).await?;
+    let (upload, _loaded) =
+        request.stored()?.vet(&request.name, wasm, signature.clone(), HOW_TO_SIGN).await?;
     let add = |plugin: &mut StoredPlugin| {
         let status = if plugin.versions.is_empty() { StatusCode::CREATED } else { StatusCode::OK };
         plugin.add_version(&upload, signature, request.caller.id().map(str::to_owned));
@@ -119,24 +121,23 @@ pub(super) async fn delete_stored(request: Request) -> Result<StatusCode, Failur
 )]
 pub(super) async fn roll_back(request: Request) -> Result<Shown, Failure> {
     let conflict = |why: String| Failure::new(ErrorKind::Denied, why).with_status(StatusCode::CONFLICT);
-    let is_meant = |digest: &str| {
-        request.from.as_ref().is_none_or(|it| it.trim_start_matches("sha256:").eq_ignore_ascii_case(digest))
-    };
-    let roll_back = |plugin: &mut StoredPlugin| match &plugin.versions[..] {
-        [] => Err(request.missing()),
-        [current, ..] if !is_meant(&current.digest) => {
-            Err(conflict(format!("the current version is {}, and not the one in `from`", current.digest)))
+    let refusal = |error: RollbackError| match error {
+        RollbackError::NotStored => request.missing(),
+        RollbackError::OtherIsCurrent(current) => {
+            conflict(format!("the current version is {current}, and not the one in `from`"))
         }
-        [_] => Err(conflict("it has no earlier version. Store another, or delete it.".to_owned())),
-        _ => Ok(plugin.versions.remove(0)),
+        RollbackError::NoEarlier => {
+            conflict("it has no earlier version. Store another, or delete it.".to_owned())
+        }
     };
+    let roll_back = |plugin: &mut StoredPlugin| plugin.roll_back(request.from.as_deref()).map_err(refusal);
     let store = &request.node.server.store;
     let mut preview = store.plugin(&request.reach, &request.name).await?;
     roll_back(&mut preview)?;
     // A version that nodes would refuse leaves the dropped one serving.
     let Version { digest, signature, .. } = preview.versions.remove(0);
     let wasm = store.component(Digest::from_hex(&digest).ok_or_else(|| request.missing())?).await?;
-    let vetted = request.stored()?.vet(&request.name, wasm, signature).await;
+    let vetted = request.stored()?.vet(&request.name, wasm, signature, HOW_TO_SIGN).await;
     let _loaded = vetted.map_err(|error| match error.kind() {
         ErrorKind::InvalidArguments => conflict(format!("the earlier version cannot serve: {error}")),
         _ => error.into(),

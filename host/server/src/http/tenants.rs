@@ -19,9 +19,9 @@ use toolcell_store::{AuditEntry, Role};
 use utoipa::IntoParams;
 
 use super::access::{Caller, InScope};
-use super::failure::Failure;
 use super::{Node, body, shapes};
-use crate::mcp::{SESSION_HEADER, TRACE_HEADER, View, traced};
+use crate::failure::Failure;
+use crate::view::{SESSION_HEADER, TRACE_HEADER, View, context_text, traced};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -91,9 +91,8 @@ pub(super) async fn call_tool(
     body: Body,
 ) -> Result<Response, Failure> {
     let (Path(ToolPath { plugin, operation }), Query(CallQuery { full })) = (path?, query?);
-    let (bytes, _share) = body::read(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
-    let arguments =
-        String::from_utf8(bytes).map_err(|_| body::refused("is not valid JSON: it must be UTF-8"))?;
+    let (arguments, _share) =
+        body::read_text(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
     let catalog = view.catalog_with(|it| it.get(&plugin, &operation).is_ok()).await;
     let json = match catalog.call(&plugin, &operation, arguments, options(&node, &view, &headers)).await {
         Ok(output) if full => in_full(&output),
@@ -148,12 +147,6 @@ pub(super) async fn read_context(
     let on_request = catalog.providers().filter(|it| !it.is_global()).map(|it| provider(it, None));
     let providers = global.into_iter().map(|(it, text)| provider(it, Some(text))).chain(on_request);
     Json(shapes::Context { text, providers: providers.collect() })
-}
-
-/// What the global providers have for a prompt.
-pub(crate) fn context_text(global: &[(Provider, Result<String, Error>)]) -> String {
-    let texts = global.iter().filter(|(it, _)| !it.is_binary()).filter_map(|(_, text)| text.as_deref().ok());
-    texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// Reads one context provider. Each query parameter is a text member of its request.

@@ -14,21 +14,22 @@ use super::index::Entry;
 use crate::offer::Offer;
 use crate::overlap;
 use crate::sidecar;
-use crate::sidecar::merge::{self, Merged, Origin};
+use crate::sidecar::merge::{Merged, Origin, Settled};
 
 impl Stored {
     /// Loads a component as every node will. Keep what it gives until the plugin is [taken up](Self::take_up), so
-    /// that it is not loaded twice.
+    /// that it is not loaded twice. `how_to_sign` is the sentence that ends the refusal of a signature.
     pub async fn vet(
         &self,
         name: &str,
         wasm: Vec<u8>,
         signature: Option<String>,
+        how_to_sign: &'static str,
     ) -> Result<(Plugin, Component)> {
         let refused =
             |why: &str| invalid(format!("the plugin '{name}' is refused, and nothing was stored: {why}"));
         let (plugin, component) =
-            self.load(name, wasm, signature).await.map_err(|error| match error.kind() {
+            self.load(name, wasm, signature, how_to_sign).await.map_err(|error| match error.kind() {
                 ErrorKind::Busy | ErrorKind::Internal => error,
                 _ => refused(error.message()),
             })?;
@@ -57,7 +58,17 @@ impl Stored {
         let entries = places.map(|place| self.0.index.borrow().get(&place).cloned());
         let check = move || {
             let (sidecar, folder) = (sidecar::parse(&text)?, Path::new(""));
-            let mut secrets = Vec::from_iter(merge::secret_sources(&sidecar, folder, &scope));
+            let mut merged = Merged::new(&scope);
+            let has_code = |entry: &Option<Arc<Entry>>| entry.as_ref().is_some_and(|it| it.content.is_some());
+            let home = entries[..=depth].iter().rposition(has_code).unwrap_or(0);
+            for (depth, entry) in entries[..depth].iter().enumerate() {
+                if let Some(Ok(wider)) = entry.as_ref().and_then(|it| it.sidecar.as_ref()) {
+                    merged.lay_over(wider, Origin { folder, depth }, depth >= home);
+                }
+            }
+            // As a tenant's, so that what the root keeps for `default` is checked too.
+            merged.lay_over(&sidecar, Origin { folder, depth: depth.max(1) }, true);
+            let Settled { settings, secrets, .. } = merged.finish();
             let files = secrets.iter().filter_map(|(_, source)| match source {
                 SecretSource::File(path) => Some(path.as_path()),
                 _ => None,
@@ -68,18 +79,6 @@ impl Stored {
                     "{path:?} must be an absolute path, since stored settings lie in no folder."
                 ));
             }
-            let mut merged = Merged::new(&scope);
-            let has_code = |entry: &Option<Arc<Entry>>| entry.as_ref().is_some_and(|it| it.content.is_some());
-            let home = entries[..=depth].iter().rposition(has_code).unwrap_or(0);
-            for (depth, entry) in entries[..depth].iter().enumerate() {
-                if let Some(Ok(wider)) = entry.as_ref().and_then(|it| it.sidecar.as_ref()) {
-                    merged.lay_over(wider, Origin { folder, depth }, depth >= home);
-                    secrets.extend(merge::secret_sources(wider, folder, &scope));
-                }
-            }
-            // As a tenant's, so that what the root keeps for `default` is checked too.
-            merged.lay_over(&sidecar, Origin { folder, depth: depth.max(1) }, true);
-            let (settings, _) = merged.finish();
             overlap::check(&settings, &stored.0.base.protected, &stored.links(&settings), &secrets)
         };
         let refused = |why| invalid(format!("the settings are refused, and the old ones stay: {why}"));
@@ -91,12 +90,14 @@ impl Stored {
         name: &str,
         wasm: Vec<u8>,
         signature: Option<String>,
+        how_to_sign: &'static str,
     ) -> Result<(Plugin, Component)> {
         let (base, name) = (self.0.base.clone(), name.to_owned());
         let hash = move || {
             let signed = base.signers.iter().try_for_each(|it| it.check(&wasm, signature.as_deref()));
-            let how = "Send it, in base64, as the header Toolcell-Signature.";
-            signed.map_err(|why| invalid(format!("{why} {how}"))).and_then(|()| Plugin::new(&name, wasm))
+            signed
+                .map_err(|why| invalid(format!("{why} {how_to_sign}")))
+                .and_then(|()| Plugin::new(&name, wasm))
         };
         let plugin = spawn_blocking(hash).await.map_err(stopped)??;
         self.0.base.sandbox.load(&plugin).await.map(|component| (plugin, component))
