@@ -32,9 +32,12 @@ pub(super) struct Slot(Arc<tokio::sync::Mutex<Seen>>);
 #[derive(Default)]
 struct Seen {
     good: Option<Component>,
-    /// Spares reading, hashing and verifying the file again for every scope. The second stamp is its signature's.
-    content: Option<((Stamp, Option<Stamp>), Digest)>,
+    /// Spares reading, hashing and verifying the file again for every scope.
+    content: Option<(Stamps, Digest)>,
 }
+
+/// Of a component and of its signature.
+type Stamps = (Stamp, Option<Stamp>);
 
 /// The component to offer, and what is wrong with the file. There may be both.
 #[derive(Clone, PartialEq)]
@@ -84,6 +87,13 @@ impl LastGood {
 }
 
 impl Slot {
+    /// The outcome, if the file is as it was. Blocks on the file system.
+    pub fn unchanged(&self, file: &File, base: &Base) -> Option<Outcome> {
+        let mut seen = self.0.try_lock().ok()?;
+        let (_, digest) = seen.content.filter(|(old, _)| settled_stamps(file, base) == Ok(Some(*old)))?;
+        Some(seen.outcome(base.sandbox.known(digest)?.map_err(|error| error.to_string())))
+    }
+
     pub async fn load(&self, file: &File, base: &Arc<Base>) -> Outcome {
         let mut seen = self.0.lock().await;
         let current = match seen.look(file, base).await {
@@ -107,13 +117,7 @@ impl Seen {
         let look = move || {
             let known =
                 |digest| Some(Found::Known(base.sandbox.known(digest)?.map_err(|error| error.to_string())));
-            let signed = base
-                .signers
-                .as_ref()
-                .and_then(|_| Stamp::of(&Signers::path_beside(&file.path).metadata().ok()?));
-            let stamp = Stamp::of(&read::metadata(&file.path)?).map(|stamp| (stamp, signed));
-            let stamp =
-                stamp.filter(|(stamp, signed)| stamp.is_settled() && signed.iter().all(Stamp::is_settled));
+            let stamp = settled_stamps(&file, &base)?;
             if let Some(found) = before.filter(|(old, _)| Some(*old) == stamp).and_then(|(_, it)| known(it)) {
                 return Ok((before, found));
             }
@@ -142,6 +146,13 @@ impl Seen {
         };
         Outcome { component: self.good.clone(), fault }
     }
+}
+
+fn settled_stamps(file: &File, base: &Base) -> Result<Option<Stamps>, String> {
+    let signed =
+        base.signers.as_ref().and_then(|_| Stamp::of(&Signers::path_beside(&file.path).metadata().ok()?));
+    let stamps = Stamp::of(&read::metadata(&file.path)?).map(|stamp| (stamp, signed));
+    Ok(stamps.filter(|(stamp, signed)| stamp.is_settled() && signed.iter().all(Stamp::is_settled)))
 }
 
 enum Found {

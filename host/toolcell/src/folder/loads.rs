@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures_util::StreamExt;
-use futures_util::stream::{BoxStream, FuturesUnordered};
+use futures_util::stream::{self, BoxStream, FuturesUnordered};
+use futures_util::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
@@ -26,7 +26,27 @@ struct Room {
 }
 
 impl Folder {
-    pub(super) fn load(&self, files: BTreeMap<Place, File>) -> Loads {
+    pub(super) fn load(&self, mut files: BTreeMap<Place, File>) -> Loads {
+        let (folder, all) = (self.clone(), files.clone());
+        let loads = async move {
+            // All on one thread, since a change of thread costs more than a look at a file.
+            let looker = folder.clone();
+            let unchanged = spawn_blocking(move || looker.unchanged(all)).await.unwrap_or_default();
+            files.retain(|place, _| !unchanged.contains_key(place));
+            stream::iter(unchanged).chain(folder.load_each(files))
+        };
+        loads.flatten_stream().boxed()
+    }
+
+    fn unchanged(&self, files: BTreeMap<Place, File>) -> BTreeMap<Place, Outcome> {
+        let outcome = |(place, file): (Place, File)| {
+            let outcome = self.0.last_good.slot(&place.0, &place.1).unchanged(&file, &self.0.base)?;
+            Some((place, outcome))
+        };
+        files.into_iter().filter_map(outcome).collect()
+    }
+
+    fn load_each(&self, files: BTreeMap<Place, File>) -> Loads {
         let room = Arc::new(Room {
             reading: Semaphore::new(FILES_AT_ONCE),
             compiling: [FILES_AT_ONCE, LARGE_FILES_AT_ONCE].map(Semaphore::new),
