@@ -6,11 +6,10 @@
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use sha2::{Digest as _, Sha256};
 use toolcell_catalog::Digest;
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -22,7 +21,7 @@ const EXTENSION: &str = "toolcell-code";
 const MAX_SIZE: u64 = 1 << 30;
 /// Copying a larger entry would take most of a start. A smaller one is not worth an open file.
 #[cfg(unix)]
-const MAX_COPIED: u64 = 16 << 20;
+const MAX_COPIED: u64 = 4 << 20;
 
 pub(crate) struct CodeCache {
     folder: PathBuf,
@@ -79,7 +78,7 @@ impl CodeCache {
 
     /// An entry that can be trusted, and the length of its code.
     fn checked(&self, digest: Digest) -> Option<(File, u64)> {
-        let (name, mut stored) = (self.name(digest), [0; 32]);
+        let (name, mut stored) = (self.name(digest), [0; 4]);
         let mut file = File::open(self.folder.join(&name)).ok()?;
         let length = file.metadata().ok().filter(is_private)?.len().checked_sub(stored.len() as u64)?;
         let computed = checksum(&name, (&file).take(length)).ok()?;
@@ -120,10 +119,16 @@ impl CodeCache {
     }
 }
 
-fn checksum(name: &str, code: impl Read) -> io::Result<[u8; 32]> {
-    let mut hasher = Sha256::new().chain_update(name);
-    io::copy(&mut io::BufReader::with_capacity(128 << 10, code), &mut hasher)?;
-    Ok(hasher.finalize().into())
+/// It finds damage. A slower hash would find no more, since whoever can forge an entry can forge its hash.
+fn checksum(name: &str, code: impl Read) -> io::Result<[u8; 4]> {
+    let mut hasher = crc32fast::Hasher::new();
+    let mut input = BufReader::with_capacity(128 << 10, name.as_bytes().chain(code));
+    while let piece @ [_, ..] = input.fill_buf()? {
+        hasher.update(piece);
+        let length = piece.len();
+        input.consume(length);
+    }
+    Ok(hasher.finalize().to_le_bytes())
 }
 
 fn create_private(folder: &Path) -> io::Result<()> {
