@@ -10,6 +10,8 @@ use tokio::sync::oneshot;
 use crate::{Error, ErrorKind, Result, TenantId};
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
+/// Idle tenants keep their lanes up to this number, so that their calls need not write to the map.
+const IDLE_LANES: usize = 1024;
 
 /// How many calls run and wait at once, on the node and for each tenant.
 ///
@@ -48,20 +50,22 @@ impl Default for Capacity {
     }
 }
 
+#[repr(align(128))]
 pub(crate) struct Admission {
     state: Mutex<State>,
 }
 
+/// What every call writes comes first, to share the lock's cache line. No other line moves between cores.
+#[repr(C)]
 struct State {
-    capacity: Capacity,
     running: Load,
-    /// Only tenants that have a call running or waiting.
+    /// Whether a call waits for the node alone. Later ones must not overtake it, or large calls starve.
+    node_is_awaited: bool,
+    capacity: Capacity,
     lanes: HashMap<TenantId, Lane>,
     /// The tenants that have a call waiting, the longest unserved first.
     turns: VecDeque<TenantId>,
     queued: usize,
-    /// Whether a call waits for the node alone. Later ones must not overtake it, or large calls starve.
-    node_is_awaited: bool,
     next_ticket: u64,
 }
 
@@ -72,6 +76,7 @@ struct Load {
 }
 
 #[derive(Default)]
+#[repr(align(64))]
 struct Lane {
     running: Load,
     queue: VecDeque<Waiter>,
@@ -185,7 +190,15 @@ impl State {
 
     fn enter(&mut self, tenant: &TenantId, memory: u64) -> Place {
         let node_is_free = !self.node_is_awaited && self.node_has_room(memory);
-        let lane = self.lanes.entry(tenant.clone()).or_default();
+        let lane = match self.lanes.get_mut(tenant) {
+            Some(lane) => lane,
+            None => {
+                if self.lanes.len() >= IDLE_LANES + self.running.calls + self.queued {
+                    self.lanes.retain(|_, lane| !lane.is_idle());
+                }
+                self.lanes.entry(tenant.clone()).or_default()
+            }
+        };
         if node_is_free && lane.queue.is_empty() && lane.has_room(memory, &self.capacity) {
             lane.running.add(memory);
             self.running.add(memory);
@@ -269,9 +282,6 @@ impl State {
         {
             self.turns.remove(turn);
         }
-        if lane.is_idle() {
-            self.lanes.remove(tenant);
-        }
         Some(waiter)
     }
 
@@ -279,9 +289,6 @@ impl State {
         self.running.remove(memory);
         if let Some(lane) = self.lanes.get_mut(tenant) {
             lane.running.remove(memory);
-            if lane.is_idle() {
-                self.lanes.remove(tenant);
-            }
         }
     }
 }

@@ -12,6 +12,8 @@ use toolcell_catalog::{Digest, ScopeId};
 
 /// What an instance holds beside its memories and tables: its stack and the engine's records.
 const OVERHEAD: u64 = 64 << 10;
+/// So many that two threads seldom meet at one lock.
+const SHARDS: usize = 256;
 
 /// How many instances are kept between calls, over all tenants. The longest idle go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,12 +56,19 @@ pub(crate) struct Key {
 
 pub(crate) struct WarmCache<T> {
     limits: WarmLimits,
-    /// Each shelf has its most recently used instance last, so that a surplus ages out.
-    shelves: DashMap<Key, Vec<Idle<T>>, foldhash::fast::RandomState>,
+    shelves: DashMap<Key, Shelf<T>, foldhash::fast::RandomState>,
     totals: Arc<Totals>,
     evicting: Mutex<()>,
-    hits: AtomicU64,
+    /// What the shelves had counted when they were last tidied.
+    past_hits: Mutex<u64>,
     misses: AtomicU64,
+}
+
+struct Shelf<T> {
+    /// The most recently used is last, so that a surplus ages out.
+    idle: Vec<Idle<T>>,
+    /// One count for the whole cache would move between the cores with every call.
+    hits: u64,
 }
 
 struct Idle<T> {
@@ -88,10 +97,10 @@ impl<T: Send + 'static> WarmCache<T> {
     pub fn new(limits: WarmLimits) -> Self {
         Self {
             limits,
-            shelves: DashMap::default(),
+            shelves: DashMap::with_hasher_and_shard_amount(Default::default(), SHARDS),
             totals: Arc::default(),
             evicting: Mutex::default(),
-            hits: AtomicU64::new(0),
+            past_hits: Mutex::default(),
             misses: AtomicU64::new(0),
         }
     }
@@ -105,14 +114,18 @@ impl<T: Send + 'static> WarmCache<T> {
     }
 
     pub fn take(&self, key: &Key) -> Option<Lease<T>> {
-        let found = self.shelves.get_mut(key).and_then(|mut shelf| shelf.pop());
-        if found.is_some() { &self.hits } else { &self.misses }.fetch_add(1, Relaxed);
+        let found =
+            self.shelves.get_mut(key).and_then(|mut shelf| shelf.idle.pop().inspect(|_| shelf.hits += 1));
+        if found.is_none() {
+            self.misses.fetch_add(1, Relaxed);
+        }
         Some(found?.lease.into_inner())
     }
 
     /// How often [`take`](Self::take) found an instance, and how often it did not.
     pub fn lookups(&self) -> (u64, u64) {
-        (self.hits.load(Relaxed), self.misses.load(Relaxed))
+        let past_hits = self.past_hits.lock();
+        (*past_hits + self.shelves.iter().map(|shelf| shelf.hits).sum::<u64>(), self.misses.load(Relaxed))
     }
 
     /// Keeps an instance that now holds `memory` bytes, and evicts others if that passes a limit.
@@ -123,11 +136,12 @@ impl<T: Send + 'static> WarmCache<T> {
             return;
         }
         lease.count(&self.totals, weight);
-        self.shelves.entry(key).or_default().push(Idle {
-            lease: lease.into(),
-            weight,
-            since: Instant::now(),
-        });
+        let idle = Idle { lease: lease.into(), weight, since: Instant::now() };
+        self.shelves
+            .entry(key)
+            .or_insert_with(|| Shelf { idle: Vec::with_capacity(1), hits: 0 })
+            .idle
+            .push(idle);
         let (instances, memory) = self.totals();
         if instances > max_instances || memory > max_memory {
             // Going well below the limits spreads the cost of a pass over many calls.
@@ -148,7 +162,7 @@ impl<T: Send + 'static> WarmCache<T> {
     fn evict_down_to(&self, max_instances: usize, max_memory: u64) -> bool {
         let _alone = self.evicting.lock();
         let mut idle = Vec::new();
-        self.shelves.iter().for_each(|shelf| idle.extend(shelf.iter().map(|it| (it.since, it.weight))));
+        self.shelves.iter().for_each(|shelf| idle.extend(shelf.idle.iter().map(|it| (it.since, it.weight))));
         idle.sort_unstable();
 
         let (mut instances, mut memory) = self.totals();
@@ -167,9 +181,11 @@ impl<T: Send + 'static> WarmCache<T> {
     fn remove_where(&self, goes: impl Fn(&Key, &Idle<T>) -> bool) {
         // Freeing an instance takes system calls, so it waits until the locks are released.
         let mut gone = Vec::new();
+        let mut past_hits = self.past_hits.lock();
         self.shelves.retain(|key, shelf| {
-            gone.extend(shelf.extract_if(.., |it| goes(key, it)));
-            !shelf.is_empty()
+            gone.extend(shelf.idle.extract_if(.., |it| goes(key, it)));
+            *past_hits += std::mem::take(&mut shelf.hits);
+            !shelf.idle.is_empty()
         });
     }
 }

@@ -126,6 +126,18 @@ async fn no_order_of_events_passes_a_bound_or_leaks() {
         drop(attempts);
         let state = admission.state.lock();
         assert_eq!((state.running.calls, state.running.memory, state.queued), (0, 0, 0), "seed {seed}");
-        assert!(state.lanes.is_empty() && state.turns.is_empty(), "seed {seed}");
+        assert!(state.lanes.values().all(Lane::is_idle) && state.turns.is_empty(), "seed {seed}");
     }
+}
+
+#[test]
+fn idle_tenants_are_forgotten_and_a_running_one_is_not() {
+    let admission = Admission::new(Capacity { tenant_calls: 1, ..Capacity::default() });
+    let busy = "busy".parse().unwrap();
+    let _running = Attempt::new(&admission, &busy, 1);
+    for number in 0..3 * IDLE_LANES {
+        drop(Attempt::new(&admission, &format!("t{number}").parse().unwrap(), 1));
+        assert!(admission.state.lock().lanes.len() <= IDLE_LANES + 1);
+    }
+    assert_eq!(admission.state.lock().lanes[&busy].running.calls, 1);
 }
