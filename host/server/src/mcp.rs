@@ -193,7 +193,8 @@ impl ServerHandler for Server {
         };
         let log_level = context.meta.log_level().or(*self.log_level.lock());
         let call = notices::relay(&context, log_level, self.options(&context), async |options| {
-            let call = catalog.call_named(&request.name, arguments, options);
+            // Boxed, as are the other large futures here. rmcp moves them all several times for any request.
+            let call = Box::pin(catalog.call_named(&request.name, arguments, options));
             match arrival {
                 Some(arrival) => {
                     arrival.in_order(catalog.named(&request.name).is_ok_and(Tool::keeps_sessions), call).await
@@ -233,9 +234,8 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        resources::read(&self.catalog(&context, |_| false).await?, &request.uri, self.options(&context))
-            .await
-            .map(Into::into)
+        let catalog = self.catalog(&context, |_| false).await?;
+        Box::pin(resources::read(&catalog, &request.uri, self.options(&context))).await.map(Into::into)
     }
 
     async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
@@ -264,7 +264,8 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let telling = self.listening.run_until_cancelled(changes::tell_listener(&self.view, &context));
+        let telling =
+            self.listening.run_until_cancelled(Box::pin(changes::tell_listener(&self.view, &context)));
         context.request_context().ct.run_until_cancelled(telling).await.flatten().unwrap_or(Ok(()))
     }
 }

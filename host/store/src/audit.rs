@@ -83,15 +83,24 @@ impl Store {
         Ok(trail)
     }
 
-    /// The batch travels as one JSON text, so one prepared statement serves for any size.
+    /// Rows that are not full travel as one JSON text, so that many quiet scopes cost one statement. A full row has its
+    /// own, which spares the database parsing it. Only a scope's last row can be short, so the order holds.
     async fn append(&self, entries: &[AuditEntry]) -> Result<()> {
         let database = self.database().await?;
+        let (full, short): (Vec<_>, Vec<_>) =
+            rows_of(entries).into_iter().partition(|(.., entries)| entries.len() == ROW_ENTRIES as usize);
+        let mut transaction = Transaction::begin(&database.writers).await?;
+        for (time_ms, tenant, env, entries) in full {
+            let insert =
+                sqlx::query("INSERT INTO audit (time_ms, tenant, env, entries) VALUES ($1, $2, $3, $4)");
+            let insert = insert.bind(time_ms).bind(tenant).bind(env).bind(json_of(&entries));
+            insert.execute(&mut *transaction).await.map_err(failed)?;
+        }
         let insert = database.query(
             "INSERT INTO audit (time_ms, tenant, env, entries) \
              SELECT CAST(value ->> 0 AS BIGINT), value ->> 1, value ->> 2, value ->> 3 FROM {each $1}",
         );
-        let mut transaction = Transaction::begin(&database.writers).await?;
-        insert.bind(rows_of(entries)).execute(&mut *transaction).await.map_err(failed)?;
+        insert.bind(json_of(&short)).execute(&mut *transaction).await.map_err(failed)?;
         usage::add(database, &mut transaction, entries).await?;
         transaction.commit().await
     }
@@ -105,19 +114,27 @@ impl Store {
     }
 }
 
-/// A JSON array with the columns of each row.
-fn rows_of(entries: &[AuditEntry]) -> String {
+/// The time of its latest entry, the tenant, the environment and the entries.
+type Row<'a> = (i64, &'a str, &'a str, Vec<&'a AuditEntry>);
+
+fn rows_of(entries: &[AuditEntry]) -> Vec<Row<'_>> {
     let mut by_scope = BTreeMap::<_, Vec<_>>::new();
-    entries.iter().for_each(|entry| by_scope.entry((&entry.tenant, &entry.env)).or_default().push(entry));
-    let rows = by_scope.iter().flat_map(|((tenant, env), entries)| {
-        let row = move |entries| (latest(entries), tenant, env, entries);
-        entries.chunks(ROW_ENTRIES as usize).map(row)
+    entries.iter().for_each(|entry| by_scope.entry((&*entry.tenant, &*entry.env)).or_default().push(entry));
+    let rows = by_scope.iter().flat_map(|(&(tenant, env), entries)| {
+        entries.chunks(ROW_ENTRIES as usize).map(move |entries| {
+            (
+                entries.iter().map(|entry| entry.time_ms).max().unwrap_or_default(),
+                tenant,
+                env,
+                entries.to_vec(),
+            )
+        })
     });
-    serde_json::to_string(&Vec::from_iter(rows)).expect("an entry is plain data")
+    rows.collect()
 }
 
-fn latest(entries: &[&AuditEntry]) -> Option<i64> {
-    entries.iter().map(|entry| entry.time_ms).max()
+fn json_of(rows: &impl Serialize) -> String {
+    serde_json::to_string(rows).expect("an entry is plain data")
 }
 
 fn entries_of(row: i64, json: &str) -> Result<Vec<AuditEntry>> {

@@ -94,7 +94,9 @@ pub(super) async fn call_tool(
     let (arguments, _share) =
         body::read_text(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
     let catalog = view.catalog_with(|it| it.get(&plugin, &operation).is_ok()).await;
-    let json = match catalog.call(&plugin, &operation, arguments, options(&node, &view, &headers)).await {
+    // Boxed, or each layer of the router would move this large future again.
+    let call = Box::pin(catalog.call(&plugin, &operation, arguments, options(&node, &view, &headers)));
+    let json = match call.await {
         Ok(output) if full => in_full(&output),
         Ok(output) => output.json().to_owned(),
         Err(error) if full => {

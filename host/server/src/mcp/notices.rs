@@ -46,7 +46,7 @@ pub(super) async fn relay<T>(
         });
     }
     let options = options.on_progress(move |progress| drop(sender.try_send(Notice::Progress(progress))));
-    tokio::join!(call(options).inspect(|_| ended.cancel()), forward(context, notices, &ended)).0
+    tokio::join!(call(options).inspect(|_| ended.cancel()), Box::pin(forward(context, notices, &ended))).0
 }
 
 async fn forward(context: &Context, mut notices: mpsc::Receiver<Notice>, ended: &CancellationToken) {
