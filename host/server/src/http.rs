@@ -165,7 +165,7 @@ impl HttpServer {
         delivery::routes().describe_in(&mut description);
         let node = Node {
             open_requests: Budget::new(usize::MAX, self.connections.div_ceil(4)),
-            proxy: Proxy::new(self.models.0.clone(), &self.models.1)?,
+            proxy: Proxy::new(self.models.0.clone(), &self.models.1),
             server: self,
             description: description.to_string(),
             bodies: body::budget(),

@@ -9,6 +9,7 @@ mod chunk;
 mod completion;
 mod error;
 mod exchange;
+mod line;
 mod outlet;
 mod parsed_calls;
 mod relay;
@@ -17,7 +18,6 @@ mod sse;
 mod turn;
 mod upstream;
 
-use std::io;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
@@ -41,11 +41,10 @@ pub(crate) struct Proxy {
 }
 
 impl Proxy {
-    pub fn new(any: Model, named: &[(String, Model)]) -> io::Result<Self> {
-        let client = toolcell::http_client().build().map_err(io::Error::other)?;
-        let upstream = |model: Model| Upstream::new(client.clone(), model).map(Arc::new);
+    pub fn new(any: Model, named: &[(String, Model)]) -> Self {
+        let upstream = |model: Model| Upstream::new(model).map(Arc::new);
         let named = named.iter().filter_map(|(name, model)| Some((name.clone(), upstream(model.clone())?)));
-        Ok(Self { named: named.collect(), other: upstream(any) })
+        Self { named: named.collect(), other: upstream(any) }
     }
 
     pub fn request(&self, bytes: Vec<u8>) -> Result<Request, ChatError> {

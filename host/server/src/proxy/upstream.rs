@@ -1,16 +1,16 @@
 //! Talks to a model's server. Its address and its key never reach a client.
 
-use std::error::Error as _;
 use std::time::Duration;
 
-use axum::http::StatusCode;
-use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Client, RequestBuilder, Response};
+use axum::body::Body;
+use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use axum::http::{Request, StatusCode, request, response};
 use serde_json::Value;
 use tokio::time::timeout;
 use toolcell::{Error, ErrorKind, Model};
 use toolcell_catalog::text::{clip, duration, one_line};
 
+use super::line::{Lines, Reply};
 use super::sse::Events;
 use super::{ChatError, Object, object, take, take_text};
 use crate::failure::Failure;
@@ -18,7 +18,7 @@ use crate::failure::Failure;
 const MAX_BODY: usize = 64 << 20;
 
 pub(crate) struct Upstream {
-    client: Client,
+    lines: Lines,
     url: String,
     key: Option<String>,
     pub model: Model,
@@ -27,7 +27,7 @@ pub(crate) struct Upstream {
 /// The chunks of one answer. Dropping it closes the connection, which is how a server is told to stop.
 pub(super) struct Answer<'a> {
     upstream: &'a Upstream,
-    response: Option<Response>,
+    response: Option<Reply>,
     /// None if the server answers in one piece.
     events: Option<Events>,
     /// Whether the server has said that the answer is whole.
@@ -35,20 +35,19 @@ pub(super) struct Answer<'a> {
 }
 
 impl Upstream {
-    pub fn new(client: Client, model: Model) -> Option<Self> {
+    pub fn new(model: Model) -> Option<Self> {
         let key =
             std::env::var(&model.key_env).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
-        Some(Self { client, url: model.upstream.clone()?, key, model })
+        Some(Self { url: model.upstream.clone()?, lines: Lines::new(), key, model })
     }
 
     pub(super) async fn ask(&self, body: Object) -> Result<Answer<'_>, ChatError> {
-        let request = self.client.post(format!("{}/chat/completions", self.url));
-        let request = request.header(CONTENT_TYPE, "application/json").body(Value::Object(body).to_string());
-        let response = self.in_time(self.send(request)).await?;
-        let is_whole = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
+        let request =
+            Request::post(format!("{}/chat/completions", self.url)).header(CONTENT_TYPE, "application/json");
+        let (head, response) =
+            self.in_time(self.send(request, Value::Object(body).to_string().into())).await?;
+        let is_whole =
+            head.headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
         Ok(Answer {
             upstream: self,
             response: Some(response),
@@ -58,24 +57,32 @@ impl Upstream {
     }
 
     pub(super) async fn models(&self) -> Result<Object, ChatError> {
-        let request = self.client.get(format!("{}/models", self.url));
-        self.in_time(async { self.parse(&whole_body(self.send(request).await?).await?) }).await
+        let request = Request::get(format!("{}/models", self.url));
+        self.in_time(async { self.parse(&whole_body(self.send(request, Body::empty()).await?.1).await?) })
+            .await
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, ChatError> {
-        let sent = self.key.iter().fold(request, RequestBuilder::bearer_auth).send().await;
-        let response = sent.map_err(|error| {
-            let cause = std::iter::successors(error.source(), |it| (*it).source()).last();
-            tracing::warn!("{} cannot be reached: {}", self.url, cause.unwrap_or(&error));
+    async fn send(
+        &self,
+        request: request::Builder,
+        body: Body,
+    ) -> Result<(response::Parts, Reply), ChatError> {
+        let unreachable = |error: &dyn std::error::Error| {
+            let cause = std::iter::successors(error.source(), |it| it.source()).last();
+            tracing::warn!("{} cannot be reached: {}", self.url, cause.unwrap_or(error));
             ChatError::upstream("cannot be reached. The host's log says why.")
-        })?;
-        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
+        };
+        let request =
+            self.key.iter().fold(request, |it, key| it.header(AUTHORIZATION, format!("Bearer {key}")));
+        let request = request.header(ACCEPT, "*/*").body(body).map_err(|error| unreachable(&error))?;
+        let (head, reply) = self.lines.send(request).await.map_err(|error| unreachable(&error))?;
+        if head.status.is_success() { Ok((head, reply)) } else { Err(self.refusal(head, reply).await) }
     }
 
     /// A fault in the client's request keeps its status. Any other is the gateway's.
-    async fn refusal(&self, response: Response) -> ChatError {
-        let wait = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let (status, body) = (response.status(), whole_body(response).await.unwrap_or_default());
+    async fn refusal(&self, head: response::Parts, response: Reply) -> ChatError {
+        let wait = head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let (status, body) = (head.status, whole_body(response).await.unwrap_or_default());
         let body = self.without_key(&body);
         let (message, details) = error_in(serde_json::from_str(&body).unwrap_or(Value::String(body)));
         let (kind, passed_on) = match status.as_u16() {
@@ -163,7 +170,7 @@ impl Answer<'_> {
     }
 }
 
-async fn whole_body(mut response: Response) -> Result<Vec<u8>, ChatError> {
+async fn whole_body(mut response: Reply) -> Result<Vec<u8>, ChatError> {
     let mut body = Vec::new();
     while let Some(bytes) = response.chunk().await.map_err(|_| ChatError::upstream("broke off its answer"))? {
         body.extend_from_slice(&bytes);
