@@ -50,6 +50,10 @@ impl Client {
         crate::memory::peak_resident_mebibytes(self.server.id())
     }
 
+    pub fn anonymous_mebibytes(&self) -> Result<f64> {
+        crate::memory::anonymous_mebibytes(self.server.id())
+    }
+
     fn ask(&mut self, method: &str, params: Value) -> Result<Value> {
         let mut line =
             json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string() + "\n";

@@ -7,12 +7,15 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 // What a pool keeps of a dropped instance, as in Toolcell.
 const RESIDENT_MEMORY: usize = 128 << 10;
 const RESIDENT_TABLE: usize = 32 << 10;
+const SPARE_SLOTS: u32 = 64;
 
 /// The floor: an async call on a pooled instance, with no limit, no check and no tenant.
 pub struct Bare {
     linked: InstancePre<Wasi>,
     export: ComponentExportIndex,
-    warm: BareInstance,
+    /// They take turns.
+    warm: Vec<BareInstance>,
+    turn: usize,
 }
 
 type BareInstance = (Store<Wasi>, Echo<'static>);
@@ -30,8 +33,10 @@ impl WasiView for Wasi {
 }
 
 impl Bare {
-    pub async fn new(wasm: &[u8], function: &str) -> wasmtime::Result<Self> {
-        let mut pool = PoolingAllocationConfig::new();
+    pub async fn new(wasm: &[u8], function: &str, instances: u32) -> wasmtime::Result<Self> {
+        let (mut pool, slots) = (PoolingAllocationConfig::new(), instances + SPARE_SLOTS);
+        pool.total_component_instances(slots).total_memories(slots).total_stacks(slots);
+        pool.total_core_instances(8 * slots).total_tables(4 * slots);
         pool.linear_memory_keep_resident(RESIDENT_MEMORY)
             .table_keep_resident(RESIDENT_TABLE)
             .pagemap_scan(Enabled::Auto);
@@ -42,13 +47,26 @@ impl Bare {
         let export = component
             .get_export_index(None, function)
             .ok_or_else(|| wasmtime::format_err!("there is no `{function}`"))?;
-        Ok(Self { warm: instantiate(&linked, export).await?, linked, export })
+        Self { linked, export, warm: Vec::new(), turn: 0 }.beside(instances).await
+    }
+
+    /// Other instances of the same code, as other tenants would have.
+    pub async fn beside(&self, instances: u32) -> wasmtime::Result<Self> {
+        let (linked, export, mut warm) = (self.linked.clone(), self.export, Vec::new());
+        for _ in 0..instances {
+            warm.push(instantiate(&linked, export).await?);
+        }
+        Ok(Self { linked, export, warm, turn: 0 })
     }
 
     pub async fn run(&mut self, message: &str, fresh: bool, calls: u32) -> wasmtime::Result<()> {
         for _ in 0..calls {
-            let (store, echo) =
-                if fresh { &mut instantiate(&self.linked, self.export).await? } else { &mut self.warm };
+            self.turn = if self.turn + 1 < self.warm.len() { self.turn + 1 } else { 0 };
+            let (store, echo) = if fresh {
+                &mut instantiate(&self.linked, self.export).await?
+            } else {
+                &mut self.warm[self.turn]
+            };
             let echo: Echo = *echo;
             wasmtime::ensure!(echo.call_async(store, (message,)).await?.0 == message);
         }

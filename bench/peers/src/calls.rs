@@ -35,7 +35,12 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
         work("Fresh rewrite, 60 bytes", "rewrite", message_of(60), true, Some(15.0)),
         work("Parse and write, 60 KB", "reformat", document_of(60_000), false, Some(1.3)),
     ];
-    works.iter().try_fold(Vec::new(), |rows, work| Ok(rows.into_iter().chain(compare(rig, work)?).collect()))
+    // For a profiler, `WORK` names the only one to run.
+    let is_wanted = |work: &&Work| std::env::var("WORK").ok().is_none_or(|wanted| wanted == work.name);
+    works
+        .iter()
+        .filter(is_wanted)
+        .try_fold(Vec::new(), |rows, work| Ok(rows.into_iter().chain(compare(rig, work)?).collect()))
 }
 
 fn compare(rig: &Rig, work @ Work { name, function, message, is_fresh, target }: &Work) -> Result<Vec<Row>> {
@@ -44,7 +49,7 @@ fn compare(rig: &Rig, work @ Work { name, function, message, is_fresh, target }:
     let guest = Plugin::new("guest", rig.guest(if *function == "echo" { "raw" } else { "sdk" })?)?;
     let runtime = Runtime::builder().no_compile_cache().plugin_source(vec![guest.with_settings(settings)]);
     let scope = rig.executor.block_on(runtime.build())?.scope("acme", "prod")?;
-    let mut bare = rig.executor.block_on(Bare::new(&rig.guest("bare")?, function)).map_err(Error::msg)?;
+    let mut bare = rig.executor.block_on(Bare::new(&rig.guest("bare")?, function, 1)).map_err(Error::msg)?;
     let mut extism = Extism::start(rig, work, if *is_fresh { "fresh" } else { "warm" })?;
 
     let own: Batch = &mut |calls| rig.executor.block_on(call(&scope, function, message, calls));

@@ -22,8 +22,9 @@ use self::row::Row;
 type Group = fn(&Rig) -> Result<Vec<Row>>;
 
 /// Memory is measured first, while the heap has nothing to reuse.
-const GROUPS: [(&str, Group); 7] = [
+const GROUPS: [(&str, Group); 8] = [
     ("tenants", tenants::many),
+    ("instances", tenants::many_bare),
     ("threads", tenants::two_threads),
     ("calls", calls::measure),
     ("mcp", mcp::measure),

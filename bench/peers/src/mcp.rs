@@ -1,11 +1,12 @@
 //! MCP on standard input and output, beside echo servers on the official SDKs.
 
 use std::fs;
+use std::io::{Read, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bench_kit::mcp::Client;
 use bench_kit::measure::{Samples, in_turns, interleaved};
 use serde_json::{Value, json};
@@ -48,28 +49,48 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let mut sides = [own()?, node()?, echo(&rig.target.join("python/bin/python"), "server.py")?];
     sides.iter_mut().try_for_each(|side| side.call(WARM_UP))?;
     let [a, b, c] = &mut sides;
-    let [call, in_node, in_python] = interleaved(
+    let mut cat = Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let [call, in_node, in_python, piped] = interleaved(
         ROUNDS,
-        [&mut |calls| a.call(calls), &mut |calls| b.call(calls), &mut |calls| c.call(calls)],
+        [&mut |calls| a.call(calls), &mut |calls| b.call(calls), &mut |calls| c.call(calls), &mut |calls| {
+            bounce(&mut cat, calls)
+        }],
     )?;
-    drop(sides);
+    drop((sides, cat.wait()?));
 
     let starts = in_turns(STARTS, [&mut || first_answer(own), &mut || first_answer(node)])?;
-    let [times, memory] = [0, 1]
+    let [times, memory, private] = [0, 1, 2]
         .map(|figure| starts.each_ref().map(|side| Samples::from_iter(side.iter().map(|it| it[figure]))));
     Ok(vec![
         Row::lead("MCP call over stdio", "the Node SDK", "µs", [&call, &in_node]).aiming_at(2.0),
         Row::lead("MCP call over stdio", "the Python SDK", "µs", [&call, &in_python]).aiming_at(10.0),
+        Row::cost("MCP call over stdio", "a line through `cat`", "µs", [&call, &piped]),
         Row::lead("Start to first MCP result", "the Node SDK", "ms", times.each_ref()).aiming_at(10.0),
         Row::lead("Memory by then", "the Node SDK", "MiB", memory.each_ref()).aiming_at(3.0),
+        Row::lead("Memory by then, without mapped files", "the Node SDK", "MiB", private.each_ref()),
     ])
 }
 
-/// The milliseconds until a tool has answered, and the peak memory.
-fn first_answer(start: impl Fn() -> Result<Side>) -> Result<[f64; 2]> {
+/// The floor: two pipes, and waking a process at each.
+fn bounce(cat: &mut Child, lines: u32) -> Result<()> {
+    let (input, output) = cat.stdin.as_mut().zip(cat.stdout.as_mut()).context("there are no pipes")?;
+    let mut echoed = [0; TEXT.len()];
+    for _ in 0..lines {
+        input.write_all(TEXT.as_bytes()).and_then(|()| output.read_exact(&mut echoed))?;
+        ensure!(echoed == TEXT.as_bytes());
+    }
+    Ok(())
+}
+
+/// The milliseconds until a tool has answered, the peak memory, and the memory that no file backs.
+fn first_answer(start: impl Fn() -> Result<Side>) -> Result<[f64; 3]> {
     let (began, mut side) = (Instant::now(), start()?);
     side.call(1)?;
-    Ok([began.elapsed().as_secs_f64() * 1e3, side.client.peak_mebibytes()?])
+    Ok([
+        began.elapsed().as_secs_f64() * 1e3,
+        side.client.peak_mebibytes()?,
+        side.client.anonymous_mebibytes()?,
+    ])
 }
 
 impl Side {

@@ -53,13 +53,27 @@ pub fn many(rig: &Rig) -> Result<Vec<Row>> {
     ])
 }
 
+/// What the processor's caches alone cost.
+pub fn many_bare(rig: &Rig) -> Result<Vec<Row>> {
+    let (wasm, message) = (rig.guest("bare")?, &message_of(60));
+    let mut many = rig.executor.block_on(Bare::new(&wasm, "rewrite", MANY as u32)).map_err(Error::msg)?;
+    let mut few = rig.executor.block_on(many.beside(FEW as u32)).map_err(Error::msg)?;
+    let run =
+        |bare: &mut Bare, calls| rig.executor.block_on(bare.run(message, false, calls)).map_err(Error::msg);
+    run(&mut many, MANY as u32)?;
+    let [many, few] =
+        interleaved(ROUNDS, [&mut |calls| run(&mut many, calls), &mut |calls| run(&mut few, calls)])?;
+    Ok(vec![Row::cost("Bare wasmtime's call among 10,000 instances", "10 instances", "µs", [&many, &few])])
+}
+
 /// Bare wasmtime shows what the machine's second core is worth.
 pub fn two_threads(rig: &Rig) -> Result<Vec<Row>> {
     let ((_runtime, scopes), message) = (scopes(rig, "raw", 2, WarmLimits::default())?, &message_of(60));
     let own = |scope: &mut &Scope, calls| rig.executor.block_on(call(scope, "echo", message, calls));
     let floor =
         |bare: &mut Bare, calls| rig.executor.block_on(bare.run(message, false, calls)).map_err(Error::msg);
-    let bare = || rig.executor.block_on(Bare::new(&rig.guest("bare")?, "echo")).map_err(Error::msg);
+    let code = rig.executor.block_on(Bare::new(&rig.guest("bare")?, "echo", 0)).map_err(Error::msg)?;
+    let bare = || rig.executor.block_on(code.beside(1)).map_err(Error::msg);
     let (mut one_bare, mut two_bare) = ([bare()?], [bare()?, bare()?]);
     let [two, one, two_bare, one_bare] = interleaved(
         ROUNDS,
