@@ -138,14 +138,17 @@ async fn instances_go_when_they_hold_too_much_memory() {
 async fn an_idle_instance_goes_without_another_call() {
     let folder = Folder::with(&["unruly"]);
     let runtime = runtime_with(&folder, |limits| limits.idle = Duration::from_secs(2)).await;
-    note(&runtime.scope("acme", "prod").unwrap(), "one").await;
-    assert_eq!(runtime.stats().warm_instances, 1);
+    for text in ["one", "two"] {
+        note(&runtime.scope("acme", "prod").unwrap(), text).await;
+    }
+    assert_eq!((runtime.stats().warm_instances, runtime.stats().warm_hits), (1, 1));
     let emptied = async {
         while runtime.stats().warm_memory > 0 {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
     tokio::time::timeout(Duration::from_secs(60), emptied).await.unwrap();
+    assert_eq!(runtime.stats().warm_hits, 1);
 }
 
 #[tokio::test]

@@ -176,6 +176,21 @@ async fn every_call_is_audited_however_it_ends() {
 }
 
 #[tokio::test]
+async fn the_trail_keeps_the_order_of_more_calls_than_a_row_holds() {
+    let folder = Folder::with(&[]);
+    let store = store(&folder).await;
+    let log = AuditLog::start(store.clone(), Duration::MAX);
+    let acme = folder.builder().audit(log.clone()).build().await.unwrap().scope("acme", "prod").unwrap();
+    let ids = Vec::from_iter((0..150).map(|number| format!("call-{number}")));
+    for id in &ids {
+        acme.call_with("", "", "", CallOptions::new().call_id(id.as_str())).await.unwrap_err();
+    }
+    log.flush().await.unwrap();
+    let trail = store.audit_trail(acme.id(), None, 200).await.unwrap();
+    assert_eq!(Vec::from_iter(trail.into_iter().rev().filter_map(|entry| entry.call_id)), ids);
+}
+
+#[tokio::test]
 async fn while_the_database_fails_records_wait_and_a_flood_is_dropped_first() {
     let folder = Folder::with(&["text"]);
     let url = database(&folder).await;

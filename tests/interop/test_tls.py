@@ -1,4 +1,4 @@
-"""A plugin's HTTPS, against a server on OpenSSL whose certificate is made for the test."""
+"""The HTTPS of a plugin and of the proxy, against a server on OpenSSL whose certificate is made for the test."""
 
 import json
 import os
@@ -7,17 +7,22 @@ import subprocess
 import threading
 import unittest
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest import mock
 
 from host import TOOLCELL, Host
+
+MODELS = b'{"data": [{"id": "secure"}]}'
 
 
 class Greeter(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.credentials.append(self.headers["Authorization"])
         self.send_response(200)
-        # No length follows, and Python closes without TLS's last word.
+        if self.path == "/v1/models":
+            self.send_header("Content-Length", str(len(MODELS)))
+        # Otherwise no length follows, and Python closes without TLS's last word.
         self.end_headers()
-        self.wfile.write(b"hello")
+        self.wfile.write(MODELS if self.path == "/v1/models" else b"hello")
 
     def log_message(self, *_):
         pass
@@ -57,3 +62,11 @@ class Tls(unittest.TestCase):
         self.assertIn("certificate", self.get("127.0.0.1", trusted)["error"])
         self.assertEqual(self.get("localhost", trusted)["body"], "hello")
         self.assertEqual(self.site.credentials, ["Bearer s3cret"])
+
+    def test_the_proxy_asks_only_a_server_that_proves_its_name(self):
+        for name, status in [("127.0.0.1", 502), ("localhost", 200)]:
+            with Host() as proxy, mock.patch.dict(os.environ, SSL_CERT_FILE=str(self.host.home / "site.pem")):
+                proxy.serve += ["--upstream", f"https://{name}:{self.site.server_port}"]
+                proxy.listen()
+                self.assertEqual(proxy.request("/v1/models")[0], status)
+        self.assertEqual(len(self.site.credentials), 1)

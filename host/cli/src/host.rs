@@ -23,7 +23,7 @@ use crate::traces::Traces;
 const KEY_VARIABLE: &str = "TOOLCELL_CREDENTIALS_KEY";
 // For a command that serves one tenant. Each slot of the instance pool delays its start.
 const WARM_OF_ONE_TENANT: usize = 128;
-const STREAMS_OF_ONE_TENANT: usize = 16;
+const STREAMS_OF_ONE_TENANT: usize = 64;
 
 pub struct Host {
     pub runtime: Runtime,
@@ -151,7 +151,7 @@ fn settings(command: &Command, options: &Options) -> Result<(Settings, Settings)
     if !listens(command) {
         // There is one tenant, so it may have all the memory that a sidecar can ask for.
         defaults.capacity.tenant_memory = Limits::MAX.memory;
-        defaults.warm.instances = WARM_OF_ONE_TENANT;
+        (defaults.warm.instances, defaults.streams.open) = (WARM_OF_ONE_TENANT, STREAMS_OF_ONE_TENANT);
     }
     let settings = options.settings_over(defaults.clone())?;
     ensure!(!needs_workspace || !settings.workspaces.is_empty(), NoWorkspace);
@@ -160,14 +160,14 @@ fn settings(command: &Command, options: &Options) -> Result<(Settings, Settings)
 
 /// A builder with all that needs no database.
 fn configured(command: &Command, options: &Options, settings: &Settings) -> Result<RuntimeBuilder> {
-    let (mut streams, mut capacity) = (settings.streams, settings.capacity);
+    let mut capacity = settings.capacity;
     if !listens(command) {
-        streams.open = streams.open.min(STREAMS_OF_ONE_TENANT);
-        capacity.calls = capacity.calls.min(capacity.tenant_calls);
+        // The pool has two slots for each of these, and a call with its nested ones needs up to five.
+        capacity.calls = capacity.calls.min(capacity.tenant_calls.saturating_mul(3));
     }
     let mut builder = Runtime::builder()
         .plugins(plugin_folder(command, options, settings)?)
-        .stream_limits(streams)
+        .stream_limits(settings.streams)
         .ceilings(settings.ceilings)
         .capacity(capacity)
         .warm_limits(settings.warm)

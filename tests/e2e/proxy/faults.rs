@@ -1,6 +1,7 @@
 //! A model's server that fails, and requests that are wrong.
 
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::{CHAT, Proxy, events, request};
 use crate::support::guard::hermes;
@@ -64,6 +65,34 @@ async fn a_server_that_hangs_up_is_a_bad_gateway() {
     for reply in [server.post(CHAT, "", request(json!({}))).await, server.get("/v1/models", "").await] {
         assert_error(&reply, 502, "cannot be reached");
         assert!(!reply.text.contains(&address));
+    }
+}
+
+#[tokio::test]
+async fn a_connection_is_used_again_until_the_server_closes_it() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (folder, address) = (Folder::with(&[]), listener.local_addr().unwrap().to_string());
+    let server = folder.serve_with("", &["--upstream", &address]).await;
+    for _ in 0..2 {
+        let answering = async {
+            let mut socket = BufReader::new(listener.accept().await.unwrap().0);
+            for _ in 0..3 {
+                let mut head = String::new();
+                while !head.ends_with("\r\n\r\n") {
+                    assert_ne!(socket.read_line(&mut head).await.unwrap(), 0, "the proxy hung up");
+                }
+                socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}").await.unwrap();
+            }
+            socket
+        };
+        let asking = async {
+            for _ in 0..3 {
+                server.get("/v1/models", "").await.expect(200);
+            }
+        };
+        let (mut socket, ()) = tokio::join!(answering, asking);
+        socket.shutdown().await.unwrap();
+        assert_eq!(socket.read_line(&mut String::new()).await.unwrap(), 0, "the proxy closes its end too");
     }
 }
 

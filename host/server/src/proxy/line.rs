@@ -5,7 +5,7 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -25,19 +25,24 @@ use tokio::sync::mpsc;
 
 const MAX_IDLE_LINES: usize = 32;
 const MAX_IDLE_TIME: Duration = Duration::from_secs(90);
-const TCP_KEEP_ALIVE: Duration = Duration::from_secs(15);
+const SWEEP_PERIOD: Duration = Duration::from_secs(5);
+/// With these, a server that vanishes is noticed within a minute.
+const PROBE_PERIOD: Duration = Duration::from_secs(15);
+const PROBES: u32 = 3;
+
+type Idle = Mutex<Vec<(Instant, Line)>>;
 
 /// Those of one server.
 pub(super) struct Lines {
     connector: HttpsConnector<HttpConnector>,
-    idle: Arc<Mutex<Vec<(Instant, Line)>>>,
+    idle: Arc<Idle>,
 }
 
 /// A response's body. Dropping it before its end closes the connection.
 pub(super) struct Reply {
     body: Option<Incoming>,
     line: Option<Line>,
-    idle: Arc<Mutex<Vec<(Instant, Line)>>>,
+    idle: Arc<Idle>,
 }
 
 /// A client for one request at a time, with the work that it would have spawned.
@@ -57,8 +62,14 @@ impl Lines {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        tcp.set_keepalive(Some(TCP_KEEP_ALIVE));
-        Self { connector: (tcp, toolcell_sandbox::tls()).into(), idle: Arc::default() }
+        tcp.set_keepalive(Some(PROBE_PERIOD));
+        tcp.set_keepalive_interval(Some(PROBE_PERIOD));
+        tcp.set_keepalive_retries(Some(PROBES));
+        #[cfg(target_os = "linux")]
+        tcp.set_tcp_user_timeout(Some(PROBE_PERIOD * PROBES));
+        let idle = Arc::default();
+        tokio::spawn(sweep(Arc::downgrade(&idle)));
+        Self { connector: (tcp, toolcell_sandbox::tls()).into(), idle }
     }
 
     pub async fn send(&self, request: Request<Body>) -> Result<(response::Parts, Reply), Error> {
@@ -71,13 +82,23 @@ impl Lines {
     }
 
     fn take(&self) -> Line {
-        let mut idle = self.idle.lock();
-        idle.retain(|(since, _)| since.elapsed() < MAX_IDLE_TIME);
-        idle.pop().map(|(_, line)| line).unwrap_or_else(|| {
+        let idle = self.idle.lock().pop();
+        idle.map(|(_, line)| line).unwrap_or_else(|| {
             let (spawner, spawned) = mpsc::unbounded_channel();
             let client = Client::builder(Spawner(spawner)).build(self.connector.clone());
             Line { client, spawned, tasks: FuturesUnordered::new() }
         })
+    }
+}
+
+async fn sweep(idle: Weak<Idle>) {
+    loop {
+        tokio::time::sleep(SWEEP_PERIOD).await;
+        let Some(idle) = idle.upgrade() else { return };
+        idle.lock().retain_mut(|(since, line)| {
+            line.catch_up();
+            line.is_idle() && since.elapsed() < MAX_IDLE_TIME
+        });
     }
 }
 

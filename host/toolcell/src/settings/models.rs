@@ -109,13 +109,17 @@ impl Model {
         let url = text.trim().trim_end_matches('/').trim_end_matches("/chat/completions");
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
         let (scheme, host) = (scheme.to_lowercase(), rest.split('/').next().unwrap_or_default());
+        // The client would take a port that is no number for the scheme's own, and send the key there.
+        let port = host.rsplit_once(':').map(|(_, port)| port).filter(|_| !host.ends_with(']'));
         if !matches!(&*scheme, "http" | "https")
             || host.is_empty()
+            || !rest.is_ascii()
+            || port.is_some_and(|port| port.parse::<u16>().is_err())
             || host.contains('@')
             || rest.contains([' ', '?', '#'])
         {
             return Err(
-                r#"must be an address such as "http://127.0.0.1:8081/v1", with no query or password"#
+                r#"must be an address such as "http://127.0.0.1:8081/v1", in ASCII and with no query or password"#
                     .to_owned(),
             );
         }
