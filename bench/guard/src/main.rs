@@ -34,7 +34,7 @@ fn main() -> Result<()> {
     let scope =
         executor.block_on(toolcell::Runtime::builder().no_compile_cache().build())?.scope("a", "a")?;
     let echo = std::fs::read(target_dir.join("wasm32-wasip2/plugin/bare_guest.wasm"))?;
-    let mut bare = executor.block_on(Bare::new(&echo, "echo")).map_err(Error::msg)?;
+    let mut bare = executor.block_on(Bare::new(&echo, "echo", 1)).map_err(Error::msg)?;
 
     println!("{HEADING}");
     for (format, (size, bytes)) in FORMATS.iter().flat_map(|format| SIZES.map(|size| (format, size))) {

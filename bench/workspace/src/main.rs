@@ -17,13 +17,11 @@ const READS: usize = 100;
 
 type Start<'a> = &'a dyn Fn(&Path) -> Result<Client>;
 
-impl Client {
-    /// The output of each op.
-    fn plan(&mut self, ops: &[Value]) -> Result<Vec<Value>> {
-        let mut result = self.call("code_exec", &json!({"ops": ops, "max_output_bytes": 1 << 19}))?;
-        ensure!(result["status"] == "passed", "a plan failed: {result}");
-        Ok((0..ops.len()).map(|index| result["results"][index]["output"].take()).collect())
-    }
+/// The output of each op.
+fn plan(client: &mut Client, ops: &[Value]) -> Result<Vec<Value>> {
+    let mut result = client.call("code_exec", &json!({"ops": ops, "max_output_bytes": 1 << 19}))?;
+    ensure!(result["status"] == "passed", "a plan failed: {result}");
+    Ok((0..ops.len()).map(|index| result["results"][index]["output"].take()).collect())
 }
 
 fn main() -> Result<()> {
@@ -60,7 +58,7 @@ fn searches(start: Start, ripgrep: &Path, tree: &Path) -> Result<()> {
         let (op, count) =
             ([json!({"op": "repo-search", "pattern": pattern, "max_results": 10_000})], rg(["-n", pattern])?);
         let check = |found| if found == count { Ok(()) } else { bail!("{found} matches, and not {count}") };
-        let mut own = || check(client.plan(&op)?[0]["matches"].as_array().map_or(0, Vec::len));
+        let mut own = || check(plan(&mut client, &op)?[0]["matches"].as_array().map_or(0, Vec::len));
         let [own, peer] = interleaved(
             ROUNDS,
             [&mut |times| (0..times).try_for_each(|_| own()), &mut |times| {
@@ -96,13 +94,13 @@ fn reads(start: Start) -> Result<()> {
     let [plan, direct, single] = interleaved(
         ROUNDS,
         [
-            &mut |times| repeat(times, &|client| client.plan(&ops)),
+            &mut |times| repeat(times, &|client| plan(client, &ops)),
             &mut |times| {
                 repeat(times, &|it| {
                     (0..READS).map(|n| it.call("workspace__read", &json!({"path": path(n)}))).collect()
                 })
             },
-            &mut |times| repeat(times, &|it| ops.chunks(1).map(|op| Ok(it.plan(op)?.remove(0))).collect()),
+            &mut |times| repeat(times, &|it| ops.chunks(1).map(|op| Ok(plan(it, op)?.remove(0))).collect()),
         ],
     )?;
     println!("{READS} small reads (target: a plan 3x faster)\n  One plan                  {}", millis(&plan));
@@ -121,7 +119,7 @@ fn memory(start: Start) -> Result<()> {
         written = mebibytes;
         let (mut client, first) = (start(folder.path())?, mebibytes * LINES_IN_A_MEBIBYTE / 2);
         let op = json!({"op": "repo-read", "path": "log", "start_line": first, "end_line": first + 99});
-        ensure!(client.plan(&[op])?[0]["content"] == line.repeat(100), "a wrong answer");
+        ensure!(plan(&mut client, &[op])?[0]["content"] == line.repeat(100), "a wrong answer");
         let peak = client.peak_mebibytes()?;
         println!("  Of {mebibytes:4} MiB  {peak:.1} MiB: {:.2}x", peak / *least.get_or_insert(peak));
     }
