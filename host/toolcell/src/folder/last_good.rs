@@ -90,8 +90,8 @@ impl Slot {
     /// The outcome, if the file is as it was. Blocks on the file system.
     pub fn unchanged(&self, file: &File, base: &Base) -> Option<Outcome> {
         let mut seen = self.0.try_lock().ok()?;
-        let (_, digest) = seen.content.filter(|(old, _)| settled_stamps(file, base) == Ok(Some(*old)))?;
-        Some(seen.outcome(base.sandbox.known(digest)?.map_err(|error| error.to_string())))
+        let current = recalled(seen.content, settled_stamps(file, base).ok()?, base)?;
+        Some(seen.outcome(current))
     }
 
     pub async fn load(&self, file: &File, base: &Arc<Base>) -> Outcome {
@@ -115,19 +115,18 @@ impl Seen {
     async fn look(&mut self, file: &File, base: &Arc<Base>) -> Found {
         let (file, before, base) = (file.clone(), self.content, base.clone());
         let look = move || {
-            let known =
-                |digest| Some(Found::Known(base.sandbox.known(digest)?.map_err(|error| error.to_string())));
-            let stamp = settled_stamps(&file, &base)?;
-            if let Some(found) = before.filter(|(old, _)| Some(*old) == stamp).and_then(|(_, it)| known(it)) {
-                return Ok((before, found));
+            let stamps = settled_stamps(&file, &base)?;
+            if let Some(current) = recalled(before, stamps, &base) {
+                return Ok((before, Found::Known(current)));
             }
             let wasm = read::bytes(&file.path, MAX_COMPONENT_SIZE)?;
             if let Some(signers) = &base.signers {
                 signers.check(&wasm, Signers::read_beside(&file.path)?.as_deref())?;
             }
             let plugin = Plugin::new(&file.stem, wasm).map_err(|error| error.to_string())?;
-            let content = stamp.map(|stamp| (stamp, plugin.digest()));
-            Ok((content, known(plugin.digest()).unwrap_or_else(|| Found::New(Box::new(plugin)))))
+            let content = stamps.map(|stamps| (stamps, plugin.digest()));
+            let known = verdict(plugin.digest(), &base);
+            Ok((content, known.map_or_else(|| Found::New(Box::new(plugin)), Found::Known)))
         };
         let looked = spawn_blocking(look).await.unwrap_or_else(|error| Err(error.to_string()));
         let (content, found) = looked.unwrap_or_else(|why| (None, Found::Known(Err(why))));
@@ -146,6 +145,20 @@ impl Seen {
         };
         Outcome { component: self.good.clone(), fault }
     }
+}
+
+/// What a file came to when it was last read, if it still has the same stamps.
+fn recalled(
+    before: Option<(Stamps, Digest)>,
+    stamps: Option<Stamps>,
+    base: &Base,
+) -> Option<Result<Component, String>> {
+    let (_, digest) = before.filter(|(old, _)| Some(*old) == stamps)?;
+    verdict(digest, base)
+}
+
+fn verdict(digest: Digest, base: &Base) -> Option<Result<Component, String>> {
+    Some(base.sandbox.known(digest)?.map_err(|error| error.to_string()))
 }
 
 fn settled_stamps(file: &File, base: &Base) -> Result<Option<Stamps>, String> {
