@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
-use axum::http::{Request, StatusCode, request, response};
+use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, InvalidHeaderValue, RETRY_AFTER};
+use axum::http::{HeaderValue, Request, StatusCode, request, response};
 use serde_json::Value;
 use tokio::time::timeout;
 use toolcell::{Error, ErrorKind, Model};
@@ -72,8 +72,8 @@ impl Upstream {
             tracing::warn!("{} cannot be reached: {}", self.url, cause.unwrap_or(error));
             ChatError::upstream("cannot be reached. The host's log says why.")
         };
-        let request =
-            self.key.iter().fold(request, |it, key| it.header(AUTHORIZATION, format!("Bearer {key}")));
+        let key = self.key.as_deref().map(bearer).transpose().map_err(|error| unreachable(&error))?;
+        let request = key.into_iter().fold(request, |it, key| it.header(AUTHORIZATION, key));
         let request = request.header(ACCEPT, "*/*").body(body).map_err(|error| unreachable(&error))?;
         let (head, reply) = self.lines.send(request).await.map_err(|error| unreachable(&error))?;
         if head.status.is_success() { Ok((head, reply)) } else { Err(self.refusal(head, reply).await) }
@@ -168,6 +168,13 @@ impl Answer<'_> {
             }
         }
     }
+}
+
+/// Marked so that no log of a request shows it.
+fn bearer(key: &str) -> Result<HeaderValue, InvalidHeaderValue> {
+    let mut value = HeaderValue::try_from(format!("Bearer {key}"))?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 async fn whole_body(mut response: Reply) -> Result<Vec<u8>, ChatError> {
