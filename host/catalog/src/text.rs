@@ -14,9 +14,6 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
 
 /// Makes a stranger's text safe to print as one line: it can neither forge another nor drive a terminal.
 pub fn one_line(text: &str) -> String {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-        return text.to_owned();
-    }
     let plain = |c: char| if c.is_whitespace() { ' ' } else { char::REPLACEMENT_CHARACTER };
     text.chars().map(|c| if c.is_control() { plain(c) } else { c }).collect()
 }
