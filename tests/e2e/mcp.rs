@@ -7,6 +7,7 @@ use rmcp::model::CallToolRequestParams;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use toolcell::Capacity;
 
 use crate::support::{Folder, assert_has, scripted};
 
@@ -129,6 +130,27 @@ async fn a_long_number_reaches_the_tool_and_the_results_text_whole() {
         wire.receive().await["result"]["content"][0]["text"],
         r#"{"results":[12345678901234567890123]}"#
     );
+}
+
+#[tokio::test]
+async fn the_pool_of_one_tenant_has_room_for_all_its_calls_at_their_deepest() {
+    let folder = Folder::with(&["unruly"]);
+    folder.write("unruly.toml", "allow.calls = ['unruly__relay', 'unruly__note']");
+    // Slots that are meant for these would make up for too few.
+    let settings = folder.aside("toolcell.toml");
+    std::fs::write(&settings, "instances = { warm = 0, sessions = 1 }\nstreams.open = 1").unwrap();
+    let mut wire =
+        Wire::to(folder.command(&["serve", "--stdio", "--config", settings.to_str().unwrap()])).await;
+
+    let innermost = json!({"tool": "unruly__note", "arguments": {"text": "deep", "wait_ms": 1000}});
+    let nested = (0..3).fold(innermost, |inner, _| json!({"tool": "unruly__relay", "arguments": inner}));
+    let calls = 1..=Capacity::default().tenant_calls as u32;
+    for id in calls.clone() {
+        wire.request(id, "tools/call", json!({"name": "unruly__relay", "arguments": nested})).await;
+    }
+    for _ in calls {
+        assert_eq!(wire.receive().await["result"]["structuredContent"], json!({"result": ["deep"]}));
+    }
 }
 
 #[tokio::test]

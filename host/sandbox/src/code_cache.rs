@@ -185,6 +185,26 @@ mod tests {
 
     #[cfg(unix)]
     #[test]
+    fn a_large_entry_is_mapped_unless_it_is_damaged() {
+        const EMPTY_COMPONENT: &[u8] = b"\0asm\x0d\0\x01\0";
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, digest) = (cache_in(&folder), Digest::of("a"));
+        let engine = Engine::new(&crate::engine::settings(false)).unwrap();
+        let mut code = engine.precompile_component(EMPTY_COMPONENT).unwrap();
+        code.resize(MAX_COPIED as usize + 1, 0);
+        cache.write(digest, &code).unwrap();
+        assert!(cache.map(&engine, digest).is_some());
+
+        // Wasmtime never reads this byte, so only the checksum can tell.
+        let path = folder.path().join(cache.name(digest));
+        let mut entry = fs::read(&path).unwrap();
+        entry[MAX_COPIED as usize] ^= 1;
+        fs::write(&path, entry).unwrap();
+        assert!(cache.get(&engine, digest).is_none());
+    }
+
+    #[cfg(unix)]
+    #[test]
     fn what_others_can_write_is_not_trusted() {
         use std::os::unix::fs::PermissionsExt;
         let folder = tempfile::tempdir().unwrap();
