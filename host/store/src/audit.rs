@@ -15,8 +15,11 @@ use crate::{Store, milliseconds, usage};
 
 /// The most in a row. An entry's id is its row's times this, plus its place, so the figure is part of the format.
 const ROW_ENTRIES: i64 = 64;
-/// How many rows are read first. A quiet scope has few entries in each, so every further read takes more.
-const FIRST_ROWS: i64 = 16;
+/// How many rows are read at once. A quiet scope has few entries in each, so later reads take more.
+const FIRST_READ_ROWS: i64 = 16;
+const LATER_READ_ROWS: i64 = 64;
+/// By this many rows, each pruning gains on the writing.
+const PRUNING_LEAD: i64 = 500;
 
 /// The stored record of one call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,7 +69,7 @@ impl Store {
         limit: u16,
     ) -> Result<Vec<AuditEntry>> {
         let (database, mut trail) = (self.database().await?, Vec::new());
-        let (mut before, mut wanted) = (before.unwrap_or(i64::MAX).max(1), FIRST_ROWS);
+        let (mut before, mut wanted) = (before.unwrap_or(i64::MAX).max(1), FIRST_READ_ROWS);
         while trail.len() < usize::from(limit) {
             let page = "SELECT id, entries FROM audit WHERE tenant = $1 AND env = $2 AND id <= $3 \
                         ORDER BY id DESC LIMIT $4";
@@ -76,19 +79,25 @@ impl Store {
             let Some((oldest, _)) = rows.last() else { break };
             for (row, entries) in &rows {
                 trail.extend(entries_of(*row, entries)?.into_iter().rev().filter(|entry| entry.id < before));
+                if trail.len() >= usize::from(limit) {
+                    break;
+                }
             }
-            (before, wanted) = (oldest * ROW_ENTRIES, wanted * 2);
+            (before, wanted) = (oldest * ROW_ENTRIES, LATER_READ_ROWS);
         }
         trail.truncate(limit.into());
         Ok(trail)
     }
 
+    /// Gives the number of rows that the entries took.
+    ///
     /// Rows that are not full travel as one JSON text, so that many quiet scopes cost one statement. A full row has its
     /// own, which spares the database parsing it. Only a scope's last row can be short, so the order holds.
-    async fn append(&self, entries: &[AuditEntry]) -> Result<()> {
+    async fn append(&self, entries: &[AuditEntry]) -> Result<i64> {
         let database = self.database().await?;
         let (full, short): (Vec<_>, Vec<_>) =
             rows_of(entries).into_iter().partition(|(.., entries)| entries.len() == ROW_ENTRIES as usize);
+        let rows = (full.len() + short.len()) as i64;
         let mut transaction = Transaction::begin(&database.writers).await?;
         for (time_ms, tenant, env, entries) in full {
             let insert =
@@ -96,21 +105,26 @@ impl Store {
             let insert = insert.bind(time_ms).bind(tenant).bind(env).bind(json_of(&entries));
             insert.execute(&mut *transaction).await.map_err(failed)?;
         }
-        let insert = database.query(
-            "INSERT INTO audit (time_ms, tenant, env, entries) \
-             SELECT CAST(value ->> 0 AS BIGINT), value ->> 1, value ->> 2, value ->> 3 FROM {each $1}",
-        );
-        insert.bind(json_of(&short)).execute(&mut *transaction).await.map_err(failed)?;
+        if !short.is_empty() {
+            let insert = database.query(
+                "INSERT INTO audit (time_ms, tenant, env, entries) \
+                 SELECT CAST(value ->> 0 AS BIGINT), value ->> 1, value ->> 2, value ->> 3 FROM {each $1}",
+            );
+            insert.bind(json_of(&short)).execute(&mut *transaction).await.map_err(failed)?;
+        }
         usage::add(database, &mut transaction, entries).await?;
-        transaction.commit().await
+        transaction.commit().await.map(|()| rows)
     }
 
-    async fn prune(&self, before: SystemTime) -> Result<u64> {
+    /// Deletes more rows than were just written, if so many are old. To delete all would hold up the writing.
+    async fn prune(&self, before: SystemTime, written_rows: i64) -> Result<u64> {
+        let most = written_rows + PRUNING_LEAD;
         let deleted =
-            sqlx::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT 500)")
+            sqlx::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT $2)")
                 .bind(milliseconds(before))
+                .bind(most)
                 .execute(&self.database().await?.writers);
-        Ok(deleted.await.map_err(failed)?.rows_affected() + self.prune_usage(before).await?)
+        Ok(deleted.await.map_err(failed)?.rows_affected() + self.prune_usage(before, most).await?)
     }
 }
 
@@ -141,4 +155,26 @@ fn entries_of(row: i64, json: &str) -> Result<Vec<AuditEntry>> {
     let entries: Vec<AuditEntry> = serde_json::from_str(json)
         .map_err(|error| outage("has an audit entry that cannot be read", &error))?;
     Ok(entries.into_iter().zip(row * ROW_ENTRIES..).map(|(entry, id)| AuditEntry { id, ..entry }).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn pruning_gains_on_the_writing_however_many_scopes_call() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::in_folder(folder.path()).unwrap();
+        let time_ms = milliseconds(SystemTime::now()) - 1;
+        let call_of =
+            |tenant: i64| AuditEntry { tenant: tenant.to_string(), time_ms, ..AuditEntry::default() };
+        let entries = Vec::from_iter((0..2 * PRUNING_LEAD).map(call_of));
+        store.append(&entries).await.unwrap();
+        let written_rows = store.append(&entries).await.unwrap();
+
+        store.prune(SystemTime::now(), written_rows).await.unwrap();
+        let left = sqlx::query_scalar("SELECT COUNT(*) FROM audit");
+        let left: i64 = left.fetch_one(&store.database().await.unwrap().readers).await.unwrap();
+        assert_eq!(left, PRUNING_LEAD);
+    }
 }

@@ -94,11 +94,12 @@ impl Store {
     }
 
     /// Deletes some of what is older than `before`, or than any plot.
-    pub(crate) async fn prune_usage(&self, before: SystemTime) -> Result<u64> {
+    pub(crate) async fn prune_usage(&self, before: SystemTime, most: i64) -> Result<u64> {
         let before = (milliseconds(before) / MINUTE_MS).max(this_minute() - i64::from(MAX_MINUTES));
         let prune = "DELETE FROM usage WHERE (tenant, env, minute) IN \
-                     (SELECT tenant, env, minute FROM usage WHERE minute < $1 LIMIT 5000)";
-        let deleted = sqlx::query(prune).bind(before).execute(&self.database().await?.writers).await;
+                     (SELECT tenant, env, minute FROM usage WHERE minute < $1 LIMIT $2)";
+        let deleted =
+            sqlx::query(prune).bind(before).bind(most).execute(&self.database().await?.writers).await;
         deleted.map(|done| done.rows_affected()).map_err(failed)
     }
 }

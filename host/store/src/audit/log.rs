@@ -1,8 +1,8 @@
 //! Queues the records of calls, writes them in batches, and has old ones deleted.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -37,6 +37,8 @@ struct Shared {
     /// Taken from the queue, and not written yet. Whoever holds it is the writer.
     unwritten: tokio::sync::Mutex<Vec<AuditEntry>>,
     dropped: AtomicU64,
+    /// Since the last turn of [`keep`].
+    written_rows: AtomicI64,
 }
 
 #[derive(Default)]
@@ -61,6 +63,7 @@ impl AuditLog {
             queue: Mutex::default(),
             unwritten: Vec::new().into(),
             dropped: 0.into(),
+            written_rows: 0.into(),
         }));
         tokio::spawn(keep(Arc::downgrade(&log.0), retention));
         log
@@ -95,7 +98,8 @@ impl AuditLog {
         }
         while !unwritten.is_empty() {
             let batch = unwritten.len().min(BATCH);
-            self.0.store.unless_down(self.0.store.append(&unwritten[..batch])).await?;
+            let rows = self.0.store.unless_down(self.0.store.append(&unwritten[..batch])).await?;
+            self.0.written_rows.fetch_add(rows, Relaxed);
             let mut queue = self.0.queue.lock();
             for entry in unwritten.drain(..batch) {
                 queue.by_tenant.get_mut(&*entry.tenant).into_iter().for_each(|waiting| *waiting -= 1);
@@ -143,10 +147,11 @@ async fn keep(log: Weak<Shared>, retention: Duration) {
             );
             (reported, pause) = (log.dropped(), RETRY_PERIOD.min(pause * 2));
         }
+        let written_rows = log.0.written_rows.swap(0, Relaxed);
         if prune_at <= Instant::now() {
             let before = SystemTime::now().checked_sub(retention).unwrap_or(UNIX_EPOCH);
-            let has_more =
-                log.0.store.unless_down(log.0.store.prune(before)).await.is_ok_and(|deleted| deleted > 0);
+            let pruning = log.0.store.unless_down(log.0.store.prune(before, written_rows));
+            let has_more = pruning.await.is_ok_and(|deleted| deleted > 0);
             prune_at =
                 Instant::now() + if has_more { Duration::ZERO } else { PRUNE_PERIOD.min(retention / 4) };
         }
