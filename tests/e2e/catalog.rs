@@ -107,6 +107,8 @@ async fn a_source_that_fails_panics_or_hangs_costs_only_its_own_tools() {
     for words in ["the database is down", "it panicked", "within 50ms", "the bucket is gone"] {
         assert_has(&format!("{:?}", catalog.diagnostics()), words);
     }
+    let missing = catalog.call_named("good__ran", "{}", CallOptions::new()).await;
+    assert!(assert_fails(missing, ErrorKind::Unavailable, "cannot be called now").retry_after().is_some());
 }
 
 #[tokio::test]
@@ -137,9 +139,15 @@ async fn dispatch_always_gives_json() {
     let catalog = runtime.unwrap().scope("acme", "prod").unwrap().catalog().await;
     assert_eq!(catalog.dispatch("host__bug", "{}").await["kind"], "internal");
     assert_eq!(
-        catalog.dispatch("text__stat", "{}").await,
-        json!({"error": "unknown component tool 'text__stat'. Did you mean 'text__stats'?", "kind": "unknown_tool"})
+        catalog.dispatch_with("text__stat", "{}", CallOptions::new().call_id("c-1")).await,
+        json!({"error": "unknown component tool 'text__stat'. Did you mean 'text__stats'?", "kind": "unknown_tool", "call_id": "c-1"})
     );
+    for (wanted, message) in [
+        ("stats", "unknown component tool 'stats'. Did you mean 'text__stats'?"),
+        ("crm__lookup", "unknown component tool 'crm__lookup'"),
+    ] {
+        assert_eq!(catalog.dispatch(wanted, "{}").await["error"], message);
+    }
 
     let mut random = fastrand::Rng::with_seed(5);
     let pieces = ["{", "}", "[", "]", "\"text\"", ":", ",", "\"é\\ud800\"", "1e999", "null", "\"a b\"", "\0"];
@@ -188,7 +196,7 @@ async fn a_long_name_is_shortened_and_still_resolves() {
     let scope = builder().plugin_source(vec![plugin]).build().await.unwrap().scope("acme", "prod").unwrap();
     let catalog = scope.catalog().await;
     let name = catalog.get(&"p".repeat(80), "echo").unwrap().name();
-    assert_eq!(name.len(), 64);
+    assert_eq!(name.len(), 48);
     assert_eq!(catalog.dispatch(name, json!({"value": 3})).await, json!(3));
     assert_fails(
         scope.call("p", "echo", "{}").await,

@@ -116,7 +116,27 @@ async fn a_guest_cannot_get_round_its_fuel_limit_by_calling_another() {
     let relayed =
         scope.call_with("unruly", "relay", spin, CallOptions::new().fuel(50_000_000)).await.unwrap();
     assert_eq!(relayed.value()["kind"], "fuel");
-    assert!((50_000_000..100_000_000).contains(&relayed.usage().fuel));
+    assert!((49_000_000..=50_000_000).contains(&relayed.usage().fuel));
+}
+
+#[tokio::test]
+async fn a_guest_and_the_tools_that_it_calls_share_one_fuel_limit() {
+    let folder = Folder::with(&["unruly"]);
+    let scope = folder.write("unruly.toml", "allow.calls = ['unruly__burn']").scope().await;
+    let burn = async |arguments: Value, fuel| {
+        scope.call_with("unruly", "burn", arguments, CallOptions::new().fuel(fuel)).await
+    };
+    let each = burn(json!({"before": 1_000_000, "after": 0}), u64::MAX).await.unwrap().usage().fuel;
+    for (before, after) in [(1_000_000, 0), (0, 1_000_000)] {
+        let level = json!({"before": before, "after": after});
+        let five_levels =
+            (0..4).fold(level, |inner, _| json!({"before": before, "after": after, "inner": inner}));
+        let whole = burn(five_levels.clone(), each * 6).await.unwrap().usage().fuel;
+        assert_eq!((whole + each / 2) / each, 5);
+        let stopped = burn(five_levels, each * 3 / 2).await.unwrap_err();
+        assert_has(stopped.message(), "fuel");
+        assert!(stopped.usage().fuel <= each * 3 / 2, "{:?}", stopped.usage());
+    }
 }
 
 #[test]

@@ -97,6 +97,18 @@ mod unruly {
             .unwrap_or_else(|error| json!({"kind": error.kind(), "error": error.message()}))
     }
 
+    /// Counts to `before`, calls itself with `inner`, and counts to `after`.
+    #[tool]
+    fn burn(context: &Context, before: u32, inner: Option<Value>, after: u32) -> Result<()> {
+        let count = |to| (0..to).for_each(|step: u32| _ = std::hint::black_box(step));
+        count(before);
+        if let Some(inner) = inner {
+            context.call::<Value>("unruly__burn", inner)?;
+        }
+        count(after);
+        Ok(())
+    }
+
     /// Says no.
     #[tool]
     fn refuse(field: Option<String>) -> Result<()> {

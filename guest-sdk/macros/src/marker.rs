@@ -6,7 +6,7 @@ use syn::{Attribute, Error, Ident, ItemFn, LitStr, Meta, Result};
 
 use crate::signature::{Parameter, Signature, is_named};
 
-const HINTS: [&str; 3] = ["read_only", "destructive", "idempotent"];
+const HINTS: [&str; 4] = ["read_only", "destructive", "idempotent", "exclusive"];
 
 pub struct Tool {
     pub signature: Signature,
@@ -33,9 +33,9 @@ impl Tool {
         let mut hints = Vec::new();
         let name = read_options(&marker, &function.sig.ident, |key, option| {
             if !HINTS.contains(&key.as_str()) {
-                return Err(
-                    option.error("expected `read_only`, `destructive`, `idempotent` or `name = \"...\"`")
-                );
+                return Err(option.error(
+                    "expected `read_only`, `destructive`, `idempotent`, `exclusive` or `name = \"...\"`",
+                ));
             }
             hints.push(key);
             Ok(())

@@ -29,7 +29,12 @@ declared = Declarations()
 def tool(function: Function, /) -> Function: ...
 @overload
 def tool(
-    *, name: str | None = None, read_only: bool = False, destructive: bool = False, idempotent: bool = False
+    *,
+    name: str | None = None,
+    read_only: bool = False,
+    destructive: bool = False,
+    idempotent: bool = False,
+    exclusive: bool = False,
 ) -> Callable[[Function], Function]: ...
 def tool(
     function: Function | None = None,
@@ -39,12 +44,14 @@ def tool(
     read_only: bool = False,
     destructive: bool = False,
     idempotent: bool = False,
+    exclusive: bool = False,
 ) -> Function | Callable[[Function], Function]:
     """Makes a function an operation of the plugin, and leaves the function as it is.
 
-    `name` replaces the function's name. The others are hints for clients, which nothing enforces.
+    `name` replaces the function's name. While an `exclusive` operation runs, no other call of the plugin runs in
+    the same scope. The others are hints for clients, which nothing enforces.
     """
-    hints = {"read_only": read_only, "destructive": destructive, "idempotent": idempotent}
+    hints = {"read_only": read_only, "destructive": destructive, "idempotent": idempotent, "exclusive": exclusive}
 
     def declare(function: Function) -> Function:
         if isinstance(function, type) or not hasattr(function, "__name__"):

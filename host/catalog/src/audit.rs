@@ -19,7 +19,7 @@ pub trait Audit: Send + Sync + 'static {
 pub struct CallRecord {
     pub(crate) subject: Subject,
     pub(crate) ended: SystemTime,
-    pub(crate) failure: Option<ErrorKind>,
+    pub(crate) failure: Option<(ErrorKind, Arc<str>)>,
     pub(crate) usage: Usage,
 }
 
@@ -75,7 +75,7 @@ impl CallRecord {
     /// The arguments as the caller wrote them. [`Digest::of`] hashes them.
     pub fn arguments(&self) -> &str {
         match &self.subject {
-            Subject::Known(call) => call.arguments_json(),
+            Subject::Known(call) => &call.0.arguments,
             Subject::Unknown(unknown) => &unknown.arguments.0,
         }
     }
@@ -87,7 +87,12 @@ impl CallRecord {
 
     /// See [`Call::call_id`].
     pub fn call_id(&self) -> Option<&str> {
-        self.options().call_id.as_deref()
+        self.options().call_id_text()
+    }
+
+    /// For a nested call, the id of the outermost call that led to it.
+    pub fn parent_call_id(&self) -> Option<&str> {
+        upwards_from(self.parent()).last()?.call_id()
     }
 
     /// See [`CallOptions::traceparent`]. A nested call has that of its first caller.
@@ -114,7 +119,12 @@ impl CallRecord {
 
     /// `ok`, or the kind of its error.
     pub fn outcome(&self) -> &'static str {
-        self.failure.map_or("ok", ErrorKind::as_str)
+        self.failure.as_ref().map_or("ok", |(kind, _)| kind.as_str())
+    }
+
+    /// The message of its error, as the caller got it. It can quote the arguments.
+    pub fn error(&self) -> Option<&str> {
+        self.failure.as_ref().map(|(_, message)| &**message)
     }
 
     /// What it used.

@@ -2,9 +2,9 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -20,6 +20,8 @@ use crate::{
 /// How many tools may be waiting on one another in one call.
 const MAX_NESTING: usize = 4;
 const MAX_REFUSALS: usize = 8;
+/// A caller keeps one part in this many of its fuel, so that it can still answer when a nested call burns the rest.
+const FUEL_RESERVE: u64 = 100;
 
 /// A call in progress, as the hook and the tool see it. Cloning it is cheap.
 #[derive(Clone)]
@@ -33,7 +35,10 @@ pub(crate) struct State {
     /// The call that made this one.
     pub parent: Option<Call>,
     tool: Target,
-    arguments: String,
+    /// The arguments as the caller wrote them.
+    pub arguments: String,
+    /// The arguments as a lenient check has mended them, if it did.
+    pub coerced: OnceLock<String>,
     limits: Limits,
     fuel: AtomicU64,
     peak_memory: AtomicU64,
@@ -62,19 +67,22 @@ impl Call {
         catalog: Catalog,
         tool: Target,
         arguments: Arguments,
-        options: CallOptions,
+        mut options: CallOptions,
         parent: Option<Call>,
         began: Instant,
     ) -> Self {
+        options.ensure_call_id();
         let mut limits = options.applied_to(tool.among(&catalog).limits()).capped(&catalog.gate().ceilings);
         // Or a tool could get round its fuel limit by calling others.
-        for Self(above) in upwards_from(parent.as_ref()) {
-            limits.fuel = limits.fuel.min(above.limits.fuel.saturating_sub(above.fuel.load(Relaxed)));
+        for caller in upwards_from(parent.as_ref()) {
+            let left = caller.limits_left().fuel;
+            limits.fuel = limits.fuel.min(left - left / FUEL_RESERVE);
         }
         let timeout = began + limits.timeout;
         Self(Arc::new(State {
             deadline: options.deadline.map_or(timeout, |deadline| deadline.min(timeout)),
             arguments: arguments.0,
+            coerced: OnceLock::new(),
             fuel: AtomicU64::new(0),
             peak_memory: AtomicU64::new(0),
             refusals: Mutex::default(),
@@ -106,17 +114,18 @@ impl Call {
 
     /// The arguments, which have passed the tool's schema. Of a key that is given twice, the last counts.
     pub fn arguments(&self) -> Value {
-        crate::json::value_of(&self.0.arguments)
+        crate::json::value_of(self.arguments_json())
     }
 
-    /// The arguments as the caller wrote them.
+    /// The arguments as the caller wrote them, except for what a [lenient](CallOptions::lenient) call has mended.
     pub fn arguments_json(&self) -> &str {
-        &self.0.arguments
+        self.0.coerced.get().unwrap_or(&self.0.arguments)
     }
 
-    /// See [`CallOptions::call_id`]. A step of a plan has the id that the plan gave it, such as `code-exec-2`.
+    /// The id from [`CallOptions::call_id`], or else a random one. A nested call has its caller's, but a step of a
+    /// plan has the id that the plan gave it, such as `code-exec-2`.
     pub fn call_id(&self) -> Option<&str> {
-        self.0.options.call_id.as_deref()
+        self.0.options.call_id_text()
     }
 
     /// See [`CallOptions::user`].
@@ -234,7 +243,7 @@ impl Call {
         if self.ancestors().count() >= MAX_NESTING {
             let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
             let error = Error::new(ErrorKind::Denied, message).of_unstarted(&nested.0.options);
-            self.catalog().gate().record(|| Subject::Known(nested), Some(error.kind()), Usage::default());
+            self.catalog().gate().record(|| Subject::Known(nested), Some(&error), Usage::default());
             return Err(error);
         }
         let _bill = Bill { from: &nested, to: self };

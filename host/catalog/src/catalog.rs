@@ -37,6 +37,8 @@ struct Snapshot {
     entries: Vec<Tool>,
     /// The positions of the tools, sorted by name.
     by_name: Vec<usize>,
+    /// The position of one exclusive tool of each plugin that has any, sorted by plugin.
+    exclusive: Vec<usize>,
     unlisted: Unlisted,
     diagnostics: Vec<Diagnostic>,
     gate: Arc<Gate>,
@@ -77,7 +79,18 @@ impl Catalog {
         let tools = entries.partition_point(|entry| entry.provider_traits().is_none());
         let mut by_name: Vec<usize> = (0..tools).collect();
         by_name.sort_by_key(|&position| entries[position].name());
-        Self(Arc::new(Snapshot { scope, entries, by_name, unlisted, diagnostics, gate, narrowed_from }))
+        let mut exclusive = Vec::from_iter((0..tools).filter(|&position| entries[position].is_exclusive()));
+        exclusive.dedup_by_key(|position| entries[*position].id().plugin());
+        Self(Arc::new(Snapshot {
+            scope,
+            entries,
+            by_name,
+            exclusive,
+            unlisted,
+            diagnostics,
+            gate,
+            narrowed_from,
+        }))
     }
 
     /// The part of this catalog that `filter` names. The rest can be neither seen nor called, except by a
@@ -250,7 +263,8 @@ impl Catalog {
         }
     }
 
-    /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind"}`.
+    /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind", "call_id"}`.
+    /// The arguments are read [leniently](CallOptions::lenient).
     pub async fn dispatch(&self, name: &str, arguments: impl Into<Arguments>) -> Value {
         self.dispatch_with(name, arguments, CallOptions::new()).await
     }
@@ -262,7 +276,7 @@ impl Catalog {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> Value {
-        match self.call_named(name, arguments, options).await {
+        match self.call_named(name, arguments, options.lenient()).await {
             Ok(output) => output.value(),
             Err(error) => error.to_json(),
         }
@@ -270,6 +284,12 @@ impl Catalog {
 
     pub(crate) fn gate(&self) -> &Gate {
         &self.0.gate
+    }
+
+    /// Whether a plugin's calls must queue. A caller that is not shown the exclusive tool must wait for it too.
+    pub(crate) fn has_exclusive_tool(&self, plugin: &str) -> bool {
+        let Snapshot { exclusive, entries, .. } = &*self.whole().0;
+        exclusive.binary_search_by_key(&plugin, |&position| entries[position].id().plugin()).is_ok()
     }
 
     pub(crate) fn entries(&self) -> &[Tool] {

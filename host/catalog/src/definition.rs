@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{Error, ProviderTraits, Result, Schema};
 
 /// What a tool says of its effects. These are claims, and nothing enforces them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Hints {
@@ -21,12 +21,13 @@ pub struct Hints {
 }
 
 /// An operation as a model sees it, with its schemas compiled. Scopes share it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Definition {
     pub(crate) description: String,
     pub(crate) parameters: Arc<Schema>,
     pub(crate) result: Option<Arc<Schema>>,
     pub(crate) hints: Hints,
+    pub(crate) is_exclusive: bool,
     pub(crate) provider: Option<ProviderTraits>,
 }
 
@@ -51,6 +52,7 @@ impl Definition {
             description,
             parameters: parameters.into(),
             result: result.map(Arc::new),
+            is_exclusive: false,
             hints,
             provider: None,
         })
@@ -63,9 +65,15 @@ impl Definition {
             description,
             parameters: self.parameters.clone(),
             result: self.result.clone(),
+            is_exclusive: self.is_exclusive,
             hints,
             provider: None,
         }
+    }
+
+    /// Sets whether the operation runs alone among its plugin's calls in a scope.
+    pub fn exclusive(self, is_exclusive: bool) -> Self {
+        Self { is_exclusive, ..self }
     }
 
     /// The same, in an operator's words.

@@ -1,4 +1,4 @@
-//! The one way for a call: quota, schema check, hook, admission, the tool, result check.
+//! The one way for a call: quota, schema check, hook, queues, admission, the tool, result check.
 
 mod wording;
 
@@ -14,8 +14,8 @@ use self::wording::{refuse_arguments, refuse_output};
 use crate::admission::{Admission, Permit};
 use crate::audit::{Subject, Unknown};
 use crate::lanes::Lanes;
+use crate::queues::CallQueues;
 use crate::schema::{self, Effort, Rejection};
-use crate::session::Lines;
 use crate::stop::{Stop, until_stopped};
 use crate::stream::Streams;
 use crate::text::duration;
@@ -39,24 +39,26 @@ pub(crate) struct Gate {
     pub admission: Admission,
     pub ceilings: Limits,
     pub long_checks: Lanes,
-    pub sessions: Lines,
+    pub queues: CallQueues,
     pub streams: Streams,
     pub quotas: Option<Arc<dyn Quotas>>,
     pub audits: Vec<Box<dyn Audit>>,
 }
 
 impl Gate {
-    pub fn record(&self, subject: impl FnOnce() -> Subject, failure: Option<ErrorKind>, usage: Usage) {
+    pub fn record(&self, subject: impl FnOnce() -> Subject, error: Option<&Error>, usage: Usage) {
         if !self.audits.is_empty() {
+            let failure = error.map(|error| (error.kind(), error.message().into()));
             let record = CallRecord { subject: subject(), ended: SystemTime::now(), failure, usage };
             self.audits.iter().for_each(|audit| contain(|| audit.record(&record)));
         }
     }
 
     /// Records a call that ended before its tool was found, and gives the error for its caller.
-    pub fn turn_away(&self, call: Unknown, error: Error) -> Error {
+    pub fn turn_away(&self, mut call: Unknown, error: Error) -> Error {
+        call.options.ensure_call_id();
         let error = error.of_unstarted(&call.options);
-        self.record(|| Subject::Unknown(Arc::new(call)), Some(error.kind()), Usage::default());
+        self.record(|| Subject::Unknown(Arc::new(call)), Some(&error), Usage::default());
         error
     }
 }
@@ -66,17 +68,26 @@ struct Ledger<'a> {
     call: &'a Call,
     counted: bool,
     started: bool,
-    ended: Option<(Option<ErrorKind>, Usage)>,
+    is_settled: bool,
+}
+
+impl Ledger<'_> {
+    fn settle(&mut self, error: Option<&Error>, usage: Usage) {
+        let (call, gate) = (self.call, self.call.catalog().gate());
+        self.is_settled = true;
+        if let Some(quotas) = gate.quotas.as_ref().filter(|_| self.counted) {
+            contain(|| quotas.end(call, usage));
+        }
+        gate.record(|| Subject::Known(call.clone()), error, usage);
+    }
 }
 
 impl Drop for Ledger<'_> {
     fn drop(&mut self) {
-        let (call, gate) = (self.call, self.call.catalog().gate());
-        let (failure, usage) = self.ended.unwrap_or_else(|| (Some(ErrorKind::Cancelled), call.usage()));
-        if let Some(quotas) = gate.quotas.as_ref().filter(|_| self.counted) {
-            contain(|| quotas.end(call, usage));
+        if !self.is_settled {
+            let error = Error::new(ErrorKind::Cancelled, "the caller left before the call ended");
+            self.settle(Some(&error), self.call.usage());
         }
-        gate.record(|| Subject::Known(call.clone()), failure, usage);
     }
 }
 
@@ -88,7 +99,7 @@ fn contain(bookkeeping: impl FnOnce()) {
 /// Runs a call to its end. It never panics.
 pub(crate) async fn run(call: &Call) -> Result<Output> {
     let options = &call.0.options;
-    let mut ledger = Ledger { call, counted: false, started: false, ended: None };
+    let mut ledger = Ledger { call, counted: false, started: false, is_settled: false };
     let outcome = {
         // Pinned here, this large future is not copied into each one that wraps it.
         let steps = pin!(steps(call, &mut ledger));
@@ -115,13 +126,13 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
             ))
         }
     };
-    ledger.ended = Some((result.as_ref().err().map(Error::kind), usage));
+    ledger.settle(result.as_ref().err(), usage);
     match result {
         Ok(mut output) => {
-            output.usage = usage;
+            (output.usage, output.call_id) = (usage, options.call_id.clone());
             Ok(output)
         }
-        Err(error) => Err(error.of_call(options.call_id.as_deref(), started, usage)),
+        Err(error) => Err(error.of_call(options.call_id_text(), started, usage)),
     }
 }
 
@@ -131,15 +142,15 @@ async fn steps(call: &Call, ledger: &mut Ledger<'_>) -> Result<Output> {
         quotas.begin(call).await?;
         ledger.counted = true;
     }
-    let _place = match call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions()) {
-        Some(session) => Some(Box::new(Box::pin(gate.sessions.join(call, session)).await?)),
+    let _session_turn = match call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions()) {
+        Some(session) => Some(Box::new(Box::pin(gate.queues.join_session(call, session)).await?)),
         None => None,
     };
-    let mut permit = None;
     let verdict = match check_arguments(call, Effort::Brief) {
-        // A long check is work like any other, so it is admitted first.
+        // A long check is work like any other, so it is admitted first. The slot is not kept, since the hook
+        // may wait for a person.
         Err(Rejection::TooCostly) => {
-            permit = admit(call).await?;
+            let _permit = admit(call).await?;
             off_thread(call, |call| check_arguments(call, Effort::Full)).await
         }
         verdict => verdict,
@@ -150,7 +161,11 @@ async fn steps(call: &Call, ledger: &mut Ledger<'_>) -> Result<Output> {
             return Err(Error::new(ErrorKind::Denied, reason));
         }
     }
-    let _permit = if permit.is_some() { permit } else { admit(call).await? };
+    let _plugin_turn = match call.catalog().has_exclusive_tool(call.tool().id().plugin()) {
+        true => Box::pin(gate.queues.join_plugin(call)).await?.map(Box::new),
+        false => None,
+    };
+    let _permit = admit(call).await?;
     ledger.started = true;
     let output = call.tool().handler().run(call).await?;
     check_output(call, output).await.map_err(|rejection| refuse_output(call, &rejection))
@@ -165,10 +180,21 @@ async fn admit(call: &Call) -> Result<Option<Permit<'_>>> {
 }
 
 fn check_arguments(call: &Call, effort: Effort) -> Result<(), Rejection> {
-    if call.arguments_json().len() > Arguments::MAX_SIZE {
+    if call.0.arguments.len() > Arguments::MAX_SIZE {
         return Err(Rejection::TooLarge(Arguments::MAX_SIZE as u64));
     }
-    schema::check(Some(call.tool().parameters()), call.arguments_json(), effort)
+    let check = |text| schema::check(Some(call.tool().parameters()), text, effort);
+    let written = &call.0.arguments;
+    match check(written) {
+        Err(mismatch @ Rejection::Mismatch(_)) if call.0.options.is_lenient => {
+            match schema::coerce(call.tool().parameters().as_json(), written, effort) {
+                Ok(Some(coerced)) => check(call.0.coerced.get_or_init(|| coerced)),
+                Err(Rejection::TooCostly) if effort == Effort::Brief => Err(Rejection::TooCostly),
+                Ok(None) | Err(_) => Err(mismatch),
+            }
+        }
+        verdict => verdict,
+    }
 }
 
 async fn check_output(call: &Call, output: Output) -> Result<Output, Rejection> {

@@ -47,6 +47,23 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    /// Every kind.
+    pub const ALL: &[Self] = &[
+        Self::UnknownTool,
+        Self::InvalidArguments,
+        Self::Tool,
+        Self::Denied,
+        Self::Busy,
+        Self::Timeout,
+        Self::Fuel,
+        Self::Memory,
+        Self::Output,
+        Self::Trap,
+        Self::Internal,
+        Self::Unavailable,
+        Self::Cancelled,
+    ];
+
     /// The kind as it is spelled in JSON.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -159,7 +176,7 @@ impl Error {
     }
 
     pub(crate) fn of_unstarted(self, options: &CallOptions) -> Self {
-        self.of_call(options.call_id.as_deref(), false, Usage::default())
+        self.of_call(options.call_id_text(), false, Usage::default())
     }
 
     /// Why the call failed.
@@ -185,6 +202,11 @@ impl Error {
     /// Whether the tool had started and was cut short, so that some of its effects may have happened.
     pub fn may_have_run(&self) -> bool {
         self.0.may_have_run
+    }
+
+    /// The id under which the audit trail has the call. An error that ended no call has none.
+    pub fn call_id(&self) -> Option<&str> {
+        self.0.call_id.as_deref()
     }
 
     /// What the call used before it failed.

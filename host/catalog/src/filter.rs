@@ -1,6 +1,6 @@
 //! Which tools and diagnostics a narrowed caller gets.
 
-use crate::{Diagnostic, Tool};
+use crate::{Diagnostic, DiagnosticKind, Tool};
 
 /// The tools that a caller is narrowed to. See [`Catalog::narrowed`](crate::Catalog::narrowed).
 ///
@@ -26,8 +26,8 @@ impl ToolFilter {
 
     /// Whether the caller is told of this diagnostic.
     pub(crate) fn concerns_caller(&self, diagnostic: &Diagnostic) -> bool {
-        let is_outage = diagnostic.is_outage;
-        let Some(plugin) = &diagnostic.plugin else { return is_outage };
+        let is_outage = diagnostic.is_outage || diagnostic.kind == DiagnosticKind::UpstreamError;
+        let Some(plugin) = &diagnostic.plugin else { return diagnostic.is_outage };
         self.0.iter().all(|it| it.admits_plugin(plugin) || (is_outage && it.reaches_into(plugin)))
     }
 
@@ -41,8 +41,8 @@ impl Entries {
     fn admits(&self, tool: &Tool) -> bool {
         self.admits_plugin(tool.id().plugin())
             || self.0.iter().any(|entry| match entry.strip_suffix('*') {
-                Some(start) => tool.name().starts_with(start),
-                None => tool.name() == entry || tool.id().is_spelled(entry),
+                Some(start) => tool.name().starts_with(start) || tool.full_name().starts_with(start),
+                None => tool.name() == entry || tool.full_name() == **entry || tool.id().is_spelled(entry),
             })
     }
 

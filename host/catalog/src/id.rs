@@ -8,8 +8,9 @@ use crate::text::{clip, one_line};
 use crate::{Digest, Error, Result};
 
 const MAX_ID: usize = 128;
-/// The longest tool name that every model API accepts.
-const MAX_CATALOG_NAME: usize = 64;
+/// Clients put the server's name before a tool's. Cursor allows 60 characters for both, and model APIs allow 64 for
+/// Claude Code's `mcp__toolcell__NAME`.
+pub(crate) const MAX_CATALOG_NAME: usize = 48;
 
 macro_rules! scope_part {
     ($(#[$doc:meta])* $name:ident, $what:literal) => {
@@ -153,13 +154,13 @@ impl ToolId {
         name.strip_prefix(self.plugin()).and_then(|rest| rest.strip_prefix("__")) == Some(self.operation())
     }
 
+    pub(crate) fn full_name(&self, prefixed: bool) -> String {
+        if prefixed { format!("{}__{}", self.plugin, self.operation) } else { self.operation.to_string() }
+    }
+
     /// The name for models. One that is too long keeps its start and ends in a hash of the pair.
     pub(crate) fn catalog_name(&self, prefixed: bool) -> String {
-        let name = if prefixed {
-            format!("{}__{}", self.plugin, self.operation)
-        } else {
-            self.operation.to_string()
-        };
+        let name = self.full_name(prefixed);
         if name.len() <= MAX_CATALOG_NAME {
             return name;
         }
@@ -195,7 +196,7 @@ mod tests {
     #[test]
     fn long_names_are_shortened_stably_and_stay_distinct() {
         let name = |operation| ToolId::new(&"p".repeat(70), operation).unwrap().catalog_name(true);
-        assert_eq!(name("a"), format!("{}_52bc57e7a476", "p".repeat(51)));
+        assert_eq!(name("a"), format!("{}_52bc57e7a476", "p".repeat(35)));
         assert_ne!(name("a"), name("b"));
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::call_id::CallId;
 use crate::{CancellationToken, Limits};
 
 /// A tool's report of how far it is.
@@ -50,7 +51,7 @@ type OnLog = dyn Fn(LogLevel, &str) + Send + Sync;
 /// ```
 #[derive(Clone, Default)]
 pub struct CallOptions {
-    pub(crate) call_id: Option<Arc<str>>,
+    pub(crate) call_id: Option<CallId>,
     pub(crate) user: Option<Arc<str>>,
     pub(crate) session: Option<Arc<str>>,
     pub(crate) traceparent: Option<Arc<str>>,
@@ -59,6 +60,7 @@ pub struct CallOptions {
     pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     pub(crate) on_log: Option<Arc<OnLog>>,
     pub(crate) data: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) is_lenient: bool,
     fuel: Option<u64>,
     timeout: Option<Duration>,
     memory: Option<u64>,
@@ -70,9 +72,15 @@ impl CallOptions {
         Self::default()
     }
 
-    /// An id of the caller's choice, which an error repeats.
+    /// An id of the caller's choice, in place of a random one. The result, the error and the audit record have it.
     pub fn call_id(self, id: impl Into<Arc<str>>) -> Self {
-        Self { call_id: Some(id.into()), ..self }
+        Self { call_id: Some(CallId::Given(id.into())), ..self }
+    }
+
+    /// Takes the arguments as a model's. Where the schema would refuse them, `"5"` passes for 5, `"true"` for true,
+    /// and `null` for a parameter that is left out.
+    pub fn lenient(self) -> Self {
+        Self { is_lenient: true, ..self }
     }
 
     /// The end user on whose behalf the call is made.
@@ -130,6 +138,15 @@ impl CallOptions {
         Self { memory: Some(bytes), ..self }
     }
 
+    /// Gives the call a random id, unless it has one.
+    pub(crate) fn ensure_call_id(&mut self) {
+        self.call_id.get_or_insert_with(CallId::generate);
+    }
+
+    pub(crate) fn call_id_text(&self) -> Option<&str> {
+        self.call_id.as_ref().map(CallId::as_str)
+    }
+
     pub(crate) fn applied_to(&self, limits: &Limits) -> Limits {
         Limits {
             fuel: self.fuel.unwrap_or(limits.fuel),
@@ -139,12 +156,13 @@ impl CallOptions {
         }
     }
 
-    /// A nested call is for the same user and ends with its parent, but has its own tool's limits.
+    /// A nested call has the same id and user and ends with its parent, but has its own tool's limits.
     pub(crate) fn for_nested_call(&self, deadline: Instant) -> Self {
         Self {
             deadline: Some(deadline),
             on_progress: None,
             on_log: None,
+            is_lenient: false,
             fuel: None,
             timeout: None,
             memory: None,

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Usage;
+use crate::call_id::CallId;
 
 /// Bytes that travel beside a result, such as an image.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,13 +23,14 @@ pub struct Attachment {
 pub struct Output {
     pub(crate) json: String,
     pub(crate) usage: Usage,
+    pub(crate) call_id: Option<CallId>,
     attachments: Vec<Attachment>,
 }
 
 impl Output {
     /// A result that is JSON text already. The caller gets it only once it has been checked.
     pub fn from_json(json: String) -> Self {
-        Self { json, usage: Usage::default(), attachments: Vec::new() }
+        Self { json, usage: Usage::default(), call_id: None, attachments: Vec::new() }
     }
 
     /// Adds an attachment.
@@ -55,6 +57,11 @@ impl Output {
     /// What came with the result.
     pub fn attachments(&self) -> &[Attachment] {
         &self.attachments
+    }
+
+    /// The id under which the audit trail has the call. A result has it once its call has ended.
+    pub fn call_id(&self) -> Option<&str> {
+        self.call_id.as_ref().map(CallId::as_str)
     }
 
     /// What the call used.

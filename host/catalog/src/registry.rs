@@ -13,8 +13,8 @@ use tokio::sync::Notify;
 use crate::admission::Admission;
 use crate::dispatch::{Gate, Hook};
 use crate::lanes::Lanes;
+use crate::queues::CallQueues;
 use crate::scope::Slot;
-use crate::session::Lines;
 use crate::stream::Streams;
 use crate::{
     Audit, Call, Capacity, Decision, Limits, Quotas, Result, Scope, ScopeId, StreamLimits, StreamStats,
@@ -185,7 +185,7 @@ impl RegistryBuilder {
             hooks: self.hooks,
             admission: Admission::new(self.capacity),
             long_checks: Lanes::default(),
-            sessions: Lines::new(self.capacity.tenant_calls.saturating_add(self.capacity.tenant_queue)),
+            queues: CallQueues::new(self.capacity.tenant_calls.saturating_add(self.capacity.tenant_queue)),
             streams: Streams::new(self.streams),
             quotas: self.quotas,
             audits: self.audits,

@@ -1,5 +1,7 @@
 //! JSON Schemas from strangers: bounded when they are compiled, and again whenever they are used.
 
+mod clients;
+mod coerce;
 mod meter;
 mod metered;
 mod shape;
@@ -11,8 +13,11 @@ use jsonschema::json::{JsonText, JsonTextNode};
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
+pub(crate) use self::clients::strict;
+pub(crate) use self::coerce::coerce;
 use self::meter::{Budget, Prices};
 use self::metered::{Metered, MeteredNode};
+use self::shape::resolve;
 use crate::FieldError;
 use crate::text::{clip, size};
 
@@ -84,6 +89,11 @@ impl Schema {
     /// The schema as it was declared.
     pub fn as_json(&self) -> &Value {
         &self.json
+    }
+
+    /// A parameter schema as MCP clients and model APIs are given it, without the forms that some of them refuse.
+    pub fn for_clients(&self) -> Value {
+        clients::portable(&self.json)
     }
 
     /// The schema with its `$ref`s rewritten for a place inside another, such as `/properties/result`.

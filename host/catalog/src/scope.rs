@@ -138,7 +138,7 @@ impl Scope {
             scope.build().await
         });
         building.await.unwrap_or_else(|_| {
-            let shutdown = Diagnostic::error("the host", "it is shutting down");
+            let shutdown = Diagnostic::error("the host", "it is shutting down").of_outage();
             Catalog::new(
                 self.id().clone(),
                 Vec::new(),

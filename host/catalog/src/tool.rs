@@ -2,6 +2,7 @@
 
 mod native;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 pub use self::native::ToolBuilder;
+use crate::id::MAX_CATALOG_NAME;
 use crate::{Call, Definition, Digest, Hints, Limits, Output, ProviderTraits, Result, Schema, ToolId};
 
 /// What kind of code is behind a tool.
@@ -80,7 +82,7 @@ impl Tool {
         &self.0.id
     }
 
-    /// The name for models and MCP clients, such as `jq__query`. It fits `[A-Za-z0-9_-]{1,64}`.
+    /// The name for models and MCP clients, such as `jq__query`. It fits `[A-Za-z0-9_-]{1,48}`.
     pub fn name(&self) -> &str {
         &self.0.name
     }
@@ -110,7 +112,7 @@ impl Tool {
         &self.0.limits
     }
 
-    /// `{"plugin", "operation", "name", "description", "parameters"}`.
+    /// `{"plugin", "operation", "name", "description", "parameters", "hints"}`, with the schema as it was declared.
     pub fn to_json(&self) -> Value {
         json!({
             "plugin": self.id().plugin(),
@@ -118,6 +120,7 @@ impl Tool {
             "name": self.name(),
             "description": self.description(),
             "parameters": self.parameters().as_json(),
+            "hints": self.hints(),
         })
     }
 
@@ -154,6 +157,18 @@ impl Tool {
     #[doc(hidden)]
     pub fn provider_traits(&self) -> Option<&ProviderTraits> {
         self.0.definition.provider.as_ref()
+    }
+
+    pub(crate) fn is_exclusive(&self) -> bool {
+        self.0.definition.is_exclusive
+    }
+
+    /// The name as it would be if it were not shortened.
+    pub(crate) fn full_name(&self) -> Cow<'_, str> {
+        match self.name().len() {
+            ..MAX_CATALOG_NAME => self.name().into(),
+            _ => self.id().full_name(self.is_prefixed()).into(),
+        }
     }
 
     pub(crate) fn is_prefixed(&self) -> bool {

@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use toolcell_catalog::text::clip;
 use toolcell_catalog::{Call, Error, ErrorKind, LogLevel, Output, Tool};
-use wasmtime::component::Resource;
+use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::toolcell::plugin::host::{self, Context, Level};
 use self::bindings::toolcell::plugin::types;
 use crate::grants::secrets;
+use crate::instance::{charge, set_fuel};
 use crate::state::State;
 
 pub(crate) mod bindings {
@@ -51,6 +52,27 @@ impl State {
     pub fn current_call(&self) -> wasmtime::Result<&Call> {
         self.call.as_ref().ok_or_else(|| wasmtime::format_err!("it used a context outside of a call"))
     }
+}
+
+/// Links the context. Its `call` is linked again by hand, since the generated binding has no way to the store's fuel.
+pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    host::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    let mut interface = linker.allow_shadowing(true).instance("toolcell:plugin/host@0.1.0")?;
+    interface.func_wrap_async(
+        "[method]context.call",
+        |mut store, (context, tool, arguments): (Resource<Context>, String, String)| {
+            Box::new(async move {
+                // The two calls share one budget: the nested one gets what is left, and so does its caller afterwards.
+                let call = store.data().current_call()?.clone();
+                charge(&mut store, &call);
+                let answer = host::HostContext::call(store.data_mut(), context, tool, arguments).await?;
+                set_fuel(&mut store, call.limits_left().fuel)?;
+                Ok((answer,))
+            })
+        },
+    )?;
+    linker.allow_shadowing(false);
+    Ok(())
 }
 
 impl types::Host for State {}

@@ -58,6 +58,8 @@ struct Operation {
     description: Option<String>,
     parameters: Value,
     result: Option<Value>,
+    #[serde(default)]
+    exclusive: bool,
     #[serde(flatten)]
     hints: Hints,
 }
@@ -76,10 +78,11 @@ pub(crate) fn parse(text: &str) -> Result<(Operations, Requests), String> {
         return Err(format!("it has {} operations, and the limit is {MAX_OPERATIONS}", listed.len()));
     }
     let (mut operations, mut footprint, began) = (Operations::new(), 0, Instant::now());
-    for Operation { name, description, parameters, result, hints } in listed {
+    for Operation { name, description, parameters, result, exclusive, hints } in listed {
         check_name(&name).map_err(|error| format!("an operation was refused: {error}"))?;
         let definition = Definition::new(description.unwrap_or_default(), parameters, result, hints)
-            .map_err(|error| format!("operation '{name}' was refused: {error}"))?;
+            .map_err(|error| format!("operation '{name}' was refused: {error}"))?
+            .exclusive(exclusive);
         footprint += definition.footprint();
         if footprint > MAX_FOOTPRINT {
             let most = size(MAX_FOOTPRINT as u64);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Enabled, Engine, PoolingAllocationConfig};
 
-use crate::context::bindings::toolcell::plugin::{host, types};
+use crate::context::bindings::toolcell::plugin::types;
 use crate::instance::Instance;
 use crate::sessions::Sessions;
 use crate::state::State;
@@ -67,7 +67,7 @@ impl Machine {
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-        host::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        crate::context::link(&mut linker)?;
         runner::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         grants::link(&mut linker)?;
 

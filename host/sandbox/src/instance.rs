@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolcell_catalog::{Call, Limits, Output};
 use wasmtime::component::{self, ComponentExportIndex, InstancePre, Resource, TypedFunc};
-use wasmtime::{Store, UpdateDeadline};
+use wasmtime::{AsContextMut, Store, UpdateDeadline};
 
 use crate::context::bindings::toolcell::plugin::host::Context;
 use crate::context::bindings::toolcell::plugin::types::{self, Failure};
@@ -169,7 +169,21 @@ pub(crate) fn arm(store: &mut Store<State>, machine: &Machine, limits: &Limits) 
     store.set_hostcall_fuel(transfer.try_into().unwrap_or(usize::MAX));
     store.set_epoch_deadline(1);
     machine.ticker.wake();
-    store.set_fuel(limits.fuel)
+    set_fuel(store, limits.fuel)
+}
+
+pub(crate) fn set_fuel(mut store: impl AsContextMut<Data = State>, fuel: u64) -> wasmtime::Result<()> {
+    let mut store = store.as_context_mut();
+    store.data_mut().fuel_mark = fuel;
+    store.set_fuel(fuel)
+}
+
+/// Charges a call for the fuel that its guest has burnt since the last charge.
+pub(crate) fn charge(mut store: impl AsContextMut<Data = State>, call: &Call) {
+    let mut store = store.as_context_mut();
+    let left = store.get_fuel().unwrap_or(0);
+    let before = std::mem::replace(&mut store.data_mut().fuel_mark, left);
+    call.charge(before.saturating_sub(left), store.data().memory.used);
 }
 
 /// One spell of guest code. However it ends, dropping this charges the call for it.
@@ -222,8 +236,7 @@ impl Run<'_> {
 impl Drop for Run<'_> {
     fn drop(&mut self) {
         if let Some(call) = self.call {
-            let burnt = self.limits.fuel.saturating_sub(self.store.get_fuel().unwrap_or(0));
-            call.charge(burnt, self.store.data().memory.used);
+            charge(&mut *self.store, call);
         }
         self.store.data_mut().end_call();
     }

@@ -23,6 +23,8 @@ pub(crate) struct State {
     pub role: Arc<Role>,
     pub memory: MemoryMeter,
     pub call: Option<Call>,
+    /// The fuel that the store had when its call was last charged.
+    pub fuel_mark: u64,
     /// Whose stream a detector serves.
     pub stream_of: Option<ScopeId>,
     /// Only while `code_exec` runs.
@@ -49,6 +51,7 @@ impl State {
             role,
             memory: MemoryMeter::default(),
             call: None,
+            fuel_mark: 0,
             stream_of: None,
             planning: None,
             progress: ProgressGate::default(),

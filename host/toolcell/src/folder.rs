@@ -153,7 +153,7 @@ impl Folder {
             Plan::make(tree, scope, self.0.focus.plugin.as_deref());
         match tree.view(scope) {
             Err(Unreadable { origin, why }) if origin.is_empty() => return Err(why.as_str().into()),
-            Err(Unreadable { origin, why }) => listing.report(Diagnostic::error(origin, why)),
+            Err(Unreadable { origin, why }) => listing.report(Diagnostic::error(origin, why).of_outage()),
             Ok(_) => {}
         }
         let links = match &tree.links {

@@ -40,7 +40,7 @@ impl ToolSource for Workspaces {
         let offering = move || {
             let mut listing = Listing::default();
             if let Err(why) = this.offer(workspace, &mut listing) {
-                listing.report(Diagnostic::error(this.name(), why).about(ToolId::BUILT_IN));
+                listing.report(Diagnostic::error(this.name(), why).about(ToolId::BUILT_IN).of_outage());
             }
             listing
         };

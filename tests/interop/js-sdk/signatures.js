@@ -116,6 +116,7 @@ test("exported functions are tools, and their comments describe them", () => {
        * @returns The same.
        * @readOnly
        * @idempotent
+       * @exclusive
        */
       export const arrow = async ({ a }: { a: string }) => a;`,
   });
@@ -134,6 +135,7 @@ test("exported functions are tools, and their comments describe them", () => {
       result: { ...string, description: "The same." },
       read_only: true,
       idempotent: true,
+      exclusive: true,
     },
   });
 });

@@ -22,6 +22,7 @@ const HINTS = new Map([
   ["readonly", "read_only"],
   ["destructive", "destructive"],
   ["idempotent", "idempotent"],
+  ["exclusive", "exclusive"],
 ]);
 
 export function findTools({ program, entry }: Project): Tool[] {

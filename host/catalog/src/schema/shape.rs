@@ -169,13 +169,16 @@ impl<'a> Walk<'a> {
 
     fn target(&self, schema: &Value) -> Result<Option<&'a Value>, String> {
         let Some(reference) = schema["$ref"].as_str() else { return Ok(None) };
-        let pointer =
-            reference.strip_prefix('#').map(|pointer| percent_decode_str(pointer).decode_utf8_lossy());
-        pointer.and_then(|pointer| self.root.pointer(&pointer)).map(Some).ok_or_else(|| {
+        resolve(self.root, schema).map(Some).ok_or_else(|| {
             let reference = clip(reference, 200);
             format!("has the $ref '{reference}', which is no part of it; use one such as \"#/$defs/name\"")
         })
     }
+}
+
+/// The part of `root` that the `$ref` of `schema` leads to.
+pub(super) fn resolve<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    root.pointer(&percent_decode_str(schema["$ref"].as_str()?.strip_prefix('#')?).decode_utf8_lossy())
 }
 
 fn check_depth(depth: usize) -> Result<(), String> {

@@ -1,6 +1,5 @@
 //! Asks the sources, and makes a scope's next catalog of their answers.
 
-use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -12,8 +11,8 @@ use super::{Built, Scope};
 use crate::catalog::Unlisted;
 use crate::text::duration;
 use crate::{
-    CODE_EXEC, Catalog, Diagnostic, Error, ErrorKind, Listing, Result, Runner, ScopeId, Tool, ToolSource,
-    Worksite,
+    CODE_EXEC, Catalog, Diagnostic, Error, ErrorKind, Listing, Result, Runner, ScopeId, Tool, ToolId,
+    ToolSource, Worksite,
 };
 
 /// How soon a source that failed as a whole is asked again.
@@ -29,13 +28,13 @@ impl Scope {
         for (source, answer) in shared.sources.iter().zip(answers) {
             match answer {
                 Ok(listing) => gathered.add(source.name(), listing),
-                Err(why) => gathered.fail(source.name(), why),
+                Err(why) => gathered.fail(Diagnostic::error(source.name(), why)),
             }
         }
         if let Some(site) = gathered.worksite.take() {
             match code_exec(gathered.runner.take(), site).await {
                 Ok(tool) => gathered.tools.insert(0, (tool, "the built-in tools".to_owned())),
-                Err(why) => gathered.fail(CODE_EXEC, why),
+                Err(why) => gathered.fail(Diagnostic::error(CODE_EXEC, why).about(ToolId::BUILT_IN)),
             }
         }
         let Gathered { tools, unlisted, diagnostics, needs_retry, .. } = gathered;
@@ -79,8 +78,8 @@ impl Gathered {
         self.worksite = self.worksite.take().or(listing.worksite);
     }
 
-    fn fail(&mut self, origin: &str, why: impl Display) {
-        self.diagnostics.push(Diagnostic::error(origin, why));
+    fn fail(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic.of_outage());
         self.needs_retry = true;
     }
 }

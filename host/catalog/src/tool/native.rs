@@ -16,6 +16,7 @@ impl Tool {
             parameters: json!({"type": "object"}),
             result: None,
             hints: Hints::default(),
+            is_exclusive: false,
             limits: Limits { memory: 0, ..Limits::default() },
         }
     }
@@ -30,6 +31,7 @@ pub struct ToolBuilder {
     parameters: Value,
     result: Option<Value>,
     hints: Hints,
+    is_exclusive: bool,
     limits: Limits,
 }
 
@@ -54,6 +56,11 @@ impl ToolBuilder {
         Self { hints, ..self }
     }
 
+    /// Has it run alone among its plugin's calls in a scope, as a tool that reads, changes and writes must.
+    pub fn exclusive(self) -> Self {
+        Self { is_exclusive: true, ..self }
+    }
+
     /// Its timeout and output limit. Fuel does not apply, and memory is only reserved at admission.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
@@ -68,7 +75,8 @@ impl ToolBuilder {
     {
         let id = self.id?;
         let definition = Definition::new(self.description, self.parameters, self.result, self.hints)
-            .map_err(|error| Error::invalid(format!("tool '{id}' was refused: {error}")))?;
+            .map_err(|error| Error::invalid(format!("tool '{id}' was refused: {error}")))?
+            .exclusive(self.is_exclusive);
         Ok(Tool::from_parts(id, true, Arc::new(definition), self.limits, Arc::new(Native(function))))
     }
 }

@@ -19,7 +19,7 @@ fn tool(tool: &Tool) -> rmcp::model::Tool {
     if hints.destructive || hints.read_only {
         annotations = annotations.destructive(hints.destructive);
     }
-    let parameters = object_schema(tool.parameters().as_json().clone());
+    let parameters = object_schema(tool.parameters().for_clients());
     let mut listed =
         rmcp::model::Tool::new(tool.name().to_owned(), tool.description().to_owned(), parameters);
     listed.output_schema = tool.result().and_then(output_schema).map(object_schema);

@@ -31,7 +31,7 @@ pub(super) struct OwnCall {
 
 impl Agent {
     pub fn new(catalog: Catalog, options: CallOptions) -> Self {
-        Self { catalog, options, offered: HashSet::new() }
+        Self { catalog, options: options.lenient(), offered: HashSet::new() }
     }
 
     /// Adds the tools and the global context to a request. Where names clash, the client's tool stays.
