@@ -1,6 +1,7 @@
 //! End-to-end tests, through real components, the real command and real clients.
 
 mod admission;
+mod audit;
 mod authoring;
 mod bad_plugins;
 mod catalog;
@@ -9,6 +10,7 @@ mod console;
 mod context;
 mod delivery;
 mod egress;
+mod exclusive;
 mod folder;
 mod grants;
 mod guard;
@@ -19,6 +21,7 @@ mod limits;
 mod load;
 mod managing;
 mod mcp;
+mod model_apis;
 mod plugins;
 mod providers;
 mod proxy;

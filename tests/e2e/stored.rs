@@ -112,7 +112,7 @@ async fn what_is_refused_changes_nothing() {
         ("/tool", scripted(json!({"describe": "panic"})), "asked to describe itself"),
         ("/tool", wasm("code-exec"), "only a plugin named 'code-exec'"),
         ("/tool.wasm", answering("two"), "not a valid name"),
-        ("/tool?tenat=acme", answering("two"), "unknown field `tenat`"),
+        ("/tool?tenat=acme", answering("two"), "`tenat` is an unknown query parameter"),
         ("/tool?tenant=", answering("two"), "not a valid tenant id"),
         ("/tool?env=prod", answering("two"), "Name the tenant too"),
         ("/tool/settings", b"[limits]\nfeul = 1".to_vec(), "line 2: `feul` is an unknown key"),

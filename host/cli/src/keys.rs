@@ -5,11 +5,13 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use toolcell::ScopeId;
+use toolcell_catalog::Reach;
 use toolcell_catalog::text::one_line;
-use toolcell_store::{Key, Role, Store, Terms};
+use toolcell_store::{Change, Key, Role, Store, Terms};
 
 use crate::args::Options;
 use crate::args::serving::{Keys, NewKey, TenantRole};
+use crate::options::local_user;
 use crate::output::print;
 
 pub async fn run(command: Keys, options: &Options) -> Result<bool> {
@@ -28,6 +30,7 @@ pub async fn run(command: Keys, options: &Options) -> Result<bool> {
             let key = key.with_context(|| {
                 format!("there is no such key in {place}. `toolcell keys list` shows the ids.")
             })?;
+            record(&store, "revoke", &key).await;
             print(format_args!("revoked {}", key.id))
         }
     };
@@ -48,6 +51,7 @@ async fn create(store: &Store, place: &str, new: NewKey, options: &Options) -> R
     };
     (terms.name, terms.tools) = (new.name, new.tools);
     let (key, token) = store.create_key(terms).await?;
+    record(store, "create", &key).await;
     if new.json {
         let mut shown = to_json(&key);
         shown["key"] = token.into();
@@ -60,6 +64,12 @@ async fn create(store: &Store, place: &str, new: NewKey, options: &Options) -> R
         reach(&key)
     );
     print(token)
+}
+
+async fn record(store: &Store, action: &str, key: &Key) {
+    let level = key.terms.scope().cloned().map_or(Reach::Everyone, Reach::Scope);
+    let change = Change::new(action, "key", &key.terms.name, Some(&key.id));
+    store.record_changes(&level, Some(&local_user()), [change]).await;
 }
 
 fn list(keys: &[Key], json: bool) -> Result<()> {

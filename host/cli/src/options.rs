@@ -79,3 +79,9 @@ fn user_folder(name: &str) -> Result<PathBuf> {
     let user = user.with_context(|| format!("you have no home folder; name a folder with --{name}"))?;
     Ok(user.data_dir().join("toolcell").join(name))
 }
+
+/// Who runs the command, as the audit trail has it.
+pub fn local_user() -> String {
+    let name = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
+    format!("local:{}", name.as_deref().unwrap_or("unknown"))
+}

@@ -5,9 +5,11 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use toolcell::{Error, ErrorKind};
+
+const CALL_ID: HeaderName = HeaderName::from_static("toolcell-call-id");
 
 pub(crate) struct Failure {
     pub status: StatusCode,
@@ -67,6 +69,7 @@ impl IntoResponse for Failure {
 impl Failure {
     pub fn respond_with(&self, body: serde_json::Value) -> Response {
         let mut response = (self.status, Json(body)).into_response();
+        set_call_id(&mut response, self.error.call_id());
         if let Some(wait) = self.error.retry_after() {
             response.headers_mut().insert(RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).into());
         }
@@ -74,5 +77,12 @@ impl Failure {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         response
+    }
+}
+
+/// Names the call that a response answers.
+pub(crate) fn set_call_id(response: &mut Response, call_id: Option<&str>) {
+    if let Some(id) = call_id.and_then(|id| HeaderValue::from_str(id).ok()) {
+        response.headers_mut().insert(CALL_ID, id);
     }
 }

@@ -1,6 +1,7 @@
 //! The HTTP server: its settings, its routes, and its life from binding to draining.
 
 mod access;
+mod audit;
 mod body;
 mod chat;
 mod connections;
@@ -10,6 +11,7 @@ mod mcp;
 mod operations;
 mod playground;
 mod plugins;
+mod query;
 mod shapes;
 mod stored;
 mod tenants;
@@ -64,6 +66,7 @@ pub struct Listening {
 struct Node {
     server: HttpServer,
     description: String,
+    queries: query::KnownQueries,
     bodies: Arc<Budget>,
     uploads: Arc<Budget>,
     /// Those of tenants' keys, until their answers begin or, for event streams, end.
@@ -167,6 +170,7 @@ impl HttpServer {
             open_requests: Budget::new(usize::MAX, self.connections.div_ceil(4)),
             proxy: Proxy::new(self.models.0.clone(), &self.models.1),
             server: self,
+            queries: query::KnownQueries::of(&description),
             description: description.to_string(),
             bodies: body::budget(),
             uploads: body::upload_budget(),
@@ -223,7 +227,8 @@ fn routes() -> OpenApiRouter<Arc<Node>> {
         .routes(routes!(tenants::call_tool))
         .routes(routes!(tenants::read_context))
         .routes(routes!(tenants::read_provider))
-        .routes(routes!(tenants::read_audit))
+        .routes(routes!(audit::read_audit))
+        .routes(routes!(audit::read_admin_audit))
         .routes(routes!(plugins::list_plugins))
         .routes(routes!(usage::read_usage))
         .routes(routes!(playground::describe_guard, playground::try_guard))

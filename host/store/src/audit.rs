@@ -1,27 +1,28 @@
-//! The audit trail: its entries, and how they are written, read and deleted.
+//! The audit trail: its entries, and how they are written and deleted.
 
 mod log;
+mod mask;
+mod read;
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use toolcell_catalog::{Result, ScopeId};
+use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::{Reach, Result};
 
 pub use self::log::AuditLog;
-use crate::database::{failed, outage};
+pub use self::read::AuditFilter;
+use crate::database::failed;
 use crate::transaction::Transaction;
 use crate::{Store, milliseconds, usage};
 
-/// The most in a row. An entry's id is its row's times this, plus its place, so the figure is part of the format.
+/// The most entries in a row. An entry's id is its row's times this, plus its place, so the figure is part of the format.
 const ROW_ENTRIES: i64 = 64;
-/// How many rows are read at once. A quiet scope has few entries in each, so later reads take more.
-const FIRST_READ_ROWS: i64 = 16;
-const LATER_READ_ROWS: i64 = 64;
 /// By this many rows, each pruning gains on the writing.
 const PRUNING_LEAD: i64 = 500;
 
-/// The stored record of one call.
+/// The stored record of one call, or of one change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -30,26 +31,33 @@ pub struct AuditEntry {
     pub id: i64,
     /// When the call ended, in milliseconds since 1970.
     pub time_ms: i64,
-    /// The tenant.
+    /// The tenant. It is empty for a change that concerns every tenant.
     pub tenant: String,
-    /// The environment.
+    /// The environment. It is empty for a change that concerns all of them.
     pub env: String,
-    /// Who called. Over HTTP, it is the key's id.
+    /// Who called. Over HTTP, it is the key's id. A command that changes something gives `local:USER`.
     pub user: Option<String>,
+    /// The name of that key.
+    pub key_name: Option<String>,
     /// None if the call ended before its tool was found.
     pub plugin: Option<String>,
     /// The SHA-256 of the component, if it was one.
     pub plugin_digest: Option<String>,
-    /// The operation or provider.
+    /// The operation or provider. For a change, its kind and action, such as `plugin.update`.
     pub operation: String,
     /// The SHA-256 of the arguments as they were written. They themselves are not kept.
     pub argument_digest: String,
-    /// The caller's id for the call, or that of a plan's step, such as `code-exec-2`.
+    /// The id in the call's reply, or that of a plan's step, such as `code-exec-2`.
     pub call_id: Option<String>,
+    /// For a nested call, the id of the outermost call that led to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_call_id: Option<String>,
     /// Whether another tool made the call.
     pub nested: bool,
     /// `ok`, or the kind of the error.
     pub outcome: String,
+    /// The error's message, with credentials masked, and cut to 1,000 bytes.
+    pub error: Option<String>,
     /// The fuel burnt.
     pub fuel: u64,
     /// How long it took, in microseconds.
@@ -58,35 +66,70 @@ pub struct AuditEntry {
     pub peak_memory: u64,
     /// What the plugin tried and had not been granted.
     pub refusals: Vec<String>,
+    /// What was changed, if the entry is no call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<Change>,
+}
+
+/// A change to a configured tool, an updater, a message, a stored plugin or a key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Change {
+    /// Such as `create`, `update`, `delete` or `revoke`.
+    pub action: String,
+    /// Such as `tool`, `updater`, `plugin` or `key`.
+    pub kind: String,
+    /// The name of what was changed.
+    pub name: String,
+    /// The id of a record or key, or the digest of a plugin's current version.
+    pub id: Option<String>,
+}
+
+impl Change {
+    /// Says what was done to what.
+    pub fn new(action: &str, kind: &str, name: &str, id: Option<&str>) -> Self {
+        let (action, kind, id) = (action.to_owned(), kind.to_owned(), id.map(str::to_owned));
+        Self { action, kind, name: storable(name), id }
+    }
+}
+
+/// Someone's text as an entry keeps it. PostgreSQL would refuse a whole batch over one NUL.
+fn storable(text: &str) -> String {
+    one_line(&clip(text, 256))
+}
+
+/// The tenant and the environment of a level's rows.
+fn level_of(level: &Reach) -> (&str, &str) {
+    (level.tenant().unwrap_or_default(), level.env().unwrap_or_default())
 }
 
 impl Store {
-    /// A scope's newest entries whose id is below `before`.
-    pub async fn audit_trail(
+    /// Writes who made some changes to the trail. They have been made by now, so a failure is only logged.
+    #[doc(hidden)]
+    pub async fn record_changes(
         &self,
-        scope: &ScopeId,
-        before: Option<i64>,
-        limit: u16,
-    ) -> Result<Vec<AuditEntry>> {
-        let (database, mut trail) = (self.database().await?, Vec::new());
-        let (mut before, mut wanted) = (before.unwrap_or(i64::MAX).max(1), FIRST_READ_ROWS);
-        while trail.len() < usize::from(limit) {
-            let page = "SELECT id, entries FROM audit WHERE tenant = $1 AND env = $2 AND id <= $3 \
-                        ORDER BY id DESC LIMIT $4";
-            let page = sqlx::query_as(page).bind(scope.tenant().as_str()).bind(scope.env().as_str());
-            let page = page.bind((before - 1) / ROW_ENTRIES).bind(wanted).fetch_all(&database.readers);
-            let rows: Vec<(i64, String)> = page.await.map_err(failed)?;
-            let Some((oldest, _)) = rows.last() else { break };
-            for (row, entries) in &rows {
-                trail.extend(entries_of(*row, entries)?.into_iter().rev().filter(|entry| entry.id < before));
-                if trail.len() >= usize::from(limit) {
-                    break;
-                }
-            }
-            (before, wanted) = (oldest * ROW_ENTRIES, LATER_READ_ROWS);
+        level: &Reach,
+        user: Option<&str>,
+        changes: impl IntoIterator<Item = Change>,
+    ) {
+        let (tenant, env) = level_of(level);
+        let entry = |change: Change| AuditEntry {
+            time_ms: milliseconds(SystemTime::now()),
+            tenant: tenant.to_owned(),
+            env: env.to_owned(),
+            user: user.map(storable),
+            operation: format!("{}.{}", change.kind, change.action),
+            outcome: "ok".to_owned(),
+            change: Some(change),
+            ..AuditEntry::default()
+        };
+        let entries = Vec::from_iter(changes.into_iter().map(entry));
+        if !entries.is_empty()
+            && let Err(error) = self.append(&entries).await
+        {
+            tracing::error!("the audit trail lacks these changes, since {error}: {}", json_of(&entries));
         }
-        trail.truncate(limit.into());
-        Ok(trail)
     }
 
     /// Gives the number of rows that the entries took.
@@ -99,16 +142,18 @@ impl Store {
             rows_of(entries).into_iter().partition(|(.., entries)| entries.len() == ROW_ENTRIES as usize);
         let rows = (full.len() + short.len()) as i64;
         let mut transaction = Transaction::begin(&database.writers).await?;
-        for (time_ms, tenant, env, entries) in full {
-            let insert =
-                sqlx::query("INSERT INTO audit (time_ms, tenant, env, entries) VALUES ($1, $2, $3, $4)");
-            let insert = insert.bind(time_ms).bind(tenant).bind(env).bind(json_of(&entries));
-            insert.execute(&mut *transaction).await.map_err(failed)?;
+        for (time_ms, first_ms, failures, tenant, env, entries) in full {
+            let insert = sqlx::query(
+                "INSERT INTO audit (time_ms, first_ms, failures, tenant, env, entries) VALUES ($1, $2, $3, $4, $5, $6)",
+            );
+            let insert = insert.bind(time_ms).bind(first_ms).bind(failures).bind(tenant).bind(env);
+            insert.bind(json_of(&entries)).execute(&mut *transaction).await.map_err(failed)?;
         }
         if !short.is_empty() {
             let insert = database.query(
-                "INSERT INTO audit (time_ms, tenant, env, entries) \
-                 SELECT CAST(value ->> 0 AS BIGINT), value ->> 1, value ->> 2, value ->> 3 FROM {each $1}",
+                "INSERT INTO audit (time_ms, first_ms, failures, tenant, env, entries) \
+                 SELECT CAST(value ->> 0 AS BIGINT), CAST(value ->> 1 AS BIGINT), CAST(value ->> 2 AS BIGINT), \
+                   value ->> 3, value ->> 4, value ->> 5 FROM {each $1}",
             );
             insert.bind(json_of(&short)).execute(&mut *transaction).await.map_err(failed)?;
         }
@@ -128,20 +173,19 @@ impl Store {
     }
 }
 
-/// The time of its latest entry, the tenant, the environment and the entries.
-type Row<'a> = (i64, &'a str, &'a str, Vec<&'a AuditEntry>);
+/// The times of its latest and earliest entries, its failed calls, the tenant, the environment and the entries.
+type Row<'a> = (i64, i64, i64, &'a str, &'a str, Vec<&'a AuditEntry>);
 
 fn rows_of(entries: &[AuditEntry]) -> Vec<Row<'_>> {
     let mut by_scope = BTreeMap::<_, Vec<_>>::new();
     entries.iter().for_each(|entry| by_scope.entry((&*entry.tenant, &*entry.env)).or_default().push(entry));
     let rows = by_scope.iter().flat_map(|(&(tenant, env), entries)| {
         entries.chunks(ROW_ENTRIES as usize).map(move |entries| {
-            (
-                entries.iter().map(|entry| entry.time_ms).max().unwrap_or_default(),
-                tenant,
-                env,
-                entries.to_vec(),
-            )
+            let times = entries.iter().map(|entry| entry.time_ms);
+            let (latest, earliest) =
+                (times.clone().max().unwrap_or_default(), times.min().unwrap_or_default());
+            let failures = entries.iter().filter(|entry| entry.outcome != "ok").count() as i64;
+            (latest, earliest, failures, tenant, env, entries.to_vec())
         })
     });
     rows.collect()
@@ -149,12 +193,6 @@ fn rows_of(entries: &[AuditEntry]) -> Vec<Row<'_>> {
 
 fn json_of(rows: &impl Serialize) -> String {
     serde_json::to_string(rows).expect("an entry is plain data")
-}
-
-fn entries_of(row: i64, json: &str) -> Result<Vec<AuditEntry>> {
-    let entries: Vec<AuditEntry> = serde_json::from_str(json)
-        .map_err(|error| outage("has an audit entry that cannot be read", &error))?;
-    Ok(entries.into_iter().zip(row * ROW_ENTRIES..).map(|(entry, id)| AuditEntry { id, ..entry }).collect())
 }
 
 #[cfg(test)]

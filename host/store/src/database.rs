@@ -16,10 +16,11 @@ use tokio::time::timeout;
 use toolcell_catalog::{Error, ErrorKind, Result};
 
 /// Their place is their version. One that was released never changes, since its checksum is stored.
-const MIGRATIONS: [(&str, &str); 3] = [
+const MIGRATIONS: [(&str, &str); 4] = [
     ("keys, values and audit", include_str!("../migrations/1_keys_values_audit.sql")),
     ("delivery", include_str!("../migrations/2_delivery.sql")),
     ("stored plugins, quotas and usage", include_str!("../migrations/3_nodes.sql")),
+    ("audit filters", include_str!("../migrations/5_audit_filters.sql")),
 ];
 const CONNECTIONS: u32 = 8;
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);

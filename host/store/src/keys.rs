@@ -221,10 +221,18 @@ impl Store {
     }
 }
 
+fn read_terms(json: &str) -> Result<StoredTerms> {
+    serde_json::from_str(json).map_err(|error| outage("has a key that cannot be read", &error))
+}
+
+/// The name in a key's stored terms.
+pub(crate) fn name_in(terms: &str) -> Result<String> {
+    read_terms(terms).map(|terms| terms.name)
+}
+
 fn key(row: &AnyRow) -> Result<Key> {
     let terms: String = row.try_get("terms").map_err(failed)?;
-    let StoredTerms { name, role, scope, tools } =
-        serde_json::from_str(&terms).map_err(|error| outage("has a key that cannot be read", &error))?;
+    let StoredTerms { name, role, scope, tools } = read_terms(&terms)?;
     let scope = scope.map(|(tenant, env)| ScopeId::new(tenant, env)).transpose()?;
     let time = |since_epoch: i64| UNIX_EPOCH + Duration::from_millis(since_epoch.unsigned_abs());
     Ok(Key {

@@ -44,7 +44,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
 use toolcell_catalog::{Lanes, Pulse, Result};
 
-pub use self::audit::{AuditEntry, AuditLog};
+pub use self::audit::{AuditEntry, AuditFilter, AuditLog, Change};
 use self::database::{Database, Location};
 use self::keys::KeyCache;
 pub use self::keys::{Key, Role, Terms};

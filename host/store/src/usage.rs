@@ -111,7 +111,7 @@ pub(crate) async fn add(
     entries: &[AuditEntry],
 ) -> Result<()> {
     let mut minutes = BTreeMap::<_, Sums>::new();
-    for entry in entries.iter().filter(|entry| !entry.nested) {
+    for entry in entries.iter().filter(|entry| !entry.nested && entry.change.is_none()) {
         let sums = minutes.entry((&entry.tenant, &entry.env, entry.time_ms / MINUTE_MS)).or_default();
         sums.calls += 1;
         sums.errors += i64::from(entry.outcome != "ok");

@@ -9,7 +9,7 @@ use axum::extract::{FromRequestParts, Path, Request, State};
 use axum::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Version};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
@@ -24,6 +24,21 @@ use crate::failure::Failure;
 use crate::view::View;
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+/// The headers that proxies, tunnels and load balancers add to a request.
+const PROXY_HEADERS: [&str; 12] = [
+    "forwarded",
+    "via",
+    "x-forwarded-for",
+    "x-forwarded-host",
+    "x-forwarded-proto",
+    "x-forwarded-server",
+    "x-real-ip",
+    "x-client-ip",
+    "x-original-forwarded-for",
+    "x-envoy-external-address",
+    "cf-connecting-ip",
+    "true-client-ip",
+];
 /// How long a stream may outlive its key.
 const KEY_RECHECK: Duration = Duration::from_secs(1);
 
@@ -62,6 +77,7 @@ pub(super) async fn guard(State(node): State<Arc<Node>>, request: Request, next:
 async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Response, Failure> {
     check_origin(node, request.headers()).await?;
     if PROBES.contains(&request.uri().path()) {
+        node.queries.check(request.method(), request.uri())?;
         return Ok(next.run(request).await);
     }
     if let Some(file) = console::file(request.uri().path()).filter(|_| request.method().is_safe()) {
@@ -69,6 +85,12 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
     }
     let authorization = request.headers().get(AUTHORIZATION).cloned();
     let caller = identify(node, authorization.as_ref()).await?;
+    if caller.key().is_none() && is_proxied(&request) {
+        let message = "this request came through a proxy, and the server has no key yet, so anyone behind the proxy \
+                       would be admin. Run `toolcell keys create --admin` with this server's --data or --database.";
+        return Err(Failure::new(ErrorKind::Denied, message));
+    }
+    node.queries.check(request.method(), request.uri())?;
     let mut place = caller.own_scope().map(|own| node.open_requests.share(own.tenant()));
     if place.as_mut().is_some_and(|place| !place.grow_to(1)) {
         let busy = Failure::busy("this tenant has too many requests and streams open");
@@ -130,6 +152,12 @@ async fn identify(node: &Node, authorization: Option<&HeaderValue>) -> Result<Ca
         })?;
     let key = store.key_for(token.trim()).await?;
     Ok(Caller(Some(key.ok_or_else(|| unauthorized("the key is unknown or revoked. Ask for a new one."))?)))
+}
+
+/// An nginx that is told nothing adds no header, but it speaks HTTP/1.0, which clients no longer do.
+fn is_proxied(request: &Request) -> bool {
+    request.version() == Version::HTTP_10
+        || PROXY_HEADERS.iter().any(|name| request.headers().contains_key(*name))
 }
 
 fn is_welcome(origin: &str, host: &str, listed: &[String]) -> bool {

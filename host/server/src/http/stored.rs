@@ -74,7 +74,7 @@ pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(Status
         plugin.add_version(&upload, signature, request.caller.id().map(str::to_owned));
         Ok(status)
     };
-    let (status, plugin) = request.change("stored", Some(&upload), add).await?;
+    let (status, plugin) = request.change("update", Some(&upload), add).await?;
     Ok((status, shown(&request.reach, plugin)))
 }
 
@@ -108,7 +108,7 @@ pub(super) async fn delete_stored(request: Request) -> Result<StatusCode, Failur
         true => Err(request.missing()),
         false => Ok(StatusCode::NO_CONTENT),
     };
-    Ok(request.change("deleted", None, delete).await?.0)
+    Ok(request.change("delete", None, delete).await?.0)
 }
 
 /// Drops a plugin's current version, so that the one before it serves. Its settings stay.
@@ -142,7 +142,7 @@ pub(super) async fn roll_back(request: Request) -> Result<Shown, Failure> {
         ErrorKind::InvalidArguments => conflict(format!("the earlier version cannot serve: {error}")),
         _ => error.into(),
     })?;
-    Ok(shown(&request.reach, request.change("rolled back", None, roll_back).await?.1))
+    Ok(shown(&request.reach, request.change("rollback", None, roll_back).await?.1))
 }
 
 /// Replaces a plugin's settings at one level. They are a sidecar's text, and merge as sidecars do.
@@ -162,7 +162,7 @@ pub(super) async fn store_settings(request: Request, body: Body) -> Result<Shown
     request.stored()?.vet_settings(&request.reach, &request.name, text.clone()).await?;
     request.check_visible().await?;
     let replace = |plugin: &mut StoredPlugin| Ok(plugin.settings.replace(text));
-    Ok(shown(&request.reach, request.change("configured", None, replace).await?.1))
+    Ok(shown(&request.reach, request.change("configure", None, replace).await?.1))
 }
 
 /// Gives a plugin's settings at one level.
@@ -185,7 +185,7 @@ pub(super) async fn read_settings(request: Request) -> Result<impl IntoResponse,
 )]
 pub(super) async fn delete_settings(request: Request) -> Result<StatusCode, Failure> {
     let delete = |plugin: &mut StoredPlugin| plugin.settings.take().ok_or_else(|| request.missing_settings());
-    request.change("configured", None, delete).await.map(|_| StatusCode::NO_CONTENT)
+    request.change("configure", None, delete).await.map(|_| StatusCode::NO_CONTENT)
 }
 
 fn shown(reach: &Reach, StoredPlugin { name, versions, settings }: StoredPlugin) -> Shown {

@@ -14,13 +14,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolcell::{Arguments, CallOptions, Error, Output, Provider, Usage};
-use toolcell_store::{AuditEntry, Role};
-use utoipa::IntoParams;
+use toolcell::{Arguments, CallOptions, Catalog, Error, ErrorKind, Output, Provider, Usage};
+use utoipa::{IntoParams, ToSchema};
 
-use super::access::{Caller, InScope};
+use super::access::InScope;
 use super::{Node, body, shapes};
-use crate::failure::Failure;
+use crate::failure::{Failure, set_call_id};
 use crate::view::{SESSION_HEADER, TRACE_HEADER, View, context_text, traced};
 
 #[derive(Deserialize, IntoParams)]
@@ -35,10 +34,13 @@ pub(super) struct ToolPath {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct CallQuery {
-    /// Answers `{"result", "attachments": [{"media_type", "data"}], "usage"}`, with the data in base64.
+    /// Answers `{"result", "attachments": [{"media_type", "data"}], "usage", "call_id"}`, with the data in base64.
     /// An error then has `usage` too.
     #[serde(default)]
     full: bool,
+    /// Takes the arguments as a model's: `"5"` passes for 5, `"true"` for true, and `null` for a parameter left out.
+    #[serde(default)]
+    lenient: bool,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -50,23 +52,43 @@ pub(super) struct ProviderPath {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct AuditQuery {
-    /// The id of the last entry of the page before.
-    before: Option<i64>,
-    /// Default: 100. At most 1,000 are given.
-    limit: Option<u16>,
+pub(super) struct ListQuery {
+    /// Gives the `tools` of a request to that model API instead.
+    #[param(inline)]
+    format: Option<Format>,
+    /// With `format=openai`, gives them for strict mode. Pass the model's calls on with `lenient=true`.
+    #[serde(default)]
+    strict: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Format {
+    OpenAi,
+    Anthropic,
 }
 
 /// Lists the scope's tools.
 #[utoipa::path(
-    get, path = "/v1/tenants/{tenant}/envs/{env}/tools", params(shapes::ScopePath),
+    get, path = "/v1/tenants/{tenant}/envs/{env}/tools", params(shapes::ScopePath, ListQuery),
     responses(
-        (status = 200, description = "The catalog", body = [shapes::Tool]),
+        (status = 200, description = "The catalog. With `format`, each tool has that API's shape.", body = [shapes::Tool]),
         (status = "default", description = "A failure", body = shapes::Error),
     ),
 )]
-pub(super) async fn list_tools(InScope(view): InScope) -> Json<Value> {
-    Json(view.catalog_with(|_| true).await.to_json())
+pub(super) async fn list_tools(
+    InScope(view): InScope,
+    query: Result<Query<ListQuery>, QueryRejection>,
+) -> Result<Json<Value>, Failure> {
+    let Query(ListQuery { format, strict }) = query?;
+    let render = match (format, strict) {
+        (None, false) => Catalog::to_json,
+        (Some(Format::OpenAi), false) => Catalog::openai_tools,
+        (Some(Format::OpenAi), true) => Catalog::openai_strict_tools,
+        (Some(Format::Anthropic), false) => Catalog::anthropic_tools,
+        (_, true) => return Err(Failure::new(ErrorKind::InvalidArguments, "`strict` needs `format=openai`")),
+    };
+    Ok(Json(render(&view.catalog_with(|_| true).await)))
 }
 
 /// Calls a tool.
@@ -78,7 +100,8 @@ pub(super) async fn list_tools(InScope(view): InScope) -> Json<Value> {
     ),
     request_body(content = Object, description = "The arguments. An empty body means `{}`."),
     responses(
-        (status = 200, description = "The result, as the tool wrote it", body = Value),
+        (status = 200, description = "The result, as the tool wrote it", body = Value,
+         headers(("Toolcell-Call-Id" = String, description = "The call's id in the audit trail"))),
         (status = "default", description = "A failure", body = shapes::Error),
     ),
 )]
@@ -90,22 +113,25 @@ pub(super) async fn call_tool(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Failure> {
-    let (Path(ToolPath { plugin, operation }), Query(CallQuery { full })) = (path?, query?);
+    let (Path(ToolPath { plugin, operation }), Query(CallQuery { full, lenient })) = (path?, query?);
     let (arguments, _share) =
         body::read_text(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
     let catalog = view.catalog_with(|it| it.get(&plugin, &operation).is_ok()).await;
+    let options = options(&node, &view, &headers);
+    let options = if lenient { options.lenient() } else { options };
     // Boxed, or each layer of the router would move this large future again.
-    let call = Box::pin(catalog.call(&plugin, &operation, arguments, options(&node, &view, &headers)));
-    let json = match call.await {
-        Ok(output) if full => in_full(&output),
-        Ok(output) => output.json().to_owned(),
+    let output = match Box::pin(catalog.call(&plugin, &operation, arguments, options)).await {
+        Ok(output) => output,
         Err(error) if full => {
             let usage = json!({"usage": usage_json(error.usage())});
             return Err(error.with_facts(usage).into());
         }
         Err(error) => return Err(error.into()),
     };
-    Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
+    let json = if full { in_full(&output) } else { output.json().to_owned() };
+    let mut response = ([(CONTENT_TYPE, "application/json")], json).into_response();
+    set_call_id(&mut response, output.call_id());
+    Ok(response)
 }
 
 pub(super) fn options(node: &Node, view: &View, headers: &HeaderMap) -> CallOptions {
@@ -122,8 +148,8 @@ fn in_full(output: &Output) -> String {
     let attachments: Value = attachments
         .map(|it| json!({"media_type": it.media_type, "data": STANDARD.encode(&it.data)}))
         .collect();
-    let usage = usage_json(output.usage());
-    format!(r#"{{"result":{output},"attachments":{attachments},"usage":{usage}}}"#)
+    let (usage, call_id) = (usage_json(output.usage()), json!(output.call_id()));
+    format!(r#"{{"result":{output},"attachments":{attachments},"usage":{usage},"call_id":{call_id}}}"#)
 }
 
 pub(super) fn usage_json(usage: Usage) -> Value {
@@ -181,24 +207,4 @@ fn provider(provider: Provider, read: Option<toolcell::Result<String>>) -> shape
         error: read.as_ref().and_then(|read| read.as_ref().err()).map(Error::to_json),
         text: read.and_then(Result::ok),
     }
-}
-
-/// Reads the scope's audit trail, the newest first. It needs the role `manage`.
-#[utoipa::path(
-    get, path = "/v1/tenants/{tenant}/envs/{env}/audit", params(shapes::ScopePath, AuditQuery),
-    responses(
-        (status = 200, description = "A page of entries", body = [shapes::AuditEntry]),
-        (status = "default", description = "A failure", body = shapes::Error),
-    ),
-)]
-pub(super) async fn read_audit(
-    State(node): State<Arc<Node>>,
-    caller: Caller,
-    InScope(view): InScope,
-    query: Result<Query<AuditQuery>, QueryRejection>,
-) -> Result<Json<Vec<AuditEntry>>, Failure> {
-    caller.require(Role::Manage)?;
-    let Query(AuditQuery { before, limit }) = query?;
-    node.flush_audit().await;
-    Ok(Json(node.server.store.audit_trail(view.scope.id(), before, limit.unwrap_or(100).min(1000)).await?))
 }

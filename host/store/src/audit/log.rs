@@ -7,16 +7,16 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use toolcell_catalog::text::{clip, one_line};
 use toolcell_catalog::{Audit, CallRecord, Digest, Result, TenantId};
 
-use super::AuditEntry;
+use super::mask::masked;
+use super::{AuditEntry, storable};
 use crate::database::outage;
 use crate::{Store, milliseconds};
 
 const MAX_QUEUED: usize = 65_536;
 const TENANT_SHARE: usize = 1024;
-/// Past this many bytes of queued arguments, a call hashes its own.
+/// Past this many bytes of queued arguments and errors, a call hashes its own.
 const MAX_HELD: usize = 64 << 20;
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
@@ -113,7 +113,8 @@ impl AuditLog {
 
 impl Audit for AuditLog {
     fn record(&self, record: &CallRecord) {
-        let (mut queue, size) = (self.0.queue.lock(), record.arguments().len());
+        let (mut queue, size) =
+            (self.0.queue.lock(), record.arguments().len() + record.error().map_or(0, str::len));
         let tenant = record.scope().tenant().as_str();
         let is_flooding = queue.by_tenant.get(tenant).is_some_and(|waiting| *waiting >= TENANT_SHARE);
         if queue.waiting >= if is_flooding { MAX_QUEUED / 2 } else { MAX_QUEUED } {
@@ -174,18 +175,21 @@ fn entry(record: &CallRecord) -> AuditEntry {
         time_ms: milliseconds(record.time()),
         tenant: record.scope().tenant().to_string(),
         env: record.scope().env().to_string(),
-        // PostgreSQL would refuse the whole batch over one NUL.
-        user: record.user().map(|user| one_line(&clip(user, 256))),
+        user: record.user().map(storable),
+        key_name: None,
         plugin: record.plugin().map(str::to_owned),
         plugin_digest: record.plugin_digest().map(|digest| digest.to_string()),
         operation: record.operation().to_owned(),
         argument_digest: Digest::of(record.arguments()).to_string(),
-        call_id: record.call_id().map(|id| one_line(&clip(id, 256))),
+        call_id: record.call_id().map(storable),
+        parent_call_id: record.parent_call_id().map(storable),
         nested: record.is_nested(),
         outcome: record.outcome().to_owned(),
+        error: record.error().map(|message| masked(message, record.arguments())),
         fuel: usage.fuel,
         duration_us: usage.time.as_micros().try_into().unwrap_or(u64::MAX),
         peak_memory: usage.peak_memory,
         refusals: record.refusals(),
+        change: None,
     }
 }

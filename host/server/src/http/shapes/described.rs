@@ -37,6 +37,7 @@ pub(in crate::http) struct Error {
     /// `trap`, `internal`, `unavailable` or `cancelled`.
     kind: String,
     fields: Option<Vec<FieldError>>,
+    /// The call's id in the audit trail.
     call_id: Option<String>,
     /// Whether the tool was cut short, so that some of its effects may have happened.
     may_have_run: Option<bool>,
@@ -62,6 +63,15 @@ pub(in crate::http) struct Tool {
     /// The JSON Schema of its arguments.
     #[schema(value_type = Object)]
     parameters: Value,
+    hints: Hints,
+}
+
+/// What a tool says of its effects. Nothing enforces these.
+#[derive(ToSchema)]
+struct Hints {
+    read_only: bool,
+    destructive: bool,
+    idempotent: bool,
 }
 
 #[derive(ToSchema)]
@@ -92,25 +102,43 @@ pub(in crate::http) struct AuditEntry {
     time_ms: i64,
     tenant: String,
     env: String,
-    /// The key's id.
+    /// The key's id, or `local:USER` for a change that a command made.
     user: Option<String>,
+    key_name: Option<String>,
     plugin: Option<String>,
     /// The SHA-256 of the component.
     plugin_digest: Option<String>,
     operation: String,
     /// The SHA-256 of the arguments as they were written.
     argument_digest: String,
-    /// The caller's id for the call, or that of a plan's step, such as `code-exec-2`.
+    /// The id in the call's reply, or that of a plan's step, such as `code-exec-2`.
     call_id: Option<String>,
+    /// For a nested call, the id of the outermost call that led to it.
+    parent_call_id: Option<String>,
     /// Whether another tool made the call.
     nested: bool,
     /// `ok`, or the kind of the error.
     outcome: String,
+    /// The error's message, with credentials masked, and cut to 1,000 bytes.
+    error: Option<String>,
     fuel: u64,
     duration_us: u64,
     peak_memory: u64,
     /// What the plugin tried and had not been granted.
     refusals: Vec<String>,
+    /// What was changed, if the entry is no call.
+    change: Option<Change>,
+}
+
+#[derive(ToSchema)]
+struct Change {
+    /// `create`, `update`, `delete`, `configure`, `rollback` or `revoke`.
+    action: String,
+    /// Such as `tool`, `updater`, `plugin` or `key`.
+    kind: String,
+    name: String,
+    /// The id of a record or key, or the digest of a plugin's current version.
+    id: Option<String>,
 }
 
 /// An error in OpenAI's shape. A request that is refused for its key or origin gets the usual one.

@@ -10,8 +10,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use toolcell::{ErrorKind, Plugin, Signers, Stored};
 use toolcell_catalog::{Reach, check_name};
-use toolcell_store::Role;
 use toolcell_store::server::StoredPlugin;
+use toolcell_store::{Change, Role};
 use utoipa::IntoParams;
 
 use crate::failure::Failure;
@@ -52,24 +52,19 @@ pub(super) struct RollbackQuery {
     from: Option<String>,
 }
 
-/// A misspelt `tenant` must not give one tenant's plugin to all.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct PluginQuery {
     tenant: Option<String>,
-    #[serde(alias = "environment")]
     env: Option<String>,
     from: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
 pub(in crate::http) struct ListQuery {
     /// Only this tenant's own.
     pub tenant: Option<String>,
     /// Only those of this environment of it.
-    #[serde(alias = "environment")]
     pub env: Option<String>,
     /// The `next` of the page before.
     pub after: Option<i64>,
@@ -93,17 +88,20 @@ impl Request {
         self.node.server.runtime.stored().ok_or_else(missing)
     }
 
-    /// Stores an edit, and returns once it is live on this node.
+    /// Stores an edit, and returns once it is live on this node. `action` names it in the log and the audit trail.
     pub(super) async fn change<T>(
         &self,
-        what: &str,
+        action: &str,
         upload: Option<&Plugin>,
         edit: impl FnOnce(&mut StoredPlugin) -> Result<T, Failure>,
     ) -> Result<(T, StoredPlugin), Failure> {
         let (Self { reach, name, .. }, stored) = (self, self.stored()?);
-        let (done, plugin) = self.node.server.store.change_plugin((reach, name), upload, edit).await??;
+        let store = &self.node.server.store;
+        let (done, plugin) = store.change_plugin((reach, name), upload, edit).await??;
+        let action = if upload.is_some() && plugin.versions.len() == 1 { "create" } else { action };
         let (user, digest) = (self.caller.id(), plugin.versions.first().map(|it| it.digest.as_str()));
-        tracing::info!(target: "toolcell::plugins", user, digest, "the plugin '{name}' was {what} for {reach}");
+        tracing::info!(target: "toolcell::plugins", user, digest, action, "the plugin '{name}' was changed for {reach}");
+        store.record_changes(reach, user, [Change::new(action, "plugin", name, digest)]).await;
         stored.take_up(reach, name).await;
         Ok((done, plugin))
     }

@@ -1,0 +1,99 @@
+//! Makes an error's message fit to keep: without credentials, on one line, and short.
+//!
+//! The host's own secrets never reach a message. These rules are for those that a caller, a plugin or a
+//! service puts there.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+use toolcell_catalog::text::{clip, one_line};
+
+const MAX_MESSAGE: usize = 1000;
+const MASK: &str = "***";
+/// A shorter value would match parts of ordinary words.
+const MIN_SECRET: usize = 4;
+/// How the names of credentials end.
+const SECRET_NAME: &str = "(?i-u:password|passwd|passphrase|secret|token|authorization|cookie|credentials?|signature\
+                           |(?:api|access|private|secret)[_-]?key)";
+
+static IS_SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{SECRET_NAME}$")));
+
+/// In each pattern, the first group stays and the rest is masked.
+static CREDENTIALS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+    [
+        // The user and password of a URL.
+        r"(://)[^/\s]+(?<after>@)",
+        // A value in a URL's query.
+        r#"([?&][A-Za-z0-9_.%-]+=)[^&\s'"]+"#,
+        // An Authorization header's value. Words such as "Bearer token" and "basic authentication" stay.
+        r"((?:Bearer|Basic) )[A-Za-z._~-]*[A-Z0-9+/=_][A-Za-z0-9._~+/=-]{5,}",
+        // A member of JSON or a setting, by its name.
+        &format!(r#"({SECRET_NAME}["']\s*:\s*["'])[^"']+"#),
+        &format!(r#"({SECRET_NAME} ?= ?["']?)[^\s"',;&]+"#),
+        // The tokens of Toolcell, OpenAI, Anthropic, Stripe, GitHub, GitLab, Slack, AWS and Google, and JWTs.
+        r"(?-u:\b)(tc_|sk-|[rs]k_live_|[rs]k_test_|gh[oprsu]_|github_pat_|glpat-|xox[abprs]-|A[KS]IA|AIza|eyJ)[A-Za-z0-9._-]{16,}",
+    ]
+    .map(pattern)
+});
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the patterns are constant, and tested")
+}
+
+/// `arguments` are those of the failed call. Any that is named as a credential is masked where it is quoted.
+pub(super) fn masked(message: &str, arguments: &str) -> String {
+    let mut message = clip(message, 8 * MAX_MESSAGE).into_owned();
+    if arguments.len() <= MAX_ARGUMENTS {
+        mask_arguments(&mut message, &serde_json::from_str(arguments).unwrap_or_default());
+    }
+    for credential in &*CREDENTIALS {
+        message = credential.replace_all(&message, format!("${{1}}{MASK}${{after}}")).into_owned();
+    }
+    one_line(&clip(&message, MAX_MESSAGE))
+}
+
+/// Larger arguments are not parsed, since that would hold up the entries of every tenant.
+const MAX_ARGUMENTS: usize = 64 << 10;
+
+fn mask_arguments(message: &mut String, value: &Value) {
+    for (name, member) in value.as_object().into_iter().flatten() {
+        match member {
+            Value::String(secret) if secret.len() >= MIN_SECRET && IS_SECRET_NAME.is_match(name) => {
+                *message = message.replace(secret, MASK);
+            }
+            other => mask_arguments(message, other),
+        }
+    }
+    for item in value.as_array().into_iter().flatten() {
+        mask_arguments(message, item);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_masked_and_the_cause_stays() {
+        let arguments = r#"{"login": [{"db_password": "open sesame"}], "path": "/data/a.txt"}"#;
+        for (message, kept) in [
+            ("'open sesame' does not open /data/a.txt", "'***' does not open /data/a.txt"),
+            ("postgres://ada:p@ss@db/app is down", "postgres://***@db/app is down"),
+            ("GET https://a.test/v1?key=abc&to=%2B1555: 401", "GET https://a.test/v1?key=***&to=*** 401"),
+            ("sent Bearer abc123def456, which was refused", "sent Bearer ***, which was refused"),
+            (r#"{"access_token": "a b", "n": 1}"#, r#"{"access_token": "***", "n": 1}"#),
+            ("API_KEY=hunter2; retry", "API_KEY=***; retry"),
+            ("Incorrect API key: sk-proj-abcdefghijklmnop", "Incorrect API key: sk-***"),
+            ("line one\nline\0two", "line one line\u{fffd}two"),
+        ] {
+            assert_eq!(masked(message, arguments), kept);
+        }
+        for plain in
+            ["Basic authentication failed", "a Bearer token is missing", "unexpected token: task-list"]
+        {
+            assert_eq!(masked(plain, "{}"), plain);
+        }
+        assert_eq!(masked(&"é".repeat(9000), "{}"), "é".repeat(500) + "…");
+    }
+}
