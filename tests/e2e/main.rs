@@ -14,6 +14,7 @@ mod grants;
 mod guard;
 mod http;
 mod instances;
+mod jq;
 mod large;
 mod limits;
 mod load;

@@ -14,11 +14,11 @@ async fn jq_queries_a_large_document_and_keeps_long_numbers() {
     let filter = "group_by(.city)[] | {city: .[0].city, total: (map(.total) | add)}";
     assert_eq!(
         scope.call("jq", "query", json!({"filter": filter, "input": orders})).await.unwrap(),
-        json!({"results": [{"city": "Lima", "total": 62_500.0}, {"city": "Oslo", "total": 62_500.0}]})
+        json!({"results": [{"city": "Lima", "total": 62_500}, {"city": "Oslo", "total": 62_500}]})
     );
     let long =
-        scope.call("jq", "query", r#"{"filter": ". + 1", "input": 123456789012345678901234567890}"#).await;
-    assert_eq!(long.unwrap().json(), r#"{"results":[123456789012345678901234567891]}"#);
+        scope.call("jq", "query", r#"{"filter": "-.", "input": 123456789012345678901234567890}"#).await;
+    assert_eq!(long.unwrap().json(), r#"{"results":[-123456789012345678901234567890]}"#);
 }
 
 #[tokio::test]

@@ -1,81 +1,93 @@
-//! Compiles and runs a filter.
+//! Runs a filter on a JSON text, and words its failures for the caller.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use jaq_all::data::{self, Filter, Runner};
-use jaq_all::jaq_core::Vars;
-use jaq_all::jaq_core::load::parse;
-use jaq_all::json::{Val, read};
-use jaq_all::load::FileReportsDisp;
 use serde_json::value::RawValue;
 use toolcell_sdk::{Error, Result};
 
-use crate::json;
+use crate::error::Stop;
+use crate::number::Number;
+use crate::syntax::{self, Program, SyntaxError};
+use crate::value::Value;
+use crate::{eval, json};
 
-const BUILTINS: &str = include_str!("builtins.jq");
+/// The host takes 127 levels, and `{"results": [...]}` uses two.
+const MAX_DEPTH: usize = 125;
 /// The bytes that are kept at each end of a long error.
 const ERROR_ENDS: usize = 200;
+/// The bytes of the filter that a syntax error quotes.
+const QUOTED_BYTES: usize = 40;
 
 thread_local! {
-    /// Compiling parses jq's whole library, which takes longer than most queries.
-    static LAST: RefCell<Option<(String, Rc<Filter>)>> = const { RefCell::new(None) };
-}
-
-enum End {
-    Halted,
-    Failed(Error),
+    /// The last filter that was parsed, since callers often run one filter on many inputs.
+    static LAST: RefCell<Option<(String, Rc<Program>)>> = const { RefCell::new(None) };
 }
 
 pub fn run(source: &str, input: &str) -> Result<Vec<Box<RawValue>>> {
-    let filter = compile(source)?;
-    let inputs = (&Val::Null, std::iter::once(read::parse_single(input.as_bytes())));
-    let unreadable = |why| End::Failed(Error::new(format!("the input is not JSON: {why}")));
-
+    let program = parse(source)?;
+    let input = json::parse(input).map_err(|why| Error::new(format!("the input is not JSON: {why}")))?;
     let mut results = Vec::new();
-    let ended = data::run(&Runner::default(), &filter, Vars::new([]), inputs, unreadable, |output| {
-        let value =
-            output.map_err(|exception| match exception.get_err().map_err(|other| other.get_halt()) {
-                Ok(error) => End::Failed(explain(&error.to_string())),
-                Err(Ok(0)) => End::Halted,
-                Err(_) => End::Failed(Error::new("the filter halted with an error")),
-            })?;
-        results.push(json::write(&value).map_err(End::Failed)?);
+    let ended = eval::run(&program, input, &mut |item| {
+        check_result(&item.value, 0)?;
+        results.push(json::to_string(&item.value));
         Ok(())
     });
-    match ended {
-        Ok(()) | Err(End::Halted) => Ok(results),
-        Err(End::Failed(error)) => Err(error),
+    let (summary, cause) = match ended {
+        Ok(()) | Err(Stop::Halt | Stop::Satisfied) => {
+            return results.into_iter().map(|result| Ok(RawValue::from_string(result)?)).collect();
+        }
+        Err(Stop::Error(error)) => ("the filter failed", error.into_text()),
+        Err(Stop::Unsupported(cause)) => ("the filter failed", cause),
+        Err(Stop::HaltError(error)) => ("the filter halted with an error", error.into_text()),
+    };
+    Err(Error::new(format!("{summary}: {}", shorten(&cause))))
+}
+
+/// Refuses what the host would not take as JSON, with a message that the filter's author can act on.
+fn check_result(value: &Value, depth: usize) -> std::result::Result<(), Stop> {
+    let refuse = |why: String| Err(Stop::Unsupported(why.into()));
+    match value {
+        Value::Number(number @ Number::Long(_)) if number.to_f64().is_infinite() => {
+            refuse(format!("{} is too large for a result; use `tostring` on it", value.excerpt()))
+        }
+        Value::Array(_) | Value::Object(_) if depth == MAX_DEPTH => {
+            refuse(format!("a result is nested too deep, past {MAX_DEPTH} levels"))
+        }
+        Value::Array(items) => items.iter().try_for_each(|item| check_result(item, depth + 1)),
+        Value::Object(members) => members.values().try_for_each(|member| check_result(member, depth + 1)),
+        _ => Ok(()),
     }
 }
 
-/// jaq quotes whole values, and says what was wrong with them at the end.
-fn explain(error: &str) -> Error {
-    let hint = match error.starts_with("cannot use null as iterable") {
-        true => ". To assign below a missing key, use setpath([...]; value).",
-        false => "",
-    };
-    if error.len() <= 3 * ERROR_ENDS {
-        return Error::new(format!("the filter failed: {error}{hint}"));
+fn shorten(message: &str) -> String {
+    if message.len() <= 3 * ERROR_ENDS {
+        return message.to_owned();
     }
     let (head, tail) =
-        (error.floor_char_boundary(ERROR_ENDS), error.ceil_char_boundary(error.len() - ERROR_ENDS));
-    Error::new(format!("the filter failed: {} … {}", &error[..head], &error[tail..]))
+        (message.floor_char_boundary(ERROR_ENDS), message.ceil_char_boundary(message.len() - ERROR_ENDS));
+    format!("{} … {}", &message[..head], &message[tail..])
 }
 
-fn compile(source: &str) -> Result<Rc<Filter>> {
-    if let Some((last, filter)) = LAST.with_borrow(Clone::clone)
-        && last == source
-    {
-        return Ok(filter);
+fn parse(source: &str) -> Result<Rc<Program>> {
+    let known =
+        LAST.with_borrow(|last| last.as_ref().filter(|last| last.0 == source).map(|last| last.1.clone()));
+    if let Some(program) = known {
+        return Ok(program);
     }
-    let builtins = jaq_all::jaq_core::load::parse(BUILTINS, |parser| parser.defs());
-    let definitions = jaq_all::defs().chain::<Vec<parse::Def<_>>>(builtins.expect("builtins.jq is valid"));
-    let filter = jaq_all::compile_with(source, definitions, data::base_funs(), &[]).map_err(|reports| {
-        let reports: String = reports.iter().map(|report| FileReportsDisp::new(report).to_string()).collect();
-        Error::new(format!("the filter is not valid jq. {}", reports.trim_end()))
-    })?;
-    let filter = Rc::new(filter);
-    LAST.set(Some((source.to_owned(), filter.clone())));
-    Ok(filter)
+    let program = Rc::new(syntax::parse(source).map_err(|error| explain(source, &error))?);
+    LAST.set(Some((source.to_owned(), program.clone())));
+    Ok(program)
+}
+
+fn explain(source: &str, error: &SyntaxError) -> Error {
+    let (before, after) = source.split_at(error.offset);
+    let place = if after.is_empty() {
+        "at its end".to_owned()
+    } else {
+        let line = before.split('\n').count();
+        let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
+        format!("at line {line}, column {column} (`{}`)", &after[..after.floor_char_boundary(QUOTED_BYTES)])
+    };
+    Error::new(format!("the filter is not valid jq {place}: {}", shorten(&error.message)))
 }

@@ -1,0 +1,7 @@
+//! JSON text as jq reads and writes it. serde_json would lose the digits of numbers, and word errors otherwise.
+
+mod read;
+mod write;
+
+pub use read::{parse, unescape};
+pub use write::{to_prefix, to_string};
