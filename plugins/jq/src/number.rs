@@ -1,5 +1,6 @@
 //! jq's numbers. Arithmetic is on doubles, but a number that was written down keeps its digits until then.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::fmt;
 use std::rc::Rc;
@@ -10,11 +11,16 @@ const EXACT_DIGITS: usize = 15;
 const ROUNDED_DIGITS: usize = 17;
 const MAX_EXPONENT: i64 = 999_999_999;
 
+thread_local! {
+    static NEXT_SERIAL: Cell<u32> = const { Cell::new(0) };
+}
+
 #[derive(Clone)]
 pub enum Number {
     Computed(f64),
     /// A literal whose double prints with the same digits. Most literals are, and need no allocation.
-    Short(f64),
+    /// The serial number stands in for an address in [`Number::is_identical`].
+    Short(f64, u32),
     Long(Rc<Decimal>),
 }
 
@@ -35,7 +41,7 @@ impl Number {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
         let signed = |magnitude: f64| if negative { -magnitude } else { magnitude };
         if let Some(magnitude) = parse_short(unsigned) {
-            return Some(Self::Short(signed(magnitude)));
+            return Some(Self::short(signed(magnitude)));
         }
         if let Some(decimal) = Decimal::parse(negative, unsigned) {
             return Some(match (decimal.point() - 1).abs() > MAX_EXPONENT {
@@ -51,9 +57,13 @@ impl Number {
         }
     }
 
+    fn short(float: f64) -> Self {
+        Self::Short(float, NEXT_SERIAL.replace(NEXT_SERIAL.get().wrapping_add(1)))
+    }
+
     pub fn to_f64(&self) -> f64 {
         match self {
-            Self::Computed(float) | Self::Short(float) => *float,
+            Self::Computed(float) | Self::Short(float, _) => *float,
             Self::Long(decimal) if decimal.negative => -decimal.magnitude,
             Self::Long(decimal) => decimal.magnitude,
         }
@@ -63,7 +73,7 @@ impl Number {
     pub fn negate(&self) -> Self {
         match self {
             Self::Computed(float) => Self::Computed(-float),
-            Self::Short(float) => Self::Short(0.0 - float),
+            Self::Short(float, _) => Self::short(0.0 - float),
             Self::Long(decimal) => {
                 let negative = !decimal.negative && !decimal.digits.is_empty();
                 Self::Long(Rc::new(Decimal { negative, ..Decimal::clone(decimal) }))
@@ -72,7 +82,23 @@ impl Number {
     }
 
     pub fn abs(&self) -> Self {
-        if self.to_f64().is_sign_negative() { self.negate() } else { self.clone() }
+        match self {
+            Self::Computed(float) => Self::Computed(float.abs()),
+            Self::Short(float, _) => Self::short(float.abs()),
+            Self::Long(decimal) => {
+                Self::Long(Rc::new(Decimal { negative: false, ..Decimal::clone(decimal) }))
+            }
+        }
+    }
+
+    /// jq tells two literals apart even if they are equal, so `del(.[] | floor)` fails and deletes nothing.
+    pub fn is_identical(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Computed(left), Self::Computed(right)) => left.to_bits() == right.to_bits(),
+            (Self::Short(_, left), Self::Short(_, right)) => left == right,
+            (Self::Long(left), Self::Long(right)) => Rc::ptr_eq(left, right),
+            _ => false,
+        }
     }
 
     /// Two literals are compared by their digits. NaN is below everything, itself included.
@@ -82,10 +108,10 @@ impl Number {
             (None, ..) if left.is_nan() => Ordering::Less,
             (None, ..) => Ordering::Greater,
             (Some(Ordering::Equal), Self::Long(left), Self::Long(right)) => left.compare(right),
-            (Some(Ordering::Equal), Self::Long(left), Self::Short(_)) => {
+            (Some(Ordering::Equal), Self::Long(left), Self::Short(..)) => {
                 left.compare(&Decimal::shortest(right))
             }
-            (Some(Ordering::Equal), Self::Short(_), Self::Long(right)) => {
+            (Some(Ordering::Equal), Self::Short(..), Self::Long(right)) => {
                 Decimal::shortest(left).compare(right)
             }
             (Some(ordering), ..) => ordering,

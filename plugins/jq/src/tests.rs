@@ -60,6 +60,7 @@ fn try_does_not_hide_what_jq_would_have_answered() {
     for (filter, expected) in [
         ("$ENV.NOT_GRANTED", "is not granted"),
         ("env.NOT_GRANTED", "is not granted"),
+        ("first(. as [$a] ?// $a | $a)", "cannot be stopped early"),
         ("input_line_number", "no file name or line number"),
         (r#"0 | strftime("%10Y")"#, "no width"),
         (r#""20" | strptime("%C")"#, "cannot read %C"),

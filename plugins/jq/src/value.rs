@@ -128,7 +128,7 @@ impl Value {
     /// Whether this is the very value `other`, and not one that was built to equal it.
     pub fn is_identical(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Number(left), Self::Number(right)) => left.to_f64().to_bits() == right.to_f64().to_bits(),
+            (Self::Number(left), Self::Number(right)) => left.is_identical(right),
             (Self::String(left), Self::String(right)) => Rc::ptr_eq(&left.0, &right.0),
             (Self::Array(left), Self::Array(right)) => Rc::ptr_eq(left, right),
             (Self::Object(left), Self::Object(right)) => Rc::ptr_eq(left, right),

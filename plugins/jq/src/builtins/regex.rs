@@ -243,7 +243,7 @@ fn substitute(call: Call, pattern: &Value, flags: &Value, input: &Item, sink: Si
         start = found.whole.end;
     }
     if results.is_empty() {
-        return Ok(Some(input.clone()));
+        return Ok(Some(input.clone().with_value(search.text)));
     }
     for result in &mut results {
         *result = add(take(result), search.between(start, search.text.len()))?;

@@ -133,6 +133,12 @@ impl<'a> Evaluator<'a> {
             // Unlike `try`, `?//` also moves on after an error in what consumes its outputs.
             match ended.and_then(|last| flush(last, sink)) {
                 Err(Stop::Error(_)) => {}
+                // jq takes the signal to stop for an error too, and gives more outputs than were asked for.
+                Err(Stop::Satisfied) => {
+                    let message = "`?//` cannot be stopped early by `first`, `limit`, `any` or `|=`; \
+                                   collect its outputs in an array first";
+                    return Err(Stop::Unsupported(message.into()));
+                }
                 ended => return ended.map(|()| None),
             }
         }

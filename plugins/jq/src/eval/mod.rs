@@ -167,8 +167,8 @@ impl<'a> Evaluator<'a> {
             if found.is_some() { Err(Stop::Satisfied) } else { Ok(()) }
         });
         match ended {
-            Err(stop) if found.is_none() => Err(stop),
-            _ => Ok(found),
+            Err(Stop::Satisfied) if found.is_some() => Ok(found),
+            ended => ended.map(|()| None),
         }
     }
 

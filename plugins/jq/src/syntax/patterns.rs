@@ -23,9 +23,10 @@ impl<'a> Parser<'a> {
             return Ok((Pattern::Variable, vec![Name::Variable(name)]));
         }
         let (mut alternatives, mut names) = (Vec::new(), Vec::new());
+        let count = shapes.len();
         for shape in shapes {
             let mut alternative = Destructuring { steps: Vec::new(), variables: vec![None; names.len()] };
-            flatten(shape, 0, &mut alternative, &mut names);
+            flatten(shape, 0, &mut alternative, &mut names, alternatives.len() + 1 < count);
             alternatives.push(alternative);
         }
         for alternative in &mut alternatives {
@@ -63,9 +64,17 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn flatten<'a>(shape: Shape<'a>, part: usize, destructuring: &mut Destructuring, names: &mut Vec<Name<'a>>) {
+/// A name that occurs twice keeps its first part, except before a `?//`, where jq `rebinds` it.
+fn flatten<'a>(
+    shape: Shape<'a>,
+    part: usize,
+    destructuring: &mut Destructuring,
+    names: &mut Vec<Name<'a>>,
+    rebinds: bool,
+) {
     match shape {
         Shape::Variable(name) => match names.iter().position(|known| *known == Name::Variable(name)) {
+            Some(position) if rebinds => destructuring.variables[position] = Some(part),
             Some(position) => _ = destructuring.variables[position].get_or_insert(part),
             None => {
                 names.push(Name::Variable(name));
@@ -77,7 +86,7 @@ fn flatten<'a>(shape: Shape<'a>, part: usize, destructuring: &mut Destructuring,
                 destructuring.steps.push((part, key));
                 let found = destructuring.steps.len();
                 for shape in shapes {
-                    flatten(shape, found, destructuring, names);
+                    flatten(shape, found, destructuring, names, rebinds);
                 }
             }
         }
