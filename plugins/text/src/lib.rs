@@ -1,5 +1,7 @@
 //! Counts, compares and edits text: jobs that models get wrong by eye.
 
+mod replacement;
+
 use std::time::Duration;
 
 use regex::{NoExpand, Regex, RegexBuilder};
@@ -86,7 +88,8 @@ mod text {
         text: &str,
         /// What to find.
         pattern: &str,
-        /// What to put in its place. With `regex`, `${1}` or `${name}` is a group and `$$` is a dollar sign.
+        /// What to put in its place. With `regex`, `$1`, `\1` or `${name}` is a group, `\n` a line break, `$$` a
+        /// dollar sign and `\\` a backslash. Without `regex` it is taken as it is.
         replacement: &str,
         /// Read `pattern` as a regular expression, which has no look-around and no back-references.
         #[serde(default)]
@@ -98,16 +101,14 @@ mod text {
         limit: Option<u32>,
     ) -> Result<Replaced> {
         let finder = finder(pattern, regex, ignore_case)?;
-        if regex {
-            check_groups(&finder, replacement)?;
-        }
+        let template = regex.then(|| replacement::to_template(replacement, &finder)).transpose()?;
         let replacements =
             finder.find_iter(text).take(limit.map_or(usize::MAX, |limit| limit as usize)).count();
-        let text = match replacements {
+        let text = match template {
             // To `replacen`, 0 means all.
-            0 => text.into(),
-            _ if regex => finder.replacen(text, replacements, replacement),
-            _ => finder.replacen(text, replacements, NoExpand(replacement)),
+            _ if replacements == 0 => text.into(),
+            Some(template) => finder.replacen(text, replacements, template),
+            None => finder.replacen(text, replacements, NoExpand(replacement)),
         };
         Ok(Replaced { text: text.into_owned(), replacements })
     }
@@ -124,27 +125,6 @@ fn finder(pattern: &str, is_regex: bool, ignore_case: bool) -> Result<Regex> {
         Error::new(format!("the pattern is not a valid regular expression: {why}"))
             .field("/pattern", why.to_string())
     })
-}
-
-/// The library would put nothing in place of a group that does not exist, such as `$1st`.
-fn check_groups(finder: &Regex, replacement: &str) -> Result<()> {
-    let exists = |name: &str| match name.parse::<usize>() {
-        Ok(number) => number < finder.captures_len(),
-        Err(_) => finder.capture_names().any(|group| group == Some(name)),
-    };
-    for reference in replacement.split("$$").flat_map(|piece| piece.split('$').skip(1)) {
-        let name = match reference.strip_prefix('{') {
-            Some(braced) => braced.split_once('}').map(|(name, _)| name),
-            None => reference.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next(),
-        };
-        if let Some(name) = name.filter(|name| !name.is_empty() && !exists(name)) {
-            let why = format!(
-                "the pattern has no group '{name}'; write ${{1}} for a group and $$ for a dollar sign"
-            );
-            return Err(Error::new(&why).field("/replacement", why));
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -168,6 +148,7 @@ mod tests {
     fn replacing_is_literal_unless_asked() {
         for (pattern, replacement, regex, ignore_case, limit, expected, count) in [
             (".", "$1", false, false, None, "a$1b A$1c", 2),
+            (".", r"\1$$\n", false, false, Some(1), r"a\1$$\nb A.c", 1),
             ("a", "x", false, true, None, "x.b x.c", 2),
             ("a", "x", false, true, Some(1), "x.b A.c", 1),
             ("a", "x", false, false, Some(0), "a.b A.c", 0),
@@ -179,12 +160,34 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_pattern_or_group_is_blamed() {
-        for (pattern, replacement, field) in
-            [("", "", "/pattern"), ("(", "", "/pattern"), ("(a)", "$1st", "/replacement")]
-        {
+    fn groups_and_escapes_are_read_in_their_usual_spellings() {
+        for (replacement, expected) in [
+            (r"\2 \1", "b a"),
+            (r"\g<2>0 \g<last> \k<last> $<last> $last ${last}s", "b0 b b b b bs"),
+            (r"$1st \1x $1_$2", "ast ax a_b"),
+            (r"$0 $& \0 \g<0>", "a.b a.b a.b a.b"),
+            (r"\1\n\t\r\2", "a\n\t\rb"),
+            (r"\\1 \\\1 $$1 \$1 $$$1", r"\1 \a $1 $1 $a"),
+            (r"[$3] 5$ $é \. \", r"[] 5$ $é \. \"),
+        ] {
+            let replaced = text::replace("a.b", r"(a)\.(?<last>b)(c)?", replacement, true, false, None);
+            assert_eq!(replaced.unwrap().text, expected, "{replacement}");
+        }
+    }
+
+    #[test]
+    fn a_bad_pattern_or_replacement_is_blamed() {
+        let blamed = |pattern, replacement| {
             let error = text::replace("a", pattern, replacement, true, false, None).unwrap_err();
-            assert_eq!(error.fields()[0].pointer, field);
+            error.fields()[0].pointer.clone()
+        };
+        for pattern in ["", "("] {
+            assert_eq!(blamed(pattern, ""), "/pattern");
+        }
+        for replacement in
+            [r"\2", "$2", "$10", "$x", "${x}", "${}", "${1", r"\g<x>", r"\g<1", r"\g1", r"\U\1", r"C:\dir"]
+        {
+            assert_eq!(blamed("(a)", replacement), "/replacement", "{replacement}");
         }
     }
 }
