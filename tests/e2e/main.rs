@@ -9,6 +9,7 @@ mod console;
 mod context;
 mod delivery;
 mod egress;
+mod fetch;
 mod folder;
 mod grants;
 mod guard;

@@ -1,50 +1,65 @@
 //! Decides whether a reply is text, and in which encoding.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use toolcell_sdk::Result;
-use toolcell_sdk::http::Response;
 
 /// How many bytes are searched for a charset, or for signs of binary data.
 const HEAD: usize = 4096;
+/// How many bytes the detector reads. It is slow, and more would not change its guess.
+const SAMPLE: usize = 256 << 10;
+const ESCAPE: u8 = 0x1b;
 
 pub fn is_html(media_type: &str) -> bool {
     matches!(media_type, "text/html" | "application/xhtml+xml")
 }
 
-/// The media type and the text.
-pub fn text(response: &Response) -> Result<(String, String)> {
-    let (url, body) = (response.url(), response.bytes());
-    let is_packed = |coding: &&str| !coding.is_empty() && !coding.eq_ignore_ascii_case("identity");
-    if let Some(coding) = response.header("content-encoding").filter(is_packed) {
-        return Err(format!(
-            "{url} came compressed as {coding}, which cannot be read here; try another source"
-        )
-        .into());
-    }
-    let content_type = response.header("content-type").unwrap_or_default().to_ascii_lowercase();
+/// The media type and the text. `content_type` is the header's value, in lower case.
+pub fn text(url: &str, content_type: &str, body: &[u8]) -> Result<(String, String)> {
     let head = String::from_utf8_lossy(body.get(..HEAD).unwrap_or(body)).to_ascii_lowercase();
+    let markup = head.trim_start_matches('\u{feff}').trim_start();
     let media_type = match content_type.split(';').next().unwrap_or_default().trim() {
-        "" if ["<!doctype html", "<html"].iter().any(|start| head.trim_start().starts_with(start)) => {
-            "text/html"
-        }
+        "" if ["<!doctype html", "<html"].iter().any(|start| markup.starts_with(start)) => "text/html",
         "" => "application/octet-stream",
         declared => declared,
     };
-    let encoding = Encoding::for_bom(body)
+    let declared = Encoding::for_bom(body)
         .map(|(encoding, _)| encoding)
-        .or_else(|| label_after("charset", &content_type))
-        .or_else(|| own_encoding(media_type, &head))
-        .unwrap_or_else(|| if str::from_utf8(body).is_ok() { UTF_8 } else { WINDOWS_1252 });
+        .or_else(|| label_after("charset", content_type))
+        .or_else(|| own_encoding(media_type, &head));
 
-    let has_wide_characters = encoding == UTF_16LE || encoding == UTF_16BE;
+    let has_wide_characters = declared == Some(UTF_16LE) || declared == Some(UTF_16BE);
     if is_binary(media_type, if has_wide_characters { "" } else { &head }) {
-        let size = body.len();
         return Err(format!(
-            "{url} is binary ({media_type}, {size} bytes); look for an HTML or text version"
+            "{url} is binary ({media_type}, {} bytes); only text, PDF, PNG, JPEG, GIF and WebP can be read",
+            body.len()
         )
         .into());
     }
+    let encoding = declared.unwrap_or_else(|| detect(body));
     Ok((media_type.to_owned(), encoding.decode(body).0.into_owned()))
+}
+
+fn detect(body: &[u8]) -> &'static Encoding {
+    if is_utf8_but_for_stray_bytes(body) {
+        return UTF_8;
+    }
+    // A page can start with more ASCII than the sample holds.
+    let first_clue = body.iter().position(|&byte| !byte.is_ascii() || byte == ESCAPE).unwrap_or(0);
+    let end = body.len().min(first_clue + SAMPLE);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
+    detector.feed(&body[..end], end == body.len());
+    detector.guess(None, Utf8Detection::Allow)
+}
+
+/// The detector rules UTF-8 out at the first bad byte, such as that of a teaser which was cut in a character.
+fn is_utf8_but_for_stray_bytes(body: &[u8]) -> bool {
+    let (mut good, mut bad) = (0, 0);
+    for chunk in body.utf8_chunks() {
+        good += chunk.valid().chars().filter(|it| !it.is_ascii()).count();
+        bad += usize::from(!chunk.invalid().is_empty());
+    }
+    good > 4 * bad
 }
 
 /// Servers send text under all sorts of types, so the bytes decide where the type does not.
@@ -52,7 +67,6 @@ fn is_binary(media_type: &str, head: &str) -> bool {
     let is_media = ["image/", "audio/", "video/", "font/"].iter().any(|kind| media_type.starts_with(kind));
     let is_control = |byte: &u8| matches!(byte, 0..=8 | 14..=26 | 28..=31);
     (is_media && !media_type.ends_with("+xml"))
-        || head.starts_with("%pdf-")
         || (head.contains('\0') && !is_html(media_type))
         || head.bytes().filter(is_control).count() > head.len() / 20
 }

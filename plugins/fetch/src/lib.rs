@@ -1,26 +1,31 @@
-//! Reads web pages for a model: as Markdown, and a part at a time.
+//! Reads web pages, PDFs and images for a model. Text comes a part at a time.
 
+mod compression;
 mod decode;
-mod markdown;
-mod nesting;
+mod document;
+mod html;
+#[cfg(target_family = "wasm")]
+mod pdf;
+mod scripts;
 #[cfg(test)]
 mod tests;
 
 use serde::Serialize;
 use toolcell_sdk::{Context, Error, JsonSchema, Result, plugin};
 
+use crate::document::Document;
+
 const DEFAULT_CHARS: usize = 20_000;
-const ACCEPT: &str = "text/markdown, text/html;q=0.9, application/json;q=0.8, text/*;q=0.8, */*;q=0.1";
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
 struct Page {
     /// Where the page is, after any redirects.
     url: String,
-    /// The title of an HTML page.
+    /// The title of an HTML page or a PDF.
     title: Option<String>,
     /// What the server sent, such as `text/html`.
     media_type: String,
-    /// The part that was asked for.
+    /// The part that was asked for. It is empty for an image, which is attached.
     content: String,
     /// The length of the whole content.
     total_chars: usize,
@@ -30,8 +35,9 @@ struct Page {
 
 #[plugin(hosts = ["*"])]
 mod fetch {
-    /// Fetches a URL. The main content of an HTML page comes as Markdown with absolute links; JSON and other
-    /// text come unchanged. Scripts are not run. Long content comes in parts: pass `next_start` as `start`.
+    /// Fetches a URL. The main content of an HTML page comes as Markdown with absolute links, a PDF as its
+    /// text, and an image as an attachment; JSON and other text come unchanged. Scripts are not run.
+    /// Long content comes in parts: pass `next_start` as `start`.
     #[tool(read_only, idempotent)]
     fn get(
         context: &Context,
@@ -45,17 +51,8 @@ mod fetch {
         /// Give HTML as it is, with all that the Markdown leaves out.
         raw: Option<bool>,
     ) -> Result<Page> {
-        let raw = raw.unwrap_or(false);
-        let request = context.http().get(with_scheme(url.trim())).header("accept-encoding", "identity");
-        let response =
-            request.header("accept", if raw { "*/*" } else { ACCEPT }).send()?.error_for_status()?;
-        let (media_type, text) = decode::text(&response)?;
-        let (title, text) = if decode::is_html(&media_type) && !raw {
-            markdown::convert(&text, response.url())?
-        } else {
-            (None, text)
-        };
-
+        let Document { url, title, media_type, text } =
+            document::load(context, &with_scheme(url.trim()), raw.unwrap_or(false))?;
         let (start, total_chars) = (start.unwrap_or(0), text.chars().count());
         if start > total_chars {
             let message = format!("the content has only {total_chars} characters; it may have changed");
@@ -63,7 +60,7 @@ mod fetch {
         }
         let content = part(&text, start, max_chars.unwrap_or(DEFAULT_CHARS)).to_owned();
         let next_start = Some(start + content.chars().count()).filter(|&end| end < total_chars);
-        Ok(Page { url: response.url().to_owned(), title, media_type, content, total_chars, next_start })
+        Ok(Page { url, title, media_type, content, total_chars, next_start })
     }
 }
 

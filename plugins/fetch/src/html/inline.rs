@@ -1,0 +1,99 @@
+//! Writes the markup without which a text would say something else, such as an exponent or a struck-out price.
+
+use htmd::Element;
+use htmd::element_handler::{HandlerResult, Handlers};
+use htmd::node::Node;
+
+use super::nesting::walk;
+use super::text::{is_any, one_line};
+use crate::scripts::has_plain_end;
+
+/// `<sup>` and `<sub>`.
+pub fn script(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let content = handlers.walk_children_content(element.node, element.context);
+    Some(scripted(if element.tag == "sup" { '^' } else { '_' }, &content, element.node).into())
+}
+
+/// `<del>`, `<s>` and `<strike>`.
+pub fn deletion(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    Some(struck_out(&handlers.walk_children_content(element.node, element.context)).into())
+}
+
+/// `<q>` and the `<rt>` of a ruby, for which a browser supplies the marks that `<rp>` would repeat.
+pub fn enclosed(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let content = handlers.walk_children_content(element.node, element.context);
+    match element.tag {
+        "q" => Some(format!("\"{content}\"").into()),
+        "rt" => Some(format!("({content})").into()),
+        _ => None,
+    }
+}
+
+/// The checkboxes of a task list or a table. Those elsewhere mostly work a menu.
+pub fn checkbox(_: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let node = element.node;
+    let is_content = node.attr("disabled").is_some() || is_any(&node.parent()?, &["td"]);
+    let mark = if node.attr("checked").is_some() { "[x] " } else { "[ ] " };
+    (is_content && node.attr("type")?.eq_ignore_ascii_case("checkbox")).then(|| mark.into())
+}
+
+/// An element whose own style does what one of the tags above would do.
+pub fn styled(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let node = element.node;
+    let style = node.attr("style").map(|it| it.to_ascii_lowercase().replace(' ', "")).unwrap_or_default();
+    let has_class = |name| node.attr("class").is_some_and(|it| it.split(' ').any(|class| class == name));
+    // A hidden sort key would run into the number beside it, and KaTeX repeats each formula as loose characters.
+    let is_hidden = style.contains("display:none") || node.attr("hidden").is_some();
+    let is_in_cell = || node.parent().is_some_and(|parent| is_any(&parent, &["td", "th"]));
+    if element.tag == "span" && ((is_hidden && is_in_cell()) || has_class("katex-html")) {
+        return None;
+    }
+    let mut result = handlers.fallback(element)?;
+    if style.contains("line-through") || has_class("line-through") {
+        result.content = struck_out(&result.content);
+    }
+    for (sign, declaration) in [('^', "vertical-align:super"), ('_', "vertical-align:sub")] {
+        if element.tag == "span" && style.contains(declaration) {
+            result.content = scripted(sign, &result.content, node);
+        }
+    }
+    Some(result)
+}
+
+/// Writes `2^32` and `H_2O`, with parentheses wherever the script's end would not be plain: `x^(n+1)`.
+fn scripted(sign: char, content: &str, node: &Node) -> String {
+    wrap(content, |text| {
+        let next = if content.ends_with(char::is_whitespace) { None } else { next_character(node) };
+        if has_plain_end(text, next) {
+            format!("{sign}{text}")
+        } else {
+            format!("{sign}({})", one_line(text))
+        }
+    })
+}
+
+/// The first character after a node in the same run of text.
+fn next_character(node: &Node) -> Option<char> {
+    let is_inline = |it: &Node| is_any(it, &["a", "b", "code", "em", "i", "span", "strong", "var"]);
+    let mut enclosing = std::iter::successors(Some(node.clone()), |it| it.parent().filter(is_inline));
+    let next =
+        enclosing.find_map(|it| it.next_sibling()).filter(|it| it.text().is_some() || is_inline(it))?;
+    walk(next, |_| false).find_map(|(node, _)| node.text()?.chars().next())
+}
+
+/// Markdown's `~~` does not reach past a line's end.
+fn struck_out(content: &str) -> String {
+    // Marks within marks would end them.
+    let content = content.replace("~~", "");
+    content.split('\n').map(|line| wrap(line, |text| format!("~~{text}~~"))).collect::<Vec<_>>().join("\n")
+}
+
+/// Marks up a text, and leaves the white space around it outside the marks.
+fn wrap(content: &str, mark_up: impl FnOnce(&str) -> String) -> String {
+    let text = content.trim();
+    if text.is_empty() {
+        return content.to_owned();
+    }
+    let start = content.len() - content.trim_start().len();
+    format!("{}{}{}", &content[..start], mark_up(text), &content[start + text.len()..])
+}

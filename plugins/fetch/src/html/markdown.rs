@@ -1,0 +1,78 @@
+//! Sets up the converter, and writes links and images.
+
+use htmd::element_handler::{Context, ContextKind, HandlerResult, Handlers};
+use htmd::options::{BulletListMarker, Options};
+use htmd::{Element, HtmlToMarkdown};
+use toolcell_sdk::http::resolve;
+
+use super::table::Tables;
+use super::text::{UNREAD, one_line};
+use super::{inline, math};
+
+/// `base` is the URL that links start from.
+pub fn converter(base: String, tables: Tables) -> HtmlToMarkdown {
+    let (for_images, for_frames) = (base.clone(), base.clone());
+    let options = Options {
+        bullet_list_marker: BulletListMarker::Dash,
+        ul_bullet_spacing: 1,
+        ol_number_spacing: 1,
+        ..Options::default()
+    };
+    HtmlToMarkdown::builder()
+        .options(options)
+        .skip_tags(UNREAD.to_vec())
+        .add_handler(vec!["a"], move |handlers: &dyn Handlers, element: &Element| {
+            link(handlers, element, &base)
+        })
+        .add_handler(vec!["img"], move |_: &dyn Handlers, element: &Element| image(element, &for_images))
+        .add_handler(vec!["frame"], move |_: &dyn Handlers, element: &Element| {
+            Some(format!("\n\n[Frame]({})\n\n", target(element, "src", &for_frames)?).into())
+        })
+        .add_handler(vec!["table"], tables)
+        .add_handler(vec!["sup", "sub"], inline::script)
+        .add_handler(vec!["del", "s", "strike"], inline::deletion)
+        .add_handler(vec!["q", "rt", "rp"], inline::enclosed)
+        .add_handler(vec!["input"], inline::checkbox)
+        .add_handler(vec!["span", "div", "p", "b", "strong", "i", "em", "small", "font"], inline::styled)
+        .add_handler(vec!["math"], |_: &dyn Handlers, element: &Element| {
+            Some(math::formula(element.node).into())
+        })
+        .build()
+}
+
+fn link(handlers: &dyn Handlers, element: &Element, base: &str) -> Option<HandlerResult> {
+    let Some(target) = target(element, "href", base) else {
+        return Some(handlers.walk_children(element.node, element.context));
+    };
+    let inline = Context { kind: ContextKind::Inline, ..element.context };
+    let content = handlers.walk_children_content(element.node, inline);
+    let text = one_line(&content);
+    if text.is_empty() {
+        return Some(content.into());
+    }
+    let space = |edge: Option<char>| if edge.is_some_and(char::is_whitespace) { " " } else { "" };
+    Some(
+        format!("{}[{text}]({target}){}", space(content.chars().next()), space(content.chars().last()))
+            .into(),
+    )
+}
+
+/// An image without a description tells a model nothing.
+fn image(element: &Element, base: &str) -> Option<HandlerResult> {
+    let text =
+        Some(one_line(&element.node.attr("alt")?.replace(['[', ']'], " "))).filter(|it| !it.is_empty())?;
+    Some(
+        target(element, "src", base)
+            .map_or_else(|| text.clone(), |target| format!("![{text}]({target})"))
+            .into(),
+    )
+}
+
+/// `None` for what cannot be followed, such as a script, and inside code.
+fn target(element: &Element, attribute: &str, base: &str) -> Option<String> {
+    let target = resolve(base, &element.node.attr(attribute)?).ok()?;
+    let scheme = target.split(':').next()?.to_ascii_lowercase();
+    let is_useful =
+        matches!(scheme.as_str(), "http" | "https" | "mailto" | "tel" | "ftp") && !element.context.literal;
+    is_useful.then(|| target.replace('(', "%28").replace(')', "%29"))
+}

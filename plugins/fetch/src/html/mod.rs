@@ -1,0 +1,84 @@
+//! Turns a page into the Markdown that is worth a model's tokens.
+
+mod inline;
+mod main_content;
+mod markdown;
+mod math;
+mod nesting;
+mod refresh;
+mod streaming;
+mod table;
+mod text;
+
+use htmd::HtmlToMarkdown;
+use htmd::node::Node;
+use toolcell_sdk::Result;
+use toolcell_sdk::http::resolve;
+
+use self::nesting::{seems_deeper_than, walk};
+use self::table::Tables;
+use self::text::{is_unread, plain_text};
+
+/// The converter recurses, so a deeper page comes as plain text.
+const MAX_CONVERTED_DEPTH: usize = 200;
+const MAX_PARSED_DEPTH: usize = 2000;
+
+pub enum Converted {
+    Content {
+        title: Option<String>,
+        markdown: String,
+    },
+    /// The page only sends its reader on to this URL.
+    Refresh(String),
+}
+
+pub fn convert(html: &str, url: &str, refresh_header: Option<&str>) -> Result<Converted> {
+    let refusal = |why: &str| format!("{url} {why}; pass raw = true for its HTML");
+    // No script runs here, so what is in <noscript> counts.
+    let parser = HtmlToMarkdown::builder().scripting_enabled(false).build();
+    let parse = |html: &str| -> Result<_> {
+        if seems_deeper_than(html, MAX_PARSED_DEPTH) {
+            return Err(refusal("is nested too deeply to convert").into());
+        }
+        Ok(parser.html_to_tree(html)?)
+    };
+    let mut tree = parse(html)?;
+    if let Some(assembled) = streaming::assemble(tree.root(), html) {
+        tree = parse(&assembled)?;
+    }
+    let root = tree.root();
+
+    let first = |tag| {
+        let outside_drawings = walk(root.clone(), |node| node.tag_name() == Some("svg"));
+        outside_drawings.map(|(node, _)| node).find(|node| node.tag_name() == Some(tag))
+    };
+    let title = first("title").map(|title| plain_text(title, |_| false)).filter(|title| !title.is_empty());
+    let base = first("base").and_then(|base| resolve(url, &base.attr("href")?).ok());
+    let base = base.unwrap_or_else(|| url.to_owned());
+    if let Some(target) = refresh::redirect(&root, refresh_header, url, &base) {
+        return Ok(Converted::Refresh(target));
+    }
+
+    let tables = Tables::default();
+    let markdown = to_markdown(&root, &markdown::converter(base, tables.clone()))?;
+    if tables.are_too_large() {
+        return Err(refusal("has tables that are too large to convert").into());
+    }
+    let words = markdown.trim_matches(|it: char| it.is_whitespace() || matches!(it, '.' | '…'));
+    let is_shell = words.is_empty() || words.eq_ignore_ascii_case("loading");
+    if is_shell && ["script", "iframe"].into_iter().any(|tag| first(tag).is_some()) {
+        return Err(refusal("has no text of its own, and its scripts and frames are not run here").into());
+    }
+    Ok(Converted::Content { title, markdown })
+}
+
+fn to_markdown(root: &Node, converter: &HtmlToMarkdown) -> Result<String> {
+    if walk(root.clone(), |_| false).any(|(_, depth)| depth > MAX_CONVERTED_DEPTH) {
+        return Ok(plain_text(root.clone(), is_unread));
+    }
+    let mut parts = Vec::new();
+    for part in main_content::find(root) {
+        parts.push(converter.convert(part)?);
+    }
+    Ok(parts.join("\n\n").trim_matches('\n').to_owned())
+}

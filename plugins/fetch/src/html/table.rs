@@ -1,0 +1,166 @@
+//! Writes a table with each value under its own column.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use htmd::Element;
+use htmd::element_handler::{Context, ElementHandler, HandlerResult, Handlers};
+use htmd::node::Node;
+
+use super::text::{children, has_role, is_any, one_line};
+
+/// The bytes that a page's tables may take. With spans, a small page could otherwise fill any memory.
+const MAX_SIZE: usize = 16 << 20;
+/// HTML's own limit.
+const MAX_COLSPAN: usize = 1000;
+/// A cell of several lines and more bytes than this holds an article, and not a value.
+const ARTICLE_SIZE: usize = 600;
+
+/// Converts the tables of one page. Its clones count toward the same limit.
+#[derive(Clone, Default)]
+pub struct Tables {
+    size: Arc<AtomicUsize>,
+}
+
+struct Cell {
+    markdown: String,
+    is_header: bool,
+    /// The first column that it covers.
+    column: usize,
+}
+
+#[derive(Default)]
+struct Grid {
+    cells: Vec<Cell>,
+    /// For each place, the index of the cell that covers it.
+    rows: Vec<Vec<Option<usize>>>,
+}
+
+impl ElementHandler for Tables {
+    fn handle(&self, handlers: &dyn Handlers, table: &Element) -> Option<HandlerResult> {
+        let caption = children(table.node).filter(|it| is_any(it, &["caption"]));
+        let mut blocks: Vec<_> =
+            caption.map(|it| handlers.walk_children_content(&it, table.context)).collect();
+        let grid = self.lay_out(handlers, table)?;
+        // A column in which no cell starts has no width, as where `colspan="100"` means all.
+        let mut columns: Vec<_> = grid.cells.iter().map(|cell| cell.column).collect();
+        columns.sort_unstable();
+        columns.dedup();
+
+        if has_role(table.node, &["presentation", "none"]) || grid.is_page_layout(columns.len()) {
+            blocks.extend(grid.cells.into_iter().map(|cell| cell.markdown));
+        } else {
+            blocks.push(self.write(&grid, &columns)?);
+        }
+        let blocks: Vec<_> = blocks.iter().map(|it| it.trim()).filter(|it| !it.is_empty()).collect();
+        Some(format!("\n\n{}\n\n", blocks.join("\n\n")).into())
+    }
+}
+
+impl Tables {
+    /// If so, some were left out.
+    pub fn are_too_large(&self) -> bool {
+        self.size.load(Ordering::Relaxed) > MAX_SIZE
+    }
+
+    /// `None` once the limit is passed.
+    fn reserve(&self, bytes: usize) -> Option<()> {
+        (!self.are_too_large()).then(|| self.size.fetch_add(bytes, Ordering::Relaxed))?;
+        (!self.are_too_large()).then_some(())
+    }
+
+    /// Places the cells as a browser does.
+    fn lay_out(&self, handlers: &dyn Handlers, table: &Element) -> Option<Grid> {
+        let context = Context { literal: table.context.literal, ..Context::BLOCK };
+        let mut groups: Vec<_> =
+            children(table.node).filter(|it| is_any(it, &["thead", "tbody", "tfoot"])).collect();
+        groups.sort_by_key(|group| (!is_any(group, &["thead"]), is_any(group, &["tfoot"])));
+        let mut grid = Grid::default();
+        for group in groups {
+            let rows: Vec<_> = children(&group).filter(|it| is_any(it, &["tr"])).collect();
+            let first_row = grid.rows.len();
+            grid.rows.resize(first_row + rows.len(), Vec::new());
+            for (index, row) in rows.iter().enumerate() {
+                let (rows_left, mut column) = (&mut grid.rows[first_row + index..], 0);
+                for cell in children(row).filter(|it| is_any(it, &["td", "th"])) {
+                    while rows_left[0].get(column).is_some_and(Option::is_some) {
+                        column += 1;
+                    }
+                    let end = column + span(&cell, "colspan").clamp(1, MAX_COLSPAN);
+                    // A rowspan ends with its group of rows, and 0 means all of them.
+                    let height = Some(span(&cell, "rowspan")).filter(|&it| it > 0).unwrap_or(usize::MAX);
+                    for covered in rows_left.iter_mut().take(height) {
+                        self.reserve((end - column.min(covered.len())) * size_of::<Option<usize>>())?;
+                        covered.resize(covered.len().max(end), None);
+                        covered[column..end].fill(Some(grid.cells.len()));
+                    }
+                    let is_header = is_any(&cell, &["th"]) || is_any(&group, &["thead"]);
+                    let markdown = handlers.walk_children_content(&cell, context).trim().to_owned();
+                    grid.cells.push(Cell { markdown, is_header, column });
+                    column = end;
+                }
+            }
+        }
+        Some(grid)
+    }
+
+    /// Markdown has no spans, so a value is repeated in each place that it covers.
+    fn write(&self, grid: &Grid, columns: &[usize]) -> Option<String> {
+        let texts: Vec<_> = grid.cells.iter().map(|cell| on_one_line(&cell.markdown)).collect();
+        let mut lines = Vec::new();
+        if !grid.starts_with_header() {
+            lines.push(format!("|{}", "  |".repeat(columns.len())));
+        }
+        for row in grid.rows.iter().filter(|row| !row.is_empty()) {
+            let mut places: Vec<_> = columns.iter().map(|&it| row.get(it).copied().flatten()).collect();
+            // A cell across the whole table is a heading or a note, which is needed once.
+            if places.iter().all(|place| *place == places[0]) {
+                places[1..].fill(None);
+            }
+            let values: Vec<_> = places.iter().map(|it| it.map_or("", |cell| &texts[cell])).collect();
+            self.reserve(values.iter().fold(0, |size: usize, it| (size + it.len() + 3).min(MAX_SIZE + 1)))?;
+            lines.push(format!("| {} |", values.join(" | ")));
+        }
+        lines.insert(1, format!("|{}", " --- |".repeat(columns.len())));
+        Some(lines.join("\n"))
+    }
+}
+
+impl Grid {
+    /// Whether the table only arranges the page, in which case its cells are given one after another.
+    fn is_page_layout(&self, width: usize) -> bool {
+        let is_article = |cell: &Cell| {
+            let has_sections = cell.markdown.lines().any(|it| it.starts_with('#') || it.starts_with("```"));
+            cell.markdown.contains('\n') && (has_sections || cell.markdown.len() > ARTICLE_SIZE)
+        };
+        let has_headers = self.cells.iter().any(|cell| cell.is_header);
+        self.cells.iter().all(|cell| cell.markdown.is_empty())
+            || (!has_headers && (width == 1 || self.cells.iter().any(is_article)))
+    }
+
+    /// A row of headers may have an ordinary empty cell in its corner.
+    fn starts_with_header(&self) -> bool {
+        let first_row = self.rows.iter().find(|row| !row.is_empty()).into_iter().flatten().flatten();
+        let cells = first_row.map(|&index| &self.cells[index]);
+        cells.clone().any(|cell| cell.is_header)
+            && cells.into_iter().all(|cell| cell.is_header || (cell.column == 0 && cell.markdown.is_empty()))
+    }
+}
+
+/// Browsers read the digits at the start, as in `100%`.
+fn span(cell: &Node, attribute: &str) -> usize {
+    let Some(value) = cell.attr(attribute) else { return 1 };
+    match value.trim_start().split(|it: char| !it.is_ascii_digit()).next() {
+        None | Some("") => 1,
+        Some(digits) => digits.parse().unwrap_or(usize::MAX),
+    }
+}
+
+fn on_one_line(markdown: &str) -> String {
+    // A table within the cell keeps its rows, without its rule and an empty header.
+    let is_rule = |line: &str| {
+        line.starts_with("| ") && matches!(line.replace(" --- |", "").replace("  |", "").as_str(), "|")
+    };
+    let lines = markdown.lines().filter(|line| !is_rule(line)).map(one_line).filter(|line| !line.is_empty());
+    lines.collect::<Vec<_>>().join("<br>").replace(r"\|", "|").replace('|', r"\|")
+}
