@@ -11,6 +11,7 @@ mod context;
 mod delivery;
 mod egress;
 mod exclusive;
+mod fetch;
 mod folder;
 mod grants;
 mod guard;
