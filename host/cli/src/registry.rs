@@ -6,6 +6,7 @@ mod client;
 mod credentials;
 mod lock;
 mod pull;
+mod transport;
 
 use std::path::Path;
 use std::time::Duration;
@@ -37,7 +38,7 @@ pub async fn push(file: &Path, address: &Address) -> Result<()> {
             "the signature is older than {name}. If that was built again, sign and push it again."
         );
     }
-    let pushed = async { Registry::new(address)?.push(&artifact).await };
+    let pushed = async { Registry::for_push(address).await?.push(&artifact).await };
     let digest = pushed.await.with_context(|| format!("cannot push to {address}"))?;
     say(format_args!(
         "Pushed {name}, {}.",

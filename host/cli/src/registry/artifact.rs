@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
@@ -14,14 +14,25 @@ use toolcell_sandbox::Outline;
 
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const LAYER: &str = "application/wasm";
+const WASSETTE_LAYER: &str = "application/vnd.wasm.component.v1";
 /// An annotation of the manifest: the `.minisig` file in base64. The layout allows no second layer.
 const SIGNATURE: &str = "dev.toolcell.minisig";
+
+pub const NO_PLUGIN: &str = "it is no WebAssembly artifact, which has one layer of the type application/wasm";
 
 pub struct Artifact {
     pub manifest: Bytes,
     pub config: Bytes,
     pub wasm: Bytes,
     pub is_signed: bool,
+}
+
+/// What a registry has under a tag or a digest.
+pub enum Manifest {
+    /// None if it does not have one component.
+    Image(Option<Listed>),
+    /// The digests of its manifests by platform, the one that fits a plugin best first.
+    Index([Vec<String>; 4]),
 }
 
 /// What a manifest says of its component.
@@ -77,21 +88,49 @@ fn descriptor(media_type: &str, content: &[u8]) -> Value {
     json!({"mediaType": media_type, "digest": digest_of(content), "size": content.len()})
 }
 
+impl Manifest {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let manifest: Value = serde_json::from_slice(bytes).unwrap_or_default();
+        if let Some(entries) = manifest["manifests"].as_array() {
+            return Self::index(entries);
+        }
+        let image = serde_json::from_value(manifest).ok();
+        Ok(Self::Image(image.as_ref().map(Listed::in_image).transpose()?.flatten()))
+    }
+
+    fn index(entries: &[Value]) -> Result<Self> {
+        let mut groups = <[Vec<String>; 4]>::default();
+        for entry in entries {
+            let platform = &entry["platform"];
+            let rank = match (platform["architecture"].as_str(), platform["os"].as_str()) {
+                (Some("wasm" | "wasm32"), Some("wasip2")) => 0,
+                (Some("wasm" | "wasm32"), _) => 1,
+                // Docker lists attestations under `unknown`, and so do tools that were given no platform.
+                (None | Some("" | "unknown"), _) => 2,
+                _ => 3,
+            };
+            let digest = entry["digest"].as_str().filter(|it| is_digest(it));
+            groups[rank].push(digest.context("a digest in its index is not a SHA-256 digest")?.to_owned());
+        }
+        Ok(Self::Index(groups))
+    }
+}
+
 impl Listed {
-    /// Also takes what other tools push: an older media type, or none but a file's name.
-    pub fn in_manifest(manifest: &[u8]) -> Result<Self> {
-        const NO_PLUGIN: &str =
-            "it is no WebAssembly artifact, which has one layer of the type application/wasm";
-        let manifest: OciImageManifest = serde_json::from_slice(manifest).ok().context(NO_PLUGIN)?;
-        let is_wasm = |layer: &&OciDescriptor| {
-            let title = layer.annotations.as_ref().and_then(|it| it.get(TITLE));
-            layer.media_type == LAYER
+    /// Also takes what other tools push: another media type, or none but a file's name.
+    fn in_image(manifest: &OciImageManifest) -> Result<Option<Self>> {
+        let has_type = |layer: &&OciDescriptor| {
+            [LAYER, WASSETTE_LAYER].contains(&layer.media_type.as_str())
                 || layer.media_type.ends_with("+wasm")
-                || title.is_some_and(|it| it.ends_with(".wasm"))
         };
-        let [layer] = manifest.layers.iter().filter(is_wasm).collect::<Vec<_>>()[..] else {
-            bail!(NO_PLUGIN)
+        let has_name = |layer: &&OciDescriptor| {
+            layer.annotations.as_ref().and_then(|it| it.get(TITLE)).is_some_and(|it| it.ends_with(".wasm"))
         };
+        let mut layers = Vec::from_iter(manifest.layers.iter().filter(has_type));
+        if layers.is_empty() {
+            layers.extend(manifest.layers.iter().filter(has_name));
+        }
+        let [layer] = layers[..] else { return Ok(None) };
         ensure!(
             layer.urls.iter().flatten().next().is_none(),
             "its layer points to `urls` outside the registry, which are not followed"
@@ -101,10 +140,10 @@ impl Listed {
         let signature = manifest.annotations.as_ref().and_then(|it| it.get(SIGNATURE));
         let signature = signature
             .map(|it| decode(it).context("its signature is damaged: it must be a .minisig file in base64"));
-        Ok(Self {
+        Ok(Some(Self {
             digest: layer.digest.clone(),
             size: layer.size.try_into().context("its layer has a negative size")?,
             signature: signature.transpose()?,
-        })
+        }))
     }
 }

@@ -1,30 +1,33 @@
-//! Talks to one repository, and words what goes wrong.
+//! Pushes to one repository, or pulls from it.
 
-use std::io::{self, ErrorKind};
+use std::convert::Infallible;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use oci_client::client::{ClientConfig, ClientProtocol};
-use oci_client::errors::{OciDistributionError as Failure, OciErrorCode};
 use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
     OCI_IMAGE_MEDIA_TYPE,
 };
-use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, RegistryOperation};
-use reqwest::header::HeaderValue;
-use toolcell_catalog::text::{clip, duration, one_line, size};
+use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
+use reqwest::{Body, Method, RequestBuilder};
+use tokio::time::timeout;
+use toolcell_catalog::text::{duration, size};
 
-use super::artifact::{Artifact, Listed, digest_of};
-use super::{Address, credentials};
+use super::Address;
+use super::artifact::{Artifact, Listed, Manifest, NO_PLUGIN, digest_of, is_digest};
+use super::transport::{self, Transport};
 
 /// For an answer, and for each piece of a download.
-const PATIENCE: Duration = Duration::from_secs(30);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
 const UPLOAD_PIECE: usize = 64 << 10;
+/// The least that the OCI distribution specification asks clients to take.
+const MAX_MANIFEST: u64 = 4 << 20;
+/// How many of the manifests that an index lists are read, those of the indexes in it included.
+const MAX_INDEXED: usize = 32;
 /// What is no artifact is asked for too, or a registry would say that there is nothing.
 const MANIFEST_TYPES: [&str; 4] = [
     OCI_IMAGE_MEDIA_TYPE,
@@ -34,70 +37,124 @@ const MANIFEST_TYPES: [&str; 4] = [
 ];
 
 pub struct Registry<'a> {
-    client: Client,
-    credentials: RegistryAuth,
-    address: &'a Address,
+    transport: Transport<'a>,
+    /// The reference's digest, or else its tag.
+    version: &'a str,
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(address: &'a Address) -> Result<Self> {
-        // The library builds its own TLS client, from the process's provider. It may be installed already.
-        #[allow(deprecated, reason = "as in the sandbox's `tls`")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut config = ClientConfig {
-            protocol: if address.is_plain { ClientProtocol::Http } else { ClientProtocol::Https },
-            use_monolithic_push: true,
-            connect_timeout: Some(PATIENCE / 3),
-            user_agent: concat!("toolcell/", env!("CARGO_PKG_VERSION")),
-            ..ClientConfig::default()
-        };
-        if address.is_loopback() {
-            // To name a proxy and exempt every host is the one way to turn off those of the environment.
-            config.http_proxy = Some(format!("http://{}", address.reference.registry()));
-            config.no_proxy = Some("*,0.0.0.0/0,::/0".to_owned());
-        }
-        let client = Client::try_from(config)
-            .context("cannot set up HTTPS. Install your system's root certificates")?;
-        Ok(Self { client, credentials: credentials::of(address), address })
+    pub async fn for_pull(address: &'a Address) -> Result<Self> {
+        Self::sign_in(address, "pull").await
+    }
+
+    pub async fn for_push(address: &'a Address) -> Result<Self> {
+        Self::sign_in(address, "pull,push").await
+    }
+
+    async fn sign_in(address: &'a Address, actions: &'static str) -> Result<Self> {
+        let reference = &address.reference;
+        ensure!(reference.digest().is_none_or(is_digest), "its digest is not a SHA-256 digest");
+        let transport = within(ANSWER_TIMEOUT, Transport::sign_in(address, actions)).await?;
+        Ok(Self { transport, version: reference.digest().or(reference.tag()).unwrap_or("latest") })
     }
 
     /// Gives the manifest's digest.
     pub async fn push(&self, artifact: &Artifact) -> Result<String> {
-        let (client, reference) = (&self.client, &self.address.reference);
-        self.ask(PATIENCE, client.auth(reference, &self.credentials, RegistryOperation::Push)).await?;
-        for (blob, bar) in [
-            (&artifact.config, ProgressBar::hidden()),
-            (&artifact.wasm, progress(artifact.wasm.len() as u64)),
-        ] {
-            let (digest, length) = (digest_of(blob), Some(blob.len() as u64));
-            let pieces: Vec<Bytes> = blob.chunks(UPLOAD_PIECE).map(|piece| blob.slice_ref(piece)).collect();
-            let pieces = stream::iter(pieces).inspect(move |piece| bar.inc(piece.len() as u64)).map(Ok);
-            self.ask(UPLOAD_TIMEOUT, client.push_blob_stream(reference, pieces, &digest, length)).await?;
-        }
-        let media_type = HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE);
-        self.ask(PATIENCE, client.push_manifest_raw(reference, artifact.manifest.clone(), media_type))
-            .await?;
+        self.upload(&artifact.config, ProgressBar::hidden()).await?;
+        self.upload(&artifact.wasm, progress(artifact.wasm.len() as u64)).await?;
+        let url = self.transport.url(&format!("manifests/{}", self.version))?;
+        let manifest = |it: RequestBuilder| {
+            it.header(CONTENT_TYPE, OCI_IMAGE_MEDIA_TYPE).body(artifact.manifest.clone())
+        };
+        within(ANSWER_TIMEOUT, self.transport.send(Method::PUT, url, manifest)).await?;
         Ok(digest_of(&artifact.manifest))
     }
 
-    /// With its digest. The library has checked it against the reference's, if that has one.
-    pub async fn manifest(&self) -> Result<(Listed, String)> {
-        let (client, reference) = (&self.client, &self.address.reference);
-        self.ask(PATIENCE, client.auth(reference, &self.credentials, RegistryOperation::Pull)).await?;
-        let (manifest, _) = self
-            .ask(PATIENCE, client.pull_manifest_raw(reference, &self.credentials, &MANIFEST_TYPES))
-            .await?;
-        Ok((Listed::in_manifest(&manifest)?, digest_of(&manifest)))
+    async fn upload(&self, blob: &Bytes, bar: ProgressBar) -> Result<()> {
+        let url = self.transport.url("blobs/uploads/")?;
+        let begin = self.transport.send(Method::POST, url, |it| it.header(CONTENT_LENGTH, 0));
+        let mut url = transport::location(&within(ANSWER_TIMEOUT, begin).await?)?;
+        url.query_pairs_mut().append_pair("digest", &digest_of(blob));
+        let content = |request: RequestBuilder| {
+            let (pieces, bar) =
+                (Vec::from_iter(blob.chunks(UPLOAD_PIECE).map(|it| blob.slice_ref(it))), bar.clone());
+            bar.reset();
+            let pieces = stream::iter(pieces).inspect(move |piece| bar.inc(piece.len() as u64));
+            request
+                .header(CONTENT_TYPE, "application/octet-stream")
+                .header(CONTENT_LENGTH, blob.len())
+                .body(Body::wrap_stream(pieces.map(Ok::<_, Infallible>)))
+        };
+        within(UPLOAD_TIMEOUT, self.transport.send(Method::PUT, url, content)).await.map(drop)
+    }
+
+    /// The component, and the digest of what the reference names: a manifest, or an index of them.
+    pub async fn component(&self) -> Result<(Listed, String)> {
+        let (manifest, mut allowance) = (self.manifest(self.version).await?, MAX_INDEXED);
+        let found = self.component_in(&manifest, &mut allowance).await?;
+        Ok((found.ok_or_else(|| anyhow!(NO_PLUGIN))?, digest_of(&manifest)))
+    }
+
+    /// `allowance` is how many more manifests may be read.
+    async fn component_in(&self, manifest: &[u8], allowance: &mut usize) -> Result<Option<Listed>> {
+        let groups = match Manifest::parse(manifest)? {
+            Manifest::Image(listed) => return Ok(listed),
+            Manifest::Index(groups) => groups,
+        };
+        for group in groups {
+            let mut found: Option<(Listed, String)> = None;
+            for digest in group {
+                ensure!(
+                    *allowance > 0,
+                    "its index has more than {MAX_INDEXED} manifests. Pull one of them by its digest."
+                );
+                *allowance -= 1;
+                let manifest = self.manifest(&digest).await?;
+                match (Box::pin(self.component_in(&manifest, allowance)).await?, &found) {
+                    (Some(listed), None) => found = Some((listed, digest)),
+                    (Some(listed), Some((first, its_digest))) if listed.digest != first.digest => bail!(
+                        "its index has several components. Pull one by its digest, such as @{its_digest} or @{digest}"
+                    ),
+                    _ => {}
+                }
+            }
+            if let Some((listed, _)) = found {
+                return Ok(Some(listed));
+            }
+        }
+        Ok(None)
+    }
+
+    /// By a tag or a digest.
+    async fn manifest(&self, version: &str) -> Result<Vec<u8>> {
+        let url = self.transport.url(&format!("manifests/{version}"))?;
+        let fetch = async {
+            let reply = self
+                .transport
+                .send(Method::GET, url, |it| it.header(ACCEPT, MANIFEST_TYPES.join(", ")))
+                .await?;
+            let announced = reply
+                .headers()
+                .get("docker-content-digest")
+                .and_then(|it| it.to_str().ok())
+                .map(str::to_owned);
+            Ok((transport::read(reply, "its manifest", MAX_MANIFEST).await?, announced))
+        };
+        let (manifest, announced) = within(ANSWER_TIMEOUT, fetch).await?;
+        let digest = digest_of(&manifest);
+        ensure!(
+            announced.as_deref().into_iter().chain([version]).all(|it| !is_digest(it) || it == digest),
+            "its manifest does not match its digest, so it was damaged or tampered with"
+        );
+        Ok(manifest)
     }
 
     pub async fn download(&self, layer: &Listed) -> Result<Vec<u8>> {
-        let mut pieces =
-            self.ask(PATIENCE, self.client.pull_blob_stream(&self.address.reference, &*layer.digest)).await?;
+        let url = self.transport.url(&format!("blobs/{}", layer.digest))?;
+        let mut reply = within(ANSWER_TIMEOUT, self.transport.send(Method::GET, url, |it| it)).await?;
         let (mut wasm, bar) = (Vec::new(), progress(layer.size));
         while (wasm.len() as u64) < layer.size {
-            let piece = tokio::time::timeout(PATIENCE, pieces.next()).await;
-            let piece = piece.unwrap_or_else(|_| Some(Err(io::Error::from(ErrorKind::TimedOut))));
-            let Some(Ok(piece)) = piece else {
+            let Ok(Ok(Some(piece))) = timeout(ANSWER_TIMEOUT, reply.chunk()).await else {
                 bail!(
                     "the download was cut off after {} of {}. Try again.",
                     size(wasm.len() as u64),
@@ -120,56 +177,11 @@ impl<'a> Registry<'a> {
         );
         Ok(wasm)
     }
+}
 
-    async fn ask<T>(&self, limit: Duration, request: impl Future<Output = Result<T, Failure>>) -> Result<T> {
-        let answer = tokio::time::timeout(limit, request).await;
-        answer
-            .map_err(|_| anyhow!("the registry gave no answer within {}. Try again.", duration(limit)))?
-            .map_err(|it| self.word(it))
-    }
-
-    fn word(&self, failure: Failure) -> Error {
-        let registry = self.address.reference.registry();
-        let has_code = |codes: &[OciErrorCode]| matches!(&failure, Failure::RegistryError { envelope, .. } if envelope.errors.iter().any(|it| codes.contains(&it.code)));
-        let is_refusal = has_code(&[OciErrorCode::Unauthorized, OciErrorCode::Denied])
-            || matches!(
-                failure,
-                Failure::UnauthorizedError { .. }
-                    | Failure::AuthenticationFailure(_)
-                    | Failure::ServerError { code: 401 | 403, .. }
-            );
-        let is_missing = has_code(&[OciErrorCode::ManifestUnknown, OciErrorCode::NameUnknown])
-            || matches!(failure, Failure::ServerError { code: 404, .. });
-        let message = match failure {
-            _ if is_refusal && self.address.is_plain && !self.address.is_loopback() => {
-                "the registry refused access, and credentials are never sent over plain HTTP.".to_owned()
-            }
-            _ if is_refusal => format!(
-                "the registry refused access. Check the name, and sign in with `docker login {registry}`."
-            ),
-            _ if is_missing => {
-                "it was not found in the registry. Check the repository and the tag.".to_owned()
-            }
-            Failure::DigestError(why) => {
-                format!("its manifest does not match its digest, so it was damaged or tampered with: {why}")
-            }
-            Failure::ServerError { code: 400, message, .. } if message.contains("HTTPS") => {
-                "the registry speaks HTTPS. Put https:// before the reference.".to_owned()
-            }
-            Failure::RequestError(why) => {
-                let cause = Error::from(why).root_cause().to_string();
-                let fix = match cause.contains("certificate") {
-                    true => {
-                        "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE."
-                    }
-                    false => "Check its address and your network.",
-                };
-                format!("the registry {registry} cannot be reached: {cause}. {fix}")
-            }
-            other => format!("the registry failed: {other}"),
-        };
-        anyhow!(one_line(&clip(&message, 1000)))
-    }
+async fn within<T>(limit: Duration, request: impl Future<Output = Result<T>>) -> Result<T> {
+    let answer = timeout(limit, request).await;
+    answer.map_err(|_| anyhow!("the registry gave no answer within {}. Try again.", duration(limit)))?
 }
 
 /// It is drawn only on a terminal.

@@ -4,19 +4,22 @@ use std::env;
 use std::path::PathBuf;
 
 use docker_credential::{CredentialRetrievalError as Fault, DockerCredential, get_credential_from_reader};
-use oci_client::secrets::RegistryAuth;
 use toolcell_catalog::text::{clip, one_line};
 
 use super::Address;
 
+#[derive(Clone)]
+pub struct Login {
+    pub user: String,
+    pub password: String,
+}
+
 /// A public plugin needs none, so a fault is only a warning.
-pub fn of(address: &Address) -> RegistryAuth {
+pub fn of(address: &Address) -> Option<Login> {
     let folder =
         env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".docker")));
     let is_private = !address.is_plain || address.is_loopback();
-    let Some(path) = folder.map(|it| it.join("config.json")).filter(|it| is_private && it.exists()) else {
-        return RegistryAuth::Anonymous;
-    };
+    let path = folder.map(|it| it.join("config.json")).filter(|it| is_private && it.exists())?;
     toolcell::read_text(&path).and_then(|config| find(&config, address.reference.registry())).unwrap_or_else(
         |why| {
             tracing::warn!(
@@ -24,22 +27,20 @@ pub fn of(address: &Address) -> RegistryAuth {
                 path.display(),
                 one_line(&clip(&why, 300))
             );
-            RegistryAuth::Anonymous
+            None
         },
     )
 }
 
-fn find(config: &str, registry: &str) -> Result<RegistryAuth, String> {
+fn find(config: &str, registry: &str) -> Result<Option<Login>, String> {
     let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
     match get_credential_from_reader(config.as_bytes(), server) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
+        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(Some(Login { user, password })),
         Ok(DockerCredential::IdentityToken(_)) => {
             Err("they are an identity token. Sign in with a password or an access token.".to_owned())
         }
-        Err(Fault::NoCredentialConfigured) => Ok(RegistryAuth::Anonymous),
-        Err(Fault::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => {
-            Ok(RegistryAuth::Anonymous)
-        }
+        Err(Fault::NoCredentialConfigured) => Ok(None),
+        Err(Fault::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => Ok(None),
         Err(why) => Err(why.to_string()),
     }
 }

@@ -120,8 +120,8 @@ impl Puller<'_> {
         name: &str,
         pinned: Option<&str>,
     ) -> Result<Arrival> {
-        let registry = Registry::new(address)?;
-        let (layer, manifest) = registry.manifest().await?;
+        let registry = Registry::for_pull(address).await?;
+        let (layer, manifest) = registry.component().await?;
         if let Some(pinned) = pinned {
             ensure!(
                 layer.digest == pinned,
