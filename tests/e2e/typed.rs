@@ -1,5 +1,6 @@
 //! Components of none of our worlds. `tests/interop` has some that others wrote.
 
+mod drafts;
 mod generated;
 
 use base64::Engine;

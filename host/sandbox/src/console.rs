@@ -1,4 +1,7 @@
 //! Turns whatever a guest prints or logs into a bounded number of log lines.
+//!
+//! Panics and exceptions quote users' data, and end up in what a guest prints or logs as an error. So that text is
+//! logged at `debug`, unless the host has asked for it.
 
 use std::io;
 use std::pin::Pin;
@@ -33,6 +36,10 @@ pub(crate) enum Channel {
 struct Log {
     plugin: Arc<str>,
     scope: Option<ScopeId>,
+    /// Whether printed lines and errors keep their level.
+    shows_output: bool,
+    /// Whether the log has said, in this call, that an error's text is at `debug`.
+    has_noted_error: bool,
     lines: u32,
     /// The unfinished line of each channel.
     partial: [Vec<u8>; 2],
@@ -43,10 +50,12 @@ struct Log {
 }
 
 impl Console {
-    pub fn new(plugin: Arc<str>, scope: Option<ScopeId>) -> Self {
+    pub fn new(plugin: Arc<str>, scope: Option<ScopeId>, shows_output: bool) -> Self {
         let log = Log {
             plugin,
             scope,
+            shows_output,
+            has_noted_error: false,
             lines: 0,
             partial: Default::default(),
             last_words: String::new(),
@@ -57,7 +66,14 @@ impl Console {
 
     /// Gives the line as it was logged, unless it was dropped.
     pub fn log(&self, level: Level, message: &str) -> Option<String> {
-        self.0.lock().emit(level, message)
+        let mut log = self.0.lock();
+        if level != Level::Error || log.shows_output {
+            return log.emit(level, message);
+        }
+        if !std::mem::replace(&mut log.has_noted_error, true) {
+            log.trace(Level::Error, "the plugin logged an error, whose text is logged at `debug`");
+        }
+        log.emit(Level::Debug, message)
     }
 
     pub fn stream(&self, channel: Channel) -> Stream {
@@ -69,7 +85,7 @@ impl Console {
         let mut log = self.0.lock();
         log.end_line(Channel::Stdout);
         log.end_line(Channel::Stderr);
-        (log.lines, log.before_panic) = (0, None);
+        (log.lines, log.before_panic, log.has_noted_error) = (0, None, false);
         std::mem::take(&mut log.last_words)
     }
 }
@@ -94,7 +110,7 @@ impl Log {
             if channel == Channel::Stderr {
                 self.remember(&line);
             }
-            self.emit(Level::Info, &line);
+            self.emit(if self.shows_output { Level::Info } else { Level::Debug }, &line);
         }
         bytes.clear();
         self.partial[channel as usize] = bytes;
@@ -127,6 +143,11 @@ impl Log {
             ),
             Some(_) => return None,
         };
+        self.trace(level, &line);
+        Some(line)
+    }
+
+    fn trace(&self, level: Level, line: &str) {
         let plugin = &*self.plugin;
         let (tenant, env) =
             self.scope.as_ref().map(|scope| (scope.tenant().as_str(), scope.env().as_str())).unzip();
@@ -136,7 +157,6 @@ impl Log {
             Level::Warn => tracing::warn!(target: "toolcell::guest", plugin, tenant, env, "{line}"),
             Level::Error => tracing::error!(target: "toolcell::guest", plugin, tenant, env, "{line}"),
         }
-        Some(line)
     }
 }
 
@@ -211,7 +231,7 @@ mod tests {
                       Python function threw an unexpected exception\nnote: run with more\n";
         let js = "no\nStack:\n  boom@a.js:5:31\nRedirecting call to abort() to mozalloc_abort\n";
         for (written, expected) in [(python, "ValueError: no"), (js, "no")] {
-            let console = Console::new("p".into(), None);
+            let console = Console::new("p".into(), None, false);
             console.0.lock().write(Channel::Stderr, written.as_bytes());
             assert_eq!(console.end_call(), expected);
         }

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
-use wasmtime::component::{HasSelf, Linker};
-use wasmtime::{Enabled, Engine, PoolingAllocationConfig};
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
+use wasmtime::{Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails};
 
 use crate::context::bindings::toolcell::plugin::{host, types};
 use crate::instance::Instance;
@@ -37,13 +37,14 @@ const FRUGAL_RESERVATION: u64 = 64 << 20;
 /// What all components of a sandbox share.
 pub(crate) struct Machine {
     pub engine: Engine,
-    pub linker: Linker<State>,
+    linker: Linker<State>,
     pub ticker: Ticker,
     pub turns: Arc<Turns>,
     pub warm: WarmCache<Box<Instance>>,
     pub sessions: Sessions<Box<Instance>>,
     pub services: Arc<Services>,
     pub pooled: bool,
+    pub logs_guest_output: bool,
     /// Dropping this ends the sweeper.
     _alive: mpsc::Sender<()>,
 }
@@ -81,6 +82,7 @@ impl Machine {
             engine,
             linker,
             pooled,
+            logs_guest_output: config.logs_guest_output,
             _alive: alive,
         });
         let (weak, idle) = (Arc::downgrade(&machine), config.warm.idle.min(config.warm.session_idle));
@@ -88,6 +90,15 @@ impl Machine {
             .name("toolcell-sweeper".into())
             .spawn(move || sweep(&weak, &ended, idle))?;
         Ok(machine)
+    }
+
+    /// Resolves a component's imports.
+    pub fn link(&self, component: &Component) -> wasmtime::Result<InstancePre<State>> {
+        self.linker.instantiate_pre(component).or_else(|error| {
+            let mut linker = self.linker.clone();
+            grants::link_revised_batch(&mut linker)?;
+            linker.instantiate_pre(component).map_err(|_| error)
+        })
     }
 
     pub fn keep_warm(&self, key: Key, mut instance: Lease<Box<Instance>>) {
@@ -127,6 +138,9 @@ pub(crate) fn settings(pooled: bool) -> wasmtime::Config {
         .async_stack_zeroing(true)
         .wasm_memory64(false)
         .wasm_backtrace_max_frames(None)
+        // By default this follows an environment variable. The compiler's child does not inherit that, and the
+        // host would refuse its code as made for other settings.
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .generate_address_map(false);
     if !pooled {
         // Address space is scarce here. A smaller reservation costs bounds checks, and a move on growth.

@@ -9,12 +9,14 @@ pub(crate) mod files;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 mod keyvalue;
+mod logging;
 pub(crate) mod secrets;
 
 use toolcell_catalog::Call;
 use wasmtime::component::Linker;
 use wasmtime_wasi::WasiCtxBuilder;
 
+pub(crate) use self::keyvalue::batch::link_revised as link_revised_batch;
 use crate::descriptor::Requests;
 use crate::role::Role;
 use crate::state::State;
@@ -24,7 +26,8 @@ pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     files::link(linker)?;
     #[cfg(feature = "http")]
     http::link(linker)?;
-    keyvalue::link(linker)
+    keyvalue::link(linker)?;
+    logging::link(linker)
 }
 
 /// Whether there is anything to [`prepare`]. Most plugins have nothing, and their instances are cheaper.

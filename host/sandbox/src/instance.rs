@@ -62,7 +62,7 @@ pub(crate) struct Instance {
 
 impl Instance {
     pub fn new(machine: &Machine, role: Arc<Role>) -> Self {
-        let mut store = Store::new(&machine.engine, State::new(role));
+        let mut store = Store::new(&machine.engine, State::new(role, machine.logs_guest_output));
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
         let (ticker, turns) = (machine.ticker.clone(), machine.turns.clone());

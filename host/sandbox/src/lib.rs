@@ -86,6 +86,8 @@ pub struct Config {
     pub compiler: Compiler,
     /// What stands behind the grants.
     pub services: Services,
+    /// Whether what guests print, or log as an error, is logged above `debug`.
+    pub logs_guest_output: bool,
 }
 
 impl Config {

@@ -146,11 +146,8 @@ impl Loader {
         refusal::check_header(plugin.wasm()).map_err(refused)?;
         let component = self.compile(plugin).await?;
         let exported = refusal::check_world(&component).map_err(refused)?;
-        let linked = self
-            .machine
-            .linker
-            .instantiate_pre(&component)
-            .map_err(|it| refused(refusal::not_linked(&component, &it)))?;
+        let linked =
+            self.machine.link(&component).map_err(|it| refused(refusal::not_linked(&component, &it)))?;
         let connection = self.connection(plugin.name(), &component, &linked).await?;
         let world = match exported {
             Exported::Operations(operations) => {

@@ -123,8 +123,8 @@ pub(crate) fn not_linked(component: &Component, error: &wasmtime::Error) -> Stri
     };
     format!(
         "it needs an import that is missing here: {}. A plugin may import Toolcell's own interfaces, and the \
-         command-line, {}config and key-value (0.2.0-draft2) interfaces of WASI 0.2. Compose it with a component \
-         that exports the rest.",
+         command-line, {}config, logging and key-value (0.2.0-draft and -draft2) interfaces of WASI 0.2. Compose it \
+         with a component that exports the rest.",
         clip(&missing, 500),
         if cfg!(feature = "http") { "HTTP, " } else { "" }
     )
@@ -132,7 +132,7 @@ pub(crate) fn not_linked(component: &Component, error: &wasmtime::Error) -> Stri
 
 fn is_provided(import: &str) -> bool {
     let Some((package, version)) = import.split('/').next().zip(import.split('@').nth(1)) else {
-        return false;
+        return import == "wasi:logging/logging";
     };
     let is_stable = version.starts_with("0.2.") && !version.contains('-');
     match package {
@@ -141,7 +141,8 @@ fn is_provided(import: &str) -> bool {
         }
         "wasi:http" => is_stable && cfg!(feature = "http"),
         "wasi:config" => version.starts_with("0.2."),
-        "wasi:keyvalue" => version == "0.2.0-draft2",
+        "wasi:keyvalue" => matches!(version, "0.2.0-draft" | "0.2.0-draft2"),
+        "wasi:logging" => matches!(version, "0.1.0-draft" | "0.1.0"),
         "toolcell:plugin" => version.starts_with("0.1."),
         _ => false,
     }

@@ -31,6 +31,9 @@ pub(crate) struct State {
     /// Whether the guest has been interrupted in this call.
     pub has_yielded: bool,
     pub open_swaps: usize,
+    /// The latest numeric cursor that `list-keys` gave, and the key that it stands for.
+    pub key_cursor: Option<(u64, String)>,
+    logs_guest_output: bool,
     /// These are made on first use: most calls need none, and a new instance should be cheap.
     console: Option<Console>,
     pub wasi: Option<Box<Wasi>>,
@@ -44,7 +47,7 @@ pub(crate) struct Wasi {
 }
 
 impl State {
-    pub fn new(role: Arc<Role>) -> Self {
+    pub fn new(role: Arc<Role>, logs_guest_output: bool) -> Self {
         Self {
             role,
             memory: MemoryMeter::default(),
@@ -54,6 +57,8 @@ impl State {
             progress: ProgressGate::default(),
             has_yielded: false,
             open_swaps: 0,
+            key_cursor: None,
+            logs_guest_output,
             console: None,
             wasi: None,
             #[cfg(feature = "http")]
@@ -63,7 +68,8 @@ impl State {
 
     pub fn console(&mut self) -> &Console {
         let scope = || self.call.as_ref().map(Call::scope).or(self.stream_of.as_ref()).cloned();
-        self.console.get_or_insert_with(|| Console::new(self.role.name.clone(), scope()))
+        self.console
+            .get_or_insert_with(|| Console::new(self.role.name.clone(), scope(), self.logs_guest_output))
     }
 
     pub fn table(&mut self) -> &mut ResourceTable {

@@ -1,5 +1,8 @@
 //! One bucket for each scope and plugin, through `wasi:keyvalue`.
 
+pub(super) mod batch;
+mod draft;
+
 use std::sync::Arc;
 
 use toolcell_catalog::text::size;
@@ -36,7 +39,9 @@ type Answer<T, E = Error> = wasmtime::Result<Result<T, E>>;
 
 pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     store::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
-    atomics::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+    atomics::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    draft::link(linker)?;
+    batch::link(linker)
 }
 
 impl State {
@@ -103,12 +108,15 @@ impl State {
     }
 
     /// The call's deadline bounds the retries.
-    async fn add(&mut self, key: &str, delta: i64) -> Result<i64, Error> {
+    async fn add<N>(&mut self, key: &str, delta: N) -> Result<N, Error>
+    where
+        N: Copy + Into<i128> + TryFrom<i128> + ToString,
+    {
         loop {
             let seen = self.read(key).await?;
             let number =
-                seen.as_deref().map_or(Some(0), |text| str::from_utf8(text).ok()?.parse::<i64>().ok());
-            let sum = number.and_then(|number| number.checked_add(delta));
+                seen.as_deref().map_or(Some(0), |text| str::from_utf8(text).ok()?.parse::<i128>().ok());
+            let sum = number.and_then(|number| N::try_from(number.checked_add(delta.into())?).ok());
             let sum =
                 sum.ok_or_else(|| Error::Other("the value or the sum is no 64-bit whole number".into()))?;
             if self.replace(key, seen.as_deref(), sum.to_string().as_bytes()).await? {
