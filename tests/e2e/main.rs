@@ -17,6 +17,7 @@ mod instances;
 mod large;
 mod limits;
 mod load;
+mod logs;
 mod managing;
 mod mcp;
 mod plugins;

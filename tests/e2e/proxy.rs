@@ -27,8 +27,12 @@ impl Proxy {
     }
 
     async fn with(folder: Folder, settings: &str) -> Self {
+        Self::with_flags(folder, settings, &[]).await
+    }
+
+    async fn with_flags(folder: Folder, settings: &str, more: &[&str]) -> Self {
         let model = Model::start().await;
-        let flags = ["--upstream", &model.url, "--format", "hermes"];
+        let flags = [&["--upstream", &model.url, "--format", "hermes"], more].concat();
         Self { server: folder.serve_with(&format!("[proxy]\n{settings}"), &flags).await, model, folder }
     }
 

@@ -405,6 +405,7 @@ class Components(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         host = cls.host = Host()
+        host.serve += ["--log", "toolcell=info,toolcell::guest=debug"]
         cls.addClassCleanup(host.close)
         site = host.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Site))
         threading.Thread(target=site.serve_forever).start()

@@ -176,6 +176,10 @@ fn configured(command: &Command, options: &Options, settings: &Settings) -> Resu
     if has_tools(command) && !matches!(command, Command::Delivering(_)) {
         builder = builder.upstream_servers();
     }
+    // A server's log is kept, and read by others than the caller. An MCP client keeps that of `--stdio` too.
+    if !matches!(command, Command::Serve(_)) {
+        builder = builder.log_guest_output();
+    }
     if command.workspace().is_some() {
         builder = builder.workspaces(settings.workspaces.clone());
     }

@@ -36,6 +36,7 @@ impl Inspector {
         Ok(Self(Sandbox::new(Config {
             code_cache,
             compiler: child_compiler(settings)?,
+            logs_guest_output: true,
             ..Config::default()
         })?))
     }

@@ -163,11 +163,13 @@ async fn a_stop_or_a_client_that_leaves_cancels_the_model() {
 }
 
 #[tokio::test]
-async fn a_released_call_is_logged_with_the_start_of_its_arguments() {
-    let proxy = Proxy::start("").await;
-    proxy.choice(json!({}), [Answer::says(&hermes("any", json!({"x": "é".repeat(500)})))]).await;
-    proxy.server.logs("released a call").await;
-    assert_eq!(proxy.server.log().matches('é').count(), 120 - r#"{"x":""#.len());
+async fn the_start_of_a_calls_arguments_is_logged_only_at_debug() {
+    for (filter, logged) in [(&[][..], 0), (&["--log", "toolcell=debug"], 120 - r#"{"x":""#.len())] {
+        let proxy = Proxy::with_flags(Folder::with(&[]), "", filter).await;
+        proxy.choice(json!({}), [Answer::says(&hermes("any", json!({"x": "é".repeat(500)})))]).await;
+        proxy.server.logs("released a call").await;
+        assert_eq!(proxy.server.log().matches('é').count(), logged);
+    }
 }
 
 #[tokio::test]

@@ -168,3 +168,23 @@ async fn revoking_the_key_ends_the_answer_with_an_error() {
         assert_has(last["error"]["message"].as_str().unwrap(), "revoked");
     }
 }
+
+#[tokio::test]
+async fn the_words_of_a_models_server_or_a_detector_are_logged_only_at_debug() {
+    for filter in [&[][..], &["--log", "toolcell=debug"]] {
+        let proxy = Proxy::with_flags(Folder::with(&["detector"]), "detectors = ['detector']", filter).await;
+        let error = json!({"error": {"message": "it quotes the prompt"}});
+        for answer in [Answer::says("TRAP"), Answer::says("REFUSE"), Answer::whole(200, error.clone())] {
+            assert_ne!(proxy.ask(json!({}), [answer]).await.status, 200);
+        }
+        assert_error(&proxy.ask(json!({}), [Answer::whole(400, error)]).await, 400, "it quotes the prompt");
+        proxy.server.logs("failed: the upstream model server answered 400").await;
+        let log = proxy.server.log();
+        assert_eq!(log.matches("a chat completion failed").count(), 4, "{log}");
+        assert_eq!(
+            ["told to", "quotes the prompt"].map(|it| log.contains(it)),
+            [!filter.is_empty(); 2],
+            "{log}"
+        );
+    }
+}

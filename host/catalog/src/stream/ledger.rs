@@ -190,7 +190,8 @@ impl Ledger {
                 if let Some((_, tool, kept)) = position.and_then(|it| self.calls.remove(it)) {
                     self.stats.lock().released_calls += 1;
                     let arguments = one_line(&String::from_iter(kept.chars().take(LOGGED_CHARACTERS)));
-                    tracing::info!(target: "toolcell::guard", tenant, env, tool, arguments, "released a call");
+                    tracing::debug!(target: "toolcell::guard", tenant, env, tool, arguments, "releasing a call");
+                    tracing::info!(target: "toolcell::guard", tenant, env, tool, "released a call");
                 }
             }
             StreamEvent::Stop(reason) => {
@@ -210,7 +211,14 @@ impl Ledger {
         self.leave();
         self.stats.lock().failed += 1;
         let (tenant, env) = (self.scope.tenant().as_str(), self.scope.env().as_str());
-        tracing::warn!(target: "toolcell::guard", tenant, env, "a stream failed: {}", one_line(error.message()));
+        let (kind, message) = (error.kind().as_str(), one_line(error.message()));
+        // These have a detector's words in them, which may quote the stream.
+        if matches!(error.kind(), ErrorKind::InvalidArguments | ErrorKind::Tool | ErrorKind::Trap) {
+            tracing::debug!(target: "toolcell::guard", tenant, env, "a stream's error: {message}");
+            tracing::warn!(target: "toolcell::guard", tenant, env, kind, "a stream failed, for a cause that is logged at `debug`");
+        } else {
+            tracing::warn!(target: "toolcell::guard", tenant, env, kind, "a stream failed: {message}");
+        }
     }
 
     pub fn usage(&self) -> Usage {

@@ -14,6 +14,8 @@ pub(crate) struct ChatError {
     pub(super) details: Box<Object>,
     /// Whether a tool that changes things has run, which a client must not bring about again by itself.
     pub(super) had_effects: bool,
+    /// What the default log has in place of a message that may quote the conversation.
+    summary: Option<String>,
 }
 
 impl ChatError {
@@ -32,7 +34,20 @@ impl ChatError {
         Self::upstream(format!("sent a broken event, {what}"))
     }
 
-    pub(super) fn message(&self) -> &str {
+    /// For a message with the words of the model's server or of a detector in it.
+    pub(super) fn with_summary(self, summary: String) -> Self {
+        Self { summary: Some(summary), ..self }
+    }
+
+    pub(super) fn log(&self, tenant: &str) {
+        if self.summary.is_some() {
+            tracing::debug!(target: "toolcell::proxy", tenant, "a chat completion's error: {}", self.message());
+        }
+        let cause = self.summary.as_deref().unwrap_or(self.message());
+        tracing::warn!(target: "toolcell::proxy", tenant, "a chat completion failed: {cause}");
+    }
+
+    fn message(&self) -> &str {
         self.failure.error.message()
     }
 
@@ -46,18 +61,21 @@ impl ChatError {
 
 impl From<Failure> for ChatError {
     fn from(failure: Failure) -> Self {
-        Self { failure, details: Box::default(), had_effects: false }
+        Self { failure, details: Box::default(), had_effects: false, summary: None }
     }
 }
 
 impl From<Error> for ChatError {
     fn from(error: Error) -> Self {
-        match error.kind() {
+        let kind = error.kind();
+        let error: Self = match kind {
             ErrorKind::InvalidArguments => Self::invalid(error.message()),
             // A detector that gives up is not the client's fault.
             ErrorKind::Tool => Failure::from(error).with_status(StatusCode::INTERNAL_SERVER_ERROR).into(),
-            _ => Failure::from(error).into(),
-        }
+            ErrorKind::Trap => Failure::from(error).into(),
+            _ => return Failure::from(error).into(),
+        };
+        error.with_summary(format!("a detector refused it or crashed ({})", kind.as_str()))
     }
 }
 

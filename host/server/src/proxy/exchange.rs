@@ -44,8 +44,7 @@ impl Exchange {
 
     pub async fn run(mut self) -> Result<(), ChatError> {
         self.serve().await.map_err(|mut error| {
-            let tenant = self.agent.catalog.scope().tenant().as_str();
-            tracing::warn!(target: "toolcell::proxy", tenant, "a chat completion failed: {}", error.message());
+            error.log(self.agent.catalog.scope().tenant().as_str());
             error.had_effects = self.had_effects;
             error
         })

@@ -101,7 +101,7 @@ impl Upstream {
         let error = wait.map(Duration::from_secs).into_iter().fold(error, Error::with_retry_after);
         let mut error = ChatError::from(Failure::from(error).with_status(passed_on));
         *error.details = details;
-        error
+        error.with_summary(format!("the upstream model server answered {status}"))
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<Object, ChatError> {
@@ -117,7 +117,7 @@ impl Upstream {
                     error_in(serde_json::from_str(&self.without_key(bytes)).unwrap_or_default());
                 let mut error = ChatError::upstream(format!("failed: {message}"));
                 *error.details = details;
-                Err(error)
+                Err(error.with_summary("the upstream model server sent an error".to_owned()))
             }
             // The text is left out, since it may be a call that nothing has vetted.
             Err(_) => Err(ChatError::broken("which is not a JSON object")),
