@@ -6,8 +6,13 @@ use serde_json::{Value, json};
 use toolcell::{Catalog, ErrorKind, Runtime};
 
 use crate::support::{
-    Folder, assert_fails, assert_has, assert_reports, builder, descriptor, names, scripted, wasm,
+    Folder, assert_fails, assert_has, assert_reports, builder, descriptor, finish, names, scripted, wasm,
 };
+
+const SMALLEST: &str = r#"(component
+    (core module $code (func (export "run")))
+    (core instance $core (instantiate $code))
+    (func (export "run") (canon lift (core func $core "run"))))"#;
 
 async fn catalog(runtime: &Runtime, tenant: &str, env: &str) -> Catalog {
     runtime.invalidate();
@@ -194,6 +199,98 @@ async fn misnamed_files_are_reported() {
         assert_eq!(names(&catalog), ["p__run"]);
         assert_reports(&catalog, words);
     }
+}
+
+#[tokio::test]
+async fn a_file_that_looks_meant_and_is_not_read_gets_a_warning() {
+    let folder = Folder::with(&[]);
+    folder.write("p.wasm", answering("0"));
+    let mut expected = Vec::new();
+    for (name, meant) in [
+        ("p.toml.txt", "p.toml"),
+        ("P.TOML.rtf", "p.toml"),
+        ("p.toml ", "p.toml"),
+        ("p.policy.yaml", "p.toml"),
+        ("p.wasm.minisig.txt", "p.wasm.minisig"),
+        ("q.wasm.download", "q.wasm"),
+        ("q.wasm.1", "q.wasm"),
+        ("q.wat", "q.wasm"),
+        (".mcp.json", "mcp.json"),
+        ("mcp.jsonc", "mcp.json"),
+        ("mcp (1).json", "mcp.json"),
+        ("claude_desktop_config.json", "mcp.json"),
+        ("enabled.json.txt", "enabled.json"),
+        ("enabled copy.json", "enabled.json"),
+        ("tenants/acme/p.yml", "p.toml"),
+        ("tenants/acme/prod/enabled.txt", "enabled.json"),
+    ] {
+        folder.write(name, "");
+        expected.push(format!("{name}: it is not read. If it is meant, save it as {meant}."));
+    }
+    for (name, inner) in [
+        ("tools", "q.wasm"),
+        ("acme", "p.toml"),
+        ("tenant", "acme/a"),
+        ("tenants/acme/prod/more", "mcp.json"),
+    ] {
+        folder.write(&format!("{name}/{inner}"), "");
+        expected.push(format!("{name}: the files in it are not read."));
+    }
+    folder.write("tenants/q.wasm", "").write("p (1).wasm", "").write("enabled.json", r#"["p"]"#);
+    expected.extend(
+        ["tenants/q.wasm: it is not read", "p (1).wasm: 'p (1)' is not a valid name"].map(String::from),
+    );
+    for name in
+        ["p.toml.bak", "p.wat", "p.txt", "mcp.example.json", "_q.toml.txt", "data.json", "docs/Cargo.toml"]
+    {
+        folder.write(name, "");
+    }
+
+    let report = folder.run(&["check"]).json();
+    let warnings = report["warnings"].as_array().unwrap();
+    for start in &expected {
+        assert!(
+            warnings.iter().any(|it| it.as_str().unwrap().starts_with(start)),
+            "{start} in {warnings:#?}"
+        );
+    }
+    assert_eq!((warnings.len(), &report["ok"]), (expected.len(), &json!(true)), "{warnings:#?}");
+}
+
+#[tokio::test]
+async fn a_watcher_notices_a_file_that_is_not_read() {
+    let folder = Folder::with(&[]);
+    let server = folder.serve().await;
+    folder.write("time.toml.txt", "");
+    server.logs("time.toml.txt: it is not read").await;
+}
+
+#[tokio::test]
+async fn enabled_json_takes_comments_and_trailing_commas() {
+    let folder = Folder::with(&[]);
+    folder.write("p.wasm", answering("0")).write("q.wasm", answering("0"));
+    let listed =
+        folder.write("enabled.json", "// Ours.\r\n[\r\n  \"p\", /* \"q\", */ // \"q\"\r\n]").scope().await;
+    let catalog = listed.catalog().await;
+    assert_eq!((names(&catalog), catalog.diagnostics()), (vec!["p__run"], &[][..]));
+    for text in ["// Nothing.", r#"["p", 1]"#, r#"{"p": true}"#, r#"["p"] /*"#, &"[".repeat(100_000)] {
+        assert_reports(
+            &folder.write("enabled.json", text).scope().await.catalog().await,
+            "not a JSON list of names",
+        );
+    }
+}
+
+#[test]
+fn wasmtimes_own_variables_do_not_stop_a_plugin_from_loading() {
+    let folder = Folder::with(&[]);
+    folder.write("p.wasm", wat::parse_str(SMALLEST).unwrap());
+    let mut command = folder.command(&["call", "p", "run"]);
+    let called = finish(
+        command.env("WASMTIME_BACKTRACE_DETAILS", "1").env("TOOLCELL_CACHE", folder.aside("cache")),
+        b"",
+    );
+    assert_eq!((called.code, &*called.stdout), (0, "null\n"), "{called:?}");
 }
 
 #[tokio::test]

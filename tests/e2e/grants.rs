@@ -1,5 +1,7 @@
 //! Folders, variables and `wasi:config`.
 
+mod protected;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::time::Duration;

@@ -48,7 +48,7 @@ impl Options {
         self.config.iter().try_fold(defaults, |it, path| it.with_file(path)).map_err(|why| anyhow!(why))
     }
 
-    /// What no writable grant may overlap.
+    /// What no grant may overlap.
     pub fn protected(&self, settings: &Settings) -> Vec<PathBuf> {
         let with_logs = |file: &Path| {
             ["", "-wal", "-shm"]
@@ -58,6 +58,8 @@ impl Options {
         let named = [
             self.config.clone(),
             self.data_folder().ok(),
+            // It may be a link that leads out of the data folder.
+            self.data_folder().ok().map(|data| data.join("credentials.key")),
             settings.credentials_key.clone(),
             self.plugin_folder().ok(),
             self.cache_folder(),

@@ -3,15 +3,18 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use toolcell_catalog::{Registry, ScopeId, WeakRegistry};
+use toolcell_catalog::{Registry, Route, ScopeId, WeakRegistry};
 use toolcell_sandbox::Sandbox;
 
 use crate::Signers;
+use crate::overlap::Protected;
 
 pub(crate) struct Base {
     pub sandbox: Sandbox,
-    /// What no plugin may be able to write.
+    /// What no plugin may be able to read or write.
     pub protected: Vec<PathBuf>,
+    /// Those of the protected paths that are plugin folders.
+    pub plugin_folders: Vec<PathBuf>,
     /// None if a folder's plugins need no signature.
     pub signers: Option<Signers>,
     /// Weak, since the registry owns the sources.
@@ -21,6 +24,10 @@ pub(crate) struct Base {
 impl Base {
     pub fn registry(&self) -> Option<Registry> {
         self.registry.get()?.upgrade()
+    }
+
+    pub fn protected_from<'a>(&'a self, scope: &'a ScopeId, links: &'a [Route]) -> Protected<'a> {
+        Protected { scope, paths: &self.protected, plugin_folders: &self.plugin_folders, links }
     }
 
     /// Of one scope, or else of all.

@@ -170,6 +170,13 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Logs what plugins print at `info`, and their errors at `error`. By default both are logged at `debug`,
+    /// since the text of a panic or an exception often has a user's data in it.
+    pub fn log_guest_output(mut self) -> Self {
+        self.sandbox.logs_guest_output = true;
+        self
+    }
+
     /// Decides whether a tenant may make another call. By default, only the capacity does.
     pub fn quotas(self, quotas: impl Quotas) -> Self {
         Self { registry: self.registry.quotas(quotas), ..self }
@@ -180,8 +187,8 @@ impl RuntimeBuilder {
         Self { registry: self.registry.audit(audit), ..self }
     }
 
-    /// Adds a file or folder that no writable grant may overlap. The plugin folders and the compile cache
-    /// always are such.
+    /// Adds a file or folder that no `dirs` grant may overlap, not even a read-only one. The plugin folders
+    /// and the compile cache always are such.
     pub fn protect(mut self, path: impl Into<PathBuf>) -> Self {
         self.protected.push(path.into());
         self
@@ -243,9 +250,10 @@ impl RuntimeBuilder {
     pub async fn build(self) -> Result<Runtime> {
         let protected = self.protected.iter().chain(&self.folders).chain(&self.sandbox.code_cache);
         let protected = protected.filter_map(|path| std::path::absolute(path).ok()).collect();
+        let plugin_folders = self.folders.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
         let signers = self.signing_keys.as_deref().map(Signers::new).transpose()?;
         let sandbox = Sandbox::new(self.sandbox)?;
-        let base = Arc::new(Base { sandbox, protected, signers, registry: OnceLock::new() });
+        let base = Arc::new(Base { sandbox, protected, plugin_folders, signers, registry: OnceLock::new() });
         let folders: Vec<_> = self
             .folders
             .iter()

@@ -15,6 +15,7 @@ mod plan;
 pub(crate) mod servers;
 mod stamp;
 mod tree;
+mod unread;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -37,7 +38,7 @@ pub(crate) use self::stamp::Fingerprint;
 use self::tree::Tree;
 use crate::base::Base;
 use crate::offer::{LOAD_TIMEOUT, Offer};
-use crate::overlap;
+pub use crate::sidecar::expand_home;
 
 #[derive(Clone)]
 pub(crate) struct Folder(Arc<Shared>);
@@ -158,7 +159,7 @@ impl Folder {
         }
         let links = match &tree.links {
             Some(links) => links.clone(),
-            None if plugins.iter().any(|it| overlap::has_writable(&it.settings)) => self.links(),
+            None if plugins.iter().any(|it| !it.settings.dirs.is_empty()) => self.links(),
             None => Arc::default(),
         };
         // Tenants read these paths too, so they start at the folder's own name.
@@ -185,10 +186,11 @@ impl Folder {
             };
             let is_offered = outcome.component.as_ref().is_some_and(|component| {
                 let (settings, secrets) = (&plugin.settings, &plugin.written_secrets);
-                let (links, detector_limits) = (&links, plugin.detector_limits);
+                let (protected, detector_limits) =
+                    (self.0.base.protected_from(scope, &links), plugin.detector_limits);
                 let offer =
-                    Offer { origin, site, name, component, settings, links, secrets, detector_limits };
-                offer.add_to(&mut listing, &self.0.base, |tool| enabled.offers(plugin.place.0.len(), tool))
+                    Offer { origin, site, name, component, settings, protected, secrets, detector_limits };
+                offer.add_to(&mut listing, |tool| enabled.offers(plugin.place.0.len(), tool))
             });
             if !is_offered {
                 enabled.excuse(name);

@@ -83,7 +83,7 @@ pub use files::read::{bytes as read_bytes, decode as decode_text, text as read_t
 #[doc(hidden)]
 pub use files::table::as_json as toml_as_json;
 #[doc(hidden)]
-pub use folder::{Granted, check_sidecar};
+pub use folder::{Granted, check_sidecar, expand_home};
 pub use report::Report;
 #[doc(hidden)]
 pub use report::log as log_diagnostic;

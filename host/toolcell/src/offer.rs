@@ -1,15 +1,17 @@
 //! What every source of components does once it has one.
 
+use std::io::ErrorKind;
+use std::path::Path;
 use std::time::Duration;
 
 use toolcell_catalog::text::{clip, nearest};
 use toolcell_catalog::{
-    CODE_EXEC, Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, Route, SecretSource, Tool,
+    CODE_EXEC, Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool,
 };
 use toolcell_sandbox::{Component, Site};
 
-use crate::base::Base;
-use crate::overlap;
+use crate::files::read;
+use crate::overlap::Protected;
 
 /// The sandbox bounds each plugin's load, and a source may have hundreds to compile.
 pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -24,8 +26,7 @@ pub(crate) struct Offer<'a> {
     pub name: &'a str,
     pub component: &'a Component,
     pub settings: &'a PluginSettings,
-    /// What it may not write, beside what the host protects.
-    pub links: &'a [Route],
+    pub protected: Protected<'a>,
     /// What it may not read.
     pub secrets: &'a [(&'a str, SecretSource)],
     /// In place of those in the settings, if it is a detector.
@@ -35,7 +36,7 @@ pub(crate) struct Offer<'a> {
 impl Offer<'_> {
     /// Lists those of its tools and providers that are `wanted`, or it as a detector or as what runs plans.
     /// False if the whole plugin is refused.
-    pub fn add_to(self, listing: &mut Listing, base: &Base, mut wanted: impl FnMut(&Tool) -> bool) -> bool {
+    pub fn add_to(self, listing: &mut Listing, mut wanted: impl FnMut(&Tool) -> bool) -> bool {
         if let Some(detector) = self.component.detector(self.name, self.settings, self.detector_limits) {
             listing.add_detector(detector);
             return true;
@@ -52,12 +53,15 @@ impl Offer<'_> {
             }
             return is_named;
         }
-        let tools = || self.component.tools(self.name, self.settings, self.site).map_err(|it| it.to_string());
-        let checked = overlap::check(self.settings, &base.protected, self.links, self.secrets);
-        let tools = match checked.and_then(|()| tools()) {
+        let refusals = self.protected.refusals(self.settings, self.secrets);
+        if !refusals.is_empty() {
+            listing.report(error(refusals.join(" Also, ")));
+            return false;
+        }
+        let tools = match self.component.tools(self.name, self.settings, self.site) {
             Ok(tools) => tools,
             Err(refusal) => {
-                listing.report(error(refusal));
+                listing.report(error(refusal.to_string()));
                 return false;
             }
         };
@@ -66,8 +70,9 @@ impl Offer<'_> {
             listing
                 .report(Diagnostic::new(DiagnosticKind::ProviderError, self.origin, fault).about(self.name));
         }
+        let left_out = self.component.left_out().iter().cloned();
         for warning in
-            self.component.left_out().iter().cloned().chain(stray_descriptions(self.settings, &tools))
+            left_out.chain(stray_descriptions(self.settings, &tools)).chain(unset_secrets(self.settings))
         {
             listing.report(Diagnostic::warning(self.origin, warning).about(self.name));
         }
@@ -95,4 +100,28 @@ fn stray_descriptions(settings: &PluginSettings, tools: &[Tool]) -> impl Iterato
         let guess = nearest(key, operations.clone()).filter(|it| !it.eq_ignore_ascii_case(key))?;
         Some(format!("it has no operation '{}' to describe. Did you mean '{guess}'?", clip(key, 128)))
     })
+}
+
+/// Requests go without a secret that is not set, and what a service then answers rarely says so. A vault is not asked.
+fn unset_secrets(settings: &PluginSettings) -> impl Iterator<Item = String> {
+    settings.secrets.iter().filter_map(|(name, secret)| {
+        let place = match &secret.source {
+            SecretSource::Env(variable) if std::env::var(variable).unwrap_or_default().trim().is_empty() => {
+                format!("the variable {variable}")
+            }
+            // Tenants read this too, so the file's folder is left out.
+            SecretSource::File(path) if is_blank(path) => format!("the file {}", path.file_name()?.display()),
+            _ => return None,
+        };
+        Some(format!(
+            "its secret '{name}' is not set, since {place} is missing or empty. Requests go without it."
+        ))
+    })
+}
+
+fn is_blank(file: &Path) -> bool {
+    match file.metadata() {
+        Ok(_) => read::text(file).is_ok_and(|text| text.trim().is_empty()),
+        Err(error) => error.kind() == ErrorKind::NotFound,
+    }
 }

@@ -1,52 +1,126 @@
-//! Refuses grants that would let a plugin widen its own, or read a secret. All of it blocks on the file system.
+//! Refuses grants that would let a plugin widen its own, or read a secret or the host's own state. All of it blocks
+//! on the file system.
+
+mod advice;
+mod plugin_folder;
 
 use std::path::{Path, PathBuf};
 
-use toolcell_catalog::{PluginSettings, Route, SecretSource};
+use toolcell_catalog::{DirGrant, PluginSettings, Route, ScopeId, SecretSource};
 
 pub(crate) const OVERLAPS: &str = "overlaps the plugin folder, the settings, the data or the compile cache";
 
-pub(crate) fn has_writable(settings: &PluginSettings) -> bool {
-    settings.dirs.iter().any(|dir| dir.write)
+/// It shows the host's environment and command line, and with them the credentials key and the database's password.
+const PROCESSES: &str = "/proc";
+/// To root, it shows the disks.
+const DEVICES: &str = "/dev";
+const OWN_VARIABLES: &str = "TOOLCELL_";
+/// The variables that the host reads its own keys and passwords from.
+const OWN_SECRETS: [&str; 5] =
+    ["TOOLCELL_CREDENTIALS_KEY", "TOOLCELL_DATABASE", "TOOLCELL_KEY", "TOOLCELL_UPSTREAM_KEY", "PGPASSWORD"];
+
+/// What a plugin of one scope must be kept from.
+pub(crate) struct Protected<'a> {
+    pub scope: &'a ScopeId,
+    /// Absolute. The plugin folders are among them.
+    pub paths: &'a [PathBuf],
+    /// Unlike the other paths, these may have folders in them for plugins to read.
+    pub plugin_folders: &'a [PathBuf],
+    /// Where the links in the plugin folders lead.
+    pub links: &'a [Route],
 }
 
-/// The error says why the plugin must be withdrawn.
-pub(crate) fn check(
-    settings: &PluginSettings,
-    protected: &[PathBuf],
-    links: &[Route],
-    secrets: &[(&str, SecretSource)],
-) -> Result<(), String> {
-    check_writable(settings, protected, links).and_then(|()| check_secrets(settings, secrets))
-}
+impl Protected<'_> {
+    /// Each reason why a plugin with these settings must be withdrawn. `secrets` also has those that are withheld
+    /// from it or overridden.
+    pub fn refusals(&self, settings: &PluginSettings, secrets: &[(&str, SecretSource)]) -> Vec<String> {
+        let folders = settings.dirs.iter().filter_map(|dir| self.refuse_folder(dir));
+        let variables = settings.env.iter().filter(|name| is_own_variable(name)).map(|name| {
+            format!(
+                "its `env` has {name}, which is Toolcell's own. Remove it, and give the plugin what it needs under \
+                 another name or in [config]."
+            )
+        });
+        let own_secrets = settings.secrets.iter().filter(|(_, it)| self.is_own_secret(&it.source));
+        let own_secrets = own_secrets.map(|(name, _)| {
+            format!("its secret '{name}' is one of Toolcell's own keys or files. Give the plugin a secret of its own.")
+        });
+        let readable = secrets.iter().filter(|(_, source)| is_readable(source, settings));
+        let readable = readable.map(|(name, _)| {
+            format!("it could read its secret '{name}' through `env` or `dirs`. Keep them apart.")
+        });
+        let mut refusals = Vec::from_iter(folders.chain(variables).chain(own_secrets).chain(readable));
+        refusals.dedup();
+        refusals
+    }
 
-fn check_writable(settings: &PluginSettings, protected: &[PathBuf], links: &[Route]) -> Result<(), String> {
-    match settings.dirs.iter().find(|dir| dir.write && overlaps(&dir.host, protected, links)) {
-        Some(dir) => {
-            Err(format!("its writable folder {} {OVERLAPS}. Grant a folder apart from those.", dir.guest))
+    fn refuse_folder(&self, dir: &DirGrant) -> Option<String> {
+        let is_refused = |folder: &Path| {
+            (dir.write && overlaps(folder, self.paths, self.links))
+                || self.is_shown_by(Route::of(folder).end())
+        };
+        if !is_refused(&dir.host) {
+            return None;
         }
-        None => Ok(()),
+        let (access, guest) = (if dir.write { "writable" } else { "read-only" }, &dir.guest);
+        let folder = Route::of(&dir.host);
+        if is_of_system(folder.end()) {
+            return Some(format!(
+                "its {access} folder {guest} would show it the host's environment or disks. Grant another."
+            ));
+        }
+        let advice = advice::other_folder(folder.end(), self, is_refused);
+        Some(format!("its {access} folder {guest} {OVERLAPS}. {advice}"))
+    }
+
+    /// Whether reading in a folder could show something protected. A plugin cannot follow a link out of its folder, so
+    /// only where a path ends matters.
+    fn is_shown_by(&self, folder: &Path) -> bool {
+        let mut private = self.paths.iter().filter(|path| !self.plugin_folders.contains(path));
+        is_of_system(folder)
+            || private.any(|path| is_nested(Route::of(path).end(), folder))
+            || self.plugin_folders.iter().any(|root| plugin_folder::is_shown_by(folder, root, self))
+    }
+
+    fn is_own_secret(&self, source: &SecretSource) -> bool {
+        match source {
+            SecretSource::Env(name) => OWN_SECRETS.iter().any(|own| own.eq_ignore_ascii_case(name)),
+            SecretSource::File(path) => {
+                let file = Route::of(path);
+                is_of_system(file.end()) || self.paths.iter().any(|own| Route::of(own).end() == file.end())
+            }
+            _ => false,
+        }
     }
 }
 
+/// Whether writing in a folder could change something protected, or where a path to it leads.
 pub(crate) fn overlaps(folder: &Path, protected: &[PathBuf], links: &[Route]) -> bool {
     let folder = Route::of(folder);
     let overlaps = |kept: &Route| kept.passes_through(&folder) || folder.end().starts_with(kept.end());
     links.iter().any(overlaps) || protected.iter().any(|path| overlaps(&Route::of(path)))
 }
 
-fn check_secrets(settings: &PluginSettings, secrets: &[(&str, SecretSource)]) -> Result<(), String> {
-    let is_readable = |source: &SecretSource| match source {
+fn is_nested(one: &Path, other: &Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
+fn is_of_system(path: &Path) -> bool {
+    path.starts_with(PROCESSES) || path == Path::new(DEVICES)
+}
+
+/// Windows ignores the letter case of a variable's name.
+fn is_own_variable(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    name.starts_with(OWN_VARIABLES) || OWN_SECRETS.contains(&name.as_str())
+}
+
+fn is_readable(secret: &SecretSource, settings: &PluginSettings) -> bool {
+    match secret {
         SecretSource::Env(name) => settings.env.contains(name),
         SecretSource::File(path) => {
             settings.dirs.iter().any(|dir| Route::of(path).passes_through(&Route::of(&dir.host)))
         }
         _ => false,
-    };
-    match secrets.iter().find(|(_, source)| is_readable(source)) {
-        Some((name, _)) => {
-            Err(format!("it could read its secret '{name}' through `env` or `dirs`. Keep them apart."))
-        }
-        None => Ok(()),
     }
 }

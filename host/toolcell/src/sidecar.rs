@@ -3,6 +3,7 @@
 pub(crate) mod merge;
 pub(crate) mod template;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -140,13 +141,37 @@ fn place(item: &Item) -> Result<String, String> {
     Ok(text)
 }
 
+/// A place in the file system.
+fn path(item: &Item) -> Result<String, String> {
+    let path = expand_home(&place(item)?).map_err(|why| item.fault(why))?;
+    path.into_os_string()
+        .into_string()
+        .map_err(|_| item.fault("has a `~`, and the home folder's path is not UTF-8"))
+}
+
+/// Replaces a leading `~` with the user's home folder, as a shell would. The error completes a sentence about the path.
+pub fn expand_home(path: &str) -> Result<PathBuf, &'static str> {
+    if !path.starts_with('~') {
+        return Ok(path.into());
+    }
+    let rest = Path::new(path)
+        .strip_prefix("~")
+        .map_err(|_| "may start with `~/`, but not `~name`. Write the whole path")?;
+    let home = std::env::home_dir().filter(|home| home.is_absolute());
+    Ok(home
+        .ok_or("starts with `~`, but this user has no home folder. Write the whole path")?
+        .components()
+        .chain(rest.components())
+        .collect())
+}
+
 fn dir(item: &Item) -> Result<Dir, String> {
     let table = item.table(&["host", "guest", "write", "shared"])?;
     let guest = table.read("guest", |item| match item.string()? {
         path if path.starts_with('/') => Ok(path),
         _ => Err(item.fault(r#"must be an absolute path, such as "/data""#)),
     })?;
-    let (Some(host), Some(guest)) = (table.read("host", place)?, guest) else {
+    let (Some(host), Some(guest)) = (table.read("host", path)?, guest) else {
         return Err(item.fault(r#"takes entries such as { host = "/srv/files", guest = "/data" }"#));
     };
     let flag = |key| table.read(key, Item::boolean).map(Option::unwrap_or_default);
@@ -157,7 +182,7 @@ fn secret(item: &Item) -> Result<Secret, String> {
     let table = item.table(&["env", "file", "vault", "hosts", "as", "shared"])?;
     let sources = [
         table.read("env", place)?.map(SecretSource::Env),
-        table.read("file", place)?.map(|path| SecretSource::File(path.into())),
+        table.read("file", path)?.map(|file| SecretSource::File(file.into())),
         table.read("vault", place)?.map(SecretSource::Vault),
     ];
     let mut sources = sources.into_iter().flatten();

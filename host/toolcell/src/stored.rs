@@ -33,7 +33,7 @@ pub struct Stored(Arc<Shared>);
 struct Shared {
     shelf: Box<dyn Shelf>,
     base: Arc<Base>,
-    /// No writable grant may reach where their links lead.
+    /// No grant may reach where their links lead.
     folders: Vec<Folder>,
     focus: Option<ScopeId>,
     is_watched: bool,

@@ -36,12 +36,21 @@ impl ToolSource for Supplied {
                     let site = Site { component: origin.clone(), settings: "its settings".to_owned() };
                     let secrets =
                         settings.secrets.iter().map(|(name, it)| (name.as_str(), it.source.clone()));
-                    let (links, secrets) = (&[], &Vec::from_iter(secrets));
+                    let (protected, secrets) =
+                        (self.base.protected_from(scope, &[]), &Vec::from_iter(secrets));
                     let detector_limits =
                         if settings.limits == Limits::default() { Limits::DETECTOR } else { settings.limits };
-                    let offer =
-                        Offer { origin, site, name, component, settings, links, secrets, detector_limits };
-                    offer.add_to(&mut listing, &self.base, |_| true);
+                    let offer = Offer {
+                        origin,
+                        site,
+                        name,
+                        component,
+                        settings,
+                        protected,
+                        secrets,
+                        detector_limits,
+                    };
+                    offer.add_to(&mut listing, |_| true);
                 }
                 Err(refusal) => listing.report(Diagnostic::error(origin, refusal).about(name)),
             }

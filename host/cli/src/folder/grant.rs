@@ -3,6 +3,7 @@
 mod edit;
 mod layout;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -34,19 +35,20 @@ pub fn grant(grant: &Grant, options: &Options) -> Result<()> {
     let edit = Edit { sidecar, folder: path.parent().unwrap_or(&path), above, grant };
     let edited = edit.apply().with_context(|| format!("{} is unchanged", path.display()))?;
 
-    // Only a new folder can overlap what they name, and a fault in them must not hold up a revocation.
+    // Only a new folder can overlap what the settings name, and a fault in them must not hold up a revocation.
     let settings =
         if grant.revoke || grant.dir.is_empty() { Settings::default() } else { options.settings()? };
     let protected = options.protected(&settings);
-    let refusal = |all: &[Granted]| all.iter().find_map(|it| it.refusal.clone());
-    let was_refused = refusal(&level.granted(name, &protected)).is_some();
+    let refusals = |all: &[Granted]| BTreeSet::from_iter(all.iter().flat_map(|it| it.refusals.clone()));
+    let refused_before = refusals(&level.granted(name, &protected));
     if edited == document.text {
         say("The sidecar says that already.");
     } else {
         document.draft(&edited)?.publish()?;
     }
     let granted = level.granted(name, &protected);
-    if let Some(why) = refusal(&granted).filter(|_| !was_refused && !grant.revoke) {
+    let refused = refusals(&granted);
+    if let Some(why) = refused.difference(&refused_before).next().filter(|_| !grant.revoke) {
         if existed {
             document.draft(&document.text)?.publish()?
         } else {
@@ -55,6 +57,7 @@ pub fn grant(grant: &Grant, options: &Options) -> Result<()> {
         bail!("{} is unchanged, since a host would withdraw the plugin: {why}", path.display());
     }
     print(path.display())?;
+    refused.iter().take(20).for_each(|why| say(format_args!("A host withdraws the plugin as it is: {why}")));
     if grant.revoke { check_revoked(grant, &granted) } else { Ok(()) }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jsonc_parser::{JsonValue, ParseOptions};
 use toolcell_catalog::text::clip;
 use toolcell_catalog::{Diagnostic, DiagnosticKind, Tool};
 
@@ -117,8 +118,17 @@ pub(super) fn plugin_key(name: &str) -> String {
 }
 
 fn parse(text: &str) -> Result<Vec<String>, String> {
-    serde_json::from_str(text).map_err(|error| {
-        let why = error.to_string();
-        format!(r#"it is not a JSON list of names, such as ["jq", "text__stats"]: {}."#, clip(&why, 200))
-    })
+    let refused = |why: &str| {
+        format!(r#"it is not a JSON list of names, such as ["jq", "text__stats"]: {}."#, clip(why, 200))
+    };
+    let name = |element| match element {
+        JsonValue::String(name) => Ok(name.into_owned()),
+        _ => Err(refused("an entry is not text in quotes")),
+    };
+    // Comments and trailing commas, as editors allow them in settings.
+    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    match jsonc_parser::parse_to_value(text, &options).map_err(|error| refused(&error.to_string()))? {
+        Some(JsonValue::Array(names)) => names.into_iter().map(name).collect(),
+        _ => Err(refused("it does not start with `[`")),
+    }
 }

@@ -8,7 +8,8 @@ use super::last_good::LastGood;
 use super::layout::Layout;
 use super::plan::Plan;
 use super::tree::Tree;
-use crate::{overlap, sidecar};
+use crate::overlap::Protected;
+use crate::sidecar;
 
 /// A plugin as one scope has it.
 pub struct Granted {
@@ -18,22 +19,24 @@ pub struct Granted {
     pub sidecar: String,
     /// With all sidecars merged.
     pub settings: PluginSettings,
-    /// Why a host would withdraw it.
-    pub refusal: Option<String>,
+    /// Each reason why a host would withdraw it.
+    pub refusals: Vec<String>,
 }
 
 impl Granted {
     /// For each level at or below `address` that sees the component which that one does. `protected` is what no
-    /// plugin may write. Blocks on the file system.
+    /// plugin may read or write. Blocks on the file system.
     pub fn below(root: &Path, address: &[String], plugin: &str, protected: &[PathBuf]) -> Vec<Self> {
         let layout = Layout::scan(root, None);
         let (links, key) = (layout.links(root), plugin.to_lowercase());
         let tree = Tree::read(layout, None, &LastGood::default());
+        let plugin_folders = &[root.to_owned()];
         let of_scope = |scope| {
             let mut plugins = Plan::make(&tree, &scope, None).plugins.into_iter();
             let planned = plugins.find(|it| it.place.1 == key && it.place.0.len() <= address.len())?;
-            let refusal = overlap::check(&planned.settings, protected, &links, &planned.written_secrets);
-            Some(Self { scope, sidecar: planned.sidecar, settings: planned.settings, refusal: refusal.err() })
+            let protected = Protected { scope: &scope, paths: protected, plugin_folders, links: &links };
+            let refusals = protected.refusals(&planned.settings, &planned.written_secrets);
+            Some(Self { scope, sidecar: planned.sidecar, settings: planned.settings, refusals })
         };
         tree.addresses()
             .filter(|it| it.starts_with(address))

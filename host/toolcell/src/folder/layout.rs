@@ -1,6 +1,7 @@
 //! Finds the files that concern a scope: in the root, its tenant's folder and its environment's.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -8,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use toolcell_catalog::{Diagnostic, Route, ScopeId};
 use toolcell_sandbox::LARGE_COMPONENT;
+
+use super::unread::{self, Known};
 
 /// The tenant and environment of a caller who names none.
 pub(crate) const DEFAULT: &str = "default";
@@ -41,6 +44,8 @@ pub(super) struct Listed {
     pub sidecars: Namesakes,
     pub enabled: Vec<File>,
     pub servers: Vec<File>,
+    /// Warnings of what looks meant, and is not read.
+    pub unread: Vec<Diagnostic>,
     signatures: Vec<File>,
     tenants: Option<PathBuf>,
 }
@@ -49,7 +54,7 @@ pub(super) struct Listed {
 #[derive(Default)]
 pub(super) struct Layout {
     pub levels: BTreeMap<Address, Result<Listed, Unreadable>>,
-    /// Folders that can be no scope's.
+    /// Folders and files among the tenants' that can be no scope's.
     pub strays: Vec<Diagnostic>,
 }
 
@@ -70,7 +75,7 @@ impl Layout {
     /// The levels that `scope` sees, or else all.
     pub fn scan(root: &Path, scope: Option<&ScopeId>) -> Self {
         let mut layout = Self::default();
-        layout.visit(root, root.to_owned(), Address::new(), scope);
+        layout.visit(root, root.to_owned(), Address::new(), scope, &BTreeSet::new());
         layout
     }
 
@@ -86,8 +91,16 @@ impl Layout {
         paths.filter(|path| path.is_symlink()).map(|path| Route::of(&path)).collect()
     }
 
-    fn visit(&mut self, root: &Path, folder: PathBuf, address: Address, scope: Option<&ScopeId>) {
-        let level = Listed::scan(root, folder).and_then(|level| {
+    /// `above` has the plugins of the levels above, in lower case.
+    fn visit(
+        &mut self,
+        root: &Path,
+        folder: PathBuf,
+        address: Address,
+        scope: Option<&ScopeId>,
+        above: &BTreeSet<String>,
+    ) {
+        let level = Listed::scan(root, folder, address.len(), above).and_then(|level| {
             let (parent, wanted) = match address.len() {
                 0 => (level.tenants.as_ref(), scope.map(|it| it.tenant().as_str())),
                 1 => (Some(&level.path), scope.map(|it| it.env().as_str())),
@@ -95,11 +108,24 @@ impl Layout {
             };
             let subfolders =
                 |it: &PathBuf| subfolders(it, wanted).map_err(|why| Unreadable::at(root, it, &why));
-            for folder in parent.map(subfolders).transpose()?.unwrap_or_default() {
+            let (folders, files) = parent.map(subfolders).transpose()?.unwrap_or_default();
+            if address.is_empty() {
+                let why =
+                    "it is not read, since `tenants` has only a folder for each tenant. Move it into one.";
+                let meant = files.iter().filter(|it| unread::is_of_plugins(it));
+                self.strays.extend(meant.map(|file| Diagnostic::warning(origin(root, file), why)));
+            }
+            let mut plugins = Cow::Borrowed(above);
+            if !folders.is_empty() && !level.components.is_empty() {
+                plugins.to_mut().extend(level.components.keys().cloned());
+            }
+            for folder in folders {
                 let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 let ids = address.first().map_or((&*name, DEFAULT), |tenant| (tenant, &name));
                 match ScopeId::new(ids.0, ids.1) {
-                    Ok(_) => self.visit(root, folder, [address.clone(), vec![name]].concat(), scope),
+                    Ok(_) => {
+                        self.visit(root, folder, [address.clone(), vec![name]].concat(), scope, &plugins)
+                    }
                     Err(error) => self
                         .strays
                         .push(Diagnostic::error(origin(root, &folder), format!("{error}. Rename it."))),
@@ -117,14 +143,17 @@ impl Unreadable {
     }
 }
 
-fn subfolders(parent: &Path, wanted: Option<&str>) -> io::Result<Vec<PathBuf>> {
-    let mut found = match wanted.filter(|_| parent.is_dir()) {
+/// The folders, and the other entries that were seen.
+fn subfolders(parent: &Path, wanted: Option<&str>) -> io::Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    let found = match wanted.filter(|_| parent.is_dir()) {
         Some(name) if is_posed_by_other_case(parent, name)? => Vec::new(),
         Some(name) => vec![parent.join(name)],
         None => visible_entries(parent)?,
     };
-    found.retain(|path| path.is_dir() || (path.is_symlink() && !path.is_file()));
-    Ok(found)
+    let (folders, mut others): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|path| path.is_dir() || (path.is_symlink() && !path.is_file()));
+    others.retain(|_| wanted.is_none());
+    Ok((folders, others))
 }
 
 impl Listed {
@@ -133,10 +162,16 @@ impl Listed {
         named.chain(&self.enabled).chain(&self.servers).chain(&self.signatures)
     }
 
-    fn scan(root: &Path, folder: PathBuf) -> Result<Self, Unreadable> {
-        let entries = visible_entries(&folder).map_err(|error| Unreadable::at(root, &folder, &error))?;
+    fn scan(
+        root: &Path,
+        folder: PathBuf,
+        depth: usize,
+        above: &BTreeSet<String>,
+    ) -> Result<Self, Unreadable> {
+        let entries = entries(&folder).map_err(|error| Unreadable::at(root, &folder, &error))?;
+        let (visible, mut others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| is_visible(path));
         let mut level = Self { path: folder, ..Self::default() };
-        for path in entries {
+        for path in visible {
             let text = |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
             let (stem, extension) = (text(path.file_stem()), text(path.extension()).to_lowercase());
             let key = stem.to_lowercase();
@@ -149,10 +184,19 @@ impl Listed {
                 ("mcp", "json") => level.servers.push(file),
                 // Sorted, the lower-case spelling comes last, and so wins.
                 ("tenants", "") if !file.path.is_file() => level.tenants = Some(file.path),
-                _ => {}
+                _ => others.push(file.path),
             }
         }
-        Ok(level)
+        let known = Known {
+            has_plugin: &|stem| level.components.contains_key(stem) || above.contains(stem),
+            has_sidecar: &|stem| level.sidecars.contains_key(stem),
+        };
+        // In a tenant's folder, each subfolder is an environment's.
+        let others = others.iter().filter(|path| depth != 1 || !path.is_dir());
+        let warning =
+            |path: &PathBuf| Some(Diagnostic::warning(origin(root, path), unread::why(path, &known)?));
+        let unread = others.filter_map(warning).collect();
+        Ok(Self { unread, ..level })
     }
 }
 
@@ -170,12 +214,19 @@ pub(super) fn only(namesakes: &[File]) -> Result<&File, Diagnostic> {
 }
 
 fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    Ok(entries(folder)?.into_iter().filter(|path| is_visible(path)).collect())
+}
+
+pub(super) fn is_visible(path: &Path) -> bool {
+    !matches!(path.file_name().unwrap_or_default().as_encoded_bytes(), [b'_' | b'.', ..])
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let listed = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let mut entries = match listed {
+    let entries = match listed {
         Err(error) if error.kind() == ErrorKind::NotFound && !folder.is_symlink() => Vec::new(),
         listed => listed?,
     };
-    entries.retain(|entry| !matches!(entry.file_name().as_encoded_bytes(), [b'_' | b'.', ..]));
     let mut paths: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
     paths.sort();
     Ok(paths)

@@ -50,6 +50,12 @@ impl<'a> Plan<'a> {
         }
         for (&key, &depth) in &winners {
             if !plan.enabled.wants(depth, key) {
+                // No list can enable a name such as `jq (1)`, so it was not left out by choice.
+                let file = &levels[depth].components[key][0];
+                if let Err(error) = check_name(&file.stem) {
+                    plan.listing
+                        .report(Diagnostic::warning(&file.origin, format!("{error}. Rename the file.")));
+                }
                 continue;
             }
             match plan.settle(levels, key, depth, scope) {
@@ -62,6 +68,7 @@ impl<'a> Plan<'a> {
         }
         plan.plugins.sort_by_key(|planned| (planned.place.0.len(), &planned.file.stem));
         plan.warn_of_orphans(levels, &winners);
+        levels.iter().flat_map(|level| &level.unread).for_each(|it| plan.listing.report(it.clone()));
         focus.into_iter().for_each(|plugin| plan.narrow_to(plugin));
         plan
     }

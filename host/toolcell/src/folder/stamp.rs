@@ -53,6 +53,7 @@ impl Fingerprint {
         layout.strays.iter().for_each(|stray| stray.origin.hash(&mut hasher));
         for (address, level) in &layout.levels {
             (address, level.is_ok()).hash(&mut hasher);
+            level.iter().flat_map(|level| &level.unread).for_each(|it| it.origin.hash(&mut hasher));
             for file in level.iter().flat_map(|level| level.files()) {
                 let stamp = file.path.metadata().ok().as_ref().and_then(Stamp::of);
                 is_settled &= stamp.is_none_or(|stamp| stamp.is_settled());

@@ -39,6 +39,7 @@ pub(super) struct Level {
     pub sidecars: BTreeMap<String, SidecarFile>,
     pub enabled: Option<EnabledFile>,
     pub servers: Option<ServersFile>,
+    pub unread: Vec<Diagnostic>,
 }
 
 #[derive(PartialEq)]
@@ -68,6 +69,7 @@ impl Level {
             sidecars: listed.sidecars.into_iter().map(sidecar).collect(),
             components: listed.components,
             path: listed.path,
+            unread: listed.unread,
         }
     }
 }

@@ -118,6 +118,7 @@ fn a_fault_names_its_line_and_its_fix() {
         ("allow.dirs = [{ host = '/a' }]", "line 1: `dirs` takes entries such as"),
         ("allow.dirs = [{ host = '/{Tenant}', guest = '/b' }]", "line 1: `host` must not be empty, and may"),
         ("allow.dirs = [{ host = '/a', guest = 'b' }]", "line 1: `guest` must be an absolute path"),
+        ("allow.dirs = [{ host = '~ada/a', guest = '/b' }]", "line 1: `host` may start with `~/`, but not"),
         ("allow.keyvalue = 'yes'", "line 1: `keyvalue` must be a size"),
         ("secrets.a.hosts = ['*']", "line 1: `hosts` of a secret cannot be"),
         ("secrets.a.as = 'header:'", r#"line 1: `as` must be "bearer""#),

@@ -53,8 +53,9 @@ impl Stored {
         };
         let (settings, secrets) = (&settings, &secrets);
         let (component, links) = (component.as_ref()?, &self.links(settings));
-        let offer = Offer { origin, site, name, component, settings, links, secrets, detector_limits };
-        Some(offer.add_to(listing, &self.0.base, |_| true))
+        let protected = self.0.base.protected_from(scope, links);
+        let offer = Offer { origin, site, name, component, settings, protected, secrets, detector_limits };
+        Some(offer.add_to(listing, |_| true))
     }
 }
 

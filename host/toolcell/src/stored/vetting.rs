@@ -12,7 +12,6 @@ use toolcell_sandbox::{Component, Site};
 use super::Stored;
 use super::index::Entry;
 use crate::offer::Offer;
-use crate::overlap;
 use crate::sidecar;
 use crate::sidecar::merge::{Merged, Origin, Settled};
 
@@ -34,17 +33,18 @@ impl Stored {
                 _ => refused(error.message()),
             })?;
         let (settings, mut listing) = (plugin.settings(), Listing::default());
+        let scope = Reach::Everyone.example();
         let offer = Offer {
             origin: name,
             site: Site::default(),
             name,
             component: &component,
             settings,
-            links: &[],
+            protected: self.0.base.protected_from(&scope, &[]),
             secrets: &[],
             detector_limits: settings.limits,
         };
-        match offer.add_to(&mut listing, &self.0.base, |_| true) {
+        match offer.add_to(&mut listing, |_| true) {
             true => Ok((plugin, component)),
             false => Err(refused(&String::from_iter(listing.diagnostics().iter().map(|it| &*it.message)))),
         }
@@ -79,7 +79,9 @@ impl Stored {
                     "{path:?} must be an absolute path, since stored settings lie in no folder."
                 ));
             }
-            overlap::check(&settings, &stored.0.base.protected, &stored.links(&settings), &secrets)
+            let links = stored.links(&settings);
+            let refusals = stored.0.base.protected_from(&scope, &links).refusals(&settings, &secrets);
+            refusals.into_iter().next().map_or(Ok(()), Err)
         };
         let refused = |why| invalid(format!("the settings are refused, and the old ones stay: {why}"));
         spawn_blocking(check).await.map_err(stopped)?.map_err(refused)
@@ -105,7 +107,7 @@ impl Stored {
 
     /// Blocks on the file system.
     pub(super) fn links(&self, settings: &PluginSettings) -> Vec<Route> {
-        let folders = self.0.folders.iter().filter(|_| overlap::has_writable(settings));
+        let folders = self.0.folders.iter().filter(|_| !settings.dirs.is_empty());
         folders.flat_map(|folder| folder.links().to_vec()).collect()
     }
 }

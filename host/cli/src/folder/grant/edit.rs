@@ -29,14 +29,15 @@ impl<'a> Dir<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let (text, write) =
             text.strip_suffix(":rw").map_or((text.trim_end_matches(":ro"), false), |it| (it, true));
-        let parts = text.rsplit_once(':').filter(|_| !Path::new(text).exists());
+        let expand = |path| toolcell::expand_home(path).map_err(|why| anyhow!("--dir {why}"));
+        let parts = text.rsplit_once(':').filter(|_| !expand(text).is_ok_and(|whole| whole.exists()));
         let (host, guest) = parts.map_or((text, None), |(host, guest)| (host, Some(guest)));
         ensure!(
             guest.is_none_or(|it| it.starts_with('/')),
             "--dir takes DIR, or DIR:/GUEST, and then perhaps :rw"
         );
         Ok(Self {
-            host: std::path::absolute(host).context("--dir needs a folder")?.components().collect(),
+            host: std::path::absolute(expand(host)?).context("--dir needs a folder")?.components().collect(),
             guest,
             write,
         })
@@ -85,7 +86,8 @@ impl Edit<'_> {
         let (folder, revoke, host) = (self.folder, self.grant.revoke, dir.host.display().to_string());
         let list = self.list("dirs")?;
         let path = |entry: &dyn TableLike, key| {
-            PathBuf::from(get(entry, key).and_then(Item::as_str).unwrap_or_default())
+            toolcell::expand_home(get(entry, key).and_then(Item::as_str).unwrap_or_default())
+                .unwrap_or_default()
         };
         let paths: Vec<_> =
             entries(list).iter().map(|it| (folder.join(path(*it, "host")), path(*it, "guest"))).collect();

@@ -1,0 +1,105 @@
+//! Finds files that look as if they were meant for the plugin folder, and are not read.
+
+use std::fs;
+use std::path::Path;
+
+use super::layout::is_visible;
+
+/// A part of a name that says that a file is set aside on purpose, or is about another.
+const SET_ASIDE: [&str; 19] = [
+    "archive", "asc", "backup", "bak", "d", "disabled", "dist", "example", "in", "map", "off", "old", "orig",
+    "sample", "sha256", "sig", "swp", "template", "tmp",
+];
+const SETTINGS_FORMATS: [&str; 11] =
+    ["cfg", "conf", "config", "ini", "json", "json5", "jsonc", "tml", "tolm", "yaml", "yml"];
+/// Slips for `wasm`, and the forms of WebAssembly that are not loaded.
+const CODE_FORMATS: [&str; 5] = ["cwasm", "wams", "was", "wat", "wsam"];
+/// What other programs and people call the files with fixed names, without punctuation.
+const OTHER_NAMES: [(&str, &[&str]); 2] = [
+    ("mcp", &["mcp", "mcpconfig", "mcpservers", "mcpsettings", "claudedesktopconfig"]),
+    ("enabled", &["enabled", "enable", "enabledtools", "enabledplugins"]),
+];
+/// Bounds the work for a large subfolder, since the watcher looks several times a second.
+const MAX_ENTRIES: usize = 200;
+
+/// What the host does read, by lower-case stem.
+pub(super) struct Known<'a> {
+    /// At this level or above.
+    pub has_plugin: &'a dyn Fn(&str) -> bool,
+    /// At this level.
+    pub has_sidecar: &'a dyn Fn(&str) -> bool,
+}
+
+/// The warning for an entry that the host passes over, if it looks meant.
+pub(super) fn why(path: &Path, known: &Known) -> Option<String> {
+    let name = lower_case_name(path);
+    if let Some(meant) = meant_name(&name, known) {
+        return Some(format!(
+            "it is not read. If it is meant, save it as {meant}. If not, start its name with `_`."
+        ));
+    }
+    has_plugin_files(path, &name, known).then(|| {
+        "the files in it are not read. Move them up, or into tenants/TENANT/. If they are not meant, start the \
+         folder's name with `_`."
+            .to_owned()
+    })
+}
+
+/// Whether it has the name of a component or of some settings.
+pub(super) fn is_of_plugins(path: &Path) -> bool {
+    is_plugin_file(path, &|_| true)
+}
+
+/// The name under which a file would be read.
+fn meant_name(name: &str, known: &Known) -> Option<String> {
+    let is_hidden = name.starts_with(['_', '.']) && !name.starts_with(".mcp.json");
+    let parts = Vec::from_iter(name.trim_start_matches('.').split('.').map(str::trim));
+    let (stem, last) = (*parts.first()?, *parts.last()?);
+    if is_hidden
+        || name.ends_with('~')
+        || parts.len() == 1
+        || parts[1..].iter().any(|part| SET_ASIDE.contains(part))
+    {
+        return None;
+    }
+    // An ending that an editor or a browser has added, as in `time.toml.txt`.
+    if let Some(end) = parts[1..].iter().rposition(|part| matches!(*part, "wasm" | "toml" | "minisig")) {
+        return Some(parts[..end + 2].join("."));
+    }
+    let is_settings = parts[1..].iter().any(|part| SETTINGS_FORMATS.contains(part));
+    // Without what a copy's name has added, as in `mcp (1).json`.
+    let word = String::from_iter(stem.trim_end_matches("copy").chars().filter(char::is_ascii_alphabetic));
+    match OTHER_NAMES.iter().find(|(_, others)| others.contains(&word.as_str())) {
+        Some((fixed, _)) if is_settings || last == "txt" => Some(format!("{fixed}.json")),
+        _ if is_settings && (known.has_plugin)(stem) && !(known.has_sidecar)(stem) => {
+            Some(format!("{stem}.toml"))
+        }
+        _ if CODE_FORMATS.contains(&last) && !(known.has_plugin)(stem) => Some(format!("{stem}.wasm")),
+        _ => None,
+    }
+}
+
+/// Whether a subfolder that is no tenant's or environment's has files that only those can have.
+fn has_plugin_files(folder: &Path, name: &str, known: &Known) -> bool {
+    if !is_visible(folder)
+        || name.rsplit(['.', '-', '_', ' ']).next().is_some_and(|last| SET_ASIDE.contains(&last))
+    {
+        return false;
+    }
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten().take(MAX_ENTRIES);
+    (name == "tenant" && folder.is_dir())
+        || entries.any(|entry| is_plugin_file(&entry.path(), known.has_plugin))
+}
+
+fn is_plugin_file(path: &Path, has_plugin: &dyn Fn(&str) -> bool) -> bool {
+    match lower_case_name(path).rsplit_once('.') {
+        _ if !is_visible(path) => false,
+        Some((_, "wasm") | ("enabled" | "mcp", "json")) => true,
+        Some((stem, "toml")) => has_plugin(stem),
+        _ => false,
+    }
+}
+
+fn lower_case_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+}
