@@ -1,8 +1,10 @@
 //! Users' data stays out of a server's log, unless the operator asks for `debug`.
 
+use std::io::{BufRead, BufReader, Write};
+
 use serde_json::json;
 
-use crate::support::{Folder, Server, assert_has, finish};
+use crate::support::{Folder, Server, assert_has};
 
 /// Has guests print, log and panic, and gives the log once the last of it has arrived.
 async fn log_after_calls(server: &Server) -> String {
@@ -48,9 +50,13 @@ fn a_command_run_by_hand_shows_a_guests_output_and_a_stdio_server_does_not() {
         json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "unruly__chatter", "arguments": arguments}}),
     ];
     let input = String::from_iter(messages.map(|message| format!("{message}\n")));
-    let served = finish(&mut folder.command(&["serve", "--stdio"]), input.as_bytes());
-    assert_has(&served.stderr, "logged hi");
-    assert!(!served.stderr.contains("printed") && !served.stderr.contains("complained"), "{served:?}");
+    let mut server = folder.command(&["serve", "--stdio"]).spawn().unwrap();
+    server.stdin.as_mut().unwrap().write_all(input.as_bytes()).unwrap();
+    let mut answers = BufReader::new(server.stdout.as_mut().unwrap()).lines();
+    assert!(answers.any(|line| line.unwrap().contains(r#""id":2"#)));
+    let log = String::from_utf8(server.wait_with_output().unwrap().stderr).unwrap();
+    assert_has(&log, "logged hi");
+    assert!(!log.contains("printed") && !log.contains("complained"), "{log}");
 }
 
 #[tokio::test]

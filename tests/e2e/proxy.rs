@@ -32,7 +32,7 @@ impl Proxy {
 
     async fn with_flags(folder: Folder, settings: &str, more: &[&str]) -> Self {
         let model = Model::start().await;
-        let flags = [&["--upstream", &model.url, "--format", "hermes"], more].concat();
+        let flags = [&["--upstream", &model.url, "--format", "hermes"][..], more].concat();
         Self { server: folder.serve_with(&format!("[proxy]\n{settings}"), &flags).await, model, folder }
     }
 

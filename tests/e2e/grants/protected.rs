@@ -32,7 +32,7 @@ fn reading(host: impl AsRef<Path>) -> String {
 fn refusal(folder: &Folder, file: &str, sidecar: &str) -> Option<String> {
     let checked = run(folder.write(file, sidecar), &["check"]);
     let refusal = checked.json()["tool_errors"]["granted.wasm"].as_str().map(str::to_owned);
-    assert_eq!(checked.code, refusal.is_some().into(), "{checked:?}");
+    assert_eq!(checked.code, i32::from(refusal.is_some()), "{checked:?}");
     refusal
 }
 

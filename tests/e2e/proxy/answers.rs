@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{CHAT, Proxy, events, gist, request};
 use crate::support::guard::hermes;
 use crate::support::model::{Answer, End};
-use crate::support::{assert_has, eventually};
+use crate::support::{Folder, assert_has, eventually};
 
 const OBAN: &str = r#"{"harbour":"Oban"}"#;
 
