@@ -21,6 +21,7 @@ mod jq;
 mod large;
 mod limits;
 mod load;
+mod logs;
 mod managing;
 mod mcp;
 mod model_apis;
