@@ -9,6 +9,7 @@ mod console;
 mod context;
 mod delivery;
 mod egress;
+mod files;
 mod folder;
 mod grants;
 mod guard;

@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolcell::ErrorKind;
 
-use crate::support::{Folder, Site, assert_fails, assert_has};
+use crate::support::{Folder, Server, Site, assert_fails, assert_has, eventually, finish};
 
 #[tokio::test]
 async fn jq_queries_a_large_document_and_keeps_long_numbers() {
@@ -106,6 +106,43 @@ async fn time_knows_the_clock_and_the_zones() {
         )
         .await;
     assert_has(converted["to"]["time"].as_str().unwrap(), "2026-07-01T16:30:00+05:30");
+}
+
+#[tokio::test]
+async fn time_uses_the_machines_zone_on_a_desktop_only() {
+    let folder = Folder::with(&["time"]);
+    // A zone's file that says only that it is 90 minutes ahead, under the abbreviation `OWN`.
+    let tzif = [&b"TZif"[..], &[0; 32], &[0, 0, 0, 1, 0, 0, 0, 4, 0, 0, 0x15, 0x18, 0, 0], b"OWN\0"].concat();
+    let (copy, link, named) = (folder.aside("copy"), folder.aside("link"), folder.aside("zoneinfo/Japan"));
+    std::fs::create_dir(folder.aside("zoneinfo")).unwrap();
+    [&copy, &named].iter().for_each(|path| std::fs::write(path, &tzif).unwrap());
+    std::os::unix::fs::symlink(&named, &link).unwrap();
+
+    let noon = json!({"time": "2026-07-01T12:00", "duration": "0s"});
+    let under = |zone: &str| {
+        finish(folder.command(&["call", "time", "add", &noon.to_string()]).env("TZ", zone), b"").json()
+    };
+    for (zone, offset, name) in [
+        ("Asia/Kolkata", "+05:30", "Asia/Kolkata"),
+        (":America/New_York", "-04:00", "America/New_York"),
+        ("CET-1CEST,M3.5.0,M10.5.0/3", "+02:00", "+02:00"),
+        ("", "+00:00", "UTC"),
+        (&format!(":{}", link.display()), "+09:00", "Japan"),
+        (copy.to_str().unwrap(), "+01:30", "+01:30"),
+    ] {
+        let moment = under(zone);
+        assert_eq!(
+            json!([moment["time"], moment["timezone"]]),
+            json!([format!("2026-07-01T12:00:00{offset}"), name])
+        );
+    }
+    assert_has(under("Mars/Olympus")["error"].as_str().unwrap(), "'Mars/Olympus' is not known");
+
+    let server = Server::start(folder.serve_command("").env("TZ", "Asia/Kolkata")).await;
+    eventually("the server is ready", async || server.get("/readyz", "").await.status == 200).await;
+    assert_eq!(server.call("acme", "time/now", json!({})).await.expect(200)["timezone"], "UTC");
+    folder.write("time.toml", "config.timezone = 'Europe/Paris'");
+    assert_eq!(under("Asia/Kolkata")["timezone"], "Europe/Paris");
 }
 
 #[test]

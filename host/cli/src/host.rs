@@ -176,6 +176,9 @@ fn configured(command: &Command, options: &Options, settings: &Settings) -> Resu
     if has_tools(command) && !matches!(command, Command::Delivering(_)) {
         builder = builder.upstream_servers();
     }
+    if !listens(command) {
+        builder = builder.local_time_zone();
+    }
     if command.workspace().is_some() {
         builder = builder.workspaces(settings.workspaces.clone());
     }

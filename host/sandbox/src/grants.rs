@@ -10,6 +10,7 @@ pub(crate) mod files;
 pub(crate) mod http;
 mod keyvalue;
 pub(crate) mod secrets;
+mod time_zone;
 
 use toolcell_catalog::Call;
 use wasmtime::component::Linker;
@@ -22,6 +23,7 @@ use crate::state::State;
 pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     config::link(linker)?;
     files::link(linker)?;
+    time_zone::link(linker)?;
     #[cfg(feature = "http")]
     http::link(linker)?;
     keyvalue::link(linker)
@@ -38,7 +40,7 @@ pub(crate) fn prepare(
     requests: &Requests,
     call: &Call,
     wasi: &mut WasiCtxBuilder,
-) -> wasmtime::Result<()> {
+) -> wasmtime::Result<files::Folders> {
     env::prepare(role, requests, call, wasi);
-    files::prepare(role, call, wasi)
+    files::prepare(role, call)
 }

@@ -131,6 +131,9 @@ impl Instance {
         let mut run = Run { store: &mut self.store, limits: &call.limits_left(), call: Some(call) };
         let outcome = async {
             run.arm(machine)?;
+            if run.store.data().folders.has_missing() {
+                Box::pin(grants::files::reopen(run.store.data_mut(), None)).await?;
+            }
             let (instance, invoke): (_, Option<Invoke>) = match self.started {
                 Some(started) => started,
                 // Boxed, as are the rarer kinds of work, or every warm call would carry and move these large futures.
@@ -190,9 +193,11 @@ impl Run<'_> {
         if let Some(call) = self.call.filter(|_| grants::need_preparing(&state.role, &code.requests)) {
             let (role, requests, call) = (state.role.clone(), code.requests.clone(), call.clone());
             let mut wasi = state.empty_wasi();
-            let prepare =
-                move || grants::prepare(&role, &requests, &call, &mut wasi).map(|()| Wasi::new(wasi));
-            state.wasi = Some(tokio::task::spawn_blocking(prepare).await??);
+            let prepare = move || {
+                let folders = grants::prepare(&role, &requests, &call, &mut wasi);
+                folders.map(|folders| (Some(Wasi::new(wasi)), folders))
+            };
+            (state.wasi, state.folders) = tokio::task::spawn_blocking(prepare).await??;
         }
         self.store.fuel_async_yield_interval(Some(FUEL_CHECKPOINT))?;
         let instance = code.linked.instantiate_async(&mut *self.store).await?;

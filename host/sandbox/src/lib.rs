@@ -102,6 +102,8 @@ pub struct Services {
     pub keyvalue: Option<Arc<dyn KeyValue>>,
     /// For secrets that are kept in a vault.
     pub secrets: Option<Arc<dyn Secrets>>,
+    /// Whether plugins may learn the machine's time zone.
+    pub local_time_zone: bool,
 }
 
 /// The engine, the compiled code and the warm instances. Cloning it is cheap.

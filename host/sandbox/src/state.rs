@@ -8,6 +8,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::console::{Channel, Console};
 use crate::context::ProgressGate;
+use crate::grants::files::Folders;
 use crate::memory::MemoryMeter;
 use crate::role::Role;
 use crate::runner::Planning;
@@ -31,6 +32,7 @@ pub(crate) struct State {
     /// Whether the guest has been interrupted in this call.
     pub has_yielded: bool,
     pub open_swaps: usize,
+    pub folders: Folders,
     /// These are made on first use: most calls need none, and a new instance should be cheap.
     console: Option<Console>,
     pub wasi: Option<Box<Wasi>>,
@@ -54,6 +56,7 @@ impl State {
             progress: ProgressGate::default(),
             has_yielded: false,
             open_swaps: 0,
+            folders: Folders::default(),
             console: None,
             wasi: None,
             #[cfg(feature = "http")]
@@ -89,6 +92,7 @@ impl State {
     /// Forgets the call, and gives what the guest last wrote to standard error.
     pub fn end_call(&mut self) -> String {
         (self.call, self.progress, self.has_yielded) = (None, ProgressGate::default(), false);
+        self.folders.end_call();
         #[cfg(feature = "http")]
         self.egress.iter_mut().for_each(|egress| egress.end_call());
         self.console.as_ref().map(Console::end_call).unwrap_or_default()

@@ -198,6 +198,13 @@ impl RuntimeBuilder {
         Self { watch: true, ..self }
     }
 
+    /// Lets plugins such as `time` use this machine's time zone. It suits a host on its user's own machine, and
+    /// not a server.
+    pub fn local_time_zone(mut self) -> Self {
+        self.sandbox.services.local_time_zone = true;
+        self
+    }
+
     /// Adds `list_tools` and `reload_tools` to every catalog.
     pub fn builtin_tools(self) -> Self {
         Self { builtins: true, ..self }

@@ -1,5 +1,6 @@
 //! Lists and searches folders, within bounds.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,8 +9,11 @@ use serde::Serialize;
 use toolcell_sdk::{Error, JsonSchema, Result};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::encoding::{Encoding, decode_file};
 use crate::folders::{Folders, explain};
+use crate::host;
 use crate::reading::whole;
+use crate::spelling::as_typed;
 
 const MAX_ENTRIES: usize = 500;
 const MAX_MATCHES: usize = 200;
@@ -23,7 +27,7 @@ pub struct Listing {
     pub entries: Vec<Entry>,
     /// If there may be more, the `start` that gives them.
     pub next_start: Option<usize>,
-    /// How many folders could not be read.
+    /// How many folders could not be read, and names were left out for not being UTF-8.
     pub skipped: usize,
 }
 
@@ -43,7 +47,7 @@ pub struct Matches {
     pub matches: Vec<Match>,
     /// Whether the search stopped early. Narrow it to see the rest.
     pub truncated: bool,
-    /// How many files were binary, over 8 MiB or unreadable.
+    /// How many files were binary, over 8 MiB or unreadable, or have a name that is not UTF-8.
     pub skipped: usize,
 }
 
@@ -68,6 +72,8 @@ pub fn list(
     }
     fs::read_dir(&folder).map_err(explain(&folder))?;
     let (mut entries, mut next_start, mut skipped) = (Vec::new(), None, 0);
+    // Finding the folder's own spelling may have listed others.
+    host::take_unlisted();
     for (place, entry) in walk(&folder, depth).skip(1).enumerate().skip(start) {
         if entries.len() == MAX_ENTRIES || place - start == MAX_VISITED {
             next_start = Some(place);
@@ -79,7 +85,7 @@ pub fn list(
             Err(_) => skipped += 1,
         }
     }
-    Ok(Listing { folder, entries, next_start, skipped })
+    Ok(Listing { folder, entries, next_start, skipped: skipped + host::take_unlisted() as usize })
 }
 
 pub fn search(
@@ -98,7 +104,9 @@ pub fn search(
     }
     let fold = |text: &str| if ignore_case { text.to_lowercase() } else { text.to_owned() };
     let (wanted, mut found, mut searched) = (fold(text), Matches::default(), 0);
+    host::take_unlisted();
     for (place, entry) in walk(&root, usize::MAX).enumerate() {
+        found.skipped += host::take_unlisted() as usize;
         if place == MAX_VISITED || searched > MAX_SEARCHED_BYTES {
             return Ok(Matches { truncated: true, ..found });
         }
@@ -108,11 +116,11 @@ pub fn search(
         }
         let file = entry.ok().and_then(|entry| Some((whole(entry.path()).ok()?, entry)));
         searched += file.as_ref().map_or(0, |(bytes, _)| bytes.len());
-        let Some((bytes, entry)) = file.filter(|(bytes, _)| !bytes.contains(&0)) else {
+        let decoded = file.as_ref().and_then(|(bytes, entry)| Some((text_in(bytes)?, entry)));
+        let Some((content, entry)) = decoded else {
             found.skipped += 1;
             continue;
         };
-        let content = String::from_utf8_lossy(&bytes);
         let folded = fold(&content);
         if !folded.contains(&wanted) {
             continue;
@@ -128,6 +136,14 @@ pub fn search(
         }
     }
     Ok(found)
+}
+
+/// None for a binary file.
+fn text_in(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    if Encoding::of(bytes).unit() == 1 && bytes.contains(&0) {
+        return None;
+    }
+    Some(decode_file(bytes).0).filter(|text| !text.contains('\0'))
 }
 
 /// The root and what is under it, by name. Links to folders are not entered, so there are no loops.
@@ -148,19 +164,27 @@ fn compile(pattern: Option<&str>) -> Result<Option<Pattern>> {
         return Err(blame("{a,b} is not supported; make one call for each"));
     }
     pattern
-        .map(|pattern| Pattern::new(pattern.trim_start_matches("./")))
+        .map(|pattern| Pattern::new(&comparable(pattern.trim_start_matches("./"))))
         .transpose()
         .map_err(|error| blame(error.msg))
 }
 
 fn fits(pattern: Option<&Pattern>, entry: &DirEntry, root: &Path) -> bool {
-    let options =
-        MatchOptions { case_sensitive: false, require_literal_separator: true, ..MatchOptions::new() };
-    pattern.is_none_or(|pattern| match pattern.as_str() {
-        absolute if absolute.starts_with('/') => pattern.matches_path_with(entry.path(), options),
-        relative if relative.contains('/') => pattern.matches_path_with(below(root, entry), options),
-        _ => pattern.matches_with(&entry.file_name().to_string_lossy(), options),
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    pattern.is_none_or(|pattern| {
+        let compared = match pattern.as_str() {
+            absolute if absolute.starts_with('/') => entry.path(),
+            relative if relative.contains('/') => below(root, entry),
+            _ => Path::new(entry.file_name()),
+        };
+        pattern.matches_with(&comparable(&compared.to_string_lossy()), options)
     })
+}
+
+/// A pattern's own way to ignore case knows only ASCII. Each letter is lowered alone, since a final sigma would
+/// otherwise depend on what follows it.
+fn comparable(text: &str) -> String {
+    as_typed(text).chars().flat_map(char::to_lowercase).collect()
 }
 
 fn below<'a>(root: &Path, entry: &'a DirEntry) -> &'a Path {

@@ -1,15 +1,16 @@
 //! Changes files, so that a failure leaves them as they were.
 
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use toolcell_sdk::{Error, JsonSchema, Result};
 
-use crate::folders::{Folders, explain};
-use crate::reading::whole;
+use crate::encoding::decode_file;
+use crate::folders::{Folder, Folders, explain};
+use crate::host::{self, Replacement};
+use crate::reading::{encoding_of, size_of_file, whole};
 
 const MAX_LINKS: usize = 16;
 const MAX_EDITED: usize = 16 << 20;
@@ -26,20 +27,28 @@ pub struct Edited {
 }
 
 pub fn write(folders: &Folders, path: &str, text: &str) -> Result<Changed> {
-    let path = folders.to_write(path)?;
+    let (path, folder) = folders.to_write(path)?;
     if path.is_dir() {
         return Err(explain(&path)(ErrorKind::IsADirectory.into()));
     }
     make_parent(&path)?;
-    replace(&path, text, || Ok(()))?;
+    let replacement = open_replacement(folder, &path)?;
+    let encoding = File::open(&path).and_then(|file| encoding_of(&file)).unwrap_or_default();
+    replacement.commit(&encoding.encode(text)).map_err(explain(&path))?;
     Ok(Changed { path })
 }
 
 pub fn edit(folders: &Folders, path: &str, (old, new): (&str, &str), all: bool) -> Result<Edited> {
-    let path = folders.to_write(path)?;
+    let (path, folder) = folders.to_write(path)?;
     let name = path.display();
-    let before = String::from_utf8(whole(&path)?)
-        .map_err(|_| format!("{name} is not UTF-8, so it cannot be edited"))?;
+    size_of_file(&path)?;
+    // The file is read only once the replacement is open, so no other call's edit can come in between.
+    let replacement = open_replacement(folder, &path)?;
+    let bytes = whole(&path)?;
+    let (before, encoding, is_lossy) = decode_file(&bytes);
+    if is_lossy {
+        return Err(format!("{name} is not UTF-8 or UTF-16, so it cannot be edited").into());
+    }
     // Models write "\n" whatever the file has.
     let is_crlf = before.contains("\r\n") && before.matches("\r\n").count() == before.matches('\n').count();
     let [old, new] = [old, new]
@@ -58,23 +67,28 @@ pub fn edit(folders: &Folders, path: &str, (old, new): (&str, &str), all: bool) 
     if replacements.saturating_mul(new.len()) > MAX_EDITED {
         return Err(format!("{name} was not changed, since it would grow past 16 MiB; replace less").into());
     }
-    // WASI has no locks. This leaves a parallel call only the moment before the rename.
-    let is_unchanged = || match whole(&path)? == before.as_bytes() {
-        true => Ok(()),
-        false => Err(format!("{name} changed during the edit, which was not made; try again").into()),
-    };
-    replace(&path, &before.replace(&old, &new), is_unchanged)?;
+    let after = before.replace(&old, &new);
+    // Another program, such as an editor, takes no lock.
+    if whole(&path)? != bytes {
+        return Err(format!("{name} changed during the edit, which was not made; try again").into());
+    }
+    replacement.commit(&encoding.encode(&after)).map_err(explain(&path))?;
     Ok(Edited { path, replacements })
 }
 
 pub fn make_folder(folders: &Folders, path: &str) -> Result<Changed> {
-    let path = folders.to_write(path)?;
+    let (path, _) = folders.to_write(path)?;
     fs::create_dir_all(&path).map_err(explain(&path))?;
     Ok(Changed { path })
 }
 
 pub fn rename(folders: &Folders, from: &str, to: &str) -> Result<Changed> {
-    let (from, to) = (folders.to_remove(from)?, folders.to_write(to)?);
+    let (from, (mut target, _)) = (folders.to_remove(from)?, folders.to_write(to)?);
+    // A name that only looks like the old one is a new spelling for it.
+    if let Some(name) = Path::new(to).file_name().filter(|_| target == from) {
+        target.set_file_name(name);
+    }
+    let to = target;
     fs::symlink_metadata(&from).map_err(explain(&from))?;
     if fs::symlink_metadata(&to).is_ok() {
         return Err(
@@ -96,6 +110,10 @@ pub fn delete(folders: &Folders, path: &str, recursive: bool) -> Result<Changed>
         (true, false) => fs::remove_dir(&path),
         (false, _) => fs::remove_file(&path),
     });
+    if removed.is_err() && recursive && host::take_unlisted() > 0 {
+        let name = path.display();
+        return Err(format!("{name} still holds a name that is not UTF-8; delete that on the host").into());
+    }
     removed.map_err(explain(&path))?;
     Ok(Changed { path })
 }
@@ -104,22 +122,12 @@ fn make_parent(path: &Path) -> Result<()> {
     path.parent().filter(|parent| !parent.is_dir()).map_or(Ok(()), fs::create_dir_all).map_err(explain(path))
 }
 
-/// Writes beside the file, and renames once all is on the disk and `last_check` agrees.
-fn replace(path: &Path, text: &str, last_check: impl Fn() -> Result<()>) -> Result<()> {
+fn open_replacement(folder: &Folder, path: &Path) -> Result<Replacement> {
     let target = follow_links(path)?;
-    let temporary =
-        target.with_file_name(format!(".toolcell-{:016x}.tmp", RandomState::new().hash_one(path)));
-    let mut file = File::create_new(&temporary).map_err(explain(path))?;
-    let written = file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
-    drop(file);
-    written
-        .map_err(explain(path))
-        .and_then(|()| last_check())
-        .and_then(|()| fs::rename(&temporary, &target).map_err(explain(path)))
-        .inspect_err(|_| _ = fs::remove_file(&temporary))
+    Replacement::open(&folder.name, target.strip_prefix(&folder.path)?).map_err(explain(path))
 }
 
-/// A rename would otherwise replace a link, and not the file that it stands for.
+/// The host replaces only a file, and not a link that stands for one.
 fn follow_links(path: &Path) -> Result<PathBuf> {
     let mut target = path.to_owned();
     for _ in 0..MAX_LINKS {

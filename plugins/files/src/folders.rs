@@ -8,17 +8,40 @@ use std::path::{Component, Path, PathBuf};
 use serde::Serialize;
 use toolcell_sdk::{Error, JsonSchema, Result};
 
-#[derive(Debug, Serialize, JsonSchema)]
+use crate::{host, spelling};
+
+/// How shells name a home folder. The plugin has none.
+const HOMES: [&str; 4] = ["~", "$HOME", "${HOME}", "%USERPROFILE%"];
+
 pub struct Folder {
+    /// As the host gives it.
+    pub name: String,
     pub path: PathBuf,
     pub writable: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct FolderStatus {
+    pub path: PathBuf,
+    pub writable: bool,
+    /// Present if the host cannot open the folder now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing: Option<bool>,
+}
+
+impl Folder {
+    pub fn new(name: String, writable: bool) -> Self {
+        // The standard library finds a folder named `data` at `/data`, and one named `.` at `/`.
+        Self { path: normalise(&Path::new("/").join(&name)), name, writable }
+    }
 }
 
 pub struct Folders(pub Vec<Folder>);
 
 impl Folders {
     pub fn granted() -> Result<Self> {
-        let folders = preopens();
+        let folders =
+            Vec::from_iter(host::preopens().into_iter().map(|(name, writable)| Folder::new(name, writable)));
         if folders.is_empty() {
             let line = r#"[allow] dirs = [{ host = "/path/to/folder", guest = "/data", write = true }]"#;
             return Err(format!(
@@ -29,12 +52,22 @@ impl Folders {
         Ok(Self(folders))
     }
 
+    pub fn statuses(&self) -> Vec<FolderStatus> {
+        let status = |folder: &Folder| FolderStatus {
+            path: folder.path.clone(),
+            writable: folder.writable,
+            missing: (!host::is_available(&folder.name)).then_some(true),
+        };
+        self.0.iter().map(status).collect()
+    }
+
     pub fn to_read(&self, path: &str) -> Result<PathBuf> {
         self.locate(path).map(|(path, _)| path)
     }
 
-    pub fn to_write(&self, path: &str) -> Result<PathBuf> {
-        let (path, folder) = self.locate(path)?;
+    /// Also gives the granted folder that the path is in.
+    pub fn to_write(&self, given: &str) -> Result<(PathBuf, &Folder)> {
+        let (path, folder) = self.locate(given)?;
         if !folder.writable {
             let folder = folder.path.display();
             return Err(format!(
@@ -42,12 +75,18 @@ impl Folders {
             )
             .into());
         }
-        Ok(path)
+        if path
+            .ancestors()
+            .any(|above| above.ends_with("~") && above.starts_with(&folder.path) && !above.exists())
+        {
+            return Err(self.no_home(given));
+        }
+        Ok((path, folder))
     }
 
     /// For a move or a deletion, which must leave the granted folders themselves alone.
     pub fn to_remove(&self, path: &str) -> Result<PathBuf> {
-        let path = self.to_write(path)?;
+        let (path, _) = self.to_write(path)?;
         if self.0.iter().any(|folder| folder.path.starts_with(&path)) {
             return Err(
                 format!("{} is or holds a granted folder; name something inside it", path.display()).into()
@@ -57,16 +96,44 @@ impl Folders {
     }
 
     fn locate(&self, given: &str) -> Result<(PathBuf, &Folder)> {
+        if self.starts_at_home(given) {
+            return Err(self.no_home(given));
+        }
         let path = normalise(&self.0.first().map(|first| first.path.join(given)).unwrap_or_default());
-        let holders = self.0.iter().filter(|folder| path.starts_with(&folder.path));
-        let Some(innermost) = holders.max_by_key(|folder| folder.path.as_os_str().len()) else {
-            let granted: Vec<_> = self.0.iter().map(|folder| folder.path.to_string_lossy()).collect();
-            let granted = granted.join(", ");
+        let holders =
+            self.0.iter().filter_map(|folder| Some((folder, path.strip_prefix(&folder.path).ok()?)));
+        let Some((innermost, below)) = holders.max_by_key(|(folder, _)| folder.path.as_os_str().len()) else {
+            let granted = self.listed();
             return Err(
                 format!("'{given:.200}' is outside the granted folders; use a path in {granted}").into()
             );
         };
-        Ok((path, innermost))
+        if !host::is_available(&innermost.name) {
+            let folder = innermost.path.display();
+            return Err(format!(
+                "the granted folder {folder} is missing on the host, or cannot be opened; the host's log says why"
+            )
+            .into());
+        }
+        Ok((spelling::on_disk(&innermost.path, below)?, innermost))
+    }
+
+    /// `~ada/notes` counts too, unless there is a folder of that name. `~$report.docx` is only a file's name.
+    fn starts_at_home(&self, given: &str) -> bool {
+        let first = given.split(['/', '\\']).next().unwrap_or_default();
+        let exists = || self.0.first().is_some_and(|folder| folder.path.join(first).exists());
+        HOMES.contains(&first.trim()) || (first.starts_with('~') && first != given && !exists())
+    }
+
+    fn no_home(&self, given: &str) -> Error {
+        let granted = self.listed();
+        Error::new(format!(
+            "'{given:.200}' names a home folder, and there is none here; use a path in the granted folders: {granted}"
+        ))
+    }
+
+    fn listed(&self) -> String {
+        Vec::from_iter(self.0.iter().map(|folder| folder.path.to_string_lossy())).join(", ")
     }
 }
 
@@ -90,6 +157,9 @@ pub fn explain(path: &Path) -> impl Fn(io::Error) -> Error {
                 "is refused: a link in it is absolute or leaves the granted folder, \
                  or the host's user may not use it"
             }
+            ErrorKind::ReadOnlyFilesystem => {
+                "is read-only, and was left as it was; its owner can make it writable"
+            }
             ErrorKind::IsADirectory => "is a folder; name a file in it",
             ErrorKind::NotADirectory | ErrorKind::AlreadyExists => "has a file where it needs a folder",
             ErrorKind::DirectoryNotEmpty => "is not empty; pass recursive = true to delete all that is in it",
@@ -112,24 +182,4 @@ fn kind(error: &io::Error) -> ErrorKind {
         Some(75) => ErrorKind::CrossesDevices,
         _ => error.kind(),
     }
-}
-
-#[cfg(target_family = "wasm")]
-fn preopens() -> Vec<Folder> {
-    use wasip2::filesystem::types::DescriptorFlags;
-
-    let folders =
-        wasip2::filesystem::preopens::get_directories().into_iter().map(|(descriptor, name)| Folder {
-            // The standard library finds a folder named `data` at `/data`, and one named `.` at `/`.
-            path: normalise(&Path::new("/").join(name)),
-            writable: descriptor
-                .get_flags()
-                .is_ok_and(|flags| flags.contains(DescriptorFlags::MUTATE_DIRECTORY)),
-        });
-    folders.collect()
-}
-
-#[cfg(not(target_family = "wasm"))]
-fn preopens() -> Vec<Folder> {
-    Vec::new()
 }

@@ -2,8 +2,11 @@
 
 mod browse;
 mod change;
+mod encoding;
 mod folders;
+mod host;
 mod reading;
+mod spelling;
 #[cfg(test)]
 mod tests;
 
@@ -11,18 +14,18 @@ use toolcell_sdk::{Context, Error, Result, plugin};
 
 use crate::browse::{Listing, Matches};
 use crate::change::{Changed, Edited};
-use crate::folders::{Folder, Folders};
+use crate::folders::{FolderStatus, Folders};
 use crate::reading::{Content, Start};
 
 #[plugin(dirs = ["/data"])]
 mod files {
     /// Lists the folders that can be used. A relative path starts in the first.
     #[tool(read_only, idempotent)]
-    fn folders() -> Result<Vec<Folder>> {
-        Ok(Folders::granted()?.0)
+    fn folders() -> Result<Vec<FolderStatus>> {
+        Ok(Folders::granted()?.statuses())
     }
 
-    /// Reads a text file, up to 64 KiB at a time, or shows a PNG, JPEG, GIF or WebP image.
+    /// Reads a text file in UTF-8 or UTF-16, up to 64 KiB at a time, or shows a PNG, JPEG, GIF or WebP image.
     #[tool(read_only, idempotent)]
     fn read(
         context: &Context,

@@ -1,12 +1,13 @@
 //! Reads a bounded part of a file.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use toolcell_sdk::{Context, JsonSchema, Result};
 
+use crate::encoding::Encoding;
 use crate::folders::{Folders, explain};
 
 const PART: usize = 64 << 10;
@@ -24,7 +25,7 @@ pub struct Content {
     pub size: u64,
     /// If there is more, the `offset` that gives it.
     pub next_offset: Option<u64>,
-    /// Whether bytes that are not UTF-8 were replaced. Writing such a text back would damage the file.
+    /// Whether bytes that are not valid text were replaced. Writing such a text back would damage the file.
     pub lossy: bool,
 }
 
@@ -45,24 +46,25 @@ pub fn read(context: &Context, folders: &Folders, path: &str, start: Start, line
         return Ok(Content { path, text: String::new(), size, next_offset: None, lossy: false });
     }
 
-    let (offset, mut bytes) = part(&path, size, start, lines).map_err(explain(&path))?;
-    if bytes.contains(&0) {
+    let file = TextFile::open(&path, size).map_err(explain(&path))?;
+    let (offset, bytes) = file.part(start, lines).map_err(explain(&path))?;
+    let (text, lossy) = file.encoding.decode(&bytes);
+    if text.contains('\0') {
         return Err(format!(
-            "{} is binary ({size} bytes); only UTF-8 text and images can be read",
+            "{} is binary ({size} bytes); only images, UTF-8, and UTF-16 with a byte order mark can be read",
             path.display()
         )
         .into());
     }
-    if offset + (bytes.len() as u64) < size && bytes.len() == PART {
-        // End after a line, or failing that before the character that the limit may have cut.
-        let line_end = bytes.iter().rposition(|&byte| byte == b'\n').map(|end| end + 1);
-        bytes.truncate(
-            line_end.or((PART - 4..PART).rfind(|&place| bytes[place] & 0xC0 != 0x80)).unwrap_or(PART),
-        );
-    }
     let next_offset = Some(offset + bytes.len() as u64).filter(|&end| end < size);
-    let (text, lossy) = (String::from_utf8_lossy(&bytes).into_owned(), str::from_utf8(&bytes).is_err());
-    Ok(Content { path, text, size, next_offset, lossy })
+    Ok(Content { path, text: text.into_owned(), size, next_offset, lossy })
+}
+
+/// The encoding of a file that was just opened.
+pub fn encoding_of(file: &File) -> io::Result<Encoding> {
+    let mut head = Vec::new();
+    file.take(3).read_to_end(&mut head)?;
+    Ok(Encoding::of(&head))
 }
 
 pub fn whole(path: &Path) -> Result<Vec<u8>> {
@@ -73,7 +75,7 @@ pub fn whole(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Refuses a pipe or a device, which could keep a read waiting.
-fn size_of_file(path: &Path) -> Result<u64> {
+pub fn size_of_file(path: &Path) -> Result<u64> {
     match fs::metadata(path).map_err(explain(path))? {
         file if file.is_file() => Ok(file.len()),
         folder if folder.is_dir() => Err(explain(path)(ErrorKind::IsADirectory.into())),
@@ -91,44 +93,86 @@ fn image_type(path: &Path) -> Option<&'static str> {
     }
 }
 
-/// The bytes, and where they start.
-fn part(path: &Path, size: u64, start: Start, lines: u64) -> io::Result<(u64, Vec<u8>)> {
-    let mut file = BufReader::with_capacity(PART, File::open(path)?);
-    let offset = match start {
-        Start::Byte(offset) => offset.min(size),
-        Start::Line(line) => {
-            let mut skipped = 1;
-            while skipped < line && file.skip_until(b'\n')? > 0 {
-                skipped += 1;
-            }
-            file.stream_position()?
-        }
-        Start::LastLines(count) => start_of_last_lines(&mut file, size, count)?,
-    };
-    file.seek(SeekFrom::Start(offset))?;
-    let (mut file, mut bytes, mut left) = (file.take(PART as u64), Vec::new(), lines);
-    while left > 0 && file.read_until(b'\n', &mut bytes)? > 0 {
-        left -= 1;
-    }
-    Ok((offset, bytes))
+/// A file that is read in blocks, each of which starts at a code unit.
+struct TextFile {
+    file: File,
+    size: u64,
+    encoding: Encoding,
 }
 
-/// Goes backwards, so that the end of a large log costs no more than that of a small one.
-fn start_of_last_lines(file: &mut BufReader<File>, size: u64, mut count: u64) -> io::Result<u64> {
-    // A line end in the last byte starts no line.
-    let mut end = size.saturating_sub(1);
-    while end > 0 {
-        let start = end.saturating_sub(PART as u64);
-        let mut block = vec![0; (end - start) as usize];
-        file.seek(SeekFrom::Start(start))?;
-        file.read_exact(&mut block)?;
-        for place in (0..block.len()).rev().filter(|&place| block[place] == b'\n') {
-            if count <= 1 {
-                return Ok(start + place as u64 + 1);
-            }
-            count -= 1;
-        }
-        end = start;
+impl TextFile {
+    fn open(path: &Path, size: u64) -> io::Result<Self> {
+        let file = File::open(path)?;
+        Ok(Self { encoding: encoding_of(&file)?, file, size })
     }
-    Ok(0)
+
+    /// Where the bytes start, and the bytes.
+    fn part(&self, start: Start, lines: u64) -> io::Result<(u64, Vec<u8>)> {
+        let offset = match start {
+            Start::Byte(offset) if offset >= self.size => self.size,
+            Start::Byte(offset) => self.aligned(offset).max(self.text_start()),
+            Start::Line(line) => self.start_of_line(line)?,
+            Start::LastLines(count) => self.start_of_last_lines(count)?,
+        };
+        let mut bytes = self.block(offset, PART as u64)?;
+        let is_cut = offset + (bytes.len() as u64) < self.size && bytes.len() == PART;
+        let end = match self.encoding.line_ends(&bytes).zip(1..=lines).last() {
+            Some((end, count)) if count == lines || is_cut => Some(end),
+            None if is_cut => self.encoding.last_character(&bytes),
+            _ => None,
+        };
+        bytes.truncate(end.unwrap_or(PART));
+        Ok((offset, bytes))
+    }
+
+    fn start_of_line(&self, line: u64) -> io::Result<u64> {
+        let (mut offset, mut to_skip) = (self.text_start(), line.saturating_sub(1));
+        while to_skip > 0 {
+            let block = self.block(offset, PART as u64)?;
+            if block.is_empty() {
+                break;
+            }
+            for end in self.encoding.line_ends(&block) {
+                to_skip -= 1;
+                if to_skip == 0 {
+                    return Ok(offset + end as u64);
+                }
+            }
+            offset += block.len() as u64;
+        }
+        Ok(offset)
+    }
+
+    /// Goes backwards, so that the end of a large log costs no more than that of a small one.
+    fn start_of_last_lines(&self, mut count: u64) -> io::Result<u64> {
+        // A line end in the last code unit starts no line.
+        let mut end = self.aligned(self.size.saturating_sub(1));
+        while end > 0 {
+            let start = end.saturating_sub(PART as u64);
+            let block = self.block(start, end - start)?;
+            for line_end in self.encoding.line_ends(&block).rev() {
+                if count <= 1 {
+                    return Ok(start + line_end as u64);
+                }
+                count -= 1;
+            }
+            end = start;
+        }
+        Ok(self.text_start())
+    }
+
+    fn block(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+        let (mut file, mut block) = (&self.file, Vec::with_capacity(length as usize));
+        file.seek(SeekFrom::Start(offset))?;
+        file.take(length).read_to_end(&mut block)?;
+        Ok(block)
+    }
+
+    fn text_start(&self) -> u64 {
+        self.encoding.mark().len() as u64
+    }
+
+    fn aligned(&self, offset: u64) -> u64 {
+        offset - offset % self.encoding.unit() as u64
+    }
 }

@@ -4,12 +4,14 @@ use std::fs;
 use tempfile::TempDir;
 
 use super::*;
+use crate::encoding::Encoding;
+use crate::folders::Folder;
 
 /// A writable folder `data` with these files, and a read-only one `docs` beside it.
 fn granted(files: &[(&str, &str)]) -> (TempDir, Folders) {
     let scratch = TempDir::new().unwrap();
     let folders = [("data", true), ("docs", false)]
-        .map(|(name, writable)| Folder { path: scratch.path().join(name), writable });
+        .map(|(name, writable)| Folder::new(scratch.path().join(name).display().to_string(), writable));
     folders.iter().for_each(|folder| fs::create_dir(&folder.path).unwrap());
     let folders = Folders(folders.into());
     files.iter().for_each(|(path, text)| _ = change::write(&folders, path, text).unwrap());
@@ -22,6 +24,18 @@ fn read(folders: &Folders, path: &str, start: Start, lines: u64) -> Result<Conte
 
 fn text(folders: &Folders, path: &str) -> Result<String> {
     read(folders, path, Start::Byte(0), u64::MAX).map(|content| content.text)
+}
+
+/// The text of the file `f`, read part by part.
+fn joined_parts(folders: &Folders) -> String {
+    let (mut joined, mut next) = (String::new(), Some(0));
+    while let Some(offset) = next {
+        let part = read(folders, "f", Start::Byte(offset), u64::MAX).unwrap();
+        assert!(part.text.len() <= 64 << 10 && !part.lossy);
+        joined += &part.text;
+        next = part.next_offset;
+    }
+    joined
 }
 
 fn names(folders: &Folders, depth: usize, pattern: Option<&str>) -> Vec<String> {
@@ -74,14 +88,7 @@ fn a_file_is_read_by_lines() {
 fn the_parts_of_a_large_file_join_to_the_whole() {
     for whole in ["€".repeat(50_000), "één regel\n".repeat(20_000)] {
         let (_scratch, folders) = granted(&[("f", &whole)]);
-        let (mut joined, mut next) = (String::new(), Some(0));
-        while let Some(offset) = next {
-            let part = read(&folders, "f", Start::Byte(offset), u64::MAX).unwrap();
-            assert!(part.text.len() <= 64 << 10 && !part.lossy);
-            joined += &part.text;
-            next = part.next_offset;
-        }
-        assert_eq!(joined, whole);
+        assert_eq!(joined_parts(&folders), whole);
     }
 }
 
@@ -158,4 +165,88 @@ fn listings_and_searches_are_bounded() -> Result<()> {
     let found = browse::search(&folders, "", None, "x", false)?;
     assert_eq!((found.matches.len(), found.truncated), (200, true));
     Ok(())
+}
+
+#[test]
+fn a_file_with_a_byte_order_mark_is_used_like_a_plain_one_and_keeps_its_encoding() -> Result<()> {
+    // In UTF-16, U+0A0A and U+0100 put the bytes of a line feed where there is none.
+    let plain = "één\r\n\u{a0a}\u{100}\u{a0a} 🦀\r\nlast\r\n";
+    let (scratch, folders) = granted(&[]);
+    let path = scratch.path().join("data/f");
+    for (encoding, written) in [
+        (Encoding::Utf8WithMark, &b"\xef\xbb\xbf\xc3\xa9\n"[..]),
+        (Encoding::Utf16Le, b"\xff\xfe\xe9\0\n\0"),
+        (Encoding::Utf16Be, b"\xfe\xff\0\xe9\0\n"),
+    ] {
+        fs::write(&path, encoding.encode(plain))?;
+        assert_eq!(text(&folders, "f")?, plain);
+        assert_eq!(read(&folders, "f", Start::Line(2), 1)?.text, "\u{a0a}\u{100}\u{a0a} 🦀\r\n");
+        assert_eq!(read(&folders, "f", Start::LastLines(1), 9)?.text, "last\r\n");
+        assert_eq!(read(&folders, "f", Start::LastLines(9), 1)?.text, "één\r\n");
+        let found = browse::search(&folders, "", None, "én", false)?;
+        assert_eq!((found.matches[0].line, &*found.matches[0].text, found.skipped), (1, "één", 0));
+
+        change::edit(&folders, "f", ("🦀\nlast", "crab\nend"), false)?;
+        assert_eq!(fs::read(&path)?, *encoding.encode(&plain.replace("🦀\r\nlast", "crab\r\nend")));
+        change::write(&folders, "f", "é\n")?;
+        assert_eq!(fs::read(&path)?, written);
+    }
+    for broken in [&b"\xff\xfea\0\0\xd8"[..], b"\xff\xfea\0b", b"a\xe9"] {
+        fs::write(&path, broken)?;
+        assert!(read(&folders, "f", Start::Byte(0), 9)?.lossy);
+        refused(change::edit(&folders, "f", ("a", "b"), false), "cannot be edited");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_parts_of_a_large_utf_16_file_join_to_the_whole() -> Result<()> {
+    let (scratch, folders) = granted(&[]);
+    for whole in [format!("a{}", "🦀".repeat(50_000)), "🦀".repeat(50_000), "één regel\n".repeat(20_000)]
+    {
+        for encoding in [Encoding::Utf16Le, Encoding::Utf16Be] {
+            fs::write(scratch.path().join("data/f"), encoding.encode(&whole))?;
+            assert_eq!(joined_parts(&folders), whole);
+        }
+    }
+    assert_eq!(read(&folders, "f", Start::Line(19_999), 9)?.text, "één regel\n".repeat(2));
+    Ok(())
+}
+
+#[test]
+fn a_name_is_found_as_it_is_typed() -> Result<()> {
+    let (stored, typed) =
+        ("Cafe\u{301}/d\u{2019}e\u{301}cran 9.41\u{202f}AM.txt", "Café/d'écran 9.41 AM.txt");
+    let (_scratch, folders) = granted(&[(stored, "old")]);
+    assert_eq!(text(&folders, typed)?, "old");
+    change::write(&folders, typed, "new")?;
+    assert_eq!(names(&folders, 9, Some("CAFÉ/*'É*41 am*")), [stored]);
+    assert_eq!(text(&folders, stored)?, "new");
+    change::rename(&folders, typed, typed)?;
+    assert_eq!(names(&folders, 9, Some("*.txt")), ["Cafe\u{301}/d'écran 9.41 AM.txt"]);
+    Ok(())
+}
+
+#[test]
+fn an_exact_name_wins_and_several_alike_are_refused() -> Result<()> {
+    let (scratch, folders) = granted(&[]);
+    for name in ["a\u{a0}b", "a\u{202f}b"] {
+        fs::write(scratch.path().join("data").join(name), name)?;
+    }
+    assert_eq!(text(&folders, "a\u{a0}b")?, "a\u{a0}b");
+    refused(change::delete(&folders, "a b", false), "several names that look like 'a b'");
+    Ok(())
+}
+
+#[test]
+fn a_home_folder_is_never_made() -> Result<()> {
+    let (scratch, folders) = granted(&[("~$report.docx", "lock")]);
+    for path in ["~", "~/a", "~ada/a", "./~/a", "in/~/a", "$HOME/a", "~\\a"] {
+        refused(change::write(&folders, path, ""), "names a home folder");
+        refused(change::make_folder(&folders, path), "names a home folder");
+        refused(change::rename(&folders, "~$report.docx", path), "names a home folder");
+    }
+    assert_eq!(names(&folders, 9, None), ["~$report.docx"]);
+    fs::create_dir(scratch.path().join("data/~"))?;
+    change::delete(&folders, "./~", false).map(drop)
 }

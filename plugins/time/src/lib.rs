@@ -1,5 +1,6 @@
 //! Tells the time, converts between zones and counts with dates.
 
+mod local;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -60,8 +61,8 @@ mod time {
     #[tool(read_only)]
     fn now(
         context: &Context,
-        /// An IANA zone such as `Europe/Paris`, or an offset such as `+05:30`. The default is the operator's
-        /// zone, or else UTC.
+        /// An IANA zone such as `Europe/Paris`, or an offset such as `+05:30`. The default is the user's
+        /// local zone, or UTC if that is not known.
         timezone: Option<String>,
     ) -> Result<Moment> {
         let zone = read::zone_or_default(context, timezone.as_deref(), "/timezone")?;
@@ -75,7 +76,7 @@ mod time {
         /// `2026-03-08T14:30`, with or without an offset; a date; `14:30` or `2:30pm` for today; `now`; or
         /// `@` and Unix seconds.
         time: &str,
-        /// The IANA zone of `time`. The default is the time's own offset, the operator's zone, or else UTC.
+        /// The IANA zone of `time`. The default is the time's own offset, the local zone, or else UTC.
         from: Option<String>,
         /// The IANA zone to convert to, such as `Asia/Tokyo`.
         to: &str,
@@ -96,7 +97,7 @@ mod time {
         time: Option<String>,
         /// Such as `2 weeks 3 days`, `1h 30m`, `-45 minutes`, `6 months ago` or `P1Y2M`.
         duration: &str,
-        /// The IANA zone to count in. The default is the time's own offset, the operator's zone, or else UTC.
+        /// The IANA zone to count in. The default is the time's own offset, the local zone, or else UTC.
         timezone: Option<String>,
     ) -> Result<Sum> {
         let start = read::time(
@@ -123,7 +124,7 @@ mod time {
         start: &str,
         /// Written as `start` is.
         end: &str,
-        /// The IANA zone of times that have no offset. The default is the operator's zone, or else UTC.
+        /// The IANA zone of times that have no offset. The default is the local zone, or else UTC.
         timezone: Option<String>,
     ) -> Result<Interval> {
         let zone = (timezone.as_deref(), "/timezone");
@@ -143,9 +144,10 @@ impl From<&ZonedDateTime> for Moment {
     fn from(zoned: &ZonedDateTime) -> Self {
         let (zone, timestamp) = (zoned.time_zone(), zoned.timestamp());
         let info = zone.to_offset_info(timestamp);
+        let name_format = if zone.iana_name() == Some(local::UNNAMED) { "%:z" } else { "%:Q" };
         Self {
             time: timestamp.display_with_offset(zoned.offset()).to_string(),
-            timezone: zoned.strftime("%:Q").to_string(),
+            timezone: zoned.strftime(name_format).to_string(),
             abbreviation: info.abbreviation().to_owned(),
             weekday: zoned.strftime("%A").to_string(),
             is_dst: info.dst().is_dst(),

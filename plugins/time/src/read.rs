@@ -7,6 +7,8 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde::Deserialize;
 use toolcell_sdk::{Context, Error, Result};
 
+use crate::local;
+
 #[derive(Deserialize)]
 struct Settings {
     timezone: Option<String>,
@@ -26,7 +28,7 @@ pub fn zone_or_default(context: &Context, name: Option<&str>, pointer: &str) -> 
     if let Some(name) = name {
         return zone(name, pointer);
     }
-    let Some(name) = context.settings::<Settings>()?.timezone else { return Ok(TimeZone::UTC) };
+    let Some(name) = context.settings::<Settings>()?.timezone else { return local::zone() };
     Ok(find_zone(&name)
         .map_err(|fault| format!("the operator must mend timezone under [config]: {fault}"))?)
 }

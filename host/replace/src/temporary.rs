@@ -1,0 +1,56 @@
+//! A file that is removed unless it is renamed or kept.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+
+use cap_std::fs::{Dir, OpenOptions};
+
+pub(crate) struct Temporary<'a> {
+    pub file: File,
+    dir: &'a Dir,
+    name: String,
+    is_kept: bool,
+}
+
+impl<'a> Temporary<'a> {
+    /// Makes one with the mode of any new file.
+    pub fn new(dir: &'a Dir) -> io::Result<Self> {
+        Self::with(dir, OpenOptions::new())
+    }
+
+    /// Makes one that only the host's user can open.
+    pub fn private(dir: &'a Dir) -> io::Result<Self> {
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        Self::with(dir, options)
+    }
+
+    fn with(dir: &'a Dir, mut options: OpenOptions) -> io::Result<Self> {
+        let name = format!(".toolcell-{:016x}.tmp", RandomState::new().hash_one(std::process::id()));
+        let file = dir.open_with(&name, options.read(true).write(true).create_new(true))?.into_std();
+        Ok(Self { file, dir, name, is_kept: false })
+    }
+
+    pub fn rename(mut self, name: &OsStr) -> io::Result<()> {
+        self.dir.rename(&self.name, self.dir, name)?;
+        self.is_kept = true;
+        Ok(())
+    }
+
+    /// Leaves the file in its folder, and gives its name.
+    pub fn keep(mut self) -> String {
+        self.is_kept = true;
+        self.name.clone()
+    }
+}
+
+impl Drop for Temporary<'_> {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            let _ = self.dir.remove_file(&self.name);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Opens the granted folders, so that one which is missing fails only itself.
+
+use std::fs::{self, File};
+use std::io;
+use std::sync::Arc;
+
+use cap_std::fs::Metadata;
+use toolcell_catalog::{Call, DirGrant};
+use toolcell_replace::is_same_file;
+use wasmtime::component::Resource;
+use wasmtime_wasi::filesystem::{Descriptor, Dir};
+use wasmtime_wasi::{FsPerms, OpenMode};
+
+use super::Unopened;
+use crate::role::Role;
+use crate::state::State;
+
+/// A granted folder as an instance holds it.
+#[derive(Clone)]
+pub(super) struct Preopen {
+    pub dir: Dir,
+    /// If so, `dir` is a placeholder in which every path fails. Without one, the guest would take the folder's
+    /// paths for those of the folder around it.
+    pub is_missing: bool,
+}
+
+impl Preopen {
+    /// Gives `previous` again if that is still right. Blocks on the file system.
+    pub fn open(
+        role: &Role,
+        call: &Call,
+        grant: &DirGrant,
+        previous: Option<Self>,
+    ) -> Result<Self, Unopened> {
+        let (perms, mode) = match grant.write {
+            true => (FsPerms::ReadWrite, OpenMode::READ | OpenMode::WRITE),
+            false => (FsPerms::ReadOnly, OpenMode::READ),
+        };
+        match (open_folder(grant), previous) {
+            (Ok(folder), Some(previous)) if previous.holds(&folder) => Ok(previous),
+            (Ok(folder), _) => Ok(Self { dir: Dir::new(folder, perms, mode, false), is_missing: false }),
+            (Err(_), Some(previous)) if previous.is_missing => Ok(previous),
+            (Err(error), _) => {
+                let host = grant.host.display();
+                role.warn(call, &format!("the granted folder {host} cannot be opened: {error}"));
+                let placeholder = File::open("/dev/null").map_err(|_| Unopened(grant.guest.clone()))?;
+                Ok(Self { dir: Dir::new(placeholder, FsPerms::ReadOnly, mode, false), is_missing: true })
+            }
+        }
+    }
+
+    fn holds(&self, folder: &File) -> bool {
+        let both = (Metadata::from_file(&self.dir.dir), Metadata::from_file(folder));
+        matches!(both, (Ok(held), Ok(found)) if is_same_file(&held, &found))
+    }
+}
+
+fn open_folder(grant: &DirGrant) -> io::Result<File> {
+    if grant.write {
+        fs::create_dir_all(&grant.host)?;
+    }
+    Ok(cap_std::fs::Dir::open_ambient_dir(&grant.host, cap_std::ambient_authority())?.into_std_file())
+}
+
+/// The answer to the guest's `get-directories`.
+pub(super) fn descriptors(state: &mut State) -> wasmtime::Result<Vec<(Resource<Descriptor>, String)>> {
+    let (role, preopens) = (state.role.clone(), state.folders.preopens.clone());
+    let mut descriptors = Vec::new();
+    for (preopen, grant) in preopens.into_iter().zip(&role.settings.dirs) {
+        descriptors.push((state.table().push(Descriptor::Dir(preopen.dir))?, grant.guest.clone()));
+    }
+    Ok(descriptors)
+}
+
+/// Notices folders that have come, gone or been replaced since the instance opened them: the one at a place
+/// among the preopens, or else all.
+pub(crate) async fn reopen(state: &mut State, only: Option<usize>) -> wasmtime::Result<()> {
+    for place in (0..state.folders.preopens.len()).filter(|place| only.is_none_or(|only| only == *place)) {
+        let (role, call) = (state.role.clone(), state.current_call()?.clone());
+        let previous = state.folders.preopens[place].clone();
+        let old_handle = previous.dir.dir.clone();
+        let open = move || Preopen::open(&role, &call, &role.settings.dirs[place], Some(previous));
+        let preopen = tokio::task::spawn_blocking(open).await??;
+        // The guest's libc asks for its descriptors only once, so they are changed where they stand.
+        for entry in state.table().iter_mut() {
+            if let Some(Descriptor::Dir(dir)) = entry.downcast_mut()
+                && Arc::ptr_eq(&dir.dir, &old_handle)
+            {
+                *dir = preopen.dir.clone();
+            }
+        }
+        state.folders.preopens[place] = preopen;
+    }
+    Ok(())
+}
