@@ -4,12 +4,14 @@ mod commands;
 #[cfg(target_os = "linux")]
 mod confinement;
 mod diffs;
+mod listing;
 mod patches;
 mod plans;
 mod reading;
 mod replaced;
 mod searching;
 mod settings;
+mod shortening;
 mod surfaces;
 mod syntax;
 

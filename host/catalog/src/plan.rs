@@ -23,6 +23,9 @@ pub trait Worksite: Send + Sync + 'static {
     /// What a plugin may know of the policy.
     fn terms(&self) -> Terms;
 
+    /// What the policy allows and forbids, in sentences for a model.
+    fn describe_policy(&self) -> &str;
+
     /// Waits for the workspace's lock.
     async fn open(&self, options: PlanOptions) -> Result<Box<dyn Plan>>;
 }

@@ -94,7 +94,7 @@ pub struct WorkspaceArgs {
     pub workspace_tools: Option<Vec<String>>,
 }
 
-const NESTED_TOOLS: [&str; 5] = ["read", "search", "apply_patch", "ast_search", "bash"];
+const NESTED_TOOLS: [&str; 6] = ["read", "list", "search", "apply_patch", "ast_search", "bash"];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Right {

@@ -65,18 +65,14 @@ impl Runner for RunnerPlugin {
         let Terms { write, run, max_result_bytes } = site.terms();
         let mut hints = Hints::default();
         (hints.read_only, hints.idempotent, hints.destructive) = (!write && !run, !write && !run, write);
-        let policy = match (write, run) {
-            (true, true) => "This workspace allows patches and commands.",
-            (true, false) => "This workspace allows patches, but no commands.",
-            (false, true) => "This workspace is read-only. It allows commands, but no patches.",
-            (false, false) => "This workspace is read-only. It allows neither patches nor commands.",
-        };
         // The plugin's own time has a clock of its own, and each nested call a limit, so the sum needs none.
         let mut limits = self.limits;
         (limits.timeout, limits.output) =
             (Limits::MAX.timeout, limits.output.max(max_result_bytes + BEYOND_BUDGET));
-        let (id, definition) =
-            (ToolId::new(ToolId::BUILT_IN, NAME)?, self.described.definition.amended(policy, hints));
+        let (id, definition) = (
+            ToolId::new(ToolId::BUILT_IN, NAME)?,
+            self.described.definition.amended(site.describe_policy(), hints),
+        );
         Ok(Tool::from_parts(
             id,
             false,

@@ -19,7 +19,7 @@ use tree_sitter::Node;
 
 use self::parse::Parsing;
 use self::query::Query;
-use crate::read::text_in;
+use crate::encoding::Encoding;
 use crate::root::quoted;
 use crate::scan::{self, Findings, Found, MAX_TEXT};
 use crate::tools::{Job, output};
@@ -37,6 +37,7 @@ pub(crate) struct Request {
     query: String,
     kind: Option<String>,
     path: Option<String>,
+    glob: Option<String>,
     max_results: Option<u64>,
 }
 
@@ -60,7 +61,7 @@ pub(crate) fn run(job: &Job, request: Request) -> Result<Output> {
 }
 
 fn search(job: &Job, query: &Query, request: &Request) -> Result<Findings<Match>> {
-    let walk = Walk::new(job.root, request.path.as_deref().unwrap_or_default())?;
+    let walk = Walk::new(job, request.path.as_deref(), request.glob.as_deref())?;
     let (is_one_file, met_fit, met_unfit) =
         (walk.is_one_file, AtomicBool::new(false), AtomicBool::new(false));
     let parsing = Parsing::new(job);
@@ -97,13 +98,14 @@ fn source(
     let mut bytes = Vec::new();
     let read = entry.open().and_then(|file| file.take(MAX_READ).read_to_end(&mut bytes));
     let length = read.map_err(|error| error.to_string())? as u64;
-    if length < MAX_READ && !query.may_be_in(&bytes, lang) {
+    let encoding = Encoding::of(&bytes);
+    if length < MAX_READ && encoding == Encoding::Utf8 && !query.may_be_in(&bytes, lang) {
         return Ok(None);
     }
     if length > MAX_PARSED {
         return Err(format!("it is too large to parse, over the limit of {}", size(MAX_PARSED)));
     }
-    let src = text_in(&bytes, false).map_err(|why| format!("it {why}"))?;
+    let src = encoding.decode(&bytes).map_err(|why| format!("it {why}"))?;
     let src = src.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let tree = parsing.parse(&src, lang).ok_or("it is too complex to parse. Search its lines instead")?;
     Ok(Some(AstGrep::doc(StrDoc { src, lang, tree })))

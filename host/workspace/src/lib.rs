@@ -1,7 +1,7 @@
-//! `read`, `search`, `apply_patch`, `ast_search` and `bash` in a folder, under a policy.
+//! `read`, `list`, `search`, `apply_patch`, `ast_search` and `bash` in a folder, under a policy.
 //!
 //! A [`Workspace`] is the policy. [`Sites`] turns one into what a scope's catalog needs: the site at which
-//! `code_exec` opens its plans, and those of the five tools that are offered by themselves. Every call of a tool
+//! `code_exec` opens its plans, and those of the six tools that are offered by themselves. Every call of a tool
 //! belongs to a plan, which holds the folder's lock and the journal of its changes.
 //!
 //! ```
@@ -19,6 +19,9 @@
 mod ast;
 #[cfg(unix)]
 mod command;
+mod encoding;
+mod glob;
+mod list;
 mod lock;
 mod patch;
 mod plan;
@@ -28,6 +31,7 @@ mod root;
 mod scan;
 mod search;
 mod site;
+mod spelling;
 mod tools;
 mod walk;
 

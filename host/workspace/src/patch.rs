@@ -2,6 +2,7 @@
 
 mod disk;
 pub(crate) mod journal;
+mod links;
 mod stage;
 
 use std::sync::Arc;
@@ -14,8 +15,8 @@ use toolcell_patch::{Landing, Refusal, Section};
 use self::disk::Content;
 use self::journal::Journal;
 use self::stage::Stage;
+use crate::encoding::Encoding;
 use crate::policy::GIT;
-use crate::read::text_in;
 use crate::root::{denied, quoted, tidy};
 use crate::tools::{Job, output};
 
@@ -47,6 +48,7 @@ pub(crate) fn run(job: &Job, Request { patch }: Request, plan: Option<&mut Journ
     let files: Vec<_> =
         sections.iter().map(|it| stage_section(job, &mut stage, it)).collect::<Result<_>>()?;
     stage.check_folders().map_err(|(path, refusal)| refused(Some(&path), refusal))?;
+    stage.keep_links(job).map_err(|(path, refusal)| refused(Some(&path), refusal))?;
     job.check_running()?;
 
     let mut journal = Journal::default();
@@ -63,8 +65,13 @@ pub(crate) fn run(job: &Job, Request { patch }: Request, plan: Option<&mut Journ
 
 fn stage_section(job: &Job, stage: &mut Stage, section: &Section) -> Result<Changed> {
     job.check_running()?;
-    let check = |path: &Option<String>| path.as_deref().map(|path| checked(job, path)).transpose();
-    let (old, new) = (check(&section.old)?, check(&section.new)?);
+    let check =
+        |path: &Option<String>| path.as_deref().map(|it| checked(job, it, job.root.spelled(it))).transpose();
+    let (old, mut new) = (check(&section.old)?, check(&section.new)?);
+    if old == new && section.old != section.new {
+        // A new name that only looks like the old one is a new spelling for it.
+        new = section.new.as_deref().map(|written| checked(job, written, tidy(written))).transpose()?;
+    }
     let path = new.clone().or(old.clone()).unwrap_or_default();
     let source = old.as_deref().unwrap_or(&path);
 
@@ -88,19 +95,33 @@ fn edited(section: &Section, mut content: Content) -> Result<(Content, Vec<Landi
     if !section.reads_text() {
         return Ok((content, Vec::new()));
     }
-    let text = text_in(&content.bytes, false).map_err(|why| Refusal::new("not_text", format!("it {why}")))?;
-    let (text, landings) = section.apply(text)?;
-    Ok((Content { bytes: Arc::new(text.into_bytes()), ..content }, landings))
+    let encoding = Encoding::of(&content.bytes);
+    let text =
+        encoding.decode(&content.bytes).map_err(|why| Refusal::new("not_text", format!("it {why}")))?;
+    let (text, landings) = section.apply(&text)?;
+    let bytes = Arc::new(encoding.encode(text));
+    if section.new.is_some() && content.is_read_only() && bytes != content.bytes {
+        return Err(read_only_file());
+    }
+    Ok((Content { bytes, ..content }, landings))
 }
 
-fn checked(job: &Job, written: &str) -> Result<String> {
+/// The system would let root change such a file, and would let anyone rename another over it.
+fn read_only_file() -> Refusal {
+    Refusal::new("read_only", "it is read-only. Its owner can make it writable")
+}
+
+fn checked(job: &Job, written: &str, path: Result<String>) -> Result<String> {
     let check = |path: String| match path.split('/').find(|it| *it == ".." || it.eq_ignore_ascii_case(GIT)) {
         _ if path.is_empty() || written.ends_with('/') => Err(denied(written, "names no file")),
+        _ if path.starts_with("~/") && !job.root.dir.is_dir("~") => {
+            Err(denied(written, "starts at a home folder. Give a path that is relative to the workspace"))
+        }
         Some("..") => Err(denied(written, "has `..` in it, and could lead outside the workspace")),
         Some(_) => Err(denied(written, "is in .git, which no patch may change")),
         None => job.root.check_writable(&path).map(|()| path),
     };
-    tidy(written).and_then(check).map_err(|error| {
+    path.and_then(check).map_err(|error| {
         let message = format!("the patch was refused (bad_path), and nothing was changed: {error}");
         Error::new(error.kind(), message).with_facts(json!({"reason": "bad_path"}))
     })

@@ -37,7 +37,7 @@ pub(crate) struct Effects {
 /// Dropping it ends the session.
 pub(crate) struct OpenPlan(pub Arc<Session>);
 
-/// One of the five tools, in a session.
+/// One of the six tools, in a session.
 struct Step(Arc<Session>, Kind);
 
 impl OpenPlan {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use toolcell_catalog::text::{clip, duration, one_line};
 use toolcell_catalog::{Error, Result, Route};
 
 use crate::tools::Kind;
@@ -45,7 +46,8 @@ pub struct Workspace {
     pub max_timeout: Duration,
     /// The bytes of a plan's result, past which its outputs shrink. Default: 4 MiB, and at most 16.
     pub result: u64,
-    /// Which of `read`, `search`, `apply_patch`, `ast_search` and `bash` are also offered as tools of their own.
+    /// Which of `read`, `list`, `search`, `apply_patch`, `ast_search` and `bash` are also offered as tools of
+    /// their own.
     pub tools: Vec<String>,
 }
 
@@ -81,6 +83,41 @@ impl Workspace {
         Closed::of(self).map(drop)
     }
 
+    /// Tells a model what it may not do here, so that it does not plan for it.
+    pub(crate) fn describe(&self) -> String {
+        let ops = match (self.write, self.run) {
+            (true, true) => "This workspace allows patches and commands.",
+            (true, false) => "This workspace allows patches, but no commands: verify-run is forbidden.",
+            (false, true) => {
+                "This workspace is read-only. It allows commands, but no patches: repo-patch is forbidden."
+            }
+            (false, false) => {
+                "This workspace is read-only. It allows neither patches nor commands: repo-patch and verify-run \
+                 are forbidden."
+            }
+        };
+        let mut sentences = vec![ops.to_owned()];
+        if self.run && !self.unconfined {
+            let network = if self.network { "may use the network" } else { "have no network access" };
+            sentences.push(format!("Commands {network}, and can read little outside the workspace."));
+        }
+        if self.run {
+            let [usual, most] = [self.timeout.min(self.max_timeout), self.max_timeout].map(duration);
+            sentences.push(format!("A command is ended after {usual}; timeout_ms can give it up to {most}."));
+        }
+        let listed = |globs: &[String]| one_line(&clip(&globs.join(", "), MAX_DESCRIBED_GLOBS));
+        if self.write && !self.read_only.is_empty() {
+            sentences.push(format!(
+                "These paths are read-only, and cannot be changed: {}.",
+                listed(&self.read_only)
+            ));
+        }
+        if !self.hidden.is_empty() {
+            sentences.push(format!("These paths are hidden, and cannot be read: {}.", listed(&self.hidden)));
+        }
+        sentences.join(" ")
+    }
+
     /// Adds to `hidden` what is private and lies inside. Blocks on the file system.
     pub(crate) fn hide_private(&mut self) {
         let dir = Route::of(&self.dir);
@@ -95,6 +132,8 @@ impl Workspace {
 }
 
 pub(crate) const GIT: &str = ".git";
+/// The bytes of a list of globs in a description. Clients cut a long description.
+const MAX_DESCRIBED_GLOBS: usize = 400;
 
 /// The globs of a policy, compiled.
 pub(crate) struct Closed {

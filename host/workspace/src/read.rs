@@ -2,11 +2,13 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use encoding_rs_io::DecodeReaderBytes;
 use memchr::{memchr, memchr_iter};
 use serde::{Deserialize, Serialize};
 use toolcell_catalog::text::size;
 use toolcell_catalog::{Error, Output, Result};
 
+use crate::encoding::{BINARY, Encoding, utf8_text};
 use crate::root::{failure, quoted, tidy};
 use crate::tools::{Job, output};
 
@@ -17,7 +19,6 @@ const MAX_WHOLE: u64 = 64 << 20;
 /// A longer line is not even shown in part, or searched.
 pub(crate) const MAX_LINE: usize = 16 << 20;
 const BUFFER: u64 = 64 << 10;
-const BINARY: &str = "is binary, and only UTF-8 text can be read or patched";
 
 #[derive(Deserialize)]
 pub(crate) struct Request {
@@ -35,7 +36,13 @@ struct Excerpt {
     /// Whether less than the range is given.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     truncated: bool,
-    /// Last, so that an output that is cut keeps the rest.
+    /// Whether only the start of one line is given, since all of it would not fit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial_line: bool,
+    /// If less than the range is given, the `start_line` that goes on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_start_line: Option<u64>,
+    /// This comes last, so that `code_exec` can shorten it without parsing all of it.
     content: String,
 }
 
@@ -51,6 +58,13 @@ pub(crate) fn run_at_once(job: &Job, request: Request) -> Option<Result<Output>>
 }
 
 fn excerpt(job: &Job, request: Request, mut reader: impl BufRead, length: u64) -> Result<Output> {
+    match Encoding::of(reader.fill_buf().map_err(|error| failure(&request.path, &error))?) {
+        Encoding::Utf8 => utf8_excerpt(job, request, reader, length),
+        _ => utf8_excerpt(job, request, BufReader::new(DecodeReaderBytes::new(reader)), length),
+    }
+}
+
+fn utf8_excerpt(job: &Job, request: Request, mut reader: impl BufRead, length: u64) -> Result<Output> {
     let Request { path, start_line, end_line } = request;
     let refused = |problem: &str| Error::tool(format!("{} {problem}", quoted(&path)));
     let failed = |error| failure(&path, &error);
@@ -61,9 +75,6 @@ fn excerpt(job: &Job, request: Request, mut reader: impl BufRead, length: u64) -
         )));
     }
     let head = reader.fill_buf().map_err(failed)?;
-    if head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff") {
-        return Err(refused("is binary or UTF-16, and only UTF-8 text can be read"));
-    }
     if memchr(0, head).is_some() {
         return Err(refused(BINARY));
     }
@@ -93,27 +104,22 @@ fn excerpt(job: &Job, request: Request, mut reader: impl BufRead, length: u64) -
     }
     let is_cut = overflow == Some(0);
     let shown = whole + u64::from(is_cut);
-    let content = text_in(&bytes, is_cut).map_err(refused)?.replace("\r\n", "\n");
+    let content = utf8_text(&bytes, is_cut).map_err(refused)?.replace("\r\n", "\n");
     let total_lines = before + shown + skip_lines(job, &mut reader, u64::MAX).map_err(failed)?;
     if start > total_lines.max(1) {
         return Err(refused(&format!("has {total_lines} lines, so start_line {start} is past its end")));
     }
     let (end_line, last) = (before + shown, end.min(total_lines));
-    let truncated = is_cut || end_line < last;
-    output(&Excerpt { path: tidy(&path)?, start_line: start, end_line, total_lines, truncated, content })
-}
-
-/// Bytes that were cut may end inside a character. The error completes a sentence about the file.
-pub(crate) fn text_in(bytes: &[u8], were_cut: bool) -> Result<&str, &'static str> {
-    if memchr(0, bytes).is_some() {
-        return Err(BINARY);
-    }
-    match str::from_utf8(bytes) {
-        Err(error) if were_cut && error.error_len().is_none() => {
-            text_in(&bytes[..error.valid_up_to()], false)
-        }
-        text => text.map_err(|_| "is not UTF-8 text, but binary or in another encoding. Convert it to UTF-8"),
-    }
+    output(&Excerpt {
+        path: tidy(&path)?,
+        start_line: start,
+        end_line,
+        total_lines,
+        truncated: is_cut || end_line < last,
+        partial_line: is_cut,
+        next_start_line: (end_line < last).then_some(end_line + 1),
+        content,
+    })
 }
 
 /// Gives how many lines there were, up to `count`.

@@ -10,6 +10,7 @@ use toolcell_catalog::text::{clip, one_line};
 use toolcell_catalog::{Error, ErrorKind, Result};
 
 use crate::policy::Closed;
+use crate::spelling;
 
 const MAX_PATH: usize = 4096;
 
@@ -26,9 +27,14 @@ impl Root {
         Ok(Self { dir: Dir::open_ambient_dir(&path, cap_std::ambient_authority())?.into(), path, closed })
     }
 
+    /// A path that is tidy, and spelled as it is on the disk.
+    pub fn spelled(&self, path: &str) -> Result<String> {
+        Ok(spelling::on_disk(&self.dir, tidy(path)?))
+    }
+
     /// Where a path really leads, if that may be read. It is empty for the workspace itself.
     pub fn resolve(&self, path: &str) -> Result<PathBuf> {
-        let asked = tidy(path)?;
+        let asked = self.spelled(path)?;
         self.check_readable(Path::new(&asked), false, path)?;
         let real = self.dir.canonicalize(Path::new(".").join(&asked)).map_err(|it| failure(path, &it))?;
         let real = PathBuf::from_iter(real.components().filter(|part| *part != Component::CurDir));
@@ -38,7 +44,8 @@ impl Root {
     /// A regular file and its size.
     pub fn open_file(&self, path: &str) -> Result<(File, u64)> {
         // Resolving costs more than reading a small file, and only the globs need it.
-        let real = if self.closed.hidden.is_empty() { tidy(path)?.into() } else { self.resolve(path)? };
+        let real =
+            if self.closed.hidden.is_empty() { self.spelled(path)?.into() } else { self.resolve(path)? };
         open_regular(&self.dir, &Path::new(".").join(real)).map_err(|error| failure(path, &error))
     }
 

@@ -12,9 +12,9 @@ use crate::root::quoted;
 use crate::tools::Job;
 use crate::walk::{Entry, Skipped, Walk};
 
-const DEFAULT_RESULTS: u64 = 200;
-const MAX_RESULTS: u64 = 10_000;
-const MAX_SKIPPED: usize = 10;
+pub(crate) const DEFAULT_RESULTS: u64 = 200;
+pub(crate) const MAX_RESULTS: u64 = 10_000;
+pub(crate) const MAX_SKIPPED: usize = 10;
 /// The most bytes of a match's text.
 pub(crate) const MAX_TEXT: usize = 400;
 const FILES_AT_ONCE: usize = 16;
@@ -42,7 +42,15 @@ impl<M> Found<M> {
     /// Whether to go on.
     pub fn push(&mut self, found: M) -> bool {
         self.matches.push(found);
-        self.matches.len() < self.room
+        !self.is_full()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.matches.len() >= self.room
+    }
+
+    pub fn matches_mut(&mut self) -> &mut [M] {
+        &mut self.matches
     }
 }
 

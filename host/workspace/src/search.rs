@@ -1,10 +1,11 @@
 //! `search`: lines that match a regular expression.
 
+use std::collections::VecDeque;
 use std::io::{self, Read};
 
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use regex_syntax::ast::parse::Parser;
 use regex_syntax::ast::{Ast, RepetitionKind, RepetitionRange};
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use toolcell_catalog::text::{clip, size};
 use toolcell_catalog::{Error, Output, Result};
 
 use crate::read::MAX_LINE;
-use crate::scan::{self, Found, MAX_TEXT};
+use crate::scan::{self, DEFAULT_RESULTS, Found, MAX_RESULTS, MAX_TEXT};
 use crate::tools::{Job, output};
 use crate::walk::{Entry, Walk};
 
@@ -21,11 +22,14 @@ const MAX_COMPILED: usize = 10 << 20;
 /// At worst, a pattern's width times a line's length. Nothing can stop a search in the middle of a line.
 const MAX_STEPS: usize = 1 << 29;
 const MAX_WIDTH: usize = 8000;
+pub(crate) const MAX_CONTEXT: u64 = 100;
 
 #[derive(Deserialize)]
 pub(crate) struct Request {
     pattern: String,
     path: Option<String>,
+    glob: Option<String>,
+    context: Option<u64>,
     max_results: Option<u64>,
 }
 
@@ -34,22 +38,42 @@ struct Match {
     path: String,
     line: u64,
     text: String,
+    /// The lines just above and below, if context was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<Vec<String>>,
 }
 
-pub(crate) fn run(job: &Job, Request { pattern, path, max_results }: Request) -> Result<Output> {
+pub(crate) fn run(
+    job: &Job,
+    Request { pattern, path, glob, context, max_results }: Request,
+) -> Result<Output> {
     let (matcher, max_line) = compile(&pattern)?;
-    let walk = Walk::new(job.root, path.as_deref().unwrap_or_default())?;
+    let walk = Walk::new(job, path.as_deref(), glob.as_deref())?;
+    let context = context.unwrap_or(0).min(MAX_CONTEXT);
+    // Lines of context count as matches do, so that they cannot multiply the output.
+    let max_results = max_results.unwrap_or(DEFAULT_RESULTS).min(MAX_RESULTS / (2 * context + 1));
     let is_one_file = walk.is_one_file;
-    let findings = scan::run(job, walk, max_results, || {
+    let findings = scan::run(job, walk, Some(max_results), || {
         // A matcher's caches are quickest for the one thread that owns them.
         let matcher = matcher.clone();
         let mut searcher = SearcherBuilder::new()
             .line_terminator(LineTerminator::crlf())
             .binary_detection(BinaryDetection::quit(0))
+            .before_context(context as usize)
+            .after_context(context as usize)
             .heap_limit(Some(max_line))
             .build();
         move |entry: &Entry, found: &mut Found<Match>| {
-            let mut sink = Collector { matcher: &matcher, entry, found, met_binary: false };
+            let mut sink = Collector {
+                matcher: &matcher,
+                entry,
+                found,
+                context,
+                recent: VecDeque::new(),
+                met_binary: false,
+            };
             let file = Stoppable(job, entry.open().map_err(|error| error.to_string())?);
             match searcher.search_reader(&matcher, file, &mut sink) {
                 Ok(()) if sink.met_binary && is_one_file => Err("it is binary".to_owned()),
@@ -114,20 +138,43 @@ struct Collector<'a> {
     matcher: &'a RegexMatcher,
     entry: &'a Entry,
     found: &'a mut Found<Match>,
+    context: u64,
+    /// The last lines that the searcher gave, up to `context` of them. At a match, they are those just above it.
+    recent: VecDeque<String>,
     met_binary: bool,
+}
+
+impl Collector<'_> {
+    /// Takes a match or a line of context, and says whether to go on. A match is its neighbours' context too.
+    fn take(&mut self, bytes: &[u8], line: u64, is_match: bool) -> bool {
+        let bytes = bytes.strip_suffix(b"\n").unwrap_or(bytes);
+        let text = excerpt(self.matcher, bytes.strip_suffix(b"\r").unwrap_or(bytes));
+        let (context, has_context) = (self.context, self.context > 0);
+        let near = self.found.matches_mut().iter_mut().rev().take_while(|it| it.line + context >= line);
+        near.filter_map(|it| it.after.as_mut()).for_each(|after| after.push(text.clone()));
+        let before = (has_context && is_match).then(|| Vec::from(self.recent.clone()));
+        if has_context {
+            self.recent.push_back(text.clone());
+            self.recent.drain(..self.recent.len().saturating_sub(context as usize));
+        }
+        if is_match && !self.found.is_full() {
+            let (path, after) = (self.entry.path.clone(), has_context.then(Vec::new));
+            self.found.push(Match { path, line, text, before, after });
+        }
+        !self.found.is_full()
+            || self.found.matches_mut().last().is_some_and(|last| line < last.line + context)
+    }
 }
 
 impl Sink for Collector<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
-        let line = found.bytes().strip_suffix(b"\n").unwrap_or(found.bytes());
-        let text = excerpt(self.matcher, line.strip_suffix(b"\r").unwrap_or(line));
-        Ok(self.found.push(Match {
-            path: self.entry.path.clone(),
-            line: found.line_number().unwrap_or(0),
-            text,
-        }))
+        Ok(self.take(found.bytes(), found.line_number().unwrap_or(0), true))
+    }
+
+    fn context(&mut self, _: &Searcher, near: &SinkContext) -> io::Result<bool> {
+        Ok(self.take(near.bytes(), near.line_number().unwrap_or(0), false))
     }
 
     fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {

@@ -29,6 +29,7 @@ pub struct Sites {
 struct Site {
     policy: Arc<Workspace>,
     closed: Arc<Closed>,
+    description: String,
     sites: Sites,
 }
 
@@ -38,11 +39,14 @@ struct Direct(Arc<Site>, Kind);
 impl Sites {
     /// Adds a workspace to a listing, with those of its tools that it names and allows. Blocks on the file system.
     pub fn offer(&self, mut workspace: Workspace, listing: &mut Listing) -> Result<()> {
+        // The description is made first, so that it does not tell where the host keeps its own files.
+        let description = workspace.describe();
         workspace.hide_private();
         let named: Vec<_> = workspace.tools.iter().map(|name| Kind::named(name)).collect::<Result<_>>()?;
         let site = Arc::new(Site {
             closed: Closed::of(&workspace)?.into(),
             policy: workspace.into(),
+            description,
             sites: self.clone(),
         });
         for kind in
@@ -101,6 +105,10 @@ impl Worksite for Site {
     fn terms(&self) -> Terms {
         let Workspace { write, run, result, .. } = *self.policy;
         Terms { write, run, max_result_bytes: result.min(Workspace::MAX_RESULT) }
+    }
+
+    fn describe_policy(&self) -> &str {
+        &self.description
     }
 
     async fn open(&self, options: PlanOptions) -> Result<Box<dyn Plan>> {

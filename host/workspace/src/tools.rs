@@ -1,4 +1,4 @@
-//! The five tools as a model sees them, and what each needs of the policy.
+//! The six tools as a model sees them, and what each needs of the policy.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use toolcell_catalog::{
 
 use crate::plan::Effects;
 use crate::root::{Root, quoted};
-use crate::{Workspace, ast, patch, read, search};
+use crate::{Workspace, ast, list, patch, read, search};
 
 const PLUGIN: &str = "workspace";
 /// For any tool, beside the time of a command itself.
@@ -23,6 +23,7 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
     Read,
+    List,
     Search,
     ApplyPatch,
     AstSearch,
@@ -47,10 +48,11 @@ impl Job<'_> {
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Read, Self::Search, Self::ApplyPatch, Self::AstSearch, Self::Bash];
+    pub const ALL: [Self; 6] =
+        [Self::Read, Self::List, Self::Search, Self::ApplyPatch, Self::AstSearch, Self::Bash];
 
     fn name(self) -> &'static str {
-        ["read", "search", "apply_patch", "ast_search", "bash"][self as usize]
+        ["read", "list", "search", "apply_patch", "ast_search", "bash"][self as usize]
     }
 
     pub fn named(name: &str) -> Result<Self> {
@@ -80,7 +82,7 @@ impl Kind {
 
     /// `wait` is how long a call may first have to wait for the workspace.
     pub fn tool(self, policy: &Workspace, wait: Duration, handler: Arc<dyn Handler>) -> Result<Tool> {
-        static DEFINITIONS: LazyLock<[Result<Arc<Definition>>; 5]> =
+        static DEFINITIONS: LazyLock<[Result<Arc<Definition>>; 6]> =
             LazyLock::new(|| Kind::ALL.map(|kind| kind.definition().map(Arc::new)));
         let command = if self == Self::Bash { policy.max_timeout } else { Duration::ZERO };
         let mut limits = Limits::default();
@@ -102,6 +104,7 @@ impl Kind {
     pub fn run(self, job: &Job, arguments: &str, effects: &Mutex<Effects>) -> Result<Output> {
         match self {
             Self::Read => read::run(job, request(arguments)?),
+            Self::List => list::run(job, request(arguments)?),
             Self::Search => search::run(job, request(arguments)?),
             Self::AstSearch => ast::run(job, request(arguments)?),
             Self::ApplyPatch => patch::run(job, request(arguments)?, effects.lock().journal.as_mut()),
@@ -118,18 +121,42 @@ impl Kind {
         let number = |about| json!({"type": ["integer", "null"], "minimum": 1, "description": about});
         let (within, most) =
             (optional("A file or folder to search in. By default, all."), number("By default, 200."));
+        let glob = optional(
+            "Only paths that fit, such as `*.rs` or `src/**/*.{ts,tsx}`. `!tests` leaves those out.",
+        );
         let (description, properties) = match self {
             Self::Read => (
-                "Reads a UTF-8 file of the workspace, or a range of its lines.",
+                "Reads a text file of the workspace, or a range of its lines. If it stops early, go on at next_start_line.",
                 json!({
                     "path": text("Relative to the workspace."),
                     "start_line": number("The first line, from 1."),
                     "end_line": number("The last line to include."),
                 }),
             ),
+            Self::List => (
+                "Lists the files, folders and links that git does not ignore, in the order of their paths.",
+                json!({
+                    "path": optional("The folder to list. By default, the workspace."),
+                    "glob": glob,
+                    "depth": number("How many levels to list. By default, all."),
+                    "max_results": number("By default, 1000."),
+                    "start": {"type": ["integer", "null"], "minimum": 0, "description": "An earlier next_start."},
+                }),
+            ),
             Self::Search => (
                 "Finds the lines that match a regular expression, in the files that git does not ignore.",
-                json!({"pattern": text("In ripgrep's syntax."), "path": within, "max_results": most}),
+                json!({
+                    "pattern": text("In ripgrep's syntax."),
+                    "path": within,
+                    "glob": glob,
+                    "context": {
+                        "type": ["integer", "null"],
+                        "minimum": 0,
+                        "maximum": search::MAX_CONTEXT,
+                        "description": "How many lines to give before and after each match.",
+                    },
+                    "max_results": most,
+                }),
             ),
             Self::ApplyPatch => (
                 "Changes files of the workspace, all or none.",
@@ -141,6 +168,7 @@ impl Kind {
                     "query": text("A name such as `parse` or `Parser::new`, or a pattern such as `$X.unwrap()`."),
                     "kind": optional("Only definitions of this kind, such as function, class, struct or type."),
                     "path": within,
+                    "glob": glob,
                     "max_results": most,
                 }),
             ),
@@ -149,7 +177,8 @@ impl Kind {
                 json!({"command": text("For `bash -c`."), "timeout_ms": number("When to end it.")}),
             ),
         };
-        let required = Vec::from_iter(properties.as_object().and_then(|it| it.keys().next()));
+        let first = properties.as_object().and_then(|it| it.keys().next());
+        let required = Vec::from_iter(first.filter(|_| self != Self::List));
         let parameters = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
         let mut hints = Hints::default();
         (hints.read_only, hints.idempotent) = (self.is_read_only(), self.is_read_only());

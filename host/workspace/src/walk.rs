@@ -14,19 +14,26 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::Serialize;
 use toolcell_catalog::Result;
 
-use crate::root::{Root, failure, open_regular};
+use crate::glob::Glob;
+use crate::root::{failure, open_regular};
+use crate::tools::Job;
 
 /// Of two rules for a path, that of the later file wins.
 const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
 const HISTORIES: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 const MAX_IGNORE_FILE: u64 = 256 << 10;
 /// Each level holds a descriptor.
-const MAX_DEPTH: usize = 100;
+pub(crate) const MAX_DEPTH: usize = 100;
 
 pub(crate) struct Walk<'a> {
-    root: &'a Root,
+    job: &'a Job<'a>,
+    glob: Option<Glob>,
     /// From the workspace down to the folder that is being listed.
     levels: Vec<Level>,
+    /// No folder is entered once there are this many levels.
+    last_level: u64,
+    /// Why the folder that was met last could not be entered.
+    unentered: Option<Skipped>,
     /// Whether the path that was asked for is a file.
     pub is_one_file: bool,
 }
@@ -35,14 +42,23 @@ struct Level {
     dir: Arc<Dir>,
     path: PathBuf,
     ignored: Gitignore,
-    /// Names, and whether each is a folder. The next is last.
-    entries: Vec<(OsString, bool)>,
+    /// The next is last.
+    entries: Vec<(OsString, EntryType)>,
 }
 
 pub(crate) struct Entry {
     dir: Arc<Dir>,
     name: OsString,
     pub path: String,
+    pub r#type: EntryType,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum EntryType {
+    File,
+    Folder,
+    Link,
 }
 
 /// A file or folder that could not be searched.
@@ -54,28 +70,68 @@ pub(crate) struct Skipped {
 
 impl<'a> Walk<'a> {
     /// What is named is walked even if it is ignored.
-    pub fn new(root: &'a Root, path: &str) -> Result<Self> {
-        let real = root.resolve(path)?;
+    pub fn new(job: &'a Job<'a>, path: Option<&str>, glob: Option<&str>) -> Result<Self> {
+        let path = path.unwrap_or_default();
+        let real = job.root.resolve(path)?;
+        let glob = glob.filter(|glob| !glob.is_empty()).map(|glob| Glob::new(glob, &real)).transpose()?;
+        let is_one_file = !job.root.dir.is_dir(Path::new(".").join(&real));
         let mut walk =
-            Self { root, levels: Vec::new(), is_one_file: !root.dir.is_dir(Path::new(".").join(&real)) };
+            Self { job, glob, levels: Vec::new(), last_level: u64::MAX, unentered: None, is_one_file };
         walk.descend_to(&real).map_err(|error| failure(path, &error))?;
         Ok(walk)
+    }
+
+    /// With a depth of 1, only the folder's own entries are given. Call it before the first is taken.
+    pub fn limit_depth(&mut self, depth: u64) {
+        self.last_level = (self.levels.len() as u64 - 1).saturating_add(depth);
+    }
+
+    /// The next file, folder or link. A folder comes before what is in it. The walk ends early if its job stops.
+    pub fn next_of_any_type(&mut self) -> Option<Result<Entry, Skipped>> {
+        loop {
+            if let Some(skipped) = self.unentered.take() {
+                return Some(Err(skipped));
+            }
+            let level = self.levels.last_mut()?;
+            let Some((name, r#type)) = level.entries.pop() else {
+                self.job.check_running().ok()?;
+                self.levels.pop();
+                continue;
+            };
+            let (dir, path, is_dir) =
+                (level.dir.clone(), level.path.join(&name), r#type == EntryType::Folder);
+            if HISTORIES.iter().any(|history| name == *history) || self.is_left_out(&path, is_dir) {
+                continue;
+            }
+            let shown = path.to_string_lossy().into_owned();
+            let is_selected = self.glob.as_ref().is_none_or(|glob| glob.selects(&path, is_dir));
+            if is_dir
+                && (self.levels.len() as u64) < self.last_level
+                && let Err(error) = self.enter(&dir, &name, path)
+            {
+                self.unentered = Some(Skipped { path: shown.clone(), reason: error.to_string() });
+            }
+            if is_selected {
+                return Some(Ok(Entry { dir, name, path: shown, r#type }));
+            }
+        }
     }
 
     fn descend_to(&mut self, real: &Path) -> io::Result<()> {
         let file = real.file_name().filter(|_| self.is_one_file);
         let folder = real.parent().filter(|_| self.is_one_file).unwrap_or(real);
         for path in Vec::from_iter(folder.ancestors().take(MAX_DEPTH)).into_iter().rev() {
-            let dir = Arc::new(self.root.dir.open_dir(Path::new(".").join(path))?);
+            let dir = Arc::new(self.job.root.dir.open_dir(Path::new(".").join(path))?);
             let (ignored, entries) = match file {
-                Some(name) => {
-                    (Gitignore::empty(), Vec::from_iter((path == folder).then(|| (name.into(), false))))
-                }
+                Some(name) => (
+                    Gitignore::empty(),
+                    Vec::from_iter((path == folder).then(|| (name.into(), EntryType::File))),
+                ),
                 None => (rules(&dir, |_| true), if path == folder { list(&dir)? } else { Vec::new() }),
             };
             self.levels.push(Level { dir, path: path.to_owned(), ignored, entries });
         }
-        file.map_or(Ok(()), |_| open_regular(&self.root.dir, real).map(drop))
+        file.map_or(Ok(()), |_| open_regular(&self.job.root.dir, real).map(drop))
     }
 
     fn is_left_out(&self, path: &Path, is_dir: bool) -> bool {
@@ -83,7 +139,8 @@ impl<'a> Walk<'a> {
         let mut verdicts = with_rules
             .map(|level| level.ignored.matched(path.strip_prefix(&level.path).unwrap_or(path), is_dir));
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-            || self.root.closed.hidden.matched(path, is_dir).is_ignore()
+            || self.job.root.closed.hidden.matched(path, is_dir).is_ignore()
+            || self.glob.as_ref().is_some_and(|glob| glob.prunes(path, is_dir))
     }
 
     fn enter(&mut self, parent: &Dir, name: &OsString, path: PathBuf) -> io::Result<()> {
@@ -98,40 +155,30 @@ impl<'a> Walk<'a> {
     }
 }
 
+/// Gives only the files.
 impl Iterator for Walk<'_> {
     type Item = Result<Entry, Skipped>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let level = self.levels.last_mut()?;
-            let Some((name, is_dir)) = level.entries.pop() else {
-                self.levels.pop();
-                continue;
-            };
-            let (dir, path) = (level.dir.clone(), level.path.join(&name));
-            if HISTORIES.iter().any(|history| name == *history) || self.is_left_out(&path, is_dir) {
-                continue;
-            }
-            let shown = path.to_string_lossy().into_owned();
-            if !is_dir {
-                return Some(Ok(Entry { dir, name, path: shown }));
-            }
-            if let Err(error) = self.enter(&dir, &name, path) {
-                return Some(Err(Skipped { path: shown, reason: error.to_string() }));
-            }
-        }
+        std::iter::from_fn(|| self.next_of_any_type())
+            .find(|next| !next.as_ref().is_ok_and(|entry| entry.r#type != EntryType::File))
     }
 }
 
 impl Entry {
+    /// The bytes of a file.
+    pub fn size(&self) -> Option<u64> {
+        self.dir.symlink_metadata(&self.name).ok().filter(|it| it.is_file()).map(|it| it.len())
+    }
+
     pub fn open(&self) -> io::Result<File> {
         self.dir
             .open_with(&self.name, OpenOptions::new().read(true).nonblock(true).follow(FollowSymlinks::No))
     }
 }
 
-/// Only regular files and folders.
-fn list(dir: &Dir) -> io::Result<Vec<(OsString, bool)>> {
+/// Only regular files, folders and links.
+fn list(dir: &Dir) -> io::Result<Vec<(OsString, EntryType)>> {
     let mut entries = Vec::new();
     for entry in dir.entries()? {
         let entry = entry?;
@@ -140,9 +187,15 @@ fn list(dir: &Dir) -> io::Result<Vec<(OsString, bool)>> {
         if !kind.is_file() && !kind.is_dir() && !kind.is_symlink() {
             kind = entry.metadata()?.file_type();
         }
-        entries.extend((kind.is_file() || kind.is_dir()).then(|| (entry.file_name(), kind.is_dir())));
+        let r#type = match kind {
+            _ if kind.is_file() => EntryType::File,
+            _ if kind.is_dir() => EntryType::Folder,
+            _ if kind.is_symlink() => EntryType::Link,
+            _ => continue,
+        };
+        entries.push((entry.file_name(), r#type));
     }
-    entries.sort_unstable_by(|a, b| b.cmp(a));
+    entries.sort_unstable_by(|(a, _), (b, _)| b.cmp(a));
     Ok(entries)
 }
 

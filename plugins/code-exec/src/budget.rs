@@ -1,11 +1,9 @@
 //! Keeps each output, and the whole result, within its size.
 
-use serde_json::json;
-
-use crate::request::Request;
+use crate::request::{Op, Request};
+use crate::shorten::shorten;
 
 pub(crate) const LEAST_OUTPUT: usize = 1024;
-const MARK: &str = "\n<truncated>";
 /// About what a result has beside its output.
 const FRAME: usize = 128;
 
@@ -21,27 +19,12 @@ impl Budget {
         Self { each: request.max_output_bytes, spare: whole.saturating_sub(certain) }
     }
 
-    /// The output or its stand-in, and whether it was cut.
-    pub fn fit(&mut self, output: String) -> (String, bool) {
+    /// The output within its size, and whether it was shortened for that.
+    pub fn fit(&mut self, op: &Op, output: String) -> (String, bool) {
         let limit = self.each.min(LEAST_OUTPUT + self.spare);
         let is_cut = output.len() > limit;
-        let output = if is_cut { truncated(&output, limit) } else { output };
+        let output = if is_cut { shorten(op, &output, limit) } else { output };
         self.spare -= output.len().saturating_sub(LEAST_OUTPUT);
         (output, is_cut)
     }
-}
-
-/// The stand-in itself fits `limit`, though the text is escaped a second time in it.
-fn truncated(output: &str, limit: usize) -> String {
-    let wrap = |start: &str| json!({"truncated": true, "content": format!("{start}{MARK}")}).to_string();
-    let mut length = wrap("").len();
-    let end = output.bytes().position(|byte| {
-        length += match byte {
-            b'"' | b'\\' => 2,
-            ..b' ' => 6,
-            _ => 1,
-        };
-        length > limit
-    });
-    wrap(&output[..output.floor_char_boundary(end.unwrap_or(output.len()))])
 }

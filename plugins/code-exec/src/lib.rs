@@ -3,6 +3,7 @@
 
 mod budget;
 mod request;
+mod shorten;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -108,7 +109,7 @@ fn step<'a>(plan: &Plan, index: usize, op: &'a Op, budget: &mut Budget) -> Resul
         None => Ok(op.arguments.clone()),
     };
     let ok = answer.is_ok();
-    let (output, output_truncated) = budget.fit(answer.unwrap_or_else(|error| error));
+    let (output, output_truncated) = budget.fit(op, answer.unwrap_or_else(|error| error));
     let (output, verifier) = (RawValue::from_string(output).map_err(failure)?, op.verifier.as_deref());
     Ok(Step { index, op: op.shape.name, tool: op.shape.tool, verifier, ok, output, output_truncated })
 }

@@ -11,17 +11,30 @@ pub(crate) struct Shape {
     pub name: &'static str,
     pub tool: Option<&'static str>,
     pub is_read_only: bool,
-    /// The first is required.
-    fields: &'static [&'static str],
+    required: Option<&'static str>,
+    optional: &'static [&'static str],
 }
 
-const SHAPES: [Shape; 6] = [
-    Shape::new("repo-read", Some("read"), true, &["path", "start_line", "end_line"]),
-    Shape::new("repo-search", Some("search"), true, &["pattern", "path", "max_results"]),
-    Shape::new("repo-patch", Some("apply_patch"), false, &["patch"]),
-    Shape::new("ast-search", Some("ast_search"), true, &["query", "kind", "path", "max_results"]),
-    Shape::new("verify-run", Some("bash"), false, &["command", "verifier", "timeout_ms"]),
-    Shape::new("trace-note", None, true, &["note"]),
+const SHAPES: [Shape; 7] = [
+    Shape::new("repo-read", Some("read"), true, Some("path"), &["start_line", "end_line"]),
+    Shape::new("repo-list", Some("list"), true, None, &["path", "glob", "depth", "max_results", "start"]),
+    Shape::new(
+        "repo-search",
+        Some("search"),
+        true,
+        Some("pattern"),
+        &["path", "glob", "context", "max_results"],
+    ),
+    Shape::new("repo-patch", Some("apply_patch"), false, Some("patch"), &[]),
+    Shape::new(
+        "ast-search",
+        Some("ast_search"),
+        true,
+        Some("query"),
+        &["kind", "path", "glob", "max_results"],
+    ),
+    Shape::new("verify-run", Some("bash"), false, Some("command"), &["verifier", "timeout_ms"]),
+    Shape::new("trace-note", None, true, Some("note"), &[]),
 ];
 
 impl Shape {
@@ -29,9 +42,10 @@ impl Shape {
         name: &'static str,
         tool: Option<&'static str>,
         is_read_only: bool,
-        fields: &'static [&str],
+        required: Option<&'static str>,
+        optional: &'static [&str],
     ) -> Self {
-        Self { name, tool, is_read_only, fields }
+        Self { name, tool, is_read_only, required, optional }
     }
 }
 
@@ -48,6 +62,9 @@ pub(crate) struct Op {
     /// For its tool, as JSON.
     pub arguments: String,
     pub verifier: Option<String>,
+    /// The range that was asked for: a listing's `start`, and a read's `end_line`.
+    pub start: u64,
+    pub end_line: u64,
 }
 
 /// The limits are clamped, so any number will do.
@@ -93,8 +110,9 @@ impl Op {
         };
         let name = fields.shift_remove("op").unwrap_or_default();
         let shape = SHAPES.iter().find(|shape| name == shape.name);
-        let shape @ Shape { name, fields: known, .. } =
+        let shape @ Shape { name, required, optional, .. } =
             shape.ok_or_else(|| fault("op", format!("is unknown: {name}")))?;
+        let known = [required.as_slice(), optional].concat();
         // A model that must fill in every field of the schema gives the others as null.
         fields.retain(|_, value| !value.is_null());
         if let Some(key) = fields.keys().find(|key| !known.contains(&key.as_str())) {
@@ -103,14 +121,16 @@ impl Op {
                 format!("is {name}, to which `{key}` is unknown. It takes {}", known.join(", ")),
             ));
         }
-        if !fields.contains_key(known[0]) {
-            return Err(fault(known[0], format!("is {name}, and is missing its `{}`", known[0])));
+        if let Some(key) = required.filter(|key| !fields.contains_key(*key)) {
+            return Err(fault(key, format!("is {name}, and is missing its `{key}`")));
         }
         let label = fields.shift_remove("verifier");
         let verifier = known
             .contains(&"verifier")
             .then(|| label.as_ref().and_then(Value::as_str).unwrap_or("command").into());
-        Ok(Self { shape, arguments: Value::Object(fields).to_string(), verifier })
+        let number = |key| fields.get(key).and_then(Value::as_f64).map(|number| number as u64);
+        let (start, end_line) = (number("start").unwrap_or(0), number("end_line").unwrap_or(u64::MAX));
+        Ok(Self { shape, arguments: Value::Object(fields).to_string(), verifier, start, end_line })
     }
 }
 

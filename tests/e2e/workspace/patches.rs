@@ -1,11 +1,12 @@
 //! `apply_patch` on real files. `toolcell-patch` tests the formats' finer points on text.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, chown};
 use std::process::Command;
 
 use serde_json::{Map, Value, json};
 
-use super::{Work, add_file, envelope, feed, patch, replace_line, tree};
+use super::{Work, add_file, bash, envelope, feed, patch, replace_line, tree};
 use crate::support::assert_has;
 
 #[tokio::test]
@@ -53,6 +54,7 @@ async fn the_result_says_what_became_of_each_file() {
 async fn a_refusal_names_the_file_the_hunk_and_the_reason() {
     let work = Work::new().await;
     work.put("f", "one\ntwo\nthree\n").put("dir/g", "").put(".git/config", "a\n");
+    work.put("kept", "a\n").shell("chmod 444 kept");
     let before = work.tree();
     let stale = envelope("*** Add File: new/a\n+a\n*** Update File: f\n-one\n+1\n@@\n two\n-tree\n+3");
     let output = work.fails(stale, "nothing was changed: hunk 2 of 'f'").await;
@@ -68,6 +70,10 @@ async fn a_refusal_names_the_file_the_hunk_and_the_reason() {
         (replace_line(".git/config", "a", "b"), "bad_path"),
         (add_file("dir/.GIT/hooks/x"), "bad_path"),
         (add_file("dir/../h"), "bad_path"),
+        (add_file("~/h"), "bad_path"),
+        (replace_line("kept", "a", "b"), "read_only"),
+        (envelope("*** Delete File: kept\n*** Add File: kept\n+b"), "read_only"),
+        (envelope("*** Update File: kept\n*** Move to: new\n-a\n+b"), "read_only"),
         (add_file(&"x".repeat(300)), "unreadable"),
         (add_file(&format!("new/{}", "x".repeat(300))), "write_failed"),
     ] {
@@ -77,11 +83,38 @@ async fn a_refusal_names_the_file_the_hunk_and_the_reason() {
 }
 
 #[tokio::test]
-async fn a_patch_does_not_write_through_a_hard_link() {
+async fn a_patch_writes_through_no_hard_link_to_where_it_may_not() {
+    let work = Work::under(|policy| policy.read_only.push("*.lock".into())).await;
+    for other in ["../outside", "closed.lock", ".git/object"] {
+        work.put(other, "1\n").shell(&format!("ln -f {other} inside"));
+        work.passes(replace_line("inside", "1", "2")).await;
+        assert_eq!([work.text(other), work.text("inside")], ["1\n", "2\n"]);
+    }
+}
+
+#[tokio::test]
+async fn a_patched_file_keeps_its_mode_owner_and_links_also_when_undone() {
     let work = Work::new().await;
-    work.put("../outside", "1\n").shell("ln ../outside inside");
-    work.passes(replace_line("inside", "1", "2")).await;
-    assert_eq!([work.text("../outside"), work.text("inside")], ["1\n", "2\n"]);
+    work.put("alone", "1\n")
+        .put("linked", "1\n")
+        .shell("chmod 600 alone linked; mkdir in; ln linked in/twin");
+    for (path, seen_at) in [("alone", "alone"), ("linked", "in/twin")] {
+        // Only root can give a file away. For anyone else the owner stays, and is compared all the same.
+        let _ = chown(work.dir.join(path), Some(4321), Some(8765));
+        let attributes =
+            || work.dir.join(path).metadata().map(|it| (it.mode(), it.uid(), it.gid(), it.nlink())).unwrap();
+        let before = attributes();
+        work.passes(replace_line(path, "1", "2")).await;
+        assert_eq!((&*work.text(seen_at), attributes()), ("2\n", before));
+        let result =
+            work.run(json!({"ops": [replace_line(path, "2", "3"), bash("false")], "atomic": true})).await;
+        assert_eq!((&result["ops_executed"], &*work.text(seen_at), attributes()), (&json!(2), "2\n", before));
+    }
+    let both =
+        |new| envelope(&format!("*** Update File: linked\n-2\n+3\n*** Update File: in/twin\n-2\n+{new}"));
+    assert_eq!(work.fails(both(4), "it is a hard link to 'in/twin'").await["reason"], "hard_link");
+    work.passes(both(3)).await;
+    assert_eq!(work.shell("cat linked; ls -A in"), "3\ntwin\n");
 }
 
 #[tokio::test]

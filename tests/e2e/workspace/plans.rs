@@ -14,7 +14,7 @@ fn note(text: &str) -> Value {
 }
 
 #[tokio::test]
-async fn all_six_ops_give_their_results() {
+async fn a_plan_gives_each_ops_result() {
     let work = Work::new().await;
     work.put("sum.py", "def add(a, b):\n    return a - b\n");
     let plan = json!({"cell_id": "fix", "ops": [
@@ -73,25 +73,6 @@ async fn the_whole_plan_is_checked_before_its_first_op() {
     }
     work.put("a", "");
     assert_eq!(work.run(json!({"ops": vec![read("a"); 1000], "max_ops": 1000})).await["status"], "passed");
-}
-
-#[tokio::test]
-async fn a_long_output_is_cut_on_a_character() {
-    let work = Work::new().await;
-    work.put("long", "é\"🦀\n".repeat(19_000)).put("longer", format!("{}\n", "🦀".repeat(20)).repeat(9000));
-    for (path, asked, limit) in [
-        ("long", json!(null), 128 << 10),
-        ("long", json!(1), 1024),
-        ("long", json!(2001), 2001),
-        ("longer", json!(1e9), 512 << 10),
-    ] {
-        let result = work.run(json!({"ops": [read(path)], "max_output_bytes": asked})).await;
-        let (step, output) = (&result["results"][0], &result["results"][0]["output"]);
-        assert_eq!([&step["ok"], &step["output_truncated"], &output["truncated"]], [true; 3]);
-        let content = output["content"].as_str().unwrap();
-        assert!(content.starts_with(r#"{"path":"long"#) && content.ends_with("\n<truncated>"));
-        assert!((limit - 8..=limit).contains(&output.to_string().len()), "{limit}");
-    }
 }
 
 #[tokio::test]
@@ -221,4 +202,22 @@ async fn patches_and_commands_are_off_unless_allowed() {
     assert_eq!(work.fails(bash("touch a"), "--allow run").await["kind"], "denied");
     assert_eq!(work.tree(), before);
     assert!(work.scope.catalog().await.named("code_exec").unwrap().hints().read_only);
+}
+
+#[tokio::test]
+async fn the_description_says_what_the_policy_forbids() {
+    let description =
+        async |work: Work| work.scope.catalog().await.named("code_exec").unwrap().description().to_owned();
+    let closed = description(Work::under(|policy| (policy.write, policy.run) = (false, false)).await).await;
+    assert_has(&closed, "repo-patch and verify-run are forbidden");
+
+    let open = Work::under(|policy| {
+        (policy.hidden, policy.private) = (vec![".env".into()], vec![policy.dir.join("host-keys")]);
+        policy.read_only.push("*.lock".into());
+    });
+    let open = description(open.await).await;
+    for words in ["no network access", "cannot be changed: .git, *.lock.", "cannot be read: .env."] {
+        assert_has(&open, words);
+    }
+    assert!(!open.contains("forbidden") && !open.contains("host-keys"), "{open}");
 }

@@ -46,8 +46,8 @@ async fn any_range_is_that_of_the_whole_text() {
     work.put("many", "\n".repeat(30_000));
     let output = work.passes(read("many")).await;
     assert_eq!(
-        json!([output["end_line"], output["total_lines"], output["truncated"]]),
-        json!([20_000, 30_000, true])
+        json!([output["end_line"], output["total_lines"], output["truncated"], output["next_start_line"]]),
+        json!([20_000, 30_000, true, 20_001])
     );
 }
 
@@ -132,4 +132,31 @@ async fn closed_globs_hold_for_every_tool() {
         work.fails(bash(command), "exited with 1").await;
     }
     assert_eq!(work.tree(), before);
+}
+
+#[tokio::test]
+async fn utf_16_is_read_searched_and_patched_and_keeps_its_encoding() {
+    let work = Work::new().await;
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        let encoded = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(unit));
+        work.put("f.py", encoded("\u{feff}def één():\r\n    pass\r\n"));
+        assert_eq!(gist(work.passes(read("f.py")).await), json!(["def één():\n    pass\n", 1, 2, 2]));
+        assert_eq!(listed(&work.passes(search("één")).await, &["text"]), ["def één():"]);
+        assert_eq!(listed(&work.passes(json!({"op": "ast-search", "query": "één"})).await, &["line"]), ["1"]);
+        work.passes(replace_line("f.py", "    pass", "    return '🦀'")).await;
+        let expected = encoded("\u{feff}def één():\r\n    return '🦀'\r\n");
+        assert_eq!(std::fs::read(work.dir.join("f.py")).unwrap(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_name_is_found_as_it_is_typed() {
+    let work = Work::under(|policy| policy.hidden = vec!["se\u{301}cret".into()]).await;
+    let (stored, typed) = ("cafe\u{301}/9.41\u{202f}AM.txt", "café/9.41 AM.txt");
+    work.put(stored, "old\n").put("se\u{301}cret", "");
+    work.passes(replace_line(typed, "old", "new")).await;
+    assert_eq!(work.passes(read(typed)).await["content"], "new\n");
+    let within = json!({"path": "café", "glob": "* AM.txt"});
+    assert_eq!(listed(&work.passes(with(search("new"), within)).await, &["path"]), [stored]);
+    work.fails(read("sécret"), "hidden").await;
 }

@@ -79,3 +79,21 @@ async fn what_could_not_be_searched_is_named() {
     );
     work.fails(search("deep"), "nothing was found, but not all could be searched").await;
 }
+
+#[tokio::test]
+async fn each_match_has_all_of_its_context() {
+    let (work, mut random) = (Work::new().await, fastrand::Rng::with_seed(3));
+    let all = Vec::from_iter((0..200).map(|n| format!("{} {n}", ["hit", "miss"][random.usize(..6).min(1)])));
+    work.put("f", all.join("\r\n"));
+    for (context, max_results) in [(1, 200), (3, 200), (3, 1), (9, 7), (100, 2)] {
+        let with_context = |(place, text): (usize, &String)| {
+            let after = Vec::from_iter(all[place + 1..].iter().take(context));
+            let before = &all[place.saturating_sub(context)..place];
+            json!({"path": "f", "line": place + 1, "text": text, "before": before, "after": after})
+        };
+        let hits = all.iter().enumerate().filter(|(_, line)| line.starts_with("hit"));
+        let output =
+            work.passes(with(search("hit"), json!({"context": context, "max_results": max_results}))).await;
+        assert_eq!(output["matches"], json!(Vec::from_iter(hits.take(max_results).map(with_context))));
+    }
+}

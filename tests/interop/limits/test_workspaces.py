@@ -16,7 +16,7 @@ class Workspace(Probes):
         cls.server = cls.shared(Server())
         cls.work = cls.server.home / "work"
         cls.work.mkdir()
-        tools = ["read", "search", "ast_search", "apply_patch", "bash"]
+        tools = ["read", "list", "search", "ast_search", "apply_patch", "bash"]
         policy = f"dir = '{cls.work}', write = true, run = true, hidden = ['*.key'], tools = {tools}"
         cls.server.start(f"workspace = {{ {policy} }}")
 
@@ -110,6 +110,31 @@ class Workspace(Probes):
         for count, more in [(usual, {}), (most, {"max_results": most + 1})]:
             found = self.passes(self.use("search", pattern="a", **more))
             self.assertEqual((len(found["matches"]), found["truncated"]), (count, True))
+
+    @probes("Workspace", "Lines of context on each side of a match")
+    def test_context(self, limit):
+        self.passes(self.use("search", pattern="a", context=limit.figure))
+        self.assert_refused(limit, self.use("search", pattern="a", context=limit.figure + 1))
+
+    @probes("Workspace", "Matches and their context together")
+    def test_lines_with_context(self, limit):
+        self.put("f", "a\n" * limit.figure)
+        found = self.passes(self.use("search", pattern="a", context=2, max_results=limit.figure))
+        self.assertEqual((len(found["matches"]), found["truncated"]), (limit.figure // 5, True))
+
+    @probes("Workspace", "Entries of a listing")
+    def test_entries(self, limit):
+        usual, most = limit.figures
+        for number in range(most + 1):
+            self.put(str(number), "")
+        for count, more in [(usual, {}), (most, {"max_results": most + 1})]:
+            listing = self.passes(self.use("list", **more))
+            self.assertEqual((len(listing["entries"]), listing["next_start"]), (count, count))
+
+    @probes("Workspace", "A glob")
+    def test_glob(self, limit):
+        self.passes(self.use("list", glob="a" * limit.figure))
+        self.assert_refused(limit, self.use("list", glob="a" * (limit.figure + 1)))
 
     @probes("Workspace", "A match's text")
     def test_text_of_a_match(self, limit):

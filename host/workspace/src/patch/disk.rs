@@ -4,9 +4,10 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use cap_fs_ext::DirExt;
-use cap_std::fs::{Dir, Metadata};
+use cap_fs_ext::{DirExt, MetadataExt};
+use cap_std::fs::{Dir, File, Metadata};
 use cap_tempfile::TempFile;
+use toolcell_replace::{Flush, is_same_file};
 
 use crate::root::open_regular;
 
@@ -16,6 +17,22 @@ pub(super) struct Content {
     pub executable: bool,
     /// That of the file that it came from, whose mode and owner it keeps.
     pub like: Option<Metadata>,
+    /// Whether that file's other hard links may change with it.
+    pub keeps_links: bool,
+}
+
+impl Content {
+    pub fn is_read_only(&self) -> bool {
+        self.like.as_ref().is_some_and(|like| like.permissions().readonly())
+    }
+
+    /// Whether `file` is the one that this came from, can be written, and may get this content under every name.
+    fn may_go_into(&self, file: &Metadata) -> bool {
+        self.like.as_ref().is_some_and(|like| {
+            let allowed_links = if self.keeps_links { like.nlink() } else { 1 };
+            is_same_file(like, file) && !file.permissions().readonly() && file.nlink() <= allowed_links
+        })
+    }
 }
 
 impl PartialEq for Content {
@@ -60,16 +77,34 @@ pub(super) fn read(root: &Dir, path: &str, metadata: Metadata) -> io::Result<Con
     if bytes.len() as u64 != metadata.len() {
         return Err(io::Error::other("something else is changing it"));
     }
-    Ok(Content { bytes: bytes.into(), executable: system::is_executable(&metadata), like: Some(metadata) })
+    let executable = system::is_executable(&metadata);
+    Ok(Content { bytes: bytes.into(), executable, like: Some(metadata), keeps_links: false })
 }
 
-/// The file is whole at every moment.
+/// After a failure, the file has its old content.
 pub(super) fn write(root: &Dir, path: &str, content: &Content) -> io::Result<()> {
     let (dir, name) = locate(root, path)?;
+    if dir.symlink_metadata(name).is_ok_and(|file| content.may_go_into(&file)) {
+        return update(&dir, name, content);
+    }
     let mut file = TempFile::new(&dir)?;
-    file.write_all(&content.bytes)?;
     system::set_mode_and_owner(file.as_file(), content)?;
+    file.write_all(&content.bytes)?;
     file.replace(name)
+}
+
+/// Keeps all that the file has beside its content, and gives it the content's mode.
+fn update(dir: &Dir, name: &str, content: &Content) -> io::Result<()> {
+    let file = toolcell_replace::open(dir, name.as_ref())?;
+    let old_mode = file.metadata()?.permissions();
+    // Only the owner may set a mode, so that is not done without need.
+    let current = Metadata::from_file(&file)?;
+    let is_unchanged = content.like.as_ref().is_some_and(|like| like.permissions() == current.permissions());
+    if !is_unchanged || system::is_executable(&current) != content.executable {
+        system::set_mode_and_owner(&File::from_std(file.try_clone()?), content)?;
+    }
+    toolcell_replace::replace(dir, name.as_ref(), &file, &content.bytes, Flush::Later)
+        .inspect_err(|_| _ = file.set_permissions(old_mode))
 }
 
 #[cfg(unix)]

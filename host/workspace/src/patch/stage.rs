@@ -1,6 +1,6 @@
 //! The tree as it would be after the sections so far.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 
 use cap_std::fs::Dir;
@@ -9,7 +9,9 @@ use toolcell_patch::Refusal;
 
 use super::disk::{self, Content, folders_above};
 use super::journal::Journal;
+use super::{links, read_only_file};
 use crate::root::{NOT_REGULAR, quoted};
+use crate::tools::Job;
 
 const MAX_FILE: u64 = 32 << 20;
 /// What a patch, or all patches of an atomic plan, may have to restore.
@@ -49,8 +51,12 @@ impl<'a> Stage<'a> {
     }
 
     pub fn put(&mut self, path: &str, content: Content) -> Result<(), Refusal> {
-        match self.staged(path)?.after.replace(content) {
+        let Staged { before, after } = self.staged(path)?;
+        let changes_read_only =
+            before.as_ref().is_some_and(|it| it.is_read_only() && it.bytes != content.bytes);
+        match after.replace(content) {
             Some(_) => Err(Refusal::new("exists", "it already exists. Update it, or delete it first")),
+            None if changes_read_only => Err(read_only_file()),
             None => Ok(()),
         }
     }
@@ -129,6 +135,30 @@ impl<'a> Stage<'a> {
             }
         }
         Ok(true)
+    }
+
+    /// Marks the updated files whose other hard links are to change with them.
+    pub fn keep_links(&mut self, job: &Job) -> Result<(), (String, Refusal)> {
+        let mut updates = Vec::from_iter(self.files.iter_mut().filter_map(|(path, file)| {
+            Some((path, file.before.as_mut()?, file.after.as_mut()?))
+                .filter(|(_, before, after)| before != after)
+        }));
+        let writable =
+            links::all_writable(job, updates.iter().filter_map(|(_, before, _)| before.like.as_ref()));
+        let mut new_bytes = HashMap::new();
+        for (path, before, after) in &mut updates {
+            let id = before.like.as_ref().map(links::id_of).filter(|id| writable.contains(id));
+            let Some(id) = id.filter(|_| id == after.like.as_ref().map(links::id_of)) else { continue };
+            if let Some((other, bytes)) = new_bytes.insert(id, (*path, after.bytes.clone()))
+                && bytes != after.bytes
+            {
+                let why =
+                    format!("it is a hard link to {}. Put both files' hunks under one name", quoted(other));
+                return Err(((*path).clone(), Refusal::new("hard_link", why)));
+            }
+            (before.keeps_links, after.keeps_links) = (true, true);
+        }
+        Ok(())
     }
 
     /// Deletes last, where it can, so that a moved file is never only in memory. The error has the path.

@@ -1,0 +1,55 @@
+//! Finds the files whose hard links a patch may change too.
+//!
+//! A link can lie outside the workspace, as one into pnpm's store does, or where the policy forbids changes. A file
+//! with such a link is parted from its links instead.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use cap_fs_ext::{DirExt, MetadataExt};
+use cap_std::fs::{Dir, Metadata};
+
+use crate::policy::GIT;
+use crate::tools::Job;
+use crate::walk::MAX_DEPTH;
+
+/// A file's device and inode.
+pub(super) type FileId = (u64, u64);
+
+pub(super) fn id_of(file: &Metadata) -> FileId {
+    (file.dev(), file.ino())
+}
+
+/// Of these files, those that have several names, all of which a patch may write. Only if there is a file with
+/// several names is the workspace walked.
+pub(super) fn all_writable<'a>(job: &Job, files: impl Iterator<Item = &'a Metadata>) -> HashSet<FileId> {
+    let linked = files.filter(|file| file.nlink() > 1);
+    let mut unseen = HashMap::from_iter(linked.map(|file| (id_of(file), file.nlink())));
+    let wanted = Vec::from_iter(unseen.keys().copied());
+    count_names(job, &job.root.dir, Path::new(""), &mut unseen);
+    wanted.into_iter().filter(|id| !unseen.contains_key(id)).collect()
+}
+
+/// `unseen` has how many names of each file are still to be found. A name in a folder that cannot be read stays so.
+fn count_names(job: &Job, dir: &Dir, folder: &Path, unseen: &mut HashMap<FileId, u64>) {
+    if unseen.is_empty() || folder.iter().count() > MAX_DEPTH {
+        return;
+    }
+    for entry in dir.entries().into_iter().flatten().flatten() {
+        if unseen.is_empty() || job.check_running().is_err() {
+            return;
+        }
+        let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else { continue };
+        let (path, id) = (folder.join(&name), id_of(&metadata));
+        if metadata.is_dir() && !name.eq_ignore_ascii_case(GIT) {
+            dir.open_dir_nofollow(&name).iter().for_each(|inner| count_names(job, inner, &path, unseen));
+        } else if let Some(left) = unseen.get_mut(&id)
+            && job.root.check_writable(&path.to_string_lossy()).is_ok()
+        {
+            *left -= 1;
+            if *left == 0 {
+                unseen.remove(&id);
+            }
+        }
+    }
+}
