@@ -80,6 +80,18 @@ async fn a_changed_file_keeps_its_mode_owner_and_links() {
     assert_eq!(attributes(&data.join("new")), attributes(&data.join("usual")));
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_changed_file_keeps_its_extended_attributes() {
+    let (folder, data) = granted("");
+    let (file, mut value) = (data.join("f"), [0; 4]);
+    fs::write(&file, "old").unwrap();
+    rustix::fs::setxattr(&file, "user.tag", b"blue", rustix::fs::XattrFlags::empty()).unwrap();
+    passes(&folder.scope().await, "edit", edit("f", "old", "new")).await;
+    rustix::fs::getxattr(&file, "user.tag", &mut value[..]).unwrap();
+    assert_eq!((&*text(&file), &value), ("new", b"blue"));
+}
+
 #[tokio::test]
 async fn new_content_does_not_inherit_the_right_to_run_as_the_owner() {
     let (folder, data) = granted("");
@@ -149,7 +161,7 @@ async fn a_write_that_runs_out_of_room_loses_nothing() {
         let growth = json!({"path": path, "old": "a", "new": "b".repeat(9000), "all": true}).to_string();
         let (unlimited, mut limited) =
             (folder.command(&["call", "files", "edit", &growth]), Command::new("sh"));
-        limited.args(["-c", r#"ulimit -f 8192; exec "$0" "$@""#]).arg(unlimited.get_program());
+        limited.args(["-c", r#"trap '' XFSZ; ulimit -f 8192; exec "$0" "$@""#]).arg(unlimited.get_program());
         limited
             .args(unlimited.get_args())
             .envs(unlimited.get_envs().filter_map(|(name, it)| Some((name, it?))));

@@ -9,7 +9,7 @@ mod system {
     use std::io;
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
-    use rustix::fs::{fgetxattr, flistxattr};
+    use rustix::fs::{fgetxattr, fgetxattr_query, flistxattr, flistxattr_query};
 
     /// New content must not run with the owner's rights. The kernel clears these bits too, but not for root.
     const SET_ID: u32 = 0o6000;
@@ -35,14 +35,19 @@ mod system {
     }
 
     fn extended_attributes(file: &File) -> BTreeMap<Vec<u8>, Vec<u8>> {
-        let names = read_sized(|buffer| flistxattr(file, buffer));
+        let names = read_sized(flistxattr_query(file), |buffer| flistxattr(file, buffer));
         let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-        names.map(|name| (name.to_vec(), read_sized(|buffer| fgetxattr(file, name, buffer)))).collect()
+        let value =
+            |name: &[u8]| read_sized(fgetxattr_query(file, name), |buffer| fgetxattr(file, name, buffer));
+        names.map(|name| (name.to_vec(), value(name))).collect()
     }
 
-    /// For a system call that gives the size when its buffer is empty. A file system without attributes fails it.
-    fn read_sized(read: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Vec<u8> {
-        let mut buffer = vec![0; read(&mut []).unwrap_or(0)];
+    /// A failure gives nothing, since a file system without attributes fails these calls.
+    fn read_sized(
+        size: rustix::io::Result<usize>,
+        read: impl Fn(&mut [u8]) -> rustix::io::Result<usize>,
+    ) -> Vec<u8> {
+        let mut buffer = vec![0; size.unwrap_or(0)];
         let length = read(&mut buffer).unwrap_or(0);
         buffer.truncate(length);
         buffer

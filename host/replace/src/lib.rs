@@ -78,6 +78,8 @@ fn overwrite(dir: &Dir, mut file: &File, content: &[u8]) -> io::Result<()> {
     io::copy(&mut file, &mut backup.file)?;
     backup.file.sync_all()?;
 
+    // A limit on the size of files can kill the process, so it is met here, while the content is still whole.
+    file.set_len(file.metadata()?.len().max(content.len() as u64))?;
     attributes::clear_set_id(file)?;
     let Err(error) = copy_over(file, content) else { return Ok(()) };
     if backup.file.rewind().and_then(|()| copy_over(file, &backup.file)).is_ok() {
