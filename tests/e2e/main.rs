@@ -12,6 +12,7 @@ mod delivery;
 mod egress;
 mod exclusive;
 mod fetch;
+mod files;
 mod folder;
 mod grants;
 mod guard;

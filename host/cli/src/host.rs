@@ -180,6 +180,9 @@ fn configured(command: &Command, options: &Options, settings: &Settings) -> Resu
     if !matches!(command, Command::Serve(_)) {
         builder = builder.log_guest_output();
     }
+    if !listens(command) {
+        builder = builder.local_time_zone();
+    }
     if command.workspace().is_some() {
         builder = builder.workspaces(settings.workspaces.clone());
     }
