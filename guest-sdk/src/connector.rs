@@ -31,6 +31,10 @@ use crate::{Context, Result};
 /// # fn main() { assert_eq!(Pager::describe()["body_type"], "pager") }
 /// ```
 pub trait Connector {
+    /// Whether [`perform`](Self::perform) gets its request, and gives its result, with long numbers in the form of
+    /// [`exact`](crate::exact). Otherwise they are rounded to floats.
+    const EXACT_NUMBERS: bool = false;
+
     /// The body type, the schema of a body, and the intents served.
     fn describe() -> Value;
 

@@ -40,6 +40,7 @@ mod component;
 mod connector;
 mod context;
 mod error;
+pub mod exact;
 pub mod http;
 mod operation;
 mod provider;

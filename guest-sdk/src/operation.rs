@@ -130,9 +130,9 @@ fn standard_numbers(schema: &mut Schema) {
 pub fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T> {
     serde_json::from_str(arguments).or_else(|error| {
         // To JSON Schema `3.0` is an integer, and models do write it; to serde it is not.
-        let mut value: Value = serde_json::from_str(arguments)?;
+        let mut value = crate::exact::parse(arguments)?;
         make_integers(&mut value);
-        serde_json::from_str(&value.to_string()).map_err(|_| {
+        serde_json::from_str(&crate::exact::to_string(&value)).map_err(|_| {
             Error::new(format!("the arguments were refused: {error}")).field("", error.to_string())
         })
     })

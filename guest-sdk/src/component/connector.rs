@@ -2,7 +2,7 @@
 
 use self::connector_bindings::exports::toolcell::plugin::connector::{ConnectorError, Guest};
 use super::{Host, failure, host, output, types};
-use crate::{Connector, Context};
+use crate::{Connector, Context, exact};
 
 #[expect(missing_docs, reason = "generated glue for the component ABI")]
 pub mod connector_bindings {
@@ -38,10 +38,12 @@ impl<T: Connector> Guest for T {
     ) -> Result<types::Output, ConnectorError> {
         let context = Context::new(Host(context));
         let perform = || {
-            let (definition, request) = (serde_json::from_str(&definition)?, serde_json::from_str(&request)?);
-            <T as Connector>::perform(&context, definition, &action, request)
+            let request =
+                if T::EXACT_NUMBERS { exact::parse(&request) } else { serde_json::from_str(&request) };
+            <T as Connector>::perform(&context, serde_json::from_str(&definition)?, &action, request?)
         };
         match perform() {
+            Ok(value) if T::EXACT_NUMBERS => Ok(output(exact::to_string(&value), context)),
             Ok(value) => Ok(output(value.to_string(), context)),
             Err(error) if error.is_uncertain() => Err(ConnectorError::Uncertain(failure(error))),
             Err(error) => Err(ConnectorError::Refused(failure(error))),

@@ -6,8 +6,8 @@ use http::Uri;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolcell::{
-    Call, CallOptions, Catalog, Digest, Error, ErrorKind, Hints, HostPattern, Limits, Output, Result, Tool,
-    ToolId, async_trait,
+    Arguments, Call, CallOptions, Catalog, Digest, Error, ErrorKind, Hints, HostPattern, Limits, Output,
+    Result, Tool, ToolId, async_trait,
 };
 use toolcell_catalog::text::{clip, one_line};
 use toolcell_catalog::{Connector, Definition, Destination, Errand, Handler, Tether};
@@ -85,7 +85,7 @@ impl Line {
         &self,
         catalog: &Catalog,
         action: &'static str,
-        request: &Value,
+        request: impl Into<Arguments>,
         limits: Limits,
     ) -> Result<T> {
         answer(&self.chore(catalog, Some(action), request, limits).await?, action)
@@ -100,7 +100,7 @@ impl Line {
         &self,
         catalog: &Catalog,
         action: Option<&'static str>,
-        request: &Value,
+        request: impl Into<Arguments>,
         limits: Limits,
     ) -> Result<Output> {
         // Compiling it does not count against the time limit.
@@ -152,7 +152,9 @@ pub(crate) fn connectors_view<'a>(
     let mut body = tool.get("body").cloned().unwrap_or_else(|| json!({}));
     credentials.for_each(|pointer| _ = place(&mut body, pointer, MASK.into()));
     let mut view = json!({"name": tool["name"], "intent": tool["intent"], "body": body});
-    for (key, member) in [("parameters", Some(tool)), ("updater_body", updater)] {
+    for (key, member) in
+        [("parameters", Some(tool)), ("response_extractor", Some(tool)), ("updater_body", updater)]
+    {
         member.and_then(|it| it.get(key)).into_iter().for_each(|member| view[key] = member.clone());
     }
     for tag in ["/body/tool_body_type", "/updater_body/updater_body_type"] {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
-use toolcell::{Call, Catalog, Error, ErrorKind, Limits, Result};
+use toolcell::{Call, Catalog, Error, ErrorKind, Limits, Output, Result};
 
 use crate::conform::plain;
 use crate::faults::Faults;
@@ -16,10 +18,21 @@ const IDENTITY: &str = "identity";
 /// About a second. Ordinary events need a hundredth of it.
 const FUEL_FOR_EVENTS: u64 = 2_000_000_000;
 
+/// A request to the renderer. It is written straight to text, since a `Value` would round long numbers.
+#[derive(Serialize)]
+struct Batch<'a, T> {
+    #[serde(rename = "as")]
+    role: &'static str,
+    now_msec: i64,
+    shared: BTreeMap<&'static str, &'a RawValue>,
+    quote_long_numbers: bool,
+    inputs: &'a [T],
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Rendered {
-    Value(Value),
+enum Rendered<T> {
+    Value(T),
     Error(String),
 }
 
@@ -67,8 +80,28 @@ pub(crate) async fn check(
     Ok(())
 }
 
-/// Renders a response extractor, as part of the call that it is for.
-pub(crate) async fn extract(call: &Call, extractor: &Value, response: Value) -> Result<Value> {
+/// Renders a sender's response extractor, as part of its call. A number that a `Value` would round comes as text.
+pub(crate) async fn extract(call: &Call, extractor: &Value, response: impl Serialize) -> Result<Value> {
+    render_response(call, extractor, response, true).await
+}
+
+/// Makes a call's result from its connector's answer. Numbers keep their digits, and attachments stay.
+pub(crate) async fn extract_output(call: &Call, extractor: &Value, output: &Output) -> Result<Output> {
+    let response: Box<RawValue> = answer(output, "call")?;
+    let extracted: Box<RawValue> = render_response(call, extractor, response, false).await?;
+    let mut result = Output::from_json(extracted.get().to_owned());
+    for attachment in output.attachments() {
+        result = result.with_attachment(&attachment.media_type, attachment.data.clone());
+    }
+    Ok(result)
+}
+
+async fn render_response<T: DeserializeOwned>(
+    call: &Call,
+    extractor: &Value,
+    response: impl Serialize,
+    quote_long_numbers: bool,
+) -> Result<T> {
     let failed = |why| {
         Error::new(
             ErrorKind::Output,
@@ -76,30 +109,38 @@ pub(crate) async fn extract(call: &Call, extractor: &Value, response: Value) -> 
         )
     };
     let source = source(extractor, "response", &BTreeMap::new()).map_err(|(_, why)| failed(why))?;
-    let request = json!({"as": "response", "now_msec": time::now(), "shared": {"args": call.arguments()}, "inputs": [response]});
-    let output =
-        renderer(call.catalog(), json!([source]))?.perform(call, "render", &request.to_string()).await;
-    let [[rendered]]: [[Rendered; 1]; 1] =
+    let arguments = serde_json::from_str(call.arguments_json()).map_err(|error| failed(error.to_string()))?;
+    let shared = BTreeMap::from([("args", arguments)]);
+    let batch =
+        Batch { role: "response", now_msec: time::now(), shared, quote_long_numbers, inputs: &[response] };
+    let output = renderer(call.catalog(), json!([source]))?.perform(call, "render", &batch.to_json()?).await;
+    let [[rendered]]: [[Rendered<T>; 1]; 1] =
         answer(&output.map_err(|error| failed(error.to_string()))?, "render")?;
-    Rendering::from(rendered).map_err(failed)
+    rendered.into_result().map_err(failed)
 }
 
-/// Renders each template for each event.
+/// Renders each template for each event. A number that a `Value` would round comes as text.
 pub(crate) async fn render_events(
     catalog: &Catalog,
     sources: &[String],
-    events: &[Value],
+    events: &[impl Serialize],
     now: i64,
 ) -> Result<Vec<Vec<Rendering>>> {
     let mut limits = Limits::default();
     limits.fuel = FUEL_FOR_EVENTS;
-    let request = json!({"as": "event", "now_msec": now, "shared": {}, "inputs": events});
-    let rendered: Vec<Vec<Rendered>> =
-        renderer(catalog, json!(sources))?.perform_alone(catalog, "render", &request, limits).await?;
+    let batch = Batch {
+        role: "event",
+        now_msec: now,
+        shared: BTreeMap::new(),
+        quote_long_numbers: true,
+        inputs: events,
+    };
+    let rendered: Vec<Vec<Rendered<Value>>> =
+        renderer(catalog, json!(sources))?.perform_alone(catalog, "render", batch.to_json()?, limits).await?;
     if rendered.len() != events.len() {
         return Err(Error::new(ErrorKind::Output, "the renderer left events out"));
     }
-    Ok(rendered.into_iter().map(|each| each.into_iter().map(Into::into).collect()).collect())
+    Ok(rendered.into_iter().map(|each| each.into_iter().map(Rendered::into_result).collect()).collect())
 }
 
 pub(crate) async fn load_renderer(catalog: &Catalog) -> Result<()> {
@@ -111,11 +152,19 @@ fn renderer(catalog: &Catalog, templates: Value) -> Result<Line> {
     Ok(Line::new(catalog.connector(RENDERER).ok_or_else(missing)?, &json!({"templates": templates})))
 }
 
-impl From<Rendered> for Rendering {
-    fn from(rendered: Rendered) -> Self {
-        match rendered {
-            Rendered::Value(value) => Ok(value),
-            Rendered::Error(why) => Err(why),
+impl<T: Serialize> Batch<'_, T> {
+    fn to_json(&self) -> Result<String> {
+        serde_json::to_string(self).map_err(|error| {
+            Error::new(ErrorKind::Internal, format!("a template's input is not JSON: {error}"))
+        })
+    }
+}
+
+impl<T> Rendered<T> {
+    fn into_result(self) -> Result<T, String> {
+        match self {
+            Self::Value(value) => Ok(value),
+            Self::Error(why) => Err(why),
         }
     }
 }

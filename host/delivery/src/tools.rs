@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolcell::{
     Arguments, BoxError, Call, CallOptions, Diagnostic, Error, ErrorKind, Hints, Limits, Listing, Output,
@@ -11,7 +12,7 @@ use toolcell::{
 use toolcell_catalog::text::duration;
 use toolcell_catalog::{Definition, Handler};
 
-use crate::line::{Line, answer};
+use crate::line::Line;
 use crate::record::{Prepared, Record, Snapshot};
 use crate::{Delivery, Kind, PLUGIN, Scoped, send, templates};
 
@@ -107,9 +108,7 @@ impl Handler for Configured {
         }
         let output = in_time(call, record, line.perform(call, "call", call.arguments_json())).await?;
         match extractor {
-            Some(extractor) => {
-                templates::extract(call, extractor, answer(&output, "call")?).await.map(Output::from)
-            }
+            Some(extractor) => templates::extract_output(call, extractor, &output).await,
             None => Ok(output),
         }
     }
@@ -140,22 +139,34 @@ impl Scoped {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> Result<Value> {
+        Ok(Output::from_json(self.test_json(id, arguments, options).await?.get().to_owned()).value())
+    }
+
+    /// As [`test`](Self::test), but as JSON text, in which a long number keeps its digits.
+    pub async fn test_json(
+        &self,
+        id: &str,
+        arguments: impl Into<Arguments>,
+        options: CallOptions,
+    ) -> Result<Box<RawValue>> {
         let (snapshot, catalog) = (self.snapshot().await?, self.scope.catalog().await);
         let record = snapshot.get(Kind::ConfiguredTool, id)?;
         let tool = entry(&self.delivery, record, definition(&record.definition, &record.prepared)?)?;
-        match catalog.call_unlisted(tool, arguments.into(), options).await {
+        let report = match catalog.call_unlisted(tool, arguments.into(), options).await {
             // The row of an earlier call with this idempotency key.
             Ok(row)
                 if record.is_sender()
                     && matches!(row.value()["status"].as_str(), Some("failed" | "unknown")) =>
             {
-                Ok(json!({"status": "error", "result": row.value(), "error_message": row.value()["error"]}))
+                json!({"status": "error", "result": row.value(), "error_message": row.value()["error"]}).to_string()
             }
-            Ok(output) => Ok(json!({"status": "success", "result": output.value(), "error_message": null})),
-            Err(error) if matches!(error.kind(), ErrorKind::InvalidArguments | ErrorKind::Busy) => Err(error),
-            Err(error) => Ok(
-                json!({"status": "error", "result": null, "error_message": error.message(), "failure": error.to_json()}),
-            ),
-        }
+            Ok(output) => format!(r#"{{"status":"success","result":{output},"error_message":null}}"#),
+            Err(error) if matches!(error.kind(), ErrorKind::InvalidArguments | ErrorKind::Busy) => return Err(error),
+            Err(error) => {
+                json!({"status": "error", "result": null, "error_message": error.message(), "failure": error.to_json()})
+                    .to_string()
+            }
+        };
+        RawValue::from_string(report).map_err(|error| Error::new(ErrorKind::Output, error.to_string()))
     }
 }

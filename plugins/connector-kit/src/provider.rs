@@ -40,6 +40,8 @@ pub trait Provider {
 pub struct Served<P>(PhantomData<P>);
 
 impl<P: Provider> Connector for Served<P> {
+    const EXACT_NUMBERS: bool = true;
+
     fn describe() -> Value {
         P::describe()
     }

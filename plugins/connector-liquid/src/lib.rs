@@ -6,7 +6,7 @@ mod tests;
 use serde::Deserialize;
 use templating::{Template, Variables};
 use toolcell_sdk::serde_json::{self, Map};
-use toolcell_sdk::{Connector, Context, Error, Result, Value, export_connector, json};
+use toolcell_sdk::{Connector, Context, Error, Result, Value, exact, export_connector, json};
 
 struct Liquid;
 
@@ -19,6 +19,9 @@ struct Batch {
     now_msec: Value,
     #[serde(default)]
     shared: Map<String, Value>,
+    /// Whether a long number in a result becomes a string, for a caller that would otherwise round it.
+    #[serde(default)]
+    quote_long_numbers: bool,
     /// Taken out beforehand, since reading it here would copy it.
     #[serde(skip)]
     inputs: Vec<Value>,
@@ -32,6 +35,8 @@ enum Role {
 }
 
 impl Connector for Liquid {
+    const EXACT_NUMBERS: bool = true;
+
     fn describe() -> Value {
         json!({"body_type": "liquid", "intents": [], "body": {"type": "object"}})
     }
@@ -71,7 +76,7 @@ impl Batch {
 
     /// Each input is dropped once it is rendered, which makes room for the results.
     fn render(self, templates: &[Result<Template, String>]) -> Value {
-        let Self { role, now_msec, shared, inputs } = self;
+        let Self { role, now_msec, shared, quote_long_numbers, inputs } = self;
         let render_one = |input: Value| -> Value {
             let mut named = vec![(role.name(), &input), ("now_msec", &now_msec)];
             named.extend(shared.iter().map(|(name, value)| (name.as_str(), value)));
@@ -79,7 +84,11 @@ impl Batch {
             let outcomes = templates.iter().map(|template| role.render(template.as_ref()?, variables));
             outcomes.map(entry).collect()
         };
-        inputs.into_iter().map(render_one).collect()
+        let mut results = inputs.into_iter().map(render_one).collect();
+        if quote_long_numbers {
+            quote_long_numbers_in(&mut results);
+        }
+        results
     }
 }
 
@@ -97,6 +106,17 @@ impl Role {
             Self::Response => template.render_json_or_text(variables),
         };
         value.map_err(|error| error.to_string())
+    }
+}
+
+fn quote_long_numbers_in(value: &mut Value) {
+    if let Some(digits) = exact::digits(value) {
+        *value = digits.into();
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(quote_long_numbers_in),
+        Value::Object(members) => members.values_mut().for_each(quote_long_numbers_in),
+        _ => {}
     }
 }
 

@@ -18,7 +18,7 @@ use connector_kit::{
     Definition, Effect, Email, Faults, Members, Page, Poll, Prepared, Provider, Sent, Served, Sms,
     check_address, reachable,
 };
-use toolcell_sdk::{Context, Result, Value, export_connector, json};
+use toolcell_sdk::{Context, Result, Value, exact, export_connector, json};
 
 use crate::field::pointer;
 use crate::tool::Tool;
@@ -90,8 +90,9 @@ impl Provider for RestApi {
         // The message has gone out, so no size of reply may fail the call.
         let is_small = reply.bytes().len() <= MAX_PASSED_REPLY;
         let reply = reply::json_or_text(&reply);
-        let id = reply.pointer(place).filter(|id| id.is_string() || id.is_number()).map(templating::text);
-        let external_id = id.filter(|id| !id.is_empty()).map(String::from);
+        let id =
+            reply.pointer(place).filter(|id| id.is_string() || id.is_number() || exact::digits(id).is_some());
+        let external_id = id.map(templating::text).filter(|id| !id.is_empty()).map(String::from);
         let note = external_id.is_none().then(|| {
             format!("the reply has no id at '{place}', so delivery cannot be followed; set `external_id`")
         });

@@ -4,7 +4,7 @@ use connector_kit::Members;
 use templating::{Escaping, Variables, text};
 use toolcell_sdk::http::escape;
 use toolcell_sdk::serde::de::IgnoredAny;
-use toolcell_sdk::{Result, Value, serde_json};
+use toolcell_sdk::{Result, Value, exact, serde_json};
 
 use crate::field::Field;
 
@@ -50,7 +50,7 @@ impl Payload {
         let arguments = variables.members_of;
         let body = match self {
             Self::Custom(field) => render_custom(field, content_type, variables)?,
-            Self::Json => arguments.to_string(),
+            Self::Json => exact::to_string(arguments),
             Self::Form => pairs(arguments, |_| true).join("&"),
             Self::Query | Self::None => String::new(),
         };

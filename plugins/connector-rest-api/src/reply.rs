@@ -1,14 +1,13 @@
 //! Reads a reply that is nearly JSON.
 
 use toolcell_sdk::http::Response;
-use toolcell_sdk::{Result, Value};
+use toolcell_sdk::{Result, Value, exact};
 
 /// A byte order mark, a stray byte or half of an emoji must not cost a whole page, or a message its id.
 pub fn json(reply: &Response) -> Result<Value> {
-    reply.json().or_else(|error| {
-        let mended = without_lone_surrogates(reply.text().trim_start_matches('\u{feff}'));
-        toolcell_sdk::serde_json::from_str(&mended).map_err(|_| error)
-    })
+    let mended = without_lone_surrogates(reply.text().trim_start_matches('\u{feff}'));
+    // The second reading words the error.
+    exact::parse(&mended).or_else(|_| reply.json())
 }
 
 fn without_lone_surrogates(mut json: &str) -> String {

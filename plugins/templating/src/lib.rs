@@ -17,7 +17,7 @@ mod syntax;
 mod tests;
 mod value;
 
-use toolcell_sdk::{Value, serde_json};
+use toolcell_sdk::{Value, exact};
 
 pub use crate::error::Error;
 use crate::error::excerpt;
@@ -94,7 +94,7 @@ fn read_json(json: &str) -> Result<Value, Error> {
     if json.trim().is_empty() {
         return Ok(Value::Null);
     }
-    serde_json::from_str(json).map_err(|error| {
+    exact::parse(json).map_err(|error| {
         let line = json.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
         let near = line.get(line.floor_char_boundary(error.column().saturating_sub(40))..).unwrap_or(line);
         Error(format!("the output is not JSON ({error}); check the commas and quotes near {}", excerpt(near)))

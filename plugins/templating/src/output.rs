@@ -1,7 +1,7 @@
 //! Joins a template's own text and its values, and escapes each value for the place where it lands.
 
-use toolcell_sdk::Value;
 use toolcell_sdk::http::escape;
+use toolcell_sdk::{Value, exact};
 
 use crate::budget::check_size;
 use crate::value::text;
@@ -88,7 +88,7 @@ impl Output {
                 self.note_part(None);
                 match self.place {
                     JsonPlace::Outside if is_json => self.push(&text(value)),
-                    JsonPlace::Outside => self.push(&value.to_string()),
+                    JsonPlace::Outside => self.push(&exact::to_string(value)),
                     JsonPlace::InString => self.push(&escape_json(&text(value))),
                     JsonPlace::AfterBackslash => {
                         Err(r"a backslash would escape the start of this value; write it as \\".to_owned())

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use toolcell_sdk::Value;
+use toolcell_sdk::{Value, exact};
 
 /// A value that is cheap to pass on: part of the caller's data or the template, or made while rendering.
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub fn text(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => "".into(),
         Value::String(text) => text.into(),
-        other => other.to_string().into(),
+        other => exact::to_string(other).into(),
     }
 }
 

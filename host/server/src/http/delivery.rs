@@ -152,7 +152,7 @@ fn message_routes(routes: Routes) -> Routes {
 async fn test(request: Request, body: Body) -> Reply {
     let (text, _share) = request.text(body, Arguments::MAX_SIZE).await?;
     let options = tenants::options(&request.node, &request.view, &request.headers);
-    ok(request.scoped.test(&request.id, text, options).await?)
+    ok(request.scoped.test_json(&request.id, text, options).await?)
 }
 
 fn ok(json: impl serde::Serialize) -> Reply {

@@ -9,8 +9,8 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use liquid_lib::stdlib;
-use toolcell_sdk::Value;
 use toolcell_sdk::http::escape;
+use toolcell_sdk::{Value, exact};
 
 pub use self::numbers::whole_number;
 use self::text::standard;
@@ -89,7 +89,7 @@ static FILTERS: &[Filter] = &[
     peek("first", lists::first),
     make("floor", 0..=0, |call| numbers::to_whole(call, f64::floor)),
     make("join", 0..=1, lists::join),
-    make("json", 0..=0, |call| Ok(call.input.to_string().into())),
+    make("json", 0..=0, |call| Ok(exact::to_string(call.input).into())),
     escaper("json_escape", &[Escaping::Json], |call| Ok(escape_json(&call.text()).into())),
     peek("last", lists::last),
     make("lstrip", 0..=0, |call| standard(&stdlib::Lstrip, call)),

@@ -1,0 +1,39 @@
+//! Runs the Golden Liquid suite, whose `golden_liquid.json` is the one argument. It fails on a silent
+//! difference: output that is not Liquid's, or output where Liquid has an error.
+
+use std::error::Error;
+
+use templating::{Escaping, Template, Variables};
+use toolcell_sdk::{Value, exact};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let path = std::env::args().nth(1).ok_or("give the path of golden_liquid.json")?;
+    let suite = exact::parse(&std::fs::read_to_string(path)?)?;
+    let (mut passed, mut refused, mut different) = (0, 0, 0);
+    for case in suite["tests"].as_array().ok_or("the file has no `tests`")? {
+        match render(case) {
+            Err(_) if case["invalid"] == true => passed += 1,
+            Ok(output) if is_expected(case, &output) => passed += 1,
+            Err(error) => {
+                refused += 1;
+                println!("refused: {}: {error:.100}", case["name"], error = error.to_string());
+            }
+            Ok(output) => {
+                different += 1;
+                println!("different: {} gives {output:?}, not {}", case["name"], case["result"]);
+            }
+        }
+    }
+    println!("{passed} pass, {refused} are refused with an error, and {different} differ silently");
+    if different == 0 { Ok(()) } else { Err("some cases differ silently".into()) }
+}
+
+fn render(case: &Value) -> Result<String, templating::Error> {
+    let template = Template::parse(case["template"].as_str().unwrap_or_default())?;
+    template.render(Escaping::Text, Variables { named: &[], members_of: &case["data"] })
+}
+
+fn is_expected(case: &Value, output: &str) -> bool {
+    case["result"] == output
+        || case["results"].as_array().is_some_and(|all| all.iter().any(|it| it == output))
+}
