@@ -206,10 +206,29 @@ class Updaters(RightlySigned):
             [
                 ("delivered", None, delivery["timestamp"]),
                 ("failed", "550 no such user", None),
-                ("sent", None, None),
+                ("failed", "MailboxFull", None),
                 ("failed", "Bad content", None),
             ],
         )
+
+    def test_a_transient_bounce_is_final_unless_it_is_a_delay_or_an_automatic_reply(self):
+        sender = self.ses()
+        cases = [
+            ("General", {"action": "failed", "diagnosticCode": "554 4.4.7 Message expired"}, "failed"),
+            ("General", {"emailAddress": "away@example.com"}, "sent"),
+            ("MailboxFull", {"action": "delayed"}, "sent"),
+        ]
+        events = [
+            ses_event(
+                self.scope.call(sender, EMAIL),
+                "Bounce",
+                bounce={"bounceType": "Transient", "bounceSubType": kind, "bouncedRecipients": [recipient]},
+            )
+            for kind, recipient, _ in cases
+        ]
+        log("transient", *events)
+        self.assertEqual(self.scope.run(self.updater(self.poller("transient"), sender, "ses"))["updated"], 3)
+        self.assertEqual(self.scope.statuses(), [status for *_, status in cases])
 
 
 class Buckets(RightlySigned):

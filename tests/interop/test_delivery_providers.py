@@ -1,5 +1,6 @@
 """The Twilio and Mailgun connectors, against fakes that have those providers' paging, ids and errors."""
 
+import time
 import unittest
 from contextlib import ExitStack
 from datetime import datetime
@@ -138,9 +139,20 @@ class Twilio(Case):
         for sid in others:
             TWILIO.deliver(sid)
         TWILIO.script.extend([Refuse(500), Refuse(429, 0), Accept.ANSWER, Accept.ANSWER, Refuse(429, 0)])
-        self.assertEqual(pick(self.scope.run(self.updater(sender)), "events", "updated"), (22, 22))
+        self.assertEqual(
+            pick(self.scope.run(self.updater(sender)), "events", "updated", "not_found"), (22, 22, 1)
+        )
         self.assertEqual(self.scope.statuses(), ["sent"] + ["delivered"] * 22)
         self.assertFalse(TWILIO.script)
+
+    def test_a_run_fails_if_twilio_knows_none_of_the_messages(self):
+        sender = self.tool()
+        for _ in range(3):
+            self.scope.call(sender, SMS)
+        TWILIO.messages.clear()
+        run = self.scope.run(self.updater(sender), "error")
+        self.assertEqual(run["not_found"], 3)
+        self.assertIn("account", run["error"])
 
     def test_a_pollers_wrong_token_shows_in_its_test_and_on_the_updater(self):
         self.assertEqual(self.scope.test(self.tool("status_poller"))["result"], {"reachable": True})
@@ -255,3 +267,18 @@ class MailgunEvents(MailgunPolling, Case):
 
 class MailgunLogs(MailgunPolling, Case):
     api, method, pages_of_ten = "mailgun_logs", "POST", 4
+
+    def test_a_start_past_the_retention_moves_and_no_other_refusal_moves_it(self):
+        for message_id in [self.send() for _ in range(5)]:
+            MAILGUN.deliver(message_id)
+        for event in MAILGUN.events:
+            event["timestamp"] -= 86_000
+        for script in ([Refuse(400)], [Refuse(400)] * 2, [Accept.ANSWER, Refuse(400)]):
+            MAILGUN.script.extend(script)
+            self.assertIn("400", self.scope.run(self.updater, "error")["error"])
+
+        self.addCleanup(setattr, MAILGUN, "retention", MAILGUN.retention)
+        MAILGUN.retention = 86_400
+        run = self.scope.run(self.updater)
+        self.assertEqual(self.scope.statuses(), ["delivered"] * 5)
+        self.assertAlmostEqual(seconds(run["window_start"]), time.time() - 86_400, delta=300)

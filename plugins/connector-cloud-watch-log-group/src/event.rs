@@ -1,7 +1,8 @@
 //! Opens up a log event, since a mapping cannot parse the JSON in its text.
 
-use toolcell_sdk::Value;
-use toolcell_sdk::serde_json::{Map, from_str};
+use connector_kit::without_deep_values;
+use toolcell_sdk::serde_json::Map;
+use toolcell_sdk::{Value, exact};
 
 type Object = Map<String, Value>;
 
@@ -30,5 +31,9 @@ fn payload(envelope: &Object) -> Option<Object> {
 }
 
 fn parse(text: &Value) -> Option<Object> {
-    from_str(text.as_str()?).ok()
+    let text = text.as_str().filter(|text| text.trim_start().starts_with('{'))?;
+    match exact::parse(without_deep_values(text).as_deref().unwrap_or(text)) {
+        Ok(Value::Object(members)) => Some(members),
+        _ => None,
+    }
 }

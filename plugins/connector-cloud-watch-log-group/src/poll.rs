@@ -47,7 +47,7 @@ pub fn page(
     Ok(Page {
         events: found.events.into_iter().map(|logged| event::flatten(logged, group)).collect(),
         cursor: json!((next.group < groups.len()).then_some(next)),
-        retry_after_ms: None,
+        ..Page::default()
     })
 }
 

@@ -73,6 +73,7 @@ fn the_updater_shapes_the_query() {
 
 #[test]
 fn an_event_has_the_members_of_what_was_logged() {
+    const LONG_ID: &str = r#"{"id": 89014103211118510720}"#;
     let ses = json!({"eventType": "Delivery"});
     let notification = json!({"Type": "Notification", "Message": ses.to_string()});
     let bridged = json!({"detail-type": "Email Delivered", "detail": ses});
@@ -83,6 +84,7 @@ fn an_event_has_the_members_of_what_was_logged() {
             r#"{"status": "SUCCESS", "timestamp": "own"}"#.to_owned(),
             json!({"status": "SUCCESS", "timestamp": "own"}),
         ),
+        (LONG_ID.to_owned(), toolcell_sdk::exact::parse(LONG_ID).unwrap()),
         (notification.to_string(), changed(notification, ses.clone())),
         (bridged.to_string(), changed(bridged, ses.clone())),
     ] {

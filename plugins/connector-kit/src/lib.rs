@@ -11,6 +11,7 @@ mod definition;
 mod endpoint;
 mod faults;
 mod message;
+mod nesting;
 mod provider;
 pub mod schema;
 #[cfg(not(target_family = "wasm"))]
@@ -26,4 +27,5 @@ pub use definition::{Definition, Members};
 pub use endpoint::{Endpoint, origin_of};
 pub use faults::Faults;
 pub use message::{Email, Sms, check_address};
+pub use nesting::without_deep_values;
 pub use provider::{Page, Poll, Prepared, Provider, Sent, Served, reachable};

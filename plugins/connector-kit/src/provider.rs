@@ -157,6 +157,12 @@ pub struct Page {
     /// How long the host waits before the next page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after_ms: Option<u64>,
+    /// How many of the `external_ids` the provider does not know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_found: Option<u64>,
+    /// A later start for the window, if the provider no longer has the one that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_msec: Option<i64>,
 }
 
 /// What the `call` of a `status_poller` gives once its request has succeeded.

@@ -8,6 +8,7 @@ mod paging;
 mod payload;
 mod reply;
 mod request;
+mod retention;
 mod schema;
 #[cfg(test)]
 mod tests;

@@ -19,6 +19,11 @@ const LOGS_REQUEST: &str = r#"{
   "pagination": {"sort": "timestamp:asc", "limit": 100{% if cursor %}, "token": {{ cursor }}{% endif %}}
 }"#;
 
+/// Whether an updater's body has one of Mailgun's requests.
+pub fn is_requested(updater_body: Members) -> bool {
+    matches!(updater_body.get("request")["type"].as_str(), Some("mailgun_logs" | "mailgun_events"))
+}
+
 /// An updater's body with a Mailgun request written out. What the operator has set stays.
 pub fn expand(updater_body: Members, faults: &mut Faults) -> Value {
     let request = updater_body.get("request");
@@ -55,7 +60,7 @@ pub fn expand(updater_body: Members, faults: &mut Faults) -> Value {
         faults.push(updater_body.fault("request/body", "is only for the type custom"));
     }
     expanded["events"] = "/items".into();
-    // Mailgun always names a next page.
+    // Mailgun always names a next page, so an empty one is the end.
     expanded["max_empty_pages"] = 1.into();
     for (name, value) in updater_body.value().as_object().into_iter().flatten() {
         match (&mut expanded[name], value) {

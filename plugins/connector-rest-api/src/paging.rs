@@ -1,13 +1,30 @@
 //! Finds the events in a reply, and the way to the next page.
 
-use connector_kit::{Faults, Members, Page};
+use connector_kit::{Faults, Members, Page, excerpt, without_deep_values};
 use toolcell_sdk::http::{Response, resolve};
-use toolcell_sdk::{Result, Value, json};
+use toolcell_sdk::{Result, Value, exact, json};
 
 use crate::field::pointer;
 
 const USUAL_PLACES: [&str; 6] = ["", "/items", "/events", "/data", "/messages", "/results"];
-const DEFAULT_MAX_EMPTY_PAGES: u64 = 10;
+/// Where replies usually say that they are not the last page.
+const SIGNS_OF_MORE: [&str; 2] = ["/has_more", "/hasMore"];
+/// Where replies usually name their next page.
+const USUAL_NEXT_PLACES: [&str; 12] = [
+    "/next",
+    "/next_cursor",
+    "/next_page",
+    "/next_page_token",
+    "/next_token",
+    "/nextCursor",
+    "/nextPageToken",
+    "/nextToken",
+    "/links/next",
+    "/pagination/next",
+    "/paging/next",
+    "/@odata.nextLink",
+];
+const DEFAULT_MAX_EMPTY_PAGES: u64 = 100;
 
 pub struct Paging {
     events: Option<String>,
@@ -34,12 +51,38 @@ impl Paging {
     }
 
     pub fn page(&self, reply: &Response, empty_pages_before: u64) -> Result<Page> {
-        let mut body =
-            if reply.bytes().trim_ascii().is_empty() { json!({}) } else { crate::reply::json(reply)? };
+        let mut body = read_body(reply)?;
         let events = self.take_events(&mut body)?;
-        let has_run_dry = events.is_empty() && empty_pages_before.saturating_add(1) >= self.max_empty_pages;
-        let cursor = if has_run_dry { Value::Null } else { self.cursor(reply, &body)? };
-        Ok(Page { events, cursor, retry_after_ms: None })
+        if events.is_empty() && self.max_empty_pages == 1 {
+            return Ok(Page::default());
+        }
+        let cursor = self.cursor(reply, &body)?;
+        if cursor.is_null() {
+            self.check_is_last(&body)?;
+        } else if events.is_empty() && empty_pages_before.saturating_add(1) >= self.max_empty_pages {
+            return Err(format!(
+                "{} pages in a row were empty, and the provider names yet another. Raise `max_empty_pages`, \
+                 or set it to 1 if this provider marks the end with an empty page",
+                self.max_empty_pages
+            )
+            .into());
+        }
+        Ok(Page { events, cursor, ..Page::default() })
+    }
+
+    /// Refuses a reply that tells of a page which the updater cannot reach, so that the window does not move past it.
+    fn check_is_last(&self, body: &Value) -> Result<()> {
+        let flag = SIGNS_OF_MORE.iter().find(|place| body.pointer(place).is_some_and(|it| *it == true));
+        let names_next =
+            |place: &&&str| matches!(self.next, Next::LinkHeader) && filled(body, place).is_some();
+        match USUAL_NEXT_PLACES.iter().find(names_next).or(flag) {
+            Some(place) => Err(format!(
+                "the reply tells of a further page at '{place}'; set `next_link` or `next_token` to the JSON pointer \
+                 of its link or token"
+            )
+            .into()),
+            None => Ok(()),
+        }
     }
 
     /// A reply without the list is an error: taken as empty, it would move the window past its events.
@@ -47,12 +90,19 @@ impl Paging {
         let given = self.events.as_deref().map(|place| [place]);
         let places = given.as_ref().map_or(&USUAL_PLACES[..], |it| it);
         for place in places {
-            if let Some(Value::Array(events)) = body.pointer_mut(place) {
+            if let Some(Value::Array(events)) = body.pointer_mut(place)
+                && !events.is_empty()
+            {
                 return Ok(std::mem::take(events));
             }
         }
+        if let Some(error) = ["/error", "/errors"].iter().find_map(|place| filled(body, place)) {
+            let error = excerpt(&error.to_string());
+            return Err(format!("the reply has no list of events, but the error {error}").into());
+        }
         // Some APIs write an empty list as null, or leave out all that is empty.
-        if *body == json!({}) || places.iter().any(|place| body.pointer(place).is_some_and(Value::is_null)) {
+        let is_empty_list = |it: &Value| it.is_null() || it.is_array();
+        if *body == json!({}) || places.iter().any(|place| body.pointer(place).is_some_and(is_empty_list)) {
             return Ok(Vec::new());
         }
         let at = self.events.as_ref().map_or("in a usual place".to_owned(), |place| format!("at '{place}'"));
@@ -77,6 +127,20 @@ impl Paging {
         };
         Ok(link.map(|link| resolve(reply.url(), link)).transpose()?.map(|link| json!({"link": link})).into())
     }
+}
+
+fn read_body(reply: &Response) -> Result<Value> {
+    if reply.bytes().trim_ascii().is_empty() {
+        return Ok(json!({}));
+    }
+    let shallow = without_deep_values(&reply.text()).and_then(|json| exact::parse(&json).ok());
+    shallow.map_or_else(|| crate::reply::json(reply), Ok)
+}
+
+/// The value at a pointer, unless it is one of the ways to write nothing.
+fn filled<'a>(body: &'a Value, place: &str) -> Option<&'a Value> {
+    let blanks = [Value::Null, json!(false), json!(0), json!(""), json!([]), json!({})];
+    body.pointer(place).filter(|it| !blanks.contains(it))
 }
 
 /// The target in a `Link` header such as `</a?p=1,2>; rel="prev", </b>; rel="next last"`.

@@ -47,7 +47,10 @@ pub fn updater_body() -> Value {
         ),
         (
             "max_empty_pages",
-            count(1000, "How many empty pages in a row end a run. The default is 10, or 1 for Mailgun."),
+            count(
+                1000,
+                "How many empty pages in a row fail a run: 100 by default. With 1, as for Mailgun, an empty page is the end.",
+            ),
         ),
     ];
     object(properties, &[])

@@ -2,7 +2,7 @@
 
 use connector_kit::{Definition, Effect, Faults, Members, Page, Poll};
 use templating::{Escaping, Variables};
-use toolcell_sdk::http::resolve;
+use toolcell_sdk::http::{Response, resolve};
 use toolcell_sdk::{Context, Result, Value, json};
 
 use crate::address::{Address, fixed_origin};
@@ -11,6 +11,7 @@ use crate::mailgun;
 use crate::paging::Paging;
 use crate::payload::Payload;
 use crate::request::{API, Request};
+use crate::retention::{self, BAD_REQUEST, RESTARTS};
 use crate::tool::Tool;
 
 pub struct Updater {
@@ -20,11 +21,13 @@ pub struct Updater {
     paging: Paging,
     /// For the templates of Mailgun's requests.
     domain: Value,
+    is_mailgun: bool,
 }
 
 impl Updater {
     pub fn read(definition: Definition, mut poller: Tool, faults: &mut Faults) -> Self {
         let domain = definition.updater_body.get("request")["domain"].clone();
+        let is_mailgun = mailgun::is_requested(definition.updater_body);
         let expanded = json!({"updater_body": mailgun::expand(definition.updater_body, faults)});
         let members = Definition::new(&expanded).updater_body;
         if let Some(address) = &poller.address {
@@ -44,25 +47,53 @@ impl Updater {
         request.query.extend(query);
 
         let paging = Paging::read(members, faults);
-        Self { poller, url, paging, domain }
+        Self { poller, url, paging, domain, is_mailgun }
     }
 
     pub fn poll(&self, context: &Context, poll: &Poll) -> Result<Page> {
+        let reply = self.fetch(context, poll.from_msec, poll.now_msec, &poll.cursor)?;
+        let first_page = |start| self.fetch(context, start, poll.now_msec, &Value::Null);
+        if self.is_mailgun
+            && reply.status() == BAD_REQUEST
+            && let Some(page) = retention::restart(poll, first_page)?
+        {
+            return Ok(page);
+        }
+        let mut page = self.paging.page(&API.accept(Effect::Read, reply)?, poll.empty_pages)?;
+        if let (Some(cursor), Some(restarts)) = (page.cursor.as_object_mut(), poll.cursor.get(RESTARTS)) {
+            cursor.insert(RESTARTS.to_owned(), restarts.clone());
+        }
+        // The host would take the first page, fetched twice, for the last.
+        if page.cursor.get("token").is_some() && page.cursor == poll.cursor && !self.sends_token() {
+            return Err(
+                "no template of the request has `cursor`, so the provider gave its first page again; \
+                        put {{ cursor }} where the provider takes its token"
+                    .into(),
+            );
+        }
+        Ok(page)
+    }
+
+    fn sends_token(&self) -> bool {
+        let mut inputs = self.poller.request.inputs().chain(self.url.iter().flat_map(Field::inputs));
+        inputs.any(|name| name == "cursor")
+    }
+
+    fn fetch(&self, context: &Context, from_msec: i64, now_msec: i64, cursor: &Value) -> Result<Response> {
         let named = [
-            ("from_msec", &poll.from_msec.into()),
-            ("now_msec", &poll.now_msec.into()),
-            ("cursor", &poll.cursor["token"]),
+            ("from_msec", &from_msec.into()),
+            ("now_msec", &now_msec.into()),
+            ("cursor", &cursor["token"]),
             ("domain", &self.domain),
         ];
         let variables = Variables { named: &named, members_of: &json!({}) };
         let (address, request) = (self.poller.address()?, &self.poller.request);
-        let url = match poll.cursor["link"].as_str() {
+        let url = match cursor["link"].as_str() {
             // Checked here, and not when it was found, so that the events of its page are not lost.
             Some(link) => address.locate_link(link)?,
             None => request.with_query(&address.locate(&self.first_url(variables)?)?, variables)?,
         };
-        let reply = API.exchange(Effect::Read, request.build(context, &url, variables)?)?;
-        self.paging.page(&reply, poll.empty_pages)
+        API.send(Effect::Read, request.build(context, &url, variables)?)
     }
 
     fn first_url(&self, variables: Variables) -> Result<String> {

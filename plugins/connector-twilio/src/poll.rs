@@ -24,7 +24,7 @@ pub fn page(context: &Context, body: Members, request: Poll) -> Result<Page> {
         let response = fetch(context, &messages_url(body, &format!("/{}", escape(id)))?)?;
         match (response.status(), retry_hint(&response)) {
             // It was deleted, or another account sent it.
-            (404, _) => {}
+            (404, _) => *page.not_found.get_or_insert(0) += 1,
             // Without progress the cursor would repeat, which ends the run.
             (_, Some(wait)) if index > start => {
                 page.cursor = index.into();

@@ -83,7 +83,7 @@ fn a_poll_asks_after_each_message() {
     });
     let later = |status| format!("Twilio answered with status {status}; try again later");
     for (ids, cursor, expected) in [
-        (json!(["../..?a", "SM1"]), None, json!({"events": [message], "cursor": null})),
+        (json!(["../..?a", "SM1"]), None, json!({"events": [message], "cursor": null, "not_found": 1})),
         (json!(["SM1", "busy"]), None, json!({"events": [message], "cursor": 1, "retry_after_ms": 3000})),
         (json!(["SM1", "busy"]), Some(1), json!({"refused": later(429), "retry_after_s": 3})),
         (json!(["broken", "SM1"]), None, json!({"events": [{"error": later(500)}, message], "cursor": null})),

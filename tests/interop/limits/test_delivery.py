@@ -166,13 +166,14 @@ class Delivery(Probes):
     @probes("Updater", "Empty pages in a row, for `restapi`")
     def test_empty_pages(self, limit):
         self.provider.answers(lambda it: it.reply({"items": [], "next": self.provider.requests}))
-        run = self.scope.run(self.passes(self.post("status-updaters", self.updater())))
-        self.assertEqual(run["pages"], limit.figure)
+        run = self.scope.run(self.passes(self.post("status-updaters", self.updater())), "error")
+        self.assertEqual(self.provider.requests, limit.figure)
+        self.assert_names(limit.figure, run["error"])
 
     @probes("Updater", "Pages of a run")
     def test_pages(self, limit):
         def endless(request):
-            # Empty pages are the quickest, but too many in a row end the run.
+            # Empty pages are the quickest, but too many in a row fail the run.
             page = self.provider.requests
             request.reply({"items": [] if page % 500 else [{"id": "m1"}], "next": page})
 

@@ -50,6 +50,8 @@ class Mailgun(Provider):
         # The fields of what was accepted, by id without its brackets.
         self.messages: dict[str, dict[str, str]] = {}
         self.events: list[Json] = []
+        # How many seconds of logs the plan keeps.
+        self.retention = float("inf")
 
     def deliver(self, message_id: str) -> None:
         self._record(message_id, "delivered", {"delivery-status": {"code": 250, "message": "OK"}})
@@ -121,6 +123,8 @@ class Mailgun(Provider):
     def _logs(self, query: Json) -> Reply:
         start = rfc_2822(query.get("start", formatdate(time.time() - 86400)))
         end, paging = rfc_2822(query.get("end", formatdate())), query.get("pagination", {})
+        if start < time.time() - self.retention:
+            return error(400, f"start time {query.get('start')} is before log retention time")
         limit, skip = paging.get("limit", 100), unseal(paging["token"])["skip"] if paging.get("token") else 0
         if limit > 100:
             raise ValueError("limit is at most 100")

@@ -93,7 +93,15 @@ fn a_reply_gives_events_and_a_cursor() {
         ),
         (&by_link, ok(json!({"a": {"b": null}, "next": ""})), 0, json!([]), Value::Null),
         (&by_token, ok(json!({"items": [], "next": 7})), 1, json!([]), json!({"token": 7})),
-        (&by_token, ok(json!({"items": [], "next": 7})), 2, json!([]), Value::Null),
+        (&by_token, ok(json!({"items": [], "next": null})), 2, json!([]), Value::Null),
+        (
+            &json!({"next_token": "/next"}),
+            ok(json!({"items": [], "next": 7})),
+            10,
+            json!([]),
+            json!({"token": 7}),
+        ),
+        (&json!({}), ok(json!({"messages": [], "results": [1], "next": null})), 0, json!([1]), Value::Null),
         (&by_token, ok(json!({"items": [1], "next": null})), 2, json!([1]), Value::Null),
     ] {
         let request = changed(window(Value::Null), json!({"empty_pages": empty_pages}));
@@ -106,13 +114,50 @@ fn a_reply_gives_events_and_a_cursor() {
 #[test]
 fn a_page_that_cannot_be_read_is_an_error() {
     for (reply, member, part) in [
-        (ok(json!({"error": "no"})), "refused", "set `events`"),
+        (ok(json!({"log": []})), "refused", "set `events`"),
+        (ok(json!({"data": null, "errors": ["no access"]})), "refused", "no access"),
+        (ok(json!({"data": [1], "has_more": true})), "refused", "further page at '/has_more'"),
+        (ok(json!({"data": [], "nextPageToken": "t"})), "refused", "further page at '/nextPageToken'"),
         (Response::new(200).with_body("<html>"), "refused", "did not give the expected JSON"),
         (Response::new(500), "uncertain", "status 500"),
     ] {
         let outcome =
             check(updater(json!({}), json!({})), "poll", window(Value::Null), &format!("GET {URL}"), reply);
         assert!(outcome[member].as_str().unwrap().contains(part), "{outcome}");
+    }
+}
+
+#[test]
+fn a_run_that_cannot_reach_the_last_page_fails() {
+    let record = updater(json!({}), json!({"next_token": "/next", "max_empty_pages": 3}));
+    for (cursor, empty_pages, part) in [
+        (json!({"token": 6}), 2, "3 pages in a row were empty"),
+        (json!({"token": 7}), 1, "put {{ cursor }}"),
+    ] {
+        let request = changed(window(cursor), json!({"empty_pages": empty_pages}));
+        let reply = ok(json!({"items": [], "next": 7}));
+        let outcome = check(record.clone(), "poll", request, &format!("GET {URL}"), reply);
+        assert!(outcome["refused"].as_str().unwrap().contains(part), "{outcome}");
+    }
+}
+
+#[test]
+fn a_refused_start_moves_to_the_edge_of_the_retention_and_no_further() {
+    const MINUTE: i64 = 60_000;
+    let restart = |edge: i64, cursor: Value| {
+        let poll = connector_kit::Poll { now_msec: 4320 * MINUTE, cursor, ..Default::default() };
+        let first_page = |start| Ok(Response::new(if start < edge { 400 } else { 200 }));
+        crate::retention::restart(&poll, first_page).unwrap()
+    };
+    for edge in [1, 2880 * MINUTE, 4300 * MINUTE] {
+        for (restarts, lead) in [(0, 0), (1, MINUTE), (3, 7 * MINUTE)] {
+            let page = restart(edge, json!({"token": "t", "restarts": restarts})).unwrap();
+            assert!((edge..=edge + MINUTE).contains(&(page.from_msec.unwrap() - lead)), "{page:?}");
+            assert_eq!(page.cursor, json!({"restarts": restarts + 1}));
+        }
+    }
+    for (edge, cursor) in [(0, Value::Null), (i64::MAX, Value::Null), (1, json!({"restarts": 6}))] {
+        assert!(restart(edge, cursor).is_none(), "{edge}");
     }
 }
 
