@@ -112,6 +112,11 @@ impl CallRecord {
         self.parent().is_some()
     }
 
+    /// See [`CallOptions::background`].
+    pub fn is_background(&self) -> bool {
+        self.options().is_background
+    }
+
     /// `ok`, or the kind of its error.
     pub fn outcome(&self) -> &'static str {
         self.failure.map_or("ok", ErrorKind::as_str)

@@ -127,7 +127,8 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
 
 async fn steps(call: &Call, ledger: &mut Ledger<'_>) -> Result<Output> {
     let gate = call.catalog().gate();
-    if let Some(quotas) = gate.quotas.as_ref().filter(|_| !call.is_nested()) {
+    if let Some(quotas) = gate.quotas.as_ref().filter(|_| !call.is_nested() && !call.0.options.is_background)
+    {
         quotas.begin(call).await?;
         ledger.counted = true;
     }

@@ -59,6 +59,7 @@ pub struct CallOptions {
     pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     pub(crate) on_log: Option<Arc<OnLog>>,
     pub(crate) data: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) is_background: bool,
     fuel: Option<u64>,
     timeout: Option<Duration>,
     memory: Option<u64>,
@@ -113,6 +114,12 @@ impl CallOptions {
     /// A value for the hook and for native tools, which read it with [`Call::data`](crate::Call::data).
     pub fn data(self, data: impl Any + Send + Sync) -> Self {
         Self { data: Some(Arc::new(data)), ..self }
+    }
+
+    /// Marks the call as the host's own work, such as an updater's poll. It is admitted and limited like any other,
+    /// but uses none of the tenant's quota, and is not in the tenant's stored audit trail or usage.
+    pub fn background(self) -> Self {
+        Self { is_background: true, ..self }
     }
 
     /// Replaces the tool's fuel limit.

@@ -17,7 +17,7 @@ use crate::credentials::{self, Credentials, MASK};
 use crate::faults::place;
 use crate::record::Record;
 
-/// Whose tools the hook and the audit trail see for work that no call to a configured tool asked for.
+/// Whose tools the hook and the metrics see for work that no call to a configured tool asked for.
 const CHORES: &str = "delivery";
 
 static ANY_OBJECT: LazyLock<Arc<Definition>> = LazyLock::new(|| {
@@ -80,7 +80,7 @@ impl Line {
         self.run(call, Some((action, request))).await
     }
 
-    /// As a call of its own, which is admitted, limited and recorded like any other.
+    /// As a call of its own, which is admitted and limited like any other, but is not the tenant's.
     pub async fn perform_alone<T: DeserializeOwned>(
         &self,
         catalog: &Catalog,
@@ -108,7 +108,7 @@ impl Line {
         let id = ToolId::new(CHORES, action.unwrap_or("check"))?;
         let tool =
             Tool::from_parts(id, true, ANY_OBJECT.clone(), limits, Arc::new(Chore(self.clone(), action)));
-        catalog.call_unlisted(tool, request.into(), CallOptions::new()).await
+        catalog.call_unlisted(tool, request.into(), CallOptions::new().background()).await
     }
 
     async fn run(&self, call: &Call, action: Option<(&str, &str)>) -> Result<Output> {

@@ -113,6 +113,9 @@ impl AuditLog {
 
 impl Audit for AuditLog {
     fn record(&self, record: &CallRecord) {
+        if record.is_background() {
+            return;
+        }
         let (mut queue, size) = (self.0.queue.lock(), record.arguments().len());
         let tenant = record.scope().tenant().as_str();
         let is_flooding = queue.by_tenant.get(tenant).is_some_and(|waiting| *waiting >= TENANT_SHARE);
