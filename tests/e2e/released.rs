@@ -266,6 +266,8 @@ impl Restored {
             self.post("manage", "tools/configured/send", message).await.expect(200)
         };
         assert_keeps(&send("first").await, &json!({"status": "delivered", "external_id": "first"}));
+        let other = json!({"to": "+14155550199", "body": "first", "idempotency_key": "first"});
+        self.post("manage", "tools/configured/send", other).await.expect(422);
         assert_keeps(&send("third").await, &json!({"status": "sent", "external_id": "new"}));
 
         let path = format!("status-updaters/{}/run", self.facts["updater"].as_str().unwrap());

@@ -6,39 +6,48 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 use toolcell::Scope;
 use toolcell_catalog::text::one_line;
-use toolcell_delivery::{Action, Change};
+use toolcell_delivery::{Action, Applied, ApplyOptions, Change};
 
 use crate::host::Host;
 use crate::output::{print, say};
 
 const MAX_FILE: u64 = 16 << 20;
 
-pub async fn run(host: &Host, scope: &Scope, file: &Path, is_dry_run: bool, json: bool) -> Result<bool> {
+pub async fn run(host: &Host, scope: &Scope, file: &Path, options: ApplyOptions, json: bool) -> Result<bool> {
     let document = read(file).map_err(|why| anyhow!("{}: {why}", file.display()))?;
     let resolve = |reference: &Value| credential(reference, file.parent().unwrap_or(file));
-    let changes = match host.delivery().await?.of(scope).apply(&document, resolve, is_dry_run).await {
-        Ok(changes) => changes,
-        Err(error) if error.fields().is_empty() => return Err(error.into()),
-        Err(error) if json => {
-            return print(format_args!("{:#}", json!({"errors": error.fields()}))).map(|()| false);
-        }
-        Err(error) => {
-            for fault in error.fields() {
-                let place =
-                    if fault.pointer.is_empty() { String::new() } else { format!(" {}:", fault.pointer) };
-                say(one_line(&format!("error: {}:{place} {}", file.display(), fault.message)));
+    let Applied { changes, left, .. } =
+        match host.delivery().await?.of(scope).apply(&document, resolve, options).await {
+            Ok(applied) => applied,
+            Err(error) if error.fields().is_empty() => return Err(error.into()),
+            Err(error) if json => {
+                return print(format_args!("{:#}", json!({"errors": error.fields()}))).map(|()| false);
             }
-            say("Nothing was changed.");
-            return Ok(false);
-        }
-    };
+            Err(error) => {
+                for fault in error.fields() {
+                    let place =
+                        if fault.pointer.is_empty() { String::new() } else { format!(" {}:", fault.pointer) };
+                    say(one_line(&format!("error: {}:{place} {}", file.display(), fault.message)));
+                }
+                say("Nothing was changed.");
+                return Ok(false);
+            }
+        };
     if json {
         let shown = changes.iter().map(|it| {
-            json!({"action": verb(it.action), "kind": it.kind, "name": it.name, "slug": it.slug, "differences": it.differences})
+            json!({"action": it.action.as_str(), "kind": it.kind, "name": it.name, "slug": it.slug, "differences": it.differences})
         });
-        print(format_args!("{:#}", json!({"dry_run": is_dry_run, "changes": Value::from_iter(shown)})))?;
+        let left = left.iter().map(|it| json!({"kind": it.kind, "name": it.name, "slug": it.slug}));
+        let (shown, left) = (Value::from_iter(shown), Value::from_iter(left));
+        print(format_args!("{:#}", json!({"dry_run": options.dry_run, "changes": shown, "left": left})))?;
     } else {
-        show(&changes, is_dry_run)?;
+        show(&changes, options.dry_run)?;
+        if !left.is_empty() {
+            let count = left.len();
+            say(format!(
+                "{count} left alone: not in the file, and not made by an apply. --prune deletes those."
+            ));
+        }
     }
     Ok(true)
 }
@@ -49,7 +58,7 @@ fn show(changes: &[Change], is_dry_run: bool) -> Result<()> {
     {
         let why =
             if differences.is_empty() { String::new() } else { format!(" ({})", differences.join(", ")) };
-        print(format_args!("{:7} {} '{name}'{why}", verb(*action), kind.noun()))?;
+        print(format_args!("{:7} {} '{name}'{why}", action.as_str(), kind.noun()))?;
     }
     let [created, replaced, deleted, kept] = [Action::Create, Action::Replace, Action::Delete, Action::Keep]
         .map(|action| changes.iter().filter(|it| it.action == action).count());
@@ -59,15 +68,6 @@ fn show(changes: &[Change], is_dry_run: bool) -> Result<()> {
         ),
         false => format!("{created} created, {replaced} replaced, {deleted} deleted, {kept} unchanged"),
     })
-}
-
-fn verb(action: Action) -> &'static str {
-    match action {
-        Action::Create => "create",
-        Action::Replace => "replace",
-        Action::Delete => "delete",
-        Action::Keep => "keep",
-    }
 }
 
 /// No TOML begins with a brace. No error quotes a line, which could have a credential.

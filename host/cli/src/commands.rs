@@ -59,8 +59,8 @@ async fn on_a_host(command: Command, options: &Options) -> Result<bool> {
         Command::Exec { plan, .. } => exec::run(&scope, &plan).await,
         Command::Guard(arguments) => guard::run(&scope, arguments).await.map(|()| true),
         Command::Check { json, .. } => check(&host.runtime, &scope, json).await,
-        Command::Delivering(Delivering::Apply { file, dry_run, json }) => {
-            apply::run(&host, &scope, &file, dry_run, json).await
+        Command::Delivering(Delivering::Apply { file, dry_run, prune, json }) => {
+            apply::run(&host, &scope, &file, toolcell_delivery::ApplyOptions { dry_run, prune }, json).await
         }
         Command::Delivering(Delivering::Messages(arguments)) => {
             messages::run(&host, &scope, &arguments).await.map(|()| true)

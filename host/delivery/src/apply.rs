@@ -1,41 +1,36 @@
 //! Makes a scope match a document whose records refer to each other by name.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use toolcell::Result;
 use toolcell_catalog::text::nearest;
+use unicode_normalization::UnicodeNormalization;
 use uuid::Uuid;
 
 use crate::conform::plain;
 use crate::edit::{ATTEMPTS, Edit, MAX_RECORDS, contended};
 use crate::faults::{Faults, child};
-use crate::{Kind, Scoped};
+use crate::record::{Creator, Record};
+use crate::{Action, Change, Kind, Scoped};
 
-/// What a record needs so as to match.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it")]
-pub enum Action {
-    Create,
-    Replace,
-    Delete,
-    Keep,
+/// How `Scoped::apply` works.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ApplyOptions {
+    /// Nothing is stored.
+    pub dry_run: bool,
+    /// Every record that the document lacks is deleted, whatever made it.
+    pub prune: bool,
 }
 
-/// What `Scoped::apply` did to one record, or would do.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What `Scoped::apply` did, or would do.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Change {
-    /// What is done.
-    pub action: Action,
-    /// The record's kind.
-    pub kind: Kind,
-    /// Its name.
-    pub name: String,
-    /// Its slug.
-    pub slug: String,
-    /// For a replacement, what differs.
-    pub differences: Vec<String>,
+pub struct Applied {
+    /// One for each record that is deleted, and then for each of the document's.
+    pub changes: Vec<Change>,
+    /// The records that the document lacks, and that stay because no `apply` made them.
+    pub left: Vec<Change>,
 }
 
 /// Since they hold names here, these keys may be written without their `_id`.
@@ -45,27 +40,31 @@ const REFERENCES: [(&str, &str, Kind); 3] = [
     ("sender_tools", "sender_tool_ids", Kind::ConfiguredTool),
 ];
 
+/// A record's kind and its name in NFC, since editors differ in how they save an accent.
+type NameKey = (Kind, String);
 /// The ids that names stand for.
-type Names = HashMap<(Kind, String), String>;
+type Names = HashMap<NameKey, String>;
 
 impl Scoped {
     /// Makes all of the changes or none. The document has the lists `data_sources`, `configured_tools` and
-    /// `status_updaters`, and records that it lacks are deleted. `resolve` gives the credential for an object that
-    /// stands in one's place.
+    /// `status_updaters`, and records that an `apply` made and it lacks are deleted. `resolve` gives the credential for
+    /// an object that stands in one's place.
     #[doc(hidden)]
     pub async fn apply(
         &self,
         document: &Value,
         resolve: impl Fn(&Value) -> Result<String, String> + Sync,
-        is_dry_run: bool,
-    ) -> Result<Vec<Change>> {
+        options: ApplyOptions,
+    ) -> Result<Applied> {
         let lists = lists(document)?;
         for _ in 0..ATTEMPTS {
             let mut edit = Edit::begin(self).await?;
             edit.resolver = Some(&resolve);
-            let changes = plan(&mut edit, &lists).await?;
-            if is_dry_run || edit.commit().await? {
-                return Ok(changes);
+            edit.creator = Creator::Apply;
+            let left = plan(&mut edit, &lists, options.prune).await?;
+            if options.dry_run || edit.commit().await? {
+                let left = left.iter().map(|record| Change::new(Action::Keep, record)).collect();
+                return Ok(Applied { changes: edit.changes, left });
             }
         }
         Err(contended())
@@ -94,7 +93,10 @@ fn lists(document: &Value) -> Result<HashMap<Kind, &[Value]>> {
     if faults.is_empty() && lists.is_empty() {
         faults.add(
             "",
-            format!("it has none of the lists {}. To delete every record, give one as [].", names.join(", ")),
+            format!(
+                "it has none of the lists {}. To delete every record that an apply made, give one as [].",
+                names.join(", ")
+            ),
         );
     }
     if lists.values().map(|list| list.len()).sum::<usize>() > MAX_RECORDS {
@@ -103,53 +105,84 @@ fn lists(document: &Value) -> Result<HashMap<Kind, &[Value]>> {
     faults.into_result("file").map(|()| lists)
 }
 
-async fn plan(edit: &mut Edit<'_>, lists: &HashMap<Kind, &[Value]>) -> Result<Vec<Change>> {
-    let list_of = |kind| lists.get(&kind).copied().unwrap_or_default();
-    let (mut changes, mut faults, mut stored) = (Vec::new(), Faults::default(), HashMap::new());
-    // Deletions come first, which frees their slugs. Of two with one name, the older is the one that is meant.
-    for record in edit.snapshot.records.clone() {
-        let key = (record.kind, record.name().to_owned());
-        if list_of(record.kind).iter().any(|it| name_of(it) == record.name()) && !stored.contains_key(&key) {
-            stored.insert(key, record);
-        } else {
-            edit.remove(&record.id);
-            changes.push(Change {
-                action: Action::Delete,
-                kind: key.0,
-                name: key.1,
-                slug: record.slug,
-                differences: Vec::new(),
-            });
-        }
-    }
-    let mut names = Names::new();
+/// Makes the changes in `edit`, and gives the records that the document lacks and that stay.
+async fn plan(edit: &mut Edit<'_>, lists: &HashMap<Kind, &[Value]>, prune: bool) -> Result<Vec<Record>> {
+    // Deletions come first, which frees their slugs.
+    let (stored, left) = delete_unwanted(edit, lists, prune);
+    let (mut faults, mut names) = (Faults::default(), Names::new());
+    check_deletions(&edit.changes, &left, &mut faults);
     for &kind in Kind::ALL {
-        for (index, given) in list_of(kind).iter().enumerate() {
-            let (key, mut its_faults) = ((kind, name_of(given).to_owned()), Faults::default());
+        for (index, given) in lists.get(&kind).copied().unwrap_or_default().iter().enumerate() {
+            let (key, mut its_faults) = (name_key(kind, name_of(given)), Faults::default());
             if names.contains_key(&key) && !key.1.is_empty() {
                 its_faults.add("/name", format!("another {} has this name", kind.noun()));
             }
-            let (definition, old) = (with_ids(given, &names, &mut its_faults), stored.get(&key));
-            let put = edit.put(kind, old, definition, &mut its_faults).await?;
+            let old = stored.get(&key);
+            let definition = with_ids(given, old, &names, &mut its_faults);
+            let id = edit.put(kind, old, definition, &mut its_faults).await?;
+            if let Some(old) = old {
+                // The document's own updaters are checked when their turn comes.
+                edit.check_users(old, left.iter(), &mut its_faults);
+            }
             for (short, long, _) in REFERENCES.into_iter().filter(|it| given.get(it.1).is_none()) {
                 its_faults.rename(long, short);
             }
             faults.adopt(&format!("/{}/{index}", list_name(kind)), its_faults);
-            let Some(put) = put else {
+            let Some(id) = id else {
                 edit.refused.insert(names.entry(key).or_insert_with(|| Uuid::new_v4().to_string()).clone());
                 continue;
             };
-            let (action, differences) = match old {
-                None => (Action::Create, Vec::new()),
-                Some(_) if put.differences.is_empty() => (Action::Keep, Vec::new()),
-                Some(_) => (Action::Replace, put.differences),
-            };
-            let slug = edit.snapshot.get(kind, &put.id)?.slug.clone();
-            changes.push(Change { action, kind, name: key.1.clone(), slug, differences });
-            names.insert(key, put.id);
+            edit.adopt(&id);
+            names.insert(key, id);
         }
     }
-    faults.into_result("file").map(|()| changes)
+    faults.into_result("file").map(|()| left)
+}
+
+/// Gives the stored records that the document names, and the others that stay.
+fn delete_unwanted(
+    edit: &mut Edit<'_>,
+    lists: &HashMap<Kind, &[Value]>,
+    prune: bool,
+) -> (HashMap<NameKey, Record>, Vec<Record>) {
+    let wanted: HashSet<_> =
+        lists.iter().flat_map(|(kind, list)| list.iter().map(|it| name_key(*kind, name_of(it)))).collect();
+    // Of two records with one name, the document means the one that an `apply` made, or else the older.
+    let mut records = edit.snapshot.records.clone();
+    records.sort_by_key(|record| record.creator != Some(Creator::Apply));
+    let (mut named, mut left) = (HashMap::new(), Vec::new());
+    for record in records {
+        let key = name_key(record.kind, record.name());
+        if wanted.contains(&key) && !named.contains_key(&key) {
+            named.insert(key, record);
+        } else if prune || record.creator == Some(Creator::Apply) {
+            edit.remove(&record.id);
+        } else {
+            left.push(record);
+        }
+    }
+    (named, left)
+}
+
+/// Refuses to delete what a record that stays refers to.
+fn check_deletions(deletions: &[Change], left: &[Record], faults: &mut Faults) {
+    for deleted in deletions {
+        if let Some(user) = left.iter().find(|record| record.refers_to(&deleted.id)) {
+            let why = format!(
+                "it lacks '{}', which the {} '{}' ({}) uses. No apply made that one: change or delete it first, \
+                 or give --prune.",
+                deleted.name,
+                user.kind.noun(),
+                user.name(),
+                user.id
+            );
+            faults.add(child("", &list_name(deleted.kind)), why);
+        }
+    }
+}
+
+fn name_key(kind: Kind, name: &str) -> NameKey {
+    (kind, name.nfc().collect())
 }
 
 fn name_of(record: &Value) -> &str {
@@ -157,11 +190,12 @@ fn name_of(record: &Value) -> &str {
     name.and_then(|(_, name)| name.as_str()).unwrap_or_default()
 }
 
-fn with_ids(record: &Value, names: &Names, faults: &mut Faults) -> Value {
+/// A record of the document with ids for its references. The name keeps the spelling that `old` has.
+fn with_ids(record: &Value, old: Option<&Record>, names: &Names, faults: &mut Faults) -> Value {
     let Some(members) = record.as_object() else { return record.clone() };
     let mut resolve = |kind: Kind, pointer: String, name: &Value| {
         let Some(text) = name.as_str() else { return name.clone() };
-        names.get(&(kind, text.to_owned())).map(|id| id.as_str().into()).unwrap_or_else(|| {
+        names.get(&name_key(kind, text)).map(|id| id.as_str().into()).unwrap_or_else(|| {
             let guess =
                 nearest(text, names.keys().filter(|it| it.0 == kind && !it.1.is_empty()).map(|it| &it.1));
             let guess = guess.map(|guess| format!(". Did you mean '{guess}'?")).unwrap_or_default();
@@ -170,6 +204,9 @@ fn with_ids(record: &Value, names: &Names, faults: &mut Faults) -> Value {
         })
     };
     let members = members.iter().map(|(key, value)| {
+        if let Some(old) = old.filter(|_| plain(key) == "name") {
+            return (key.clone(), old.name().into());
+        }
         let reference =
             REFERENCES.into_iter().find(|(short, long, _)| [*short, *long].contains(&plain(key).as_str()));
         let Some((_, key, kind)) = reference else { return (key.clone(), value.clone()) };

@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
 use toolcell::{Catalog, Error, ErrorKind, Result};
 use toolcell_catalog::text::size;
-use toolcell_store::delivery::RecordChange;
+use toolcell_store::delivery::{RecordChange, Timing};
 use uuid::Uuid;
 
 use crate::credentials::Credentials;
-use crate::faults::Faults;
-use crate::record::{Prepared, Record, Snapshot};
+use crate::faults::{Faults, child};
+use crate::record::{Creator, Prepared, Record, Snapshot};
 use crate::updater::timing;
-use crate::{Kind, Scoped, shapes, time};
+use crate::{Action, Change, Kind, Scoped, shapes, time};
 
 pub(crate) const MAX_RECORDS: usize = 1000;
 const MAX_TOTAL_SIZE: usize = 8 << 20;
@@ -31,11 +31,16 @@ pub(crate) struct Edit<'a> {
     /// With the changes so far.
     pub snapshot: Snapshot,
     pub resolver: Option<Resolver<'a>>,
+    /// That of the records that this edit creates.
+    pub creator: Creator,
+    /// What was done to each record that was put or removed, in that order.
+    pub changes: Vec<Change>,
     /// Records that were refused. A reference to one is no further fault.
     pub refused: HashSet<String>,
     /// By id, with the keys that differ. Credentials are sealed at the last moment, so that a dry run needs no key.
     changed: HashMap<String, (Credentials, Vec<String>)>,
-    deleted: Vec<String>,
+    /// The ids of records that got a creator, and may be unchanged otherwise.
+    adopted: HashSet<String>,
     _turn: Option<OwnedSemaphorePermit>,
 }
 
@@ -46,30 +51,34 @@ struct Draft {
     credentials: Credentials,
 }
 
-/// A record that was accepted.
-pub(crate) struct Put {
-    pub id: String,
-    /// The keys that differ from those of the record that it replaces.
-    pub differences: Vec<String>,
-}
-
 impl<'a> Edit<'a> {
     pub async fn begin(scoped: &'a Scoped) -> Result<Self> {
         let (scope, catalog) = (scoped.scope.id(), scoped.scope.catalog().await);
         let _turn = scoped.delivery.0.editing.lane(scope.tenant(), 1).acquire_owned().await.ok();
         let snapshot = Snapshot::read(scoped.store(), scope).await?;
-        let (refused, changed, deleted) = Default::default();
-        Ok(Self { scoped, catalog, snapshot, resolver: None, refused, changed, deleted, _turn })
+        let (changes, refused, changed, adopted) = Default::default();
+        Ok(Self {
+            scoped,
+            catalog,
+            snapshot,
+            resolver: None,
+            creator: Creator::Api,
+            changes,
+            refused,
+            changed,
+            adopted,
+            _turn,
+        })
     }
 
-    /// Creates a record, or replaces the `old` one. None if it has faults.
+    /// Creates a record, or replaces the `old` one, and gives its id. None if it has faults.
     pub async fn put(
         &mut self,
         kind: Kind,
         old: Option<&Record>,
         given: Value,
         faults: &mut Faults,
-    ) -> Result<Option<Put>> {
+    ) -> Result<Option<String>> {
         let mut draft = Draft::read(kind, given, faults);
         let stored = match old {
             Some(old) => old.credentials(self.catalog.scope(), &self.scoped.delivery.0.key).await.ok(),
@@ -104,6 +113,7 @@ impl<'a> Edit<'a> {
                 definition,
                 prepared,
                 sealed: None,
+                creator: old.map_or(Some(self.creator), |old| old.creator),
                 position: 0,
             };
             match self.snapshot.records.iter_mut().find(|it| it.id == id) {
@@ -112,7 +122,13 @@ impl<'a> Edit<'a> {
             }
             self.changed.insert(id.clone(), (credentials, differences.clone()));
         }
-        Ok(Some(Put { id, differences }))
+        let record = self.snapshot.get(kind, &id)?;
+        self.changes.push(match old {
+            None => Change::new(Action::Create, record),
+            Some(_) if differences.is_empty() => Change::new(Action::Keep, record),
+            Some(_) => Change { differences, ..Change::new(Action::Replace, record) },
+        });
+        Ok(Some(id))
     }
 
     /// The checksum that a record would have. Its credentials may be left out.
@@ -128,27 +144,38 @@ impl<'a> Edit<'a> {
     }
 
     pub fn remove(&mut self, id: &str) {
-        self.snapshot.records.retain(|record| record.id != id);
-        self.deleted.push(id.to_owned());
+        let removed = self.snapshot.records.extract_if(.., |record| record.id == id);
+        self.changes.extend(removed.map(|record| Change::new(Action::Delete, &record)));
+    }
+
+    /// Gives a record this edit's creator, unless its own is known.
+    pub fn adopt(&mut self, id: &str) {
+        for record in self.snapshot.records.iter_mut().filter(|it| it.id == id && it.creator.is_none()) {
+            record.creator = Some(self.creator);
+            self.adopted.insert(record.id.clone());
+        }
     }
 
     /// False if another process changed the scope meanwhile, so that the edit must begin again.
     pub async fn commit(&self) -> Result<bool> {
         let (scope, mut total) = (&self.scoped.scope, 0);
+        let deleted = self.changes.iter().filter(|change| change.action == Action::Delete);
         let mut changes: Vec<_> =
-            self.deleted.iter().cloned().map(|id| RecordChange::Delete { id }).collect();
+            deleted.map(|change| RecordChange::Delete { id: change.id.clone() }).collect();
         if self.changed.values().any(|(credentials, _)| !credentials.is_empty()) {
             self.scoped.delivery.0.key.agree_with(self.scoped.store()).await?;
         }
         for record in &self.snapshot.records {
             total += record.definition.to_string().len() + record.prepared.parameters.to_string().len();
-            let Some((credentials, differences)) = self.changed.get(&record.id) else { continue };
+            let (changed, timing) = (self.changed.get(&record.id), self.new_timing(record));
+            if changed.is_none() && timing.is_none() && !self.adopted.contains(&record.id) {
+                continue;
+            }
             let mut record = record.clone();
-            if !credentials.is_empty() {
+            if let Some((credentials, _)) = changed.filter(|(credentials, _)| !credentials.is_empty()) {
                 let (key, text) = (&self.scoped.delivery.0.key, json!(credentials).to_string());
                 record.sealed = Some(key.seal(&record.owner(scope.id()), &text).await?);
             }
-            let timing = (record.kind == Kind::StatusUpdater).then(|| timing(&record, differences));
             changes.push(RecordChange::Put { document: json!(record).to_string(), id: record.id, timing });
         }
         if !self.changed.is_empty() && (self.snapshot.records.len() > MAX_RECORDS || total > MAX_TOTAL_SIZE) {
@@ -165,7 +192,24 @@ impl<'a> Edit<'a> {
         let is_stored =
             self.scoped.store().change_records(scope.id(), self.snapshot.revision, changes).await?;
         scope.invalidate();
+        if is_stored && let Some(report) = &self.scoped.on_change {
+            self.changes
+                .iter()
+                .filter(|change| change.action != Action::Keep)
+                .for_each(|change| report(change));
+        }
         Ok(is_stored)
+    }
+
+    /// For an updater that changed, or whose poller has a new body: that too changes what a run asks for.
+    fn new_timing(&self, record: &Record) -> Option<Timing> {
+        if record.kind != Kind::StatusUpdater {
+            return None;
+        }
+        let differences_of = |id: &str| self.changed.get(id).into_iter().flat_map(|(_, keys)| keys);
+        let of_poller = differences_of(record.text("/updater_tool_id")).filter(|key| *key == "body");
+        let differences: Vec<_> = differences_of(&record.id).chain(of_poller).cloned().collect();
+        (!differences.is_empty()).then(|| timing(record, &differences))
     }
 
     /// The record that a definition names at `pointer`.
@@ -189,6 +233,9 @@ impl Draft {
             .is_some_and(|name| name.trim().is_empty() || name.contains(char::is_control))
         {
             faults.add("/name", "it must be one line, and not blank");
+        }
+        for key in ["body", "updater_body"] {
+            check_digits(&definition[key], &child("", key), faults);
         }
         // References are then compared as text.
         for (_, ids) in
@@ -218,6 +265,24 @@ fn differing_keys(old: &Value, new: &Value) -> Vec<String> {
     let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
     let differing: std::collections::BTreeSet<_> = keys.filter(|key| old[key] != new[key]).cloned().collect();
     differing.into_iter().collect()
+}
+
+/// Refuses a number that does not fit 64 bits: it was rounded when the record was read.
+fn check_digits(value: &Value, pointer: &str, faults: &mut Faults) {
+    match value {
+        Value::Number(number)
+            if number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64) =>
+        {
+            faults.add(
+                pointer,
+                "this number is too long to be stored with all of its digits; put it in quotes",
+            );
+        }
+        Value::Object(members) => {
+            members.iter().for_each(|(key, member)| check_digits(member, &child(pointer, key), faults));
+        }
+        _ => {}
+    }
 }
 
 /// It is shown to anyone who may manage the scope.

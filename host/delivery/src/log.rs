@@ -8,7 +8,7 @@ use toolcell_store::delivery::MessageFilter;
 use crate::edit::{ATTEMPTS, contended};
 use crate::faults::{Faults, not_found};
 use crate::message::{Content, Message, Status, plain_id};
-use crate::{Kind, Page, Query, Removal, Scoped, shapes, time};
+use crate::{Kind, Page, Query, Removal, Scoped, idempotency, shapes, time};
 
 const STILL_SENDING: &str = "this message is being sent. Wait until it is no longer `pending`.";
 
@@ -70,7 +70,8 @@ impl Scoped {
         let idempotency_key = message.content.idempotency_key.as_deref();
         let filter =
             MessageFilter { tool: Some(&message.row.tool), idempotency_key, ..MessageFilter::default() };
-        Ok(find(self.store(), self.scope.id(), &filter).await?.ok_or_else(contended)?.to_json())
+        let first = find(self.store(), self.scope.id(), &filter).await?.ok_or_else(contended)?;
+        idempotency::check_entry(&first.content, &message.content).map(|()| first.to_json())
     }
 
     /// Corrects a row, such as one that is `unknown`. Its tool, its idempotency key and its history stay.
@@ -89,9 +90,16 @@ impl Scoped {
                 faults.add("/idempotency_key", "it cannot be changed");
             }
             faults.into_result("message")?;
-            let Content { channel, idempotency_key, history, seen, .. } = old;
-            let content =
-                Content { channel, idempotency_key, history, seen, updated_ms: time::now(), ..content };
+            let Content { channel, idempotency_key, arguments_digest, history, seen, .. } = old;
+            let content = Content {
+                channel,
+                idempotency_key,
+                arguments_digest,
+                history,
+                seen,
+                updated_ms: time::now(),
+                ..content
+            };
             let message = Message { row, status, content, size };
             if !self.store().replace_messages(self.scope.id(), &[message.to_row()]).await?.is_empty() {
                 return Ok(message.to_json());

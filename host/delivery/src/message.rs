@@ -13,7 +13,7 @@ use crate::time;
 
 /// With the mark of a cut, it fits the 256 characters of the row's shape.
 const MAX_EXTERNAL_ID: usize = 255;
-const MAX_TEXT: usize = 4 << 10;
+pub(crate) const MAX_TEXT: usize = 4 << 10;
 const MAX_HISTORY: usize = 100;
 const MAX_DETAILS: usize = 50;
 /// A row of this size gets no more history or details. A run holds hundreds of rows at once.
@@ -72,6 +72,9 @@ pub(crate) struct Content {
     pub channel: String,
     pub external_id: Option<String>,
     pub idempotency_key: Option<String>,
+    /// Of the arguments of the call that sent it, if that had an idempotency key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments_digest: Option<String>,
     pub to: Option<String>,
     pub from: Option<String>,
     pub subject: Option<String>,
@@ -146,8 +149,9 @@ impl Message {
         let Self { row, status, content, .. } = self;
         let mut json = json!({"id": row.id, "slug": row.id, "tool_id": row.tool, "status": status});
         if let Value::Object(members) = json!(content) {
-            let shown =
-                members.into_iter().filter(|(key, _)| !["seen", "updated_ms"].contains(&key.as_str()));
+            let shown = members
+                .into_iter()
+                .filter(|(key, _)| !["arguments_digest", "seen", "updated_ms"].contains(&key.as_str()));
             shown.for_each(|(key, value)| json[key] = value);
         }
         if *status == Status::Unknown && content.error.is_none() {

@@ -61,8 +61,18 @@ pub(crate) struct Record {
     #[serde(default)]
     pub prepared: Prepared,
     pub sealed: Option<String>,
+    /// None in a record that was stored before this was kept.
+    pub creator: Option<Creator>,
     #[serde(skip)]
     pub position: i64,
+}
+
+/// What made a record. A replacement does not change it.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Creator {
+    Api,
+    Apply,
 }
 
 /// A connector's answer to `prepare`.

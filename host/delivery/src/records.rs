@@ -137,12 +137,14 @@ impl Scoped {
             let (mut edit, mut faults) = (Edit::begin(self).await?, Faults::default());
             let old = id.map(|id| edit.snapshot.get(kind, id).cloned()).transpose()?;
             let put = edit.put(kind, old.as_ref(), definition.clone(), &mut faults).await?;
-            old.iter().for_each(|old| edit.check_users(old, &mut faults));
+            if let Some(old) = &old {
+                edit.check_users(old, edit.snapshot.of_kind(Kind::StatusUpdater), &mut faults);
+            }
             faults.into_result(kind.noun())?;
-            if let Some(put) = put
+            if let Some(id) = put
                 && edit.commit().await?
             {
-                return self.shown(edit.snapshot.get(kind, &put.id)?).await;
+                return self.shown(edit.snapshot.get(kind, &id)?).await;
             }
         }
         Err(contended())
@@ -162,6 +164,7 @@ impl Scoped {
             let Some(updater) = records.iter_mut().find(|it| it["id"] == schedule.updater) else { continue };
             let run: Value =
                 schedule.last_run.and_then(|run| serde_json::from_str(&run).ok()).unwrap_or_default();
+            updater["running"] = schedule.is_running.into();
             updater["next_run_at"] = json!(time::shown(schedule.due_ms));
             updater["last_run_at"] = run["started_at"].clone();
             updater["last_run_error"] = run["error"].clone();

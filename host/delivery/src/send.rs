@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 use toolcell::{Call, CancellationToken, Error, ErrorKind, Output, Result};
@@ -15,7 +16,7 @@ use crate::line::{Line, answer};
 use crate::message::{Content, Message, Status, plain_id, text_of};
 use crate::record::Record;
 use crate::tools::in_time;
-use crate::{Delivery, log, shapes, templates, time};
+use crate::{Delivery, idempotency, json, log, shapes, templates, time};
 
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency_key";
 const REPEAT_PAUSE: Duration = Duration::from_millis(50);
@@ -47,11 +48,14 @@ pub(crate) async fn send(delivery: &Delivery, tool: &Arc<Record>, line: Line, ca
 
 impl Sending {
     async fn run(self, caller_left: CancellationToken) -> Result<Value> {
-        let mut arguments = self.call.arguments();
-        let key = arguments.as_object_mut().and_then(|it| it.shift_remove(IDEMPOTENCY_KEY));
+        let arguments = json::with_numbers_as_text(self.call.arguments_json());
+        let idempotency_key = text_of(&arguments[IDEMPOTENCY_KEY]);
         let [to, from, subject, body] = ["to", "from", "subject", "body"].map(|key| text_of(&arguments[key]));
         let content = Content {
-            idempotency_key: key.as_ref().and_then(text_of),
+            arguments_digest: idempotency_key
+                .as_ref()
+                .map(|_| idempotency::digest(self.call.arguments_json())),
+            idempotency_key,
             to,
             from,
             subject,
@@ -61,20 +65,20 @@ impl Sending {
         let mut message = Message::new(&self.tool, Status::Pending, content);
         let cancelled = || Error::new(ErrorKind::Cancelled, "the call was cancelled");
         if self.store.add_messages(self.call.scope(), &[message.to_row()]).await?.is_empty() {
-            let first = self.first_with_key(message.content.idempotency_key.as_deref());
+            let first = self.first_with_key(&message.content, &arguments);
             return caller_left.run_until_cancelled(first).await.ok_or_else(cancelled)?;
         }
 
-        let request = arguments.to_string();
+        let request = json::without_member(self.call.arguments_json(), IDEMPOTENCY_KEY);
         let sent = tokio::select! {
             biased;
             () = self.abandoned(&caller_left) => Err(cancelled()),
             sent = in_time(&self.call, &self.tool, self.line.perform(&self.call, "send", &request)) => sent,
             never = self.keep_alive(&message.row.id) => never,
         };
-        let failure = match sent.and_then(|output| answer(&output, "send")) {
+        let failure = match sent.and_then(|output| answer::<Box<RawValue>>(&output, "send")) {
             Ok(receipt) => {
-                self.take_receipt(&mut message, receipt).await;
+                self.take_receipt(&mut message, &receipt).await;
                 None
             }
             Err(error) => Some(self.take_failure(&mut message, error)),
@@ -100,13 +104,15 @@ impl Sending {
         }
     }
 
-    /// Waits while its sender is at work.
-    async fn first_with_key(&self, idempotency_key: Option<&str>) -> Result<Value> {
+    /// The row of the call that this one repeats. Waits while that call's sender is at work.
+    async fn first_with_key(&self, new: &Content, arguments: &Value) -> Result<Value> {
+        let idempotency_key = new.idempotency_key.as_deref();
         let filter = MessageFilter { tool: Some(&self.tool.id), idempotency_key, ..MessageFilter::default() };
         loop {
             let deleted =
                 || Error::tool("the message with this idempotency key was just deleted; call again");
             let first = log::find(&self.store, self.call.scope(), &filter).await?.ok_or_else(deleted)?;
+            idempotency::check_call(&first.content, new, arguments, &self.tool)?;
             if first.status != Status::Pending {
                 return Ok(first.to_json());
             }
@@ -122,13 +128,14 @@ impl Sending {
         }
     }
 
-    async fn take_receipt(&self, message: &mut Message, receipt: Value) {
+    async fn take_receipt(&self, message: &mut Message, raw_receipt: &RawValue) {
+        let receipt = json::with_numbers_as_text(raw_receipt.get());
         message.status = Status::Sent;
         message.content.from = text_of(&receipt["from"]).or(message.content.from.take());
         message.content.note = text_of(&receipt["note"]);
         let mut external_id = text_of(&receipt["external_id"]);
         if let Some(extractor) = self.tool.definition.get("response_extractor") {
-            let response = receipt.get("response").unwrap_or(&receipt).clone();
+            let response = json::members(raw_receipt.get()).remove("response").unwrap_or(raw_receipt);
             match in_time(&self.call, &self.tool, self.extract(extractor, response)).await {
                 Ok(extracted) => {
                     if let Some(id) = text_of(&extracted["external_id"]) {
@@ -143,7 +150,7 @@ impl Sending {
         message.content.external_id = external_id.as_deref().map(plain_id);
     }
 
-    async fn extract(&self, extractor: &Value, response: Value) -> Result<Value> {
+    async fn extract(&self, extractor: &Value, response: &RawValue) -> Result<Value> {
         let extracted = templates::extract(&self.call, extractor, response).await?;
         let mut faults = match extractor.get("output_schema") {
             Some(schema) => shapes::compile(schema).await.map_err(Error::tool)?.faults(&extracted),

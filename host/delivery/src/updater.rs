@@ -34,7 +34,11 @@ struct Tally {
     missed: u64,
     malformed: u64,
     skipped: u64,
+    not_found: u64,
     first_malformed: Option<String>,
+    /// Where the window began instead, if the provider no longer had its start.
+    #[serde(skip)]
+    later_start: Option<i64>,
 }
 
 /// The time that a run asks about.
@@ -97,7 +101,7 @@ impl Scoped {
         let mut run = json!({
             "id": Uuid::new_v4().to_string(), "trigger": if tick.is_some() { "tick" } else { "request" }, "tick_at": tick.and_then(time::shown),
             "status": if error.is_some() { "error" } else { "success" }, "error": error,
-            "started_at": time::shown(window.now), "finished_at": time::shown(time::now()), "window_start": time::shown(window.from),
+            "started_at": time::shown(window.now), "finished_at": time::shown(time::now()), "window_start": time::shown(tally.later_start.unwrap_or(window.from)),
         });
         json!(tally).as_object().into_iter().flatten().for_each(|(key, count)| run[key] = count.clone());
         let (tenant, env) = (self.scope.id().tenant().as_str(), self.scope.id().env().as_str());

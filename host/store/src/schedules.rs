@@ -15,6 +15,8 @@ pub struct ScheduleRow {
     pub updater: String,
     pub due_ms: i64,
     pub last_run: Option<String>,
+    /// Whether a run holds the lease.
+    pub is_running: bool,
 }
 
 pub struct Due {
@@ -35,8 +37,9 @@ pub struct Lease {
 #[doc(hidden)]
 impl Store {
     pub async fn schedules(&self, scope: &ScopeId) -> Result<Vec<ScheduleRow>> {
-        let rows =
-            sqlx::query("SELECT updater, due_ms, last_run FROM schedules WHERE tenant = $1 AND env = $2")
+        let database = self.database().await?;
+        let rows = database
+                .query("SELECT updater, due_ms, last_run, lease_ms - {now} FROM schedules WHERE tenant = $1 AND env = $2")
                 .bind(scope.tenant().as_str())
                 .bind(scope.env().as_str())
                 .try_map(|row: AnyRow| {
@@ -44,9 +47,10 @@ impl Store {
                         updater: row.try_get(0)?,
                         due_ms: row.try_get(1)?,
                         last_run: row.try_get(2)?,
+ is_running: row.try_get::<i64, _>(3)? >= 0,
                     })
                 });
-        rows.fetch_all(&self.database().await?.readers).await.map_err(failed)
+        rows.fetch_all(&database.readers).await.map_err(failed)
     }
 
     /// Those that nobody runs, the longest due first, and only so many of each tenant.

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::provider::Cue;
-use super::{Desk, TOKEN, assert_holds, sms};
+use super::{Desk, TOKEN, assert_holds, sms, with};
+use crate::support::database::execute;
 use crate::support::{Finished, Folder, assert_has, eventually, finish};
 
 const FILE: &str = r#"
@@ -69,6 +70,54 @@ async fn apply_changes_only_what_differs() {
     let shorter = rekeyed.split("[[status_updaters]]").next().unwrap();
     assert_prints(apply(&desk, shorter, &[]), "0 created, 0 replaced, 1 deleted, 3 unchanged");
     assert_eq!(acme.list("configured-tools", "id").await[0], stored["items"][0]["id"]);
+}
+
+#[tokio::test]
+async fn apply_deletes_only_what_an_apply_made() {
+    const NOTHING: &str = "data_sources = []";
+    let desk = Desk::open().await;
+    let acme = desk.of("acme");
+    acme.sender("By hand").await;
+    acme.create("data-sources", json!({"name": "Gateway", "uri": "old"})).await;
+    let applied = apply(&desk, FILE, &[]);
+    assert_has(&applied.stderr, "1 left alone");
+    assert_prints(applied, "3 created, 1 replaced, 0 deleted");
+
+    // What a record that stays relies on is neither deleted nor made unfit.
+    let sender = acme.list("configured-tools?name=SMS", "id").await.remove(0);
+    let updater = with(&acme.updater_for(sender.as_str().unwrap()).await, json!({"/name": "Mine"}));
+    let updater = acme.create("status-updaters", updater).await;
+    let unfit = FILE.split("[[status_updaters]]").next().unwrap().replace(r#""sms""#, r#""data_exchange""#);
+    for text in [NOTHING, &unfit] {
+        let refused = apply(&desk, text, &[]);
+        assert_eq!(refused.code, 1, "{refused:?}");
+        assert_has(&refused.stderr, "the status updater 'Mine'");
+    }
+    assert_eq!(acme.request("DELETE", &format!("status-updaters/{updater}"), &json!(null)).await.status, 204);
+
+    assert_prints(apply(&desk, NOTHING, &[]), "3 deleted");
+    assert_eq!(apply(&desk, NOTHING, &["--json"]).json()["left"].as_array().unwrap().len(), 3);
+    assert_prints(apply(&desk, NOTHING, &["--prune", "--dry-run"]), "3 to delete");
+    assert_eq!(acme.list("configured-tools", "name").await, ["By hand", "poller"]);
+    assert_prints(apply(&desk, NOTHING, &["--prune"]), "3 deleted");
+    assert!(acme.list("configured-tools", "name").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_record_of_unknown_making_stays_until_a_file_has_named_it() {
+    let desk = Desk::open().await;
+    let acme = desk.of("acme");
+    assert_prints(apply(&desk, &FILE.replace("SMS\"", "Caf\u{e9}\""), &[]), "4 created");
+    execute(&desk.database, r#"UPDATE records SET document = REPLACE(document, ',"creator":"apply"', '')"#)
+        .await;
+    let stored = acme.get("configured-tools").await;
+    assert_prints(apply(&desk, "data_sources = []", &[]), "0 deleted");
+
+    assert_prints(apply(&desk, &FILE.replace("SMS\"", "Cafe\u{301}\""), &[]), "0 deleted, 4 unchanged");
+    assert_eq!(acme.get("configured-tools").await, stored);
+    eventually("the server has the tool", async || acme.call("caf", sms("Hi")).await.status == 200).await;
+    assert_eq!(desk.provider.last().headers["authorization"], format!("Bearer {TOKEN}"));
+    assert_prints(apply(&desk, "data_sources = []", &[]), "4 deleted");
 }
 
 #[tokio::test]

@@ -17,6 +17,8 @@ pub struct Provider {
 /// An answer. Without one, `/send` gives a new id, and any other path an empty page.
 pub enum Cue {
     Json(Value),
+    /// JSON that a `Value` cannot hold.
+    Text(String),
     /// With the seconds of a `Retry-After`.
     Status(u16, Option<u32>),
     /// Repeats the credential, with needless escapes.
@@ -86,6 +88,7 @@ async fn answer(
         }
         None | Some(Cue::Slow) => Json(json!({"items": []})).into_response(),
         Some(Cue::Json(json)) => Json(json).into_response(),
+        Some(Cue::Text(json)) => ([("content-type", "application/json")], json).into_response(),
         Some(Cue::Status(status, wait)) => {
             let wait = wait.map(|seconds| [("retry-after", seconds.to_string())]);
             (StatusCode::from_u16(status).unwrap(), wait, "not now").into_response()

@@ -38,6 +38,52 @@ async fn calls_with_one_key_send_once_on_any_server() {
 }
 
 #[tokio::test]
+async fn a_key_with_other_arguments_is_refused_and_shows_nothing_of_its_row() {
+    let desk = Desk::open().await;
+    let acme = desk.of("acme");
+    let tool = acme
+        .create(
+            "configured-tools",
+            with(&desk.tool("mail", "email", "/send"), json!({"/body/from": "us@a.example"})),
+        )
+        .await;
+    let long = "x".repeat(5000);
+    let mail = json!({"to": "ann@a.example", "subject": "Secret", "body": long, "idempotency_key": "k"});
+    let row = acme.call("mail", mail.clone()).await.expect(200);
+    // A correction does not make the row forget its call.
+    acme.request("PUT", &format!("messages/{}", id(&row)), &row).await.expect(200);
+    let mut reordered = mail.clone();
+    reordered.sort_all_objects();
+    assert_eq!(acme.call("mail", reordered).await.expect(200)["id"], row["id"]);
+    for changes in [
+        json!({"/to": "bo@a.example"}),
+        json!({"/subject": "Other"}),
+        json!({"/body": format!("{long}y")}),
+        json!({"/html": "<p>"}),
+        json!({"/from": "us@a.example"}),
+    ] {
+        let refused = acme.call("mail", with(&mail, changes)).await;
+        assert_eq!(refused.expect(422)["fields"][0]["pointer"], "/idempotency_key");
+        assert!([id(&row), "ann@", "Secret"].iter().all(|it| !refused.text.contains(it)), "{refused:?}");
+    }
+
+    // A row without its call's digest is judged by what it shows.
+    let mail = with(&mail, json!({"/body": "Hi", "/idempotency_key": "entered"}));
+    let entry = with(&mail, json!({"/tool_id": tool, "/from": "us@a.example"}));
+    let entered = acme.create("messages", entry.clone()).await;
+    assert_eq!(acme.create("messages", entry.clone()).await, entered);
+    assert_blames(
+        &acme.request("POST", "messages", &with(&entry, json!({"/body": "Ho"}))).await,
+        &["/idempotency_key"],
+    );
+    assert_eq!(id(&acme.call("mail", mail.clone()).await.expect(200)), entered);
+    for changes in [json!({"/body": "Ho"}), json!({"/html": "<p>"}), json!({"/from": "bo@a.example"})] {
+        acme.call("mail", with(&mail, changes)).await.refuses(422, "invalid_arguments", "idempotency_key");
+    }
+    assert_eq!(desk.provider.seen().len(), 1);
+}
+
+#[tokio::test]
 async fn a_refusal_is_failed_and_a_doubt_is_unknown_and_neither_is_sent_again() {
     let desk = Desk::open().await;
     let acme = desk.of("acme");

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::provider::{Cue, Provider};
-use super::{Desk, Tenant, assert_holds, custom, with};
-use crate::support::{assert_has, eventually};
+use super::{Desk, Tenant, assert_blames, assert_holds, custom, sms, with};
+use crate::support::{Reply, assert_has, eventually};
 
 fn event(row: &Value, state: &str) -> Value {
     json!({"id": row["external_id"], "state": state, "at": "2026-01-31T13:00:00+01:00"})
@@ -134,6 +134,111 @@ async fn a_window_starts_before_the_last_run_that_succeeded() {
         // It fails, so that the window stays.
         let [from, now] = window(vec![Cue::Status(403, None)]).await;
         assert_eq!((now - from) / 60_000, minutes);
+    }
+}
+
+#[tokio::test]
+async fn a_run_reads_every_page_or_fails_and_keeps_its_window() {
+    let desk = Desk::open().await;
+    let acme = desk.of("acme");
+    let (row, updater) = sent(&acme, json!({"/updater_body/max_empty_pages": 20})).await;
+    let empty_pages = |count: usize| (0..count).map(|number| page(json!([]), format!("?{number}")));
+    let mut starts = Vec::new();
+    for (cues, words) in [
+        (Vec::from_iter(empty_pages(20)), "Raise `max_empty_pages`"),
+        (Vec::from_iter(empty_pages(2).chain(empty_pages(1))), "given before"),
+        (vec![Cue::Json(json!({"items": [], "has_more": true}))], "further page"),
+    ] {
+        desk.provider.cue(cues);
+        let run = acme.run(&updater).await;
+        assert_has(run["error"].as_str().unwrap(), words);
+        starts.push(run["window_start"].clone());
+    }
+    desk.provider
+        .cue(empty_pages(19).chain([page([event(&row, "delivered")], "?end"), page(json!([]), "?end")]));
+    let run = acme.run(&updater).await;
+    assert_holds(&run, json!({"status": "success", "pages": 21, "updated": 1}));
+    assert!(starts.iter().all(|start| *start == run["window_start"]), "{starts:?}");
+
+    // A poller that asked in the wrong place has not read what its runs passed over.
+    let start = async || acme.run(&updater).await["window_start"].as_str().unwrap()[..10].to_owned();
+    let (moved, poller) = (start().await, acme.list("status-updaters", "updater_tool_id").await.remove(0));
+    let path = format!("configured-tools/{}", poller.as_str().unwrap());
+    let mended = with(&acme.get(&path).await, json!({"/body/url": desk.provider.url("/v2")}));
+    acme.request("PUT", &path, &mended).await.expect(200);
+    assert!(start().await < moved);
+}
+
+#[tokio::test]
+async fn long_numbers_keep_their_digits_and_a_deep_event_spoils_no_page() {
+    const ID: &str = "89014103211118510720";
+    const NEXT_ID: &str = "89014103211118510721";
+    let desk = Desk::open().await;
+    let acme = desk.of("acme");
+    let parameters = json!({"type": "object", "properties": {"to": {"type": "integer"}}});
+    let changes = json!({"/parameters": parameters, "/body/request": {"type": "json"}});
+    let sender = with(&desk.tool("sms", "sms", "/send"), changes);
+    let extracting = with(
+        &sender,
+        json!({"/name": "other", "/response_extractor": custom(r#"{"external_id": {{ ref }}}"#)}),
+    );
+    acme.create("configured-tools", extracting).await;
+    let updater = acme.updater_for(&acme.create("configured-tools", sender.clone()).await).await;
+    let body =
+        json!({"updater_body_type": "restapi", "next_token": "/next", "query": {"after": "{{ cursor }}"}});
+    let updater = acme.create("status-updaters", with(&updater, json!({"/updater_body": body}))).await;
+    let send = async |slug: &str, to: &str, key: &str| {
+        desk.provider.cue([Cue::Text(format!(r#"{{"id": {to}, "ref": {NEXT_ID}}}"#))]);
+        let request =
+            desk.server.request("POST", &format!("/v1/tenants/acme/envs/prod/tools/configured/{slug}"), "");
+        Reply::to(request.body(format!(r#"{{"idempotency_key": "{key}", "to": {to}}}"#))).await
+    };
+    assert_holds(&send("sms", ID, "a").await.expect(200), json!({"external_id": ID, "to": ID}));
+    assert_eq!(desk.provider.last().body, format!(r#"{{"to":{ID}}}"#));
+    send("sms", NEXT_ID, "a").await.expect(422);
+    send("sms", NEXT_ID, "b").await.expect(200);
+    assert_eq!(send("other", ID, "c").await.expect(200)["external_id"], NEXT_ID);
+
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    let [first, second] = [ID, NEXT_ID]
+        .map(|it| format!(r#"{{"id": {ID}, "event": {it}, "state": "delivered", "deep": {deep}}}"#));
+    desk.provider.cue([Cue::Text(format!(r#"{{"items": [{first}, {second}], "next": {NEXT_ID}}}"#))]);
+    assert_holds(&acme.run(&updater).await, json!({"status": "success", "updated": 2}));
+    assert_has(desk.provider.last().uri.query().unwrap(), &format!("after={NEXT_ID}"));
+    assert_eq!(acme.list("messages", "status").await, ["sent", "sent", "delivered"]);
+
+    let rounded = with(&sender, json!({"/body/query": {"sim": 8.9e19}}));
+    assert_blames(&acme.request("POST", "configured-tools", &rounded).await, &["/body/query/sim"]);
+}
+
+#[tokio::test]
+async fn a_run_shows_as_running_and_is_none_of_the_tenants_calls() {
+    let mut desk = Desk::open().await;
+    let settings = format!("[delivery]\nhosts = ['{}']\n[quotas]\ncalls = '1/h'", desk.provider.host);
+    desk.server = desk.folder.serve_with(&settings, &["--database", &desk.database]).await;
+    let acme = desk.of("acme");
+    let (row, updater) = sent(&acme, json!({})).await;
+    desk.provider.cue([page([event(&row, "delivered")], ())]);
+    assert_holds(&acme.run(&updater).await, json!({"status": "success", "updated": 1}));
+    acme.call("sms", sms("Hi")).await.expect(429);
+    let mut calls = 0;
+    eventually("the usage has the refused call", async || {
+        let usage = acme.get("usage").await;
+        let sum = |key: &str| {
+            usage["points"].as_array().unwrap().iter().map(|it| it[key].as_u64().unwrap()).sum::<u64>()
+        };
+        calls = sum("calls");
+        sum("errors") == 1
+    })
+    .await;
+    assert_eq!(calls, 2);
+
+    assert_eq!(acme.list("status-updaters", "running").await, [false]);
+    desk.provider.cue([Cue::Hang]);
+    let path = format!("status-updaters/{updater}");
+    tokio::select! {
+        run = acme.run(&updater) => panic!("{run}"),
+        () = eventually("it is running", async || acme.get(&path).await["running"] == true) => {}
     }
 }
 

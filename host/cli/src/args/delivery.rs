@@ -6,13 +6,16 @@ use clap::{Args, Subcommand};
 
 #[derive(Subcommand)]
 pub enum Delivering {
-    /// Make the scope's data sources, configured tools and status updaters match a file. Others are deleted
+    /// Make the scope's data sources, configured tools and status updaters match a file
     Apply {
         /// TOML or JSON, with the lists data_sources, configured_tools and status_updaters
         file: PathBuf,
         /// Show what would change, and change nothing
         #[arg(long)]
         dry_run: bool,
+        /// Delete every record that the file lacks, and not only those that an apply made
+        #[arg(long)]
+        prune: bool,
         /// Print JSON
         #[arg(long)]
         json: bool,

@@ -92,10 +92,15 @@ impl Edit<'_> {
         Ok(Some((poller, traits)))
     }
 
-    /// Refuses the replacement of `old` if an updater could not use it.
-    pub fn check_users(&self, old: &Record, faults: &mut Faults) {
+    /// Refuses the replacement of `old` if one of these updaters could not use it.
+    pub fn check_users<'r>(
+        &self,
+        old: &Record,
+        updaters: impl Iterator<Item = &'r Record>,
+        faults: &mut Faults,
+    ) {
         let Ok(new) = self.snapshot.get(Kind::ConfiguredTool, &old.id) else { return };
-        for updater in self.snapshot.of_kind(Kind::StatusUpdater).filter(|it| it.refers_to(&old.id)) {
+        for updater in updaters.filter(|it| it.refers_to(&old.id)) {
             let fixed: &[_] = match updater.text("/updater_tool_id") == old.id {
                 true => &["/intent", "/body/tool_body_type"],
                 false if new.is_sender() => &[],

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolcell::{Catalog, Digest, Error, ErrorKind, Result, Schema};
 use toolcell_catalog::text::{clip, one_line};
@@ -12,7 +13,7 @@ use crate::edit::{ATTEMPTS, contended};
 use crate::message::{Message, Update, plain_id, text_of};
 use crate::record::Record;
 use crate::templates::{self, Rendering};
-use crate::{Scoped, shapes, time};
+use crate::{Scoped, json, shapes, time};
 
 const EVENTS_AT_ONCE: usize = 250;
 const ROWS_AT_ONCE: u16 = 500;
@@ -82,7 +83,7 @@ impl<'a> Mapping<'a> {
         })
     }
 
-    pub async fn take(&self, events: &[Value], tally: &mut Tally) -> Result<()> {
+    pub async fn take(&self, events: &[Box<RawValue>], tally: &mut Tally) -> Result<()> {
         for events in events.chunks(EVENTS_AT_ONCE) {
             let (mut updates, mut skipped, mut malformed) = (Vec::new(), 0, 0);
             for (event, rendered) in events.iter().zip(self.render(events).await?) {
@@ -110,7 +111,7 @@ impl<'a> Mapping<'a> {
     }
 
     /// If they break a limit together they are rendered one by one, so that an event costs only itself.
-    async fn render(&self, events: &[Value]) -> Result<Vec<Vec<Rendering>>> {
+    async fn render(&self, events: &[Box<RawValue>]) -> Result<Vec<Vec<Rendering>>> {
         let attempt = async |events| {
             use ErrorKind::{Fuel, InvalidArguments, Memory, Output, Tool, Trap};
             match patiently(|| templates::render_events(self.catalog, &self.sources, events, self.now)).await
@@ -142,7 +143,7 @@ impl<'a> Mapping<'a> {
     }
 
     /// None for an event that is mapped to nothing.
-    fn update(&self, event: &Value, rendered: Vec<Rendering>) -> Result<Option<Update>, String> {
+    fn update(&self, event: &RawValue, rendered: Vec<Rendering>) -> Result<Option<Update>, String> {
         let mut rendered = rendered.into_iter();
         let mapped = rendered
             .next()
@@ -177,8 +178,7 @@ impl<'a> Mapping<'a> {
                 Some(Ok(other)) => json!({"entry": other}),
                 Some(Err(why)) => json!({"error": format!("action_log_config failed: {}", clip(&why, 300))}),
             };
-        let mut event = event.clone();
-        event.sort_all_objects();
+        let event = json::canonical(event.get());
         let identity = Digest::of(format!("{}{event}", self.sources_digest)).to_string()[..16].to_owned();
         Ok(Some(Update { external_id: plain_id(&external_id), changes, entry, identity }))
     }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use toolcell::{Catalog, Digest, Error, ErrorKind, Limits, Result};
 use toolcell_catalog::text::duration;
 
@@ -13,7 +13,7 @@ use super::{Tally, Window};
 use crate::line::Line;
 use crate::message::Message;
 use crate::record::{Record, Snapshot};
-use crate::{Kind, Scoped};
+use crate::{Kind, Scoped, json};
 
 const MAX_PAGES: usize = 10_000;
 const MESSAGES_AT_ONCE: u16 = 20;
@@ -24,12 +24,25 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// A run that is told to wait for longer ends, and the updater rests.
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
+#[derive(Serialize)]
+struct PageRequest {
+    from_msec: i64,
+    now_msec: i64,
+    cursor: Option<Box<RawValue>>,
+    empty_pages: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    external_ids: Option<Vec<String>>,
+}
+
+/// Events and cursors stay text, so that their numbers keep their digits.
 #[derive(Deserialize)]
 struct EventPage {
-    events: Vec<Value>,
-    #[serde(default)]
-    cursor: Value,
+    events: Vec<Box<RawValue>>,
+    cursor: Option<Box<RawValue>>,
     retry_after_ms: Option<u64>,
+    #[serde(default)]
+    not_found: u64,
+    from_msec: Option<i64>,
 }
 
 struct Polling<'a> {
@@ -67,7 +80,14 @@ pub(super) async fn poll(
     if traits.by_message {
         polling.ask_after_unfinished(scoped, updater, tally).await?;
     } else {
-        polling.follow_pages(Value::Null, tally).await?;
+        polling.follow_pages(None, tally).await?;
+    }
+    if tally.not_found > 0 && tally.events == tally.malformed {
+        return Err(Error::tool(format!(
+            "the provider knows none of the messages that it was asked after ({} not found). Check that the poller \
+             has the senders' account and endpoint. If the messages were deleted there, correct their rows.",
+            tally.not_found
+        )));
     }
     // That is a broken mapping rather than bad events, so the window must not move past them.
     match &tally.first_malformed {
@@ -89,35 +109,42 @@ impl Polling<'_> {
                 let messages = rows.into_iter().map(Message::read).collect::<Result<Vec<_>>>()?;
                 let ids: Vec<_> = messages.into_iter().filter_map(|it| it.content.external_id).collect();
                 if !ids.is_empty() {
-                    self.follow_pages(ids.into(), tally).await?;
+                    self.follow_pages(Some(ids), tally).await?;
                 }
             }
         }
         Ok(())
     }
 
-    async fn follow_pages(&self, external_ids: Value, tally: &mut Tally) -> Result<()> {
+    async fn follow_pages(&self, external_ids: Option<Vec<String>>, tally: &mut Tally) -> Result<()> {
         let Window { from, now } = self.window;
-        let mut request = json!({"from_msec": from, "now_msec": now, "cursor": null, "empty_pages": 0});
-        if !external_ids.is_null() {
-            request["external_ids"] = external_ids;
-        }
-        let (mut cursors, mut empty_pages) = (HashSet::new(), 0);
+        let mut request =
+            PageRequest { from_msec: from, now_msec: now, cursor: None, empty_pages: 0, external_ids };
+        let (mut cursors, mut last_cursor) = (HashSet::new(), None);
         while cursors.len() < MAX_PAGES {
+            let text = serde_json::to_string(&request).expect("it is plain data");
             let page: EventPage =
-                patiently(|| self.line.perform_alone(self.catalog, "poll", &request, self.limits)).await?;
+                patiently(|| self.line.perform_alone(self.catalog, "poll", text.clone(), self.limits))
+                    .await?;
             tally.pages += 1;
+            tally.not_found = tally.not_found.saturating_add(page.not_found);
+            if let Some(start) = page.from_msec.filter(|start| (from..=now).contains(start)) {
+                (request.from_msec, tally.later_start) = (start, Some(start));
+            }
             self.mapping.take(&page.events, tally).await?;
-            if page.cursor.is_null() {
+            let Some(cursor) = page.cursor else { return Ok(()) };
+            let digest = Digest::of(json::canonical(cursor.get()));
+            // Some providers mark the end with an empty page that names itself as the next.
+            if page.events.is_empty() && last_cursor == Some(digest) {
                 return Ok(());
             }
-            if !cursors.insert(Digest::of(page.cursor.to_string())) {
-                // Some providers mark the end so. With events on the page, there may be more that were never reached.
-                let looped = "the provider gave a cursor that it had given before, so the run stopped short of the end";
-                return if page.events.is_empty() { Ok(()) } else { Err(Error::tool(looped)) };
+            if !cursors.insert(digest) {
+                return Err(Error::tool(
+                    "the provider gave a cursor that it had given before, so the run stopped short of the end",
+                ));
             }
-            empty_pages = if page.events.is_empty() { empty_pages + 1 } else { 0 };
-            (request["cursor"], request["empty_pages"]) = (page.cursor, empty_pages.into());
+            request.empty_pages = if page.events.is_empty() { request.empty_pages + 1 } else { 0 };
+            (request.cursor, last_cursor) = (Some(cursor), Some(digest));
             if let Some(wait) = page.retry_after_ms.map(Duration::from_millis) {
                 pause(wait).await?;
             }
@@ -137,7 +164,7 @@ pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn
             Err(error) => error,
         };
         let may_pass = matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout | ErrorKind::Busy);
-        // The host's own quotas only slow a run down.
+        // A busy host only slows a run down.
         failures += u32::from(error.kind() != ErrorKind::Busy);
         match error.retry_after().or(may_pass.then_some(backoff)) {
             Some(wait) if failures < ATTEMPTS && wait <= MAX_PAUSE => {

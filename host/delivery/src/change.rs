@@ -1,0 +1,61 @@
+//! What an edit did to a record.
+
+use crate::Kind;
+use crate::record::Record;
+
+/// What was done to a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// It is new.
+    Create,
+    /// Its definition or its credentials changed.
+    Replace,
+    /// It is gone.
+    Delete,
+    /// It already was as it should be.
+    Keep,
+}
+
+impl Action {
+    /// Such as `create`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Replace => "replace",
+            Self::Delete => "delete",
+            Self::Keep => "keep",
+        }
+    }
+}
+
+/// What was done to one record. It holds no credential.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// What was done.
+    pub action: Action,
+    /// The record's kind.
+    pub kind: Kind,
+    /// The record's id.
+    pub id: String,
+    /// The record's name.
+    pub name: String,
+    /// The record's slug.
+    pub slug: String,
+    /// For a replacement, the keys that differ. `credentials` stands for any of those.
+    pub differences: Vec<String>,
+}
+
+impl Change {
+    pub(crate) fn new(action: Action, record: &Record) -> Self {
+        Self {
+            action,
+            kind: record.kind,
+            id: record.id.clone(),
+            name: record.name().to_owned(),
+            slug: record.slug.clone(),
+            differences: Vec::new(),
+        }
+    }
+}
