@@ -28,7 +28,7 @@ const FLOAT_DIGITS: usize = 15;
 pub fn parse(json: &str) -> serde_json::Result<Value> {
     // A mistake is looked for again in the text as it was given, so that its line and column are right.
     serde_json::from_str(&wrap_long_numbers(json))
-        .map_err(|error| serde_json::from_str::<IgnoredAny>(json).err().unwrap_or(error))
+        .map_err(|error| serde_json::from_str::<Value>(json).err().unwrap_or(error))
 }
 
 /// Writes compact JSON, with each long number as it was read.
@@ -166,7 +166,7 @@ mod tests {
     fn mistakes_are_found_where_they_are() {
         for json in ["089014103211118510720", "[89014103211118510720,]", "{89014103211118510720:1}", "\"é\\"]
         {
-            let expected = serde_json::from_str::<IgnoredAny>(json).unwrap_err();
+            let expected = serde_json::from_str::<Value>(json).unwrap_err();
             assert_eq!(parse(json).unwrap_err().to_string(), expected.to_string());
         }
     }

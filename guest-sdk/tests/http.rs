@@ -156,3 +156,20 @@ fn links_are_resolved() {
         assert_eq!(resolve("https://a.example/b/page?old#top", link).as_deref(), Ok(absolute));
     }
 }
+
+#[test]
+fn a_body_is_read_in_the_charset_that_it_declares() {
+    for (content_type, body, ending) in [
+        ("text/plain; Charset=\"ISO-8859-1\"; a=b", &b"Zo\xeb"[..], "Zoë"),
+        ("text/plain; charset=Shift_JIS", b"\x93\xfa", "日"),
+        ("text/plain; charset=iso-8859-1", b"\xff\xfe\xeb\0", "ë"),
+        ("text/plain; charset=unheard-of", "ë".as_bytes(), "ë"),
+        ("application/xml", b"<?xml version='1.0' encoding='windows-1251'?><a>\xc4", "<a>Д"),
+        ("application/xml", "<?xml version='1.0' encoding='UTF-16'?><a>ë".as_bytes(), "<a>ë"),
+        ("text/html", b"<meta charset=koi8-r>\xe4", ">Д"),
+    ] {
+        let text = Response::new(200).with_header("Content-Type", content_type).with_body(body).text();
+        assert!(text.ends_with(ending), "{content_type}: {text}");
+    }
+    assert_eq!(Response::new(200).with_body("\u{feff}[1]").json::<Vec<u8>>(), Ok(vec![1]));
+}

@@ -3,6 +3,7 @@
 mod applying;
 mod provider;
 mod records;
+mod rest;
 mod secrecy;
 mod sending;
 mod updating;

@@ -1,7 +1,9 @@
 //! A reply, read whole.
 
+use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::de::DeserializeOwned;
 
 use super::find_header;
@@ -10,6 +12,8 @@ use crate::{Error, Result};
 
 /// How many bytes of a body an error quotes. APIs give their reason there.
 const EXCERPT: usize = 400;
+/// HTML must declare its charset within so many bytes.
+const DECLARATION: usize = 1024;
 
 /// A server's reply, with all of its body.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,14 +50,14 @@ impl Response {
         &self.body
     }
 
-    /// The body as UTF-8. Bytes that are not become U+FFFD.
+    /// The body in the charset that it declares, or else as UTF-8. Bytes that do not fit it become U+FFFD.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.body).into_owned()
+        self.decoded().into_owned()
     }
 
-    /// The body, read as JSON.
+    /// The body, read as JSON from its [`text`](Self::text).
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|error| {
+        serde_json::from_str(&self.decoded()).map_err(|error| {
             let url = without_query(&self.url);
             Error::new(format!("{url} did not give the expected JSON ({error}){}", self.excerpt()))
         })
@@ -85,8 +89,31 @@ impl Response {
         })
     }
 
+    /// A byte order mark counts before any other declaration, and is dropped.
+    fn decoded(&self) -> Cow<'_, str> {
+        self.encoding().decode(&self.body).0
+    }
+
+    /// XML and HTML may declare their charset in their own first bytes.
+    fn encoding(&self) -> &'static Encoding {
+        let content_type = self.header("content-type").unwrap_or_default();
+        let in_markup = || {
+            let start = self.body.get(..DECLARATION).unwrap_or(&self.body).trim_ascii_start();
+            let start = start.starts_with(b"<").then(|| String::from_utf8_lossy(start))?;
+            match start.strip_prefix("<?xml") {
+                Some(declaration) => encoding_after(declaration.split('>').next()?, "encoding="),
+                None if content_type.contains("html") => encoding_after(&start, "charset="),
+                None => None,
+            }
+        };
+        // Markup that could be read as ASCII is not UTF-16, whatever it says.
+        let declared =
+            encoding_after(content_type, "charset=").or_else(|| Some(in_markup()?.output_encoding()));
+        declared.unwrap_or(UTF_8)
+    }
+
     fn excerpt(&self) -> String {
-        let start = String::from_utf8_lossy(self.body.get(..EXCERPT).unwrap_or(&self.body));
+        let start = self.encoding().decode(self.body.get(..EXCERPT).unwrap_or(&self.body)).0;
         let words: Vec<_> = start.split_whitespace().collect();
         // The start of a page is markup, and tells nothing.
         if words.is_empty() || self.header("content-type").is_some_and(|it| it.starts_with("text/html")) {
@@ -94,4 +121,11 @@ impl Response {
         }
         format!(": {}{}", words.join(" "), if self.body.len() > EXCERPT { "..." } else { "" })
     }
+}
+
+/// The encoding whose label follows `key`, with or without quotes.
+fn encoding_after(text: &str, key: &str) -> Option<&'static Encoding> {
+    let text = text.to_ascii_lowercase();
+    let rest = text.split_once(key)?.1.trim_start_matches(['"', '\'', ' ']);
+    Encoding::for_label_no_replacement(rest.split(['"', '\'', ';', ',', ' ', '/', '>']).next()?.as_bytes())
 }

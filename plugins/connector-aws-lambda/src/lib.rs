@@ -3,10 +3,11 @@
 #[cfg(test)]
 mod tests;
 
+use connector_kit::content::Content;
 use connector_kit::schema::{choice, matching};
 use connector_kit::{Api, Complaint, Definition, Effect, Prepared, Provider, Served, aws};
 use toolcell_sdk::http::{Response, escape};
-use toolcell_sdk::{Context, Error, Result, Value, export_connector, json};
+use toolcell_sdk::{Context, Error, Result, Value, exact, export_connector, json};
 
 const API: Api = aws::api("AWS Lambda");
 const WAIT_FOR_RESULT: &str = "RequestResponse";
@@ -39,13 +40,18 @@ impl Provider for Lambda {
         Ok(Prepared::new(&aws::endpoint(body, "lambda")?, aws::auth(body, "lambda")?, parameters))
     }
 
-    fn call(context: &Context, Definition { body, .. }: Definition, arguments: &Value) -> Result<Value> {
+    fn call(
+        context: &Context,
+        Definition { body, extractor, .. }: Definition,
+        arguments: &Value,
+    ) -> Result<Value> {
         let path = format!("/2015-03-31/functions/{}/invocations", escape(body.required("function_name")?));
         let invocation_type = body.text("invocation_type").unwrap_or(WAIT_FOR_RESULT);
         let mut request = API
             .request(context, "POST", &aws::endpoint(body, "lambda")?.url(&path))
             .header("x-amz-invocation-type", invocation_type)
-            .json(arguments);
+            .header("content-type", "application/json")
+            .body(exact::to_string(arguments));
         if let Some(qualifier) = body.text("qualifier") {
             request = request.query("Qualifier", qualifier);
         }
@@ -56,7 +62,13 @@ impl Provider for Lambda {
         }
         Ok(match invocation_type {
             WAIT_FOR_RESULT if response.bytes().is_empty() => Value::Null,
-            WAIT_FOR_RESULT => response.json().unwrap_or_else(|_| response.text().into()),
+            WAIT_FOR_RESULT => {
+                let content = Content::of(&response);
+                if let Some(flaw) = extractor.and_then(|_| content.flaw(Effect::Write)) {
+                    return Err(flaw.error(API, Effect::Write, &response));
+                }
+                content.into_result(context)
+            }
             _ => json!({"accepted": true, "request_id": response.header("x-amzn-requestid")}),
         })
     }

@@ -46,3 +46,19 @@ fn the_body_says_what_to_invoke_and_how() {
         check(changes, path, Response::new(202).with_header("x-amzn-RequestId", "r"), expected);
     }
 }
+
+#[test]
+fn a_long_number_keeps_its_digits_and_a_cut_reply_reaches_no_extractor() {
+    let (payload, url) = (r#"{"iccid":89014103211118510720}"#, format!("{FUNCTIONS}/f/invocations"));
+    let call = |reply: &str| {
+        let body = json!({"function_name": "f", "region": "eu-west-1"});
+        let record =
+            json!({"intent": "data_exchange", "body": body, "response_extractor": {"type": "identity"}});
+        let context = Context::for_test().with_reply("POST", &url, Response::new(200).with_body(reply));
+        let outcome = outcome(Exported::perform(&context, record, "call", exact::parse(payload).unwrap()));
+        assert_eq!(requests(&context), [format!("POST {url} {payload}")]);
+        outcome
+    };
+    assert_eq!(exact::to_string(&call(payload)), payload);
+    assert!(call(&payload[..12])["uncertain"].is_string());
+}

@@ -15,6 +15,8 @@ pub struct Definition<'a> {
     pub updater_body: Members<'a>,
     /// The tool's schema, if the record has its own.
     pub parameters: Option<&'a Value>,
+    /// The `response_extractor` that the host will render with the result, if the record has one.
+    pub extractor: Option<&'a Value>,
 }
 
 impl<'a> Definition<'a> {
@@ -25,6 +27,7 @@ impl<'a> Definition<'a> {
             body: Members { place: "/body", object: &definition["body"] },
             updater_body: Members { place: "/updater_body", object: &definition["updater_body"] },
             parameters: definition.get("parameters").filter(|schema| !schema.is_null()),
+            extractor: definition.get("response_extractor").filter(|extractor| !extractor.is_null()),
         }
     }
 }

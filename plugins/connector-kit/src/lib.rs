@@ -7,6 +7,7 @@
 mod api;
 pub mod aws;
 mod complaint;
+pub mod content;
 mod definition;
 mod endpoint;
 mod faults;

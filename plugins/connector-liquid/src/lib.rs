@@ -103,10 +103,24 @@ impl Role {
     fn render(self, template: &Template, variables: Variables) -> Result<Value, String> {
         let value = match self {
             Self::Event => template.render_json(variables),
+            Self::Response if wants_members_of_text(template, variables.members_of) => {
+                return Err("it reads members of the reply, but the reply is text and not JSON".to_owned());
+            }
             Self::Response => template.render_json_or_text(variables),
         };
         value.map_err(|error| error.to_string())
     }
+}
+
+/// Whether an extractor would find only nil in a reply of plain text. One that reads `response` itself expects text.
+fn wants_members_of_text(template: &Template, response: &Value) -> bool {
+    if response.as_str().is_none_or(|text| text.trim().is_empty()) {
+        return false;
+    }
+    let mut inputs = template.inputs();
+    inputs.retain(|input| !matches!(input.path[0], "args" | "now_msec"));
+    !inputs.is_empty()
+        && !inputs.iter().any(|input| matches!(input.path[..], ["response"] | ["response", "size"]))
 }
 
 fn quote_long_numbers_in(value: &mut Value) {

@@ -36,6 +36,25 @@ fn one_input_meets_one_template() {
 }
 
 #[test]
+fn plain_text_has_no_members_to_extract() {
+    let templates = ["{{ response.state }}", "{{ state }}", "{{ response | upcase }}", "{{ args.id }}"];
+    let results = &render("response", &templates, json!(["down"]))[0];
+    assert!(results[0]["error"].is_string() && results[1]["error"].is_string(), "{results}");
+    assert_eq!([&results[2]["value"], &results[3]["value"]], [&json!("DOWN"), &json!(7)]);
+}
+
+#[test]
+fn a_long_number_is_quoted_only_on_request() {
+    for (quote, expected) in [(false, "[89014103211118510720]"), (true, r#"["89014103211118510720"]"#)] {
+        let inputs = exact::parse("[89014103211118510720]").unwrap();
+        let request = json!({"as": "event", "now_msec": 0, "quote_long_numbers": quote, "inputs": inputs});
+        let results =
+            Liquid::perform(&Context::for_test(), json!({"templates": ["[{{ event }}]"]}), "render", request);
+        assert_eq!(exact::to_string(&results.unwrap()[0][0]["value"]), expected);
+    }
+}
+
+#[test]
 fn a_bad_input_spoils_no_other() {
     let results = render("event", &["{{ event | plus: 1 }}", "{{ event }}"], json!([1, "x", 3]));
     assert_eq!(results[0], json!([{"value": 2}, {"value": 1}]));

@@ -1,7 +1,7 @@
 //! Members of a record that are templates or JSON pointers.
 
 use connector_kit::Members;
-use templating::{Escaping, Template, Variables};
+use templating::{Escaping, Input, Template, Variables};
 use toolcell_sdk::{Error, Result, Value};
 
 /// A template that knows its place in the record.
@@ -27,8 +27,8 @@ impl Field {
     }
 
     /// The arguments and other variables that it reads.
-    pub fn inputs(&self) -> impl Iterator<Item = &str> {
-        self.template.inputs("args")
+    pub fn inputs(&self) -> Vec<Input<'_>> {
+        self.template.inputs()
     }
 
     fn failure(&self, error: &templating::Error) -> Error {

@@ -1,6 +1,7 @@
 //! The connector for any HTTP API: the record's templates make the request.
 
 mod address;
+mod arguments;
 mod auth;
 mod field;
 mod mailgun;
@@ -20,6 +21,7 @@ use connector_kit::{
 };
 use toolcell_sdk::{Context, Result, Value, exact, export_connector, json};
 
+use crate::arguments::Arguments;
 use crate::field::pointer;
 use crate::tool::Tool;
 use crate::updater::Updater;
@@ -67,7 +69,7 @@ impl Provider for RestApi {
             "sms" => (Sms::schema(), false),
             "email" => (Email::schema(), false),
             "status_poller" => (connector_kit::schema::object([], &[]), tool.request.only_reads()),
-            _ => (tool.parameters(), tool.request.only_reads()),
+            _ => (Arguments::of(definition, &tool.request).schema(), tool.request.only_reads()),
         };
         let origin = Some(tool.address()?.origin().to_owned());
         Ok(Prepared { origin, auth: auth::read(definition.body)?, parameters: Some(parameters), read_only })
@@ -79,17 +81,17 @@ impl Provider for RestApi {
             return tool.probe(context).map(|()| reachable());
         }
         let effect = if tool.request.only_reads() { Effect::Read } else { Effect::Write };
-        let reply = tool.call(context, arguments, effect)?;
-        Ok(reply::json_or_text(&reply))
+        let reply = tool.call(context, definition, arguments, effect)?;
+        reply::result(context, definition, effect, &reply)
     }
 
     fn send(context: &Context, definition: Definition, arguments: &Value) -> Result<Sent> {
         let arguments = message(definition, arguments)?;
         let place = pointer(definition.body, "external_id")?.unwrap_or(DEFAULT_EXTERNAL_ID);
-        let reply = Tool::strict(definition)?.call(context, &arguments, Effect::Write)?;
+        let reply = Tool::strict(definition)?.call(context, definition, &arguments, Effect::Write)?;
         // The message has gone out, so no size of reply may fail the call.
         let is_small = reply.bytes().len() <= MAX_PASSED_REPLY;
-        let reply = reply::json_or_text(&reply);
+        let reply = reply::receipt(definition, &reply)?;
         let id =
             reply.pointer(place).filter(|id| id.is_string() || id.is_number() || exact::digits(id).is_some());
         let external_id = id.map(templating::text).filter(|id| !id.is_empty()).map(String::from);

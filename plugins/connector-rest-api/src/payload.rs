@@ -1,6 +1,7 @@
 //! A record's `request`: how the arguments travel.
 
 use connector_kit::Members;
+use connector_kit::content::{has_other_charset, media_type};
 use templating::{Escaping, Variables, text};
 use toolcell_sdk::http::escape;
 use toolcell_sdk::serde::de::IgnoredAny;
@@ -45,7 +46,7 @@ impl Payload {
         !matches!(self, Self::Query | Self::None)
     }
 
-    /// The body, or nothing if there is none or it is blank.
+    /// The body, or nothing if there is none. Only plain text is sent if it is blank.
     pub fn render(&self, content_type: &str, variables: Variables) -> Result<Option<String>> {
         let arguments = variables.members_of;
         let body = match self {
@@ -54,7 +55,13 @@ impl Payload {
             Self::Form => pairs(arguments, |_| true).join("&"),
             Self::Query | Self::None => String::new(),
         };
-        Ok(Some(body).filter(|body| !body.trim().is_empty()))
+        if has_other_charset(content_type) && !body.is_ascii() {
+            return Err(
+                "nothing was sent, since a body is UTF-8 and `content_type` names another charset".into()
+            );
+        }
+        let is_blank = body.trim().is_empty() && escaping_for(content_type) != Escaping::Text;
+        Ok(Some(body).filter(|body| !body.is_empty() && !is_blank))
     }
 }
 
@@ -77,10 +84,6 @@ pub fn escaping_for(content_type: &str) -> Escaping {
         markup if markup.ends_with("xml") || markup == "text/html" => Escaping::Markup,
         _ => Escaping::Text,
     }
-}
-
-pub fn media_type(content_type: &str) -> String {
-    content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
 /// Arguments as encoded `name=value` pairs. A list repeats its name, and null is left out.

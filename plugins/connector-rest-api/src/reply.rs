@@ -1,31 +1,39 @@
-//! Reads a reply that is nearly JSON.
+//! Turns a successful reply into a call's result, or a send's response.
 
+pub use connector_kit::content::json;
+use connector_kit::content::{Content, Flaw};
+use connector_kit::{Definition, Effect};
 use toolcell_sdk::http::Response;
-use toolcell_sdk::{Result, Value, exact};
+use toolcell_sdk::{Context, Result, Value};
 
-/// A byte order mark, a stray byte or half of an emoji must not cost a whole page, or a message its id.
-pub fn json(reply: &Response) -> Result<Value> {
-    let mended = without_lone_surrogates(reply.text().trim_start_matches('\u{feff}'));
-    // The second reading words the error.
-    exact::parse(&mended).or_else(|_| reply.json())
-}
+use crate::request::API;
 
-fn without_lone_surrogates(mut json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut mended = String::with_capacity(json.len());
-    while let Some(start) = json.find('\\') {
-        let (before, rest) = json.split_at(start);
-        let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, None),
-            (Some(0xD800..0xE000), _) => (6, Some("\u{fffd}")),
-            _ => (if rest.starts_with(r"\\") { 2 } else { 1 }, None),
-        };
-        mended.extend([before, replacement.unwrap_or(&rest[..length])]);
-        json = &rest[length..];
+/// An extractor would make nulls of a reply that it cannot read, so such a reply is an error.
+pub fn result(context: &Context, definition: Definition, effect: Effect, reply: &Response) -> Result<Value> {
+    let content = Content::of(reply);
+    match flaw(definition, effect, &content) {
+        Some(flaw) if definition.extractor.is_some() => Err(flaw.error(API, effect, reply)),
+        _ => Ok(content.into_result(context)),
     }
-    mended + json
 }
 
-pub fn json_or_text(reply: &Response) -> Value {
-    json(reply).unwrap_or_else(|_| reply.text().into())
+/// A sign-in page does not say that the message was taken, with or without an extractor.
+pub fn receipt(definition: Definition, reply: &Response) -> Result<Value> {
+    let content = Content::of(reply);
+    match flaw(definition, Effect::Write, &content) {
+        Some(flaw) if definition.extractor.is_some() || flaw == Flaw::Page => {
+            Err(flaw.error(API, Effect::Write, reply))
+        }
+        _ => Ok(content.into_value()),
+    }
+}
+
+/// What the record asks for is no flaw: a page if it accepts HTML, and no body after a `HEAD`.
+fn flaw(definition: Definition, effect: Effect, content: &Content) -> Option<Flaw> {
+    let is_head = definition.body.text("method").is_some_and(|method| method.eq_ignore_ascii_case("HEAD"));
+    let accepts_html =
+        definition.body.get("headers").as_object().into_iter().flatten().any(|(name, value)| {
+            name.eq_ignore_ascii_case("accept") && value.as_str().is_some_and(|types| types.contains("html"))
+        });
+    content.flaw(effect).filter(|flaw| !(is_head || (accepts_html && *flaw == Flaw::Page)))
 }

@@ -1,14 +1,18 @@
 //! All of a request but its address, as the record describes it.
 
+use connector_kit::content::media_type;
 use connector_kit::{Api, Faults, Members};
 use templating::{Escaping, Variables, text};
 use toolcell_sdk::http::{RequestBuilder, escape};
 use toolcell_sdk::{Context, Result, Value};
 
+use crate::arguments::name_of;
 use crate::field::{Field, entry_path, is_token};
 use crate::payload::{self, FORM, JSON, Payload};
 
 pub const API: Api = Api::new("the API");
+/// A float of this size no longer holds every integer.
+const LEAST_ROUNDED: f64 = (1_u64 << 53) as f64;
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 const CREDENTIAL_HEADERS: [&str; 9] = [
     "api-key",
@@ -58,11 +62,9 @@ impl Request {
         matches!(self.method, "GET" | "HEAD")
     }
 
-    /// The variables that its templates read.
-    pub fn inputs(&self) -> impl Iterator<Item = &str> {
-        let body = if let Payload::Custom(body) = &self.payload { Some(body) } else { None };
-        let named = self.query.iter().chain(&self.headers).map(|(_, field)| field);
-        self.url.iter().chain(named).chain(body).flat_map(Field::inputs)
+    /// The templates of the URL, the query and the headers.
+    pub fn head(&self) -> impl Iterator<Item = &Field> {
+        self.url.iter().chain(self.query.iter().chain(&self.headers).map(|(_, field)| field))
     }
 
     /// Adds the record's parameters to a URL. One that renders empty is left out, as `cursor` does at first.
@@ -78,7 +80,9 @@ impl Request {
             let written = url.split_once('?').map_or("", |it| it.1).split('&');
             let written = written.filter_map(|pair| pair.split('=').next());
             let fixed = self.query.iter().map(|(name, _)| name.as_str());
-            let taken: Vec<_> = self.inputs().chain(fixed).chain(written).collect();
+            let read: Vec<_> =
+                self.head().flat_map(Field::inputs).filter_map(|input| name_of(&input)).collect();
+            let taken: Vec<_> = read.iter().map(String::as_str).chain(fixed).chain(written).collect();
             let is_free = |name: &str| !taken.contains(&name) && !taken.contains(&escape(name).as_str());
             pairs.extend(payload::pairs(variables.members_of, is_free));
         }
@@ -123,7 +127,7 @@ fn content_type<'a>(members: Members<'a>) -> Result<Option<&'a str>> {
         (None, Some((name, value))) => (entry_path("headers", name), value.as_str().unwrap_or_default()),
         (None, None) => return Ok(None),
     };
-    match payload::media_type(value).split_once('/') {
+    match media_type(value).split_once('/') {
         Some(("multipart", _)) => {
             Err(members.fault(&path, format!("cannot be multipart; use {FORM} or {JSON}")))
         }
@@ -157,7 +161,11 @@ fn entries<'a>(
 
 fn fields(members: Members, object: &str, faults: &mut Faults) -> Vec<(String, Field)> {
     let parsed = entries(members, object).filter_map(|(name, source)| {
-        let field = faults.note(Field::parse(members, &entry_path(object, name), &text(source)))?;
+        let path = entry_path(object, name);
+        if source.is_f64() && source.as_f64().is_some_and(|number| number.abs() >= LEAST_ROUNDED) {
+            faults.push(members.fault(&path, "is a number too long to keep its digits; put it in quotes"));
+        }
+        let field = faults.note(Field::parse(members, &path, &text(source)))?;
         Some((name.clone(), field))
     });
     parsed.collect()

@@ -4,7 +4,7 @@ use connector_kit::schema::{self, Property, choice, count, credential, object, t
 use toolcell_sdk::{Value, json};
 
 pub fn body() -> Value {
-    let ready_made = "json, form and query pass the arguments on, and none drops them.";
+    let ready_made = "json, form and query pass all arguments on, and none passes none.";
     let properties = [
         ("url", text("Where the request goes. Its path and query are a template.")),
         ("method", text("In any letter case. The default is GET, or POST for a sender or with a body.")),

@@ -5,10 +5,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use connector_kit::{Definition, Effect, Faults};
 use templating::{Escaping, Variables};
 use toolcell_sdk::http::{RequestBuilder, Response};
-use toolcell_sdk::serde_json::Map;
 use toolcell_sdk::{Context, Error, Result, Value, json};
 
 use crate::address::Address;
+use crate::arguments::{Arguments, is_sender};
+use crate::payload::Payload;
 use crate::request::{API, Request};
 
 const PROBE_WINDOW_MSEC: u64 = 60_000;
@@ -24,7 +25,13 @@ impl Tool {
     pub fn read(definition: Definition, faults: &mut Faults) -> Self {
         let body = definition.body;
         let address = body.text("url").and_then(|url| faults.note(Address::read(body, url)));
-        Self { address, request: Request::read(body, matches!(definition.intent, "sms" | "email"), faults) }
+        let mut request = Request::read(body, is_sender(definition), faults);
+        // Only a `request` or `parameters` says that arguments are passed on. A sender passes its message.
+        let has_derived_schema = !is_sender(definition) && definition.intent != "status_poller";
+        if has_derived_schema && definition.parameters.is_none() && body.get("request").is_null() {
+            request.payload = Payload::None;
+        }
+        Self { address, request }
     }
 
     pub fn strict(definition: Definition) -> Result<Self> {
@@ -42,17 +49,18 @@ impl Tool {
         self.request.url.as_ref().ok_or_else(no_url)?.render(Escaping::Url, variables)
     }
 
-    /// An open schema that names the arguments which the templates read.
-    pub fn parameters(&self) -> Value {
-        let names = self.request.inputs().filter(|&name| name != "now_msec");
-        let properties: Map<_, _> = names.map(|name| (name.to_owned(), json!({}))).collect();
-        json!({"type": "object", "properties": properties, "additionalProperties": true})
-    }
-
     /// Gives the reply if it is a success.
-    pub fn call(&self, context: &Context, arguments: &Value, effect: Effect) -> Result<Response> {
+    pub fn call(
+        &self,
+        context: &Context,
+        definition: Definition,
+        arguments: &Value,
+        effect: Effect,
+    ) -> Result<Response> {
         let named = [("args", arguments), ("now_msec", &now_msec().into())];
-        let request = self.build(context, Variables { named: &named, members_of: arguments })?;
+        let variables = Variables { named: &named, members_of: arguments };
+        Arguments::of(definition, &self.request).check(variables)?;
+        let request = self.build(context, variables)?;
         // A send must not act twice, even if it is a GET.
         API.exchange(effect, request.follow_redirects(effect == Effect::Read && self.request.method == "GET"))
     }

@@ -2,7 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use connector_kit::content::has_other_charset;
 use connector_kit::{Effect, Members};
+use toolcell_sdk::http::Response;
 use toolcell_sdk::{Context, Result, Value, json};
 
 use crate::API;
@@ -12,8 +14,8 @@ pub fn get(context: &Context, bucket: &Bucket, arguments: Members) -> Result<Val
     // A redirect leads to another origin, and S3's own words on it say more than the host's refusal would.
     let request = API.request(context, "GET", &bucket.object_url(arguments)?).follow_redirects(false);
     let response = API.exchange(Effect::Read, request)?;
-    let (encoding, content) = match str::from_utf8(response.bytes()) {
-        Ok(text) if !text.contains('\0') => ("text", text.to_owned()),
+    let (encoding, content) = match text_of(&response) {
+        Some(text) if !text.contains('\0') => ("text", text),
         _ => ("base64", STANDARD.encode(response.bytes())),
     };
     Ok(json!({
@@ -24,6 +26,14 @@ pub fn get(context: &Context, bucket: &Bucket, arguments: Members) -> Result<Val
         "encoding": encoding,
         "content": content,
     }))
+}
+
+/// The object as text, unless that would lose some of it.
+fn text_of(response: &Response) -> Option<String> {
+    if response.header("content-type").is_some_and(has_other_charset) {
+        return Some(response.text()).filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
+    }
+    String::from_utf8(response.bytes().to_vec()).ok()
 }
 
 pub fn put(context: &Context, bucket: &Bucket, arguments: Members) -> Result<Value> {
@@ -41,6 +51,11 @@ pub fn put(context: &Context, bucket: &Bucket, arguments: Members) -> Result<Val
     let content_type = arguments.text("content_type").unwrap_or(usual_type);
     if !content_type.bytes().all(|it| it.is_ascii_graphic() || it == b' ') {
         return Err(arguments.fault("content_type", "must be a media type, such as text/csv"));
+    }
+    if has_other_charset(content_type) && !text.is_ascii() {
+        return Err(
+            arguments.fault("content_type", "must name the charset UTF-8 or none, since text is stored so")
+        );
     }
     let size = content.len();
     let request = API.request(context, "PUT", &url).header("content-type", content_type).body(content);

@@ -75,6 +75,16 @@ fn content_is_text_or_base64() {
 }
 
 #[test]
+fn an_object_is_read_in_its_declared_charset() {
+    let content_type = "text/csv; charset=ISO-8859-1";
+    let reply = Response::new(200).with_header("Content-Type", content_type).with_body(b"Zo\xeb");
+    let read = json!({"key": "a", "size": 3, "content_type": content_type, "etag": null, "encoding": "text", "content": "Zoë"});
+    check(json!({}), json!({"operation": "get", "key": "a"}), &format!("GET {BUCKET}/in/a"), reply, read);
+    let put = json!({"operation": "put", "key": "a", "content": "Zoë", "content_type": content_type});
+    check(json!({}), put, "", Response::new(200), json!({"invalid": ["/content_type"]}));
+}
+
+#[test]
 fn a_list_gives_keys_that_get_takes() {
     for (encoding, key) in [("<EncodingType>url</EncodingType>", "in/a+b%2B"), ("", "in/a b+")] {
         let listing = format!(

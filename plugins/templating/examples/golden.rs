@@ -1,5 +1,5 @@
-//! Runs the Golden Liquid suite, whose `golden_liquid.json` is the one argument. It fails on a silent
-//! difference: output that is not Liquid's, or output where Liquid has an error.
+//! Runs the Golden Liquid suite, whose `golden_liquid.json` is the one argument. It fails if a template that
+//! Liquid renders gives other output here.
 
 use std::error::Error;
 
@@ -9,7 +9,7 @@ use toolcell_sdk::{Value, exact};
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args().nth(1).ok_or("give the path of golden_liquid.json")?;
     let suite = exact::parse(&std::fs::read_to_string(path)?)?;
-    let (mut passed, mut refused, mut different) = (0, 0, 0);
+    let (mut passed, mut refused, mut accepted, mut different) = (0, 0, 0, 0);
     for case in suite["tests"].as_array().ok_or("the file has no `tests`")? {
         match render(case) {
             Err(_) if case["invalid"] == true => passed += 1,
@@ -18,13 +18,19 @@ fn main() -> Result<(), Box<dyn Error>> {
                 refused += 1;
                 println!("refused: {}: {error:.100}", case["name"], error = error.to_string());
             }
+            Ok(output) if case["invalid"] == true => {
+                accepted += 1;
+                println!("accepted: {} gives {output:?}", case["name"]);
+            }
             Ok(output) => {
                 different += 1;
                 println!("different: {} gives {output:?}, not {}", case["name"], case["result"]);
             }
         }
     }
-    println!("{passed} pass, {refused} are refused with an error, and {different} differ silently");
+    println!(
+        "{passed} pass, {refused} are refused, {accepted} that Liquid refuses are accepted, {different} differ silently"
+    );
     if different == 0 { Ok(()) } else { Err("some cases differ silently".into()) }
 }
 

@@ -3,17 +3,21 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use toolcell_sdk::{Value, json};
+use toolcell_sdk::Value;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, VALUE_BYTES, check_size};
 use crate::filters::Call;
-use crate::syntax::{Chain, Comparison, Condition, Joint, Operand, Test};
+use crate::number::{integer, is_number, truncated};
+use crate::syntax::{Chain, Comparison, Condition, Joint, Loop, Operand, Test};
 use crate::value::{self, Held};
 use crate::{Escaping, Variables};
 
+const FORLOOP_KEYS: [&str; 9] =
+    ["name", "length", "index", "index0", "rindex", "rindex0", "first", "last", "parentloop"];
+
 /// One turn of a loop.
 pub struct Turn<'a> {
-    pub name: &'a str,
+    pub header: &'a Loop,
     pub item: Held<'a>,
     pub index: usize,
     pub length: usize,
@@ -26,6 +30,10 @@ pub struct Scope<'a> {
     variables: Variables<'a>,
     pub assigned: BTreeMap<&'a str, Held<'a>>,
     pub counters: BTreeMap<&'a str, i64>,
+    /// The next position of each cycle, by the JSON of its group.
+    pub cycles: BTreeMap<String, usize>,
+    /// Where the last loop with each label stopped.
+    pub loop_ends: BTreeMap<&'a str, i128>,
     /// The innermost is last.
     pub turns: Vec<Turn<'a>>,
     pub budget: Budget,
@@ -33,8 +41,8 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(escaping: Escaping, variables: Variables<'a>) -> Self {
-        let (assigned, counters, turns, budget) = Default::default();
-        Self { escaping, variables, assigned, counters, turns, budget }
+        let (assigned, counters, cycles, loop_ends, turns, budget) = Default::default();
+        Self { escaping, variables, assigned, counters, cycles, loop_ends, turns, budget }
     }
 
     pub fn chain(&mut self, chain: &'a Chain) -> Result<Held<'a>, String> {
@@ -52,16 +60,23 @@ impl<'a> Scope<'a> {
         let (name, keys) = match operand {
             Operand::Literal(value) => return Ok(Held::Given(value)),
             Operand::Empty | Operand::Blank => return Ok(Held::new("")),
+            Operand::Range(ends) => return self.range_as_list(ends),
             Operand::Variable(name, keys) => (name, keys),
         };
         let keys: Vec<_> = keys.iter().map(|key| self.operand(key)).collect::<Result<_, _>>()?;
-        let root = self.variable(name);
+        let root = self.variable(name, &keys)?;
         if keys.is_empty() {
             return Ok(root);
         }
         self.budget.spend_steps(keys.len())?;
         Ok(match &root {
-            Held::Given(root) => descend(root, &keys),
+            Held::Given(root) => {
+                let part = descend(root, &keys);
+                if let Held::Made(copy) = &part {
+                    self.budget.spend_on(copy)?;
+                }
+                part
+            }
             Held::Made(root) => {
                 let part = descend(root, &keys);
                 self.budget.spend_on(&part)?;
@@ -76,7 +91,10 @@ impl<'a> Scope<'a> {
             self.budget.spend_steps(1)?;
             holds = match test {
                 Test::Truthy(operand) => value::is_truthy(&*self.operand(operand)?),
-                Test::Compare(left, comparison, right) => self.compare(left, *comparison, right)?,
+                Test::Compare(left, comparison, right) => {
+                    let value = self.operand(left)?;
+                    self.compare((left, &value), *comparison, right)?
+                }
             };
             if holds == (*joint == Joint::Or) {
                 break;
@@ -85,62 +103,116 @@ impl<'a> Scope<'a> {
         Ok(holds != condition.is_negated)
     }
 
-    fn compare(&mut self, left: &'a Operand, how: Comparison, right: &'a Operand) -> Result<bool, String> {
-        let (a, b) = (self.operand(left)?, self.operand(right)?);
+    /// The left side comes with its value, so that a `case` works its subject out only once.
+    pub fn compare(
+        &mut self,
+        (left, a): (&Operand, &Value),
+        how: Comparison,
+        right: &'a Operand,
+    ) -> Result<bool, String> {
+        let b = self.operand(right)?;
         self.budget.spend_on(&b)?;
+        let is_keyword = |operand: &Operand| matches!(operand, Operand::Empty | Operand::Blank);
         let equals = || match (left, right) {
-            (_, Operand::Empty) => value::is_empty(&a),
-            (_, Operand::Blank) => value::is_blank(&a),
+            _ if is_keyword(left) && is_keyword(right) => false,
+            (_, Operand::Empty) => value::is_empty(a),
+            (_, Operand::Blank) => value::is_blank(a),
             (Operand::Empty, _) => value::is_empty(&b),
             (Operand::Blank, _) => value::is_blank(&b),
-            _ => value::equals(&a, &b),
+            _ => value::equals(a, &b),
         };
-        let order = |wanted: fn(Ordering) -> bool| value::compare(&a, &b).is_some_and(wanted);
-        Ok(match how {
-            Comparison::Equal => equals(),
-            Comparison::Unequal => !equals(),
+        let has_order = |value: &Value| value.is_string() || is_number(value);
+        let order = |wanted: fn(Ordering) -> bool| match value::compare(a, &b) {
+            _ if is_keyword(left) || is_keyword(right) => Ok(false),
+            None if has_order(a) && has_order(&b) => {
+                Err("a text and a number have no order; make the text a number with `| plus: 0`".to_owned())
+            }
+            order => Ok(order.is_some_and(wanted)),
+        };
+        match how {
+            Comparison::Equal => Ok(equals()),
+            Comparison::Unequal => Ok(!equals()),
             Comparison::Less => order(Ordering::is_lt),
             Comparison::AtMost => order(Ordering::is_le),
             Comparison::Greater => order(Ordering::is_gt),
             Comparison::AtLeast => order(Ordering::is_ge),
             Comparison::Contains => {
-                self.budget.spend_bytes(value::size(&a).unwrap_or(0))?;
-                value::contains(&a, &b)
+                self.budget.spend_bytes(value::size(a).unwrap_or(0))?;
+                Ok(value::contains(a, &b))
             }
-        })
+        }
     }
 
-    fn variable(&self, name: &str) -> Held<'a> {
-        if let Some(turn) = self.turns.iter().rfind(|turn| turn.name == name) {
-            return turn.item.clone();
+    /// The first and the last number of a range.
+    pub fn range(&mut self, [first, last]: &'a [Operand; 2]) -> Result<(i128, i128), String> {
+        Ok((truncated(&*self.operand(first)?)?, truncated(&*self.operand(last)?)?))
+    }
+
+    fn range_as_list(&mut self, ends: &'a [Operand; 2]) -> Result<Held<'a>, String> {
+        let (first, last) = self.range(ends)?;
+        let length = usize::try_from((last - first + 1).max(0)).unwrap_or(usize::MAX);
+        check_size(length.saturating_mul(VALUE_BYTES))?;
+        self.budget.spend_bytes(length * VALUE_BYTES)?;
+        Ok(Held::new((first..=last).map(integer).collect::<Result<Value, _>>()?))
+    }
+
+    fn variable(&mut self, name: &str, keys: &[Held]) -> Result<Held<'a>, String> {
+        if let Some(turn) = self.turns.iter().rfind(|turn| turn.header.name == name) {
+            return Ok(turn.item.clone());
         }
         if name == "forloop" && !self.turns.is_empty() {
-            // The loop around it is as far out as `parentloop` goes, so that a lookup stays cheap.
-            return Held::new(forloop(&self.turns[self.turns.len().saturating_sub(2)..]));
+            return Ok(Held::new(match keys.first().and_then(|key| key.as_str()) {
+                // The usual lookup, such as `forloop.last`, does not pay for the rest.
+                Some(key) if key != "parentloop" => forloop(&self.turns, &[key]),
+                _ => {
+                    let whole = forloop(&self.turns, &FORLOOP_KEYS);
+                    self.budget.spend_on(&whole)?;
+                    whole
+                }
+            }));
         }
         let given = || self.variables.get(name).map(Held::Given);
         let counted = || self.counters.get(name).map(|&count| Held::new(count));
-        self.assigned.get(name).cloned().or_else(given).or_else(counted).unwrap_or(Held::NIL)
+        Ok(self.assigned.get(name).cloned().or_else(given).or_else(counted).unwrap_or(Held::NIL))
     }
 }
 
 fn descend<'v>(mut value: &'v Value, keys: &[Held]) -> Held<'v> {
     for (place, key) in keys.iter().enumerate() {
-        match value::member(value, key) {
-            Some(member) => value = member,
-            None if **key == "size" && place + 1 == keys.len() => return Held::new(value::size(value)),
+        let computed = match value::member(value, key) {
+            Some(member) => {
+                value = member;
+                continue;
+            }
+            None if **key == "size" => value::size(value).into(),
+            None if **key == "first" => value::first_pair(value),
             None => return Held::NIL,
-        }
+        };
+        // This recurses no deeper than the value, since nil ends it.
+        return match computed {
+            Value::Null => Held::NIL,
+            computed => Held::new(Value::clone(&descend(&computed, &keys[place + 1..]))),
+        };
     }
     Held::Given(value)
 }
 
-fn forloop(turns: &[Turn]) -> Value {
-    let Some((&Turn { index, length, .. }, outer)) = turns.split_last() else { return Value::Null };
-    let mut facts = json!({
-        "index": index + 1, "index0": index, "rindex": length - index, "rindex0": length - index - 1,
-        "first": index == 0, "last": index + 1 == length, "length": length,
-    });
-    facts["parentloop"] = forloop(outer);
-    facts
+/// These members of the innermost loop's `forloop`.
+fn forloop(turns: &[Turn], keys: &[&str]) -> Value {
+    let Some((&Turn { header, index, length, .. }, outer)) = turns.split_last() else { return Value::Null };
+    let member = |key: &str| -> Value {
+        match key {
+            "name" => header.label.as_str().into(),
+            "length" => length.into(),
+            "index" => (index + 1).into(),
+            "index0" => index.into(),
+            "rindex" => (length - index).into(),
+            "rindex0" => (length - index - 1).into(),
+            "first" => (index == 0).into(),
+            "last" => (index + 1 == length).into(),
+            "parentloop" => forloop(outer, keys),
+            _ => Value::Null,
+        }
+    };
+    keys.iter().map(|&key| (key, member(key))).collect()
 }

@@ -3,13 +3,15 @@
 //! A [`Template`] is parsed once and rendered many times. Its own text goes out as written, and each
 //! `{{ value }}` is escaped for the place where it lands, which an [`Escaping`] names.
 //!
-//! The text filters are liquid-lib's. The parser and evaluator are not liquid-core's, since those panic on
-//! some templates, cannot tell a value from the text around it, and lose key order and large integers.
+//! It does not build on the `liquid` crate, which differs silently from Liquid in many cases, panics on some
+//! templates, cannot tell a value from the text around it, and rounds long integers.
 
 mod budget;
 mod error;
 mod evaluate;
 mod filters;
+mod inputs;
+mod number;
 mod output;
 mod render;
 mod syntax;
@@ -21,12 +23,13 @@ use toolcell_sdk::{Value, exact};
 
 pub use crate::error::Error;
 use crate::error::excerpt;
+pub use crate::inputs::Input;
 pub use crate::output::Escaping;
 use crate::output::{Output, Shape};
-use crate::syntax::{Names, Node};
+use crate::syntax::Node;
 pub use crate::value::text;
 
-/// What a template can read. A name that is in neither place is nil.
+/// What a template can read. A name that is in neither place is nil. Long numbers are those of [`exact`].
 #[derive(Clone, Copy)]
 pub struct Variables<'a> {
     /// The first of a name wins. `minutes_ago` needs `now_msec` among them.
@@ -46,14 +49,13 @@ impl<'a> Variables<'a> {
 pub struct Template {
     source: String,
     nodes: Vec<Node>,
-    names: Names,
 }
 
 impl Template {
     /// Fails with the line and column of the first mistake.
     pub fn parse(source: &str) -> Result<Self, Error> {
-        let (nodes, names) = syntax::parse(source).map_err(|fault| fault.locate(source))?;
-        Ok(Self { source: source.to_owned(), nodes, names })
+        let nodes = syntax::parse(source).map_err(|fault| fault.locate(source))?;
+        Ok(Self { source: source.to_owned(), nodes })
     }
 
     /// Renders it as text.
@@ -79,10 +81,9 @@ impl Template {
         }
     }
 
-    /// The variables that it reads and does not set, in order. A member of `holder` counts by its own name.
-    pub fn inputs<'a>(&'a self, holder: &'a str) -> impl Iterator<Item = &'a str> {
-        let free = self.names.read.iter().filter(|(name, _)| !self.names.bound.contains(name));
-        free.filter_map(move |(name, member)| if name == holder { member.as_deref() } else { Some(name) })
+    /// Each place where it reads a variable that it has not set, in order.
+    pub fn inputs(&self) -> Vec<Input<'_>> {
+        inputs::inputs(&self.nodes)
     }
 
     fn output(&self, escaping: Escaping, variables: Variables) -> Result<Output, Error> {

@@ -4,7 +4,7 @@ use toolcell_sdk::http::escape;
 use toolcell_sdk::{Value, exact};
 
 use crate::budget::check_size;
-use crate::value::text;
+use crate::value::{flatten, text};
 
 /// What the output is, and so how values are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub enum Escaping {
     Header,
     /// XML or HTML. Values have `<`, `>`, `&` and quotes escaped.
     Markup,
-    /// Nothing is escaped.
+    /// Nothing is escaped, and the items of a list run together.
     Text,
 }
 
@@ -67,6 +67,10 @@ impl Output {
         Self { outer_bytes: self.outer_bytes + self.written.len(), ..Self::new(Escaping::Text) }
     }
 
+    pub fn escaping(&self) -> Escaping {
+        self.escaping
+    }
+
     pub fn shape(&self) -> Shape {
         self.shape
     }
@@ -101,7 +105,12 @@ impl Output {
             }
             Escaping::Form | Escaping::Parameter => self.push(&escape(&text(value))),
             Escaping::Markup => self.push(&escape_markup(&text(value))),
-            Escaping::Header | Escaping::Text => self.literal(&text(value)),
+            Escaping::Header => self.literal(&text(value)),
+            // Only here does a list run together, as in Liquid. In a URL, [1, 2] must not name the record 12.
+            Escaping::Text if value.is_array() => {
+                flatten(value).into_iter().try_for_each(|it| self.push(&text(it)))
+            }
+            Escaping::Text => self.push(&text(value)),
         }
     }
 
@@ -177,7 +186,7 @@ pub fn escape_json(text: &str) -> String {
     quoted
 }
 
-fn escape_markup(text: &str) -> String {
+pub fn escape_markup(text: &str) -> String {
     let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
     entities.iter().fold(text.to_owned(), |text, (sign, entity)| text.replace(*sign, entity))
 }

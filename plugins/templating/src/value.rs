@@ -5,7 +5,10 @@ use std::cmp::Ordering;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use toolcell_sdk::{Value, exact};
+use toolcell_sdk::serde_json::Map;
+use toolcell_sdk::{Value, exact, json};
+
+use crate::number::{Number, is_number};
 
 /// A value that is cheap to pass on: part of the caller's data or the template, or made while rendering.
 #[derive(Clone)]
@@ -42,6 +45,33 @@ pub fn text(value: &Value) -> Cow<'_, str> {
     }
 }
 
+/// The members of an object. A long number has the form of an object, but is none.
+pub fn members(value: &Value) -> Option<&Map<String, Value>> {
+    value.as_object().filter(|_| !is_number(value))
+}
+
+/// The first key and value of an object, or else nil.
+pub fn first_pair(value: &Value) -> Value {
+    members(value).and_then(|members| members.iter().next()).map(|(name, value)| json!([name, value])).into()
+}
+
+/// The items of a list and of the lists in it. Any other value is its own one item.
+pub fn flatten(value: &Value) -> Vec<&Value> {
+    let (mut items, mut pending) = (Vec::new(), vec![value]);
+    while let Some(next) = pending.pop() {
+        match next {
+            Value::Array(nested) => pending.extend(nested.iter().rev()),
+            item => items.push(item),
+        }
+    }
+    items
+}
+
+/// White space as Liquid has it, which a no-break space is not.
+pub fn is_space(sign: char) -> bool {
+    sign.is_ascii_whitespace() || sign == '\u{b}'
+}
+
 pub fn is_truthy(value: &Value) -> bool {
     !matches!(value, Value::Null | Value::Bool(false))
 }
@@ -63,14 +93,13 @@ pub fn size(value: &Value) -> Option<usize> {
     match value {
         Value::String(text) => Some(text.chars().count()),
         Value::Array(items) => Some(items.len()),
-        Value::Object(members) => Some(members.len()),
-        _ => None,
+        other => members(other).map(Map::len),
     }
 }
 
 /// A negative index counts from the end.
 pub fn member<'a>(value: &'a Value, key: &Value) -> Option<&'a Value> {
-    let Value::Array(items) = value else { return value.get(&*text(key)) };
+    let Value::Array(items) = value else { return members(value)?.get(&*text(key)) };
     match key.as_str() {
         Some("first") => items.first(),
         Some("last") => items.last(),
@@ -86,12 +115,10 @@ pub fn member<'a>(value: &'a Value, key: &Value) -> Option<&'a Value> {
 pub fn compare(left: &Value, right: &Value) -> Option<Ordering> {
     match (left, right) {
         (Value::String(left), Value::String(right)) => Some(left.cmp(right)),
-        (Value::Number(left), Value::Number(right)) => {
-            // Integers past 2^53 may be alike as floats.
-            let exact = |number: &toolcell_sdk::serde_json::Number| {
-                number.as_i128().or_else(|| number.as_f64().map(|float| float as i128))
-            };
-            Some(left.as_f64()?.partial_cmp(&right.as_f64()?)?.then(exact(left).cmp(&exact(right))))
+        _ if left.is_i64() && right.is_i64() => Some(left.as_i64().cmp(&right.as_i64())),
+        _ if left.is_f64() && right.is_f64() => left.as_f64().partial_cmp(&right.as_f64()),
+        _ if is_number(left) && is_number(right) => {
+            Some(Number::read(left).ok()?.value.cmp(&Number::read(right).ok()?.value))
         }
         _ => None,
     }
@@ -103,9 +130,9 @@ pub fn equals(left: &Value, right: &Value) -> bool {
 
 pub fn contains(whole: &Value, part: &Value) -> bool {
     match whole {
-        Value::String(whole) => !part.is_null() && whole.contains(&*text(part)),
+        _ if !is_truthy(part) => false,
+        Value::String(whole) => whole.contains(&*text(part)),
         Value::Array(items) => items.iter().any(|item| equals(item, part)),
-        Value::Object(members) => members.contains_key(&*text(part)),
-        _ => false,
+        other => members(other).is_some_and(|members| members.contains_key(&*text(part))),
     }
 }

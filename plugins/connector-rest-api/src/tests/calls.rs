@@ -2,6 +2,15 @@ use super::*;
 
 const HOSTILE: &str = "a/?&=\"<\n";
 
+/// A tool whose own schema names these arguments, and requires none.
+fn taking(names: &[&str], body: Value) -> Value {
+    let properties: Value = names.iter().map(|&name| (name, json!({}))).collect();
+    changed(
+        record("data_exchange", body),
+        json!({"parameters": {"type": "object", "properties": properties}}),
+    )
+}
+
 #[test]
 fn the_record_shapes_the_request() {
     let xml = json!({"headers": {"Content-Type": "text/xml"}, "request": "<q>{{ q }}</q>"});
@@ -37,7 +46,7 @@ fn the_record_shapes_the_request() {
     ] {
         let arguments = json!({"id": 7, "q": HOSTILE, "tags": ["x", "y"], "no": null});
         assert_eq!(
-            check(record("data_exchange", body), "call", arguments, &expected, ok(json!([1]))),
+            check(taking(&["id", "q", "tags", "no"], body), "call", arguments, &expected, ok(json!([1]))),
             json!([1])
         );
     }
@@ -55,7 +64,7 @@ fn a_value_that_cannot_be_placed_stops_the_request() {
         (json!({"request": "{\"a\": {{ q }},}"}), "not JSON"),
         (json!({"request": "{% for i in (1..9999999999) %}{% endfor %}"}), "steps"),
     ] {
-        check_refused(record("data_exchange", body), "call", json!({"up": "..", "q": HOSTILE}), part);
+        check_refused(taking(&["up", "q"], body), "call", json!({"up": "..", "q": HOSTILE}), part);
     }
 }
 
@@ -63,7 +72,7 @@ fn a_value_that_cannot_be_placed_stops_the_request() {
 fn headers_are_rendered_and_text_stays_text() {
     let context = Context::for_test().with_reply("POST", URL, Response::new(200).with_body("fine"));
     let body = json!({"method": "POST", "headers": {"X-Id": "n{{ id }}", "X-Gone": "{{ gone }}"}});
-    let result = Exported::perform(&context, record("llm_enrichment", body), "call", json!({"id": 7}));
+    let result = Exported::perform(&context, taking(&["id"], body), "call", json!({"id": 7}));
     assert_eq!(result, Ok(json!("fine")));
     let request = &context.requests()[0];
     let headers = ["x-id", "x-gone", "content-type"].map(|name| request.header(name));

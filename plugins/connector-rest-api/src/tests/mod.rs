@@ -1,13 +1,16 @@
+mod arguments;
 mod calls;
 mod polls;
 mod records;
+mod replies;
 
 use connector_kit::testing::{MASK, blamed, changed, outcome, requests};
 use toolcell_sdk::http::Response;
-use toolcell_sdk::{Connector, Context, Value, json};
+use toolcell_sdk::{Connector, Context, Value, exact, json};
 
 use crate::Exported;
 
+const ICCID: &str = "89014103211118510720";
 const URL: &str = "https://api.example/v1/things";
 
 /// Its body is `{"url": URL}` with these changes.

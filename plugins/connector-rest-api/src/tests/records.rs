@@ -57,8 +57,9 @@ fn an_updater_is_checked_against_its_poller() {
 fn prepare_names_the_origin_credential_and_arguments() {
     let prepare = |intent, body| check(record(intent, body), "prepare", json!({}), "", ok(json!({})));
     let body = json!({"url": "https://api.example/{{ id }}", "query": {"q": "{{ args.q }}{{ now_msec }}"}});
-    let parameters =
-        json!({"type": "object", "properties": {"id": {}, "q": {}}, "additionalProperties": true});
+    let parameters = json!({
+        "type": "object", "properties": {"id": {}, "q": {}}, "required": ["id", "q"], "additionalProperties": false,
+    });
     assert_eq!(
         prepare("data_exchange", body),
         json!({"origin": "https://api.example", "parameters": parameters, "read_only": true})

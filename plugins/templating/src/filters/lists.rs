@@ -1,94 +1,162 @@
-//! Filters on lists. Nil is an empty list, and any other value is a list of one.
+//! Filters on lists. Nil is an empty list, any other value is a list of one, and nested lists are flattened.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use toolcell_sdk::Value;
+use toolcell_sdk::{Value, exact};
 
-use super::{Call, Outcome, whole_number};
+use super::{Call, Outcome};
 use crate::budget::check_size;
-use crate::value::{compare, equals, is_truthy, member, text};
+use crate::error::excerpt;
+use crate::number::{Number, count, is_number};
+use crate::value::{self, compare, equals, flatten, is_truthy, members, text};
 
-fn items(value: &Value) -> &[Value] {
-    match value {
-        Value::Array(items) => items,
-        Value::Null => &[],
-        other => std::slice::from_ref(other),
-    }
+pub fn items(value: &Value) -> Vec<&Value> {
+    if value.is_null() { Vec::new() } else { flatten(value) }
 }
 
 /// The member that the first argument names, or the item itself without one.
-fn key<'v>(call: &Call, item: &'v Value) -> &'v Value {
-    call.arguments.first().map_or(item, |name| member(item, name).unwrap_or(&Value::Null))
+pub fn key<'v>(call: &'v Call, item: &'v Value) -> Result<&'v Value, String> {
+    match call.argument(0) {
+        Value::Null => Ok(item),
+        name => property(item, name),
+    }
+}
+
+/// As in Ruby, a text has each of its parts as a property.
+fn property<'v>(item: &'v Value, name: &'v Value) -> Result<&'v Value, String> {
+    let found = match (item, name.as_str()) {
+        _ if is_number(item) => return Err(no_members(item)),
+        (Value::Object(members), Some(name)) => members.get(name),
+        (Value::String(whole), Some(part)) => whole.contains(part).then_some(name),
+        _ => None,
+    };
+    Ok(found.unwrap_or(&Value::Null))
+}
+
+fn no_members(item: &Value) -> String {
+    format!(
+        "the list holds {}, which has no members; give a list of objects",
+        excerpt(&exact::to_string(item))
+    )
+}
+
+/// Each item with its [`key`].
+fn keyed<'v>(call: &'v Call) -> Result<Vec<(&'v Value, &'v Value)>, String> {
+    items(call.input).into_iter().map(|item| Ok((item, key(call, item)?))).collect()
+}
+
+fn list_of<'v, T>(pairs: impl IntoIterator<Item = (&'v Value, T)>) -> Outcome {
+    Ok(pairs.into_iter().map(|(item, _)| item.clone()).collect())
 }
 
 pub fn first(call: &Call) -> Outcome {
     Ok(match &**call.input {
         Value::String(text) => text.chars().next().map(String::from).into(),
-        other => items(other).first().cloned().into(),
+        Value::Array(items) => items.first().cloned().into(),
+        other => value::first_pair(other),
     })
 }
 
 pub fn last(call: &Call) -> Outcome {
     Ok(match &**call.input {
         Value::String(text) => text.chars().next_back().map(String::from).into(),
-        other => items(other).last().cloned().into(),
+        other => other.as_array().and_then(|items| items.last()).cloned().into(),
     })
 }
 
 pub fn join(call: &Call) -> Outcome {
     let separator = call.arguments.first().map_or(" ".into(), |it| text(it));
-    let parts: Vec<_> = items(call.input).iter().map(text).collect();
+    let parts: Vec<_> = items(call.input).into_iter().map(text).collect();
     check_size(parts.len().saturating_mul(separator.len()))?;
     Ok(parts.join(&separator).into())
 }
 
 pub fn map(call: &Call) -> Outcome {
-    Ok(items(call.input).iter().map(|item| key(call, item)).cloned().collect())
+    items(call.input).into_iter().map(|item| property(item, call.argument(0)).cloned()).collect()
+}
+
+/// Each item, and whether the property that the first argument names equals the second, or is true if that is nil.
+fn tested<'v>(call: &'v Call) -> Result<Vec<(&'v Value, bool)>, String> {
+    let (name, wanted) = (call.argument(0), call.argument(1));
+    if name.is_null() {
+        return Ok(Vec::new());
+    }
+    let test = |item: &'v Value| {
+        // Liquid gives nil for the whole list here, which would lose the items that do fit.
+        if members(item).is_none() && !item.is_string() {
+            return Err(no_members(item));
+        }
+        let found = property(item, name)?;
+        Ok((item, if wanted.is_null() { is_truthy(found) } else { equals(found, wanted) }))
+    };
+    items(call.input).into_iter().map(test).collect()
 }
 
 pub fn select(call: &Call) -> Outcome {
-    let fits = |found| call.arguments.get(1).map_or(is_truthy(found), |wanted| equals(found, wanted));
-    Ok(items(call.input).iter().filter(|item| fits(key(call, item))).cloned().collect())
+    list_of(tested(call)?.into_iter().filter(|(_, fits)| *fits))
+}
+
+pub fn reject(call: &Call) -> Outcome {
+    list_of(tested(call)?.into_iter().filter(|(_, fits)| !fits))
+}
+
+pub fn find(call: &Call) -> Outcome {
+    Ok(tested(call)?.into_iter().find(|(_, fits)| *fits).map(|(item, _)| item.clone()).into())
+}
+
+pub fn find_index(call: &Call) -> Outcome {
+    Ok(tested(call)?.iter().position(|(_, fits)| *fits).into())
+}
+
+pub fn has(call: &Call) -> Outcome {
+    Ok(tested(call)?.iter().any(|(_, fits)| *fits).into())
 }
 
 pub fn compact(call: &Call) -> Outcome {
-    Ok(items(call.input).iter().filter(|item| !key(call, item).is_null()).cloned().collect())
+    list_of(keyed(call)?.into_iter().filter(|(_, key)| !key.is_null()))
 }
 
 pub fn concat(call: &Call) -> Outcome {
-    Ok(items(call.input).iter().chain(items(call.argument(0))).cloned().collect())
+    let more = call.argument(0).as_array().ok_or("its argument must be a list")?;
+    Ok(items(call.input).into_iter().chain(more).cloned().collect())
 }
 
 pub fn reverse(call: &Call) -> Outcome {
-    Ok(items(call.input).iter().rev().cloned().collect())
+    Ok(items(call.input).into_iter().rev().cloned().collect())
 }
 
 pub fn uniq(call: &Call) -> Outcome {
     let mut seen = BTreeSet::new();
-    Ok(items(call.input).iter().filter(|item| seen.insert(key(call, item).to_string())).cloned().collect())
+    list_of(keyed(call)?.into_iter().filter(|(_, key)| seen.insert(key.to_string())))
 }
 
-/// Numbers come first, then texts, then the rest as they were. A sort may panic unless the order is total.
+/// Nil comes last. The other keys are checked first, since a sort may panic unless the order is total.
 pub fn sort(call: &Call) -> Outcome {
-    let rank = |value: &Value| (!value.is_number(), !value.is_string());
-    let mut sorted = items(call.input).to_vec();
-    sorted.sort_by(|a, b| {
-        let (a, b) = (key(call, a), key(call, b));
-        compare(a, b).unwrap_or_else(|| rank(a).cmp(&rank(b)))
-    });
-    Ok(sorted.into())
+    let (mut known, unknown): (Vec<_>, Vec<_>) =
+        keyed(call)?.into_iter().partition(|(_, key)| !key.is_null());
+    let are_texts = known.iter().all(|(_, key)| key.is_string());
+    if known.len() > 1
+        && !are_texts
+        && !known.iter().all(|(_, key)| is_number(key) && Number::read(key).is_ok())
+    {
+        return Err("it sorts only texts or only numbers; use sort_natural for a mix".to_owned());
+    }
+    known.sort_by(|(_, a), (_, b)| compare(a, b).unwrap_or(Ordering::Equal));
+    list_of(known.into_iter().chain(unknown))
 }
 
 pub fn sort_natural(call: &Call) -> Outcome {
-    let mut sorted = items(call.input).to_vec();
-    sorted.sort_by_cached_key(|item| (key(call, item).is_null(), text(key(call, item)).to_lowercase()));
-    Ok(sorted.into())
+    let mut pairs = keyed(call)?;
+    pairs.sort_by_cached_key(|(_, key)| (key.is_null(), text(key).to_ascii_lowercase()));
+    list_of(pairs)
 }
 
-/// Of a list, or of the characters of a text.
+/// Takes part of a list, or of the characters of a text.
 pub fn slice(call: &Call) -> Outcome {
-    let (start, length) = (whole_number(call.argument(0))?, call.arguments.get(1));
-    let length = usize::try_from(length.map_or(Ok(1), |it| whole_number(it))?.max(0)).unwrap_or(usize::MAX);
+    let start = count(call.argument(0))?;
+    let length = if call.argument(1).is_null() { 1 } else { count(call.argument(1))? };
+    let length = usize::try_from(length.max(0)).unwrap_or(usize::MAX);
     let skipped = |total: usize| {
         usize::try_from(if start < 0 { start + total as i128 } else { start }).unwrap_or(total)
     };

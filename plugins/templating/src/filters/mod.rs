@@ -1,5 +1,6 @@
 //! The filters, by name.
 
+mod encodings;
 mod lists;
 mod numbers;
 mod text;
@@ -8,17 +9,15 @@ mod time;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-use liquid_lib::stdlib;
+use bigdecimal::RoundingMode;
 use toolcell_sdk::http::escape;
 use toolcell_sdk::{Value, exact};
 
-pub use self::numbers::whole_number;
-use self::text::standard;
 use crate::Escaping;
 use crate::budget::{Budget, check_size, weight};
 use crate::error::excerpt;
-use crate::output::escape_json;
-use crate::value::{self, Held};
+use crate::output::{escape_json, escape_markup};
+use crate::value::{self, Held, is_space};
 
 type Outcome = Result<Value, String>;
 
@@ -71,59 +70,70 @@ const PERCENT_ENCODED: &[Escaping] = &[Escaping::Url, Escaping::Form, Escaping::
 
 static FILTERS: &[Filter] = &[
     make("abs", 0..=0, numbers::abs),
-    make("append", 1..=1, |call| standard(&stdlib::Append, call)),
+    make("append", 1..=1, |call| Ok([call.text(), value::text(call.argument(0))].concat().into())),
     make("at_least", 1..=1, numbers::at_least),
     make("at_most", 1..=1, numbers::at_most),
-    make("capitalize", 0..=0, |call| standard(&stdlib::Capitalize, call)),
-    make("ceil", 0..=0, |call| numbers::to_whole(call, f64::ceil)),
+    make("base64_decode", 0..=0, encodings::base64_decode),
+    make("base64_encode", 0..=0, encodings::base64_encode),
+    make("base64_url_safe_decode", 0..=0, encodings::base64_url_safe_decode),
+    make("base64_url_safe_encode", 0..=0, encodings::base64_url_safe_encode),
+    make("capitalize", 0..=0, text::capitalize),
+    make("ceil", 0..=0, |call| numbers::to_integer(call, RoundingMode::Ceiling)),
     make("compact", 0..=1, lists::compact),
     make("concat", 1..=1, lists::concat),
     make("date", 1..=1, time::date),
     Filter { name: "default", arguments: 1..=2, run: Run::Default },
     make("divided_by", 1..=1, numbers::divided_by),
-    make("downcase", 0..=0, |call| standard(&stdlib::Downcase, call)),
+    make("downcase", 0..=0, |call| Ok(call.text().to_lowercase().into())),
     make("epoch_msec", 0..=0, time::epoch_msec),
     make("epoch_seconds", 0..=0, time::epoch_seconds),
-    escaper("escape", &[Escaping::Markup], |call| standard(&stdlib::Escape, call)),
-    make("escape_once", 0..=0, |call| standard(&stdlib::EscapeOnce, call)),
+    escaper("escape", &[Escaping::Markup], |call| Ok(escape_markup(&call.text()).into())),
+    make("escape_once", 0..=0, encodings::escape_once),
+    make("find", 1..=2, lists::find),
+    make("find_index", 1..=2, lists::find_index),
     peek("first", lists::first),
-    make("floor", 0..=0, |call| numbers::to_whole(call, f64::floor)),
+    make("floor", 0..=0, |call| numbers::to_integer(call, RoundingMode::Floor)),
+    make("has", 1..=2, lists::has),
     make("join", 0..=1, lists::join),
     make("json", 0..=0, |call| Ok(exact::to_string(call.input).into())),
     escaper("json_escape", &[Escaping::Json], |call| Ok(escape_json(&call.text()).into())),
     peek("last", lists::last),
-    make("lstrip", 0..=0, |call| standard(&stdlib::Lstrip, call)),
+    make("lstrip", 0..=0, |call| Ok(call.text().trim_start_matches(is_space).into())),
     make("map", 1..=1, lists::map),
-    make("minus", 1..=1, |call| numbers::combine(call, i128::checked_sub, |a, b| a - b)),
+    make("minus", 1..=1, |call| numbers::combine(call, |a, b| a - b)),
     make("minutes_ago", 0..=1, time::minutes_ago),
     make("modulo", 1..=1, numbers::modulo),
-    make("newline_to_br", 0..=0, |call| standard(&stdlib::NewlineToBr, call)),
-    make("plus", 1..=1, |call| numbers::combine(call, i128::checked_add, |a, b| a + b)),
-    make("prepend", 1..=1, |call| standard(&stdlib::Prepend, call)),
-    make("remove", 1..=1, |call| standard(&stdlib::Remove, call)),
-    make("remove_first", 1..=1, |call| standard(&stdlib::RemoveFirst, call)),
+    make("newline_to_br", 0..=0, |call| text::replace_newlines(call, "<br />\n")),
+    make("plus", 1..=1, |call| numbers::combine(call, |a, b| a + b)),
+    make("prepend", 1..=1, |call| Ok([value::text(call.argument(0)), call.text()].concat().into())),
+    make("reject", 1..=2, lists::reject),
+    make("remove", 1..=1, text::replace),
+    make("remove_first", 1..=1, text::replace_first),
+    make("remove_last", 1..=1, text::replace_last),
     make("replace", 1..=2, text::replace),
-    make("replace_first", 1..=2, |call| standard(&stdlib::ReplaceFirst, call)),
+    make("replace_first", 1..=2, text::replace_first),
+    make("replace_last", 2..=2, text::replace_last),
     make("reverse", 0..=0, lists::reverse),
     make("rfc2822", 0..=0, time::rfc2822),
     make("rfc3339", 0..=0, time::rfc3339),
     make("round", 0..=1, numbers::round),
-    make("rstrip", 0..=0, |call| standard(&stdlib::Rstrip, call)),
+    make("rstrip", 0..=0, |call| Ok(call.text().trim_end_matches(is_space).into())),
     peek("size", |call| Ok(value::size(call.input).unwrap_or(0).into())),
     make("slice", 1..=2, lists::slice),
     make("sort", 0..=1, lists::sort),
     make("sort_natural", 0..=1, lists::sort_natural),
     make("split", 1..=1, text::split),
-    make("strip", 0..=0, |call| standard(&stdlib::Strip, call)),
+    make("strip", 0..=0, |call| Ok(call.text().trim_matches(is_space).into())),
     make("strip_html", 0..=0, text::strip_html),
-    make("strip_newlines", 0..=0, |call| standard(&stdlib::StripNewlines, call)),
-    make("times", 1..=1, |call| numbers::combine(call, i128::checked_mul, |a, b| a * b)),
+    make("strip_newlines", 0..=0, |call| text::replace_newlines(call, "")),
+    make("sum", 0..=1, numbers::sum),
+    make("times", 1..=1, |call| numbers::combine(call, |a, b| a * b)),
     make("truncate", 0..=2, text::truncate),
-    make("truncatewords", 0..=2, |call| standard(&stdlib::TruncateWords, call)),
+    make("truncatewords", 0..=2, text::truncatewords),
     make("uniq", 0..=1, lists::uniq),
-    make("upcase", 0..=0, |call| standard(&stdlib::Upcase, call)),
-    make("url_decode", 0..=0, |call| standard(&stdlib::UrlDecode, call)),
-    escaper("url_encode", PERCENT_ENCODED, |call| Ok(escape(&call.text()).into())),
+    make("upcase", 0..=0, |call| Ok(call.text().to_uppercase().into())),
+    make("url_decode", 0..=0, encodings::url_decode),
+    escaper("url_encode", PERCENT_ENCODED, encodings::url_encode),
     escaper("url_escape", PERCENT_ENCODED, |call| Ok(escape(&call.text()).into())),
     make("where", 1..=2, lists::select),
 ];

@@ -1,37 +1,41 @@
 //! Filters on text. Any other input is taken as its text.
 
-use liquid_core::parser::FilterArguments;
-use liquid_core::runtime::RuntimeBuilder;
-use liquid_core::{Expression, ParseFilter, ValueView};
+use std::borrow::Cow;
+
 use toolcell_sdk::Value;
 
-use super::{Call, Outcome, whole_number};
+use super::{Call, Outcome};
 use crate::budget::{VALUE_BYTES, check_size};
-use crate::value::text;
+use crate::number::count;
+use crate::value::{is_space, text};
 
-/// Runs one of liquid-lib's filters from text to text.
-pub fn standard(filter: &dyn ParseFilter, call: &Call) -> Outcome {
-    let literals: Vec<_> =
-        call.arguments.iter().map(|it| Expression::with_literal(text(it).into_owned())).collect();
-    let arguments =
-        FilterArguments { positional: Box::new(literals.into_iter()), keyword: Box::new(std::iter::empty()) };
-    let result = filter
-        .parse(arguments)
-        .and_then(|filter| filter.evaluate(&&*call.text(), &RuntimeBuilder::new().build()));
-    match result {
-        Ok(result) => Ok(result.to_kstr().into_string().into()),
-        Err(error) => {
-            let report = error.to_string();
-            let cause = report.lines().find_map(|line| line.trim().strip_prefix("cause="));
-            Err(format!("{:.80}; check its input and arguments", cause.unwrap_or("it was refused")))
-        }
-    }
+pub fn capitalize(call: &Call) -> Outcome {
+    let input = call.text();
+    let (first, rest) = input.split_at(input.ceil_char_boundary(1));
+    Ok((first.to_uppercase() + &rest.to_lowercase()).into())
 }
 
+pub fn replace_newlines(call: &Call, replacement: &str) -> Outcome {
+    Ok(call.text().replace("\r\n", "\n").replace('\n', replacement).into())
+}
+
+/// Without a second argument it removes, as the next two do.
 pub fn replace(call: &Call) -> Outcome {
-    let matches = call.text().matches(&*text(call.argument(0))).count();
-    check_size(matches.saturating_mul(text(call.argument(1)).len()))?;
-    standard(&liquid_lib::stdlib::Replace, call)
+    let (input, old, new) = (call.text(), text(call.argument(0)), text(call.argument(1)));
+    check_size(input.matches(&*old).count().saturating_mul(new.len()))?;
+    Ok(input.replace(&*old, &new).into())
+}
+
+pub fn replace_first(call: &Call) -> Outcome {
+    Ok(call.text().replacen(&*text(call.argument(0)), &text(call.argument(1)), 1).into())
+}
+
+pub fn replace_last(call: &Call) -> Outcome {
+    let input = call.text();
+    Ok(match input.rsplit_once(&*text(call.argument(0))) {
+        Some((before, after)) => [before, &text(call.argument(1)), after].concat().into(),
+        None => input.into(),
+    })
 }
 
 /// As in Ruby: one space stands for any white space, and empty parts at the end are dropped.
@@ -39,7 +43,7 @@ pub fn split(call: &Call) -> Outcome {
     let (input, separator) = (call.text(), text(call.argument(0)));
     check_size(input.matches(&*separator).count().saturating_mul(VALUE_BYTES))?;
     let mut parts: Vec<_> = match &*separator {
-        " " => input.split_whitespace().collect(),
+        " " => words(&input).collect(),
         "" => input.split("").skip(1).collect(),
         separator => input.split(separator).collect(),
     };
@@ -47,11 +51,8 @@ pub fn split(call: &Call) -> Outcome {
     Ok(parts.into())
 }
 
-/// Counts characters, where liquid-lib's counts bytes.
 pub fn truncate(call: &Call) -> Outcome {
-    let length = call.arguments.first().map_or(Ok(50), |it| whole_number(it))?;
-    let length = usize::try_from(length.max(0)).unwrap_or(usize::MAX);
-    let (input, ending) = (call.text(), call.arguments.get(1).map_or("...".into(), |it| text(it)));
+    let (input, (length, ending)) = (call.text(), length_and_ending(call, 50)?);
     if input.chars().count() <= length {
         return Ok(input.into());
     }
@@ -59,7 +60,25 @@ pub fn truncate(call: &Call) -> Outcome {
     Ok(Value::String(kept.chain(ending.chars()).collect()))
 }
 
-/// liquid-lib's would bring a regex engine into every plugin.
+/// It keeps at least one word.
+pub fn truncatewords(call: &Call) -> Outcome {
+    let (input, (length, ending)) = (call.text(), length_and_ending(call, 15)?);
+    if words(&input).nth(length.max(1)).is_none() {
+        return Ok(input.into());
+    }
+    Ok((words(&input).take(length.max(1)).collect::<Vec<_>>().join(" ") + &ending).into())
+}
+
+fn length_and_ending<'c>(call: &'c Call, usual_length: i128) -> Result<(usize, Cow<'c, str>), String> {
+    let length = call.arguments.first().map_or(Ok(usual_length), |it| count(it))?;
+    let ending = call.arguments.get(1).map_or("...".into(), |it| text(it));
+    Ok((usize::try_from(length.max(0)).unwrap_or(usize::MAX), ending))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(is_space).filter(|word| !word.is_empty())
+}
+
 pub fn strip_html(call: &Call) -> Outcome {
     let spans = [("<script", "</script>"), ("<style", "</style>"), ("<!--", "-->"), ("<", ">")];
     Ok(spans.iter().fold(call.text().into_owned(), |text, (open, close)| without(&text, open, close)).into())

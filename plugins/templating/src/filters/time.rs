@@ -1,13 +1,14 @@
-//! Filters on times. They write UTC, and pass nil on.
+//! Filters on times. They pass nil on, and all but `date` write UTC.
 
+use jiff::fmt::temporal::Pieces;
 use jiff::fmt::{rfc2822, strtime};
-use jiff::tz::TimeZone;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, civil};
 use toolcell_sdk::Value;
 
-use super::numbers::Number;
 use super::{Call, Outcome};
 use crate::error::excerpt;
+use crate::number::Number;
 use crate::value::text;
 
 /// As seconds this is the year 5138, and as milliseconds 1973.
@@ -15,13 +16,16 @@ const LEAST_MSEC: f64 = 1e11;
 const MAX_FORMAT_BYTES: usize = 256;
 
 fn read(value: &Value) -> Result<Timestamp, String> {
-    let time = match Number::read(value).map(Number::float) {
+    let time = match Number::read(value).map(|number| number.to_float()) {
+        // Liquid takes no text such as "-5" as a time.
+        Ok(number) if number < 0.0 && value.is_string() => None,
         Ok(number) => {
             let microseconds = number * if number.abs() < LEAST_MSEC { 1e6 } else { 1e3 };
             Timestamp::from_microsecond(microseconds.round() as i64).ok()
         }
         Err(_) => value.as_str().map(str::trim).and_then(|text| {
-            let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
+            let in_words = || civil::Date::strptime("%B %d, %Y", text).map(civil::DateTime::from);
+            let in_utc = || TimeZone::UTC.to_timestamp(text.parse().or_else(|_| in_words()).ok()?).ok();
             let from_mail = || rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
             text.parse().ok().or_else(in_utc).or_else(from_mail)
         }),
@@ -34,6 +38,13 @@ fn read(value: &Value) -> Result<Timestamp, String> {
     })
 }
 
+/// The offset from UTC that a time is written with, if it has one.
+fn written_offset(value: &Value) -> Option<Offset> {
+    let text = value.as_str()?.trim();
+    let from_mail = || Some(rfc2822::parse(text).ok()?.offset());
+    Pieces::parse(text).ok().and_then(|pieces| pieces.to_numeric_offset()).or_else(from_mail)
+}
+
 fn convert(call: &Call, write: impl FnOnce(Timestamp) -> Outcome) -> Outcome {
     match &**call.input {
         Value::Null => Ok(Value::Null),
@@ -42,19 +53,25 @@ fn convert(call: &Call, write: impl FnOnce(Timestamp) -> Outcome) -> Outcome {
     }
 }
 
-fn format(time: Timestamp, format: &str) -> Outcome {
-    let text = strtime::format(format, time);
+fn format(time: Timestamp, offset: Offset, format: &str) -> Outcome {
+    let text = strtime::format(format, &time.to_zoned_datetime(offset.to_time_zone()));
     Ok(text.map_err(|_| format!("{} is not a strftime format", excerpt(format)))?.into())
 }
 
+/// As in Liquid, a time keeps the offset that it is written with.
 pub fn date(call: &Call) -> Outcome {
     let pattern = text(call.argument(0));
     if pattern.len() > MAX_FORMAT_BYTES {
         return Err(format!("its format is longer than {MAX_FORMAT_BYTES} bytes; shorten it"));
     }
+    if pattern.is_empty() {
+        return Ok(Value::clone(call.input));
+    }
+    let offset = written_offset(call.input).unwrap_or(Offset::UTC);
+    let zone = if offset == Offset::UTC { "UTC" } else { "%:z" };
     // Ruby's names for the milliseconds and the zone.
-    let parts: Vec<_> = pattern.split("%%").map(|it| it.replace("%L", "%3f").replace("%Z", "UTC")).collect();
-    convert(call, |time| format(time, &parts.join("%%")))
+    let parts: Vec<_> = pattern.split("%%").map(|it| it.replace("%L", "%3f").replace("%Z", zone)).collect();
+    convert(call, |time| format(time, offset, &parts.join("%%")))
 }
 
 pub fn rfc3339(call: &Call) -> Outcome {
@@ -62,7 +79,7 @@ pub fn rfc3339(call: &Call) -> Outcome {
 }
 
 pub fn rfc2822(call: &Call) -> Outcome {
-    convert(call, |time| format(time, "%a, %d %b %Y %H:%M:%S +0000"))
+    convert(call, |time| format(time, Offset::UTC, "%a, %d %b %Y %H:%M:%S +0000"))
 }
 
 pub fn epoch_seconds(call: &Call) -> Outcome {
@@ -82,6 +99,6 @@ pub fn minutes_ago(call: &Call) -> Outcome {
     if from.is_null() {
         return Err("it has no time to count back from; write now_msec | minutes_ago: 30".to_owned());
     }
-    let then = Number::read(from)?.float() - Number::read(minutes)?.float() * 60_000.0;
+    let then = Number::read(from)?.to_float() - Number::read(minutes)?.to_float() * 60_000.0;
     Ok((then.round() as i64).into())
 }

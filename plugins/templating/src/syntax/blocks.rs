@@ -1,12 +1,12 @@
 //! Nests the tags of a source into a tree.
 
+use super::blank::drop_blank_text;
 use super::markup::Markup;
-use super::scan::{Piece, scan};
-use super::{Kind, MAX_DEPTH, MAX_SOURCE_BYTES, Names, Node};
+use super::scan::{Piece, scan, scan_lines};
+use super::{Kind, MAX_DEPTH, MAX_SOURCE_BYTES, Node};
 use crate::error::{Fault, excerpt};
 
-const TAGS: &str =
-    "assign, break, capture, case, comment, continue, decrement, for, if, increment, raw, unless";
+const TAGS: &str = "assign, break, capture, case, comment, continue, cycle, decrement, doc, echo, for, if, increment, liquid, raw, unless";
 
 #[derive(Clone, Copy)]
 struct Tag<'a> {
@@ -20,6 +20,10 @@ impl Tag<'_> {
         Fault { at: self.at, message }
     }
 
+    fn read<T>(self, read: impl FnOnce(&mut Markup) -> Result<T, String>) -> Result<T, Fault> {
+        Markup::read(self.markup, read).map_err(Fault::at(self.at))
+    }
+
     /// Whether it ends a block, or a branch of one.
     fn is_boundary(self) -> bool {
         matches!(self.name, "else" | "elsif" | "when") || self.name.starts_with("end")
@@ -27,38 +31,45 @@ impl Tag<'_> {
 }
 
 struct Parser<'a> {
+    source: &'a str,
     pieces: std::vec::IntoIter<(usize, Piece<'a>)>,
-    names: Names,
     depth: usize,
 }
 
-pub fn parse(source: &str) -> Result<(Vec<Node>, Names), Fault> {
+pub fn parse(source: &str) -> Result<Vec<Node>, Fault> {
     if source.len() > MAX_SOURCE_BYTES {
         let message = format!("the template is larger than {} KiB; shorten it", MAX_SOURCE_BYTES >> 10);
         return Err(Fault { at: 0, message });
     }
-    let mut parser = Parser { pieces: scan(source)?.into_iter(), names: Names::default(), depth: 0 };
-    match parser.nodes()? {
-        (nodes, None) => Ok((nodes, parser.names)),
-        (_, Some(tag)) => {
-            Err(tag.fault(format!("{} belongs to no open block; remove it", excerpt(tag.name))))
-        }
-    }
+    let mut nodes = Parser { source, pieces: scan(source)?.into_iter(), depth: 0 }.all_nodes()?;
+    drop_blank_text(&mut nodes);
+    Ok(nodes)
 }
 
 impl<'a> Parser<'a> {
+    fn all_nodes(mut self) -> Result<Vec<Node>, Fault> {
+        match self.nodes()? {
+            (nodes, None) => Ok(nodes),
+            (_, Some(tag)) => {
+                Err(tag.fault(format!("{} belongs to no open block; remove it", excerpt(tag.name))))
+            }
+        }
+    }
+
     /// Reads up to the next boundary, and gives that too.
     fn nodes(&mut self) -> Result<(Vec<Node>, Option<Tag<'a>>), Fault> {
         let mut nodes = Vec::new();
         while let Some((at, piece)) = self.pieces.next() {
             let kind = match piece {
                 Piece::Text(text) => Kind::Text(text.to_owned()),
-                Piece::Output(markup) => {
-                    Kind::Output(self.read(Tag { at, name: "", markup }, |it| it.chain())?)
-                }
+                Piece::Raw(text) => Kind::Raw(text.to_owned()),
+                Piece::Output(markup) => Kind::Output(Tag { at, name: "", markup }.read(|it| it.output())?),
                 Piece::Tag { name, markup } => match (Tag { at, name, markup }) {
                     tag if tag.is_boundary() => return Ok((nodes, Some(tag))),
-                    tag if name == "case" => self.case(tag, &mut nodes)?,
+                    tag if name == "liquid" => {
+                        nodes.extend(self.lines(tag)?);
+                        continue;
+                    }
                     tag => self.tag(tag)?,
                 },
             };
@@ -69,27 +80,29 @@ impl<'a> Parser<'a> {
 
     fn tag(&mut self, tag: Tag<'a>) -> Result<Kind, Fault> {
         Ok(match tag.name {
-            "assign" => {
-                self.read(tag, |it| it.assignment().map(|(name, chain)| Kind::Assign(name, chain)))?
-            }
-            "capture" => Kind::Capture(self.read(tag, |it| it.binding())?, self.branch(tag, &[])?.0),
-            "increment" => Kind::Count { name: self.read(tag, |it| it.binding())?, by: 1 },
-            "decrement" => Kind::Count { name: self.read(tag, |it| it.binding())?, by: -1 },
-            "break" => self.read(tag, |_| Ok(Kind::Break))?,
-            "continue" => self.read(tag, |_| Ok(Kind::Continue))?,
+            "assign" => tag.read(|it| it.assignment().map(|(name, chain)| Kind::Assign(name, chain)))?,
+            "capture" => Kind::Capture(tag.read(|it| it.binding())?, self.branch(tag, &[])?.0),
+            "increment" => Kind::Count { name: tag.read(|it| it.binding())?, by: 1 },
+            "decrement" => Kind::Count { name: tag.read(|it| it.binding())?, by: -1 },
+            "echo" if tag.markup.is_empty() => Kind::Raw(String::new()),
+            "echo" => Kind::Output(tag.read(|it| it.output())?),
+            "cycle" => tag.read(|it| it.cycle())?,
+            "case" => self.case(tag)?,
+            "break" => tag.read(|_| Ok(Kind::Break))?,
+            "continue" => tag.read(|_| Ok(Kind::Continue))?,
             "if" | "unless" => {
                 let (mut branches, mut next) = (Vec::new(), tag);
                 while branches.is_empty() || next.name == "elsif" {
-                    let mut condition = self.read(next, |it| it.condition())?;
+                    let mut condition = next.read(|it| it.condition())?;
                     condition.is_negated = next.name == "unless";
                     let body;
                     (body, next) = self.branch(tag, &["elsif", "else"])?;
                     branches.push((condition, body));
                 }
-                Kind::Choice(branches, self.otherwise(tag, next)?)
+                Kind::If(branches, self.otherwise(tag, next)?)
             }
             "for" => {
-                let header = Box::new(self.read(tag, |it| it.loop_header())?);
+                let header = Box::new(tag.read(|it| it.loop_header())?);
                 let (body, next) = self.branch(tag, &["else"])?;
                 Kind::For { header, body, otherwise: self.otherwise(tag, next)? }
             }
@@ -97,34 +110,38 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Adds a node that keeps the subject, under a name that no template can write.
-    fn case(&mut self, tag: Tag<'a>, nodes: &mut Vec<Node>) -> Result<Kind, Fault> {
-        const SUBJECT: &str = " case";
-        let subject = self.read(tag, |it| it.chain())?;
-        nodes.push(Node { at: tag.at, kind: Kind::Assign(SUBJECT.to_owned(), subject) });
+    /// What stands before the first branch is dropped.
+    fn case(&mut self, tag: Tag<'a>) -> Result<Kind, Fault> {
+        let subject = tag.read(|it| it.chain())?;
         let (mut branches, mut next) = (Vec::new(), self.branch(tag, &["when", "else"])?.1);
-        while next.name == "when" {
-            let condition = self.read(next, |it| it.alternatives(SUBJECT))?;
+        while next.name != "endcase" {
+            let values =
+                next.read(|it| if next.name == "when" { it.alternatives() } else { Ok(Vec::new()) })?;
             let body;
             (body, next) = self.branch(tag, &["when", "else"])?;
-            branches.push((condition, body));
+            branches.push((values, body));
         }
-        Ok(Kind::Choice(branches, self.otherwise(tag, next)?))
+        Ok(Kind::Case(subject, branches))
+    }
+
+    /// The nodes of a `liquid` tag, which closes all blocks that it opens.
+    fn lines(&self, tag: Tag<'a>) -> Result<Vec<Node>, Fault> {
+        self.check_depth(tag)?;
+        let pieces = scan_lines(self.source, tag.markup).map_err(Fault::at(tag.at))?.into_iter();
+        Self { source: self.source, pieces, depth: self.depth + 1 }.all_nodes()
     }
 
     fn otherwise(&mut self, opening: Tag<'a>, next: Tag<'a>) -> Result<Vec<Node>, Fault> {
         if next.name != "else" {
             return Ok(Vec::new());
         }
-        self.read(next, |_| Ok(()))?;
+        next.read(|_| Ok(()))?;
         Ok(self.branch(opening, &[])?.0)
     }
 
     /// Reads up to the end of the block, or to one of the tags that start its next branch.
     fn branch(&mut self, opening: Tag<'a>, branches: &[&str]) -> Result<(Vec<Node>, Tag<'a>), Fault> {
-        if self.depth == MAX_DEPTH {
-            return Err(opening.fault(format!("blocks nest more than {MAX_DEPTH} deep; flatten them")));
-        }
+        self.check_depth(opening)?;
         self.depth += 1;
         let (nodes, next) = self.nodes()?;
         self.depth -= 1;
@@ -138,7 +155,10 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn read<T>(&mut self, tag: Tag, read: impl FnOnce(&mut Markup) -> Result<T, String>) -> Result<T, Fault> {
-        Markup::read(tag.markup, &mut self.names, read).map_err(Fault::at(tag.at))
+    fn check_depth(&self, opening: Tag) -> Result<(), Fault> {
+        if self.depth == MAX_DEPTH {
+            return Err(opening.fault(format!("blocks nest more than {MAX_DEPTH} deep; flatten them")));
+        }
+        Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! Reads the inside of one tag: values, filters, conditions and the header of a loop.
 
-use toolcell_sdk::Value;
+use toolcell_sdk::{Value, json};
 
 use super::tokens::Tokens;
-use super::{Chain, Comparison, Condition, Joint, Loop, MAX_DEPTH, Names, Operand, Sequence, Test};
+use super::{Chain, Comparison, Condition, Joint, Kind, Loop, MAX_DEPTH, Offset, Operand, Test};
 use crate::filters::Filter;
 
 /// A sign comes before any that it starts with.
@@ -20,32 +20,35 @@ const COMPARISONS: [(&str, Comparison); 8] = [
 
 pub struct Markup<'a> {
     tokens: Tokens<'a>,
-    names: &'a mut Names,
 }
 
 impl<'a> Markup<'a> {
     /// Reads all of `markup` with `read`.
-    pub fn read<T>(
-        markup: &'a str,
-        names: &'a mut Names,
-        read: impl FnOnce(&mut Self) -> Result<T, String>,
-    ) -> Result<T, String> {
-        let mut markup = Self { tokens: Tokens::new(markup), names };
+    pub fn read<T>(markup: &'a str, read: impl FnOnce(&mut Self) -> Result<T, String>) -> Result<T, String> {
+        let mut markup = Self { tokens: Tokens::new(markup) };
         let result = read(&mut markup)?;
         if markup.tokens.is_at_end() { Ok(result) } else { Err(markup.tokens.expected("the end of the tag")) }
     }
 
     /// The name of a variable that the template sets.
     pub fn binding(&mut self) -> Result<String, String> {
-        let name = self.tokens.word("a variable's name")?;
-        self.names.bound.insert(name.to_owned());
-        Ok(name.to_owned())
+        Ok(self.tokens.name("a variable's name")?.to_owned())
     }
 
     pub fn assignment(&mut self) -> Result<(String, Chain), String> {
         let name = self.binding()?;
         self.tokens.expect("=")?;
         Ok((name, self.chain()?))
+    }
+
+    /// A range is a list here, so it would not be written as Liquid's `1..3`.
+    pub fn output(&mut self) -> Result<Chain, String> {
+        match self.chain()? {
+            Chain { input: Operand::Range(_), filters } if filters.is_empty() => {
+                Err("a range cannot be written as it is; add the filter join".to_owned())
+            }
+            chain => Ok(chain),
+        }
     }
 
     pub fn chain(&mut self) -> Result<Chain, String> {
@@ -81,43 +84,49 @@ impl<'a> Markup<'a> {
         }
     }
 
-    /// The values of a `when`, as a condition on the variable that holds the subject of its `case`.
-    pub fn alternatives(&mut self, subject: &str) -> Result<Condition, String> {
-        let mut tests = Vec::new();
-        while tests.is_empty() || self.tokens.eat(",") || self.tokens.eat("or") {
-            let subject = Operand::Variable(subject.to_owned(), Vec::new());
-            tests.push((Test::Compare(subject, Comparison::Equal, self.operand()?), Joint::Or));
+    /// The values of a `when`.
+    pub fn alternatives(&mut self) -> Result<Vec<Operand>, String> {
+        let mut values = vec![self.operand()?];
+        while self.tokens.eat(",") || self.tokens.eat("or") {
+            values.push(self.operand()?);
         }
-        Ok(Condition { tests, is_negated: false })
+        Ok(values)
+    }
+
+    /// A cycle that names no group shares one with those that have the same values.
+    pub fn cycle(&mut self) -> Result<Kind, String> {
+        let mut group = Operand::Literal(json!([self.tokens.rest().replace(char::is_whitespace, "")]));
+        let mut values = vec![self.operand()?];
+        if self.tokens.eat(":") {
+            group = std::mem::replace(&mut values[0], self.operand()?);
+        }
+        while self.tokens.eat(",") {
+            values.push(self.operand()?);
+        }
+        Ok(Kind::Cycle { group, values })
     }
 
     pub fn loop_header(&mut self) -> Result<Loop, String> {
         let name = self.binding()?;
-        self.names.bound.insert("forloop".to_owned());
         self.tokens.expect("in")?;
-        let over = if self.tokens.eat("(") {
-            let first = self.operand()?;
-            self.tokens.expect("..")?;
-            let last = self.operand()?;
-            self.tokens.expect(")")?;
-            Sequence::Range(first, last)
-        } else {
-            Sequence::Items(self.operand()?)
-        };
-        let mut header = Loop { name, over, offset: None, limit: None, is_reversed: false };
+        let written = self.tokens.rest();
+        let over = self.operand()?;
+        let label = format!("{name}-{}", written[..written.len() - self.tokens.rest().len()].trim_end());
+        let mut header = Loop { name, label, over, offset: None, limit: None, is_reversed: false };
         loop {
             self.tokens.eat(",");
-            let option = match ["reversed", "limit", "offset"].into_iter().find(|it| self.tokens.eat(it)) {
-                Some("limit") => &mut header.limit,
-                Some("offset") => &mut header.offset,
-                Some(_) => {
-                    header.is_reversed = true;
-                    continue;
-                }
-                None => return Ok(header),
-            };
-            self.tokens.expect(":")?;
-            *option = Some(self.operand()?);
+            if self.tokens.eat("reversed") {
+                header.is_reversed = true;
+            } else if self.tokens.eat("limit") {
+                self.tokens.expect(":")?;
+                header.limit = Some(self.operand()?);
+            } else if self.tokens.eat("offset") {
+                self.tokens.expect(":")?;
+                let continues = self.tokens.eat("continue");
+                header.offset = Some(if continues { Offset::Continue } else { Offset::At(self.operand()?) });
+            } else {
+                return Ok(header);
+            }
         }
     }
 
@@ -132,13 +141,24 @@ impl<'a> Markup<'a> {
         if let Some(literal) = self.tokens.literal()? {
             return Ok(Operand::Literal(literal));
         }
-        let name = match self.tokens.word("a value")? {
-            "nil" | "null" => return Ok(Operand::Literal(Value::Null)),
-            "true" => return Ok(Operand::Literal(true.into())),
-            "false" => return Ok(Operand::Literal(false.into())),
-            "empty" => return Ok(Operand::Empty),
-            "blank" => return Ok(Operand::Blank),
-            name => name.to_owned(),
+        if self.tokens.eat("(") {
+            let first = self.operand_at(depth + 1)?;
+            self.tokens.expect("..")?;
+            let last = self.operand_at(depth + 1)?;
+            self.tokens.expect(")")?;
+            return Ok(Operand::Range(Box::new([first, last])));
+        }
+        let name = if self.tokens.eat("[") {
+            self.quoted_name()?
+        } else {
+            match self.tokens.name("a value")? {
+                "nil" | "null" => return Ok(Operand::Literal(Value::Null)),
+                "true" => return Ok(Operand::Literal(true.into())),
+                "false" => return Ok(Operand::Literal(false.into())),
+                "empty" => return Ok(Operand::Empty),
+                "blank" => return Ok(Operand::Blank),
+                name => name.to_owned(),
+            }
         };
         let mut keys = Vec::new();
         loop {
@@ -151,11 +171,15 @@ impl<'a> Markup<'a> {
                 break;
             }
         }
-        let first_key = match keys.first() {
-            Some(Operand::Literal(Value::String(key))) => Some(key.clone()),
-            _ => None,
-        };
-        self.names.read.push((name.clone(), first_key));
         Ok(Operand::Variable(name, keys))
+    }
+
+    /// The rest of `['a name']`. A name that is worked out would hide which variables the template reads.
+    fn quoted_name(&mut self) -> Result<String, String> {
+        let Some(Value::String(name)) = self.tokens.literal()? else {
+            return Err(self.tokens.expected("a variable's name in quotes"));
+        };
+        self.tokens.expect("]")?;
+        Ok(name)
     }
 }

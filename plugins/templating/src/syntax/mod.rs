@@ -1,12 +1,11 @@
 //! A template as a tree, and how it is read: `scan` finds the tags, `markup` reads the inside of one, and
-//! `blocks` nests them.
+//! `blocks` nests them. `blank` drops the white space of blocks that write nothing else.
 
+mod blank;
 mod blocks;
 mod markup;
 mod scan;
 mod tokens;
-
-use std::collections::BTreeSet;
 
 use toolcell_sdk::Value;
 
@@ -25,6 +24,8 @@ pub struct Node {
 
 pub enum Kind {
     Text(String),
+    /// The inside of a `raw`, which is written even if it is blank.
+    Raw(String),
     Output(Chain),
     Assign(String, Chain),
     Capture(String, Vec<Node>),
@@ -33,8 +34,15 @@ pub enum Kind {
         name: String,
         by: i64,
     },
-    /// `if`, `unless` and `case`: the first branch that holds is taken, or else the last part.
-    Choice(Vec<(Condition, Vec<Node>)>, Vec<Node>),
+    /// Writes the next of its values. Cycles with the same group share their position.
+    Cycle {
+        group: Operand,
+        values: Vec<Operand>,
+    },
+    /// `if` and `unless`: the first branch that holds is taken, or else the last part.
+    If(Vec<(Condition, Vec<Node>)>, Vec<Node>),
+    /// A branch is taken once for each of its values that equals the subject. One without values is an `else`.
+    Case(Chain, Vec<(Vec<Operand>, Vec<Node>)>),
     For {
         header: Box<Loop>,
         body: Vec<Node>,
@@ -44,11 +52,12 @@ pub enum Kind {
     Continue,
 }
 
-#[derive(Clone)]
 pub enum Operand {
     Literal(Value),
     /// A name, and the keys below it.
     Variable(String, Vec<Operand>),
+    /// Both ends belong to it.
+    Range(Box<[Operand; 2]>),
     Empty,
     Blank,
 }
@@ -88,22 +97,15 @@ pub enum Comparison {
 
 pub struct Loop {
     pub name: String,
-    pub over: Sequence,
-    pub offset: Option<Operand>,
+    /// Such as `tag-product.tags`. `offset: continue` goes on from the last loop with the same label.
+    pub label: String,
+    pub over: Operand,
+    pub offset: Option<Offset>,
     pub limit: Option<Operand>,
     pub is_reversed: bool,
 }
 
-pub enum Sequence {
-    Items(Operand),
-    /// With both ends.
-    Range(Operand, Operand),
-}
-
-/// The variables that a template mentions.
-#[derive(Default)]
-pub struct Names {
-    /// Each with its first key, if that is written out.
-    pub read: Vec<(String, Option<String>)>,
-    pub bound: BTreeSet<String>,
+pub enum Offset {
+    At(Operand),
+    Continue,
 }

@@ -5,6 +5,7 @@ use crate::error::Fault;
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
     Text(&'a str),
+    Raw(&'a str),
     Output(&'a str),
     Tag { name: &'a str, markup: &'a str },
 }
@@ -31,13 +32,14 @@ pub fn scan(source: &str) -> Result<Vec<(usize, Piece<'_>)>, Fault> {
             pieces.push((at, Piece::Output(tag.inside)));
             continue;
         }
-        match tag.inside.split_once(char::is_whitespace).unwrap_or((tag.inside, "")) {
+        match name_and_markup(tag.inside) {
             ("raw", _) => {
                 let text;
                 (text, rest) = skip_block(rest, "raw").map_err(Fault::at(at))?;
-                pieces.push((at, Piece::Text(text)));
+                pieces.push((at, Piece::Raw(text)));
             }
             ("comment", _) => rest = skip_block(rest, "comment").map_err(Fault::at(at))?.1,
+            ("doc", "") => rest = skip_block(rest, "doc").map_err(Fault::at(at))?.1,
             (name, _) if name.starts_with('#') => {}
             (name, markup) => pieces.push((at, Piece::Tag { name, markup })),
         }
@@ -45,6 +47,26 @@ pub fn scan(source: &str) -> Result<Vec<(usize, Piece<'_>)>, Fault> {
     pieces.push((offset(rest), Piece::Text(rest)));
     pieces.retain(|piece| !matches!(piece.1, Piece::Text("")));
     Ok(pieces)
+}
+
+/// The tags inside a `liquid` tag, one to a line. `markup` must be a slice of `source`, which gives the offsets.
+pub fn scan_lines<'a>(source: &str, markup: &'a str) -> Result<Vec<(usize, Piece<'a>)>, String> {
+    let (mut pieces, mut open_comments) = (Vec::new(), 0_usize);
+    for line in markup.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        match name_and_markup(line) {
+            ("comment", _) => open_comments += 1,
+            ("endcomment", _) if open_comments > 0 => open_comments -= 1,
+            _ if open_comments > 0 => {}
+            (name, markup) => {
+                pieces.push((line.as_ptr().addr() - source.as_ptr().addr(), Piece::Tag { name, markup }));
+            }
+        }
+    }
+    if open_comments == 0 { Ok(pieces) } else { Err("a comment is not closed; add endcomment".to_owned()) }
+}
+
+fn name_and_markup(tag: &str) -> (&str, &str) {
+    tag.split_once(char::is_whitespace).unwrap_or((tag, ""))
 }
 
 /// In `{{%` and `{{{` the first brace is text, as when a JSON object starts with a tag.
@@ -58,8 +80,10 @@ fn delimit(opened: &str) -> Result<Delimited<'_>, String> {
     let closing = if opening == "{{" { "}}" } else { "%}" };
     let trimmed = after.strip_prefix('-');
     let after = trimmed.unwrap_or(after);
-    let end =
-        if after.trim_start().starts_with('#') { after.find(closing) } else { find_unquoted(after, closing) };
+    // A quote in a comment need not be closed.
+    let name = name_and_markup(after.trim_start()).0;
+    let may_hold_comments = name.starts_with('#') || name == "liquid";
+    let end = if may_hold_comments { after.find(closing) } else { find_unquoted(after, closing) };
     let end =
         end.ok_or_else(|| format!("this {opening} is not closed; add {closing}, or close its quote"))?;
     let (inside, rest) = (&after[..end], &after[end + closing.len()..]);

@@ -1,8 +1,9 @@
 //! A cursor over the words, signs and literals inside one tag.
 
-use toolcell_sdk::{Value, serde_json};
+use toolcell_sdk::Value;
 
 use crate::error::excerpt;
+use crate::number::Number;
 
 pub struct Tokens<'a>(&'a str);
 
@@ -13,6 +14,11 @@ impl<'a> Tokens<'a> {
 
     pub fn is_at_end(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// What has not been taken yet.
+    pub fn rest(&self) -> &'a str {
+        self.0
     }
 
     /// Takes this sign or word, if it is next.
@@ -41,6 +47,11 @@ impl<'a> Tokens<'a> {
         }
     }
 
+    /// A variable's name cannot start with `-`, or `-x` would be nil where its author meant a negative number.
+    pub fn name(&mut self, what: &str) -> Result<&'a str, String> {
+        if self.0.starts_with('-') { Err(self.expected(what)) } else { self.word(what) }
+    }
+
     /// Takes a text or a number, if one is next.
     pub fn literal(&mut self) -> Result<Option<Value>, String> {
         if let Some(quote) = self.0.chars().next().filter(|it| matches!(it, '"' | '\'')) {
@@ -57,12 +68,7 @@ impl<'a> Tokens<'a> {
         }
         let fraction = self.0[whole..].strip_prefix('.').map_or(0, digits);
         let written = self.take(if fraction == 0 { whole } else { whole + 1 + fraction });
-        let number = match fraction {
-            0 => written.parse().ok().and_then(serde_json::Number::from_i128),
-            _ => written.parse().ok().and_then(serde_json::Number::from_f64),
-        };
-        let too_large = || format!("the number {} is too large; put it in quotes", excerpt(written));
-        Ok(Some(number.ok_or_else(too_large)?.into()))
+        Number::read(&written.into())?.to_value().map(Some)
     }
 
     pub fn expected(&self, what: &str) -> String {

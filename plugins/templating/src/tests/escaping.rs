@@ -23,7 +23,7 @@ fn json_keeps_values_apart_from_syntax() {
             (r#"{"o":{{ o | default: 1 }}}"#, r#"{"o":{"z":1,"a":[null]}}"#),
             (r#""{{ o | json }}""#, r#""{\"z\":1,\"a\":[null]}""#),
             (r#"{{% if n %}"n":1{% endif %}}"#, r#"{"n":1}"#),
-            ("{{ 'a b' | url_encode }}", r#""a%20b""#),
+            ("{{ 'a b' | url_encode }}", r#""a+b""#),
             (r#""\{{ s }}""#, "!line 1, column 3: a backslash"),
         ],
     );
@@ -51,6 +51,7 @@ fn a_value_cannot_reshape_a_url() {
 fn other_places_have_their_own_escapes() {
     let data = || json!({"s": "<a&b>\"", "line": "a\r\nB: c", "nul": "\0"});
     check(Escaping::Form, data(), &[("a={{ s }}&b={{ '+' | url_escape }}", "a=%3Ca%26b%3E%22&b=%2B")]);
+    check(Escaping::Parameter, json!({"ids": [1, 2]}), &[("{{ ids }}", "%5B1%2C2%5D")]);
     check(Escaping::Parameter, data(), &[("x & {{ '&' | url_encode }}", "x%20%26%20%26")]);
     check(Escaping::Markup, data(), &[("<p>{{ s }}{{ '&' | escape }}", "<p>&lt;a&amp;b&gt;&quot;&amp;")]);
     check(Escaping::Text, data(), &[("{{ s }} {{ s | json_escape }}", r#"<a&b>" <a&b>\""#)]);

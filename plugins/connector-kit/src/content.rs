@@ -1,0 +1,173 @@
+//! Reads the body of a successful reply as what it is: JSON, text, or a file.
+
+use toolcell_sdk::http::Response;
+use toolcell_sdk::serde::de::IgnoredAny;
+use toolcell_sdk::{Context, Error, Result, Value, exact, json, serde_json};
+
+use crate::{Api, Effect};
+
+/// A reply's body.
+pub struct Content<'a> {
+    reply: &'a Response,
+    media_type: String,
+    body: Body,
+}
+
+enum Body {
+    Json(Value),
+    Text(String),
+    File,
+}
+
+/// Why a reply holds nothing for a `response_extractor` to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    /// It is HTML, as a sign-in page is.
+    Page,
+    /// It was meant as JSON, but is cut or malformed.
+    BrokenJson,
+    /// It is binary.
+    File,
+}
+
+impl<'a> Content<'a> {
+    /// JSON counts under any type of text, since many servers mislabel it.
+    pub fn of(reply: &'a Response) -> Self {
+        let media_type = media_type(reply.header("content-type").unwrap_or_default());
+        let body = if is_file(&media_type, reply.bytes()) { Body::File } else { read(reply, &media_type) };
+        Self { reply, media_type, body }
+    }
+
+    /// What keeps an extractor from reading it. `effect` is the request's: a write may be answered with nothing.
+    pub fn flaw(&self, effect: Effect) -> Option<Flaw> {
+        let text = match &self.body {
+            Body::Json(_) => return None,
+            Body::File => return Some(Flaw::File),
+            Body::Text(text) => text.trim_start(),
+        };
+        let is_json = self.media_type.ends_with("/json") || self.media_type.ends_with("+json");
+        if text.is_empty() {
+            let is_expected = is_json && effect == Effect::Read && self.reply.status() == 200;
+            return is_expected.then_some(Flaw::BrokenJson);
+        }
+        let start = text[..text.floor_char_boundary(16)].to_ascii_lowercase();
+        let is_html =
+            self.media_type.contains("html") && !start.starts_with("<?xml") && start.starts_with('<');
+        if is_html || start.starts_with("<!doctype html") || start.starts_with("<html") {
+            return Some(Flaw::Page);
+        }
+        let is_cut = || serde_json::from_str::<IgnoredAny>(text).is_err_and(|error| error.is_eof());
+        (is_json || (text.starts_with(['{', '[']) && is_cut())).then_some(Flaw::BrokenJson)
+    }
+
+    /// The JSON or the text. Of a file it gives the type and the size.
+    pub fn into_value(self) -> Value {
+        match self.body {
+            Body::Json(json) => json,
+            Body::Text(text) => text.into(),
+            Body::File => json!({"content_type": self.file_type(), "size": self.reply.bytes().len()}),
+        }
+    }
+
+    /// As [`into_value`](Self::into_value), and a file is attached to the call's result.
+    pub fn into_result(self, context: &Context) -> Value {
+        if let Body::File = self.body {
+            context.attach(self.file_type(), self.reply.bytes());
+        }
+        self.into_value()
+    }
+
+    fn file_type(&self) -> &str {
+        match self.media_type.as_str() {
+            _ if is_pdf(self.reply.bytes()) => "application/pdf",
+            declared if declared.contains('/') && !is_text(declared) => declared,
+            _ => "application/octet-stream",
+        }
+    }
+}
+
+impl Flaw {
+    /// The error for a reply with this flaw. After a write it is uncertain, since the provider may have acted.
+    pub fn error(self, api: Api, effect: Effect, reply: &Response) -> Error {
+        let (what, advice) = match self {
+            Self::Page => {
+                ("an HTML page", "it may be a sign-in page, so check the tool's address and credentials")
+            }
+            Self::BrokenJson => ("JSON that is cut or malformed", "the fault may pass"),
+            Self::File => ("a file", "take out the tool's response_extractor to get it as an attachment"),
+        };
+        let message =
+            format!("{} answered with status {} but with {what}; {advice}", api.name, reply.status());
+        match effect {
+            Effect::Read => Error::new(message),
+            Effect::Write => {
+                Error::new(message + ". It may have acted, so find out before trying again").uncertain()
+            }
+        }
+    }
+}
+
+/// Reads a reply as JSON, and keeps its long numbers in the form of [`exact`].
+pub fn json(reply: &Response) -> Result<Value> {
+    // The second reading words the error.
+    lenient_json(&reply.text()).map_or_else(|| reply.json(), Ok)
+}
+
+/// A `Content-Type` in lower case, without its parameters.
+pub fn media_type(content_type: &str) -> String {
+    content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+/// Whether a `Content-Type` names a charset, and one that is not UTF-8.
+pub fn has_other_charset(content_type: &str) -> bool {
+    let parameters = content_type.to_ascii_lowercase().replace(['"', ' ', '-'], "");
+    parameters.split(';').filter_map(|it| it.strip_prefix("charset=")).any(|name| name != "utf8")
+}
+
+fn read(reply: &Response, media_type: &str) -> Body {
+    let text = reply.text();
+    // A text such as the version `1.10` is not the number 1.1.
+    let is_altered =
+        |json: &Value| json.is_number() && !media_type.contains("json") && json.to_string() != text.trim();
+    if let Some(json) = lenient_json(&text).filter(|json| !is_altered(json)) {
+        return Body::Json(json);
+    }
+    let is_garbled = text.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(reply.bytes()).is_err();
+    if text.contains('\0') || (is_garbled && !is_text(media_type)) { Body::File } else { Body::Text(text) }
+}
+
+fn is_text(media_type: &str) -> bool {
+    media_type.starts_with("text/") || media_type.ends_with("json") || media_type.ends_with("xml")
+}
+
+/// Whether it is a file even if its bytes would pass for text.
+fn is_file(media_type: &str, bytes: &[u8]) -> bool {
+    let kinds = ["application/pdf", "audio/", "font/", "image/", "video/"];
+    let is_declared = kinds.iter().any(|kind| media_type.starts_with(kind)) && !is_text(media_type);
+    is_pdf(bytes) || (is_declared && !bytes.is_empty())
+}
+
+fn is_pdf(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"%PDF-")
+}
+
+/// Half of an emoji must not cost a whole page of events, or a message its id.
+fn lenient_json(text: &str) -> Option<Value> {
+    exact::parse(text).or_else(|_| exact::parse(&without_lone_surrogates(text))).ok()
+}
+
+fn without_lone_surrogates(mut json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut mended = String::with_capacity(json.len());
+    while let Some(start) = json.find('\\') {
+        let (before, rest) = json.split_at(start);
+        let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, None),
+            (Some(0xD800..0xE000), _) => (6, Some("\u{fffd}")),
+            _ => (if rest.starts_with(r"\\") { 2 } else { 1 }, None),
+        };
+        mended.extend([before, replacement.unwrap_or(&rest[..length])]);
+        json = &rest[length..];
+    }
+    mended + json
+}
