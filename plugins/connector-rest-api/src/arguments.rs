@@ -36,10 +36,10 @@ impl<'a> Arguments<'a> {
     pub fn of(definition: Definition<'a>, request: &'a Request) -> Self {
         let mut reads = Vec::new();
         for field in request.head() {
-            reads.extend(field.inputs().iter().filter_map(|input| Read::new(input, true)));
+            reads.extend(field.reads().iter().filter_map(|input| Read::new(input, true)));
         }
         if let Payload::Custom(body) = &request.payload {
-            reads.extend(body.inputs().iter().filter_map(|input| Read::new(input, false)));
+            reads.extend(body.reads().iter().filter_map(|input| Read::new(input, false)));
         }
         // The host reports an extractor that does not parse. Its bare names are members of the reply.
         let source = definition.extractor.and_then(|extractor| extractor["body"].as_str());
@@ -162,14 +162,12 @@ pub fn is_sender(definition: Definition) -> bool {
     matches!(definition.intent, "sms" | "email")
 }
 
-/// The name of the argument that an input reads, if it reads one.
-pub fn name_of(input: &Input) -> Option<String> {
-    Read::new(input, false)?.path.into_iter().next()
-}
-
 /// A required argument of a query parameter whose filters leave nothing of it.
 fn emptied_argument(field: &Field, variables: Variables) -> Result<Option<String>> {
-    let Some(name) = field.inputs().iter().filter(|input| input.is_required).find_map(name_of) else {
+    let required = field.reads().into_iter().filter(|input| input.is_required);
+    let Some(name) =
+        required.filter_map(|input| Read::new(&input, true)).find_map(|read| read.path.into_iter().next())
+    else {
         return Ok(None);
     };
     Ok(field.render(Escaping::Parameter, variables)?.is_empty().then_some(name))

@@ -26,8 +26,15 @@ impl Field {
         self.template.render_json(variables).map_err(|error| self.failure(&error))
     }
 
-    /// The arguments and other variables that it reads.
-    pub fn inputs(&self) -> Vec<Input<'_>> {
+    /// The names of the arguments and other variables that it reads.
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        self.reads()
+            .into_iter()
+            .filter_map(|input| input.path.get(usize::from(input.path[0] == "args")).copied())
+    }
+
+    /// Each place where it reads one.
+    pub fn reads(&self) -> Vec<Input<'_>> {
         self.template.inputs()
     }
 

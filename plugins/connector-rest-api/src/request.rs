@@ -6,7 +6,6 @@ use templating::{Escaping, Variables, text};
 use toolcell_sdk::http::{RequestBuilder, escape};
 use toolcell_sdk::{Context, Result, Value};
 
-use crate::arguments::name_of;
 use crate::field::{Field, entry_path, is_token};
 use crate::payload::{self, FORM, JSON, Payload};
 
@@ -62,6 +61,12 @@ impl Request {
         matches!(self.method, "GET" | "HEAD")
     }
 
+    /// The variables that its templates read.
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        let body = if let Payload::Custom(body) = &self.payload { Some(body) } else { None };
+        self.head().chain(body).flat_map(Field::inputs)
+    }
+
     /// The templates of the URL, the query and the headers.
     pub fn head(&self) -> impl Iterator<Item = &Field> {
         self.url.iter().chain(self.query.iter().chain(&self.headers).map(|(_, field)| field))
@@ -80,9 +85,7 @@ impl Request {
             let written = url.split_once('?').map_or("", |it| it.1).split('&');
             let written = written.filter_map(|pair| pair.split('=').next());
             let fixed = self.query.iter().map(|(name, _)| name.as_str());
-            let read: Vec<_> =
-                self.head().flat_map(Field::inputs).filter_map(|input| name_of(&input)).collect();
-            let taken: Vec<_> = read.iter().map(String::as_str).chain(fixed).chain(written).collect();
+            let taken: Vec<_> = self.inputs().chain(fixed).chain(written).collect();
             let is_free = |name: &str| !taken.contains(&name) && !taken.contains(&escape(name).as_str());
             pairs.extend(payload::pairs(variables.members_of, is_free));
         }

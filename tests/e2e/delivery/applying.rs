@@ -116,7 +116,9 @@ async fn the_list_of_messages_keeps_sent_apart_from_delivered() {
 #[test]
 fn the_manuals_records_are_accepted() {
     let folder = Folder::with(&[]);
-    let blocks = include_str!("../../../docs/configured-tools.md").split("```toml").skip(1);
+    let pages =
+        [include_str!("../../../docs/rest-tools.md"), include_str!("../../../docs/configured-tools.md")];
+    let blocks = pages.into_iter().flat_map(|page| page.split("```toml").skip(1));
     let blocks: Vec<_> = blocks.filter_map(|block| block.split("```").next()).collect();
     let (settings, records) = blocks.split_last().unwrap();
     std::fs::write(folder.aside("tools.toml"), records.concat()).unwrap();

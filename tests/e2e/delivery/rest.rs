@@ -64,7 +64,7 @@ async fn answer(method: Method, uri: Uri, body: String) -> impl IntoResponse {
     ([("content-type", content_type)], body)
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_call_gives_what_the_templates_need_and_no_more() {
     let shop = Shop::open().await;
     let changes = json!({"/body/method": "DELETE", "/body/query": {"customer": "{{ customer }}"}});
@@ -87,7 +87,7 @@ async fn a_call_gives_what_the_templates_need_and_no_more() {
     assert_eq!(shop.call(&picking, r#"{"field": "name"}"#).await.expect(200), "Zoë");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_reply_is_taken_for_what_it_is() {
     let shop = Shop::open().await;
     let invoice = shop.tool("/invoice", json!({})).await;
@@ -101,7 +101,7 @@ async fn a_reply_is_taken_for_what_it_is() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_long_number_keeps_its_digits() {
     let (shop, sim) = (Shop::open().await, format!(r#"{{"iccid":{ICCID}}}"#));
     let echo = shop.tool("/sims/{{ iccid }}", json!({"/body/request": {"type": "json"}})).await;
