@@ -20,7 +20,7 @@ const MIGRATIONS: [(&str, &str); 4] = [
     ("keys, values and audit", include_str!("../migrations/1_keys_values_audit.sql")),
     ("delivery", include_str!("../migrations/2_delivery.sql")),
     ("stored plugins, quotas and usage", include_str!("../migrations/3_nodes.sql")),
-    ("audit filters", include_str!("../migrations/5_audit_filters.sql")),
+    ("audit filters", include_str!("../migrations/4_audit_filters.sql")),
 ];
 const CONNECTIONS: u32 = 8;
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);

@@ -1,7 +1,7 @@
 //! Members of a record that are templates or JSON pointers.
 
 use connector_kit::Members;
-use templating::{Escaping, Template, Variables};
+use templating::{Escaping, Input, Template, Variables};
 use toolcell_sdk::{Error, Result, Value};
 
 /// A template that knows its place in the record.
@@ -26,9 +26,16 @@ impl Field {
         self.template.render_json(variables).map_err(|error| self.failure(&error))
     }
 
-    /// The arguments and other variables that it reads.
+    /// The names of the arguments and other variables that it reads.
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
-        self.template.inputs("args")
+        self.reads()
+            .into_iter()
+            .filter_map(|input| input.path.get(usize::from(input.path[0] == "args")).copied())
+    }
+
+    /// Each place where it reads one.
+    pub fn reads(&self) -> Vec<Input<'_>> {
+        self.template.inputs()
     }
 
     fn failure(&self, error: &templating::Error) -> Error {

@@ -1,5 +1,6 @@
 //! All of a request but its address, as the record describes it.
 
+use connector_kit::content::media_type;
 use connector_kit::{Api, Faults, Members};
 use templating::{Escaping, Variables, text};
 use toolcell_sdk::http::{RequestBuilder, escape};
@@ -9,6 +10,8 @@ use crate::field::{Field, entry_path, is_token};
 use crate::payload::{self, FORM, JSON, Payload};
 
 pub const API: Api = Api::new("the API");
+/// A float of this size no longer holds every integer.
+const LEAST_ROUNDED: f64 = (1_u64 << 53) as f64;
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 const CREDENTIAL_HEADERS: [&str; 9] = [
     "api-key",
@@ -61,8 +64,12 @@ impl Request {
     /// The variables that its templates read.
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
         let body = if let Payload::Custom(body) = &self.payload { Some(body) } else { None };
-        let named = self.query.iter().chain(&self.headers).map(|(_, field)| field);
-        self.url.iter().chain(named).chain(body).flat_map(Field::inputs)
+        self.head().chain(body).flat_map(Field::inputs)
+    }
+
+    /// The templates of the URL, the query and the headers.
+    pub fn head(&self) -> impl Iterator<Item = &Field> {
+        self.url.iter().chain(self.query.iter().chain(&self.headers).map(|(_, field)| field))
     }
 
     /// Adds the record's parameters to a URL. One that renders empty is left out, as `cursor` does at first.
@@ -123,7 +130,7 @@ fn content_type<'a>(members: Members<'a>) -> Result<Option<&'a str>> {
         (None, Some((name, value))) => (entry_path("headers", name), value.as_str().unwrap_or_default()),
         (None, None) => return Ok(None),
     };
-    match payload::media_type(value).split_once('/') {
+    match media_type(value).split_once('/') {
         Some(("multipart", _)) => {
             Err(members.fault(&path, format!("cannot be multipart; use {FORM} or {JSON}")))
         }
@@ -157,7 +164,11 @@ fn entries<'a>(
 
 fn fields(members: Members, object: &str, faults: &mut Faults) -> Vec<(String, Field)> {
     let parsed = entries(members, object).filter_map(|(name, source)| {
-        let field = faults.note(Field::parse(members, &entry_path(object, name), &text(source)))?;
+        let path = entry_path(object, name);
+        if source.is_f64() && source.as_f64().is_some_and(|number| number.abs() >= LEAST_ROUNDED) {
+            faults.push(members.fault(&path, "is a number too long to keep its digits; put it in quotes"));
+        }
+        let field = faults.note(Field::parse(members, &path, &text(source)))?;
         Some((name.clone(), field))
     });
     parsed.collect()
