@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::schema::Unreadable;
 use crate::{Error, ProviderTraits, Result, Schema};
 
 /// What a tool says of its effects. These are claims, and nothing enforces them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Hints {
@@ -18,11 +19,23 @@ pub struct Hints {
     pub destructive: bool,
     /// Repeating a call changes nothing more.
     pub idempotent: bool,
+    /// It may deal with things outside a closed domain, as a web search does. This is the default.
+    pub open_world: bool,
+    /// Its result may come with an image or a sound. MCP clients are then given no result schema, so that
+    /// such a result can do without the structured content that makes some of them drop the image.
+    pub attaches: bool,
+}
+
+impl Default for Hints {
+    fn default() -> Self {
+        Self { read_only: false, destructive: false, idempotent: false, open_world: true, attaches: false }
+    }
 }
 
 /// An operation as a model sees it, with its schemas compiled. Scopes share it.
 #[derive(Debug)]
 pub struct Definition {
+    pub(crate) title: Option<String>,
     pub(crate) description: String,
     pub(crate) parameters: Arc<Schema>,
     pub(crate) result: Option<Arc<Schema>>,
@@ -37,17 +50,17 @@ impl Definition {
         Ok(Self { provider: Some(traits), ..Self::new(description, json!({"type": "object"}), None, hints)? })
     }
 
-    /// Compiles the schemas. That of the parameters must be a plain object, as model APIs demand.
+    /// Compiles the schemas. That of the parameters must describe an object, as model APIs demand.
     pub fn new(description: String, parameters: Value, result: Option<Value>, hints: Hints) -> Result<Self> {
         let refused = |which, why| Error::invalid(format!("its {which} schema {why}"));
-        let combined = ["oneOf", "anyOf", "allOf"].iter().any(|key| parameters.get(key).is_some());
-        if parameters["type"] != "object" || combined {
-            let why = r#"must have "type": "object" at its root, and no oneOf, anyOf or allOf there"#;
+        if parameters["type"] != "object" {
+            let why = r#"must have "type": "object" at its root"#;
             return Err(refused("parameter", why.to_owned()));
         }
         let parameters = Schema::compile(parameters).map_err(|why| refused("parameter", why))?;
         let result = result.map(Schema::compile).transpose().map_err(|why| refused("result", why))?;
         Ok(Self {
+            title: None,
             description,
             parameters: parameters.into(),
             result: result.map(Arc::new),
@@ -60,6 +73,7 @@ impl Definition {
     pub fn amended(&self, words: &str, hints: Hints) -> Self {
         let description = format!("{}\n\n{words}", self.description);
         Self {
+            title: self.title.clone(),
             description,
             parameters: self.parameters.clone(),
             result: self.result.clone(),
@@ -75,6 +89,29 @@ impl Definition {
             provider: self.provider.clone(),
             ..self.amended("", self.hints)
         }
+    }
+
+    /// For a tool of an upstream MCP server, which checks its own values. So a pattern that cannot be read is
+    /// not checked here, nor is a result against a schema that cannot be compiled.
+    pub fn of_upstream(
+        title: Option<String>,
+        description: String,
+        mut parameters: Map<String, Value>,
+        result: Option<Value>,
+        hints: Hints,
+    ) -> Result<Self> {
+        // Arguments are always an object, so a schema with a root `anyOf` or `$ref` need not say so.
+        parameters.insert("type".to_owned(), "object".into());
+        let compile = |schema| Schema::compile_with(schema, Unreadable::Skip).map(Arc::new);
+        let parameters = compile(parameters.into())
+            .map_err(|why| Error::invalid(format!("its parameter schema {why}")))?;
+        let result = result.and_then(|schema| compile(schema).ok());
+        Ok(Self {
+            title,
+            parameters,
+            result,
+            ..Self::new(description, json!({"type": "object"}), None, hints)?
+        })
     }
 
     /// Whether it describes a context provider.

@@ -42,6 +42,8 @@ mod json;
 mod keyvalue;
 mod lanes;
 mod limits;
+#[doc(hidden)]
+pub mod long_numbers;
 mod options;
 mod output;
 mod plan;
@@ -90,6 +92,8 @@ pub use keyvalue::{Bucket, KeyValue};
 pub use lanes::Lanes;
 pub use limits::{Limits, Usage};
 pub use options::{CallOptions, LogLevel, Progress};
+#[doc(hidden)]
+pub use output::UpstreamContent;
 pub use output::{Attachment, Output};
 #[doc(hidden)]
 pub use plan::{CODE_EXEC, Plan, PlanOptions, Runner, Terms, Worksite};

@@ -17,18 +17,28 @@ pub struct Attachment {
     pub data: Vec<u8>,
 }
 
+/// What an upstream MCP server answered, for passing on to an MCP client unchanged.
+#[derive(Clone, Debug)]
+pub struct UpstreamContent {
+    /// The JSON array of its content blocks.
+    pub blocks: String,
+    /// Whether the result is the server's structured content, and not the text of its blocks.
+    pub is_structured: bool,
+}
+
 /// A call's result. It is kept as the text that the tool wrote, and displays as that text.
 #[derive(Clone, Debug)]
 pub struct Output {
     pub(crate) json: String,
     pub(crate) usage: Usage,
     attachments: Vec<Attachment>,
+    upstream: Option<Box<UpstreamContent>>,
 }
 
 impl Output {
     /// A result that is JSON text already. The caller gets it only once it has been checked.
     pub fn from_json(json: String) -> Self {
-        Self { json, usage: Usage::default(), attachments: Vec::new() }
+        Self { json, usage: Usage::default(), attachments: Vec::new(), upstream: None }
     }
 
     /// Adds an attachment.
@@ -60,6 +70,17 @@ impl Output {
     /// What the call used.
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    /// The blocks repeat the result and its attachments, so they do not count against the output limit.
+    #[doc(hidden)]
+    pub fn with_upstream_content(self, content: UpstreamContent) -> Self {
+        Self { upstream: Some(Box::new(content)), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn upstream_content(&self) -> Option<&UpstreamContent> {
+        self.upstream.as_deref()
     }
 
     /// The bytes that count against the output limit.

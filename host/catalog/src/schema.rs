@@ -1,7 +1,9 @@
 //! JSON Schemas from strangers: bounded when they are compiled, and again whenever they are used.
 
+mod look_around;
 mod meter;
 mod metered;
+mod patterns;
 mod shape;
 
 use std::fmt;
@@ -13,6 +15,8 @@ use serde_json::Value;
 
 use self::meter::{Budget, Prices};
 use self::metered::{Metered, MeteredNode};
+pub(crate) use self::patterns::Unreadable;
+use self::patterns::{LOOK_AROUND, SpecialPatterns};
 use crate::FieldError;
 use crate::text::{clip, size};
 
@@ -56,18 +60,25 @@ impl Schema {
     /// The error completes the sentence "the schema …".
     #[doc(hidden)]
     pub fn compile(json: Value) -> Result<Self, String> {
+        Self::compile_with(json, Unreadable::Refuse)
+    }
+
+    pub(crate) fn compile_with(json: Value, unreadable: Unreadable) -> Result<Self, String> {
         let length = json.to_string().len();
         if length > MAX_SIZE {
             return Err(format!("is larger than the limit of {}", size(MAX_SIZE as u64)));
         }
         let shape = shape::measure(&json)?;
+        let special = SpecialPatterns::among(&shape.patterns, unreadable);
+        let rewritten = special.rewritten(&json);
         let patterns =
             PatternOptions::regex().size_limit(MAX_COMPILED_PATTERN).dfa_size_limit(MAX_COMPILED_PATTERN);
         let validator = jsonschema::options_for::<Metered>()
             .offline()
             .should_validate_formats(false)
             .with_pattern_options(patterns)
-            .build(&json)
+            .with_keyword(LOOK_AROUND, move |_, pattern, _| special.keyword(pattern))
+            .build(rewritten.as_ref().unwrap_or(&json))
             .map_err(|error| {
                 let (place, why) = (error.instance_path().to_string(), error.to_string());
                 // The validator words a pattern that is too large as it does a malformed one.
@@ -77,7 +88,7 @@ impl Schema {
                 };
                 format!("is not valid JSON Schema at '{}': {}{hint}", clip(&place, 200), clip(&why, 300))
             })?;
-        let footprint = 32 * length + shape.patterns * MAX_COMPILED_PATTERN;
+        let footprint = 32 * length + shape.patterns.len() * MAX_COMPILED_PATTERN;
         Ok(Self { json, validator, prices: Prices::of(&shape), footprint })
     }
 

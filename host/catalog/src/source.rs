@@ -158,6 +158,9 @@ pub struct Diagnostic {
     /// The plugin that it concerns. A call to that plugin is then told why it is missing.
     pub plugin: Option<String>,
     pub(crate) is_outage: bool,
+    /// Whether the origin has yet to give its first answer, which may be worth waiting for.
+    #[doc(hidden)]
+    pub is_starting: bool,
 }
 
 impl Diagnostic {
@@ -165,7 +168,7 @@ impl Diagnostic {
     pub fn new(kind: DiagnosticKind, origin: impl Into<String>, message: impl fmt::Display) -> Self {
         let origin = origin.into();
         let message = crate::text::one_line(&format!("{origin}: {message}"));
-        Self { kind, origin, message, plugin: None, is_outage: false }
+        Self { kind, origin, message, plugin: None, is_outage: false, is_starting: false }
     }
 
     /// Something could not be loaded.

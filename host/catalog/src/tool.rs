@@ -85,6 +85,11 @@ impl Tool {
         &self.0.name
     }
 
+    /// A name for people, if it has one.
+    pub fn title(&self) -> Option<&str> {
+        self.0.definition.title.as_deref()
+    }
+
     /// What the tool does.
     pub fn description(&self) -> &str {
         &self.0.definition.description

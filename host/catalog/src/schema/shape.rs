@@ -38,7 +38,7 @@ const PARTS: [&str; 11] = [
 ];
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 /// Keywords that hold subschemas under names of the author's choice.
-const NAMED: [&str; 6] =
+pub(super) const NAMED: [&str; 6] =
     ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
 
 /// What decides how dear a check against a schema can be.
@@ -46,7 +46,7 @@ const NAMED: [&str; 6] =
 pub(super) struct Shape {
     /// The most subschemas that apply to one value.
     pub per_value: u64,
-    pub patterns: usize,
+    pub patterns: Vec<String>,
     classes: usize,
     /// The automaton states of the largest `pattern`.
     pub value_states: u64,
@@ -145,8 +145,8 @@ impl<'a> Walk<'a> {
             names.map(|it| (it.as_str(), true)).chain(schema["pattern"].as_str().map(|it| (it, false)));
         for (pattern, is_for_names) in patterns {
             let shape = &mut self.shape;
-            shape.patterns += 1;
-            if shape.patterns > MAX_PATTERNS {
+            shape.patterns.push(pattern.to_owned());
+            if shape.patterns.len() > MAX_PATTERNS {
                 return Err(format!("has more than {MAX_PATTERNS} patterns"));
             }
             shape.classes += classes(pattern);

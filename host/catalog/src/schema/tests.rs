@@ -108,6 +108,54 @@ fn a_check_that_would_take_too_long_gives_up_instead_of_passing() {
 }
 
 #[test]
+fn a_look_around_is_checked() {
+    let email = r"^(?!\.)(?!.*\.\.)([\w'+\-.]*)[\w+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$";
+    for (pattern, fitting, refused) in [
+        (email, &["a.b@example.com"][..], &[".a@example.com", "a..b@example.com", "é@example.com"][..]),
+        (r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$", &["-1.50", ".5"], &["", "-.", "1x"]),
+        (r"^(?=.{1,5}$)[a-zé]+(?:\.[a-z]+)*$", &["é.bcd"], &["é.bcde", "a."]),
+        (r"(?<=\$|€ )\d+(?<!13)\b", &["for $12.", "€ 7"], &["12", "$13"]),
+        (r"^(?:(?!ab(?<!cab)).){2,3}$", &["cab", "ba"], &["aab", "a", "aaaa"]),
+        (r"^[(?=]a$", &["=a"], &["a"]),
+    ] {
+        let schema = json!({"properties": {"pattern": {"pattern": pattern}}});
+        for (texts, fits) in [(fitting, true), (refused, false)] {
+            for text in texts {
+                match verdict(schema.clone(), &json!({"pattern": text}).to_string()) {
+                    Err(Rejection::Mismatch(found)) if !fits => assert_eq!(found[0].pointer, "/pattern"),
+                    outcome => assert!(fits && outcome.is_ok(), "{pattern} on {text}: {outcome:?}"),
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_look_around_is_paid_for_like_any_other_work() {
+    let text = |length| format!("\"{}\"", "a".repeat(length));
+    let brief = |pattern: &str, length| {
+        check(Some(&Schema::compile(json!({"pattern": pattern})).unwrap()), &text(length), Effort::Brief)
+    };
+    assert_eq!(brief("(?=.*(?=.*(?=.*(?=.*b))))", 1000), Err(Rejection::TooCostly));
+    assert_eq!(brief("(?:(?=a)a?){4000000000}", 10), Err(Rejection::TooCostly));
+    // A backtracking engine needs 2^100 steps for this.
+    assert!(matches!(verdict(json!({"pattern": "^(?=a)(a|a+)*b"}), &text(100)), Err(Rejection::Mismatch(_))));
+}
+
+#[test]
+fn an_unreadable_pattern_can_be_left_to_the_schemas_owner() {
+    let schema = json!({
+        "properties": {"twice": {"type": "string", "pattern": r"(a)\1"}},
+        "patternProperties": {"^(?!_)": {}},
+        "additionalProperties": false,
+    });
+    let compiled = Schema::compile_with(schema.clone(), Unreadable::Skip).unwrap();
+    assert_eq!(compiled.as_json(), &schema);
+    assert_eq!(check(Some(&compiled), r#"{"twice": "aa", "other": 1}"#, Effort::Full), Ok(()));
+    assert!(check(Some(&compiled), r#"{"twice": 1}"#, Effort::Full).is_err());
+}
+
+#[test]
 fn a_deep_schema_on_a_deep_value_does_not_overflow_the_stack() {
     let mut schema = chain(40, |next| json!({"anyOf": [next, {"type": "null"}]}));
     schema["$defs"]["d40"] = json!({"type": "array", "items": {"$ref": "#"}});
