@@ -127,7 +127,7 @@ async fn an_instance_that_fills_up_is_replaced_before_a_call_fails() {
 }
 
 #[tokio::test]
-async fn over_mcp_a_call_that_waits_for_it_holds_up_no_other() {
+async fn over_stdio_its_calls_and_the_first_list_wait_for_it_and_hold_up_no_other() {
     let (folder, big) = (Folder::with(&[]), large("held up in the cache"));
     folder.write("big.wasm", &big).write("small.wasm", answering("small"));
     let cache = folder.aside("cache");
@@ -141,17 +141,15 @@ async fn over_mcp_a_call_that_waits_for_it_holds_up_no_other() {
     finish(std::process::Command::new("mkfifo").arg(&entry), b"");
 
     let mut wire = Wire::to(command(&["serve", "--stdio"])).await;
+    wire.request(4, "tools/list", json!({})).await;
     for (id, name) in [(1, "big__run"), (2, "small__typo"), (3, "small__run")] {
         wire.request(id, "tools/call", json!({"name": name})).await;
     }
     assert_eq!(wire.receive().await["id"], 3);
-    wire.request(4, "tools/list", json!({})).await;
-    let listed = wire.receive().await.to_string();
-    assert!(listed.contains("small__run") && !listed.contains("big__run"), "{listed}");
 
     drop(fs::File::create(entry).unwrap());
-    let rest = json!([wire.receive().await, wire.receive().await, wire.receive().await]).to_string();
-    ["held up in the cache", "small__typo", "tools/list_changed"]
-        .iter()
-        .for_each(|words| assert_has(&rest, words));
+    let rest = [wire.response().await, wire.response().await, wire.response().await].concat();
+    for words in ["held up in the cache", "small__typo", r#""name":"big__run""#] {
+        assert_has(&rest, words);
+    }
 }

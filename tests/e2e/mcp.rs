@@ -34,9 +34,13 @@ impl Wire {
     }
 
     pub async fn to(command: std::process::Command) -> Self {
+        Self::of_client("test", command).await
+    }
+
+    pub async fn of_client(name: &str, command: std::process::Command) -> Self {
         let (server, output, input) = start(command);
         let mut wire = Self { server, output: BufReader::new(output).lines(), input };
-        let client = json!({"name": "test", "version": "1"});
+        let client = json!({"name": name, "version": "1"});
         wire.request(
             0,
             "initialize",
@@ -48,7 +52,7 @@ impl Wire {
         wire
     }
 
-    async fn send(&mut self, line: &str) {
+    pub async fn send(&mut self, line: &str) {
         self.input.write_all(format!("{line}\n").as_bytes()).await.unwrap();
     }
 
@@ -56,9 +60,27 @@ impl Wire {
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string()).await;
     }
 
-    pub async fn receive(&mut self) -> Value {
+    async fn line(&mut self) -> String {
         let line = tokio::time::timeout(Duration::from_secs(120), self.output.next_line()).await;
-        serde_json::from_str(&line.unwrap().unwrap().unwrap()).unwrap()
+        line.unwrap().unwrap().unwrap()
+    }
+
+    pub async fn receive(&mut self) -> Value {
+        serde_json::from_str(&self.line().await).unwrap()
+    }
+
+    /// The text of the next message that is no notification.
+    pub async fn response(&mut self) -> String {
+        loop {
+            let line = self.line().await;
+            if serde_json::from_str::<Value>(&line).unwrap().get("id").is_some() {
+                return line;
+            }
+        }
+    }
+
+    pub async fn result(&mut self) -> Value {
+        serde_json::from_str::<Value>(&self.response().await).unwrap()["result"].take()
     }
 
     pub async fn call(&mut self, name: &str, arguments: Value) -> Value {
@@ -121,15 +143,39 @@ async fn results_attachments_and_failures_take_their_mcp_shapes() {
 }
 
 #[tokio::test]
-async fn a_long_number_reaches_the_tool_and_the_results_text_whole() {
+async fn an_image_comes_without_structured_content_unless_the_client_needs_that() {
+    let folder = Folder::with(&["unruly"]);
+    for (client, is_structured) in [("codex-mcp-client", false), ("mcp", true)] {
+        let mut wire = Wire::of_client(client, folder.command(&["serve", "--stdio"])).await;
+        let drawn = wire.call("unruly__draw", json!({})).await["result"].take();
+        assert_eq!(drawn["content"][1]["type"], "image");
+        assert_eq!(drawn.get("structuredContent").is_some(), is_structured);
+        let plain = wire.call("unruly__echo", json!({"value": 1})).await;
+        assert_eq!(plain["result"]["structuredContent"], json!({"result": 1}));
+    }
+}
+
+#[tokio::test]
+async fn a_tool_that_says_it_attaches_promises_no_structured_content() {
+    let object = json!({"type": "object"});
+    let run = json!({"name": "run", "parameters": object, "result": object, "hints": {"attaches": true}});
+    let (folder, descriptor) = (Folder::with(&[]), json!({"operations": [run]}).to_string());
+    let mut wire = Wire::open(folder.write("p.wasm", scripted(json!({"descriptor": descriptor})))).await;
+    wire.request(1, "tools/list", json!({})).await;
+    let listed = wire.result().await;
+    let tool = listed["tools"].as_array().unwrap().iter().find(|it| it["name"] == "p__run").unwrap();
+    assert_eq!(tool.get("outputSchema"), None);
+}
+
+#[tokio::test]
+async fn a_long_number_reaches_the_tool_and_the_client_whole() {
     let folder = Folder::with(&["jq"]);
     let mut wire = Wire::open(&folder).await;
     let params = r#"{"name": "jq__query", "arguments": {"filter": ".", "input": 12345678901234567890123}}"#;
     wire.send(&format!(r#"{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {params}}}"#)).await;
-    assert_eq!(
-        wire.receive().await["result"]["content"][0]["text"],
-        r#"{"results":[12345678901234567890123]}"#
-    );
+    let response = wire.response().await;
+    assert_has(&response, r#""text":"{\"results\":[12345678901234567890123]}""#);
+    assert_has(&response, r#""structuredContent":{"results":[12345678901234567890123]}"#);
 }
 
 #[tokio::test]

@@ -11,11 +11,13 @@ mod notices;
 mod order;
 mod parse;
 mod resources;
+mod results;
 mod shapes;
 mod transport;
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use axum::http::request::Parts;
 use parking_lot::Mutex;
@@ -28,11 +30,12 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, ErrorKind, Scope, Tool};
 
 use self::changes::Subscriptions;
-pub(crate) use self::exact::ExactArguments;
+pub(crate) use self::exact::{ExactArguments, restore_numbers};
 use self::order::{Arrival, Tail};
 use self::transport::Lines;
 pub(crate) use self::transport::MAX_MESSAGE;
@@ -40,15 +43,19 @@ use crate::view::{SESSION_HEADER, TRACE_HEADER, View, traced};
 
 pub(crate) const MCP_SESSION_HEADER: &str = "mcp-session-id";
 
+/// How long a client on standard input waits for its first list. Some keep that list, and ignore its changes.
+const FIRST_LIST_WAIT: Duration = Duration::from_secs(20);
+
 type Context = RequestContext<RoleServer>;
 
 /// Speaks MCP on standard input and output until the client closes the input.
 ///
-/// The handshake is answered at once. Listing and calling wait for the scope's catalog, but a listing not for large
-/// plugins that are still compiling.
+/// The handshake is answered at once. The first listing waits up to 20 seconds for upstream servers that are starting
+/// and for large plugins that are compiling.
 pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
     let ((input, output), ended) = (rmcp::transport::io::stdio_pipes(), CancellationToken::new());
-    let server = Server::new(View { scope, filter: None, user: None }, Some("stdio"), ended.clone());
+    let mut server = Server::new(View { scope, filter: None, user: None }, Some("stdio"), ended.clone());
+    server.first_list_deadline = Some(OnceLock::new());
     match server.serve(Lines::new(input, output, ended)).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -63,7 +70,9 @@ pub(crate) struct Server {
     session: Option<&'static str>,
     /// Serves in place of the scope's newest catalog.
     pinned: Option<Catalog>,
-    /// The calls that wait for a compiler.
+    /// Until when a request waits for sources that are starting. The first one sets it. None over HTTP.
+    first_list_deadline: Option<OnceLock<Instant>>,
+    /// The calls that wait for a compiler or an upstream server.
     late_calls: Tail,
     log_level: Mutex<Option<LoggingLevel>>,
     subscriptions: Arc<Subscriptions>,
@@ -80,6 +89,7 @@ impl Server {
             view,
             session,
             pinned: None,
+            first_list_deadline: None,
             late_calls: Tail::default(),
             log_level,
             subscriptions,
@@ -108,6 +118,23 @@ impl Server {
         })
     }
 
+    /// The catalog once it `suffices` or no source is starting, or as it is at the deadline for the first list.
+    async fn catalog_after_start(
+        &self,
+        context: &Context,
+        suffices: impl Fn(&Catalog) -> bool,
+    ) -> Result<Catalog, ErrorData> {
+        let deadline =
+            self.first_list_deadline.as_ref().map(|it| *it.get_or_init(|| Instant::now() + FIRST_LIST_WAIT));
+        let mut catalog = self.catalog(context, |_| true).await?;
+        while let Some(deadline) = deadline.filter(|_| is_starting(&catalog) && !suffices(&catalog)) {
+            let next = timeout_at(deadline, Box::pin(self.view.scope.catalog_after(&catalog)));
+            let Some(Ok(next)) = context.ct.run_until_cancelled(next).await else { break };
+            catalog = self.view.narrow(next);
+        }
+        Ok(catalog)
+    }
+
     /// The catalog for a call, and the call's place in line. One that waits for a compiler holds up no other.
     async fn catalog_for(
         &self,
@@ -116,13 +143,14 @@ impl Server {
     ) -> Result<(Catalog, Option<Arrival>), ErrorData> {
         let (catalog, arrival) =
             (self.catalog(context, |_| true).await?, context.extensions.get::<Arrival>());
-        if !catalog.whole().is_partial() || catalog.named(name).is_ok() {
+        if !is_starting(&catalog) || catalog.named(name).is_ok() {
             return Ok((catalog, arrival.cloned()));
         }
         let mut late = match arrival {
             Some(arrival) => Some(arrival.move_to(&self.late_calls).await),
             None => None,
         };
+        self.catalog_after_start(context, |it| it.named(name).is_ok()).await?;
         let catalog = self.catalog(context, |it| it.named(name).is_ok()).await?;
         // Only a session needs the order, but a place that is just dropped would break the line.
         if let Some(needless) = late.take_if(|_| !catalog.named(name).is_ok_and(Tool::keeps_sessions)) {
@@ -139,8 +167,8 @@ impl Server {
         if page.is_some_and(|page| page.cursor.is_some()) {
             return Err(ErrorData::invalid_params("the list has one page; leave the cursor out", None));
         }
-        // The client is told when a plugin that is compiling joins the list.
-        self.catalog(context, |_| true).await
+        // The client is told of what joins the list later.
+        self.catalog_after_start(context, |_| false).await
     }
 
     fn options(&self, context: &Context) -> CallOptions {
@@ -155,6 +183,10 @@ impl Server {
         let trace = context.meta.get(TRACE_HEADER).and_then(Value::as_str).or_else(|| header(TRACE_HEADER));
         traced(options, trace).cancellation(context.ct.clone())
     }
+}
+
+fn is_starting(catalog: &Catalog) -> bool {
+    catalog.whole().is_partial() || catalog.whole().diagnostics().iter().any(|it| it.is_starting)
 }
 
 impl ServerHandler for Server {
@@ -203,7 +235,7 @@ impl ServerHandler for Server {
             }
         });
         match call.await {
-            Ok(output) => Ok(shapes::success(&output).into()),
+            Ok(output) => Ok(results::success(&output, catalog.named(&request.name).ok(), &context).into()),
             Err(error) if error.kind() == ErrorKind::UnknownTool => {
                 Err(ErrorData::invalid_params(error.to_string(), Some(error.to_json())))
             }

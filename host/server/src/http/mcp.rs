@@ -21,7 +21,7 @@ use toolcell::{Catalog, Error, ErrorKind, ScopeId};
 use super::access::Caller;
 use super::{Node, body, shapes};
 use crate::failure::Failure;
-use crate::mcp::{ExactArguments, MAX_MESSAGE, MCP_SESSION_HEADER, Server};
+use crate::mcp::{ExactArguments, MAX_MESSAGE, MCP_SESSION_HEADER, Server, restore_numbers};
 use crate::view::View;
 
 const MAX_SESSIONS: usize = 1000;
@@ -112,7 +112,8 @@ pub(super) async fn exchange(
     } else {
         door.service.handle(request).await
     };
-    let mut response = response.map(Body::new);
+    let (head, body) = response.into_parts();
+    let mut response = Response::from_parts(head, restore_numbers(Body::new(body)).await);
     // The official Python client takes rmcp's 202 for a failure to end the session.
     if verb == Method::DELETE && response.status() == StatusCode::ACCEPTED {
         *response.status_mut() = StatusCode::NO_CONTENT;

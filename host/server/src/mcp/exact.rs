@@ -1,8 +1,12 @@
-//! Keeps the digits of long numbers in a call's arguments, which rmcp parses into floats.
+//! Keeps the digits of long numbers in a call's arguments and result, which rmcp holds as floats.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use axum::body::{Body, Bytes, HttpBody};
+use http_body_util::BodyExt;
 use serde_json::value::RawValue;
+use toolcell_catalog::long_numbers;
 
 /// A request's arguments as the client wrote them, attached where parsing may have rounded a number.
 #[derive(Clone)]
@@ -20,4 +24,17 @@ impl ExactArguments {
             .find(|digits| digits.len() > SAFE_DIGITS)?;
         Some(Self(member(member(message, "params")?.as_bytes(), "arguments")?.to_owned()))
     }
+}
+
+/// An HTTP response's body with the long numbers of its results. rmcp writes each message as one frame.
+pub(crate) async fn restore_numbers(body: Body) -> Body {
+    let restore = |frame: Bytes| match str::from_utf8(&frame).map(long_numbers::restore) {
+        Ok(Cow::Owned(restored)) => restored.into(),
+        _ => frame,
+    };
+    if body.size_hint().exact().is_none() {
+        return Body::new(body.map_frame(move |frame| frame.map_data(restore)));
+    }
+    // A body that is in memory already keeps its `Content-Length`.
+    body.collect().await.map_or_else(|_| Body::empty(), |whole| restore(whole.to_bytes()).into())
 }

@@ -1,29 +1,47 @@
-//! Tools, results and errors as MCP spells them.
+//! Tools and errors as MCP spells them.
 
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ResourceContents, ToolAnnotations};
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
 use serde_json::{Value, json};
-use toolcell::{Attachment, Catalog, Error, Output, Schema, Tool};
+use toolcell::{Catalog, Error, Schema, Tool};
+use toolcell_catalog::Nature;
 
 pub(super) fn tools(catalog: &Catalog) -> Vec<rmcp::model::Tool> {
     catalog.tools().iter().map(tool).collect()
 }
 
 fn tool(tool: &Tool) -> rmcp::model::Tool {
-    let hints = tool.hints();
-    let mut annotations = ToolAnnotations::new().read_only(hints.read_only).idempotent(hints.idempotent);
-    // Where the author said nothing, clients should keep assuming the worst.
-    if hints.destructive || hints.read_only {
-        annotations = annotations.destructive(hints.destructive);
-    }
     let parameters = object_schema(tool.parameters().as_json().clone());
     let mut listed =
         rmcp::model::Tool::new(tool.name().to_owned(), tool.description().to_owned(), parameters);
-    listed.output_schema = tool.result().and_then(output_schema).map(object_schema);
-    listed.with_annotations(annotations)
+    listed.title = tool.title().map(str::to_owned);
+    listed.output_schema = listed_result(tool).and_then(output_schema).map(object_schema);
+    listed.with_annotations(annotations(tool))
+}
+
+/// A hint that is left out has MCP's default, which assumes the worst.
+fn annotations(tool: &Tool) -> ToolAnnotations {
+    let (hints, is_upstream) = (tool.hints(), tool.nature() == Nature::Upstream);
+    let mut annotations = ToolAnnotations::new().read_only(hints.read_only).idempotent(hints.idempotent);
+    annotations.title = tool.title().map(str::to_owned);
+    // A plugin's author who said nothing has not said that the tool is harmless.
+    if hints.destructive || hints.read_only || is_upstream {
+        annotations = annotations.destructive(hints.destructive);
+    }
+    if !hints.open_world || is_upstream {
+        annotations = annotations.open_world(hints.open_world);
+    }
+    annotations
+}
+
+fn listed_result(tool: &Tool) -> Option<&Schema> {
+    tool.result().filter(|_| !tool.hints().attaches)
+}
+
+/// Whether clients are given a result schema. The official ones then refuse a result without structured content.
+pub(super) fn promises_structure(tool: &Tool) -> bool {
+    listed_result(tool).and_then(output_schema).is_some()
 }
 
 /// As much of a tool as the check of a call's headers reads.
@@ -56,33 +74,7 @@ fn object_schema(mut schema: Value) -> Arc<JsonObject> {
     Arc::new(schema.as_object_mut().map(std::mem::take).unwrap_or_default())
 }
 
-pub(super) fn success(output: &Output) -> CallToolResult {
-    // The text is the tool's own, so that long numbers keep their digits.
-    let (text, structured) = match output.value() {
-        object @ Value::Object(_) => (output.json().to_owned(), object),
-        other => (format!(r#"{{"result":{output}}}"#), json!({"result": other})),
-    };
-    let attachments = output.attachments().iter().enumerate().map(attachment);
-    let mut result =
-        CallToolResult::success([ContentBlock::text(text)].into_iter().chain(attachments).collect());
-    result.structured_content = Some(structured);
-    result
-}
-
 /// It has no structured content, which clients would check against the tool's result schema.
 pub(super) fn failure(error: &Error) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(error.to_json().to_string())])
-}
-
-fn attachment((index, Attachment { media_type, data, .. }): (usize, &Attachment)) -> ContentBlock {
-    let uri = format!("toolcell://attachment/{index}");
-    let family = media_type.split('/').next().unwrap_or_default().to_ascii_lowercase();
-    let contents = match (family.as_str(), str::from_utf8(data)) {
-        ("image", _) => return ContentBlock::image(STANDARD.encode(data), media_type),
-        ("audio", _) => return ContentBlock::audio(STANDARD.encode(data), media_type),
-        // A model can read a text, but not a blob.
-        ("text", Ok(text)) => ResourceContents::text(text, uri),
-        _ => ResourceContents::blob(STANDARD.encode(data), uri),
-    };
-    ContentBlock::resource(contents.with_mime_type(media_type))
 }

@@ -16,6 +16,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader
 use tokio::sync::Mutex;
 use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CancellationToken};
+use toolcell_catalog::long_numbers;
 
 use super::envelope::Envelope;
 use super::exact::ExactArguments;
@@ -130,10 +131,10 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let output = self.output.clone();
         async move {
-            let mut line = serde_json::to_vec(&message)?;
-            line.push(b'\n');
+            let line = serde_json::to_string(&message)? + "\n";
+            let line = long_numbers::restore(&line);
             let mut output = output.lock().await;
-            output.write_all(&line).await?;
+            output.write_all(line.as_bytes()).await?;
             output.flush().await
         }
     }
