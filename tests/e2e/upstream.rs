@@ -1,5 +1,10 @@
 //! Upstream MCP servers, with Toolcell itself as one. `tests/interop` has `server-everything`.
 
+mod mock;
+mod results;
+mod settings;
+mod supervision;
+
 use serde_json::{Value, json};
 
 use crate::support::{Folder, TOOLCELL, assert_has, eventually};

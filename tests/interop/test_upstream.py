@@ -1,4 +1,4 @@
-"""The reference server `server-everything` as an upstream, over stdio and over streamable HTTP."""
+"""The reference server `server-everything` as an upstream, over stdio, streamable HTTP and HTTP+SSE."""
 
 import asyncio
 import json
@@ -83,7 +83,19 @@ class Scenarios:
             answer = await client.call_tool("mcp__all__get-structured-content", {"location": "Chicago"})
             self.assertIn("temperature", answer.structured_content)
             answer = await client.call_tool("mcp__all__get-tiny-image", {})
-            self.assertEqual(answer.content[1].mime_type, "image/png")
+            self.assertEqual([block.type for block in answer.content], ["text", "image", "text"])
+            self.assertEqual((answer.content[1].mime_type, answer.structured_content), ("image/png", None))
+            answer = await client.call_tool("mcp__all__get-resource-links", {"count": 1})
+            self.assertEqual(answer.content[-1].type, "resource_link")
+
+            steps = []
+
+            async def note_step(done, total, message):
+                steps.append((done, total))
+
+            operation = ("mcp__all__trigger-long-running-operation", {"duration": 0.2, "steps": 2})
+            await client.call_tool(*operation, progress_callback=note_step)
+            self.assertEqual(steps, [(1, 2), (2, 2)])
 
     def test_killed_it_is_reported_costs_only_itself_and_comes_back(self):
         self.start()
@@ -168,10 +180,11 @@ class OverStdio(Scenarios, unittest.IsolatedAsyncioTestCase):
 
 class OverHttp(Scenarios, unittest.IsolatedAsyncioTestCase):
     port = "0"
+    transport, path = "streamableHttp", "mcp"
 
     def prepare(self):
         self.revive()
-        return {"url": f"http://127.0.0.1:{self.port}/mcp"}
+        return {"url": f"http://127.0.0.1:{self.port}/{self.path}"}
 
     def kill(self):
         self.server.kill()
@@ -181,8 +194,15 @@ class OverHttp(Scenarios, unittest.IsolatedAsyncioTestCase):
         port = self.folder / "port"
         port.unlink(missing_ok=True)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        command = [*EVERYTHING, "streamableHttp"]
+        command = [*EVERYTHING, self.transport]
         self.server = subprocess.Popen(command, cwd=self.folder, env={"PORT": self.port}, **quiet)
         self.host.callback(stop, self.server)
         eventually(port.exists, "the upstream to listen")
         self.port = port.read_text()
+
+
+class OverSse(OverHttp):
+    transport, path = "sse", "sse"
+
+    def prepare(self):
+        return {**super().prepare(), "type": "sse"}

@@ -175,6 +175,9 @@ fn configured(command: &Command, options: &Options, settings: &Settings) -> Resu
         .audit(CallLog);
     if has_tools(command) && !matches!(command, Command::Delivering(_)) {
         builder = builder.upstream_servers();
+        if let Ok(data) = options.data_folder() {
+            builder = builder.upstream_folder(data.join("upstream"));
+        }
     }
     if command.workspace().is_some() {
         builder = builder.workspaces(settings.workspaces.clone());

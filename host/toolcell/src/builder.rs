@@ -35,6 +35,8 @@ pub struct RuntimeBuilder {
     builtins: bool,
     #[cfg(feature = "upstream")]
     upstreams: bool,
+    #[cfg(feature = "upstream")]
+    upstream_folder: Option<PathBuf>,
     #[cfg(feature = "workspace")]
     workspaces: Option<Arc<dyn crate::WorkspaceSource>>,
 }
@@ -55,6 +57,8 @@ impl RuntimeBuilder {
             builtins: false,
             #[cfg(feature = "upstream")]
             upstreams: false,
+            #[cfg(feature = "upstream")]
+            upstream_folder: None,
             #[cfg(feature = "workspace")]
             workspaces: None,
         }
@@ -210,6 +214,13 @@ impl RuntimeBuilder {
         Self { upstreams: true, ..self }
     }
 
+    /// Where each scope gets the private folder in which its upstream servers start. Keep it outside the plugin
+    /// folders. Default: a temporary folder, which goes with the runtime.
+    #[cfg(feature = "upstream")]
+    pub fn upstream_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { upstream_folder: Some(folder.into()), ..self }
+    }
+
     /// Gives scopes a workspace, and with it the tool `code_exec`.
     ///
     /// ```
@@ -255,9 +266,14 @@ impl RuntimeBuilder {
         let reloader = Arc::new(Reloader {
             stored: self.shelf.map(stored),
             #[cfg(feature = "upstream")]
-            upstreams: self
-                .upstreams
-                .then(|| crate::upstream::Upstreams::new(folders.clone(), base.clone(), self.watch)),
+            upstreams: self.upstreams.then(|| {
+                crate::upstream::Upstreams::new(
+                    folders.clone(),
+                    base.clone(),
+                    self.watch,
+                    self.upstream_folder,
+                )
+            }),
             loading: if self.watch { folders.len() } else { 0 }.into(),
             base: base.clone(),
             folders,

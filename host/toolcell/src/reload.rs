@@ -42,9 +42,10 @@ impl Reloader {
         let scopes =
             Vec::from_iter(ids.iter().filter_map(|id| registry.as_ref()?.scope(id.tenant(), id.env()).ok()));
         #[cfg(feature = "upstream")]
-        if let Some(upstreams) = &self.upstreams {
-            upstreams.recheck(scopes.iter().map(Scope::id), true).await;
-        }
+        let _reloading = match &self.upstreams {
+            Some(upstreams) => Some(upstreams.recheck(scopes.iter().map(Scope::id), true).await),
+            None => None,
+        };
         self.base.invalidate(None);
         let mut report = Report::of(&scope.catalog().await);
         report.add(&faults);
@@ -58,9 +59,10 @@ impl Reloader {
     pub async fn one_scope(self: Arc<Self>, scope: Scope, filter: Option<ToolFilter>) -> Report {
         let faults = self.each_folder(|folder| folder.reload_for(scope.id())).await;
         #[cfg(feature = "upstream")]
-        if let Some(upstreams) = &self.upstreams {
-            upstreams.recheck([scope.id()], false).await;
-        }
+        let _reloading = match &self.upstreams {
+            Some(upstreams) => Some(upstreams.recheck([scope.id()], false).await),
+            None => None,
+        };
         scope.invalidate();
         let catalog = scope.catalog().await;
         let mut report =

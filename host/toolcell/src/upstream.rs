@@ -3,23 +3,37 @@
 //! Each scope has connections of its own, since a server keeps state. A task looks after each connection,
 //! so that building a catalog only reads what it last found.
 
+mod allowance;
 mod connect;
+mod connection;
+mod folders;
+mod http;
 mod lifetime;
+mod listing;
+mod process;
+mod result;
+mod sse;
 mod supervisor;
+mod target;
 mod tools;
+mod wire;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolSource};
 
-pub use self::connect::http_client;
+use self::connection::Connection;
+use self::folders::PrivateFolders;
+pub use self::http::http_client;
 use self::lifetime::Lifetime;
-use self::supervisor::Connection;
 use crate::base::Base;
 use crate::folder::Folder;
 use crate::folder::servers::Servers;
@@ -36,26 +50,50 @@ pub(crate) struct Upstreams(Arc<Shared>);
 
 struct Shared {
     folders: Vec<Folder>,
-    base: Arc<Base>,
+    host: Arc<Host>,
     first_wait: Duration,
-    lifetime: Lifetime,
+    /// Counts the reloads in progress.
+    reloads: TaskTracker,
     scopes: Mutex<HashMap<ScopeId, Connections>>,
 }
 
+/// What every connection needs of the runtime.
+struct Host {
+    base: Arc<Base>,
+    lifetime: Lifetime,
+    private_folders: PrivateFolders,
+}
+
 impl Upstreams {
-    pub fn new(folders: Vec<Folder>, base: Arc<Base>, is_watched: bool) -> Self {
+    pub fn new(
+        folders: Vec<Folder>,
+        base: Arc<Base>,
+        is_watched: bool,
+        private_root: Option<PathBuf>,
+    ) -> Self {
         let first_wait = if is_watched { BRIEF_WAIT } else { FULL_WAIT };
         Self(Arc::new(Shared {
             folders,
-            base,
+            host: Arc::new(Host {
+                base,
+                lifetime: Lifetime::default(),
+                private_folders: PrivateFolders::new(private_root),
+            }),
             first_wait,
-            lifetime: Lifetime::default(),
+            reloads: TaskTracker::new(),
             scopes: Mutex::default(),
         }))
     }
 
     /// Has these scopes' servers, or all, list their tools again, and those that are down reconnect now.
-    pub async fn recheck<'a>(&self, scopes: impl IntoIterator<Item = &'a ScopeId>, and_all_others: bool) {
+    ///
+    /// A reload builds the catalog of every scope. Until the token is dropped, that does not count as their use.
+    pub async fn recheck<'a>(
+        &self,
+        scopes: impl IntoIterator<Item = &'a ScopeId>,
+        and_all_others: bool,
+    ) -> TaskTrackerToken {
+        let reloading = self.0.reloads.token();
         let mut scopes = BTreeSet::from_iter(scopes.into_iter().cloned());
         if and_all_others {
             scopes.extend(self.0.scopes.lock().keys().cloned());
@@ -65,10 +103,11 @@ impl Upstreams {
             all.extend(self.connections(scope).await.into_iter().flat_map(|(found, _)| found.into_values()));
         }
         let _ = tokio::time::timeout(FULL_WAIT, join_all(all.iter().map(|it| it.recheck()))).await;
+        reloading
     }
 
     pub async fn shut_down(&self) {
-        self.0.lifetime.end().await;
+        self.0.host.lifetime.end().await;
     }
 
     /// Makes a scope's connections match its settings. One that is dropped ends after its last call.
@@ -83,9 +122,8 @@ impl Upstreams {
         let mut old = scopes.remove(scope).unwrap_or_default();
         let connect = |(name, server): (String, _)| {
             let kept = old.remove(&name).filter(|connection| connection.serves(&server));
-            let Shared { base, lifetime, .. } = &*self.0;
             let new =
-                || Arc::new(Connection::start(scope.clone(), name.clone(), server, base.clone(), lifetime));
+                || Arc::new(Connection::start(scope.clone(), name.clone(), server, self.0.host.clone()));
             let connection = kept.unwrap_or_else(new);
             (name, connection)
         };
@@ -101,6 +139,9 @@ impl Upstreams {
 impl ToolSource for Upstreams {
     async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError> {
         let (connections, diagnostics) = self.connections(scope).await?;
+        if self.0.reloads.is_empty() {
+            connections.values().for_each(|connection| connection.note_use());
+        }
         join_all(connections.values().map(|connection| connection.first_answer(self.0.first_wait))).await;
         let mut listing = Listing::default();
         diagnostics.into_iter().for_each(|diagnostic| listing.report(diagnostic));

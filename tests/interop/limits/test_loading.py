@@ -209,7 +209,7 @@ class Listings(Loading):
         self.assertTrue(self.report_on(*[[]] * limit.figure)["ok"])
         self.assert_names(limit.figure, self.report_on(*[[]] * (limit.figure + 1))["mcp_error"])
 
-    @probes("Upstream MCP", "A message from a `command`")
+    @probes("Upstream MCP", "A message")
     def test_message(self, limit):
         def report(size):
             return self.report_on([{"name": "t", "inputSchema": {"type": "object"}, "padding": "x" * size}])

@@ -1,187 +1,144 @@
-//! Starts or dials one server, and shakes hands.
+//! Starts or dials one server and shakes hands, and words what can go wrong with it.
 
-use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
-use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
-};
+use reqwest::Url;
+use rmcp::model::{ClientConfig, ErrorCode, Implementation, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{ClientHandler, RoleClient};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::{ChildStderr, Command};
+use rmcp::transport::{StreamableHttpClientTransport, Transport};
+use rmcp::{RoleClient, ServiceError};
 use tokio::sync::Notify;
-use toolcell_catalog::ScopeId;
-use toolcell_catalog::text::{clip, one_line};
 
+use super::http::{Http, HttpError, too_large};
 use super::lifetime::Hold;
-use crate::folder::servers::Server;
-use crate::sidecar::template;
+use super::process::Process;
+use super::sse::SseTransport;
+use super::target::Target;
+use super::wire::Wire;
 
-/// The host's other variables hold its secrets.
-const INHERITED: [&str; 9] =
-    ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "SYSTEMROOT", "TERM", "TMPDIR", "USER"];
-const MAX_MESSAGE: usize = 16 << 20;
-const MAX_LOG_LINE: u64 = 1024;
+pub(super) type Service = RunningService<RoleClient, ClientConfig>;
 
-pub(super) type Service = RunningService<RoleClient, Listener>;
+/// Why a server could not be used.
+pub(super) struct Fault {
+    /// A sentence about the server, without its full stop and with nothing private.
+    pub why: String,
+    /// Whether the server is there, and is only overloaded or has failed this once.
+    pub is_temporary: bool,
+    pub retry_after: Option<Duration>,
+}
 
-/// Wakes the supervisor when the server says that its tools have changed.
-#[derive(Clone)]
-pub(super) struct Listener(pub Arc<Notify>);
-
-impl ClientHandler for Listener {
-    fn get_info(&self) -> ClientConfig {
-        let mut info = ClientConfig::default();
-        info.client_info = Implementation::new("toolcell", env!("CARGO_PKG_VERSION"));
-        info
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.notify_one();
+impl From<String> for Fault {
+    fn from(why: String) -> Self {
+        Self { why, is_temporary: false, retry_after: None }
     }
 }
 
-/// A server with its placeholders filled in.
-#[derive(Clone)]
-pub(super) struct Target {
-    name: String,
-    server: Server,
-    /// What may be a credential, and so must stay out of messages.
-    private: Vec<String>,
-}
-
-impl Target {
-    pub fn new(name: &str, written: &Server, scope: &ScopeId) -> Result<Self, String> {
-        let (mut server, mut private) = (written.clone(), Vec::new());
-        let texts = server.command.iter_mut().chain(&mut server.url).chain(&mut server.args);
-        for text in texts.chain(server.env.values_mut()).chain(server.headers.values_mut()) {
-            // With the mark out of the way, `${env}` is a variable and `{env}` the scope's.
-            let filled =
-                template::fill(&text.replace("${", "\0"), scope).map_err(|why| format!("it {why}"))?;
-            *text = expand(&filled, &mut private)?;
-        }
-        private.extend(server.url.iter().filter_map(|url| Some(url.split_once('?')?.1.to_owned())));
-        private.extend(server.url.iter().chain(server.headers.values()).chain(server.env.values()).cloned());
-        private.retain(|text| text.len() >= 8);
-        private.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        Ok(Self { name: name.to_owned(), server, private })
-    }
-
-    pub fn redact(&self, message: impl std::fmt::Display) -> String {
-        let message = self.private.iter().fold(message.to_string(), |message, it| message.replace(it, "***"));
-        one_line(&clip(&message, 500))
-    }
-
-    /// Most servers speak a revision with a handshake. One that refuses it is asked in the stateless way.
-    pub async fn connect(&self, listener: &Listener, hold: &Hold) -> Result<Service, String> {
-        let stateless = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-        let outcome = match self.attempt(listener, hold, ClientLifecycleMode::Initialize).await? {
-            Err(first) if !matches!(first, ClientInitializeError::ConnectionClosed(_)) => {
-                self.attempt(listener, hold, stateless).await?.map_err(|_| first)
-            }
-            outcome => outcome,
-        };
-        outcome.map_err(|error| match error {
-            ClientInitializeError::TransportError { error, .. } if self.server.url.is_some() => {
-                let causes =
-                    std::iter::successors(Some(&*error.error as &dyn std::error::Error), |it| it.source());
-                let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-                format!(
-                    "it cannot be reached: {}",
-                    self.redact(cause.split(" for url (").next().unwrap_or_default())
-                )
-            }
-            ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. } => {
-                "it ended before it answered; the log has what it wrote".to_owned()
-            }
-            other => format!("its handshake failed: {}", self.redact(other)),
-        })
-    }
-
-    async fn attempt(
-        &self,
-        listener: &Listener,
-        hold: &Hold,
-        mode: ClientLifecycleMode,
-    ) -> Result<Result<Service, ClientInitializeError>, String> {
-        Ok(match (&self.server.command, &self.server.url) {
-            (Some(command), _) => {
-                listener.clone().serve_with_lifecycle(self.spawn(command, hold)?, mode).await
-            }
-            (_, url) => {
-                listener
-                    .clone()
-                    .serve_with_lifecycle(self.dial(url.as_deref().unwrap_or_default())?, mode)
-                    .await
-            }
-        })
-    }
-
-    fn spawn(&self, program: &str, hold: &Hold) -> Result<TokioChildProcess, String> {
-        let Server { args, env, cwd, .. } = &self.server;
-        let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        let mut command = Command::new(program);
-        command.args(args).env_clear().envs(inherited).envs(env).kill_on_drop(true);
-        cwd.iter().for_each(|cwd| _ = command.current_dir(cwd));
-        let builder =
-            TokioChildProcess::builder(command).max_line_length(MAX_MESSAGE).process_tree_cleanup(true);
-        let (child, stderr) = builder
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(|error| self.redact(format!("its command '{program}' cannot be started: {error}")))?;
-        stderr.into_iter().for_each(|stderr| drop(tokio::spawn(self.clone().log(stderr, hold.clone()))));
-        Ok(child)
-    }
-
-    /// The pipe closes once the server and what it started have ended. rmcp may kill them from a task of its own.
-    async fn log(self, stderr: ChildStderr, _until_closed: Hold) {
-        let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
-        while (&mut stderr).take(MAX_LOG_LINE).read_until(b'\n', &mut line).await.is_ok_and(|read| read > 0) {
-            let text = self.redact(String::from_utf8_lossy(line.trim_ascii()));
-            tracing::info!(target: "toolcell::mcp", server = self.name, "{text}");
-            line.clear();
+impl Fault {
+    pub fn of_request(error: &ServiceError, target: &Target) -> Self {
+        match error {
+            ServiceError::TransportSend(error) => match HttpError::behind(error) {
+                Some(error) => Self::of_http(error, target),
+                None => "the connection is lost".to_owned().into(),
+            },
+            ServiceError::TransportClosed => "the connection is lost".to_owned().into(),
+            ServiceError::ResponseTooLarge { .. } => too_large().into(),
+            ServiceError::McpError(error) => Self {
+                is_temporary: error.code == ErrorCode::INTERNAL_ERROR,
+                ..target.redact(&error.message).into()
+            },
+            other => target.redact(other).into(),
         }
     }
 
-    fn dial(&self, url: &str) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
-        let url = reqwest::Url::parse(url).map_err(|error| format!("its `url` is not valid: {error}"))?;
-        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-        for (name, value) in &self.server.headers {
-            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            config
-                .custom_headers
-                .extend([header.ok_or_else(|| format!("its header '{name}' is not valid"))?]);
+    fn of_http(error: &HttpError, target: &Target) -> Self {
+        Self { why: target.redact(error), is_temporary: error.is_temporary(), retry_after: error.retry_after }
+    }
+
+    fn of_handshake(error: &ClientInitializeError, target: &Target) -> Self {
+        match (http_error(error), error) {
+            (Some(error), _) => Self::of_http(error, target),
+            (
+                _,
+                ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. },
+            ) => {
+                let hint = if target.server.url.is_some() { "" } else { "; the log has what it wrote" };
+                format!("it ended before it answered{hint}").into()
+            }
+            (_, other) => format!("its handshake failed: {}", target.redact(other)).into(),
         }
-        let client = http_client().build().map_err(|error| self.redact(error))?;
-        Ok(StreamableHttpClientTransport::with_client(client, config))
     }
 }
 
-/// A client for servers that the operator named. It follows no redirect, which would carry the headers away.
-pub fn http_client() -> reqwest::ClientBuilder {
-    let tls = Arc::unwrap_or_clone(toolcell_sandbox::tls());
-    reqwest::Client::builder()
-        .tls_backend_preconfigured(tls)
-        .redirect(reqwest::redirect::Policy::none())
-        .no_proxy()
+fn http_error(error: &ClientInitializeError) -> Option<&HttpError> {
+    let ClientInitializeError::TransportError { error, .. } = error else { return None };
+    HttpError::behind(error)
 }
 
-/// Replaces each `${NAME}`, whose `${` has become a NUL, with the host's variable.
-fn expand(text: &str, values: &mut Vec<String>) -> Result<String, String> {
-    let mut pieces = text.split('\0');
-    let mut expanded = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let (variable, rest) = piece.split_once('}').ok_or("it has a `${` with no `}`")?;
-        let (name, default) =
-            variable.split_once(":-").map_or((variable, None), |(name, it)| (name, Some(it)));
-        let value = std::env::var(name).ok().or(default.map(str::to_owned));
-        let value = value.ok_or_else(|| format!("it needs the variable {name}, which is not set"))?;
-        expanded.extend([&value, rest]);
-        values.push(value);
+/// `tools_changed` is notified whenever the server says that they have.
+pub(super) async fn connect(
+    target: &Arc<Target>,
+    tools_changed: &Arc<Notify>,
+    hold: &Hold,
+) -> Result<Service, Fault> {
+    let wire = || Arc::new(Wire::new(tools_changed.clone()));
+    let failed = |error: Box<ClientInitializeError>| Fault::of_handshake(&error, target);
+    if let Some(command) = &target.server.command {
+        return shake_hands(|| Process::spawn(command, target, wire(), hold)).await?.map_err(failed);
     }
-    Ok(expanded)
+    let url = Url::parse(target.server.url.as_deref().unwrap_or_default())
+        .map_err(|error| format!("its `url` is not valid: {error}"))?;
+    let http = Http::new(target, wire())?;
+    let over_sse = async {
+        let opened = SseTransport::open(http.clone(), &url).await;
+        let transport = opened.map_err(|error| Fault::of_http(&error, target))?;
+        start(transport, ClientLifecycleMode::Initialize).await.map_err(failed)
+    };
+    if target.server.is_sse {
+        return over_sse.await;
+    }
+    let config = || StreamableHttpClientTransportConfig::with_uri(url.as_str());
+    match shake_hands(|| Ok(StreamableHttpClientTransport::with_client(http.clone(), config()))).await? {
+        Ok(service) => Ok(service),
+        Err(error) => {
+            // Cursor's entries have no `type`. MCP says that these statuses are how an older server shows itself.
+            let status = http_error(&error).and_then(|it| it.status).map(|it| it.as_u16());
+            let fault = failed(error);
+            if matches!(status, Some(400 | 404 | 405)) {
+                over_sse.await.map_err(|_| fault)
+            } else {
+                Err(fault)
+            }
+        }
+    }
+}
+
+/// Most servers speak a revision with a handshake. One that refuses it is asked in the stateless way.
+async fn shake_hands<T: Transport<RoleClient> + 'static>(
+    transport: impl Fn() -> Result<T, String>,
+) -> Result<Result<Service, Box<ClientInitializeError>>, String> {
+    let is_refusal = |error: &ClientInitializeError| {
+        !matches!(error, ClientInitializeError::ConnectionClosed(_))
+            && !http_error(error).is_some_and(HttpError::is_temporary)
+    };
+    let first = transport()?;
+    Ok(match start(first, ClientLifecycleMode::Initialize).await {
+        Err(refusal) if is_refusal(&refusal) => {
+            let stateless =
+                ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+            let second = transport()?;
+            start(second, stateless).await.map_err(|_| refusal)
+        }
+        outcome => outcome,
+    })
+}
+
+async fn start(
+    transport: impl Transport<RoleClient> + 'static,
+    mode: ClientLifecycleMode,
+) -> Result<Service, Box<ClientInitializeError>> {
+    let mut client = ClientConfig::default();
+    client.client_info = Implementation::new("toolcell", env!("CARGO_PKG_VERSION"));
+    client.serve_with_lifecycle(transport, mode).await.map_err(Box::new)
 }

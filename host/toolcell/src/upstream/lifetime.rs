@@ -6,7 +6,7 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use toolcell_catalog::CancellationToken;
 
-/// rmcp gives a process a few seconds to end by itself, and then kills it.
+/// A process gets a few seconds to end by itself, and is then killed.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]

@@ -1,220 +1,216 @@
-//! Keeps one server connected, and knows its tools.
+//! The task that keeps one server connected while it is in use, and its list of tools up to date.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rmcp::service::ClientCacheConfig;
-use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::sync::Notify;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use toolcell_catalog::text::duration;
-use toolcell_catalog::{CancellationToken, Diagnostic, DiagnosticKind, Listing, ScopeId, Tool};
 
-use super::connect::{Listener, Service, Target};
-use super::lifetime::{Hold, Lifetime};
-use super::tools::{self, Link};
-use crate::base::Base;
-use crate::folder::servers::Server;
+use super::connect::{Fault, Service, connect};
+use super::connection::{Link, Offer, Phase, State};
+use super::lifetime::Hold;
+use super::listing::{self, Listed};
+use super::target::Target;
+use super::tools;
 
 /// A first `npx` downloads its package.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 const CHECK_PERIOD: Duration = Duration::from_secs(10);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
-/// Bounds the checks that a server or a tenant can bring about.
+/// Bounds the checks that a tenant's reloads and failed calls can bring about.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+/// Bounds the checks that a server can bring about, by saying that its tools have changed.
+const PAUSE_BETWEEN_CHANGES: Duration = Duration::from_secs(1);
+/// Bounds a server's `Retry-After`.
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
-/// A scope that is in use builds its catalog more often than this.
-const UNUSED_AFTER: Duration = Duration::from_secs(30 * 60);
-const MAX_PAGES: usize = 100;
 
-/// Dropping this ends the server, once no call is using it.
-pub(super) struct Connection {
-    shared: Arc<Shared>,
-    started: Instant,
-    status: watch::Receiver<Status>,
-}
-
-struct Shared {
-    scope: ScopeId,
-    name: String,
-    server: Server,
-    base: Arc<Base>,
-    wake: Arc<Notify>,
-    stop: CancellationToken,
-    used: Mutex<Instant>,
-}
-
-#[derive(Default)]
-struct Status {
-    tools: Vec<Tool>,
-    faults: Vec<String>,
-    /// When the check that this is the answer to began.
-    as_of: Option<Instant>,
-}
-
-impl Connection {
-    pub fn start(scope: ScopeId, name: String, server: Server, base: Arc<Base>, lifetime: &Lifetime) -> Self {
-        let (started, (sender, status)) = (Instant::now(), watch::channel(Status::default()));
-        let (wake, stop, used) = (Arc::default(), lifetime.stop_token(), started.into());
-        let shared = Arc::new(Shared { scope, name, server, base, wake, stop, used });
-        tokio::spawn(
-            Supervisor { shared: shared.clone(), status: sender, live: None, hold: lifetime.hold() }.run(),
-        );
-        Self { shared, started, status }
-    }
-
-    pub fn serves(&self, server: &Server) -> bool {
-        self.shared.server == *server && !self.shared.stop.is_cancelled()
-    }
-
-    /// `wait` counts from the start, so a server that hangs holds up catalogs only once.
-    pub async fn first_answer(&self, wait: Duration) {
-        let _ = timeout_at(self.started + wait, self.status.clone().wait_for(|it| it.as_of.is_some())).await;
-    }
-
-    pub async fn recheck(&self) {
-        let (asked, is_first) = (Instant::now(), self.status.borrow().as_of.is_none());
-        if is_first {
-            return self.first_answer(super::FULL_WAIT).await;
-        }
-        self.shared.wake.notify_one();
-        let _ = self.status.clone().wait_for(|status| status.as_of >= Some(asked)).await;
-    }
-
-    pub fn add_to(&self, listing: &mut Listing) {
-        *self.shared.used.lock() = Instant::now();
-        let (status, origin) = (self.status.borrow(), self.shared.origin());
-        status.tools.iter().for_each(|tool| listing.add(&origin, tool.clone()));
-        let silence = status.as_of.is_none().then_some("it has not answered yet.");
-        for fault in status.faults.iter().map(String::as_str).chain(silence) {
-            let diagnostic = Diagnostic::new(DiagnosticKind::UpstreamError, &origin, fault);
-            listing.report(diagnostic.about(&tools::plugin_name(&self.shared.name)));
-        }
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.shared.stop.cancel();
-    }
-}
-
-impl Shared {
-    fn origin(&self) -> String {
-        format!("MCP server '{}' of {}/{}", self.name, self.scope.tenant(), self.scope.env())
-    }
-}
-
-struct Supervisor {
-    shared: Arc<Shared>,
-    status: watch::Sender<Status>,
-    live: Option<Live>,
+pub(super) struct Supervisor {
+    state: Arc<State>,
+    service: Option<(Service, Link)>,
+    /// What the tools on offer were made from.
+    listed: Option<Listed>,
+    tools_changed: Arc<Notify>,
     hold: Hold,
 }
 
-struct Live {
-    service: Service,
-    link: Arc<Link>,
-    listed: Option<Vec<rmcp::model::Tool>>,
-}
-
 impl Supervisor {
-    async fn run(mut self) {
-        let shared = self.shared.clone();
-        shared.stop.run_until_cancelled(self.keep_connected()).await;
-        if let Some(Live { service, link, .. }) = self.live.take() {
-            link.drained().await;
+    pub fn new(state: Arc<State>) -> Self {
+        let hold = state.host.lifetime.hold();
+        Self { state, service: None, listed: None, tools_changed: Arc::default(), hold }
+    }
+
+    pub async fn run(mut self) {
+        let state = self.state.clone();
+        let supervising = async {
+            loop {
+                self.keep_connected().await;
+                self.disconnect().await;
+                state.until(|it| it.phase != Phase::Idle).await;
+            }
+        };
+        state.stop.run_until_cancelled(supervising).await;
+        state.status.send_modify(|status| status.phase = Phase::Ended);
+        state.until(|it| it.calls == 0).await;
+        self.disconnect().await;
+    }
+
+    async fn disconnect(&mut self) {
+        if let Some((service, _)) = self.take_service() {
             let _ = service.cancel().await;
         }
     }
 
+    fn take_service(&mut self) -> Option<(Service, Link)> {
+        self.state.status.send_modify(|status| status.link = None);
+        self.service.take()
+    }
+
+    /// Returns once the server has become idle.
     async fn keep_connected(&mut self) {
-        let mut retry = FIRST_RETRY;
-        while self.shared.used.lock().elapsed() < UNUSED_AFTER {
+        let (mut retry, mut next_change) = (FIRST_RETRY, Instant::now());
+        loop {
             let began = Instant::now();
             let pause = match self.check(began).await {
                 Ok(()) => {
                     retry = FIRST_RETRY;
                     CHECK_PERIOD
                 }
-                Err(why) => {
-                    self.live = None;
-                    self.publish(Status {
-                        faults: vec![format!("{why}.")],
-                        as_of: Some(began),
-                        ..Status::default()
-                    });
+                Err(fault) => {
                     retry = CHECK_PERIOD.min(retry * 2);
-                    retry
+                    let pause = fault.retry_after.map_or(retry, |asked| asked.clamp(retry, LONGEST_PAUSE));
+                    self.note_fault(fault);
+                    pause
                 }
             };
+            self.state.status.send_modify(|status| {
+                if status.phase == Phase::Starting {
+                    (status.phase, status.last_used) = (Phase::Supervised, Instant::now());
+                }
+                status.as_of = Some(began);
+            });
             sleep(SHORTEST_PAUSE).await;
+            let changed = async {
+                sleep_until(next_change).await;
+                self.tools_changed.notified().await;
+            };
             tokio::select! {
+                biased;
+                () = self.until_idle() => return,
                 () = sleep(pause) => {}
-                () = self.shared.wake.notified() => {}
+                () = self.state.check_now.notified() => {}
+                () = changed => next_change = Instant::now() + PAUSE_BETWEEN_CHANGES,
                 () = self.until_closed() => {}
             }
         }
-        self.shared.stop.cancel();
-        self.shared.base.invalidate(Some(&self.shared.scope));
+    }
+
+    /// The test and the change of phase are one step, so that no call can begin in between.
+    async fn until_idle(&self) {
+        let idle_timeout = self.state.server.idle_timeout;
+        loop {
+            let mut idle_at = Instant::now() + idle_timeout;
+            let is_idle = self.state.status.send_if_modified(|status| {
+                if status.calls == 0 {
+                    idle_at = status.last_used + idle_timeout;
+                }
+                let is_idle = idle_at <= Instant::now() && status.calls == 0;
+                if is_idle {
+                    status.phase = Phase::Idle;
+                }
+                is_idle
+            });
+            if is_idle {
+                return;
+            }
+            sleep_until(idle_at).await;
+        }
     }
 
     async fn until_closed(&self) {
-        while !self.live.as_ref().is_some_and(|live| live.service.is_transport_closed()) {
+        while !self.service.as_ref().is_some_and(|(_, link)| link.peer.is_transport_closed()) {
             sleep(FIRST_RETRY).await;
         }
     }
 
     /// Listing the tools is the health check, since the newest revision has no ping.
-    async fn check(&mut self, began: Instant) -> Result<(), String> {
-        let live = match self.live.take().filter(|live| !live.service.is_transport_closed()) {
-            Some(live) => live,
-            None => self.connect().await?,
+    async fn check(&mut self, began: Instant) -> Result<(), Fault> {
+        let open =
+            self.service.as_ref().map(|(_, link)| link.clone()).filter(|it| !it.peer.is_transport_closed());
+        let (link, allowed) = match open {
+            Some(link) => (link, CHECK_TIMEOUT),
+            None => (self.connect().await?, CONNECT_TIMEOUT),
         };
-        let live = self.live.insert(live);
-        let listed = match timeout(CHECK_TIMEOUT, live.service.list_all_tools_with_max_pages(MAX_PAGES)).await
-        {
-            Ok(listed) => {
-                listed.map_err(|error| format!("it did not list its tools: {}", live.link.explain(&error)))?
-            }
+        let listed = match timeout(allowed, listing::list(&link)).await {
+            Ok(listed) => listed?,
             // A server with one thread answers nothing while it works. That call's own timeout will tell.
-            Err(_) if live.link.is_at_work_since(began) => return Ok(()),
-            Err(_) => return Err(format!("it did not list its tools within {}", duration(CHECK_TIMEOUT))),
+            Err(_) if self.is_at_work_since(began) => return Ok(()),
+            Err(_) => return Err(format!("it did not list its tools within {}", duration(allowed)).into()),
         };
-        let listed = listed.items;
-        if live.listed.as_ref() == Some(&listed) {
-            self.status.send_modify(|status| status.as_of = Some(began));
-        } else {
-            let (link, listed) = (live.link.clone(), live.listed.insert(listed).clone());
-            let adopted = tokio::task::spawn_blocking(move || tools::adopt(&link, listed)).await;
-            let (tools, faults) = adopted.map_err(|error| error.to_string())?;
-            self.publish(Status { tools, faults, as_of: Some(began) });
+        if self.listed.as_ref() != Some(&listed) {
+            let (state, copy) = (self.state.clone(), listed.clone());
+            let offer = spawn_blocking(move || tools::offer(&state, copy)).await;
+            self.publish(offer.map_err(|error| error.to_string())?);
+            self.listed = Some(listed);
         }
         Ok(())
     }
 
-    async fn connect(&self) -> Result<Live, String> {
-        let Shared { scope, name, server, wake, .. } = &*self.shared;
-        let target = Target::new(name, server, scope)?;
-        let connected = timeout(CONNECT_TIMEOUT, target.connect(&Listener(wake.clone()), &self.hold)).await;
+    /// Whether a call is in flight, and none has been given up on since `time`.
+    fn is_at_work_since(&self, time: Instant) -> bool {
+        let status = self.state.status.borrow();
+        status.phase == Phase::Supervised && status.calls > 0 && status.last_abandoned < Some(time)
+    }
+
+    async fn connect(&mut self) -> Result<Link, Fault> {
+        self.take_service();
+        let state = self.state.clone();
+        let target = spawn_blocking(move || {
+            Target::new(&state.name, &state.server, &state.scope, &state.host.private_folders)
+        });
+        let target = Arc::new(target.await.map_err(|error| error.to_string())??);
+        let connected =
+            timeout(CONNECT_TIMEOUT, Box::pin(connect(&target, &self.tools_changed, &self.hold))).await;
         let service =
             connected.map_err(|_| format!("it did not answer within {}", duration(CONNECT_TIMEOUT)))??;
         // A list from the cache would say nothing of its health.
         service.set_response_cache_config(ClientCacheConfig::disabled()).await;
-        let link = Link::new(name, server.timeout, service.peer().clone(), target, wake.clone());
-        Ok(Live { service, link: Arc::new(link), listed: None })
+        let link = Link { peer: service.peer().clone(), target };
+        self.state.status.send_modify(|status| status.link = Some(link.clone()));
+        self.service = Some((service, link.clone()));
+        Ok(link)
     }
 
-    fn publish(&self, status: Status) {
-        let (origin, faults, count) = (self.shared.origin(), status.faults.clone(), status.tools.len());
-        let old = self.status.send_replace(status);
-        if count > 0 || !old.tools.is_empty() || old.faults != faults || old.as_of.is_none() {
-            faults
-                .iter()
-                .filter(|it| !old.faults.contains(it))
-                .for_each(|fault| tracing::warn!("{origin}: {fault}"));
+    fn note_fault(&mut self, Fault { why, is_temporary, .. }: Fault) {
+        if is_temporary && self.listed.is_some() {
+            tracing::warn!("{}: {why}. Its tools stay on offer.", self.state.origin());
+            return;
+        }
+        self.take_service();
+        self.listed = None;
+        self.publish(Offer { faults: vec![format!("{why}.")], ..Offer::default() });
+    }
+
+    fn publish(&self, mut offer: Offer) {
+        let (origin, count) = (self.state.origin(), offer.tools.len());
+        let notes = |offer: &Offer| [offer.faults.as_slice(), &offer.warnings].concat();
+        let (new_notes, mut is_first) = (notes(&offer), false);
+        self.state.status.send_modify(|status| {
+            std::mem::swap(&mut status.offer, &mut offer);
+            // A catalog that is built from now on must not take the server for silent.
+            is_first = status.as_of.is_none();
+            status.as_of.get_or_insert(status.last_used);
+        });
+        let old_notes = notes(&offer);
+        if count > 0 || !offer.tools.is_empty() || old_notes != new_notes || is_first {
+            for note in new_notes.iter().filter(|it| !old_notes.contains(it)) {
+                tracing::warn!("{origin}: {note}");
+            }
             tracing::debug!("{origin} has {count} tools");
-            self.shared.base.invalidate(Some(&self.shared.scope));
+            self.state.host.base.invalidate(Some(&self.state.scope));
         }
     }
 }

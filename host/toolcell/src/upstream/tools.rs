@@ -1,145 +1,113 @@
-//! A server's tools as the catalog's, and its results as outputs.
+//! A server's tools as the catalog's, and the calls to them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use parking_lot::Mutex;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ResourceContents};
-use rmcp::{Peer, RoleClient, ServiceError};
+use rmcp::ServiceError;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest, RequestId,
+};
+use rmcp::service::PeerRequestOptions;
 use serde_json::Value;
-use tokio::sync::{Notify, RwLock};
 use tokio::time::Instant;
-use toolcell_catalog::text::clip;
+use toolcell_catalog::text::{clip, size};
 use toolcell_catalog::{
     Call, Definition, Error, ErrorKind, Handler, Hints, Limits, Nature, Output, Result, Tool, ToolId,
+    long_numbers,
 };
 
-use super::connect::Target;
+use super::connect::Fault;
+use super::connection::{Link, Offer, State};
+use super::http::{TOO_LARGE, too_large};
+use super::listing::Listed;
+use super::result;
+use super::supervisor::LONGEST_PAUSE;
+use super::wire::PendingCall;
+use crate::folder::servers::{plain_name, plugin_name};
 
-const MAX_TOOLS: usize = 1000;
-const MAX_MESSAGE: usize = 8 << 10;
-
-/// One live connection, as its tools use it.
-pub(super) struct Link {
-    name: String,
-    timeout: Duration,
-    peer: Peer<RoleClient>,
-    target: Target,
-    supervisor: Arc<Notify>,
-    /// Each call in flight holds a read guard.
-    calls: RwLock<()>,
-    /// When a call last went unanswered.
-    abandoned: Mutex<Option<Instant>>,
-}
+/// For all of a server's compiled schemas, by an estimate that is many times too high for most.
+const MAX_FOOTPRINT: usize = 1 << 30;
 
 struct Remote {
-    link: Arc<Link>,
+    /// Weak, since the server's status holds its tools.
+    state: Weak<State>,
     name: String,
 }
 
-/// Holds its link until the answer has come. rmcp tells the server of a call that is dropped before that.
-struct Awaited<'a>(Option<&'a Link>);
-
-pub(super) fn plugin_name(server: &str) -> String {
-    format!("mcp__{server}")
+/// A request that has been sent. If this is dropped before the answer has come, the server is told.
+struct Unanswered<'a> {
+    state: &'a State,
+    link: &'a Link,
+    id: Option<RequestId>,
 }
 
-/// The tools that can be offered, and why the others cannot.
-pub(super) fn adopt(link: &Arc<Link>, listed: Vec<rmcp::model::Tool>) -> (Vec<Tool>, Vec<String>) {
-    let (mut tools, mut faults) = (Vec::new(), Vec::new());
-    if listed.len() > MAX_TOOLS {
-        return (tools, vec![format!("it has {} tools, and the limit is {MAX_TOOLS}.", listed.len())]);
-    }
-    for tool in listed {
-        match adopt_one(link, &tool) {
-            Ok(tool) => tools.push(tool),
-            Err(why) => faults.push(format!("its tool '{}' is left out: {why}.", clip(&tool.name, 128))),
+/// Compiles the tools' schemas, and so blocks.
+pub(super) fn offer(state: &Arc<State>, Listed { tools, warnings }: Listed) -> Offer {
+    let (mut offer, mut footprint) = (Offer { warnings, ..Offer::default() }, 0);
+    for tool in tools {
+        let shown = clip(&tool.name, 128).into_owned();
+        if footprint > MAX_FOOTPRINT {
+            let limit = size(MAX_FOOTPRINT as u64);
+            offer.faults.push(format!(
+                "its tools from '{shown}' on are left out: their schemas could take more than {limit}."
+            ));
+            break;
+        }
+        match adopt(state, tool, &mut footprint) {
+            Ok(tool) => offer.tools.push(tool),
+            Err(why) => offer.faults.push(format!("its tool '{shown}' is left out: {why}.")),
         }
     }
-    (tools, faults)
+    offer
 }
 
-fn adopt_one(link: &Arc<Link>, tool: &rmcp::model::Tool) -> Result<Tool> {
-    let operation = tool.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    let mut hints = Hints::default();
-    if let Some(said) = &tool.annotations {
-        hints.read_only = said.read_only_hint == Some(true);
-        hints.destructive = said.destructive_hint == Some(true);
-        hints.idempotent = said.idempotent_hint == Some(true);
-    }
-    let schema = |schema: &Arc<rmcp::model::JsonObject>| Value::Object(Arc::unwrap_or_clone(schema.clone()));
-    let description = tool.description.as_deref().unwrap_or_default().to_owned();
-    let definition = Definition::new(
-        description,
-        schema(&tool.input_schema),
-        tool.output_schema.as_ref().map(schema),
+fn adopt(state: &Arc<State>, tool: rmcp::model::Tool, footprint: &mut usize) -> Result<Tool> {
+    let id = ToolId::new(&plugin_name(&state.name), &plain_name(&tool.name))?;
+    let (said, mut hints) = (tool.annotations.unwrap_or_default(), Hints::default());
+    hints.read_only = said.read_only_hint.unwrap_or(false);
+    hints.destructive = said.destructive_hint.unwrap_or(!hints.read_only);
+    hints.idempotent = said.idempotent_hint.unwrap_or(false);
+    hints.open_world = said.open_world_hint.unwrap_or(true);
+    let definition = Definition::of_upstream(
+        tool.title.or(said.title),
+        tool.description.unwrap_or_default().into_owned(),
+        Arc::unwrap_or_clone(tool.input_schema),
+        tool.output_schema.map(|schema| Value::Object(Arc::unwrap_or_clone(schema))),
         hints,
     )?;
+    *footprint += definition.footprint();
     let mut limits = Limits::default();
-    (limits.memory, limits.timeout) = (0, link.timeout);
-    let remote = Remote { link: link.clone(), name: tool.name.to_string() };
-    Ok(Tool::from_parts(
-        ToolId::new(&plugin_name(&link.name), &operation)?,
-        true,
-        definition.into(),
-        limits,
-        Arc::new(remote),
-    ))
+    (limits.memory, limits.timeout) = (0, state.server.timeout);
+    let remote = Remote { state: Arc::downgrade(state), name: tool.name.into_owned() };
+    Ok(Tool::from_parts(id, true, definition.into(), limits, Arc::new(remote)))
 }
 
-impl Link {
-    pub fn new(
-        name: &str,
-        timeout: Duration,
-        peer: Peer<RoleClient>,
-        target: Target,
-        supervisor: Arc<Notify>,
-    ) -> Self {
-        Self {
-            name: name.to_owned(),
-            timeout,
-            peer,
-            target,
-            supervisor,
-            calls: RwLock::new(()),
-            abandoned: Mutex::new(None),
-        }
-    }
-
-    pub async fn drained(&self) {
-        drop(self.calls.write().await);
-    }
-
-    /// Whether a call is in flight, and none has been given up on since `time`.
-    pub fn is_at_work_since(&self, time: Instant) -> bool {
-        self.calls.try_write().is_err() && *self.abandoned.lock() < Some(time)
-    }
-
-    pub fn explain(&self, error: &ServiceError) -> String {
-        match error {
-            ServiceError::TransportSend(_) | ServiceError::TransportClosed => {
-                "the connection is lost".to_owned()
-            }
-            other => self.target.redact(other),
-        }
-    }
-
-    async fn call(&self, parameters: CallToolRequestParams) -> Result<CallToolResponse, ServiceError> {
-        let _in_flight = self.calls.read().await;
-        let mut awaited = Awaited(Some(self));
-        let answer = self.peer.call_tool_once(parameters).await;
-        awaited.0.take();
-        answer
+impl Remote {
+    /// The JSON text of the server's result.
+    async fn request(&self, state: &State, link: &Link, call: &Call) -> Result<String, ServiceError> {
+        let mut parameters = CallToolRequestParams::new(self.name.clone());
+        parameters.arguments =
+            long_numbers::marked_value(call.arguments_json()).as_object_mut().map(std::mem::take);
+        let pending = Arc::new(PendingCall { call: call.clone(), result: None.into() });
+        let mut request = CallToolRequest::new(parameters);
+        request.extensions.insert(Arc::downgrade(&pending));
+        let request = ClientRequest::CallToolRequest(request);
+        let sent = link.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
+        let mut unanswered = Unanswered { state, link, id: Some(sent.id.clone()) };
+        let answer = sent.await_response().await;
+        unanswered.id.take();
+        answer.and_then(|_| pending.result.lock().take().ok_or(ServiceError::UnexpectedResponse))
     }
 }
 
-impl Drop for Awaited<'_> {
+impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
-        if let Some(link) = self.0 {
-            *link.abandoned.lock() = Some(Instant::now());
+        let Some(id) = self.id.take() else { return };
+        self.state.status.send_modify(|status| status.last_abandoned = Some(Instant::now()));
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let (peer, notice) = (self.link.peer.clone(), CancelledNotificationParam::new(Some(id), None));
+            runtime.spawn(async move { peer.notify_cancelled(notice).await });
         }
     }
 }
@@ -147,19 +115,36 @@ impl Drop for Awaited<'_> {
 #[async_trait]
 impl Handler for Remote {
     async fn run(&self, call: &Call) -> Result<Output> {
-        let mut parameters = CallToolRequestParams::new(self.name.clone());
-        parameters.arguments = call.arguments().as_object_mut().map(std::mem::take);
-        let server = &self.link.name;
-        match self.link.call(parameters).await {
-            Ok(CallToolResponse::Complete(result)) => output(result),
-            Ok(_) => Err(Error::tool(format!(
-                "the MCP server '{server}' asked for input, which cannot be given here"
-            ))),
-            Err(ServiceError::McpError(error)) => Err(Error::tool(self.link.target.redact(error.message))),
+        let failed = |kind, why: &str| {
+            let plugin = call.tool().id().plugin();
+            Error::new(
+                kind,
+                format!("the MCP server '{}' failed: {why}", plugin.strip_prefix("mcp__").unwrap_or(plugin)),
+            )
+        };
+        let unavailable = |why: &str, wait: Option<Duration>| {
+            let wait = wait.unwrap_or(Duration::from_secs(1)).min(LONGEST_PAUSE);
+            failed(ErrorKind::Unavailable, why).with_retry_after(wait)
+        };
+        let state = self.state.upgrade().ok_or_else(|| unavailable("it has been stopped", None))?;
+        let (link, _in_use) =
+            state.link_for_call().await.ok_or_else(|| unavailable("it is not connected", None))?;
+        match self.request(&state, &link, call).await {
+            Ok(result) => result::output(&result, &link.target),
+            Err(ServiceError::ResponseTooLarge { .. }) => Err(failed(ErrorKind::Output, &too_large())),
+            Err(ServiceError::McpError(error)) if error.code.0 == TOO_LARGE => {
+                Err(failed(ErrorKind::Output, &too_large()))
+            }
+            Err(ServiceError::McpError(error)) => {
+                let data = error.data.filter(|data| !data.is_null()).map(|data| format!("\n{data}"));
+                Err(result::refusal(error.message.into_owned() + &data.unwrap_or_default(), &link.target))
+            }
             Err(error) => {
-                self.link.supervisor.notify_one();
-                let message = format!("the MCP server '{server}' failed: {}", self.link.explain(&error));
-                Err(Error::new(ErrorKind::Unavailable, message).with_retry_after(Duration::from_secs(1)))
+                let Fault { why, is_temporary, retry_after } = Fault::of_request(&error, &link.target);
+                if !is_temporary {
+                    state.check_now.notify_one();
+                }
+                Err(unavailable(&why, retry_after))
             }
         }
     }
@@ -167,36 +152,4 @@ impl Handler for Remote {
     fn nature(&self) -> Nature {
         Nature::Upstream
     }
-}
-
-/// The structured content, or else the text. Images, sounds and other bytes are attached.
-fn output(result: CallToolResult) -> Result<Output> {
-    let (mut texts, mut attached) = (Vec::new(), Vec::new());
-    for block in result.content {
-        match block {
-            ContentBlock::Text(it) => texts.push(it.text),
-            ContentBlock::Image(it) => attached.push((it.mime_type, it.data)),
-            ContentBlock::Audio(it) => attached.push((it.mime_type, it.data)),
-            ContentBlock::Resource(it) => match it.resource {
-                ResourceContents::TextResourceContents { text, .. } => texts.push(text),
-                ResourceContents::BlobResourceContents { mime_type, blob, .. } => {
-                    attached.push((mime_type.unwrap_or_else(|| "application/octet-stream".to_owned()), blob));
-                }
-                _ => {}
-            },
-            other => texts.extend(serde_json::to_string(&other)),
-        }
-    }
-    let text = texts.join("\n");
-    if result.is_error == Some(true) {
-        return Err(Error::tool(clip(
-            if text.is_empty() { "the tool failed and gave no reason" } else { &text },
-            MAX_MESSAGE,
-        )));
-    }
-    let output = Output::from(result.structured_content.unwrap_or(text.into()));
-    attached.into_iter().try_fold(output, |output, (media_type, data)| match STANDARD.decode(data) {
-        Ok(data) => Ok(output.with_attachment(media_type, data)),
-        Err(_) => Err(Error::new(ErrorKind::Output, "the MCP server attached data that is not base64")),
-    })
 }

@@ -1,0 +1,155 @@
+//! One server of an `mcp.json`, under the keys that the various clients use.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jsonc_parser::{JsonObject, JsonValue};
+use toolcell_catalog::Limits;
+use toolcell_catalog::text::{clip, parse_duration};
+
+/// A scope that is in use builds its catalog more often than this.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// One entry, with its placeholders as they were written.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Server {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub env_file: Option<String>,
+    pub cwd: Option<String>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    /// Whether it speaks HTTP+SSE, the transport before streamable HTTP.
+    pub is_sse: bool,
+    pub timeout: Duration,
+    pub idle_timeout: Duration,
+    /// A tool is offered only if each of these lists has it.
+    pub allowed_tools: Vec<Vec<String>>,
+    pub disabled_tools: Vec<String>,
+    /// The defaults of the file's `inputs`, by id.
+    pub input_defaults: Arc<BTreeMap<String, String>>,
+    /// The folder of its file.
+    pub folder: PathBuf,
+    pub(super) is_disabled: bool,
+    pub(super) is_shared: bool,
+}
+
+impl Server {
+    /// The error, and each warning, completes a sentence about the server. None quotes a value, which may be a
+    /// credential.
+    pub(super) fn parse(entry: JsonValue, mut warn: impl FnMut(String)) -> Result<Self, String> {
+        let JsonValue::Object(entry) = entry else { return Err("it must be an object".to_owned()) };
+        let mut server =
+            Self { timeout: Limits::default().timeout, idle_timeout: IDLE_TIMEOUT, ..Self::default() };
+        for (key, value) in members(entry) {
+            let shown = clip(&key, 128);
+            let ignored =
+                server.set(&normal_key(&key), value).map_err(|why| format!("its `{shown}` {why}"))?;
+            if let Some(why) = ignored {
+                warn(format!("has the key `{shown}`, which is ignored: {why}"));
+            }
+        }
+        if server.command.is_some() == server.url.is_some() && !server.is_disabled {
+            return Err("it must have either `command` or `url`".to_owned());
+        }
+        Ok(server)
+    }
+
+    /// Gives the reason if the key is ignored.
+    fn set(&mut self, key: &str, value: JsonValue) -> Result<Option<&'static str>, String> {
+        let duration = |value| parse_duration(&text(value)?, Limits::MAX.timeout);
+        match (key, value) {
+            ("command", words @ JsonValue::Array(_)) => {
+                let mut words = texts(words)?.into_iter();
+                self.command = words.next();
+                self.args = words.chain(std::mem::take(&mut self.args)).collect();
+            }
+            ("command", value) => self.command = Some(text(value)?),
+            ("args", value) => self.args.extend(texts(value)?),
+            ("env" | "environment", value) => self.env.extend(named_texts(value)?),
+            ("envfile", value) => self.env_file = Some(text(value)?),
+            ("cwd", value) => self.cwd = Some(text(value)?),
+            ("url" | "serverurl" | "httpurl", value) => self.url = Some(text(value)?),
+            ("headers" | "httpheaders", value) => self.headers.extend(named_texts(value)?),
+            ("type" | "transport" | "transporttype", value) => match normal_key(&text(value)?).as_str() {
+                "sse" => self.is_sse = true,
+                "stdio" | "local" | "http" | "streamablehttp" | "remote" => {}
+                _ => return Err(r#"must be "stdio", "http" or "sse""#.to_owned()),
+            },
+            ("timeout", JsonValue::Number(_)) => {
+                return Ok(Some(r#"clients disagree on the unit of a bare number. Write it as in "60s""#));
+            }
+            ("timeout", value) => self.timeout = duration(value)?,
+            ("idletimeout", value) => self.idle_timeout = duration(value)?,
+            ("tools" | "enabledtools" | "allowedtools" | "includetools", value) => {
+                self.allowed_tools.push(tool_names(value)?);
+            }
+            ("disabledtools" | "excludetools" | "excludedtools" | "blockedtools" | "deniedtools", value) => {
+                self.disabled_tools.extend(tool_names(value)?);
+            }
+            ("disabled", value) => self.is_disabled |= flag(&value)?,
+            ("enabled" | "isactive", value) => self.is_disabled |= !flag(&value)?,
+            ("shared", value) => self.is_shared = flag(&value)?,
+            ("name" | "description", _) => {}
+            _ => return Ok(Some("it is unknown")),
+        }
+        Ok(None)
+    }
+}
+
+/// One spelling for `disabledTools`, `disabled_tools` and `DisabledTools`.
+pub(super) fn normal_key(key: &str) -> String {
+    key.replace(['_', '-', '.'], "").to_lowercase()
+}
+
+/// An object's members in a fixed order, without those that are null.
+pub(super) fn members(object: JsonObject<'_>) -> BTreeMap<String, JsonValue<'_>> {
+    let members = object.into_iter().filter(|(_, value)| !matches!(value, JsonValue::Null));
+    members.map(|(key, value)| (key.into_owned(), value)).collect()
+}
+
+/// A number keeps its spelling.
+fn text(value: JsonValue) -> Result<String, String> {
+    match value {
+        JsonValue::String(text) => Ok(text.into_owned()),
+        JsonValue::Number(digits) => Ok(digits.to_owned()),
+        JsonValue::Boolean(flag) => Ok(flag.to_string()),
+        _ => Err("must be a text".to_owned()),
+    }
+}
+
+fn texts(value: JsonValue) -> Result<Vec<String>, String> {
+    let texts = match value {
+        JsonValue::Array(items) => items.into_iter().map(|item| text(item).ok()).collect(),
+        _ => None,
+    };
+    texts.ok_or_else(|| "must be a list of texts".to_owned())
+}
+
+fn tool_names(value: JsonValue) -> Result<Vec<String>, String> {
+    if matches!(&value, JsonValue::String(all) if all == "*") {
+        Ok(vec!["*".to_owned()])
+    } else {
+        texts(value)
+    }
+}
+
+fn named_texts(value: JsonValue) -> Result<BTreeMap<String, String>, String> {
+    let texts = match value {
+        JsonValue::Object(object) => {
+            members(object).into_iter().map(|(name, value)| Some((name, text(value).ok()?))).collect()
+        }
+        _ => None,
+    };
+    texts.ok_or_else(|| "must be an object of texts".to_owned())
+}
+
+fn flag(value: &JsonValue) -> Result<bool, String> {
+    match value {
+        JsonValue::Boolean(flag) => Ok(*flag),
+        _ => Err("must be true or false".to_owned()),
+    }
+}

@@ -1,0 +1,151 @@
+//! Every message between rmcp and a server passes here as text, on any transport.
+//!
+//! rmcp would round long numbers, and would start a task for each notification, in any order and without limit.
+//! So a call's result and progress go straight to the call, and rmcp sees no notification.
+
+use std::borrow::Cow;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use rmcp::model::{ClientJsonRpcMessage, GetExtensions, GetMeta};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::Notify;
+use toolcell_catalog::text::clip;
+use toolcell_catalog::{Call, long_numbers};
+
+use super::allowance::Allowance;
+
+pub(super) const MAX_MESSAGE: usize = 16 << 20;
+/// What a request counts as, in bytes, since each needs a task and an answer.
+pub(super) const REQUEST_COST: usize = 64 << 10;
+/// The least that any other message counts as.
+const MESSAGE_COST: usize = 128;
+const MAX_PROGRESS_MESSAGE: usize = 1024;
+
+pub(super) struct Wire {
+    pub allowance: Allowance,
+    tools_changed: Arc<Notify>,
+    /// How many requests have had no response. That many responses are free of charge.
+    unanswered: AtomicUsize,
+    calls: Mutex<Vec<SentCall>>,
+}
+
+/// A call that waits for its result. Its request carries a `Weak` of this as an extension.
+pub(super) struct PendingCall {
+    pub call: Call,
+    pub result: Mutex<Option<String>>,
+}
+
+struct SentCall {
+    id: String,
+    progress_token: Option<String>,
+    pending: Weak<PendingCall>,
+}
+
+#[derive(Deserialize)]
+struct Message<'a> {
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    method: Option<Cow<'a, str>>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Progress<'a> {
+    #[serde(borrow)]
+    progress_token: &'a RawValue,
+    progress: f64,
+    total: Option<f64>,
+    message: Option<String>,
+}
+
+impl Wire {
+    pub fn new(tools_changed: Arc<Notify>) -> Self {
+        Self { allowance: Allowance::new(), tools_changed, unanswered: 0.into(), calls: Mutex::default() }
+    }
+
+    /// The text to send for a message of rmcp's.
+    pub fn outgoing(&self, message: &ClientJsonRpcMessage) -> serde_json::Result<String> {
+        if let ClientJsonRpcMessage::Request(request) = message {
+            self.unanswered.fetch_add(1, Relaxed);
+            if let Some(pending) = request.request.extensions().get::<Weak<PendingCall>>() {
+                let progress_token =
+                    request.request.get_meta().get_progress_token().map(|it| it.0.to_string());
+                let mut calls = self.calls.lock();
+                calls.retain(|call| call.pending.strong_count() > 0);
+                calls.push(SentCall { id: request.id.to_string(), progress_token, pending: pending.clone() });
+            }
+        }
+        Ok(long_numbers::restore(&serde_json::to_string(message)?).into_owned())
+    }
+
+    /// What rmcp is to see of a server's message, if anything. It takes its time if the server floods.
+    pub async fn incoming(&self, text: &str) -> Option<String> {
+        let (passed_on, cost) = self.route(text.trim_start_matches('\u{feff}').trim());
+        self.allowance.spend(cost).await;
+        passed_on
+    }
+
+    /// Also gives what the message costs.
+    fn route(&self, text: &str) -> (Option<String>, usize) {
+        let cost = text.len().max(MESSAGE_COST);
+        let Some(Ok(message)) = text.starts_with('{').then(|| serde_json::from_str::<Message>(text)) else {
+            return (None, cost);
+        };
+        match (message.id, message.method.as_deref()) {
+            (Some(_), Some(_)) => {
+                ((text.len() <= REQUEST_COST).then(|| text.to_owned()), cost.max(REQUEST_COST))
+            }
+            (None, Some(method)) => {
+                match method {
+                    "notifications/tools/list_changed" => self.tools_changed.notify_one(),
+                    "notifications/progress" => _ = self.report_progress(message.params),
+                    _ => {}
+                }
+                (None, cost)
+            }
+            (id, None) => {
+                let is_due = self.unanswered.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_ok();
+                let passed_on = self.deliver(id, message.result).unwrap_or_else(|| text.to_owned());
+                (Some(passed_on), if is_due { 0 } else { cost })
+            }
+        }
+    }
+
+    /// Hands a result to its call, and gives the empty response that ends the request for rmcp.
+    fn deliver(&self, id: Option<&RawValue>, result: Option<&RawValue>) -> Option<String> {
+        let (id, result) = id.zip(result)?;
+        let pending = self.find(|call| call.id == unquoted(id))?;
+        *pending.result.lock() = Some(result.get().to_owned());
+        Some(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"content":[]}}}}"#))
+    }
+
+    fn report_progress(&self, params: Option<&RawValue>) -> Option<()> {
+        let Progress { progress_token, progress, total, message } =
+            serde_json::from_str(params?.get()).ok()?;
+        let pending = self.find(|call| call.progress_token.as_deref() == Some(unquoted(progress_token)))?;
+        pending.call.progress(
+            progress,
+            total,
+            message.map(|it| clip(&it, MAX_PROGRESS_MESSAGE).into_owned()),
+        );
+        Some(())
+    }
+
+    fn find(&self, is_it: impl Fn(&SentCall) -> bool) -> Option<Arc<PendingCall>> {
+        self.calls.lock().iter().find(|call| is_it(call))?.pending.upgrade()
+    }
+}
+
+/// Some servers give a number back as a string.
+fn unquoted(id: &RawValue) -> &str {
+    id.get().trim_matches('"')
+}
