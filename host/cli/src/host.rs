@@ -175,6 +175,9 @@ fn configured(command: &Command, options: &Options, settings: &Settings) -> Resu
         .audit(CallLog);
     if has_tools(command) && !matches!(command, Command::Delivering(_)) {
         builder = builder.upstream_servers();
+        if let Ok(data) = options.data_folder() {
+            builder = builder.upstream_folder(data.join("upstream"));
+        }
     }
     // A server's log is kept, and read by others than the caller. An MCP client keeps that of `--stdio` too.
     if !matches!(command, Command::Serve(_)) {
