@@ -1,11 +1,11 @@
 //! `toolcell guard`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use toolcell::{Error, GuardOptions, Scope, StreamEvent};
@@ -73,10 +73,11 @@ pub fn is_unknown_format(error: &Error) -> bool {
 }
 
 fn options(arguments: &Guard) -> Result<GuardOptions> {
-    let tools = read_tools(&arguments.tools).with_context(|| arguments.tools.display().to_string())?;
+    let options =
+        options_with_tools(&arguments.tools).with_context(|| arguments.tools.display().to_string())?;
     let cwd = arguments.cwd.as_deref().map(std::path::absolute).transpose().context("--cwd is not usable")?;
     // With a fixed seed, the same input gives the same ids.
-    let mut options = GuardOptions::new().format(&arguments.format).tools(tools).set("seed", 0);
+    let mut options = options.format(&arguments.format).set("seed", 0);
     options = options.set("mode", if arguments.mode == Mode::Stream { "stream" } else { "hold" });
     options = options.set("in_reasoning", arguments.in_reasoning);
     options = cwd.iter().fold(options, |options, cwd| options.set("cwd", cwd.to_string_lossy()));
@@ -84,18 +85,9 @@ fn options(arguments: &Guard) -> Result<GuardOptions> {
     Ok(arguments.detector.iter().fold(options, |options, name| options.then(name)))
 }
 
-/// It may be a pipe, and the list may stand under `tools`, as in an MCP server's answer or a whole request.
-fn read_tools(path: &Path) -> Result<String> {
-    let text = read_arguments("it", File::open(path))?;
-    let whole: &RawValue = serde_json::from_str(&text).context("it is not valid JSON")?;
-    let wrapped =
-        serde_json::from_str::<HashMap<String, &RawValue>>(&text).ok().and_then(|mut it| it.remove("tools"));
-    let list = wrapped.unwrap_or(whole).get();
-    ensure!(
-        list.starts_with('['),
-        r#"it must be a list of tools, such as [{{"name": "tide", "parameters": {{}}}}]"#
-    );
-    Ok(list.to_owned())
+/// The file may be a pipe.
+fn options_with_tools(path: &Path) -> toolcell::Result<GuardOptions> {
+    GuardOptions::new().tools_in(&read_arguments("it", File::open(path))?)
 }
 
 impl Outcome {

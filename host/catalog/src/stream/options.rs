@@ -1,8 +1,10 @@
 //! The settings with which a guard stream is opened.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::text::size;
@@ -38,6 +40,21 @@ impl GuardOptions {
     /// The tools that may be called: a JSON list in OpenAI's, Anthropic's or MCP's shape.
     pub fn tools(self, tools: impl Into<Arguments>) -> Self {
         Self { tools: Some(tools.into().0), ..self }
+    }
+
+    /// [`tools`](Self::tools), from a JSON document that is the list or has it under `tools`, as a whole request
+    /// or an MCP server's answer does. The error calls the document "it".
+    pub fn tools_in(self, document: &str) -> Result<Self> {
+        let whole: &RawValue = serde_json::from_str(document)
+            .map_err(|error| Error::invalid(format!("it is not valid JSON: {error}")))?;
+        let members = serde_json::from_str::<HashMap<String, &RawValue>>(document).unwrap_or_default();
+        let list = members.get("tools").copied().unwrap_or(whole).get();
+        if !list.starts_with('[') {
+            return Err(Error::invalid(
+                r#"it must be a list of tools, such as [{"name": "tide", "parameters": {}}], or have one under "tools""#,
+            ));
+        }
+        Ok(self.tools(list))
     }
 
     /// Any other option of a detector, such as `tool_choice` or `cwd`. It replaces that key of the detector's

@@ -9,7 +9,7 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
-use toolcell::{Arguments, ErrorKind, GuardOptions, StreamEvent};
+use toolcell::{ErrorKind, GuardOptions, StreamEvent};
 use toolcell_catalog::STREAM_GUARD;
 use utoipa::ToSchema;
 
@@ -29,8 +29,8 @@ struct Trial {
     format: String,
     /// What the model wrote.
     text: String,
-    /// In OpenAI's, Anthropic's or MCP's shape. Default: the scope's.
-    #[schema(value_type = Option<Vec<Object>>)]
+    /// A list in OpenAI's, Anthropic's or MCP's shape, or an object with one under `tools`. Default: the scope's.
+    #[schema(value_type = Option<Value>)]
     tools: Option<Box<RawValue>>,
     /// How many bytes are fed at a time. Default: all.
     #[schema(value_type = Option<usize>, minimum = 1)]
@@ -88,9 +88,17 @@ pub(super) async fn try_guard(
         ));
     }
     let catalog = view.catalog().await;
-    let tools = tools.map_or_else(|| catalog.openai_tools().into(), |it| Arguments::from(it.get()));
-    let options = options.into_iter().fold(GuardOptions::new(), |all, (key, value)| all.set(&key, value));
-    let options = detectors.iter().fold(options, |all, name| all.then(name)).format(&format).tools(tools);
+    let with_tools = match tools {
+        Some(document) => GuardOptions::new()
+            .tools_in(document.get())
+            .map_err(|error| body::refused(&format!("has unusable `tools`: {}", error.message())))?,
+        None => GuardOptions::new().tools(catalog.openai_tools()),
+    };
+    // With the command's seed, the same input gives the same ids here as there.
+    let options =
+        options.into_iter().fold(with_tools.set("seed", 0), |all, (key, value)| all.set(&key, value));
+    let options = detectors.iter().fold(options, |all, name| all.then(name)).format(&format);
+    let text = text.trim_start_matches('\u{feff}');
 
     let (mut stream, mut events, mut at) = (catalog.guard(options).await?, Vec::new(), 0);
     loop {
