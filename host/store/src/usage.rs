@@ -56,18 +56,20 @@ impl Store {
     pub async fn usage(&self, scope: &ScopeId, minutes: u32) -> Result<Series> {
         let step = minutes.div_ceil(MAX_POINTS).max(1);
         let (steps, step) = (i64::from(minutes.div_ceil(step)), i64::from(step));
-        let (database, last) = (self.database().await?, this_minute() / step);
-        let first = last - steps + 1;
+        let (database, (first, last)) = (self.database().await?, span_of(minutes));
         let rows = database.query(&format!(
-            "SELECT {SUMS}, minute / $4 FROM usage WHERE tenant = $1 AND env = $2 AND minute >= $3 GROUP BY 6"
+            "SELECT {SUMS}, (minute - $3) / $5 FROM usage \
+             WHERE tenant = $1 AND env = $2 AND minute BETWEEN $3 AND $4 GROUP BY 6"
         ));
         let rows =
-            rows.bind(scope.tenant().as_str()).bind(scope.env().as_str()).bind(first * step).bind(step);
+            rows.bind(scope.tenant().as_str()).bind(scope.env().as_str()).bind(first).bind(last).bind(step);
         let rows = rows.try_map(|row: AnyRow| Ok((row.try_get::<i64, _>(5)?, sums(&row)?)));
         let known = BTreeMap::from_iter(rows.fetch_all(&database.readers).await.map_err(failed)?);
-        let step_ms = step * MINUTE_MS;
-        let point = |at| Point { time_ms: at * step_ms, sums: known.get(&at).copied().unwrap_or_default() };
-        Ok(Series { step_ms, points: (first..=last).map(point).collect() })
+        let point = |index: i64| Point {
+            time_ms: (first + index * step) * MINUTE_MS,
+            sums: known.get(&index).copied().unwrap_or_default(),
+        };
+        Ok(Series { step_ms: step * MINUTE_MS, points: (0..steps).map(point).collect() })
     }
 
     /// The hundred that made the most calls.
@@ -82,12 +84,12 @@ impl Store {
     }
 
     async fn rank_scopes(&self, minutes: u32) -> Result<Vec<ScopeUsage>> {
-        let database = self.database().await?;
+        let (database, (first, last)) = (self.database().await?, span_of(minutes));
         let rows = database.query(&format!(
-            "SELECT {SUMS}, tenant, env FROM usage WHERE minute > $1 GROUP BY tenant, env \
+            "SELECT {SUMS}, tenant, env FROM usage WHERE minute BETWEEN $1 AND $2 GROUP BY tenant, env \
              ORDER BY 1 DESC, tenant, env LIMIT 100"
         ));
-        let rows = rows.bind(this_minute() - i64::from(minutes)).try_map(|row: AnyRow| {
+        let rows = rows.bind(first).bind(last).try_map(|row: AnyRow| {
             Ok(ScopeUsage { tenant: row.try_get(5)?, env: row.try_get(6)?, sums: sums(&row)? })
         });
         rows.fetch_all(&database.readers).await.map_err(failed)
@@ -135,6 +137,12 @@ pub(crate) async fn add(
     add.bind(Value::from_iter(rows).to_string()).execute(connection).await.map(drop).map_err(failed)
 }
 
+/// The first and the last of the latest minutes. The plots and the ranking share it, so that their totals agree.
+fn span_of(minutes: u32) -> (i64, i64) {
+    let last = this_minute();
+    (last - i64::from(minutes) + 1, last)
+}
+
 fn this_minute() -> i64 {
     milliseconds(SystemTime::now()) / MINUTE_MS
 }
@@ -149,4 +157,34 @@ fn sums(row: &AnyRow) -> sqlx::Result<Sums> {
         duration_us: duration_us?,
         max_duration_us: max_duration_us?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_plots_and_the_ranking_count_the_same_minutes() {
+        let folder = tempfile::tempdir().unwrap();
+        let (store, scope) =
+            (Store::in_folder(folder.path()).unwrap(), ScopeId::new("acme", "prod").unwrap());
+        let database = store.database().await.unwrap();
+        // With a call in every minute, a span has as many calls as minutes, also if a minute ends meanwhile.
+        let call_in = |minute: i64| AuditEntry {
+            tenant: "acme".to_owned(),
+            env: "prod".to_owned(),
+            time_ms: minute * MINUTE_MS,
+            ..AuditEntry::default()
+        };
+        let entries =
+            Vec::from_iter((this_minute() - i64::from(MAX_MINUTES)..this_minute() + 60).map(call_in));
+        add(database, &mut database.writers.acquire().await.unwrap(), &entries).await.unwrap();
+
+        for minutes in [15, 241, 360, 1440, MAX_MINUTES] {
+            let points = store.usage(&scope, minutes).await.unwrap().points;
+            let plotted: i64 = points.iter().map(|point| point.sums.calls).sum();
+            let ranked = store.busiest_scopes(minutes).await.unwrap()[0].sums.calls;
+            assert_eq!([plotted, ranked], [i64::from(minutes); 2]);
+        }
+    }
 }
