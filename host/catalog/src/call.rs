@@ -2,9 +2,9 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -37,6 +37,7 @@ pub(crate) struct State {
     limits: Limits,
     fuel: AtomicU64,
     peak_memory: AtomicU64,
+    warm: OnceLock<bool>,
     refusals: Mutex<Vec<String>>,
     met_outage: AtomicBool,
     made_request: AtomicBool,
@@ -77,6 +78,7 @@ impl Call {
             arguments: arguments.0,
             fuel: AtomicU64::new(0),
             peak_memory: AtomicU64::new(0),
+            warm: OnceLock::new(),
             refusals: Mutex::default(),
             met_outage: AtomicBool::new(false),
             made_request: AtomicBool::new(false),
@@ -199,6 +201,11 @@ impl Call {
         Limits { fuel: self.0.limits.fuel.saturating_sub(self.0.fuel.load(Relaxed)), ..self.0.limits }
     }
 
+    /// Sets [`Usage::warm`]. The first instance that serves the call decides.
+    pub fn note_instance(&self, is_warm: bool) {
+        self.0.warm.get_or_init(|| is_warm);
+    }
+
     /// Adds to the call's [`Usage`].
     pub fn charge(&self, fuel: u64, peak_memory: u64) {
         self.0.fuel.fetch_add(fuel, Relaxed);
@@ -254,6 +261,7 @@ impl Call {
             fuel: self.0.fuel.load(Relaxed),
             time: self.0.began.elapsed(),
             peak_memory: self.0.peak_memory.load(Relaxed),
+            warm: self.0.warm.get().copied(),
         }
     }
 }

@@ -62,4 +62,7 @@ pub struct Usage {
     pub time: Duration,
     /// The most bytes that the instance held.
     pub peak_memory: u64,
+    /// Whether an earlier call had started the instance. If so, the fuel and the time leave out that start, and
+    /// the memory includes what earlier calls took. None for a stream, and for a call that ran on no instance.
+    pub warm: Option<bool>,
 }

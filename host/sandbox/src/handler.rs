@@ -112,6 +112,7 @@ impl PluginHandler {
     async fn run_on(&self, call: &Call, work: Work<'_>, kept: Option<Lease<Box<Instance>>>) -> Ran {
         let machine = self.component.machine();
         let new = || Lease::new(Box::new(Instance::new(machine, self.role.clone())));
+        call.note_instance(kept.is_some());
         let mut instance = kept.unwrap_or_else(new);
         let is_main = self.function.as_ref().is_some_and(|function| function.is_main);
         let answer = loop {

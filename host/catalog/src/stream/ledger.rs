@@ -214,7 +214,7 @@ impl Ledger {
     }
 
     pub fn usage(&self) -> Usage {
-        Usage { fuel: self.fuel, time: self.began.elapsed(), peak_memory: self.memory }
+        Usage { fuel: self.fuel, time: self.began.elapsed(), peak_memory: self.memory, warm: None }
     }
 }
 

@@ -127,7 +127,7 @@ fn in_full(output: &Output) -> String {
 }
 
 pub(super) fn usage_json(usage: Usage) -> Value {
-    json!({"fuel": usage.fuel, "duration_us": usage.time.as_micros() as u64, "peak_memory": usage.peak_memory})
+    json!({"fuel": usage.fuel, "duration_us": usage.time.as_micros() as u64, "peak_memory": usage.peak_memory, "warm": usage.warm})
 }
 
 /// Lists the context providers, and reads the global ones. Each fails alone.
