@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Folder, assert_has, descriptor, scripted};
+use crate::support::{Folder, assert_has, descriptor, finish, scripted};
 
 const ACME: &str = "/v1/tenants/acme/envs/prod";
 
@@ -101,4 +101,60 @@ async fn a_narrowed_key_neither_sees_nor_runs_the_scopes_detectors() {
     for name in ["redact", "missing"] {
         server.post(&path, &narrowed, trial(&[name])).await.refuses(403, "denied", "not narrowed");
     }
+}
+
+#[tokio::test]
+async fn a_plugin_is_not_ok_without_its_grants_or_while_all_its_calls_fail() {
+    let folder = Folder::with(&["notes", "unruly"]);
+    let server = folder.serve().await;
+    let health = async |place: usize| {
+        let mut listed = server.get(&format!("{ACME}/plugins"), "").await.expect(200);
+        let plugin = listed["plugins"][place].take();
+        format!("{} {}", plugin["health"], plugin["problems"][0]["message"])
+    };
+    assert_has(&health(0).await, r#""warning" "It asks for `keyvalue` and is granted none"#);
+
+    server.call("acme", "unruly/note", json!({})).await.expect(422);
+    assert_eq!(health(1).await, r#""ok" null"#);
+    for _ in 0..2 {
+        server.call("acme", "unruly/note", json!({"text": "a", "then": "panic"})).await;
+    }
+    assert_has(&health(1).await, r#""warning" "Its last 2 calls failed, the latest as `trap`: "#);
+    server.call("acme", "unruly/refuse", json!({})).await.expect(400);
+    assert_eq!(health(1).await, r#""ok" null"#);
+}
+
+#[tokio::test]
+async fn usage_says_whether_the_instance_was_warm() {
+    let folder = Folder::with(&["unruly"]);
+    let server = folder.serve().await;
+    for is_warm in [false, true] {
+        let reply = server.call("acme", "unruly/whoami?full=true", json!({})).await.expect(200);
+        assert_eq!(reply["usage"]["warm"], is_warm);
+    }
+}
+
+#[tokio::test]
+async fn the_playground_gives_the_commands_events_for_files_from_windows() {
+    let text = "\u{feff}One\r\ntwo<tool_call>\r\n<function=tide>\r\n<parameter=port>\r\nA\r\nB\r\n</parameter>\r\n\
+                </function>\r\n</tool_call>";
+    let tools =
+        json!({"tools": [{"name": "tide", "parameters": {"properties": {"port": {"type": "string"}}}}]});
+    let folder = Folder::with(&[]);
+    std::fs::write(folder.aside("tools.json"), tools.to_string()).unwrap();
+    let mut command = folder.command(&["guard", "--format", "qwen3-xml", "--events", "--chunk", "7"]);
+    let printed = finish(command.arg("--tools").arg(folder.aside("tools.json")), text.as_bytes()).stdout;
+    assert_has(&printed, r"A\\r\\nB");
+
+    let (server, path) = (folder.serve().await, format!("{ACME}/guard"));
+    let trial = json!({"format": "qwen3-xml", "text": text, "tools": tools, "chunk": 7});
+    let mut answer = server.post(&path, "", trial).await.expect(200);
+    let lines = answer["events"].as_array_mut().unwrap().iter_mut().map(|event| {
+        event.as_object_mut().unwrap().shift_remove("at");
+        format!("{event}\n")
+    });
+    assert_eq!(String::from_iter(lines), printed);
+
+    let trial = json!({"format": "hermes", "text": "", "tools": {"name": "tide"}});
+    server.post(&path, "", trial).await.refuses(422, "invalid_arguments", "must be a list of tools");
 }

@@ -1,16 +1,27 @@
 //! A scope's plugins, with their health and their grants.
 
+mod health;
+
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
+use axum::extract::State;
 use serde_json::{Value, json};
-use toolcell::{Catalog, Diagnostic, DiagnosticKind, Tool};
+use toolcell::{Catalog, Diagnostic, DiagnosticKind, ScopeId, Tool};
 use toolcell_catalog::Nature;
-use toolcell_store::Role;
+use toolcell_store::{AuditEntry, Role};
 
+use super::Node;
 use super::access::{Caller, InScope};
 use super::shapes::{self, Plugin, Problem};
 use crate::failure::Failure;
+
+/// How many of the scope's latest audit entries a plugin's health is judged by.
+const RECENT_ENTRIES: u16 = 1000;
+/// The list is also needed while the database hangs, so it waits no longer than this for the audit trail.
+const TRAIL_TIMEOUT: Duration = Duration::from_secs(3);
 
 type ByName<'a> = BTreeMap<&'a str, Plugin>;
 
@@ -23,6 +34,7 @@ type ByName<'a> = BTreeMap<&'a str, Plugin>;
     ),
 )]
 pub(super) async fn list_plugins(
+    State(node): State<Arc<Node>>,
     caller: Caller,
     InScope(view): InScope,
 ) -> Result<Json<shapes::Plugins>, Failure> {
@@ -37,7 +49,30 @@ pub(super) async fn list_plugins(
             None => problems.push(problem),
         }
     }
+    let trail = recent_entries(&node, view.scope.id()).await.unwrap_or_else(|| {
+        let message = "The audit trail cannot be read, so no plugin's health reflects its calls.".to_owned();
+        problems.push(Problem { level: "warning", message });
+        Vec::new()
+    });
+    for plugin in plugins.values_mut() {
+        let warnings = [health::missing_grants(plugin), health::failing_calls(plugin, &trail)];
+        for message in warnings.into_iter().flatten() {
+            if plugin.health == "ok" {
+                plugin.health = "warning";
+            }
+            plugin.problems.push(Problem { level: "warning", message });
+        }
+    }
     Ok(Json(shapes::Plugins { plugins: plugins.into_values().collect(), problems }))
+}
+
+async fn recent_entries(node: &Node, scope: &ScopeId) -> Option<Vec<AuditEntry>> {
+    let store = &node.server.store;
+    let reading = store.unless_down(async {
+        node.flush_audit().await;
+        store.audit_trail(scope, None, RECENT_ENTRIES).await
+    });
+    tokio::time::timeout(TRAIL_TIMEOUT, reading).await.ok()?.ok()
 }
 
 fn loaded(catalog: &Catalog) -> ByName<'_> {
