@@ -2,5 +2,7 @@
 
 import "./console/pages.js";
 import "./console/forms.js";
+import "./console/playground.js";
+import "./console/explaining.js";
 import "./console/markup.js";
 import "./console/access.js";

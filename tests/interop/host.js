@@ -68,6 +68,27 @@ export class Host {
     execFileSync(TOOLCELL, ["keys", "revoke", ...this.#data, "--log", "error", id]);
   }
 
+  /** The events that `toolcell guard` prints for a text and a file of tools. */
+  guard(input, tools, ...flags) {
+    const path = join(this.#home, "tools.json");
+    writeFileSync(path, tools);
+    const words = [
+      "guard",
+      "--plugins",
+      this.#plugins,
+      "--cache",
+      COMPILE_CACHE,
+      "--events",
+      "--tools",
+      path,
+    ];
+    const printed = execFileSync(TOOLCELL, [...words, ...flags], { input, encoding: "utf8", stdio: "pipe" });
+    return printed
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+  }
+
   /** Serves HTTP, and gives the address once the plugins have loaded. */
   async listen() {
     let log = "";

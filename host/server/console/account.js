@@ -1,7 +1,7 @@
 // Signing in and out, and the choice of a scope.
 
 import { fill, html } from "./dom.js";
-import { ID_PATTERN } from "./route.js";
+import { ID_PATTERN, scopeName } from "./route.js";
 import { badge, button, code, failure, labelled, muted, note } from "./widgets.js";
 
 export function signInForm(complaint, onKey) {
@@ -29,28 +29,29 @@ export function signInForm(complaint, onKey) {
   );
 }
 
-function scopeForm(scope, onScope) {
+function scopeForm(scope, { onScope, onTyped }) {
   const title = "Letters, digits and _ - . : @, starting with a letter or digit";
   const [tenant, env] = [scope.tenant, scope.env].map((value) =>
     html("input", { value, required: true, pattern: ID_PATTERN, title, autocapitalize: "off" }),
   );
+  const typed = () => ({ tenant: tenant.value, env: env.value });
   const onsubmit = (event) => {
     event.preventDefault();
-    onScope({ tenant: tenant.value, env: env.value });
+    onScope(typed());
   };
   const fields = [labelled("Tenant", tenant), labelled("Environment", env)];
   return html(
     "form",
-    { class: "scope", "aria-label": "Scope", onsubmit },
+    { class: "scope", "aria-label": "Scope", onsubmit, oninput: () => onTyped(typed()) },
     fields,
     html("button", {}, "Open"),
   );
 }
 
-export function accountBar(identity, scope, { onScope, onSignOut }) {
+export function accountBar(identity, scope, { onSignOut, ...scopeHandlers }) {
   const hasKey = identity.id !== null;
   return [
-    identity.role === "admin" ? scopeForm(scope, onScope) : code(`${scope.tenant} / ${scope.env}`),
+    identity.role === "admin" ? scopeForm(scope, scopeHandlers) : code(scopeName(identity)),
     html(
       "div",
       { class: "row" },

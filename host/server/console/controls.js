@@ -3,15 +3,25 @@
 
 import { html } from "./dom.js";
 import { isNumber, parse, pretty } from "./json.js";
-import { textArea } from "./widgets.js";
+import { checkbox, textArea } from "./widgets.js";
 
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 
-function string({ value = "", isRequired, isGiven }) {
+function string({ name, value = "", isRequired, isGiven }) {
   // A text area turns CR into LF, and an empty one that is optional is left out.
   if (typeof value !== "string" || value.includes("\r") || (isGiven && !value && !isRequired)) return;
   const node = textArea(value);
-  return { node, read: () => (node.value || isRequired ? node.value : undefined) };
+  if (!isRequired) return { node, read: () => node.value || undefined };
+
+  // The switch tells a text that is meant to be empty from one that nobody has filled in yet.
+  const [emptySwitch, isEmpty] = checkbox("empty", isGiven && !value);
+  isEmpty.ariaLabel = `${name} is empty`;
+  emptySwitch.hidden = value !== "";
+  node.addEventListener("input", () => {
+    isEmpty.checked = node.value === "";
+    emptySwitch.hidden = !isEmpty.checked;
+  });
+  return { node, emptySwitch, read: () => (node.value || isEmpty.checked ? node.value : undefined) };
 }
 
 function number({ value, isGiven }) {
@@ -44,13 +54,14 @@ function json({ value }) {
 
 export function readJson(text) {
   try {
-    return text.trim() ? parse(text) : undefined;
+    // A byte order mark comes along when a file is pasted.
+    return text.trim() ? parse(text.replace(/^\uFEFF/, "")) : undefined;
   } catch (error) {
     throw new Error(`This is not JSON. ${error.message}`);
   }
 }
 
-export function controlFor(shape, value, isRequired) {
-  const wanted = { shape, value, isRequired, isGiven: value !== undefined };
+export function controlFor(shape, value, { name, isRequired }) {
+  const wanted = { name, shape, value, isRequired, isGiven: value !== undefined };
   return { string, number, choice }[shape.kind]?.(wanted) ?? json(wanted);
 }

@@ -2,7 +2,8 @@
 
 import { html } from "./dom.js";
 import { count, counted } from "./format.js";
-import { badge, code, disclosure, note, row, table, textBlock, usageFigures } from "./widgets.js";
+import { jsonTextBlock, textBlock, withLineBreaks } from "./text.js";
+import { badge, code, disclosure, note, row, table, usageFigures } from "./widgets.js";
 
 const MOST_EVENTS = 1000;
 
@@ -21,7 +22,7 @@ function eventTable(events) {
   const columns = [
     ["At byte", (it) => count(it.at), "figure"],
     ["Event", (it) => it.type, "time"],
-    ["Holds", ({ at, type, ...rest }) => code(JSON.stringify(rest)), "wide"],
+    ["Holds", ({ at, type, ...rest }) => code(withLineBreaks(JSON.stringify(rest))), "wide"],
   ];
   return [
     table("Events", columns, events.slice(0, MOST_EVENTS)),
@@ -37,10 +38,11 @@ export function guardOutcome({ events, usage }) {
   };
   const call = ({ name, text, isReleased }) => [
     row(html("h3", {}, "Call"), code(name), badge(isReleased ? "released" : "not released")),
-    textBlock(text),
+    jsonTextBlock(text),
   ];
   return [
     usageFigures(usage),
+    note("After a first run, the figures are usually a warm instance's, and leave out its start."),
     joined("Reasoning", "reasoning"),
     joined("Content", "content"),
     callsOf(events).map(call),

@@ -2,7 +2,7 @@
 
 import { controlFor } from "./controls.js";
 import { fill, html, uniqueId } from "./dom.js";
-import { isObject, member } from "./json.js";
+import { isObject, member, orderedObject } from "./json.js";
 import { pointerTo, shapeOf } from "./schema.js";
 import { checkbox, note, prose } from "./widgets.js";
 
@@ -75,14 +75,18 @@ export class SchemaForm {
     const nullMatters = isRequired || value === null || (shape.default ?? null) !== null;
     const offersNull = shape.isNullable && nullMatters && ["string", "number"].includes(shape.kind);
     const isNull = offersNull && value === null;
-    const { node, read, isJson } = controlFor(shape, isNull ? undefined : value, isRequired);
+    const { node, read, isJson, emptySwitch } = controlFor(shape, isNull ? undefined : value, {
+      name,
+      isRequired,
+    });
     Object.assign(node, { id: uniqueId(), disabled: isNull, ariaRequired: String(isRequired) });
     const [nullSwitch, nullBox] = checkbox("null", isNull, () => {
       node.disabled = nullBox.checked;
     });
     nullBox.ariaLabel = `${name} is null`;
     const type = isJson ? [shape.typeName, "JSON"].filter(Boolean).join(" as ") : shape.typeName;
-    const head = [html("label", { for: node.id }, name), marks(type, isRequired), offersNull && nullSwitch];
+    const switches = html("span", { class: "switches" }, emptySwitch, offersNull && nullSwitch);
+    const head = [html("label", { for: node.id }, name), marks(type, isRequired), switches];
     const parts = [html("div", { class: "row" }, head), node, this.#annotate(node, shape, pointer)];
     return {
       node: html("div", { class: "field" }, parts),
@@ -107,7 +111,7 @@ export class SchemaForm {
     const entries = () => fields.map(([name, field]) => [name, field.read()]);
     return {
       node: html("div", { class: "stack" }, nodes),
-      read: () => Object.fromEntries(entries().filter(([, it]) => it !== undefined)),
+      read: () => orderedObject(entries().filter(([, it]) => it !== undefined)),
     };
   }
 

@@ -17,8 +17,11 @@ export const bytes = (amount) => scaled(amount, 1024, ["B", "KiB", "MiB", "GiB"]
 export const duration = (microseconds) => scaled(microseconds, 1000, ["µs", "ms", "s"]);
 export const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
+/** In the browser's zone. */
 export function moment(time) {
-  const day = { month: "short", day: "numeric" };
+  const date = new Date(time);
+  const isThisYear = date.getFullYear() === new Date().getFullYear();
+  const day = { year: isThisYear ? undefined : "numeric", month: "short", day: "numeric" };
   const clock = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
-  return new Date(time).toLocaleString("en", { ...day, ...clock });
+  return date.toLocaleString("en", { ...day, ...clock });
 }

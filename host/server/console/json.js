@@ -1,11 +1,42 @@
-// JSON whose numbers keep their digits. One that a JavaScript number would change is held as raw JSON.
+// JSON whose numbers keep their digits, and whose objects keep the order of their keys.
+// A number that JavaScript would change is held as raw JSON.
 
 export const canKeepDigits = "rawJSON" in JSON;
 
+/** A plain object lists such keys first and in ascending order, whatever order they were given in. */
+const isIndex = (key) => /^\d+$/.test(key);
+
+/** `Object.fromEntries`, but `Object.keys` and `JSON.stringify` keep the order. The keys must differ. */
+export function orderedObject(entries) {
+  const [object, keys] = [Object.fromEntries(entries), entries.map(([key]) => key)];
+  return keys.some(isIndex) ? new Proxy(object, { ownKeys: () => keys }) : object;
+}
+
+const withDigits = (value, { source }) =>
+  typeof value === "number" && String(value) !== source ? JSON.rawJSON(source) : value;
+
+/** `text` is valid JSON. Each string in it gets a prefix while it is parsed, so that no key is an index. */
+function parseInOrder(text) {
+  let isInString = false;
+  const prefixed = text.replace(/\\.|"/g, (token) => {
+    if (token !== '"') return token;
+    isInString = !isInString;
+    return isInString ? '"_' : token;
+  });
+  return JSON.parse(prefixed, (_, value, context) => {
+    if (typeof value === "string") return value.slice(1);
+    if (!isObject(value)) return withDigits(value, context);
+    return orderedObject(Object.entries(value).map(([key, inner]) => [key.slice(1), inner]));
+  });
+}
+
 export function parse(text) {
-  return JSON.parse(text, (_, value, context) =>
-    typeof value === "number" && String(value) !== context.source ? JSON.rawJSON(context.source) : value,
-  );
+  let hasIndexKey = false;
+  const parsed = JSON.parse(text, function (key, value, context) {
+    hasIndexKey ||= !Array.isArray(this) && isIndex(key);
+    return withDigits(value, context);
+  });
+  return hasIndexKey ? parseInOrder(text) : parsed;
 }
 
 export const pretty = (value) => JSON.stringify(value, null, 2);

@@ -8,7 +8,7 @@ import { guardPage } from "./guard.js";
 import { canKeepDigits } from "./json.js";
 import { messagesPage } from "./messages.js";
 import { pluginsPage } from "./plugins.js";
-import { hashOf, isId, readRoute } from "./route.js";
+import { hashOf, isId, isSameScope, readRoute, scopeName } from "./route.js";
 import { toolsPage } from "./tools.js";
 import { updatersPage } from "./updaters.js";
 import { usagePage } from "./usage.js";
@@ -25,12 +25,14 @@ const VIEWS = [
   { name: "updaters", title: "Updaters", page: updatersPage, needsManage: true },
 ];
 
-const [main, account, views, degraded, skip] = ["main", "account", "views", "degraded", "skip"].map((id) =>
-  document.getElementById(id),
-);
+const PARTS = ["main", "account", "views", "degraded", "unopened", "skip"];
+const [main, account, views, degraded, unopened, skip] = PARTS.map((id) => document.getElementById(id));
+/** The fields that someone may have typed into, by their view, scope and name. They outlive a visit. */
+const keptFields = new Map();
 let visit = new AbortController();
 let identity;
 let shownPlace;
+let openScope;
 
 /** Ends the requests of what was shown before, and gives the means to make new ones. */
 function beginVisit() {
@@ -40,13 +42,22 @@ function beginVisit() {
     degraded.hidden = !response.headers.has("Toolcell-Degraded");
     if (response.status === 401) askForKey(storedKey.get() && "The key is unknown or revoked.");
   };
-  return { signal: visit.signal, request: connect({ signal: visit.signal, onResponse }) };
+  const send = connect({ signal: visit.signal, onResponse });
+  const request = async (path, options) => {
+    // A request with a body acts, and must not do so in another scope than the header shows.
+    if (options?.body !== undefined && !unopened.hidden)
+      throw new Error(`Nothing was sent. ${unopened.textContent}`);
+    return send(path, options);
+  };
+  return { signal: visit.signal, request };
 }
 
 function askForKey(complaint) {
   visit.abort();
   storedKey.clear();
-  identity = shownPlace = undefined;
+  keptFields.clear();
+  identity = shownPlace = openScope = undefined;
+  unopened.hidden = true;
   document.title = "Sign in · Toolcell";
   fill(account);
   fill(views);
@@ -72,10 +83,25 @@ async function start({ movesFocus }) {
 
 const mayRead = (view) => !view.needsManage || identity.role !== "call";
 
+function showAccount(scope) {
+  const onTyped = (typed) => {
+    unopened.hidden = isSameScope(typed, scope);
+    const advice = `Press Open to go to ${scopeName(typed)}, or type the old scope again.`;
+    fill(unopened, !unopened.hidden && `This page is still that of ${scopeName(scope)}. ${advice}`);
+  };
+  const onScope = (chosen) => {
+    const { view, tool } = readRoute();
+    location.assign(hashOf({ view, ...chosen, tool }));
+  };
+  fill(account, accountBar(identity, scope, { onScope, onTyped, onSignOut: () => askForKey() }));
+  onTyped(scope);
+  openScope = scope;
+}
+
 function showFrame(view, scope) {
   document.title = `${view.title} · ${scope.tenant}/${scope.env} · Toolcell`;
-  const onScope = (chosen) => location.assign(hashOf({ view: view.name, ...chosen }));
-  fill(account, accountBar(identity, scope, { onScope, onSignOut: () => askForKey() }));
+  // A scope that was typed and not yet opened stays in the header, with its warning, from page to page.
+  if (!openScope || !isSameScope(scope, openScope)) showAccount(scope);
   const link = ({ name, title }) =>
     html(
       "a",
@@ -85,8 +111,20 @@ function showFrame(view, scope) {
   fill(views, VIEWS.map(link));
 }
 
+/** The address stays, so that signing in with the right key leads to it. */
+function foreignScope(view, route) {
+  const own = hashOf({ view: view.name, tenant: identity.tenant, env: identity.env });
+  return empty(
+    `This key cannot open ${scopeName(route)}`,
+    "Sign out and use a key for that scope, or ",
+    html("a", { href: own }, `go to ${scopeName(identity)}`),
+    ".",
+  );
+}
+
 async function contentOf(view, route, request) {
   const { tenant, env } = route;
+  if (identity.role !== "admin" && !isSameScope(route, identity)) return foreignScope(view, route);
   if (!mayRead(view)) {
     return empty("This key cannot read this page", "It needs the role ", code("manage"), ".");
   }
@@ -96,6 +134,12 @@ async function contentOf(view, route, request) {
   return view.page({
     route,
     isAdmin: identity.role === "admin",
+    mayManage: identity.role !== "call",
+    keep: (name, make) => {
+      const key = JSON.stringify([view.name, tenant, env, name]);
+      if (!keptFields.has(key)) keptFields.set(key, make());
+      return keptFields.get(key);
+    },
     request,
     inScope: (path, options) => request(`v1/tenants/${tenant}/envs/${env}/${path}`, options),
     link: (choices) => hashOf({ view: view.name, tenant, env, ...choices }),
@@ -106,8 +150,8 @@ async function show({ movesFocus }) {
   const asked = readRoute();
   const view = VIEWS.find(({ name }) => name === asked.view) ?? VIEWS.find(mayRead);
   const scope = {
-    tenant: identity.tenant ?? asked.tenant ?? "default",
-    env: identity.env ?? asked.env ?? "default",
+    tenant: asked.tenant ?? identity.tenant ?? "default",
+    env: asked.env ?? identity.env ?? "default",
   };
   const route = { ...asked, view: view.name, ...scope };
   history.replaceState(null, "", hashOf(route));

@@ -3,18 +3,8 @@
 import { allItems } from "./api.js";
 import { html } from "./dom.js";
 import { count, moment } from "./format.js";
-import {
-  badge,
-  choices,
-  code,
-  disclosure,
-  empty,
-  facts,
-  jsonBlock,
-  muted,
-  note,
-  pagedTable,
-} from "./widgets.js";
+import { jsonBlock } from "./text.js";
+import { badge, choices, code, disclosure, empty, facts, muted, note, pagedTable } from "./widgets.js";
 
 const STATUSES = ["delivered", "sent", "pending", "failed", "unknown"];
 const GIST_LENGTH = 80;
@@ -29,7 +19,7 @@ function particulars(message) {
     ["Id", code(message.id)],
     ["Provider's id", message.external_id && code(message.external_id)],
     ["Provider's status", message.provider_status],
-    ["Delivered", message.delivered_at],
+    ["Delivered", message.delivered_at && moment(message.delivered_at)],
     ["Details", filled(message.details)],
     ["History", filled(message.history)],
   ]);

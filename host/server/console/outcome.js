@@ -3,7 +3,8 @@
 import { html } from "./dom.js";
 import { bytes, counted, duration } from "./format.js";
 import { roughly } from "./json.js";
-import { badge, code, jsonBlock, note, row, textBlock, usageFigures } from "./widgets.js";
+import { jsonBlock, textBlock } from "./text.js";
+import { badge, code, note, row, usageFigures } from "./widgets.js";
 
 // Not SVG, which is markup.
 const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -20,23 +21,45 @@ function attachment({ media_type, data }) {
   );
 }
 
-export function success({ result, attachments, usage }) {
+/** The server says nothing of `warm` for a tool that has no instance, such as an upstream server's. */
+function instanceNote({ warm }) {
+  if (typeof warm !== "boolean") return undefined;
+  return note(
+    warm
+      ? "These figures are a warm instance's. They leave out its start, and its memory includes what earlier calls took."
+      : "These figures are a new instance's, and include its start.",
+  );
+}
+
+/** `auditLink` gives the address of a call's entries, if the key may read them. */
+function callIdNote(id, auditLink) {
+  const href = id && auditLink(id);
+  return id && note("Call id ", href ? html("a", { href, title: "Show in Audit" }, code(id)) : code(id));
+}
+
+export function success({ result, attachments, usage, call_id }, auditLink) {
   const unshown = attachments.length - MOST_ATTACHMENTS;
   return [
     row(html("h3", {}, "Result"), badge("ok")),
     usageFigures(usage),
+    instanceNote(usage),
     jsonBlock(result),
     attachments.slice(0, MOST_ATTACHMENTS).map(attachment),
     unshown > 0 && note(`And ${counted(unshown, "more attachment")}.`),
+    callIdNote(call_id, auditLink),
   ];
 }
 
-export function refusal({ message, answer: { kind, usage, may_have_run, retry_after_ms } }) {
+export function refusal(
+  { message, answer: { kind, usage, may_have_run, retry_after_ms, call_id } },
+  auditLink,
+) {
   return [
     row(html("h3", {}, "Error"), kind && badge(kind)),
-    usage && usageFigures(usage),
+    usage && [usageFigures(usage), instanceNote(usage)],
     textBlock(message),
     may_have_run && note("It was cut short, so some of its effects may have happened."),
     retry_after_ms && note(`Try again in ${duration(roughly(retry_after_ms) * 1000)}.`),
+    callIdNote(call_id, auditLink),
   ];
 }

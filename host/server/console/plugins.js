@@ -54,12 +54,16 @@ function particulars({ origin, digest, isolation, limits, providers }) {
 }
 
 function pluginCard(plugin, link) {
+  const failures = link({ view: "audit", outcome: "error", tool: plugin.name });
   const toolLink = (tool) => html("a", { class: "chip", href: link({ view: "tools", tool }) }, tool);
   return html(
     "article",
     { class: "card", "aria-label": plugin.name },
     row(html("h2", {}, plugin.name), badge(plugin.health), muted(plugin.kind ?? "not loaded")),
     plugin.problems.map(problem),
+    plugin.tools.length > 0 &&
+      plugin.problems.length > 0 &&
+      html("a", { href: failures }, "Its failed calls"),
     plugin.tools.length > 0 && html("div", { class: "chips" }, plugin.tools.map(toolLink)),
     capabilityTable(plugin),
     (plugin.origin || plugin.limits) && disclosure("Origin and limits", () => particulars(plugin)),
@@ -81,12 +85,25 @@ function overview({ plugins, problems }, link) {
   ];
 }
 
+/** A reload covers every scope, so it may fail on files that this page does not list. Each error names its own. */
+function reloadOutcome({ ok, tool_errors, provider_errors, mcp_error }) {
+  const errors = [...Object.values(tool_errors), ...Object.values(provider_errors), mcp_error].filter(
+    Boolean,
+  );
+  return html(
+    "div",
+    { class: "stack" },
+    note(ok ? "Reloaded." : "Reloaded, with these errors in this scope or others:"),
+    errors.map((message) => problem({ message })),
+  );
+}
+
 export async function pluginsPage({ inScope, request, isAdmin, link }) {
   const shown = html("div", { class: "stack" }, overview(await inScope("plugins"), link));
   const reload = async () => {
-    const { ok } = await request("v1/admin/reload", { body: "" });
+    const report = await request("v1/admin/reload", { body: "" });
     fill(shown, overview(await inScope("plugins"), link));
-    return note(ok ? "Reloaded." : "Reloaded, with errors in this scope or another.");
+    return reloadOutcome(report);
   };
-  return [shown, isAdmin && action("Reload the folder", reload)];
+  return [isAdmin && action("Reload the folder", reload), shown];
 }

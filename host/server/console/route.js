@@ -4,6 +4,10 @@ export const ID_PATTERN = "[A-Za-z0-9][A-Za-z0-9_.:@\\-]{0,127}";
 
 export const isId = (text) => new RegExp(`^${ID_PATTERN}$`).test(text);
 
+export const scopeName = ({ tenant, env }) => `${tenant} / ${env}`;
+
+export const isSameScope = (one, other) => one.tenant === other.tenant && one.env === other.env;
+
 export function readRoute() {
   const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
   return { ...Object.fromEntries(new URLSearchParams(query)), view };

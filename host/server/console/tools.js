@@ -4,14 +4,15 @@ import { Refusal } from "./api.js";
 import { argumentsEditor } from "./arguments.js";
 import { fill, html } from "./dom.js";
 import { refusal, success } from "./outcome.js";
+import { jsonBlock } from "./text.js";
 import {
   button,
   chosenHeading,
   code,
   disclosure,
   empty,
-  jsonBlock,
   note,
+  outcomeRegion,
   prose,
   workForm,
 } from "./widgets.js";
@@ -43,9 +44,13 @@ function toolList(tools, { route, link }) {
   return html("div", { class: "tool-list" }, search, list);
 }
 
-function trial(tool, inScope) {
+function trial(tool, { inScope, keep, link, mayManage }) {
   const path = `tools/${encodeURIComponent(tool.plugin)}/${encodeURIComponent(tool.operation)}`;
-  const editor = argumentsEditor(tool.parameters);
+  const { editor, output } = keep([tool.name, tool.parameters], () => ({
+    editor: argumentsEditor(tool.parameters),
+    output: outcomeRegion("The result appears here, with its fuel, time and memory. The call is a real one."),
+  }));
+  const auditLink = (call_id) => mayManage && link({ view: "audit", call_id });
   let running;
   const stop = button("Stop", () => running.abort());
   stop.hidden = true;
@@ -56,22 +61,22 @@ function trial(tool, inScope) {
     running = new AbortController();
     stop.hidden = false;
     try {
-      return success(await inScope(path, { query: { full: true }, body, stop: running.signal }));
+      return success(await inScope(path, { query: { full: true }, body, stop: running.signal }), auditLink);
     } catch (error) {
-      if (running.signal.aborted) return note("Stopped. Some of the call's effects may have happened.");
+      if (error.name === "AbortError") return note("Stopped. Some of the call's effects may have happened.");
       if (!(error instanceof Refusal)) throw error;
       editor.mark(error.answer.fields ?? []);
-      return refusal(error);
+      return refusal(error, auditLink);
     } finally {
       if (document.activeElement === stop) form.querySelector(".primary").focus();
       stop.hidden = true;
     }
   };
-  const { form, output, onkeydown } = workForm({
+  const { form, onkeydown } = workForm({
     label: "Call",
     fields: editor.node,
     beside: [stop, editor.toggle],
-    placeholder: note("The result appears here, with its fuel, time and memory. The call is a real one."),
+    output,
     work,
   });
   const parts = [
@@ -92,10 +97,5 @@ export async function toolsPage(context) {
   const tool = tools.find(({ name }) => name === wanted);
   const advice = "Its form is made from its schema.";
   const prompt = wanted ? empty("There is no such tool here", code(wanted)) : empty("Choose a tool", advice);
-  return html(
-    "div",
-    { class: "tools" },
-    toolList(tools, context),
-    tool ? trial(tool, context.inScope) : prompt,
-  );
+  return html("div", { class: "tools" }, toolList(tools, context), tool ? trial(tool, context) : prompt);
 }

@@ -4,19 +4,25 @@ import { html } from "./dom.js";
 import { count, counted, duration, moment, short } from "./format.js";
 import { roughly } from "./json.js";
 import { plot } from "./plot.js";
+import { isSameScope, scopeName } from "./route.js";
 import { choices, disclosure, empty, figures, table } from "./widgets.js";
 
 const PERIODS = { 15: "15 minutes", 60: "1 hour", 360: "6 hours", 1440: "1 day", 10080: "7 days" };
 
 const mean = (it) => (it.calls > 0 ? it.duration_us / it.calls : 0);
 
-const MEASURES = [
-  ["Calls", (it) => count(it.calls), "figure"],
-  ["Errors", (it) => count(it.errors), "figure"],
-  ["Mean time", (it) => duration(mean(it)), "figure"],
-  ["Longest", (it) => duration(it.max_duration_us), "figure"],
-  ["Fuel", (it) => short(it.fuel), "figure"],
-];
+/** `errorsLink` gives the address of an item's failed calls in the audit trail. */
+function measures(errorsLink) {
+  const errors = (it) =>
+    it.errors > 0 ? html("a", { href: errorsLink(it), title: "Show in Audit" }, count(it.errors)) : "0";
+  return [
+    ["Calls", (it) => count(it.calls), "figure"],
+    ["Errors", errors, "figure"],
+    ["Mean time", (it) => duration(mean(it)), "figure"],
+    ["Longest", (it) => duration(it.max_duration_us), "figure"],
+    ["Fuel", (it) => short(it.fuel), "figure"],
+  ];
+}
 
 function totalOf(points) {
   const sum = (name) => [name, points.reduce((total, point) => total + roughly(point[name]), 0)];
@@ -57,13 +63,13 @@ function plots({ points, step_ms }, total) {
   ];
 }
 
-function overTime(usage) {
-  const total = totalOf(usage.points);
+function overTime(usage, total, errorsLink) {
   if (total.calls === 0) return empty("No calls in this period", "Choose a longer one, or try a tool.");
-  const columns = [["From", (it) => moment(it.time_ms), "time"], ...MEASURES];
+  const errorsOfStep = ({ time_ms }) => errorsLink({ since: time_ms, until: time_ms + usage.step_ms });
+  const columns = [["From", (it) => moment(it.time_ms), "time"], ...measures(errorsOfStep)];
   const busy = usage.points.filter((point) => point.calls > 0);
   return [
-    figures(MEASURES.map(([name, figure]) => [name, figure(total)])),
+    figures(measures(() => errorsLink()).map(([name, figure]) => [name, figure(total)])),
     html("div", { class: "plots" }, plots(usage, total)),
     disclosure("The plots as a table", () => table("Usage over time", columns, busy)),
   ];
@@ -77,13 +83,19 @@ export async function usagePage({ route, inScope, request, isAdmin, link }) {
   ]);
   const period = ([length, label]) => [label, link({ minutes: length }), length === minutes];
   const scopeLink = ({ tenant, env }) =>
-    html("a", { href: link({ tenant, env, minutes }) }, `${tenant} / ${env}`);
+    html("a", { href: link({ tenant, env, minutes }) }, scopeName({ tenant, env }));
+  const since = usage.points[0].time_ms;
+  const errorsLink = (narrower) => link({ view: "audit", outcome: "error", since, ...narrower });
+  const errorsOfScope = ({ tenant, env }) => errorsLink({ tenant, env });
+  const total = totalOf(usage.points);
+  // Calls go on between the two answers, so the open scope's row takes the total that the plots have.
+  const scopes = (all.scopes ?? []).map((it) => (isSameScope(it, route) ? { ...it, ...total } : it));
   return [
     choices("Period", Object.entries(PERIODS).map(period)),
-    overTime(usage),
-    all.scopes?.length > 0 && [
+    overTime(usage, total, errorsLink),
+    scopes.length > 0 && [
       html("h2", {}, "Busiest scopes"),
-      table("Busiest scopes", [["Scope", scopeLink], ...MEASURES], all.scopes),
+      table("Busiest scopes", [["Scope", scopeLink], ...measures(errorsOfScope)], scopes),
     ],
   ];
 }

@@ -2,13 +2,11 @@
 
 import { fill, html, uniqueId } from "./dom.js";
 import { bytes, count, duration } from "./format.js";
-import { pretty } from "./json.js";
 
-const MOST_CHARACTERS = 50_000;
 const TONES = new Map([
   ...["ok", "success", "delivered", "granted", "released"].map((word) => [word, "good"]),
   ...["warning", "unknown", "not granted", "busy", "cancelled"].map((word) => [word, "warn"]),
-  ...["compiling", "pending", "sent", "inactive"].map((word) => [word, "plain"]),
+  ...["compiling", "pending", "sent", "inactive", "running"].map((word) => [word, "plain"]),
 ]);
 
 /** A word that `TONES` lacks is a kind of failure. */
@@ -33,20 +31,6 @@ export function empty(title, ...advice) {
 export function prose(text) {
   const joined = text.replace(/(?<!\n)\n(?![\s*-]|\d+\.)/g, " ");
   return joined.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? code(part) : part));
-}
-
-export function textBlock(text) {
-  const clipped = `Clipped to the first ${count(MOST_CHARACTERS)} of ${count(text.length)} characters.`;
-  return [
-    html("pre", { tabindex: 0 }, text.slice(0, MOST_CHARACTERS)),
-    text.length > MOST_CHARACTERS && note(clipped),
-  ];
-}
-
-export function jsonBlock(value) {
-  // Indenting can make a deep value a hundred times longer.
-  const compact = JSON.stringify(value);
-  return textBlock(compact.length > MOST_CHARACTERS ? compact : pretty(value));
 }
 
 /** What is inside is made when it is first opened. */
@@ -124,14 +108,12 @@ export function action(label, work) {
   return html("div", { class: "action" }, trigger, output);
 }
 
-/** Gives a form that Ctrl+Enter submits, and the live region for its outcome. */
-export function workForm({ label, fields, beside, placeholder, work }) {
+export const outcomeRegion = (placeholder) =>
+  html("section", { class: "card", "aria-label": "Outcome", "aria-live": "polite" }, note(placeholder));
+
+/** Gives a form that Ctrl+Enter submits. What `work` gives goes into `output`, an `outcomeRegion`. */
+export function workForm({ label, fields, beside, output, work }) {
   const submit = html("button", { class: "primary" }, label);
-  const output = html(
-    "section",
-    { class: "card", "aria-label": "Outcome", "aria-live": "polite" },
-    placeholder,
-  );
   const run = reporting(submit, output, work);
   const onsubmit = async (event) => {
     event.preventDefault();
@@ -144,7 +126,7 @@ export function workForm({ label, fields, beside, placeholder, work }) {
   };
   const shortcut = muted(html("kbd", {}, "Ctrl"), " + ", html("kbd", {}, "Enter"));
   const form = html("form", { novalidate: true, onsubmit }, fields, row(submit, shortcut, beside));
-  return { form, output, onkeydown };
+  return { form, onkeydown };
 }
 
 export function labelled(label, control, help) {

@@ -47,7 +47,7 @@ test("a revoked key returns to signing in", async (t) => {
 });
 
 test("a key that may only call has its own scope and tools, and is told of the other pages", async (t) => {
-  const page = await open(t, "?tenant=marked&env=prod", { key: keyFor("call", "--tools", "text__stats") });
+  const page = await open(t, "", { key: keyFor("call", "--tools", "text__stats") });
   await link(page, "text__stats").waitFor();
   assert.equal(await page.getByRole("main").getByRole("link").count(), 1);
   assert.match(page.url(), /#\/tools\?tenant=acme&env=prod$/);
@@ -83,6 +83,33 @@ test("an admin changes the scope, and goes back and forward", async (t) => {
   await link(page, "marked__run").waitFor();
   await page.goto(`${url}/#/tools?tenant=..&env=prod`);
   await shows(page.getByRole("main"), "There is no such scope");
+});
+
+test("nothing is sent while the header shows a scope that is not open", async (t) => {
+  const page = await open(t, "tools?tenant=acme&env=prod&tool=text__stats");
+  const posts = [];
+  page.on("request", (request) => request.method() === "POST" && posts.push(request.url()));
+  await field(page, "Environment").fill("staging");
+  await link(page, "unruly__whoami").click();
+  await page.getByRole("heading", { name: "unruly__whoami" }).waitFor();
+  await press(page, "Call");
+  await shows(outcome(page), "Nothing was sent. This page is still that of acme / prod.");
+  await press(page, "Open");
+  await shows(outcome(page), "The result appears here");
+  await press(page, "Call");
+  await shows(outcome(page), '"env": "staging"');
+  assert.deepEqual(posts, [`${url}/v1/tenants/acme/envs/staging/tools/unruly/whoami?full=true`]);
+});
+
+test("a link to another scope than the key's offers no call, and waits for the right key", async (t) => {
+  const page = await open(t, "tools?tenant=acme&env=staging&tool=unruly__whoami", { key: keyFor("call") });
+  await shows(page.getByRole("main"), "This key cannot open acme / staging");
+  assert.equal(await page.getByRole("button", { name: "Call" }).count(), 0);
+  assert.equal(await link(page, "go to acme / prod").getAttribute("href"), "#/tools?tenant=acme&env=prod");
+  await press(page, "Sign out");
+  await signIn(page, host.createKey("--tenant", "acme", "--env", "staging"));
+  await press(page, "Call");
+  await shows(outcome(page), '"env": "staging"');
 });
 
 test("a late answer for an earlier scope is not shown", async (t) => {

@@ -66,10 +66,7 @@ test("each kind of field sends its value, and empty optional ones send nothing",
     .locator("[aria-required=true]")
     .evaluateAll((all) => all.map((it) => it.labels[0].textContent));
   assert.deepEqual(required, ["title", "count", "size", "remark"]);
-  assert.equal(
-    await call(page),
-    `{"title":"","count":${BIG},"copies":3,"size":"large","remark":"","address":{}}`,
-  );
+  assert.equal(await call(page), `{"count":${BIG},"copies":3,"size":"large","address":{}}`);
 
   const texts = {
     title: "a\nb",
@@ -96,6 +93,59 @@ test("each kind of field sends its value, and empty optional ones send nothing",
   assert.equal(await call(page), sent);
 });
 
+test("a required text is sent empty only on purpose", async (t) => {
+  const page = await open(t, tool("text__stats"));
+  assert.equal(await call(page), "{}");
+  assert.match(await focusedDescription(page), /required|missing/);
+  await field(page, "text is empty").check();
+  assert.equal(await call(page), '{"text":""}');
+  await field(page, "text").fill("a");
+  assert.equal(await call(page), '{"text":"a"}');
+  await field(page, "text").clear();
+  assert.equal(await field(page, "text is empty").isChecked(), true);
+  await field(page, "Raw JSON").check();
+  await field(page, "Raw JSON").uncheck();
+  assert.equal(await call(page), '{"text":""}');
+});
+
+test("keys that are numbers keep their order, both ways", async (t) => {
+  const page = await open(t, tool("unruly__echo"));
+  const value = String.raw`{"500":9,"a\"":[{"2":"\\","1":"_"}],"200":${BIG},"__proto__":{}}`;
+  await field(page, "value").fill(value);
+  assert.equal(await call(page), `{"value":${value}}`);
+  await shows(outcome(page), "Result");
+  assert.match(await outcome(page).locator("pre").textContent(), /"500".*"2".*"1".*"200"/s);
+
+  await field(page, "Raw JSON").check();
+  const typed = `{"value":${value},"9":1,"8":2}`;
+  await field(page, "Arguments as JSON").fill(typed);
+  await field(page, "Raw JSON").uncheck();
+  assert.equal(await call(page), typed);
+});
+
+test("a text of several lines is shown in lines, and exactly on request", async (t) => {
+  const page = await open(t, tool("unruly__echo"));
+  const value = { path: "C:\\new", text: 'one\n\t"two" \\n' };
+  await field(page, "value").fill(JSON.stringify(value));
+  await call(page);
+  assert.deepEqual(await outcome(page).locator(".lines").textContent(), value.text);
+  await field(page, "Exact JSON").check();
+  assert.deepEqual(JSON.parse(await outcome(page).locator("pre").textContent()), value);
+
+  await field(page, "value").fill(JSON.stringify(`${"word ".repeat(200)}\n`.repeat(60)));
+  await call(page);
+  await shows(outcome(page), "Clipped");
+  assert.doesNotMatch(await outcome(page).locator("pre").textContent(), /\\n/);
+});
+
+test("figures say whether they are a new or a warm instance's", async (t) => {
+  const page = await open(t, tool("unruly__whoami", "warming"));
+  for (const kind of ["new", "warm"]) {
+    await call(page);
+    await shows(outcome(page), `These figures are a ${kind} instance's`);
+  }
+});
+
 test("raw JSON goes as it is typed, and the form keeps what its schema does not allow", async (t) => {
   const page = await open(t, tool("shop__order"));
   const typed =
@@ -118,7 +168,7 @@ test("a fault shows at its field, which takes the focus", async (t) => {
   assert.match(await focusedDescription(page), /^Write a number/);
   await shows(outcome(page), "Nothing was sent.");
 
-  await field(page, "count").fill("1");
+  for (const name of ["title", "count", "remark"]) await field(page, name).fill("1");
   await field(page, "size").selectOption("small");
   await field(page, "tags").fill('["a", 2]');
   await field(page, "zip/code").fill("123456");
@@ -161,6 +211,7 @@ test("a picture is shown, and other attachments are only named", async (t) => {
 
 test("a crash shows what it took, and a call that hangs can be stopped", async (t) => {
   const page = await open(t, tool("unruly__note"));
+  await field(page, "text").fill("a");
   await field(page, "then").fill("panic");
   await call(page);
   await shows(outcome(page), /^Errortrap.*flux capacitor.*effects may have happened/s);

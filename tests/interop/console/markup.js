@@ -34,6 +34,7 @@ test("markup in an error and in a link stays text", async (t) => {
   await press(page, "Call");
   await staysText(page.locator(".error"), "/field/");
   await link(page, "unruly__note").click();
+  await field(page, "text").fill("a");
   await field(page, "then").fill(MARKUP);
   await press(page, "Call");
   await staysText(outcome(page), "not implemented: ");
@@ -52,6 +53,9 @@ test("markup in the audit trail stays text", async (t) => {
   await audited("prying", 1);
   const page = await open(t, "audit?tenant=prying&env=prod");
   await staysText(page.getByRole("table"));
+  await ask("prying", "tools/unruly/note", { text: "a", then: MARKUP });
+  await press(page, "Refresh");
+  await staysText(page.locator(".cause"), "not implemented: ");
 });
 
 test("markup from the guard stays text", async (t) => {

@@ -12,10 +12,11 @@ const QUIET = ["background-networking", "component-update", "sync", "quic"].map(
 
 export const host = new Host();
 export let url, adminKey;
-let browser, tabs;
+let browser, tabs, providerHold;
 
 /** A provider of messages, which has news of two and one event that cannot be mapped. */
-const provider = createServer((_, response) => {
+const provider = createServer(async (_, response) => {
+  await providerHold;
   const events = [
     { external_id: "m0", status: "delivered" },
     { external_id: "m1", status: "failed", error: `bounced ${MARKUP}` },
@@ -25,6 +26,14 @@ const provider = createServer((_, response) => {
 });
 const providerHost = () => `127.0.0.1:${provider.address().port}`;
 
+/** Keeps the provider from answering, until what this gives is called or the test ends. */
+export function holdProvider(context) {
+  const { promise, resolve } = Promise.withResolvers();
+  providerHold = promise;
+  context.after(resolve);
+  return resolve;
+}
+
 before(async () => {
   assert.ok(process.env.CHROMIUM, "CHROMIUM must name the browser");
   await once(provider.listen(0, "127.0.0.1"), "listening");
@@ -32,7 +41,7 @@ before(async () => {
   host.configure(`[delivery]\nhosts = ["${providerHost()}"]`);
   adminKey = host.createKey("--admin", "--name", "ops");
   browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: QUIET });
-  tabs = await browser.newContext();
+  tabs = await browser.newContext({ timezoneId: "Asia/Kolkata", permissions: ["clipboard-write"] });
   url = await host.listen();
 });
 

@@ -1,0 +1,74 @@
+// The audit trail's filters. They have the same names in the page's address as in the server's query.
+
+import { html } from "./dom.js";
+import { labelled, row } from "./widgets.js";
+
+const FILTERS = ["outcome", "tool", "call_id", "since", "until"];
+const ERROR_KINDS = [
+  "denied",
+  "invalid_arguments",
+  "unknown_tool",
+  "tool",
+  "timeout",
+  "fuel",
+  "memory",
+  "output",
+  "trap",
+  "busy",
+  "unavailable",
+  "cancelled",
+  "internal",
+];
+
+export const filtersOf = (route) => Object.fromEntries(FILTERS.map((name) => [name, route[name]]));
+
+function outcomeSelect(chosen = "") {
+  const labels = new Map([
+    ["", "any"],
+    ["error", "any error"],
+  ]);
+  const option = (value) => html("option", { value, selected: value === chosen }, labels.get(value) ?? value);
+  return html("select", {}, [...new Set([...labels.keys(), "ok", ...ERROR_KINDS, chosen])].map(option));
+}
+
+/** `time` is RFC 3339 or milliseconds since 1970. The input shows it in the browser's zone. */
+function timeInput(time = "") {
+  const date = new Date(/^\d+$/.test(time) ? Number(time) : time);
+  const wallClock = new Date(date - date.getTimezoneOffset() * 60_000);
+  const node = html("input", { type: "datetime-local", step: 1, value: wallClock.toJSON()?.slice(0, 19) });
+  const shown = node.value;
+  const read = () => {
+    if (!node.value) return undefined;
+    // What is shown lacks the milliseconds, and is ambiguous in the hour when the clocks go back.
+    return node.value === shown ? time : new Date(node.value).toJSON();
+  };
+  return { node, read };
+}
+
+/** `link` gives the address of the page with some filters. */
+export function auditFilterForm(filters, link) {
+  const textInput = (value, placeholder) =>
+    html("input", { value, placeholder, autocapitalize: "off", spellcheck: "false" });
+  const outcome = outcomeSelect(filters.outcome);
+  const [tool, callId] = [textInput(filters.tool, "plugin or tool"), textInput(filters.call_id)];
+  const [since, until] = [filters.since, filters.until].map((time) => timeInput(time));
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const texts = { outcome: outcome.value, tool: tool.value.trim(), call_id: callId.value.trim() };
+    location.assign(link({ ...texts, since: since.read(), until: until.read() }));
+  };
+  const isFiltered = Object.values(filters).some(Boolean);
+  return html(
+    "form",
+    { class: "filters", "aria-label": "Filters", onsubmit },
+    labelled("Outcome", outcome),
+    labelled("Tool", tool),
+    labelled("Call id", callId),
+    labelled("Since", since.node),
+    labelled("Until", until.node),
+    row(
+      html("button", { "data-chosen": isFiltered }, "Filter"),
+      isFiltered && html("a", { href: link({}) }, "Clear"),
+    ),
+  );
+}
