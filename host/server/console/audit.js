@@ -8,13 +8,18 @@ import { badge, choices, code, disclosure, empty, facts, failure, muted, pagedTa
 const PAGE = 50;
 
 function subject(entry, link) {
-  const { change, call_id } = entry;
+  const { change, call_id, parent_call_id } = entry;
   const name = change
     ? [`${change.action} ${change.kind} `, code(change.name)]
     : [code([entry.plugin, entry.operation].filter(Boolean).join("/")), entry.nested && muted(" nested")];
   const particulars = () =>
     facts([
-      ["Call id", call_id && html("a", { href: link({ call_id }) }, code(call_id))],
+      [
+        "Call id",
+        call_id && html("a", { href: link({ call_id: parent_call_id ?? call_id }) }, code(call_id)),
+      ],
+      ["Fuel", !change && count(entry.fuel)],
+      ["Memory", !change && bytes(entry.peak_memory)],
       ["Key id", entry.user && code(entry.user)],
       ["Arguments", entry.argument_digest && code(entry.argument_digest)],
       ["Component", entry.plugin_digest && code(entry.plugin_digest)],
@@ -32,16 +37,13 @@ function cause({ error, refusals }) {
 }
 
 function columns(link) {
-  const ofCall = (cell) => (entry) => !entry.change && cell(entry);
   return [
     ["Ended", (it) => moment(it.time_ms), "time"],
     ["Call or change", (it) => subject(it, link), "subject"],
     ["Outcome", (it) => badge(it.outcome)],
     ["Cause", cause, "wide"],
     ["Key", (it) => it.key_name || (it.user ? code(it.user) : muted("none"))],
-    ["Time", ofCall((it) => duration(it.duration_us)), "figure"],
-    ["Fuel", ofCall((it) => count(it.fuel)), "figure"],
-    ["Memory", ofCall((it) => bytes(it.peak_memory)), "figure"],
+    ["Time", (it) => !it.change && duration(it.duration_us), "figure"],
   ];
 }
 

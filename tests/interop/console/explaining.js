@@ -77,12 +77,12 @@ test("a filter that the server refuses is named, and can be mended", async (t) =
 });
 
 test("changes are listed with who made them, and an admin sees the server's", async (t) => {
-  await withMessages("changed", "sms", []);
+  host.createKey("--tenant", "changed", "--env", "prod", "--name", "desk");
   const page = await open(t, "audit?tenant=changed&env=prod");
   const rows = (await cells(page, "Audit trail")).map((row) => row.slice(1).join("|"));
-  assert.ok(rows.includes("create tool sms|ok||ops|||"), rows.join("\n"));
+  assert.match(rows.join("\n"), /^create key desk\|ok\|\|local:[^|]*\|$/);
   await link(page, "Server-wide changes").click();
-  await shows(page.getByRole("table"), "create key");
+  await shows(page.getByRole("table"), "create key ops");
 });
 
 test("usage has one total, and its errors lead to their entries", async (t) => {
