@@ -42,6 +42,7 @@ pub(crate) struct State {
     limits: Limits,
     fuel: AtomicU64,
     peak_memory: AtomicU64,
+    warm: OnceLock<bool>,
     refusals: Mutex<Vec<String>>,
     met_outage: AtomicBool,
     made_request: AtomicBool,
@@ -85,6 +86,7 @@ impl Call {
             coerced: OnceLock::new(),
             fuel: AtomicU64::new(0),
             peak_memory: AtomicU64::new(0),
+            warm: OnceLock::new(),
             refusals: Mutex::default(),
             met_outage: AtomicBool::new(false),
             made_request: AtomicBool::new(false),
@@ -208,6 +210,11 @@ impl Call {
         Limits { fuel: self.0.limits.fuel.saturating_sub(self.0.fuel.load(Relaxed)), ..self.0.limits }
     }
 
+    /// Sets [`Usage::warm`]. The first instance that serves the call decides.
+    pub fn note_instance(&self, is_warm: bool) {
+        self.0.warm.get_or_init(|| is_warm);
+    }
+
     /// Adds to the call's [`Usage`].
     pub fn charge(&self, fuel: u64, peak_memory: u64) {
         self.0.fuel.fetch_add(fuel, Relaxed);
@@ -263,6 +270,7 @@ impl Call {
             fuel: self.0.fuel.load(Relaxed),
             time: self.0.began.elapsed(),
             peak_memory: self.0.peak_memory.load(Relaxed),
+            warm: self.0.warm.get().copied(),
         }
     }
 }
