@@ -26,7 +26,7 @@ pub struct Plugin {
 pub struct Operation {
     pub name: &'static str,
     pub description: &'static str,
-    /// Those of `read_only`, `destructive`, `idempotent` and `exclusive` that hold.
+    /// Those of `read_only`, `destructive`, `idempotent`, `attaches` and `exclusive` that hold.
     pub hints: &'static [&'static str],
     pub parameters: fn() -> Value,
     pub result: fn() -> Value,

@@ -137,9 +137,9 @@ async fn the_trail_says_who_changed_a_plugin_a_record_or_a_key() {
         "local:ada key.revoke bot",
         "ops plugin.create tool",
         "ops plugin.configure tool",
-        "ops tool.create greet",
-        "ops tool.update greet",
-        "ops tool.delete greet",
+        "ops configured_tool.create greet",
+        "ops configured_tool.update greet",
+        "ops configured_tool.delete greet",
     ];
     assert_eq!(outline(&format!("{ACME}/audit")).await, of_acme);
     assert_eq!(outline("/v1/admin/audit").await, ["local:ada key.create ops", "ops plugin.create tool"]);

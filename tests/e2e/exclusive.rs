@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::sync::Barrier;
 use toolcell::{Call, CallOptions, Capacity, Decision, ErrorKind, Tool, ToolFilter};
 
-use crate::support::{Folder, assert_fails, builder, eventually};
+use crate::support::{Folder, assert_fails, assert_reports, builder, eventually, start_note};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn edits_of_one_file_at_once_are_all_applied() {
@@ -94,4 +94,17 @@ async fn a_call_that_waits_in_the_hook_holds_neither_a_slot_nor_its_turn() {
     eventually("the hook is asked", async || asked.load(SeqCst) == 1).await;
     assert_eq!(scope.call("db", "write", "{}").await.unwrap(), json!(1));
     assert!(!waiting.is_finished());
+}
+
+#[tokio::test]
+async fn a_sidecar_makes_an_operation_exclusive() {
+    let folder = Folder::with(&["unruly"]);
+    let scope = folder.write("unruly.toml", "exclusive = ['Note', 'ecko']").scope().await;
+    assert_reports(&scope.catalog().await, "no operation 'ecko' to run alone. Did you mean 'echo'?");
+    let running = start_note(&scope, json!({"text": "", "then": "sleep"}), CallOptions::new()).await;
+    let hurried = CallOptions::new().timeout(Duration::from_millis(100));
+    let waited = scope.call_with("unruly", "echo", json!({"value": 1}), hurried).await;
+    assert_fails(waited, ErrorKind::Timeout, "could not start");
+    running.abort();
+    scope.call("unruly", "echo", json!({"value": 1})).await.unwrap();
 }

@@ -96,6 +96,28 @@ async fn older_drafts_and_references_come_out_as_a_valid_schema_of_2020() {
 }
 
 #[tokio::test]
+async fn a_root_of_several_forms_is_shown_as_one_object_and_checked_as_it_was_declared() {
+    let form = |kind: &str, key: &str| {
+        object(json!({"kind": {"const": kind}, key: {"type": "integer"}}), &["kind", key])
+    };
+    let catalog =
+        catalog_with(json!({"type": "object", "anyOf": [form("user", "id"), form("team", "number")]})).await;
+    let kind = json!({"anyOf": [{"const": "user"}, {"const": "team"}]});
+    let mut expected =
+        object(json!({"id": {"type": "integer"}, "kind": kind, "number": {"type": "integer"}}), &["kind"]);
+    expected["description"] =
+        r#"Give one of these sets of properties: ["id","kind"] or ["kind","number"]."#.into();
+    assert_eq!(catalog.anthropic_tools()[0]["input_schema"], expected);
+    assert_eq!(catalog.openai_strict_tools()[0]["function"]["strict"], true);
+    let written = r#"{"kind": "user", "id": "7", "number": null}"#;
+    assert_eq!(catalog.dispatch("host__run", written).await, r#"{"kind":"user","id":7}"#);
+    assert_eq!(
+        catalog.dispatch("host__run", r#"{"kind": "team", "id": 7}"#).await["kind"],
+        "invalid_arguments"
+    );
+}
+
+#[tokio::test]
 async fn strict_mode_requires_everything_and_its_nulls_pass() {
     let mut declared = object(
         json!({

@@ -6,7 +6,7 @@ use syn::{Attribute, Error, Ident, ItemFn, LitStr, Meta, Result};
 
 use crate::signature::{Parameter, Signature, is_named};
 
-const HINTS: [&str; 4] = ["read_only", "destructive", "idempotent", "exclusive"];
+const HINTS: [&str; 5] = ["read_only", "destructive", "idempotent", "attaches", "exclusive"];
 
 pub struct Tool {
     pub signature: Signature,
@@ -34,7 +34,7 @@ impl Tool {
         let name = read_options(&marker, &function.sig.ident, |key, option| {
             if !HINTS.contains(&key.as_str()) {
                 return Err(option.error(
-                    "expected `read_only`, `destructive`, `idempotent`, `exclusive` or `name = \"...\"`",
+                    "expected `read_only`, `destructive`, `idempotent`, `attaches`, `exclusive` or `name = \"...\"`",
                 ));
             }
             hints.push(key);

@@ -34,6 +34,7 @@ def tool(
     read_only: bool = False,
     destructive: bool = False,
     idempotent: bool = False,
+    attaches: bool = False,
     exclusive: bool = False,
 ) -> Callable[[Function], Function]: ...
 def tool(
@@ -44,6 +45,7 @@ def tool(
     read_only: bool = False,
     destructive: bool = False,
     idempotent: bool = False,
+    attaches: bool = False,
     exclusive: bool = False,
 ) -> Function | Callable[[Function], Function]:
     """Makes a function an operation of the plugin, and leaves the function as it is.
@@ -51,7 +53,13 @@ def tool(
     `name` replaces the function's name. While an `exclusive` operation runs, no other call of the plugin runs in
     the same scope. The others are hints for clients, which nothing enforces.
     """
-    hints = {"read_only": read_only, "destructive": destructive, "idempotent": idempotent, "exclusive": exclusive}
+    hints = {
+        "read_only": read_only,
+        "destructive": destructive,
+        "idempotent": idempotent,
+        "attaches": attaches,
+        "exclusive": exclusive,
+    }
 
     def declare(function: Function) -> Function:
         if isinstance(function, type) or not hasattr(function, "__name__"):

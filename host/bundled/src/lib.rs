@@ -17,7 +17,7 @@ pub const CODE_EXEC: &[u8] = component!("code-exec");
 /// The plugins that an operator may add to a folder: each one's name, what it does, and its component.
 #[cfg(feature = "ready-made")]
 pub static READY_MADE: &[(&str, &str, &[u8])] = &[
-    ("fetch", "Fetches a web page as Markdown", component!("fetch")),
+    ("fetch", "Reads web pages, PDFs and images", component!("fetch")),
     ("files", "Reads and writes files in the folders that it is granted", component!("files")),
     ("jq", "Runs jq filters on JSON", component!("jq")),
     ("notes", "Keeps and searches notes", component!("notes")),

@@ -157,6 +157,8 @@ pub struct PluginSettings {
     pub secrets: BTreeMap<String, Secret>,
     /// By operation. Each takes the place of what the plugin says.
     pub descriptions: BTreeMap<String, String>,
+    /// The operations that run alone in their scope, beside those that the plugin marks so itself.
+    pub exclusive: Vec<String>,
 }
 
 impl PluginSettings {
@@ -182,6 +184,7 @@ impl Default for PluginSettings {
             config: Map::new(),
             secrets: BTreeMap::new(),
             descriptions: BTreeMap::new(),
+            exclusive: Vec::new(),
         }
     }
 }

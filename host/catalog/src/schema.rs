@@ -19,9 +19,9 @@ pub(crate) use self::clients::strict;
 pub(crate) use self::coerce::coerce;
 use self::meter::{Budget, Prices};
 use self::metered::{Metered, MeteredNode};
-use self::shape::resolve;
 pub(crate) use self::patterns::Unreadable;
 use self::patterns::{LOOK_AROUND, SpecialPatterns};
+use self::shape::resolve;
 use crate::FieldError;
 use crate::text::{clip, size};
 

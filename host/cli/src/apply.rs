@@ -9,6 +9,7 @@ use toolcell_catalog::text::one_line;
 use toolcell_delivery::{Action, Applied, ApplyOptions, Change};
 
 use crate::host::Host;
+use crate::options::local_user;
 use crate::output::{print, say};
 
 const MAX_FILE: u64 = 16 << 20;
@@ -16,23 +17,29 @@ const MAX_FILE: u64 = 16 << 20;
 pub async fn run(host: &Host, scope: &Scope, file: &Path, options: ApplyOptions, json: bool) -> Result<bool> {
     let document = read(file).map_err(|why| anyhow!("{}: {why}", file.display()))?;
     let resolve = |reference: &Value| credential(reference, file.parent().unwrap_or(file));
-    let Applied { changes, left, .. } =
-        match host.delivery().await?.of(scope).apply(&document, resolve, options).await {
-            Ok(applied) => applied,
-            Err(error) if error.fields().is_empty() => return Err(error.into()),
-            Err(error) if json => {
-                return print(format_args!("{:#}", json!({"errors": error.fields()}))).map(|()| false);
+    let Applied { changes, left, .. } = match host
+        .delivery()
+        .await?
+        .of(scope)
+        .by(Some(&local_user()))
+        .apply(&document, resolve, options)
+        .await
+    {
+        Ok(applied) => applied,
+        Err(error) if error.fields().is_empty() => return Err(error.into()),
+        Err(error) if json => {
+            return print(format_args!("{:#}", json!({"errors": error.fields()}))).map(|()| false);
+        }
+        Err(error) => {
+            for fault in error.fields() {
+                let place =
+                    if fault.pointer.is_empty() { String::new() } else { format!(" {}:", fault.pointer) };
+                say(one_line(&format!("error: {}:{place} {}", file.display(), fault.message)));
             }
-            Err(error) => {
-                for fault in error.fields() {
-                    let place =
-                        if fault.pointer.is_empty() { String::new() } else { format!(" {}:", fault.pointer) };
-                    say(one_line(&format!("error: {}:{place} {}", file.display(), fault.message)));
-                }
-                say("Nothing was changed.");
-                return Ok(false);
-            }
-        };
+            say("Nothing was changed.");
+            return Ok(false);
+        }
+    };
     if json {
         let shown = changes.iter().map(|it| {
             json!({"action": it.action.as_str(), "kind": it.kind, "name": it.name, "slug": it.slug, "differences": it.differences})

@@ -48,6 +48,21 @@ pub struct Change {
 }
 
 impl Change {
+    /// The change as the audit trail has it, unless nothing was changed.
+    pub(crate) fn for_audit(&self) -> Option<toolcell_store::Change> {
+        let action = match self.action {
+            Action::Keep => return None,
+            Action::Replace => "update",
+            other => other.as_str(),
+        };
+        Some(toolcell_store::Change::new(
+            action,
+            &self.kind.noun().replace(' ', "_"),
+            &self.name,
+            Some(&self.id),
+        ))
+    }
+
     pub(crate) fn new(action: Action, record: &Record) -> Self {
         Self {
             action,

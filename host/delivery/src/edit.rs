@@ -192,11 +192,8 @@ impl<'a> Edit<'a> {
         let is_stored =
             self.scoped.store().change_records(scope.id(), self.snapshot.revision, changes).await?;
         scope.invalidate();
-        if is_stored && let Some(report) = &self.scoped.on_change {
-            self.changes
-                .iter()
-                .filter(|change| change.action != Action::Keep)
-                .for_each(|change| report(change));
+        if is_stored {
+            self.scoped.audit(self.changes.iter().filter_map(Change::for_audit).collect()).await;
         }
         Ok(is_stored)
     }

@@ -101,10 +101,9 @@ struct Shared {
 pub struct Scoped {
     delivery: Delivery,
     scope: Scope,
-    on_change: Option<Arc<OnChange>>,
+    /// Whom the audit trail names for the changes made through this view.
+    user: Option<Arc<str>>,
 }
-
-type OnChange = dyn Fn(&Change) + Send + Sync;
 
 impl Delivery {
     /// It has the default [`Policy`], and touches neither the database nor the key yet.
@@ -121,7 +120,7 @@ impl Delivery {
 
     /// `scope` is of a runtime that has this as a source.
     pub fn of(&self, scope: &Scope) -> Scoped {
-        Scoped { delivery: self.clone(), scope: scope.clone(), on_change: None }
+        Scoped { delivery: self.clone(), scope: scope.clone(), user: None }
     }
 
     /// Has the runtime's catalogs follow what other processes change, until [`shut_down`](Self::shut_down).
@@ -156,29 +155,15 @@ impl Delivery {
 }
 
 impl Scoped {
-    /// Has `report` told of each record that is created, replaced or deleted through this view, once that is stored.
-    /// It must not block.
-    ///
-    /// ```
-    /// # use toolcell_delivery::{Action, CredentialsKey, Delivery, Kind};
-    /// # #[tokio::main] async fn main() -> Result<(), toolcell::BoxError> {
-    /// # let folder = tempfile::tempdir()?;
-    /// # let store = toolcell_store::Store::in_folder(folder.path())?;
-    /// # let delivery = Delivery::new(store, CredentialsKey::in_file(folder.path().join("credentials.key")));
-    /// # let runtime = toolcell::Runtime::builder().tool_source(delivery.clone()).build().await?;
-    /// let (trail, entries) = std::sync::mpsc::channel();
-    /// let acme = delivery.of(&runtime.scope("acme", "prod")?).on_change(move |it| _ = trail.send(it.action));
-    ///
-    /// let definition = serde_json::json!({"name": "crm", "uri": "https://crm.example"});
-    /// let source = acme.create(Kind::DataSource, definition.clone()).await?;
-    /// let id = source["id"].as_str().unwrap();
-    /// acme.replace(Kind::DataSource, id, definition).await?; // It changes nothing.
-    /// let _ = acme.delete(Kind::DataSource, id).await?;
-    /// assert_eq!(Vec::from_iter(entries.try_iter()), [Action::Create, Action::Delete]);
-    /// # Ok(()) }
-    /// ```
-    pub fn on_change(self, report: impl Fn(&Change) + Send + Sync + 'static) -> Self {
-        Self { on_change: Some(Arc::new(report)), ..self }
+    /// Names who makes the changes through this view. The store's audit trail has each of them.
+    pub fn by(self, user: Option<&str>) -> Self {
+        Self { user: user.map(Arc::from), ..self }
+    }
+
+    async fn audit(&self, changes: Vec<toolcell_store::Change>) {
+        self.store()
+            .record_changes(&Reach::Scope(self.scope.id().clone()), self.user.as_deref(), changes)
+            .await;
     }
 
     fn store(&self) -> &Store {

@@ -65,6 +65,7 @@ impl Scoped {
         faults.into_result("message")?;
         let message = Message::new(snapshot.get(Kind::ConfiguredTool, &tool_id)?, status, content);
         if !self.store().add_messages(self.scope.id(), &[message.to_row()]).await?.is_empty() {
+            self.audit_message("create", &message).await;
             return Ok(message.to_json());
         }
         let idempotency_key = message.content.idempotency_key.as_deref();
@@ -102,6 +103,7 @@ impl Scoped {
             };
             let message = Message { row, status, content, size };
             if !self.store().replace_messages(self.scope.id(), &[message.to_row()]).await?.is_empty() {
+                self.audit_message("update", &message).await;
                 return Ok(message.to_json());
             }
         }
@@ -114,8 +116,17 @@ impl Scoped {
         if message.status == Status::Pending {
             return Ok(Removal::Refused { message: STILL_SENDING.to_owned(), referrers: Vec::new() });
         }
-        let was_there = self.store().delete_message(self.scope.id(), &message.row.id).await?;
-        was_there.then_some(Removal::Done).ok_or_else(|| not_found("message", id))
+        if !self.store().delete_message(self.scope.id(), &message.row.id).await? {
+            return Err(not_found("message", id));
+        }
+        self.audit_message("delete", &message).await;
+        Ok(Removal::Done)
+    }
+
+    /// A message is named by its id, since its recipient does not belong in the trail.
+    async fn audit_message(&self, action: &str, message: &Message) {
+        let id = &message.row.id;
+        self.audit(vec![toolcell_store::Change::new(action, "message", id, Some(id))]).await;
     }
 
     async fn stored_message(&self, id: &str) -> Result<Message> {

@@ -63,10 +63,13 @@ impl Component {
                     }
                     None => shared.clone(),
                 };
-                let definition = match settings.description(operation) {
+                let mut definition = match settings.description(operation) {
                     Some(words) => Arc::new(definition.described(words)),
                     None => definition.clone(),
                 };
+                if settings.exclusive.iter().any(|name| name.eq_ignore_ascii_case(operation)) {
+                    definition = Arc::new(Arc::unwrap_or_clone(definition).exclusive(true));
+                }
                 Ok(Tool::from_parts(id, prefixed, definition, settings.limits, handler))
             });
         tools.collect()

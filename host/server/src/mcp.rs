@@ -224,7 +224,7 @@ impl ServerHandler for Server {
             (parsed, _) => Value::Object(parsed.unwrap_or_default()).into(),
         };
         let log_level = context.meta.log_level().or(*self.log_level.lock());
-        let call = notices::relay(&context, log_level, self.options(&context), async |options| {
+        let call = notices::relay(&context, log_level, self.options(&context).lenient(), async |options| {
             // Boxed, as are the other large futures here. rmcp moves them all several times for any request.
             let call = Box::pin(catalog.call_named(&request.name, arguments, options));
             match arrival {
@@ -239,7 +239,7 @@ impl ServerHandler for Server {
             Err(error) if error.kind() == ErrorKind::UnknownTool => {
                 Err(ErrorData::invalid_params(error.to_string(), Some(error.to_json())))
             }
-            Err(error) => Ok(shapes::failure(&error).into()),
+            Err(error) => Ok(results::failure(&error).into()),
         }
     }
 

@@ -78,7 +78,7 @@ pub struct AuditEntry {
 pub struct Change {
     /// Such as `create`, `update`, `delete` or `revoke`.
     pub action: String,
-    /// Such as `tool`, `updater`, `plugin` or `key`.
+    /// Such as `configured_tool`, `status_updater`, `plugin` or `key`.
     pub kind: String,
     /// The name of what was changed.
     pub name: String,

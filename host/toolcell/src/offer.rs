@@ -72,7 +72,7 @@ impl Offer<'_> {
         }
         let left_out = self.component.left_out().iter().cloned();
         for warning in
-            left_out.chain(stray_descriptions(self.settings, &tools)).chain(unset_secrets(self.settings))
+            left_out.chain(stray_operations(self.settings, &tools)).chain(unset_secrets(self.settings))
         {
             listing.report(Diagnostic::warning(self.origin, warning).about(self.name));
         }
@@ -94,12 +94,16 @@ impl Offer<'_> {
     }
 }
 
-fn stray_descriptions(settings: &PluginSettings, tools: &[Tool]) -> impl Iterator<Item = String> {
+/// A warning for each operation that the settings name and the plugin lacks.
+fn stray_operations(settings: &PluginSettings, tools: &[Tool]) -> impl Iterator<Item = String> {
     let operations = tools.iter().map(|tool| tool.id().operation());
-    settings.descriptions.keys().filter_map(move |key| {
-        let guess = nearest(key, operations.clone()).filter(|it| !it.eq_ignore_ascii_case(key))?;
-        Some(format!("it has no operation '{}' to describe. Did you mean '{guess}'?", clip(key, 128)))
-    })
+    let described = settings.descriptions.keys().map(|key| (key, "describe"));
+    described.chain(settings.exclusive.iter().map(|key| (key, "run alone"))).filter_map(
+        move |(key, purpose)| {
+            let guess = nearest(key, operations.clone()).filter(|it| !it.eq_ignore_ascii_case(key))?;
+            Some(format!("it has no operation '{}' to {purpose}. Did you mean '{guess}'?", clip(key, 128)))
+        },
+    )
 }
 
 /// Requests go without a secret that is not set, and what a service then answers rarely says so. A vault is not asked.

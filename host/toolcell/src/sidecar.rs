@@ -34,6 +34,7 @@ pub(crate) struct Sidecar {
     pub config: Map<String, Value>,
     pub secrets: Vec<Secret>,
     pub descriptions: Vec<(String, String)>,
+    pub exclusive: Option<Vec<String>>,
 }
 
 /// `host` may have `{tenant}` and `{env}` in it.
@@ -60,11 +61,20 @@ pub(crate) fn parse(text: &str) -> Result<Sidecar, String> {
     let document = table::parse(text)?;
     let root = Item::root(text, &document);
     root.members()?.iter().try_for_each(check_placed)?;
-    let root =
-        root.table(&["isolation", "prefix", "limits", "allow", "config", "secrets", "descriptions"])?;
+    let root = root.table(&[
+        "isolation",
+        "prefix",
+        "exclusive",
+        "limits",
+        "allow",
+        "config",
+        "secrets",
+        "descriptions",
+    ])?;
     let description = |item: &Item| Ok((item.key().to_owned(), item.string()?));
     let mut sidecar = Sidecar {
         prefix: root.read("prefix", Item::boolean)?,
+        exclusive: root.read("exclusive", |item| item.list(Item::string))?,
         isolation: root.read("isolation", isolation)?,
         config: root.read("config", Item::object)?.unwrap_or_default(),
         secrets: root

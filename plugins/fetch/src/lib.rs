@@ -38,7 +38,7 @@ mod fetch {
     /// Fetches a URL. The main content of an HTML page comes as Markdown with absolute links, a PDF as its
     /// text, and an image as an attachment; JSON and other text come unchanged. Scripts are not run.
     /// Long content comes in parts: pass `next_start` as `start`.
-    #[tool(read_only, idempotent)]
+    #[tool(read_only, idempotent, attaches)]
     fn get(
         context: &Context,
         /// The address. Without a scheme, https:// is assumed.

@@ -26,7 +26,7 @@ mod files {
     }
 
     /// Reads a text file in UTF-8 or UTF-16, up to 64 KiB at a time, or shows a PNG, JPEG, GIF or WebP image.
-    #[tool(read_only, idempotent)]
+    #[tool(read_only, idempotent, attaches)]
     fn read(
         context: &Context,
         /// The file, absolute or from the first granted folder.
@@ -54,7 +54,7 @@ mod files {
 
     /// Creates a text file or replaces all of one, and makes any missing folders. If it fails, the old file
     /// stays.
-    #[tool(destructive, idempotent)]
+    #[tool(destructive, idempotent, exclusive)]
     fn write(
         /// The file, absolute or from the first granted folder.
         path: &str,
@@ -65,7 +65,7 @@ mod files {
     }
 
     /// Replaces an exact piece of text in a file. It must occur just once, unless `all` is set.
-    #[tool(destructive)]
+    #[tool(destructive, exclusive)]
     fn edit(
         /// The file, absolute or from the first granted folder.
         path: &str,
@@ -145,7 +145,7 @@ mod files {
     }
 
     /// Moves or renames a file or folder. It fails if the new path is taken.
-    #[tool(destructive)]
+    #[tool(destructive, exclusive)]
     fn r#move(
         /// What to move.
         from: &str,
@@ -156,7 +156,7 @@ mod files {
     }
 
     /// Deletes a file or an empty folder for good.
-    #[tool(destructive, idempotent)]
+    #[tool(destructive, idempotent, exclusive)]
     fn delete(
         /// What to delete.
         path: &str,

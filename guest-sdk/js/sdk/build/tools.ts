@@ -22,6 +22,7 @@ const HINTS = new Map([
   ["readonly", "read_only"],
   ["destructive", "destructive"],
   ["idempotent", "idempotent"],
+  ["attaches", "attaches"],
   ["exclusive", "exclusive"],
 ]);
 

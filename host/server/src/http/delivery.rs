@@ -202,7 +202,8 @@ impl FromRequestParts<Arc<Node>> for Request {
             );
         }
         let missing = || Error::new(ErrorKind::UnknownTool, "this server has no configured tools");
-        let scoped = node.server.delivery.as_ref().ok_or_else(missing)?.of(&view.scope);
+        let scoped =
+            node.server.delivery.as_ref().ok_or_else(missing)?.of(&view.scope).by(view.user.as_deref());
         let Path(IdPath { id }) = Path::from_request_parts(parts, node).await.map_err(Failure::from)?;
         let query = axum::extract::Query::try_from_uri(&parts.uri).map_err(Failure::from)?.0;
         Ok(Self { node: node.clone(), view, scoped, id, query, headers: parts.headers.clone() })

@@ -5,10 +5,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject, ResourceContents};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use toolcell::{Attachment, Output, Tool};
+use toolcell::{Attachment, Error, Output, Tool};
 use toolcell_catalog::long_numbers;
 
 use super::{Context, shapes};
@@ -35,7 +35,19 @@ pub(super) fn success(output: &Output, tool: Option<&Tool>, context: &Context) -
     };
     let mut result = CallToolResult::success(content);
     result.structured_content = keeps_structure.then_some(structured);
+    result.meta = naming(output.call_id());
     result
+}
+
+/// A failure has no structured content, which clients would check against the tool's result schema.
+pub(super) fn failure(error: &Error) -> CallToolResult {
+    let mut result = CallToolResult::error(vec![ContentBlock::text(error.to_json().to_string())]);
+    result.meta = naming(error.call_id());
+    result
+}
+
+fn naming(call_id: Option<&str>) -> Option<MetaObject> {
+    Some(MetaObject(JsonObject::from_iter([("toolcell/call_id".to_owned(), call_id?.into())])))
 }
 
 fn keeps_structure(output: &Output, tool: Option<&Tool>, context: &Context) -> bool {

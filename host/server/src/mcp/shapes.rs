@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
+use rmcp::model::{JsonObject, ToolAnnotations};
 use serde_json::{Value, json};
-use toolcell::{Catalog, Error, Schema, Tool};
+use toolcell::{Catalog, Schema, Tool};
 use toolcell_catalog::Nature;
 
 pub(super) fn tools(catalog: &Catalog) -> Vec<rmcp::model::Tool> {
@@ -72,9 +72,4 @@ fn object_schema(mut schema: Value) -> Arc<JsonObject> {
         }
     }
     Arc::new(schema.as_object_mut().map(std::mem::take).unwrap_or_default())
-}
-
-/// It has no structured content, which clients would check against the tool's result schema.
-pub(super) fn failure(error: &Error) -> CallToolResult {
-    CallToolResult::error(vec![ContentBlock::text(error.to_json().to_string())])
 }

@@ -116,7 +116,8 @@ impl Audit for AuditLog {
         if record.is_background() {
             return;
         }
-        let (mut queue, size) = (self.0.queue.lock(), record.arguments().len() + record.error().map_or(0, str::len));
+        let (mut queue, size) =
+            (self.0.queue.lock(), record.arguments().len() + record.error().map_or(0, str::len));
         let tenant = record.scope().tenant().as_str();
         let is_flooding = queue.by_tenant.get(tenant).is_some_and(|waiting| *waiting >= TENANT_SHARE);
         if queue.waiting >= if is_flooding { MAX_QUEUED / 2 } else { MAX_QUEUED } {

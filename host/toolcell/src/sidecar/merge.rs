@@ -54,6 +54,7 @@ impl<'a, 's> Merged<'a, 's> {
     pub fn lay_over(&mut self, sidecar: &'a Sidecar, origin: Origin<'a>, may_grant: bool) {
         self.written_secrets.extend(secret_sources(sidecar, origin.folder, self.scope));
         self.settings.descriptions.extend(sidecar.descriptions.iter().cloned());
+        replace(&mut self.settings.exclusive, &sidecar.exclusive);
         let PluginSettings { isolation, prefix, limits, reply, config, hosts, env, keyvalue, calls, .. } =
             &mut self.settings;
         replace(isolation, &sidecar.isolation);

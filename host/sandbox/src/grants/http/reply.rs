@@ -26,6 +26,9 @@ use crate::role::Role;
 
 /// Bounds what a handle that is never read holds in the host.
 const MAX_PIECE: usize = 64 << 10;
+/// Marks the reply to a request that carried a secret. The scrubber cannot see into compressed bytes, so a
+/// plugin such as `fetch` unpacks no reply that has this header.
+const SCRUBBED: &str = "toolcell-scrubbed";
 
 pub(super) struct Bounds {
     pub role: Arc<Role>,
@@ -63,6 +66,9 @@ pub(super) fn relay<B: Body<Data = Bytes, Error: StdError + Send> + Send + Unpin
         let mut bytes = value.as_bytes().to_vec();
         scrubber.scrub(&mut bytes);
         *value = HeaderValue::try_from(bytes).map_err(|_| Error::HttpProtocolError)?;
+    }
+    if !scrubber.is_idle() {
+        head.headers.insert(SCRUBBED, HeaderValue::from_static("true"));
     }
     let (sender, receiver) = mpsc::channel(1);
     let pump = async move {

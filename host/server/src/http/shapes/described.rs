@@ -72,6 +72,9 @@ struct Hints {
     read_only: bool,
     destructive: bool,
     idempotent: bool,
+    open_world: bool,
+    /// Whether a result may come with an image or a sound.
+    attaches: bool,
 }
 
 #[derive(ToSchema)]
@@ -134,7 +137,7 @@ pub(in crate::http) struct AuditEntry {
 struct Change {
     /// `create`, `update`, `delete`, `configure`, `rollback` or `revoke`.
     action: String,
-    /// Such as `tool`, `updater`, `plugin` or `key`.
+    /// Such as `configured_tool`, `status_updater`, `plugin` or `key`.
     kind: String,
     name: String,
     /// The id of a record or key, or the digest of a plugin's current version.
