@@ -56,7 +56,7 @@ use tokio_util::task::TaskTracker;
 #[doc(inline)]
 pub use toolcell::DeliveryPolicy as Policy;
 use toolcell::{CancellationToken, Runtime, Scope};
-use toolcell_catalog::{Budget, Lanes, Pulse};
+use toolcell_catalog::{Budget, Lanes, Pulse, Reach};
 use toolcell_store::Store;
 
 #[doc(hidden)]
