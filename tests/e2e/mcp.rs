@@ -158,7 +158,7 @@ async fn an_image_comes_without_structured_content_unless_the_client_needs_that(
 #[tokio::test]
 async fn a_tool_that_says_it_attaches_promises_no_structured_content() {
     let object = json!({"type": "object"});
-    let run = json!({"name": "run", "parameters": object, "result": object, "hints": {"attaches": true}});
+    let run = json!({"name": "run", "parameters": object, "result": object, "attaches": true});
     let (folder, descriptor) = (Folder::with(&[]), json!({"operations": [run]}).to_string());
     let mut wire = Wire::open(folder.write("p.wasm", scripted(json!({"descriptor": descriptor})))).await;
     wire.request(1, "tools/list", json!({})).await;
