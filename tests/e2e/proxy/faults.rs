@@ -174,7 +174,8 @@ async fn the_words_of_a_models_server_or_a_detector_are_logged_only_at_debug() {
     for filter in [&[][..], &["--log", "toolcell=debug"]] {
         let proxy = Proxy::with_flags(Folder::with(&["detector"]), "detectors = ['detector']", filter).await;
         let error = json!({"error": {"message": "it quotes the prompt"}});
-        for answer in [Answer::says("TRAP"), Answer::says("REFUSE"), Answer::whole(200, error.clone())] {
+        let in_one_chunk = |text: &str| Answer::begins("").delta(json!({"content": text})).finish("stop");
+        for answer in [in_one_chunk("TRAP"), in_one_chunk("REFUSE"), Answer::whole(200, error.clone())] {
             assert_ne!(proxy.ask(json!({}), [answer]).await.status, 200);
         }
         assert_error(&proxy.ask(json!({}), [Answer::whole(400, error)]).await, 400, "it quotes the prompt");
