@@ -249,3 +249,24 @@ async fn a_missing_folder_fails_only_itself_and_only_while_it_is_missing() {
     }
     assert_eq!(names_in(&data), ["a"]);
 }
+
+#[tokio::test]
+async fn a_link_that_is_moved_into_a_granted_folders_place_leads_nowhere() {
+    let folder = Folder::with(&["files"]);
+    let (data, outside) = (folder.aside("data"), folder.aside("outside"));
+    let docs = data.join("docs");
+    for (place, content) in [(&docs, "inside"), (&outside, "outside")] {
+        fs::create_dir_all(place).and_then(|()| fs::write(place.join("a"), content)).unwrap();
+    }
+    symlink(&outside, data.join("link")).unwrap();
+    let sidecar = format!(
+        "allow.dirs = [{{ host = {data:?}, guest = '/data', write = true, shared = true }}, \
+         {{ host = {docs:?}, guest = '/docs' }}]"
+    );
+    let scope = folder.write("files.toml", &sidecar).scope().await;
+    assert_eq!(passes(&scope, "read", json!({"path": "/docs/a"})).await["text"], "inside");
+    passes(&scope, "move", json!({"from": "docs", "to": "old"})).await;
+    passes(&scope, "move", json!({"from": "link", "to": "docs"})).await;
+    let read = scope.call("files", "read", json!({"path": "/docs/a"})).await;
+    assert_fails(read, ErrorKind::Unavailable, "the granted folder /docs");
+}

@@ -150,6 +150,21 @@ async fn strict_mode_requires_everything_and_its_nulls_pass() {
 }
 
 #[tokio::test]
+async fn strict_mode_lets_a_model_leave_out_an_enum_and_hides_no_map() {
+    for choice in [
+        json!({"type": ["string", "null"], "enum": ["a"]}),
+        json!({"type": ["string", "integer"], "enum": ["a", 1]}),
+    ] {
+        let tools = catalog_with(object(json!({"choice": choice}), &[])).await.openai_strict_tools();
+        let shown = &tools[0]["function"]["parameters"];
+        assert!(jsonschema::is_valid(shown, &json!({"choice": null})), "{shown}");
+    }
+    let map = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let catalog = catalog_with(json!({"type": "object", "$ref": "#/$defs/Map", "$defs": {"Map": map}})).await;
+    assert_eq!(catalog.openai_strict_tools()[0]["function"]["strict"], false);
+}
+
+#[tokio::test]
 async fn the_ready_made_plugins_are_portable_over_mcp_and_rest() {
     let folder = Folder::with(&["fetch", "files", "jq", "notes", "text", "time"]);
     std::fs::create_dir(folder.aside("work")).unwrap();

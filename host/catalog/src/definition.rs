@@ -8,6 +8,10 @@ use serde_json::{Map, Value, json};
 use crate::schema::Unreadable;
 use crate::{Error, ProviderTraits, Result, Schema};
 
+/// What a schema that names no draft is tried as, if it is not valid in the newest.
+const OLDER_DRAFTS: [&str; 2] =
+    ["http://json-schema.org/draft-07/schema#", "http://json-schema.org/draft-04/schema#"];
+
 /// What a tool says of its effects. These are claims, and nothing enforces them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -110,10 +114,9 @@ impl Definition {
     ) -> Result<Self> {
         // Arguments are always an object, so a schema with a root `anyOf` or `$ref` need not say so.
         parameters.insert("type".to_owned(), "object".into());
-        let compile = |schema| Schema::compile_with(schema, Unreadable::Skip).map(Arc::new);
-        let parameters = compile(parameters.into())
+        let parameters = compile_upstream(parameters.into())
             .map_err(|why| Error::invalid(format!("its parameter schema {why}")))?;
-        let result = result.and_then(|schema| compile(schema).ok());
+        let result = result.and_then(|schema| compile_upstream(schema).ok());
         Ok(Self {
             title,
             parameters,
@@ -132,5 +135,60 @@ impl Definition {
         self.description.len()
             + self.parameters.footprint()
             + self.result.as_deref().map_or(0, Schema::footprint)
+    }
+}
+
+/// Also takes what Go and OpenAPI's generators write: `"required": null`, `nullable`, and older drafts' keywords.
+fn compile_upstream(mut schema: Value) -> Result<Arc<Schema>, String> {
+    mend_dialect(&mut schema);
+    let compile = |schema: Value| Schema::compile_with(schema, Unreadable::Skip).map(Arc::new);
+    compile(schema.clone()).or_else(|why| {
+        let as_draft = |draft: &str| {
+            let mut keywords = schema.as_object().filter(|it| !it.contains_key("$schema"))?.clone();
+            keywords.insert("$schema".to_owned(), draft.into());
+            compile(keywords.into()).ok()
+        };
+        OLDER_DRAFTS.into_iter().find_map(as_draft).ok_or(why)
+    })
+}
+
+fn mend_dialect(schema: &mut Value) {
+    let members = match schema {
+        Value::Object(members) => members,
+        Value::Array(items) => return items.iter_mut().for_each(mend_dialect),
+        _ => return,
+    };
+    members.retain(|key, value| !(value.is_null() && matches!(key.as_str(), "properties" | "required")));
+    if members.get("nullable") == Some(&Value::Bool(true))
+        && let Some(only) = members.get_mut("type").filter(|it| it.as_str().is_some_and(|it| it != "null"))
+    {
+        *only = Value::Array(vec![only.take(), "null".into()]);
+        members.shift_remove("nullable");
+    }
+    for (key, member) in members {
+        if !matches!(key.as_str(), "const" | "enum" | "default" | "examples") {
+            mend_dialect(member);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::schema::{Effort, check};
+
+    #[test]
+    fn an_upstreams_dialect_is_read_as_it_was_meant() {
+        for (property, valid, invalid) in [
+            (json!({"type": "string", "nullable": true}), "null", "1"),
+            (json!({"type": "array", "items": [{"type": "string"}]}), r#"["a"]"#, "[1]"),
+            (json!({"type": "number", "minimum": 0, "exclusiveMinimum": true}), "1", "0"),
+            (json!({"type": "object", "properties": null, "required": null}), "{}", "1"),
+        ] {
+            let schema = compile_upstream(json!({"properties": {"a": property}})).unwrap();
+            let fits =
+                |value: &str| check(Some(&*schema), &format!(r#"{{"a":{value}}}"#), Effort::Full).is_ok();
+            assert!(fits(valid) && !fits(invalid), "{property}");
+        }
     }
 }

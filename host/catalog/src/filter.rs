@@ -41,7 +41,7 @@ impl Entries {
     fn admits(&self, tool: &Tool) -> bool {
         self.admits_plugin(tool.id().plugin())
             || self.0.iter().any(|entry| match entry.strip_suffix('*') {
-                Some(start) => tool.name().starts_with(start) || tool.full_name().starts_with(start),
+                Some(start) => tool.full_name().starts_with(start),
                 None => tool.name() == entry || tool.full_name() == **entry || tool.id().is_spelled(entry),
             })
     }

@@ -11,6 +11,10 @@ const MAX_ID: usize = 128;
 /// Clients put the server's name before a tool's. Cursor allows 60 characters for both, and model APIs allow 64 for
 /// Claude Code's `mcp__toolcell__NAME`.
 pub(crate) const MAX_CATALOG_NAME: usize = 48;
+/// What a shortened name has before its hash.
+const KEPT_OF_NAME: usize = MAX_CATALOG_NAME - 13;
+/// How much of that an operation keeps, however long its plugin's name is.
+const KEPT_OF_OPERATION: usize = 16;
 
 macro_rules! scope_part {
     ($(#[$doc:meta])* $name:ident, $what:literal) => {
@@ -158,15 +162,30 @@ impl ToolId {
         if prefixed { format!("{}__{}", self.plugin, self.operation) } else { self.operation.to_string() }
     }
 
-    /// The name for models. One that is too long keeps its start and ends in a hash of the pair.
+    /// The name for models. One that is too long keeps the start of both parts, and ends in a hash of the pair.
     pub(crate) fn catalog_name(&self, prefixed: bool) -> String {
-        let name = self.full_name(prefixed);
+        let mut name = self.full_name(prefixed);
         if name.len() <= MAX_CATALOG_NAME {
             return name;
         }
         let hash = Digest::of(self.to_string()).to_string();
-        format!("{}_{}", &name[..MAX_CATALOG_NAME - 13], &hash[..12])
+        let room = KEPT_OF_NAME - 1 - self.operation.len().min(KEPT_OF_OPERATION);
+        if prefixed && self.plugin.len() >= room {
+            // With `__`, it could pass for a tool of the plugin that has the shorter name.
+            name = format!("{}-{}", &self.plugin[..room], self.operation);
+        }
+        format!("{}_{}", &name[..KEPT_OF_NAME], &hash[..12])
     }
+}
+
+/// Whether `name` can be the catalog name of one of the plugin's tools, or its full spelling.
+pub(crate) fn is_name_in(plugin: &str, name: &str) -> bool {
+    let begins = |start: Option<&str>, mark: &str| {
+        start.and_then(|start| name.strip_prefix(start)).is_some_and(|rest| rest.starts_with(mark))
+    };
+    let mut cuts = KEPT_OF_NAME - 1 - KEPT_OF_OPERATION..KEPT_OF_NAME - 1;
+    begins(Some(plugin), "__")
+        || (name.len() == MAX_CATALOG_NAME && cuts.any(|cut| begins(plugin.get(..cut), "-")))
 }
 
 impl fmt::Display for ToolId {
@@ -196,7 +215,21 @@ mod tests {
     #[test]
     fn long_names_are_shortened_stably_and_stay_distinct() {
         let name = |operation| ToolId::new(&"p".repeat(70), operation).unwrap().catalog_name(true);
-        assert_eq!(name("a"), format!("{}_52bc57e7a476", "p".repeat(35)));
+        assert_eq!(name("a"), format!("{}-a_52bc57e7a476", "p".repeat(33)));
         assert_ne!(name("a"), name("b"));
+    }
+
+    #[test]
+    fn a_shortened_name_still_tells_its_operation_and_its_plugin() {
+        let long = "mcp__awslabs_aws-documentation-mcp-server";
+        for (plugin, operation, start) in [
+            (long, "search_documentation", "mcp__awslabs_aws-d-search_documenta_"),
+            (long, "recommend", "mcp__awslabs_aws-document-recommend_"),
+            ("mcp__m", "list_pull_request_review_comments_for_repo", "mcp__m__list_pull_request_review_co_"),
+        ] {
+            let name = ToolId::new(plugin, operation).unwrap().catalog_name(true);
+            assert!(name.len() == MAX_CATALOG_NAME && name.starts_with(start), "{name}");
+            assert!(is_name_in(plugin, &name) && !is_name_in("mcp__awslabs", &name), "{name}");
+        }
     }
 }

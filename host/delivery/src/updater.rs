@@ -111,11 +111,20 @@ impl Scoped {
                 None
             }
             Err(error) => {
+                // The error's text can quote a provider's reply, so it is kept out of the default log.
+                let kind = error.kind().as_str();
                 tracing::warn!(
                     tenant,
                     env,
                     updater = id,
-                    "a status updater's run failed: {}",
+                    kind,
+                    "a status updater's run failed; its runs say why"
+                );
+                tracing::debug!(
+                    tenant,
+                    env,
+                    updater = id,
+                    "{}",
                     toolcell_catalog::text::one_line(error.message())
                 );
                 error.retry_after()

@@ -110,7 +110,7 @@ fn is_of_system(path: &Path) -> bool {
 }
 
 /// Windows ignores the letter case of a variable's name.
-fn is_own_variable(name: &str) -> bool {
+pub(crate) fn is_own_variable(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     name.starts_with(OWN_VARIABLES) || OWN_SECRETS.contains(&name.as_str())
 }

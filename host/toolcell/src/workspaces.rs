@@ -8,7 +8,7 @@ use toolcell_workspace::{Sites, Workspace};
 
 use crate::base::Base;
 use crate::folder::Folder;
-use crate::overlap::{OVERLAPS, overlaps};
+use crate::overlap::{OVERLAPS, is_own_variable, overlaps};
 
 /// Says which folder a scope works in, and under what policy. A function from a scope to an `Option<Workspace>` is one.
 #[async_trait]
@@ -59,6 +59,9 @@ impl Workspaces {
         let links = || Vec::from_iter(self.folders.iter().flat_map(|folder| folder.links().to_vec()));
         if workspace.write && overlaps(&workspace.dir, &self.base.protected, &links()) {
             return Err(format!("it is writable, and {OVERLAPS}. Keep those outside of it.").into());
+        }
+        if let Some(name) = workspace.env.iter().find(|name| is_own_variable(name)) {
+            return Err(format!("its `env` has {name}, which is Toolcell's own. Remove it.").into());
         }
         workspace.private.extend_from_slice(&self.base.protected);
         Ok(self.sites.offer(workspace, listing)?)

@@ -1,12 +1,14 @@
 //! What an operator allows in a workspace.
 
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use toolcell_catalog::text::{clip, duration, one_line};
 use toolcell_catalog::{Error, Result, Route};
 
+use crate::spelling::as_typed;
 use crate::tools::Kind;
 
 /// A scope's folder, and what `code_exec` may do in it.
@@ -137,8 +139,34 @@ const MAX_DESCRIBED_GLOBS: usize = 400;
 
 /// The globs of a policy, compiled.
 pub(crate) struct Closed {
-    pub read_only: Gitignore,
-    pub hidden: Gitignore,
+    pub read_only: Globs,
+    pub hidden: Globs,
+}
+
+/// Globs and names are compared as they are typed, since a tool finds a file by that spelling too.
+pub(crate) struct Globs(Gitignore);
+
+impl Globs {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether they name this very path.
+    pub fn names(&self, path: &Path, is_dir: bool) -> bool {
+        self.0.matched(typed(path), is_dir).is_ignore()
+    }
+
+    /// Whether they name the path or a folder above it.
+    pub fn covers(&self, path: &Path, is_dir: bool) -> bool {
+        self.0.matched_path_or_any_parents(typed(path), is_dir).is_ignore()
+    }
+}
+
+fn typed(path: &Path) -> Cow<'_, Path> {
+    if path.as_os_str().is_ascii() {
+        return Cow::Borrowed(path);
+    }
+    Cow::Owned(PathBuf::from(as_typed(&path.to_string_lossy())))
 }
 
 impl Closed {
@@ -147,9 +175,9 @@ impl Closed {
             let mut builder = GitignoreBuilder::new(".");
             builder.case_insensitive(true)?;
             for glob in globs {
-                builder.add_line(None, glob.strip_prefix("./").map_or(glob, |_| &glob[1..]))?;
+                builder.add_line(None, &as_typed(glob.strip_prefix("./").map_or(glob, |_| &glob[1..])))?;
             }
-            builder.build()
+            builder.build().map(Globs)
         };
         let compile = |globs| compile(globs).map_err(|error| Error::tool(error.to_string()));
         Ok(Self { read_only: compile(&workspace.read_only)?, hidden: compile(&workspace.hidden)? })

@@ -74,7 +74,7 @@ impl Root {
     }
 
     fn check_readable(&self, path: &Path, is_dir: bool, shown: &str) -> Result<()> {
-        match self.closed.hidden.matched_path_or_any_parents(path, is_dir).is_ignore() {
+        match self.closed.hidden.covers(path, is_dir) {
             true => Err(denied(shown, "is hidden by the workspace's policy")),
             false => Ok(()),
         }
@@ -83,7 +83,7 @@ impl Root {
     /// For a path that has no links and no `..`.
     pub fn check_writable(&self, path: &str) -> Result<()> {
         self.check_readable(Path::new(path), false, path)?;
-        match self.closed.read_only.matched_path_or_any_parents(path, false).is_ignore() {
+        match self.closed.read_only.covers(Path::new(path), false) {
             true => Err(denied(path, "is read-only by the workspace's policy")),
             false => Ok(()),
         }

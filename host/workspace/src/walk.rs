@@ -139,7 +139,7 @@ impl<'a> Walk<'a> {
         let mut verdicts = with_rules
             .map(|level| level.ignored.matched(path.strip_prefix(&level.path).unwrap_or(path), is_dir));
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-            || self.job.root.closed.hidden.matched(path, is_dir).is_ignore()
+            || self.job.root.closed.hidden.names(path, is_dir)
             || self.glob.as_ref().is_some_and(|glob| glob.prunes(path, is_dir))
     }
 

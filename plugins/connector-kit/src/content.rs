@@ -50,9 +50,9 @@ impl<'a> Content<'a> {
             let is_expected = is_json && effect == Effect::Read && self.reply.status() == 200;
             return is_expected.then_some(Flaw::BrokenJson);
         }
-        let start = text[..text.floor_char_boundary(16)].to_ascii_lowercase();
-        let is_html =
-            self.media_type.contains("html") && !start.starts_with("<?xml") && start.starts_with('<');
+        let root = after_prolog(text);
+        let start = root[..root.floor_char_boundary(16)].to_ascii_lowercase();
+        let is_html = self.media_type.contains("html") && !text.starts_with("<?xml") && text.starts_with('<');
         if is_html || start.starts_with("<!doctype html") || start.starts_with("<html") {
             return Some(Flaw::Page);
         }
@@ -134,6 +134,19 @@ fn read(reply: &Response, media_type: &str) -> Body {
     }
     let is_garbled = text.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(reply.bytes()).is_err();
     if text.contains('\0') || (is_garbled && !is_text(media_type)) { Body::File } else { Body::Text(text) }
+}
+
+/// Markup without the XML declaration and the comments that it starts with.
+fn after_prolog(mut markup: &str) -> &str {
+    loop {
+        let end = if markup.starts_with("<?") { "?>" } else { "-->" };
+        match markup.split_once(end) {
+            Some((_, rest)) if markup.starts_with("<?") || markup.starts_with("<!--") => {
+                markup = rest.trim_start();
+            }
+            _ => return markup,
+        }
+    }
 }
 
 fn is_text(media_type: &str) -> bool {

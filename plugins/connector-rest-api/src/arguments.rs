@@ -81,14 +81,17 @@ impl<'a> Arguments<'a> {
             let pointer = path.iter().fold(String::new(), |pointer, key| entry_path(&pointer, key));
             match given.pointer(&pointer) {
                 _ if path.is_empty() => {}
+                // The record's own schema may let the object around it be null.
+                None if path.len() > 1 && !read.must_be_filled && !self.is_derived() => {}
                 None => faults.push((pointer, "is required")),
                 Some(value) if read.must_be_filled && is_empty(value) => faults.push((pointer, EMPTY)),
                 Some(_) => {}
             }
         }
-        if faults.is_empty() && self.is_derived() {
+        if faults.is_empty() {
             for (_, field) in &self.request.query {
-                faults.extend(emptied_argument(field, variables)?.map(|name| (entry_path("", &name), EMPTY)));
+                let emptied = self.emptied_argument(field, variables)?;
+                faults.extend(emptied.map(|name| (entry_path("", &name), EMPTY)));
             }
         }
         for name in given.as_object().into_iter().flat_map(|members| members.keys()) {
@@ -112,11 +115,25 @@ impl<'a> Arguments<'a> {
 
     /// The part of a path that a call must give. A record's own schema may make any argument optional.
     fn needed_part<'p>(&self, path: &'p [String]) -> &'p [String] {
-        match (self.definition.parameters, path.first()) {
-            (Some(schema), Some(name)) if is_required_by(schema, name) => &path[..1],
-            _ if self.is_derived() => path,
-            _ => &[],
+        if self.is_derived() {
+            return path;
         }
+        let (mut schema, mut depth) = (self.definition.parameters.unwrap_or(&Value::Null), 0);
+        while depth < path.len() && is_required_by(schema, &path[depth]) {
+            schema = &schema["properties"][path[depth].as_str()];
+            depth += 1;
+        }
+        &path[..depth]
+    }
+
+    /// A required argument of a query parameter whose filters leave nothing of it.
+    fn emptied_argument(&self, field: &Field, variables: Variables) -> Result<Option<String>> {
+        let is_needed = |read: &Read| read.is_required && self.needed_part(&read.path) == &read.path[..];
+        let reads = field.reads().into_iter().filter_map(|input| Read::new(&input, true));
+        let Some(name) = reads.filter(is_needed).find_map(|read| read.path.into_iter().next()) else {
+            return Ok(None);
+        };
+        Ok(field.render(Escaping::Parameter, variables)?.is_empty().then_some(name))
     }
 
     fn takes_any(&self) -> bool {
@@ -160,17 +177,6 @@ impl Read {
 
 pub fn is_sender(definition: Definition) -> bool {
     matches!(definition.intent, "sms" | "email")
-}
-
-/// A required argument of a query parameter whose filters leave nothing of it.
-fn emptied_argument(field: &Field, variables: Variables) -> Result<Option<String>> {
-    let required = field.reads().into_iter().filter(|input| input.is_required);
-    let Some(name) =
-        required.filter_map(|input| Read::new(&input, true)).find_map(|read| read.path.into_iter().next())
-    else {
-        return Ok(None);
-    };
-    Ok(field.render(Escaping::Parameter, variables)?.is_empty().then_some(name))
 }
 
 fn is_required_by(schema: &Value, name: &str) -> bool {

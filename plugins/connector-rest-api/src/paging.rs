@@ -73,8 +73,12 @@ impl Paging {
     /// Refuses a reply that tells of a page which the updater cannot reach, so that the window does not move past it.
     fn check_is_last(&self, body: &Value) -> Result<()> {
         let flag = SIGNS_OF_MORE.iter().find(|place| body.pointer(place).is_some_and(|it| *it == true));
-        let names_next =
-            |place: &&&str| matches!(self.next, Next::LinkHeader) && filled(body, place).is_some();
+        // A pointer that leads nowhere may be mistyped.
+        let looks_elsewhere = match &self.next {
+            Next::LinkHeader => true,
+            Next::Link(place) | Next::Token(place) => body.pointer(place).is_none(),
+        };
+        let names_next = |place: &&&str| looks_elsewhere && filled(body, place).is_some();
         match USUAL_NEXT_PLACES.iter().find(names_next).or(flag) {
             Some(place) => Err(format!(
                 "the reply tells of a further page at '{place}'; set `next_link` or `next_token` to the JSON pointer \

@@ -114,6 +114,13 @@ fn markup_that_carries_meaning_is_kept() {
             "<span style='text-decoration: line-through'>5</span> <b class='x line-through'>4</b>",
             "~~5~~ ~~**4**~~",
         ),
+        ("<ul><li class=line-through>a<li>b</ul><h3 class=line-through>9</h3>", "- ~~a~~\n- b\n\n### ~~9~~"),
+        (
+            "<table><tr><th>A<th>B<tr><td class=line-through>5<td>3<tr class=line-through><td>1<td>2</table>",
+            "| A | B |\n| --- | --- |\n| ~~5~~ | 3 |\n| ~~1~~ | ~~2~~ |",
+        ),
+        ("<ol reversed><li>a<li>b</ol>", "2. a\n1. b"),
+        ("<ol start=0><li>a<li value=9>b<li>c</ol>", "0. a\n9. b\n10. c"),
         ("m<span style='vertical-align: super'>2</span>", "m^2"),
         ("<q>a</q> <ruby>漢<rp>(</rp><rt>kan</rt><rp>)</rp></ruby>", "\"a\" 漢(kan)"),
         ("<input type=checkbox disabled checked> a<input type=checkbox>", "[x] a"),
@@ -178,7 +185,7 @@ fn content_beyond_the_first_main_is_found() {
         let page = get("text/html", format!("{main}{shell}</main><div hidden>{story}</div>")).unwrap();
         assert_eq!(page.content.contains("story"), has_story, "{main}");
     }
-    for shell in ["<div id=app></div>", "<main>Loading...</main>"] {
+    for shell in ["<div id=app></div>", "<main>Loading...</main>", "<main>Loading products…</main>"] {
         assert_refused(
             get("text/html", format!("{shell}<script src=app.js></script>")),
             "no text of its own",

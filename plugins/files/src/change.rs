@@ -46,8 +46,11 @@ pub fn edit(folders: &Folders, path: &str, (old, new): (&str, &str), all: bool) 
     let replacement = open_replacement(folder, &path)?;
     let bytes = whole(&path)?;
     let (before, encoding, is_lossy) = decode_file(&bytes);
-    if is_lossy {
-        return Err(format!("{name} is not UTF-8 or UTF-16, so it cannot be edited").into());
+    // UTF-16 without a mark, and UTF-32, can pass for text with NULs in it. An edit would shift all that follows.
+    if is_lossy || before.contains('\0') {
+        return Err(
+            format!("{name} is not UTF-8, or UTF-16 with a byte order mark, so it cannot be edited").into()
+        );
     }
     // Models write "\n" whatever the file has.
     let is_crlf = before.contains("\r\n") && before.matches("\r\n").count() == before.matches('\n').count();

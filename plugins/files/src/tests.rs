@@ -93,13 +93,21 @@ fn the_parts_of_a_large_file_join_to_the_whole() {
 }
 
 #[test]
-fn an_image_is_attached() {
-    let ((_scratch, folders), context) = (granted(&[("a.PNG", "\0png")]), Context::for_test());
-    reading::read(&context, &folders, "a.PNG", Start::Byte(0), 1).unwrap();
+fn an_image_is_attached_under_the_type_that_its_bytes_show() {
+    let (webp, page) = ("RIFF\0\0\0\0WEBP", "<h1>Not found</h1>");
+    let ((_scratch, folders), context) = (granted(&[("a.png", webp), ("b.png", page)]), Context::for_test());
+    reading::read(&context, &folders, "a.png", Start::Byte(0), 1).unwrap();
     assert_eq!(
         (&*context.attachments()[0].media_type, &*context.attachments()[0].data),
-        ("image/png", &b"\0png"[..])
+        ("image/webp", webp.as_bytes())
     );
+    assert_eq!(text(&folders, "b.png").unwrap(), page);
+}
+
+#[test]
+fn what_is_read_as_binary_is_not_edited() {
+    let (_scratch, folders) = granted(&[("f", "h\0i\0")]);
+    refused(change::edit(&folders, "f", ("i", "ey"), false), "cannot be edited");
 }
 
 #[test]

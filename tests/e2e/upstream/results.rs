@@ -111,6 +111,9 @@ async fn blocks_progress_and_error_text_are_passed_on() {
     assert_eq!((&result["content"][1], result.get("structuredContent")), (&blocks[1], None));
     assert_has(result["content"][4]["text"].as_str().unwrap(), "rows");
 
+    let wrapped = json!([{"type": "image", "data": "iVBO\nRw", "mimeType": "image/png"}]);
+    assert_eq!(reply(&mut wire, json!({"result": {"content": wrapped}})).await["isError"], false);
+
     let long = "line\n".repeat(500) + "the cause";
     for (answer, words) in [
         (

@@ -160,3 +160,13 @@ async fn a_name_is_found_as_it_is_typed() {
     assert_eq!(listed(&work.passes(with(search("new"), within)).await, &["path"]), [stored]);
     work.fails(read("sécret"), "hidden").await;
 }
+
+#[tokio::test]
+async fn a_glob_closes_every_spelling_of_a_name() {
+    let work = Work::under(|policy| policy.hidden = vec!["clé".into(), "Ada's keys/".into()]).await;
+    work.put("cle\u{301}", "secret\n").put("Ada\u{2019}s keys/a", "secret\n");
+    for path in ["clé", "cle\u{301}", "Ada's keys/a", "Ada\u{2019}s keys/a"] {
+        work.fails(read(path), "hidden by the workspace's policy").await;
+    }
+    assert_eq!(work.passes(search("secret")).await["matches"], json!([]));
+}

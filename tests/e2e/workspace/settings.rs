@@ -84,6 +84,9 @@ async fn the_hosts_own_files_are_safe_in_a_workspace() {
     let work = Work::built(folder, |policy| policy.dir = plugins, |builder| builder).await;
     assert_reports(&work.scope.catalog().await, "it is writable, and overlaps the plugin folder");
 
+    let work = Work::under(|policy| policy.env = vec!["TOOLCELL_CREDENTIALS_KEY".into()]).await;
+    assert_reports(&work.scope.catalog().await, "its `env` has TOOLCELL_CREDENTIALS_KEY");
+
     let work = Work::new().await;
     work.put("my [1]/toolcell.toml", "# hunter2").put("open", "hunter2");
     let mut command = work.exec(&["--allow", "run"]);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::id::MAX_CATALOG_NAME;
+use crate::id::{MAX_CATALOG_NAME, is_name_in};
 use crate::text::{clip, nearest, one_line};
 use crate::{CODE_EXEC, Catalog, Diagnostic, DiagnosticKind, Error, ErrorKind, Result, Tool, ToolId};
 
@@ -47,8 +47,7 @@ impl Catalog {
                     return Ok(position);
                 }
                 let is_its_plugin = |plugin: &str| {
-                    name.strip_prefix(plugin).is_some_and(|rest| rest.starts_with("__"))
-                        || (plugin, name) == (ToolId::BUILT_IN, CODE_EXEC)
+                    is_name_in(plugin, name) || (plugin, name) == (ToolId::BUILT_IN, CODE_EXEC)
                 };
                 Err(self.unknown(&clip(name, 128), is_its_plugin, |tool| tool.name().to_owned()))
             }

@@ -18,7 +18,6 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::strict::strict;
-use super::coerce::allows_null;
 use super::resolve;
 
 type Object = Map<String, Value>;
@@ -64,7 +63,7 @@ impl Rewriter<'_> {
             _ => return json!({}),
         };
         modernize(&mut keywords);
-        self.hide_optional_nulls(&mut keywords);
+        hide_optional_nulls(&mut keywords);
         if let Some(name) = self.define_target(schema) {
             keywords.insert("$ref".to_owned(), format!("#/$defs/{name}").into());
         }
@@ -100,17 +99,17 @@ impl Rewriter<'_> {
         self.targets.push((name.clone(), target));
         Some(name)
     }
+}
 
-    /// An optional property can be left out, so it needs no `null`, unless that would mean its default.
-    fn hide_optional_nulls(&self, keywords: &mut Object) {
-        let listed = keywords.get("required").cloned();
-        let required = required(listed.as_ref());
-        let Some(Value::Object(properties)) = keywords.get_mut("properties") else { return };
-        for (name, property) in properties {
-            let is_optional = !required.contains(name.as_str());
-            if is_optional && property["default"].is_null() && allows_null(self.root, property) {
-                without_null(property);
-            }
+/// An optional property can be left out, so it needs no `null`, unless that would mean its default.
+fn hide_optional_nulls(keywords: &mut Object) {
+    let listed = keywords.get("required").cloned();
+    let required = required(listed.as_ref());
+    let Some(Value::Object(properties)) = keywords.get_mut("properties") else { return };
+    for (name, property) in properties {
+        let is_optional = !required.contains(name.as_str());
+        if is_optional && property["default"].is_null() {
+            without_null(property);
         }
     }
 }

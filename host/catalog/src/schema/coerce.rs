@@ -147,12 +147,6 @@ impl Coercion<'_> {
     }
 }
 
-/// Whether a property with this schema may be `null`. Where that is too costly to tell, it may.
-pub(super) fn allows_null(root: &Value, schema: &Value) -> bool {
-    let coercion = Coercion { root, path: Vec::new(), work_left: Cell::new(BRIEF_WORK) };
-    coercion.types_at(schema, &[], 0).ok().flatten().unwrap_or(ANY) & NULL != 0
-}
-
 fn subschema<'a>(schema: &'a Value, step: &Step) -> Option<&'a Value> {
     let (own, general) = match step {
         // Which pattern a name matches is the validator's to say.

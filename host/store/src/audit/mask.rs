@@ -20,16 +20,19 @@ const SECRET_NAME: &str = "(?i-u:password|passwd|passphrase|secret|token|authori
 static IS_SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{SECRET_NAME}$")));
 
 /// In each pattern, the first group stays and the rest is masked.
-static CREDENTIALS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+static CREDENTIALS: LazyLock<[Regex; 8]> = LazyLock::new(|| {
     [
         // The user and password of a URL.
         r"(://)[^/\s]+(?<after>@)",
         // A value in a URL's query.
         r#"([?&][A-Za-z0-9_.%-]+=)[^&\s'"]+"#,
         // An Authorization header's value. Words such as "Bearer token" and "basic authentication" stay.
-        r"((?:Bearer|Basic) )[A-Za-z._~-]*[A-Z0-9+/=_][A-Za-z0-9._~+/=-]{5,}",
+        r"((?i-u:authorization): *[A-Za-z]+ )[A-Za-z0-9._~+/=-]{8,}",
+        r"((?:Bearer|bearer|Basic) )[A-Za-z._~-]*[A-Z0-9+/=_][A-Za-z0-9._~+/=-]{5,}",
         // A member of JSON or a setting, by its name.
-        &format!(r#"({SECRET_NAME}["']\s*:\s*["'])[^"']+"#),
+        &format!(r#"({SECRET_NAME}\\*["']?\s*:\s*\\*["'])[^"']+"#),
+        // A header or a line of YAML. A plain word after it is taken for prose, as in "unexpected token: comma".
+        &format!(r#"({SECRET_NAME}: *)[^\s"',;0-9]*[0-9][^\s"',;]*"#),
         &format!(r#"({SECRET_NAME} ?= ?["']?)[^\s"',;&]+"#),
         // The tokens of Toolcell, OpenAI, Anthropic, Stripe, GitHub, GitLab, Slack, AWS and Google, and JWTs.
         r"(?-u:\b)(tc_|sk-|[rs]k_live_|[rs]k_test_|gh[oprsu]_|github_pat_|glpat-|xox[abprs]-|A[KS]IA|AIza|eyJ)[A-Za-z0-9._-]{16,}",
@@ -60,7 +63,9 @@ fn mask_arguments(message: &mut String, value: &Value) {
     for (name, member) in value.as_object().into_iter().flatten() {
         match member {
             Value::String(secret) if secret.len() >= MIN_SECRET && IS_SECRET_NAME.is_match(name) => {
-                *message = message.replace(secret, MASK);
+                // A message that quotes JSON has it escaped.
+                let quoted = member.to_string();
+                *message = message.replace(&quoted[1..quoted.len() - 1], MASK).replace(secret, MASK);
             }
             other => mask_arguments(message, other),
         }
@@ -84,6 +89,12 @@ mod tests {
             ("sent Bearer abc123def456, which was refused", "sent Bearer ***, which was refused"),
             (r#"{"access_token": "a b", "n": 1}"#, r#"{"access_token": "***", "n": 1}"#),
             ("API_KEY=hunter2; retry", "API_KEY=***; retry"),
+            ("password: hunter2 is wrong", "password: *** is wrong"),
+            ("X-Api-Key: 9f8e7d6c5b4a", "X-Api-Key: ***"),
+            ("{ token: 'abc' }", "{ token: '***' }"),
+            ("Authorization: Token abcdefghij", "Authorization: Token ***"),
+            ("sent bearer abc123def456", "sent bearer ***"),
+            (r#""{\"password\":\"hunter\"}""#, r#""{\"password\":\"***"}""#),
             ("Incorrect API key: sk-proj-abcdefghijklmnop", "Incorrect API key: sk-***"),
             ("line one\nline\0two", "line one line\u{fffd}two"),
         ] {
@@ -94,6 +105,7 @@ mod tests {
         {
             assert_eq!(masked(plain, "{}"), plain);
         }
+        assert_eq!(masked(r#"bad a\"bcd"#, r#"{"password": "a\"bcd"}"#), "bad ***");
         assert_eq!(masked(&"é".repeat(9000), "{}"), "é".repeat(500) + "…");
     }
 }

@@ -63,7 +63,8 @@ impl Fault {
                 _,
                 ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. },
             ) => {
-                let hint = if target.server.url.is_some() { "" } else { "; the log has what it wrote" };
+                let hint =
+                    if target.server.url.is_some() { "" } else { "; `toolcell check` shows what it wrote" };
                 format!("it ended before it answered{hint}").into()
             }
             (_, other) => format!("its handshake failed: {}", target.redact(other)).into(),

@@ -1,7 +1,9 @@
 //! A server's result as an output. It is read as text, so that long numbers keep their digits.
 
+use std::borrow::Cow;
+
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -40,7 +42,8 @@ pub(super) fn output(result: &str, target: &Target) -> Result<Output> {
     let malformed =
         |what: &str| Error::new(ErrorKind::Output, format!("the MCP server '{}' {what}", target.name));
     let unreadable = |_| malformed("gave a result that does not have MCP's form");
-    let result: ToolResult = serde_json::from_str(result).map_err(unreadable)?;
+    let mended = without_lone_surrogates(result);
+    let result: ToolResult = serde_json::from_str(&mended).map_err(unreadable)?;
     if result.result_type.is_some_and(|it| it != "complete") {
         return Err(Error::tool(format!(
             "the MCP server '{}' asked for input, which cannot be given here",
@@ -72,13 +75,36 @@ pub(super) fn output(result: &str, target: &Target) -> Result<Output> {
         None => Output::from(Value::String(text)),
     };
     for (media_type, data) in attached {
-        let data = STANDARD.decode(data).map_err(|_| malformed("attached data that is not base64"))?;
+        // Some encoders break lines, and some do not pad.
+        let data = data.replace(|c: char| c.is_ascii_whitespace() || c == '=', "");
+        let data = STANDARD_NO_PAD.decode(data).map_err(|_| malformed("attached data that is not base64"))?;
         output = output.with_attachment(media_type.as_deref().unwrap_or("application/octet-stream"), data);
     }
     Ok(output.with_upstream_content(UpstreamContent {
         blocks: blocks.to_owned(),
         is_structured: structured.is_some(),
     }))
+}
+
+/// A JavaScript server that cuts a text within an emoji writes half of it, which no Rust string can hold.
+fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| -> Option<u16> {
+        u16::from_str_radix(json.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok()
+    };
+    let (mut mended, mut at) = (Cow::Borrowed(json), 0);
+    while let Some(skipped) = json.get(at..).and_then(|rest| rest.find('\\')) {
+        at += skipped;
+        let length = match (unit(at), unit(at + 6)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => 12,
+            (Some(0xD800..=0xDFFF), _) => {
+                mended.to_mut().replace_range(at..at + 6, r"\ufffd");
+                6
+            }
+            _ => 2,
+        };
+        at += length;
+    }
+    mended
 }
 
 /// A tool's failure, in the server's own words.
@@ -98,4 +124,15 @@ fn repeats(text: &str, structured: &str) -> bool {
     let wrapped = whole.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next());
     wrapped.is_some_and(|it| it == text)
         || serde_json::from_str::<Value>(text).is_ok_and(|it| it == whole || Some(&it) == wrapped)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_half_of_a_character_is_replaced() {
+        let mended = without_lone_surrogates(r#"["\ud83d", "\ude00é", "\ud83d\ude00", "\\ud83d"]"#);
+        assert_eq!(mended, r#"["\ufffd", "\ufffdé", "\ud83d\ude00", "\\ud83d"]"#);
+    }
 }

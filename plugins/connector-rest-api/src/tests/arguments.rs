@@ -75,6 +75,20 @@ fn a_filter_is_never_left_out_for_want_of_its_value() {
 }
 
 #[test]
+fn nor_is_a_filter_that_a_records_own_schema_requires() {
+    let delete = |filter: &str, customer: Value| {
+        let parameters = json!({"properties": {"customer": customer}, "required": ["customer"]});
+        let record = tool(json!({"method": "DELETE", "query": {"c": filter}}));
+        changed(record, json!({"parameters": parameters}))
+    };
+    let by_id = delete("{{ customer.id }}", json!({"required": ["id"]}));
+    check_invalid(&by_id, json!({"customer": {"id": ""}}), &["/customer/id"]);
+    let by_phone = delete("{{ customer | remove: '+' }}", json!({}));
+    check_invalid(&by_phone, json!({"customer": "+"}), &["/customer"]);
+    check_sent(&delete("{{ customer.id }}", json!({})), json!({"customer": {}}), &format!("DELETE {URL}"));
+}
+
+#[test]
 fn no_argument_is_passed_on_unasked() {
     let order = |method| tool(json!({"method": method, "url": format!("{URL}/{{{{ id }}}}")}));
     check_invalid(&order("GET"), json!({"id": 7, "_method": "DELETE"}), &["/_method"]);

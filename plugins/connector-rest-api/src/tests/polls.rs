@@ -128,6 +128,16 @@ fn a_page_that_cannot_be_read_is_an_error() {
 }
 
 #[test]
+fn a_mistyped_pointer_does_not_end_the_run_early() {
+    for key in ["next_link", "next_token"] {
+        let record = updater(json!({}), json!({key: "/next"}));
+        let reply = ok(json!({"items": [1], "next_cursor": "t"}));
+        let outcome = check(record, "poll", window(Value::Null), &format!("GET {URL}"), reply);
+        assert!(outcome["refused"].as_str().unwrap().contains("further page at '/next_cursor'"), "{outcome}");
+    }
+}
+
+#[test]
 fn a_run_that_cannot_reach_the_last_page_fails() {
     let record = updater(json!({}), json!({"next_token": "/next", "max_empty_pages": 3}));
     for (cursor, empty_pages, part) in [

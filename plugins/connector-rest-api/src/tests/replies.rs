@@ -54,6 +54,8 @@ fn an_extractor_gets_no_reply_that_it_cannot_read() {
         ("text/html", SIGN_IN, "HTML page"),
         ("application/json", SIGN_IN, "HTML page"),
         ("text/html", b"<form>", "HTML page"),
+        ("text/html", b"<?xml version='1.0'?>\n<!DOCTYPE html><html/>", "HTML page"),
+        ("text/plain", b"<!-- portal --> <html>", "HTML page"),
         ("application/json", br#"{"order": {"state": "pa"#, "cut or malformed"),
         ("application/problem+json", b"{'a': 1}", "cut or malformed"),
         ("application/json", b"", "cut or malformed"),

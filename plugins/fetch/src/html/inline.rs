@@ -40,16 +40,15 @@ pub fn checkbox(_: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
 /// An element whose own style does what one of the tags above would do.
 pub fn styled(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     let node = element.node;
-    let style = node.attr("style").map(|it| it.to_ascii_lowercase().replace(' ', "")).unwrap_or_default();
-    let has_class = |name| node.attr("class").is_some_and(|it| it.split(' ').any(|class| class == name));
+    let style = style_of(node);
     // A hidden sort key would run into the number beside it, and KaTeX repeats each formula as loose characters.
     let is_hidden = style.contains("display:none") || node.attr("hidden").is_some();
     let is_in_cell = || node.parent().is_some_and(|parent| is_any(&parent, &["td", "th"]));
-    if element.tag == "span" && ((is_hidden && is_in_cell()) || has_class("katex-html")) {
+    if element.tag == "span" && ((is_hidden && is_in_cell()) || has_class(node, "katex-html")) {
         return None;
     }
     let mut result = handlers.fallback(element)?;
-    if style.contains("line-through") || has_class("line-through") {
+    if is_struck_out(node) {
         result.content = struck_out(&result.content);
     }
     for (sign, declaration) in [('^', "vertical-align:super"), ('_', "vertical-align:sub")] {
@@ -58,6 +57,19 @@ pub fn styled(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResul
         }
     }
     Some(result)
+}
+
+/// By its own style or class.
+pub fn is_struck_out(node: &Node) -> bool {
+    style_of(node).contains("line-through") || has_class(node, "line-through")
+}
+
+fn style_of(node: &Node) -> String {
+    node.attr("style").map(|it| it.to_ascii_lowercase().replace(' ', "")).unwrap_or_default()
+}
+
+fn has_class(node: &Node, name: &str) -> bool {
+    node.attr("class").is_some_and(|it| it.split_ascii_whitespace().any(|class| class == name))
 }
 
 /// Writes `2^32` and `H_2O`, with parentheses wherever the script's end would not be plain: `x^(n+1)`.
@@ -82,10 +94,17 @@ fn next_character(node: &Node) -> Option<char> {
 }
 
 /// Markdown's `~~` does not reach past a line's end.
-fn struck_out(content: &str) -> String {
+pub fn struck_out(content: &str) -> String {
     // Marks within marks would end them.
     let content = content.replace("~~", "");
-    content.split('\n').map(|line| wrap(line, |text| format!("~~{text}~~"))).collect::<Vec<_>>().join("\n")
+    let strike = |text: &str| match text.split_once(' ') {
+        // The mark of a list's item or of a heading works only at the start.
+        Some((mark, rest)) if mark == "-" || mark.bytes().all(|it| it == b'#') => {
+            format!("{mark} ~~{rest}~~")
+        }
+        _ => format!("~~{text}~~"),
+    };
+    content.split('\n').map(|line| wrap(line, strike)).collect::<Vec<_>>().join("\n")
 }
 
 /// Marks up a text, and leaves the white space around it outside the marks.

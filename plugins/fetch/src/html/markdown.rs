@@ -7,7 +7,13 @@ use toolcell_sdk::http::resolve;
 
 use super::table::Tables;
 use super::text::{UNREAD, one_line};
-use super::{inline, math};
+use super::{inline, list, math};
+
+/// The elements whose own style is read. A table reads that of its rows and cells.
+const STYLED: &[&str] = &[
+    "a", "b", "bdi", "code", "data", "dd", "div", "dt", "em", "font", "h1", "h2", "h3", "h4", "h5", "h6",
+    "i", "label", "li", "p", "small", "span", "strong", "time",
+];
 
 /// `base` is the URL that links start from.
 pub fn converter(base: String, tables: Tables) -> HtmlToMarkdown {
@@ -29,11 +35,12 @@ pub fn converter(base: String, tables: Tables) -> HtmlToMarkdown {
             Some(format!("\n\n[Frame]({})\n\n", target(element, "src", &for_frames)?).into())
         })
         .add_handler(vec!["table"], tables)
+        .add_handler(vec!["ol"], list::numbered)
         .add_handler(vec!["sup", "sub"], inline::script)
         .add_handler(vec!["del", "s", "strike"], inline::deletion)
         .add_handler(vec!["q", "rt", "rp"], inline::enclosed)
         .add_handler(vec!["input"], inline::checkbox)
-        .add_handler(vec!["span", "div", "p", "b", "strong", "i", "em", "small", "font"], inline::styled)
+        .add_handler(STYLED.to_vec(), inline::styled)
         .add_handler(vec!["math"], |_: &dyn Handlers, element: &Element| {
             Some(math::formula(element.node).into())
         })

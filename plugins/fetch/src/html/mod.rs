@@ -1,6 +1,7 @@
 //! Turns a page into the Markdown that is worth a model's tokens.
 
 mod inline;
+mod list;
 mod main_content;
 mod markdown;
 mod math;
@@ -22,6 +23,8 @@ use self::text::{is_unread, plain_text};
 /// The converter recurses, so a deeper page comes as plain text.
 const MAX_CONVERTED_DEPTH: usize = 200;
 const MAX_PARSED_DEPTH: usize = 2000;
+/// The bytes of a text such as "Loading your orders...".
+const MAX_NOTICE: usize = 40;
 
 pub enum Converted {
     Content {
@@ -65,7 +68,11 @@ pub fn convert(html: &str, url: &str, refresh_header: Option<&str>) -> Result<Co
         return Err(refusal("has tables that are too large to convert").into());
     }
     let words = markdown.trim_matches(|it: char| it.is_whitespace() || matches!(it, '.' | '…'));
-    let is_shell = words.is_empty() || words.eq_ignore_ascii_case("loading");
+    let is_notice = words.len() <= MAX_NOTICE
+        && words.to_ascii_lowercase().starts_with("loading ")
+        && markdown.trim_end().ends_with(['.', '…'])
+        && !words.contains(['.', '\n']);
+    let is_shell = words.is_empty() || words.eq_ignore_ascii_case("loading") || is_notice;
     if is_shell && ["script", "iframe"].into_iter().any(|tag| first(tag).is_some()) {
         return Err(refusal("has no text of its own, and its scripts and frames are not run here").into());
     }

@@ -7,6 +7,7 @@ use htmd::Element;
 use htmd::element_handler::{Context, ElementHandler, HandlerResult, Handlers};
 use htmd::node::Node;
 
+use super::inline::{is_struck_out, struck_out};
 use super::text::{children, has_role, is_any, one_line};
 
 /// The bytes that a page's tables may take. With spans, a small page could otherwise fill any memory.
@@ -95,7 +96,10 @@ impl Tables {
                         covered[column..end].fill(Some(grid.cells.len()));
                     }
                     let is_header = is_any(&cell, &["th"]) || is_any(&group, &["thead"]);
-                    let markdown = handlers.walk_children_content(&cell, context).trim().to_owned();
+                    let mut markdown = handlers.walk_children_content(&cell, context).trim().to_owned();
+                    if is_struck_out(&cell) || is_struck_out(row) {
+                        markdown = struck_out(&markdown);
+                    }
                     grid.cells.push(Cell { markdown, is_header, column });
                     column = end;
                 }

@@ -25,6 +25,13 @@ pub fn escape_once(call: &Call) -> Outcome {
     Ok(escaped.into())
 }
 
+/// Stands for `escape_once` where the output is escaped anyway, which writes these entities again.
+pub fn unescape(call: &Call) -> Outcome {
+    let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#39;", "'"), ("&amp;", "&")];
+    let text = call.text().into_owned();
+    Ok(entities.iter().fold(text, |text, (entity, sign)| text.replace(*entity, sign)).into())
+}
+
 /// A space becomes `+`, as in a form.
 pub fn url_encode(call: &Call) -> Outcome {
     Ok(escape(&call.text()).replace("%20", "+").into())

@@ -34,6 +34,7 @@ enum Run {
     Peek(fn(&Call) -> Outcome),
     /// Does nothing where the output does this escaping itself, so that no value is escaped twice.
     Escape(&'static [Escaping], fn(&Call) -> Outcome),
+    EscapeOnce,
     Default,
 }
 
@@ -88,7 +89,7 @@ static FILTERS: &[Filter] = &[
     make("epoch_msec", 0..=0, time::epoch_msec),
     make("epoch_seconds", 0..=0, time::epoch_seconds),
     escaper("escape", &[Escaping::Markup], |call| Ok(escape_markup(&call.text()).into())),
-    make("escape_once", 0..=0, encodings::escape_once),
+    Filter { name: "escape_once", arguments: 0..=0, run: Run::EscapeOnce },
     make("find", 1..=2, lists::find),
     make("find_index", 1..=2, lists::find_index),
     peek("first", lists::first),
@@ -163,10 +164,14 @@ impl Filter {
         budget: &mut Budget,
     ) -> Result<Held<'a>, String> {
         budget.spend_steps(1)?;
-        let run = match self.run {
+        let run: fn(&Call) -> Outcome = match self.run {
             Run::Default => return Ok(default(call)),
             Run::Escape(done_by, _) if done_by.contains(&escaping) => return Ok(call.input.clone()),
             Run::Peek(run) => run,
+            Run::EscapeOnce => {
+                budget.spend_on(call.input)?;
+                if escaping == Escaping::Markup { encodings::unescape } else { encodings::escape_once }
+            }
             Run::Make(run) | Run::Escape(_, run) => {
                 call.arguments.iter().chain([call.input]).try_for_each(|value| budget.spend_on(value))?;
                 run

@@ -69,8 +69,12 @@ pub fn date(call: &Call) -> Outcome {
     }
     let offset = written_offset(call.input).unwrap_or(Offset::UTC);
     let zone = if offset == Offset::UTC { "UTC" } else { "%:z" };
-    // Ruby's names for the milliseconds and the zone.
-    let parts: Vec<_> = pattern.split("%%").map(|it| it.replace("%L", "%3f").replace("%Z", zone)).collect();
+    // What Ruby means by these, which jiff lacks or writes in another way.
+    let meanings =
+        [("%L", "%3f"), ("%Z", zone), ("%c", "%a %b %e %T %Y"), ("%x", "%m/%d/%y"), ("%r", "%I:%M:%S %p")];
+    let translate =
+        |part: &str| meanings.iter().fold(part.to_owned(), |part, (ruby, jiff)| part.replace(*ruby, jiff));
+    let parts: Vec<_> = pattern.split("%%").map(translate).collect();
     convert(call, |time| format(time, offset, &parts.join("%%")))
 }
 

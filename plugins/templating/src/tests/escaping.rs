@@ -54,6 +54,7 @@ fn other_places_have_their_own_escapes() {
     check(Escaping::Parameter, json!({"ids": [1, 2]}), &[("{{ ids }}", "%5B1%2C2%5D")]);
     check(Escaping::Parameter, data(), &[("x & {{ '&' | url_encode }}", "x%20%26%20%26")]);
     check(Escaping::Markup, data(), &[("<p>{{ s }}{{ '&' | escape }}", "<p>&lt;a&amp;b&gt;&quot;&amp;")]);
+    check(Escaping::Markup, data(), &[("{{ '& &amp; <&lt;' | escape_once }}", "&amp; &amp; &lt;&lt;")]);
     check(Escaping::Text, data(), &[("{{ s }} {{ s | json_escape }}", r#"<a&b>" <a&b>\""#)]);
     check(
         Escaping::Header,

@@ -33,9 +33,13 @@ const MAX_ENUM_VALUES: usize = 1000;
 pub(crate) fn strict(declared: &Value) -> Option<Value> {
     let portable = super::portable(declared);
     // Such a root takes arguments that it does not name.
-    let is_open =
-        ["properties", "$ref", "allOf", "anyOf", "oneOf"].iter().all(|it| declared.get(it).is_none());
+    let is_open = declared.get("properties").is_none()
+        && portable["properties"].as_object().is_none_or(Object::is_empty);
     if is_open && declared["additionalProperties"] != false {
+        return None;
+    }
+    // These go by which properties are present, and in strict mode all of them are.
+    if ["oneOf", "not", "maxProperties"].iter().any(|keyword| declared.get(keyword).is_some()) {
         return None;
     }
     let mut counts = Counts::default();
@@ -144,10 +148,12 @@ fn has_null_branch(schema: &Value) -> bool {
 }
 
 fn or_null(mut schema: Value) -> Value {
-    if has_null_branch(&schema) {
+    // Beside an `anyOf`, these would still refuse the `null`.
+    let is_bound = ["type", "enum", "const"].iter().any(|keyword| schema.get(keyword).is_some());
+    if has_null_branch(&schema) && !is_bound {
         return schema;
     }
-    if schema.get("anyOf").is_none() {
+    if is_bound || schema.get("anyOf").is_none() {
         let description = schema.as_object_mut().and_then(|it| it.shift_remove_entry("description"));
         let branch = std::mem::replace(&mut schema, Object::from_iter(description).into());
         schema["anyOf"] = json!([branch]);

@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use cap_std::fs::Metadata;
-use toolcell_catalog::{Call, DirGrant};
+use toolcell_catalog::{Call, DirGrant, Route};
 use toolcell_replace::is_same_file;
 use wasmtime::component::Resource;
 use wasmtime_wasi::filesystem::{Descriptor, Dir};
@@ -36,7 +37,7 @@ impl Preopen {
             true => (FsPerms::ReadWrite, OpenMode::READ | OpenMode::WRITE),
             false => (FsPerms::ReadOnly, OpenMode::READ),
         };
-        match (open_folder(grant), previous) {
+        match (open_folder(grant, &role.settings.dirs), previous) {
             (Ok(folder), Some(previous)) if previous.holds(&folder) => Ok(previous),
             (Ok(folder), _) => Ok(Self { dir: Dir::new(folder, perms, mode, false), is_missing: false }),
             (Err(_), Some(previous)) if previous.is_missing => Ok(previous),
@@ -55,11 +56,36 @@ impl Preopen {
     }
 }
 
-fn open_folder(grant: &DirGrant) -> io::Result<File> {
-    if grant.write {
-        fs::create_dir_all(&grant.host)?;
+/// A plugin can move a link to where a folder was, if that lay in a writable one. So such a folder is opened through
+/// the handle of the one around it, which no link leads out of.
+fn open_folder(grant: &DirGrant, all: &[DirGrant]) -> io::Result<File> {
+    let mut writable = Vec::from_iter(all.iter().filter(|it| it.write && it.host != grant.host));
+    writable.sort_by_key(|it| it.host.components().count());
+    let route = if writable.is_empty() { Route::default() } else { Route::of(&grant.host) };
+    let mut around = writable.iter().map(|it| Route::of(&it.host)).filter(|it| route.passes_through(it));
+    let Some(outer) = around.next() else {
+        return Ok(open_ambient(&grant.host, grant.write)?.into_std_file());
+    };
+    let below = match route.end().strip_prefix(outer.end()) {
+        Ok(below) if around.all(|it| route.end().starts_with(it.end())) => Path::new(".").join(below),
+        _ => {
+            return Err(io::Error::other(
+                "a link in a writable folder leads to it. Grant it by its real path",
+            ));
+        }
+    };
+    let outer = open_ambient(outer.end(), true)?;
+    if grant.write && !outer.is_dir(&below) {
+        outer.create_dir_all(&below)?;
     }
-    Ok(cap_std::fs::Dir::open_ambient_dir(&grant.host, cap_std::ambient_authority())?.into_std_file())
+    Ok(outer.open_dir(&below)?.into_std_file())
+}
+
+fn open_ambient(path: &Path, is_made: bool) -> io::Result<cap_std::fs::Dir> {
+    if is_made {
+        fs::create_dir_all(path)?;
+    }
+    cap_std::fs::Dir::open_ambient_dir(path, cap_std::ambient_authority())
 }
 
 /// The answer to the guest's `get-directories`.

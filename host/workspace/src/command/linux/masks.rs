@@ -71,10 +71,10 @@ pub(super) fn of(job: &Job) -> Result<Vec<(PathBuf, Mask)>> {
 
 fn mask(job: &Job, path: &Path, is_dir: bool) -> Option<Mask> {
     let closed = &job.root.closed;
-    if closed.hidden.matched(path, is_dir).is_ignore() {
+    if closed.hidden.names(path, is_dir) {
         return Some(if is_dir { Mask::HiddenFolder } else { Mask::HiddenFile });
     }
-    (job.policy.write && closed.read_only.matched(path, is_dir).is_ignore()).then_some(Mask::ReadOnly)
+    (job.policy.write && closed.read_only.names(path, is_dir)).then_some(Mask::ReadOnly)
 }
 
 /// A mount would follow a link, so links are left out.
