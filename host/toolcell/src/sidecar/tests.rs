@@ -47,6 +47,7 @@ fn every_key_is_read() {
         shared: None,
     };
     let expected = Sidecar {
+        exclusive: None,
         isolation: Some(Isolation::Fresh),
         prefix: Some(false),
         fuel: Some(10_000),
