@@ -23,10 +23,12 @@ pub fn text(url: &str, content_type: &str, body: &[u8]) -> Result<(String, Strin
         "" => "application/octet-stream",
         declared => declared,
     };
+    // Many servers and page templates say UTF-8 whatever the page is in.
+    let is_plausible = |encoding: &&Encoding| *encoding != UTF_8 || !is_mostly_not_utf8(body);
     let declared = Encoding::for_bom(body)
         .map(|(encoding, _)| encoding)
-        .or_else(|| label_after("charset", content_type))
-        .or_else(|| own_encoding(media_type, &head));
+        .or_else(|| label_after("charset", content_type).filter(is_plausible))
+        .or_else(|| own_encoding(media_type, &head).filter(is_plausible));
 
     let has_wide_characters = declared == Some(UTF_16LE) || declared == Some(UTF_16BE);
     if is_binary(media_type, if has_wide_characters { "" } else { &head }) {
@@ -54,12 +56,26 @@ fn detect(body: &[u8]) -> &'static Encoding {
 
 /// The detector rules UTF-8 out at the first bad byte, such as that of a teaser which was cut in a character.
 fn is_utf8_but_for_stray_bytes(body: &[u8]) -> bool {
+    let (good, bad) = count_utf8_sequences(body);
+    good > 4 * bad
+}
+
+fn is_mostly_not_utf8(body: &[u8]) -> bool {
+    if str::from_utf8(body).is_ok() {
+        return false;
+    }
+    let (good, bad) = count_utf8_sequences(body);
+    bad > good
+}
+
+/// How many sequences beyond ASCII are valid, and how many are not.
+fn count_utf8_sequences(body: &[u8]) -> (usize, usize) {
     let (mut good, mut bad) = (0, 0);
     for chunk in body.utf8_chunks() {
         good += chunk.valid().chars().filter(|it| !it.is_ascii()).count();
         bad += usize::from(!chunk.invalid().is_empty());
     }
-    good > 4 * bad
+    (good, bad)
 }
 
 /// Servers send text under all sorts of types, so the bytes decide where the type does not.

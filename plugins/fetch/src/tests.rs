@@ -326,3 +326,81 @@ fn deep_nesting_gives_text_or_an_error() {
         format!("<svg>{}</svg>{}", "<path/>".repeat(3000), "<p>a<div><span>b</div>".repeat(3000));
     assert!(get("text/html", long_but_flat).unwrap().content.starts_with("a\n\nb"));
 }
+
+#[test]
+fn a_false_claim_of_utf8_is_ignored() {
+    let russian = "Съешь же ещё этих мягких французских булок, да выпей чаю.";
+    for (content_type, meta) in [
+        ("text/html; charset=utf-8", ""),
+        ("text/html", "<meta charset=utf-8>"),
+        ("text/html; charset=utf-8", "<meta charset=windows-1251>"),
+    ] {
+        let page = format!("{meta}<p>{russian}");
+        assert_eq!(get(content_type, encoding_rs::WINDOWS_1251.encode(&page).0).unwrap().content, russian);
+    }
+    assert_eq!(get("text/plain; charset=utf-8", &b"\xc3\xa9 \xd0"[..]).unwrap().content, "é \u{fffd}");
+}
+
+#[test]
+fn a_list_is_numbered_in_its_own_style() {
+    check(&[
+        ("<ol type=a><li>x<li value=26>y<li>z</ol>", "a. x\nz. y\naa. z"),
+        ("<ol type=A start=0><li>x<li>y</ol>", "0. x\nA. y"),
+        ("<ol type=i start=3><li>x<li>y</ol>", "iii. x\niv. y"),
+        ("<ol type=I><li value=1994>x<li value=4000>y</ol>", "MCMXCIV. x\n4000. y"),
+    ]);
+}
+
+#[test]
+fn an_aria_table_is_a_table() {
+    check(&[
+        (
+            "<span role=table><span role=row><span role=cell>1</span><span role=cell>2</span></span></span>",
+            "|  |  |\n| --- | --- |\n| 1 | 2 |",
+        ),
+        (
+            "<x-grid role=grid><p>Sizes</p><div role=rowgroup> <div role=row><div role=columnheader>A</div> \
+             <div role=columnheader>B</div><div role=columnheader>C</div></div></div>\
+             <div role=row><div><a role=gridcell aria-colspan=2 href=/x>1</a></div><span>2</span></div></x-grid>",
+            "Sizes\n\n| A | B | C |\n| --- | --- | --- |\n\
+             | [1](https://site.example/x) | [1](https://site.example/x) | 2 |",
+        ),
+        ("<div role=grid>No rows</div><div class=line-through>5</div>", "No rows\n\n~~5~~"),
+        (
+            "<div role=grid><table role=grid><tr role=row><td>1<td>2</table></div>",
+            "|  |  |\n| --- | --- |\n| 1 | 2 |",
+        ),
+    ]);
+}
+
+#[test]
+fn shadow_roots_and_options_are_read() {
+    check(&[
+        (
+            "<x-a><template shadowrootmode=open><style>p{}</style><template>unused</template>\
+             <p><slot name=what>Thing</slot>: <slot>0</slot> <slot name=unit>EUR</slot></template>\
+             5<b slot=what>Tea</b></x-a><template>unused</template>",
+            "**Tea**: 5 EUR",
+        ),
+        (
+            "<x-a><template shadowrootmode=closed><x-b><template shadowrootmode=open>(<slot></slot>)</template>\
+             a<slot></slot></x-b></template>b</x-a>",
+            "(ab)",
+        ),
+        (
+            "Size <select><option>S<option selected>M<optgroup label=Tall><option>L</select><select></select>",
+            "Size (options: S; M (selected); Tall: L)",
+        ),
+    ]);
+}
+
+#[test]
+fn an_empty_page_whose_refresh_leads_nowhere_is_an_error() {
+    for (content, words) in [
+        ("5", "refreshes to itself"),
+        ("0;url=page#top", "refreshes to itself"),
+        ("0;url=myapp://open", "refreshes to myapp://open, which is not a web address"),
+    ] {
+        assert_refused(get("text/html", format!("<meta http-equiv=refresh content='{content}'>")), words);
+    }
+}

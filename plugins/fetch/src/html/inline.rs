@@ -37,6 +37,22 @@ pub fn checkbox(_: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     (is_content && node.attr("type")?.eq_ignore_ascii_case("checkbox")).then(|| mark.into())
 }
 
+/// `<select>`, with its options on one line.
+pub fn options(handlers: &dyn Handlers, select: &Element) -> Option<HandlerResult> {
+    let describe = |option: Node| {
+        let mut text = one_line(&handlers.walk_children_content(&option, select.context));
+        if text.is_empty() {
+            text = one_line(&option.attr("label")?);
+        }
+        let group = option.parent().and_then(|it| Some(one_line(&it.attr("label")?) + ": "));
+        let state = if option.attr("selected").is_some() { " (selected)" } else { "" };
+        Some(format!("{}{text}{state}", group.unwrap_or_default()))
+    };
+    let nodes = walk(select.node.clone(), |_| false).map(|(node, _)| node);
+    let options: Vec<_> = nodes.filter(|it| is_any(it, &["option"])).filter_map(describe).collect();
+    (!options.is_empty()).then(|| format!("(options: {})", options.join("; ")).into())
+}
+
 /// An element whose own style does what one of the tags above would do.
 pub fn styled(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     let node = element.node;

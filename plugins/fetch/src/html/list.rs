@@ -6,11 +6,13 @@ use htmd::node::Node;
 
 use super::text::{children, is_any};
 
-/// `<ol>`. The converter can only count up by one, from 1 or more.
+/// `<ol>`. The converter can only count up by one, in digits, from 1 or more.
 pub fn numbered(handlers: &dyn Handlers, list: &Element) -> Option<HandlerResult> {
     let (start, is_reversed) = (number(list.node, "start"), list.node.attr("reversed").is_some());
     let has_values = children(list.node).any(|item| number(&item, "value").is_some());
-    if !is_reversed && !has_values && start.is_none_or(|start| start > 0) {
+    let style = list.node.attr("type");
+    let style = style.as_deref().filter(|it| matches!(*it, "a" | "A" | "i" | "I"));
+    if style.is_none() && !is_reversed && !has_values && start.is_none_or(|start| start > 0) {
         return handlers.fallback(list);
     }
     let count = children(list.node).filter(|it| is_any(it, &["li"])).count() as i64;
@@ -20,7 +22,7 @@ pub fn numbered(handlers: &dyn Handlers, list: &Element) -> Option<HandlerResult
         if is_any(&child, &["li"]) {
             let shown = number(&child, "value").unwrap_or(next);
             next = shown.saturating_add(if is_reversed { -1 } else { 1 });
-            let mark = format!("{shown}. ");
+            let mark = format!("{}. ", numeral(shown, style));
             let indented = content.trim().replace('\n', &format!("\n{}", " ".repeat(mark.len())));
             lines.push(mark + &indented);
         } else if !content.trim().is_empty() {
@@ -33,4 +35,36 @@ pub fn numbered(handlers: &dyn Handlers, list: &Element) -> Option<HandlerResult
 fn number(node: &Node, attribute: &str) -> Option<i64> {
     let value = node.attr(attribute)?;
     value.trim().parse().ok()
+}
+
+/// `style` is the list's `type`. A number that the style cannot write comes in digits, as in a browser.
+fn numeral(number: i64, style: Option<&str>) -> String {
+    match (style, number) {
+        (Some("a"), 1..) => letters(number),
+        (Some("A"), 1..) => letters(number).to_ascii_uppercase(),
+        (Some("i"), 1..4000) => roman(number),
+        (Some("I"), 1..4000) => roman(number).to_ascii_uppercase(),
+        _ => number.to_string(),
+    }
+}
+
+/// After `z` comes `aa`.
+fn letters(mut number: i64) -> String {
+    let mut text = String::new();
+    while number > 0 {
+        text.insert(0, char::from(b'a' + ((number - 1) % 26) as u8));
+        number = (number - 1) / 26;
+    }
+    text
+}
+
+fn roman(mut number: i64) -> String {
+    let values = [1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1];
+    let signs = ["m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i"];
+    let mut text = String::new();
+    for (value, sign) in values.into_iter().zip(signs) {
+        text += &sign.repeat((number / value) as usize);
+        number %= value;
+    }
+    text
 }

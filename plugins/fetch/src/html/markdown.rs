@@ -1,13 +1,14 @@
 //! Sets up the converter, and writes links and images.
 
 use htmd::element_handler::{Context, ContextKind, HandlerResult, Handlers};
+use htmd::node::Node;
 use htmd::options::{BulletListMarker, Options};
 use htmd::{Element, HtmlToMarkdown};
 use toolcell_sdk::http::resolve;
 
 use super::table::Tables;
 use super::text::{UNREAD, one_line};
-use super::{inline, list, math};
+use super::{aria, inline, list, math};
 
 /// The elements whose own style is read. A table reads that of its rows and cells.
 const STYLED: &[&str] = &[
@@ -16,8 +17,10 @@ const STYLED: &[&str] = &[
 ];
 
 /// `base` is the URL that links start from.
-pub fn converter(base: String, tables: Tables) -> HtmlToMarkdown {
+pub fn converter(root: &Node, base: String, tables: Tables) -> HtmlToMarkdown {
     let (for_images, for_frames) = (base.clone(), base.clone());
+    let mut table_tags = aria::table_tags(root);
+    table_tags.insert("table".to_owned());
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
         ul_bullet_spacing: 1,
@@ -34,16 +37,17 @@ pub fn converter(base: String, tables: Tables) -> HtmlToMarkdown {
         .add_handler(vec!["frame"], move |_: &dyn Handlers, element: &Element| {
             Some(format!("\n\n[Frame]({})\n\n", target(element, "src", &for_frames)?).into())
         })
-        .add_handler(vec!["table"], tables)
         .add_handler(vec!["ol"], list::numbered)
         .add_handler(vec!["sup", "sub"], inline::script)
         .add_handler(vec!["del", "s", "strike"], inline::deletion)
         .add_handler(vec!["q", "rt", "rp"], inline::enclosed)
         .add_handler(vec!["input"], inline::checkbox)
+        .add_handler(vec!["select"], inline::options)
         .add_handler(STYLED.to_vec(), inline::styled)
         .add_handler(vec!["math"], |_: &dyn Handlers, element: &Element| {
             Some(math::formula(element.node).into())
         })
+        .add_handler(table_tags.iter().map(String::as_str).collect(), tables)
         .build()
 }
 

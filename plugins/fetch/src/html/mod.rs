@@ -1,5 +1,6 @@
 //! Turns a page into the Markdown that is worth a model's tokens.
 
+mod aria;
 mod inline;
 mod list;
 mod main_content;
@@ -7,6 +8,7 @@ mod markdown;
 mod math;
 mod nesting;
 mod refresh;
+mod shadow;
 mod streaming;
 mod table;
 mod text;
@@ -17,6 +19,7 @@ use toolcell_sdk::Result;
 use toolcell_sdk::http::resolve;
 
 use self::nesting::{seems_deeper_than, walk};
+use self::refresh::Refresh;
 use self::table::Tables;
 use self::text::{is_unread, plain_text};
 
@@ -45,9 +48,13 @@ pub fn convert(html: &str, url: &str, refresh_header: Option<&str>) -> Result<Co
         }
         Ok(parser.html_to_tree(html)?)
     };
-    let mut tree = parse(html)?;
+    let exposed = shadow::expose_roots(html);
+    let mut tree = parse(exposed.as_deref().unwrap_or(html))?;
     if let Some(assembled) = streaming::assemble(tree.root(), html) {
         tree = parse(&assembled)?;
+    }
+    if exposed.is_some() {
+        tree = parse(&shadow::flatten(tree.root()))?;
     }
     let root = tree.root();
 
@@ -58,16 +65,20 @@ pub fn convert(html: &str, url: &str, refresh_header: Option<&str>) -> Result<Co
     let title = first("title").map(|title| plain_text(title, |_| false)).filter(|title| !title.is_empty());
     let base = first("base").and_then(|base| resolve(url, &base.attr("href")?).ok());
     let base = base.unwrap_or_else(|| url.to_owned());
-    if let Some(target) = refresh::redirect(&root, refresh_header, url, &base) {
-        return Ok(Converted::Refresh(target));
+    let refresh = Refresh::find(&root, refresh_header, url, &base);
+    if let Some(target) = refresh.as_ref().and_then(|it| it.redirect(&root)) {
+        return Ok(Converted::Refresh(target.to_owned()));
     }
 
     let tables = Tables::default();
-    let markdown = to_markdown(&root, &markdown::converter(base, tables.clone()))?;
+    let markdown = to_markdown(&root, &markdown::converter(&root, base, tables.clone()))?;
     if tables.are_too_large() {
         return Err(refusal("has tables that are too large to convert").into());
     }
     let words = markdown.trim_matches(|it: char| it.is_whitespace() || matches!(it, '.' | '…'));
+    if let Some(refresh) = refresh.filter(|_| words.is_empty()) {
+        return Err(refusal(&format!("has no text, and only refreshes to {}", refresh.target)).into());
+    }
     let is_notice = words.len() <= MAX_NOTICE
         && words.to_ascii_lowercase().starts_with("loading ")
         && markdown.trim_end().ends_with(['.', '…'])

@@ -7,6 +7,7 @@ use htmd::Element;
 use htmd::element_handler::{Context, ElementHandler, HandlerResult, Handlers};
 use htmd::node::Node;
 
+use super::aria;
 use super::inline::{is_struck_out, struck_out};
 use super::text::{children, has_role, is_any, one_line};
 
@@ -39,10 +40,15 @@ struct Grid {
 
 impl ElementHandler for Tables {
     fn handle(&self, handlers: &dyn Handlers, table: &Element) -> Option<HandlerResult> {
-        let caption = children(table.node).filter(|it| is_any(it, &["caption"]));
-        let mut blocks: Vec<_> =
-            caption.map(|it| handlers.walk_children_content(&it, table.context)).collect();
-        let grid = self.lay_out(handlers, table)?;
+        let (groups, captions) = if table.tag == "table" {
+            (row_groups(table.node), children(table.node).filter(|it| is_any(it, &["caption"])).collect())
+        } else if let Some((rows, others)) = aria::rows(table.node) {
+            (vec![rows], others)
+        } else {
+            return handlers.fallback(table);
+        };
+        let mut blocks: Vec<_> = captions.iter().map(|it| content(handlers, it, table.context)).collect();
+        let grid = self.lay_out(handlers, table, groups)?;
         // A column in which no cell starts has no width, as where `colspan="100"` means all.
         let mut columns: Vec<_> = grid.cells.iter().map(|cell| cell.column).collect();
         columns.sort_unstable();
@@ -71,32 +77,32 @@ impl Tables {
     }
 
     /// Places the cells as a browser does.
-    fn lay_out(&self, handlers: &dyn Handlers, table: &Element) -> Option<Grid> {
+    fn lay_out(&self, handlers: &dyn Handlers, table: &Element, groups: Vec<Vec<Node>>) -> Option<Grid> {
         let context = Context { literal: table.context.literal, ..Context::BLOCK };
-        let mut groups: Vec<_> =
-            children(table.node).filter(|it| is_any(it, &["thead", "tbody", "tfoot"])).collect();
-        groups.sort_by_key(|group| (!is_any(group, &["thead"]), is_any(group, &["tfoot"])));
         let mut grid = Grid::default();
-        for group in groups {
-            let rows: Vec<_> = children(&group).filter(|it| is_any(it, &["tr"])).collect();
+        for rows in groups {
             let first_row = grid.rows.len();
             grid.rows.resize(first_row + rows.len(), Vec::new());
             for (index, row) in rows.iter().enumerate() {
                 let (rows_left, mut column) = (&mut grid.rows[first_row + index..], 0);
-                for cell in children(row).filter(|it| is_any(it, &["td", "th"])) {
+                for cell in cells(row) {
                     while rows_left[0].get(column).is_some_and(Option::is_some) {
                         column += 1;
                     }
-                    let end = column + span(&cell, "colspan").clamp(1, MAX_COLSPAN);
+                    let end = column + span(&cell, ["colspan", "aria-colspan"]).clamp(1, MAX_COLSPAN);
                     // A rowspan ends with its group of rows, and 0 means all of them.
-                    let height = Some(span(&cell, "rowspan")).filter(|&it| it > 0).unwrap_or(usize::MAX);
+                    let height = Some(span(&cell, ["rowspan", "aria-rowspan"]))
+                        .filter(|&it| it > 0)
+                        .unwrap_or(usize::MAX);
                     for covered in rows_left.iter_mut().take(height) {
                         self.reserve((end - column.min(covered.len())) * size_of::<Option<usize>>())?;
                         covered.resize(covered.len().max(end), None);
                         covered[column..end].fill(Some(grid.cells.len()));
                     }
-                    let is_header = is_any(&cell, &["th"]) || is_any(&group, &["thead"]);
-                    let mut markdown = handlers.walk_children_content(&cell, context).trim().to_owned();
+                    let is_header = is_any(&cell, &["th"])
+                        || has_role(&cell, &["columnheader", "rowheader"])
+                        || row.parent().is_some_and(|group| is_any(&group, &["thead"]));
+                    let mut markdown = content(handlers, &cell, context).trim().to_owned();
                     if is_struck_out(&cell) || is_struck_out(row) {
                         markdown = struck_out(&markdown);
                     }
@@ -151,9 +157,33 @@ impl Grid {
     }
 }
 
+/// The rows of a `<table>`, in the order in which they are shown.
+fn row_groups<'a>(table: &Node<'a>) -> Vec<Vec<Node<'a>>> {
+    let mut groups: Vec<_> = children(table).filter(|it| is_any(it, &["thead", "tbody", "tfoot"])).collect();
+    groups.sort_by_key(|group| (!is_any(group, &["thead"]), is_any(group, &["tfoot"])));
+    groups.iter().map(|group| children(group).filter(|it| is_any(it, &["tr"])).collect()).collect()
+}
+
+fn cells<'a>(row: &Node<'a>) -> Vec<Node<'a>> {
+    if is_any(row, &["tr"]) {
+        children(row).filter(|it| is_any(it, &["td", "th"])).collect()
+    } else {
+        aria::cells(row)
+    }
+}
+
+/// The Markdown of a cell or a caption. One of an ARIA table can itself be a link or a text.
+fn content(handlers: &dyn Handlers, part: &Node, context: Context) -> String {
+    if is_any(part, &["td", "th", "caption"]) {
+        handlers.walk_children_content(part, context)
+    } else {
+        handlers.handle(part, context).map(|it| it.content).unwrap_or_default()
+    }
+}
+
 /// Browsers read the digits at the start, as in `100%`.
-fn span(cell: &Node, attribute: &str) -> usize {
-    let Some(value) = cell.attr(attribute) else { return 1 };
+fn span(cell: &Node, attributes: [&str; 2]) -> usize {
+    let Some(value) = attributes.iter().find_map(|name| cell.attr(name)) else { return 1 };
     match value.trim_start().split(|it: char| !it.is_ascii_digit()).next() {
         None | Some("") => 1,
         Some(digits) => digits.parse().unwrap_or(usize::MAX),

@@ -5,8 +5,7 @@ use htmd::node::Node;
 use super::nesting::walk;
 
 /// Elements whose text is not for a reader.
-pub const UNREAD: [&str; 9] =
-    ["head", "title", "script", "style", "template", "svg", "canvas", "iframe", "select"];
+pub const UNREAD: [&str; 8] = ["head", "title", "script", "style", "template", "svg", "canvas", "iframe"];
 
 pub fn is_unread(node: &Node) -> bool {
     is_any(node, &UNREAD)
