@@ -99,6 +99,13 @@ impl Folders {
         if self.starts_at_home(given) {
             return Err(self.no_home(given));
         }
+        if let Some(form) = foreign_form(given) {
+            let granted = self.listed();
+            return Err(format!(
+                "'{given:.200}' is {form}; use a plain path in the granted folders: {granted}"
+            )
+            .into());
+        }
         let path = normalise(&self.0.first().map(|first| first.path.join(given)).unwrap_or_default());
         let holders =
             self.0.iter().filter_map(|folder| Some((folder, path.strip_prefix(&folder.path).ok()?)));
@@ -135,6 +142,23 @@ impl Folders {
     fn listed(&self) -> String {
         Vec::from_iter(self.0.iter().map(|folder| folder.path.to_string_lossy())).join(", ")
     }
+}
+
+/// What `given` is, if it would pass for a relative path and is none. `a:b.txt` is only a file's name.
+fn foreign_form(given: &str) -> Option<&'static str> {
+    let given = given.trim_start();
+    if given.starts_with(r"\\") {
+        return Some("a Windows path");
+    }
+    let (scheme, rest) = given.split_once(':')?;
+    let is_scheme = scheme.starts_with(|it: char| it.is_ascii_alphabetic())
+        && scheme.chars().all(|it| it.is_ascii_alphanumeric() || matches!(it, '+' | '-' | '.'));
+    let is_rooted = rest.starts_with(['/', '\\']);
+    if is_scheme && scheme.len() == 1 && (is_rooted || rest.is_empty()) {
+        return Some("a Windows path");
+    }
+    let is_url = (is_scheme && rest.starts_with("//")) || (is_rooted && scheme.eq_ignore_ascii_case("file"));
+    is_url.then_some("a URL")
 }
 
 fn normalise(path: &Path) -> PathBuf {

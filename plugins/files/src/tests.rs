@@ -258,3 +258,23 @@ fn a_home_folder_is_never_made() -> Result<()> {
     fs::create_dir(scratch.path().join("data/~"))?;
     change::delete(&folders, "./~", false).map(drop)
 }
+
+#[test]
+fn a_url_or_a_windows_path_is_refused() -> Result<()> {
+    let (_scratch, folders) = granted(&[("a:b.txt", "text")]);
+    for (form, paths) in [
+        (
+            "is a URL; use a plain path",
+            ["file:///data/x", "FILE:/data/x", "https://site.example/x", "s3://b/x"],
+        ),
+        ("is a Windows path; use a plain path", [r"C:\Users\x", "c:/x", "D:", r"\\server\share\x"]),
+    ] {
+        for path in paths {
+            refused(change::write(&folders, path, ""), form);
+            refused(change::make_folder(&folders, path), form);
+            refused(change::rename(&folders, "a:b.txt", path), form);
+        }
+    }
+    assert_eq!(names(&folders, 9, None), ["a:b.txt"]);
+    Ok(())
+}
