@@ -10,6 +10,8 @@ mod folders;
 mod http;
 mod lifetime;
 mod listing;
+mod malformed;
+mod names;
 mod process;
 mod result;
 mod sse;

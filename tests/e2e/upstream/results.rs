@@ -138,3 +138,47 @@ async fn blocks_progress_and_error_text_are_passed_on() {
     }
     assert_eq!(wire.result().await["isError"], false);
 }
+
+#[tokio::test]
+async fn tools_with_like_names_are_all_offered_and_a_malformed_one_costs_only_itself() {
+    let folder = folder_with(json!({"s": on_stdio(json!({"env": {"ODD": "1"}}))}));
+    let mut wire = Wire::open(&folder).await;
+    for (operation, name) in [
+        ("___44ce7ae9", "搜索"),
+        ("___bcd6771e", "查询"),
+        ("a_b_2e7336dc", "a.b"),
+        ("a_b", "a_b"),
+        ("mail_send", "mail.send"),
+    ] {
+        let arguments = json!({"say_name": true, "id": 1});
+        wire.request(
+            1,
+            "tools/call",
+            json!({"name": format!("mcp__s__{operation}"), "arguments": arguments}),
+        )
+        .await;
+        assert_has(&wire.result().await.to_string(), &format!("I am {name}."));
+    }
+    drop(wire);
+
+    let server = folder.serve().await;
+    let faults = server.reload().await["mcp_error"].to_string();
+    assert_has(&faults, "'bare' is left out");
+    assert_has(&faults, "missing field `inputSchema`");
+}
+
+#[tokio::test]
+async fn a_result_with_nan_fails_with_its_cause() {
+    let http = OnHttp::start();
+    let folder = folder_with(
+        json!({"stdio": on_stdio(json!({})), "json": http.entry("/mcp"), "stream": http.entry("/stream")}),
+    );
+    let mut wire = Wire::open(&folder).await;
+    for name in ["stdio", "json", "stream"] {
+        for number in ["nan", "-inf"] {
+            let call = json!({"name": format!("mcp__{name}__echo"), "arguments": {"float": number}});
+            wire.request(1, "tools/call", call).await;
+            assert_has(&wire.result().await.to_string(), "has NaN or Infinity");
+        }
+    }
+}

@@ -27,6 +27,8 @@ TOOLS = [
         "annotations": {"destructiveHint": False},
     },
 ]
+ODD_TOOLS = [{"name": name, "inputSchema": OBJECT} for name in ["搜索", "查询", "a.b", "a_b"]]
+ODD_TOOLS += [{"name": "bare"}, 7]
 state = {"lists": 0, "refusals": 0, "status": 200}
 
 
@@ -43,7 +45,7 @@ def messages(request):
         }
     elif request["method"] == "tools/list":
         state["lists"] += 1
-        answer = {"result": {"tools": TOOLS}}
+        answer = {"result": {"tools": TOOLS + (ODD_TOOLS if "ODD" in os.environ else [])}}
         if "ENDLESS" in os.environ:
             large = {"name": "large", "inputSchema": OBJECT, "description": "x" * (3 << 20)}
             answer = {"result": {"tools": [large], "nextCursor": "more"}}
@@ -56,6 +58,10 @@ def messages(request):
             **state,
         }
         answer = {"result": {"content": [], "structuredContent": about}}
+    elif "say_name" in arguments:
+        answer = {"result": {"content": [{"type": "text", "text": f"I am {parameters['name']}."}]}}
+    elif "float" in arguments:
+        answer = {"result": {"content": [], "structuredContent": {"mean": float(arguments["float"])}}}
     elif parameters["name"] == "reply":
         for step in range(arguments.get("steps", 0)):
             progress = {

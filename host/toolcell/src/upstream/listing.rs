@@ -7,22 +7,25 @@ use toolcell_catalog::text::{clip, size};
 
 use super::connect::Fault;
 use super::connection::Link;
+use super::malformed;
+use super::names::hashed_name;
 use super::wire::MAX_MESSAGE;
 use crate::folder::servers::{Server, plain_name};
 
 const MAX_PAGES: usize = 100;
-const MAX_TOOLS: usize = 1000;
+pub(super) const MAX_TOOLS: usize = 1000;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Listed {
     pub tools: Vec<Tool>,
+    pub faults: Vec<String>,
     pub warnings: Vec<String>,
 }
 
 pub(super) async fn list(Link { peer, target }: &Link) -> Result<Listed, Fault> {
     let Server { allowed_tools, disabled_tools, .. } = &target.server;
     let mut unmatched = BTreeSet::from_iter(allowed_tools.iter().flatten().chain(disabled_tools));
-    let (mut tools, mut length, mut cursor) = (Vec::new(), 0, None);
+    let (mut tools, mut length, mut cursor) = (Vec::<Tool>::new(), 0, None);
     for _ in 0..MAX_PAGES {
         let request = PaginatedRequestParams::default().with_cursor(cursor);
         let page = peer.list_tools(Some(request)).await.map_err(|error| {
@@ -39,7 +42,10 @@ pub(super) async fn list(Link { peer, target }: &Link) -> Result<Listed, Fault> 
         }
         for tool in page.tools {
             let spellings = [tool.name.to_string(), plain_name(&tool.name)];
-            let names_it = |pattern: &String| spellings.iter().any(|name| fits(pattern, name));
+            // A `*` must not match a hash by chance.
+            let hashed = hashed_name(&tool.name);
+            let names_it =
+                |pattern: &String| *pattern == hashed || spellings.iter().any(|name| fits(pattern, name));
             unmatched.retain(|pattern| !names_it(pattern));
             if allowed_tools.iter().all(|it| it.iter().any(names_it)) && !disabled_tools.iter().any(names_it)
             {
@@ -58,7 +64,17 @@ pub(super) async fn list(Link { peer, target }: &Link) -> Result<Listed, Fault> 
             let missing = unmatched
                 .iter()
                 .map(|it| format!("its entry names the tool '{}', which it lacks.", clip(it, 128)));
-            return Ok(Listed { tools, warnings: missing.chain(target.warnings.iter().cloned()).collect() });
+            let describe = |tool: &Tool| {
+                let (name, why) = (clip(&tool.name, 128), target.redact(malformed::fault(tool)?));
+                Some(format!("its tool '{name}' is left out: it does not have MCP's form: {why}."))
+            };
+            let faults: Vec<String> = tools.iter().filter_map(describe).collect();
+            tools.retain(|tool| malformed::fault(tool).is_none());
+            return Ok(Listed {
+                tools,
+                faults,
+                warnings: missing.chain(target.warnings.iter().cloned()).collect(),
+            });
         }
     }
     Err(format!("its list of tools has more pages than the limit of {MAX_PAGES}").into())

@@ -21,10 +21,10 @@ use super::connect::Fault;
 use super::connection::{Link, Offer, State};
 use super::http::{TOO_LARGE, too_large};
 use super::listing::Listed;
-use super::result;
 use super::supervisor::LONGEST_PAUSE;
-use super::wire::PendingCall;
-use crate::folder::servers::{plain_name, plugin_name};
+use super::wire::{NOT_JSON, PendingCall};
+use super::{names, result};
+use crate::folder::servers::plugin_name;
 
 /// For all of a server's compiled schemas, by an estimate that is many times too high for most.
 const MAX_FOOTPRINT: usize = 1 << 30;
@@ -43,9 +43,10 @@ struct Unanswered<'a> {
 }
 
 /// Compiles the tools' schemas, and so blocks.
-pub(super) fn offer(state: &Arc<State>, Listed { tools, warnings }: Listed) -> Offer {
-    let (mut offer, mut footprint) = (Offer { warnings, ..Offer::default() }, 0);
-    for tool in tools {
+pub(super) fn offer(state: &Arc<State>, Listed { tools, faults, warnings }: Listed) -> Offer {
+    let (mut offer, mut footprint) = (Offer { faults, warnings, ..Offer::default() }, 0);
+    let operations = names::operations(&tools);
+    for (tool, operation) in tools.into_iter().zip(operations) {
         let shown = clip(&tool.name, 128).into_owned();
         if footprint > MAX_FOOTPRINT {
             let limit = size(MAX_FOOTPRINT as u64);
@@ -54,7 +55,7 @@ pub(super) fn offer(state: &Arc<State>, Listed { tools, warnings }: Listed) -> O
             ));
             break;
         }
-        match adopt(state, tool, &mut footprint) {
+        match adopt(state, tool, &operation, &mut footprint) {
             Ok(tool) => offer.tools.push(tool),
             Err(why) => offer.faults.push(format!("its tool '{shown}' is left out: {why}.")),
         }
@@ -62,8 +63,13 @@ pub(super) fn offer(state: &Arc<State>, Listed { tools, warnings }: Listed) -> O
     offer
 }
 
-fn adopt(state: &Arc<State>, tool: rmcp::model::Tool, footprint: &mut usize) -> Result<Tool> {
-    let id = ToolId::new(&plugin_name(&state.name), &plain_name(&tool.name))?;
+fn adopt(
+    state: &Arc<State>,
+    tool: rmcp::model::Tool,
+    operation: &str,
+    footprint: &mut usize,
+) -> Result<Tool> {
+    let id = ToolId::new(&plugin_name(&state.name), operation)?;
     let (said, mut hints) = (tool.annotations.unwrap_or_default(), Hints::default());
     hints.read_only = said.read_only_hint.unwrap_or(false);
     hints.destructive = said.destructive_hint.unwrap_or(!hints.read_only);
@@ -134,6 +140,9 @@ impl Handler for Remote {
             Err(ServiceError::ResponseTooLarge { .. }) => Err(failed(ErrorKind::Output, &too_large())),
             Err(ServiceError::McpError(error)) if error.code.0 == TOO_LARGE => {
                 Err(failed(ErrorKind::Output, &too_large()))
+            }
+            Err(ServiceError::McpError(error)) if error.code.0 == NOT_JSON => {
+                Err(failed(ErrorKind::Output, &error.message))
             }
             Err(ServiceError::McpError(error)) => {
                 let data = error.data.filter(|data| !data.is_null()).map(|data| format!("\n{data}"));

@@ -11,16 +11,20 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use rmcp::model::{ClientJsonRpcMessage, GetExtensions, GetMeta};
 use serde::Deserialize;
+use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use toolcell_catalog::text::clip;
 use toolcell_catalog::{Call, long_numbers};
 
 use super::allowance::Allowance;
+use super::malformed;
 
 pub(super) const MAX_MESSAGE: usize = 16 << 20;
 /// What a request counts as, in bytes, since each needs a task and an answer.
 pub(super) const REQUEST_COST: usize = 64 << 10;
+/// The code of the error that takes the place of a response with `NaN` or `Infinity` in it.
+pub(super) const NOT_JSON: i32 = -32_422;
 /// The least that any other message counts as.
 const MESSAGE_COST: usize = 128;
 const MAX_PROGRESS_MESSAGE: usize = 1024;
@@ -97,8 +101,12 @@ impl Wire {
     /// Also gives what the message costs.
     fn route(&self, text: &str) -> (Option<String>, usize) {
         let cost = text.len().max(MESSAGE_COST);
-        let Some(Ok(message)) = text.starts_with('{').then(|| serde_json::from_str::<Message>(text)) else {
+        if !text.starts_with('{') {
             return (None, cost);
+        }
+        let Ok(message) = serde_json::from_str::<Message>(text) else {
+            let Some(error) = error_for_non_finite(text) else { return (None, cost) };
+            return (Some(error), self.response_cost(cost));
         };
         match (message.id, message.method.as_deref()) {
             (Some(_), Some(_)) => {
@@ -113,11 +121,16 @@ impl Wire {
                 (None, cost)
             }
             (id, None) => {
-                let is_due = self.unanswered.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_ok();
-                let passed_on = self.deliver(id, message.result).unwrap_or_else(|| text.to_owned());
-                (Some(passed_on), if is_due { 0 } else { cost })
+                let passed_on = self.deliver(id, message.result).or_else(|| mended_list(id, message.result));
+                (Some(passed_on.unwrap_or_else(|| text.to_owned())), self.response_cost(cost))
             }
         }
+    }
+
+    /// Counts a response, which is free if one was due.
+    fn response_cost(&self, cost: usize) -> usize {
+        let is_due = self.unanswered.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_ok();
+        if is_due { 0 } else { cost }
     }
 
     /// Hands a result to its call, and gives the empty response that ends the request for rmcp.
@@ -143,6 +156,23 @@ impl Wire {
     fn find(&self, is_it: impl Fn(&SentCall) -> bool) -> Option<Arc<PendingCall>> {
         self.calls.lock().iter().find(|call| is_it(call))?.pending.upgrade()
     }
+}
+
+/// The response that rmcp is to see for a list with malformed tools.
+fn mended_list(id: Option<&RawValue>, result: Option<&RawValue>) -> Option<String> {
+    let (id, result) = (id?, malformed::with_placeholders(result?)?);
+    Some(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#))
+}
+
+/// Python writes `NaN` and `Infinity`, which are not JSON. The request gets this error, or it would wait in vain.
+fn error_for_non_finite(text: &str) -> Option<String> {
+    // Only the id is read from this, so a change within a string does no harm.
+    let readable = text.replace("NaN", "0").replace("Infinity", "0");
+    let message = serde_json::from_str::<Message>(&readable).ok().filter(|it| it.method.is_none())?;
+    let id = message.id?;
+    let error =
+        json!({"code": NOT_JSON, "message": "its answer has NaN or Infinity, which JSON does not allow"});
+    Some(format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#))
 }
 
 /// Some servers give a number back as a string.
