@@ -158,7 +158,7 @@ async fn every_route_refuses_a_query_parameter_that_it_does_not_have() {
         for method in methods.as_object().unwrap().keys() {
             let path = format!("{}?limt=1", template.replace(['{', '}'], ""));
             let reply = Reply::to(server.request(&method.to_uppercase(), &path, "")).await;
-            reply.refuses(422, "invalid_arguments", "`limt` is an unknown query parameter");
+            reply.refuses(422, "invalid_arguments", "limt");
         }
     }
     server.get(&format!("{ACME}/audit?limt=1"), "").await.refuses(

@@ -15,7 +15,7 @@ fn list_shows_the_catalog_despite_a_broken_plugin() {
 
     let stats = as_json.json()[2].take();
     let keys: Vec<_> = stats.as_object().unwrap().keys().collect();
-    assert_eq!(keys, ["plugin", "operation", "name", "description", "parameters"]);
+    assert_eq!(keys, ["plugin", "operation", "name", "description", "parameters", "hints"]);
     assert_eq!([&stats["plugin"], &stats["operation"], &stats["name"]], ["text", "stats", "text__stats"]);
 }
 

@@ -48,8 +48,9 @@ async fn plugins_show_their_health_and_what_they_lack_but_no_path_of_the_hosts()
     );
     assert_eq!(
         json!(summary),
-        json!([["asking", "component", "ok"], ["broken", null, "error"], ["redact", "detector", "ok"]])
+        json!([["asking", "component", "warning"], ["broken", null, "error"], ["redact", "detector", "ok"]])
     );
+    assert_has(&plugins[0]["problems"].to_string(), "its secret 'token' is not set");
     let granted = &plugins[0]["granted"];
     assert_eq!(granted["hosts"], json!(["*.example.com", "[::1]:80", "wiki.corp:*@10.1.0.0/16"]));
     assert_eq!(

@@ -115,7 +115,7 @@ async fn the_description_fits_the_real_responses() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 56);
+    assert_eq!(checked, 57);
 }
 
 #[tokio::test]

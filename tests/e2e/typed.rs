@@ -88,13 +88,13 @@ async fn every_missing_import_is_named_and_no_other() {
     let imports = r#"(import "acme:db/query" (instance (export "run" (func))))
         (import "acme:db/types" (instance))
         (import "wasi:random/random@0.2.99" (instance (export "get-random-u64" (func (result u64)))))
-        (import "wasi:logging/logging" (instance (export "log" (func))))
+        (import "wasi:messaging/producer" (instance (export "send" (func))))
         (import "ask-host" (func))"#;
     let folder = Folder::with(&[]);
     folder.write("p.wasm", declaring(imports, &[("", "get", "")]));
     assert_reports(
         &folder.scope().await.catalog().await,
-        "missing here: acme:db/query, wasi:logging/logging, ask-host. ",
+        "missing here: acme:db/query, wasi:messaging/producer, ask-host. ",
     );
 }
 

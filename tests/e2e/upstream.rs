@@ -66,7 +66,7 @@ async fn servers_belong_to_scopes_and_a_broken_one_costs_only_its_own_tools() {
 
     folder.write("mcp.json", "{ oops");
     assert_eq!(server.reload().await["mcp_tools"], json!([]));
-    call("refuse", json!({})).await.expect(404);
+    call("refuse", json!({})).await.refuses(503, "unavailable", "mcp.json: it is not valid JSON");
 }
 
 #[tokio::test]

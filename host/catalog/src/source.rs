@@ -158,6 +158,8 @@ pub struct Diagnostic {
     /// The plugin that it concerns. A call to that plugin is then told why it is missing.
     pub plugin: Option<String>,
     pub(crate) is_outage: bool,
+    /// A further sentence that names the host's variables or files, and so is not for tenants.
+    operator_note: Option<String>,
     /// Whether the origin has yet to give its first answer, which may be worth waiting for.
     #[doc(hidden)]
     pub is_starting: bool,
@@ -168,7 +170,15 @@ impl Diagnostic {
     pub fn new(kind: DiagnosticKind, origin: impl Into<String>, message: impl fmt::Display) -> Self {
         let origin = origin.into();
         let message = crate::text::one_line(&format!("{origin}: {message}"));
-        Self { kind, origin, message, plugin: None, is_outage: false, is_starting: false }
+        Self {
+            kind,
+            origin,
+            message,
+            plugin: None,
+            is_outage: false,
+            operator_note: None,
+            is_starting: false,
+        }
     }
 
     /// Something could not be loaded.
@@ -190,6 +200,20 @@ impl Diagnostic {
     #[doc(hidden)]
     pub fn of_outage(self) -> Self {
         Self { is_outage: true, ..self }
+    }
+
+    /// Adds a sentence that only [`for_operator`](Self::for_operator) shows.
+    pub fn with_operator_note(self, note: &str) -> Self {
+        Self { operator_note: Some(crate::text::one_line(note)), ..self }
+    }
+
+    /// The diagnostic with all that is known in its message. Tenants may read a catalog's diagnostics, but not this.
+    pub fn for_operator(&self) -> Self {
+        let mut whole = self.clone();
+        if let Some(note) = whole.operator_note.take() {
+            whole.message.extend([" ", &note]);
+        }
+        whole
     }
 
     /// Whether something could not be loaded.

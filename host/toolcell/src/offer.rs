@@ -71,10 +71,11 @@ impl Offer<'_> {
                 .report(Diagnostic::new(DiagnosticKind::ProviderError, self.origin, fault).about(self.name));
         }
         let left_out = self.component.left_out().iter().cloned();
-        for warning in
-            left_out.chain(stray_operations(self.settings, &tools)).chain(unset_secrets(self.settings))
-        {
+        for warning in left_out.chain(stray_operations(self.settings, &tools)) {
             listing.report(Diagnostic::warning(self.origin, warning).about(self.name));
+        }
+        for warning in unset_secrets(self.origin, self.settings) {
+            listing.report(warning.about(self.name));
         }
         for tool in tools.into_iter().filter(|tool| wanted(tool)) {
             // With `__` in it, a bare name could take the calls that are meant for another plugin.
@@ -107,19 +108,20 @@ fn stray_operations(settings: &PluginSettings, tools: &[Tool]) -> impl Iterator<
 }
 
 /// Requests go without a secret that is not set, and what a service then answers rarely says so. A vault is not asked.
-fn unset_secrets(settings: &PluginSettings) -> impl Iterator<Item = String> {
-    settings.secrets.iter().filter_map(|(name, secret)| {
+fn unset_secrets(origin: &str, settings: &PluginSettings) -> impl Iterator<Item = Diagnostic> {
+    settings.secrets.iter().filter_map(move |(name, secret)| {
         let place = match &secret.source {
             SecretSource::Env(variable) if std::env::var(variable).unwrap_or_default().trim().is_empty() => {
-                format!("the variable {variable}")
+                format!("The variable {variable}")
             }
-            // Tenants read this too, so the file's folder is left out.
-            SecretSource::File(path) if is_blank(path) => format!("the file {}", path.file_name()?.display()),
+            SecretSource::File(path) if is_blank(path) => format!("The file {}", path.file_name()?.display()),
             _ => return None,
         };
-        Some(format!(
-            "its secret '{name}' is not set, since {place} is missing or empty. Requests go without it."
-        ))
+        let warning = Diagnostic::warning(
+            origin,
+            format!("its secret '{name}' is not set, so requests go without it."),
+        );
+        Some(warning.with_operator_note(&format!("{place} is missing or empty.")))
     })
 }
 

@@ -52,7 +52,7 @@ impl Reloader {
         for other in &scopes {
             report.add(other.catalog().await.diagnostics());
         }
-        report
+        report.for_operator()
     }
 
     /// Reloads what one scope sees. The report has nothing but what its catalog has.

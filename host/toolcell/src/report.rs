@@ -43,6 +43,10 @@ impl Report {
         self.diagnostics.extend(diagnostics.iter().cloned());
     }
 
+    pub(crate) fn for_operator(self) -> Self {
+        Self { diagnostics: self.diagnostics().map(Diagnostic::for_operator).collect(), ..self }
+    }
+
     /// Whether there is no error. There may be warnings.
     pub fn is_ok(&self) -> bool {
         !self.diagnostics().any(Diagnostic::is_error)
@@ -109,6 +113,7 @@ impl fmt::Display for Report {
 
 /// Logs a diagnostic at the level that it deserves.
 pub fn log(diagnostic: &Diagnostic) {
+    let diagnostic = diagnostic.for_operator();
     if diagnostic.is_error() {
         tracing::error!("{}", diagnostic.message);
     } else {

@@ -127,8 +127,8 @@ pub fn has_other_charset(content_type: &str) -> bool {
 fn read(reply: &Response, media_type: &str) -> Body {
     let text = reply.text();
     // A text such as the version `1.10` is not the number 1.1.
-    let is_altered =
-        |json: &Value| json.is_number() && !media_type.contains("json") && json.to_string() != text.trim();
+    let is_respelled = |number: String| !media_type.contains("json") && number != text.trim();
+    let is_altered = |json: &Value| json.is_number() && is_respelled(json.to_string());
     if let Some(json) = lenient_json(&text).filter(|json| !is_altered(json)) {
         return Body::Json(json);
     }

@@ -257,6 +257,8 @@ async fn a_database_of_the_first_format_keeps_its_keys_and_gains_records() {
     desk.server.terminate();
     desk.server.exit_code().await;
     execute(&desk.database, "DROP INDEX keys_by_revision; ALTER TABLE keys DROP COLUMN revision").await;
+    execute(&desk.database, "ALTER TABLE audit DROP COLUMN first_ms; ALTER TABLE audit DROP COLUMN failures")
+        .await;
     let later =
         "components plugins accounts usage credentials_key runs schedules records revisions clock messages";
     for table in later.split(' ') {

@@ -149,7 +149,7 @@ fn a_secret_that_is_not_set_gets_a_warning() {
     let report = run(folder.write("blank", "\n").write("granted.toml", secrets), &["check"]).json();
     let warning = |name, place| {
         format!(
-            "granted.wasm: its secret '{name}' is not set, since the {place} is missing or empty. Requests go without it."
+            "granted.wasm: its secret '{name}' is not set, so requests go without it. The {place} is missing or empty."
         )
     };
     let expected = [warning("a", "variable UNSET"), warning("b", "file gone"), warning("c", "file blank")];

@@ -178,7 +178,7 @@ struct Trail(Arc<Mutex<Vec<String>>>);
 
 impl Audit for Trail {
     fn record(&self, record: &CallRecord) {
-        let id = record.call_id().unwrap_or("-");
+        let id = if record.parent_call_id().is_some() { record.call_id().unwrap() } else { "-" };
         self.0.lock().unwrap().push(format!("{id} {} {}", record.operation(), record.outcome()));
     }
 }

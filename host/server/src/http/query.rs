@@ -47,7 +47,7 @@ impl KnownQueries {
         if uri.query().is_none() {
             return Ok(());
         }
-        let Some(route) = self.route(method, uri.path()).filter(|it| it.template != TAKES_ANY) else {
+        let Some(route) = self.route(method, uri.path()).filter(|it| !it.checks_its_own()) else {
             return Ok(());
         };
         let Query(given) = Query::<Vec<(String, String)>>::try_from_uri(uri)?;
@@ -65,6 +65,12 @@ impl KnownQueries {
 }
 
 impl Route {
+    /// A list of records or messages refuses an unknown parameter itself, together with the query's other faults.
+    fn checks_its_own(&self) -> bool {
+        self.template == TAKES_ANY
+            || (self.lists_errors && self.parameters.iter().any(|name| name == "after"))
+    }
+
     fn matches(&self, path: &str) -> bool {
         let (expected, given) = (self.template.split('/'), path.split('/'));
         expected.clone().count() == given.clone().count()
