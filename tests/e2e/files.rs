@@ -130,7 +130,7 @@ async fn edits_from_several_scopes_at_once_are_all_applied() {
             fs::hard_link(data.join("f"), data.join("twin")).unwrap();
         }
         let change = async |n| {
-            let scope = runtime.scope(&format!("tenant{n}"), "prod").unwrap();
+            let scope = runtime.scope(format!("tenant{n}"), "prod").unwrap();
             passes(&scope, "edit", edit("f", &format!("old {n}."), &format!("new {n}."))).await
         };
         join_all((0..12).map(change)).await;
