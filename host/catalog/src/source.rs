@@ -159,7 +159,7 @@ pub struct Diagnostic {
     pub plugin: Option<String>,
     pub(crate) is_outage: bool,
     /// A further sentence that names the host's variables or files, and so is not for tenants.
-    operator_note: Option<String>,
+    operator_note: Option<Box<str>>,
     /// Whether the origin has yet to give its first answer, which may be worth waiting for.
     #[doc(hidden)]
     pub is_starting: bool,
@@ -204,14 +204,14 @@ impl Diagnostic {
 
     /// Adds a sentence that only [`for_operator`](Self::for_operator) shows.
     pub fn with_operator_note(self, note: &str) -> Self {
-        Self { operator_note: Some(crate::text::one_line(note)), ..self }
+        Self { operator_note: Some(crate::text::one_line(note).into()), ..self }
     }
 
     /// The diagnostic with all that is known in its message. Tenants may read a catalog's diagnostics, but not this.
     pub fn for_operator(&self) -> Self {
         let mut whole = self.clone();
         if let Some(note) = whole.operator_note.take() {
-            whole.message.extend([" ", &note]);
+            whole.message.extend([" ", &*note]);
         }
         whole
     }
