@@ -163,8 +163,9 @@ describe("components", () => {
     test(`the failure '${how}' is no trap`, () =>
       onOneInstance(async () => {
         await call("probe/keep");
-        const { error, ...rest } = await call("probe/fail", { how });
+        const { error, call_id: id, ...rest } = await call("probe/fail", { how });
         assert.match(error, message);
+        assert.match(id, /^[0-9a-f]{16}$/);
         assert.deepEqual(rest, { kind: "tool", ...expected });
       }));
   }
