@@ -1,4 +1,4 @@
-//! Tools and errors as MCP spells them.
+//! Tools as MCP spells them.
 
 use std::sync::Arc;
 
