@@ -11,10 +11,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::audit::{Subject, Unknown};
-use crate::catalog::NotFound;
+use crate::catalog::{NotFound, Wanted};
 use crate::{
     Arguments, CallOptions, Catalog, Error, ErrorKind, Limits, LogLevel, Output, Progress, Result, ScopeId,
-    Tool, Usage, dispatch,
+    Share, Tool, Usage, dispatch,
 };
 
 /// How many tools may be waiting on one another in one call.
@@ -210,6 +210,19 @@ impl Call {
         Limits { fuel: self.0.limits.fuel.saturating_sub(self.0.fuel.load(Relaxed)), ..self.0.limits }
     }
 
+    /// Waits until the tenant has room for `bytes` of decoded values, such as a tree of the arguments.
+    #[doc(hidden)]
+    pub async fn reserve_for_values(&self, bytes: usize) -> Share {
+        let mut share = self.catalog().gate().values.share(self.scope().tenant());
+        // A nested call could wait for ever on its own parent.
+        if self.is_nested() {
+            share.set(bytes)
+        } else {
+            share.reserve(bytes).await
+        }
+        share
+    }
+
     /// Sets [`Usage::warm`]. The first instance that serves the call decides.
     pub fn note_instance(&self, is_warm: bool) {
         self.0.warm.get_or_init(|| is_warm);
@@ -226,9 +239,11 @@ impl Call {
     pub async fn call_tool(&self, name: &str, arguments: impl Into<Arguments>) -> Result<Output> {
         let (arguments, options) = (arguments.into(), self.0.options.for_nested_call(self.0.deadline));
         // What a plugin was granted does not depend on what its caller may see.
-        let tool = match self.catalog().whole().position_named(name) {
-            Ok(position) => Target::Listed(position),
-            Err(NotFound { wanted, error }) => {
+        let catalog = self.catalog().whole();
+        let tool = match catalog.position(Wanted::Name(name)) {
+            Some(position) => Target::Listed(position),
+            None => {
+                let NotFound { wanted, error } = catalog.not_found(Wanted::Name(name));
                 let (scope, parent) = (self.scope().clone(), Some(self.clone()));
                 let call = Unknown { scope, wanted, arguments, options, parent };
                 return Err(self.catalog().gate().turn_away(call, error));

@@ -3,6 +3,7 @@
 mod clashes;
 mod lookup;
 mod shapes;
+mod tables;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -13,11 +14,13 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use self::clashes::without_clashes;
-pub(crate) use self::lookup::{NotFound, spell_wanted};
+pub(crate) use self::lookup::{NotFound, Wanted};
+pub(crate) use self::tables::SharedTables;
+use self::tables::Tables;
 use crate::audit::Unknown;
 use crate::call::Target;
 use crate::dispatch::{self, Gate};
-use crate::text::{clip, nearest, one_line};
+use crate::workers::Workers;
 use crate::{
     Arguments, Call, CallOptions, Connector, Detector, Diagnostic, DiagnosticKind, Error, ErrorKind,
     GuardOptions, GuardStream, Output, Provider, Result, ScopeId, Tool, ToolFilter,
@@ -33,14 +36,8 @@ pub struct Catalog(Arc<Snapshot>);
 
 struct Snapshot {
     scope: ScopeId,
-    /// The tools, and then the context providers, each sorted by id.
-    entries: Vec<Tool>,
-    /// The positions of the tools, sorted by name.
-    by_name: Vec<usize>,
-    /// The position of one exclusive tool of each plugin that has any, sorted by plugin.
-    exclusive: Vec<usize>,
+    tables: Arc<Tables>,
     unlisted: Unlisted,
-    diagnostics: Vec<Diagnostic>,
     gate: Arc<Gate>,
     narrowed_from: Option<(Catalog, ToolFilter)>,
 }
@@ -65,50 +62,21 @@ impl Catalog {
         let (providers, tools) = offered.into_iter().partition(|(it, _)| it.provider_traits().is_some());
         let entries =
             [tools, providers].into_iter().flat_map(|it| without_clashes(it, &mut diagnostics)).collect();
-        Self::of(scope, entries, unlisted, BTreeSet::from_iter(diagnostics).into_iter().collect(), gate, None)
-    }
-
-    fn of(
-        scope: ScopeId,
-        entries: Vec<Tool>,
-        unlisted: Unlisted,
-        diagnostics: Vec<Diagnostic>,
-        gate: Arc<Gate>,
-        narrowed_from: Option<(Catalog, ToolFilter)>,
-    ) -> Self {
-        let tools = entries.partition_point(|entry| entry.provider_traits().is_none());
-        let mut by_name: Vec<usize> = (0..tools).collect();
-        by_name.sort_by_key(|&position| entries[position].name());
-        let mut exclusive = Vec::from_iter((0..tools).filter(|&position| entries[position].is_exclusive()));
-        exclusive.dedup_by_key(|position| entries[*position].id().plugin());
-        Self(Arc::new(Snapshot {
-            scope,
-            entries,
-            by_name,
-            exclusive,
-            unlisted,
-            diagnostics,
-            gate,
-            narrowed_from,
-        }))
+        let tables = gate.tables.intern(entries, BTreeSet::from_iter(diagnostics).into_iter().collect());
+        Self(Arc::new(Snapshot { scope, tables, unlisted, gate, narrowed_from: None }))
     }
 
     /// The part of this catalog that `filter` names. The rest can be neither seen nor called, except by a
     /// plugin that was granted it.
     pub fn narrowed(&self, filter: &ToolFilter) -> Self {
-        let entries = self.entries().iter().filter(|entry| filter.admits(entry)).cloned().collect();
-        let diagnostics =
-            self.diagnostics().iter().filter(|it| filter.concerns_caller(it)).cloned().collect();
         let kept = self.filter().map_or_else(|| filter.clone(), |earlier| earlier.intersection(filter));
-        let from = (self.whole().clone(), kept);
-        Self::of(
-            self.scope().clone(),
-            entries,
-            self.0.unlisted.clone(),
-            diagnostics,
-            self.0.gate.clone(),
-            Some(from),
-        )
+        Self(Arc::new(Snapshot {
+            scope: self.scope().clone(),
+            tables: self.0.tables.narrowed(filter),
+            unlisted: self.0.unlisted.clone(),
+            gate: self.0.gate.clone(),
+            narrowed_from: Some((self.whole().clone(), kept)),
+        }))
     }
 
     /// What all of its narrowings let through, if it was narrowed.
@@ -124,7 +92,7 @@ impl Catalog {
 
     /// Every tool, sorted by plugin and operation.
     pub fn tools(&self) -> &[Tool] {
-        &self.0.entries[..self.0.by_name.len()]
+        self.0.tables.tools()
     }
 
     /// Every context provider, sorted by plugin and name.
@@ -135,13 +103,21 @@ impl Catalog {
 
     /// Reads the global providers, a few at a time. Each has its own text or its own error.
     pub async fn global_context(&self, options: CallOptions) -> Vec<(Provider<'_>, Result<String>)> {
-        let mut texts = Vec::new();
+        // The results are kept whole until the last is there, since that is how they count against a budget.
+        let mut outputs = Vec::new();
         for some in self.providers().filter(Provider::is_global).collect::<Vec<_>>().chunks(PROVIDERS_AT_ONCE)
         {
-            let reads = some.iter().map(|provider| self.provide(provider.name(), "{}", options.clone()));
-            texts.extend(some.iter().copied().zip(join_all(reads).await));
+            let reads = some.iter().map(|provider| {
+                self.clone().run(
+                    Wanted::Provider(provider.name()),
+                    "{}".into(),
+                    options.clone(),
+                    Instant::now(),
+                )
+            });
+            outputs.extend(some.iter().copied().zip(join_all(reads).await));
         }
-        texts
+        outputs.into_iter().map(|(provider, output)| (provider, text_of(provider.name(), output))).collect()
     }
 
     /// Reads a context provider, under the same checks and limits as a call. `request` is an object.
@@ -151,16 +127,7 @@ impl Catalog {
         request: impl Into<Arguments>,
         options: CallOptions,
     ) -> Result<String> {
-        let found = self.providers().position(|provider| provider.name() == name).ok_or_else(|| {
-            let wanted = one_line(&clip(name, 128));
-            let hint = nearest(name, self.providers().map(|it| it.name()))
-                .map(|it| format!(". Did you mean '{it}'?"));
-            let message = format!("unknown context provider '{wanted}'{}", hint.unwrap_or_default());
-            NotFound { wanted, error: Error::new(ErrorKind::UnknownTool, message) }
-        });
-        let found = found.map(|position| self.tools().len() + position);
-        let output = self.run(found, request.into(), options).await?;
-        output.parse().map_err(|_| Error::new(ErrorKind::Output, format!("'{name}' gave no text")))
+        text_of(name, self.clone().run(Wanted::Provider(name), request.into(), options, Instant::now()).await)
     }
 
     /// Opens a stream for one response of a model.
@@ -185,17 +152,27 @@ impl Catalog {
 
     /// What went wrong while the catalog was built.
     pub fn diagnostics(&self) -> &[Diagnostic] {
-        &self.0.diagnostics
+        &self.0.tables.diagnostics
     }
 
     /// Finds a tool by plugin and operation. `component:jq` names the plugin `jq` too.
     pub fn get(&self, plugin: &str, operation: &str) -> Result<&Tool> {
-        Ok(&self.0.entries[self.position(plugin, operation)?])
+        self.find(plugin, operation).ok_or_else(|| self.not_found(Wanted::Id(plugin, operation)).error)
     }
 
     /// Finds a tool by the name that a model uses.
     pub fn named(&self, name: &str) -> Result<&Tool> {
-        Ok(&self.0.entries[self.position_named(name)?])
+        self.find_named(name).ok_or_else(|| self.not_found(Wanted::Name(name)).error)
+    }
+
+    /// [`get`](Self::get), without the cost of looking for a suggestion.
+    pub fn find(&self, plugin: &str, operation: &str) -> Option<&Tool> {
+        Some(&self.entries()[self.position(Wanted::Id(plugin, operation))?])
+    }
+
+    /// [`named`](Self::named), without the cost of looking for a suggestion.
+    pub fn find_named(&self, name: &str) -> Option<&Tool> {
+        Some(&self.entries()[self.position(Wanted::Name(name))?])
     }
 
     /// Calls a tool by plugin and operation.
@@ -206,7 +183,7 @@ impl Catalog {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> Result<Output> {
-        self.run(self.position(plugin, operation), arguments.into(), options).await
+        self.clone().run(Wanted::Id(plugin, operation), arguments.into(), options, Instant::now()).await
     }
 
     /// Calls a tool by the name that a model uses.
@@ -216,7 +193,7 @@ impl Catalog {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> Result<Output> {
-        self.run(self.position_named(name), arguments.into(), options).await
+        self.clone().run(Wanted::Name(name), arguments.into(), options, Instant::now()).await
     }
 
     /// [`call`](Self::call) for a tool that is in no catalog.
@@ -227,40 +204,34 @@ impl Catalog {
         arguments: Arguments,
         options: CallOptions,
     ) -> Result<Output> {
-        dispatch::run(&Call::new(
-            self.clone(),
-            Target::Unlisted(tool),
-            arguments,
-            options,
-            None,
-            Instant::now(),
-        ))
-        .await
+        let call = Call::new(self.clone(), Target::Unlisted(tool), arguments, options, None, Instant::now());
+        dispatch::start(call).await
     }
 
-    async fn run(
-        &self,
-        found: Result<usize, NotFound>,
-        arguments: Arguments,
-        options: CallOptions,
-    ) -> Result<Output> {
-        dispatch::run(&self.clone().prepare(found, arguments, options, Instant::now())?).await
-    }
-
-    pub(crate) fn prepare(
+    pub(crate) async fn run(
         self,
-        found: Result<usize, NotFound>,
+        wanted: Wanted<'_>,
         arguments: Arguments,
         options: CallOptions,
         began: Instant,
-    ) -> Result<Call> {
-        match found {
-            Ok(position) => Ok(Call::new(self, Target::Listed(position), arguments, options, None, began)),
-            Err(NotFound { wanted, error }) => {
-                let call = Unknown { scope: self.scope().clone(), wanted, arguments, options, parent: None };
-                Err(self.gate().turn_away(call, error))
+    ) -> Result<Output> {
+        match self.position(wanted) {
+            Some(position) => {
+                dispatch::start(Call::new(self, Target::Listed(position), arguments, options, None, began))
+                    .await
             }
+            None => Err(Box::pin(self.turn_away(wanted, arguments, options)).await),
         }
+    }
+
+    /// A call to a name that the catalog lacks is counted like any other, before a suggestion is looked for.
+    async fn turn_away(&self, wanted: Wanted<'_>, arguments: Arguments, options: CallOptions) -> Error {
+        let NotFound { wanted, error } = match dispatch::count_unknown(self, &options).await {
+            Ok(()) => self.not_found(wanted),
+            Err(error) => NotFound { wanted: wanted.to_string(), error },
+        };
+        let call = Unknown { scope: self.scope().clone(), wanted, arguments, options, parent: None };
+        self.gate().turn_away(call, error)
     }
 
     /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind", "call_id"}`.
@@ -282,18 +253,23 @@ impl Catalog {
         }
     }
 
+    /// Where long work for this catalog's tenant is to run.
+    #[doc(hidden)]
+    pub fn workers(&self) -> &Arc<Workers> {
+        &self.0.gate.workers
+    }
+
     pub(crate) fn gate(&self) -> &Gate {
         &self.0.gate
     }
 
     /// Whether a plugin's calls must queue. A caller that is not shown the exclusive tool must wait for it too.
     pub(crate) fn has_exclusive_tool(&self, plugin: &str) -> bool {
-        let Snapshot { exclusive, entries, .. } = &*self.whole().0;
-        exclusive.binary_search_by_key(&plugin, |&position| entries[position].id().plugin()).is_ok()
+        self.whole().0.tables.has_exclusive_tool(plugin)
     }
 
     pub(crate) fn entries(&self) -> &[Tool] {
-        &self.0.entries
+        &self.0.tables.entries
     }
 
     /// The catalog before it was narrowed.
@@ -311,6 +287,10 @@ impl Catalog {
     pub(crate) fn is_snapshot(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
+}
+
+fn text_of(provider: &str, output: Result<Output>) -> Result<String> {
+    output?.parse().map_err(|_| Error::new(ErrorKind::Output, format!("'{provider}' gave no text")))
 }
 
 impl fmt::Debug for Catalog {

@@ -4,8 +4,8 @@ mod wording;
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -13,13 +13,25 @@ use futures_util::future::BoxFuture;
 use self::wording::{refuse_arguments, refuse_output};
 use crate::admission::{Admission, Permit};
 use crate::audit::{Subject, Unknown};
-use crate::lanes::Lanes;
+use crate::call::Target;
+use crate::catalog::SharedTables;
 use crate::queues::CallQueues;
 use crate::schema::{self, Effort, Rejection};
 use crate::stop::{Stop, until_stopped};
 use crate::stream::Streams;
 use crate::text::duration;
-use crate::{Arguments, Audit, Call, CallRecord, Error, ErrorKind, Limits, Output, Quotas, Result, Usage};
+use crate::workers::{Until, Workers};
+use crate::{
+    Arguments, Audit, Budget, Call, CallOptions, CallRecord, Catalog, Error, ErrorKind, Limits, Output,
+    Quotas, Result, Share, Tool, ToolId, Usage, json,
+};
+
+/// The tree of shorter arguments is too small to count.
+const UNCOUNTED_ARGUMENTS: usize = 64 << 10;
+
+/// What [`Quotas`] is shown as the tool of a call to an unknown name.
+static UNKNOWN: LazyLock<Result<Tool>> =
+    LazyLock::new(|| Tool::builder(ToolId::BUILT_IN, "unknown").run(async |_| Ok(serde_json::Value::Null)));
 
 /// The hook's answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,7 +50,11 @@ pub(crate) struct Gate {
     pub hooks: Vec<Hook>,
     pub admission: Admission,
     pub ceilings: Limits,
-    pub long_checks: Lanes,
+    /// How long a call waits for its tenant's clients to read earlier results.
+    pub wait: Duration,
+    pub workers: Arc<Workers>,
+    pub tables: SharedTables,
+    pub values: Arc<Budget>,
     pub queues: CallQueues,
     pub streams: Streams,
     pub quotas: Option<Arc<dyn Quotas>>,
@@ -94,6 +110,34 @@ impl Drop for Ledger<'_> {
 /// A panic in the host's bookkeeping has been reported by its hook, and must not cost the answer.
 fn contain(bookkeeping: impl FnOnce()) {
     let _ = std::panic::catch_unwind(AssertUnwindSafe(bookkeeping));
+}
+
+/// Counts a call to an unknown name in and out, or gives the quota's refusal.
+pub(crate) async fn count_unknown(catalog: &Catalog, options: &CallOptions) -> Result<()> {
+    let Some(quotas) = catalog.gate().quotas.as_ref().filter(|_| !options.is_background) else {
+        return Ok(());
+    };
+    let tool = Target::Unlisted(UNKNOWN.clone()?);
+    let call = Call::new(catalog.clone(), tool, "{}".into(), options.clone(), None, Instant::now());
+    let counting = pin!(AssertUnwindSafe(quotas.begin(&call)).catch_unwind());
+    let counted = until_stopped(counting, call.0.began, Some(call.0.deadline), options.cancellation.as_ref());
+    if let Ok(Ok(verdict)) = counted.await {
+        verdict?;
+        contain(|| quotas.end(&call, Usage::default()));
+    }
+    Ok(())
+}
+
+/// [`run`] for a call that has no parent. If it turns out long, it moves to a worker with all its nested calls.
+pub(crate) async fn start(call: Call) -> Result<Output> {
+    let CallOptions { cancellation, drops_in_background, .. } = &call.0.options;
+    let (deadline, cancellation) = (Some(call.0.deadline), cancellation.as_ref());
+    let until = Until { deadline, cancellation, drop_waits: !drops_in_background };
+    let owned = call.clone();
+    let running = Box::pin(async move { run(&owned).await });
+    let outcome = call.catalog().workers().drive(call.scope().tenant(), until, running).await;
+    outcome
+        .unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "the host shut down before the call ended")))
 }
 
 /// Runs a call to its end. It never panics.
@@ -167,9 +211,35 @@ async fn steps(call: &Call, ledger: &mut Ledger<'_>) -> Result<Output> {
         false => None,
     };
     let _permit = admit(call).await?;
+    let (budget, tenant) = (call.0.options.result_budget.as_ref(), call.scope().tenant());
+    if let Some(budget) = budget.filter(|budget| budget.is_spent(tenant)) {
+        Box::pin(wait_for_readers(call, budget)).await?;
+    }
+    // A component is given the text. Any other tool builds a tree of it.
+    let _tree = match call.arguments_json().len() > UNCOUNTED_ARGUMENTS && call.tool().digest().is_none() {
+        true => Some(Box::pin(reserve_for_tree(call)).await),
+        false => None,
+    };
     ledger.started = true;
-    let output = call.tool().handler().run(call).await?;
+    let mut output = call.tool().handler().run(call).await?;
+    if let Some(budget) = budget {
+        output.count_against(budget, tenant);
+    }
     check_output(call, output).await.map_err(|rejection| refuse_output(call, &rejection))
+}
+
+async fn reserve_for_tree(call: &Call) -> Share {
+    let size = off_thread(call, |call| Ok(json::tree_size(call.arguments_json().as_bytes()))).await;
+    call.reserve_for_values(size.unwrap_or_default()).await
+}
+
+/// A result cannot be refused once the tool has run, so the room for it is awaited before.
+async fn wait_for_readers(call: &Call, budget: &Budget) -> Result<()> {
+    let (tenant, wait) = (call.scope().tenant(), call.catalog().gate().wait);
+    tokio::time::timeout(wait, budget.until_unspent(tenant)).await.map_err(|_| {
+        let message = format!("too many results for tenant '{tenant}' are unread; read them, and try again");
+        Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(1))
+    })
 }
 
 /// A nested call needs no permit. Queueing for one, it could wait for ever on its own parent.
@@ -219,7 +289,6 @@ async fn off_thread<T: Send + 'static>(
 ) -> Result<T, Rejection> {
     let owned = call.clone();
     // Boxed, so that this rare path adds nothing to the size of every call's future.
-    let checking =
-        Box::pin(call.catalog().gate().long_checks.run(call.scope().tenant(), move || check(&owned)));
+    let checking = Box::pin(call.catalog().workers().run(call.scope().tenant(), move || check(&owned)));
     checking.await.unwrap_or(Err(Rejection::TooCostly))
 }

@@ -1,4 +1,4 @@
-//! Builds a [`Value`] that says what the text says.
+//! Reads JSON text: whole as a [`Value`] that says what the text says, or in parts without a tree.
 //!
 //! serde_json's own reader gives one key, `$serde_json::private::RawValue`, a meaning of its own. A caller
 //! could use it to show the hook other arguments than the schema check and the guest see.
@@ -6,11 +6,93 @@
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// For text that has passed the check for JSON. Any other is null.
-pub(crate) fn value_of(text: &str) -> Value {
+pub fn value_of(text: &str) -> Value {
     serde_json::from_str(text).map(|Literal(value)| value).unwrap_or_default()
+}
+
+/// Gives `each` the members of an object in their order. Fails if the text is no JSON object.
+pub fn for_each_member<'a>(object: &'a str, each: impl FnMut(&str, &'a str)) -> serde_json::Result<()> {
+    let mut reader = serde_json::Deserializer::from_str(object);
+    reader.deserialize_map(Members(each))?;
+    reader.end()
+}
+
+/// The text of the members with these keys. Of a key that is given twice, the last counts.
+pub fn members<'a, const N: usize>(
+    object: &'a str,
+    keys: [&str; N],
+) -> serde_json::Result<[Option<&'a str>; N]> {
+    let mut found = [None; N];
+    for_each_member(object, |key, value| {
+        if let Some(place) = keys.iter().position(|wanted| *wanted == key) {
+            found[place] = Some(value);
+        }
+    })?;
+    Ok(found)
+}
+
+/// Gives `each` the items of a list in their order. Fails if the text is no JSON list.
+pub fn for_each_item<'a>(list: &'a str, each: impl FnMut(&'a str)) -> serde_json::Result<()> {
+    let mut reader = serde_json::Deserializer::from_str(list);
+    reader.deserialize_seq(Items(each))?;
+    reader.end()
+}
+
+/// About how many bytes the text takes as a [`Value`], beside the bytes of its strings.
+pub fn tree_size(text: &[u8]) -> usize {
+    /// For a key or a value, in a list or a map that may have twice the room it needs.
+    const NODE: usize = 2 * size_of::<Value>();
+    let (mut nodes, mut in_string, mut is_escaped) = (1, false, false);
+    for byte in text {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'"' => in_string = !in_string,
+            _ if in_string => is_escaped = *byte == b'\\',
+            b',' => nodes += 1,
+            // A list or a map makes room for several at once.
+            b'[' | b'{' => nodes += 2,
+            _ => {}
+        }
+    }
+    nodes * NODE
+}
+
+struct Members<F>(F);
+
+impl<'de, F: FnMut(&str, &'de str)> Visitor<'de> for Members<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut access: A) -> Result<(), A::Error> {
+        while let Some((key, value)) = access.next_entry::<String, &RawValue>()? {
+            self.0(&key, value.get());
+        }
+        Ok(())
+    }
+}
+
+struct Items<F>(F);
+
+impl<'de, F: FnMut(&'de str)> Visitor<'de> for Items<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut access: A) -> Result<(), A::Error> {
+        while let Some(item) = access.next_element::<&RawValue>()? {
+            self.0(item.get());
+        }
+        Ok(())
+    }
 }
 
 struct Literal(Value);

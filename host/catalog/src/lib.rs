@@ -39,7 +39,8 @@ mod error;
 mod filter;
 mod hosts;
 mod id;
-mod json;
+#[doc(hidden)]
+pub mod json;
 mod keyvalue;
 mod lanes;
 mod limits;
@@ -64,6 +65,8 @@ mod stream;
 #[doc(hidden)]
 pub mod text;
 mod tool;
+#[doc(hidden)]
+pub mod workers;
 
 pub use admission::Capacity;
 pub use arguments::Arguments;
@@ -121,5 +124,5 @@ pub use stream::{Detector, Feed, STREAM_GUARD, Watcher};
 pub use stream::{GuardOptions, GuardStream, StreamEvent, StreamLimits, StreamStats};
 pub use tokio_util::sync::CancellationToken;
 #[doc(hidden)]
-pub use tool::{Handler, Nature};
+pub use tool::{Handler, Nature, WeakTool};
 pub use tool::{Tool, ToolBuilder};

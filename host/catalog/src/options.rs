@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::call_id::CallId;
-use crate::{CancellationToken, Limits};
+use crate::{Budget, CancellationToken, Limits};
 
 /// A tool's report of how far it is.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +60,8 @@ pub struct CallOptions {
     pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     pub(crate) on_log: Option<Arc<OnLog>>,
     pub(crate) data: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) result_budget: Option<Arc<Budget>>,
+    pub(crate) drops_in_background: bool,
     pub(crate) is_lenient: bool,
     pub(crate) is_background: bool,
     fuel: Option<u64>,
@@ -150,6 +152,15 @@ impl CallOptions {
         self.call_id.get_or_insert_with(CallId::generate);
     }
 
+    /// For a call whose caller is a server's client, who may never read the result, or leave at any moment.
+    ///
+    /// A large result counts against `results` until it is dropped, and the call does not start while that budget is
+    /// spent. Dropping a long call leaves ending it to a worker, so that it holds up no other.
+    #[doc(hidden)]
+    pub fn for_client(self, results: Arc<Budget>) -> Self {
+        Self { result_budget: Some(results), drops_in_background: true, ..self }
+    }
+
     pub(crate) fn call_id_text(&self) -> Option<&str> {
         self.call_id.as_ref().map(CallId::as_str)
     }
@@ -169,6 +180,7 @@ impl CallOptions {
             deadline: Some(deadline),
             on_progress: None,
             on_log: None,
+            result_budget: None,
             is_lenient: false,
             fuel: None,
             timeout: None,

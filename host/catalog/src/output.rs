@@ -1,12 +1,16 @@
 //! A call's result, with its attachments and usage.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Usage;
 use crate::call_id::CallId;
+use crate::{Budget, Share, TenantId, Usage};
+
+/// A smaller result is not counted against a budget, since the number of requests bounds what those hold.
+const UNCOUNTED: usize = 4 << 10;
 
 /// Bytes that travel beside a result, such as an image.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,12 +39,20 @@ pub struct Output {
     pub(crate) call_id: Option<CallId>,
     attachments: Vec<Attachment>,
     upstream: Option<Box<UpstreamContent>>,
+    share: Option<Arc<Share>>,
 }
 
 impl Output {
     /// A result that is JSON text already. The caller gets it only once it has been checked.
     pub fn from_json(json: String) -> Self {
-        Self { json, usage: Usage::default(), call_id: None, attachments: Vec::new(), upstream: None }
+        Self {
+            json,
+            usage: Usage::default(),
+            call_id: None,
+            attachments: Vec::new(),
+            upstream: None,
+            share: None,
+        }
     }
 
     /// Adds an attachment.
@@ -96,6 +108,16 @@ impl Output {
         let attached =
             self.attachments.iter().map(|it| size_of_val(it) + it.media_type.len() + it.data.len());
         (self.json.len() + attached.sum::<usize>()) as u64
+    }
+
+    pub(crate) fn count_against(&mut self, budget: &Arc<Budget>, tenant: &TenantId) {
+        let held = self.size() as usize + self.upstream.as_ref().map_or(0, |it| it.blocks.len());
+        if held > UNCOUNTED {
+            self.json.shrink_to_fit();
+            let mut share = budget.share(tenant);
+            share.set(held);
+            self.share = Some(Arc::new(share));
+        }
     }
 }
 

@@ -120,12 +120,14 @@ pub struct DirGrant {
     pub guest: String,
     /// Whether the plugin may change it.
     pub write: bool,
+    /// The most bytes that its writes may fill the folder to, with what else is in it. Default: 1 GiB.
+    pub quota: u64,
 }
 
 impl DirGrant {
     /// A read-only grant.
     pub fn new(host: impl Into<PathBuf>, guest: impl Into<String>) -> Self {
-        Self { host: host.into(), guest: guest.into(), write: false }
+        Self { host: host.into(), guest: guest.into(), write: false, quota: 1 << 30 }
     }
 }
 

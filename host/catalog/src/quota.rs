@@ -15,7 +15,7 @@ use crate::{Call, Error, ErrorKind, Result, TenantId, Usage};
 #[async_trait]
 pub trait Quotas: Send + Sync + 'static {
     /// Counts a call in, or refuses it, usually as [`ErrorKind::Busy`]. It comes before every other check.
-    /// Nested calls count as part of their parent.
+    /// Nested calls count as part of their parent. A call to a name that the catalog lacks has the tool `toolcell/unknown`.
     async fn begin(&self, call: &Call) -> Result<()>;
 
     /// Counts out a call that `begin` let in, however it ended. It must not block.

@@ -11,18 +11,22 @@ use futures_util::FutureExt;
 use tokio::sync::Notify;
 
 use crate::admission::Admission;
+use crate::catalog::SharedTables;
 use crate::dispatch::{Gate, Hook};
-use crate::lanes::Lanes;
 use crate::queues::CallQueues;
 use crate::scope::Slot;
 use crate::stream::Streams;
+use crate::workers::Workers;
 use crate::{
-    Audit, Call, Capacity, Decision, Limits, Quotas, Result, Scope, ScopeId, StreamLimits, StreamStats,
-    ToolSource,
+    Audit, Budget, Call, Capacity, Decision, Limits, Quotas, Result, Scope, ScopeId, StreamLimits,
+    StreamStats, ToolSource,
 };
 
 /// Below this many scopes, looking for unused ones is not worth a pass.
 const FEW_SCOPES: usize = 1024;
+/// The bytes that large arguments may take once they are decoded, which is up to 70 times their text.
+const NODE_VALUES: usize = 1 << 30;
+const TENANT_VALUES: usize = 256 << 20;
 
 /// The sources of tools, and the catalogs built from them. Cloning it is cheap.
 #[derive(Clone)]
@@ -184,7 +188,10 @@ impl RegistryBuilder {
         let gate = Gate {
             hooks: self.hooks,
             admission: Admission::new(self.capacity),
-            long_checks: Lanes::default(),
+            wait: self.capacity.wait,
+            workers: Workers::new(),
+            tables: SharedTables::default(),
+            values: Budget::new(NODE_VALUES, TENANT_VALUES),
             queues: CallQueues::new(self.capacity.tenant_calls.saturating_add(self.capacity.tenant_queue)),
             streams: Streams::new(self.streams),
             quotas: self.quotas,

@@ -14,11 +14,12 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout_at};
 
 use crate::audit::Unknown;
-use crate::catalog::{NotFound, Unlisted, spell_wanted};
+use crate::catalog::{NotFound, Unlisted, Wanted};
 use crate::stop::{Stop, until_stopped};
+use crate::workers::Workers;
 use crate::{
     Arguments, CallOptions, Catalog, Diagnostic, Error, ErrorKind, GuardOptions, GuardStream, Output,
-    Registry, Result, ScopeId, dispatch,
+    Registry, Result, ScopeId,
 };
 
 /// How long a slow source may hold up the calls to a scope's other tools.
@@ -92,6 +93,12 @@ impl Scope {
     /// The tenant and environment.
     pub fn id(&self) -> &ScopeId {
         &self.slot.id
+    }
+
+    /// Where long work for this tenant is to run.
+    #[doc(hidden)]
+    pub fn workers(&self) -> &Arc<Workers> {
+        &self.registry.0.gate.workers
     }
 
     /// The current catalog. If it has expired or was invalidated, one new one is built for all who wait.
@@ -202,8 +209,7 @@ impl Scope {
                 }
             },
         };
-        let found = catalog.position(plugin, operation);
-        dispatch::run(&catalog.prepare(found, arguments.into(), options, began)?).await
+        catalog.run(Wanted::Id(plugin, operation), arguments.into(), options, began).await
     }
 
     /// Opens a stream for one response of a model, with the detectors of the current catalog.
@@ -217,7 +223,7 @@ impl Scope {
         operation: &str,
         options: &CallOptions,
     ) -> Result<Catalog, NotFound> {
-        let catalog = pin!(self.catalog_with(|it| it.get(plugin, operation).is_ok()));
+        let catalog = pin!(self.catalog_with(|it| it.find(plugin, operation).is_some()));
         let waited = until_stopped(catalog, Instant::now(), options.deadline, options.cancellation.as_ref());
         waited.await.map_err(|stop| {
             let (kind, what) = match stop {
@@ -225,7 +231,7 @@ impl Scope {
                 Stop::Cancelled => (ErrorKind::Cancelled, "was cancelled"),
             };
             let error = Error::new(kind, format!("the call {what} while the tools were loading"));
-            NotFound { wanted: spell_wanted(plugin, operation), error }
+            NotFound { wanted: Wanted::Id(plugin, operation).to_string(), error }
         })
     }
 }

@@ -126,6 +126,9 @@ impl fmt::Debug for Listing {
 pub enum DiagnosticKind {
     /// Something could not be loaded.
     Error,
+    /// The machine failed to read a file or folder, as when descriptors have run out.
+    #[doc(hidden)]
+    MachineError,
     /// A plugin's context providers could not be loaded.
     #[doc(hidden)]
     ProviderError,
@@ -171,11 +174,11 @@ impl Diagnostic {
         let origin = origin.into();
         let message = crate::text::one_line(&format!("{origin}: {message}"));
         Self {
+            is_outage: kind == DiagnosticKind::MachineError,
             kind,
             origin,
             message,
             plugin: None,
-            is_outage: false,
             operator_note: None,
             is_starting: false,
         }

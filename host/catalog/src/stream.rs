@@ -4,8 +4,10 @@ mod chain;
 mod event;
 mod ledger;
 mod options;
+mod pipeline;
 
 use std::fmt;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
@@ -16,6 +18,8 @@ use self::ledger::Ledger;
 pub(crate) use self::ledger::Streams;
 pub use self::ledger::{StreamLimits, StreamStats};
 pub use self::options::GuardOptions;
+use self::pipeline::Pipeline;
+use crate::workers::{Until, Workers};
 use crate::{Catalog, Error, ErrorKind, Limits, Result, ScopeId, Usage};
 
 /// It bounds how late a detector can notice a fault in text that it said it could wait for.
@@ -77,10 +81,8 @@ pub enum Feed<'a> {
 /// It keeps the code that it was opened with, whatever is reloaded. After an error nothing more comes out of it,
 /// so no call that was held back does. [`Scope::guard`](crate::Scope::guard) opens one.
 pub struct GuardStream {
-    /// Never empty while it is open.
-    chain: Vec<(Box<str>, Box<dyn Watcher>)>,
-    /// Text that the first detector can wait for.
-    gathered: String,
+    pipeline: Pipeline,
+    workers: Arc<Workers>,
     ledger: Ledger,
     counters: Map<String, Value>,
     state: State,
@@ -96,6 +98,12 @@ enum State {
 
 impl GuardStream {
     pub(crate) async fn open(catalog: &Catalog, options: GuardOptions) -> Result<Self> {
+        let owned = catalog.clone();
+        let opening = async move { Self::open_detectors(&owned, options).await };
+        drive(catalog.workers(), catalog.scope(), opening).await
+    }
+
+    async fn open_detectors(catalog: &Catalog, options: GuardOptions) -> Result<Self> {
         let (gate, mut options) = (catalog.gate(), options.checked()?);
         let detectors = chain::choose(catalog, &options).await?;
         let ledger = gate.streams.admit(catalog.scope(), detectors.len())?;
@@ -108,8 +116,8 @@ impl GuardStream {
             // Only the first one parses.
             options = options.set("format", Value::Null);
         }
-        let mut stream =
-            Self { chain, gathered: String::new(), ledger, counters: Map::new(), state: State::Open };
+        let (pipeline, workers) = (Pipeline { watchers: chain, text: String::new() }, gate.workers.clone());
+        let mut stream = Self { pipeline, workers, ledger, counters: Map::new(), state: State::Open };
         stream.charge().map(|()| stream)
     }
 
@@ -149,42 +157,27 @@ impl GuardStream {
             State::Failed(error) => return Err(error.clone()),
         }
         self.ledger.take_in(&feed).map_err(|error| self.fail(error))?;
-        if let Feed::Text(text) = feed
-            && self.gathered.len() + text.len() <= MAX_GATHERED
-            && self.chain[0].1.can_wait_for(text)
-        {
-            self.gathered.push_str(text);
-            self.state = State::Open;
-            return Ok(Vec::new());
-        }
-        self.run(feed).await.map_err(|error| self.fail(error))
+        let next = match feed {
+            Feed::Text(text) => {
+                let Pipeline { watchers, text: gathered } = &mut self.pipeline;
+                gathered.push_str(text);
+                if gathered.len() <= MAX_GATHERED && watchers[0].1.can_wait_for(text) {
+                    self.state = State::Open;
+                    return Ok(Vec::new());
+                }
+                None
+            }
+            Feed::Events(events) => Some(Feed::Events(events)),
+            Feed::End => Some(Feed::End),
+        };
+        self.run(next).await.map_err(|error| self.fail(error))
     }
 
-    async fn run(&mut self, mut feed: Feed<'_>) -> Result<Vec<StreamEvent>> {
-        let (is_end, (_, first), mut events) = (matches!(feed, Feed::End), &mut self.chain[0], Vec::new());
-        match feed {
-            _ if self.gathered.is_empty() => {}
-            Feed::Text(text) => {
-                self.gathered.push_str(text);
-                feed = Feed::Text(&self.gathered);
-            }
-            _ => events = first.step(Feed::Text(&self.gathered)).await?,
-        }
-        match first.step(feed).await? {
-            all if events.is_empty() => events = all,
-            more => events.extend(more),
-        }
-        self.gathered.clear();
-        let mut is_last = is_end || events.iter().any(StreamEvent::is_stop);
-        for (_, watcher) in &mut self.chain[1..] {
-            if !events.is_empty() {
-                events = watcher.step(Feed::Events(events)).await?;
-            }
-            if is_last {
-                events.extend(watcher.step(Feed::End).await?);
-            }
-            is_last |= events.iter().any(StreamEvent::is_stop);
-        }
+    async fn run(&mut self, next: Option<Feed<'static>>) -> Result<Vec<StreamEvent>> {
+        let mut pipeline = std::mem::take(&mut self.pipeline);
+        let running = async move { pipeline.run(next).await.map(|outcome| (pipeline, outcome)) };
+        let (events, is_last);
+        (self.pipeline, (events, is_last)) = drive(&self.workers, self.ledger.scope(), running).await?;
         self.charge()?;
         if is_last {
             Box::pin(self.close()).await?;
@@ -196,27 +189,38 @@ impl GuardStream {
     }
 
     fn charge(&mut self) -> Result<()> {
-        self.ledger.charge(self.chain.iter().map(|(_, watcher)| watcher.usage()))
+        self.ledger.charge(self.pipeline.watchers.iter().map(|(_, watcher)| watcher.usage()))
     }
 
     async fn close(&mut self) -> Result<()> {
-        for (name, watcher) in std::mem::take(&mut self.chain) {
-            self.counters.insert(name.into(), watcher.close().await?);
+        for (name, watcher) in std::mem::take(&mut self.pipeline.watchers) {
+            self.counters
+                .insert(name.into(), drive(&self.workers, self.ledger.scope(), watcher.close()).await?);
         }
         self.ledger.leave();
         Ok(())
     }
 
     fn fail(&mut self, error: Error) -> Error {
-        self.chain.clear();
+        self.pipeline = Pipeline::default();
         self.ledger.fail(&error);
         self.state = State::Failed(error.clone());
         error
     }
 }
 
+async fn drive<T: Send + 'static>(
+    workers: &Arc<Workers>,
+    scope: &ScopeId,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let outcome = workers.drive(scope.tenant(), Until::default(), Box::pin(work)).await;
+    outcome.unwrap_or_else(|| Err(Error::new(ErrorKind::Internal, "the host failed the stream; see its log")))
+}
+
 impl fmt::Debug for GuardStream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("GuardStream").field(&Vec::from_iter(self.chain.iter().map(|(name, _)| name))).finish()
+        let names = Vec::from_iter(self.pipeline.watchers.iter().map(|(name, _)| name));
+        f.debug_tuple("GuardStream").field(&names).finish()
     }
 }

@@ -20,8 +20,31 @@ pub fn one_line(text: &str) -> String {
 
 /// The candidate that is spelled most like `wanted`.
 pub fn nearest<T: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
+    /// Only this many are compared letter by letter, which takes microseconds for each.
+    const FINALISTS: usize = 16;
     let wanted = clip(wanted, 128).to_lowercase();
-    candidates.into_iter().min_by_key(|name| strsim::osa_distance(&wanted, &name.as_ref().to_lowercase()))
+    let mut candidates = Vec::from_iter(candidates.into_iter().enumerate());
+    if candidates.len() > FINALISTS {
+        let pairs = letter_pairs(&wanted);
+        candidates.sort_by_cached_key(|(_, name)| {
+            let differences = pairs.iter().zip(letter_pairs(name.as_ref()));
+            differences.map(|(one, other)| (one ^ other).count_ones()).sum::<u32>()
+        });
+        candidates.truncate(FINALISTS);
+    }
+    let distance = |name: &T| strsim::osa_distance(&wanted, &name.as_ref().to_lowercase());
+    candidates.into_iter().min_by_key(|(place, name)| (distance(name), *place)).map(|(_, name)| name)
+}
+
+/// A bit for each pair of neighbouring bytes. Names that are spelled alike differ in few.
+fn letter_pairs(name: &str) -> [u64; 16] {
+    let (mut bits, mut previous) = ([0; 16], 0);
+    for byte in name.bytes().chain([0]).map(|byte| usize::from(byte.to_ascii_lowercase())) {
+        let pair = (previous * 37 + byte) % 1024;
+        bits[pair / 64] |= 1 << (pair % 64);
+        previous = byte;
+    }
+    bits
 }
 
 /// A number of bytes, such as `128 MiB`.
@@ -66,6 +89,17 @@ mod tests {
     fn clip_never_splits_a_character() {
         assert_eq!(clip("añb", 2), "a…");
         assert_eq!(clip("añb", 4), "añb");
+    }
+
+    #[test]
+    fn a_typo_finds_its_name_among_a_thousand() {
+        let names = Vec::from_iter((0..1000).map(|n| format!("plugin_{}__operation_number_{n}", n % 40)));
+        for name in names.iter().step_by(37) {
+            for typo in [name.replace("operation", "opreation"), name.replace("__", "_"), name.to_uppercase()]
+            {
+                assert_eq!(nearest(&typo, &names), Some(name), "{typo}");
+            }
+        }
     }
 
     #[test]

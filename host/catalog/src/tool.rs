@@ -4,7 +4,7 @@ mod native;
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -52,6 +52,22 @@ pub trait Handler: Send + Sync + 'static {
 /// One entry of a catalog. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Tool(Arc<Entry>);
+
+/// A tool that is not kept alive, so that the next scope can have the same one.
+#[derive(Default)]
+pub struct WeakTool(Weak<Entry>);
+
+impl WeakTool {
+    /// Refers to `tool`.
+    pub fn of(tool: &Tool) -> Self {
+        Self(Arc::downgrade(&tool.0))
+    }
+
+    /// The tool, unless no catalog has it any more.
+    pub fn upgrade(&self) -> Option<Tool> {
+        self.0.upgrade().map(Tool)
+    }
+}
 
 struct Entry {
     id: ToolId,
@@ -147,6 +163,12 @@ impl Tool {
     pub fn keeps_sessions(&self) -> bool {
         // A provider stays out, so that it can neither end a session nor be the one that is told of its loss.
         matches!(self.0.nature, Nature::Component { sessions: true, .. }) && self.provider_traits().is_none()
+    }
+
+    /// Whether the two are clones of one tool.
+    #[doc(hidden)]
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     #[doc(hidden)]

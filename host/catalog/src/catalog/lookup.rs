@@ -1,10 +1,11 @@
 //! Finds a tool in a catalog, or says why it is not there.
 
+use std::fmt;
 use std::time::Duration;
 
-use crate::id::{MAX_CATALOG_NAME, is_name_in};
+use crate::id::is_name_in;
 use crate::text::{clip, nearest, one_line};
-use crate::{CODE_EXEC, Catalog, Diagnostic, DiagnosticKind, Error, ErrorKind, Result, Tool, ToolId};
+use crate::{CODE_EXEC, Catalog, Diagnostic, DiagnosticKind, Error, ErrorKind, Tool, ToolId};
 
 /// How the names of upstream servers' tools begin.
 const UPSTREAM_PREFIX: &str = "mcp__";
@@ -16,51 +17,60 @@ pub(crate) struct NotFound {
     pub error: Error,
 }
 
-impl From<NotFound> for Error {
-    fn from(not_found: NotFound) -> Self {
-        not_found.error
-    }
+/// What a caller asked for. It displays in a form that is fit for a message or a record.
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted<'a> {
+    /// A plugin and an operation.
+    Id(&'a str, &'a str),
+    /// A tool's name for models.
+    Name(&'a str),
+    Provider(&'a str),
 }
 
 impl Catalog {
-    pub(crate) fn position(&self, plugin: &str, operation: &str) -> Result<usize, NotFound> {
-        let bare = without_scheme(plugin);
-        let found = self
-            .tools()
-            .binary_search_by_key(&(bare, operation), |tool| (tool.id().plugin(), tool.id().operation()));
-        found.map_err(|_| {
-            self.unknown(
-                &spell_wanted(plugin, operation),
-                |broken| broken == bare,
-                |tool| tool.id().to_string(),
-            )
-        })
+    /// Its position among the entries.
+    pub(crate) fn position(&self, wanted: Wanted<'_>) -> Option<usize> {
+        match wanted {
+            Wanted::Id(plugin, operation) => {
+                let id = (without_scheme(plugin), operation);
+                self.tools()
+                    .binary_search_by_key(&id, |tool| (tool.id().plugin(), tool.id().operation()))
+                    .ok()
+            }
+            Wanted::Name(name) => self.0.tables.position_named(name),
+            Wanted::Provider(name) => {
+                Some(self.tools().len() + self.providers().position(|provider| provider.name() == name)?)
+            }
+        }
     }
 
-    pub(crate) fn position_named(&self, name: &str) -> Result<usize, NotFound> {
-        match self.0.by_name.binary_search_by_key(&name, |&position| self.0.entries[position].name()) {
-            Ok(found) => Ok(self.0.by_name[found]),
-            Err(_) => {
-                if name.len() > MAX_CATALOG_NAME
-                    && let Some(position) = self.tools().iter().position(|tool| tool.full_name() == name)
-                {
-                    return Ok(position);
-                }
+    pub(crate) fn not_found(&self, wanted: Wanted<'_>) -> NotFound {
+        let spelled = wanted.to_string();
+        match wanted {
+            Wanted::Id(plugin, _) => {
+                self.unknown(spelled, |broken| broken == without_scheme(plugin), |tool| tool.id().to_string())
+            }
+            Wanted::Name(name) => {
                 let is_its_plugin = |plugin: &str| {
                     is_name_in(plugin, name) || (plugin, name) == (ToolId::BUILT_IN, CODE_EXEC)
                 };
-                Err(self.unknown(&clip(name, 128), is_its_plugin, |tool| tool.name().to_owned()))
+                self.unknown(spelled, is_its_plugin, |tool| tool.name().to_owned())
+            }
+            Wanted::Provider(name) => {
+                let hint = nearest(name, self.providers().map(|it| it.name()))
+                    .map(|it| format!(". Did you mean '{it}'?"));
+                let message = format!("unknown context provider '{spelled}'{}", hint.unwrap_or_default());
+                NotFound { wanted: spelled, error: Error::new(ErrorKind::UnknownTool, message) }
             }
         }
     }
 
     fn unknown(
         &self,
-        wanted: &str,
+        wanted: String,
         is_its_plugin: impl Fn(&str) -> bool,
         spell: fn(&Tool) -> String,
     ) -> NotFound {
-        let wanted = one_line(wanted);
         let mut message = format!("unknown component tool '{wanted}'");
         let mut errors =
             self.diagnostics().iter().filter(|it| it.is_error() && it.kind != DiagnosticKind::ProviderError);
@@ -115,9 +125,14 @@ impl Catalog {
     }
 }
 
-/// A pair that a caller asked for, made fit for a message or a record.
-pub(crate) fn spell_wanted(plugin: &str, operation: &str) -> String {
-    one_line(&format!("{}/{}", clip(without_scheme(plugin), 128), clip(operation, 128)))
+impl fmt::Display for Wanted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let safe = |name| one_line(&clip(name, 128));
+        match *self {
+            Self::Id(plugin, operation) => write!(f, "{}/{}", safe(without_scheme(plugin)), safe(operation)),
+            Self::Name(name) | Self::Provider(name) => f.write_str(&safe(name)),
+        }
+    }
 }
 
 fn without_scheme(plugin: &str) -> &str {

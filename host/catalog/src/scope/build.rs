@@ -11,8 +11,8 @@ use super::{Built, Scope};
 use crate::catalog::Unlisted;
 use crate::text::duration;
 use crate::{
-    CODE_EXEC, Catalog, Diagnostic, Error, ErrorKind, Listing, Result, Runner, ScopeId, Tool, ToolId,
-    ToolSource, Worksite,
+    CODE_EXEC, Catalog, Diagnostic, DiagnosticKind, Error, ErrorKind, Listing, Result, Runner, ScopeId, Tool,
+    ToolId, ToolSource, Worksite,
 };
 
 /// How soon a source that failed as a whole is asked again.
@@ -38,7 +38,12 @@ impl Scope {
             }
         }
         let Gathered { tools, unlisted, diagnostics, needs_retry, .. } = gathered;
-        let catalog = Catalog::new(self.id().clone(), tools, unlisted, diagnostics, shared.gate.clone());
+        // A catalog that has only expired is still right, and one that the machine failed to read is not.
+        let is_unread = diagnostics.iter().any(|it| it.kind == DiagnosticKind::MachineError);
+        let catalog = match self.slot.latest.load_full() {
+            Some(expired) if is_unread && expired.generation >= generation => expired.catalog.clone(),
+            _ => Catalog::new(self.id().clone(), tools, unlisted, diagnostics, shared.gate.clone()),
+        };
         let built = Built {
             catalog: catalog.clone(),
             generation,

@@ -121,6 +121,10 @@ impl Streams {
 }
 
 impl Ledger {
+    pub fn scope(&self) -> &ScopeId {
+        &self.scope
+    }
+
     pub fn take_in(&mut self, feed: &Feed) -> Result<()> {
         self.bytes_in += match feed {
             Feed::Text(text) => text.len(),

@@ -1,0 +1,39 @@
+//! Passes one chunk through a stream's detectors in turn.
+
+use super::{Feed, StreamEvent, Watcher};
+use crate::Result;
+
+/// A stream's detectors with the text that the first has yet to see. It is moved to a worker for a long chunk.
+#[derive(Default)]
+pub(super) struct Pipeline {
+    /// Never empty while the stream is open.
+    pub watchers: Vec<(Box<str>, Box<dyn Watcher>)>,
+    pub text: String,
+}
+
+impl Pipeline {
+    /// Feeds the text, and then `next`. Gives the last detector's events, and whether they end the stream.
+    pub async fn run(&mut self, next: Option<Feed<'_>>) -> Result<(Vec<StreamEvent>, bool)> {
+        let (is_end, (_, first)) = (matches!(next, Some(Feed::End)), &mut self.watchers[0]);
+        let mut events = Vec::new();
+        if !self.text.is_empty() || next.is_none() {
+            events = first.step(Feed::Text(&self.text)).await?;
+            self.text.clear();
+            self.text.shrink_to(16 << 10);
+        }
+        if let Some(next) = next {
+            events.extend(first.step(next).await?);
+        }
+        let mut is_last = is_end || events.iter().any(StreamEvent::is_stop);
+        for (_, watcher) in &mut self.watchers[1..] {
+            if !events.is_empty() {
+                events = watcher.step(Feed::Events(events)).await?;
+            }
+            if is_last {
+                events.extend(watcher.step(Feed::End).await?);
+            }
+            is_last |= events.iter().any(StreamEvent::is_stop);
+        }
+        Ok((events, is_last))
+    }
+}

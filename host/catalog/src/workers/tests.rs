@@ -1,0 +1,94 @@
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
+
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+
+use super::*;
+use crate::stop::until_stopped;
+
+fn tenant(name: &str) -> TenantId {
+    name.parse().unwrap()
+}
+
+/// Takes all of the tenant's turns until the guard is dropped.
+async fn occupy(workers: &Workers, name: &str) -> tokio::sync::OwnedMutexGuard<()> {
+    let gate = Arc::new(tokio::sync::Mutex::new(()));
+    let closed = gate.clone().lock_owned().await;
+    for _ in 0..workers.cores {
+        let gate = gate.clone();
+        assert_eq!(workers.run(&tenant(name), move || drop(gate.blocking_lock())).now_or_never(), None);
+    }
+    closed
+}
+
+#[tokio::test]
+async fn work_stays_on_its_callers_thread_until_it_yields() {
+    let work = async {
+        tokio::task::yield_now().await;
+        let before = thread::current().id();
+        yield_now().await;
+        tokio::time::sleep(SLICE).await;
+        (before, thread::current().id())
+    };
+    let (before, after) =
+        Workers::new().drive(&tenant("acme"), Until::default(), work.boxed()).await.unwrap();
+    assert_eq!(before, thread::current().id());
+    assert_ne!(after, before);
+}
+
+#[tokio::test]
+async fn a_tenant_has_a_thread_for_each_core() {
+    let (workers, acme) = (Workers::with_cores(2), tenant("acme"));
+    let counts = Arc::new((AtomicUsize::new(0), AtomicUsize::new(0)));
+    let work = || {
+        let counts = counts.clone();
+        let steps = async move {
+            let (running, most) = &*counts;
+            for _ in 0..4 {
+                yield_now().await;
+                most.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
+                thread::sleep(SLICE);
+                running.fetch_sub(1, SeqCst);
+            }
+        };
+        workers.drive(&acme, Until::default(), steps.boxed())
+    };
+    assert!(join_all((0..8).map(|_| work())).await.iter().all(Option::is_some));
+    assert!(counts.1.load(SeqCst) <= 2);
+}
+
+#[tokio::test]
+async fn work_that_never_yields_holds_up_only_its_own_tenant_even_after_its_callers_left() {
+    let workers = Workers::with_cores(2);
+    let closed = (occupy(&workers, "slow").await, occupy(&workers, "slower").await);
+    assert_eq!(workers.tenants.lane(&tenant("slow"), 2).available_permits(), 0);
+    assert_eq!(workers.run(&tenant("other"), || 7).await, Some(7));
+    drop(closed);
+    assert_eq!(workers.run(&tenant("slow"), || 8).await, Some(8));
+}
+
+#[tokio::test]
+async fn a_deadline_needs_no_turn_and_gives_the_work_none() {
+    let workers = Workers::with_cores(1);
+    let _closed = occupy(&workers, "acme").await;
+    let now = Instant::now();
+    let deadline = Some(now + 10 * SLICE);
+    let work = async move { until_stopped(Box::pin(yield_now()), now, deadline, None).await.is_err() };
+    let until = Until { deadline, ..Until::default() };
+    assert_eq!(workers.drive(&tenant("acme"), until, work.boxed()).await, Some(true));
+}
+
+#[tokio::test]
+async fn work_whose_caller_left_is_dropped() {
+    let (workers, (sender, dropped)) = (Workers::new(), tokio::sync::oneshot::channel::<()>());
+    let work = async move {
+        let _sender = sender;
+        loop {
+            yield_now().await;
+        }
+    };
+    assert_eq!(workers.drive::<()>(&tenant("acme"), Until::default(), work.boxed()).now_or_never(), None);
+    assert!(dropped.await.is_err());
+}
