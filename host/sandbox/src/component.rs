@@ -15,6 +15,7 @@ use crate::handler::PluginHandler;
 use crate::instance::Code;
 use crate::role::{Role, Site};
 use crate::runner::{Described, RunnerPlugin};
+use crate::shared_tools::SharedTools;
 use crate::typed::Typed;
 
 /// A plugin's code, compiled, linked and described. All scopes share it, and cloning it is cheap.
@@ -27,6 +28,7 @@ pub(crate) struct Loaded {
     pub is_large: bool,
     pub world: World,
     pub connection: Option<Arc<Connection>>,
+    pub tools: SharedTools,
 }
 
 pub(crate) enum World {
@@ -38,23 +40,27 @@ pub(crate) enum World {
 }
 
 impl Component {
-    /// Its operations and providers, as entries for a plugin with this name and these settings. Fails on a
-    /// bad name.
+    /// Its operations and providers, as entries for a plugin with this name and these settings. All who ask
+    /// with the same ones get the same entries. Fails on a bad name.
     pub fn tools(&self, name: &str, settings: &PluginSettings, site: Site) -> Result<Vec<Tool>> {
         let (code, operations, providers, functions) = match &self.0.world {
             World::Tool { code, operations, providers } => (code, operations, providers.as_ref().ok(), None),
             World::Typed(code, typed) => (code, &typed.operations, None, Some(&typed.functions)),
             World::Detector(_) | World::Runner(_) | World::ConnectorAlone => return Ok(Vec::new()),
         };
+        let fingerprint = self.fingerprint(name, settings);
+        let role = Role::new(name, settings.clone(), site, self.machine().services.clone());
+        let mut known = self.0.tools.of(fingerprint, role);
         let shared = Arc::new(PluginHandler {
             component: self.clone(),
             code: code.clone(),
             function: None,
-            role: Arc::new(Role::new(name, settings.clone(), site, self.machine().services.clone())),
-            fingerprint: self.fingerprint(name, settings),
+            role: known.role.clone(),
+            fingerprint,
         });
-        let tools =
-            operations.iter().chain(providers.into_iter().flatten()).map(|(operation, definition)| {
+        let all = operations.iter().chain(providers.into_iter().flatten());
+        let tools = all.enumerate().map(|(place, (operation, definition))| {
+            known.tool(place, || {
                 let id = ToolId::new(name, operation)?;
                 let prefixed = settings.prefix || definition.is_provider();
                 let handler = match functions.and_then(|it| it.get(operation)).cloned() {
@@ -71,7 +77,8 @@ impl Component {
                     definition = Arc::new(Arc::unwrap_or_clone(definition).exclusive(true));
                 }
                 Ok(Tool::from_parts(id, prefixed, definition, settings.limits, handler))
-            });
+            })
+        });
         tools.collect()
     }
 

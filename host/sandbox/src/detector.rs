@@ -23,7 +23,7 @@ pub(crate) use self::bindings::{Detector as Exports, DetectorPre};
 use crate::Component;
 use crate::context::bindings::toolcell::plugin::types::Failure;
 use crate::engine::Machine;
-use crate::fault::Fault;
+use crate::fault::{Fault, is_host_full};
 use crate::instance::{FUEL_CHECKPOINT, Instance, arm};
 use crate::role::Role;
 use crate::state::State;
@@ -158,10 +158,11 @@ impl Detector for DetectorPlugin {
                 exports.watcher().call_open(store, &options).await
             };
             let outcome = within(limits.timeout, pin!(opening)).await;
+            let lacked_memory = matches!(&outcome, Some(Err(error)) if is_host_full(error));
             match guest.settle(outcome) {
                 Ok(Ok(watcher)) => return Ok(Box::new(OpenStream { guest, watcher, key, awaited: 0 })),
                 Ok(Err(failure)) => return Err(guest.refusal(ErrorKind::InvalidArguments, &failure)),
-                Err(error) if error.kind() == ErrorKind::Busy && machine.make_room() => {}
+                Err(_) if lacked_memory && guest.instance.detector.is_none() && machine.make_room() => {}
                 Err(error) => return Err(error),
             }
         }
@@ -223,7 +224,6 @@ impl Watcher for OpenStream {
 
 impl Running {
     fn arm(&mut self) -> Result<()> {
-        self.instance.store.data_mut().has_yielded = false;
         let armed = arm(&mut self.instance.store, self.component.machine(), &self.limits);
         armed.map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))
     }

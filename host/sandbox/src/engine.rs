@@ -8,10 +8,10 @@ use wasmtime::{Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails};
 
 use crate::context::bindings::toolcell::plugin::types;
 use crate::instance::Instance;
+use crate::open_files::{OpenFiles, open_file_limit};
 use crate::sessions::Sessions;
 use crate::state::State;
 use crate::ticker::Ticker;
-use crate::turns::Turns;
 use crate::warm::{Key, Lease, WarmCache};
 use crate::{Config, Services, grants, runner};
 
@@ -39,7 +39,7 @@ pub(crate) struct Machine {
     pub engine: Engine,
     linker: Linker<State>,
     pub ticker: Ticker,
-    pub turns: Arc<Turns>,
+    pub open_files: Arc<OpenFiles>,
     pub warm: WarmCache<Box<Instance>>,
     pub sessions: Sessions<Box<Instance>>,
     pub services: Arc<Services>,
@@ -75,7 +75,7 @@ impl Machine {
         let (alive, ended) = mpsc::channel();
         let machine = Arc::new(Self {
             ticker: Ticker::start(&engine)?,
-            turns: Arc::new(Turns::new()),
+            open_files: Arc::new(OpenFiles::within(open_file_limit())),
             warm: WarmCache::new(config.warm),
             sessions: Sessions::new(config.warm),
             services: Arc::new(config.services.clone()),
@@ -103,7 +103,10 @@ impl Machine {
 
     pub fn keep_warm(&self, key: Key, mut instance: Lease<Box<Instance>>) {
         let (weight, handles) = instance.weigh();
-        if handles <= MAX_IDLE_HANDLES {
+        // Idle instances must not have the descriptors that running ones need.
+        let is_crowding =
+            instance.store.data().folders.are_open() && self.open_files.is_half_full(key.scope.tenant());
+        if handles <= MAX_IDLE_HANDLES && !is_crowding {
             self.warm.put(key, instance, weight);
         }
     }

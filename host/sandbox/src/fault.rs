@@ -8,6 +8,7 @@ use wasmtime_wasi::I32Exit;
 
 use crate::grants::files::Unopened;
 use crate::memory::{OverMemoryLimit, is_host_exhausted};
+use crate::open_files::TooManyOpenFiles;
 use crate::state::{MAX_HANDLES, MAX_HEADERS};
 
 pub(crate) struct Fault {
@@ -22,6 +23,11 @@ pub(crate) struct Fault {
 impl Fault {
     pub fn kind(&self) -> ErrorKind {
         self.classify().0
+    }
+
+    /// Whether the instance could not be made for want of memory. Its operation has then not begun.
+    pub fn found_no_room(&self) -> bool {
+        !self.started && is_host_full(&self.error)
     }
 
     /// Whether an export turned out to have another signature than the world's.
@@ -58,10 +64,10 @@ impl Fault {
         let cause = error.root_cause().to_string();
         if error.is::<OverMemoryLimit>() {
             (ErrorKind::Memory, format!("needed more than its memory limit of {}", size(limits.memory)))
-        } else if error.is::<PoolConcurrencyLimitError>() || is_host_exhausted(error) {
-            // Only `busy` promises that the operation never began.
-            let kind = if self.started { ErrorKind::Internal } else { ErrorKind::Busy };
-            (kind, "found that the host has no memory to spare".to_owned())
+        } else if is_host_full(error) {
+            (ErrorKind::Busy, "found that the host has no memory to spare".to_owned())
+        } else if error.is::<TooManyOpenFiles>() {
+            (ErrorKind::Busy, cause)
         } else if error.is::<Unopened>() {
             (ErrorKind::Unavailable, cause)
         } else if let Some(I32Exit(status)) = error.downcast_ref() {
@@ -87,4 +93,9 @@ impl Fault {
             (ErrorKind::Trap, one_line(&clip(&cause, 500)))
         }
     }
+}
+
+/// Whether the pool of instances or the system refused memory.
+pub(crate) fn is_host_full(error: &wasmtime::Error) -> bool {
+    error.is::<PoolConcurrencyLimitError>() || is_host_exhausted(error)
 }

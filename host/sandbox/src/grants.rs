@@ -19,6 +19,7 @@ use wasmtime_wasi::WasiCtxBuilder;
 
 pub(crate) use self::keyvalue::batch::link_revised as link_revised_batch;
 use crate::descriptor::Requests;
+use crate::open_files::OpenFiles;
 use crate::role::Role;
 use crate::state::State;
 
@@ -42,8 +43,9 @@ pub(crate) fn prepare(
     role: &Role,
     requests: &Requests,
     call: &Call,
+    open_files: &OpenFiles,
     wasi: &mut WasiCtxBuilder,
 ) -> wasmtime::Result<files::Folders> {
     env::prepare(role, requests, call, wasi);
-    files::prepare(role, call)
+    files::prepare(role, call, open_files)
 }

@@ -43,8 +43,14 @@ pub(crate) enum Work<'a> {
     Errand(&'a Connection, Errand<'a>),
 }
 
-/// An instance comes with its answer only if it may run again.
-type Ran = (Result<Output>, Option<Lease<Box<Instance>>>);
+/// What has become of an instance in a call.
+enum After {
+    /// It may run again.
+    Usable(Lease<Box<Instance>>),
+    Spent,
+    /// It could not be made, so no guest code has run.
+    Unmade,
+}
 
 #[async_trait]
 impl Handler for PluginHandler {
@@ -75,10 +81,12 @@ impl PluginHandler {
         let fits = |instance: &Lease<Box<Instance>>| instance.memory() <= call.limits().memory;
         let kept = key.as_ref().and_then(|key| warm.take(key)).filter(fits);
         let before = kept.as_ref().filter(|_| self.component.0.is_large).map(|instance| instance.memory());
-        let (answer, instance) = self.run_on(call, work, kept).await;
+        let (answer, after) = self.run_on(call, work, kept).await;
         // An interpreter collects garbage without knowing the limit, so a later call would fail for this one's.
         let is_filling = |now| before.is_some_and(|before| now > before.max(call.limits().memory / 4 * 3));
-        if let Some((key, instance)) = key.zip(instance.filter(|it| !is_filling(it.memory()))) {
+        if let (Some(key), After::Usable(instance)) = (key, after)
+            && !is_filling(instance.memory())
+        {
             self.component.machine().keep_warm(key, instance);
         }
         answer
@@ -96,20 +104,27 @@ impl PluginHandler {
                 loss.reason()
             ))
         })?;
-        let (answer, instance) = self.run_on(call, work, kept.map(Lease::new)).await;
-        let never_started = |error: &Error| matches!(error.kind(), ErrorKind::Busy | ErrorKind::Unavailable);
-        if let Some(mut instance) = instance.map(Lease::into_inner) {
-            let (weight, handles) = instance.weigh();
-            if handles <= MAX_IDLE_HANDLES {
-                sessions.put(tenant, key, self.fingerprint, instance, weight);
+        let (answer, after) = self.run_on(call, work, kept.map(Lease::new)).await;
+        match after {
+            After::Usable(instance) => {
+                let mut instance = instance.into_inner();
+                let (weight, handles) = instance.weigh();
+                if handles <= MAX_IDLE_HANDLES {
+                    sessions.put(tenant, key, self.fingerprint, instance, weight);
+                }
             }
-        } else if answer.as_ref().is_err_and(never_started) {
-            sessions.forget(tenant, &key);
+            After::Unmade => sessions.forget(tenant, &key),
+            After::Spent => {}
         }
         answer
     }
 
-    async fn run_on(&self, call: &Call, work: Work<'_>, kept: Option<Lease<Box<Instance>>>) -> Ran {
+    async fn run_on(
+        &self,
+        call: &Call,
+        work: Work<'_>,
+        kept: Option<Lease<Box<Instance>>>,
+    ) -> (Result<Output>, After) {
         let machine = self.component.machine();
         let new = || Lease::new(Box::new(Instance::new(machine, self.role.clone())));
         call.note_instance(kept.is_some());
@@ -118,19 +133,23 @@ impl PluginHandler {
         let answer = loop {
             match instance.work(machine, &self.code, work, call).await {
                 Ok(answer) => break answer,
-                // The pool was full, so the operation never began.
-                Err(fault) if fault.kind() == ErrorKind::Busy && machine.make_room() => instance = new(),
+                Err(fault) if fault.found_no_room() && machine.make_room() => instance = new(),
+                Err(fault)
+                    if !fault.started && matches!(fault.kind(), ErrorKind::Busy | ErrorKind::Unavailable) =>
+                {
+                    return (Err(explain(call, &fault)), After::Unmade);
+                }
                 Err(fault) => {
                     break match fault.exit().filter(|_| is_main) {
                         Some(true) => Ok(Output::from_json("null".to_owned())),
                         Some(false) => Err(tool_error(ErrorKind::Tool, &fault.last_words)),
-                        None => return (Err(explain(call, &fault)), None),
+                        None => return (Err(explain(call, &fault)), After::Spent),
                     };
                 }
             }
         };
         let flooded = answer.as_ref().is_ok_and(|output| output.size() > call.limits().output);
-        (answer, (!flooded && !is_main).then_some(instance))
+        (answer, if flooded || is_main { After::Spent } else { After::Usable(instance) })
     }
 
     /// A guest that fails after the host refused it something, or failed it, cannot say what the fix is.
@@ -181,6 +200,10 @@ pub(crate) fn tool_error(kind: ErrorKind, message: &str) -> Error {
 pub(crate) fn explain(call: &Call, fault: &Fault) -> Error {
     let (kind, what) = (fault.kind(), format!("'{}' {}", call.tool().id(), fault.what()));
     match kind {
+        ErrorKind::Busy if fault.started => {
+            let advice = "It may have done a part of its work. Try again shortly.";
+            Error::new(kind, format!("{what}. {advice}")).with_retry_after(RETRY_AFTER)
+        }
         ErrorKind::Busy => {
             Error::new(kind, format!("{what}; try again shortly")).with_retry_after(RETRY_AFTER)
         }

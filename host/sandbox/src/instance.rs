@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcell_catalog::{Call, Limits, Output};
+use toolcell_catalog::{Call, Limits, Output, workers};
 use wasmtime::component::{self, ComponentExportIndex, InstancePre, Resource, TypedFunc};
 use wasmtime::{AsContextMut, Store, UpdateDeadline};
 
@@ -62,24 +62,23 @@ pub(crate) struct Instance {
 
 impl Instance {
     pub fn new(machine: &Machine, role: Arc<Role>) -> Self {
-        let mut store = Store::new(&machine.engine, State::new(role, machine.logs_guest_output));
+        let mut store = Store::new(&machine.engine, State::new(role, machine));
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
-        let (ticker, turns) = (machine.ticker.clone(), machine.turns.clone());
+        let ticker = machine.ticker.clone();
         store.epoch_deadline_callback(move |mut store| {
-            let (ticker, turns, state) = (ticker.clone(), turns.clone(), store.data_mut());
-            // A tick can fall into the shortest call, so the first one sends no guest to the back.
-            let is_long = std::mem::replace(&mut state.has_yielded, true);
-            let scope = state.call.as_ref().map(Call::scope).or(state.stream_of.as_ref());
-            let tenant = scope.filter(|_| is_long).map(|scope| scope.tenant().clone());
-            let turn = async move {
-                match tenant {
-                    Some(tenant) => turns.wait(&tenant).await,
-                    None => tokio::task::yield_now().await,
+            let (ticker, state) = (ticker.clone(), store.data_mut());
+            // A tick can fall into the shortest call, so the first one sends no guest to a worker.
+            let is_long = std::mem::replace(&mut state.has_yielded, true) || state.memory.is_large();
+            let pause = async move {
+                if is_long {
+                    workers::yield_now().await
+                } else {
+                    tokio::task::yield_now().await
                 }
                 ticker.wake();
             };
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(turn)))
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(pause)))
         });
         Self { store, started: None, detector: None }
     }
@@ -93,7 +92,13 @@ impl Instance {
     pub fn weigh(&mut self) -> (u64, usize) {
         let state = self.store.data_mut();
         let handles = state.wasi.as_mut().map_or(0, |wasi| wasi.table.iter_mut().count());
-        (state.memory.used + handles as u64 * HANDLE_WEIGHT + state.open_swaps as u64 * SWAP_WEIGHT, handles)
+        (
+            state.memory.used
+                + state.memory.held
+                + handles as u64 * HANDLE_WEIGHT
+                + state.open_swaps as u64 * SWAP_WEIGHT,
+            handles,
+        )
     }
 
     pub fn plugin(&self) -> &str {
@@ -167,10 +172,14 @@ fn arguments(call: &Call) -> (Resource<Context>, &str, &str) {
 
 /// Sets the limits for the next spell of guest code, all but the one on time.
 pub(crate) fn arm(store: &mut Store<State>, machine: &Machine, limits: &Limits) -> wasmtime::Result<()> {
-    store.data_mut().memory.limit = limits.memory;
+    let state = store.data_mut();
+    state.memory.arm(limits.memory);
+    state.has_yielded = false;
+    // A large guest is interrupted at once, and so runs on a worker from its start.
+    let ticks = if state.memory.is_large() { 0 } else { 1 };
     let transfer = limits.output.max(MIN_TRANSFER) + TRANSFER_SLACK;
     store.set_hostcall_fuel(transfer.try_into().unwrap_or(usize::MAX));
-    store.set_epoch_deadline(1);
+    store.set_epoch_deadline(ticks);
     machine.ticker.wake();
     set_fuel(store, limits.fuel)
 }
@@ -206,9 +215,9 @@ impl Run<'_> {
         let state = self.store.data_mut();
         if let Some(call) = self.call.filter(|_| grants::need_preparing(&state.role, &code.requests)) {
             let (role, requests, call) = (state.role.clone(), code.requests.clone(), call.clone());
-            let mut wasi = state.empty_wasi();
+            let (mut wasi, open_files) = (state.empty_wasi(), state.open_files.clone());
             let prepare = move || {
-                let folders = grants::prepare(&role, &requests, &call, &mut wasi);
+                let folders = grants::prepare(&role, &requests, &call, &open_files, &mut wasi);
                 folders.map(|folders| (Some(Wasi::new(wasi)), folders))
             };
             (state.wasi, state.folders) = tokio::task::spawn_blocking(prepare).await??;

@@ -35,17 +35,18 @@ mod handler;
 mod instance;
 mod loader;
 mod memory;
+mod open_files;
 mod outline;
 mod profile;
 mod refusal;
 mod role;
 mod runner;
 mod sessions;
+mod shared_tools;
 mod state;
 mod ticker;
 #[cfg(feature = "http")]
 mod tls;
-mod turns;
 mod typed;
 mod warm;
 
@@ -60,6 +61,7 @@ pub use self::component::Component;
 pub use self::descriptor::Requests;
 use self::engine::Machine;
 use self::loader::Loader;
+pub use self::open_files::open_file_limit;
 pub use self::outline::Outline;
 pub use self::role::Site;
 #[cfg(feature = "http")]
@@ -160,6 +162,11 @@ impl Sandbox {
         sessions.retire(|tenant, env, instance| {
             ScopeId::new(tenant, env).is_ok_and(|it| goes(&it, instance.plugin()))
         });
+    }
+
+    /// See [`Config::logs_guest_output`].
+    pub fn logs_guest_output(&self) -> bool {
+        self.0.machine().logs_guest_output
     }
 
     /// What the sandbox holds and has done.

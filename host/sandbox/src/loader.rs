@@ -159,7 +159,8 @@ impl Loader {
             Exported::ConnectorAlone => World::ConnectorAlone,
         };
         let (machine, digest) = (self.machine.clone(), plugin.digest());
-        Ok(Component(Arc::new(Loaded { machine, digest, is_large: is_large(plugin), world, connection })))
+        let (is_large, tools) = (is_large(plugin), Default::default());
+        Ok(Component(Arc::new(Loaded { machine, digest, is_large, world, connection, tools })))
     }
 
     async fn compile(self: &Arc<Self>, plugin: &Plugin) -> Result<Compiled> {

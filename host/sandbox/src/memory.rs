@@ -5,12 +5,24 @@ use std::{fmt, io};
 use wasmtime::ResourceLimiter;
 
 use crate::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
+use crate::ticker::Ticker;
+
+/// `memory.fill` and `memory.copy` cannot be interrupted. These are the sizes that they cover in about two
+/// milliseconds: of memory that is in use, and of new memory, whose pages the system has yet to find.
+const BRIEF_MEMORY: u64 = 32 << 20;
+const BRIEF_GROWTH: u64 = 4 << 20;
 
 /// Counts bytes as they are claimed. WebAssembly never gives any back, so `used` is also the peak.
 #[derive(Default)]
 pub(crate) struct MemoryMeter {
     pub used: u64,
     pub limit: u64,
+    /// What the host holds for the instance, such as its open listings. It counts against the limit too.
+    pub held: u64,
+    /// Past this much `used`, one instruction can take milliseconds.
+    brief_up_to: u64,
+    /// Interrupts the guest when it grows past that.
+    ticker: Option<Ticker>,
 }
 
 /// Ends the call at once. Left to fail its allocation, a guest would abort, and look like any other crash.
@@ -18,13 +30,40 @@ pub(crate) struct MemoryMeter {
 pub(crate) struct OverMemoryLimit;
 
 impl MemoryMeter {
+    pub fn new(ticker: Ticker) -> Self {
+        Self { ticker: Some(ticker), ..Self::default() }
+    }
+
+    /// Sets the limit for the next run of guest code.
+    pub fn arm(&mut self, limit: u64) {
+        (self.limit, self.brief_up_to) = (limit, BRIEF_MEMORY.min(self.used + BRIEF_GROWTH));
+    }
+
+    /// Whether the guest has too much memory to run on a thread of the executor.
+    pub fn is_large(&self) -> bool {
+        self.used > self.brief_up_to
+    }
+
+    /// Adds to `held`.
+    pub fn hold(&mut self, bytes: u64) -> wasmtime::Result<()> {
+        if self.used + self.held + bytes > self.limit {
+            return Err(wasmtime::Error::new(OverMemoryLimit));
+        }
+        self.held += bytes;
+        Ok(())
+    }
+
     fn claim(&mut self, bytes: usize, within_own_maximum: bool) -> wasmtime::Result<bool> {
         let total = self.used.saturating_add(bytes as u64);
-        if total > self.limit {
+        if total.saturating_add(self.held) > self.limit {
             return Err(wasmtime::Error::new(OverMemoryLimit));
         }
         if within_own_maximum {
+            let was_large = self.is_large();
             self.used = total;
+            if let Some(ticker) = self.ticker.as_ref().filter(|_| self.is_large() && !was_large) {
+                ticker.tick_now();
+            }
         }
         Ok(within_own_maximum)
     }
@@ -91,7 +130,7 @@ mod tests {
 
     #[test]
     fn memories_and_tables_share_one_total() {
-        let mut meter = MemoryMeter { used: 0, limit: 1000 };
+        let mut meter = MemoryMeter { limit: 1000, ..MemoryMeter::default() };
         assert!(meter.memory_growing(0, 400, None).unwrap());
         assert!(meter.memory_growing(0, 400, None).unwrap());
         assert!(meter.table_growing(0, 200 / size_of::<usize>(), None).unwrap());
@@ -101,7 +140,7 @@ mod tests {
 
     #[test]
     fn growth_past_a_declared_maximum_fails_without_being_counted() {
-        let mut meter = MemoryMeter { used: 0, limit: 1000 };
+        let mut meter = MemoryMeter { limit: 1000, ..MemoryMeter::default() };
         assert!(!meter.memory_growing(0, 400, Some(300)).unwrap());
         assert_eq!(meter.used, 0);
     }

@@ -7,7 +7,7 @@ use toolcell_catalog::{Call, Destination, PluginSettings};
 
 use crate::Services;
 
-/// A component as one plugin of one scope: under a name, with settings.
+/// A component as a plugin: under a name, with settings. Scopes that give it the same ones share it.
 pub(crate) struct Role {
     pub name: Arc<str>,
     pub settings: PluginSettings,
@@ -16,11 +16,11 @@ pub(crate) struct Role {
     /// For a connector: all that it may reach of the hosts in its settings.
     pub origins: Option<Vec<Destination>>,
     #[cfg(feature = "http")]
-    pub client: std::sync::OnceLock<crate::grants::http::Client>,
+    pub clients: crate::grants::http::Clients,
 }
 
 /// Where an operator finds a plugin, for messages.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Site {
     /// Such as `plugins/weather.wasm`.
     pub component: String,
@@ -37,7 +37,7 @@ impl Role {
             services,
             origins: None,
             #[cfg(feature = "http")]
-            client: std::sync::OnceLock::new(),
+            clients: Default::default(),
         }
     }
 

@@ -105,7 +105,7 @@ impl Handler for CodeExec {
                 Some(Ok(Ok(result))) => Ok(Output::from_json(result)),
                 // The host's own error has the right kind, such as `busy`.
                 Some(Ok(Err(failure))) => Err(unopened.unwrap_or_else(|| refusal(failure))),
-                Some(Err(fault)) if fault.kind() == ErrorKind::Busy && machine.make_room() => continue,
+                Some(Err(fault)) if fault.found_no_room() && machine.make_room() => continue,
                 Some(Err(fault)) => Err(explain(call, &fault)),
                 None => Err(out_of_time(limits.timeout)),
             };

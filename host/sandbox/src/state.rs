@@ -8,8 +8,10 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::console::{Channel, Console};
 use crate::context::ProgressGate;
+use crate::engine::Machine;
 use crate::grants::files::Folders;
 use crate::memory::MemoryMeter;
+use crate::open_files::OpenFiles;
 use crate::role::Role;
 use crate::runner::Planning;
 
@@ -37,6 +39,7 @@ pub(crate) struct State {
     /// The latest numeric cursor that `list-keys` gave, and the key that it stands for.
     pub key_cursor: Option<(u64, String)>,
     logs_guest_output: bool,
+    pub open_files: Arc<OpenFiles>,
     pub folders: Folders,
     /// These are made on first use: most calls need none, and a new instance should be cheap.
     console: Option<Console>,
@@ -51,10 +54,10 @@ pub(crate) struct Wasi {
 }
 
 impl State {
-    pub fn new(role: Arc<Role>, logs_guest_output: bool) -> Self {
+    pub fn new(role: Arc<Role>, machine: &Machine) -> Self {
         Self {
             role,
-            memory: MemoryMeter::default(),
+            memory: MemoryMeter::new(machine.ticker.clone()),
             call: None,
             fuel_mark: 0,
             stream_of: None,
@@ -63,7 +66,8 @@ impl State {
             has_yielded: false,
             open_swaps: 0,
             key_cursor: None,
-            logs_guest_output,
+            logs_guest_output: machine.logs_guest_output,
+            open_files: machine.open_files.clone(),
             folders: Folders::default(),
             console: None,
             wasi: None,
@@ -100,8 +104,10 @@ impl State {
 
     /// Forgets the call, and gives what the guest last wrote to standard error.
     pub fn end_call(&mut self) -> String {
-        (self.call, self.progress, self.has_yielded) = (None, ProgressGate::default(), false);
-        self.folders.end_call();
+        if let Some(call) = self.call.take() {
+            self.end_call_in_folders(&call);
+        }
+        self.progress = ProgressGate::default();
         #[cfg(feature = "http")]
         self.egress.iter_mut().for_each(|egress| egress.end_call());
         self.console.as_ref().map(Console::end_call).unwrap_or_default()

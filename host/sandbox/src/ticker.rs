@@ -21,15 +21,21 @@ const RESTING_TICK: Duration = Duration::from_millis(250);
 pub(crate) struct Ticker {
     wanted: Arc<AtomicBool>,
     thread: Thread,
+    engine: EngineWeak,
 }
 
 impl Ticker {
     pub fn start(engine: &Engine) -> io::Result<Self> {
         let wanted = Arc::new(AtomicBool::new(false));
-        let (engine, flag) = (engine.weak(), wanted.clone());
+        let (ticked, flag) = (engine.weak(), wanted.clone());
         let thread =
-            thread::Builder::new().name("toolcell-ticker".into()).spawn(move || tick(&engine, &flag))?;
-        Ok(Self { wanted, thread: thread.thread().clone() })
+            thread::Builder::new().name("toolcell-ticker".into()).spawn(move || tick(&ticked, &flag))?;
+        Ok(Self { wanted, thread: thread.thread().clone(), engine: engine.weak() })
+    }
+
+    /// Interrupts all running guests at their next check, without waiting for the clock.
+    pub fn tick_now(&self) {
+        self.engine.upgrade().inspect(Engine::increment_epoch);
     }
 
     /// Says that a guest is about to run. Most calls only read the flag.

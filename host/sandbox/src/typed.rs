@@ -9,6 +9,7 @@ mod to_json;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use toolcell_catalog::text::{clip, size};
 use toolcell_catalog::{Definition, Hints, check_name};
@@ -33,7 +34,10 @@ pub(crate) struct Function {
     parameters: Vec<(String, Type)>,
     result: Option<Type>,
     /// A list is the one value that can be large in the host and small in the guest.
+    takes_list: bool,
     returns_list: bool,
+    /// How many calls have given a long list, or may be giving one. After one, all calls start on a worker.
+    slow_results: AtomicUsize,
     /// A program's `main` cannot be entered twice.
     pub is_main: bool,
 }
@@ -64,6 +68,8 @@ impl Typed {
                         index,
                         parameters: ty.params().map(|(name, ty)| (name.to_owned(), ty)).collect(),
                         result: ty.results().next(),
+                        takes_list: ty.params().any(|(_, ty)| schema::has_list(&ty)),
+                        slow_results: AtomicUsize::new(0),
                         returns_list: ty.results().any(|ty| schema::has_list(&ty)),
                         is_main: export.interface.as_ref().is_some_and(|it| it.starts_with("wasi:cli/run@")),
                     };

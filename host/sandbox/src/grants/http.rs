@@ -4,6 +4,7 @@ mod connect;
 mod credentials;
 mod reply;
 mod signature;
+mod socket;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,8 @@ use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
-pub(crate) use self::connect::Client;
+pub(crate) use self::connect::Clients;
+use crate::open_files::OpenFiles;
 use crate::role::Role;
 use crate::state::{MAX_HEADERS, State};
 
@@ -35,6 +37,7 @@ pub(crate) struct Egress {
 
 struct Hooks {
     role: Arc<Role>,
+    open_files: Arc<OpenFiles>,
     call: Option<Call>,
     /// Requests run as tasks of their own. This ends them with their call.
     call_ended: CancellationToken,
@@ -46,13 +49,13 @@ pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 }
 
 impl Egress {
-    fn new(role: Arc<Role>) -> Box<Self> {
+    fn new(role: Arc<Role>, open_files: Arc<OpenFiles>) -> Box<Self> {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(MAX_HEADERS);
         let room = Arc::new(Semaphore::new(REQUESTS_AT_ONCE));
         Box::new(Self {
             context,
-            hooks: Hooks { role, call: None, call_ended: CancellationToken::new(), room },
+            hooks: Hooks { role, open_files, call: None, call_ended: CancellationToken::new(), room },
         })
     }
 
@@ -66,7 +69,8 @@ impl Egress {
 
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        let mut egress = self.egress.take().unwrap_or_else(|| Egress::new(self.role.clone()));
+        let mut egress =
+            self.egress.take().unwrap_or_else(|| Egress::new(self.role.clone(), self.open_files.clone()));
         if egress.hooks.call.is_none() {
             egress.hooks.call.clone_from(&self.call);
         }
@@ -93,13 +97,14 @@ impl WasiHttpHooks for Hooks {
         _: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
         let (role, call, ended) = (self.role.clone(), self.call.clone(), self.call_ended.clone());
+        let open_files = self.open_files.clone();
         // Checked now, so that a refusal is on record even if the guest never waits for it.
         let checked =
             call.ok_or(Error::HttpRequestDenied).and_then(|call| Ok((check(&role, &call, &request)?, call)));
         let place = self.room.clone().try_acquire_owned().map_err(|_| Error::ConnectionLimitReached);
         Box::new(async move {
             let ((to, call), place, options) = (checked?, place?, options.unwrap_or_default());
-            let sent = ended.run_until_cancelled(send(role, call, &to, request, options)).await;
+            let sent = ended.run_until_cancelled(send(role, call, open_files, &to, request, options)).await;
             let (response, pump) = sent.ok_or(Error::ConnectionTerminated)??;
             let pump = async move {
                 let _place = place;
@@ -149,13 +154,14 @@ fn is_encrypted(uri: &Uri) -> bool {
 async fn send(
     role: Arc<Role>,
     call: Call,
+    open_files: Arc<OpenFiles>,
     to: &Destination,
     mut request: Request<WasiBody>,
     options: RequestOptions,
 ) -> Result<(Response<WasiBody>, impl Future<Output = ()> + use<>), Error> {
     let secrets = credentials::attach(&role, &call, to, &mut request).await?;
     let is_head = request.method() == Method::HEAD;
-    let client = role.client.get_or_init(|| Client::new(&role.settings.hosts));
+    let client = role.clients.of(call.scope(), &role.settings.hosts, open_files);
     let patience =
         options.first_byte_timeout.map(|it| it.saturating_add(options.connect_timeout.unwrap_or_default()));
     let answered = timeout(patience.unwrap_or(Duration::MAX), client.request(request)).await;

@@ -128,7 +128,7 @@ impl Loader {
             };
             match timeout(limits.timeout, describing).await {
                 Ok(Ok(description)) => return Ok(description),
-                Ok(Err(fault)) if fault.kind() == ErrorKind::Busy && self.machine.make_room() => {}
+                Ok(Err(fault)) if fault.found_no_room() && self.machine.make_room() => {}
                 Ok(Err(fault)) if fault.is_type_mismatch() => {
                     return Err(refused(refusal::wrong_exports(&fault.error)));
                 }

@@ -1,11 +1,13 @@
 //! Calls a typed function with JSON.
 
+use std::future::poll_fn;
 use std::io;
-use std::sync::Arc;
+use std::pin::pin;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
-use tokio::task::spawn_blocking;
 use toolcell_catalog::text::size;
-use toolcell_catalog::{Call, Error, ErrorKind, Output, Result};
+use toolcell_catalog::{Call, Error, ErrorKind, Output, Result, workers};
 use wasmtime::component::{Instance, Type, Val};
 use wasmtime::{Store, format_err};
 
@@ -17,42 +19,81 @@ use crate::state::State;
 
 /// Longer arguments take too long to convert on an executor thread.
 const MAX_BRIEF_ARGUMENTS: usize = 8 << 10;
+/// A list that wasmtime copies out of a guest in less time, or that gives less text, takes a few megabytes at most.
+const BRIEF_COPY: Duration = Duration::from_millis(5);
+const MAX_BRIEF_RESULT: u64 = 64 << 10;
 
 impl Function {
     /// The outer error is the guest's fault, and the inner one leaves it in use.
     pub async fn call(
-        self: &Arc<Self>,
+        &self,
         store: &mut Store<State>,
         instance: Instance,
         call: &Call,
     ) -> wasmtime::Result<Result<Output>> {
         // Wasmtime holds each element of a list as a `Val`, even a byte.
         let room = store.hostcall_fuel().saturating_mul(size_of::<Val>());
-        let (function, owned) = (self.clone(), call.clone());
-        let is_long = call.arguments_json().len() > MAX_BRIEF_ARGUMENTS;
-        let arguments = match aside(is_long, move || function.arguments(&owned, room)).await? {
+        let (length, mut share) = (call.arguments_json().len(), None);
+        if length > MAX_BRIEF_ARGUMENTS && self.takes_list {
+            share = Some(call.reserve_for_values(room.min(length * size_of::<Val>())).await);
+        }
+        if length > MAX_BRIEF_ARGUMENTS || self.slow_results.load(Relaxed) > 0 {
+            workers::leave_executor().await;
+        }
+        let mut reader = Reader { room };
+        let arguments = match self.arguments(&mut reader, call) {
             Ok(arguments) => arguments,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        if self.returns_list {
-            store.set_hostcall_fuel(room);
+        if let Some(share) = &mut share {
+            share.set(room - reader.room);
         }
         let exported =
             instance.get_func(&mut *store, self.index).ok_or_else(|| format_err!("no such export"))?;
         let mut results = Vec::from_iter(self.result.as_ref().map(|_| Val::Bool(false)));
-        exported.call_async(&mut *store, &arguments, &mut results).await?;
-
-        let (function, owned) = (self.clone(), call.clone());
-        let answer = move || {
-            drop(arguments);
-            function.answer(&owned, results.first())
-        };
-        aside(is_long || self.returns_list, answer).await
+        if !self.returns_list {
+            exported.call_async(&mut *store, &arguments, &mut results).await?;
+            return Ok(self.answer(call, results.first()));
+        }
+        store.set_hostcall_fuel(room);
+        let (outcome, was_slow) =
+            self.watch(exported.call_async(&mut *store, &arguments, &mut results)).await;
+        outcome?;
+        if was_slow {
+            workers::leave_executor().await;
+        }
+        let answer = self.answer(call, results.first());
+        let is_small = answer.as_ref().is_ok_and(|output| output.size() <= MAX_BRIEF_RESULT);
+        if was_slow && is_small {
+            self.slow_results.fetch_sub(1, Relaxed);
+        }
+        Ok(answer)
     }
 
-    fn arguments(&self, call: &Call, room: usize) -> Result<Vec<Val>> {
+    /// Runs a call whose result's size is unknown until wasmtime has copied it, which it does without a pause.
+    ///
+    /// After a poll that was long enough for a large copy, the call keeps its turn. So a tenant holds no more
+    /// such copies than it has turns. Gives whether there was such a poll.
+    async fn watch<T>(&self, running: impl Future<Output = T>) -> (T, bool) {
+        let (mut running, mut was_slow) = (pin!(running), false);
+        let outcome = poll_fn(|context| {
+            let began = Instant::now();
+            let polled = running.as_mut().poll(context);
+            if !was_slow && began.elapsed() > BRIEF_COPY {
+                was_slow = true;
+                self.slow_results.fetch_add(1, Relaxed);
+            }
+            if was_slow {
+                workers::keep_turn();
+            }
+            polled
+        });
+        (outcome.await, was_slow)
+    }
+
+    fn arguments(&self, reader: &mut Reader, call: &Call) -> Result<Vec<Val>> {
         let parameters = self.parameters.iter().map(|(name, ty)| (name.as_str(), ty.clone()));
-        match (Reader { room }).members(parameters, call.arguments()) {
+        match reader.members(parameters, call.arguments_json()) {
             Ok(members) => Ok(members.into_iter().map(|(_, value)| value).collect()),
             Err(Fault { pointer, message }) => {
                 let whole = format!("the input of '{}' is refused: {pointer}: {message}", call.tool().id());
@@ -105,11 +146,4 @@ impl io::Write for Bounded {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-async fn aside<T: Send + 'static>(
-    is_long: bool,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> wasmtime::Result<T> {
-    Ok(if is_long { spawn_blocking(work).await? } else { work() })
 }

@@ -2,7 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use serde_json::Number;
+use toolcell_catalog::json;
 use wasmtime::component::{Type, Val};
 
 /// Up to here, a number with a fraction or an exponent names one integer.
@@ -24,87 +26,100 @@ impl Reader {
     pub fn members<'a>(
         &mut self,
         members: impl Iterator<Item = (&'a str, Type)>,
-        mut object: Value,
+        object: &str,
     ) -> Result<Vec<(String, Val)>, Fault> {
-        let read = |(name, ty): (&str, Type)| {
+        let mut members = Vec::from_iter(members.map(|(name, ty)| (name, ty, "null")));
+        let found = json::for_each_member(object, |key, text| {
+            members.iter_mut().filter(|(name, ..)| *name == key).for_each(|member| member.2 = text);
+        });
+        found.map_err(|_| mismatch())?;
+        let read = |(name, ty, text): (&str, Type, &str)| {
             self.spend(size_of::<String>() + name.len())?;
-            let value = object.get_mut(name).map(Value::take).unwrap_or_default();
-            Ok((name.to_owned(), self.read(&ty, value).map_err(within(name))?))
+            Ok((name.to_owned(), self.read(&ty, text).map_err(within(name))?))
         };
-        members.map(read).collect()
+        members.into_iter().map(read).collect()
     }
 
-    fn read(&mut self, ty: &Type, value: Value) -> Result<Val, Fault> {
+    /// It reads from the text, since a tree of the JSON would be larger than the values are.
+    fn read(&mut self, ty: &Type, text: &str) -> Result<Val, Fault> {
         self.spend(size_of::<Val>())?;
-        Ok(match (ty, value) {
-            (Type::Bool, Value::Bool(flag)) => Val::Bool(flag),
-            (Type::S8, value) => Val::S8(integer(&value)?),
-            (Type::U8, value) => Val::U8(integer(&value)?),
-            (Type::S16, value) => Val::S16(integer(&value)?),
-            (Type::U16, value) => Val::U16(integer(&value)?),
-            (Type::S32, value) => Val::S32(integer(&value)?),
-            (Type::U32, value) => Val::U32(integer(&value)?),
-            (Type::S64, value) => Val::S64(integer(&value)?),
-            (Type::U64, value) => Val::U64(integer(&value)?),
+        let is_string = text.starts_with('"');
+        Ok(match ty {
+            Type::Bool => Val::Bool(parse(text)?),
+            Type::S8 => Val::S8(integer(text)?),
+            Type::U8 => Val::U8(integer(text)?),
+            Type::S16 => Val::S16(integer(text)?),
+            Type::U16 => Val::U16(integer(text)?),
+            Type::S32 => Val::S32(integer(text)?),
+            Type::U32 => Val::U32(integer(text)?),
+            Type::S64 => Val::S64(integer(text)?),
+            Type::U64 => Val::U64(integer(text)?),
             // By way of its digits, since rounding twice can miss.
-            (Type::Float32, Value::Number(number)) => {
-                let float = number.to_string().parse::<f32>().ok().filter(|float| float.is_finite());
+            Type::Float32 => {
+                let float = text.parse::<f32>().ok().filter(|float| float.is_finite());
                 Val::Float32(float.ok_or(fault("it is too large for a 32-bit float"))?)
             }
-            (Type::Float64, value) => Val::Float64(value.as_f64().ok_or_else(mismatch)?),
-            (Type::Char, Value::String(text)) => Val::Char(text.parse().map_err(|_| mismatch())?),
-            (Type::String, Value::String(text)) => Val::String(text),
-            (Type::List(_), Value::String(text)) => {
-                let bytes = STANDARD_PAD_INDIFFERENT.decode(text.replace(['\r', '\n'], ""));
+            Type::Float64 => Val::Float64(parse(text)?),
+            Type::Char => Val::Char(parse(text)?),
+            Type::String => Val::String(parse(text)?),
+            Type::List(_) if is_string => {
+                let bytes = STANDARD_PAD_INDIFFERENT.decode(parse::<String>(text)?.replace(['\r', '\n'], ""));
                 let bytes = bytes.map_err(|_| fault("it must be bytes in base64"))?;
                 self.spend(bytes.len().saturating_mul(size_of::<Val>()))?;
                 Val::List(bytes.into_iter().map(Val::U8).collect())
             }
-            (Type::List(list), Value::Array(items)) => {
-                Val::List(self.items(std::iter::repeat(list.ty()), items)?)
+            Type::List(list) => Val::List(self.items(std::iter::repeat(list.ty()), text)?),
+            Type::Tuple(tuple) => Val::Tuple(self.items(tuple.types(), text)?),
+            Type::Record(record) => {
+                Val::Record(self.members(record.fields().map(|field| (field.name, field.ty)), text)?)
             }
-            (Type::Tuple(tuple), Value::Array(items)) => Val::Tuple(self.items(tuple.types(), items)?),
-            (Type::Record(record), object) => {
-                Val::Record(self.members(record.fields().map(|field| (field.name, field.ty)), object)?)
-            }
-            (Type::Enum(_), Value::String(name)) => Val::Enum(name),
-            (Type::Flags(_), names) => Val::Flags(serde_json::from_value(names).map_err(|_| mismatch())?),
-            (Type::Variant(_), Value::String(name)) => Val::Variant(name, None),
-            (Type::Variant(variant), object) => {
+            Type::Enum(_) => Val::Enum(parse(text)?),
+            Type::Flags(_) => Val::Flags(parse(text)?),
+            Type::Variant(_) if is_string => Val::Variant(parse(text)?, None),
+            Type::Variant(variant) => {
                 let (tag, payload) =
-                    self.tagged(object, |tag| variant.cases().find(|it| it.name == tag)?.ty)?;
+                    self.tagged(text, |tag| variant.cases().find(|it| it.name == tag)?.ty)?;
                 Val::Variant(tag, payload)
             }
-            (Type::Option(_), Value::Null) => Val::Option(None),
-            (Type::Option(option), value) => Val::Option(match option.ty() {
-                inner @ Type::Option(_) => self.tagged(value, |_| Some(inner))?.1,
-                inner => Some(Box::new(self.read(&inner, value)?)),
+            Type::Option(_) if text == "null" => Val::Option(None),
+            Type::Option(option) => Val::Option(match option.ty() {
+                inner @ Type::Option(_) => self.tagged(text, |_| Some(inner))?.1,
+                inner => Some(Box::new(self.read(&inner, text)?)),
             }),
-            (Type::Result(result), object) => {
+            Type::Result(result) => {
                 let (tag, payload) =
-                    self.tagged(object, |tag| if tag == "ok" { result.ok() } else { result.err() })?;
+                    self.tagged(text, |tag| if tag == "ok" { result.ok() } else { result.err() })?;
                 Val::Result(if tag == "ok" { Ok(payload) } else { Err(payload) })
             }
             _ => return Err(mismatch()),
         })
     }
 
-    fn items(&mut self, types: impl Iterator<Item = Type>, items: Vec<Value>) -> Result<Vec<Val>, Fault> {
-        types
-            .zip(items)
-            .enumerate()
-            .map(|(index, (ty, item))| self.read(&ty, item).map_err(within(index)))
-            .collect()
+    fn items(&mut self, mut types: impl Iterator<Item = Type>, list: &str) -> Result<Vec<Val>, Fault> {
+        let (mut items, mut first_fault) = (Vec::new(), None);
+        let found = json::for_each_item(list, |text| {
+            if let Some(ty) = types.next().filter(|_| first_fault.is_none()) {
+                match self.read(&ty, text) {
+                    Ok(item) => items.push(item),
+                    Err(fault) => first_fault = Some(within(items.len())(fault)),
+                }
+            }
+        });
+        found.map_err(|_| mismatch())?;
+        items.shrink_to_fit();
+        first_fault.map_or(Ok(items), Err)
     }
 
     fn tagged(
         &mut self,
-        object: Value,
+        object: &str,
         type_of: impl FnOnce(&str) -> Option<Type>,
     ) -> Result<(String, Option<Box<Val>>), Fault> {
-        let Value::Object(object) = object else { return Err(mismatch()) };
-        let (tag, value) = object.into_iter().next().ok_or_else(mismatch)?;
-        let payload = type_of(&tag).map(|ty| self.read(&ty, value)).transpose().map_err(within(&tag))?;
+        let mut only = None;
+        json::for_each_member(object, |tag, text| only = Some((tag.to_owned(), text)))
+            .map_err(|_| mismatch())?;
+        let (tag, text) = only.ok_or_else(mismatch)?;
+        let payload = type_of(&tag).map(|ty| self.read(&ty, text)).transpose().map_err(within(&tag))?;
         Ok((tag, payload.map(Box::new)))
     }
 
@@ -115,10 +130,15 @@ impl Reader {
     }
 }
 
-fn integer<T: TryFrom<i128>>(value: &Value) -> Result<T, Fault> {
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Fault> {
+    serde_json::from_str(text).map_err(|_| mismatch())
+}
+
+fn integer<T: TryFrom<i128>>(text: &str) -> Result<T, Fault> {
+    let value: Number = parse(text)?;
     let float =
         || value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < MAX_EXACT_FLOAT).map(|it| it as i128);
-    let whole = value.as_number().and_then(|number| number.as_i128()).or_else(float);
+    let whole = value.as_i128().or_else(float);
     whole
         .and_then(|it| it.try_into().ok())
         .ok_or(fault("it must be a whole number in range, written in plain digits"))

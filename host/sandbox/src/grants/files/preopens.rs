@@ -13,6 +13,8 @@ use wasmtime_wasi::filesystem::{Descriptor, Dir};
 use wasmtime_wasi::{FsPerms, OpenMode};
 
 use super::Unopened;
+use super::quota::Quota;
+use crate::open_files::OpenFiles;
 use crate::role::Role;
 use crate::state::State;
 
@@ -23,6 +25,8 @@ pub(super) struct Preopen {
     /// If so, `dir` is a placeholder in which every path fails. Without one, the guest would take the folder's
     /// paths for those of the folder around it.
     pub is_missing: bool,
+    /// None unless it can be written.
+    pub quota: Option<Arc<Quota>>,
 }
 
 impl Preopen {
@@ -31,23 +35,29 @@ impl Preopen {
         role: &Role,
         call: &Call,
         grant: &DirGrant,
+        open_files: &OpenFiles,
         previous: Option<Self>,
-    ) -> Result<Self, Unopened> {
+    ) -> wasmtime::Result<Self> {
+        let tenant = call.scope().tenant();
+        let _claim = open_files.claim(tenant)?;
         let (perms, mode) = match grant.write {
             true => (FsPerms::ReadWrite, OpenMode::READ | OpenMode::WRITE),
             false => (FsPerms::ReadOnly, OpenMode::READ),
         };
-        match (open_folder(grant, &role.settings.dirs), previous) {
-            (Ok(folder), Some(previous)) if previous.holds(&folder) => Ok(previous),
-            (Ok(folder), _) => Ok(Self { dir: Dir::new(folder, perms, mode, false), is_missing: false }),
-            (Err(_), Some(previous)) if previous.is_missing => Ok(previous),
+        let (dir, is_missing) = match (open_folder(grant, &role.settings.dirs), previous) {
+            (Ok(folder), Some(previous)) if previous.holds(&folder) => return Ok(previous),
+            (Ok(folder), _) => (Dir::new(folder, perms, mode, false), false),
+            (Err(_), Some(previous)) if previous.is_missing => return Ok(previous),
             (Err(error), _) => {
                 let host = grant.host.display();
                 role.warn(call, &format!("the granted folder {host} cannot be opened: {error}"));
                 let placeholder = File::open("/dev/null").map_err(|_| Unopened(grant.guest.clone()))?;
-                Ok(Self { dir: Dir::new(placeholder, FsPerms::ReadOnly, mode, false), is_missing: true })
+                (Dir::new(placeholder, FsPerms::ReadOnly, mode, false), true)
             }
-        }
+        };
+        open_files.count(tenant, &dir.dir);
+        let quota = (grant.write && !is_missing).then(|| Quota::new(&dir.dir, grant.quota, call));
+        Ok(Self { quota: quota.transpose().map_err(|_| Unopened(grant.guest.clone()))?, dir, is_missing })
     }
 
     fn holds(&self, folder: &File) -> bool {
@@ -92,8 +102,8 @@ fn open_ambient(path: &Path, is_made: bool) -> io::Result<cap_std::fs::Dir> {
 pub(super) fn descriptors(state: &mut State) -> wasmtime::Result<Vec<(Resource<Descriptor>, String)>> {
     let (role, preopens) = (state.role.clone(), state.folders.preopens.clone());
     let mut descriptors = Vec::new();
-    for (preopen, grant) in preopens.into_iter().zip(&role.settings.dirs) {
-        descriptors.push((state.table().push(Descriptor::Dir(preopen.dir))?, grant.guest.clone()));
+    for (place, (preopen, grant)) in preopens.into_iter().zip(&role.settings.dirs).enumerate() {
+        descriptors.push((state.add_descriptor(Descriptor::Dir(preopen.dir), place)?, grant.guest.clone()));
     }
     Ok(descriptors)
 }
@@ -104,8 +114,9 @@ pub(crate) async fn reopen(state: &mut State, only: Option<usize>) -> wasmtime::
     for place in (0..state.folders.preopens.len()).filter(|place| only.is_none_or(|only| only == *place)) {
         let (role, call) = (state.role.clone(), state.current_call()?.clone());
         let previous = state.folders.preopens[place].clone();
-        let old_handle = previous.dir.dir.clone();
-        let open = move || Preopen::open(&role, &call, &role.settings.dirs[place], Some(previous));
+        let (old_handle, open_files) = (previous.dir.dir.clone(), state.open_files.clone());
+        let open =
+            move || Preopen::open(&role, &call, &role.settings.dirs[place], &open_files, Some(previous));
         let preopen = tokio::task::spawn_blocking(open).await??;
         // The guest's libc asks for its descriptors only once, so they are changed where they stand.
         for entry in state.table().iter_mut() {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cap_std::fs::{Dir, Metadata};
@@ -14,6 +15,8 @@ use wasmtime::component::Resource;
 use wasmtime::format_err;
 
 use super::folders::{HostReplacement, Refusal, Replacement};
+use super::quota::{ENTRY_SIZE, Quota};
+use crate::open_files::Claim;
 use crate::state::State;
 
 const LOCK_RETRY: Duration = Duration::from_millis(5);
@@ -27,6 +30,9 @@ pub(super) struct Pending {
     /// None for a new file.
     original: Option<LockedFile>,
     content: Vec<u8>,
+    quota: Arc<Quota>,
+    /// For the parent and the original.
+    _claims: [Claim; 2],
 }
 
 /// The system's lock holds off other scopes and processes that were granted the same folder.
@@ -34,7 +40,12 @@ struct LockedFile(File);
 
 impl Pending {
     /// None if another replacement has the file. Blocks on the file system.
-    fn try_open(folder: &File, path: &Path) -> Result<Option<Self>, Refusal> {
+    fn try_open(
+        folder: &File,
+        path: &Path,
+        quota: Arc<Quota>,
+        claims: [Claim; 2],
+    ) -> Result<Option<Self>, Refusal> {
         let name = path.file_name().ok_or_else(|| Refusal::Other("it names no file".to_owned()))?;
         let parent = Path::new(".").join(path.parent().unwrap_or(path));
         let parent = Dir::from_std_file(folder.try_clone()?).open_dir(parent)?;
@@ -58,12 +69,28 @@ impl Pending {
                 Some(file)
             }
         };
-        Ok(Some(Self { parent, name: name.to_owned(), original, content: Vec::new() }))
+        Ok(Some(Self {
+            parent,
+            name: name.to_owned(),
+            original,
+            content: Vec::new(),
+            quota,
+            _claims: claims,
+        }))
     }
 
     /// Blocks on the file system.
-    fn commit(self) -> io::Result<()> {
-        let Self { parent, name, original, content } = &self;
+    fn growth(&self) -> io::Result<u64> {
+        let length = self.content.len() as u64;
+        match &self.original {
+            Some(LockedFile(file)) => super::quota::growth_to(file, length),
+            None => Ok(length.max(ENTRY_SIZE)),
+        }
+    }
+
+    /// Blocks on the file system.
+    fn commit(&self) -> io::Result<()> {
+        let Self { parent, name, original, content, .. } = self;
         match original {
             Some(LockedFile(file)) => toolcell_replace::replace(parent, name, file, content, Flush::Now),
             None => toolcell_replace::create(parent, name, content, Flush::Now),
@@ -80,18 +107,20 @@ impl Drop for LockedFile {
 
 impl HostReplacement for State {
     async fn open(&mut self, folder: String, path: String) -> Answer<Resource<Replacement>> {
-        self.current_call()?;
+        let tenant = self.current_call()?.scope().tenant();
+        let claims = [self.open_files.claim(tenant)?, self.open_files.claim(tenant)?];
         if self.folders.replacement.is_some() {
             return Ok(Err(Refusal::Other("another replacement is still open".to_owned())));
         }
-        let granted = self.preopen_named(&folder).map(|place| self.folders.preopens[place].dir.clone());
-        let Some(granted) = granted.filter(|dir| !dir.perms.write_not_permitted()) else {
+        let granted = self.preopen_named(&folder).map(|place| self.folders.preopens[place].clone());
+        let Some((quota, granted)) = granted.and_then(|it| Some((it.quota?, it.dir))) else {
             return Ok(Err(Refusal::NotPermitted));
         };
         // The call's time limit ends this wait.
         loop {
-            let (folder, path) = (granted.dir.clone(), path.clone());
-            match spawn_blocking(move || Pending::try_open(&folder, Path::new(&path))).await? {
+            let (folder, path, quota, claims) =
+                (granted.dir.clone(), path.clone(), quota.clone(), claims.clone());
+            match spawn_blocking(move || Pending::try_open(&folder, Path::new(&path), quota, claims)).await? {
                 Ok(Some(pending)) => {
                     self.folders.replacement = Some(Box::new(pending));
                     return Ok(Ok(Resource::new_own(0)));
@@ -103,10 +132,10 @@ impl HostReplacement for State {
     }
 
     async fn write(&mut self, _: Resource<Replacement>, bytes: Vec<u8>) -> Answer<()> {
-        let limit = self.memory.limit;
         let pending = self.folders.replacement.as_mut().ok_or_else(ended)?;
-        if (pending.content.len() + bytes.len()) as u64 > limit {
-            self.folders.replacement = None;
+        if self.memory.hold(bytes.len() as u64).is_err() {
+            self.take_replacement();
+            let limit = self.memory.limit;
             return Ok(Err(Refusal::Other(format!("it would be over the memory limit of {}", size(limit)))));
         }
         pending.content.extend(bytes);
@@ -114,14 +143,22 @@ impl HostReplacement for State {
     }
 
     async fn commit(&mut self, _: Resource<Replacement>) -> Answer<()> {
-        let pending = self.folders.replacement.take().ok_or_else(ended)?;
+        let pending = Arc::<Pending>::from(self.take_replacement().ok_or_else(ended)?);
+        let (measured, quota) = (pending.clone(), pending.quota.clone());
         // The thread finishes, and keeps the lock until then, also if the call is dropped.
-        Ok(spawn_blocking(move || pending.commit()).await?.map_err(Refusal::from))
+        Ok(quota.change(move || measured.growth(), move || pending.commit()).await.map_err(Refusal::from))
     }
 
     async fn drop(&mut self, _: Resource<Replacement>) -> wasmtime::Result<()> {
-        self.folders.replacement = None;
+        self.take_replacement();
         Ok(())
+    }
+}
+
+impl State {
+    /// Its content counts against the instance's memory until then.
+    pub(super) fn take_replacement(&mut self) -> Option<Box<Pending>> {
+        self.folders.replacement.take().inspect(|pending| self.memory.held -= pending.content.len() as u64)
     }
 }
 

@@ -1,29 +1,35 @@
 //! A client that looks a name up once, and connects to the very address that it checked.
 
+use std::collections::HashMap;
 use std::error::Error as StdError;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, io, iter};
 
 use http::uri::Authority;
 use http::{Request, Uri};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use parking_lot::Mutex;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use toolcell_catalog::HostPattern;
+use toolcell_catalog::{HostPattern, ScopeId, TenantId};
 use wasmtime_wasi_http::{Error, WasiBody};
+
+use super::socket::Socket;
+use crate::open_files::OpenFiles;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For each address but the last, so that a dead IPv6 route does not cost the request.
 const FALLBACK_AFTER: Duration = Duration::from_secs(2);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
+/// By then a client has no idle connection left, and no look-up.
+const FORGET_AFTER: Duration = Duration::from_secs(60);
 /// A look-up holds a blocking thread, and cannot be cancelled.
 const LOOKUPS_AT_ONCE: usize = 4;
 /// Connections to further hosts are closed after use, or a crawler would use up the host's descriptors.
@@ -31,16 +37,42 @@ const POOLED_HOSTS: usize = 8;
 
 type Pool = legacy::Client<HttpsConnector<Connector>, WasiBody>;
 
+/// A plugin's client for each scope, with the time of its last request.
+#[derive(Default)]
+pub(crate) struct Clients(Mutex<HashMap<ScopeId, (Arc<Client>, Instant)>>);
+
 /// It serves one plugin of one scope, so that no connection outlives its grant or passes between tenants.
-pub(crate) struct Client {
+pub(super) struct Client {
     keeping: Pool,
     closing: Pool,
     pooled_hosts: Mutex<Vec<Option<Authority>>>,
 }
 
+impl Clients {
+    pub(super) fn of(
+        &self,
+        scope: &ScopeId,
+        hosts: &[HostPattern],
+        open_files: Arc<OpenFiles>,
+    ) -> Arc<Client> {
+        let (mut clients, now) = (self.0.lock(), Instant::now());
+        // Just before the map would grow, so that the cost is constant for each new scope.
+        if clients.len() == clients.capacity() {
+            clients.retain(|_, (client, used)| Arc::strong_count(client) > 1 || now - *used < FORGET_AFTER);
+            let live = clients.len();
+            clients.reserve(live);
+        }
+        let (client, used) = clients.entry(scope.clone()).or_insert_with(|| {
+            let (tenant, lookups) = (scope.tenant().clone(), Arc::new(Semaphore::new(LOOKUPS_AT_ONCE)));
+            (Arc::new(Client::new(&Connector { hosts: hosts.into(), lookups, open_files, tenant })), now)
+        });
+        *used = now;
+        client.clone()
+    }
+}
+
 impl Client {
-    pub(super) fn new(hosts: &[HostPattern]) -> Self {
-        let connector = Connector { hosts: hosts.into(), lookups: Arc::new(Semaphore::new(LOOKUPS_AT_ONCE)) };
+    fn new(connector: &Connector) -> Self {
         let pool = |idle_per_host| {
             legacy::Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
@@ -64,6 +96,8 @@ impl Client {
 pub(crate) struct Connector {
     hosts: Arc<[HostPattern]>,
     lookups: Arc<Semaphore>,
+    open_files: Arc<OpenFiles>,
+    tenant: TenantId,
 }
 
 #[derive(Debug)]
@@ -72,10 +106,11 @@ pub(crate) enum Unreached {
     Private,
     Refused,
     Silent,
+    TooManyOpen,
 }
 
 impl Connector {
-    async fn connect(self, uri: Uri) -> Result<TokioIo<TcpStream>, Unreached> {
+    async fn connect(self, uri: Uri) -> Result<Socket, Unreached> {
         let to = super::destination(&uri).ok_or(Unreached::NoAddress)?;
         let mut addresses = match to.address {
             Some(address) => vec![SocketAddr::new(address, to.port)],
@@ -89,11 +124,12 @@ impl Connector {
             }
         };
         addresses.retain(|address| to.may_resolve_to(address.ip(), &self.hosts));
+        let claim = self.open_files.claim(&self.tenant).map_err(|_| Unreached::TooManyOpen)?;
         let mut failure = Unreached::Private;
         for (index, address) in addresses.iter().enumerate() {
             let patience = if index + 1 < addresses.len() { FALLBACK_AFTER } else { CONNECT_TIMEOUT };
             failure = match timeout(patience, TcpStream::connect(address)).await {
-                Ok(Ok(stream)) if stream.set_nodelay(true).is_ok() => return Ok(TokioIo::new(stream)),
+                Ok(Ok(stream)) if stream.set_nodelay(true).is_ok() => return Ok(Socket::new(stream, claim)),
                 Ok(_) => Unreached::Refused,
                 Err(_) => Unreached::Silent,
             };
@@ -103,7 +139,7 @@ impl Connector {
 }
 
 impl tower_service::Service<Uri> for Connector {
-    type Response = TokioIo<TcpStream>;
+    type Response = Socket;
     type Error = Unreached;
     type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Unreached>> + Send>>;
 
@@ -128,6 +164,7 @@ pub(super) fn classify(error: &(dyn StdError + 'static)) -> Error {
         (Some(Unreached::Private), _) => Some(Error::DestinationIpProhibited),
         (Some(Unreached::Refused), _) => Some(Error::ConnectionRefused),
         (Some(Unreached::Silent), _) => Some(Error::ConnectionTimeout),
+        (Some(Unreached::TooManyOpen), _) => Some(Error::ConnectionLimitReached),
         (_, Some(rustls::Error::InvalidCertificate(_))) => Some(Error::TlsCertificateError),
         (_, Some(_)) => Some(Error::TlsProtocolError),
         (None, None) => None,
