@@ -1,6 +1,6 @@
 //! Follows the nesting of a JSON text that comes in pieces, without judging it.
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Brackets {
     has_begun: bool,
     depth: usize,
@@ -9,6 +9,14 @@ pub(crate) struct Brackets {
 }
 
 impl Brackets {
+    pub fn greatest_depth(text: &[u8]) -> usize {
+        let mut brackets = Self::default();
+        text.iter().fold(0, |greatest, &byte| {
+            brackets.push(byte);
+            greatest.max(brackets.depth)
+        })
+    }
+
     pub fn scan(&mut self, piece: &str) {
         piece.bytes().for_each(|byte| self.push(byte));
     }
@@ -23,6 +31,10 @@ impl Brackets {
             b'}' | b']' => self.depth = self.depth.saturating_sub(1),
             _ => {}
         }
+    }
+
+    pub fn is_in_string(&self) -> bool {
+        self.in_string
     }
 
     pub fn depth(&self) -> usize {

@@ -9,6 +9,7 @@ mod console;
 mod delivery;
 mod mcp;
 mod operations;
+mod places;
 mod playground;
 mod plugins;
 mod query;
@@ -36,7 +37,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Metrics;
+use crate::budgets::Budgets;
 use crate::failure::Failure;
+use crate::mcp::Shutdown;
 use crate::proxy::Proxy;
 
 /// A server that is not listening yet.
@@ -67,16 +70,15 @@ struct Node {
     server: HttpServer,
     description: String,
     queries: query::KnownQueries,
-    bodies: Arc<Budget>,
+    budgets: Arc<Budgets>,
     uploads: Arc<Budget>,
-    /// Those of tenants' keys, until their answers begin or, for event streams, end.
+    /// Those of tenants' keys, until their answers are written.
     open_requests: Arc<Budget>,
     doors: mcp::Doors,
     proxy: Proxy,
-    /// No new work is wanted, and streams that only listen should end.
-    draining: CancellationToken,
-    /// The grace has run out, and calls are cancelled.
-    ending: CancellationToken,
+    shutdown: Shutdown,
+    /// The last answers have been written, and sessions end.
+    stopped: CancellationToken,
 }
 
 #[derive(OpenApi)]
@@ -130,7 +132,8 @@ impl HttpServer {
         Self { shutdown_grace, ..self }
     }
 
-    /// How many connections are open at once. One tenant's requests may hold a quarter. Default: 10,000.
+    /// How many connections are open at once, up to half of the limit on open files. One tenant's requests may
+    /// hold a quarter. Default: 10,000.
     pub fn connections(self, connections: usize) -> Self {
         Self { connections, ..self }
     }
@@ -147,8 +150,14 @@ impl HttpServer {
     }
 
     /// Opens the store and the socket. Without a key in the store, only a loopback address is accepted.
-    pub async fn bind(self, address: &str) -> io::Result<Listening> {
-        self.store.open().await.map_err(io::Error::other)?;
+    pub async fn bind(mut self, address: &str) -> io::Result<Listening> {
+        // The other half of the descriptors is for guests and for the host itself.
+        let affordable = toolcell_sandbox::open_file_limit() / 2;
+        if self.connections > affordable {
+            tracing::warn!("at most {affordable} connections are open at once, which is half of `ulimit -n`");
+            self.connections = affordable;
+        }
+        self.store.open_checked().await.map_err(io::Error::other)?;
         // From here on the store knows when its database is down.
         self.store.pulse();
         let unusable =
@@ -172,11 +181,11 @@ impl HttpServer {
             server: self,
             queries: query::KnownQueries::of(&description),
             description: description.to_string(),
-            bodies: body::budget(),
+            budgets: Arc::default(),
             uploads: body::upload_budget(),
             doors: mcp::Doors::default(),
-            draining: CancellationToken::new(),
-            ending: CancellationToken::new(),
+            shutdown: Shutdown::default(),
+            stopped: CancellationToken::new(),
         };
         Ok(Listening { address: listener.local_addr()?, listener, node: Arc::new(node) })
     }

@@ -24,11 +24,13 @@
 //! ```
 
 mod brackets;
+mod budgets;
 mod failure;
 mod http;
 mod mcp;
 mod metrics;
 mod proxy;
+mod reply;
 mod view;
 
 pub use http::{HttpServer, Listening};

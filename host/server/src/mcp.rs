@@ -6,37 +6,42 @@
 
 mod changes;
 mod envelope;
-mod exact;
+mod exchange;
 mod notices;
 mod order;
 mod parse;
+mod reduce;
 mod resources;
 mod results;
 mod shapes;
 mod transport;
 
 use std::io;
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::http::request::Parts;
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult,
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListResourceTemplatesResult,
     ListResourcesResult, ListToolsResult, LoggingLevel, PaginatedRequestParams, ReadResourceRequestParams,
-    ReadResourceResponse, ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscribeRequestParams,
-    SubscriptionFilter, UnsubscribeRequestParams,
+    ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig, SetLevelRequestParams,
+    SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::Serialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::DropGuard;
-use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, ErrorKind, Scope, Tool};
+use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, Error, ErrorKind, Scope, Tool};
 
 use self::changes::Subscriptions;
-pub(crate) use self::exact::{ExactArguments, restore_numbers};
+pub(crate) use self::envelope::Envelope;
+pub(crate) use self::exchange::{Exchange, answered_id, encode, id_in_use};
 use self::order::{Arrival, Tail};
+pub(crate) use self::reduce::{Reduced, reduce};
 use self::transport::Lines;
 pub(crate) use self::transport::MAX_MESSAGE;
 use crate::view::{SESSION_HEADER, TRACE_HEADER, View, traced};
@@ -54,13 +59,24 @@ type Context = RequestContext<RoleServer>;
 /// and for large plugins that are compiling.
 pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
     let ((input, output), ended) = (rmcp::transport::io::stdio_pipes(), CancellationToken::new());
-    let mut server = Server::new(View { scope, filter: None, user: None }, Some("stdio"), ended.clone());
+    let view = View { scope, filter: None, user: None, budgets: Arc::default() };
+    let lines = Lines::new(input, output, view.clone(), ended.clone());
+    let mut server = Server::new(view, Some("stdio"), &Shutdown { draining: ended, ..Shutdown::default() });
     server.first_list_deadline = Some(OnceLock::new());
-    match server.serve(Lines::new(input, output, ended)).await {
+    match server.serve(lines).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(error)),
     }
+}
+
+/// The stages of a server's end.
+#[derive(Clone, Default)]
+pub(crate) struct Shutdown {
+    /// No new work is wanted, and streams that only listen should end.
+    pub draining: CancellationToken,
+    /// The grace has run out, and calls are cancelled.
+    pub ending: CancellationToken,
 }
 
 /// Serves one connection, one session or one stateless request.
@@ -78,21 +94,22 @@ pub(crate) struct Server {
     subscriptions: Arc<Subscriptions>,
     /// Ends what only listens, when the client leaves or the host drains.
     listening: CancellationToken,
+    ending: CancellationToken,
     _until_dropped: DropGuard,
 }
 
 impl Server {
-    pub fn new(view: View, session: Option<&'static str>, draining: CancellationToken) -> Self {
-        let listening = draining.child_token();
-        let (log_level, subscriptions) = Default::default();
+    pub fn new(view: View, session: Option<&'static str>, shutdown: &Shutdown) -> Self {
+        let listening = shutdown.draining.child_token();
         Self {
+            subscriptions: Arc::new(Subscriptions::new(&view)),
             view,
             session,
             pinned: None,
             first_list_deadline: None,
             late_calls: Tail::default(),
-            log_level,
-            subscriptions,
+            log_level: Mutex::default(),
+            ending: shutdown.ending.clone(),
             _until_dropped: listening.clone().drop_guard(),
             listening,
         }
@@ -114,7 +131,10 @@ impl Server {
         }
         let catalog = context.ct.run_until_cancelled(self.view.catalog_with(suffices)).await;
         catalog.ok_or_else(|| {
-            ErrorData::internal_error("the request was cancelled while the tools were loading", None)
+            protocol_error(Error::new(
+                ErrorKind::Cancelled,
+                "the request was cancelled while the tools were loading",
+            ))
         })
     }
 
@@ -143,32 +163,83 @@ impl Server {
     ) -> Result<(Catalog, Option<Arrival>), ErrorData> {
         let (catalog, arrival) =
             (self.catalog(context, |_| true).await?, context.extensions.get::<Arrival>());
-        if !is_starting(&catalog) || catalog.named(name).is_ok() {
+        if !is_starting(&catalog) || catalog.find_named(name).is_some() {
             return Ok((catalog, arrival.cloned()));
         }
         let mut late = match arrival {
             Some(arrival) => Some(arrival.move_to(&self.late_calls).await),
             None => None,
         };
-        self.catalog_after_start(context, |it| it.named(name).is_ok()).await?;
-        let catalog = self.catalog(context, |it| it.named(name).is_ok()).await?;
+        self.catalog_after_start(context, |it| it.find_named(name).is_some()).await?;
+        let catalog = self.catalog(context, |it| it.find_named(name).is_some()).await?;
         // Only a session needs the order, but a place that is just dropped would break the line.
-        if let Some(needless) = late.take_if(|_| !catalog.named(name).is_ok_and(Tool::keeps_sessions)) {
+        if let Some(needless) = late.take_if(|_| !catalog.find_named(name).is_some_and(Tool::keeps_sessions))
+        {
             tokio::spawn(async move { needless.in_order(false, async {}).await });
         }
         Ok((catalog, late))
     }
 
-    async fn only_page(
+    /// Has the list that `items` makes of the catalog take the place of the result's empty `member`.
+    async fn list<T: Serialize + 'static>(
         &self,
+        member: &'static str,
+        items: fn(&Catalog) -> Vec<T>,
         page: Option<PaginatedRequestParams>,
         context: &Context,
-    ) -> Result<Catalog, ErrorData> {
+    ) -> Result<(), ErrorData> {
         if page.is_some_and(|page| page.cursor.is_some()) {
             return Err(ErrorData::invalid_params("the list has one page; leave the cursor out", None));
         }
         // The client is told of what joins the list later.
-        self.catalog_after_start(context, |_| false).await
+        let catalog = self.until_ending(context, self.catalog_after_start(context, |_| false)).await?;
+        let list = self.view.render(move || items(&catalog)).await.map_err(protocol_error)?;
+        Exchange::among(&context.extensions)?.fill(member, list);
+        Ok(())
+    }
+
+    /// Cancels the request when the server's grace runs out. Unlike after the client's own cancellation, it is
+    /// still answered.
+    async fn until_ending<T>(&self, context: &Context, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        tokio::select! {
+            biased;
+            done = &mut work => return done,
+            () = self.ending.cancelled() => context.ct.cancel(),
+        }
+        work.await
+    }
+
+    async fn call(
+        &self,
+        request: CallToolRequestParams,
+        context: &Context,
+    ) -> Result<CallToolResult, ErrorData> {
+        let (catalog, arrival) = self.catalog_for(&request.name, context).await?;
+        let (exchange, tool) = (Exchange::among(&context.extensions)?, catalog.find_named(&request.name));
+        let arguments: Arguments = match (exchange.take_arguments(), request.arguments) {
+            (Some(text), _) => text.into(),
+            (None, parsed) => Value::Object(parsed.unwrap_or_default()).into(),
+        };
+        let log_level = context.meta.log_level().or(*self.log_level.lock());
+        let call = notices::relay(context, log_level, self.options(context).lenient(), async |options| {
+            // Boxed, as are the other large futures here. rmcp moves them all several times for any request.
+            let call = Box::pin(catalog.call_named(&request.name, arguments, options));
+            match arrival {
+                Some(arrival) => arrival.in_order(tool.is_some_and(Tool::keeps_sessions), call).await,
+                None => call.await,
+            }
+        });
+        match call.await {
+            Ok(output) => {
+                let (result, content) =
+                    results::success(output, tool, context, &self.view).await.map_err(protocol_error)?;
+                exchange.fill("content", content);
+                Ok(result)
+            }
+            Err(error) if error.kind() == ErrorKind::UnknownTool => Err(protocol_error(error)),
+            Err(error) => Ok(results::failure(&error)),
+        }
     }
 
     fn options(&self, context: &Context) -> CallOptions {
@@ -183,6 +254,15 @@ impl Server {
         let trace = context.meta.get(TRACE_HEADER).and_then(Value::as_str).or_else(|| header(TRACE_HEADER));
         traced(options, trace).cancellation(context.ct.clone())
     }
+}
+
+/// For a request that has no result in which to report a failure.
+fn protocol_error(error: Error) -> ErrorData {
+    let spell = match error.kind() {
+        ErrorKind::UnknownTool | ErrorKind::InvalidArguments | ErrorKind::Tool => ErrorData::invalid_params,
+        _ => ErrorData::internal_error,
+    };
+    spell(error.to_string(), Some(error.to_json()))
 }
 
 fn is_starting(catalog: &Catalog) -> bool {
@@ -200,7 +280,7 @@ impl ServerHandler for Server {
     }
 
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
-        self.pinned.as_ref()?.named(name).ok().map(shapes::parameters_only)
+        self.pinned.as_ref()?.find_named(name).map(shapes::parameters_only)
     }
 
     async fn list_tools(
@@ -208,7 +288,8 @@ impl ServerHandler for Server {
         page: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(shapes::tools(&self.only_page(page, &context).await?)))
+        Box::pin(self.list("tools", shapes::tools, page, &context)).await?;
+        Ok(ListToolsResult::with_all_items(Vec::new()))
     }
 
     async fn call_tool(
@@ -216,31 +297,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (catalog, arrival) = self.catalog_for(&request.name, &context).await?;
-        let extensions = &context.extensions;
-        let exact = extensions.get().or_else(|| extensions.get::<Parts>()?.extensions.get());
-        let arguments: Arguments = match (request.arguments, exact) {
-            (Some(_), Some(ExactArguments(text))) => text.as_str().into(),
-            (parsed, _) => Value::Object(parsed.unwrap_or_default()).into(),
-        };
-        let log_level = context.meta.log_level().or(*self.log_level.lock());
-        let call = notices::relay(&context, log_level, self.options(&context).lenient(), async |options| {
-            // Boxed, as are the other large futures here. rmcp moves them all several times for any request.
-            let call = Box::pin(catalog.call_named(&request.name, arguments, options));
-            match arrival {
-                Some(arrival) => {
-                    arrival.in_order(catalog.named(&request.name).is_ok_and(Tool::keeps_sessions), call).await
-                }
-                None => call.await,
-            }
-        });
-        match call.await {
-            Ok(output) => Ok(results::success(&output, catalog.named(&request.name).ok(), &context).into()),
-            Err(error) if error.kind() == ErrorKind::UnknownTool => {
-                Err(ErrorData::invalid_params(error.to_string(), Some(error.to_json())))
-            }
-            Err(error) => Ok(results::failure(&error).into()),
-        }
+        self.until_ending(&context, Box::pin(self.call(request, &context))).await.map(Into::into)
     }
 
     async fn list_resources(
@@ -248,7 +305,8 @@ impl ServerHandler for Server {
         page: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(ListResourcesResult::with_all_items(resources::fixed(&self.only_page(page, &context).await?)))
+        Box::pin(self.list("resources", resources::fixed, page, &context)).await?;
+        Ok(ListResourcesResult::with_all_items(Vec::new()))
     }
 
     async fn list_resource_templates(
@@ -256,9 +314,8 @@ impl ServerHandler for Server {
         page: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        Ok(ListResourceTemplatesResult::with_all_items(resources::templates(
-            &self.only_page(page, &context).await?,
-        )))
+        Box::pin(self.list("resourceTemplates", resources::templates, page, &context)).await?;
+        Ok(ListResourceTemplatesResult::with_all_items(Vec::new()))
     }
 
     async fn read_resource(
@@ -266,8 +323,13 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let catalog = self.catalog(&context, |_| false).await?;
-        Box::pin(resources::read(&catalog, &request.uri, self.options(&context))).await.map(Into::into)
+        let reading = Box::pin(async {
+            let catalog = self.catalog(&context, |_| false).await?;
+            resources::read(&catalog, &request.uri, self.options(&context), &self.view).await
+        });
+        let contents = self.until_ending(&context, reading).await?;
+        Exchange::among(&context.extensions)?.fill("contents", contents);
+        Ok(ReadResourceResult::new(Vec::new()).into())
     }
 
     async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {

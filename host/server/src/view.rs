@@ -1,8 +1,14 @@
 //! A caller's view of a scope, which REST, MCP and the chat proxy share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use toolcell::{CallOptions, Catalog, Error, Provider, Scope, ToolFilter};
+use axum::body::Bytes;
+use serde::Serialize;
+use toolcell::{CallOptions, Catalog, Error, ErrorKind, Provider, Scope, TenantId, ToolFilter};
+
+use crate::budgets::Budgets;
+use crate::reply::{self, Reply};
 
 pub(crate) const SESSION_HEADER: &str = "toolcell-session";
 pub(crate) const TRACE_HEADER: &str = "traceparent";
@@ -15,6 +21,7 @@ pub(crate) struct View {
     pub scope: Scope,
     pub filter: Option<ToolFilter>,
     pub user: Option<Arc<str>>,
+    pub budgets: Arc<Budgets>,
 }
 
 impl View {
@@ -28,12 +35,59 @@ impl View {
     }
 
     pub fn options(&self) -> CallOptions {
-        self.user.clone().into_iter().fold(CallOptions::new(), CallOptions::user)
+        let options = CallOptions::new().for_client(self.budgets.replies.clone());
+        self.user.clone().into_iter().fold(options, CallOptions::user)
+    }
+
+    pub fn tenant(&self) -> &TenantId {
+        self.scope.id().tenant()
+    }
+
+    /// Runs `work` here or, if it `is_long`, in one of the tenant's turns on a worker thread.
+    pub async fn work<T: Send + 'static>(
+        &self,
+        is_long: bool,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let done = if is_long {
+            Box::pin(self.scope.workers().run(self.tenant(), work)).await
+        } else {
+            Some(work())
+        };
+        done.ok_or_else(|| Error::new(ErrorKind::Internal, "the server failed the request; see its log"))
+    }
+
+    /// Text that counts among the tenant's replies until it is dropped.
+    pub fn counted(&self, mut text: Vec<u8>) -> Bytes {
+        text.shrink_to_fit();
+        reply::counted(text, self.budgets.replies.share(self.tenant()))
+    }
+
+    /// Makes an answer that may be large on a worker thread, unless the tenant has too many that are unread.
+    pub async fn render<T: Serialize>(
+        &self,
+        answer: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<Reply, Error> {
+        let view = self.clone();
+        let render = move || {
+            view.check_room_for_reply()?;
+            Ok(Reply::default().text(view.counted(serde_json::to_vec(&answer()).unwrap_or_default())))
+        };
+        self.work(true, render).await?
+    }
+
+    pub fn check_room_for_reply(&self) -> Result<(), Error> {
+        if self.budgets.replies.is_spent(self.tenant()) { Err(too_many_unread()) } else { Ok(()) }
     }
 
     pub fn narrow(&self, catalog: Catalog) -> Catalog {
         self.filter.iter().fold(catalog, |catalog, filter| catalog.narrowed(filter))
     }
+}
+
+pub(crate) fn too_many_unread() -> Error {
+    let error = Error::new(ErrorKind::Busy, "too many answers are unread; read them, and try again");
+    error.with_retry_after(Duration::from_secs(1))
 }
 
 pub(crate) fn traced(options: CallOptions, traceparent: Option<&str>) -> CallOptions {

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::{FromRequestParts, Path, Request, State};
 use axum::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, ORIGIN};
 use axum::http::request::Parts;
@@ -14,14 +14,16 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use serde::Deserialize;
-use toolcell::{ErrorKind, ScopeId, ToolFilter};
+use toolcell::{ErrorKind, ScopeId, TenantId, ToolFilter};
 use toolcell_store::server::Health;
 use toolcell_store::{Key, Role};
 
+use super::places::Place;
 use super::unread::Unread;
 use super::{Node, console};
 use crate::failure::Failure;
-use crate::view::View;
+use crate::reply::{self, CHUNK, Reply};
+use crate::view::{View, too_many_unread};
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
 /// The headers that proxies, tunnels and load balancers add to a request.
@@ -91,16 +93,25 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
         return Err(Failure::new(ErrorKind::Denied, message));
     }
     node.queries.check(request.method(), request.uri())?;
-    let mut place = caller.own_scope().map(|own| node.open_requests.share(own.tenant()));
+    let (tenant, is_read) = (caller.own_scope().map(|own| own.tenant().clone()), request.method().is_safe());
+    let mut place = tenant.as_ref().map(|tenant| node.open_requests.share(tenant));
     if place.as_mut().is_some_and(|place| !place.grow_to(1)) {
         let busy = Failure::busy("this tenant has too many requests and streams open");
         return Ok(([(CONNECTION, "close")], busy).into_response());
     }
+    let may_stay_open = request.extensions().get::<Arc<Place>>().is_none_or(|it| it.claim(tenant.as_ref()));
     request.extensions_mut().insert(caller);
-    let response = next.run(request).await;
+    let mut response = counted(node, tenant.as_ref(), is_read, next.run(request).await).await;
+    if !may_stay_open {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    if response.body().size_hint().exact().is_some() {
+        return Ok(response);
+    }
     let media_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
     if !media_type.is_some_and(|it| it.starts_with(b"text/event-stream")) {
-        return Ok(response);
+        let chunks = |body: Body| body.into_data_stream().inspect(move |_| _ = place.as_ref());
+        return Ok(response.map(|body| Body::from_stream(chunks(body))));
     }
     let (node, ends_itself) = (node.clone(), response.extensions().get::<WatchesItsKey>().is_some());
     let cut = async move {
@@ -108,6 +119,22 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
         if ends_itself { std::future::pending().await } else { revoked(&node, authorization.as_ref()).await }
     };
     Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(cut))))
+}
+
+/// Counts a large answer that a route has made in one piece. One that changed nothing is refused if there is no room.
+async fn counted(node: &Node, tenant: Option<&TenantId>, is_read: bool, mut response: Response) -> Response {
+    // A `Reply` has a known size only if it is one chunk.
+    if response.body().size_hint().exact().is_none_or(|size| size <= CHUNK as u64) {
+        return response;
+    }
+    let mut whole = to_bytes(std::mem::take(response.body_mut()), usize::MAX).await.unwrap_or_default();
+    if let Some(tenant) = tenant {
+        if is_read && node.budgets.replies.is_spent(tenant) {
+            return Failure::from(too_many_unread()).into_response();
+        }
+        whole = reply::counted(whole, node.budgets.replies.share(tenant));
+    }
+    Reply::default().text(whole).in_place_of_body(response)
 }
 
 /// Ends once the key no longer holds.
@@ -213,6 +240,7 @@ impl Caller {
             scope: node.server.runtime.scope(tenant, env)?,
             filter: self.0.as_ref().and_then(|key| key.terms.tools.clone()).map(ToolFilter::new),
             user: self.id().map(Arc::from),
+            budgets: node.budgets.clone(),
         })
     }
 

@@ -13,19 +13,12 @@ use toolcell_catalog::{Budget, Share};
 use super::Node;
 use crate::failure::Failure;
 
-/// Bodies wait in memory before their calls are admitted.
-const NODE_BUDGET: usize = 512 << 20;
-const TENANT_BUDGET: usize = 128 << 20;
-/// This much of each is not counted, since the number of connections bounds it.
+/// This much of each body is not counted, since the number of connections bounds it.
 const FREE: usize = 16 << 10;
 const MAX_COMPONENT: usize = toolcell::MAX_COMPONENT_SIZE as usize;
 /// A component is that many times the largest arguments, and has as many times their time to arrive.
 const UPLOAD_PATIENCE: u32 = (MAX_COMPONENT / Arguments::MAX_SIZE) as u32;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-
-pub(super) fn budget() -> Arc<Budget> {
-    Budget::new(NODE_BUDGET, TENANT_BUDGET)
-}
 
 pub(super) fn upload_budget() -> Arc<Budget> {
     Budget::new(2 * MAX_COMPONENT, 2 * MAX_COMPONENT)
@@ -45,7 +38,7 @@ pub(super) async fn read(
     body: Body,
     limit: usize,
 ) -> Result<(Vec<u8>, Share), Failure> {
-    read_within(body, limit, node.bodies.share(tenant), node.server.request_timeout).await
+    read_within(body, limit, node.budgets.bodies.share(tenant), node.server.request_timeout).await
 }
 
 /// For JSON. UTF-8 is not copied, and loses only a byte order mark. UTF-16 needs one.

@@ -7,13 +7,14 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
-use axum::http::{HeaderMap, HeaderName};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use toolcell::ErrorKind;
+use toolcell_catalog::json;
 
 use super::access::{Caller, WatchesItsKey, revoked};
 use super::{Node, body, shapes, tenants};
@@ -22,6 +23,10 @@ use crate::proxy::{ChatError, Completion, Exchange, Piece};
 
 /// A conversation may hold images.
 const MAX_REQUEST: usize = 32 << 20;
+/// A longer request takes too long to parse on an executor thread.
+const MAX_BRIEF_REQUEST: usize = 16 << 10;
+/// What a request may take once it is parsed, which is about half a million values.
+const MAX_TREE: usize = 80 << 20;
 /// A call that is held back, or a tool that runs, must not look like a dead connection.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 const BACKLOG: usize = 16;
@@ -42,8 +47,22 @@ pub(super) async fn complete(
     body: Body,
 ) -> Result<Response, ChatError> {
     let view = caller.view_by_headers(&node, &headers)?;
-    let (bytes, share) = body::read(&node, view.scope.id().tenant(), body, MAX_REQUEST).await?;
-    let (request, options) = (node.proxy.request(bytes)?, tenants::options(&node, &view, &headers));
+    view.check_room_for_reply().map_err(Failure::from)?;
+    let (bytes, mut share) = body::read(&node, view.tenant(), body, MAX_REQUEST).await?;
+    let (parser, is_long) = (node.clone(), bytes.len() > MAX_BRIEF_REQUEST);
+    let parsing = view.work(is_long, move || {
+        let tree = json::tree_size(&bytes);
+        if tree > MAX_TREE {
+            let refusal = body::refused("has too many values. Send fewer messages or tools.");
+            return Err(refusal.with_status(StatusCode::PAYLOAD_TOO_LARGE).into());
+        }
+        if is_long && !share.grow_to(bytes.len() + tree) {
+            return Err(Failure::busy("too many large requests are in progress").into());
+        }
+        parser.proxy.request(bytes).map(|request| (request, share))
+    });
+    let (request, share) = parsing.await.map_err(Failure::from)??;
+    let options = tenants::options(&node, &view, &headers);
     let (is_streamed, (sender, mut pieces)) = (request.is_streamed, mpsc::channel(BACKLOG));
     let exchange = Exchange::new(request, view.catalog().await, options, sender.clone());
     // Dropping the exchange drops its request to the model's server, which cancels the generation.
@@ -51,7 +70,7 @@ pub(super) async fn complete(
         let (_share, shutdown) = (share, Failure::new(ErrorKind::Cancelled, "the server is shutting down"));
         let outcome = tokio::select! {
             outcome = exchange.run() => outcome,
-            () = node.ending.cancelled() => Err(shutdown.into()),
+            () = node.shutdown.ending.cancelled() => Err(shutdown.into()),
             failure = revoked(&node, headers.get(AUTHORIZATION)) => Err(failure.into()),
             () = sender.closed() => return,
         };

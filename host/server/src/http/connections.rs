@@ -8,20 +8,26 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::Router;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::{Sleep, sleep, timeout};
 
 use super::Node;
+use super::places::{Place, Places};
 
 const BACKLOG: u32 = 4096;
 /// It bounds a request's head too.
 const MAX_BUFFER: usize = 64 << 10;
+/// The kernel would otherwise hold megabytes for each client that does not read, and no budget would count them.
+#[cfg(target_os = "linux")]
+const MAX_UNSENT: u32 = 64 << 10;
 /// For cancelled calls to say so.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 /// How long a client that is still sending is heard out.
@@ -31,6 +37,8 @@ pub(super) fn listen(addresses: &[SocketAddr]) -> io::Result<TcpListener> {
     let address = *addresses.first().ok_or(io::ErrorKind::AddrNotAvailable)?;
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(cfg!(unix))?;
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(&socket).set_tcp_notsent_lowat(MAX_UNSENT)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }
@@ -41,25 +49,27 @@ pub(super) async fn serve(
     node: &Node,
     shutdown: impl Future<Output = ()>,
 ) {
-    let (patience, room) = (node.server.request_timeout, Arc::new(Semaphore::new(node.server.connections)));
+    let (patience, places) = (node.server.request_timeout, Places::new(node.server.connections));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_BUFFER);
     let (open, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
     loop {
-        let next = async { (room.clone().acquire_owned().await, listener.accept().await) };
+        let next = async { io::Result::Ok((listener.accept().await?.0, places.take().await)) };
         match tokio::select! { () = &mut shutdown => break, next = next => next } {
-            (place, Ok((stream, _))) => {
+            Ok((stream, place)) => {
                 let _ = stream.set_nodelay(true);
-                let socket = TokioIo::new(Socket { stream, patience, stalled: None, closing: None });
-                let connection =
-                    open.watch(http.serve_connection(socket, TowerToHyperService::new(router.clone())));
-                tokio::spawn(async move {
-                    let _place = place;
-                    connection.await
+                let socket = Socket { stream, place: place.clone(), patience, stalled: None, closing: None };
+                let (routes, evicted) = (TowerToHyperService::new(router.clone()), place.evicted.clone());
+                let service = service_fn(move |mut request: Request<Incoming>| {
+                    request.extensions_mut().insert(place.clone());
+                    let (place, answer) = (place.clone(), routes.call(request));
+                    async move { place.during(answer).await }
                 });
+                let connection = open.watch(http.serve_connection(TokioIo::new(socket), service));
+                tokio::spawn(evicted.run_until_cancelled_owned(connection));
             }
             // Descriptors may have run out, and some will come free.
-            (_, Err(error)) => {
+            Err(error) => {
                 tracing::warn!("a connection could not be accepted: {error}");
                 sleep(Duration::from_millis(100)).await;
             }
@@ -67,18 +77,20 @@ pub(super) async fn serve(
     }
     drop(listener);
     tracing::info!("shutting down; calls in flight may finish");
-    node.draining.cancel();
+    node.shutdown.draining.cancel();
     let mut closed = pin!(open.shutdown());
     let is_drained = timeout(node.server.shutdown_grace, &mut closed).await.is_ok();
-    node.ending.cancel();
+    node.shutdown.ending.cancel();
     if !is_drained {
         let _ = timeout(LAST_WORDS, closed).await;
     }
+    node.stopped.cancel();
 }
 
 /// A socket that fails when its peer stops reading, and that closes without losing its last answer.
 struct Socket {
     stream: TcpStream,
+    place: Arc<Place>,
     patience: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
     closing: Option<Pin<Box<Sleep>>>,
@@ -126,9 +138,10 @@ impl AsyncWrite for Socket {
     /// Closing with unread input resets the connection, and a client that is still sending a body that was
     /// refused would never see why. So the input is discarded until the client closes too.
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Self { stream, closing, .. } = &mut *self;
+        let Self { stream, closing, place, .. } = &mut *self;
         if closing.is_none() {
             ready!(Pin::new(&mut *stream).poll_shutdown(context))?;
+            place.release();
         }
         let (quiet, mut scrap) = (closing.get_or_insert_with(|| Box::pin(sleep(LINGER))), [0; 16 << 10]);
         while quiet.as_mut().poll(context).is_pending() {

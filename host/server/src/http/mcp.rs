@@ -3,29 +3,40 @@
 //! Each pair of a key and a scope has a door of its own, with its own sessions. So a session's id is of no
 //! use to anyone else, and a handler has its scope before it reads any message.
 
+mod events;
+mod session;
+mod sessions;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::Json;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
+use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
-use axum::response::Response;
-use futures_util::StreamExt;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::model::ServerJsonRpcMessage;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 use toolcell::{Catalog, Error, ErrorKind, ScopeId};
 
+use self::events::parse_event_id;
+use self::sessions::{Answer, Sessions};
 use super::access::Caller;
 use super::{Node, body, shapes};
 use crate::failure::Failure;
-use crate::mcp::{ExactArguments, MAX_MESSAGE, MCP_SESSION_HEADER, Server, restore_numbers};
+use crate::mcp::{Envelope, Exchange, MAX_MESSAGE, MCP_SESSION_HEADER, Reduced, Server, reduce};
 use crate::view::View;
 
 const MAX_SESSIONS: usize = 1000;
-const SESSION_IDLE: Duration = Duration::from_secs(30 * 60);
+/// A longer message takes too long to read on an executor thread.
+const MAX_BRIEF_MESSAGE: usize = 64 << 10;
+/// What a request in a session costs beside its head and body. It can outlive its connection.
+const REQUEST_OVERHEAD: usize = 16 << 10;
 /// Below this many doors, looking for unused ones is not worth a pass.
 const FEW_DOORS: usize = 1024;
 
@@ -35,20 +46,18 @@ type Address = (Option<Arc<str>>, ScopeId);
 #[derive(Default)]
 pub(super) struct Doors(Mutex<(HashMap<Address, Arc<Door>>, usize)>);
 
-type Service = StreamableHttpService<Server, LocalSessionManager>;
+type Service = StreamableHttpService<Server, Sessions>;
 
 struct Door {
     service: Service,
-    sessions: Arc<LocalSessionManager>,
+    sessions: Arc<Sessions>,
 }
 
 impl Doors {
     fn open(&self, node: &Node, view: &View) -> Arc<Door> {
         let (doors, sweep_at) = &mut *self.0.lock();
         if doors.len() >= FEW_DOORS.max(*sweep_at) {
-            let has_sessions =
-                |door: &Door| door.sessions.sessions.try_read().map_or(true, |it| !it.is_empty());
-            doors.retain(|_, door| Arc::strong_count(door) > 1 || has_sessions(door));
+            doors.retain(|_, door| Arc::strong_count(door) > 1 || door.sessions.count() > 0);
             *sweep_at = doors.len() * 2;
         }
         let address = (view.user.clone(), view.scope.id().clone());
@@ -58,21 +67,19 @@ impl Doors {
 
 impl Door {
     fn new(node: &Node, view: View) -> Self {
-        let mut sessions = LocalSessionManager::default();
-        sessions.session_config.keep_alive = Some(SESSION_IDLE);
-        let sessions = Arc::new(sessions);
+        let sessions = Arc::new(Sessions::new(view.budgets.clone(), view.tenant().clone()));
         Self { service: service(node, view, sessions.clone(), None), sessions }
     }
 }
 
-fn service(node: &Node, view: View, sessions: Arc<LocalSessionManager>, pinned: Option<Catalog>) -> Service {
+fn service(node: &Node, view: View, sessions: Arc<Sessions>, pinned: Option<Catalog>) -> Service {
     let mut config = StreamableHttpServerConfig::default();
     // `Host` and `Origin` have been checked, as for every route.
     config.allowed_hosts.clear();
     (config.max_request_body_bytes, config.json_response) = (MAX_MESSAGE, true);
-    config.cancellation_token = node.ending.clone();
-    let draining = node.draining.clone();
-    let server = move || Ok(Server::new(view.clone(), None, draining.clone()).pinned_to(pinned.clone()));
+    config.cancellation_token = node.stopped.clone();
+    let shutdown = node.shutdown.clone();
+    let server = move || Ok(Server::new(view.clone(), None, &shutdown).pinned_to(pinned.clone()));
     StreamableHttpService::new(server, sessions, config)
 }
 
@@ -88,41 +95,98 @@ pub(super) async fn exchange(
 ) -> Result<Response, Failure> {
     let (mut head, body) = request.into_parts();
     let view = caller.view_by_headers(&node, &head.headers)?;
-    let (message, share) = body::read(&node, view.scope.id().tenant(), body, MAX_MESSAGE).await?;
+    let (message, mut share) = body::read(&node, view.tenant(), body, MAX_MESSAGE).await?;
     let (door, verb) = (node.doors.open(&node, &view), head.method.clone());
+    let session = header(&head, MCP_SESSION_HEADER).and_then(|id| door.sessions.get(id).ok());
+    let after = header(&head, "last-event-id").map(parse_event_id);
+    if session.is_some() && verb == Method::POST {
+        let head_size: usize =
+            head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+        if !share.grow_to(message.len() + head_size + REQUEST_OVERHEAD) {
+            return Err(Failure::busy("too many requests are in progress"));
+        }
+    }
 
     // Clients of the stateless revision must name the method, and others may. rmcp refuses a wrong name.
-    let is_call = head.headers.get("mcp-method").is_some_and(|it| it == "tools/call");
-    let is_full = door.sessions.sessions.read().await.len() >= MAX_SESSIONS;
-    if is_full && !head.headers.contains_key(MCP_SESSION_HEADER) && may_open_session(&message) {
-        let message =
-            format!("this key has {MAX_SESSIONS} MCP sessions. End some with DELETE, or let them expire.");
-        return Err(Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(60)).into());
+    let (name, mut pinned) = (header(&head, "mcp-name").unwrap_or_default(), None);
+    if header(&head, "mcp-method") == Some("tools/call") {
+        pinned = Some(view.catalog_with(|it| it.find_named(name).is_some()).await);
     }
-    // A session's call outlives this function, and keeps the request's head.
-    let share = Arc::new(share);
-    head.extensions.insert(share.clone());
-    ExactArguments::of(&message).map(|exact| head.extensions.insert(exact));
-    let request = Request::from_parts(head, Body::from(message));
-    let response = if is_call {
-        let name =
-            request.headers().get("mcp-name").and_then(|it| it.to_str().ok()).unwrap_or_default().to_owned();
-        let catalog = view.catalog_with(|it| it.named(&name).is_ok()).await;
-        service(&node, view.clone(), door.sessions.clone(), Some(catalog)).handle(request).await
-    } else {
-        door.service.handle(request).await
+    let tool = pinned.as_ref().and_then(|catalog| catalog.find_named(name)).cloned();
+    let is_long = message.len() > MAX_BRIEF_MESSAGE;
+    let reducing = view.work(is_long, move || {
+        match reduce(&message, tool.as_ref().map(|it| it.parameters().as_json())) {
+            Ok(Reduced { message, arguments }) => Ok((message.into_owned(), Exchange::new(arguments, share))),
+            Err(error) => {
+                Err(Box::new(ServerJsonRpcMessage::error(error, Envelope::of(&message).reply_to().flatten())))
+            }
+        }
+    });
+    let (message, exchange) = match reducing.await? {
+        Ok(reduced) => reduced,
+        Err(refusal) => return Ok((StatusCode::BAD_REQUEST, Json(refusal)).into_response()),
     };
-    let (head, body) = response.into_parts();
-    let mut response = Response::from_parts(head, restore_numbers(Body::new(body)).await);
+    if !head.headers.contains_key(MCP_SESSION_HEADER) {
+        check_room_for_session(&door, &view, &message)?;
+    }
+
+    let answer = Answer::default();
+    head.extensions.insert(exchange.clone());
+    head.extensions.insert(answer.clone());
+    let request = Request::from_parts(head, Body::from(message));
+    let mut response = match pinned {
+        Some(_) => service(&node, view, door.sessions.clone(), pinned).handle(request).await,
+        None => door.service.handle(request).await,
+    }
+    .map(Body::new);
     // The official Python client takes rmcp's 202 for a failure to end the session.
     if verb == Method::DELETE && response.status() == StatusCode::ACCEPTED {
         *response.status_mut() = StatusCode::NO_CONTENT;
     }
-    if verb != Method::GET {
-        return Ok(response);
+    let reader = match session {
+        Some(session) if verb == Method::GET && response.status() == StatusCode::OK => match after {
+            Some(after) => after.and_then(|after| session.listen(Some(after))),
+            None => session.listen(None),
+        },
+        _ => answer.0.lock().take(),
+    };
+    Ok(match reader {
+        Some(reader) if reader.stream_number() == 0 => {
+            let draining = node.shutdown.draining.clone().cancelled_owned();
+            response.map(|_| Body::from_stream(reader.into_body().into_data_stream().take_until(draining)))
+        }
+        Some(reader) => response.map(|_| reader.into_body()),
+        None => completed(response, exchange).await,
+    })
+}
+
+fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
+    head.headers.get(name)?.to_str().ok()
+}
+
+/// rmcp's own response, with the result in its place. rmcp writes each message as one frame.
+async fn completed(mut response: Response, exchange: Arc<Exchange>) -> Response {
+    let body = std::mem::take(response.body_mut());
+    if body.size_hint().exact().is_none() {
+        let frames = body
+            .into_data_stream()
+            .map_ok(move |frame| exchange.complete(frame).into_stream().map_err(axum::Error::new));
+        return response.map(|_| Body::from_stream(frames.try_flatten()));
     }
-    let draining = node.draining.clone().cancelled_owned();
-    Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(draining))))
+    let written = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+    exchange.complete(written).in_place_of_body(response)
+}
+
+fn check_room_for_session(door: &Door, view: &View, message: &[u8]) -> Result<(), Error> {
+    let why = if door.sessions.count() >= MAX_SESSIONS {
+        format!("this key has {MAX_SESSIONS} MCP sessions")
+    } else if view.budgets.sessions.is_spent(view.tenant()) {
+        "there is no room for another MCP session of this tenant".to_owned()
+    } else {
+        return Ok(());
+    };
+    let error = Error::new(ErrorKind::Busy, format!("{why}. End some with DELETE, or let them expire."));
+    if may_open_session(message) { Err(error.with_retry_after(Duration::from_secs(60))) } else { Ok(()) }
 }
 
 fn may_open_session(message: &[u8]) -> bool {

@@ -62,7 +62,7 @@ pub(super) async fn health() -> Json<Value> {
 }
 
 /// Succeeds from the end of the first load until a shutdown begins. While the database is down it says `degraded`,
-/// and fails once the grace has run out.
+/// and fails once the grace has run out. It fails at once if the database is damaged.
 #[utoipa::path(
     get, path = "/readyz", security(()),
     responses(
@@ -71,8 +71,10 @@ pub(super) async fn health() -> Json<Value> {
     ),
 )]
 pub(super) async fn readiness(State(node): State<Arc<Node>>) -> Result<Json<Value>, Failure> {
-    if node.draining.is_cancelled() {
+    if node.shutdown.draining.is_cancelled() {
         Err(Failure::new(ErrorKind::Unavailable, "the server is shutting down"))
+    } else if node.server.store.is_damaged() {
+        Err(Failure::new(ErrorKind::Unavailable, "the database is damaged; the host's log says what to do"))
     } else if !node.server.runtime.is_ready() {
         Err(Failure::new(ErrorKind::Unavailable, "the plugins are still loading"))
     } else {

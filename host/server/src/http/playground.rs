@@ -77,7 +77,8 @@ pub(super) async fn try_guard(
     InScope(view): InScope,
     body: Body,
 ) -> Result<Json<Value>, Failure> {
-    let (text, _share) = body::read_text(&node, view.scope.id().tenant(), body, MAX_TRIAL).await?;
+    view.check_room_for_reply()?;
+    let (text, _share) = body::read_text(&node, view.tenant(), body, MAX_TRIAL).await?;
     let Trial { format, text, tools, chunk, detectors, options } =
         serde_json::from_str(&text).map_err(|error| body::refused(&format!("is not a trial: {error}")))?;
     // Refused before any is looked up, since the answer would tell whether it exists.
@@ -92,7 +93,10 @@ pub(super) async fn try_guard(
         Some(document) => GuardOptions::new()
             .tools_in(document.get())
             .map_err(|error| body::refused(&format!("has unusable `tools`: {}", error.message())))?,
-        None => GuardOptions::new().tools(catalog.openai_tools()),
+        None => {
+            let catalog = catalog.clone();
+            view.work(true, move || GuardOptions::new().tools(catalog.openai_tools())).await?
+        }
     };
     // With the command's seed, the same input gives the same ids here as there.
     let options =

@@ -8,10 +8,7 @@ use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::HeaderMap;
-use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolcell::{Arguments, CallOptions, Catalog, Error, ErrorKind, Output, Provider, Usage};
@@ -20,6 +17,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::access::InScope;
 use super::{Node, body, shapes};
 use crate::failure::{Failure, set_call_id};
+use crate::reply::{Encoding, Reply, part_of};
 use crate::view::{SESSION_HEADER, TRACE_HEADER, View, context_text, traced};
 
 #[derive(Deserialize, IntoParams)]
@@ -79,7 +77,7 @@ enum Format {
 pub(super) async fn list_tools(
     InScope(view): InScope,
     query: Result<Query<ListQuery>, QueryRejection>,
-) -> Result<Json<Value>, Failure> {
+) -> Result<Reply, Failure> {
     let Query(ListQuery { format, strict }) = query?;
     let render = match (format, strict) {
         (None, false) => Catalog::to_json,
@@ -88,7 +86,8 @@ pub(super) async fn list_tools(
         (Some(Format::Anthropic), false) => Catalog::anthropic_tools,
         (_, true) => return Err(Failure::new(ErrorKind::InvalidArguments, "`strict` needs `format=openai`")),
     };
-    Ok(Json(render(&view.catalog_with(|_| true).await)))
+    let catalog = view.catalog_with(|_| true).await;
+    Ok(view.render(move || render(&catalog)).await?)
 }
 
 /// Calls a tool.
@@ -114,22 +113,21 @@ pub(super) async fn call_tool(
     body: Body,
 ) -> Result<Response, Failure> {
     let (Path(ToolPath { plugin, operation }), Query(CallQuery { full, lenient })) = (path?, query?);
-    let (arguments, _share) =
-        body::read_text(&node, view.scope.id().tenant(), body, Arguments::MAX_SIZE).await?;
-    let catalog = view.catalog_with(|it| it.get(&plugin, &operation).is_ok()).await;
+    let (arguments, _share) = body::read_text(&node, view.tenant(), body, Arguments::MAX_SIZE).await?;
+    let catalog = view.catalog_with(|it| it.find(&plugin, &operation).is_some()).await;
     let options = options(&node, &view, &headers);
     let options = if lenient { options.lenient() } else { options };
     // Boxed, or each layer of the router would move this large future again.
     let output = match Box::pin(catalog.call(&plugin, &operation, arguments, options)).await {
-        Ok(output) => output,
+        Ok(output) => Arc::new(output),
         Err(error) if full => {
             let usage = json!({"usage": usage_json(error.usage())});
             return Err(error.with_facts(usage).into());
         }
         Err(error) => return Err(error.into()),
     };
-    let json = if full { in_full(&output) } else { output.json().to_owned() };
-    let mut response = ([(CONTENT_TYPE, "application/json")], json).into_response();
+    let reply = if full { in_full(&output) } else { Reply::default().text(part_of(&output, None)) };
+    let mut response = reply.into_response();
     set_call_id(&mut response, output.call_id());
     Ok(response)
 }
@@ -139,17 +137,20 @@ pub(super) fn options(node: &Node, view: &View, headers: &HeaderMap) -> CallOpti
     let session = session.map(|id| String::from_utf8_lossy(id.as_bytes()));
     let options = session.into_iter().fold(view.options(), CallOptions::session);
     let trace = headers.get(TRACE_HEADER).and_then(|it| it.to_str().ok());
-    traced(options, trace).cancellation(node.ending.clone())
+    traced(options, trace).cancellation(node.shutdown.ending.clone())
 }
 
 /// The result stays text, so that long numbers keep their digits.
-fn in_full(output: &Output) -> String {
-    let attachments = output.attachments().iter();
-    let attachments: Value = attachments
-        .map(|it| json!({"media_type": it.media_type, "data": STANDARD.encode(&it.data)}))
-        .collect();
+fn in_full(output: &Arc<Output>) -> Reply {
+    let mut reply =
+        Reply::default().text(r#"{"result":"#).text(part_of(output, None)).text(r#","attachments":["#);
+    for (index, attachment) in output.attachments().iter().enumerate() {
+        let comma = if index == 0 { "" } else { "," };
+        let start = format!(r#"{comma}{{"media_type":{},"data":""#, json!(attachment.media_type));
+        reply = reply.text(start).with(Encoding::Base64, part_of(output, Some(index))).text(r#""}"#);
+    }
     let (usage, call_id) = (usage_json(output.usage()), json!(output.call_id()));
-    format!(r#"{{"result":{output},"attachments":{attachments},"usage":{usage},"call_id":{call_id}}}"#)
+    reply.text(format!(r#"],"usage":{usage},"call_id":{call_id}}}"#))
 }
 
 pub(super) fn usage_json(usage: Usage) -> Value {

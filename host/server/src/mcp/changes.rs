@@ -9,18 +9,19 @@ use parking_lot::Mutex;
 use rmcp::model::ResourceUpdatedNotificationParam;
 use rmcp::service::SubscriptionContext;
 use rmcp::{ErrorData, Peer, RoleServer};
-use toolcell::Catalog;
+use toolcell::{Catalog, Error, ErrorKind};
+use toolcell_catalog::Share;
 
-use super::{resources, shapes};
+use super::{protocol_error, resources, shapes};
 use crate::view::View;
 
-const MAX_SUBSCRIPTIONS: usize = 256;
+pub(super) const MAX_SUBSCRIPTIONS: usize = 256;
 const MAX_URI: usize = 2048;
 
 /// The resources that a client follows.
-#[derive(Default)]
 pub(super) struct Subscriptions {
     uris: Mutex<BTreeSet<String>>,
+    share: Mutex<Share>,
     has_begun: AtomicBool,
 }
 
@@ -32,6 +33,11 @@ enum Change {
 }
 
 impl Subscriptions {
+    pub fn new(view: &View) -> Self {
+        let share = view.budgets.sessions.share(view.tenant()).into();
+        Self { uris: Mutex::default(), share, has_begun: AtomicBool::new(false) }
+    }
+
     /// True only once, however often a client says that it is initialised.
     pub fn begin(&self) -> bool {
         !self.has_begun.swap(true, Relaxed)
@@ -44,12 +50,18 @@ impl Subscriptions {
                 format!("at most {MAX_SUBSCRIPTIONS} URIs of up to {MAX_URI} bytes can be followed");
             return Err(ErrorData::invalid_params(message, None));
         }
+        if !self.share.lock().grow_to(size_of_all(uris.iter().chain([&uri]))) {
+            let message = "this tenant's sessions follow too many URIs; end some, and try again";
+            return Err(protocol_error(Error::new(ErrorKind::Busy, message)));
+        }
         uris.insert(uri);
         Ok(())
     }
 
     pub fn remove(&self, uri: &str) {
-        self.uris.lock().remove(uri);
+        let mut uris = self.uris.lock();
+        uris.remove(uri);
+        self.share.lock().set(size_of_all(uris.iter()));
     }
 
     /// Waits for the next catalog, which becomes the one that was `seen`.
@@ -62,11 +74,15 @@ impl Subscriptions {
         let updated =
             uris.iter().filter(|uri| code(&old, uri) != code(&new, uri)).cloned().map(Change::Resource);
         let lists = [
-            (shapes::tools(&old) != shapes::tools(&new), Change::Tools),
+            (!shapes::have_same_tools(&old, &new), Change::Tools),
             (listed(&old) != listed(&new), Change::Resources),
         ];
         lists.into_iter().filter_map(|(differs, change)| differs.then_some(change)).chain(updated).collect()
     }
+}
+
+fn size_of_all<'a>(uris: impl Iterator<Item = &'a String>) -> usize {
+    uris.map(|uri| 2 * size_of::<String>() + uri.len()).sum()
 }
 
 /// For the session-based revisions.
@@ -89,7 +105,7 @@ pub(super) async fn tell_session(view: View, subscriptions: Arc<Subscriptions>, 
 /// For `subscriptions/listen`. It runs until it is dropped.
 pub(super) async fn tell_listener(view: &View, context: &SubscriptionContext) -> Result<(), ErrorData> {
     let (subscriptions, sink, mut seen) =
-        (Subscriptions::default(), context.sink(), view.catalog_with(|_| true).await);
+        (Subscriptions::new(view), context.sink(), view.catalog_with(|_| true).await);
     context
         .accepted()
         .resource_subscriptions

@@ -9,7 +9,7 @@ const MAX_KEPT: usize = 4096;
 
 /// The top level of a JSON text, with every value below it emptied: `{"params":{},"id":7}`.
 #[derive(Default)]
-pub(super) struct Envelope {
+pub(crate) struct Envelope {
     kept: Vec<u8>,
     brackets: Brackets,
 }

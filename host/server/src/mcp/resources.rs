@@ -2,10 +2,14 @@
 
 use percent_encoding::percent_decode_str;
 use rmcp::ErrorData;
-use rmcp::model::{ReadResourceResult, Resource, ResourceContents, ResourceTemplate};
+use rmcp::model::{Resource, ResourceTemplate};
 use serde_json::{Map, Value, json};
-use toolcell::{CallOptions, Catalog, ErrorKind, Provider};
+use toolcell::{CallOptions, Catalog, Provider};
 use toolcell_catalog::text::clip;
+
+use super::protocol_error;
+use crate::reply::{Encoding, Reply};
+use crate::view::View;
 
 /// Every provider is here under its name. No plugin can ask for a URI below it, and so pose as another.
 const HOME: &str = "toolcell://context/";
@@ -50,26 +54,24 @@ pub(super) fn find<'a>(catalog: &'a Catalog, uri: &str) -> Option<(Provider<'a>,
     fitting.min_by_key(|(_, request)| request.len())
 }
 
+/// The list of contents.
 pub(super) async fn read(
     catalog: &Catalog,
     uri: &str,
     options: CallOptions,
-) -> Result<ReadResourceResult, ErrorData> {
+    view: &View,
+) -> Result<Reply, ErrorData> {
     let (provider, request) = find(catalog, uri).ok_or_else(|| {
         let uri = clip(uri, 500);
         ErrorData::resource_not_found(format!("there is no resource '{uri}'"), Some(json!({"uri": uri})))
     })?;
-    let text = catalog.provide(provider.name(), Value::Object(request), options).await.map_err(|error| {
-        let blames_request = matches!(error.kind(), ErrorKind::InvalidArguments | ErrorKind::Tool);
-        let spell = if blames_request { ErrorData::invalid_params } else { ErrorData::internal_error };
-        spell(error.to_string(), Some(error.to_json()))
-    })?;
-    let contents = if provider.is_binary() {
-        ResourceContents::blob(text, uri)
-    } else {
-        ResourceContents::text(text, uri)
-    };
-    Ok(ReadResourceResult::new(vec![contents.with_mime_type(provider.media_type())]))
+    let text =
+        catalog.provide(provider.name(), Value::Object(request), options).await.map_err(protocol_error)?;
+    let (uri, media_type) = (json!(uri), json!(provider.media_type()));
+    let member = if provider.is_binary() { "blob" } else { "text" };
+    let start = format!(r#"[{{"uri":{uri},"mimeType":{media_type},"{member}":""#);
+    let (start, text) = (view.counted(start.into()), view.counted(text.into()));
+    Ok(Reply::default().text(start).with(Encoding::Escaped, text).text(r#""}]"#))
 }
 
 /// Each `{part}` takes the text up to what follows it in the template.

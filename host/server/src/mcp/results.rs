@@ -3,40 +3,50 @@
 //! Some clients, such as Codex, drop a result's content when it has structured content, and an image with it.
 //! Others refuse a result that has none from a tool with a result schema.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject, ResourceContents};
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject};
+use serde_json::json;
 use toolcell::{Attachment, Error, Output, Tool};
-use toolcell_catalog::long_numbers;
+use toolcell_catalog::json::for_each_item;
 
 use super::{Context, shapes};
+use crate::brackets::Brackets;
+use crate::reply::{CHUNK, Encoding, Reply, part_of};
+use crate::view::View;
 
-pub(super) fn success(output: &Output, tool: Option<&Tool>, context: &Context) -> CallToolResult {
-    let (text, structured) = match long_numbers::marked_value(output.json()) {
-        object @ Value::Object(_) => (output.json().to_owned(), object),
-        other => (format!(r#"{{"result":{output}}}"#), json!({"result": other})),
-    };
-    let keeps_structure = keeps_structure(output, tool, context);
-    let content = match output.upstream_content() {
+/// The result for rmcp, and the text that takes the place of its empty `content`.
+pub(super) async fn success(
+    output: Output,
+    tool: Option<&Tool>,
+    context: &Context,
+    view: &View,
+) -> Result<(CallToolResult, Reply), Error> {
+    let mut result = CallToolResult::success(Vec::new());
+    result.meta = naming(output.call_id());
+    let (keeps_structure, output) = (keeps_structure(&output, tool, context), Arc::new(output));
+    let (json, content) = match output.upstream_content() {
         Some(upstream) => {
-            let mut blocks = upstream_blocks(&upstream.blocks);
-            let has_text = blocks.iter().any(|block| block.as_text().is_some());
-            if blocks.is_empty() || (upstream.is_structured && !(keeps_structure && has_text)) {
-                blocks.push(ContentBlock::text(text));
-            }
-            blocks
+            let (view, is_long) = (view.clone(), upstream.blocks.len() > CHUNK);
+            view.clone().work(is_long, move || upstream_content(&output, keeps_structure, &view)).await?
         }
         None => {
-            let attachments = output.attachments().iter().enumerate().map(attachment);
-            [ContentBlock::text(text)].into_iter().chain(attachments).collect()
+            let json = part_of(&output, None);
+            let attachments = (0..output.attachments().len()).map(|index| attachment(&output, index));
+            (json.clone(), attachments.fold(text_block(json), |blocks, next| blocks.text(",").then(next)))
         }
     };
-    let mut result = CallToolResult::success(content);
-    result.structured_content = keeps_structure.then_some(structured);
-    result.meta = naming(output.call_id());
-    result
+    let content = Reply::default().text("[").then(content).text("]");
+    Ok(match keeps_structure {
+        true => (
+            result,
+            content
+                .text(r#","structuredContent":"#)
+                .then(as_object(json, Encoding::Compact(Brackets::default()))),
+        ),
+        false => (result, content),
+    })
 }
 
 /// A failure has no structured content, which clients would check against the tool's result schema.
@@ -64,25 +74,57 @@ fn keeps_structure(output: &Output, tool: Option<&Tool>, context: &Context) -> b
         || tool.is_some_and(shapes::promises_structure)
 }
 
-/// A block of an unknown kind would make a client refuse the result, so it becomes text.
-fn upstream_blocks(blocks: &str) -> Vec<ContentBlock> {
-    let block =
-        |raw: &RawValue| serde_json::from_str(raw.get()).unwrap_or_else(|_| ContentBlock::text(raw.get()));
-    serde_json::from_str::<Vec<&RawValue>>(blocks).unwrap_or_default().into_iter().map(block).collect()
+/// A result that is no object is wrapped in one.
+fn as_object(json: Bytes, encoding: Encoding) -> Reply {
+    match json.trim_ascii_start().starts_with(b"{") {
+        true => Reply::default().with(encoding, json),
+        false => Reply::default().with(encoding, r#"{"result":"#).with(encoding, json).text("}"),
+    }
+}
+
+fn text_block(json: Bytes) -> Reply {
+    Reply::default().text(r#"{"type":"text","text":""#).then(as_object(json, Encoding::Escaped)).text(r#""}"#)
+}
+
+/// Copies of the result's text and of the server's blocks, so that the output with its attachments can go.
+fn upstream_content(output: &Output, keeps_structure: bool, view: &View) -> (Bytes, Reply) {
+    let (mut blocks, mut has_text, upstream) = (Vec::new(), false, output.upstream_content());
+    let _ = for_each_item(upstream.map_or("[]", |it| &it.blocks), |raw| {
+        // A block of an unknown kind would make a client refuse the result, so it becomes text.
+        let block = serde_json::from_str(raw).unwrap_or_else(|_| ContentBlock::text(raw));
+        has_text |= block.as_text().is_some();
+        blocks.extend((!blocks.is_empty()).then_some(b','));
+        let _ = serde_json::to_writer(&mut blocks, &block);
+    });
+    let (json, has_blocks) = (view.counted(output.json().into()), !blocks.is_empty());
+    let blocks = Reply::default().text(view.counted(blocks));
+    let lacks_result = upstream.is_some_and(|it| it.is_structured) && !(keeps_structure && has_text);
+    let content = match (has_blocks, lacks_result) {
+        (false, _) => text_block(json.clone()),
+        (true, true) => blocks.text(",").then(text_block(json.clone())),
+        (true, false) => blocks,
+    };
+    (json, content)
 }
 
 fn family(media_type: &str) -> String {
     media_type.split('/').next().unwrap_or_default().to_ascii_lowercase()
 }
 
-fn attachment((index, Attachment { media_type, data, .. }): (usize, &Attachment)) -> ContentBlock {
-    let uri = format!("toolcell://attachment/{index}");
-    let contents = match (family(media_type).as_str(), str::from_utf8(data)) {
-        ("image", _) => return ContentBlock::image(STANDARD.encode(data), media_type),
-        ("audio", _) => return ContentBlock::audio(STANDARD.encode(data), media_type),
-        // A model can read a text, but not a blob.
-        ("text", Ok(text)) => ResourceContents::text(text, uri),
-        _ => ResourceContents::blob(STANDARD.encode(data), uri),
+fn attachment(output: &Arc<Output>, index: usize) -> Reply {
+    let Attachment { media_type, data, .. } = &output.attachments()[index];
+    let (family, media_type) = (family(media_type), json!(media_type));
+    let resource = |member| {
+        let uri = format!("toolcell://attachment/{index}");
+        format!(r#"{{"type":"resource","resource":{{"uri":"{uri}","mimeType":{media_type},"{member}":""#)
     };
-    ContentBlock::resource(contents.with_mime_type(media_type))
+    let (start, encoding, end) = match &*family {
+        "image" | "audio" => {
+            (format!(r#"{{"type":"{family}","mimeType":{media_type},"data":""#), Encoding::Base64, r#""}"#)
+        }
+        // A model can read a text, but not a blob.
+        "text" if str::from_utf8(data).is_ok() => (resource("text"), Encoding::Escaped, r#""}}"#),
+        _ => (resource("blob"), Encoding::Base64, r#""}}"#),
+    };
+    Reply::default().text(start).with(encoding, part_of(output, Some(index))).text(end)
 }

@@ -11,6 +11,13 @@ pub(super) fn tools(catalog: &Catalog) -> Vec<rmcp::model::Tool> {
     catalog.tools().iter().map(tool).collect()
 }
 
+/// Whether a client would be given the same list. Only the tools that were made anew are compared.
+pub(super) fn have_same_tools(old: &Catalog, new: &Catalog) -> bool {
+    let mut pairs = old.tools().iter().zip(new.tools());
+    old.tools().len() == new.tools().len()
+        && pairs.all(|(old, new)| old.is_same(new) || tool(old) == tool(new))
+}
+
 fn tool(tool: &Tool) -> rmcp::model::Tool {
     let parameters = object_schema(tool.parameters().for_clients());
     let mut listed =

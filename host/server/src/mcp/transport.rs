@@ -3,28 +3,36 @@
 //! rmcp's own transport drops a request that is nested too deeply to parse, and its client then waits
 //! for ever. This one answers every request whose id can be found.
 
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest, GetExtensions, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions, RequestId, ServerJsonRpcMessage,
+};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
-use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CancellationToken};
-use toolcell_catalog::long_numbers;
+use toolcell_catalog::Share;
 
 use super::envelope::Envelope;
-use super::exact::ExactArguments;
+use super::exchange::{Exchange, answered_id, encode, id_in_use};
 use super::order::Tail;
 use super::parse::parse;
+use super::reduce::{Reduced, invalid_arguments, not_a_request, not_json, reduce, too_deep};
+use crate::reply::{CHUNK, Reply};
+use crate::view::View;
 
 /// Larger than arguments may be, so that most of those that are too large get the usual answer.
 pub(crate) const MAX_MESSAGE: usize = 2 * Arguments::MAX_SIZE;
+
+/// What a request costs beside its text, from the time that it is read until its answer is written.
+const REQUEST_OVERHEAD: usize = 8 << 10;
 
 /// `receive` is dropped and restarted at any await, so all of its state is here.
 pub(super) struct Lines<R, W> {
@@ -35,12 +43,14 @@ pub(super) struct Lines<R, W> {
     overflow: Option<Envelope>,
     refusing: Option<BoxFuture<'static, io::Result<()>>>,
     calls: Tail,
+    requests: HashMap<RequestId, Arc<Exchange>>,
+    view: View,
     /// Dropped at the end of the input.
     open: Option<DropGuard>,
 }
 
 impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<R, W> {
-    pub fn new(input: R, output: W, ended: CancellationToken) -> Self {
+    pub fn new(input: R, output: W, view: View, ended: CancellationToken) -> Self {
         let (input, output) = (BufReader::with_capacity(64 << 10, input), Arc::new(Mutex::new(output)));
         Self {
             input,
@@ -49,19 +59,58 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
             overflow: None,
             refusing: None,
             calls: Tail::default(),
+            requests: HashMap::new(),
+            view,
             open: Some(ended.drop_guard()),
         }
     }
 
-    fn annotated(&mut self, mut message: ClientJsonRpcMessage, line: &[u8]) -> ClientJsonRpcMessage {
-        if let ClientJsonRpcMessage::Request(request) = &mut message
-            && matches!(request.request, ClientRequest::CallToolRequest(_))
-        {
-            let extensions = request.request.extensions_mut();
-            extensions.insert(self.calls.join());
-            ExactArguments::of(line).map(|exact| extensions.insert(exact));
+    fn read_message(&mut self, line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
+        let Reduced { message, arguments } = reduce(line, None)?;
+        let mut message = parse(&message).map_err(|error| match error.to_string() {
+            why if why.starts_with("recursion limit") => too_deep(),
+            _ if error.is_data() => not_a_request(),
+            why => not_json(why),
+        })?;
+        match &mut message {
+            ClientJsonRpcMessage::Request(request) if self.requests.contains_key(&request.id) => {
+                return Err(id_in_use());
+            }
+            ClientJsonRpcMessage::Request(request) => {
+                let exchange = Exchange::new(arguments, self.share_of(line.len()));
+                self.requests.insert(request.id.clone(), exchange.clone());
+                if matches!(request.request, ClientRequest::CallToolRequest(_)) {
+                    request.request.extensions_mut().insert(self.calls.join());
+                }
+                request.request.extensions_mut().insert(exchange);
+            }
+            ClientJsonRpcMessage::Notification(notification) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &notification.notification {
+                    cancelled.params.request_id.as_ref().and_then(|id| self.requests.remove(id));
+                }
+            }
+            _ => {}
         }
-        message
+        Ok(message)
+    }
+
+    fn share_of(&self, length: usize) -> Share {
+        let mut share = self.view.budgets.bodies.share(self.view.tenant());
+        share.set(length + REQUEST_OVERHEAD);
+        share
+    }
+
+    fn write(&self, message: Reply) -> BoxFuture<'static, io::Result<()>> {
+        // The text of a large message is counted among the replies.
+        let (output, share) = (self.output.clone(), self.share_of(message.size().min(CHUNK)));
+        async move {
+            let (mut output, mut line, _share) = (output.lock().await, message.text("\n"), share);
+            while let Some(chunk) = line.next_with_pause().await {
+                output.write_all(&chunk).await?;
+            }
+            output.flush().await
+        }
+        .boxed()
     }
 
     /// False at the end of the input.
@@ -90,31 +139,19 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
     fn take_message(&mut self) -> Result<ClientJsonRpcMessage, Option<Box<ServerJsonRpcMessage>>> {
         let line = std::mem::take(&mut self.line);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-        let invalid_arguments = |why: String| {
-            ErrorData::invalid_params(why.clone(), Some(json!({"error": why, "kind": "invalid_arguments"})))
-        };
-        let (envelope, error) = match (self.overflow.take(), parse(line)) {
-            (Some(envelope), _) => {
+        let (envelope, error) = match self.overflow.take() {
+            Some(envelope) => {
                 let limit = Arguments::MAX_SIZE >> 20;
                 (
                     envelope,
                     invalid_arguments(format!("the request is too large; arguments may have {limit} MiB")),
                 )
             }
-            (None, Ok(message)) => return Ok(self.annotated(message, line)),
-            (None, Err(_)) if line.is_empty() => return Err(None),
-            (None, Err(error)) => {
-                let error = match error.to_string() {
-                    why if why.starts_with("recursion limit") => {
-                        invalid_arguments("the request is nested more than 127 levels deep".to_owned())
-                    }
-                    _ if error.is_data() => {
-                        ErrorData::invalid_request("the line is no JSON-RPC request", None)
-                    }
-                    why => ErrorData::parse_error(format!("the line is not valid JSON: {why}"), None),
-                };
-                (Envelope::of(line), error)
-            }
+            None if line.is_empty() => return Err(None),
+            None => match self.read_message(line) {
+                Ok(message) => return Ok(message),
+                Err(error) => (Envelope::of(line), error),
+            },
         };
         Err(envelope.reply_to().map(|id| Box::new(ServerJsonRpcMessage::error(error, id))))
     }
@@ -129,14 +166,8 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let output = self.output.clone();
-        async move {
-            let line = serde_json::to_string(&message)? + "\n";
-            let line = long_numbers::restore(&line);
-            let mut output = output.lock().await;
-            output.write_all(line.as_bytes()).await?;
-            output.flush().await
-        }
+        let exchange = answered_id(&message).and_then(|id| self.requests.remove(id));
+        self.write(encode(message, exchange.as_deref()))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
@@ -146,6 +177,8 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
                 self.refusing = None;
                 sent.ok()?;
             }
+            // A client that sends without reading is read no further until its calls have ended.
+            self.view.budgets.bodies.until_unspent(self.view.tenant()).await;
             if !self
                 .read_line()
                 .await
@@ -157,7 +190,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
             }
             match self.take_message() {
                 Ok(message) => return Some(message),
-                Err(answer) => self.refusing = answer.map(|answer| self.send(*answer).boxed()),
+                Err(answer) => self.refusing = answer.map(|answer| self.write(encode(*answer, None))),
             }
         }
     }
