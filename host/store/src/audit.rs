@@ -3,9 +3,10 @@
 mod log;
 mod mask;
 mod read;
+mod retention;
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use toolcell_catalog::text::{clip, one_line};
@@ -14,6 +15,7 @@ use toolcell_catalog::{Reach, Result};
 pub use self::log::AuditLog;
 pub use self::read::AuditFilter;
 use crate::database::failed;
+use crate::sql;
 use crate::transaction::Transaction;
 use crate::{Store, milliseconds, usage};
 
@@ -143,7 +145,7 @@ impl Store {
         let rows = (full.len() + short.len()) as i64;
         let mut transaction = Transaction::begin(&database.writers).await?;
         for (time_ms, first_ms, failures, tenant, env, entries) in full {
-            let insert = sqlx::query(
+            let insert = sql::query(
                 "INSERT INTO audit (time_ms, first_ms, failures, tenant, env, entries) VALUES ($1, $2, $3, $4, $5, $6)",
             );
             let insert = insert.bind(time_ms).bind(first_ms).bind(failures).bind(tenant).bind(env);
@@ -162,14 +164,14 @@ impl Store {
     }
 
     /// Deletes more rows than were just written, if so many are old. To delete all would hold up the writing.
-    async fn prune(&self, before: SystemTime, written_rows: i64) -> Result<u64> {
-        let most = written_rows + PRUNING_LEAD;
+    async fn prune(&self, now_ms: i64, retention: Duration, written_rows: i64) -> Result<u64> {
+        let (before, most) = (now_ms.saturating_sub(retention::span(retention)), written_rows + PRUNING_LEAD);
         let deleted =
-            sqlx::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT $2)")
-                .bind(milliseconds(before))
+            sql::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT $2)")
+                .bind(before)
                 .bind(most)
                 .execute(&self.database().await?.writers);
-        Ok(deleted.await.map_err(failed)?.rows_affected() + self.prune_usage(before, most).await?)
+        Ok(deleted.await.map_err(failed)?.rows_affected() + self.prune_usage(now_ms, before, most).await?)
     }
 }
 
@@ -210,8 +212,8 @@ mod tests {
         store.append(&entries).await.unwrap();
         let written_rows = store.append(&entries).await.unwrap();
 
-        store.prune(SystemTime::now(), written_rows).await.unwrap();
-        let left = sqlx::query_scalar("SELECT COUNT(*) FROM audit");
+        store.prune(time_ms + 1, Duration::ZERO, written_rows).await.unwrap();
+        let left = sql::query_scalar("SELECT COUNT(*) FROM audit");
         let left: i64 = left.fetch_one(&store.database().await.unwrap().readers).await.unwrap();
         assert_eq!(left, PRUNING_LEAD);
     }

@@ -14,6 +14,7 @@ use toolcell_catalog::{Digest, Error, ErrorKind, Result, ScopeId};
 pub(crate) use self::cache::KeyCache;
 use crate::database::{failed, outage};
 use crate::outage::Health;
+use crate::sql;
 use crate::{Store, milliseconds};
 
 /// How long an answer about keys is reused. Whoever changes them waits this long, so the change holds in
@@ -118,7 +119,7 @@ impl Store {
         let Terms { name, tools, role, scope } = terms;
         let scope = scope.map(|scope| (scope.tenant().to_string(), scope.env().to_string()));
         let row =
-            sqlx::query("INSERT INTO keys (id, hash, created_ms, terms) VALUES ($1, $2, $3, $4) RETURNING *")
+            sql::query("INSERT INTO keys (id, hash, created_ms, terms) VALUES ($1, $2, $3, $4) RETURNING *")
                 .bind(id)
                 .bind(Digest::of(&token).to_string())
                 .bind(milliseconds(SystemTime::now()))
@@ -131,7 +132,7 @@ impl Store {
 
     /// Every key, revoked ones included, the oldest first.
     pub async fn keys(&self) -> Result<Vec<Key>> {
-        let rows = sqlx::query("SELECT * FROM keys ORDER BY created_ms, id")
+        let rows = sql::query("SELECT * FROM keys ORDER BY created_ms, id")
             .fetch_all(&self.database().await?.readers);
         rows.await.map_err(failed)?.iter().map(key).collect()
     }
@@ -141,7 +142,7 @@ impl Store {
         let (mut change, revision) = self.begin_change().await?;
         let revoke = "UPDATE keys SET revoked_ms = COALESCE(revoked_ms, $1), revision = $4 \
                       WHERE id = $2 OR hash = $3 RETURNING *";
-        let rows = sqlx::query(revoke)
+        let rows = sql::query(revoke)
             .bind(milliseconds(SystemTime::now()))
             .bind(id)
             .bind(Digest::of(id).to_string())
@@ -159,7 +160,7 @@ impl Store {
         let (cache, now) = (&self.0.keys, Instant::now());
         if !cache.has_any() && cache.had_none_at.lock().is_none_or(|at| at + FRESH_FOR <= now) {
             let any = || async {
-                let any = sqlx::query("SELECT id FROM keys LIMIT 1");
+                let any = sql::query("SELECT id FROM keys LIMIT 1");
                 any.fetch_optional(&self.database().await?.readers).await.map_err(failed)
             };
             match Box::pin(self.persistently(any)).await? {
@@ -182,7 +183,7 @@ impl Store {
 
     async fn check_key(&self, hash: Digest, is_known: bool, now: Instant) -> Result<Option<Arc<Key>>> {
         let reading = self.persistently(|| async {
-            let row = sqlx::query("SELECT * FROM keys WHERE hash = $1 AND revoked_ms IS NULL")
+            let row = sql::query("SELECT * FROM keys WHERE hash = $1 AND revoked_ms IS NULL")
                 .bind(hash.to_string());
             let row = row.fetch_optional(&self.database().await?.readers).await.map_err(failed)?;
             row.as_ref().map(key).transpose()
@@ -208,7 +209,7 @@ impl Store {
             return Ok(());
         }
         let revoked =
-            sqlx::query_scalar("SELECT hash FROM keys WHERE revision > $1 ORDER BY revision").bind(after);
+            sql::query_scalar("SELECT hash FROM keys WHERE revision > $1 ORDER BY revision").bind(after);
         let revoked: Vec<String> =
             revoked.fetch_all(&self.database().await?.readers).await.map_err(failed)?;
         let hashes = revoked.iter().filter_map(|hash| Digest::from_hex(hash));

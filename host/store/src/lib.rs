@@ -20,6 +20,7 @@
 
 mod audit;
 mod backup;
+mod damage;
 mod database;
 mod keys;
 mod messages;
@@ -29,6 +30,7 @@ mod pulse;
 mod quotas;
 mod records;
 mod schedules;
+mod sql;
 mod transaction;
 mod usage;
 mod values;
@@ -85,6 +87,7 @@ struct Shared {
     grace: Mutex<Duration>,
     is_watched: AtomicBool,
     is_closed: AtomicBool,
+    is_damaged: AtomicBool,
 }
 
 impl Store {
@@ -110,6 +113,7 @@ impl Store {
             grace: Duration::from_secs(300).into(),
             is_watched: false.into(),
             is_closed: false.into(),
+            is_damaged: false.into(),
         }))
     }
 

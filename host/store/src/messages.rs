@@ -10,6 +10,7 @@ use toolcell_catalog::{Digest, Result, ScopeId};
 use crate::Store;
 use crate::database::failed;
 use crate::delivery::LEASE;
+use crate::sql;
 
 const SELECT: &str = "SELECT position, version, id, tool, status, created_ms, document FROM messages";
 
@@ -82,7 +83,7 @@ impl Store {
 
     /// False if there is none, or it is pending.
     pub async fn delete_message(&self, scope: &ScopeId, id: &str) -> Result<bool> {
-        let delete = sqlx::query(
+        let delete = sql::query(
             "DELETE FROM messages WHERE id = $1 AND tenant || '' = $2 AND env = $3 AND status <> 'pending'",
         );
         let delete = delete.bind(one_line(id)).bind(scope.tenant().as_str()).bind(scope.env().as_str());

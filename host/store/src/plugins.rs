@@ -5,13 +5,13 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use sqlx::any::{AnyArguments, AnyRow};
-use sqlx::query::Query;
-use sqlx::{Any, AnyConnection, Row};
+use sqlx::Row;
+use sqlx::any::AnyRow;
 use tokio::sync::watch;
 use toolcell_catalog::{Content, Digest, Plugin, Pulse, Reach, Result, ScopeId, Shelf, Shelved};
 
 use crate::database::{failed, outage};
+use crate::sql::{self, Connection, Query};
 use crate::{Store, milliseconds};
 
 const VERSIONS_KEPT: usize = 10;
@@ -95,7 +95,7 @@ impl Store {
     /// Empty if there is none.
     pub async fn plugin(&self, reach: &Reach, name: &str) -> Result<StoredPlugin> {
         let read_once = || async {
-            read(&mut *self.database().await?.readers.acquire().await.map_err(failed)?, reach, name).await
+            read(&mut self.database().await?.readers.acquire().await.map_err(failed)?, reach, name).await
         };
         self.persistently(read_once).await
     }
@@ -197,7 +197,7 @@ impl Shelf for Store {
     async fn component(&self, digest: Digest) -> Result<Vec<u8>> {
         let read = || async {
             let wasm =
-                sqlx::query_scalar("SELECT wasm FROM components WHERE digest = $1").bind(digest.to_string());
+                sql::query_scalar("SELECT wasm FROM components WHERE digest = $1").bind(digest.to_string());
             wasm.fetch_one(&self.database().await?.readers).await.map_err(failed)
         };
         self.persistently(read).await
@@ -208,7 +208,7 @@ impl Shelf for Store {
     }
 }
 
-async fn read(connection: &mut AnyConnection, reach: &Reach, name: &str) -> Result<StoredPlugin> {
+async fn read(connection: &mut Connection, reach: &Reach, name: &str) -> Result<StoredPlugin> {
     let row = about("SELECT document FROM plugins WHERE tenant = $1 AND env = $2 AND name = $3", reach, name);
     document(row.fetch_optional(connection).await.map_err(failed)?.as_ref(), name)
 }
@@ -224,7 +224,7 @@ fn document(row: Option<&AnyRow>, name: &str) -> Result<StoredPlugin> {
 
 /// Stores the content that is new, and deletes what no version has any more.
 async fn count_uses(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     old: &StoredPlugin,
     new: &StoredPlugin,
     upload: Option<&Plugin>,
@@ -235,7 +235,7 @@ async fn count_uses(
         if more == 0 {
             continue;
         }
-        let about = |sql| sqlx::query(sql).bind(digest);
+        let about = |sql| sql::query(sql).bind(digest);
         let count = about("UPDATE components SET uses = uses + $2 WHERE digest = $1").bind(more);
         let is_known = count.execute(&mut *connection).await?.rows_affected() == 1;
         let step = match upload.filter(|it| !is_known && it.digest().to_string() == digest) {
@@ -248,8 +248,8 @@ async fn count_uses(
 }
 
 /// A query whose first three parameters name the plugin.
-fn about<'a>(sql: &'static str, reach: &Reach, name: &str) -> Query<'a, Any, AnyArguments> {
-    sqlx::query(sql)
+fn about(sql: &'static str, reach: &Reach, name: &str) -> Query {
+    sql::query(sql)
         .bind(reach.tenant().unwrap_or(""))
         .bind(reach.env().unwrap_or(""))
         .bind(name.to_lowercase())

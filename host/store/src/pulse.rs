@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use sqlx::ConnectOptions;
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use toolcell_catalog::{Pulse, Result};
 
-use crate::database::{failed, outage};
+use crate::damage::DamageWatch;
+use crate::database::{Location, failed, outage, sqlite};
+use crate::sql::{self, Pool};
 use crate::{Shared, Store};
 
 pub(crate) const CHANNEL: &str = "toolcell";
@@ -38,13 +39,13 @@ impl Store {
             return Ok(0);
         }
         let database = self.opened().await?;
-        if !database.is_postgres {
-            return sqlx::query_scalar(REVISION).fetch_one(&database.reserve).await.map_err(failed);
-        }
+        let Location::Postgres { options, .. } = &self.0.location else {
+            return read_from_disk(&database.reserve).await.map_err(failed);
+        };
         let probe = async {
             let listener = match listener {
                 Some(listener) => listener,
-                None => listener.insert(listen(&self.0.location.url()).await?),
+                None => listener.insert(listen(options).await?),
             };
             sqlx::query_scalar(REVISION).fetch_one(listener).await
         };
@@ -56,7 +57,7 @@ impl Store {
 }
 
 async fn keep(store: Weak<Shared>) {
-    let (mut listener, mut keys_seen) = (None, Pulse::default());
+    let (mut listener, mut keys_seen, mut damage) = (None, Pulse::default(), DamageWatch::new());
     while let Some(store) = store.upgrade().map(Store).filter(|it| !it.0.is_closed.load(Relaxed)) {
         let old = *store.0.pulse.borrow();
         let new = match store.look(&mut listener).await {
@@ -77,6 +78,7 @@ async fn keep(store: Weak<Shared>) {
                 keys_seen = new;
             }
         }
+        damage.look(&store);
         drop(store);
         match &mut listener {
             None => sleep(PERIOD).await,
@@ -89,10 +91,19 @@ async fn keep(store: Weak<Shared>) {
     }
 }
 
-async fn listen(url: &str) -> sqlx::Result<PgListener> {
-    let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
+/// Reads the revision and a key past SQLite's cache, which would hide that the file is damaged.
+async fn read_from_disk(pool: &Pool) -> sqlx::Result<i64> {
+    let mut connection = pool.acquire().await?;
+    connection.execute("PRAGMA shrink_memory").await?;
+    let key = sql::query("SELECT * FROM keys ORDER BY hash LIMIT 1").execute(&mut connection).await;
+    // Reporting the damage has the file checked. Meanwhile the rest of it may still serve.
+    let _ = key.err().filter(sqlite::is_damage).map(failed);
+    sql::query_scalar(REVISION).fetch_one(&mut connection).await
+}
+
+async fn listen(options: &PgConnectOptions) -> sqlx::Result<PgListener> {
     let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
-    let mut listener = PgListener::connect_with(&pool.connect_lazy_with(options)).await?;
+    let mut listener = PgListener::connect_with(&pool.connect_lazy_with(options.clone())).await?;
     listener.eager_reconnect(false);
     listener.listen(CHANNEL).await?;
     Ok(listener)

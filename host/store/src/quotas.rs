@@ -3,21 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sqlx::{Executor, Row};
+use sqlx::Row;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{sleep, timeout};
 use toolcell_catalog::{Account, Call, Quota, QuotaTable, Quotas, Result, TenantId, Usage};
 
-use crate::Store;
 use crate::database::{failed, outage};
 use crate::keys::random_hex;
 use crate::transaction::Transaction;
+use crate::{Store, milliseconds};
 
 /// How long a node's running calls count after it last told of them.
 const LEASE: Duration = Duration::from_secs(10);
@@ -47,6 +47,8 @@ struct Shared {
 #[derive(Default)]
 struct News {
     fuel: u64,
+    /// The fuel of earlier rounds that failed.
+    unsettled: Account,
     /// One that is dropped unanswered is decided by the table.
     asking: Vec<oneshot::Sender<Verdict>>,
 }
@@ -117,8 +119,12 @@ impl SharedQuotas {
         let settled = timeout(ROUND_TIMEOUT, self.0.store.unless_down(self.settle(&news))).await;
         let settled = settled.unwrap_or_else(|error| Err(outage("is too slow to count quotas", &error)));
         let Ok(mut outcomes) = settled else {
-            // What the database has of these may be wrong now, so the next renewal tells it again.
-            return leased.extend(news.into_keys());
+            for (tenant, failed) in news {
+                self.keep_for_next_round(&tenant, failed);
+                // What the database has of this tenant may be wrong now, so the next renewal tells it again.
+                leased.insert(tenant);
+            }
+            return;
         };
         for (tenant, News { asking, .. }) in news {
             let (is_leased, verdicts) = outcomes.remove(&tenant).unwrap_or_default();
@@ -129,6 +135,15 @@ impl SharedQuotas {
                 }));
             }
             _ = if is_leased { leased.insert(tenant) } else { leased.remove(&tenant) };
+        }
+    }
+
+    /// The fuel of a round that failed comes back at its rate meanwhile, or a long outage would end in a long debt.
+    fn keep_for_next_round(&self, tenant: &TenantId, News { fuel, mut unsettled, .. }: News) {
+        unsettled.catch_up(&self.0.table.quota(tenant), milliseconds(SystemTime::now()) as f64 / 1000.0);
+        unsettled.fuel += fuel as f64;
+        if unsettled.fuel > 0.0 {
+            self.0.news.lock().entry(tenant.clone()).or_default().unsettled = unsettled;
         }
     }
 
@@ -170,7 +185,7 @@ impl Ledger {
     fn enter(&mut self, shared: &Shared, tenant: &TenantId, news: &News, now: f64) -> Vec<Option<Verdict>> {
         let (quota, mut here) = (shared.table.quota(tenant), shared.table.running(tenant));
         self.account.catch_up(&quota, now);
-        self.account.fuel += news.fuel as f64;
+        self.account.fuel += news.fuel as f64 + news.unsettled.fuel;
         self.running.retain(|node, (_, until)| *node != shared.node && *until > now);
         let elsewhere: u64 = self.running.values().map(|(calls, _)| calls).sum();
         let decide = |_| {

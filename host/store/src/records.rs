@@ -3,12 +3,13 @@
 
 use std::ops::RangeInclusive;
 
+use sqlx::Row;
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Row};
 use toolcell_catalog::{Result, ScopeId};
 
 use crate::Store;
 use crate::database::failed;
+use crate::sql::{self, Connection};
 
 pub struct RecordRow {
     /// Rises in the order of creation.
@@ -44,13 +45,13 @@ impl Store {
         if revision == 0 {
             return Ok((0, Vec::new()));
         }
-        let rows = sqlx::query(
+        let rows = sql::query(
             "SELECT position, document FROM records WHERE tenant = $1 AND env = $2 ORDER BY position",
         )
         .bind(scope.tenant().as_str())
         .bind(scope.env().as_str())
         .try_map(|row: AnyRow| Ok(RecordRow { position: row.try_get(0)?, document: row.try_get(1)? }));
-        Ok((revision, rows.fetch_all(&mut *connection).await.map_err(failed)?))
+        Ok((revision, rows.fetch_all(&mut connection).await.map_err(failed)?))
     }
 
     /// Makes all of the changes, or none if the scope is past the revision that was `seen`.
@@ -64,7 +65,7 @@ impl Store {
         if revision_of(&mut transaction, scope).await.map_err(failed)? != seen {
             return transaction.roll_back().await.map(|()| false);
         }
-        sqlx::query(
+        sql::query(
             "INSERT INTO revisions VALUES ($1, $2, $3) ON CONFLICT (tenant, env) DO UPDATE SET revision = $3",
         )
         .bind(scope.tenant().as_str())
@@ -81,35 +82,35 @@ impl Store {
 
     /// The fingerprint of the key that credentials were last encrypted under. Empty if none were.
     pub async fn key_fingerprint(&self) -> Result<String> {
-        let read = sqlx::query_scalar("SELECT fingerprint FROM credentials_key");
+        let read = sql::query_scalar("SELECT fingerprint FROM credentials_key");
         read.fetch_one(&self.database().await?.readers).await.map_err(failed)
     }
 
     /// False if it is no longer the `old` one.
     pub async fn replace_key_fingerprint(&self, old: &str, new: &str) -> Result<bool> {
-        let replace = sqlx::query("UPDATE credentials_key SET fingerprint = $2 WHERE fingerprint = $1");
+        let replace = sql::query("UPDATE credentials_key SET fingerprint = $2 WHERE fingerprint = $1");
         let done = replace.bind(old).bind(new).execute(&self.database().await?.writers).await;
         Ok(done.map_err(failed)?.rows_affected() == 1)
     }
 
     /// The tenants and environments that changed after a revision.
     pub async fn changed_scopes(&self, after: i64) -> Result<Vec<(String, String)>> {
-        let changed = sqlx::query_as("SELECT tenant, env FROM revisions WHERE revision > $1").bind(after);
+        let changed = sql::query_as("SELECT tenant, env FROM revisions WHERE revision > $1").bind(after);
         changed.fetch_all(&self.database().await?.readers).await.map_err(failed)
     }
 }
 
-async fn revision_of(connection: &mut AnyConnection, scope: &ScopeId) -> sqlx::Result<i64> {
-    let revision = sqlx::query_scalar("SELECT revision FROM revisions WHERE tenant = $1 AND env = $2")
+async fn revision_of(connection: &mut Connection, scope: &ScopeId) -> sqlx::Result<i64> {
+    let revision = sql::query_scalar("SELECT revision FROM revisions WHERE tenant = $1 AND env = $2")
         .bind(scope.tenant().as_str())
         .bind(scope.env().as_str());
     Ok(revision.fetch_optional(connection).await?.unwrap_or(0))
 }
 
-async fn write(connection: &mut AnyConnection, scope: &ScopeId, change: RecordChange) -> sqlx::Result<()> {
+async fn write(connection: &mut Connection, scope: &ScopeId, change: RecordChange) -> sqlx::Result<()> {
     let (RecordChange::Put { id, .. } | RecordChange::Delete { id }) = &change;
     let about =
-        |sql| sqlx::query(sql).bind(id.as_str()).bind(scope.tenant().as_str()).bind(scope.env().as_str());
+        |sql| sql::query(sql).bind(id.as_str()).bind(scope.tenant().as_str()).bind(scope.env().as_str());
     let RecordChange::Put { document, timing, .. } = &change else {
         return about("DELETE FROM records WHERE id = $1 AND tenant = $2 AND env = $3")
             .execute(connection)

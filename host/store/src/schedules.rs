@@ -8,6 +8,7 @@ use toolcell_catalog::{Result, ScopeId};
 use crate::Store;
 use crate::database::failed;
 use crate::delivery::{LEASE, RecordRow};
+use crate::sql;
 
 const RUNS_KEPT: i64 = 1000;
 
@@ -107,7 +108,7 @@ impl Store {
     }
 
     async fn record_run(&self, lease: &Lease, run: &str, rest_until_ms: i64) -> Result<()> {
-        let about = |sql| sqlx::query(sql).bind(lease.updater.as_str());
+        let about = |sql| sql::query(sql).bind(lease.updater.as_str());
         let steps = [
             about(
                 "INSERT INTO runs (updater, document) SELECT updater, $2 FROM schedules WHERE updater = $1 \
@@ -137,7 +138,7 @@ impl Store {
 
     /// The newest first.
     pub async fn runs(&self, updater: &str, before: i64, limit: u16) -> Result<Vec<RecordRow>> {
-        let runs = sqlx::query("SELECT position, document FROM runs WHERE updater = $1 AND position < $2 ORDER BY position DESC LIMIT $3")
+        let runs = sql::query("SELECT position, document FROM runs WHERE updater = $1 AND position < $2 ORDER BY position DESC LIMIT $3")
             .bind(updater)
             .bind(before)
             .bind(i64::from(limit))
@@ -153,7 +154,7 @@ impl Store {
             "UPDATE messages SET lease_ms = 0 WHERE status = 'pending'",
         ];
         for sql in ends.into_iter().filter(|_| !database.is_postgres) {
-            sqlx::query(sql).execute(&database.writers).await.map_err(failed)?;
+            sql::query(sql).execute(&database.writers).await.map_err(failed)?;
         }
         Ok(())
     }

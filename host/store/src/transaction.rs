@@ -2,24 +2,27 @@
 
 use std::ops::{Deref, DerefMut};
 
-use sqlx::pool::PoolConnection;
-use sqlx::{Any, AnyConnection, AnyPool, Executor};
 use toolcell_catalog::Result;
 
 use crate::Store;
 use crate::database::failed;
 use crate::pulse::CHANNEL;
+use crate::sql::{self, Connection, Pool};
 
 /// Dropping it unfinished closes its connection. That undoes it in whatever state a full disk or a cancelled
 /// caller has left it.
 pub(crate) struct Transaction {
-    connection: PoolConnection<Any>,
+    connection: Connection,
     is_open: bool,
 }
 
 impl Transaction {
-    pub async fn begin(pool: &AnyPool) -> Result<Self> {
-        let mut transaction = Self { connection: pool.acquire().await.map_err(failed)?, is_open: true };
+    pub async fn begin(pool: &Pool) -> Result<Self> {
+        Self::begin_on(pool.acquire().await.map_err(failed)?).await
+    }
+
+    pub async fn begin_on(connection: Connection) -> Result<Self> {
+        let mut transaction = Self { connection, is_open: true };
         transaction.execute("BEGIN").await.map_err(failed)?;
         Ok(transaction)
     }
@@ -44,7 +47,7 @@ impl Store {
     pub(crate) async fn begin_change(&self) -> Result<(Transaction, i64)> {
         let database = self.database().await?;
         let mut transaction = Transaction::begin(&database.writers).await?;
-        let tick = sqlx::query_scalar("UPDATE clock SET revision = revision + 1 RETURNING revision");
+        let tick = sql::query_scalar("UPDATE clock SET revision = revision + 1 RETURNING revision");
         let revision = tick.fetch_one(&mut *transaction).await.map_err(failed)?;
         if database.is_postgres {
             let notify = database.query(&format!("NOTIFY {CHANNEL}"));
@@ -55,15 +58,15 @@ impl Store {
 }
 
 impl Deref for Transaction {
-    type Target = AnyConnection;
+    type Target = Connection;
 
-    fn deref(&self) -> &AnyConnection {
+    fn deref(&self) -> &Connection {
         &self.connection
     }
 }
 
 impl DerefMut for Transaction {
-    fn deref_mut(&mut self) -> &mut AnyConnection {
+    fn deref_mut(&mut self) -> &mut Connection {
         &mut self.connection
     }
 }

@@ -6,11 +6,12 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use sqlx::Row;
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Row};
 use toolcell_catalog::{Result, ScopeId};
 
 use crate::database::{Database, failed, outage};
+use crate::sql::{self, Connection};
 use crate::{AuditEntry, Store, milliseconds};
 
 /// How far back the sums go.
@@ -95,13 +96,13 @@ impl Store {
         rows.fetch_all(&database.readers).await.map_err(failed)
     }
 
-    /// Deletes some of what is older than `before`, or than any plot.
-    pub(crate) async fn prune_usage(&self, before: SystemTime, most: i64) -> Result<u64> {
-        let before = (milliseconds(before) / MINUTE_MS).max(this_minute() - i64::from(MAX_MINUTES));
+    /// Deletes some of what is older than `before_ms`, or than any plot.
+    pub(crate) async fn prune_usage(&self, now_ms: i64, before_ms: i64, most: i64) -> Result<u64> {
+        let before = (before_ms / MINUTE_MS).max(now_ms / MINUTE_MS - i64::from(MAX_MINUTES));
         let prune = "DELETE FROM usage WHERE (tenant, env, minute) IN \
                      (SELECT tenant, env, minute FROM usage WHERE minute < $1 LIMIT $2)";
         let deleted =
-            sqlx::query(prune).bind(before).bind(most).execute(&self.database().await?.writers).await;
+            sql::query(prune).bind(before).bind(most).execute(&self.database().await?.writers).await;
         deleted.map(|done| done.rows_affected()).map_err(failed)
     }
 }
@@ -109,7 +110,7 @@ impl Store {
 /// A nested call is part of its parent's figures. Rows are written in one order, so that nodes cannot deadlock.
 pub(crate) async fn add(
     database: &Database,
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     entries: &[AuditEntry],
 ) -> Result<()> {
     let mut minutes = BTreeMap::<_, Sums>::new();

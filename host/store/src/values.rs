@@ -4,15 +4,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sqlx::any::{Any, AnyArguments};
-use sqlx::pool::PoolConnection;
-use sqlx::query::Query;
-use sqlx::{AnyConnection, Connection, Row};
+use sqlx::{FromRow, Row};
 use tokio::time::timeout;
-use toolcell_catalog::{Bucket, ErrorKind, KeyValue, Result};
+use toolcell_catalog::{Bucket, KeyValue, Result};
 
 use crate::Store;
 use crate::database::{failed, outage};
+use crate::sql::{self, Connection, Query};
+use crate::transaction::Transaction;
 
 /// A connection that has gone silent must not keep its tenant's turn.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
@@ -98,45 +97,40 @@ impl Store {
 }
 
 impl Change {
-    async fn apply(&self, mut connection: PoolConnection<Any>) -> Result<Result<bool>> {
-        let outcome = match timeout(TRANSACTION_TIMEOUT, self.transact(&mut connection)).await {
-            Ok(outcome) => outcome.map_err(failed),
-            Err(error) => Ok(Err(outage("does not answer", &error))),
-        };
-        if matches!(&outcome, Err(error) | Ok(Err(error)) if error.kind() == ErrorKind::Unavailable) {
-            // A full disk ends a transaction behind the driver's back.
-            connection.close_on_drop();
-        }
-        outcome
+    async fn apply(&self, connection: Connection) -> Result<Result<bool>> {
+        let writing = async { self.transact(Transaction::begin_on(connection).await?).await };
+        timeout(TRANSACTION_TIMEOUT, writing)
+            .await
+            .unwrap_or_else(|error| Ok(Err(outage("does not answer", &error))))
     }
 
-    async fn transact(&self, connection: &mut AnyConnection) -> sqlx::Result<Result<bool>> {
+    async fn transact(&self, mut transaction: Transaction) -> Result<Result<bool>> {
         let Self { bucket, key, only_if, new, before_doubt } = self;
-        let mut transaction = connection.begin().await?;
         // Writing the bucket's row first makes its writers take turns.
         let lock = "INSERT INTO buckets (tenant, env, plugin, used) VALUES ($1, $2, $3, 0) \
                     ON CONFLICT (tenant, env, plugin) DO UPDATE SET used = buckets.used RETURNING id, used";
-        let row = about(bucket, lock).fetch_one(&mut *transaction).await?;
-        let (id, used): (i64, i64) = (row.try_get(0)?, row.try_get(1)?);
-        let entry = |sql: &'static str| sqlx::query(sql).bind(id).bind(key.as_bytes());
+        let row = about(bucket, lock).fetch_one(&mut *transaction).await.map_err(failed)?;
+        let (id, used): (i64, i64) = FromRow::from_row(&row).map_err(failed)?;
+        let entry = |sql: &'static str| sql::query(sql).bind(id).bind(key.as_bytes());
 
         let old = entry("SELECT value FROM entries WHERE bucket = $1 AND key = $2")
             .fetch_optional(&mut *transaction);
-        let old: Option<Vec<u8>> = old.await?.map(|row| row.try_get(0)).transpose()?;
+        let old: Option<Vec<u8>> =
+            old.await.map_err(failed)?.map(|row| row.try_get(0)).transpose().map_err(failed)?;
         if only_if.as_ref().is_some_and(|expected| *expected != old) {
-            return transaction.rollback().await.map(|()| Ok(false));
+            return transaction.roll_back().await.map(|()| Ok(false));
         }
         if before_doubt.get().is_some_and(|before| *before != old) && *new != old {
             // Another write has been acknowledged since, and may have come after this one.
             let doubt = outage("was cut off during a write", &"another has followed it");
-            return transaction.rollback().await.map(|()| Err(doubt));
+            return transaction.roll_back().await.map(|()| Err(doubt));
         }
         let cost =
             |value: &Option<Vec<u8>>| value.as_ref().map_or(0, |it| Bucket::cost(key, it.len()) as i64);
         let after = used - cost(&old) + cost(new);
         // A bucket whose quota was lowered can still shrink.
         if after > used && after.unsigned_abs() > bucket.quota {
-            return transaction.rollback().await.map(|()| Err(bucket.full()));
+            return transaction.roll_back().await.map(|()| Err(bucket.full()));
         }
         let write = match new {
             None => entry("DELETE FROM entries WHERE bucket = $1 AND key = $2"),
@@ -145,23 +139,24 @@ impl Change {
             )
             .bind(new.as_slice()),
         };
-        write.execute(&mut *transaction).await?;
-        sqlx::query("UPDATE buckets SET used = $1 WHERE id = $2")
+        write.execute(&mut *transaction).await.map_err(failed)?;
+        sql::query("UPDATE buckets SET used = $1 WHERE id = $2")
             .bind(after)
             .bind(id)
             .execute(&mut *transaction)
-            .await?;
+            .await
+            .map_err(failed)?;
         match transaction.commit().await {
             // It may have been made, and a second try would then say that it was not.
-            Err(error) if only_if.is_some() => Ok(Err(failed(error))),
+            Err(error) if only_if.is_some() => Ok(Err(error)),
             outcome => outcome.map(|()| Ok(true)).inspect_err(|_| _ = before_doubt.set(old)),
         }
     }
 }
 
 /// A query whose first three parameters name the bucket.
-fn about<'a>(bucket: &Bucket, sql: &'static str) -> Query<'a, Any, AnyArguments> {
-    sqlx::query(sql)
+fn about(bucket: &Bucket, sql: &'static str) -> Query {
+    sql::query(sql)
         .bind(bucket.scope.tenant().as_str())
         .bind(bucket.scope.env().as_str())
         .bind(&bucket.plugin)

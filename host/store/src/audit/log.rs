@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use toolcell_catalog::{Audit, CallRecord, Digest, Result, TenantId};
 
 use super::mask::masked;
+use super::retention::ExpiryClock;
 use super::{AuditEntry, storable};
 use crate::database::outage;
 use crate::{Store, milliseconds};
@@ -36,6 +37,7 @@ struct Shared {
     queue: Mutex<Queue>,
     /// Taken from the queue, and not written yet. Whoever holds it is the writer.
     unwritten: tokio::sync::Mutex<Vec<AuditEntry>>,
+    clock: tokio::sync::Mutex<ExpiryClock>,
     dropped: AtomicU64,
     /// Since the last turn of [`keep`].
     written_rows: AtomicI64,
@@ -62,6 +64,7 @@ impl AuditLog {
             store,
             queue: Mutex::default(),
             unwritten: Vec::new().into(),
+            clock: ExpiryClock::new(retention).into(),
             dropped: 0.into(),
             written_rows: 0.into(),
         }));
@@ -97,6 +100,11 @@ impl AuditLog {
             unwritten.extend(hashing.await.unwrap_or_default());
         }
         while !unwritten.is_empty() {
+            if let mut clock = self.0.clock.lock().await
+                && !clock.was_read()
+            {
+                self.0.store.unless_down(clock.now(&self.0.store)).await?;
+            }
             let batch = unwritten.len().min(BATCH);
             let rows = self.0.store.unless_down(self.0.store.append(&unwritten[..batch])).await?;
             self.0.written_rows.fetch_add(rows, Relaxed);
@@ -153,8 +161,11 @@ async fn keep(log: Weak<Shared>, retention: Duration) {
         }
         let written_rows = log.0.written_rows.swap(0, Relaxed);
         if prune_at <= Instant::now() {
-            let before = SystemTime::now().checked_sub(retention).unwrap_or(UNIX_EPOCH);
-            let pruning = log.0.store.unless_down(log.0.store.prune(before, written_rows));
+            let store = &log.0.store;
+            let pruning = store.unless_down(async {
+                let now_ms = log.0.clock.lock().await.now(store).await?;
+                store.prune(now_ms, retention, written_rows).await
+            });
             let has_more = pruning.await.is_ok_and(|deleted| deleted > 0);
             prune_at =
                 Instant::now() + if has_more { Duration::ZERO } else { PRUNE_PERIOD.min(retention / 4) };

@@ -9,6 +9,7 @@ use toolcell_catalog::{Reach, Result, ScopeId};
 use super::{AuditEntry, ROW_ENTRIES, level_of};
 use crate::Store;
 use crate::database::{failed, outage};
+use crate::sql;
 
 /// How many rows the first statement looks at. A quiet scope has few entries in each, so later ones take more.
 const FIRST_READ_ROWS: i64 = 16;
@@ -88,7 +89,7 @@ impl Store {
         let mut newest = (filter.before.unwrap_or(i64::MAX).max(1) - 1) / ROW_ENTRIES;
         let mut page_rows = FIRST_READ_ROWS;
         loop {
-            let page = sqlx::query_as(PAGE).bind(tenant).bind(env).bind(newest).bind(page_rows);
+            let page = sql::query_as(PAGE).bind(tenant).bind(env).bind(newest).bind(page_rows);
             let page = page.bind(filter.since_ms.unwrap_or(0)).bind(filter.until_ms.unwrap_or(i64::MAX));
             let page = page.bind(least_failures).bind(filter.pattern()).fetch_all(&database.readers);
             let rows: Vec<(i64, String)> = page.await.map_err(failed)?;

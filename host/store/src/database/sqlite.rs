@@ -1,0 +1,117 @@
+//! Makes, checks and opens a SQLite file.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, Row};
+use tokio::task::spawn_blocking;
+use toolcell_catalog::BoxError;
+
+use super::{PATIENCE, migrate};
+use crate::sql::Pool;
+
+/// SQLite does not lock while it migrates, so of two processes that begin on one new file, one tries again.
+const MIGRATION_ATTEMPTS: u32 = 5;
+/// SQLite's smallest page. It takes a file of no bytes, or of one, for a new database.
+const LEAST_SIZE: u64 = 512;
+pub(crate) const DAMAGE_ADVICE: &str = "Restore it from a backup, or move it away to start with no keys.";
+
+pub(crate) fn options(file: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new().filename(file).disable_statement_logging()
+}
+
+/// Makes the file if it is missing, and migrates it.
+pub(super) async fn prepare(file: &Path) -> Result<(), BoxError> {
+    if !file.try_exists()? {
+        create(file).await?;
+    }
+    if is_cut_off(file) {
+        return Err(format!("it is empty, so its keys and data are lost. {DAMAGE_ADVICE}").into());
+    }
+    let attempt = async || {
+        let mut connection = options(file).connect().await?;
+        connection.execute("PRAGMA journal_mode = WAL").await?;
+        migrate(&mut connection, "INTEGER PRIMARY KEY AUTOINCREMENT", "BLOB").await?;
+        Ok::<_, BoxError>(connection.close().await?)
+    };
+    for _ in 1..MIGRATION_ATTEMPTS {
+        match attempt().await {
+            Ok(()) => return Ok(()),
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+    }
+    attempt().await
+}
+
+pub(crate) fn is_cut_off(file: &Path) -> bool {
+    file.metadata().is_ok_and(|found| found.is_file() && found.len() < LEAST_SIZE)
+}
+
+/// The file gets its name only once it has its header, so an empty one is never new.
+async fn create(file: &Path) -> Result<(), BoxError> {
+    let folder = create_folder_of(file)?;
+    // Not every system can open or lock a folder.
+    let _turn = spawn_blocking(|| fs::File::open(folder).ok().filter(|folder| folder.lock().is_ok())).await?;
+    if file.try_exists()? {
+        return Ok(());
+    }
+    let beside = |ending: &str| {
+        file.with_file_name([file.file_name().unwrap_or_default(), ending.as_ref()].join("".as_ref()))
+    };
+    // SQLite would apply the log of a deleted database to the new one.
+    for leftover in ["-wal", "-shm", "-new", "-new-journal", "-new-wal", "-new-shm"] {
+        let _ = fs::remove_file(beside(leftover));
+    }
+    let draft = beside("-new");
+    create_private(&draft)?;
+    let mut connection = options(&draft).connect().await?;
+    connection.execute("PRAGMA journal_mode = WAL").await?;
+    connection.close().await?;
+    Ok(fs::rename(draft, file)?)
+}
+
+/// Makes the folder that a file is to be in, and gives it.
+pub(crate) fn create_folder_of(file: &Path) -> io::Result<PathBuf> {
+    let (mut builder, folder) = (fs::DirBuilder::new(), file.parent().unwrap_or(file));
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map(|()| folder.to_owned())
+}
+
+/// A database holds every tenant's data. SQLite gives its other files the same mode.
+pub(crate) fn create_private(file: &Path) -> io::Result<()> {
+    let mut options = fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(file).map(drop)
+}
+
+pub(super) fn pool(file: &Path, size: u32) -> Pool {
+    let pool = SqlitePoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
+    Pool::Sqlite(pool.test_before_acquire(false).connect_lazy_with(options(file)))
+}
+
+/// What is wrong with one table and its indexes, or else with any. A failure of another kind finds nothing.
+pub(crate) async fn find_damage(file: &Path, table: Option<&str>) -> Option<String> {
+    if is_cut_off(file) {
+        return Some("it is empty".to_owned());
+    }
+    let check = async {
+        let (mut connection, what) = (options(file).connect().await?, table.unwrap_or("1"));
+        let verdict = connection.fetch_one(AssertSqlSafe(format!("PRAGMA integrity_check({what})"))).await;
+        connection.close().await?;
+        verdict?.try_get::<String, _>(0)
+    };
+    match check.await {
+        Ok(verdict) => (verdict != "ok").then_some(verdict),
+        Err(error) => is_damage(&error).then(|| error.to_string()),
+    }
+}
+
+/// SQLITE_CORRUPT and SQLITE_NOTADB, with their extended codes. PostgreSQL's codes have five characters.
+pub(crate) fn is_damage(error: &sqlx::Error) -> bool {
+    let code = error.as_database_error().and_then(|error| error.code()).filter(|code| code.len() < 5);
+    code.and_then(|code| code.parse::<u32>().ok()).is_some_and(|code| matches!(code & 0xff, 11 | 26))
+}
