@@ -16,6 +16,7 @@ use cap_fs_ext::{FollowSymlinks, MetadataExt, OpenOptionsFollowExt, OpenOptionsS
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 use self::temporary::Temporary;
+pub use self::temporary::is_temporary;
 
 /// Whether new content must be on the disk before it takes the old content's place.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +47,21 @@ pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
 pub fn create(dir: &Dir, name: &OsStr, content: &[u8], flush: Flush) -> io::Result<()> {
     let mut new = Temporary::new(dir)?;
     fill(&mut new.file, content, flush)?;
+    new.rename(name)
+}
+
+/// [`create`] for a file that `prepare` gives a mode and an owner, before it has any content. If it `is_private`,
+/// nobody else can open it until then.
+pub fn create_with(
+    dir: &Dir,
+    name: &OsStr,
+    content: &[u8],
+    is_private: bool,
+    prepare: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut new = if is_private { Temporary::private(dir) } else { Temporary::new(dir) }?;
+    prepare(&new.file)?;
+    fill(&mut new.file, content, Flush::Later)?;
     new.rename(name)
 }
 

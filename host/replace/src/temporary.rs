@@ -7,6 +7,15 @@ use std::io;
 
 use cap_std::fs::{Dir, OpenOptions};
 
+const PREFIX: &str = ".toolcell-";
+const SUFFIX: &str = ".tmp";
+
+/// Whether a name is that of a file which a replacement makes on its way, and which a killed process leaves behind.
+pub fn is_temporary(name: &OsStr) -> bool {
+    let digits = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.strip_suffix(SUFFIX));
+    digits.is_some_and(|digits| digits.len() == 16 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
+
 pub(crate) struct Temporary<'a> {
     pub file: File,
     dir: &'a Dir,
@@ -29,7 +38,7 @@ impl<'a> Temporary<'a> {
     }
 
     fn with(dir: &'a Dir, mut options: OpenOptions) -> io::Result<Self> {
-        let name = format!(".toolcell-{:016x}.tmp", RandomState::new().hash_one(std::process::id()));
+        let name = format!("{PREFIX}{:016x}{SUFFIX}", RandomState::new().hash_one(std::process::id()));
         let file = dir.open_with(&name, options.read(true).write(true).create_new(true))?.into_std();
         Ok(Self { file, dir, name, is_kept: false })
     }

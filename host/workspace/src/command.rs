@@ -25,6 +25,7 @@ use self::linux as system;
 #[cfg(not(target_os = "linux"))]
 use self::portable as system;
 pub(crate) use self::scratch::Scratch;
+use crate::plan::Effects;
 use crate::tools::Job;
 
 /// Linux takes 128 KiB in one argument.
@@ -41,7 +42,8 @@ pub(crate) struct Request {
 }
 
 /// The scratch folder is made for a plan's first command, and serves the later ones too.
-pub(crate) fn run(job: &Job, request: Request, scratch: &mut Option<Scratch>) -> Result<Output> {
+pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<Output> {
+    let Effects { scratch, journal, .. } = effects;
     job.check_running()?;
     if request.command.len() > MAX_COMMAND || request.command.contains('\0') {
         let limit = size(MAX_COMMAND as u64);
@@ -55,22 +57,34 @@ pub(crate) fn run(job: &Job, request: Request, scratch: &mut Option<Scratch>) ->
     };
     let mut command = shell(&request.command);
     command.current_dir(&job.root.path).env_clear().envs(environment::of(job, scratch));
-    let mut child = system::spawn(command, job, scratch)?;
+    let resources = system::Resources::of(job);
+    let mut child = system::spawn(command, job, scratch, &resources)?;
 
     let mut pipes = Pipes::of(&mut child);
-    let status = follow(&mut child, &mut pipes, timeout, || job.check_running().is_ok());
+    let status = follow(&mut child, &mut pipes, timeout, || {
+        journal.iter().for_each(|journal| journal.touch());
+        job.check_running().is_ok()
+    });
     system::end(&mut child);
     if status.is_none() && follow(&mut child, &mut pipes, GRACE, || true).is_none() {
         let _ = child.kill().and_then(|()| child.wait());
     }
     let [stdout, stderr] = pipes.finish(GRACE);
+    if job.policy.write
+        && let Err(error) = journal.as_mut().unwrap_or(&mut Default::default()).mend(&job.root.dir)
+    {
+        return Err(Error::new(ErrorKind::Unavailable, format!("after the command, {error}")));
+    }
     job.check_running()?;
 
     let code = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
     let facts = json!({"exit_code": code, "timed_out": status.is_none(), "stdout": stdout, "stderr": stderr});
     let failure = match code {
         Some(0) => return Ok(facts.into()),
-        Some(code) => Error::tool(format!("the command exited with {code}")),
+        Some(code) => match resources.limit_met() {
+            Some(limit) => Error::tool(format!("the command exited with {code}, after it reached {limit}")),
+            None => Error::tool(format!("the command exited with {code}")),
+        },
         None => {
             let (limit, most) = (duration(timeout), duration(job.policy.max_timeout));
             let why = format!(

@@ -13,11 +13,11 @@ use toolcell_catalog::{Error, ErrorKind, Output, Result};
 use toolcell_patch::{Landing, Refusal, Section};
 
 use self::disk::Content;
-use self::journal::Journal;
+use self::journal::{JOURNAL, Journal};
 use self::stage::Stage;
 use crate::encoding::Encoding;
 use crate::policy::GIT;
-use crate::root::{denied, quoted, tidy};
+use crate::root::{Root, denied, quoted, tidy};
 use crate::tools::{Job, output};
 
 const MAX_SECTIONS: usize = 5000;
@@ -51,15 +51,20 @@ pub(crate) fn run(job: &Job, Request { patch }: Request, plan: Option<&mut Journ
     stage.keep_links(job).map_err(|(path, refusal)| refused(Some(&path), refusal))?;
     job.check_running()?;
 
-    let mut journal = Journal::default();
-    if let Err((path, error)) = stage.write(&mut journal) {
+    let (is_alone, mut own) = (plan.is_none(), Journal::default());
+    let journal = plan.unwrap_or(&mut own);
+    let earlier = journal.steps();
+    let written = stage.write(journal).and_then(|()| match is_alone {
+        true => journal.commit(&job.root.dir).map_err(|error| (JOURNAL.to_owned(), error)),
+        false => Ok(()),
+    });
+    if let Err((path, error)) = written {
         let failure = Refusal::new("write_failed", format!("it could not be written: {error}"));
-        return Err(match journal.undo(&job.root.dir) {
+        return Err(match journal.undo(&job.root.dir, earlier) {
             Ok(()) => refused(Some(&path), failure),
             Err(why) => Error::new(ErrorKind::Internal, format!("{}: {failure}. Then {why}", quoted(&path))),
         });
     }
-    plan.into_iter().for_each(|plan| plan.append(&mut journal));
     output(&json!({"files": files}))
 }
 
@@ -111,17 +116,24 @@ fn read_only_file() -> Refusal {
     Refusal::new("read_only", "it is read-only. Its owner can make it writable")
 }
 
-fn checked(job: &Job, written: &str, path: Result<String>) -> Result<String> {
-    let check = |path: String| match path.split('/').find(|it| *it == ".." || it.eq_ignore_ascii_case(GIT)) {
+/// Fails unless a patch may change `path`, which is tidy. Errors show it as it was `written`.
+fn check_changeable(root: &Root, path: &str, written: &str) -> Result<()> {
+    let is_closed = |part: &&str| ["..", GIT, JOURNAL].iter().any(|closed| part.eq_ignore_ascii_case(closed));
+    match path.split('/').find(is_closed) {
         _ if path.is_empty() || written.ends_with('/') => Err(denied(written, "names no file")),
-        _ if path.starts_with("~/") && !job.root.dir.is_dir("~") => {
+        _ if path.starts_with("~/") && !root.dir.is_dir("~") => {
             Err(denied(written, "starts at a home folder. Give a path that is relative to the workspace"))
         }
         Some("..") => Err(denied(written, "has `..` in it, and could lead outside the workspace")),
-        Some(_) => Err(denied(written, "is in .git, which no patch may change")),
-        None => job.root.check_writable(&path).map(|()| path),
-    };
-    path.and_then(check).map_err(|error| {
+        Some(part) => {
+            Err(denied(written, &format!("is in {}, which no patch may change", part.to_lowercase())))
+        }
+        None => root.check_writable(path),
+    }
+}
+
+fn checked(job: &Job, written: &str, path: Result<String>) -> Result<String> {
+    path.and_then(|path| check_changeable(job.root, &path, written).map(|()| path)).map_err(|error| {
         let message = format!("the patch was refused (bad_path), and nothing was changed: {error}");
         Error::new(error.kind(), message).with_facts(json!({"reason": "bad_path"}))
     })

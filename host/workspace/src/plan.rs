@@ -79,7 +79,7 @@ impl Session {
         self.ended.cancel();
         let mut effects = self.effects.lock();
         if let Some(root) = self.root.lock().take()
-            && let Some(Err(why)) = effects.journal.as_mut().map(|journal| journal.undo(&root.dir))
+            && let Some(Err(why)) = effects.journal.as_mut().map(|journal| journal.undo(&root.dir, 0))
         {
             tracing::error!("an atomic plan in {} ended early, and {why}", root.path.display());
         }
@@ -111,7 +111,8 @@ impl Plan for OpenPlan {
         let session = self.0.clone();
         off_thread(move || {
             let mut effects = session.effects.lock();
-            session.root().map(|_| effects.journal.iter_mut().for_each(|it| *it = Journal::default()))
+            let root = session.root()?;
+            effects.journal.iter_mut().try_for_each(|journal| journal.commit(&root.dir)).map_err(lost)
         })
         .await
     }
@@ -119,7 +120,7 @@ impl Plan for OpenPlan {
     async fn roll_back(&self) -> Result<()> {
         let (session, root) = (self.0.clone(), self.0.root()?);
         off_thread(move || match &mut session.effects.lock().journal {
-            Some(journal) => journal.undo(&root.dir).map_err(|why| Error::new(ErrorKind::Internal, why)),
+            Some(journal) => journal.undo(&root.dir, 0).map_err(|why| Error::new(ErrorKind::Internal, why)),
             None => Err(Error::tool("only an atomic plan can be rolled back")),
         })
         .await
@@ -157,7 +158,7 @@ async fn on_a_new_thread(work: impl FnOnce() -> Result<Output> + Send + 'static)
     let (sender, outcome) = tokio::sync::oneshot::channel();
     std::thread::Builder::new()
         .name("toolcell-command".into())
-        .spawn(move || sender.send(work()))
+        .spawn(move || _ = sender.send(work()))
         .map_err(lost)?;
     outcome.await.map_err(lost)?
 }

@@ -46,6 +46,10 @@ pub struct Workspace {
     pub timeout: Duration,
     /// The longest that one may name. Default: 30 minutes.
     pub max_timeout: Duration,
+    /// The bytes of memory that its commands may use. Default: 4 GiB.
+    pub memory: u64,
+    /// How many processes and threads its commands may have. Default: 1,024.
+    pub processes: u64,
     /// The bytes of a plan's result, past which its outputs shrink. Default: 4 MiB, and at most 16.
     pub result: u64,
     /// Which of `read`, `list`, `search`, `apply_patch`, `ast_search` and `bash` are also offered as tools of
@@ -73,6 +77,8 @@ impl Workspace {
             env: Vec::new(),
             timeout: Duration::from_secs(120),
             max_timeout: Duration::from_secs(1800),
+            memory: 4 << 30,
+            processes: 1024,
             result: 4 << 20,
             tools: Vec::new(),
         }

@@ -1,6 +1,5 @@
 //! Offers a workspace to a scope, and opens its plans.
 
-use std::fs::File;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -8,11 +7,12 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use toolcell_catalog::text::duration;
 use toolcell_catalog::{
-    Call, Error, ErrorKind, Handler, Listing, Output, Plan, PlanOptions, Result, Terms, Worksite,
+    Call, Error, ErrorKind, Handler, Listing, Output, Plan, PlanOptions, Result, Terms, Worksite, workers,
 };
 
 use crate::Workspace;
 use crate::lock::Lock;
+use crate::patch::journal::{JOURNAL, needs_recovery, recover};
 use crate::plan::{OpenPlan, Session, off_thread};
 use crate::policy::Closed;
 use crate::root::Root;
@@ -72,24 +72,36 @@ impl Sites {
 
 impl Site {
     async fn open_plan(&self, options: PlanOptions) -> Result<OpenPlan> {
+        if !options.read_only {
+            // Dropping a plan blocks until its command is killed and its patches are undone.
+            workers::leave_executor().await;
+        }
         let (policy, closed) = (self.policy.clone(), self.closed.clone());
-        let (root, folder) = off_thread(move || {
-            let root = Root::open(&policy.dir, closed).map_err(|error| {
+        let root = off_thread(move || {
+            #[cfg(unix)]
+            crate::command::Scratch::remove_abandoned();
+            Root::open(&policy.dir, closed).map_err(|error| {
                 tracing::error!("the workspace {} cannot be opened: {error}", policy.dir.display());
                 let why =
                     format!("the workspace's folder cannot be opened: {error}. The operator must create it");
                 Error::new(ErrorKind::Unavailable, why)
-            })?;
-            let folder = File::open(&root.path).ok();
-            Ok((root, folder))
-        })
-        .await?;
-        let locking = Lock::acquire(&root.path, folder, self.policy.write && !options.read_only);
-        let lock = tokio::time::timeout(MAX_WAIT, locking).await.map_err(|_| {
-            let why =
-                format!("other plans have held the workspace for {}; try again later", duration(MAX_WAIT));
-            Error::new(ErrorKind::Busy, why)
-        })?;
+            })
+        });
+        let mut root = root.await?;
+        let mut lock = lock_of(&root, self.policy.write && !options.read_only).await?;
+        if needs_recovery(&root.dir) {
+            drop(lock);
+            let exclusive = lock_of(&root, true).await?;
+            (root, lock) = off_thread(move || match recover(&root) {
+                Ok(()) => Ok((root, exclusive)),
+                Err(why) => {
+                    let fix = format!("To keep the files as they are, delete {JOURNAL}");
+                    let why = format!("a host was killed while it changed the workspace, and {why}. {fix}");
+                    Err(Error::new(ErrorKind::Unavailable, why))
+                }
+            })
+            .await?;
+        }
         let plan = OpenPlan::new(self.policy.clone(), options, root, lock);
         if !options.read_only {
             let mut sessions = self.sites.sessions.lock();
@@ -98,6 +110,15 @@ impl Site {
         }
         Ok(plan)
     }
+}
+
+async fn lock_of(root: &Root, is_exclusive: bool) -> Result<Lock> {
+    let locking =
+        Lock::acquire(&root.path, root.dir.open(".").ok().map(cap_std::fs::File::into_std), is_exclusive);
+    tokio::time::timeout(MAX_WAIT, locking).await.map_err(|_| {
+        let why = format!("other plans have held the workspace for {}; try again later", duration(MAX_WAIT));
+        Error::new(ErrorKind::Busy, why)
+    })
 }
 
 #[async_trait]

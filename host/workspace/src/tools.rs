@@ -109,7 +109,7 @@ impl Kind {
             Self::AstSearch => ast::run(job, request(arguments)?),
             Self::ApplyPatch => patch::run(job, request(arguments)?, effects.lock().journal.as_mut()),
             #[cfg(unix)]
-            Self::Bash => crate::command::run(job, request(arguments)?, &mut effects.lock().scratch),
+            Self::Bash => crate::command::run(job, request(arguments)?, &mut effects.lock()),
             #[cfg(not(unix))]
             Self::Bash => Err(Error::new(ErrorKind::Unavailable, "commands can run only on Unix")),
         }

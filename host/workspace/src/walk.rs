@@ -20,7 +20,7 @@ use crate::tools::Job;
 
 /// Of two rules for a path, that of the later file wins.
 const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
-const HISTORIES: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
+const HISTORIES: [&str; 5] = [".git", ".hg", ".jj", ".svn", crate::patch::journal::JOURNAL];
 const MAX_IGNORE_FILE: u64 = 256 << 10;
 /// Each level holds a descriptor.
 pub(crate) const MAX_DEPTH: usize = 100;

@@ -1,11 +1,13 @@
 //! Confines a command on Linux: by Landlock and seccomp always, and by namespaces where the system allows them.
 
+mod cgroup;
 mod files;
 mod filter;
 mod keeper;
 mod masks;
 mod namespaces;
 mod readable;
+mod resources;
 
 use std::io::{self, ErrorKind};
 use std::process::{Child, Command};
@@ -19,6 +21,7 @@ use toolcell_catalog::Result;
 use self::files::Support;
 pub(super) use self::keeper::end;
 use self::namespaces::{Entrance, Namespaces};
+pub(super) use self::resources::Resources;
 use super::{Scratch, not_started, shell, unconfinable};
 use crate::policy::GIT;
 use crate::tools::Job;
@@ -30,12 +33,15 @@ struct Confinement {
     filters: [BpfProgram; 2],
 }
 
-pub(super) fn spawn(command: Command, job: &Job, scratch: &Scratch) -> Result<Child> {
+pub(super) fn spawn(command: Command, job: &Job, scratch: &Scratch, resources: &Resources) -> Result<Child> {
     let confinement = (!job.policy.unconfined).then(|| Confinement::new(job, scratch)).transpose()?;
     let (outer, mut inner) = (confinement.as_ref().and_then(|it| it.namespaces.clone()), confinement);
+    let has_user_namespace = outer.as_ref().is_some_and(|it| it.entrance == Entrance::User);
+    let restriction = resources.restriction(has_user_namespace).map_err(not_started)?;
+    let restrict =
+        move || restriction.apply().and_then(|()| inner.as_mut().map_or(Ok(()), Confinement::apply));
     let enter = move || outer.as_ref().map_or(Ok(()), Namespaces::enter);
-    keeper::spawn(command, enter, move || inner.as_mut().map_or(Ok(()), Confinement::apply))
-        .map_err(not_started)
+    keeper::spawn(command, enter, restrict).map_err(not_started)
 }
 
 impl Confinement {

@@ -9,7 +9,20 @@ use toolcell_catalog::Result;
 use super::{Scratch, not_started, unconfinable};
 use crate::tools::Job;
 
-pub(super) fn spawn(mut command: Command, job: &Job, _: &Scratch) -> Result<Child> {
+/// Memory and processes are not limited here.
+pub(super) struct Resources;
+
+impl Resources {
+    pub fn of(_: &Job) -> Self {
+        Self
+    }
+
+    pub fn limit_met(&self) -> Option<String> {
+        None
+    }
+}
+
+pub(super) fn spawn(mut command: Command, job: &Job, _: &Scratch, _: &Resources) -> Result<Child> {
     if !job.policy.unconfined {
         return Err(unconfinable("that takes Linux"));
     }

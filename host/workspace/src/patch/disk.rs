@@ -1,14 +1,16 @@
 //! Reads and writes whole files, by paths that pass through no symbolic link.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::sync::Arc;
 
 use cap_fs_ext::{DirExt, MetadataExt};
-use cap_std::fs::{Dir, File, Metadata};
-use cap_tempfile::TempFile;
-use toolcell_replace::{Flush, is_same_file};
+use cap_std::fs::{Dir, Metadata};
+use serde::{Deserialize, Serialize};
+use toolcell_replace::Flush;
 
+pub(super) use self::system::{changed_at, is_own};
 use crate::root::open_regular;
 
 #[derive(Clone, Default)]
@@ -16,28 +18,70 @@ pub(super) struct Content {
     pub bytes: Arc<Vec<u8>>,
     pub executable: bool,
     /// That of the file that it came from, whose mode and owner it keeps.
-    pub like: Option<Metadata>,
+    pub like: Option<Attributes>,
     /// Whether that file's other hard links may change with it.
     pub keeps_links: bool,
 }
 
+/// What a file or folder has beside its content.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub(super) struct Attributes {
+    /// The device and the inode.
+    pub id: (u64, u64),
+    pub links: u64,
+    mode: u32,
+    /// The user and the group.
+    owner: (u32, u32),
+}
+
+impl Attributes {
+    pub fn of(metadata: &Metadata) -> Self {
+        let (mode, owner) = system::mode_and_owner(metadata);
+        Self { id: (metadata.dev(), metadata.ino()), links: metadata.nlink(), mode, owner }
+    }
+
+    fn is_executable(self) -> bool {
+        self.mode & 0o100 != 0
+    }
+
+    fn is_read_only(self) -> bool {
+        self.mode & 0o222 == 0
+    }
+
+    /// For a folder that has just been made.
+    pub fn give_to_folder(self, root: &Dir, path: &str) -> io::Result<()> {
+        system::set_mode_and_owner(&root.open(path)?.into_std(), self.mode, self.owner)
+    }
+}
+
 impl Content {
+    /// Gives a file the mode and the owner that this content had, or else only sets whether it is executable.
+    fn give_attributes_to(&self, file: &File) -> io::Result<()> {
+        let like = self.like.map_or_else(|| Metadata::from_file(file).map(|it| Attributes::of(&it)), Ok)?;
+        let mode = match (like.mode & 0o777, self.executable) {
+            (mode, wanted) if wanted == like.is_executable() => mode,
+            (mode, true) => mode | (mode & 0o444) >> 2,
+            (mode, false) => mode & !0o111,
+        };
+        system::set_mode_and_owner(file, mode, like.owner)
+    }
+
     pub fn is_read_only(&self) -> bool {
-        self.like.as_ref().is_some_and(|like| like.permissions().readonly())
+        self.like.is_some_and(Attributes::is_read_only)
     }
 
     /// Whether `file` is the one that this came from, can be written, and may get this content under every name.
-    fn may_go_into(&self, file: &Metadata) -> bool {
-        self.like.as_ref().is_some_and(|like| {
-            let allowed_links = if self.keeps_links { like.nlink() } else { 1 };
-            is_same_file(like, file) && !file.permissions().readonly() && file.nlink() <= allowed_links
+    fn may_go_into(&self, file: Attributes) -> bool {
+        self.like.is_some_and(|like| {
+            let allowed_links = if self.keeps_links { like.links } else { 1 };
+            like.id == file.id && !file.is_read_only() && file.links <= allowed_links
         })
     }
 }
 
 impl PartialEq for Content {
     fn eq(&self, other: &Self) -> bool {
-        let permissions = |content: &Self| content.like.as_ref().map(Metadata::permissions);
+        let permissions = |content: &Self| content.like.map(|like| like.mode);
         self.bytes == other.bytes
             && self.executable == other.executable
             && permissions(self) == permissions(other)
@@ -71,26 +115,29 @@ pub(super) fn probe(root: &Dir, path: &str) -> io::Result<Option<(Metadata, bool
     Ok(None)
 }
 
-pub(super) fn read(root: &Dir, path: &str, metadata: Metadata) -> io::Result<Content> {
+pub(super) fn read(root: &Dir, path: &str, metadata: &Metadata) -> io::Result<Content> {
     let ((dir, name), mut bytes) = (locate(root, path)?, Vec::with_capacity(metadata.len() as usize));
     open_regular(&dir, Path::new(name))?.0.take(metadata.len() + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 != metadata.len() {
         return Err(io::Error::other("something else is changing it"));
     }
-    let executable = system::is_executable(&metadata);
-    Ok(Content { bytes: bytes.into(), executable, like: Some(metadata), keeps_links: false })
+    let like = Attributes::of(metadata);
+    Ok(Content {
+        bytes: bytes.into(),
+        executable: like.is_executable(),
+        like: Some(like),
+        keeps_links: false,
+    })
 }
 
 /// After a failure, the file has its old content.
 pub(super) fn write(root: &Dir, path: &str, content: &Content) -> io::Result<()> {
     let (dir, name) = locate(root, path)?;
-    if dir.symlink_metadata(name).is_ok_and(|file| content.may_go_into(&file)) {
+    if dir.symlink_metadata(name).is_ok_and(|file| content.may_go_into(Attributes::of(&file))) {
         return update(&dir, name, content);
     }
-    let mut file = TempFile::new(&dir)?;
-    system::set_mode_and_owner(file.as_file(), content)?;
-    file.write_all(&content.bytes)?;
-    file.replace(name)
+    let prepare = |file: &File| content.give_attributes_to(file);
+    toolcell_replace::create_with(&dir, name.as_ref(), &content.bytes, content.like.is_some(), prepare)
 }
 
 /// Keeps all that the file has beside its content, and gives it the content's mode.
@@ -98,10 +145,11 @@ fn update(dir: &Dir, name: &str, content: &Content) -> io::Result<()> {
     let file = toolcell_replace::open(dir, name.as_ref())?;
     let old_mode = file.metadata()?.permissions();
     // Only the owner may set a mode, so that is not done without need.
-    let current = Metadata::from_file(&file)?;
-    let is_unchanged = content.like.as_ref().is_some_and(|like| like.permissions() == current.permissions());
-    if !is_unchanged || system::is_executable(&current) != content.executable {
-        system::set_mode_and_owner(&File::from_std(file.try_clone()?), content)?;
+    let current = Attributes::of(&Metadata::from_file(&file)?);
+    if content.like.is_none_or(|like| like.mode != current.mode)
+        || current.is_executable() != content.executable
+    {
+        content.give_attributes_to(&file)?;
     }
     toolcell_replace::replace(dir, name.as_ref(), &file, &content.bytes, Flush::Later)
         .inspect_err(|_| _ = file.set_permissions(old_mode))
@@ -109,32 +157,54 @@ fn update(dir: &Dir, name: &str, content: &Content) -> io::Result<()> {
 
 #[cfg(unix)]
 mod system {
-    use cap_std::fs::{File, Metadata, MetadataExt, Permissions, PermissionsExt};
+    use std::fs::{File, Permissions};
+    use std::os::unix::fs::PermissionsExt;
+    use std::time::{Duration, SystemTime};
 
-    pub fn is_executable(metadata: &Metadata) -> bool {
-        metadata.mode() & 0o100 != 0
+    use cap_std::fs::{Metadata, MetadataExt};
+
+    pub fn mode_and_owner(metadata: &Metadata) -> (u32, (u32, u32)) {
+        (metadata.mode() & 0o7777, (metadata.uid(), metadata.gid()))
     }
 
-    pub fn set_mode_and_owner(file: &File, content: &super::Content) -> std::io::Result<()> {
-        let like = content.like.clone().map_or_else(|| file.metadata(), Ok)?;
+    pub fn set_mode_and_owner(file: &File, mode: u32, (user, group): (u32, u32)) -> std::io::Result<()> {
         // Only root may give a file away, and only root's files would be in their owner's way.
-        let _ = std::os::unix::fs::fchown(file, Some(like.uid()), Some(like.gid()));
-        let mode = match (like.mode() & 0o777, content.executable) {
-            (mode, wanted) if wanted == is_executable(&like) => mode,
-            (mode, true) => mode | (mode & 0o444) >> 2,
-            (mode, false) => mode & !0o111,
-        };
+        let _ = std::os::unix::fs::fchown(file, Some(user), Some(group));
         file.set_permissions(Permissions::from_mode(mode))
+    }
+
+    /// Unlike the time of modification, this cannot be set back.
+    pub fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
+        let since_epoch =
+            Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
+        SystemTime::UNIX_EPOCH.checked_add(since_epoch)
+    }
+
+    /// Whether a file is this user's, or root's.
+    pub fn is_own(metadata: &Metadata) -> bool {
+        [0, rustix::process::geteuid().as_raw()].contains(&metadata.uid())
     }
 }
 
 #[cfg(not(unix))]
 mod system {
-    pub fn is_executable(_: &cap_std::fs::Metadata) -> bool {
-        false
+    use cap_std::fs::Metadata;
+
+    pub fn mode_and_owner(metadata: &Metadata) -> (u32, (u32, u32)) {
+        (if metadata.permissions().readonly() { 0o444 } else { 0o666 }, (0, 0))
     }
 
-    pub fn set_mode_and_owner(file: &cap_std::fs::File, content: &super::Content) -> std::io::Result<()> {
-        content.like.iter().try_for_each(|like| file.set_permissions(like.permissions()))
+    pub fn set_mode_and_owner(file: &std::fs::File, mode: u32, _: (u32, u32)) -> std::io::Result<()> {
+        let mut permissions = file.metadata()?.permissions();
+        permissions.set_readonly(mode & 0o222 == 0);
+        file.set_permissions(permissions)
+    }
+
+    pub fn changed_at(metadata: &Metadata) -> Option<std::time::SystemTime> {
+        Some(metadata.modified().ok()?.into_std())
+    }
+
+    pub fn is_own(_: &Metadata) -> bool {
+        true
     }
 }

@@ -1,20 +1,38 @@
-//! Changes files and folders, and remembers how to undo each step.
+//! Changes files and folders, and remembers how to undo each step: in memory, and on the disk in case the host is
+//! killed.
+
+mod log;
+mod recovery;
 
 use std::io::{self, ErrorKind};
 
-use cap_std::fs::{Dir, Permissions};
+use cap_std::fs::Dir;
 
-use super::disk::{self, Content, folders_above, locate};
+pub(crate) use self::log::JOURNAL;
+use self::log::Log;
+pub(crate) use self::recovery::{is_needed as needs_recovery, recover};
+use super::disk::{self, Attributes, Content, folders_above, locate};
 use crate::root::quoted;
 
 #[derive(Default)]
-pub(crate) struct Journal(Vec<(String, Was)>);
+pub(crate) struct Journal {
+    steps: Vec<Step>,
+    /// None until the first step.
+    log: Option<Log>,
+}
+
+struct Step {
+    path: String,
+    was: Was,
+    /// The SHA-256 of what the step writes, if it writes a file.
+    written: Option<String>,
+}
 
 /// What was at a path before a step.
 enum Was {
     File(Content),
     NoFile,
-    Folder(Permissions),
+    Folder(Attributes),
     NoFolder,
 }
 
@@ -22,11 +40,12 @@ impl Journal {
     /// The bytes that it holds.
     pub fn size(&self) -> u64 {
         let held = |was: &Was| if let Was::File(content) = was { content.bytes.len() } else { 0 };
-        self.0.iter().map(|(path, was)| (size_of::<Was>() + path.len() + held(was)) as u64).sum()
+        self.steps.iter().map(|step| (size_of::<Step>() + step.path.len() + held(&step.was)) as u64).sum()
     }
 
-    pub fn append(&mut self, later: &mut Self) {
-        self.0.append(&mut later.0);
+    /// How many steps have been taken.
+    pub fn steps(&self) -> usize {
+        self.steps.len()
     }
 
     pub(super) fn write(
@@ -37,47 +56,104 @@ impl Journal {
         old: Option<Content>,
     ) -> io::Result<()> {
         for folder in folders_above(path) {
-            if make_folder(root, folder)? {
-                self.0.push((folder.to_owned(), Was::NoFolder));
+            if disk::probe(root, folder)?.is_none() {
+                self.take(root, folder, Was::NoFolder, None, || make_folder(root, folder).map(drop))?;
             }
         }
-        disk::write(root, path, new)?;
-        self.0.push((path.to_owned(), old.map_or(Was::NoFile, Was::File)));
-        Ok(())
+        self.take(root, path, old.map_or(Was::NoFile, Was::File), Some(new), || disk::write(root, path, new))
     }
 
     pub(super) fn delete(&mut self, root: &Dir, path: &str, old: Content) -> io::Result<()> {
-        locate(root, path).and_then(|(dir, name)| dir.remove_file(name))?;
-        self.0.push((path.to_owned(), Was::File(old)));
-        Ok(())
+        let remove = || locate(root, path).and_then(|(dir, name)| dir.remove_file(name));
+        self.take(root, path, Was::File(old), None, remove)
     }
 
     /// Removes the folders above a path that are now empty, as git does.
-    pub(super) fn prune(&mut self, root: &Dir, path: &str) {
+    pub(super) fn prune(&mut self, root: &Dir, path: &str) -> io::Result<()> {
         for folder in folders_above(path).rev() {
-            let removed = locate(root, folder).and_then(|(dir, name)| {
-                let permissions = dir.symlink_metadata(name)?.permissions();
-                dir.remove_dir(name).map(|()| permissions)
-            });
-            let Ok(permissions) = removed else { return };
-            self.0.push((folder.to_owned(), Was::Folder(permissions)));
+            let (dir, name) = locate(root, folder)?;
+            if dir.read_dir(name)?.next().is_some() {
+                break;
+            }
+            let was = Was::Folder(Attributes::of(&dir.symlink_metadata(name)?));
+            self.take(root, folder, was, None, || dir.remove_dir(name))?;
+        }
+        Ok(())
+    }
+
+    /// The step is logged before it is taken, so the log is never behind the files.
+    fn take(
+        &mut self,
+        root: &Dir,
+        path: &str,
+        was: Was,
+        new: Option<&Content>,
+        change: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let written = new.map(|content| toolcell_catalog::Digest::of(&*content.bytes).to_string());
+        let (step, log) = (Step { path: path.to_owned(), was, written }, self.log(root)?);
+        if let Err(error) = log.append(&step).and_then(|()| change()) {
+            let taken = self.steps.len();
+            return self.log.iter_mut().try_for_each(|log| log.truncate(taken)).and(Err(error));
+        }
+        log.touch();
+        self.steps.push(step);
+        Ok(())
+    }
+
+    fn log(&mut self, root: &Dir) -> io::Result<&mut Log> {
+        match &mut self.log {
+            Some(log) => Ok(log),
+            unmade => Ok(unmade.insert(Log::create(root, &self.steps)?)),
         }
     }
 
-    /// Restores all that it can. The error names what it could not.
-    pub fn undo(&mut self, root: &Dir) -> Result<(), String> {
-        let restore = |(path, was)| {
-            let path: String = path;
-            restore(root, &path, was).err().map(|error| format!("{}: {error}", quoted(&path)))
-        };
-        match &Vec::from_iter(self.0.drain(..).rev().filter_map(restore))[..] {
-            [] => Ok(()),
-            failures => {
-                let (count, some) = (failures.len(), failures[..failures.len().min(10)].join("; "));
-                Err(format!("{count} changes could not be undone, so check these files: {some}"))
-            }
-        }
+    /// Notes that the files are still the plan's, whatever its command has done to them.
+    pub fn touch(&self) {
+        self.log.iter().for_each(Log::touch);
     }
+
+    /// Writes the log anew if a command has deleted or changed it, as `git clean` would, and removes one that a
+    /// command has made.
+    pub fn mend(&mut self, root: &Dir) -> io::Result<()> {
+        if self.log.take_if(|log| !log.is_intact(root)).is_some() {
+            self.log(root)?;
+        } else if self.log.is_none() && needs_recovery(root) {
+            log::remove(root)?;
+        }
+        self.touch();
+        Ok(())
+    }
+
+    /// Keeps all the changes. After an error they can still be undone.
+    pub fn commit(&mut self, root: &Dir) -> io::Result<()> {
+        if self.log.is_some() {
+            log::remove(root)?;
+        }
+        *self = Self::default();
+        Ok(())
+    }
+
+    /// Takes back all but the first `kept` steps, as far as it can. The error names what it could not restore.
+    pub fn undo(&mut self, root: &Dir, kept: usize) -> Result<(), String> {
+        let undo = |Step { path, was, .. }| restore(root, &path, was).err().map(|error| (path, error));
+        let mut failures = Vec::from_iter(self.steps.drain(kept..).rev().filter_map(undo));
+        let logged = match &mut self.log {
+            Some(log) if kept > 0 => log.truncate(kept),
+            _ => self.commit(root),
+        };
+        failures.extend(logged.err().map(|error| (JOURNAL.to_owned(), error)));
+        report(&failures)
+    }
+}
+
+fn report(failures: &[(String, io::Error)]) -> Result<(), String> {
+    if failures.is_empty() {
+        return Ok(());
+    }
+    let some =
+        Vec::from_iter(failures.iter().take(10).map(|(path, error)| format!("{}: {error}", quoted(path))));
+    Err(format!("{} changes could not be undone, so check these files: {}", failures.len(), some.join("; ")))
 }
 
 /// False if something has its name.
@@ -93,9 +169,9 @@ fn restore(root: &Dir, path: &str, was: Was) -> io::Result<()> {
     let make_folders = || folders_above(path).try_for_each(|folder| make_folder(root, folder).map(drop));
     let removed = match was {
         Was::File(content) => return make_folders().and_then(|()| disk::write(root, path, &content)),
-        Was::Folder(permissions) => {
+        Was::Folder(attributes) => {
             let is_made = make_folders().and_then(|()| make_folder(root, path))?;
-            return if is_made { root.set_permissions(path, permissions) } else { Ok(()) };
+            return if is_made { attributes.give_to_folder(root, path) } else { Ok(()) };
         }
         Was::NoFile => locate(root, path).and_then(|(dir, name)| dir.remove_file(name)),
         Was::NoFolder => locate(root, path).and_then(|(dir, name)| dir.remove_dir(name)),

@@ -6,9 +6,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use cap_fs_ext::{DirExt, MetadataExt};
-use cap_std::fs::{Dir, Metadata};
+use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
 
+use super::disk::Attributes;
 use crate::policy::GIT;
 use crate::tools::Job;
 use crate::walk::MAX_DEPTH;
@@ -16,15 +17,11 @@ use crate::walk::MAX_DEPTH;
 /// A file's device and inode.
 pub(super) type FileId = (u64, u64);
 
-pub(super) fn id_of(file: &Metadata) -> FileId {
-    (file.dev(), file.ino())
-}
-
 /// Of these files, those that have several names, all of which a patch may write. Only if there is a file with
 /// several names is the workspace walked.
-pub(super) fn all_writable<'a>(job: &Job, files: impl Iterator<Item = &'a Metadata>) -> HashSet<FileId> {
-    let linked = files.filter(|file| file.nlink() > 1);
-    let mut unseen = HashMap::from_iter(linked.map(|file| (id_of(file), file.nlink())));
+pub(super) fn all_writable(job: &Job, files: impl Iterator<Item = Attributes>) -> HashSet<FileId> {
+    let linked = files.filter(|file| file.links > 1);
+    let mut unseen = HashMap::from_iter(linked.map(|file| (file.id, file.links)));
     let wanted = Vec::from_iter(unseen.keys().copied());
     count_names(job, &job.root.dir, Path::new(""), &mut unseen);
     wanted.into_iter().filter(|id| !unseen.contains_key(id)).collect()
@@ -40,7 +37,7 @@ fn count_names(job: &Job, dir: &Dir, folder: &Path, unseen: &mut HashMap<FileId,
             return;
         }
         let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else { continue };
-        let (path, id) = (folder.join(&name), id_of(&metadata));
+        let (path, id) = (folder.join(&name), Attributes::of(&metadata).id);
         if metadata.is_dir() && !name.eq_ignore_ascii_case(GIT) {
             dir.open_dir_nofollow(&name).iter().for_each(|inner| count_names(job, inner, &path, unseen));
         } else if let Some(left) = unseen.get_mut(&id)

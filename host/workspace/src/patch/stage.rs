@@ -13,9 +13,9 @@ use super::{links, read_only_file};
 use crate::root::{NOT_REGULAR, quoted};
 use crate::tools::Job;
 
-const MAX_FILE: u64 = 32 << 20;
+pub(super) const MAX_FILE: u64 = 32 << 20;
 /// What a patch, or all patches of an atomic plan, may have to restore.
-const MAX_HELD: u64 = 128 << 20;
+pub(super) const MAX_HELD: u64 = 128 << 20;
 /// Each section goes through its whole file, also if an earlier one did.
 const MAX_TAKEN: u64 = 2 * MAX_HELD;
 const MAX_DEPTH: usize = 100;
@@ -94,7 +94,7 @@ impl<'a> Stage<'a> {
             );
             return Err(Refusal::new("too_large", why));
         }
-        disk::read(self.root, path, metadata).map(Some).map_err(unreadable)
+        disk::read(self.root, path, &metadata).map(Some).map_err(unreadable)
     }
 
     /// Only the end can tell if a file and a folder clash, since git adds `a` before it deletes `a/b`.
@@ -143,12 +143,11 @@ impl<'a> Stage<'a> {
             Some((path, file.before.as_mut()?, file.after.as_mut()?))
                 .filter(|(_, before, after)| before != after)
         }));
-        let writable =
-            links::all_writable(job, updates.iter().filter_map(|(_, before, _)| before.like.as_ref()));
+        let writable = links::all_writable(job, updates.iter().filter_map(|(_, before, _)| before.like));
         let mut new_bytes = HashMap::new();
         for (path, before, after) in &mut updates {
-            let id = before.like.as_ref().map(links::id_of).filter(|id| writable.contains(id));
-            let Some(id) = id.filter(|_| id == after.like.as_ref().map(links::id_of)) else { continue };
+            let id = before.like.map(|like| like.id).filter(|id| writable.contains(id));
+            let Some(id) = id.filter(|_| id == after.like.map(|like| like.id)) else { continue };
             if let Some((other, bytes)) = new_bytes.insert(id, (*path, after.bytes.clone()))
                 && bytes != after.bytes
             {
@@ -178,7 +177,8 @@ impl<'a> Stage<'a> {
             let written = match (before.clone(), after) {
                 (before, Some(after)) => journal.write(self.root, path, after, before),
                 (Some(before), None) => {
-                    journal.delete(self.root, path, before).map(|()| journal.prune(self.root, path))
+                    // A folder that cannot be removed may stay.
+                    journal.delete(self.root, path, before).map(|()| _ = journal.prune(self.root, path))
                 }
                 (None, None) => Ok(()),
             };

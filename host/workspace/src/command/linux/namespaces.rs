@@ -32,7 +32,7 @@ pub(super) enum Entrance {
 
 #[derive(Clone)]
 pub(super) struct Namespaces {
-    entrance: Entrance,
+    pub entrance: Entrance,
     /// For the user and the group, which stay as they are.
     id_maps: [String; 2],
     has_network: bool,

@@ -1,0 +1,86 @@
+//! A command's limits on memory and processes: by a cgroup where the host can make one, and otherwise by rlimits.
+
+use std::fs::{self, File};
+use std::io;
+use std::sync::{Arc, Once};
+
+use rustix::process::{Resource, Rlimit, getrlimit, getuid, setrlimit};
+use toolcell_catalog::text::size;
+
+use super::cgroup::Cgroup;
+use crate::tools::Job;
+
+/// Keep it until the command has ended.
+pub(in crate::command) struct Resources {
+    /// With its refusals before the command.
+    cgroup: Option<(Arc<Cgroup>, (u64, u64))>,
+    memory: u64,
+    processes: u64,
+}
+
+/// What the command does to come under its limits. It is made before the fork, after which nothing may allocate.
+pub(super) enum Restriction {
+    Join(Vec<File>),
+    Set([(Resource, u64); 2]),
+}
+
+impl Resources {
+    pub fn of(job: &Job) -> Self {
+        let (memory, processes) = (job.policy.memory, job.policy.processes);
+        let cgroup =
+            Cgroup::of(&job.root.path, memory, processes).map(|group| (group.clone(), group.refusals()));
+        Self { cgroup, memory, processes }
+    }
+
+    pub(super) fn restriction(&self, has_user_namespace: bool) -> io::Result<Restriction> {
+        if let Some((cgroup, _)) = &self.cgroup {
+            return cgroup.entrances().map(Restriction::Join);
+        }
+        static WARNING: Once = Once::new();
+        if getuid().is_root() {
+            WARNING.call_once(|| {
+                tracing::warn!("root is exempt from the limit on a command's processes. Run as another user, or with a cgroup.");
+            });
+        }
+        // Outside a user namespace, the kernel counts all of the user's threads. It has at most the machine's.
+        let others = if has_user_namespace { 0 } else { threads_of_machine().unwrap_or_default() };
+        // Unlike a limit on the address space, this lets a runtime reserve what it never touches.
+        Ok(Restriction::Set([
+            (Resource::Data, self.memory),
+            (Resource::Nproc, self.processes.saturating_add(others)),
+        ]))
+    }
+
+    /// Says which limit the command has met, if that is known.
+    pub fn limit_met(&self) -> Option<String> {
+        let (cgroup, (killed, unstarted)) = self.cgroup.as_ref()?;
+        match cgroup.refusals() {
+            (now, _) if now > *killed => Some(format!("the workspace's `memory` of {}", size(self.memory))),
+            (_, now) if now > *unstarted => {
+                Some(format!("the workspace's limit of {} `processes`", self.processes))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Restriction {
+    pub fn apply(&self) -> io::Result<()> {
+        match self {
+            Self::Join(entrances) => {
+                entrances.iter().try_for_each(|file| rustix::io::write(file, b"0").map(drop))?
+            }
+            Self::Set(limits) => {
+                for (resource, most) in *limits {
+                    let most = Some(getrlimit(resource).current.map_or(most, |own| own.min(most)));
+                    setrlimit(resource, Rlimit { current: most, maximum: most })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn threads_of_machine() -> Option<u64> {
+    fs::read_to_string("/proc/loadavg").ok()?.split(' ').nth(3)?.split_once('/')?.1.parse().ok()
+}
