@@ -32,10 +32,11 @@ pub async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
 }
 
 async fn back_up(file: &Path, options: &Options) -> Result<()> {
-    let store = options.store()?;
-    let outcome = store.back_up(file).await;
-    store.close().await;
-    outcome?;
+    let (store, told_to_stop) = (options.store()?, crate::signals::told_to_stop()?);
+    tokio::select! {
+        outcome = store.back_up(file) => outcome?,
+        () = told_to_stop => anyhow::bail!("the backup was interrupted, and nothing was written"),
+    }
     tracing::info!("wrote {}. The credentials key is not in it; keep that apart.", file.display());
     Ok(())
 }

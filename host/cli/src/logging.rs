@@ -1,10 +1,8 @@
 //! The log on standard error.
 
 use toolcell::{Audit, CallRecord};
-use tracing::Level;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::Layer;
-use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -12,8 +10,6 @@ use crate::args::serving::Serve;
 use crate::args::{Cli, Command, LogFormat};
 
 const BACKLOG_LINES: usize = 4096;
-/// The target under which an upstream MCP server's standard error is logged, at `info`.
-const UPSTREAM_OUTPUT: &str = "toolcell::mcp";
 
 /// Logs to standard error from a thread of its own, and drops lines if nobody reads them. Otherwise a
 /// guest that prints could block the executor on a full pipe, past any deadline.
@@ -26,18 +22,8 @@ pub fn start(Cli { command, options }: &Cli) -> WorkerGuard {
         (_, Command::Serve(Serve { listen: Some(_), .. })) => lines.with_target(false).boxed(),
         _ => lines.without_time().with_target(false).boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(filter(command, options.log.clone())).init();
+    tracing_subscriber::registry().with(lines).with(options.log.clone()).init();
     guard
-}
-
-/// Like a guest's, an upstream server's output has arguments and exceptions in it. So a server logs it only at `debug`.
-fn filter(command: &Command, asked: Targets) -> Targets {
-    let stops_at_info = asked.would_enable(UPSTREAM_OUTPUT, &Level::INFO)
-        && !asked.would_enable(UPSTREAM_OUTPUT, &Level::DEBUG);
-    match command {
-        Command::Serve(_) if stops_at_info => asked.with_target(UPSTREAM_OUTPUT, Level::WARN),
-        _ => asked,
-    }
 }
 
 /// A line for each call, at the level `debug`.

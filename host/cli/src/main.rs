@@ -45,10 +45,21 @@ fn run(cli: args::Cli) -> anyhow::Result<ExitCode> {
         toolcell::Compiler::serve(arguments)?;
         return Ok(ExitCode::SUCCESS);
     }
+    raise_descriptor_limit();
     let _flush_on_exit = logging::start(&cli);
     let executor = tokio::runtime::Runtime::new()?;
     let outcome = executor.block_on(commands::run(cli));
     // A read of standard input cannot be interrupted, and does not matter now.
     executor.shutdown_background();
     outcome
+}
+
+/// Connections and guests each get a part of the limit, and of the usual 1,024 that would be little.
+fn raise_descriptor_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    }
 }

@@ -24,7 +24,6 @@ pub async fn stdio(scope: Scope) -> Result<()> {
 }
 
 pub async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
-    raise_descriptor_limit();
     let (told_to_stop, settings) = (told_to_stop()?, &host.settings);
     let ProxyFlags { format, agent, .. } = &settings.flags;
     ensure!(
@@ -96,14 +95,4 @@ fn leave_address(mut address: SocketAddr, options: &Options) -> Result<()> {
     }
     fs::create_dir_all(options.data_folder()?)?;
     Ok(fs::write(address_file(options)?, format!("http://{address}\n"))?)
-}
-
-/// The usual 1,024 would run out long before the connections do.
-fn raise_descriptor_limit() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    }
 }

@@ -174,8 +174,8 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Logs what plugins print at `info`, and their errors at `error`. By default both are logged at `debug`,
-    /// since the text of a panic or an exception often has a user's data in it.
+    /// Logs what plugins and upstream servers print at `info`, and plugins' errors at `error`. By default all is
+    /// logged at `debug`, since the text of a panic or an exception often has a user's data in it.
     pub fn log_guest_output(mut self) -> Self {
         self.sandbox.logs_guest_output = true;
         self

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use toolcell_catalog::{
     BoxError, Call, Definition, Error, ErrorKind, Handler, Hints, Limits, Listing, Nature, Output, Result,
-    ScopeId, Tool, ToolId, ToolSource,
+    ScopeId, Tool, ToolId, ToolSource, workers,
 };
 
 use crate::reload::{Reloader, to_its_end};
@@ -71,6 +71,7 @@ impl ToolSource for Builtins {
 impl Handler for Builtin {
     async fn run(&self, call: &Call) -> Result<Output> {
         let Self::Reload(reloader) = self else {
+            workers::leave_executor().await;
             let tools: Value = call.catalog().tools().iter().map(Tool::to_json).collect();
             return Ok(json!({"tools": tools}).into());
         };

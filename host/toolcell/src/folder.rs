@@ -35,7 +35,7 @@ use self::layout::{Layout, Unreadable};
 use self::plan::Plan;
 use self::servers::Servers;
 pub(crate) use self::stamp::Fingerprint;
-use self::tree::Tree;
+use self::tree::{Tree, error_kind};
 use crate::base::Base;
 use crate::offer::{LOAD_TIMEOUT, Offer};
 pub use crate::sidecar::expand_home;
@@ -153,8 +153,12 @@ impl Folder {
         let Plan { plugins, mut enabled, mut listing, .. } =
             Plan::make(tree, scope, self.0.focus.plugin.as_deref());
         match tree.view(scope) {
-            Err(Unreadable { origin, why }) if origin.is_empty() => return Err(why.as_str().into()),
-            Err(Unreadable { origin, why }) => listing.report(Diagnostic::error(origin, why).of_outage()),
+            Err(Unreadable { origin, why, is_transient: true }) => {
+                let origin = if origin.is_empty() { self.name() } else { origin };
+                listing.report(Diagnostic::new(DiagnosticKind::MachineError, origin, why));
+            }
+            Err(Unreadable { origin, why, .. }) if origin.is_empty() => return Err(why.as_str().into()),
+            Err(Unreadable { origin, why, .. }) => listing.report(Diagnostic::error(origin, why).of_outage()),
             Ok(_) => {}
         }
         let links = match &tree.links {
@@ -178,7 +182,7 @@ impl Folder {
                 continue;
             };
             if let Some(fault) = &outcome.fault {
-                listing.report(Diagnostic::error(origin, fault).about(name));
+                listing.report(Diagnostic::new(error_kind(outcome.is_transient), origin, fault).about(name));
             }
             let site = Site {
                 component: format!("{folder}/{origin}"),

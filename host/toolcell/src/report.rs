@@ -60,7 +60,12 @@ impl Report {
     /// `{"ok", "tools", "total_tools", "tool_errors", "missing_enabled", "providers", "provider_errors",
     /// "mcp_tools", "mcp_error", "detectors", "warnings", "text"}`. The last is the report as it displays.
     pub fn to_json(&self) -> Value {
-        let of_kind = |kind| self.diagnostics().filter(move |it| it.kind == kind);
+        let of_kind = |kind| {
+            self.diagnostics().filter(move |it| match it.kind {
+                DiagnosticKind::MachineError => kind == DiagnosticKind::Error,
+                _ => it.kind == kind,
+            })
+        };
         let messages = |kind| of_kind(kind).map(|it| it.message.as_str()).collect::<Vec<_>>();
         let by_origin = |kind| {
             let mut errors = BTreeMap::<_, String>::new();

@@ -44,6 +44,7 @@ pub(crate) struct Dir {
     pub guest: String,
     pub write: bool,
     pub shared: bool,
+    pub quota: Option<u64>,
 }
 
 /// Any part may be in a sidecar above. The source may have `{tenant}` and `{env}` in it.
@@ -176,7 +177,7 @@ pub fn expand_home(path: &str) -> Result<PathBuf, &'static str> {
 }
 
 fn dir(item: &Item) -> Result<Dir, String> {
-    let table = item.table(&["host", "guest", "write", "shared"])?;
+    let table = item.table(&["host", "guest", "write", "shared", "quota"])?;
     let guest = table.read("guest", |item| match item.string()? {
         path if path.starts_with('/') => Ok(path),
         _ => Err(item.fault(r#"must be an absolute path, such as "/data""#)),
@@ -185,7 +186,8 @@ fn dir(item: &Item) -> Result<Dir, String> {
         return Err(item.fault(r#"takes entries such as { host = "/srv/files", guest = "/data" }"#));
     };
     let flag = |key| table.read(key, Item::boolean).map(Option::unwrap_or_default);
-    Ok(Dir { host, guest, write: flag("write")?, shared: flag("shared")? })
+    let quota = table.read("quota", |item| item.size(1 << 50))?;
+    Ok(Dir { host, guest, write: flag("write")?, shared: flag("shared")?, quota })
 }
 
 fn secret(item: &Item) -> Result<Secret, String> {

@@ -23,6 +23,7 @@ const STILLNESS: Duration = Duration::from_millis(150);
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 /// So is one that has not changed, since a load may have failed for want of memory or time.
 const RETRY_PERIOD: Duration = Duration::from_secs(300);
+const AFTER_PARTIAL_READ: Duration = Duration::from_secs(1);
 const AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 /// The tasks end with the runtime.
@@ -65,6 +66,7 @@ async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
         if seen != folder.live_fingerprint() || refreshed.elapsed() > RETRY_PERIOD {
             when_still(&folder, seen).await;
             match folder.refresh().await {
+                Ok(_) if folder.live_fingerprint().is_none() => pause = pause.max(AFTER_PARTIAL_READ),
                 Ok(_) => refreshed = Instant::now(),
                 Err(error) => {
                     log_failure(&folder, error);

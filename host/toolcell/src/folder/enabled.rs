@@ -27,7 +27,7 @@ struct Entry {
 }
 
 /// One `enabled.json`, or its last good version.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct EnabledFile {
     origin: String,
     names: Vec<String>,
@@ -47,6 +47,10 @@ impl EnabledFile {
             error
         });
         Some(Self { origin, names: names.unwrap_or_default(), error })
+    }
+
+    pub fn is_unread(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.kind == DiagnosticKind::MachineError)
     }
 }
 

@@ -92,6 +92,7 @@ impl Folder {
         *round += 1;
         let (old, (mut tree, fingerprint)) =
             (self.0.held.tree(), self.scan_noting(self.0.focus.scope.as_ref(), Fingerprint::of).await?);
+        let mut has_failed = tree.keep_unread_from(old.as_deref());
         let wanted = tree.wanted();
         let earlier = old.as_deref().into_iter().chain(known).flat_map(|tree| &tree.outcomes);
         tree.outcomes.extend(
@@ -108,8 +109,17 @@ impl Folder {
             }
         };
         old.iter().filter(|_| !is_complete).for_each(|old| tree.await_new_components(old));
+        has_failed |= tree.outcomes.values().any(|outcome| outcome.is_transient);
         self.publish(tree);
-        *self.0.held.fingerprint.lock() = Some(fingerprint);
+        // Without a fingerprint, the watcher soon reads the folder again.
+        let before =
+            std::mem::replace(&mut *self.0.held.fingerprint.lock(), (!has_failed).then_some(fingerprint));
+        if has_failed && before.is_some() {
+            tracing::warn!(
+                "the machine failed to read some of {}, whose last good state stays in use",
+                self.name()
+            );
+        }
         let (folder, round) = (self.clone(), *round);
         Ok(tokio::spawn(async move { is_complete || folder.follow(round, loads).await }))
     }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
-use toolcell_catalog::{Digest, Plugin, ScopeId};
+use toolcell_catalog::{Digest, Error, ErrorKind, Plugin, ScopeId};
 use toolcell_sandbox::{Component, MAX_COMPONENT_SIZE};
 
 use super::layout::{self, Address, File, Layout};
 use super::stamp::Stamp;
 use crate::Signers;
 use crate::base::Base;
-use crate::files::read;
+use crate::files::read::{self, Failure};
 
 #[derive(Default)]
 pub(super) struct LastGood(Mutex<HashMap<Address, Remembered>>);
@@ -44,6 +44,8 @@ type Stamps = (Stamp, Option<Stamp>);
 pub(super) struct Outcome {
     pub component: Option<Component>,
     pub fault: Option<String>,
+    /// Whether the fault is the machine's, so that another try may succeed.
+    pub is_transient: bool,
 }
 
 impl LastGood {
@@ -98,7 +100,7 @@ impl Slot {
         let mut seen = self.0.lock().await;
         let current = match seen.look(file, base).await {
             Found::Known(current) => current,
-            Found::New(plugin) => base.sandbox.load(&plugin).await.map_err(|error| error.to_string()),
+            Found::New(plugin) => base.sandbox.load(&plugin).await.map_err(refusal),
         };
         seen.outcome(current)
     }
@@ -119,7 +121,7 @@ impl Seen {
             if let Some(current) = recalled(before, stamps, &base) {
                 return Ok((before, Found::Known(current)));
             }
-            let wasm = read::bytes(&file.path, MAX_COMPONENT_SIZE)?;
+            let wasm = read::try_bytes(&file.path, MAX_COMPONENT_SIZE)?;
             if let Some(signers) = &base.signers {
                 signers.check(&wasm, Signers::read_beside(&file.path)?.as_deref())?;
             }
@@ -128,22 +130,25 @@ impl Seen {
             let known = verdict(plugin.digest(), &base);
             Ok((content, known.map_or_else(|| Found::New(Box::new(plugin)), Found::Known)))
         };
-        let looked = spawn_blocking(look).await.unwrap_or_else(|error| Err(error.to_string()));
+        let looked = spawn_blocking(look).await.unwrap_or_else(|error| Err(error.to_string().into()));
         let (content, found) = looked.unwrap_or_else(|why| (None, Found::Known(Err(why))));
         self.content = content;
         found
     }
 
-    fn outcome(&mut self, current: Result<Component, String>) -> Outcome {
+    fn outcome(&mut self, current: Result<Component, Failure>) -> Outcome {
+        let is_transient = current.as_ref().is_err_and(|failure| failure.is_transient);
         let fault = match current {
             Ok(component) => {
                 self.good = Some(component);
                 None
             }
-            Err(why) if self.good.is_some() => Some(format!("{why} Its last good version stays in use.")),
-            Err(why) => Some(why),
+            Err(Failure { why, .. }) if self.good.is_some() => {
+                Some(format!("{why} Its last good version stays in use."))
+            }
+            Err(Failure { why, .. }) => Some(why),
         };
-        Outcome { component: self.good.clone(), fault }
+        Outcome { component: self.good.clone(), fault, is_transient }
     }
 }
 
@@ -152,16 +157,20 @@ fn recalled(
     before: Option<(Stamps, Digest)>,
     stamps: Option<Stamps>,
     base: &Base,
-) -> Option<Result<Component, String>> {
+) -> Option<Result<Component, Failure>> {
     let (_, digest) = before.filter(|(old, _)| Some(*old) == stamps)?;
     verdict(digest, base)
 }
 
-fn verdict(digest: Digest, base: &Base) -> Option<Result<Component, String>> {
-    Some(base.sandbox.known(digest)?.map_err(|error| error.to_string()))
+fn verdict(digest: Digest, base: &Base) -> Option<Result<Component, Failure>> {
+    Some(base.sandbox.known(digest)?.map_err(refusal))
 }
 
-fn settled_stamps(file: &File, base: &Base) -> Result<Option<Stamps>, String> {
+fn refusal(error: Error) -> Failure {
+    Failure { why: error.to_string(), is_transient: error.kind() == ErrorKind::Busy }
+}
+
+fn settled_stamps(file: &File, base: &Base) -> Result<Option<Stamps>, Failure> {
     let signed =
         base.signers.as_ref().and_then(|_| Stamp::of(&Signers::path_beside(&file.path).metadata().ok()?));
     let stamps = Stamp::of(&read::metadata(&file.path)?).map(|stamp| (stamp, signed));
@@ -169,6 +178,6 @@ fn settled_stamps(file: &File, base: &Base) -> Result<Option<Stamps>, String> {
 }
 
 enum Found {
-    Known(Result<Component, String>),
+    Known(Result<Component, Failure>),
     New(Box<Plugin>),
 }

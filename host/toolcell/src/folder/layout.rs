@@ -11,6 +11,7 @@ use toolcell_catalog::{Diagnostic, Route, ScopeId};
 use toolcell_sandbox::LARGE_COMPONENT;
 
 use super::unread::{self, Known};
+use crate::files::read;
 
 /// The tenant and environment of a caller who names none.
 pub(crate) const DEFAULT: &str = "default";
@@ -63,6 +64,8 @@ pub(super) struct Unreadable {
     /// Empty for the root.
     pub origin: String,
     pub why: String,
+    /// Whether the machine failed, which says nothing about the folder.
+    pub is_transient: bool,
 }
 
 /// The addresses of the levels that a scope sees, by depth.
@@ -139,7 +142,8 @@ impl Layout {
 
 impl Unreadable {
     fn at(root: &Path, folder: &Path, error: &io::Error) -> Self {
-        Self { origin: origin(root, folder), why: format!("it is no readable folder: {error}") }
+        let (why, is_transient) = (format!("it is no readable folder: {error}"), read::is_transient(error));
+        Self { origin: origin(root, folder), why, is_transient }
     }
 }
 
@@ -150,8 +154,13 @@ fn subfolders(parent: &Path, wanted: Option<&str>) -> io::Result<(Vec<PathBuf>, 
         Some(name) => vec![parent.join(name)],
         None => visible_entries(parent)?,
     };
-    let (folders, mut others): (Vec<_>, Vec<_>) =
-        found.into_iter().partition(|path| path.is_dir() || (path.is_symlink() && !path.is_file()));
+    // What cannot be told apart is taken for a folder, which then fails to be read.
+    let is_folder = |path: &PathBuf| match path.metadata() {
+        Ok(found) if found.is_dir() || found.is_file() => found.is_dir(),
+        Err(error) if read::is_transient(&error) => true,
+        _ => path.is_symlink(),
+    };
+    let (folders, mut others): (Vec<_>, Vec<_>) = found.into_iter().partition(is_folder);
     others.retain(|_| wanted.is_none());
     Ok((folders, others))
 }

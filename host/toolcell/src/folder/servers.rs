@@ -10,9 +10,9 @@ use toolcell_catalog::{Diagnostic, DiagnosticKind, ScopeId};
 use self::document::Document;
 pub(crate) use self::entry::Server;
 use super::layout::{DEFAULT, File};
-use super::tree::{Level, read_only};
+use super::tree::{Level, is_unread, read_only};
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct ServersFile {
     origin: String,
     content: Result<Document, Diagnostic>,
@@ -41,6 +41,10 @@ impl ServersFile {
             origin: namesakes.first()?.origin.clone(),
             content: read_only(namesakes, Document::parse),
         })
+    }
+
+    pub fn is_unread(&self) -> bool {
+        is_unread(&self.content)
     }
 }
 

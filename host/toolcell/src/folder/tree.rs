@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolcell_catalog::{Diagnostic, Route, ScopeId};
+use toolcell_catalog::{Diagnostic, DiagnosticKind, Route, ScopeId};
 
 use super::enabled::{Enabled, EnabledFile};
 use super::last_good::{LastGood, Outcome};
@@ -31,7 +31,7 @@ pub(super) struct Tree {
 }
 
 /// One folder. Depth 0 is the root, 1 a tenant's and 2 an environment's.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Level {
     pub address: Address,
     pub path: PathBuf,
@@ -42,7 +42,7 @@ pub(super) struct Level {
     pub unread: Vec<Diagnostic>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct SidecarFile {
     pub origin: String,
     pub content: Result<Sidecar, Diagnostic>,
@@ -54,7 +54,16 @@ pub(super) fn read_only<T>(
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<T, Diagnostic> {
     let file = layout::only(namesakes)?;
-    read::text(&file.path).and_then(|text| parse(&text)).map_err(|why| Diagnostic::error(&file.origin, why))
+    let content = read::try_text(&file.path).and_then(|text| Ok(parse(&text)?));
+    content.map_err(|failure| Diagnostic::new(error_kind(failure.is_transient), &file.origin, failure.why))
+}
+
+pub(super) fn error_kind(is_transient: bool) -> DiagnosticKind {
+    if is_transient { DiagnosticKind::MachineError } else { DiagnosticKind::Error }
+}
+
+pub(super) fn is_unread<T>(content: &Result<T, Diagnostic>) -> bool {
+    content.as_ref().is_err_and(|error| error.kind == DiagnosticKind::MachineError)
 }
 
 impl Level {
@@ -71,6 +80,21 @@ impl Level {
             path: listed.path,
             unread: listed.unread,
         }
+    }
+
+    /// Takes from `old` each file that the machine failed to read. Gives whether there was any.
+    fn keep_unread_from(&mut self, old: Option<&Self>) -> bool {
+        let mut has_failed = false;
+        for (key, sidecar) in self.sidecars.iter_mut().filter(|(_, it)| is_unread(&it.content)) {
+            has_failed = true;
+            old.and_then(|old| old.sidecars.get(key)).inspect(|old| sidecar.clone_from(old));
+        }
+        if let Some(servers) = self.servers.as_mut().filter(|it| it.is_unread()) {
+            has_failed = true;
+            old.and_then(|old| old.servers.as_ref()).inspect(|old| servers.clone_from(old));
+        }
+        // An `enabled.json` has its last good version already.
+        has_failed || self.enabled.as_ref().is_some_and(EnabledFile::is_unread)
     }
 }
 
@@ -89,6 +113,42 @@ impl Tree {
             is_early: false,
             links,
         }
+    }
+
+    /// Takes from `old` each folder and file that the machine failed to read. Gives whether there was any.
+    pub fn keep_unread_from(&mut self, old: Option<&Self>) -> bool {
+        let (mut has_failed, mut kept) = (false, Vec::new());
+        for (address, level) in &mut self.levels {
+            let before = old.and_then(|old| old.levels.get(address)?.as_deref().ok());
+            match level {
+                Ok(level) => has_failed |= Arc::make_mut(level).keep_unread_from(before),
+                Err(unreadable) if unreadable.is_transient => {
+                    has_failed = true;
+                    kept.extend(
+                        old.into_iter()
+                            .flat_map(|old| old.levels_from(address))
+                            .map(|(a, b)| (a.clone(), b.clone())),
+                    );
+                }
+                Err(_) => {}
+            }
+        }
+        if let Some(old) = old.filter(|_| !kept.is_empty()) {
+            let links = self.links.iter().chain(&old.links).flat_map(|links| links.iter());
+            let mut all: Vec<Route> = Vec::new();
+            links.for_each(|link| all.extend((!all.contains(link)).then(|| link.clone())));
+            self.links = Some(all.into());
+        }
+        self.levels.extend(kept);
+        has_failed
+    }
+
+    /// The level at `address`, and those below it.
+    fn levels_from<'a>(
+        &'a self,
+        address: &'a Address,
+    ) -> impl Iterator<Item = (&'a Address, &'a Result<Arc<Level>, Unreadable>)> {
+        self.levels.range(address.clone()..).take_while(|(other, _)| other.starts_with(address))
     }
 
     /// The levels that a scope sees, by depth.
@@ -131,9 +191,8 @@ impl Tree {
         self.awaited.contains(place) && !self.outcomes.contains_key(place)
     }
 
-    fn sidecars_from(&self, (address, key): &Place) -> impl Iterator<Item = &SidecarFile> {
-        let below = self.levels.range(address.clone()..).take_while(|(other, _)| other.starts_with(address));
-        below.filter_map(|(_, level)| level.as_ref().ok()?.sidecars.get(key))
+    fn sidecars_from<'a>(&'a self, (address, key): &'a Place) -> impl Iterator<Item = &'a SidecarFile> {
+        self.levels_from(address).filter_map(|(_, level)| level.as_ref().ok()?.sidecars.get(key))
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {

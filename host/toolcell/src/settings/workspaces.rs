@@ -14,7 +14,7 @@ use crate::files::table::{Item, Table};
 use crate::sidecar::template;
 
 const TENANT: &str = "{tenant}";
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 17] = [
     "dir",
     "shared",
     "write",
@@ -28,6 +28,8 @@ const KEYS: [&str; 15] = [
     "env",
     "timeout",
     "max_timeout",
+    "memory",
+    "processes",
     "result",
     "tools",
 ];
@@ -174,6 +176,8 @@ impl Entry {
         table.set("private", &mut policy.private, |item| item.list(path))?;
         table.set("timeout", &mut policy.timeout, time)?;
         table.set("max_timeout", &mut policy.max_timeout, time)?;
+        table.set("memory", &mut policy.memory, |item| item.size(1 << 50))?;
+        table.set("processes", &mut policy.processes, |item| item.number(4..=1 << 22))?;
         table.set("result", &mut policy.result, |item| item.size(Workspace::MAX_RESULT))?;
         type List = fn(&mut Workspace) -> &mut Vec<String>;
         let lists: [(_, List); 4] = [

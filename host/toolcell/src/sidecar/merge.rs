@@ -95,7 +95,7 @@ impl<'a, 's> Merged<'a, 's> {
             match self.place(&dir.host, dir.shared || !dir.write, *origin) {
                 Ok(host) => {
                     let mut grant = DirGrant::new(origin.folder.join(host), &dir.guest);
-                    grant.write = dir.write;
+                    (grant.write, grant.quota) = (dir.write, dir.quota.unwrap_or(grant.quota));
                     self.settings.dirs.push(grant);
                 }
                 Err(why) => warnings.push(format!("its folder {} {why}", dir.guest)),

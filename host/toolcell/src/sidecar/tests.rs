@@ -61,6 +61,7 @@ fn every_key_is_read() {
         reply: Some(1 << 20),
         hosts: Some(vec!["*.example.com".parse().unwrap()]),
         dirs: Some(vec![Dir {
+            quota: None,
             host: "/srv/{tenant}".into(),
             guest: "/data".into(),
             write: true,

@@ -159,7 +159,10 @@ async fn log(stderr: ChildStderr, target: &Target) -> Option<()> {
             let line = read_line(&mut stderr, MAX_LOG_LINE).await?;
             if is_at_line_start {
                 let text = target.redact(String::from_utf8_lossy(line.trim_ascii()));
-                tracing::info!(target: "toolcell::mcp", server = target.name, "{text}");
+                match target.logs_output {
+                    true => tracing::info!(target: "toolcell::mcp", server = target.name, "{text}"),
+                    false => tracing::debug!(target: "toolcell::mcp", server = target.name, "{text}"),
+                }
             }
             is_at_line_start = line.ends_with(b"\n");
         }

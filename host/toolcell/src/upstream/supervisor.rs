@@ -169,7 +169,9 @@ impl Supervisor {
         self.take_service();
         let state = self.state.clone();
         let target = spawn_blocking(move || {
-            Target::new(&state.name, &state.server, &state.scope, &state.host.private_folders)
+            let (folders, logs_output) =
+                (&state.host.private_folders, state.host.base.sandbox.logs_guest_output());
+            Target::new(&state.name, &state.server, &state.scope, folders, logs_output)
         });
         let target = Arc::new(target.await.map_err(|error| error.to_string())??);
         let connected =

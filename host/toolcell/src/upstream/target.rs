@@ -21,6 +21,8 @@ pub(super) struct Target {
     /// Where its process starts. Empty for a server with a `url`.
     pub cwd: PathBuf,
     pub warnings: Vec<String>,
+    /// Whether its standard error, which has arguments and exceptions in it, is logged above `debug`.
+    pub logs_output: bool,
     /// What is known to be a credential, longest first.
     credentials: Vec<String>,
     /// Those, and whatever else of the entry might be one.
@@ -42,6 +44,7 @@ impl Target {
         written: &Server,
         scope: &ScopeId,
         folders: &PrivateFolders,
+        logs_output: bool,
     ) -> Result<Self, String> {
         let mut server = written.clone();
         let mut filler = Filler { written, scope, values: Vec::new(), warnings: Vec::new() };
@@ -74,7 +77,15 @@ impl Target {
         credentials.extend(server.url.iter().chain(server.headers.values()).cloned());
         credentials.extend(server.headers.values().filter_map(|it| Some(it.split_once(' ')?.1.to_owned())));
         let private = maskable(credentials.iter().chain(server.env.values()).cloned().collect());
-        Ok(Self { name: name.to_owned(), server, cwd, warnings, credentials: maskable(credentials), private })
+        Ok(Self {
+            name: name.to_owned(),
+            server,
+            cwd,
+            warnings,
+            logs_output,
+            credentials: maskable(credentials),
+            private,
+        })
     }
 
     /// A short line for a log or a report, with nothing that might be a credential.

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use toolcell_catalog::text::{clip, size};
 use toolcell_catalog::{
     Call, Definition, Error, ErrorKind, Handler, Hints, Limits, Nature, Output, Result, Tool, ToolId,
-    long_numbers,
+    long_numbers, workers,
 };
 
 use super::connect::Fault;
@@ -26,6 +26,8 @@ use super::wire::{NOT_JSON, PendingCall};
 use super::{names, result};
 use crate::folder::servers::plugin_name;
 
+/// Longer arguments and results take too long to convert on an executor thread.
+const MAX_BRIEF_TEXT: usize = 64 << 10;
 /// For all of a server's compiled schemas, by an estimate that is many times too high for most.
 const MAX_FOOTPRINT: usize = 1 << 30;
 
@@ -92,6 +94,9 @@ fn adopt(
 impl Remote {
     /// The JSON text of the server's result.
     async fn request(&self, state: &State, link: &Link, call: &Call) -> Result<String, ServiceError> {
+        if call.arguments_json().len() > MAX_BRIEF_TEXT {
+            workers::leave_executor().await;
+        }
         let mut parameters = CallToolRequestParams::new(self.name.clone());
         parameters.arguments =
             long_numbers::marked_value(call.arguments_json()).as_object_mut().map(std::mem::take);
@@ -103,7 +108,12 @@ impl Remote {
         let mut unanswered = Unanswered { state, link, id: Some(sent.id.clone()) };
         let answer = sent.await_response().await;
         unanswered.id.take();
-        answer.and_then(|_| pending.result.lock().take().ok_or(ServiceError::UnexpectedResponse))
+        let result =
+            answer.and_then(|_| pending.result.lock().take().ok_or(ServiceError::UnexpectedResponse))?;
+        if result.len() > MAX_BRIEF_TEXT {
+            workers::leave_executor().await;
+        }
+        Ok(result)
     }
 }
 

@@ -14,7 +14,7 @@ const FORM: &str = r#"it must have the form {"mcpServers": {"NAME": {"command": 
 /// The keys, in their normal form, under which clients keep the entries.
 const SECTIONS: [&str; 3] = ["mcpservers", "servers", "mcp"];
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Document {
     /// By the name that the tools get, each server or the message that says why it is left out.
     pub entries: BTreeMap<String, Result<Server, String>>,
