@@ -151,7 +151,7 @@ fn with_little_address_space_calls_work_and_a_shortage_is_not_blamed_on_the_plug
     };
     assert_eq!(limited("hold", r#"{"mebibytes": 100}"#).code, 0);
     let starved = limited("hold", r#"{"mebibytes": 2000}"#).json();
-    assert_eq!(starved["kind"], "internal");
+    assert_eq!(starved["kind"], "busy");
     assert_has(starved["error"].as_str().unwrap(), "the host has no memory to spare");
 }
 

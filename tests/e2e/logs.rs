@@ -71,6 +71,6 @@ async fn an_upstream_servers_standard_error_is_treated_as_a_guests() {
     let (usual, verbose) = (folder.serve().await, folder.serve_with("", &["--log", "toolcell=debug"]).await);
     usual.reload().await;
     verbose.reload().await;
-    verbose.logs("INFO d-private").await;
-    assert!(!usual.log().contains("INFO d-private"), "{}", usual.log());
+    verbose.logs("DEBUG d-private").await;
+    assert!(!usual.log().contains("d-private"), "{}", usual.log());
 }

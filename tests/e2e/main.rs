@@ -26,6 +26,7 @@ mod logs;
 mod managing;
 mod mcp;
 mod model_apis;
+mod noisy;
 mod plugins;
 mod providers;
 mod proxy;

@@ -1,5 +1,7 @@
 //! The store's one suite. It runs on SQLite, or on the PostgreSQL that `cargo xtask test --interop` starts.
 
+mod damage;
+
 use std::time::Duration;
 
 use futures_util::future::join_all;

@@ -3,12 +3,15 @@
 mod commands;
 #[cfg(target_os = "linux")]
 mod confinement;
+mod crashes;
 mod diffs;
 mod listing;
 mod patches;
 mod plans;
 mod reading;
 mod replaced;
+#[cfg(target_os = "linux")]
+mod resources;
 mod searching;
 mod settings;
 mod shortening;

@@ -45,6 +45,18 @@ class Quotas(unittest.TestCase):
         time.sleep(max(0, killed_at + LEASE + 2 - time.time()))
         self.crowd(survivors * CONCURRENCY, admitted=1)
 
+    def test_fuel_that_a_node_could_not_report_counts_later(self):
+        cluster = cluster_for(self, "tenants.acme.fuel = '50000000/h'")
+        acme, (first, second, _) = cluster.tenant("acme"), cluster.nodes
+        cluster.store("unruly", wasm("unruly"))
+        cluster.wait_for_followers()
+        cluster.postgres.query("ALTER TABLE accounts RENAME TO away")
+        first.call(acme, "unruly/burn", before=100_000_000, after=0).expect(200)
+        # A call waits for a round, so the one that had the fuel has failed by the time of its answer.
+        first.call(acme, "unruly/echo", value=1).expect(429)
+        cluster.postgres.query("ALTER TABLE away RENAME TO accounts")
+        eventually(lambda: "fuel" in second.call(acme, "none/none").json()["error"], "the other node to know")
+
     def crowd(self, nodes, admitted):
         """Makes a call on each at once, and gives those that are held."""
         before = len(self.gate.requests)

@@ -4,7 +4,7 @@ use std::env::consts::EXE_SUFFIX;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use xtask::{WASM, build_fixtures, build_plugins, cargo, ensure_target, root, run, target_dir};
 
 use crate::postgres::Postgres;
@@ -64,19 +64,24 @@ pub fn server() -> Result<()> {
 }
 
 pub fn sizing() -> Result<()> {
-    one_node(None)
+    one_node(&["sizing"])
 }
 
 pub fn soak(arguments: &[String]) -> Result<()> {
-    let minutes = arguments.first().map_or("10", String::as_str);
-    ensure!(minutes.parse().is_ok_and(|it: f64| it > 0.0), "`{minutes}` is not a number of minutes");
-    one_node(Some(minutes))
+    match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        [] => one_node(&["noisy"]).and(one_node(&["minutes", "10"])),
+        [minutes] if minutes.parse().is_ok_and(|it: f64| it > 0.0) => {
+            one_node(&["noisy"]).and(one_node(&["minutes", minutes]))
+        }
+        ref work @ (["noisy", ..] | ["calls" | "kills", _]) => one_node(work),
+        _ => bail!("`soak` takes a number of minutes, `noisy [ROW...]`, `calls COUNT` or `kills COUNT`"),
+    }
 }
 
-fn one_node(minutes: Option<&str>) -> Result<()> {
+fn one_node(work: &[&str]) -> Result<()> {
     run(&mut cargo("build --release --workspace --bin node-bench"))?;
-    let (built, postgres) = ([released_toolcell()?, build_fixtures()?], Postgres::start()?);
-    run(Command::new(target_dir().join("release/node-bench")).args(built).arg(postgres.url()).args(minutes))
+    let (built, postgres) = ([released_toolcell()?, build_fixtures()?, build_plugins()?], Postgres::start()?);
+    run(Command::new(target_dir().join("release/node-bench")).args(built).arg(postgres.url()).args(work))
 }
 
 /// The tree to search is the source of all our dependencies.

@@ -11,11 +11,12 @@ use crate::programs::Package;
 use crate::{node, postgres, python};
 
 /// Each is passed to the tests in a variable.
-const PROGRAMS: [(&str, Package); 5] = [
+const PROGRAMS: [(&str, Package); 6] = [
     ("REGISTRY", Package { programs: &["docker-registry"], debian: Some("docker-registry"), conda: None }),
     ("MINISIGN", Package { programs: &["minisign"], debian: Some("minisign"), conda: None }),
     ("ORAS", Package { programs: &["oras"], debian: None, conda: Some("oras") }),
     ("NGINX", Package { programs: &["nginx"], debian: Some("nginx"), conda: Some("nginx") }),
+    ("PGBOUNCER", Package { programs: &["pgbouncer"], debian: Some("pgbouncer"), conda: None }),
     ("PG_CTL", postgres::PACKAGE),
 ];
 const CHROMIUM: Package = Package { programs: &["chromium"], debian: Some("chromium"), conda: None };

@@ -35,7 +35,11 @@ Usage: cargo xtask COMMAND
   bench server     Measure a running server
   bench sizing     Measure a node and its database, up to a million tenants
   bench workspace  Measure code_exec beside ripgrep and single MCP calls
-  soak [MINUTES]   Keep a server under mixed load, for ten minutes by default. Needs Linux
+  soak [MINUTES]   Run `soak noisy`, then keep a server under mixed load, for ten minutes by default. Needs Linux
+  soak noisy [ROW...]
+                   Have one tenant take all that it can, beside a quiet one
+  soak calls COUNT Keep a server under mixed load for so many calls
+  soak kills COUNT Kill a server so many times while it writes
   fuzz [guard|patch] [SECONDS]
                    Fuzz the stream guard and the patch parser, each for a minute by default";
 

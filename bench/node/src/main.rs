@@ -1,6 +1,8 @@
-//! Puts a server on PostgreSQL under the load of many tenants: for a long time, or to size it.
+//! Puts a server under load: of many tenants, of a noisy one, or of being killed.
 
+mod kills;
 mod node;
+mod noisy;
 mod sizing;
 mod soak;
 
@@ -9,21 +11,26 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use self::node::Rig;
+use self::soak::Length;
+
+const USAGE: &str = "run this with `cargo xtask soak` or `cargo xtask bench sizing`";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     #[allow(deprecated, reason = "as in the sandbox's `tls`")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    match &Vec::from_iter(std::env::args().skip(1))[..] {
-        [toolcell, fixtures, database, work @ ..] => {
-            let rig = Rig::new(toolcell, fixtures, database)?;
-            match work {
-                [] => sizing::run(&rig).await,
-                [minutes, ..] => {
-                    soak::run(&rig, Duration::try_from_secs_f64(minutes.parse::<f64>()? * 60.0)?).await
-                }
-            }
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let [toolcell, fixtures, plugins, postgres, work @ ..] = &arguments[..] else { bail!(USAGE) };
+    let rig = |database| Rig::new(toolcell, fixtures, plugins, database);
+    match &Vec::from_iter(work.iter().map(String::as_str))[..] {
+        ["sizing"] => sizing::run(&rig(postgres)?).await,
+        ["noisy", ..] => noisy::run(&rig(postgres)?, &work[1..]).await,
+        ["minutes", minutes] => {
+            let span = Duration::try_from_secs_f64(minutes.parse::<f64>()? * 60.0)?;
+            soak::run(&rig(postgres)?, Length::Time(span)).await
         }
-        _ => bail!("run this with `cargo xtask soak` or `cargo xtask bench sizing`"),
+        ["calls", calls] => soak::run(&rig(postgres)?, Length::Calls(calls.parse()?)).await,
+        ["kills", kills] => kills::run(&rig("sqlite:data/toolcell.db")?, kills.parse()?).await,
+        _ => bail!(USAGE),
     }
 }

@@ -15,13 +15,17 @@ use tempfile::TempDir;
 pub struct Rig {
     toolcell: PathBuf,
     fixtures: PathBuf,
+    plugins: PathBuf,
     database: String,
     home: TempDir,
     admin: String,
 }
 
+/// It is killed on drop.
+pub struct Process(pub Child);
+
 pub struct Node {
-    child: Child,
+    process: Process,
     client: reqwest::Client,
     url: String,
     admin: String,
@@ -36,16 +40,17 @@ pub struct Holdings {
 }
 
 impl Rig {
-    pub fn new(toolcell: &str, fixtures: &str, database: &str) -> Result<Self> {
+    pub fn new(toolcell: &str, fixtures: &str, plugins: &str, database: &str) -> Result<Self> {
         let (toolcell, home) = (std::path::absolute(toolcell)?, tempfile::tempdir()?);
         let mut rig = Self {
             toolcell,
             fixtures: fixtures.into(),
+            plugins: plugins.into(),
             database: database.into(),
             home,
             admin: String::new(),
         };
-        fs::create_dir(rig.home.path().join("plugins"))?;
+        ["plugins", "tmp"].iter().try_for_each(|folder| fs::create_dir(rig.path(folder)))?;
         rig.admin = String::from_utf8(rig.command().args(["keys", "create", "--admin"]).output()?.stdout)?
             .trim()
             .into();
@@ -56,11 +61,26 @@ impl Rig {
         Ok(fs::read(self.fixtures.join(format!("{name}.wasm")))?)
     }
 
+    pub fn plugin(&self, name: &str) -> Result<Vec<u8>> {
+        Ok(fs::read(self.plugins.join(format!("{name}.wasm")))?)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
     /// A component of its own, whose operation `run` answers this number.
     pub fn answering(&self, number: u64) -> Result<Vec<u8>> {
+        self.scripted(
+            &json!({"operations": [{"name": "run", "parameters": {"type": "object"}}]}),
+            &number.to_string(),
+        )
+    }
+
+    /// A component whose operations all give one answer.
+    pub fn scripted(&self, descriptor: &Value, answer: &str) -> Result<Vec<u8>> {
         const MARK: &[u8] = b"<script goes here>";
-        let descriptor = json!({"operations": [{"name": "run", "parameters": {"type": "object"}}]});
-        let script = json!({"descriptor": descriptor.to_string(), "answer": number.to_string()}).to_string();
+        let script = json!({"descriptor": descriptor.to_string(), "answer": answer}).to_string();
         let mut wasm = self.fixture("scripted")?;
         let start = wasm.windows(MARK.len()).position(|it| it == MARK).context("the fixture has no mark")?;
         wasm[start..start + script.len()].copy_from_slice(script.as_bytes());
@@ -97,17 +117,32 @@ impl Rig {
 
     /// Returns once the node is ready.
     pub async fn start(&self, settings: &str) -> Result<Node> {
+        self.start_under(settings, ":").await
+    }
+
+    /// Starts it from a shell that has run `limits`.
+    pub async fn start_under(&self, settings: &str, limits: &str) -> Result<Node> {
         let (address, log) = (self.home.path().join("data/server.url"), self.home.path().join("log"));
         let _ = fs::remove_file(&address);
         self.write("toolcell.toml", settings)?;
-        let mut command = self.command();
+        let (toolcell, mut command) = (self.command(), Command::new("sh"));
+        command
+            .args(["-ec", &format!("{limits}; exec \"$@\""), "sh"])
+            .arg(&self.toolcell)
+            .args(toolcell.get_args());
+        command.current_dir(self.home.path()).env("TMPDIR", self.path("tmp"));
         command.args(["serve", "--listen", "0", "--config", "toolcell.toml", "--log", "error"]);
         let (child, client) = (command.stderr(fs::File::create(&log)?).spawn()?, reqwest::Client::builder());
         // The server closes a connection that has been idle for ten seconds.
         let client = client.no_proxy().pool_idle_timeout(Duration::from_secs(5)).build()?;
-        let mut node = Node { child, client, url: String::new(), admin: self.admin.clone() };
+        let mut node =
+            Node { process: Process(child), client, url: String::new(), admin: self.admin.clone() };
         while node.as_admin(Method::GET, "/readyz", "").await.is_err() {
-            ensure!(node.child.try_wait()?.is_none(), "the server has ended: {}", fs::read_to_string(&log)?);
+            ensure!(
+                node.process.0.try_wait()?.is_none(),
+                "the server has ended: {}",
+                fs::read_to_string(&log)?
+            );
             tokio::time::sleep(Duration::from_millis(20)).await;
             node.url = fs::read_to_string(&address).unwrap_or_default().trim().to_owned();
         }
@@ -118,7 +153,7 @@ impl Rig {
         Ok(fs::read_to_string(self.home.path().join("log"))?)
     }
 
-    fn command(&self) -> Command {
+    pub fn command(&self) -> Command {
         let mut command = Command::new(&self.toolcell);
         command.args([
             "--plugins",
@@ -136,6 +171,14 @@ impl Rig {
 }
 
 impl Node {
+    pub fn address(&self) -> &str {
+        self.url.trim_start_matches("http://")
+    }
+
+    pub fn peak_mebibytes(&self) -> Result<f64> {
+        self.process.peak_mebibytes()
+    }
+
     pub fn post(&self, tenant: u64, path: &str, body: &Value) -> RequestBuilder {
         self.client
             .post(format!("{}{path}", self.url))
@@ -167,19 +210,29 @@ impl Node {
     }
 
     pub fn holdings(&self) -> Result<Holdings> {
-        let at = |name| format!("/proc/{}/{name}", self.child.id());
-        let status = fs::read_to_string(at("status"))?;
-        let resident = status.split("VmRSS:").nth(1).and_then(|rest| rest.split_whitespace().next());
+        let at = |name| format!("/proc/{}/{name}", self.process.0.id());
         Ok(Holdings {
-            mebibytes: resident.context("the server has ended")?.parse::<f64>()? / 1024.0,
+            mebibytes: self.process.mebibytes("VmRSS:")?,
             descriptors: fs::read_dir(at("fd"))?.count() as f64,
             mappings: fs::read_to_string(at("maps"))?.lines().count() as f64,
         })
     }
 }
 
-impl Drop for Node {
+impl Process {
+    pub fn peak_mebibytes(&self) -> Result<f64> {
+        self.mebibytes("VmHWM:")
+    }
+
+    fn mebibytes(&self, figure: &str) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
+        let kibibytes = status.split(figure).nth(1).and_then(|rest| rest.split_whitespace().next());
+        Ok(kibibytes.context("the server has ended")?.parse::<f64>()? / 1024.0)
+    }
+}
+
+impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }

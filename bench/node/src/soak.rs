@@ -17,7 +17,7 @@ use self::streams::Model;
 use crate::node::{Holdings, Node, Rig};
 
 const TENANTS: u64 = 1000;
-const CALLERS: u64 = 32;
+const CALLERS: u64 = 64;
 const STREAMERS: u64 = 4;
 /// Every so many reloads, there is new code to compile.
 const RELOADS_PER_VERSION: u64 = 5;
@@ -25,16 +25,24 @@ const SAMPLES: u32 = 120;
 /// How far the last quarter's median may lie above the second's.
 const LEEWAY: f64 = 1.1;
 
+#[derive(Clone, Copy)]
+pub enum Length {
+    Time(Duration),
+    Calls(u64),
+}
+
 struct Soak {
     node: Node,
-    end: Instant,
+    began: Instant,
+    length: Length,
+    calls: Cell<u64>,
     /// The latest of each that the node has acknowledged. No later call may see an earlier one.
     generation: Cell<u64>,
     version: Cell<u64>,
     counts: RefCell<BTreeMap<&'static str, u64>>,
 }
 
-pub async fn run(rig: &Rig, span: Duration) -> Result<()> {
+pub async fn run(rig: &Rig, length: Length) -> Result<()> {
     let model = Model::start().await?;
     rig.add_keys(0..TENANTS).await?;
     rig.write("plugins/unruly.wasm", rig.fixture("unruly")?)?;
@@ -42,12 +50,12 @@ pub async fn run(rig: &Rig, span: Duration) -> Result<()> {
     rig.write("plugins/granted.toml", "allow.keyvalue = true")?;
     let settings = format!("quotas.concurrency = 64\n[proxy]\nupstream = '{}'\nformat = 'hermes'", model.url);
     let (node, (generation, version, counts)) = (rig.start(&settings).await?, Default::default());
-    let soak = Soak { node, end: Instant::now() + span, generation, version, counts };
+    let soak = Soak { node, began: Instant::now(), length, calls: Cell::new(0), generation, version, counts };
     soak.reload(rig, 0).await?;
 
     let callers = all_or_first_error((0..CALLERS).map(|seed| calls::make(&soak, seed)));
     let streamers = all_or_first_error((0..STREAMERS).map(|seed| streams::open(&soak, seed)));
-    let (samples, ..) = tokio::try_join!(soak.sample(span), soak.keep_reloading(rig), callers, streamers)?;
+    let (samples, ..) = tokio::try_join!(soak.sample(), soak.keep_reloading(rig), callers, streamers)?;
     soak.counts.borrow().iter().for_each(|(what, count)| println!("{count:>9} {what}"));
     println!("Every answer was right, and its tenant's own.");
 
@@ -62,7 +70,14 @@ async fn all_or_first_error(tasks: impl Iterator<Item = impl Future<Output = Res
 
 impl Soak {
     fn goes_on(&self) -> bool {
-        Instant::now() < self.end
+        self.progress() < 1.0
+    }
+
+    fn progress(&self) -> f64 {
+        match self.length {
+            Length::Time(span) => self.began.elapsed().div_duration_f64(span),
+            Length::Calls(calls) => self.calls.get() as f64 / calls as f64,
+        }
     }
 
     fn count(&self, what: &'static str) {
@@ -92,18 +107,19 @@ impl Soak {
         Ok(())
     }
 
-    async fn sample(&self, span: Duration) -> Result<Vec<Holdings>> {
+    async fn sample(&self) -> Result<Vec<Holdings>> {
         let mut samples = Vec::new();
         println!("seconds     MiB  descriptors  mappings");
         for sample in 1..=SAMPLES {
-            sleep((self.end - span / SAMPLES * (SAMPLES - sample)).saturating_duration_since(Instant::now()))
-                .await;
+            while self.progress() < f64::from(sample) / f64::from(SAMPLES) {
+                sleep(Duration::from_millis(20)).await;
+            }
             let holdings @ Holdings { mebibytes, descriptors, mappings } = self.node.holdings()?;
             samples.push(holdings);
             if sample.is_multiple_of(SAMPLES / 10) {
                 println!(
                     "{:7} {mebibytes:7.0} {descriptors:12} {mappings:9}",
-                    (span * sample / SAMPLES).as_secs()
+                    self.began.elapsed().as_secs()
                 );
             }
         }

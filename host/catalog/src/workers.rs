@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
 
 use crate::{CancellationToken, Lanes, TenantId};
@@ -113,11 +113,14 @@ impl Workers {
 
     /// Runs `work` in one of the tenant's turns. None if it panicked, or the executor is shutting down.
     pub async fn run<T: Send + 'static>(
-        &self,
+        self: &Arc<Self>,
         tenant: &TenantId,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
-        run_in(Some(self.turn(tenant).await?), work).await
+        // The caller may itself need a turn to be polled, so a task waits for this one. The set aborts it when dropped.
+        let (workers, tenant, mut task) = (self.clone(), tenant.clone(), JoinSet::new());
+        task.spawn(async move { run_in(Some(workers.turn(&tenant).await?), work).await });
+        task.join_next().await?.ok()?
     }
 
     /// Polls `work` here until it asks for a worker, and then in slices on those. None as for [`run`](Self::run).

@@ -32,7 +32,11 @@ impl Store {
                 Err(refused(format!("{} exists already. Name a new file.", file.display())))
             }
             Some(own) => copy(own, file).await.map_err(|error| {
-                Error::new(ErrorKind::Unavailable, format!("{} cannot be written: {error}", file.display()))
+                let message = match error.downcast_ref().is_some_and(sqlite::is_damage) {
+                    true => format!("{} is damaged: {error}. {}", own.display(), sqlite::DAMAGE_ADVICE),
+                    false => format!("{} cannot be written: {error}", file.display()),
+                };
+                Error::new(ErrorKind::Unavailable, message)
             }),
         }
     }

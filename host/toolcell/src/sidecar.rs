@@ -186,7 +186,7 @@ fn dir(item: &Item) -> Result<Dir, String> {
         return Err(item.fault(r#"takes entries such as { host = "/srv/files", guest = "/data" }"#));
     };
     let flag = |key| table.read(key, Item::boolean).map(Option::unwrap_or_default);
-    let quota = table.read("quota", |item| item.size(1 << 50))?;
+    let quota = table.read("quota", |item| item.size_from(4 << 10, 1 << 50))?;
     Ok(Dir { host, guest, write: flag("write")?, shared: flag("shared")?, quota })
 }
 

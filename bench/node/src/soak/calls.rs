@@ -25,6 +25,7 @@ pub async fn make(soak: &Soak, caller: u64) -> Result<()> {
     let mut dice = Rng::with_seed(caller);
     while soak.goes_on() {
         let tenant = dice.u64(..TENANTS);
+        soak.calls.set(soak.calls.get() + 1);
         if dice.u8(..10) == 0 {
             misbehave(soak, tenant, &mut dice).await?;
             soak.count("calls that misbehaved");

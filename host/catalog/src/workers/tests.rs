@@ -13,12 +13,16 @@ fn tenant(name: &str) -> TenantId {
 }
 
 /// Takes all of the tenant's turns until the guard is dropped.
-async fn occupy(workers: &Workers, name: &str) -> tokio::sync::OwnedMutexGuard<()> {
+async fn occupy(workers: &Arc<Workers>, name: &str) -> tokio::sync::OwnedMutexGuard<()> {
     let gate = Arc::new(tokio::sync::Mutex::new(()));
     let closed = gate.clone().lock_owned().await;
     for _ in 0..workers.cores {
-        let gate = gate.clone();
-        assert_eq!(workers.run(&tenant(name), move || drop(gate.blocking_lock())).now_or_never(), None);
+        let (gate, tenant, (begin, begun)) = (gate.clone(), tenant(name), tokio::sync::oneshot::channel());
+        let work = move || {
+            begin.send(()).unwrap();
+            drop(gate.blocking_lock());
+        };
+        tokio::select! { _ = workers.run(&tenant, work) => unreachable!(), _ = begun => {} }
     }
     closed
 }
@@ -91,4 +95,19 @@ async fn work_whose_caller_left_is_dropped() {
     };
     assert_eq!(workers.drive::<()>(&tenant("acme"), Until::default(), work.boxed()).now_or_never(), None);
     assert!(dropped.await.is_err());
+}
+
+#[tokio::test]
+async fn work_in_a_turn_can_wait_for_another_turn() {
+    let (workers, acme) = (Workers::with_cores(1), tenant("acme"));
+    let work = |number| {
+        let (inner, tenant) = (workers.clone(), acme.clone());
+        let steps = async move {
+            yield_now().await;
+            inner.run(&tenant, move || number).await
+        };
+        workers.drive(&acme, Until::default(), steps.boxed())
+    };
+    let done = timeout(Duration::from_secs(60), join_all((0..8).map(work))).await.unwrap();
+    assert_eq!(done, Vec::from_iter((0..8).map(|number| Some(Some(number)))));
 }

@@ -28,37 +28,37 @@ impl ExpiryClock {
 
     /// The time in milliseconds since 1970. For a week after a jump, it goes on from where the clock jumped from.
     ///
-    /// A long pause in the trail looks the same as a jump, so its entries are then kept a little longer. The first
+    /// A long time with no node running looks the same as a jump, so entries are then kept a little longer. The first
     /// reading must come before this process has written an entry.
     pub async fn now(&mut self, store: &Store) -> Result<i64> {
         let (database, now) = (store.database().await?, milliseconds(SystemTime::now()));
         let [tolerance, doubt] = [DAY.min(self.retention / 4), (7 * DAY).min(self.retention)].map(span);
-        let expected = match self.last_reading {
-            Some((time, at)) => Some(time.saturating_add(span(at.elapsed()))),
-            None => {
-                let newest = sql::query_scalar("SELECT time_ms FROM audit ORDER BY time_ms DESC LIMIT 1");
-                newest.fetch_optional(&database.readers).await.map_err(failed)?
-            }
-        };
-        if let Some(expected) = expected.filter(|expected| now.saturating_sub(*expected) > tolerance) {
-            let jump = sql::query("UPDATE clock SET jumped_from_ms = $1, jumped_to_ms = $2")
-                .bind(expected)
-                .bind(now);
-            jump.execute(&database.writers).await.map_err(failed)?;
+        let stored = sql::query_as(
+            "SELECT COALESCE(read_ms, (SELECT MAX(time_ms) FROM audit)), jumped_from_ms, jumped_to_ms FROM clock",
+        );
+        let (read, from, to): (Option<i64>, Option<i64>, Option<i64>) =
+            stored.fetch_one(&database.readers).await.map_err(failed)?;
+        let mut jump = from.zip(to).filter(|(_, to)| (-tolerance..doubt).contains(&(now - to)));
+        let expected = self.last_reading.map(|(time, at)| time.saturating_add(span(at.elapsed()))).or(read);
+        if jump.is_none()
+            && let Some(expected) = expected.filter(|expected| now.saturating_sub(*expected) > tolerance)
+        {
+            jump = Some((expected, now));
+            let record = sql::query("UPDATE clock SET jumped_from_ms = $1, jumped_to_ms = $2");
+            record.bind(expected).bind(now).execute(&database.writers).await.map_err(failed)?;
             let [ahead, doubt] =
                 [now - expected, doubt].map(|ms| duration(Duration::from_secs(ms as u64 / 1000)));
             tracing::info!(
-                "the clock is {ahead} past the audit trail. In case it is wrong, entries are kept for {doubt} more"
+                "the clock is {ahead} past its last reading. In case it is wrong, audit entries are kept for {doubt} more"
             );
         }
+        // A stale reading is harmless within the tolerance, so most readings need no write.
+        if self.last_reading.is_none() || read.is_none_or(|read| (now - read).abs() > tolerance / 4) {
+            let record = sql::query("UPDATE clock SET read_ms = $1").bind(now);
+            record.execute(&database.writers).await.map_err(failed)?;
+        }
         self.last_reading = Some((now, Instant::now()));
-        let jump =
-            sql::query_as("SELECT jumped_from_ms, jumped_to_ms FROM clock WHERE jumped_to_ms IS NOT NULL");
-        let jump: Option<(i64, i64)> = jump.fetch_optional(&database.readers).await.map_err(failed)?;
-        Ok(match jump {
-            Some((from, to)) if (-tolerance..doubt).contains(&(now - to)) => from + (now - to).max(0),
-            _ => now,
-        })
+        Ok(jump.map_or(now, |(from, to)| from + (now - to).max(0)))
     }
 }
 

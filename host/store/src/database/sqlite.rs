@@ -16,7 +16,8 @@ use crate::sql::Pool;
 const MIGRATION_ATTEMPTS: u32 = 5;
 /// SQLite's smallest page. It takes a file of no bytes, or of one, for a new database.
 const LEAST_SIZE: u64 = 512;
-pub(crate) const DAMAGE_ADVICE: &str = "Restore it from a backup, or move it away to start with no keys.";
+pub(crate) const DAMAGE_ADVICE: &str = "Restore it from a backup into a new data folder, since its `-wal` file would damage \
+    a copy in this one. A new folder without a backup starts with no keys.";
 
 pub(crate) fn options(file: &Path) -> SqliteConnectOptions {
     SqliteConnectOptions::new().filename(file).disable_statement_logging()

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde_json::{Map, Number, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use toolcell_catalog::text::{clip, nearest, parse_duration, parse_size};
+use toolcell_catalog::text::{clip, nearest, parse_duration, parse_size, size};
 
 /// A table all of whose keys are known.
 pub(crate) struct Table<'a>(Vec<Item<'a>>);
@@ -135,6 +135,16 @@ impl<'a> Item<'a> {
 
     pub fn size(&self, max: u64) -> Result<u64, String> {
         parse_size(&self.scalar(), max).map_err(|why| self.fault(why))
+    }
+
+    /// A size of at least `min`. A smaller one most likely lacks its unit.
+    pub fn size_from(&self, min: u64, max: u64) -> Result<u64, String> {
+        match self.size(max)? {
+            bytes if bytes >= min => Ok(bytes),
+            _ => {
+                Err(self.fault(format!(r#"must be at least {}. Give it a unit, as in "512MiB""#, size(min))))
+            }
+        }
     }
 
     pub fn duration(&self, max: Duration) -> Result<Duration, String> {

@@ -176,7 +176,7 @@ impl Entry {
         table.set("private", &mut policy.private, |item| item.list(path))?;
         table.set("timeout", &mut policy.timeout, time)?;
         table.set("max_timeout", &mut policy.max_timeout, time)?;
-        table.set("memory", &mut policy.memory, |item| item.size(1 << 50))?;
+        table.set("memory", &mut policy.memory, |item| item.size_from(1 << 20, 1 << 50))?;
         table.set("processes", &mut policy.processes, |item| item.number(4..=1 << 22))?;
         table.set("result", &mut policy.result, |item| item.size(Workspace::MAX_RESULT))?;
         type List = fn(&mut Workspace) -> &mut Vec<String>;

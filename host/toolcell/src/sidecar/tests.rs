@@ -112,6 +112,10 @@ fn a_fault_names_its_line_and_its_fix() {
         ("limits.timeout = 30", "line 1: `timeout` must be a time above 0 with its unit"),
         ("limits.timeout = '9 years'", "line 1: `timeout` must be at most 7days"),
         ("limits.memory = 'lots'", "line 1: `memory` must be a size above 0"),
+        (
+            "allow.dirs = [{ host = '/a', guest = '/a', quota = 100 }]",
+            "line 1: `quota` must be at least 4 KiB",
+        ),
         ("limits.memory = '5GiB'", "line 1: `memory` must be at most 4 GiB"),
         ("allow.calls = 'a__b'", "line 1: `calls` must be a list"),
         ("allow.hosts = [1]", "line 1: `hosts` takes text in quotes"),

@@ -134,16 +134,18 @@ impl Journal {
         Ok(())
     }
 
-    /// Takes back all but the first `kept` steps, as far as it can. The error names what it could not restore.
+    /// Takes back all but the first `kept` steps, as far as it can. The error names what it could not restore. The
+    /// steps then stay in the log, which has the only copy of the old contents, so the next use tries again.
     pub fn undo(&mut self, root: &Dir, kept: usize) -> Result<(), String> {
-        let undo = |Step { path, was, .. }| restore(root, &path, was).err().map(|error| (path, error));
-        let mut failures = Vec::from_iter(self.steps.drain(kept..).rev().filter_map(undo));
+        let undo =
+            |Step { path, was, .. }: &Step| restore(root, path, was).err().map(|error| (path.clone(), error));
+        report(&Vec::from_iter(self.steps[kept..].iter().rev().filter_map(undo)))?;
+        self.steps.truncate(kept);
         let logged = match &mut self.log {
             Some(log) if kept > 0 => log.truncate(kept),
             _ => self.commit(root),
         };
-        failures.extend(logged.err().map(|error| (JOURNAL.to_owned(), error)));
-        report(&failures)
+        logged.or_else(|error| report(&[(JOURNAL.to_owned(), error)]))
     }
 }
 
@@ -165,10 +167,10 @@ fn make_folder(root: &Dir, path: &str) -> io::Result<bool> {
 }
 
 /// A command may have changed anything since.
-fn restore(root: &Dir, path: &str, was: Was) -> io::Result<()> {
+fn restore(root: &Dir, path: &str, was: &Was) -> io::Result<()> {
     let make_folders = || folders_above(path).try_for_each(|folder| make_folder(root, folder).map(drop));
     let removed = match was {
-        Was::File(content) => return make_folders().and_then(|()| disk::write(root, path, &content)),
+        Was::File(content) => return make_folders().and_then(|()| disk::write(root, path, content)),
         Was::Folder(attributes) => {
             let is_made = make_folders().and_then(|()| make_folder(root, path))?;
             return if is_made { attributes.give_to_folder(root, path) } else { Ok(()) };

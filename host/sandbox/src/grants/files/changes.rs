@@ -12,7 +12,7 @@ use wasmtime_wasi::filesystem::Descriptor;
 use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, PathFlags};
 
-use super::quota::{ENTRY_SIZE, Quota, growth_to};
+use super::quota::{ENTRY_SIZE, Quota, counted_size, growth_to};
 use crate::state::State;
 
 /// An open file of a writable folder.
@@ -97,8 +97,9 @@ pub(super) async fn link(
     if flags.contains(PathFlags::SYMLINK_FOLLOW) {
         return Err(ErrorCode::Invalid.into());
     }
-    let (source, quota) = (from.clone(), to.quota.clone());
-    let growth = move || quota.size_of(&source.parent, &source.path);
+    from.check_same_grant(&to)?;
+    let source = from.clone();
+    let growth = move || Ok(counted_size(&fs::stat(&source.parent, &source.path, fs::FollowSymlinks::No)?));
     Ok(to.quota.change(growth, move || fs::hard_link(&from.parent, &from.path, &to.parent, &to.path)).await?)
 }
 
@@ -108,11 +109,8 @@ pub(super) async fn rename(
 ) -> FsResult<()> {
     let (from_folder, from_path, to_folder, to_path) = request;
     let (from, to) = (Target::of(state, (from_folder, from_path))?, Target::of(state, (to_folder, to_path))?);
-    let (source, quota) = (from.clone(), to.quota.clone());
-    let growth = move || match quota.is_of_same_folder(&source.quota) {
-        true => Ok(0),
-        false => quota.size_of(&source.parent, &source.path),
-    };
+    from.check_same_grant(&to)?;
+    let growth = || Ok(0);
     Ok(to.quota.change(growth, move || fs::rename(&from.parent, &from.path, &to.parent, &to.path)).await?)
 }
 
@@ -127,5 +125,10 @@ struct Target {
 impl Target {
     fn of(state: &mut State, (handle, path): (Resource<Descriptor>, String)) -> FsResult<Self> {
         Ok(Self { parent: state.dir(&handle)?.dir, path: path.into(), quota: state.folders.quota(&handle)? })
+    }
+
+    /// A handle keeps the quota that it was opened under, so what it names may not move to another folder's.
+    fn check_same_grant(&self, other: &Self) -> FsResult<()> {
+        if self.quota.is_of_same_folder(&other.quota) { Ok(()) } else { Err(ErrorCode::CrossDevice.into()) }
     }
 }

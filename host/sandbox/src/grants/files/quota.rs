@@ -7,13 +7,13 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::{Duration, Instant};
 
-use cap_fs_ext::{FollowSymlinks, MetadataExt};
+use cap_fs_ext::MetadataExt;
 use cap_primitives::fs::{self, Metadata};
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
@@ -132,7 +132,7 @@ impl Quota {
 
     fn measure(&self) -> io::Result<Tally> {
         let began = Instant::now();
-        let mut bytes = size_of_contents(&self.folder, Path::new("."), self.limit)?;
+        let mut bytes = size_of_contents(&self.folder, self.limit)?;
         let open = Vec::from_iter(self.usage.open.lock().iter().filter_map(Weak::upgrade));
         let mut deleted = HashMap::new();
         for file in open {
@@ -143,13 +143,6 @@ impl Quota {
         let trusted_for = TRUSTED_FOR.0.max(began.elapsed() * TRUSTED_FOR.1);
         // Past the limit the count was cut short, and another grant of the folder may have a higher one.
         Ok(Tally { bytes, trusted_until: (bytes <= self.limit).then(|| Instant::now() + trusted_for) })
-    }
-
-    /// What the file or folder at `path` would count as here.
-    pub fn size_of(&self, parent: &File, path: &Path) -> io::Result<u64> {
-        let metadata = fs::stat(parent, path, FollowSymlinks::No)?;
-        let contents = if metadata.is_dir() { size_of_contents(parent, path, self.limit)? } else { 0 };
-        Ok(contents.saturating_add(counted_size(&metadata)))
     }
 }
 
@@ -168,21 +161,21 @@ pub(super) fn growth_to(file: &File, end: u64) -> io::Result<u64> {
     Ok(end.saturating_sub(counted_size(&Metadata::from_file(file)?)))
 }
 
-fn counted_size(metadata: &Metadata) -> u64 {
+pub(super) fn counted_size(metadata: &Metadata) -> u64 {
     if metadata.is_file() { metadata.len().max(ENTRY_SIZE) } else { ENTRY_SIZE }
 }
 
 /// Stops once it is past `limit`. It has one folder open at a time, however deep they nest.
-fn size_of_contents(parent: &File, folder: &Path, limit: u64) -> io::Result<u64> {
+fn size_of_contents(folder: &File, limit: u64) -> io::Result<u64> {
     // Neither what has gone meanwhile nor what the host may not read was put there by a guest.
     let is_no_guests =
         |error: &io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
     let (mut bytes, mut path) = (0_u64, Vec::new());
-    let mut unvisited: Vec<(usize, OsString)> = vec![(0, folder.into())];
+    let mut unvisited: Vec<(usize, OsString)> = vec![(0, ".".into())];
     while let Some((depth, name)) = unvisited.pop() {
         path.truncate(depth);
         path.push(name);
-        let entries = match fs::read_dir(parent, &PathBuf::from_iter(&path)) {
+        let entries = match fs::read_dir(folder, &PathBuf::from_iter(&path)) {
             Err(error) if is_no_guests(&error) => continue,
             entries => entries?,
         };

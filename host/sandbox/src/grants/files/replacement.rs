@@ -83,9 +83,15 @@ impl Pending {
     fn growth(&self) -> io::Result<u64> {
         let length = self.content.len() as u64;
         match &self.original {
-            Some(LockedFile(file)) => super::quota::growth_to(file, length),
-            None => Ok(length.max(ENTRY_SIZE)),
+            Some(LockedFile(file)) if self.is_at_its_name(file) => super::quota::growth_to(file, length),
+            _ => Ok(length.max(ENTRY_SIZE)),
         }
+    }
+
+    /// An original that was renamed meanwhile stays in the folder, and so makes no room.
+    fn is_at_its_name(&self, file: &File) -> bool {
+        let both = (Metadata::from_file(file), self.parent.symlink_metadata(&self.name));
+        matches!(both, (Ok(opened), Ok(found)) if is_same_file(&opened, &found))
     }
 
     /// Blocks on the file system.

@@ -22,16 +22,25 @@ pub(crate) fn is_needed(root: &Dir) -> bool {
 /// the journal stays, for the next try.
 pub(crate) fn recover(root: &Root) -> Result<(), String> {
     let unreadable = |error: io::Error| format!("{JOURNAL} cannot be used: {error}");
-    let Some((mut steps, last_alive)) = log::read(&root.dir).map_err(unreadable)? else {
-        // The host was killed before the first step or after the last, or the folder is a copy.
+    let Some((steps, last_alive)) = log::read(&root.dir).map_err(unreadable)? else {
+        let workspace = root.path.display();
+        tracing::warn!(
+            "{JOURNAL} in {workspace} has no steps or is a copy, and is removed. If the workspace was copied during a \
+             patch, that may be half applied"
+        );
         let _ = log::remove(&root.dir);
         return Ok(());
     };
     // A command could have written to the log, so it may do no more than a patch may.
-    steps.retain(|step| {
-        tidy(&step.path).is_ok_and(|tidied| tidied == step.path)
-            && check_changeable(root, &step.path, &step.path).is_ok()
-    });
+    let is_changeable = |path: &str| {
+        tidy(path).is_ok_and(|tidied| tidied == path) && check_changeable(root, path, path).is_ok()
+    };
+    if let Some(step) = steps.iter().find(|step| !is_changeable(&step.path)) {
+        let path = quoted(&step.path);
+        return Err(format!(
+            "this policy may not restore {path}. Use it once with the policy that changed it"
+        ));
+    }
     let interrupted = steps.last().map(|step| step.path.clone()).unwrap_or_default();
     let was_writing = temporaries(&root.dir, &interrupted).is_ok_and(|(_, names)| !names.is_empty());
     let (mut restored, mut left, mut failures) = (HashSet::new(), BTreeSet::new(), Vec::new());
@@ -46,7 +55,7 @@ pub(crate) fn recover(root: &Root) -> Result<(), String> {
             }
             known => known.and_then(|_| {
                 remove_temporaries(&root.dir, &step.path, &mut restored);
-                restore(&root.dir, &step.path, step.was)
+                restore(&root.dir, &step.path, &step.was)
             }),
         };
         failures.extend(outcome.err().map(|error| (step.path.clone(), error)));
