@@ -59,7 +59,7 @@ pub async fn run(rig: &Rig, names: &[String]) -> Result<()> {
             let (is_met, line) = match measure(rig, &cap, row, transport).await {
                 Ok(Figures { peak, p99, outcomes }) => {
                     let ratio = p99.div_duration_f64(baselines[1]);
-                    (ratio <= TARGET, format!("{peak:9.0}{p99:10.1?}{ratio:6.1}x  {outcomes}"))
+                    (ratio <= TARGET, format!("{peak:9.0}{p99:>10.1?}{ratio:6.1}x  {outcomes}"))
                 }
                 Err(error) => (false, format!("failed: {error:#}")),
             };
