@@ -519,7 +519,7 @@ class Components(unittest.TestCase):
         for path, more, tenant, kind, message in [
             ("/busy", {}, "acme", "tool", "status 429: slow down"),
             ("/busy", {}, "acme", "tool", '"retry_after_ms": 7000'),
-            ("/cut", {}, "acme", "tool", "incomplete"),
+            ("/cut", {}, "acme", "tool", "broke off"),
             ("/large", {}, "acme", "denied", "more than 1 MiB"),
             ("/", {"header": "connection"}, "acme", "tool", "may not set the header"),
             ("/", {}, "bare", "denied", "hosts"),
