@@ -227,11 +227,16 @@ impl Catalog {
     /// A call to a name that the catalog lacks is counted like any other, before a suggestion is looked for.
     async fn turn_away(&self, wanted: Wanted<'_>, arguments: Arguments, options: CallOptions) -> Error {
         let NotFound { wanted, error } = match dispatch::count_unknown(self, &options).await {
-            Ok(()) => self.not_found(wanted),
+            Ok(()) => self.not_found_on_worker(wanted).await,
             Err(error) => NotFound { wanted: wanted.to_string(), error },
         };
         let call = Unknown { scope: self.scope().clone(), wanted, arguments, options, parent: None };
-        self.gate().turn_away(call, error)
+        if call.arguments.0.len() <= dispatch::MAX_BRIEF_ARGUMENTS {
+            return self.gate().turn_away(call, error);
+        }
+        let (catalog, unrecorded) = (self.clone(), error.clone());
+        let recording = move || catalog.gate().turn_away(call, error);
+        self.workers().run(self.scope().tenant(), recording).await.unwrap_or(unrecorded)
     }
 
     /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind", "call_id"}`.

@@ -20,7 +20,7 @@ use crate::schema::{self, Effort, Rejection};
 use crate::stop::{Stop, until_stopped};
 use crate::stream::Streams;
 use crate::text::duration;
-use crate::workers::{Until, Workers};
+use crate::workers::{self, Until, Workers};
 use crate::{
     Arguments, Audit, Budget, Call, CallOptions, CallRecord, Catalog, Error, ErrorKind, Limits, Output,
     Quotas, Result, Share, Tool, ToolId, Usage, json,
@@ -28,6 +28,8 @@ use crate::{
 
 /// The tree of shorter arguments is too small to count.
 const UNCOUNTED_ARGUMENTS: usize = 64 << 10;
+/// Even a refused call has its arguments hashed for its record. Longer ones would hold up an executor thread.
+pub(crate) const MAX_BRIEF_ARGUMENTS: usize = 256 << 10;
 
 /// What [`Quotas`] is shown as the tool of a call to an unknown name.
 static UNKNOWN: LazyLock<Result<Tool>> =
@@ -182,6 +184,9 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
 
 async fn steps(call: &Call, ledger: &mut Ledger<'_>) -> Result<Output> {
     let gate = call.catalog().gate();
+    if call.0.arguments.len() > MAX_BRIEF_ARGUMENTS {
+        workers::leave_executor().await;
+    }
     if let Some(quotas) = gate.quotas.as_ref().filter(|_| !call.is_nested() && !call.0.options.is_background)
     {
         quotas.begin(call).await?;

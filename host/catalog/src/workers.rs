@@ -21,11 +21,15 @@ use crate::{CancellationToken, Lanes, TenantId};
 
 /// How long work runs before the next in line has its turn.
 const SLICE: Duration = Duration::from_millis(5);
+/// The longest that work which is to end waits for the tenant's other work to have ended.
+const MAX_STOP_WAIT: Duration = Duration::from_millis(250);
 
 /// The turns on worker threads. A tenant has one for each core, and the node has two, so no tenant has all.
 pub struct Workers {
     cores: usize,
     tenants: Lanes,
+    /// One more turn for each tenant, in which its work ends.
+    stopping: Lanes,
     node: Arc<Semaphore>,
 }
 
@@ -108,7 +112,12 @@ impl Workers {
     }
 
     fn with_cores(cores: usize) -> Arc<Self> {
-        Arc::new(Self { cores, tenants: Lanes::default(), node: Arc::new(Semaphore::new(2 * cores)) })
+        Arc::new(Self {
+            cores,
+            tenants: Lanes::default(),
+            stopping: Lanes::default(),
+            node: Arc::new(Semaphore::new(2 * cores)),
+        })
     }
 
     /// Runs `work` in one of the tenant's turns. None if it panicked, or the executor is shutting down.
@@ -140,6 +149,11 @@ impl Workers {
             None => slices::start(self.clone(), tenant.clone(), until, work).await,
             done => done,
         }
+    }
+
+    /// Freeing a large instance takes milliseconds, so calls whose deadlines fall together end one after another.
+    async fn turn_to_stop(&self, tenant: &TenantId) -> Option<OwnedSemaphorePermit> {
+        timeout(MAX_STOP_WAIT, self.stopping.lane(tenant, 1).acquire_owned()).await.ok()?.ok()
     }
 
     async fn turn(&self, tenant: &TenantId) -> Option<Turn> {

@@ -28,7 +28,7 @@ use axum::http::StatusCode;
 use axum::{Router, middleware};
 use tokio::net::{TcpListener, lookup_host};
 use toolcell::{CancellationToken, ErrorKind, Model, Runtime};
-use toolcell_catalog::Budget;
+use toolcell_catalog::{Budget, Lanes};
 use toolcell_delivery::Delivery;
 use toolcell_store::{AuditLog, Store};
 use utoipa::OpenApi;
@@ -72,6 +72,8 @@ struct Node {
     queries: query::KnownQueries,
     budgets: Arc<Budgets>,
     uploads: Arc<Budget>,
+    /// Each tenant's turn to read a piece of a large body.
+    readers: Lanes,
     /// Those of tenants' keys, until their answers are written.
     open_requests: Arc<Budget>,
     doors: mcp::Doors,
@@ -183,6 +185,7 @@ impl HttpServer {
             description: description.to_string(),
             budgets: Arc::default(),
             uploads: body::upload_budget(),
+            readers: Lanes::default(),
             doors: mcp::Doors::default(),
             shutdown: Shutdown::default(),
             stopped: CancellationToken::new(),

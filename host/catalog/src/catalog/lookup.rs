@@ -65,6 +65,21 @@ impl Catalog {
         }
     }
 
+    /// Looking for a similar name takes as long as thirty short calls, so it is done in one of the tenant's turns.
+    pub(crate) async fn not_found_on_worker(&self, wanted: Wanted<'_>) -> NotFound {
+        let (first, operation) = match wanted {
+            Wanted::Id(plugin, operation) => (plugin.to_owned(), Some(operation.to_owned())),
+            Wanted::Name(name) => (name.to_owned(), None),
+            Wanted::Provider(_) => return self.not_found(wanted),
+        };
+        let catalog = self.clone();
+        let search = move || match &operation {
+            Some(operation) => catalog.not_found(Wanted::Id(&first, operation)),
+            None => catalog.not_found(Wanted::Name(&first)),
+        };
+        self.workers().run(self.scope().tenant(), search).await.unwrap_or_else(|| self.not_found(wanted))
+    }
+
     fn unknown(
         &self,
         wanted: String,

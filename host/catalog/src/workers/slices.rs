@@ -71,6 +71,7 @@ pub(super) fn start<T: Send + 'static>(
                 tokio::select! { biased; () = sender.closed() => break, next = next => next };
             let polling =
                 if turn.is_some() { Polling::OnWorker { keeps_turn: false } } else { Polling::ToStop };
+            let _stopping = if turn.is_none() { workers.turn_to_stop(&tenant).await } else { None };
             let (wakeup, work) = (wakeup.clone(), work.clone());
             let slice = move || {
                 let mut work = work.lock();
@@ -87,6 +88,7 @@ pub(super) fn start<T: Send + 'static>(
             sender = run_in(turn, slice).await??;
         }
         // Freeing a large instance takes milliseconds, and undoing a plan longer.
+        let _stopping = workers.turn_to_stop(&tenant).await;
         run_in(None, move || *work.lock() = None).await
     });
     async move {

@@ -111,3 +111,15 @@ async fn work_in_a_turn_can_wait_for_another_turn() {
     let done = timeout(Duration::from_secs(60), join_all((0..8).map(work))).await.unwrap();
     assert_eq!(done, Vec::from_iter((0..8).map(|number| Some(Some(number)))));
 }
+
+#[tokio::test]
+async fn a_tenants_work_ends_one_at_a_time_and_needs_no_turn_for_that() {
+    let (workers, acme) = (Workers::with_cores(1), tenant("acme"));
+    let _closed = occupy(&workers, "acme").await;
+    let first = workers.turn_to_stop(&acme).await;
+    assert!(first.is_some());
+    assert!(workers.turn_to_stop(&tenant("other")).await.is_some());
+    assert!(workers.turn_to_stop(&acme).await.is_none(), "the second stops waiting, and ends without a turn");
+    drop(first);
+    assert!(workers.turn_to_stop(&acme).await.is_some());
+}

@@ -15,6 +15,8 @@ use crate::failure::Failure;
 
 /// This much of each body is not counted, since the number of connections bounds it.
 const FREE: usize = 16 << 10;
+/// Past this much of a body, a tenant's requests take turns to read.
+const BRIEF: usize = 256 << 10;
 const MAX_COMPONENT: usize = toolcell::MAX_COMPONENT_SIZE as usize;
 /// A component is that many times the largest arguments, and has as many times their time to arrive.
 const UPLOAD_PATIENCE: u32 = (MAX_COMPONENT / Arguments::MAX_SIZE) as u32;
@@ -38,7 +40,8 @@ pub(super) async fn read(
     body: Body,
     limit: usize,
 ) -> Result<(Vec<u8>, Share), Failure> {
-    read_within(body, limit, node.budgets.bodies.share(tenant), node.server.request_timeout).await
+    read_within(node, tenant, body, limit, node.budgets.bodies.share(tenant), node.server.request_timeout)
+        .await
 }
 
 /// For JSON. UTF-8 is not copied, and loses only a byte order mark. UTF-16 needs one.
@@ -58,11 +61,14 @@ pub(super) async fn read_text(
 
 /// Admins' uploads take no tenant's room.
 pub(super) async fn read_component(node: &Node, body: Body) -> Result<(Vec<u8>, Share), Failure> {
-    let share = node.uploads.share(&"admin".parse()?);
-    read_within(body, MAX_COMPONENT, share, node.server.request_timeout * UPLOAD_PATIENCE).await
+    let admin = "admin".parse()?;
+    let share = node.uploads.share(&admin);
+    read_within(node, &admin, body, MAX_COMPONENT, share, node.server.request_timeout * UPLOAD_PATIENCE).await
 }
 
 async fn read_within(
+    node: &Node,
+    tenant: &TenantId,
     mut body: Body,
     limit: usize,
     mut share: Share,
@@ -86,6 +92,11 @@ async fn read_within(
             }
             if !share.grow_to((bytes.len() + data.len()).saturating_sub(FREE)) {
                 return Err(Failure::busy("too many large requests are in progress"));
+            }
+            // A tenant then copies one piece in each round of the executor, however many it is sending.
+            if bytes.len() > BRIEF {
+                let _turn = node.readers.lane(tenant, 1).acquire_owned().await;
+                tokio::task::yield_now().await;
             }
             bytes.extend_from_slice(&data);
         }
