@@ -4,6 +4,7 @@ mod command;
 mod events;
 mod parsing;
 mod properties;
+mod quotations;
 mod schemas;
 mod streams;
 mod vetting;

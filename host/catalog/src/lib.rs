@@ -121,7 +121,7 @@ pub use shelf::{Content, Pulse, Reach, Shelf, Shelved};
 pub use source::{Diagnostic, DiagnosticKind, Listing, ToolSource};
 #[doc(hidden)]
 pub use stream::{Detector, Feed, STREAM_GUARD, Watcher};
-pub use stream::{GuardOptions, GuardStream, StreamEvent, StreamLimits, StreamStats};
+pub use stream::{GuardOptions, GuardStream, Rejection, StreamEvent, StreamLimits, StreamStats};
 pub use tokio_util::sync::CancellationToken;
 #[doc(hidden)]
 pub use tool::{Handler, Nature, WeakTool};

@@ -4,6 +4,7 @@ mod chain;
 mod event;
 mod ledger;
 mod options;
+mod pass_through;
 mod pipeline;
 
 use std::fmt;
@@ -13,7 +14,7 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 pub use self::chain::STREAM_GUARD;
-pub use self::event::StreamEvent;
+pub use self::event::{Rejection, StreamEvent};
 use self::ledger::Ledger;
 pub(crate) use self::ledger::Streams;
 pub use self::ledger::{StreamLimits, StreamStats};
@@ -22,7 +23,7 @@ use self::pipeline::Pipeline;
 use crate::workers::{Until, Workers};
 use crate::{Catalog, Error, ErrorKind, Limits, Result, ScopeId, Usage};
 
-/// It bounds how late a detector can notice a fault in text that it said it could wait for.
+/// It bounds how late a detector can notice a fault in text that it said it could wait for, or would pass through.
 const MAX_GATHERED: usize = 256;
 
 /// A plugin of the `detector` world, under a name and with settings.
@@ -116,7 +117,7 @@ impl GuardStream {
             // Only the first one parses.
             options = options.set("format", Value::Null);
         }
-        let (pipeline, workers) = (Pipeline { watchers: chain, text: String::new() }, gate.workers.clone());
+        let (pipeline, workers) = (Pipeline { watchers: chain, ..Pipeline::default() }, gate.workers.clone());
         let mut stream = Self { pipeline, workers, ledger, counters: Map::new(), state: State::Open };
         stream.charge().map(|()| stream)
     }
@@ -159,11 +160,23 @@ impl GuardStream {
         self.ledger.take_in(&feed).map_err(|error| self.fail(error))?;
         let next = match feed {
             Feed::Text(text) => {
-                let Pipeline { watchers, text: gathered } = &mut self.pipeline;
+                let Pipeline { watchers, text: gathered, pass_through } = &mut self.pipeline;
+                let unseen = gathered.len();
                 gathered.push_str(text);
-                if gathered.len() <= MAX_GATHERED && watchers[0].1.can_wait_for(text) {
-                    self.state = State::Open;
-                    return Ok(Vec::new());
+                if gathered.len() <= MAX_GATHERED {
+                    if watchers[0].1.can_wait_for(text) {
+                        self.state = State::Open;
+                        return Ok(Vec::new());
+                    }
+                    // A further detector must see the text before the client does.
+                    if watchers.len() == 1
+                        && let Some(event) = pass_through.pass(text, unseen)
+                    {
+                        let deltas = vec![event];
+                        self.ledger.give_out(&deltas).map_err(|error| self.fail(error))?;
+                        self.state = State::Open;
+                        return Ok(deltas);
+                    }
                 }
                 None
             }

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde_json::value::RawValue;
-use toolcell::{Error, GuardOptions, Scope, StreamEvent};
+use toolcell::{Error, ErrorKind, GuardOptions, GuardStream, Model, Scope, StreamEvent};
 
 use crate::args::guard::{Guard, Mode};
 use crate::commands::{log_diagnostics, read_arguments};
@@ -53,7 +53,11 @@ pub async fn run(scope: &Scope, arguments: Guard) -> Result<()> {
     let (mut chunks, mut outcome) = (Chunks::default(), Outcome::default());
     loop {
         let chunk = chunks.next(arguments.chunk.map(usize::from))?;
-        let deltas = if chunk.is_empty() { stream.finish().await } else { stream.feed_text(chunk).await }?;
+        let deltas = if chunk.is_empty() {
+            finish(&mut stream, arguments.cut_off).await
+        } else {
+            stream.feed_text(chunk).await
+        }?;
         let is_last = chunk.is_empty() || matches!(deltas.last(), Some(StreamEvent::Stop(_)));
         for delta in deltas {
             if arguments.events { print(delta.to_json()) } else { outcome.take(delta) }?;
@@ -68,6 +72,12 @@ pub async fn run(scope: &Scope, arguments: Guard) -> Result<()> {
     Ok(())
 }
 
+async fn finish(stream: &mut GuardStream, was_cut_off: bool) -> toolcell::Result<Vec<StreamEvent>> {
+    let mut deltas = if was_cut_off { stream.feed(vec![StreamEvent::CutOff]).await? } else { Vec::new() };
+    deltas.extend(stream.finish().await?);
+    Ok(deltas)
+}
+
 pub fn is_unknown_format(error: &Error) -> bool {
     error.fields().iter().any(|field| field.pointer == "/format")
 }
@@ -76,8 +86,12 @@ fn options(arguments: &Guard) -> Result<GuardOptions> {
     let options =
         options_with_tools(&arguments.tools).with_context(|| arguments.tools.display().to_string())?;
     let cwd = arguments.cwd.as_deref().map(std::path::absolute).transpose().context("--cwd is not usable")?;
+    let mut model = Model { format: Some(arguments.format.clone()), ..Model::default() };
+    model
+        .choose_format(arguments.model.as_deref().unwrap_or_default())
+        .map_err(|why| Error::new(ErrorKind::InvalidArguments, why).with_field("/format", "is unknown"))?;
     // With a fixed seed, the same input gives the same ids.
-    let mut options = options.format(&arguments.format).set("seed", 0);
+    let mut options = options.format(&model.format.unwrap_or_default()).set("seed", 0);
     options = options.set("mode", if arguments.mode == Mode::Stream { "stream" } else { "hold" });
     options = options.set("in_reasoning", arguments.in_reasoning);
     options = cwd.iter().fold(options, |options, cwd| options.set("cwd", cwd.to_string_lossy()));

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use toolcell::{ProxyFlags, Scope};
+use toolcell::{Model, ProxyFlags, Scope};
 use toolcell_server::HttpServer;
 
 use crate::args::Options;
@@ -70,6 +70,7 @@ async fn check_models(host: &Host) -> Result<()> {
     let models = settings.models.iter().map(|(_, model)| model).chain([&settings.proxy]);
     for model in models.filter(|model| model.upstream.is_some()) {
         let catalog = scope.catalog().await;
+        let model = Model { format: model.format.clone().filter(|_| !model.is_auto()), ..model.clone() };
         match catalog.guard(model.guard_options()).await {
             Ok(mut stream) => drop(stream.finish().await),
             // With a broken plugin, the format may be that one's.

@@ -103,9 +103,9 @@ pub use toolcell_catalog::{
     Capacity, Catalog, Decision, Diagnostic, DiagnosticKind, Digest, DirGrant, EnvId, Error, ErrorKind,
     FieldError, GuardOptions, GuardStream, Hints, HostPattern, Isolation, KeyValue, Limits, Listing,
     LogLevel, Output, Plugin, PluginSettings, PluginSource, Progress, Provider, Quota, QuotaTable, Quotas,
-    Rate, Result, Schema, Scope, ScopeId, Secret, SecretScheme, SecretSource, Secrets, StreamEvent,
-    StreamLimits, StreamStats, TenantId, Tool, ToolBuilder, ToolFilter, ToolId, ToolSource, Usage,
-    async_trait,
+    Rate, Rejection, Result, Schema, Scope, ScopeId, Secret, SecretScheme, SecretSource, Secrets,
+    StreamEvent, StreamLimits, StreamStats, TenantId, Tool, ToolBuilder, ToolFilter, ToolId, ToolSource,
+    Usage, async_trait,
 };
 #[doc(hidden)]
 pub use toolcell_sandbox::MAX_COMPONENT_SIZE;

@@ -1,6 +1,7 @@
 //! Reads `toolcell.toml`, the settings of a whole server.
 
 mod delivery;
+mod families;
 mod limits;
 mod models;
 #[cfg(feature = "workspace")]
@@ -153,7 +154,10 @@ impl Settings {
         self.proxy.lay_flags_over(&self.flags);
         let model = |item: &Item| match self.proxy.clone().with(item)? {
             Model { upstream: None, .. } => Err(item.fault("needs an `upstream`, here or under [proxy]")),
-            model => Ok((item.key().to_owned(), model)),
+            mut model => match model.choose_format(item.key()) {
+                Ok(()) => Ok((item.key().to_owned(), model)),
+                Err(why) => Err(item.fault(format!("has a format of `auto`, but {why}"))),
+            },
         };
         root.set("models", &mut self.models, |item| item.members()?.iter().map(model).collect())?;
         #[cfg(feature = "workspace")]

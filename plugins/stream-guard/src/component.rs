@@ -6,6 +6,7 @@ pub use self::bindings::exports::toolcell::plugin::detection::{CallStart, CallTe
 use self::bindings::exports::toolcell::plugin::detection::{Failure, Guest, GuestWatcher, Watcher};
 use crate::Guard;
 use crate::formats::LAST_CHARACTERS;
+use crate::passing::Adviser;
 
 #[allow(unsafe_code, missing_docs, reason = "glue for the component ABI")]
 mod bindings {
@@ -17,7 +18,18 @@ mod bindings {
     export!(Stream with_types_in self);
 }
 
-struct Stream(RefCell<Guard>);
+struct Stream {
+    guard: RefCell<Guard>,
+    adviser: RefCell<Adviser>,
+}
+
+impl Stream {
+    /// Adds the news of which text the host may pass on by itself.
+    fn with_advice(&self, mut events: Vec<Event>) -> Vec<Event> {
+        events.extend(self.adviser.borrow_mut().event_for(self.guard.borrow().passing()).map(Event::Other));
+        events
+    }
+}
 
 impl Guest for Stream {
     type Watcher = Self;
@@ -36,26 +48,27 @@ impl GuestWatcher for Stream {
             fields: Vec::new(),
             retry_after_ms: None,
         })?;
-        Ok(Watcher::new(Self(guard.into())))
+        Ok(Watcher::new(Self { guard: guard.into(), adviser: RefCell::default() }))
     }
 
     fn feed_text(&self, text: String) -> Result<Vec<Event>, Failure> {
-        let mut guard = self.0.borrow_mut();
-        let mut events = guard.feed_text(&text);
-        events
-            .extend(guard.vetter.borrow().holds_a_call().then(|| Event::WaitFor(LAST_CHARACTERS.to_owned())));
-        Ok(events)
+        let mut events = self.guard.borrow_mut().feed_text(&text);
+        if self.guard.borrow().vetter.borrow().holds_a_call() {
+            events.push(Event::WaitFor(LAST_CHARACTERS.to_owned()));
+        }
+        Ok(self.with_advice(events))
     }
 
     fn feed(&self, events: Vec<Event>) -> Result<Vec<Event>, Failure> {
-        Ok(self.0.borrow_mut().feed(events))
+        let events = self.guard.borrow_mut().feed(events);
+        Ok(self.with_advice(events))
     }
 
     fn finish(&self) -> Result<Vec<Event>, Failure> {
-        Ok(self.0.borrow_mut().finish())
+        Ok(self.guard.borrow_mut().finish())
     }
 
     fn counters(&self) -> String {
-        self.0.borrow().counters()
+        self.guard.borrow().counters()
     }
 }

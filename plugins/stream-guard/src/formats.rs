@@ -1,23 +1,27 @@
 //! The ways in which models write tool calls. To add one, write a module and list it in [`ALL`].
 
 mod deepseek;
+mod deepseek_dsml;
+mod gemma4;
 mod glm;
 mod harmony;
 mod hermes;
+mod hunyuan;
 mod invoke_xml;
 mod kimi_k2;
+mod kimi_k3;
+mod lfm2;
 mod llama3_json;
+mod mimo;
+mod minimax_m3;
 mod mistral;
-mod python_literal;
+mod muse;
 mod pythonic;
 mod qwen3_xml;
 
-use std::pin::Pin;
+use crate::scan::Format;
 
-use crate::scan::Input;
-use crate::vet::IdShape;
-
-pub(crate) const ALL: [&Format; 10] = [
+pub(crate) const ALL: [&Format; 18] = [
     &hermes::FORMAT,
     &qwen3_xml::FORMAT,
     &llama3_json::FORMAT,
@@ -28,58 +32,18 @@ pub(crate) const ALL: [&Format; 10] = [
     &kimi_k2::FORMAT,
     &harmony::FORMAT,
     &invoke_xml::FORMAT,
+    &deepseek_dsml::FORMAT,
+    &gemma4::FORMAT,
+    &mimo::FORMAT,
+    &hunyuan::FORMAT,
+    &minimax_m3::FORMAT,
+    &kimi_k3::FORMAT,
+    &muse::FORMAT,
+    &lfm2::FORMAT,
 ];
 
 /// Every format's call ends with one of these.
 pub(crate) const LAST_CHARACTERS: &str = "}>)]`";
-
-const THINK: (&str, &str) = ("<think>", "</think>");
-
-pub(crate) struct Format {
-    pub name: &'static str,
-    /// For a model that has written a malformed call.
-    pub example: &'static str,
-    /// Reads from an opener on. Until it [commits](Input::commit), the opener is taken for text; after that,
-    /// None is a call that is malformed or cut off.
-    pub read: fn(&Input) -> Reading<'_>,
-    pub openers: &'static [&'static str],
-    /// Whether `read` is also tried where the content starts.
-    pub needs_no_opener: bool,
-    /// Pairs of markers that are dropped with what they enclose, if they are in no call.
-    pub blocks: &'static [(&'static str, &'static str)],
-    /// Other markers that are dropped if they are in no call.
-    pub strays: &'static [&'static str],
-    pub thinking: &'static [(&'static str, &'static str)],
-    pub ids: IdShape,
-}
-
-type Reading<'a> = Pin<Box<dyn Future<Output = Option<()>> + 'a>>;
-
-impl Format {
-    const USUAL: Self = Self {
-        name: "",
-        example: "",
-        read: |_| Box::pin(async { None }),
-        openers: &[],
-        needs_no_opener: false,
-        blocks: &[],
-        strays: &[],
-        thinking: &[THINK],
-        ids: IdShape::OpenAi,
-    };
-
-    /// All that is looked for outside calls.
-    pub fn markers(&self) -> impl Iterator<Item = &'static str> {
-        let blocks = self.blocks.iter().flat_map(|(open, close)| [open, close]);
-        self.openers.iter().chain(blocks).chain(self.strays).copied()
-    }
-
-    /// A lone bracket is too common in prose to promise a closing marker.
-    pub fn has_closer(&self, marker: &str) -> bool {
-        (marker.len() > 1 && self.openers.contains(&marker))
-            || self.blocks.iter().any(|(open, _)| *open == marker)
-    }
-}
 
 pub(crate) fn named(name: &str) -> Result<&'static Format, String> {
     let spelled = name.trim().replace('_', "-");

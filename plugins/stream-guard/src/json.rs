@@ -5,6 +5,7 @@
 mod balance;
 mod decimal;
 mod parse;
+mod string;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -13,6 +14,7 @@ use indexmap::IndexMap;
 pub(crate) use self::balance::{Balance, Progress};
 pub(crate) use self::decimal::Decimal;
 pub(crate) use self::parse::{Fault, parse};
+pub(crate) use self::string::mend;
 
 /// What serde_json, and so the host, can read.
 pub(crate) const MAX_DEPTH: usize = 127;

@@ -13,9 +13,12 @@
 //! ```
 
 mod component;
+mod cursor;
 mod formats;
 mod json;
 mod options;
+mod passing;
+mod python;
 mod scan;
 mod schema;
 mod vet;
@@ -24,9 +27,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 pub use self::component::{CallStart, CallText, Event, WholeCall};
-use self::formats::Format;
 use self::options::Options;
-use self::scan::Parser;
+use self::passing::{Destination, Passing};
+use self::scan::{Format, Parser, Start};
 use self::vet::Vetter;
 
 /// One response.
@@ -34,7 +37,7 @@ pub struct Guard {
     format: Option<&'static Format>,
     /// Made when text arrives.
     parser: Option<Parser>,
-    starts_in_reasoning: bool,
+    start: Start,
     vetter: Rc<RefCell<Vetter>>,
 }
 
@@ -48,9 +51,10 @@ impl Guard {
     pub fn open(options: &str) -> Result<Self, String> {
         let options = Options::parse(options)?;
         let format = options.format.as_deref().map(formats::named).transpose()?;
-        let starts_in_reasoning = options.in_reasoning;
+        let may_be_json = options.response_format["type"].as_str().is_some_and(|it| it.starts_with("json"));
+        let start = Start { is_in_reasoning: options.in_reasoning, may_be_json };
         let vetter = Vetter::new(options, format.map(|it| it.ids).unwrap_or_default())?;
-        Ok(Self { format, parser: None, starts_in_reasoning, vetter: Rc::new(vetter.into()) })
+        Ok(Self { format, parser: None, start, vetter: Rc::new(vetter.into()) })
     }
 
     /// Takes a chunk of the model's output, and gives what can be released.
@@ -68,7 +72,11 @@ impl Guard {
                     continue;
                 }
                 // The server has taken the reasoning out of the text.
-                Event::Reasoning(text) => self.starts_in_reasoning &= text.is_empty(),
+                Event::Reasoning(text) => self.start.is_in_reasoning &= text.is_empty(),
+                Event::Other(event) if is_cut_off(event) => {
+                    self.vetter.borrow_mut().was_cut_off = true;
+                    continue;
+                }
                 Event::Call(_) | Event::CallStart(_) | Event::Stop(_) => self.end_text(),
                 _ => {}
             }
@@ -90,14 +98,21 @@ impl Guard {
         serde_json::json!(self.vetter.borrow().counters).to_string()
     }
 
+    /// What the next text would come out as, if it would come out unchanged.
+    fn passing(&self) -> Option<Passing> {
+        match self.format {
+            _ if self.vetter.borrow().has_stopped() => None,
+            None => Some(Passing { destination: Destination::Content, until: 0 }),
+            Some(_) => self.parser.as_ref()?.passing(),
+        }
+    }
+
     fn parse(&mut self, text: &str) {
         match self.format {
             _ if text.is_empty() || self.vetter.borrow().has_stopped() => {}
             None => self.vetter.borrow_mut().content(text),
             Some(format) => {
-                let start = || {
-                    Parser::new(format, std::mem::take(&mut self.starts_in_reasoning), self.vetter.clone())
-                };
+                let start = || Parser::new(format, std::mem::take(&mut self.start), self.vetter.clone());
                 self.parser.get_or_insert_with(start).feed(text);
             }
         }
@@ -108,4 +123,8 @@ impl Guard {
             parser.finish();
         }
     }
+}
+
+fn is_cut_off(event: &str) -> bool {
+    serde_json::from_str::<serde_json::Value>(event).is_ok_and(|event| event["type"] == "cut-off")
 }

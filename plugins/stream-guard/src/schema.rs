@@ -1,6 +1,8 @@
 //! What a JSON Schema says of one place in the arguments.
 
 mod check;
+mod paths;
+mod raw;
 mod repair;
 mod types;
 
@@ -8,6 +10,7 @@ use foldhash::HashSet;
 use regex_lite::Regex;
 
 pub(crate) use self::check::check;
+pub(crate) use self::raw::RawValue;
 pub(crate) use self::repair::Repair;
 pub(crate) use self::types::Types;
 use crate::json::{Json, Members};
@@ -17,6 +20,8 @@ pub(crate) struct Shape<'a> {
     root: &'a Json,
     /// Each with whether it is sure to apply.
     schemas: Vec<(&'a Json, bool)>,
+    /// How many of them were found for this very place, and not through a `$ref` or a branch of one of those.
+    direct: usize,
 }
 
 impl<'a> Shape<'a> {
@@ -25,7 +30,7 @@ impl<'a> Shape<'a> {
     }
 
     fn gather(root: &'a Json, mut schemas: Vec<(&'a Json, bool)>) -> Self {
-        let (mut followed, mut next) = (HashSet::default(), 0);
+        let (mut followed, mut next, direct) = (HashSet::default(), 0, schemas.len());
         while let Some(&(schema, is_sure)) = schemas.get(next) {
             let target = schema.get("$ref").and_then(|it| resolve(root, it.as_str()?));
             schemas
@@ -35,7 +40,7 @@ impl<'a> Shape<'a> {
             }
             next += 1;
         }
-        Self { root, schemas }
+        Self { root, schemas, direct }
     }
 
     pub fn member(&self, key: &str) -> Self {
@@ -72,7 +77,15 @@ impl<'a> Shape<'a> {
             *is_sure
                 || !schema.get("properties").and_then(Json::members).into_iter().flatten().any(is_other_tag)
         };
-        Self { root: self.root, schemas: self.schemas.iter().copied().filter(may_apply).collect() }
+        Self { root: self.root, schemas: self.schemas.iter().copied().filter(may_apply).collect(), direct: 0 }
+    }
+
+    /// Whether a value of about this many bytes may stand here.
+    pub fn accepts(&self, value: &Json, bytes: usize) -> bool {
+        let (sure, possible): (Vec<_>, Vec<_>) =
+            self.schemas[..self.direct].iter().partition(|(_, is_sure)| *is_sure);
+        let fits = |(schema, _): &&(&Json, bool)| check::fits(self.root, schema, value, bytes);
+        sure.iter().all(fits) && (possible.is_empty() || possible.iter().any(fits))
     }
 
     pub fn has_parameters(&self) -> bool {

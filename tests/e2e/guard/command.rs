@@ -91,3 +91,16 @@ fn bad_input_is_named() {
         assert_has(&done.stderr, words);
     }
 }
+
+#[test]
+fn the_format_auto_needs_a_model_that_it_knows() {
+    let run = |flags| guard(tools().to_string(), flags, "<|tool_call>call:any{}<tool_call|>");
+    assert_eq!(run("--format auto --model google/gemma-4-31B-it").json()["calls"][0]["name"], "any");
+    for (flags, words) in
+        [("--format auto", "--model"), ("--format auto --model gemma-3", "'gemma-3' is not known")]
+    {
+        let done = run(flags);
+        assert_eq!(done.code, 2);
+        assert_has(&done.stderr, words);
+    }
+}

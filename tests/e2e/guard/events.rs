@@ -90,3 +90,17 @@ async fn token_ids_come_out_once_and_in_order() {
     assert_eq!(feed(2, "to").await, [Tokens(vec![2])]);
     assert_eq!(feed(3, "y").await, [Tokens(vec![3]), Content("<toy".into())]);
 }
+
+#[tokio::test]
+async fn a_rejection_is_an_event_for_a_caller_that_asks_for_one() {
+    let mut stream = scope().await.guard(options("hermes").set("rejection_events", true)).await.unwrap();
+    let events = stream.feed_text(r#"<tool_call>{"name": "rm", "arguments": {"all": true}}"#).await.unwrap();
+    let [StreamEvent::Rejection(rejection), StreamEvent::Stop(_)] = events.as_slice() else {
+        panic!("{events:?}")
+    };
+    assert!(rejection.message.contains("unknown tool 'rm'"), "{rejection:?}");
+    assert_eq!(
+        (rejection.name.as_deref(), rejection.arguments.as_deref()),
+        (Some("rm"), Some(r#"{"all": true}"#))
+    );
+}

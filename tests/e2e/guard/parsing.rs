@@ -1,9 +1,11 @@
 //! The rules of the formats that the vectors leave out.
 
 use serde_json::json;
+use toolcell::StreamEvent;
 
 use super::scope;
-use super::wire::{FORMATS, write};
+use super::wire::{FORMATS, call, end_of_reasoning, write};
+use crate::support::assert_has;
 use crate::support::guard::{Guarded, cut, hermes, options};
 
 #[tokio::test]
@@ -22,6 +24,38 @@ async fn what_models_get_slightly_wrong_is_read() {
         ("qwen3-xml", "<function=tide><parameter=harbour>Oban</parameter></tool_call>"),
         ("qwen3-xml", "<tool_call>\n<function=tide>\n<parameter=harbour>\nOban\n</parameter>"),
         ("harmony", r#"<|channel|>commentary json to=functions.tide<|message|>{"harbour": "Oban"}"#),
+        ("hermes", r#"<tool_call>{"harbour": "Oban", "name": "tide", "note": 1}</tool_call>"#),
+        ("hermes", r#"<tool_call>{"name": "functions.tide<|channel|>x", "arguments": {"harbour": "Oban"}}"#),
+        ("llama3-json", r#"{"type": "function", "name": "tide", "harbour": "Oban"}"#),
+        ("glm", "<tool_call>tide\n<arg_key>harbour</arg_key>\n<arg_value>Oban\n</tool_call>"),
+        ("invoke-xml", "<invoke name='tide'>\n<parameter name=harbour>Oban\n</invoke>"),
+        ("kimi-k2", r#"<|tool_call_begin|>functions.tide:0<|tool_call_argument_begin|>{"harbour":"Oban"}"#),
+        (
+            "deepseek-dsml",
+            r#"<｜DSML｜tool><｜DSML｜invoke name="tide">{"harbour": "Oban"}</｜DSML｜invoke></｜DSML｜tool><｜end▁of▁sentence｜>"#,
+        ),
+        (
+            "deepseek-dsml",
+            r#"<｜DSML｜invoke name="tide"><｜DSML｜parameter name="harbour">Oban</｜DSML｜parameter></｜DSML｜invoke>"#,
+        ),
+        (
+            "gemma4",
+            "<|tool_call>call:tide{ <|\"|>harbour<|\"|> : <|\"|>Oban<|\"|> }<tool_call|><|tool_response>",
+        ),
+        (
+            "hunyuan",
+            "<tool_call:x>tide\n<arg_key:x>harbour</arg_key:x><arg_value:x>Oban</arg_value:x></tool_call:x>",
+        ),
+        ("minimax-m3", "]<]minimax[>[<invoke name=tide>]<]minimax[>[<harbour>Oban]<]minimax[>[</invoke>[e~["),
+        (
+            "kimi-k3",
+            r#"<|open|>call tool="tide" index="7"<|sep|><|open|>json type="object"<|sep|>{"harbour": "Oban"}<|close|>json<|sep|><|close|>call<|sep|><|close|>tools<|sep|><|close|>message<|sep|><|end_of_msg|>"#,
+        ),
+        (
+            "muse",
+            r#" to=developer<|message|>Hm<|eom|><|start|>assistant to=tide.tide<|message|><atem:invoke name="tide.tide"><atem:parameter name="harbour">Oban</atem:parameter></atem:invoke><|eot|>"#,
+        ),
+        ("lfm2", "[tide(harbour='Oban')]<|tool_call_end|><|im_end|>"),
         ("llama3-json", r#" {"parameters": {"harbour": "Oban"}, "name": "tide"};"#),
         ("pythonic", "[ tide( harbour = '''Ob\\141n''' , ) , ]"),
         ("mistral", r#"[TOOL_CALLS] tide {"harbour": "Oban"}"#),
@@ -101,6 +135,14 @@ async fn orphaned_markup_is_dropped_and_a_mention_is_kept() {
         ("hermes", "Write `<tool_call>{...}</tool_call>`, with **</tool_call>** last."),
         ("pythonic", "[other(x=1)] and [tide] (1) and [tide (beta)](a.html)"),
         ("qwen3-xml", "<function=tide> opens a call."),
+        ("qwen3-xml", "Write <function=tide><parameter=harbour>Oban</parameter></function> for that."),
+        ("lfm2", "I could write [tide(harbour='Oban')] here."),
+        ("hunyuan", "Both <tool_calls> and <tool_call> and </tool_call> are tags."),
+        (
+            "muse",
+            r#"Set to=tide in <atem:function_calls><atem:invoke name="tide"></atem:invoke></atem:function_calls>"#,
+        ),
+        ("gemma4", "A turn ends with `<turn|>`, and <|tool_call> opens a call."),
         ("harmony", "A message ends with `<|end|>`, or so."),
     ] {
         let got = Guarded::of(&scope, &options(format), text).await;
@@ -156,6 +198,30 @@ async fn the_chunks_of_a_held_call_are_joined_for_the_guard() {
 }
 
 #[tokio::test]
+async fn plain_chunks_come_out_at_once_without_entering_the_guard() {
+    let (scope, long) = (scope().await, "sea and sky ".repeat(400));
+    for format in FORMATS {
+        let call = write(format, false, &[call("any", json!({"a": "@"}))]);
+        for before in ["", call.split_once('@').unwrap().0] {
+            let mut stream = scope.guard(options(format).set("mode", "stream")).await.unwrap();
+            stream.feed_text(&format!("{before}Some ")).await.unwrap();
+            let mut entered = 0;
+            for chunk in cut(&long, || 4) {
+                let fuel = stream.usage().fuel;
+                let events = stream.feed_text(chunk).await.unwrap();
+                let [StreamEvent::Content(text) | StreamEvent::CallArgs { fragment: text, .. }] = &events[..]
+                else {
+                    panic!("{format}: {events:?}")
+                };
+                assert_eq!(text, chunk);
+                entered += usize::from(stream.usage().fuel > fuel);
+            }
+            assert!((1..25).contains(&entered), "{format}: {entered}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn every_deepseek_call_may_lack_its_opener() {
     let call = |name| format!("{name}<｜tool▁sep｜>{{}}<｜tool▁call▁end｜>");
     let text = format!("<｜tool▁calls▁begin｜>{}{}<｜tool▁calls▁end｜>Done", call("any"), call("tide"));
@@ -179,12 +245,13 @@ async fn reasoning_ends_with_its_own_closer() {
 #[tokio::test]
 async fn the_caller_says_whether_the_output_starts_in_reasoning() {
     let scope = scope().await;
-    for format in FORMATS.into_iter().filter(|it| *it != "harmony") {
+    for format in FORMATS {
+        let Some(closer) = end_of_reasoning(format) else { continue };
         let call = write(format, false, &[("any".into(), Default::default())]);
         let got = Guarded::of(
             &scope,
             &options(format).set("in_reasoning", true),
-            &format!("Hm.</think>\n\n{call}"),
+            &format!("Hm.{closer}\n\n{call}"),
         )
         .await;
         assert_eq!((&*got.reasoning, &*got.content, got.arguments()), ("Hm.", "", "{}"), "{format}");
@@ -226,7 +293,8 @@ async fn a_call_that_is_cut_off_or_malformed_stops_the_response() {
         let text =
             write(format, false, &[("tide".into(), json!({"harbour": "Oban"}).as_object().unwrap().clone())]);
         let got = Guarded::of(&scope, &options(format), &text[..text.find("Oban").unwrap() + 2]).await;
-        assert_eq!(got, Guarded { stop: Some("truncated".into()), ..Guarded::default() }, "{format}");
+        assert_eq!((got.calls.len(), got.stop.as_deref()), (0, Some("truncated")), "{format}");
+        assert_has(&got.content, "Tool call dropped: the output ended inside ");
     }
     let optional =
         options("qwen3-xml").tools(json!([{"name": "clean", "parameters": {"properties": {"only": {}}}}]));
@@ -236,8 +304,41 @@ async fn a_call_that_is_cut_off_or_malformed_stops_the_response() {
         (hermes("tide", "{'harbour': 'Oban'}"), "not valid JSON"),
         (hermes("tide", r#"{"harbour": "Oban""#), "malformed"),
         (hermes("tide", "[1]"), "not a JSON object"),
+        (r#"<tool_call>{"name": "tide", "args": {"days": 1}}</tool_call>"#.to_owned(), "malformed"),
         (r#"<tool_call>{"arguments": {}}</tool_call>"#.to_owned(), "malformed. Write it as <tool_call>{"),
     ] {
         Guarded::of(&scope, &options("hermes"), &text).await.assert_rejects(words);
     }
+}
+
+#[tokio::test]
+async fn a_value_that_runs_into_the_next_call_releases_neither() {
+    let (scope, calls) = (scope().await, ["Oban", "Leith"].map(|it| call("tide", json!({"harbour": it}))));
+    for format in ["qwen3-xml", "glm", "invoke-xml", "deepseek-dsml", "mimo", "hunyuan", "kimi-k3", "gemma4"]
+    {
+        let [first, second] = calls.each_ref().map(|it| write(format, false, std::slice::from_ref(it)));
+        let text = format!("{}\n{second}", &first[..first.find("Oban").unwrap() + 4]);
+        Guarded::of(&scope, &options(format), &text).await.assert_rejects("malformed");
+    }
+}
+
+#[tokio::test]
+async fn a_call_without_its_closing_tags_is_not_released_from_an_output_that_was_cut_off() {
+    let (scope, text) =
+        (scope().await, "<tool_call>\n<function=tide>\n<parameter=harbour>\nOban\n</parameter>");
+    let got = Guarded::cut_off(&scope, &options("qwen3-xml"), text).await;
+    assert_eq!((got.calls.len(), got.stop.as_deref()), (0, Some("truncated")));
+}
+
+#[tokio::test]
+async fn nested_elements_are_typed_by_the_schema_at_every_depth() {
+    let row =
+        json!({"type": "object", "properties": {"item": {"type": "integer"}, "tags": {"type": "array"}}});
+    let properties = json!({"row": row, "rows": {"type": "array", "items": row}, "none": {"type": "object"}});
+    let options =
+        options("minimax-m3").tools(json!([{"name": "t", "parameters": {"properties": properties}}]));
+    let arguments =
+        json!({"row": {"item": 1}, "rows": [{"item": 2, "tags": []}], "none": {}, "free": ["a", ""]});
+    let text = write("minimax-m3", false, &[call("t", arguments.clone())]);
+    assert_eq!(Guarded::of(&scope().await, &options, &text).await.arguments(), arguments.to_string());
 }

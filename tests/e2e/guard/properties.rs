@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use toolcell::GuardOptions;
 
 use super::scope;
-use super::wire::{Call, FORMATS, write};
+use super::wire::{Call, FORMATS, call, end_of_reasoning, write};
 use crate::support::guard::{Guarded, cut, options};
 
 /// Awkward in a value, yet in no order the end of one: see "Where a raw value ends" in the manual.
@@ -71,14 +71,30 @@ fn typed(format: &str) -> GuardOptions {
     options(format).tools(json!(tools))
 }
 
-fn calls(random: &mut Rng) -> Vec<Call> {
+/// Within an array or an object, `minimax-m3` has no types but the schema's, and keys that must fit in a tag.
+fn flat(value: Value) -> Value {
+    let text = |it: Value| Value::from(it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+    match value {
+        Value::Array(items) => items.into_iter().map(text).collect(),
+        Value::Object(members) => {
+            members.into_values().zip(0..).map(|(it, at)| (format!("k{at}"), text(it))).collect()
+        }
+        other => other,
+    }
+}
+
+fn calls(random: &mut Rng, format: &str) -> Vec<Call> {
+    let value = |random: &mut Rng, kind| match value(random, kind, 0) {
+        value if format == "minimax-m3" => flat(value),
+        value => value,
+    };
     let (mut names, mut kinds) = (NAMES, KINDS);
     random.shuffle(&mut names);
     let names = &names[..random.usize(1..=3)];
     let call = |name: &&str| {
         random.shuffle(&mut kinds);
         let kinds = &kinds[..random.usize(..5)];
-        (name.to_string(), kinds.iter().map(|kind| (kind.to_string(), value(random, kind, 0))).collect())
+        (name.to_string(), kinds.iter().map(|kind| (kind.to_string(), value(random, kind))).collect())
     };
     names.iter().map(call).collect()
 }
@@ -92,7 +108,7 @@ async fn every_vector_passes_however_it_is_cut() {
     let (scope, mut random) = (scope().await, Rng::with_seed(1));
     let cases =
         include_str!("../../data/guard.jsonl").lines().map(|it| serde_json::from_str::<Value>(it).unwrap());
-    assert_eq!(cases.clone().count(), 90);
+    assert_eq!(cases.clone().count(), 132);
     for (case, mode) in cases.flat_map(|case| [(case.clone(), "hold"), (case, "stream")]) {
         let (text, expected) = (case["text"].as_str().unwrap(), &case["expect"]);
         let options =
@@ -115,7 +131,7 @@ async fn every_vector_passes_however_it_is_cut() {
 async fn generated_calls_come_back_equal() {
     let (scope, mut random) = (scope().await, Rng::with_seed(2));
     for format in FORMATS.repeat(60) {
-        let calls = calls(&mut random);
+        let calls = calls(&mut random, format);
         let (text, options) =
             (write(format, random.bool(), &calls), in_either_mode(typed(format), &mut random));
         let got = Guarded::run(&scope, &options, &cut(&text, || random.usize(1..12))).await;
@@ -134,20 +150,75 @@ async fn generated_calls_come_back_equal() {
 async fn an_output_that_ends_early_never_gives_a_shortened_value() {
     let (scope, mut random) = (scope().await, Rng::with_seed(3));
     for format in FORMATS.repeat(60) {
-        let calls = calls(&mut random);
+        let calls = calls(&mut random, format);
         let text = write(format, random.bool(), &calls);
         let text = &text[..text.floor_char_boundary(random.usize(..text.len()))];
-        let got = Guarded::run(&scope, &in_either_mode(typed(format), &mut random), &[text]).await;
+        let got = Guarded::cut_off(&scope, &in_either_mode(typed(format), &mut random), text).await;
         assert!(matches!(got.stop.as_deref(), None | Some("truncated")), "{text:?}: {got:?}");
-        // The format itself says that a closing tag before the end of the output ends a raw value.
-        if ["</parameter>", "</arg_value>"].iter().any(|tag| text.ends_with(tag)) {
-            continue;
-        }
         for (released, (name, written)) in got.values().as_array().unwrap().iter().zip(&calls) {
-            assert_eq!(released["name"], *name);
-            for (key, value) in released["arguments"].as_object().unwrap() {
-                assert_eq!(*value, written[key], "{text:?}");
+            assert_eq!(*released, json!({"name": name, "arguments": written}), "{text:?}");
+        }
+    }
+}
+
+/// Where each closing tag or mark of a text starts and ends.
+fn closing_tags(text: &str) -> Vec<std::ops::Range<usize>> {
+    let tags = r#"(\]<\]minimax\[>\[)?</[^<>]+>|<\|close\|>\w+<\|sep\|>|<[^<>]*(end|call|eom)[|｜]>|<\|"\|>"#;
+    regex::Regex::new(tags).unwrap().find_iter(text).map(|found| found.range()).collect()
+}
+
+#[tokio::test]
+async fn deleting_a_closing_tag_never_moves_a_value_into_another_call() {
+    let (scope, mut random) = (scope().await, Rng::with_seed(7));
+    for format in FORMATS.repeat(6) {
+        // Each value has the number of its call in it.
+        let calls = [700, 800, 900].map(|mark| {
+            let mut members = [
+                ("string", json!(format!("v{mark}"))),
+                ("integer", json!(mark)),
+                ("array", json!([format!("i{mark}")])),
+            ];
+            random.shuffle(&mut members);
+            call("tide", members[..random.usize(1..=3)].iter().cloned().collect())
+        });
+        let text = write(format, random.bool(), &calls);
+        for tag in closing_tags(&text) {
+            let damaged = [&text[..tag.start], &text[tag.end..]].concat();
+            let options = in_either_mode(typed(format), &mut random);
+            let got = Guarded::run(&scope, &options, &cut(&damaged, || random.usize(1..20))).await;
+            assert!(got.calls.len() == 3 || got.stop.is_some(), "{damaged:?}: {got:?}");
+            for (released, own) in got.calls.iter().zip(["700", "800", "900"]) {
+                let marks =
+                    ["700", "800", "900"].into_iter().filter(|mark| released.arguments.contains(mark));
+                assert!(marks.eq([own]), "{damaged:?}: {got:?}");
             }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_is_shown_or_drafted_comes_back_as_the_same_text() {
+    let (scope, mut random) = (scope().await, Rng::with_seed(8));
+    for format in FORMATS.repeat(20).into_iter().filter(|it| *it != "llama3-json") {
+        let written = write(format, random.bool(), &calls(&mut random, format));
+        let (open, close) = random
+            .choice([("\n```xml\n", "\n```"), (" `", "`"), ("\n~~~~\n", "\n~~~~"), (" ```\n", "```")])
+            .unwrap();
+        let shown = format!(
+            "I will not run this:{open}{written}{close}{}",
+            random.choice(["", "\nShall I?"]).unwrap()
+        );
+        let options = in_either_mode(typed(format), &mut random);
+        // Between two messages of `muse` the text has ended, and the fence with it.
+        if !written.contains("<|start|>") {
+            let got = Guarded::run(&scope, &options, &cut(&shown, || random.usize(1..9))).await;
+            assert_eq!(got, Guarded { content: shown, ..Guarded::default() }, "{format}");
+        }
+        if let Some(closer) = end_of_reasoning(format) {
+            let reasoning = format!("Perhaps {written}\nNo.");
+            let (text, options) = (format!("{reasoning}{closer}Done"), options.set("in_reasoning", true));
+            let got = Guarded::run(&scope, &options, &cut(&text, || random.usize(1..9))).await;
+            assert_eq!(got, Guarded { reasoning, content: "Done".into(), ..Guarded::default() }, "{format}");
         }
     }
 }
@@ -156,8 +227,12 @@ async fn an_output_that_ends_early_never_gives_a_shortened_value() {
 async fn damaged_text_never_traps_and_its_cuts_do_not_matter() {
     let (scope, mut random) = (scope().await, Rng::with_seed(4));
     for format in FORMATS.repeat(60) {
-        let whole =
-            format!("<think>{}{}", text(&mut random), write(format, random.bool(), &calls(&mut random)));
+        let whole = format!(
+            "{}{}{}",
+            random.choice(["<think>", "So `", ""]).unwrap(),
+            text(&mut random),
+            write(format, random.bool(), &calls(&mut random, format))
+        );
         let mut pieces = cut(&whole, || random.usize(1..25));
         for _ in 0..random.usize(1..4) {
             let (from, to) = (random.usize(..pieces.len()), random.usize(..pieces.len()));
@@ -206,7 +281,7 @@ async fn work_is_linear_in_the_stream() {
         };
         let empty = call("string", "@".into());
         let (head, tail) = empty.split_once('@').unwrap();
-        let texts: [&dyn Fn(usize) -> String; 8] = [
+        let texts: [&dyn Fn(usize) -> String; 14] = [
             &|size| call("string", "a\"<\n".repeat(size / 4).into()),
             &|size| call("array", vec![1; size / 2].into()),
             &|size| call("string", "</parameter> </arg_value> ".repeat(size / 26).into()),
@@ -215,8 +290,14 @@ async fn work_is_linear_in_the_stream() {
             &|size| " ".repeat(size),
             &|size| format!("{} ", &head[..head.find("tide").unwrap()]).repeat(size / 50),
             &|size| "<parameter=a><arg_key><invoke name=\"<|tool_call_begin|>[ ".repeat(size / 56),
+            &|size| format!("Look:\n```\n{}\n```", call("string", "a`\n".repeat(size / 3).into())),
+            &|size| format!("Look:\n```\n{}", empty.repeat(size / 50)),
+            &|size| format!("Look: {}", format!("`{head}` ").repeat(size / 50)),
+            &|size| format!("<think>{}</think>", format!("{empty} or ").repeat(size / 50)),
+            &|size| format!("<think>{} no</think>", empty.repeat(size / 50)),
+            &|size| format!("<think>{}</think>", head.replace("tide", "x").repeat(size / 50)),
         ];
-        for (text, mode) in texts.into_iter().zip(["hold", "stream"].repeat(4)) {
+        for (text, mode) in texts.into_iter().zip(["hold", "stream"].repeat(7)) {
             let fuel = async |text: String| {
                 let mut stream = scope.guard(typed(format).set("mode", mode)).await.unwrap();
                 for chunk in cut(&text, || 32) {

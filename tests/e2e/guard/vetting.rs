@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolcell::{GuardOptions, StreamEvent};
 
 use super::scope;
-use super::wire::{FORMATS, write};
+use super::wire::{FORMATS, call, write};
 use crate::support::assert_has;
 use crate::support::guard::{Guarded, cut, hermes, options};
 
@@ -78,6 +78,74 @@ async fn values_are_coerced_by_their_schema() {
 }
 
 #[tokio::test]
+async fn raw_text_takes_the_first_type_under_which_the_call_passes() {
+    let scope = scope().await;
+    let form =
+        |tag, kind| json!({"properties": {"k": {"const": tag}, "x": {"type": kind}}, "required": ["k"]});
+    let of_x = |schema: Value| json!({"properties": {"x": schema}});
+    for (schema, text, expected) in [
+        (of_x(json!({"type": ["integer", "string"], "maximum": 9})), "12", r#""12""#),
+        (of_x(json!({"type": ["integer", "string"], "maximum": 9})), "7", "7"),
+        (json!({"oneOf": [form("a", "integer"), form("b", "string")]}), "5", r#""5""#),
+        (of_x(json!({"type": "dict"})), "{'a': (True, None),}", r#"{"a":[true,null]}"#),
+        (of_x(json!({"type": "float"})), "'1.5'", "1.5"),
+        (of_x(json!({"type": ["str", "int"]})), r#""1""#, r#""\"1\"""#),
+    ] {
+        let options = taking(schema).format("mimo");
+        let got =
+            Guarded::of(&scope, &options, &write("mimo", false, &[call("t", json!({"x": text, "k": "b"}))]))
+                .await;
+        assert_eq!(got.arguments(), format!(r#"{{"x":{expected},"k":"b"}}"#));
+    }
+}
+
+#[tokio::test]
+async fn an_optional_parameter_that_says_nothing_is_left_out_if_its_schema_refuses_that() {
+    let (scope, number) = (scope().await, json!({"type": "integer"}));
+    let properties = json!({"a": number, "b": number, "c": {"enum": ["x"]}, "d": {"minLength": 1}, "e": {}, "f": {}, "g": number});
+    let options = taking(json!({"properties": properties, "required": ["g"]}));
+    let given =
+        |g| hermes("t", json!({"a": null, "b": "None", "c": "", "d": "", "e": "", "f": null, "g": g}));
+    assert_eq!(
+        Guarded::of(&scope, &options, &given(json!(1))).await.arguments(),
+        r#"{"e":"","f":null,"g":1}"#
+    );
+    Guarded::of(&scope, &options, &given(json!(null))).await.assert_rejects("`g` must be of type integer");
+}
+
+#[tokio::test]
+async fn slips_in_a_json_string_stand_for_themselves() {
+    let got = Guarded::of(
+        &scope().await,
+        &options("hermes"),
+        &hermes("any", "{\"x\": \"C:\\users\\d \\u00e9\t\n\\é\\u12\"}"),
+    )
+    .await;
+    assert_eq!(got.values()[0]["arguments"]["x"], "C:\\users\\d é\t\n\\é\\u12");
+}
+
+#[tokio::test]
+async fn what_is_no_path_of_a_file_is_not_made_absolute() {
+    let scope = scope().await;
+    let described = |text| json!({"path": {"description": text}});
+    for (tool, properties, path, expected) in [
+        ("t", json!({}), "$HOME/src", "$HOME/src"),
+        ("t", json!({}), "%TEMP%/a", "%TEMP%/a"),
+        ("t", json!({}), "search?q=a/../b", "search?q=a/../b"),
+        ("t", json!({"method": {}}), "/v1/users/", "/v1/users/"),
+        ("t", described("The URL's path"), "v1/users", "v1/users"),
+        ("http_get", json!({}), "v1/users", "v1/users"),
+        ("http_get", described("Where to save the file"), "a", "/w/a"),
+        ("t", json!({"url": {}}), "a", "/w/a"),
+    ] {
+        let tools = json!([{"name": tool, "parameters": {"properties": properties}}]);
+        let options = options("hermes").tools(tools).set("cwd", "/w");
+        let got = Guarded::of(&scope, &options, &hermes(tool, json!({"path": path}))).await;
+        assert_eq!(got.values()[0]["arguments"]["path"], expected);
+    }
+}
+
+#[tokio::test]
 async fn paths_become_absolute_once_there_is_a_working_directory() {
     let (scope, options) = (scope().await, options("hermes"));
     let given = json!({"path": "./a/../b//c/", "filePath": "/x/../../y", "paths": [".."], "dir": "", "json_path": "a", "text": "a"});
@@ -114,9 +182,8 @@ async fn soft_findings_release_the_call_with_one_hint() {
     .await;
     assert_eq!((got.calls.len(), got.hints.len(), &*got.content, got.stop), (2, 1, "", None));
     assert_has(&got.hints[0], "`harbour` is missing");
-    assert_has(
-        &Guarded::of(&scope, &options("hermes"), &hermes("tide", r#"{"harbour": ""}"#)).await.hints[0],
-        "is blank",
+    assert!(
+        Guarded::of(&scope, &options("hermes"), &hermes("tide", r#"{"harbour": ""}"#)).await.hints.is_empty()
     );
 
     let garbled = "<function=tide><parameter=harbour>Oban</parameter<parameter=days>3</parameter></function>";
@@ -154,6 +221,7 @@ async fn loops_are_broken() {
     let (scope, options) = (scope().await, options("hermes"));
     let outcome = async |options: &GuardOptions, text: String| {
         let got = Guarded::of(&scope, options, &text).await;
+        assert_eq!(got.content.contains("dropped"), got.stop.is_some(), "{got:?}");
         (got.calls.len(), got.stop.unwrap_or_default())
     };
     let numbered = |names: &str| {
@@ -166,16 +234,22 @@ async fn loops_are_broken() {
     };
     let twice = hermes("any", r#"{"a": 1, "b": [1.0]}"#) + &hermes("any", r#"{ "b":[1],"a":1 }"#);
     assert_eq!(outcome(&options, twice).await, (1, "duplicate".into()));
-    assert_eq!(outcome(&options, numbered("ttttttttt")).await, (8, "same_name".into()));
-    assert_eq!(outcome(&options, numbered("tttttttatttt")).await, (12, "".into()));
-    assert_eq!(outcome(&options, numbered("tttttttattttt")).await, (12, "call_cap".into()));
+    let lettered =
+        |letters: &str| String::from_iter(letters.chars().map(|it| hermes("any", json!({"x": it}))));
+    for (letters, released) in [("abac", 4), ("abab", 3), ("xabcabc", 6), ("abcab", 5), ("abaa", 3)] {
+        let stop = if released < letters.len() { "duplicate" } else { "" };
+        assert_eq!(outcome(&options, lettered(letters)).await, (released, stop.into()), "{letters}");
+    }
+    assert_eq!(outcome(&options, numbered(&"t".repeat(33))).await, (32, "same_name".into()));
+    assert_eq!(outcome(&options, numbered(&"ta".repeat(32))).await, (64, "".into()));
+    assert_eq!(outcome(&options, numbered(&"ta".repeat(33))).await, (64, "call_cap".into()));
     assert_eq!(
         outcome(&options.clone().set("same_name", 2), numbered("attt")).await,
         (3, "same_name".into())
     );
     assert_eq!(
-        outcome(&options.clone().set("max_calls", 0).set("same_name", 0), numbered(&"t".repeat(14))).await,
-        (14, "".into())
+        outcome(&options.clone().set("max_calls", 0).set("same_name", 0), numbered(&"t".repeat(70))).await,
+        (70, "".into())
     );
 
     let same = json!([{"name": "tide", "arguments": "{\"days\": 0}"}]);
@@ -252,7 +326,14 @@ async fn a_call_that_is_nested_too_deep_is_rejected() {
     let tools = json!([{"name": "t", "parameters": {"properties": {"x": {"type": "array"}}}}]);
     for format in FORMATS {
         let text = write(format, false, &[("t".into(), json!({"x": [7]}).as_object().unwrap().clone())]);
-        let nested = |depth| text.replace("[7]", &("[".repeat(depth) + &"]".repeat(depth)));
+        let (open, close) =
+            if text.contains("[7]") { ("[", "]") } else { ("]<]minimax[>[<item>", "]<]minimax[>[</item>") };
+        let nested = |depth| {
+            text.replace(
+                &format!("{open}7{close}"),
+                &format!("{}7{}", open.repeat(depth), close.repeat(depth)),
+            )
+        };
         let options = options(format).tools(tools.clone());
         assert_eq!(Guarded::run(&scope, &options, &[&nested(63)]).await.calls.len(), 1);
         for depth in [64, 100_000] {

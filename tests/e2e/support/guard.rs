@@ -62,6 +62,15 @@ impl Guarded {
         Self::from_iter(events)
     }
 
+    /// For a text that the model did not end itself.
+    pub async fn cut_off(scope: &Scope, options: &GuardOptions, text: &str) -> Self {
+        let mut stream = scope.guard(options.clone()).await.unwrap();
+        let mut events =
+            stream.feed(vec![StreamEvent::Text(text.into()), StreamEvent::CutOff]).await.unwrap();
+        events.extend(stream.finish().await.unwrap());
+        Self::from_iter(events)
+    }
+
     /// Runs the text whole and a character at a time, which must make no difference. Nor must the mode, but for
     /// the calls that it leaves unfinished.
     pub async fn of(scope: &Scope, options: &GuardOptions, text: &str) -> Self {

@@ -83,7 +83,7 @@ test("the audit trail comes in pages, the newest first", async (t) => {
 test("the guard releases the call of every format's sample", async (t) => {
   const page = await open(t, "guard?tenant=acme&env=prod");
   const { formats } = await ask("acme", "guard");
-  assert.equal(formats.length, 10);
+  assert.equal(formats.length, 18);
   for (const format of formats) {
     await field(page, "Format").selectOption(format);
     await press(page, "Run the guard");

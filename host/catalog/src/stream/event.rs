@@ -1,10 +1,11 @@
 //! The events that go into a guard stream and come out of it.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// A piece of a model's response.
 ///
-/// A guard stream takes all of these. It gives no `Text`, `Call` or `CallFullArgs`, and a `Stop` comes last.
+/// A guard stream takes all of these. It gives no `Text`, `Call`, `CallFullArgs` or `CutOff`, and a `Stop` comes last.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are told of with their variants")]
@@ -29,11 +30,32 @@ pub enum StreamEvent {
     Tokens(Vec<u32>),
     /// Advice for the model about a call that was released.
     Hint(String),
+    /// The model did not end its output itself, as when it ran out of tokens. Feed it before the stream is finished,
+    /// so that the guard releases no call that may have gone on.
+    CutOff,
+    /// Why the `Stop` that follows drops a call. With the option `rejection_events`, it comes in place of content.
+    Rejection(Box<Rejection>),
     /// Generation should be cancelled: `rejected`, `truncated`, `duplicate`, `same_name` or `call_cap`.
     Stop(String),
     /// Any other event, as a JSON object with a `type`. A `type` with no dot is a later release's, and a
     /// detector's own must be `vendor.name`.
     Other(String),
+}
+
+/// A call that the guard has dropped. Nothing in it has been vetted, so show it only to the model that wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rejection {
+    /// What is wrong, worded for the model.
+    pub message: String,
+    /// The call's id, if the call got as far as its name.
+    pub id: Option<String>,
+    /// The tool's name, likewise.
+    pub name: Option<String>,
+    /// The arguments so far, likewise. They may be no JSON.
+    pub arguments: Option<String>,
+    /// What the model wrote from the call's opener on, if the guard could not read that as a call.
+    pub text: Option<String>,
 }
 
 impl StreamEvent {
@@ -58,6 +80,12 @@ impl StreamEvent {
             Self::CallEnd { index } => json!({"type": "call-end", "index": index}),
             Self::Tokens(ids) => json!({"type": "tokens", "ids": ids}),
             Self::Hint(text) => json!({"type": "hint", "text": text}),
+            Self::CutOff => json!({"type": "cut-off"}),
+            Self::Rejection(rejection) => {
+                let mut event = json!(rejection);
+                event["type"] = "rejection".into();
+                event
+            }
             Self::Stop(reason) => json!({"type": "stop", "reason": reason}),
             Self::Other(text) => json!({"type": "other", "event": serde_json::from_str::<Value>(text).ok()}),
         }
@@ -80,7 +108,10 @@ impl StreamEvent {
             Self::CallArgs { fragment: text, .. } | Self::CallFullArgs { arguments: text, .. } => text.len(),
             Self::Call { id, name, arguments, .. } => of(id) + name.len() + arguments.len(),
             Self::CallStart { id, name, .. } => of(id) + name.len(),
-            Self::CallEnd { .. } => 0,
+            Self::Rejection(it) => {
+                it.message.len() + [&it.id, &it.name, &it.arguments, &it.text].map(of).iter().sum::<usize>()
+            }
+            Self::CallEnd { .. } | Self::CutOff => 0,
             Self::Tokens(ids) => size_of_val(ids.as_slice()),
         }
     }
@@ -88,8 +119,11 @@ impl StreamEvent {
 
 /// Puts what the last detector gave into the shapes that a client is promised.
 pub(super) fn deltas(events: Vec<StreamEvent>) -> Vec<StreamEvent> {
-    use StreamEvent::{Call, CallArgs, CallEnd, CallFullArgs, CallStart, Content, Stop, Text};
-    if !events.iter().any(|event| matches!(event, Text(_) | Call { .. } | CallFullArgs { .. } | Stop(_))) {
+    use StreamEvent::{Call, CallArgs, CallEnd, CallFullArgs, CallStart, Content, Other, Stop, Text};
+    if !events
+        .iter()
+        .any(|event| matches!(event, Text(_) | Call { .. } | CallFullArgs { .. } | Other(_) | Stop(_)))
+    {
         return events;
     }
     let (mut deltas, mut stop) = (Vec::new(), None);
@@ -105,9 +139,24 @@ pub(super) fn deltas(events: Vec<StreamEvent>) -> Vec<StreamEvent> {
             }
             CallFullArgs { index, arguments } => deltas.push(CallArgs { index, fragment: arguments }),
             Stop(_) => stop = stop.or(Some(event)),
+            Other(json) => deltas.extend(typed(json)),
             event => deltas.push(event),
         }
     }
     deltas.extend(stop);
     deltas
+}
+
+/// Events that the `detector` world has no case for travel through it as JSON. None for one that only goes in.
+fn typed(json: String) -> Option<StreamEvent> {
+    #[derive(Deserialize)]
+    struct Head {
+        r#type: String,
+    }
+    let rejection = match serde_json::from_str::<Head>(&json).as_ref().map(|head| &*head.r#type) {
+        Ok("cut-off") => return None,
+        Ok("rejection") => serde_json::from_str(&json).ok(),
+        _ => None,
+    };
+    Some(rejection.map_or(StreamEvent::Other(json), StreamEvent::Rejection))
 }

@@ -1,5 +1,6 @@
 //! Passes one chunk through a stream's detectors in turn.
 
+use super::pass_through::PassThrough;
 use super::{Feed, StreamEvent, Watcher};
 use crate::Result;
 
@@ -9,6 +10,7 @@ pub(super) struct Pipeline {
     /// Never empty while the stream is open.
     pub watchers: Vec<(Box<str>, Box<dyn Watcher>)>,
     pub text: String,
+    pub pass_through: PassThrough,
 }
 
 impl Pipeline {
@@ -18,12 +20,14 @@ impl Pipeline {
         let mut events = Vec::new();
         if !self.text.is_empty() || next.is_none() {
             events = first.step(Feed::Text(&self.text)).await?;
+            self.pass_through.drop_passed(&mut events);
             self.text.clear();
             self.text.shrink_to(16 << 10);
         }
         if let Some(next) = next {
             events.extend(first.step(next).await?);
         }
+        self.pass_through.take_advice(&mut events);
         let mut is_last = is_end || events.iter().any(StreamEvent::is_stop);
         for (_, watcher) in &mut self.watchers[1..] {
             if !events.is_empty() {
@@ -32,6 +36,7 @@ impl Pipeline {
             if is_last {
                 events.extend(watcher.step(Feed::End).await?);
             }
+            self.pass_through.take_advice(&mut events);
             is_last |= events.iter().any(StreamEvent::is_stop);
         }
         Ok((events, is_last))

@@ -8,9 +8,12 @@ use serde_json::Value;
 
 #[derive(Args)]
 pub struct Guard {
-    /// How the model writes tool calls, such as hermes. A wrong name lists the right ones
+    /// How the model writes tool calls, such as hermes, or auto with --model. A wrong name lists the right ones
     #[arg(long, value_name = "NAME")]
     pub format: String,
+    /// The model's name, for --format auto
+    #[arg(long, value_name = "NAME", required_if_eq("format", "auto"))]
+    pub model: Option<String>,
     /// A JSON list of the tools, in OpenAI's, Anthropic's or MCP's shape
     #[arg(long, value_name = "FILE")]
     pub tools: PathBuf,
@@ -26,6 +29,9 @@ pub struct Guard {
     /// The prompt has opened the reasoning block
     #[arg(long)]
     pub in_reasoning: bool,
+    /// The model did not end the text itself, as when it ran out of tokens
+    #[arg(long)]
+    pub cut_off: bool,
     /// Print each delta on a line
     #[arg(long)]
     pub events: bool,

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use serde_json::{Map, Value};
+use toolcell_catalog::text::{clip, one_line};
 use toolcell_catalog::{GuardOptions, check_name};
 
+use super::families::family_of;
 use super::time;
 use crate::files::table::{Item, Table, merge};
 
@@ -38,7 +40,7 @@ pub struct Model {
     pub request: Map<String, Value>,
     pub format: Option<String>,
     pub input: Input,
-    pub thinking: Thinking,
+    pub thinking: Option<Thinking>,
     pub streams_calls: bool,
     pub retries: u64,
     pub hints: bool,
@@ -90,7 +92,7 @@ impl Default for Model {
             request: Map::new(),
             format: None,
             input: Input::Text,
-            thinking: Thinking::Off,
+            thinking: None,
             streams_calls: false,
             retries: 1,
             hints: true,
@@ -124,6 +126,25 @@ impl Model {
             );
         }
         Ok(format!("{scheme}://{rest}{}", if rest == host { "/v1" } else { "" }))
+    }
+
+    /// Whether the format is still to be chosen by a model's name.
+    pub fn is_auto(&self) -> bool {
+        self.format.as_ref().is_some_and(|format| format.trim().eq_ignore_ascii_case("auto"))
+    }
+
+    /// Replaces the format `auto` with that of the model, whose name is `request.model` or else this one.
+    pub fn choose_format(&mut self, name: &str) -> Result<(), String> {
+        if !self.is_auto() {
+            return Ok(());
+        }
+        let name = self.request.get("model").and_then(Value::as_str).unwrap_or(name);
+        let (format, thinking) = family_of(name).ok_or_else(|| {
+            let name = one_line(&clip(name, 128));
+            format!("the format of the model '{name}' is not known by that name. Set `format` or --format to its own.")
+        })?;
+        (self.format, self.thinking) = (Some(format.to_owned()), self.thinking.or(Some(thinking)));
+        Ok(())
     }
 
     /// The options that do not depend on a request.
@@ -168,7 +189,7 @@ impl Model {
             ("on", Thinking::On),
             ("always", Thinking::Always),
         ];
-        table.set("thinking", &mut self.thinking, |it| one_of(it, thinking))?;
+        table.set("thinking", &mut self.thinking, |it| one_of(it, thinking).map(Some))?;
         table.set("mode", &mut self.streams_calls, |it| one_of(it, [("hold", false), ("stream", true)]))?;
         table.set("retries", &mut self.retries, |it| it.number(0..=10))?;
         table.set("hints", &mut self.hints, Item::boolean)?;

@@ -1,8 +1,7 @@
 //! DeepSeek V3, R1 and V3.1. The bars in these markers are U+FF5C, and the words are parted by U+2581.
 
-use super::Format;
-use crate::scan::Input;
 use crate::scan::section::Section;
+use crate::scan::{Format, Input};
 
 const CALL: &str = "<｜tool▁call▁begin｜>";
 const CALL_END: &str = "<｜tool▁call▁end｜>";
@@ -12,7 +11,7 @@ const FENCE: &str = "```";
 /// All but the first section opener are misspellings that models make.
 const OPENERS: &[&str] =
     &[CALL, "<｜tool▁calls▁begin｜>", "<｜tool_calls_begin｜>", "<｜tool calls begin｜>", "<｜tool▁calls｜>"];
-const SECTION: Section = Section { opens: OPENERS.split_at(1).1, call_open: CALL, closes: &[END] };
+const SECTION: Section = Section { opens: OPENERS.split_at(1).1, call_opens: &[CALL], closes: &[END] };
 
 pub(super) const FORMAT: Format = Format {
     name: "deepseek",
@@ -25,7 +24,8 @@ pub(super) const FORMAT: Format = Format {
 };
 
 async fn read(input: &Input) -> Option<()> {
-    SECTION.enter(input).await?;
+    let is_wrapped = SECTION.enter(input).await;
+    (is_wrapped || SECTION.sees_declared_call(input, name_before_arguments).await).then_some(())?;
     if lacks_opener(input).await {
         call_without_opener(input).await?;
     } else {
@@ -52,7 +52,7 @@ async fn call_without_opener(input: &Input) -> Option<()> {
     SECTION.further_calls(input, call).await
 }
 
-async fn call(input: &Input) -> Option<()> {
+async fn name(input: &Input) -> Option<String> {
     input.skip_space().await;
     // The name in V3.1, and the word `function` in V3.
     let mut name = input.name("<").await?;
@@ -62,7 +62,16 @@ async fn call(input: &Input) -> Option<()> {
         name = input.name("`{<").await?;
         input.peek().await?;
     }
-    input.begin_call(&name, None);
+    Some(name)
+}
+
+async fn name_before_arguments(input: &Input) -> Option<String> {
+    let name = name(input).await?;
+    input.expect_any(&["{", FENCE, CALL_END]).await.map(|_| name)
+}
+
+async fn call(input: &Input) -> Option<()> {
+    input.begin_call(&name(input).await?, None);
     let is_fenced = input.accept(FENCE).await;
     if is_fenced && !input.eat("json").await && input.is_starved() {
         return None;

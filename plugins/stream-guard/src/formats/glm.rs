@@ -1,16 +1,20 @@
-//! GLM 4.5 to 4.7.
+//! GLM 4.5 and later.
 
-use super::Format;
-use crate::scan::Input;
-use crate::scan::raw::{self, Tags};
+use crate::scan::section::Section;
+use crate::scan::tags::{Label, Tags};
+use crate::scan::{Format, Input, raw};
 
 const OPEN: &str = "<tool_call>";
 const CLOSE: &str = "</tool_call>";
+const KEY: &str = "<arg_key>";
 const TAGS: Tags = Tags {
-    open: "<arg_key>",
-    after_key: &["</arg_key>", "<arg_value>"],
-    value_ends: &[("", &["</arg_value>"])],
+    section: Section { opens: &[], call_opens: &[OPEN], closes: &[] },
+    name: Label::Bare(&[]),
+    parameter_opens: &[KEY],
+    key: Label::Bare(&["</arg_key>", "<arg_value>"]),
+    value_ends: &["</arg_value>"],
     call_ends: &[CLOSE],
+    ..Tags::USUAL
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -18,7 +22,7 @@ pub(super) const FORMAT: Format = Format {
     example: "<tool_call>NAME<arg_key>KEY</arg_key><arg_value>VALUE</arg_value></tool_call>",
     read: |input| Box::pin(read(input)),
     openers: &[OPEN],
-    blocks: &[(TAGS.open, "</arg_key>"), ("<arg_value>", "</arg_value>")],
+    blocks: &[(KEY, "</arg_key>"), ("<arg_value>", "</arg_value>")],
     strays: &[CLOSE],
     ..Format::USUAL
 };
@@ -30,8 +34,8 @@ async fn read(input: &Input) -> Option<()> {
     let name = input.name("<{").await?;
     // "<tool_call> and </tool_call>" is prose.
     (input.is_declared(&name) || (!is_spaced && input.may_be_tool(&name).await)).then_some(())?;
-    let is_tagged = input.ahead(input.expect_any(&[TAGS.open, CLOSE])).await.is_some();
+    let is_tagged = input.ahead(input.expect_any(&[KEY, CLOSE])).await.is_some();
     let is_cut_in_tag = input.is_cut_in(&name) && input.ahead(input.expect("<")).await.is_some();
     (is_tagged || is_cut_in_tag).then(|| input.begin_call(&name, None))?;
-    raw::parameters(input, &TAGS).await
+    raw::parameters(input, &TAGS, false).await
 }

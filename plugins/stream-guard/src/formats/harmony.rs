@@ -1,7 +1,6 @@
 //! gpt-oss. Its output is a series of messages, and begins inside the header of the first.
 
-use super::Format;
-use crate::scan::{Input, Voice};
+use crate::scan::{Format, Input, Voice};
 
 const START: &str = "<|start|>";
 const CHANNEL: &str = "<|channel|>";
@@ -32,8 +31,7 @@ struct Header {
 
 async fn read(input: &Input) -> Option<()> {
     if input.expect_any(ENDS).await.is_some() {
-        let is_mentioned = input.is_in_code() && input.sees("`").await;
-        return (!is_mentioned).then(|| input.commit());
+        return (!input.is_in_backticks().await).then(|| input.begin_message(Voice::Content));
     }
     let mut header = Header::default();
     let is_whole = header.read(input).await.is_some();
@@ -42,17 +40,18 @@ async fn read(input: &Input) -> Option<()> {
         let is_cut = input.is_starved() && (header.has_marker || tool != header.recipient.as_deref());
         is_cut.then(|| input.commit())?;
         input.copy_while(|_| true, |_| {}).await;
-        return tool.is_none().then_some(());
+        return (tool.is_none() || !input.has_tools()).then_some(());
     }
-    input.commit();
     match (tool, header.channel.as_deref()) {
-        (Some(tool), _) => {
+        (Some(tool), _) if input.has_tools() => {
             input.begin_call(tool, None);
             input.json_arguments(ENDS).await?;
-            input.close(ENDS).await;
+            if input.close(ENDS).await {
+                input.speak(Voice::Content);
+            }
         }
-        (None, Some("analysis")) => input.speak(Voice::Reasoning),
-        (None, _) => {}
+        (None, Some("analysis")) => input.begin_message(Voice::Reasoning),
+        _ => input.begin_message(Voice::Content),
     }
     Some(())
 }

@@ -1,8 +1,7 @@
 //! Hermes 2 Pro and 3, Qwen2.5 and Qwen3.
 
-use super::Format;
-use crate::scan::Input;
 use crate::scan::envelope::{self, Envelope};
+use crate::scan::{Format, Input};
 
 const OPEN: &str = "<tool_call>";
 const CLOSE: &str = "</tool_call>";

@@ -1,39 +1,26 @@
 //! MiniMax M2.
 
-use super::Format;
-use crate::scan::Input;
-use crate::scan::raw::{self, Tags};
 use crate::scan::section::Section;
+use crate::scan::tags::Tags;
+use crate::scan::{Format, raw};
 
 const OPEN: &str = "<minimax:tool_call>";
-const INVOKE: &str = "<invoke name=\"";
-const SECTION: Section = Section { opens: &[OPEN], call_open: INVOKE, closes: &["</minimax:tool_call>"] };
+const INVOKE: &str = "<invoke name=";
+const PARAMETER: &str = "<parameter name=";
 const TAGS: Tags = Tags {
-    open: "<parameter name=\"",
-    after_key: &["\"", ">"],
-    value_ends: &[("", &["</parameter>"])],
+    section: Section { opens: &[OPEN], call_opens: &[INVOKE], closes: &["</minimax:tool_call>"] },
+    parameter_opens: &[PARAMETER],
+    value_ends: &["</parameter>"],
     call_ends: &["</invoke>"],
+    ..Tags::USUAL
 };
 
 pub(super) const FORMAT: Format = Format {
     name: "invoke-xml",
     example: r#"<invoke name="NAME"><parameter name="KEY">VALUE</parameter></invoke>"#,
-    read: |input| Box::pin(read(input)),
+    read: |input| Box::pin(raw::section(input, &TAGS)),
     openers: &[OPEN, INVOKE],
-    blocks: &[(INVOKE, "</invoke>"), (TAGS.open, "</parameter>")],
-    strays: SECTION.closes,
+    blocks: &[(INVOKE, "</invoke>"), (PARAMETER, "</parameter>")],
+    strays: TAGS.section.closes,
     ..Format::USUAL
 };
-
-async fn read(input: &Input) -> Option<()> {
-    SECTION.enter(input).await?;
-    SECTION.calls(input, call).await
-}
-
-async fn call(input: &Input) -> Option<()> {
-    let name = input.name("\"<>").await?;
-    input.expect("\"").await?;
-    input.expect(">").await?;
-    input.begin_call(&name, None);
-    raw::parameters(input, &TAGS).await
-}

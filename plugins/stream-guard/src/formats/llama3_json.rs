@@ -1,8 +1,7 @@
 //! Llama 3.1 and 3.2.
 
-use super::Format;
-use crate::scan::Input;
 use crate::scan::envelope::{self, Envelope};
+use crate::scan::{Format, Input};
 
 const TAG: &str = "<|python_tag|>";
 

@@ -1,8 +1,7 @@
 //! Mistral's models: an array of calls up to Nemo, and a marker for each call since.
 
-use super::{Format, THINK};
-use crate::scan::Input;
 use crate::scan::envelope::{self, Envelope};
+use crate::scan::{Format, Input, THINK};
 use crate::vet::IdShape;
 
 const OPEN: &str = "[TOOL_CALLS]";
@@ -23,7 +22,13 @@ pub(super) const FORMAT: Format = Format {
 
 async fn read(input: &Input) -> Option<()> {
     input.expect(OPEN).await?;
-    if input.accept("[").await { array(input).await } else { single(input).await }
+    if input.accept("[").await {
+        array(input).await
+    } else if input.ahead(input.expect("{")).await.is_some() {
+        envelope::read(input, Envelope::WithId).await
+    } else {
+        single(input).await
+    }
 }
 
 async fn array(input: &Input) -> Option<()> {

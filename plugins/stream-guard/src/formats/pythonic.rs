@@ -1,8 +1,7 @@
 //! Llama 3.2 and Llama 4.
 
-use super::{Format, python_literal};
-use crate::json;
-use crate::scan::Input;
+use crate::scan::{Format, Input};
+use crate::{json, python};
 
 const START: &str = "<|python_start|>";
 const END: &str = "<|python_end|>";
@@ -18,7 +17,13 @@ pub(super) const FORMAT: Format = Format {
 };
 
 async fn read(input: &Input) -> Option<()> {
-    let is_wrapped = input.eat(START).await;
+    list(input, input.eat(START).await).await?;
+    input.close(&[END]).await;
+    Some(())
+}
+
+/// Reads a list of calls. Unless a marker has come before it, the first must be to a declared tool.
+pub(super) async fn list(input: &Input, is_wrapped: bool) -> Option<()> {
     input.expect("[").await?;
     input.skip_space().await;
     let mut name = input.name(PUNCTUATION).await?;
@@ -33,7 +38,6 @@ async fn read(input: &Input) -> Option<()> {
         arguments(input).await?;
         let may_go_on = input.accept(",").await;
         if input.close(&["]"]).await || !may_go_on || input.peek().await.is_none() {
-            input.close(&[END]).await;
             return Some(());
         }
         input.skip_space().await;
@@ -59,7 +63,7 @@ async fn arguments(input: &Input) -> Option<()> {
         input.expect("=").await?;
         json::write_key(&key, std::mem::take(&mut is_first), &mut written);
         input.write(&written);
-        python_literal::read(input).await?;
+        python::read(input, input.max_call_bytes(), |piece| input.write(piece)).await?;
         if input.expect_any(&[",", ")"]).await? == ")" {
             break;
         }

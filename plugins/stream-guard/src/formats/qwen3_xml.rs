@@ -1,45 +1,56 @@
 //! Qwen3-Coder and Qwen3.5.
 
-use super::Format;
-use crate::scan::Input;
-use crate::scan::raw::{self, Tags};
+use crate::scan::section::Section;
+use crate::scan::tags::{Label, Tags};
+use crate::scan::{Format, Input, Skimmed, raw};
 
 const OPEN: &str = "<tool_call>";
 const CLOSE: &str = "</tool_call>";
 const FUNCTION: &str = "<function=";
-/// The first only where the value's opening line ended so too: a value may itself end in a carriage return.
-const VALUE_ENDS: &[&str] = &["\r\n</parameter>", "\n</parameter>", "</parameter>"];
-const TAGS: Tags = Tags {
-    open: "<parameter=",
-    after_key: &[">"],
-    value_ends: &[("\r\n", VALUE_ENDS), ("\n", VALUE_ENDS.split_at(1).1), ("", VALUE_ENDS.split_at(1).1)],
+const PARAMETER: &str = "<parameter=";
+pub(super) const TAGS: Tags = Tags {
+    section: Section { opens: &[OPEN], call_opens: &[FUNCTION], closes: &[CLOSE] },
+    wraps_each_call: true,
+    name: Label::Bare(&[">"]),
+    parameter_opens: &[PARAMETER],
+    key: Label::Bare(&[">"]),
+    pads_values: true,
+    value_ends: &["</parameter>"],
     call_ends: &["</function>", CLOSE],
+    ..Tags::USUAL
 };
 
 pub(super) const FORMAT: Format = Format {
     name: "qwen3-xml",
     example: "<tool_call><function=NAME><parameter=KEY>VALUE</parameter></function></tool_call>",
-    read: |input| Box::pin(read(input)),
+    read: |input| Box::pin(read(input, &TAGS)),
     openers: &[OPEN, FUNCTION],
-    blocks: &[(TAGS.open, "</parameter>")],
+    blocks: &[(PARAMETER, "</parameter>")],
     strays: TAGS.call_ends,
     ..Format::USUAL
 };
 
-async fn read(input: &Input) -> Option<()> {
-    // Models often leave the wrapper out, but they also explain the syntax.
+pub(super) async fn read(input: &Input, tags: &Tags<'_>) -> Option<()> {
     let is_wrapped = input.eat(OPEN).await;
     input.expect(FUNCTION).await?;
+    // Models often leave the wrapper's opener out, but they also explain the syntax.
     if is_wrapped {
         input.commit();
+    } else if !input.is_at_line_start() {
+        let closed_call = async { call(input, tags, false).await?.then_some(()) };
+        (input.ahead(input.skim(closed_call)).await == Skimmed::WholeCalls).then_some(())?;
     }
-    input.is_at_line_start().then_some(())?;
-    let name = input.name("<>").await?;
-    (is_wrapped || input.is_declared(&name)).then_some(())?;
-    input.expect(">").await?;
-    (is_wrapped || input.ahead(input.expect("<")).await.is_some() || input.is_starved()).then_some(())?;
+    call(input, tags, is_wrapped).await.map(drop)
+}
+
+/// Gives whether the wrapper's closer has followed the call.
+async fn call(input: &Input, tags: &Tags<'_>, is_wrapped: bool) -> Option<bool> {
+    let name = tags.read_name(input).await?;
+    if !is_wrapped {
+        input.is_declared(&name).then_some(())?;
+        (input.ahead(input.expect("<")).await.is_some() || input.is_starved()).then_some(())?;
+    }
     input.begin_call(&name, None);
-    raw::parameters(input, &TAGS).await?;
-    input.close(&[CLOSE]).await;
-    Some(())
+    raw::parameters(input, tags, is_wrapped).await?;
+    Some(input.close(&[CLOSE]).await)
 }

@@ -1,8 +1,8 @@
-//! Reads a whole JSON text, strictly. Of a key that is given twice, the last value counts.
+//! Reads a whole JSON text, strictly but for the slips in strings that [`mend`] forgives. Of a key that is given twice, the last value counts.
 
 use std::fmt;
 
-use super::{Balance, Json, Members, Progress, is_space};
+use super::{Balance, Json, Members, Progress, is_space, mend};
 
 pub(crate) enum Fault {
     /// It could still become JSON.
@@ -71,7 +71,12 @@ impl Reader<'_> {
             return Err(Fault::Unfinished);
         };
         let (written, rest) = self.rest.split_at(length);
-        let text = serde_json::from_str(written).map_err(|_| self.fault())?;
+        let mended = |_| {
+            let mut mended = String::from('"');
+            mend(&written[1..], &mut mended);
+            serde_json::from_str(&mended)
+        };
+        let text = serde_json::from_str(written).or_else(mended).map_err(|_| self.fault())?;
         self.rest = rest;
         Ok(text)
     }

@@ -1,33 +1,97 @@
 //! Tells the vetter of a call while a format reads it.
 
-use std::task::Poll;
+use super::Input;
+use crate::schema::RawValue;
+use crate::vet::{Source, Vetter};
 
-use super::{Input, Voice};
-use crate::json::{Balance, Progress};
-use crate::vet::Source;
+/// How far a format has got with what may be a call.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Attempt {
+    /// Whether the format only looks, so that the vetter is told nothing.
+    pub is_skimming: bool,
+    has_committed: bool,
+    has_call: bool,
+}
+
+/// What a look at an opener has found.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Skimmed {
+    /// A mere mention.
+    Text,
+    /// Markup with no call in it, such as the end of a message.
+    Markup,
+    WholeCalls,
+    /// A call that is malformed or cut off.
+    BrokenCall,
+}
 
 impl Input {
     /// Says that the opener was no mere mention. From here on, a format that fails has found a bad call.
     pub fn commit(&self) {
-        self.buffer.borrow_mut().opener = None;
-        self.prose.borrow_mut().restart(Voice::Content);
+        self.attempt.update(|attempt| Attempt { has_committed: true, ..attempt });
+        if !self.attempt.get().is_skimming {
+            self.prose.borrow_mut().pass_call();
+        }
     }
 
     /// Reads what may be a call. False, with nothing read, if `read` never commits, and None if it then fails.
     pub async fn possible_call(&self, read: impl Future<Output = Option<()>>) -> Option<bool> {
-        {
-            let mut buffer = self.buffer.borrow_mut();
-            (buffer.opener, buffer.is_starved) = (Some(buffer.at), false);
-        }
+        let (start, outer) = (self.bookmark(), self.attempt.get());
+        self.attempt.set(Attempt { has_committed: false, ..outer });
+        self.forget_starvation();
         let outcome = read.await;
-        let mut buffer = self.buffer.borrow_mut();
-        let Some(opener) = buffer.opener.take() else { return outcome.map(|()| true) };
-        buffer.at = opener;
+        let inner = self.attempt.get();
+        self.attempt.set(Attempt { has_call: inner.has_call, ..outer });
+        if inner.has_committed {
+            return outcome.map(|()| true);
+        }
+        start.go_back();
         Some(false)
+    }
+
+    /// Runs a format's reader with no effect. Whole calls are read past, and anything else stays unread.
+    pub async fn skim(&self, read: impl Future<Output = Option<()>>) -> Skimmed {
+        if self.position() < self.broken_until.get() {
+            return Skimmed::BrokenCall;
+        }
+        let (start, was_in_section) = (self.bookmark(), self.is_in_section.get());
+        let outer = self.attempt.replace(Attempt { is_skimming: true, ..Attempt::default() });
+        let skimmed = match self.possible_call(read).await {
+            Some(false) => Skimmed::Text,
+            Some(true) if self.attempt.get().has_call => Skimmed::WholeCalls,
+            Some(true) => Skimmed::Markup,
+            None => {
+                self.broken_until.set(self.position());
+                Skimmed::BrokenCall
+            }
+        };
+        self.attempt.set(outer);
+        self.is_in_section.set(was_in_section);
+        if skimmed != Skimmed::WholeCalls {
+            start.go_back();
+        }
+        skimmed
+    }
+
+    pub fn has_tools(&self) -> bool {
+        !self.vetter.borrow().tools().is_empty()
     }
 
     pub fn is_declared(&self, tool: &str) -> bool {
         self.vetter.borrow().tools().contains_key(tool)
+    }
+
+    pub fn has_parameter(&self, tool: &str, key: &str) -> bool {
+        self.vetter.borrow().has_parameter(tool, key)
+    }
+
+    /// Whether the server has said that the model did not end the output itself.
+    pub fn was_cut_off(&self) -> bool {
+        self.vetter.borrow().was_cut_off
+    }
+
+    pub fn max_call_bytes(&self) -> usize {
+        self.vetter.borrow().max_call_bytes()
     }
 
     /// Whether the word that was just read is meant as a tool's name, and is no word between two mentions.
@@ -44,45 +108,45 @@ impl Input {
     /// It commits, too.
     pub fn begin_call(&self, name: &str, id: Option<String>) {
         self.commit();
-        self.vetter.borrow_mut().start(Source::Text, name, id);
+        self.attempt.update(|attempt| Attempt { has_call: true, ..attempt });
+        self.tell(|vetter| vetter.start(Source::Text, name, id));
     }
 
     /// Adds JSON text to the call's arguments.
     pub fn write(&self, fragment: &str) {
-        self.vetter.borrow_mut().arguments(Source::Text, fragment);
+        self.tell(|vetter| vetter.arguments(Source::Text, fragment));
+    }
+
+    /// Whether the schema leaves a raw value of this parameter no type but string.
+    pub fn is_text_parameter(&self, key: &str) -> bool {
+        self.vetter.borrow().is_text_parameter(key)
+    }
+
+    /// Adds a raw value to the call's arguments, in the type that it has.
+    pub fn write_raw(&self, key: &str, value: RawValue) {
+        self.tell(|vetter| vetter.raw_value(key, value));
     }
 
     /// Keeps text that cannot be written yet, within the limit on a call's size.
     pub fn keep(&self, kept: &mut String, piece: &str) {
-        if self.vetter.borrow_mut().has_room_for(kept.len() + piece.len()) {
+        if self.has_room_for(kept.len() + piece.len()) {
             kept.push_str(piece);
         }
     }
 
+    /// Rejects the call if it has grown too large.
+    pub fn has_room_for(&self, bytes: usize) -> bool {
+        self.tell(|vetter| vetter.check_size(bytes));
+        bytes <= self.max_call_bytes()
+    }
+
     pub fn end_call(&self) {
-        self.vetter.borrow_mut().end(Source::Text);
+        self.tell(|vetter| vetter.end(Source::Text));
     }
 
     /// Ends a call whose output ended where another parameter could have begun.
     pub fn end_unclosed_call(&self) {
-        self.vetter.borrow_mut().end_unclosed(Source::Text);
-    }
-
-    /// Reads one JSON value, up to where its brackets balance.
-    pub async fn copy_json(&self, mut sink: impl FnMut(&str)) -> Option<()> {
-        self.skip_space().await;
-        let mut balance = Balance::default();
-        self.wait(|buffer| {
-            let (length, outcome) = match balance.scan(buffer.rest()) {
-                Progress::Open => (buffer.rest().len(), None),
-                Progress::Ended(length) => (length, Some(Some(()))),
-                Progress::Broken(length) => (length, Some(None)),
-            };
-            sink(&buffer.rest()[..length]);
-            buffer.advance(length);
-            outcome.map_or_else(|| buffer.unless_more_comes(None), Poll::Ready)
-        })
-        .await
+        self.tell(|vetter| vetter.end_unclosed(Source::Text));
     }
 
     /// Reads the rest of a call: its arguments as JSON, or none if one of `closers` comes first.
@@ -93,5 +157,11 @@ impl Input {
         }
         self.end_call();
         Some(())
+    }
+
+    fn tell(&self, act: impl FnOnce(&mut Vetter)) {
+        if !self.attempt.get().is_skimming {
+            act(&mut self.vetter.borrow_mut());
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Reads a call that is one JSON object, with the keys `name` and `arguments` in any order.
 
 use super::Input;
+use crate::json;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Envelope {
@@ -8,7 +9,7 @@ pub(crate) enum Envelope {
     Marked,
     /// Likewise, and it may end in an `id`, for which the call must wait.
     WithId,
-    /// It is a call only if it names a declared tool and has arguments.
+    /// It is a call only if it names a declared tool, and has arguments for it.
     Bare,
 }
 
@@ -18,6 +19,8 @@ struct Parts {
     id: Option<String>,
     /// Those that came before the call could begin.
     early_arguments: String,
+    /// The other members, with the JSON of each value.
+    others: Vec<(String, String)>,
     has_arguments: bool,
     has_begun: bool,
 }
@@ -54,19 +57,50 @@ pub(crate) async fn read(input: &Input, envelope: Envelope) -> Option<()> {
             }
             // Which of two was meant would be a guess.
             "name" | "arguments" | "parameters" => return None,
-            _ => input.copy_json(|_| {}).await?,
+            _ => {
+                let value = value(input).await?;
+                parts.others.push((key, value));
+            }
         }
         if input.expect_any(&[",", "}"]).await? == "}" {
             break;
         }
     }
     if !parts.has_begun {
-        (envelope != Envelope::Bare || parts.has_arguments).then_some(())?;
-        input.begin_call(&parts.name?, parts.id);
-        input.write(&parts.early_arguments);
+        let name = parts.name.take()?;
+        let arguments = match parts.has_arguments {
+            true => parts.early_arguments,
+            false => flat_arguments(input, envelope, &name, parts.others)?,
+        };
+        input.begin_call(&name, parts.id);
+        input.write(&arguments);
     }
     input.end_call();
     Some(())
+}
+
+/// The arguments of a call that has its parameters beside its name.
+fn flat_arguments(
+    input: &Input,
+    envelope: Envelope,
+    tool: &str,
+    mut members: Vec<(String, String)>,
+) -> Option<String> {
+    members.retain(|(key, value)| (&**key, &**value) != ("type", "\"function\""));
+    let (declared, unknown): (Vec<_>, Vec<_>) =
+        members.into_iter().partition(|(key, _)| input.has_parameter(tool, key));
+    // An object under a key such as `args` holds arguments, and the call would mean something else without them.
+    let has_object = unknown.iter().any(|(_, value)| value.starts_with('{') && value.contains(':'));
+    let is_call = match envelope {
+        Envelope::Bare => !declared.is_empty() && unknown.is_empty(),
+        _ => !has_object || !declared.is_empty() || !input.is_declared(tool),
+    };
+    let mut object = String::from("{");
+    for (position, (key, value)) in declared.iter().enumerate() {
+        json::write_key(key, position == 0, &mut object);
+        object.push_str(value);
+    }
+    is_call.then(|| object + "}")
 }
 
 impl Parts {

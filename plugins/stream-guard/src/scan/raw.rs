@@ -1,71 +1,177 @@
-//! Reads parameters whose values are raw text between tags, and writes them as JSON by their schema's types.
+//! Reads calls whose values are raw text between tags, and writes their arguments as JSON.
 
 use super::Input;
-use super::markers::Markers;
+use super::tags::{Tags, WireType};
+use crate::cursor::Markers;
 use crate::json;
+use crate::schema::RawValue;
 
-/// How a format writes the parameters of a call.
-pub(crate) struct Tags {
-    pub open: &'static str,
-    /// What stands between the key and the value. Whitespace may come before each but the first.
-    pub after_key: &'static [&'static str],
-    /// The ways to end a value, by the layout that it starts with. The first that fits counts.
-    pub value_ends: &'static [(&'static str, &'static [&'static str])],
-    pub call_ends: &'static [&'static str],
+/// Reads a section of calls, or calls to a declared tool that lack the section's opener.
+pub(crate) async fn section(input: &Input, tags: &Tags<'_>) -> Option<()> {
+    let is_wrapped = tags.section.enter(input).await;
+    let head = async |input: &Input| tags.read_head(input).await;
+    (is_wrapped || tags.section.sees_declared_call(input, head).await).then_some(())?;
+    let call = async |input: &Input| {
+        input.begin_call(&tags.read_name(input).await?, None);
+        parameters(input, tags, is_wrapped).await
+    };
+    tags.section.calls(input, call).await
 }
 
-/// Reads the rest of a call, with its closing tag.
-pub(crate) async fn parameters(input: &Input, tags: &Tags) -> Option<()> {
+/// Reads the rest of a call, with its closing tag. `is_wrapped` says whether a section's closer is due after it.
+pub(crate) async fn parameters(input: &Input, tags: &Tags<'_>, is_wrapped: bool) -> Option<()> {
+    if let Some((open, close)) = tags.object
+        && tags.sees_object(input).await
+    {
+        input.expect(open).await?;
+        input.json_arguments(&[]).await?;
+        input.close(&[close]).await;
+        input.close(tags.call_ends).await;
+        return Some(());
+    }
     let mut is_first = true;
     input.write("{");
-    while input.expect(tags.open).await.is_some() {
-        let key =
-            input.short_text(|it| !matches!(it, '\n' | '<') && !tags.after_key[0].starts_with(it)).await?;
-        for tag in tags.after_key {
-            input.expect(tag).await?;
+    loop {
+        let starts_line = input.sees("\n").await || input.sees("\r").await;
+        if input.expect_any(tags.parameter_opens).await.is_none() {
+            break;
         }
-        let (key, mut written) = (key.trim(), String::new());
-        json::write_key(key, std::mem::take(&mut is_first), &mut written);
+        let ((key, wire_type), mut written) = (tags.read_key(input).await?, String::new());
+        json::write_key(&key, std::mem::take(&mut is_first), &mut written);
         input.write(&written);
-        let types = input.vetter.borrow().types_of(key);
-        if types.is_text() {
+        Value { input, tags, is_wrapped, starts_line }.read(&key, wire_type).await?;
+    }
+    input.write("}");
+    end(input, tags).await
+}
+
+/// Reads a call's closing tag. The next call or the section's closer also shows that the call is whole.
+pub(crate) async fn end(input: &Input, tags: &Tags<'_>) -> Option<()> {
+    input.skip_space().await;
+    if input.expect_any(tags.call_ends).await.is_some() || input.ahead(follows_call(input, tags)).await {
+        input.end_call();
+        return Some(());
+    }
+    // The output may have ended in the closing tag, but not in what could as well be a parameter's opener.
+    let rest = async {
+        input.forget_starvation();
+        input.peek().await.is_none()
+            || (input.expect_any(tags.parameter_opens).await.is_none() && !input.is_starved())
+    };
+    input.ahead(rest).await.then_some(())?;
+    input.close(tags.call_ends).await;
+    input.peek().await.is_none().then(|| input.end_unclosed_call())
+}
+
+async fn follows_call(input: &Input, tags: &Tags<'_>) -> bool {
+    input.expect_any(tags.section.closes).await.is_some() || tags.read_start(input).await.is_some()
+}
+
+/// The value of one parameter.
+struct Value<'a> {
+    input: &'a Input,
+    tags: &'a Tags<'a>,
+    is_wrapped: bool,
+    /// Whether the parameter has a line of its own, as the call's closing tag then has too.
+    starts_line: bool,
+}
+
+impl Value<'_> {
+    async fn read(&self, key: &str, wire_type: WireType) -> Option<()> {
+        let input = self.input;
+        if wire_type == WireType::Text || (wire_type == WireType::Unsaid && input.is_text_parameter(key)) {
             input.write("\"");
-            copy_value(input, tags, |piece| json::escape(piece, |it| input.write(it))).await?;
+            self.copy(|piece| json::escape(piece, |it| input.write(it))).await?;
             input.write("\"");
         } else {
             let mut text = String::new();
-            copy_value(input, tags, |piece| input.keep(&mut text, piece)).await?;
-            input.write(&types.json_of(&text));
+            self.copy(|piece| input.keep(&mut text, piece)).await?;
+            input.write_raw(
+                key,
+                if wire_type == WireType::Json { RawValue::Json(text) } else { RawValue::Text(text) },
+            );
         }
+        Some(())
     }
-    input.write("}");
-    if input.peek().await.is_some() && !input.sees("</").await {
-        return None;
-    }
-    if input.close(tags.call_ends).await {
-        input.end_call();
-    } else {
-        input.peek().await.is_none().then(|| input.end_unclosed_call())?;
-    }
-    Some(())
-}
 
-/// A closing tag is data, unless the next parameter, the end of the call or the end of the output follows it.
-async fn copy_value(input: &Input, tags: &Tags, mut sink: impl FnMut(&str)) -> Option<()> {
-    let mut layouts = tags.value_ends;
-    while !input.eat(layouts.first()?.0).await {
-        layouts = &layouts[1..];
-    }
-    let ends = Markers::new(layouts[0].1.iter().copied());
-    loop {
-        let end = input.copy_until(&ends, &mut sink).await?;
-        input.eat(end).await;
-        let goes_on = async {
-            input.expect(tags.open).await.is_none() && input.expect_any(tags.call_ends).await.is_none()
-        };
-        if !input.ahead(goes_on).await || input.is_starved() {
-            return Some(());
+    /// A closing tag is data, unless what follows shows that it closes the value or the call.
+    async fn copy(&self, mut sink: impl FnMut(&str)) -> Option<()> {
+        let Self { input, tags, .. } = *self;
+        let closers = self.closers().await;
+        let openers = tags.section.call_opens.iter().copied();
+        let markers = Markers::new(closers.iter().map(String::as_str).chain(openers));
+        // A closer after the start of another call is that call's, so this value has run into it.
+        let mut is_in_other_call = false;
+        loop {
+            let marker = input.pass_until(&markers, &mut sink).await?;
+            let tag = marker.trim_start();
+            if tags.section.call_opens.contains(&tag) {
+                let name = input.ahead(tags.read_start(input)).await;
+                is_in_other_call |= name.is_some_and(|name| input.is_declared(&name));
+                input.eat(marker).await;
+            } else if self.ends_at(marker, tags.value_ends.contains(&tag)).await {
+                input.forget_starvation();
+                return (!is_in_other_call).then_some(());
+            } else {
+                is_in_other_call = false;
+            }
+            sink(marker);
         }
-        sink(end);
+    }
+
+    /// Reads the layout at the start of the value, and gives the tags that may end it with the layout before each.
+    async fn closers(&self) -> Vec<String> {
+        let Self { input, tags, .. } = *self;
+        // A value may itself end in a carriage return, so that is layout only if the first line ended so too.
+        let has_crlf = tags.pads_values && input.eat("\r\n").await;
+        if tags.pads_values && !has_crlf {
+            input.eat("\n").await;
+        }
+        let mut closers = Vec::new();
+        for (ends, is_padded) in
+            [(tags.value_ends, tags.pads_values), (tags.call_ends, tags.pads_values || self.starts_line)]
+        {
+            let layouts = [("\r\n", has_crlf), ("\n", is_padded), ("", true)];
+            for (layout, _) in layouts.into_iter().filter(|(_, is_possible)| *is_possible) {
+                closers.extend(ends.iter().map(|end| [layout, end].concat()));
+            }
+        }
+        closers
+    }
+
+    /// Reads a closer. If it is the call's and ends the value, it is left for the call to read.
+    async fn ends_at(&self, closer: &str, is_the_values: bool) -> bool {
+        let (input, start) = (self.input, self.input.bookmark());
+        input.eat(closer).await;
+        if is_the_values {
+            return input.ahead(self.follows_value()).await;
+        }
+        let ends = input.ahead(self.follows_unclosed_value(closer.trim_start())).await;
+        if ends {
+            start.go_back();
+        }
+        ends
+    }
+
+    async fn follows_value(&self) -> bool {
+        let Self { input, tags, .. } = *self;
+        input.expect_any(tags.parameter_opens).await.is_some()
+            || input.expect_any(tags.call_ends).await.is_some()
+            || follows_call(input, tags).await
+            || input.is_starved()
+    }
+
+    /// Whether the next call or the end of the calls follows the call's closing tag.
+    async fn follows_unclosed_value(&self, closer: &str) -> bool {
+        let Self { input, tags, .. } = *self;
+        let has_left_section =
+            tags.section.closes.contains(&closer) || input.expect_any(tags.section.closes).await.is_some();
+        if has_left_section && !tags.wraps_each_call {
+            return true;
+        }
+        if input.is_at_end().await {
+            return (has_left_section || !self.is_wrapped) && !input.was_cut_off();
+        }
+        tags.read_start(input).await.is_some()
     }
 }

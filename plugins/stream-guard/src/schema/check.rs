@@ -31,8 +31,8 @@ pub(crate) fn check(schema: &Json, arguments: &Json, bytes: usize) -> Result<(),
 }
 
 /// Whether a value fits a part of the schema `root`.
-pub(super) fn fits<'a>(root: &'a Json, part: &'a Json, value: &Json) -> bool {
-    Checker::new(root, 0).check(part, value, false).is_ok()
+pub(super) fn fits<'a>(root: &'a Json, part: &'a Json, value: &Json, bytes: usize) -> bool {
+    Checker::new(root, bytes).check(part, value, false).is_ok()
 }
 
 enum Refusal {

@@ -1,42 +1,32 @@
-//! Fills in defaults, mends types and cleans paths. No value is invented.
+//! Fills in defaults, mends types, leaves out what is unset and cleans paths. No value is invented.
 
 use super::check::fits;
-use super::{Shape, Types, listed};
+use super::{Shape, Types, listed, paths};
 use crate::json::{Json, Members};
 use crate::options::Options;
 
-const PATH_NAMES: [&str; 11] = [
-    "path",
-    "paths",
-    "file",
-    "files",
-    "filename",
-    "filepath",
-    "dir",
-    "directory",
-    "folder",
-    "cwd",
-    "workdir",
-];
-const OTHER_NAMES: [&str; 7] = ["jsonpath", "urlpath", "uripath", "xpath", "keypath", "apipath", "sortdir"];
+/// What models write for a parameter that they mean to leave out.
+const UNSET: [&str; 3] = ["", "None", "null"];
 const ANNOTATIONS: [&str; 4] = ["title", "description", "default", "examples"];
 
 pub(crate) struct Repair<'a> {
     pub options: &'a Options,
+    tool: &'a str,
     /// Off within a default, where a recursive schema would never let it end.
     backfills: bool,
 }
 
 impl<'a> Repair<'a> {
-    pub fn new(options: &'a Options) -> Self {
-        Self { options, backfills: true }
+    pub fn new(options: &'a Options, tool: &'a str) -> Self {
+        Self { options, tool, backfills: true }
     }
 
     /// Mends the members of an object, which is at this depth.
     pub fn object(&self, shape: &Shape, members: &mut Members, depth: usize) {
-        for (key, value) in &mut *members {
+        members.retain(|key, value| {
             self.member(shape, key, value, depth);
-        }
+            !self.is_unset(shape, key, value)
+        });
         for key in shape.required().filter(|_| self.backfills) {
             if !members.contains_key(key) {
                 members.extend(self.default_of(shape, key, depth).map(|it| (key.to_owned(), it)));
@@ -50,19 +40,35 @@ impl<'a> Repair<'a> {
         let (schema, mut value) =
             schemas.iter().find_map(|(it, _)| Some((*it, it.get("default")?.clone())))?;
         Self { backfills: false, ..*self }.member(object, key, &mut value, depth);
-        fits(object.root, schema, &value).then_some(value)
+        fits(object.root, schema, &value, 0).then_some(value)
     }
 
     pub fn member(&self, object: &Shape, key: &str, value: &mut Json, depth: usize) {
         if matches!(value, Json::String(_) | Json::Array(_) | Json::Object(_)) {
-            self.value(&object.member(key), value, self.names_a_path(key), depth + 1);
+            self.value(&object.member(key), value, self.names_a_path(object, key), depth + 1);
         }
     }
 
-    /// Whether any string would come out of [`member`](Self::member) as it went in.
+    /// Whether a mended value is an optional parameter's way to say nothing, and one that its schema refuses.
+    pub fn is_unset(&self, object: &Shape, key: &str, value: &Json) -> bool {
+        let says_nothing = match value {
+            Json::String(text) if UNSET.contains(&text.trim()) => {
+                text == text.trim() || !takes_any_text(&object.member(key))
+            }
+            value => *value == Json::Null,
+        };
+        says_nothing
+            && self.options.coerce
+            && object.required().all(|required| required != key)
+            && !object.member(key).accepts(value, 0)
+    }
+
+    /// Whether any string would stay in the arguments as it went in.
     pub fn keeps_strings(&self, object: &Shape, key: &str) -> bool {
         let shape = object.member(key);
-        !self.is_path(&shape, self.names_a_path(key)) && (!self.options.coerce || takes_any_text(&shape))
+        !self.is_path(&shape, self.names_a_path(object, key))
+            && (!self.options.coerce || takes_any_text(&shape))
+            && UNSET.iter().all(|text| !self.is_unset(object, key, &Json::String((*text).to_owned())))
     }
 
     fn value(&self, shape: &Shape, value: &mut Json, is_named_a_path: bool, depth: usize) {
@@ -80,7 +86,7 @@ impl<'a> Repair<'a> {
         }
         match value {
             Json::String(path) if self.is_path(shape, is_named_a_path) => {
-                self.options.cwd.iter().for_each(|cwd| make_absolute(path, cwd))
+                self.options.cwd.iter().for_each(|cwd| paths::make_absolute(path, cwd))
             }
             Json::Object(members) => self.object(&shape.narrowed_to(members), members, depth),
             Json::Array(items) => {
@@ -99,10 +105,12 @@ impl<'a> Repair<'a> {
         }
     }
 
-    fn names_a_path(&self, key: &str) -> bool {
-        let named = self.options.path_parameters.as_ref();
+    fn names_a_path(&self, object: &Shape, key: &str) -> bool {
         self.options.cwd.is_some()
-            && named.map_or_else(|| sounds_like_path(key), |it| it.iter().any(|it| it == key))
+            && match &self.options.path_parameters {
+                Some(named) => named.iter().any(|it| it == key),
+                None => paths::seems_a_file_path(self.tool, object, key),
+            }
     }
 
     fn is_path(&self, shape: &Shape, is_named_so: bool) -> bool {
@@ -124,30 +132,4 @@ fn takes_any_text(shape: &Shape) -> bool {
             || (Types::declared(schema).is_some_and(Types::has_string) && !has(schema, &["enum", "const"]))
     };
     shape.schemas.iter().any(is_open) || Types::of(shape).is_text()
-}
-
-/// Judges by the last word of a name such as `old_path`, `OUTPUT-DIR` or `targetDir`.
-fn sounds_like_path(key: &str) -> bool {
-    let has_humps = key != key.to_uppercase();
-    let last_word = key.rfind(|it: char| (has_humps && it.is_ascii_uppercase()) || it == '_' || it == '-');
-    let plain = |text: &str| text.to_lowercase().replace(['_', '-'], "");
-    let words = [plain(key), plain(&key[last_word.unwrap_or(0)..])];
-    !OTHER_NAMES.contains(&&*words[0]) && words.iter().any(|word| PATH_NAMES.contains(&word.as_str()))
-}
-
-/// A blank, a URL, `~` and a Windows drive are left as they are: only the tool knows what they mean.
-fn make_absolute(path: &mut String, cwd: &str) {
-    let has_drive = matches!(path.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'/' | b'\\', ..]);
-    if path.trim().is_empty() || path.contains("://") || path.starts_with('~') || has_drive {
-        return;
-    }
-    let mut parts = Vec::new();
-    for part in if path.starts_with('/') { "" } else { cwd }.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()),
-            name => parts.push(name),
-        }
-    }
-    *path = format!("/{}", parts.join("/"));
 }

@@ -2,8 +2,11 @@
 
 use super::{Shape, listed};
 use crate::json::{self, Fault, Json};
+use crate::python;
 
 const NAMES: [&str; 7] = ["null", "boolean", "integer", "number", "array", "object", "string"];
+/// Schemas that were made from Python often have its names for types.
+const PYTHON_NAMES: [&str; 7] = ["null", "bool", "int", "float", "list", "dict", "str"];
 
 /// A set, which is empty if the schema says nothing of types.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -21,7 +24,7 @@ impl Types {
         allowed.fold(Self(0), |all, more| Self(all.0 | more.0))
     }
 
-    /// Those that `type` names, with OpenAPI's `nullable`. Names that JSON Schema lacks are ignored.
+    /// Those that `type` names, with OpenAPI's `nullable`. Unknown names are ignored.
     pub(super) fn declared(schema: &Json) -> Option<Self> {
         let written = schema.get("type")?;
         let types = Self::named(written.items().iter().chain([written]).filter_map(Json::as_str));
@@ -30,12 +33,14 @@ impl Types {
     }
 
     fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let position =
+            |known: [&str; 7], name: &str| known.iter().position(|it| it.eq_ignore_ascii_case(name));
         let bit =
-            |name: &str| NAMES.iter().position(|it| it.eq_ignore_ascii_case(name)).map_or(0, |at| 1 << at);
+            |name| position(NAMES, name).or_else(|| position(PYTHON_NAMES, name)).map_or(0, |at| 1 << at);
         Self(names.into_iter().fold(0, |all, name| all | bit(name)))
     }
 
-    fn has(self, name: &str) -> bool {
+    pub(super) fn has(self, name: &str) -> bool {
         self.0 & Self::named([name]).0 != 0
     }
 
@@ -47,7 +52,7 @@ impl Types {
         (matches!(value, Json::Number(_)) && self.has("number")) || self.has(name_of(value))
     }
 
-    pub(super) fn has_string(self) -> bool {
+    pub fn has_string(self) -> bool {
         self.0 & Self::STRING.0 != 0
     }
 
@@ -58,11 +63,9 @@ impl Types {
 
     /// The value of another type than string that a text spells, if that type is allowed.
     pub(super) fn value_of(self, text: &str, max_depth: usize) -> Result<Json, Option<Fault>> {
-        let value = match text.trim() {
-            "None" => Json::Null,
-            "True" => Json::Bool(true),
-            "False" => Json::Bool(false),
-            text => json::parse(text, max_depth)?,
+        let value = match spelled(text, max_depth)? {
+            Json::String(quoted) if !self.has_string() => spelled(&quoted, max_depth)?,
+            value => value,
         };
         // As an integer, `2.0` is far-fetched where a string would do.
         let is_far_fetched =
@@ -70,17 +73,17 @@ impl Types {
         let fitting = Self(self.0 & !Self::STRING.0 & !if is_far_fetched { Self::INTEGER.0 } else { 0 });
         if fitting.admits(&value) { Ok(value) } else { Err(None) }
     }
+}
 
-    /// The JSON of a raw value.
-    pub fn json_of(self, text: &str) -> String {
-        match self.value_of(text, json::MAX_DEPTH) {
-            Ok(value) => value.text(),
-            // Its brackets are enough for the vetter to name the fault.
-            Err(Some(Fault::TooDeep(limit))) if self.has("array") || self.has("object") => {
-                "[".repeat(limit + 1)
-            }
-            Err(_) => Json::String(text.to_owned()).text(),
+/// The value that a text spells, in JSON or in Python.
+fn spelled(text: &str, max_depth: usize) -> Result<Json, Fault> {
+    let text = text.trim();
+    let is_python = matches!(text, "None" | "True" | "False") || text.starts_with(['[', '{', '(', '\'']);
+    match json::parse(text, max_depth) {
+        Err(fault @ (Fault::Invalid(_) | Fault::Unfinished)) if is_python => {
+            json::parse(&python::to_json(text).ok_or(fault)?, max_depth)
         }
+        parsed => parsed,
     }
 }
 

@@ -11,6 +11,14 @@ use crate::schema::Shape;
 const BOUNDARIES: [(&str, &str); 3] =
     [("</parameter", "<parameter="), ("</parameter", "<parameter name=\""), ("</arg_value", "<arg_key>")];
 
+/// The declared tool that a name stands for. A server's parser may leave a model's markup on it, as in
+/// `functions.Read<|channel|>commentary`.
+pub(super) fn declared_name<'a>(name: &'a str, tools: &Tools) -> &'a str {
+    let bare = name.split("<|").next().unwrap_or(name).trim();
+    let spellings = [name, bare, bare.strip_prefix("functions.").unwrap_or(bare)];
+    spellings.into_iter().find(|it| tools.contains_key(*it)).unwrap_or(name)
+}
+
 /// The tool's schema, if it may be called now.
 pub(super) fn name(
     name: &str,
@@ -61,12 +69,8 @@ pub(super) fn object(text: &str, options: &Options) -> Result<Box<Members>, Opti
 /// Words the soft findings, if there are any.
 pub(super) fn hint(tool: &str, shape: &Shape, members: &Members) -> Option<String> {
     let mut findings = Vec::new();
-    for key in shape.required() {
-        match members.get(key) {
-            None => findings.push(format!("`{key}` is missing")),
-            Some(Json::String(text)) if text.trim().is_empty() => findings.push(format!("`{key}` is blank")),
-            Some(_) => {}
-        }
+    for key in shape.required().filter(|key| !members.contains_key(*key)) {
+        findings.push(format!("`{key}` is missing"));
     }
     let was_swallowed = |key: &str| shape.declares(key) && !members.contains_key(key);
     for (key, text) in members.iter().filter_map(|(key, value)| Some((key, value.as_str()?))) {

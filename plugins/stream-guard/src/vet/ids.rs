@@ -24,7 +24,12 @@ pub(super) struct Ids {
 impl Ids {
     pub fn new(shape: IdShape, options: &Options) -> Self {
         let random = fastrand::Rng::with_seed(options.seed);
-        Self { shape, random, count: options.calls_before.into(), taken: HashSet::default() }
+        Self {
+            shape,
+            random,
+            count: options.calls_before.into(),
+            taken: options.earlier_ids.iter().cloned().collect(),
+        }
     }
 
     /// Keeps the id that the call came with, unless an earlier call has it: a client could not tell their results apart.

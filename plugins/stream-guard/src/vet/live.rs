@@ -19,6 +19,8 @@ pub(super) struct Live {
     step: Step,
     balance: Balance,
     sent: HashSet<String>,
+    /// Set from a value on that the verdict may give another type.
+    pub is_paused: bool,
     /// A key that came again after its first value had gone out. The verdict would judge only the last.
     pub repeated_key: Option<String>,
 }
@@ -51,6 +53,7 @@ impl Live {
             step: Step::BeforeBrace,
             balance: Balance::default(),
             sent: HashSet::default(),
+            is_paused: false,
             repeated_key: None,
         }
     }
@@ -64,10 +67,24 @@ impl Live {
         is_in_time
     }
 
+    /// The call's index, while a string is being passed on and nothing of it is held back.
+    pub fn passing(&self, arguments: &str) -> Option<u32> {
+        (matches!(self.step, Step::Passing) && self.at == arguments.len()).then_some(self.index)
+    }
+
     /// Takes all of the arguments so far, and reads what is new in them.
     pub fn advance(&mut self, arguments: &str, repair: &Repair, outbox: &mut Outbox) {
         let mut out = String::new();
         while self.at < arguments.len() {
+            if matches!(self.step, Step::Passing) {
+                let (length, has_ended) = json::mend(&arguments[self.at..], &mut out);
+                self.at += length;
+                if !has_ended {
+                    break;
+                }
+                self.step = Step::BeforeKey;
+                continue;
+            }
             let step = std::mem::replace(&mut self.step, Step::Done);
             self.step = self.take(step, arguments, repair, &mut out).unwrap_or_else(|| {
                 self.at = arguments.len();
@@ -89,9 +106,12 @@ impl Live {
                     self.repeated_key = Some(key);
                     return None;
                 }
-                (Step::BeforeValue { key }, b'"') if repair.keeps_strings(&Shape::of(&self.schema), &key) => {
+                (Step::BeforeValue { key }, b'"')
+                    if !self.is_paused && repair.keeps_strings(&Shape::of(&self.schema), &key) =>
+                {
                     self.write_key(key, out);
-                    Step::Passing
+                    out.push('"');
+                    self.skip(Step::Passing)
                 }
                 (Step::BeforeValue { key }, _) => Step::Holding { key, from },
                 _ => return None,
@@ -104,18 +124,18 @@ impl Live {
         };
         self.at += length;
         Some(match step {
-            Step::Passing => {
-                out.push_str(&rest[..length]);
-                if has_ended { Step::BeforeKey } else { step }
-            }
-            Step::Key { from } if has_ended => {
-                Step::BeforeValue { key: serde_json::from_str(&arguments[from..self.at]).ok()? }
-            }
+            Step::Key { from } if has_ended => match json::parse(&arguments[from..self.at], 1).ok()? {
+                Json::String(key) => Step::BeforeValue { key },
+                _ => return None,
+            },
             Step::Holding { key, from } if has_ended => {
                 let mut value = json::parse(&arguments[from..self.at], repair.options.max_depth - 1).ok()?;
-                repair.member(&Shape::of(&self.schema), &key, &mut value, 1);
-                self.write_key(key, out);
-                value.write(out);
+                let shape = Shape::of(&self.schema);
+                repair.member(&shape, &key, &mut value, 1);
+                if !self.is_paused && !repair.is_unset(&shape, &key, &value) {
+                    self.write_key(key, out);
+                    value.write(out);
+                }
                 Step::BeforeKey
             }
             Step::Done => return None,

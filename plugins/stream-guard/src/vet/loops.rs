@@ -1,18 +1,26 @@
 //! Notices a model that repeats itself.
 
+use std::collections::VecDeque;
+
 use foldhash::HashSet;
 
 use crate::json::{self, Json};
 use crate::options::{EarlierCall, Options};
 
+/// The longest cycle of calls that is noticed.
+const MAX_CYCLE: usize = 256;
+
 type Fingerprint = (String, u64);
 
 pub(super) struct Loops {
-    /// The calls of this response, and those that each of the last turns had.
-    seen: HashSet<Fingerprint>,
-    /// The latest name, and how many calls in a row had it.
-    run: (String, usize),
-    longest_run: usize,
+    /// The calls that each of the last turns had.
+    in_every_turn: HashSet<Fingerprint>,
+    /// The latest calls of this response, the newest first.
+    latest: VecDeque<Fingerprint>,
+    /// For each length of a cycle from 1 on, how many calls in a row have equalled the one that much earlier.
+    repeats: Vec<usize>,
+    /// How many calls in a row had the latest name.
+    run: usize,
 }
 
 impl Loops {
@@ -20,17 +28,27 @@ impl Loops {
         let (turns, wanted) = (&options.earlier_calls, options.repeat_turns);
         let recent = turns.len().checked_sub(wanted).map_or(&[][..], |first| &turns[first..]);
         let calls = recent.iter().map(|turn| turn.iter().filter_map(fingerprint).collect::<HashSet<_>>());
-        let seen = calls.reduce(|all, turn| &all & &turn).unwrap_or_default();
-        Self { seen, run: Default::default(), longest_run: options.same_name }
+        let in_every_turn = calls.reduce(|all, turn| &all & &turn).unwrap_or_default();
+        Self { in_every_turn, latest: VecDeque::new(), repeats: Vec::new(), run: 0 }
     }
 
-    /// Fails with a reason to stop before this call. It may also give one to stop after it.
-    pub fn note(&mut self, name: &str, arguments: &Json) -> Result<Option<&'static str>, &'static str> {
-        if !self.seen.insert((name.to_owned(), arguments.fingerprint())) {
-            return Err("duplicate");
+    /// Gives how many calls in a row have gone to this tool. None for a call that ends the second round of a cycle.
+    pub fn note(&mut self, name: &str, arguments: &Json) -> Option<usize> {
+        let call = (name.to_owned(), arguments.fingerprint());
+        self.repeats.resize(self.latest.len(), 0);
+        for (length, (earlier, repeats)) in (1..).zip(self.latest.iter().zip(&mut self.repeats)) {
+            *repeats = if *earlier == call { *repeats + 1 } else { 0 };
+            if *repeats == length {
+                return None;
+            }
         }
-        self.run = (name.to_owned(), if self.run.0 == name { self.run.1 + 1 } else { 1 });
-        Ok((self.run.1 == self.longest_run).then_some("same_name"))
+        if self.in_every_turn.contains(&call) {
+            return None;
+        }
+        self.run = if self.latest.front().is_some_and(|(last, _)| last == name) { self.run + 1 } else { 1 };
+        self.latest.push_front(call);
+        self.latest.truncate(MAX_CYCLE);
+        Some(self.run)
     }
 }
 

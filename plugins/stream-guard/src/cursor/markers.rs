@@ -2,39 +2,47 @@
 
 use std::task::Poll;
 
-use super::Input;
+use super::{AsciiSet, Cursor};
 use crate::json::is_space;
 
 /// Anything longer is prose, and is not held back.
 const MAX_NAME: usize = 256;
 
-/// A set of markers to search for. None may be the start of another.
-pub(crate) struct Markers {
-    all: Vec<&'static str>,
+/// The most characters after the colon of a tag such as `<think:opensource>`.
+const MAX_SUFFIX: usize = 32;
+
+/// A set of markers to search for. Each starts with an ASCII character. Where two fit, the earlier counts.
+pub(crate) struct Markers<'a> {
+    all: Vec<&'a str>,
     first_bytes: [bool; 256],
+    first_characters: AsciiSet,
 }
 
-impl Markers {
-    pub fn new(markers: impl IntoIterator<Item = &'static str>) -> Self {
-        let (all, mut first_bytes) = (Vec::from_iter(markers), [false; 256]);
-        all.iter().for_each(|marker| first_bytes[usize::from(marker.as_bytes()[0])] = true);
-        Self { all, first_bytes }
+impl<'a> Markers<'a> {
+    pub fn new(markers: impl IntoIterator<Item = &'a str>) -> Self {
+        let (all, mut first_bytes, mut first_characters) = (Vec::from_iter(markers), [false; 256], 0);
+        for first in all.iter().map(|marker| marker.as_bytes()[0]) {
+            first_bytes[usize::from(first)] = true;
+            first_characters |= 1 << first;
+        }
+        Self { all, first_bytes, first_characters }
     }
 
     /// Where the first one is, or might be once more text has come.
-    fn find(&self, text: &str, has_ended: bool) -> Option<(usize, Option<&'static str>)> {
+    fn find(&self, text: &str, has_ended: bool) -> Option<(usize, Option<&'a str>)> {
         let mut candidates =
             text.bytes().enumerate().filter(|&(_, byte)| self.first_bytes[usize::from(byte)]);
         candidates.find_map(|(at, _)| {
             let rest = &text[at..];
-            let whole = self.all.iter().copied().find(|marker| rest.starts_with(marker));
-            let may_follow = || !has_ended && self.all.iter().any(|marker| marker.starts_with(rest));
-            (whole.is_some() || may_follow()).then_some((at, whole))
+            self.all.iter().find_map(|marker| match rest.starts_with(marker) {
+                true => Some((at, Some(*marker))),
+                false => (!has_ended && marker.starts_with(rest)).then_some((at, None)),
+            })
         })
     }
 }
 
-impl Input {
+impl Cursor {
     /// The next character, which stays unread.
     pub async fn peek(&self) -> Option<char> {
         self.wait(|buffer| match buffer.rest().chars().next() {
@@ -65,6 +73,30 @@ impl Input {
         is_next
     }
 
+    /// Like [`eat`](Self::eat), but a marker that ends in a colon is the start of a tag with a suffix.
+    pub async fn eat_tag(&self, marker: &str) -> bool {
+        let tag = async {
+            self.eat(marker).await.then_some(())?;
+            if marker.ends_with(':') {
+                self.suffix().await?;
+            }
+            Some(())
+        };
+        self.attempt(tag).await.is_some()
+    }
+
+    /// Reads what follows the colon of a tag, with the `>`.
+    pub async fn suffix(&self) -> Option<String> {
+        let suffix = self.short_text(|it| it.is_ascii_alphanumeric() || matches!(it, '-' | '_')).await?;
+        (suffix.len() <= MAX_SUFFIX && self.eat(">").await).then_some(suffix)
+    }
+
+    /// Whether only whitespace is left of the output. It is read either way.
+    pub async fn is_at_end(&self) -> bool {
+        self.skip_space().await;
+        self.peek().await.is_none()
+    }
+
     /// Reads whitespace, and then the marker or fails.
     pub async fn expect(&self, marker: &str) -> Option<()> {
         self.expect_any(&[marker]).await.map(drop)
@@ -88,7 +120,7 @@ impl Input {
     /// Reads a closing marker if it comes, or as much of it as the output has before it ends.
     pub async fn close(&self, markers: &[&str]) -> bool {
         let read = async {
-            self.buffer.borrow_mut().is_starved = false;
+            self.forget_starvation();
             let is_whole = self.expect_any(markers).await.is_some();
             let mut buffer = self.buffer.borrow_mut();
             if !is_whole && buffer.is_starved {
@@ -130,14 +162,31 @@ impl Input {
     }
 
     /// Reads up to the first of the markers, which stays unread, or else to the end.
-    pub async fn copy_until(&self, markers: &Markers, mut sink: impl FnMut(&str)) -> Option<&'static str> {
-        self.wait(|buffer| {
+    pub async fn copy_until<'a>(&self, markers: &Markers<'a>, sink: impl FnMut(&str)) -> Option<&'a str> {
+        self.read_until(markers, sink, None).await
+    }
+
+    /// [`copy_until`](Self::copy_until), for a sink that hands the text to the vetter at once.
+    pub async fn pass_until<'a>(&self, markers: &Markers<'a>, sink: impl FnMut(&str)) -> Option<&'a str> {
+        self.read_until(markers, sink, Some(markers.first_characters)).await
+    }
+
+    fn read_until<'a>(
+        &self,
+        markers: &Markers<'a>,
+        mut sink: impl FnMut(&str),
+        passes_until: Option<AsciiSet>,
+    ) -> impl Future<Output = Option<&'a str>> {
+        self.wait(move |buffer| {
             let (length, marker) =
                 markers.find(buffer.rest(), buffer.has_ended).unwrap_or((buffer.rest().len(), None));
             sink(&buffer.rest()[..length]);
             buffer.advance(length);
-            if marker.is_some() { Poll::Ready(marker) } else { buffer.unless_more_comes(None) }
+            if marker.is_some() {
+                return Poll::Ready(marker);
+            }
+            buffer.passes_until = passes_until.filter(|_| buffer.rest().is_empty());
+            buffer.unless_more_comes(None)
         })
-        .await
     }
 }

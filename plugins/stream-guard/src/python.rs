@@ -1,7 +1,7 @@
 //! Writes a Python literal as JSON, token by token. The vetter then finds any token that is out of place.
 
+use crate::cursor::{Cursor, Markers};
 use crate::json;
-use crate::scan::Input;
 
 /// A bracket that is open.
 struct Open {
@@ -10,27 +10,39 @@ struct Open {
     commas: usize,
 }
 
-pub(super) async fn read(input: &Input) -> Option<()> {
+/// The JSON of a text that is one literal.
+pub(crate) fn to_json(text: &str) -> Option<String> {
+    let mut written = String::new();
+    // A literal at the very end of an output may have been cut, so the reader wants something after it.
+    Cursor::read_whole(&format!("{text} "), async |input| {
+        read(input, usize::MAX, |piece| written.push_str(piece)).await?;
+        input.is_at_end().await.then_some(())
+    })?;
+    Some(written)
+}
+
+/// Reads one literal. Past `max_bytes` of JSON it gives up, and hands over what it has.
+pub(crate) async fn read(input: &Cursor, max_bytes: usize, mut sink: impl FnMut(&str)) -> Option<()> {
     input.skip_space().await;
     if matches!(input.peek().await?, '\'' | '"') {
-        return string(input, |piece| input.write(piece)).await;
+        return string(input, sink).await;
     }
     // A parenthesis is only known to be a tuple once it has a comma, so this cannot be passed on as it comes.
     let (mut text, mut open) = (String::new(), Vec::new());
     loop {
         token(input, &mut text, &mut open).await?;
-        if open.is_empty() {
-            input.write(&text);
-            return Some(());
+        if open.is_empty() || text.len() > max_bytes {
+            sink(&text);
+            return open.is_empty().then_some(());
         }
         input.skip_space().await;
     }
 }
 
-async fn token(input: &Input, text: &mut String, open: &mut Vec<Open>) -> Option<()> {
+async fn token(input: &Cursor, text: &mut String, open: &mut Vec<Open>) -> Option<()> {
     let next = input.peek().await?;
     if matches!(next, '\'' | '"') {
-        return string(input, |piece| input.keep(text, piece)).await;
+        return string(input, |piece| text.push_str(piece)).await;
     }
     if !"([{}]),:".contains(next) {
         let mut word = String::new();
@@ -40,7 +52,7 @@ async fn token(input: &Input, text: &mut String, open: &mut Vec<Open>) -> Option
         input.peek().await?;
         let word = constant(&word)?;
         let is_key = input.ahead(input.expect(":")).await.is_some();
-        input.keep(text, &if is_key { format!("\"{word}\"") } else { format!(" {word}") });
+        text.push_str(&if is_key { format!("\"{word}\"") } else { format!(" {word}") });
         return Some(());
     }
     input.next().await;
@@ -58,7 +70,7 @@ async fn token(input: &Input, text: &mut String, open: &mut Vec<Open>) -> Option
         ':' => ":",
         _ => close(text, open.pop().filter(|it| it.closer == next)?),
     };
-    input.keep(text, mark);
+    text.push_str(mark);
     Some(())
 }
 
@@ -74,7 +86,7 @@ fn close(text: &mut String, Open { closer, at, commas }: Open) -> &'static str {
 }
 
 /// A number keeps its digits, and gets what JSON's grammar demands beside them.
-fn constant(word: &str) -> Option<String> {
+pub(crate) fn constant(word: &str) -> Option<String> {
     match word {
         "True" | "False" | "true" | "false" | "null" => return Some(word.to_lowercase()),
         "None" => return Some("null".to_owned()),
@@ -90,14 +102,15 @@ fn constant(word: &str) -> Option<String> {
     Some([only_if(word.starts_with('-'), "-"), before, mantissa, after, exponent].concat())
 }
 
-async fn string(input: &Input, mut sink: impl FnMut(&str)) -> Option<()> {
+async fn string(input: &Cursor, mut sink: impl FnMut(&str)) -> Option<()> {
     let mark = input.peek().await?;
     let triple = mark.to_string().repeat(3);
     let quotes = if input.sees(&triple).await { &triple } else { &triple[..1] };
     input.eat(quotes).await;
     sink("\"");
+    let specials = Markers::new([&triple[..1], "\\"]);
     loop {
-        input.copy_while(|it| it != mark && it != '\\', |piece| json::escape(piece, &mut sink)).await;
+        input.pass_until(&specials, |piece| json::escape(piece, &mut sink)).await;
         if input.eat(quotes).await {
             sink("\"");
             return Some(());
@@ -109,7 +122,7 @@ async fn string(input: &Input, mut sink: impl FnMut(&str)) -> Option<()> {
     }
 }
 
-async fn escape(input: &Input, mut sink: impl FnMut(&str)) -> Option<()> {
+async fn escape(input: &Cursor, mut sink: impl FnMut(&str)) -> Option<()> {
     const SIMPLE: [(char, char); 10] = [
         ('\\', '\\'),
         ('\'', '\''),
@@ -146,7 +159,7 @@ async fn escape(input: &Input, mut sink: impl FnMut(&str)) -> Option<()> {
     Some(())
 }
 
-async fn digits(input: &Input, radix: u32, count: std::ops::RangeInclusive<usize>) -> Option<u32> {
+async fn digits(input: &Cursor, radix: u32, count: std::ops::RangeInclusive<usize>) -> Option<u32> {
     let mut digits = String::new();
     while digits.len() < *count.end() && input.peek().await?.is_digit(radix) {
         digits.extend(input.next().await);

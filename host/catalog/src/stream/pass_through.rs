@@ -1,0 +1,96 @@
+//! Gives out text that the guard has said it would give out unchanged, without entering the sandbox for each chunk.
+//!
+//! The guard still sees all of the text, a little later. What it then gives for that text is dropped.
+
+use serde::Deserialize;
+
+use super::StreamEvent;
+
+const TYPE: &str = "pass-through";
+
+#[derive(Default)]
+pub(super) struct PassThrough {
+    advice: Option<Advice>,
+    /// The last advice with its event, which often comes again after a pause.
+    latest: Option<(String, Advice)>,
+    /// The bytes that have gone out, and that the guard has yet to see.
+    passed: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Advice {
+    kind: Kind,
+    index: u32,
+    /// A bit for each ASCII character that must go to the guard.
+    until: u128,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
+    Content,
+    Reasoning,
+    CallArgs,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: &'a str,
+    r#as: Option<Kind>,
+    #[serde(default)]
+    index: u32,
+    #[serde(default)]
+    until: String,
+}
+
+impl PassThrough {
+    /// The event for a chunk, if the advice covers it. `unseen` counts the bytes before it that the guard has yet to see.
+    pub fn pass(&mut self, text: &str, unseen: usize) -> Option<StreamEvent> {
+        let Advice { kind, index, until } = self.advice.filter(|_| unseen == self.passed)?;
+        if text.is_empty() || text.bytes().any(|byte| byte.is_ascii() && until >> byte & 1 == 1) {
+            return None;
+        }
+        self.passed += text.len();
+        Some(match kind {
+            Kind::Content => StreamEvent::Content(text.to_owned()),
+            Kind::Reasoning => StreamEvent::Reasoning(text.to_owned()),
+            Kind::CallArgs => StreamEvent::CallArgs { index, fragment: text.to_owned() },
+        })
+    }
+
+    /// Removes from a detector's events the text that has gone out already.
+    pub fn drop_passed(&mut self, events: &mut Vec<StreamEvent>) {
+        let passed = std::mem::take(&mut self.passed);
+        let text = match (self.advice.map(|it| it.kind), events.first_mut()) {
+            (Some(Kind::Content), Some(StreamEvent::Content(text)))
+            | (Some(Kind::Reasoning), Some(StreamEvent::Reasoning(text)))
+            | (Some(Kind::CallArgs), Some(StreamEvent::CallArgs { fragment: text, .. })) => text,
+            _ => return,
+        };
+        text.drain(..text.floor_char_boundary(passed));
+        if text.is_empty() {
+            events.remove(0);
+        }
+    }
+
+    /// Takes the advice out of a detector's events, since it is for the host alone.
+    pub fn take_advice(&mut self, events: &mut Vec<StreamEvent>) {
+        events.retain(|event| !matches!(event, StreamEvent::Other(json) if self.take(json)));
+    }
+
+    fn take(&mut self, json: &str) -> bool {
+        if let Some((_, advice)) = self.latest.as_ref().filter(|(known, _)| known == json) {
+            self.advice = Some(*advice);
+            return true;
+        }
+        let Some(event) = serde_json::from_str::<Event>(json).ok().filter(|it| it.r#type == TYPE) else {
+            return false;
+        };
+        let until = event.until.bytes().filter(u8::is_ascii).fold(0, |all, byte| all | 1 << byte);
+        self.advice = event.r#as.map(|kind| Advice { kind, index: event.index, until });
+        if let Some(advice) = self.advice.filter(|_| json.len() < 1024) {
+            self.latest = Some((json.to_owned(), advice));
+        }
+        true
+    }
+}

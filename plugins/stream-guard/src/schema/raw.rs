@@ -1,0 +1,69 @@
+//! Gives a value that was written without its type the one that its schema asks for.
+
+use super::{Shape, Types};
+use crate::json::{self, Fault, Json};
+
+/// A value as a format without JSON has written it.
+pub(crate) enum RawValue {
+    /// Text that only the schema can type.
+    Text(String),
+    /// Text that the model has said is JSON.
+    Json(String),
+    /// An element with nothing in it, which may be an empty string, array or object.
+    Empty,
+    /// Nested elements with their tags, which make an object or an array.
+    Elements(Vec<(String, RawValue)>),
+}
+
+impl RawValue {
+    pub fn into_json(self, shape: &Shape) -> Json {
+        match self {
+            Self::Text(text) => from_text(shape, text),
+            Self::Json(text) => match json::parse(&text, json::MAX_DEPTH) {
+                Err(Fault::TooDeep(_)) => too_deep(),
+                parsed => parsed.unwrap_or(Json::String(text)),
+            },
+            Self::Empty => match Types::of(shape) {
+                types if types.has("array") && !types.has_string() => Json::Array(Vec::new()),
+                types if types.has("object") && !types.has_string() => Json::Object(Box::default()),
+                _ => Json::String(String::new()),
+            },
+            Self::Elements(elements) => from_elements(shape, elements),
+        }
+    }
+}
+
+/// The value that the text spells, unless only the text itself passes the schema.
+fn from_text(shape: &Shape, text: String) -> Json {
+    let (types, bytes) = (Types::of(shape), text.len());
+    let spelled = types.value_of(&text, json::MAX_DEPTH);
+    let text = Json::String(text);
+    match spelled {
+        Ok(value) if !types.has_string() || shape.accepts(&value, bytes) || !shape.accepts(&text, bytes) => {
+            value
+        }
+        Err(Some(Fault::TooDeep(_))) if types.has("array") || types.has("object") => too_deep(),
+        _ => text,
+    }
+}
+
+/// A value that is past any limit on nesting, so that the vetter names that fault.
+fn too_deep() -> Json {
+    (0..=json::MAX_DEPTH).fold(Json::Null, |inner, _| Json::Array(vec![inner]))
+}
+
+fn from_elements(shape: &Shape, elements: Vec<(String, RawValue)>) -> Json {
+    let types = Types::of(shape);
+    let is_list = elements.iter().all(|(tag, _)| tag == "item")
+        && (types.has("array") || !types.has("object"))
+        && !(elements.len() == 1 && shape.declares("item"));
+    if is_list {
+        let items = elements.into_iter().enumerate();
+        return Json::Array(items.map(|(at, (_, item))| item.into_json(&shape.item(at))).collect());
+    }
+    let members = elements.into_iter().map(|(key, value)| {
+        let value = value.into_json(&shape.member(&key));
+        (key, value)
+    });
+    Json::Object(Box::new(members.collect()))
+}

@@ -1,0 +1,47 @@
+//! Why the guard ends a response, and how it tells the model so.
+
+use super::clip;
+
+pub(super) enum Stop {
+    Rejected(String),
+    Truncated,
+    Duplicate,
+    /// With the limit that was reached, as the next has too.
+    SameName(usize),
+    CallCap(usize),
+}
+
+impl Stop {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Rejected(_) => "rejected",
+            Self::Truncated => "truncated",
+            Self::Duplicate => "duplicate",
+            Self::SameName(_) => "same_name",
+            Self::CallCap(_) => "call_cap",
+        }
+    }
+
+    /// A model that is not told would take a dropped call for one that has run.
+    pub fn message(&self, tool: Option<&str>) -> String {
+        let call = tool.map_or_else(|| "a call".to_owned(), |tool| format!("the call to '{}'", clip(tool)));
+        match self {
+            Self::Rejected(why) => format!("Tool call rejected: {why}"),
+            Self::Truncated => {
+                format!("Tool call dropped: the output ended inside {call}, so it was not run")
+            }
+            Self::Duplicate => {
+                format!(
+                    "Tool call dropped: {call} repeats an earlier one, so neither it nor any later call was run"
+                )
+            }
+            Self::SameName(limit) => format!(
+                "Tool calls stopped: the limit is {limit} calls in a row to one tool, so any later call was dropped and \
+                 not run"
+            ),
+            Self::CallCap(limit) => format!(
+                "Tool call dropped: the limit is {limit} calls in one answer, so neither {call} nor any later one was run"
+            ),
+        }
+    }
+}
