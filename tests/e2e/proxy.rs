@@ -3,7 +3,10 @@
 mod agent;
 mod answers;
 mod faults;
+mod messages;
 mod parsed;
+mod responses;
+mod retries;
 mod settings;
 
 use serde_json::{Value, json};
@@ -13,6 +16,7 @@ use crate::support::model::{Answer, Model};
 use crate::support::{Folder, Reply, Server};
 
 const CHAT: &str = "/v1/chat/completions";
+const CUT: &str = "Tool call dropped: the output ended inside the call to 'any', so it was not run";
 
 struct Proxy {
     server: Server,

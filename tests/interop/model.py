@@ -1,4 +1,4 @@
-"""A model's server on loopback. It answers with the text of the last message, a few characters at a time.
+"""A model's server on loopback. It answers a few characters at a time, by default with the last message.
 
 Run as a program, it prints its address and serves until its input closes.
 """
@@ -20,7 +20,7 @@ class Parrot(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        text, dies, _ = request["messages"][-1]["content"].partition(DIES)
+        text, dies, _ = self.server.answer(request).partition(DIES)
         choices = range(request.get("n", 1))
         self.begin("text/event-stream")
         for at in range(0, len(text), 3):
@@ -44,8 +44,9 @@ class Parrot(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving():
+def serving(answer=lambda request: request["messages"][-1]["content"]):
     with ThreadingHTTPServer(("127.0.0.1", 0), Parrot) as server:
+        server.answer = answer
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()

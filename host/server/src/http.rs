@@ -24,7 +24,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use axum::{Router, middleware};
 use tokio::net::{TcpListener, lookup_host};
 use toolcell::{CancellationToken, ErrorKind, Model, Runtime};
@@ -213,15 +213,14 @@ impl Listening {
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let router = Router::from(routes())
             .merge(delivery::routes().router)
-            .fallback(async || {
-                Failure::new(ErrorKind::UnknownTool, "there is no such route; /openapi.json lists them")
+            .fallback(async |uri: Uri| {
+                let message = "there is no such route; /openapi.json lists them";
+                chat::refuse(uri.path(), Failure::new(ErrorKind::UnknownTool, message))
             })
-            .method_not_allowed_fallback(async || {
-                Failure::new(
-                    ErrorKind::InvalidArguments,
-                    "this route takes another method; see the Allow header",
-                )
-                .with_status(StatusCode::METHOD_NOT_ALLOWED)
+            .method_not_allowed_fallback(async |uri: Uri| {
+                let message = "this route takes another method; see the Allow header";
+                let failure = Failure::new(ErrorKind::InvalidArguments, message);
+                chat::refuse(uri.path(), failure.with_status(StatusCode::METHOD_NOT_ALLOWED))
             })
             .layer(middleware::from_fn_with_state(self.node.clone(), access::guard))
             .with_state(self.node.clone());
@@ -246,6 +245,9 @@ fn routes() -> OpenApiRouter<Arc<Node>> {
         .routes(routes!(playground::describe_guard, playground::try_guard))
         .routes(routes!(mcp::exchange))
         .routes(routes!(chat::complete))
+        .routes(routes!(chat::create_message))
+        .routes(routes!(chat::count_tokens))
+        .routes(routes!(chat::create_response))
         .routes(routes!(chat::models))
         .routes(routes!(stored::list_stored))
         .routes(routes!(stored::store_plugin, stored::read_stored, stored::delete_stored))

@@ -1,20 +1,27 @@
 //! Puts the stream guard in front of any server that speaks OpenAI's chat completions.
 //!
-//! An [`Exchange`] serves one request. It asks the [`Upstream`] once, and again for a retry or a round of tools.
-//! Each answer to each choice is a `Turn` with a guard stream of its own. What passes goes out as chunks, which a
-//! [`Completion`] folds for a client that does not stream.
+//! A [`Dialect`] turns a client's request into a chat completion, and an [`Exchange`] serves that. It asks the
+//! [`Upstream`] once, and again for a retry or a round of tools. Each answer to each choice is a `Turn` with a guard
+//! stream of its own. What passes goes out as chunks, which the dialect's [`Writer`] puts into the client's terms.
 
 mod agent;
 mod chunk;
 mod completion;
+pub(crate) mod dialect;
 mod error;
 mod exchange;
+mod fields;
+mod finish;
 mod line;
 mod outlet;
+mod overrides;
 mod parsed_calls;
+mod preamble;
 mod relay;
 mod request;
+mod retry;
 mod sse;
+mod thinking;
 mod turn;
 mod upstream;
 
@@ -24,7 +31,7 @@ use serde_json::{Map, Value, json};
 use toolcell::{ErrorKind, Model};
 use toolcell_catalog::text::{clip, one_line};
 
-pub(crate) use self::completion::Completion;
+pub(crate) use self::dialect::{Dialect, Writer};
 pub(crate) use self::error::ChatError;
 pub(crate) use self::exchange::Exchange;
 pub(crate) use self::outlet::Piece;
@@ -33,6 +40,9 @@ use self::upstream::Upstream;
 use crate::failure::Failure;
 
 type Object = Map<String, Value>;
+
+/// The names that servers have for reasoning.
+const REASONING_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
 
 pub(crate) struct Proxy {
     named: Vec<(String, Arc<Upstream>)>,
@@ -47,20 +57,22 @@ impl Proxy {
         Self { named: named.collect(), other: upstream(any) }
     }
 
-    pub fn request(&self, bytes: Vec<u8>) -> Result<Request, ChatError> {
-        let body: Object = serde_json::from_slice(
-            bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes),
-        )
-        .map_err(|error| {
-            ChatError::invalid(format!(
-                "the request's body is not a JSON object: {}",
-                clip(&error.to_string(), 200)
-            ))
-        })?;
+    pub fn request(&self, dialect: &Dialect, bytes: &[u8]) -> Result<(Request, Box<dyn Writer>), ChatError> {
+        let (body, writer) = (dialect.translate)(parse(bytes)?)?;
+        Ok((Request::new(self.upstream_for(&body)?, body, dialect.is_translated)?, writer))
+    }
+
+    /// Takes a request of Anthropic's Messages API.
+    pub fn count_tokens(&self, bytes: &[u8]) -> Result<usize, ChatError> {
+        let body = parse(bytes)?;
+        let upstream = self.upstream_for(&body);
+        dialect::messages::count_tokens(body).and_then(|count| upstream.map(|_| count))
+    }
+
+    fn upstream_for(&self, body: &Object) -> Result<Arc<Upstream>, ChatError> {
         let name = body.get("model").and_then(Value::as_str).unwrap_or_default();
         let named = self.named.iter().find(|(known, _)| known == name).map(|(_, upstream)| upstream);
-        let upstream = named.or(self.other.as_ref()).ok_or_else(|| self.unknown(name))?;
-        Request::new(upstream.clone(), body)
+        named.or(self.other.as_ref()).cloned().ok_or_else(|| self.unknown(name))
     }
 
     pub async fn models(&self) -> Result<Value, ChatError> {
@@ -94,6 +106,15 @@ impl Proxy {
         };
         Failure::new(ErrorKind::UnknownTool, message).into()
     }
+}
+
+fn parse(bytes: &[u8]) -> Result<Object, ChatError> {
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).map_err(|error| {
+        ChatError::invalid(format!(
+            "the request's body is not a JSON object: {}",
+            clip(&error.to_string(), 200)
+        ))
+    })
 }
 
 /// Takes a member out, unless it is missing or null.

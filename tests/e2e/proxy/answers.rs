@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CHAT, Proxy, events, gist, request};
+use super::{CHAT, CUT, Proxy, events, gist, request};
 use crate::support::guard::hermes;
 use crate::support::model::{Answer, End};
 use crate::support::{Folder, assert_has, eventually};
@@ -45,7 +45,7 @@ async fn unknown_fields_and_usage_pass_both_ways() {
     let proxy = Proxy::start("").await;
     let odd = json!({"choices": [{"index": 0, "delta": {"content": "b", "mood": "calm"}, "logprobs": {"content": [1]}}], "timings": {"ms": 4}});
     let more =
-        json!({"top_k": 3, "extra": {"a": [1.5]}, "tool_choice": "required", "toolcell": {"hints": false}});
+        json!({"top_k": 3, "extra": {"a": [1.5]}, "tool_choice": "auto", "toolcell": {"hints": false}});
     let completion = proxy.ask(more, [Answer::begins("a").chunk(odd).finish("stop")]).await.expect(200);
     let message = json!({"role": "assistant", "content": "ab", "mood": "calm"});
     let choice =
@@ -53,7 +53,7 @@ async fn unknown_fields_and_usage_pass_both_ways() {
     let usage = json!({"prompt_tokens": 10, "completion_tokens": 3});
     let expected = json!({"id": "c1", "object": "chat.completion", "created": 7, "model": "m", "choices": [choice], "timings": {"ms": 4}, "usage": usage});
     assert_eq!(completion, expected);
-    let sent = json!({"top_k": 3, "extra": {"a": [1.5]}, "tool_choice": "required", "stream": true, "stream_options": {"include_usage": true}});
+    let sent = json!({"top_k": 3, "extra": {"a": [1.5]}, "tool_choice": "auto", "stream": true, "stream_options": {"include_usage": true}});
     assert_eq!(proxy.model.requests(), [request(sent)]);
 }
 
@@ -64,8 +64,10 @@ async fn the_finish_reason_is_true() {
         ("Hi".to_owned(), "tool_calls", json!(["Hi", [], "stop"])),
         ("Hi".to_owned(), "content_filter", json!(["Hi", [], "content_filter"])),
         (call.clone(), "length", json!([null, ["any{}"], "length"])),
-        (call[..call.find("{}").unwrap() + 1].to_owned(), "length", json!(["", [], "length"])),
-        (call.repeat(2), "stop", json!([null, ["any{}"], "tool_calls"])),
+        (call[..call.find("{}").unwrap() + 1].to_owned(), "length", json!([CUT, [], "length"])),
+        ("Hi".to_owned(), "model_length", json!(["Hi", [], "length"])),
+        ("Hi".to_owned(), "eos", json!(["Hi", [], "stop"])),
+        (format!("<think>Perhaps {call} or"), "server_interrupted", json!(["", [], "server_interrupted"])),
     ] {
         assert_eq!(gist(&proxy.choice(json!({}), [Answer::begins(&text).finish(given)]).await), expected);
     }
@@ -112,12 +114,18 @@ async fn the_request_limits_the_calls() {
             "rejected",
         ),
         (json!({"parallel_tool_calls": false}), json!(["any{}"]), "rejected"),
-        (json!({"tools": null}), json!([]), "rejected"),
         (json!({"messages": [earlier]}), json!([]), "duplicate"),
     ] {
         let choice = proxy.choice(more, [Answer::says(&(hermes("any", "{}") + &hermes("tide", OBAN)))]).await;
         assert_eq!((&gist(&choice)[1], &choice["toolcell"]["stop"]), (&calls, &json!(stop)), "{choice}");
     }
+}
+
+#[tokio::test]
+async fn a_request_without_tools_gets_a_quoted_call_as_it_is() {
+    let (proxy, text) = (Proxy::start("").await, format!("It sent {} then.", hermes("tide", OBAN)));
+    let choice = proxy.choice(json!({"tools": null}), [Answer::says(&text)]).await;
+    assert_eq!((gist(&choice), proxy.model.requests().len()), (json!([text, [], "stop"]), 1));
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Proxy, gist};
+use super::{CUT, Proxy, gist};
 use crate::support::model::{Answer, End};
 
 const WHOLE: &str = r#"{"harbour":"Oban","days":"2"}"#;
@@ -26,7 +26,8 @@ fn streamed(entries: &[Entry]) -> Answer {
 async fn they_are_vetted_however_they_are_sent() {
     let proxy = Proxy::start("retries = 0").await;
     let (tide, any) = ((0, "a", "tide", WHOLE), (1, "b", "any", ""));
-    let shapes: [&[Entry]; 11] = [
+    let shapes: [&[Entry]; 12] = [
+        &[(0, "a", "functions.tide<|channel|>commentary", WHOLE), any],
         &[(1, "a", "tide", HEAD), (1, "", "", TAIL), (4, "", "any", "")],
         &[(0, "a", "tide", HEAD), any, (0, "", "", TAIL)],
         &[(0, "a", "tide", ""), any, (0, "", "", WHOLE), (1, "", "", "{}")],
@@ -80,11 +81,11 @@ async fn none_gets_out_that_has_not_passed() {
         json!(["Tool call rejected: unknown tool 'rm'. The tools are tide, any", [], "stop"])
     );
 
-    for cut_off in ["", HEAD] {
-        let choice = proxy.choice(json!({}), [streamed(&[(0, "a", "any", cut_off)]).finish("length")]).await;
+    for (cut_off, reason) in [("", "length"), (HEAD, "length"), ("", "server_interrupted"), ("", "novel")] {
+        let choice = proxy.choice(json!({}), [streamed(&[(0, "a", "any", cut_off)]).finish(reason)]).await;
         assert_eq!(
             (gist(&choice), &choice["toolcell"]["stop"]),
-            (json!(["", [], "length"]), &json!("truncated"))
+            (json!([CUT, [], reason]), &json!("truncated"))
         );
     }
 

@@ -56,6 +56,7 @@ async fn the_models_are_those_named_and_the_servers() {
 async fn the_thinking_switch_says_where_the_output_starts() {
     let proxy = Proxy::start("[models.on]\nthinking = 'on'\n[models.never]\nthinking = 'never'").await;
     let switch = |model, flag| json!({"model": model, "chat_template_kwargs": {"enable_thinking": flag}});
+    let after = |role, content, format| json!({"model": "on", "messages": [{"role": role, "content": content}], "toolcell": {"format": format}});
     for (more, is_reasoning) in [
         (json!({}), false),
         (json!({"toolcell": {"in_reasoning": true}}), true),
@@ -63,6 +64,15 @@ async fn the_thinking_switch_says_where_the_output_starts() {
         (switch("on", false), false),
         (switch("m", true), true),
         (switch("never", true), false),
+        (json!({"model": "on", "reasoning_effort": "off"}), false),
+        (json!({"model": "on", "chat_template_kwargs": {"reasoning_effort": "no_think"}}), false),
+        (json!({"reasoning_effort": "high"}), false),
+        (json!({"reasoning_effort": "high", "toolcell": {"format": "hunyuan"}}), true),
+        (json!({"chat_template_kwargs": {"thinking_mode": "enabled"}}), true),
+        (after("assistant", "Sure:", "hermes"), false),
+        (after("assistant", "<think>First", "hermes"), true),
+        (after("user", "Hi", "gemma4"), false),
+        (after("tool", "Noon", "gemma4"), true),
     ] {
         let message = proxy.choice(more.clone(), [Answer::says("Hm")]).await["message"].take();
         assert_eq!(message[if is_reasoning { "reasoning_content" } else { "content" }], "Hm", "{more}");
@@ -71,6 +81,24 @@ async fn the_thinking_switch_says_where_the_output_starts() {
         Answer::begins("").delta(json!({"reasoning": "Hm"})).delta(json!({"content": "Hi"})).finish("stop");
     let message = proxy.choice(json!({"model": "on"}), [split_by_server]).await["message"].take();
     assert_eq!(message, json!({"role": "assistant", "reasoning": "Hm", "content": "Hi"}));
+}
+
+#[tokio::test]
+async fn the_format_auto_goes_by_the_models_name() {
+    let (folder, model) = (Folder::with(&[]), Model::start().await);
+    let settings = "[models.fast]\nrequest.model = 'meta-llama/Llama-4-Scout'";
+    let server = folder.serve_with(settings, &["--upstream", &model.url, "--format", "auto"]).await;
+    for (name, text) in [
+        ("qwen3:8b", hermes("any", "{}")),
+        ("zai-org/GLM-4.7", "Hm</think><tool_call>any</tool_call>".to_owned()),
+        ("fast", "[any()]".to_owned()),
+    ] {
+        model.will([Answer::says(&text)]);
+        let completion = server.post(CHAT, "", request(json!({"model": name}))).await.expect(200);
+        assert_eq!(gist(&completion["choices"][0]), json!([null, ["any{}"], "tool_calls"]), "{name}");
+    }
+    let refusal = server.post(CHAT, "", request(json!({"model": "qwen9"}))).await.expect(400);
+    assert_has(refusal["error"]["message"].as_str().unwrap(), "the model 'qwen9' is not known");
 }
 
 #[tokio::test]
@@ -110,6 +138,7 @@ async fn a_wrong_setting_keeps_the_server_from_starting() {
         ("", &["--upstream", "http://bücher.test"], "in ASCII"),
         ("", &["--format", "hermes"], "Name the model's server with --upstream"),
         ("[models.a]\nformat = 'hermes'", &[], "upstream"),
+        ("[models.a]\nformat = 'auto'", &["--upstream", &model.url], "the model 'a' is not known"),
         ("proxy.input = 'raw'", &[], r#"must be one of "text", "calls""#),
         ("proxy.guard.cwd = 'src'", &[], "must be an absolute path"),
         ("proxy.guard.max_cals = 1", &[], "max_calls"),

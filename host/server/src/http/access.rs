@@ -20,7 +20,7 @@ use toolcell_store::{Key, Role};
 
 use super::places::Place;
 use super::unread::Unread;
-use super::{Node, console};
+use super::{Node, chat, console};
 use crate::failure::Failure;
 use crate::reply::{self, CHUNK, Reply};
 use crate::view::{View, too_many_unread};
@@ -65,7 +65,8 @@ struct ScopePath {
 pub(super) async fn guard(State(node): State<Arc<Node>>, request: Request, next: Next) -> Response {
     let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
     let (request, unread) = Unread::watch(request);
-    let mut response = admit(&node, request, next).await.unwrap_or_else(IntoResponse::into_response);
+    let mut response =
+        admit(&node, request, next).await.unwrap_or_else(|failure| chat::refuse(uri.path(), failure));
     unread.announce(&mut response);
     if node.server.store.health() != Health::Up {
         response.headers_mut().insert("toolcell-degraded", HeaderValue::from_static("database"));
@@ -85,8 +86,8 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
     if let Some(file) = console::file(request.uri().path()).filter(|_| request.method().is_safe()) {
         return Ok(file);
     }
-    let authorization = request.headers().get(AUTHORIZATION).cloned();
-    let caller = identify(node, authorization.as_ref()).await?;
+    let presented = presented_key(request.headers()).map(str::to_owned);
+    let caller = identify(node, presented.as_deref()).await?;
     if caller.key().is_none() && is_proxied(&request) {
         let message = "this request came through a proxy, and the server has no key yet, so anyone behind the proxy \
                        would be admin. Run `toolcell keys create --admin` with this server's --data or --database.";
@@ -97,7 +98,7 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
     let mut place = tenant.as_ref().map(|tenant| node.open_requests.share(tenant));
     if place.as_mut().is_some_and(|place| !place.grow_to(1)) {
         let busy = Failure::busy("this tenant has too many requests and streams open");
-        return Ok(([(CONNECTION, "close")], busy).into_response());
+        return Ok(([(CONNECTION, "close")], chat::refuse(request.uri().path(), busy)).into_response());
     }
     let may_stay_open = request.extensions().get::<Arc<Place>>().is_none_or(|it| it.claim(tenant.as_ref()));
     request.extensions_mut().insert(caller);
@@ -116,7 +117,7 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
     let (node, ends_itself) = (node.clone(), response.extensions().get::<WatchesItsKey>().is_some());
     let cut = async move {
         let _place = place;
-        if ends_itself { std::future::pending().await } else { revoked(&node, authorization.as_ref()).await }
+        if ends_itself { std::future::pending().await } else { revoked(&node, presented.as_deref()).await }
     };
     Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(cut))))
 }
@@ -138,10 +139,10 @@ async fn counted(node: &Node, tenant: Option<&TenantId>, is_read: bool, mut resp
 }
 
 /// Ends once the key no longer holds.
-pub(super) async fn revoked(node: &Node, authorization: Option<&HeaderValue>) -> Failure {
+pub(super) async fn revoked(node: &Node, presented: Option<&str>) -> Failure {
     loop {
         tokio::time::sleep(KEY_RECHECK).await;
-        match identify(node, authorization).await {
+        match identify(node, presented).await {
             Err(failure) if failure.error.kind() == ErrorKind::Denied => return failure,
             Err(failure) if node.server.store.health() == Health::Down => return failure,
             _ => {}
@@ -164,20 +165,24 @@ async fn check_origin(node: &Node, headers: &HeaderMap) -> Result<(), Failure> {
     Ok(())
 }
 
-async fn identify(node: &Node, authorization: Option<&HeaderValue>) -> Result<Caller, Failure> {
+/// The key in `Authorization`, or else in `x-api-key`, where Anthropic's clients send it.
+pub(super) fn presented_key(headers: &HeaderMap) -> Option<&str> {
+    let credentials =
+        headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.trim().split_once(' '));
+    let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key);
+    bearer.or_else(|| headers.get("x-api-key")?.to_str().ok()).map(str::trim)
+}
+
+async fn identify(node: &Node, presented: Option<&str>) -> Result<Caller, Failure> {
     let store = &node.server.store;
     if !store.has_keys().await? {
         return Ok(Caller(None));
     }
     let unauthorized = |why| Failure::new(ErrorKind::Denied, why).with_status(StatusCode::UNAUTHORIZED);
-    let credentials = authorization.and_then(|value| value.to_str().ok()?.trim().split_once(' '));
-    let (_, token) =
-        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
-            unauthorized(
-                "a key is needed. Send `Authorization: Bearer KEY`; `toolcell keys create` makes one.",
-            )
-        })?;
-    let key = store.key_for(token.trim()).await?;
+    let token = presented.ok_or_else(|| {
+        unauthorized("a key is needed. Send `Authorization: Bearer KEY`; `toolcell keys create` makes one.")
+    })?;
+    let key = store.key_for(token).await?;
     Ok(Caller(Some(key.ok_or_else(|| unauthorized("the key is unknown or revoked. Ask for a new one."))?)))
 }
 

@@ -6,20 +6,23 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 use toolcell::ErrorKind;
-use toolcell_catalog::json;
+use toolcell_catalog::Share;
+use toolcell_catalog::json::tree_size;
 
-use super::access::{Caller, WatchesItsKey, revoked};
+use super::access::{Caller, WatchesItsKey, presented_key, revoked};
 use super::{Node, body, shapes, tenants};
 use crate::failure::Failure;
-use crate::proxy::{ChatError, Completion, Exchange, Piece};
+use crate::proxy::dialect::{chat, messages, responses};
+use crate::proxy::{ChatError, Dialect, Exchange, Piece, Proxy, Writer};
+use crate::view::View;
 
 /// A conversation may hold images.
 const MAX_REQUEST: usize = 32 << 20;
@@ -45,23 +48,99 @@ pub(super) async fn complete(
     caller: Caller,
     headers: HeaderMap,
     body: Body,
+) -> Response {
+    serve(&chat::DIALECT, node, caller, headers, body).await
+}
+
+/// Anthropic's Messages API, passed on to the model's server as a chat completion and guarded.
+#[utoipa::path(
+    post, path = "/v1/messages",
+    params(shapes::ScopeHeaders, ("beta" = Option<bool>, Query, description = "Sent by Anthropic's clients, and ignored")),
+    request_body(content = Object, description = "As Anthropic has it"),
+    responses(
+        (status = 200, description = "A message, or its events", content((Object = "application/json"), (String = "text/event-stream"))),
+        (status = "default", description = "A failure, as Anthropic has it", body = Object),
+    ),
+)]
+pub(super) async fn create_message(
+    State(node): State<Arc<Node>>,
+    caller: Caller,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
+    serve(&messages::DIALECT, node, caller, headers, body).await
+}
+
+/// Estimates the tokens of a request for a message, without asking the model's server.
+#[utoipa::path(
+    post, path = "/v1/messages/count_tokens",
+    params(shapes::ScopeHeaders, ("beta" = Option<bool>, Query, description = "Sent by Anthropic's clients, and ignored")),
+    request_body(content = Object, description = "As Anthropic has it"),
+    responses(
+        (status = 200, description = "An object with `input_tokens`", body = Object),
+        (status = "default", description = "A failure, as Anthropic has it", body = Object),
+    ),
+)]
+pub(super) async fn count_tokens(
+    State(node): State<Arc<Node>>,
+    caller: Caller,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
+    let counting =
+        async { read(&node, &caller.view_by_headers(&node, &headers)?, body, Proxy::count_tokens).await };
+    match counting.await {
+        Ok((count, _)) => Json(json!({"input_tokens": count})).into_response(),
+        Err(error) => messages::DIALECT.refuse(&error),
+    }
+}
+
+/// OpenAI's Responses API without stored state, passed on to the model's server as a chat completion and guarded.
+#[utoipa::path(
+    post, path = "/v1/responses", params(shapes::ScopeHeaders),
+    request_body(content = Object, description = "As OpenAI has it"),
+    responses(
+        (status = 200, description = "A response, or its events", content((Object = "application/json"), (String = "text/event-stream"))),
+        (status = "default", description = "A failure, as OpenAI has it", body = Object),
+    ),
+)]
+pub(super) async fn create_response(
+    State(node): State<Arc<Node>>,
+    caller: Caller,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
+    serve(&responses::DIALECT, node, caller, headers, body).await
+}
+
+/// Words a failure from before the route for the client that asked. Chat completions keep the server's usual shape.
+pub(super) fn refuse(path: &str, failure: Failure) -> Response {
+    match Dialect::of_path(path).filter(|dialect| dialect.path != chat::DIALECT.path) {
+        Some(dialect) => dialect.refuse(&failure.into()),
+        None => failure.into_response(),
+    }
+}
+
+async fn serve(
+    dialect: &'static Dialect,
+    node: Arc<Node>,
+    caller: Caller,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
+    answer(dialect, node, caller, headers, body).await.unwrap_or_else(|error| dialect.refuse(&error))
+}
+
+async fn answer(
+    dialect: &'static Dialect,
+    node: Arc<Node>,
+    caller: Caller,
+    headers: HeaderMap,
+    body: Body,
 ) -> Result<Response, ChatError> {
     let view = caller.view_by_headers(&node, &headers)?;
-    view.check_room_for_reply().map_err(Failure::from)?;
-    let (bytes, mut share) = body::read(&node, view.tenant(), body, MAX_REQUEST).await?;
-    let (parser, is_long) = (node.clone(), bytes.len() > MAX_BRIEF_REQUEST);
-    let parsing = view.work(is_long, move || {
-        let tree = json::tree_size(&bytes);
-        if tree > MAX_TREE {
-            let refusal = body::refused("has too many values. Send fewer messages or tools.");
-            return Err(refusal.with_status(StatusCode::PAYLOAD_TOO_LARGE).into());
-        }
-        if is_long && !share.grow_to(bytes.len() + tree) {
-            return Err(Failure::busy("too many large requests are in progress").into());
-        }
-        parser.proxy.request(bytes).map(|request| (request, share))
-    });
-    let (request, share) = parsing.await.map_err(Failure::from)??;
+    let ((request, mut writer), share) =
+        read(&node, &view, body, |proxy, bytes| proxy.request(dialect, bytes)).await?;
     let options = tenants::options(&node, &view, &headers);
     let (is_streamed, (sender, mut pieces)) = (request.is_streamed, mpsc::channel(BACKLOG));
     let exchange = Exchange::new(request, view.catalog().await, options, sender.clone());
@@ -71,41 +150,89 @@ pub(super) async fn complete(
         let outcome = tokio::select! {
             outcome = exchange.run() => outcome,
             () = node.shutdown.ending.cancelled() => Err(shutdown.into()),
-            failure = revoked(&node, headers.get(AUTHORIZATION)) => Err(failure.into()),
+            failure = revoked(&node, presented_key(&headers)) => Err(failure.into()),
             () = sender.closed() => return,
         };
         let _ = sender.send(outcome.map_or_else(Piece::Failed, |()| Piece::Done)).await;
     });
-    let mut completion = Completion::default();
     loop {
         match pieces.recv().await {
-            Some(Piece::Accepted) if is_streamed => return Ok(events(pieces)),
+            Some(Piece::Accepted) if is_streamed => return Ok(event_stream(events(pieces, writer))),
             Some(Piece::Accepted) => {}
-            Some(Piece::Chunk(chunk)) => completion.add(&chunk)?,
-            Some(Piece::Done) => return Ok(Json(completion.into_json()).into_response()),
+            Some(Piece::Chunk(chunk)) => writer.gather(&chunk)?,
+            Some(Piece::Done) => {
+                return Ok(([(CONTENT_TYPE, "application/json")], writer.into_body()).into_response());
+            }
+            Some(Piece::Failed(error)) if is_streamed && writer.sends_as_stream(&error) => {
+                return Ok(event_stream(writer.last_events(Some(&error)).into()));
+            }
             Some(Piece::Failed(error)) => return Err(error),
             None => return Err(lost()),
         }
     }
 }
 
-fn events(pieces: mpsc::Receiver<Piece>) -> Response {
-    let events = futures_util::stream::unfold(Some(pieces), async |pieces| {
-        let mut pieces = pieces?;
-        let (event, goes_on): (Vec<u8>, _) = match timeout(KEEP_ALIVE, pieces.recv()).await {
-            Err(_) | Ok(Some(Piece::Accepted)) => (":\n\n".into(), true),
-            Ok(Some(Piece::Chunk(chunk))) => (chunk.to_event(), true),
-            Ok(Some(Piece::Done)) => ("data: [DONE]\n\n".into(), false),
-            Ok(Some(Piece::Failed(error))) => (format!("data: {}\n\n", error.to_json()).into(), false),
-            Ok(None) => (format!("data: {}\n\n", lost().to_json()).into(), false),
-        };
-        Some((Ok::<_, Infallible>(event), goes_on.then_some(pieces)))
+/// Reads and parses a request within its tenant's budgets. The share counts its memory.
+async fn read<T: Send + 'static>(
+    node: &Arc<Node>,
+    view: &View,
+    body: Body,
+    parse: impl FnOnce(&Proxy, &[u8]) -> Result<T, ChatError> + Send + 'static,
+) -> Result<(T, Share), ChatError> {
+    view.check_room_for_reply().map_err(Failure::from)?;
+    let (bytes, mut share) = body::read(node, view.tenant(), body, MAX_REQUEST).await?;
+    let (node, is_long) = (node.clone(), bytes.len() > MAX_BRIEF_REQUEST);
+    let parsing = view.work(is_long, move || {
+        let tree = tree_size(&bytes);
+        if tree > MAX_TREE {
+            let refusal = body::refused("has too many values. Send fewer messages or tools.");
+            return Err(refusal.with_status(StatusCode::PAYLOAD_TOO_LARGE).into());
+        }
+        if is_long && !share.grow_to(bytes.len() + tree) {
+            return Err(Failure::busy("too many large requests are in progress").into());
+        }
+        parse(&node.proxy, &bytes).map(|parsed| (parsed, share))
     });
+    parsing.await.map_err(Failure::from)?
+}
+
+fn events(pieces: mpsc::Receiver<Piece>, writer: Box<dyn Writer>) -> Body {
+    Body::from_stream(futures_util::stream::unfold(Some((pieces, writer)), async |state| {
+        let (mut pieces, mut writer) = state?;
+        Some(match next_events(&mut pieces, &mut *writer).await {
+            Ok(events) => (Ok::<_, Infallible>(events), Some((pieces, writer))),
+            Err(failure) => (Ok(writer.last_events(failure.as_ref())), None),
+        })
+    }))
+}
+
+/// The error ends the stream, and has its failure if there is one.
+async fn next_events(
+    pieces: &mut mpsc::Receiver<Piece>,
+    writer: &mut dyn Writer,
+) -> Result<Vec<u8>, Option<ChatError>> {
+    let silence_ends = Instant::now() + KEEP_ALIVE;
+    loop {
+        let events = match timeout_at(silence_ends, pieces.recv()).await {
+            Err(_) | Ok(Some(Piece::Accepted)) => writer.keep_alive(),
+            Ok(Some(Piece::Chunk(chunk))) => writer.events(&chunk)?,
+            Ok(Some(Piece::Done)) => return Err(None),
+            Ok(Some(Piece::Failed(error))) => return Err(Some(error)),
+            Ok(None) => return Err(Some(lost())),
+        };
+        // Reasoning that the client has turned off makes no events.
+        if !events.is_empty() {
+            return Ok(events);
+        }
+    }
+}
+
+fn event_stream(events: Body) -> Response {
     let unbuffered = (HeaderName::from_static("x-accel-buffering"), "no");
     (
         [(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache"), unbuffered],
         Extension(WatchesItsKey),
-        Body::from_stream(events),
+        events,
     )
         .into_response()
 }

@@ -22,10 +22,10 @@ pub(crate) struct Chunk {
 #[derive(Serialize)]
 pub(super) struct Part {
     index: usize,
-    delta: Value,
-    finish_reason: Option<Value>,
+    pub delta: Value,
+    pub finish_reason: Option<Value>,
     #[serde(flatten)]
-    rest: Object,
+    pub rest: Object,
 }
 
 impl Chunk {

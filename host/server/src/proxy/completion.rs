@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::chunk::Chunk;
 use super::{ChatError, Object, object, take};
 
-const MAX_MEMORY: usize = 256 << 20;
+pub(super) const MAX_MEMORY: usize = 256 << 20;
 
 #[derive(Default)]
-pub(crate) struct Completion {
+pub(super) struct Completion {
     head: Object,
     choices: Vec<Choice>,
     memory: usize,
@@ -35,12 +35,7 @@ impl Completion {
         self.memory +=
             chunk.iter().filter(|(key, _)| !self.head.contains_key(*key)).map(weigh_member).sum::<usize>();
         self.head.extend(chunk);
-        if self.memory > MAX_MEMORY {
-            return Err(ChatError::upstream(
-                "sent an answer that takes more than 256 MiB to gather. Ask for a stream.",
-            ));
-        }
-        Ok(())
+        if self.memory > MAX_MEMORY { Err(too_large()) } else { Ok(()) }
     }
 
     pub fn into_json(mut self) -> Value {
@@ -56,6 +51,12 @@ impl Completion {
         ]);
         self.head.into()
     }
+}
+
+pub(super) fn too_large() -> ChatError {
+    ChatError::upstream(
+        "sent an answer that takes more than 256 MiB to gather. Ask for a stream of chat completions.",
+    )
 }
 
 impl Choice {

@@ -1,4 +1,4 @@
-//! A failure in the shape that OpenAI's clients read.
+//! A failure of the proxy, and its shape in chat completions.
 
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -47,8 +47,23 @@ impl ChatError {
         tracing::warn!(target: "toolcell::proxy", tenant, "a chat completion failed: {cause}");
     }
 
-    fn message(&self) -> &str {
+    pub(super) fn status(&self) -> StatusCode {
+        self.failure.status
+    }
+
+    pub(super) fn message(&self) -> &str {
         self.failure.error.message()
+    }
+
+    /// Whether the model's server has refused a conversation for its length. Agents then shorten it, if they are told so
+    /// in their API's words.
+    pub(super) fn is_context_overflow(&self) -> bool {
+        // Servers have no code for it in common. These words are OpenAI's, vLLM's and SGLang's, and llama.cpp's.
+        let words = ["context length", "maximum model length", "context window", "context size"];
+        self.status().is_client_error()
+            && self.summary.is_some()
+            && (words.iter().any(|it| self.message().contains(it))
+                || self.details.get("code").is_some_and(|it| it == "context_length_exceeded"))
     }
 
     pub fn to_json(&self) -> Value {
@@ -56,6 +71,14 @@ impl ChatError {
         error.insert("message".to_owned(), self.message().into());
         error.entry("type").or_insert(kind.into());
         json!({"error": error, "kind": kind})
+    }
+
+    pub(super) fn respond_with(&self, body: Value) -> Response {
+        let mut response = self.failure.respond_with(body);
+        if self.had_effects {
+            response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+        }
+        response
     }
 }
 
@@ -81,10 +104,6 @@ impl From<Error> for ChatError {
 
 impl IntoResponse for ChatError {
     fn into_response(self) -> Response {
-        let mut response = self.failure.respond_with(self.to_json());
-        if self.had_effects {
-            response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
-        }
-        response
+        self.respond_with(self.to_json())
     }
 }

@@ -1,15 +1,17 @@
-//! Serves one request: asks the model, and asks again after a rejected call or a round of tools.
+//! Serves one request: asks the model, and asks again after a call that is rejected or missing, or a round of tools.
 
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use toolcell::{CallOptions, Catalog};
 
-use super::agent::Agent;
+use super::agent::{Agent, OwnCall};
 use super::outlet::{Outlet, Piece};
+use super::preamble::Preamble;
 use super::relay::relay;
 use super::request::{Question, Request};
+use super::retry::{self, Shown};
 use super::turn::{Outcome, Turn};
-use super::{ChatError, Object, object};
+use super::{ChatError, Object, finish, object};
 
 pub(crate) struct Exchange {
     request: Request,
@@ -26,8 +28,7 @@ pub(super) struct Choice {
     /// Since the last round.
     retries: u64,
     rounds: u64,
-    /// Whether the client has content that the next should be set off from.
-    needs_break: bool,
+    preamble: Preamble,
     outcome: Outcome,
     has_sent_calls: bool,
 }
@@ -98,66 +99,79 @@ impl Exchange {
         if later_messages.is_empty() {
             outlet.accept().await;
         }
+        for choice in &mut *choices {
+            choice.preamble.begin_answer(choice.retries > 0, choice.demanded(request).is_some());
+        }
         let answered = relay(answer, &mut turns, choices, outlet, model).await?;
-        outlet.end_answer();
+        outlet.end_answer(request.is_translated);
         for (choice, turn) in choices.iter_mut().zip(turns) {
-            choice.needs_break |= !turn.outcome.content.is_empty();
             (choice.has_sent_calls, choice.outcome) = (turn.has_sent_calls(), turn.outcome);
         }
         Ok(answered)
     }
 
-    /// Runs the calls that are the proxy's, and words a rejection for the model. False if the choice has ended.
+    /// Runs the calls that are the proxy's, and tells the model what was wrong. False if the choice has ended.
     async fn prepare_next_turn(&mut self, choice: &mut Choice) -> bool {
-        let Outcome { content, reasoning, own_calls, rejection, .. } = &choice.outcome;
         // The client's next request would lack these results, so beside a call of the client's, none is run.
-        if choice.has_sent_calls
-            || choice.outcome.was_cut_off()
-            || (own_calls.is_empty() && rejection.is_none())
-        {
+        if choice.has_sent_calls || choice.outcome.was_cut_off() {
             return false;
         }
+        let Outcome { own_calls, rejection, stop, .. } = &choice.outcome;
+        if own_calls.is_empty() && rejection.is_none() {
+            let may_retry = stop.is_none() && choice.retries < self.request.model.retries;
+            let Some(tool) = choice.demanded(&self.request).filter(|_| may_retry) else { return false };
+            choice.later_messages.extend([said(&choice.outcome, None), retry::demand(&tool)]);
+            choice.retries += 1;
+            return true;
+        }
         if own_calls.is_empty() {
-            let said = if content.trim().is_empty() { "(a tool call)" } else { content };
-            choice.later_messages.push(json!({"role": "assistant", "content": said}));
             choice.retries += 1;
         } else if choice.rounds == self.request.model.rounds {
             return false;
         } else {
-            let calls = Value::from_iter(own_calls.iter().map(|call| call.to_json()));
-            let mut said = json!({"role": "assistant", "content": content, "tool_calls": calls});
-            // Some servers refuse a call without the reasoning that led to it.
-            if !reasoning.is_empty() {
-                said[choice.outcome.reasoning_key()] = reasoning.as_str().into();
-            }
-            choice.later_messages.push(said);
             (choice.rounds, choice.retries) = (choice.rounds + 1, 0);
         }
+        choice.flush(&mut self.outlet).await;
+        let Outcome { own_calls, rejection, .. } = &choice.outcome;
+        let shown = rejection.as_deref().map(retry::shown);
+        choice.later_messages.push(said(&choice.outcome, shown.as_ref()));
         for call in own_calls {
             self.had_effects |= self.agent.has_effects(call);
             choice.later_messages.push(self.agent.run(call).await);
         }
-        if let Some(rejection) = rejection {
-            choice
-                .later_messages
-                .push(json!({"role": "user", "content": format!("{rejection}. Correct this, and go on.")}));
-        }
+        choice
+            .later_messages
+            .extend(rejection.as_ref().zip(shown).map(|(it, shown)| retry::correction(it, &shown)));
         true
     }
 
     /// Shows the hint, and gives what the choice's last chunk says.
     async fn end_of(&mut self, choice: &mut Choice) -> Object {
-        if let Some(hint) = choice.outcome.hint.clone().filter(|_| self.request.model.hints) {
-            choice.send(&mut self.outlet, json!({"content": hint}), Object::new()).await;
+        choice.flush(&mut self.outlet).await;
+        let outcome = &choice.outcome;
+        let has_no_call = !choice.has_sent_calls && outcome.stop.is_none() && !outcome.was_cut_off();
+        let mut notice = outcome.hint.clone().filter(|_| self.request.model.hints);
+        if let Some(tool) = choice.demanded(&self.request).filter(|_| has_no_call) {
+            notice = Some(format!(
+                "Tool call missing: tool_choice demands a call to {tool}, and the model made none"
+            ));
+            choice.outcome.stop = Some("no_call".to_owned());
+        }
+        if let Some(notice) = notice {
+            choice
+                .send(&mut self.outlet, json!({"content": choice.outcome.paragraph(&notice)}), Object::new())
+                .await;
         }
         let outcome @ Outcome { stop, hint, finish_reason, .. } = &choice.outcome;
         let is_out_of_rounds = choice.rounds == self.request.model.rounds && stop.is_some();
         let reason = match finish_reason.as_deref() {
+            Some(reason) if finish::is_length(reason) => "length",
             Some(reason) if outcome.was_cut_off() => reason,
+            // These clients would drop the calls of an answer that has run out.
+            _ if outcome.client_calls > 0 && self.request.is_translated => "tool_calls",
             _ if stop.as_deref() == Some("truncated") || is_out_of_rounds => "length",
             _ if outcome.client_calls > 0 => "tool_calls",
-            Some("tool_calls" | "function_call") | None => "stop",
-            Some(reason) => reason,
+            _ => "stop",
         };
         let mut end = object(json!({"finish_reason": reason}));
         if stop.is_some() || hint.is_some() {
@@ -169,11 +183,50 @@ impl Exchange {
 
 impl Choice {
     pub async fn send(&mut self, outlet: &mut Outlet, mut delta: Value, rest: Object) {
-        if let Some(Value::String(text)) = delta.get_mut("content")
-            && std::mem::take(&mut self.needs_break)
-        {
-            text.insert_str(0, "\n\n");
+        if delta.get("tool_calls").is_some() {
+            self.flush(outlet).await;
+        }
+        if let Some(Value::String(text)) = delta.get_mut("content") {
+            *text = self.preamble.pass(std::mem::take(text));
+            if text.is_empty() && rest.is_empty() {
+                return;
+            }
         }
         outlet.send(self.index, delta, rest).await;
     }
+
+    async fn flush(&mut self, outlet: &mut Outlet) {
+        let text = self.preamble.flush();
+        if !text.is_empty() {
+            outlet.send(self.index, json!({"content": text}), Object::new()).await;
+        }
+    }
+
+    /// What the model must call. A call that is forced in every round would never let it answer.
+    fn demanded(&self, request: &Request) -> Option<String> {
+        request
+            .tool_choice
+            .as_ref()
+            .filter(|_| self.rounds == 0 && !request.tools.is_empty())
+            .and_then(retry::demanded)
+    }
+}
+
+/// The model's answer as a message of the conversation, with the call that was rejected.
+fn said(outcome: &Outcome, rejected: Option<&Shown>) -> Value {
+    let (mut content, mut calls) = (outcome.content.clone(), Vec::from_iter(&outcome.own_calls));
+    match rejected {
+        Some(Shown::Call(call)) => calls.push(call),
+        Some(Shown::Text(text)) => content.push_str(text),
+        None => {}
+    }
+    let mut said = json!({"role": "assistant", "content": content});
+    if !calls.is_empty() {
+        said["tool_calls"] = calls.into_iter().map(OwnCall::to_json).collect();
+        // Some servers refuse a call without the reasoning that led to it.
+        if !outcome.reasoning.is_empty() {
+            said[outcome.reasoning_key()] = outcome.reasoning.as_str().into();
+        }
+    }
+    said
 }

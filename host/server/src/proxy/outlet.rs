@@ -68,8 +68,13 @@ impl Outlet {
     }
 
     /// Within an answer each usage replaces the last. Those of several answers add up.
-    pub fn end_answer(&mut self) {
-        self.latest_usage.take().into_iter().for_each(|usage| add(&mut self.usage, usage));
+    /// `counts_prompt_once` is for agents, which take the prompt's tokens for how full their context is.
+    pub fn end_answer(&mut self, counts_prompt_once: bool) {
+        let Some(mut usage) = self.latest_usage.take() else { return };
+        if let Some(usage) = usage.as_object_mut().filter(|_| counts_prompt_once && !self.usage.is_null()) {
+            usage.retain(|key, _| !key.starts_with("prompt_tokens"));
+        }
+        add(&mut self.usage, usage);
     }
 
     /// `rest` is what the choice has beside its delta.

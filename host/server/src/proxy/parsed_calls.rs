@@ -79,9 +79,10 @@ impl ParsedCalls {
         }
     }
 
-    /// The unknown fields of the next call of this name, such as a signature that the server wants back.
+    /// The unknown fields of the next call of this name, such as a signature that the server wants back. The guard may
+    /// have taken markup off the name.
     pub fn claim_unknown(&mut self, name: &str) -> Object {
-        let mut namesakes = self.calls.iter_mut().filter(|call| call.name == name);
+        let mut namesakes = self.calls.iter_mut().filter(|call| call.name.contains(name));
         namesakes.find_map(|call| call.unknown.take()).unwrap_or_default()
     }
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
-use toolcell::{GuardOptions, Input, Model, Thinking};
-use toolcell_catalog::text::clip;
+use toolcell::{GuardOptions, Model};
 
+use super::fields::Fields;
+use super::overrides::Overrides;
 use super::upstream::Upstream;
-use super::{ChatError, Object, take};
+use super::{ChatError, Object, take, thinking};
 
 const MAX_CHOICES: u64 = 16;
 
@@ -17,40 +17,17 @@ pub(crate) struct Request {
     /// The model's settings, with the request's own over them.
     pub model: Model,
     pub is_streamed: bool,
+    /// Whether the client speaks another API than chat completions.
+    pub is_translated: bool,
     pub wants_usage: bool,
     pub choices: usize,
     pub messages: Vec<Value>,
     pub tools: Vec<Value>,
     pub tool_choice: Option<Value>,
-    starts_in_reasoning: bool,
+    /// What the request says itself of where the output starts.
+    in_reasoning: Option<bool>,
     /// All else, which is passed on as it is.
     rest: Object,
-}
-
-/// What a request may say under the key `toolcell`. None of it widens what the operator allows.
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Overrides {
-    format: Option<String>,
-    input: Option<Source>,
-    mode: Option<Mode>,
-    hints: Option<bool>,
-    in_reasoning: Option<bool>,
-    agent: Option<bool>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Source {
-    Text,
-    Calls,
-}
-
-#[derive(PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Mode {
-    Hold,
-    Stream,
 }
 
 /// One question to the model.
@@ -62,16 +39,17 @@ pub(super) struct Question<'a> {
 }
 
 impl Request {
-    pub fn new(upstream: Arc<Upstream>, mut rest: Object) -> Result<Self, ChatError> {
-        let overrides: Overrides = field(&mut rest, "toolcell")?.unwrap_or_default();
-        let messages =
-            field(&mut rest, "messages")?.ok_or_else(|| ChatError::invalid("`messages` is missing"))?;
+    pub fn new(upstream: Arc<Upstream>, body: Object, is_translated: bool) -> Result<Self, ChatError> {
+        let mut fields = Fields::of(body);
+        let overrides: Overrides = fields.optional("toolcell")?.unwrap_or_default();
+        let (mut messages, is_streamed): (Vec<Value>, _) =
+            (fields.required("messages")?, fields.optional("stream")?.unwrap_or(false));
+        let (tools, mut rest): (Vec<Value>, _) = (fields.optional("tools")?.unwrap_or_default(), fields.rest);
         if take(&mut rest, "functions").is_some() {
             return Err(ChatError::invalid(
                 "`functions` is obsolete, and its calls could not be vetted. Use `tools`.",
             ));
         }
-        let tools: Vec<Value> = field(&mut rest, "tools")?.unwrap_or_default();
         if tools.iter().any(|tool| tool["type"] == "custom") {
             return Err(ChatError::invalid(
                 "a `custom` tool has no schema to vet its calls by. Make it a `function`.",
@@ -82,28 +60,27 @@ impl Request {
         let choices = choices
             .ok_or_else(|| ChatError::invalid(format!("`n` must be from 1 to {MAX_CHOICES}")))?
             as usize;
-        let is_streamed = field(&mut rest, "stream")?.unwrap_or(false);
 
-        let mut model = upstream.model.clone();
-        if let Some(format) = overrides.format {
-            (model.format, model.input) = (Some(format), Input::Text);
+        let (mut model, in_reasoning) = (upstream.model.clone(), overrides.in_reasoning);
+        overrides.lay_over(&mut model);
+        // Half of a call cannot be taken back from an answer that goes out in one piece, and the other APIs' clients would run it.
+        model.streams_calls &= is_streamed && !is_translated;
+        model
+            .choose_format(rest.get("model").and_then(Value::as_str).unwrap_or_default())
+            .map_err(ChatError::invalid)?;
+        thinking::announce_prefill(&model, &mut rest, messages.last());
+        if is_translated && model.format.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("mistral")) {
+            messages = with_alternating_roles(messages);
         }
-        model.input = overrides
-            .input
-            .map_or(model.input, |it| if matches!(it, Source::Text) { Input::Text } else { Input::Calls });
-        // Half of a call cannot be taken back from an answer that goes out in one piece.
-        model.streams_calls =
-            is_streamed && overrides.mode.map_or(model.streams_calls, |it| it == Mode::Stream);
-        model.hints = overrides.hints.unwrap_or(model.hints);
-        model.agent &= overrides.agent != Some(false);
         Ok(Self {
             wants_usage: rest.get("stream_options").is_some_and(|it| it["include_usage"] == true),
-            starts_in_reasoning: overrides.in_reasoning.unwrap_or_else(|| opens_reasoning(&model, &rest)),
+            in_reasoning,
             tools,
             tool_choice: take(&mut rest, "tool_choice"),
             upstream,
             model,
             is_streamed,
+            is_translated,
             choices,
             messages,
             rest,
@@ -113,12 +90,17 @@ impl Request {
     /// The answer is always streamed, since only then can a stop cancel it.
     pub(super) fn body_for(&self, question: &Question) -> Object {
         let mut body = self.rest.clone();
-        body.insert(
-            "messages".into(),
-            self.messages.iter().chain(question.later_messages).cloned().collect(),
-        );
+        body.insert("messages".into(), self.messages_with(question.later_messages).into());
         body.extend((!self.tools.is_empty()).then(|| ("tools".into(), self.tools.clone().into())));
         body.extend(question.tool_choice.clone().map(|choice| ("tool_choice".into(), choice)));
+        // Servers refuse these without tools, and Codex sends them all the same.
+        if self.tools.is_empty() {
+            body.retain(|key, _| key != "tool_choice" && key != "parallel_tool_calls");
+        }
+        // The proxy's own messages end with one that the model is to answer.
+        if !question.later_messages.is_empty() {
+            body.retain(|key, _| key != "continue_final_message" && key != "add_generation_prompt");
+        }
         body.entry("n").and_modify(|n| *n = question.choices.into());
         if !self.is_streamed {
             body.insert("stream_options".into(), json!({"include_usage": true}));
@@ -126,6 +108,21 @@ impl Request {
         self.model.lay_request_over(&mut body);
         body.insert("stream".into(), true.into());
         body
+    }
+
+    /// The first of the later messages is the model's answer, which may have gone on from a prefill.
+    fn messages_with(&self, later: &[Value]) -> Vec<Value> {
+        let mut messages = [&self.messages, later].concat();
+        if let Some(prefill) =
+            self.messages.last().filter(|it| thinking::is_prefill(it, &self.model, &self.rest))
+            && let Some(begun) = prefill["content"].as_str()
+            && let Some(Value::String(said)) =
+                messages.get_mut(self.messages.len()).map(|it| &mut it["content"])
+        {
+            said.insert_str(0, begun);
+            messages.remove(self.messages.len() - 1);
+        }
+        messages
     }
 
     pub(super) fn guard_options(&self, question: &Question) -> GuardOptions {
@@ -139,6 +136,17 @@ impl Request {
             let functions = calls.iter().map(|call| &call["function"]).filter(|it| it["name"].is_string());
             Value::from_iter(functions.map(|it| json!({"name": it["name"], "arguments": it["arguments"]})))
         });
+        let last_message = question.later_messages.last().or(self.messages.last());
+        let in_reasoning =
+            self.in_reasoning.unwrap_or_else(|| thinking::opens_reasoning(model, &self.rest, last_message));
+        let response_format = model.request.get("response_format").or(self.rest.get("response_format"));
+        // Claude Code takes a call with an earlier one's id for that call.
+        let ids = turns
+            .iter()
+            .copied()
+            .flatten()
+            .filter_map(|call| call["id"].as_str())
+            .filter(|_| self.is_translated);
         model
             .guard_options()
             .tools(Value::from(self.tools.clone()))
@@ -146,34 +154,22 @@ impl Request {
             .set("parallel_tool_calls", self.rest.get("parallel_tool_calls").cloned())
             .set("earlier_calls", Value::from_iter(earlier))
             .set("calls_before", turns.iter().map(|calls| calls.len()).sum::<usize>())
-            .set("in_reasoning", self.starts_in_reasoning)
+            .set("earlier_ids", Value::from_iter(ids))
+            .set("in_reasoning", in_reasoning)
+            .set("response_format", json!({"type": response_format.map(|it| &it["type"])}))
+            .set("rejection_events", true)
             .set("mode", if model.streams_calls { "stream" } else { "hold" })
     }
 }
 
-fn field<T: for<'a> Deserialize<'a>>(body: &mut Object, key: &str) -> Result<Option<T>, ChatError> {
-    let parsed = take(body, key).map(serde_json::from_value).transpose();
-    parsed.map_err(|error| {
-        ChatError::invalid(format!("`{key}` is not valid: {}", clip(&error.to_string(), 200)))
-    })
-}
-
-/// Each server and template has its own spelling of the thinking switch.
-fn opens_reasoning(model: &Model, body: &Object) -> bool {
-    let switch = |body: &Object| {
-        let of = |it: &Object| {
-            it.get("enable_thinking")
-                .or(it.get("thinking"))
-                .and_then(|it| it.as_bool().or(it["type"].as_str().map(|it| it != "disabled")))
-        };
-        let in_template = body.get("chat_template_kwargs").and_then(Value::as_object).and_then(of);
-        in_template
-            .or_else(|| of(body))
-            .or(body.get("reasoning_effort").filter(|it| *it == "none").map(|_| false))
-    };
-    match model.thinking {
-        Thinking::Never => false,
-        Thinking::Always => true,
-        default => switch(&model.request).or_else(|| switch(body)).unwrap_or(default == Thinking::On),
+/// Mistral's templates refuse a message of the user's straight after a tool's result.
+fn with_alternating_roles(messages: Vec<Value>) -> Vec<Value> {
+    let mut alternating: Vec<Value> = Vec::new();
+    for message in messages {
+        if message["role"] == "user" && alternating.last().is_some_and(|it| it["role"] == "tool") {
+            alternating.push(json!({"role": "assistant", "content": "Noted."}));
+        }
+        alternating.push(message);
     }
+    alternating
 }

@@ -1,14 +1,11 @@
 //! One answer of the model to one choice, on its way through a guard stream.
 
 use serde_json::{Value, json};
-use toolcell::{GuardStream, Input, Model, StreamEvent};
+use toolcell::{GuardStream, Input, Model, Rejection, StreamEvent};
 
 use super::agent::{Agent, OwnCall};
 use super::parsed_calls::ParsedCalls;
-use super::{ChatError, Object, keep_passable, object, take, take_text};
-
-const REJECTED: &str = "Tool call rejected:";
-const REASONING_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
+use super::{ChatError, Object, REASONING_KEYS, finish, keep_passable, object, take, take_text};
 
 pub(super) struct Turn<'a> {
     guard: GuardStream,
@@ -21,6 +18,8 @@ pub(super) struct Turn<'a> {
     is_last_call_own: bool,
     is_finished: bool,
     has_retries: bool,
+    /// The rejection whose stop comes next.
+    rejection: Option<Box<Rejection>>,
     pub outcome: Outcome,
 }
 
@@ -44,7 +43,7 @@ pub(super) struct Outcome {
     pub stop: Option<String>,
     pub finish_reason: Option<String>,
     /// Why a call was rejected, where the model is to hear it in place of the client.
-    pub rejection: Option<String>,
+    pub rejection: Option<Box<Rejection>>,
 }
 
 impl Outcome {
@@ -52,12 +51,18 @@ impl Outcome {
         self.reasoning_key.unwrap_or(REASONING_KEYS[0])
     }
 
+    /// Text of the proxy's own, set off from the model's.
+    pub fn paragraph(&self, text: &str) -> String {
+        let is_in_line = !self.content.is_empty() && !self.content.ends_with('\n');
+        format!("{}{text}", if is_in_line { "\n\n" } else { "" })
+    }
+
     pub fn has_ended(&self) -> bool {
         self.stop.is_some() || self.finish_reason.is_some()
     }
 
     pub fn was_cut_off(&self) -> bool {
-        matches!(self.finish_reason.as_deref(), Some("length" | "content_filter" | "abort" | "error"))
+        self.finish_reason.as_deref().is_some_and(finish::is_cut_off)
     }
 }
 
@@ -74,6 +79,7 @@ impl<'a> Turn<'a> {
             is_last_call_own: false,
             is_finished: false,
             has_retries,
+            rejection: None,
             outcome,
         }
     }
@@ -91,6 +97,11 @@ impl<'a> Turn<'a> {
             Some(_) => return Err(ChatError::broken("whose `delta` is not an object")),
             None => Object::new(),
         };
+        // A reason that came after an earlier call says nothing of what follows it.
+        let has_text = delta.get("content").and_then(Value::as_str).is_some_and(|it| !it.trim().is_empty());
+        if has_text || delta.get("tool_calls").is_some_and(|calls| calls.get(0).is_some()) {
+            self.outcome.finish_reason = None;
+        }
         let (mut events, finish_reason) = (self.events_in(&mut delta)?, take_text(choice, "finish_reason"));
         // Some servers say this after each call.
         let may_go_on = finish_reason.as_deref().is_none_or(|it| it == "tool_calls");
@@ -115,7 +126,10 @@ impl<'a> Turn<'a> {
     pub async fn finish(&mut self) -> Result<Vec<Value>, ChatError> {
         self.is_finished = true;
         let mut ends = Vec::new();
-        self.parsed_calls.finish(self.outcome.was_cut_off(), &mut ends);
+        // Without a reason, nothing says that the model has ended its answer itself.
+        let may_be_cut_off = self.outcome.was_cut_off() || self.outcome.finish_reason.is_none();
+        self.parsed_calls.finish(may_be_cut_off, &mut ends);
+        ends.extend(may_be_cut_off.then_some(StreamEvent::CutOff));
         let mut released = if ends.is_empty() { ends } else { self.guard.feed(ends).await? };
         released.extend(self.guard.finish().await?);
         Ok(self.deltas_of(released))
@@ -149,30 +163,28 @@ impl<'a> Turn<'a> {
     }
 
     fn deltas_of(&mut self, events: Vec<StreamEvent>) -> Vec<Value> {
-        let is_rejected = matches!(events.last(), Some(StreamEvent::Stop(reason)) if reason == "rejected");
-        let verdict =
-            events.iter().rposition(|it| matches!(it, StreamEvent::Content(_))).filter(|_| is_rejected);
-        let deltas = events.into_iter().enumerate().filter_map(|(position, event)| match event {
-            StreamEvent::Content(text) if Some(position) == verdict => self.withhold_rejection(text),
-            event => self.delta_of(event),
-        });
-        deltas.collect()
+        events.into_iter().filter_map(|event| self.delta_of(event)).collect()
     }
 
     /// Whether the model, and not the client, is to hear of a bad call.
-    fn may_ask_again(&self) -> bool {
+    fn may_ask_again(&self, stop: &str) -> bool {
         // Nothing of a call to the proxy's own tools is streamed, whatever the mode.
         let is_held = !self.model.streams_calls || !self.open_calls.is_empty();
-        let goes_on = (self.has_retries && is_held) || !self.outcome.own_calls.is_empty();
+        let is_mendable = matches!(stop, "rejected" | "truncated");
+        let goes_on = (self.has_retries && is_held && is_mendable) || !self.outcome.own_calls.is_empty();
         goes_on && self.sent_calls == 0 && !self.outcome.was_cut_off()
     }
 
-    fn withhold_rejection(&mut self, mut text: String) -> Option<Value> {
-        if let Some(at) = text.rfind(REJECTED).filter(|_| self.may_ask_again()) {
-            self.outcome.rejection = Some(text.split_off(at));
-            text.truncate(text.strip_suffix("\n\n").unwrap_or(&text).len());
+    /// Gives the content that tells the client of a dropped call, unless the model is to hear of it.
+    fn stop(&mut self, reason: String) -> Option<Value> {
+        let may_ask_again = self.may_ask_again(&reason);
+        self.outcome.stop = Some(reason);
+        let rejection = self.rejection.take()?;
+        if may_ask_again {
+            self.outcome.rejection = Some(rejection);
+            return None;
         }
-        self.delta_of(StreamEvent::Content(text))
+        self.delta_of(StreamEvent::Content(self.outcome.paragraph(&rejection.message)))
     }
 
     fn delta_of(&mut self, event: StreamEvent) -> Option<Value> {
@@ -221,12 +233,8 @@ impl<'a> Turn<'a> {
             }
             // Of a tool that the proxy runs, the model hears from the tool.
             StreamEvent::Hint(hint) if !self.is_last_call_own => self.outcome.hint = Some(hint),
-            StreamEvent::Stop(reason) => {
-                if reason == "truncated" && self.may_ask_again() {
-                    self.outcome.rejection = Some(format!("{REJECTED} it ends before its arguments do"));
-                }
-                self.outcome.stop = Some(reason);
-            }
+            StreamEvent::Rejection(rejection) => self.rejection = Some(rejection),
+            StreamEvent::Stop(reason) => return self.stop(reason),
             _ => {}
         }
         None

@@ -1,0 +1,16 @@
+//! What a server's `finish_reason` says of an answer.
+
+/// The reasons with which servers say that the model has ended its answer itself.
+const WHOLE: [&str; 8] =
+    ["stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn", "tool_use"];
+/// Those for an answer that has run out of tokens.
+const LENGTH: [&str; 3] = ["length", "model_length", "max_tokens"];
+
+/// A reason that is not known may be either, so it releases no call that may have gone on.
+pub(super) fn is_cut_off(reason: &str) -> bool {
+    !WHOLE.iter().any(|whole| whole.eq_ignore_ascii_case(reason))
+}
+
+pub(super) fn is_length(reason: &str) -> bool {
+    LENGTH.iter().any(|length| length.eq_ignore_ascii_case(reason))
+}

@@ -1,0 +1,80 @@
+//! Tells whether a request's prompt opens the reasoning block, so that the output starts inside it.
+
+use serde_json::Value;
+use toolcell::{Model, Thinking};
+
+use super::Object;
+
+/// The values of an effort or a mode that turn thinking off. `adaptive` leaves the block to the model.
+const OFF: [&str; 5] = ["none", "off", "no_think", "disabled", "adaptive"];
+
+pub(super) fn opens_reasoning(model: &Model, body: &Object, last_message: Option<&Value>) -> bool {
+    match last_message.filter(|it| is_prefill(it, model, body)) {
+        Some(prefill) => is_inside_reasoning(prefill),
+        None => new_message_opens_reasoning(model, body, last_message),
+    }
+}
+
+/// Unless told, llama.cpp goes on with the assistant's last message, and vLLM starts a new one. Where that decides
+/// whether the output starts in reasoning, the server is told what the guard expects.
+pub(super) fn announce_prefill(model: &Model, body: &mut Object, last_message: Option<&Value>) {
+    if last_message.is_some_and(|it| is_prefill(it, model, body))
+        && new_message_opens_reasoning(model, body, last_message)
+    {
+        set_prefill(body, true);
+    }
+}
+
+pub(super) fn set_prefill(body: &mut Object, is_prefill: bool) {
+    body.insert("continue_final_message".into(), is_prefill.into());
+    body.insert("add_generation_prompt".into(), (!is_prefill).into());
+}
+
+fn new_message_opens_reasoning(model: &Model, body: &Object, last_message: Option<&Value>) -> bool {
+    let format = model.format.as_deref().unwrap_or_default();
+    // Gemma opens the block itself, except after a tool's result.
+    if format.eq_ignore_ascii_case("gemma4") && last_message.is_none_or(|it| it["role"] != "tool") {
+        return false;
+    }
+    let switch = |body: &Object| {
+        let in_template = body.get("chat_template_kwargs").and_then(Value::as_object);
+        in_template.and_then(|it| switch(it, format)).or_else(|| switch(body, format))
+    };
+    match model.thinking.unwrap_or(Thinking::Off) {
+        Thinking::Never => false,
+        Thinking::Always => true,
+        default => switch(&model.request).or_else(|| switch(body)).unwrap_or(default == Thinking::On),
+    }
+}
+
+/// Each server and template has its own spelling of the thinking switch.
+fn switch(fields: &Object, format: &str) -> Option<bool> {
+    if let Some(flag) = fields.get("enable_thinking").or(fields.get("thinking")) {
+        let is_on = flag.as_bool().or(flag["type"].as_str().map(|it| it != "disabled"));
+        if is_on.is_some() {
+            return is_on;
+        }
+    }
+    let is_on = |key| Some(!OFF.contains(&fields.get(key)?.as_str()?));
+    // Clients send an effort to any model, but only Hunyuan's template starts to think for one.
+    let by_effort =
+        is_on("reasoning_effort").filter(|is_on| !is_on || format.eq_ignore_ascii_case("hunyuan"));
+    is_on("thinking_mode").or(by_effort)
+}
+
+/// Whether the model goes on with this last message, and starts no new one.
+pub(super) fn is_prefill(message: &Value, model: &Model, body: &Object) -> bool {
+    let flag = |key| model.request.get(key).or(body.get(key)).and_then(Value::as_bool);
+    message["role"] == "assistant"
+        && message["tool_calls"].as_array().is_none_or(Vec::is_empty)
+        && flag("continue_final_message").or(flag("add_generation_prompt").map(|it| !it)) != Some(false)
+}
+
+fn is_inside_reasoning(prefill: &Value) -> bool {
+    let content = &prefill["content"];
+    let last_part = content.as_array().and_then(|parts| parts.last()?["text"].as_str());
+    match content.as_str().or(last_part).unwrap_or_default().trim_start() {
+        "" => super::REASONING_KEYS.iter().any(|key| prefill[key].as_str().is_some_and(|it| !it.is_empty())),
+        text => text.starts_with("<think>") && !text.contains("</think>"),
+    }
+}
