@@ -158,7 +158,12 @@ async fn every_route_refuses_a_query_parameter_that_it_does_not_have() {
         for method in methods.as_object().unwrap().keys() {
             let path = format!("{}?limt=1", template.replace(['{', '}'], ""));
             let reply = Reply::to(server.request(&method.to_uppercase(), &path, "")).await;
-            reply.refuses(422, "invalid_arguments", "limt");
+            // Each API of the proxy has its own shape for an error.
+            if ["/v1/messages", "/v1/responses"].iter().any(|api| path.starts_with(api)) {
+                assert_has(reply.expect(422)["error"]["message"].as_str().unwrap(), "limt");
+            } else {
+                reply.refuses(422, "invalid_arguments", "limt");
+            }
         }
     }
     server.get(&format!("{ACME}/audit?limt=1"), "").await.refuses(

@@ -115,7 +115,7 @@ async fn the_description_fits_the_real_responses() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 57);
+    assert_eq!(checked, 60);
 }
 
 #[tokio::test]

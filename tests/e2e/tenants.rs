@@ -72,7 +72,7 @@ async fn a_tenants_key_gets_nothing_of_anothers_on_any_route() {
         Vec::from_iter(paths.iter().flat_map(|(path, it)| {
             it.as_object().unwrap().keys().map(move |verb| (verb.to_uppercase(), path))
         }));
-    assert_eq!(routes.len(), 61);
+    assert_eq!(routes.len(), 64);
     for (verb, template) in routes {
         for (tenant, env) in [("globex", "prod"), ("acme", "test"), ("ACME", "prod"), ("default", "default")]
         {
@@ -103,13 +103,14 @@ async fn a_tenants_key_gets_nothing_of_anothers_on_any_route() {
             let replies = [ask("").await, ask(&own[1..]).await, ask(&revoked).await, ask(&own).await];
             assert_eq!(replies.each_ref().map(|reply| reply.status), expected, "{verb} {path}");
             assert!(replies.iter().all(|reply| !reply.text.contains("classified")), "{verb} {path}");
-            let needs_more = ["/mcp", "/v1/chat/completions"].contains(&&*path)
-                || template.contains("{id}")
-                || template.contains("{name}")
-                || (verb == "POST" && path.ends_with("/guard"))
-                || paths[template][verb.to_lowercase()]["responses"]
-                    .get("422")
-                    .is_some_and(|_| verb == "POST");
+            let needs_more =
+                ["/mcp", "/v1/chat/", "/v1/messages", "/v1/responses"].iter().any(|it| path.starts_with(it))
+                    || template.contains("{id}")
+                    || template.contains("{name}")
+                    || (verb == "POST" && path.ends_with("/guard"))
+                    || paths[template][verb.to_lowercase()]["responses"]
+                        .get("422")
+                        .is_some_and(|_| verb == "POST");
             let allowed = ask(&admin).await.status;
             assert!(
                 allowed == 200 || (needs_more && !matches!(allowed, 401 | 403)),

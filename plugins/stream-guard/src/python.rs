@@ -10,22 +10,34 @@ struct Open {
     commas: usize,
 }
 
+/// What a single quote between two letters is, in a string that is in single quotes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Apostrophe {
+    EndsString,
+    IsText,
+}
+
 /// The JSON of a text that is one literal.
 pub(crate) fn to_json(text: &str) -> Option<String> {
     let mut written = String::new();
     // A literal at the very end of an output may have been cut, so the reader wants something after it.
     Cursor::read_whole(&format!("{text} "), async |input| {
-        read(input, usize::MAX, |piece| written.push_str(piece)).await?;
+        read(input, usize::MAX, Apostrophe::EndsString, |piece| written.push_str(piece)).await?;
         input.is_at_end().await.then_some(())
     })?;
     Some(written)
 }
 
 /// Reads one literal. Past `max_bytes` of JSON it gives up, and hands over what it has.
-pub(crate) async fn read(input: &Cursor, max_bytes: usize, mut sink: impl FnMut(&str)) -> Option<()> {
+pub(crate) async fn read(
+    input: &Cursor,
+    max_bytes: usize,
+    apostrophe: Apostrophe,
+    mut sink: impl FnMut(&str),
+) -> Option<()> {
     input.skip_space().await;
     if matches!(input.peek().await?, '\'' | '"') {
-        return string(input, sink).await;
+        return string(input, apostrophe, sink).await;
     }
     // A parenthesis is only known to be a tuple once it has a comma, so this cannot be passed on as it comes.
     let (mut text, mut open) = (String::new(), Vec::new());
@@ -42,7 +54,7 @@ pub(crate) async fn read(input: &Cursor, max_bytes: usize, mut sink: impl FnMut(
 async fn token(input: &Cursor, text: &mut String, open: &mut Vec<Open>) -> Option<()> {
     let next = input.peek().await?;
     if matches!(next, '\'' | '"') {
-        return string(input, |piece| text.push_str(piece)).await;
+        return string(input, Apostrophe::EndsString, |piece| text.push_str(piece)).await;
     }
     if !"([{}]),:".contains(next) {
         let mut word = String::new();
@@ -102,7 +114,7 @@ pub(crate) fn constant(word: &str) -> Option<String> {
     Some([only_if(word.starts_with('-'), "-"), before, mantissa, after, exponent].concat())
 }
 
-async fn string(input: &Cursor, mut sink: impl FnMut(&str)) -> Option<()> {
+async fn string(input: &Cursor, apostrophe: Apostrophe, mut sink: impl FnMut(&str)) -> Option<()> {
     let mark = input.peek().await?;
     let triple = mark.to_string().repeat(3);
     let quotes = if input.sees(&triple).await { &triple } else { &triple[..1] };
@@ -110,8 +122,19 @@ async fn string(input: &Cursor, mut sink: impl FnMut(&str)) -> Option<()> {
     sink("\"");
     let specials = Markers::new([&triple[..1], "\\"]);
     loop {
-        input.pass_until(&specials, |piece| json::escape(piece, &mut sink)).await;
+        let mut last = None;
+        let copy = |piece: &str| {
+            last = piece.chars().next_back().or(last);
+            json::escape(piece, &mut sink);
+        };
+        input.pass_until(&specials, copy).await;
         if input.eat(quotes).await {
+            let may_be_text =
+                apostrophe == Apostrophe::IsText && quotes == "'" && last.is_some_and(char::is_alphabetic);
+            if may_be_text && input.peek().await.is_some_and(char::is_alphabetic) {
+                sink("'");
+                continue;
+            }
             sink("\"");
             return Some(());
         }

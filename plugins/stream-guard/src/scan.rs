@@ -47,13 +47,24 @@ pub(crate) struct Input {
     attempt: Cell<call::Attempt>,
     /// Where the last skimmed call broke off. Nothing before it is skimmed again, which keeps the work linear.
     broken_until: Cell<usize>,
+    /// The last position at which a raw value met the start of a call, or a call ended with no closing tag.
+    last_doubt: Cell<usize>,
 }
 
 impl Parser {
     pub fn new(format: &'static Format, start: Start, vetter: Rc<RefCell<Vetter>>) -> Self {
-        let (cursor, prose, is_in_section, is_in_prose, attempt, broken_until) = Default::default();
-        let input =
-            Rc::new(Input { cursor, prose, vetter, is_in_section, is_in_prose, attempt, broken_until });
+        let (cursor, prose, is_in_section, is_in_prose, attempt, broken_until, last_doubt) =
+            Default::default();
+        let input = Rc::new(Input {
+            cursor,
+            prose,
+            vetter,
+            is_in_section,
+            is_in_prose,
+            attempt,
+            broken_until,
+            last_doubt,
+        });
         Self { reading: Some(Box::pin(response::read(input.clone(), format, start))), input }
     }
 

@@ -342,3 +342,46 @@ async fn nested_elements_are_typed_by_the_schema_at_every_depth() {
     let text = write("minimax-m3", false, &[call("t", arguments.clone())]);
     assert_eq!(Guarded::of(&scope().await, &options, &text).await.arguments(), arguments.to_string());
 }
+
+#[tokio::test]
+async fn a_value_takes_nothing_from_a_later_call_to_any_tool() {
+    let (scope, first) =
+        (scope().await, "<tool_call><function=any><parameter=path>1</parameter><parameter=text>ONE");
+    for second in [
+        "</function></tool_call>\nNext:\n<tool_call><function=Any><parameter=text>TWO",
+        "<tool_call><function=Any><parameter=text>TWO</parameter><parameter=mode>2",
+        "<tool_call><function=any><parameter=path>a </parameter> b</parameter><parameter=text>TWO",
+    ] {
+        let text = format!("{first}{second}</parameter></function></tool_call>");
+        let got = Guarded::of(&scope, &options("qwen3-xml"), &text).await;
+        assert_eq!((got.calls.len(), got.stop.as_deref()), (0, Some("rejected")), "{second}");
+    }
+}
+
+#[tokio::test]
+async fn a_value_is_kept_whole_where_its_end_is_plain_to_see() {
+    let (scope, closers) = (scope().await, "End with\n</invoke>\n</minimax:tool_call>\nand stop");
+    for (format, text, value) in [
+        ("invoke-xml", write("invoke-xml", false, &[call("any", json!({"a": closers}))]), closers),
+        ("lfm2", "<|tool_call_start|>[any(a='it's Ann's')]<|tool_call_end|>".to_owned(), "it's Ann's"),
+        ("gemma4", r#"<|tool_call>call:any{"a":<|"|>b<|"|>}<tool_call|>"#.to_owned(), "b"),
+    ] {
+        let got = Guarded::of(&scope, &options(format), &text).await;
+        assert_eq!(got.calls[0].arguments, json!({"a": value}).to_string());
+    }
+}
+
+#[tokio::test]
+async fn a_swallowed_parameter_gets_a_hint_in_each_raw_format() {
+    let scope = scope().await;
+    for (format, closer) in [
+        ("muse", "</atem:parameter>"),
+        ("deepseek-dsml", "</｜DSML｜ parameter>"),
+        ("kimi-k3", "<|close|>argument<|sep|>"),
+        ("hunyuan", "</arg_value"),
+    ] {
+        let text = write(format, false, &[call("tide", json!({"harbour": "Oban", "days": 2}))]);
+        let got = Guarded::of(&scope, &options(format), &text.replacen(closer, "", 1)).await;
+        assert_has(&got.hints.concat(), "`harbour` seems to run into");
+    }
+}

@@ -98,3 +98,43 @@ async fn an_output_that_is_bare_json_is_the_answer() {
         scope.guard(options.set("response_format", json!({"type": "json_object"}))).await.unwrap();
     assert_eq!(Guarded::from_iter(stream.feed_text(r#"{"a"#).await.unwrap()).content, r#"{"a"#);
 }
+
+#[tokio::test]
+async fn a_sketch_whose_value_runs_past_the_reasoning_is_no_call() {
+    let scope = scope().await;
+    for format in FORMATS.into_iter().filter(|it| *it != "llama3-json") {
+        let Some(closer) = end_of_reasoning(format) else { continue };
+        let example = write(format, false, &[call("any", json!({"a": "b"}))]);
+        let unknown = write(format, false, &[call("Tide", json!({"harbour": "Oban"}))]);
+        let text = format!("Say {} or so.{closer}{unknown}", &example[..example.rfind('b').unwrap()]);
+        let got = Guarded::of(&scope, &options(format).set("in_reasoning", true), &text).await;
+        assert!(got.calls.is_empty(), "{text}");
+    }
+    let text = "<think>Maybe <tool_call><function=any><parameter=a>b. No.</think>Values end in </parameter>";
+    assert!(Guarded::of(&scope, &options("qwen3-xml"), text).await.calls.is_empty());
+}
+
+#[tokio::test]
+async fn a_draft_in_a_message_of_reasoning_is_reasoning() {
+    let scope = scope().await;
+    let muse_call = r#"to=any<|message|><atem:function_calls><atem:invoke name="any"><atem:parameter name="a">b</atem:parameter></atem:invoke></atem:function_calls>"#;
+    for (format, start, draft, end) in [
+        (
+            "harmony",
+            "<|channel|>analysis<|message|>",
+            r#"<|channel|>commentary to=functions.any<|message|>{"a":"b"}"#,
+            "<|end|>",
+        ),
+        ("muse", " to=self<|message|>", muse_call, "<|eom|>"),
+    ] {
+        for shown in [draft, &draft[..draft.rfind('b').unwrap()]] {
+            let text =
+                format!("{start}Say {shown} or not.{end}<|start|>assistant {}", draft.replace('b', "c"));
+            let got = Guarded::of(&scope, &options(format), &text).await;
+            assert_eq!((got.reasoning, got.stop), (format!("Say {shown} or not."), None));
+            assert_eq!(Vec::from_iter(got.calls.iter().map(|it| &*it.arguments)), [r#"{"a":"c"}"#]);
+        }
+        let got = Guarded::of(&scope, &options(format), &format!("{start}So {draft}{end}")).await;
+        assert_eq!(got.calls.len(), 1, "{format}");
+    }
+}

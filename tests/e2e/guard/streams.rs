@@ -61,7 +61,7 @@ async fn a_file_adds_a_format_whose_calls_the_guard_vets() {
         &refusal(&scope, options("xml")).await,
         "unknown format 'xml'. The formats are hermes, qwen3-xml",
     );
-    assert_has(&refusal(&scope, options("xml")).await, "invoke-xml, shout");
+    assert_has(&refusal(&scope, options("xml")).await, "lfm2, shout");
 }
 
 #[tokio::test]

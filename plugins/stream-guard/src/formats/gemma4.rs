@@ -62,7 +62,7 @@ async fn arguments(input: &Input) -> Option<()> {
 async fn key(input: &Input) -> Option<()> {
     let (key, mut written) = (input.short_text(|it| !":{}[],<\n".contains(it)).await?, String::new());
     input.ahead(input.expect(":")).await?;
-    json::quote(key.trim(), &mut written);
+    json::quote(key.trim().trim_matches(['"', '\'']), &mut written);
     input.write(&written);
     Some(())
 }

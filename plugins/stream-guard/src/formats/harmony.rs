@@ -19,6 +19,7 @@ pub(super) const FORMAT: Format = Format {
     needs_no_opener: true,
     strays: &[CONSTRAIN, MESSAGE],
     thinking: &[],
+    reasoning_ends: &["<|end|>"],
     ..Format::USUAL
 };
 

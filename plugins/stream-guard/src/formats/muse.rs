@@ -31,6 +31,7 @@ pub(super) const FORMAT: Format = Format {
     needs_no_opener: true,
     strays: &[MESSAGE],
     thinking: &[],
+    reasoning_ends: ENDS,
     ..Format::USUAL
 };
 

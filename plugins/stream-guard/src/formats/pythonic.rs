@@ -1,5 +1,6 @@
 //! Llama 3.2 and Llama 4.
 
+use crate::python::Apostrophe;
 use crate::scan::{Format, Input};
 use crate::{json, python};
 
@@ -17,13 +18,13 @@ pub(super) const FORMAT: Format = Format {
 };
 
 async fn read(input: &Input) -> Option<()> {
-    list(input, input.eat(START).await).await?;
+    list(input, input.eat(START).await, Apostrophe::EndsString).await?;
     input.close(&[END]).await;
     Some(())
 }
 
 /// Reads a list of calls. Unless a marker has come before it, the first must be to a declared tool.
-pub(super) async fn list(input: &Input, is_wrapped: bool) -> Option<()> {
+pub(super) async fn list(input: &Input, is_wrapped: bool, apostrophe: Apostrophe) -> Option<()> {
     input.expect("[").await?;
     input.skip_space().await;
     let mut name = input.name(PUNCTUATION).await?;
@@ -35,7 +36,7 @@ pub(super) async fn list(input: &Input, is_wrapped: bool) -> Option<()> {
     loop {
         input.expect("(").await?;
         input.begin_call(&name, None);
-        arguments(input).await?;
+        arguments(input, apostrophe).await?;
         let may_go_on = input.accept(",").await;
         if input.close(&["]"]).await || !may_go_on || input.peek().await.is_none() {
             return Some(());
@@ -54,7 +55,7 @@ async fn first_keyword(input: &Input) -> Option<()> {
     Some(())
 }
 
-async fn arguments(input: &Input) -> Option<()> {
+async fn arguments(input: &Input, apostrophe: Apostrophe) -> Option<()> {
     input.write("{");
     let mut is_first = true;
     while !input.accept(")").await {
@@ -63,7 +64,7 @@ async fn arguments(input: &Input) -> Option<()> {
         input.expect("=").await?;
         json::write_key(&key, std::mem::take(&mut is_first), &mut written);
         input.write(&written);
-        python::read(input, input.max_call_bytes(), |piece| input.write(piece)).await?;
+        python::read(input, input.max_call_bytes(), apostrophe, |piece| input.write(piece)).await?;
         if input.expect_any(&[",", ")"]).await? == ")" {
             break;
         }

@@ -146,6 +146,7 @@ impl Input {
 
     /// Ends a call whose output ended where another parameter could have begun.
     pub fn end_unclosed_call(&self) {
+        self.last_doubt.set(self.position());
         self.tell(|vetter| vetter.end_unclosed(Source::Text));
     }
 

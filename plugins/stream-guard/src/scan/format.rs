@@ -26,6 +26,8 @@ pub(crate) struct Format {
     pub layout: &'static [&'static str],
     /// The pairs of markers around reasoning. Without any, the output is a series of messages that `read` parts.
     pub thinking: &'static [(&'static str, &'static str)],
+    /// In a series of messages, the markers that end one of reasoning.
+    pub reasoning_ends: &'static [&'static str],
     pub ids: IdShape,
 }
 
@@ -42,6 +44,7 @@ impl Format {
         strays: &[],
         layout: &[],
         thinking: &[THINK],
+        reasoning_ends: &[],
         ids: IdShape::OpenAi,
     };
 

@@ -10,13 +10,14 @@ pub(super) struct Quotations<'a> {
     format: &'static Format,
     /// The markers that would end the reasoning.
     closers: &'a [&'static str],
-    /// Whether one of them comes, once a look ahead has found out.
-    closer_follows: Option<bool>,
+    /// Whether one of them comes, and the position up to which a look ahead has found that out.
+    closer_follows: (bool, usize),
 }
 
 impl<'a> Quotations<'a> {
     pub fn new(input: &'a Input, format: &'static Format, closers: &'a [&'static str]) -> Self {
-        Self { input, format, closers, closer_follows: None }
+        let closers = if format.has_messages() { format.reasoning_ends } else { closers };
+        Self { input, format, closers, closer_follows: (false, 0) }
     }
 
     /// Passes the call at this opener on as text if the model does not mean it. False, with nothing read, if it does.
@@ -24,13 +25,20 @@ impl<'a> Quotations<'a> {
         let input = self.input;
         let may_be_example = input.prose.borrow().code.settled().may_quote();
         let may_be_draft = input.is_reasoning() && !self.closers.is_empty();
-        if !may_be_example && !may_be_draft {
+        if (!may_be_example && !may_be_draft) || self.closers.contains(&opener) {
             return false;
         }
         let (start, position) = (input.bookmark(), input.position());
         let is_whole = match self.skim().await {
             Skimmed::Text | Skimmed::Markup => return false,
-            Skimmed::WholeCalls => true,
+            Skimmed::WholeCalls => match may_be_draft.then(|| self.overrun_closer(&start.text())).flatten() {
+                Some(closer) => {
+                    input.broken_until.set(closer);
+                    start.go_back();
+                    !input.eat(opener).await
+                }
+                None => true,
+            },
             Skimmed::BrokenCall => !input.eat(opener).await,
         };
         let is_quoted = (may_be_example && self.is_example(is_whole).await)
@@ -43,6 +51,13 @@ impl<'a> Quotations<'a> {
             (false, _) => {}
         }
         is_quoted
+    }
+
+    /// The position of the reasoning's closer within what was just read as a call, if that is a sketch whose open value
+    /// has run on past it: into a real call, or to the end of the output.
+    fn overrun_closer(&self, call: &str) -> Option<usize> {
+        let offset = self.closers.iter().filter_map(|closer| call.find(closer)).min()?;
+        Some(self.input.position() - call.len() + offset).filter(|it| *it < self.input.last_doubt.get())
     }
 
     async fn skim(&self) -> Skimmed {
@@ -98,10 +113,13 @@ impl<'a> Quotations<'a> {
                 return false;
             }
         }
-        if self.closer_follows.is_none() {
-            self.closer_follows = Some(input.ahead(self.find_closer()).await || input.was_cut_off());
+        if input.position() >= self.closer_follows.1 {
+            self.closer_follows = match input.ahead(self.find_closer()).await {
+                Some(position) => (true, position),
+                None => (input.was_cut_off(), usize::MAX),
+            };
         }
-        self.closer_follows == Some(true)
+        self.closer_follows.0
     }
 
     async fn next_call(&self) -> Option<()> {
@@ -113,23 +131,25 @@ impl<'a> Quotations<'a> {
     /// Whether no more reasoning comes before the closer, or before the model ends its output.
     async fn block_ends(&self) -> bool {
         let input = self.input;
+        let next_message = if self.format.has_messages() { self.format.openers } else { &[] };
         input.expect_any(self.closers).await.is_some()
+            || input.expect_any(next_message).await.is_some()
             || (input.peek().await.is_none() && !input.was_cut_off())
     }
 
-    async fn find_closer(&self) -> bool {
+    async fn find_closer(&self) -> Option<usize> {
         let input = self.input;
         let stops = Markers::new(self.format.openers.iter().chain(self.closers).copied());
         while let Some(stop) = input.copy_until(&stops, |_| {}).await {
             if self.closers.contains(&stop) {
                 if input.eat_tag(stop).await {
-                    return true;
+                    return Some(input.position());
                 }
             } else if self.skim().await == Skimmed::WholeCalls {
                 continue;
             }
             input.eat(stop).await;
         }
-        false
+        None
     }
 }

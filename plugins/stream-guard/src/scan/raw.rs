@@ -1,5 +1,9 @@
 //! Reads calls whose values are raw text between tags, and writes their arguments as JSON.
 
+use std::cell::Cell;
+
+use foldhash::HashSet;
+
 use super::Input;
 use super::tags::{Tags, WireType};
 use crate::cursor::Markers;
@@ -29,7 +33,7 @@ pub(crate) async fn parameters(input: &Input, tags: &Tags<'_>, is_wrapped: bool)
         input.close(tags.call_ends).await;
         return Some(());
     }
-    let mut is_first = true;
+    let (mut keys, has_met_call) = (HashSet::default(), Cell::new(false));
     input.write("{");
     loop {
         let starts_line = input.sees("\n").await || input.sees("\r").await;
@@ -37,9 +41,14 @@ pub(crate) async fn parameters(input: &Input, tags: &Tags<'_>, is_wrapped: bool)
             break;
         }
         let ((key, wire_type), mut written) = (tags.read_key(input).await?, String::new());
-        json::write_key(&key, std::mem::take(&mut is_first), &mut written);
+        json::write_key(&key, keys.is_empty(), &mut written);
+        // A key that comes again after the start of another call is that call's.
+        (keys.insert(key.clone()) || !has_met_call.get()).then_some(())?;
         input.write(&written);
-        Value { input, tags, is_wrapped, starts_line }.read(&key, wire_type).await?;
+        let (has_met_call, goes_on_until) = (&has_met_call, Cell::new(0));
+        Value { input, tags, is_wrapped, starts_line, has_met_call, goes_on_until }
+            .read(&key, wire_type)
+            .await?;
     }
     input.write("}");
     end(input, tags).await
@@ -74,6 +83,18 @@ struct Value<'a> {
     is_wrapped: bool,
     /// Whether the parameter has a line of its own, as the call's closing tag then has too.
     starts_line: bool,
+    /// Whether any value of this call has had the start of a call in it.
+    has_met_call: &'a Cell<bool>,
+    /// The position of the value's own closing tag, once a look ahead has found it.
+    goes_on_until: Cell<usize>,
+}
+
+/// The start of a call within a value.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum InnerCall {
+    /// It names no declared tool, so the value may only describe the syntax.
+    Possible,
+    Likely,
 }
 
 impl Value<'_> {
@@ -100,20 +121,32 @@ impl Value<'_> {
         let closers = self.closers().await;
         let openers = tags.section.call_opens.iter().copied();
         let markers = Markers::new(closers.iter().map(String::as_str).chain(openers));
-        // A closer after the start of another call is that call's, so this value has run into it.
-        let mut is_in_other_call = false;
+        let (mut inner_call, mut has_met_call_end) = (None, false);
         loop {
             let marker = input.pass_until(&markers, &mut sink).await?;
             let tag = marker.trim_start();
             if tags.section.call_opens.contains(&tag) {
-                let name = input.ahead(tags.read_start(input)).await;
-                is_in_other_call |= name.is_some_and(|name| input.is_declared(&name));
+                if let Some(name) = input.ahead(tags.read_start(input)).await {
+                    let is_likely = has_met_call_end || input.is_declared(&name);
+                    inner_call =
+                        inner_call.max(Some(if is_likely { InnerCall::Likely } else { InnerCall::Possible }));
+                    self.has_met_call.set(true);
+                    input.last_doubt.set(input.position());
+                }
                 input.eat(marker).await;
             } else if self.ends_at(marker, tags.value_ends.contains(&tag)).await {
+                // A closer after the start of another call is that call's, so this value has run into it.
+                let has_run_on = match inner_call {
+                    Some(InnerCall::Possible) => {
+                        input.ahead(input.expect_any(tags.parameter_opens)).await.is_some()
+                    }
+                    inner_call => inner_call.is_some(),
+                };
                 input.forget_starvation();
-                return (!is_in_other_call).then_some(());
+                return (!has_run_on).then_some(());
             } else {
-                is_in_other_call = false;
+                inner_call = None;
+                has_met_call_end |= tags.call_ends.contains(&tag);
             }
             sink(marker);
         }
@@ -167,11 +200,31 @@ impl Value<'_> {
         let has_left_section =
             tags.section.closes.contains(&closer) || input.expect_any(tags.section.closes).await.is_some();
         if has_left_section && !tags.wraps_each_call {
-            return true;
+            return input.position() > self.goes_on_until.get() && !self.is_closed_later().await;
         }
         if input.is_at_end().await {
             return (has_left_section || !self.is_wrapped) && !input.was_cut_off();
         }
         tags.read_start(input).await.is_some()
+    }
+
+    /// Whether the value's own closing tag comes before any further call.
+    async fn is_closed_later(&self) -> bool {
+        let Self { input, tags, .. } = *self;
+        let stops = Markers::new(tags.value_ends.iter().chain(tags.section.call_opens).copied());
+        while let Some(stop) = input.copy_until(&stops, |_| {}).await {
+            if input.ahead(tags.read_start(input)).await.is_some() {
+                return false;
+            }
+            input.eat(stop).await;
+            if tags.value_ends.contains(&stop)
+                && input.ahead(self.follows_value()).await
+                && !input.is_starved()
+            {
+                self.goes_on_until.set(input.position());
+                return true;
+            }
+        }
+        false
     }
 }

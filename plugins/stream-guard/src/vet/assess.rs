@@ -8,8 +8,16 @@ use crate::options::{Options, Tools};
 use crate::schema::Shape;
 
 /// How raw formats end a value, without the last `>`, and then begin the next.
-const BOUNDARIES: [(&str, &str); 3] =
-    [("</parameter", "<parameter="), ("</parameter", "<parameter name=\""), ("</arg_value", "<arg_key>")];
+const BOUNDARIES: [(&str, &str); 8] = [
+    ("</parameter", "<parameter="),
+    ("</parameter", "<parameter name=\""),
+    ("</arg_value", "<arg_key>"),
+    ("</arg_value", "<arg_key:"),
+    ("</atem:parameter", "<atem:parameter name=\""),
+    ("</｜DSML｜parameter", "<｜DSML｜parameter name=\""),
+    ("</｜DSML｜ parameter", "<｜DSML｜ parameter name=\""),
+    ("<|close|>argument", "<|open|>argument key=\""),
+];
 
 /// The declared tool that a name stands for. A server's parser may leave a model's markup on it, as in
 /// `functions.Read<|channel|>commentary`.
@@ -87,7 +95,8 @@ fn is_garbled(text: &str, was_swallowed: impl Fn(&str) -> bool) -> bool {
     text.match_indices('<').any(|(at, _)| {
         BOUNDARIES.iter().any(|(close, open)| {
             text[at..].strip_prefix(open).is_some_and(|rest| {
-                let key = rest.split(['>', '"', '<']).next().unwrap_or_default();
+                // After a colon, the tag's suffix comes before the key.
+                let key = rest.split(['>', '"', '<']).nth(open.ends_with(':').into()).unwrap_or_default();
                 text[..at].trim_end().ends_with(close) || was_swallowed(key)
             })
         })
