@@ -39,7 +39,9 @@ def main():
         proxy = subprocess.Popen(serve, stdin=subprocess.DEVNULL)
         try:
             wait_until_listening(proxy)
-            said = subprocess.check_output(sys.argv[3:], stdin=subprocess.DEVNULL, text=True, timeout=PATIENCE)
+            said = subprocess.check_output(
+                sys.argv[3:], stdin=subprocess.DEVNULL, text=True, timeout=PATIENCE
+            )
         finally:
             proxy.kill()
     json.dump({"said": said, "requests": [it for it in requests if it.get("tools")]}, sys.stdout)

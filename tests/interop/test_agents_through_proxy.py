@@ -19,6 +19,9 @@ def call(tool, **arguments):
     return f"<tool_call>\n<function={tool}>\n{parameters}</function>\n</tool_call>"
 
 
+STATS = call("mcp__tools__text__stats", text="one two three")
+
+
 class Agents(unittest.TestCase):
     def setUp(self):
         self.host = Host("text")
@@ -33,10 +36,18 @@ class Agents(unittest.TestCase):
     def results_of(self, script, *command, **variables):
         """Checks that the task ends, and gives the results of its calls as the model got them."""
         isolated = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
-        session = [json.dumps([*script, "All done."]), json.dumps([TOOLCELL, *self.host.serve, "--format", "auto"])]
+        settings = self.host.home / "proxy.toml"
+        settings.write_text(f'[proxy]\nformat = "auto"\nrequest.model = "{MODEL}"')
+        serve = [TOOLCELL, *self.host.serve, "--config", str(settings)]
+        session = [json.dumps([*script, "All done."]), json.dumps(serve)]
         ran = subprocess.run(
             [*isolated, sys.executable, HERE / "proxied_session.py", *session, *command],
-            env={"PATH": os.environ["PATH"], "HOME": str(self.user), "TMPDIR": str(self.host.home), **variables},
+            env={
+                "PATH": os.environ["PATH"],
+                "HOME": str(self.user),
+                "TMPDIR": str(self.host.home),
+                **variables,
+            },
             cwd=self.work,
             check=False,
             capture_output=True,
@@ -62,17 +73,16 @@ class Agents(unittest.TestCase):
             *("--print", "Note the tide.", "--allowedTools", "Write,Read"),
             ANTHROPIC_BASE_URL=URL,
             ANTHROPIC_API_KEY=self.key,
-            ANTHROPIC_MODEL=MODEL,
             CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
         )
         self.assertEqual(path.read_text(), "high at noon")
         self.assertIn("high at noon", read)
 
-    def test_codex_runs_a_command_and_a_tool_of_a_namespace(self):
+    def results_of_codex(self, model, script):
         settings = self.user / ".codex/config.toml"
         settings.parent.mkdir()
         settings.write_text(f"""
-            model = "{MODEL}"
+            model = "{model}"
             model_provider = "toolcell"
             # Codex's own sandbox cannot start within this one.
             sandbox_mode = "danger-full-access"
@@ -89,14 +99,26 @@ class Agents(unittest.TestCase):
             command = {json.dumps(TOOLCELL)}
             args = {json.dumps([*self.host.serve, "--stdio"])}
         """)
-        _, stats = self.results_of(
-            [
-                f"<think>Write first.</think>So.\n{call('exec_command', cmd='echo high at noon > tide.txt')}",
-                call("mcp__tools__text__stats", text="one two three"),
-            ],
-            *(NODE, PACKAGES / "@openai/codex/bin/codex.js"),
-            *("exec", "--skip-git-repo-check", "Note the tide."),
-            TOOLCELL_KEY=self.key,
+        codex = (
+            NODE,
+            PACKAGES / "@openai/codex/bin/codex.js",
+            "exec",
+            "--skip-git-repo-check",
+            "Note the tide.",
         )
+        return self.results_of(script, *codex, TOOLCELL_KEY=self.key)
+
+    def test_codex_runs_a_command_and_a_tool_of_a_namespace(self):
+        write = call("exec_command", cmd="echo high at noon > tide.txt")
+        _, stats = self.results_of_codex(MODEL, [f"<think>Write first.</think>So.\n{write}", STATS])
+        self.assertEqual((self.work / "tide.txt").read_text(), "high at noon\n")
+        self.assertRegex(stats, r"words\W+3\b")
+
+    def test_codex_runs_a_custom_tool_and_one_that_it_has_searched_for(self):
+        patch = call(
+            "apply_patch", input="*** Begin Patch\n*** Add File: tide.txt\n+high at noon\n*** End Patch"
+        )
+        # Codex offers these two kinds only to a model whose name it knows.
+        *_, stats = self.results_of_codex("gpt-5.5", [patch, call("tool_search", query="text stats"), STATS])
         self.assertEqual((self.work / "tide.txt").read_text(), "high at noon\n")
         self.assertRegex(stats, r"words\W+3\b")

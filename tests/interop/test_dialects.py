@@ -37,7 +37,10 @@ class Messages(Proxied):
         self.messages = self.connect(anthropic, anthropic.Anthropic).messages
 
     def saying(self, text):
-        tools = [{"name": "tide", "input_schema": SCHEMA}, {"name": "note", "input_schema": {"type": "object"}}]
+        tools = [
+            {"name": "tide", "input_schema": SCHEMA},
+            {"name": "note", "input_schema": {"type": "object"}},
+        ]
         return {"model": "parrot", "messages": [{"role": "user", "content": text}], "tools": tools}
 
     def test_the_helper_gathers_what_one_piece_has(self):
@@ -52,7 +55,8 @@ class Messages(Proxied):
                 ("Both.", "Looking. ", "tide", {"harbour": "Åre", "days": 2}, {"input": "a\nb"}),
             )
             self.assertEqual(
-                (message.stop_reason, message.usage.input_tokens, message.usage.output_tokens), ("tool_use", 1, 2)
+                (message.stop_reason, message.usage.input_tokens, message.usage.output_tokens),
+                ("tool_use", 1, 2),
             )
 
     def test_tokens_are_counted(self):
@@ -63,7 +67,9 @@ class Messages(Proxied):
         with self.assertRaisesRegex(anthropic.BadRequestError, "max_tokens"):
             self.messages.create(max_tokens=0, **self.saying("Hi"))
         with self.assertRaises(anthropic.AuthenticationError):
-            self.connect(anthropic, anthropic.Anthropic, key="wrong").messages.count_tokens(**self.saying("Hi"))
+            self.connect(anthropic, anthropic.Anthropic, key="wrong").messages.count_tokens(
+                **self.saying("Hi")
+            )
         with (
             self.assertRaisesRegex(anthropic.APIStatusError, "broke off"),
             self.messages.stream(max_tokens=9, **self.saying(f"Hello{model.DIES}")) as stream,
@@ -76,7 +82,10 @@ class Responses(Proxied):
         self.responses = self.connect(openai, openai.OpenAI, "/v1").responses
 
     def saying(self, text):
-        tools = [{"type": "function", "name": "tide", "parameters": SCHEMA}, {"type": "custom", "name": "note"}]
+        tools = [
+            {"type": "function", "name": "tide", "parameters": SCHEMA},
+            {"type": "custom", "name": "note"},
+        ]
         return {"model": "parrot", "input": text, "tools": tools}
 
     def test_the_helper_gathers_what_one_piece_has(self):

@@ -281,7 +281,7 @@ async fn work_is_linear_in_the_stream() {
         };
         let empty = call("string", "@".into());
         let (head, tail) = empty.split_once('@').unwrap();
-        let texts: [&dyn Fn(usize) -> String; 14] = [
+        let texts: [&dyn Fn(usize) -> String; 16] = [
             &|size| call("string", "a\"<\n".repeat(size / 4).into()),
             &|size| call("array", vec![1; size / 2].into()),
             &|size| call("string", "</parameter> </arg_value> ".repeat(size / 26).into()),
@@ -296,8 +296,16 @@ async fn work_is_linear_in_the_stream() {
             &|size| format!("<think>{}</think>", format!("{empty} or ").repeat(size / 50)),
             &|size| format!("<think>{} no</think>", empty.repeat(size / 50)),
             &|size| format!("<think>{}</think>", head.replace("tide", "x").repeat(size / 50)),
+            &|size| {
+                format!(
+                    "<think>{}</think>{}",
+                    head.replace("tide", "x").repeat(size / 50),
+                    empty.replace("tide", "x")
+                )
+            },
+            &|size| call("string", "</invoke></minimax:tool_call> ".repeat(size / 30).into()),
         ];
-        for (text, mode) in texts.into_iter().zip(["hold", "stream"].repeat(7)) {
+        for (text, mode) in texts.into_iter().zip(["hold", "stream"].repeat(8)) {
             let fuel = async |text: String| {
                 let mut stream = scope.guard(typed(format).set("mode", mode)).await.unwrap();
                 for chunk in cut(&text, || 32) {

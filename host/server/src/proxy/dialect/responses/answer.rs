@@ -114,7 +114,7 @@ impl Answer {
         response["output"] = (0..self.blocks.all.len()).map(|index| self.item(index, true)).collect();
         response["usage"] = json!({
             "input_tokens": input,
-            "input_tokens_details": {"cached_tokens": cached},
+            "input_tokens_details": {"cached_tokens": cached, "cache_write_tokens": 0},
             "output_tokens": output,
             "output_tokens_details": {"reasoning_tokens": reasoning},
             "total_tokens": input.saturating_add(output),
