@@ -3,6 +3,7 @@
 
 #[path = "../../peers/src/bare.rs"]
 mod bare;
+mod prose;
 mod sides;
 mod work;
 
@@ -14,6 +15,7 @@ use anyhow::{Context, Error, Result, ensure};
 use bench_kit::measure::{self, Batch, Samples};
 
 use self::bare::Bare;
+use self::prose::Prose;
 use self::sides::{Read, ToolParserSide};
 use self::work::{CHUNK, FORMATS, Work};
 
@@ -24,6 +26,9 @@ Nanoseconds for each byte. In brackets: the middle 80% of the rounds. `>`: the p
 
 | Work | Guard | In `stream` mode | Native | `tool-parser` | Dynamo | Times a bare call | In `stream` mode | Times faster than `tool-parser` |
 |---|---|---|---|---|---|---|---|---|";
+const PROSE_HEADING: &str = "
+| Work | Guard | In `stream` mode | Times a bare call | In `stream` mode |
+|---|---|---|---|---|";
 /// How long the guard runs alone, for a profiler, when a row is named.
 const PROFILE_TIME: Duration = Duration::from_secs(10);
 
@@ -70,6 +75,22 @@ fn main() -> Result<()> {
             Some(_) => {}
         }
     }
+    println!("{PROSE_HEADING}");
+    for ((kind, write), (size, bytes)) in prose::KINDS.iter().flat_map(|kind| SIZES.map(|size| (kind, size)))
+    {
+        let (name, prose) = (format!("{kind}, {size}"), Prose::new(&write(bytes)));
+        let guard = |mode, times| (0..times).try_for_each(|_| executor.block_on(prose.read(&scope, mode)));
+        let chunks = prose.chunks.len();
+        let sides: [Batch; 3] =
+            [&mut |times| guard("hold", times), &mut |times| guard("stream", times), &mut |times| {
+                executor.block_on(bare.run("four", false, times * chunks as u32)).map_err(Error::msg)
+            }];
+        match &profiled_row {
+            None => println!("| {name} | {} |", prose_row(&measure::interleaved(ROUNDS, sides)?, chunks)),
+            Some(wanted) if *wanted == name => return measure::repeat(sides[1], PROFILE_TIME),
+            Some(_) => {}
+        }
+    }
     ensure!(profiled_row.is_none(), "there is no such row; give a whole name, as in \"hermes, 16 KB\"");
     Ok(())
 }
@@ -79,13 +100,23 @@ fn row(samples @ [guard, streaming, _, tool_parser, _, bare]: &[Samples; 6], rea
     let mark = |side: usize| if read[side] < read[0] { "> " } else { "" };
     let times = (0..5).map(|side| match read[side] {
         0 => String::new(),
-        chunks => format!("{}{:.0}", mark(side), samples[side].median() * 1000.0 / (chunks * CHUNK) as f64),
+        chunks => format!("{}{:.0}", mark(side), nanoseconds_per_byte(&samples[side], chunks)),
     });
-    let ratio = |ratio: Samples, scale: f64| {
-        let (low, high) = ratio.middle_80_percent();
-        format!("{:.2}x ({:.2} to {:.2})", ratio.median() * scale, low * scale, high * scale)
-    };
     let lead = ratio(tool_parser.divided_by(guard), read[0] as f64 / read[3] as f64);
     let costs = [guard, streaming].map(|side| ratio(side.divided_by(bare), 1.0));
     Vec::from_iter(times.chain(costs).chain([format!("{}{lead}", mark(3))])).join(" | ")
+}
+
+fn prose_row([guard, streaming, bare]: &[Samples; 3], chunks: usize) -> String {
+    let times = [guard, streaming].map(|side| format!("{:.0}", nanoseconds_per_byte(side, chunks)));
+    [times, [guard, streaming].map(|side| ratio(side.divided_by(bare), 1.0))].concat().join(" | ")
+}
+
+fn nanoseconds_per_byte(samples: &Samples, chunks: usize) -> f64 {
+    samples.median() * 1000.0 / (chunks * CHUNK) as f64
+}
+
+fn ratio(ratio: Samples, scale: f64) -> String {
+    let (low, high) = ratio.middle_80_percent();
+    format!("{:.2}x ({:.2} to {:.2})", ratio.median() * scale, low * scale, high * scale)
 }

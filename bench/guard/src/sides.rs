@@ -22,18 +22,29 @@ fn tools() -> Value {
 }
 
 /// The public API, with nothing switched off.
+pub async fn guard(
+    scope: &Scope,
+    format: &str,
+    mode: &str,
+    chunks: &[String],
+    mut take: impl FnMut(StreamEvent),
+) -> Result<()> {
+    let mut stream = scope.guard(GuardOptions::new().format(format).tools(tools()).set("mode", mode)).await?;
+    for chunk in chunks {
+        stream.feed_text(chunk).await?.into_iter().for_each(&mut take);
+    }
+    stream.finish().await?.into_iter().for_each(take);
+    Ok(())
+}
+
 pub async fn sandboxed(scope: &Scope, work: &Work, mode: &str) -> Read {
-    let options = GuardOptions::new().format(work.format.name).tools(tools()).set("mode", mode);
-    let (mut stream, mut arguments) = (scope.guard(options).await?, String::new());
-    let mut take = |event| {
+    let mut arguments = String::new();
+    let take = |event| {
         if let StreamEvent::CallArgs { fragment, .. } = event {
             arguments.push_str(&fragment);
         }
     };
-    for chunk in &work.chunks {
-        stream.feed_text(chunk).await?.into_iter().for_each(&mut take);
-    }
-    stream.finish().await?.into_iter().for_each(take);
+    guard(scope, work.format.name, mode, &work.chunks, take).await?;
     work.check("the guard", &arguments).map(|()| work.chunks.len())
 }
 

@@ -11,7 +11,7 @@ pub struct Format {
     /// The peers' names for it.
     pub tool_parser: &'static str,
     pub dynamo: Option<&'static str>,
-    write: fn(&str) -> String,
+    pub write: fn(&str) -> String,
 }
 
 pub const FORMATS: [Format; 4] = [
@@ -63,18 +63,26 @@ pub fn schema() -> Value {
     json!({"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]})
 }
 
+/// The text of an argument.
+pub fn code(bytes: usize) -> String {
+    let lines = "if count < limit {\n    names.push(\"the quick brown fox\");\n}\n";
+    lines.chars().cycle().take(bytes - 1).chain([';']).collect()
+}
+
+/// A tag stays whole, as a special token does. `tool-parser` misreads GLM and Kimi otherwise.
+pub fn chunks_of(text: &str) -> Vec<String> {
+    let chunks = text.split_inclusive('>').flat_map(|piece| {
+        let tag_start = piece.rfind('<').filter(|_| piece.ends_with('>'));
+        let (before, tag) = piece.split_at(tag_start.unwrap_or(piece.len()));
+        before.as_bytes().chunks(CHUNK).chain([tag.as_bytes()])
+    });
+    chunks.filter(|it| !it.is_empty()).map(|it| String::from_utf8_lossy(it).into_owned()).collect()
+}
+
 impl Work {
     pub fn new(format: &'static Format, bytes: usize) -> Self {
-        let code = "if count < limit {\n    names.push(\"the quick brown fox\");\n}\n";
-        let argument: String = code.chars().cycle().take(bytes - 1).chain([';']).collect();
-        let text = (format.write)(&argument);
-        // A tag stays whole, as a special token does. `tool-parser` misreads GLM and Kimi otherwise.
-        let chunks = text.split_inclusive('>').flat_map(|piece| {
-            let (before, tag) = piece.split_at(piece.rfind('<').unwrap_or(piece.len()));
-            before.as_bytes().chunks(CHUNK).chain([tag.as_bytes()])
-        });
-        let chunks = chunks.map(|it| String::from_utf8_lossy(it).into_owned()).collect();
-        Self { format, argument, chunks }
+        let argument = code(bytes);
+        Self { format, chunks: chunks_of(&(format.write)(&argument)), argument }
     }
 
     pub fn check(&self, side: &str, arguments: &str) -> Result<()> {
