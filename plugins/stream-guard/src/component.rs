@@ -53,7 +53,7 @@ impl GuestWatcher for Stream {
 
     fn feed_text(&self, text: String) -> Result<Vec<Event>, Failure> {
         let mut events = self.guard.borrow_mut().feed_text(&text);
-        if self.guard.borrow().vetter.borrow().holds_a_call() {
+        if self.guard.borrow().holds_a_call() {
             events.push(Event::WaitFor(LAST_CHARACTERS.to_owned()));
         }
         Ok(self.with_advice(events))

@@ -21,6 +21,15 @@ pub(crate) struct Cursor {
 /// A set of ASCII characters, with one bit for each.
 pub(crate) type AsciiSet = u128;
 
+/// The text that a waiting reader would hand on without a decision.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Passage {
+    /// Any more of a JSON value.
+    Json,
+    /// Text that has none of `until`, and does not end in one of `not_last`.
+    Text { until: AsciiSet, not_last: AsciiSet },
+}
+
 #[derive(Default)]
 struct Buffer {
     text: String,
@@ -32,8 +41,7 @@ struct Buffer {
     has_ended: bool,
     /// Whether a read has failed, since the last that did not, only because the output had ended.
     is_starved: bool,
-    /// Set while the waiting reader would pass on unchanged any text that has none of these characters.
-    passes_until: Option<AsciiSet>,
+    passage: Option<Passage>,
 }
 
 /// A position that the cursor can go back to for as long as this lives.
@@ -81,7 +89,7 @@ impl Cursor {
             }
         }
         buffer.text.push_str(text);
-        buffer.passes_until = None;
+        buffer.passage = None;
     }
 
     /// Says that no more text comes.
@@ -105,9 +113,8 @@ impl Cursor {
         self.buffer.borrow_mut().is_starved = false;
     }
 
-    /// The characters up to which the waiting reader would pass text on unchanged, if it would.
-    pub fn passes_until(&self) -> Option<AsciiSet> {
-        self.buffer.borrow().passes_until
+    pub fn passage(&self) -> Option<Passage> {
+        self.buffer.borrow().passage
     }
 
     pub fn bookmark(&self) -> Bookmark<'_> {
@@ -157,7 +164,7 @@ impl Cursor {
                 return Poll::Ready(outcome);
             }
             // The vetter knows whether this is inside a string, and which characters end that.
-            buffer.passes_until = Some(0);
+            buffer.passage = Some(Passage::Json);
             buffer.unless_more_comes(None)
         })
         .await

@@ -27,6 +27,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 pub use self::component::{CallStart, CallText, Event, WholeCall};
+use self::cursor::Passage;
 use self::options::Options;
 use self::passing::{Destination, Passing};
 use self::scan::{Format, Parser, Start};
@@ -102,9 +103,17 @@ impl Guard {
     fn passing(&self) -> Option<Passing> {
         match self.format {
             _ if self.vetter.borrow().has_stopped() => None,
-            None => Some(Passing { destination: Destination::Content, until: 0 }),
+            None => Some(Passing {
+                destination: Destination::Content,
+                passage: Passage::Text { until: 0, not_last: 0 },
+            }),
             Some(_) => self.parser.as_ref()?.passing(),
         }
+    }
+
+    /// Whether nothing can be released before a call has ended.
+    fn holds_a_call(&self) -> bool {
+        self.vetter.borrow().holds_a_call() || self.parser.as_ref().is_some_and(Parser::skims_a_call)
     }
 
     fn parse(&mut self, text: &str) {

@@ -3,16 +3,17 @@
 
 use serde_json::json;
 
-use crate::cursor::AsciiSet;
+use crate::cursor::{AsciiSet, Passage};
 
 /// What a JSON string must escape: the control characters, the quote and the backslash.
 const ESCAPED: AsciiSet = 0xffff_ffff | 1 << b'"' | 1 << b'\\';
+/// Those of them that the host can escape.
+const ESCAPED_BY_HOST: AsciiSet = 1 << b'"' | 1 << b'\\' | 1 << b'\n' | 1 << b'\t';
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Passing {
     pub destination: Destination,
-    /// Text with one of these characters must go to the guard.
-    pub until: AsciiSet,
+    pub passage: Passage,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,18 +33,22 @@ pub(crate) struct Adviser {
 }
 
 impl Passing {
-    pub fn of_arguments(index: u32, until: AsciiSet) -> Self {
-        Self { destination: Destination::Arguments(index), until: until | ESCAPED }
-    }
-
     fn to_json(self) -> String {
-        let until = String::from_iter((0..128_u8).filter(|it| self.until >> it & 1 == 1).map(char::from));
         let (kind, index) = match self.destination {
             Destination::Content => ("content", 0),
             Destination::Reasoning => ("reasoning", 0),
             Destination::Arguments(index) => ("call-args", index),
         };
-        json!({"type": "pass-through", "as": kind, "index": index, "until": until}).to_string()
+        let (until, not_last, escape) = match (self.passage, self.destination) {
+            (Passage::Json, _) => (ESCAPED, 0, false),
+            (Passage::Text { until, not_last }, Destination::Arguments(_)) => {
+                (until | (ESCAPED & !ESCAPED_BY_HOST), not_last, true)
+            }
+            (Passage::Text { until, not_last }, _) => (until, not_last, false),
+        };
+        let [until, not_last] = [until, not_last]
+            .map(|set| String::from_iter((0..128_u8).filter(|it| set >> it & 1 == 1).map(char::from)));
+        json!({"type": "pass-through", "as": kind, "index": index, "until": until, "not_last": not_last, "escape": escape}).to_string()
     }
 }
 

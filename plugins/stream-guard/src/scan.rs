@@ -80,17 +80,22 @@ impl Parser {
 
     /// What the next text would come out as, if it would come out unchanged.
     pub fn passing(&self) -> Option<Passing> {
-        let until = self.input.passes_until()?;
+        let passage = self.input.passage()?;
         let (prose, vetter) = (self.input.prose.borrow(), self.input.vetter.borrow());
         if !self.input.is_in_prose.get() {
-            return Some(Passing::of_arguments(vetter.passing_call()?, until));
+            return Some(Passing { destination: Destination::Arguments(vetter.passing_call()?), passage });
         }
         let destination = match prose.voice {
             Voice::Content => Destination::Content,
             Voice::Reasoning => Destination::Reasoning,
             Voice::Dropped => return None,
         };
-        prose.gap.is_empty().then_some(Passing { destination, until })
+        prose.gap.is_empty().then_some(Passing { destination, passage })
+    }
+
+    /// Whether it is within a call that may turn out to be an example or a draft.
+    pub fn skims_a_call(&self) -> bool {
+        self.input.attempt.get().is_skimming_call()
     }
 
     fn resume(&mut self) {

@@ -103,7 +103,7 @@ test("the guard takes the scope's tools, options and further detectors", async (
   await shows(outcome(page), "Options: It must be an object.");
   await field(page, "Options").fill('{"max_calls": 1}');
   await page.keyboard.press("Control+Enter");
-  await shows(outcome(page), /In \[redacted]\.\s+Tool call dropped: the limit is 1 call/);
+  await shows(outcome(page), /In \[redacted]\.\s+Tool call dropped: the limit on calls/);
   await shows(outcome(page), /Calltext__statsreleased\{"text":"a"}Stopcall_cap/);
   await page.getByText(/^\d+ events$/).click();
   assert.deepEqual((await cells(page, "Events")).at(-1).slice(1), ["stop", '{"reason":"call_cap"}']);

@@ -13,8 +13,9 @@ pub(super) struct PassThrough {
     advice: Option<Advice>,
     /// The last advice with its event, which often comes again after a pause.
     latest: Option<(String, Advice)>,
-    /// The bytes that have gone out, and that the guard has yet to see.
+    /// The bytes that the guard has yet to see, and those that have gone out for them.
     passed: usize,
+    given: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -23,6 +24,9 @@ struct Advice {
     index: u32,
     /// A bit for each ASCII character that must go to the guard.
     until: u128,
+    /// Likewise, for the last character of a chunk.
+    not_last: u128,
+    escape: bool,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -41,33 +45,41 @@ struct Event<'a> {
     index: u32,
     #[serde(default)]
     until: String,
+    #[serde(default)]
+    not_last: String,
+    #[serde(default)]
+    escape: bool,
 }
 
 impl PassThrough {
     /// The event for a chunk, if the advice covers it. `unseen` counts the bytes before it that the guard has yet to see.
     pub fn pass(&mut self, text: &str, unseen: usize) -> Option<StreamEvent> {
-        let Advice { kind, index, until } = self.advice.filter(|_| unseen == self.passed)?;
-        if text.is_empty() || text.bytes().any(|byte| byte.is_ascii() && until >> byte & 1 == 1) {
+        let Advice { kind, index, until, not_last, escape } =
+            self.advice.filter(|_| unseen == self.passed)?;
+        let has = |set: u128, byte: u8| byte.is_ascii() && set >> byte & 1 == 1;
+        if has(not_last, text.bytes().next_back()?) || text.bytes().any(|byte| has(until, byte)) {
             return None;
         }
-        self.passed += text.len();
+        let given = if escape { escaped(text) } else { text.to_owned() };
+        (self.passed, self.given) = (self.passed + text.len(), self.given + given.len());
         Some(match kind {
-            Kind::Content => StreamEvent::Content(text.to_owned()),
-            Kind::Reasoning => StreamEvent::Reasoning(text.to_owned()),
-            Kind::CallArgs => StreamEvent::CallArgs { index, fragment: text.to_owned() },
+            Kind::Content => StreamEvent::Content(given),
+            Kind::Reasoning => StreamEvent::Reasoning(given),
+            Kind::CallArgs => StreamEvent::CallArgs { index, fragment: given },
         })
     }
 
     /// Removes from a detector's events the text that has gone out already.
     pub fn drop_passed(&mut self, events: &mut Vec<StreamEvent>) {
-        let passed = std::mem::take(&mut self.passed);
+        self.passed = 0;
+        let given = std::mem::take(&mut self.given);
         let text = match (self.advice.map(|it| it.kind), events.first_mut()) {
             (Some(Kind::Content), Some(StreamEvent::Content(text)))
             | (Some(Kind::Reasoning), Some(StreamEvent::Reasoning(text)))
             | (Some(Kind::CallArgs), Some(StreamEvent::CallArgs { fragment: text, .. })) => text,
             _ => return,
         };
-        text.drain(..text.floor_char_boundary(passed));
+        text.drain(..text.floor_char_boundary(given));
         if text.is_empty() {
             events.remove(0);
         }
@@ -86,11 +98,24 @@ impl PassThrough {
         let Some(event) = serde_json::from_str::<Event>(json).ok().filter(|it| it.r#type == TYPE) else {
             return false;
         };
-        let until = event.until.bytes().filter(u8::is_ascii).fold(0, |all, byte| all | 1 << byte);
-        self.advice = event.r#as.map(|kind| Advice { kind, index: event.index, until });
+        let [until, not_last] = [event.until, event.not_last]
+            .map(|it| it.bytes().filter(u8::is_ascii).fold(0, |all, byte| all | 1 << byte));
+        self.advice =
+            event.r#as.map(|kind| Advice { kind, index: event.index, until, not_last, escape: event.escape });
         if let Some(advice) = self.advice.filter(|_| json.len() < 1024) {
             self.latest = Some((json.to_owned(), advice));
         }
         true
     }
+}
+
+/// The text as it stands within a JSON string.
+fn escaped(text: &str) -> String {
+    if !text.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
+        return text.to_owned();
+    }
+    let mut quoted = serde_json::Value::from(text).to_string();
+    quoted.pop();
+    quoted.remove(0);
+    quoted
 }

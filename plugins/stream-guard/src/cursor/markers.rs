@@ -2,7 +2,7 @@
 
 use std::task::Poll;
 
-use super::{AsciiSet, Cursor};
+use super::{Cursor, Passage};
 use crate::json::is_space;
 
 /// Anything longer is prose, and is not held back.
@@ -15,17 +15,26 @@ const MAX_SUFFIX: usize = 32;
 pub(crate) struct Markers<'a> {
     all: Vec<&'a str>,
     first_bytes: [bool; 256],
-    first_characters: AsciiSet,
+    /// The text in which none can start.
+    passage: Passage,
 }
 
 impl<'a> Markers<'a> {
     pub fn new(markers: impl IntoIterator<Item = &'a str>) -> Self {
-        let (all, mut first_bytes, mut first_characters) = (Vec::from_iter(markers), [false; 256], 0);
-        for first in all.iter().map(|marker| marker.as_bytes()[0]) {
-            first_bytes[usize::from(first)] = true;
-            first_characters |= 1 << first;
+        let (all, mut first_bytes) = (Vec::from_iter(markers), [false; 256]);
+        let (mut until, mut not_last) = (0, 0);
+        for marker in all.iter().map(|marker| marker.as_bytes()) {
+            first_bytes[usize::from(marker[0])] = true;
+            // Line feeds are common in text, and start a marker only if its tag comes next.
+            let layout = marker
+                .iter()
+                .position(|byte| !byte.is_ascii_whitespace())
+                .filter(|at| marker[*at].is_ascii())
+                .unwrap_or(0);
+            until |= 1 << marker[layout];
+            marker[..layout].iter().for_each(|byte| not_last |= 1 << byte);
         }
-        Self { all, first_bytes, first_characters }
+        Self { all, first_bytes, passage: Passage::Text { until, not_last } }
     }
 
     /// Where the first one is, or might be once more text has come.
@@ -168,14 +177,14 @@ impl Cursor {
 
     /// [`copy_until`](Self::copy_until), for a sink that hands the text to the vetter at once.
     pub async fn pass_until<'a>(&self, markers: &Markers<'a>, sink: impl FnMut(&str)) -> Option<&'a str> {
-        self.read_until(markers, sink, Some(markers.first_characters)).await
+        self.read_until(markers, sink, Some(markers.passage)).await
     }
 
     fn read_until<'a>(
         &self,
         markers: &Markers<'a>,
         mut sink: impl FnMut(&str),
-        passes_until: Option<AsciiSet>,
+        passage: Option<Passage>,
     ) -> impl Future<Output = Option<&'a str>> {
         self.wait(move |buffer| {
             let (length, marker) =
@@ -185,7 +194,7 @@ impl Cursor {
             if marker.is_some() {
                 return Poll::Ready(marker);
             }
-            buffer.passes_until = passes_until.filter(|_| buffer.rest().is_empty());
+            buffer.passage = passage.filter(|_| buffer.rest().is_empty());
             buffer.unless_more_comes(None)
         })
     }

@@ -13,6 +13,12 @@ pub(super) struct Attempt {
     has_call: bool,
 }
 
+impl Attempt {
+    pub fn is_skimming_call(self) -> bool {
+        self.is_skimming && self.has_call
+    }
+}
+
 /// What a look at an opener has found.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Skimmed {

@@ -36,11 +36,11 @@ impl Stop {
                 )
             }
             Self::SameName(limit) => format!(
-                "Tool calls stopped: the limit is {limit} calls in a row to one tool, so any later call was dropped and \
+                "Tool calls stopped: the limit on calls in a row to one tool is {limit}, so any later call was dropped and \
                  not run"
             ),
             Self::CallCap(limit) => format!(
-                "Tool call dropped: the limit is {limit} calls in one answer, so neither {call} nor any later one was run"
+                "Tool call dropped: the limit on calls in one answer is {limit}, so neither {call} nor any later one was run"
             ),
         }
     }
