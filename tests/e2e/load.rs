@@ -37,23 +37,27 @@ async fn five_hundred_tenants_share_a_full_node_fairly_and_within_its_memory() {
     let folder = Folder::with(&["unruly"]);
     folder.write("unruly.toml", "limits = { memory = '8MiB', timeout = '1h' }");
     // Memory admits 64 calls, and the queue has a place for each tenant.
-    let settings = "capacity = { memory = '512MiB', queue = 500, wait = '10m' }\ninstances.memory = '64MiB'";
+    // With the usual timeout, the server may close a spare connection just as the client takes it up again.
+    let settings = "capacity = { memory = '512MiB', queue = 500, wait = '10m' }\ninstances.memory = '64MiB'
+        http.request_timeout = '10m'";
     let server = folder.serve_with(settings, &[]).await;
     let (served, refused) = ([const { AtomicUsize::new(0) }; TENANTS], AtomicUsize::new(0));
     let total = || served.iter().map(|count| count.load(SeqCst)).sum::<usize>();
 
-    // Every tenth tenant asks on ten connections, which is more than its share.
+    // Every tenth tenant asks on ten connections, which is more than its share. The calls and the pauses are long,
+    // so that the queue decides who is served, and not a processor that other tests keep busy.
     let callers = (0..TENANTS).flat_map(|tenant| vec![tenant; if tenant % 10 == 0 { 10 } else { 1 }]);
     join_all(callers.map(async |tenant| {
         while total() < 4 * TENANTS {
             let reply =
-                server.call(&format!("t{tenant}"), "unruly/note", json!({"text": "", "wait_ms": 300})).await;
+                server.call(&format!("t{tenant}"), "unruly/note", json!({"text": "", "wait_ms": 800})).await;
             if reply.status == 200 {
-                served[tenant].fetch_add(1, SeqCst);
+                // The calls that are left at the end have no rivals.
+                served[tenant].fetch_add((total() < 4 * TENANTS).into(), SeqCst);
             } else {
                 reply.refuses(429, "busy", "try again");
                 refused.fetch_add(1, SeqCst);
-                tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+                tokio::time::sleep(std::time::Duration::from_secs(2)).await;
             }
         }
     }))
