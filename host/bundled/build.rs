@@ -1,5 +1,5 @@
-//! Supplies the bundled plugins. A release's package has them in `built/`. Otherwise they are compiled, in a
-//! target folder of their own, since the build that runs this holds its lock.
+//! Supplies the bundled plugins. A release's package has them in `built/`. In a checkout they are compiled, in a
+//! target folder of their own, since the build that runs this script holds the lock on the usual one.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,20 @@ const CONNECTORS: &[&str] = &[
     "connector-sns",
     "connector-twilio",
 ];
+/// What the plugins are built from. Folders are named one by one, since cargo would also scan a `plugins/target`.
+const SOURCES: &[&str] = &[
+    "guest-sdk/Cargo.toml",
+    "guest-sdk/macros",
+    "guest-sdk/src",
+    "plugins/Cargo.lock",
+    "plugins/Cargo.toml",
+    "plugins/code-exec",
+    "plugins/connectors",
+    "plugins/detectors",
+    "plugins/lib",
+    "plugins/tools",
+    "wit",
+];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -26,19 +40,17 @@ fn main() -> Result<()> {
     let (home, out) = (PathBuf::from(env::var("CARGO_MANIFEST_DIR")?), PathBuf::from(env::var("OUT_DIR")?));
     let ready_made = if cfg!(feature = "ready-made") { READY_MADE } else { &[] };
     let plugins = [ALWAYS, ready_made, if cfg!(feature = "connectors") { CONNECTORS } else { &[] }].concat();
-    println!("cargo::rerun-if-changed=sources");
-    let is_checkout = home.join("../../plugins/code-exec/Cargo.toml").exists();
-    let built = if is_checkout {
+    let checkout = home.join("../..");
+    let built = if checkout.join("plugins/code-exec/Cargo.toml").exists() {
+        for source in SOURCES {
+            println!("cargo::rerun-if-changed={}", checkout.join(source).display());
+        }
         // OUT_DIR is TARGET/PROFILE/build/CRATE/out, and every profile can share the one build.
-        compile(&plugins, &home.join("../.."), &out.ancestors().nth(4).unwrap_or(&out).join("bundled"))?
+        compile(&plugins, &checkout.join("plugins"), &out.ancestors().nth(4).unwrap_or(&out).join("guests"))?
     } else if home.join("built").is_dir() {
         home.join("built")
     } else {
-        compile(
-            &plugins,
-            &unpack_workspace(&home.join("sources"), out.join("workspace"))?,
-            &out.join("target"),
-        )?
+        return Err("this package lacks the built plugins. Make it with `cargo xtask package`.".into());
     };
     for name in plugins {
         fs::copy(built.join(format!("{}.wasm", name.replace('-', "_"))), out.join(format!("{name}.wasm")))?;
@@ -46,7 +58,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Gives the folder that the components are in.
+/// Compiles the plugins, and returns the folder that their components are in.
 fn compile(plugins: &[&str], workspace: &Path, folder: &Path) -> Result<PathBuf> {
     ensure_target()?;
     let mut cargo = Command::new(env::var("CARGO")?);
@@ -64,27 +76,6 @@ fn compile(plugins: &[&str], workspace: &Path, folder: &Path) -> Result<PathBuf>
         return Err("the bundled plugins could not be built".into());
     }
     Ok(folder.join(TARGET).join("plugin"))
-}
-
-/// Makes a workspace of the guests alone from `sources/`, which links to their files in the checkout.
-fn unpack_workspace(sources: &Path, workspace: PathBuf) -> Result<PathBuf> {
-    copy(sources, &workspace)?;
-    let manifest = fs::read_to_string(workspace.join("Cargo.toml"))?;
-    let narrow = |line| if str::starts_with(line, "members =") { r#"members = ["plugins/*"]"# } else { line };
-    fs::write(workspace.join("Cargo.toml"), manifest.lines().map(narrow).collect::<Vec<_>>().join("\n"))?;
-    Ok(workspace)
-}
-
-/// Drops each `.in`, without which cargo would leave a manifest's folder out of the package.
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    if from.is_file() {
-        let to = if to.extension().is_some_and(|it| it == "in") { &to.with_extension("") } else { to };
-        return Ok(fs::write(to, fs::read(from)?)?);
-    }
-    fs::create_dir_all(to)?;
-    fs::read_dir(from)?.try_for_each(|entry| {
-        entry.map_err(Into::into).and_then(|it| copy(&it.path(), &to.join(it.file_name())))
-    })
 }
 
 fn ensure_target() -> Result<()> {

@@ -160,8 +160,8 @@ fn what_a_guest_prints_becomes_bounded_log_lines() {
 
 #[test]
 fn a_wrong_signature_is_a_compile_error_that_says_what_is_expected() {
-    let command = "build --example wrong_signatures --features toolcell-test-plugins/must-not-compile";
-    let build = crate::support::finish(&mut xtask::cargo_for_fixtures(command).unwrap(), b"");
+    let command = "build --example wrong_signatures --features test-guests/must-not-compile";
+    let build = crate::support::finish(&mut xtask::cargo_for_guests(command).unwrap(), b"");
     assert_ne!(build.code, 0);
     assert_has(&build.stderr, "`Opaque` cannot be a tool's parameter");
     assert_has(&build.stderr, "a tool cannot return `Opaque`");

@@ -24,8 +24,8 @@ fn read(folder: &Folder, name: &str) -> String {
 #[test]
 fn add_offers_every_ready_made_plugin_and_overwrites_nothing() {
     let folder = Folder::with(&[]);
-    let mut expected = xtask::plugin_names().unwrap();
-    expected.retain(|name| name != "code-exec" && name != "stream-guard" && !name.starts_with("connector-"));
+    let mut expected = ["tools", "detectors"].map(|kind| xtask::plugins_of_kind(kind).unwrap()).concat();
+    expected.retain(|name| name != "stream-guard");
     expected.sort();
     let listed = run(&folder, "add").stdout;
     assert_eq!(listed.lines().filter_map(|line| line.split(' ').next()).collect::<Vec<_>>(), expected);

@@ -26,7 +26,7 @@ pub static PLUGINS: LazyLock<PathBuf> = LazyLock::new(|| xtask::build_plugins().
 static FIXTURES: LazyLock<PathBuf> = LazyLock::new(|| xtask::build_fixtures().unwrap());
 pub static TOOLCELL: LazyLock<PathBuf> = LazyLock::new(|| xtask::build_cli().unwrap());
 
-/// A plugin of `plugins/` or of `tests/plugins/`.
+/// A plugin of `plugins/` or of `tests/guests/`.
 pub fn wasm(name: &str) -> Vec<u8> {
     let file = format!("{name}.wasm");
     fs::read(PLUGINS.join(&file)).or_else(|_| fs::read(FIXTURES.join(file))).unwrap()

@@ -22,7 +22,7 @@ export async function eventually(probe, what) {
   assert.fail(`gave up waiting for ${what}`);
 }
 
-/** A plugin of `plugins/` or of `tests/plugins/`. */
+/** A plugin of `plugins/` or of `tests/guests/`. */
 export function wasm(plugin) {
   return readFileSync(
     [BUILT_PLUGINS, BUILT_FIXTURES].map((it) => join(it, `${plugin}.wasm`)).find(existsSync),

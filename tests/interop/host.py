@@ -57,13 +57,13 @@ def announced_address(process, log):
 
 
 def wasm(plugin):
-    """A plugin of `plugins/` or of `tests/plugins/`."""
+    """A plugin of `plugins/` or of `tests/guests/`."""
     places = (Path(os.environ[it], f"{plugin}.wasm") for it in ("BUILT_PLUGINS", "BUILT_FIXTURES"))
     return next(it for it in places if it.exists()).read_bytes()
 
 
 def scripted(**script):
-    """tests/plugins/scripted.rs, with this script."""
+    """tests/guests/scripted.rs, with this script."""
     blank = wasm("scripted")
     text, start = json.dumps(script, separators=(",", ":")).encode(), blank.index(b"<script goes here>")
     assert len(text) <= 1 << 16

@@ -1,4 +1,4 @@
-"""The MCP conformance suite, against the plugin `tests/plugins/conformance.rs`."""
+"""The MCP conformance suite, against the plugin `tests/guests/conformance.rs`."""
 
 import json
 import re

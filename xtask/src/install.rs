@@ -6,28 +6,29 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use xtask::{built_guests, cargo, cargo_for_plugins, plugin_names, root, run, target_dir};
+use xtask::{built_guests, cargo, cargo_for_guests, cargo_in_plugins, plugin_names, root, run, target_dir};
 
 /// Makes the packages of a release, which carry the plugins built, and gives their files.
 pub fn package() -> Result<Vec<PathBuf>> {
-    run(&mut cargo_for_plugins("build")?)?;
+    run(&mut cargo_for_guests("build --lib")?)?;
     let built = root().join("host/bundled/built");
     fs::create_dir_all(&built)?;
     for file in plugin_names()?.iter().map(|name| format!("{}.wasm", name.replace('-', "_"))) {
         fs::copy(built_guests().join(&file), built.join(&file))?;
     }
-    let packaged = package_as_it_is();
+    let packaged = package_workspace(cargo);
     fs::remove_dir_all(built)?;
-    packaged
+    Ok([packaged?, package_workspace(cargo_in_plugins)?].concat())
 }
 
-fn package_as_it_is() -> Result<Vec<PathBuf>> {
+/// Packages the crates that one workspace publishes.
+fn package_workspace(cargo: fn(&str) -> Command) -> Result<Vec<PathBuf>> {
     let metadata: Value =
         serde_json::from_slice(&cargo("metadata --no-deps --format-version 1").output()?.stdout)?;
     let published =
         metadata["packages"].as_array().into_iter().flatten().filter(|it| it["publish"].is_null());
     let names: Vec<_> = published.filter_map(|it| it["name"].as_str()).collect();
-    // To verify is to build wasmtime for each crate. `test` builds them all at once.
+    // Verifying would build wasmtime for each crate. `test` builds them all at once.
     run(&mut cargo(&format!("package --quiet --no-verify --allow-dirty -p {}", names.join(" -p "))))?;
     Ok(names
         .iter()
@@ -46,14 +47,12 @@ pub fn test() -> Result<()> {
     run(outside(&home, "install --debug --locked toolcell-cli --root git --git").arg(url))?;
     works(&home.join("git"))?;
 
-    for (name, packages) in [("plain", package_as_it_is as fn() -> _), ("release", package)] {
-        println!("# From the {name} packages");
-        let folder = unpack(&packages()?, home.join(name))?;
-        run(&mut outside(&folder, "install --debug --root . --path toolcell-cli"))?;
-        works(&folder)?;
-    }
+    println!("# From the packages");
+    let folder = unpack(&package()?, home.join("packages"))?;
+    run(&mut outside(&folder, "install --debug --root . --path toolcell-cli"))?;
+    works(&folder)?;
     println!("# Embedded, with default features off");
-    embeds(&home.join("plain"))?;
+    embeds(&folder)?;
     println!("# A new project, with cargo-component");
     builds_with_cargo_component(&home.join("git"))?;
     Ok(fs::remove_dir_all(home)?)

@@ -51,47 +51,56 @@ pub fn ensure_target(target: &str) -> Result<()> {
         .with_context(|| format!("Rust's {target} target is missing; install it as you installed Rust"))
 }
 
-/// The crates under `plugins/` that are components and no libraries, each named as its folder is.
+/// The names of the folders in `plugins/KIND`, such as `jq` for `tools`.
+pub fn plugins_of_kind(kind: &str) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(root().join("plugins").join(kind))? {
+        let entry = entry?;
+        if entry.path().join("Cargo.toml").is_file() {
+            names.push(entry.file_name().to_string_lossy().into_owned());
+        }
+    }
+    Ok(names)
+}
+
+/// The packages of the plugins that a folder can hold. The connectors are part of the host.
+fn folder_plugins() -> Result<Vec<String>> {
+    Ok([plugins_of_kind("tools")?, plugins_of_kind("detectors")?, vec!["code-exec".into()]].concat())
+}
+
+/// The packages under `plugins/` that are components.
 pub fn plugin_names() -> Result<Vec<String>> {
-    let is_component =
-        |folder: PathBuf| fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|it| it.contains("cdylib"));
-    let folders = fs::read_dir(root().join("plugins"))?.flatten().filter(|it| is_component(it.path()));
-    Ok(folders.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect())
+    let connectors = plugins_of_kind("connectors")?.into_iter().map(|name| format!("connector-{name}"));
+    Ok(folder_plugins()?.into_iter().chain(connectors).collect())
 }
 
-/// Cargo on the crates under `plugins/`. The build script of toolcell-bundled makes the same selection in the same
-/// folder, so no plugin is built twice.
-pub fn cargo_for_plugins(command: &str) -> Result<Command> {
-    let packages =
-        plugin_names()?.into_iter().map(|name| format!(" -p {name}@{}", env!("CARGO_PKG_VERSION")));
-    cargo_for_guests(&format!("{command}{}", String::from_iter(packages)))
+/// Cargo in the workspace of the guests, building for this machine.
+pub fn cargo_in_plugins(arguments: &str) -> Command {
+    let mut cargo = cargo(arguments);
+    cargo.current_dir(root().join("plugins"));
+    cargo
 }
 
-/// Cargo on the SDK, its example and the tests' own plugins.
-pub fn cargo_for_fixtures(command: &str) -> Result<Command> {
-    cargo_for_guests(&format!("{command} -p toolcell-sdk -p toolcell-test-plugins"))
-}
-
-fn cargo_for_guests(command: &str) -> Result<Command> {
+/// Cargo on all guests, building for WebAssembly. The build script of toolcell-bundled uses the same folder and gets
+/// the same features, so nothing is built twice.
+pub fn cargo_for_guests(command: &str) -> Result<Command> {
     ensure_target(WASM)?;
-    let mut cargo = cargo(&format!("{command} --target {WASM} --profile plugin"));
-    cargo.env("CARGO_TARGET_DIR", target_dir().join("bundled"));
+    let mut cargo = cargo_in_plugins(&format!("{command} --workspace --target {WASM} --profile plugin"));
+    cargo.env("CARGO_TARGET_DIR", target_dir().join("guests"));
     Ok(cargo)
 }
 
 /// Where cargo leaves the guests.
 pub fn built_guests() -> PathBuf {
-    target_dir().join("bundled").join(WASM).join("plugin")
+    target_dir().join("guests").join(WASM).join("plugin")
 }
 
 /// Builds the plugins, and gives `target/plugins`, where they then are. The SDK's example goes to
 /// `target/examples`.
 pub fn build_plugins() -> Result<PathBuf> {
-    run(&mut cargo_for_plugins("build")?)?;
-    run(&mut cargo_for_fixtures("build --example greeter")?)?;
+    run(&mut cargo_for_guests("build --lib --example greeter")?)?;
     let (built, folder) = (built_guests(), root().join("target/plugins"));
-    // The connectors are part of the host.
-    for name in plugin_names()?.into_iter().filter(|name| !name.starts_with("connector-")) {
+    for name in folder_plugins()? {
         publish(&built.join(format!("{}.wasm", name.replace('-', "_"))), &folder, &name)?;
     }
     publish(&built.join("examples/greeter.wasm"), &root().join("target/examples"), "greeter")?;
@@ -108,7 +117,7 @@ fn publish(built: &Path, folder: &Path, name: &str) -> Result<()> {
 
 /// Builds the tests' own plugins, and gives their folder.
 pub fn build_fixtures() -> Result<PathBuf> {
-    run(&mut cargo_for_fixtures("build --examples")?)?;
+    run(&mut cargo_for_guests("build --lib --examples")?)?;
     Ok(built_guests().join("examples"))
 }
 

@@ -1,25 +1,29 @@
 //! The formatters, linters and type checkers.
 
 use anyhow::Result;
-use xtask::{cargo, cargo_for_fixtures, cargo_for_plugins, run, target_dir};
+use xtask::{cargo, cargo_for_guests, cargo_in_plugins, run, target_dir};
 
 use crate::{bench, node, python};
 
-pub fn check() -> Result<()> {
-    const DENY: [&str; 3] = ["--", "-D", "warnings"];
-    run(&mut cargo("fmt --all --check"))?;
-    run(&mut cargo("fmt --all --check --manifest-path bench/Cargo.toml"))?;
-    run(&mut cargo("fmt --check --manifest-path fuzz/Cargo.toml"))?;
+const DENY: [&str; 3] = ["--", "-D", "warnings"];
+
+/// Also runs clippy on the fuzzers and on the benchmarks that link a peer, whose dependencies take minutes to check.
+pub fn check_all() -> Result<()> {
+    check()?;
     run(cargo("clippy --locked --manifest-path fuzz/Cargo.toml").args(DENY))?;
-    run(cargo("clippy --locked --workspace --all-targets").args(DENY))?;
-    run(cargo_for_plugins("clippy")?.args(DENY))?;
-    run(cargo_for_fixtures("clippy --lib --examples")?.args(DENY))?;
     // These also check the library without its `http` feature.
     let benches = ["extism", "guard", "server", "workspace"].map(|name| format!("-p {name}-bench")).join(" ");
     run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
-    bench::GUESTS
-        .into_iter()
-        .try_for_each(|guest| run(bench::cargo_for_guest("clippy", guest)?.args(DENY)))?;
+    bench::GUESTS.into_iter().try_for_each(|guest| run(bench::cargo_for_guest("clippy", guest)?.args(DENY)))
+}
+
+pub fn check() -> Result<()> {
+    for workspace in [".", "plugins", "bench", "fuzz"] {
+        run(&mut cargo(&format!("fmt --all --check --manifest-path {workspace}/Cargo.toml")))?;
+    }
+    run(cargo("clippy --locked --workspace --all-targets").args(DENY))?;
+    run(cargo_in_plugins("clippy --locked --workspace --all-targets").args(DENY))?;
+    run(cargo_for_guests("clippy --locked --lib --examples")?.args(DENY))?;
     for check in [["check", "--quiet"], ["format", "--check"]] {
         run(python::module("ruff")?.args(check).args([
             "--no-cache",

@@ -14,7 +14,7 @@ mod python;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use xtask::{build_plugins, cargo, run, target_dir};
+use xtask::{build_plugins, cargo, cargo_in_plugins, run, target_dir};
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -25,6 +25,7 @@ Usage: cargo xtask COMMAND
   test --interop   Test against real clients, toolchains, a browser, a registry, nginx and PostgreSQL
   test --install   Test each way to install Toolcell, and cargo-component. It builds wasmtime anew
   lint             Run the formatters, linters and type checkers
+  lint --all       Also run clippy on the fuzzers and on the benchmarks that link a peer
   package          Make the crates of a release in target/package/, with the plugins built
   bench            Run all of the following
   bench peers [GROUP...]
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
         "test --install" => install::test(),
         "package" => install::package().map(|files| files.iter().for_each(|it| println!("{}", it.display()))),
         "lint" => lint::check(),
+        "lint --all" => lint::check_all(),
         "bench" => bench::all(),
         "bench delivery" => bench::delivery(),
         "bench guard" => bench::guard(),
@@ -80,5 +82,6 @@ fn main() -> ExitCode {
 fn test() -> Result<()> {
     // The doc tests call these plugins, and would otherwise fill the user's own compile cache.
     build_plugins()?;
-    run(cargo("test --workspace --no-fail-fast").env("XDG_CACHE_HOME", target_dir().join("tmp")))
+    let guests = run(&mut cargo_in_plugins("test --workspace --no-fail-fast"));
+    run(cargo("test --workspace --no-fail-fast").env("XDG_CACHE_HOME", target_dir().join("tmp"))).and(guests)
 }

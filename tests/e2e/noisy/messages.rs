@@ -32,7 +32,9 @@ async fn unread_results_are_held_once_and_stop_only_their_tenants_calls() {
         1 => session.call(id, "unruly__flood", &arguments),
         _ => stateless.call(id, "unruly__flood", &arguments),
     };
-    assert_eq!(Reply::to(flood(0)).await.text.len(), RESULT + 2);
+    // The kernel enlarges the buffer of a connection that reads fast, until it can swallow a whole unread result.
+    // So this connection is not used again.
+    assert_eq!(Reply::to(flood(0).header("Connection", "close")).await.text.len(), RESULT + 2);
     let (before, mut unread) = (mebibytes(&server, "RssAnon:"), Vec::new());
     for id in 1..=UNREAD {
         unread.push(flood(id).send().await.unwrap());
@@ -52,7 +54,8 @@ async fn unread_results_are_held_once_and_stop_only_their_tenants_calls() {
     let in_text: Value =
         serde_json::from_str(last["result"]["content"][0]["text"].as_str().unwrap()).unwrap();
     assert!(in_text == last["result"]["structuredContent"] && in_text["result"] == "x".repeat(RESULT));
-    assert_eq!(server.call("acme", "unruly/echo", json!({"value": 1})).await.expect(200), 1);
+    let echo = async || server.call("acme", "unruly/echo", json!({"value": 1})).await.text == "1";
+    eventually("the result that was read no longer counts", echo).await;
 }
 
 #[tokio::test]
