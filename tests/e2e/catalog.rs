@@ -12,6 +12,7 @@ use toolcell::{
     Audit, BoxError, Call, CallOptions, CallRecord, CancellationToken, Diagnostic, ErrorKind, Listing,
     Output, Plugin, PluginSettings, PluginSource, ScopeId, Tool, ToolFilter, ToolId, ToolSource, async_trait,
 };
+use toolcell_catalog::internal::{CallRecordExt, DiagnosticExt};
 
 use crate::support::{Folder, TOOLCELL, assert_fails, assert_has, builder, finish, names, scripted, wasm};
 

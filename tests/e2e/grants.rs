@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use toolcell::{Call, Decision, ErrorKind, Scope};
+use toolcell_catalog::internal::CallExt;
 
 use crate::support::{Folder, assert_fails, assert_has, assert_reports, eventually, finish, note};
 

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use serde_json::json;
 use toolcell::{CallOptions, Compiler, Digest, ErrorKind, Plugin, RuntimeBuilder};
-use toolcell_catalog::Reach;
+use toolcell_catalog::internal::PluginLevel;
 use toolcell_store::Store;
-use toolcell_store::server::StoredPlugin;
+use toolcell_store::internal::{PluginsExt, StoredPlugin};
 
 use crate::mcp::Wire;
 use crate::support::{
@@ -78,7 +78,7 @@ async fn what_a_stored_one_overrides_never_gets_its_grants() {
     let folder = Folder::with(&[]);
     let store = Store::in_folder(folder.aside("data")).unwrap();
     let put = async |tenant, wasm, settings: Option<&str>| {
-        let (reach, upload) = (Reach::new(tenant, None).unwrap(), Plugin::new("tool", wasm).unwrap());
+        let (reach, upload) = (PluginLevel::new(tenant, None).unwrap(), Plugin::new("tool", wasm).unwrap());
         let edit = |plugin: &mut StoredPlugin| {
             plugin.add_version(&upload, None, None);
             plugin.settings = settings.map(str::to_owned);

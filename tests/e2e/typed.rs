@@ -13,7 +13,7 @@ use crate::support::{Folder, assert_fails, assert_has, assert_reports, names, wa
 
 fn documented() -> Vec<u8> {
     let mut resolve = Resolve::new();
-    let package = resolve.push_str("typed.wit", include_str!("../plugins/typed.wit")).unwrap();
+    let package = resolve.push_str("typed.wit", include_str!("../guests/typed.wit")).unwrap();
     let docs = PackageMetadata::extract(&resolve, package).encode().unwrap();
     with_section(wasm("typed"), PackageMetadata::SECTION_NAME, &docs)
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use toolcell::{Runtime, Scope};
 use toolcell_delivery::{CredentialsKey, Delivery, Kind, Policy, Scoped};
 use toolcell_store::Store;
-use toolcell_store::delivery::MessageRow;
+use toolcell_store::internal::{MessageRow, MessagesExt};
 
 const ROWS: u64 = 1_000_000;
 const SIZES: [u64; 2] = [10_000, 100_000];

@@ -2,6 +2,7 @@
 
 mod clients;
 mod coerce;
+mod definition;
 mod look_around;
 mod meter;
 mod metered;
@@ -10,6 +11,7 @@ mod shape;
 
 use std::fmt;
 
+use easy_ext::ext;
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::json::{JsonText, JsonTextNode};
 use jsonschema::{PatternOptions, ValidationError, Validator};
@@ -17,13 +19,14 @@ use serde_json::Value;
 
 pub(crate) use self::clients::strict;
 pub(crate) use self::coerce::coerce;
+pub use self::definition::{Definition, Hints, ProviderDescriptor};
 use self::meter::{Budget, Prices};
 use self::metered::{Metered, MeteredNode};
 pub(crate) use self::patterns::Unreadable;
 use self::patterns::{LOOK_AROUND, SpecialPatterns};
 use self::shape::resolve;
-use crate::FieldError;
-use crate::text::{clip, size};
+use crate::model::FieldError;
+use crate::model::text::{clip, size};
 
 /// How deep serde_json, and so every check here, lets a value nest.
 pub(crate) const MAX_VALUE_DEPTH: usize = 127;
@@ -62,12 +65,6 @@ pub(crate) enum Rejection {
 }
 
 impl Schema {
-    /// The error completes the sentence "the schema …".
-    #[doc(hidden)]
-    pub fn compile(json: Value) -> Result<Self, String> {
-        Self::compile_with(json, Unreadable::Refuse)
-    }
-
     pub(crate) fn compile_with(json: Value, unreadable: Unreadable) -> Result<Self, String> {
         let length = json.to_string().len();
         if length > MAX_SIZE {
@@ -107,28 +104,6 @@ impl Schema {
         clients::portable(&self.json)
     }
 
-    /// The schema with its `$ref`s rewritten for a place inside another, such as `/properties/result`.
-    #[doc(hidden)]
-    pub fn nested_at(&self, pointer: &str) -> Value {
-        shape::rebase(&self.json, pointer)
-    }
-
-    /// What is wrong with a small value, each with its pointer.
-    #[doc(hidden)]
-    pub fn faults(&self, value: &Value) -> Vec<(String, String)> {
-        let text = value.to_string();
-        let document = JsonText::parse(text.as_bytes()).map_err(|_| Rejection::TooDeep);
-        match document.and_then(|it| self.check(it.root(), Effort::Brief, MAX_FAULTS_IN_FULL)) {
-            Ok(()) => Vec::new(),
-            Err(Rejection::Mismatch(faults)) => {
-                faults.into_iter().map(|it| (it.pointer, it.message)).collect()
-            }
-            Err(_) => {
-                vec![(String::new(), "it is too large or complex to check against its schema".to_owned())]
-            }
-        }
-    }
-
     pub(crate) fn footprint(&self) -> usize {
         self.footprint
     }
@@ -150,6 +125,35 @@ impl Schema {
         let unplaced =
             || vec![FieldError { pointer: String::new(), message: "some value is refused".to_owned() }];
         Err(Rejection::Mismatch(found.unwrap_or_else(unplaced)))
+    }
+}
+
+/// Methods of [`Schema`] for Toolcell's own crates.
+#[ext(SchemaExt)]
+pub impl Schema {
+    /// The error completes the sentence "the schema …".
+    fn compile(json: Value) -> Result<Schema, String> {
+        Self::compile_with(json, Unreadable::Refuse)
+    }
+
+    /// The schema with its `$ref`s rewritten for a place inside another, such as `/properties/result`.
+    fn nested_at(&self, pointer: &str) -> Value {
+        shape::rebase(&self.json, pointer)
+    }
+
+    /// What is wrong with a small value, each with its pointer.
+    fn faults(&self, value: &Value) -> Vec<(String, String)> {
+        let text = value.to_string();
+        let document = JsonText::parse(text.as_bytes()).map_err(|_| Rejection::TooDeep);
+        match document.and_then(|it| self.check(it.root(), Effort::Brief, MAX_FAULTS_IN_FULL)) {
+            Ok(()) => Vec::new(),
+            Err(Rejection::Mismatch(faults)) => {
+                faults.into_iter().map(|it| (it.pointer, it.message)).collect()
+            }
+            Err(_) => {
+                vec![(String::new(), "it is too large or complex to check against its schema".to_owned())]
+            }
+        }
     }
 }
 

@@ -5,8 +5,10 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 use toolcell::Scope;
-use toolcell_catalog::text::one_line;
-use toolcell_delivery::{Action, Applied, ApplyOptions, Change};
+use toolcell::internal::read;
+use toolcell_catalog::internal::text::one_line;
+use toolcell_delivery::internal::{Applied, ApplyOptions, ScopedExt};
+use toolcell_delivery::{Action, Change};
 
 use crate::host::Host;
 use crate::options::local_user;
@@ -79,13 +81,13 @@ fn show(changes: &[Change], is_dry_run: bool) -> Result<()> {
 
 /// No TOML begins with a brace. No error quotes a line, which could have a credential.
 fn read(file: &Path) -> Result<Value, String> {
-    let text = toolcell::decode_text(&toolcell::read_bytes(file, MAX_FILE)?)?;
+    let text = read::decode(&read::bytes(file, MAX_FILE)?)?;
     if text.trim_start().starts_with('{')
         || file.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
     {
         serde_json::from_str(&text).map_err(|error| format!("it is not valid JSON: {error}."))
     } else {
-        toolcell::toml_as_json(&text)
+        toolcell::internal::toml::from_str::<serde_json::Value>(&text)
     }
 }
 
@@ -97,7 +99,7 @@ fn credential(reference: &Value, folder: &Path) -> Result<String, String> {
             std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"))
         }
         Some((key, Some(path))) if key == "file" => {
-            toolcell::read_text(&folder.join(path)).map_err(|why| format!("{path}: {why}"))
+            read::text(&folder.join(path)).map_err(|why| format!("{path}: {why}"))
         }
         _ => Err(r#"it must be text, { env = "NAME" } or { file = "PATH" }"#.to_owned()),
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use toolcell::{EnvId, Limits, TenantId};
-use toolcell_catalog::text::{parse_duration, parse_size};
+use toolcell_catalog::internal::text::{parse_duration, parse_size};
 use tracing_subscriber::filter::Targets;
 
 use self::guard::Guard;

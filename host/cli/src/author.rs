@@ -7,7 +7,7 @@ mod project;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use toolcell_catalog::check_name;
+use toolcell_catalog::internal::check_name;
 
 use crate::args::Options;
 use crate::args::authoring::Authoring;

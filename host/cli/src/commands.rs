@@ -5,8 +5,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use toolcell::{Arguments, CallOptions, Catalog, Error, ErrorKind, Output, Runtime, Scope, log_diagnostic};
-use toolcell_catalog::text::{clip, duration, one_line, size};
+use toolcell::internal::{log_diagnostic, read};
+use toolcell::{Arguments, CallOptions, Catalog, Error, ErrorKind, Output, Runtime, Scope};
+use toolcell_catalog::internal::text::{clip, duration, one_line, size};
 
 use crate::args::delivery::Delivering;
 use crate::args::managing::Managing;
@@ -61,7 +62,14 @@ async fn on_a_host(command: Command, options: &Options) -> Result<bool> {
         Command::Guard(arguments) => guard::run(&scope, arguments).await.map(|()| true),
         Command::Check { json, .. } => check(&host.runtime, &scope, json).await,
         Command::Delivering(Delivering::Apply { file, dry_run, prune, json }) => {
-            apply::run(&host, &scope, &file, toolcell_delivery::ApplyOptions { dry_run, prune }, json).await
+            apply::run(
+                &host,
+                &scope,
+                &file,
+                toolcell_delivery::internal::ApplyOptions { dry_run, prune },
+                json,
+            )
+            .await
         }
         Command::Delivering(Delivering::Messages(arguments)) => {
             messages::run(&host, &scope, &arguments).await.map(|()| true)
@@ -147,7 +155,7 @@ pub fn read_arguments(name: &str, source: io::Result<impl Read>) -> toolcell::Re
     if bytes.len() as u64 > limit {
         return Err(refused(format!("is larger than the limit of {}", size(limit))));
     }
-    toolcell::decode_text(&bytes).map_err(|_| refused("is not valid JSON: it must be UTF-8".to_owned()))
+    read::decode(&bytes).map_err(|_| refused("is not valid JSON: it must be UTF-8".to_owned()))
 }
 
 async fn check(runtime: &Runtime, scope: &Scope, json: bool) -> Result<bool> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempPath;
-use toolcell::Signers;
+use toolcell::internal::{Signers, read};
 
 use crate::inspection::read_component;
 
@@ -67,10 +67,10 @@ impl Document {
     /// One that is missing is empty.
     pub fn open(path: &Path, max_size: u64) -> Result<Self> {
         let refused = |why| anyhow!("{}: {why}", path.display());
-        let bytes = path.symlink_metadata().is_ok().then(|| toolcell::read_bytes(path, max_size));
+        let bytes = path.symlink_metadata().is_ok().then(|| read::bytes(path, max_size));
         let bytes = bytes.transpose().map_err(refused)?.unwrap_or_default();
         Ok(Self {
-            text: toolcell::decode_text(&bytes).map_err(refused)?,
+            text: read::decode(&bytes).map_err(refused)?,
             path: path.canonicalize().unwrap_or_else(|_| path.to_owned()),
             has_crlf: bytes.contains(&b'\r'),
         })

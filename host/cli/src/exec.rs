@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use toolcell::{CallOptions, Error, ErrorKind, Output, Scope, ToolId};
+use toolcell_catalog::internal::ToolIdExt;
 
 use crate::commands::{log_diagnostics, read_arguments};
 use crate::output::print;

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use toolcell::Granted;
+use toolcell::internal::Granted;
 
 pub use self::add::add;
 pub use self::grant::grant;

@@ -8,7 +8,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde_json::value::RawValue;
-use toolcell::{Error, ErrorKind, GuardOptions, GuardStream, Model, Scope, StreamEvent};
+use toolcell::{Error, ErrorKind, GuardOptions, GuardStream, Scope, StreamEvent};
+use toolcell_server::internal::Model;
 
 use crate::args::guard::{Guard, Mode};
 use crate::commands::{log_diagnostics, read_arguments};

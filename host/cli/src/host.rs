@@ -4,12 +4,11 @@ mod follow;
 
 use std::path::{Path, PathBuf};
 
+use crate::config::{ProxyFlags, Settings, WorkspaceFlags, WorkspaceSettings};
 use anyhow::{Context, Result, ensure};
-use toolcell::{
-    Compiler, Limits, ProxyFlags, QuotaTable, Runtime, RuntimeBuilder, ScopeId, Settings, WorkspaceFlags,
-    WorkspaceSettings,
-};
-use toolcell_catalog::CODE_EXEC;
+use toolcell::internal::RuntimeBuilderExt;
+use toolcell::{Compiler, Limits, QuotaTable, Runtime, RuntimeBuilder, ScopeId};
+use toolcell_catalog::internal::CODE_EXEC;
 use toolcell_delivery::{CredentialsKey, Delivery};
 use toolcell_server::Metrics;
 use toolcell_store::{AuditLog, SharedQuotas, Store};

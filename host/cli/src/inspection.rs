@@ -4,11 +4,14 @@ mod sidecar;
 
 use std::path::Path;
 
+use crate::config::Settings;
 use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
-use toolcell::{Digest, Plugin, PluginSettings, Settings, Tool};
-use toolcell_catalog::text::{clip, one_line, size};
-use toolcell_sandbox::{Component, Config, MAX_COMPONENT_SIZE, Outline, Sandbox, Site};
+use toolcell::internal::read;
+use toolcell::{Digest, Plugin, PluginSettings, Tool};
+use toolcell_catalog::internal::ToolExt;
+use toolcell_catalog::internal::text::{clip, one_line, size};
+use toolcell_sandbox::{Component, Config, MAX_COMPONENT_SIZE, Outline, PluginLocation, Sandbox};
 
 use crate::args::Options;
 use crate::host::child_compiler;
@@ -27,7 +30,7 @@ pub struct Inspection {
 }
 
 pub fn read_component(path: &Path) -> Result<Vec<u8>> {
-    toolcell::read_bytes(path, MAX_COMPONENT_SIZE).map_err(|why| anyhow!("{}: {why}", path.display()))
+    read::bytes(path, MAX_COMPONENT_SIZE).map_err(|why| anyhow!("{}: {why}", path.display()))
 }
 
 impl Inspector {
@@ -45,7 +48,9 @@ impl Inspector {
     pub async fn inspect(&self, name: &str, wasm: &[u8]) -> Result<Inspection> {
         let (outline, plugin) = (Outline::of(wasm).map_err(|why| anyhow!(why))?, Plugin::new(name, wasm)?);
         let with_tools = |component: Component| {
-            component.tools(name, &PluginSettings::default(), Site::default()).map(|tools| (component, tools))
+            component
+                .tools(name, &PluginSettings::default(), PluginLocation::default())
+                .map(|tools| (component, tools))
         };
         let loaded = self.0.load(&plugin).await.and_then(with_tools).map_err(|why| one_line(why.message()));
         Ok(Inspection { name: name.to_owned(), digest: plugin.digest(), size: wasm.len(), outline, loaded })
@@ -157,7 +162,7 @@ impl Inspection {
 
     fn tools(&self, providers: bool) -> impl Iterator<Item = &Tool> {
         let all = self.loaded.iter().flat_map(|(_, tools)| tools);
-        all.filter(move |tool| tool.provider_traits().is_some() == providers)
+        all.filter(move |tool| tool.provider_descriptor().is_some() == providers)
     }
 }
 

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use toolcell::ScopeId;
-use toolcell_catalog::Reach;
-use toolcell_catalog::text::one_line;
-use toolcell_store::{Change, Key, Role, Store, Terms};
+use toolcell_catalog::internal::PluginLevel;
+use toolcell_catalog::internal::text::one_line;
+use toolcell_store::internal::AuditExt;
+use toolcell_store::{Change, Key, KeyPermissions, Role, Store};
 
 use crate::args::Options;
 use crate::args::serving::{Keys, NewKey, TenantRole};
@@ -45,9 +46,9 @@ async fn create(store: &Store, place: &str, new: NewKey, options: &Options) -> R
         "an admin's key opens every scope. Leave out --admin, or --tenant and --env."
     );
     let mut terms = match (new.admin, new.role) {
-        (true, _) => Terms::admin(),
-        (_, TenantRole::Call) => Terms::tenant(scope, Role::Call),
-        (_, TenantRole::Manage) => Terms::tenant(scope, Role::Manage),
+        (true, _) => KeyPermissions::admin(),
+        (_, TenantRole::Call) => KeyPermissions::tenant(scope, Role::Call),
+        (_, TenantRole::Manage) => KeyPermissions::tenant(scope, Role::Manage),
     };
     (terms.name, terms.tools) = (new.name, new.tools);
     let (key, token) = store.create_key(terms).await?;
@@ -67,7 +68,7 @@ async fn create(store: &Store, place: &str, new: NewKey, options: &Options) -> R
 }
 
 async fn record(store: &Store, action: &str, key: &Key) {
-    let level = key.terms.scope().cloned().map_or(Reach::Everyone, Reach::Scope);
+    let level = key.terms.scope().cloned().map_or(PluginLevel::Everyone, PluginLevel::Scope);
     let change = Change::new(action, "key", &key.terms.name, Some(&key.id));
     store.record_changes(&level, Some(&local_user()), [change]).await;
 }

@@ -4,6 +4,7 @@ mod apply;
 mod args;
 mod author;
 mod commands;
+mod config;
 mod connect;
 mod disk;
 mod exec;

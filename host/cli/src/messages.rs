@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use toolcell::Scope;
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_delivery::{Kind, Page, Query};
 
 use crate::args::delivery::Messages;

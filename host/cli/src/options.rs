@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::config::{Settings, WorkspaceFlags};
 use anyhow::{Context, Result, anyhow};
 use etcetera::BaseStrategy;
-use toolcell::{Settings, WorkspaceFlags};
 use toolcell_store::Store;
 
 use crate::args::{Options, Right, WorkspaceArgs};

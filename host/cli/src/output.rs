@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use toolcell::Tool;
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 
 /// Prints a reload report, in lines for a terminal and otherwise as JSON, and says whether it is `ok`.
 pub fn report(report: &Value, json: bool) -> Result<bool> {

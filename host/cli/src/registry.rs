@@ -12,7 +12,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use toolcell::Signers;
+use toolcell::internal::Signers;
 
 pub use self::address::Address;
 use self::artifact::Artifact;

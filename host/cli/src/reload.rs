@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use reqwest::StatusCode;
 use serde_json::Value;
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 
 use crate::args::Options;
 use crate::args::serving::Reload;
@@ -20,7 +20,7 @@ pub async fn run(Reload { url, key, json }: Reload, options: &Options) -> Result
         )?,
     };
     let url = url.trim().trim_end_matches('/');
-    let client = toolcell::http_client().connect_timeout(Duration::from_secs(10));
+    let client = toolcell::internal::http_client().connect_timeout(Duration::from_secs(10));
     let (client, Options { tenant, env, .. }) = (client.build()?, options);
     let post = async |route: &str| {
         let request = client

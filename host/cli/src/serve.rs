@@ -4,9 +4,12 @@ use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
+use crate::config::ProxyFlags;
 use anyhow::{Context, Result, ensure};
-use toolcell::{Model, ProxyFlags, Scope};
+use toolcell::Scope;
 use toolcell_server::HttpServer;
+use toolcell_server::internal::Model;
+use toolcell_store::internal::KeysExt;
 
 use crate::args::Options;
 use crate::guard::is_unknown_format;

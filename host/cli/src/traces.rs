@@ -20,6 +20,7 @@ use opentelemetry_sdk::trace::{
 };
 use tokio::runtime::Handle;
 use toolcell::{Audit, CallRecord};
+use toolcell_catalog::internal::CallRecordExt;
 
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -45,7 +46,8 @@ impl Traces {
             "--otlp must be a collector's address for OTLP over HTTP, such as http://127.0.0.1:4318"
         );
         let base = collector.trim_end_matches('/').trim_end_matches("/v1/traces");
-        let client = Client(toolcell::http_client().timeout(EXPORT_TIMEOUT).build()?, Handle::current());
+        let client =
+            Client(toolcell::internal::http_client().timeout(EXPORT_TIMEOUT).build()?, Handle::current());
         let exporter = SpanExporter::builder().with_http().with_http_client(client);
         let exporter =
             exporter.with_endpoint(format!("{base}/v1/traces")).build().context("traces cannot be sent")?;

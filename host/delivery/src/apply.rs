@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use easy_ext::ext;
 use serde_json::Value;
 use toolcell::Result;
-use toolcell_catalog::text::nearest;
+use toolcell_catalog::internal::text::nearest;
 use unicode_normalization::UnicodeNormalization;
 use uuid::Uuid;
 
@@ -45,12 +46,13 @@ type NameKey = (Kind, String);
 /// The ids that names stand for.
 type Names = HashMap<NameKey, String>;
 
-impl Scoped {
+/// Methods of [`Scoped`] for Toolcell's own crates.
+#[ext(ScopedExt)]
+pub impl Scoped {
     /// Makes all of the changes or none. The document has the lists `data_sources`, `configured_tools` and
     /// `status_updaters`, and records that an `apply` made and it lacks are deleted. `resolve` gives the credential for
     /// an object that stands in one's place.
-    #[doc(hidden)]
-    pub async fn apply(
+    async fn apply(
         &self,
         document: &Value,
         resolve: impl Fn(&Value) -> Result<String, String> + Sync,

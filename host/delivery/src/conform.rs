@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 use toolcell::Schema;
-use toolcell_catalog::text::nearest;
+use toolcell_catalog::internal::SchemaExt;
+use toolcell_catalog::internal::text::nearest;
 
 use crate::faults::{Faults, child};
 

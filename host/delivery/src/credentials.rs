@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use toolcell::{Error, Output, SecretScheme};
+use toolcell_catalog::internal::ErrorExt;
 
 use crate::faults::child;
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
 use toolcell::{Catalog, Error, ErrorKind, Result};
-use toolcell_catalog::text::size;
-use toolcell_store::delivery::{RecordChange, Timing};
+use toolcell_catalog::internal::text::size;
+use toolcell_store::internal::{RecordChange, RecordsExt, Timing};
 use uuid::Uuid;
 
 use crate::credentials::Credentials;
@@ -54,7 +54,7 @@ struct Draft {
 impl<'a> Edit<'a> {
     pub async fn begin(scoped: &'a Scoped) -> Result<Self> {
         let (scope, catalog) = (scoped.scope.id(), scoped.scope.catalog().await);
-        let _turn = scoped.delivery.0.editing.lane(scope.tenant(), 1).acquire_owned().await.ok();
+        let _turn = scoped.delivery.0.editing.semaphore(scope.tenant(), 1).acquire_owned().await.ok();
         let snapshot = Snapshot::read(scoped.store(), scope).await?;
         let (changes, refused, changed, adopted) = Default::default();
         Ok(Self {

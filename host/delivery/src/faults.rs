@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use toolcell::{Error, ErrorKind, Result};
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 
 const MAX_FAULTS: usize = 200;
 

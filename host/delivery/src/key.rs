@@ -9,8 +9,10 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce};
 use ring::hkdf::{HKDF_SHA256, Salt};
 use ring::rand::{SystemRandom, generate};
 use tokio::sync::OnceCell;
+use toolcell::internal::read;
 use toolcell::{Digest, Error, ErrorKind, Result};
 use toolcell_store::Store;
+use toolcell_store::internal::RecordsExt;
 
 const MIN_LENGTH: usize = 32;
 const LOST: &str = "lost:";
@@ -107,7 +109,7 @@ fn read(file: &Path, may_create: bool) -> Result<Vec<Key>, String> {
     if may_create && !file.exists() {
         create(file).map_err(|error| format!("it cannot be made: {error}"))?;
     }
-    derive(&toolcell::read_text(file)?).map_err(|why| format!("it {why}"))
+    derive(&read::text(file)?).map_err(|why| format!("it {why}"))
 }
 
 /// The file appears whole, private and durable. Of two processes that make it at once, both read the first one's.

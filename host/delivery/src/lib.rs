@@ -25,6 +25,7 @@
 //! ```
 //!
 //! A server also calls [`Delivery::follow`] and [`Delivery::run_updaters`].
+#![allow(missing_docs)]
 
 mod apply;
 mod change;
@@ -55,19 +56,22 @@ use parking_lot::RwLock;
 use tokio_util::task::TaskTracker;
 #[doc(inline)]
 pub use toolcell::DeliveryPolicy as Policy;
-use toolcell::{CancellationToken, Runtime, Scope};
-use toolcell_catalog::{Budget, Lanes, Pulse, Reach};
+use toolcell::{CancellationToken, HostPattern, Runtime, Scope, TenantId};
+use toolcell_catalog::internal::{Budget, DatabaseVersion, PluginLevel, PluginStore, TenantSemaphores};
 use toolcell_store::Store;
+use toolcell_store::internal::{AuditExt, HealthExt, RecordsExt};
 
-#[doc(hidden)]
-pub use self::apply::{Applied, ApplyOptions};
 pub use self::change::{Action, Change};
 pub use self::key::CredentialsKey;
 pub use self::page::{Page, Query};
 pub use self::record::Kind;
 pub use self::records::Removal;
-#[doc(hidden)]
-pub use self::shapes::shapes;
+
+/// What the server and the command need beyond the public API. **Any release may change it.**
+pub mod internal {
+    pub use crate::apply::{Applied, ApplyOptions, ScopedExt};
+    pub use crate::shapes::shapes;
+}
 
 /// The plugin that every configured tool belongs to. A tool's operation is its slug.
 pub const PLUGIN: &str = "configured";
@@ -87,7 +91,7 @@ struct Shared {
     key: CredentialsKey,
     policy: RwLock<Arc<Policy>>,
     /// A tenant edits its records in turn, or concurrent edits would have each other start over.
-    editing: Lanes,
+    editing: TenantSemaphores,
     /// Sends whose callers have left, and with them their admission.
     orphans: Arc<Budget>,
     tasks: TaskTracker,
@@ -127,8 +131,8 @@ impl Delivery {
     pub fn follow(&self, runtime: &Runtime) {
         let (store, runtime) = (self.0.store.clone(), runtime.clone());
         self.until_stopped(async move {
-            let (mut pulse, mut seen) = (store.pulse(), Pulse::default());
-            while let Ok(latest) = pulse.wait_for(|it| *it != seen).await.map(|it| *it) {
+            let (mut versions, mut seen) = (store.versions(), DatabaseVersion::default());
+            while let Ok(latest) = versions.wait_for(|it| *it != seen).await.map(|it| *it) {
                 match store.unless_down(catch_up(&store, &runtime, seen, latest)).await {
                     Ok(()) => seen = latest,
                     // The store has logged why it failed.
@@ -149,6 +153,12 @@ impl Delivery {
         self.0.policy.read().clone()
     }
 
+    /// The hosts that the policy lets a tenant's records name.
+    fn allowed_hosts(&self, tenant: &TenantId) -> Vec<HostPattern> {
+        let policy = self.policy();
+        policy.tenant_hosts.get(tenant).unwrap_or(&policy.hosts).clone()
+    }
+
     fn until_stopped(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.0.tasks.spawn(self.0.stopping.clone().run_until_cancelled_owned(work));
     }
@@ -162,7 +172,7 @@ impl Scoped {
 
     async fn audit(&self, changes: Vec<toolcell_store::Change>) {
         self.store()
-            .record_changes(&Reach::Scope(self.scope.id().clone()), self.user.as_deref(), changes)
+            .record_changes(&PluginLevel::Scope(self.scope.id().clone()), self.user.as_deref(), changes)
             .await;
     }
 
@@ -171,12 +181,17 @@ impl Scoped {
     }
 }
 
-async fn catch_up(store: &Store, runtime: &Runtime, seen: Pulse, latest: Pulse) -> toolcell::Result<()> {
-    if latest.era == seen.era {
+async fn catch_up(
+    store: &Store,
+    runtime: &Runtime,
+    seen: DatabaseVersion,
+    latest: DatabaseVersion,
+) -> toolcell::Result<()> {
+    if latest.epoch == seen.epoch {
         for (tenant, env) in store.changed_scopes(seen.revision).await? {
             runtime.scope(tenant, env)?.invalidate();
         }
-    } else if seen.era > 0 || latest.revision > 0 {
+    } else if seen.epoch > 0 || latest.revision > 0 {
         runtime.invalidate();
     }
     Ok(())

@@ -9,8 +9,10 @@ use toolcell::{
     Arguments, Call, CallOptions, Catalog, Digest, Error, ErrorKind, Hints, HostPattern, Limits, Output,
     Result, Tool, ToolId, async_trait,
 };
-use toolcell_catalog::text::{clip, one_line};
-use toolcell_catalog::{Connector, Definition, Destination, Errand, Handler, Tether};
+use toolcell_catalog::internal::text::{clip, one_line};
+use toolcell_catalog::internal::{
+    CatalogExt, Connector, ConnectorGrant, ConnectorRequest, Definition, Destination, Handler, ToolExt,
+};
 
 use crate::Delivery;
 use crate::credentials::{self, Credentials, MASK};
@@ -29,7 +31,7 @@ static ANY_OBJECT: LazyLock<Arc<Definition>> = LazyLock::new(|| {
 pub(crate) struct Line {
     pub connector: Arc<dyn Connector>,
     definition: Arc<str>,
-    tether: Option<Arc<Tether>>,
+    grant: Option<Arc<ConnectorGrant>>,
     credentials: Arc<Credentials>,
 }
 
@@ -39,7 +41,7 @@ impl Line {
         Self {
             connector: connector.clone(),
             definition: definition.to_string().into(),
-            tether: None,
+            grant: None,
             credentials: Arc::default(),
         }
     }
@@ -56,7 +58,7 @@ impl Line {
             connectors_view(&tool.definition, credentials.keys(), updater.map(|it| &it.definition));
         let line = Self::new(connector_of(catalog, tool)?, &definition);
         let Some(origin) = tool.prepared.origin.as_deref().and_then(Origin::of) else { return Ok(line) };
-        let hosts = delivery.policy().hosts_of(catalog.scope().tenant()).to_vec();
+        let hosts = delivery.allowed_hosts(catalog.scope().tenant());
         origin.check(&hosts).map_err(|why| Error::new(ErrorKind::Denied, why))?;
         let credential = credentials::assemble(&tool.prepared.auth, &credentials).map_err(|why| {
             Error::new(
@@ -65,14 +67,14 @@ impl Line {
             )
         })?;
         let version = json!([tool.id, tool.prepared.origin, tool.prepared.auth, tool.sealed]).to_string();
-        let tether = Tether {
+        let grant = ConnectorGrant {
             tool: tool.slug.clone(),
             version: Digest::of(version),
             origin: origin.to,
             hosts,
             credential,
         };
-        Ok(Self { tether: Some(Arc::new(tether)), credentials: credentials.into(), ..line })
+        Ok(Self { grant: Some(Arc::new(grant)), credentials: credentials.into(), ..line })
     }
 
     /// As part of a call.
@@ -112,7 +114,7 @@ impl Line {
     }
 
     async fn run(&self, call: &Call, action: Option<(&str, &str)>) -> Result<Output> {
-        let errand = Errand { definition: &self.definition, action, tether: self.tether.as_deref() };
+        let errand = ConnectorRequest { definition: &self.definition, action, grant: self.grant.as_deref() };
         credentials::masked(self.connector.run(call, errand).await, &self.credentials)
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 use toolcell::{Result, ScopeId};
 use toolcell_store::Store;
-use toolcell_store::delivery::MessageFilter;
+use toolcell_store::internal::{MessageFilter, MessagesExt};
 
 use crate::edit::{ATTEMPTS, contended};
 use crate::faults::{Faults, not_found};

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use toolcell::Result;
-use toolcell_catalog::text::clip;
-use toolcell_store::delivery::MessageRow;
+use toolcell_catalog::internal::text::clip;
+use toolcell_store::internal::MessageRow;
 use uuid::Uuid;
 
 use crate::conform::plain;

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcell::{Digest, Error, ErrorKind, Result, ScopeId};
-use toolcell_catalog::text::parse_duration;
+use toolcell_catalog::internal::text::parse_duration;
 use toolcell_store::Store;
+use toolcell_store::internal::RecordsExt;
 
 use crate::credentials::Credentials;
 use crate::faults::not_found;

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use toolcell::{Catalog, Result};
+use toolcell_catalog::internal::CatalogExt;
+use toolcell_store::internal::SchedulesExt;
 
 use crate::edit::{ATTEMPTS, Edit, contended};
 use crate::faults::Faults;

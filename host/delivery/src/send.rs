@@ -8,9 +8,9 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 use toolcell::{Call, CancellationToken, Error, ErrorKind, Output, Result};
-use toolcell_catalog::Share;
+use toolcell_catalog::internal::{CallExt, ErrorExt, SchemaExt, Share};
 use toolcell_store::Store;
-use toolcell_store::delivery::{LEASE, MessageFilter};
+use toolcell_store::internal::{LEASE, MessageFilter, MessagesExt};
 
 use crate::line::{Line, answer};
 use crate::message::{Content, Message, Status, plain_id, text_of};

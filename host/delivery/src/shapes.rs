@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 use toolcell::Schema;
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::SchemaExt;
+use toolcell_catalog::internal::text::size;
 
 use crate::conform::conform;
 use crate::faults::Faults;

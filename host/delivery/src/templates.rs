@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use toolcell::{Call, Catalog, Error, ErrorKind, Limits, Output, Result};
+use toolcell_catalog::internal::CatalogExt;
 
 use crate::conform::plain;
 use crate::faults::Faults;

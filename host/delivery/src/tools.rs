@@ -9,8 +9,9 @@ use toolcell::{
     Arguments, BoxError, Call, CallOptions, Diagnostic, Error, ErrorKind, Hints, Limits, Listing, Output,
     Result, ScopeId, Tool, ToolId, ToolSource, async_trait,
 };
-use toolcell_catalog::text::duration;
-use toolcell_catalog::{Definition, Handler};
+use toolcell_catalog::internal::text::duration;
+use toolcell_catalog::internal::{CallExt, CatalogExt, Definition, DiagnosticExt, Handler, ToolExt};
+use toolcell_store::internal::HealthExt;
 
 use crate::line::Line;
 use crate::record::{Prepared, Record, Snapshot};

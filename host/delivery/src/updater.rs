@@ -11,8 +11,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 use toolcell::{Error, ErrorKind, Result};
-use toolcell_catalog::text::{clip, duration};
-use toolcell_store::delivery::{LEASE, Lease};
+use toolcell_catalog::internal::text::{clip, duration};
+use toolcell_store::internal::{LEASE, Lease, SchedulesExt};
 use uuid::Uuid;
 
 pub(crate) use self::events::events_schema;
@@ -125,7 +125,7 @@ impl Scoped {
                     env,
                     updater = id,
                     "{}",
-                    toolcell_catalog::text::one_line(error.message())
+                    toolcell_catalog::internal::text::one_line(error.message())
                 );
                 error.retry_after()
             }

@@ -11,7 +11,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use toolcell_catalog::Plugin;
-use toolcell_catalog::text::{duration, size};
+use toolcell_catalog::internal::PluginExt;
+use toolcell_catalog::internal::text::{duration, size};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 

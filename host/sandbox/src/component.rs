@@ -3,9 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use toolcell_catalog::{
-    Connector, Detector, Digest, Isolation, Limits, PluginSettings, Result, Runner, Tool, ToolId,
-};
+use toolcell_catalog::internal::{Connector, Detector, PluginSettingsExt, Runner, ToolExt};
+use toolcell_catalog::{Digest, Isolation, Limits, PluginSettings, Result, Tool, ToolId};
 
 use crate::connector::{Connection, ConnectorPlugin};
 use crate::descriptor::{Operations, Requests};
@@ -13,7 +12,7 @@ use crate::detector::{Detection, DetectorPlugin};
 use crate::engine::Machine;
 use crate::handler::PluginHandler;
 use crate::instance::Code;
-use crate::role::{Role, Site};
+use crate::role::{PluginLocation, Role};
 use crate::runner::{Described, RunnerPlugin};
 use crate::shared_tools::SharedTools;
 use crate::typed::Typed;
@@ -42,7 +41,7 @@ pub(crate) enum World {
 impl Component {
     /// Its operations and providers, as entries for a plugin with this name and these settings. All who ask
     /// with the same ones get the same entries. Fails on a bad name.
-    pub fn tools(&self, name: &str, settings: &PluginSettings, site: Site) -> Result<Vec<Tool>> {
+    pub fn tools(&self, name: &str, settings: &PluginSettings, site: PluginLocation) -> Result<Vec<Tool>> {
         let (code, operations, providers, functions) = match &self.0.world {
             World::Tool { code, operations, providers } => (code, operations, providers.as_ref().ok(), None),
             World::Typed(code, typed) => (code, &typed.operations, None, Some(&typed.functions)),

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use toolcell_catalog::internal::{Connector, ConnectorDescriptor, ConnectorGrant, ConnectorRequest};
 use toolcell_catalog::{
-    BoxError, Call, Connector, ConnectorTraits, Digest, Errand, Error, ErrorKind, Output, PluginSettings,
-    Result, ScopeId, Secret, SecretSource, Secrets, Tether,
+    BoxError, Call, Digest, Error, ErrorKind, Output, PluginSettings, Result, ScopeId, Secret, SecretSource,
+    Secrets,
 };
 use wasmtime::component::{self, ComponentExportIndex, ComponentType, Lift, Resource, TypedFunc};
 
@@ -13,7 +14,7 @@ use crate::context::bindings::toolcell::plugin::host::Context;
 use crate::context::bindings::toolcell::plugin::types::{self, Failure};
 use crate::handler::{PluginHandler, Work, output, refusal, tool_error};
 use crate::instance::{Code, Run};
-use crate::role::{Role, Site};
+use crate::role::{PluginLocation, Role};
 use crate::{Component, Services};
 
 /// A component's export `connector`, found and described.
@@ -21,7 +22,7 @@ pub(crate) struct Connection {
     pub code: Arc<Code>,
     pub check: ComponentExportIndex,
     pub perform: ComponentExportIndex,
-    pub traits: Arc<ConnectorTraits>,
+    pub traits: Arc<ConnectorDescriptor>,
 }
 
 pub(crate) struct ConnectorPlugin {
@@ -53,39 +54,40 @@ impl Connector for ConnectorPlugin {
         &self.connection.traits.body_type
     }
 
-    async fn traits(&self) -> Result<Arc<ConnectorTraits>> {
+    async fn traits(&self) -> Result<Arc<ConnectorDescriptor>> {
         Ok(self.connection.traits.clone())
     }
 
-    async fn run(&self, call: &Call, errand: Errand<'_>) -> Result<Output> {
-        let grants = errand.tether.map(|it| (it.version, &it.hosts));
+    async fn run(&self, call: &Call, errand: ConnectorRequest<'_>) -> Result<Output> {
+        let grants = errand.grant.map(|it| (it.version, &it.hosts));
         let handler = PluginHandler {
             component: self.component.clone(),
             code: self.connection.code.clone(),
             function: None,
-            role: Arc::new(self.role(errand.tether)),
+            role: Arc::new(self.role(errand.grant)),
             fingerprint: Digest::of(format!("{:?}", (&self.name, self.component.0.digest, grants))),
         };
-        let answer = handler.run_alone(call, Work::Errand(&self.connection, errand), true).await;
+        let answer = handler.run_alone(call, Work::ConnectorRequest(&self.connection, errand), true).await;
         answer.map_err(|error| handler.with_cause(call, error))
     }
 }
 
 impl ConnectorPlugin {
-    fn role(&self, tether: Option<&Tether>) -> Role {
+    fn role(&self, grant: Option<&ConnectorGrant>) -> Role {
         let (mut settings, mut services) = (PluginSettings::default(), Services::default());
-        let mut site = Site { component: format!("the connector '{}'", self.name), settings: String::new() };
-        if let Some(tether) = tether {
-            site.component = format!("the configured tool '{}'", tether.tool);
-            settings.hosts.clone_from(&tether.hosts);
-            if let Some((scheme, value)) = tether.credential.clone() {
-                let mut secret = Secret::new(SecretSource::Vault(String::new()), tether.hosts.clone());
+        let mut site =
+            PluginLocation { component: format!("the connector '{}'", self.name), settings: String::new() };
+        if let Some(grant) = grant {
+            site.component = format!("the configured tool '{}'", grant.tool);
+            settings.hosts.clone_from(&grant.hosts);
+            if let Some((scheme, value)) = grant.credential.clone() {
+                let mut secret = Secret::new(SecretSource::Vault(String::new()), grant.hosts.clone());
                 secret.scheme = scheme;
                 settings.secrets.insert("credentials".to_owned(), secret);
                 services.secrets = Some(Arc::new(OneSecret(value)));
             }
         }
-        let origins = Some(tether.iter().map(|it| it.origin.clone()).collect());
+        let origins = Some(grant.iter().map(|it| it.origin.clone()).collect());
         Role { origins, ..Role::new(&self.name, settings, site, Arc::new(services)) }
     }
 }
@@ -104,7 +106,7 @@ impl Connection {
         &self,
         run: &mut Run<'_>,
         instance: component::Instance,
-        Errand { definition, action, .. }: Errand<'_>,
+        ConnectorRequest { definition, action, .. }: ConnectorRequest<'_>,
     ) -> wasmtime::Result<Result<Output>> {
         let (store, context) = (&mut *run.store, Resource::new_borrow(0));
         let Some((action, request)) = action else {

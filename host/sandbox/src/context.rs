@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use toolcell_catalog::text::clip;
+use toolcell_catalog::internal::text::clip;
+use toolcell_catalog::internal::{CallExt, CatalogExt, ToolIdExt};
 use toolcell_catalog::{Call, Error, ErrorKind, LogLevel, Output, Tool};
 use wasmtime::component::{HasSelf, Linker, Resource};
 

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcell_catalog::text::{clip, duration, size};
-use toolcell_catalog::{ConnectorTraits, Definition, Hints, ProviderTraits, check_name};
+use toolcell_catalog::Hints;
+use toolcell_catalog::internal::text::{clip, duration, size};
+use toolcell_catalog::internal::{ConnectorDescriptor, Definition, ProviderDescriptor, check_name};
 
 pub(crate) const MAX_SIZE: u64 = 1 << 20;
 pub(crate) const MAX_OPERATIONS: usize = 1000;
@@ -49,7 +50,7 @@ struct Provider {
     name: String,
     description: Option<String>,
     #[serde(flatten)]
-    traits: ProviderTraits,
+    traits: ProviderDescriptor,
 }
 
 #[derive(Deserialize)]
@@ -124,8 +125,8 @@ pub(crate) fn parse_runner(text: &str) -> Result<Definition, String> {
         .map_err(|it| it.to_string())
 }
 
-pub(crate) fn parse_connector(text: &str) -> Result<ConnectorTraits, String> {
-    let traits: ConnectorTraits = read(text)?;
+pub(crate) fn parse_connector(text: &str) -> Result<ConnectorDescriptor, String> {
+    let traits: ConnectorDescriptor = read(text)?;
     check_name(&traits.body_type).map_err(|error| format!("its body type was refused: {error}"))?;
     Ok(traits)
 }

@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
-use toolcell_catalog::text::{clip, duration, one_line};
-use toolcell_catalog::{
-    Detector, Digest, Error, ErrorKind, Feed, GuardOptions, Limits, Result, ScopeId, StreamEvent, Watcher,
-    check_name,
+use toolcell_catalog::internal::text::{clip, duration, one_line};
+use toolcell_catalog::internal::{
+    Detector, DetectorInput, DetectorStream, GuardOptionsExt, LimitsExt, check_name,
 };
+use toolcell_catalog::{Digest, Error, ErrorKind, GuardOptions, Limits, Result, ScopeId, StreamEvent};
 use wasmtime::Store;
 use wasmtime::component::ResourceAny;
 
@@ -141,7 +141,7 @@ impl Detector for DetectorPlugin {
         scope: &ScopeId,
         options: &GuardOptions,
         ceilings: &Limits,
-    ) -> Result<Box<dyn Watcher>> {
+    ) -> Result<Box<dyn DetectorStream>> {
         let (machine, limits, options) =
             (self.component.machine(), self.limits.capped(ceilings), options.to_json(&self.config));
         let key = self.fingerprint.map(|plugin| Key { scope: scope.clone(), plugin });
@@ -170,20 +170,22 @@ impl Detector for DetectorPlugin {
 }
 
 #[async_trait]
-impl Watcher for OpenStream {
-    async fn step(&mut self, feed: Feed<'_>) -> Result<Vec<StreamEvent>> {
+impl DetectorStream for OpenStream {
+    async fn step(&mut self, feed: DetectorInput<'_>) -> Result<Vec<StreamEvent>> {
         let (guest, watcher) = (&mut self.guest, self.watcher);
         guest.arm()?;
         let limit = guest.limits.timeout;
         let outcome = match guest.instance.started_detector().map(|(store, it)| (store, it.watcher())) {
             Err(error) => Some(Err(error)),
             Ok((store, exports)) => match feed {
-                Feed::Text(text) => within(limit, pin!(exports.call_feed_text(store, watcher, text))).await,
-                Feed::Events(events) => {
+                DetectorInput::Text(text) => {
+                    within(limit, pin!(exports.call_feed_text(store, watcher, text))).await
+                }
+                DetectorInput::Events(events) => {
                     let events = Vec::from_iter(events.into_iter().map(events::lower));
                     within(limit, pin!(exports.call_feed(store, watcher, &events))).await
                 }
-                Feed::End => within(limit, pin!(exports.call_finish(store, watcher))).await,
+                DetectorInput::End => within(limit, pin!(exports.call_finish(store, watcher))).await,
             },
         };
         self.awaited = 0;

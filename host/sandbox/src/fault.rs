@@ -1,6 +1,6 @@
 //! Says why a guest stopped without returning.
 
-use toolcell_catalog::text::{clip, one_line, size};
+use toolcell_catalog::internal::text::{clip, one_line, size};
 use toolcell_catalog::{ErrorKind, Limits};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap};

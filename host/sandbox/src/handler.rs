@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use toolcell_catalog::text::clip;
-use toolcell_catalog::{Call, Digest, Errand, Error, ErrorKind, Handler, Isolation, Nature, Output, Result};
+use toolcell_catalog::internal::text::clip;
+use toolcell_catalog::internal::{CallExt, ConnectorRequest, Handler, OutputExt, ToolExt, ToolKind};
+use toolcell_catalog::{Call, Digest, Error, ErrorKind, Isolation, Output, Result};
 
 use crate::connector::Connection;
 use crate::context::bindings::toolcell::plugin::types;
@@ -40,7 +41,7 @@ pub(crate) enum Work<'a> {
     /// The operation or provider that the call names.
     Operation,
     Function(&'a Arc<Function>),
-    Errand(&'a Connection, Errand<'a>),
+    ConnectorRequest(&'a Connection, ConnectorRequest<'a>),
 }
 
 /// What has become of an instance in a call.
@@ -63,9 +64,9 @@ impl Handler for PluginHandler {
         answer.map_err(|error| self.with_cause(call, error))
     }
 
-    fn nature(&self) -> Nature {
+    fn kind(&self) -> ToolKind {
         let sessions = self.role.settings.isolation == Isolation::Session;
-        Nature::Component { digest: self.component.0.digest, sessions }
+        ToolKind::Component { digest: self.component.0.digest, sessions }
     }
 
     fn profile(&self) -> Option<serde_json::Value> {

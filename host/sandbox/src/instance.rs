@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use toolcell_catalog::{Call, Limits, Output, workers};
+use toolcell_catalog::internal::{CallExt, ToolExt, workers};
+use toolcell_catalog::{Call, Limits, Output};
 use wasmtime::component::{self, ComponentExportIndex, InstancePre, Resource, TypedFunc};
 use wasmtime::{AsContextMut, Store, UpdateDeadline};
 
@@ -144,12 +145,12 @@ impl Instance {
                 // Boxed, as are the rarer kinds of work, or every warm call would carry and move these large futures.
                 None => *self.started.insert(Box::pin(run.instantiate(code)).await?),
             };
-            let providers = code.providers.filter(|_| call.tool().provider_traits().is_some());
+            let providers = code.providers.filter(|_| call.tool().provider_descriptor().is_some());
             let answer = match (work, providers, invoke) {
                 (Work::Function(function), ..) => {
                     return Box::pin(function.call(run.store, instance, call)).await;
                 }
-                (Work::Errand(connection, errand), ..) => {
+                (Work::ConnectorRequest(connection, errand), ..) => {
                     return Box::pin(connection.call(&mut run, instance, errand)).await;
                 }
                 (Work::Operation, Some(providers), _) => {

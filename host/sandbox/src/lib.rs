@@ -63,7 +63,7 @@ use self::engine::Machine;
 use self::loader::Loader;
 pub use self::open_files::open_file_limit;
 pub use self::outline::Outline;
-pub use self::role::Site;
+pub use self::role::PluginLocation;
 #[cfg(feature = "http")]
 pub use self::tls::tls;
 pub use self::warm::WarmLimits;

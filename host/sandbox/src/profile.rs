@@ -1,6 +1,7 @@
 //! What a plugin asks for beside what it has, for those who manage its scope.
 
 use serde_json::{Value, json};
+use toolcell_catalog::internal::HostPatternExt;
 use toolcell_catalog::{HostPattern, Isolation, PluginSettings};
 
 use crate::Requests;

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use toolcell_catalog::text::{clip, size};
+use toolcell_catalog::internal::text::{clip, size};
 use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex};

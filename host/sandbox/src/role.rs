@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use toolcell_catalog::text::{clip, one_line};
-use toolcell_catalog::{Call, Destination, PluginSettings};
+use toolcell_catalog::internal::text::{clip, one_line};
+use toolcell_catalog::internal::{CallExt, Destination};
+use toolcell_catalog::{Call, PluginSettings};
 
 use crate::Services;
 
@@ -11,7 +12,7 @@ use crate::Services;
 pub(crate) struct Role {
     pub name: Arc<str>,
     pub settings: PluginSettings,
-    pub site: Site,
+    pub site: PluginLocation,
     pub services: Arc<Services>,
     /// For a connector: all that it may reach of the hosts in its settings.
     pub origins: Option<Vec<Destination>>,
@@ -21,7 +22,7 @@ pub(crate) struct Role {
 
 /// Where an operator finds a plugin, for messages.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Site {
+pub struct PluginLocation {
     /// Such as `plugins/weather.wasm`.
     pub component: String,
     /// Where a grant would have to go, such as `plugins/weather.toml`.
@@ -29,7 +30,7 @@ pub struct Site {
 }
 
 impl Role {
-    pub fn new(name: &str, settings: PluginSettings, site: Site, services: Arc<Services>) -> Self {
+    pub fn new(name: &str, settings: PluginSettings, site: PluginLocation, services: Arc<Services>) -> Self {
         Self {
             name: name.into(),
             settings,
@@ -42,7 +43,7 @@ impl Role {
     }
 
     pub fn without_grants(name: &str) -> Arc<Self> {
-        Arc::new(Self::new(name, PluginSettings::default(), Site::default(), Arc::default()))
+        Arc::new(Self::new(name, PluginSettings::default(), PluginLocation::default(), Arc::default()))
     }
 
     /// Tells the log, the audit trail and the call's error what was refused, and the line that allows it.
@@ -55,7 +56,7 @@ impl Role {
     }
 
     pub fn refusal(&self, what: &str, line: &str) -> String {
-        let Site { component, settings } = &self.site;
+        let PluginLocation { component, settings } = &self.site;
         let (what, line) = (clip(what, 400), clip(line, 400));
         let fix = match (&self.origins, line.strip_prefix("[allow] hosts")) {
             (None, _) => format!(" To allow it, add to {settings}:  {line}"),

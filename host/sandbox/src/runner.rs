@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use toolcell_catalog::text::duration;
-use toolcell_catalog::{
-    Arguments, Call, Definition, Error, ErrorKind, Handler, Hints, Limits, Nature, Output, Result, Runner,
-    Terms, Tool, ToolId, Worksite,
+use toolcell_catalog::internal::text::duration;
+use toolcell_catalog::internal::{
+    Definition, Handler, OpenWorkspace, PlanPolicy, Runner, ToolExt, ToolIdExt, ToolKind,
 };
+use toolcell_catalog::{Arguments, Call, Error, ErrorKind, Hints, Limits, Output, Result, Tool, ToolId};
 
 pub(crate) use self::bindings::CodeExecPre;
 pub(crate) use self::bindings::toolcell::plugin::plans::add_to_linker;
@@ -56,13 +56,13 @@ pub(crate) struct RunnerPlugin {
 
 struct CodeExec {
     plugin: RunnerPlugin,
-    site: Arc<dyn Worksite>,
+    site: Arc<dyn OpenWorkspace>,
 }
 
 #[async_trait]
 impl Runner for RunnerPlugin {
-    async fn tool(&self, site: Arc<dyn Worksite>) -> Result<Tool> {
-        let Terms { write, run, max_result_bytes } = site.terms();
+    async fn tool(&self, site: Arc<dyn OpenWorkspace>) -> Result<Tool> {
+        let PlanPolicy { write, run, max_result_bytes } = site.plan_policy();
         let mut hints = Hints::default();
         (hints.read_only, hints.idempotent, hints.destructive) = (!write && !run, !write && !run, write);
         // The plugin's own time has a clock of its own, and each nested call a limit, so the sum needs none.
@@ -112,8 +112,8 @@ impl Handler for CodeExec {
         }
     }
 
-    fn nature(&self) -> Nature {
-        Nature::Component { digest: self.plugin.component.0.digest, sessions: false }
+    fn kind(&self) -> ToolKind {
+        ToolKind::Component { digest: self.plugin.component.0.digest, sessions: false }
     }
 }
 

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use toolcell_catalog::{Digest, Result, Tool, WeakTool};
+use toolcell_catalog::internal::WeakTool;
+use toolcell_catalog::{Digest, Result, Tool};
 
-use crate::role::{Role, Site};
+use crate::role::{PluginLocation, Role};
 
 /// One component's entries, by the fingerprint and the site of each plugin that it serves as. None is kept alive.
 #[derive(Default)]
-pub(crate) struct SharedTools(Mutex<HashMap<(Digest, Site), Remembered>>);
+pub(crate) struct SharedTools(Mutex<HashMap<(Digest, PluginLocation), Remembered>>);
 
 #[derive(Default)]
 struct Remembered {

@@ -11,8 +11,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use toolcell_catalog::text::{clip, size};
-use toolcell_catalog::{Definition, Hints, check_name};
+use toolcell_catalog::Hints;
+use toolcell_catalog::internal::text::{clip, size};
+use toolcell_catalog::internal::{Definition, check_name};
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex, Type};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcell_catalog::Budget;
+use toolcell_catalog::internal::Budget;
 
 const MIB: usize = 1 << 20;
 

@@ -24,12 +24,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::proxy::model::Model;
 use axum::http::{StatusCode, Uri};
 use axum::{Router, middleware};
 use tokio::net::{TcpListener, lookup_host};
-use toolcell::{CancellationToken, ErrorKind, Model, Runtime};
-use toolcell_catalog::{Budget, Lanes};
+use toolcell::{CancellationToken, ErrorKind, Runtime};
+use toolcell_catalog::internal::{Budget, PluginStore, TenantSemaphores};
 use toolcell_delivery::Delivery;
+use toolcell_store::internal::{DamageExt, KeysExt};
 use toolcell_store::{AuditLog, Store};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -41,6 +43,13 @@ use crate::budgets::Budgets;
 use crate::failure::Failure;
 use crate::mcp::Shutdown;
 use crate::proxy::Proxy;
+
+/// The default of [`HttpServer::request_timeout`].
+pub const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// The default of [`HttpServer::shutdown_grace`].
+pub const DEFAULT_SHUTDOWN_GRACE: Duration = Duration::from_secs(30);
+/// The default of [`HttpServer::connections`].
+pub const DEFAULT_CONNECTIONS: usize = 10_000;
 
 /// A server that is not listening yet.
 #[must_use]
@@ -73,7 +82,7 @@ struct Node {
     budgets: Arc<Budgets>,
     uploads: Arc<Budget>,
     /// Each tenant's turn to read a piece of a large body.
-    readers: Lanes,
+    readers: TenantSemaphores,
     /// Those of tenants' keys, until their answers are written.
     open_requests: Arc<Budget>,
     doors: mcp::Doors,
@@ -93,18 +102,16 @@ struct Description;
 impl HttpServer {
     /// Serves a runtime to those who have a key of the store. Until it has one, anyone on this machine is admin.
     pub fn new(runtime: Runtime, store: Store) -> Self {
-        let toolcell::Settings { request_timeout, shutdown_grace, connections, origins, .. } =
-            Default::default();
         Self {
             runtime,
             store,
             metrics: Metrics::default(),
             audit: None,
             delivery: None,
-            request_timeout,
-            shutdown_grace,
-            connections,
-            origins,
+            request_timeout: DEFAULT_REQUEST_TIMEOUT,
+            shutdown_grace: DEFAULT_SHUTDOWN_GRACE,
+            connections: DEFAULT_CONNECTIONS,
+            origins: Vec::new(),
             models: Default::default(),
         }
     }
@@ -161,7 +168,7 @@ impl HttpServer {
         }
         self.store.open_checked().await.map_err(io::Error::other)?;
         // From here on the store knows when its database is down.
-        self.store.pulse();
+        self.store.versions();
         let unusable =
             |error: io::Error| io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"));
         let mut addresses: Vec<_> = lookup_host(address).await.map_err(unusable)?.collect();
@@ -185,7 +192,7 @@ impl HttpServer {
             description: description.to_string(),
             budgets: Arc::default(),
             uploads: body::upload_budget(),
-            readers: Lanes::default(),
+            readers: TenantSemaphores::default(),
             doors: mcp::Doors::default(),
             shutdown: Shutdown::default(),
             stopped: CancellationToken::new(),

@@ -36,3 +36,9 @@ mod view;
 pub use http::{HttpServer, Listening};
 pub use mcp::serve_stdio;
 pub use metrics::Metrics;
+
+/// What the command needs beyond the public API. **Any release may change it.**
+pub mod internal {
+    pub use crate::http::{DEFAULT_CONNECTIONS, DEFAULT_REQUEST_TIMEOUT, DEFAULT_SHUTDOWN_GRACE};
+    pub use crate::proxy::model::{Input, Model, Thinking};
+}

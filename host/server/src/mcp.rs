@@ -36,6 +36,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, Error, ErrorKind, Scope, Tool};
+use toolcell_catalog::internal::{CatalogExt, DiagnosticExt, ToolExt};
 
 use self::changes::Subscriptions;
 pub(crate) use self::envelope::Envelope;
@@ -266,7 +267,7 @@ fn protocol_error(error: Error) -> ErrorData {
 }
 
 fn is_starting(catalog: &Catalog) -> bool {
-    catalog.whole().is_partial() || catalog.whole().diagnostics().iter().any(|it| it.is_starting)
+    catalog.whole().is_partial() || catalog.whole().diagnostics().iter().any(|it| it.is_starting())
 }
 
 impl ServerHandler for Server {

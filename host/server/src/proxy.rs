@@ -10,9 +10,11 @@ mod completion;
 pub(crate) mod dialect;
 mod error;
 mod exchange;
+mod families;
 mod fields;
 mod finish;
 mod line;
+pub(crate) mod model;
 mod outlet;
 mod overrides;
 mod parsed_calls;
@@ -27,9 +29,10 @@ mod upstream;
 
 use std::sync::Arc;
 
+use crate::proxy::model::Model;
 use serde_json::{Map, Value, json};
-use toolcell::{ErrorKind, Model};
-use toolcell_catalog::text::{clip, one_line};
+use toolcell::ErrorKind;
+use toolcell_catalog::internal::text::{clip, one_line};
 
 pub(crate) use self::dialect::{Dialect, Writer};
 pub(crate) use self::error::ChatError;

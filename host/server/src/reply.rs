@@ -12,7 +12,7 @@ use base64::engine::general_purpose::STANDARD;
 use futures_util::Stream;
 use futures_util::stream::unfold;
 use toolcell::Output;
-use toolcell_catalog::Share;
+use toolcell_catalog::internal::Share;
 
 use crate::brackets::Brackets;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::body::Bytes;
 use serde::Serialize;
 use toolcell::{CallOptions, Catalog, Error, ErrorKind, Provider, Scope, TenantId, ToolFilter};
+use toolcell_catalog::internal::{CallOptionsExt, ScopeExt};
 
 use crate::budgets::Budgets;
 use crate::reply::{self, Reply};

@@ -8,9 +8,11 @@ mod retention;
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use easy_ext::ext;
 use serde::{Deserialize, Serialize};
-use toolcell_catalog::text::{clip, one_line};
-use toolcell_catalog::{Reach, Result};
+use toolcell_catalog::Result;
+use toolcell_catalog::internal::PluginLevel;
+use toolcell_catalog::internal::text::{clip, one_line};
 
 pub use self::log::AuditLog;
 pub use self::read::AuditFilter;
@@ -102,38 +104,11 @@ fn storable(text: &str) -> String {
 }
 
 /// The tenant and the environment of a level's rows.
-fn level_of(level: &Reach) -> (&str, &str) {
+fn level_of(level: &PluginLevel) -> (&str, &str) {
     (level.tenant().unwrap_or_default(), level.env().unwrap_or_default())
 }
 
 impl Store {
-    /// Writes who made some changes to the trail. They have been made by now, so a failure is only logged.
-    #[doc(hidden)]
-    pub async fn record_changes(
-        &self,
-        level: &Reach,
-        user: Option<&str>,
-        changes: impl IntoIterator<Item = Change>,
-    ) {
-        let (tenant, env) = level_of(level);
-        let entry = |change: Change| AuditEntry {
-            time_ms: milliseconds(SystemTime::now()),
-            tenant: tenant.to_owned(),
-            env: env.to_owned(),
-            user: user.map(storable),
-            operation: format!("{}.{}", change.kind, change.action),
-            outcome: "ok".to_owned(),
-            change: Some(change),
-            ..AuditEntry::default()
-        };
-        let entries = Vec::from_iter(changes.into_iter().map(entry));
-        if !entries.is_empty()
-            && let Err(error) = self.append(&entries).await
-        {
-            tracing::error!("the audit trail lacks these changes, since {error}: {}", json_of(&entries));
-        }
-    }
-
     /// Gives the number of rows that the entries took.
     ///
     /// Rows that are not full travel as one JSON text, so that many quiet scopes cost one statement. A full row has its
@@ -172,6 +147,36 @@ impl Store {
                 .bind(most)
                 .execute(&self.database().await?.writers);
         Ok(deleted.await.map_err(failed)?.rows_affected() + self.prune_usage(now_ms, before, most).await?)
+    }
+}
+
+/// Methods of [`Store`] for Toolcell's own crates.
+#[ext(AuditExt)]
+pub impl Store {
+    /// Writes who made some changes to the trail. They have been made by now, so a failure is only logged.
+    async fn record_changes(
+        &self,
+        level: &PluginLevel,
+        user: Option<&str>,
+        changes: impl IntoIterator<Item = Change>,
+    ) {
+        let (tenant, env) = level_of(level);
+        let entry = |change: Change| AuditEntry {
+            time_ms: milliseconds(SystemTime::now()),
+            tenant: tenant.to_owned(),
+            env: env.to_owned(),
+            user: user.map(storable),
+            operation: format!("{}.{}", change.kind, change.action),
+            outcome: "ok".to_owned(),
+            change: Some(change),
+            ..AuditEntry::default()
+        };
+        let entries = Vec::from_iter(changes.into_iter().map(entry));
+        if !entries.is_empty()
+            && let Err(error) = self.append(&entries).await
+        {
+            tracing::error!("the audit trail lacks these changes, since {error}: {}", json_of(&entries));
+        }
     }
 }
 

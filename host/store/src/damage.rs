@@ -3,8 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use easy_ext::ext;
 use tokio::task::JoinHandle;
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_catalog::{Error, ErrorKind, Result};
 
 use crate::Store;
@@ -22,9 +23,20 @@ pub(crate) struct DamageWatch {
 }
 
 impl Store {
+    fn describe_damage(&self, damage: &str) -> String {
+        format!(
+            "the database {} is damaged: {}. {DAMAGE_ADVICE}",
+            self.0.location,
+            one_line(&clip(damage, 200))
+        )
+    }
+}
+
+/// Methods of [`Store`] for Toolcell's own crates.
+#[ext(DamageExt)]
+pub impl Store {
     /// [`open`](Self::open) for a server, which must not start with keys that cannot be read.
-    #[doc(hidden)]
-    pub async fn open_checked(&self) -> Result<()> {
+    async fn open_checked(&self) -> Result<()> {
         self.open().await?;
         let Some(file) = self.file() else { return Ok(()) };
         for table in VITAL_TABLES {
@@ -36,17 +48,8 @@ impl Store {
     }
 
     /// Whether the file has been found damaged.
-    #[doc(hidden)]
-    pub fn is_damaged(&self) -> bool {
+    fn is_damaged(&self) -> bool {
         self.0.is_damaged.load(Relaxed)
-    }
-
-    fn describe_damage(&self, damage: &str) -> String {
-        format!(
-            "the database {} is damaged: {}. {DAMAGE_ADVICE}",
-            self.0.location,
-            one_line(&clip(damage, 200))
-        )
     }
 }
 

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use easy_ext::ext;
 use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
+use toolcell_catalog::internal::DigestExt;
 use toolcell_catalog::{Digest, Error, ErrorKind, Result, ScopeId};
 
 pub(crate) use self::cache::KeyCache;
 use crate::database::{failed, outage};
-use crate::outage::Health;
+use crate::outage::{Health, HealthExt};
 use crate::sql;
 use crate::{Store, milliseconds};
 
@@ -37,7 +39,7 @@ pub enum Role {
 /// What a key is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Terms {
+pub struct KeyPermissions {
     /// A note for people.
     pub name: String,
     /// The tools that it is narrowed to, as entries of a [`ToolFilter`](toolcell_catalog::ToolFilter).
@@ -53,7 +55,7 @@ pub struct Key {
     /// Names it in lists and in the audit trail. It is no secret.
     pub id: String,
     /// What it is for.
-    pub terms: Terms,
+    pub terms: KeyPermissions,
     /// When it was made.
     pub created: SystemTime,
     /// When it was revoked, if it was.
@@ -88,7 +90,7 @@ impl Role {
     }
 }
 
-impl Terms {
+impl KeyPermissions {
     /// For every scope and route.
     pub fn admin() -> Self {
         Self { name: String::new(), tools: None, role: Role::Admin, scope: None }
@@ -113,10 +115,10 @@ impl Terms {
 
 impl Store {
     /// Makes a key, and gives its token, which cannot be had again.
-    pub async fn create_key(&self, terms: Terms) -> Result<(Key, String)> {
+    pub async fn create_key(&self, terms: KeyPermissions) -> Result<(Key, String)> {
         let id = random_hex::<6>()?;
         let token = format!("tc_{id}_{}", random_hex::<32>()?);
-        let Terms { name, tools, role, scope } = terms;
+        let KeyPermissions { name, tools, role, scope } = terms;
         let scope = scope.map(|scope| (scope.tenant().to_string(), scope.env().to_string()));
         let row =
             sql::query("INSERT INTO keys (id, hash, created_ms, terms) VALUES ($1, $2, $3, $4) RETURNING *")
@@ -152,23 +154,6 @@ impl Store {
         change.commit().await?;
         tokio::time::sleep(FRESH_FOR).await;
         Ok(revoked)
-    }
-
-    /// Whether a key has ever been made.
-    #[doc(hidden)]
-    pub async fn has_keys(&self) -> Result<bool> {
-        let (cache, now) = (&self.0.keys, Instant::now());
-        if !cache.has_any() && cache.had_none_at.lock().is_none_or(|at| at + FRESH_FOR <= now) {
-            let any = || async {
-                let any = sql::query("SELECT id FROM keys LIMIT 1");
-                any.fetch_optional(&self.database().await?.readers).await.map_err(failed)
-            };
-            match Box::pin(self.persistently(any)).await? {
-                Some(_) => cache.has_keys.store(true, Relaxed),
-                None => *cache.had_none_at.lock() = Some(now),
-            }
-        }
-        Ok(cache.has_any())
     }
 
     /// The key of a token, unless it is unknown or revoked. While a server's database is down, a key that it has
@@ -222,6 +207,26 @@ impl Store {
     }
 }
 
+/// Methods of [`Store`] for Toolcell's own crates.
+#[ext(KeysExt)]
+pub impl Store {
+    /// Whether a key has ever been made.
+    async fn has_keys(&self) -> Result<bool> {
+        let (cache, now) = (&self.0.keys, Instant::now());
+        if !cache.has_any() && cache.had_none_at.lock().is_none_or(|at| at + FRESH_FOR <= now) {
+            let any = || async {
+                let any = sql::query("SELECT id FROM keys LIMIT 1");
+                any.fetch_optional(&self.database().await?.readers).await.map_err(failed)
+            };
+            match Box::pin(self.persistently(any)).await? {
+                Some(_) => cache.has_keys.store(true, Relaxed),
+                None => *cache.had_none_at.lock() = Some(now),
+            }
+        }
+        Ok(cache.has_any())
+    }
+}
+
 fn read_terms(json: &str) -> Result<StoredTerms> {
     serde_json::from_str(json).map_err(|error| outage("has a key that cannot be read", &error))
 }
@@ -238,7 +243,7 @@ fn key(row: &AnyRow) -> Result<Key> {
     let time = |since_epoch: i64| UNIX_EPOCH + Duration::from_millis(since_epoch.unsigned_abs());
     Ok(Key {
         id: row.try_get("id").map_err(failed)?,
-        terms: Terms { name, tools, role, scope },
+        terms: KeyPermissions { name, tools, role, scope },
         created: time(row.try_get("created_ms").map_err(failed)?),
         revoked: row.try_get::<Option<i64>, _>("revoked_ms").map_err(failed)?.map(time),
     })

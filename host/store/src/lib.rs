@@ -17,16 +17,17 @@
 //! assert!(store.key_for(&token).await?.is_none());
 //! # Ok(()) }
 //! ```
+#![allow(missing_docs)]
 
 mod audit;
 mod backup;
 mod damage;
 mod database;
+pub mod internal;
 mod keys;
 mod messages;
 mod outage;
 mod plugins;
-mod pulse;
 mod quotas;
 mod records;
 mod schedules;
@@ -34,6 +35,7 @@ mod sql;
 mod transaction;
 mod usage;
 mod values;
+mod versions;
 
 use std::fmt;
 use std::path::Path;
@@ -44,32 +46,14 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
-use toolcell_catalog::{Lanes, Pulse, Result};
+use toolcell_catalog::Result;
+use toolcell_catalog::internal::{DatabaseVersion, TenantSemaphores};
 
 pub use self::audit::{AuditEntry, AuditFilter, AuditLog, Change};
 use self::database::{Database, Location};
 use self::keys::KeyCache;
-pub use self::keys::{Key, Role, Terms};
+pub use self::keys::{Key, KeyPermissions, Role};
 pub use self::quotas::SharedQuotas;
-
-/// What `toolcell-server` alone uses.
-#[doc(hidden)]
-pub mod server {
-    pub use crate::outage::Health;
-    pub use crate::plugins::{RollbackError, StoredPlugin, Version};
-    pub use crate::usage::{MAX_MINUTES, Series};
-}
-
-/// The rows behind `toolcell-delivery`, which is their only user.
-#[doc(hidden)]
-pub mod delivery {
-    pub use crate::messages::{MessageFilter, MessageRow};
-    pub use crate::records::{RecordChange, RecordRow, Timing};
-    pub use crate::schedules::{Due, Lease, ScheduleRow};
-
-    /// How long a sender or an updater's run counts as alive after it last said so.
-    pub const LEASE: std::time::Duration = std::time::Duration::from_secs(10);
-}
 
 /// One database. Cloning it is cheap.
 #[derive(Clone)]
@@ -80,9 +64,9 @@ struct Shared {
     database: OnceCell<Database>,
     keys: KeyCache,
     /// A tenant has one write at a time in the line for a connection.
-    writing: Lanes,
+    writing: TenantSemaphores,
     ranking: Arc<tokio::sync::Mutex<()>>,
-    pulse: watch::Sender<Pulse>,
+    versions: watch::Sender<DatabaseVersion>,
     down_since: watch::Sender<Option<Instant>>,
     grace: Mutex<Duration>,
     is_watched: AtomicBool,
@@ -106,9 +90,9 @@ impl Store {
             location,
             database: OnceCell::new(),
             keys: KeyCache::default(),
-            writing: Lanes::default(),
+            writing: TenantSemaphores::default(),
             ranking: Arc::default(),
-            pulse: watch::Sender::default(),
+            versions: watch::Sender::default(),
             down_since: watch::Sender::default(),
             grace: Duration::from_secs(300).into(),
             is_watched: false.into(),

@@ -1,15 +1,16 @@
 //! The message log. A row changes only from the version that was read, so no transaction is ever held open.
 #![expect(missing_docs, reason = "each is named as its column is")]
 
+use easy_ext::ext;
 use serde_json::{Value, json};
 use sqlx::Row;
 use sqlx::any::AnyRow;
-use toolcell_catalog::text::one_line;
+use toolcell_catalog::internal::text::one_line;
 use toolcell_catalog::{Digest, Result, ScopeId};
 
 use crate::Store;
 use crate::database::failed;
-use crate::delivery::LEASE;
+use crate::internal::LEASE;
 use crate::sql;
 
 const SELECT: &str = "SELECT position, version, id, tool, status, created_ms, document FROM messages";
@@ -40,10 +41,27 @@ pub struct MessageFilter<'a> {
     pub before: Option<i64>,
 }
 
-#[doc(hidden)]
 impl Store {
+    /// It looks before it writes, since there are hardly ever any.
+    async fn give_up_on_dead_senders(&self) -> Result<()> {
+        const DEAD: &str = "status = 'pending' AND lease_ms < {now}";
+        let database = self.database().await?;
+        let any =
+            database.query(&format!("SELECT position FROM messages WHERE {DEAD} ORDER BY lease_ms LIMIT 1"));
+        if any.fetch_optional(&database.readers).await.map_err(failed)?.is_some() {
+            let give_up =
+                format!("UPDATE messages SET status = 'unknown', version = version + 1 WHERE {DEAD}");
+            database.query(&give_up).execute(&database.writers).await.map_err(failed)?;
+        }
+        Ok(())
+    }
+}
+
+/// Methods of [`Store`] for Toolcell's own crates.
+#[ext(MessagesExt)]
+pub impl Store {
     /// Gives the ids of those that were added: all but the ones whose idempotency key is taken.
-    pub async fn add_messages(&self, scope: &ScopeId, rows: &[MessageRow]) -> Result<Vec<String>> {
+    async fn add_messages(&self, scope: &ScopeId, rows: &[MessageRow]) -> Result<Vec<String>> {
         let database = self.database().await?;
         let insert = database.query(
             "INSERT INTO messages (id, tenant, env, tool, status, created_ms, external, idempotency, lease_ms, version, document) \
@@ -57,7 +75,7 @@ impl Store {
     }
 
     /// Gives the ids of those that were replaced: all that are still at their `version`.
-    pub async fn replace_messages(&self, scope: &ScopeId, rows: &[MessageRow]) -> Result<Vec<String>> {
+    async fn replace_messages(&self, scope: &ScopeId, rows: &[MessageRow]) -> Result<Vec<String>> {
         let database = self.database().await?;
         let update = database.query(
             "UPDATE messages SET tool = value ->> 'tool', status = value ->> 'status', external = value ->> 'external', \
@@ -69,7 +87,7 @@ impl Store {
     }
 
     /// Says that a pending message's sender lives.
-    pub async fn renew_message(&self, id: &str) -> Result<()> {
+    async fn renew_message(&self, id: &str) -> Result<()> {
         let database = self.database().await?;
         let renew = database.query("UPDATE messages SET lease_ms = {now} + $2 WHERE id = $1");
         renew
@@ -82,7 +100,7 @@ impl Store {
     }
 
     /// False if there is none, or it is pending.
-    pub async fn delete_message(&self, scope: &ScopeId, id: &str) -> Result<bool> {
+    async fn delete_message(&self, scope: &ScopeId, id: &str) -> Result<bool> {
         let delete = sql::query(
             "DELETE FROM messages WHERE id = $1 AND tenant || '' = $2 AND env = $3 AND status <> 'pending'",
         );
@@ -91,7 +109,7 @@ impl Store {
     }
 
     /// The newest first.
-    pub async fn messages(
+    async fn messages(
         &self,
         scope: &ScopeId,
         filter: &MessageFilter<'_>,
@@ -129,7 +147,7 @@ impl Store {
     }
 
     /// The next rows that have one of these ids of a provider's, from any of the scope's tools.
-    pub async fn messages_known_as(
+    async fn messages_known_as(
         &self,
         scope: &ScopeId,
         ids: &[&str],
@@ -146,7 +164,7 @@ impl Store {
     }
 
     /// A tool's next rows that are still `sent`, after a time of creation and a position.
-    pub async fn unfinished_messages(
+    async fn unfinished_messages(
         &self,
         tool: &str,
         after: (i64, i64),
@@ -161,7 +179,7 @@ impl Store {
     }
 
     /// By status, of one tool or of all.
-    pub async fn count_messages(&self, scope: &ScopeId, tool: Option<&str>) -> Result<Vec<(String, i64)>> {
+    async fn count_messages(&self, scope: &ScopeId, tool: Option<&str>) -> Result<Vec<(String, i64)>> {
         if self.is_absent() {
             return Ok(Vec::new());
         }
@@ -174,20 +192,6 @@ impl Store {
         let count = tool.into_iter().fold(count, |count, tool| count.bind(one_line(tool)));
         let count = count.try_map(|row: AnyRow| Ok((row.try_get(0)?, row.try_get(1)?)));
         count.fetch_all(&database.readers).await.map_err(failed)
-    }
-
-    /// It looks before it writes, since there are hardly ever any.
-    async fn give_up_on_dead_senders(&self) -> Result<()> {
-        const DEAD: &str = "status = 'pending' AND lease_ms < {now}";
-        let database = self.database().await?;
-        let any =
-            database.query(&format!("SELECT position FROM messages WHERE {DEAD} ORDER BY lease_ms LIMIT 1"));
-        if any.fetch_optional(&database.readers).await.map_err(failed)?.is_some() {
-            let give_up =
-                format!("UPDATE messages SET status = 'unknown', version = version + 1 WHERE {DEAD}");
-            database.query(&give_up).execute(&database.writers).await.map_err(failed)?;
-        }
-        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use easy_ext::ext;
 use tokio::time::{sleep, sleep_until};
 use toolcell_catalog::{Error, ErrorKind, Result};
 
@@ -28,23 +29,6 @@ impl Store {
     /// How long the keys that this process knows go on holding while the database is down. Default: 5 minutes.
     pub fn set_grace(&self, grace: Duration) {
         *self.0.grace.lock() = grace;
-    }
-
-    #[doc(hidden)]
-    pub fn health(&self) -> Health {
-        match *self.0.down_since.borrow() {
-            None => Health::Up,
-            Some(since) if since.elapsed() < *self.0.grace.lock() && self.0.keys.has_any() => {
-                Health::Degraded
-            }
-            Some(_) => Health::Down,
-        }
-    }
-
-    /// For work that has a better thing to do than to wait. It is dropped if the database goes down.
-    #[doc(hidden)]
-    pub async fn unless_down<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.unless_down_for(Duration::ZERO, work).await
     }
 
     /// Sees work through a restart of the database. It must be safe to repeat after any failure.
@@ -110,6 +94,25 @@ impl Store {
             () = given_up => Err(unavailable()),
             outcome = work => outcome,
         }
+    }
+}
+
+/// Methods of [`Store`] for Toolcell's own crates.
+#[ext(HealthExt)]
+pub impl Store {
+    fn health(&self) -> Health {
+        match *self.0.down_since.borrow() {
+            None => Health::Up,
+            Some(since) if since.elapsed() < *self.0.grace.lock() && self.0.keys.has_any() => {
+                Health::Degraded
+            }
+            Some(_) => Health::Down,
+        }
+    }
+
+    /// For work that has a better thing to do than to wait. It is dropped if the database goes down.
+    async fn unless_down<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.unless_down_for(Duration::ZERO, work).await
     }
 }
 

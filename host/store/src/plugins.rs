@@ -4,13 +4,18 @@
 use std::time::SystemTime;
 
 use async_trait::async_trait;
+use easy_ext::ext;
 use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 use tokio::sync::watch;
-use toolcell_catalog::{Content, Digest, Plugin, Pulse, Reach, Result, ScopeId, Shelf, Shelved};
+use toolcell_catalog::internal::{
+    DatabaseVersion, DigestExt, PluginLevel, PluginRow, PluginStore, StoredComponent,
+};
+use toolcell_catalog::{Digest, Plugin, Result, ScopeId};
 
 use crate::database::{failed, outage};
+use crate::outage::HealthExt;
 use crate::sql::{self, Connection, Query};
 use crate::{Store, milliseconds};
 
@@ -36,8 +41,8 @@ pub struct Version {
     pub stored_by: Option<String>,
 }
 
-pub struct PluginRow {
-    pub reach: Reach,
+pub struct PluginAtLevel {
+    pub reach: PluginLevel,
     pub revision: i64,
     pub plugin: StoredPlugin,
 }
@@ -90,10 +95,39 @@ impl StoredPlugin {
     }
 }
 
-#[doc(hidden)]
 impl Store {
+    /// In `filter`, `$1` and `$2` are the tenant and the environment of `reach`.
+    async fn read_plugins(
+        &self,
+        filter: &str,
+        reach: &PluginLevel,
+        after: i64,
+        limit: u16,
+    ) -> Result<Vec<PluginAtLevel>> {
+        let sql =
+            format!("SELECT * FROM plugins WHERE {filter} AND revision > $3 ORDER BY revision LIMIT $4");
+        let database = self.database().await?;
+        let rows = database.query(&sql).bind(reach.tenant().unwrap_or("")).bind(reach.env().unwrap_or(""));
+        let rows = rows.bind(after).bind(i64::from(limit)).fetch_all(&database.readers).await;
+        let parse = |row: &AnyRow| {
+            let text = |column| row.try_get::<String, _>(column).map_err(failed);
+            let [tenant, env] =
+                [text("tenant")?, text("env")?].map(|id| Some(id).filter(|id| !id.is_empty()));
+            Ok(PluginAtLevel {
+                reach: PluginLevel::new(tenant.as_deref(), env.as_deref())?,
+                revision: row.try_get("revision").map_err(failed)?,
+                plugin: document(Some(row), &text("name")?)?,
+            })
+        };
+        rows.map_err(failed)?.iter().map(parse).collect()
+    }
+}
+
+/// Methods of [`Store`] for Toolcell's own crates.
+#[ext(PluginsExt)]
+pub impl Store {
     /// Empty if there is none.
-    pub async fn plugin(&self, reach: &Reach, name: &str) -> Result<StoredPlugin> {
+    async fn plugin(&self, reach: &PluginLevel, name: &str) -> Result<StoredPlugin> {
         let read_once = || async {
             read(&mut self.database().await?.readers.acquire().await.map_err(failed)?, reach, name).await
         };
@@ -101,8 +135,8 @@ impl Store {
     }
 
     /// Whether this level, or a wider one, has a version of the plugin.
-    pub async fn has_code_for(&self, reach: &Reach, name: &str) -> Result<bool> {
-        for level in Reach::around(&reach.example()) {
+    async fn has_code_for(&self, reach: &PluginLevel, name: &str) -> Result<bool> {
+        for level in PluginLevel::around(&reach.example()) {
             if !self.plugin(&level, name).await?.versions.is_empty() {
                 return Ok(true);
             } else if level == *reach {
@@ -113,15 +147,15 @@ impl Store {
     }
 
     /// Those of a level and the levels below it, in the order of their last change.
-    pub async fn plugins(&self, within: &Reach, after: i64, limit: u16) -> Result<Vec<PluginRow>> {
+    async fn plugins(&self, within: &PluginLevel, after: i64, limit: u16) -> Result<Vec<PluginAtLevel>> {
         let filter = "document IS NOT NULL AND $1 IN ('', tenant) AND $2 IN ('', env)";
-        self.plugin_rows(filter, within, after, limit).await
+        self.read_plugins(filter, within, after, limit).await
     }
 
     /// Changes a plugin while nobody else can, unless `edit` refuses. `upload` has the content of a new version.
-    pub async fn change_plugin<T, E>(
+    async fn change_plugin<T, E>(
         &self,
-        (reach, name): (&Reach, &str),
+        (reach, name): (&PluginLevel, &str),
         upload: Option<&Plugin>,
         edit: impl FnOnce(&mut StoredPlugin) -> Result<T, E>,
     ) -> Result<Result<(T, StoredPlugin), E>> {
@@ -140,51 +174,25 @@ impl Store {
         count_uses(&mut change, &old, &new, upload).await.map_err(failed)?;
         change.commit().await.map(|()| outcome.map(|done| (done, new)))
     }
-
-    /// In `filter`, `$1` and `$2` are the tenant and the environment of `reach`.
-    async fn plugin_rows(
-        &self,
-        filter: &str,
-        reach: &Reach,
-        after: i64,
-        limit: u16,
-    ) -> Result<Vec<PluginRow>> {
-        let sql =
-            format!("SELECT * FROM plugins WHERE {filter} AND revision > $3 ORDER BY revision LIMIT $4");
-        let database = self.database().await?;
-        let rows = database.query(&sql).bind(reach.tenant().unwrap_or("")).bind(reach.env().unwrap_or(""));
-        let rows = rows.bind(after).bind(i64::from(limit)).fetch_all(&database.readers).await;
-        let parse = |row: &AnyRow| {
-            let text = |column| row.try_get::<String, _>(column).map_err(failed);
-            let [tenant, env] =
-                [text("tenant")?, text("env")?].map(|id| Some(id).filter(|id| !id.is_empty()));
-            Ok(PluginRow {
-                reach: Reach::new(tenant.as_deref(), env.as_deref())?,
-                revision: row.try_get("revision").map_err(failed)?,
-                plugin: document(Some(row), &text("name")?)?,
-            })
-        };
-        rows.map_err(failed)?.iter().map(parse).collect()
-    }
 }
 
 #[async_trait]
-impl Shelf for Store {
-    async fn shelved(&self, scope: Option<&ScopeId>, mut after: i64) -> Result<Vec<Shelved>> {
+impl PluginStore for Store {
+    async fn plugin_rows(&self, scope: Option<&ScopeId>, mut after: i64) -> Result<Vec<PluginRow>> {
         let (filter, reach) = match scope {
-            Some(scope) => ("tenant IN ('', $1) AND env IN ('', $2)", Reach::Scope(scope.clone())),
-            None => ("$1 = '' AND $2 = ''", Reach::Everyone),
+            Some(scope) => ("tenant IN ('', $1) AND env IN ('', $2)", PluginLevel::Scope(scope.clone())),
+            None => ("$1 = '' AND $2 = ''", PluginLevel::Everyone),
         };
         let mut all = Vec::new();
         while !self.is_absent() {
-            let page = self.unless_down(self.plugin_rows(filter, &reach, after, PAGE)).await?;
+            let page = self.unless_down(self.read_plugins(filter, &reach, after, PAGE)).await?;
             let is_last = page.len() < PAGE.into();
-            for PluginRow { reach, revision, plugin: StoredPlugin { name, versions, settings } } in page {
+            for PluginAtLevel { reach, revision, plugin: StoredPlugin { name, versions, settings } } in page {
                 let content =
                     versions.into_iter().next().and_then(|Version { digest, size, signature, .. }| {
-                        Some(Content { digest: Digest::from_hex(&digest)?, size, signature })
+                        Some(StoredComponent { digest: Digest::from_hex(&digest)?, size, signature })
                     });
-                all.push(Shelved { reach, name, content, settings, revision });
+                all.push(PluginRow { reach, name, content, settings, revision });
                 after = revision;
             }
             if is_last {
@@ -203,12 +211,12 @@ impl Shelf for Store {
         self.persistently(read).await
     }
 
-    fn pulse(&self) -> watch::Receiver<Pulse> {
-        Self::pulse(self)
+    fn versions(&self) -> watch::Receiver<DatabaseVersion> {
+        self.watch_versions()
     }
 }
 
-async fn read(connection: &mut Connection, reach: &Reach, name: &str) -> Result<StoredPlugin> {
+async fn read(connection: &mut Connection, reach: &PluginLevel, name: &str) -> Result<StoredPlugin> {
     let row = about("SELECT document FROM plugins WHERE tenant = $1 AND env = $2 AND name = $3", reach, name);
     document(row.fetch_optional(connection).await.map_err(failed)?.as_ref(), name)
 }
@@ -248,7 +256,7 @@ async fn count_uses(
 }
 
 /// A query whose first three parameters name the plugin.
-fn about(sql: &'static str, reach: &Reach, name: &str) -> Query {
+fn about(sql: &'static str, reach: &PluginLevel, name: &str) -> Query {
     sql::query(sql)
         .bind(reach.tenant().unwrap_or(""))
         .bind(reach.env().unwrap_or(""))

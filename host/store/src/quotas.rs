@@ -12,10 +12,12 @@ use serde_json::{Value, json};
 use sqlx::Row;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{sleep, timeout};
-use toolcell_catalog::{Account, Call, Quota, QuotaTable, Quotas, Result, TenantId, Usage};
+use toolcell_catalog::internal::{Account, QuotaTableExt};
+use toolcell_catalog::{Call, Quota, QuotaTable, Quotas, Result, TenantId, Usage};
 
 use crate::database::{failed, outage};
 use crate::keys::random_hex;
+use crate::outage::HealthExt;
 use crate::transaction::Transaction;
 use crate::{Store, milliseconds};
 

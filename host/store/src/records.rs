@@ -3,6 +3,7 @@
 
 use std::ops::RangeInclusive;
 
+use easy_ext::ext;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 use toolcell_catalog::{Result, ScopeId};
@@ -29,16 +30,7 @@ pub struct Timing {
     pub polled_ms: RangeInclusive<i64>,
 }
 
-#[doc(hidden)]
 impl Store {
-    /// With the scope's revision, which may be older than they are, but never newer.
-    pub async fn records(&self, scope: &ScopeId) -> Result<(i64, Vec<RecordRow>)> {
-        if self.is_absent() {
-            return Ok((0, Vec::new()));
-        }
-        self.persistently(|| self.read_records(scope)).await
-    }
-
     async fn read_records(&self, scope: &ScopeId) -> Result<(i64, Vec<RecordRow>)> {
         let mut connection = self.database().await?.readers.acquire().await.map_err(failed)?;
         let revision = revision_of(&mut connection, scope).await.map_err(failed)?;
@@ -53,14 +45,21 @@ impl Store {
         .try_map(|row: AnyRow| Ok(RecordRow { position: row.try_get(0)?, document: row.try_get(1)? }));
         Ok((revision, rows.fetch_all(&mut connection).await.map_err(failed)?))
     }
+}
+
+/// Methods of [`Store`] for Toolcell's own crates.
+#[ext(RecordsExt)]
+pub impl Store {
+    /// With the scope's revision, which may be older than they are, but never newer.
+    async fn records(&self, scope: &ScopeId) -> Result<(i64, Vec<RecordRow>)> {
+        if self.is_absent() {
+            return Ok((0, Vec::new()));
+        }
+        self.persistently(|| self.read_records(scope)).await
+    }
 
     /// Makes all of the changes, or none if the scope is past the revision that was `seen`.
-    pub async fn change_records(
-        &self,
-        scope: &ScopeId,
-        seen: i64,
-        changes: Vec<RecordChange>,
-    ) -> Result<bool> {
+    async fn change_records(&self, scope: &ScopeId, seen: i64, changes: Vec<RecordChange>) -> Result<bool> {
         let (mut transaction, revision) = self.persistently(|| self.begin_change()).await?;
         if revision_of(&mut transaction, scope).await.map_err(failed)? != seen {
             return transaction.roll_back().await.map(|()| false);
@@ -81,20 +80,20 @@ impl Store {
     }
 
     /// The fingerprint of the key that credentials were last encrypted under. Empty if none were.
-    pub async fn key_fingerprint(&self) -> Result<String> {
+    async fn key_fingerprint(&self) -> Result<String> {
         let read = sql::query_scalar("SELECT fingerprint FROM credentials_key");
         read.fetch_one(&self.database().await?.readers).await.map_err(failed)
     }
 
     /// False if it is no longer the `old` one.
-    pub async fn replace_key_fingerprint(&self, old: &str, new: &str) -> Result<bool> {
+    async fn replace_key_fingerprint(&self, old: &str, new: &str) -> Result<bool> {
         let replace = sql::query("UPDATE credentials_key SET fingerprint = $2 WHERE fingerprint = $1");
         let done = replace.bind(old).bind(new).execute(&self.database().await?.writers).await;
         Ok(done.map_err(failed)?.rows_affected() == 1)
     }
 
     /// The tenants and environments that changed after a revision.
-    pub async fn changed_scopes(&self, after: i64) -> Result<Vec<(String, String)>> {
+    async fn changed_scopes(&self, after: i64) -> Result<Vec<(String, String)>> {
         let changed = sql::query_as("SELECT tenant, env FROM revisions WHERE revision > $1").bind(after);
         changed.fetch_all(&self.database().await?.readers).await.map_err(failed)
     }

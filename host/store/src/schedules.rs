@@ -1,13 +1,14 @@
 //! When updaters are due, who runs them, and how their runs went. Leases go by the database's clock.
 #![expect(missing_docs, reason = "each is named as its column is")]
 
+use easy_ext::ext;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 use toolcell_catalog::{Result, ScopeId};
 
 use crate::Store;
 use crate::database::failed;
-use crate::delivery::{LEASE, RecordRow};
+use crate::internal::{LEASE, RecordRow};
 use crate::sql;
 
 const RUNS_KEPT: i64 = 1000;
@@ -35,9 +36,10 @@ pub struct Lease {
     pub polled_ms: i64,
 }
 
-#[doc(hidden)]
-impl Store {
-    pub async fn schedules(&self, scope: &ScopeId) -> Result<Vec<ScheduleRow>> {
+/// Methods of [`Store`] for Toolcell's own crates.
+#[ext(SchedulesExt)]
+pub impl Store {
+    async fn schedules(&self, scope: &ScopeId) -> Result<Vec<ScheduleRow>> {
         let database = self.database().await?;
         let rows = database
                 .query("SELECT updater, due_ms, last_run, lease_ms - {now} FROM schedules WHERE tenant = $1 AND env = $2")
@@ -55,7 +57,7 @@ impl Store {
     }
 
     /// Those that nobody runs, the longest due first, and only so many of each tenant.
-    pub async fn due_updaters(&self, of_each_tenant: u16) -> Result<Vec<Due>> {
+    async fn due_updaters(&self, of_each_tenant: u16) -> Result<Vec<Due>> {
         let database = self.database().await?;
         let due = database.query(
             "SELECT tenant, env, updater, due_ms FROM (\
@@ -77,7 +79,7 @@ impl Store {
 
     /// None while another has the lease. A `tick` is the instant that was due and the next one: of all who
     /// ask with it, one is given the lease.
-    pub async fn lease_updater(&self, updater: &str, tick: Option<(i64, i64)>) -> Result<Option<Lease>> {
+    async fn lease_updater(&self, updater: &str, tick: Option<(i64, i64)>) -> Result<Option<Lease>> {
         let (database, (due_ms, next_ms)) = (self.database().await?, tick.unwrap_or((-1, -1)));
         let take = database.query(
             "UPDATE schedules SET lease_ms = {now} + $2, fence = fence + 1, \
@@ -93,7 +95,7 @@ impl Store {
     }
 
     /// False if it is lost.
-    pub async fn renew_lease(&self, lease: &Lease) -> Result<bool> {
+    async fn renew_lease(&self, lease: &Lease) -> Result<bool> {
         let database = self.database().await?;
         let renew =
             database.query("UPDATE schedules SET lease_ms = {now} + $3 WHERE updater = $1 AND fence = $2");
@@ -103,10 +105,35 @@ impl Store {
 
     /// Records a run. If the lease still holds, the window moves to its `polled_ms`, and the updater is not due
     /// before `rest_until_ms`.
-    pub async fn end_run(&self, lease: Lease, run: &str, rest_until_ms: i64) -> Result<()> {
+    async fn end_run(&self, lease: Lease, run: &str, rest_until_ms: i64) -> Result<()> {
         self.persistently(|| self.record_run(&lease, run, rest_until_ms)).await
     }
 
+    /// The newest first.
+    async fn runs(&self, updater: &str, before: i64, limit: u16) -> Result<Vec<RecordRow>> {
+        let runs = sql::query("SELECT position, document FROM runs WHERE updater = $1 AND position < $2 ORDER BY position DESC LIMIT $3")
+            .bind(updater)
+            .bind(before)
+            .bind(i64::from(limit))
+            .try_map(|row: AnyRow| Ok(RecordRow { position: row.try_get(0)?, document: row.try_get(1)? }));
+        runs.fetch_all(&self.database().await?.readers).await.map_err(failed)
+    }
+
+    /// A SQLite file has one server, so the leases that it finds at its start are those of the dead.
+    async fn end_leases_if_alone(&self) -> Result<()> {
+        let database = self.database().await?;
+        let ends = [
+            "UPDATE schedules SET lease_ms = 0, fence = fence + 1 WHERE lease_ms > 0",
+            "UPDATE messages SET lease_ms = 0 WHERE status = 'pending'",
+        ];
+        for sql in ends.into_iter().filter(|_| !database.is_postgres) {
+            sql::query(sql).execute(&database.writers).await.map_err(failed)?;
+        }
+        Ok(())
+    }
+}
+
+impl Store {
     async fn record_run(&self, lease: &Lease, run: &str, rest_until_ms: i64) -> Result<()> {
         let about = |sql| sql::query(sql).bind(lease.updater.as_str());
         let steps = [
@@ -132,29 +159,6 @@ impl Store {
         ];
         for step in steps {
             step.execute(&self.database().await?.writers).await.map_err(failed)?;
-        }
-        Ok(())
-    }
-
-    /// The newest first.
-    pub async fn runs(&self, updater: &str, before: i64, limit: u16) -> Result<Vec<RecordRow>> {
-        let runs = sql::query("SELECT position, document FROM runs WHERE updater = $1 AND position < $2 ORDER BY position DESC LIMIT $3")
-            .bind(updater)
-            .bind(before)
-            .bind(i64::from(limit))
-            .try_map(|row: AnyRow| Ok(RecordRow { position: row.try_get(0)?, document: row.try_get(1)? }));
-        runs.fetch_all(&self.database().await?.readers).await.map_err(failed)
-    }
-
-    /// A SQLite file has one server, so the leases that it finds at its start are those of the dead.
-    pub async fn end_leases_if_alone(&self) -> Result<()> {
-        let database = self.database().await?;
-        let ends = [
-            "UPDATE schedules SET lease_ms = 0, fence = fence + 1 WHERE lease_ms > 0",
-            "UPDATE messages SET lease_ms = 0 WHERE status = 'pending'",
-        ];
-        for sql in ends.into_iter().filter(|_| !database.is_postgres) {
-            sql::query(sql).execute(&database.writers).await.map_err(failed)?;
         }
         Ok(())
     }

@@ -6,8 +6,8 @@ use toolcell_catalog::Result;
 
 use crate::Store;
 use crate::database::failed;
-use crate::pulse::CHANNEL;
 use crate::sql::{self, Connection, Pool};
+use crate::versions::CHANNEL;
 
 /// Dropping it unfinished closes its connection. That undoes it in whatever state a full disk or a cancelled
 /// caller has left it.

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+use easy_ext::ext;
 use serde::Serialize;
 use serde_json::{Value, json};
 use sqlx::Row;
@@ -11,6 +12,7 @@ use sqlx::any::AnyRow;
 use toolcell_catalog::{Result, ScopeId};
 
 use crate::database::{Database, failed, outage};
+use crate::outage::HealthExt;
 use crate::sql::{self, Connection};
 use crate::{AuditEntry, Store, milliseconds};
 
@@ -51,39 +53,7 @@ pub struct ScopeUsage {
     pub sums: Sums,
 }
 
-#[doc(hidden)]
 impl Store {
-    /// The last minutes in even steps, the oldest first.
-    pub async fn usage(&self, scope: &ScopeId, minutes: u32) -> Result<Series> {
-        let step = minutes.div_ceil(MAX_POINTS).max(1);
-        let (steps, step) = (i64::from(minutes.div_ceil(step)), i64::from(step));
-        let (database, (first, last)) = (self.database().await?, span_of(minutes));
-        let rows = database.query(&format!(
-            "SELECT {SUMS}, (minute - $3) / $5 FROM usage \
-             WHERE tenant = $1 AND env = $2 AND minute BETWEEN $3 AND $4 GROUP BY 6"
-        ));
-        let rows =
-            rows.bind(scope.tenant().as_str()).bind(scope.env().as_str()).bind(first).bind(last).bind(step);
-        let rows = rows.try_map(|row: AnyRow| Ok((row.try_get::<i64, _>(5)?, sums(&row)?)));
-        let known = BTreeMap::from_iter(rows.fetch_all(&database.readers).await.map_err(failed)?);
-        let point = |index: i64| Point {
-            time_ms: (first + index * step) * MINUTE_MS,
-            sums: known.get(&index).copied().unwrap_or_default(),
-        };
-        Ok(Series { step_ms: step * MINUTE_MS, points: (0..steps).map(point).collect() })
-    }
-
-    /// The hundred that made the most calls.
-    pub async fn busiest_scopes(&self, minutes: u32) -> Result<Vec<ScopeUsage>> {
-        // It reads every scope's sums. One at a time, even if callers give up, leaves connections for the rest.
-        let (turn, store) = (self.0.ranking.clone().lock_owned().await, self.clone());
-        let ranking = tokio::spawn(async move {
-            let _turn = turn;
-            store.unless_down(store.rank_scopes(minutes)).await
-        });
-        ranking.await.map_err(|error| outage("is closing", &error))?
-    }
-
     async fn rank_scopes(&self, minutes: u32) -> Result<Vec<ScopeUsage>> {
         let (database, (first, last)) = (self.database().await?, span_of(minutes));
         let rows = database.query(&format!(
@@ -104,6 +74,41 @@ impl Store {
         let deleted =
             sql::query(prune).bind(before).bind(most).execute(&self.database().await?.writers).await;
         deleted.map(|done| done.rows_affected()).map_err(failed)
+    }
+}
+
+/// Methods of [`Store`] for Toolcell's own crates.
+#[ext(UsageExt)]
+pub impl Store {
+    /// The last minutes in even steps, the oldest first.
+    async fn usage(&self, scope: &ScopeId, minutes: u32) -> Result<Series> {
+        let step = minutes.div_ceil(MAX_POINTS).max(1);
+        let (steps, step) = (i64::from(minutes.div_ceil(step)), i64::from(step));
+        let (database, (first, last)) = (self.database().await?, span_of(minutes));
+        let rows = database.query(&format!(
+            "SELECT {SUMS}, (minute - $3) / $5 FROM usage \
+             WHERE tenant = $1 AND env = $2 AND minute BETWEEN $3 AND $4 GROUP BY 6"
+        ));
+        let rows =
+            rows.bind(scope.tenant().as_str()).bind(scope.env().as_str()).bind(first).bind(last).bind(step);
+        let rows = rows.try_map(|row: AnyRow| Ok((row.try_get::<i64, _>(5)?, sums(&row)?)));
+        let known = BTreeMap::from_iter(rows.fetch_all(&database.readers).await.map_err(failed)?);
+        let point = |index: i64| Point {
+            time_ms: (first + index * step) * MINUTE_MS,
+            sums: known.get(&index).copied().unwrap_or_default(),
+        };
+        Ok(Series { step_ms: step * MINUTE_MS, points: (0..steps).map(point).collect() })
+    }
+
+    /// The hundred that made the most calls.
+    async fn busiest_scopes(&self, minutes: u32) -> Result<Vec<ScopeUsage>> {
+        // It reads every scope's sums. One at a time, even if callers give up, leaves connections for the rest.
+        let (turn, store) = (self.0.ranking.clone().lock_owned().await, self.clone());
+        let ranking = tokio::spawn(async move {
+            let _turn = turn;
+            store.unless_down(store.rank_scopes(minutes)).await
+        });
+        ranking.await.map_err(|error| outage("is closing", &error))?
     }
 }
 

@@ -86,7 +86,7 @@ impl Store {
     /// After an outer error it may be tried again.
     async fn try_change(&self, change: Arc<Change>) -> Result<Result<bool>> {
         // The wait can be given up with its call. The transaction cannot, so it is never left half open.
-        let turn = self.0.writing.lane(change.bucket.scope.tenant(), 1).acquire_owned().await;
+        let turn = self.0.writing.semaphore(change.bucket.scope.tenant(), 1).acquire_owned().await;
         let connection = self.database().await?.writers.acquire().await.map_err(failed)?;
         let writing = async move {
             let _turn = turn;

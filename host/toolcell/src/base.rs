@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use toolcell_catalog::{Registry, Route, ScopeId, WeakRegistry};
+use toolcell_catalog::internal::{ResolvedPath, WeakRegistry};
+use toolcell_catalog::{Registry, ScopeId};
 use toolcell_sandbox::Sandbox;
 
-use crate::Signers;
+use crate::config::signatures::Signers;
 use crate::overlap::Protected;
 
 pub(crate) struct Base {
@@ -26,7 +27,7 @@ impl Base {
         self.registry.get()?.upgrade()
     }
 
-    pub fn protected_from<'a>(&'a self, scope: &'a ScopeId, links: &'a [Route]) -> Protected<'a> {
+    pub fn protected_from<'a>(&'a self, scope: &'a ScopeId, links: &'a [ResolvedPath]) -> Protected<'a> {
         Protected { scope, paths: &self.protected, plugin_folders: &self.plugin_folders, links }
     }
 

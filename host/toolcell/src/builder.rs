@@ -4,18 +4,22 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use easy_ext::ext;
+use toolcell_catalog::internal::{PluginStore, RegistryExt};
 use toolcell_catalog::{
     Audit, Call, Capacity, Decision, KeyValue, Limits, PluginSource, Quotas, Registry, RegistryBuilder,
-    Result, ScopeId, Secrets, Shelf, StreamLimits, ToolSource,
+    Result, ScopeId, Secrets, StreamLimits, ToolSource,
 };
 use toolcell_sandbox::{Compiler, Config, Sandbox, WarmLimits};
 
 use crate::base::Base;
 use crate::builtins::Builtins;
+use crate::config::signatures::Signers;
 use crate::folder::{Focus, Folder};
 use crate::reload::Reloader;
+use crate::stored::Stored;
 use crate::supplied::Supplied;
-use crate::{Runtime, Signers, Stored, watch};
+use crate::{Runtime, watch};
 
 /// Configures a [`Runtime`].
 ///
@@ -26,7 +30,7 @@ pub struct RuntimeBuilder {
     registry: RegistryBuilder,
     sandbox: Config,
     supplied: Vec<Box<dyn PluginSource>>,
-    shelf: Option<Box<dyn Shelf>>,
+    shelf: Option<Box<dyn PluginStore>>,
     folders: Vec<PathBuf>,
     protected: Vec<PathBuf>,
     signing_keys: Option<Vec<String>>,
@@ -80,7 +84,7 @@ impl RuntimeBuilder {
     ///
     /// Only that type is such a store. Its trait is internal, so a host that keeps plugins itself uses
     /// [`plugin_source`](Self::plugin_source).
-    pub fn stored_plugins(self, store: impl Shelf) -> Self {
+    pub fn stored_plugins(self, store: impl PluginStore) -> Self {
         Self { shelf: Some(Box::new(store)), ..self }
     }
 
@@ -256,13 +260,6 @@ impl RuntimeBuilder {
         Self { workspaces: Some(Arc::new(source)), ..self }
     }
 
-    /// For a process that serves one scope, and perhaps calls one plugin and ends. Other tenants' folders are
-    /// not read. A folder that has the plugin leaves the rest unloaded, unless the plugin may call tools.
-    #[doc(hidden)]
-    pub fn focus(self, scope: ScopeId, plugin: Option<&str>) -> Self {
-        Self { focus: Focus { scope: Some(scope), plugin: plugin.map(str::to_owned) }, ..self }
-    }
-
     /// Starts the engine. It does not wait for any plugin, and one that is broken shows in the diagnostics
     /// of the catalogs that miss it.
     pub async fn build(self) -> Result<Runtime> {
@@ -322,5 +319,15 @@ impl RuntimeBuilder {
             #[cfg(feature = "workspace")]
             sites,
         })
+    }
+}
+
+/// Methods of [`RuntimeBuilder`] for Toolcell's own crates.
+#[ext(RuntimeBuilderExt)]
+pub impl RuntimeBuilder {
+    /// For a process that serves one scope, and perhaps calls one plugin and ends. Other tenants' folders are
+    /// not read. A folder that has the plugin leaves the rest unloaded, unless the plugin may call tools.
+    fn focus(self, scope: ScopeId, plugin: Option<&str>) -> Self {
+        Self { focus: Focus { scope: Some(scope), plugin: plugin.map(str::to_owned) }, ..self }
     }
 }

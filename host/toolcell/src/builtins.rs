@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use toolcell_catalog::internal::{CatalogExt, Definition, Handler, ToolExt, ToolIdExt, ToolKind, workers};
 use toolcell_catalog::{
-    BoxError, Call, Definition, Error, ErrorKind, Handler, Hints, Limits, Listing, Nature, Output, Result,
-    ScopeId, Tool, ToolId, ToolSource, workers,
+    BoxError, Call, Error, ErrorKind, Hints, Limits, Listing, Output, Result, ScopeId, Tool, ToolId,
+    ToolSource,
 };
 
 use crate::reload::{Reloader, to_its_end};
@@ -86,7 +87,7 @@ impl Handler for Builtin {
             .into())
     }
 
-    fn nature(&self) -> Nature {
-        Nature::Builtin
+    fn kind(&self) -> ToolKind {
+        ToolKind::Builtin
     }
 }

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
+use toolcell_catalog::internal::{
+    CODE_EXEC, Connector, ConnectorDescriptor, ConnectorRequest, Detector, DetectorStream, LimitsExt,
+    ListingExt, OpenWorkspace, Runner, STREAM_GUARD,
+};
 use toolcell_catalog::{
-    BoxError, CODE_EXEC, Call, Connector, ConnectorTraits, Detector, Errand, Error, ErrorKind, GuardOptions,
-    Limits, Listing, Output, Plugin, Result, Runner, STREAM_GUARD, ScopeId, Tool, ToolSource, Watcher,
-    Worksite,
+    BoxError, Call, Error, ErrorKind, GuardOptions, Limits, Listing, Output, Plugin, Result, ScopeId, Tool,
+    ToolSource,
 };
 use toolcell_sandbox::{Component, Sandbox};
 
@@ -84,7 +87,7 @@ impl<T: ?Sized> Lazy<T> {
 
 #[async_trait]
 impl Runner for Lazy<dyn Runner> {
-    async fn tool(&self, site: Arc<dyn Worksite>) -> Result<Tool> {
+    async fn tool(&self, site: Arc<dyn OpenWorkspace>) -> Result<Tool> {
         self.get().await?.tool(site).await
     }
 }
@@ -103,11 +106,11 @@ impl Connector for Lazy<dyn Connector> {
         self.name
     }
 
-    async fn traits(&self) -> Result<Arc<ConnectorTraits>> {
+    async fn traits(&self) -> Result<Arc<ConnectorDescriptor>> {
         self.get().await?.traits().await
     }
 
-    async fn run(&self, call: &Call, errand: Errand<'_>) -> Result<Output> {
+    async fn run(&self, call: &Call, errand: ConnectorRequest<'_>) -> Result<Output> {
         self.get().await?.run(call, errand).await
     }
 }
@@ -131,7 +134,7 @@ impl Detector for Lazy<dyn Detector> {
         scope: &ScopeId,
         options: &GuardOptions,
         ceilings: &Limits,
-    ) -> Result<Box<dyn Watcher>> {
+    ) -> Result<Box<dyn DetectorStream>> {
         self.get().await?.open(scope, options, ceilings).await
     }
 }

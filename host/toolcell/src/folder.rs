@@ -24,8 +24,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use tokio::task::spawn_blocking;
-use toolcell_catalog::{BoxError, Diagnostic, DiagnosticKind, Lanes, Listing, ScopeId, ToolSource};
-use toolcell_sandbox::Site;
+use toolcell_catalog::internal::{DiagnosticExt, TenantSemaphores};
+use toolcell_catalog::{BoxError, Diagnostic, DiagnosticKind, Listing, ScopeId, ToolSource};
+use toolcell_sandbox::PluginLocation;
 
 pub use self::granted::{Granted, check_sidecar};
 use self::held::Held;
@@ -38,7 +39,6 @@ pub(crate) use self::stamp::Fingerprint;
 use self::tree::{Tree, error_kind};
 use crate::base::Base;
 use crate::offer::{LOAD_TIMEOUT, Offer};
-pub use crate::sidecar::expand_home;
 
 #[derive(Clone)]
 pub(crate) struct Folder(Arc<Shared>);
@@ -51,7 +51,7 @@ struct Shared {
     base: Arc<Base>,
     last_good: LastGood,
     /// For small files, and for large ones.
-    loading: [Lanes; 2],
+    loading: [TenantSemaphores; 2],
     held: Held,
 }
 
@@ -143,7 +143,7 @@ impl Folder {
     }
 
     /// Where the folder's symbolic links lead. Blocks on the file system, unless the folder is watched.
-    pub fn links(&self) -> Arc<[toolcell_catalog::Route]> {
+    pub fn links(&self) -> Arc<[toolcell_catalog::internal::ResolvedPath]> {
         let held = self.0.held.tree().and_then(|tree| tree.links.clone());
         held.unwrap_or_else(|| Layout::scan(&self.0.root, None).links(&self.0.root).into())
     }
@@ -184,7 +184,7 @@ impl Folder {
             if let Some(fault) = &outcome.fault {
                 listing.report(Diagnostic::new(error_kind(outcome.is_transient), origin, fault).about(name));
             }
-            let site = Site {
+            let site = PluginLocation {
                 component: format!("{folder}/{origin}"),
                 settings: format!("{folder}/{}", plugin.sidecar),
             };

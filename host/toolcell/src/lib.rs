@@ -53,22 +53,21 @@
 //! ```
 //!
 //! Everything runs on the caller's Tokio runtime, which needs its time driver.
+#![allow(missing_docs)]
 
 mod base;
 mod builder;
 mod builtins;
 #[cfg(feature = "bundled")]
 mod bundled;
-mod files;
+mod config;
 mod folder;
+pub mod internal;
 mod offer;
 mod overlap;
 mod reload;
 mod report;
 mod runtime;
-mod settings;
-mod sidecar;
-mod signatures;
 mod stored;
 mod supplied;
 #[cfg(feature = "upstream")]
@@ -78,26 +77,9 @@ mod watch;
 mod workspaces;
 
 pub use builder::RuntimeBuilder;
-#[doc(hidden)]
-pub use files::read::{bytes as read_bytes, decode as decode_text, text as read_text};
-#[doc(hidden)]
-pub use files::table::as_json as toml_as_json;
-#[doc(hidden)]
-pub use folder::{Granted, check_sidecar, expand_home};
+pub use config::delivery_policy::DeliveryPolicy;
 pub use report::Report;
-#[doc(hidden)]
-pub use report::log as log_diagnostic;
 pub use runtime::Runtime;
-pub use settings::DeliveryPolicy;
-#[doc(hidden)]
-pub use settings::{Input, Model, ProxyFlags, Settings, Thinking};
-#[cfg(feature = "workspace")]
-#[doc(hidden)]
-pub use settings::{WorkspaceFlags, WorkspaceSettings};
-#[doc(hidden)]
-pub use signatures::Signers;
-#[doc(hidden)]
-pub use stored::Stored;
 pub use toolcell_catalog::{
     Arguments, Attachment, Audit, BoxError, Bucket, Call, CallOptions, CallRecord, CancellationToken,
     Capacity, Catalog, Decision, Diagnostic, DiagnosticKind, Digest, DirGrant, EnvId, Error, ErrorKind,
@@ -107,13 +89,8 @@ pub use toolcell_catalog::{
     StreamEvent, StreamLimits, StreamStats, TenantId, Tool, ToolBuilder, ToolFilter, ToolId, ToolSource,
     Usage, async_trait,
 };
-#[doc(hidden)]
-pub use toolcell_sandbox::MAX_COMPONENT_SIZE;
 pub use toolcell_sandbox::{Compiler, Stats, WarmLimits};
 #[cfg(feature = "workspace")]
 pub use toolcell_workspace::Workspace;
-#[cfg(feature = "upstream")]
-#[doc(hidden)]
-pub use upstream::http_client;
 #[cfg(feature = "workspace")]
 pub use workspaces::WorkspaceSource;

@@ -4,13 +4,12 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use toolcell_catalog::text::{clip, nearest};
-use toolcell_catalog::{
-    CODE_EXEC, Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool,
-};
-use toolcell_sandbox::{Component, Site};
+use toolcell_catalog::internal::text::{clip, nearest};
+use toolcell_catalog::internal::{CODE_EXEC, ListingExt, ToolExt};
+use toolcell_catalog::{Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool};
+use toolcell_sandbox::{Component, PluginLocation};
 
-use crate::files::read;
+use crate::config::read;
 use crate::overlap::Protected;
 
 /// The sandbox bounds each plugin's load, and a source may have hundreds to compile.
@@ -22,7 +21,7 @@ const RESERVED: [&str; 3] = ["list_tools", "reload_tools", "code_exec"];
 /// A loaded plugin, and the file or source to blame for it.
 pub(crate) struct Offer<'a> {
     pub origin: &'a str,
-    pub site: Site,
+    pub site: PluginLocation,
     pub name: &'a str,
     pub component: &'a Component,
     pub settings: &'a PluginSettings,
@@ -79,7 +78,7 @@ impl Offer<'_> {
         }
         for tool in tools.into_iter().filter(|tool| wanted(tool)) {
             // With `__` in it, a bare name could take the calls that are meant for another plugin.
-            let is_bare = !self.settings.prefix && tool.provider_traits().is_none();
+            let is_bare = !self.settings.prefix && tool.provider_descriptor().is_none();
             let poses = is_bare && tool.id().operation().contains("__");
             if poses || RESERVED.contains(&tool.name()) {
                 let rival = if poses { "another plugin could have" } else { "Toolcell reserves" };

@@ -6,7 +6,8 @@ mod plugin_folder;
 
 use std::path::{Path, PathBuf};
 
-use toolcell_catalog::{DirGrant, PluginSettings, Route, ScopeId, SecretSource};
+use toolcell_catalog::internal::ResolvedPath;
+use toolcell_catalog::{DirGrant, PluginSettings, ScopeId, SecretSource};
 
 pub(crate) const OVERLAPS: &str = "overlaps the plugin folder, the settings, the data or the compile cache";
 
@@ -27,7 +28,7 @@ pub(crate) struct Protected<'a> {
     /// Unlike the other paths, these may have folders in them for plugins to read.
     pub plugin_folders: &'a [PathBuf],
     /// Where the links in the plugin folders lead.
-    pub links: &'a [Route],
+    pub links: &'a [ResolvedPath],
 }
 
 impl Protected<'_> {
@@ -57,13 +58,13 @@ impl Protected<'_> {
     fn refuse_folder(&self, dir: &DirGrant) -> Option<String> {
         let is_refused = |folder: &Path| {
             (dir.write && overlaps(folder, self.paths, self.links))
-                || self.is_shown_by(Route::of(folder).end())
+                || self.is_shown_by(ResolvedPath::of(folder).end())
         };
         if !is_refused(&dir.host) {
             return None;
         }
         let (access, guest) = (if dir.write { "writable" } else { "read-only" }, &dir.guest);
-        let folder = Route::of(&dir.host);
+        let folder = ResolvedPath::of(&dir.host);
         if is_of_system(folder.end()) {
             return Some(format!(
                 "its {access} folder {guest} would show it the host's environment or disks. Grant another."
@@ -78,7 +79,7 @@ impl Protected<'_> {
     fn is_shown_by(&self, folder: &Path) -> bool {
         let mut private = self.paths.iter().filter(|path| !self.plugin_folders.contains(path));
         is_of_system(folder)
-            || private.any(|path| is_nested(Route::of(path).end(), folder))
+            || private.any(|path| is_nested(ResolvedPath::of(path).end(), folder))
             || self.plugin_folders.iter().any(|root| plugin_folder::is_shown_by(folder, root, self))
     }
 
@@ -86,8 +87,9 @@ impl Protected<'_> {
         match source {
             SecretSource::Env(name) => OWN_SECRETS.iter().any(|own| own.eq_ignore_ascii_case(name)),
             SecretSource::File(path) => {
-                let file = Route::of(path);
-                is_of_system(file.end()) || self.paths.iter().any(|own| Route::of(own).end() == file.end())
+                let file = ResolvedPath::of(path);
+                is_of_system(file.end())
+                    || self.paths.iter().any(|own| ResolvedPath::of(own).end() == file.end())
             }
             _ => false,
         }
@@ -95,10 +97,10 @@ impl Protected<'_> {
 }
 
 /// Whether writing in a folder could change something protected, or where a path to it leads.
-pub(crate) fn overlaps(folder: &Path, protected: &[PathBuf], links: &[Route]) -> bool {
-    let folder = Route::of(folder);
-    let overlaps = |kept: &Route| kept.passes_through(&folder) || folder.end().starts_with(kept.end());
-    links.iter().any(overlaps) || protected.iter().any(|path| overlaps(&Route::of(path)))
+pub(crate) fn overlaps(folder: &Path, protected: &[PathBuf], links: &[ResolvedPath]) -> bool {
+    let folder = ResolvedPath::of(folder);
+    let overlaps = |kept: &ResolvedPath| kept.passes_through(&folder) || folder.end().starts_with(kept.end());
+    links.iter().any(overlaps) || protected.iter().any(|path| overlaps(&ResolvedPath::of(path)))
 }
 
 fn is_nested(one: &Path, other: &Path) -> bool {
@@ -118,9 +120,10 @@ pub(crate) fn is_own_variable(name: &str) -> bool {
 fn is_readable(secret: &SecretSource, settings: &PluginSettings) -> bool {
     match secret {
         SecretSource::Env(name) => settings.env.contains(name),
-        SecretSource::File(path) => {
-            settings.dirs.iter().any(|dir| Route::of(path).passes_through(&Route::of(&dir.host)))
-        }
+        SecretSource::File(path) => settings
+            .dirs
+            .iter()
+            .any(|dir| ResolvedPath::of(path).passes_through(&ResolvedPath::of(&dir.host))),
         _ => false,
     }
 }

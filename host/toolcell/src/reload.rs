@@ -6,9 +6,10 @@ use std::sync::atomic::AtomicUsize;
 use futures_util::future::join_all;
 use toolcell_catalog::{BoxError, Diagnostic, Scope, ToolFilter, ToolSource};
 
+use crate::Report;
 use crate::base::Base;
 use crate::folder::Folder;
-use crate::{Report, Stored};
+use crate::stored::Stored;
 
 pub(crate) struct Reloader {
     pub base: Arc<Base>,

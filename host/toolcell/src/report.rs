@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde_json::{Value, json};
-use toolcell_catalog::{Catalog, Diagnostic, DiagnosticKind, Nature};
+use toolcell_catalog::internal::{CatalogExt, ToolExt, ToolKind};
+use toolcell_catalog::{Catalog, Diagnostic, DiagnosticKind};
 
 /// What loaded and what did not. It displays as lines for people and models.
 #[derive(Clone, Debug, Default)]
@@ -18,17 +19,17 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn of(catalog: &Catalog) -> Self {
-        let names = |wanted: fn(Nature) -> bool| {
+        let names = |wanted: fn(ToolKind) -> bool| {
             catalog
                 .tools()
                 .iter()
-                .filter(|tool| wanted(tool.nature()))
+                .filter(|tool| wanted(tool.kind()))
                 .map(|tool| tool.name().to_owned())
                 .collect()
         };
         Self {
-            tools: names(|nature| nature != Nature::Builtin),
-            mcp_tools: names(|nature| nature == Nature::Upstream),
+            tools: names(|kind| kind != ToolKind::Builtin),
+            mcp_tools: names(|kind| kind == ToolKind::Upstream),
             providers: catalog.providers().map(|provider| provider.name().to_owned()).collect(),
             detectors: catalog
                 .detectors()

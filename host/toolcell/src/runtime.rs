@@ -4,13 +4,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use easy_ext::ext;
 use toolcell_catalog::{
     Arguments, CallOptions, Output, Registry, Result, Scope, ScopeId, StreamStats, ToolId,
 };
 use toolcell_sandbox::Stats;
 
 use crate::reload::{Reloader, to_its_end};
-use crate::{Report, RuntimeBuilder, Stored};
+use crate::stored::Stored;
+use crate::{Report, RuntimeBuilder};
 
 /// The plugins, the sandbox and every scope's catalog. Make one for a process; cloning it is cheap.
 #[derive(Clone)]
@@ -69,11 +71,6 @@ impl Runtime {
         self.reloader.loading.load(SeqCst) == 0 && self.stored().is_none_or(Stored::is_ready)
     }
 
-    #[doc(hidden)]
-    pub fn stored(&self) -> Option<&Stored> {
-        self.reloader.stored.as_ref()
-    }
-
     /// Ends the upstream MCP servers that the runtime started. Dropping it does so too, but does not wait.
     /// Plans in progress end too: their commands are killed, and atomic ones undone.
     pub async fn shut_down(&self) {
@@ -93,6 +90,14 @@ impl Runtime {
     /// What the sandbox holds and has done.
     pub fn stats(&self) -> Stats {
         self.reloader.base.sandbox.stats()
+    }
+}
+
+/// Methods of [`Runtime`] for Toolcell's own crates.
+#[ext(RuntimeExt)]
+pub impl Runtime {
+    fn stored(&self) -> Option<&Stored> {
+        self.reloader.stored.as_ref()
     }
 }
 

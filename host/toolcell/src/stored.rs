@@ -17,7 +17,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::{Mutex, Semaphore, watch};
 use tokio::task::spawn_blocking;
-use toolcell_catalog::{BoxError, Diagnostic, Listing, Pulse, Reach, Result, ScopeId, Shelf, ToolSource};
+use toolcell_catalog::internal::{DatabaseVersion, DiagnosticExt, PluginLevel, PluginStore};
+use toolcell_catalog::{BoxError, Diagnostic, Listing, Result, ScopeId, ToolSource};
 
 use self::index::{Index, Reading};
 use crate::base::Base;
@@ -31,7 +32,7 @@ const RETRY_PERIOD: Duration = Duration::from_millis(250);
 pub struct Stored(Arc<Shared>);
 
 struct Shared {
-    shelf: Box<dyn Shelf>,
+    shelf: Box<dyn PluginStore>,
     base: Arc<Base>,
     /// No grant may reach where their links lead.
     folders: Vec<Folder>,
@@ -39,7 +40,7 @@ struct Shared {
     is_watched: bool,
     index: watch::Sender<Index>,
     /// How far the index is. Whoever holds it may read on.
-    seen: Mutex<Pulse>,
+    seen: Mutex<DatabaseVersion>,
     /// Bounds the components in memory that wait for the compiler: small ones, and large ones.
     fetching: [Semaphore; 2],
     is_ready: AtomicBool,
@@ -47,7 +48,7 @@ struct Shared {
 
 impl Stored {
     pub(crate) fn new(
-        shelf: Box<dyn Shelf>,
+        shelf: Box<dyn PluginStore>,
         base: Arc<Base>,
         folders: Vec<Folder>,
         focus: Option<ScopeId>,
@@ -59,7 +60,7 @@ impl Stored {
     }
 
     /// Returns once a change that has been stored is live here. If the database has gone since, it follows later.
-    pub async fn take_up(&self, reach: &Reach, name: &str) {
+    pub async fn take_up(&self, reach: &PluginLevel, name: &str) {
         let place = (reach.clone(), name.to_lowercase());
         let _ = self.read(self.0.focus.as_ref()).await;
         self.until(|index| !index.loading.contains(&place)).await;
@@ -84,17 +85,20 @@ impl Stored {
 
     /// The task ends with the runtime.
     pub(crate) fn follow(&self) {
-        tokio::spawn(follow(Arc::downgrade(&self.0), self.0.shelf.pulse()));
+        tokio::spawn(follow(Arc::downgrade(&self.0), self.0.shelf.versions()));
     }
 
     async fn read(&self, scope: Option<&ScopeId>) -> Result<()> {
         let mut seen = self.0.seen.lock().await;
-        let era = self.0.is_watched.then(|| self.0.shelf.pulse().borrow().era);
-        let after = if era == Some(seen.era) { seen.revision } else { 0 };
-        let rows = self.0.shelf.shelved(scope, after).await.inspect_err(|error| {
+        let epoch = self.0.is_watched.then(|| self.0.shelf.versions().borrow().epoch);
+        let after = if epoch == Some(seen.epoch) { seen.revision } else { 0 };
+        let rows = self.0.shelf.plugin_rows(scope, after).await.inspect_err(|error| {
             self.0.index.send_if_modified(|index| index.note_failure(error));
         })?;
-        *seen = Pulse { era: era.unwrap_or(0), revision: rows.last().map_or(after, |row| row.revision) };
+        *seen = DatabaseVersion {
+            epoch: epoch.unwrap_or(0),
+            revision: rows.last().map_or(after, |row| row.revision),
+        };
         self.apply(rows, after == 0 && (self.0.is_watched || scope.is_none()));
         Ok(())
     }
@@ -109,11 +113,11 @@ impl Stored {
     }
 }
 
-async fn follow(shared: Weak<Shared>, mut pulse: watch::Receiver<Pulse>) -> Option<()> {
-    pulse.wait_for(|it| it.era > 0).await.ok()?;
+async fn follow(shared: Weak<Shared>, mut versions: watch::Receiver<DatabaseVersion>) -> Option<()> {
+    versions.wait_for(|it| it.epoch > 0).await.ok()?;
     let mut is_first = true;
     loop {
-        pulse.mark_unchanged();
+        versions.mark_unchanged();
         let stored = Stored(shared.upgrade()?);
         // The database has logged why it failed.
         if stored.read(stored.0.focus.as_ref()).await.is_err() {
@@ -125,7 +129,7 @@ async fn follow(shared: Weak<Shared>, mut pulse: watch::Receiver<Pulse>) -> Opti
             tokio::spawn(stored.clone().become_ready());
         }
         drop(stored);
-        pulse.changed().await.ok()?;
+        versions.changed().await.ok()?;
     }
 }
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use toolcell_catalog::text::duration;
+use toolcell_catalog::internal::LimitsExt;
+use toolcell_catalog::internal::text::duration;
 use toolcell_catalog::{BoxError, Diagnostic, Limits, Listing, PluginSource, ScopeId, ToolSource};
-use toolcell_sandbox::Site;
+use toolcell_sandbox::PluginLocation;
 
 use crate::base::Base;
 use crate::offer::{LOAD_TIMEOUT, Offer};
@@ -33,7 +34,8 @@ impl ToolSource for Supplied {
             let origin = &format!("plugin '{name}'");
             match outcome {
                 Ok(component) => {
-                    let site = Site { component: origin.clone(), settings: "its settings".to_owned() };
+                    let site =
+                        PluginLocation { component: origin.clone(), settings: "its settings".to_owned() };
                     let secrets =
                         settings.secrets.iter().map(|(name, it)| (name.as_str(), it.source.clone()));
                     let (protected, secrets) =

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use toolcell_catalog::internal::{DiagnosticExt, ToolIdExt};
 use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolId, ToolSource};
 use toolcell_workspace::{Sites, Workspace};
 

@@ -13,7 +13,7 @@ use ast_grep_core::AstGrep;
 use ast_grep_core::tree_sitter::StrDoc;
 use ast_grep_language::SupportLang;
 use serde::{Deserialize, Serialize};
-use toolcell_catalog::text::{clip, size};
+use toolcell_catalog::internal::text::{clip, size};
 use toolcell_catalog::{Error, Output, Result};
 use tree_sitter::Node;
 

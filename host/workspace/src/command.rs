@@ -16,7 +16,8 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::json;
-use toolcell_catalog::text::{duration, size};
+use toolcell_catalog::internal::ErrorExt;
+use toolcell_catalog::internal::text::{duration, size};
 use toolcell_catalog::{Error, ErrorKind, Output, Result};
 
 use self::capture::Pipes;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use toolcell_catalog::internal::ErrorExt;
 use toolcell_catalog::{Error, ErrorKind, Output, Result};
 use toolcell_patch::{Landing, Refusal, Section};
 

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use toolcell_catalog::text::{clip, one_line};
-use toolcell_catalog::{
-    Call, CancellationToken, Error, ErrorKind, Handler, Output, Plan, PlanOptions, Result,
-};
+use toolcell_catalog::internal::text::{clip, one_line};
+use toolcell_catalog::internal::{CallExt, Handler, Plan, PlanOptions};
+use toolcell_catalog::{Call, CancellationToken, Error, ErrorKind, Output, Result};
 
 use crate::Workspace;
 use crate::lock::Lock;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use toolcell_catalog::text::{clip, duration, one_line};
-use toolcell_catalog::{Error, Result, Route};
+use toolcell_catalog::internal::ResolvedPath;
+use toolcell_catalog::internal::text::{clip, duration, one_line};
+use toolcell_catalog::{Error, Result};
 
 use crate::spelling::as_typed;
 use crate::tools::Kind;
@@ -128,8 +129,9 @@ impl Workspace {
 
     /// Adds to `hidden` what is private and lies inside. Blocks on the file system.
     pub(crate) fn hide_private(&mut self) {
-        let dir = Route::of(&self.dir);
-        for path in self.private.iter().map(|path| Route::of(path)).filter(|it| it.end() != dir.end()) {
+        let dir = ResolvedPath::of(&self.dir);
+        for path in self.private.iter().map(|path| ResolvedPath::of(path)).filter(|it| it.end() != dir.end())
+        {
             let Ok(inside) = path.end().strip_prefix(dir.end()) else { continue };
             let escaped = |c: char| r"\*?[]{} ".contains(c).then_some('\\').into_iter().chain([c]);
             let parts =

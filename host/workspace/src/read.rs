@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use encoding_rs_io::DecodeReaderBytes;
 use memchr::{memchr, memchr_iter};
 use serde::{Deserialize, Serialize};
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::text::size;
 use toolcell_catalog::{Error, Output, Result};
 
 use crate::encoding::{BINARY, Encoding, utf8_text};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use cap_fs_ext::OpenOptionsSyncExt;
 use cap_std::fs::{Dir, File, OpenOptions};
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_catalog::{Error, ErrorKind, Result};
 
 use crate::policy::Closed;

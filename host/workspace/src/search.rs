@@ -9,7 +9,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use regex_syntax::ast::parse::Parser;
 use regex_syntax::ast::{Ast, RepetitionKind, RepetitionRange};
 use serde::{Deserialize, Serialize};
-use toolcell_catalog::text::{clip, size};
+use toolcell_catalog::internal::text::{clip, size};
 use toolcell_catalog::{Error, Output, Result};
 
 use crate::read::MAX_LINE;

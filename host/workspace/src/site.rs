@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use toolcell_catalog::text::duration;
-use toolcell_catalog::{
-    Call, Error, ErrorKind, Handler, Listing, Output, Plan, PlanOptions, Result, Terms, Worksite, workers,
+use toolcell_catalog::internal::text::duration;
+use toolcell_catalog::internal::{
+    Handler, ListingExt, OpenWorkspace, Plan, PlanOptions, PlanPolicy, workers,
 };
+use toolcell_catalog::{Call, Error, ErrorKind, Listing, Output, Result};
 
 use crate::Workspace;
 use crate::lock::Lock;
@@ -57,7 +58,7 @@ impl Sites {
                 kind.tool(&site.policy, MAX_WAIT, Arc::new(Direct(site.clone(), kind)))?,
             );
         }
-        listing.set_worksite(site);
+        listing.set_workspace(site);
         Ok(())
     }
 
@@ -122,10 +123,10 @@ async fn lock_of(root: &Root, is_exclusive: bool) -> Result<Lock> {
 }
 
 #[async_trait]
-impl Worksite for Site {
-    fn terms(&self) -> Terms {
+impl OpenWorkspace for Site {
+    fn plan_policy(&self) -> PlanPolicy {
         let Workspace { write, run, result, .. } = *self.policy;
-        Terms { write, run, max_result_bytes: result.min(Workspace::MAX_RESULT) }
+        PlanPolicy { write, run, max_result_bytes: result.min(Workspace::MAX_RESULT) }
     }
 
     fn describe_policy(&self) -> &str {

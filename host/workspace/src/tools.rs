@@ -7,10 +7,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use toolcell_catalog::text::nearest;
-use toolcell_catalog::{
-    CancellationToken, Definition, Error, ErrorKind, Handler, Hints, Limits, Output, Result, Tool, ToolId,
-};
+use toolcell_catalog::internal::text::nearest;
+use toolcell_catalog::internal::{Definition, Handler, ToolExt};
+use toolcell_catalog::{CancellationToken, Error, ErrorKind, Hints, Limits, Output, Result, Tool, ToolId};
 
 use crate::plan::Effects;
 use crate::root::{Root, quoted};

@@ -59,7 +59,7 @@ async fn apply_changes_only_what_differs() {
         "\u{feff}{}",
         FILE.replace('\n', "\r\n").replace("intent = \"sms", "Intent = \"SMS").replace("= 3", "= 3.0")
     );
-    let as_json = toolcell::toml_as_json(FILE).unwrap().to_string();
+    let as_json = toolcell::internal::toml::from_str::<serde_json::Value>(FILE).unwrap().to_string();
     for same in [FILE, &odd, &as_json] {
         assert_prints(apply(&desk, same, &[]), "0 created, 0 replaced, 0 deleted, 4 unchanged");
     }

@@ -45,7 +45,8 @@ async fn a_tenants_guests_get_an_eighth_of_the_descriptors_and_connections_half(
     for _ in 0..600 {
         idle.push(TcpStream::connect(&server.address).await.unwrap());
     }
-    let newcomer = toolcell::http_client().build().unwrap().get(format!("http://{}/readyz", server.address));
+    let newcomer =
+        toolcell::internal::http_client().build().unwrap().get(format!("http://{}/readyz", server.address));
     assert_eq!(Reply::to(newcomer).await.status, 200);
     assert!(open_descriptors(&server) < 256 + 64);
     assert_eq!(open("other", 60).await.expect(200), 60);

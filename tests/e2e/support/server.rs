@@ -59,8 +59,12 @@ impl Server {
         std::thread::spawn(move || {
             lines.map_while(Result::ok).for_each(|line| kept.lock().unwrap().extend([&line, "\n"]))
         });
-        let mut server =
-            Self { child, log, client: toolcell::http_client().build().unwrap(), address: String::new() };
+        let mut server = Self {
+            child,
+            log,
+            client: toolcell::internal::http_client().build().unwrap(),
+            address: String::new(),
+        };
         eventually("the server listens", async || {
             assert!(server.child.try_wait().unwrap().is_none(), "{}", server.log());
             server.log().contains("listening on")

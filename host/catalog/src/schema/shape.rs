@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use regex_syntax::hir::{Hir, HirKind};
 use serde_json::Value;
 
-use crate::text::clip;
+use crate::model::text::clip;
 
 const MAX_DEPTH: usize = 128;
 /// Subschemas, with every `$ref` written out.

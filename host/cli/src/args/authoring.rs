@@ -62,7 +62,7 @@ fn project_folder(text: &str) -> Result<PathBuf, &'static str> {
     if name.starts_with("toolcell-sdk") {
         return Err("that name is the SDK's");
     }
-    if is_bounded && toolcell_catalog::check_name(name).is_ok() {
+    if is_bounded && toolcell_catalog::internal::check_name(name).is_ok() {
         return Ok(folder);
     }
     Err(

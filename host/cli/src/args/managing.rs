@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
-use toolcell_catalog::text::parse_size;
+use toolcell_catalog::internal::text::parse_size;
 use toolcell_sandbox::MAX_COMPONENT_SIZE;
 
 use crate::registry::Address;
@@ -109,6 +109,6 @@ pub enum Client {
 
 /// A leading `_` would hide the file.
 pub fn plugin_name(text: &str) -> Result<String, String> {
-    toolcell_catalog::check_name(text).map_err(|error| error.to_string())?;
+    toolcell_catalog::internal::check_name(text).map_err(|error| error.to_string())?;
     if text.starts_with('_') { Err("a name may not start with _".to_owned()) } else { Ok(text.to_owned()) }
 }

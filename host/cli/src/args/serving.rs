@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use clap::builder::ArgPredicate;
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
-use toolcell::{Limits, Model};
-use toolcell_catalog::text::parse_duration;
+use toolcell::Limits;
+use toolcell_catalog::internal::text::parse_duration;
+use toolcell_server::internal::Model;
 
 use super::WorkspaceArgs;
 
@@ -95,5 +96,6 @@ pub enum TenantRole {
 
 fn filter_entry(text: &str) -> Result<String, toolcell::Error> {
     let entry = text.trim();
-    toolcell_catalog::check_name(entry.strip_suffix('*').unwrap_or(entry)).map(|()| entry.to_owned())
+    toolcell_catalog::internal::check_name(entry.strip_suffix('*').unwrap_or(entry))
+        .map(|()| entry.to_owned())
 }

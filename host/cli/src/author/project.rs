@@ -7,6 +7,7 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
+use toolcell::internal::read;
 
 use crate::args::authoring::Language;
 use crate::args::managing::plugin_name;
@@ -56,7 +57,7 @@ impl Project {
     /// The plugin's name, which is the package's.
     pub fn name(&self) -> Result<String> {
         let read = || {
-            let text = toolcell::read_text(&self.manifest).map_err(|why| anyhow!(why))?;
+            let text = read::text(&self.manifest).map_err(|why| anyhow!(why))?;
             let (document, pointer): (Value, _) = match self.language {
                 Language::Rust => (toml::from_str(&text)?, "/package/name"),
                 Language::Python => (toml::from_str(&text)?, "/project/name"),

@@ -1,9 +1,9 @@
 //! Copies the ready-made plugins, which are part of this program, into the folder.
 
 use anyhow::{Context, Result, ensure};
-use toolcell::Signers;
+use toolcell::internal::Signers;
 use toolcell_bundled::READY_MADE;
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 
 use super::Level;
 use crate::args::Options;

@@ -7,9 +7,12 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use crate::config::Settings;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml_edit::DocumentMut;
-use toolcell::{Granted, HostPattern, PluginSettings, Settings};
+use toolcell::internal::Granted;
+use toolcell::{HostPattern, PluginSettings};
+use toolcell_catalog::internal::HostPatternExt;
 
 use self::edit::{Dir, Edit};
 use super::Level;
@@ -63,7 +66,7 @@ pub fn grant(grant: &Grant, options: &Options) -> Result<()> {
 
 fn open(path: &Path) -> Result<(Document, DocumentMut)> {
     let document = Document::open(path, MAX_SIDECAR)?;
-    toolcell::check_sidecar(&document.text)
+    toolcell::internal::check_sidecar(&document.text)
         .map_err(|why| anyhow!("{}: {why} Mend that first.", path.display()))?;
     let sidecar = document.text.parse().with_context(|| path.display().to_string())?;
     Ok((document, sidecar))

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use toolcell::{QuotaTable, Settings};
+use crate::config::Settings;
+use toolcell::QuotaTable;
 use toolcell_delivery::Delivery;
 
 const SETTINGS_PERIOD: Duration = Duration::from_secs(1);

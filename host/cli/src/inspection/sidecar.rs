@@ -1,7 +1,7 @@
 //! Drafts a sidecar. Every grant in it is a comment, since only the operator grants.
 
 use serde_json::Value;
-use toolcell_catalog::text::one_line;
+use toolcell_catalog::internal::text::one_line;
 use toolcell_sandbox::{Component, Requests};
 
 use super::Inspection;

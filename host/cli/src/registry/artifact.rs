@@ -9,7 +9,8 @@ use bytes::Bytes;
 use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_TITLE as TITLE;
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest};
 use serde_json::{Value, json};
-use toolcell::{Digest, Signers};
+use toolcell::Digest;
+use toolcell::internal::{Signers, read};
 use toolcell_sandbox::Outline;
 
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
@@ -136,7 +137,7 @@ impl Listed {
             "its layer points to `urls` outside the registry, which are not followed"
         );
         ensure!(is_digest(&layer.digest), "the digest of its layer is not a SHA-256 digest");
-        let decode = |text: &String| toolcell::decode_text(&STANDARD.decode(text.trim()).ok()?).ok();
+        let decode = |text: &String| read::decode(&STANDARD.decode(text.trim()).ok()?).ok();
         let signature = manifest.annotations.as_ref().and_then(|it| it.get(SIGNATURE));
         let signature = signature
             .map(|it| decode(it).context("its signature is damaged: it must be a .minisig file in base64"));

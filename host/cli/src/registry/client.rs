@@ -14,7 +14,7 @@ use oci_client::manifest::{
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::{Body, Method, RequestBuilder};
 use tokio::time::timeout;
-use toolcell_catalog::text::{duration, size};
+use toolcell_catalog::internal::text::{duration, size};
 
 use super::Address;
 use super::artifact::{Artifact, Listed, Manifest, NO_PLUGIN, digest_of, is_digest};

@@ -4,7 +4,8 @@ use std::env;
 use std::path::PathBuf;
 
 use docker_credential::{CredentialRetrievalError as Fault, DockerCredential, get_credential_from_reader};
-use toolcell_catalog::text::{clip, one_line};
+use toolcell::internal::read;
+use toolcell_catalog::internal::text::{clip, one_line};
 
 use super::Address;
 
@@ -20,16 +21,10 @@ pub fn of(address: &Address) -> Option<Login> {
         env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".docker")));
     let is_private = !address.is_plain || address.is_loopback();
     let path = folder.map(|it| it.join("config.json")).filter(|it| is_private && it.exists())?;
-    toolcell::read_text(&path).and_then(|config| find(&config, address.reference.registry())).unwrap_or_else(
-        |why| {
-            tracing::warn!(
-                "the credentials of {} are not used: {}",
-                path.display(),
-                one_line(&clip(&why, 300))
-            );
-            None
-        },
-    )
+    read::text(&path).and_then(|config| find(&config, address.reference.registry())).unwrap_or_else(|why| {
+        tracing::warn!("the credentials of {} are not used: {}", path.display(), one_line(&clip(&why, 300)));
+        None
+    })
 }
 
 fn find(config: &str, registry: &str) -> Result<Option<Login>, String> {

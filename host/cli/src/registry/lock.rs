@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use toolcell::ScopeId;
-use toolcell_catalog::text::one_line;
+use toolcell_catalog::internal::text::one_line;
 
 use super::Address;
 use super::artifact::is_digest;

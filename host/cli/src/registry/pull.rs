@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use toolcell::Signers;
-use toolcell_catalog::text::size;
+use toolcell::internal::Signers;
+use toolcell_catalog::internal::text::size;
 
 use super::Address;
 use super::artifact::digest_of;

@@ -12,7 +12,7 @@ use http_auth::{ChallengeParser, ChallengeRef};
 use reqwest::header::{LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde_json::Value;
-use toolcell_catalog::text::{clip, one_line, size};
+use toolcell_catalog::internal::text::{clip, one_line, size};
 
 use super::Address;
 use super::credentials::{self, Login};

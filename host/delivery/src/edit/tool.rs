@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolcell::{Limits, Result};
-use toolcell_catalog::text::parse_duration;
-use toolcell_catalog::{Connector, ConnectorTraits};
+use toolcell_catalog::internal::text::parse_duration;
+use toolcell_catalog::internal::{CatalogExt, Connector, ConnectorDescriptor};
 
 use super::{Draft, Edit};
 use crate::conform::{conform, plain};
@@ -94,7 +94,7 @@ impl Edit<'_> {
         &self,
         tool: &mut Value,
         faults: &mut Faults,
-    ) -> Result<Option<(&Arc<dyn Connector>, Arc<ConnectorTraits>)>> {
+    ) -> Result<Option<(&Arc<dyn Connector>, Arc<ConnectorDescriptor>)>> {
         let Some(given) = tool.pointer(BODY_TYPE).and_then(Value::as_str) else { return Ok(None) };
         let Some(connector) = self.catalog.connector(given).or_else(|| self.catalog.connector(&plain(given)))
         else {
@@ -119,7 +119,7 @@ impl Edit<'_> {
     fn read_body(
         &self,
         draft: &mut Draft,
-        traits: &ConnectorTraits,
+        traits: &ConnectorDescriptor,
         stored: Option<&Credentials>,
         faults: &mut Faults,
     ) -> bool {
@@ -181,7 +181,7 @@ impl Edit<'_> {
                 "credentials are sent only over HTTPS, or to this machine. Use an https address.".to_owned()
             );
         }
-        origin.check(self.scoped.delivery.policy().hosts_of(self.catalog.scope().tenant()))
+        origin.check(&self.scoped.delivery.allowed_hosts(self.catalog.scope().tenant()))
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use toolcell::Result;
-use toolcell_catalog::ConnectorTraits;
-use toolcell_catalog::text::parse_duration;
+use toolcell_catalog::internal::ConnectorDescriptor;
+use toolcell_catalog::internal::text::parse_duration;
 
 use super::Edit;
 use crate::conform::{conform, plain};
@@ -65,7 +65,7 @@ impl Edit<'_> {
         &self,
         updater: &mut Value,
         faults: &mut Faults,
-    ) -> Result<Option<(&Record, Arc<ConnectorTraits>)>> {
+    ) -> Result<Option<(&Record, Arc<ConnectorDescriptor>)>> {
         let Some(poller) = self.referent(Kind::ConfiguredTool, updater, "/updater_tool_id", faults) else {
             return Ok(None);
         };

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolcell::{Catalog, Digest, Error, ErrorKind, Result, Schema};
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::SchemaExt;
+use toolcell_catalog::internal::text::{clip, one_line};
+use toolcell_store::internal::MessagesExt;
 
 use super::Tally;
 use super::polling::patiently;

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use toolcell::{Catalog, Digest, Error, ErrorKind, Limits, Result};
-use toolcell_catalog::text::duration;
+use toolcell_catalog::internal::text::duration;
+use toolcell_store::internal::MessagesExt;
 
 use super::events::Mapping;
 use super::{Tally, Window};

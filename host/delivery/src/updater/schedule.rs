@@ -5,8 +5,8 @@ use std::time::Duration;
 use croner::Cron;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use toolcell_catalog::text::{clip, duration};
-use toolcell_store::delivery::Timing;
+use toolcell_catalog::internal::text::{clip, duration};
+use toolcell_store::internal::Timing;
 
 use crate::record::Record;
 use crate::time;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 use toolcell::{Result, Runtime};
-use toolcell_store::delivery::Due;
+use toolcell_store::internal::{Due, HealthExt, SchedulesExt};
 
 use super::schedule::next_tick;
 use crate::{Delivery, Kind, time};

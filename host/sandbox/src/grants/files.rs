@@ -12,7 +12,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::CallExt;
+use toolcell_catalog::internal::text::size;
 use toolcell_catalog::{Call, TenantId};
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTableError, ResourceType};
 use wasmtime_wasi::filesystem::{Descriptor, Dir};

@@ -12,7 +12,8 @@ use std::time::Duration;
 use http::{Method, Request, Response, Uri};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use toolcell_catalog::{Call, CancellationToken, Destination};
+use toolcell_catalog::internal::{CallExt, Destination};
+use toolcell_catalog::{Call, CancellationToken};
 use wasmtime::component::Linker;
 use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,

@@ -5,7 +5,8 @@ mod draft;
 
 use std::sync::Arc;
 
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::CallExt;
+use toolcell_catalog::internal::text::size;
 use toolcell_catalog::{Bucket, ErrorKind, KeyValue};
 use wasmtime::component::{HasSelf, Linker, Resource};
 

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
+use toolcell_catalog::internal::CallExt;
 use toolcell_catalog::{BoxError, Call, Secret, SecretSource};
 
 use crate::role::Role;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::timeout;
-use toolcell_catalog::text::duration;
+use toolcell_catalog::internal::PluginExt;
+use toolcell_catalog::internal::text::duration;
 use toolcell_catalog::{Error, ErrorKind, Limits, Plugin, Result};
 use wasmtime::component::{Component as Compiled, InstancePre};
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use toolcell_catalog::{Error, ErrorKind, Plan, Result, Worksite};
+use toolcell_catalog::internal::{OpenWorkspace, Plan};
+use toolcell_catalog::{Error, ErrorKind, Result};
 use wasmtime::component::Resource;
 use wasmtime::format_err;
 
@@ -19,7 +20,7 @@ type Answer<T> = wasmtime::Result<Result<T, String>>;
 
 /// What a guest's call has of the workspace. Dropping it ends the plan.
 pub(crate) struct Planning {
-    site: Arc<dyn Worksite>,
+    site: Arc<dyn OpenWorkspace>,
     clock: Arc<Clock>,
     plan: Option<Box<dyn Plan>>,
     plans: u32,
@@ -28,7 +29,7 @@ pub(crate) struct Planning {
 }
 
 impl Planning {
-    pub(super) fn new(site: Arc<dyn Worksite>, clock: Arc<Clock>) -> Self {
+    pub(super) fn new(site: Arc<dyn OpenWorkspace>, clock: Arc<Clock>) -> Self {
         Self { site, clock, plan: None, plans: 0, calls: 0, unopened: None }
     }
 
@@ -72,7 +73,7 @@ impl plans::HostPlan for State {
     }
 
     async fn policy(&mut self, _: Resource<Handle>) -> wasmtime::Result<String> {
-        Ok(serde_json::to_string(&self.planning()?.site.terms())?)
+        Ok(serde_json::to_string(&self.planning()?.site.plan_policy())?)
     }
 
     async fn invoke(

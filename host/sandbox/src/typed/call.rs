@@ -6,8 +6,9 @@ use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use toolcell_catalog::text::size;
-use toolcell_catalog::{Call, Error, ErrorKind, Output, Result, workers};
+use toolcell_catalog::internal::text::size;
+use toolcell_catalog::internal::{CallExt, OutputExt, workers};
+use toolcell_catalog::{Call, Error, ErrorKind, Output, Result};
 use wasmtime::component::{Instance, Type, Val};
 use wasmtime::{Store, format_err};
 

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use serde::de::DeserializeOwned;
 use serde_json::Number;
-use toolcell_catalog::json;
+use toolcell_catalog::internal::json;
 use wasmtime::component::{Type, Val};
 
 /// Up to here, a number with a fraction or an exponent names one integer.

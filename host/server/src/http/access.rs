@@ -15,7 +15,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use serde::Deserialize;
 use toolcell::{ErrorKind, ScopeId, TenantId, ToolFilter};
-use toolcell_store::server::Health;
+use toolcell_store::internal::{Health, HealthExt, KeysExt};
 use toolcell_store::{Key, Role};
 
 use super::places::Place;

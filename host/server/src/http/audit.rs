@@ -7,7 +7,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use serde::Deserialize;
 use toolcell::{Error, ErrorKind, ScopeId};
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_store::{AuditEntry, AuditFilter, Role};
 use utoipa::IntoParams;
 

@@ -6,9 +6,10 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use http_body_util::BodyExt;
+use toolcell::internal::read;
 use toolcell::{Arguments, Error, ErrorKind, TenantId};
-use toolcell_catalog::text::{duration, size};
-use toolcell_catalog::{Budget, Share};
+use toolcell_catalog::internal::text::{duration, size};
+use toolcell_catalog::internal::{Budget, Share};
 
 use super::Node;
 use crate::failure::Failure;
@@ -17,7 +18,7 @@ use crate::failure::Failure;
 const FREE: usize = 16 << 10;
 /// Past this much of a body, a tenant's requests take turns to read.
 const BRIEF: usize = 256 << 10;
-const MAX_COMPONENT: usize = toolcell::MAX_COMPONENT_SIZE as usize;
+const MAX_COMPONENT: usize = toolcell::internal::MAX_COMPONENT_SIZE as usize;
 /// A component is that many times the largest arguments, and has as many times their time to arrive.
 const UPLOAD_PATIENCE: u32 = (MAX_COMPONENT / Arguments::MAX_SIZE) as u32;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -55,7 +56,7 @@ pub(super) async fn read_text(
     if bytes.starts_with(BYTE_ORDER_MARK) {
         bytes.drain(..BYTE_ORDER_MARK.len());
     }
-    let text = String::from_utf8(bytes).or_else(|other| toolcell::decode_text(other.as_bytes()));
+    let text = String::from_utf8(bytes).or_else(|other| read::decode(other.as_bytes()));
     Ok((text.map_err(|_| refused("is not valid JSON: it must be UTF-8"))?, share))
 }
 
@@ -95,7 +96,7 @@ async fn read_within(
             }
             // A tenant then copies one piece in each round of the executor, however many it is sending.
             if bytes.len() > BRIEF {
-                let _turn = node.readers.lane(tenant, 1).acquire_owned().await;
+                let _turn = node.readers.semaphore(tenant, 1).acquire_owned().await;
                 tokio::task::yield_now().await;
             }
             bytes.extend_from_slice(&data);

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 use toolcell::ErrorKind;
-use toolcell_catalog::Share;
-use toolcell_catalog::json::tree_size;
+use toolcell_catalog::internal::Share;
+use toolcell_catalog::internal::json::tree_size;
 
 use super::access::{Caller, WatchesItsKey, presented_key, revoked};
 use super::{Node, body, shapes, tenants};

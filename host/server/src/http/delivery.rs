@@ -179,7 +179,11 @@ impl Request {
         self.query.iter().cloned().collect()
     }
 
-    async fn text(&self, body: Body, limit: usize) -> Result<(String, toolcell_catalog::Share), Failure> {
+    async fn text(
+        &self,
+        body: Body,
+        limit: usize,
+    ) -> Result<(String, toolcell_catalog::internal::Share), Failure> {
         body::read_text(&self.node, self.view.scope.id().tenant(), body, limit).await
     }
 

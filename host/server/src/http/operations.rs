@@ -9,8 +9,8 @@ use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use serde_json::{Value, json};
 use toolcell::ErrorKind;
-use toolcell_store::server::Health;
-use toolcell_store::{AuditLog, Role, Terms};
+use toolcell_store::internal::{DamageExt, Health, HealthExt};
+use toolcell_store::{AuditLog, KeyPermissions, Role};
 
 use super::access::Caller;
 use super::{Node, shapes};
@@ -44,7 +44,7 @@ pub(super) async fn reload(
     ),
 )]
 pub(super) async fn own_key(caller: Caller) -> Json<shapes::Key> {
-    let terms = caller.key().map_or_else(Terms::admin, |key| key.terms.clone());
+    let terms = caller.key().map_or_else(KeyPermissions::admin, |key| key.terms.clone());
     Json(shapes::Key {
         id: caller.id().map(str::to_owned),
         role: terms.role().as_str(),

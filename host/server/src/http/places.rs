@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 use toolcell::{CancellationToken, TenantId};
-use toolcell_catalog::{Budget, Share};
+use toolcell_catalog::internal::{Budget, Share};
 
 /// How long a new connection has to send a request while others wait for its place, and how long if a crowd of
 /// connections has sent none. Those who wait would otherwise wait for each of the crowd in turn.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use toolcell::{ErrorKind, GuardOptions, StreamEvent};
-use toolcell_catalog::STREAM_GUARD;
+use toolcell_catalog::internal::{CatalogExt, STREAM_GUARD};
 use utoipa::ToSchema;
 
 use super::access::InScope;

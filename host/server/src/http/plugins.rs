@@ -10,7 +10,8 @@ use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
 use toolcell::{Catalog, Diagnostic, DiagnosticKind, ScopeId, Tool};
-use toolcell_catalog::Nature;
+use toolcell_catalog::internal::{CatalogExt, ProviderExt, ToolExt, ToolKind};
+use toolcell_store::internal::HealthExt;
 use toolcell_store::{AuditEntry, Role};
 
 use super::Node;
@@ -104,10 +105,10 @@ fn describe<'a, 'b>(plugins: &'b mut ByName<'a>, tool: &'a Tool) -> &'b mut Plug
     if plugin.kind.is_some() {
         return plugin;
     }
-    plugin.kind = Some(match tool.nature() {
-        Nature::Component { .. } => "component",
-        Nature::Upstream => "upstream",
-        Nature::Native | Nature::Builtin => "native",
+    plugin.kind = Some(match tool.kind() {
+        ToolKind::Component { .. } => "component",
+        ToolKind::Upstream => "upstream",
+        ToolKind::Native | ToolKind::Builtin => "native",
     });
     if let Some(mut profile) = tool.profile() {
         let timeout_ms = limits.timeout.as_millis() as u64;

@@ -4,7 +4,8 @@ use axum::extract::Query;
 use axum::http::{Method, Uri};
 use serde_json::{Value, json};
 use toolcell::{Error, ErrorKind};
-use toolcell_catalog::text::{clip, nearest, one_line};
+use toolcell_catalog::internal::ErrorExt;
+use toolcell_catalog::internal::text::{clip, nearest, one_line};
 
 use crate::failure::Failure;
 

@@ -11,10 +11,11 @@ use axum::extract::{Query, State};
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use toolcell::internal::read;
 use toolcell::{Digest, ErrorKind};
-use toolcell_catalog::{Reach, Shelf};
+use toolcell_catalog::internal::{DigestExt, PluginLevel, PluginStore};
 use toolcell_store::Role;
-use toolcell_store::server::{RollbackError, StoredPlugin, Version};
+use toolcell_store::internal::{PluginsExt, RollbackError, StoredPlugin, Version};
 
 use self::request::{Level, ListQuery, NamePath, Request, RollbackQuery};
 use super::access::Caller;
@@ -157,8 +158,7 @@ pub(super) async fn roll_back(request: Request) -> Result<Shown, Failure> {
 pub(super) async fn store_settings(request: Request, body: Body) -> Result<Shown, Failure> {
     let (bytes, _share) =
         body::read(&request.node, request.reach.example().tenant(), body, MAX_SETTINGS).await?;
-    let text =
-        toolcell::decode_text(&bytes).map_err(|_| body::refused("must be a sidecar's TOML, in UTF-8"))?;
+    let text = read::decode(&bytes).map_err(|_| body::refused("must be a sidecar's TOML, in UTF-8"))?;
     request.stored()?.vet_settings(&request.reach, &request.name, text.clone()).await?;
     request.check_visible().await?;
     let replace = |plugin: &mut StoredPlugin| Ok(plugin.settings.replace(text));
@@ -188,7 +188,7 @@ pub(super) async fn delete_settings(request: Request) -> Result<StatusCode, Fail
     request.change("configure", None, delete).await.map(|_| StatusCode::NO_CONTENT)
 }
 
-fn shown(reach: &Reach, StoredPlugin { name, versions, settings }: StoredPlugin) -> Shown {
+fn shown(reach: &PluginLevel, StoredPlugin { name, versions, settings }: StoredPlugin) -> Shown {
     let digest = versions.first().map(|it| it.digest.clone());
     let versions = versions.into_iter().map(|it| {
         let stored_at = std::time::UNIX_EPOCH + std::time::Duration::from_millis(it.stored_ms.unsigned_abs());

@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolcell::{Arguments, CallOptions, Catalog, Error, ErrorKind, Output, Provider, Usage};
+use toolcell_catalog::internal::ErrorExt;
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::InScope;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toolcell::ErrorKind;
 use toolcell_store::Role;
-use toolcell_store::server::{MAX_MINUTES, Series};
+use toolcell_store::internal::{MAX_MINUTES, Series, UsageExt};
 use utoipa::IntoParams;
 
 use super::access::{Caller, InScope};

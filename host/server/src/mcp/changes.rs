@@ -10,7 +10,7 @@ use rmcp::model::ResourceUpdatedNotificationParam;
 use rmcp::service::SubscriptionContext;
 use rmcp::{ErrorData, Peer, RoleServer};
 use toolcell::{Catalog, Error, ErrorKind};
-use toolcell_catalog::Share;
+use toolcell_catalog::internal::Share;
 
 use super::{protocol_error, resources, shapes};
 use crate::view::View;

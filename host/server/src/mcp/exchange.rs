@@ -11,7 +11,7 @@ use memchr::memmem;
 use parking_lot::Mutex;
 use rmcp::ErrorData;
 use rmcp::model::{Extensions, RequestId, ServerJsonRpcMessage, ServerResult};
-use toolcell_catalog::Share;
+use toolcell_catalog::internal::Share;
 
 use crate::reply::Reply;
 

@@ -6,8 +6,8 @@ use std::borrow::Cow;
 
 use rmcp::ErrorData;
 use serde_json::{Value, json};
-use toolcell_catalog::json;
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::json;
+use toolcell_catalog::internal::text::size;
 
 use super::changes::MAX_SUBSCRIPTIONS;
 use crate::brackets::Brackets;

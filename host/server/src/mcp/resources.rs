@@ -5,7 +5,7 @@ use rmcp::ErrorData;
 use rmcp::model::{Resource, ResourceTemplate};
 use serde_json::{Map, Value, json};
 use toolcell::{CallOptions, Catalog, Provider};
-use toolcell_catalog::text::clip;
+use toolcell_catalog::internal::text::clip;
 
 use super::protocol_error;
 use crate::reply::{Encoding, Reply};

@@ -9,7 +9,8 @@ use axum::body::Bytes;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject};
 use serde_json::json;
 use toolcell::{Attachment, Error, Output, Tool};
-use toolcell_catalog::json::for_each_item;
+use toolcell_catalog::internal::OutputExt;
+use toolcell_catalog::internal::json::for_each_item;
 
 use super::{Context, shapes};
 use crate::brackets::Brackets;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rmcp::model::{JsonObject, ToolAnnotations};
 use serde_json::{Value, json};
 use toolcell::{Catalog, Schema, Tool};
-use toolcell_catalog::Nature;
+use toolcell_catalog::internal::{SchemaExt, ToolExt, ToolKind};
 
 pub(super) fn tools(catalog: &Catalog) -> Vec<rmcp::model::Tool> {
     catalog.tools().iter().map(tool).collect()
@@ -29,7 +29,7 @@ fn tool(tool: &Tool) -> rmcp::model::Tool {
 
 /// A hint that is left out has MCP's default, which assumes the worst.
 fn annotations(tool: &Tool) -> ToolAnnotations {
-    let (hints, is_upstream) = (tool.hints(), tool.nature() == Nature::Upstream);
+    let (hints, is_upstream) = (tool.hints(), tool.kind() == ToolKind::Upstream);
     let mut annotations = ToolAnnotations::new().read_only(hints.read_only).idempotent(hints.idempotent);
     annotations.title = tool.title().map(str::to_owned);
     // A plugin's author who said nothing has not said that the tool is harmless.

@@ -18,7 +18,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader
 use tokio::sync::Mutex;
 use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CancellationToken};
-use toolcell_catalog::Share;
+use toolcell_catalog::internal::Share;
 
 use super::envelope::Envelope;
 use super::exchange::{Exchange, answered_id, encode, id_in_use};

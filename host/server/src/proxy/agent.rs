@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 use toolcell::{CallOptions, Catalog, Tool, ToolFilter};
-use toolcell_catalog::Nature;
-use toolcell_catalog::text::clip;
+use toolcell_catalog::internal::text::clip;
+use toolcell_catalog::internal::{ToolExt, ToolKind};
 
 use super::request::Request;
 use super::{Object, object};
@@ -38,7 +38,7 @@ impl Agent {
     pub async fn equip(&mut self, request: &mut Request) {
         let named = ToolFilter::new(&request.model.agent_tools);
         let is_allowed =
-            |tool: &Tool| tool.nature() != Nature::Builtin && (tool.hints().read_only || named.admits(tool));
+            |tool: &Tool| tool.kind() != ToolKind::Builtin && (tool.hints().read_only || named.admits(tool));
         let clients: HashSet<_> = request
             .tools
             .iter()

@@ -4,9 +4,9 @@
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use crate::proxy::model::Model;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use toolcell::Model;
 use uuid::Uuid;
 
 use super::chunk::{Chunk, Part};

@@ -1,7 +1,7 @@
 //! What a request may say under the key `toolcell`. None of it widens what the operator allows.
 
+use crate::proxy::model::{Input, Model};
 use serde::Deserialize;
-use toolcell::{Input, Model};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]

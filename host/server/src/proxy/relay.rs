@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crate::proxy::model::Model;
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use toolcell::Model;
 
 use super::exchange::Choice;
 use super::outlet::Outlet;

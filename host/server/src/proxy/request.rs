@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::proxy::model::Model;
 use serde_json::{Value, json};
-use toolcell::{GuardOptions, Model};
+use toolcell::GuardOptions;
 
 use super::fields::Fields;
 use super::overrides::Overrides;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolcell::Rejection;
-use toolcell_catalog::text::clip;
+use toolcell_catalog::internal::text::clip;
 
 use super::agent::OwnCall;
 

@@ -1,7 +1,7 @@
 //! Tells whether a request's prompt opens the reasoning block, so that the output starts inside it.
 
+use crate::proxy::model::{Model, Thinking};
 use serde_json::Value;
-use toolcell::{Model, Thinking};
 
 use super::Object;
 

@@ -1,7 +1,8 @@
 //! One answer of the model to one choice, on its way through a guard stream.
 
+use crate::proxy::model::{Input, Model};
 use serde_json::{Value, json};
-use toolcell::{GuardStream, Input, Model, Rejection, StreamEvent};
+use toolcell::{GuardStream, Rejection, StreamEvent};
 
 use super::agent::{Agent, OwnCall};
 use super::parsed_calls::ParsedCalls;

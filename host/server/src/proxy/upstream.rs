@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use crate::proxy::model::Model;
 use axum::body::Body;
 use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, InvalidHeaderValue, RETRY_AFTER};
 use axum::http::{HeaderValue, Request, StatusCode, request, response};
 use serde_json::Value;
 use tokio::time::timeout;
-use toolcell::{Error, ErrorKind, Model};
-use toolcell_catalog::text::{clip, duration, one_line};
+use toolcell::{Error, ErrorKind};
+use toolcell_catalog::internal::text::{clip, duration, one_line};
 
 use super::line::{Lines, Reply};
 use super::sse::Events;

@@ -13,6 +13,7 @@ use super::mask::masked;
 use super::retention::ExpiryClock;
 use super::{AuditEntry, storable};
 use crate::database::outage;
+use crate::outage::HealthExt;
 use crate::{Store, milliseconds};
 
 const MAX_QUEUED: usize = 65_536;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 
 const MAX_MESSAGE: usize = 1000;
 const MASK: &str = "***";

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use sqlx::Row;
 use sqlx::any::AnyRow;
-use toolcell_catalog::{Reach, Result, ScopeId};
+use toolcell_catalog::internal::PluginLevel;
+use toolcell_catalog::{Result, ScopeId};
 
 use super::{AuditEntry, ROW_ENTRIES, level_of};
 use crate::Store;
@@ -53,9 +54,9 @@ impl Store {
         filter: &AuditFilter,
         limit: u16,
     ) -> Result<Vec<AuditEntry>> {
-        let mut levels = vec![Reach::Everyone];
+        let mut levels = vec![PluginLevel::Everyone];
         if let Some(scope) = scope {
-            levels.extend([Reach::Tenant(scope.tenant().clone()), Reach::Scope(scope.clone())]);
+            levels.extend([PluginLevel::Tenant(scope.tenant().clone()), PluginLevel::Scope(scope.clone())]);
         }
         let is_wanted = |entry: &AuditEntry| {
             let is_admins_key =
@@ -75,7 +76,7 @@ impl Store {
     /// The statement passes over the rows that cannot have a match, and `is_wanted` decides on the rest.
     async fn read_level(
         &self,
-        level: &Reach,
+        level: &PluginLevel,
         filter: &AuditFilter,
         is_wanted: impl Fn(&AuditEntry) -> bool,
         limit: usize,

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use toolcell_catalog::Result;
-use toolcell_catalog::text::duration;
+use toolcell_catalog::internal::text::duration;
 
 use crate::database::failed;
 use crate::{Store, milliseconds, sql};

@@ -52,11 +52,16 @@ mod tests {
     use std::time::{Duration, UNIX_EPOCH};
 
     use super::*;
-    use crate::Terms;
+    use crate::KeyPermissions;
 
     #[test]
     fn a_revocation_outlasts_a_slower_read_and_the_latest_keys_outlast_the_rest() {
-        let key = Arc::new(Key { id: "a".into(), terms: Terms::admin(), created: UNIX_EPOCH, revoked: None });
+        let key = Arc::new(Key {
+            id: "a".into(),
+            terms: KeyPermissions::admin(),
+            created: UNIX_EPOCH,
+            revoked: None,
+        });
         let (cache, start) = (KeyCache::default(), Instant::now());
         let (hash, at) =
             (|n: usize| Digest::of(n.to_le_bytes()), |n| start + Duration::from_micros(n as u64));

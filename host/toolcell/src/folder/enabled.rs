@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jsonc_parser::{JsonValue, ParseOptions};
-use toolcell_catalog::text::clip;
+use toolcell_catalog::internal::text::clip;
 use toolcell_catalog::{Diagnostic, DiagnosticKind, Tool};
 
 use super::last_good::LastGood;

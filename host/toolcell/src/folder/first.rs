@@ -7,7 +7,8 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout_at};
-use toolcell_catalog::{BoxError, CODE_EXEC, STREAM_GUARD, ScopeId};
+use toolcell_catalog::internal::{CODE_EXEC, STREAM_GUARD};
+use toolcell_catalog::{BoxError, ScopeId};
 
 use super::Folder;
 use super::layout::File;

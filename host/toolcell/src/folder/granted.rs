@@ -8,8 +8,8 @@ use super::last_good::LastGood;
 use super::layout::Layout;
 use super::plan::Plan;
 use super::tree::Tree;
+use crate::config::sidecar;
 use crate::overlap::Protected;
-use crate::sidecar;
 
 /// A plugin as one scope has it.
 pub struct Granted {

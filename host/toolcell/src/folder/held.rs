@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::MutexGuard;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{Instant, timeout_at};
+use toolcell_catalog::internal::ListingExt;
 use toolcell_catalog::{BoxError, Diagnostic, ScopeId, ToolSource};
 
 use super::layout::{self, Address};

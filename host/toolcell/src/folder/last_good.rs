@@ -11,9 +11,9 @@ use toolcell_sandbox::{Component, MAX_COMPONENT_SIZE};
 
 use super::layout::{self, Address, File, Layout};
 use super::stamp::Stamp;
-use crate::Signers;
 use crate::base::Base;
-use crate::files::read::{self, Failure};
+use crate::config::read::{self, Failure};
+use crate::config::signatures::Signers;
 
 #[derive(Default)]
 pub(super) struct LastGood(Mutex<HashMap<Address, Remembered>>);

@@ -7,11 +7,12 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use toolcell_catalog::{Diagnostic, Route, ScopeId};
+use toolcell_catalog::internal::ResolvedPath;
+use toolcell_catalog::{Diagnostic, ScopeId};
 use toolcell_sandbox::LARGE_COMPONENT;
 
 use super::unread::{self, Known};
-use crate::files::read;
+use crate::config::read;
 
 /// The tenant and environment of a caller who names none.
 pub(crate) const DEFAULT: &str = "default";
@@ -83,7 +84,7 @@ impl Layout {
     }
 
     /// Where the links among the folders and files lead. What is there belongs to the plugin folder too.
-    pub fn links(&self, root: &Path) -> Vec<Route> {
+    pub fn links(&self, root: &Path) -> Vec<ResolvedPath> {
         let paths = self.levels.values().flat_map(|level| match level {
             Ok(level) => {
                 let files = level.files().map(|file| &file.path);
@@ -91,7 +92,7 @@ impl Layout {
             }
             Err(unreadable) => vec![root.join(&unreadable.origin)],
         });
-        paths.filter(|path| path.is_symlink()).map(|path| Route::of(&path)).collect()
+        paths.filter(|path| path.is_symlink()).map(|path| ResolvedPath::of(&path)).collect()
     }
 
     /// `above` has the plugins of the levels above, in lower case.

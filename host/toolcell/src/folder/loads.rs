@@ -63,14 +63,14 @@ impl Folder {
     async fn load_one(&self, (address, key): &Place, file: &File, room: &Room) -> Outcome {
         let (slot, base, sized) = (self.0.last_good.slot(address, key), &self.0.base, file.clone());
         let queue = usize::from(spawn_blocking(move || sized.is_large()).await.unwrap_or_default());
-        let (lanes, compiling) = (&self.0.loading[queue], &room.compiling[queue]);
+        let (semaphores, compiling) = (&self.0.loading[queue], &room.compiling[queue]);
         let tenant = address.first().and_then(|tenant| tenant.parse().ok());
-        let lane = tenant.map_or_else(|| Arc::new(Semaphore::new(1)), |it| lanes.lane(&it, 1));
-        let _turn = match lane.try_acquire().ok().zip(compiling.try_acquire().ok()) {
+        let semaphore = tenant.map_or_else(|| Arc::new(Semaphore::new(1)), |it| semaphores.semaphore(&it, 1));
+        let _turn = match semaphore.try_acquire().ok().zip(compiling.try_acquire().ok()) {
             Some(turn) => Some(turn),
             None => match slot.known(file, base, &room.reading).await {
                 Some(outcome) => return outcome,
-                None => lane.acquire().await.ok().zip(compiling.acquire().await.ok()),
+                None => semaphore.acquire().await.ok().zip(compiling.acquire().await.ok()),
             },
         };
         slot.load(file, base).await

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use toolcell_catalog::{
-    CODE_EXEC, Diagnostic, Limits, Listing, PluginSettings, ScopeId, SecretSource, check_name,
-};
+use toolcell_catalog::internal::{CODE_EXEC, check_name};
+use toolcell_catalog::{Diagnostic, Limits, Listing, PluginSettings, ScopeId, SecretSource};
 
 use super::enabled::{Enabled, plugin_key};
 use super::layout::{self, File};
 use super::tree::{Level, Place, Tree};
-use crate::sidecar::merge::{Merged, Origin, Settled};
+use crate::config::sidecar::merge::{Merged, Origin, Settled};
 
 pub(super) struct Plan<'a> {
     pub plugins: Vec<Planned<'a>>,

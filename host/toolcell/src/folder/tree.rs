@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolcell_catalog::{Diagnostic, DiagnosticKind, Route, ScopeId};
+use toolcell_catalog::internal::ResolvedPath;
+use toolcell_catalog::{Diagnostic, DiagnosticKind, ScopeId};
 
 use super::enabled::{Enabled, EnabledFile};
 use super::last_good::{LastGood, Outcome};
 use super::layout::{self, Address, DEFAULT, File, Layout, Listed, Namesakes, Unreadable};
 use super::servers::ServersFile;
-use crate::files::read;
-use crate::sidecar::{self, Sidecar};
+use crate::config::read;
+use crate::config::sidecar::{self, Sidecar};
 
 /// A level, and a plugin's name in lower case.
 pub(super) type Place = (Address, String);
@@ -27,7 +28,7 @@ pub(super) struct Tree {
     /// New components that do not override their namesakes until they have an outcome.
     awaited: BTreeSet<Place>,
     /// None if only one scope's levels were read.
-    pub links: Option<Arc<[Route]>>,
+    pub links: Option<Arc<[ResolvedPath]>>,
 }
 
 /// One folder. Depth 0 is the root, 1 a tenant's and 2 an environment's.
@@ -100,7 +101,7 @@ impl Level {
 
 impl Tree {
     /// Blocks on the file system. No component is loaded yet.
-    pub fn read(layout: Layout, links: Option<Arc<[Route]>>, last_good: &LastGood) -> Self {
+    pub fn read(layout: Layout, links: Option<Arc<[ResolvedPath]>>, last_good: &LastGood) -> Self {
         let level = |(address, listed): (Address, Result<Listed, Unreadable>)| {
             let level = listed.map(|listed| Arc::new(Level::read(&address, listed, last_good)));
             (address, level)
@@ -135,7 +136,7 @@ impl Tree {
         }
         if let Some(old) = old.filter(|_| !kept.is_empty()) {
             let links = self.links.iter().chain(&old.links).flat_map(|links| links.iter());
-            let mut all: Vec<Route> = Vec::new();
+            let mut all: Vec<ResolvedPath> = Vec::new();
             links.for_each(|link| all.extend((!all.contains(link)).then(|| link.clone())));
             self.links = Some(all.into());
         }

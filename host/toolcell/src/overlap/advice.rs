@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use toolcell_catalog::Route;
-use toolcell_catalog::text::one_line;
+use toolcell_catalog::internal::ResolvedPath;
+use toolcell_catalog::internal::text::one_line;
 
 use super::Protected;
 use crate::folder::DEFAULT;
@@ -21,7 +21,7 @@ pub(super) fn other_folder(
     protected: &Protected,
     is_refused: impl Fn(&Path) -> bool,
 ) -> String {
-    let is_within = |path: &&PathBuf| Route::of(path).end().starts_with(folder);
+    let is_within = |path: &&PathBuf| ResolvedPath::of(path).end().starts_with(folder);
     let Some(held) =
         protected.paths.iter().find(is_within).filter(|_| !is_refused(&folder.join("Documents")))
     else {
@@ -32,9 +32,10 @@ pub(super) fn other_folder(
         return "Grant a subfolder instead, such as its Documents.".to_owned();
     }
     // Of `/` or `/home`, it is the user's own folders that are worth naming.
-    let home =
-        std::env::home_dir().map(|home| Route::of(&home)).filter(|home| home.end().starts_with(folder));
-    let folder = home.as_ref().map_or(folder, Route::end);
+    let home = std::env::home_dir()
+        .map(|home| ResolvedPath::of(&home))
+        .filter(|home| home.end().starts_with(folder));
+    let folder = home.as_ref().map_or(folder, ResolvedPath::end);
     let is_free = |path: &PathBuf| !is_refused(path);
     let subfolders = if folder.parent().is_some() { subfolders(folder) } else { Vec::new() };
     let mut examples = Vec::from_iter(subfolders.into_iter().filter(is_free).take(EXAMPLES));

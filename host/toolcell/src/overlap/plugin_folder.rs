@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use toolcell_catalog::Route;
+use toolcell_catalog::internal::ResolvedPath;
 
 use super::{Protected, is_nested};
 
@@ -14,14 +14,14 @@ use super::{Protected, is_nested};
 pub(super) fn is_shown_by(folder: &Path, root: &Path, protected: &Protected) -> bool {
     let has_name = |path: &PathBuf| path.file_name().is_some_and(|it| it.eq_ignore_ascii_case("tenants"));
     let tenants = entries(root).filter(has_name).max().unwrap_or_else(|| root.join("tenants"));
-    let own = Route::of(&tenants.join(protected.scope.tenant().as_str()));
+    let own = ResolvedPath::of(&tenants.join(protected.scope.tenant().as_str()));
     let is_in_own = folder.starts_with(own.end()) && folder != own.end();
-    let root = Route::of(root);
+    let root = ResolvedPath::of(root);
     // A component is no secret, and an author may link to one in a project that the plugin reads.
     let mut linked = protected
         .links
         .iter()
-        .map(Route::end)
+        .map(ResolvedPath::end)
         .filter(|end| !has_extension(end, "wasm") && *end != root.end());
 
     if root.end().starts_with(folder) || linked.clone().any(|end| end.starts_with(folder)) {
@@ -30,7 +30,7 @@ pub(super) fn is_shown_by(folder: &Path, root: &Path, protected: &Protected) -> 
         // Each folder in a tenant's is an environment's, which matters once it has settings.
         folder.parent() == Some(own.end()) && entries(folder).any(|path| is_settings(&path))
     } else {
-        is_nested(Route::of(&tenants).end(), folder) || linked.any(|end| folder.starts_with(end))
+        is_nested(ResolvedPath::of(&tenants).end(), folder) || linked.any(|end| folder.starts_with(end))
     }
 }
 

@@ -3,20 +3,21 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use toolcell_catalog::{Content, Diagnostic, Error, Reach, ScopeId};
+use toolcell_catalog::internal::{DiagnosticExt, PluginLevel, StoredComponent};
+use toolcell_catalog::{Diagnostic, Error, ScopeId};
 use toolcell_sandbox::{Component, LARGE_COMPONENT};
 
-use crate::sidecar::Sidecar;
+use crate::config::sidecar::Sidecar;
 
 /// A level, and a name in lower case.
-pub(super) type Place = (Reach, String);
+pub(super) type Place = (PluginLevel, String);
 pub(super) type Level = BTreeMap<String, Arc<Entry>>;
 
 #[derive(Default)]
 pub(super) struct Index {
     pub reading: Reading,
     pub loading: HashSet<Place>,
-    levels: HashMap<Reach, Level>,
+    levels: HashMap<PluginLevel, Level>,
 }
 
 /// Whether the database has ever been read.
@@ -33,7 +34,7 @@ pub(super) struct Entry {
     pub name: String,
     pub origin: String,
     pub sidecar: Option<Result<Sidecar, String>>,
-    pub content: Option<Content>,
+    pub content: Option<StoredComponent>,
     /// Until that content has loaded, it is of the one before.
     pub component: Option<Component>,
     pub state: State,
@@ -77,13 +78,13 @@ impl Index {
 
     /// The levels that a scope sees, the widest first.
     pub fn around(&self, scope: &ScopeId) -> [Level; 3] {
-        Reach::around(scope).map(|reach| self.levels.get(&reach).cloned().unwrap_or_default())
+        PluginLevel::around(scope).map(|reach| self.levels.get(&reach).cloned().unwrap_or_default())
     }
 
     pub fn is_loading(&self, scope: &ScopeId, counts_large: bool) -> bool {
         let counts =
             |it: &Arc<Entry>| matches!(it.state, State::Loading { .. }) && (counts_large || !it.is_large());
-        Reach::around(scope)
+        PluginLevel::around(scope)
             .iter()
             .filter_map(|reach| self.levels.get(reach))
             .any(|it| it.values().any(counts))

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use toolcell_catalog::{Diagnostic, DiagnosticKind, Listing, Reach, ScopeId};
-use toolcell_sandbox::Site;
+use toolcell_catalog::internal::{ListingExt, PluginLevel};
+use toolcell_catalog::{Diagnostic, DiagnosticKind, Listing, ScopeId};
+use toolcell_sandbox::PluginLocation;
 
 use super::Stored;
 use super::index::{Entry, Level, State};
+use crate::config::sidecar::merge::{Merged, Origin, Settled};
 use crate::offer::Offer;
-use crate::sidecar::merge::{Merged, Origin, Settled};
 
 impl Stored {
     /// Blocks on the file system where a plugin is granted folders.
@@ -47,9 +48,9 @@ impl Stored {
         }
         let Settled { settings, warnings, secrets, detector_limits } = merged.finish();
         warnings.iter().for_each(|warning| listing.report(Diagnostic::warning(origin, warning).about(name)));
-        let site = Site {
+        let site = PluginLocation {
             component: origin.clone(),
-            settings: format!("its stored settings for {}", Reach::around(scope)[nearest]),
+            settings: format!("its stored settings for {}", PluginLevel::around(scope)[nearest]),
         };
         let (settings, secrets) = (&settings, &secrets);
         let (component, links) = (component.as_ref()?, &self.links(settings));

@@ -6,12 +6,14 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
-use toolcell_catalog::{Content, Error, ErrorKind, Reach, ScopeId, Shelved};
+use toolcell_catalog::internal::{PluginLevel, PluginRow, RegistryExt, StoredComponent};
+use toolcell_catalog::{Error, ErrorKind, ScopeId};
 use toolcell_sandbox::{Component, LARGE_COMPONENT};
 
 use super::index::{Entry, Index, Place, Reading, State};
 use super::{Shared, Stored};
-use crate::{report, sidecar};
+use crate::config::sidecar;
+use crate::report;
 
 /// How long a small plugin's old code serves while its new one compiles. After that, calls wait.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -22,7 +24,7 @@ type Changes = HashMap<Place, Option<Entry>>;
 
 impl Stored {
     /// If the rows are `all` there is, whatever they lack is gone.
-    pub(super) fn apply(&self, rows: Vec<Shelved>, are_all: bool) {
+    pub(super) fn apply(&self, rows: Vec<PluginRow>, are_all: bool) {
         let (mut loads, mut has_recovered) = (Vec::new(), false);
         self.publish(|index| {
             has_recovered =
@@ -57,8 +59,8 @@ impl Stored {
             .for_each(|(place, content)| _ = tokio::spawn(load(Arc::downgrade(&self.0), place, content)));
     }
 
-    fn entry(&self, row: Shelved, old: Option<&Entry>) -> Option<Entry> {
-        let Shelved { reach, name, content, settings, .. } = row;
+    fn entry(&self, row: PluginRow, old: Option<&Entry>) -> Option<Entry> {
+        let PluginRow { reach, name, content, settings, .. } = row;
         let (component, state) = match (&content, old) {
             (None, _) => settings.as_ref().map(|_| (None, State::Live))?,
             (_, Some(old)) if old.content == content => (old.component.clone(), old.state.clone()),
@@ -72,7 +74,7 @@ impl Stored {
     }
 
     /// A signature can only be checked against the bytes.
-    fn known(&self, content: &Content) -> Option<Component> {
+    fn known(&self, content: &StoredComponent) -> Option<Component> {
         self.0.base.sandbox.known(content.digest).filter(|_| self.0.base.signers.is_none())?.ok()
     }
 
@@ -87,11 +89,10 @@ impl Stored {
             }
             // Before those who wait for the index go on, and ask for a catalog.
             if let Some(registry) = self.0.base.registry().filter(|_| !stale.is_empty()) {
-                match stale.contains(&Reach::Everyone) {
+                match stale.contains(&PluginLevel::Everyone) {
                     true => registry.invalidate(),
-                    false => {
-                        registry.invalidate_where(|it| Reach::around(it).iter().any(|it| stale.contains(it)))
-                    }
+                    false => registry
+                        .invalidate_where(|it| PluginLevel::around(it).iter().any(|it| stale.contains(it))),
                 }
             }
         });
@@ -109,7 +110,7 @@ impl Stored {
         let goes = |scope: &ScopeId, plugin: &str| {
             // The nearest level that has changed or has code decides.
             let mut places =
-                Reach::around(scope).into_iter().rev().map(|reach| (reach, plugin.to_lowercase()));
+                PluginLevel::around(scope).into_iter().rev().map(|reach| (reach, plugin.to_lowercase()));
             let has_code = |place: &Place| index.get(place).is_some_and(|it| it.component.is_some());
             places.find(|it| changed.contains(it) || has_code(it)).is_some_and(|it| changed.contains(&it))
         };
@@ -119,7 +120,7 @@ impl Stored {
     }
 
     /// False if the place wants other content by now.
-    fn update(&self, place: &Place, content: &Content, change: impl FnOnce(&mut Entry)) -> bool {
+    fn update(&self, place: &Place, content: &StoredComponent, change: impl FnOnce(&mut Entry)) -> bool {
         let mut is_wanted = false;
         self.publish(|index| {
             let entry = index.get(place).filter(|it| it.content.as_ref() == Some(content));
@@ -132,7 +133,7 @@ impl Stored {
         is_wanted
     }
 
-    async fn fetch_and_load(&self, name: &str, content: &Content) -> Result<Component, State> {
+    async fn fetch_and_load(&self, name: &str, content: &StoredComponent) -> Result<Component, State> {
         let _turn = self.0.fetching[usize::from(content.size >= LARGE_COMPONENT)].acquire().await;
         if let Some(component) = self.known(content) {
             return Ok(component);
@@ -151,7 +152,7 @@ impl Stored {
 }
 
 /// Goes on until it has loaded, cannot be loaded, or is no longer wanted.
-async fn load(shared: Weak<Shared>, place: Place, content: Content) -> Option<()> {
+async fn load(shared: Weak<Shared>, place: Place, content: StoredComponent) -> Option<()> {
     loop {
         let stored = Stored(shared.upgrade()?);
         let outcome = {
@@ -187,6 +188,6 @@ fn may_pass(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Busy | ErrorKind::Internal | ErrorKind::Timeout)
 }
 
-fn origin(reach: &Reach, name: &str) -> String {
+fn origin(reach: &PluginLevel, name: &str) -> String {
     format!("the plugin '{name}' that is stored for {reach}")
 }

@@ -4,16 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
-use toolcell_catalog::{
-    Error, ErrorKind, Listing, Plugin, PluginSettings, Reach, Result, Route, SecretSource,
-};
-use toolcell_sandbox::{Component, Site};
+use toolcell_catalog::internal::{ListingExt, PluginLevel, ResolvedPath};
+use toolcell_catalog::{Error, ErrorKind, Listing, Plugin, PluginSettings, Result, SecretSource};
+use toolcell_sandbox::{Component, PluginLocation};
 
 use super::Stored;
 use super::index::Entry;
+use crate::config::sidecar;
+use crate::config::sidecar::merge::{Merged, Origin, Settled};
 use crate::offer::Offer;
-use crate::sidecar;
-use crate::sidecar::merge::{Merged, Origin, Settled};
 
 impl Stored {
     /// Loads a component as every node will. Keep what it gives until the plugin is [taken up](Self::take_up), so
@@ -33,10 +32,10 @@ impl Stored {
                 _ => refused(error.message()),
             })?;
         let (settings, mut listing) = (plugin.settings(), Listing::default());
-        let scope = Reach::Everyone.example();
+        let scope = PluginLevel::Everyone.example();
         let offer = Offer {
             origin: name,
-            site: Site::default(),
+            site: PluginLocation::default(),
             name,
             component: &component,
             settings,
@@ -51,9 +50,9 @@ impl Stored {
     }
 
     /// Checks the text of a sidecar, with what it inherits from wider levels.
-    pub async fn vet_settings(&self, reach: &Reach, name: &str, text: String) -> Result<()> {
+    pub async fn vet_settings(&self, reach: &PluginLevel, name: &str, text: String) -> Result<()> {
         let (stored, scope) = (self.clone(), reach.example());
-        let places = Reach::around(&scope).map(|level| (level, name.to_lowercase()));
+        let places = PluginLevel::around(&scope).map(|level| (level, name.to_lowercase()));
         let depth = places.iter().position(|(level, _)| level == reach).unwrap_or(0);
         let entries = places.map(|place| self.0.index.borrow().get(&place).cloned());
         let check = move || {
@@ -73,7 +72,7 @@ impl Stored {
                 SecretSource::File(path) => Some(path.as_path()),
                 _ => None,
             });
-            let mut paths = sidecar.dirs.iter().flatten().map(|dir| Path::new(&dir.host)).chain(files);
+            let mut paths = sidecar.allow.dirs.iter().flatten().map(|dir| Path::new(&dir.host)).chain(files);
             if let Some(path) = paths.find(|path| !path.is_absolute()) {
                 return Err(format!(
                     "{path:?} must be an absolute path, since stored settings lie in no folder."
@@ -106,7 +105,7 @@ impl Stored {
     }
 
     /// Blocks on the file system.
-    pub(super) fn links(&self, settings: &PluginSettings) -> Vec<Route> {
+    pub(super) fn links(&self, settings: &PluginSettings) -> Vec<ResolvedPath> {
         let folders = self.0.folders.iter().filter(|_| !settings.dirs.is_empty());
         folders.flat_map(|folder| folder.links().to_vec()).collect()
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rmcp::{Peer, RoleClient};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
+use toolcell_catalog::internal::DiagnosticExt;
 use toolcell_catalog::{CancellationToken, Diagnostic, DiagnosticKind, Listing, ScopeId, Tool};
 
 use super::supervisor::Supervisor;
@@ -131,7 +132,7 @@ impl Connection {
         warnings.iter().for_each(|warning| listing.report(Diagnostic::warning(&origin, warning)));
         if status.as_of.is_none() {
             let mut silence = error("it has not answered yet.");
-            silence.is_starting = true;
+            silence = silence.while_starting();
             listing.report(silence);
         }
     }

@@ -18,7 +18,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use serde_json::json;
 use sse_stream::{Sse, SseStream};
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::text::size;
 
 use super::target::Target;
 use super::wire::{MAX_MESSAGE, REQUEST_COST, Wire};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rmcp::model::{PaginatedRequestParams, Tool};
-use toolcell_catalog::text::{clip, size};
+use toolcell_catalog::internal::text::{clip, size};
 
 use super::connect::Fault;
 use super::connection::Link;

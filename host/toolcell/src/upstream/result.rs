@@ -7,8 +7,9 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use toolcell_catalog::text::clip;
-use toolcell_catalog::{Error, ErrorKind, Output, Result, UpstreamContent};
+use toolcell_catalog::internal::text::clip;
+use toolcell_catalog::internal::{OutputExt, UpstreamContent};
+use toolcell_catalog::{Error, ErrorKind, Output, Result};
 
 use super::target::Target;
 

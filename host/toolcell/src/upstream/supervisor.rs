@@ -7,7 +7,7 @@ use rmcp::service::ClientCacheConfig;
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
-use toolcell_catalog::text::duration;
+use toolcell_catalog::internal::text::duration;
 
 use super::connect::{Fault, Service, connect};
 use super::connection::{Link, Offer, Phase, State};

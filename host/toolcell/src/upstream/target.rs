@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Component, MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use toolcell_catalog::ScopeId;
-use toolcell_catalog::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, one_line};
 
 use super::folders::PrivateFolders;
-use crate::files::read;
+use crate::config::{read, template};
 use crate::folder::servers::{Server, plain_name};
-use crate::sidecar::template;
 
 /// A shorter text would be masked in words that only happen to have it.
 const SHORTEST_SECRET: usize = 8;

@@ -11,11 +11,9 @@ use rmcp::model::{
 use rmcp::service::PeerRequestOptions;
 use serde_json::Value;
 use tokio::time::Instant;
-use toolcell_catalog::text::{clip, size};
-use toolcell_catalog::{
-    Call, Definition, Error, ErrorKind, Handler, Hints, Limits, Nature, Output, Result, Tool, ToolId,
-    long_numbers, workers,
-};
+use toolcell_catalog::internal::text::{clip, size};
+use toolcell_catalog::internal::{Definition, Handler, ToolExt, ToolKind, long_numbers, workers};
+use toolcell_catalog::{Call, Error, ErrorKind, Hints, Limits, Output, Result, Tool, ToolId};
 
 use super::connect::Fault;
 use super::connection::{Link, Offer, State};
@@ -168,7 +166,7 @@ impl Handler for Remote {
         }
     }
 
-    fn nature(&self) -> Nature {
-        Nature::Upstream
+    fn kind(&self) -> ToolKind {
+        ToolKind::Upstream
     }
 }

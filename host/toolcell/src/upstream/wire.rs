@@ -14,8 +14,9 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::sync::Notify;
-use toolcell_catalog::text::clip;
-use toolcell_catalog::{Call, long_numbers};
+use toolcell_catalog::Call;
+use toolcell_catalog::internal::long_numbers;
+use toolcell_catalog::internal::text::clip;
 
 use super::allowance::Allowance;
 use super::malformed;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 
 use cap_std::fs::Dir;
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::text::size;
 use toolcell_patch::Refusal;
 
 use super::disk::{self, Content, folders_above};

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{Object, required};
+use crate::model::text::clip;
 use crate::schema::resolve;
-use crate::text::clip;
 
 const REFUSED_AT_ROOT: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"];
 const MAX_SENTENCE: usize = 1000;

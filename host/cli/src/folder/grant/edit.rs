@@ -29,7 +29,7 @@ impl<'a> Dir<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let (text, write) =
             text.strip_suffix(":rw").map_or((text.trim_end_matches(":ro"), false), |it| (it, true));
-        let expand = |path| toolcell::expand_home(path).map_err(|why| anyhow!("--dir {why}"));
+        let expand = |path| toolcell::internal::expand_home(path).map_err(|why| anyhow!("--dir {why}"));
         let parts = text.rsplit_once(':').filter(|_| !expand(text).is_ok_and(|whole| whole.exists()));
         let (host, guest) = parts.map_or((text, None), |(host, guest)| (host, Some(guest)));
         ensure!(
@@ -64,7 +64,7 @@ impl Edit<'_> {
         let text = format!("{}{}", heading.unwrap_or_default(), self.sidecar);
         // The line would be one of a file that is never written.
         let without_line = |why: String| anyhow!("{}", why.split_once(": ").map_or(&*why, |(_, rest)| rest));
-        toolcell::check_sidecar(&text).map_err(without_line).map(|()| text)
+        toolcell::internal::check_sidecar(&text).map_err(without_line).map(|()| text)
     }
 
     fn name(&mut self, key: &str, name: &str) -> Result<()> {
@@ -86,7 +86,7 @@ impl Edit<'_> {
         let (folder, revoke, host) = (self.folder, self.grant.revoke, dir.host.display().to_string());
         let list = self.list("dirs")?;
         let path = |entry: &dyn TableLike, key| {
-            toolcell::expand_home(get(entry, key).and_then(Item::as_str).unwrap_or_default())
+            toolcell::internal::expand_home(get(entry, key).and_then(Item::as_str).unwrap_or_default())
                 .unwrap_or_default()
         };
         let paths: Vec<_> =

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cap_std::fs::Metadata;
-use toolcell_catalog::{Call, DirGrant, Route};
+use toolcell_catalog::internal::ResolvedPath;
+use toolcell_catalog::{Call, DirGrant};
 use toolcell_replace::is_same_file;
 use wasmtime::component::Resource;
 use wasmtime_wasi::filesystem::{Descriptor, Dir};
@@ -71,8 +72,9 @@ impl Preopen {
 fn open_folder(grant: &DirGrant, all: &[DirGrant]) -> io::Result<File> {
     let mut writable = Vec::from_iter(all.iter().filter(|it| it.write && it.host != grant.host));
     writable.sort_by_key(|it| it.host.components().count());
-    let route = if writable.is_empty() { Route::default() } else { Route::of(&grant.host) };
-    let mut around = writable.iter().map(|it| Route::of(&it.host)).filter(|it| route.passes_through(it));
+    let route = if writable.is_empty() { ResolvedPath::default() } else { ResolvedPath::of(&grant.host) };
+    let mut around =
+        writable.iter().map(|it| ResolvedPath::of(&it.host)).filter(|it| route.passes_through(it));
     let Some(outer) = around.next() else {
         return Ok(open_ambient(&grant.host, grant.write)?.into_std_file());
     };

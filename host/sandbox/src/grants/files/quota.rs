@@ -17,7 +17,8 @@ use cap_fs_ext::MetadataExt;
 use cap_primitives::fs::{self, Metadata};
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
-use toolcell_catalog::workers::Workers;
+use toolcell_catalog::internal::CatalogExt;
+use toolcell_catalog::internal::workers::Workers;
 use toolcell_catalog::{Call, TenantId};
 
 /// The least that a file or a folder counts as, so that the quota also bounds their number.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use cap_std::fs::{Dir, Metadata};
 use tokio::task::spawn_blocking;
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::text::size;
 use toolcell_replace::{Flush, is_same_file};
 use wasmtime::component::Resource;
 use wasmtime::format_err;

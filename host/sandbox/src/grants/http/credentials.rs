@@ -5,7 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION};
 use http::{HeaderName, HeaderValue, Request};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use toolcell_catalog::{Call, Destination, SecretScheme};
+use toolcell_catalog::internal::Destination;
+use toolcell_catalog::{Call, SecretScheme};
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::signature::Signer;

@@ -18,7 +18,7 @@ use http_body_util::BodyExt;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use toolcell_catalog::Call;
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::text::size;
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::credentials::Scrubber;

@@ -11,7 +11,8 @@ use aws_sigv4::sign::v4::SigningParams;
 use http::header::{CONTENT_TYPE, HOST};
 use http::{HeaderValue, Request};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use toolcell_catalog::{BoxError, Destination};
+use toolcell_catalog::BoxError;
+use toolcell_catalog::internal::Destination;
 use wasmtime_wasi_http::{Error, WasiBody};
 
 /// The signature covers the body, so the host holds all of it.

@@ -1,7 +1,7 @@
 //! `wasi:keyvalue/batch`. As in the standard, a batch is not atomic: one that fails may be partly done.
 
 use tokio::task::coop::consume_budget;
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::text::size;
 use wasmtime::component::{ComponentType, Linker, LinkerInstance, Lower};
 
 use super::{Error, Handle};

@@ -42,7 +42,7 @@ impl Routes {
     /// Adds these routes to the description of the others.
     pub fn describe_in(self, description: &mut Value) {
         self.paths.into_iter().for_each(|(path, methods)| description["paths"][path] = methods);
-        let schemas = toolcell_delivery::shapes().into_iter().chain(answers());
+        let schemas = toolcell_delivery::internal::shapes().into_iter().chain(answers());
         schemas.for_each(|(name, schema)| description["components"]["schemas"][name] = schema);
     }
 }

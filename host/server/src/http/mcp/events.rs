@@ -10,7 +10,7 @@ use futures_util::stream::unfold;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::timeout;
-use toolcell_catalog::Share;
+use toolcell_catalog::internal::Share;
 
 use crate::reply::Reply;
 

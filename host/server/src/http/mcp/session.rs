@@ -17,7 +17,7 @@ use rmcp::transport::Transport;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use toolcell::{CancellationToken, TenantId};
-use toolcell_catalog::Share;
+use toolcell_catalog::internal::Share;
 
 use super::events::{EventStream, Reader};
 use crate::budgets::Budgets;

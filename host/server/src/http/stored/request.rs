@@ -8,9 +8,10 @@ use axum::http::request::Parts;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
-use toolcell::{ErrorKind, Plugin, Signers, Stored};
-use toolcell_catalog::{Reach, check_name};
-use toolcell_store::server::StoredPlugin;
+use toolcell::internal::{RuntimeExt, Signers, Stored, read};
+use toolcell::{ErrorKind, Plugin};
+use toolcell_catalog::internal::{PluginLevel, check_name};
+use toolcell_store::internal::{AuditExt, PluginsExt, StoredPlugin};
 use toolcell_store::{Change, Role};
 use utoipa::IntoParams;
 
@@ -21,7 +22,7 @@ use crate::http::access::Caller;
 pub(in crate::http) struct Request {
     pub(super) node: Arc<Node>,
     pub(super) caller: Caller,
-    pub(super) reach: Reach,
+    pub(super) reach: PluginLevel,
     pub(super) name: String,
     pub(super) from: Option<String>,
     pub(super) headers: HeaderMap,
@@ -74,11 +75,11 @@ pub(in crate::http) struct ListQuery {
 
 impl Level {
     /// The headers that name an admin's scope on other routes count too.
-    pub fn reach(self, headers: &HeaderMap) -> Result<Reach, Failure> {
+    pub fn reach(self, headers: &HeaderMap) -> Result<PluginLevel, Failure> {
         let named =
             |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
         let (tenant, env) = (self.tenant.or(named("toolcell-tenant")), self.env.or(named("toolcell-env")));
-        Ok(Reach::new(tenant.as_deref(), env.as_deref())?)
+        Ok(PluginLevel::new(tenant.as_deref(), env.as_deref())?)
     }
 }
 
@@ -114,7 +115,7 @@ impl Request {
 
     pub(super) fn signature(&self) -> Result<Option<String>, Failure> {
         let Some(header) = self.headers.get("toolcell-signature") else { return Ok(None) };
-        let text = STANDARD.decode(header.as_bytes()).ok().and_then(|it| toolcell::decode_text(&it).ok());
+        let text = STANDARD.decode(header.as_bytes()).ok().and_then(|it| read::decode(&it).ok());
         let why =
             "Toolcell-Signature must be a .minisig file in base64, as `base64 -w0 FILE.minisig` writes it";
         let signature = text.filter(|text| Signers::check_format(text).is_ok());

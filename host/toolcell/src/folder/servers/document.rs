@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jsonc_parser::{JsonObject, JsonValue, ParseOptions};
-use toolcell_catalog::check_name;
-use toolcell_catalog::text::clip;
+use toolcell_catalog::internal::check_name;
+use toolcell_catalog::internal::text::clip;
 
 use super::entry::{Server, members, normal_key};
 use super::{plain_name, plugin_name};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jsonc_parser::{JsonObject, JsonValue};
 use toolcell_catalog::Limits;
-use toolcell_catalog::text::{clip, parse_duration};
+use toolcell_catalog::internal::text::{clip, parse_duration};
 
 /// A scope that is in use builds its catalog more often than this.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use toolcell_catalog::Route;
+use toolcell_catalog::internal::ResolvedPath;
 
 use crate::command::environment::{self, HOMES};
 use crate::tools::Job;
@@ -32,13 +32,14 @@ const ABOVE: [&str; 7] = [
 ];
 
 pub(super) fn paths(job: &Job) -> Vec<PathBuf> {
-    let workspace = Route::of(&job.root.path);
-    let private = Vec::from_iter(job.policy.private.iter().map(|path| Route::of(path)));
+    let workspace = ResolvedPath::of(&job.root.path);
+    let private = Vec::from_iter(job.policy.private.iter().map(|path| ResolvedPath::of(path)));
     // A command could have put a link into a workspace, its own or another that is private.
-    let is_steady = |route: &Route| !route.passes_through(&workspace);
-    let is_open = |route: &Route| !private.iter().any(|it| route.passes_through(it));
-    let named = job.policy.readable.iter().map(|path| Route::of(path));
-    let routes = usual(&job.root.path).into_iter().map(|path| Route::of(&path)).filter(is_open).chain(named);
+    let is_steady = |route: &ResolvedPath| !route.passes_through(&workspace);
+    let is_open = |route: &ResolvedPath| !private.iter().any(|it| route.passes_through(it));
+    let named = job.policy.readable.iter().map(|path| ResolvedPath::of(path));
+    let routes =
+        usual(&job.root.path).into_iter().map(|path| ResolvedPath::of(&path)).filter(is_open).chain(named);
     let mut paths = Vec::new();
     routes.filter(is_steady).for_each(|route| carve(route.end().to_owned(), &private, &mut paths));
     paths
@@ -79,7 +80,7 @@ fn toolchain(folder: PathBuf) -> Vec<PathBuf> {
 }
 
 /// Landlock can only grant. So a folder with something private in it is granted by its other entries.
-fn carve(path: PathBuf, private: &[Route], paths: &mut Vec<PathBuf>) {
+fn carve(path: PathBuf, private: &[ResolvedPath], paths: &mut Vec<PathBuf>) {
     if private.iter().any(|it| it.end() == path) {
         return;
     }

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{Arc, Once};
 
 use rustix::process::{Resource, Rlimit, getrlimit, getuid, setrlimit};
-use toolcell_catalog::text::size;
+use toolcell_catalog::internal::text::size;
 
 use super::cgroup::Cgroup;
 use crate::tools::Job;

@@ -1,0 +1,171 @@
+//! Tells the host of every call that has ended.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use easy_ext::ext;
+
+use crate::call::context::upwards_from;
+use crate::call::{Call, CallExt};
+use crate::model::{Arguments, CallOptions, Digest, ErrorKind, ScopeId, Usage};
+
+/// Keeps or counts the records of calls.
+pub trait Audit: Send + Sync + 'static {
+    /// Takes the record of a call that has ended in any way, nested calls and context providers included.
+    /// It runs before the caller has the answer, so it should queue a clone and return.
+    fn record(&self, record: &CallRecord);
+}
+
+/// What became of one call. Cloning it is cheap, but keeps the arguments in memory.
+#[derive(Clone, Debug)]
+pub struct CallRecord {
+    pub(crate) subject: Subject,
+    pub(crate) ended: SystemTime,
+    pub(crate) failure: Option<(ErrorKind, Arc<str>)>,
+    pub(crate) usage: Usage,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Subject {
+    Known(Call),
+    Unknown(Arc<Unknown>),
+}
+
+/// A call that ended before its tool was found.
+#[derive(Debug)]
+pub(crate) struct Unknown {
+    pub scope: ScopeId,
+    pub wanted: String,
+    pub arguments: Arguments,
+    pub options: CallOptions,
+    /// The call that made this one.
+    pub parent: Option<Call>,
+}
+
+impl CallRecord {
+    /// When the call ended.
+    pub fn time(&self) -> SystemTime {
+        self.ended
+    }
+
+    /// Whom it was for.
+    pub fn scope(&self) -> &ScopeId {
+        match &self.subject {
+            Subject::Known(call) => call.scope(),
+            Subject::Unknown(unknown) => &unknown.scope,
+        }
+    }
+
+    /// The plugin, unless the call ended before its tool was found.
+    pub fn plugin(&self) -> Option<&str> {
+        self.call().map(|call| call.tool().id().plugin())
+    }
+
+    /// The hash of the component that was called, if it was one.
+    pub fn plugin_digest(&self) -> Option<Digest> {
+        self.call()?.tool().digest()
+    }
+
+    /// The operation or provider. For a tool that was not found, it is the name that was asked for.
+    pub fn operation(&self) -> &str {
+        match &self.subject {
+            Subject::Known(call) => call.tool().id().operation(),
+            Subject::Unknown(unknown) => &unknown.wanted,
+        }
+    }
+
+    /// The arguments as the caller wrote them. [`Digest::of`] hashes them.
+    pub fn arguments(&self) -> &str {
+        match &self.subject {
+            Subject::Known(call) => &call.0.arguments,
+            Subject::Unknown(unknown) => &unknown.arguments.0,
+        }
+    }
+
+    /// See [`CallOptions::user`].
+    pub fn user(&self) -> Option<&str> {
+        self.options().user.as_deref()
+    }
+
+    /// See [`Call::call_id`].
+    pub fn call_id(&self) -> Option<&str> {
+        self.options().call_id_text()
+    }
+
+    /// For a nested call, the id of the outermost call that led to it.
+    pub fn parent_call_id(&self) -> Option<&str> {
+        upwards_from(self.parent()).last()?.call_id()
+    }
+
+    /// See [`CallOptions::traceparent`]. A nested call has that of its first caller.
+    pub fn traceparent(&self) -> Option<&str> {
+        self.options().traceparent.as_deref()
+    }
+
+    /// Whether another tool made the call. That one's usage then includes this one's fuel.
+    pub fn is_nested(&self) -> bool {
+        self.parent().is_some()
+    }
+
+    /// See [`CallOptions::background`].
+    pub fn is_background(&self) -> bool {
+        self.options().is_background
+    }
+
+    /// `ok`, or the kind of its error.
+    pub fn outcome(&self) -> &'static str {
+        self.failure.as_ref().map_or("ok", |(kind, _)| kind.as_str())
+    }
+
+    /// The message of its error, as the caller got it. It can quote the arguments.
+    pub fn error(&self) -> Option<&str> {
+        self.failure.as_ref().map(|(_, message)| &**message)
+    }
+
+    /// What it used.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// What the plugin tried and had not been granted, whether or not the call failed for it.
+    pub fn refusals(&self) -> Vec<String> {
+        self.call().map(Call::refusals).unwrap_or_default()
+    }
+
+    fn options(&self) -> &CallOptions {
+        match &self.subject {
+            Subject::Known(call) => &call.0.options,
+            Subject::Unknown(unknown) => &unknown.options,
+        }
+    }
+
+    fn parent(&self) -> Option<&Call> {
+        match &self.subject {
+            Subject::Known(call) => call.0.parent.as_ref(),
+            Subject::Unknown(unknown) => unknown.parent.as_ref(),
+        }
+    }
+
+    fn call(&self) -> Option<&Call> {
+        match &self.subject {
+            Subject::Known(call) => Some(call),
+            Subject::Unknown(_) => None,
+        }
+    }
+}
+
+/// Methods of [`CallRecord`] for Toolcell's own crates.
+#[ext(CallRecordExt)]
+pub impl CallRecord {
+    /// A hash for this call, then for the one that made it, and so on. A call's is the same in every record.
+    fn lineage(&self, hasher: &impl BuildHasher) -> Vec<u64> {
+        // Two calls that have had one address did not begin at one instant.
+        let of_call = |call: &Call| hasher.hash_one((Arc::as_ptr(&call.0), call.0.began));
+        let own = match &self.subject {
+            Subject::Known(call) => of_call(call),
+            Subject::Unknown(unknown) => hasher.hash_one((Arc::as_ptr(unknown), self.ended)),
+        };
+        [own].into_iter().chain(upwards_from(self.parent()).map(of_call)).collect()
+    }
+}

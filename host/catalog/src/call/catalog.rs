@@ -1,0 +1,304 @@
+//! The snapshot of a scope's tools, and the calls that start from it.
+
+mod clashes;
+mod lookup;
+mod shapes;
+mod tables;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use easy_ext::ext;
+use futures_util::future::join_all;
+use serde_json::Value;
+
+use self::clashes::without_clashes;
+pub(crate) use self::lookup::{NotFound, Wanted};
+pub(crate) use self::tables::SharedTables;
+use self::tables::Tables;
+use crate::call::ToolExt;
+use crate::call::audit::Unknown;
+use crate::call::context::Target;
+use crate::call::dispatch::{self, Dispatcher};
+use crate::call::{
+    Call, Connector, Detector, Diagnostic, DiagnosticKind, GuardOptions, GuardStream, Provider, Tool,
+    ToolFilter,
+};
+use crate::capacity::workers::Workers;
+use crate::model::{Arguments, CallOptions, Error, ErrorKind, Output, Result, ScopeId};
+
+const PROVIDERS_AT_ONCE: usize = 16;
+
+/// The tools of one scope at one moment. It never changes, and cloning it is cheap.
+///
+/// A call through a catalog runs the code that it was built with, even after a reload.
+#[derive(Clone)]
+pub struct Catalog(Arc<Snapshot>);
+
+struct Snapshot {
+    scope: ScopeId,
+    tables: Arc<Tables>,
+    unlisted: Unlisted,
+    dispatcher: Arc<Dispatcher>,
+    narrowed_from: Option<(Catalog, ToolFilter)>,
+}
+
+/// The plugins that are no tools. Of two with one name, the earlier counts: an earlier source's, and within
+/// one the nearest level's.
+#[derive(Clone, Default)]
+pub(crate) struct Unlisted {
+    pub detectors: Vec<Arc<dyn Detector>>,
+    pub connectors: Vec<Arc<dyn Connector>>,
+}
+
+impl Catalog {
+    /// Takes tools and providers with their origins.
+    pub(crate) fn new(
+        scope: ScopeId,
+        offered: Vec<(Tool, String)>,
+        unlisted: Unlisted,
+        mut diagnostics: Vec<Diagnostic>,
+        dispatcher: Arc<Dispatcher>,
+    ) -> Self {
+        let (providers, tools) = offered.into_iter().partition(|(it, _)| it.provider_descriptor().is_some());
+        let entries =
+            [tools, providers].into_iter().flat_map(|it| without_clashes(it, &mut diagnostics)).collect();
+        let tables =
+            dispatcher.tables.intern(entries, BTreeSet::from_iter(diagnostics).into_iter().collect());
+        Self(Arc::new(Snapshot { scope, tables, unlisted, dispatcher, narrowed_from: None }))
+    }
+
+    /// The part of this catalog that `filter` names. The rest can be neither seen nor called, except by a
+    /// plugin that was granted it.
+    pub fn narrowed(&self, filter: &ToolFilter) -> Self {
+        let kept = self.filter().map_or_else(|| filter.clone(), |earlier| earlier.intersection(filter));
+        Self(Arc::new(Snapshot {
+            scope: self.scope().clone(),
+            tables: self.0.tables.narrowed(filter),
+            unlisted: self.0.unlisted.clone(),
+            dispatcher: self.0.dispatcher.clone(),
+            narrowed_from: Some((self.whole().clone(), kept)),
+        }))
+    }
+
+    /// Whose catalog this is.
+    pub fn scope(&self) -> &ScopeId {
+        &self.0.scope
+    }
+
+    /// Every tool, sorted by plugin and operation.
+    pub fn tools(&self) -> &[Tool] {
+        self.0.tables.tools()
+    }
+
+    /// Every context provider, sorted by plugin and name.
+    pub fn providers(&self) -> impl Iterator<Item = Provider<'_>> {
+        let entries = self.entries()[self.tools().len()..].iter();
+        entries.filter_map(|entry| Some(Provider { entry, traits: entry.provider_descriptor()? }))
+    }
+
+    /// Reads the global providers, a few at a time. Each has its own text or its own error.
+    pub async fn global_context(&self, options: CallOptions) -> Vec<(Provider<'_>, Result<String>)> {
+        // The results are kept whole until the last is there, since that is how they count against a budget.
+        let mut outputs = Vec::new();
+        for some in self.providers().filter(Provider::is_global).collect::<Vec<_>>().chunks(PROVIDERS_AT_ONCE)
+        {
+            let reads = some.iter().map(|provider| {
+                self.clone().run(
+                    Wanted::Provider(provider.name()),
+                    "{}".into(),
+                    options.clone(),
+                    Instant::now(),
+                )
+            });
+            outputs.extend(some.iter().copied().zip(join_all(reads).await));
+        }
+        outputs.into_iter().map(|(provider, output)| (provider, text_of(provider.name(), output))).collect()
+    }
+
+    /// Reads a context provider, under the same checks and limits as a call. `request` is an object.
+    pub async fn provide(
+        &self,
+        name: &str,
+        request: impl Into<Arguments>,
+        options: CallOptions,
+    ) -> Result<String> {
+        text_of(name, self.clone().run(Wanted::Provider(name), request.into(), options, Instant::now()).await)
+    }
+
+    /// Opens a stream for one response of a model.
+    pub async fn guard(&self, options: GuardOptions) -> Result<GuardStream> {
+        GuardStream::open(self, options).await
+    }
+
+    /// What went wrong while the catalog was built.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0.tables.diagnostics
+    }
+
+    /// Finds a tool by plugin and operation. `component:jq` names the plugin `jq` too.
+    pub fn get(&self, plugin: &str, operation: &str) -> Result<&Tool> {
+        self.find(plugin, operation).ok_or_else(|| self.not_found(Wanted::Id(plugin, operation)).error)
+    }
+
+    /// Finds a tool by the name that a model uses.
+    pub fn named(&self, name: &str) -> Result<&Tool> {
+        self.find_named(name).ok_or_else(|| self.not_found(Wanted::Name(name)).error)
+    }
+
+    /// [`get`](Self::get), without the cost of looking for a suggestion.
+    pub fn find(&self, plugin: &str, operation: &str) -> Option<&Tool> {
+        Some(&self.entries()[self.position(Wanted::Id(plugin, operation))?])
+    }
+
+    /// [`named`](Self::named), without the cost of looking for a suggestion.
+    pub fn find_named(&self, name: &str) -> Option<&Tool> {
+        Some(&self.entries()[self.position(Wanted::Name(name))?])
+    }
+
+    /// Calls a tool by plugin and operation.
+    pub async fn call(
+        &self,
+        plugin: &str,
+        operation: &str,
+        arguments: impl Into<Arguments>,
+        options: CallOptions,
+    ) -> Result<Output> {
+        self.clone().run(Wanted::Id(plugin, operation), arguments.into(), options, Instant::now()).await
+    }
+
+    /// Calls a tool by the name that a model uses.
+    pub async fn call_named(
+        &self,
+        name: &str,
+        arguments: impl Into<Arguments>,
+        options: CallOptions,
+    ) -> Result<Output> {
+        self.clone().run(Wanted::Name(name), arguments.into(), options, Instant::now()).await
+    }
+
+    pub(crate) async fn run(
+        self,
+        wanted: Wanted<'_>,
+        arguments: Arguments,
+        options: CallOptions,
+        began: Instant,
+    ) -> Result<Output> {
+        match self.position(wanted) {
+            Some(position) => {
+                dispatch::start(Call::new(self, Target::Listed(position), arguments, options, None, began))
+                    .await
+            }
+            None => Err(Box::pin(self.turn_away(wanted, arguments, options)).await),
+        }
+    }
+
+    /// A call to a name that the catalog lacks is counted like any other, before a suggestion is looked for.
+    async fn turn_away(&self, wanted: Wanted<'_>, arguments: Arguments, options: CallOptions) -> Error {
+        let NotFound { wanted, error } = match dispatch::count_unknown(self, &options).await {
+            Ok(()) => self.not_found_on_worker(wanted).await,
+            Err(error) => NotFound { wanted: wanted.to_string(), error },
+        };
+        let call = Unknown { scope: self.scope().clone(), wanted, arguments, options, parent: None };
+        if call.arguments.0.len() <= dispatch::MAX_BRIEF_ARGUMENTS {
+            return self.dispatcher().turn_away(call, error);
+        }
+        let (catalog, unrecorded) = (self.clone(), error.clone());
+        let recording = move || catalog.dispatcher().turn_away(call, error);
+        self.workers().run(self.scope().tenant(), recording).await.unwrap_or(unrecorded)
+    }
+
+    /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind", "call_id"}`.
+    /// The arguments are read [leniently](CallOptions::lenient).
+    pub async fn dispatch(&self, name: &str, arguments: impl Into<Arguments>) -> Value {
+        self.dispatch_with(name, arguments, CallOptions::new()).await
+    }
+
+    /// [`dispatch`](Self::dispatch) with options.
+    pub async fn dispatch_with(
+        &self,
+        name: &str,
+        arguments: impl Into<Arguments>,
+        options: CallOptions,
+    ) -> Value {
+        match self.call_named(name, arguments, options.lenient()).await {
+            Ok(output) => output.value(),
+            Err(error) => error.to_json(),
+        }
+    }
+
+    pub(crate) fn dispatcher(&self) -> &Dispatcher {
+        &self.0.dispatcher
+    }
+
+    /// Whether a plugin's calls must queue. A caller that is not shown the exclusive tool must wait for it too.
+    pub(crate) fn has_exclusive_tool(&self, plugin: &str) -> bool {
+        self.whole().0.tables.has_exclusive_tool(plugin)
+    }
+
+    pub(crate) fn entries(&self) -> &[Tool] {
+        &self.0.tables.entries
+    }
+
+    pub(crate) fn is_snapshot(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// Methods of [`Catalog`] for Toolcell's own crates.
+#[ext(CatalogExt)]
+pub impl Catalog {
+    /// What all of its narrowings let through, if it was narrowed.
+    fn filter(&self) -> Option<&ToolFilter> {
+        self.0.narrowed_from.as_ref().map(|(_, filter)| filter)
+    }
+
+    fn detectors(&self) -> impl Iterator<Item = &dyn Detector> {
+        self.0.unlisted.detectors.iter().map(Arc::as_ref)
+    }
+
+    fn connectors(&self) -> &[Arc<dyn Connector>] {
+        &self.0.unlisted.connectors
+    }
+
+    fn connector(&self, body_type: &str) -> Option<&Arc<dyn Connector>> {
+        crate::call::connector::pick(self.connectors(), body_type)
+    }
+
+    /// [`call`](Self::call) for a tool that is in no catalog.
+    async fn call_unlisted(&self, tool: Tool, arguments: Arguments, options: CallOptions) -> Result<Output> {
+        let call = Call::new(self.clone(), Target::Unlisted(tool), arguments, options, None, Instant::now());
+        dispatch::start(call).await
+    }
+
+    /// Where long work for this catalog's tenant is to run.
+    fn workers(&self) -> &Arc<Workers> {
+        &self.0.dispatcher.workers
+    }
+
+    /// The catalog before it was narrowed.
+    fn whole(&self) -> &Self {
+        self.0.narrowed_from.as_ref().map_or(self, |(whole, _)| whole)
+    }
+
+    /// Whether [`Scope::catalog`](crate::Scope::catalog) would wait for a later one.
+    fn is_partial(&self) -> bool {
+        self.diagnostics().iter().any(|it| it.kind == DiagnosticKind::Compiling { is_awaited: true })
+    }
+}
+
+fn text_of(provider: &str, output: Result<Output>) -> Result<String> {
+    output?.parse().map_err(|_| Error::new(ErrorKind::Output, format!("'{provider}' gave no text")))
+}
+
+impl fmt::Debug for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Catalog")
+            .field("scope", self.scope())
+            .field("tools", &self.tools())
+            .field("diagnostics", &self.diagnostics())
+            .finish()
+    }
+}

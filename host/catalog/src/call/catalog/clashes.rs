@@ -1,0 +1,36 @@
+//! Decides which of two tools keeps an id or a name that both want.
+
+use std::collections::BTreeMap;
+
+use crate::call::{Diagnostic, Tool};
+
+/// Sorted by id. Where two clash, the earlier stays, except that a bare name never displaces another
+/// plugin's prefixed one: no plugin can pose as another.
+pub(super) fn without_clashes(
+    mut offered: Vec<(Tool, String)>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<Tool> {
+    // Tools of one id sort alike, by the earliest, so that they keep their order.
+    let mut prefixed = BTreeMap::new();
+    for (tool, _) in &offered {
+        prefixed.entry(tool.id().clone()).or_insert(tool.is_prefixed());
+    }
+    offered.sort_by_key(|(tool, _)| !prefixed[tool.id()]);
+    let (mut ids, mut names) = (BTreeMap::new(), BTreeMap::new());
+    for entry @ (tool, origin) in &offered {
+        if let Some((rival, its_origin)) = ids.get(tool.id()).or(names.get(tool.name())).copied() {
+            let (id, name, rival) = (tool.id(), tool.name(), Tool::id(rival));
+            let or_prefix = if id == rival { "" } else { ", or keep `prefix = true`" };
+            let message = format!(
+                "'{id}' is left out, since its name '{name}' clashes with '{rival}' from {its_origin}. \
+                     Rename one of them{or_prefix}."
+            );
+            diagnostics.push(Diagnostic::error(origin, message).about(id.plugin()));
+        } else {
+            let entry = (&entry.0, &entry.1);
+            ids.insert(tool.id(), entry);
+            names.insert(tool.name(), entry);
+        }
+    }
+    ids.into_values().map(|(tool, _)| tool.clone()).collect()
+}

@@ -1,0 +1,46 @@
+//! A catalog's tools as JSON, in Toolcell's shape and in those of the model APIs.
+
+use serde_json::{Value, json};
+
+use crate::call::{Catalog, Tool};
+use crate::schema;
+
+impl Catalog {
+    /// Each tool as [`Tool::to_json`] gives it. The built-in tools, which are for models, are left out.
+    pub fn to_json(&self) -> Value {
+        self.tools().iter().filter(|tool| !tool.is_builtin()).map(Tool::to_json).collect()
+    }
+
+    /// The `tools` of a request to OpenAI's chat completions.
+    pub fn openai_tools(&self) -> Value {
+        self.render(|tool| openai_tool(tool, tool.parameters().for_clients()))
+    }
+
+    /// [`openai_tools`](Self::openai_tools) for strict mode, in which a model writes `null` for a parameter that it
+    /// leaves out. A tool that strict mode cannot describe, such as one that takes any JSON, has `"strict": false`.
+    pub fn openai_strict_tools(&self) -> Value {
+        self.render(|tool| {
+            let strict = schema::strict(tool.parameters().as_json());
+            let is_strict = strict.is_some();
+            let mut shown = openai_tool(tool, strict.unwrap_or_else(|| tool.parameters().for_clients()));
+            shown["function"]["strict"] = is_strict.into();
+            shown
+        })
+    }
+
+    /// The `tools` of a request to Anthropic's messages.
+    pub fn anthropic_tools(&self) -> Value {
+        self.render(|tool| {
+            json!({"name": tool.name(), "description": tool.description(), "input_schema": tool.parameters().for_clients()})
+        })
+    }
+
+    fn render(&self, shape: impl Fn(&Tool) -> Value) -> Value {
+        self.tools().iter().map(shape).collect()
+    }
+}
+
+fn openai_tool(tool: &Tool, parameters: Value) -> Value {
+    let function = json!({"name": tool.name(), "description": tool.description(), "parameters": parameters});
+    json!({"type": "function", "function": function})
+}

@@ -1,0 +1,301 @@
+//! The one way for a call: quota, schema check, hook, queues, admission, the tool, result check.
+
+mod wording;
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant, SystemTime};
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
+use self::wording::{refuse_arguments, refuse_output};
+use crate::call::audit::{Subject, Unknown};
+use crate::call::catalog::SharedTables;
+use crate::call::context::Target;
+use crate::call::queues::CallQueues;
+use crate::call::stream::Streams;
+use crate::call::{Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, Tool, ToolExt};
+use crate::capacity::admission::{Admission, Permit};
+use crate::capacity::stop::{Stop, until_stopped};
+use crate::capacity::workers::{self, Until, Workers};
+use crate::model::text::duration;
+use crate::model::{
+    Arguments, Budget, CallOptions, Error, ErrorKind, Limits, Output, OutputExt, Result, Share, ToolId,
+    ToolIdExt, Usage, json,
+};
+use crate::schema::{self, Effort, Rejection};
+
+/// The tree of shorter arguments is too small to count.
+const UNCOUNTED_ARGUMENTS: usize = 64 << 10;
+/// Even a refused call has its arguments hashed for its record. Longer ones would hold up an executor thread.
+pub(crate) const MAX_BRIEF_ARGUMENTS: usize = 256 << 10;
+
+/// What [`Quotas`] is shown as the tool of a call to an unknown name.
+static UNKNOWN: LazyLock<Result<Tool>> =
+    LazyLock::new(|| Tool::builder(ToolId::BUILT_IN, "unknown").run(async |_| Ok(serde_json::Value::Null)));
+
+/// The hook's answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// The call goes ahead.
+    Allow,
+    /// The call fails as `denied`, with this message.
+    Deny(String),
+}
+
+pub(crate) type Hook = Box<dyn Fn(Call) -> BoxFuture<'static, Decision> + Send + Sync>;
+
+/// What every call of a registry passes.
+pub(crate) struct Dispatcher {
+    pub hooks: Vec<Hook>,
+    pub admission: Admission,
+    pub ceilings: Limits,
+    /// How long a call waits for its tenant's clients to read earlier results.
+    pub wait: Duration,
+    pub workers: Arc<Workers>,
+    pub tables: SharedTables,
+    pub values: Arc<Budget>,
+    pub queues: CallQueues,
+    pub streams: Streams,
+    pub quotas: Option<Arc<dyn Quotas>>,
+    pub audits: Vec<Box<dyn Audit>>,
+}
+
+impl Dispatcher {
+    pub fn record(&self, subject: impl FnOnce() -> Subject, error: Option<&Error>, usage: Usage) {
+        if !self.audits.is_empty() {
+            let failure = error.map(|error| (error.kind(), error.message().into()));
+            let record = CallRecord { subject: subject(), ended: SystemTime::now(), failure, usage };
+            self.audits.iter().for_each(|audit| contain(|| audit.record(&record)));
+        }
+    }
+
+    /// Records a call that ended before its tool was found, and gives the error for its caller.
+    pub fn turn_away(&self, mut call: Unknown, error: Error) -> Error {
+        call.options.ensure_call_id();
+        let error = error.of_unstarted(&call.options);
+        self.record(|| Subject::Unknown(Arc::new(call)), Some(&error), Usage::default());
+        error
+    }
+}
+
+/// How far a call got. Dropping this settles its quota and records it, also if its caller left.
+struct CallAccounting<'a> {
+    call: &'a Call,
+    counted: bool,
+    started: bool,
+    is_settled: bool,
+}
+
+impl CallAccounting<'_> {
+    fn settle(&mut self, error: Option<&Error>, usage: Usage) {
+        let (call, dispatcher) = (self.call, self.call.catalog().dispatcher());
+        self.is_settled = true;
+        if let Some(quotas) = dispatcher.quotas.as_ref().filter(|_| self.counted) {
+            contain(|| quotas.end(call, usage));
+        }
+        dispatcher.record(|| Subject::Known(call.clone()), error, usage);
+    }
+}
+
+impl Drop for CallAccounting<'_> {
+    fn drop(&mut self) {
+        if !self.is_settled {
+            let error = Error::new(ErrorKind::Cancelled, "the caller left before the call ended");
+            self.settle(Some(&error), self.call.usage());
+        }
+    }
+}
+
+/// A panic in the host's bookkeeping has been reported by its hook, and must not cost the answer.
+fn contain(bookkeeping: impl FnOnce()) {
+    let _ = std::panic::catch_unwind(AssertUnwindSafe(bookkeeping));
+}
+
+/// Counts a call to an unknown name in and out, or gives the quota's refusal.
+pub(crate) async fn count_unknown(catalog: &Catalog, options: &CallOptions) -> Result<()> {
+    let Some(quotas) = catalog.dispatcher().quotas.as_ref().filter(|_| !options.is_background) else {
+        return Ok(());
+    };
+    let tool = Target::Unlisted(UNKNOWN.clone()?);
+    let call = Call::new(catalog.clone(), tool, "{}".into(), options.clone(), None, Instant::now());
+    let counting = pin!(AssertUnwindSafe(quotas.begin(&call)).catch_unwind());
+    let counted = until_stopped(counting, call.0.began, Some(call.0.deadline), options.cancellation.as_ref());
+    if let Ok(Ok(verdict)) = counted.await {
+        verdict?;
+        contain(|| quotas.end(&call, Usage::default()));
+    }
+    Ok(())
+}
+
+/// [`run`] for a call that has no parent. If it turns out long, it moves to a worker with all its nested calls.
+pub(crate) async fn start(call: Call) -> Result<Output> {
+    let CallOptions { cancellation, drops_in_background, .. } = &call.0.options;
+    let (deadline, cancellation) = (Some(call.0.deadline), cancellation.as_ref());
+    let until = Until { deadline, cancellation, drop_waits: !drops_in_background };
+    let owned = call.clone();
+    let running = Box::pin(async move { run(&owned).await });
+    let outcome = call.catalog().workers().drive(call.scope().tenant(), until, running).await;
+    outcome
+        .unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "the host shut down before the call ended")))
+}
+
+/// Runs a call to its end. It never panics.
+pub(crate) async fn run(call: &Call) -> Result<Output> {
+    let options = &call.0.options;
+    let mut accounting = CallAccounting { call, counted: false, started: false, is_settled: false };
+    let outcome = {
+        // Pinned here, this large future is not copied into each one that wraps it.
+        let steps = pin!(steps(call, &mut accounting));
+        let steps = AssertUnwindSafe(steps).catch_unwind();
+        until_stopped(steps, call.0.began, Some(call.0.deadline), options.cancellation.as_ref()).await
+    };
+    let (tool, started, usage) = (call.tool().id(), accounting.started, call.usage());
+    let result = match outcome {
+        Ok(Ok(result)) => result,
+        Ok(Err(_panic)) => Err(Error::new(
+            ErrorKind::Internal,
+            format!("the host panicked while it ran '{tool}'; see its log"),
+        )),
+        Err(Stop::Cancelled) => {
+            Err(Error::new(ErrorKind::Cancelled, format!("the call to '{tool}' was cancelled")))
+        }
+        Err(Stop::Deadline) => {
+            let allowed = duration(call.0.deadline.saturating_duration_since(call.0.began));
+            let what = if started { "did not finish" } else { "could not start" };
+            let fix = "Ask for less at once, or have the operator raise its timeout.";
+            Err(Error::new(
+                ErrorKind::Timeout,
+                format!("'{tool}' {what} within its time limit of {allowed}. {fix}"),
+            ))
+        }
+    };
+    accounting.settle(result.as_ref().err(), usage);
+    match result {
+        Ok(mut output) => {
+            (output.usage, output.call_id) = (usage, options.call_id.clone());
+            Ok(output)
+        }
+        Err(error) => Err(error.of_call(options.call_id_text(), started, usage)),
+    }
+}
+
+async fn steps(call: &Call, accounting: &mut CallAccounting<'_>) -> Result<Output> {
+    let dispatcher = call.catalog().dispatcher();
+    if call.0.arguments.len() > MAX_BRIEF_ARGUMENTS {
+        workers::leave_executor().await;
+    }
+    if let Some(quotas) =
+        dispatcher.quotas.as_ref().filter(|_| !call.is_nested() && !call.0.options.is_background)
+    {
+        quotas.begin(call).await?;
+        accounting.counted = true;
+    }
+    let _session_turn = match call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions()) {
+        Some(session) => Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?)),
+        None => None,
+    };
+    let verdict = match check_arguments(call, Effort::Brief) {
+        // A long check is work like any other, so it is admitted first. The slot is not kept, since the hook
+        // may wait for a person.
+        Err(Rejection::TooCostly) => {
+            let _permit = admit(call).await?;
+            off_thread(call, |call| check_arguments(call, Effort::Full)).await
+        }
+        verdict => verdict,
+    };
+    verdict.map_err(|rejection| refuse_arguments(call, rejection))?;
+    for hook in &dispatcher.hooks {
+        if let Decision::Deny(reason) = hook(call.clone()).await {
+            return Err(Error::new(ErrorKind::Denied, reason));
+        }
+    }
+    let _plugin_turn = match call.catalog().has_exclusive_tool(call.tool().id().plugin()) {
+        true => Box::pin(dispatcher.queues.join_plugin(call)).await?.map(Box::new),
+        false => None,
+    };
+    let _permit = admit(call).await?;
+    let (budget, tenant) = (call.0.options.result_budget.as_ref(), call.scope().tenant());
+    if let Some(budget) = budget.filter(|budget| budget.is_spent(tenant)) {
+        Box::pin(wait_for_readers(call, budget)).await?;
+    }
+    // A component is given the text. Any other tool builds a tree of it.
+    let _tree = match call.arguments_json().len() > UNCOUNTED_ARGUMENTS && call.tool().digest().is_none() {
+        true => Some(Box::pin(reserve_for_tree(call)).await),
+        false => None,
+    };
+    accounting.started = true;
+    let mut output = call.tool().handler().run(call).await?;
+    if let Some(budget) = budget {
+        output.count_against(budget, tenant);
+    }
+    check_output(call, output).await.map_err(|rejection| refuse_output(call, &rejection))
+}
+
+async fn reserve_for_tree(call: &Call) -> Share {
+    let size = off_thread(call, |call| Ok(json::tree_size(call.arguments_json().as_bytes()))).await;
+    call.reserve_for_values(size.unwrap_or_default()).await
+}
+
+/// A result cannot be refused once the tool has run, so the room for it is awaited before.
+async fn wait_for_readers(call: &Call, budget: &Budget) -> Result<()> {
+    let (tenant, wait) = (call.scope().tenant(), call.catalog().dispatcher().wait);
+    tokio::time::timeout(wait, budget.until_unspent(tenant)).await.map_err(|_| {
+        let message = format!("too many results for tenant '{tenant}' are unread; read them, and try again");
+        Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(1))
+    })
+}
+
+/// A nested call needs no permit. Queueing for one, it could wait for ever on its own parent.
+async fn admit(call: &Call) -> Result<Option<Permit<'_>>> {
+    if call.is_nested() {
+        return Ok(None);
+    }
+    call.catalog().dispatcher().admission.admit(call.scope().tenant(), call.limits().memory).await.map(Some)
+}
+
+fn check_arguments(call: &Call, effort: Effort) -> Result<(), Rejection> {
+    if call.0.arguments.len() > Arguments::MAX_SIZE {
+        return Err(Rejection::TooLarge(Arguments::MAX_SIZE as u64));
+    }
+    let check = |text| schema::check(Some(call.tool().parameters()), text, effort);
+    let written = &call.0.arguments;
+    match check(written) {
+        Err(mismatch @ Rejection::Mismatch(_)) if call.0.options.is_lenient => {
+            match schema::coerce(call.tool().parameters().as_json(), written, effort) {
+                Ok(Some(coerced)) => check(call.0.coerced.get_or_init(|| coerced)),
+                Err(Rejection::TooCostly) if effort == Effort::Brief => Err(Rejection::TooCostly),
+                Ok(None) | Err(_) => Err(mismatch),
+            }
+        }
+        verdict => verdict,
+    }
+}
+
+async fn check_output(call: &Call, output: Output) -> Result<Output, Rejection> {
+    if output.size() > call.limits().output {
+        return Err(Rejection::TooLarge(call.limits().output));
+    }
+    let check =
+        |call: &Call, output: &Output, effort| schema::check(call.tool().result(), output.json(), effort);
+    match check(call, &output, Effort::Brief) {
+        Err(Rejection::TooCostly) => {
+            off_thread(call, move |call| check(call, &output, Effort::Full).map(|()| output)).await
+        }
+        verdict => verdict.map(|()| output),
+    }
+}
+
+/// Runs a check that would hold an executor thread for too long.
+async fn off_thread<T: Send + 'static>(
+    call: &Call,
+    check: impl FnOnce(&Call) -> Result<T, Rejection> + Send + 'static,
+) -> Result<T, Rejection> {
+    let owned = call.clone();
+    // Boxed, so that this rare path adds nothing to the size of every call's future.
+    let checking = Box::pin(call.catalog().workers().run(call.scope().tenant(), move || check(&owned)));
+    checking.await.unwrap_or(Err(Rejection::TooCostly))
+}

@@ -1,0 +1,229 @@
+//! The sources, the scopes in use, and what all of their calls share.
+
+use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use dashmap::DashMap;
+use easy_ext::ext;
+use futures_util::FutureExt;
+use tokio::sync::Notify;
+
+use crate::call::catalog::SharedTables;
+use crate::call::dispatch::{Dispatcher, Hook};
+use crate::call::queues::CallQueues;
+use crate::call::scope::Slot;
+use crate::call::stream::Streams;
+use crate::call::{Audit, Call, Decision, Quotas, Scope, StreamLimits, StreamStats, ToolSource};
+use crate::capacity::Capacity;
+use crate::capacity::admission::Admission;
+use crate::capacity::workers::Workers;
+use crate::model::{Budget, Limits, LimitsExt, Result, ScopeId, Sweeper};
+
+/// The bytes that large arguments may take once they are decoded, which is up to 70 times their text.
+const NODE_VALUES: usize = 1 << 30;
+const TENANT_VALUES: usize = 256 << 20;
+
+/// The sources of tools, and the catalogs built from them. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Registry(pub(crate) Arc<Shared>);
+
+/// A handle that does not keep the registry alive, for the sources inside it.
+#[derive(Clone)]
+pub struct WeakRegistry(Weak<Shared>);
+
+impl WeakRegistry {
+    /// The registry, unless it is gone.
+    pub fn upgrade(&self) -> Option<Registry> {
+        self.0.upgrade().map(Registry)
+    }
+}
+
+pub(crate) struct Shared {
+    pub sources: Vec<Arc<dyn ToolSource>>,
+    pub dispatcher: Arc<Dispatcher>,
+    pub ttl: Duration,
+    /// Rises whenever all catalogs are invalidated.
+    pub generation: AtomicU64,
+    pub invalidated: Notify,
+    slots: DashMap<ScopeId, Arc<Slot>>,
+    sweeper: Sweeper,
+}
+
+impl Registry {
+    /// Starts with no sources, no hook and the default capacity.
+    pub fn builder() -> RegistryBuilder {
+        RegistryBuilder {
+            sources: Vec::new(),
+            hooks: Vec::new(),
+            quotas: None,
+            audits: Vec::new(),
+            ttl: Duration::from_secs(300),
+            capacity: Capacity::default(),
+            streams: StreamLimits::default(),
+            ceilings: Limits::MAX,
+        }
+    }
+
+    /// A handle on one tenant's environment. Fails on a bad id.
+    pub fn scope(&self, tenant: impl AsRef<str>, env: impl AsRef<str>) -> Result<Scope> {
+        let id = ScopeId::new(tenant, env)?;
+        let known = self.0.slots.get(&id).map(|slot| slot.clone());
+        let slot = known.unwrap_or_else(|| {
+            self.forget_unused_scopes();
+            self.0.slots.entry(id.clone()).or_insert_with(|| Arc::new(Slot::new(id))).clone()
+        });
+        Ok(Scope::new(self.clone(), slot))
+    }
+
+    /// Has every scope build its catalog anew when it is next needed.
+    pub fn invalidate(&self) {
+        self.0.generation.fetch_add(1, SeqCst);
+        self.0.invalidated.notify_waiters();
+    }
+
+    /// What all guard streams have done.
+    pub fn stream_stats(&self) -> StreamStats {
+        self.0.dispatcher.streams.stats()
+    }
+
+    /// Keeps the map in proportion to the scopes in use, at a constant cost per new scope.
+    fn forget_unused_scopes(&self) {
+        let Shared { slots, sweeper, .. } = &*self.0;
+        sweeper.sweep_if_due(slots.len(), || {
+            let now = Instant::now();
+            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.current(self, now).is_some());
+            slots.len()
+        });
+    }
+}
+
+/// Methods of [`Registry`] for Toolcell's own crates.
+#[ext(RegistryExt)]
+pub impl Registry {
+    /// [`invalidate`](Self::invalidate) for some scopes.
+    fn invalidate_where(&self, is_stale: impl Fn(&ScopeId) -> bool) {
+        self.0.slots.iter().filter(|slot| is_stale(slot.key())).for_each(|slot| slot.invalidate());
+    }
+
+    fn downgrade(&self) -> WeakRegistry {
+        WeakRegistry(Arc::downgrade(&self.0))
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.sources.iter().map(|source| source.name())).finish()
+    }
+}
+
+/// Configures a [`Registry`].
+#[must_use]
+pub struct RegistryBuilder {
+    sources: Vec<Arc<dyn ToolSource>>,
+    hooks: Vec<Hook>,
+    quotas: Option<Arc<dyn Quotas>>,
+    audits: Vec<Box<dyn Audit>>,
+    ttl: Duration,
+    capacity: Capacity,
+    streams: StreamLimits,
+    ceilings: Limits,
+}
+
+impl RegistryBuilder {
+    /// Adds a source. Where two sources offer one name, the earlier keeps it.
+    pub fn source(mut self, source: impl ToolSource) -> Self {
+        self.sources.push(Arc::new(source));
+        self
+    }
+
+    /// Decides on every call, nested ones included, after its arguments are checked and before it is
+    /// admitted. Its time counts against the call's deadline. With several hooks, all must allow.
+    pub fn hook<F>(mut self, hook: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Decision> + Send + 'static,
+    {
+        self.hooks.push(Box::new(move |call| hook(call).boxed()));
+        self
+    }
+
+    /// Decides whether a tenant may make another call. By default, only the capacity does.
+    pub fn quotas(self, quotas: impl Quotas) -> Self {
+        Self { quotas: Some(Arc::new(quotas)), ..self }
+    }
+
+    /// Adds a receiver of every call's record.
+    pub fn audit(mut self, audit: impl Audit) -> Self {
+        self.audits.push(Box::new(audit));
+        self
+    }
+
+    /// How long a catalog is shared before it is built again. Default: 5 minutes.
+    pub fn catalog_ttl(self, ttl: Duration) -> Self {
+        Self { ttl, ..self }
+    }
+
+    /// How many calls run and wait at once.
+    pub fn capacity(self, capacity: Capacity) -> Self {
+        Self { capacity, ..self }
+    }
+
+    /// What guard streams may use.
+    pub fn stream_limits(self, streams: StreamLimits) -> Self {
+        Self { streams, ..self }
+    }
+
+    /// Limits that neither a tool's settings nor a call's options can pass. Default: [`Limits::MAX`].
+    pub fn ceilings(self, ceilings: Limits) -> Self {
+        Self { ceilings, ..self }
+    }
+
+    /// Makes the registry. No source is asked until a catalog is needed.
+    pub fn build(self) -> Registry {
+        let mut ceilings = self.ceilings.capped(&Limits::MAX);
+        // A call that needs more than this could never be admitted.
+        ceilings.memory = ceilings.memory.min(self.capacity.tenant_memory).min(self.capacity.memory);
+        let dispatcher = Dispatcher {
+            hooks: self.hooks,
+            admission: Admission::new(self.capacity),
+            wait: self.capacity.wait,
+            workers: Workers::new(),
+            tables: SharedTables::default(),
+            values: Budget::new(NODE_VALUES, TENANT_VALUES),
+            queues: CallQueues::new(self.capacity.tenant_calls.saturating_add(self.capacity.tenant_queue)),
+            streams: Streams::new(self.streams),
+            quotas: self.quotas,
+            audits: self.audits,
+            ceilings,
+        };
+        Registry(Arc::new(Shared {
+            sources: self.sources,
+            dispatcher: Arc::new(dispatcher),
+            ttl: self.ttl,
+            generation: AtomicU64::new(0),
+            invalidated: Notify::new(),
+            slots: DashMap::new(),
+            sweeper: Sweeper::default(),
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn scopes_that_nobody_uses_are_forgotten() {
+        let registry = Registry::builder().build();
+        let held = registry.scope("held", "prod").unwrap();
+        registry.scope("cached", "prod").unwrap().catalog().await;
+        for tenant in 0..10 * Sweeper::MIN {
+            registry.scope(tenant.to_string(), "prod").unwrap();
+        }
+        assert!(registry.0.slots.len() <= Sweeper::MIN);
+        assert!(registry.0.slots.contains_key(held.id()));
+        assert!(registry.0.slots.contains_key(&ScopeId::new("cached", "prod").unwrap()));
+    }
+}

@@ -1,0 +1,243 @@
+//! Where tools come from, and what a source reports of those that did not load.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use easy_ext::ext;
+
+use crate::call::{Connector, Detector, OpenWorkspace, Runner, Tool};
+use crate::model::{BoxError, ScopeId};
+
+/// Supplies tools to catalogs. A `Vec<Tool>` is a source that gives every scope the same ones.
+#[async_trait]
+pub trait ToolSource: Send + Sync + 'static {
+    /// The tools of one scope. It is asked once per snapshot. An error, a panic or a hang costs only this
+    /// source's tools, and becomes a diagnostic.
+    async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError>;
+
+    /// Names the source in diagnostics.
+    fn name(&self) -> &str {
+        std::any::type_name::<Self>()
+    }
+
+    /// How long [`list`](Self::list) may take.
+    fn timeout(&self) -> Duration {
+        Duration::from_secs(30)
+    }
+}
+
+#[async_trait]
+impl ToolSource for Vec<Tool> {
+    async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
+        Ok(self.clone().into())
+    }
+
+    fn name(&self) -> &str {
+        "the host's tools"
+    }
+}
+
+/// What a source found: the tools that work, and what is wrong with the rest.
+#[derive(Default)]
+pub struct Listing {
+    pub(crate) detectors: Vec<Arc<dyn Detector>>,
+    pub(crate) connectors: Vec<Arc<dyn Connector>>,
+    pub(crate) runner: Option<Arc<dyn Runner>>,
+    pub(crate) workspace: Option<Arc<dyn OpenWorkspace>>,
+    pub(crate) tools: Vec<(Tool, Option<String>)>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// Plugins of which no later source's tools are offered.
+    pub(crate) claims: Vec<String>,
+}
+
+impl Listing {
+    /// Adds a tool. `origin`, such as a file, is blamed if its name clashes with another's.
+    pub fn add(&mut self, origin: &str, tool: Tool) {
+        self.tools.push((tool, Some(origin.to_owned())));
+    }
+
+    /// Leaves out the plugins that an earlier source has claimed.
+    pub(crate) fn yield_to(&mut self, claims: &[String], own_name: &str) {
+        let is_claimed = |plugin: &str| claims.iter().any(|it| it.eq_ignore_ascii_case(plugin));
+        self.diagnostics.retain(|it| !it.plugin.as_deref().is_some_and(is_claimed));
+        for (tool, origin) in self.tools.extract_if(.., |(tool, _)| is_claimed(tool.id().plugin())) {
+            let why = "it is not offered, since a stored plugin has its name. Remove one of them.";
+            let warning = Diagnostic::warning(origin.as_deref().unwrap_or(own_name), why);
+            self.diagnostics.push(warning.about(tool.id().plugin()));
+        }
+    }
+
+    /// Adds a diagnostic.
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+}
+
+/// Methods of [`Listing`] for Toolcell's own crates.
+#[ext(ListingExt)]
+pub impl Listing {
+    fn add_detector(&mut self, detector: Arc<dyn Detector>) {
+        self.detectors.push(detector);
+    }
+
+    fn add_connector(&mut self, connector: Arc<dyn Connector>) {
+        self.connectors.push(connector);
+    }
+
+    fn set_runner(&mut self, runner: Arc<dyn Runner>) {
+        self.runner = Some(runner);
+    }
+
+    fn set_workspace(&mut self, site: Arc<dyn OpenWorkspace>) {
+        self.workspace = Some(site);
+    }
+
+    /// Keeps a plugin's name for this source, also while it has no tools to offer under it.
+    fn claim(&mut self, plugin: &str) {
+        self.claims.push(plugin.to_owned());
+    }
+
+    /// What has been reported so far.
+    fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+}
+
+impl From<Vec<Tool>> for Listing {
+    fn from(tools: Vec<Tool>) -> Self {
+        Self { tools: tools.into_iter().map(|tool| (tool, None)).collect(), ..Self::default() }
+    }
+}
+
+impl fmt::Debug for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Listing")
+            .field("tools", &self.tools)
+            .field("diagnostics", &self.diagnostics)
+            .finish_non_exhaustive()
+    }
+}
+
+/// How much a [`Diagnostic`] matters.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum DiagnosticKind {
+    /// Something could not be loaded.
+    Error,
+    /// The machine failed to read a file or folder, as when descriptors have run out.
+    #[doc(hidden)]
+    MachineError,
+    /// A plugin's context providers could not be loaded.
+    #[doc(hidden)]
+    ProviderError,
+    /// An upstream MCP server cannot be used.
+    #[doc(hidden)]
+    UpstreamError,
+    /// Something loaded, but perhaps not as it was meant.
+    Warning,
+    /// A warning: this name is enabled, but nothing has it.
+    #[doc(hidden)]
+    MissingEnabled(String),
+    /// A warning: a plugin is missing only until a compilation ends.
+    #[doc(hidden)]
+    Compiling {
+        /// Whether a whole catalog waits for that, as a scope's first one does.
+        is_awaited: bool,
+    },
+}
+
+/// Something that went wrong while a catalog was built.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// How much it matters.
+    pub kind: DiagnosticKind,
+    /// The file or source at fault.
+    pub origin: String,
+    /// The cause and the fix.
+    pub message: String,
+    /// The plugin that it concerns. A call to that plugin is then told why it is missing.
+    pub plugin: Option<String>,
+    pub(crate) is_outage: bool,
+    /// A further sentence that names the host's variables or files, and so is not for tenants.
+    operator_note: Option<Box<str>>,
+    is_starting: bool,
+}
+
+impl Diagnostic {
+    /// A diagnostic whose message will start with its origin.
+    pub fn new(kind: DiagnosticKind, origin: impl Into<String>, message: impl fmt::Display) -> Self {
+        let origin = origin.into();
+        let message = crate::model::text::one_line(&format!("{origin}: {message}"));
+        Self {
+            is_outage: kind == DiagnosticKind::MachineError,
+            kind,
+            origin,
+            message,
+            plugin: None,
+            operator_note: None,
+            is_starting: false,
+        }
+    }
+
+    /// Something could not be loaded.
+    pub fn error(origin: impl Into<String>, message: impl fmt::Display) -> Self {
+        Self::new(DiagnosticKind::Error, origin, message)
+    }
+
+    /// Something loaded, but perhaps not as it was meant.
+    pub fn warning(origin: impl Into<String>, message: impl fmt::Display) -> Self {
+        Self::new(DiagnosticKind::Warning, origin, message)
+    }
+
+    /// Names the plugin that this concerns.
+    pub fn about(self, plugin: &str) -> Self {
+        Self { plugin: Some(plugin.to_owned()), ..self }
+    }
+
+    /// Adds a sentence that only [`for_operator`](Self::for_operator) shows.
+    pub fn with_operator_note(self, note: &str) -> Self {
+        Self { operator_note: Some(crate::model::text::one_line(note).into()), ..self }
+    }
+
+    /// The diagnostic with all that is known in its message. Tenants may read a catalog's diagnostics, but not this.
+    pub fn for_operator(&self) -> Self {
+        let mut whole = self.clone();
+        if let Some(note) = whole.operator_note.take() {
+            whole.message.extend([" ", &*note]);
+        }
+        whole
+    }
+
+    /// Whether something could not be loaded.
+    pub fn is_error(&self) -> bool {
+        self.kind < DiagnosticKind::Warning
+    }
+}
+
+/// Methods of [`Diagnostic`] for Toolcell's own crates.
+#[ext(DiagnosticExt)]
+pub impl Diagnostic {
+    /// Marks tools as missing only while a service is down. A call to one is then `unavailable`, not unknown.
+    fn of_outage(self) -> Self {
+        Self { is_outage: true, ..self }
+    }
+
+    /// Marks the origin as one that has yet to give its first answer.
+    fn while_starting(self) -> Self {
+        Self { is_starting: true, ..self }
+    }
+
+    /// Whether the origin has yet to give its first answer, which may be worth waiting for.
+    fn is_starting(&self) -> bool {
+        self.is_starting
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", if self.is_error() { "error" } else { "warning" }, self.message)
+    }
+}

@@ -1,0 +1,108 @@
+//! The settings with which a guard stream is opened.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+
+use easy_ext::ext;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::model::text::size;
+use crate::model::{Arguments, Error, Result};
+
+/// How a [`GuardStream`](crate::GuardStream) is opened.
+///
+/// ```
+/// # use toolcell_catalog::GuardOptions;
+/// let tools = r#"[{"name": "tide", "parameters": {"type": "object"}}]"#;
+/// let options = GuardOptions::new().format("hermes").tools(tools).set("mode", "stream").then("redact");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct GuardOptions {
+    settings: Map<String, Value>,
+    /// As text, so that the numbers in a schema keep their digits.
+    tools: Option<String>,
+    pub(super) further: Vec<String>,
+}
+
+impl GuardOptions {
+    /// Without a format, text is content, and only calls that arrive as events are vetted.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How the model writes calls, such as `hermes`.
+    pub fn format(self, name: &str) -> Self {
+        self.set("format", name.trim().to_lowercase().replace('_', "-"))
+    }
+
+    /// The tools that may be called: a JSON list in OpenAI's, Anthropic's or MCP's shape.
+    pub fn tools(self, tools: impl Into<Arguments>) -> Self {
+        Self { tools: Some(tools.into().0), ..self }
+    }
+
+    /// [`tools`](Self::tools), from a JSON document that is the list or has it under `tools`, as a whole request
+    /// or an MCP server's answer does. The error calls the document "it".
+    pub fn tools_in(self, document: &str) -> Result<Self> {
+        let whole: &RawValue = serde_json::from_str(document)
+            .map_err(|error| Error::invalid(format!("it is not valid JSON: {error}")))?;
+        let members = serde_json::from_str::<HashMap<String, &RawValue>>(document).unwrap_or_default();
+        let list = members.get("tools").copied().unwrap_or(whole).get();
+        if !list.starts_with('[') {
+            return Err(Error::invalid(
+                r#"it must be a list of tools, such as [{"name": "tide", "parameters": {}}], or have one under "tools""#,
+            ));
+        }
+        Ok(self.tools(list))
+    }
+
+    /// Any other option of a detector, such as `tool_choice` or `cwd`. It replaces that key of the detector's
+    /// `[config]`. The manual lists the stream guard's.
+    pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.settings.insert(key.to_owned(), value.into());
+        self
+    }
+
+    /// Adds a detector of the scope to the chain, after the stream guard.
+    pub fn then(mut self, detector: &str) -> Self {
+        self.further.push(detector.to_owned());
+        self
+    }
+
+    pub(super) fn format_name(&self) -> Option<&str> {
+        self.settings.get("format")?.as_str()
+    }
+
+    pub(super) fn checked(mut self) -> Result<Self> {
+        if let Some(tools) = &self.tools {
+            if tools.len() > Arguments::MAX_SIZE {
+                let limit = size(Arguments::MAX_SIZE as u64);
+                return Err(Error::invalid(format!("the tools are larger than the limit of {limit}")));
+            }
+            serde_json::from_str::<Vec<IgnoredAny>>(tools).map_err(|error| {
+                Error::invalid(format!(
+                    "the tools are not a JSON list: {}",
+                    crate::model::text::clip(&error.to_string(), 200)
+                ))
+            })?;
+        }
+        self.settings.entry("seed").or_insert_with(|| RandomState::new().hash_one(0).into());
+        Ok(self)
+    }
+}
+
+/// Methods of [`GuardOptions`] for Toolcell's own crates.
+#[ext(GuardOptionsExt)]
+pub impl GuardOptions {
+    /// What one detector is given.
+    fn to_json(&self, config: &Map<String, Value>) -> String {
+        let mut all = config.clone();
+        all.extend(self.settings.clone());
+        let Some(tools) = &self.tools else { return Value::Object(all).to_string() };
+        all.shift_remove("tools");
+        let members = all.iter().map(|(key, value)| format!(",{}:{value}", Value::from(key.as_str())));
+        format!(r#"{{"tools":{tools}{}}}"#, String::from_iter(members))
+    }
+}

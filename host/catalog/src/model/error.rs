@@ -1,0 +1,246 @@
+//! Why a call failed, in words that a model can act on.
+
+use std::fmt;
+use std::time::Duration;
+
+use easy_ext::ext;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::model::{CallOptions, Usage};
+
+/// A result whose error is Toolcell's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Any error of a host's own.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a call failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The scope's catalog has no such tool.
+    UnknownTool,
+    /// The arguments, or an id, were refused. See [`Error::fields`].
+    InvalidArguments,
+    /// The tool ran and said no.
+    Tool,
+    /// The host's hook or the operator's grants forbid the call.
+    Denied,
+    /// The tenant or the node has no room for the call now.
+    Busy,
+    /// The deadline passed.
+    Timeout,
+    /// The guest used up its fuel.
+    Fuel,
+    /// The guest asked for more memory than it may have.
+    Memory,
+    /// The result was too large, was not JSON, or did not fit the declared schema.
+    Output,
+    /// The guest crashed or exited.
+    Trap,
+    /// The host failed.
+    Internal,
+    /// Something that the tool depends on is down.
+    Unavailable,
+    /// The caller gave up.
+    Cancelled,
+}
+
+impl ErrorKind {
+    /// Every kind.
+    pub const ALL: &[Self] = &[
+        Self::UnknownTool,
+        Self::InvalidArguments,
+        Self::Tool,
+        Self::Denied,
+        Self::Busy,
+        Self::Timeout,
+        Self::Fuel,
+        Self::Memory,
+        Self::Output,
+        Self::Trap,
+        Self::Internal,
+        Self::Unavailable,
+        Self::Cancelled,
+    ];
+
+    /// The kind as it is spelled in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::UnknownTool => "unknown_tool",
+            Self::InvalidArguments => "invalid_arguments",
+            Self::Tool => "tool",
+            Self::Denied => "denied",
+            Self::Busy => "busy",
+            Self::Timeout => "timeout",
+            Self::Fuel => "fuel",
+            Self::Memory => "memory",
+            Self::Output => "output",
+            Self::Trap => "trap",
+            Self::Internal => "internal",
+            Self::Unavailable => "unavailable",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    /// Whether this is a deliberate "no", as opposed to work that was cut short.
+    fn is_refusal(self) -> bool {
+        matches!(self, Self::UnknownTool | Self::InvalidArguments | Self::Tool | Self::Denied | Self::Busy)
+    }
+}
+
+/// A fault in one argument.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct FieldError {
+    /// A JSON Pointer into the arguments. It is empty for the arguments as a whole.
+    pub pointer: String,
+    /// What is wrong there.
+    pub message: String,
+}
+
+/// A failed call. Its message is a sentence that a model can act on.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    fields: Vec<FieldError>,
+    facts: Map<String, Value>,
+    retry_after: Option<Duration>,
+    call_id: Option<String>,
+    may_have_run: bool,
+    usage: Usage,
+}
+
+impl Error {
+    /// An error of any kind.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            fields: Vec::new(),
+            facts: Map::new(),
+            retry_after: None,
+            call_id: None,
+            may_have_run: false,
+            usage: Usage::default(),
+        }))
+    }
+
+    /// A tool's own refusal.
+    pub fn tool(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Tool, message)
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArguments, message)
+    }
+
+    /// Adds a fault in the argument at `pointer`.
+    pub fn with_field(mut self, pointer: impl Into<String>, message: impl Into<String>) -> Self {
+        self.0.fields.push(FieldError { pointer: pointer.into(), message: message.into() });
+        self
+    }
+
+    /// Says how long to wait before trying again.
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.0.retry_after = Some(wait);
+        self
+    }
+
+    /// Records what became of the call that ended in this error.
+    pub(crate) fn of_call(mut self, call_id: Option<&str>, started: bool, usage: Usage) -> Self {
+        self.0.call_id = call_id.map(str::to_owned);
+        self.0.may_have_run = started && !self.0.kind.is_refusal();
+        self.0.usage = usage;
+        self
+    }
+
+    pub(crate) fn of_unstarted(self, options: &CallOptions) -> Self {
+        self.of_call(options.call_id_text(), false, Usage::default())
+    }
+
+    /// Why the call failed.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The cause and, where there is one, the fix.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The arguments that were at fault.
+    pub fn fields(&self) -> &[FieldError] {
+        &self.0.fields
+    }
+
+    /// How long to wait before trying again, if waiting could help.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.retry_after
+    }
+
+    /// Whether the tool had started and was cut short, so that some of its effects may have happened.
+    pub fn may_have_run(&self) -> bool {
+        self.0.may_have_run
+    }
+
+    /// The id under which the audit trail has the call. An error that ended no call has none.
+    pub fn call_id(&self) -> Option<&str> {
+        self.0.call_id.as_deref()
+    }
+
+    /// What the call used before it failed.
+    pub fn usage(&self) -> Usage {
+        self.0.usage
+    }
+
+    /// `{"error", "kind"}`, with `fields`, `call_id`, `may_have_run` and `retry_after_ms` where they apply.
+    pub fn to_json(&self) -> Value {
+        let mut json = json!({"error": self.0.message, "kind": self.0.kind.as_str()});
+        if self.0.kind == ErrorKind::InvalidArguments || !self.0.fields.is_empty() {
+            json["fields"] = json!(self.0.fields);
+        }
+        if let Some(call_id) = &self.0.call_id {
+            json["call_id"] = json!(call_id);
+        }
+        if self.0.may_have_run {
+            json["may_have_run"] = json!(true);
+        }
+        if let Some(wait) = self.0.retry_after {
+            json["retry_after_ms"] = json!(u64::try_from(wait.as_millis()).unwrap_or(u64::MAX));
+        }
+        self.0.facts.iter().for_each(|(key, fact)| json[key] = fact.clone());
+        json
+    }
+}
+
+/// Methods of [`Error`] for Toolcell's own crates.
+#[ext(ErrorExt)]
+pub impl Error {
+    /// The same error in other words.
+    fn with_message(mut self, message: String) -> Self {
+        self.0.message = message;
+        self
+    }
+
+    /// Adds the members of an object to its JSON, such as what a failed command printed.
+    fn with_facts(mut self, facts: Value) -> Self {
+        if let Value::Object(facts) = facts {
+            self.0.facts.extend(facts);
+        }
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,212 @@
+//! Reads `[workspace]` and `[workspaces]`, and finds a scope's policy in them.
+
+mod nesting;
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use toolcell::internal::template;
+use toolcell::internal::toml::{Integer, Located, Parsed, Size, Time};
+use toolcell::{BoxError, EnvId, ScopeId, TenantId, Workspace, WorkspaceSource, async_trait};
+
+use super::{parse_id, set};
+
+const TENANT: &str = "{tenant}";
+
+/// What the command line says of the workspace. It is laid over `[workspace]`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WorkspaceFlags {
+    pub dir: Option<PathBuf>,
+    pub tenant: Option<TenantId>,
+    pub write: bool,
+    pub run: bool,
+    pub network: bool,
+    pub unconfined: bool,
+    pub tools: Option<Vec<String>>,
+}
+
+/// The policies of all scopes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorkspaceSettings {
+    flags: WorkspaceFlags,
+    general: Entry,
+    /// Those of a whole tenant come first.
+    particular: Vec<(TenantId, Option<EnvId>, Entry)>,
+}
+
+/// Its folder is empty if there is none, and may have `{tenant}` and `{env}` in it.
+#[derive(Clone, Debug, PartialEq)]
+struct Entry {
+    policy: Workspace,
+    /// The only tenant that gets the folder, unless that is shared or has `{tenant}` in it.
+    owner: String,
+    shared: bool,
+}
+
+impl WorkspaceSettings {
+    /// Comes before any file.
+    pub fn new(flags: WorkspaceFlags) -> Self {
+        let mut general = Entry { policy: Workspace::new(""), owner: "default".to_owned(), shared: false };
+        general.lay_flags_over(&flags);
+        Self { flags, general, particular: Vec::new() }
+    }
+
+    /// Whether no scope has a workspace.
+    pub fn is_empty(&self) -> bool {
+        self.entries().all(|entry| entry.policy.dir.as_os_str().is_empty())
+    }
+
+    /// Relative paths start at `folder`.
+    pub(super) fn apply(
+        &mut self,
+        general: &WorkspaceTable,
+        particular: &IndexMap<String, Located<WorkspaceTable>>,
+        folder: &Path,
+    ) -> Result<(), String> {
+        self.general.apply(general, folder, "default")?;
+        self.general.lay_flags_over(&self.flags);
+        let mut tables = Vec::from_iter(particular);
+        tables.sort_by_key(|(name, _)| name.contains('/'));
+        for (name, table) in tables {
+            let (tenant, env): (TenantId, _) = match name.split_once('/') {
+                Some((tenant, env)) => (parse_id(tenant, table)?, Some(parse_id(env, table)?)),
+                None => (parse_id(name, table)?, None),
+            };
+            let mut entry = self.entry(&tenant, None).clone();
+            entry.apply(&table.value, folder, tenant.as_str())?;
+            if !entry.reaches(&tenant) {
+                return Err(
+                    table.fault(format!("needs a `dir` of its own, or one with {TENANT} under [workspace]"))
+                );
+            }
+            self.particular.push((tenant, env, entry));
+        }
+        Ok(())
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.particular.iter().map(|(.., entry)| entry).chain([&self.general])
+    }
+
+    fn entry(&self, tenant: &TenantId, env: Option<&EnvId>) -> &Entry {
+        let fitting = self
+            .particular
+            .iter()
+            .rfind(|(its, only, _)| its == tenant && (only.is_none() || only.as_ref() == env));
+        fitting.map_or(&self.general, |(.., entry)| entry)
+    }
+}
+
+#[async_trait]
+impl WorkspaceSource for WorkspaceSettings {
+    async fn workspace(&self, scope: &ScopeId) -> Result<Option<Workspace>, BoxError> {
+        let entry = self.entry(scope.tenant(), Some(scope.env()));
+        if !entry.reaches(scope.tenant()) {
+            return Ok(None);
+        }
+        let mut policy = entry.policy.clone();
+        if let Some(dir) = policy.dir.to_str() {
+            policy.dir = template::fill(dir, scope).map_err(|why| format!("its folder {why}"))?.into();
+        }
+        let (all, scope, is_shared) = (self.clone(), scope.clone(), entry.shared);
+        let apart =
+            move || nesting::keep_apart(&mut policy, &scope, is_shared, all.entries()).map(|()| policy);
+        Ok(Some(tokio::task::spawn_blocking(apart).await??))
+    }
+}
+
+impl Entry {
+    fn is_for_each(&self) -> bool {
+        self.policy.dir.to_string_lossy().contains(TENANT)
+    }
+
+    fn reaches(&self, tenant: &TenantId) -> bool {
+        !self.policy.dir.as_os_str().is_empty()
+            && (self.shared || self.is_for_each() || self.owner == tenant.as_str())
+    }
+
+    fn lay_flags_over(&mut self, flags: &WorkspaceFlags) {
+        let policy = &mut self.policy;
+        if let Some(dir) = &flags.dir {
+            (policy.dir, self.shared) = (dir.clone(), false);
+            flags.tenant.iter().for_each(|tenant| self.owner = tenant.to_string());
+        }
+        policy.write |= flags.write;
+        policy.run |= flags.run;
+        policy.network |= flags.network;
+        policy.unconfined |= flags.unconfined;
+        flags.tools.iter().for_each(|tools| policy.tools.clone_from(tools));
+    }
+
+    fn apply(&mut self, table: &WorkspaceTable, folder: &Path, owner: &str) -> Result<(), String> {
+        let policy = &mut self.policy;
+        let path = |Parsed(WrittenPath(path)): &Parsed<WrittenPath>| folder.join(path);
+        if let Some(dir) = &table.dir {
+            (policy.dir, self.owner, self.shared) = (path(dir), owner.to_owned(), false);
+        }
+        set(&mut self.shared, table.shared);
+        set(&mut policy.write, table.write);
+        set(&mut policy.run, table.run);
+        set(&mut policy.network, table.network);
+        set(&mut policy.unconfined, table.unconfined);
+        set(&mut policy.readable, table.readable.as_ref().map(|paths| paths.iter().map(path).collect()));
+        set(&mut policy.private, table.private.as_ref().map(|paths| paths.iter().map(path).collect()));
+        set(&mut policy.timeout, table.timeout.map(|it| it.0));
+        set(&mut policy.max_timeout, table.max_timeout.map(|it| it.0));
+        set(&mut policy.memory, table.memory.map(|it| it.0));
+        set(&mut policy.processes, table.processes.map(|it| it.0));
+        set(&mut policy.result, table.result.map(|it| it.0));
+        // The policy is checked after each list, so that a fault names the right key.
+        type Field = fn(&mut Workspace) -> &mut Vec<String>;
+        let lists: [(_, Field); 4] = [
+            (&table.read_only, |it| &mut it.read_only),
+            (&table.hidden, |it| &mut it.hidden),
+            (&table.env, |it| &mut it.env),
+            (&table.tools, |it| &mut it.tools),
+        ];
+        for (written, field) in lists {
+            if let Some(list) = written {
+                field(policy).clone_from(&list.value);
+                policy.check().map_err(|error| list.fault(format!("is refused: {error}")))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct WorkspaceTable {
+    dir: Option<Parsed<WrittenPath>>,
+    shared: Option<bool>,
+    write: Option<bool>,
+    run: Option<bool>,
+    network: Option<bool>,
+    unconfined: Option<bool>,
+    read_only: Option<Located<Vec<String>>>,
+    hidden: Option<Located<Vec<String>>>,
+    readable: Option<Vec<Parsed<WrittenPath>>>,
+    private: Option<Vec<Parsed<WrittenPath>>>,
+    env: Option<Located<Vec<String>>>,
+    timeout: Option<Time>,
+    max_timeout: Option<Time>,
+    memory: Option<Size<{ 1 << 50 }, { 1 << 20 }>>,
+    processes: Option<Integer<4, { 1 << 22 }>>,
+    result: Option<Size<{ Workspace::MAX_RESULT }>>,
+    tools: Option<Located<Vec<String>>>,
+}
+
+struct WrittenPath(PathBuf);
+
+impl FromStr for WrittenPath {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.trim().is_empty() || text.starts_with('~') {
+            Err("must be a path, without ~")
+        } else {
+            Ok(Self(text.into()))
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! What Toolcell's other crates need beyond the public API. **Any release may change it.**
+//!
+//! Each trait holds the further methods of [`Store`](crate::Store) on one subject.
+
+pub use crate::audit::AuditExt;
+pub use crate::damage::DamageExt;
+pub use crate::keys::KeysExt;
+pub use crate::messages::{MessageFilter, MessageRow, MessagesExt};
+pub use crate::outage::{Health, HealthExt};
+pub use crate::plugins::{PluginsExt, RollbackError, StoredPlugin, Version};
+pub use crate::records::{RecordChange, RecordRow, RecordsExt, Timing};
+pub use crate::schedules::{Due, Lease, ScheduleRow, SchedulesExt};
+pub use crate::usage::{MAX_MINUTES, Series, UsageExt};
+
+/// How long a sender or an updater's run counts as alive after it last said so.
+pub const LEASE: std::time::Duration = std::time::Duration::from_secs(10);

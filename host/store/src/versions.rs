@@ -1,0 +1,112 @@
+//! Watches the database: for changes, and for whether it is there.
+//!
+//! PostgreSQL's notifications only cut the wait short. The polled revision is what counts, since a notification
+//! is lost with its connection and does not pass every pooler.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use toolcell_catalog::Result;
+use toolcell_catalog::internal::DatabaseVersion;
+
+use crate::damage::DamageWatch;
+use crate::database::{Location, failed, outage, sqlite};
+use crate::sql::{self, Pool};
+use crate::{Shared, Store};
+
+pub(crate) const CHANNEL: &str = "toolcell";
+const POSTGRES_PERIOD: Duration = Duration::from_millis(500);
+const PERIOD: Duration = Duration::from_millis(250);
+/// A server that takes longer than this over one row counts as down.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+const REVISION: &str = "SELECT revision FROM clock";
+
+impl Store {
+    async fn look(&self, listener: &mut Option<PgListener>) -> Result<i64> {
+        if self.is_absent() {
+            return Ok(0);
+        }
+        let database = self.opened().await?;
+        let Location::Postgres { options, .. } = &self.0.location else {
+            return read_from_disk(&database.reserve).await.map_err(failed);
+        };
+        let probe = async {
+            let listener = match listener {
+                Some(listener) => listener,
+                None => listener.insert(listen(options).await?),
+            };
+            sqlx::query_scalar(REVISION).fetch_one(listener).await
+        };
+        timeout(PROBE_TIMEOUT, probe)
+            .await
+            .map_err(|error| outage("does not answer", &error))?
+            .map_err(failed)
+    }
+}
+
+impl Store {
+    /// The first call starts the watch. Without it, the store knows of no outage but by its own failures.
+    pub(crate) fn watch_versions(&self) -> watch::Receiver<DatabaseVersion> {
+        if !self.0.is_watched.swap(true, Relaxed) {
+            tokio::spawn(keep(Arc::downgrade(&self.0)));
+        }
+        self.0.versions.subscribe()
+    }
+}
+
+async fn keep(store: Weak<Shared>) {
+    let (mut listener, mut keys_seen, mut damage) = (None, DatabaseVersion::default(), DamageWatch::new());
+    while let Some(store) = store.upgrade().map(Store).filter(|it| !it.0.is_closed.load(Relaxed)) {
+        let old = *store.0.versions.borrow();
+        let new = match store.look(&mut listener).await {
+            Ok(revision) => {
+                let is_new_epoch = store.note_up() || old.epoch == 0 || revision < old.revision;
+                DatabaseVersion { revision, epoch: old.epoch + u64::from(is_new_epoch) }
+            }
+            Err(_) => {
+                store.note_down();
+                listener = None;
+                DatabaseVersion { epoch: old.epoch.max(1), ..old }
+            }
+        };
+        store.0.versions.send_if_modified(|versions| std::mem::replace(versions, new) != new);
+        if new != keys_seen && !store.is_down() {
+            let after = if new.epoch == keys_seen.epoch { keys_seen.revision } else { 0 };
+            if let Ok(Ok(())) = timeout(PROBE_TIMEOUT, store.forget_revoked_keys(after)).await {
+                keys_seen = new;
+            }
+        }
+        damage.look(&store);
+        drop(store);
+        match &mut listener {
+            None => sleep(PERIOD).await,
+            Some(connection) => {
+                if let Ok(Ok(None) | Err(_)) = timeout(POSTGRES_PERIOD, connection.try_recv()).await {
+                    listener = None;
+                }
+            }
+        }
+    }
+}
+
+/// Reads the revision and a key past SQLite's cache, which would hide that the file is damaged.
+async fn read_from_disk(pool: &Pool) -> sqlx::Result<i64> {
+    let mut connection = pool.acquire().await?;
+    connection.execute("PRAGMA shrink_memory").await?;
+    let key = sql::query("SELECT * FROM keys ORDER BY hash LIMIT 1").execute(&mut connection).await;
+    // Reporting the damage has the file checked. Meanwhile the rest of it may still serve.
+    let _ = key.err().filter(sqlite::is_damage).map(failed);
+    sql::query_scalar(REVISION).fetch_one(&mut connection).await
+}
+
+async fn listen(options: &PgConnectOptions) -> sqlx::Result<PgListener> {
+    let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
+    let mut listener = PgListener::connect_with(&pool.connect_lazy_with(options.clone())).await?;
+    listener.eager_reconnect(false);
+    listener.listen(CHANNEL).await?;
+    Ok(listener)
+}

@@ -1,0 +1,73 @@
+//! Reads one sidecar: the TOML file beside a plugin, with its limits, grants and settings.
+
+pub(crate) mod merge;
+mod values;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+use toolcell_catalog::{HostPattern, Isolation, Limits};
+
+pub use self::values::expand_home;
+pub(crate) use self::values::{Dir, Secret};
+use super::toml::{self, Integer, Located, Size, Time};
+
+/// What one file says. Whatever it leaves out comes from the sidecars above it, or from the defaults.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Sidecar {
+    #[serde(deserialize_with = "values::isolation")]
+    pub isolation: Option<Isolation>,
+    pub prefix: Option<bool>,
+    pub exclusive: Option<Vec<String>>,
+    pub limits: LimitsTable,
+    pub allow: Grants,
+    pub config: Map<String, Value>,
+    pub secrets: IndexMap<String, Secret>,
+    pub descriptions: IndexMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub(crate) struct LimitsTable {
+    pub fuel: Option<Integer>,
+    pub timeout: Option<Time>,
+    pub memory: Option<Size<{ Limits::MAX.memory }>>,
+    pub output: Option<Size<{ Limits::MAX.output }>>,
+    pub reply: Option<Size<{ Limits::MAX.output }>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Grants {
+    #[serde(deserialize_with = "values::hosts")]
+    pub hosts: Option<Vec<HostPattern>>,
+    pub dirs: Option<Vec<Dir>>,
+    #[serde(deserialize_with = "values::variable_names")]
+    pub env: Option<Vec<String>>,
+    #[serde(deserialize_with = "values::keyvalue_quota")]
+    pub keyvalue: Option<Option<u64>>,
+    #[serde(deserialize_with = "values::tool_names")]
+    pub calls: Option<Vec<String>>,
+}
+
+/// The error starts with a line number.
+pub(crate) fn parse(text: &str) -> Result<Sidecar, String> {
+    toml::from_str(text).map_err(|error| misplaced_key(text).unwrap_or(error))
+}
+
+/// A message about a key that lacks its table's header, which is the likeliest slip.
+fn misplaced_key(text: &str) -> Option<String> {
+    let keys: IndexMap<String, Located<IgnoredAny>> = toml::from_str(text).ok()?;
+    keys.iter().find_map(|(key, written)| {
+        let table = match &*key.to_ascii_lowercase() {
+            "fuel" | "timeout" | "memory" | "output" | "reply" => "limits",
+            "hosts" | "dirs" | "env" | "keyvalue" | "calls" => "allow",
+            _ => return None,
+        };
+        Some(written.fault(format!("is an unknown key here. It belongs under [{table}]")))
+    })
+}
+
+#[cfg(test)]
+mod tests;
