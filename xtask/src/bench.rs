@@ -24,13 +24,13 @@ pub fn all() -> Result<()> {
 /// With no `groups`, all of them.
 pub fn peers(groups: &[String]) -> Result<()> {
     GUESTS.into_iter().try_for_each(|guest| run(&mut cargo_for_guest("build", guest)?))?;
-    run(&mut cargo("build --release --manifest-path bench/Cargo.toml --package extism-bench"))?;
-    run(&mut cargo("build --release --workspace --bin peers-bench --bin toolcell"))?;
+    run(&mut cargo("build --release --manifest-path bench/peers/Cargo.toml --package extism-bench"))?;
     build_plugins()?;
     python::module("mcp")?;
     node::install_in(&root().join("bench/peers/echo"))?;
-    let built = [target_dir(), released_toolcell()?, build_fixtures()?, node::install()?.join("node")];
-    run(Command::new(target_dir().join("release/peers-bench")).args(built).args(groups))
+    let mut compare = bench("compare")?;
+    let built = [target_dir(), released_toolcell(), build_fixtures()?, node::install()?.join("node")];
+    run(compare.args(built).args(groups))
 }
 
 pub fn delivery() -> Result<()> {
@@ -41,7 +41,8 @@ pub fn delivery() -> Result<()> {
 
 pub fn guard() -> Result<()> {
     run(&mut cargo_for_guest("build", BARE_GUEST)?)?;
-    run(bench("guard").arg(target_dir()))
+    run(cargo("run --release --manifest-path bench/peers/Cargo.toml --package guard-bench --")
+        .arg(target_dir()))
 }
 
 pub fn python() -> Result<()> {
@@ -51,16 +52,15 @@ pub fn python() -> Result<()> {
         run(builder.arg(&built).current_dir(root().join(project))).map(|()| built)
     };
     let table = build("guest-sdk/python/examples/table", "table.wasm")?;
-    run(&mut cargo("build --release --workspace --bin python-bench"))?;
-    run(Command::new(target_dir().join("release/python-bench")).args([
-        released_toolcell()?,
+    run(bench("python")?.args([
+        released_toolcell(),
         table,
         build("host/cli/templates/python", "greet.wasm")?,
     ]))
 }
 
 pub fn server() -> Result<()> {
-    run(bench("server").args([released_toolcell()?, build_fixtures()?]))
+    run(bench("server")?.args([released_toolcell(), build_fixtures()?]))
 }
 
 pub fn sizing() -> Result<()> {
@@ -79,9 +79,9 @@ pub fn soak(arguments: &[String]) -> Result<()> {
 }
 
 fn one_node(work: &[&str]) -> Result<()> {
-    run(&mut cargo("build --release --workspace --bin node-bench"))?;
-    let (built, postgres) = ([released_toolcell()?, build_fixtures()?, build_plugins()?], Postgres::start()?);
-    run(Command::new(target_dir().join("release/node-bench")).args(built).arg(postgres.url()).args(work))
+    let mut load = bench("load")?;
+    let (built, postgres) = ([released_toolcell(), build_fixtures()?, build_plugins()?], Postgres::start()?);
+    run(load.args(built).arg(postgres.url()).args(work))
 }
 
 /// The tree to search is the source of all our dependencies.
@@ -89,21 +89,24 @@ pub fn workspace() -> Result<()> {
     let [peer, tree] = ["ripgrep", "vendor"].map(|name| target_dir().join(name));
     run(cargo("install --locked ripgrep@15.1.0 --root").arg(&peer))?;
     run(cargo("vendor --quiet --locked --respect-source-config").arg(&tree).stdout(Stdio::null()))?;
-    run(bench("workspace").args([released_toolcell()?, peer.join(format!("bin/rg{EXE_SUFFIX}")), tree]))
+    run(bench("workspace")?.args([released_toolcell(), peer.join(format!("bin/rg{EXE_SUFFIX}")), tree]))
 }
 
 pub fn cargo_for_guest(command: &str, (guest, target): (&str, &str)) -> Result<Command> {
     ensure_target(target)?;
     Ok(cargo(&format!(
-        "{command} --manifest-path bench/Cargo.toml --package {guest}-guest --profile plugin --target {target}"
+        "{command} --manifest-path bench/peers/Cargo.toml --package {guest}-guest --profile plugin --target {target}"
     )))
 }
 
-fn bench(name: &str) -> Command {
-    cargo(&format!("run --release --manifest-path bench/Cargo.toml --package {name}-bench --"))
+/// Builds the command and the benchmarks in release mode, and returns the command line of one benchmark.
+fn bench(name: &str) -> Result<Command> {
+    run(&mut cargo("build --release --workspace --bin toolcell-bench --bin toolcell"))?;
+    let mut command = Command::new(target_dir().join("release/toolcell-bench"));
+    command.arg(name);
+    Ok(command)
 }
 
-fn released_toolcell() -> Result<PathBuf> {
-    run(&mut cargo("build --release --workspace --bin toolcell"))?;
-    Ok(target_dir().join(format!("release/toolcell{EXE_SUFFIX}")))
+fn released_toolcell() -> PathBuf {
+    target_dir().join(format!("release/toolcell{EXE_SUFFIX}"))
 }

@@ -11,14 +11,14 @@ const DENY: [&str; 3] = ["--", "-D", "warnings"];
 pub fn check_all() -> Result<()> {
     check()?;
     run(cargo("clippy --locked --manifest-path fuzz/Cargo.toml").args(DENY))?;
-    // These also check the library without its `http` feature.
-    let benches = ["extism", "guard", "server", "workspace"].map(|name| format!("-p {name}-bench")).join(" ");
-    run(cargo(&format!("clippy --locked --manifest-path bench/Cargo.toml {benches}")).args(DENY))?;
+    // This also checks the library without its `http` feature.
+    run(cargo("clippy --locked --manifest-path bench/peers/Cargo.toml -p extism-bench -p guard-bench")
+        .args(DENY))?;
     bench::GUESTS.into_iter().try_for_each(|guest| run(bench::cargo_for_guest("clippy", guest)?.args(DENY)))
 }
 
 pub fn check() -> Result<()> {
-    for workspace in [".", "plugins", "bench", "fuzz"] {
+    for workspace in [".", "plugins", "bench/peers", "fuzz"] {
         run(&mut cargo(&format!("fmt --all --check --manifest-path {workspace}/Cargo.toml")))?;
     }
     run(cargo("clippy --locked --workspace --all-targets").args(DENY))?;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::mock::{OnHttp, folder_with, on_stdio};
-use crate::mcp::Wire;
+use crate::server::mcp::Wire;
 use crate::support::{Reply, assert_has};
 
 const LONG: &str = r#"{"iccid":89014103211118510720}"#;

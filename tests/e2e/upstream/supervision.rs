@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toolcell::{ErrorKind, Runtime, Scope};
 
 use super::mock::{OnHttp, folder_with, on_stdio};
-use crate::mcp::Wire;
+use crate::server::mcp::Wire;
 use crate::support::{Folder, assert_fails, assert_has, assert_reports, eventually, names};
 
 async fn start(folder: &Folder) -> (Runtime, Scope) {

@@ -1,0 +1,12 @@
+//! A call through the library: its catalog, its limits and the instance that it runs on.
+
+mod admission;
+mod catalog;
+mod context;
+mod exclusive;
+mod instances;
+mod limits;
+mod model_apis;
+mod providers;
+mod sessions;
+mod typed;

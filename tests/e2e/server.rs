@@ -1,0 +1,11 @@
+//! `toolcell serve`, over REST and MCP.
+
+mod audit;
+mod console;
+mod http;
+mod load;
+mod logs;
+pub mod mcp;
+mod noisy;
+mod tenants;
+mod traces;
