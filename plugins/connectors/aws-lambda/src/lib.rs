@@ -5,7 +5,7 @@ mod tests;
 
 use connector_kit::content::Content;
 use connector_kit::schema::{choice, matching};
-use connector_kit::{Api, Complaint, Definition, Effect, Prepared, Provider, Served, aws};
+use connector_kit::{Api, Definition, Effect, ErrorDetail, Prepared, Provider, ProviderAdapter, aws};
 use toolcell_sdk::http::{Response, escape};
 use toolcell_sdk::{Context, Error, Result, Value, exact, export_connector, json};
 
@@ -14,7 +14,7 @@ const WAIT_FOR_RESULT: &str = "RequestResponse";
 
 struct Lambda;
 
-type Exported = Served<Lambda>;
+type Exported = ProviderAdapter<Lambda>;
 export_connector!(Exported);
 
 impl Provider for Lambda {
@@ -56,7 +56,7 @@ impl Provider for Lambda {
             request = request.query("Qualifier", qualifier);
         }
         let response = API.exchange(Effect::Write, request)?;
-        // A function that fails still gives status 200.
+        // Lambda returns status 200 even if the function fails.
         if response.header("x-amz-function-error").is_some() {
             return Err(function_error(&response));
         }
@@ -64,8 +64,10 @@ impl Provider for Lambda {
             WAIT_FOR_RESULT if response.bytes().is_empty() => Value::Null,
             WAIT_FOR_RESULT => {
                 let content = Content::of(&response);
-                if let Some(flaw) = extractor.and_then(|_| content.flaw(Effect::Write)) {
-                    return Err(flaw.error(API, Effect::Write, &response));
+                if extractor.is_some()
+                    && let Some(problem) = content.problem(Effect::Write)
+                {
+                    return Err(problem.error(API, Effect::Write, &response));
                 }
                 content.into_result(context)
             }
@@ -74,10 +76,10 @@ impl Provider for Lambda {
     }
 }
 
-/// Leaves out the stack trace, which tells the caller only how the function is built.
+/// The error for a function that failed. The stack trace is left out, since it only reveals the function's internals.
 fn function_error(response: &Response) -> Error {
     let failure = response.json().unwrap_or_else(|_| json!({"errorMessage": response.text()}));
     let text = |name| failure[name].as_str().unwrap_or_default().to_owned();
-    let complaint = Complaint { code: text("errorType"), message: text("errorMessage") };
-    Error::new(format!("the function ran and failed{complaint}"))
+    let detail = ErrorDetail { code: text("errorType"), message: text("errorMessage") };
+    Error::new(format!("the function ran and failed{detail}"))
 }

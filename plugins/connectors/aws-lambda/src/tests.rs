@@ -49,7 +49,8 @@ fn the_body_says_what_to_invoke_and_how() {
 
 #[test]
 fn a_long_number_keeps_its_digits_and_a_cut_reply_reaches_no_extractor() {
-    let (payload, url) = (r#"{"iccid":89014103211118510720}"#, format!("{FUNCTIONS}/f/invocations"));
+    let payload = r#"{"iccid":89014103211118510720}"#;
+    let url = format!("{FUNCTIONS}/f/invocations");
     let call = |reply: &str| {
         let body = json!({"function_name": "f", "region": "eu-west-1"});
         let record =

@@ -1,4 +1,4 @@
-//! Opens up a log event, since a mapping cannot parse the JSON in its text.
+//! Parses the JSON in a log event's message, which an event mapping cannot do itself.
 
 use connector_kit::without_deep_values;
 use toolcell_sdk::serde_json::Map;
@@ -6,7 +6,7 @@ use toolcell_sdk::{Value, exact};
 
 type Object = Map<String, Value>;
 
-/// The members of what was logged, then those of each envelope around it, and then CloudWatch's own. Where
+/// Merges CloudWatch's members, those of each envelope in the message, and those of the payload into one object. Where
 /// names clash, the innermost wins.
 pub fn flatten(mut logged: Object, group: &str) -> Value {
     logged.insert("logGroupName".to_owned(), group.into());
@@ -19,7 +19,7 @@ pub fn flatten(mut logged: Object, group: &str) -> Value {
     event.into()
 }
 
-/// What an SNS notification or an EventBridge event carries.
+/// The payload of an SNS notification or an EventBridge event.
 fn payload(envelope: &Object) -> Option<Object> {
     if envelope.get("Type").is_some_and(|kind| kind == "Notification") {
         parse(envelope.get("Message")?)

@@ -1,4 +1,4 @@
-//! The connector for Amazon CloudWatch Logs, where SNS and SES tell what became of messages.
+//! The connector for Amazon CloudWatch Logs, where SNS and SES log the delivery status of messages.
 
 mod event;
 mod poll;
@@ -7,7 +7,7 @@ mod tests;
 
 use connector_kit::schema::{self, count, list, matching, text};
 use connector_kit::{
-    Api, Definition, Effect, Members, Page, Poll, Prepared, Provider, Served, aws, reachable,
+    Api, Definition, Effect, Members, Page, Poll, Prepared, Provider, ProviderAdapter, aws, reachable,
 };
 use toolcell_sdk::http::Response;
 use toolcell_sdk::{Context, Result, Value, export_connector, json};
@@ -17,7 +17,7 @@ const MINUTES_IN_A_WEEK: u64 = 7 * 24 * 60;
 
 struct CloudWatch;
 
-type Exported = Served<CloudWatch>;
+type Exported = ProviderAdapter<CloudWatch>;
 export_connector!(Exported);
 
 impl Provider for CloudWatch {
@@ -51,7 +51,7 @@ impl Provider for CloudWatch {
     }
 
     fn call(context: &Context, Definition { body, .. }: Definition, _arguments: &Value) -> Result<Value> {
-        // It needs the same permission as a poll, and its window has nothing to search.
+        // This test query needs the same permission as a poll, and its time window is too short to cost a search.
         let group = body.required("log_group_name")?;
         let query = json!({"logGroupName": group, "startTime": 0, "endTime": 1, "limit": 1});
         API.accept(Effect::Read, filter_log_events(context, body, &query)?)?;

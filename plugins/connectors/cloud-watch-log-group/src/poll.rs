@@ -13,14 +13,14 @@ const MSEC_PER_MINUTE: i64 = 60_000;
 
 #[derive(Default, Deserialize, Serialize)]
 struct Cursor {
-    /// An index into the groups.
+    /// The index of the log group that is being read.
     group: usize,
     token: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Found {
+struct LogEventsReply {
     events: Vec<Map<String, Value>>,
     next_token: Option<String>,
 }
@@ -39,7 +39,7 @@ pub fn page(
     let query = query(group, updater_body, request, cursor.token.as_deref());
     let found = read(group, filter_log_events(context, body, &query)?)?;
 
-    // An empty page is not the end: only the lack of a token is.
+    // An empty page does not end a group: only a missing token does.
     let next = match found.next_token.filter(|token| !token.is_empty()) {
         Some(token) => Cursor { group: cursor.group, token: Some(token) },
         None => Cursor { group: cursor.group + 1, token: None },
@@ -71,11 +71,12 @@ fn query(group: &str, updater: Members, request: &Poll, token: Option<&str>) -> 
     query
 }
 
-fn read(group: &str, response: Response) -> Result<Found> {
-    let is_missing = response.status() >= 400 && API.complaint(&response).code == "ResourceNotFoundException";
+fn read(group: &str, response: Response) -> Result<LogEventsReply> {
+    let is_missing =
+        response.status() >= 400 && API.error_detail(&response).code == "ResourceNotFoundException";
     match is_missing {
-        // SNS makes this group only when a message first fails.
-        true if group.ends_with("/Failure") => Ok(Found::default()),
+        // SNS creates its failure group only when a message first fails.
+        true if group.ends_with("/Failure") => Ok(LogEventsReply::default()),
         true => Err(format!("the log group '{group}' does not exist; check its name and the region").into()),
         false => {
             let response = API.accept(Effect::Read, response)?;

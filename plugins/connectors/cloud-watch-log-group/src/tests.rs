@@ -4,7 +4,7 @@ use toolcell_sdk::serde_json::from_slice;
 
 use super::*;
 
-/// Performs an action that gets `reply`, and gives the query that it sent.
+/// Performs an action that gets `reply`, and returns the query that was sent.
 #[track_caller]
 fn check(action: &str, updater_body: Value, cursor: Value, reply: Response, expected: Value) -> Value {
     let context = Context::for_test().with_reply("POST", "https://logs.eu-west-1.amazonaws.com/", reply);

@@ -8,33 +8,33 @@ mod tests;
 
 use connector_kit::schema::{self, choice, credential, matching, text};
 use connector_kit::{
-    Definition, Email, Faults, Members, Prepared, Provider, Sent, Served, aws, check_address,
+    Definition, Email, FieldErrors, Members, Prepared, Provider, ProviderAdapter, Sent, aws, check_address,
 };
 use toolcell_sdk::{Context, Result, Value, export_connector, json};
 
-/// What differs from one `provider` to the next.
-struct Carrier {
-    /// Members of the body that the schema has to leave optional.
+/// The rules and actions of one `provider`: SES, Mailgun or the mock.
+struct Backend {
+    /// The body's members that this provider requires. The schema serves all providers, so it leaves them optional.
     required: &'static [&'static str],
     check: fn(Members) -> Result<()>,
     prepare: fn(Members) -> Result<Prepared>,
     send: fn(&Context, Members, &Email) -> Result<Sent>,
 }
 
-impl Carrier {
+impl Backend {
     fn of(body: Members) -> Result<Self> {
         match body.required("provider")? {
-            "ses" => Ok(ses::CARRIER),
-            "mailgun" => Ok(mailgun::CARRIER),
-            "mock" => Ok(mock::CARRIER),
-            _ => Err(body.fault("provider", "must be ses, mailgun or mock")),
+            "ses" => Ok(ses::BACKEND),
+            "mailgun" => Ok(mailgun::BACKEND),
+            "mock" => Ok(mock::BACKEND),
+            _ => Err(body.invalid("provider", "must be ses, mailgun or mock")),
         }
     }
 }
 
 struct Mailer;
 
-type Exported = Served<Mailer>;
+type Exported = ProviderAdapter<Mailer>;
 export_connector!(Exported);
 
 impl Provider for Mailer {
@@ -52,24 +52,25 @@ impl Provider for Mailer {
         json!({"body_type": "email", "intents": ["email"], "body": body})
     }
 
-    fn check(Definition { body, .. }: Definition, faults: &mut Faults) {
+    fn check(Definition { body, .. }: Definition, errors: &mut FieldErrors) {
         for name in ["from", "reply_to"] {
-            faults.note(check_address(body, name));
+            errors.note(check_address(body, name));
         }
-        // The schema has told of a bad provider.
-        let (Some(provider), Ok(carrier)) = (body.text("provider"), Carrier::of(body)) else { return };
-        for name in carrier.required.iter().filter(|name| body.text(name).is_none()) {
-            faults.push(body.fault(name, format!("is required when the provider is {provider}")));
+        // The schema check has already reported an invalid provider.
+        let (Some(provider), Ok(backend)) = (body.text("provider"), Backend::of(body)) else { return };
+        for name in backend.required.iter().filter(|name| body.text(name).is_none()) {
+            errors.push(body.invalid(name, format!("is required when the provider is {provider}")));
         }
-        faults.note((carrier.check)(body));
+        errors.note((backend.check)(body));
     }
 
     fn prepare(Definition { body, .. }: Definition) -> Result<Prepared> {
-        (Carrier::of(body)?.prepare)(body)
+        (Backend::of(body)?.prepare)(body)
     }
 
     fn send(context: &Context, Definition { body, .. }: Definition, arguments: &Value) -> Result<Sent> {
-        let (carrier, email) = (Carrier::of(body)?, Email::read(arguments, body)?);
-        Ok(Sent { from: email.from.map(str::to_owned), ..(carrier.send)(context, body, &email)? })
+        let backend = Backend::of(body)?;
+        let email = Email::read(arguments, body)?;
+        Ok(Sent { from: email.from.map(str::to_owned), ..(backend.send)(context, body, &email)? })
     }
 }

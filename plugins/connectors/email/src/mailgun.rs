@@ -1,20 +1,20 @@
-//! Sends with Mailgun's `messages`.
+//! Sends e-mail with Mailgun's `messages` endpoint.
 
 use connector_kit::{Api, Effect, Email, Endpoint, Members, Prepared, Sent};
 use toolcell_sdk::http::escape;
 use toolcell_sdk::{Context, Result, json};
 
-use crate::Carrier;
+use crate::Backend;
 
-pub const CARRIER: Carrier =
-    Carrier { required: &["from", "domain", "api_key"], check: |body| host(body).map(drop), prepare, send };
+pub const BACKEND: Backend =
+    Backend { required: &["from", "domain", "api_key"], check: |body| host(body).map(drop), prepare, send };
 const API: Api = Api::new("Mailgun");
 
 fn host(body: Members) -> Result<&'static str> {
     match body.text("region") {
         None | Some("us") => Ok("api.mailgun.net"),
         Some("eu") => Ok("api.eu.mailgun.net"),
-        Some(_) => Err(body.fault("region", "must be us or eu when the provider is mailgun")),
+        Some(_) => Err(body.invalid("region", "must be us or eu when the provider is mailgun")),
     }
 }
 

@@ -1,11 +1,11 @@
-//! Takes every message and sends none, for trying things out.
+//! A provider for testing, which accepts every message and sends none.
 
 use connector_kit::{Email, Members, Prepared, Sent};
 use toolcell_sdk::{Context, Result};
 
-use crate::Carrier;
+use crate::Backend;
 
-pub const CARRIER: Carrier = Carrier { required: &[], check: |_| Ok(()), prepare, send };
+pub const BACKEND: Backend = Backend { required: &[], check: |_| Ok(()), prepare, send };
 
 fn prepare(_body: Members) -> Result<Prepared> {
     Ok(Prepared { parameters: Some(Email::schema()), ..Prepared::default() })

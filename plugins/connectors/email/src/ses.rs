@@ -1,20 +1,23 @@
-//! Sends with `SendEmail` of Amazon SES, version 2.
+//! Sends e-mail with `SendEmail` of Amazon SES, version 2.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use connector_kit::{Api, Effect, Email, Members, Prepared, Sent, aws};
 use toolcell_sdk::{Context, Result, json};
 
-use crate::Carrier;
+use crate::Backend;
 
-pub const CARRIER: Carrier =
-    Carrier { required: &["from", "region", "access_key_id", "secret_access_key"], check, prepare, send };
+pub const BACKEND: Backend =
+    Backend { required: &["from", "region", "access_key_id", "secret_access_key"], check, prepare, send };
 const API: Api = aws::api("Amazon SES");
-/// So many bytes fill the 75 characters that RFC 2047 allows an encoded word.
+/// In base64, this many bytes fit the 75 characters that RFC 2047 allows an encoded word.
 const BYTES_PER_WORD: usize = 45;
 
 fn check(body: Members) -> Result<()> {
-    body.text("region").map_or(Ok(()), |_| aws::region(body).map(drop))
+    if body.text("region").is_some() {
+        aws::region(body)?;
+    }
+    Ok(())
 }
 
 fn prepare(body: Members) -> Result<Prepared> {
@@ -42,13 +45,14 @@ fn send(context: &Context, body: Members, email: &Email) -> Result<Sent> {
     API.sent(&response, "MessageId")
 }
 
-/// SES takes addresses in ASCII alone, so any other display name goes as the encoded words of RFC 2047.
+/// Writes a non-ASCII display name as the encoded words of RFC 2047, since SES accepts only ASCII addresses.
 fn with_ascii_name(address: &str) -> String {
     let Some((name, mailbox)) = address.rsplit_once('<').filter(|(name, _)| !name.is_ascii()) else {
         return address.to_owned();
     };
     let name = unquoted(name.trim());
-    let (mut rest, mut words) = (name.as_str(), String::new());
+    let mut rest = name.as_str();
+    let mut words = String::new();
     while !rest.is_empty() {
         let (word, after) = rest.split_at(rest.floor_char_boundary(BYTES_PER_WORD));
         words += &format!("=?UTF-8?B?{}?= ", STANDARD.encode(word));
@@ -58,7 +62,8 @@ fn with_ascii_name(address: &str) -> String {
 }
 
 fn unquoted(name: &str) -> String {
-    let (mut characters, mut plain) = (name.chars(), String::new());
+    let mut characters = name.chars();
+    let mut plain = String::new();
     while let Some(character) = characters.next() {
         match character {
             '"' => {}

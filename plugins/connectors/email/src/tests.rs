@@ -1,4 +1,4 @@
-use connector_kit::testing::{MASK, blamed, changed, outcome, requests};
+use connector_kit::testing::{MASK, changed, invalid_pointers, outcome, requests};
 use toolcell_sdk::Connector;
 use toolcell_sdk::http::Response;
 
@@ -40,7 +40,10 @@ fn each_provider_demands_its_own_members() {
         (json!({"provider": "mock", "endpoint": "https://a.example"}), ""),
         (json!({"from": "a@a.example\r\nBcc: b", "reply_to": "nobody"}), "from reply_to"),
     ] {
-        assert_eq!(blamed::<Exported>(json!({"body": body})).join(" ").replace("/body/", ""), names);
+        assert_eq!(
+            invalid_pointers::<Exported>(json!({"body": body})).join(" ").replace("/body/", ""),
+            names
+        );
     }
 }
 

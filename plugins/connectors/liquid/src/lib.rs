@@ -12,24 +12,26 @@ struct Liquid;
 
 export_connector!(Liquid);
 
+/// The request of the `render` action: many inputs, each to be rendered with every template.
 #[derive(Deserialize)]
 struct Batch {
     #[serde(rename = "as")]
-    role: Role,
+    input_kind: InputKind,
     now_msec: Value,
     #[serde(default)]
     shared: Map<String, Value>,
     /// Whether a long number in a result becomes a string, for a caller that would otherwise round it.
     #[serde(default)]
     quote_long_numbers: bool,
-    /// Taken out beforehand, since reading it here would copy it.
+    /// The inputs are moved out of the request before serde reads it, since serde would copy them.
     #[serde(skip)]
     inputs: Vec<Value>,
 }
 
+/// What a batch's inputs are: events for mappings, or replies for response extractors.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Role {
+enum InputKind {
     Event,
     Response,
 }
@@ -74,14 +76,14 @@ impl Batch {
         Ok(Self { inputs, ..serde_json::from_value(request)? })
     }
 
-    /// Each input is dropped once it is rendered, which makes room for the results.
+    /// Renders every input with every template. Each input is then dropped, which frees memory for the results.
     fn render(self, templates: &[Result<Template, String>]) -> Value {
-        let Self { role, now_msec, shared, quote_long_numbers, inputs } = self;
+        let Self { input_kind, now_msec, shared, quote_long_numbers, inputs } = self;
         let render_one = |input: Value| -> Value {
-            let mut named = vec![(role.name(), &input), ("now_msec", &now_msec)];
+            let mut named = vec![(input_kind.name(), &input), ("now_msec", &now_msec)];
             named.extend(shared.iter().map(|(name, value)| (name.as_str(), value)));
             let variables = Variables { named: &named, members_of: &input };
-            let outcomes = templates.iter().map(|template| role.render(template.as_ref()?, variables));
+            let outcomes = templates.iter().map(|template| input_kind.render(template.as_ref()?, variables));
             outcomes.map(entry).collect()
         };
         let mut results = inputs.into_iter().map(render_one).collect();
@@ -92,7 +94,7 @@ impl Batch {
     }
 }
 
-impl Role {
+impl InputKind {
     fn name(self) -> &'static str {
         match self {
             Self::Event => "event",
@@ -112,7 +114,8 @@ impl Role {
     }
 }
 
-/// Whether an extractor would find only nil in a reply of plain text. One that reads `response` itself expects text.
+/// Whether the reply is plain text, in which the extractor would find only nil. An extractor that reads `response`
+/// itself expects text.
 fn wants_members_of_text(template: &Template, response: &Value) -> bool {
     if response.as_str().is_none_or(|text| text.trim().is_empty()) {
         return false;

@@ -2,7 +2,7 @@
 //!
 //! A call is checked here as well as by the host, which has only the schema that was stored with the record.
 
-use connector_kit::{Definition, Faults};
+use connector_kit::{Definition, FieldErrors};
 use templating::{Escaping, Input, Template, Variables};
 use toolcell_sdk::{Result, Value, json};
 
@@ -12,23 +12,23 @@ use crate::request::Request;
 
 /// The arguments that a sender passes on, whatever its schema names.
 const MESSAGE_FIELDS: [&str; 6] = ["to", "from", "subject", "body", "html", "reply_to"];
-/// A schema describes no deeper members than these.
+/// How many levels of members a derived schema describes.
 const MAX_DEPTH: usize = 8;
 const EMPTY: &str = "must not be null or empty, since the request would go out without it";
 
-/// What a record's templates read of a call's arguments.
+/// The arguments that a record's templates read.
 pub struct Arguments<'a> {
     definition: Definition<'a>,
     request: &'a Request,
-    reads: Vec<Read>,
+    reads: Vec<ArgumentUse>,
 }
 
 /// One place where a template reads an argument.
-struct Read {
+struct ArgumentUse {
     /// The argument's name and the keys below it. It is empty for `args` as a whole.
     path: Vec<String>,
     is_required: bool,
-    /// Whether it is in the URL, the query or a header, where an empty value is the same as none.
+    /// Whether the argument is used in the URL, the query or a header, where an empty value is the same as none.
     must_be_filled: bool,
 }
 
@@ -36,17 +36,18 @@ impl<'a> Arguments<'a> {
     pub fn of(definition: Definition<'a>, request: &'a Request) -> Self {
         let mut reads = Vec::new();
         for field in request.head() {
-            reads.extend(field.reads().iter().filter_map(|input| Read::new(input, true)));
+            reads.extend(field.reads().iter().filter_map(|input| ArgumentUse::new(input, true)));
         }
         if let Payload::Custom(body) = &request.payload {
-            reads.extend(body.reads().iter().filter_map(|input| Read::new(input, false)));
+            reads.extend(body.reads().iter().filter_map(|input| ArgumentUse::new(input, false)));
         }
-        // The host reports an extractor that does not parse. Its bare names are members of the reply.
+        // The host reports an extractor that does not parse. In an extractor, a name without `args.` is a member of the
+        // reply.
         let source = definition.extractor.and_then(|extractor| extractor["body"].as_str());
         if let Some(Ok(extractor)) = source.filter(|it| it.contains("args")).map(Template::parse) {
             let named =
                 extractor.inputs().into_iter().filter(|input| matches!(input.path[..], ["args", _, ..]));
-            reads.extend(named.filter_map(|input| Read::new(&input, false)));
+            reads.extend(named.filter_map(|input| ArgumentUse::new(&input, false)));
         }
         Self { definition, request, reads }
     }
@@ -73,42 +74,46 @@ impl<'a> Arguments<'a> {
         schema
     }
 
-    /// Blames each argument that is missing, or that the record gives no place in the request.
+    /// Reports each argument that is missing, or that the record's request would not use.
     pub fn check(&self, variables: Variables) -> Result<()> {
-        let (given, mut faults) = (variables.members_of, Vec::new());
+        let given = variables.members_of;
+        let mut errors = Vec::new();
         for read in self.reads.iter().filter(|read| read.is_required) {
             let path = self.needed_part(&read.path);
             let pointer = path.iter().fold(String::new(), |pointer, key| entry_path(&pointer, key));
             match given.pointer(&pointer) {
                 _ if path.is_empty() => {}
-                // The record's own schema may let the object around it be null.
+                // The record's own schema may allow the parent object to be null.
                 None if path.len() > 1 && !read.must_be_filled && !self.is_derived() => {}
-                None => faults.push((pointer, "is required")),
-                Some(value) if read.must_be_filled && is_empty(value) => faults.push((pointer, EMPTY)),
+                None => errors.push((pointer, "is required")),
+                Some(value) if read.must_be_filled && is_empty(value) => errors.push((pointer, EMPTY)),
                 Some(_) => {}
             }
         }
-        if faults.is_empty() {
+        if errors.is_empty() {
             for (_, field) in &self.request.query {
-                let emptied = self.emptied_argument(field, variables)?;
-                faults.extend(emptied.map(|name| (entry_path("", &name), EMPTY)));
+                if let Some(name) = self.emptied_argument(field, variables)? {
+                    errors.push((entry_path("", &name), EMPTY));
+                }
             }
         }
         for name in given.as_object().into_iter().flat_map(|members| members.keys()) {
             if !self.takes(name) {
                 let message =
                     "is not taken by this tool; leave it out, or name it in the tool's `parameters`";
-                faults.push((entry_path("", name), message));
+                errors.push((entry_path("", name), message));
             }
         }
-        faults.sort_unstable();
-        faults.dedup();
-        let mut all = Faults::default();
-        faults.into_iter().for_each(|(pointer, message)| all.add(pointer, message));
-        all.finish()
+        errors.sort_unstable();
+        errors.dedup();
+        let mut field_errors = FieldErrors::default();
+        for (pointer, message) in errors {
+            field_errors.add(pointer, message);
+        }
+        field_errors.finish()
     }
 
-    /// Whether the schema follows from the templates. A sender's is that of a message.
+    /// Whether the tool's schema is derived from its templates. A sender has the fixed schema of a message instead.
     fn is_derived(&self) -> bool {
         self.definition.parameters.is_none() && !is_sender(self.definition)
     }
@@ -118,7 +123,8 @@ impl<'a> Arguments<'a> {
         if self.is_derived() {
             return path;
         }
-        let (mut schema, mut depth) = (self.definition.parameters.unwrap_or(&Value::Null), 0);
+        let mut schema = self.definition.parameters.unwrap_or(&Value::Null);
+        let mut depth = 0;
         while depth < path.len() && is_required_by(schema, &path[depth]) {
             schema = &schema["properties"][path[depth].as_str()];
             depth += 1;
@@ -126,10 +132,11 @@ impl<'a> Arguments<'a> {
         &path[..depth]
     }
 
-    /// A required argument of a query parameter whose filters leave nothing of it.
+    /// The name of a required argument that a query parameter reads, if that parameter renders empty.
     fn emptied_argument(&self, field: &Field, variables: Variables) -> Result<Option<String>> {
-        let is_needed = |read: &Read| read.is_required && self.needed_part(&read.path) == &read.path[..];
-        let reads = field.reads().into_iter().filter_map(|input| Read::new(&input, true));
+        let is_needed =
+            |read: &ArgumentUse| read.is_required && self.needed_part(&read.path) == &read.path[..];
+        let reads = field.reads().into_iter().filter_map(|input| ArgumentUse::new(&input, true));
         let Some(name) = reads.filter(is_needed).find_map(|read| read.path.into_iter().next()) else {
             return Ok(None);
         };
@@ -145,7 +152,8 @@ impl<'a> Arguments<'a> {
 
     fn takes(&self, name: &str) -> bool {
         let is_allowed_by = |schema: &Value| {
-            // With a `request`, nothing is passed on unasked. A closed schema has named all that it lets through.
+            // A record with a `request` passes no argument on implicitly. A closed schema has already refused unknown
+            // ones.
             !self.definition.body.get("request").is_null()
                 || schema["properties"].get(name).is_some()
                 || is_required_by(schema, name)
@@ -159,22 +167,23 @@ impl<'a> Arguments<'a> {
     }
 }
 
-impl Read {
-    /// Nothing for a variable that is no argument.
+impl ArgumentUse {
+    /// Returns `None` for a variable that is not an argument.
     fn new(input: &Input, must_be_filled: bool) -> Option<Self> {
         let path = match input.path.as_slice() {
             ["now_msec", ..] => return None,
             ["args", path @ ..] | path => path,
         };
-        // Below the argument's name, these may be Liquid's own keys of a list or a text.
+        // Below the argument's name, these keys may be Liquid's built-in ones for a list or a string.
         let is_member = |key: &str| !matches!(key, "size" | "first" | "last") && key.parse::<i64>().is_err();
         let keys =
-            path.iter().take(MAX_DEPTH).enumerate().take_while(|(place, key)| *place == 0 || is_member(key));
+            path.iter().take(MAX_DEPTH).enumerate().take_while(|(index, key)| *index == 0 || is_member(key));
         let path = keys.map(|(_, key)| (*key).to_owned()).collect();
         Some(Self { path, is_required: input.is_required, must_be_filled })
     }
 }
 
+/// Whether the tool sends SMS or e-mail.
 pub fn is_sender(definition: Definition) -> bool {
     matches!(definition.intent, "sms" | "email")
 }

@@ -1,6 +1,6 @@
 //! Tells the host how to attach the record's credential.
 
-use connector_kit::{Faults, Members};
+use connector_kit::{FieldErrors, Members};
 use toolcell_sdk::{Result, Value, json};
 
 use crate::field::is_token;
@@ -21,9 +21,9 @@ pub fn read(body: Members) -> Result<Option<Value>> {
             &["user", "password"],
             json!({"as": "basic", "user": auth["user"], "password": "/auth/password"}),
         ),
-        _ => return Err(body.fault("auth/type", "must be bearer, basic or header")),
+        _ => return Err(body.invalid("auth/type", "must be bearer, basic or header")),
     };
-    let mut faults = Faults::default();
+    let mut errors = FieldErrors::default();
     for name in ["name", "token", "user", "password"] {
         let message = match (auth[name].as_str(), needed.contains(&name)) {
             (None, true) => format!("is required for the type {kind}"),
@@ -32,7 +32,7 @@ pub fn read(body: Members) -> Result<Option<Value>> {
             (Some(text), _) if name == "user" && text.contains(':') => "must not hold a colon".to_owned(),
             _ => continue,
         };
-        faults.push(body.fault(&format!("auth/{name}"), message));
+        errors.push(body.invalid(&format!("auth/{name}"), message));
     }
-    faults.finish().map(|()| Some(attachment))
+    errors.finish().map(|()| Some(attachment))
 }

@@ -4,17 +4,17 @@ use connector_kit::Members;
 use templating::{Escaping, Input, Template, Variables};
 use toolcell_sdk::{Error, Result, Value};
 
-/// A template that knows its place in the record.
+/// A template with its path in the record, for error messages.
 pub struct Field {
     template: Template,
     path: String,
 }
 
 impl Field {
-    /// `path` leads from `members` to the source, as `request/body` does.
+    /// Parses a template. `path` is its position within `members`, such as `request/body`.
     pub fn parse(members: Members, path: &str, source: &str) -> Result<Self> {
         let template = Template::parse(source)
-            .map_err(|error| members.fault(path, format!("has a mistake at {error}")))?;
+            .map_err(|error| members.invalid(path, format!("has a mistake at {error}")))?;
         Ok(Self { template, path: path.to_owned() })
     }
 
@@ -26,14 +26,14 @@ impl Field {
         self.template.render_json(variables).map_err(|error| self.failure(&error))
     }
 
-    /// The names of the arguments and other variables that it reads.
+    /// The names of the arguments and other variables that the template reads.
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
         self.reads()
             .into_iter()
             .filter_map(|input| input.path.get(usize::from(input.path[0] == "args")).copied())
     }
 
-    /// Each place where it reads one.
+    /// Each use of a variable in the template.
     pub fn reads(&self) -> Vec<Input<'_>> {
         self.template.inputs()
     }
@@ -43,22 +43,22 @@ impl Field {
     }
 }
 
-/// A member that is a JSON pointer, if it is there.
+/// Reads an optional member that must be a JSON pointer.
 pub fn pointer<'a>(members: Members<'a>, name: &str) -> Result<Option<&'a str>> {
     let Some(pointer) = members.get(name).as_str() else { return Ok(None) };
     let escapes_are_good = pointer.split('~').skip(1).all(|rest| rest.starts_with(['0', '1']));
     if escapes_are_good && (pointer.is_empty() || pointer.starts_with('/')) {
         return Ok(Some(pointer));
     }
-    Err(members.fault(name, "must be a JSON pointer, such as /data/items"))
+    Err(members.invalid(name, "must be a JSON pointer, such as /data/items"))
 }
 
-/// The path of one entry of an object.
+/// Appends a name to a JSON pointer, escaping `~` and `/`.
 pub fn entry_path(object: &str, name: &str) -> String {
     format!("{object}/{}", name.replace('~', "~0").replace('/', "~1"))
 }
 
-/// Whether it can be the name of a header.
+/// Whether `name` is an HTTP token, as a header's name must be.
 pub fn is_token(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&it))
 }

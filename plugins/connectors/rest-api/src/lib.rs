@@ -17,8 +17,8 @@ mod tool;
 mod updater;
 
 use connector_kit::{
-    Definition, Effect, Email, Faults, Members, Page, Poll, Prepared, Provider, Sent, Served, Sms,
-    check_address, reachable,
+    Definition, Effect, Email, FieldErrors, Members, Page, Poll, Prepared, Provider, ProviderAdapter, Sent,
+    Sms, check_address, reachable,
 };
 use toolcell_sdk::{Context, Result, Value, exact, export_connector, json};
 
@@ -32,7 +32,7 @@ const MAX_PASSED_REPLY: usize = 64 << 10;
 
 struct RestApi;
 
-type Exported = Served<RestApi>;
+type Exported = ProviderAdapter<RestApi>;
 
 export_connector!(Exported);
 
@@ -51,21 +51,21 @@ impl Provider for RestApi {
         })
     }
 
-    fn check(definition: Definition, faults: &mut Faults) {
-        let tool = Tool::read(definition, faults);
-        faults.note(auth::read(definition.body));
-        faults.note(pointer(definition.body, "external_id"));
+    fn check(definition: Definition, errors: &mut FieldErrors) {
+        let tool = Tool::read(definition, errors);
+        errors.note(auth::read(definition.body));
+        errors.note(pointer(definition.body, "external_id"));
         if definition.intent == "email" {
-            faults.note(check_address(definition.body, "from"));
-            faults.note(check_address(definition.body, "reply_to"));
+            errors.note(check_address(definition.body, "from"));
+            errors.note(check_address(definition.body, "reply_to"));
         }
         if !definition.updater_body.value().is_null() {
-            Updater::read(definition, tool, faults);
+            Updater::read(definition, tool, errors);
         }
     }
 
     fn prepare(definition: Definition) -> Result<Prepared> {
-        let tool = Tool::strict(definition)?;
+        let tool = Tool::read_valid(definition)?;
         let (parameters, read_only) = match definition.intent {
             "sms" => (Sms::schema(), false),
             "email" => (Email::schema(), false),
@@ -77,7 +77,7 @@ impl Provider for RestApi {
     }
 
     fn call(context: &Context, definition: Definition, arguments: &Value) -> Result<Value> {
-        let tool = Tool::strict(definition)?;
+        let tool = Tool::read_valid(definition)?;
         if definition.intent == "status_poller" {
             return tool.probe(context).map(|()| reachable());
         }
@@ -88,30 +88,34 @@ impl Provider for RestApi {
 
     fn send(context: &Context, definition: Definition, arguments: &Value) -> Result<Sent> {
         let arguments = message(definition, arguments)?;
-        let place = pointer(definition.body, "external_id")?.unwrap_or(DEFAULT_EXTERNAL_ID);
-        let reply = Tool::strict(definition)?.call(context, definition, &arguments, Effect::Write)?;
-        // The message has gone out, so no size of reply may fail the call.
+        let id_pointer = pointer(definition.body, "external_id")?.unwrap_or(DEFAULT_EXTERNAL_ID);
+        let reply = Tool::read_valid(definition)?.call(context, definition, &arguments, Effect::Write)?;
+        // The message has been sent, so a large reply is left out rather than allowed to fail the call.
         let is_small = reply.bytes().len() <= MAX_PASSED_REPLY;
         let reply = reply::receipt(definition, &reply)?;
-        let id =
-            reply.pointer(place).filter(|id| id.is_string() || id.is_number() || exact::digits(id).is_some());
+        let id = reply
+            .pointer(id_pointer)
+            .filter(|id| id.is_string() || id.is_number() || exact::digits(id).is_some());
         let external_id = id.map(templating::text).filter(|id| !id.is_empty()).map(String::from);
         let note = external_id.is_none().then(|| {
-            format!("the reply has no id at '{place}', so delivery cannot be followed; set `external_id`")
+            format!(
+                "the reply has no id at '{id_pointer}', so delivery cannot be followed; set `external_id`"
+            )
         });
         let from = Members::arguments(&arguments).text("from").map(str::to_owned);
         Ok(Sent { external_id, from, note, response: is_small.then_some(reply) })
     }
 
     fn poll(context: &Context, definition: Definition, request: Poll) -> Result<Page> {
-        let mut faults = Faults::default();
-        let updater = Updater::read(definition, Tool::read(definition, &mut faults), &mut faults);
-        faults.finish()?;
+        let mut errors = FieldErrors::default();
+        let updater = Updater::read(definition, Tool::read(definition, &mut errors), &mut errors);
+        errors.finish()?;
         updater.poll(context, &request)
     }
 }
 
-/// A sender's arguments, with the record's defaults. A record with its own `parameters` has its own rules.
+/// A sender's arguments, with the record's defaults filled in. They must be a valid SMS or e-mail, unless the record
+/// has its own `parameters`.
 fn message(definition: Definition, arguments: &Value) -> Result<Value> {
     match (definition.parameters, definition.intent) {
         (Some(_), _) => {}

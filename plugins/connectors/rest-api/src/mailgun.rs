@@ -1,11 +1,11 @@
 //! The ready-made requests and event mapping for Mailgun.
 
-use connector_kit::{Faults, Members};
+use connector_kit::{FieldErrors, Members};
 use toolcell_sdk::{Value, json};
 
 use crate::payload::JSON;
 
-/// Serves the Events API and the Logs API, which differ only in how they write the time.
+/// The event mapping for the Events API and the Logs API, whose events differ only in how they write the time.
 pub const MAPPING: &str = include_str!("mailgun_event.liquid");
 
 const LOGS_REQUEST: &str = r#"{
@@ -24,8 +24,8 @@ pub fn is_requested(updater_body: Members) -> bool {
     matches!(updater_body.get("request")["type"].as_str(), Some("mailgun_logs" | "mailgun_events"))
 }
 
-/// An updater's body with a Mailgun request written out. What the operator has set stays.
-pub fn expand(updater_body: Members, faults: &mut Faults) -> Value {
+/// Expands a Mailgun request type into a full updater body. Members that the operator has set take precedence.
+pub fn expand(updater_body: Members, errors: &mut FieldErrors) -> Value {
     let request = updater_body.get("request");
     let mut expanded = match (request["type"].as_str(), request["domain"].is_string()) {
         (Some("mailgun_logs"), _) => json!({
@@ -36,7 +36,8 @@ pub fn expand(updater_body: Members, faults: &mut Faults) -> Value {
         }),
         (Some("mailgun_events"), has_domain) => {
             if !has_domain {
-                faults.push(updater_body.fault("request/domain", "is required for the type mailgun_events"));
+                errors
+                    .push(updater_body.invalid("request/domain", "is required for the type mailgun_events"));
             }
             json!({
                 "url": "/v3/{{ domain }}/events",
@@ -51,16 +52,17 @@ pub fn expand(updater_body: Members, faults: &mut Faults) -> Value {
         }
         (_, has_domain) => {
             if has_domain {
-                faults.push(updater_body.fault("request/domain", "is only for Mailgun's types; take it out"));
+                errors
+                    .push(updater_body.invalid("request/domain", "is only for Mailgun's types; take it out"));
             }
             return updater_body.value().clone();
         }
     };
     if request["body"].is_string() {
-        faults.push(updater_body.fault("request/body", "is only for the type custom"));
+        errors.push(updater_body.invalid("request/body", "is only for the type custom"));
     }
     expanded["events"] = "/items".into();
-    // Mailgun always names a next page, so an empty one is the end.
+    // Mailgun always links to a next page, so an empty page marks the end.
     expanded["max_empty_pages"] = 1.into();
     for (name, value) in updater_body.value().as_object().into_iter().flatten() {
         match (&mut expanded[name], value) {

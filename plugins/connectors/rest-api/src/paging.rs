@@ -1,16 +1,16 @@
-//! Finds the events in a reply, and the way to the next page.
+//! Finds the events in a reply, and the link or token for the next page.
 
-use connector_kit::{Faults, Members, Page, excerpt, without_deep_values};
+use connector_kit::{FieldErrors, Members, Page, excerpt, without_deep_values};
 use toolcell_sdk::http::{Response, resolve};
 use toolcell_sdk::{Result, Value, exact, json};
 
-use crate::field::pointer;
+use crate::field;
 
-const USUAL_PLACES: [&str; 6] = ["", "/items", "/events", "/data", "/messages", "/results"];
+const DEFAULT_EVENT_POINTERS: [&str; 6] = ["", "/items", "/events", "/data", "/messages", "/results"];
 /// Where replies usually say that they are not the last page.
-const SIGNS_OF_MORE: [&str; 2] = ["/has_more", "/hasMore"];
+const HAS_MORE_POINTERS: [&str; 2] = ["/has_more", "/hasMore"];
 /// Where replies usually name their next page.
-const USUAL_NEXT_PLACES: [&str; 12] = [
+const COMMON_NEXT_POINTERS: [&str; 12] = [
     "/next",
     "/next_cursor",
     "/next_page",
@@ -39,11 +39,11 @@ enum Next {
 }
 
 impl Paging {
-    pub fn read(members: Members, faults: &mut Faults) -> Self {
+    pub fn read(members: Members, errors: &mut FieldErrors) -> Self {
         let [events, link, token] = ["events", "next_link", "next_token"]
-            .map(|name| faults.note(pointer(members, name)).flatten().map(str::to_owned));
+            .map(|name| errors.note(field::pointer(members, name)).flatten().map(str::to_owned));
         if link.is_some() && token.is_some() {
-            faults.push(members.fault("next_token", "cannot go with `next_link`; keep one of them"));
+            errors.push(members.invalid("next_token", "cannot go with `next_link`; keep one of them"));
         }
         let next = link.map(Next::Link).or(token.map(Next::Token)).unwrap_or(Next::LinkHeader);
         let max_empty_pages = members.get("max_empty_pages").as_u64().unwrap_or(DEFAULT_MAX_EMPTY_PAGES);
@@ -70,18 +70,19 @@ impl Paging {
         Ok(Page { events, cursor, ..Page::default() })
     }
 
-    /// Refuses a reply that tells of a page which the updater cannot reach, so that the window does not move past it.
+    /// Refuses a reply that names a page which the updater cannot fetch, so that the time window does not move past it.
     fn check_is_last(&self, body: &Value) -> Result<()> {
-        let flag = SIGNS_OF_MORE.iter().find(|place| body.pointer(place).is_some_and(|it| *it == true));
-        // A pointer that leads nowhere may be mistyped.
+        let flag =
+            HAS_MORE_POINTERS.iter().find(|pointer| body.pointer(pointer).is_some_and(|it| *it == true));
+        // A configured pointer that matches nothing may be mistyped.
         let looks_elsewhere = match &self.next {
             Next::LinkHeader => true,
-            Next::Link(place) | Next::Token(place) => body.pointer(place).is_none(),
+            Next::Link(pointer) | Next::Token(pointer) => body.pointer(pointer).is_none(),
         };
-        let names_next = |place: &&&str| looks_elsewhere && filled(body, place).is_some();
-        match USUAL_NEXT_PLACES.iter().find(names_next).or(flag) {
-            Some(place) => Err(format!(
-                "the reply tells of a further page at '{place}'; set `next_link` or `next_token` to the JSON pointer \
+        let names_next = |pointer: &&&str| looks_elsewhere && non_empty(body, pointer).is_some();
+        match COMMON_NEXT_POINTERS.iter().find(names_next).or(flag) {
+            Some(pointer) => Err(format!(
+                "the reply tells of a further page at '{pointer}'; set `next_link` or `next_token` to the JSON pointer \
                  of its link or token"
             )
             .into()),
@@ -89,38 +90,42 @@ impl Paging {
         }
     }
 
-    /// A reply without the list is an error: taken as empty, it would move the window past its events.
+    /// Takes the list of events out of a reply. A missing list is an error, since treating it as empty would move the
+    /// time window past its events.
     fn take_events(&self, body: &mut Value) -> Result<Vec<Value>> {
-        let given = self.events.as_deref().map(|place| [place]);
-        let places = given.as_ref().map_or(&USUAL_PLACES[..], |it| it);
-        for place in places {
-            if let Some(Value::Array(events)) = body.pointer_mut(place)
+        let given = self.events.as_deref().map(|pointer| [pointer]);
+        let pointers = given.as_ref().map_or(&DEFAULT_EVENT_POINTERS[..], |it| it);
+        for pointer in pointers {
+            if let Some(Value::Array(events)) = body.pointer_mut(pointer)
                 && !events.is_empty()
             {
                 return Ok(std::mem::take(events));
             }
         }
-        if let Some(error) = ["/error", "/errors"].iter().find_map(|place| filled(body, place)) {
+        if let Some(error) = ["/error", "/errors"].iter().find_map(|pointer| non_empty(body, pointer)) {
             let error = excerpt(&error.to_string());
             return Err(format!("the reply has no list of events, but the error {error}").into());
         }
         // Some APIs write an empty list as null, or leave out all that is empty.
         let is_empty_list = |it: &Value| it.is_null() || it.is_array();
-        if *body == json!({}) || places.iter().any(|place| body.pointer(place).is_some_and(is_empty_list)) {
+        if *body == json!({})
+            || pointers.iter().any(|pointer| body.pointer(pointer).is_some_and(is_empty_list))
+        {
             return Ok(Vec::new());
         }
-        let at = self.events.as_ref().map_or("in a usual place".to_owned(), |place| format!("at '{place}'"));
+        let at =
+            self.events.as_ref().map_or("in a usual place".to_owned(), |pointer| format!("at '{pointer}'"));
         Err(format!("the reply has no list of events {at}; set `events` to the JSON pointer of that list")
             .into())
     }
 
     fn cursor(&self, reply: &Response, body: &Value) -> Result<Value> {
-        let found = |place| body.pointer(place).filter(|it| !it.is_null() && **it != "" && **it != false);
+        let found = |pointer| body.pointer(pointer).filter(|it| !it.is_null() && **it != "" && **it != false);
         let link = match &self.next {
-            Next::Token(place) => return Ok(found(place).map(|token| json!({"token": token})).into()),
-            Next::Link(place) => found(place)
+            Next::Token(pointer) => return Ok(found(pointer).map(|token| json!({"token": token})).into()),
+            Next::Link(pointer) => found(pointer)
                 .map(|link| {
-                    link.as_str().ok_or(format!("the reply has no text at '{place}'; check `next_link`"))
+                    link.as_str().ok_or(format!("the reply has no text at '{pointer}'; check `next_link`"))
                 })
                 .transpose()?,
             Next::LinkHeader => reply
@@ -141,13 +146,13 @@ fn read_body(reply: &Response) -> Result<Value> {
     shallow.map_or_else(|| crate::reply::json(reply), Ok)
 }
 
-/// The value at a pointer, unless it is one of the ways to write nothing.
-fn filled<'a>(body: &'a Value, place: &str) -> Option<&'a Value> {
+/// The value at a pointer, unless it is null, false, zero or empty.
+fn non_empty<'a>(body: &'a Value, pointer: &str) -> Option<&'a Value> {
     let blanks = [Value::Null, json!(false), json!(0), json!(""), json!([]), json!({})];
-    body.pointer(place).filter(|it| !blanks.contains(it))
+    body.pointer(pointer).filter(|it| !blanks.contains(it))
 }
 
-/// The target in a `Link` header such as `</a?p=1,2>; rel="prev", </b>; rel="next last"`.
+/// The `rel="next"` target in a `Link` header such as `</a?p=1,2>; rel="prev", </b>; rel="next last"`.
 fn next_link(header: &str) -> Option<&str> {
     let is_next = |parameter: &str| {
         parameter.split_once('=').is_some_and(|(name, relations)| {

@@ -1,4 +1,4 @@
-//! A record's `request`: how the arguments travel.
+//! A record's `request`, which says how a call's arguments are sent.
 
 use connector_kit::Members;
 use connector_kit::content::{has_other_charset, media_type};
@@ -31,14 +31,14 @@ impl Payload {
             (None, _) => return Ok(None),
             (Some("custom"), Some(source)) => Self::Custom(Field::parse(members, "request/body", source)?),
             (Some("custom"), None) => {
-                return Err(members.fault("request/body", "is required for the type custom"));
+                return Err(members.invalid("request/body", "is required for the type custom"));
             }
-            (Some(_), Some(_)) => return Err(members.fault("request/body", "is only for the type custom")),
+            (Some(_), Some(_)) => return Err(members.invalid("request/body", "is only for the type custom")),
             (Some("json"), _) => Self::Json,
             (Some("form"), _) => Self::Form,
             (Some("query"), _) => Self::Query,
             (Some("none"), _) => Self::None,
-            (Some(_), _) => return Err(members.fault("request/type", "is not a type of request")),
+            (Some(_), _) => return Err(members.invalid("request/type", "is not a type of request")),
         }))
     }
 
@@ -46,7 +46,7 @@ impl Payload {
         !matches!(self, Self::Query | Self::None)
     }
 
-    /// The body, or nothing if there is none. Only plain text is sent if it is blank.
+    /// Renders the request's body, if there is one. A body of only white space is sent only as plain text.
     pub fn render(&self, content_type: &str, variables: Variables) -> Result<Option<String>> {
         let arguments = variables.members_of;
         let body = match self {
@@ -70,7 +70,7 @@ fn render_custom(field: &Field, content_type: &str, variables: Variables) -> Res
     let body = field.render(escaping, variables)?;
     let is_one_document = escaping == Escaping::Json && !media_type(content_type).ends_with("ndjson");
     if is_one_document && serde_json::from_str::<IgnoredAny>(&body).is_err() {
-        // This words the fault. Good JSON goes out as it was written.
+        // Rendering as JSON produces the error message. Valid JSON is sent exactly as it was rendered.
         field.render_json(variables)?;
     }
     // A final line break would become part of the last field.

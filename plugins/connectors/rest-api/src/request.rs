@@ -1,7 +1,7 @@
-//! All of a request but its address, as the record describes it.
+//! A request as the record describes it: the method, and the templates of its URL, query, headers and body.
 
 use connector_kit::content::media_type;
-use connector_kit::{Api, Faults, Members};
+use connector_kit::{Api, FieldErrors, Members};
 use templating::{Escaping, Variables, text};
 use toolcell_sdk::http::{RequestBuilder, escape};
 use toolcell_sdk::{Context, Result, Value};
@@ -10,8 +10,8 @@ use crate::field::{Field, entry_path, is_token};
 use crate::payload::{self, FORM, JSON, Payload};
 
 pub const API: Api = Api::new("the API");
-/// A float of this size no longer holds every integer.
-const LEAST_ROUNDED: f64 = (1_u64 << 53) as f64;
+/// From this size on, a float cannot hold every integer.
+const MIN_INEXACT_FLOAT: f64 = (1_u64 << 53) as f64;
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 const CREDENTIAL_HEADERS: [&str; 9] = [
     "api-key",
@@ -37,21 +37,21 @@ pub struct Request {
 }
 
 impl Request {
-    /// Reads the members that a body and an updater's body share. What is at fault is left out.
-    pub fn read(members: Members, is_sender: bool, faults: &mut Faults) -> Self {
-        let url = members.text("url").and_then(|url| faults.note(Field::parse(members, "url", url)));
-        let payload = faults.note(Payload::read(members)).flatten();
+    /// Reads the members that a body and an updater's body share. Invalid ones go to `errors` and are left out.
+    pub fn read(members: Members, is_sender: bool, errors: &mut FieldErrors) -> Self {
+        let url = members.text("url").and_then(|url| errors.note(Field::parse(members, "url", url)));
+        let payload = errors.note(Payload::read(members)).flatten();
         let posts = is_sender || payload.as_ref().is_some_and(Payload::is_body);
-        let method = faults.note(method(members)).flatten().unwrap_or(if posts { "POST" } else { "GET" });
-        let content_type = faults.note(content_type(members)).flatten().map(str::to_owned);
+        let method = errors.note(method(members)).flatten().unwrap_or(if posts { "POST" } else { "GET" });
+        let content_type = errors.note(content_type(members)).flatten().map(str::to_owned);
         let payload = payload.unwrap_or(match (method, &content_type) {
             ("GET" | "DELETE" | "HEAD" | "OPTIONS", _) => Payload::Query,
             (_, Some(it)) if payload::escaping_for(it) == Escaping::Form => Payload::Form,
             _ => Payload::Json,
         });
-        let (query, mut headers) = (fields(members, "query", faults), fields(members, "headers", faults));
+        let (query, mut headers) = (fields(members, "query", errors), fields(members, "headers", errors));
         for (name, _) in entries(members, "headers") {
-            faults.note(check_header(members, name));
+            errors.note(check_header(members, name));
         }
         headers.retain(|(name, _)| !name.eq_ignore_ascii_case("content-type"));
         Self { method, url, query, headers, content_type, payload }
@@ -61,7 +61,7 @@ impl Request {
         matches!(self.method, "GET" | "HEAD")
     }
 
-    /// The variables that its templates read.
+    /// The names of the variables that the request's templates read.
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
         let body = if let Payload::Custom(body) = &self.payload { Some(body) } else { None };
         self.head().chain(body).flat_map(Field::inputs)
@@ -72,12 +72,15 @@ impl Request {
         self.url.iter().chain(self.query.iter().chain(&self.headers).map(|(_, field)| field))
     }
 
-    /// Adds the record's parameters to a URL. One that renders empty is left out, as `cursor` does at first.
+    /// Adds the record's query parameters to a URL. A parameter that renders empty is left out, as `cursor` is on the
+    /// first page.
     pub fn with_query(&self, url: &str, variables: Variables) -> Result<String> {
         let mut pairs = Vec::new();
         for (name, field) in &self.query {
             let value = field.render(Escaping::Parameter, variables)?;
-            pairs.extend((!value.is_empty()).then(|| format!("{}={value}", escape(name))));
+            if !value.is_empty() {
+                pairs.push(format!("{}={value}", escape(name)));
+            }
         }
         let url = url.split('#').next().unwrap_or_default();
         if let Payload::Query = self.payload {
@@ -89,8 +92,8 @@ impl Request {
             let is_free = |name: &str| !taken.contains(&name) && !taken.contains(&escape(name).as_str());
             pairs.extend(payload::pairs(variables.members_of, is_free));
         }
-        let joint = if url.contains('?') { '&' } else { '?' };
-        Ok(if pairs.is_empty() { url.to_owned() } else { format!("{url}{joint}{}", pairs.join("&")) })
+        let separator = if url.contains('?') { '&' } else { '?' };
+        Ok(if pairs.is_empty() { url.to_owned() } else { format!("{url}{separator}{}", pairs.join("&")) })
     }
 
     pub fn build<'c>(
@@ -107,8 +110,8 @@ impl Request {
                 request = request.header(name, value.trim());
             }
         }
-        let usual_type = if let Payload::Form = self.payload { FORM } else { JSON };
-        let content_type = self.content_type.as_deref().unwrap_or(usual_type);
+        let default_type = if let Payload::Form = self.payload { FORM } else { JSON };
+        let content_type = self.content_type.as_deref().unwrap_or(default_type);
         Ok(match self.payload.render(content_type, variables)? {
             Some(body) => request.header("content-type", content_type).body(body),
             None => request,
@@ -119,10 +122,10 @@ impl Request {
 fn method(members: Members) -> Result<Option<&'static str>> {
     let Some(method) = members.text("method") else { return Ok(None) };
     let known = METHODS.into_iter().find(|it| it.eq_ignore_ascii_case(method));
-    known.map(Some).ok_or_else(|| members.fault("method", format!("must be one of {}", METHODS.join(", "))))
+    known.map(Some).ok_or_else(|| members.invalid("method", format!("must be one of {}", METHODS.join(", "))))
 }
 
-/// A `Content-Type` among the headers counts too, or the body would be escaped for another type.
+/// The body's media type. A `Content-Type` header counts too, or values would be escaped for the wrong type.
 fn content_type<'a>(members: Members<'a>) -> Result<Option<&'a str>> {
     let header = entries(members, "headers").find(|(name, _)| name.eq_ignore_ascii_case("content-type"));
     let (path, value) = match (members.text("content_type"), header) {
@@ -132,12 +135,12 @@ fn content_type<'a>(members: Members<'a>) -> Result<Option<&'a str>> {
     };
     match media_type(value).split_once('/') {
         Some(("multipart", _)) => {
-            Err(members.fault(&path, format!("cannot be multipart; use {FORM} or {JSON}")))
+            Err(members.invalid(&path, format!("cannot be multipart; use {FORM} or {JSON}")))
         }
         Some((kind, subtype)) if is_token(kind) && is_token(subtype) && !value.contains(char::is_control) => {
             Ok(Some(value))
         }
-        _ => Err(members.fault(&path, format!("must be a media type with no template, such as {JSON}"))),
+        _ => Err(members.invalid(&path, format!("must be a media type with no template, such as {JSON}"))),
     }
 }
 
@@ -152,7 +155,7 @@ fn check_header(members: Members, name: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(members.fault(&entry_path("headers", name), message))
+    Err(members.invalid(&entry_path("headers", name), message))
 }
 
 fn entries<'a>(
@@ -162,13 +165,13 @@ fn entries<'a>(
     members.get(object).as_object().into_iter().flatten()
 }
 
-fn fields(members: Members, object: &str, faults: &mut Faults) -> Vec<(String, Field)> {
+fn fields(members: Members, object: &str, errors: &mut FieldErrors) -> Vec<(String, Field)> {
     let parsed = entries(members, object).filter_map(|(name, source)| {
         let path = entry_path(object, name);
-        if source.is_f64() && source.as_f64().is_some_and(|number| number.abs() >= LEAST_ROUNDED) {
-            faults.push(members.fault(&path, "is a number too long to keep its digits; put it in quotes"));
+        if source.is_f64() && source.as_f64().is_some_and(|number| number.abs() >= MIN_INEXACT_FLOAT) {
+            errors.push(members.invalid(&path, "is a number too long to keep its digits; put it in quotes"));
         }
-        let field = faults.note(Field::parse(members, &path, &text(source)))?;
+        let field = errors.note(Field::parse(members, &path, &text(source)))?;
         Some((name.clone(), field))
     });
     parsed.collect()

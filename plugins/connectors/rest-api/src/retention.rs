@@ -1,5 +1,5 @@
-//! Moves a window's start to what Mailgun still has. It answers 400 to a start that is older than the plan's log
-//! retention, and no request tells how long that is.
+//! Moves the start of a poll's time window to the oldest logs that Mailgun still has. Mailgun answers 400 to a start
+//! that is older than the plan's log retention, and no request tells how long that is.
 
 use connector_kit::{Effect, Page, Poll};
 use toolcell_sdk::http::Response;
@@ -13,8 +13,8 @@ pub const RESTARTS: &str = "restarts";
 const MINUTE_MSEC: i64 = 60_000;
 const MAX_RESTARTS: i64 = 6;
 
-/// After a 400: the page that has the host begin again, within a minute of the earliest start that Mailgun takes.
-/// None if a later start does not help. `first_page` asks for the first page from a start.
+/// Handles a 400: returns a page that restarts the run within a minute of the earliest start that Mailgun accepts, or
+/// `None` if a later start does not help. `first_page` requests the first page for a given start.
 pub fn restart(poll: &Poll, first_page: impl Fn(i64) -> Result<Response>) -> Result<Option<Page>> {
     let is_refused = |start: i64| -> Result<bool> {
         let reply = first_page(start)?;
@@ -34,8 +34,8 @@ pub fn restart(poll: &Poll, first_page: impl Fn(i64) -> Result<Response>) -> Res
             accepted = middle;
         }
     }
-    // The retention's edge moves on while the pages are read. Each time that it overtakes the start, the lead doubles.
-    let lead = ((1 << restarts) - 1) * MINUTE_MSEC;
-    let from_msec = Some((accepted + lead).min(poll.now_msec));
+    // Logs keep expiring while pages are read, so the margin doubles with each restart.
+    let margin = ((1 << restarts) - 1) * MINUTE_MSEC;
+    let from_msec = Some((accepted + margin).min(poll.now_msec));
     Ok(Some(Page { cursor: json!({RESTARTS: restarts + 1}), from_msec, ..Page::default() }))
 }

@@ -69,7 +69,7 @@ fn auth() -> Value {
     auth
 }
 
-/// A text or an object. The keywords for objects do not apply to a text, so it needs no `oneOf`.
+/// The schema of `request`: a string or an object. Object keywords ignore a string, so no `oneOf` is needed.
 fn request(ready_made: &[&str], description: &str, extra: Option<Property>) -> Value {
     let types = [&["custom"], ready_made].concat();
     let properties = [("type", choice(&types, description)), ("body", text("For custom: the template."))];

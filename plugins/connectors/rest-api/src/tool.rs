@@ -1,8 +1,8 @@
-//! A record's body, ready to make its request.
+//! A record's parsed body, which builds and sends the tool's request.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use connector_kit::{Definition, Effect, Faults};
+use connector_kit::{Definition, Effect, FieldErrors};
 use templating::{Escaping, Variables};
 use toolcell_sdk::http::{RequestBuilder, Response};
 use toolcell_sdk::{Context, Error, Result, Value, json};
@@ -16,17 +16,18 @@ const PROBE_WINDOW_MSEC: u64 = 60_000;
 const METHOD_NOT_ALLOWED: u16 = 405;
 
 pub struct Tool {
-    /// Missing only if the `url` is, or is at fault.
+    /// The address is `None` only if the record's `url` is missing or invalid.
     pub address: Option<Address>,
     pub request: Request,
 }
 
 impl Tool {
-    pub fn read(definition: Definition, faults: &mut Faults) -> Self {
+    pub fn read(definition: Definition, errors: &mut FieldErrors) -> Self {
         let body = definition.body;
-        let address = body.text("url").and_then(|url| faults.note(Address::read(body, url)));
-        let mut request = Request::read(body, is_sender(definition), faults);
-        // Only a `request` or `parameters` says that arguments are passed on. A sender passes its message.
+        let address = body.text("url").and_then(|url| errors.note(Address::read(body, url)));
+        let mut request = Request::read(body, is_sender(definition), errors);
+        // Arguments are passed on only if the record has a `request` or `parameters`. A sender always passes its
+        // message.
         let has_derived_schema = !is_sender(definition) && definition.intent != "status_poller";
         if has_derived_schema && definition.parameters.is_none() && body.get("request").is_null() {
             request.payload = Payload::None;
@@ -34,22 +35,22 @@ impl Tool {
         Self { address, request }
     }
 
-    pub fn strict(definition: Definition) -> Result<Self> {
-        let mut faults = Faults::default();
-        let tool = Self::read(definition, &mut faults);
-        faults.finish().map(|()| tool)
+    pub fn read_valid(definition: Definition) -> Result<Self> {
+        let mut errors = FieldErrors::default();
+        let tool = Self::read(definition, &mut errors);
+        errors.finish().map(|()| tool)
     }
 
     pub fn address(&self) -> Result<&Address> {
         self.address.as_ref().ok_or_else(no_url)
     }
 
-    /// On the origin that it was written with.
+    /// Renders the record's `url`, without applying `endpoint`.
     pub fn url(&self, variables: Variables) -> Result<String> {
         self.request.url.as_ref().ok_or_else(no_url)?.render(Escaping::Url, variables)
     }
 
-    /// Gives the reply if it is a success.
+    /// Checks the arguments, sends the request, and returns the reply if it is a success.
     pub fn call(
         &self,
         context: &Context,
@@ -61,16 +62,16 @@ impl Tool {
         let variables = Variables { named: &named, members_of: arguments };
         Arguments::of(definition, &self.request).check(variables)?;
         let request = self.build(context, variables)?;
-        // A send must not act twice, even if it is a GET.
+        // A send follows no redirect even if it is a GET, since it must not act twice.
         API.exchange(effect, request.follow_redirects(effect == Effect::Read && self.request.method == "GET"))
     }
 
-    /// Makes a poller's own request, for the last minute.
+    /// Tests a poller by sending its own request for the last minute.
     pub fn probe(&self, context: &Context) -> Result<()> {
         let now = now_msec();
         let named = [("from_msec", &now.saturating_sub(PROBE_WINDOW_MSEC).into()), ("now_msec", &now.into())];
         let reply = self.build(context, Variables { named: &named, members_of: &json!({}) })?.send()?;
-        // The updater may be the one to know the method.
+        // A 405 is accepted, since the right method may be set only in the updater.
         if reply.status() != METHOD_NOT_ALLOWED {
             API.accept(Effect::Read, reply)?;
         }

@@ -1,6 +1,6 @@
-//! An updater's body, laid over its poller's, ready to fetch a page.
+//! Fetches a page of events, with an updater's body applied on top of its poller's.
 
-use connector_kit::{Definition, Effect, Faults, Members, Page, Poll};
+use connector_kit::{Definition, Effect, FieldErrors, Members, Page, Poll};
 use templating::{Escaping, Variables};
 use toolcell_sdk::http::{Response, resolve};
 use toolcell_sdk::{Context, Result, Value, json};
@@ -15,30 +15,31 @@ use crate::retention::{self, BAD_REQUEST, RESTARTS};
 use crate::tool::Tool;
 
 pub struct Updater {
-    /// With the updater's method, query and body in place of its own.
+    /// The poller's tool, with its method, query and body overridden by the updater's.
     poller: Tool,
     url: Option<Field>,
     paging: Paging,
-    /// For the templates of Mailgun's requests.
+    /// The sending domain, which the templates of Mailgun's requests read.
     domain: Value,
     is_mailgun: bool,
 }
 
 impl Updater {
-    pub fn read(definition: Definition, mut poller: Tool, faults: &mut Faults) -> Self {
+    pub fn read(definition: Definition, mut poller: Tool, errors: &mut FieldErrors) -> Self {
         let domain = definition.updater_body.get("request")["domain"].clone();
         let is_mailgun = mailgun::is_requested(definition.updater_body);
-        let expanded = json!({"updater_body": mailgun::expand(definition.updater_body, faults)});
+        let expanded = json!({"updater_body": mailgun::expand(definition.updater_body, errors)});
         let members = Definition::new(&expanded).updater_body;
         if let Some(address) = &poller.address {
-            faults.note(check_url(members, address));
+            errors.note(check_url(members, address));
         }
-        let Request { method, url, query, payload, content_type, .. } = Request::read(members, false, faults);
+        let Request { method, url, query, payload, content_type, .. } = Request::read(members, false, errors);
         let request = &mut poller.request;
         if url.is_some() || !members.get("request").is_null() {
             // A poll has no arguments to pass on.
             let payload = if let Payload::Custom(_) = payload { payload } else { Payload::None };
-            (request.method, request.payload) = (method, payload);
+            request.method = method;
+            request.payload = payload;
         } else if members.text("method").is_some() {
             request.method = method;
         }
@@ -46,7 +47,7 @@ impl Updater {
         request.query.retain(|(name, _)| query.iter().all(|(other, _)| other != name));
         request.query.extend(query);
 
-        let paging = Paging::read(members, faults);
+        let paging = Paging::read(members, errors);
         Self { poller, url, paging, domain, is_mailgun }
     }
 
@@ -63,7 +64,7 @@ impl Updater {
         if let (Some(cursor), Some(restarts)) = (page.cursor.as_object_mut(), poll.cursor.get(RESTARTS)) {
             cursor.insert(RESTARTS.to_owned(), restarts.clone());
         }
-        // The host would take the first page, fetched twice, for the last.
+        // The token was never sent, so this is the first page again, and the host would mistake it for the last.
         if page.cursor.get("token").is_some() && page.cursor == poll.cursor && !self.sends_token() {
             return Err(
                 "no template of the request has `cursor`, so the provider gave its first page again; \
@@ -87,9 +88,10 @@ impl Updater {
             ("domain", &self.domain),
         ];
         let variables = Variables { named: &named, members_of: &json!({}) };
-        let (address, request) = (self.poller.address()?, &self.poller.request);
+        let address = self.poller.address()?;
+        let request = &self.poller.request;
         let url = match cursor["link"].as_str() {
-            // Checked here, and not when it was found, so that the events of its page are not lost.
+            // The link's origin is checked only now, so that the events of the page that had the link are not lost.
             Some(link) => address.locate_link(link)?,
             None => request.with_query(&address.locate(&self.first_url(variables)?)?, variables)?,
         };
@@ -111,8 +113,8 @@ fn check_url(members: Members, address: &Address) -> Result<()> {
     if !has_scheme && !url.starts_with("//") {
         return Ok(());
     }
-    if address.has_origin(&fixed_origin(url).map_err(|message| members.fault("url", message))?) {
+    if address.has_origin(&fixed_origin(url).map_err(|message| members.invalid("url", message))?) {
         return Ok(());
     }
-    Err(members.fault("url", format!("must be relative, or on the poller's origin, {}", address.origin())))
+    Err(members.invalid("url", format!("must be relative, or on the poller's origin, {}", address.origin())))
 }

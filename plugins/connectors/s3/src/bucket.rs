@@ -6,16 +6,16 @@ use toolcell_sdk::http::escape;
 
 pub struct Bucket {
     pub endpoint: Endpoint,
-    /// `/name`, or empty if the host's name has the bucket in it.
+    /// The bucket's path, `/name`. It is empty if the bucket's name is part of the host name.
     path: String,
-    /// What every key starts with: nothing, or a text that ends in `/`.
+    /// The prefix of every key. It is empty, or ends in `/`.
     pub folder: String,
 }
 
 impl Bucket {
     pub fn of(body: Members) -> Result<Self> {
         let name = body.required("bucket")?;
-        // Amazon's certificate covers one label, so a name with a dot cannot be in the host's.
+        // Amazon's wildcard certificate covers one label, so a bucket name with a dot cannot be part of the host name.
         let is_label = name.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-');
         let (subdomain, path) = if is_label && body.text("endpoint").is_none() {
             (format!("{name}.s3"), String::new())
@@ -37,24 +37,24 @@ impl Bucket {
         Ok(self.endpoint.url(&format!("{}/{}", self.path, segments.join("/"))))
     }
 
-    /// An argument that is a key or the start of one, as the bucket spells it.
+    /// The full key or key prefix for an argument that is relative to the tool's folder.
     pub fn full_key(&self, arguments: Members, name: &str) -> Result<String> {
         Ok(format!("{}{}", self.folder, relative_path(arguments, name)?))
     }
 }
 
-/// The body's `prefix`. It gets a last slash, or `reports` would let a call into `reports-private`.
+/// The body's `prefix` with a trailing slash, without which `reports` would also allow `reports-private`.
 pub fn folder(body: Members) -> Result<String> {
     let prefix = relative_path(body, "prefix")?;
     Ok(if prefix.is_empty() || prefix.ends_with('/') { prefix.to_owned() } else { format!("{prefix}/") })
 }
 
-/// A proxy, or a store that keeps files, may resolve dots, and some take a backslash for a slash.
+/// Reads a path that cannot leave its folder. A proxy or a file-backed store may resolve `..`, or treat `\` as `/`.
 fn relative_path<'a>(members: Members<'a>, name: &str) -> Result<&'a str> {
     let path = members.text(name).unwrap_or_default();
     if path.starts_with('/') || path.split(['/', '\\']).any(|segment| matches!(segment, "." | "..")) {
         return Err(
-            members.fault(name, "must be a path without a leading '/', and without '.' or '..' as a part")
+            members.invalid(name, "must be a path without a leading '/', and without '.' or '..' as a part")
         );
     }
     Ok(path)

@@ -7,18 +7,18 @@ mod object;
 mod tests;
 
 use connector_kit::schema::{self, choice, count, matching, text};
-use connector_kit::{Api, Definition, Faults, Members, Prepared, Provider, Served, aws};
+use connector_kit::{Api, Definition, FieldErrors, Members, Prepared, Provider, ProviderAdapter, aws};
 use toolcell_sdk::{Context, Result, Value, export_connector, json};
 
 use crate::bucket::Bucket;
 
 const API: Api = aws::api("S3");
 const OPERATIONS: [&str; 4] = ["get", "put", "list", "delete"];
-const READING: [&str; 2] = ["get", "list"];
+const READ_OPERATIONS: [&str; 2] = ["get", "list"];
 
 struct S3;
 
-type Exported = Served<S3>;
+type Exported = ProviderAdapter<S3>;
 export_connector!(Exported);
 
 impl Provider for S3 {
@@ -32,35 +32,40 @@ impl Provider for S3 {
         json!({"body_type": "s3", "intents": ["data_exchange"], "body": aws::body(properties, &["bucket"])})
     }
 
-    fn check(definition: Definition, faults: &mut Faults) {
-        faults.note(bucket::folder(definition.body));
+    fn check(definition: Definition, errors: &mut FieldErrors) {
+        errors.note(bucket::folder(definition.body));
     }
 
     fn prepare(Definition { body, .. }: Definition) -> Result<Prepared> {
         let allowed = allowed(body);
         let prepared =
             Prepared::new(&Bucket::of(body)?.endpoint, aws::auth(body, "s3")?, parameters(&allowed));
-        Ok(Prepared { read_only: allowed.iter().all(|operation| READING.contains(operation)), ..prepared })
+        Ok(Prepared {
+            read_only: allowed.iter().all(|operation| READ_OPERATIONS.contains(operation)),
+            ..prepared
+        })
     }
 
     fn call(context: &Context, Definition { body, .. }: Definition, arguments: &Value) -> Result<Value> {
-        let (bucket, arguments, allowed) = (Bucket::of(body)?, Members::arguments(arguments), allowed(body));
-        // Checked here too, since a record's own `parameters` may let anything through.
+        let bucket = Bucket::of(body)?;
+        let arguments = Members::arguments(arguments);
+        let allowed = allowed(body);
+        // The operation is checked here too, since a record's own `parameters` may let anything through.
         match arguments.text("operation").filter(|operation| allowed.contains(operation)) {
             Some("get") => object::get(context, &bucket, arguments),
             Some("put") => object::put(context, &bucket, arguments),
             Some("delete") => object::delete(context, &bucket, arguments),
             Some("list") => list::page(context, &bucket, arguments),
-            _ => Err(arguments.fault("operation", format!("must be one of: {}", allowed.join(", ")))),
+            _ => Err(arguments.invalid("operation", format!("must be one of: {}", allowed.join(", ")))),
         }
     }
 }
 
 fn allowed<'a>(body: Members<'a>) -> Vec<&'a str> {
-    body.texts("operations").unwrap_or_else(|| READING.to_vec())
+    body.texts("operations").unwrap_or_else(|| READ_OPERATIONS.to_vec())
 }
 
-/// Shows a model only the arguments of the operations that it may use.
+/// The tool's schema, which has only the arguments of the allowed operations.
 fn parameters(allowed: &[&str]) -> Value {
     let mut properties = vec![("operation", choice(allowed, "What to do in the bucket."))];
     if allowed != ["list"] {

@@ -11,7 +11,7 @@ use crate::API;
 use crate::bucket::Bucket;
 
 pub fn get(context: &Context, bucket: &Bucket, arguments: Members) -> Result<Value> {
-    // A redirect leads to another origin, and S3's own words on it say more than the host's refusal would.
+    // A redirect would lead to another origin, and S3's own error explains more than the host's refusal would.
     let request = API.request(context, "GET", &bucket.object_url(arguments)?).follow_redirects(false);
     let response = API.exchange(Effect::Read, request)?;
     let (encoding, content) = match text_of(&response) {
@@ -28,7 +28,7 @@ pub fn get(context: &Context, bucket: &Bucket, arguments: Members) -> Result<Val
     }))
 }
 
-/// The object as text, unless that would lose some of it.
+/// The object as text, unless decoding would lose some of its bytes.
 fn text_of(response: &Response) -> Option<String> {
     if response.header("content-type").is_some_and(has_other_charset) {
         return Some(response.text()).filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
@@ -38,23 +38,24 @@ fn text_of(response: &Response) -> Option<String> {
 
 pub fn put(context: &Context, bucket: &Bucket, arguments: Members) -> Result<Value> {
     let url = bucket.object_url(arguments)?;
-    // An empty text is content too.
-    let text = arguments.get("content").as_str().ok_or_else(|| arguments.fault("content", "is required"))?;
-    let (content, usual_type) = match arguments.text("encoding") {
+    // An empty string is valid content.
+    let text =
+        arguments.get("content").as_str().ok_or_else(|| arguments.invalid("content", "is required"))?;
+    let (content, default_type) = match arguments.text("encoding") {
         None | Some("text") => (text.into(), "text/plain; charset=utf-8"),
         Some("base64") => {
-            let fault = |error| arguments.fault("content", format!("must be padded base64: {error}"));
-            (STANDARD.decode(text).map_err(fault)?, "application/octet-stream")
+            let not_base64 = |error| arguments.invalid("content", format!("must be padded base64: {error}"));
+            (STANDARD.decode(text).map_err(not_base64)?, "application/octet-stream")
         }
-        Some(_) => return Err(arguments.fault("encoding", "must be text or base64")),
+        Some(_) => return Err(arguments.invalid("encoding", "must be text or base64")),
     };
-    let content_type = arguments.text("content_type").unwrap_or(usual_type);
+    let content_type = arguments.text("content_type").unwrap_or(default_type);
     if !content_type.bytes().all(|it| it.is_ascii_graphic() || it == b' ') {
-        return Err(arguments.fault("content_type", "must be a media type, such as text/csv"));
+        return Err(arguments.invalid("content_type", "must be a media type, such as text/csv"));
     }
     if has_other_charset(content_type) && !text.is_ascii() {
         return Err(
-            arguments.fault("content_type", "must name the charset UTF-8 or none, since text is stored so")
+            arguments.invalid("content_type", "must name the charset UTF-8 or none, since text is stored so")
         );
     }
     let size = content.len();

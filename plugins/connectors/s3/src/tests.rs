@@ -1,4 +1,4 @@
-use connector_kit::testing::{MASK, blamed, changed, outcome, requests};
+use connector_kit::testing::{MASK, changed, invalid_pointers, outcome, requests};
 use toolcell_sdk::Connector;
 use toolcell_sdk::http::Response;
 
@@ -56,7 +56,7 @@ fn bad_arguments_make_no_request() {
     ] {
         check(body, arguments, "", Response::new(200), json!({"invalid": [pointer]}));
     }
-    assert_eq!(blamed::<Exported>(json!({"body": {"prefix": "a/../b"}})), ["/body/prefix"]);
+    assert_eq!(invalid_pointers::<Exported>(json!({"body": {"prefix": "a/../b"}})), ["/body/prefix"]);
 }
 
 #[test]

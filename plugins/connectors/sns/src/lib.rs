@@ -5,7 +5,7 @@ mod tests;
 
 use connector_kit::schema::{choice, text};
 use connector_kit::{
-    Api, Definition, Effect, Faults, Members, Prepared, Provider, Sent, Served, Sms, aws, xml,
+    Api, Definition, Effect, FieldErrors, Members, Prepared, Provider, ProviderAdapter, Sent, Sms, aws, xml,
 };
 use toolcell_sdk::{Context, Result, Value, export_connector, json};
 
@@ -14,7 +14,7 @@ const MAX_SENDER_ID_CHARS: usize = 11;
 
 struct Sns;
 
-type Exported = Served<Sns>;
+type Exported = ProviderAdapter<Sns>;
 export_connector!(Exported);
 
 impl Provider for Sns {
@@ -26,8 +26,8 @@ impl Provider for Sns {
         json!({"body_type": "sns", "intents": ["sms"], "body": aws::body(properties, &[])})
     }
 
-    fn check(definition: Definition, faults: &mut Faults) {
-        faults.note(sender_attribute(definition.body));
+    fn check(definition: Definition, errors: &mut FieldErrors) {
+        errors.note(sender_attribute(definition.body));
     }
 
     fn prepare(Definition { body, .. }: Definition) -> Result<Prepared> {
@@ -59,7 +59,7 @@ impl Provider for Sns {
     }
 }
 
-/// The name and value of the attribute for a `from`. SNS has one for numbers and another for names.
+/// The name and value of the message attribute for `from`. SNS has one attribute for numbers and another for names.
 fn sender_attribute<'a>(members: Members<'a>) -> Result<Option<(&'static str, &'a str)>> {
     let Some(from) = members.text("from") else { return Ok(None) };
     let digits = from.strip_prefix('+').unwrap_or(from);
@@ -71,6 +71,6 @@ fn sender_attribute<'a>(members: Members<'a>) -> Result<Option<(&'static str, &'
         Ok(Some(("AWS.SNS.SMS.SenderID", from)))
     } else {
         let message = "must be a number such as +14155550100, or up to 11 letters, digits and hyphens";
-        Err(members.fault("from", message))
+        Err(members.invalid("from", message))
     }
 }

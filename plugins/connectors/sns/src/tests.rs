@@ -1,4 +1,4 @@
-use connector_kit::testing::{MASK, blamed, changed, outcome, requests};
+use connector_kit::testing::{MASK, changed, invalid_pointers, outcome, requests};
 use toolcell_sdk::Connector;
 use toolcell_sdk::http::Response;
 
@@ -13,7 +13,7 @@ fn record(changes: Value) -> Value {
     json!({"intent": "sms", "body": changed(body, changes)})
 }
 
-/// Sends, and gives the requests that were made.
+/// Sends a message, and returns the requests that were made.
 #[track_caller]
 fn check(body: Value, from: Option<&str>, reply: Response, expected: Value) -> Vec<String> {
     let context = Context::for_test().with_reply("POST", URL, reply);
@@ -43,7 +43,7 @@ fn a_sender_is_a_number_or_a_name() {
         assert_eq!(requests, [format!("POST {URL} {form}{attributes}")]);
     }
     assert!(check(json!({}), Some("My shop"), Response::new(200), json!({"invalid": ["/from"]})).is_empty());
-    assert_eq!(blamed::<Exported>(record(json!({"from": "+", "region": null}))), ["/body/from"]);
+    assert_eq!(invalid_pointers::<Exported>(record(json!({"from": "+", "region": null}))), ["/body/from"]);
 }
 
 #[test]

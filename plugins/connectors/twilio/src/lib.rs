@@ -1,4 +1,4 @@
-//! The connector for Twilio: sends text messages, and asks what became of them.
+//! The connector for Twilio: sends text messages, and polls their delivery status.
 
 mod poll;
 #[cfg(test)]
@@ -6,8 +6,8 @@ mod tests;
 
 use connector_kit::schema::{self, credential, matching, text};
 use connector_kit::{
-    Api, Definition, Effect, Endpoint, Faults, Members, Page, Poll, Prepared, Provider, Sent, Served, Sms,
-    reachable,
+    Api, Definition, Effect, Endpoint, FieldErrors, Members, Page, Poll, Prepared, Provider, ProviderAdapter,
+    Sent, Sms, reachable,
 };
 use toolcell_sdk::http::escape;
 use toolcell_sdk::{Context, Result, Value, export_connector, json};
@@ -16,7 +16,7 @@ const API: Api = Api::new("Twilio");
 
 struct Twilio;
 
-type Exported = Served<Twilio>;
+type Exported = ProviderAdapter<Twilio>;
 export_connector!(Exported);
 
 impl Provider for Twilio {
@@ -41,9 +41,9 @@ impl Provider for Twilio {
         })
     }
 
-    fn check(Definition { intent, body, .. }: Definition, faults: &mut Faults) {
+    fn check(Definition { intent, body, .. }: Definition, errors: &mut FieldErrors) {
         if intent == "sms" && body.text("from").or(body.text("messaging_service_sid")).is_none() {
-            faults.push(body.fault("from", "is required to send, unless there is a messaging_service_sid"));
+            errors.push(body.invalid("from", "is required to send, unless there is a messaging_service_sid"));
         }
     }
 
@@ -57,7 +57,7 @@ impl Provider for Twilio {
     }
 
     fn call(context: &Context, definition: Definition, _arguments: &Value) -> Result<Value> {
-        // Not the account itself, which a standard API key may not read.
+        // The test lists messages, since a standard API key may not read the account itself.
         let url = messages_url(definition.body, "")?;
         API.exchange(Effect::Read, API.request(context, "GET", &url).query("PageSize", 1))?;
         Ok(reachable())
@@ -88,8 +88,8 @@ fn endpoint(body: Members) -> Result<Endpoint> {
     Endpoint::given_or(body, "api.twilio.com")
 }
 
-/// The account's messages, or what is at the escaped path `below` them.
-fn messages_url(body: Members, below: &str) -> Result<String> {
+/// The URL of the account's messages. `suffix` is an escaped path within them, such as `/SM1`, or is empty.
+fn messages_url(body: Members, suffix: &str) -> Result<String> {
     let account = escape(body.required("account_sid")?);
-    Ok(endpoint(body)?.url(&format!("/2010-04-01/Accounts/{account}/Messages{below}.json")))
+    Ok(endpoint(body)?.url(&format!("/2010-04-01/Accounts/{account}/Messages{suffix}.json")))
 }

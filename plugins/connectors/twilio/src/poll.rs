@@ -1,4 +1,4 @@
-//! Asks after each unfinished message, since Twilio cannot list messages by when they changed.
+//! Fetches each unfinished message by its id, since Twilio cannot list messages by when they changed.
 
 use connector_kit::{Effect, Members, Page, Poll, retry_hint};
 use toolcell_sdk::http::{Response, escape};
@@ -9,13 +9,14 @@ use crate::{API, messages_url};
 /// The requests go one after another, and a page must fit in the time of one call.
 const IDS_PER_PAGE: usize = 10;
 
-/// The cursor is the index of the first id that is still to ask after.
+/// Fetches the next messages. The cursor is the index of the first id that has not been fetched.
 ///
-/// A message that cannot be had is a malformed event, or it would keep all later ones waiting. The next run asks again.
+/// A message that cannot be fetched becomes a malformed event, so that it blocks no later one. The next run retries it.
 pub fn page(context: &Context, body: Members, request: Poll) -> Result<Page> {
     let start = request.read_cursor::<usize>()?;
     let ids = request.external_ids.unwrap_or_default();
-    let (mut page, mut failures) = (Page::default(), Vec::new());
+    let mut page = Page::default();
+    let mut failures = Vec::new();
     for (index, id) in ids.iter().enumerate().skip(start) {
         if index - start == IDS_PER_PAGE {
             page.cursor = index.into();
@@ -23,9 +24,9 @@ pub fn page(context: &Context, body: Members, request: Poll) -> Result<Page> {
         }
         let response = fetch(context, &messages_url(body, &format!("/{}", escape(id)))?)?;
         match (response.status(), retry_hint(&response)) {
-            // It was deleted, or another account sent it.
+            // The message was deleted, or another account sent it.
             (404, _) => *page.not_found.get_or_insert(0) += 1,
-            // Without progress the cursor would repeat, which ends the run.
+            // A page pauses only after some progress, since a repeated cursor ends the run.
             (_, Some(wait)) if index > start => {
                 page.cursor = index.into();
                 page.retry_after_ms = Some(wait.as_millis().try_into().unwrap_or(u64::MAX));
@@ -40,10 +41,13 @@ pub fn page(context: &Context, body: Members, request: Poll) -> Result<Page> {
         }
     }
     let all_failed = failures.len() == page.events.len();
-    failures.pop().filter(|_| all_failed).map_or(Ok(page), Err)
+    match failures.pop() {
+        Some(failure) if all_failed => Err(failure),
+        _ => Ok(page),
+    }
 }
 
-/// A server's error gets a second try.
+/// Sends a GET, and retries once after a server error that asks for no wait.
 fn fetch(context: &Context, url: &str) -> Result<Response> {
     let get = || API.send(Effect::Read, API.request(context, "GET", url));
     let response = get()?;

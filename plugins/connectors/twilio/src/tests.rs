@@ -1,4 +1,4 @@
-use connector_kit::testing::{MASK, blamed, changed, outcome, requests};
+use connector_kit::testing::{MASK, changed, invalid_pointers, outcome, requests};
 use toolcell_sdk::Connector;
 use toolcell_sdk::http::Response;
 
@@ -24,7 +24,7 @@ fn every_fault_is_told() {
         (record("status_poller", json!({"from": null})), &[]),
         (json!(null), &[]),
     ] {
-        assert_eq!(blamed::<Exported>(record), pointers);
+        assert_eq!(invalid_pointers::<Exported>(record), pointers);
     }
 }
 

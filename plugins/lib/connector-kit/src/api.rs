@@ -1,14 +1,14 @@
-//! Decides what a reply means: taken, refused, or uncertain.
+//! Sends requests to a provider, and classifies each reply as accepted, refused or uncertain.
 
 use std::time::Duration;
 
 use toolcell_sdk::http::{RequestBuilder, Response};
 use toolcell_sdk::{Context, Error, Result, Value};
 
-use crate::{Complaint, Sent};
+use crate::{ErrorDetail, Sent};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);
-/// AWS throttles with status 400 and one of these.
+/// The error codes with which AWS throttles, under status 400.
 const THROTTLING_CODES: [&str; 7] = [
     "RequestLimitExceeded",
     "SlowDown",
@@ -19,12 +19,12 @@ const THROTTLING_CODES: [&str; 7] = [
     "TooManyRequestsException",
 ];
 
-/// What a request does at the provider, which decides what a server's error says about it.
+/// Whether a request changes something at the provider, which decides how a server error is classified.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// It sends or changes something. A 303, or a gateway's 502 or 504, leaves open whether that happened.
+    /// The request sends or changes something. After a 303, 502 or 504, it is unknown whether that happened.
     Write,
-    /// It may be repeated, as a poll may. Every 5xx is uncertain, so that the host asks again.
+    /// The request is safe to repeat, as a poll is. Every 5xx is uncertain, so that the host retries.
     Read,
 }
 
@@ -32,13 +32,13 @@ pub enum Effect {
 #[derive(Clone, Copy, Debug)]
 pub struct Api<'a> {
     pub(crate) name: &'a str,
-    pub(crate) read_complaint: fn(&Response) -> Complaint,
+    pub(crate) read_error_detail: fn(&Response) -> ErrorDetail,
 }
 
 impl<'a> Api<'a> {
-    /// One whose errors are JSON or plain text. Messages call it by `name`.
+    /// An API whose errors are JSON or plain text. Error messages call it by `name`.
     pub const fn new(name: &'a str) -> Self {
-        Self { name, read_complaint: Complaint::read }
+        Self { name, read_error_detail: ErrorDetail::read }
     }
 
     /// Starts a request. Only a `GET` follows redirects, since any other might act twice, or not at all.
@@ -46,26 +46,26 @@ impl<'a> Api<'a> {
         context.http().request(method, url).follow_redirects(method.eq_ignore_ascii_case("GET"))
     }
 
-    /// Sends a request once, and gives its reply if that is a success.
+    /// Sends a request once, and returns the reply if it is a success.
     pub fn exchange(self, effect: Effect, request: RequestBuilder) -> Result<Response> {
         self.accept(effect, self.send(effect, request)?)
     }
 
-    /// Sends a request once. A read that got no reply is uncertain, so that the host asks again.
+    /// Sends a request once. A read that got no reply is uncertain, so that the host retries.
     pub fn send(self, effect: Effect, request: RequestBuilder) -> Result<Response> {
-        let may_pass = |error: &Error| effect == Effect::Read && error.kind().is_none();
-        request.send().map_err(|error| if may_pass(&error) { error.uncertain() } else { error })
+        let is_transient = |error: &Error| effect == Effect::Read && error.kind().is_none();
+        request.send().map_err(|error| if is_transient(&error) { error.uncertain() } else { error })
     }
 
-    /// Turns a status of 300 or more into an error with the provider's own words.
+    /// Turns a status of 300 or more into an error that quotes the provider's message.
     pub fn accept(self, effect: Effect, response: Response) -> Result<Response> {
         let status = response.status();
         if status < 300 {
             return Ok(response);
         }
-        let complaint = (self.read_complaint)(&response);
-        let is_throttled = THROTTLING_CODES.contains(&complaint.code.as_str());
-        let wait = retry_hint(&response).or(is_throttled.then(|| wait_asked(&response)));
+        let detail = (self.read_error_detail)(&response);
+        let is_throttled = THROTTLING_CODES.contains(&detail.code.as_str());
+        let wait = retry_hint(&response).or(is_throttled.then(|| requested_wait(&response)));
         let advice = match status {
             303 | 502 | 504 if effect == Effect::Write => {
                 "; it may have acted, so find out before trying again"
@@ -75,7 +75,7 @@ impl<'a> Api<'a> {
             401 | 403 => "; check the tool's credentials, and what they are allowed",
             _ => "",
         };
-        let mut error = Error::new(format!("{} answered with status {status}{complaint}{advice}", self.name));
+        let mut error = Error::new(format!("{} answered with status {status}{detail}{advice}", self.name));
         if let Some(wait) = wait {
             error = error.with_retry_after(wait);
         }
@@ -84,7 +84,7 @@ impl<'a> Api<'a> {
         Err(if is_uncertain { error.uncertain() } else { error })
     }
 
-    /// The uncertain error for a success that lacks what it should have, such as "a message id".
+    /// The uncertain error for a successful reply that lacks what is `expected`, such as "a message id".
     pub fn unreadable(self, response: &Response, expected: &str) -> Error {
         Error::new(format!(
             "{} answered with status {} but without {expected}, so the outcome is unknown; \
@@ -104,16 +104,16 @@ impl<'a> Api<'a> {
     }
 
     /// The provider's reason for a failed reply.
-    pub fn complaint(self, response: &Response) -> Complaint {
-        (self.read_complaint)(response)
+    pub fn error_detail(self, response: &Response) -> ErrorDetail {
+        (self.read_error_detail)(response)
     }
 }
 
-/// How long to wait, if the status asks for that.
+/// How long to wait before a retry, if the status is 429 or 503.
 pub fn retry_hint(response: &Response) -> Option<Duration> {
-    matches!(response.status(), 429 | 503).then(|| wait_asked(response))
+    matches!(response.status(), 429 | 503).then(|| requested_wait(response))
 }
 
-fn wait_asked(response: &Response) -> Duration {
+fn requested_wait(response: &Response) -> Duration {
     response.retry_after().unwrap_or(DEFAULT_WAIT)
 }

@@ -4,12 +4,12 @@ use toolcell_sdk::http::Response;
 use toolcell_sdk::{Result, Value, json};
 
 use crate::schema::{self, Property, credential, matching};
-use crate::{Api, Complaint, Endpoint, Members, xml};
+use crate::{Api, Endpoint, ErrorDetail, Members, xml};
 
-/// The members that a body needs to reach AWS.
+/// The members that every body for AWS must have.
 pub const REQUIRED: [&str; 3] = ["region", "access_key_id", "secret_access_key"];
 
-/// The schema of a body with a region, credentials and an endpoint, besides these members.
+/// The schema of a body with these members, a region, credentials and an endpoint.
 pub fn body(properties: impl IntoIterator<Item = Property>, required: &[&str]) -> Value {
     let region = ("region", matching("^[a-z]+(-[a-z]+)+-[0-9]+$", "The AWS region, such as eu-west-1."));
     let properties = properties.into_iter().chain([region]).chain(credentials());
@@ -25,7 +25,7 @@ pub fn credentials() -> [Property; 3] {
     ]
 }
 
-/// The body's region. It becomes part of a host's name, so nothing but a region's shape will do.
+/// The body's region. Its format is checked strictly, since it becomes part of a host name.
 pub fn region<'a>(body: Members<'a>) -> Result<&'a str> {
     let region = body.required("region")?;
     let made_of = |part: &str, class: fn(&u8) -> bool| !part.is_empty() && part.as_bytes().iter().all(class);
@@ -34,7 +34,11 @@ pub fn region<'a>(body: Members<'a>) -> Result<&'a str> {
             && words.split('-').all(|word| made_of(word, u8::is_ascii_lowercase))
             && made_of(number, u8::is_ascii_digit)
     });
-    if is_region { Ok(region) } else { Err(body.fault("region", "must be an AWS region, such as eu-west-1")) }
+    if is_region {
+        Ok(region)
+    } else {
+        Err(body.invalid("region", "must be an AWS region, such as eu-west-1"))
+    }
 }
 
 /// The body's `endpoint`, or else the region's host that starts with `subdomain`, such as `sns`.
@@ -48,7 +52,7 @@ pub fn endpoint(body: Members, subdomain: &str) -> Result<Endpoint> {
     Endpoint::given_or(body, &format!("{subdomain}.{region}.{domain}"))
 }
 
-/// Tells the host to sign requests for a service.
+/// The `auth` value that tells the host to sign requests for a service.
 pub fn auth(body: Members, service: &str) -> Result<Value> {
     let mut auth = json!({
         "as": "aws-sigv4",
@@ -65,17 +69,17 @@ pub fn auth(body: Members, service: &str) -> Result<Value> {
 
 /// An AWS service, whose errors are XML or JSON.
 pub const fn api(name: &str) -> Api<'_> {
-    Api { name, read_complaint }
+    Api { name, read_error_detail }
 }
 
-fn read_complaint(response: &Response) -> Complaint {
+fn read_error_detail(response: &Response) -> ErrorDetail {
     if let Some(document) = xml::parse(response) {
         let text = |name| xml::text(document.root(), name).unwrap_or_default().to_owned();
-        return Complaint { code: text("Code"), message: text("Message") };
+        return ErrorDetail { code: text("Code"), message: text("Message") };
     }
-    let complaint = Complaint::read(response);
+    let detail = ErrorDetail::read(response);
     // A code may come as `namespace#Code` or `Code:url`.
-    let code = response.header("x-amzn-errortype").unwrap_or(&complaint.code);
+    let code = response.header("x-amzn-errortype").unwrap_or(&detail.code);
     let code = code.split(':').next().and_then(|code| code.rsplit('#').next()).unwrap_or_default().to_owned();
-    Complaint { code, ..complaint }
+    ErrorDetail { code, ..detail }
 }

@@ -1,4 +1,4 @@
-//! Reads the body of a successful reply as what it is: JSON, text, or a file.
+//! Classifies the body of a successful reply as JSON, text or a file.
 
 use toolcell_sdk::http::Response;
 use toolcell_sdk::serde::de::IgnoredAny;
@@ -21,46 +21,46 @@ enum Body {
 
 /// Why a reply holds nothing for a `response_extractor` to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
-    /// It is HTML, as a sign-in page is.
-    Page,
-    /// It was meant as JSON, but is cut or malformed.
+pub enum ContentProblem {
+    /// The body is HTML, such as a sign-in page.
+    HtmlPage,
+    /// The body was meant as JSON, but is truncated or malformed.
     BrokenJson,
-    /// It is binary.
+    /// The body is binary.
     File,
 }
 
 impl<'a> Content<'a> {
-    /// JSON counts under any type of text, since many servers mislabel it.
+    /// Classifies a reply's body. JSON is recognised under any text type, since many servers mislabel it.
     pub fn of(reply: &'a Response) -> Self {
         let media_type = media_type(reply.header("content-type").unwrap_or_default());
         let body = if is_file(&media_type, reply.bytes()) { Body::File } else { read(reply, &media_type) };
         Self { reply, media_type, body }
     }
 
-    /// What keeps an extractor from reading it. `effect` is the request's: a write may be answered with nothing.
-    pub fn flaw(&self, effect: Effect) -> Option<Flaw> {
+    /// Why an extractor cannot read the body, if it cannot. An empty body is fine after a write.
+    pub fn problem(&self, effect: Effect) -> Option<ContentProblem> {
         let text = match &self.body {
             Body::Json(_) => return None,
-            Body::File => return Some(Flaw::File),
+            Body::File => return Some(ContentProblem::File),
             Body::Text(text) => text.trim_start(),
         };
         let is_json = self.media_type.ends_with("/json") || self.media_type.ends_with("+json");
         if text.is_empty() {
             let is_expected = is_json && effect == Effect::Read && self.reply.status() == 200;
-            return is_expected.then_some(Flaw::BrokenJson);
+            return is_expected.then_some(ContentProblem::BrokenJson);
         }
         let root = after_prolog(text);
         let start = root[..root.floor_char_boundary(16)].to_ascii_lowercase();
         let is_html = self.media_type.contains("html") && !text.starts_with("<?xml") && text.starts_with('<');
         if is_html || start.starts_with("<!doctype html") || start.starts_with("<html") {
-            return Some(Flaw::Page);
+            return Some(ContentProblem::HtmlPage);
         }
         let is_cut = || serde_json::from_str::<IgnoredAny>(text).is_err_and(|error| error.is_eof());
-        (is_json || (text.starts_with(['{', '[']) && is_cut())).then_some(Flaw::BrokenJson)
+        (is_json || (text.starts_with(['{', '[']) && is_cut())).then_some(ContentProblem::BrokenJson)
     }
 
-    /// The JSON or the text. Of a file it gives the type and the size.
+    /// Returns the JSON or the text, or a file's type and size.
     pub fn into_value(self) -> Value {
         match self.body {
             Body::Json(json) => json,
@@ -69,7 +69,7 @@ impl<'a> Content<'a> {
         }
     }
 
-    /// As [`into_value`](Self::into_value), and a file is attached to the call's result.
+    /// Like [`into_value`](Self::into_value), but also attaches a file to the call's result.
     pub fn into_result(self, context: &Context) -> Value {
         if let Body::File = self.body {
             context.attach(self.file_type(), self.reply.bytes());
@@ -86,11 +86,11 @@ impl<'a> Content<'a> {
     }
 }
 
-impl Flaw {
-    /// The error for a reply with this flaw. After a write it is uncertain, since the provider may have acted.
+impl ContentProblem {
+    /// The error for a reply with this problem. After a write it is uncertain, since the provider may have acted.
     pub fn error(self, api: Api, effect: Effect, reply: &Response) -> Error {
         let (what, advice) = match self {
-            Self::Page => {
+            Self::HtmlPage => {
                 ("an HTML page", "it may be a sign-in page, so check the tool's address and credentials")
             }
             Self::BrokenJson => ("JSON that is cut or malformed", "the fault may pass"),
@@ -109,7 +109,7 @@ impl Flaw {
 
 /// Reads a reply as JSON, and keeps its long numbers in the form of [`exact`].
 pub fn json(reply: &Response) -> Result<Value> {
-    // The second reading words the error.
+    // If the lenient parse fails, the strict one produces the error message.
     lenient_json(&reply.text()).map_or_else(|| reply.json(), Ok)
 }
 
@@ -118,7 +118,7 @@ pub fn media_type(content_type: &str) -> String {
     content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-/// Whether a `Content-Type` names a charset, and one that is not UTF-8.
+/// Whether a `Content-Type` names a charset other than UTF-8.
 pub fn has_other_charset(content_type: &str) -> bool {
     let parameters = content_type.to_ascii_lowercase().replace(['"', ' ', '-'], "");
     parameters.split(';').filter_map(|it| it.strip_prefix("charset=")).any(|name| name != "utf8")
@@ -153,7 +153,7 @@ fn is_text(media_type: &str) -> bool {
     media_type.starts_with("text/") || media_type.ends_with("json") || media_type.ends_with("xml")
 }
 
-/// Whether it is a file even if its bytes would pass for text.
+/// Whether a body is a file, even if its bytes would pass for text.
 fn is_file(media_type: &str, bytes: &[u8]) -> bool {
     let kinds = ["application/pdf", "audio/", "font/", "image/", "video/"];
     let is_declared = kinds.iter().any(|kind| media_type.starts_with(kind)) && !is_text(media_type);
@@ -164,14 +164,14 @@ fn is_pdf(bytes: &[u8]) -> bool {
     bytes.starts_with(b"%PDF-")
 }
 
-/// Half of an emoji must not cost a whole page of events, or a message its id.
+/// Parses JSON, tolerating lone surrogates: half of an emoji must not lose a page of events, or a message's id.
 fn lenient_json(text: &str) -> Option<Value> {
     exact::parse(text).or_else(|_| exact::parse(&without_lone_surrogates(text))).ok()
 }
 
 fn without_lone_surrogates(mut json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut mended = String::with_capacity(json.len());
+    let mut repaired = String::with_capacity(json.len());
     while let Some(start) = json.find('\\') {
         let (before, rest) = json.split_at(start);
         let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
@@ -179,8 +179,8 @@ fn without_lone_surrogates(mut json: &str) -> String {
             (Some(0xD800..0xE000), _) => (6, Some("\u{fffd}")),
             _ => (if rest.starts_with(r"\\") { 2 } else { 1 }, None),
         };
-        mended.extend([before, replacement.unwrap_or(&rest[..length])]);
+        repaired.extend([before, replacement.unwrap_or(&rest[..length])]);
         json = &rest[length..];
     }
-    mended + json
+    repaired + json
 }

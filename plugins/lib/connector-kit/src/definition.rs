@@ -1,17 +1,18 @@
-//! Reads a record leniently, since `check` also gets one whose faulty members were taken out.
+//! Reads a record (the stored definition of a configured tool). Any member may be missing, since the host removes
+//! invalid ones before it calls `check`.
 
 use toolcell_sdk::{Error, Result, Value};
 
-use crate::faults::fault;
+use crate::field_errors::field_error;
 
 /// A configured tool, as the host hands it over.
 #[derive(Clone, Copy, Debug)]
 pub struct Definition<'a> {
-    /// Such as `sms`. Empty if the record's was at fault.
+    /// The record's intent, such as `sms`. It is empty if the record's was invalid.
     pub intent: &'a str,
-    /// How the tool connects.
+    /// The record's `body`, which says how the tool connects.
     pub body: Members<'a>,
-    /// What an updater asks. It has no members if there is no updater.
+    /// The updater's body, which says what a poll requests. It has no members if there is no updater.
     pub updater_body: Members<'a>,
     /// The tool's schema, if the record has its own.
     pub parameters: Option<&'a Value>,
@@ -20,29 +21,29 @@ pub struct Definition<'a> {
 }
 
 impl<'a> Definition<'a> {
-    /// Takes what is there, from any JSON.
+    /// Reads the known members from any JSON, and never fails.
     pub fn new(definition: &'a Value) -> Self {
         Self {
             intent: definition["intent"].as_str().unwrap_or_default(),
-            body: Members { place: "/body", object: &definition["body"] },
-            updater_body: Members { place: "/updater_body", object: &definition["updater_body"] },
+            body: Members { pointer: "/body", object: &definition["body"] },
+            updater_body: Members { pointer: "/updater_body", object: &definition["updater_body"] },
             parameters: definition.get("parameters").filter(|schema| !schema.is_null()),
             extractor: definition.get("response_extractor").filter(|extractor| !extractor.is_null()),
         }
     }
 }
 
-/// The members of an object that knows its place, so that an error can point at one of them.
+/// A JSON object together with its own JSON pointer, so that an error can point at one of its members.
 #[derive(Clone, Copy, Debug)]
 pub struct Members<'a> {
-    place: &'static str,
+    pointer: &'static str,
     object: &'a Value,
 }
 
 impl<'a> Members<'a> {
     /// The arguments of a call.
     pub fn arguments(object: &'a Value) -> Self {
-        Self { place: "", object }
+        Self { pointer: "", object }
     }
 
     /// The whole object, or null if there is none.
@@ -55,24 +56,24 @@ impl<'a> Members<'a> {
         &self.object[name]
     }
 
-    /// A member that is a text, and not an empty one.
+    /// A member, if it is a non-empty string.
     pub fn text(self, name: &str) -> Option<&'a str> {
         self.get(name).as_str().filter(|text| !text.is_empty())
     }
 
-    /// The texts of a member that is a list, or `None` if there are none.
+    /// The strings in a member that is a list, or `None` if there are none.
     pub fn texts(self, name: &str) -> Option<Vec<&'a str>> {
         let texts: Vec<_> = self.get(name).as_array()?.iter().filter_map(Value::as_str).collect();
         (!texts.is_empty()).then_some(texts)
     }
 
-    /// A text that must be there.
+    /// A member that must be a non-empty string.
     pub fn required(self, name: &str) -> Result<&'a str> {
-        self.text(name).ok_or_else(|| self.fault(name, "is required"))
+        self.text(name).ok_or_else(|| self.invalid(name, "is required"))
     }
 
-    /// An error that blames a member. The message goes on from its name, as "is required" does.
-    pub fn fault(self, name: &str, message: impl AsRef<str>) -> Error {
-        fault(&format!("{}/{name}", self.place), message.as_ref())
+    /// An error that points at a member. `message` continues a sentence that starts with its name: "is required".
+    pub fn invalid(self, name: &str, message: impl AsRef<str>) -> Error {
+        field_error(&format!("{}/{name}", self.pointer), message.as_ref())
     }
 }

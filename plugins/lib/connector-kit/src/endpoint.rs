@@ -1,4 +1,4 @@
-//! Where a provider is: at its usual address, or at the record's `endpoint`.
+//! A provider's base URL: its usual address, or the record's `endpoint`.
 
 use fluent_uri::Uri;
 use toolcell_sdk::Result;
@@ -17,7 +17,7 @@ pub struct Endpoint {
 impl Endpoint {
     /// The body's `endpoint`, if it has one.
     pub fn given(body: Members) -> Result<Option<Self>> {
-        let parse = |url| Self::parse(url).map_err(|message| body.fault("endpoint", message));
+        let parse = |url| Self::parse(url).map_err(|message| body.invalid("endpoint", message));
         body.text("endpoint").map(parse).transpose()
     }
 
@@ -27,7 +27,7 @@ impl Endpoint {
         Ok(Self::given(body)?.unwrap_or_else(usual))
     }
 
-    /// Reads a base URL. The error goes on from the name of the member that holds it.
+    /// Parses a base URL. The error continues a sentence that starts with the member's name.
     pub fn parse(url: &str) -> Result<Self, &'static str> {
         let origin = origin_of(url)?;
         if url.contains(['?', '#']) {
@@ -41,7 +41,7 @@ impl Endpoint {
         Ok(Self { origin, prefix: path.trim_end_matches('/').to_owned() })
     }
 
-    /// Such as `https://api.example.com`.
+    /// The origin, such as `https://api.example.com`.
     pub fn origin(&self) -> &str {
         &self.origin
     }
@@ -52,8 +52,8 @@ impl Endpoint {
     }
 }
 
-/// The origin of a URL, in lower case and without a default port. What follows the origin is not read. The
-/// error goes on from the name of the member that holds the URL.
+/// The origin of a URL, in lower case and without a default port. The rest of the URL is not parsed. The error
+/// continues a sentence that starts with the member's name.
 pub fn origin_of(url: &str) -> Result<String, &'static str> {
     let (scheme, rest) = url.split_once("://").ok_or(EXAMPLE)?;
     let scheme = scheme.to_ascii_lowercase();

@@ -1,16 +1,16 @@
 //! What the bundled connectors share.
 //!
-//! A connector implements [`Provider`], which has a method for each action, and exports it as [`Served`]. It
-//! reads its record through [`Definition`], finds its server with [`Endpoint`], and lets an [`Api`] decide
-//! what a reply means: taken, refused, or uncertain.
+//! A connector implements [`Provider`], which has a method for each action, and exports it through [`ProviderAdapter`].
+//! It reads its record (the stored definition of a configured tool) through [`Definition`], finds its server with
+//! [`Endpoint`], and lets an [`Api`] classify each reply as accepted, refused or uncertain.
 
 mod api;
 pub mod aws;
-mod complaint;
 pub mod content;
 mod definition;
 mod endpoint;
-mod faults;
+mod error_detail;
+mod field_errors;
 mod message;
 mod nesting;
 mod provider;
@@ -23,10 +23,10 @@ pub mod time;
 pub mod xml;
 
 pub use api::{Api, Effect, retry_hint};
-pub use complaint::{Complaint, excerpt};
 pub use definition::{Definition, Members};
 pub use endpoint::{Endpoint, origin_of};
-pub use faults::Faults;
+pub use error_detail::{ErrorDetail, excerpt};
+pub use field_errors::FieldErrors;
 pub use message::{Email, Sms, check_address};
 pub use nesting::without_deep_values;
-pub use provider::{Page, Poll, Prepared, Provider, Sent, Served, reachable};
+pub use provider::{Page, Poll, Prepared, Provider, ProviderAdapter, Sent, reachable};

@@ -1,10 +1,10 @@
-//! The arguments of senders, with the record's defaults filled in.
+//! The arguments of tools that send SMS or e-mail, with the record's defaults filled in.
 
 use serde::Serialize;
 use toolcell_sdk::{Result, Value};
 
 use crate::schema::{object, text};
-use crate::{Faults, Members};
+use crate::{FieldErrors, Members};
 
 /// A text message to send.
 #[derive(Debug, PartialEq, Serialize)]
@@ -41,11 +41,11 @@ impl<'a> Sms<'a> {
 pub struct Email<'a> {
     /// One recipient, since a message's row has one status.
     pub to: &'a str,
-    /// One line.
+    /// The subject, which is a single line.
     pub subject: &'a str,
-    /// The plain text.
+    /// The message as plain text.
     pub body: &'a str,
-    /// The same as HTML.
+    /// The message as HTML.
     pub html: Option<&'a str>,
     /// The call's sender, or else the record's.
     pub from: Option<&'a str>,
@@ -69,41 +69,43 @@ impl<'a> Email<'a> {
 
     /// Reads a call's arguments, with defaults from the record's body.
     pub fn read(arguments: &'a Value, defaults: Members<'a>) -> Result<Self> {
-        let (arguments, mut faults) = (Members::arguments(arguments), Faults::default());
+        let arguments = Members::arguments(arguments);
+        let mut errors = FieldErrors::default();
         let [to, subject, body] =
-            ["to", "subject", "body"].map(|name| faults.note(arguments.required(name)).unwrap_or_default());
-        faults.note(check_address(arguments, "to"));
-        faults.note(check_one_line(arguments, "subject"));
+            ["to", "subject", "body"].map(|name| errors.note(arguments.required(name)).unwrap_or_default());
+        errors.note(check_address(arguments, "to"));
+        errors.note(check_one_line(arguments, "subject"));
         let [from, reply_to] = ["from", "reply_to"].map(|name| {
             let source = if arguments.text(name).is_some() { arguments } else { defaults };
-            faults.note(check_address(source, name));
+            errors.note(check_address(source, name));
             source.text(name)
         });
-        faults.finish()?;
+        errors.finish()?;
         Ok(Self { to, subject, body, html: arguments.text("html"), from, reply_to })
     }
 }
 
-/// Refuses a member that is there, but is not one e-mail address on one line.
+/// Checks that a member, if present, is one e-mail address on one line.
 pub fn check_address(members: Members, name: &str) -> Result<()> {
     check_one_line(members, name)?;
     if members.text(name).is_none_or(is_one_address) {
         return Ok(());
     }
     let message = "must be one address, such as ann@example.com or \"Lee, Ann\" <ann@example.com>";
-    Err(members.fault(name, message))
+    Err(members.invalid(name, message))
 }
 
 fn check_one_line(members: Members, name: &str) -> Result<()> {
     if members.text(name).is_some_and(|text| text.contains(|it: char| it.is_control() && it != '\t')) {
-        return Err(members.fault(name, "must be one line; take out the line break or control character"));
+        return Err(members.invalid(name, "must be one line; take out the line break or control character"));
     }
     Ok(())
 }
 
-/// Only tells one address from none or several. The provider judges the rest.
+/// Whether `text` holds exactly one address. The provider checks the rest of its syntax.
 fn is_one_address(text: &str) -> bool {
-    let (mut is_quoted, mut at_signs) = (false, 0);
+    let mut is_quoted = false;
+    let mut at_signs = 0;
     let mut characters = text.chars();
     while let Some(character) = characters.next() {
         match (character, is_quoted) {

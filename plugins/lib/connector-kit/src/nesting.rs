@@ -1,20 +1,22 @@
-//! Cuts JSON that is nested too deep for a parser, so that one such event does not cost its whole page.
+//! Prunes JSON that is nested too deeply to parse, so that one such event does not fail its whole page.
 
-/// Parsers take 128 levels, and the host puts a few more around an event.
+/// serde_json parses up to 128 levels, and the host wraps an event in a few more.
 const MAX_DEPTH: usize = 100;
 
-/// The JSON with null for each list or object that lies more than 100 levels deep. None if there is none.
+/// Replaces each list or object more than 100 levels deep with null. Returns `None` if nothing is that deep.
 pub fn without_deep_values(json: &str) -> Option<String> {
-    let (mut cut, mut kept_from, mut depth) = (None::<String>, 0, 0_usize);
+    let mut pruned = None::<String>;
+    let mut kept_from = 0;
+    let mut depth = 0_usize;
     let (mut is_in_string, mut is_escaped) = (false, false);
-    for (place, byte) in json.bytes().enumerate() {
+    for (offset, byte) in json.bytes().enumerate() {
         match byte {
             _ if is_escaped => is_escaped = false,
             b'\\' => is_escaped = is_in_string,
             b'"' => is_in_string = !is_in_string,
             b'[' | b'{' if !is_in_string => {
                 if depth == MAX_DEPTH {
-                    cut.get_or_insert_default().extend([&json[kept_from..place], "null"]);
+                    pruned.get_or_insert_default().extend([&json[kept_from..offset], "null"]);
                     kept_from = json.len();
                 }
                 depth += 1;
@@ -22,13 +24,13 @@ pub fn without_deep_values(json: &str) -> Option<String> {
             b']' | b'}' if !is_in_string => {
                 depth = depth.saturating_sub(1);
                 if depth == MAX_DEPTH {
-                    kept_from = place + 1;
+                    kept_from = offset + 1;
                 }
             }
             _ => {}
         }
     }
-    cut.map(|start| start + &json[kept_from..])
+    pruned.map(|start| start + &json[kept_from..])
 }
 
 #[cfg(test)]

@@ -7,39 +7,39 @@ use serde::{Deserialize, Serialize};
 use toolcell_sdk::serde_json::{from_value, to_value};
 use toolcell_sdk::{Connector, Context, Error, Result, Value, json};
 
-use crate::{Definition, Endpoint, Faults};
+use crate::{Definition, Endpoint, FieldErrors};
 
-/// A connector with a method for each action. It leaves out those that its intents do not need.
+/// A connector with a method for each action. An implementation leaves out those that its intents do not need.
 pub trait Provider {
-    /// As [`Connector::describe`].
+    /// The connector's description, as [`Connector::describe`] returns it.
     fn describe() -> Value;
 
-    /// Finds the faults that the schema cannot. Any member may be missing. `endpoint` is checked already.
-    fn check(_definition: Definition, _faults: &mut Faults) {}
+    /// Finds the errors that the schema cannot. Any member may be missing. `endpoint` is checked already.
+    fn check(_definition: Definition, _errors: &mut FieldErrors) {}
 
-    /// What the host stores when a record is saved.
+    /// Returns what the host stores with a record when it is saved.
     fn prepare(definition: Definition) -> Result<Prepared>;
 
     /// Serves a call for any intent but `sms` and `email`.
     fn call(_context: &Context, definition: Definition, _arguments: &Value) -> Result<Value> {
-        Err(unserved("call", definition))
+        Err(unsupported_action("call", definition))
     }
 
     /// Sends one message, and never tries again.
     fn send(_context: &Context, definition: Definition, _arguments: &Value) -> Result<Sent> {
-        Err(unserved("send", definition))
+        Err(unsupported_action("send", definition))
     }
 
     /// Fetches one page of events.
     fn poll(_context: &Context, definition: Definition, _request: Poll) -> Result<Page> {
-        Err(unserved("poll", definition))
+        Err(unsupported_action("poll", definition))
     }
 }
 
-/// A [`Provider`] as a [`Connector`]. Give it a name with `type`, and pass that to `export_connector!`.
-pub struct Served<P>(PhantomData<P>);
+/// Makes a [`Connector`] of a [`Provider`]. Give it a name with `type`, and pass that to `export_connector!`.
+pub struct ProviderAdapter<P>(PhantomData<P>);
 
-impl<P: Provider> Connector for Served<P> {
+impl<P: Provider> Connector for ProviderAdapter<P> {
     const EXACT_NUMBERS: bool = true;
 
     fn describe() -> Value {
@@ -47,10 +47,11 @@ impl<P: Provider> Connector for Served<P> {
     }
 
     fn check(_context: &Context, definition: Value) -> Result<()> {
-        let (definition, mut faults) = (Definition::new(&definition), Faults::default());
-        faults.note(Endpoint::given(definition.body));
-        P::check(definition, &mut faults);
-        faults.finish()
+        let definition = Definition::new(&definition);
+        let mut errors = FieldErrors::default();
+        errors.note(Endpoint::given(definition.body));
+        P::check(definition, &mut errors);
+        errors.finish()
     }
 
     fn perform(context: &Context, definition: Value, action: &str, request: Value) -> Result<Value> {
@@ -63,7 +64,7 @@ impl<P: Provider> Connector for Served<P> {
                 let request = from_value(request).map_err(|error| format!("a malformed poll: {error}"))?;
                 Ok(to_value(P::poll(context, definition, request)?)?)
             }
-            _ => Err(unserved(action, definition)),
+            _ => Err(unsupported_action(action, definition)),
         }
     }
 }
@@ -71,7 +72,7 @@ impl<P: Provider> Connector for Served<P> {
 /// The answer to `prepare`.
 #[derive(Debug, Default, Serialize)]
 pub struct Prepared {
-    /// The one origin that the tool may reach.
+    /// The one origin that the tool may send requests to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
     /// How the host attaches the credentials.
@@ -85,13 +86,13 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// For a tool that reaches this endpoint, and may change things there.
+    /// The answer for a tool that calls this endpoint, and may change things there.
     pub fn new(endpoint: &Endpoint, auth: Value, parameters: Value) -> Self {
         let origin = Some(endpoint.origin().to_owned());
         Self { origin, auth: Some(auth), parameters: Some(parameters), read_only: false }
     }
 
-    /// For a `status_poller`, whose `call` takes no arguments.
+    /// The answer for a `status_poller`, whose `call` takes no arguments.
     pub fn poller(endpoint: &Endpoint, auth: Value) -> Self {
         Self { read_only: true, ..Self::new(endpoint, auth, crate::schema::object([], &[])) }
     }
@@ -100,7 +101,7 @@ impl Prepared {
 /// The answer to `send`.
 #[derive(Debug, Default, Serialize)]
 pub struct Sent {
-    /// The provider's id, as its events will spell it.
+    /// The provider's id for the message, exactly as its events will have it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_id: Option<String>,
     /// The sender that was used.
@@ -115,7 +116,7 @@ pub struct Sent {
 }
 
 impl Sent {
-    /// For a message that the provider took under this id.
+    /// The answer for a message that the provider accepted under this id.
     pub fn new(external_id: &str, from: Option<&str>) -> Self {
         Self { external_id: Some(external_id.to_owned()), from: from.map(str::to_owned), ..Self::default() }
     }
@@ -125,20 +126,20 @@ impl Sent {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Poll {
-    /// The start of the window, in epoch milliseconds.
+    /// The start of the time window, in epoch milliseconds.
     pub from_msec: i64,
-    /// Its end.
+    /// The end of the time window, in epoch milliseconds.
     pub now_msec: i64,
-    /// Null at first, and then what the last page gave.
+    /// The cursor that the previous page returned, or null for the first page.
     pub cursor: Value,
     /// How many empty pages came just before this one.
     pub empty_pages: u64,
-    /// The messages to ask after, for an updater that goes by message.
+    /// The ids of the messages to look up, for an updater with `by_message`.
     pub external_ids: Option<Vec<String>>,
 }
 
 impl Poll {
-    /// The cursor as the type that the last page made it from. The first page gets that type's default.
+    /// Deserializes the cursor. The first page gets the type's default.
     pub fn read_cursor<T: DeserializeOwned + Default>(&self) -> Result<T> {
         let cursor = Option::<T>::deserialize(&self.cursor);
         Ok(cursor
@@ -150,9 +151,9 @@ impl Poll {
 /// The answer to `poll`.
 #[derive(Debug, Default, Serialize)]
 pub struct Page {
-    /// What the mappings will read.
+    /// The events that the updater's mappings will read.
     pub events: Vec<Value>,
-    /// Null ends the run.
+    /// The cursor for the next page. Null ends the run.
     pub cursor: Value,
     /// How long the host waits before the next page.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,17 +161,17 @@ pub struct Page {
     /// How many of the `external_ids` the provider does not know.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_found: Option<u64>,
-    /// A later start for the window, if the provider no longer has the one that was asked for.
+    /// A later start for the time window, if the provider no longer has events as old as the requested start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from_msec: Option<i64>,
 }
 
-/// What the `call` of a `status_poller` gives once its request has succeeded.
+/// The result of a `status_poller`'s `call` once its request has succeeded.
 pub fn reachable() -> Value {
     json!({"reachable": true})
 }
 
-fn unserved(action: &str, definition: Definition) -> Error {
+fn unsupported_action(action: &str, definition: Definition) -> Error {
     Error::new(format!(
         "this connector has no action '{action:.40}' for the intent '{:.40}'; use a body type that serves it",
         definition.intent

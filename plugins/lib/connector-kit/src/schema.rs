@@ -18,22 +18,22 @@ pub fn body(properties: impl IntoIterator<Item = Property>, required: &[&str]) -
     object(properties.into_iter().chain([("endpoint", endpoint)]), required)
 }
 
-/// A text that is not empty.
+/// A string that is not empty.
 pub fn text(description: &str) -> Value {
     json!({"type": "string", "minLength": 1, "description": description})
 }
 
-/// A text that matches a regular expression.
+/// A string that matches a regular expression.
 pub fn matching(pattern: &str, description: &str) -> Value {
     json!({"type": "string", "pattern": pattern, "description": description})
 }
 
-/// A text that the host keeps from everyone, the connector included.
+/// A secret string, which the host hides from everyone, the connector included.
 pub fn credential(description: &str) -> Value {
     json!({"type": "string", "minLength": 1, "writeOnly": true, "description": description})
 }
 
-/// One of a few words.
+/// A string that is one of `words`.
 pub fn choice(words: &[&str], description: &str) -> Value {
     json!({"type": "string", "enum": words, "description": description})
 }

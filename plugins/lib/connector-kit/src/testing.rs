@@ -1,11 +1,11 @@
-//! For the native tests of connectors.
+//! Helpers for the native tests of connectors.
 
 use toolcell_sdk::{Connector, Context, Error, Result, Value, json};
 
 /// What a connector sees in place of a credential.
 pub const MASK: &str = "********";
 
-/// An object with some members replaced. A null takes one out.
+/// An object with some members replaced. A null removes a member.
 pub fn changed(mut object: Value, changes: Value) -> Value {
     if let (Some(members), Value::Object(changes)) = (object.as_object_mut(), changes) {
         members.extend(changes);
@@ -14,13 +14,13 @@ pub fn changed(mut object: Value, changes: Value) -> Value {
     object
 }
 
-/// The pointers that `check` blames.
-pub fn blamed<C: Connector>(definition: Value) -> Vec<String> {
+/// The JSON pointers at which `check` reports errors.
+pub fn invalid_pointers<C: Connector>(definition: Value) -> Vec<String> {
     C::check(&Context::for_test(), definition).err().map(|error| pointers(&error)).unwrap_or_default()
 }
 
-/// A result as it is. An error as `{"invalid": [pointers]}`, `{"uncertain": message}` or
-/// `{"refused": message}`, with `"retry_after_s"` if it has a hint.
+/// Turns a result into JSON to compare. A success is unchanged. An error becomes `{"invalid": [pointers]}`,
+/// `{"uncertain": message}` or `{"refused": message}`, with `"retry_after_s"` if it has a hint.
 pub fn outcome(result: Result<Value>) -> Value {
     result.unwrap_or_else(|error| {
         let mut outcome = match error.fields() {

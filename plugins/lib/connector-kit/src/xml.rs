@@ -6,10 +6,10 @@ use toolcell_sdk::http::Response;
 /// The parser recurses, so a deep document would overflow the stack.
 const MAX_DEPTH: usize = 64;
 
-/// The body of a reply, if it is XML of plain elements.
+/// Parses a reply's body, if it is well-formed XML in UTF-8 that is not nested too deeply.
 pub fn parse(response: &Response) -> Option<Document<'_>> {
     let text = str::from_utf8(response.bytes()).ok()?.trim_start();
-    is_shallow(text).then(|| Document::parse(text).ok()).flatten()
+    if is_shallow(text) { Document::parse(text).ok() } else { None }
 }
 
 /// The elements of a name at or below a node, in any namespace.
@@ -17,7 +17,7 @@ pub fn elements<'a>(node: Node<'a, 'a>, name: &str) -> impl Iterator<Item = Node
     node.descendants().filter(move |it| it.tag_name().name() == name)
 }
 
-/// The text of the first such element, unless it is empty.
+/// The text of the first element with this name, unless it is empty.
 pub fn text<'a>(node: Node<'a, 'a>, name: &str) -> Option<&'a str> {
     elements(node, name).next()?.text()
 }

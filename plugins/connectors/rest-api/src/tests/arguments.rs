@@ -8,7 +8,7 @@ fn schema(record: Value) -> Value {
     check(record, "prepare", json!({}), "", ok(json!({})))["parameters"].take()
 }
 
-/// Expects that these arguments are blamed before any request.
+/// Expects the call to fail with errors at these pointers, before any request is sent.
 #[track_caller]
 fn check_invalid(record: &Value, arguments: Value, pointers: &[&str]) {
     assert_eq!(check(record.clone(), "call", arguments, "", ok(json!({}))), json!({"invalid": pointers}));
@@ -119,7 +119,7 @@ fn a_long_number_keeps_its_digits() {
         check_sent(&tool(body), arguments(), &request);
     }
     let rounded = tool(json!({"query": {"id": 8.901410321111851e19}}));
-    assert_eq!(blamed::<Exported>(rounded), ["/body/query/id"]);
+    assert_eq!(invalid_pointers::<Exported>(rounded), ["/body/query/id"]);
 }
 
 #[test]

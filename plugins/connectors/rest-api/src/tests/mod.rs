@@ -4,7 +4,7 @@ mod polls;
 mod records;
 mod replies;
 
-use connector_kit::testing::{MASK, blamed, changed, outcome, requests};
+use connector_kit::testing::{MASK, changed, invalid_pointers, outcome, requests};
 use toolcell_sdk::http::Response;
 use toolcell_sdk::{Connector, Context, Value, exact, json};
 
@@ -13,7 +13,7 @@ use crate::Exported;
 const ICCID: &str = "89014103211118510720";
 const URL: &str = "https://api.example/v1/things";
 
-/// Its body is `{"url": URL}` with these changes.
+/// A record whose body is `{"url": URL}` with these changes.
 fn record(intent: &str, changes: Value) -> Value {
     json!({"name": "things", "intent": intent, "body": changed(json!({"url": URL}), changes)})
 }
@@ -22,7 +22,7 @@ fn ok(body: Value) -> Response {
     Response::new(200).with_json(body)
 }
 
-/// Answers the one request that is expected, as its method, URL and any body, and gives the outcome.
+/// Performs an action, and returns its outcome. `expected` is the method, URL and any body of its one request.
 #[track_caller]
 fn check(record: Value, action: &str, input: Value, expected: &str, reply: Response) -> Value {
     let mut words = expected.split(' ');

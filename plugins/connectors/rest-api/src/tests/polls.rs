@@ -160,9 +160,9 @@ fn a_refused_start_moves_to_the_edge_of_the_retention_and_no_further() {
         crate::retention::restart(&poll, first_page).unwrap()
     };
     for edge in [1, 2880 * MINUTE, 4300 * MINUTE] {
-        for (restarts, lead) in [(0, 0), (1, MINUTE), (3, 7 * MINUTE)] {
+        for (restarts, margin) in [(0, 0), (1, MINUTE), (3, 7 * MINUTE)] {
             let page = restart(edge, json!({"token": "t", "restarts": restarts})).unwrap();
-            assert!((edge..=edge + MINUTE).contains(&(page.from_msec.unwrap() - lead)), "{page:?}");
+            assert!((edge..=edge + MINUTE).contains(&(page.from_msec.unwrap() - margin)), "{page:?}");
             assert_eq!(page.cursor, json!({"restarts": restarts + 1}));
         }
     }
@@ -200,8 +200,8 @@ fn mailgun_logs_send_the_token_back() {
     let record = updater(json!({}), json!({"request": {"type": "mailgun_logs", "domain": "mg.example"}}));
     let page = Exported::perform(&context, record.clone(), "poll", window(Value::Null)).unwrap();
     Exported::perform(&context, record, "poll", window(page["cursor"].clone())).unwrap();
-    let sent = |place: usize| {
-        toolcell_sdk::serde_json::from_slice::<Value>(&context.requests()[place].body).unwrap()
+    let sent = |index: usize| {
+        toolcell_sdk::serde_json::from_slice::<Value>(&context.requests()[index].body).unwrap()
     };
     assert_eq!(sent(0)["start"], "Tue, 14 Nov 2023 22:13:20 +0000");
     assert_eq!(sent(0)["filter"]["AND"][0]["values"][0]["value"], "mg.example");

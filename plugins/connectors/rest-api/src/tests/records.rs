@@ -27,9 +27,9 @@ fn faults_are_blamed_by_pointer() {
             &["url", "request/body", "method", "query/q", "external_id"],
         ),
     ];
-    for (body, places) in cases {
-        let expected: Vec<_> = places.iter().map(|place| format!("/body/{place}")).collect();
-        assert_eq!(blamed::<Exported>(record("sms", body.clone())), expected, "{body}");
+    for (body, paths) in cases {
+        let expected: Vec<_> = paths.iter().map(|path| format!("/body/{path}")).collect();
+        assert_eq!(invalid_pointers::<Exported>(record("sms", body.clone())), expected, "{body}");
     }
 }
 
@@ -46,10 +46,10 @@ fn an_updater_is_checked_against_its_poller() {
         (json!({"request": "{{", "events": "items"}), &["request", "events"]),
         (json!({"next_link": "/a", "next_token": "/b"}), &["next_token"]),
     ];
-    for (updater_body, places) in cases {
-        let expected: Vec<_> = places.iter().map(|place| format!("/updater_body/{place}")).collect();
+    for (updater_body, paths) in cases {
+        let expected: Vec<_> = paths.iter().map(|path| format!("/updater_body/{path}")).collect();
         let record = changed(record("status_poller", json!({})), json!({"updater_body": updater_body}));
-        assert_eq!(blamed::<Exported>(record), expected, "{updater_body}");
+        assert_eq!(invalid_pointers::<Exported>(record), expected, "{updater_body}");
     }
 }
 

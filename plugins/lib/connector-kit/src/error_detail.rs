@@ -1,4 +1,4 @@
-//! Finds the provider's own words in a failed reply.
+//! Extracts the provider's error code and message from a failed reply.
 
 use std::fmt;
 
@@ -10,14 +10,14 @@ const MAX_MESSAGE_CHARS: usize = 400;
 
 /// A provider's reason for a failure. Either part may be empty.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Complaint {
-    /// Such as `21211` or `InvalidParameter`.
+pub struct ErrorDetail {
+    /// The provider's error code, such as `21211` or `InvalidParameter`.
     pub code: String,
-    /// For people.
+    /// The human-readable message.
     pub message: String,
 }
 
-impl Complaint {
+impl ErrorDetail {
     /// Reads the usual members of a JSON error, or else takes the body as the message.
     pub fn read(response: &Response) -> Self {
         let json: Value = response.json().unwrap_or_default();
@@ -28,7 +28,7 @@ impl Complaint {
                 _ => None,
             })
         };
-        // The start of a page of markup tells nothing.
+        // An HTML or XML body is ignored, since its first characters explain nothing.
         let plain_body = || Some(response.text()).filter(|text| !text.trim_start().starts_with('<'));
         let message = first(&["/message", "/Message", "/error/message", "/error"]).or_else(plain_body);
         let code = first(&["/code", "/error/code", "/__type"]);
@@ -36,8 +36,8 @@ impl Complaint {
     }
 }
 
-/// Goes on from a status: ` (code): message`, of bounded length.
-impl fmt::Display for Complaint {
+/// Writes ` (code): message`, of bounded length, to follow a status in an error message.
+impl fmt::Display for ErrorDetail {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.code.is_empty() {
             write!(f, " ({})", shorten(&self.code, MAX_CODE_CHARS))?;

@@ -1,18 +1,18 @@
-//! Gathers faults, so that all are told at once.
+//! Collects validation errors, so that all are reported at once.
 
 use toolcell_sdk::{Error, Result};
 
-/// The faults found so far, each a pointer and a message.
+/// The validation errors found so far, each a JSON pointer and a message.
 #[derive(Debug, Default)]
-pub struct Faults(Vec<(String, String)>);
+pub struct FieldErrors(Vec<(String, String)>);
 
-impl Faults {
-    /// Blames what a pointer such as `/body/from` names.
+impl FieldErrors {
+    /// Adds an error at a pointer such as `/body/from`.
     pub fn add(&mut self, pointer: impl Into<String>, message: impl Into<String>) {
         self.0.push((pointer.into(), message.into()));
     }
 
-    /// Keeps what an error blames. One that blames nothing is laid on the whole record.
+    /// Adds an error's fields. An error without fields applies to the whole record.
     pub fn push(&mut self, error: Error) {
         match error.fields() {
             [] => self.add("", error.message()),
@@ -20,12 +20,12 @@ impl Faults {
         }
     }
 
-    /// Gives the value, or keeps the error.
+    /// Returns the value of a success, or adds the error and returns `None`.
     pub fn note<T>(&mut self, outcome: Result<T>) -> Option<T> {
         outcome.map_err(|error| self.push(error)).ok()
     }
 
-    /// Fails with every fault, if there is one.
+    /// Fails with all the errors that were collected, if there are any.
     pub fn finish(self) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
@@ -36,7 +36,7 @@ impl Faults {
     }
 }
 
-pub(crate) fn fault(pointer: &str, message: &str) -> Error {
+pub(crate) fn field_error(pointer: &str, message: &str) -> Error {
     Error::new(sentence(pointer, message)).field(pointer, message)
 }
 
