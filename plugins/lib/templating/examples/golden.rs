@@ -1,5 +1,5 @@
-//! Runs the Golden Liquid suite, whose `golden_liquid.json` is the one argument. It fails if a template that
-//! Liquid renders gives other output here.
+//! Runs the Golden Liquid suite, given the path of its `golden_liquid.json`. The run fails if a template renders
+//! differently here than in Liquid.
 
 use std::error::Error;
 

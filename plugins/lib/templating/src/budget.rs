@@ -2,13 +2,13 @@
 
 use toolcell_sdk::Value;
 
-/// Of the output, and of any text or list that a filter makes.
+/// The size limit for the output, and for any text or list that a filter makes.
 pub const MAX_BYTES: usize = 16 << 20;
-/// What a value takes up besides its text, roughly.
+/// Roughly how many bytes a value takes besides its text.
 pub const VALUE_BYTES: usize = 32;
-/// Each tag, output, text, filter, comparison and turn of a loop is a step.
+/// Each tag, output, text, filter, comparison and loop iteration counts as one step.
 const MAX_STEPS: usize = 1_000_000;
-/// Read and made, all told. It bounds both the time that filters take and what variables hold.
+/// The total bytes that a render may read and create. This bounds the time of filters and the memory of variables.
 const MAX_HANDLED_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Budget {
     }
 
     pub fn spend_on(&mut self, value: &Value) -> Result<(), String> {
-        self.spend_bytes(weight(value))
+        self.spend_bytes(estimated_bytes(value))
     }
 }
 
@@ -47,12 +47,14 @@ pub fn check_size(bytes: usize) -> Result<(), String> {
     Ok(())
 }
 
-pub fn weight(value: &Value) -> usize {
+pub fn estimated_bytes(value: &Value) -> usize {
     VALUE_BYTES
         + match value {
             Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(members) => members.iter().map(|(name, value)| name.len() + weight(value)).sum(),
+            Value::Array(items) => items.iter().map(estimated_bytes).sum(),
+            Value::Object(members) => {
+                members.iter().map(|(name, value)| name.len() + estimated_bytes(value)).sum()
+            }
             _ => 0,
         }
 }

@@ -1,10 +1,10 @@
-//! What went wrong, and where.
+//! The errors of parsing and rendering, and their positions in the template.
 
 use std::fmt;
 
 const EXCERPT_CHARS: usize = 80;
 
-/// A sentence for the template's author. It quotes little of the data.
+/// An error message for the template's author. It quotes little of the data.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(pub(crate) String);
 
@@ -16,14 +16,14 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// A mistake at a byte offset of the source.
-pub struct Fault {
+/// An error at a byte offset of the source. `locate` turns the offset into a line and a column.
+pub struct OffsetError {
     pub at: usize,
     pub message: String,
 }
 
-impl Fault {
-    /// For `map_err`.
+impl OffsetError {
+    /// Returns a function for `map_err` that gives a message this offset.
     pub fn at(at: usize) -> impl Fn(String) -> Self {
         move |message| Self { at, message }
     }

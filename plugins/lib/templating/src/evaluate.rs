@@ -1,4 +1,4 @@
-//! Works out values and conditions.
+//! Evaluates values and conditions.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -8,44 +8,44 @@ use toolcell_sdk::Value;
 use crate::budget::{Budget, VALUE_BYTES, check_size};
 use crate::filters::Call;
 use crate::number::{integer, is_number, truncated};
-use crate::syntax::{Chain, Comparison, Condition, Joint, Loop, Operand, Test};
-use crate::value::{self, Held};
+use crate::syntax::{Comparison, Condition, Connective, FilterChain, Loop, Operand, Test};
+use crate::value::{self, ValueRef};
 use crate::{Escaping, Variables};
 
 const FORLOOP_KEYS: [&str; 9] =
     ["name", "length", "index", "index0", "rindex", "rindex0", "first", "last", "parentloop"];
 
-/// One turn of a loop.
-pub struct Turn<'a> {
+/// One iteration of a loop.
+pub struct Iteration<'a> {
     pub header: &'a Loop,
-    pub item: Held<'a>,
+    pub item: ValueRef<'a>,
     pub index: usize,
     pub length: usize,
 }
 
-/// All that a render knows.
+/// The state of one render.
 pub struct Scope<'a> {
-    /// Of the whole template, also inside a `capture`.
+    /// The escaping of the whole template, which stays the same inside a `capture`.
     escaping: Escaping,
     variables: Variables<'a>,
-    pub assigned: BTreeMap<&'a str, Held<'a>>,
+    pub assigned: BTreeMap<&'a str, ValueRef<'a>>,
     pub counters: BTreeMap<&'a str, i64>,
     /// The next position of each cycle, by the JSON of its group.
     pub cycles: BTreeMap<String, usize>,
     /// Where the last loop with each label stopped.
     pub loop_ends: BTreeMap<&'a str, i128>,
-    /// The innermost is last.
-    pub turns: Vec<Turn<'a>>,
+    /// The current iteration of each enclosing loop, with the innermost last.
+    pub iterations: Vec<Iteration<'a>>,
     pub budget: Budget,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(escaping: Escaping, variables: Variables<'a>) -> Self {
-        let (assigned, counters, cycles, loop_ends, turns, budget) = Default::default();
-        Self { escaping, variables, assigned, counters, cycles, loop_ends, turns, budget }
+        let (assigned, counters, cycles, loop_ends, iterations, budget) = Default::default();
+        Self { escaping, variables, assigned, counters, cycles, loop_ends, iterations, budget }
     }
 
-    pub fn chain(&mut self, chain: &'a Chain) -> Result<Held<'a>, String> {
+    pub fn chain(&mut self, chain: &'a FilterChain) -> Result<ValueRef<'a>, String> {
         let mut value = self.operand(&chain.input)?;
         for (filter, arguments) in &chain.filters {
             let arguments: Vec<_> = arguments.iter().map(|it| self.operand(it)).collect::<Result<_, _>>()?;
@@ -56,10 +56,10 @@ impl<'a> Scope<'a> {
         Ok(value)
     }
 
-    pub fn operand(&mut self, operand: &'a Operand) -> Result<Held<'a>, String> {
+    pub fn operand(&mut self, operand: &'a Operand) -> Result<ValueRef<'a>, String> {
         let (name, keys) = match operand {
-            Operand::Literal(value) => return Ok(Held::Given(value)),
-            Operand::Empty | Operand::Blank => return Ok(Held::new("")),
+            Operand::Literal(value) => return Ok(ValueRef::Borrowed(value)),
+            Operand::Empty | Operand::Blank => return Ok(ValueRef::new("")),
             Operand::Range(ends) => return self.range_as_list(ends),
             Operand::Variable(name, keys) => (name, keys),
         };
@@ -70,40 +70,40 @@ impl<'a> Scope<'a> {
         }
         self.budget.spend_steps(keys.len())?;
         Ok(match &root {
-            Held::Given(root) => {
+            ValueRef::Borrowed(root) => {
                 let part = descend(root, &keys);
-                if let Held::Made(copy) = &part {
+                if let ValueRef::Owned(copy) = &part {
                     self.budget.spend_on(copy)?;
                 }
                 part
             }
-            Held::Made(root) => {
+            ValueRef::Owned(root) => {
                 let part = descend(root, &keys);
                 self.budget.spend_on(&part)?;
-                Held::new(Value::clone(&part))
+                ValueRef::new(Value::clone(&part))
             }
         })
     }
 
-    pub fn holds(&mut self, condition: &'a Condition) -> Result<bool, String> {
-        let mut holds = false;
-        for (test, joint) in &condition.tests {
+    pub fn evaluate_condition(&mut self, condition: &'a Condition) -> Result<bool, String> {
+        let mut is_true = false;
+        for (test, connective) in &condition.tests {
             self.budget.spend_steps(1)?;
-            holds = match test {
+            is_true = match test {
                 Test::Truthy(operand) => value::is_truthy(&*self.operand(operand)?),
                 Test::Compare(left, comparison, right) => {
                     let value = self.operand(left)?;
                     self.compare((left, &value), *comparison, right)?
                 }
             };
-            if holds == (*joint == Joint::Or) {
+            if is_true == (*connective == Connective::Or) {
                 break;
             }
         }
-        Ok(holds != condition.is_negated)
+        Ok(is_true != condition.is_negated)
     }
 
-    /// The left side comes with its value, so that a `case` works its subject out only once.
+    /// Compares two operands. The left one comes with its value, so that a `case` evaluates its subject only once.
     pub fn compare(
         &mut self,
         (left, a): (&Operand, &Value),
@@ -148,37 +148,37 @@ impl<'a> Scope<'a> {
         Ok((truncated(&*self.operand(first)?)?, truncated(&*self.operand(last)?)?))
     }
 
-    fn range_as_list(&mut self, ends: &'a [Operand; 2]) -> Result<Held<'a>, String> {
+    fn range_as_list(&mut self, ends: &'a [Operand; 2]) -> Result<ValueRef<'a>, String> {
         let (first, last) = self.range(ends)?;
         let length = usize::try_from((last - first + 1).max(0)).unwrap_or(usize::MAX);
         check_size(length.saturating_mul(VALUE_BYTES))?;
         self.budget.spend_bytes(length * VALUE_BYTES)?;
-        Ok(Held::new((first..=last).map(integer).collect::<Result<Value, _>>()?))
+        Ok(ValueRef::new((first..=last).map(integer).collect::<Result<Value, _>>()?))
     }
 
-    fn variable(&mut self, name: &str, keys: &[Held]) -> Result<Held<'a>, String> {
-        if let Some(turn) = self.turns.iter().rfind(|turn| turn.header.name == name) {
-            return Ok(turn.item.clone());
+    fn variable(&mut self, name: &str, keys: &[ValueRef]) -> Result<ValueRef<'a>, String> {
+        if let Some(iteration) = self.iterations.iter().rfind(|iteration| iteration.header.name == name) {
+            return Ok(iteration.item.clone());
         }
-        if name == "forloop" && !self.turns.is_empty() {
-            return Ok(Held::new(match keys.first().and_then(|key| key.as_str()) {
-                // The usual lookup, such as `forloop.last`, does not pay for the rest.
-                Some(key) if key != "parentloop" => forloop(&self.turns, &[key]),
+        if name == "forloop" && !self.iterations.is_empty() {
+            return Ok(ValueRef::new(match keys.first().and_then(|key| key.as_str()) {
+                // A lookup of one key, such as `forloop.last`, does not build the other members.
+                Some(key) if key != "parentloop" => forloop(&self.iterations, &[key]),
                 _ => {
-                    let whole = forloop(&self.turns, &FORLOOP_KEYS);
+                    let whole = forloop(&self.iterations, &FORLOOP_KEYS);
                     self.budget.spend_on(&whole)?;
                     whole
                 }
             }));
         }
-        let given = || self.variables.get(name).map(Held::Given);
-        let counted = || self.counters.get(name).map(|&count| Held::new(count));
-        Ok(self.assigned.get(name).cloned().or_else(given).or_else(counted).unwrap_or(Held::NIL))
+        let given = || self.variables.get(name).map(ValueRef::Borrowed);
+        let counted = || self.counters.get(name).map(|&count| ValueRef::new(count));
+        Ok(self.assigned.get(name).cloned().or_else(given).or_else(counted).unwrap_or(ValueRef::NIL))
     }
 }
 
-fn descend<'v>(mut value: &'v Value, keys: &[Held]) -> Held<'v> {
-    for (place, key) in keys.iter().enumerate() {
+fn descend<'v>(mut value: &'v Value, keys: &[ValueRef]) -> ValueRef<'v> {
+    for (index, key) in keys.iter().enumerate() {
         let computed = match value::member(value, key) {
             Some(member) => {
                 value = member;
@@ -186,20 +186,22 @@ fn descend<'v>(mut value: &'v Value, keys: &[Held]) -> Held<'v> {
             }
             None if **key == "size" => value::size(value).into(),
             None if **key == "first" => value::first_pair(value),
-            None => return Held::NIL,
+            None => return ValueRef::NIL,
         };
-        // This recurses no deeper than the value, since nil ends it.
+        // The recursion goes no deeper than the value, since nil ends it.
         return match computed {
-            Value::Null => Held::NIL,
-            computed => Held::new(Value::clone(&descend(&computed, &keys[place + 1..]))),
+            Value::Null => ValueRef::NIL,
+            computed => ValueRef::new(Value::clone(&descend(&computed, &keys[index + 1..]))),
         };
     }
-    Held::Given(value)
+    ValueRef::Borrowed(value)
 }
 
-/// These members of the innermost loop's `forloop`.
-fn forloop(turns: &[Turn], keys: &[&str]) -> Value {
-    let Some((&Turn { header, index, length, .. }, outer)) = turns.split_last() else { return Value::Null };
+/// Builds the innermost loop's `forloop` object, with only these keys.
+fn forloop(iterations: &[Iteration], keys: &[&str]) -> Value {
+    let Some((&Iteration { header, index, length, .. }, outer)) = iterations.split_last() else {
+        return Value::Null;
+    };
     let member = |key: &str| -> Value {
         match key {
             "name" => header.label.as_str().into(),

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use toolcell_sdk::Value;
 
-use crate::syntax::{Chain, Kind, Node, Offset, Operand, Test};
+use crate::syntax::{FilterChain, Kind, Node, Offset, Operand, Test};
 
 /// One place where a template reads a variable that it has not set.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Input<'a> {
     /// The variable's name, and the keys below it as far as they are written out.
     pub path: Vec<&'a str>,
-    /// Whether it has no `default` here, and is neither in nor under a condition.
+    /// Whether this use of the variable has no `default`, and is neither in nor under a condition.
     pub is_required: bool,
 }
 
 #[derive(Default)]
-struct Search<'a> {
+struct InputFinder<'a> {
     found: Vec<Input<'a>>,
     assigned: BTreeSet<&'a str>,
     /// The variables of the loops around the current node.
@@ -24,12 +24,12 @@ struct Search<'a> {
 }
 
 pub fn inputs(nodes: &[Node]) -> Vec<Input<'_>> {
-    let mut search = Search::default();
-    search.nodes(nodes, true);
-    search.found
+    let mut finder = InputFinder::default();
+    finder.nodes(nodes, true);
+    finder.found
 }
 
-impl<'a> Search<'a> {
+impl<'a> InputFinder<'a> {
     fn nodes(&mut self, nodes: &'a [Node], is_required: bool) {
         for node in nodes {
             self.node(node, is_required);
@@ -75,7 +75,9 @@ impl<'a> Search<'a> {
             }
             Kind::For { header, body, otherwise } => {
                 self.operand(&header.over, is_required);
-                header.limit.iter().for_each(|limit| self.operand(limit, is_required));
+                if let Some(limit) = &header.limit {
+                    self.operand(limit, is_required);
+                }
                 if let Some(Offset::At(offset)) = &header.offset {
                     self.operand(offset, is_required);
                 }
@@ -83,7 +85,7 @@ impl<'a> Search<'a> {
                 self.loops.push(&header.name);
                 self.nodes(body, is_required);
                 self.loops.pop();
-                // What the body reads and then sets is a running total, which starts as nil.
+                // A variable that the body reads and then sets is a running total, which starts as nil.
                 for input in &mut self.found[first_in_body..] {
                     input.is_required &= !self.assigned.contains(input.path[0]);
                 }
@@ -92,12 +94,12 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// A `default` covers all that stands before it, but not its own argument.
-    fn chain(&mut self, chain: &'a Chain, is_required: bool) {
+    /// A `default` filter makes everything before it optional, but not its own argument.
+    fn chain(&mut self, chain: &'a FilterChain, is_required: bool) {
         let last_default = chain.filters.iter().rposition(|(filter, _)| filter.name == "default");
         self.operand(&chain.input, is_required && last_default.is_none());
-        for (place, (_, arguments)) in chain.filters.iter().enumerate() {
-            let is_required = is_required && last_default.is_none_or(|it| it <= place);
+        for (index, (_, arguments)) in chain.filters.iter().enumerate() {
+            let is_required = is_required && last_default.is_none_or(|it| it <= index);
             arguments.iter().for_each(|argument| self.operand(argument, is_required));
         }
     }

@@ -1,9 +1,9 @@
-//! Liquid templates in which a value stays a value.
+//! Liquid templates that escape every value, so that data cannot change the structure of the output.
 //!
 //! A [`Template`] is parsed once and rendered many times. Its own text goes out as written, and each
 //! `{{ value }}` is escaped for the place where it lands, which an [`Escaping`] names.
 //!
-//! It does not build on the `liquid` crate, which differs silently from Liquid in many cases, panics on some
+//! This crate does not build on the `liquid` crate, which differs silently from Liquid in many cases, panics on some
 //! templates, cannot tell a value from the text around it, and rounds long integers.
 
 mod budget;
@@ -29,12 +29,12 @@ use crate::output::{Output, Shape};
 use crate::syntax::Node;
 pub use crate::value::text;
 
-/// What a template can read. A name that is in neither place is nil. Long numbers are those of [`exact`].
+/// The variables that a template can read. An unknown name is nil. Long numbers have the form of [`exact`].
 #[derive(Clone, Copy)]
 pub struct Variables<'a> {
-    /// The first of a name wins. `minutes_ago` needs `now_msec` among them.
+    /// Variables by name. The first of two with one name wins. `minutes_ago` needs `now_msec` among them.
     pub named: &'a [(&'a str, &'a Value)],
-    /// If this is an object, its members are variables too, unless `named` hides them.
+    /// A value whose members, if it is an object, are variables too, unless `named` hides them.
     pub members_of: &'a Value,
 }
 
@@ -45,30 +45,30 @@ impl<'a> Variables<'a> {
     }
 }
 
-/// A template whose syntax, tags and filters are known to be good.
+/// A parsed template, whose syntax, tags and filters are valid.
 pub struct Template {
     source: String,
     nodes: Vec<Node>,
 }
 
 impl Template {
-    /// Fails with the line and column of the first mistake.
+    /// Parses a template. An error has the line and column of the first mistake.
     pub fn parse(source: &str) -> Result<Self, Error> {
-        let nodes = syntax::parse(source).map_err(|fault| fault.locate(source))?;
+        let nodes = syntax::parse(source).map_err(|error| error.locate(source))?;
         Ok(Self { source: source.to_owned(), nodes })
     }
 
-    /// Renders it as text.
+    /// Renders the template as text.
     pub fn render(&self, escaping: Escaping, variables: Variables) -> Result<String, Error> {
         self.output(escaping, variables)?.finish().map_err(Error)
     }
 
-    /// Renders it as JSON and reads that. Blank output is null.
+    /// Renders the template as JSON, and parses the output. Blank output is null.
     pub fn render_json(&self, variables: Variables) -> Result<Value, Error> {
         read_json(&self.render(Escaping::Json, variables)?)
     }
 
-    /// As [`render_json`](Self::render_json), but prose such as `Hello {{ name }}` gives a string.
+    /// Like [`render_json`](Self::render_json), but prose such as `Hello {{ name }}` returns a string.
     pub fn render_json_or_text(&self, variables: Variables) -> Result<Value, Error> {
         let output = self.output(Escaping::Json, variables)?;
         let shape = output.shape();
@@ -81,13 +81,13 @@ impl Template {
         }
     }
 
-    /// Each place where it reads a variable that it has not set, in order.
+    /// Each place where the template reads a variable that it has not set, in order.
     pub fn inputs(&self) -> Vec<Input<'_>> {
         inputs::inputs(&self.nodes)
     }
 
     fn output(&self, escaping: Escaping, variables: Variables) -> Result<Output, Error> {
-        render::render(&self.nodes, escaping, variables).map_err(|fault| fault.locate(&self.source))
+        render::render(&self.nodes, escaping, variables).map_err(|error| error.locate(&self.source))
     }
 }
 

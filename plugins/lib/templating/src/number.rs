@@ -6,12 +6,12 @@ use toolcell_sdk::{Value, exact, serde_json};
 use crate::error::excerpt;
 use crate::value::text;
 
-/// This bounds the time of one operation.
+/// The most digits in a number, which bounds the time of one operation.
 const MAX_DIGITS: usize = 1000;
 
 pub struct Number {
     pub value: BigDecimal,
-    /// Whether it is an integer by type, which `2.0` is not.
+    /// Whether the number is an integer by type, which `2.0` is not.
     pub is_integer: bool,
 }
 
@@ -20,7 +20,7 @@ impl Number {
         Self { value: value.into(), is_integer: true }
     }
 
-    /// Nil is 0, and a text may hold a number. Liquid takes any other value as 0, which hides mistakes.
+    /// Reads a number, a numeric string, or nil as 0. Any other value is an error, where Liquid would silently take 0.
     pub fn read(value: &Value) -> Result<Self, String> {
         if let Some(integer) = value.as_i64().or(value.is_null().then_some(0)) {
             return Ok(Self::integer(integer));
@@ -57,7 +57,7 @@ impl Number {
         }
     }
 
-    /// Drops any fraction.
+    /// The number as an index, without any fraction.
     fn to_index(&self) -> Result<i128, String> {
         // Sums and differences of two indexes must fit too.
         let index = self.value.with_scale(0).to_i128().filter(|it| it.unsigned_abs() < 1 << 100);
@@ -74,12 +74,12 @@ pub fn integer(integer: i128) -> Result<Value, String> {
     i64::try_from(integer).map_or_else(|_| Number::integer(integer).to_value(), |small| Ok(small.into()))
 }
 
-/// The end of a range, or a number of places. Nil is 0, and a fraction is dropped.
+/// Reads the end of a range, or a number of decimal places. Nil is 0, and a fraction is dropped.
 pub fn truncated(value: &Value) -> Result<i128, String> {
     Number::read(value)?.to_index()
 }
 
-/// A length or a position, which must be given and have no fraction.
+/// Reads a length or a position, which must be a whole number and not nil.
 pub fn count(value: &Value) -> Result<i128, String> {
     match Number::read(value)? {
         _ if value.is_null() => Err("a whole number is needed, but the value is nil".to_owned()),

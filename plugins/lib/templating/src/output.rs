@@ -6,12 +6,12 @@ use toolcell_sdk::{Value, exact};
 use crate::budget::check_size;
 use crate::value::{flatten, text};
 
-/// What the output is, and so how values are written.
+/// The format of the output, which decides how values are escaped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Escaping {
-    /// Inside a string, a value is escaped text. Outside one it is a JSON value, and nil is `null`.
+    /// JSON. Inside a string, a value is escaped text. Outside one it is a JSON value, and nil is `null`.
     Json,
-    /// Values are percent-encoded, and may not make a path segment empty, `.` or `..`.
+    /// A URL. Values are percent-encoded, and may not make a path segment empty, `.` or `..`.
     Url,
     /// A form's body. Values are percent-encoded.
     Form,
@@ -21,7 +21,7 @@ pub enum Escaping {
     Header,
     /// XML or HTML. Values have `<`, `>`, `&` and quotes escaped.
     Markup,
-    /// Nothing is escaped, and the items of a list run together.
+    /// Plain text. Nothing is escaped, and the items of a list run together.
     Text,
 }
 
@@ -29,9 +29,9 @@ pub enum Escaping {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
     Blank,
-    /// It opens with `{` or `[`.
+    /// The output starts with `{` or `[`.
     Container,
-    /// It opens with `"`.
+    /// The output starts with `"`.
     Quoted,
     /// One value, or one piece of text.
     Single,
@@ -39,7 +39,7 @@ pub enum Shape {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum JsonPlace {
+enum JsonState {
     Outside,
     InString,
     AfterBackslash,
@@ -48,21 +48,27 @@ enum JsonPlace {
 pub struct Output {
     escaping: Escaping,
     written: String,
-    /// For a `capture`, what the outputs around it hold.
+    /// In a `capture`, the bytes that the enclosing outputs hold, which count toward the size limit.
     outer_bytes: usize,
     shape: Shape,
-    place: JsonPlace,
+    json_state: JsonState,
     /// Where each value in a URL starts.
     value_starts: Vec<usize>,
 }
 
 impl Output {
     pub fn new(escaping: Escaping) -> Self {
-        let (shape, place) = (Shape::Blank, JsonPlace::Outside);
-        Self { escaping, written: String::new(), outer_bytes: 0, shape, place, value_starts: Vec::new() }
+        Self {
+            escaping,
+            written: String::new(),
+            outer_bytes: 0,
+            shape: Shape::Blank,
+            json_state: JsonState::Outside,
+            value_starts: Vec::new(),
+        }
     }
 
-    /// A plain output that shares this one's limit.
+    /// An unescaped output for a `capture`, which shares this output's size limit.
     pub fn capture(&self) -> Self {
         Self { outer_bytes: self.outer_bytes + self.written.len(), ..Self::new(Escaping::Text) }
     }
@@ -85,16 +91,16 @@ impl Output {
         self.push(literal)
     }
 
-    /// With `is_json`, the value is a text that the `json` filter has just made.
+    /// Writes a value, escaped. `is_json` says that it is a string which the `json` filter has just made.
     pub fn value(&mut self, value: &Value, is_json: bool) -> Result<(), String> {
         match self.escaping {
             Escaping::Json => {
                 self.note_part(None);
-                match self.place {
-                    JsonPlace::Outside if is_json => self.push(&text(value)),
-                    JsonPlace::Outside => self.push(&exact::to_string(value)),
-                    JsonPlace::InString => self.push(&escape_json(&text(value))),
-                    JsonPlace::AfterBackslash => {
+                match self.json_state {
+                    JsonState::Outside if is_json => self.push(&text(value)),
+                    JsonState::Outside => self.push(&exact::to_string(value)),
+                    JsonState::InString => self.push(&escape_json(&text(value))),
+                    JsonState::AfterBackslash => {
                         Err(r"a backslash would escape the start of this value; write it as \\".to_owned())
                     }
                 }
@@ -106,7 +112,7 @@ impl Output {
             Escaping::Form | Escaping::Parameter => self.push(&escape(&text(value))),
             Escaping::Markup => self.push(&escape_markup(&text(value))),
             Escaping::Header => self.literal(&text(value)),
-            // Only here does a list run together, as in Liquid. In a URL, [1, 2] must not name the record 12.
+            // Only in plain text does a list run together, as in Liquid. In a URL, [1, 2] must not name the record 12.
             Escaping::Text if value.is_array() => {
                 flatten(value).into_iter().try_for_each(|it| self.push(&text(it)))
             }
@@ -132,11 +138,11 @@ impl Output {
             self.note_part(Some(first));
         }
         for byte in literal.bytes() {
-            self.place = match (self.place, byte) {
-                (JsonPlace::Outside, b'"') | (JsonPlace::AfterBackslash, _) => JsonPlace::InString,
-                (JsonPlace::InString, b'"') => JsonPlace::Outside,
-                (JsonPlace::InString, b'\\') => JsonPlace::AfterBackslash,
-                (place, _) => place,
+            self.json_state = match (self.json_state, byte) {
+                (JsonState::Outside, b'"') | (JsonState::AfterBackslash, _) => JsonState::InString,
+                (JsonState::InString, b'"') => JsonState::Outside,
+                (JsonState::InString, b'\\') => JsonState::AfterBackslash,
+                (json_state, _) => json_state,
             };
         }
     }
@@ -151,7 +157,8 @@ impl Output {
         };
     }
 
-    /// No escape hides a dot segment from a server. An empty one turns `/users/{{ id }}` into all users.
+    /// Refuses a value that makes a path segment `.` or `..`, which no escaping hides from a server, or that leaves it
+    /// empty, which would turn `/users/{{ id }}` into all users.
     fn check_path(&self) -> Result<(), String> {
         let path = self.written.split(['?', '#']).next().unwrap_or_default();
         let mut start = 0;
@@ -178,7 +185,7 @@ fn check_header(text: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// The inside of a JSON string.
+/// Escapes a text for use between the quotes of a JSON string.
 pub fn escape_json(text: &str) -> String {
     let mut quoted = Value::from(text).to_string();
     quoted.pop();
@@ -188,5 +195,5 @@ pub fn escape_json(text: &str) -> String {
 
 pub fn escape_markup(text: &str) -> String {
     let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
-    entities.iter().fold(text.to_owned(), |text, (sign, entity)| text.replace(*sign, entity))
+    entities.iter().fold(text.to_owned(), |text, (character, entity)| text.replace(*character, entity))
 }

@@ -1,47 +1,51 @@
-//! Walks the tree.
+//! Renders a template by walking its syntax tree.
 
 use toolcell_sdk::{Value, json};
 
-use crate::error::Fault;
-use crate::evaluate::{Scope, Turn};
+use crate::error::OffsetError;
+use crate::evaluate::{Iteration, Scope};
 use crate::number::{count, integer};
 use crate::output::Output;
-use crate::syntax::{Chain, Comparison, Kind, Loop, Node, Offset, Operand};
-use crate::value::{Held, members};
+use crate::syntax::{Comparison, FilterChain, Kind, Loop, Node, Offset, Operand};
+use crate::value::{ValueRef, members};
 use crate::{Escaping, Variables};
 
 #[derive(PartialEq, Eq)]
 enum Flow {
-    Onward,
+    Normal,
     Continue,
     Break,
 }
 
-/// What a loop goes over. A range is never built.
+/// The items that a loop iterates over. A range is never built as a list.
 enum Items<'a> {
-    List(Held<'a>),
+    List(ValueRef<'a>),
     Range { first: i128 },
 }
 
-pub fn render<'a>(nodes: &'a [Node], escaping: Escaping, variables: Variables<'a>) -> Result<Output, Fault> {
+pub fn render<'a>(
+    nodes: &'a [Node],
+    escaping: Escaping,
+    variables: Variables<'a>,
+) -> Result<Output, OffsetError> {
     let mut output = Output::new(escaping);
     Scope::new(escaping, variables).nodes(nodes, &mut output)?;
     Ok(output)
 }
 
 impl<'a> Scope<'a> {
-    fn nodes(&mut self, nodes: &'a [Node], output: &mut Output) -> Result<Flow, Fault> {
+    fn nodes(&mut self, nodes: &'a [Node], output: &mut Output) -> Result<Flow, OffsetError> {
         for node in nodes {
             let flow = self.node(node, output)?;
-            if flow != Flow::Onward {
+            if flow != Flow::Normal {
                 return Ok(flow);
             }
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Normal)
     }
 
-    fn node(&mut self, node: &'a Node, output: &mut Output) -> Result<Flow, Fault> {
-        let here = &Fault::at(node.at);
+    fn node(&mut self, node: &'a Node, output: &mut Output) -> Result<Flow, OffsetError> {
+        let here = &OffsetError::at(node.at);
         self.budget.spend_steps(1).map_err(here)?;
         match &node.kind {
             Kind::Text(text) | Kind::Raw(text) => output.literal(text).map_err(here)?,
@@ -56,7 +60,7 @@ impl<'a> Scope<'a> {
             Kind::Capture(name, body) => {
                 let mut captured = output.capture();
                 let flow = self.nodes(body, &mut captured)?;
-                let text = Held::new(captured.finish().map_err(here)?);
+                let text = ValueRef::new(captured.finish().map_err(here)?);
                 self.budget.spend_on(&text).map_err(here)?;
                 self.assigned.insert(name, text);
                 return Ok(flow);
@@ -75,7 +79,7 @@ impl<'a> Scope<'a> {
             }
             Kind::If(branches, otherwise) => {
                 for (condition, body) in branches {
-                    if self.holds(condition).map_err(here)? {
+                    if self.evaluate_condition(condition).map_err(here)? {
                         return self.nodes(body, output);
                     }
                 }
@@ -83,16 +87,16 @@ impl<'a> Scope<'a> {
             }
             Kind::Case(subject, branches) => return self.case(subject, branches, node.at, output),
             Kind::For { header, body, otherwise } => {
-                let (items, offset, length) = self.plan(header).map_err(here)?;
+                let (items, offset, length) = self.loop_bounds(header).map_err(here)?;
                 if length == 0 {
                     return self.nodes(otherwise, output);
                 }
                 for index in 0..length {
-                    let place = if header.is_reversed { length - 1 - index } else { index };
-                    let item = self.item(&items, offset + place as i128).map_err(here)?;
-                    self.turns.push(Turn { header, item, index, length });
+                    let position = if header.is_reversed { length - 1 - index } else { index };
+                    let item = self.item(&items, offset + position as i128).map_err(here)?;
+                    self.iterations.push(Iteration { header, item, index, length });
                     let flow = self.nodes(body, output)?;
-                    self.turns.pop();
+                    self.iterations.pop();
                     if flow == Flow::Break {
                         break;
                     }
@@ -101,7 +105,7 @@ impl<'a> Scope<'a> {
             Kind::Break => return Ok(Flow::Break),
             Kind::Continue => return Ok(Flow::Continue),
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Normal)
     }
 
     fn write(&mut self, value: &Value, is_json: bool, output: &mut Output) -> Result<(), String> {
@@ -114,13 +118,14 @@ impl<'a> Scope<'a> {
 
     fn case(
         &mut self,
-        subject: &'a Chain,
+        subject: &'a FilterChain,
         branches: &'a [(Vec<Operand>, Vec<Node>)],
         at: usize,
         output: &mut Output,
-    ) -> Result<Flow, Fault> {
-        let here = &Fault::at(at);
-        let (value, mut has_matched) = (self.chain(subject).map_err(here)?, false);
+    ) -> Result<Flow, OffsetError> {
+        let here = &OffsetError::at(at);
+        let value = self.chain(subject).map_err(here)?;
+        let mut has_matched = false;
         for (candidates, body) in branches {
             self.budget.spend_steps(candidates.len().max(1)).map_err(here)?;
             let mut matches = 0;
@@ -129,27 +134,28 @@ impl<'a> Scope<'a> {
                 matches += usize::from(is_equal.map_err(here)?);
             }
             has_matched |= matches > 0;
-            for _ in 0..if candidates.is_empty() { usize::from(!has_matched) } else { matches } {
+            let runs = if candidates.is_empty() { usize::from(!has_matched) } else { matches };
+            for _ in 0..runs {
                 let flow = self.nodes(body, output)?;
-                if flow != Flow::Onward {
+                if flow != Flow::Normal {
                     return Ok(flow);
                 }
             }
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Normal)
     }
 
-    fn next_in_cycle(&mut self, group: &'a Operand, values: &'a [Operand]) -> Result<Held<'a>, String> {
+    fn next_in_cycle(&mut self, group: &'a Operand, values: &'a [Operand]) -> Result<ValueRef<'a>, String> {
         let group = self.operand(group)?;
         self.budget.spend_on(&group)?;
         let next = self.cycles.entry(group.to_string()).or_default();
-        let place = std::mem::replace(next, if *next + 1 < values.len() { *next + 1 } else { 0 });
-        values.get(place).map_or(Ok(Held::NIL), |value| self.operand(value))
+        let position = std::mem::replace(next, if *next + 1 < values.len() { *next + 1 } else { 0 });
+        values.get(position).map_or(Ok(ValueRef::NIL), |value| self.operand(value))
     }
 
-    /// A loop's items, how many to skip and how many to take. All turns are paid for at once, so that an
-    /// endless loop fails before it starts.
-    fn plan(&mut self, header: &'a Loop) -> Result<(Items<'a>, i128, usize), String> {
+    /// Returns a loop's items, how many to skip and how many to take. All iterations are charged to the budget at once,
+    /// so that an endless loop fails before it starts.
+    fn loop_bounds(&mut self, header: &'a Loop) -> Result<(Items<'a>, i128, usize), String> {
         let (items, total) = match &header.over {
             Operand::Range(ends) => {
                 let (first, last) = self.range(ends)?;
@@ -173,26 +179,26 @@ impl<'a> Scope<'a> {
         Ok((items, offset, length))
     }
 
-    /// An object gives `[key, value]` pairs, a text that is not empty gives itself, and other values nothing.
-    fn list(&mut self, operand: &'a Operand) -> Result<Held<'a>, String> {
+    /// The list to loop over: an object's `[key, value]` pairs, a non-empty string as one item, or else nil.
+    fn list(&mut self, operand: &'a Operand) -> Result<ValueRef<'a>, String> {
         let value = self.operand(operand)?;
         let list: Value = match (&*value, members(&value)) {
             (Value::Array(_), _) => return Ok(value),
             (Value::String(text), _) if !text.is_empty() => json!([text]),
             (_, Some(members)) => members.iter().map(|(name, value)| json!([name, value])).collect(),
-            _ => return Ok(Held::NIL),
+            _ => return Ok(ValueRef::NIL),
         };
         self.budget.spend_on(&list)?;
-        Ok(Held::new(list))
+        Ok(ValueRef::new(list))
     }
 
-    fn item(&mut self, items: &Items<'a>, place: i128) -> Result<Held<'a>, String> {
+    fn item(&mut self, items: &Items<'a>, position: i128) -> Result<ValueRef<'a>, String> {
         Ok(match items {
-            Items::Range { first } => Held::new(integer(first + place)?),
-            Items::List(Held::Given(list)) => Held::Given(&list[place as usize]),
-            Items::List(Held::Made(list)) => {
-                self.budget.spend_on(&list[place as usize])?;
-                Held::new(list[place as usize].clone())
+            Items::Range { first } => ValueRef::new(integer(first + position)?),
+            Items::List(ValueRef::Borrowed(list)) => ValueRef::Borrowed(&list[position as usize]),
+            Items::List(ValueRef::Owned(list)) => {
+                self.budget.spend_on(&list[position as usize])?;
+                ValueRef::new(list[position as usize].clone())
             }
         })
     }

@@ -10,28 +10,28 @@ use toolcell_sdk::{Value, exact, json};
 
 use crate::number::{Number, is_number};
 
-/// A value that is cheap to pass on: part of the caller's data or the template, or made while rendering.
+/// A value that is cheap to clone: borrowed from the caller's data or the template, or created while rendering.
 #[derive(Clone)]
-pub enum Held<'a> {
-    Given(&'a Value),
-    Made(Rc<Value>),
+pub enum ValueRef<'a> {
+    Borrowed(&'a Value),
+    Owned(Rc<Value>),
 }
 
-impl Held<'_> {
-    pub const NIL: Self = Self::Given(&Value::Null);
+impl ValueRef<'_> {
+    pub const NIL: Self = Self::Borrowed(&Value::Null);
 
     pub fn new(value: impl Into<Value>) -> Self {
-        Self::Made(Rc::new(value.into()))
+        Self::Owned(Rc::new(value.into()))
     }
 }
 
-impl Deref for Held<'_> {
+impl Deref for ValueRef<'_> {
     type Target = Value;
 
     fn deref(&self) -> &Value {
         match self {
-            Self::Given(value) => value,
-            Self::Made(value) => value,
+            Self::Borrowed(value) => value,
+            Self::Owned(value) => value,
         }
     }
 }
@@ -45,7 +45,7 @@ pub fn text(value: &Value) -> Cow<'_, str> {
     }
 }
 
-/// The members of an object. A long number has the form of an object, but is none.
+/// The members of an object. A long number is stored as an object, but does not count as one.
 pub fn members(value: &Value) -> Option<&Map<String, Value>> {
     value.as_object().filter(|_| !is_number(value))
 }
@@ -57,7 +57,8 @@ pub fn first_pair(value: &Value) -> Value {
 
 /// The items of a list and of the lists in it. Any other value is its own one item.
 pub fn flatten(value: &Value) -> Vec<&Value> {
-    let (mut items, mut pending) = (Vec::new(), vec![value]);
+    let mut items = Vec::new();
+    let mut pending = vec![value];
     while let Some(next) = pending.pop() {
         match next {
             Value::Array(nested) => pending.extend(nested.iter().rev()),
@@ -67,9 +68,9 @@ pub fn flatten(value: &Value) -> Vec<&Value> {
     items
 }
 
-/// White space as Liquid has it, which a no-break space is not.
-pub fn is_space(sign: char) -> bool {
-    sign.is_ascii_whitespace() || sign == '\u{b}'
+/// Whether Liquid treats a character as white space. A no-break space does not count.
+pub fn is_space(character: char) -> bool {
+    character.is_ascii_whitespace() || character == '\u{b}'
 }
 
 pub fn is_truthy(value: &Value) -> bool {
@@ -97,7 +98,7 @@ pub fn size(value: &Value) -> Option<usize> {
     }
 }
 
-/// A negative index counts from the end.
+/// Looks up a key of an object, or an index of a list. A negative index counts from the end.
 pub fn member<'a>(value: &'a Value, key: &Value) -> Option<&'a Value> {
     let Value::Array(items) = value else { return members(value)?.get(&*text(key)) };
     match key.as_str() {
@@ -111,7 +112,7 @@ pub fn member<'a>(value: &'a Value, key: &Value) -> Option<&'a Value> {
     }
 }
 
-/// Only numbers have an order among numbers, and texts among texts.
+/// Orders two numbers or two strings. Any other pair has no order.
 pub fn compare(left: &Value, right: &Value) -> Option<Ordering> {
     match (left, right) {
         (Value::String(left), Value::String(right)) => Some(left.cmp(right)),

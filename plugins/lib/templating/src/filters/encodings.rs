@@ -8,15 +8,15 @@ use toolcell_sdk::http::escape;
 use super::{Call, Outcome};
 use crate::output::escape_markup;
 
-/// Leaves an entity such as `&amp;` or `&#39;` as it is.
+/// Escapes markup, but leaves an entity such as `&amp;` or `&#39;` as it is.
 pub fn escape_once(call: &Call) -> Outcome {
     let is_entity = |name: &str| match name.strip_prefix('#') {
         Some(digits) => !digits.is_empty() && digits.bytes().all(|it| it.is_ascii_digit()),
         None => !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphabetic()),
     };
     let mut escaped = String::new();
-    for (place, part) in call.text().split('&').enumerate() {
-        if place > 0 {
+    for (index, part) in call.text().split('&').enumerate() {
+        if index > 0 {
             escaped +=
                 if part.split_once(';').is_some_and(|(name, _)| is_entity(name)) { "&" } else { "&amp;" };
         }
@@ -25,14 +25,14 @@ pub fn escape_once(call: &Call) -> Outcome {
     Ok(escaped.into())
 }
 
-/// Stands for `escape_once` where the output is escaped anyway, which writes these entities again.
+/// Replaces `escape_once` where the output is escaped anyway, since that escaping restores these entities.
 pub fn unescape(call: &Call) -> Outcome {
     let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#39;", "'"), ("&amp;", "&")];
     let text = call.text().into_owned();
-    Ok(entities.iter().fold(text, |text, (entity, sign)| text.replace(*entity, sign)).into())
+    Ok(entities.iter().fold(text, |text, (entity, character)| text.replace(*entity, character)).into())
 }
 
-/// A space becomes `+`, as in a form.
+/// Percent-encodes as a form does, so a space becomes `+`.
 pub fn url_encode(call: &Call) -> Outcome {
     Ok(escape(&call.text()).replace("%20", "+").into())
 }
@@ -53,7 +53,7 @@ pub fn base64_decode(call: &Call) -> Outcome {
     decode(&STANDARD, &call.text())
 }
 
-/// The padding may be left out.
+/// Decodes URL-safe base64, with or without padding.
 pub fn base64_url_safe_decode(call: &Call) -> Outcome {
     decode(&URL_SAFE_NO_PAD, call.text().trim_end_matches('='))
 }

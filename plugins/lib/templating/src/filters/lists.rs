@@ -15,7 +15,7 @@ pub fn items(value: &Value) -> Vec<&Value> {
     if value.is_null() { Vec::new() } else { flatten(value) }
 }
 
-/// The member that the first argument names, or the item itself without one.
+/// The item's member that the first argument names, or the item itself if there is no argument.
 pub fn key<'v>(call: &'v Call, item: &'v Value) -> Result<&'v Value, String> {
     match call.argument(0) {
         Value::Null => Ok(item),
@@ -23,7 +23,7 @@ pub fn key<'v>(call: &'v Call, item: &'v Value) -> Result<&'v Value, String> {
     }
 }
 
-/// As in Ruby, a text has each of its parts as a property.
+/// An item's property. As in Ruby, a string has each of its substrings as a property.
 fn property<'v>(item: &'v Value, name: &'v Value) -> Result<&'v Value, String> {
     let found = match (item, name.as_str()) {
         _ if is_number(item) => return Err(no_members(item)),
@@ -76,14 +76,15 @@ pub fn map(call: &Call) -> Outcome {
     items(call.input).into_iter().map(|item| property(item, call.argument(0)).cloned()).collect()
 }
 
-/// Each item, and whether the property that the first argument names equals the second, or is true if that is nil.
+/// Pairs each item with whether it matches: whether the property that the first argument names equals the second
+/// argument, or is truthy if that argument is nil.
 fn tested<'v>(call: &'v Call) -> Result<Vec<(&'v Value, bool)>, String> {
     let (name, wanted) = (call.argument(0), call.argument(1));
     if name.is_null() {
         return Ok(Vec::new());
     }
     let test = |item: &'v Value| {
-        // Liquid gives nil for the whole list here, which would lose the items that do fit.
+        // Liquid returns nil for the whole list here, which would lose the items that do match.
         if members(item).is_none() && !item.is_string() {
             return Err(no_members(item));
         }
@@ -94,23 +95,23 @@ fn tested<'v>(call: &'v Call) -> Result<Vec<(&'v Value, bool)>, String> {
 }
 
 pub fn select(call: &Call) -> Outcome {
-    list_of(tested(call)?.into_iter().filter(|(_, fits)| *fits))
+    list_of(tested(call)?.into_iter().filter(|(_, is_match)| *is_match))
 }
 
 pub fn reject(call: &Call) -> Outcome {
-    list_of(tested(call)?.into_iter().filter(|(_, fits)| !fits))
+    list_of(tested(call)?.into_iter().filter(|(_, is_match)| !is_match))
 }
 
 pub fn find(call: &Call) -> Outcome {
-    Ok(tested(call)?.into_iter().find(|(_, fits)| *fits).map(|(item, _)| item.clone()).into())
+    Ok(tested(call)?.into_iter().find(|(_, is_match)| *is_match).map(|(item, _)| item.clone()).into())
 }
 
 pub fn find_index(call: &Call) -> Outcome {
-    Ok(tested(call)?.iter().position(|(_, fits)| *fits).into())
+    Ok(tested(call)?.iter().position(|(_, is_match)| *is_match).into())
 }
 
 pub fn has(call: &Call) -> Outcome {
-    Ok(tested(call)?.iter().any(|(_, fits)| *fits).into())
+    Ok(tested(call)?.iter().any(|(_, is_match)| *is_match).into())
 }
 
 pub fn compact(call: &Call) -> Outcome {
@@ -131,7 +132,7 @@ pub fn uniq(call: &Call) -> Outcome {
     list_of(keyed(call)?.into_iter().filter(|(_, key)| seen.insert(key.to_string())))
 }
 
-/// Nil comes last. The other keys are checked first, since a sort may panic unless the order is total.
+/// Sorts with nil last. The other keys are checked first, since a sort may panic unless the order is total.
 pub fn sort(call: &Call) -> Outcome {
     let (mut known, unknown): (Vec<_>, Vec<_>) =
         keyed(call)?.into_iter().partition(|(_, key)| !key.is_null());

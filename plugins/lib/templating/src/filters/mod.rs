@@ -14,10 +14,10 @@ use toolcell_sdk::http::escape;
 use toolcell_sdk::{Value, exact};
 
 use crate::Escaping;
-use crate::budget::{Budget, check_size, weight};
+use crate::budget::{Budget, check_size, estimated_bytes};
 use crate::error::excerpt;
 use crate::output::{escape_json, escape_markup};
-use crate::value::{self, Held, is_space};
+use crate::value::{self, ValueRef, is_space};
 
 type Outcome = Result<Value, String>;
 
@@ -28,19 +28,19 @@ pub struct Filter {
 }
 
 enum Run {
-    /// Reads all of its input.
+    /// The filter reads all of its input and arguments, which count against the budget.
     Make(fn(&Call) -> Outcome),
-    /// Takes no longer for a long list.
+    /// The filter takes no longer for a long list, so its input does not count against the budget.
     Peek(fn(&Call) -> Outcome),
-    /// Does nothing where the output does this escaping itself, so that no value is escaped twice.
+    /// The filter is skipped where the output applies one of these escapings itself, so no value is escaped twice.
     Escape(&'static [Escaping], fn(&Call) -> Outcome),
     EscapeOnce,
     Default,
 }
 
 pub struct Call<'c, 'a> {
-    pub input: &'c Held<'a>,
-    pub arguments: &'c [Held<'a>],
+    pub input: &'c ValueRef<'a>,
+    pub arguments: &'c [ValueRef<'a>],
     pub now_msec: &'c Value,
 }
 
@@ -49,9 +49,9 @@ impl Call<'_, '_> {
         value::text(self.input)
     }
 
-    /// Nil if it was left out.
-    fn argument(&self, place: usize) -> &Value {
-        self.arguments.get(place).map_or(&Value::Null, |argument| argument)
+    /// The argument at `index`, or nil if it was left out.
+    fn argument(&self, index: usize) -> &Value {
+        self.arguments.get(index).map_or(&Value::Null, |argument| argument)
     }
 }
 
@@ -162,7 +162,7 @@ impl Filter {
         call: &Call<'_, 'a>,
         escaping: Escaping,
         budget: &mut Budget,
-    ) -> Result<Held<'a>, String> {
+    ) -> Result<ValueRef<'a>, String> {
         budget.spend_steps(1)?;
         let run: fn(&Call) -> Outcome = match self.run {
             Run::Default => return Ok(default(call)),
@@ -178,18 +178,21 @@ impl Filter {
             }
         };
         let result = run(call).map_err(|cause| format!("the filter '{}' failed: {cause}", self.name))?;
-        let bytes = weight(&result);
+        let bytes = estimated_bytes(&result);
         check_size(bytes)?;
         budget.spend_bytes(bytes)?;
-        Ok(Held::new(result))
+        Ok(ValueRef::new(result))
     }
 }
 
-fn default<'a>(call: &Call<'_, 'a>) -> Held<'a> {
-    let is_wanting = match **call.input {
+fn default<'a>(call: &Call<'_, 'a>) -> ValueRef<'a> {
+    let needs_default = match **call.input {
         Value::Null => true,
         Value::Bool(false) => !value::is_truthy(call.argument(1)),
         _ => value::is_empty(call.input),
     };
-    call.arguments.first().filter(|_| is_wanting).unwrap_or(call.input).clone()
+    match call.arguments.first() {
+        Some(fallback) if needs_default => fallback.clone(),
+        _ => call.input.clone(),
+    }
 }

@@ -1,4 +1,4 @@
-//! Arithmetic. It is done in decimal, so that `10.1 | minus: 2.2` is 7.9.
+//! Arithmetic filters. They compute in decimal, so that `10.1 | minus: 2.2` is 7.9.
 
 use bigdecimal::{BigDecimal, RoundingMode, Signed, Zero};
 use toolcell_sdk::Value;
@@ -10,20 +10,20 @@ use crate::value::members;
 /// No number has more digits on either side of its point, so rounding to more places changes nothing.
 const MAX_PLACES: i128 = 2000;
 
-/// The result is an integer if both operands are.
+/// Applies an operation to the input and the argument. The result is an integer if both are.
 pub fn combine(call: &Call, operation: fn(&BigDecimal, &BigDecimal) -> BigDecimal) -> Outcome {
     let (a, b) = operands(call)?;
     Number { value: operation(&a.value, &b.value), is_integer: a.is_integer && b.is_integer }.to_value()
 }
 
-/// Two integers give an integer, rounded down.
+/// Dividing two integers returns an integer, rounded down.
 pub fn divided_by(call: &Call) -> Outcome {
     let (a, b) = operands(call)?;
     check_divisor(&b)?;
     if !(a.is_integer && b.is_integer) {
         return Number { value: a.value / b.value, is_integer: false }.to_value();
     }
-    // As integers, since a division of decimals keeps only so many digits.
+    // The division is done on big integers, since that of decimals has limited precision.
     let whole = |value: &BigDecimal| value.with_scale(0).into_bigint_and_exponent().0;
     Number::integer(whole(&(&a.value - remainder(&a.value, &b.value))) / whole(&b.value)).to_value()
 }

@@ -19,9 +19,11 @@ pub fn replace_newlines(call: &Call, replacement: &str) -> Outcome {
     Ok(call.text().replace("\r\n", "\n").replace('\n', replacement).into())
 }
 
-/// Without a second argument it removes, as the next two do.
+/// Without a second argument this removes the matches, as `replace_first` and `replace_last` do.
 pub fn replace(call: &Call) -> Outcome {
-    let (input, old, new) = (call.text(), text(call.argument(0)), text(call.argument(1)));
+    let input = call.text();
+    let old = text(call.argument(0));
+    let new = text(call.argument(1));
     check_size(input.matches(&*old).count().saturating_mul(new.len()))?;
     Ok(input.replace(&*old, &new).into())
 }
@@ -38,9 +40,10 @@ pub fn replace_last(call: &Call) -> Outcome {
     })
 }
 
-/// As in Ruby: one space stands for any white space, and empty parts at the end are dropped.
+/// Splits as Ruby does: one space stands for any white space, and empty parts at the end are dropped.
 pub fn split(call: &Call) -> Outcome {
-    let (input, separator) = (call.text(), text(call.argument(0)));
+    let input = call.text();
+    let separator = text(call.argument(0));
     check_size(input.matches(&*separator).count().saturating_mul(VALUE_BYTES))?;
     let mut parts: Vec<_> = match &*separator {
         " " => words(&input).collect(),
@@ -52,7 +55,8 @@ pub fn split(call: &Call) -> Outcome {
 }
 
 pub fn truncate(call: &Call) -> Outcome {
-    let (input, (length, ending)) = (call.text(), length_and_ending(call, 50)?);
+    let input = call.text();
+    let (length, ending) = length_and_ending(call, 50)?;
     if input.chars().count() <= length {
         return Ok(input.into());
     }
@@ -60,17 +64,18 @@ pub fn truncate(call: &Call) -> Outcome {
     Ok(Value::String(kept.chain(ending.chars()).collect()))
 }
 
-/// It keeps at least one word.
+/// Shortens a text to a number of words, and keeps at least one.
 pub fn truncatewords(call: &Call) -> Outcome {
-    let (input, (length, ending)) = (call.text(), length_and_ending(call, 15)?);
+    let input = call.text();
+    let (length, ending) = length_and_ending(call, 15)?;
     if words(&input).nth(length.max(1)).is_none() {
         return Ok(input.into());
     }
     Ok((words(&input).take(length.max(1)).collect::<Vec<_>>().join(" ") + &ending).into())
 }
 
-fn length_and_ending<'c>(call: &'c Call, usual_length: i128) -> Result<(usize, Cow<'c, str>), String> {
-    let length = call.arguments.first().map_or(Ok(usual_length), |it| count(it))?;
+fn length_and_ending<'c>(call: &'c Call, default_length: i128) -> Result<(usize, Cow<'c, str>), String> {
+    let length = call.arguments.first().map_or(Ok(default_length), |it| count(it))?;
     let ending = call.arguments.get(1).map_or("...".into(), |it| text(it));
     Ok((usize::try_from(length.max(0)).unwrap_or(usize::MAX), ending))
 }
@@ -85,10 +90,11 @@ pub fn strip_html(call: &Call) -> Outcome {
 }
 
 fn without(text: &str, open: &str, close: &str) -> String {
-    // It has the same offsets, since only ASCII changes.
+    // The lower-case copy has the same offsets, since only ASCII changes.
     let lowered = text.to_ascii_lowercase();
-    let find = |wanted: &str, from: usize| lowered[from..].find(wanted).map(|place| from + place);
-    let (mut kept, mut from) = (String::new(), 0);
+    let find = |wanted: &str, from: usize| lowered[from..].find(wanted).map(|offset| from + offset);
+    let mut kept = String::new();
+    let mut from = 0;
     while let Some(start) = find(open, from)
         && let Some(end) = find(close, start + open.len())
     {

@@ -11,8 +11,8 @@ use crate::error::excerpt;
 use crate::number::Number;
 use crate::value::text;
 
-/// As seconds this is the year 5138, and as milliseconds 1973.
-const LEAST_MSEC: f64 = 1e11;
+/// A number from here on is read as milliseconds. As seconds it would be the year 5138; as milliseconds it is 1973.
+const MIN_EPOCH_MSEC: f64 = 1e11;
 const MAX_FORMAT_BYTES: usize = 256;
 
 fn read(value: &Value) -> Result<Timestamp, String> {
@@ -20,14 +20,14 @@ fn read(value: &Value) -> Result<Timestamp, String> {
         // Liquid takes no text such as "-5" as a time.
         Ok(number) if number < 0.0 && value.is_string() => None,
         Ok(number) => {
-            let microseconds = number * if number.abs() < LEAST_MSEC { 1e6 } else { 1e3 };
+            let microseconds = number * if number.abs() < MIN_EPOCH_MSEC { 1e6 } else { 1e3 };
             Timestamp::from_microsecond(microseconds.round() as i64).ok()
         }
         Err(_) => value.as_str().map(str::trim).and_then(|text| {
             let in_words = || civil::Date::strptime("%B %d, %Y", text).map(civil::DateTime::from);
             let in_utc = || TimeZone::UTC.to_timestamp(text.parse().or_else(|_| in_words()).ok()?).ok();
-            let from_mail = || rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
-            text.parse().ok().or_else(in_utc).or_else(from_mail)
+            let as_rfc2822 = || rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
+            text.parse().ok().or_else(in_utc).or_else(as_rfc2822)
         }),
     };
     time.ok_or_else(|| {
@@ -41,8 +41,8 @@ fn read(value: &Value) -> Result<Timestamp, String> {
 /// The offset from UTC that a time is written with, if it has one.
 fn written_offset(value: &Value) -> Option<Offset> {
     let text = value.as_str()?.trim();
-    let from_mail = || Some(rfc2822::parse(text).ok()?.offset());
-    Pieces::parse(text).ok().and_then(|pieces| pieces.to_numeric_offset()).or_else(from_mail)
+    let as_rfc2822 = || Some(rfc2822::parse(text).ok()?.offset());
+    Pieces::parse(text).ok().and_then(|pieces| pieces.to_numeric_offset()).or_else(as_rfc2822)
 }
 
 fn convert(call: &Call, write: impl FnOnce(Timestamp) -> Outcome) -> Outcome {
@@ -69,7 +69,7 @@ pub fn date(call: &Call) -> Outcome {
     }
     let offset = written_offset(call.input).unwrap_or(Offset::UTC);
     let zone = if offset == Offset::UTC { "UTC" } else { "%:z" };
-    // What Ruby means by these, which jiff lacks or writes in another way.
+    // Ruby's directives that jiff lacks or formats differently, each with its jiff equivalent.
     let meanings =
         [("%L", "%3f"), ("%Z", zone), ("%c", "%a %b %e %T %Y"), ("%x", "%m/%d/%y"), ("%r", "%I:%M:%S %p")];
     let translate =
@@ -94,7 +94,7 @@ pub fn epoch_msec(call: &Call) -> Outcome {
     convert(call, |time| Ok(time.as_millisecond().into()))
 }
 
-/// `now_msec | minutes_ago: 30` and `30 | minutes_ago` both give milliseconds.
+/// `now_msec | minutes_ago: 30` and `30 | minutes_ago` both return epoch milliseconds.
 pub fn minutes_ago(call: &Call) -> Outcome {
     let (from, minutes): (&Value, &Value) = match call.arguments.first() {
         Some(minutes) => (call.input, minutes),

@@ -3,7 +3,7 @@
 use super::{Kind, Node};
 use crate::value::is_space;
 
-/// Drops the text of all such blocks, and tells whether these nodes write nothing but white space.
+/// Drops the text of all blank blocks, and returns whether these nodes write nothing but white space.
 pub fn drop_blank_text(nodes: &mut [Node]) -> bool {
     let mut are_blank = true;
     for node in nodes {

@@ -4,7 +4,7 @@ use super::blank::drop_blank_text;
 use super::markup::Markup;
 use super::scan::{Piece, scan, scan_lines};
 use super::{Kind, MAX_DEPTH, MAX_SOURCE_BYTES, Node};
-use crate::error::{Fault, excerpt};
+use crate::error::{OffsetError, excerpt};
 
 const TAGS: &str = "assign, break, capture, case, comment, continue, cycle, decrement, doc, echo, for, if, increment, liquid, raw, unless";
 
@@ -16,15 +16,15 @@ struct Tag<'a> {
 }
 
 impl Tag<'_> {
-    fn fault(self, message: String) -> Fault {
-        Fault { at: self.at, message }
+    fn error(self, message: String) -> OffsetError {
+        OffsetError { at: self.at, message }
     }
 
-    fn read<T>(self, read: impl FnOnce(&mut Markup) -> Result<T, String>) -> Result<T, Fault> {
-        Markup::read(self.markup, read).map_err(Fault::at(self.at))
+    fn read<T>(self, read: impl FnOnce(&mut Markup) -> Result<T, String>) -> Result<T, OffsetError> {
+        Markup::read(self.markup, read).map_err(OffsetError::at(self.at))
     }
 
-    /// Whether it ends a block, or a branch of one.
+    /// Whether the tag ends a block, or a branch of one.
     fn is_boundary(self) -> bool {
         matches!(self.name, "else" | "elsif" | "when") || self.name.starts_with("end")
     }
@@ -36,10 +36,10 @@ struct Parser<'a> {
     depth: usize,
 }
 
-pub fn parse(source: &str) -> Result<Vec<Node>, Fault> {
+pub fn parse(source: &str) -> Result<Vec<Node>, OffsetError> {
     if source.len() > MAX_SOURCE_BYTES {
         let message = format!("the template is larger than {} KiB; shorten it", MAX_SOURCE_BYTES >> 10);
-        return Err(Fault { at: 0, message });
+        return Err(OffsetError { at: 0, message });
     }
     let mut nodes = Parser { source, pieces: scan(source)?.into_iter(), depth: 0 }.all_nodes()?;
     drop_blank_text(&mut nodes);
@@ -47,17 +47,17 @@ pub fn parse(source: &str) -> Result<Vec<Node>, Fault> {
 }
 
 impl<'a> Parser<'a> {
-    fn all_nodes(mut self) -> Result<Vec<Node>, Fault> {
+    fn all_nodes(mut self) -> Result<Vec<Node>, OffsetError> {
         match self.nodes()? {
             (nodes, None) => Ok(nodes),
             (_, Some(tag)) => {
-                Err(tag.fault(format!("{} belongs to no open block; remove it", excerpt(tag.name))))
+                Err(tag.error(format!("{} belongs to no open block; remove it", excerpt(tag.name))))
             }
         }
     }
 
-    /// Reads up to the next boundary, and gives that too.
-    fn nodes(&mut self) -> Result<(Vec<Node>, Option<Tag<'a>>), Fault> {
+    /// Parses nodes up to the next tag that ends a block or a branch, and returns that tag too.
+    fn nodes(&mut self) -> Result<(Vec<Node>, Option<Tag<'a>>), OffsetError> {
         let mut nodes = Vec::new();
         while let Some((at, piece)) = self.pieces.next() {
             let kind = match piece {
@@ -78,7 +78,7 @@ impl<'a> Parser<'a> {
         Ok((nodes, None))
     }
 
-    fn tag(&mut self, tag: Tag<'a>) -> Result<Kind, Fault> {
+    fn tag(&mut self, tag: Tag<'a>) -> Result<Kind, OffsetError> {
         Ok(match tag.name {
             "assign" => tag.read(|it| it.assignment().map(|(name, chain)| Kind::Assign(name, chain)))?,
             "capture" => Kind::Capture(tag.read(|it| it.binding())?, self.branch(tag, &[])?.0),
@@ -91,7 +91,8 @@ impl<'a> Parser<'a> {
             "break" => tag.read(|_| Ok(Kind::Break))?,
             "continue" => tag.read(|_| Ok(Kind::Continue))?,
             "if" | "unless" => {
-                let (mut branches, mut next) = (Vec::new(), tag);
+                let mut branches = Vec::new();
+                let mut next = tag;
                 while branches.is_empty() || next.name == "elsif" {
                     let mut condition = next.read(|it| it.condition())?;
                     condition.is_negated = next.name == "unless";
@@ -106,14 +107,15 @@ impl<'a> Parser<'a> {
                 let (body, next) = self.branch(tag, &["else"])?;
                 Kind::For { header, body, otherwise: self.otherwise(tag, next)? }
             }
-            name => return Err(tag.fault(format!("there is no tag {}; use one of {TAGS}", excerpt(name)))),
+            name => return Err(tag.error(format!("there is no tag {}; use one of {TAGS}", excerpt(name)))),
         })
     }
 
-    /// What stands before the first branch is dropped.
-    fn case(&mut self, tag: Tag<'a>) -> Result<Kind, Fault> {
+    /// Parses a `case` block. Anything before its first branch is dropped.
+    fn case(&mut self, tag: Tag<'a>) -> Result<Kind, OffsetError> {
         let subject = tag.read(|it| it.chain())?;
-        let (mut branches, mut next) = (Vec::new(), self.branch(tag, &["when", "else"])?.1);
+        let mut branches = Vec::new();
+        let mut next = self.branch(tag, &["when", "else"])?.1;
         while next.name != "endcase" {
             let values =
                 next.read(|it| if next.name == "when" { it.alternatives() } else { Ok(Vec::new()) })?;
@@ -124,14 +126,14 @@ impl<'a> Parser<'a> {
         Ok(Kind::Case(subject, branches))
     }
 
-    /// The nodes of a `liquid` tag, which closes all blocks that it opens.
-    fn lines(&self, tag: Tag<'a>) -> Result<Vec<Node>, Fault> {
+    /// Parses the lines of a `liquid` tag, which must close all blocks that it opens.
+    fn lines(&self, tag: Tag<'a>) -> Result<Vec<Node>, OffsetError> {
         self.check_depth(tag)?;
-        let pieces = scan_lines(self.source, tag.markup).map_err(Fault::at(tag.at))?.into_iter();
+        let pieces = scan_lines(self.source, tag.markup).map_err(OffsetError::at(tag.at))?.into_iter();
         Self { source: self.source, pieces, depth: self.depth + 1 }.all_nodes()
     }
 
-    fn otherwise(&mut self, opening: Tag<'a>, next: Tag<'a>) -> Result<Vec<Node>, Fault> {
+    fn otherwise(&mut self, opening: Tag<'a>, next: Tag<'a>) -> Result<Vec<Node>, OffsetError> {
         if next.name != "else" {
             return Ok(Vec::new());
         }
@@ -140,7 +142,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads up to the end of the block, or to one of the tags that start its next branch.
-    fn branch(&mut self, opening: Tag<'a>, branches: &[&str]) -> Result<(Vec<Node>, Tag<'a>), Fault> {
+    fn branch(&mut self, opening: Tag<'a>, branches: &[&str]) -> Result<(Vec<Node>, Tag<'a>), OffsetError> {
         self.check_depth(opening)?;
         self.depth += 1;
         let (nodes, next) = self.nodes()?;
@@ -150,14 +152,14 @@ impl<'a> Parser<'a> {
             Some(next) if branches.contains(&next.name) || next.name.strip_prefix("end") == Some(name) => {
                 Ok((nodes, next))
             }
-            Some(next) => Err(next.fault(format!("expected 'end{name}', but found {}", excerpt(next.name)))),
-            None => Err(opening.fault(format!("this {name} is not closed; add {{% end{name} %}}"))),
+            Some(next) => Err(next.error(format!("expected 'end{name}', but found {}", excerpt(next.name)))),
+            None => Err(opening.error(format!("this {name} is not closed; add {{% end{name} %}}"))),
         }
     }
 
-    fn check_depth(&self, opening: Tag) -> Result<(), Fault> {
+    fn check_depth(&self, opening: Tag) -> Result<(), OffsetError> {
         if self.depth == MAX_DEPTH {
-            return Err(opening.fault(format!("blocks nest more than {MAX_DEPTH} deep; flatten them")));
+            return Err(opening.error(format!("blocks nest more than {MAX_DEPTH} deep; flatten them")));
         }
         Ok(())
     }

@@ -3,10 +3,10 @@
 use toolcell_sdk::{Value, json};
 
 use super::tokens::Tokens;
-use super::{Chain, Comparison, Condition, Joint, Kind, Loop, MAX_DEPTH, Offset, Operand, Test};
+use super::{Comparison, Condition, Connective, FilterChain, Kind, Loop, MAX_DEPTH, Offset, Operand, Test};
 use crate::filters::Filter;
 
-/// A sign comes before any that it starts with.
+/// The comparison operators. Each is listed before any other that is a prefix of it.
 const COMPARISONS: [(&str, Comparison); 8] = [
     ("==", Comparison::Equal),
     ("!=", Comparison::Unequal),
@@ -35,28 +35,30 @@ impl<'a> Markup<'a> {
         Ok(self.tokens.name("a variable's name")?.to_owned())
     }
 
-    pub fn assignment(&mut self) -> Result<(String, Chain), String> {
+    pub fn assignment(&mut self) -> Result<(String, FilterChain), String> {
         let name = self.binding()?;
         self.tokens.expect("=")?;
         Ok((name, self.chain()?))
     }
 
-    /// A range is a list here, so it would not be written as Liquid's `1..3`.
-    pub fn output(&mut self) -> Result<Chain, String> {
+    /// Parses an output. A bare range is refused, since it is a list here and would not print as Liquid's `1..3`.
+    pub fn output(&mut self) -> Result<FilterChain, String> {
         match self.chain()? {
-            Chain { input: Operand::Range(_), filters } if filters.is_empty() => {
+            FilterChain { input: Operand::Range(_), filters } if filters.is_empty() => {
                 Err("a range cannot be written as it is; add the filter join".to_owned())
             }
             chain => Ok(chain),
         }
     }
 
-    pub fn chain(&mut self) -> Result<Chain, String> {
-        let (input, mut filters) = (self.operand()?, Vec::new());
+    pub fn chain(&mut self) -> Result<FilterChain, String> {
+        let input = self.operand()?;
+        let mut filters = Vec::new();
         while self.tokens.eat("|") {
-            let (name, mut arguments) = (self.tokens.word("a filter's name")?, Vec::new());
+            let name = self.tokens.word("a filter's name")?;
+            let mut arguments = Vec::new();
             while self.tokens.eat(if arguments.is_empty() { ":" } else { "," }) {
-                // Liquid's one named argument. It is the second of `default`.
+                // `allow_false`, the second argument of `default`, is Liquid's only named argument.
                 if name == "default" && arguments.len() == 1 {
                     self.tokens.expect("allow_false")?;
                     self.tokens.expect(":")?;
@@ -65,7 +67,7 @@ impl<'a> Markup<'a> {
             }
             filters.push((Filter::find(name, arguments.len())?, arguments));
         }
-        Ok(Chain { input, filters })
+        Ok(FilterChain { input, filters })
     }
 
     pub fn condition(&mut self) -> Result<Condition, String> {
@@ -76,9 +78,11 @@ impl<'a> Markup<'a> {
                 Some(&(_, comparison)) => Test::Compare(left, comparison, self.operand()?),
                 None => Test::Truthy(left),
             };
-            let joint = [("and", Joint::And), ("or", Joint::Or)].into_iter().find(|it| self.tokens.eat(it.0));
-            tests.push((test, joint.map_or(Joint::Or, |it| it.1)));
-            if joint.is_none() {
+            let connective = [("and", Connective::And), ("or", Connective::Or)]
+                .into_iter()
+                .find(|it| self.tokens.eat(it.0));
+            tests.push((test, connective.map_or(Connective::Or, |it| it.1)));
+            if connective.is_none() {
                 return Ok(Condition { tests, is_negated: false });
             }
         }
@@ -174,7 +178,7 @@ impl<'a> Markup<'a> {
         Ok(Operand::Variable(name, keys))
     }
 
-    /// The rest of `['a name']`. A name that is worked out would hide which variables the template reads.
+    /// Parses the rest of `['a name']`. A computed name is refused, since it would hide which variables are read.
     fn quoted_name(&mut self) -> Result<String, String> {
         let Some(Value::String(name)) = self.tokens.literal()? else {
             return Err(self.tokens.expected("a variable's name in quotes"));

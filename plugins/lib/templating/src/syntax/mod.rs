@@ -13,11 +13,11 @@ pub use self::blocks::parse;
 use crate::filters::Filter;
 
 const MAX_SOURCE_BYTES: usize = 64 << 10;
-/// Of blocks, and of brackets.
+/// How deeply blocks may nest, and brackets too.
 const MAX_DEPTH: usize = 32;
 
 pub struct Node {
-    /// Its byte offset in the source.
+    /// The node's byte offset in the source.
     pub at: usize,
     pub kind: Kind,
 }
@@ -26,8 +26,8 @@ pub enum Kind {
     Text(String),
     /// The inside of a `raw`, which is written even if it is blank.
     Raw(String),
-    Output(Chain),
-    Assign(String, Chain),
+    Output(FilterChain),
+    Assign(String, FilterChain),
     Capture(String, Vec<Node>),
     /// `increment` or `decrement`.
     Count {
@@ -41,8 +41,8 @@ pub enum Kind {
     },
     /// `if` and `unless`: the first branch that holds is taken, or else the last part.
     If(Vec<(Condition, Vec<Node>)>, Vec<Node>),
-    /// A branch is taken once for each of its values that equals the subject. One without values is an `else`.
-    Case(Chain, Vec<(Vec<Operand>, Vec<Node>)>),
+    /// `case`: a branch runs once for each of its values that equals the subject. A branch without values is `else`.
+    Case(FilterChain, Vec<(Vec<Operand>, Vec<Node>)>),
     For {
         header: Box<Loop>,
         body: Vec<Node>,
@@ -54,27 +54,27 @@ pub enum Kind {
 
 pub enum Operand {
     Literal(Value),
-    /// A name, and the keys below it.
+    /// A variable's name, and the keys below it.
     Variable(String, Vec<Operand>),
-    /// Both ends belong to it.
+    /// A range that includes both of its ends.
     Range(Box<[Operand; 2]>),
     Empty,
     Blank,
 }
 
-pub struct Chain {
+pub struct FilterChain {
     pub input: Operand,
     pub filters: Vec<(&'static Filter, Vec<Operand>)>,
 }
 
 pub struct Condition {
-    /// Each with what joins it to all the rest: in Liquid, `and` and `or` group from the right.
-    pub tests: Vec<(Test, Joint)>,
+    /// Each test with the `and` or `or` that joins it to all the rest: in Liquid, they group from the right.
+    pub tests: Vec<(Test, Connective)>,
     pub is_negated: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Joint {
+pub enum Connective {
     And,
     Or,
 }
@@ -97,7 +97,7 @@ pub enum Comparison {
 
 pub struct Loop {
     pub name: String,
-    /// Such as `tag-product.tags`. `offset: continue` goes on from the last loop with the same label.
+    /// The loop's label, such as `tag-product.tags`. `offset: continue` resumes the last loop with the same label.
     pub label: String,
     pub over: Operand,
     pub offset: Option<Offset>,

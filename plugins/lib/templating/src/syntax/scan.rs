@@ -1,6 +1,6 @@
-//! Splits a source into text, outputs and tags. Comments, `raw` and `-` trimming end here.
+//! Splits a source into text, outputs and tags. Comments, `raw` and `-` trimming are handled here.
 
-use crate::error::Fault;
+use crate::error::OffsetError;
 
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
@@ -14,18 +14,19 @@ pub enum Piece<'a> {
 struct Delimited<'a> {
     inside: &'a str,
     trims_before: bool,
-    /// The source after it, trimmed if it asks for that.
+    /// The source after the closing delimiter, trimmed if that has a `-`.
     rest: &'a str,
 }
 
-/// Each piece comes with its byte offset.
-pub fn scan(source: &str) -> Result<Vec<(usize, Piece<'_>)>, Fault> {
+/// Returns the pieces of a source, each with its byte offset.
+pub fn scan(source: &str) -> Result<Vec<(usize, Piece<'_>)>, OffsetError> {
     let offset = |rest: &str| source.len() - rest.len();
-    let (mut pieces, mut rest) = (Vec::new(), source);
+    let mut pieces = Vec::new();
+    let mut rest = source;
     while let Some(start) = find_opening(rest) {
         let (text, opened) = rest.split_at(start);
         let at = offset(opened);
-        let tag = delimit(opened).map_err(Fault::at(at))?;
+        let tag = delimit(opened).map_err(OffsetError::at(at))?;
         pieces.push((offset(rest), Piece::Text(if tag.trims_before { text.trim_end() } else { text })));
         rest = tag.rest;
         if opened.starts_with("{{") {
@@ -35,11 +36,11 @@ pub fn scan(source: &str) -> Result<Vec<(usize, Piece<'_>)>, Fault> {
         match name_and_markup(tag.inside) {
             ("raw", _) => {
                 let text;
-                (text, rest) = skip_block(rest, "raw").map_err(Fault::at(at))?;
+                (text, rest) = skip_block(rest, "raw").map_err(OffsetError::at(at))?;
                 pieces.push((at, Piece::Raw(text)));
             }
-            ("comment", _) => rest = skip_block(rest, "comment").map_err(Fault::at(at))?.1,
-            ("doc", "") => rest = skip_block(rest, "doc").map_err(Fault::at(at))?.1,
+            ("comment", _) => rest = skip_block(rest, "comment").map_err(OffsetError::at(at))?.1,
+            ("doc", "") => rest = skip_block(rest, "doc").map_err(OffsetError::at(at))?.1,
             (name, _) if name.starts_with('#') => {}
             (name, markup) => pieces.push((at, Piece::Tag { name, markup })),
         }
@@ -49,9 +50,10 @@ pub fn scan(source: &str) -> Result<Vec<(usize, Piece<'_>)>, Fault> {
     Ok(pieces)
 }
 
-/// The tags inside a `liquid` tag, one to a line. `markup` must be a slice of `source`, which gives the offsets.
+/// Returns the tags inside a `liquid` tag, one to a line. `markup` must be a slice of `source`, for the offsets.
 pub fn scan_lines<'a>(source: &str, markup: &'a str) -> Result<Vec<(usize, Piece<'a>)>, String> {
-    let (mut pieces, mut open_comments) = (Vec::new(), 0_usize);
+    let mut pieces = Vec::new();
+    let mut open_comments = 0_usize;
     for line in markup.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
         match name_and_markup(line) {
             ("comment", _) => open_comments += 1,
@@ -71,8 +73,8 @@ fn name_and_markup(tag: &str) -> (&str, &str) {
 
 /// In `{{%` and `{{{` the first brace is text, as when a JSON object starts with a tag.
 fn find_opening(text: &str) -> Option<usize> {
-    let opens = |place: usize| matches!(text.as_bytes().get(place..place + 2), Some(b"{{" | b"{%"));
-    (0..text.len()).find(|&place| opens(place) && !opens(place + 1))
+    let opens = |position: usize| matches!(text.as_bytes().get(position..position + 2), Some(b"{{" | b"{%"));
+    (0..text.len()).find(|&position| opens(position) && !opens(position + 1))
 }
 
 fn delimit(opened: &str) -> Result<Delimited<'_>, String> {
@@ -93,11 +95,11 @@ fn delimit(opened: &str) -> Result<Delimited<'_>, String> {
 
 fn find_unquoted(text: &str, wanted: &str) -> Option<usize> {
     let mut quote = None;
-    for (place, sign) in text.char_indices() {
+    for (position, character) in text.char_indices() {
         match quote {
-            Some(open) if open == sign => quote = None,
-            None if sign == '"' || sign == '\'' => quote = Some(sign),
-            None if text[place..].starts_with(wanted) => return Some(place),
+            Some(open) if open == character => quote = None,
+            None if character == '"' || character == '\'' => quote = Some(character),
+            None if text[position..].starts_with(wanted) => return Some(position),
             _ => {}
         }
     }
@@ -107,8 +109,8 @@ fn find_unquoted(text: &str, wanted: &str) -> Option<usize> {
 /// The inside of a block that is not read as Liquid, and what follows its end. Comments nest.
 fn skip_block<'a>(text: &'a str, name: &str) -> Result<(&'a str, &'a str), String> {
     let mut depth = 0_usize;
-    for (place, _) in text.match_indices("{%") {
-        let words = text[place + 2..].trim_start_matches('-').trim_start();
+    for (position, _) in text.match_indices("{%") {
+        let words = text[position + 2..].trim_start_matches('-').trim_start();
         let is = |words: &str| {
             words
                 .strip_prefix(name)
@@ -118,7 +120,8 @@ fn skip_block<'a>(text: &'a str, name: &str) -> Result<(&'a str, &'a str), Strin
             depth += 1;
         } else if words.strip_prefix("end").is_some_and(is) {
             if depth == 0 {
-                let (inside, end) = (&text[..place], delimit(&text[place..])?);
+                let inside = &text[..position];
+                let end = delimit(&text[position..])?;
                 return Ok((if end.trims_before { inside.trim_end() } else { inside }, end.rest));
             }
             depth -= 1;

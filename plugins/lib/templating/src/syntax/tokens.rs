@@ -1,4 +1,4 @@
-//! A cursor over the words, signs and literals inside one tag.
+//! A cursor over the words, symbols and literals inside one tag.
 
 use toolcell_sdk::Value;
 
@@ -16,12 +16,12 @@ impl<'a> Tokens<'a> {
         self.0.is_empty()
     }
 
-    /// What has not been taken yet.
+    /// The markup that has not been consumed yet.
     pub fn rest(&self) -> &'a str {
         self.0
     }
 
-    /// Takes this sign or word, if it is next.
+    /// Consumes this symbol or word, if it is next.
     pub fn eat(&mut self, token: &str) -> bool {
         let is_next =
             if token.starts_with(is_in_word) { self.next_word() == token } else { self.0.starts_with(token) };
@@ -31,7 +31,7 @@ impl<'a> Tokens<'a> {
         is_next
     }
 
-    /// Takes the dot before a key, but not the two of a range.
+    /// Consumes the dot before a key, but not the two of a range.
     pub fn eat_dot(&mut self) -> bool {
         !self.0.starts_with("..") && self.eat(".")
     }
@@ -52,7 +52,7 @@ impl<'a> Tokens<'a> {
         if self.0.starts_with('-') { Err(self.expected(what)) } else { self.word(what) }
     }
 
-    /// Takes a text or a number, if one is next.
+    /// Consumes a string or a number, if one is next.
     pub fn literal(&mut self) -> Result<Option<Value>, String> {
         if let Some(quote) = self.0.chars().next().filter(|it| matches!(it, '"' | '\'')) {
             let (text, _) = self.0[1..].split_once(quote).ok_or("a quote is not closed; close it")?;
@@ -89,6 +89,6 @@ impl<'a> Tokens<'a> {
     }
 }
 
-fn is_in_word(sign: char) -> bool {
-    sign.is_alphanumeric() || matches!(sign, '_' | '-' | '@')
+fn is_in_word(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '_' | '-' | '@')
 }

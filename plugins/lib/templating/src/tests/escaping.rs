@@ -90,7 +90,7 @@ fn any_text_survives_each_place() {
     let decode = |text: &str| render(Escaping::Text, "{{ event | url_decode }}", &text.into()).unwrap();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..2000 {
-        let text = jumble(&mut random, &parts, 6);
+        let text = random_text(&mut random, &parts, 6);
         let render = |escaping, source| render(escaping, source, &text.as_str().into());
 
         let source = r#"[{{ event }}, "{{ event }}", "{{ event | json_escape }}", {{ event | json }}]"#;

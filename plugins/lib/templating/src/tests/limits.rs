@@ -85,7 +85,7 @@ fn jumbled_templates_do_not_panic() {
     ];
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..30_000 {
-        let _ = render(Escaping::Url, &jumble(&mut random, &parts, 8), &json!({"a": [1]}));
+        let _ = render(Escaping::Url, &random_text(&mut random, &parts, 8), &json!({"a": [1]}));
     }
 }
 

@@ -28,7 +28,7 @@ fn check(escaping: Escaping, data: Value, cases: &[(&str, &str)]) {
     }
 }
 
-/// Joins up to `most` of the parts, by a seeded choice.
-fn jumble(random: &mut fastrand::Rng, parts: &[&str], most: usize) -> String {
+/// Joins up to `most` parts, chosen at random.
+fn random_text(random: &mut fastrand::Rng, parts: &[&str], most: usize) -> String {
     (0..random.usize(..=most)).map(|_| parts[random.usize(..parts.len())]).collect()
 }
