@@ -9,10 +9,10 @@ use crate::{compression, decode, html};
 
 const ACCEPT: &str = "text/markdown, text/html;q=0.9, application/json;q=0.8, text/*;q=0.8, */*;q=0.1";
 const MAX_REFRESHES: usize = 5;
-/// In base64, this still fits the default output limit.
+/// In base64, an image of this size still fits the default output limit.
 const MAX_IMAGE: usize = 3_000_000;
 
-/// All that a URL holds.
+/// The whole content of a URL, before it is cut into parts.
 pub struct Document {
     pub url: String,
     pub title: Option<String>,
@@ -22,11 +22,12 @@ pub struct Document {
 
 enum Reply {
     Document(Document),
-    /// The page only sends its reader on to this URL.
+    /// The page only redirects to this URL.
     Refresh(String),
 }
 
-/// An image is attached to the call, and has no text. With `raw`, HTML is neither converted nor followed.
+/// Fetches a URL. An image is attached to the call, and has no text. With `raw`, HTML is not converted, and a refresh
+/// is not followed.
 pub fn load(context: &Context, url: &str, raw: bool) -> Result<Document> {
     let mut next = url.to_owned();
     for _ in 0..=MAX_REFRESHES {
@@ -46,13 +47,14 @@ pub fn load(context: &Context, url: &str, raw: bool) -> Result<Document> {
 }
 
 fn read(context: &Context, response: &Response, raw: bool) -> Result<Reply> {
-    let (url, body) = (response.url(), compression::unpacked_body(response)?);
+    let url = response.url();
+    let body = compression::decompressed_body(response)?;
     let document = |media_type: &str, title, text| {
         Ok(Reply::Document(Document { url: url.to_owned(), title, media_type: media_type.to_owned(), text }))
     };
     let mut content_type = response.header("content-type").unwrap_or_default().to_ascii_lowercase();
     if content_type.contains("gzip") {
-        // That was the type of the packing, and the bytes must tell what was in it.
+        // The type describes only the compression, so the content's type must be detected from its bytes.
         content_type.clear();
     }
 
@@ -81,7 +83,7 @@ fn read(context: &Context, response: &Response, raw: bool) -> Result<Reply> {
     }
 }
 
-/// The formats that models take. The bytes decide, since a model's API refuses an image under a wrong type.
+/// Detects an image format that models accept. The bytes decide, since a model's API refuses a mislabelled image.
 fn image_type(body: &[u8]) -> Option<&'static str> {
     match body {
         [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some("image/png"),
@@ -92,7 +94,7 @@ fn image_type(body: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// What claims to be a PDF and is not, such as a sign-in page, is then refused as a damaged one.
+/// Whether a body is labelled as a PDF or looks like one. A mislabelled sign-in page is then refused as damaged.
 fn is_pdf(content_type: &str, body: &[u8]) -> bool {
     content_type.starts_with("application/pdf") || body.trim_ascii_start().starts_with(b"%PDF-")
 }

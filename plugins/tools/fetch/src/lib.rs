@@ -53,7 +53,8 @@ mod fetch {
     ) -> Result<Page> {
         let Document { url, title, media_type, text } =
             document::load(context, &with_scheme(url.trim()), raw.unwrap_or(false))?;
-        let (start, total_chars) = (start.unwrap_or(0), text.chars().count());
+        let start = start.unwrap_or(0);
+        let total_chars = text.chars().count();
         if start > total_chars {
             let message = format!("the content has only {total_chars} characters; it may have changed");
             return Err(Error::new(message).field("/start", format!("must be {total_chars} or less")));
@@ -69,10 +70,13 @@ fn with_scheme(url: &str) -> String {
     if has_scheme { url.to_owned() } else { format!("https://{}", url.trim_start_matches("//")) }
 }
 
-/// Ends at a line's end if one is near, so that links and sentences stay whole.
+/// Up to `max_chars` characters from `start`. The part ends at a nearby line break, so links and sentences stay whole.
 fn part(text: &str, start: usize, max_chars: usize) -> &str {
-    let place = |text: &str, chars| text.char_indices().nth(chars).map(|(place, _)| place);
-    let rest = place(text, start).map_or("", |start| &text[start..]);
-    let Some(end) = place(rest, max_chars) else { return rest };
-    &rest[..rest[..end].rfind('\n').filter(|&line_end| line_end >= end - end / 5).map_or(end, |it| it + 1)]
+    let byte_offset = |text: &str, chars| text.char_indices().nth(chars).map(|(offset, _)| offset);
+    let rest = byte_offset(text, start).map_or("", |start| &text[start..]);
+    let Some(end) = byte_offset(rest, max_chars) else { return rest };
+    match rest[..end].rfind('\n') {
+        Some(line_end) if line_end >= end - end / 5 => &rest[..=line_end],
+        _ => &rest[..end],
+    }
 }

@@ -1,7 +1,7 @@
 //! The rule for writing superscripts and subscripts on one line, which HTML and PDF share.
 
-/// Whether a reader can tell where the script ends without parentheses, as in `2^32` and `H_2O`.
-/// `next` is the character that follows it.
+/// Whether a reader can tell where a superscript or subscript ends without parentheses, as in `2^32` and `H_2O`. `next`
+/// is the character that follows the script.
 pub fn has_plain_end(script: &str, next: Option<char>) -> bool {
     let digits = script.strip_prefix(['-', '−']).unwrap_or(script);
     if !digits.is_empty() && digits.chars().all(|it| it.is_ascii_digit()) {

@@ -197,7 +197,8 @@ fn content_beyond_the_first_main_is_found() {
 fn a_refresh_is_followed_unless_the_page_is_worth_reading() {
     let html = |body: &str| Response::new(200).with_header("Content-Type", "text/html").with_body(body);
     let meta = |content: &str| format!("<meta http-equiv=Refresh content=\"{content}\">");
-    let (next, article) = ("https://site.example/docs/next", "word ".repeat(200));
+    let next = "https://site.example/docs/next";
+    let article = "word ".repeat(200);
     for (first, url) in [
         (html(&meta("0;url=next")), next),
         (html(&(meta("5; URL = 'next'") + "Moved.")), next),
@@ -295,7 +296,8 @@ fn the_parts_join_to_the_whole() {
     let text = "één regel tekst\n".repeat(20);
     let context = serving("text/plain", text.clone());
     for max_chars in [1, 7, 35, 320, usize::MAX] {
-        let (mut joined, mut start) = (String::new(), Some(0));
+        let mut joined = String::new();
+        let mut start = Some(0);
         while start.is_some() {
             let page = fetch::get(&context, URL, start, Some(max_chars), None).unwrap();
             assert!(

@@ -12,7 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::encoding::{Encoding, decode_file};
 use crate::folders::{Folders, explain};
 use crate::host;
-use crate::reading::whole;
+use crate::reading::read_whole;
 use crate::spelling::as_typed;
 
 const MAX_ENTRIES: usize = 500;
@@ -66,21 +66,26 @@ pub fn list(
     pattern: Option<&str>,
     start: usize,
 ) -> Result<Listing> {
-    let (folder, pattern) = (folders.to_read(path)?, compile(pattern)?);
+    let folder = folders.to_read(path)?;
+    let pattern = compile(pattern)?;
     if !fs::metadata(&folder).map_err(explain(&folder))?.is_dir() {
         return Err(format!("{} is not a folder; read it instead", folder.display()).into());
     }
     fs::read_dir(&folder).map_err(explain(&folder))?;
-    let (mut entries, mut next_start, mut skipped) = (Vec::new(), None, 0);
-    // Finding the folder's own spelling may have listed others.
+    let mut entries = Vec::new();
+    let mut next_start = None;
+    let mut skipped = 0;
+    // Resets the count of names that are not UTF-8, since resolving the path may have listed other folders.
     host::take_unlisted();
-    for (place, entry) in walk(&folder, depth).skip(1).enumerate().skip(start) {
-        if entries.len() == MAX_ENTRIES || place - start == MAX_VISITED {
-            next_start = Some(place);
+    for (index, entry) in walk(&folder, depth).skip(1).enumerate().skip(start) {
+        if entries.len() == MAX_ENTRIES || index - start == MAX_VISITED {
+            next_start = Some(index);
             break;
         }
         match entry {
-            Ok(entry) if fits(pattern.as_ref(), &entry, &folder) => entries.push(describe(&entry, &folder)),
+            Ok(entry) if matches_pattern(pattern.as_ref(), &entry, &folder) => {
+                entries.push(describe(&entry, &folder))
+            }
             Ok(_) => {}
             Err(_) => skipped += 1,
         }
@@ -95,7 +100,8 @@ pub fn search(
     text: &str,
     ignore_case: bool,
 ) -> Result<Matches> {
-    let (root, pattern) = (folders.to_read(path)?, compile(pattern)?);
+    let root = folders.to_read(path)?;
+    let pattern = compile(pattern)?;
     fs::metadata(&root).map_err(explain(&root))?;
     if text.is_empty() || text.contains('\n') {
         return Err(
@@ -103,18 +109,21 @@ pub fn search(
         );
     }
     let fold = |text: &str| if ignore_case { text.to_lowercase() } else { text.to_owned() };
-    let (wanted, mut found, mut searched) = (fold(text), Matches::default(), 0);
+    let wanted = fold(text);
+    let mut found = Matches::default();
+    let mut searched = 0;
     host::take_unlisted();
-    for (place, entry) in walk(&root, usize::MAX).enumerate() {
+    for (index, entry) in walk(&root, usize::MAX).enumerate() {
         found.skipped += host::take_unlisted() as usize;
-        if place == MAX_VISITED || searched > MAX_SEARCHED_BYTES {
+        if index == MAX_VISITED || searched > MAX_SEARCHED_BYTES {
             return Ok(Matches { truncated: true, ..found });
         }
-        let is_wanted = |entry: &DirEntry| entry.path().is_file() && fits(pattern.as_ref(), entry, &root);
+        let is_wanted =
+            |entry: &DirEntry| entry.path().is_file() && matches_pattern(pattern.as_ref(), entry, &root);
         if entry.as_ref().is_ok_and(|entry| !is_wanted(entry)) {
             continue;
         }
-        let file = entry.ok().and_then(|entry| Some((whole(entry.path()).ok()?, entry)));
+        let file = entry.ok().and_then(|entry| Some((read_whole(entry.path()).ok()?, entry)));
         searched += file.as_ref().map_or(0, |(bytes, _)| bytes.len());
         let decoded = file.as_ref().and_then(|(bytes, entry)| Some((text_in(bytes)?, entry)));
         let Some((content, entry)) = decoded else {
@@ -130,15 +139,16 @@ pub fn search(
             if found.matches.len() == MAX_MATCHES {
                 return Ok(Matches { truncated: true, ..found });
             }
-            let lead = if text.len() > LINE_CHARS { folded[..column].chars().count() } else { 0 };
-            let text = text.chars().skip(lead.saturating_sub(LINE_CHARS / 3)).take(LINE_CHARS).collect();
+            let chars_before = if text.len() > LINE_CHARS { folded[..column].chars().count() } else { 0 };
+            let text =
+                text.chars().skip(chars_before.saturating_sub(LINE_CHARS / 3)).take(LINE_CHARS).collect();
             found.matches.push(Match { path: entry.path().to_string_lossy().into_owned(), line, text });
         }
     }
     Ok(found)
 }
 
-/// None for a binary file.
+/// Returns a file's text, or `None` if the file is binary.
 fn text_in(bytes: &[u8]) -> Option<Cow<'_, str>> {
     if Encoding::of(bytes).unit() == 1 && bytes.contains(&0) {
         return None;
@@ -146,7 +156,7 @@ fn text_in(bytes: &[u8]) -> Option<Cow<'_, str>> {
     Some(decode_file(bytes).0).filter(|text| !text.contains('\0'))
 }
 
-/// The root and what is under it, by name. Links to folders are not entered, so there are no loops.
+/// Walks the root and its contents, sorted by name. Links to folders are not followed, so there are no loops.
 fn walk(root: &Path, depth: usize) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
     let is_in_git =
         |entry: &DirEntry| entry.depth() > 1 && entry.path().parent().is_some_and(|it| it.ends_with(".git"));
@@ -158,18 +168,15 @@ fn walk(root: &Path, depth: usize) -> impl Iterator<Item = walkdir::Result<DirEn
 }
 
 fn compile(pattern: Option<&str>) -> Result<Option<Pattern>> {
-    let blame =
-        |fault: &str| Error::new(format!("the pattern cannot be used: {fault}")).field("/pattern", fault);
-    if pattern.is_some_and(|pattern| pattern.contains('{') && pattern.contains(',')) {
-        return Err(blame("{a,b} is not supported; make one call for each"));
+    let invalid = |why: &str| Error::new(format!("the pattern cannot be used: {why}")).field("/pattern", why);
+    let Some(pattern) = pattern else { return Ok(None) };
+    if pattern.contains('{') && pattern.contains(',') {
+        return Err(invalid("{a,b} is not supported; make one call for each"));
     }
-    pattern
-        .map(|pattern| Pattern::new(&comparable(pattern.trim_start_matches("./"))))
-        .transpose()
-        .map_err(|error| blame(error.msg))
+    Pattern::new(&comparable(pattern.trim_start_matches("./"))).map(Some).map_err(|error| invalid(error.msg))
 }
 
-fn fits(pattern: Option<&Pattern>, entry: &DirEntry, root: &Path) -> bool {
+fn matches_pattern(pattern: Option<&Pattern>, entry: &DirEntry, root: &Path) -> bool {
     let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
     pattern.is_none_or(|pattern| {
         let compared = match pattern.as_str() {
@@ -181,8 +188,8 @@ fn fits(pattern: Option<&Pattern>, entry: &DirEntry, root: &Path) -> bool {
     })
 }
 
-/// A pattern's own way to ignore case knows only ASCII. Each letter is lowered alone, since a final sigma would
-/// otherwise depend on what follows it.
+/// Normalises a name for matching, since `glob` ignores case only in ASCII. Each letter is lowered alone, since a final
+/// sigma would otherwise depend on what follows it.
 fn comparable(text: &str) -> String {
     as_typed(text).chars().flat_map(char::to_lowercase).collect()
 }

@@ -10,7 +10,7 @@ use toolcell_sdk::{Error, JsonSchema, Result};
 use crate::encoding::decode_file;
 use crate::folders::{Folder, Folders, explain};
 use crate::host::{self, Replacement};
-use crate::reading::{encoding_of, size_of_file, whole};
+use crate::reading::{encoding_of, read_whole, size_of_file};
 
 const MAX_LINKS: usize = 16;
 const MAX_EDITED: usize = 16 << 20;
@@ -44,9 +44,9 @@ pub fn edit(folders: &Folders, path: &str, (old, new): (&str, &str), all: bool) 
     size_of_file(&path)?;
     // The file is read only once the replacement is open, so no other call's edit can come in between.
     let replacement = open_replacement(folder, &path)?;
-    let bytes = whole(&path)?;
+    let bytes = read_whole(&path)?;
     let (before, encoding, is_lossy) = decode_file(&bytes);
-    // UTF-16 without a mark, and UTF-32, can pass for text with NULs in it. An edit would shift all that follows.
+    // UTF-16 without a byte order mark, and UTF-32, can pass for text with NULs. An edit would misalign the rest.
     if is_lossy || before.contains('\0') {
         return Err(
             format!("{name} is not UTF-8, or UTF-16 with a byte order mark, so it cannot be edited").into()
@@ -57,13 +57,13 @@ pub fn edit(folders: &Folders, path: &str, (old, new): (&str, &str), all: bool) 
     let [old, new] = [old, new]
         .map(|it| if is_crlf { it.replace("\r\n", "\n").replace('\n', "\r\n") } else { it.to_owned() });
 
-    let blame =
-        |fault: &str| Err(Error::new(format!("{name} was not changed: `old` {fault}")).field("/old", fault));
+    let invalid_old =
+        |why: &str| Err(Error::new(format!("{name} was not changed: `old` {why}")).field("/old", why));
     let replacements = match before.matches(&old).count() {
-        _ if old.is_empty() => return blame("is empty; give the text to replace"),
-        0 => return blame("does not occur; read the file, and copy the text with its white space"),
+        _ if old.is_empty() => return invalid_old("is empty; give the text to replace"),
+        0 => return invalid_old("does not occur; read the file, and copy the text with its white space"),
         count @ 2.. if !all => {
-            return blame(&format!("occurs {count} times; add the lines around it, or set `all`"));
+            return invalid_old(&format!("occurs {count} times; add the lines around it, or set `all`"));
         }
         count => count,
     };
@@ -72,7 +72,7 @@ pub fn edit(folders: &Folders, path: &str, (old, new): (&str, &str), all: bool) 
     }
     let after = before.replace(&old, &new);
     // Another program, such as an editor, takes no lock.
-    if whole(&path)? != bytes {
+    if read_whole(&path)? != bytes {
         return Err(format!("{name} changed during the edit, which was not made; try again").into());
     }
     replacement.commit(&encoding.encode(&after)).map_err(explain(&path))?;
@@ -86,9 +86,12 @@ pub fn make_folder(folders: &Folders, path: &str) -> Result<Changed> {
 }
 
 pub fn rename(folders: &Folders, from: &str, to: &str) -> Result<Changed> {
-    let (from, (mut target, _)) = (folders.to_remove(from)?, folders.to_write(to)?);
-    // A name that only looks like the old one is a new spelling for it.
-    if let Some(name) = Path::new(to).file_name().filter(|_| target == from) {
+    let from = folders.to_remove(from)?;
+    let (mut target, _) = folders.to_write(to)?;
+    // If `to` resolves to the source only because the names look alike, the rename changes the spelling.
+    if target == from
+        && let Some(name) = Path::new(to).file_name()
+    {
         target.set_file_name(name);
     }
     let to = target;
@@ -122,7 +125,10 @@ pub fn delete(folders: &Folders, path: &str, recursive: bool) -> Result<Changed>
 }
 
 fn make_parent(path: &Path) -> Result<()> {
-    path.parent().filter(|parent| !parent.is_dir()).map_or(Ok(()), fs::create_dir_all).map_err(explain(path))
+    match path.parent() {
+        Some(parent) if !parent.is_dir() => fs::create_dir_all(parent).map_err(explain(path)),
+        _ => Ok(()),
+    }
 }
 
 fn open_replacement(folder: &Folder, path: &Path) -> Result<Replacement> {
@@ -130,7 +136,7 @@ fn open_replacement(folder: &Folder, path: &Path) -> Result<Replacement> {
     Replacement::open(&folder.name, target.strip_prefix(&folder.path)?).map_err(explain(path))
 }
 
-/// The host replaces only a file, and not a link that stands for one.
+/// Resolves symbolic links to their target, since the host replaces only a file and not a link to one.
 fn follow_links(path: &Path) -> Result<PathBuf> {
     let mut target = path.to_owned();
     for _ in 0..MAX_LINKS {

@@ -1,6 +1,6 @@
 //! The granted folders, and where a path leads among them.
 //!
-//! The host confines the plugin. The checks here are for the sake of their messages.
+//! The host confines the plugin. The checks here exist only to produce clearer error messages.
 
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
@@ -10,11 +10,11 @@ use toolcell_sdk::{Error, JsonSchema, Result};
 
 use crate::{host, spelling};
 
-/// How shells name a home folder. The plugin has none.
+/// The ways in which shells name the home folder. The plugin has none.
 const HOMES: [&str; 4] = ["~", "$HOME", "${HOME}", "%USERPROFILE%"];
 
 pub struct Folder {
-    /// As the host gives it.
+    /// The folder's name as the host reports it.
     pub name: String,
     pub path: PathBuf,
     pub writable: bool,
@@ -65,7 +65,7 @@ impl Folders {
         self.locate(path).map(|(path, _)| path)
     }
 
-    /// Also gives the granted folder that the path is in.
+    /// Resolves a path for writing. Also returns the granted folder that the path is in.
     pub fn to_write(&self, given: &str) -> Result<(PathBuf, &Folder)> {
         let (path, folder) = self.locate(given)?;
         if !folder.writable {
@@ -84,7 +84,7 @@ impl Folders {
         Ok((path, folder))
     }
 
-    /// For a move or a deletion, which must leave the granted folders themselves alone.
+    /// Resolves a path for a move or a deletion, which must leave the granted folders themselves alone.
     pub fn to_remove(&self, path: &str) -> Result<PathBuf> {
         let (path, _) = self.to_write(path)?;
         if self.0.iter().any(|folder| folder.path.starts_with(&path)) {
@@ -107,9 +107,10 @@ impl Folders {
             .into());
         }
         let path = normalise(&self.0.first().map(|first| first.path.join(given)).unwrap_or_default());
-        let holders =
+        let containing =
             self.0.iter().filter_map(|folder| Some((folder, path.strip_prefix(&folder.path).ok()?)));
-        let Some((innermost, below)) = holders.max_by_key(|(folder, _)| folder.path.as_os_str().len()) else {
+        let Some((innermost, below)) = containing.max_by_key(|(folder, _)| folder.path.as_os_str().len())
+        else {
             let granted = self.listed();
             return Err(
                 format!("'{given:.200}' is outside the granted folders; use a path in {granted}").into()
@@ -125,7 +126,8 @@ impl Folders {
         Ok((spelling::on_disk(&innermost.path, below)?, innermost))
     }
 
-    /// `~ada/notes` counts too, unless there is a folder of that name. `~$report.docx` is only a file's name.
+    /// Whether a path starts at a home folder. `~ada/notes` does, unless a folder `~ada` exists. `~$report.docx` is
+    /// only a file's name.
     fn starts_at_home(&self, given: &str) -> bool {
         let first = given.split(['/', '\\']).next().unwrap_or_default();
         let exists = || self.0.first().is_some_and(|folder| folder.path.join(first).exists());
@@ -144,7 +146,7 @@ impl Folders {
     }
 }
 
-/// What `given` is, if it would pass for a relative path and is none. `a:b.txt` is only a file's name.
+/// Recognises a URL or a Windows path, which would otherwise pass for a relative path. `a:b.txt` is neither.
 fn foreign_form(given: &str) -> Option<&'static str> {
     let given = given.trim_start();
     if given.starts_with(r"\\") {
@@ -172,7 +174,7 @@ fn normalise(path: &Path) -> PathBuf {
     normal
 }
 
-/// Puts a failure of the file system in words that say what to do.
+/// Returns a function for `map_err` that turns a file system error into a message that says what to do.
 pub fn explain(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| {
         let cause = match kind(&error) {

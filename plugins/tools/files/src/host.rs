@@ -1,4 +1,4 @@
-//! What the plugin asks of the host. A native test gets plain stand-ins.
+//! The host functions that the plugin imports. Native tests get simple substitutes.
 
 pub use self::target::{Replacement, is_available, preopens, take_unlisted};
 
@@ -27,7 +27,7 @@ mod target {
         folders.map(|(descriptor, name)| (name, descriptor.get_flags().is_ok_and(is_writable))).collect()
     }
 
-    /// While this is open, no other call replaces the file.
+    /// A pending replacement of a file's content. While it is open, no other call replaces the file.
     pub struct Replacement(folders::Replacement);
 
     impl Replacement {
@@ -35,7 +35,7 @@ mod target {
             Ok(Self(folders::Replacement::open(folder, &path.to_string_lossy())?))
         }
 
-        /// The file keeps its mode, owner and hard links, and after a failure its content.
+        /// Replaces the content. The file keeps its mode, owner and hard links, and after a failure its old content.
         pub fn commit(self, content: &[u8]) -> io::Result<()> {
             content.chunks(CHUNK).try_for_each(|chunk| self.0.write(chunk))?;
             Ok(self.0.commit()?)

@@ -131,7 +131,8 @@ mod files {
         /// Take capitals and small letters as equal.
         ignore_case: Option<bool>,
     ) -> Result<Matches> {
-        let (path, ignore_case) = (path.unwrap_or_default(), ignore_case.unwrap_or(false));
+        let path = path.unwrap_or_default();
+        let ignore_case = ignore_case.unwrap_or(false);
         browse::search(&Folders::granted()?, &path, pattern.as_deref(), text, ignore_case)
     }
 

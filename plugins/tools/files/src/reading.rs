@@ -10,10 +10,10 @@ use toolcell_sdk::{Context, JsonSchema, Result};
 use crate::encoding::Encoding;
 use crate::folders::{Folders, explain};
 
-const PART: usize = 64 << 10;
-/// In base64, this still fits the default output limit.
+const PART_BYTES: usize = 64 << 10;
+/// In base64, an image of this size still fits the default output limit.
 const MAX_IMAGE: u64 = 2 << 20;
-/// The most that is held in memory to edit or search.
+/// The largest file that is read whole, to edit or search it.
 const MAX_WHOLE: u64 = 8 << 20;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -67,14 +67,14 @@ pub fn encoding_of(file: &File) -> io::Result<Encoding> {
     Ok(Encoding::of(&head))
 }
 
-pub fn whole(path: &Path) -> Result<Vec<u8>> {
+pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
     if size_of_file(path)? > MAX_WHOLE {
         return Err(format!("{} is over 8 MiB, so it can only be read in parts", path.display()).into());
     }
     fs::read(path).map_err(explain(path))
 }
 
-/// Refuses a pipe or a device, which could keep a read waiting.
+/// The size of a regular file. A pipe or a device is refused, since reading it could block.
 pub fn size_of_file(path: &Path) -> Result<u64> {
     match fs::metadata(path).map_err(explain(path))? {
         file if file.is_file() => Ok(file.len()),
@@ -83,7 +83,7 @@ pub fn size_of_file(path: &Path) -> Result<u64> {
     }
 }
 
-/// The bytes decide, since a model's API refuses an image under a wrong type.
+/// Detects an image format that models accept. The bytes decide, since a model's API refuses a mislabelled image.
 fn image_type(path: &Path) -> Option<&'static str> {
     let mut head = Vec::new();
     File::open(path).ok()?.take(16).read_to_end(&mut head).ok()?;
@@ -109,7 +109,7 @@ impl TextFile {
         Ok(Self { encoding: encoding_of(&file)?, file, size })
     }
 
-    /// Where the bytes start, and the bytes.
+    /// Reads up to `lines` lines from `start`, and returns their offset and their bytes.
     fn part(&self, start: Start, lines: u64) -> io::Result<(u64, Vec<u8>)> {
         let offset = match start {
             Start::Byte(offset) if offset >= self.size => self.size,
@@ -117,21 +117,22 @@ impl TextFile {
             Start::Line(line) => self.start_of_line(line)?,
             Start::LastLines(count) => self.start_of_last_lines(count)?,
         };
-        let mut bytes = self.block(offset, PART as u64)?;
-        let is_cut = offset + (bytes.len() as u64) < self.size && bytes.len() == PART;
+        let mut bytes = self.block(offset, PART_BYTES as u64)?;
+        let is_cut = offset + (bytes.len() as u64) < self.size && bytes.len() == PART_BYTES;
         let end = match self.encoding.line_ends(&bytes).zip(1..=lines).last() {
             Some((end, count)) if count == lines || is_cut => Some(end),
             None if is_cut => self.encoding.last_character(&bytes),
             _ => None,
         };
-        bytes.truncate(end.unwrap_or(PART));
+        bytes.truncate(end.unwrap_or(PART_BYTES));
         Ok((offset, bytes))
     }
 
     fn start_of_line(&self, line: u64) -> io::Result<u64> {
-        let (mut offset, mut to_skip) = (self.text_start(), line.saturating_sub(1));
+        let mut offset = self.text_start();
+        let mut to_skip = line.saturating_sub(1);
         while to_skip > 0 {
-            let block = self.block(offset, PART as u64)?;
+            let block = self.block(offset, PART_BYTES as u64)?;
             if block.is_empty() {
                 break;
             }
@@ -146,12 +147,12 @@ impl TextFile {
         Ok(offset)
     }
 
-    /// Goes backwards, so that the end of a large log costs no more than that of a small one.
+    /// Finds the last lines by scanning backwards, so that the end of a large log costs no more than a small one's.
     fn start_of_last_lines(&self, mut count: u64) -> io::Result<u64> {
         // A line end in the last code unit starts no line.
         let mut end = self.aligned(self.size.saturating_sub(1));
         while end > 0 {
-            let start = end.saturating_sub(PART as u64);
+            let start = end.saturating_sub(PART_BYTES as u64);
             let block = self.block(start, end - start)?;
             for line_end in self.encoding.line_ends(&block).rev() {
                 if count <= 1 {
@@ -165,7 +166,8 @@ impl TextFile {
     }
 
     fn block(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
-        let (mut file, mut block) = (&self.file, Vec::with_capacity(length as usize));
+        let mut file = &self.file;
+        let mut block = Vec::with_capacity(length as usize);
         file.seek(SeekFrom::Start(offset))?;
         file.take(length).read_to_end(&mut block)?;
         Ok(block)

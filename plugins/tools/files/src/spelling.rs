@@ -1,4 +1,4 @@
-//! Finds a name by the way that it is typed.
+//! Finds a file whose name looks the same as the one that was typed, but has other code points.
 //!
 //! macOS decomposes accents, and puts a narrow space or a curly apostrophe in a screenshot's name. Such a name
 //! looks just like the one that a person or a model types.
@@ -33,7 +33,7 @@ pub fn on_disk(folder: &Path, below: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// None if the name needs no other spelling, or has none.
+/// The name's spelling on disk. Returns `None` if the name exists as given, or if no name looks like it.
 fn stored_name(folder: &Path, name: &OsStr) -> Result<Option<String>> {
     let given = name.to_string_lossy();
     let has_one_spelling = given.is_ascii() && !given.contains([' ', '\'']);

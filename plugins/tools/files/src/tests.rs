@@ -12,9 +12,13 @@ fn granted(files: &[(&str, &str)]) -> (TempDir, Folders) {
     let scratch = TempDir::new().unwrap();
     let folders = [("data", true), ("docs", false)]
         .map(|(name, writable)| Folder::new(scratch.path().join(name).display().to_string(), writable));
-    folders.iter().for_each(|folder| fs::create_dir(&folder.path).unwrap());
+    for folder in &folders {
+        fs::create_dir(&folder.path).unwrap();
+    }
     let folders = Folders(folders.into());
-    files.iter().for_each(|(path, text)| _ = change::write(&folders, path, text).unwrap());
+    for (path, text) in files {
+        change::write(&folders, path, text).unwrap();
+    }
     (scratch, folders)
 }
 
@@ -28,7 +32,8 @@ fn text(folders: &Folders, path: &str) -> Result<String> {
 
 /// The text of the file `f`, read part by part.
 fn joined_parts(folders: &Folders) -> String {
-    let (mut joined, mut next) = (String::new(), Some(0));
+    let mut joined = String::new();
+    let mut next = Some(0);
     while let Some(offset) = next {
         let part = read(folders, "f", Start::Byte(offset), u64::MAX).unwrap();
         assert!(part.text.len() <= 64 << 10 && !part.lossy);
@@ -95,7 +100,8 @@ fn the_parts_of_a_large_file_join_to_the_whole() {
 #[test]
 fn an_image_is_attached_under_the_type_that_its_bytes_show() {
     let (webp, page) = ("RIFF\0\0\0\0WEBP", "<h1>Not found</h1>");
-    let ((_scratch, folders), context) = (granted(&[("a.png", webp), ("b.png", page)]), Context::for_test());
+    let (_scratch, folders) = granted(&[("a.png", webp), ("b.png", page)]);
+    let context = Context::for_test();
     reading::read(&context, &folders, "a.png", Start::Byte(0), 1).unwrap();
     assert_eq!(
         (&*context.attachments()[0].media_type, &*context.attachments()[0].data),

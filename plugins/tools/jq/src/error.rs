@@ -7,8 +7,8 @@ pub type Result<T> = std::result::Result<T, Stop>;
 pub enum Stop {
     /// An error that `try` can catch.
     Error(Value),
-    /// jq would go on, in a way that cannot be matched here. `try` does not catch this, since the filter
-    /// would then give another answer than jq's.
+    /// jq would continue, in a way that cannot be matched here. `try` does not catch this, since the filter would then
+    /// return a different answer from jq's.
     Unsupported(Text),
     /// A consumer such as `first` has the outputs that it needs.
     Satisfied,
@@ -21,12 +21,12 @@ impl Stop {
         Self::Error(Value::String(message.into()))
     }
 
-    pub fn bad_value(value: &Value, complaint: &str) -> Self {
-        Self::error(format!("{} {complaint}", value.describe()))
+    pub fn bad_value(value: &Value, message: &str) -> Self {
+        Self::error(format!("{} {message}", value.describe()))
     }
 
-    pub fn bad_pair(left: &Value, right: &Value, complaint: &str) -> Self {
-        Self::error(format!("{} and {} {complaint}", left.describe(), right.describe()))
+    pub fn bad_pair(left: &Value, right: &Value, message: &str) -> Self {
+        Self::error(format!("{} and {} {message}", left.describe(), right.describe()))
     }
 
     pub fn not_iterable(value: &Value) -> Self {

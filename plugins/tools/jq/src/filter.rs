@@ -1,4 +1,4 @@
-//! Runs a filter on a JSON text, and words its failures for the caller.
+//! Runs a filter on a JSON text, and turns its failures into error messages for the caller.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -12,7 +12,7 @@ use crate::syntax::{self, Program, SyntaxError};
 use crate::value::Value;
 use crate::{eval, json};
 
-/// The host takes 127 levels, and `{"results": [...]}` uses two.
+/// The host accepts JSON of 127 levels, and `{"results": [...]}` uses two.
 const MAX_DEPTH: usize = 125;
 /// The bytes that are kept at each end of a long error.
 const ERROR_ENDS: usize = 200;
@@ -21,7 +21,7 @@ const QUOTED_BYTES: usize = 40;
 
 thread_local! {
     /// The last filter that was parsed, since callers often run one filter on many inputs.
-    static LAST: RefCell<Option<(String, Rc<Program>)>> = const { RefCell::new(None) };
+    static LAST_FILTER: RefCell<Option<(String, Rc<Program>)>> = const { RefCell::new(None) };
 }
 
 pub fn run(source: &str, input: &str) -> Result<Vec<Box<RawValue>>> {
@@ -70,24 +70,26 @@ fn shorten(message: &str) -> String {
 }
 
 fn parse(source: &str) -> Result<Rc<Program>> {
-    let known =
-        LAST.with_borrow(|last| last.as_ref().filter(|last| last.0 == source).map(|last| last.1.clone()));
-    if let Some(program) = known {
+    let cached = LAST_FILTER.with_borrow(|last| match last {
+        Some((last_source, program)) if last_source == source => Some(program.clone()),
+        _ => None,
+    });
+    if let Some(program) = cached {
         return Ok(program);
     }
     let program = Rc::new(syntax::parse(source).map_err(|error| explain(source, &error))?);
-    LAST.set(Some((source.to_owned(), program.clone())));
+    LAST_FILTER.set(Some((source.to_owned(), program.clone())));
     Ok(program)
 }
 
 fn explain(source: &str, error: &SyntaxError) -> Error {
     let (before, after) = source.split_at(error.offset);
-    let place = if after.is_empty() {
+    let location = if after.is_empty() {
         "at its end".to_owned()
     } else {
         let line = before.split('\n').count();
         let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
         format!("at line {line}, column {column} (`{}`)", &after[..after.floor_char_boundary(QUOTED_BYTES)])
     };
-    Error::new(format!("the filter is not valid jq {place}: {}", shorten(&error.message)))
+    Error::new(format!("the filter is not valid jq {location}: {}", shorten(&error.message)))
 }

@@ -1,4 +1,4 @@
-//! Queries JSON with jq filters. A filter gives what it gives in jq 1.8, or fails.
+//! Queries JSON with jq filters. A filter returns what it returns in jq 1.8, or fails.
 //!
 //! `syntax` parses a filter into a tree, `eval` runs the tree on a `value`, and `builtins` has the functions.
 //! Where a comment says that jq does something odd, the oddity is kept on purpose.

@@ -1,4 +1,4 @@
-//! jq's numbers. Arithmetic is on doubles, but a number that was written down keeps its digits until then.
+//! jq's numbers. Arithmetic is on doubles, but a literal keeps its digits until it is used in arithmetic.
 
 use std::cell::Cell;
 use std::cmp::Ordering;
@@ -18,7 +18,7 @@ thread_local! {
 #[derive(Clone)]
 pub enum Number {
     Computed(f64),
-    /// A literal whose double prints with the same digits. Most literals are, and need no allocation.
+    /// A literal whose double prints with the same digits. Most literals are of this kind, which needs no allocation.
     /// The serial number stands in for an address in [`Number::is_identical`].
     Short(f64, u32),
     Long(Rc<Decimal>),
@@ -124,7 +124,8 @@ fn parse_short(text: &str) -> Option<f64> {
     if text.is_empty() || text.len() > EXACT_DIGITS {
         return None;
     }
-    let (mut digits, mut scale) = (0_i64, None);
+    let mut digits = 0_i64;
+    let mut scale = None;
     for byte in text.bytes() {
         match byte {
             b'0'..=b'9' => {
@@ -145,8 +146,8 @@ impl Decimal {
         let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let (written, power) =
-            ([whole, fraction].concat(), exponent.strip_prefix(['-', '+']).unwrap_or(exponent));
+        let written = [whole, fraction].concat();
+        let power = exponent.strip_prefix(['-', '+']).unwrap_or(exponent);
         if written.is_empty() || power.is_empty() || !is_digits(&written) || !is_digits(power) {
             return None;
         }

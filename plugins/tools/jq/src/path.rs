@@ -64,7 +64,7 @@ pub fn get(root: &Value, path: &[Value]) -> Result<Value> {
     path.iter().try_fold(root.clone(), |parent, key| index(&parent, key))
 }
 
-/// Like [`get`], but it leaves null in a container's place, so that the container can be changed without a copy.
+/// Like [`get`], but replaces a container with null, so that the caller can change the container without a copy.
 pub fn take(root: &mut Value, path: &[Value]) -> Result<Value> {
     let value = get(root, path)?;
     let is_container = matches!(value, Value::String(_) | Value::Array(_) | Value::Object(_));
@@ -74,7 +74,7 @@ pub fn take(root: &mut Value, path: &[Value]) -> Result<Value> {
     Ok(value)
 }
 
-/// Makes the objects and arrays that are missing on the way.
+/// Sets the value at a path, and creates the objects and arrays that are missing on the way.
 pub fn set(mut target: &mut Value, path: &[Value], value: Value) -> Result<()> {
     for (depth, key) in path.iter().enumerate() {
         if let Value::Object(bounds) = key {
@@ -129,7 +129,7 @@ fn set_slice(target: &mut Value, bounds: &Members, replacement: &Value) -> Resul
     Ok(())
 }
 
-/// Every path means the value as it was, so deleting one item does not shift the others.
+/// Deletes several paths. Each refers to the original value, so deleting one item does not shift the others.
 pub fn delete(mut root: Value, mut paths: Vec<Value>) -> Result<Value> {
     paths.sort_by(Value::sort_order);
     let paths = paths.iter().map(|path| match path {
@@ -145,13 +145,13 @@ pub fn delete(mut root: Value, mut paths: Vec<Value>) -> Result<Value> {
     Ok(root)
 }
 
-/// `paths` are sorted, and their first `depth` keys lead to `target`.
+/// Deletes `paths`, which are sorted, and whose first `depth` keys lead to `target`.
 fn delete_below(target: &mut Value, paths: &[&[Value]], depth: usize) -> Result<()> {
-    let mut doomed = Vec::new();
+    let mut to_delete = Vec::new();
     for group in paths.chunk_by(|left, right| left[depth] == right[depth]) {
         let step = &group[0][depth..=depth];
         if group[0].len() == depth + 1 {
-            doomed.push(&step[0]);
+            to_delete.push(&step[0]);
             continue;
         }
         let mut child = take(target, step)?;
@@ -160,10 +160,10 @@ fn delete_below(target: &mut Value, paths: &[&[Value]], depth: usize) -> Result<
             set(target, step, child)?;
         }
     }
-    if doomed.is_empty() { Ok(()) } else { delete_keys(target, &doomed) }
+    if to_delete.is_empty() { Ok(()) } else { delete_keys(target, &to_delete) }
 }
 
-/// `keys` are sorted.
+/// Deletes `keys`, which are sorted, from an object or an array.
 fn delete_keys(target: &mut Value, keys: &[&Value]) -> Result<()> {
     match target {
         Value::Null => {}

@@ -1,6 +1,6 @@
 use super::*;
 
-/// Gives the results with commas between them, or the error's message.
+/// Returns the results with commas between them, or the error's message.
 fn query(filter: &str, input: &str) -> std::result::Result<String, String> {
     let input = RawValue::from_string(input.to_owned()).unwrap();
     let answer = jq::query(filter, input).map_err(|error| error.message().to_owned())?;

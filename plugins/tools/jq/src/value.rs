@@ -53,7 +53,7 @@ impl Value {
         }
     }
 
-    /// The place of the value's type in the sort order. `false` and `true` count as two types.
+    /// The position of the value's type in the sort order. `false` and `true` count as two types.
     pub fn rank(&self) -> u8 {
         match self {
             Self::Null => 0,
@@ -85,7 +85,7 @@ impl Value {
         if let Self::Array(items) = self { Some(items) } else { None }
     }
 
-    /// What `tostring` gives.
+    /// The value as `tostring` returns it.
     pub fn into_text(self) -> Text {
         if let Self::String(text) = self { text } else { json::to_string(&self).into() }
     }
@@ -97,7 +97,7 @@ impl Value {
         }
     }
 
-    /// What `.[]` gives.
+    /// The values that `.[]` iterates over.
     pub fn into_elements(self) -> Result<Vec<Value>> {
         match self {
             Self::Array(items) => Ok(Rc::unwrap_or_clone(items)),
@@ -125,7 +125,7 @@ impl Value {
         [&text[..text.floor_char_boundary(QUOTED_BYTES - ending.len())], ending].concat()
     }
 
-    /// Whether this is the very value `other`, and not one that was built to equal it.
+    /// Whether this value is the same instance as `other`, and not merely equal to it.
     pub fn is_identical(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Number(left), Self::Number(right)) => left.is_identical(right),

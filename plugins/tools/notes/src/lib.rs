@@ -9,13 +9,13 @@ use toolcell_sdk::{Context, Error, JsonSchema, Result, Store, plugin};
 
 use crate::search::Found;
 
-/// At four bytes each, these still fit a key.
+/// Even at four bytes a character, a title of this length fits a key of the store.
 const MAX_TITLE_CHARS: usize = 128;
-const PAGE: usize = 200;
+const PAGE_SIZE: usize = 200;
 /// The index is in every prompt, so it stays small.
 const INDEX_TITLES: usize = 50;
 
-/// An object, so that later releases can add to it.
+/// A note's value in the store. It is an object, so that later releases can add fields.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     text: String,
@@ -60,10 +60,14 @@ mod notes {
         /// Add the text to the end of the note, on a new line.
         append: Option<bool>,
     ) -> Result<Saved> {
-        let (title, mut created) = (checked(title)?, false);
+        let title = valid_title(title)?;
+        let mut created = false;
         context.store()?.update(title, |old: Option<Stored>| {
             created = old.is_none();
-            let mut kept = old.filter(|_| append == Some(true)).map(|old| old.text).unwrap_or_default();
+            let mut kept = match old {
+                Some(old) if append == Some(true) => old.text,
+                _ => String::new(),
+            };
             if !kept.is_empty() && !kept.ends_with('\n') {
                 kept.push('\n');
             }
@@ -79,7 +83,8 @@ mod notes {
         /// The note's exact title.
         title: &str,
     ) -> Result<Note> {
-        let (store, title) = (context.store()?, checked(title)?);
+        let store = context.store()?;
+        let title = valid_title(title)?;
         let Stored { text } = store.get(title)?.ok_or_else(|| missing(&store, title))?;
         Ok(Note { title: title.to_owned(), text })
     }
@@ -91,7 +96,7 @@ mod notes {
         /// Start after this title.
         after: Option<String>,
     ) -> Result<Titles> {
-        titles(&context.store()?, &after.unwrap_or_default(), PAGE)
+        titles(&context.store()?, &after.unwrap_or_default(), PAGE_SIZE)
     }
 
     /// Finds the notes that have any of some words in their title or text, and gives the best 20. Case is
@@ -113,7 +118,8 @@ mod notes {
         /// The note's exact title.
         title: &str,
     ) -> Result<Deleted> {
-        let (store, title) = (context.store()?, checked(title)?);
+        let store = context.store()?;
+        let title = valid_title(title)?;
         let deleted = store.get::<serde::de::IgnoredAny>(title)?.is_some();
         store.delete(title)?;
         Ok(Deleted { deleted })
@@ -141,7 +147,7 @@ mod notes {
     }
 }
 
-fn checked(title: &str) -> Result<&str> {
+fn valid_title(title: &str) -> Result<&str> {
     let title = title.trim();
     if !(1..=MAX_TITLE_CHARS).contains(&title.chars().count()) || title.contains(char::is_control) {
         let rule = format!("must be one line of 1 to {MAX_TITLE_CHARS} characters");
@@ -159,7 +165,7 @@ fn titles(store: &Store, after: &str, limit: usize) -> Result<Titles> {
 
 fn missing(store: &Store, title: &str) -> Error {
     let wanted = title.to_lowercase();
-    // Bounded, since a suggestion is not worth a call's fuel.
+    // Only the first keys are compared, since a suggestion is not worth all of a call's fuel.
     let keys = store.keys().map_while(Result::ok).take(2000);
     let nearest = keys.map(|key| (strsim::osa_distance(&wanted, &key.to_lowercase()), key)).min();
     Error::new(match nearest.filter(|(distance, _)| *distance <= wanted.chars().count() / 3) {

@@ -11,7 +11,7 @@ use crate::Stored;
 const MAX_MATCHES: usize = 20;
 const EXCERPT_CHARS: usize = 200;
 /// How much of an excerpt comes before the word.
-const LEAD_CHARS: usize = 60;
+const CHARS_BEFORE_MATCH: usize = 60;
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Found {
@@ -39,15 +39,15 @@ pub fn find(store: &Store, query: &str) -> Result<Found> {
     let mut ranked = Vec::new();
     for title in store.keys() {
         let title = title?;
-        // A parallel call may have deleted it.
+        // A parallel call may have deleted the note.
         let Some(Stored { text }) = store.get(&title)? else { continue };
         let (folded_title, folded_text) = (fold(&title), fold(&text));
         let in_title = words.iter().filter(|word| folded_title.contains(**word)).count();
         let in_all =
             words.iter().filter(|word| folded_title.contains(**word) || folded_text.contains(**word)).count();
         if in_all > 0 {
-            let place = words.iter().filter_map(|word| folded_text.find(word)).min().unwrap_or(0);
-            let start = folded_text[..place].chars().count().saturating_sub(LEAD_CHARS);
+            let offset = words.iter().filter_map(|word| folded_text.find(word)).min().unwrap_or(0);
+            let start = folded_text[..offset].chars().count().saturating_sub(CHARS_BEFORE_MATCH);
             let excerpt = text.chars().skip(start).take(EXCERPT_CHARS).collect();
             ranked.push((Reverse((in_all, in_title)), Match { title, excerpt }));
         }
@@ -59,7 +59,7 @@ pub fn find(store: &Store, query: &str) -> Result<Found> {
     })
 }
 
-/// Lower case with one character for each, so that a place in it is a place in the original.
+/// Lower-cases each character to exactly one, so that character positions match those in the original.
 fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();

@@ -44,14 +44,14 @@ fn a_failure_says_what_to_do() {
 
 #[test]
 fn lists_are_bounded() -> Result<()> {
-    let context = with_notes((0..2 * PAGE).map(|number| (format!("n{number:03}"), "text".to_owned())));
+    let context = with_notes((0..2 * PAGE_SIZE).map(|number| (format!("n{number:03}"), "text".to_owned())));
     let first = notes::list(&context, None)?;
     let second = notes::list(&context, first.next_after)?;
-    assert_eq!((first.titles.len(), second.titles.len()), (PAGE, PAGE));
+    assert_eq!((first.titles.len(), second.titles.len()), (PAGE_SIZE, PAGE_SIZE));
     assert_eq!((&*second.titles[0], second.next_after), ("n200", None));
     assert!(notes::index(&context)?.ends_with("- n049\n\nThere are more: list or search the notes."));
     let found = notes::search(&context, "text")?;
-    assert_eq!((found.matches.len(), found.total), (20, 2 * PAGE));
+    assert_eq!((found.matches.len(), found.total), (20, 2 * PAGE_SIZE));
     Ok(())
 }
 

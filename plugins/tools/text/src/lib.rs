@@ -9,8 +9,8 @@ use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 use toolcell_sdk::{Error, JsonSchema, Result, plugin};
 
-/// After this the diff stops looking for the shortest answer. It is still a correct one.
-const DIFF_PATIENCE: Duration = Duration::from_millis(300);
+/// After this long, a diff stops looking for the shortest answer. The answer is still correct.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(300);
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
 struct Stats {
@@ -68,7 +68,7 @@ mod text {
         /// Unchanged lines to show around each change. Default: 3.
         context: Option<u16>,
     ) -> Diff {
-        let changes = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new);
+        let changes = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
         let count = |tag| changes.iter_all_changes().filter(|change| change.tag() == tag).count();
         Diff {
             diff: changes
@@ -177,17 +177,17 @@ mod tests {
 
     #[test]
     fn a_bad_pattern_or_replacement_is_blamed() {
-        let blamed = |pattern, replacement| {
+        let invalid_pointer = |pattern, replacement| {
             let error = text::replace("a", pattern, replacement, true, false, None).unwrap_err();
             error.fields()[0].pointer.clone()
         };
         for pattern in ["", "("] {
-            assert_eq!(blamed(pattern, ""), "/pattern");
+            assert_eq!(invalid_pointer(pattern, ""), "/pattern");
         }
         for replacement in
             [r"\2", "$2", "$10", "$x", "${x}", "${}", "${1", r"\g<x>", r"\g<1", r"\g1", r"\U\1", r"C:\dir"]
         {
-            assert_eq!(blamed("(a)", replacement), "/replacement", "{replacement}");
+            assert_eq!(invalid_pointer("(a)", replacement), "/replacement", "{replacement}");
         }
     }
 }

@@ -6,7 +6,8 @@ use toolcell_sdk::{Error, Result};
 /// Rewrites a replacement in the `regex` crate's syntax. On its own, the crate would copy `\1` into the text,
 /// and put nothing in place of `$1st` or of a group that does not exist.
 pub fn to_template(replacement: &str, finder: &Regex) -> Result<String> {
-    let (mut template, mut rest) = (String::new(), replacement);
+    let mut template = String::new();
+    let mut rest = replacement;
     while let Some(start) = rest.find(['$', '\\']) {
         template += &rest[..start];
         let (token, after) = read_token(&rest[start..])?;
@@ -29,7 +30,7 @@ const ESCAPES: [(&str, &str); 6] =
     [("$$", "$"), (r"\$", "$"), (r"\\", r"\"), (r"\n", "\n"), (r"\r", "\r"), (r"\t", "\t")];
 const BRACKETS: [(&str, char); 4] = [("${", '}'), ("$<", '>'), (r"\g<", '>'), (r"\k<", '>')];
 
-/// Gives the token at the start of `text`, which is a `$` or a backslash, and what follows the token.
+/// Returns the token at the start of `text`, which starts with `$` or a backslash, and the text after the token.
 fn read_token(text: &str) -> Result<(Token<'_>, &str)> {
     for (escape, literal) in ESCAPES {
         if let Some(rest) = text.strip_prefix(escape) {

@@ -156,10 +156,13 @@ impl From<&ZonedDateTime> for Moment {
     }
 }
 
-/// Tells if the calendar part of `span` leads to a local time that is skipped or repeated.
+/// Returns a note if the calendar part of `span` leads to a local time that is skipped or repeated.
 fn clock_change(start: &ZonedDateTime, span: Span) -> Option<String> {
     let calendar = span.hours(0).minutes(0).seconds(0).milliseconds(0).microseconds(0).nanoseconds(0);
-    let local = start.datetime().checked_add(calendar).ok().filter(|_| !calendar.is_zero())?;
+    if calendar.is_zero() {
+        return None;
+    }
+    let local = start.datetime().checked_add(calendar).ok()?;
     match start.time_zone().to_ambiguous_timestamp(local).offset() {
         AmbiguousOffset::Unambiguous { .. } => None,
         AmbiguousOffset::Gap { .. } => {

@@ -1,9 +1,9 @@
-//! The zone of the user's machine, which only a host on a desktop tells.
+//! The time zone of the user's machine, which only a host on a desktop reports.
 
 use jiff::tz::{self, TimeZone};
 use toolcell_sdk::Result;
 
-/// Stands for the name of a zone that is known only by its file.
+/// The placeholder name of a zone that is known only by its TZif file.
 pub const UNNAMED: &str = "localtime";
 
 #[cfg(target_family = "wasm")]
@@ -12,7 +12,7 @@ mod bindings {
     wit_bindgen::generate!({ path: "../../../wit", world: "time-zone-imports" });
 }
 
-/// UTC if the host tells none.
+/// The machine's zone, or UTC if the host reports none.
 pub fn zone() -> Result<TimeZone> {
     let Some((name, tzif)) = ask_host() else { return Ok(TimeZone::UTC) };
     let name = name.unwrap_or_default();

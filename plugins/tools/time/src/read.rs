@@ -1,4 +1,4 @@
-//! Reads zones and times as models write them. Each text comes with the pointer to blame.
+//! Parses zones and times as models write them. Each text comes with its argument's JSON pointer, for errors.
 
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::{DateTimeParser, Pieces};
@@ -14,7 +14,7 @@ struct Settings {
     timezone: Option<String>,
 }
 
-/// To the second, since the rest is noise by the time that a model reads it.
+/// The current time in whole seconds, since a fraction is stale by the time that a model reads it.
 pub fn now() -> Timestamp {
     let now = Timestamp::now();
     Timestamp::from_second(now.as_second()).unwrap_or(now)
@@ -29,14 +29,13 @@ pub fn zone_or_default(context: &Context, name: Option<&str>, pointer: &str) -> 
         return zone(name, pointer);
     }
     let Some(name) = context.settings::<Settings>()?.timezone else { return local::zone() };
-    Ok(find_zone(&name)
-        .map_err(|fault| format!("the operator must mend timezone under [config]: {fault}"))?)
+    Ok(find_zone(&name).map_err(|why| format!("the operator must mend timezone under [config]: {why}"))?)
 }
 
 fn find_zone(name: &str) -> Result<TimeZone, String> {
     let name = name.trim();
     let offset = ["UTC", "GMT"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
-    // Other text would be read as a POSIX rule, in which "UTC+2" is two hours behind.
+    // jiff gets only a signed offset to parse. It would read "UTC+2" as a POSIX rule, which is two hours behind.
     let found = match offset.split_at_checked(1) {
         Some((sign @ ("+" | "-"), digits)) => {
             let padding =
@@ -69,7 +68,7 @@ pub fn time(
 ) -> Result<ZonedDateTime> {
     let text = text.trim();
     let given = || zone_or_default(context, named.0, named.1);
-    let blame = |message: String| Error::new(message.clone()).field(pointer, message);
+    let invalid = |message: String| Error::new(message.clone()).field(pointer, message);
     if text.eq_ignore_ascii_case("now") {
         return Ok(now().to_zoned_datetime(given()?));
     }
@@ -79,27 +78,27 @@ pub fn time(
     }
     if let Some(time) = time_of_day(text) {
         let zone = given()?;
-        return place(zone.to_datetime(now()).date().to_datetime(time), zone).map_err(blame);
+        return in_zone(zone.to_datetime(now()).date().to_datetime(time), zone).map_err(invalid);
     }
 
     let pieces = Pieces::parse(text).map_err(|_| {
-        blame(format!(
+        invalid(format!(
             "'{text:.80}' is not a valid time; write it as '2026-03-08T14:30', '2026-03-08' or '14:30'"
         ))
     })?;
-    let own = pieces.to_time_zone().map_err(|error| blame(error.to_string()))?;
+    let own = pieces.to_time_zone().map_err(|error| invalid(error.to_string()))?;
     let zoned = match (pieces.to_numeric_offset(), pieces.time(), own) {
         (Some(_), _, Some(_)) => text.parse().map_err(|error: jiff::Error| error.to_string()),
         (Some(offset), time, None) => {
-            place(pieces.date().to_datetime(time.unwrap_or_default()), offset.to_time_zone())
+            in_zone(pieces.date().to_datetime(time.unwrap_or_default()), offset.to_time_zone())
         }
-        (None, Some(time), own) => place(pieces.date().to_datetime(time), own.map_or_else(given, Ok)?),
+        (None, Some(time), own) => in_zone(pieces.date().to_datetime(time), own.map_or_else(given, Ok)?),
         // A day whose midnight is skipped still has a start.
         (None, None, own) => {
             pieces.date().to_zoned_datetime(own.map_or_else(given, Ok)?).map_err(|error| error.to_string())
         }
     }
-    .map_err(blame)?;
+    .map_err(invalid)?;
     Ok(if named.0.is_some() { zoned.with_time_zone(given()?) } else { zoned })
 }
 
@@ -108,8 +107,8 @@ fn time_of_day(text: &str) -> Option<Time> {
     ["%H:%M", "%H:%M:%S", "%I:%M%p", "%I%p"].iter().find_map(|format| Time::strptime(format, &text).ok())
 }
 
-/// Refuses to guess at a local time that a change of the clocks skips or repeats.
-fn place(local: DateTime, zone: TimeZone) -> Result<ZonedDateTime, String> {
+/// Puts a local time in a zone. A time that a change of the clocks skips or repeats is an error.
+fn in_zone(local: DateTime, zone: TimeZone) -> Result<ZonedDateTime, String> {
     let name = zone.iana_name().unwrap_or("this zone");
     let written = |offset: tz::Offset| {
         let instant = offset.to_timestamp(local).map_err(|error| error.to_string())?;

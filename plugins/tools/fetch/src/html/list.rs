@@ -1,25 +1,27 @@
-//! Gives a list's items the numbers that a browser shows.
+//! Numbers a list's items as a browser does.
 
 use htmd::Element;
 use htmd::element_handler::{HandlerResult, Handlers};
 use htmd::node::Node;
 
-use super::text::{children, is_any};
+use super::text::{children, has_tag};
 
-/// `<ol>`. The converter can only count up by one, in digits, from 1 or more.
+/// Converts `<ol>`. The default handler can only count up by one, in digits, from 1 or more.
 pub fn numbered(handlers: &dyn Handlers, list: &Element) -> Option<HandlerResult> {
-    let (start, is_reversed) = (number(list.node, "start"), list.node.attr("reversed").is_some());
+    let start = number(list.node, "start");
+    let is_reversed = list.node.attr("reversed").is_some();
     let has_values = children(list.node).any(|item| number(&item, "value").is_some());
     let style = list.node.attr("type");
     let style = style.as_deref().filter(|it| matches!(*it, "a" | "A" | "i" | "I"));
     if style.is_none() && !is_reversed && !has_values && start.is_none_or(|start| start > 0) {
         return handlers.fallback(list);
     }
-    let count = children(list.node).filter(|it| is_any(it, &["li"])).count() as i64;
-    let (mut next, mut lines) = (start.unwrap_or(if is_reversed { count } else { 1 }), Vec::new());
+    let count = children(list.node).filter(|it| has_tag(it, &["li"])).count() as i64;
+    let mut next = start.unwrap_or(if is_reversed { count } else { 1 });
+    let mut lines = Vec::new();
     for child in children(list.node) {
         let content = handlers.handle(&child, list.context)?.content;
-        if is_any(&child, &["li"]) {
+        if has_tag(&child, &["li"]) {
             let shown = number(&child, "value").unwrap_or(next);
             next = shown.saturating_add(if is_reversed { -1 } else { 1 });
             let mark = format!("{}. ", numeral(shown, style));
@@ -37,7 +39,7 @@ fn number(node: &Node, attribute: &str) -> Option<i64> {
     value.trim().parse().ok()
 }
 
-/// `style` is the list's `type`. A number that the style cannot write comes in digits, as in a browser.
+/// Writes a number in the list's `type`, or in digits if that style cannot write it, as a browser does.
 fn numeral(number: i64, style: Option<&str>) -> String {
     match (style, number) {
         (Some("a"), 1..) => letters(number),
@@ -48,7 +50,7 @@ fn numeral(number: i64, style: Option<&str>) -> String {
     }
 }
 
-/// After `z` comes `aa`.
+/// Writes a number in letters. After `z` comes `aa`.
 fn letters(mut number: i64) -> String {
     let mut text = String::new();
     while number > 0 {

@@ -7,16 +7,16 @@ use htmd::{Element, HtmlToMarkdown};
 use toolcell_sdk::http::resolve;
 
 use super::table::Tables;
-use super::text::{UNREAD, one_line};
+use super::text::{NON_CONTENT_TAGS, one_line};
 use super::{aria, inline, list, math};
 
-/// The elements whose own style is read. A table reads that of its rows and cells.
+/// The elements whose own style is read. The table handler reads the styles of rows and cells itself.
 const STYLED: &[&str] = &[
     "a", "b", "bdi", "code", "data", "dd", "div", "dt", "em", "font", "h1", "h2", "h3", "h4", "h5", "h6",
     "i", "label", "li", "p", "small", "span", "strong", "time",
 ];
 
-/// `base` is the URL that links start from.
+/// Builds the converter for one page. Relative links are resolved against `base`.
 pub fn converter(root: &Node, base: String, tables: Tables) -> HtmlToMarkdown {
     let (for_images, for_frames) = (base.clone(), base.clone());
     let mut table_tags = aria::table_tags(root);
@@ -29,7 +29,7 @@ pub fn converter(root: &Node, base: String, tables: Tables) -> HtmlToMarkdown {
     };
     HtmlToMarkdown::builder()
         .options(options)
-        .skip_tags(UNREAD.to_vec())
+        .skip_tags(NON_CONTENT_TAGS.to_vec())
         .add_handler(vec!["a"], move |handlers: &dyn Handlers, element: &Element| {
             link(handlers, element, &base)
         })
@@ -68,18 +68,19 @@ fn link(handlers: &dyn Handlers, element: &Element, base: &str) -> Option<Handle
     )
 }
 
-/// An image without a description tells a model nothing.
+/// Converts an image. An image without `alt` text tells a model nothing, and is dropped.
 fn image(element: &Element, base: &str) -> Option<HandlerResult> {
-    let text =
-        Some(one_line(&element.node.attr("alt")?.replace(['[', ']'], " "))).filter(|it| !it.is_empty())?;
-    Some(
-        target(element, "src", base)
-            .map_or_else(|| text.clone(), |target| format!("![{text}]({target})"))
-            .into(),
-    )
+    let text = one_line(&element.node.attr("alt")?.replace(['[', ']'], " "));
+    if text.is_empty() {
+        return None;
+    }
+    match target(element, "src", base) {
+        Some(target) => Some(format!("![{text}]({target})").into()),
+        None => Some(text.into()),
+    }
 }
 
-/// `None` for what cannot be followed, such as a script, and inside code.
+/// The absolute URL in an attribute. Returns `None` inside code, and for a scheme such as `javascript:`.
 fn target(element: &Element, attribute: &str, base: &str) -> Option<String> {
     let target = resolve(base, &element.node.attr(attribute)?).ok()?;
     let scheme = target.split(':').next()?.to_ascii_lowercase();

@@ -5,7 +5,7 @@ use htmd::node::Node;
 use super::nesting::walk;
 use super::text::{children, one_line, plain_text};
 
-/// The formula's TeX source if the page gives it, and otherwise a form such as `(a+b)/2`.
+/// The formula's TeX source if the page has it, and otherwise a linear form such as `(a+b)/2`.
 pub fn formula(math: &Node) -> String {
     let is_tex = |node: &Node| node.attr("encoding").is_some_and(|it| &*it == "application/x-tex");
     let annotation = walk(math.clone(), |_| false).map(|(node, _)| node).find(is_tex);

@@ -1,4 +1,4 @@
-//! Turns a page into the Markdown that is worth a model's tokens.
+//! Converts the main content of an HTML page to Markdown.
 
 mod aria;
 mod inline;
@@ -21,12 +21,12 @@ use toolcell_sdk::http::resolve;
 use self::nesting::{seems_deeper_than, walk};
 use self::refresh::Refresh;
 use self::table::Tables;
-use self::text::{is_unread, plain_text};
+use self::text::{is_non_content, plain_text};
 
-/// The converter recurses, so a deeper page comes as plain text.
+/// The converter recurses, so a deeper page is returned as plain text.
 const MAX_CONVERTED_DEPTH: usize = 200;
 const MAX_PARSED_DEPTH: usize = 2000;
-/// The bytes of a text such as "Loading your orders...".
+/// The most bytes in a loading notice, such as "Loading your orders...".
 const MAX_NOTICE: usize = 40;
 
 pub enum Converted {
@@ -34,7 +34,7 @@ pub enum Converted {
         title: Option<String>,
         markdown: String,
     },
-    /// The page only sends its reader on to this URL.
+    /// The page only redirects to this URL.
     Refresh(String),
 }
 
@@ -59,8 +59,8 @@ pub fn convert(html: &str, url: &str, refresh_header: Option<&str>) -> Result<Co
     let root = tree.root();
 
     let first = |tag| {
-        let outside_drawings = walk(root.clone(), |node| node.tag_name() == Some("svg"));
-        outside_drawings.map(|(node, _)| node).find(|node| node.tag_name() == Some(tag))
+        let outside_svg = walk(root.clone(), |node| node.tag_name() == Some("svg"));
+        outside_svg.map(|(node, _)| node).find(|node| node.tag_name() == Some(tag))
     };
     let title = first("title").map(|title| plain_text(title, |_| false)).filter(|title| !title.is_empty());
     let base = first("base").and_then(|base| resolve(url, &base.attr("href")?).ok());
@@ -76,15 +76,17 @@ pub fn convert(html: &str, url: &str, refresh_header: Option<&str>) -> Result<Co
         return Err(refusal("has tables that are too large to convert").into());
     }
     let words = markdown.trim_matches(|it: char| it.is_whitespace() || matches!(it, '.' | '…'));
-    if let Some(refresh) = refresh.filter(|_| words.is_empty()) {
+    if words.is_empty()
+        && let Some(refresh) = refresh
+    {
         return Err(refusal(&format!("has no text, and only refreshes to {}", refresh.target)).into());
     }
     let is_notice = words.len() <= MAX_NOTICE
         && words.to_ascii_lowercase().starts_with("loading ")
         && markdown.trim_end().ends_with(['.', '…'])
         && !words.contains(['.', '\n']);
-    let is_shell = words.is_empty() || words.eq_ignore_ascii_case("loading") || is_notice;
-    if is_shell && ["script", "iframe"].into_iter().any(|tag| first(tag).is_some()) {
+    let is_placeholder = words.is_empty() || words.eq_ignore_ascii_case("loading") || is_notice;
+    if is_placeholder && ["script", "iframe"].into_iter().any(|tag| first(tag).is_some()) {
         return Err(refusal("has no text of its own, and its scripts and frames are not run here").into());
     }
     Ok(Converted::Content { title, markdown })
@@ -92,7 +94,7 @@ pub fn convert(html: &str, url: &str, refresh_header: Option<&str>) -> Result<Co
 
 fn to_markdown(root: &Node, converter: &HtmlToMarkdown) -> Result<String> {
     if walk(root.clone(), |_| false).any(|(_, depth)| depth > MAX_CONVERTED_DEPTH) {
-        return Ok(plain_text(root.clone(), is_unread));
+        return Ok(plain_text(root.clone(), is_non_content));
     }
     let mut parts = Vec::new();
     for part in main_content::find(root) {

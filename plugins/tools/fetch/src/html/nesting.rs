@@ -1,14 +1,14 @@
-//! Keeps deeply nested HTML from the code that cannot take it.
+//! Measures and walks deeply nested HTML without recursion.
 
 use htmd::node::Node;
 
-/// Elements that need no end tag, and so do not pile up.
-const SELF_ENDING: [&str; 24] = [
+/// Elements that need no end tag, and so do not add to the depth.
+const OPTIONAL_END_TAGS: [&str; 24] = [
     "area", "base", "br", "col", "dd", "dt", "embed", "hr", "img", "input", "li", "link", "meta", "option",
     "p", "param", "source", "td", "th", "tr", "track", "wbr", "a", "tbody",
 ];
 
-/// A guess from the tags alone. It must come before parsing, whose time grows with the square of the depth.
+/// Estimates the depth from the tags alone. This runs before parsing, whose time grows with the square of the depth.
 pub fn seems_deeper_than(html: &str, limit: usize) -> bool {
     let mut open: Vec<&str> = Vec::new();
     for tag in html.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0)) {
@@ -16,8 +16,8 @@ pub fn seems_deeper_than(html: &str, limit: usize) -> bool {
         let is = |other: &&str| other.eq_ignore_ascii_case(name);
         if tag.starts_with('/') {
             open.truncate(open.iter().rposition(is).unwrap_or(open.len()));
-        } else if name.starts_with(|it: char| it.is_ascii_alphabetic()) && !SELF_ENDING.iter().any(is) {
-            // Only in a drawing or a formula does `/>` end an element.
+        } else if name.starts_with(|it: char| it.is_ascii_alphabetic()) && !OPTIONAL_END_TAGS.iter().any(is) {
+            // `/>` ends an element only in SVG and MathML.
             let is_foreign = || open.iter().rev().any(|it| matches!(*it, "svg" | "math"));
             if !(tag.ends_with('/') && is_foreign()) {
                 open.push(name);

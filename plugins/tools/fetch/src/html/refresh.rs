@@ -6,11 +6,11 @@ use htmd::node::Node;
 use toolcell_sdk::http::resolve;
 
 use super::nesting::walk;
-use super::text::{is_any, is_unread, plain_text};
+use super::text::{has_tag, is_non_content, plain_text};
 
 /// A page with fewer bytes of text can be a mere notice, such as "This page has moved".
 const NOTICE_SIZE: usize = 500;
-/// A longer delay is for something else, such as the end of a session.
+/// A refresh with a longer delay is no redirect, but something else, such as a session's timeout.
 const NOTICE_SECONDS: f64 = 15.0;
 
 pub struct Refresh {
@@ -22,7 +22,7 @@ pub struct Refresh {
 pub enum Target {
     SamePage,
     OtherPage(String),
-    /// Such as an app's `myapp://open`.
+    /// A link that is not HTTP, such as an app's `myapp://open`.
     NotWeb(String),
 }
 
@@ -30,7 +30,7 @@ impl Refresh {
     /// The refresh that the page at `url` asks for.
     pub fn find(root: &Node, header: Option<&str>, url: &str, base: &str) -> Option<Self> {
         let is_refresh = |node: &Node| {
-            is_any(node, &["meta"])
+            has_tag(node, &["meta"])
                 && node.attr("http-equiv").is_some_and(|it| it.eq_ignore_ascii_case("refresh"))
         };
         let meta = walk(root.clone(), |_| false).map(|(node, _)| node).find(is_refresh);
@@ -45,14 +45,14 @@ impl Refresh {
             _ => Target::NotWeb(link.to_owned()),
         };
         let is_in_noscript =
-            meta.as_ref().and_then(Node::parent).is_some_and(|it| is_any(&it, &["noscript"]));
+            meta.as_ref().and_then(Node::parent).is_some_and(|it| has_tag(&it, &["noscript"]));
         Some(Self { target, seconds, is_in_noscript })
     }
 
-    /// Where the page sends its reader, unless the page is itself worth reading.
+    /// The URL that the page redirects to, unless the page is itself worth reading.
     pub fn redirect(&self, root: &Node) -> Option<&str> {
         let Target::OtherPage(target) = &self.target else { return None };
-        let size = plain_text(root.clone(), is_unread).len();
+        let size = plain_text(root.clone(), is_non_content).len();
         let is_redirect = self.seconds < 1.0 || (self.seconds <= NOTICE_SECONDS && size < NOTICE_SIZE);
         // A refresh in <noscript> mostly leads to a page that asks for JavaScript.
         (size == 0 || (is_redirect && !self.is_in_noscript)).then_some(target)

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use htmd::node::Node;
 
-use super::text::{children, is_any};
+use super::text::{children, has_tag};
 
-/// The parser hides a template's content, so a shadow root gets this name. Like a template, this obsolete
+/// The parser hides a template's content, so a shadow root is renamed to this tag. Like a template, this obsolete
 /// element may stand in a paragraph, and its end tag closes all that is open in it.
 const ROOT_TAG: &str = "applet";
 
@@ -18,18 +18,19 @@ enum Step<'a> {
 
 /// An element that has a shadow root.
 struct Host<'a> {
-    /// Its own children, by the name of their slot.
+    /// The host's own children, by the name of their slot.
     slotted: HashMap<String, Vec<Node<'a>>>,
     outer_host: Option<usize>,
 }
 
-/// The HTML with its shadow roots renamed for `flatten`. `None` if it has none.
+/// Returns the HTML with its shadow roots renamed for `flatten`, or `None` if it has none.
 pub fn expose_roots(html: &str) -> Option<String> {
     if !html.contains("shadowroot") {
         return None;
     }
     let mut pieces = html.split('<');
-    let (mut exposed, mut open_templates) = (pieces.next()?.to_owned(), Vec::new());
+    let mut exposed = pieces.next()?.to_owned();
+    let mut open_templates = Vec::new();
     for piece in pieces {
         let tag = piece.split('>').next().unwrap_or_default();
         let name = tag.split_ascii_whitespace().next().filter(|it| tag.starts_with(it)).unwrap_or_default();
@@ -51,7 +52,9 @@ pub fn expose_roots(html: &str) -> Option<String> {
 
 /// The page's HTML with each shadow root in place of its host's children.
 pub fn flatten(root: Node) -> String {
-    let (mut html, mut hosts, mut steps) = (String::new(), Vec::<Host>::new(), vec![Step::Write(root, None)]);
+    let mut html = String::new();
+    let mut hosts = Vec::<Host>::new();
+    let mut steps = vec![Step::Write(root, None)];
     while let Some(step) = steps.pop() {
         let (node, mut host) = match step {
             Step::Write(node, host) => (node, host),
@@ -65,7 +68,9 @@ pub fn flatten(root: Node) -> String {
             continue;
         }
         let mut content: Vec<_> = children(&node).collect();
-        if let Some(index) = host.filter(|_| is_any(&node, &["slot"])) {
+        if let Some(index) = host
+            && has_tag(&node, &["slot"])
+        {
             // A slot's own children are shown only if it gets no others.
             if let Some(slotted) = hosts[index].slotted.remove(&slot_name(&node, "name")) {
                 (content, host) = (slotted, hosts[index].outer_host);
@@ -87,9 +92,9 @@ pub fn flatten(root: Node) -> String {
     html
 }
 
-/// `shadowroot` is the attribute's earlier name.
+/// Whether a node is a renamed shadow root. `shadowroot` is the earlier name of `shadowrootmode`.
 fn is_root(node: &Node) -> bool {
-    is_any(node, &[ROOT_TAG]) && ["shadowrootmode", "shadowroot"].iter().any(|it| node.attr(it).is_some())
+    has_tag(node, &[ROOT_TAG]) && ["shadowrootmode", "shadowroot"].iter().any(|it| node.attr(it).is_some())
 }
 
 fn slot_name(node: &Node, attribute: &str) -> String {

@@ -8,14 +8,14 @@ use std::collections::{HashMap, HashSet};
 use htmd::node::Node;
 
 use super::nesting::walk;
-use super::text::{children, is_any};
+use super::text::{children, has_tag};
 
 enum Step<'a> {
     Write(Node<'a>),
     Close(String),
 }
 
-/// The page's HTML with each segment in its place. `None` if it has no segments.
+/// Returns the page's HTML with each segment moved into place, or `None` if it has no segments.
 pub fn assemble(root: Node, html: &str) -> Option<String> {
     if !html.contains("S:") {
         return None;
@@ -25,9 +25,11 @@ pub fn assemble(root: Node, html: &str) -> Option<String> {
     if waiting.is_empty() {
         return None;
     }
-    let (moves, mut placed) = (scripted_moves(html), HashSet::new());
+    let moves = scripted_moves(html);
+    let mut placed = HashSet::new();
 
-    let (mut assembled, mut steps) = (String::new(), vec![Step::Write(root)]);
+    let mut assembled = String::new();
+    let mut steps = vec![Step::Write(root)];
     while let Some(step) = steps.pop() {
         let node = match step {
             Step::Write(node) => node,
@@ -49,20 +51,20 @@ pub fn assemble(root: Node, html: &str) -> Option<String> {
         assembled += &node.opening_tag().unwrap_or_default();
         steps.extend(node.closing_tag().map(Step::Close));
 
-        // A segment's own children are looked through as well, since they can stand for further segments.
-        let mut unread: Vec<_> = children(&node).collect();
-        unread.reverse();
+        // A segment's own children are scanned too, since they can be placeholders for further segments.
+        let mut remaining: Vec<_> = children(&node).collect();
+        remaining.reverse();
         let mut content = Vec::new();
-        while let Some(child) = unread.pop() {
+        while let Some(child) = remaining.pop() {
             let Some((id, segment)) = segment_id(&child, &moves).and_then(|id| waiting.remove_entry(&id))
             else {
                 content.push(child);
                 continue;
             };
             if child.prev_sibling().is_some_and(|it| it.comment() == Some("$?")) {
-                drop_fallback(&mut unread);
+                drop_fallback(&mut remaining);
             }
-            unread.extend(std::iter::successors(segment.last_child(), Node::prev_sibling));
+            remaining.extend(std::iter::successors(segment.last_child(), Node::prev_sibling));
             placed.insert(id);
         }
         steps.extend(content.into_iter().rev().map(Step::Write));
@@ -74,17 +76,16 @@ fn id(node: &Node) -> Option<String> {
     node.attr("id").map(|id| id.to_string())
 }
 
-/// The id of the segment that a placeholder stands for. Unless a script says otherwise, they have one number.
+/// The id of the segment that a placeholder stands for. The two share a number, unless a script says otherwise.
 fn segment_id(placeholder: &Node, moves: &HashMap<&str, &str>) -> Option<String> {
-    let id = id(placeholder).filter(|_| is_any(placeholder, &["template"]))?;
-    Some(
-        moves
-            .get(id.as_str())
-            .map_or_else(|| id.replace("B:", "S:").replace("P:", "S:"), |it| it.to_string()),
-    )
+    let id = id(placeholder).filter(|_| has_tag(placeholder, &["template"]))?;
+    Some(match moves.get(id.as_str()) {
+        Some(segment) => segment.to_string(),
+        None => id.replace("B:", "S:").replace("P:", "S:"),
+    })
 }
 
-/// Placeholders' ids with their segments' ids, from calls such as `$RC("B:0","S:1")`.
+/// Maps each placeholder's id to its segment's id, from calls such as `$RC("B:0","S:1")`.
 fn scripted_moves(html: &str) -> HashMap<&str, &str> {
     let calls = ["$RC(\"", "$RR(\""].into_iter().flat_map(|call| html.split(call).skip(1));
     let pairs = calls.filter_map(|arguments| {
@@ -94,10 +95,10 @@ fn scripted_moves(html: &str) -> HashMap<&str, &str> {
     pairs.collect()
 }
 
-/// Drops the siblings up to the comment that ends this boundary. `unread` has the next sibling last.
-fn drop_fallback(unread: &mut Vec<Node>) {
+/// Drops the siblings up to the comment that ends this Suspense boundary. `remaining` has the next sibling last.
+fn drop_fallback(remaining: &mut Vec<Node>) {
     let mut depth = 1;
-    while let Some(node) = unread.pop() {
+    while let Some(node) = remaining.pop() {
         match node.comment() {
             Some("/$") if depth == 1 => return,
             Some("/$") => depth -= 1,

@@ -9,11 +9,11 @@ use htmd::node::Node;
 
 use super::aria;
 use super::inline::{is_struck_out, struck_out};
-use super::text::{children, has_role, is_any, one_line};
+use super::text::{children, has_role, has_tag, one_line};
 
 /// The bytes that a page's tables may take. With spans, a small page could otherwise fill any memory.
 const MAX_SIZE: usize = 16 << 20;
-/// HTML's own limit.
+/// The limit that the HTML standard sets on `colspan`.
 const MAX_COLSPAN: usize = 1000;
 /// A cell of several lines and more bytes than this holds an article, and not a value.
 const ARTICLE_SIZE: usize = 600;
@@ -27,21 +27,21 @@ pub struct Tables {
 struct Cell {
     markdown: String,
     is_header: bool,
-    /// The first column that it covers.
+    /// The first column that the cell covers.
     column: usize,
 }
 
 #[derive(Default)]
 struct Grid {
     cells: Vec<Cell>,
-    /// For each place, the index of the cell that covers it.
+    /// For each row and column, the index of the cell that covers it.
     rows: Vec<Vec<Option<usize>>>,
 }
 
 impl ElementHandler for Tables {
     fn handle(&self, handlers: &dyn Handlers, table: &Element) -> Option<HandlerResult> {
         let (groups, captions) = if table.tag == "table" {
-            (row_groups(table.node), children(table.node).filter(|it| is_any(it, &["caption"])).collect())
+            (row_groups(table.node), children(table.node).filter(|it| has_tag(it, &["caption"])).collect())
         } else if let Some((rows, others)) = aria::rows(table.node) {
             (vec![rows], others)
         } else {
@@ -65,14 +65,17 @@ impl ElementHandler for Tables {
 }
 
 impl Tables {
-    /// If so, some were left out.
+    /// Whether the page's tables passed the size limit, in which case some were left out.
     pub fn are_too_large(&self) -> bool {
         self.size.load(Ordering::Relaxed) > MAX_SIZE
     }
 
-    /// `None` once the limit is passed.
+    /// Counts `bytes` toward the size limit. Returns `None` once the limit is passed.
     fn reserve(&self, bytes: usize) -> Option<()> {
-        (!self.are_too_large()).then(|| self.size.fetch_add(bytes, Ordering::Relaxed))?;
+        if self.are_too_large() {
+            return None;
+        }
+        self.size.fetch_add(bytes, Ordering::Relaxed);
         (!self.are_too_large()).then_some(())
     }
 
@@ -84,24 +87,26 @@ impl Tables {
             let first_row = grid.rows.len();
             grid.rows.resize(first_row + rows.len(), Vec::new());
             for (index, row) in rows.iter().enumerate() {
-                let (rows_left, mut column) = (&mut grid.rows[first_row + index..], 0);
+                let rows_left = &mut grid.rows[first_row + index..];
+                let mut column = 0;
                 for cell in cells(row) {
                     while rows_left[0].get(column).is_some_and(Option::is_some) {
                         column += 1;
                     }
                     let end = column + span(&cell, ["colspan", "aria-colspan"]).clamp(1, MAX_COLSPAN);
                     // A rowspan ends with its group of rows, and 0 means all of them.
-                    let height = Some(span(&cell, ["rowspan", "aria-rowspan"]))
-                        .filter(|&it| it > 0)
-                        .unwrap_or(usize::MAX);
+                    let height = match span(&cell, ["rowspan", "aria-rowspan"]) {
+                        0 => usize::MAX,
+                        rows => rows,
+                    };
                     for covered in rows_left.iter_mut().take(height) {
                         self.reserve((end - column.min(covered.len())) * size_of::<Option<usize>>())?;
                         covered.resize(covered.len().max(end), None);
                         covered[column..end].fill(Some(grid.cells.len()));
                     }
-                    let is_header = is_any(&cell, &["th"])
+                    let is_header = has_tag(&cell, &["th"])
                         || has_role(&cell, &["columnheader", "rowheader"])
-                        || row.parent().is_some_and(|group| is_any(&group, &["thead"]));
+                        || row.parent().is_some_and(|group| has_tag(&group, &["thead"]));
                     let mut markdown = content(handlers, &cell, context).trim().to_owned();
                     if is_struck_out(&cell) || is_struck_out(row) {
                         markdown = struck_out(&markdown);
@@ -114,7 +119,7 @@ impl Tables {
         Some(grid)
     }
 
-    /// Markdown has no spans, so a value is repeated in each place that it covers.
+    /// Writes the grid as Markdown, which has no spans, so a value is repeated in each slot that it covers.
     fn write(&self, grid: &Grid, columns: &[usize]) -> Option<String> {
         let texts: Vec<_> = grid.cells.iter().map(|cell| on_one_line(&cell.markdown)).collect();
         let mut lines = Vec::new();
@@ -122,12 +127,12 @@ impl Tables {
             lines.push(format!("|{}", "  |".repeat(columns.len())));
         }
         for row in grid.rows.iter().filter(|row| !row.is_empty()) {
-            let mut places: Vec<_> = columns.iter().map(|&it| row.get(it).copied().flatten()).collect();
+            let mut slots: Vec<_> = columns.iter().map(|&it| row.get(it).copied().flatten()).collect();
             // A cell across the whole table is a heading or a note, which is needed once.
-            if places.iter().all(|place| *place == places[0]) {
-                places[1..].fill(None);
+            if slots.iter().all(|slot| *slot == slots[0]) {
+                slots[1..].fill(None);
             }
-            let values: Vec<_> = places.iter().map(|it| it.map_or("", |cell| &texts[cell])).collect();
+            let values: Vec<_> = slots.iter().map(|it| it.map_or("", |cell| &texts[cell])).collect();
             self.reserve(values.iter().fold(0, |size: usize, it| (size + it.len() + 3).min(MAX_SIZE + 1)))?;
             lines.push(format!("| {} |", values.join(" | ")));
         }
@@ -137,7 +142,7 @@ impl Tables {
 }
 
 impl Grid {
-    /// Whether the table only arranges the page, in which case its cells are given one after another.
+    /// Whether the table only lays out the page, in which case its cells are written one after another.
     fn is_page_layout(&self, width: usize) -> bool {
         let is_article = |cell: &Cell| {
             let has_sections = cell.markdown.lines().any(|it| it.starts_with('#') || it.starts_with("```"));
@@ -148,7 +153,7 @@ impl Grid {
             || (!has_headers && (width == 1 || self.cells.iter().any(is_article)))
     }
 
-    /// A row of headers may have an ordinary empty cell in its corner.
+    /// Whether the first row is all headers, except perhaps for an empty cell in the corner.
     fn starts_with_header(&self) -> bool {
         let first_row = self.rows.iter().find(|row| !row.is_empty()).into_iter().flatten().flatten();
         let cells = first_row.map(|&index| &self.cells[index]);
@@ -159,29 +164,29 @@ impl Grid {
 
 /// The rows of a `<table>`, in the order in which they are shown.
 fn row_groups<'a>(table: &Node<'a>) -> Vec<Vec<Node<'a>>> {
-    let mut groups: Vec<_> = children(table).filter(|it| is_any(it, &["thead", "tbody", "tfoot"])).collect();
-    groups.sort_by_key(|group| (!is_any(group, &["thead"]), is_any(group, &["tfoot"])));
-    groups.iter().map(|group| children(group).filter(|it| is_any(it, &["tr"])).collect()).collect()
+    let mut groups: Vec<_> = children(table).filter(|it| has_tag(it, &["thead", "tbody", "tfoot"])).collect();
+    groups.sort_by_key(|group| (!has_tag(group, &["thead"]), has_tag(group, &["tfoot"])));
+    groups.iter().map(|group| children(group).filter(|it| has_tag(it, &["tr"])).collect()).collect()
 }
 
 fn cells<'a>(row: &Node<'a>) -> Vec<Node<'a>> {
-    if is_any(row, &["tr"]) {
-        children(row).filter(|it| is_any(it, &["td", "th"])).collect()
+    if has_tag(row, &["tr"]) {
+        children(row).filter(|it| has_tag(it, &["td", "th"])).collect()
     } else {
         aria::cells(row)
     }
 }
 
-/// The Markdown of a cell or a caption. One of an ARIA table can itself be a link or a text.
+/// The Markdown of a cell or a caption. In an ARIA table, a cell can itself be a link or a text node.
 fn content(handlers: &dyn Handlers, part: &Node, context: Context) -> String {
-    if is_any(part, &["td", "th", "caption"]) {
+    if has_tag(part, &["td", "th", "caption"]) {
         handlers.walk_children_content(part, context)
     } else {
         handlers.handle(part, context).map(|it| it.content).unwrap_or_default()
     }
 }
 
-/// Browsers read the digits at the start, as in `100%`.
+/// A cell's column or row span. Browsers read only the leading digits, as in `100%`.
 fn span(cell: &Node, attributes: [&str; 2]) -> usize {
     let Some(value) = attributes.iter().find_map(|name| cell.attr(name)) else { return 1 };
     match value.trim_start().split(|it: char| !it.is_ascii_digit()).next() {

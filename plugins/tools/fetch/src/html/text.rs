@@ -4,14 +4,15 @@ use htmd::node::Node;
 
 use super::nesting::walk;
 
-/// Elements whose text is not for a reader.
-pub const UNREAD: [&str; 8] = ["head", "title", "script", "style", "template", "svg", "canvas", "iframe"];
+/// Elements whose text is not part of the page's readable content.
+pub const NON_CONTENT_TAGS: [&str; 8] =
+    ["head", "title", "script", "style", "template", "svg", "canvas", "iframe"];
 
-pub fn is_unread(node: &Node) -> bool {
-    is_any(node, &UNREAD)
+pub fn is_non_content(node: &Node) -> bool {
+    has_tag(node, &NON_CONTENT_TAGS)
 }
 
-pub fn is_any(node: &Node, tags: &[&str]) -> bool {
+pub fn has_tag(node: &Node, tags: &[&str]) -> bool {
     node.tag_name().is_some_and(|tag| tags.contains(&tag))
 }
 
@@ -24,7 +25,7 @@ pub fn children<'a>(node: &Node<'a>) -> impl Iterator<Item = Node<'a>> + use<'a>
     std::iter::successors(node.first_child(), Node::next_sibling)
 }
 
-/// `skip` leaves out a whole subtree.
+/// The text under a node, on one line. `skip` leaves out a whole subtree.
 pub fn plain_text(root: Node, skip: impl Fn(&Node) -> bool) -> String {
     let texts = walk(root, skip).filter_map(|(node, _)| Some(one_line(&node.text()?)));
     texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" ")

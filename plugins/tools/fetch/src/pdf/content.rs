@@ -14,10 +14,10 @@ use super::layout::Glyph;
 use super::{DAMAGED, strings};
 use crate::compression::read_bounded;
 
-/// How deep forms, the reusable parts of a page, may be within each other. One can also contain itself.
+/// How deeply forms, the reusable parts of a page, may nest. A form can also contain itself.
 const MAX_FORM_DEPTH: usize = 32;
 
-/// What the operators `q` and `Q` save and restore.
+/// The graphics state, which the operators `q` and `Q` save and restore.
 #[derive(Clone, Default)]
 struct State<'a> {
     transform: Affine,
@@ -56,7 +56,7 @@ pub fn glyphs<'a>(page: &Page<'a>, fonts: &mut Fonts<'a>) -> Result<Vec<Glyph>, 
     Ok(interpreter.glyphs)
 }
 
-/// `None` if one is missing.
+/// Returns a page's content streams, or `None` if one of them is missing.
 fn content_streams<'a>(page: &Dict<'a>) -> Option<Vec<Stream<'a>>> {
     if let Some(array) = page.get::<Array>(b"Contents") {
         let streams: Vec<_> = array.iter::<Stream>().collect();
@@ -68,7 +68,7 @@ fn content_streams<'a>(page: &Dict<'a>) -> Option<Vec<Stream<'a>>> {
     }
 }
 
-/// The usual compression is undone here, since the parser sets no limit and passes over damage in silence.
+/// Decompresses a stream. Plain zlib is handled here, since the parser sets no size limit and ignores damage.
 fn decoded(stream: &Stream) -> Result<Vec<u8>, String> {
     let is_zlib = matches!(stream.filters()[..], [hayro_syntax::Filter::FlateDecode]);
     let packed = stream.raw_data();
@@ -195,7 +195,7 @@ impl<'a> Interpreter<'a, '_> {
         self.text_matrix *= Affine::translate(forward * offset);
     }
 
-    /// Makes one glyph of those from `start` on, for which the page has stated the text.
+    /// Merges the glyphs from `start` on into one, whose text is the page's `ActualText` for them.
     fn replace_glyphs(&mut self, start: usize, text: &str) {
         let Some(end) = self.glyphs.last().map(|last| last.x + last.width) else { return };
         self.glyphs.truncate(start + 1);

@@ -1,4 +1,4 @@
-//! Tells what a font's codes mean, and how wide they are.
+//! Maps a font's character codes to their text and their widths.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use hayro_font::{CMapResolverFn, CharCode, FontCache, FontGlyph, FontQuery, Font
 use hayro_syntax::object::Dict;
 use unicode_normalization::UnicodeNormalization;
 
-/// Stands for a glyph whose character the font does not tell.
+/// The text of a glyph that the font does not map to a character.
 pub const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
 
 /// The fonts of one document, each loaded once.
@@ -18,7 +18,7 @@ pub struct Fonts<'a> {
     cache: FontCache<'a>,
     substitutes: FontResolverFn,
     character_maps: CMapResolverFn,
-    /// By the source text of the font's dictionary.
+    /// The fonts loaded so far, by the source text of each font's dictionary.
     loaded: HashMap<&'a [u8], Rc<Font<'a>>>,
 }
 
@@ -31,9 +31,9 @@ pub struct Font<'a> {
 #[derive(Clone)]
 pub struct Symbol {
     pub text: Rc<str>,
-    /// In ems, along the direction of writing.
+    /// The symbol's width in ems, along the direction of writing.
     pub advance: f64,
-    /// Whether the word spacing applies to it.
+    /// Whether word spacing applies to this symbol.
     pub is_word_space: bool,
 }
 
@@ -100,7 +100,7 @@ fn ordinary(character: char) -> String {
         '\u{fb00}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}' | '\u{2f00}'..='\u{2fd5}' => {
             character.nfkc().collect()
         }
-        // The bullet of the Symbol font, which word processors give by its private code.
+        // The bullet of the Symbol font, which word processors write with its private-use code.
         '\u{f0b7}' => "•".to_owned(),
         '\0'..='\u{1f}' | '\u{7f}'..='\u{9f}' | '\u{e000}'..='\u{f8ff}' => UNKNOWN.into(),
         _ => character.into(),

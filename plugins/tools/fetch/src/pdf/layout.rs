@@ -1,4 +1,4 @@
-//! Makes lines and words of a page's glyphs. A PDF has only their places, and often no spaces.
+//! Groups a page's glyphs into lines and words. A PDF has only their positions, and often no spaces.
 
 use std::rc::Rc;
 
@@ -37,9 +37,9 @@ pub struct Glyph {
     pub text: Rc<str>,
     /// The direction of writing on the page, as a unit vector.
     pub direction: Vec2,
-    /// Where it starts, along that direction.
+    /// Where the glyph starts, along the direction of writing.
     pub x: f64,
-    /// The height of its baseline, across that direction.
+    /// The height of the glyph's baseline, across the direction of writing.
     pub y: f64,
     pub width: f64,
     /// The size of an em.
@@ -51,7 +51,7 @@ impl Glyph {
         next.x - self.x - self.width
     }
 
-    /// Some bitmap fonts state a size far below that of their glyphs, so the widths count too.
+    /// The em for two neighbouring glyphs. Some bitmap fonts state far too small a size, so the widths count too.
     fn em_with(&self, other: &Self) -> f64 {
         let size = self.size.max(other.size);
         let width = self.width.max(other.width);
@@ -66,7 +66,7 @@ impl Glyph {
         self.direction.dot(next.direction) > 0.9 && (is_level || is_stacked)
     }
 
-    /// The sign of a superscript or a subscript, if this is one beside `base`.
+    /// `^` or `_`, if this glyph is a superscript or a subscript of `base`.
     fn script_sign(&self, base: &Self) -> Option<&'static str> {
         let shift = self.y - base.y;
         let is_script = self.size < SCRIPT_SIZE * base.size && shift.abs() > SCRIPT_SHIFT * base.size;
@@ -78,7 +78,7 @@ impl Glyph {
     }
 }
 
-/// Lines keep the order in which they are drawn, which is mostly that of reading, also across columns.
+/// A page's text. Lines keep the order in which they are drawn, which is mostly the reading order, even across columns.
 pub fn text(mut glyphs: Vec<Glyph>) -> String {
     let (mut text, mut previous) = (String::new(), None);
     for line in glyphs.chunk_by_mut(Glyph::continues_on_line) {
@@ -144,7 +144,7 @@ fn pieces(line: &mut [Glyph]) -> Vec<&str> {
     pieces
 }
 
-/// Puts the script from `start` on in parentheses, if its end would not be plain before the character `next`.
+/// Puts the script from `start` on in parentheses, if its end would be ambiguous before the character `next`.
 fn end_script(pieces: &mut Vec<&str>, start: usize, next: char) {
     if !has_plain_end(&pieces[start..].concat(), Some(next)) {
         pieces.insert(start, "(");

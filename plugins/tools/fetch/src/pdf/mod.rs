@@ -1,4 +1,4 @@
-//! Gives the text of a PDF, page by page. An error here is a sentence whose subject is the PDF.
+//! Extracts the text of a PDF, page by page. An error here continues a sentence whose subject is the PDF.
 
 mod content;
 mod fonts;
@@ -17,9 +17,9 @@ const TAIL: usize = 4096;
 /// Formulas and bullets often have glyphs of unknown meaning. A larger share of them means that prose is lost.
 const MAX_UNKNOWN_PERCENT: usize = 10;
 
-/// The title and the text.
+/// Returns a PDF's title and its text.
 pub fn read(bytes: Vec<u8>) -> Result<(Option<String>, String), String> {
-    // The parser would mend a file that was cut short, and give some of its pages as if they were all.
+    // The parser would repair a truncated file, and return some of its pages as if they were all.
     if !bytes.windows(5).rev().skip_while(|it| it[4] == 0).take(TAIL).any(|it| it == b"%%EOF") {
         return Err(DAMAGED.to_owned());
     }
@@ -74,7 +74,7 @@ fn join(mut pages: Vec<String>) -> String {
     headed.collect::<Vec<_>>().join("\n\n")
 }
 
-/// What was filled into a form is not part of the page's content. Each field gives a line `name: value`.
+/// A line `name: value` for each filled-in form field, since those values are not part of the page's content.
 fn form_fields(page: &Page) -> String {
     let annotations = page.raw().get::<Array>(b"Annots").unwrap_or_default();
     let line = |widget: Dict| {

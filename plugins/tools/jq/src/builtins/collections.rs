@@ -8,7 +8,7 @@ use crate::operators::{add, subtract};
 use crate::path;
 use crate::value::{Members, Value, sorted_keys};
 
-/// Each element of an array with its key, which comes first.
+/// The elements of an array as `(key, element)` pairs.
 type Keyed = Vec<(Value, Value)>;
 
 const NOT_SORTABLE: &str = "cannot be sorted, as they are not both arrays";
@@ -166,14 +166,14 @@ fn self_keyed(value: &Value) -> Result<Keyed> {
     Ok(items.iter().map(|item| (item.clone(), item.clone())).collect())
 }
 
-/// An element's key is the array of all that the argument gives for it.
-fn by_key(call: Call, input: Item, complaint: &str, arrange: fn(Keyed) -> Value) -> Last {
+/// Runs a `*_by` builtin. An element's key is the array of all outputs of the argument for that element.
+fn by_key(call: Call, input: Item, message: &str, arrange: fn(Keyed) -> Value) -> Last {
     let with_key = |item: Value| Ok((call.collect(0, item.clone())?.into(), item));
     let keyed: Keyed =
         input.value.clone().into_elements()?.into_iter().map(with_key).collect::<Result<_>>()?;
     match input.value {
         Value::Array(_) => Ok(Some(input.with_value(arrange(keyed)))),
-        _ => Err(Stop::bad_pair(&input.value, &keyed.into_iter().map(|(key, _)| key).collect(), complaint)),
+        _ => Err(Stop::bad_pair(&input.value, &keyed.into_iter().map(|(key, _)| key).collect(), message)),
     }
 }
 
@@ -186,7 +186,7 @@ fn per_group(keyed: Keyed, summarize: fn(&[(Value, Value)]) -> Value) -> Value {
     sort_keyed(keyed).chunk_by(|left, right| left.0 == right.0).map(summarize).collect()
 }
 
-/// Among equals, the least is the first and the greatest is the last.
+/// The least or the greatest element. Among equals, the least is the first and the greatest is the last.
 fn extreme(keyed: Keyed, wants_least: bool) -> Value {
     let best = keyed
         .into_iter()
@@ -194,7 +194,7 @@ fn extreme(keyed: Keyed, wants_least: bool) -> Value {
     best.map(|(_, item)| item).unwrap_or_default()
 }
 
-/// jq indexes the input from its last position down, so whatever has no length gives an empty array.
+/// jq indexes the input from its last position down, so any input of length 0 returns an empty array.
 fn reverse(value: Value) -> Result<Value> {
     match length(value.clone())?.as_f64().unwrap_or_default() {
         _ if value.as_array().is_some() => Ok(value.into_elements()?.into_iter().rev().collect()),
@@ -223,7 +223,7 @@ fn flatten(value: Value, depth: &Value) -> Result<Value> {
     Ok(flat.into())
 }
 
-/// Among equal items, the standard library's search would find another one than jq's.
+/// jq's `bsearch`. Among equal items, the standard library's search would find a different one.
 fn binary_search(value: Value, wanted: Value) -> Result<Value> {
     let items = value.as_array().ok_or_else(|| Stop::bad_value(&value, "cannot be searched from"))?;
     let mut range = 0..items.len();

@@ -12,7 +12,7 @@ pub const BUILTINS: Table = &[
     (
         "select",
         Generator(1, |call, input, sink| {
-            call.bind(0, input, sink, &|verdict, input, _| Ok(verdict.is_truthy().then_some(input)))
+            call.bind(0, input, sink, &|condition, input, _| Ok(condition.is_truthy().then_some(input)))
         }),
     ),
     ("map", Generator(1, map)),
@@ -128,17 +128,21 @@ fn skip(call: Call, mut count: Value, input: Item, sink: Sink) -> Last {
     Ok(None)
 }
 
-/// `any` and `all` stop at the first verdict that is `decisive`.
+/// Runs `any` or `all`, which stop at the first condition whose truth equals `decisive`.
 fn quantify(call: Call, input: Item, decisive: bool) -> Last {
-    let found = call.find(0, input.untracked(), &mut |item| {
-        call.find(1, item, &mut |verdict| Ok((verdict.value.is_truthy() == decisive).then_some(verdict)))
-    })?;
+    let found =
+        call.find(0, input.untracked(), &mut |item| {
+            call.find(1, item, &mut |condition| {
+                Ok((condition.value.is_truthy() == decisive).then_some(condition))
+            })
+        })?;
     Ok(Some(input.with_value(found.is_some() == decisive)))
 }
 
 fn range(start: &Value, end: &Value, input: Item, sink: Sink) -> Last {
-    let (mut position, end) =
-        start.as_f64().zip(end.as_f64()).ok_or_else(|| Stop::error("Range bounds must be numeric"))?;
+    let (Some(mut position), Some(end)) = (start.as_f64(), end.as_f64()) else {
+        return Err(Stop::error("Range bounds must be numeric"));
+    };
     // The first output is `start` itself, with its digits.
     let mut item = input.with_value(start.clone());
     loop {

@@ -31,13 +31,13 @@ const TABLES: [Table; 8] = [
 
 type Table = &'static [(&'static str, Native)];
 
-/// `Zero`, `One` and `Two` take the input and the values of that many arguments.
+/// A builtin written in Rust. `Zero`, `One` and `Two` take the input and the values of that many arguments.
 #[derive(Clone, Copy)]
 pub enum Native {
     Zero(fn(Value) -> Result<Value>),
     One(fn(Value, Value) -> Result<Value>),
     Two(fn(Value, Value, Value) -> Result<Value>),
-    /// Takes the given number of filters, and has any number of outputs.
+    /// A builtin that takes this many filters as arguments, and has any number of outputs.
     Generator(usize, fn(Call, Item, Sink) -> Last),
 }
 
@@ -100,7 +100,7 @@ pub fn native(name: &str, arity: usize) -> Option<Native> {
     natives().find(|(known, native)| *known == name && native.arity() == arity).map(|(_, native)| *native)
 }
 
-/// Gives the name and arity of each function of the library, and its text after `def`.
+/// Returns the name and arity of each function in `library.jq`, and its text after `def`.
 fn definitions() -> impl Iterator<Item = (&'static str, usize, &'static str)> {
     let mut starts = memchr::memmem::find_iter(LIBRARY.as_bytes(), "\ndef ").peekable();
     std::iter::from_fn(move || {
@@ -116,7 +116,7 @@ pub fn definition(name: &str, arity: usize) -> Option<&'static str> {
     definitions().find(|known| (known.0, known.1) == (name, arity)).map(|(.., text)| text)
 }
 
-/// What `builtins` gives. The names of helpers start with an underscore.
+/// The output of `builtins`. Helpers, whose names start with an underscore, are left out.
 fn signatures() -> Value {
     let natives = natives().map(|(name, native)| (*name, native.arity()));
     let all = natives.chain(definitions().map(|(name, arity, _)| (name, arity))).chain([("env", 0)]);

@@ -1,4 +1,4 @@
-//! The builtins that reach outside the filter in jq's own process.
+//! The builtins that concern jq's process: halting, the environment and the input file.
 
 use super::Native::{One, Zero};
 use super::Table;
@@ -25,12 +25,12 @@ fn no_file(_: Value) -> Result<Value> {
     Err(Stop::Unsupported("the input is one value, and has no file name or line number".into()))
 }
 
-/// Holds only the variables that the plugin was granted.
+/// The value of `$ENV`, which holds only the variables that the plugin was granted.
 pub fn environment() -> Value {
     std::env::vars().map(|(name, value)| (name.into(), value.into())).collect::<Members>().into()
 }
 
-/// The sandbox hides the variables that were not granted, so null would claim more than is known.
+/// Looks up one variable. A missing one is an error rather than null, since it may exist but not be granted.
 pub fn environment_variable(_: Value, name: Value) -> Result<Value> {
     match path::index(&environment(), &name)? {
         Value::Null => {

@@ -43,7 +43,7 @@ pub const BUILTINS: Table = &[
 ];
 
 thread_local! {
-    /// The patterns that were compiled last. A filter mostly runs the same few on many strings.
+    /// The most recently compiled patterns. A filter mostly runs the same few on many strings.
     static COMPILED: RefCell<VecDeque<(OnigOptionType, Rc<Pattern>)>> = const { RefCell::new(VecDeque::new()) };
 }
 
@@ -53,7 +53,7 @@ struct Pattern {
     names: Vec<Option<Text>>,
 }
 
-/// Ranges are in bytes. A group that took no part has none.
+/// The byte ranges of a match and its groups. A group that took no part in the match has none.
 struct Match {
     whole: Range<usize>,
     groups: Vec<Option<Range<usize>>>,
@@ -65,7 +65,7 @@ struct Search<'t> {
     is_global: bool,
     /// The byte at which the next search starts.
     position: usize,
-    /// A byte offset and the characters before it, so that no match has to count from the start.
+    /// A byte offset and the number of characters before it, so that no match has to count from the start.
     counted: (usize, usize),
 }
 
@@ -143,7 +143,7 @@ impl<'t> Search<'t> {
 
         self.position = if self.is_global { whole.end } else { self.text.len() + 1 };
         if whole.is_empty() {
-            // jq goes on by a byte and not by a character, and gives an empty match only empty groups.
+            // jq advances by a byte and not by a character, and reports all groups of an empty match as empty.
             self.position += 1;
             let boundary = self.text.ceil_char_boundary(whole.end);
             whole = boundary..boundary;
@@ -169,7 +169,7 @@ impl<'t> Search<'t> {
         group.clone().map_or(Value::Null, |range| self.text[range].into())
     }
 
-    /// The text from `start` up to `end`, which `\K` can put before it.
+    /// The text from `start` up to `end`. It is empty if `end` comes first, which `\K` can cause.
     fn between(&self, start: usize, end: usize) -> Value {
         self.text.get(start..end).unwrap_or_default().into()
     }
@@ -181,7 +181,7 @@ impl<'t> Search<'t> {
         self.counted.1
     }
 
-    /// What `match` gives.
+    /// The object that `match` returns for one match.
     fn describe(&mut self, found: &Match) -> Value {
         let pattern = self.pattern.clone();
         let mut span = |range: &Option<Range<usize>>| {
@@ -221,7 +221,8 @@ impl<'t> Search<'t> {
 
 fn split(text: Value, pattern: Value, flags: Value) -> Result<Value> {
     let mut search = Search::new(&text, &pattern, &flags)?;
-    let (mut pieces, mut start) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
     while let Some(found) = search.next_match()? {
         pieces.push(search.between(start, found.whole.start));
         start = found.whole.end;
@@ -230,10 +231,11 @@ fn split(text: Value, pattern: Value, flags: Value) -> Result<Value> {
     Ok(pieces.into())
 }
 
-/// The replacement may have several outputs. Each result takes the output of its own position at every match.
+/// Runs `sub`. If the replacement has several outputs, the nth result uses the nth output at every match.
 fn substitute(call: Call, pattern: &Value, flags: &Value, input: &Item, sink: Sink) -> Last {
     let mut search = Search::new(&input.value, pattern, flags)?;
-    let (mut results, mut start) = (Vec::new(), 0);
+    let mut results = Vec::new();
+    let mut start = 0;
     while let Some(found) = search.next_match()? {
         let replacements = call.collect(1, search.named_groups(&found))?;
         results.resize(results.len().max(replacements.len()), Value::Null);

@@ -92,20 +92,20 @@ pub const BUILTINS: Table = &[
     ),
 ];
 
-pub fn text<'a>(value: &'a Value, complaint: &str) -> Result<&'a str> {
-    value.as_str().ok_or_else(|| Stop::error(complaint))
+pub fn text<'a>(value: &'a Value, message: &str) -> Result<&'a str> {
+    value.as_str().ok_or_else(|| Stop::error(message))
 }
 
 fn with_texts(
     input: &Value,
     argument: &Value,
-    complaint: &str,
+    message: &str,
     apply: fn(&str, &str) -> Value,
 ) -> Result<Value> {
-    Ok(apply(text(input, complaint)?, text(argument, complaint)?))
+    Ok(apply(text(input, message)?, text(argument, message)?))
 }
 
-/// It goes by `+`, whose errors are the ones that jq gives here.
+/// Joins with `+`, so that the errors are the same as jq's.
 fn join(items: Value, separator: Value) -> Result<Value> {
     let mut joined = Value::from("");
     for (position, item) in items.into_elements()?.into_iter().enumerate() {

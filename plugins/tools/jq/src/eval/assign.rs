@@ -39,7 +39,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// Each path gets the first output of `update`. Those for which it has none are deleted at the end.
+    /// Runs `|=`. Each path gets the first output of `update`. Paths for which it has none are deleted at the end.
     #[inline(never)]
     pub(super) fn update(
         &self,
@@ -49,16 +49,16 @@ impl<'a> Evaluator<'a> {
         input: Item,
     ) -> Last {
         let Item { value: mut root, location } = input;
-        let mut doomed = Vec::new();
+        let mut to_delete = Vec::new();
         let mut paths = self.paths(paths, bindings, &root)?.into_iter();
         while let Some(path) = paths.next() {
             // A value that is to be deleted must stay readable while other paths follow.
             let old = if paths.len() == 0 { path::take(&mut root, &path)? } else { path::get(&root, &path)? };
             match self.first(update, bindings, old.into())? {
                 Some(new) => path::set(&mut root, &path, new.value)?,
-                None => doomed.push(path.into()),
+                None => to_delete.push(path.into()),
             }
         }
-        Ok(Some(Item { value: path::delete(root, doomed)?, location }))
+        Ok(Some(Item { value: path::delete(root, to_delete)?, location }))
     }
 }

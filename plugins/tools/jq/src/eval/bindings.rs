@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::syntax::Expr;
 use crate::value::Value;
 
-/// A list whose head is the innermost binding.
+/// A linked list of bindings, whose head is the innermost.
 #[derive(Clone, Default)]
 pub struct Bindings<'a>(Option<Rc<Link<'a>>>);
 
@@ -55,7 +55,7 @@ impl Drop for Link<'_> {
 }
 
 impl Link<'_> {
-    /// Gives the outer link, and adds a filter's link to `pending` if nothing else holds it.
+    /// Returns the outer link, and adds a filter's link to `pending` if nothing else holds it.
     fn detach(&mut self, pending: &mut Vec<Rc<Self>>) -> Option<Rc<Self>> {
         if let Binding::Filter(_, captured) = &mut self.binding {
             pending.extend(captured.0.take().filter(|link| Rc::strong_count(link) == 1));

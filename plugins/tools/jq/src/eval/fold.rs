@@ -8,7 +8,7 @@ use crate::error::Stop;
 use crate::syntax::{Destructuring, Expr, Fold, Pattern};
 use crate::value::Value;
 
-/// What runs with a pattern's variables bound.
+/// The code that runs once a pattern's variables are bound.
 type Body<'b, 'a> = &'b mut dyn FnMut(Bindings<'a>, Location, Sink) -> Last;
 
 impl<'a> Evaluator<'a> {
@@ -133,7 +133,7 @@ impl<'a> Evaluator<'a> {
             // Unlike `try`, `?//` also moves on after an error in what consumes its outputs.
             match ended.and_then(|last| flush(last, sink)) {
                 Err(Stop::Error(_)) => {}
-                // jq takes the signal to stop for an error too, and gives more outputs than were asked for.
+                // jq treats the signal to stop as an error too, and produces more outputs than were asked for.
                 Err(Stop::Satisfied) => {
                     let message = "`?//` cannot be stopped early by `first`, `limit`, `any` or `|=`; \
                                    collect its outputs in an array first";
@@ -145,7 +145,7 @@ impl<'a> Evaluator<'a> {
         Ok(None)
     }
 
-    /// Takes the next step, or runs the body once `parts` is complete.
+    /// Takes the pattern's next step, or runs the body once `parts` is complete.
     fn destructure(
         &self,
         pattern: &'a Destructuring,

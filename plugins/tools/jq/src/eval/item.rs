@@ -17,7 +17,7 @@ pub struct Item {
 pub type Location = Option<Rc<Step>>;
 
 pub struct Step {
-    /// The step before and the key that was taken from there. The root has none.
+    /// The previous step and the key that was taken from there. The root has none.
     from: Option<(Rc<Step>, Value)>,
     /// The value at this path. An item with any other value was computed, and so has no path.
     value: Value,
@@ -56,7 +56,8 @@ impl Item {
         if self.is_computed() {
             return Err(Stop::error(format!("Invalid path expression with result {}", self.value.excerpt())));
         }
-        let (mut keys, mut step) = (Vec::new(), self.location.as_ref());
+        let mut keys = Vec::new();
+        let mut step = self.location.as_ref();
         while let Some((parent, key)) = step.and_then(|step| step.from.as_ref()) {
             keys.push(key.clone());
             step = Some(parent);

@@ -1,8 +1,8 @@
 //! Runs a parsed filter.
 //!
-//! An expression sends its outputs to a sink. If it knows that an output is its last, it returns that one
-//! instead. The caller can then go on in a loop and give up its own hold on the input, so tail calls use no
-//! stack, and `reduce` changes its state in place.
+//! An expression sends its outputs to a sink. If it knows that an output is its last, it returns that one instead. The
+//! caller can then continue in a loop and drop its own reference to the input, so tail calls use no stack, and `reduce`
+//! changes its state in place.
 
 mod assign;
 mod bindings;
@@ -46,7 +46,7 @@ impl<'a> Evaluator<'a> {
         flush(self.eval(expr, bindings.clone(), input, sink)?, sink)
     }
 
-    /// The constructs that end in a tail call are here. The others are apart, to keep this stack frame small.
+    /// Evaluates an expression. Constructs without a tail call have their own functions, to keep this frame small.
     pub fn eval(&self, mut expr: &'a Expr, mut bindings: Bindings<'a>, mut input: Item, sink: Sink) -> Last {
         loop {
             match expr {
@@ -57,7 +57,8 @@ impl<'a> Evaluator<'a> {
                     Binding::Filter(filter, captured) => (expr, bindings) = (filter, captured.clone()),
                 },
                 Expr::Call { function, depth, arguments } => {
-                    (expr, bindings) = (&self.functions[*function], pass(arguments, &bindings, *depth));
+                    (expr, bindings) =
+                        (&self.functions[*function], bind_arguments(arguments, &bindings, *depth));
                 }
                 Expr::Pipe(first, second) => {
                     let next = &mut |item| self.send(second, &bindings, item, sink);
@@ -118,7 +119,7 @@ impl<'a> Evaluator<'a> {
                     return self.object(entries, &bindings, (input, Members::default()), sink);
                 }
                 Expr::Try { body, handler } => {
-                    return self.attempt(body, handler.as_deref(), &bindings, input, sink);
+                    return self.try_catch(body, handler.as_deref(), &bindings, input, sink);
                 }
                 Expr::Label(body) => return self.label(body, bindings, input, sink),
                 Expr::Assign { paths, operator, value } => {
@@ -310,7 +311,7 @@ impl<'a> Evaluator<'a> {
         )
     }
 
-    /// Gives the error that `body` raised. An error from the sink is not the body's, and is passed on.
+    /// Runs `body`, and returns an error that it raises as the inner `Err`. An error from the sink is passed on.
     fn catch(
         &self,
         body: &'a Expr,
@@ -331,7 +332,7 @@ impl<'a> Evaluator<'a> {
     }
 
     #[inline(never)]
-    fn attempt(
+    fn try_catch(
         &self,
         body: &'a Expr,
         handler: Option<&'a Expr>,
@@ -360,9 +361,9 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// Gives the bindings for a function's body.
+/// Returns the bindings for a function's body.
 #[inline(never)]
-fn pass<'a>(arguments: &'a [Expr], caller: &Bindings<'a>, depth: usize) -> Bindings<'a> {
+fn bind_arguments<'a>(arguments: &'a [Expr], caller: &Bindings<'a>, depth: usize) -> Bindings<'a> {
     arguments.iter().fold(caller.outer(depth).clone(), |callee, argument| {
         // A parameter that is handed on is not wrapped again, or each round of a recursion would be slower.
         callee.with(match argument {

@@ -1,4 +1,4 @@
-//! JSON text as jq reads and writes it. serde_json would lose the digits of numbers, and word errors otherwise.
+//! JSON text as jq reads and writes it. serde_json would lose the digits of numbers, and has other error messages.
 
 mod read;
 mod write;

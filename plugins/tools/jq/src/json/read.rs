@@ -1,4 +1,4 @@
-//! Reads JSON without recursion. It takes what `fromjson` takes, and fails with the same messages.
+//! Reads JSON without recursion. The parser accepts what jq's `fromjson` does, and fails with the same messages.
 
 use std::borrow::Cow;
 
@@ -29,7 +29,7 @@ enum Open {
 #[derive(Default)]
 struct Reader<'a> {
     text: &'a str,
-    /// The bytes that were looked at. It is one past the length once the end was met.
+    /// How many bytes have been read. It is one past the length once the end has been reached.
     position: usize,
     open: Vec<Open>,
     /// The items, keys and members of all the open containers.
@@ -81,7 +81,7 @@ impl Reader<'_> {
     }
 
     fn found(&mut self, value: Value) -> Result<()> {
-        self.pending.replace(value).map_or(Ok(()), |_| Err(NO_SEPARATOR))
+        if self.pending.replace(value).is_some() { Err(NO_SEPARATOR) } else { Ok(()) }
     }
 
     fn word(&mut self) -> Result<()> {
@@ -106,7 +106,8 @@ impl Reader<'_> {
     }
 
     fn string(&mut self) -> Result<()> {
-        let (start, mut is_plain) = (self.position, true);
+        let start = self.position;
+        let mut is_plain = true;
         loop {
             let byte = self.text.as_bytes().get(self.position);
             self.position += 1;
@@ -220,7 +221,7 @@ pub fn unescape(written: &str) -> Result<String> {
     Ok(text)
 }
 
-/// Reads what follows a `\u`, and gives the text after it.
+/// Reads what follows a `\u`, and returns the character and the text after it.
 fn unicode_escape(text: &str) -> Result<(char, &str)> {
     let code_unit =
         |text: &str| text.get(..4)?.chars().try_fold(0, |unit, digit| Some(unit * 16 + digit.to_digit(16)?));

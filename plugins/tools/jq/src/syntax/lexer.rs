@@ -2,7 +2,7 @@
 
 use super::{Result, SyntaxError};
 
-/// A symbol stands before those that it starts with.
+/// The symbols. Each is listed before any other that is a prefix of it.
 const SYMBOLS: &[&str] = &[
     "(", ")", "|=", "|", ",", ":", ";", "[", "]", "{", "}", "..", ".", "==", "=", "!=", "<=", "<", ">=", ">",
     "+=", "+", "-=", "-", "*=", "*", "//=", "//", "/=", "/", "%=", "%", "?//", "?",
@@ -25,7 +25,7 @@ pub enum Token<'a> {
     End,
 }
 
-/// Gives each token with its offset. The last is [`Token::End`].
+/// Returns each token with its offset. The last is [`Token::End`].
 pub fn tokenize(source: &str) -> Result<Vec<(Token<'_>, usize)>> {
     let mut tokens = Vec::new();
     let mut rest = source.strip_prefix('\u{feff}').unwrap_or(source);

@@ -1,4 +1,4 @@
-//! A filter as a tree. Names are resolved while parsing, so the tree holds positions in their place.
+//! A filter as a tree. Names are resolved while parsing, so the tree holds positions instead of names.
 
 mod lexer;
 mod parser;
@@ -26,7 +26,7 @@ pub struct SyntaxError {
 
 type Result<T> = std::result::Result<T, SyntaxError>;
 
-/// A `depth` counts the bindings between an expression and the binding that it means.
+/// An expression. A `depth` counts the bindings between the expression and the binding that it refers to.
 pub enum Expr {
     Identity,
     Literal(Value),
@@ -36,7 +36,7 @@ pub enum Expr {
     Binding {
         depth: usize,
     },
-    /// Here `depth` leads to the bindings that were in scope where the function was defined.
+    /// A function call. Its `depth` leads to the bindings that were in scope where the function was defined.
     Call {
         function: usize,
         depth: usize,
@@ -52,10 +52,10 @@ pub enum Expr {
         optional: bool,
     },
     Pipe(Box<Expr>, Box<Expr>),
-    /// The last branch is apart, since it runs as a tail call.
+    /// `a, b, c`. The last branch is kept separately, since it runs as a tail call.
     Comma(Vec<Expr>, Box<Expr>),
     Array(Box<Expr>),
-    /// An entry without a value takes the input's member of that key.
+    /// An object's keys and values. An entry without a value takes the input's member of that key.
     Object(Vec<(Expr, Option<Expr>)>),
     Binary(Operator, Box<Expr>, Box<Expr>),
     /// `//`.
@@ -87,7 +87,7 @@ pub enum Expr {
     },
     Reduce(Box<Fold>),
     Foreach(Box<Fold>, Box<Expr>),
-    /// Binds a variable to a value of its own, which `break` raises as an error.
+    /// `label`, which binds a variable to a unique value that `break` raises as an error.
     Label(Box<Expr>),
 }
 
@@ -106,7 +106,7 @@ pub enum Pattern {
 
 /// Takes a value apart. Part 0 is the whole value, and each step adds a part.
 pub struct Destructuring {
-    /// The part to index, and the key.
+    /// For each step, the part to index and the key.
     pub steps: Vec<(usize, Expr)>,
     /// The part that each variable gets.
     pub variables: Vec<Option<usize>>,

@@ -37,7 +37,7 @@ pub struct Parser<'a> {
     tokens: Vec<(Token<'a>, usize)>,
     pub scope: Scope<'a>,
     functions: Vec<Expr>,
-    /// The library's functions that were parsed so far: name, arity and body.
+    /// The functions of `library.jq` that were parsed so far: name, arity and index in `functions`.
     library: Vec<(&'a str, usize, usize)>,
 }
 
@@ -181,7 +181,8 @@ impl<'a> Parser<'a> {
         }
         self.expect(":")?;
 
-        let (arity, slot) = (parameters.len(), self.functions.len());
+        let arity = parameters.len();
+        let slot = self.functions.len();
         self.functions.push(Expr::Identity);
         let function = Name::Function { name, arity, body: slot };
         let names = [function].into_iter().chain(parameters).chain(variables.iter().map(|(_, name)| *name));

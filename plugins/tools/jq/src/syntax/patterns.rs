@@ -13,7 +13,7 @@ enum Shape<'a> {
 }
 
 impl<'a> Parser<'a> {
-    /// Gives the pattern and its variables, in the order in which they are bound.
+    /// Parses a pattern, and returns it with its variables in the order in which they are bound.
     pub fn pattern(&mut self) -> Result<(Pattern, Vec<Name<'a>>)> {
         let mut shapes = vec![self.shape()?];
         while self.eat("?//") {
@@ -64,7 +64,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// A name that occurs twice keeps its first part, except before a `?//`, where jq `rebinds` it.
+/// Turns a shape into steps. A name that occurs twice keeps its first part, except before a `?//`, where jq rebinds it.
 fn flatten<'a>(
     shape: Shape<'a>,
     part: usize,

@@ -8,12 +8,12 @@ pub enum Name<'a> {
     Function { name: &'a str, arity: usize, body: usize },
 }
 
-/// The innermost name is last. Each name but a function's has a binding when the filter runs.
+/// The names in scope, with the innermost last. Each name but a function's has a binding when the filter runs.
 #[derive(Default)]
 pub struct Scope<'a>(pub Vec<Name<'a>>);
 
 impl<'a> Scope<'a> {
-    /// Gives the innermost name that is `wanted`, and the number of bindings inside it.
+    /// Returns the innermost name that is `wanted`, and the number of bindings inside it.
     pub fn find(&self, wanted: impl Fn(Name<'a>) -> bool) -> Option<(Name<'a>, usize)> {
         let position = self.0.iter().rposition(|name| wanted(*name))?;
         Some((self.0[position], self.bindings_from(position + 1)))

@@ -141,7 +141,8 @@ impl<'a> Parser<'a> {
 
     /// Parses what follows `if` or `elif`.
     fn conditional(&mut self) -> Result<Expr> {
-        let (condition, then) = (self.query_until("then")?, self.query()?);
+        let condition = self.query_until("then")?;
+        let then = self.query()?;
         let otherwise = if self.eat("elif") {
             self.conditional()?
         } else if self.eat("else") {
@@ -258,7 +259,7 @@ fn format(name: &str) -> Expr {
     Expr::Native(Native::One(builtins::format), vec![Expr::literal(name)])
 }
 
-/// An object of literals is built here, once.
+/// An object expression. If all its entries are literals, the object is built once, at parse time.
 fn object(entries: Vec<(Expr, Option<Expr>)>) -> Expr {
     let constant = entries.iter().map(|entry| match entry {
         (Expr::Literal(Value::String(key)), Some(Expr::Literal(value))) => Some((key.clone(), value.clone())),

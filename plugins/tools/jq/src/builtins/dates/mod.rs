@@ -80,8 +80,8 @@ fn write(time: Value, format: &Value, builtin: &str, zone: &str) -> Result<Value
 }
 
 fn read(date: Value, format: Value) -> Result<Value> {
-    let complaint = "strptime/1 requires string inputs and arguments";
-    let (date, format) = (text(&date, complaint)?, text(&format, complaint)?);
+    let message = "strptime/1 requires string inputs and arguments";
+    let (date, format) = (text(&date, message)?, text(&format, message)?);
     match parse::parse(date, format)? {
         Some((time, "")) => Ok(to_fields(&time, 0.0).into()),
         // jq lets words follow the date, and appends them to the fields.

@@ -6,7 +6,7 @@ use super::calendar::{DateTime, MONTHS, WEEKDAYS, month_start, weekday};
 use super::{MAX_SECONDS, expansion};
 use crate::error::{Result, Stop};
 
-/// What jq gives for the weekday and the day of the year if the format has no date.
+/// What jq returns for the weekday and the day of the year if the format has no date.
 const NO_WEEKDAY: i64 = 8;
 const NO_YEAR_DAY: i64 = 367;
 
@@ -28,7 +28,7 @@ struct Reader<'a> {
     is_unsupported: bool,
 }
 
-/// Gives the time and the text after it, if `date` matches.
+/// Returns the time and the text after it, if `date` matches the format.
 pub fn parse<'a>(date: &'a str, format: &str) -> Result<Option<(DateTime, &'a str)>> {
     let mut reader = Reader { rest: date, ..Reader::default() };
     let matched = reader.read(format);
@@ -119,7 +119,7 @@ impl Reader<'_> {
         )
     }
 
-    /// Stops before a digit that could not belong to a number in `range`, so that fields need no separator.
+    /// Reads a number, and stops before a digit that would take it past `range`, so that fields need no separator.
     fn number(&mut self, range: RangeInclusive<i64>) -> Option<i64> {
         self.skip_spaces();
         let mut number = self.digit()?;
@@ -131,7 +131,7 @@ impl Reader<'_> {
         range.contains(&number).then_some(number)
     }
 
-    /// Reads one of `names` or its first three letters, in any case, and gives its position.
+    /// Reads one of `names` or its first three letters, in any case, and returns its position.
     fn name(&mut self, names: &[&str]) -> Option<i64> {
         let is_next =
             |name: &&str| self.rest.get(..name.len()).is_some_and(|next| next.eq_ignore_ascii_case(name));
