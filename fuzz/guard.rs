@@ -1,4 +1,5 @@
-//! No text makes the guard panic or release what is not a JSON object, and neither its cuts nor the mode matter.
+//! Checks that no text makes the guard panic or release arguments that are not a JSON object, and that the result
+//! depends neither on chunk boundaries nor on the mode.
 //!
 //! An input is a line with the format's name and the tools, and then the model's output.
 #![no_main]
@@ -20,7 +21,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let Some((head, text)) = input.split_once('\n') else { return };
     let Some((format, tools)) = head.split_once(' ') else { return };
     let run = |mode: &str, chunks: &[&str]| {
-        let (in_reasoning, settings) = (text.len() % 5 == 0, r#""cwd": "/w", "max_call_bytes": 2000"#);
+        let in_reasoning = text.len() % 5 == 0;
+        let settings = r#""cwd": "/w", "max_call_bytes": 2000"#;
         let options = format!(
             r#"{{"tools": {tools}, "format": "{format}", "mode": "{mode}", "in_reasoning": {in_reasoning}, {settings}}}"#
         );
@@ -49,7 +51,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
 fn read(mut guard: Guard, chunks: &[&str]) -> Outcome {
     let mut events = Vec::from_iter(chunks.iter().flat_map(|chunk| guard.feed_text(chunk)));
     events.extend(guard.finish());
-    let (mut outcome, mut open) = (Outcome::default(), None);
+    let mut outcome = Outcome::default();
+    let mut open = None;
     for event in events {
         assert_eq!(outcome.stop, None);
         match event {

@@ -1,4 +1,5 @@
-//! No patch makes the parser panic or invent a line, and neither a fence around it nor its line ends matter.
+//! Checks that no patch makes the parser panic or invent a line, and that neither a code fence around the patch nor its
+//! line endings change the result.
 //!
 //! An input is a patch, a NUL, and the text of the file that each section is applied to.
 #![no_main]
@@ -7,7 +8,7 @@ use std::collections::HashSet;
 
 const BOM: char = '\u{feff}';
 
-/// The paths of each section, and the new text or the reason for which there is none.
+/// For each section, its old and new path, and the new text or the reason for the refusal.
 type Outcome = Vec<(Option<String>, Option<String>, Result<String, &'static str>)>;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {

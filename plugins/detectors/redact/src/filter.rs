@@ -10,47 +10,47 @@ use regex_automata::util::primitives::StateID;
 use regex_automata::util::{start, syntax};
 use regex_automata::{Anchored, MatchKind, nfa};
 
-const MAX_AUTOMATON: usize = 16 << 20;
+const MAX_AUTOMATON_BYTES: usize = 16 << 20;
 
 type Dfa = dense::DFA<Vec<u32>>;
 
 thread_local! {
-    /// A warm instance nearly always gets the same patterns again.
-    static LATEST: RefCell<Option<(Vec<String>, Rc<Dfa>)>> = const { RefCell::new(None) };
+    /// The last patterns and their automaton. A warm instance nearly always gets the same patterns again.
+    static LAST_COMPILED: RefCell<Option<(Vec<String>, Rc<Dfa>)>> = const { RefCell::new(None) };
 }
 
 pub struct Filter {
     dfa: Rc<Dfa>,
     replacement: String,
     held: String,
-    /// The position in the stream of the first byte that is held, and the byte before the next that is read.
+    /// The position in the stream of the first byte of `held`.
     offset: usize,
+    /// The last byte that was read, which a look-behind needs.
     previous: Option<u8>,
-    /// Matches under way, with where each began, the earliest first.
+    /// The state and start position of each partial match, the earliest first.
     candidates: Vec<(StateID, usize)>,
-    /// In order, and apart from one another.
+    /// The matches that have been found, in order. No two overlap or touch.
     matches: VecDeque<Range<usize>>,
-    /// Whether the last thing given out was a replacement, which a match that touches it then shares.
+    /// Whether the last output was a replacement. An adjacent match then shares that replacement.
     is_hiding: bool,
     pub redactions: u64,
 }
 
 impl Filter {
     pub fn new(patterns: Vec<String>, replacement: String) -> Result<Self, String> {
-        let dfa = match LATEST.take().filter(|(known, _)| *known == patterns) {
+        let dfa = match LAST_COMPILED.take().filter(|(known, _)| *known == patterns) {
             Some((_, dfa)) => dfa,
             None => Rc::new(compile(&patterns)?),
         };
-        LATEST.set(Some((patterns, dfa.clone())));
-        let (held, candidates, matches) = Default::default();
+        LAST_COMPILED.set(Some((patterns, dfa.clone())));
         Ok(Self {
             dfa,
             replacement,
-            held,
+            held: String::new(),
             offset: 0,
             previous: None,
-            candidates,
-            matches,
+            candidates: Vec::new(),
+            matches: VecDeque::new(),
             is_hiding: false,
             redactions: 0,
         })
@@ -63,7 +63,7 @@ impl Filter {
                 start::Config::new().anchored(Anchored::Yes).look_behind(self.previous.replace(byte));
             self.candidates.extend(self.dfa.start_state(&from_here).map(|state| (state, at)));
             self.step(at, |dfa, state| dfa.next_state(state, byte));
-            // Of two in one state, the earlier covers all that the later would.
+            // If two candidates are in the same state, the earlier covers all that the later would.
             states.clear();
             self.candidates.retain(|(state, _)| !self.dfa.is_dead_state(*state) && states.insert(*state));
         }
@@ -75,13 +75,16 @@ impl Filter {
         self.step(self.offset + self.held.len(), Dfa::next_eoi_state);
         self.candidates.clear();
         let rest = self.release();
-        (self.previous, self.is_hiding) = (None, false);
+        self.previous = None;
+        self.is_hiding = false;
         rest
     }
 
     /// The automaton reports a match one byte late, so one that it reports now ends at `at`.
     fn step(&mut self, at: usize, next: impl Fn(&Dfa, StateID) -> StateID) {
-        self.candidates.iter_mut().for_each(|(state, _)| *state = next(&self.dfa, *state));
+        for (state, _) in &mut self.candidates {
+            *state = next(&self.dfa, *state);
+        }
         let matched =
             self.candidates.iter().find(|(state, start)| self.dfa.is_match_state(*state) && *start < at);
         if let Some(&(_, mut start)) = matched {
@@ -94,7 +97,8 @@ impl Filter {
 
     fn release(&mut self) -> String {
         let undecided = self.candidates.first().map_or(self.held.len(), |(_, start)| start - self.offset);
-        let (decided, mut out) = (self.held.floor_char_boundary(undecided), String::new());
+        let decided = self.held.floor_char_boundary(undecided);
+        let mut out = String::new();
         for (at, character) in self.held[..decided].char_indices().map(|(at, it)| (self.offset + at, it)) {
             while self.matches.pop_front_if(|it| it.end <= at).is_some() {}
             let is_hidden = self.matches.front().is_some_and(|it| it.start < at + character.len_utf8());
@@ -114,8 +118,9 @@ impl Filter {
 }
 
 fn compile(patterns: &[String]) -> Result<Dfa, String> {
-    let limits =
-        dense::Config::new().dfa_size_limit(Some(MAX_AUTOMATON)).determinize_size_limit(Some(MAX_AUTOMATON));
+    let limits = dense::Config::new()
+        .dfa_size_limit(Some(MAX_AUTOMATON_BYTES))
+        .determinize_size_limit(Some(MAX_AUTOMATON_BYTES));
     let syntax = syntax::Config::new().unicode(false).utf8(false);
     for pattern in patterns {
         syntax::parse_with(pattern, &syntax).map_err(|error| format!("a pattern is not valid: {error}"))?;
@@ -123,7 +128,7 @@ fn compile(patterns: &[String]) -> Result<Dfa, String> {
     dense::Builder::new()
         .configure(limits.match_kind(MatchKind::All).start_kind(StartKind::Anchored))
         .syntax(syntax)
-        .thompson(nfa::thompson::Config::new().utf8(false).nfa_size_limit(Some(MAX_AUTOMATON)))
+        .thompson(nfa::thompson::Config::new().utf8(false).nfa_size_limit(Some(MAX_AUTOMATON_BYTES)))
         .build_many(patterns)
         .map_err(|error| format!("the patterns are too complex: {error}. Use fewer counted repetitions"))
 }

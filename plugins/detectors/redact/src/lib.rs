@@ -29,39 +29,43 @@ struct Options {
 
 struct Stream(RefCell<Redactor>);
 
-type Wrap = fn(String) -> Event;
+type EventConstructor = fn(String) -> Event;
 
 struct Redactor {
     filter: Filter,
-    /// The kind of text that the filter may hold some of.
-    kind: Option<(Discriminant<Event>, Wrap)>,
+    /// The kind of event whose text the filter may be holding, and that event's constructor.
+    kind: Option<(Discriminant<Event>, EventConstructor)>,
 }
 
 impl Redactor {
     fn take(&mut self, event: Event, out: &mut Vec<Event>) {
-        let (kind, (text, wrap)): (_, (_, Wrap)) = (
-            discriminant(&event),
-            match event {
-                Event::Text(text) => (text, Event::Text),
-                Event::Content(text) => (text, Event::Content),
-                Event::Reasoning(text) => (text, Event::Reasoning),
-                Event::Tokens(_) | Event::Other(_) => return out.push(event),
-                _ => {
-                    self.flush(out);
-                    return out.push(event);
-                }
-            },
-        );
+        let kind = discriminant(&event);
+        let (text, wrap): (_, EventConstructor) = match event {
+            Event::Text(text) => (text, Event::Text),
+            Event::Content(text) => (text, Event::Content),
+            Event::Reasoning(text) => (text, Event::Reasoning),
+            Event::Tokens(_) | Event::Other(_) => return out.push(event),
+            _ => {
+                self.flush(out);
+                return out.push(event);
+            }
+        };
         if self.kind.is_none_or(|(held, _)| held != kind) {
             self.flush(out);
             self.kind = Some((kind, wrap));
         }
-        out.extend(Some(self.filter.feed(&text)).filter(|it| !it.is_empty()).map(wrap));
+        let released = self.filter.feed(&text);
+        if !released.is_empty() {
+            out.push(wrap(released));
+        }
     }
 
     fn flush(&mut self, out: &mut Vec<Event>) {
         if let Some((_, wrap)) = self.kind.take() {
-            out.extend(Some(self.filter.finish()).filter(|it| !it.is_empty()).map(wrap));
+            let rest = self.filter.finish();
+            if !rest.is_empty() {
+                out.push(wrap(rest));
+            }
         }
     }
 }
@@ -92,7 +96,9 @@ impl GuestWatcher for Stream {
 
     fn feed(&self, events: Vec<Event>) -> Result<Vec<Event>, Failure> {
         let mut out = Vec::new();
-        events.into_iter().for_each(|event| self.0.borrow_mut().take(event, &mut out));
+        for event in events {
+            self.0.borrow_mut().take(event, &mut out);
+        }
         Ok(out)
     }
 

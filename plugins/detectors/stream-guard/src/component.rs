@@ -1,4 +1,4 @@
-//! The `detector` world.
+//! Exports the guard as a component of the `detector` world.
 
 use std::cell::RefCell;
 
@@ -6,7 +6,7 @@ pub use self::bindings::exports::toolcell::plugin::detection::{CallStart, CallTe
 use self::bindings::exports::toolcell::plugin::detection::{Failure, Guest, GuestWatcher, Watcher};
 use crate::Guard;
 use crate::formats::LAST_CHARACTERS;
-use crate::passing::Adviser;
+use crate::pass_through::PassThroughNotifier;
 
 #[allow(unsafe_code, missing_docs, reason = "glue for the component ABI")]
 mod bindings {
@@ -20,13 +20,15 @@ mod bindings {
 
 struct Stream {
     guard: RefCell<Guard>,
-    adviser: RefCell<Adviser>,
+    notifier: RefCell<PassThroughNotifier>,
 }
 
 impl Stream {
-    /// Adds the news of which text the host may pass on by itself.
-    fn with_advice(&self, mut events: Vec<Event>) -> Vec<Event> {
-        events.extend(self.adviser.borrow_mut().event_for(self.guard.borrow().passing()).map(Event::Other));
+    /// Appends a `pass-through` event if the text that the host may forward by itself has changed.
+    fn with_pass_through(&self, mut events: Vec<Event>) -> Vec<Event> {
+        events.extend(
+            self.notifier.borrow_mut().event_for(self.guard.borrow().pass_through()).map(Event::Other),
+        );
         events
     }
 }
@@ -48,7 +50,7 @@ impl GuestWatcher for Stream {
             fields: Vec::new(),
             retry_after_ms: None,
         })?;
-        Ok(Watcher::new(Self { guard: guard.into(), adviser: RefCell::default() }))
+        Ok(Watcher::new(Self { guard: guard.into(), notifier: RefCell::default() }))
     }
 
     fn feed_text(&self, text: String) -> Result<Vec<Event>, Failure> {
@@ -56,12 +58,12 @@ impl GuestWatcher for Stream {
         if self.guard.borrow().holds_a_call() {
             events.push(Event::WaitFor(LAST_CHARACTERS.to_owned()));
         }
-        Ok(self.with_advice(events))
+        Ok(self.with_pass_through(events))
     }
 
     fn feed(&self, events: Vec<Event>) -> Result<Vec<Event>, Failure> {
         let events = self.guard.borrow_mut().feed(events);
-        Ok(self.with_advice(events))
+        Ok(self.with_pass_through(events))
     }
 
     fn finish(&self) -> Result<Vec<Event>, Failure> {

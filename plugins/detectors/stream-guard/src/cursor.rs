@@ -21,10 +21,10 @@ pub(crate) struct Cursor {
 /// A set of ASCII characters, with one bit for each.
 pub(crate) type AsciiSet = u128;
 
-/// The text that a waiting reader would hand on without a decision.
+/// The text that a waiting reader would forward without having to decide anything.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Passage {
-    /// Any more of a JSON value.
+pub(crate) enum PassableText {
+    /// More of the JSON value that is being read.
     Json,
     /// Text that has none of `until`, and does not end in one of `not_last`.
     Text { until: AsciiSet, not_last: AsciiSet },
@@ -35,16 +35,16 @@ struct Buffer {
     text: String,
     at: usize,
     /// How many bytes came before `text`.
-    forgotten: usize,
-    /// How many readers may yet go back. While there is one, no text is forgotten.
+    discarded: usize,
+    /// The number of live bookmarks. While there is any, no text is discarded.
     bookmarks: usize,
     has_ended: bool,
-    /// Whether a read has failed, since the last that did not, only because the output had ended.
-    is_starved: bool,
-    passage: Option<Passage>,
+    /// Whether a read has failed only because the output had ended. Reading any text clears the flag.
+    hit_end: bool,
+    passable: Option<PassableText>,
 }
 
-/// A position that the cursor can go back to for as long as this lives.
+/// A position that the cursor can go back to for as long as the bookmark lives.
 pub(crate) struct Bookmark<'a> {
     cursor: &'a Cursor,
     at: usize,
@@ -57,18 +57,18 @@ impl Buffer {
 
     fn advance(&mut self, bytes: usize) {
         self.at += bytes;
-        self.is_starved &= bytes == 0;
+        self.hit_end &= bytes == 0;
     }
 
-    /// Gives `answer` if the output has ended, and otherwise waits for more of it.
+    /// Returns `answer` if the output has ended, and otherwise waits for more text.
     fn unless_more_comes<T>(&mut self, answer: T) -> Poll<T> {
-        self.is_starved = self.has_ended;
+        self.hit_end = self.has_ended;
         if self.has_ended { Poll::Ready(answer) } else { Poll::Pending }
     }
 }
 
 impl Cursor {
-    /// Runs a reader over a text that is whole.
+    /// Runs a reader over a complete text.
     pub fn read_whole<T>(text: &str, read: impl AsyncFnOnce(&Self) -> Option<T>) -> Option<T> {
         let cursor = Self::default();
         cursor.push(text);
@@ -82,17 +82,17 @@ impl Cursor {
     pub fn push(&self, text: &str) {
         let buffer = &mut *self.buffer.borrow_mut();
         if buffer.bookmarks == 0 {
-            buffer.forgotten += buffer.at;
+            buffer.discarded += buffer.at;
             match std::mem::take(&mut buffer.at) {
                 all if all == buffer.text.len() => buffer.text.clear(),
                 read => drop(buffer.text.drain(..read)),
             }
         }
         buffer.text.push_str(text);
-        buffer.passage = None;
+        buffer.passable = None;
     }
 
-    /// Says that no more text comes.
+    /// Marks the end of the output.
     pub fn end(&self) {
         self.buffer.borrow_mut().has_ended = true;
     }
@@ -100,21 +100,21 @@ impl Cursor {
     /// How many bytes have been read.
     pub fn position(&self) -> usize {
         let buffer = self.buffer.borrow();
-        buffer.forgotten + buffer.at
+        buffer.discarded + buffer.at
     }
 
     /// Whether the last reads failed only because the output has ended.
-    pub fn is_starved(&self) -> bool {
-        self.buffer.borrow().is_starved
+    pub fn hit_end(&self) -> bool {
+        self.buffer.borrow().hit_end
     }
 
-    /// Makes [`is_starved`](Self::is_starved) tell only of the reads from here on.
-    pub fn forget_starvation(&self) {
-        self.buffer.borrow_mut().is_starved = false;
+    /// Makes [`hit_end`](Self::hit_end) report only on the reads from here on.
+    pub fn clear_hit_end(&self) {
+        self.buffer.borrow_mut().hit_end = false;
     }
 
-    pub fn passage(&self) -> Option<Passage> {
-        self.buffer.borrow().passage
+    pub fn passable(&self) -> Option<PassableText> {
+        self.buffer.borrow().passable
     }
 
     pub fn bookmark(&self) -> Bookmark<'_> {
@@ -123,7 +123,7 @@ impl Cursor {
         Bookmark { cursor: self, at: buffer.at }
     }
 
-    /// Goes back to where it began if `read` gives None.
+    /// Runs `read`, and rewinds the cursor if that returns `None`.
     pub async fn attempt<T>(&self, read: impl Future<Output = Option<T>>) -> Option<T> {
         let start = self.bookmark();
         let found = read.await;
@@ -133,7 +133,7 @@ impl Cursor {
         found
     }
 
-    /// Goes back to where it began.
+    /// Looks ahead: runs `read`, and then always rewinds the cursor.
     pub async fn ahead<T>(&self, read: impl Future<Output = T>) -> T {
         let start = self.bookmark();
         let found = read.await;
@@ -163,8 +163,8 @@ impl Cursor {
             if let Some(outcome) = outcome {
                 return Poll::Ready(outcome);
             }
-            // The vetter knows whether this is inside a string, and which characters end that.
-            buffer.passage = Some(Passage::Json);
+            // The validator knows whether the cursor is inside a string, and which characters end the string.
+            buffer.passable = Some(PassableText::Json);
             buffer.unless_more_comes(None)
         })
         .await
@@ -181,7 +181,7 @@ impl Bookmark<'_> {
         self.cursor.buffer.borrow_mut().at = self.at;
     }
 
-    /// What has been read since the bookmark was set.
+    /// The text that has been read since the bookmark was set.
     pub fn text(&self) -> String {
         let buffer = self.cursor.buffer.borrow();
         buffer.text[self.at..buffer.at].to_owned()

@@ -46,8 +46,8 @@ pub(crate) const ALL: [&Format; 18] = [
 pub(crate) const LAST_CHARACTERS: &str = "}>)]`";
 
 pub(crate) fn named(name: &str) -> Result<&'static Format, String> {
-    let spelled = name.trim().replace('_', "-");
-    ALL.into_iter().find(|format| format.name.eq_ignore_ascii_case(&spelled)).ok_or_else(|| {
+    let normalized = name.trim().replace('_', "-");
+    ALL.into_iter().find(|format| format.name.eq_ignore_ascii_case(&normalized)).ok_or_else(|| {
         format!("unknown format '{name}'. The formats are {}", ALL.map(|format| format.name).join(", "))
     })
 }

@@ -1,6 +1,7 @@
 //! JSON whose numbers keep their digits and whose keys keep their order.
 //!
-//! serde_json can only do that with a feature that would change every crate that is built beside this one.
+//! serde_json keeps digits only with `arbitrary_precision`, which Cargo would turn on for every plugin of the
+//! workspace. That feature breaks numbers in `#[serde(flatten)]` and `#[serde(untagged)]` types.
 
 mod balance;
 mod decimal;
@@ -13,10 +14,10 @@ use indexmap::IndexMap;
 
 pub(crate) use self::balance::{Balance, Progress};
 pub(crate) use self::decimal::Decimal;
-pub(crate) use self::parse::{Fault, parse};
-pub(crate) use self::string::mend;
+pub(crate) use self::parse::{ParseError, parse};
+pub(crate) use self::string::repair_string;
 
-/// What serde_json, and so the host, can read.
+/// The deepest nesting that serde_json, and so the host, can read.
 pub(crate) const MAX_DEPTH: usize = 127;
 
 pub(crate) type Members = IndexMap<String, Json, foldhash::fast::RandomState>;
@@ -48,7 +49,7 @@ impl Json {
         if let Self::Number(text) = self { Some(Decimal::of(text)) } else { None }
     }
 
-    /// Empty unless it is an array.
+    /// The items of an array, or none for any other value.
     pub fn items(&self) -> &[Self] {
         if let Self::Array(items) = self { items } else { &[] }
     }
@@ -84,7 +85,7 @@ impl Json {
         text
     }
 
-    /// The same for equal values.
+    /// A hash that is the same for equal values.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         std::mem::discriminant(self).hash(&mut hasher);
@@ -104,7 +105,7 @@ impl Json {
     }
 }
 
-/// As values: the order of keys and the spelling of numbers do not count.
+/// Equality ignores the order of keys and the spelling of numbers.
 impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
@@ -131,7 +132,7 @@ pub(crate) fn quote(text: &str, out: &mut String) {
     out.push('"');
 }
 
-/// Gives the inside of a JSON string, piece by piece.
+/// Escapes `text` for the inside of a JSON string, and hands the result to `out` in pieces.
 pub(crate) fn escape(mut text: &str, mut out: impl FnMut(&str)) {
     while let Some(at) = text.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
         out(&text[..at]);

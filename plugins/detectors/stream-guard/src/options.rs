@@ -1,4 +1,4 @@
-//! What a stream is opened with. `docs/guard.md` has each key.
+//! The options that a stream is opened with. `docs/guard.md` describes each key.
 
 use std::rc::Rc;
 
@@ -9,19 +9,19 @@ use serde_json::value::RawValue;
 
 use crate::json::{self, Json};
 
-/// Keys that it does not know are for the other detectors of a chain.
+/// Unknown keys are ignored, since they may be meant for other detectors in the chain.
 #[derive(Deserialize)]
 #[serde(default)]
 pub(crate) struct Options {
     pub format: Option<String>,
     pub in_reasoning: bool,
     pub response_format: Value,
-    /// Whether a dropped call is told of in an event, and not in content.
+    /// Whether a dropped call is reported in a `rejection` event rather than in content.
     pub rejection_events: bool,
-    tools: Option<Vec<WrittenTool>>,
+    tools: Option<Vec<DeclaredTool>>,
     tool_choice: Value,
     pub parallel_tool_calls: Option<bool>,
-    /// By turn, the oldest first.
+    /// The calls of each earlier turn, the oldest turn first.
     pub earlier_calls: Vec<Vec<EarlierCall>>,
     pub calls_before: u32,
     pub earlier_ids: Vec<String>,
@@ -47,14 +47,14 @@ pub(crate) enum Mode {
 #[derive(Deserialize)]
 pub(crate) struct EarlierCall {
     pub name: String,
-    /// An object, or its text.
+    /// The arguments: a JSON object, or a string that holds one.
     pub arguments: Box<RawValue>,
 }
 
-/// In OpenAI's, Anthropic's or MCP's shape.
+/// A tool as a request declares it, in OpenAI's, Anthropic's or MCP's shape.
 #[derive(Deserialize)]
 #[serde(expecting = "a tool, which is an object with a `name`")]
-struct WrittenTool {
+struct DeclaredTool {
     name: Option<String>,
     #[serde(alias = "input_schema", alias = "inputSchema")]
     parameters: Option<Box<RawValue>>,
@@ -95,7 +95,7 @@ impl Default for Options {
 impl Options {
     pub fn parse(text: &str) -> Result<Self, String> {
         let options: Self = serde_json::from_str(text).map_err(|error| {
-            // Its position is in a text that the user never saw.
+            // The error's line and column refer to a text that the user never saw, so they are cut off.
             let why = error.to_string();
             format!(
                 "the tools or options are not valid: {}",
@@ -114,11 +114,11 @@ impl Options {
     pub fn take_tools(&mut self) -> Result<Tools, String> {
         let mut tools = Tools::default();
         for (position, mut written) in self.tools.take().unwrap_or_default().into_iter().enumerate() {
-            let is_the_servers_own = written.r#type.as_ref().is_some_and(|it| it != "function");
-            let WrittenTool { name, parameters, .. } = written.function.take().map_or(written, |it| *it);
+            let is_server_tool = written.r#type.as_ref().is_some_and(|it| it != "function");
+            let DeclaredTool { name, parameters, .. } = written.function.take().map_or(written, |it| *it);
             let name = match name.filter(|name| !name.is_empty()) {
                 Some(name) => name,
-                None if is_the_servers_own => continue,
+                None if is_server_tool => continue,
                 None => return Err(format!("tool {} of the list has no `name`", position + 1)),
             };
             let schema = match json::parse(parameters.as_deref().map_or("{}", RawValue::get), json::MAX_DEPTH)
@@ -129,14 +129,14 @@ impl Options {
                         "the parameters of '{name}' must be a JSON Schema, which is an object"
                     ));
                 }
-                Err(fault) => return Err(format!("the parameters of '{name}' are {fault}")),
+                Err(error) => return Err(format!("the parameters of '{name}' are {error}")),
             };
             tools.entry(name).or_insert_with(|| Rc::new(schema));
         }
         Ok(tools)
     }
 
-    /// The tools that `tool_choice` leaves, if it narrows them.
+    /// The tools that `tool_choice` allows, or `None` if it allows all of them.
     pub fn chosen_tools(&self) -> Result<Option<Vec<String>>, String> {
         let name = |it: &Value| Some(it.get("function").unwrap_or(it)["name"].as_str()?.to_owned());
         let choice = &self.tool_choice;

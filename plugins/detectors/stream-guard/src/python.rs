@@ -1,4 +1,4 @@
-//! Writes a Python literal as JSON, token by token. The vetter then finds any token that is out of place.
+//! Writes a Python literal as JSON, token by token. The validator finds any misplaced token.
 
 use crate::cursor::{Cursor, Markers};
 use crate::json;
@@ -10,14 +10,14 @@ struct Open {
     commas: usize,
 }
 
-/// What a single quote between two letters is, in a string that is in single quotes.
+/// How to read a single quote between two letters, inside a single-quoted string.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Apostrophe {
     EndsString,
     IsText,
 }
 
-/// The JSON of a text that is one literal.
+/// Converts a text that is exactly one Python literal to JSON.
 pub(crate) fn to_json(text: &str) -> Option<String> {
     let mut written = String::new();
     // A literal at the very end of an output may have been cut, so the reader wants something after it.
@@ -28,7 +28,7 @@ pub(crate) fn to_json(text: &str) -> Option<String> {
     Some(written)
 }
 
-/// Reads one literal. Past `max_bytes` of JSON it gives up, and hands over what it has.
+/// Reads one literal. Past `max_bytes` of JSON, the partial text goes to `sink` and the read fails.
 pub(crate) async fn read(
     input: &Cursor,
     max_bytes: usize,
@@ -39,8 +39,9 @@ pub(crate) async fn read(
     if matches!(input.peek().await?, '\'' | '"') {
         return string(input, apostrophe, sink).await;
     }
-    // A parenthesis is only known to be a tuple once it has a comma, so this cannot be passed on as it comes.
-    let (mut text, mut open) = (String::new(), Vec::new());
+    // A parenthesis is only known to be a tuple once it has a comma, so the literal cannot be streamed.
+    let mut text = String::new();
+    let mut open = Vec::new();
     loop {
         token(input, &mut text, &mut open).await?;
         if open.is_empty() || text.len() > max_bytes {
@@ -97,7 +98,7 @@ fn close(text: &mut String, Open { closer, at, commas }: Open) -> &'static str {
     if closer == '}' { "}" } else { "]" }
 }
 
-/// A number keeps its digits, and gets what JSON's grammar demands beside them.
+/// Converts `True`, `False`, `None` or a number to JSON. A number keeps its digits, and gains any zero that JSON needs.
 pub(crate) fn constant(word: &str) -> Option<String> {
     match word {
         "True" | "False" | "true" | "false" | "null" => return Some(word.to_lowercase()),
@@ -110,7 +111,8 @@ pub(crate) fn constant(word: &str) -> Option<String> {
         && mantissa.starts_with(|it: char| it == '.' || it.is_ascii_digit()))
     .then_some(())?;
     let only_if = |holds, text| if holds { text } else { "" };
-    let (before, after) = (only_if(mantissa.starts_with('.'), "0"), only_if(mantissa.ends_with('.'), "0"));
+    let before = only_if(mantissa.starts_with('.'), "0");
+    let after = only_if(mantissa.ends_with('.'), "0");
     Some([only_if(word.starts_with('-'), "-"), before, mantissa, after, exponent].concat())
 }
 
@@ -173,7 +175,7 @@ async fn escape(input: &Cursor, mut sink: impl FnMut(&str)) -> Option<()> {
     match input.attempt(code).await {
         Some(code) => match char::from_u32(code) {
             Some(meant) => json::escape(meant.encode_utf8(&mut [0; 4]), sink),
-            // Half of a surrogate pair, which JSON spells alike.
+            // The code is half of a surrogate pair, which JSON escapes in the same way.
             None => sink(&format!("\\u{code:04x}")),
         },
         None if input.eat("\n").await => {}

@@ -22,16 +22,16 @@ use std::task::{Context, Waker};
 pub(crate) use self::call::Skimmed;
 pub(crate) use self::format::{Format, THINK};
 use self::prose::Prose;
-pub(crate) use self::prose::Voice;
+pub(crate) use self::prose::TextKind;
 pub(crate) use self::response::Start;
 use crate::cursor::Cursor;
-use crate::passing::{Destination, Passing};
-use crate::vet::Vetter;
+use crate::pass_through::{Destination, PassThrough};
+use crate::validate::Validator;
 
-/// Reads one response's text, and tells the vetter what it finds.
+/// Reads one response's text, and tells the validator what it finds.
 pub(crate) struct Parser {
     input: Rc<Input>,
-    /// None once it has ended.
+    /// The future that reads the response, or `None` once that has finished.
     reading: Option<Pin<Box<dyn Future<Output = ()>>>>,
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Parser {
 pub(crate) struct Input {
     cursor: Cursor,
     prose: RefCell<Prose>,
-    vetter: Rc<RefCell<Vetter>>,
+    validator: Rc<RefCell<Validator>>,
     /// Whether prose has interrupted a section of calls, which may go on.
     is_in_section: Cell<bool>,
     /// Whether the reader is in plain prose, where nothing is being decided.
@@ -48,22 +48,20 @@ pub(crate) struct Input {
     /// Where the last skimmed call broke off. Nothing before it is skimmed again, which keeps the work linear.
     broken_until: Cell<usize>,
     /// The last position at which a raw value met the start of a call, or a call ended with no closing tag.
-    last_doubt: Cell<usize>,
+    last_suspect_position: Cell<usize>,
 }
 
 impl Parser {
-    pub fn new(format: &'static Format, start: Start, vetter: Rc<RefCell<Vetter>>) -> Self {
-        let (cursor, prose, is_in_section, is_in_prose, attempt, broken_until, last_doubt) =
-            Default::default();
+    pub fn new(format: &'static Format, start: Start, validator: Rc<RefCell<Validator>>) -> Self {
         let input = Rc::new(Input {
-            cursor,
-            prose,
-            vetter,
-            is_in_section,
-            is_in_prose,
-            attempt,
-            broken_until,
-            last_doubt,
+            cursor: Cursor::default(),
+            prose: RefCell::default(),
+            validator,
+            is_in_section: Cell::new(false),
+            is_in_prose: Cell::new(false),
+            attempt: Cell::default(),
+            broken_until: Cell::new(0),
+            last_suspect_position: Cell::new(0),
         });
         Self { reading: Some(Box::pin(response::read(input.clone(), format, start))), input }
     }
@@ -78,22 +76,26 @@ impl Parser {
         self.resume();
     }
 
-    /// What the next text would come out as, if it would come out unchanged.
-    pub fn passing(&self) -> Option<Passing> {
-        let passage = self.input.passage()?;
-        let (prose, vetter) = (self.input.prose.borrow(), self.input.vetter.borrow());
+    /// Which text would now leave the parser unchanged, and as which kind of event.
+    pub fn pass_through(&self) -> Option<PassThrough> {
+        let passable = self.input.passable()?;
+        let prose = self.input.prose.borrow();
+        let validator = self.input.validator.borrow();
         if !self.input.is_in_prose.get() {
-            return Some(Passing { destination: Destination::Arguments(vetter.passing_call()?), passage });
+            return Some(PassThrough {
+                destination: Destination::Arguments(validator.pass_through_call()?),
+                passable,
+            });
         }
-        let destination = match prose.voice {
-            Voice::Content => Destination::Content,
-            Voice::Reasoning => Destination::Reasoning,
-            Voice::Dropped => return None,
+        let destination = match prose.kind {
+            TextKind::Content => Destination::Content,
+            TextKind::Reasoning => Destination::Reasoning,
+            TextKind::Dropped => return None,
         };
-        prose.gap.is_empty().then_some(Passing { destination, passage })
+        prose.gap.is_empty().then_some(PassThrough { destination, passable })
     }
 
-    /// Whether it is within a call that may turn out to be an example or a draft.
+    /// Whether the parser is within a call that may turn out to be an example or a draft.
     pub fn skims_a_call(&self) -> bool {
         self.input.attempt.get().is_skimming_call()
     }

@@ -1,4 +1,4 @@
-//! What a JSON Schema says of one place in the arguments.
+//! Finds the parts of a tool's JSON Schema that apply to one value in the arguments.
 
 mod check;
 mod paths;
@@ -18,9 +18,9 @@ use crate::json::{Json, Members};
 /// The schemas that may apply to a value, with every `$ref` and branch followed.
 pub(crate) struct Shape<'a> {
     root: &'a Json,
-    /// Each with whether it is sure to apply.
+    /// Each schema, with whether it is sure to apply. A branch of `anyOf` or `oneOf` is not.
     schemas: Vec<(&'a Json, bool)>,
-    /// How many of them were found for this very place, and not through a `$ref` or a branch of one of those.
+    /// How many of the first `schemas` apply to the value directly, rather than through a `$ref` or a branch.
     direct: usize,
 }
 
@@ -30,11 +30,16 @@ impl<'a> Shape<'a> {
     }
 
     fn gather(root: &'a Json, mut schemas: Vec<(&'a Json, bool)>) -> Self {
-        let (mut followed, mut next, direct) = (HashSet::default(), 0, schemas.len());
+        let mut followed = HashSet::default();
+        let mut next = 0;
+        let direct = schemas.len();
         while let Some(&(schema, is_sure)) = schemas.get(next) {
             let target = schema.get("$ref").and_then(|it| resolve(root, it.as_str()?));
-            schemas
-                .extend(target.filter(|it| followed.insert(std::ptr::from_ref(*it))).map(|it| (it, is_sure)));
+            if let Some(target) = target
+                && followed.insert(std::ptr::from_ref(target))
+            {
+                schemas.push((target, is_sure));
+            }
             for (keyword, is_sure) in [("allOf", is_sure), ("anyOf", false), ("oneOf", false)] {
                 schemas.extend(listed(schema, keyword).iter().map(|branch| (branch, is_sure)));
             }
@@ -61,12 +66,12 @@ impl<'a> Shape<'a> {
         Self::gather(self.root, found.collect())
     }
 
-    /// The values of a keyword.
+    /// The values that a keyword has in all of the schemas.
     pub fn all(&self, keyword: &str) -> impl Iterator<Item = &'a Json> {
         self.schemas.iter().filter_map(move |(schema, _)| schema.get(keyword))
     }
 
-    /// Without the forms that an object is not, going by a tag such as `"kind": "circle"`.
+    /// Drops the branches that an object's tag, such as `"kind": "circle"`, rules out.
     fn narrowed_to(&self, members: &Members) -> Self {
         let is_other_tag = |(key, schema): (&String, &Json)| {
             let tags = schema.get("const").map_or(listed(schema, "enum"), std::slice::from_ref);
@@ -80,7 +85,7 @@ impl<'a> Shape<'a> {
         Self { root: self.root, schemas: self.schemas.iter().copied().filter(may_apply).collect(), direct: 0 }
     }
 
-    /// Whether a value of about this many bytes may stand here.
+    /// Whether the schemas accept `value`. `bytes` is its rough size, which sets the budget for the check.
     pub fn accepts(&self, value: &Json, bytes: usize) -> bool {
         let (sure, possible): (Vec<_>, Vec<_>) =
             self.schemas[..self.direct].iter().partition(|(_, is_sure)| *is_sure);
@@ -96,7 +101,7 @@ impl<'a> Shape<'a> {
         self.all("properties").any(|properties| properties.get(key).is_some())
     }
 
-    /// The keys that an object must have. Of several forms of object, none can be assumed.
+    /// The keys that an object must have. If several branches describe objects, their own required keys are left out.
     pub fn required(&self) -> impl Iterator<Item = &'a str> {
         let is_sole_form = self
             .schemas
@@ -113,9 +118,9 @@ fn listed<'a>(schema: &'a Json, keyword: &str) -> &'a [Json] {
     schema.get(keyword).map_or(&[], Json::items)
 }
 
-/// None for a pattern that needs more than the engine has, such as a look-ahead.
+/// Returns `None` for a pattern that `regex_lite` does not support, such as one with a look-ahead.
 fn compile(pattern: &str) -> Option<Regex> {
-    // To the engine these two are the ends of a word, and to JSON Schema the brackets themselves.
+    // To `regex_lite`, `\<` and `\>` are word boundaries. To JSON Schema they are literal brackets.
     let plain = pattern.split(r"\\").map(|part| part.replace(r"\<", "<").replace(r"\>", ">"));
     Regex::new(&Vec::from_iter(plain).join(r"\\")).ok()
 }

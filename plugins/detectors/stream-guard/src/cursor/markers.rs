@@ -2,27 +2,29 @@
 
 use std::task::Poll;
 
-use super::{Cursor, Passage};
+use super::{Cursor, PassableText};
 use crate::json::is_space;
 
-/// Anything longer is prose, and is not held back.
+/// The longest name, in bytes. Anything longer is prose, and is not held back.
 const MAX_NAME: usize = 256;
 
 /// The most characters after the colon of a tag such as `<think:opensource>`.
 const MAX_SUFFIX: usize = 32;
 
-/// A set of markers to search for. Each starts with an ASCII character. Where two fit, the earlier counts.
+/// A set of markers to search for. Each starts with an ASCII character. If two match, the one listed first wins.
 pub(crate) struct Markers<'a> {
     all: Vec<&'a str>,
     first_bytes: [bool; 256],
-    /// The text in which none can start.
-    passage: Passage,
+    /// The text in which no marker can start.
+    passable: PassableText,
 }
 
 impl<'a> Markers<'a> {
     pub fn new(markers: impl IntoIterator<Item = &'a str>) -> Self {
-        let (all, mut first_bytes) = (Vec::from_iter(markers), [false; 256]);
-        let (mut until, mut not_last) = (0, 0);
+        let all = Vec::from_iter(markers);
+        let mut first_bytes = [false; 256];
+        let mut until = 0;
+        let mut not_last = 0;
         for marker in all.iter().map(|marker| marker.as_bytes()) {
             first_bytes[usize::from(marker[0])] = true;
             // Line feeds are common in text, and start a marker only if its tag comes next.
@@ -32,12 +34,14 @@ impl<'a> Markers<'a> {
                 .filter(|at| marker[*at].is_ascii())
                 .unwrap_or(0);
             until |= 1 << marker[layout];
-            marker[..layout].iter().for_each(|byte| not_last |= 1 << byte);
+            for byte in &marker[..layout] {
+                not_last |= 1 << byte;
+            }
         }
-        Self { all, first_bytes, passage: Passage::Text { until, not_last } }
+        Self { all, first_bytes, passable: PassableText::Text { until, not_last } }
     }
 
-    /// Where the first one is, or might be once more text has come.
+    /// Returns the offset of the first marker, and the marker itself unless more text is needed to complete it.
     fn find(&self, text: &str, has_ended: bool) -> Option<(usize, Option<&'a str>)> {
         let mut candidates =
             text.bytes().enumerate().filter(|&(_, byte)| self.first_bytes[usize::from(byte)]);
@@ -65,7 +69,7 @@ impl Cursor {
         self.peek().await.inspect(|next| self.buffer.borrow_mut().advance(next.len_utf8()))
     }
 
-    /// Whether the marker comes next. It stays unread.
+    /// Whether the marker comes next. Nothing is consumed.
     pub async fn sees(&self, marker: &str) -> bool {
         self.wait(|buffer| match buffer.rest() {
             rest if rest.starts_with(marker) => Poll::Ready(true),
@@ -100,7 +104,7 @@ impl Cursor {
         (suffix.len() <= MAX_SUFFIX && self.eat(">").await).then_some(suffix)
     }
 
-    /// Whether only whitespace is left of the output. It is read either way.
+    /// Skips whitespace, and returns whether the output ends there.
     pub async fn is_at_end(&self) -> bool {
         self.skip_space().await;
         self.peek().await.is_none()
@@ -121,7 +125,7 @@ impl Cursor {
         None
     }
 
-    /// Like [`expect`](Self::expect), but it reads nothing if the marker does not come.
+    /// Like [`expect`](Self::expect), but consumes nothing if the marker does not come.
     pub async fn accept(&self, marker: &str) -> bool {
         self.attempt(self.expect(marker)).await.is_some()
     }
@@ -129,13 +133,13 @@ impl Cursor {
     /// Reads a closing marker if it comes, or as much of it as the output has before it ends.
     pub async fn close(&self, markers: &[&str]) -> bool {
         let read = async {
-            self.forget_starvation();
+            self.clear_hit_end();
             let is_whole = self.expect_any(markers).await.is_some();
             let mut buffer = self.buffer.borrow_mut();
-            if !is_whole && buffer.is_starved {
+            if !is_whole && buffer.hit_end {
                 buffer.at = buffer.text.len();
             }
-            (is_whole || buffer.is_starved).then_some(is_whole)
+            (is_whole || buffer.hit_end).then_some(is_whole)
         };
         self.attempt(read).await == Some(true)
     }
@@ -144,13 +148,14 @@ impl Cursor {
         self.copy_while(is_space, |_| {}).await;
     }
 
-    /// Reads up to whitespace or one of `ends`. None if that gives nothing, or too much for a name.
+    /// Reads up to whitespace or one of `ends`. Returns `None` if the text is empty, or too long for a name.
     pub async fn name(&self, ends: &str) -> Option<String> {
         self.short_text(|it| !is_space(it) && !ends.contains(it)).await
     }
 
     pub async fn short_text(&self, belongs: impl Fn(char) -> bool) -> Option<String> {
-        let (mut text, mut length) = (String::new(), 0);
+        let mut text = String::new();
+        let mut length = 0;
         let fits = |it: char| {
             length += it.len_utf8();
             length <= MAX_NAME + 4 && belongs(it)
@@ -175,16 +180,16 @@ impl Cursor {
         self.read_until(markers, sink, None).await
     }
 
-    /// [`copy_until`](Self::copy_until), for a sink that hands the text to the vetter at once.
+    /// Like [`copy_until`](Self::copy_until), for a sink that hands the text to the validator at once.
     pub async fn pass_until<'a>(&self, markers: &Markers<'a>, sink: impl FnMut(&str)) -> Option<&'a str> {
-        self.read_until(markers, sink, Some(markers.passage)).await
+        self.read_until(markers, sink, Some(markers.passable)).await
     }
 
     fn read_until<'a>(
         &self,
         markers: &Markers<'a>,
         mut sink: impl FnMut(&str),
-        passage: Option<Passage>,
+        passable: Option<PassableText>,
     ) -> impl Future<Output = Option<&'a str>> {
         self.wait(move |buffer| {
             let (length, marker) =
@@ -194,7 +199,7 @@ impl Cursor {
             if marker.is_some() {
                 return Poll::Ready(marker);
             }
-            buffer.passage = passage.filter(|_| buffer.rest().is_empty());
+            buffer.passable = passable.filter(|_| buffer.rest().is_empty());
             buffer.unless_more_comes(None)
         })
     }

@@ -20,7 +20,7 @@ pub(super) const FORMAT: Format = Format {
     openers: OPENERS,
     blocks: &[(CALL, CALL_END)],
     strays: &[SEPARATOR, END],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {
@@ -54,7 +54,7 @@ async fn call_without_opener(input: &Input) -> Option<()> {
 
 async fn name(input: &Input) -> Option<String> {
     input.skip_space().await;
-    // The name in V3.1, and the word `function` in V3.
+    // Before the separator, V3.1 has the tool's name and V3 has the word `function`.
     let mut name = input.name("<").await?;
     input.expect(SEPARATOR).await?;
     input.skip_space().await;
@@ -73,7 +73,7 @@ async fn name_before_arguments(input: &Input) -> Option<String> {
 async fn call(input: &Input) -> Option<()> {
     input.begin_call(&name(input).await?, None);
     let is_fenced = input.accept(FENCE).await;
-    if is_fenced && !input.eat("json").await && input.is_starved() {
+    if is_fenced && !input.eat("json").await && input.hit_end() {
         return None;
     }
     input.json_arguments(&[FENCE, CALL_END]).await?;

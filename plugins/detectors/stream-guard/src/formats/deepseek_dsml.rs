@@ -4,7 +4,7 @@ use crate::scan::section::Section;
 use crate::scan::tags::Tags;
 use crate::scan::{Format, raw};
 
-/// Each of these tags, with and without the space.
+/// Expands to each of the given tags, with and without V4.1's space.
 macro_rules! spellings {
     ($start:literal, $($tag:literal),+) => {
         &[$(concat!($start, "｜DSML｜", $tag), concat!($start, "｜DSML｜ ", $tag)),+]
@@ -22,7 +22,7 @@ const TAGS: Tags = Tags {
     value_ends: spellings!("</", "parameter>"),
     object: Some(("", "")),
     call_ends: spellings!("</", "invoke>"),
-    ..Tags::USUAL
+    ..Tags::DEFAULT
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -33,5 +33,5 @@ pub(super) const FORMAT: Format = Format {
     openers: &["\n\n<｜DSML｜", "<｜DSML｜"],
     strays: spellings!("</", "function_calls>", "tool_calls>", "calls>", "invoke>", "parameter>"),
     layout: &["<｜end▁of▁sentence｜>"],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };

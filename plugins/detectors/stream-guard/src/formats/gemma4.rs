@@ -17,7 +17,7 @@ pub(super) const FORMAT: Format = Format {
     strays: &[CLOSE],
     layout: &["<|tool_response>", "<turn|>"],
     thinking: &[("<|channel>thought", THOUGHT_END), ("<|channel>", THOUGHT_END)],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {
@@ -40,9 +40,10 @@ async fn name(input: &Input) -> Option<String> {
     input.ahead(input.expect_any(&["{", CLOSE])).await.map(|_| name)
 }
 
-/// Writes JSON token by token, up to where the brackets balance. The vetter then finds any token out of place.
+/// Writes JSON token by token, up to where the brackets balance. The validator finds any misplaced token.
 async fn arguments(input: &Input) -> Option<()> {
-    let (mut open, mut wants_key) = (Vec::new(), false);
+    let mut open = Vec::new();
+    let mut wants_key = false;
     loop {
         let mark = input.expect_any(&["{", "[", "}", "]", ",", ":"]).await;
         match mark {
@@ -60,7 +61,8 @@ async fn arguments(input: &Input) -> Option<()> {
 }
 
 async fn key(input: &Input) -> Option<()> {
-    let (key, mut written) = (input.short_text(|it| !":{}[],<\n".contains(it)).await?, String::new());
+    let key = input.short_text(|it| !":{}[],<\n".contains(it)).await?;
+    let mut written = String::new();
     input.ahead(input.expect(":")).await?;
     json::quote(key.trim().trim_matches(['"', '\'']), &mut written);
     input.write(&written);

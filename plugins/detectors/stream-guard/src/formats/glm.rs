@@ -14,7 +14,7 @@ const TAGS: Tags = Tags {
     key: Label::Bare(&["</arg_key>", "<arg_value>"]),
     value_ends: &["</arg_value>"],
     call_ends: &[CLOSE],
-    ..Tags::USUAL
+    ..Tags::DEFAULT
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -24,7 +24,7 @@ pub(super) const FORMAT: Format = Format {
     openers: &[OPEN],
     blocks: &[(KEY, "</arg_key>"), ("<arg_value>", "</arg_value>")],
     strays: &[CLOSE],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {

@@ -1,6 +1,6 @@
 //! gpt-oss. Its output is a series of messages, and begins inside the header of the first.
 
-use crate::scan::{Format, Input, Voice};
+use crate::scan::{Format, Input, TextKind};
 
 const START: &str = "<|start|>";
 const CHANNEL: &str = "<|channel|>";
@@ -8,7 +8,7 @@ const CONSTRAIN: &str = "<|constrain|>";
 const MESSAGE: &str = "<|message|>";
 const OPENERS: &[&str] = &[START, CHANNEL, "<|end|>", "<|call|>", "<|return|>"];
 const ENDS: &[&str] = OPENERS.split_at(2).1;
-/// The role, the channel, the recipient and the content type, with room to spare.
+/// The most fields in a header: the role, the channel, the recipient and the content type, with room to spare.
 const MAX_FIELDS: usize = 8;
 
 pub(super) const FORMAT: Format = Format {
@@ -20,7 +20,7 @@ pub(super) const FORMAT: Format = Format {
     strays: &[CONSTRAIN, MESSAGE],
     thinking: &[],
     reasoning_ends: &["<|end|>"],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 #[derive(Default)]
@@ -32,13 +32,13 @@ struct Header {
 
 async fn read(input: &Input) -> Option<()> {
     if input.expect_any(ENDS).await.is_some() {
-        return (!input.is_in_backticks().await).then(|| input.begin_message(Voice::Content));
+        return (!input.is_in_backticks().await).then(|| input.begin_message(TextKind::Content));
     }
     let mut header = Header::default();
     let is_whole = header.read(input).await.is_some();
     let tool = header.recipient.as_deref().map(|it| it.strip_prefix("functions.").unwrap_or(it));
     if !is_whole {
-        let is_cut = input.is_starved() && (header.has_marker || tool != header.recipient.as_deref());
+        let is_cut = input.hit_end() && (header.has_marker || tool != header.recipient.as_deref());
         is_cut.then(|| input.commit())?;
         input.copy_while(|_| true, |_| {}).await;
         return (tool.is_none() || !input.has_tools()).then_some(());
@@ -48,11 +48,11 @@ async fn read(input: &Input) -> Option<()> {
             input.begin_call(tool, None);
             input.json_arguments(ENDS).await?;
             if input.close(ENDS).await {
-                input.speak(Voice::Content);
+                input.begin_text(TextKind::Content);
             }
         }
-        (None, Some("analysis")) => input.begin_message(Voice::Reasoning),
-        _ => input.begin_message(Voice::Content),
+        (None, Some("analysis")) => input.begin_message(TextKind::Reasoning),
+        _ => input.begin_message(TextKind::Content),
     }
     Some(())
 }
@@ -70,9 +70,11 @@ impl Header {
                         input.skip_space().await;
                     }
                     let word = input.name("<").await?;
-                    self.channel = if marker == CHANNEL { Some(word) } else { self.channel.take() };
+                    if marker == CHANNEL {
+                        self.channel = Some(word);
+                    }
                 }
-                // A content type without its marker. There is only one, which keeps prose from passing.
+                // This is a content type without its marker. Allowing only one keeps prose from passing as a header.
                 None if (self.recipient.is_some() || self.channel.is_some())
                     && !std::mem::replace(&mut has_type, true) =>
                 {

@@ -12,7 +12,7 @@ pub(super) const FORMAT: Format = Format {
     read: |input| Box::pin(read(input)),
     openers: &[OPEN],
     strays: &[CLOSE],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {

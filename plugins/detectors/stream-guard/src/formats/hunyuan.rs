@@ -11,10 +11,10 @@ pub(super) const FORMAT: Format = Format {
     openers: &["<tool_calls>", "<tool_calls:", "<tool_call>", "<tool_call:"],
     strays: &["</tool_calls>", "</tool_calls:", "</tool_call>", "</tool_call:"],
     thinking: &[THINK, ("<think:", "</think:")],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
-/// The opener fixes the suffix, so a tag with another one is data.
+/// The opener determines the suffix, so a tag with another suffix is data.
 async fn read(input: &Input) -> Option<()> {
     let suffix = input.ahead(suffix(input)).await?;
     let pair = |name: &str| (format!("<{name}{suffix}>"), format!("</{name}{suffix}>"));
@@ -28,7 +28,7 @@ async fn read(input: &Input) -> Option<()> {
         key: Label::Bare(&[&key.1, &value.0]),
         value_ends: &[&value.1],
         call_ends: &[&call.1],
-        ..Tags::USUAL
+        ..Tags::DEFAULT
     };
     // A word between two mentions of a tag is no name.
     let is_call = async {

@@ -12,7 +12,7 @@ const TAGS: Tags = Tags {
     parameter_opens: &[PARAMETER],
     value_ends: &["</parameter>"],
     call_ends: &["</invoke>"],
-    ..Tags::USUAL
+    ..Tags::DEFAULT
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -22,5 +22,5 @@ pub(super) const FORMAT: Format = Format {
     openers: &[OPEN, INVOKE],
     blocks: &[(INVOKE, "</invoke>"), (PARAMETER, "</parameter>")],
     strays: TAGS.section.closes,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };

@@ -2,7 +2,7 @@
 
 use crate::scan::section::Section;
 use crate::scan::{Format, Input};
-use crate::vet::IdShape;
+use crate::validate::IdShape;
 
 const CALL: &str = "<|tool_call_begin|>";
 const CALL_END: &str = "<|tool_call_end|>";
@@ -20,7 +20,7 @@ pub(super) const FORMAT: Format = Format {
     blocks: &[(CALL, CALL_END)],
     strays: STRAYS,
     ids: IdShape::NameAndCount,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {

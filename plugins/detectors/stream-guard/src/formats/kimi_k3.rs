@@ -20,7 +20,7 @@ const TAGS: Tags = Tags {
     value_ends: &["<|close|>argument<|sep|>"],
     object: Some((r#"<|open|>json type="object"<|sep|>"#, "<|close|>json<|sep|>")),
     call_ends: &[CALL_END],
-    ..Tags::USUAL
+    ..Tags::DEFAULT
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -31,5 +31,5 @@ pub(super) const FORMAT: Format = Format {
     strays: &[CALL_END, TOOLS_END],
     layout: &[THINK_END, RESPONSE, "<|close|>response<|sep|>", "<|close|>message<|sep|>", "<|end_of_msg|>"],
     thinking: &[(THINK, THINK_END), (THINK, RESPONSE)],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };

@@ -14,7 +14,7 @@ pub(super) const FORMAT: Format = Format {
     openers: &[START, "["],
     strays: &[END],
     layout: &["<|im_end|>"],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {

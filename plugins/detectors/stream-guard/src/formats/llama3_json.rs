@@ -11,7 +11,7 @@ pub(super) const FORMAT: Format = Format {
     read: |input| Box::pin(read(input)),
     openers: &[TAG],
     needs_no_opener: true,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {

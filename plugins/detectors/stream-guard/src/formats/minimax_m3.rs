@@ -18,7 +18,7 @@ const TAGS: Tags = Tags {
     section: Section { opens: &[OPEN], call_opens: &[INVOKE], closes: &[CLOSE] },
     parameter_opens: &[TAG],
     call_ends: &[INVOKE_END],
-    ..Tags::USUAL
+    ..Tags::DEFAULT
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -29,7 +29,7 @@ pub(super) const FORMAT: Format = Format {
     strays: &[INVOKE_END, CLOSE],
     layout: &["[e~["],
     thinking: &[("<mm:think>", "</mm:think>")],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {
@@ -84,7 +84,8 @@ async fn parameter(input: &Input, key: &str) -> Option<()> {
 
 /// Reads up to the closing tag of a parameter.
 async fn value(input: &Input) -> Option<RawValue> {
-    let (tokens, mut bytes) = (Markers::new([TOKEN]), 0);
+    let tokens = Markers::new([TOKEN]);
+    let mut bytes = 0;
     // The key of each element that is open within the parameter, with the members that came before it.
     let mut open = Vec::new();
     let mut members = Vec::new();
@@ -94,7 +95,7 @@ async fn value(input: &Input) -> Option<RawValue> {
             bytes += key.len();
             open.push((key, std::mem::take(&mut members)));
             if open.len() > MAX_DEPTH {
-                // Its brackets are enough for the vetter to name the fault.
+                // The brackets alone make the validator report that the arguments are nested too deep.
                 input.write(&"[".repeat(open.len()));
                 input.end_call();
                 return None;

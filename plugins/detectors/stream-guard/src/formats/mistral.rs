@@ -2,7 +2,7 @@
 
 use crate::scan::envelope::{self, Envelope};
 use crate::scan::{Format, Input, THINK};
-use crate::vet::IdShape;
+use crate::validate::IdShape;
 
 const OPEN: &str = "[TOOL_CALLS]";
 const ID: &str = "[CALL_ID]";
@@ -17,7 +17,7 @@ pub(super) const FORMAT: Format = Format {
     strays: &[ID],
     thinking: &[("[THINK]", "[/THINK]"), THINK],
     ids: IdShape::NineCharacters,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {
@@ -55,7 +55,7 @@ async fn single(input: &Input) -> Option<()> {
     (is_marked || is_spaced || input.sees("{").await || input.is_cut_in(&name)).then(|| input.commit())?;
     let id = if input.accept(ID).await { input.name("[{").await } else { None };
     if !input.accept(ARGUMENTS).await {
-        (!input.is_starved()).then_some(())?;
+        (!input.hit_end()).then_some(())?;
         input.ahead(input.expect("{")).await?;
     }
     input.begin_call(&name, id);

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::scan::section::Section;
 use crate::scan::tags::Tags;
-use crate::scan::{Format, Input, Voice, raw};
+use crate::scan::{Format, Input, TextKind, raw};
 
 const START: &str = "<|start|>";
 const RECIPIENT: &str = "to=";
@@ -20,7 +20,7 @@ const TAGS: Tags = Tags {
     parameter_opens: &["<atem:parameter name="],
     value_ends: &["</atem:parameter>"],
     call_ends: &["</atem:invoke>"],
-    ..Tags::USUAL
+    ..Tags::DEFAULT
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -32,13 +32,13 @@ pub(super) const FORMAT: Format = Format {
     strays: &[MESSAGE],
     thinking: &[],
     reasoning_ends: ENDS,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {
     let is_first = input.position() == 0;
     if input.expect_any(ENDS).await.is_some() {
-        return (!input.is_in_backticks().await).then(|| input.begin_message(Voice::Content));
+        return (!input.is_in_backticks().await).then(|| input.begin_message(TextKind::Content));
     }
     let has_start = input.eat(START).await;
     if has_start {
@@ -47,20 +47,20 @@ async fn read(input: &Input) -> Option<()> {
     let recipient = if input.accept(RECIPIENT).await { input.name("<").await } else { None };
     if input.expect(MESSAGE).await.is_none() {
         // The output may have ended in the header.
-        (input.is_starved() && (has_start || (is_first && recipient.is_some()))).then(|| input.commit())?;
+        (input.hit_end() && (has_start || (is_first && recipient.is_some()))).then(|| input.commit())?;
         input.copy_while(|_| true, |_| {}).await;
         return recipient.is_none_or(|it| !input.is_cut_in(&it)).then_some(());
     }
-    let voice = match recipient.as_deref() {
+    let kind = match recipient.as_deref() {
         Some(tool) if input.is_declared(tool) => return calls(input, tool).await,
-        None | Some("self") => Voice::Reasoning,
-        Some("developer") => Voice::Dropped,
+        None | Some("self") => TextKind::Reasoning,
+        Some("developer") => TextKind::Dropped,
         Some(tool) if input.has_tools() && !matches!(tool, "user" | "commentary") => {
             return calls(input, tool).await;
         }
-        Some(_) => Voice::Content,
+        Some(_) => TextKind::Content,
     };
-    input.begin_message(voice);
+    input.begin_message(kind);
     Some(())
 }
 

@@ -14,7 +14,7 @@ pub(super) const FORMAT: Format = Format {
     read: |input| Box::pin(read(input)),
     openers: &[START, "["],
     strays: &[END],
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 async fn read(input: &Input) -> Option<()> {
@@ -23,7 +23,7 @@ async fn read(input: &Input) -> Option<()> {
     Some(())
 }
 
-/// Reads a list of calls. Unless a marker has come before it, the first must be to a declared tool.
+/// Reads a list of calls. Unless a marker has opened the list, the first call must be to a declared tool.
 pub(super) async fn list(input: &Input, is_wrapped: bool, apostrophe: Apostrophe) -> Option<()> {
     input.expect("[").await?;
     input.skip_space().await;
@@ -60,7 +60,8 @@ async fn arguments(input: &Input, apostrophe: Apostrophe) -> Option<()> {
     let mut is_first = true;
     while !input.accept(")").await {
         input.skip_space().await;
-        let (key, mut written) = (input.name(PUNCTUATION).await?, String::new());
+        let key = input.name(PUNCTUATION).await?;
+        let mut written = String::new();
         input.expect("=").await?;
         json::write_key(&key, std::mem::take(&mut is_first), &mut written);
         input.write(&written);

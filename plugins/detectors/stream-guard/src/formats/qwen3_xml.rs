@@ -17,7 +17,7 @@ pub(super) const TAGS: Tags = Tags {
     pads_values: true,
     value_ends: &["</parameter>"],
     call_ends: &["</function>", CLOSE],
-    ..Tags::USUAL
+    ..Tags::DEFAULT
 };
 
 pub(super) const FORMAT: Format = Format {
@@ -27,7 +27,7 @@ pub(super) const FORMAT: Format = Format {
     openers: &[OPEN, FUNCTION],
     blocks: &[(PARAMETER, "</parameter>")],
     strays: TAGS.call_ends,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 pub(super) async fn read(input: &Input, tags: &Tags<'_>) -> Option<()> {
@@ -43,12 +43,12 @@ pub(super) async fn read(input: &Input, tags: &Tags<'_>) -> Option<()> {
     call(input, tags, is_wrapped).await.map(drop)
 }
 
-/// Gives whether the wrapper's closer has followed the call.
+/// Reads a call, and returns whether the wrapper's closer has followed it.
 async fn call(input: &Input, tags: &Tags<'_>, is_wrapped: bool) -> Option<bool> {
     let name = tags.read_name(input).await?;
     if !is_wrapped {
         input.is_declared(&name).then_some(())?;
-        (input.ahead(input.expect("<")).await.is_some() || input.is_starved()).then_some(())?;
+        (input.ahead(input.expect("<")).await.is_some() || input.hit_end()).then_some(())?;
     }
     input.begin_call(&name, None);
     raw::parameters(input, tags, is_wrapped).await?;

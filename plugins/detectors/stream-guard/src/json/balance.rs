@@ -5,20 +5,20 @@ pub(crate) struct Balance {
     depth: usize,
     in_string: bool,
     is_escaped: bool,
-    /// In a number or the like, at the top level.
+    /// Whether the scan is inside a top-level number, `true`, `false` or `null`.
     in_word: bool,
 }
 
 pub(crate) enum Progress {
     Open,
-    /// After this many bytes of the piece.
+    /// The value ends after this many bytes of the piece.
     Ended(usize),
     /// After this many bytes comes something that JSON cannot have there, such as a marker.
     Broken(usize),
 }
 
 impl Balance {
-    /// The first piece must start with the value.
+    /// Scans the next piece of text. The first piece must start with the value.
     pub fn scan(&mut self, piece: &str) -> Progress {
         for (at, byte) in piece.bytes().enumerate() {
             match byte {

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-/// `sign` times 0.`digits` times ten to the `exponent`. The digits neither start nor end with a zero.
+/// The number `sign` × 0.`digits` × 10^`exponent`. The digits neither start nor end with a zero.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Decimal {
     sign: i8,
@@ -11,7 +11,7 @@ pub(crate) struct Decimal {
 }
 
 impl Decimal {
-    /// Takes a valid JSON number.
+    /// `number` must be a valid JSON number.
     pub fn of(number: &str) -> Self {
         let (sign, unsigned) = number.strip_prefix('-').map_or((1, number), |rest| (-1, rest));
         let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
@@ -31,10 +31,10 @@ impl Decimal {
         self.scale() >= 0
     }
 
-    /// None if the divisor is zero or has too many digits.
+    /// Returns `None` if the divisor is zero or has too many digits.
     pub fn is_multiple_of(&self, divisor: &Self) -> Option<bool> {
         let modulus = u128::from(divisor.digits.parse::<u64>().ok()?);
-        // No more zeros than this can add a factor that a 64-bit modulus has.
+        // A 64-bit modulus has fewer than 64 factors of 2 or 5, so further zeros cannot change the answer.
         let zeros = std::iter::repeat_n(b'0', (self.scale() - divisor.scale()).clamp(0, 64) as usize);
         let rest = self
             .digits

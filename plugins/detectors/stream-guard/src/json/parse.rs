@@ -1,21 +1,22 @@
-//! Reads a whole JSON text, strictly but for the slips in strings that [`mend`] forgives. Of a key that is given twice, the last value counts.
+//! Parses a complete JSON text. Parsing is strict, except for the mistakes in strings that [`repair_string`] fixes. If
+//! a key is repeated, its last value wins.
 
 use std::fmt;
 
-use super::{Balance, Json, Members, Progress, is_space, mend};
+use super::{Balance, Json, Members, Progress, is_space, repair_string};
 
-pub(crate) enum Fault {
-    /// It could still become JSON.
+pub(crate) enum ParseError {
+    /// More text could still make valid JSON.
     Unfinished,
-    /// With the text at which it goes wrong.
+    /// Holds an excerpt that starts at the first invalid token.
     Invalid(String),
     TooDeep(usize),
 }
 
-pub(crate) fn parse(text: &str, max_depth: usize) -> Result<Json, Fault> {
+pub(crate) fn parse(text: &str, max_depth: usize) -> Result<Json, ParseError> {
     let mut reader = Reader { rest: text, max_depth };
     let value = reader.value(1)?;
-    if reader.skip_space().is_empty() { Ok(value) } else { Err(reader.fault()) }
+    if reader.skip_space().is_empty() { Ok(value) } else { Err(reader.error()) }
 }
 
 struct Reader<'a> {
@@ -24,9 +25,9 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn value(&mut self, depth: usize) -> Result<Json, Fault> {
+    fn value(&mut self, depth: usize) -> Result<Json, ParseError> {
         match self.skip_space().bytes().next() {
-            Some(b'{' | b'[') if depth > self.max_depth => Err(Fault::TooDeep(self.max_depth)),
+            Some(b'{' | b'[') if depth > self.max_depth => Err(ParseError::TooDeep(self.max_depth)),
             Some(b'{') => {
                 let mut members = Members::default();
                 self.elements('}', |reader| {
@@ -50,8 +51,8 @@ impl Reader<'_> {
     fn elements(
         &mut self,
         close: char,
-        mut read: impl FnMut(&mut Self) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        mut read: impl FnMut(&mut Self) -> Result<(), ParseError>,
+    ) -> Result<(), ParseError> {
         self.rest = &self.rest[1..];
         if self.eat(close) {
             return Ok(());
@@ -63,33 +64,33 @@ impl Reader<'_> {
         self.expect(close)
     }
 
-    fn string(&mut self) -> Result<String, Fault> {
+    fn string(&mut self) -> Result<String, ParseError> {
         if !self.skip_space().starts_with('"') {
-            return Err(self.fault());
+            return Err(self.error());
         }
         let Progress::Ended(length) = Balance::default().scan(self.rest) else {
-            return Err(Fault::Unfinished);
+            return Err(ParseError::Unfinished);
         };
         let (written, rest) = self.rest.split_at(length);
-        let mended = |_| {
-            let mut mended = String::from('"');
-            mend(&written[1..], &mut mended);
-            serde_json::from_str(&mended)
+        let repaired = |_| {
+            let mut repaired = String::from('"');
+            repair_string(&written[1..], &mut repaired);
+            serde_json::from_str(&repaired)
         };
-        let text = serde_json::from_str(written).or_else(mended).map_err(|_| self.fault())?;
+        let text = serde_json::from_str(written).or_else(repaired).map_err(|_| self.error())?;
         self.rest = rest;
         Ok(text)
     }
 
-    fn word(&mut self) -> Result<Json, Fault> {
+    fn word(&mut self) -> Result<Json, ParseError> {
         let length = self.rest.bytes().take_while(|&byte| super::balance::is_in_word(byte)).count();
         let (word, rest) = self.rest.split_at(length);
         let value = match word {
             "null" => Json::Null,
             "true" | "false" => Json::Bool(word == "true"),
             _ if is_number(word) => Json::Number(word.into()),
-            _ if rest.is_empty() => return Err(Fault::Unfinished),
-            _ => return Err(self.fault()),
+            _ if rest.is_empty() => return Err(ParseError::Unfinished),
+            _ => return Err(self.error()),
         };
         self.rest = rest;
         Ok(value)
@@ -105,15 +106,15 @@ impl Reader<'_> {
         self.rest.strip_prefix(mark).map(|rest| self.rest = rest).is_some()
     }
 
-    fn expect(&mut self, mark: char) -> Result<(), Fault> {
-        if self.eat(mark) { Ok(()) } else { Err(self.fault()) }
+    fn expect(&mut self, mark: char) -> Result<(), ParseError> {
+        if self.eat(mark) { Ok(()) } else { Err(self.error()) }
     }
 
-    fn fault(&self) -> Fault {
+    fn error(&self) -> ParseError {
         if self.rest.is_empty() {
-            Fault::Unfinished
+            ParseError::Unfinished
         } else {
-            Fault::Invalid(self.rest.chars().take(30).collect())
+            ParseError::Invalid(self.rest.chars().take(30).collect())
         }
     }
 }
@@ -127,8 +128,8 @@ fn is_number(word: &str) -> bool {
         && (whole == "0" || !whole.starts_with('0'))
 }
 
-/// It completes "the arguments are".
-impl fmt::Display for Fault {
+/// The message continues the sentence "the arguments are ...".
+impl fmt::Display for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unfinished => f.write_str("not valid JSON: the text ends too soon"),

@@ -1,11 +1,11 @@
-//! Mends the inside of a JSON string, where a raw control character and a backslash that starts no escape stand for
-//! themselves.
+//! Repairs the inside of a JSON string: a raw control character, or a backslash that starts no escape, is taken
+//! literally.
 
 use super::escape;
 
-/// Copies up to and with the closing quote, or else as far as the text tells what it means. Gives how many bytes it
-/// has read, and whether the string has ended.
-pub(crate) fn mend(text: &str, out: &mut String) -> (usize, bool) {
+/// Copies `text` through the closing quote, or else up to its end or an unfinished escape. Returns how many bytes were
+/// read, and whether the string has ended.
+pub(crate) fn repair_string(text: &str, out: &mut String) -> (usize, bool) {
     let mut rest = text;
     let has_ended = loop {
         let plain = rest.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ')).unwrap_or(rest.len());

@@ -1,6 +1,6 @@
 //! Follows Markdown's code spans and fences through prose, a byte at a time.
 
-/// Fewer marks than this make no fence.
+/// The fewest backticks or tildes that make a fence.
 const FENCE_LENGTH: usize = 3;
 
 #[derive(Clone, Copy, Default)]
@@ -54,17 +54,22 @@ impl Code {
             }
             _ => {
                 if byte == b'`' || (byte == b'~' && !self.line_has_text) {
-                    let (starts_line, follows_call) = (!self.line_has_text, self.follows_call);
-                    self.run = Some(Run { mark: byte, length: 1, starts_line, follows_call });
+                    self.run = Some(Run {
+                        mark: byte,
+                        length: 1,
+                        starts_line: !self.line_has_text,
+                        follows_call: self.follows_call,
+                    });
                 } else {
                     self.has_prose |= self.open.is_none();
                 }
-                (self.line_has_text, self.follows_call) = (true, false);
+                self.line_has_text = true;
+                self.follows_call = false;
             }
         }
     }
 
-    /// Takes note of a call, whose own backticks count for nothing.
+    /// Moves past a call, whose own backticks are ignored.
     pub fn pass_call(&mut self) {
         *self = Self { line_has_text: false, follows_call: true, ..self.settled() };
     }
@@ -79,7 +84,7 @@ impl Code {
         self.open.is_some()
     }
 
-    /// A copy in which [`was_closed`](Self::was_closed) tells of the code that is open now.
+    /// Returns a copy in which [`was_closed`](Self::was_closed) reports on the span or fence that is open now.
     pub fn for_look_ahead(self) -> Self {
         Self { was_closed: None, ..self }
     }
@@ -88,7 +93,7 @@ impl Code {
         self.was_closed
     }
 
-    /// Whether code is open that prose has introduced. A call in it is an example, if it is ever closed.
+    /// Whether a span or fence is open that came after prose. A call inside is an example, if the code is ever closed.
     pub fn may_quote(&self) -> bool {
         self.open.is_some_and(|open| open.follows_prose)
     }
@@ -97,8 +102,8 @@ impl Code {
         self.open.is_some_and(|open| open.is_known_to_close)
     }
 
-    /// Takes what a look ahead has found. Marks that nothing closes have opened nothing.
-    pub fn learn(&mut self, closes: bool) {
+    /// Records whether a look ahead has found the closing marks. Marks that are never closed open no code.
+    pub fn record_look_ahead(&mut self, closes: bool) {
         self.open = self.open.filter(|_| closes).map(|open| Open { is_known_to_close: true, ..open });
     }
 
@@ -129,9 +134,13 @@ impl Code {
                 self.end_run(next);
             }
             None if is_fence || run.mark == b'`' => {
-                let (follows_prose, is_known_to_close) = (self.has_prose, false);
-                self.open =
-                    Some(Open { run, is_fence, is_on_first_line: true, follows_prose, is_known_to_close });
+                self.open = Some(Open {
+                    run,
+                    is_fence,
+                    is_on_first_line: true,
+                    follows_prose: self.has_prose,
+                    is_known_to_close: false,
+                });
             }
             _ => {}
         }

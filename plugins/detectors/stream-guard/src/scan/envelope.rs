@@ -7,9 +7,9 @@ use crate::json;
 pub(crate) enum Envelope {
     /// A marker has said that a call follows.
     Marked,
-    /// Likewise, and it may end in an `id`, for which the call must wait.
+    /// Like `Marked`, but the object may end in an `id`, for which the call must wait.
     WithId,
-    /// It is a call only if it names a declared tool, and has arguments for it.
+    /// There is no marker, so the object is a call only if it names a declared tool and has arguments for it.
     Bare,
 }
 
@@ -17,7 +17,7 @@ pub(crate) enum Envelope {
 struct Parts {
     name: Option<String>,
     id: Option<String>,
-    /// Those that came before the call could begin.
+    /// Arguments that arrived before the name or id that the call needs in order to begin.
     early_arguments: String,
     /// The other members, with the JSON of each value.
     others: Vec<(String, String)>,
@@ -28,7 +28,7 @@ struct Parts {
 /// A bare object that turns out to be no call fails before anything is committed.
 pub(crate) async fn read(input: &Input, envelope: Envelope) -> Option<()> {
     input.expect("{").await?;
-    // In backticks, it may be a sketch such as `{...}`.
+    // In backticks, the object may be a sketch such as `{...}`.
     if envelope != Envelope::Bare && !input.is_in_code() {
         input.commit();
     }
@@ -55,7 +55,7 @@ pub(crate) async fn read(input: &Input, envelope: Envelope) -> Option<()> {
                     _ => input.copy_json(|fragment| input.keep(kept, fragment)).await?,
                 }
             }
-            // Which of two was meant would be a guess.
+            // The key is repeated, and choosing one of the values would be a guess.
             "name" | "arguments" | "parameters" => return None,
             _ => {
                 let value = value(input).await?;
@@ -105,7 +105,9 @@ fn flat_arguments(
 
 impl Parts {
     fn begin_early(&mut self, input: &Input, envelope: Envelope) {
-        if let Some(name) = self.name.as_ref().filter(|_| envelope != Envelope::WithId || self.id.is_some()) {
+        if let Some(name) = &self.name
+            && (envelope != Envelope::WithId || self.id.is_some())
+        {
             input.begin_call(name, self.id.take());
             self.has_begun = true;
         }

@@ -3,30 +3,30 @@
 use std::pin::Pin;
 
 use super::Input;
-use crate::vet::IdShape;
+use crate::validate::IdShape;
 
 pub(crate) const THINK: (&str, &str) = ("<think>", "</think>");
 
 /// In each list, a marker that ends in a colon is the start of a tag with a suffix, such as `<think:opensource>`.
 pub(crate) struct Format {
     pub name: &'static str,
-    /// For a model that has written a malformed call.
+    /// A well-formed call, which is shown to a model that has written a malformed one.
     pub example: &'static str,
-    /// Reads from an opener on. Until it [commits](Input::commit), the opener is taken for text; after that,
-    /// None is a call that is malformed or cut off.
+    /// Reads from an opener on. Until the reader [commits](Input::commit), the opener is taken for text. After that,
+    /// `None` means a call that is malformed or cut off.
     pub read: fn(&Input) -> Reading<'_>,
     pub openers: &'static [&'static str],
     /// Whether `read` is also tried where the content starts.
     pub needs_no_opener: bool,
     /// Pairs of markers that are dropped with what they enclose, if they are in no call.
     pub blocks: &'static [(&'static str, &'static str)],
-    /// Other markers that are dropped if they are in no call, and not talked about.
+    /// Other markers that are dropped if they are in no call, unless the prose only mentions them.
     pub strays: &'static [&'static str],
     /// Markers that any answer may have, such as the end of the turn. They are text only between backticks.
     pub layout: &'static [&'static str],
-    /// The pairs of markers around reasoning. Without any, the output is a series of messages that `read` parts.
+    /// The pairs of markers around reasoning. Without any, the output is a series of messages that `read` splits.
     pub thinking: &'static [(&'static str, &'static str)],
-    /// In a series of messages, the markers that end one of reasoning.
+    /// In a series of messages, the markers that end a reasoning message.
     pub reasoning_ends: &'static [&'static str],
     pub ids: IdShape,
 }
@@ -34,7 +34,7 @@ pub(crate) struct Format {
 type Reading<'a> = Pin<Box<dyn Future<Output = Option<()>> + 'a>>;
 
 impl Format {
-    pub const USUAL: Self = Self {
+    pub const DEFAULT: Self = Self {
         name: "",
         example: "",
         read: |_| Box::pin(async { None }),

@@ -1,37 +1,37 @@
-//! The text outside calls, and as much of its context as tells a stray marker from one that is talked about.
+//! Emits the text outside calls, and tracks enough context to tell a stray marker from one that is only mentioned.
 
 use super::Input;
 use super::code::Code;
 use crate::cursor::Markers;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Voice {
+pub(crate) enum TextKind {
     #[default]
     Content,
     Reasoning,
-    /// For a message to nobody that the client knows.
+    /// The text of a message whose recipient the client does not know.
     Dropped,
 }
 
 #[derive(Default)]
 pub(super) struct Prose {
-    pub voice: Voice,
+    pub kind: TextKind,
     /// The whitespace after a call. It is layout unless text follows.
     pub gap: String,
-    /// None at the start, and after a call.
+    /// The last byte of prose. It is `None` at the start, and after a call.
     pub last: Option<u8>,
     pub line_has_text: bool,
     /// Whether the word so far is more than the marks that open one, such as quotes.
     pub word_has_text: bool,
     pub code: Code,
-    /// Openers that were passed on as text, and whose closers belong with them.
+    /// How many openers were passed on as text and not closed yet. Their closers are text too.
     pub mentions: usize,
 }
 
 impl Prose {
     /// A call ends the reasoning, but not a fence that the model has put around it.
     pub fn pass_call(&mut self) {
-        let mut code = if self.voice == Voice::Content { self.code } else { Code::default() };
+        let mut code = if self.kind == TextKind::Content { self.code } else { Code::default() };
         code.pass_call();
         *self = Self { code, ..Self::default() };
     }
@@ -47,17 +47,17 @@ impl Prose {
 }
 
 impl Input {
-    /// Says what the text from here on is.
-    pub fn speak(&self, voice: Voice) {
+    /// Sets the kind of the text from here on.
+    pub fn begin_text(&self, kind: TextKind) {
         if !self.attempt.get().is_skimming {
-            *self.prose.borrow_mut() = Prose { voice, ..Prose::default() };
+            *self.prose.borrow_mut() = Prose { kind, ..Prose::default() };
         }
     }
 
     /// Takes what was just read for the header or the end of a message.
-    pub fn begin_message(&self, voice: Voice) {
+    pub fn begin_message(&self, kind: TextKind) {
         self.commit();
-        self.speak(voice);
+        self.begin_text(kind);
     }
 
     pub fn is_at_line_start(&self) -> bool {
@@ -74,36 +74,37 @@ impl Input {
     }
 
     pub(super) fn is_reasoning(&self) -> bool {
-        self.prose.borrow().voice == Voice::Reasoning
+        self.prose.borrow().kind == TextKind::Reasoning
     }
 
     /// Passes text on up to the first of the markers, which stays unread.
-    pub(super) async fn say_until<'a>(&self, markers: &Markers<'a>) -> Option<&'a str> {
+    pub(super) async fn emit_text_until<'a>(&self, markers: &Markers<'a>) -> Option<&'a str> {
         self.is_in_prose.set(true);
-        let marker = self.pass_until(markers, |text| self.say(text)).await;
+        let marker = self.pass_until(markers, |text| self.emit_text(text)).await;
         self.is_in_prose.set(false);
         marker
     }
 
-    pub(super) fn say(&self, text: &str) {
+    pub(super) fn emit_text(&self, text: &str) {
         if text.is_empty() {
             return;
         }
-        let (mut prose, mut vetter) = (self.prose.borrow_mut(), self.vetter.borrow_mut());
+        let mut prose = self.prose.borrow_mut();
+        let mut validator = self.validator.borrow_mut();
         for text in [&std::mem::take(&mut prose.gap), text].into_iter().filter(|text| !text.is_empty()) {
             prose.note(text);
-            match prose.voice {
-                Voice::Content => vetter.content(text),
-                Voice::Reasoning => vetter.reasoning(text),
-                Voice::Dropped => {}
+            match prose.kind {
+                TextKind::Content => validator.content(text),
+                TextKind::Reasoning => validator.reasoning(text),
+                TextKind::Dropped => {}
             }
         }
     }
 
-    /// Passes on whole calls as text.
-    pub(super) fn say_calls(&self, length: usize) {
+    /// Passes on complete calls as text, since they are only examples or drafts.
+    pub(super) fn emit_calls_as_text(&self, length: usize) {
         let mut code = self.prose.borrow().code;
-        self.copy_seen(length, |text| self.say(text));
+        self.copy_seen(length, |text| self.emit_text(text));
         code.pass_call();
         self.prose.borrow_mut().code = code;
     }

@@ -10,7 +10,7 @@ pub(super) struct Quotations<'a> {
     format: &'static Format,
     /// The markers that would end the reasoning.
     closers: &'a [&'static str],
-    /// Whether one of them comes, and the position up to which a look ahead has found that out.
+    /// Whether one of the `closers` comes later, and the position up to which that answer holds.
     closer_follows: (bool, usize),
 }
 
@@ -20,7 +20,8 @@ impl<'a> Quotations<'a> {
         Self { input, format, closers, closer_follows: (false, 0) }
     }
 
-    /// Passes the call at this opener on as text if the model does not mean it. False, with nothing read, if it does.
+    /// Passes the call at this opener on as text if it is an example or a draft. Otherwise returns false, with nothing
+    /// consumed.
     pub async fn pass_on(&mut self, opener: &str) -> bool {
         let input = self.input;
         let may_be_example = input.prose.borrow().code.settled().may_quote();
@@ -28,17 +29,19 @@ impl<'a> Quotations<'a> {
         if (!may_be_example && !may_be_draft) || self.closers.contains(&opener) {
             return false;
         }
-        let (start, position) = (input.bookmark(), input.position());
+        let start = input.bookmark();
+        let position = input.position();
         let is_whole = match self.skim().await {
             Skimmed::Text | Skimmed::Markup => return false,
-            Skimmed::WholeCalls => match may_be_draft.then(|| self.overrun_closer(&start.text())).flatten() {
-                Some(closer) => {
+            Skimmed::WholeCalls => {
+                if may_be_draft && let Some(closer) = self.overrun_closer(&start.text()) {
                     input.broken_until.set(closer);
                     start.go_back();
                     !input.eat(opener).await
+                } else {
+                    true
                 }
-                None => true,
-            },
+            }
             Skimmed::BrokenCall => !input.eat(opener).await,
         };
         let is_quoted = (may_be_example && self.is_example(is_whole).await)
@@ -46,18 +49,19 @@ impl<'a> Quotations<'a> {
         let length = input.position() - position;
         start.go_back();
         match (is_quoted, is_whole) {
-            (true, true) => input.say_calls(length),
-            (true, false) => input.copy_seen(length, |text| input.say(text)),
+            (true, true) => input.emit_calls_as_text(length),
+            (true, false) => input.copy_seen(length, |text| input.emit_text(text)),
             (false, _) => {}
         }
         is_quoted
     }
 
-    /// The position of the reasoning's closer within what was just read as a call, if that is a sketch whose open value
-    /// has run on past it: into a real call, or to the end of the output.
+    /// Detects a sketched call whose unclosed value has run past the end of the reasoning, into a real call or to the
+    /// end of the output. Returns the position of the reasoning's closer.
     fn overrun_closer(&self, call: &str) -> Option<usize> {
         let offset = self.closers.iter().filter_map(|closer| call.find(closer)).min()?;
-        Some(self.input.position() - call.len() + offset).filter(|it| *it < self.input.last_doubt.get())
+        Some(self.input.position() - call.len() + offset)
+            .filter(|it| *it < self.input.last_suspect_position.get())
     }
 
     async fn skim(&self) -> Skimmed {
@@ -72,7 +76,7 @@ impl<'a> Quotations<'a> {
         let closes = input.ahead(self.code_closes(is_whole)).await;
         let code = &mut input.prose.borrow_mut().code;
         *code = code.settled();
-        code.learn(closes);
+        code.record_look_ahead(closes);
         closes
     }
 
@@ -104,7 +108,8 @@ impl<'a> Quotations<'a> {
         }
     }
 
-    /// It reads past the whole calls that directly follow, since they share the verdict.
+    /// Whether the call is a draft within the reasoning. Complete calls directly after it are consumed, and share the
+    /// answer.
     async fn is_draft(&mut self, is_whole: bool) -> bool {
         let input = self.input;
         if is_whole {

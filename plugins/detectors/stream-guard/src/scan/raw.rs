@@ -33,22 +33,30 @@ pub(crate) async fn parameters(input: &Input, tags: &Tags<'_>, is_wrapped: bool)
         input.close(tags.call_ends).await;
         return Some(());
     }
-    let (mut keys, has_met_call) = (HashSet::default(), Cell::new(false));
+    let mut keys = HashSet::default();
+    let has_met_call = Cell::new(false);
     input.write("{");
     loop {
         let starts_line = input.sees("\n").await || input.sees("\r").await;
         if input.expect_any(tags.parameter_opens).await.is_none() {
             break;
         }
-        let ((key, wire_type), mut written) = (tags.read_key(input).await?, String::new());
+        let (key, wire_type) = tags.read_key(input).await?;
+        let mut written = String::new();
         json::write_key(&key, keys.is_empty(), &mut written);
-        // A key that comes again after the start of another call is that call's.
+        // A key that is repeated after the start of another call belongs to that other call.
         (keys.insert(key.clone()) || !has_met_call.get()).then_some(())?;
         input.write(&written);
-        let (has_met_call, goes_on_until) = (&has_met_call, Cell::new(0));
-        Value { input, tags, is_wrapped, starts_line, has_met_call, goes_on_until }
-            .read(&key, wire_type)
-            .await?;
+        Value {
+            input,
+            tags,
+            is_wrapped,
+            starts_line,
+            has_met_call: &has_met_call,
+            goes_on_until: Cell::new(0),
+        }
+        .read(&key, wire_type)
+        .await?;
     }
     input.write("}");
     end(input, tags).await
@@ -63,9 +71,9 @@ pub(crate) async fn end(input: &Input, tags: &Tags<'_>) -> Option<()> {
     }
     // The output may have ended in the closing tag, but not in what could as well be a parameter's opener.
     let rest = async {
-        input.forget_starvation();
+        input.clear_hit_end();
         input.peek().await.is_none()
-            || (input.expect_any(tags.parameter_opens).await.is_none() && !input.is_starved())
+            || (input.expect_any(tags.parameter_opens).await.is_none() && !input.hit_end())
     };
     input.ahead(rest).await.then_some(())?;
     input.close(tags.call_ends).await;
@@ -92,7 +100,7 @@ struct Value<'a> {
 /// The start of a call within a value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum InnerCall {
-    /// It names no declared tool, so the value may only describe the syntax.
+    /// The inner call names no declared tool, so the value may only describe the syntax.
     Possible,
     Likely,
 }
@@ -100,7 +108,8 @@ enum InnerCall {
 impl Value<'_> {
     async fn read(&self, key: &str, wire_type: WireType) -> Option<()> {
         let input = self.input;
-        if wire_type == WireType::Text || (wire_type == WireType::Unsaid && input.is_text_parameter(key)) {
+        if wire_type == WireType::Text || (wire_type == WireType::Unspecified && input.is_text_parameter(key))
+        {
             input.write("\"");
             self.copy(|piece| json::escape(piece, |it| input.write(it))).await?;
             input.write("\"");
@@ -121,7 +130,8 @@ impl Value<'_> {
         let closers = self.closers().await;
         let openers = tags.section.call_opens.iter().copied();
         let markers = Markers::new(closers.iter().map(String::as_str).chain(openers));
-        let (mut inner_call, mut has_met_call_end) = (None, false);
+        let mut inner_call = None;
+        let mut has_met_call_end = false;
         loop {
             let marker = input.pass_until(&markers, &mut sink).await?;
             let tag = marker.trim_start();
@@ -131,18 +141,18 @@ impl Value<'_> {
                     inner_call =
                         inner_call.max(Some(if is_likely { InnerCall::Likely } else { InnerCall::Possible }));
                     self.has_met_call.set(true);
-                    input.last_doubt.set(input.position());
+                    input.last_suspect_position.set(input.position());
                 }
                 input.eat(marker).await;
             } else if self.ends_at(marker, tags.value_ends.contains(&tag)).await {
-                // A closer after the start of another call is that call's, so this value has run into it.
+                // A closer after the start of another call belongs to that call, so this value has run into it.
                 let has_run_on = match inner_call {
                     Some(InnerCall::Possible) => {
                         input.ahead(input.expect_any(tags.parameter_opens)).await.is_some()
                     }
                     inner_call => inner_call.is_some(),
                 };
-                input.forget_starvation();
+                input.clear_hit_end();
                 return (!has_run_on).then_some(());
             } else {
                 inner_call = None;
@@ -152,7 +162,8 @@ impl Value<'_> {
         }
     }
 
-    /// Reads the layout at the start of the value, and gives the tags that may end it with the layout before each.
+    /// Reads the layout at the start of the value. Returns the tags that may end the value, with the layout before
+    /// each.
     async fn closers(&self) -> Vec<String> {
         let Self { input, tags, .. } = *self;
         // A value may itself end in a carriage return, so that is layout only if the first line ended so too.
@@ -172,11 +183,13 @@ impl Value<'_> {
         closers
     }
 
-    /// Reads a closer. If it is the call's and ends the value, it is left for the call to read.
-    async fn ends_at(&self, closer: &str, is_the_values: bool) -> bool {
-        let (input, start) = (self.input, self.input.bookmark());
+    /// Reads a closer, and returns whether it ends the value. A call's closer that does so is left for the call to
+    /// read.
+    async fn ends_at(&self, closer: &str, is_value_closer: bool) -> bool {
+        let input = self.input;
+        let start = self.input.bookmark();
         input.eat(closer).await;
-        if is_the_values {
+        if is_value_closer {
             return input.ahead(self.follows_value()).await;
         }
         let ends = input.ahead(self.follows_unclosed_value(closer.trim_start())).await;
@@ -191,7 +204,7 @@ impl Value<'_> {
         input.expect_any(tags.parameter_opens).await.is_some()
             || input.expect_any(tags.call_ends).await.is_some()
             || follows_call(input, tags).await
-            || input.is_starved()
+            || input.hit_end()
     }
 
     /// Whether the next call or the end of the calls follows the call's closing tag.
@@ -217,9 +230,7 @@ impl Value<'_> {
                 return false;
             }
             input.eat(stop).await;
-            if tags.value_ends.contains(&stop)
-                && input.ahead(self.follows_value()).await
-                && !input.is_starved()
+            if tags.value_ends.contains(&stop) && input.ahead(self.follows_value()).await && !input.hit_end()
             {
                 self.goes_on_until.set(input.position());
                 return true;

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use super::quotation::Quotations;
-use super::{Format, Input, Voice};
+use super::{Format, Input, TextKind};
 use crate::cursor::Markers;
-use crate::json::{self, Fault, is_space};
+use crate::json::{self, ParseError, is_space};
 
-/// What the request says of the start of the output.
+/// What the request says about the start of the output.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Start {
     pub is_in_reasoning: bool,
@@ -24,12 +24,13 @@ pub(super) async fn read(input: Rc<Input>, format: &'static Format, start: Start
         let of_calls = format.call_markers().filter(|_| reads_calls);
         Markers::new(closers.iter().chain(format.layout).copied().chain(of_calls))
     };
-    let (mut markers, mut quotations) = (markers_with(&closers), Quotations::new(input, format, &closers));
+    let mut markers = markers_with(&closers);
+    let mut quotations = Quotations::new(input, format, &closers);
     let starts_with_call = reads_calls && format.needs_no_opener;
     if starts_with_call && (format.has_messages() || !input.is_reasoning()) {
         call(input, format).await;
     }
-    while let Some(marker) = input.say_until(&markers).await {
+    while let Some(marker) = input.emit_text_until(&markers).await {
         // If a call has ended the reasoning, its closer is a stray like any other.
         if input.is_reasoning() && closers.contains(&marker) && input.eat_tag(marker).await {
             markers = markers_with(&[]);
@@ -46,14 +47,14 @@ pub(super) async fn read(input: Rc<Input>, format: &'static Format, start: Start
         };
         if !is_markup && !orphan(input, format, marker).await {
             input.eat(marker).await;
-            input.say(marker);
+            input.emit_text(marker);
             let mentions = &mut input.prose.borrow_mut().mentions;
             *mentions = if format.has_closer(marker) { *mentions + 1 } else { mentions.saturating_sub(1) };
         }
     }
 }
 
-/// Gives the markers that end the reasoning, if the output starts with any.
+/// Begins the reasoning, if the output starts with any, and returns the markers that end it.
 async fn open_reasoning(input: &Input, format: &Format, start: Start) -> Vec<&'static str> {
     let closers_of = |opener: Option<&str>| {
         let pairs = format.thinking.iter().filter(|(open, _)| opener.is_none_or(|it| it == *open));
@@ -61,14 +62,14 @@ async fn open_reasoning(input: &Input, format: &Format, start: Start) -> Vec<&'s
     };
     if let Some(opener) = leading_tag(input, format.thinking.iter().map(|(open, _)| *open)).await {
         input.eat("\n").await;
-        input.speak(Voice::Reasoning);
+        input.begin_text(TextKind::Reasoning);
         return closers_of(Some(opener));
     }
     // A lone closer says that the model did not think.
     if leading_tag(input, closers_of(None)).await.is_some() {
         begin_content(input).await;
     } else if start.is_in_reasoning && !input.ahead(is_json_answer(input, format, start)).await {
-        input.speak(Voice::Reasoning);
+        input.begin_text(TextKind::Reasoning);
         return closers_of(None);
     }
     Vec::new()
@@ -101,7 +102,7 @@ async fn is_json_answer(input: &Input, format: &Format, start: Start) -> bool {
     input.copy_json(|piece| text.push_str(piece)).await;
     input.is_at_end().await
         && match json::parse(&text, json::MAX_DEPTH) {
-            Err(Fault::Unfinished) => {
+            Err(ParseError::Unfinished) => {
                 text.starts_with(['{', '[']) && format.thinking.iter().all(|(_, close)| !text.contains(close))
             }
             parsed => parsed.is_ok(),
@@ -109,11 +110,11 @@ async fn is_json_answer(input: &Input, format: &Format, start: Start) -> bool {
 }
 
 async fn begin_content(input: &Input) {
-    input.speak(Voice::Content);
+    input.begin_text(TextKind::Content);
     input.copy_while(|it| it == '\n', |_| {}).await;
 }
 
-/// False, with nothing read, if the format finds no call here.
+/// Reads a call. Returns false, with nothing consumed, if the format finds none here.
 async fn call(input: &Input, format: &Format) -> bool {
     let start = input.bookmark();
     match input.possible_call((format.read)(input)).await {
@@ -124,8 +125,8 @@ async fn call(input: &Input, format: &Format) -> bool {
             input.copy_while(is_space, |space| gap.push_str(space)).await;
             input.prose.borrow_mut().gap = gap;
         }
-        None if input.is_starved() => input.vetter.borrow_mut().truncate(start.text()),
-        None => input.vetter.borrow_mut().reject_malformed(format.example, start.text()),
+        None if input.hit_end() => input.validator.borrow_mut().truncate(start.text()),
+        None => input.validator.borrow_mut().reject_malformed(format.example, start.text()),
     }
     true
 }
@@ -135,12 +136,12 @@ async fn layout(input: &Input, marker: &str) -> bool {
     input.attempt(read).await.is_some()
 }
 
-/// Drops markup that belongs to no call. False, with nothing read, if it may be meant as text.
+/// Drops markup that belongs to no call. Returns false, with nothing consumed, if the marker may be meant as text.
 async fn orphan(input: &Input, format: &Format, marker: &'static str) -> bool {
     let (before, is_in_sentence) = {
         let prose = input.prose.borrow();
         let is_quoted = !prose.word_has_text && matches!(prose.last, Some(b'"' | b'\'' | b'*'));
-        if prose.voice == Voice::Reasoning || input.is_in_code() || prose.mentions > 0 || is_quoted {
+        if prose.kind == TextKind::Reasoning || input.is_in_code() || prose.mentions > 0 || is_quoted {
             return false;
         }
         (prose.last, prose.line_has_text && matches!(prose.last, Some(b' ' | b'(')))
@@ -163,7 +164,7 @@ async fn orphan(input: &Input, format: &Format, marker: &'static str) -> bool {
         input.eat(close).await.then_some(())
     };
     let is_dropped = input.attempt(markup).await.is_some();
-    input.vetter.borrow_mut().counters.orphaned_markup += u64::from(is_dropped);
+    input.validator.borrow_mut().counters.orphaned_markup += u64::from(is_dropped);
     is_dropped
 }
 

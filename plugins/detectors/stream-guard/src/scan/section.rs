@@ -10,7 +10,7 @@ pub(crate) struct Section<'a> {
 }
 
 impl Section<'_> {
-    /// Reads the section's opener. False if there is none, unless prose has interrupted a section that is open.
+    /// Reads the section's opener. Returns whether there was one, or a section that prose interrupted is still open.
     pub async fn enter(&self, input: &Input) -> bool {
         input.expect_any(self.opens).await.is_some() || self.is_open(input)
     }
@@ -33,7 +33,7 @@ impl Section<'_> {
         input.ahead(read).await.is_some_and(|name| input.is_declared(&name))
     }
 
-    /// `call` reads what follows a call's opener.
+    /// Reads a section's calls and its closer. `call` reads what follows a call's opener.
     pub async fn calls(&self, input: &Input, call: impl AsyncFn(&Input) -> Option<()>) -> Option<()> {
         if input.attempt(input.expect_any(self.closes)).await.is_some() {
             input.is_in_section.set(false);

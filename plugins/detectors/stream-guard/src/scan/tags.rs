@@ -3,7 +3,7 @@
 use super::Input;
 use super::section::Section;
 
-/// No tag has more.
+/// Bounds the attributes that are read after a name or key. No format's tag has this many.
 const MAX_ATTRIBUTES: usize = 4;
 
 /// How a format writes calls. Each list has the spellings of one tag.
@@ -13,7 +13,7 @@ pub(crate) struct Tags<'a> {
     /// Whether each call has a section of its own, so that more calls may follow a section's closer.
     pub wraps_each_call: bool,
     pub name: Label<'a>,
-    /// What a call may have between its name and its parameters.
+    /// The markers that a call may have between its name and its parameters.
     pub after_name: &'a [&'a str],
     pub parameter_opens: &'a [&'a str],
     pub key: Label<'a>,
@@ -28,16 +28,16 @@ pub(crate) struct Tags<'a> {
 /// How a name or a key is written after its tag's opener.
 #[derive(Clone, Copy)]
 pub(crate) enum Label<'a> {
-    /// As it is, and then these tags.
+    /// The label is plain text, followed by these tags.
     Bare(&'a [&'a str]),
-    /// As the value of an attribute. More attributes may follow, up to `end`.
+    /// The label is the value of an attribute. More attributes may follow, up to `end`.
     Attribute { end: &'a str, has_entities: bool },
 }
 
-/// What a parameter's tag says of its value.
+/// The type that a parameter's tag declares for its value.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum WireType {
-    Unsaid,
+    Unspecified,
     Text,
     Json,
 }
@@ -59,11 +59,11 @@ impl Label<'_> {
                 for tag in tags {
                     input.expect(tag).await?;
                 }
-                Some((text.trim().to_owned(), WireType::Unsaid))
+                Some((text.trim().to_owned(), WireType::Unspecified))
             }
             Self::Attribute { end, has_entities } => {
-                let (text, wire_type) =
-                    (attribute_value(input).await?, further_attributes(input, end).await?);
+                let text = attribute_value(input).await?;
+                let wire_type = further_attributes(input, end).await?;
                 let text =
                     if has_entities { text.replace("&quot;", "\"").replace("&amp;", "&") } else { text };
                 Some((text.trim().to_owned(), wire_type))
@@ -73,7 +73,7 @@ impl Label<'_> {
 }
 
 impl Tags<'_> {
-    pub const USUAL: Self = Self {
+    pub const DEFAULT: Self = Self {
         section: Section { opens: &[], call_opens: &[], closes: &[] },
         wraps_each_call: false,
         name: Label::XML,
@@ -95,7 +95,7 @@ impl Tags<'_> {
         Some(name)
     }
 
-    /// [`read_name`](Self::read_name), but only if a parameter or the end of the call comes next.
+    /// Like [`read_name`](Self::read_name), but fails unless a parameter or the end of the call comes next.
     pub async fn read_head(&self, input: &Input) -> Option<String> {
         let name = self.read_name(input).await?;
         let next = async {
@@ -106,7 +106,7 @@ impl Tags<'_> {
         input.ahead(next).await.then_some(name)
     }
 
-    /// Reads the start of a call, with or without a section's opener, and gives its name.
+    /// Reads the start of a call, with or without a section's opener, and returns the tool's name.
     pub(super) async fn read_start(&self, input: &Input) -> Option<String> {
         input.expect_any(self.section.opens).await;
         input.expect_any(self.section.call_opens).await?;
@@ -132,7 +132,7 @@ async fn attribute_value(input: &Input) -> Option<String> {
 }
 
 async fn further_attributes(input: &Input, end: &str) -> Option<WireType> {
-    let mut wire_type = WireType::Unsaid;
+    let mut wire_type = WireType::Unspecified;
     for _ in 0..MAX_ATTRIBUTES {
         if input.expect(end).await.is_some() {
             return Some(wire_type);

@@ -20,11 +20,11 @@ const PATH_NAMES: [&str; 11] = [
 const OTHER_KINDS: [&str; 4] = ["json", "x", "key", "sort"];
 const WEB_WORDS: [&str; 7] = ["url", "uri", "http", "api", "endpoint", "route", "request"];
 const FILE_WORDS: [&str; 8] = ["file", "files", "folder", "directory", "dir", "disk", "local", "save"];
-/// Beside one of these, `path` is a part of a URL or lies on another machine.
+/// In a tool that has one of these parameters, `path` is part of a URL or lies on another machine.
 const REMOTE_PARAMETERS: [&str; 7] =
     ["method", "host", "hostname", "base_url", "baseUrl", "origin", "domain"];
 
-/// Judges by the last word of a name such as `old_path`, `OUTPUT-DIR` or `targetDir`, and by what stands around it.
+/// Guesses from the last word of a name such as `old_path`, `OUTPUT-DIR` or `targetDir`, and from its context.
 pub(super) fn seems_a_file_path(tool: &str, object: &Shape, key: &str) -> bool {
     let mut before = words(key);
     let Some(last) = before.pop() else { return false };
@@ -50,9 +50,10 @@ fn is_part_of_url(tool: &str, object: &Shape, key: &str) -> bool {
     key == "path" && REMOTE_PARAMETERS.iter().any(|other| object.declares(other))
 }
 
-/// In lower case. A capital after a small letter starts a word too.
+/// Splits a text into lower-case words. A capital after a small letter starts a word too.
 fn words(text: &str) -> Vec<String> {
-    let (mut spaced, mut was_small) = (String::new(), false);
+    let mut spaced = String::new();
+    let mut was_small = false;
     for character in text.chars() {
         if was_small && character.is_uppercase() {
             spaced.push(' ');

@@ -1,7 +1,7 @@
-//! Gives a value that was written without its type the one that its schema asks for.
+//! Converts a value that was written without a type to the type that its schema asks for.
 
 use super::{Shape, Types};
-use crate::json::{self, Fault, Json};
+use crate::json::{self, Json, ParseError};
 
 /// A value as a format without JSON has written it.
 pub(crate) enum RawValue {
@@ -20,7 +20,7 @@ impl RawValue {
         match self {
             Self::Text(text) => from_text(shape, text),
             Self::Json(text) => match json::parse(&text, json::MAX_DEPTH) {
-                Err(Fault::TooDeep(_)) => too_deep(),
+                Err(ParseError::TooDeep(_)) => too_deep(),
                 parsed => parsed.unwrap_or(Json::String(text)),
             },
             Self::Empty => match Types::of(shape) {
@@ -35,19 +35,20 @@ impl RawValue {
 
 /// The value that the text spells, unless only the text itself passes the schema.
 fn from_text(shape: &Shape, text: String) -> Json {
-    let (types, bytes) = (Types::of(shape), text.len());
-    let spelled = types.value_of(&text, json::MAX_DEPTH);
+    let types = Types::of(shape);
+    let bytes = text.len();
+    let parsed = types.value_of(&text, json::MAX_DEPTH);
     let text = Json::String(text);
-    match spelled {
+    match parsed {
         Ok(value) if !types.has_string() || shape.accepts(&value, bytes) || !shape.accepts(&text, bytes) => {
             value
         }
-        Err(Some(Fault::TooDeep(_))) if types.has("array") || types.has("object") => too_deep(),
+        Err(Some(ParseError::TooDeep(_))) if types.has("array") || types.has("object") => too_deep(),
         _ => text,
     }
 }
 
-/// A value that is past any limit on nesting, so that the vetter names that fault.
+/// A value that is past any limit on nesting, so that the validator reports that error.
 fn too_deep() -> Json {
     (0..=json::MAX_DEPTH).fold(Json::Null, |inner, _| Json::Array(vec![inner]))
 }

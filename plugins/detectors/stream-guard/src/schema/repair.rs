@@ -1,4 +1,4 @@
-//! Fills in defaults, mends types, leaves out what is unset and cleans paths. No value is invented.
+//! Fills in defaults, fixes types, leaves out what is unset and cleans paths. No value is invented.
 
 use super::check::fits;
 use super::{Shape, Types, listed, paths};
@@ -12,34 +12,37 @@ const ANNOTATIONS: [&str; 4] = ["title", "description", "default", "examples"];
 pub(crate) struct Repair<'a> {
     pub options: &'a Options,
     tool: &'a str,
-    /// Off within a default, where a recursive schema would never let it end.
-    backfills: bool,
+    /// Whether missing required members get their defaults. This is off inside a default, where a recursive schema
+    /// would never end.
+    fills_defaults: bool,
 }
 
 impl<'a> Repair<'a> {
     pub fn new(options: &'a Options, tool: &'a str) -> Self {
-        Self { options, tool, backfills: true }
+        Self { options, tool, fills_defaults: true }
     }
 
-    /// Mends the members of an object, which is at this depth.
+    /// Repairs the members of an object that is nested `depth` levels deep.
     pub fn object(&self, shape: &Shape, members: &mut Members, depth: usize) {
         members.retain(|key, value| {
             self.member(shape, key, value, depth);
             !self.is_unset(shape, key, value)
         });
-        for key in shape.required().filter(|_| self.backfills) {
-            if !members.contains_key(key) {
-                members.extend(self.default_of(shape, key, depth).map(|it| (key.to_owned(), it)));
+        for key in shape.required().filter(|_| self.fills_defaults) {
+            if !members.contains_key(key)
+                && let Some(default) = self.default_of(shape, key, depth)
+            {
+                members.insert(key.to_owned(), default);
             }
         }
     }
 
-    /// One that its own schema refuses, such as null for a string, is none.
+    /// Returns a member's default, unless the member's own schema rejects it, as with null for a string.
     fn default_of(&self, object: &Shape, key: &str, depth: usize) -> Option<Json> {
         let schemas = object.member(key).schemas;
         let (schema, mut value) =
             schemas.iter().find_map(|(it, _)| Some((*it, it.get("default")?.clone())))?;
-        Self { backfills: false, ..*self }.member(object, key, &mut value, depth);
+        Self { fills_defaults: false, ..*self }.member(object, key, &mut value, depth);
         fits(object.root, schema, &value, 0).then_some(value)
     }
 
@@ -49,7 +52,7 @@ impl<'a> Repair<'a> {
         }
     }
 
-    /// Whether a mended value is an optional parameter's way to say nothing, and one that its schema refuses.
+    /// Whether a repaired value is a placeholder, such as `None`, for an optional parameter whose schema rejects it.
     pub fn is_unset(&self, object: &Shape, key: &str, value: &Json) -> bool {
         let says_nothing = match value {
             Json::String(text) if UNSET.contains(&text.trim()) => {
@@ -63,7 +66,7 @@ impl<'a> Repair<'a> {
             && !object.member(key).accepts(value, 0)
     }
 
-    /// Whether any string would stay in the arguments as it went in.
+    /// Whether repair leaves every string value of this parameter unchanged.
     pub fn keeps_strings(&self, object: &Shape, key: &str) -> bool {
         let shape = object.member(key);
         !self.is_path(&shape, self.names_a_path(object, key))
@@ -86,14 +89,16 @@ impl<'a> Repair<'a> {
         }
         match value {
             Json::String(path) if self.is_path(shape, is_named_a_path) => {
-                self.options.cwd.iter().for_each(|cwd| paths::make_absolute(path, cwd))
+                if let Some(cwd) = &self.options.cwd {
+                    paths::make_absolute(path, cwd);
+                }
             }
             Json::Object(members) => self.object(&shape.narrowed_to(members), members, depth),
             Json::Array(items) => {
                 let tuples =
                     shape.schemas.iter().flat_map(|(it, _)| [listed(it, "prefixItems"), listed(it, "items")]);
-                let (first_alike, mut item_shape) =
-                    (tuples.map(<[_]>::len).max().unwrap_or(0), shape.item(0));
+                let first_alike = tuples.map(<[_]>::len).max().unwrap_or(0);
+                let mut item_shape = shape.item(0);
                 for (position, item) in items.iter_mut().enumerate() {
                     if (1..=first_alike).contains(&position) {
                         item_shape = shape.item(position);

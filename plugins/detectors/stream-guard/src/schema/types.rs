@@ -1,14 +1,14 @@
 //! Which types a schema allows, and which of them a text is.
 
 use super::{Shape, listed};
-use crate::json::{self, Fault, Json};
+use crate::json::{self, Json, ParseError};
 use crate::python;
 
 const NAMES: [&str; 7] = ["null", "boolean", "integer", "number", "array", "object", "string"];
 /// Schemas that were made from Python often have its names for types.
 const PYTHON_NAMES: [&str; 7] = ["null", "bool", "int", "float", "list", "dict", "str"];
 
-/// A set, which is empty if the schema says nothing of types.
+/// A bit set of JSON types, which is empty if the schema says nothing about types.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Types(u8);
 
@@ -24,7 +24,7 @@ impl Types {
         allowed.fold(Self(0), |all, more| Self(all.0 | more.0))
     }
 
-    /// Those that `type` names, with OpenAPI's `nullable`. Unknown names are ignored.
+    /// The types that the keyword `type` names, plus null for OpenAPI's `nullable`. Unknown names are ignored.
     pub(super) fn declared(schema: &Json) -> Option<Self> {
         let written = schema.get("type")?;
         let types = Self::named(written.items().iter().chain([written]).filter_map(Json::as_str));
@@ -56,32 +56,32 @@ impl Types {
         self.0 & Self::STRING.0 != 0
     }
 
-    /// Whether a text can only be meant as itself.
+    /// Whether the set has no type but string, so that a text needs no conversion.
     pub fn is_text(self) -> bool {
         self.0 & !Self::STRING.0 == 0
     }
 
-    /// The value of another type than string that a text spells, if that type is allowed.
-    pub(super) fn value_of(self, text: &str, max_depth: usize) -> Result<Json, Option<Fault>> {
-        let value = match spelled(text, max_depth)? {
-            Json::String(quoted) if !self.has_string() => spelled(&quoted, max_depth)?,
+    /// Parses a text as a value other than a string, if the set has that value's type.
+    pub(super) fn value_of(self, text: &str, max_depth: usize) -> Result<Json, Option<ParseError>> {
+        let value = match parse_literal(text, max_depth)? {
+            Json::String(quoted) if !self.has_string() => parse_literal(&quoted, max_depth)?,
             value => value,
         };
-        // As an integer, `2.0` is far-fetched where a string would do.
-        let is_far_fetched =
+        // Where a string is allowed too, `2.0` is unlikely to be meant as an integer.
+        let is_unlikely_integer =
             matches!(&value, Json::Number(it) if it.contains(['.', 'e', 'E'])) && self.has_string();
-        let fitting = Self(self.0 & !Self::STRING.0 & !if is_far_fetched { Self::INTEGER.0 } else { 0 });
+        let fitting = Self(self.0 & !Self::STRING.0 & !if is_unlikely_integer { Self::INTEGER.0 } else { 0 });
         if fitting.admits(&value) { Ok(value) } else { Err(None) }
     }
 }
 
-/// The value that a text spells, in JSON or in Python.
-fn spelled(text: &str, max_depth: usize) -> Result<Json, Fault> {
+/// Parses a text as JSON or as a Python literal.
+fn parse_literal(text: &str, max_depth: usize) -> Result<Json, ParseError> {
     let text = text.trim();
     let is_python = matches!(text, "None" | "True" | "False") || text.starts_with(['[', '{', '(', '\'']);
     match json::parse(text, max_depth) {
-        Err(fault @ (Fault::Invalid(_) | Fault::Unfinished)) if is_python => {
-            json::parse(&python::to_json(text).ok_or(fault)?, max_depth)
+        Err(error @ (ParseError::Invalid(_) | ParseError::Unfinished)) if is_python => {
+            json::parse(&python::to_json(text).ok_or(error)?, max_depth)
         }
         parsed => parsed,
     }

@@ -1,7 +1,7 @@
 //! Passes a call's arguments on while they arrive, in `stream` mode.
 //!
-//! It only splits them into members, and is lax about what stands between those. The verdict reads them
-//! strictly, and without it the closing brace is never sent.
+//! This module only splits the arguments into members, and is lax about what stands between those. The final check
+//! parses them strictly, and the closing brace is sent only if that passes.
 
 use std::rc::Rc;
 
@@ -11,17 +11,17 @@ use super::outbox::Outbox;
 use crate::json::{self, Balance, Json, Progress};
 use crate::schema::{Repair, Shape};
 
-pub(super) struct Live {
+pub(super) struct ArgumentStream {
     index: u32,
     schema: Rc<Json>,
-    /// How much of the arguments has been looked at.
+    /// How many bytes of the arguments have been read.
     at: usize,
     step: Step,
     balance: Balance,
     sent: HashSet<String>,
-    /// Set from a value on that the verdict may give another type.
+    /// Whether streaming has stopped, at a value that the final check may give another type.
     pub is_paused: bool,
-    /// A key that came again after its first value had gone out. The verdict would judge only the last.
+    /// A key that was repeated after its first value had been sent. The final check would see only the last value.
     pub repeated_key: Option<String>,
 }
 
@@ -34,17 +34,17 @@ enum Step {
     BeforeValue {
         key: String,
     },
-    /// A string that needs no repair.
-    Passing,
+    /// Inside a string that needs no repair, and so is sent as it arrives.
+    Forwarding,
     Holding {
         key: String,
         from: usize,
     },
-    /// Whatever else there is waits for the verdict.
+    /// The rest of the arguments waits for the final check.
     Done,
 }
 
-impl Live {
+impl ArgumentStream {
     pub fn new(index: u32, schema: Rc<Json>) -> Self {
         Self {
             index,
@@ -58,7 +58,7 @@ impl Live {
         }
     }
 
-    /// Starts again for other arguments. False if it is too late for that.
+    /// Starts again with other arguments. Returns false if some have already been sent.
     pub fn restart(&mut self) -> bool {
         let is_in_time = self.sent.is_empty();
         if is_in_time {
@@ -68,16 +68,16 @@ impl Live {
     }
 
     /// The call's index, while a string is being passed on and nothing of it is held back.
-    pub fn passing(&self, arguments: &str) -> Option<u32> {
-        (matches!(self.step, Step::Passing) && self.at == arguments.len()).then_some(self.index)
+    pub fn pass_through(&self, arguments: &str) -> Option<u32> {
+        (matches!(self.step, Step::Forwarding) && self.at == arguments.len()).then_some(self.index)
     }
 
     /// Takes all of the arguments so far, and reads what is new in them.
     pub fn advance(&mut self, arguments: &str, repair: &Repair, outbox: &mut Outbox) {
         let mut out = String::new();
         while self.at < arguments.len() {
-            if matches!(self.step, Step::Passing) {
-                let (length, has_ended) = json::mend(&arguments[self.at..], &mut out);
+            if matches!(self.step, Step::Forwarding) {
+                let (length, has_ended) = json::repair_string(&arguments[self.at..], &mut out);
                 self.at += length;
                 if !has_ended {
                     break;
@@ -95,7 +95,8 @@ impl Live {
     }
 
     fn take(&mut self, step: Step, arguments: &str, repair: &Repair, out: &mut String) -> Option<Step> {
-        let (from, rest) = (self.at, &arguments[self.at..]);
+        let from = self.at;
+        let rest = &arguments[self.at..];
         if matches!(step, Step::BeforeBrace | Step::BeforeKey | Step::BeforeValue { .. }) {
             self.balance = Balance::default();
             return Some(match (step, rest.as_bytes()[0]) {
@@ -111,7 +112,7 @@ impl Live {
                 {
                     self.write_key(key, out);
                     out.push('"');
-                    self.skip(Step::Passing)
+                    self.skip(Step::Forwarding)
                 }
                 (Step::BeforeValue { key }, _) => Step::Holding { key, from },
                 _ => return None,
@@ -154,7 +155,7 @@ impl Live {
         self.sent.insert(key);
     }
 
-    /// The call's index, and what the client lacks of arguments that have passed.
+    /// Returns the call's index, and the part of the checked arguments that the client does not have yet.
     pub fn rest_of(mut self, arguments: &Json) -> (u32, String) {
         let mut out = String::new();
         for (key, value) in arguments.members().into_iter().flatten() {

@@ -6,7 +6,7 @@ use crate::{CallStart, CallText, Event};
 pub(super) struct Outbox {
     events: Vec<Event>,
     calls: u32,
-    is_in_line: bool,
+    is_mid_line: bool,
     has_stopped: bool,
 }
 
@@ -28,7 +28,7 @@ impl Outbox {
     }
 
     pub fn content(&mut self, text: &str) {
-        self.is_in_line = text.bytes().last().map_or(self.is_in_line, |last| last != b'\n');
+        self.is_mid_line = text.bytes().last().map_or(self.is_mid_line, |last| last != b'\n');
         match self.events.last_mut() {
             Some(Event::Content(so_far)) => so_far.push_str(text),
             _ if text.is_empty() => {}
@@ -36,9 +36,9 @@ impl Outbox {
         }
     }
 
-    /// Content of the guard's own, set off from the model's.
+    /// Adds the guard's own text to the content, as a new paragraph.
     pub fn paragraph(&mut self, text: &str) {
-        self.content(&format!("{}{text}", if self.is_in_line { "\n\n" } else { "" }));
+        self.content(&format!("{}{text}", if self.is_mid_line { "\n\n" } else { "" }));
     }
 
     pub fn reasoning(&mut self, text: &str) {
@@ -49,7 +49,7 @@ impl Outbox {
         }
     }
 
-    /// Gives the call's index.
+    /// Adds the start of a call, and returns the call's index.
     pub fn start_call(&mut self, id: String, name: String) -> u32 {
         self.push(Event::CallStart(CallStart { index: self.calls, id: Some(id), name }));
         self.calls += 1;

@@ -1,9 +1,9 @@
-//! The findings that need no schema check, each worded for the model.
+//! The checks of a call that need no schema validation, with messages worded for the model.
 
 use std::rc::Rc;
 
 use super::clip;
-use crate::json::{self, Fault, Json, Members};
+use crate::json::{self, Json, Members, ParseError};
 use crate::options::{Options, Tools};
 use crate::schema::Shape;
 
@@ -27,7 +27,7 @@ pub(super) fn declared_name<'a>(name: &'a str, tools: &Tools) -> &'a str {
     spellings.into_iter().find(|it| tools.contains_key(*it)).unwrap_or(name)
 }
 
-/// The tool's schema, if it may be called now.
+/// Returns the tool's schema, or the reason why the tool may not be called now.
 pub(super) fn name(
     name: &str,
     tools: &Tools,
@@ -58,8 +58,8 @@ pub(super) fn name(
     })
 }
 
-/// Parses a call's arguments. The fault is None for JSON that is no object.
-pub(super) fn object(text: &str, options: &Options) -> Result<Box<Members>, Option<Fault>> {
+/// Parses a call's arguments. The error is `None` for valid JSON that is not an object.
+pub(super) fn object(text: &str, options: &Options) -> Result<Box<Members>, Option<ParseError>> {
     if text.chars().all(json::is_space) {
         return Ok(Box::default());
     }
@@ -74,7 +74,7 @@ pub(super) fn object(text: &str, options: &Options) -> Result<Box<Members>, Opti
     }
 }
 
-/// Words the soft findings, if there are any.
+/// Returns a hint for the model about missing or garbled parameters, which do not stop the call.
 pub(super) fn hint(tool: &str, shape: &Shape, members: &Members) -> Option<String> {
     let mut findings = Vec::new();
     for key in shape.required().filter(|key| !members.contains_key(*key)) {
@@ -82,11 +82,14 @@ pub(super) fn hint(tool: &str, shape: &Shape, members: &Members) -> Option<Strin
     }
     let was_swallowed = |key: &str| shape.declares(key) && !members.contains_key(key);
     for (key, text) in members.iter().filter_map(|(key, value)| Some((key, value.as_str()?))) {
-        findings.extend(
-            is_garbled(text, was_swallowed).then(|| format!("`{key}` seems to run into the next parameter")),
-        );
+        if is_garbled(text, was_swallowed) {
+            findings.push(format!("`{key}` seems to run into the next parameter"));
+        }
     }
-    let findings = Some(clip(&findings.join(", "))).filter(|all| !all.is_empty())?;
+    if findings.is_empty() {
+        return None;
+    }
+    let findings = clip(&findings.join(", "));
     Some(format!("In the call to '{tool}', {findings}. Check these parameters before you repeat the call."))
 }
 

@@ -6,8 +6,9 @@ pub(super) enum Stop {
     Rejected(String),
     Truncated,
     Duplicate,
-    /// With the limit that was reached, as the next has too.
+    /// The limit on calls in a row to one tool, which has been reached.
     SameName(usize),
+    /// The limit on the number of calls, which has been reached.
     CallCap(usize),
 }
 
@@ -22,7 +23,7 @@ impl Stop {
         }
     }
 
-    /// A model that is not told would take a dropped call for one that has run.
+    /// The text for the model, which would otherwise take a dropped call for one that has run.
     pub fn message(&self, tool: Option<&str>) -> String {
         let call = tool.map_or_else(|| "a call".to_owned(), |tool| format!("the call to '{}'", clip(tool)));
         match self {

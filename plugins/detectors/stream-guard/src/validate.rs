@@ -1,8 +1,8 @@
-//! The second stage: every call is repaired, judged and only then released, however it arrived.
+//! The guard's second stage: every call is repaired, checked and only then released, however it arrived.
 
-mod assess;
+mod argument_stream;
+mod checks;
 mod ids;
-mod live;
 mod loops;
 mod outbox;
 mod stop;
@@ -12,38 +12,39 @@ use std::rc::Rc;
 use serde::Serialize;
 use serde_json::json;
 
+use self::argument_stream::ArgumentStream;
+use self::ids::CallIds;
 pub(crate) use self::ids::IdShape;
-use self::ids::Ids;
-use self::live::Live;
-use self::loops::Loops;
+use self::loops::LoopDetector;
 use self::outbox::Outbox;
 use self::stop::Stop;
-use crate::json::{self, Fault, Json};
+use crate::json::{self, Json, ParseError};
 use crate::options::{Mode, Options, Tools};
 use crate::schema::{self, RawValue, Repair, Shape, Types};
 use crate::{CallStart, CallText, Event, WholeCall};
 
-/// A server may interleave calls, but not without bound.
+/// The most calls that a server may interleave.
 const MAX_OPEN_CALLS: usize = 256;
-/// The most raw values of a call whose two readings are tried in every combination.
+/// The most raw values of a call that are tried both as a string and as another type, in every combination.
 const MAX_AMBIGUOUS: usize = 4;
 
-/// Tells open calls apart.
+/// Where an open call comes from, which also identifies it.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Source {
-    /// The one that is being parsed.
+    /// The call that is being parsed from text.
     Text,
-    /// One that arrives as events with this index.
+    /// A call that arrives as events with this index.
     Events(u32),
 }
 
-pub(crate) struct Vetter {
+/// Collects the calls of one response, and releases each one that passes its checks.
+pub(crate) struct Validator {
     options: Options,
     tools: Tools,
     chosen_tools: Option<Vec<String>>,
     open: Vec<Call>,
-    ids: Ids,
-    loops: Loops,
+    ids: CallIds,
+    loops: LoopDetector,
     outbox: Outbox,
     has_hinted: bool,
     /// Whether the server has said that the model did not end the output itself.
@@ -54,7 +55,7 @@ pub(crate) struct Vetter {
 #[derive(Default, Serialize)]
 pub(crate) struct Counters {
     released_calls: u32,
-    /// Arguments for a call that never started.
+    /// Fragments of arguments for a call that never started.
     dropped_fragments: u64,
     pub orphaned_markup: u64,
 }
@@ -66,18 +67,18 @@ struct Call {
     arguments: String,
     /// The key and the text of raw values that were read as another type, but may be meant as strings.
     ambiguous: Vec<(String, String)>,
-    /// What the client has of it already, in `stream` mode.
-    live: Option<Box<Live>>,
+    /// In `stream` mode, tracks which arguments the client already has.
+    stream: Option<Box<ArgumentStream>>,
 }
 
-impl Vetter {
+impl Validator {
     pub fn new(mut options: Options, ids: IdShape) -> Result<Self, String> {
         Ok(Self {
             tools: options.take_tools()?,
             chosen_tools: options.chosen_tools()?,
             open: Vec::new(),
-            ids: Ids::new(ids, &options),
-            loops: Loops::new(&options),
+            ids: CallIds::new(ids, &options),
+            loops: LoopDetector::new(&options),
             outbox: Outbox::default(),
             has_hinted: false,
             was_cut_off: false,
@@ -103,15 +104,16 @@ impl Vetter {
     }
 
     pub fn holds_a_call(&self) -> bool {
-        matches!(self.open.as_slice(), [Call { source: Source::Text, live: None, .. }])
+        matches!(self.open.as_slice(), [Call { source: Source::Text, stream: None, .. }])
     }
 
     /// The index of the call being parsed, while one of its strings goes out as it is written.
-    pub fn passing_call(&self) -> Option<u32> {
-        let [Call { source: Source::Text, live: Some(live), arguments, .. }] = self.open.as_slice() else {
+    pub fn pass_through_call(&self) -> Option<u32> {
+        let [Call { source: Source::Text, stream: Some(stream), arguments, .. }] = self.open.as_slice()
+        else {
             return None;
         };
-        live.passing(arguments)
+        stream.pass_through(arguments)
     }
 
     pub fn released(&mut self) -> Vec<Event> {
@@ -133,13 +135,9 @@ impl Vetter {
             Event::Reasoning(text) => self.reasoning(&text),
             Event::Call(WholeCall { start, arguments }) => {
                 let index = start.index;
-                [
-                    Event::CallStart(start),
-                    Event::CallArgs(CallText { index, text: arguments }),
-                    Event::CallEnd(index),
-                ]
-                .into_iter()
-                .for_each(|event| self.take(event));
+                self.take(Event::CallStart(start));
+                self.take(Event::CallArgs(CallText { index, text: arguments }));
+                self.take(Event::CallEnd(index));
             }
             Event::CallStart(CallStart { index, id, name }) => self.start(Source::Events(index), &name, id),
             Event::CallArgs(CallText { index, text }) => self.arguments(Source::Events(index), &text),
@@ -160,17 +158,17 @@ impl Vetter {
         if self.open.len() == MAX_OPEN_CALLS {
             return self.stop(Stop::CallCap(MAX_OPEN_CALLS), None, None);
         }
-        let name = assess::declared_name(name, &self.tools).to_owned();
-        let (arguments, ambiguous, live) = Default::default();
-        let mut call = Call { source, name, id, arguments, ambiguous, live };
+        let name = checks::declared_name(name, &self.tools).to_owned();
+        let mut call =
+            Call { source, name, id, arguments: String::new(), ambiguous: Vec::new(), stream: None };
         // While an earlier call is open, this one must neither stop the response nor overtake it.
         if self.open.is_empty() {
             match self.admit(&call.name) {
                 Ok(schema) if self.options.mode == Mode::Stream => {
-                    call.live = Some(Box::new(Live::new(self.announce(&mut call), schema)));
+                    call.stream = Some(Box::new(ArgumentStream::new(self.announce(&mut call), schema)));
                 }
                 Ok(_) => {}
-                // The event is to have the whole call, so the verdict waits for its end.
+                // The `rejection` event must carry the whole call, so the rejection waits for the call's end.
                 Err(Stop::Rejected(_)) if self.options.rejection_events => {}
                 Err(stop) => return self.stop(stop, Some(call), None),
             }
@@ -187,8 +185,8 @@ impl Vetter {
             return self.reject_for_size();
         }
         call.arguments.push_str(fragment);
-        if let Some(live) = &mut call.live {
-            live.advance(&call.arguments, &Repair::new(&self.options, &call.name), &mut self.outbox);
+        if let Some(stream) = &mut call.stream {
+            stream.advance(&call.arguments, &Repair::new(&self.options, &call.name), &mut self.outbox);
         }
     }
 
@@ -199,7 +197,7 @@ impl Vetter {
         let parsed = |text: &str| json::parse(text, json::MAX_DEPTH).ok();
         if let Some(rest) = text.strip_prefix(&call.arguments) {
             self.arguments(source, rest);
-        } else if call.live.as_mut().is_none_or(|live| live.restart()) {
+        } else if call.stream.as_mut().is_none_or(|stream| stream.restart()) {
             call.arguments.clear();
             self.arguments(source, &text);
         } else if parsed(&text).is_none_or(|full| Some(full) != parsed(&call.arguments)) {
@@ -225,10 +223,14 @@ impl Vetter {
         };
         let value = raw.into_json(&shape);
         call.ambiguous.retain(|(earlier, _)| earlier != key);
-        if let Some(text) = text.filter(|_| value.as_str().is_none() && call.ambiguous.len() < MAX_AMBIGUOUS)
+        if let Some(text) = text
+            && value.as_str().is_none()
+            && call.ambiguous.len() < MAX_AMBIGUOUS
         {
             call.ambiguous.push((key.to_owned(), text));
-            call.live.iter_mut().for_each(|live| live.is_paused = true);
+            if let Some(stream) = &mut call.stream {
+                stream.is_paused = true;
+            }
         }
         self.arguments(Source::Text, &value.text());
     }
@@ -241,12 +243,12 @@ impl Vetter {
     }
 
     pub fn end(&mut self, source: Source) {
-        self.conclude(source, true);
+        self.close_call(source, true);
     }
 
-    /// Ends a call of which nothing says that it is whole. It must then look so.
+    /// Ends a call that has no closing marker. The call is released only if its arguments look complete.
     pub fn end_unclosed(&mut self, source: Source) {
-        self.conclude(source, false);
+        self.close_call(source, false);
     }
 
     pub fn finish(&mut self) {
@@ -276,22 +278,22 @@ impl Vetter {
         self.stop_open_call(Stop::Rejected(why), None);
     }
 
-    /// What can be judged by the name alone. It gives the tool's schema.
+    /// Runs the checks that need only the tool's name, and returns the tool's schema.
     fn admit(&self, name: &str) -> Result<Rc<Json>, Stop> {
         let earlier = self.counters.released_calls as usize;
         if (1..=earlier).contains(&self.options.max_calls) {
             return Err(Stop::CallCap(self.options.max_calls));
         }
         let is_one_too_many = earlier > 0 && self.options.parallel_tool_calls == Some(false);
-        assess::name(name, &self.tools, self.chosen_tools.as_deref(), is_one_too_many).map_err(Stop::Rejected)
+        checks::name(name, &self.tools, self.chosen_tools.as_deref(), is_one_too_many).map_err(Stop::Rejected)
     }
 
     fn announce(&mut self, call: &mut Call) -> u32 {
-        let id = self.ids.settle(call.id.take(), &call.name);
+        let id = self.ids.assign(call.id.take(), &call.name);
         self.outbox.start_call(id, call.name.clone())
     }
 
-    fn conclude(&mut self, source: Source, is_closed: bool) {
+    fn close_call(&mut self, source: Source, is_closed: bool) {
         if let Some(position) = self.open.iter().position(|call| call.source == source) {
             let mut call = self.open.remove(position);
             if let Err(stop) = self.release(&mut call, is_closed) {
@@ -306,30 +308,30 @@ impl Vetter {
             return Err(Stop::Truncated);
         }
         let refused = |why| Stop::Rejected(format!("in the call to '{}', {why}", call.name));
-        let mut members = match assess::object(&call.arguments, &self.options) {
+        let mut members = match checks::object(&call.arguments, &self.options) {
             Ok(members) => members,
-            Err(Some(Fault::Unfinished)) if !is_closed => return Err(Stop::Truncated),
-            Err(Some(fault)) => return Err(refused(format!("its arguments are {fault}"))),
+            Err(Some(ParseError::Unfinished)) if !is_closed => return Err(Stop::Truncated),
+            Err(Some(error)) => return Err(refused(format!("its arguments are {error}"))),
             Err(None) => return Err(refused("its arguments are not a JSON object".to_owned())),
         };
-        if let Some(key) = call.live.as_ref().and_then(|live| live.repeated_key.as_ref()) {
+        if let Some(key) = call.stream.as_ref().and_then(|stream| stream.repeated_key.as_ref()) {
             return Err(refused(format!("its parameter `{}` is given twice", clip(key))));
         }
         let shape = Shape::of(&schema);
-        let has_yet_to_begin = members.is_empty() && shape.has_parameters();
+        let has_no_arguments_yet = members.is_empty() && shape.has_parameters();
         Repair::new(&self.options, &call.name).object(&shape, &mut members, 1);
-        if !is_closed && (has_yet_to_begin || shape.required().any(|key| !members.contains_key(key))) {
+        if !is_closed && (has_no_arguments_yet || shape.required().any(|key| !members.contains_key(key))) {
             return Err(Stop::Truncated);
         }
-        let hint = if self.has_hinted { None } else { assess::hint(&call.name, &shape, &members) };
+        let hint = if self.has_hinted { None } else { checks::hint(&call.name, &shape, &members) };
         let mut arguments = Json::Object(members);
         if let Err(why) = schema::check(&schema, &arguments, call.arguments.len()) {
             arguments = other_reading(call, &schema, &arguments).ok_or_else(|| refused(why))?;
         }
         let run = self.loops.note(&call.name, &arguments).ok_or(Stop::Duplicate)?;
 
-        let (index, rest) = match call.live.take() {
-            Some(live) => live.rest_of(&arguments),
+        let (index, rest) = match call.stream.take() {
+            Some(stream) => stream.rest_of(&arguments),
             None => (self.announce(call), arguments.text()),
         };
         self.outbox.arguments(index, rest);
@@ -342,11 +344,11 @@ impl Vetter {
         if run == self.options.same_name { Err(Stop::SameName(run)) } else { Ok(()) }
     }
 
-    /// A fault in the call's name comes before any that was found later.
+    /// Stops the response at the open call. An error in the call's name takes precedence over `stop`.
     fn stop_open_call(&mut self, stop: Stop, written: Option<String>) {
         let call = self.open.pop();
-        let earlier_fault = call.as_ref().and_then(|call| self.admit(&call.name).err());
-        self.stop(earlier_fault.unwrap_or(stop), call, written);
+        let earlier_error = call.as_ref().and_then(|call| self.admit(&call.name).err());
+        self.stop(earlier_error.unwrap_or(stop), call, written);
     }
 
     fn stop(&mut self, stop: Stop, call: Option<Call>, written: Option<String>) {
@@ -355,8 +357,9 @@ impl Vetter {
         if self.options.rejection_events {
             let mut event = json!({"type": "rejection", "message": message, "text": written});
             if let Some(Call { id, name, arguments, .. }) = call {
-                event["id"] = self.ids.settle(id, &name).into();
-                (event["name"], event["arguments"]) = (name.into(), arguments.into());
+                event["id"] = self.ids.assign(id, &name).into();
+                event["name"] = name.into();
+                event["arguments"] = arguments.into();
             }
             self.outbox.push(Event::Other(event.to_string()));
         } else {
@@ -366,7 +369,7 @@ impl Vetter {
     }
 }
 
-/// The arguments with some of the call's ambiguous values as strings, if they pass that way.
+/// Returns the arguments with some of the call's ambiguous values as strings, if that passes the schema.
 fn other_reading(call: &Call, schema: &Json, arguments: &Json) -> Option<Json> {
     (1..1_usize << call.ambiguous.len()).find_map(|choice| {
         let mut members = arguments.members()?.clone();
@@ -378,7 +381,7 @@ fn other_reading(call: &Call, schema: &Json, arguments: &Json) -> Option<Json> {
     })
 }
 
-/// Keeps a stranger's text in a message short.
+/// Shortens untrusted text for use in a message.
 pub(crate) fn clip(text: &str) -> String {
     const MAX: usize = 300;
     if text.len() <= MAX { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(MAX)]) }

@@ -1,4 +1,4 @@
-//! Gives each call an id that its model's template will take back.
+//! Gives each call an id that the model's chat template accepts in the next request.
 
 use foldhash::HashSet;
 
@@ -14,14 +14,14 @@ pub(crate) enum IdShape {
     NameAndCount,
 }
 
-pub(super) struct Ids {
+pub(super) struct CallIds {
     shape: IdShape,
     random: fastrand::Rng,
     count: u64,
     taken: HashSet<String>,
 }
 
-impl Ids {
+impl CallIds {
     pub fn new(shape: IdShape, options: &Options) -> Self {
         let random = fastrand::Rng::with_seed(options.seed);
         Self {
@@ -32,8 +32,8 @@ impl Ids {
         }
     }
 
-    /// Keeps the id that the call came with, unless an earlier call has it: a client could not tell their results apart.
-    pub fn settle(&mut self, given: Option<String>, tool: &str) -> String {
+    /// Keeps the call's own id, unless an earlier call has the same: a client could not tell their results apart.
+    pub fn assign(&mut self, given: Option<String>, tool: &str) -> String {
         let mut id = given.unwrap_or_default();
         let mut count = self.count;
         self.count += 1;

@@ -12,8 +12,8 @@ const MAX_CYCLE: usize = 256;
 
 type Fingerprint = (String, u64);
 
-pub(super) struct Loops {
-    /// The calls that each of the last turns had.
+pub(super) struct LoopDetector {
+    /// The calls that every one of the last `repeat_turns` turns had.
     in_every_turn: HashSet<Fingerprint>,
     /// The latest calls of this response, the newest first.
     latest: VecDeque<Fingerprint>,
@@ -23,16 +23,18 @@ pub(super) struct Loops {
     run: usize,
 }
 
-impl Loops {
+impl LoopDetector {
     pub fn new(options: &Options) -> Self {
-        let (turns, wanted) = (&options.earlier_calls, options.repeat_turns);
+        let turns = &options.earlier_calls;
+        let wanted = options.repeat_turns;
         let recent = turns.len().checked_sub(wanted).map_or(&[][..], |first| &turns[first..]);
         let calls = recent.iter().map(|turn| turn.iter().filter_map(fingerprint).collect::<HashSet<_>>());
         let in_every_turn = calls.reduce(|all, turn| &all & &turn).unwrap_or_default();
         Self { in_every_turn, latest: VecDeque::new(), repeats: Vec::new(), run: 0 }
     }
 
-    /// Gives how many calls in a row have gone to this tool. None for a call that ends the second round of a cycle.
+    /// Records a call, and returns how many calls in a row have gone to its tool. Returns `None` for a call that ends
+    /// the second round of a cycle, or that every recent turn had.
     pub fn note(&mut self, name: &str, arguments: &Json) -> Option<usize> {
         let call = (name.to_owned(), arguments.fingerprint());
         self.repeats.resize(self.latest.len(), 0);
