@@ -21,7 +21,7 @@ wit_bindgen::generate!({
     generate_all,
 });
 
-/// Nothing decodes these, so a format's signature will do.
+/// Nothing decodes the test media, so each format's signature will do.
 const PNG: (&str, &[u8]) = ("image/png", b"\x89PNG\r\n\x1a\n");
 const PNG_IN_BASE64: &str = "iVBORw0KGgo=";
 const WAV: (&str, &[u8]) = ("audio/wav", b"RIFF\x04\0\0\0WAVE");

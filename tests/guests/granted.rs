@@ -49,9 +49,10 @@ mod granted {
         body: Option<String>,
         follow: Option<bool>,
     ) -> Result<Value> {
-        let request = context.http().request(method.as_deref().unwrap_or("GET"), url);
-        let request =
-            headers.iter().flatten().fold(request, |request, (name, value)| request.header(name, value));
+        let mut request = context.http().request(method.as_deref().unwrap_or("GET"), url);
+        for (name, value) in headers.unwrap_or_default() {
+            request = request.header(&name, value);
+        }
         let response =
             request.body(body.unwrap_or_default()).follow_redirects(follow.unwrap_or(true)).send()?;
         let mut headers = BTreeMap::<_, String>::new();

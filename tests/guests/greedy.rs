@@ -1,4 +1,4 @@
-//! A plugin that makes the host spend what no limit of a guest's counts by itself.
+//! A plugin that uses up host resources that a guest's fuel and memory limits do not count, such as handles and disk.
 
 use std::fs::{self, File};
 use std::hint::black_box;
@@ -65,7 +65,9 @@ mod greedy {
     #[tool]
     fn write(path: &str, kibibytes: usize, offset: Option<u64>) -> Result<()> {
         let mut file = File::options().create(true).write(true).append(offset.is_none()).open(path)?;
-        offset.map(|offset| file.seek(SeekFrom::Start(offset))).transpose()?;
+        if let Some(offset) = offset {
+            file.seek(SeekFrom::Start(offset))?;
+        }
         Ok((0..kibibytes.div_ceil(4)).try_for_each(|_| file.write_all(&[b'x'; 4096]))?)
     }
 
@@ -85,7 +87,8 @@ mod greedy {
     /// Does `resize`, `folders`, `link`, `rename` or `remove`. `number` is a length or a count.
     #[tool]
     fn change(how: &str, path: &str, to: Option<String>, number: Option<u64>) -> Result<()> {
-        let (to, number) = (to.unwrap_or_default(), number.unwrap_or_default());
+        let to = to.unwrap_or_default();
+        let number = number.unwrap_or_default();
         Ok(match how {
             "resize" => File::create(path)?.set_len(number),
             "folders" => (0..number).try_for_each(|index| fs::create_dir_all(format!("{path}/{index}"))),

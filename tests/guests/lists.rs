@@ -1,4 +1,4 @@
-//! A component of typed functions that take and give long lists.
+//! A component of typed functions that take and return long lists.
 #![cfg(target_family = "wasm")]
 #![allow(unsafe_code, missing_docs, reason = "glue for the component ABI")]
 

@@ -9,7 +9,7 @@ pub fn misbehave(how: &str) {
         "loop" => loop {
             black_box(());
         },
-        // Nearly all of this one's time is the host's, so it burns little fuel.
+        // This loop spends nearly all of its time in the host, so it burns little fuel.
         "loop_in_host" => loop {
             black_box(SystemTime::now());
         },

@@ -1,4 +1,4 @@
-//! A stranger's connector. A message's `then` makes it misbehave.
+//! A third-party connector. A message's `then` makes it misbehave.
 
 use toolcell_sdk::{Connector, Context, Result, Value, export_connector, json};
 

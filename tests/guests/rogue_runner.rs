@@ -1,4 +1,4 @@
-//! A `code-exec` plugin that heeds no policy and no failure, and ends as badly as it is asked to.
+//! A `code-exec` plugin that ignores the policy and all failures, and ends in whatever way the request asks.
 #![cfg(target_family = "wasm")]
 #![allow(unsafe_code, missing_docs, reason = "glue for the component ABI")]
 
@@ -16,7 +16,7 @@ impl Guest for Rogue {
         r#"{"description": "Does as it is told.", "parameters": {"type": "object"}}"#.to_owned()
     }
 
-    /// Takes `{"options", "calls": [[tool, arguments]], "then"}`, and gives every answer.
+    /// Takes `{"options", "calls": [[tool, arguments]], "then"}`, and returns every answer.
     fn run(request: String) -> Result<String, Failure> {
         let request: Value = serde_json::from_str(&request).unwrap();
         let plan = Plan::open(&request["options"].to_string()).unwrap();

@@ -29,7 +29,9 @@ mod unruly {
     fn note(context: &Context, text: String, wait_ms: Option<u64>, then: Option<String>) -> Vec<String> {
         NOTES.lock().unwrap().push(text);
         context.progress(0.0, None, Some("noted"));
-        wait_ms.map(Duration::from_millis).into_iter().for_each(std::thread::sleep);
+        if let Some(wait_ms) = wait_ms {
+            std::thread::sleep(Duration::from_millis(wait_ms));
+        }
         misbehave::misbehave(&then.unwrap_or_default());
         NOTES.lock().unwrap().clone()
     }
@@ -51,7 +53,9 @@ mod unruly {
     /// Gives a text of this length, and attaches as many bytes.
     #[tool]
     fn flood(context: &Context, text: usize, attached: Option<usize>) -> String {
-        attached.into_iter().for_each(|bytes| context.attach("application/octet-stream", vec![0; bytes]));
+        if let Some(bytes) = attached {
+            context.attach("application/octet-stream", vec![0; bytes]);
+        }
         "x".repeat(text)
     }
 
@@ -113,7 +117,10 @@ mod unruly {
     #[tool]
     fn refuse(field: Option<String>) -> Result<()> {
         let error = Error::new("not today").with_retry_after(Duration::from_millis(1500));
-        Err(field.into_iter().fold(error, |error, pointer| error.field(pointer, "is unlucky")))
+        match field {
+            Some(pointer) => Err(error.field(pointer, "is unlucky")),
+            None => Err(error),
+        }
     }
 
     /// Reports each step as progress.

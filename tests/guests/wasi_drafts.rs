@@ -41,11 +41,14 @@ impl Guest for Drafts {
     }
 
     fn drain() -> Result<u32, String> {
-        let (bucket, mut cursor, mut count) = (bucket()?, None, 0);
+        let bucket = bucket()?;
+        let mut cursor = None;
+        let mut count = 0;
         loop {
             let page = bucket.list_keys(cursor).map_err(text)?;
             first::batch::delete_many(&bucket, &page.keys).map_err(text)?;
-            (cursor, count) = (page.cursor, count + page.keys.len() as u32);
+            cursor = page.cursor;
+            count += page.keys.len() as u32;
             if cursor.is_none() {
                 return Ok(count);
             }

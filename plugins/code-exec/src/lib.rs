@@ -1,5 +1,5 @@
-//! Runs a plan of repository work, op by op. It has no files and no processes: the host does each step, if its policy
-//! allows.
+//! Runs a plan of repository work, op by op. The plugin has no files and no processes: the host does each step, if its
+//! policy allows.
 
 mod budget;
 mod request;
@@ -42,7 +42,7 @@ struct Outcome<'a> {
     status: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     failed_op: Option<usize>,
-    /// Only for an atomic plan that failed.
+    /// Whether the rollback succeeded. This is set only for an atomic plan that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     rolled_back: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,12 +71,13 @@ impl Guest for CodeExec {
 
     fn run(text: String) -> Result<String, Failure> {
         let request = Request::parse(&text)?;
-        let read_only = request.ops.iter().all(|op| op.shape.is_read_only);
+        let read_only = request.ops.iter().all(|op| op.kind.is_read_only);
         let options = format!(r#"{{"atomic":{},"read_only":{read_only}}}"#, request.atomic);
         let plan = Plan::open(&options).map_err(|error| failure(message(error)))?;
         let Policy { max_result_bytes } = serde_json::from_str(&plan.policy()).map_err(failure)?;
 
-        let (mut budget, mut results) = (Budget::new(&request, max_result_bytes), Vec::new());
+        let mut budget = Budget::new(&request, max_result_bytes);
+        let mut results = Vec::new();
         for (index, op) in request.ops.iter().enumerate() {
             results.push(step(&plan, index, op, &mut budget)?);
             if !results[index].ok {
@@ -84,7 +85,7 @@ impl Guest for CodeExec {
             }
         }
         let failed_op = results.last().filter(|last| !last.ok).map(|last| last.index);
-        let undone = (request.atomic && failed_op.is_some()).then(|| plan.roll_back().map_err(message));
+        let rollback = (request.atomic && failed_op.is_some()).then(|| plan.roll_back().map_err(message));
         if request.atomic && failed_op.is_none() {
             plan.commit().map_err(|error| failure(message(error)))?;
         }
@@ -93,8 +94,8 @@ impl Guest for CodeExec {
             cell_id: request.cell_id.as_deref(),
             status: if failed_op.is_none() { "passed" } else { "failed" },
             failed_op,
-            rolled_back: undone.as_ref().map(Result::is_ok),
-            rollback_error: undone.and_then(Result::err),
+            rolled_back: rollback.as_ref().map(Result::is_ok),
+            rollback_error: rollback.and_then(Result::err),
             ops_executed: results.len(),
             results,
             artifact: request.text,
@@ -104,14 +105,15 @@ impl Guest for CodeExec {
 }
 
 fn step<'a>(plan: &Plan, index: usize, op: &'a Op, budget: &mut Budget) -> Result<Step<'a>, Failure> {
-    let answer = match op.shape.tool {
+    let answer = match op.kind.tool {
         Some(tool) => plan.invoke(&format!("code-exec-{}", index + 1), tool, &op.arguments),
         None => Ok(op.arguments.clone()),
     };
     let ok = answer.is_ok();
     let (output, output_truncated) = budget.fit(op, answer.unwrap_or_else(|error| error));
-    let (output, verifier) = (RawValue::from_string(output).map_err(failure)?, op.verifier.as_deref());
-    Ok(Step { index, op: op.shape.name, tool: op.shape.tool, verifier, ok, output, output_truncated })
+    let output = RawValue::from_string(output).map_err(failure)?;
+    let verifier = op.verifier.as_deref();
+    Ok(Step { index, op: op.kind.name, tool: op.kind.tool, verifier, ok, output, output_truncated })
 }
 
 fn message(error: String) -> String {

@@ -5,9 +5,10 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::bindings::toolcell::plugin::types::{Failure, FieldError};
-use crate::budget::LEAST_OUTPUT;
+use crate::budget::MIN_OUTPUT_BYTES;
 
-pub(crate) struct Shape {
+/// A kind of op: the host tool that runs it, and the fields that it takes.
+pub(crate) struct OpKind {
     pub name: &'static str,
     pub tool: Option<&'static str>,
     pub is_read_only: bool,
@@ -15,29 +16,29 @@ pub(crate) struct Shape {
     optional: &'static [&'static str],
 }
 
-const SHAPES: [Shape; 7] = [
-    Shape::new("repo-read", Some("read"), true, Some("path"), &["start_line", "end_line"]),
-    Shape::new("repo-list", Some("list"), true, None, &["path", "glob", "depth", "max_results", "start"]),
-    Shape::new(
+const OP_KINDS: [OpKind; 7] = [
+    OpKind::new("repo-read", Some("read"), true, Some("path"), &["start_line", "end_line"]),
+    OpKind::new("repo-list", Some("list"), true, None, &["path", "glob", "depth", "max_results", "start"]),
+    OpKind::new(
         "repo-search",
         Some("search"),
         true,
         Some("pattern"),
         &["path", "glob", "context", "max_results"],
     ),
-    Shape::new("repo-patch", Some("apply_patch"), false, Some("patch"), &[]),
-    Shape::new(
+    OpKind::new("repo-patch", Some("apply_patch"), false, Some("patch"), &[]),
+    OpKind::new(
         "ast-search",
         Some("ast_search"),
         true,
         Some("query"),
         &["kind", "path", "glob", "max_results"],
     ),
-    Shape::new("verify-run", Some("bash"), false, Some("command"), &["verifier", "timeout_ms"]),
-    Shape::new("trace-note", None, true, Some("note"), &[]),
+    OpKind::new("verify-run", Some("bash"), false, Some("command"), &["verifier", "timeout_ms"]),
+    OpKind::new("trace-note", None, true, Some("note"), &[]),
 ];
 
-impl Shape {
+impl OpKind {
     const fn new(
         name: &'static str,
         tool: Option<&'static str>,
@@ -58,8 +59,8 @@ pub(crate) struct Request<'a> {
 }
 
 pub(crate) struct Op {
-    pub shape: &'static Shape,
-    /// For its tool, as JSON.
+    pub kind: &'static OpKind,
+    /// The arguments for the op's tool, as JSON.
     pub arguments: String,
     pub verifier: Option<String>,
     /// The range that was asked for: a listing's `start`, and a read's `end_line`.
@@ -67,9 +68,9 @@ pub(crate) struct Op {
     pub end_line: u64,
 }
 
-/// The limits are clamped, so any number will do.
+/// A request as the model wrote it. The limits are floats because they are clamped, so any number will do.
 #[derive(Deserialize)]
-struct Written<'a> {
+struct RawRequest<'a> {
     cell_id: Option<String>,
     max_ops: Option<f64>,
     max_output_bytes: Option<f64>,
@@ -81,7 +82,7 @@ struct Written<'a> {
 impl<'a> Request<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Failure> {
         let unreadable = |error| invalid(String::new(), format!("the plan cannot be read: {error}"));
-        let Written { cell_id, max_ops, max_output_bytes, atomic, ops } =
+        let RawRequest { cell_id, max_ops, max_output_bytes, atomic, ops } =
             serde_json::from_str(text).map_err(unreadable)?;
         let max_ops = max_ops.map_or(100, |asked| asked as usize).clamp(1, 1000);
         if ops.len() > max_ops {
@@ -96,7 +97,7 @@ impl<'a> Request<'a> {
             text: serde_json::from_str(text).map_err(unreadable)?,
             max_output_bytes: max_output_bytes
                 .map_or(128 << 10, |asked| asked as usize)
-                .clamp(LEAST_OUTPUT, 512 << 10),
+                .clamp(MIN_OUTPUT_BYTES, 512 << 10),
             atomic: atomic.unwrap_or(false),
             cell_id,
         })
@@ -105,32 +106,33 @@ impl<'a> Request<'a> {
 
 impl Op {
     fn parse(index: usize, mut fields: Map<String, Value>) -> Result<Self, Failure> {
-        let fault = |key: &str, problem: String| {
+        let op_error = |key: &str, problem: String| {
             invalid(format!("/ops/{index}/{key}"), format!("op {index} {problem}"))
         };
         let name = fields.shift_remove("op").unwrap_or_default();
-        let shape = SHAPES.iter().find(|shape| name == shape.name);
-        let shape @ Shape { name, required, optional, .. } =
-            shape.ok_or_else(|| fault("op", format!("is unknown: {name}")))?;
+        let kind = OP_KINDS.iter().find(|kind| name == kind.name);
+        let kind @ OpKind { name, required, optional, .. } =
+            kind.ok_or_else(|| op_error("op", format!("is unknown: {name}")))?;
         let known = [required.as_slice(), optional].concat();
         // A model that must fill in every field of the schema gives the others as null.
         fields.retain(|_, value| !value.is_null());
         if let Some(key) = fields.keys().find(|key| !known.contains(&key.as_str())) {
-            return Err(fault(
+            return Err(op_error(
                 key,
                 format!("is {name}, to which `{key}` is unknown. It takes {}", known.join(", ")),
             ));
         }
         if let Some(key) = required.filter(|key| !fields.contains_key(*key)) {
-            return Err(fault(key, format!("is {name}, and is missing its `{key}`")));
+            return Err(op_error(key, format!("is {name}, and is missing its `{key}`")));
         }
         let label = fields.shift_remove("verifier");
         let verifier = known
             .contains(&"verifier")
             .then(|| label.as_ref().and_then(Value::as_str).unwrap_or("command").into());
         let number = |key| fields.get(key).and_then(Value::as_f64).map(|number| number as u64);
-        let (start, end_line) = (number("start").unwrap_or(0), number("end_line").unwrap_or(u64::MAX));
-        Ok(Self { shape, arguments: Value::Object(fields).to_string(), verifier, start, end_line })
+        let start = number("start").unwrap_or(0);
+        let end_line = number("end_line").unwrap_or(u64::MAX);
+        Ok(Self { kind, arguments: Value::Object(fields).to_string(), verifier, start, end_line })
     }
 }
 

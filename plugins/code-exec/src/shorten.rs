@@ -1,4 +1,4 @@
-//! Shortens an op's output to a size. It keeps its shape, and all that it still says is true.
+//! Shortens an op's output to a size limit. The output keeps its JSON shape, and its counts and cursors stay correct.
 
 use serde_json::{Map, Value, json};
 
@@ -6,9 +6,9 @@ use crate::request::Op;
 
 type Object = Map<String, Value>;
 
-/// Where the last member of a read's output begins. No string can hold this, since its quotes would be escaped.
+/// The start of the last member of a read's output. No string can contain this, since its quotes would be escaped.
 const CONTENT: &str = r#","content":""#;
-const GAP: &str = "\n<truncated>\n";
+const TRUNCATION_MARK: &str = "\n<truncated>\n";
 
 /// `output` is a JSON object, and `limit` is at least 1 KiB.
 pub(crate) fn shorten(op: &Op, output: &str, limit: usize) -> String {
@@ -16,22 +16,23 @@ pub(crate) fn shorten(op: &Op, output: &str, limit: usize) -> String {
         let mut object: Object = serde_json::from_str(output).unwrap_or_default();
         object.insert("truncated".into(), true.into());
         let listed = |object: &Object| Some(op.start + object.get("entries")?.as_array()?.len() as u64);
-        // The first number is not less than the true one, and so keeps enough room for it.
+        // This first `next_start` is at least the final one, so it reserves enough room.
         object.extend(listed(&object).map(|next| ("next_start".into(), next.into())));
-        share_out(&mut object, limit);
+        shrink_members(&mut object, limit);
         object.extend(listed(&object).map(|next| ("next_start".into(), next.into())));
         Value::Object(object).to_string()
     })
 }
 
-/// Keeps a read's first whole lines, or the start of a line that alone is too long. None for any other output.
+/// Keeps a read's first whole lines, or the start of a line that alone is too long. Returns `None` for other outputs.
 ///
 /// The content stays escaped, since parsing a megabyte in each op would use up a plan's fuel.
 fn shorten_excerpt(op: &Op, output: &str, limit: usize) -> Option<String> {
     let (head, content) = output.strip_suffix("\"}")?.split_once(CONTENT)?;
     let mut head: Object = serde_json::from_str(&format!("{head}}}")).ok()?;
     let number = |key| head.get(key).and_then(Value::as_u64);
-    let (start_line, end_line) = (number("start_line")?, number("end_line")?);
+    let start_line = number("start_line")?;
+    let end_line = number("end_line")?;
     let last_wanted = number("total_lines")?.min(op.end_line);
     let was_partial = head.contains_key("partial_line");
     head["path"] = shortened(head["path"].take(), limit / 2);
@@ -40,8 +41,12 @@ fn shorten_excerpt(op: &Op, output: &str, limit: usize) -> Option<String> {
         let mut head = head.clone();
         head.retain(|key, _| key != "partial_line" && key != "next_start_line");
         head.extend([("end_line".into(), end_line.into()), ("truncated".into(), true.into())]);
-        head.extend(is_partial.then(|| ("partial_line".into(), true.into())));
-        head.extend((end_line < last_wanted).then(|| ("next_start_line".into(), (end_line + 1).into())));
+        if is_partial {
+            head.insert("partial_line".into(), true.into());
+        }
+        if end_line < last_wanted {
+            head.insert("next_start_line".into(), (end_line + 1).into());
+        }
         let mut text = Value::Object(head).to_string();
         text.pop();
         text + CONTENT
@@ -65,7 +70,7 @@ fn shorten_excerpt(op: &Op, output: &str, limit: usize) -> Option<String> {
 /// The longest start of an escaped text that fits a size, and splits no character or escape.
 struct Prefix {
     end: usize,
-    /// How many whole lines it has, and where they end.
+    /// How many whole lines the prefix has. They end at `lines_end`.
     lines: u64,
     lines_end: usize,
 }
@@ -73,15 +78,17 @@ struct Prefix {
 impl Prefix {
     fn of(escaped: &str, room: usize) -> Self {
         let mut prefix = Self { end: escaped.floor_char_boundary(room), lines: 0, lines_end: 0 };
-        let mut place = 0;
-        while let Some(found) = escaped[place..prefix.end].find('\\') {
-            let (escape, letter) = (place + found, escaped.as_bytes().get(place + found + 1));
-            place = escape + if letter == Some(&b'u') { 6 } else { 2 };
-            if place > prefix.end {
+        let mut position = 0;
+        while let Some(found) = escaped[position..prefix.end].find('\\') {
+            let escape = position + found;
+            let letter = escaped.as_bytes().get(position + found + 1);
+            position = escape + if letter == Some(&b'u') { 6 } else { 2 };
+            if position > prefix.end {
                 return Self { end: escape, ..prefix };
             }
             if letter == Some(&b'n') {
-                (prefix.lines, prefix.lines_end) = (prefix.lines + 1, place);
+                prefix.lines += 1;
+                prefix.lines_end = position;
             }
         }
         prefix
@@ -89,7 +96,7 @@ impl Prefix {
 }
 
 /// Gives each text and list an equal share of the room. What a short one leaves goes to the longer ones.
-fn share_out(object: &mut Object, limit: usize) {
+fn shrink_members(object: &mut Object, limit: usize) {
     let shrinkable = object.iter_mut().filter(|(_, value)| value.is_string() || value.is_array());
     let mut members = Vec::from_iter(shrinkable.map(|(key, value)| {
         let value = std::mem::replace(value, json!(0));
@@ -104,7 +111,7 @@ fn share_out(object: &mut Object, limit: usize) {
     }
 }
 
-/// A list keeps its first items. A text keeps both ends, since a command's verdict comes last.
+/// A list keeps its first items. A text keeps both ends, since a command prints its outcome last.
 fn shortened(value: Value, room: usize) -> Value {
     match value {
         Value::Array(items) => {
@@ -116,10 +123,10 @@ fn shortened(value: Value, room: usize) -> Value {
             items.into_iter().take_while(fits).collect()
         }
         Value::String(text) if size(&json!(text)) > room => {
-            let half = room.saturating_sub(size(&json!(GAP))) / 2;
+            let half = room.saturating_sub(size(&json!(TRUNCATION_MARK))) / 2;
             let head = text.floor_char_boundary(fitting(text.bytes(), half));
             let tail = text.ceil_char_boundary(text.len() - fitting(text.bytes().rev(), half));
-            [&text[..head], GAP, &text[tail..]].concat().into()
+            [&text[..head], TRUNCATION_MARK, &text[tail..]].concat().into()
         }
         other => other,
     }
