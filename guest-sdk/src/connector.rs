@@ -31,14 +31,14 @@ use crate::{Context, Result};
 /// # fn main() { assert_eq!(Pager::describe()["body_type"], "pager") }
 /// ```
 pub trait Connector {
-    /// Whether [`perform`](Self::perform) gets its request, and gives its result, with long numbers in the form of
+    /// Whether long numbers in the request and the result of [`perform`](Self::perform) are in the form of
     /// [`exact`](crate::exact). Otherwise they are rounded to floats.
     const EXACT_NUMBERS: bool = false;
 
     /// The body type, the schema of a body, and the intents served.
     fn describe() -> Value;
 
-    /// Blames every fault of a record that its schema cannot find, each with [`Error::field`](crate::Error::field).
+    /// Reports every error in a record that its schema cannot find, each with [`Error::field`](crate::Error::field).
     fn check(_context: &Context, _definition: Value) -> Result<()> {
         Ok(())
     }
@@ -54,7 +54,7 @@ macro_rules! export_connector {
     ($connector:ident) => {
         #[cfg(target_family = "wasm")]
         $crate::__private::connector_bindings::export!($connector);
-        // Uses it natively too, or all of it would be dead code there.
+        // A native build must use the connector too, or all of it would be dead code there.
         const _: () = {
             let _ = <$connector as $crate::Connector>::perform;
         };

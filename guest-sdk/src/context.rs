@@ -9,11 +9,11 @@ use crate::component::Host;
 use crate::testing::Host;
 use crate::{Error, Result, Store, http};
 
-/// How much a log line matters.
+/// The severity of a log line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Level {
-    /// For the plugin's author.
+    /// Details for the plugin's author.
     Debug,
     /// Ordinary events.
     Info,
@@ -27,7 +27,7 @@ pub enum Level {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Attachment {
-    /// For example `image/png`.
+    /// The media type, such as `image/png`.
     pub media_type: String,
     /// The content.
     pub data: Vec<u8>,
@@ -44,7 +44,7 @@ impl<'a> Context<'a> {
         Self { host, attachments: RefCell::default() }
     }
 
-    /// Whom the call is for. An instance serves one tenant and environment for its whole life.
+    /// The tenant that the call is for. An instance serves one tenant and environment for its whole life.
     pub fn tenant(&self) -> String {
         self.host.tenant()
     }

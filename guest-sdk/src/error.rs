@@ -4,7 +4,7 @@ use std::time::Duration;
 /// What a tool returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A fault in one argument.
+/// An error in one argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FieldError {
@@ -14,7 +14,7 @@ pub struct FieldError {
     pub message: String,
 }
 
-/// A tool's "no". Write the message for the model that will read it: the cause, and what to try.
+/// A tool's failure. Write the message for the model that will read it: the cause, and what to try.
 ///
 /// `?` makes one from any standard error, and `.into()` from a string.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,12 +38,12 @@ impl Error {
         }
     }
 
-    /// A refusal for want of a grant.
+    /// An error for something that the plugin was not granted.
     pub(crate) fn denied(message: impl Into<String>) -> Self {
         Self { kind: Some("denied".to_owned()), ..Self::new(message) }
     }
 
-    /// Blames the argument at a JSON Pointer such as `/items/0`. The caller then sees `invalid_arguments`.
+    /// Marks the argument at a JSON Pointer such as `/items/0` as invalid. The caller then sees `invalid_arguments`.
     pub fn field(mut self, pointer: impl Into<String>, message: impl Into<String>) -> Self {
         self.fields.push(FieldError { pointer: pointer.into(), message: message.into() });
         self
@@ -54,12 +54,12 @@ impl Error {
         Self { retry_after: Some(wait), ..self }
     }
 
-    /// Says that a request left, and nobody knows whether the other side acted on it.
+    /// Says that a request was sent, and nobody knows whether the other side acted on it.
     pub fn uncertain(self) -> Self {
         Self { is_uncertain: true, ..self }
     }
 
-    /// Whether it is [`uncertain`](Self::uncertain). So is the failure of a request after it may have left.
+    /// Whether the error is [`uncertain`](Self::uncertain). An HTTP error is, if the request may have been sent.
     pub fn is_uncertain(&self) -> bool {
         self.is_uncertain
     }
@@ -69,7 +69,7 @@ impl Error {
         &self.message
     }
 
-    /// The arguments that were blamed.
+    /// The arguments that were marked as invalid.
     pub fn fields(&self) -> &[FieldError] {
         &self.fields
     }
@@ -92,7 +92,7 @@ impl fmt::Display for Error {
     }
 }
 
-// `Error` is no `std::error::Error` itself, or this would overlap with `From<T> for T`.
+// `Error` does not implement `std::error::Error`, since this impl would then overlap with `From<T> for T`.
 impl<E: Into<Box<dyn std::error::Error>>> From<E> for Error {
     fn from(error: E) -> Self {
         let error = error.into();

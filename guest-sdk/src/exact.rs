@@ -19,14 +19,14 @@ use serde::ser::{Error, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// The one key of the object that holds a long number. It is serde_json's own for that purpose.
+/// The only key of the object that holds a long number. serde_json uses the same key for that purpose.
 const NUMBER_KEY: &str = "$serde_json::private::Number";
 /// A float holds any decimal of this many digits.
 const FLOAT_DIGITS: usize = 15;
 
 /// Reads JSON, and keeps its long numbers.
 pub fn parse(json: &str) -> serde_json::Result<Value> {
-    // A mistake is looked for again in the text as it was given, so that its line and column are right.
+    // On an error, the original text is parsed again, so that the line and column are right.
     serde_json::from_str(&wrap_long_numbers(json))
         .map_err(|error| serde_json::from_str::<Value>(json).err().unwrap_or(error))
 }
@@ -42,10 +42,13 @@ pub fn digits(value: &Value) -> Option<&str> {
     text.as_str().filter(|text| key == NUMBER_KEY && is_number(text))
 }
 
-/// Also gives one more `$` to each reserved key, so that no object in the text is taken for another value.
+/// Wraps each long number in an object. Each reserved key gets one more `$`, so that no object in the text is mistaken
+/// for such a wrapper.
 fn wrap_long_numbers(json: &str) -> Cow<'_, str> {
     let bytes = json.as_bytes();
-    let (mut wrapped, mut copied, mut start) = (String::new(), 0, 0);
+    let mut wrapped = String::new();
+    let mut copied = 0;
+    let mut start = 0;
     while let Some(first) = bytes.get(start) {
         let end = match first {
             b'"' => end_of_string(bytes, start),
@@ -72,12 +75,12 @@ fn wrap_long_numbers(json: &str) -> Cow<'_, str> {
 }
 
 fn end_of_string(bytes: &[u8], opening_quote: usize) -> usize {
-    let mut place = opening_quote + 1;
-    while let Some(byte) = bytes.get(place) {
+    let mut position = opening_quote + 1;
+    while let Some(byte) = bytes.get(position) {
         match byte {
-            b'"' => return place + 1,
-            b'\\' => place += 2,
-            _ => place += 1,
+            b'"' => return position + 1,
+            b'\\' => position += 2,
+            _ => position += 1,
         }
     }
     bytes.len()

@@ -70,7 +70,7 @@ pub use testing::{LogLine, Progress};
 /// - `#[tool(read_only)]`, `destructive` and `idempotent` tell clients about its effects, and
 ///   `name = "..."` names the operation differently from the function.
 /// - `#[tool(attaches)]` says that a result may come with an image or a sound, so that every client gets it.
-/// - `#[tool(exclusive)]` has it run alone: no other call of the plugin runs in the same scope meanwhile.
+/// - `#[tool(exclusive)]` makes the tool run alone: no other call of the plugin runs in the same scope meanwhile.
 ///
 /// Each function marked `#[provider]` becomes a source of text for a model's prompt:
 ///

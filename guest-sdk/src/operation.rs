@@ -26,7 +26,7 @@ pub struct Plugin {
 pub struct Operation {
     pub name: &'static str,
     pub description: &'static str,
-    /// Those of `read_only`, `destructive`, `idempotent`, `attaches` and `exclusive` that hold.
+    /// The hints that are set, out of `read_only`, `destructive`, `idempotent`, `attaches` and `exclusive`.
     pub hints: &'static [&'static str],
     pub parameters: fn() -> Value,
     pub result: fn() -> Value,
@@ -43,7 +43,9 @@ impl Plugin {
                 "parameters": (operation.parameters)(),
                 "result": (operation.result)(),
             });
-            operation.hints.iter().for_each(|hint| described[hint] = json!(true));
+            for hint in operation.hints {
+                described[hint] = json!(true);
+            }
             described
         });
         let mut requests: Map<_, _> =
@@ -82,14 +84,14 @@ pub trait Returned: Serialize + JsonSchema {}
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + JsonSchema> Returned for T {}
 
-/// Exists so that a wrong type is reported in the SDK's words, and where the author wrote it.
+/// Makes the compiler report a wrong parameter type in the SDK's words, and where the author wrote it.
 #[doc(hidden)]
 pub fn check_parameter<T: Parameter>() {}
 
 #[doc(hidden)]
 pub fn parameter_schema<T: JsonSchema>() -> Value {
     let mut schema = schema_of::<T>(SchemaSettings::draft2020_12().for_deserialize());
-    // OpenAI refuses an object schema without it.
+    // OpenAI refuses an object schema without `properties`.
     if schema.get("properties").is_none() {
         schema["properties"] = json!({});
     }
@@ -113,7 +115,8 @@ fn schema_of<T: JsonSchema>(settings: SchemaSettings) -> Value {
     schema.to_value()
 }
 
-/// Formats such as `uint32` are schemars' own. Clients warn of them, and only bounds are checked.
+/// Replaces schemars' own formats, such as `uint32`, with bounds. Clients warn about such formats, and only bounds are
+/// checked.
 fn standard_numbers(schema: &mut Schema) {
     let bounds: &[(&str, i64)] = match schema.get("format").and_then(Value::as_str) {
         Some("int32") => &[("minimum", i32::MIN as i64), ("maximum", i32::MAX as i64)],
@@ -123,7 +126,9 @@ fn standard_numbers(schema: &mut Schema) {
     };
     let keywords = schema.ensure_object();
     keywords.shift_remove("format");
-    bounds.iter().for_each(|&(keyword, bound)| _ = keywords.entry(keyword).or_insert(bound.into()));
+    for &(keyword, bound) in bounds {
+        keywords.entry(keyword).or_insert(bound.into());
+    }
 }
 
 #[doc(hidden)]
@@ -139,7 +144,7 @@ pub fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T> {
 }
 
 fn make_integers(value: &mut Value) {
-    /// Past this, a float may not be the integer that was written.
+    /// From this size on, a float may not be the integer that was written.
     const EXACT: f64 = (1_u64 << 53) as f64;
     match value {
         Value::Array(items) => items.iter_mut().for_each(make_integers),

@@ -10,7 +10,7 @@ pub struct Provider {
     pub description: &'static str,
     pub global: bool,
     pub binary: bool,
-    /// Those of `uri` and `media_type` that it has.
+    /// The options `uri` and `media_type`, as far as they were given, each with its value.
     pub texts: &'static [(&'static str, &'static str)],
     pub parameters: fn() -> Value,
     pub run: fn(&Context, &str) -> Result<String>,
@@ -27,7 +27,9 @@ impl Plugin {
                 "binary": provider.binary,
                 "parameters": (provider.parameters)(),
             });
-            provider.texts.iter().for_each(|(key, text)| described[key] = json!(text));
+            for (key, text) in provider.texts {
+                described[key] = json!(text);
+            }
             described
         });
         json!({"providers": providers.collect::<Value>()})

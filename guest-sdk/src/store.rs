@@ -11,12 +11,12 @@ use crate::component::store::Bucket;
 use crate::testing::store::Bucket;
 use crate::{Error, Result};
 
-const MAX_KEY: usize = 512;
-const MAX_VALUE: usize = 1 << 20;
+const MAX_KEY_BYTES: usize = 512;
+const MAX_VALUE_BYTES: usize = 1 << 20;
 /// An attempt fails only because another call's succeeded, so this many calls can change a key at once.
 const MAX_ATTEMPTS: usize = 1000;
 
-/// What a plugin keeps between calls, apart for each tenant and environment.
+/// A plugin's persistent key-value store, separate for each tenant and environment.
 ///
 /// A key has 1 to 512 bytes. A value is kept as JSON, of up to 1 MiB.
 ///
@@ -37,7 +37,7 @@ impl Store<'_> {
         decode(key, self.0.get(checked(key)?)?)
     }
 
-    /// Gives a key a value, in place of any that it had.
+    /// Sets the value of a key, in place of any that it had.
     pub fn set(&self, key: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
         self.0.set(checked(key)?, &encode(key, value)?)
     }
@@ -62,7 +62,7 @@ impl Store<'_> {
         pages.flatten()
     }
 
-    /// Changes a value so that no parallel call's change is lost, and gives the new value.
+    /// Changes a value so that no parallel call's change is lost, and returns the new value.
     ///
     /// `change` runs again if another call came between, so it should have no other effect. If it fails,
     /// nothing is written.
@@ -85,15 +85,17 @@ impl Store<'_> {
 
 fn checked(key: &str) -> Result<&str> {
     match key.len() {
-        1..=MAX_KEY => Ok(key),
-        length => Err(Error::new(format!("a key must have 1 to {MAX_KEY} bytes, and this one has {length}"))),
+        1..=MAX_KEY_BYTES => Ok(key),
+        length => {
+            Err(Error::new(format!("a key must have 1 to {MAX_KEY_BYTES} bytes, and this one has {length}")))
+        }
     }
 }
 
 fn encode(key: &str, value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
     let json =
         serde_json::to_vec(value).map_err(|error| format!("the value for '{key}' is not JSON: {error}"))?;
-    if json.len() > MAX_VALUE {
+    if json.len() > MAX_VALUE_BYTES {
         let size = json.len();
         return Err(
             format!("the value for '{key}' has {size} bytes, and the limit is 1 MiB; split it").into()

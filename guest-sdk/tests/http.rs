@@ -76,7 +76,8 @@ fn the_status_of_a_redirect_decides_the_next_method() {
             .with_reply(method, API, moved(status, "../v2/new?page=2#top"))
             .with_reply(next, target, Response::new(200));
         assert_eq!(context.http().request(method, API).json(&1).send().unwrap().url(), target);
-        let (second, kept) = (&context.requests()[1], method == next);
+        let second = &context.requests()[1];
+        let kept = method == next;
         let has = |name| second.header(name).is_some();
         assert_eq!([!second.body.is_empty(), has("content-type"), has("content-length")], [kept; 3]);
     }
@@ -138,8 +139,10 @@ fn a_bad_status_gives_the_reason_and_the_wait() {
         );
         let response = context.http().get(API).query("token", "t").send().unwrap();
         assert!(response.json::<Value>().unwrap_err().message().ends_with("slow down"));
-        let expected = Error::new(format!("{API} answered with status 429: slow down"));
-        let expected = seconds.map(Duration::from_secs).into_iter().fold(expected, Error::with_retry_after);
+        let mut expected = Error::new(format!("{API} answered with status 429: slow down"));
+        if let Some(seconds) = seconds {
+            expected = expected.with_retry_after(Duration::from_secs(seconds));
+        }
         assert_eq!(response.error_for_status(), Err(expected));
     }
 }

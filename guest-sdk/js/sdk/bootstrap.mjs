@@ -1,4 +1,4 @@
-// Gets from a bare Node to one that has the project's packages and runs TypeScript.
+// Installs the project's packages if needed, and starts Node with a TypeScript loader.
 
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";

@@ -21,7 +21,8 @@ pub fn plugin(arguments: TokenStream, module: TokenStream) -> Result<TokenStream
     })?;
     let Some((_, items)) = &mut module.content else { return Err(Error::new_spanned(module, expected)) };
 
-    let (mut tools, mut providers) = (Vec::<Tool>::new(), Vec::<Provider>::new());
+    let mut tools = Vec::<Tool>::new();
+    let mut providers = Vec::<Provider>::new();
     for item in items.iter_mut() {
         let Item::Fn(function) = item else { continue };
         if let Some(tool) = Tool::take_from(function)? {
@@ -41,7 +42,7 @@ pub fn plugin(arguments: TokenStream, module: TokenStream) -> Result<TokenStream
         } else {
             continue;
         }
-        // Tests beside the module can then call it.
+        // Widening the visibility lets tests beside the module call the function.
         if matches!(function.vis, Visibility::Inherited) {
             function.vis = parse_quote!(pub(super));
             function.attrs.push(parse_quote!(#[allow(private_interfaces)]));
@@ -54,7 +55,8 @@ pub fn plugin(arguments: TokenStream, module: TokenStream) -> Result<TokenStream
 
     let export_providers = (!providers.is_empty())
         .then(|| quote!(::toolcell_sdk::__private::provider_bindings::export!(Component);));
-    let (operations, providers) = (tools.iter().map(operation), providers.iter().map(provider));
+    let operations = tools.iter().map(operation);
+    let providers = providers.iter().map(provider);
     items.push(Item::Verbatim(quote! {
         #[allow(unused_imports)]
         use super::*;
@@ -84,7 +86,8 @@ pub fn plugin(arguments: TokenStream, module: TokenStream) -> Result<TokenStream
 }
 
 fn requests(arguments: TokenStream) -> Result<(Vec<TokenStream>, bool)> {
-    let (mut requests, mut keyvalue) = (Vec::new(), false);
+    let mut requests = Vec::new();
+    let mut keyvalue = false;
     let parser = syn::meta::parser(|option| {
         if option.path.is_ident("keyvalue") {
             keyvalue = !option.input.peek(Token![=]) || option.value()?.parse::<LitBool>()?.value;
@@ -127,7 +130,7 @@ fn operation(Tool { signature, name, hints }: &Tool) -> TokenStream {
 fn provider(Provider { signature, name, global, binary, texts }: &Provider) -> TokenStream {
     let description = &signature.description;
     let sdk = quote!(::toolcell_sdk::__private);
-    // A host may send one request to all providers, so members that this one does not know are no fault.
+    // A host may send one request to all providers, so unknown members are no error.
     let (arguments, run) = call(signature, quote!(), quote!(#sdk::provided));
     let texts = texts.iter().map(|(key, text)| quote!((#key, #text)));
     quote! {{
@@ -144,21 +147,25 @@ fn provider(Provider { signature, name, global, binary, texts }: &Provider) -> T
     }}
 }
 
-/// The struct `ToolArguments`, and a closure that parses it, calls the function and passes the result to
+/// Generates the struct `ToolArguments`, and a closure that parses it, calls the function and passes the result to
 /// `reply`.
 fn call(signature: &Signature, serde_options: TokenStream, reply: TokenStream) -> (TokenStream, TokenStream) {
     let Signature { function, result, .. } = signature;
-    // Hygienic, so that no function or parameter of the author's is shadowed.
+    // These identifiers are hygienic, so that they shadow no function or parameter of the author's.
     let [context, json, parsed] =
         ["context", "json", "parsed"].map(|name| syn::Ident::new(name, Span::mixed_site()));
 
-    let (mut fields, mut checks, mut passed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut fields = Vec::new();
+    let mut checks = Vec::new();
+    let mut passed = Vec::new();
     for input in &signature.inputs {
         let Input::Parameter(parameter) = input else {
             passed.push(quote!(#context));
             continue;
         };
-        let (name, ty, attributes) = (&parameter.name, &parameter.owned, &parameter.attributes);
+        let name = &parameter.name;
+        let ty = &parameter.owned;
+        let attributes = &parameter.attributes;
         let borrow = parameter.borrowed.then(|| quote!(&));
         fields.push(quote!(#(#attributes)* #name: #ty));
         if attributes.iter().all(|attribute| attribute.path().is_ident("doc")) {

@@ -19,12 +19,12 @@ pub struct Provider {
     pub name: String,
     pub global: bool,
     pub binary: bool,
-    /// Those of `uri` and `media_type` that were given.
+    /// The options `uri` and `media_type`, as far as they were given, each with its value.
     pub texts: Vec<(String, String)>,
 }
 
 impl Tool {
-    /// Takes the attributes that are meant for the macro out of `function`. `None` if it is no tool.
+    /// Removes the macro's attributes from `function`, and parses them. Returns `None` without a `#[tool]`.
     pub fn take_from(function: &mut ItemFn) -> Result<Option<Self>> {
         let Some(marker) = take_marker(function, "tool") else { return Ok(None) };
         if let Some(second) = take_marker(function, "provider") {
@@ -48,11 +48,13 @@ impl Tool {
 }
 
 impl Provider {
-    /// As [`Tool::take_from`].
+    /// Like [`Tool::take_from`], for `#[provider]`.
     pub fn take_from(function: &mut ItemFn) -> Result<Option<Self>> {
         let Some(marker) = take_marker(function, "provider") else { return Ok(None) };
         let signature = Signature::take_from(function, "provider")?;
-        let (mut global, mut binary, mut texts) = (false, false, Vec::new());
+        let mut global = false;
+        let mut binary = false;
+        let mut texts = Vec::new();
         let name = read_options(&marker, &signature.function, |key, option| {
             match key.as_str() {
                 "global" => global = true,
@@ -84,11 +86,11 @@ impl Provider {
 }
 
 fn take_marker(function: &mut ItemFn, name: &str) -> Option<Attribute> {
-    let place = function.attrs.iter().position(|attribute| attribute.path().is_ident(name))?;
-    Some(function.attrs.remove(place))
+    let position = function.attrs.iter().position(|attribute| attribute.path().is_ident(name))?;
+    Some(function.attrs.remove(position))
 }
 
-/// Gives the name, and passes every other option to `other`.
+/// Returns the tool's or provider's name, and passes every option but `name` to `other`.
 fn read_options(
     marker: &Attribute,
     function: &Ident,
@@ -126,7 +128,7 @@ fn check_uri(uri: &LitStr, signature: &Signature) -> Result<()> {
     Ok(())
 }
 
-/// Such a parameter may have another name or a default, so it gets the benefit of the doubt.
+/// A parameter with `#[serde(..)]` may be renamed or have a default, so checks give it the benefit of the doubt.
 fn has_serde_options(parameter: &Parameter) -> bool {
     parameter.attributes.iter().any(|attribute| attribute.path().is_ident("serde"))
 }

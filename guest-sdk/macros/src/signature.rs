@@ -28,7 +28,7 @@ pub struct Parameter {
 }
 
 impl Signature {
-    /// Takes the attributes that are meant for the macro out of the parameters. `role` is for messages.
+    /// Reads the signature, and removes the macro's attributes from the parameters. `role` is `tool` or `provider`.
     pub fn take_from(function: &mut ItemFn, role: &str) -> Result<Self> {
         let signature = &mut function.sig;
         if let Some(keyword) = signature.asyncness {

@@ -13,7 +13,7 @@ The docstring is the description and the types are the schema. `toolcell.testing
 
 import sys
 
-# First, since an older Python would stumble over the syntax of the other modules.
+# This check comes first, since an older Python would fail on the syntax of the other modules.
 if sys.version_info < (3, 10):  # noqa: UP036
     sys.exit(f"error: Toolcell's SDK needs Python 3.10 or later, and this is {sys.version.split()[0]}")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 Convert = Callable[[Any], Any]
 
-# Past this, a float may not be the integer that was written.
+# From this size on, a float may not be the integer that was written.
 _EXACT = 2**53
 
 
@@ -99,15 +99,15 @@ def choice(pairs: Sequence[tuple[object, object]]) -> Convert:
 
 def first_fit(options: Sequence[Convert]) -> Convert:
     def convert(value: object) -> object:
-        faults = []
+        errors = []
         for option in options:
             try:
                 return option(value)
-            except Mismatch as fault:
-                faults.append((fault.pointer, str(fault)))
+            except Mismatch as error:
+                errors.append((error.pointer, str(error)))
         # The option that got furthest is most likely the one that was meant.
-        pointer = max((pointer for pointer, _ in faults), key=lambda pointer: pointer.count("/"))
-        mismatch = Mismatch("; or ".join(dict.fromkeys(text for place, text in faults if place == pointer)))
+        pointer = max((pointer for pointer, _ in errors), key=lambda pointer: pointer.count("/"))
+        mismatch = Mismatch("; or ".join(dict.fromkeys(text for at, text in errors if at == pointer)))
         mismatch.pointer = pointer
         raise mismatch
 
@@ -122,23 +122,23 @@ def array(item: Convert, collect: type[list[Any] | tuple[Any, ...]]) -> Convert:
         try:
             for it in value:
                 items.append(item(it))
-        except Mismatch as fault:
-            raise fault.within(len(items)) from None
+        except Mismatch as error:
+            raise error.within(len(items)) from None
         return collect(items)
 
     return convert
 
 
-def fixed_array(places: Sequence[Convert]) -> Convert:
+def fixed_array(converters: Sequence[Convert]) -> Convert:
     def convert(value: object) -> object:
-        if not isinstance(value, list | tuple) or len(value) != len(places):
-            raise Mismatch(f"expected {len(places)} items")
+        if not isinstance(value, list | tuple) or len(value) != len(converters):
+            raise Mismatch(f"expected {len(converters)} items")
         items = []
         try:
-            for place, it in zip(places, value, strict=True):
-                items.append(place(it))
-        except Mismatch as fault:
-            raise fault.within(len(items)) from None
+            for convert_item, it in zip(converters, value, strict=True):
+                items.append(convert_item(it))
+        except Mismatch as error:
+            raise error.within(len(items)) from None
         return tuple(items)
 
     return convert
@@ -154,8 +154,8 @@ def mapping(item: Convert) -> Convert:
                 raise _expected("keys of str", key)
             try:
                 items[key] = item(it)
-            except Mismatch as fault:
-                raise fault.within(key) from None
+            except Mismatch as error:
+                raise error.within(key) from None
         return items
 
     return convert
@@ -174,8 +174,8 @@ def record(members: Mapping[str, Convert], required: Collection[str]) -> Convert
                 raise Mismatch(f"'{key}' is not expected")
             try:
                 items[key] = members[key](it)
-            except Mismatch as fault:
-                raise fault.within(key) from None
+            except Mismatch as error:
+                raise error.within(key) from None
         return items
 
     return convert

@@ -21,7 +21,7 @@ class Context(ABC):
     @property
     @abstractmethod
     def tenant(self) -> str:
-        """Whom the call is for. An instance serves one tenant and environment for its whole life."""
+        """The call's tenant. An instance serves one tenant and environment for its whole life."""
 
     @property
     @abstractmethod

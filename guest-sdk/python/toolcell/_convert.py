@@ -25,7 +25,7 @@ _JSON_TYPES: dict[type, str] = {
     bool: "boolean",
     type(None): "null",
 }
-# Known by name, since each Python has other ones and `typing_extensions` has its own.
+# These are matched by name, since they vary by Python version and `typing_extensions` has its own.
 _KEY_QUALIFIERS = ("Required", "NotRequired", "ReadOnly")
 
 
@@ -93,7 +93,7 @@ class Converters:
         return self._named(annotation)
 
     def record(self, members: Sequence[Member], descriptions: dict[str, str]) -> Converter:
-        """For a dictionary with these members and no others."""
+        """Returns the converter for a dictionary with these members and no others."""
         properties, converts = {}, {}
         for member in members:
             try:
@@ -153,10 +153,10 @@ class Converters:
     def _tuple(self, arguments: Sequence[Any]) -> Converter:
         if arguments[-1] is ...:
             return self._array(arguments[0], tuple)
-        places = [self.of(argument) for argument in arguments]
-        schema = {"type": "array", "prefixItems": [it.schema for it in places]}
-        length = {"minItems": len(places), "maxItems": len(places)}
-        return Converter(schema | length, _checks.fixed_array([it.convert for it in places]))
+        items = [self.of(argument) for argument in arguments]
+        schema = {"type": "array", "prefixItems": [it.schema for it in items]}
+        length = {"minItems": len(items), "maxItems": len(items)}
+        return Converter(schema | length, _checks.fixed_array([it.convert for it in items]))
 
     def _mapping(self, arguments: Sequence[Any]) -> Converter:
         if len(arguments) != 2 or arguments[0] is not str:
@@ -166,7 +166,7 @@ class Converters:
         return Converter(schema, _checks.mapping(item.convert))
 
     def _named(self, annotation: Any) -> Converter:
-        """Only a type with a name can contain itself."""
+        """Converts a class, an alias or a `NewType`, which are the only types that can contain themselves."""
         # `get_type_hints` leaves a reference unresolved only where it would recurse.
         if annotation in self.enclosing or isinstance(annotation, typing.ForwardRef):
             name = getattr(annotation, "__forward_arg__", None) or annotation.__name__
@@ -219,7 +219,7 @@ class Converters:
 
 
 def _default(member: Member) -> dict[str, Any]:
-    """Empty for a default that JSON cannot show, such as a sentinel."""
+    """Returns the `default` keyword, or nothing for a default that JSON cannot show, such as a sentinel."""
     if member.default is not MISSING:
         with contextlib.suppress(_checks.Mismatch, TypeError, ValueError):
             value = Converters(reading=False).of(member.annotation).convert(member.default)

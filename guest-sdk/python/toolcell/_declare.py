@@ -64,8 +64,8 @@ def tool(
     def declare(function: Function) -> Function:
         if isinstance(function, type) or not hasattr(function, "__name__"):
             raise DefinitionError('@tool goes on a function, and takes keywords only: @tool(name="...")')
-        held = {hint: True for hint, holds in hints.items() if holds}
-        declared.tools.append(Declaration(function, function.__name__ if name is None else name, held))
+        enabled = {hint: True for hint, holds in hints.items() if holds}
+        declared.tools.append(Declaration(function, function.__name__ if name is None else name, enabled))
         return function
 
     return declare if function is None else declare(function)

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 
 class ToolError(Exception):
-    """A tool's "no". Write the message for the model that will read it: the cause, and what to try.
+    """A tool's failure. Write the message for the model that will read it: the cause, and what to try.
 
     Attributes:
         fields: What is wrong with which argument, by JSON Pointer such as `/items/0`. If there are any, the
             caller sees the kind `invalid_arguments`.
         retry_after: The seconds to wait before the same call could succeed.
-        kind: Set by the SDK: how `Context.call` failed, such as `timeout`, or `denied` for want of a grant.
+        kind: Set by the SDK: how `Context.call` failed, such as `timeout`, or `denied` without a grant.
     """
 
     def __init__(

@@ -20,7 +20,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(","
 
 
 def dumps(value: object) -> str:
-    """Takes dataclasses, enums and bytes too. NaN and the infinities are a `ValueError`."""
+    """Encodes JSON, with dataclasses, enums and bytes too. NaN and the infinities raise `ValueError`."""
     return well_formed(_ENCODER.encode(value))
 
 

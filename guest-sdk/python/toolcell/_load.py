@@ -11,7 +11,7 @@ from pathlib import Path
 from ._errors import DefinitionError
 from ._plugin import Plugin
 
-# Stands around the explanation, so that the builder finds it among componentize-py's output.
+# This character surrounds the explanation, so that the builder finds it among componentize-py's output.
 MARK = "\x1e"
 
 

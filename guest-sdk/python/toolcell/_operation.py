@@ -24,8 +24,8 @@ class Operation:
         members = [_member(it, hints) for it in inspect.signature(function).parameters.values()]
         self._context_names = [it.name for it in members if it.annotation is Context]
         description, descriptions = _docstring.parse(function.__doc__)
-        if strays := descriptions.keys() - {it.name for it in members}:
-            raise DefinitionError(f"its docstring describes '{min(strays)}', which is no parameter")
+        if unknown := descriptions.keys() - {it.name for it in members}:
+            raise DefinitionError(f"its docstring describes '{min(unknown)}', which is no parameter")
         arguments = [it for it in members if it.annotation is not Context]
         try:
             parameters = Converters(reading=True).record(arguments, descriptions)
@@ -49,16 +49,16 @@ class Operation:
     def run(self, context: Context, arguments: str) -> str:
         try:
             keywords = self._read(json.loads(arguments))
-        except Mismatch as fault:
-            message = f"the arguments were refused{_where(fault)}: {fault}"
-            raise ToolError(message, fields={fault.pointer: str(fault)}) from None
+        except Mismatch as error:
+            message = f"the arguments were refused{_where(error)}: {error}"
+            raise ToolError(message, fields={error.pointer: str(error)}) from None
         for name in self._context_names:
             keywords[name] = context
         result = self._function(**keywords)
         try:
             return _json.dumps(self._write(result))
-        except Mismatch as fault:
-            raise ToolError(f"the result does not fit its type{_where(fault)}: {fault}") from None
+        except Mismatch as error:
+            raise ToolError(f"the result does not fit its type{_where(error)}: {error}") from None
         except (TypeError, ValueError) as error:
             raise ToolError(f"the result is not JSON: {error}") from None
 
@@ -84,5 +84,5 @@ def _member(parameter: inspect.Parameter, hints: dict[str, Any]) -> Member:
     return Member(name, hints[name], required, MISSING if required else parameter.default)
 
 
-def _where(fault: Mismatch) -> str:
-    return f" at {fault.pointer}" if fault.pointer else ""
+def _where(error: Mismatch) -> str:
+    return f" at {error.pointer}" if error.pointer else ""

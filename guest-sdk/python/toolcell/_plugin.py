@@ -12,7 +12,7 @@ _TRACEBACK_LINES = 40
 
 
 class Plugin:
-    """All that has been declared so far."""
+    """The tools and requests that have been declared so far."""
 
     def __init__(self) -> None:
         self._operations: dict[str, Operation] = {}
@@ -30,7 +30,7 @@ class Plugin:
         self.descriptor = _json.dumps({"operations": operations, "requests": _declare.declared.requests})
 
     def invoke(self, context: Context, name: str, arguments: str) -> str:
-        """Raises nothing but `ToolError`, since any other exception would cost the instance."""
+        """Raises nothing but `ToolError`, since any other exception would trap the instance."""
         if name not in self._operations:
             raise ToolError(f"this plugin has no operation '{name}'")
         try:

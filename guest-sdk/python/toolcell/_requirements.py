@@ -14,7 +14,7 @@ _DEFAULT_PIN = "componentize-py==0.25.1"
 
 
 def read_requirements(project: Path) -> tuple[str, list[str]]:
-    """The requirement of componentize-py, and the others."""
+    """Returns the requirement for componentize-py, and the project's other requirements."""
     try:
         listed = _dependencies((project / "pyproject.toml").read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -34,7 +34,7 @@ def _dependencies(text: str) -> object:
 
 
 def scan_dependencies(text: str) -> object:
-    """For Python 3.10, which has no TOML parser. An array of strings reads the same as a Python list."""
+    """Finds the list on Python 3.10, which has no TOML parser. A TOML array of strings is valid Python."""
     found = re.search(r"^\[project\].*\n(?:(?!\[).*\n)*?[ \t]*dependencies[ \t]*=[ \t]*", text, re.MULTILINE)
     if found is None:
         return []

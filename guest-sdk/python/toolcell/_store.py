@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 
 
 class Bucket(Protocol):
-    """The bytes under a store."""
+    """The byte storage behind a `Store`: the host's, or a test's."""
 
     def get(self, key: str) -> bytes | None: ...
 
@@ -28,11 +28,11 @@ class Bucket(Protocol):
         """A page of keys, and the cursor of the next page if there is one."""
 
     def swap(self, key: str, change: Callable[[bytes | None], bytes]) -> bool:
-        """False, and nothing is written, if another call changed the value meanwhile."""
+        """Returns False, and writes nothing, if another call changed the value while `change` ran."""
 
 
 class Store:
-    """What a plugin keeps between calls, apart for each tenant and environment.
+    """A plugin's persistent key-value store, separate for each tenant and environment.
 
     A key has 1 to 512 bytes. A value is kept as JSON, of up to 1 MiB.
     """
@@ -46,7 +46,7 @@ class Store:
         return default if kept is None else json.loads(kept)
 
     def set(self, key: str, value: object) -> None:
-        """Gives a key a value, in place of any that it had."""
+        """Sets the value of a key, in place of any that it had."""
         self._bucket.set(_checked(key), _encode(key, value))
 
     def delete(self, key: str) -> None:
@@ -62,11 +62,11 @@ class Store:
             yield from keys
 
     def update(self, key: str, change: Callable[[Any], Value], default: object = None) -> Value:
-        """Changes a value, or else `default`, so that no parallel call's change is lost. Gives the new value.
+        """Changes a value, or else `default`, without losing a parallel change. Returns the new value.
 
         `change` runs again if another call came between, so it should have no other effect.
         """
-        # As text, so that each attempt gets a default that no earlier one has changed in place.
+        # The default is kept as text, so that no attempt sees what an earlier one changed in place.
         initial = _json.dumps(default)
         changed: list[Value] = []
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from ._errors import BuildError
 from ._requirements import read_requirements
 
-# Not the environment's script, whose first line breaks when the project is moved.
+# This replaces the environment's script, whose shebang breaks when the project is moved.
 _RUN_COMPONENTIZE = "import sys, componentize_py; sys.exit(componentize_py.script())"
 
 
@@ -35,7 +35,7 @@ def find_toolchain(project: Path) -> Toolchain:
             _create(venv, pin)
             _install(venv, [pin, *others])
         except BaseException:
-            # The next build would take half of an environment for the author's choice.
+            # The next build would mistake a half-made environment for the author's own.
             shutil.rmtree(venv, ignore_errors=True)
             raise
     return Toolchain(_python(venv), [_python(venv), "-I", "-c", _RUN_COMPONENTIZE], venv)
@@ -64,7 +64,7 @@ def _install(venv: Path, requirements: list[str]) -> None:
     if record.exists() and record.read_text(encoding="utf-8") == wanted:
         return
     if not _has_module(python, "pip"):
-        # Another installer, such as uv, looks after this one.
+        # Another installer, such as uv, manages this environment.
         if _has_module(python, "componentize_py"):
             return
         raise BuildError(

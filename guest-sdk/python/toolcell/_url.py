@@ -22,7 +22,7 @@ def normalize(url: str, more_query: str = "") -> str:
         raise _unusable(url, "it must start with https:// or http:// and a host")
     if not host.isascii():
         raise _unusable(url, "write its host in ASCII, an international name in its xn-- form")
-    # No escape hides these from a server, so an argument put in a path could lead elsewhere.
+    # No escape hides dot segments from a server, so an argument put in a path could lead elsewhere.
     if not {".", ".."}.isdisjoint(parts.path.lower().replace("%2e", ".").split("/")):
         raise _unusable(url, "write its path without '.' and '..'")
     authority = f"[{host}]" if ":" in host else host
@@ -37,7 +37,7 @@ def origin(url: str) -> tuple[str, str]:
 
 
 def without_query(url: str) -> str:
-    """For messages: a query may be long, or hold a token."""
+    """Drops the query from a URL for a message, since a query may be long or hold a token."""
     return url.partition("?")[0]
 
 

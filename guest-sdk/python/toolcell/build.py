@@ -11,7 +11,7 @@ from ._errors import BuildError
 from ._load import MARK
 from ._toolchain import Toolchain, find_toolchain
 
-# A package comes after those that it uses.
+# The WIT packages, each after the packages that it uses.
 _WIT = ("wit", "imports/io.wit", "imports/http.wit", "imports/world.wit")
 
 

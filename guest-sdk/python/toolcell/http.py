@@ -40,7 +40,7 @@ class Response:
     """A server's reply, with all of its body.
 
     Attributes:
-        headers: By their names in lower case. The values of a repeated one are joined with commas.
+        headers: The headers by lower-case name. The values of a repeated header are joined with commas.
         url: Where the reply came from, after any redirects.
     """
 
@@ -72,7 +72,7 @@ class Response:
         wait = self.headers.get("retry-after", "").strip()
         if wait.isdecimal():
             return float(wait)
-        # The server's clock, since ours may differ from it.
+        # Use the server's clock, since ours may differ from it.
         now = _date(self.headers.get("date", "")) or datetime.now(timezone.utc)
         return max((then - now).total_seconds(), 0) if (then := _date(wait)) else None
 
@@ -154,7 +154,7 @@ def _content(json: object, form: _Fields | None, body: bytes | None) -> tuple[by
 
 
 def _encode(fields: _Fields) -> str:
-    """A list repeats its name, and `None` is left out."""
+    """URL-encodes fields. A list repeats its name, and `None` is left out."""
     pairs = [
         (name, str(it).lower() if isinstance(it, bool) else it)
         for name, value in fields.items()
@@ -165,7 +165,7 @@ def _encode(fields: _Fields) -> str:
 
 
 def _checked(request: Request) -> Request:
-    """Done here as well as in the host, so that a native test meets the same refusals."""
+    """Checks the method and headers as the host does, so that a native test gets the same errors."""
     if not _TOKEN.fullmatch(request.method):
         raise ToolError(f"'{request.method:.40}' is not an HTTP method; use one such as GET")
     for name, value in request.headers.items():
@@ -177,7 +177,7 @@ def _checked(request: Request) -> Request:
 
 
 def _redirected(request: Request, response: Response) -> Request:
-    """The next hop, as browsers make it."""
+    """Returns the request that follows a redirect, changed as browsers change it."""
     method, headers, body = request.method, request.headers, request.body
     url = _url.normalize(urljoin(request.url, response.headers["location"]))
     if (response.status == 303 and method != "HEAD") or (response.status in (301, 302) and method == "POST"):

@@ -1,4 +1,4 @@
-"""For native tests: a context that needs no host, and calls that go through JSON as a host's do."""
+"""Helpers for native tests: a context without a host, and calls that go through JSON as a host's do."""
 
 import json
 from collections.abc import Callable, Collection, Mapping
@@ -29,10 +29,10 @@ class FakeContext(Context):
     """A context that grants only what it is given, and records what a tool does with it.
 
     Args:
-        secrets: The names of those that are set.
+        secrets: The names of the secrets that are set.
         tools: For each catalog name, a function that takes the arguments as keywords.
-        replies: By method and URL, as in `"GET https://example.com/now"`. A URL without a query fits any
-            query. The replies of a list come in turn, and the last repeats.
+        replies: The replies by method and URL, as in `"GET https://example.com/now"`. A URL without a query
+            fits any query. The replies of a list come in turn, and the last repeats.
         store: What the key-value store holds at first. Without it, the store is denied.
     """
 

@@ -1,6 +1,6 @@
-//! One exchange over `wasi:http`.
+//! Sends one request over `wasi:http`, and reads its reply.
 //!
-//! A host traps if a resource goes before its child. Each child here is a later local or a temporary.
+//! The host traps if a resource is dropped before its child. So each child here is a later local or a temporary.
 
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
@@ -13,7 +13,7 @@ use super::Host;
 use crate::http::{Request, Response, Url};
 use crate::{Error, Result};
 
-/// The most that `blocking-write-and-flush` takes.
+/// The most bytes that `blocking-write-and-flush` takes.
 const WRITE_SIZE: usize = 4096;
 const READ_SIZE: u64 = 64 << 10;
 
@@ -71,13 +71,13 @@ fn outgoing(url: &Url, request: &Request) -> Result<OutgoingRequest> {
 }
 
 fn exchange(request: OutgoingRequest, content: &[u8]) -> Result<IncomingResponse, ErrorCode> {
-    let body = (!content.is_empty()).then(|| request.body()).transpose().map_err(misstep)?;
+    let body = (!content.is_empty()).then(|| request.body()).transpose().map_err(protocol_violation)?;
     // The request must be under way first, or nothing drains the body and a large write waits for ever.
     let future = outgoing_handler::handle(request, None)?;
     let written = body.map_or(Ok(()), |body| write(body, content));
     future.subscribe().block();
-    // A write fails when the request is refused or answered early, and that says more than the write does.
-    let response = future.get().unwrap_or(Err(())).map_err(misstep)??;
+    // A write fails when the request is refused or answered early, and the response then says more than that error.
+    let response = future.get().unwrap_or(Err(())).map_err(protocol_violation)??;
     if response.status() < 300 {
         written?;
     }
@@ -85,13 +85,13 @@ fn exchange(request: OutgoingRequest, content: &[u8]) -> Result<IncomingResponse
 }
 
 fn write(body: OutgoingBody, content: &[u8]) -> Result<(), ErrorCode> {
-    let stream = body.write().map_err(misstep)?;
+    let stream = body.write().map_err(protocol_violation)?;
     let mut pieces = content.chunks(WRITE_SIZE).peekable();
     while let Some(piece) = pieces.next() {
         match stream.blocking_write_and_flush(piece) {
             // The host may close the stream as soon as it has the declared length.
             Err(StreamError::Closed) if pieces.peek().is_none() => {}
-            outcome => outcome.map_err(stream_fault)?,
+            outcome => outcome.map_err(stream_error)?,
         }
     }
     drop(stream);
@@ -99,25 +99,25 @@ fn write(body: OutgoingBody, content: &[u8]) -> Result<(), ErrorCode> {
 }
 
 fn read(response: &IncomingResponse) -> Result<Vec<u8>, ErrorCode> {
-    let body = response.consume().map_err(misstep)?;
-    let stream = body.stream().map_err(misstep)?;
+    let body = response.consume().map_err(protocol_violation)?;
+    let stream = body.stream().map_err(protocol_violation)?;
     let mut content = Vec::new();
     loop {
         match stream.blocking_read(READ_SIZE) {
             Ok(piece) => content.extend(piece),
             Err(StreamError::Closed) => break,
-            Err(error) => return Err(stream_fault(error)),
+            Err(error) => return Err(stream_error(error)),
         }
     }
     drop(stream);
     // A host may report a body that was cut short only here.
     let trailers = IncomingBody::finish(body);
     trailers.subscribe().block();
-    trailers.get().unwrap_or(Err(())).map_err(misstep)??;
+    trailers.get().unwrap_or(Err(())).map_err(protocol_violation)??;
     Ok(content)
 }
 
-fn stream_fault(error: StreamError) -> ErrorCode {
+fn stream_error(error: StreamError) -> ErrorCode {
     match error {
         StreamError::Closed => ErrorCode::ConnectionTerminated,
         StreamError::LastOperationFailed(error) => {
@@ -126,14 +126,14 @@ fn stream_fault(error: StreamError) -> ErrorCode {
     }
 }
 
-/// For the steps that fail only when they are taken twice.
-fn misstep((): ()) -> ErrorCode {
+/// The error for the `wasi:http` calls that should fail only when they are made twice.
+fn protocol_violation((): ()) -> ErrorCode {
     ErrorCode::InternalError(Some("the host broke the rules of wasi:http".to_owned()))
 }
 
 fn explain(code: ErrorCode, server: &str) -> Error {
     use ErrorCode::*;
-    let never_left = matches!(
+    let was_not_sent = matches!(
         code,
         DnsError(_)
             | DnsTimeout
@@ -178,5 +178,5 @@ fn explain(code: ErrorCode, server: &str) -> Error {
         InternalError(Some(cause)) => format!("the request to {server} failed: {cause}"),
         other => format!("the request to {server} failed: {other:?}"),
     };
-    Error { is_uncertain: !never_left, ..Error::new(message) }
+    Error { is_uncertain: !was_not_sent, ..Error::new(message) }
 }

@@ -23,7 +23,7 @@ pub mod bindings {
 
 /// Implemented by the type that `#[plugin]` exports.
 pub trait Exported {
-    /// What it exports.
+    /// The plugin's operations and providers.
     fn plugin() -> &'static Plugin;
 }
 

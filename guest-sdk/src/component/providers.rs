@@ -1,4 +1,4 @@
-//! Exports `providers`. It has a world of its own, so that a plugin without any leaves it out.
+//! Exports `providers` in a world of its own, so that a plugin without providers leaves the interface out.
 
 use self::provider_bindings::exports::toolcell::plugin::providers::Guest;
 use super::{Exported, Host, failure, host, types};

@@ -44,7 +44,7 @@ impl Bucket<'_> {
         Ok((cas.current().map_err(explain)?, cas))
     }
 
-    /// False if the value has changed since `watch`.
+    /// Writes the value, or returns false if the key has changed since `watch`.
     pub fn swap(&self, watch: Cas, value: &[u8]) -> Result<bool> {
         match atomics::swap(watch, value) {
             Ok(()) => Ok(true),

@@ -8,20 +8,20 @@ use super::{Response, Url, escape, find_header, resolve};
 use crate::{Context, Error, Result};
 
 const MAX_REDIRECTS: usize = 10;
-/// Some APIs refuse a request that has none.
+/// Some APIs refuse a request without a user agent.
 const USER_AGENT: &str = concat!("toolcell/", env!("CARGO_PKG_VERSION"));
 
 /// A request as it went to the host. A native test reads these from `Context::requests`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Request {
-    /// In capitals.
+    /// The method, in capitals.
     pub method: String,
-    /// With its query.
+    /// The URL, with its query.
     pub url: String,
-    /// Names are in lower case.
+    /// The headers, with their names in lower case.
     pub headers: Vec<(String, String)>,
-    /// Empty if there is none.
+    /// The body, which is empty if the request has none.
     pub body: Vec<u8>,
 }
 
@@ -36,7 +36,7 @@ impl Request {
         self.headers.push((name.to_ascii_lowercase(), value));
     }
 
-    /// Done here as well as in the host, so that a native test meets the same refusals.
+    /// Checks the method and headers as the host does, so that a native test gets the same errors.
     fn check(&self) -> Result<()> {
         let is_token = |text: &str| {
             !text.is_empty()
@@ -68,20 +68,21 @@ impl Request {
             _ => false,
         };
         if becomes_get {
-            (self.method, self.body) = ("GET".to_owned(), Vec::new());
+            self.method = "GET".to_owned();
+            self.body = Vec::new();
             self.headers.retain(|header| !header.0.starts_with("content-"));
         }
     }
 }
 
-/// A request in the making. Whatever is wrong with it is reported by [`send`](Self::send).
+/// A request that is being built. Any error in it is reported by [`send`](Self::send).
 #[must_use = "nothing is sent until `send`"]
 pub struct RequestBuilder<'a> {
     context: &'a Context<'a>,
     request: Request,
     query: Vec<String>,
     follow: bool,
-    fault: Option<Error>,
+    body_error: Option<Error>,
 }
 
 impl<'a> RequestBuilder<'a> {
@@ -89,7 +90,7 @@ impl<'a> RequestBuilder<'a> {
         let headers = vec![("user-agent".to_owned(), USER_AGENT.to_owned())];
         let request =
             Request { method: method.to_ascii_uppercase(), url: url.to_owned(), headers, body: Vec::new() };
-        Self { context, request, query: Vec::new(), follow: true, fault: None }
+        Self { context, request, query: Vec::new(), follow: true, body_error: None }
     }
 
     /// Sets a header, in place of any of that name.
@@ -114,7 +115,7 @@ impl<'a> RequestBuilder<'a> {
     pub fn json(mut self, body: &(impl Serialize + ?Sized)) -> Self {
         match serde_json::to_vec(body) {
             Ok(json) => return self.typed_body("application/json", json),
-            Err(error) => self.fault = Some(format!("the request's body is not JSON: {error}").into()),
+            Err(error) => self.body_error = Some(format!("the request's body is not JSON: {error}").into()),
         }
         self
     }
@@ -125,16 +126,18 @@ impl<'a> RequestBuilder<'a> {
         self.typed_body("application/x-www-form-urlencoded", pairs.join("&").into())
     }
 
-    /// With `false`, a redirect is given as the reply. Otherwise up to 10 are followed, and `Authorization`
-    /// and `Cookie` are dropped once the origin changes.
+    /// With `false`, a redirect is returned as the reply. Otherwise up to 10 are followed, and `Authorization` and
+    /// `Cookie` are dropped once the origin changes.
     pub fn follow_redirects(self, follow: bool) -> Self {
         Self { follow, ..self }
     }
 
     /// Sends the request, and reads the whole reply. A reply of any status is `Ok`.
     pub fn send(self) -> Result<Response> {
-        let Self { context, mut request, query, follow, fault } = self;
-        fault.map_or(Ok(()), Err)?;
+        let Self { context, mut request, query, follow, body_error } = self;
+        if let Some(error) = body_error {
+            return Err(error);
+        }
         request.check()?;
         let mut url = Url::parse(&request.url)?;
         url.add_query(&query.join("&"));

@@ -11,9 +11,9 @@ use super::url::without_query;
 use crate::{Error, Result};
 
 /// How many bytes of a body an error quotes. APIs give their reason there.
-const EXCERPT: usize = 400;
+const EXCERPT_BYTES: usize = 400;
 /// HTML must declare its charset within so many bytes.
-const DECLARATION: usize = 1024;
+const CHARSET_SCAN_BYTES: usize = 1024;
 
 /// A server's reply, with all of its body.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,17 +73,17 @@ impl Response {
         Err(Error { retry_after: self.retry_after(), ..Error::new(message) })
     }
 
-    /// Where it points, if it is a redirect.
+    /// The `Location` header, if the reply is a redirect.
     pub(crate) fn redirect(&self) -> Option<&str> {
         self.header("location").filter(|_| matches!(self.status, 301..=303 | 307 | 308))
     }
 
-    /// How long its `Retry-After` asks to wait.
+    /// How long the reply's `Retry-After` header asks to wait.
     pub fn retry_after(&self) -> Option<Duration> {
         let wait = self.header("retry-after")?.trim();
         wait.parse().map(Duration::from_secs).ok().or_else(|| {
             let date = |text| httpdate::parse_http_date(text).ok();
-            // The server's clock, since ours may differ from it.
+            // Use the server's clock, since ours may differ from it.
             let now = self.header("date").and_then(date).unwrap_or_else(SystemTime::now);
             Some(date(wait)?.duration_since(now).unwrap_or_default())
         })
@@ -98,7 +98,7 @@ impl Response {
     fn encoding(&self) -> &'static Encoding {
         let content_type = self.header("content-type").unwrap_or_default();
         let in_markup = || {
-            let start = self.body.get(..DECLARATION).unwrap_or(&self.body).trim_ascii_start();
+            let start = self.body.get(..CHARSET_SCAN_BYTES).unwrap_or(&self.body).trim_ascii_start();
             let start = start.starts_with(b"<").then(|| String::from_utf8_lossy(start))?;
             match start.strip_prefix("<?xml") {
                 Some(declaration) => encoding_after(declaration.split('>').next()?, "encoding="),
@@ -106,20 +106,20 @@ impl Response {
                 None => None,
             }
         };
-        // Markup that could be read as ASCII is not UTF-16, whatever it says.
+        // Markup that could be read as ASCII is not UTF-16, whatever it declares.
         let declared =
             encoding_after(content_type, "charset=").or_else(|| Some(in_markup()?.output_encoding()));
         declared.unwrap_or(UTF_8)
     }
 
     fn excerpt(&self) -> String {
-        let start = self.encoding().decode(self.body.get(..EXCERPT).unwrap_or(&self.body)).0;
+        let start = self.encoding().decode(self.body.get(..EXCERPT_BYTES).unwrap_or(&self.body)).0;
         let words: Vec<_> = start.split_whitespace().collect();
         // The start of a page is markup, and tells nothing.
         if words.is_empty() || self.header("content-type").is_some_and(|it| it.starts_with("text/html")) {
             return String::new();
         }
-        format!(": {}{}", words.join(" "), if self.body.len() > EXCERPT { "..." } else { "" })
+        format!(": {}{}", words.join(" "), if self.body.len() > EXCERPT_BYTES { "..." } else { "" })
     }
 }
 

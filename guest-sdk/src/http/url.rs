@@ -18,7 +18,8 @@ pub fn escape(text: &str) -> String {
 
 /// Makes a link absolute, given the URL of the page or reply that it is in.
 pub fn resolve(base: &str, link: &str) -> Result<String> {
-    let (base, link) = (tidy(base), tidy(link));
+    let base = escape_forbidden(base);
+    let link = escape_forbidden(link);
     let base = Uri::parse(without_fragment(&base)).map_err(|error| malformed(&base, error))?;
     let reference = UriRef::parse(link.as_str()).map_err(|error| malformed(&link, error))?;
     Ok(reference.resolve_against(&base).map_err(|error| malformed(&link, error))?.into_string())
@@ -33,13 +34,13 @@ pub(crate) struct Url {
 
 impl Url {
     pub fn parse(text: &str) -> Result<Self> {
-        let tidied = tidy(text);
-        let (scheme, default_port) = match tidied.split_once("://") {
+        let escaped = escape_forbidden(text);
+        let (scheme, default_port) = match escaped.split_once("://") {
             Some((scheme, _)) if scheme.eq_ignore_ascii_case("http") => ("http", 80),
             Some((scheme, _)) if scheme.eq_ignore_ascii_case("https") => ("https", 443),
             _ => return Err(malformed(text, "it must start with https:// or http://")),
         };
-        let uri = Uri::parse(tidied.as_str()).map_err(|error| malformed(text, error))?;
+        let uri = Uri::parse(escaped.as_str()).map_err(|error| malformed(text, error))?;
         let Some(server) = uri.authority().filter(|server| !server.host().is_empty()) else {
             return Err(malformed(text, "it names no host"));
         };
@@ -101,7 +102,7 @@ impl fmt::Display for Url {
     }
 }
 
-/// For messages: a query may be long, or hold a token.
+/// Drops the query from a URL for a message, since a query may be long or hold a token.
 pub(super) fn without_query(url: &str) -> &str {
     url.split('?').next().unwrap_or(url)
 }
@@ -115,22 +116,25 @@ fn malformed(url: &str, cause: impl fmt::Display) -> Error {
 }
 
 /// Escapes what people and servers write in URLs but RFC 3986 forbids, such as a space.
-fn tidy(url: &str) -> String {
+fn escape_forbidden(url: &str) -> String {
     let url = url.trim();
     // Brackets are allowed around an IPv6 address alone.
     let start = url.find('/').filter(|&slash| url[slash..].starts_with("//")).map(|slash| slash + 2);
     let path =
         start.map_or(0, |start| url[start..].find(['/', '?', '#']).map_or(url.len(), |end| start + end));
-    let (bytes, fragment) = (url.as_bytes(), url.find('#'));
-    let mut tidied = String::with_capacity(url.len());
-    for (place, &byte) in bytes.iter().enumerate() {
+    let bytes = url.as_bytes();
+    let fragment = url.find('#');
+    let mut escaped = String::with_capacity(url.len());
+    for (position, &byte) in bytes.iter().enumerate() {
         let allowed = match byte {
-            b'%' => bytes.get(place + 1..place + 3).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit)),
-            b'[' | b']' => place < path,
-            b'#' => Some(place) == fragment,
+            b'%' => {
+                bytes.get(position + 1..position + 3).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit))
+            }
+            b'[' | b']' => position < path,
+            b'#' => Some(position) == fragment,
             _ => byte.is_ascii_alphanumeric() || b"-._~:/?@!$&'()*+,;=".contains(&byte),
         };
-        if allowed { tidied.push(byte.into()) } else { tidied.push_str(percent_encode_byte(byte)) }
+        if allowed { escaped.push(byte.into()) } else { escaped.push_str(percent_encode_byte(byte)) }
     }
-    tidied
+    escaped
 }

@@ -1,30 +1,30 @@
-//! The web of a native test: canned replies, and a record of requests.
+//! The fake HTTP server of a native test: canned replies, and a record of requests.
 
 use super::Host;
 use crate::http::{Request, Response, Url};
 use crate::{Context, Error, Result};
 
 #[derive(Default)]
-pub struct Web {
-    /// Each with its method and URL.
+pub struct FakeServer {
+    /// The method, the URL and the reply of each canned exchange.
     replies: Vec<(String, String, Response)>,
     requests: Vec<Request>,
 }
 
 impl Context<'_> {
-    /// In a native test, says how a request is answered. One that has no reply is `denied`.
+    /// In a native test, sets the reply to a request. A request without a reply fails as `denied`.
     ///
     /// A `url` without a query also stands for that URL with any query. Several replies for one request are
     /// given in turn, and the last is repeated.
     pub fn with_reply(mut self, method: &str, url: &str, reply: Response) -> Self {
         let url = Url::parse(url).map_or_else(|_| url.to_owned(), |url| url.to_string());
-        self.host.web.get_mut().replies.push((method.to_ascii_uppercase(), url, reply));
+        self.host.server.get_mut().replies.push((method.to_ascii_uppercase(), url, reply));
         self
     }
 
     /// In a native test, the requests that were made. Each hop of a redirect is one.
     pub fn requests(&self) -> Vec<Request> {
-        self.host.web.borrow().requests.clone()
+        self.host.server.borrow().requests.clone()
     }
 }
 
@@ -53,7 +53,7 @@ impl Response {
 
 impl Host<'_> {
     pub fn send(&self, url: &Url, request: &Request, _follow: bool) -> Result<Response> {
-        let Web { replies, requests } = &mut *self.web.borrow_mut();
+        let FakeServer { replies, requests } = &mut *self.server.borrow_mut();
         requests.push(request.clone());
         for wanted in [request.url.clone(), url.without_query()] {
             let mut fitting =

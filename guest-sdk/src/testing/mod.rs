@@ -1,4 +1,4 @@
-//! The host that a tool meets in a native test.
+//! The fake host that a tool uses in a native test.
 
 mod http;
 pub mod store;
@@ -16,9 +16,9 @@ type FakeTool<'a> = Box<dyn Fn(Value) -> Result<Value> + 'a>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LogLine {
-    /// How much it matters.
+    /// The line's severity.
     pub level: Level,
-    /// Its text.
+    /// The line's text.
     pub message: String,
 }
 
@@ -28,7 +28,7 @@ pub struct LogLine {
 pub struct Progress {
     /// How far the work is.
     pub done: f64,
-    /// How far it has to go in all, if that is known.
+    /// The total amount of work, if that is known.
     pub total: Option<f64>,
     /// What is being done.
     pub message: Option<String>,
@@ -42,11 +42,11 @@ pub(crate) struct Host<'a> {
     tools: BTreeMap<String, FakeTool<'a>>,
     logs: RefCell<Vec<LogLine>>,
     progress: RefCell<Vec<Progress>>,
-    web: RefCell<http::Web>,
+    server: RefCell<http::FakeServer>,
     store: Option<store::Entries>,
 }
 
-/// For native tests. None of this exists in a built plugin.
+/// These methods are for native tests, and do not exist in a built plugin.
 impl<'a> Context<'a> {
     /// A context for tenant `default` in environment `default`, with no settings and no grants.
     pub fn for_test() -> Self {
@@ -58,7 +58,7 @@ impl<'a> Context<'a> {
             tools: BTreeMap::new(),
             logs: RefCell::default(),
             progress: RefCell::default(),
-            web: RefCell::default(),
+            server: RefCell::default(),
             store: None,
         })
     }
@@ -93,7 +93,7 @@ impl<'a> Context<'a> {
         self
     }
 
-    /// What was logged.
+    /// The lines that the tool has logged.
     pub fn logs(&self) -> Vec<LogLine> {
         self.host.logs.borrow().clone()
     }
@@ -103,7 +103,7 @@ impl<'a> Context<'a> {
         self.host.progress.borrow().clone()
     }
 
-    /// What was attached.
+    /// The attachments that the tool has added.
     pub fn attachments(&self) -> Vec<Attachment> {
         self.attachments.borrow().clone()
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::Host;
 use crate::{Context, Error, Result};
 
-const PAGE: usize = 100;
+const PAGE_SIZE: usize = 100;
 
 pub type Entries = RefCell<BTreeMap<String, Vec<u8>>>;
 /// A key, and the value that it had.
@@ -48,8 +48,8 @@ impl Bucket<'_> {
     pub fn keys_after(&self, cursor: Option<&str>) -> Result<(Vec<String>, Option<String>)> {
         let entries = self.0.borrow();
         let keys: Vec<_> =
-            entries.keys().filter(|key| Some(key.as_str()) > cursor).take(PAGE).cloned().collect();
-        let cursor = keys.get(PAGE - 1).cloned();
+            entries.keys().filter(|key| Some(key.as_str()) > cursor).take(PAGE_SIZE).cloned().collect();
+        let cursor = keys.get(PAGE_SIZE - 1).cloned();
         Ok((keys, cursor))
     }
 

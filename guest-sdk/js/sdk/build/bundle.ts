@@ -32,7 +32,7 @@ export async function bundle(entry: string, tools: Tool[]): Promise<string> {
 }
 
 function explain({ location, text }: Message): string {
-  const place = location ? `${location.file}:${location.line}:${location.column + 1}: ` : "";
+  const prefix = location ? `${location.file}:${location.line}:${location.column + 1}: ` : "";
   const unresolved = text.match(/^Could not resolve "(.*)"/)?.[1];
-  return `${place}${text}.${unresolved && isBuiltin(unresolved) ? ` ${NO_NODE}` : ""}`;
+  return `${prefix}${text}.${unresolved && isBuiltin(unresolved) ? ` ${NO_NODE}` : ""}`;
 }

@@ -11,7 +11,7 @@ const RULES = new Map([
   ...["minItems", "maxItems"].map((tag) => [tag, "array"] as const),
 ]);
 
-/** Lines that were only wrapped are joined. Paragraphs and lists stay. */
+/** Returns a doc comment's text with wrapped lines joined. Paragraphs and lists stay. */
 export function prose(parts: ts.SymbolDisplayPart[] | string | undefined): string {
   const text = typeof parts === "string" ? parts : ts.displayPartsToString(parts);
   return text

@@ -8,8 +8,8 @@ import { Mistake } from "./mistake.js";
 import { loadProject } from "./program.js";
 import { findTools } from "./tools.js";
 
-/** A host that watches the folder never sees half of the file. */
-function writeWhole(path: string, content: Uint8Array): void {
+/** Writes by renaming, so that a host that watches the folder never sees half of the file. */
+function writeAtomically(path: string, content: Uint8Array): void {
   const draft = join(dirname(path), `.${basename(path)}.draft`);
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(draft, content);
@@ -19,7 +19,7 @@ function writeWhole(path: string, content: Uint8Array): void {
 try {
   const project = loadProject(".");
   const script = await bundle(project.entry.fileName, findTools(project));
-  writeWhole(resolve(String(process.argv[2])), await toComponent(script));
+  writeAtomically(resolve(String(process.argv[2])), await toComponent(script));
 } catch (error) {
   if (!(error instanceof Mistake)) throw error;
   console.error(`error: ${error.message}`);

@@ -1,15 +1,15 @@
 import { relative } from "node:path";
 import type ts from "typescript";
 
-/** A fault that the author can mend. It is shown without a stack. */
+/** An error that the plugin's author can fix. It is shown without a stack. */
 export class Mistake extends Error {
   static at(node: ts.Node, message: string): Mistake {
-    return new Mistake(`${placeOf(node.getSourceFile(), node.getStart())}: ${message}`);
+    return new Mistake(`${locationOf(node.getSourceFile(), node.getStart())}: ${message}`);
   }
 }
 
-/** As `src/index.ts:3:14`. */
-export function placeOf(file: ts.SourceFile, position: number): string {
+/** Formats a position like `src/index.ts:3:14`. */
+export function locationOf(file: ts.SourceFile, position: number): string {
   const { line, character } = file.getLineAndCharacterOfPosition(position);
   return `${relative(".", file.fileName)}:${line + 1}:${character + 1}`;
 }

@@ -1,4 +1,4 @@
-// A tool's arguments, from its parameters.
+// Derives the schema of a tool's arguments from its function's parameters.
 
 import ts from "typescript";
 import { defaultOf, prose } from "./comments.js";

@@ -3,11 +3,11 @@
 import { existsSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import ts from "typescript";
-import { Mistake, placeOf } from "./mistake.js";
+import { locationOf, Mistake } from "./mistake.js";
 import { inSdk, NO_NODE } from "./sdk.js";
 
 const MAX_REPORTED = 10;
-/** For a project without a `tsconfig.json`, and what its own leaves out. */
+/** The compiler options that apply unless the project's `tsconfig.json` sets them. */
 const DEFAULTS: ts.CompilerOptions = {
   target: ts.ScriptTarget.ES2023,
   module: ts.ModuleKind.Preserve,
@@ -16,7 +16,7 @@ const DEFAULTS: ts.CompilerOptions = {
   checkJs: true,
   skipLibCheck: true,
 };
-/** Without the last two, a schema would lose its nulls, or allow anything where a type was forgotten. */
+/** Options that always apply. Otherwise a schema would lose its nulls, or allow anything if untyped. */
 const REQUIRED: ts.CompilerOptions = { noEmit: true, strictNullChecks: true, noImplicitAny: true };
 const IMPLICIT_ANY = [7006, 7019, 7031];
 const NEEDS_NODE_TYPES = [2580, 2591];
@@ -78,5 +78,5 @@ function explain({ file, start = 0, code, messageText }: ts.Diagnostic): string 
     const example = file?.fileName.endsWith("js") ? "@param {string} name" : "name: string";
     message += ` Give it a type, as in \`${example}\`.`;
   }
-  return `${file ? placeOf(file, start) : "tsconfig.json"}: ${message}`;
+  return `${file ? locationOf(file, start) : "tsconfig.json"}: ${message}`;
 }

@@ -1,4 +1,4 @@
-// JSON Schemas from the compiler's types.
+// Derives JSON Schemas from the compiler's types.
 
 import ts from "typescript";
 import { documented } from "./comments.js";
@@ -49,7 +49,7 @@ export class SchemaWriter {
     return this.#recursiveNames.size > 0 ? { ...root, $defs: this.#definitions } : root;
   }
 
-  /** A mistake is reported at `node`, as one in `path`. */
+  /** Returns a type's schema. An error is reported at `node`, and names the value as `path`. */
   schemaOf(type: ts.Type, node: ts.Node, path: string): Schema {
     return this.#anyOf(alternatives(type), node, path);
   }

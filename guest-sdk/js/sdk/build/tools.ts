@@ -2,7 +2,7 @@
 
 import ts from "typescript";
 import { prose } from "./comments.js";
-import { Mistake, placeOf } from "./mistake.js";
+import { locationOf, Mistake } from "./mistake.js";
 import { readParameters } from "./parameters.js";
 import type { Project } from "./program.js";
 import { type Schema, SchemaWriter } from "./schema.js";
@@ -12,12 +12,12 @@ import { inSdk } from "./sdk.js";
 export type Input = "context" | "arguments" | { argument: string };
 
 export interface Tool {
-  /** Its entry in the plugin's descriptor. */
+  /** The tool's entry in the plugin's descriptor. */
   operation: { name: string; description: string; parameters: Schema; result: Schema };
   inputs: Input[];
 }
 
-/** By the tag in lower case, since editors complete `@readonly`. */
+/** The hint for each JSDoc tag. Tags are compared in lower case, since editors complete `@readonly`. */
 const HINTS = new Map([
   ["readonly", "read_only"],
   ["destructive", "destructive"],
@@ -38,7 +38,7 @@ export function findTools({ program, entry }: Project): Tool[] {
   }
   if (tools.length > 0) return tools;
   const example = "export function greet(name: string)";
-  throw new Mistake(`${placeOf(entry, 0)}: there are no tools. Export a function, as in \`${example}\`.`);
+  throw new Mistake(`${locationOf(entry, 0)}: there are no tools. Export a function, as in \`${example}\`.`);
 }
 
 function readTool(name: string, symbol: ts.Symbol, node: ts.Node, program: ts.Program): Tool {
@@ -89,7 +89,7 @@ function sdkType(name: string, program: ts.Program): ts.Type {
   return checker.getDeclaredTypeOfSymbol(symbol);
 }
 
-/** By their exported names, with re-exports followed to their declarations. */
+/** Returns a module's exports by name, with re-exports followed to their declarations. */
 function exportsOf(file: ts.SourceFile | undefined, checker: ts.TypeChecker): Map<string, ts.Symbol> {
   const module = file && checker.getSymbolAtLocation(file);
   const follow = (it: ts.Symbol) => (it.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(it) : it);

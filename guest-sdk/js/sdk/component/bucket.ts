@@ -24,7 +24,7 @@ export const bucket: Bucket = {
   },
 };
 
-/** Uses up `cas`. */
+/** Consumes `cas`. Returns false if the value has changed meanwhile. */
 function trySwap(cas: Cas, value: Uint8Array): boolean {
   try {
     swap(cas, value);

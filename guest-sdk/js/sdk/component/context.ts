@@ -6,20 +6,20 @@ import { toCallError } from "./failure.js";
 
 const store = new Store(bucket);
 
-/** Gives the tool's context, and the function that ends its use and gives what was attached. */
-export function openContext(lent: HostContext): { context: Context; close(): Attachment[] } {
+/** Returns the tool's context, and a function that closes the context and returns the attachments. */
+export function openContext(borrowed: HostContext): { context: Context; close(): Attachment[] } {
   const attachments: Attachment[] = [];
   let isOpen = true;
 
   /** A handle that is used after its call would trap. */
   function host(): HostContext {
-    if (isOpen) return lent;
+    if (isOpen) return borrowed;
     throw new Error("a Context was used after its call ended; take the current one as a parameter");
   }
 
   const context: Context = {
-    // Not lazy: unless one of its methods is called, the bindings drop the handle again when it is collected.
-    tenant: lent.tenant(),
+    // Read eagerly: unless a method of the handle is called, the bindings drop it again when it is collected.
+    tenant: borrowed.tenant(),
     get environment() {
       return host().environment();
     },

@@ -1,11 +1,11 @@
-// Between exceptions and the WIT's errors.
+// Converts between exceptions and the WIT's errors.
 
 import type { Failure } from "toolcell:plugin/host@0.1.0";
 import { CallError, ToolError } from "../src/error.js";
 
-/** The `err` that an import gave. Any other exception is thrown again. */
+/** Returns the `err` value that an import threw. Any other exception is thrown again. */
 export function payloadOf<T>(thrown: unknown): T {
-  // Not `instanceof Error`, since the bindings have globals of their own.
+  // `instanceof Error` would fail, since the bindings have globals of their own.
   if (typeof thrown === "object" && thrown !== null && "payload" in thrown) return thrown.payload as T;
   throw thrown;
 }
@@ -27,7 +27,7 @@ export function toFailure(thrown: unknown): Failure {
   const wait = Math.min(Math.ceil(thrown.retryAfterMs ?? Number.NaN), Number.MAX_SAFE_INTEGER);
   return {
     message,
-    fields: fields.map(([pointer, fault]) => ({ pointer, message: messageOf(fault) })),
+    fields: fields.map(([pointer, problem]) => ({ pointer, message: messageOf(problem) })),
     retryAfterMs: wait >= 0 ? BigInt(wait) : undefined,
   };
 }

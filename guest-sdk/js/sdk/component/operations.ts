@@ -11,7 +11,7 @@ type Outcome = { tag: "ok"; val: Output } | { tag: "err"; val: Failure };
 
 interface Operations {
   describe(): string;
-  invoke(lent: HostContext, name: string, json: string): Promise<Outcome>;
+  invoke(borrowed: HostContext, name: string, json: string): Promise<Outcome>;
 }
 
 export function operationsOf(plugin: Record<string, unknown>, tools: Tool[]): Operations {
@@ -23,8 +23,8 @@ export function operationsOf(plugin: Record<string, unknown>, tools: Tool[]): Op
 
   return {
     describe: () => descriptor,
-    async invoke(lent, name, json) {
-      const { context, close } = openContext(lent);
+    async invoke(borrowed, name, json) {
+      const { context, close } = openContext(borrowed);
       try {
         const inputs = inputsByName.get(name);
         if (!inputs) throw new Error(`this plugin has no operation '${name}'`);

@@ -2,7 +2,7 @@
 
 let failCall: (thrown: unknown) => void = () => {};
 
-/** What `run` gives, unless a timer throws first. */
+/** Resolves to the result of `run`, unless a timer's callback throws first. */
 export function guarded(run: () => unknown): Promise<unknown> {
   return new Promise((resolve, reject) => {
     failCall = reject;

@@ -1,6 +1,6 @@
 import type { Store } from "./store.js";
 
-/** How much a log line matters. */
+/** The severity of a log line. */
 export type Level = "debug" | "info" | "warn" | "error";
 
 /** Bytes that travel beside a result. */
@@ -11,7 +11,7 @@ export interface Attachment {
 
 /** The call in progress. A tool gets it by taking a parameter of this type, which is no argument. */
 export interface Context {
-  /** Whom the call is for. An instance serves one tenant and environment for its whole life. */
+  /** The call's tenant. An instance serves one tenant and environment for its whole life. */
   readonly tenant: string;
   /** The tenant's environment, such as `staging`. */
   readonly environment: string;

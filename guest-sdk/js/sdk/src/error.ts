@@ -1,11 +1,11 @@
 export interface ToolErrorOptions {
-  /** A message for each argument at fault, by its JSON Pointer. The caller then sees `invalid_arguments`. */
+  /** A message for each invalid argument, by its JSON Pointer. The caller then sees `invalid_arguments`. */
   fields?: Readonly<Record<string, string>> | undefined;
   /** How long to wait before the same call could succeed. */
   retryAfterMs?: number | undefined;
 }
 
-/** A tool's "no". Write the message for the model that will read it: the cause, and what to try. */
+/** A tool's failure. Write the message for the model that will read it: the cause, and what to try. */
 export class ToolError extends Error {
   override readonly name: string = "ToolError";
   readonly fields: Readonly<Record<string, string>>;
@@ -21,7 +21,7 @@ export class ToolError extends Error {
 /** Why another tool, or the store, did not answer. */
 export class CallError extends ToolError {
   override readonly name: string = "CallError";
-  /** Such as `denied` or `timeout`. */
+  /** The kind of error, such as `denied` or `timeout`. */
   readonly kind: string;
 
   constructor(kind: string, message: string, options: ToolErrorOptions = {}) {

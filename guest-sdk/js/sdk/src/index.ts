@@ -8,7 +8,7 @@ export type { Store } from "./store.js";
 export interface Requests {
   /** Other tools, by their catalog names. */
   calls?: readonly string[];
-  /** The hosts that it fetches from. */
+  /** The hosts that the plugin fetches from. */
   hosts?: readonly string[];
   secrets?: readonly string[];
   keyvalue?: boolean;

@@ -5,18 +5,18 @@ const MAX_VALUE = 1 << 20;
 /** An attempt fails only because another call's succeeded, so this many calls can change a key at once. */
 const MAX_ATTEMPTS = 1000;
 
-/** The bytes under a store: the host's, or a test's. */
+/** The byte storage behind a `Store`: the host's, or a test's. */
 export interface Bucket {
   get(key: string): Uint8Array | undefined;
   set(key: string, value: Uint8Array): void;
   delete(key: string): void;
   keysAfter(cursor: string | undefined): { keys: string[]; cursor?: string | undefined };
-  /** False if the value changed while `change` ran, in which case nothing is written. */
+  /** Applies `change`. Returns false, and writes nothing, if the value changed while `change` ran. */
   swap(key: string, change: (current: Uint8Array | undefined) => Uint8Array): boolean;
 }
 
 /**
- * What a plugin keeps between calls, apart for each tenant and environment.
+ * A plugin's persistent key-value store, separate for each tenant and environment.
  * A key has 1 to 512 bytes. A value is kept as JSON, of up to 1 MiB.
  */
 export class Store {
@@ -31,7 +31,7 @@ export class Store {
     return decode(this.#bucket.get(checked(key)));
   }
 
-  /** Gives a key a value, in place of any that it had. */
+  /** Sets the value of a key, in place of any that it had. */
   set(key: string, value: unknown): void {
     this.#bucket.set(checked(key), encode(key, value));
   }
@@ -52,7 +52,7 @@ export class Store {
   }
 
   /**
-   * Changes a value so that no parallel call's change is lost, and gives the new value. `change` runs again
+   * Changes a value so that no parallel call's change is lost, and returns the new value. `change` runs again
    * if another call came between, so it should have no other effect. If it throws, nothing is written.
    */
   update<T>(key: string, change: (current: T | undefined) => T): T {

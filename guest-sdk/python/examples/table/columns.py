@@ -1,4 +1,4 @@
-"""Reads CSV text into columns, and tells those of numbers from those of text."""
+"""Reads CSV text into columns, and tells numeric columns from text columns."""
 
 import csv
 import io

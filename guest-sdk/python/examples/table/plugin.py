@@ -118,7 +118,7 @@ def _summarize(column: Column) -> ColumnSummary:
 
 
 def _statistics(ordered: list[int | float], kind: Kind) -> Numbers:
-    """Not the module `statistics`, whose exact fractions cost many times the fuel."""
+    """Avoids the module `statistics`, whose exact fractions cost many times the fuel."""
     count = len(ordered)
     total = sum(ordered) if kind == "integer" else math.fsum(ordered)
     mean = total / count

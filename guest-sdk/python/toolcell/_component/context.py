@@ -25,7 +25,7 @@ class HostContext(Context):
         self._handle = handle
 
     def end(self) -> list[Any]:
-        """Gives the attachments, and lets go of the handle, which would trap in a later call."""
+        """Returns the attachments, and drops the handle, which would trap in a later call."""
         self._handle = None
         return [plugin_types.Attachment(text(media_type), data) for media_type, data in self._attachments]
 

@@ -1,6 +1,6 @@
-"""One exchange over `wasi:http`.
+"""Sends one request over `wasi:http`, and reads its reply.
 
-A host traps if a resource goes before its child, so each is dropped by a `with` and none by the collector.
+The host traps if a resource is dropped before its child, so each is dropped by a `with`, not the collector.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from .._url import without_query
 from ..http import Request, Response
 from .bindings import Err, http_types, outgoing_handler, streams
 
-# The most that `blocking-write-and-flush` takes.
+# The most bytes that `blocking-write-and-flush` takes.
 _WRITE_SIZE = 4096
 _READ_SIZE = 64 << 10
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE")
@@ -43,12 +43,12 @@ def exchange(request: Request) -> Response:
         body = outgoing.body() if request.body else None
         # The request must be under way first, or nothing drains the body and a large write waits for ever.
         with outgoing_handler.handle(outgoing, None) as future:
-            write_fault = None if body is None else _write(body, request.body)
+            write_error = None if body is None else _write(body, request.body)
             with _wait(future) as incoming:
                 status = incoming.status()
                 # A write fails when the request is answered early, and the answer says more than the write.
-                if write_fault is not None and status < 300:
-                    raise Err(write_fault)
+                if write_error is not None and status < 300:
+                    raise Err(write_error)
                 return Response(status, _read(incoming), _headers(incoming), request.url)
     except Err as error:
         raise _explain(error.value, urlsplit(request.url).netloc) from None
@@ -77,21 +77,21 @@ def _outgoing(request: Request) -> Any:
 
 
 def _write(body: Any, content: bytes) -> Any:
-    """The error code, if the body did not get through."""
-    fault = None
+    """Writes the request's body. Returns the error code if the body did not get through."""
+    code = None
     with body.write() as stream:
         for start in range(0, len(content), _WRITE_SIZE):
             try:
                 stream.blocking_write_and_flush(content[start : start + _WRITE_SIZE])
             except Err as error:
-                fault = _stream_fault(error.value)
+                code = _stream_error(error.value)
                 # The host may close the stream as soon as it has the declared length.
-                if fault is None and start + _WRITE_SIZE < len(content):
-                    fault = http_types.ErrorCode_ConnectionTerminated()
+                if code is None and start + _WRITE_SIZE < len(content):
+                    code = http_types.ErrorCode_ConnectionTerminated()
                 break
-    if fault is not None:
+    if code is not None:
         with body:
-            return fault
+            return code
     try:
         http_types.OutgoingBody.finish(body, None)
     except Err as error:
@@ -106,10 +106,10 @@ def _read(incoming: Any) -> bytes:
             while True:
                 pieces.append(stream.blocking_read(_READ_SIZE))
         except Err as error:
-            fault = _stream_fault(error.value)
-    if fault is not None:
+            code = _stream_error(error.value)
+    if code is not None:
         with body:
-            raise Err(fault)
+            raise Err(code)
     # A host may report a body that was cut short only here.
     with http_types.IncomingBody.finish(body) as future:
         if (trailers := _wait(future)) is not None:
@@ -136,7 +136,7 @@ def _wait(future: Any) -> Any:
     return outcome.value
 
 
-def _stream_fault(error: Any) -> Any:
+def _stream_error(error: Any) -> Any:
     """The error code, or `None` if the stream has merely ended."""
     if isinstance(error, streams.StreamError_Closed):
         return None

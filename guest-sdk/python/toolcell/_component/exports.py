@@ -1,4 +1,4 @@
-"""The module that componentize-py imports. Memory as this import leaves it is what each instance starts from."""
+"""The module that componentize-py imports. Each instance starts from a snapshot taken after this import."""
 
 import gc
 import sys
@@ -12,7 +12,7 @@ from .preload import preload
 
 _MAX_MILLISECONDS = 2**63
 
-# The project's folder is the author's.
+# Keep `__pycache__` out of the author's project folder.
 sys.dont_write_bytecode = True
 preload()
 _PLUGIN = load()
@@ -41,7 +41,7 @@ class Operations:
 def _failure(error: ToolError) -> Any:
     # The fields of a nested call's error point into that call's arguments, not this one's.
     fields = error.fields if error.kind is None else {}
-    faults = [plugin_types.FieldError(text(pointer), text(message)) for pointer, message in fields.items()]
+    errors = [plugin_types.FieldError(text(pointer), text(message)) for pointer, message in fields.items()]
     wait = error.retry_after
     milliseconds = None if wait is None else round(min(max(0, wait * 1000), _MAX_MILLISECONDS))
-    return plugin_types.Failure(text(error), faults, milliseconds)
+    return plugin_types.Failure(text(error), errors, milliseconds)

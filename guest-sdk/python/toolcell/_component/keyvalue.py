@@ -8,7 +8,7 @@ from .bindings import Err, atomics, store
 
 
 class HostBucket:
-    """It opens the bucket for each step, so that no handle outlives a call."""
+    """The host's bucket, which is opened for each operation so that no handle outlives a call."""
 
     def get(self, key: str) -> bytes | None:
         value: bytes | None = _in_bucket(lambda bucket: bucket.get(key))

@@ -2,7 +2,7 @@
 
 import importlib
 
-# What the standard library imports late, behind an author's back.
+# Modules that the standard library imports lazily, which an author would not think to import.
 _MODULES = ("_pylong", "_strptime", "copy", "difflib", "heapq", "textwrap", "warnings")
 _ENCODINGS = (
     *("ascii", "cp437", "cp1252", "latin_1", "idna", "punycode", "raw_unicode_escape", "unicode_escape"),

@@ -12,7 +12,7 @@ import { ready } from "./wait.js";
 
 const READ_SIZE = 1n << 20n;
 
-/** Uses up `future`. Its error is thrown as the bindings throw one. */
+/** Awaits and consumes `future`. Its error is thrown as a `payload`, as the bindings do. */
 export async function settle<T>(future: Future<T>, signal: AbortSignal | undefined): Promise<T> {
   using owned = future;
   await ready(owned, signal);
@@ -21,7 +21,7 @@ export async function settle<T>(future: Future<T>, signal: AbortSignal | undefin
   return outcome.val;
 }
 
-/** Uses up `body`. A stream that fails is left for the reply to explain. */
+/** Writes and consumes `body`. A stream error is ignored, since the reply explains it better. */
 export async function write(
   body: OutgoingBody,
   content: Uint8Array,
@@ -44,7 +44,7 @@ export async function write(
   OutgoingBody.finish(body, undefined);
 }
 
-/** Uses up `body`. */
+/** Reads and consumes `body`. */
 export async function read(
   body: IncomingBody,
   signal: AbortSignal | undefined,
@@ -59,7 +59,7 @@ export async function read(
   } catch (thrown) {
     if (!isEnd(thrown)) {
       body[Symbol.dispose]();
-      throw streamFault(thrown);
+      throw streamError(thrown);
     }
   }
   // A host may report a body that was cut short only here.
@@ -71,7 +71,7 @@ function isEnd(thrown: unknown): boolean {
   return (thrown as { payload?: StreamError } | undefined)?.payload?.tag === "closed";
 }
 
-function streamFault(thrown: unknown): Error {
+function streamError(thrown: unknown): Error {
   using error = payloadOf<{ val: Disposable }>(thrown).val;
   return withPayload(httpErrorCode(error) ?? { tag: "connection-terminated" });
 }

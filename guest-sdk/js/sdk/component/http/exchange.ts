@@ -6,7 +6,7 @@ import { payloadOf } from "../failure.js";
 import { read, settle, write } from "./body.js";
 
 const METHODS = ["GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH"];
-/** By the host's error code. The others are shown as they are. */
+/** The explanation for each of the host's error codes. Other codes are shown as they are. */
 const CAUSES = new Map([
   ["HTTP-request-denied", "the plugin was refused it"],
   ["HTTP-response-body-size", "the reply is over the host's size limit; ask for less"],

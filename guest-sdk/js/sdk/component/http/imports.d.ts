@@ -23,7 +23,7 @@ declare module "wasi:http/types@0.2.0" {
   export type StreamError = { tag: "closed" } | { tag: "last-operation-failed"; val: Disposable };
 
   export interface Future<T> extends Source {
-    /** For a future that is ready, and only once. */
+    /** Returns the result. Call this only once, and only when the future is ready. */
     get(): { val: { tag: "ok"; val: T } | { tag: "err"; val: Variant } };
   }
 

@@ -9,7 +9,7 @@ const TURN_NANOSECONDS = 20_000_000n;
 const waiters = new Map<Pollable, { signal: AbortSignal | undefined; wake(): void }>();
 let isScheduled = false;
 
-/** Ends when `source` is ready, or throws the signal's reason. */
+/** Resolves when `source` is ready, or throws the signal's reason. */
 export async function ready(source: Source, signal: AbortSignal | undefined): Promise<void> {
   using pollable = source.subscribe();
   if (!pollable.ready()) {
