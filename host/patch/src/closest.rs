@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use crate::refusal::quote;
 
 const MAX_SHOWN: usize = 12;
-/// These bound the time that a guess takes.
+/// This limit and the next bound the time that finding the closest lines takes.
 const MAX_VOTERS: usize = 20;
 const MAX_COMPARED: usize = 20_000;
 
-/// `from` is the index at which the search began.
+/// Says why the hunk's `old` lines were not found, and quotes the closest lines. The search began at the index `from`.
 pub(crate) fn explain(lines: &[&str], old: &[&str], from: usize, at_end: bool) -> String {
     if lines.is_empty() {
         return "it expects lines that the file lacks, since that is new or empty. Start each line with `+`"
@@ -36,11 +36,13 @@ pub(crate) fn explain(lines: &[&str], old: &[&str], from: usize, at_end: bool) -
     format!("{cause}. The closest lines are:{shown}")
 }
 
-/// The start at which the most of the hunk's lines meet their like.
+/// Returns the start index at which the most text of the hunk's lines equals the file's, if any line does.
 fn by_votes(lines: &[&str], old: &[&str]) -> Option<usize> {
     let mut voters = HashMap::<_, Vec<_>>::new();
-    let telling = old.iter().map(|line| line.trim()).enumerate().filter(|(_, line)| !line.is_empty());
-    telling.take(MAX_VOTERS).for_each(|(at, line)| voters.entry(line).or_default().push(at));
+    let non_blank = old.iter().map(|line| line.trim()).enumerate().filter(|(_, line)| !line.is_empty());
+    for (at, line) in non_blank.take(MAX_VOTERS) {
+        voters.entry(line).or_default().push(at);
+    }
     let mut votes = vec![0; lines.len()];
     for (index, line) in lines.iter().map(|line| line.trim()).enumerate() {
         for at in voters.get(line).into_iter().flatten() {
@@ -51,6 +53,7 @@ fn by_votes(lines: &[&str], old: &[&str]) -> Option<usize> {
     best.filter(|(_, votes)| **votes > 0).map(|(start, _)| start)
 }
 
+/// Returns the start index that aligns the hunk's longest line with the most similar line of the file.
 fn by_spelling(lines: &[&str], old: &[&str]) -> usize {
     let (at, longest) = old.iter().enumerate().max_by_key(|(_, line)| line.trim().len()).unwrap_or((0, &""));
     let longest = quote(longest.trim());

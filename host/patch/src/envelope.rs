@@ -11,7 +11,7 @@ const DELETE: &str = "*** Delete File:";
 const UPDATE: &str = "*** Update File:";
 const MOVE: &str = "*** Move to:";
 
-/// Takes the lines after the first.
+/// Parses the lines after `*** Begin Patch`.
 pub(crate) fn parse<'a>(lines: &[&'a str]) -> Result<Vec<Section<'a>>, Refusal> {
     let Some(end) = lines.iter().position(|line| line.trim_end() == END) else {
         let why = format!("`{END}` is missing, so the patch may have been cut off. Send all of it");

@@ -5,16 +5,16 @@ use crate::{Refusal, Section};
 pub(crate) const GIT: &str = "diff --git ";
 const NOTHING: &str = "/dev/null";
 
-/// The old and the new path. One that is None does not exist.
+/// The old and the new path. A path is `None` if the file does not exist on that side.
 type Names = (Option<String>, Option<String>);
 
-/// From a `---` line and a `+++` line.
+/// Reads the paths from a `---` line and a `+++` line.
 pub(crate) fn names(old: &str, new: &str) -> Option<Names> {
     let side = |line: &str, mark| Some(Some(name(line.strip_prefix(mark)?)?).filter(|it| it != NOTHING));
     Some(without_prefixes(side(old, "--- ")?, side(new, "+++ ")?))
 }
 
-/// Whether a removed `-- x` and an added `++ y` are much rather a header.
+/// Whether two lines are almost surely a file header, and not a removed `-- x` and an added `++ y`.
 pub(crate) fn is_unmistakable(old: &str, new: &str) -> bool {
     match names(old, new) {
         Some((Some(old), Some(new))) => old == new && old.contains(['/', '.']),
@@ -22,18 +22,19 @@ pub(crate) fn is_unmistakable(old: &str, new: &str) -> bool {
     }
 }
 
-/// How many of the lines before a hunk are one section's. One of git's may have no hunk, and come before a plain one.
+/// Counts how many of the lines before a hunk belong to the first section. A git section may have no hunk, and be
+/// followed by the header of a plain diff.
 pub(crate) fn length(lines: &[&str]) -> usize {
-    let [gits @ .., old, new] = lines else { return lines.len() };
-    let (Ok(first), Some((old, new))) = (parse(gits), names(old, new)) else { return lines.len() };
-    let is_its = |name: &String| {
+    let [git_lines @ .., old, new] = lines else { return lines.len() };
+    let (Ok(first), Some((old, new))) = (parse(git_lines), names(old, new)) else { return lines.len() };
+    let is_in_first = |name: &String| {
         let mut own = first.old.iter().chain(&first.new);
         own.any(|it| it == name || it.strip_suffix(name).is_some_and(|start| matches!(start, "a/" | "b/")))
     };
-    if old.iter().chain(&new).all(is_its) { lines.len() } else { gits.len() }
+    if old.iter().chain(&new).all(is_in_first) { lines.len() } else { git_lines.len() }
 }
 
-/// Takes all lines of a section before its first hunk.
+/// Parses the lines of a section that come before its first hunk.
 pub(crate) fn parse<'a>(lines: &[&str]) -> Result<Section<'a>, Refusal> {
     let mut section = Section::default();
     let (mut paths, mut renamed, mut is_new, mut is_deleted) = (None, (None, None), false, false);
@@ -90,7 +91,7 @@ fn is_remark(line: &str) -> bool {
     remarks.iter().any(|remark| line.starts_with(remark)) && !is_of_a_link
 }
 
-/// Names may hold spaces, so the line can be split only where it names one file twice.
+/// Reads the paths of a `diff --git` line. Paths may hold spaces, so this works only if the line names one file twice.
 fn git_names(both: &str) -> Option<Names> {
     let (old, new) = both.split_at_checked(both.len() / 2)?;
     let (old, new) = without_prefixes(Some(name(old)?), Some(name(new.strip_prefix(' ')?)?));

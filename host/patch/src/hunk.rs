@@ -1,4 +1,4 @@
-//! A hunk, as both formats give it.
+//! A hunk, as both patch formats describe it.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Sign {
@@ -12,22 +12,24 @@ pub(crate) type Line<'a> = (Sign, &'a str);
 #[derive(Debug, Default)]
 pub(crate) struct Hunk<'a> {
     pub lines: Vec<Line<'a>>,
-    /// Lines of the file that come before it, in this order.
+    /// Lines of the file that come before the hunk, in this order.
     pub anchors: Vec<&'a str>,
     /// The old start line of a unified header.
     pub start: Option<usize>,
     /// Whether, with no other hint, added lines go to the file's end.
     pub appends: bool,
-    /// Whether it must end where the file does.
+    /// Whether the hunk must end where the file does.
     pub at_end: bool,
     /// Whether the file is to end in a newline, if the hunk says.
     pub final_newline: Option<bool>,
-    /// How many of its last lines are empty, and may be mere spacing.
+    /// How many of the hunk's last lines are empty, and so may be spacing rather than context.
     pub spacing: usize,
+    /// Whether the line counts in the hunk's header were wrong.
     pub recounted: bool,
 }
 
-/// None if the line has no prefix. An empty line is context that lost its space.
+/// Splits a line into its sign and text, or returns `None` if it has no sign. An empty line is context that lost
+/// its space.
 pub(crate) fn split_prefix(line: &str) -> Option<Line<'_>> {
     match line.as_bytes().first() {
         None => Some((Sign::Kept, "")),

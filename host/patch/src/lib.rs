@@ -1,4 +1,4 @@
-//! Reads unified diffs and the `*** Begin Patch` envelope, and applies them to text. It touches no file.
+//! Reads unified diffs and the `*** Begin Patch` envelope, and applies them to text. This crate touches no file.
 //!
 //! Mistakes in the framing, such as a wrong count or a fence around the patch, are repaired. Where the content is in
 //! doubt, the patch is refused.
@@ -34,13 +34,13 @@ const BOM: char = '\u{feff}';
 /// What a patch does to one file. Its paths are as the patch wrote them, and have not been checked.
 #[derive(Debug, Default)]
 pub struct Section<'a> {
-    /// None if the file is new.
+    /// The file's path before the patch, or `None` if the file is new.
     pub old: Option<String>,
-    /// None if the file is deleted.
+    /// The file's path after the patch, or `None` if the file is deleted.
     pub new: Option<String>,
     /// Whether the file is to be executable, if the patch says.
     pub executable: Option<bool>,
-    /// None if the file is moved or deleted whatever it holds.
+    /// `None` if the file is moved or deleted regardless of its content.
     hunks: Option<Vec<Hunk<'a>>>,
 }
 
@@ -50,7 +50,7 @@ impl Section<'_> {
         self.hunks.is_some()
     }
 
-    /// The file's new text, and where each hunk landed. A new file starts from the empty text.
+    /// Returns the file's new text, and where each hunk was applied. For a new file, pass the empty text.
     pub fn apply(&self, text: &str) -> Result<(String, Vec<Landing>), Refusal> {
         let (new, landings) = rewrite::apply(text, self.hunks.as_deref().unwrap_or_default())?;
         if self.new.is_none() && !new.trim_start_matches(BOM).is_empty() {
@@ -61,7 +61,7 @@ impl Section<'_> {
     }
 }
 
-/// The sections of a patch, in its order. There is at least one.
+/// Parses a patch into its sections, in order. There is at least one.
 pub fn parse(patch: &str) -> Result<Vec<Section<'_>>, Refusal> {
     let lines = patch
         .trim_start_matches(BOM)
@@ -81,7 +81,7 @@ pub fn parse(patch: &str) -> Result<Vec<Section<'_>>, Refusal> {
     Ok(sections)
 }
 
-/// Without one fence or here-document around it. Blank lines at the end stay, since they may be context.
+/// Strips one code fence or here-document from around a patch. Blank lines at the end stay, since they may be context.
 fn unwrapped<'a, 'b>(lines: &'a [&'b str]) -> &'a [&'b str] {
     let from_first = |lines: &'a [&'b str]| &lines[lines.iter().take_while(|line| is_blank(line)).count()..];
     let lines = from_first(lines);

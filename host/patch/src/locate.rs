@@ -1,4 +1,4 @@
-//! Finds the one place of a file where a hunk belongs.
+//! Finds the one position in a file where a hunk belongs.
 
 use std::collections::HashMap;
 
@@ -9,21 +9,21 @@ use crate::refusal::quote;
 use crate::{BOM, Refusal, closest};
 
 const MAX_LISTED: usize = 10;
-/// Lines compared in one file. Only text that repeats itself thousands of times comes near it.
+/// The limit on line comparisons in one file. Only text that repeats itself thousands of times comes near it.
 const MAX_COMPARISONS: usize = 50_000_000;
 
-/// Where a hunk went, and what had to be overlooked.
+/// Where a hunk was applied, and which of its mistakes were tolerated.
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Landing {
-    /// Its first line in the old file, from 1.
+    /// The hunk's first line in the old file, counted from 1.
     pub line: usize,
-    /// How far that is from where its header said.
+    /// How many lines that is from where the hunk's header said.
     #[serde(skip_serializing_if = "is_default")]
     pub offset: i64,
-    /// Whether its header's counts were wrong.
+    /// Whether the line counts in the hunk's header were wrong.
     #[serde(skip_serializing_if = "is_default")]
     pub recounted: bool,
-    /// Whether it matched only with trailing blanks ignored.
+    /// Whether the hunk matched only with trailing blanks ignored.
     #[serde(skip_serializing_if = "is_default")]
     pub loose: bool,
 }
@@ -32,11 +32,11 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// A file's lines without their endings, and where those of the hunks are among them.
+/// A file's lines without their endings, and the positions among them of each line that a hunk expects.
 pub(crate) struct Finder<'a> {
     lines: &'a [&'a str],
     has_bom: bool,
-    places: HashMap<&'a str, Vec<usize>>,
+    positions: HashMap<&'a str, Vec<usize>>,
     comparisons: usize,
 }
 
@@ -45,19 +45,21 @@ type Found = (usize, bool);
 
 impl<'a> Finder<'a> {
     pub fn new(lines: &'a [&'a str], has_bom: bool, hunks: &[Hunk<'a>]) -> Self {
-        let mut finder = Self { lines, has_bom, places: HashMap::new(), comparisons: 0 };
+        let mut finder = Self { lines, has_bom, positions: HashMap::new(), comparisons: 0 };
         for line in hunks.iter().flat_map(|hunk| old_text(&hunk.lines)) {
-            finder.places.entry(loose(finder.plain(line))).or_default();
+            finder.positions.entry(loose(finder.plain(line))).or_default();
         }
         for (index, line) in lines.iter().enumerate() {
             let key = loose(finder.plain(line));
-            finder.places.get_mut(key).into_iter().for_each(|places| places.push(index));
+            if let Some(positions) = finder.positions.get_mut(key) {
+                positions.push(index);
+            }
         }
         finder
     }
 
-    /// Looks from the index `from` on. Also gives the hunk's lines that count.
-    pub fn place<'h>(
+    /// Finds a hunk at or after the index `from`. Also returns the hunk's lines, without any that were only spacing.
+    pub fn locate<'h>(
         &mut self,
         hunk: &'h Hunk<'a>,
         from: usize,
@@ -68,7 +70,7 @@ impl<'a> Finder<'a> {
             let old = Vec::from_iter(old_text(lines).map(|line| self.plain(line)));
             let found = match old.is_empty() {
                 true => Some((self.insertion_point(hunk, from)?, false)),
-                false => self.only_place(hunk, &old, from)?,
+                false => self.only_position(hunk, &old, from)?,
             };
             if let Some((index, loose)) = found {
                 let offset = hunk.start.filter(|_| !old.is_empty()).map(|it| index as i64 + 1 - it as i64);
@@ -83,7 +85,7 @@ impl<'a> Finder<'a> {
         Err(Refusal::new("not_found", closest::explain(self.lines, &old, from, hunk.at_end)))
     }
 
-    /// A patch may quote the file's byte order mark or not.
+    /// Strips the file's byte order mark from a line, since a patch may or may not quote it.
     fn plain<'t>(&self, line: &'t str) -> &'t str {
         if self.has_bom { line.trim_start_matches(BOM) } else { line }
     }
@@ -128,7 +130,7 @@ impl<'a> Finder<'a> {
         }
     }
 
-    fn only_place(&mut self, hunk: &Hunk, old: &[&str], from: usize) -> Result<Option<Found>, Refusal> {
+    fn only_position(&mut self, hunk: &Hunk, old: &[&str], from: usize) -> Result<Option<Found>, Refusal> {
         let Some(last) = self.lines.len().checked_sub(old.len()).filter(|last| *last >= from) else {
             return Ok(None);
         };
@@ -151,7 +153,7 @@ impl<'a> Finder<'a> {
         Ok(None)
     }
 
-    /// Tries only the places of the hunk's rarest line.
+    /// Returns up to `wanted` indexes at which `old` matches. Only the positions of its rarest line are tried.
     fn candidates(
         &mut self,
         old: &[&str],
@@ -159,19 +161,21 @@ impl<'a> Finder<'a> {
         is_loose: bool,
         wanted: usize,
     ) -> Result<Vec<usize>, Refusal> {
-        let places = std::mem::take(&mut self.places);
-        let of_each = old.iter().enumerate().map(|(at, line)| (at, &places[loose(line)]));
+        let positions = std::mem::take(&mut self.positions);
+        let of_each = old.iter().enumerate().map(|(at, line)| (at, &positions[loose(line)]));
         let mut found = Vec::new();
-        if let Some((at, rarest)) = of_each.min_by_key(|(_, places)| places.len()) {
+        if let Some((at, rarest)) = of_each.min_by_key(|(_, positions)| positions.len()) {
             let starts = rarest[rarest.partition_point(|it| *it < from + at)..].iter().map(|it| it - at);
             for index in starts.take_while(|index| *index <= last) {
-                found.extend(self.matches(old, index, is_loose)?.then_some(index));
+                if self.matches(old, index, is_loose)? {
+                    found.push(index);
+                }
                 if found.len() == wanted {
                     break;
                 }
             }
         }
-        self.places = places;
+        self.positions = positions;
         Ok(found)
     }
 
@@ -200,10 +204,10 @@ fn loose(line: &str) -> &str {
     line.trim_end_matches([' ', '\t'])
 }
 
-fn ambiguous(places: &[usize]) -> Refusal {
+fn ambiguous(positions: &[usize]) -> Refusal {
     let lines =
-        Vec::from_iter(places.iter().take(MAX_LISTED).map(|index| (index + 1).to_string())).join(", ");
-    let more = if places.len() > MAX_LISTED { " and more" } else { "" };
+        Vec::from_iter(positions.iter().take(MAX_LISTED).map(|index| (index + 1).to_string())).join(", ");
+    let more = if positions.len() > MAX_LISTED { " and more" } else { "" };
     Refusal::new(
         "ambiguous",
         format!("it matches at lines {lines}{more}. Add context that only one of them has"),

@@ -4,18 +4,18 @@ use std::fmt;
 
 const MAX_QUOTE: usize = 200;
 
-/// Why a patch cannot be read or applied. It displays as the cause and the fix, with no full stop of its own.
+/// Why a patch cannot be read or applied. A refusal displays as the cause and the fix, without a final full stop.
 #[derive(Debug)]
 pub struct Refusal {
     /// A stable code, such as `not_found`.
     pub reason: &'static str,
-    /// The hunk of the section, from 1.
+    /// The number of the refused hunk in its section, counted from 1.
     pub hunk: Option<usize>,
     message: String,
 }
 
 impl Refusal {
-    /// A refusal of no hunk in particular.
+    /// Creates a refusal that concerns no particular hunk.
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
         Self { reason, hunk: None, message: message.into() }
     }

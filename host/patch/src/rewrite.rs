@@ -4,7 +4,7 @@ use crate::hunk::{Hunk, Sign};
 use crate::locate::{Finder, Landing};
 use crate::{BOM, Refusal};
 
-/// Each costs memory, however short it is.
+/// The limit on a file's lines, since each line costs memory however short it is.
 const MAX_LINES: usize = 2_000_000;
 
 pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<Landing>), Refusal> {
@@ -19,10 +19,10 @@ pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<Landing>)
 
     let mut new = Writer { text: String::with_capacity(text.len()), ending, last_ending: 0 };
     let mut finder = Finder::new(&bare, has_bom, hunks);
-    let (mut next, mut landings, mut final_newline) =
-        (0, Vec::new(), text.is_empty() || text.ends_with('\n'));
+    let (mut next, mut landings) = (0, Vec::new());
+    let mut final_newline = text.is_empty() || text.ends_with('\n');
     for (number, hunk) in (1..).zip(hunks) {
-        let (landing, lines) = finder.place(hunk, next).map_err(|mut refusal| {
+        let (landing, lines) = finder.locate(hunk, next).map_err(|mut refusal| {
             refusal.hunk = Some(number);
             refusal
         })?;
@@ -54,7 +54,7 @@ fn without_ending(line: &str) -> &str {
     line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
 }
 
-/// Ends every line, and knows how to take the last ending off again.
+/// Builds the new text with an ending on every line, and remembers the last ending's length so that it can be removed.
 struct Writer {
     text: String,
     ending: &'static str,

@@ -5,7 +5,7 @@ use crate::{Refusal, Section, header};
 
 pub(crate) fn parse<'a>(lines: &[&'a str]) -> Result<Vec<Section<'a>>, Refusal> {
     let mut rest = &lines[until(lines, starts_file)..];
-    // Prose may come first. A change that would be dropped with it may not.
+    // Prose before the first header is skipped, but a change must not be skipped with it.
     let is_a_change = |line: &&&str| {
         let starts = ["@@", "+++ ", "*** ", "rename from ", "Binary files ", "Only in "];
         starts.iter().any(|start| line.trim_start().starts_with(start))
@@ -35,7 +35,7 @@ pub(crate) fn parse<'a>(lines: &[&'a str]) -> Result<Vec<Section<'a>>, Refusal> 
     Ok(sections)
 }
 
-/// How many lines come before the first place at which `holds` does.
+/// Counts the lines before the first position at which `holds` is true.
 fn until(lines: &[&str], holds: impl Fn(&[&str]) -> bool) -> usize {
     (0..lines.len()).find(|&at| holds(&lines[at..])).unwrap_or(lines.len())
 }
@@ -60,7 +60,7 @@ fn is_boundary(lines: &[&str]) -> bool {
     lines.is_empty() || starts_hunk(lines) || starts_file(lines)
 }
 
-/// Also gives the number of lines up to the next boundary.
+/// Parses a hunk, and also returns the number of lines up to the next hunk or file.
 fn hunk<'a>(head: &str, rest: &[&'a str]) -> Result<(Hunk<'a>, usize), Refusal> {
     let numbers = numbers(head);
     let mut hunk = Hunk { start: numbers.map(|(start, _)| start), ..Hunk::default() };
@@ -91,7 +91,8 @@ fn hunk<'a>(head: &str, rest: &[&'a str]) -> Result<(Hunk<'a>, usize), Refusal> 
     Ok((hunk, length))
 }
 
-/// The length of the body, and that with the blank lines after it, if the counts end at a boundary.
+/// Measures a hunk by its header's counts, if they end at the next hunk or file. Returns the length of the body
+/// without and with the blank lines after it.
 fn by_counts(rest: &[&str], [mut old, mut new]: [usize; 2]) -> Option<(usize, usize)> {
     let is_marker = |at: usize| rest.get(at).is_some_and(|line| line.starts_with('\\'));
     let mut body = 0;
@@ -118,7 +119,7 @@ fn read_body<'a>(hunk: &mut Hunk<'a>, body: &[&'a str]) -> Result<(), Refusal> {
     for line in body {
         if line.starts_with('\\') {
             let (sign, _) = hunk.lines.last().ok_or_else(|| Refusal::malformed(line, "follows no line"))?;
-            // Or it is a line of the file, such as TeX has, that lost its prefix.
+            // Anything else is a line of the file, as in TeX, that lost its prefix.
             if !line.starts_with("\\ ") && !line.to_lowercase().starts_with("\\no newline") {
                 return Err(Refusal::unprefixed(line));
             }

@@ -14,8 +14,8 @@ mod system {
     /// New content must not run with the owner's rights. The kernel clears these bits too, but not for root.
     const SET_ID: u32 = 0o6000;
 
-    /// Gives `new` the owner and mode of `old`. False if the two still differ, in those or in an extended
-    /// attribute such as an access control list.
+    /// Gives `new` the owner and mode of `old`. Returns false if the two files still differ, in those or in an
+    /// extended attribute such as an access control list.
     pub fn imitate(new: &File, old: &File) -> io::Result<bool> {
         let (made, wanted) = (new.metadata()?, old.metadata()?);
         let has_owner = (made.uid(), made.gid()) == (wanted.uid(), wanted.gid())
@@ -42,7 +42,7 @@ mod system {
         names.map(|name| (name.to_vec(), value(name))).collect()
     }
 
-    /// A failure gives nothing, since a file system without attributes fails these calls.
+    /// Returns no bytes on failure, since these calls fail on a file system without extended attributes.
     fn read_sized(
         size: rustix::io::Result<usize>,
         read: impl Fn(&mut [u8]) -> rustix::io::Result<usize>,

@@ -1,9 +1,9 @@
 //! Replaces a file's content, and keeps its mode, owner, extended attributes and hard links.
 //!
 //! The usual way is to fill a temporary file and rename it, so that the file is whole at every moment. Where the
-//! new file could not be the old one's equal, the old one is overwritten instead, with a backup beside it.
+//! new file could not keep all of those properties, the old one is overwritten instead, with a backup beside it.
 //!
-//! This crate serves Toolcell's own, and may change in any release.
+//! This crate is for Toolcell's other crates, and may change in any release.
 
 mod attributes;
 mod temporary;
@@ -21,13 +21,13 @@ pub use self::temporary::is_temporary;
 /// Whether new content must be on the disk before it takes the old content's place.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flush {
-    /// It must, so that a power cut leaves one of the two.
+    /// Syncs the content first, so that a power cut leaves either the old or the new content.
     Now,
     /// The system chooses when, which is much quicker for many files.
     Later,
 }
 
-/// Opens a regular file for [`replace`]. It follows no symbolic link, and never waits as for a FIFO.
+/// Opens a regular file for [`replace`], without following a symbolic link or blocking on a FIFO.
 pub fn open(dir: &Dir, name: &OsStr) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options.read(true).write(true).nonblock(true).follow(FollowSymlinks::No);
@@ -38,20 +38,20 @@ pub fn open(dir: &Dir, name: &OsStr) -> io::Result<File> {
     Ok(file)
 }
 
-/// Whether the two describe one file, under whatever names.
+/// Whether `a` and `b` describe the same file, under whatever names.
 pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
     (a.dev(), a.ino()) == (b.dev(), b.ino())
 }
 
-/// Makes a file with the default mode. It never exists with only a part of its content.
+/// Creates a file with the default mode. The file never exists with only a part of its content.
 pub fn create(dir: &Dir, name: &OsStr, content: &[u8], flush: Flush) -> io::Result<()> {
     let mut new = Temporary::new(dir)?;
     fill(&mut new.file, content, flush)?;
     new.rename(name)
 }
 
-/// [`create`] for a file that `prepare` gives a mode and an owner, before it has any content. If it `is_private`,
-/// nobody else can open it until then.
+/// Like [`create`], but `prepare` can set the file's mode and owner before it has any content. If `is_private` is
+/// set, no other user can open the file until then.
 pub fn create_with(
     dir: &Dir,
     name: &OsStr,
@@ -65,8 +65,8 @@ pub fn create_with(
     new.rename(name)
 }
 
-/// Gives new content to `file`, which [`open`] gave for `name`. After a failure it has its old content, unless
-/// the error names a backup.
+/// Replaces the content of `file`, which [`open`] returned for `name`. After a failure the file has its old
+/// content, unless the error names a backup.
 pub fn replace(dir: &Dir, name: &OsStr, file: &File, content: &[u8], flush: Flush) -> io::Result<()> {
     if Metadata::from_file(file)?.nlink() <= 1 {
         let mut new = Temporary::private(dir)?;
@@ -87,14 +87,15 @@ fn fill(file: &mut File, content: &[u8], flush: Flush) -> io::Result<()> {
     if flush == Flush::Now { file.sync_all() } else { Ok(()) }
 }
 
-/// The backup is on the disk before the first byte changes, so not even a crash loses the old content.
+/// Overwrites a file in place. A backup is synced before the first byte changes, so not even a crash loses the old
+/// content.
 fn overwrite(dir: &Dir, mut file: &File, content: &[u8]) -> io::Result<()> {
     let mut backup = Temporary::private(dir)?;
     file.rewind()?;
     io::copy(&mut file, &mut backup.file)?;
     backup.file.sync_all()?;
 
-    // A limit on the size of files can kill the process, so it is met here, while the content is still whole.
+    // A file size limit can kill the process, so the file grows now, while its old content is still whole.
     file.set_len(file.metadata()?.len().max(content.len() as u64))?;
     attributes::clear_set_id(file)?;
     let Err(error) = copy_over(file, content) else { return Ok(()) };
@@ -104,7 +105,7 @@ fn overwrite(dir: &Dir, mut file: &File, content: &[u8]) -> io::Result<()> {
     Err(io::Error::other(format!("{error}, and its old content is now in {} beside it", backup.keep())))
 }
 
-/// Truncates last, so that the file keeps the blocks that its old content would need again.
+/// Writes `content` over the file. Truncating comes last, so that the file keeps the blocks that a restore would need.
 fn copy_over(mut file: &File, mut content: impl io::Read) -> io::Result<()> {
     file.rewind()?;
     let length = io::copy(&mut content, &mut file)?;

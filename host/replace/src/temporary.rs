@@ -10,7 +10,7 @@ use cap_std::fs::{Dir, OpenOptions};
 const PREFIX: &str = ".toolcell-";
 const SUFFIX: &str = ".tmp";
 
-/// Whether a name is that of a file which a replacement makes on its way, and which a killed process leaves behind.
+/// Whether `name` is that of one of this crate's temporary files, which a killed process can leave behind.
 pub fn is_temporary(name: &OsStr) -> bool {
     let digits = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.strip_suffix(SUFFIX));
     digits.is_some_and(|digits| digits.len() == 16 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
@@ -24,12 +24,12 @@ pub(crate) struct Temporary<'a> {
 }
 
 impl<'a> Temporary<'a> {
-    /// Makes one with the mode of any new file.
+    /// Creates a temporary file with the default mode.
     pub fn new(dir: &'a Dir) -> io::Result<Self> {
         Self::with(dir, OpenOptions::new())
     }
 
-    /// Makes one that only the host's user can open.
+    /// Creates a temporary file that only the host's user can open.
     pub fn private(dir: &'a Dir) -> io::Result<Self> {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
@@ -49,7 +49,7 @@ impl<'a> Temporary<'a> {
         Ok(())
     }
 
-    /// Leaves the file in its folder, and gives its name.
+    /// Leaves the file in its folder, and returns its name.
     pub fn keep(mut self) -> String {
         self.is_kept = true;
         self.name.clone()
