@@ -1,9 +1,11 @@
 //! Shares the node among tenants: which calls are admitted, and on which threads long work runs.
 
-pub(crate) mod admission;
-pub(crate) mod semaphores;
-pub(crate) mod stop;
+mod admission;
+mod semaphores;
+mod stop;
 pub mod workers;
 
 pub use self::admission::Capacity;
+pub(crate) use self::admission::{Admission, Permit};
 pub use self::semaphores::TenantSemaphores;
+pub(crate) use self::stop::{Stop, until_stopped};

@@ -1,8 +1,9 @@
-//! Per-tenant catalogs of tools, and the one way to call them. Nothing here needs WebAssembly.
+//! Per-tenant catalogs of an AI agent's tools, and the dispatcher that calls them. This crate needs no WebAssembly.
 //!
-//! A [`Registry`] asks its [`ToolSource`]s what a [`Scope`] may call, and keeps the answer as an
-//! immutable [`Catalog`]. Every call through a catalog is checked against its tool's schema, put to the
-//! host's hook, admitted fairly and ended at its deadline.
+//! A [`Scope`] is one environment of one tenant. A [`Registry`] asks its [`ToolSource`]s which tools a scope may
+//! call, and keeps the answer as an immutable [`Catalog`]. Every call through a catalog is checked against its
+//! tool's schema, passed to the host's [hook](RegistryBuilder::hook), admitted within the node's [`Capacity`] and
+//! ended at its deadline.
 //!
 //! ```
 //! use serde_json::json;
@@ -23,7 +24,6 @@
 //! assert_eq!(catalog.dispatch("hello__greet", r#"{"name": 7}"#).await["kind"], "invalid_arguments");
 //! # Ok(()) }
 //! ```
-#![allow(missing_docs)]
 
 mod call;
 mod capacity;

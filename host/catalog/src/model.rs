@@ -1,17 +1,17 @@
-//! The values that every other part uses: ids, errors, limits, and what goes into a call and comes out of it.
+//! The values that every other module uses: ids, errors, limits, and a call's arguments, options and output.
 
-pub(crate) mod arguments;
-pub(crate) mod budget;
-pub(crate) mod call_id;
-pub(crate) mod digest;
-pub(crate) mod error;
-pub(crate) mod id;
+mod arguments;
+mod budget;
+mod call_id;
+mod digest;
+mod error;
+mod id;
 pub mod json;
-pub(crate) mod limits;
+mod limits;
 pub mod long_numbers;
-pub(crate) mod options;
-pub(crate) mod output;
-pub(crate) mod sweep;
+mod options;
+mod output;
+mod sweep;
 pub mod text;
 
 pub use self::arguments::Arguments;
@@ -19,6 +19,7 @@ pub use self::budget::{Budget, Share};
 pub use self::digest::{Digest, DigestExt};
 pub use self::error::{BoxError, Error, ErrorExt, ErrorKind, FieldError, Result};
 pub use self::id::{EnvId, ScopeId, TenantId, ToolId, ToolIdExt, check_name};
+pub(crate) use self::id::{MAX_CATALOG_NAME, is_name_in};
 pub use self::limits::{Limits, LimitsExt, Usage};
 pub use self::options::{CallOptions, CallOptionsExt, LogLevel, Progress};
 pub use self::output::{Attachment, Output, OutputExt, UpstreamContent};

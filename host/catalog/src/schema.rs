@@ -1,4 +1,4 @@
-//! JSON Schemas from strangers: bounded when they are compiled, and again whenever they are used.
+//! Untrusted JSON Schemas, with limits on the work of compiling one and on the work of each check.
 
 mod clients;
 mod coerce;
@@ -20,7 +20,7 @@ use serde_json::Value;
 pub(crate) use self::clients::strict;
 pub(crate) use self::coerce::coerce;
 pub use self::definition::{Definition, Hints, ProviderDescriptor};
-use self::meter::{Budget, Prices};
+use self::meter::{CheckBudget, Prices};
 use self::metered::{Metered, MeteredNode};
 pub(crate) use self::patterns::Unreadable;
 use self::patterns::{LOOK_AROUND, SpecialPatterns};
@@ -34,9 +34,9 @@ const MAX_SIZE: usize = 256 << 10;
 const MAX_COMPILED_PATTERN: usize = 1 << 20;
 /// Longer text takes too long to parse on an executor thread.
 const MAX_BRIEF_TEXT: usize = 256 << 10;
-const MAX_FAULTS: usize = 10;
-/// For a person, who would rather mend them all at once.
-const MAX_FAULTS_IN_FULL: usize = 100;
+const MAX_ERRORS: usize = 10;
+/// The limit for errors that a person reads, who would rather fix them all at once.
+const MAX_ERRORS_FOR_PERSON: usize = 100;
 
 /// A compiled JSON Schema.
 pub struct Schema {
@@ -55,6 +55,7 @@ pub(crate) enum Effort {
     Full,
 }
 
+/// Why a value failed its check.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Rejection {
     TooLarge(u64),
@@ -82,13 +83,13 @@ impl Schema {
             .with_keyword(LOOK_AROUND, move |_, pattern, _| special.keyword(pattern))
             .build(rewritten.as_ref().unwrap_or(&json))
             .map_err(|error| {
-                let (place, why) = (error.instance_path().to_string(), error.to_string());
-                // The validator words a pattern that is too large as it does a malformed one.
+                let (pointer, why) = (error.instance_path().to_string(), error.to_string());
+                // The validator reports a pattern that is too large as it does a malformed one.
                 let hint = match why.ends_with("is not a \"regex\"") {
                     true => format!(" that compiles to at most {}", size(MAX_COMPILED_PATTERN as u64)),
                     false => String::new(),
                 };
-                format!("is not valid JSON Schema at '{}': {}{hint}", clip(&place, 200), clip(&why, 300))
+                format!("is not valid JSON Schema at '{}': {}{hint}", clip(&pointer, 200), clip(&why, 300))
             })?;
         let footprint = 32 * length + shape.patterns.len() * MAX_COMPILED_PATTERN;
         Ok(Self { json, validator, prices: Prices::of(&shape), footprint })
@@ -99,7 +100,8 @@ impl Schema {
         &self.json
     }
 
-    /// A parameter schema as MCP clients and model APIs are given it, without the forms that some of them refuse.
+    /// Returns the parameter schema for MCP clients and model APIs, rewritten without the forms that some of them
+    /// refuse.
     pub fn for_clients(&self) -> Value {
         clients::portable(&self.json)
     }
@@ -108,47 +110,51 @@ impl Schema {
         self.footprint
     }
 
-    fn check(&self, root: JsonTextNode<'_>, effort: Effort, most: usize) -> Result<(), Rejection> {
+    fn check(&self, root: JsonTextNode<'_>, effort: Effort, max_errors: usize) -> Result<(), Rejection> {
         let (node, validator) = (MeteredNode(root), &self.validator);
-        let budget = if effort == Effort::Brief { Budget::BRIEF } else { Budget::FULL };
+        let budget = if effort == Effort::Brief { CheckBudget::BRIEF } else { CheckBudget::FULL };
         if meter::run(budget, self.prices, || validator.is_valid(node)).ok_or(Rejection::TooCostly)? {
             return Ok(());
         }
-        // Collecting faults allocates for each of them, so it never gets the full budget.
-        let all = || validator.iter_errors(node).flat_map(|error| faults(&error)).take(most).collect();
-        let first = || validator.validate(node).err().iter().flat_map(faults).collect();
-        let found = match meter::run(Budget::BRIEF, self.prices, all) {
+        // Collecting errors allocates for each of them, so it never gets the full budget.
+        let all =
+            || validator.iter_errors(node).flat_map(|error| field_errors(&error)).take(max_errors).collect();
+        let first = || match validator.validate(node) {
+            Ok(()) => Vec::new(),
+            Err(error) => field_errors(&error),
+        };
+        let found = match meter::run(CheckBudget::BRIEF, self.prices, all) {
             None if effort == Effort::Brief => return Err(Rejection::TooCostly),
-            None => meter::run(Budget::FIRST_FAULT, self.prices, first),
+            None => meter::run(CheckBudget::FIRST_ERROR, self.prices, first),
             found => found,
         };
-        let unplaced =
+        let without_pointer =
             || vec![FieldError { pointer: String::new(), message: "some value is refused".to_owned() }];
-        Err(Rejection::Mismatch(found.unwrap_or_else(unplaced)))
+        Err(Rejection::Mismatch(found.unwrap_or_else(without_pointer)))
     }
 }
 
 /// Methods of [`Schema`] for Toolcell's own crates.
 #[ext(SchemaExt)]
 pub impl Schema {
-    /// The error completes the sentence "the schema …".
+    /// Compiles a schema. The error completes the sentence "the schema …".
     fn compile(json: Value) -> Result<Schema, String> {
         Self::compile_with(json, Unreadable::Refuse)
     }
 
-    /// The schema with its `$ref`s rewritten for a place inside another, such as `/properties/result`.
+    /// Returns the schema with its `$ref`s rewritten for use at `pointer` in another, such as `/properties/result`.
     fn nested_at(&self, pointer: &str) -> Value {
         shape::rebase(&self.json, pointer)
     }
 
-    /// What is wrong with a small value, each with its pointer.
+    /// Checks a small value, and returns the JSON Pointer and message of each error.
     fn faults(&self, value: &Value) -> Vec<(String, String)> {
         let text = value.to_string();
         let document = JsonText::parse(text.as_bytes()).map_err(|_| Rejection::TooDeep);
-        match document.and_then(|it| self.check(it.root(), Effort::Brief, MAX_FAULTS_IN_FULL)) {
+        match document.and_then(|it| self.check(it.root(), Effort::Brief, MAX_ERRORS_FOR_PERSON)) {
             Ok(()) => Vec::new(),
-            Err(Rejection::Mismatch(faults)) => {
-                faults.into_iter().map(|it| (it.pointer, it.message)).collect()
+            Err(Rejection::Mismatch(errors)) => {
+                errors.into_iter().map(|it| (it.pointer, it.message)).collect()
             }
             Err(_) => {
                 vec![(String::new(), "it is too large or complex to check against its schema".to_owned())]
@@ -166,35 +172,36 @@ pub(crate) fn check(schema: Option<&Schema>, text: &str, effort: Effort) -> Resu
         why if why.starts_with("recursion limit") => Rejection::TooDeep,
         why => Rejection::NotJson(why),
     })?;
-    schema.map_or(Ok(()), |schema| schema.check(document.root(), effort, MAX_FAULTS))
+    schema.map_or(Ok(()), |schema| schema.check(document.root(), effort, MAX_ERRORS))
 }
 
-/// Points at the property itself where the library points at its object. Values are never quoted, since
-/// they may be huge or private.
-fn faults(error: &ValidationError<'_>) -> Vec<FieldError> {
-    let fault = |place: &dyn fmt::Display, message: &str| FieldError {
-        pointer: clip(&place.to_string(), 200).into_owned(),
+/// Converts a validation error, pointing at the property itself where the library points at its object. Values are
+/// never quoted, since they may be huge or private.
+fn field_errors(error: &ValidationError<'_>) -> Vec<FieldError> {
+    let error_at = |pointer: &dyn fmt::Display, message: &str| FieldError {
+        pointer: clip(&pointer.to_string(), 200).into_owned(),
         message: clip(message, 300).into_owned(),
     };
-    let place = error.instance_path();
+    let pointer = error.instance_path();
     match error.kind() {
         ValidationErrorKind::Required { property: Value::String(name) } => {
-            vec![fault(&place.join(name.as_str()), &format!("\"{name}\" is required"))]
+            vec![error_at(&pointer.join(name.as_str()), &format!("\"{name}\" is required"))]
         }
         ValidationErrorKind::AdditionalProperties { unexpected } => unexpected
             .iter()
-            .take(MAX_FAULTS)
-            .map(|name| fault(&place.join(name.as_str()), "there is no such property; leave it out"))
+            .take(MAX_ERRORS)
+            .map(|name| error_at(&pointer.join(name.as_str()), "there is no such property; leave it out"))
             .collect(),
         ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
-            let reasons = context.iter().filter_map(|branch| faults(branch.first()?).into_iter().next());
-            let reasons: Vec<_> = reasons.take(MAX_FAULTS).map(|reason| reason.message).collect();
-            vec![fault(place, &format!("no allowed form fits ({})", reasons.join(", or ")))]
+            let reasons =
+                context.iter().filter_map(|branch| field_errors(branch.first()?).into_iter().next());
+            let reasons: Vec<_> = reasons.take(MAX_ERRORS).map(|reason| reason.message).collect();
+            vec![error_at(pointer, &format!("no allowed form fits ({})", reasons.join(", or ")))]
         }
         ValidationErrorKind::Enum { options } => {
-            vec![fault(place, &format!("the value is not one of {options}"))]
+            vec![error_at(pointer, &format!("the value is not one of {options}"))]
         }
-        _ => vec![fault(place, &error.masked_with("the value").to_string())],
+        _ => vec![error_at(pointer, &error.masked_with("the value").to_string())],
     }
 }
 

@@ -1,11 +1,11 @@
 //! A plugin's settings and grants as data, and the traits through which a host supplies plugins, secrets and storage.
 
-pub(crate) mod hosts;
-pub(crate) mod keyvalue;
-pub(crate) mod plugin;
-pub(crate) mod plugin_store;
-pub(crate) mod resolved_path;
-pub(crate) mod secret;
+mod hosts;
+mod keyvalue;
+mod plugin;
+mod plugin_store;
+mod resolved_path;
+mod secret;
 
 pub use self::hosts::{Destination, HostPattern, HostPatternExt};
 pub use self::keyvalue::{Bucket, KeyValue};

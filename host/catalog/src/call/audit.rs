@@ -6,18 +6,18 @@ use std::time::SystemTime;
 
 use easy_ext::ext;
 
-use crate::call::context::upwards_from;
+use crate::call::context::call_and_ancestors;
 use crate::call::{Call, CallExt};
 use crate::model::{Arguments, CallOptions, Digest, ErrorKind, ScopeId, Usage};
 
-/// Keeps or counts the records of calls.
+/// Receives a record of every call, for an audit trail or for metrics.
 pub trait Audit: Send + Sync + 'static {
-    /// Takes the record of a call that has ended in any way, nested calls and context providers included.
-    /// It runs before the caller has the answer, so it should queue a clone and return.
+    /// Takes the record of a call that has ended in any way, nested calls and context providers included. This
+    /// method runs before the caller has the answer, so it should queue a clone and return.
     fn record(&self, record: &CallRecord);
 }
 
-/// What became of one call. Cloning it is cheap, but keeps the arguments in memory.
+/// The record of one call that has ended. Cloning a record is cheap, but keeps the arguments in memory.
 #[derive(Clone, Debug)]
 pub struct CallRecord {
     pub(crate) subject: Subject,
@@ -26,15 +26,16 @@ pub struct CallRecord {
     pub(crate) usage: Usage,
 }
 
+/// The call that a record is about.
 #[derive(Clone, Debug)]
 pub(crate) enum Subject {
     Known(Call),
-    Unknown(Arc<Unknown>),
+    Unknown(Arc<UnknownCall>),
 }
 
 /// A call that ended before its tool was found.
 #[derive(Debug)]
-pub(crate) struct Unknown {
+pub(crate) struct UnknownCall {
     pub scope: ScopeId,
     pub wanted: String,
     pub arguments: Arguments,
@@ -49,7 +50,7 @@ impl CallRecord {
         self.ended
     }
 
-    /// Whom it was for.
+    /// The scope that the call was made in.
     pub fn scope(&self) -> &ScopeId {
         match &self.subject {
             Subject::Known(call) => call.scope(),
@@ -62,7 +63,7 @@ impl CallRecord {
         self.call().map(|call| call.tool().id().plugin())
     }
 
-    /// The hash of the component that was called, if it was one.
+    /// The hash of the component that was called, if the tool was a component.
     pub fn plugin_digest(&self) -> Option<Digest> {
         self.call()?.tool().digest()
     }
@@ -93,17 +94,17 @@ impl CallRecord {
         self.options().call_id_text()
     }
 
-    /// For a nested call, the id of the outermost call that led to it.
+    /// The id of the outermost call that led to this one, if this call is nested.
     pub fn parent_call_id(&self) -> Option<&str> {
-        upwards_from(self.parent()).last()?.call_id()
+        call_and_ancestors(self.parent()).last()?.call_id()
     }
 
-    /// See [`CallOptions::traceparent`]. A nested call has that of its first caller.
+    /// See [`CallOptions::traceparent`]. A nested call has the value of its outermost caller.
     pub fn traceparent(&self) -> Option<&str> {
         self.options().traceparent.as_deref()
     }
 
-    /// Whether another tool made the call. That one's usage then includes this one's fuel.
+    /// Whether another tool made the call. The calling tool's usage then includes this call's fuel.
     pub fn is_nested(&self) -> bool {
         self.parent().is_some()
     }
@@ -113,22 +114,22 @@ impl CallRecord {
         self.options().is_background
     }
 
-    /// `ok`, or the kind of its error.
+    /// `ok`, or the [kind](ErrorKind::as_str) of the call's error.
     pub fn outcome(&self) -> &'static str {
         self.failure.as_ref().map_or("ok", |(kind, _)| kind.as_str())
     }
 
-    /// The message of its error, as the caller got it. It can quote the arguments.
+    /// The error message that the caller received, if the call failed. The message can quote the arguments.
     pub fn error(&self) -> Option<&str> {
         self.failure.as_ref().map(|(_, message)| &**message)
     }
 
-    /// What it used.
+    /// The resources that the call used.
     pub fn usage(&self) -> Usage {
         self.usage
     }
 
-    /// What the plugin tried and had not been granted, whether or not the call failed for it.
+    /// What the plugin tried to do without a grant, whether or not the call failed because of it.
     pub fn refusals(&self) -> Vec<String> {
         self.call().map(Call::refusals).unwrap_or_default()
     }
@@ -158,14 +159,14 @@ impl CallRecord {
 /// Methods of [`CallRecord`] for Toolcell's own crates.
 #[ext(CallRecordExt)]
 pub impl CallRecord {
-    /// A hash for this call, then for the one that made it, and so on. A call's is the same in every record.
+    /// Returns a hash for this call, then for its parent, and so on. A call has the same hash in every record.
     fn lineage(&self, hasher: &impl BuildHasher) -> Vec<u64> {
-        // Two calls that have had one address did not begin at one instant.
+        // An address can be reused, but not by two calls that began at the same instant.
         let of_call = |call: &Call| hasher.hash_one((Arc::as_ptr(&call.0), call.0.began));
         let own = match &self.subject {
             Subject::Known(call) => of_call(call),
             Subject::Unknown(unknown) => hasher.hash_one((Arc::as_ptr(unknown), self.ended)),
         };
-        [own].into_iter().chain(upwards_from(self.parent()).map(of_call)).collect()
+        [own].into_iter().chain(call_and_ancestors(self.parent()).map(of_call)).collect()
     }
 }

@@ -16,22 +16,21 @@ use serde_json::Value;
 
 use self::clashes::without_clashes;
 pub(crate) use self::lookup::{NotFound, Wanted};
-pub(crate) use self::tables::SharedTables;
+pub(crate) use self::tables::TableInterner;
 use self::tables::Tables;
-use crate::call::ToolExt;
-use crate::call::audit::Unknown;
+use crate::call::connector::pick_connector;
 use crate::call::context::Target;
 use crate::call::dispatch::{self, Dispatcher};
 use crate::call::{
     Call, Connector, Detector, Diagnostic, DiagnosticKind, GuardOptions, GuardStream, Provider, Tool,
-    ToolFilter,
+    ToolExt, ToolFilter,
 };
 use crate::capacity::workers::Workers;
 use crate::model::{Arguments, CallOptions, Error, ErrorKind, Output, Result, ScopeId};
 
 const PROVIDERS_AT_ONCE: usize = 16;
 
-/// The tools of one scope at one moment. It never changes, and cloning it is cheap.
+/// A snapshot of one scope's tools. A catalog never changes, and cloning it is cheap.
 ///
 /// A call through a catalog runs the code that it was built with, even after a reload.
 #[derive(Clone)]
@@ -40,25 +39,25 @@ pub struct Catalog(Arc<Snapshot>);
 struct Snapshot {
     scope: ScopeId,
     tables: Arc<Tables>,
-    unlisted: Unlisted,
+    non_tools: NonToolPlugins,
     dispatcher: Arc<Dispatcher>,
     narrowed_from: Option<(Catalog, ToolFilter)>,
 }
 
-/// The plugins that are no tools. Of two with one name, the earlier counts: an earlier source's, and within
-/// one the nearest level's.
+/// The plugins that are not tools. If two have the same name, the earlier in the list counts: that of the earlier
+/// source, and within a source that of the most specific level.
 #[derive(Clone, Default)]
-pub(crate) struct Unlisted {
+pub(crate) struct NonToolPlugins {
     pub detectors: Vec<Arc<dyn Detector>>,
     pub connectors: Vec<Arc<dyn Connector>>,
 }
 
 impl Catalog {
-    /// Takes tools and providers with their origins.
+    /// Builds a catalog from the `offered` tools and providers, each with its origin.
     pub(crate) fn new(
         scope: ScopeId,
         offered: Vec<(Tool, String)>,
-        unlisted: Unlisted,
+        non_tools: NonToolPlugins,
         mut diagnostics: Vec<Diagnostic>,
         dispatcher: Arc<Dispatcher>,
     ) -> Self {
@@ -67,23 +66,23 @@ impl Catalog {
             [tools, providers].into_iter().flat_map(|it| without_clashes(it, &mut diagnostics)).collect();
         let tables =
             dispatcher.tables.intern(entries, BTreeSet::from_iter(diagnostics).into_iter().collect());
-        Self(Arc::new(Snapshot { scope, tables, unlisted, dispatcher, narrowed_from: None }))
+        Self(Arc::new(Snapshot { scope, tables, non_tools, dispatcher, narrowed_from: None }))
     }
 
-    /// The part of this catalog that `filter` names. The rest can be neither seen nor called, except by a
-    /// plugin that was granted it.
+    /// Returns the part of this catalog that `filter` admits. The other tools can be neither seen nor called,
+    /// except by a plugin that was granted them.
     pub fn narrowed(&self, filter: &ToolFilter) -> Self {
         let kept = self.filter().map_or_else(|| filter.clone(), |earlier| earlier.intersection(filter));
         Self(Arc::new(Snapshot {
             scope: self.scope().clone(),
             tables: self.0.tables.narrowed(filter),
-            unlisted: self.0.unlisted.clone(),
+            non_tools: self.0.non_tools.clone(),
             dispatcher: self.0.dispatcher.clone(),
             narrowed_from: Some((self.whole().clone(), kept)),
         }))
     }
 
-    /// Whose catalog this is.
+    /// The scope that this catalog belongs to.
     pub fn scope(&self) -> &ScopeId {
         &self.0.scope
     }
@@ -96,12 +95,12 @@ impl Catalog {
     /// Every context provider, sorted by plugin and name.
     pub fn providers(&self) -> impl Iterator<Item = Provider<'_>> {
         let entries = self.entries()[self.tools().len()..].iter();
-        entries.filter_map(|entry| Some(Provider { entry, traits: entry.provider_descriptor()? }))
+        entries.filter_map(|entry| Some(Provider { entry, descriptor: entry.provider_descriptor()? }))
     }
 
-    /// Reads the global providers, a few at a time. Each has its own text or its own error.
+    /// Reads the global context providers, a few at a time. Returns each provider with its text or its error.
     pub async fn global_context(&self, options: CallOptions) -> Vec<(Provider<'_>, Result<String>)> {
-        // The results are kept whole until the last is there, since that is how they count against a budget.
+        // Each `Output` is kept until the last has arrived, since only an `Output` counts against the result budget.
         let mut outputs = Vec::new();
         for some in self.providers().filter(Provider::is_global).collect::<Vec<_>>().chunks(PROVIDERS_AT_ONCE)
         {
@@ -128,32 +127,33 @@ impl Catalog {
         text_of(name, self.clone().run(Wanted::Provider(name), request.into(), options, Instant::now()).await)
     }
 
-    /// Opens a stream for one response of a model.
+    /// Opens a [`GuardStream`] for one response of a model.
     pub async fn guard(&self, options: GuardOptions) -> Result<GuardStream> {
         GuardStream::open(self, options).await
     }
 
-    /// What went wrong while the catalog was built.
+    /// The errors and warnings from building the catalog.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.0.tables.diagnostics
     }
 
-    /// Finds a tool by plugin and operation. `component:jq` names the plugin `jq` too.
+    /// Finds a tool by plugin and operation. `component:jq` names the plugin `jq` too. The error says why the tool
+    /// is missing, or suggests a similar one.
     pub fn get(&self, plugin: &str, operation: &str) -> Result<&Tool> {
         self.find(plugin, operation).ok_or_else(|| self.not_found(Wanted::Id(plugin, operation)).error)
     }
 
-    /// Finds a tool by the name that a model uses.
+    /// Finds a tool by the name that a model uses. The error is as for [`get`](Self::get).
     pub fn named(&self, name: &str) -> Result<&Tool> {
         self.find_named(name).ok_or_else(|| self.not_found(Wanted::Name(name)).error)
     }
 
-    /// [`get`](Self::get), without the cost of looking for a suggestion.
+    /// Like [`get`](Self::get), but without the cost of looking for a suggestion.
     pub fn find(&self, plugin: &str, operation: &str) -> Option<&Tool> {
         Some(&self.entries()[self.position(Wanted::Id(plugin, operation))?])
     }
 
-    /// [`named`](Self::named), without the cost of looking for a suggestion.
+    /// Like [`named`](Self::named), but without the cost of looking for a suggestion.
     pub fn find_named(&self, name: &str) -> Option<&Tool> {
         Some(&self.entries()[self.position(Wanted::Name(name))?])
     }
@@ -191,23 +191,8 @@ impl Catalog {
                 dispatch::start(Call::new(self, Target::Listed(position), arguments, options, None, began))
                     .await
             }
-            None => Err(Box::pin(self.turn_away(wanted, arguments, options)).await),
+            None => Err(Box::pin(dispatch::refuse_unknown(&self, wanted, arguments, options)).await),
         }
-    }
-
-    /// A call to a name that the catalog lacks is counted like any other, before a suggestion is looked for.
-    async fn turn_away(&self, wanted: Wanted<'_>, arguments: Arguments, options: CallOptions) -> Error {
-        let NotFound { wanted, error } = match dispatch::count_unknown(self, &options).await {
-            Ok(()) => self.not_found_on_worker(wanted).await,
-            Err(error) => NotFound { wanted: wanted.to_string(), error },
-        };
-        let call = Unknown { scope: self.scope().clone(), wanted, arguments, options, parent: None };
-        if call.arguments.0.len() <= dispatch::MAX_BRIEF_ARGUMENTS {
-            return self.dispatcher().turn_away(call, error);
-        }
-        let (catalog, unrecorded) = (self.clone(), error.clone());
-        let recording = move || catalog.dispatcher().turn_away(call, error);
-        self.workers().run(self.scope().tenant(), recording).await.unwrap_or(unrecorded)
     }
 
     /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind", "call_id"}`.
@@ -216,7 +201,7 @@ impl Catalog {
         self.dispatch_with(name, arguments, CallOptions::new()).await
     }
 
-    /// [`dispatch`](Self::dispatch) with options.
+    /// Like [`dispatch`](Self::dispatch), with options.
     pub async fn dispatch_with(
         &self,
         name: &str,
@@ -233,7 +218,8 @@ impl Catalog {
         &self.0.dispatcher
     }
 
-    /// Whether a plugin's calls must queue. A caller that is not shown the exclusive tool must wait for it too.
+    /// Whether a plugin's calls must queue. The whole catalog decides, since a caller who cannot see the exclusive
+    /// tool must still wait for it.
     pub(crate) fn has_exclusive_tool(&self, plugin: &str) -> bool {
         self.whole().0.tables.has_exclusive_tool(plugin)
     }
@@ -250,30 +236,33 @@ impl Catalog {
 /// Methods of [`Catalog`] for Toolcell's own crates.
 #[ext(CatalogExt)]
 pub impl Catalog {
-    /// What all of its narrowings let through, if it was narrowed.
+    /// The combination of all filters that narrowed this catalog, or `None` if it was not narrowed.
     fn filter(&self) -> Option<&ToolFilter> {
         self.0.narrowed_from.as_ref().map(|(_, filter)| filter)
     }
 
+    /// The scope's detectors. If two have the same name, the earlier counts.
     fn detectors(&self) -> impl Iterator<Item = &dyn Detector> {
-        self.0.unlisted.detectors.iter().map(Arc::as_ref)
+        self.0.non_tools.detectors.iter().map(Arc::as_ref)
     }
 
+    /// The scope's connectors. If two have the same name, the earlier counts.
     fn connectors(&self) -> &[Arc<dyn Connector>] {
-        &self.0.unlisted.connectors
+        &self.0.non_tools.connectors
     }
 
+    /// The connector that serves a body type, preferring one that is named after the type.
     fn connector(&self, body_type: &str) -> Option<&Arc<dyn Connector>> {
-        crate::call::connector::pick(self.connectors(), body_type)
+        pick_connector(self.connectors(), body_type)
     }
 
-    /// [`call`](Self::call) for a tool that is in no catalog.
+    /// Like [`call`](Catalog::call), for a tool that is in no catalog.
     async fn call_unlisted(&self, tool: Tool, arguments: Arguments, options: CallOptions) -> Result<Output> {
         let call = Call::new(self.clone(), Target::Unlisted(tool), arguments, options, None, Instant::now());
         dispatch::start(call).await
     }
 
-    /// Where long work for this catalog's tenant is to run.
+    /// The workers on which long work for this catalog's tenant runs.
     fn workers(&self) -> &Arc<Workers> {
         &self.0.dispatcher.workers
     }
@@ -283,7 +272,7 @@ pub impl Catalog {
         self.0.narrowed_from.as_ref().map_or(self, |(whole, _)| whole)
     }
 
-    /// Whether [`Scope::catalog`](crate::Scope::catalog) would wait for a later one.
+    /// Whether plugins are still compiling that [`Scope::catalog`](crate::Scope::catalog) would wait for.
     fn is_partial(&self) -> bool {
         self.diagnostics().iter().any(|it| it.kind == DiagnosticKind::Compiling { is_awaited: true })
     }

@@ -1,5 +1,4 @@
 //! What the host knows of a connector, the plugin behind the configured tools of one body type.
-#![expect(missing_docs, reason = "docs/connectors.md has each field")]
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,39 +18,48 @@ pub trait Connector: Send + Sync + 'static {
     /// The plugin's name.
     fn name(&self) -> &str;
 
-    /// Whether it is part of the host, and not an operator's.
+    /// Whether the connector ships with the host, as opposed to being installed by an operator.
     fn is_bundled(&self) -> bool {
         false
     }
 
-    /// Known without loading it.
+    /// The body type that the connector serves, which is known without loading the plugin.
     fn body_type(&self) -> &str;
 
-    /// What it says of itself.
+    /// Returns what the connector declares in `describe`.
     async fn traits(&self) -> Result<Arc<ConnectorDescriptor>>;
 
-    /// Runs within what is left of the call's limits. A failure that the connector calls uncertain is `unavailable`.
-    async fn run(&self, call: &Call, errand: ConnectorRequest<'_>) -> Result<Output>;
+    /// Runs a request within what is left of the call's limits. A failure that the connector calls uncertain has
+    /// the kind `unavailable`.
+    async fn run(&self, call: &Call, request: ConnectorRequest<'_>) -> Result<Output>;
 }
 
-/// The answer of `describe`, with its schemas compiled.
+/// A connector's answer to `describe`, with its schemas compiled.
 #[derive(Deserialize)]
 pub struct ConnectorDescriptor {
+    /// The body type of the configured tools that the connector serves.
     pub body_type: String,
+    /// The intents that the connector supports, such as `sms`.
     pub intents: Vec<String>,
+    /// The schema of a configured tool's body.
     #[serde(deserialize_with = "compiled")]
     pub body: Schema,
+    /// Present if the connector can poll for the status of messages.
     pub updater: Option<UpdaterDescriptor>,
 }
 
-/// What a poller says of the updaters that use it.
+/// What a polling connector declares about the updaters that use it.
 #[derive(Deserialize)]
 pub struct UpdaterDescriptor {
+    /// The body type of those updaters.
     pub body_type: String,
+    /// The schema of an updater's body.
     #[serde(deserialize_with = "compiled")]
     pub body: Schema,
+    /// Whether each poll is given the external ids of unfinished messages to ask about.
     #[serde(default)]
     pub by_message: bool,
+    /// The ready-made event mappings, by their `type`.
     #[serde(default)]
     pub templates: BTreeMap<String, String>,
 }
@@ -61,31 +69,38 @@ fn compiled<'de, D: Deserializer<'de>>(source: D) -> Result<Schema, D::Error> {
     compiled.map_err(|why| serde::de::Error::custom(format!("a schema {why}")))
 }
 
-/// One use of a connector. The texts are JSON.
+/// One request to a connector.
 #[derive(Clone, Copy)]
 pub struct ConnectorRequest<'a> {
+    /// The configured tool's definition, as JSON.
     pub definition: &'a str,
-    /// An action with its request. Without one, the definition is checked.
+    /// An action's name and its request as JSON. With `None`, the connector only checks the definition.
     pub action: Option<(&'a str, &'a str)>,
-    /// Without one, it has no network.
+    /// The connector's network access. With `None`, it has none.
     pub grant: Option<&'a ConnectorGrant>,
 }
 
-/// What a record grants its connector.
+/// The network access that a configured tool grants its connector.
 #[derive(Clone)]
 pub struct ConnectorGrant {
-    /// For messages.
+    /// The configured tool's slug, for error messages.
     pub tool: String,
-    /// Of the record as it now is. Instances are shared only where this is the same.
+    /// A hash of the tool's id, origin and credentials. Requests share instances only if their hashes are equal.
     pub version: Digest,
+    /// The only host and port that the connector may send requests to.
     pub origin: Destination,
     /// The operator's policy, which must allow the origin too.
     pub hosts: Vec<HostPattern>,
+    /// The credential that the host attaches to the connector's requests, and how it does so.
     pub credential: Option<(SecretScheme, String)>,
 }
 
-/// A plugin that is named after a body type comes first, so that no other can take a bundled type over.
-pub(crate) fn pick<'a>(all: &'a [Arc<dyn Connector>], body_type: &str) -> Option<&'a Arc<dyn Connector>> {
+/// Picks the connector for a body type. A plugin that is named after the type comes first, so that no other plugin
+/// can take a bundled type over.
+pub(crate) fn pick_connector<'a>(
+    all: &'a [Arc<dyn Connector>],
+    body_type: &str,
+) -> Option<&'a Arc<dyn Connector>> {
     let mut serving = all.iter().filter(|it| it.body_type() == body_type);
     let is_named = |it: &&Arc<dyn Connector>| it.name().replace('-', "_").eq_ignore_ascii_case(body_type);
     serving.clone().find(is_named).or_else(|| serving.next())

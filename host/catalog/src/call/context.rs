@@ -11,9 +11,10 @@ use easy_ext::ext;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::call::audit::{Subject, Unknown};
+use crate::call::audit::{Subject, UnknownCall};
 use crate::call::catalog::{NotFound, Wanted};
 use crate::call::{Catalog, CatalogExt, Tool, dispatch};
+use crate::model::json::value_of;
 use crate::model::{
     Arguments, CallOptions, Error, ErrorKind, Limits, LimitsExt, LogLevel, Output, Progress, Result, ScopeId,
     Share, Usage,
@@ -27,9 +28,9 @@ const FUEL_RESERVE: u64 = 100;
 
 /// A call in progress, as the hook and the tool see it. Cloning it is cheap.
 #[derive(Clone)]
-pub struct Call(pub(crate) Arc<State>);
+pub struct Call(pub(crate) Arc<CallState>);
 
-pub(crate) struct State {
+pub(crate) struct CallState {
     pub catalog: Catalog,
     pub options: CallOptions,
     pub began: Instant,
@@ -39,7 +40,7 @@ pub(crate) struct State {
     tool: Target,
     /// The arguments as the caller wrote them.
     pub arguments: String,
-    /// The arguments as a lenient check has mended them, if it did.
+    /// The arguments after coercion, if a lenient check changed them.
     pub coerced: OnceLock<String>,
     limits: Limits,
     fuel: AtomicU64,
@@ -51,7 +52,7 @@ pub(crate) struct State {
 }
 
 pub(crate) enum Target {
-    /// An index, not a clone: scopes share tools, and would contend for the count.
+    /// An index into the catalog's entries. Scopes share tools, so cloning one would contend for its reference count.
     Listed(usize),
     Unlisted(Tool),
 }
@@ -77,13 +78,13 @@ impl Call {
         options.ensure_call_id();
         let mut limits =
             options.applied_to(tool.among(&catalog).limits()).capped(&catalog.dispatcher().ceilings);
-        // Or a tool could get round its fuel limit by calling others.
-        for caller in upwards_from(parent.as_ref()) {
+        // Without this cap, a tool could get round its fuel limit by calling other tools.
+        for caller in call_and_ancestors(parent.as_ref()) {
             let left = caller.limits_left().fuel;
             limits.fuel = limits.fuel.min(left - left / FUEL_RESERVE);
         }
         let timeout = began + limits.timeout;
-        Self(Arc::new(State {
+        Self(Arc::new(CallState {
             deadline: options.deadline.map_or(timeout, |deadline| deadline.min(timeout)),
             arguments: arguments.0,
             coerced: OnceLock::new(),
@@ -102,27 +103,27 @@ impl Call {
         }))
     }
 
-    /// Whom the call is for.
+    /// The scope that the call is made in.
     pub fn scope(&self) -> &ScopeId {
         self.0.catalog.scope()
     }
 
-    /// The snapshot that the call was made from.
+    /// The catalog that the call was made from.
     pub fn catalog(&self) -> &Catalog {
         &self.0.catalog
     }
 
-    /// What is called.
+    /// The tool that is called.
     pub fn tool(&self) -> &Tool {
         self.0.tool.among(&self.0.catalog)
     }
 
-    /// The arguments, which have passed the tool's schema. Of a key that is given twice, the last counts.
+    /// The arguments, which have passed the tool's schema. If a key is repeated, its last value counts.
     pub fn arguments(&self) -> Value {
-        crate::model::json::value_of(self.arguments_json())
+        value_of(self.arguments_json())
     }
 
-    /// The arguments as the caller wrote them, except for what a [lenient](CallOptions::lenient) call has mended.
+    /// The arguments as the caller wrote them, except for values that a [lenient](CallOptions::lenient) call coerced.
     pub fn arguments_json(&self) -> &str {
         self.0.coerced.get().unwrap_or(&self.0.arguments)
     }
@@ -148,22 +149,24 @@ impl Call {
         self.0.options.data.as_deref()?.downcast_ref()
     }
 
-    /// The limits in force.
+    /// The limits of this call, after its options and the host's ceilings are applied.
     pub fn limits(&self) -> &Limits {
         &self.0.limits
     }
 
-    /// Tells the caller how far the work is.
+    /// Reports progress to the caller's [`on_progress`](CallOptions::on_progress) callback, if it has one.
     pub fn progress(&self, done: f64, total: Option<f64>, message: Option<String>) {
-        // JSON has no spelling for the others.
+        // JSON cannot represent NaN or infinity.
         if let Some(report) = self.0.options.on_progress.as_ref().filter(|_| done.is_finite()) {
             report(Progress { done, total: total.filter(|total| total.is_finite()), message });
         }
     }
 
-    /// Passes a log line on to the caller, if it listens.
+    /// Passes a log line to the caller's [`on_log`](CallOptions::on_log) callback, if it has one.
     pub fn log(&self, level: LogLevel, message: &str) {
-        self.0.options.on_log.iter().for_each(|report| report(level, message));
+        if let Some(report) = &self.0.options.on_log {
+            report(level, message);
+        }
     }
 
     /// Sets [`Usage::warm`]. The first instance that serves the call decides.
@@ -171,14 +174,14 @@ impl Call {
         self.0.warm.get_or_init(|| is_warm);
     }
 
-    /// Adds to the call's [`Usage`].
+    /// Adds `fuel` to the call's [`Usage`], and raises its peak memory to at least `peak_memory`.
     pub fn charge(&self, fuel: u64, peak_memory: u64) {
         self.0.fuel.fetch_add(fuel, Relaxed);
         self.0.peak_memory.fetch_max(peak_memory, Relaxed);
     }
 
-    /// Calls another tool of the same snapshot by its catalog name, on this call's permit and within its
-    /// deadline. The hook sees that call too.
+    /// Calls another tool of the same catalog by its name. The nested call needs no admission of its own, and ends
+    /// by this call's deadline. The hook sees the nested call too.
     pub async fn call_tool(&self, name: &str, arguments: impl Into<Arguments>) -> Result<Output> {
         let (arguments, options) = (arguments.into(), self.0.options.for_nested_call(self.0.deadline));
         // What a plugin was granted does not depend on what its caller may see.
@@ -188,8 +191,8 @@ impl Call {
             None => {
                 let NotFound { wanted, error } = catalog.not_found(Wanted::Name(name));
                 let (scope, parent) = (self.scope().clone(), Some(self.clone()));
-                let call = Unknown { scope, wanted, arguments, options, parent };
-                return Err(self.catalog().dispatcher().turn_away(call, error));
+                let call = UnknownCall { scope, wanted, arguments, options, parent };
+                return Err(self.catalog().dispatcher().record_unknown(call, error));
             }
         };
         self.nest(tool, arguments, options).await
@@ -204,7 +207,7 @@ impl Call {
             self.catalog().dispatcher().record(|| Subject::Known(nested), Some(&error), Usage::default());
             return Err(error);
         }
-        let _bill = Bill { from: &nested, to: self };
+        let _transfer = FuelTransfer { from: &nested, to: self };
         Box::pin(dispatch::run(&nested)).await
     }
 
@@ -213,7 +216,7 @@ impl Call {
     }
 
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = &Self> {
-        upwards_from(self.0.parent.as_ref())
+        call_and_ancestors(self.0.parent.as_ref())
     }
 
     pub(crate) fn usage(&self) -> Usage {
@@ -229,41 +232,47 @@ impl Call {
 /// Methods of [`Call`] for Toolcell's own crates.
 #[ext(CallExt)]
 pub impl Call {
-    /// Notes something that the tool was refused. False if it is not new, or there are enough.
+    /// Records something that the tool tried without a grant. Returns false if it is a repeat, or if the list is full.
     fn note_refusal(&self, refusal: &str) -> bool {
         let mut refusals = self.0.refusals.lock();
         let is_new = refusals.len() < MAX_REFUSALS && !refusals.iter().any(|known| known == refusal);
-        refusals.extend(is_new.then(|| refusal.to_owned()));
+        if is_new {
+            refusals.push(refusal.to_owned());
+        }
         is_new
     }
 
+    /// The refusals that have been recorded so far.
     fn refusals(&self) -> Vec<String> {
         self.0.refusals.lock().clone()
     }
 
-    /// Notes that a service of the host's, such as its database, failed the tool.
+    /// Records that a service of the host, such as its database, failed while the tool was using it.
     fn note_outage(&self) {
         self.0.met_outage.store(true, Relaxed);
     }
 
+    /// Whether [`note_outage`](CallExt::note_outage) was called.
     fn met_outage(&self) -> bool {
         self.0.met_outage.load(Relaxed)
     }
 
-    /// Notes that a request of the tool's may have left the host.
+    /// Records that an HTTP request of the tool may have left the host.
     fn note_request(&self) {
         self.0.made_request.store(true, Relaxed);
     }
 
+    /// Whether [`note_request`](CallExt::note_request) was called.
     fn made_request(&self) -> bool {
         self.0.made_request.load(Relaxed)
     }
 
+    /// When the call must end: at its timeout or at the caller's deadline, whichever is earlier.
     fn deadline(&self) -> Instant {
         self.0.deadline
     }
 
-    /// The limits, less the fuel that is burnt.
+    /// The call's limits, less the fuel that it has used.
     fn limits_left(&self) -> Limits {
         Limits { fuel: self.0.limits.fuel.saturating_sub(self.0.fuel.load(Relaxed)), ..self.0.limits }
     }
@@ -280,24 +289,24 @@ pub impl Call {
         share
     }
 
-    /// [`call_tool`](Self::call_tool) for a tool that is in no catalog.
+    /// Like [`call_tool`](Call::call_tool), for a tool that is in no catalog, and with a call id of its own.
     async fn call_unlisted(&self, tool: Tool, call_id: &str, arguments: Arguments) -> Result<Output> {
         let options = self.0.options.for_nested_call(self.0.deadline).call_id(call_id);
         self.nest(Target::Unlisted(tool), arguments, options).await
     }
 }
 
-pub(crate) fn upwards_from(call: Option<&Call>) -> impl Iterator<Item = &Call> {
+pub(crate) fn call_and_ancestors(call: Option<&Call>) -> impl Iterator<Item = &Call> {
     std::iter::successors(call, |call| call.0.parent.as_ref())
 }
 
 /// Passes a nested call's fuel up to its parent, also when it is dropped unfinished.
-struct Bill<'a> {
+struct FuelTransfer<'a> {
     from: &'a Call,
     to: &'a Call,
 }
 
-impl Drop for Bill<'_> {
+impl Drop for FuelTransfer<'_> {
     fn drop(&mut self) {
         self.to.charge(self.from.0.fuel.load(Relaxed), 0);
     }

@@ -1,4 +1,4 @@
-//! The one way for a call: quota, schema check, hook, queues, admission, the tool, result check.
+//! The steps of every call: quota, schema check, hook, queues, admission, the tool, result check.
 
 mod wording;
 
@@ -11,15 +11,14 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use self::wording::{refuse_arguments, refuse_output};
-use crate::call::audit::{Subject, Unknown};
-use crate::call::catalog::SharedTables;
+use crate::call::audit::{Subject, UnknownCall};
+use crate::call::catalog::{NotFound, TableInterner, Wanted};
 use crate::call::context::Target;
 use crate::call::queues::CallQueues;
 use crate::call::stream::Streams;
 use crate::call::{Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, Tool, ToolExt};
-use crate::capacity::admission::{Admission, Permit};
-use crate::capacity::stop::{Stop, until_stopped};
-use crate::capacity::workers::{self, Until, Workers};
+use crate::capacity::workers::{self, StopPolicy, Workers};
+use crate::capacity::{Admission, Permit, Stop, until_stopped};
 use crate::model::text::duration;
 use crate::model::{
     Arguments, Budget, CallOptions, Error, ErrorKind, Limits, Output, OutputExt, Result, Share, ToolId,
@@ -27,16 +26,16 @@ use crate::model::{
 };
 use crate::schema::{self, Effort, Rejection};
 
-/// The tree of shorter arguments is too small to count.
+/// Arguments up to this size do not count against the budget for decoded values.
 const UNCOUNTED_ARGUMENTS: usize = 64 << 10;
-/// Even a refused call has its arguments hashed for its record. Longer ones would hold up an executor thread.
-pub(crate) const MAX_BRIEF_ARGUMENTS: usize = 256 << 10;
+/// A call with longer arguments moves to a worker, since even a refused call has them hashed for its record.
+const MAX_BRIEF_ARGUMENTS: usize = 256 << 10;
 
 /// What [`Quotas`] is shown as the tool of a call to an unknown name.
-static UNKNOWN: LazyLock<Result<Tool>> =
+static UNKNOWN_TOOL: LazyLock<Result<Tool>> =
     LazyLock::new(|| Tool::builder(ToolId::BUILT_IN, "unknown").run(async |_| Ok(serde_json::Value::Null)));
 
-/// The hook's answer.
+/// A [hook](crate::RegistryBuilder::hook)'s decision on a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Decision {
@@ -48,7 +47,7 @@ pub enum Decision {
 
 pub(crate) type Hook = Box<dyn Fn(Call) -> BoxFuture<'static, Decision> + Send + Sync>;
 
-/// What every call of a registry passes.
+/// The checks, limits and queues that all calls of a registry share.
 pub(crate) struct Dispatcher {
     pub hooks: Vec<Hook>,
     pub admission: Admission,
@@ -56,7 +55,8 @@ pub(crate) struct Dispatcher {
     /// How long a call waits for its tenant's clients to read earlier results.
     pub wait: Duration,
     pub workers: Arc<Workers>,
-    pub tables: SharedTables,
+    pub tables: TableInterner,
+    /// The budget for large arguments that have been decoded, in bytes.
     pub values: Arc<Budget>,
     pub queues: CallQueues,
     pub streams: Streams,
@@ -69,12 +69,12 @@ impl Dispatcher {
         if !self.audits.is_empty() {
             let failure = error.map(|error| (error.kind(), error.message().into()));
             let record = CallRecord { subject: subject(), ended: SystemTime::now(), failure, usage };
-            self.audits.iter().for_each(|audit| contain(|| audit.record(&record)));
+            self.audits.iter().for_each(|audit| ignore_panic(|| audit.record(&record)));
         }
     }
 
-    /// Records a call that ended before its tool was found, and gives the error for its caller.
-    pub fn turn_away(&self, mut call: Unknown, error: Error) -> Error {
+    /// Records a call that ended before its tool was found, and returns the error for its caller.
+    pub fn record_unknown(&self, mut call: UnknownCall, error: Error) -> Error {
         call.options.ensure_call_id();
         let error = error.of_unstarted(&call.options);
         self.record(|| Subject::Unknown(Arc::new(call)), Some(&error), Usage::default());
@@ -95,7 +95,7 @@ impl CallAccounting<'_> {
         let (call, dispatcher) = (self.call, self.call.catalog().dispatcher());
         self.is_settled = true;
         if let Some(quotas) = dispatcher.quotas.as_ref().filter(|_| self.counted) {
-            contain(|| quotas.end(call, usage));
+            ignore_panic(|| quotas.end(call, usage));
         }
         dispatcher.record(|| Subject::Known(call.clone()), error, usage);
     }
@@ -110,40 +110,62 @@ impl Drop for CallAccounting<'_> {
     }
 }
 
-/// A panic in the host's bookkeeping has been reported by its hook, and must not cost the answer.
-fn contain(bookkeeping: impl FnOnce()) {
+/// Ignores a panic in the host's quota or audit code. The panic hook has reported it, and the call must still answer.
+fn ignore_panic(bookkeeping: impl FnOnce()) {
     let _ = std::panic::catch_unwind(AssertUnwindSafe(bookkeeping));
 }
 
-/// Counts a call to an unknown name in and out, or gives the quota's refusal.
-pub(crate) async fn count_unknown(catalog: &Catalog, options: &CallOptions) -> Result<()> {
+/// Refuses and records a call to a name that the catalog lacks. The call counts against the quota like any other,
+/// before a suggestion is looked for.
+pub(crate) async fn refuse_unknown(
+    catalog: &Catalog,
+    wanted: Wanted<'_>,
+    arguments: Arguments,
+    options: CallOptions,
+) -> Error {
+    let NotFound { wanted, error } = match count_unknown(catalog, &options).await {
+        Ok(()) => catalog.not_found_on_worker(wanted).await,
+        Err(error) => NotFound { wanted: wanted.to_string(), error },
+    };
+    let call = UnknownCall { scope: catalog.scope().clone(), wanted, arguments, options, parent: None };
+    if call.arguments.0.len() <= MAX_BRIEF_ARGUMENTS {
+        return catalog.dispatcher().record_unknown(call, error);
+    }
+    // `leave_executor` works only inside `Workers::drive`, which this call never enters.
+    let (owned, unrecorded) = (catalog.clone(), error.clone());
+    let recording = move || owned.dispatcher().record_unknown(call, error);
+    catalog.workers().run(catalog.scope().tenant(), recording).await.unwrap_or(unrecorded)
+}
+
+/// Counts a call to an unknown name against the quota, or returns the quota's refusal.
+async fn count_unknown(catalog: &Catalog, options: &CallOptions) -> Result<()> {
     let Some(quotas) = catalog.dispatcher().quotas.as_ref().filter(|_| !options.is_background) else {
         return Ok(());
     };
-    let tool = Target::Unlisted(UNKNOWN.clone()?);
+    let tool = Target::Unlisted(UNKNOWN_TOOL.clone()?);
     let call = Call::new(catalog.clone(), tool, "{}".into(), options.clone(), None, Instant::now());
     let counting = pin!(AssertUnwindSafe(quotas.begin(&call)).catch_unwind());
     let counted = until_stopped(counting, call.0.began, Some(call.0.deadline), options.cancellation.as_ref());
     if let Ok(Ok(verdict)) = counted.await {
         verdict?;
-        contain(|| quotas.end(&call, Usage::default()));
+        ignore_panic(|| quotas.end(&call, Usage::default()));
     }
     Ok(())
 }
 
-/// [`run`] for a call that has no parent. If it turns out long, it moves to a worker with all its nested calls.
+/// Runs a call that has no parent. If the call turns out long, it moves to a worker with all its nested calls.
 pub(crate) async fn start(call: Call) -> Result<Output> {
     let CallOptions { cancellation, drops_in_background, .. } = &call.0.options;
     let (deadline, cancellation) = (Some(call.0.deadline), cancellation.as_ref());
-    let until = Until { deadline, cancellation, drop_waits: !drops_in_background };
+    let stop_policy = StopPolicy { deadline, cancellation, drop_waits: !drops_in_background };
     let owned = call.clone();
     let running = Box::pin(async move { run(&owned).await });
-    let outcome = call.catalog().workers().drive(call.scope().tenant(), until, running).await;
+    let outcome = call.catalog().workers().drive(call.scope().tenant(), stop_policy, running).await;
     outcome
         .unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "the host shut down before the call ended")))
 }
 
-/// Runs a call to its end. It never panics.
+/// Runs a call to its end. A panic in any step becomes an error.
 pub(crate) async fn run(call: &Call) -> Result<Output> {
     let options = &call.0.options;
     let mut accounting = CallAccounting { call, counted: false, started: false, is_settled: false };
@@ -240,7 +262,8 @@ async fn reserve_for_tree(call: &Call) -> Share {
     call.reserve_for_values(size.unwrap_or_default()).await
 }
 
-/// A result cannot be refused once the tool has run, so the room for it is awaited before.
+/// Waits until the tenant's clients have read enough earlier results. The wait comes before the tool runs, since a
+/// result cannot be refused afterwards.
 async fn wait_for_readers(call: &Call, budget: &Budget) -> Result<()> {
     let (tenant, wait) = (call.scope().tenant(), call.catalog().dispatcher().wait);
     tokio::time::timeout(wait, budget.until_unspent(tenant)).await.map_err(|_| {
@@ -249,7 +272,7 @@ async fn wait_for_readers(call: &Call, budget: &Budget) -> Result<()> {
     })
 }
 
-/// A nested call needs no permit. Queueing for one, it could wait for ever on its own parent.
+/// Waits for admission. A nested call needs no permit, since it could wait for ever on its own parent.
 async fn admit(call: &Call) -> Result<Option<Permit<'_>>> {
     if call.is_nested() {
         return Ok(None);

@@ -3,25 +3,25 @@
 use crate::call::{Diagnostic, DiagnosticKind, Tool};
 use crate::model::ToolIdExt;
 
-/// The tools that a caller is narrowed to. See [`Catalog::narrowed`](crate::Catalog::narrowed).
+/// Selects the tools that a caller may see and call. See [`Catalog::narrowed`](crate::Catalog::narrowed).
 ///
 /// An entry is a plugin (`jq`), a tool (`text__stats`), or the start of tools' names (`mcp__github__*`).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolFilter(Vec<Entries>);
 
-/// The entries of one narrowing. A filter lets through what all of its narrowings do.
+/// The entries of one narrowing. A filter admits a tool only if all of its narrowings do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Entries(Vec<String>);
 
 impl ToolFilter {
-    /// Lets through what any of the entries names.
+    /// Creates a filter that admits the tools that any of the entries names.
     pub fn new(entries: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self(vec![Entries(entries.into_iter().map(Into::into).collect())])
     }
 
-    /// Whether it lets this tool through.
+    /// Whether the filter admits this tool. The built-in `list_tools` is always admitted.
     pub fn admits(&self, tool: &Tool) -> bool {
-        // It only tells the caller what else is let through.
+        // `list_tools` shows only the tools that the filter admits.
         (tool.is_builtin() && tool.name() == "list_tools") || self.0.iter().all(|it| it.admits(tool))
     }
 
@@ -29,10 +29,10 @@ impl ToolFilter {
     pub(crate) fn concerns_caller(&self, diagnostic: &Diagnostic) -> bool {
         let is_outage = diagnostic.is_outage || diagnostic.kind == DiagnosticKind::UpstreamError;
         let Some(plugin) = &diagnostic.plugin else { return diagnostic.is_outage };
-        self.0.iter().all(|it| it.admits_plugin(plugin) || (is_outage && it.reaches_into(plugin)))
+        self.0.iter().all(|it| it.admits_plugin(plugin) || (is_outage && it.names_tools_of(plugin)))
     }
 
-    /// Lets through what both do.
+    /// Returns a filter that admits only what both filters do.
     pub(crate) fn intersection(&self, other: &Self) -> Self {
         Self(self.0.iter().chain(&other.0).cloned().collect())
     }
@@ -43,12 +43,16 @@ impl Entries {
         self.admits_plugin(tool.id().plugin())
             || self.0.iter().any(|entry| match entry.strip_suffix('*') {
                 Some(start) => tool.full_name().starts_with(start),
-                None => tool.name() == entry || tool.full_name() == **entry || tool.id().is_spelled(entry),
+                None => {
+                    tool.name() == entry
+                        || tool.id().is_spelled(entry)
+                        || (!tool.is_prefixed() && tool.id().operation() == entry)
+                }
             })
     }
 
     /// Whether an entry names some of this plugin's tools.
-    fn reaches_into(&self, plugin: &str) -> bool {
+    fn names_tools_of(&self, plugin: &str) -> bool {
         self.0.iter().any(|entry| entry.strip_prefix(plugin).is_some_and(|rest| rest.starts_with("__")))
     }
 

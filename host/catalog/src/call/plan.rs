@@ -1,4 +1,4 @@
-//! What joins a scope's workspace to the plugin that runs its plans. Each comes from a source of its own.
+//! The traits between a scope's workspace and the plugin that runs its plans, which come from different sources.
 
 use std::sync::Arc;
 
@@ -14,8 +14,8 @@ pub const CODE_EXEC: &str = "code-exec";
 /// A plugin of the `code-exec` world.
 #[async_trait]
 pub trait Runner: Send + Sync + 'static {
-    /// The tool `code_exec` for one workspace.
-    async fn tool(&self, site: Arc<dyn OpenWorkspace>) -> Result<Tool>;
+    /// Returns the tool `code_exec` for one workspace.
+    async fn tool(&self, workspace: Arc<dyn OpenWorkspace>) -> Result<Tool>;
 }
 
 /// A scope's workspace, under its policy.
@@ -27,23 +27,23 @@ pub trait OpenWorkspace: Send + Sync + 'static {
     /// What the policy allows and forbids, in sentences for a model.
     fn describe_policy(&self) -> &str;
 
-    /// Waits for the workspace's lock.
+    /// Starts a plan, after waiting for the workspace's lock.
     async fn open(&self, options: PlanOptions) -> Result<Box<dyn Plan>>;
 }
 
-/// A plan in progress. Dropping it ends its command, and undoes what an atomic one has not committed.
+/// A plan in progress. Dropping a plan ends its command, and undoes what an atomic plan has not committed.
 #[async_trait]
 pub trait Plan: Send + Sync {
     /// Calls a nested tool on behalf of `parent`, if the policy allows it.
     async fn invoke(&self, parent: &Call, call_id: &str, tool: &str, arguments: String) -> Result<Output>;
 
-    /// Keeps the patches so far.
+    /// Makes the patches so far permanent.
     async fn commit(&self) -> Result<()>;
 
     /// Undoes the patches since the last commit.
     async fn roll_back(&self) -> Result<()>;
 
-    /// As dropping it, but without holding up the executor.
+    /// Ends the plan as dropping it does, but without blocking the executor.
     async fn close(self: Box<Self>);
 }
 
@@ -51,19 +51,19 @@ pub trait Plan: Send + Sync {
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct PlanOptions {
-    /// Whether its patches are undone unless it commits.
+    /// Whether the plan's patches are undone unless it commits.
     pub atomic: bool,
-    /// Whether it gives up patches and commands, and so may run beside others that do.
+    /// Whether the plan does without patches and commands, and so may run beside other read-only plans.
     pub read_only: bool,
 }
 
-/// What a policy allows.
+/// What a workspace's policy allows a plan to do.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct PlanPolicy {
-    /// Patches.
+    /// Whether a plan may apply patches.
     pub write: bool,
-    /// Commands.
+    /// Whether a plan may run commands.
     pub run: bool,
-    /// The budget of a whole result.
+    /// The maximum size of a plan's whole result, in bytes.
     pub max_result_bytes: u64,
 }

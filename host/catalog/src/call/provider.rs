@@ -1,4 +1,4 @@
-//! Context providers: entries of a catalog that give text for a prompt.
+//! Context providers: entries of a catalog that return text for a prompt.
 
 use easy_ext::ext;
 
@@ -10,55 +10,56 @@ use crate::schema::ProviderDescriptor;
 #[derive(Clone, Copy, Debug)]
 pub struct Provider<'a> {
     pub(crate) entry: &'a Tool,
-    pub(crate) traits: &'a ProviderDescriptor,
+    pub(crate) descriptor: &'a ProviderDescriptor,
 }
 
 impl<'a> Provider<'a> {
-    /// Such as `notes__index`.
+    /// The provider's name in the catalog, such as `notes__index`.
     pub fn name(&self) -> &'a str {
         self.entry.name()
     }
 
-    /// The plugin that exports it.
+    /// The plugin that exports the provider.
     pub fn plugin(&self) -> &'a str {
         self.entry.id().plugin()
     }
 
-    /// The hash of that plugin's component.
+    /// The hash of the plugin's component.
     pub fn digest(&self) -> Option<Digest> {
         self.entry.digest()
     }
 
-    /// What it gives.
+    /// Describes the text that the provider returns.
     pub fn description(&self) -> &'a str {
         self.entry.description()
     }
 
-    /// Whether it belongs in every prompt. The others are read on request.
+    /// Whether the provider's text belongs in every prompt. Other providers are read on request.
     pub fn is_global(&self) -> bool {
-        self.traits.global
+        self.descriptor.global
     }
 
-    /// The URI that it asks to have as an MCP resource. Each `{part}` is a member of the request.
+    /// The URI that the provider asks to have as an MCP resource. Each `{part}` is a member of the request.
     pub fn uri(&self) -> Option<&'a str> {
-        self.traits.uri.as_deref()
+        self.descriptor.uri.as_deref()
     }
 
-    /// For example `text/markdown`.
+    /// The media type of the provider's content, such as `text/markdown`.
     pub fn media_type(&self) -> &'a str {
         let default = if self.is_binary() { "application/octet-stream" } else { "text/plain" };
-        self.traits.media_type.as_deref().unwrap_or(default)
+        self.descriptor.media_type.as_deref().unwrap_or(default)
     }
 
-    /// Whether its text is bytes in base64.
+    /// Whether the provider's text is bytes in base64.
     pub fn is_binary(&self) -> bool {
-        self.traits.binary
+        self.descriptor.binary
     }
 }
 
 /// Methods of [`Provider`] for Toolcell's own crates.
 #[ext(ProviderExt)]
 pub impl<'a> Provider<'a> {
+    /// The catalog entry through which the provider is called.
     fn entry(&self) -> &'a Tool {
         self.entry
     }

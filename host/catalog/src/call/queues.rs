@@ -16,14 +16,14 @@ const ALL_PERMITS: u32 = 1 << 24;
 /// The scope, the plugin and, for a session's queue, the session.
 type Key = (ScopeId, Box<str>, Option<Arc<str>>);
 
-/// Calls wait here before admission, so that a backlog takes no slots. Each queue is first come, first served.
+/// The queues in which calls wait before admission, so that a backlog takes no slots. Each is first come, first served.
 pub(crate) struct CallQueues {
     /// Each queue, with the number of calls in it.
     queues: Mutex<HashMap<Key, (usize, Arc<Semaphore>)>>,
     calls: Arc<Budget>,
 }
 
-/// A call's place in a queue, which is given up on drop.
+/// A call's position in a queue, which is released on drop.
 pub(crate) struct Turn<'a> {
     queues: &'a CallQueues,
     key: Key,
@@ -32,11 +32,11 @@ pub(crate) struct Turn<'a> {
 }
 
 impl CallQueues {
-    pub fn new(most_per_tenant: usize) -> Self {
-        Self { queues: Mutex::default(), calls: Budget::new(usize::MAX, most_per_tenant) }
+    pub fn new(max_per_tenant: usize) -> Self {
+        Self { queues: Mutex::default(), calls: Budget::new(usize::MAX, max_per_tenant) }
     }
 
-    /// Returns once the session's earlier calls have ended. The place is taken in the first poll.
+    /// Returns once the session's earlier calls have ended. The call joins the queue at the first poll.
     pub async fn join_session(&self, call: &Call, session: &Arc<str>) -> Result<Turn<'_>> {
         let plugin = call.tool().id().plugin();
         if callers_in_plugin(call).any(|caller| caller.tool().keeps_sessions()) {

@@ -12,30 +12,31 @@ use crate::call::Call;
 use crate::model::text::duration;
 use crate::model::{Error, ErrorKind, Result, TenantId, Usage};
 
-/// Decides whether a tenant may make another call. [`QuotaTable`] is a ready-made one.
+/// Decides whether a tenant may make another call. [`QuotaTable`] is a ready-made implementation.
 #[async_trait]
 pub trait Quotas: Send + Sync + 'static {
-    /// Counts a call in, or refuses it, usually as [`ErrorKind::Busy`]. It comes before every other check.
-    /// Nested calls count as part of their parent. A call to a name that the catalog lacks has the tool `toolcell/unknown`.
+    /// Counts the start of a call, or refuses the call, usually as [`ErrorKind::Busy`]. This runs before every
+    /// other check. Nested calls count as part of their parent. A call to a name that the catalog lacks has the
+    /// tool `toolcell/unknown`.
     async fn begin(&self, call: &Call) -> Result<()>;
 
-    /// Counts out a call that `begin` let in, however it ended. It must not block.
+    /// Counts the end of a call that `begin` accepted, however it ended. This method must not block.
     fn end(&self, call: &Call, usage: Usage);
 }
 
-/// What one tenant may use, over all of its environments. What is None has no quota.
+/// What one tenant may use, over all of its environments. A field that is `None` sets no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Quota {
-    /// Calls in progress, running or waiting.
+    /// The limit on calls in progress, running or waiting.
     pub concurrency: Option<u64>,
-    /// Calls begun.
+    /// The rate at which calls may start.
     pub calls: Option<Rate>,
-    /// Fuel burnt. A call is charged when it ends, so those in progress can overdraw it.
+    /// The rate at which fuel may be used. A call is charged when it ends, so calls in progress can exceed the rate.
     pub fuel: Option<Rate>,
 }
 
-/// An amount for each period. All of it may be spent at once, and it comes back evenly.
+/// An amount for each period, as in a token bucket: all of it may be spent at once, and it refills evenly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {
     amount: u64,
@@ -43,7 +44,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    /// An amount of 0 counts as 1.
+    /// Creates a rate of `amount` for each `period`. An amount of 0 counts as 1.
     pub fn new(amount: u64, period: Duration) -> Self {
         Self { amount: amount.max(1), period }
     }
@@ -53,19 +54,20 @@ impl Rate {
     }
 }
 
-/// What a tenant has spent, and had not got back at `as_of`. Amounts, so that a new rate applies to them at once.
+/// What a tenant has spent of its quota that has not yet refilled. Storing amounts lets a new rate apply at once.
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
-#[expect(missing_docs, reason = "each is named as in a quota")]
 pub struct Account {
+    /// The calls that count against [`Quota::calls`].
     pub calls: f64,
+    /// The fuel that counts against [`Quota::fuel`].
     pub fuel: f64,
-    /// In seconds, by any one clock.
+    /// When the amounts were last updated, in seconds on the clock that `catch_up` is given.
     as_of: f64,
 }
 
 impl Account {
-    /// Gives back what the time since has earned.
+    /// Subtracts what has refilled since the last update. `now` is in seconds, always on the same clock.
     pub fn catch_up(&mut self, quota: &Quota, now: f64) {
         let seconds = (now - self.as_of).max(0.0);
         for (spent, rate) in [(&mut self.calls, quota.calls), (&mut self.fuel, quota.fuel)] {
@@ -74,7 +76,7 @@ impl Account {
         self.as_of = self.as_of.max(now);
     }
 
-    /// Charges for one more call beside those that are `running`, or refuses it.
+    /// Charges for one more call, or refuses it as `busy`. `running` is the number of calls already in progress.
     pub fn admit(&mut self, tenant: &TenantId, quota: &Quota, running: u64) -> Result<()> {
         let busy = |quota: String, wait: Duration| {
             let wait = wait + Duration::from_millis(1);

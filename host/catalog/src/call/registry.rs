@@ -11,49 +11,48 @@ use easy_ext::ext;
 use futures_util::FutureExt;
 use tokio::sync::Notify;
 
-use crate::call::catalog::SharedTables;
+use crate::call::catalog::TableInterner;
 use crate::call::dispatch::{Dispatcher, Hook};
 use crate::call::queues::CallQueues;
-use crate::call::scope::Slot;
+use crate::call::scope::ScopeSlot;
 use crate::call::stream::Streams;
 use crate::call::{Audit, Call, Decision, Quotas, Scope, StreamLimits, StreamStats, ToolSource};
-use crate::capacity::Capacity;
-use crate::capacity::admission::Admission;
 use crate::capacity::workers::Workers;
+use crate::capacity::{Admission, Capacity};
 use crate::model::{Budget, Limits, LimitsExt, Result, ScopeId, Sweeper};
 
-/// The bytes that large arguments may take once they are decoded, which is up to 70 times their text.
-const NODE_VALUES: usize = 1 << 30;
-const TENANT_VALUES: usize = 256 << 20;
+/// The bytes that large arguments may take on the node once they are decoded, which is up to 70 times their text.
+const NODE_DECODED_BYTES: usize = 1 << 30;
+const TENANT_DECODED_BYTES: usize = 256 << 20;
 
 /// The sources of tools, and the catalogs built from them. Cloning it is cheap.
 #[derive(Clone)]
-pub struct Registry(pub(crate) Arc<Shared>);
+pub struct Registry(pub(crate) Arc<RegistryState>);
 
 /// A handle that does not keep the registry alive, for the sources inside it.
 #[derive(Clone)]
-pub struct WeakRegistry(Weak<Shared>);
+pub struct WeakRegistry(Weak<RegistryState>);
 
 impl WeakRegistry {
-    /// The registry, unless it is gone.
+    /// Returns the registry, unless it has been dropped.
     pub fn upgrade(&self) -> Option<Registry> {
         self.0.upgrade().map(Registry)
     }
 }
 
-pub(crate) struct Shared {
+pub(crate) struct RegistryState {
     pub sources: Vec<Arc<dyn ToolSource>>,
     pub dispatcher: Arc<Dispatcher>,
     pub ttl: Duration,
     /// Rises whenever all catalogs are invalidated.
     pub generation: AtomicU64,
     pub invalidated: Notify,
-    slots: DashMap<ScopeId, Arc<Slot>>,
+    slots: DashMap<ScopeId, Arc<ScopeSlot>>,
     sweeper: Sweeper,
 }
 
 impl Registry {
-    /// Starts with no sources, no hook and the default capacity.
+    /// Returns a builder with no sources, no hook and the default capacity.
     pub fn builder() -> RegistryBuilder {
         RegistryBuilder {
             sources: Vec::new(),
@@ -67,31 +66,31 @@ impl Registry {
         }
     }
 
-    /// A handle on one tenant's environment. Fails on a bad id.
+    /// Returns a handle on one environment of one tenant. Fails if an id is invalid.
     pub fn scope(&self, tenant: impl AsRef<str>, env: impl AsRef<str>) -> Result<Scope> {
         let id = ScopeId::new(tenant, env)?;
         let known = self.0.slots.get(&id).map(|slot| slot.clone());
         let slot = known.unwrap_or_else(|| {
             self.forget_unused_scopes();
-            self.0.slots.entry(id.clone()).or_insert_with(|| Arc::new(Slot::new(id))).clone()
+            self.0.slots.entry(id.clone()).or_insert_with(|| Arc::new(ScopeSlot::new(id))).clone()
         });
         Ok(Scope::new(self.clone(), slot))
     }
 
-    /// Has every scope build its catalog anew when it is next needed.
+    /// Makes every scope rebuild its catalog when it is next needed.
     pub fn invalidate(&self) {
         self.0.generation.fetch_add(1, SeqCst);
         self.0.invalidated.notify_waiters();
     }
 
-    /// What all guard streams have done.
+    /// Returns the counts for all guard streams so far.
     pub fn stream_stats(&self) -> StreamStats {
         self.0.dispatcher.streams.stats()
     }
 
     /// Keeps the map in proportion to the scopes in use, at a constant cost per new scope.
     fn forget_unused_scopes(&self) {
-        let Shared { slots, sweeper, .. } = &*self.0;
+        let RegistryState { slots, sweeper, .. } = &*self.0;
         sweeper.sweep_if_due(slots.len(), || {
             let now = Instant::now();
             slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.current(self, now).is_some());
@@ -103,11 +102,12 @@ impl Registry {
 /// Methods of [`Registry`] for Toolcell's own crates.
 #[ext(RegistryExt)]
 pub impl Registry {
-    /// [`invalidate`](Self::invalidate) for some scopes.
+    /// Like [`invalidate`](Registry::invalidate), but only for the scopes that `is_stale` selects.
     fn invalidate_where(&self, is_stale: impl Fn(&ScopeId) -> bool) {
         self.0.slots.iter().filter(|slot| is_stale(slot.key())).for_each(|slot| slot.invalidate());
     }
 
+    /// Returns a handle that does not keep the registry alive.
     fn downgrade(&self) -> WeakRegistry {
         WeakRegistry(Arc::downgrade(&self.0))
     }
@@ -133,14 +133,15 @@ pub struct RegistryBuilder {
 }
 
 impl RegistryBuilder {
-    /// Adds a source. Where two sources offer one name, the earlier keeps it.
+    /// Adds a source of tools. If two sources offer the same name, the earlier source keeps it.
     pub fn source(mut self, source: impl ToolSource) -> Self {
         self.sources.push(Arc::new(source));
         self
     }
 
-    /// Decides on every call, nested ones included, after its arguments are checked and before it is
-    /// admitted. Its time counts against the call's deadline. With several hooks, all must allow.
+    /// Adds a hook that allows or denies every call, nested ones included. The hook runs after the arguments are
+    /// checked and before the call is admitted, and its time counts against the call's deadline. With several
+    /// hooks, all must allow the call.
     pub fn hook<F>(mut self, hook: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Decision> + Send + 'static,
@@ -149,7 +150,7 @@ impl RegistryBuilder {
         self
     }
 
-    /// Decides whether a tenant may make another call. By default, only the capacity does.
+    /// Sets the quotas that decide whether a tenant may make another call. By default, only the capacity limits calls.
     pub fn quotas(self, quotas: impl Quotas) -> Self {
         Self { quotas: Some(Arc::new(quotas)), ..self }
     }
@@ -160,27 +161,27 @@ impl RegistryBuilder {
         self
     }
 
-    /// How long a catalog is shared before it is built again. Default: 5 minutes.
+    /// Sets how long a catalog is used before it is rebuilt. Default: 5 minutes.
     pub fn catalog_ttl(self, ttl: Duration) -> Self {
         Self { ttl, ..self }
     }
 
-    /// How many calls run and wait at once.
+    /// Sets how many calls may run and wait at once.
     pub fn capacity(self, capacity: Capacity) -> Self {
         Self { capacity, ..self }
     }
 
-    /// What guard streams may use.
+    /// Sets the limits for guard streams.
     pub fn stream_limits(self, streams: StreamLimits) -> Self {
         Self { streams, ..self }
     }
 
-    /// Limits that neither a tool's settings nor a call's options can pass. Default: [`Limits::MAX`].
+    /// Sets limits that neither a tool's settings nor a call's options can exceed. Default: [`Limits::MAX`].
     pub fn ceilings(self, ceilings: Limits) -> Self {
         Self { ceilings, ..self }
     }
 
-    /// Makes the registry. No source is asked until a catalog is needed.
+    /// Builds the registry. No source is asked until a catalog is needed.
     pub fn build(self) -> Registry {
         let mut ceilings = self.ceilings.capped(&Limits::MAX);
         // A call that needs more than this could never be admitted.
@@ -190,15 +191,15 @@ impl RegistryBuilder {
             admission: Admission::new(self.capacity),
             wait: self.capacity.wait,
             workers: Workers::new(),
-            tables: SharedTables::default(),
-            values: Budget::new(NODE_VALUES, TENANT_VALUES),
+            tables: TableInterner::default(),
+            values: Budget::new(NODE_DECODED_BYTES, TENANT_DECODED_BYTES),
             queues: CallQueues::new(self.capacity.tenant_calls.saturating_add(self.capacity.tenant_queue)),
             streams: Streams::new(self.streams),
             quotas: self.quotas,
             audits: self.audits,
             ceilings,
         };
-        Registry(Arc::new(Shared {
+        Registry(Arc::new(RegistryState {
             sources: self.sources,
             dispatcher: Arc::new(dispatcher),
             ttl: self.ttl,

@@ -14,43 +14,46 @@ use easy_ext::ext;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout_at};
 
-use crate::call::audit::Unknown;
-use crate::call::catalog::{NotFound, Unlisted, Wanted};
+use crate::call::audit::UnknownCall;
+use crate::call::catalog::{NonToolPlugins, NotFound, Wanted};
 use crate::call::{Catalog, CatalogExt, Diagnostic, DiagnosticExt, GuardOptions, GuardStream, Registry};
-use crate::capacity::stop::{Stop, until_stopped};
 use crate::capacity::workers::Workers;
+use crate::capacity::{Stop, until_stopped};
 use crate::model::{Arguments, CallOptions, Error, ErrorKind, Output, Result, ScopeId};
 
-/// How long a slow source may hold up the calls to a scope's other tools.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long callers wait for an expired catalog to be rebuilt, before they use the expired one.
+const MAX_REBUILD_WAIT: Duration = Duration::from_secs(1);
+/// The shortest time between two checks for expiry while waiting for a newer catalog.
+const MIN_EXPIRY_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// A handle on one tenant's environment. Keep it or make it anew; cloning it is cheap.
+/// A handle on one environment of one tenant. A handle can be kept or requested again, and cloning it is cheap.
 #[derive(Clone)]
 pub struct Scope {
     registry: Registry,
-    slot: Arc<Slot>,
+    slot: Arc<ScopeSlot>,
 }
 
-pub(crate) struct Slot {
+/// The state that all handles on one scope share.
+pub(crate) struct ScopeSlot {
     id: ScopeId,
-    latest: ArcSwapOption<Built>,
+    latest: ArcSwapOption<BuiltCatalog>,
     /// Rises whenever this scope's catalog is invalidated.
     generation: AtomicU64,
     invalidated: Notify,
     building: Arc<tokio::sync::Mutex<()>>,
 }
 
-struct Built {
+struct BuiltCatalog {
     catalog: Catalog,
-    /// As it was before the sources were asked, so that an invalidation during the build is not lost.
+    /// The generation before the sources were asked, so that an invalidation during the build is not lost.
     generation: u64,
     finished: Instant,
     ttl: Duration,
-    /// When a caller first found it expired.
-    missed: OnceLock<Instant>,
+    /// When a caller first found the catalog expired.
+    found_expired: OnceLock<Instant>,
 }
 
-impl Slot {
+impl ScopeSlot {
     pub(crate) fn invalidate(&self) {
         self.generation.fetch_add(1, SeqCst);
         self.invalidated.notify_waiters();
@@ -85,7 +88,7 @@ impl Slot {
 }
 
 impl Scope {
-    pub(crate) fn new(registry: Registry, slot: Arc<Slot>) -> Self {
+    pub(crate) fn new(registry: Registry, slot: Arc<ScopeSlot>) -> Self {
         Self { registry, slot }
     }
 
@@ -94,9 +97,9 @@ impl Scope {
         &self.slot.id
     }
 
-    /// The current catalog. If it has expired or was invalidated, one new one is built for all who wait.
+    /// Returns the current catalog. If it has expired or was invalidated, it is rebuilt once for all who are waiting.
     ///
-    /// If it only expired, and the new one takes more than a second, the old one serves until that is built.
+    /// If the catalog only expired and rebuilding takes more than a second, the old one is returned in the meantime.
     pub async fn catalog(&self) -> Catalog {
         self.catalog_with(|_| false).await
     }
@@ -110,7 +113,7 @@ impl Scope {
         match self.slot.latest.load_full().filter(|built| built.generation >= generation) {
             None => next.await,
             Some(expired) => {
-                let give_up = *expired.missed.get_or_init(|| now) + PATIENCE;
+                let give_up = *expired.found_expired.get_or_init(|| now) + MAX_REBUILD_WAIT;
                 timeout_at(give_up.into(), next).await.unwrap_or_else(|_| expired.catalog.clone())
             }
         }
@@ -121,7 +124,7 @@ impl Scope {
         if let Some(catalog) = self.slot.good_since(generation, now) {
             return catalog;
         }
-        // A task of its own, so that a caller who gives up does not undo the work for the others.
+        // The build has its own task, so that a caller who gives up does not cancel it for the others.
         let scope = self.clone();
         let building = tokio::spawn(async move {
             let _turn = turn;
@@ -132,19 +135,19 @@ impl Scope {
             Catalog::new(
                 self.id().clone(),
                 Vec::new(),
-                Unlisted::default(),
+                NonToolPlugins::default(),
                 vec![shutdown],
                 self.registry.0.dispatcher.clone(),
             )
         })
     }
 
-    /// Has this scope build its catalog anew when it is next needed.
+    /// Makes this scope rebuild its catalog when it is next needed.
     pub fn invalidate(&self) {
         self.slot.invalidate();
     }
 
-    /// Waits for a catalog that is newer than `seen`. It may well offer the same tools.
+    /// Waits for a catalog that is newer than `seen`. The newer catalog may offer the same tools.
     pub async fn catalog_after(&self, seen: &Catalog) -> Catalog {
         loop {
             let (mine, all) = (self.slot.invalidated.notified(), self.registry.0.invalidated.notified());
@@ -157,7 +160,7 @@ impl Scope {
             tokio::select! {
                 () = mine => {}
                 () = all => {}
-                () = sleep(left.unwrap_or_default().max(PATIENCE)) => {}
+                () = sleep(left.unwrap_or_default().max(MIN_EXPIRY_CHECK_INTERVAL)) => {}
             }
         }
     }
@@ -172,7 +175,7 @@ impl Scope {
         self.call_with(plugin, operation, arguments, CallOptions::new()).await
     }
 
-    /// [`call`](Self::call) with options.
+    /// Like [`call`](Self::call), with options.
     pub async fn call_with(
         &self,
         plugin: &str,
@@ -187,15 +190,15 @@ impl Scope {
                 Ok(catalog) => (catalog, Instant::now()),
                 Err(NotFound { wanted, error }) => {
                     let (scope, arguments) = (self.id().clone(), arguments.into());
-                    let call = Unknown { scope, wanted, arguments, options, parent: None };
-                    return Err(self.registry.0.dispatcher.turn_away(call, error));
+                    let call = UnknownCall { scope, wanted, arguments, options, parent: None };
+                    return Err(self.registry.0.dispatcher.record_unknown(call, error));
                 }
             },
         };
         catalog.run(Wanted::Id(plugin, operation), arguments.into(), options, began).await
     }
 
-    /// Opens a stream for one response of a model, with the detectors of the current catalog.
+    /// Opens a [`GuardStream`] for one response of a model, with the detectors of the current catalog.
     pub async fn guard(&self, options: GuardOptions) -> Result<GuardStream> {
         self.catalog().await.guard(options).await
     }
@@ -222,12 +225,12 @@ impl Scope {
 /// Methods of [`Scope`] for Toolcell's own crates.
 #[ext(ScopeExt)]
 pub impl Scope {
-    /// Where long work for this tenant is to run.
+    /// The workers on which long work for this tenant runs.
     fn workers(&self) -> &Arc<Workers> {
         &self.registry.0.dispatcher.workers
     }
 
-    /// [`catalog`](Self::catalog), but it waits for plugins that are compiling only until one `suffices`.
+    /// Like [`catalog`](Scope::catalog), but stops waiting for plugins to compile once a partial catalog `suffices`.
     async fn catalog_with(&self, suffices: impl Fn(&Catalog) -> bool) -> Catalog {
         let mut catalog = self.latest().await;
         while catalog.is_partial() && !suffices(&catalog) {

@@ -8,13 +8,14 @@ use async_trait::async_trait;
 use easy_ext::ext;
 
 use crate::call::{Connector, Detector, OpenWorkspace, Runner, Tool};
+use crate::model::text::one_line;
 use crate::model::{BoxError, ScopeId};
 
 /// Supplies tools to catalogs. A `Vec<Tool>` is a source that gives every scope the same ones.
 #[async_trait]
 pub trait ToolSource: Send + Sync + 'static {
-    /// The tools of one scope. It is asked once per snapshot. An error, a panic or a hang costs only this
-    /// source's tools, and becomes a diagnostic.
+    /// Returns the tools of one scope. The registry calls this once for each catalog that it builds. An error, a
+    /// panic or a timeout loses only this source's tools, and becomes a diagnostic.
     async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError>;
 
     /// Names the source in diagnostics.
@@ -48,18 +49,18 @@ pub struct Listing {
     pub(crate) workspace: Option<Arc<dyn OpenWorkspace>>,
     pub(crate) tools: Vec<(Tool, Option<String>)>,
     pub(crate) diagnostics: Vec<Diagnostic>,
-    /// Plugins of which no later source's tools are offered.
+    /// The plugin names that this source reserves. Later sources' tools under these names are not offered.
     pub(crate) claims: Vec<String>,
 }
 
 impl Listing {
-    /// Adds a tool. `origin`, such as a file, is blamed if its name clashes with another's.
+    /// Adds a tool. `origin`, such as a file, is named in the diagnostic if the tool's name clashes with another's.
     pub fn add(&mut self, origin: &str, tool: Tool) {
         self.tools.push((tool, Some(origin.to_owned())));
     }
 
     /// Leaves out the plugins that an earlier source has claimed.
-    pub(crate) fn yield_to(&mut self, claims: &[String], own_name: &str) {
+    pub(crate) fn remove_claimed(&mut self, claims: &[String], own_name: &str) {
         let is_claimed = |plugin: &str| claims.iter().any(|it| it.eq_ignore_ascii_case(plugin));
         self.diagnostics.retain(|it| !it.plugin.as_deref().is_some_and(is_claimed));
         for (tool, origin) in self.tools.extract_if(.., |(tool, _)| is_claimed(tool.id().plugin())) {
@@ -78,28 +79,32 @@ impl Listing {
 /// Methods of [`Listing`] for Toolcell's own crates.
 #[ext(ListingExt)]
 pub impl Listing {
+    /// Adds a detector, which takes precedence over an earlier one with the same name in this listing.
     fn add_detector(&mut self, detector: Arc<dyn Detector>) {
         self.detectors.push(detector);
     }
 
+    /// Adds a connector, which takes precedence over an earlier one with the same name in this listing.
     fn add_connector(&mut self, connector: Arc<dyn Connector>) {
         self.connectors.push(connector);
     }
 
+    /// Sets the plugin that runs plans. If several sources set one, the earliest source's counts.
     fn set_runner(&mut self, runner: Arc<dyn Runner>) {
         self.runner = Some(runner);
     }
 
-    fn set_workspace(&mut self, site: Arc<dyn OpenWorkspace>) {
-        self.workspace = Some(site);
+    /// Sets the scope's workspace. If several sources set one, the earliest source's counts.
+    fn set_workspace(&mut self, workspace: Arc<dyn OpenWorkspace>) {
+        self.workspace = Some(workspace);
     }
 
-    /// Keeps a plugin's name for this source, also while it has no tools to offer under it.
+    /// Reserves a plugin's name for this source, even while it has no tools to offer under that name.
     fn claim(&mut self, plugin: &str) {
         self.claims.push(plugin.to_owned());
     }
 
-    /// What has been reported so far.
+    /// The diagnostics that have been reported so far.
     fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }
@@ -120,7 +125,7 @@ impl fmt::Debug for Listing {
     }
 }
 
-/// How much a [`Diagnostic`] matters.
+/// The severity and category of a [`Diagnostic`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum DiagnosticKind {
@@ -143,7 +148,7 @@ pub enum DiagnosticKind {
     /// A warning: a plugin is missing only until a compilation ends.
     #[doc(hidden)]
     Compiling {
-        /// Whether a whole catalog waits for that, as a scope's first one does.
+        /// Whether `Scope::catalog` waits for the compilation, as it does for a scope's first catalog.
         is_awaited: bool,
     },
 }
@@ -152,13 +157,13 @@ pub enum DiagnosticKind {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// How much it matters.
+    /// The severity and category.
     pub kind: DiagnosticKind,
-    /// The file or source at fault.
+    /// The file or source that caused the problem.
     pub origin: String,
     /// The cause and the fix.
     pub message: String,
-    /// The plugin that it concerns. A call to that plugin is then told why it is missing.
+    /// The plugin that the diagnostic concerns. A call to that plugin is then told why it is missing.
     pub plugin: Option<String>,
     pub(crate) is_outage: bool,
     /// A further sentence that names the host's variables or files, and so is not for tenants.
@@ -167,10 +172,10 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    /// A diagnostic whose message will start with its origin.
+    /// Creates a diagnostic whose message starts with its origin.
     pub fn new(kind: DiagnosticKind, origin: impl Into<String>, message: impl fmt::Display) -> Self {
         let origin = origin.into();
-        let message = crate::model::text::one_line(&format!("{origin}: {message}"));
+        let message = one_line(&format!("{origin}: {message}"));
         Self {
             is_outage: kind == DiagnosticKind::MachineError,
             kind,
@@ -182,27 +187,27 @@ impl Diagnostic {
         }
     }
 
-    /// Something could not be loaded.
+    /// Creates an error, for something that could not be loaded.
     pub fn error(origin: impl Into<String>, message: impl fmt::Display) -> Self {
         Self::new(DiagnosticKind::Error, origin, message)
     }
 
-    /// Something loaded, but perhaps not as it was meant.
+    /// Creates a warning, for something that loaded, but perhaps not as it was meant.
     pub fn warning(origin: impl Into<String>, message: impl fmt::Display) -> Self {
         Self::new(DiagnosticKind::Warning, origin, message)
     }
 
-    /// Names the plugin that this concerns.
+    /// Sets the plugin that the diagnostic concerns.
     pub fn about(self, plugin: &str) -> Self {
         Self { plugin: Some(plugin.to_owned()), ..self }
     }
 
     /// Adds a sentence that only [`for_operator`](Self::for_operator) shows.
     pub fn with_operator_note(self, note: &str) -> Self {
-        Self { operator_note: Some(crate::model::text::one_line(note).into()), ..self }
+        Self { operator_note: Some(one_line(note).into()), ..self }
     }
 
-    /// The diagnostic with all that is known in its message. Tenants may read a catalog's diagnostics, but not this.
+    /// Returns the diagnostic with the operator's note appended to its message. Do not show the result to tenants.
     pub fn for_operator(&self) -> Self {
         let mut whole = self.clone();
         if let Some(note) = whole.operator_note.take() {
@@ -211,7 +216,7 @@ impl Diagnostic {
         whole
     }
 
-    /// Whether something could not be loaded.
+    /// Whether the diagnostic is an error rather than a warning.
     pub fn is_error(&self) -> bool {
         self.kind < DiagnosticKind::Warning
     }
@@ -220,7 +225,7 @@ impl Diagnostic {
 /// Methods of [`Diagnostic`] for Toolcell's own crates.
 #[ext(DiagnosticExt)]
 pub impl Diagnostic {
-    /// Marks tools as missing only while a service is down. A call to one is then `unavailable`, not unknown.
+    /// Marks the tools as missing only while a service is down. A call to one is then `unavailable`, not unknown.
     fn of_outage(self) -> Self {
         Self { is_outage: true, ..self }
     }

@@ -21,11 +21,12 @@ use self::usage::StreamUsage;
 pub(crate) use self::usage::Streams;
 pub use self::usage::{StreamLimits, StreamStats};
 use crate::call::{Catalog, CatalogExt};
-use crate::capacity::workers::{Until, Workers};
+use crate::capacity::workers::{StopPolicy, Workers};
 use crate::model::{Error, ErrorKind, Limits, Result, ScopeId, Usage};
 
-/// It bounds how late a detector can notice a fault in text that it said it could wait for, or would pass through.
-const MAX_GATHERED: usize = 256;
+/// The limit on bytes of text that wait for the first detector. It bounds how late that detector can notice
+/// a problem in text that it said it could wait for, or would pass through.
+const MAX_BUFFERED: usize = 256;
 
 /// A plugin of the `detector` world, under a name and with settings.
 #[async_trait]
@@ -33,15 +34,15 @@ pub trait Detector: Send + Sync {
     /// The plugin's name.
     fn name(&self) -> &str;
 
-    /// Whether it is part of the host, and not an operator's.
+    /// Whether the detector ships with the host, as opposed to being installed by an operator.
     fn is_bundled(&self) -> bool {
         false
     }
 
-    /// The model formats that it parses.
+    /// Returns the model formats that the detector parses.
     async fn formats(&self) -> Result<&[String]>;
 
-    /// Begins a response, on an instance that it has to itself.
+    /// Starts on a new response, with an instance that serves only that response.
     async fn open(
         &self,
         scope: &ScopeId,
@@ -50,21 +51,21 @@ pub trait Detector: Send + Sync {
     ) -> Result<Box<dyn DetectorStream>>;
 }
 
-/// One detector's side of one response. After an error, or a step that was dropped, it must not be used again.
+/// One detector's state for one response. After an error, or a step that was dropped, it must not be used again.
 #[async_trait]
 pub trait DetectorStream: Send {
-    /// Gives what can be released.
-    async fn step(&mut self, feed: DetectorInput<'_>) -> Result<Vec<StreamEvent>>;
+    /// Feeds the detector, and returns the events that it releases.
+    async fn step(&mut self, input: DetectorInput<'_>) -> Result<Vec<StreamEvent>>;
 
-    /// Whether it has said that text like this releases nothing, and so may be given to it later.
+    /// Whether the detector has said that such text releases nothing, so that the text may be fed to it later.
     fn can_wait_for(&self, _text: &str) -> bool {
         false
     }
 
-    /// The fuel that it has burnt, and the bytes that it holds.
+    /// Returns the fuel that the detector has used, and the bytes of memory that it holds.
     fn usage(&self) -> (u64, u64);
 
-    /// Gives its counters, and hands the instance back.
+    /// Releases the detector's instance, and returns its counters.
     async fn close(self: Box<Self>) -> Result<Value>;
 }
 
@@ -72,7 +73,7 @@ pub trait DetectorStream: Send {
 pub enum DetectorInput<'a> {
     /// A chunk of unparsed text.
     Text(&'a str),
-    /// What another parser has made.
+    /// Events that another parser has produced.
     Events(Vec<StreamEvent>),
     /// The response has ended.
     End,
@@ -80,8 +81,8 @@ pub enum DetectorInput<'a> {
 
 /// One response of a model, on its way through the stream guard and any further detectors.
 ///
-/// It keeps the code that it was opened with, whatever is reloaded. After an error nothing more comes out of it,
-/// so no call that was held back does. [`Scope::guard`](crate::Scope::guard) opens one.
+/// [`Scope::guard`](crate::Scope::guard) opens a stream. The stream keeps the code that it was opened with, even
+/// after a reload. After an error it releases nothing more, not even a call that it was holding back.
 pub struct GuardStream {
     pipeline: Pipeline,
     workers: Arc<Workers>,
@@ -92,7 +93,7 @@ pub struct GuardStream {
 
 enum State {
     Open,
-    /// If the next step finds this, the last one was dropped halfway.
+    /// A step is in progress. If the next step finds this state, the previous one was dropped halfway.
     Running,
     Ended,
     Failed(Error),
@@ -115,31 +116,31 @@ impl GuardStream {
                 detector.name().into(),
                 detector.open(catalog.scope(), &options, &dispatcher.ceilings).await?,
             ));
-            // Only the first one parses.
+            // Only the first detector parses the model's format.
             options = options.set("format", Value::Null);
         }
-        let (pipeline, workers) =
-            (Pipeline { watchers: chain, ..Pipeline::default() }, dispatcher.workers.clone());
+        let pipeline = Pipeline { detectors: chain, ..Pipeline::default() };
+        let workers = dispatcher.workers.clone();
         let mut stream = Self { pipeline, workers, accounting, counters: Map::new(), state: State::Open };
         stream.charge().map(|()| stream)
     }
 
-    /// Takes a chunk of the model's own text, and gives what can be released.
+    /// Takes a chunk of the model's raw text, and returns the events that can be released.
     pub async fn feed_text(&mut self, text: &str) -> Result<Vec<StreamEvent>> {
         self.step(DetectorInput::Text(text)).await
     }
 
-    /// Takes events, such as the calls that a model server has parsed, and gives what can be released.
+    /// Takes events, such as the calls that a model server has parsed, and returns the events that can be released.
     pub async fn feed(&mut self, events: Vec<StreamEvent>) -> Result<Vec<StreamEvent>> {
         self.step(DetectorInput::Events(events)).await
     }
 
-    /// Ends the response, and gives what was held back. After this or a stop, the stream gives nothing more.
+    /// Ends the response, and returns the events that were held back. After this or a stop, the stream returns no more.
     pub async fn finish(&mut self) -> Result<Vec<StreamEvent>> {
         self.step(DetectorInput::End).await
     }
 
-    /// Each detector's counts by its name, once the stream has ended.
+    /// Each detector's counters under its name, once the stream has ended.
     pub fn counters(&self) -> &Map<String, Value> {
         &self.counters
     }
@@ -149,7 +150,7 @@ impl GuardStream {
         self.accounting.usage()
     }
 
-    async fn step(&mut self, feed: DetectorInput<'_>) -> Result<Vec<StreamEvent>> {
+    async fn step(&mut self, input: DetectorInput<'_>) -> Result<Vec<StreamEvent>> {
         match &self.state {
             State::Open => self.state = State::Running,
             State::Running => {
@@ -159,23 +160,23 @@ impl GuardStream {
             State::Ended => return Ok(Vec::new()),
             State::Failed(error) => return Err(error.clone()),
         }
-        self.accounting.take_in(&feed).map_err(|error| self.fail(error))?;
-        let next = match feed {
+        self.accounting.count_input(&input).map_err(|error| self.fail(error))?;
+        let next = match input {
             DetectorInput::Text(text) => {
-                let Pipeline { watchers, text: gathered, pass_through } = &mut self.pipeline;
-                let unseen = gathered.len();
-                gathered.push_str(text);
-                if gathered.len() <= MAX_GATHERED {
-                    if watchers[0].1.can_wait_for(text) {
+                let Pipeline { detectors, text: buffered, pass_through } = &mut self.pipeline;
+                let unseen = buffered.len();
+                buffered.push_str(text);
+                if buffered.len() <= MAX_BUFFERED {
+                    if detectors[0].1.can_wait_for(text) {
                         self.state = State::Open;
                         return Ok(Vec::new());
                     }
                     // A further detector must see the text before the client does.
-                    if watchers.len() == 1
+                    if detectors.len() == 1
                         && let Some(event) = pass_through.pass(text, unseen)
                     {
                         let deltas = vec![event];
-                        self.accounting.give_out(&deltas).map_err(|error| self.fail(error))?;
+                        self.accounting.count_output(&deltas).map_err(|error| self.fail(error))?;
                         self.state = State::Open;
                         return Ok(deltas);
                     }
@@ -198,21 +199,21 @@ impl GuardStream {
             Box::pin(self.close()).await?;
         }
         let deltas = event::deltas(events);
-        self.accounting.give_out(&deltas)?;
+        self.accounting.count_output(&deltas)?;
         self.state = if is_last { State::Ended } else { State::Open };
         Ok(deltas)
     }
 
     fn charge(&mut self) -> Result<()> {
-        self.accounting.charge(self.pipeline.watchers.iter().map(|(_, watcher)| watcher.usage()))
+        self.accounting.charge(self.pipeline.detectors.iter().map(|(_, detector)| detector.usage()))
     }
 
     async fn close(&mut self) -> Result<()> {
-        for (name, watcher) in std::mem::take(&mut self.pipeline.watchers) {
+        for (name, detector) in std::mem::take(&mut self.pipeline.detectors) {
             self.counters
-                .insert(name.into(), drive(&self.workers, self.accounting.scope(), watcher.close()).await?);
+                .insert(name.into(), drive(&self.workers, self.accounting.scope(), detector.close()).await?);
         }
-        self.accounting.leave();
+        self.accounting.release_shares();
         Ok(())
     }
 
@@ -229,13 +230,13 @@ async fn drive<T: Send + 'static>(
     scope: &ScopeId,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
-    let outcome = workers.drive(scope.tenant(), Until::default(), Box::pin(work)).await;
+    let outcome = workers.drive(scope.tenant(), StopPolicy::default(), Box::pin(work)).await;
     outcome.unwrap_or_else(|| Err(Error::new(ErrorKind::Internal, "the host failed the stream; see its log")))
 }
 
 impl fmt::Debug for GuardStream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = Vec::from_iter(self.pipeline.watchers.iter().map(|(name, _)| name));
+        let names = Vec::from_iter(self.pipeline.detectors.iter().map(|(name, _)| name));
         f.debug_tuple("GuardStream").field(&names).finish()
     }
 }

@@ -12,24 +12,23 @@ use serde_json::{Value, json};
 
 pub use self::native::ToolBuilder;
 use crate::call::Call;
-use crate::model::id::MAX_CATALOG_NAME;
-use crate::model::{Digest, Limits, Output, Result, ToolId};
+use crate::model::{Digest, Limits, MAX_CATALOG_NAME, Output, Result, ToolId};
 use crate::schema::{Definition, Hints, ProviderDescriptor, Schema};
 
 /// What kind of code is behind a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ToolKind {
-    /// A function of the host's.
+    /// A Rust function of the embedding host.
     Native,
-    /// One of Toolcell's own, such as `list_tools`.
+    /// One of Toolcell's own tools, such as `list_tools`.
     Builtin,
     /// A tool of an upstream MCP server.
     Upstream,
-    /// A component.
+    /// A WebAssembly component.
     Component {
-        /// Its hash.
+        /// The component's hash.
         digest: Digest,
-        /// Whether it keeps an instance for each session.
+        /// Whether the plugin keeps an instance for each session.
         sessions: bool,
     },
 }
@@ -41,32 +40,32 @@ pub trait Handler: Send + Sync + 'static {
     /// deadline or cancellation, so it must not block.
     async fn run(&self, call: &Call) -> Result<Output>;
 
-    /// What kind of code it is.
+    /// What kind of code the handler runs.
     fn kind(&self) -> ToolKind {
         ToolKind::Native
     }
 
-    /// For a component: its origin, and what it asks for and is granted.
+    /// Describes a component's origin, and what it asks for and is granted. Other handlers return `None`.
     fn profile(&self) -> Option<Value> {
         None
     }
 }
 
-/// One entry of a catalog. Cloning it is cheap.
+/// A tool that a catalog lists: its name, schemas and limits, and the code behind it. Cloning a tool is cheap.
 #[derive(Clone)]
 pub struct Tool(Arc<Entry>);
 
-/// A tool that is not kept alive, so that the next scope can have the same one.
+/// A reference that does not keep its tool alive, so that a cache can hand the next scope the same tool.
 #[derive(Default)]
 pub struct WeakTool(Weak<Entry>);
 
 impl WeakTool {
-    /// Refers to `tool`.
+    /// Creates a weak reference to `tool`.
     pub fn of(tool: &Tool) -> Self {
         Self(Arc::downgrade(&tool.0))
     }
 
-    /// The tool, unless no catalog has it any more.
+    /// Returns the tool, unless it has been dropped.
     pub fn upgrade(&self) -> Option<Tool> {
         self.0.upgrade().map(Tool)
     }
@@ -93,7 +92,7 @@ impl Tool {
         &self.0.name
     }
 
-    /// A name for people, if it has one.
+    /// The tool's name for people, if it has one.
     pub fn title(&self) -> Option<&str> {
         self.0.definition.title.as_deref()
     }
@@ -103,27 +102,27 @@ impl Tool {
         &self.0.definition.description
     }
 
-    /// The schema of its arguments.
+    /// The schema of the tool's arguments.
     pub fn parameters(&self) -> &Schema {
         &self.0.definition.parameters
     }
 
-    /// The schema of its result, if it declares one.
+    /// The schema of the tool's result, if it declares one.
     pub fn result(&self) -> Option<&Schema> {
         self.0.definition.result.as_deref()
     }
 
-    /// What it says of its effects.
+    /// What the tool declares about its effects.
     pub fn hints(&self) -> Hints {
         self.0.definition.hints
     }
 
-    /// Its limits, before a call's options and the host's ceilings.
+    /// The tool's limits, before a call's options and the host's ceilings are applied.
     pub fn limits(&self) -> &Limits {
         &self.0.limits
     }
 
-    /// `{"plugin", "operation", "name", "description", "parameters", "hints"}`, with the schema as it was declared.
+    /// Returns `{"plugin", "operation", "name", "description", "parameters", "hints"}`, with the schema as declared.
     pub fn to_json(&self) -> Value {
         json!({
             "plugin": self.id().plugin(),
@@ -135,7 +134,7 @@ impl Tool {
         })
     }
 
-    /// The hash of its component, if it has one.
+    /// The hash of the tool's component, if it has one.
     pub fn digest(&self) -> Option<Digest> {
         match self.0.kind {
             ToolKind::Component { digest, .. } => Some(digest),
@@ -143,7 +142,7 @@ impl Tool {
         }
     }
 
-    /// Whether it is one of Toolcell's own, such as `list_tools`.
+    /// Whether the tool is one of Toolcell's own, such as `list_tools`.
     pub fn is_builtin(&self) -> bool {
         self.0.kind == ToolKind::Builtin
     }
@@ -172,7 +171,7 @@ impl Tool {
 /// Methods of [`Tool`] for Toolcell's own crates.
 #[ext(ToolExt)]
 pub impl Tool {
-    /// A tool from parts that others share. Unless it is `prefixed`, its name is the bare operation.
+    /// Creates a tool from parts that other tools may share. Unless it is `prefixed`, its name is the bare operation.
     fn from_parts(
         id: ToolId,
         prefixed: bool,
@@ -186,7 +185,7 @@ pub impl Tool {
 
     /// Whether the calls of one session run in order on one instance.
     fn keeps_sessions(&self) -> bool {
-        // A provider stays out, so that it can neither end a session nor be the one that is told of its loss.
+        // A provider is excluded, so that it can neither end a session nor be the call that is told of its loss.
         matches!(self.0.kind, ToolKind::Component { sessions: true, .. })
             && self.provider_descriptor().is_none()
     }
@@ -196,14 +195,17 @@ pub impl Tool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// What kind of code is behind the tool.
     fn kind(&self) -> ToolKind {
         self.0.kind
     }
 
+    /// See [`Handler::profile`].
     fn profile(&self) -> Option<Value> {
         self.0.handler.profile()
     }
 
+    /// The provider's descriptor, if this entry is a context provider rather than a tool.
     fn provider_descriptor(&self) -> Option<&ProviderDescriptor> {
         self.0.definition.provider.as_ref()
     }

@@ -10,13 +10,13 @@ use tokio::sync::oneshot;
 use crate::model::{Error, ErrorKind, Result, TenantId};
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
-/// Idle tenants keep their lanes up to this number, so that their calls need not write to the map.
-const IDLE_LANES: usize = 1024;
+/// Up to this many idle tenants stay in the map, so that their next calls need not insert into it.
+const MAX_IDLE_TENANTS: usize = 1024;
 
-/// How many calls run and wait at once, on the node and for each tenant.
+/// How many calls may run and wait at once, on the node and for each tenant.
 ///
-/// A running call takes one slot and reserves its whole memory limit. Room that comes free goes to the
-/// waiting tenant with the fewest running calls. A tenant's environments share its room.
+/// A running call takes one slot and reserves its whole memory limit. Capacity that becomes free goes to the
+/// waiting tenant with the fewest running calls. A tenant's environments share its capacity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Capacity {
@@ -28,7 +28,7 @@ pub struct Capacity {
     pub queue: usize,
     /// Running calls of one tenant. Default: 16.
     pub tenant_calls: usize,
-    /// Bytes that one tenant's running calls may reserve, and so the most for one call. Default: 2 GiB.
+    /// Bytes that one tenant's running calls may reserve, which also caps one call's memory limit. Default: 2 GiB.
     pub tenant_memory: u64,
     /// Waiting calls of one tenant. Default: 256.
     pub tenant_queue: usize,
@@ -52,19 +52,19 @@ impl Default for Capacity {
 
 #[repr(align(128))]
 pub(crate) struct Admission {
-    state: Mutex<State>,
+    state: Mutex<NodeState>,
 }
 
-/// What every call writes comes first, to share the lock's cache line. No other line moves between cores.
+/// The fields that every call writes come first, to share the lock's cache line. No other line moves between cores.
 #[repr(C)]
-struct State {
+struct NodeState {
     running: Load,
-    /// Whether a call waits for the node alone. Later ones must not overtake it, or large calls starve.
+    /// Whether a call is waiting only for room on the node. Later calls must not overtake it, or large calls starve.
     node_is_awaited: bool,
     capacity: Capacity,
-    lanes: HashMap<TenantId, Lane>,
+    tenants: HashMap<TenantId, TenantState>,
     /// The tenants that have a call waiting, the longest unserved first.
-    turns: VecDeque<TenantId>,
+    waiting_tenants: VecDeque<TenantId>,
     queued: usize,
     next_ticket: u64,
 }
@@ -77,39 +77,39 @@ struct Load {
 
 #[derive(Default)]
 #[repr(align(64))]
-struct Lane {
+struct TenantState {
     running: Load,
     queue: VecDeque<Waiter>,
 }
 
-/// A message admits the waiter; dropping the sender turns it away.
+/// A queued call. Sending on `admit` admits the call, and dropping `admit` refuses it.
 struct Waiter {
     ticket: u64,
     memory: u64,
     admit: oneshot::Sender<()>,
 }
 
-/// A place among the running calls or in the queue, which is given up on drop.
+/// A call's slot among the running calls or in the queue, which is released on drop.
 pub(crate) struct Permit<'a> {
     admission: &'a Admission,
     tenant: &'a TenantId,
     memory: u64,
-    place: Place,
+    status: Status,
 }
 
-enum Place {
+enum Status {
     Running,
     Waiting { ticket: u64, admitted: oneshot::Receiver<()> },
-    Lost,
+    Refused,
 }
 
 impl Admission {
     pub fn new(capacity: Capacity) -> Self {
-        let state = State {
+        let state = NodeState {
             capacity,
             running: Load::default(),
-            lanes: HashMap::default(),
-            turns: VecDeque::new(),
+            tenants: HashMap::default(),
+            waiting_tenants: VecDeque::new(),
             queued: 0,
             node_is_awaited: false,
             next_ticket: 0,
@@ -118,19 +118,19 @@ impl Admission {
     }
 
     pub async fn admit<'a>(&'a self, tenant: &'a TenantId, memory: u64) -> Result<Permit<'a>> {
-        let (place, wait) = {
+        let (status, wait) = {
             let mut state = self.state.lock();
             (state.enter(tenant, memory), state.capacity.wait)
         };
-        let mut permit = Permit { admission: self, tenant, memory, place };
-        if let Place::Waiting { admitted, .. } = &mut permit.place {
+        let mut permit = Permit { admission: self, tenant, memory, status };
+        if let Status::Waiting { admitted, .. } = &mut permit.status {
             match Box::pin(tokio::time::timeout(wait, admitted)).await {
-                Ok(Ok(())) => permit.place = Place::Running,
-                Ok(Err(_turned_away)) => permit.place = Place::Lost,
+                Ok(Ok(())) => permit.status = Status::Running,
+                Ok(Err(_refused)) => permit.status = Status::Refused,
                 Err(_elapsed) => {}
             }
         }
-        if matches!(permit.place, Place::Running) {
+        if matches!(permit.status, Status::Running) {
             return Ok(permit);
         }
         let message =
@@ -142,16 +142,16 @@ impl Admission {
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
         let mut state = self.admission.state.lock();
-        match &mut self.place {
-            Place::Running => state.release(self.tenant, self.memory),
-            // It may have been admitted in the moment in which it gave up.
-            Place::Waiting { ticket, admitted } => match admitted.try_recv() {
+        match &mut self.status {
+            Status::Running => state.release(self.tenant, self.memory),
+            // The call may have been admitted just as it gave up.
+            Status::Waiting { ticket, admitted } => match admitted.try_recv() {
                 Ok(()) => state.release(self.tenant, self.memory),
                 Err(_) => {
                     drop(state.dequeue(self.tenant, |queue| queue.iter().position(|it| it.ticket == *ticket)))
                 }
             },
-            Place::Lost => return,
+            Status::Refused => return,
         }
         state.promote();
     }
@@ -173,7 +173,7 @@ impl Load {
     }
 }
 
-impl Lane {
+impl TenantState {
     fn has_room(&self, memory: u64, capacity: &Capacity) -> bool {
         self.running.has_room(memory, capacity.tenant_calls, capacity.tenant_memory)
     }
@@ -183,53 +183,55 @@ impl Lane {
     }
 }
 
-impl State {
+impl NodeState {
     fn node_has_room(&self, memory: u64) -> bool {
         self.running.has_room(memory, self.capacity.calls, self.capacity.memory)
     }
 
-    fn enter(&mut self, tenant: &TenantId, memory: u64) -> Place {
+    fn enter(&mut self, tenant: &TenantId, memory: u64) -> Status {
         let node_is_free = !self.node_is_awaited && self.node_has_room(memory);
-        let lane = match self.lanes.get_mut(tenant) {
-            Some(lane) => lane,
+        let tenant_state = match self.tenants.get_mut(tenant) {
+            Some(tenant_state) => tenant_state,
             None => {
-                if self.lanes.len() >= IDLE_LANES + self.running.calls + self.queued {
-                    self.lanes.retain(|_, lane| !lane.is_idle());
+                if self.tenants.len() >= MAX_IDLE_TENANTS + self.running.calls + self.queued {
+                    self.tenants.retain(|_, tenant_state| !tenant_state.is_idle());
                 }
-                self.lanes.entry(tenant.clone()).or_default()
+                self.tenants.entry(tenant.clone()).or_default()
             }
         };
-        if node_is_free && lane.queue.is_empty() && lane.has_room(memory, &self.capacity) {
-            lane.running.add(memory);
+        if node_is_free && tenant_state.queue.is_empty() && tenant_state.has_room(memory, &self.capacity) {
+            tenant_state.running.add(memory);
             self.running.add(memory);
-            return Place::Running;
+            return Status::Running;
         }
 
-        let (ticket, (admit, admitted)) = (self.next_ticket, oneshot::channel());
+        let ticket = self.next_ticket;
+        let (admit, admitted) = oneshot::channel();
         self.next_ticket += 1;
-        if lane.queue.is_empty() {
-            self.turns.push_back(tenant.clone());
+        if tenant_state.queue.is_empty() {
+            self.waiting_tenants.push_back(tenant.clone());
         }
-        lane.queue.push_back(Waiter { ticket, memory, admit });
+        tenant_state.queue.push_back(Waiter { ticket, memory, admit });
         self.queued += 1;
         self.promote();
         self.shed(tenant);
-        Place::Waiting { ticket, admitted }
+        Status::Waiting { ticket, admitted }
     }
 
-    /// Turns one waiter away if `newcomer` overfilled a queue. On a full node it is the newest of the
-    /// longest queue, so that a flood from some tenants leaves room for the others.
+    /// Refuses one waiter if `newcomer` overfilled a queue. If the node's queue is full, that is the newest waiter
+    /// of the tenant with the longest queue, so that a flood from some tenants leaves room for the others.
     fn shed(&mut self, newcomer: &TenantId) {
-        let length = |tenant: &TenantId| self.lanes.get(tenant).map_or(0, |lane| lane.queue.len());
-        let loser = if length(newcomer) > self.capacity.tenant_queue {
+        let length =
+            |tenant: &TenantId| self.tenants.get(tenant).map_or(0, |tenant_state| tenant_state.queue.len());
+        let shed_from = if length(newcomer) > self.capacity.tenant_queue {
             Some(newcomer)
         } else if self.queued > self.capacity.queue {
-            self.turns.iter().chain([newcomer]).max_by_key(|tenant| length(tenant))
+            self.waiting_tenants.iter().chain([newcomer]).max_by_key(|tenant| length(tenant))
         } else {
             None
         };
-        if let Some(loser) = loser.cloned() {
-            self.dequeue(&loser, |queue| queue.len().checked_sub(1));
+        if let Some(shed_from) = shed_from.cloned() {
+            self.dequeue(&shed_from, |queue| queue.len().checked_sub(1));
             self.promote();
         }
     }
@@ -237,15 +239,15 @@ impl State {
     /// Admits waiters while there is room.
     fn promote(&mut self) {
         self.node_is_awaited = false;
-        while let Some((turn, memory)) = self.next_in_line() {
+        while let Some((index, memory)) = self.next_to_admit() {
             if !self.node_has_room(memory) {
                 self.node_is_awaited = true;
                 return;
             }
-            let Some(tenant) = self.turns.remove(turn) else { return };
-            self.turns.push_back(tenant.clone());
+            let Some(tenant) = self.waiting_tenants.remove(index) else { return };
+            self.waiting_tenants.push_back(tenant.clone());
             self.running.add(memory);
-            self.lanes.entry(tenant.clone()).or_default().running.add(memory);
+            self.tenants.entry(tenant.clone()).or_default().running.add(memory);
             if let Some(waiter) = self.dequeue(&tenant, |_| Some(0)) {
                 // The receiver is alive: a permit leaves the queue, under this lock, before it drops it.
                 let _ = waiter.admit.send(());
@@ -253,14 +255,17 @@ impl State {
         }
     }
 
-    /// The turn of the tenant that runs least among those with room of their own, and what its call needs.
-    fn next_in_line(&self) -> Option<(usize, u64)> {
+    /// Among the waiting tenants that are under their own limits, picks the one with the fewest running calls.
+    /// Returns its index in `waiting_tenants` and the memory that its next call needs.
+    fn next_to_admit(&self) -> Option<(usize, u64)> {
         let mut best: Option<(usize, (usize, u64))> = None;
-        for (turn, tenant) in self.turns.iter().enumerate() {
-            let lane = self.lanes.get(tenant)?;
-            let (running, memory) = (lane.running.calls, lane.queue.front()?.memory);
-            if lane.has_room(memory, &self.capacity) && best.is_none_or(|(fewest, _)| running < fewest) {
-                best = Some((running, (turn, memory)));
+        for (index, tenant) in self.waiting_tenants.iter().enumerate() {
+            let tenant_state = self.tenants.get(tenant)?;
+            let (running, memory) = (tenant_state.running.calls, tenant_state.queue.front()?.memory);
+            if tenant_state.has_room(memory, &self.capacity)
+                && best.is_none_or(|(fewest, _)| running < fewest)
+            {
+                best = Some((running, (index, memory)));
                 if running == 0 {
                     break;
                 }
@@ -274,21 +279,21 @@ impl State {
         tenant: &TenantId,
         which: impl Fn(&VecDeque<Waiter>) -> Option<usize>,
     ) -> Option<Waiter> {
-        let lane = self.lanes.get_mut(tenant)?;
-        let waiter = lane.queue.remove(which(&lane.queue)?)?;
+        let tenant_state = self.tenants.get_mut(tenant)?;
+        let waiter = tenant_state.queue.remove(which(&tenant_state.queue)?)?;
         self.queued -= 1;
-        if lane.queue.is_empty()
-            && let Some(turn) = self.turns.iter().rposition(|waiting| waiting == tenant)
+        if tenant_state.queue.is_empty()
+            && let Some(index) = self.waiting_tenants.iter().rposition(|waiting| waiting == tenant)
         {
-            self.turns.remove(turn);
+            self.waiting_tenants.remove(index);
         }
         Some(waiter)
     }
 
     fn release(&mut self, tenant: &TenantId, memory: u64) {
         self.running.remove(memory);
-        if let Some(lane) = self.lanes.get_mut(tenant) {
-            lane.running.remove(memory);
+        if let Some(tenant_state) = self.tenants.get_mut(tenant) {
+            tenant_state.running.remove(memory);
         }
     }
 }

@@ -16,7 +16,7 @@ pub struct TenantSemaphores {
 }
 
 impl TenantSemaphores {
-    /// The tenant's semaphore, which is made with `permits` unless it is in use.
+    /// Returns the tenant's semaphore, which is created with `permits` unless it is already in use.
     pub fn semaphore(&self, tenant: &TenantId, permits: usize) -> Arc<Semaphore> {
         let mut by_tenant = self.by_tenant.lock();
         if let Some(semaphore) = by_tenant.get(tenant).and_then(Weak::upgrade) {

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use futures_util::FutureExt;
 use tokio::task::coop::unconstrained;
-
 use tokio_util::sync::CancellationToken;
 
+/// Why work was ended early.
 pub(crate) enum Stop {
     Deadline,
     Cancelled,
@@ -42,7 +42,7 @@ pub(crate) async fn until_stopped<T>(
             None => pending().await,
         }
     };
-    // Work that uses up the task's budget on every turn would otherwise keep the timer from firing.
+    // Work that uses up tokio's cooperative budget on every poll would otherwise keep the timer from firing.
     tokio::select! {
         biased;
         done = work => Ok(done),

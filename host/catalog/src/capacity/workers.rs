@@ -1,7 +1,8 @@
 //! Runs long work on blocking threads, so that the executor's own threads stay free to answer.
 //!
-//! A call starts on its caller's thread, since most are over before a change of thread would be. One that
-//! turns out long says so with [`yield_now`], and from then on runs in slices on a worker.
+//! A call starts on its caller's thread, since most calls end faster than a change of thread. A call that turns out
+//! long says so with [`yield_now`], and from then on runs in time slices on a worker. A *turn* is the permission to
+//! use a worker thread for one slice.
 
 mod slices;
 
@@ -16,21 +17,21 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use crate::capacity::TenantSemaphores;
 use crate::model::TenantId;
-use tokio_util::sync::CancellationToken;
 
-/// How long work runs before the next in line has its turn.
+/// How long work runs before other waiting work gets a turn.
 const SLICE: Duration = Duration::from_millis(5);
-/// The longest that work which is to end waits for the tenant's other work to have ended.
+/// The longest that work which must stop waits for the tenant's other work to finish stopping.
 const MAX_STOP_WAIT: Duration = Duration::from_millis(250);
 
-/// The turns on worker threads. A tenant has one for each core, and the node has two, so no tenant has all.
+/// Hands out turns on worker threads. A tenant gets one for each core and the node has two, so no tenant can take all.
 pub struct Workers {
     cores: usize,
     tenants: TenantSemaphores,
-    /// One more turn for each tenant, in which its work ends.
+    /// One extra turn for each tenant, which is used only to stop work.
     stopping: TenantSemaphores,
     node: Arc<Semaphore>,
 }
@@ -40,7 +41,7 @@ type Turn = (OwnedSemaphorePermit, OwnedSemaphorePermit);
 
 /// When and how work is to end, whether or not it has a turn.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Until<'a> {
+pub(crate) struct StopPolicy<'a> {
     pub deadline: Option<Instant>,
     pub cancellation: Option<&'a CancellationToken>,
     /// Whether a caller who drops the work waits until it is gone. Otherwise a worker drops it a moment later.
@@ -66,13 +67,14 @@ thread_local! {
     static POLLING: Cell<Polling> = const { Cell::new(Polling::Elsewhere) };
 }
 
-/// Lets other work run, and asks to go on on a worker.
+/// Lets other work run, and asks to continue on a worker.
 pub async fn yield_now() {
     if matches!(POLLING.get(), Polling::OnExecutor { .. }) {
         POLLING.set(Polling::OnExecutor { wants_worker: true });
     }
     tokio::task::yield_now().await;
-    // It may be polled again before it has moved. A worker then wakes it, or else the timer or token that stopped it.
+    // The future may be polled again before it has moved. A worker then wakes it, or else the timer or token that
+    // stopped it.
     let must_wait = || matches!(POLLING.get(), Polling::OnExecutor { wants_worker: true } | Polling::ToStop);
     poll_fn(|_| if must_wait() { Poll::Pending } else { Poll::Ready(()) }).await;
 }
@@ -96,7 +98,7 @@ pub fn keep_turn() {
     }
 }
 
-/// Polls in the given state, and also gives the state that the poll left.
+/// Runs `poll` with [`POLLING`] set to `polling`. Returns its result, and the state that it left.
 fn poll_as<T>(polling: Polling, poll: impl FnOnce() -> T) -> (T, Polling) {
     struct Restore(Polling);
     impl Drop for Restore {
@@ -122,23 +124,25 @@ impl Workers {
         })
     }
 
-    /// Runs `work` in one of the tenant's turns. None if it panicked, or the executor is shutting down.
+    /// Runs `work` in one of the tenant's turns. Returns `None` if it panicked, or if the executor is shutting down.
     pub async fn run<T: Send + 'static>(
         self: &Arc<Self>,
         tenant: &TenantId,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
-        // The caller may itself need a turn to be polled, so a task waits for this one. The set aborts it when dropped.
-        let (workers, tenant, mut task) = (self.clone(), tenant.clone(), JoinSet::new());
+        // The caller may itself need a turn to be polled, so a separate task waits. The set aborts that task on drop.
+        let (workers, tenant) = (self.clone(), tenant.clone());
+        let mut task = JoinSet::new();
         task.spawn(async move { run_in(Some(workers.turn(&tenant).await?), work).await });
         task.join_next().await?.ok()?
     }
 
-    /// Polls `work` here until it asks for a worker, and then in slices on those. None as for [`run`](Self::run).
+    /// Polls `work` on this thread until it asks for a worker, and then in slices on workers. Returns `None` as
+    /// [`run`](Self::run) does.
     pub(crate) async fn drive<T: Send + 'static>(
         self: &Arc<Self>,
         tenant: &TenantId,
-        until: Until<'_>,
+        stop_policy: StopPolicy<'_>,
         mut work: BoxFuture<'static, T>,
     ) -> Option<T> {
         let here = poll_fn(|context| {
@@ -148,7 +152,7 @@ impl Workers {
             }
         });
         match here.await {
-            None => slices::start(self.clone(), tenant.clone(), until, work).await,
+            None => slices::start(self.clone(), tenant.clone(), stop_policy, work).await,
             done => done,
         }
     }

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 /// A call's arguments: a JSON value, or JSON text as a model wrote it.
 ///
-/// Text reaches the tool as it is, so numbers keep their digits. Blank text means `{}`.
+/// Text reaches the tool unchanged, so numbers keep their digits. Blank text means `{}`.
 #[derive(Clone, Debug)]
 pub struct Arguments(pub(crate) String);
 
 impl Arguments {
-    /// The most bytes that a call's arguments may have.
+    /// The maximum size of a call's arguments, in bytes.
     pub const MAX_SIZE: usize = 8 << 20;
 }
 

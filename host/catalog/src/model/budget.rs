@@ -1,4 +1,4 @@
-//! An amount that the node has, of which no tenant may hold more than its part.
+//! A resource with one limit for the node and another for each tenant.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -11,17 +11,17 @@ use tokio::sync::Notify;
 
 use crate::model::TenantId;
 
-/// Counts whatever its user says, such as bytes or calls.
+/// A limited amount of some resource, such as bytes or calls, that tenants take [`Share`]s of.
 pub struct Budget {
-    for_node: usize,
-    for_tenant: usize,
+    node_limit: usize,
+    tenant_limit: usize,
     /// The sum of `tenants`, written under their lock.
     total: AtomicUsize,
     tenants: Mutex<HashMap<TenantId, usize>>,
     freed: Notify,
 }
 
-/// What one holder has of a budget. It is given back on drop.
+/// One holder's part of a [`Budget`]. Dropping the share returns its amount.
 pub struct Share {
     budget: Arc<Budget>,
     tenant: TenantId,
@@ -29,26 +29,31 @@ pub struct Share {
 }
 
 impl Budget {
-    /// Nothing is held yet.
-    pub fn new(for_node: usize, for_tenant: usize) -> Arc<Self> {
-        let (total, tenants, freed) = Default::default();
-        Arc::new(Self { for_node, for_tenant, total, tenants, freed })
+    /// Creates a budget with these limits for the whole node and for each tenant.
+    pub fn new(node_limit: usize, tenant_limit: usize) -> Arc<Self> {
+        Arc::new(Self {
+            node_limit,
+            tenant_limit,
+            total: AtomicUsize::new(0),
+            tenants: Mutex::default(),
+            freed: Notify::new(),
+        })
     }
 
-    /// It starts empty.
+    /// Returns an empty share for the tenant.
     pub fn share(self: &Arc<Self>, tenant: &TenantId) -> Share {
         Share { budget: self.clone(), tenant: tenant.clone(), amount: 0 }
     }
 
-    /// What all tenants hold.
+    /// The amount that all tenants hold together.
     pub fn held(&self) -> usize {
         self.total.load(Relaxed)
     }
 
     /// Whether the tenant or the node has nothing left.
     pub fn is_spent(&self, tenant: &TenantId) -> bool {
-        let is_own_spent = || self.tenants.lock().get(tenant).is_some_and(|own| *own >= self.for_tenant);
-        self.held() >= self.for_node || (self.held() >= self.for_tenant && is_own_spent())
+        let is_own_spent = || self.tenants.lock().get(tenant).is_some_and(|own| *own >= self.tenant_limit);
+        self.held() >= self.node_limit || (self.held() >= self.tenant_limit && is_own_spent())
     }
 
     /// Returns once the tenant and the node have something left.
@@ -68,28 +73,30 @@ impl Budget {
 }
 
 impl Share {
-    /// False if there is no room.
+    /// Raises the share to at least `amount`. Returns false, and changes nothing, if that would exceed a limit.
     pub fn grow_to(&mut self, amount: usize) -> bool {
         amount <= self.amount
-            || self.change(amount, |own, total, budget| own <= budget.for_tenant && total <= budget.for_node)
+            || self
+                .change(amount, |own, total, budget| own <= budget.tenant_limit && total <= budget.node_limit)
     }
 
-    /// Waits for room. An amount that is over a limit by itself waits until it is alone under that limit.
+    /// Waits until the share can be set to `amount`. An amount that exceeds a limit by itself is granted once no
+    /// other share counts against that limit.
     pub async fn reserve(&mut self, amount: usize) {
         let fits = |own, total, budget: &Budget| {
-            own <= budget.for_tenant.max(amount) && total <= budget.for_node.max(amount)
+            own <= budget.tenant_limit.max(amount) && total <= budget.node_limit.max(amount)
         };
         self.budget.clone().until(|| self.change(amount, fits)).await;
     }
 
-    /// Counts what is held already, whether or not there is room for it.
+    /// Sets the share to `amount` even if that exceeds a limit, to count something that is already in use.
     pub fn set(&mut self, amount: usize) {
         if amount != self.amount {
             self.change(amount, |_, _, _| true);
         }
     }
 
-    /// `fits` is given what the tenant and the node would then hold.
+    /// Sets the share to `amount` if `fits` accepts the totals that the tenant and the node would then hold.
     fn change(&mut self, amount: usize, fits: impl Fn(usize, usize, &Budget) -> bool) -> bool {
         let mut tenants = self.budget.tenants.lock();
         let own = tenants.get(&self.tenant).unwrap_or(&0) - self.amount + amount;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 /// A call's id. A generated one needs no allocation, since every call pays for it.
 #[derive(Clone)]
 pub(crate) enum CallId {
-    /// The caller's own.
+    /// An id that the caller chose.
     Given(Arc<str>),
     /// 64 random bits in hexadecimal. An id is no secret, so a fast generator will do.
     Generated([u8; 16]),

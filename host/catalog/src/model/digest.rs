@@ -1,4 +1,4 @@
-//! The hash by which content is known.
+//! The hash that identifies content, such as a plugin's component.
 
 use std::fmt;
 
@@ -19,7 +19,7 @@ impl Digest {
 /// Methods of [`Digest`] for Toolcell's own crates.
 #[ext(DigestExt)]
 pub impl Digest {
-    /// Reads what it displays as.
+    /// Parses the 64 hexadecimal digits that a digest displays as.
     fn from_hex(text: &str) -> Option<Digest> {
         let digit = |byte: u8| char::from(byte).to_digit(16).map(|it| it as u8);
         let (pairs, []) = text.as_bytes().as_chunks() else { return None };
@@ -30,7 +30,7 @@ pub impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // In halves, since the audit trail spells two digests for each call.
+        // Formatting 16 bytes at a time is faster, and the audit trail writes two digests for each call.
         self.0.as_chunks().0.iter().try_for_each(|half| write!(f, "{:032x}", u128::from_be_bytes(*half)))
     }
 }

@@ -12,7 +12,7 @@ use crate::model::{CallOptions, Usage};
 /// A result whose error is Toolcell's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Any error of a host's own.
+/// Any error from the embedding host's own code.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a call failed.
@@ -21,9 +21,9 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub enum ErrorKind {
     /// The scope's catalog has no such tool.
     UnknownTool,
-    /// The arguments, or an id, were refused. See [`Error::fields`].
+    /// The arguments or an id are invalid. See [`Error::fields`].
     InvalidArguments,
-    /// The tool ran and said no.
+    /// The tool ran and returned an error.
     Tool,
     /// The host's hook or the operator's grants forbid the call.
     Denied,
@@ -43,7 +43,7 @@ pub enum ErrorKind {
     Internal,
     /// Something that the tool depends on is down.
     Unavailable,
-    /// The caller gave up.
+    /// The caller cancelled the call.
     Cancelled,
 }
 
@@ -84,19 +84,19 @@ impl ErrorKind {
         }
     }
 
-    /// Whether this is a deliberate "no", as opposed to work that was cut short.
+    /// Whether the call was deliberately refused, as opposed to cut short.
     fn is_refusal(self) -> bool {
         matches!(self, Self::UnknownTool | Self::InvalidArguments | Self::Tool | Self::Denied | Self::Busy)
     }
 }
 
-/// A fault in one argument.
+/// An error in one argument.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct FieldError {
     /// A JSON Pointer into the arguments. It is empty for the arguments as a whole.
     pub pointer: String,
-    /// What is wrong there.
+    /// What is wrong with the value at the pointer.
     pub message: String,
 }
 
@@ -117,7 +117,7 @@ struct Details {
 }
 
 impl Error {
-    /// An error of any kind.
+    /// Creates an error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
@@ -131,7 +131,7 @@ impl Error {
         }))
     }
 
-    /// A tool's own refusal.
+    /// Creates an error of the kind [`ErrorKind::Tool`], which is how a tool reports its own failure.
     pub fn tool(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Tool, message)
     }
@@ -140,19 +140,19 @@ impl Error {
         Self::new(ErrorKind::InvalidArguments, message)
     }
 
-    /// Adds a fault in the argument at `pointer`.
+    /// Adds a [`FieldError`] for the argument at the JSON Pointer `pointer`.
     pub fn with_field(mut self, pointer: impl Into<String>, message: impl Into<String>) -> Self {
         self.0.fields.push(FieldError { pointer: pointer.into(), message: message.into() });
         self
     }
 
-    /// Says how long to wait before trying again.
+    /// Sets how long the caller should wait before trying again.
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.0.retry_after = Some(wait);
         self
     }
 
-    /// Records what became of the call that ended in this error.
+    /// Attaches the id and usage of the call that failed, and whether its tool had started.
     pub(crate) fn of_call(mut self, call_id: Option<&str>, started: bool, usage: Usage) -> Self {
         self.0.call_id = call_id.map(str::to_owned);
         self.0.may_have_run = started && !self.0.kind.is_refusal();
@@ -174,7 +174,7 @@ impl Error {
         &self.0.message
     }
 
-    /// The arguments that were at fault.
+    /// The errors in individual arguments.
     pub fn fields(&self) -> &[FieldError] {
         &self.0.fields
     }
@@ -189,7 +189,7 @@ impl Error {
         self.0.may_have_run
     }
 
-    /// The id under which the audit trail has the call. An error that ended no call has none.
+    /// The call's id in the audit trail, or `None` if the error did not come from a call.
     pub fn call_id(&self) -> Option<&str> {
         self.0.call_id.as_deref()
     }
@@ -199,7 +199,7 @@ impl Error {
         self.0.usage
     }
 
-    /// `{"error", "kind"}`, with `fields`, `call_id`, `may_have_run` and `retry_after_ms` where they apply.
+    /// Returns `{"error", "kind"}`, with `fields`, `call_id`, `may_have_run` and `retry_after_ms` where they apply.
     pub fn to_json(&self) -> Value {
         let mut json = json!({"error": self.0.message, "kind": self.0.kind.as_str()});
         if self.0.kind == ErrorKind::InvalidArguments || !self.0.fields.is_empty() {
@@ -214,7 +214,9 @@ impl Error {
         if let Some(wait) = self.0.retry_after {
             json["retry_after_ms"] = json!(u64::try_from(wait.as_millis()).unwrap_or(u64::MAX));
         }
-        self.0.facts.iter().for_each(|(key, fact)| json[key] = fact.clone());
+        for (key, fact) in &self.0.facts {
+            json[key] = fact.clone();
+        }
         json
     }
 }
@@ -222,13 +224,13 @@ impl Error {
 /// Methods of [`Error`] for Toolcell's own crates.
 #[ext(ErrorExt)]
 pub impl Error {
-    /// The same error in other words.
+    /// Replaces the message, and keeps everything else.
     fn with_message(mut self, message: String) -> Self {
         self.0.message = message;
         self
     }
 
-    /// Adds the members of an object to its JSON, such as what a failed command printed.
+    /// Adds the members of the object `facts` to the error's JSON, such as what a failed command printed.
     fn with_facts(mut self, facts: Value) -> Self {
         if let Value::Object(facts) = facts {
             self.0.facts.extend(facts);

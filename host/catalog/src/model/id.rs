@@ -1,4 +1,4 @@
-//! Who is calling and what is called. An id cannot be built from a bad string.
+//! The ids of tenants, environments and tools. An id cannot be built from an invalid string.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,19 +10,19 @@ use crate::model::text::{clip, one_line};
 use crate::model::{Digest, Error, Result};
 
 const MAX_ID: usize = 128;
-/// Clients put the server's name before a tool's. Cursor allows 60 characters for both, and model APIs allow 64 for
-/// Claude Code's `mcp__toolcell__NAME`.
+/// The maximum length of a tool's name. Clients put the server's name before it: Cursor allows 60 characters for
+/// both, and model APIs allow 64 for Claude Code's `mcp__toolcell__NAME`.
 pub(crate) const MAX_CATALOG_NAME: usize = 48;
-/// What a shortened name has before its hash.
+/// The length of a shortened name without its `_` and hash.
 const KEPT_OF_NAME: usize = MAX_CATALOG_NAME - 13;
-/// How much of that an operation keeps, however long its plugin's name is.
+/// How many characters of the operation a shortened name keeps, however long the plugin's name is.
 const KEPT_OF_OPERATION: usize = 16;
 
 macro_rules! scope_part {
     ($(#[$doc:meta])* $name:ident, $what:literal) => {
         $(#[$doc])*
         ///
-        /// It has 1 to 128 of `A-Z a-z 0-9 _ - . : @` and starts with a letter or digit, so it is safe as
+        /// An id has 1 to 128 of `A-Z a-z 0-9 _ - . : @` and starts with a letter or digit, so it is safe as
         /// a folder's name. Letter case matters.
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(Arc<str>);
@@ -63,12 +63,12 @@ macro_rules! scope_part {
 }
 
 scope_part!(
-    /// A customer, whose data is kept apart from all others'.
+    /// The id of a tenant: a customer whose data is kept apart from every other's.
     TenantId,
     "tenant"
 );
 scope_part!(
-    /// One of a tenant's environments, such as `staging`.
+    /// The id of one of a tenant's environments, such as `staging`.
     EnvId,
     "environment"
 );
@@ -109,7 +109,7 @@ pub struct ScopeId {
 }
 
 impl ScopeId {
-    /// Checks both ids and pairs them.
+    /// Creates a scope's id. Fails if either part is invalid.
     pub fn new(tenant: impl AsRef<str>, env: impl AsRef<str>) -> Result<Self> {
         Ok(Self { tenant: tenant.as_ref().parse()?, env: env.as_ref().parse()? })
     }
@@ -125,7 +125,7 @@ impl ScopeId {
     }
 }
 
-/// A plugin and one of its operations. It is shown as `plugin/operation`.
+/// The id of a tool: a plugin and one of its operations. It displays as `plugin/operation`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ToolId {
     plugin: Box<str>,
@@ -133,28 +133,29 @@ pub struct ToolId {
 }
 
 impl ToolId {
-    /// Checks both names and pairs them.
+    /// Creates a tool's id. Fails unless each name has 1 to 128 of `A-Z a-z 0-9 _ -`.
     pub fn new(plugin: &str, operation: &str) -> Result<Self> {
         check_name(plugin)?;
         check_name(operation)?;
         Ok(Self { plugin: plugin.into(), operation: operation.into() })
     }
 
-    /// The plugin.
+    /// The plugin's name.
     pub fn plugin(&self) -> &str {
         &self.plugin
     }
 
-    /// The operation.
+    /// The operation's name.
     pub fn operation(&self) -> &str {
         &self.operation
     }
 
+    /// The name that models see, before any shortening.
     pub(crate) fn full_name(&self, prefixed: bool) -> String {
         if prefixed { format!("{}__{}", self.plugin, self.operation) } else { self.operation.to_string() }
     }
 
-    /// The name for models. One that is too long keeps the start of both parts, and ends in a hash of the pair.
+    /// The name that models see. A name that is too long keeps the start of both parts, and ends in a hash of the id.
     pub(crate) fn catalog_name(&self, prefixed: bool) -> String {
         let mut name = self.full_name(prefixed);
         if name.len() <= MAX_CATALOG_NAME {
@@ -163,7 +164,7 @@ impl ToolId {
         let hash = Digest::of(self.to_string()).to_string();
         let room = KEPT_OF_NAME - 1 - self.operation.len().min(KEPT_OF_OPERATION);
         if prefixed && self.plugin.len() >= room {
-            // With `__`, it could pass for a tool of the plugin that has the shorter name.
+            // With `__`, the name could pass for a tool of another plugin whose name is the truncated one.
             name = format!("{}-{}", &self.plugin[..room], self.operation);
         }
         format!("{}_{}", &name[..KEPT_OF_NAME], &hash[..12])
@@ -176,13 +177,13 @@ pub impl ToolId {
     /// The plugin that the built-in tools belong to.
     const BUILT_IN: &str = "toolcell";
 
-    /// Whether `name` reads `plugin__operation`, however long that is.
+    /// Whether `name` is `plugin__operation`, even if the catalog lists the tool under a bare or shortened name.
     fn is_spelled(&self, name: &str) -> bool {
         name.strip_prefix(self.plugin()).and_then(|rest| rest.strip_prefix("__")) == Some(self.operation())
     }
 }
 
-/// Whether `name` can be the catalog name of one of the plugin's tools, or its full spelling.
+/// Whether `name` could be the name of one of the plugin's tools, shortened or not.
 pub(crate) fn is_name_in(plugin: &str, name: &str) -> bool {
     let begins = |start: Option<&str>, mark: &str| {
         start.and_then(|start| name.strip_prefix(start)).is_some_and(|rest| rest.starts_with(mark))

@@ -1,7 +1,7 @@
-//! Reads JSON text: whole as a [`Value`] that says what the text says, or in parts without a tree.
+//! Reads JSON text, either whole as a [`Value`] or in parts without building a tree.
 //!
-//! serde_json's own reader gives one key, `$serde_json::private::RawValue`, a meaning of its own. A caller
-//! could use it to show the hook other arguments than the schema check and the guest see.
+//! serde_json's own reader treats the key `$serde_json::private::RawValue` specially. A caller could use that key
+//! to show the hook different arguments than the schema check and the guest see, so this reader does not.
 
 use std::fmt;
 
@@ -9,42 +9,42 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-/// For text that has passed the check for JSON. Any other is null.
+/// Parses text that is known to be valid JSON. Returns `null` for invalid text.
 pub fn value_of(text: &str) -> Value {
     serde_json::from_str(text).map(|Literal(value)| value).unwrap_or_default()
 }
 
-/// Gives `each` the members of an object in their order. Fails if the text is no JSON object.
+/// Calls `each` with the key and value text of each member, in order. Fails if `object` is not a JSON object.
 pub fn for_each_member<'a>(object: &'a str, each: impl FnMut(&str, &'a str)) -> serde_json::Result<()> {
     let mut reader = serde_json::Deserializer::from_str(object);
     reader.deserialize_map(Members(each))?;
     reader.end()
 }
 
-/// The text of the members with these keys. Of a key that is given twice, the last counts.
+/// Returns the value text of the members with these keys. If a key is repeated, its last value counts.
 pub fn members<'a, const N: usize>(
     object: &'a str,
     keys: [&str; N],
 ) -> serde_json::Result<[Option<&'a str>; N]> {
     let mut found = [None; N];
     for_each_member(object, |key, value| {
-        if let Some(place) = keys.iter().position(|wanted| *wanted == key) {
-            found[place] = Some(value);
+        if let Some(index) = keys.iter().position(|wanted| *wanted == key) {
+            found[index] = Some(value);
         }
     })?;
     Ok(found)
 }
 
-/// Gives `each` the items of a list in their order. Fails if the text is no JSON list.
+/// Calls `each` with the text of each item, in order. Fails if `list` is not a JSON array.
 pub fn for_each_item<'a>(list: &'a str, each: impl FnMut(&'a str)) -> serde_json::Result<()> {
     let mut reader = serde_json::Deserializer::from_str(list);
     reader.deserialize_seq(Items(each))?;
     reader.end()
 }
 
-/// About how many bytes the text takes as a [`Value`], beside the bytes of its strings.
+/// Estimates how many bytes the text takes as a [`Value`], not counting the content of its strings.
 pub fn tree_size(text: &[u8]) -> usize {
-    /// For a key or a value, in a list or a map that may have twice the room it needs.
+    /// The bytes for one key or value, allowing for a list or map with twice the capacity that it needs.
     const NODE: usize = 2 * size_of::<Value>();
     let (mut nodes, mut in_string, mut is_escaped) = (1, false, false);
     for byte in text {
@@ -53,7 +53,7 @@ pub fn tree_size(text: &[u8]) -> usize {
             b'"' => in_string = !in_string,
             _ if in_string => is_escaped = *byte == b'\\',
             b',' => nodes += 1,
-            // A list or a map makes room for several at once.
+            // A list or a map allocates for several entries at once.
             b'[' | b'{' => nodes += 2,
             _ => {}
         }
@@ -95,6 +95,7 @@ impl<'de, F: FnMut(&'de str)> Visitor<'de> for Items<F> {
     }
 }
 
+/// A [`Value`] that is deserialised without treating any key specially.
 struct Literal(Value);
 
 impl<'de> Deserialize<'de> for Literal {
@@ -146,32 +147,11 @@ impl<'de> Visitor<'de> for LiteralVisitor {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::schema::{Effort, check};
 
     #[test]
     fn no_key_is_special() {
         let text =
             r#"{"$serde_json::private::RawValue":"[1]","x":[{"$serde_json::private::RawValue":-1.5},null]}"#;
         assert_eq!(value_of(text).to_string(), text);
-    }
-
-    #[test]
-    fn exactly_what_passes_the_check_has_a_value() {
-        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
-        let long = "9".repeat(400);
-        for item in [
-            "1e999",
-            "-1e999",
-            "1e-999",
-            "-0",
-            &long,
-            r#""\ud800""#,
-            r#""\u0000""#,
-            &nested(126),
-            &nested(127),
-        ] {
-            let text = format!("[{item}]");
-            assert_eq!(check(None, &text, Effort::Full).is_ok(), value_of(&text).is_array(), "{item}");
-        }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use easy_ext::ext;
 
-/// What one call may use.
+/// The resources that one call may use.
 ///
 /// ```
 /// let mut limits = toolcell_catalog::Limits::default();
@@ -24,7 +24,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// The most that any call can be given.
+    /// The highest limits that any call can have.
     pub const MAX: Self = Self {
         fuel: u64::MAX,
         timeout: Duration::from_secs(7 * 24 * 3600),
@@ -40,6 +40,7 @@ pub impl Limits {
     const DETECTOR: Self =
         Self { fuel: 20_000_000_000, timeout: Duration::from_secs(30), memory: 512 << 20, output: 128 << 20 };
 
+    /// Lowers each limit that is above its ceiling.
     fn capped(self, ceilings: &Self) -> Self {
         Self {
             fuel: self.fuel.min(ceilings.fuel),
@@ -56,17 +57,17 @@ impl Default for Limits {
     }
 }
 
-/// What one call used.
+/// The resources that one call used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
-    /// Fuel burnt by the guest and by the tools that it called.
+    /// Fuel used by the guest and by the tools that it called.
     pub fuel: u64,
     /// Wall-clock time.
     pub time: Duration,
-    /// The most bytes that the instance held.
+    /// The instance's peak memory, in bytes.
     pub peak_memory: u64,
     /// Whether an earlier call had started the instance. If so, the fuel and the time leave out that start, and
-    /// the memory includes what earlier calls took. None for a stream, and for a call that ran on no instance.
+    /// the memory includes what earlier calls took. `None` for a stream, and for a call that ran on no instance.
     pub warm: Option<bool>,
 }

@@ -9,7 +9,9 @@ use std::sync::LazyLock;
 
 use serde_json::{Number, Value};
 
-/// A float holds any number that has at most this many characters.
+use crate::model::json::value_of;
+
+/// An `f64` holds any number of at most this many characters without losing digits.
 const SAFE_LENGTH: usize = 15;
 
 /// The start of a string that stands for a number, with its opening quote.
@@ -18,7 +20,7 @@ static MARK: LazyLock<String> = LazyLock::new(|| {
     format!("\"number-{:016x}{:016x}:", random(), random())
 });
 
-/// The value of checked JSON text. Whatever is written of it must pass through [`restore`].
+/// Parses valid JSON, with long numbers as marked strings. Pass any text written from the value through [`restore`].
 pub fn marked_value(json: &str) -> Value {
     let (bytes, mut marked, mut copied, mut at) = (json.as_bytes(), String::new(), 0, 0);
     while let Some(&byte) = bytes.get(at) {
@@ -40,16 +42,16 @@ pub fn marked_value(json: &str) -> Value {
         }
     }
     if marked.is_empty() {
-        return crate::model::json::value_of(json);
+        return value_of(json);
     }
-    crate::model::json::value_of(&(marked + &json[copied..]))
+    value_of(&(marked + &json[copied..]))
 }
 
 fn would_change(number: &str) -> bool {
     number.len() > SAFE_LENGTH && !number.parse::<Number>().is_ok_and(|parsed| parsed.to_string() == number)
 }
 
-/// A written message, with the numbers of [`marked_value`] as they first were.
+/// Turns the marked strings from [`marked_value`] in a serialised message back into the original numbers.
 pub fn restore(message: &str) -> Cow<'_, str> {
     if !message.contains(MARK.as_str()) {
         return message.into();

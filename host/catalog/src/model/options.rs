@@ -1,4 +1,4 @@
-//! What a caller sets for one call, and what it hears while the call runs.
+//! The options that a caller sets for one call, and the progress and log lines that it receives.
 
 use std::any::Any;
 use std::fmt;
@@ -6,30 +6,30 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use easy_ext::ext;
+use tokio_util::sync::CancellationToken;
 
 use crate::model::call_id::CallId;
 use crate::model::{Budget, Limits};
-use tokio_util::sync::CancellationToken;
 
-/// A tool's report of how far it is.
+/// A progress report from a running tool.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Progress {
     /// The work done so far, in the tool's own unit.
     pub done: f64,
-    /// All of the work, if the tool knows it.
+    /// The total amount of work, if the tool knows it.
     pub total: Option<f64>,
     /// What the tool is doing.
     pub message: Option<String>,
 }
 
-/// How much a tool's log line matters.
+/// The severity of a line that a tool logs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum LogLevel {
     /// Detail for the tool's author.
     Debug,
-    /// The ordinary course of things.
+    /// Normal operation.
     Info,
     /// Something unexpected.
     Warn,
@@ -39,7 +39,7 @@ pub enum LogLevel {
 
 type OnLog = dyn Fn(LogLevel, &str) + Send + Sync;
 
-/// How one call is made. A guest sees none of it.
+/// The options for one call, such as its user, deadline and limits. A guest sees none of them.
 ///
 /// ```
 /// use std::time::Duration;
@@ -73,64 +73,65 @@ pub struct CallOptions {
 }
 
 impl CallOptions {
-    /// The tool's own limits, and nothing else.
+    /// Creates options that use the tool's own limits and set nothing else.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// An id of the caller's choice, in place of a random one. The result, the error and the audit record have it.
+    /// Sets the call's id, which is otherwise random. The result, the error and the audit record carry the id.
     pub fn call_id(self, id: impl Into<Arc<str>>) -> Self {
         Self { call_id: Some(CallId::Given(id.into())), ..self }
     }
 
-    /// Takes the arguments as a model's. Where the schema would refuse them, `"5"` passes for 5, `"true"` for true,
-    /// and `null` for a parameter that is left out.
+    /// Tolerates a model's common mistakes in the arguments. Where the schema would refuse them, `"5"` is read as
+    /// 5, `"true"` as true, and `null` as a parameter that is left out.
     pub fn lenient(self) -> Self {
         Self { is_lenient: true, ..self }
     }
 
-    /// The end user on whose behalf the call is made.
+    /// Sets the end user on whose behalf the call is made.
     pub fn user(self, user: impl Into<Arc<str>>) -> Self {
         Self { user: Some(user.into()), ..self }
     }
 
-    /// The conversation that the call belongs to. Under `session` isolation, it picks the instance.
+    /// Sets the conversation that the call belongs to. Under `session` isolation, the session selects the instance.
     pub fn session(self, session: impl Into<Arc<str>>) -> Self {
         Self { session: Some(session.into()), ..self }
     }
 
-    /// The W3C `traceparent` of the span that makes the call. The call's record has it, for a tracer.
+    /// Sets the W3C `traceparent` of the span that makes the call. The call's audit record carries it for a tracer.
     pub fn traceparent(self, traceparent: impl Into<Arc<str>>) -> Self {
         Self { traceparent: Some(traceparent.into()), ..self }
     }
 
-    /// When the caller stops waiting. It can only shorten the timeout, and covers building the catalog too.
+    /// Sets when the caller stops waiting. A deadline can only shorten the timeout, and also covers building the
+    /// catalog.
     pub fn deadline(self, deadline: Instant) -> Self {
         Self { deadline: Some(deadline), ..self }
     }
 
-    /// A token that ends the call. Dropping the call's future ends it as well.
+    /// Sets a token that cancels the call. Dropping the call's future cancels it as well.
     pub fn cancellation(self, token: CancellationToken) -> Self {
         Self { cancellation: Some(token), ..self }
     }
 
-    /// Receives the tool's progress. It runs inside the call, so it must not block.
+    /// Sets a callback for the tool's progress. The callback runs inside the call, so it must not block.
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { on_progress: Some(Arc::new(report)), ..self }
     }
 
-    /// Receives the lines that the tool logs through its context. It must not block.
+    /// Sets a callback for the lines that the tool logs through its context. The callback must not block.
     pub fn on_log(self, report: impl Fn(LogLevel, &str) + Send + Sync + 'static) -> Self {
         Self { on_log: Some(Arc::new(report)), ..self }
     }
 
-    /// A value for the hook and for native tools, which read it with [`Call::data`](crate::Call::data).
+    /// Attaches a value for the hook and for native tools, which read it with [`Call::data`](crate::Call::data).
     pub fn data(self, data: impl Any + Send + Sync) -> Self {
         Self { data: Some(Arc::new(data)), ..self }
     }
 
-    /// Marks the call as the host's own work, such as an updater's poll. It is admitted and limited like any other,
-    /// but uses none of the tenant's quota, and is not in the tenant's stored audit trail or usage.
+    /// Marks the call as the host's own work, such as an updater's poll. Such a call is admitted and limited like
+    /// any other, but uses none of the tenant's quota, and is not in the tenant's stored audit trail or usage.
     pub fn background(self) -> Self {
         Self { is_background: true, ..self }
     }
@@ -187,10 +188,10 @@ impl CallOptions {
 /// Methods of [`CallOptions`] for Toolcell's own crates.
 #[ext(CallOptionsExt)]
 pub impl CallOptions {
-    /// For a call whose caller is a server's client, who may never read the result, or leave at any moment.
+    /// Configures a call for a server's client, which may never read the result and may disconnect at any moment.
     ///
-    /// A large result counts against `results` until it is dropped, and the call does not start while that budget is
-    /// spent. Dropping a long call leaves ending it to a worker, so that it holds up no other.
+    /// A large result counts against `results` until it is dropped, and the call does not start while that budget
+    /// is spent. If a long call is dropped, a worker cleans it up, so that the cleanup delays no other call.
     fn for_client(self, results: Arc<Budget>) -> Self {
         Self { result_budget: Some(results), drops_in_background: true, ..self }
     }

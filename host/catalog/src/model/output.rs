@@ -8,16 +8,17 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::call_id::CallId;
+use crate::model::json::value_of;
 use crate::model::{Budget, Share, TenantId, Usage};
 
-/// A smaller result is not counted against a budget, since the number of requests bounds what those hold.
+/// Results up to this size do not count against a budget, since the limit on requests bounds their total.
 const UNCOUNTED: usize = 4 << 10;
 
 /// Bytes that travel beside a result, such as an image.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Attachment {
-    /// For example `image/png`.
+    /// The content's media type, such as `image/png`.
     pub media_type: String,
     /// The content.
     pub data: Vec<u8>,
@@ -26,13 +27,13 @@ pub struct Attachment {
 /// What an upstream MCP server answered, for passing on to an MCP client unchanged.
 #[derive(Clone, Debug)]
 pub struct UpstreamContent {
-    /// The JSON array of its content blocks.
+    /// The JSON array of the answer's content blocks.
     pub blocks: String,
     /// Whether the result is the server's structured content, and not the text of its blocks.
     pub is_structured: bool,
 }
 
-/// A call's result. It is kept as the text that the tool wrote, and displays as that text.
+/// A call's result. The result is kept as the JSON text that the tool wrote, and displays as that text.
 #[derive(Clone, Debug)]
 pub struct Output {
     pub(crate) json: String,
@@ -44,7 +45,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// A result that is JSON text already. The caller gets it only once it has been checked.
+    /// Creates a result from JSON text. The dispatcher checks the text before the caller receives it.
     pub fn from_json(json: String) -> Self {
         Self {
             json,
@@ -69,20 +70,20 @@ impl Output {
 
     /// The result as a JSON value.
     pub fn value(&self) -> Value {
-        crate::model::json::value_of(&self.json)
+        value_of(&self.json)
     }
 
-    /// The result as a type of the caller's.
+    /// Deserialises the result into a `T`.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
         serde_json::from_str(&self.json)
     }
 
-    /// What came with the result.
+    /// The attachments that came with the result.
     pub fn attachments(&self) -> &[Attachment] {
         &self.attachments
     }
 
-    /// The id under which the audit trail has the call. A result has it once its call has ended.
+    /// The call's id in the audit trail. The id is set once the call has ended.
     pub fn call_id(&self) -> Option<&str> {
         self.call_id.as_ref().map(CallId::as_str)
     }
@@ -106,11 +107,13 @@ impl Output {
 /// Methods of [`Output`] for Toolcell's own crates.
 #[ext(OutputExt)]
 pub impl Output {
-    /// The blocks repeat the result and its attachments, so they do not count against the output limit.
+    /// Attaches an upstream server's answer. Its blocks repeat the result and the attachments, so they do not count
+    /// against the output limit.
     fn with_upstream_content(self, content: UpstreamContent) -> Self {
         Self { upstream: Some(Box::new(content)), ..self }
     }
 
+    /// The upstream MCP server's answer, if the result came from one.
     fn upstream_content(&self) -> Option<&UpstreamContent> {
         self.upstream.as_deref()
     }

@@ -3,8 +3,8 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Decides when a map drops its unused entries: once it has [`MIN`](Self::MIN), and then each time that it has doubled. The cost
-/// for each new entry is then constant.
+/// Decides when a map drops its unused entries: once it has [`MIN`](Self::MIN), and then each time that it has
+/// doubled. The amortised cost of each new entry is then constant.
 #[derive(Debug, Default)]
 pub struct Sweeper {
     due_at: AtomicUsize,
@@ -14,7 +14,8 @@ impl Sweeper {
     /// A map with fewer entries than this is not worth sweeping.
     pub const MIN: usize = 64;
 
-    /// Call this before an insert, with the map's length. `sweep` drops the unused entries, and returns how many are left.
+    /// Runs `sweep` if a map of this length is due. Call this before each insert. `sweep` must drop the unused
+    /// entries and return how many are left.
     pub fn sweep_if_due(&self, length: usize, sweep: impl FnOnce() -> usize) {
         if length >= Self::MIN.max(self.due_at.load(Relaxed)) {
             self.due_at.store(2 * sweep(), Relaxed);

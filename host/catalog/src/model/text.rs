@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::time::Duration;
 
-/// Decodes UTF-8, or UTF-16 with a byte order mark as PowerShell writes it. The mark is dropped, and UTF-8 is not copied.
+/// Decodes UTF-8, or UTF-16 with a byte order mark as PowerShell writes it. Drops the mark, and never copies UTF-8.
 ///
 /// Returns `None` for anything else. That includes text with a NUL, which is what UTF-16 looks like without the mark.
 pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
@@ -20,15 +20,15 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
     format!("{}…", &text[..text.floor_char_boundary(max)]).into()
 }
 
-/// Makes a stranger's text safe to print as one line: it can neither forge another nor drive a terminal.
+/// Replaces the control characters in untrusted text, so that it can neither forge a log line nor drive a terminal.
 pub fn one_line(text: &str) -> String {
     let plain = |c: char| if c.is_whitespace() { ' ' } else { char::REPLACEMENT_CHARACTER };
     text.chars().map(|c| if c.is_control() { plain(c) } else { c }).collect()
 }
 
-/// The candidate that is spelled most like `wanted`.
+/// Returns the candidate that is spelled most like `wanted`.
 pub fn nearest<T: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
-    /// Only this many are compared letter by letter, which takes microseconds for each.
+    /// Only this many candidates get an edit distance, which takes microseconds for each.
     const FINALISTS: usize = 16;
     let wanted = clip(wanted, 128).to_lowercase();
     let mut candidates = Vec::from_iter(candidates.into_iter().enumerate());
@@ -41,10 +41,10 @@ pub fn nearest<T: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item =
         candidates.truncate(FINALISTS);
     }
     let distance = |name: &T| strsim::osa_distance(&wanted, &name.as_ref().to_lowercase());
-    candidates.into_iter().min_by_key(|(place, name)| (distance(name), *place)).map(|(_, name)| name)
+    candidates.into_iter().min_by_key(|(index, name)| (distance(name), *index)).map(|(_, name)| name)
 }
 
-/// A bit for each pair of neighbouring bytes. Names that are spelled alike differ in few.
+/// Returns a bit set of the name's pairs of neighbouring bytes. Names that are spelled alike differ in few bits.
 fn letter_pairs(name: &str) -> [u64; 16] {
     let (mut bits, mut previous) = ([0; 16], 0);
     for byte in name.bytes().chain([0]).map(|byte| usize::from(byte.to_ascii_lowercase())) {
@@ -55,17 +55,17 @@ fn letter_pairs(name: &str) -> [u64; 16] {
     bits
 }
 
-/// A number of bytes, such as `128 MiB`.
+/// Formats a number of bytes, as in `128 MiB`.
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string().replace(".0 ", " ")
 }
 
-/// A length of time, such as `200ms`.
+/// Formats a duration, as in `200ms`.
 pub fn duration(time: Duration) -> impl Display {
     const DAY: u64 = 24 * 3600;
     let whole_millis = Duration::new(time.as_secs(), time.subsec_millis() * 1_000_000);
     match (time.as_secs() / DAY, time.as_secs() % DAY) {
-        // Its months have no whole number of days.
+        // humantime would use months, and its month is not a whole number of days.
         (days @ 31.., 0) => format!("{days}days"),
         _ => humantime::format_duration(if whole_millis.is_zero() { time } else { whole_millis }).to_string(),
     }

@@ -35,7 +35,7 @@ const BY_TYPE: [(&str, &[&str]); 2] = [
     ("array", &["items", "prefixItems"]),
 ];
 
-/// The schema that every client is given. `declared` must have compiled, which bounds its size and depth.
+/// Returns the schema that every client is given. `declared` must have compiled, which bounds its size and depth.
 pub(crate) fn portable(declared: &Value) -> Value {
     let mut rewriter = Rewriter { root: declared, targets: Vec::new() };
     let mut schema = rewriter.rewrite(&root::flatten(declared));
@@ -85,7 +85,8 @@ impl Rewriter<'_> {
         keywords.into()
     }
 
-    /// Every target moves to `$defs`, since a pointer to any other place could dangle after the rewriting.
+    /// Returns the name in `$defs` for the target of the schema's `$ref`. Every target moves there, since any other
+    /// pointer could dangle after the rewriting.
     fn define_target(&mut self, schema: &Value) -> Option<String> {
         let target = resolve(self.root, schema)?;
         if let Some((name, _)) = self.targets.iter().find(|(_, known)| std::ptr::eq(*known, target)) {
@@ -101,7 +102,8 @@ impl Rewriter<'_> {
     }
 }
 
-/// An optional property can be left out, so it needs no `null`, unless that would mean its default.
+/// Removes `null` from optional properties, which can be left out instead. A property with a default keeps its
+/// `null`, since leaving it out means the default.
 fn hide_optional_nulls(keywords: &mut Object) {
     let listed = keywords.get("required").cloned();
     let required = required(listed.as_ref());
@@ -149,7 +151,7 @@ fn without_null(property: &mut Value) {
     }
 }
 
-/// Spells the keywords of drafts 4 to 2019-09 as 2020-12 does, and drops those that place a schema.
+/// Spells the keywords of drafts 4 to 2019-09 as 2020-12 does, and drops ids, definitions and `dependencies`.
 fn modernize(keywords: &mut Object) {
     keywords.retain(|keyword, value| match keyword.as_str() {
         "$schema" => *value == DRAFT_2020,
@@ -192,6 +194,7 @@ fn split_types(keywords: &mut Object) {
     keywords.entry("anyOf").or_insert(branches.into());
 }
 
+/// Adds the `properties` or `items` that OpenAI requires of every object or array.
 fn complete(keywords: &mut Object) {
     let missing = match keywords.get("type").and_then(Value::as_str) {
         Some("object") => "properties",

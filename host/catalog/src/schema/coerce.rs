@@ -24,7 +24,7 @@ const ARRAY: Types = 32;
 const OBJECT: Types = 64;
 const ANY: Types = 127;
 
-/// Units of work: a visit to a subschema, or this many bytes of parsing.
+/// A unit of work is a visit to a subschema, or this many bytes of parsing.
 const BYTES_PER_UNIT: usize = 16;
 const BRIEF_WORK: usize = 20_000;
 const FULL_WORK: usize = 5_000_000;
@@ -38,23 +38,23 @@ enum Step {
 
 struct Coercion<'a> {
     root: &'a Value,
-    /// From the arguments to the value in hand.
+    /// The path from the root of the arguments to the current value.
     path: Vec<Step>,
     work_left: Cell<usize>,
 }
 
-/// Gives the arguments with their plain slips mended, or `None` if they have none. `text` must be JSON.
+/// Returns the arguments with their values coerced, or `None` if nothing changed. `text` must be valid JSON.
 pub(crate) fn coerce(schema: &Value, text: &str, effort: Effort) -> Result<Option<String>, Rejection> {
     let work = if effort == Effort::Brief { BRIEF_WORK } else { FULL_WORK };
     let mut coercion = Coercion { root: schema, path: Vec::new(), work_left: Cell::new(work) };
     match coercion.value(text.trim_ascii())? {
-        Cow::Owned(mended) => Ok(Some(mended)),
+        Cow::Owned(coerced) => Ok(Some(coerced)),
         Cow::Borrowed(_) => Ok(None),
     }
 }
 
 impl Coercion<'_> {
-    /// The text is borrowed if nothing in it has changed.
+    /// Coerces one value. The result is borrowed if nothing in the value has changed.
     fn value<'t>(&mut self, text: &'t str) -> Result<Cow<'t, str>, Rejection> {
         self.spend(1 + text.len() / BYTES_PER_UNIT)?;
         match text.as_bytes().first() {
@@ -114,7 +114,7 @@ impl Coercion<'_> {
         Ok(self.types_at(self.root, &self.path, 0)?.unwrap_or(ANY))
     }
 
-    /// The types that `schema` allows at the end of `path`, or `None` if it does not describe that place.
+    /// The types that `schema` allows at the end of `path`, or `None` if it does not describe that value.
     fn types_at(&self, schema: &Value, path: &[Step], depth: usize) -> Result<Option<Types>, Rejection> {
         self.spend(if depth > MAX_SUBSCHEMA_DEPTH { usize::MAX } else { 1 })?;
         let mut types = match path {
@@ -149,7 +149,7 @@ impl Coercion<'_> {
 
 fn subschema<'a>(schema: &'a Value, step: &Step) -> Option<&'a Value> {
     let (own, general) = match step {
-        // Which pattern a name matches is the validator's to say.
+        // Only the validator knows whether a pattern matches the name, so `additionalProperties` may not apply.
         Step::Property(name) if schema.get("patternProperties").is_some() => {
             (schema["properties"].get(name), None)
         }

@@ -1,4 +1,4 @@
-//! What a tool says of itself: its description, schemas and hints.
+//! What a tool declares: its description, schemas and hints.
 
 use std::sync::Arc;
 
@@ -8,34 +8,38 @@ use serde_json::{Map, Value, json};
 use crate::model::{Error, Result};
 use crate::schema::{Schema, SchemaExt, Unreadable};
 
-/// What a plugin says of one of its context providers, beyond its name and description.
+/// What a plugin declares about one of its context providers, beyond its name and description.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct ProviderDescriptor {
+    /// Whether the provider's text belongs in every prompt.
     pub global: bool,
+    /// The URI template that the provider asks to have as an MCP resource.
     pub uri: Option<String>,
+    /// The media type of the provider's content, such as `text/markdown`.
     pub media_type: Option<String>,
+    /// Whether the provider's text is bytes in base64.
     pub binary: bool,
 }
 
-/// What a schema that names no draft is tried as, if it is not valid in the newest.
+/// The drafts to try for a schema that names none and is invalid under the newest.
 const OLDER_DRAFTS: [&str; 2] =
     ["http://json-schema.org/draft-07/schema#", "http://json-schema.org/draft-04/schema#"];
 
-/// What a tool says of its effects. These are claims, and nothing enforces them.
+/// What a tool declares about its effects. Nothing enforces these hints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Hints {
-    /// It changes nothing.
+    /// The tool changes nothing.
     pub read_only: bool,
-    /// It may delete or overwrite something.
+    /// The tool may delete or overwrite something.
     pub destructive: bool,
     /// Repeating a call changes nothing more.
     pub idempotent: bool,
-    /// It may deal with things outside a closed domain, as a web search does. This is the default.
+    /// The tool may deal with things outside a closed domain, as a web search does. Default: true.
     pub open_world: bool,
-    /// Its result may come with an image or a sound. MCP clients are then given no result schema, so that
+    /// The result may come with an image or a sound. MCP clients are then given no result schema, so that
     /// such a result can do without the structured content that makes some of them drop the image.
     pub attaches: bool,
 }
@@ -46,7 +50,7 @@ impl Default for Hints {
     }
 }
 
-/// An operation as a model sees it, with its schemas compiled. Scopes share it.
+/// An operation as a model sees it, with its schemas compiled. Scopes share one definition.
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub(crate) title: Option<String>,
@@ -59,13 +63,16 @@ pub struct Definition {
 }
 
 impl Definition {
-    /// A context provider is called as a tool is, but never listed as one. It takes any object.
-    pub fn of_provider(description: String, traits: ProviderDescriptor) -> Result<Self> {
+    /// Defines a context provider, which is called like a tool but never listed as one. A provider takes any object.
+    pub fn of_provider(description: String, descriptor: ProviderDescriptor) -> Result<Self> {
         let hints = Hints { read_only: true, ..Hints::default() };
-        Ok(Self { provider: Some(traits), ..Self::new(description, json!({"type": "object"}), None, hints)? })
+        Ok(Self {
+            provider: Some(descriptor),
+            ..Self::new(description, json!({"type": "object"}), None, hints)?
+        })
     }
 
-    /// Compiles the schemas. That of the parameters must describe an object, as model APIs demand.
+    /// Compiles the schemas. The parameter schema must describe an object, as model APIs demand.
     pub fn new(description: String, parameters: Value, result: Option<Value>, hints: Hints) -> Result<Self> {
         let refused = |which, why| Error::invalid(format!("its {which} schema {why}"));
         if parameters["type"] != "object" {
@@ -85,17 +92,13 @@ impl Definition {
         })
     }
 
-    /// The same schemas, with more words and other hints.
+    /// Returns a tool's definition with the paragraph `words` appended to its description, and with other hints.
     pub fn amended(&self, words: &str, hints: Hints) -> Self {
-        let description = format!("{}\n\n{words}", self.description);
         Self {
-            title: self.title.clone(),
-            description,
-            parameters: self.parameters.clone(),
-            result: self.result.clone(),
-            is_exclusive: self.is_exclusive,
+            description: format!("{}\n\n{words}", self.description),
             hints,
             provider: None,
+            ..self.clone()
         }
     }
 
@@ -104,17 +107,13 @@ impl Definition {
         Self { is_exclusive, ..self }
     }
 
-    /// The same, in an operator's words.
+    /// Returns the definition with its description replaced by `words`.
     pub fn described(&self, words: &str) -> Self {
-        Self {
-            description: words.to_owned(),
-            provider: self.provider.clone(),
-            ..self.amended("", self.hints)
-        }
+        Self { description: words.to_owned(), ..self.clone() }
     }
 
-    /// For a tool of an upstream MCP server, which checks its own values. So a pattern that cannot be read is
-    /// not checked here, nor is a result against a schema that cannot be compiled.
+    /// Defines a tool of an upstream MCP server. The server checks its own values, so an unsupported pattern is
+    /// skipped here, and so is a result schema that does not compile.
     pub fn of_upstream(
         title: Option<String>,
         description: String,
@@ -135,12 +134,12 @@ impl Definition {
         })
     }
 
-    /// Whether it describes a context provider.
+    /// Whether this defines a context provider.
     pub fn is_provider(&self) -> bool {
         self.provider.is_some()
     }
 
-    /// An upper estimate of the bytes that this takes in memory.
+    /// An upper estimate of the bytes that the definition takes in memory.
     pub fn footprint(&self) -> usize {
         self.description.len()
             + self.parameters.footprint()
@@ -148,9 +147,10 @@ impl Definition {
     }
 }
 
-/// Also takes what Go and OpenAPI's generators write: `"required": null`, `nullable`, and older drafts' keywords.
+/// Compiles a schema, also accepting what Go and OpenAPI generators write: `"required": null`, `nullable`, and the
+/// keywords of older drafts.
 fn compile_upstream(mut schema: Value) -> Result<Arc<Schema>, String> {
-    mend_dialect(&mut schema);
+    normalize_dialect(&mut schema);
     let compile = |schema: Value| Schema::compile_with(schema, Unreadable::Skip).map(Arc::new);
     compile(schema.clone()).or_else(|why| {
         let as_draft = |draft: &str| {
@@ -162,10 +162,10 @@ fn compile_upstream(mut schema: Value) -> Result<Arc<Schema>, String> {
     })
 }
 
-fn mend_dialect(schema: &mut Value) {
+fn normalize_dialect(schema: &mut Value) {
     let members = match schema {
         Value::Object(members) => members,
-        Value::Array(items) => return items.iter_mut().for_each(mend_dialect),
+        Value::Array(items) => return items.iter_mut().for_each(normalize_dialect),
         _ => return,
     };
     members.retain(|key, value| !(value.is_null() && matches!(key.as_str(), "properties" | "required")));
@@ -177,7 +177,7 @@ fn mend_dialect(schema: &mut Value) {
     }
     for (key, member) in members {
         if !matches!(key.as_str(), "const" | "enum" | "default" | "examples") {
-            mend_dialect(member);
+            normalize_dialect(member);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Matches patterns with a look-around, which Zod and pydantic write and the linear engine refuses.
 //!
 //! A backtracking engine cannot be stopped in the middle of a match, and its limit on backtracking does not
-//! bound its time. This one follows a set of positions through the pattern, and pays the meter for each step.
+//! bound its time. This matcher follows a set of positions through the pattern, and pays the meter for each step.
 
 use foldhash::HashSet;
 use regex_syntax::ast::ErrorKind;
@@ -12,7 +12,7 @@ use super::meter::pay;
 const MAX_LOOK_AROUNDS: usize = 64;
 /// The meter's steps for one position at one part of the pattern.
 const STEP: u64 = 8;
-/// Each look-around is parsed as a group whose name starts with this, since the parser knows none.
+/// The parser has no look-arounds, so each is parsed as a group whose name starts with this prefix.
 const GROUP: &str = "toolcell_look_";
 const OPENINGS: [(&str, &str); 4] =
     [("(?=", "ahead_"), ("(?!", "not_ahead_"), ("(?<=", "behind_"), ("(?<!", "not_behind_")];
@@ -26,7 +26,7 @@ enum Direction {
 }
 
 impl LookAroundPattern {
-    /// None if the pattern has no look-around, or cannot be read.
+    /// Returns `None` if the pattern has no look-around, or cannot be parsed.
     pub fn parse(pattern: &str) -> Option<Self> {
         OPENINGS.iter().find(|(opening, _)| pattern.contains(opening))?;
         let mut pattern = jsonschema_regex::to_rust_regex(pattern).ok()?.into_owned();
@@ -47,7 +47,8 @@ impl LookAroundPattern {
         None
     }
 
-    /// The answer means nothing once the meter has run out, and is then dropped with the whole check's.
+    /// Whether the pattern matches. The answer is meaningless once the meter has run out, but the whole check's
+    /// verdict is then dropped.
     pub fn is_match(&self, text: &str) -> bool {
         let starts = (0..=text.len()).filter(|&at| text.is_char_boundary(at));
         pay(STEP * text.len() as u64)

@@ -2,36 +2,38 @@
 //!
 //! No bound on a schema's shape makes every check cheap: a small recursive one can take exponential time
 //! on a small value. So the validator reads the value through the types of `metered`, which charge for each
-//! look. Once the budget is spent everything looks empty, the check soon ends, and its verdict is dropped.
+//! read. Once the budget is spent everything looks empty, the check soon ends, and its verdict is dropped.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::shape::Shape;
 
-/// Steps between two looks at the clock.
-const INSTALMENT: u64 = 4096;
+/// The meter takes this many steps from the budget at a time, and reads the clock only then.
+const BATCH_STEPS: u64 = 4096;
 
 /// What one check may use. A step is a few nanoseconds; the time catches work that is priced too low.
 #[derive(Clone, Copy)]
-pub(super) struct Budget {
+pub(super) struct CheckBudget {
     steps: u64,
     time: Duration,
     stack: usize,
 }
 
-impl Budget {
+impl CheckBudget {
     pub const BRIEF: Self = Self { steps: 200_000, time: Duration::from_millis(2), stack: 128 << 10 };
-    pub const FIRST_FAULT: Self = Self { steps: 2_000_000, ..Self::FULL };
+    pub const FIRST_ERROR: Self = Self { steps: 2_000_000, ..Self::FULL };
     pub const FULL: Self = Self { steps: 100_000_000, time: Duration::from_secs(5), stack: 1 << 20 };
 }
 
+/// The steps that reading a value costs under one schema.
 #[derive(Clone, Copy)]
 pub(super) struct Prices {
-    /// For entering a value, which covers the subschemas that never look at it.
+    /// The price of entering a value, which covers the subschemas that never read it.
     value: u64,
-    /// For 16 bytes of a string and of a property name, which a pattern may go on to search.
+    /// The price of 16 bytes of a string, which a pattern may go on to search.
     pub string: u64,
+    /// The price of 16 bytes of a property name.
     pub name: u64,
 }
 
@@ -46,9 +48,9 @@ impl Prices {
 }
 
 struct Meter {
-    /// What is left of the current instalment. The rest is in `budget`.
+    /// The steps left of the current batch. The rest are in `budget`.
     ready: Cell<u64>,
-    budget: Cell<Budget>,
+    budget: Cell<CheckBudget>,
     spent: Cell<bool>,
     since: Cell<Option<Instant>>,
     stack_base: Cell<usize>,
@@ -56,11 +58,11 @@ struct Meter {
 }
 
 thread_local! {
-    // Not a field of the node: the library makes nodes for property names out of nothing.
+    // The meter cannot be a field of the node, since the library creates nodes for property names without a parent.
     static METER: Meter = const {
         Meter {
             ready: Cell::new(0),
-            budget: Cell::new(Budget::BRIEF),
+            budget: Cell::new(CheckBudget::BRIEF),
             spent: Cell::new(false),
             since: Cell::new(None),
             stack_base: Cell::new(0),
@@ -69,10 +71,10 @@ thread_local! {
     };
 }
 
-/// Runs a check, and gives its verdict if it stayed within `budget`.
-pub(super) fn run<T>(budget: Budget, prices: Prices, check: impl FnOnce() -> T) -> Option<T> {
+/// Runs a check, and returns its verdict if it stayed within `budget`.
+pub(super) fn run<T>(budget: CheckBudget, prices: Prices, check: impl FnOnce() -> T) -> Option<T> {
     METER.with(|meter| {
-        meter.ready.set(INSTALMENT);
+        meter.ready.set(BATCH_STEPS);
         meter.budget.set(budget);
         meter.spent.set(false);
         meter.since.set(None);
@@ -91,19 +93,19 @@ impl Meter {
                 self.ready.set(left);
                 true
             }
-            None => self.draw(steps),
+            None => self.next_batch(steps),
         }
     }
 
     #[cold]
-    fn draw(&self, steps: u64) -> bool {
+    fn next_batch(&self, steps: u64) -> bool {
         let (budget, now) = (self.budget.get(), Instant::now());
         let since = self.since.get().unwrap_or(now);
         self.since.set(Some(since));
-        match budget.steps.checked_sub(steps + INSTALMENT - self.ready.get()) {
+        match budget.steps.checked_sub(steps + BATCH_STEPS - self.ready.get()) {
             Some(steps) if !self.spent.get() && now - since < budget.time => {
-                self.budget.set(Budget { steps, ..budget });
-                self.ready.set(INSTALMENT);
+                self.budget.set(CheckBudget { steps, ..budget });
+                self.ready.set(BATCH_STEPS);
                 true
             }
             _ => self.give_up(),

@@ -1,4 +1,4 @@
-//! JSON text as the validator reads it, paying the meter for each look.
+//! JSON text as the validator reads it, paying the meter for each read.
 
 use std::borrow::Cow;
 
@@ -52,7 +52,7 @@ impl MeteredNode<'_> {
         }
     }
 
-    fn look<T>(self, read: impl FnOnce(&JsonTextNode<'_>) -> T) -> T {
+    fn pay_and_read<T>(self, read: impl FnOnce(&JsonTextNode<'_>) -> T) -> T {
         pay(1);
         read(&self.0)
     }
@@ -91,19 +91,19 @@ impl<'a> Node<'a, Metered> for MeteredNode<'a> {
     }
 
     fn as_boolean(&self) -> Option<bool> {
-        self.look(|node| node.as_boolean())
+        self.pay_and_read(|node| node.as_boolean())
     }
 
     fn is_null(&self) -> bool {
-        self.look(|node| node.is_null())
+        self.pay_and_read(|node| node.is_null())
     }
 
     fn is_number(&self) -> bool {
-        self.look(|node| node.is_number())
+        self.pay_and_read(|node| node.is_number())
     }
 
     fn json_type(&self) -> JsonType {
-        self.look(|node| node.json_type())
+        self.pay_and_read(|node| node.json_type())
     }
 
     fn string_length(&self) -> Option<u64> {
@@ -122,7 +122,7 @@ impl<'a> Node<'a, Metered> for MeteredNode<'a> {
         if pay(1 + self.size() as u64) { self.0.to_value() } else { Cow::Owned(Value::Null) }
     }
 
-    /// Only errors ask for this, and they are never shown with their value.
+    /// Returns `null`, since only errors ask for this, and they are never shown with their value.
     fn lazy_value(&self) -> LazyInstance<'a> {
         pay(16);
         LazyInstance::Ready(Cow::Owned(Value::Null))

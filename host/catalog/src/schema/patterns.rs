@@ -11,14 +11,14 @@ use super::look_around::LookAroundPattern;
 use super::metered::{Metered, MeteredNode};
 use super::shape::NAMED;
 
-/// Stands in the copy for a `pattern` that has a look-around.
+/// The keyword that replaces a `pattern` with a look-around in the compiled copy of a schema.
 pub(super) const LOOK_AROUND: &str = "x-toolcell-look-around";
 
 /// What becomes of a pattern that no engine here can read, such as one with a back-reference.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Unreadable {
     Refuse,
-    /// For a schema whose owner checks the values again.
+    /// Leaves the pattern unchecked, for a schema whose owner checks the values again.
     Skip,
 }
 
@@ -84,7 +84,7 @@ impl SpecialPatterns {
             && by_pattern.keys().any(|pattern| self.skipped.contains(pattern))
         {
             by_pattern.retain(|pattern, _| !self.skipped.contains(pattern));
-            // These would refuse the names that the skipped patterns allow.
+            // These keywords would refuse the names that the skipped patterns allow.
             schema.remove("additionalProperties");
             schema.remove("unevaluatedProperties");
         }
@@ -96,18 +96,20 @@ impl SpecialPatterns {
         pattern: &Value,
     ) -> Result<Box<dyn for<'i> Keyword<'i, Metered>>, ValidationError<'static>> {
         match pattern.as_str().and_then(|it| self.look_around.get_key_value(it)) {
-            Some((text, parsed)) => Ok(Box::new(Check { text: text.clone(), parsed: parsed.clone() })),
+            Some((text, parsed)) => {
+                Ok(Box::new(LookAroundKeyword { text: text.clone(), parsed: parsed.clone() }))
+            }
             None => Err(ValidationError::custom("this keyword is reserved")),
         }
     }
 }
 
-struct Check {
+struct LookAroundKeyword {
     text: String,
     parsed: Arc<LookAroundPattern>,
 }
 
-impl<'i> Keyword<'i, Metered> for Check {
+impl<'i> Keyword<'i, Metered> for LookAroundKeyword {
     fn validate(&self, value: MeteredNode<'i>) -> Result<(), ValidationError<'i>> {
         if self.is_valid(value) {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Measures a schema before it is compiled, and refuses one that would explode.
+//! Measures a schema before it is compiled, and refuses one that would be too costly.
 
 use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
@@ -8,16 +8,16 @@ use serde_json::Value;
 use crate::model::text::clip;
 
 const MAX_DEPTH: usize = 128;
-/// Subschemas, with every `$ref` written out.
+/// The limit on subschemas, with every `$ref` written out.
 const MAX_EXPANDED: u64 = 100_000;
-/// Subschemas that apply to one and the same value.
+/// The limit on subschemas that apply to a single value.
 const MAX_PER_VALUE: u64 = 1_000;
 const MAX_PATTERNS: usize = 64;
-/// Unicode classes in all of a schema's patterns. One can take a millisecond to compile.
+/// The limit on Unicode classes in all of a schema's patterns. A class can take a millisecond to compile.
 const MAX_CLASSES: usize = 1_000;
-/// What a class counts as where letter case is ignored, since each of its characters is then visited.
+/// A case-insensitive class counts as this many, since compiling it visits each of its characters.
 const FOLDED_CLASS: usize = 25;
-/// Assumed for a pattern whose size cannot be told.
+/// The number of automaton states that is assumed for a pattern that cannot be parsed.
 const UNKNOWN_PATTERN_STATES: u64 = 1_000;
 
 /// Keywords whose subschemas apply to the value itself. The others apply to its parts.
@@ -41,10 +41,10 @@ const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 pub(super) const NAMED: [&str; 6] =
     ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
 
-/// What decides how dear a check against a schema can be.
+/// The measures of a schema that decide how costly a check can be.
 #[derive(Default)]
 pub(super) struct Shape {
-    /// The most subschemas that apply to one value.
+    /// The largest number of subschemas that apply to one value.
     pub per_value: u64,
     pub patterns: Vec<String>,
     classes: usize,
@@ -54,7 +54,7 @@ pub(super) struct Shape {
     pub name_states: u64,
 }
 
-/// An upper estimate from the text alone, since it is the parsing that takes the time.
+/// Returns an upper estimate of a pattern's classes without parsing it, since the parsing is what takes the time.
 fn classes(pattern: &str) -> usize {
     let count = |marks: &[&str]| marks.iter().map(|mark| pattern.matches(mark).count()).sum::<usize>();
     let ignores_case = pattern.split('?').skip(1).any(|rest| {
@@ -81,7 +81,7 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    /// The size of `schema` with its references written out. A recursive one counts once.
+    /// Counts the subschemas of `schema` with its references written out. A recursive reference counts once.
     fn expand(&mut self, schema: &'a Value, depth: usize) -> Result<u64, String> {
         if let Some(known) = self.expanded.get(&(schema as *const _)) {
             return Ok(known.unwrap_or(1));
@@ -131,7 +131,7 @@ impl<'a> Walk<'a> {
     }
 
     fn inspect(&mut self, schema: &Value) -> Result<(), String> {
-        // These change what a reference means, so the walk would measure the wrong thing.
+        // These keywords change what a reference means, so the walk would measure the wrong thing.
         let rebasing = if std::ptr::eq(schema, self.root) { [].as_slice() } else { &["$id", "id"] };
         let mut unsupported = ["$dynamicRef", "$recursiveRef"].iter().chain(rebasing);
         if let Some(keyword) = unsupported.find(|keyword| schema[**keyword].is_string()) {

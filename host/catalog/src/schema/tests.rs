@@ -3,6 +3,7 @@
 use serde_json::{Map, json};
 
 use super::*;
+use crate::model::json::value_of;
 
 fn verdict(schema: Value, text: &str) -> Result<(), Rejection> {
     check(Some(&Schema::compile(schema).unwrap()), text, Effort::Full)
@@ -53,7 +54,7 @@ fn recursive_types_and_properties_named_like_keywords_work() {
 }
 
 #[test]
-fn faults_point_at_their_fields() {
+fn errors_point_at_their_fields() {
     let schema = json!({
         "properties": {"n": {"type": "integer"}, "a/b": true, "unit": {"oneOf": [{"const": "km"}, {"const": "mi"}]}},
         "required": ["a/b"],
@@ -83,7 +84,19 @@ fn nesting_is_limited_at_the_stated_depth() {
 }
 
 #[test]
-fn large_honest_values_pass_and_their_faults_are_found() {
+fn exactly_what_passes_the_check_has_a_value() {
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    let long = "9".repeat(400);
+    for item in
+        ["1e999", "-1e999", "1e-999", "-0", &long, r#""\ud800""#, r#""\u0000""#, &nested(126), &nested(127)]
+    {
+        let text = format!("[{item}]");
+        assert_eq!(check(None, &text, Effort::Full).is_ok(), value_of(&text).is_array(), "{item}");
+    }
+}
+
+#[test]
+fn large_ordinary_values_pass_and_their_errors_are_found() {
     let schema =
         json!({"items": {"properties": {"id": {"type": "integer"}, "tag": {"pattern": "^[a-z]{1,64}$"}}}});
     let rows = r#"{"id": 1, "tag": "abc"},"#.repeat(50_000);

@@ -10,7 +10,7 @@ use ipnet::IpNet;
 
 use crate::model::{Error, Result};
 
-/// What IANA's special-purpose registries hold back, and the one public address that a cloud keeps to itself.
+/// The ranges in IANA's special-purpose registries, and Azure's host address 168.63.129.16, which looks public.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16/32 169.254.0.0/16 172.16.0.0/12 \
      192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 \
@@ -20,12 +20,12 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
         .collect()
 });
 
-/// One entry of a `hosts` list.
+/// One entry of a `hosts` list, which says where a plugin may send HTTP requests.
 ///
 /// | Entry | Allows |
 /// |---|---|
 /// | `api.example.com` | That name, on ports 80 and 443, at public addresses |
-/// | `*.example.com` | Likewise, the names below it |
+/// | `*.example.com` | Its subdomains, on the same ports and addresses |
 /// | `example.com:8443`, `example.com:*` | That port, or any |
 /// | `*` | Any public host, on any port |
 /// | `127.0.0.1:8080`, `[::1]:8080`, `localhost:8080` | That address, though it is private |
@@ -40,7 +40,7 @@ pub struct HostPattern {
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Host {
     Any,
-    /// With its leading dot.
+    /// The subdomains of a name, which is stored with a leading dot.
     Below(String),
     Name(String),
     Address(IpAddr),
@@ -49,39 +49,46 @@ enum Host {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Port {
     Any,
+    /// Ports 80 and 443.
     Web,
     Only(u16),
 }
 
-/// Where a request goes.
+/// The host and port that a request goes to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Destination {
+    /// The host in lower case, without a trailing dot.
     pub name: String,
+    /// The IP address, if the host is written as one.
     pub address: Option<IpAddr>,
+    /// The TCP port.
     pub port: u16,
 }
 
 impl Destination {
-    /// `host` is as a URL spells it.
+    /// Creates a destination from a host as a URL spells it.
     pub fn new(host: &str, port: u16) -> Self {
         let name = host.strip_suffix('.').unwrap_or(host).to_ascii_lowercase();
         Self { address: address_in(&name), name, port }
     }
 
+    /// Whether the host is `localhost` or a loopback address.
     pub fn is_loopback(&self) -> bool {
         self.name == "localhost" || self.address.is_some_and(|address| address.is_loopback())
     }
 
-    /// The entry of a `hosts` list that names it.
+    /// Returns the entry of a `hosts` list that names this destination.
     pub fn entry(&self) -> String {
         if Port::Web.has(self.port) { self.name.clone() } else { format!("{}:{}", self.name, self.port) }
     }
 
-    /// Whether the list has it. A name must then pass [`may_resolve_to`](Self::may_resolve_to) as well.
+    /// Whether any pattern matches. A host name must then pass [`may_resolve_to`](Self::may_resolve_to) as well.
     pub fn is_in(&self, patterns: &[HostPattern]) -> bool {
         patterns.iter().any(|pattern| pattern.matches(self))
     }
 
+    /// Whether a request may connect to `address`, which the host resolved to. A private address needs a pattern
+    /// that allows it explicitly.
     pub fn may_resolve_to(&self, address: IpAddr, patterns: &[HostPattern]) -> bool {
         let address = address.to_canonical();
         let names_it = |pattern: &HostPattern| match &pattern.host {
@@ -133,12 +140,12 @@ impl HostPattern {
 /// Methods of [`HostPattern`] for Toolcell's own crates.
 #[ext(HostPatternExt)]
 pub impl HostPattern {
-    /// Whether this is `*`.
+    /// Whether the pattern's host is `*`.
     fn is_any(&self) -> bool {
         self.host == Host::Any
     }
 
-    /// Whether it names all that the other does.
+    /// Whether this pattern matches every host and port that `other` does.
     fn covers(&self, other: &Self) -> bool {
         let has_port = self.port == Port::Any
             || self.port == other.port
@@ -179,7 +186,10 @@ impl fmt::Display for HostPattern {
             Port::Any if !self.is_any() => f.write_str(":*")?,
             _ => {}
         }
-        self.within.iter().try_for_each(|range| write!(f, "@{range}"))
+        match self.within {
+            Some(range) => write!(f, "@{range}"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -207,7 +217,7 @@ fn address_in(host: &str) -> Option<IpAddr> {
 
 fn is_public(address: IpAddr) -> bool {
     match address {
-        // A NAT64 gateway passes these on to the address in their last four bytes.
+        // A NAT64 gateway forwards such an address to the IPv4 address in its last four bytes.
         IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
             is_public(Ipv4Addr::from_bits(v6.to_bits() as u32).into())
         }

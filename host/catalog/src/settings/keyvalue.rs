@@ -1,4 +1,4 @@
-//! Where plugins keep what must outlast an instance.
+//! Key-value storage, where plugins keep data that must outlast an instance.
 
 use async_trait::async_trait;
 
@@ -9,21 +9,21 @@ use crate::model::{Error, ErrorKind, Result, ScopeId};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Bucket {
-    /// Whose data it is.
+    /// The scope that owns the data.
     pub scope: ScopeId,
     /// The plugin's name.
     pub plugin: String,
-    /// The most that its entries may [`cost`](Self::cost) together.
+    /// The maximum total [`cost`](Self::cost) of the bucket's entries, in bytes.
     pub quota: u64,
 }
 
 impl Bucket {
-    /// Names a bucket.
+    /// Describes the bucket of one plugin in one scope.
     pub fn new(scope: ScopeId, plugin: impl Into<String>, quota: u64) -> Self {
         Self { scope, plugin: plugin.into(), quota }
     }
 
-    /// The bytes that an entry counts as. Even an empty one takes room.
+    /// The bytes that an entry counts against the quota, including a fixed overhead.
     pub fn cost(key: &str, value_length: usize) -> u64 {
         (key.len() + value_length + 64) as u64
     }
@@ -41,22 +41,22 @@ impl Bucket {
 /// Durable storage for the `keyvalue` grant.
 ///
 /// A key has 1 to 512 bytes and a value at most 1 MiB. A write is all or nothing, also if its future is
-/// dropped, and is durable once it returns. One that would grow a bucket past its quota gives
+/// dropped, and is durable once it returns. A write that would grow a bucket past its quota must return
 /// [`Bucket::full`]. The message of any error reaches the guest.
 #[async_trait]
 pub trait KeyValue: Send + Sync + 'static {
-    /// The value of a key.
+    /// Returns the value of a key, or `None` if the key is not set.
     async fn get(&self, bucket: &Bucket, key: &str) -> Result<Option<Vec<u8>>>;
 
     /// Writes a value.
     async fn set(&self, bucket: &Bucket, key: &str, value: &[u8]) -> Result<()>;
 
-    /// Writes `new` only if the key holds `old`, and says whether it did.
+    /// Writes `new` only if the key holds `old`, and returns whether it did.
     async fn swap(&self, bucket: &Bucket, key: &str, old: Option<&[u8]>, new: &[u8]) -> Result<bool>;
 
     /// Removes a key, if it is there.
     async fn delete(&self, bucket: &Bucket, key: &str) -> Result<()>;
 
-    /// The first `limit` keys that sort after `after`, in the order of their bytes.
+    /// Returns the first `limit` keys that sort after `after`, in byte order.
     async fn keys(&self, bucket: &Bucket, after: &str, limit: usize) -> Result<Vec<String>>;
 }

@@ -15,8 +15,8 @@ use crate::settings::{HostPattern, Secret};
 /// Supplies components to a runtime. A `Vec<Plugin>` is a source that gives every scope the same ones.
 #[async_trait]
 pub trait PluginSource: Send + Sync + 'static {
-    /// The plugins of one scope. It is asked once per snapshot, and has 30 seconds. Only content that the
-    /// runtime has not seen is compiled.
+    /// Returns the plugins of one scope. The runtime calls this once for each catalog that it builds, and waits up
+    /// to 30 seconds. Only components that the runtime has not seen are compiled.
     async fn plugins(&self, scope: &ScopeId) -> Result<Vec<Plugin>, BoxError>;
 
     /// Names the source in diagnostics.
@@ -36,7 +36,7 @@ impl PluginSource for Vec<Plugin> {
     }
 }
 
-/// A component with a name and settings. Cloning it does not copy the component.
+/// A WebAssembly component with a name and settings. Cloning a plugin does not copy the component.
 #[derive(Clone)]
 pub struct Plugin {
     name: String,
@@ -46,7 +46,7 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    /// A plugin with default limits and no grants. Fails on a bad name.
+    /// Creates a plugin with default limits and no grants. Fails if the name is invalid.
     pub fn new(name: &str, wasm: impl Into<Arc<[u8]>>) -> Result<Self> {
         check_name(name)?;
         let wasm = wasm.into();
@@ -68,7 +68,7 @@ impl Plugin {
         &self.name
     }
 
-    /// The component.
+    /// The component's bytes.
     pub fn wasm(&self) -> &[u8] {
         &self.wasm
     }
@@ -78,7 +78,7 @@ impl Plugin {
         self.digest
     }
 
-    /// Its limits, grants and configuration.
+    /// The plugin's limits, grants and configuration.
     pub fn settings(&self) -> &PluginSettings {
         &self.settings
     }
@@ -87,7 +87,7 @@ impl Plugin {
 /// Methods of [`Plugin`] for Toolcell's own crates.
 #[ext(PluginExt)]
 pub impl Plugin {
-    /// The component, for another thread, without a copy.
+    /// Returns the component's bytes without copying them, for use on another thread.
     fn shared_wasm(&self) -> Arc<[u8]> {
         self.wasm.clone()
     }
@@ -111,7 +111,7 @@ pub enum Isolation {
     Warm,
     /// Every call gets a new instance.
     Fresh,
-    /// Calls that carry one session id run in order on one instance. A call without one gets a new instance.
+    /// Calls with the same session id run in order on one instance. A call without a session gets a new instance.
     Session,
 }
 
@@ -119,24 +119,24 @@ pub enum Isolation {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DirGrant {
-    /// Where it is on the host. A writable one is made if it is missing.
+    /// The folder's path on the host. A writable folder is created if it is missing.
     pub host: PathBuf,
-    /// Where the plugin finds it, such as `/data`.
+    /// The path at which the plugin sees the folder, such as `/data`.
     pub guest: String,
-    /// Whether the plugin may change it.
+    /// Whether the plugin may write to the folder.
     pub write: bool,
-    /// The most bytes that its writes may fill the folder to, with what else is in it. Default: 1 GiB.
+    /// The size in bytes that the plugin's writes may grow the folder to, counting existing files. Default: 1 GiB.
     pub quota: u64,
 }
 
 impl DirGrant {
-    /// A read-only grant.
+    /// Creates a read-only grant.
     pub fn new(host: impl Into<PathBuf>, guest: impl Into<String>) -> Self {
         Self { host: host.into(), guest: guest.into(), write: false, quota: 1 << 30 }
     }
 }
 
-/// What a sidecar file says of a plugin.
+/// A plugin's limits, grants and configuration, which a plugin folder keeps in a TOML sidecar file.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PluginSettings {
@@ -146,31 +146,32 @@ pub struct PluginSettings {
     pub prefix: bool,
     /// What each call may use.
     pub limits: Limits,
-    /// The most bytes in one HTTP reply. Default: 16 MiB.
+    /// The maximum size of one HTTP reply, in bytes. Default: 16 MiB.
     pub reply: u64,
     /// The hosts that the plugin may send HTTP requests to.
     pub hosts: Vec<HostPattern>,
-    /// The folders that it may use.
+    /// The folders that the plugin may use.
     pub dirs: Vec<DirGrant>,
-    /// The host's environment variables that it may read.
+    /// The host's environment variables that the plugin may read.
     pub env: Vec<String>,
-    /// The quota of its key-value bucket in bytes, if it has one.
+    /// The quota of the plugin's key-value bucket in bytes, or `None` for no bucket.
     pub keyvalue: Option<u64>,
     /// The other tools that the plugin may call, by their catalog names.
     pub calls: Vec<String>,
     /// Values that the plugin can read.
     pub config: Map<String, Value>,
-    /// Secrets by name, which the host attaches to its requests.
+    /// Secrets by name, which the host attaches to the plugin's HTTP requests.
     pub secrets: BTreeMap<String, Secret>,
-    /// By operation. Each takes the place of what the plugin says.
+    /// Descriptions by operation, which replace the plugin's own.
     pub descriptions: BTreeMap<String, String>,
-    /// The operations that run alone in their scope, beside those that the plugin marks so itself.
+    /// Operations that run alone among the plugin's calls in a scope, in addition to those that the plugin marks.
     pub exclusive: Vec<String>,
 }
 
 /// Methods of [`PluginSettings`] for Toolcell's own crates.
 #[ext(PluginSettingsExt)]
 pub impl PluginSettings {
+    /// The operator's description of an operation. A key in another letter case counts if none matches exactly.
     fn description(&self, operation: &str) -> Option<&str> {
         let in_any_case = || self.descriptions.iter().find(|(key, _)| key.eq_ignore_ascii_case(operation));
         self.descriptions.get_key_value(operation).or_else(in_any_case).map(|(_, words)| words.as_str())

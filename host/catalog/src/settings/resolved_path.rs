@@ -2,10 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// As many as the kernel follows.
+/// The number of symbolic links that Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
-/// Where a path leads, also if the end of it does not exist yet, and the links on the way.
+/// A path's target, which need not exist yet, and the symbolic links on the way to it.
 #[derive(Clone, Default, PartialEq)]
 pub struct ResolvedPath {
     end: PathBuf,
@@ -13,11 +13,11 @@ pub struct ResolvedPath {
 }
 
 impl ResolvedPath {
-    /// Blocks on the file system.
+    /// Resolves `path`. This blocks on the file system.
     pub fn of(path: &Path) -> Self {
-        let mut route = Self::default();
-        route.follow(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
-        route
+        let mut resolved = Self::default();
+        resolved.follow(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
+        resolved
     }
 
     fn follow(&mut self, path: &Path) {
@@ -37,17 +37,17 @@ impl ResolvedPath {
         }
     }
 
-    /// Where it leads.
+    /// The path's target.
     pub fn end(&self) -> &Path {
         &self.end
     }
 
-    /// Whoever can write at one of these can have it lead elsewhere.
+    /// The links on the way, and then the target. Whoever can write at one of them can redirect the path.
     pub fn steps(&self) -> impl Iterator<Item = &PathBuf> {
         self.links.iter().chain([&self.end])
     }
 
-    /// Whether any step is in a folder.
+    /// Whether the target, or any link on the way, is inside `folder`.
     pub fn passes_through(&self, folder: &Self) -> bool {
         self.steps().any(|step| step.starts_with(&folder.end))
     }

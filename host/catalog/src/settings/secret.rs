@@ -11,39 +11,40 @@ use crate::settings::HostPattern;
 /// A host's own vault, for secrets whose source is [`SecretSource::Vault`].
 #[async_trait]
 pub trait Secrets: Send + Sync + 'static {
-    /// The current value, or None if it is not set. It is asked for each request, so a rotation needs no
-    /// reload; cache it if that is slow. An error is logged, and so must not contain the value.
+    /// Returns the secret's current value, or `None` if it is not set. The host calls this for each request, so a
+    /// rotation needs no reload; cache the value if reading it is slow. An error is logged, and so must not contain
+    /// the value.
     async fn secret(&self, scope: &ScopeId, key: &str) -> Result<Option<String>, BoxError>;
 }
 
-/// A secret of one plugin. It says where the value is, and never holds it.
+/// Describes one secret of a plugin: where its value is and where it may be sent. It never holds the value.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Secret {
     /// Where the value is read, each time that it is needed.
     pub source: SecretSource,
-    /// The hosts whose requests carry it. The plugin must be granted them as well.
+    /// The hosts whose requests carry the secret. The plugin must also be granted these hosts.
     pub hosts: Vec<HostPattern>,
-    /// How a request carries it.
+    /// How a request carries the secret.
     pub scheme: SecretScheme,
 }
 
 impl Secret {
-    /// A bearer token for these hosts.
+    /// Creates a secret that is sent to these hosts as a bearer token.
     pub fn new(source: SecretSource, hosts: Vec<HostPattern>) -> Self {
         Self { source, hosts, scheme: SecretScheme::Bearer }
     }
 }
 
-/// Where a secret's value is.
+/// Where a secret's value is read from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SecretSource {
-    /// In this environment variable of the host.
+    /// An environment variable of the host.
     Env(String),
-    /// In this file.
+    /// A file on the host.
     File(PathBuf),
-    /// Under this key of the host's [`Secrets`].
+    /// A key of the host's [`Secrets`].
     Vault(String),
 }
 
@@ -56,10 +57,10 @@ pub enum SecretScheme {
     Bearer,
     /// `Authorization: Basic`, from a value of the form `user:password`.
     Basic,
-    /// As the value of this header.
+    /// The value of the header with this name.
     Header(String),
-    /// As an AWS signature, from a value of the form `KEY_ID:SECRET` or `KEY_ID:SECRET:SESSION_TOKEN`. Without a
-    /// region and a service, they are read from a host name such as `sns.eu-west-1.amazonaws.com`.
+    /// An AWS signature, from a value of the form `KEY_ID:SECRET` or `KEY_ID:SECRET:SESSION_TOKEN`. The pair is the
+    /// region and the service. With `None`, both are read from a host name such as `sns.eu-west-1.amazonaws.com`.
     AwsSigV4(Option<(String, String)>),
 }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use crate::call::{Diagnostic, Tool};
 
-/// Sorted by id. Where two clash, the earlier stays, except that a bare name never displaces another
-/// plugin's prefixed one: no plugin can pose as another.
+/// Drops the tools that clash, and returns the rest sorted by id. The earlier of two tools stays, except that a
+/// bare name never displaces another plugin's prefixed one, so that no plugin can pose as another.
 pub(super) fn without_clashes(
     mut offered: Vec<(Tool, String)>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Tool> {
-    // Tools of one id sort alike, by the earliest, so that they keep their order.
+    // Tools with the same id all take the first one's sort key, so that they keep their order.
     let mut prefixed = BTreeMap::new();
     for (tool, _) in &offered {
         prefixed.entry(tool.id().clone()).or_insert(tool.is_prefixed());

@@ -4,9 +4,8 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::call::{CODE_EXEC, Catalog, CatalogExt, Diagnostic, DiagnosticKind, Tool};
-use crate::model::id::is_name_in;
 use crate::model::text::{clip, nearest, one_line};
-use crate::model::{Error, ErrorKind, ToolId, ToolIdExt};
+use crate::model::{Error, ErrorKind, ToolId, ToolIdExt, is_name_in};
 
 /// How the names of upstream servers' tools begin.
 const UPSTREAM_PREFIX: &str = "mcp__";
@@ -18,7 +17,7 @@ pub(crate) struct NotFound {
     pub error: Error,
 }
 
-/// What a caller asked for. It displays in a form that is fit for a message or a record.
+/// The tool or provider that a caller asked for. It displays clipped and on one line, for a message or a record.
 #[derive(Clone, Copy)]
 pub(crate) enum Wanted<'a> {
     /// A plugin and an operation.
@@ -29,7 +28,7 @@ pub(crate) enum Wanted<'a> {
 }
 
 impl Catalog {
-    /// Its position among the entries.
+    /// Returns the index of a tool or provider in [`entries`](Self::entries).
     pub(crate) fn position(&self, wanted: Wanted<'_>) -> Option<usize> {
         match wanted {
             Wanted::Id(plugin, operation) => {
@@ -66,7 +65,8 @@ impl Catalog {
         }
     }
 
-    /// Looking for a similar name takes as long as thirty short calls, so it is done in one of the tenant's turns.
+    /// Runs [`not_found`](Self::not_found) on a worker, since looking for a similar name takes as long as thirty
+    /// short calls.
     pub(crate) async fn not_found_on_worker(&self, wanted: Wanted<'_>) -> NotFound {
         let (first, operation) = match wanted {
             Wanted::Id(plugin, operation) => (plugin.to_owned(), Some(operation.to_owned())),
@@ -121,8 +121,8 @@ impl Catalog {
         NotFound { wanted, error: Error::new(ErrorKind::UnknownTool, message) }
     }
 
-    /// A name that is spelled much alike, or else one with the same plugin or operation. A model would follow a
-    /// far-fetched suggestion too.
+    /// Suggests a name with a similar spelling, or else one with the same plugin or operation. Nothing more distant
+    /// is suggested, since a model would follow that too.
     fn suggest(
         &self,
         wanted: &str,

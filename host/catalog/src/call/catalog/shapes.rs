@@ -6,18 +6,19 @@ use crate::call::{Catalog, Tool};
 use crate::schema;
 
 impl Catalog {
-    /// Each tool as [`Tool::to_json`] gives it. The built-in tools, which are for models, are left out.
+    /// Lists the tools as [`Tool::to_json`] describes them. The built-in tools, which are for models, are left out.
     pub fn to_json(&self) -> Value {
         self.tools().iter().filter(|tool| !tool.is_builtin()).map(Tool::to_json).collect()
     }
 
-    /// The `tools` of a request to OpenAI's chat completions.
+    /// Returns the `tools` of a request to OpenAI's Chat Completions API.
     pub fn openai_tools(&self) -> Value {
         self.render(|tool| openai_tool(tool, tool.parameters().for_clients()))
     }
 
-    /// [`openai_tools`](Self::openai_tools) for strict mode, in which a model writes `null` for a parameter that it
-    /// leaves out. A tool that strict mode cannot describe, such as one that takes any JSON, has `"strict": false`.
+    /// Like [`openai_tools`](Self::openai_tools), for strict mode, in which a model writes `null` for a parameter
+    /// that it leaves out. A tool that strict mode cannot describe, such as one that takes any JSON, has `"strict":
+    /// false`.
     pub fn openai_strict_tools(&self) -> Value {
         self.render(|tool| {
             let strict = schema::strict(tool.parameters().as_json());
@@ -28,7 +29,7 @@ impl Catalog {
         })
     }
 
-    /// The `tools` of a request to Anthropic's messages.
+    /// Returns the `tools` of a request to Anthropic's Messages API.
     pub fn anthropic_tools(&self) -> Value {
         self.render(|tool| {
             json!({"name": tool.name(), "description": tool.description(), "input_schema": tool.parameters().for_clients()})

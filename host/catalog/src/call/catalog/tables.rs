@@ -7,10 +7,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::call::{Diagnostic, Tool, ToolExt, ToolFilter};
-use crate::model::Sweeper;
-use crate::model::id::MAX_CATALOG_NAME;
+use crate::model::{MAX_CATALOG_NAME, Sweeper};
 
-/// How many narrowings of one catalog are kept for the next request of their keys.
+/// How many narrowed tables a catalog caches, for later requests with the same filter.
 const KEPT_NARROWINGS: usize = 32;
 
 pub(crate) struct Tables {
@@ -21,24 +20,26 @@ pub(crate) struct Tables {
     by_name: Vec<usize>,
     /// The full names of the tools whose names may be shortened, sorted, with their positions.
     by_full_name: Vec<(Box<str>, usize)>,
-    /// The position of one exclusive tool of each plugin that has any, sorted by plugin.
+    /// The position of one exclusive tool of each plugin that has any, sorted by plugin. The list is empty in a
+    /// narrowed table, since only the whole catalog is asked.
     exclusive: Vec<usize>,
     narrowings: Mutex<Vec<(ToolFilter, Arc<Tables>)>>,
 }
 
 /// The tables that are in use, by the hash of their content.
 #[derive(Default)]
-pub(crate) struct SharedTables {
+pub(crate) struct TableInterner {
     by_hash: Mutex<HashMap<u64, Weak<Tables>>>,
     sweeper: Sweeper,
 }
 
-impl SharedTables {
+impl TableInterner {
     pub fn intern(&self, entries: Vec<Tool>, diagnostics: Vec<Diagnostic>) -> Arc<Tables> {
         let mut hasher = foldhash::fast::FixedState::default().build_hasher();
         entries.iter().for_each(|entry| std::ptr::hash(entry.id(), &mut hasher));
         diagnostics.iter().for_each(|diagnostic| diagnostic.message.hash(&mut hasher));
-        let (hash, mut known) = (hasher.finish(), self.by_hash.lock());
+        let hash = hasher.finish();
+        let mut known = self.by_hash.lock();
         if let Some(tables) = known.get(&hash).and_then(Weak::upgrade)
             && tables.diagnostics == diagnostics
             && tables.entries.len() == entries.len()
@@ -50,7 +51,7 @@ impl SharedTables {
             known.retain(|_, tables| tables.strong_count() > 0);
             known.len()
         });
-        let tables = Arc::new(Tables::new(entries, diagnostics));
+        let tables = Arc::new(Tables::new(entries, diagnostics).with_exclusive_index());
         known.insert(hash, Arc::downgrade(&tables));
         tables
     }
@@ -61,13 +62,26 @@ impl Tables {
         let tools = 0..entries.partition_point(|entry| entry.provider_descriptor().is_none());
         let mut by_name = Vec::from_iter(tools.clone());
         by_name.sort_by_key(|&position| entries[position].name());
-        let long = tools.clone().filter(|&position| entries[position].name().len() == MAX_CATALOG_NAME);
+        let long = tools.filter(|&position| entries[position].name().len() == MAX_CATALOG_NAME);
         let mut by_full_name =
             Vec::from_iter(long.map(|position| (entries[position].full_name().into(), position)));
         by_full_name.sort();
-        let mut exclusive = Vec::from_iter(tools.filter(|&position| entries[position].is_exclusive()));
-        exclusive.dedup_by_key(|position| entries[*position].id().plugin());
-        Self { entries, diagnostics, by_name, by_full_name, exclusive, narrowings: Mutex::default() }
+        Self {
+            entries,
+            diagnostics,
+            by_name,
+            by_full_name,
+            exclusive: Vec::new(),
+            narrowings: Mutex::default(),
+        }
+    }
+
+    fn with_exclusive_index(self) -> Self {
+        let tools = self.tools();
+        let mut exclusive =
+            Vec::from_iter((0..tools.len()).filter(|&position| tools[position].is_exclusive()));
+        exclusive.dedup_by_key(|position| tools[*position].id().plugin());
+        Self { exclusive, ..self }
     }
 
     pub fn tools(&self) -> &[Tool] {

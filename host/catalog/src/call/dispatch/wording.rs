@@ -33,11 +33,11 @@ fn describe(rejection: &Rejection, schema: &str) -> String {
         Rejection::NotJson(why) => format!("is not valid JSON: {why}"),
         Rejection::TooCostly => format!("is too large or complex to check against {schema}"),
         Rejection::Mismatch(fields) => {
-            let faults = fields.iter().map(|field| match field.pointer.as_str() {
+            let errors = fields.iter().map(|field| match field.pointer.as_str() {
                 "" => field.message.clone(),
                 pointer => format!("{pointer}: {}", field.message),
             });
-            format!("does not fit {schema}: {}", faults.collect::<Vec<_>>().join("; "))
+            format!("does not fit {schema}: {}", errors.collect::<Vec<_>>().join("; "))
         }
     }
 }

@@ -15,12 +15,13 @@ use crate::model::{Result, Sweeper, TenantId, Usage};
 
 /// Quotas that are counted in this process's memory. Clones share the table and the counts.
 #[derive(Clone, Debug, Default)]
-pub struct QuotaTable(Arc<Shared>);
+pub struct QuotaTable(Arc<QuotaState>);
 
 #[derive(Debug, Default)]
-struct Shared {
+struct QuotaState {
+    /// The default quota, and the quotas of the listed tenants.
     quotas: RwLock<(Quota, HashMap<TenantId, Quota>)>,
-    /// Each with its running calls.
+    /// Each tenant's account, with the number of its calls in progress.
     accounts: DashMap<TenantId, (Account, u64)>,
     sweeper: Sweeper,
     epoch: OnceLock<Instant>,
@@ -75,18 +76,21 @@ impl QuotaTable {
     }
 }
 
-/// For quotas that are decided elsewhere, and fall back on this table.
+/// Methods of [`QuotaTable`] for quotas that are decided elsewhere, and fall back on the table.
 #[ext(QuotaTableExt)]
 pub impl QuotaTable {
+    /// The tenant's own quota, or else the default.
     fn quota(&self, tenant: &TenantId) -> Quota {
         let (default, tenants) = &*self.0.quotas.read();
         *tenants.get(tenant).unwrap_or(default)
     }
 
+    /// The number of the tenant's calls in progress in this process.
     fn running(&self, tenant: &TenantId) -> u64 {
         self.0.accounts.get(tenant).map_or(0, |entry| entry.1)
     }
 
+    /// Counts the start of a call that was accepted elsewhere, without checking the quota.
     fn count_in(&self, tenant: &TenantId) {
         self.with_account(tenant, Instant::now(), |_, account, running| {
             *running += 1;
@@ -94,6 +98,7 @@ pub impl QuotaTable {
         });
     }
 
+    /// Counts the end of a call, and charges its fuel.
     fn count_out(&self, tenant: &TenantId, fuel: u64) {
         self.end_at(tenant, fuel, Instant::now());
     }

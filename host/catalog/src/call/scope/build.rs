@@ -1,4 +1,4 @@
-//! Asks the sources, and makes a scope's next catalog of their answers.
+//! Asks the sources, and builds a scope's next catalog from their answers.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 
-use super::{Built, Scope};
-use crate::call::catalog::Unlisted;
+use super::{BuiltCatalog, Scope};
+use crate::call::catalog::NonToolPlugins;
 use crate::call::{
     CODE_EXEC, Catalog, Diagnostic, DiagnosticExt, DiagnosticKind, Listing, OpenWorkspace, Runner, Tool,
     ToolSource,
@@ -21,48 +21,48 @@ const RETRY_FAILED_SOURCE: Duration = Duration::from_secs(10);
 
 impl Scope {
     pub(super) async fn build(&self) -> Catalog {
-        let shared = &self.registry.0;
+        let registry = &self.registry.0;
         let generation = self.slot.generation(&self.registry);
-        let answers = join_all(shared.sources.iter().map(|source| ask(&**source, self.id()))).await;
+        let answers = join_all(registry.sources.iter().map(|source| ask(&**source, self.id()))).await;
 
         let mut gathered = Gathered::default();
-        for (source, answer) in shared.sources.iter().zip(answers) {
+        for (source, answer) in registry.sources.iter().zip(answers) {
             match answer {
                 Ok(listing) => gathered.add(source.name(), listing),
                 Err(why) => gathered.fail(Diagnostic::error(source.name(), why)),
             }
         }
-        if let Some(site) = gathered.workspace.take() {
-            match code_exec(gathered.runner.take(), site).await {
+        if let Some(workspace) = gathered.workspace.take() {
+            match code_exec(gathered.runner.take(), workspace).await {
                 Ok(tool) => gathered.tools.insert(0, (tool, "the built-in tools".to_owned())),
                 Err(why) => gathered.fail(Diagnostic::error(CODE_EXEC, why).about(ToolId::BUILT_IN)),
             }
         }
-        let Gathered { tools, unlisted, diagnostics, needs_retry, .. } = gathered;
-        // A catalog that has only expired is still right, and one that the machine failed to read is not.
+        let Gathered { tools, non_tools, diagnostics, needs_retry, .. } = gathered;
+        // If the machine failed to read a file, a catalog that has only expired is better than the incomplete new one.
         let is_unread = diagnostics.iter().any(|it| it.kind == DiagnosticKind::MachineError);
         let catalog = match self.slot.latest.load_full() {
             Some(expired) if is_unread && expired.generation >= generation => expired.catalog.clone(),
-            _ => Catalog::new(self.id().clone(), tools, unlisted, diagnostics, shared.dispatcher.clone()),
+            _ => Catalog::new(self.id().clone(), tools, non_tools, diagnostics, registry.dispatcher.clone()),
         };
-        let built = Built {
+        let built = BuiltCatalog {
             catalog: catalog.clone(),
             generation,
             finished: Instant::now(),
-            ttl: if needs_retry { shared.ttl.min(RETRY_FAILED_SOURCE) } else { shared.ttl },
-            missed: OnceLock::new(),
+            ttl: if needs_retry { registry.ttl.min(RETRY_FAILED_SOURCE) } else { registry.ttl },
+            found_expired: OnceLock::new(),
         };
         self.slot.latest.store(Some(Arc::new(built)));
         catalog
     }
 }
 
-/// What the sources have given so far.
+/// What the sources have returned so far.
 #[derive(Default)]
 struct Gathered {
-    /// Each with its origin.
+    /// The tools and providers, each with its origin.
     tools: Vec<(Tool, String)>,
-    unlisted: Unlisted,
+    non_tools: NonToolPlugins,
     diagnostics: Vec<Diagnostic>,
     runner: Option<Arc<dyn Runner>>,
     workspace: Option<Arc<dyn OpenWorkspace>>,
@@ -72,13 +72,13 @@ struct Gathered {
 
 impl Gathered {
     fn add(&mut self, source: &str, mut listing: Listing) {
-        listing.yield_to(&self.claims, source);
+        listing.remove_claimed(&self.claims, source);
         self.claims.append(&mut listing.claims);
         self.needs_retry |= listing.diagnostics.iter().any(|it| it.is_outage);
-        let blame = |(tool, origin): (_, Option<String>)| (tool, origin.unwrap_or(source.to_owned()));
-        self.tools.extend(listing.tools.into_iter().map(blame));
-        self.unlisted.detectors.extend(listing.detectors.into_iter().rev());
-        self.unlisted.connectors.extend(listing.connectors.into_iter().rev());
+        let with_origin = |(tool, origin): (_, Option<String>)| (tool, origin.unwrap_or(source.to_owned()));
+        self.tools.extend(listing.tools.into_iter().map(with_origin));
+        self.non_tools.detectors.extend(listing.detectors.into_iter().rev());
+        self.non_tools.connectors.extend(listing.connectors.into_iter().rev());
         self.diagnostics.extend(listing.diagnostics);
         self.runner = self.runner.take().or(listing.runner);
         self.workspace = self.workspace.take().or(listing.workspace);
@@ -90,10 +90,10 @@ impl Gathered {
     }
 }
 
-async fn code_exec(runner: Option<Arc<dyn Runner>>, site: Arc<dyn OpenWorkspace>) -> Result<Tool> {
+async fn code_exec(runner: Option<Arc<dyn Runner>>, workspace: Arc<dyn OpenWorkspace>) -> Result<Tool> {
     let missing =
         "no plugin runs the workspace's plans. Add code-exec.wasm, or turn on the feature `bundled`.";
-    runner.ok_or_else(|| Error::new(ErrorKind::Unavailable, missing))?.tool(site).await
+    runner.ok_or_else(|| Error::new(ErrorKind::Unavailable, missing))?.tool(workspace).await
 }
 
 async fn ask(source: &dyn ToolSource, scope: &ScopeId) -> Result<Listing, String> {

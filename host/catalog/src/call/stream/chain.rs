@@ -5,11 +5,12 @@ use crate::call::{Catalog, CatalogExt};
 use crate::model::text::{clip, one_line};
 use crate::model::{Error, ErrorKind, Result};
 
-/// The name of the detector that vets every stream.
+/// The name of the detector that checks every stream.
 pub const STREAM_GUARD: &str = "stream-guard";
 
-/// A format that the guard lacks is parsed by a detector that has it, in front of the guard. So a new file can
-/// add a format, but can neither take over a known one nor get a call past the vetting.
+/// Returns a stream's detectors in order. A format that the guard lacks is parsed by a detector that has it, in
+/// front of the guard. So a new plugin can add a format, but can neither take over a known one nor get a call past
+/// the guard's checks.
 pub(super) async fn choose<'a>(
     catalog: &'a Catalog,
     options: &GuardOptions,
@@ -58,7 +59,7 @@ fn named<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a dyn Detector> {
     })
 }
 
-/// Cargo writes `stream_guard.wasm`.
+/// Compares names with `_` and `-` treated alike, since Cargo writes `stream_guard.wasm`.
 fn is_named(own: &str, wanted: &str) -> bool {
     own.replace('_', "-").eq_ignore_ascii_case(&wanted.replace('_', "-"))
 }

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 
 /// A piece of a model's response.
 ///
-/// A guard stream takes all of these. It gives no `Text`, `Call`, `CallFullArgs` or `CutOff`, and a `Stop` comes last.
+/// A guard stream accepts all of these events. It never returns `Text`, `Call`, `CallFullArgs` or `CutOff`, and a
+/// `Stop` comes last.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "the fields are told of with their variants")]
+#[expect(missing_docs, reason = "each variant's comment describes its fields")]
 pub enum StreamEvent {
     /// Model output that nothing has parsed yet.
     Text(String),
@@ -18,31 +19,31 @@ pub enum StreamEvent {
     Reasoning(String),
     /// A call in one piece, with its arguments as JSON.
     Call { index: u32, id: Option<String>, name: String, arguments: String },
-    /// The start of a call. `index` is its place in the response. One that the guard gives always has an id.
+    /// The start of a call. `index` is the call's position in the response. The guard always sets `id`.
     CallStart { index: u32, id: Option<String>, name: String },
     /// A part of a call's arguments.
     CallArgs { index: u32, fragment: String },
     /// All of a call's arguments, in place of any fragments before.
     CallFullArgs { index: u32, arguments: String },
-    /// The call is complete. From the guard, it says that the call has passed: run none without it.
+    /// The call is complete. From the guard, this event means that the call has passed: run no call without it.
     CallEnd { index: u32 },
     /// The token ids of what follows.
     Tokens(Vec<u32>),
     /// Advice for the model about a call that was released.
     Hint(String),
-    /// The model did not end its output itself, as when it ran out of tokens. Feed it before the stream is finished,
-    /// so that the guard releases no call that may have gone on.
+    /// The model's output was cut off, as when it ran out of tokens. Feed this event before finishing the stream,
+    /// so that the guard releases no call that may be incomplete.
     CutOff,
-    /// Why the `Stop` that follows drops a call. With the option `rejection_events`, it comes in place of content.
+    /// Why the `Stop` that follows drops a call. With the option `rejection_events`, this event replaces content.
     Rejection(Box<Rejection>),
     /// Generation should be cancelled: `rejected`, `truncated`, `duplicate`, `same_name` or `call_cap`.
     Stop(String),
-    /// Any other event, as a JSON object with a `type`. A `type` with no dot is a later release's, and a
-    /// detector's own must be `vendor.name`.
+    /// Any other event, as a JSON object with a `type`. A `type` without a dot is reserved for later releases, and
+    /// a detector's own must be `vendor.name`.
     Other(String),
 }
 
-/// A call that the guard has dropped. Nothing in it has been vetted, so show it only to the model that wrote it.
+/// A call that the guard has dropped. Nothing in it has been checked, so show it only to the model that wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rejection {
@@ -50,16 +51,16 @@ pub struct Rejection {
     pub message: String,
     /// The call's id, if the call got as far as its name.
     pub id: Option<String>,
-    /// The tool's name, likewise.
+    /// The tool's name, if the call got that far.
     pub name: Option<String>,
-    /// The arguments so far, likewise. They may be no JSON.
+    /// The arguments so far, if the call got as far as its name. They may be invalid JSON.
     pub arguments: Option<String>,
     /// What the model wrote from the call's opener on, if the guard could not read that as a call.
     pub text: Option<String>,
 }
 
 impl StreamEvent {
-    /// An object with a `type`, as `toolcell guard --events` prints it.
+    /// Returns the event as an object with a `type`, as `toolcell guard --events` prints it.
     pub fn to_json(&self) -> Value {
         match self {
             Self::Text(text) => json!({"type": "text", "text": text}),
@@ -95,7 +96,7 @@ impl StreamEvent {
         matches!(self, Self::Stop(_))
     }
 
-    /// In bytes. Even an empty one counts for something.
+    /// The bytes that the event counts against a stream's limits. Even an empty event counts as one.
     pub(super) fn size(&self) -> usize {
         let of = |id: &Option<String>| id.as_ref().map_or(0, String::len);
         1 + match self {
@@ -117,7 +118,7 @@ impl StreamEvent {
     }
 }
 
-/// Puts what the last detector gave into the shapes that a client is promised.
+/// Converts the last detector's events into the kinds that a [`GuardStream`](super::GuardStream) promises to return.
 pub(super) fn deltas(events: Vec<StreamEvent>) -> Vec<StreamEvent> {
     use StreamEvent::{Call, CallArgs, CallEnd, CallFullArgs, CallStart, Content, Other, Stop, Text};
     if !events
@@ -147,7 +148,8 @@ pub(super) fn deltas(events: Vec<StreamEvent>) -> Vec<StreamEvent> {
     deltas
 }
 
-/// Events that the `detector` world has no case for travel through it as JSON. None for one that only goes in.
+/// Parses an event that travels as JSON because the `detector` world has no case for it. Returns `None` for an
+/// event that is only ever input.
 fn typed(json: String) -> Option<StreamEvent> {
     #[derive(Deserialize)]
     struct Head {

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::model::text::size;
+use crate::model::text::{clip, size};
 use crate::model::{Arguments, Error, Result};
 
 /// How a [`GuardStream`](crate::GuardStream) is opened.
@@ -22,29 +22,29 @@ use crate::model::{Arguments, Error, Result};
 #[must_use]
 pub struct GuardOptions {
     settings: Map<String, Value>,
-    /// As text, so that the numbers in a schema keep their digits.
+    /// The tool list as JSON text, so that the numbers in a schema keep their digits.
     tools: Option<String>,
     pub(super) further: Vec<String>,
 }
 
 impl GuardOptions {
-    /// Without a format, text is content, and only calls that arrive as events are vetted.
+    /// Creates options without a format. Text is then content, and only calls that arrive as events are checked.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How the model writes calls, such as `hermes`.
+    /// Sets the format in which the model writes calls, such as `hermes`.
     pub fn format(self, name: &str) -> Self {
         self.set("format", name.trim().to_lowercase().replace('_', "-"))
     }
 
-    /// The tools that may be called: a JSON list in OpenAI's, Anthropic's or MCP's shape.
+    /// Sets the tools that the model may call: a JSON list in OpenAI's, Anthropic's or MCP's shape.
     pub fn tools(self, tools: impl Into<Arguments>) -> Self {
         Self { tools: Some(tools.into().0), ..self }
     }
 
-    /// [`tools`](Self::tools), from a JSON document that is the list or has it under `tools`, as a whole request
-    /// or an MCP server's answer does. The error calls the document "it".
+    /// Like [`tools`](Self::tools), from a JSON document that is the list or has it under `tools`, as a whole
+    /// request or an MCP server's answer does. The error message calls the document "it".
     pub fn tools_in(self, document: &str) -> Result<Self> {
         let whole: &RawValue = serde_json::from_str(document)
             .map_err(|error| Error::invalid(format!("it is not valid JSON: {error}")))?;
@@ -58,8 +58,8 @@ impl GuardOptions {
         Ok(self.tools(list))
     }
 
-    /// Any other option of a detector, such as `tool_choice` or `cwd`. It replaces that key of the detector's
-    /// `[config]`. The manual lists the stream guard's.
+    /// Sets any other option of a detector, such as `tool_choice` or `cwd`. The value replaces that key of the
+    /// detector's `[config]`. The manual lists the stream guard's options.
     pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.settings.insert(key.to_owned(), value.into());
         self
@@ -82,10 +82,7 @@ impl GuardOptions {
                 return Err(Error::invalid(format!("the tools are larger than the limit of {limit}")));
             }
             serde_json::from_str::<Vec<IgnoredAny>>(tools).map_err(|error| {
-                Error::invalid(format!(
-                    "the tools are not a JSON list: {}",
-                    crate::model::text::clip(&error.to_string(), 200)
-                ))
+                Error::invalid(format!("the tools are not a JSON list: {}", clip(&error.to_string(), 200)))
             })?;
         }
         self.settings.entry("seed").or_insert_with(|| RandomState::new().hash_one(0).into());
@@ -96,7 +93,7 @@ impl GuardOptions {
 /// Methods of [`GuardOptions`] for Toolcell's own crates.
 #[ext(GuardOptionsExt)]
 pub impl GuardOptions {
-    /// What one detector is given.
+    /// Returns the JSON that a detector is opened with: its `config`, overridden by these options.
     fn to_json(&self, config: &Map<String, Value>) -> String {
         let mut all = config.clone();
         all.extend(self.settings.clone());

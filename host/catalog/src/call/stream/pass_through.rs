@@ -1,6 +1,6 @@
-//! Gives out text that the guard has said it would give out unchanged, without entering the sandbox for each chunk.
+//! Releases text that the guard has said it would release unchanged, without entering the sandbox for each chunk.
 //!
-//! The guard still sees all of the text, a little later. What it then gives for that text is dropped.
+//! The guard still sees all of the text, a little later. What it then returns for that text is dropped.
 
 use serde::Deserialize;
 
@@ -11,20 +11,22 @@ const TYPE: &str = "pass-through";
 #[derive(Default)]
 pub(super) struct PassThrough {
     advice: Option<Advice>,
-    /// The last advice with its event, which often comes again after a pause.
+    /// The last advice with its JSON, cached because the same event often comes again after a pause.
     latest: Option<(String, Advice)>,
-    /// The bytes that the guard has yet to see, and those that have gone out for them.
+    /// The bytes that were passed through and that the guard has yet to see.
     passed: usize,
-    given: usize,
+    /// The bytes that were released for them, which is more if they were escaped.
+    released: usize,
 }
 
+/// The guard's statement of which text may pass through, and as what kind of event.
 #[derive(Clone, Copy)]
 struct Advice {
     kind: Kind,
     index: u32,
     /// A bit for each ASCII character that must go to the guard.
     until: u128,
-    /// Likewise, for the last character of a chunk.
+    /// A bit for each ASCII character that must go to the guard if it ends a chunk.
     not_last: u128,
     escape: bool,
 }
@@ -52,7 +54,8 @@ struct Event<'a> {
 }
 
 impl PassThrough {
-    /// The event for a chunk, if the advice covers it. `unseen` counts the bytes before it that the guard has yet to see.
+    /// Returns the event for a chunk, if the advice covers it. `unseen` counts the earlier bytes that the guard has
+    /// yet to see.
     pub fn pass(&mut self, text: &str, unseen: usize) -> Option<StreamEvent> {
         let Advice { kind, index, until, not_last, escape } =
             self.advice.filter(|_| unseen == self.passed)?;
@@ -60,26 +63,27 @@ impl PassThrough {
         if has(not_last, text.bytes().next_back()?) || text.bytes().any(|byte| has(until, byte)) {
             return None;
         }
-        let given = if escape { escaped(text) } else { text.to_owned() };
-        (self.passed, self.given) = (self.passed + text.len(), self.given + given.len());
+        let released = if escape { escaped(text) } else { text.to_owned() };
+        self.passed += text.len();
+        self.released += released.len();
         Some(match kind {
-            Kind::Content => StreamEvent::Content(given),
-            Kind::Reasoning => StreamEvent::Reasoning(given),
-            Kind::CallArgs => StreamEvent::CallArgs { index, fragment: given },
+            Kind::Content => StreamEvent::Content(released),
+            Kind::Reasoning => StreamEvent::Reasoning(released),
+            Kind::CallArgs => StreamEvent::CallArgs { index, fragment: released },
         })
     }
 
     /// Removes from a detector's events the text that has gone out already.
     pub fn drop_passed(&mut self, events: &mut Vec<StreamEvent>) {
         self.passed = 0;
-        let given = std::mem::take(&mut self.given);
+        let released = std::mem::take(&mut self.released);
         let text = match (self.advice.map(|it| it.kind), events.first_mut()) {
             (Some(Kind::Content), Some(StreamEvent::Content(text)))
             | (Some(Kind::Reasoning), Some(StreamEvent::Reasoning(text)))
             | (Some(Kind::CallArgs), Some(StreamEvent::CallArgs { fragment: text, .. })) => text,
             _ => return,
         };
-        text.drain(..text.floor_char_boundary(given));
+        text.drain(..text.floor_char_boundary(released));
         if text.is_empty() {
             events.remove(0);
         }
@@ -109,7 +113,7 @@ impl PassThrough {
     }
 }
 
-/// The text as it stands within a JSON string.
+/// Escapes text for use inside a JSON string.
 fn escaped(text: &str) -> String {
     if !text.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
         return text.to_owned();

@@ -4,19 +4,20 @@ use super::pass_through::PassThrough;
 use super::{DetectorInput, DetectorStream, StreamEvent};
 use crate::model::Result;
 
-/// A stream's detectors with the text that the first has yet to see. It is moved to a worker for a long chunk.
+/// A stream's detectors, with the text that the first has yet to see. The pipeline moves to a worker for a long chunk.
 #[derive(Default)]
 pub(super) struct Pipeline {
-    /// Never empty while the stream is open.
-    pub watchers: Vec<(Box<str>, Box<dyn DetectorStream>)>,
+    /// The detectors with their names. The list is never empty while the stream is open.
+    pub detectors: Vec<(Box<str>, Box<dyn DetectorStream>)>,
     pub text: String,
     pub pass_through: PassThrough,
 }
 
 impl Pipeline {
-    /// Feeds the text, and then `next`. Gives the last detector's events, and whether they end the stream.
+    /// Feeds the buffered text, and then `next`. Returns the last detector's events, and whether they end the stream.
     pub async fn run(&mut self, next: Option<DetectorInput<'_>>) -> Result<(Vec<StreamEvent>, bool)> {
-        let (is_end, (_, first)) = (matches!(next, Some(DetectorInput::End)), &mut self.watchers[0]);
+        let is_end = matches!(next, Some(DetectorInput::End));
+        let (_, first) = &mut self.detectors[0];
         let mut events = Vec::new();
         if !self.text.is_empty() || next.is_none() {
             events = first.step(DetectorInput::Text(&self.text)).await?;
@@ -29,12 +30,12 @@ impl Pipeline {
         }
         self.pass_through.take_advice(&mut events);
         let mut is_last = is_end || events.iter().any(StreamEvent::is_stop);
-        for (_, watcher) in &mut self.watchers[1..] {
+        for (_, detector) in &mut self.detectors[1..] {
             if !events.is_empty() {
-                events = watcher.step(DetectorInput::Events(events)).await?;
+                events = detector.step(DetectorInput::Events(events)).await?;
             }
             if is_last {
-                events.extend(watcher.step(DetectorInput::End).await?);
+                events.extend(detector.step(DetectorInput::End).await?);
             }
             self.pass_through.take_advice(&mut events);
             is_last |= events.iter().any(StreamEvent::is_stop);

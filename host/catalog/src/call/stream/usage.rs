@@ -1,4 +1,4 @@
-//! What streams may use, and what they have done.
+//! The limits of guard streams, and the accounting of what they use.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -10,25 +10,25 @@ use super::{DetectorInput, StreamEvent};
 use crate::model::text::{clip, one_line, size};
 use crate::model::{Budget, Error, ErrorKind, Result, ScopeId, Share, Usage};
 
-/// A detector may give any reason, and the counts must stay few.
+/// The stop reasons that are counted separately. A detector may return any reason, and the counters must stay few.
 const REASONS: [&str; 5] = ["rejected", "truncated", "duplicate", "same_name", "call_cap"];
 const LOGGED_CHARACTERS: usize = 120;
 const MAX_OPEN_CALLS: usize = 256;
 
-/// What guard streams may use, apart from the [`Capacity`](crate::Capacity) for calls. A detector's own
-/// [`Limits`](crate::Limits) apply to each chunk.
+/// The limits for guard streams, which are separate from the [`Capacity`](crate::Capacity) for calls. A detector's
+/// own [`Limits`](crate::Limits) apply to each chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StreamLimits {
     /// Detectors at work on the node: a stream counts once for each in its chain. Default: 1,024.
     pub open: usize,
-    /// Likewise for one tenant. Default: 256.
+    /// Detectors at work for one tenant. Default: 256.
     pub tenant_open: usize,
-    /// Bytes that their instances may hold together. Default: 4 GiB.
+    /// Bytes that the node's detector instances may hold together. Default: 4 GiB.
     pub memory: u64,
-    /// Likewise for one tenant. Default: 1 GiB.
+    /// Bytes that one tenant's detector instances may hold together. Default: 1 GiB.
     pub tenant_memory: u64,
-    /// Bytes that one stream may take in. It may give out twice as many. Default: 64 MiB.
+    /// Bytes that one stream may take in. A stream may release twice as many. Default: 64 MiB.
     pub input: u64,
     /// Fuel for one stream. Default: 100 billion.
     pub fuel: u64,
@@ -47,20 +47,21 @@ impl Default for StreamLimits {
     }
 }
 
-/// What all guard streams have done.
+/// The counts for all guard streams of a registry.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StreamStats {
-    /// Streams that were let in.
+    /// Streams that were admitted.
     pub opened: u64,
-    /// Those that ended in an error.
+    /// Streams that ended in an error.
     pub failed: u64,
-    /// Calls that have passed.
+    /// Tool calls that passed the detectors and were released.
     pub released_calls: u64,
-    /// Stops by their reason. Reasons that the stream guard does not give count as `other`.
+    /// Stops by their reason. A reason that the stream guard never uses counts as `other`.
     pub stops: BTreeMap<&'static str, u64>,
 }
 
+/// The budgets and counts that all streams of a registry share.
 pub(crate) struct Streams {
     limits: StreamLimits,
     open: Arc<Budget>,
@@ -68,11 +69,11 @@ pub(crate) struct Streams {
     stats: Arc<Mutex<StreamStats>>,
 }
 
-/// Of one stream.
+/// What one stream has used, checked against its limits.
 pub(super) struct StreamUsage {
     scope: ScopeId,
     limits: StreamLimits,
-    /// Its place and its memory, until it ends.
+    /// The stream's shares of the budgets for open detectors and for memory, until it ends.
     shares: Option<(Share, Share)>,
     stats: Arc<Mutex<StreamStats>>,
     began: Instant,
@@ -100,15 +101,15 @@ impl Streams {
     }
 
     pub(super) fn admit(&self, scope: &ScopeId, detectors: usize) -> Result<StreamUsage> {
-        let mut place = self.open.share(scope.tenant());
-        if !place.grow_to(detectors) {
+        let mut open_share = self.open.share(scope.tenant());
+        if !open_share.grow_to(detectors) {
             return Err(busy(scope, "another stream"));
         }
         self.stats.lock().opened += 1;
         Ok(StreamUsage {
             scope: scope.clone(),
             limits: self.limits,
-            shares: Some((place, self.memory.share(scope.tenant()))),
+            shares: Some((open_share, self.memory.share(scope.tenant()))),
             stats: self.stats.clone(),
             began: Instant::now(),
             fuel: 0,
@@ -125,14 +126,14 @@ impl StreamUsage {
         &self.scope
     }
 
-    pub fn take_in(&mut self, feed: &DetectorInput) -> Result<()> {
-        self.bytes_in += match feed {
+    pub fn count_input(&mut self, input: &DetectorInput) -> Result<()> {
+        self.bytes_in += match input {
             DetectorInput::Text(text) => text.len(),
             DetectorInput::Events(events) => events.iter().map(StreamEvent::size).sum(),
             DetectorInput::End => 0,
         } as u64;
         if self.bytes_in > self.limits.input {
-            return Err(over(
+            return Err(limit_error(
                 ErrorKind::Output,
                 "the model's response is longer than",
                 &size(self.limits.input),
@@ -142,12 +143,12 @@ impl StreamUsage {
         Ok(())
     }
 
-    /// Takes each detector's fuel and memory so far.
+    /// Updates the totals from each detector's fuel and memory so far, and checks them against the limits.
     pub fn charge(&mut self, usage: impl Iterator<Item = (u64, u64)>) -> Result<()> {
         (self.fuel, self.memory) =
             usage.fold((0, 0), |all, one| (one.0.saturating_add(all.0), all.1 + one.1));
         if self.fuel > self.limits.fuel {
-            return Err(over(
+            return Err(limit_error(
                 ErrorKind::Fuel,
                 "the detectors have burnt more fuel than",
                 &self.limits.fuel.to_string(),
@@ -161,10 +162,10 @@ impl StreamUsage {
         Ok(())
     }
 
-    pub fn give_out(&mut self, deltas: &[StreamEvent]) -> Result<()> {
+    pub fn count_output(&mut self, deltas: &[StreamEvent]) -> Result<()> {
         self.bytes_out += deltas.iter().map(StreamEvent::size).sum::<usize>() as u64;
         if self.bytes_out / 2 > self.limits.input {
-            return Err(over(
+            return Err(limit_error(
                 ErrorKind::Output,
                 "the detectors gave out more than twice",
                 &size(self.limits.input),
@@ -207,16 +208,16 @@ impl StreamUsage {
         }
     }
 
-    pub fn leave(&mut self) {
+    pub fn release_shares(&mut self) {
         self.shares = None;
     }
 
     pub fn fail(&mut self, error: &Error) {
-        self.leave();
+        self.release_shares();
         self.stats.lock().failed += 1;
         let (tenant, env) = (self.scope.tenant().as_str(), self.scope.env().as_str());
         let (kind, message) = (error.kind().as_str(), one_line(error.message()));
-        // These have a detector's words in them, which may quote the stream.
+        // Errors of these kinds contain a detector's words, which may quote the stream.
         if matches!(error.kind(), ErrorKind::InvalidArguments | ErrorKind::Tool | ErrorKind::Trap) {
             tracing::debug!(target: "toolcell::guard", tenant, env, "a stream's error: {message}");
             tracing::warn!(target: "toolcell::guard", tenant, env, kind, "a stream failed, for a cause that is logged at `debug`");
@@ -230,7 +231,7 @@ impl StreamUsage {
     }
 }
 
-fn over(kind: ErrorKind, what: &str, limit: &str, key: &str) -> Error {
+fn limit_error(kind: ErrorKind, what: &str, limit: &str, key: &str) -> Error {
     Error::new(
         kind,
         format!("{what} a stream's limit of {limit}. The operator can raise `{key}` under [streams]."),

@@ -10,7 +10,7 @@ use crate::model::{Error, Limits, Output, Result, ToolId};
 use crate::schema::{Definition, Hints};
 
 impl Tool {
-    /// Starts a tool that is written in Rust and runs in the host, outside any sandbox.
+    /// Returns a builder for a native tool, which is written in Rust and runs in the host, outside any sandbox.
     pub fn builder(plugin: &str, operation: &str) -> ToolBuilder {
         ToolBuilder {
             id: ToolId::new(plugin, operation),
@@ -38,37 +38,37 @@ pub struct ToolBuilder {
 }
 
 impl ToolBuilder {
-    /// What the tool does, for a model to read.
+    /// Sets what the tool does, for a model to read.
     pub fn description(self, description: impl Into<String>) -> Self {
         Self { description: description.into(), ..self }
     }
 
-    /// The JSON Schema of its arguments. By default, any object passes.
+    /// Sets the JSON Schema of the tool's arguments. By default, any object passes.
     pub fn parameters(self, schema: Value) -> Self {
         Self { parameters: schema, ..self }
     }
 
-    /// The JSON Schema of its result.
+    /// Sets the JSON Schema of the tool's result.
     pub fn result(self, schema: Value) -> Self {
         Self { result: Some(schema), ..self }
     }
 
-    /// What it says of its effects.
+    /// Sets what the tool declares about its effects.
     pub fn hints(self, hints: Hints) -> Self {
         Self { hints, ..self }
     }
 
-    /// Has it run alone among its plugin's calls in a scope, as a tool that reads, changes and writes must.
+    /// Makes the tool run alone among its plugin's calls in a scope, as a read-modify-write operation must.
     pub fn exclusive(self) -> Self {
         Self { is_exclusive: true, ..self }
     }
 
-    /// Its timeout and output limit. Fuel does not apply, and memory is only reserved at admission.
+    /// Sets the tool's timeout and output limit. Fuel does not apply, and memory is only reserved at admission.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
-    /// Finishes the tool with the function that runs it. Fails on a bad name or schema.
+    /// Builds the tool with the function that runs it. Fails if a name or a schema is invalid.
     pub fn run<F, Fut, T>(self, function: F) -> Result<Tool>
     where
         F: Fn(Call) -> Fut + Send + Sync + 'static,

@@ -5,7 +5,7 @@ use futures_util::future::BoxFuture;
 
 use super::*;
 
-/// A call that is moved on by hand.
+/// A request for admission that the test polls by hand.
 enum Attempt<'a> {
     Waiting(BoxFuture<'a, Result<Permit<'a>>>),
     Running(#[expect(dead_code, reason = "held for its drop")] Permit<'a>),
@@ -119,14 +119,17 @@ async fn no_order_of_events_passes_a_bound_or_leaks() {
                 "seed {seed}"
             );
             assert!(state.queued == 0 || state.running.calls > 0, "seed {seed}: stuck");
-            for Lane { running, queue } in state.lanes.values() {
+            for TenantState { running, queue } in state.tenants.values() {
                 assert!(running.calls <= 3 && running.memory <= 12 && queue.len() <= 4, "seed {seed}");
             }
         }
         drop(attempts);
         let state = admission.state.lock();
         assert_eq!((state.running.calls, state.running.memory, state.queued), (0, 0, 0), "seed {seed}");
-        assert!(state.lanes.values().all(Lane::is_idle) && state.turns.is_empty(), "seed {seed}");
+        assert!(
+            state.tenants.values().all(TenantState::is_idle) && state.waiting_tenants.is_empty(),
+            "seed {seed}"
+        );
     }
 }
 
@@ -135,9 +138,9 @@ fn idle_tenants_are_forgotten_and_a_running_one_is_not() {
     let admission = Admission::new(Capacity { tenant_calls: 1, ..Capacity::default() });
     let busy = "busy".parse().unwrap();
     let _running = Attempt::new(&admission, &busy, 1);
-    for number in 0..3 * IDLE_LANES {
+    for number in 0..3 * MAX_IDLE_TENANTS {
         drop(Attempt::new(&admission, &format!("t{number}").parse().unwrap(), 1));
-        assert!(admission.state.lock().lanes.len() <= IDLE_LANES + 1);
+        assert!(admission.state.lock().tenants.len() <= MAX_IDLE_TENANTS + 1);
     }
-    assert_eq!(admission.state.lock().lanes[&busy].running.calls, 1);
+    assert_eq!(admission.state.lock().tenants[&busy].running.calls, 1);
 }

@@ -12,8 +12,8 @@ use tokio::sync::oneshot;
 use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
-use super::{Polling, SLICE, Until, Workers, poll_as, run_in};
-use crate::capacity::stop::until_stopped;
+use super::{Polling, SLICE, StopPolicy, Workers, poll_as, run_in};
+use crate::capacity::until_stopped;
 use crate::model::TenantId;
 
 /// How long a worker waits for its future to be woken. A read of a file takes less than two changes of thread.
@@ -32,29 +32,29 @@ struct WakeupState {
     task: Option<Waker>,
 }
 
-/// The future, locked while a worker polls it. None once it has been dropped.
-type Slot<T> = Arc<Mutex<Option<BoxFuture<'static, T>>>>;
+/// The future, which is locked while a worker polls it, and `None` once it has been dropped.
+type WorkSlot<T> = Arc<Mutex<Option<BoxFuture<'static, T>>>>;
 
-/// The caller's end of work that has moved.
-struct Moved<T> {
+/// The caller's handle on work that has moved to the workers.
+struct MovedWork<T> {
     result: oneshot::Receiver<T>,
-    /// Only if dropping this is to drop the work at once.
-    work: Option<Slot<T>>,
+    /// Set only if dropping this handle must drop the work at once.
+    work: Option<WorkSlot<T>>,
 }
 
-/// Has a task of its own hand `work` to the workers, since a caller that stops polling would otherwise keep a turn
-/// from the others.
+/// Spawns a task that runs `work` on the workers. If the caller did that itself and stopped polling, it would keep
+/// a turn from other work.
 pub(super) fn start<T: Send + 'static>(
     workers: Arc<Workers>,
     tenant: TenantId,
-    until: Until<'_>,
+    stop_policy: StopPolicy<'_>,
     work: BoxFuture<'static, T>,
 ) -> impl Future<Output = Option<T>> + use<T> {
     let (mut sender, result) = oneshot::channel();
-    let (deadline, cancellation) = (until.deadline, until.cancellation.cloned());
-    let work: Slot<T> =
+    let (deadline, cancellation) = (stop_policy.deadline, stop_policy.cancellation.cloned());
+    let work: WorkSlot<T> =
         Arc::new(Mutex::new(Some(Box::pin(work.in_current_span().with_current_subscriber()))));
-    let mut moved = Moved { result, work: until.drop_waits.then(|| work.clone()) };
+    let mut moved = MovedWork { result, work: stop_policy.drop_waits.then(|| work.clone()) };
     tokio::spawn(async move {
         let wakeup = Arc::new(Wakeup::default());
         wakeup.wake_by_ref();
@@ -62,12 +62,12 @@ pub(super) fn start<T: Send + 'static>(
             let next = async {
                 let began = Instant::now();
                 wakeup.woken().await;
-                let patience = if began.elapsed() < 2 * BRIEF_WAIT { BRIEF_WAIT } else { Duration::ZERO };
+                let max_wait = if began.elapsed() < 2 * BRIEF_WAIT { BRIEF_WAIT } else { Duration::ZERO };
                 let turn = pin!(workers.turn(&tenant));
                 let turn = until_stopped(turn, Instant::now(), deadline, cancellation.as_ref()).await;
-                (turn.ok().flatten(), patience)
+                (turn.ok().flatten(), max_wait)
             };
-            let (turn, patience) =
+            let (turn, max_wait) =
                 tokio::select! { biased; () = sender.closed() => break, next = next => next };
             let polling =
                 if turn.is_some() { Polling::OnWorker { keeps_turn: false } } else { Polling::ToStop };
@@ -75,7 +75,7 @@ pub(super) fn start<T: Send + 'static>(
             let (wakeup, work) = (wakeup.clone(), work.clone());
             let slice = move || {
                 let mut work = work.lock();
-                match wakeup.poll_for_a_slice(work.as_mut()?, polling, patience, &sender) {
+                match wakeup.poll_for_a_slice(work.as_mut()?, polling, max_wait, &sender) {
                     Poll::Pending => return Some(sender),
                     Poll::Ready(done) => {
                         *work = None;
@@ -97,7 +97,7 @@ pub(super) fn start<T: Send + 'static>(
     }
 }
 
-impl<T> Drop for Moved<T> {
+impl<T> Drop for MovedWork<T> {
     fn drop(&mut self) {
         self.result.close();
         if let Some(work) = &self.work {
@@ -111,7 +111,7 @@ impl Wakeup {
         self: &Arc<Self>,
         work: &mut BoxFuture<'static, T>,
         polling: Polling,
-        patience: Duration,
+        max_wait: Duration,
         caller: &oneshot::Sender<T>,
     ) -> Poll<T> {
         let (waker, began) = (Waker::from(self.clone()), Instant::now());
@@ -122,15 +122,15 @@ impl Wakeup {
                 Polling::OnWorker { keeps_turn } => keeps_turn || began.elapsed() < SLICE,
                 _ => false,
             };
-            if polled.is_ready() || !has_turn || caller.is_closed() || !self.is_woken_within(patience) {
+            if polled.is_ready() || !has_turn || caller.is_closed() || !self.is_woken_within(max_wait) {
                 return polled;
             }
         }
     }
 
-    fn is_woken_within(&self, patience: Duration) -> bool {
+    fn is_woken_within(&self, max_wait: Duration) -> bool {
         let mut state = self.state.lock();
-        self.worker.wait_while_for(&mut state, |state| !state.is_woken, patience);
+        self.worker.wait_while_for(&mut state, |state| !state.is_woken, max_wait);
         state.is_woken
     }
 

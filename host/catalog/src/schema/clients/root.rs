@@ -17,7 +17,7 @@ struct Members<'a> {
     required: BTreeSet<&'a str>,
 }
 
-/// The result offers the properties of every part, and requires those that every alternative does.
+/// Returns an object schema that has the properties of every part, and requires those that every alternative does.
 pub(super) fn flatten(root: &Value) -> Value {
     let mut keywords = root.as_object().cloned().unwrap_or_default();
     keywords.insert("type".to_owned(), "object".into());
@@ -40,7 +40,7 @@ pub(super) fn flatten(root: &Value) -> Value {
     keywords.into()
 }
 
-/// The recursion ends, since a schema in which it would not is refused when it is compiled.
+/// Collects a schema's properties. The recursion ends, since a schema in which it would not fails to compile.
 fn members<'a>(root: &'a Value, schema: &'a Value) -> Members<'a> {
     let properties = schema["properties"].as_object().into_iter().flatten();
     let mut all = Members {
@@ -60,7 +60,7 @@ fn members<'a>(root: &'a Value, schema: &'a Value) -> Members<'a> {
 }
 
 impl Members<'_> {
-    /// Both hold. Of a property that both describe, the first description is shown.
+    /// Merges a schema that must also hold. If both describe a property, the first description is kept.
     fn add(&mut self, other: Self) {
         for (name, schemas) in other.properties {
             self.properties.entry(name).or_insert(schemas);
@@ -68,7 +68,7 @@ impl Members<'_> {
         self.required.extend(other.required);
     }
 
-    /// One of the two holds.
+    /// Merges a schema that may hold instead of this one.
     fn or(mut self, other: Self) -> Self {
         for (name, schemas) in other.properties {
             let known = self.properties.entry(name).or_default();
@@ -83,7 +83,7 @@ impl Members<'_> {
     }
 }
 
-/// Says in words what the flat object no longer says: which properties go together.
+/// Returns a sentence on which properties go together, since the flattened schema no longer says so.
 fn alternatives(root: &Value) -> Option<String> {
     let branches = listed(root, "anyOf").iter().chain(listed(root, "oneOf"));
     let sets = BTreeSet::from_iter(branches.map(|branch| members(root, branch).required));

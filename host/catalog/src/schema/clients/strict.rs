@@ -28,17 +28,17 @@ const MAX_NESTING: usize = 10;
 const MAX_PROPERTIES: usize = 5000;
 const MAX_ENUM_VALUES: usize = 1000;
 
-/// Every property becomes required, and an optional one may be `null`. `None` if that would keep a model from
-/// writing some valid arguments, as for a map or a value of any type.
+/// Returns a schema in which every property is required, and an optional one may be `null`. Returns `None` if that
+/// would keep a model from writing some valid arguments, as for a map or a value of any type.
 pub(crate) fn strict(declared: &Value) -> Option<Value> {
     let portable = super::portable(declared);
-    // Such a root takes arguments that it does not name.
+    // A root without properties takes arguments that it does not name.
     let is_open = declared.get("properties").is_none()
         && portable["properties"].as_object().is_none_or(Object::is_empty);
     if is_open && declared["additionalProperties"] != false {
         return None;
     }
-    // These go by which properties are present, and in strict mode all of them are.
+    // These keywords depend on which properties are present, and in strict mode all of them are.
     if ["oneOf", "not", "maxProperties"].iter().any(|keyword| declared.get(keyword).is_some()) {
         return None;
     }
@@ -148,7 +148,7 @@ fn has_null_branch(schema: &Value) -> bool {
 }
 
 fn or_null(mut schema: Value) -> Value {
-    // Beside an `anyOf`, these would still refuse the `null`.
+    // Beside an `anyOf`, these keywords would still refuse the `null`.
     let is_bound = ["type", "enum", "const"].iter().any(|keyword| schema.get(keyword).is_some());
     if has_null_branch(&schema) && !is_bound {
         return schema;
