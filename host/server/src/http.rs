@@ -184,6 +184,7 @@ impl HttpServer {
         let listener = connections::listen(&addresses).map_err(unusable)?;
         let mut description = serde_json::to_value(routes().into_openapi())?;
         delivery::routes().describe_in(&mut description);
+        shapes::add_schemas(&mut description);
         let node = Node {
             open_requests: Budget::new(usize::MAX, self.connections.div_ceil(4)),
             proxy: Proxy::new(self.models.0.clone(), &self.models.1),

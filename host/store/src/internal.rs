@@ -10,7 +10,7 @@ pub use crate::outage::{Health, HealthExt};
 pub use crate::plugins::{PluginsExt, RollbackError, StoredPlugin, Version};
 pub use crate::records::{RecordChange, RecordRow, RecordsExt, Timing};
 pub use crate::schedules::{Due, Lease, ScheduleRow, SchedulesExt};
-pub use crate::usage::{MAX_MINUTES, Series, UsageExt};
+pub use crate::usage::{MAX_MINUTES, ScopeUsage, Series, UsageExt};
 
 /// How long a sender or an updater's run counts as alive after it last said so.
 pub const LEASE: std::time::Duration = std::time::Duration::from_secs(10);

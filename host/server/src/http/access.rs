@@ -13,12 +13,12 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, Version};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use serde::Deserialize;
 use toolcell::{ErrorKind, ScopeId, TenantId, ToolFilter};
 use toolcell_store::internal::{Health, HealthExt, KeysExt};
 use toolcell_store::{Key, Role};
 
 use super::places::Place;
+use super::shapes::{ScopeHeaders, ScopePath};
 use super::unread::Unread;
 use super::{Node, chat, console};
 use crate::failure::Failure;
@@ -54,12 +54,6 @@ pub(super) struct InScope(pub View);
 /// Marks a stream that ends with an error of its own when its key is revoked. Any other is cut.
 #[derive(Clone)]
 pub(super) struct WatchesItsKey;
-
-#[derive(Deserialize)]
-struct ScopePath {
-    tenant: String,
-    env: String,
-}
 
 /// Wraps every route, and those that do not exist.
 pub(super) async fn guard(State(node): State<Arc<Node>>, request: Request, next: Next) -> Response {
@@ -226,10 +220,9 @@ impl Caller {
     /// The scope of the key, or the one that `Toolcell-Tenant` and `Toolcell-Env` name.
     pub fn view_by_headers(&self, node: &Node, headers: &HeaderMap) -> Result<View, Failure> {
         let own = self.own_scope();
-        let named = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
-        let tenant =
-            named("toolcell-tenant").unwrap_or(own.map_or("default", |it| it.tenant().as_str()).into());
-        let env = named("toolcell-env").unwrap_or(own.map_or("default", |it| it.env().as_str()).into());
+        let named = ScopeHeaders::of(headers);
+        let tenant = named.tenant.unwrap_or(own.map_or("default", |it| it.tenant().as_str()).into());
+        let env = named.env.unwrap_or(own.map_or("default", |it| it.env().as_str()).into());
         self.view(node, &tenant, &env)
     }
 

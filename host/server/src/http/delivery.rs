@@ -1,6 +1,6 @@
 //! The routes of configured tools, their messages and their updaters.
 
-mod described;
+mod routes;
 
 use std::sync::Arc;
 
@@ -16,8 +16,8 @@ use toolcell::{Arguments, Error, ErrorKind};
 use toolcell_delivery::{Kind, Query, Removal, Scoped};
 use toolcell_store::Role;
 
-pub(super) use self::described::Routes;
-use self::described::{Answer, Route};
+pub(super) use self::routes::Routes;
+use self::routes::{Answer, Route};
 use super::access::{Caller, InScope};
 use super::{Node, body, tenants};
 use crate::failure::Failure;

@@ -1,16 +1,69 @@
-//! The JSON of the routes, for their description. A test holds real responses against it.
+//! The parameters that routes share, and the JSON of their replies.
+//!
+//! A type here is both serialised and described in the OpenAPI document. JSON that is written elsewhere, mostly by
+//! other crates, has its schema in `schemas.json`. An end-to-end test checks real replies against the document.
 
-mod described;
-
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-use serde_json::Value;
-use utoipa::ToSchema;
+use axum::http::HeaderMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::{IntoParams, ToSchema};
 
-pub(super) use self::described::{
-    AuditEntry, BusiestScopes, ChatError, Error, Report, ScopeHeaders, ScopePath, Tool, Usage,
-};
+/// Lets attributes refer to schemas of `schemas.json`, since utoipa names a schema by a type.
+macro_rules! schema_names {
+    ($($name:ident),*) => {$(
+        #[derive(ToSchema)]
+        pub(super) struct $name;
+    )*};
+}
+
+schema_names!(AuditEntry, ChatError, Error, Report, ScopeUsage, Tool, Usage);
+
+/// Adds the schemas that are stated as data to the OpenAPI document, in place of those that `schema_names!` left empty.
+pub(super) fn add_schemas(description: &mut Value) {
+    let own: Map<String, Value> =
+        serde_json::from_str(include_str!("schemas.json")).expect("the schemas are JSON");
+    for (name, schema) in own.into_iter().chain(toolcell_delivery::internal::shapes()) {
+        description["components"]["schemas"][name] = schema;
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct ScopePath {
+    /// The tenant.
+    #[param(pattern = "^[A-Za-z0-9][A-Za-z0-9_.:@-]{0,127}$")]
+    pub tenant: String,
+    /// One of the tenant's environments.
+    #[param(pattern = "^[A-Za-z0-9][A-Za-z0-9_.:@-]{0,127}$")]
+    pub env: String,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+pub(super) struct ScopeHeaders<'a> {
+    /// The tenant, for an admin or a caller without a key. Default: `default`.
+    #[param(rename = "Toolcell-Tenant", value_type = Option<String>, nullable = false)]
+    pub tenant: Option<Cow<'a, str>>,
+    /// The environment, for an admin or a caller without a key. Default: `default`.
+    #[param(rename = "Toolcell-Env", value_type = Option<String>, nullable = false)]
+    pub env: Option<Cow<'a, str>>,
+}
+
+impl<'a> ScopeHeaders<'a> {
+    pub fn of(headers: &'a HeaderMap) -> Self {
+        let header = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        Self { tenant: header("toolcell-tenant"), env: header("toolcell-env") }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct BusiestScopes {
+    #[schema(value_type = Vec<ScopeUsage>)]
+    pub scopes: Vec<toolcell_store::internal::ScopeUsage>,
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Context {

@@ -6,7 +6,6 @@ use axum::Json;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use serde::Deserialize;
-use serde_json::{Value, json};
 use toolcell::ErrorKind;
 use toolcell_store::Role;
 use toolcell_store::internal::{MAX_MINUTES, Series, UsageExt};
@@ -56,11 +55,11 @@ pub(super) async fn busiest_scopes(
     State(node): State<Arc<Node>>,
     caller: Caller,
     query: Result<Query<UsageQuery>, QueryRejection>,
-) -> Result<Json<Value>, Failure> {
+) -> Result<Json<shapes::BusiestScopes>, Failure> {
     caller.require(Role::Admin)?;
     let minutes = query?.minutes()?;
     node.flush_audit().await;
-    Ok(Json(json!({"scopes": node.server.store.busiest_scopes(minutes).await?})))
+    Ok(Json(shapes::BusiestScopes { scopes: node.server.store.busiest_scopes(minutes).await? }))
 }
 
 impl UsageQuery {

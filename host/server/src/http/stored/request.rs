@@ -18,6 +18,7 @@ use utoipa::IntoParams;
 use crate::failure::Failure;
 use crate::http::Node;
 use crate::http::access::Caller;
+use crate::http::shapes::ScopeHeaders;
 
 pub(in crate::http) struct Request {
     pub(super) node: Arc<Node>,
@@ -36,7 +37,7 @@ pub(super) struct NamePath {
     name: String,
 }
 
-#[derive(IntoParams)]
+#[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Level {
     /// Without it, the level is that of every tenant.
@@ -45,18 +46,10 @@ pub(super) struct Level {
     pub env: Option<String>,
 }
 
-#[derive(IntoParams)]
+#[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-#[expect(dead_code, reason = "it only describes a member of the query")]
 pub(super) struct RollbackQuery {
     /// The digest of the version to drop. With it, a request that is repeated drops no second one.
-    from: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct PluginQuery {
-    tenant: Option<String>,
-    env: Option<String>,
     from: Option<String>,
 }
 
@@ -76,10 +69,10 @@ pub(in crate::http) struct ListQuery {
 impl Level {
     /// The headers that name an admin's scope on other routes count too.
     pub fn reach(self, headers: &HeaderMap) -> Result<PluginLevel, Failure> {
-        let named =
-            |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-        let (tenant, env) = (self.tenant.or(named("toolcell-tenant")), self.env.or(named("toolcell-env")));
-        Ok(PluginLevel::new(tenant.as_deref(), env.as_deref())?)
+        let named = ScopeHeaders::of(headers);
+        let tenant = self.tenant.as_deref().or(named.tenant.as_deref());
+        let env = self.env.as_deref().or(named.env.as_deref());
+        Ok(PluginLevel::new(tenant, env)?)
     }
 }
 
@@ -141,8 +134,9 @@ impl FromRequestParts<Arc<Node>> for Request {
         caller.require(Role::Admin)?;
         let Path(NamePath { name }) = Path::from_request_parts(parts, node).await?;
         check_name(&name)?;
-        let Query(PluginQuery { tenant, env, from }) = Query::try_from_uri(&parts.uri)?;
-        let reach = Level { tenant, env }.reach(&parts.headers)?;
+        let Query(query) = Query::<Level>::try_from_uri(&parts.uri)?;
+        let Query(RollbackQuery { from }) = Query::try_from_uri(&parts.uri)?;
+        let reach = query.reach(&parts.headers)?;
         Ok(Self { node: node.clone(), caller, reach, name, from, headers: parts.headers.clone() })
     }
 }

@@ -41,9 +41,9 @@ impl Routes {
 
     /// Adds these routes to the description of the others.
     pub fn describe_in(self, description: &mut Value) {
-        self.paths.into_iter().for_each(|(path, methods)| description["paths"][path] = methods);
-        let schemas = toolcell_delivery::internal::shapes().into_iter().chain(answers());
-        schemas.for_each(|(name, schema)| description["components"]["schemas"][name] = schema);
+        for (path, methods) in self.paths {
+            description["paths"][path] = methods;
+        }
     }
 }
 
@@ -60,7 +60,8 @@ impl Route {
             Answer::Created(shape) => json!({"201": reply("It, as it is stored", named(shape))}),
             Answer::Page(shape) => {
                 let members = json!({"items": {"type": "array", "items": named(shape)}, "next": {"type": ["string", "null"]}});
-                json!({"200": reply("A page. `next` is the `after` of the next one.", object(members))})
+                let page = json!({"type": "object", "properties": members});
+                json!({"200": reply("A page. `next` is the `after` of the next one.", page)})
             }
             Answer::Gone => {
                 json!({"204": {"description": "It is gone"}, "409": reply("It is in use", named("InUse"))})
@@ -104,29 +105,4 @@ fn named(shape: &str) -> Value {
 
 fn content(schema: Value) -> Value {
     json!({"application/json": {"schema": schema}})
-}
-
-fn object(properties: Value) -> Value {
-    json!({"type": "object", "properties": properties})
-}
-
-/// The schemas of what is no resource.
-fn answers() -> [(String, Value); 7] {
-    let (text, count, any) =
-        (json!({"type": "string"}), json!({"type": "integer"}), json!({"type": "object"}));
-    let list = |items| json!({"type": "array", "items": items});
-    let faults = list(named("FieldError"));
-    [
-        ("Arguments", json!({})),
-        ("Checksum", json!({"checksum": text})),
-        ("Connector", json!({"body_type": text, "intents": list(text.clone()), "body": any, "updater": {"type": ["object", "null"]}})),
-        ("Counts", json!({"pending": count, "sent": count, "delivered": count, "failed": count, "unknown": count})),
-        ("Faults", json!({"error": text, "kind": text, "errors": faults, "fields": faults, "message_id": text})),
-        ("InUse", json!({"error": text, "kind": text, "referrers": list(object(json!({"kind": text, "id": text, "name": text})))})),
-        ("TestResult", json!({
-            "status": {"type": "string", "enum": ["success", "error"]}, "result": {},
-            "error_message": {"type": ["string", "null"]}, "failure": named("Error"),
-        })),
-    ]
-    .map(|(name, properties)| (name.to_owned(), object(properties)))
 }
