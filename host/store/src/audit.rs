@@ -21,9 +21,10 @@ use crate::sql;
 use crate::transaction::Transaction;
 use crate::{Store, milliseconds, usage};
 
-/// The most entries in a row. An entry's id is its row's times this, plus its place, so the figure is part of the format.
+/// The most audit entries that one database row holds. An entry's id is its row's id times this, plus its index in the
+/// row, so this number is part of the stored format.
 const ROW_ENTRIES: i64 = 64;
-/// By this many rows, each pruning gains on the writing.
+/// How many more rows each pruning deletes than were just written, so that pruning keeps up.
 const PRUNING_LEAD: i64 = 500;
 
 /// The stored record of one call, or of one change.
@@ -31,7 +32,7 @@ const PRUNING_LEAD: i64 = 500;
 #[serde(default)]
 #[non_exhaustive]
 pub struct AuditEntry {
-    /// Rises with each entry of a scope, with gaps.
+    /// The entry's id, which rises with each entry of a scope, with gaps.
     pub id: i64,
     /// When the call ended, in milliseconds since 1970.
     pub time_ms: i64,
@@ -39,17 +40,17 @@ pub struct AuditEntry {
     pub tenant: String,
     /// The environment. It is empty for a change that concerns all of them.
     pub env: String,
-    /// Who called. Over HTTP, it is the key's id. A command that changes something gives `local:USER`.
+    /// The caller. Over HTTP this is the key's id, and for a change that a command made it is `local:USER`.
     pub user: Option<String>,
-    /// The name of that key.
+    /// The name of the caller's key.
     pub key_name: Option<String>,
-    /// None if the call ended before its tool was found.
+    /// The plugin, or `None` if the call ended before its tool was found.
     pub plugin: Option<String>,
-    /// The SHA-256 of the component, if it was one.
+    /// The SHA-256 of the plugin, if it is a component.
     pub plugin_digest: Option<String>,
     /// The operation or provider. For a change, its kind and action, such as `plugin.update`.
     pub operation: String,
-    /// The SHA-256 of the arguments as they were written. They themselves are not kept.
+    /// The SHA-256 of the arguments as they were written. The arguments themselves are not kept.
     pub argument_digest: String,
     /// The id in the call's reply, or that of a plan's step, such as `code-exec-2`.
     pub call_id: Option<String>,
@@ -64,13 +65,13 @@ pub struct AuditEntry {
     pub error: Option<String>,
     /// The fuel burnt.
     pub fuel: u64,
-    /// How long it took, in microseconds.
+    /// How long the call took, in microseconds.
     pub duration_us: u64,
-    /// The most bytes that the instance held.
+    /// The instance's peak memory, in bytes.
     pub peak_memory: u64,
     /// What the plugin tried and had not been granted.
     pub refusals: Vec<String>,
-    /// What was changed, if the entry is no call.
+    /// What was changed, if the entry is not a call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
 }
@@ -80,9 +81,9 @@ pub struct AuditEntry {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Change {
-    /// Such as `create`, `update`, `delete` or `revoke`.
+    /// What was done, such as `create`, `update`, `delete` or `revoke`.
     pub action: String,
-    /// Such as `configured_tool`, `status_updater`, `plugin` or `key`.
+    /// The kind of thing that was changed, such as `configured_tool`, `status_updater`, `plugin` or `key`.
     pub kind: String,
     /// The name of what was changed.
     pub name: String,
@@ -91,14 +92,14 @@ pub struct Change {
 }
 
 impl Change {
-    /// Says what was done to what.
+    /// Describes an `action` on the thing of this `kind` and `name`.
     pub fn new(action: &str, kind: &str, name: &str, id: Option<&str>) -> Self {
         let (action, kind, id) = (action.to_owned(), kind.to_owned(), id.map(str::to_owned));
         Self { action, kind, name: storable(name), id }
     }
 }
 
-/// Someone's text as an entry keeps it. PostgreSQL would refuse a whole batch over one NUL.
+/// Shortens untrusted text and removes its control characters. PostgreSQL would refuse a whole batch over one NUL.
 fn storable(text: &str) -> String {
     one_line(&clip(text, 256))
 }
@@ -109,10 +110,11 @@ fn level_of(level: &PluginLevel) -> (&str, &str) {
 }
 
 impl Store {
-    /// Gives the number of rows that the entries took.
+    /// Writes entries, and returns the number of rows that they took.
     ///
-    /// Rows that are not full travel as one JSON text, so that many quiet scopes cost one statement. A full row has its
-    /// own, which spares the database parsing it. Only a scope's last row can be short, so the order holds.
+    /// Rows that are not full are sent as one JSON text, so that many quiet scopes cost one statement. A full row gets
+    /// its own statement, which spares the database parsing it. Only a scope's last row can be short, so the order
+    /// holds.
     async fn append(&self, entries: &[AuditEntry]) -> Result<i64> {
         let database = self.database().await?;
         let (full, short): (Vec<_>, Vec<_>) =
@@ -138,22 +140,24 @@ impl Store {
         transaction.commit().await.map(|()| rows)
     }
 
-    /// Deletes more rows than were just written, if so many are old. To delete all would hold up the writing.
+    /// Deletes expired rows, up to a few more than were just written. Deleting all at once would hold up the writing.
     async fn prune(&self, now_ms: i64, retention: Duration, written_rows: i64) -> Result<u64> {
-        let (before, most) = (now_ms.saturating_sub(retention::span(retention)), written_rows + PRUNING_LEAD);
+        let before = now_ms.saturating_sub(retention::duration_ms(retention));
+        let max_rows = written_rows + PRUNING_LEAD;
         let deleted =
             sql::query("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time_ms < $1 LIMIT $2)")
                 .bind(before)
-                .bind(most)
+                .bind(max_rows)
                 .execute(&self.database().await?.writers);
-        Ok(deleted.await.map_err(failed)?.rows_affected() + self.prune_usage(now_ms, before, most).await?)
+        Ok(deleted.await.map_err(failed)?.rows_affected()
+            + self.prune_usage(now_ms, before, max_rows).await?)
     }
 }
 
 /// Methods of [`Store`] for Toolcell's own crates.
 #[ext(AuditExt)]
 pub impl Store {
-    /// Writes who made some changes to the trail. They have been made by now, so a failure is only logged.
+    /// Records in the audit trail who made some changes. The changes are already made, so a failure is only logged.
     async fn record_changes(
         &self,
         level: &PluginLevel,
@@ -180,12 +184,15 @@ pub impl Store {
     }
 }
 
-/// The times of its latest and earliest entries, its failed calls, the tenant, the environment and the entries.
+/// A row of the audit table: its latest and earliest times, its number of failed calls, tenant, environment and
+/// entries.
 type Row<'a> = (i64, i64, i64, &'a str, &'a str, Vec<&'a AuditEntry>);
 
 fn rows_of(entries: &[AuditEntry]) -> Vec<Row<'_>> {
     let mut by_scope = BTreeMap::<_, Vec<_>>::new();
-    entries.iter().for_each(|entry| by_scope.entry((&*entry.tenant, &*entry.env)).or_default().push(entry));
+    for entry in entries {
+        by_scope.entry((&*entry.tenant, &*entry.env)).or_default().push(entry);
+    }
     let rows = by_scope.iter().flat_map(|(&(tenant, env), entries)| {
         entries.chunks(ROW_ENTRIES as usize).map(move |entries| {
             let times = entries.iter().map(|entry| entry.time_ms);

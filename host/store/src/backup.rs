@@ -9,14 +9,15 @@ use toolcell_catalog::{BoxError, Error, ErrorKind, Result};
 use crate::Store;
 use crate::database::sqlite::{self, create_folder_of, create_private};
 
-/// How the name of the folder begins in which a backup is written until it is whole.
+/// The name prefix of the temporary folder that holds a backup until it is complete.
 const DRAFT_PREFIX: &str = ".toolcell-backup-";
 const DRAFT_FILE: &str = "backup.part";
 
 impl Store {
-    /// Writes one moment of a SQLite database to a new file. PostgreSQL has `pg_dump` for this.
+    /// Writes a snapshot of a SQLite database to a new file. PostgreSQL has `pg_dump` for this.
     ///
-    /// A backup that fails or is dropped leaves nothing. What a killed one left, the next in its folder removes.
+    /// A backup that fails or is dropped leaves nothing. If its process is killed, the next backup to that folder
+    /// cleans up.
     pub async fn back_up(&self, file: impl AsRef<Path>) -> Result<()> {
         let file = file.as_ref();
         let refused = |why: String| Error::new(ErrorKind::InvalidArguments, why);
@@ -25,7 +26,7 @@ impl Store {
             Some(own) if !own.exists() => {
                 Err(refused(format!("{} does not exist. Give the server's --data.", own.display())))
             }
-            Some(own) if sqlite::is_cut_off(own) => {
+            Some(own) if sqlite::is_truncated(own) => {
                 Err(refused(format!("{} is empty, so there is nothing to back up.", own.display())))
             }
             Some(_) if file.symlink_metadata().is_ok() => {
@@ -51,7 +52,8 @@ async fn copy(database: &Path, file: &Path) -> Result<(), BoxError> {
     let draft = drafts.path().join(DRAFT_FILE);
     create_private(&draft)?;
     let copy = sqlx::query("VACUUM INTO $1").bind(draft.to_str().ok_or("its name is not UTF-8")?);
-    // Not through `open`: a later release's backup must not migrate what an earlier one still serves.
+    // This bypasses `open`, since a later release's backup must not migrate a database that an earlier one still
+    // serves.
     let mut connection = sqlite::options(database).connect().await?;
     copy.execute(&mut connection).await?;
     connection.close().await?;

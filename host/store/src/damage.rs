@@ -1,4 +1,4 @@
-//! Notices that a SQLite file is damaged. Unlike an outage, that does not pass, so the node is not ready.
+//! Notices that a SQLite file is damaged. Unlike an outage, damage does not pass, so the node stops being ready.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -16,7 +16,7 @@ use crate::database::sqlite::{DAMAGE_ADVICE, find_damage};
 const VITAL_TABLES: [&str; 4] = ["keys", "clock", "plugins", "revisions"];
 const CHECK_PERIOD: Duration = Duration::from_secs(5);
 
-/// Has the whole file checked when there is reason to.
+/// Starts a check of the whole SQLite file when there is a sign of damage.
 pub(crate) struct DamageWatch {
     reports_seen: u64,
     latest: Option<(Instant, JoinHandle<()>)>,
@@ -35,7 +35,7 @@ impl Store {
 /// Methods of [`Store`] for Toolcell's own crates.
 #[ext(DamageExt)]
 pub impl Store {
-    /// [`open`](Self::open) for a server, which must not start with keys that cannot be read.
+    /// Like [`open`](Store::open), but also checks the vital tables. A server must not start with unreadable keys.
     async fn open_checked(&self) -> Result<()> {
         self.open().await?;
         let Some(file) = self.file() else { return Ok(()) };
@@ -58,8 +58,9 @@ impl DamageWatch {
         Self { reports_seen: 0, latest: None }
     }
 
-    /// A report of damage does not say which of the process's databases it is about, so it is only a reason to look.
-    pub fn look(&mut self, store: &Store) {
+    /// Starts a check after a report of damage or during an outage. A report alone proves nothing, since it does not
+    /// say which of the process's databases it is about.
+    pub fn check_if_due(&mut self, store: &Store) {
         let reports = DAMAGE_REPORTS.load(Relaxed);
         let has_reason = reports != self.reports_seen || store.is_down();
         let is_due =

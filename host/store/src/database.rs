@@ -17,7 +17,8 @@ use toolcell_catalog::{BoxError, Error, ErrorKind, Result};
 
 use crate::sql::{self, Pool, Query};
 
-/// Their place is their version. One that was released never changes, since its checksum is stored.
+/// A migration's version is its position in this list. A released migration never changes, since its checksum is
+/// stored.
 const MIGRATIONS: [(&str, &str); 5] = [
     ("keys, values and audit", include_str!("../migrations/1_keys_values_audit.sql")),
     ("delivery", include_str!("../migrations/2_delivery.sql")),
@@ -26,7 +27,8 @@ const MIGRATIONS: [(&str, &str); 5] = [
     ("clock jumps", include_str!("../migrations/5_clock_jumps.sql")),
 ];
 const CONNECTIONS: u32 = 8;
-pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+/// How long work waits for a connection, or for a database that may be restarting.
+pub(crate) const CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How often SQLite has answered that a file is damaged.
 pub(crate) static DAMAGE_REPORTS: AtomicU64 = AtomicU64::new(0);
@@ -38,10 +40,10 @@ pub(crate) enum Location {
 
 pub(crate) struct Database {
     pub readers: Pool,
-    /// On SQLite it has one connection, so that writers queue instead of finding the file locked.
+    /// The pool for writes. On SQLite it has one connection, so that writers queue instead of finding the file locked.
     pub writers: Pool,
-    /// One connection that no tenant's work can take: for quotas on PostgreSQL, and for the pulse on SQLite.
-    pub reserve: Pool,
+    /// One connection that no tenant's work can take: for quotas on PostgreSQL, and to poll the revision on SQLite.
+    pub reserved: Pool,
     pub is_postgres: bool,
 }
 
@@ -82,7 +84,7 @@ impl Location {
     }
 }
 
-/// Without the password.
+/// Shows the location without its password.
 impl Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -105,7 +107,7 @@ impl Database {
     }
 
     async fn connect(location: &Location) -> Result<Self, BoxError> {
-        let [readers, writers, reserve] = match location {
+        let [readers, writers, reserved] = match location {
             Location::Sqlite(file) => {
                 sqlite::prepare(file).await?;
                 [CONNECTIONS, 1, 1].map(|size| sqlite::pool(file, size))
@@ -115,11 +117,11 @@ impl Database {
                 [CONNECTIONS, CONNECTIONS, 1].map(|size| postgres::pool(options, size))
             }
         };
-        Ok(Self { readers, writers, reserve, is_postgres: location.file().is_none() })
+        Ok(Self { readers, writers, reserved, is_postgres: location.file().is_none() })
     }
 
-    /// A query in this database's words. `{now}` is its clock, in milliseconds since 1970. `{each $1}` is a table
-    /// whose column `value` has the objects of a JSON array, and `{texts $1}` one with its strings.
+    /// A query in this database's dialect. `{now}` is its clock, in milliseconds since 1970. `{each $1}` is a table
+    /// whose column `value` has the objects of a JSON array, and `{texts $1}` is one with the array's strings.
     pub fn query(&self, sql: &str) -> Query {
         let (now, each, texts) = match self.is_postgres {
             true => (
@@ -136,12 +138,12 @@ impl Database {
 
     pub async fn close(&self) {
         self.readers.close().await;
-        self.reserve.close().await;
+        self.reserved.close().await;
         self.writers.close().await;
     }
 }
 
-/// `serial` and `bytes` are this database's words for two types of column.
+/// Runs the migrations. `serial` and `bytes` are this database's names for two column types.
 async fn migrate(connection: &mut (impl Migrate + Send), serial: &str, bytes: &str) -> Result<(), BoxError> {
     let migrations = MIGRATIONS.iter().zip(1..).map(|((name, sql), version)| {
         // A checkout may have either line ending, and the checksum must not depend on it.
@@ -179,7 +181,7 @@ pub(crate) fn failed(error: sqlx::Error) -> Error {
     )
 }
 
-/// Tenants and guests read the error, so the cause goes to the log, at most once a second.
+/// Makes an `Unavailable` error. Tenants and guests read it, so the cause goes only to the log, at most once a second.
 pub(crate) fn outage(what: &str, cause: &dyn Display) -> Error {
     static LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
     let mut logged = LOGGED.lock();

@@ -12,5 +12,5 @@ pub use crate::records::{RecordChange, RecordRow, RecordsExt, Timing};
 pub use crate::schedules::{Due, Lease, ScheduleRow, SchedulesExt};
 pub use crate::usage::{MAX_MINUTES, ScopeUsage, Series, UsageExt};
 
-/// How long a sender or an updater's run counts as alive after it last said so.
+/// How long a message's sender or an updater's run counts as alive after it last renewed its lease.
 pub const LEASE: std::time::Duration = std::time::Duration::from_secs(10);

@@ -1,4 +1,4 @@
-//! Who may use a server. Only a token's hash is stored.
+//! API keys, which say who may use a server. Only the hash of a key's token is stored.
 
 mod cache;
 
@@ -19,8 +19,8 @@ use crate::outage::{Health, HealthExt};
 use crate::sql;
 use crate::{Store, milliseconds};
 
-/// How long an answer about keys is reused. Whoever changes them waits this long, so the change holds in
-/// every process by the time that it returns.
+/// How long a cached key lookup is reused. Whoever changes a key waits this long, so the change holds in every process
+/// by the time that the method returns.
 const FRESH_FOR: Duration = Duration::from_millis(200);
 
 /// What a key's holder may do.
@@ -28,21 +28,21 @@ const FRESH_FOR: Duration = Duration::from_millis(200);
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Role {
-    /// List and call its scope's tools, and read its context.
+    /// May list and call its scope's tools, and read its context.
     Call,
-    /// Also read its scope's audit trail.
+    /// May also read its scope's audit trail, and manage its configured tools.
     Manage,
-    /// Everything, in every scope.
+    /// May do everything, in every scope.
     Admin,
 }
 
-/// What a key is for.
+/// A key's name, role, scope and tools.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KeyPermissions {
     /// A note for people.
     pub name: String,
-    /// The tools that it is narrowed to, as entries of a [`ToolFilter`](toolcell_catalog::ToolFilter).
+    /// The tools that the key is narrowed to, as entries of a [`ToolFilter`](toolcell_catalog::ToolFilter).
     pub tools: Option<Vec<String>>,
     role: Role,
     scope: Option<ScopeId>,
@@ -52,18 +52,18 @@ pub struct KeyPermissions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Key {
-    /// Names it in lists and in the audit trail. It is no secret.
+    /// Names the key in lists and in the audit trail. The id is not secret.
     pub id: String,
-    /// What it is for.
+    /// What the key permits.
     pub terms: KeyPermissions,
-    /// When it was made.
+    /// When the key was made.
     pub created: SystemTime,
-    /// When it was revoked, if it was.
+    /// When the key was revoked, if it was.
     pub revoked: Option<SystemTime>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredTerms {
+struct StoredPermissions {
     name: String,
     role: Role,
     scope: Option<(String, String)>,
@@ -71,7 +71,7 @@ struct StoredTerms {
 }
 
 impl Role {
-    /// Whether it may do all that `other` may.
+    /// Whether this role may do all that `other` may.
     pub fn includes(self, other: Self) -> bool {
         match self {
             Self::Call => other == Self::Call,
@@ -91,41 +91,41 @@ impl Role {
 }
 
 impl KeyPermissions {
-    /// For every scope and route.
+    /// An admin's permissions, which cover every scope and route.
     pub fn admin() -> Self {
         Self { name: String::new(), tools: None, role: Role::Admin, scope: None }
     }
 
-    /// For one scope alone, where the most that it can have is [`Role::Manage`].
+    /// Permissions for one scope. A role above [`Role::Manage`] is lowered to that.
     pub fn tenant(scope: ScopeId, role: Role) -> Self {
         let role = if Role::Manage.includes(role) { role } else { Role::Manage };
         Self { role, scope: Some(scope), ..Self::admin() }
     }
 
-    /// What its holder may do.
+    /// What the key's holder may do.
     pub fn role(&self) -> Role {
         self.role
     }
 
-    /// The one scope that it opens, unless it is an admin's.
+    /// The one scope that the key opens, or `None` for an admin's key.
     pub fn scope(&self) -> Option<&ScopeId> {
         self.scope.as_ref()
     }
 }
 
 impl Store {
-    /// Makes a key, and gives its token, which cannot be had again.
-    pub async fn create_key(&self, terms: KeyPermissions) -> Result<(Key, String)> {
+    /// Makes a key, and returns it with its token. The token cannot be retrieved later.
+    pub async fn create_key(&self, permissions: KeyPermissions) -> Result<(Key, String)> {
         let id = random_hex::<6>()?;
         let token = format!("tc_{id}_{}", random_hex::<32>()?);
-        let KeyPermissions { name, tools, role, scope } = terms;
+        let KeyPermissions { name, tools, role, scope } = permissions;
         let scope = scope.map(|scope| (scope.tenant().to_string(), scope.env().to_string()));
         let row =
             sql::query("INSERT INTO keys (id, hash, created_ms, terms) VALUES ($1, $2, $3, $4) RETURNING *")
                 .bind(id)
                 .bind(Digest::of(&token).to_string())
                 .bind(milliseconds(SystemTime::now()))
-                .bind(serde_json::json!(StoredTerms { name, role, scope, tools }).to_string())
+                .bind(serde_json::json!(StoredPermissions { name, role, scope, tools }).to_string())
                 .fetch_all(&self.database().await?.writers);
         let key = key(&row.await.map_err(failed)?.pop().ok_or_else(|| failed(sqlx::Error::RowNotFound))?)?;
         tokio::time::sleep(FRESH_FOR).await;
@@ -139,7 +139,7 @@ impl Store {
         rows.await.map_err(failed)?.iter().map(key).collect()
     }
 
-    /// Revokes the key with this id or token. None if there is no such key.
+    /// Revokes the key with this id or token. Returns `None` if there is no such key.
     pub async fn revoke_key(&self, id: &str) -> Result<Option<Key>> {
         let (mut change, revision) = self.begin_change().await?;
         let revoke = "UPDATE keys SET revoked_ms = COALESCE(revoked_ms, $1), revision = $4 \
@@ -156,10 +156,11 @@ impl Store {
         Ok(revoked)
     }
 
-    /// The key of a token, unless it is unknown or revoked. While a server's database is down, a key that it has
-    /// seen holds for the [grace](Self::set_grace).
+    /// The key of a token, unless it is unknown or revoked. While the database is down, a key that this process has
+    /// seen stays valid for the [grace period](Self::set_grace).
     pub async fn key_for(&self, token: &str) -> Result<Option<Arc<Key>>> {
-        let (hash, now) = (Digest::of(token), Instant::now());
+        let hash = Digest::of(token);
+        let now = Instant::now();
         match self.0.keys.get(hash) {
             Some((key @ Some(_), at)) if now < at + FRESH_FOR => Ok(key),
             known => Box::pin(self.check_key(hash, known.is_some(), now)).await,
@@ -167,7 +168,7 @@ impl Store {
     }
 
     async fn check_key(&self, hash: Digest, is_known: bool, now: Instant) -> Result<Option<Arc<Key>>> {
-        let reading = self.persistently(|| async {
+        let reading = self.with_retries(|| async {
             let row = sql::query("SELECT * FROM keys WHERE hash = $1 AND revoked_ms IS NULL")
                 .bind(hash.to_string());
             let row = row.fetch_optional(&self.database().await?.readers).await.map_err(failed)?;
@@ -188,7 +189,8 @@ impl Store {
         }
     }
 
-    /// So that a key which was revoked since it was last used does not hold in an outage.
+    /// Marks keys as revoked in the cache, so that one which was revoked since its last use is not accepted in an
+    /// outage.
     pub(crate) async fn forget_revoked_keys(&self, after: i64) -> Result<()> {
         if self.is_absent() || !self.0.keys.has_any() {
             return Ok(());
@@ -198,11 +200,14 @@ impl Store {
         let revoked: Vec<String> =
             revoked.fetch_all(&self.database().await?.readers).await.map_err(failed)?;
         let hashes = revoked.iter().filter_map(|hash| Digest::from_hex(hash));
-        // One that is not known may be on its way in, if it is among the latest.
-        let (count, now) = (revoked.len(), Instant::now());
-        let is_wanted =
-            |(place, hash): &(usize, Digest)| count - place <= 100 || self.0.keys.get(*hash).is_some();
-        hashes.enumerate().filter(is_wanted).for_each(|(_, hash)| self.0.keys.put(hash, None, now));
+        // The latest revocations are cached even for unknown keys, since a lookup of one may still be in flight.
+        let count = revoked.len();
+        let now = Instant::now();
+        for (index, hash) in hashes.enumerate() {
+            if count - index <= 100 || self.0.keys.get(hash).is_some() {
+                self.0.keys.put(hash, None, now);
+            }
+        }
         Ok(())
     }
 }
@@ -212,13 +217,14 @@ impl Store {
 pub impl Store {
     /// Whether a key has ever been made.
     async fn has_keys(&self) -> Result<bool> {
-        let (cache, now) = (&self.0.keys, Instant::now());
+        let cache = &self.0.keys;
+        let now = Instant::now();
         if !cache.has_any() && cache.had_none_at.lock().is_none_or(|at| at + FRESH_FOR <= now) {
             let any = || async {
                 let any = sql::query("SELECT id FROM keys LIMIT 1");
                 any.fetch_optional(&self.database().await?.readers).await.map_err(failed)
             };
-            match Box::pin(self.persistently(any)).await? {
+            match Box::pin(self.with_retries(any)).await? {
                 Some(_) => cache.has_keys.store(true, Relaxed),
                 None => *cache.had_none_at.lock() = Some(now),
             }
@@ -227,18 +233,18 @@ pub impl Store {
     }
 }
 
-fn read_terms(json: &str) -> Result<StoredTerms> {
+fn read_permissions(json: &str) -> Result<StoredPermissions> {
     serde_json::from_str(json).map_err(|error| outage("has a key that cannot be read", &error))
 }
 
-/// The name in a key's stored terms.
-pub(crate) fn name_in(terms: &str) -> Result<String> {
-    read_terms(terms).map(|terms| terms.name)
+/// Reads the name from a key's stored permissions.
+pub(crate) fn stored_name(terms: &str) -> Result<String> {
+    read_permissions(terms).map(|terms| terms.name)
 }
 
 fn key(row: &AnyRow) -> Result<Key> {
     let terms: String = row.try_get("terms").map_err(failed)?;
-    let StoredTerms { name, role, scope, tools } = read_terms(&terms)?;
+    let StoredPermissions { name, role, scope, tools } = read_permissions(&terms)?;
     let scope = scope.map(|(tenant, env)| ScopeId::new(tenant, env)).transpose()?;
     let time = |since_epoch: i64| UNIX_EPOCH + Duration::from_millis(since_epoch.unsigned_abs());
     Ok(Key {
@@ -249,7 +255,8 @@ fn key(row: &AnyRow) -> Result<Key> {
     })
 }
 
-/// A token is too random to guess, so a plain hash protects it as well as a slow one would.
+/// Random bytes in hex. A token made of them cannot be guessed, so a plain hash protects it as well as a slow one
+/// would.
 pub(crate) fn random_hex<const BYTES: usize>() -> Result<String> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes)

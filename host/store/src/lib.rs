@@ -5,19 +5,19 @@
 //!
 //! ```
 //! use toolcell_catalog::ScopeId;
-//! use toolcell_store::{Role, Store, Terms};
+//! use toolcell_store::{KeyPermissions, Role, Store};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), toolcell_catalog::BoxError> {
 //! # let folder = tempfile::tempdir()?;
 //! let store = Store::in_folder(folder.path())?;
-//! let (key, token) = store.create_key(Terms::tenant(ScopeId::new("acme", "prod")?, Role::Call)).await?;
+//! let permissions = KeyPermissions::tenant(ScopeId::new("acme", "prod")?, Role::Call);
+//! let (key, token) = store.create_key(permissions).await?;
 //! assert_eq!(store.key_for(&token).await?.unwrap().id, key.id);
 //!
 //! store.revoke_key(&key.id).await?;
 //! assert!(store.key_for(&token).await?.is_none());
 //! # Ok(()) }
 //! ```
-#![allow(missing_docs)]
 
 mod audit;
 mod backup;
@@ -57,14 +57,15 @@ pub use self::quotas::SharedQuotas;
 
 /// One database. Cloning it is cheap.
 #[derive(Clone)]
-pub struct Store(Arc<Shared>);
+pub struct Store(Arc<StoreState>);
 
-struct Shared {
+struct StoreState {
     location: Location,
     database: OnceCell<Database>,
     keys: KeyCache,
-    /// A tenant has one write at a time in the line for a connection.
-    writing: TenantSemaphores,
+    /// Lets each tenant have only one key-value write at a time waiting for a connection.
+    write_turns: TenantSemaphores,
+    /// Held while the busiest scopes are ranked.
     ranking: Arc<tokio::sync::Mutex<()>>,
     versions: watch::Sender<DatabaseVersion>,
     down_since: watch::Sender<Option<Instant>>,
@@ -75,7 +76,7 @@ struct Shared {
 }
 
 impl Store {
-    /// `postgres://USER:PASSWORD@HOST/NAME` or `sqlite:PATH`. Nothing is connected to yet.
+    /// The database at `postgres://USER:PASSWORD@HOST/NAME` or `sqlite:PATH`. No connection is made yet.
     pub fn at_url(url: &str) -> Result<Self> {
         Location::from_url(url).map(Self::at)
     }
@@ -86,11 +87,11 @@ impl Store {
     }
 
     fn at(location: Location) -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(StoreState {
             location,
             database: OnceCell::new(),
             keys: KeyCache::default(),
-            writing: TenantSemaphores::default(),
+            write_turns: TenantSemaphores::default(),
             ranking: Arc::default(),
             versions: watch::Sender::default(),
             down_since: watch::Sender::default(),
@@ -101,13 +102,12 @@ impl Store {
         }))
     }
 
-    /// The SQLite file, if it is one.
+    /// The database's file, or `None` for PostgreSQL.
     pub fn file(&self) -> Option<&Path> {
         self.0.location.file()
     }
 
-    /// Connects and migrates now. Unlike a later failure, whose cause goes to the log alone, the error is
-    /// for the operator.
+    /// Connects and migrates now. The error names the cause, for the operator, whereas later failures only log theirs.
     pub async fn open(&self) -> Result<()> {
         self.0.database.get_or_try_init(|| Database::open(&self.0.location)).await.map(drop)
     }
@@ -117,17 +117,17 @@ impl Store {
         self.0.is_closed.store(true, Relaxed);
         if let Some(database) = self.0.database.get() {
             // A server that hangs would never let its connections go.
-            let _ = tokio::time::timeout(database::PATIENCE, database.close()).await;
+            let _ = tokio::time::timeout(database::CONNECTION_TIMEOUT, database.close()).await;
         }
     }
 
-    /// Whether it is a file that nobody has made yet, and that mere reading should not make.
+    /// Whether the database is a SQLite file that does not exist yet. Merely reading should not create it.
     fn is_absent(&self) -> bool {
         !self.0.database.initialized() && self.file().is_some_and(|file| !file.exists())
     }
 
     async fn database(&self) -> Result<&Database> {
-        self.check_up()?;
+        self.fail_if_long_down()?;
         self.opened().await
     }
 

@@ -1,5 +1,4 @@
 //! The message log. A row changes only from the version that was read, so no transaction is ever held open.
-#![expect(missing_docs, reason = "each is named as its column is")]
 
 use easy_ext::ext;
 use serde_json::{Value, json};
@@ -15,35 +14,49 @@ use crate::sql;
 
 const SELECT: &str = "SELECT position, version, id, tool, status, created_ms, document FROM messages";
 
+/// A row of the message log.
 #[derive(Clone, Default)]
 pub struct MessageRow {
-    /// Rises in the order of creation.
+    /// The row's number, which rises in the order of creation.
     pub position: i64,
+    /// The row's version, which rises with each change.
     pub version: i64,
+    /// The message's id.
     pub id: String,
+    /// The id of the configured tool that sent the message.
     pub tool: String,
+    /// The delivery status, such as `pending` or `sent`.
     pub status: String,
+    /// When the message was created, in milliseconds since 1970.
     pub created_ms: i64,
+    /// The message as JSON.
     pub document: String,
-    /// To be found by. These two are hashed when they are written, and so not read back.
+    /// The provider's id for the message. Only its hash is stored, for lookups, so it is not read back.
     pub external_id: Option<String>,
+    /// The caller's idempotency key. Only its hash is stored, for lookups, so it is not read back.
     pub idempotency_key: Option<String>,
 }
 
+/// Which messages to read. A message must meet every member that is set.
 #[derive(Default)]
 pub struct MessageFilter<'a> {
+    /// The message's id.
     pub id: Option<&'a str>,
+    /// The id of the configured tool.
     pub tool: Option<&'a str>,
+    /// The delivery status.
     pub status: Option<&'a str>,
+    /// The provider's id for the message.
     pub external_id: Option<&'a str>,
-    /// Goes with `tool`.
+    /// The idempotency key, which is ignored unless `tool` is set.
     pub idempotency_key: Option<&'a str>,
+    /// The message's position is below this one.
     pub before: Option<i64>,
 }
 
 impl Store {
-    /// It looks before it writes, since there are hardly ever any.
-    async fn give_up_on_dead_senders(&self) -> Result<()> {
+    /// Marks pending messages whose lease has expired as `unknown`. They are rare, so a read comes before the write.
+    async fn expire_pending_messages(&self) -> Result<()> {
         const DEAD: &str = "status = 'pending' AND lease_ms < {now}";
         let database = self.database().await?;
         let any =
@@ -60,7 +73,7 @@ impl Store {
 /// Methods of [`Store`] for Toolcell's own crates.
 #[ext(MessagesExt)]
 pub impl Store {
-    /// Gives the ids of those that were added: all but the ones whose idempotency key is taken.
+    /// Adds messages, except those whose idempotency key is taken. Returns the ids of the added ones.
     async fn add_messages(&self, scope: &ScopeId, rows: &[MessageRow]) -> Result<Vec<String>> {
         let database = self.database().await?;
         let insert = database.query(
@@ -74,7 +87,7 @@ pub impl Store {
         insert.fetch_all(&database.writers).await.map_err(failed)
     }
 
-    /// Gives the ids of those that were replaced: all that are still at their `version`.
+    /// Replaces the messages that are still at their `version`, and returns their ids.
     async fn replace_messages(&self, scope: &ScopeId, rows: &[MessageRow]) -> Result<Vec<String>> {
         let database = self.database().await?;
         let update = database.query(
@@ -86,7 +99,7 @@ pub impl Store {
         update.fetch_all(&database.writers).await.map_err(failed)
     }
 
-    /// Says that a pending message's sender lives.
+    /// Renews the lease of a pending message, to show that its sender is alive.
     async fn renew_message(&self, id: &str) -> Result<()> {
         let database = self.database().await?;
         let renew = database.query("UPDATE messages SET lease_ms = {now} + $2 WHERE id = $1");
@@ -99,7 +112,7 @@ pub impl Store {
             .map_err(failed)
     }
 
-    /// False if there is none, or it is pending.
+    /// Deletes a message. Returns false if it does not exist or is pending.
     async fn delete_message(&self, scope: &ScopeId, id: &str) -> Result<bool> {
         let delete = sql::query(
             "DELETE FROM messages WHERE id = $1 AND tenant || '' = $2 AND env = $3 AND status <> 'pending'",
@@ -108,7 +121,7 @@ pub impl Store {
         Ok(delete.execute(&self.database().await?.writers).await.map_err(failed)?.rows_affected() == 1)
     }
 
-    /// The newest first.
+    /// The messages that pass a filter, the newest first.
     async fn messages(
         &self,
         scope: &ScopeId,
@@ -118,18 +131,20 @@ pub impl Store {
         if self.is_absent() {
             return Ok(Vec::new());
         }
-        self.give_up_on_dead_senders().await?;
-        // The most telling first. PostgreSQL refuses a NUL, which no stored value has.
+        self.expire_pending_messages().await?;
+        // The most selective columns come first. `one_line` removes NULs, which PostgreSQL refuses and no stored value
+        // has.
         let wanted = [
             ("id", filter.id.map(one_line)),
             ("idempotency", filter.tool.zip(filter.idempotency_key).map(hash)),
-            ("external", filter.external_id.map(|id| external(scope, id))),
+            ("external", filter.external_id.map(|id| external_hash(scope, id))),
             ("status", filter.status.map(one_line)),
             ("tool", filter.tool.map(one_line)),
             ("tenant", Some(scope.tenant().to_string())),
             ("env", Some(scope.env().to_string())),
         ];
-        // Where a few rows are meant, no other index than theirs may be usable.
+        // If the first condition selects few rows, the other columns become expressions, so that only its index is
+        // usable.
         let are_few = wanted[..3].iter().any(|(_, value)| value.is_some());
         let (text, number) = if are_few { (" || ''", " + 0") } else { ("", "") };
         let wanted: Vec<_> =
@@ -137,7 +152,8 @@ pub impl Store {
         let conditions = wanted.iter().enumerate().map(|(index, (column, _))| {
             format!("{column}{} = ${} AND ", if index == 0 { "" } else { text }, index + 3)
         });
-        let (database, conditions) = (self.database().await?, String::from_iter(conditions));
+        let database = self.database().await?;
+        let conditions = String::from_iter(conditions);
         let select = format!(
             "{SELECT} WHERE {conditions} position{number} < $1 ORDER BY position{number} DESC LIMIT $2"
         );
@@ -146,7 +162,7 @@ pub impl Store {
         select.try_map(read).fetch_all(&database.readers).await.map_err(failed)
     }
 
-    /// The next rows that have one of these ids of a provider's, from any of the scope's tools.
+    /// The messages past the position `after` that have one of these provider ids, from any of the scope's tools.
     async fn messages_known_as(
         &self,
         scope: &ScopeId,
@@ -154,8 +170,8 @@ pub impl Store {
         after: i64,
         limit: u16,
     ) -> Result<Vec<MessageRow>> {
-        let (database, hashes) =
-            (self.database().await?, Value::from_iter(ids.iter().map(|id| external(scope, id))));
+        let database = self.database().await?;
+        let hashes = Value::from_iter(ids.iter().map(|id| external_hash(scope, id)));
         let select = format!(
             "{SELECT} WHERE external IN (SELECT value FROM {{texts $1}}) AND position + 0 > $2 ORDER BY position + 0 LIMIT $3"
         );
@@ -163,7 +179,7 @@ pub impl Store {
         select.try_map(read).fetch_all(&database.readers).await.map_err(failed)
     }
 
-    /// A tool's next rows that are still `sent`, after a time of creation and a position.
+    /// A tool's messages that are still `sent`. `after` is the creation time and position of the last one read.
     async fn unfinished_messages(
         &self,
         tool: &str,
@@ -178,18 +194,21 @@ pub impl Store {
         select.try_map(read).fetch_all(&database.readers).await.map_err(failed)
     }
 
-    /// By status, of one tool or of all.
+    /// Counts the messages of one tool, or of all, by status.
     async fn count_messages(&self, scope: &ScopeId, tool: Option<&str>) -> Result<Vec<(String, i64)>> {
         if self.is_absent() {
             return Ok(Vec::new());
         }
-        self.give_up_on_dead_senders().await?;
-        let (database, of_tool) = (self.database().await?, tool.map_or("", |_| "AND tool = $3"));
+        self.expire_pending_messages().await?;
+        let database = self.database().await?;
+        let of_tool = tool.map_or("", |_| "AND tool = $3");
         let count = format!(
             "SELECT status, COUNT(*) FROM messages WHERE tenant = $1 AND env = $2 {of_tool} GROUP BY status"
         );
-        let count = database.query(&count).bind(scope.tenant().as_str()).bind(scope.env().as_str());
-        let count = tool.into_iter().fold(count, |count, tool| count.bind(one_line(tool)));
+        let mut count = database.query(&count).bind(scope.tenant().as_str()).bind(scope.env().as_str());
+        if let Some(tool) = tool {
+            count = count.bind(one_line(tool));
+        }
         let count = count.try_map(|row: AnyRow| Ok((row.try_get(0)?, row.try_get(1)?)));
         count.fetch_all(&database.readers).await.map_err(failed)
     }
@@ -213,15 +232,15 @@ fn batch(scope: &ScopeId, rows: &[MessageRow]) -> String {
         json!({
             "id": row.id, "version": row.version, "tool": row.tool, "status": row.status,
             "created_ms": row.created_ms, "document": row.document,
-            "external": row.external_id.as_deref().map(|id| external(scope, id)),
+            "external": row.external_id.as_deref().map(|id| external_hash(scope, id)),
             "idempotency": row.idempotency_key.as_deref().map(|key| hash((&row.tool, key))),
         })
     };
     Value::from_iter(rows.iter().map(written)).to_string()
 }
 
-/// No id of a scope has a slash.
-fn external(scope: &ScopeId, id: &str) -> String {
+/// Hashes a provider's id with its scope. Tenant and environment ids have no slash, so the joined text is unambiguous.
+fn external_hash(scope: &ScopeId, id: &str) -> String {
     hash((&format!("{}/{}", scope.tenant(), scope.env()), id))
 }
 

@@ -8,54 +8,57 @@ use tokio::time::{sleep, sleep_until};
 use toolcell_catalog::{Error, ErrorKind, Result};
 
 use crate::Store;
-use crate::database::PATIENCE;
+use crate::database::CONNECTION_TIMEOUT;
 
-/// A server that restarts cuts off a statement, and then perhaps a connection that is being made.
+/// How often work is tried on PostgreSQL. A restart cuts off a statement, and then perhaps a new connection too.
 const ATTEMPTS: usize = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
-/// What a server can do with its database as it is.
+/// The database's state, by what a server can still do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
-    /// All of its work.
+    /// The database answers, and everything works.
     Up,
-    /// What needs no database, for the keys that it knows.
+    /// The database is down. Work that does not need it goes on, for the keys that are cached.
     Degraded,
-    /// Nothing, since it cannot tell whose keys hold.
+    /// The database is down and no cached key can be trusted, so nothing is served.
     Down,
 }
 
 impl Store {
-    /// How long the keys that this process knows go on holding while the database is down. Default: 5 minutes.
+    /// Sets how long cached keys stay valid while the database is down. Default: 5 minutes.
     pub fn set_grace(&self, grace: Duration) {
         *self.0.grace.lock() = grace;
     }
 
-    /// Sees work through a restart of the database. It must be safe to repeat after any failure.
-    pub(crate) async fn persistently<T, F>(&self, work: impl Fn() -> F) -> Result<T>
+    /// Runs `work`, with retries that outlast a restart of the database. `work` must be safe to repeat after any
+    /// failure.
+    pub(crate) async fn with_retries<T, F>(&self, work: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        let (began, repeats) = (Instant::now(), if self.file().is_some() { 0 } else { ATTEMPTS - 1 });
+        let began = Instant::now();
+        let repeats = if self.file().is_some() { 0 } else { ATTEMPTS - 1 };
         let attempts = async {
             for _ in 0..repeats {
                 match work().await {
-                    Err(_) if began.elapsed() < PATIENCE => sleep(RETRY_PAUSE).await,
+                    Err(_) if began.elapsed() < CONNECTION_TIMEOUT => sleep(RETRY_PAUSE).await,
                     outcome => return outcome,
                 }
             }
             work().await
         };
-        self.unless_down_for(PATIENCE, attempts).await
+        self.unless_down_for(CONNECTION_TIMEOUT, attempts).await
     }
 
     pub(crate) fn is_down(&self) -> bool {
         self.0.down_since.borrow().is_some()
     }
 
-    /// Work waits for a database that may be restarting, but not for one that has been down for longer.
-    pub(crate) fn check_up(&self) -> Result<()> {
-        let is_lasting = self.0.down_since.borrow().is_some_and(|since| since.elapsed() >= PATIENCE);
+    /// Fails if the database has been down for longer than a restart takes.
+    pub(crate) fn fail_if_long_down(&self) -> Result<()> {
+        let is_lasting =
+            self.0.down_since.borrow().is_some_and(|since| since.elapsed() >= CONNECTION_TIMEOUT);
         if is_lasting { Err(unavailable()) } else { Ok(()) }
     }
 
@@ -66,7 +69,7 @@ impl Store {
         }
     }
 
-    /// True if it was down.
+    /// Notes that the database answers. Returns true if it was down.
     pub(crate) fn note_up(&self) -> bool {
         let was_down = self.0.down_since.send_if_modified(|since| since.take().is_some());
         if was_down {
@@ -100,6 +103,7 @@ impl Store {
 /// Methods of [`Store`] for Toolcell's own crates.
 #[ext(HealthExt)]
 pub impl Store {
+    /// Whether the database is up and, if not, whether cached keys are still valid.
     fn health(&self) -> Health {
         match *self.0.down_since.borrow() {
             None => Health::Up,
@@ -110,7 +114,7 @@ pub impl Store {
         }
     }
 
-    /// For work that has a better thing to do than to wait. It is dropped if the database goes down.
+    /// Runs `work`, but drops it and fails as soon as the database is down.
     async fn unless_down<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.unless_down_for(Duration::ZERO, work).await
     }

@@ -1,5 +1,4 @@
-//! Plugins that every node serves. Each content is kept once, under its digest.
-#![expect(missing_docs, reason = "only Toolcell's own server uses them")]
+//! Plugins that every node serves. Each component is stored once, under its digest.
 
 use std::time::SystemTime;
 
@@ -22,41 +21,50 @@ use crate::{Store, milliseconds};
 const VERSIONS_KEPT: usize = 10;
 const PAGE: u16 = 1000;
 
-/// One name at one level.
+/// The versions and settings that one level stores under a plugin's name.
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 pub struct StoredPlugin {
+    /// The plugin's name.
     pub name: String,
-    /// The newest first. None if it only has settings, for a plugin of a wider level.
+    /// The versions, the newest first. Empty if this level only has settings, for a plugin of a wider level.
     pub versions: Vec<Version>,
+    /// The settings, as TOML.
     pub settings: Option<String>,
 }
 
+/// One upload of a stored plugin.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct Version {
+    /// The component's SHA-256, in hex.
     pub digest: String,
+    /// The component's size in bytes.
     pub size: u64,
+    /// The text of the component's `.minisig` file.
     pub signature: Option<String>,
+    /// When the version was stored, in milliseconds since 1970.
     pub stored_ms: i64,
-    /// The id of a key.
+    /// The id of the key that stored the version.
     pub stored_by: Option<String>,
 }
 
 pub struct PluginAtLevel {
-    pub reach: PluginLevel,
+    pub level: PluginLevel,
     pub revision: i64,
     pub plugin: StoredPlugin,
 }
 
 /// Why a plugin cannot be rolled back.
 pub enum RollbackError {
+    /// The level has no version of the plugin.
     NotStored,
     /// The current version has this digest, and not the one that was to be dropped.
     OtherIsCurrent(String),
+    /// The current version is the only one.
     NoEarlier,
 }
 
 impl StoredPlugin {
-    /// Makes it the current version. The content that is current already adds none.
+    /// Makes `upload` the current version. Uploading the current component again only updates its signature.
     pub fn add_version(&mut self, upload: &Plugin, signature: Option<String>, stored_by: Option<String>) {
         let (digest, size) = (upload.digest().to_string(), upload.wasm().len() as u64);
         match self.versions.first_mut() {
@@ -64,7 +72,7 @@ impl StoredPlugin {
                 current.signature = signature.or(current.signature.take());
                 return;
             }
-            // Its key-value data goes by the name as it was first spelled.
+            // The name keeps its first spelling, since the plugin's key-value data is stored under that.
             Some(_) => {}
             None => upload.name().clone_into(&mut self.name),
         }
@@ -86,6 +94,7 @@ impl StoredPlugin {
         Ok(())
     }
 
+    /// Whether there is neither a version nor settings.
     pub fn is_empty(&self) -> bool {
         self.versions.is_empty() && self.settings.is_none()
     }
@@ -96,25 +105,25 @@ impl StoredPlugin {
 }
 
 impl Store {
-    /// In `filter`, `$1` and `$2` are the tenant and the environment of `reach`.
+    /// In `filter`, `$1` and `$2` are the tenant and the environment of `level`.
     async fn read_plugins(
         &self,
         filter: &str,
-        reach: &PluginLevel,
+        level: &PluginLevel,
         after: i64,
         limit: u16,
     ) -> Result<Vec<PluginAtLevel>> {
         let sql =
             format!("SELECT * FROM plugins WHERE {filter} AND revision > $3 ORDER BY revision LIMIT $4");
         let database = self.database().await?;
-        let rows = database.query(&sql).bind(reach.tenant().unwrap_or("")).bind(reach.env().unwrap_or(""));
+        let rows = database.query(&sql).bind(level.tenant().unwrap_or("")).bind(level.env().unwrap_or(""));
         let rows = rows.bind(after).bind(i64::from(limit)).fetch_all(&database.readers).await;
         let parse = |row: &AnyRow| {
             let text = |column| row.try_get::<String, _>(column).map_err(failed);
             let [tenant, env] =
                 [text("tenant")?, text("env")?].map(|id| Some(id).filter(|id| !id.is_empty()));
             Ok(PluginAtLevel {
-                reach: PluginLevel::new(tenant.as_deref(), env.as_deref())?,
+                level: PluginLevel::new(tenant.as_deref(), env.as_deref())?,
                 revision: row.try_get("revision").map_err(failed)?,
                 plugin: document(Some(row), &text("name")?)?,
             })
@@ -126,41 +135,41 @@ impl Store {
 /// Methods of [`Store`] for Toolcell's own crates.
 #[ext(PluginsExt)]
 pub impl Store {
-    /// Empty if there is none.
-    async fn plugin(&self, reach: &PluginLevel, name: &str) -> Result<StoredPlugin> {
+    /// The plugin that a level stores under a name. It is empty if there is none.
+    async fn plugin(&self, level: &PluginLevel, name: &str) -> Result<StoredPlugin> {
         let read_once = || async {
-            read(&mut self.database().await?.readers.acquire().await.map_err(failed)?, reach, name).await
+            read(&mut self.database().await?.readers.acquire().await.map_err(failed)?, level, name).await
         };
-        self.persistently(read_once).await
+        self.with_retries(read_once).await
     }
 
     /// Whether this level, or a wider one, has a version of the plugin.
-    async fn has_code_for(&self, reach: &PluginLevel, name: &str) -> Result<bool> {
-        for level in PluginLevel::around(&reach.example()) {
-            if !self.plugin(&level, name).await?.versions.is_empty() {
+    async fn has_code_for(&self, level: &PluginLevel, name: &str) -> Result<bool> {
+        for candidate in PluginLevel::around(&level.example()) {
+            if !self.plugin(&candidate, name).await?.versions.is_empty() {
                 return Ok(true);
-            } else if level == *reach {
+            } else if candidate == *level {
                 break;
             }
         }
         Ok(false)
     }
 
-    /// Those of a level and the levels below it, in the order of their last change.
+    /// The plugins of a level and the levels below it, in the order of their last change.
     async fn plugins(&self, within: &PluginLevel, after: i64, limit: u16) -> Result<Vec<PluginAtLevel>> {
         let filter = "document IS NOT NULL AND $1 IN ('', tenant) AND $2 IN ('', env)";
         self.read_plugins(filter, within, after, limit).await
     }
 
-    /// Changes a plugin while nobody else can, unless `edit` refuses. `upload` has the content of a new version.
+    /// Changes a plugin under a lock, unless `edit` fails. `upload` is the component of a version that `edit` adds.
     async fn change_plugin<T, E>(
         &self,
-        (reach, name): (&PluginLevel, &str),
+        (level, name): (&PluginLevel, &str),
         upload: Option<&Plugin>,
         edit: impl FnOnce(&mut StoredPlugin) -> Result<T, E>,
     ) -> Result<Result<(T, StoredPlugin), E>> {
-        let (mut change, revision) = self.persistently(|| self.begin_change()).await?;
-        let old = read(&mut change, reach, name).await?;
+        let (mut change, revision) = self.with_retries(|| self.begin_change()).await?;
+        let old = read(&mut change, level, name).await?;
         let mut new = old.clone();
         let outcome = edit(&mut new);
         if outcome.is_err() || new == old {
@@ -170,7 +179,12 @@ pub impl Store {
         let put = "INSERT INTO plugins VALUES ($1, $2, $3, $4, $5) \
                    ON CONFLICT (tenant, env, name) DO UPDATE SET revision = $4, document = NULLIF($5, '')";
         let document = if new.is_empty() { String::new() } else { serde_json::json!(new).to_string() };
-        about(put, reach, name).bind(revision).bind(document).execute(&mut *change).await.map_err(failed)?;
+        keyed_query(put, level, name)
+            .bind(revision)
+            .bind(document)
+            .execute(&mut *change)
+            .await
+            .map_err(failed)?;
         count_uses(&mut change, &old, &new, upload).await.map_err(failed)?;
         change.commit().await.map(|()| outcome.map(|done| (done, new)))
     }
@@ -179,20 +193,20 @@ pub impl Store {
 #[async_trait]
 impl PluginStore for Store {
     async fn plugin_rows(&self, scope: Option<&ScopeId>, mut after: i64) -> Result<Vec<PluginRow>> {
-        let (filter, reach) = match scope {
+        let (filter, level) = match scope {
             Some(scope) => ("tenant IN ('', $1) AND env IN ('', $2)", PluginLevel::Scope(scope.clone())),
             None => ("$1 = '' AND $2 = ''", PluginLevel::Everyone),
         };
         let mut all = Vec::new();
         while !self.is_absent() {
-            let page = self.unless_down(self.read_plugins(filter, &reach, after, PAGE)).await?;
+            let page = self.unless_down(self.read_plugins(filter, &level, after, PAGE)).await?;
             let is_last = page.len() < PAGE.into();
-            for PluginAtLevel { reach, revision, plugin: StoredPlugin { name, versions, settings } } in page {
+            for PluginAtLevel { level, revision, plugin: StoredPlugin { name, versions, settings } } in page {
                 let content =
                     versions.into_iter().next().and_then(|Version { digest, size, signature, .. }| {
                         Some(StoredComponent { digest: Digest::from_hex(&digest)?, size, signature })
                     });
-                all.push(PluginRow { reach, name, content, settings, revision });
+                all.push(PluginRow { reach: level, name, content, settings, revision });
                 after = revision;
             }
             if is_last {
@@ -208,7 +222,7 @@ impl PluginStore for Store {
                 sql::query_scalar("SELECT wasm FROM components WHERE digest = $1").bind(digest.to_string());
             wasm.fetch_one(&self.database().await?.readers).await.map_err(failed)
         };
-        self.persistently(read).await
+        self.with_retries(read).await
     }
 
     fn versions(&self) -> watch::Receiver<DatabaseVersion> {
@@ -216,8 +230,9 @@ impl PluginStore for Store {
     }
 }
 
-async fn read(connection: &mut Connection, reach: &PluginLevel, name: &str) -> Result<StoredPlugin> {
-    let row = about("SELECT document FROM plugins WHERE tenant = $1 AND env = $2 AND name = $3", reach, name);
+async fn read(connection: &mut Connection, level: &PluginLevel, name: &str) -> Result<StoredPlugin> {
+    let row =
+        keyed_query("SELECT document FROM plugins WHERE tenant = $1 AND env = $2 AND name = $3", level, name);
     document(row.fetch_optional(connection).await.map_err(failed)?.as_ref(), name)
 }
 
@@ -230,7 +245,7 @@ fn document(row: Option<&AnyRow>, name: &str) -> Result<StoredPlugin> {
     }
 }
 
-/// Stores the content that is new, and deletes what no version has any more.
+/// Updates the components' use counts: stores a new component, and deletes those that no version uses any more.
 async fn count_uses(
     connection: &mut Connection,
     old: &StoredPlugin,
@@ -243,12 +258,12 @@ async fn count_uses(
         if more == 0 {
             continue;
         }
-        let about = |sql| sql::query(sql).bind(digest);
-        let count = about("UPDATE components SET uses = uses + $2 WHERE digest = $1").bind(more);
+        let keyed_query = |sql| sql::query(sql).bind(digest);
+        let count = keyed_query("UPDATE components SET uses = uses + $2 WHERE digest = $1").bind(more);
         let is_known = count.execute(&mut *connection).await?.rows_affected() == 1;
         let step = match upload.filter(|it| !is_known && it.digest().to_string() == digest) {
-            Some(upload) => about("INSERT INTO components VALUES ($1, 1, $2)").bind(upload.wasm()),
-            None => about("DELETE FROM components WHERE digest = $1 AND uses <= 0"),
+            Some(upload) => keyed_query("INSERT INTO components VALUES ($1, 1, $2)").bind(upload.wasm()),
+            None => keyed_query("DELETE FROM components WHERE digest = $1 AND uses <= 0"),
         };
         step.execute(&mut *connection).await?;
     }
@@ -256,9 +271,9 @@ async fn count_uses(
 }
 
 /// A query whose first three parameters name the plugin.
-fn about(sql: &'static str, reach: &PluginLevel, name: &str) -> Query {
+fn keyed_query(sql: &'static str, level: &PluginLevel, name: &str) -> Query {
     sql::query(sql)
-        .bind(reach.tenant().unwrap_or(""))
-        .bind(reach.env().unwrap_or(""))
+        .bind(level.tenant().unwrap_or(""))
+        .bind(level.env().unwrap_or(""))
         .bind(name.to_lowercase())
 }

@@ -1,5 +1,4 @@
 //! A scope's data sources, configured tools and updaters. They are read whole, and changed only if nobody else has.
-#![expect(missing_docs, reason = "each is named as its column is")]
 
 use std::ops::RangeInclusive;
 
@@ -12,21 +11,37 @@ use crate::Store;
 use crate::database::failed;
 use crate::sql::{self, Connection};
 
+/// A stored record, or a stored run of an updater.
 pub struct RecordRow {
-    /// Rises in the order of creation.
+    /// The row's number, which rises in the order of creation.
     pub position: i64,
+    /// The record or run as JSON.
     pub document: String,
 }
 
+/// A change to one of a scope's records.
 pub enum RecordChange {
-    Put { id: String, document: String, timing: Option<Timing> },
-    Delete { id: String },
+    /// Creates or replaces a record.
+    Put {
+        /// The record's id.
+        id: String,
+        /// The record as JSON.
+        document: String,
+        /// The schedule, if the record is an updater.
+        timing: Option<Timing>,
+    },
+    /// Deletes a record.
+    Delete {
+        /// The record's id.
+        id: String,
+    },
 }
 
-/// For an updater.
+/// The schedule that is stored with an updater.
 pub struct Timing {
+    /// When the updater is next due, in milliseconds since 1970.
     pub due_ms: i64,
-    /// Where its next window may start. A new one's starts at the end.
+    /// Where the next polling window may start. A new updater, or one outside this range, starts at the range's end.
     pub polled_ms: RangeInclusive<i64>,
 }
 
@@ -50,17 +65,17 @@ impl Store {
 /// Methods of [`Store`] for Toolcell's own crates.
 #[ext(RecordsExt)]
 pub impl Store {
-    /// With the scope's revision, which may be older than they are, but never newer.
+    /// The scope's revision and its records. The revision may be older than the records, but never newer.
     async fn records(&self, scope: &ScopeId) -> Result<(i64, Vec<RecordRow>)> {
         if self.is_absent() {
             return Ok((0, Vec::new()));
         }
-        self.persistently(|| self.read_records(scope)).await
+        self.with_retries(|| self.read_records(scope)).await
     }
 
-    /// Makes all of the changes, or none if the scope is past the revision that was `seen`.
+    /// Makes all of the changes. Makes none, and returns false, if the scope is past the revision that was `seen`.
     async fn change_records(&self, scope: &ScopeId, seen: i64, changes: Vec<RecordChange>) -> Result<bool> {
-        let (mut transaction, revision) = self.persistently(|| self.begin_change()).await?;
+        let (mut transaction, revision) = self.with_retries(|| self.begin_change()).await?;
         if revision_of(&mut transaction, scope).await.map_err(failed)? != seen {
             return transaction.roll_back().await.map(|()| false);
         }
@@ -85,7 +100,7 @@ pub impl Store {
         read.fetch_one(&self.database().await?.readers).await.map_err(failed)
     }
 
-    /// False if it is no longer the `old` one.
+    /// Replaces the key's fingerprint. Returns false if the stored one is no longer `old`.
     async fn replace_key_fingerprint(&self, old: &str, new: &str) -> Result<bool> {
         let replace = sql::query("UPDATE credentials_key SET fingerprint = $2 WHERE fingerprint = $1");
         let done = replace.bind(old).bind(new).execute(&self.database().await?.writers).await;
@@ -108,23 +123,23 @@ async fn revision_of(connection: &mut Connection, scope: &ScopeId) -> sqlx::Resu
 
 async fn write(connection: &mut Connection, scope: &ScopeId, change: RecordChange) -> sqlx::Result<()> {
     let (RecordChange::Put { id, .. } | RecordChange::Delete { id }) = &change;
-    let about =
+    let record_query =
         |sql| sql::query(sql).bind(id.as_str()).bind(scope.tenant().as_str()).bind(scope.env().as_str());
     let RecordChange::Put { document, timing, .. } = &change else {
-        return about("DELETE FROM records WHERE id = $1 AND tenant = $2 AND env = $3")
+        return record_query("DELETE FROM records WHERE id = $1 AND tenant = $2 AND env = $3")
             .execute(connection)
             .await
             .map(drop);
     };
     let put = "INSERT INTO records (id, tenant, env, document) VALUES ($1, $2, $3, $4) \
                ON CONFLICT (id) DO UPDATE SET document = $4";
-    about(put).bind(document.as_str()).execute(&mut *connection).await?;
+    record_query(put).bind(document.as_str()).execute(&mut *connection).await?;
     if let Some(timing) = timing {
         // A run of the old definition loses its lease, and so cannot move the window.
         let put = "INSERT INTO schedules VALUES ($1, $2, $3, $4, $5, 0, 0, NULL) ON CONFLICT (updater) DO UPDATE SET \
                    due_ms = $4, lease_ms = 0, fence = schedules.fence + 1, \
                    polled_ms = CASE WHEN schedules.polled_ms BETWEEN $6 AND $5 THEN schedules.polled_ms ELSE $5 END";
-        about(put)
+        record_query(put)
             .bind(timing.due_ms)
             .bind(*timing.polled_ms.end())
             .bind(*timing.polled_ms.start())

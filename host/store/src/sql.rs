@@ -1,7 +1,7 @@
 //! Queries that run on either database.
 //!
-//! They have the arguments and rows of sqlx's `Any` driver, but not its connections. Those can only be set up by a
-//! URL, and so always send PostgreSQL the parameter `extra_float_digits`, which PgBouncer refuses.
+//! The queries use the arguments and rows of sqlx's `Any` driver, but not its connections. An `Any` connection can only
+//! be set up by a URL, and so always sends PostgreSQL the parameter `extra_float_digits`, which PgBouncer refuses.
 
 use futures_util::TryStreamExt;
 use sqlx::any::{AnyArguments, AnyQueryResult, AnyRow};
@@ -17,7 +17,7 @@ pub(crate) enum Pool {
     Sqlite(SqlitePool),
 }
 
-/// It goes back to its pool on drop.
+/// A connection to either database, which goes back to its pool on drop.
 pub(crate) enum Connection {
     Postgres(PoolConnection<Postgres>),
     Sqlite(PoolConnection<Sqlite>),
@@ -71,7 +71,7 @@ impl<T, F: FnMut(AnyRow) -> Result<T>> Query<F> {
         Ok(self.run(source.into()).await?.1)
     }
 
-    /// For a statement that gives at most one row.
+    /// Runs a statement that returns at most one row.
     pub async fn fetch_optional(self, source: impl Into<Source<'_>>) -> Result<Option<T>> {
         Ok(self.fetch_all(source).await?.into_iter().next())
     }
@@ -87,7 +87,8 @@ impl<T, F: FnMut(AnyRow) -> Result<T>> Query<F> {
         };
         let arguments = self.statement.take_arguments().map_err(Error::Encode)?;
         let mut results = connection.driver().fetch_many(self.statement.sql(), true, arguments);
-        let (mut done, mut rows) = (AnyQueryResult::default(), Vec::new());
+        let mut done = AnyQueryResult::default();
+        let mut rows = Vec::new();
         while let Some(result) = results.try_next().await? {
             match result {
                 Either::Left(more) => done.extend([more]),

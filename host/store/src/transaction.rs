@@ -9,8 +9,8 @@ use crate::database::failed;
 use crate::sql::{self, Connection, Pool};
 use crate::versions::CHANNEL;
 
-/// Dropping it unfinished closes its connection. That undoes it in whatever state a full disk or a cancelled
-/// caller has left it.
+/// A transaction that closes its connection if it is dropped unfinished. That rolls it back in whatever state a full
+/// disk or a cancelled caller has left it.
 pub(crate) struct Transaction {
     connection: Connection,
     is_open: bool,
@@ -43,7 +43,7 @@ impl Transaction {
 }
 
 impl Store {
-    /// Begins a change that every node must hear of, and gives its revision. Such changes take turns.
+    /// Begins a change that every node must hear of, and returns its revision. Such changes run one at a time.
     pub(crate) async fn begin_change(&self) -> Result<(Transaction, i64)> {
         let database = self.database().await?;
         let mut transaction = Transaction::begin(&database.writers).await?;

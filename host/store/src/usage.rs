@@ -1,5 +1,4 @@
 //! The audit trail's sums for each scope and minute, so that a plot need not read every entry.
-#![expect(missing_docs, reason = "each is named as its column is")]
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -32,9 +31,12 @@ pub struct Sums {
     pub max_duration_us: i64,
 }
 
+/// A scope's usage over time.
 #[derive(Serialize)]
 pub struct Series {
+    /// The time that each point covers, in milliseconds.
     pub step_ms: i64,
+    /// The points, the oldest first.
     pub points: Vec<Point>,
 }
 
@@ -45,17 +47,22 @@ pub struct Point {
     pub sums: Sums,
 }
 
+/// One scope's total usage.
 #[derive(Serialize)]
 pub struct ScopeUsage {
+    /// The scope's tenant.
     pub tenant: String,
+    /// The scope's environment.
     pub env: String,
+    /// The scope's totals.
     #[serde(flatten)]
     pub sums: Sums,
 }
 
 impl Store {
     async fn rank_scopes(&self, minutes: u32) -> Result<Vec<ScopeUsage>> {
-        let (database, (first, last)) = (self.database().await?, span_of(minutes));
+        let database = self.database().await?;
+        let (first, last) = minute_range(minutes);
         let rows = database.query(&format!(
             "SELECT {SUMS}, tenant, env FROM usage WHERE minute BETWEEN $1 AND $2 GROUP BY tenant, env \
              ORDER BY 1 DESC, tenant, env LIMIT 100"
@@ -66,13 +73,13 @@ impl Store {
         rows.fetch_all(&database.readers).await.map_err(failed)
     }
 
-    /// Deletes some of what is older than `before_ms`, or than any plot.
-    pub(crate) async fn prune_usage(&self, now_ms: i64, before_ms: i64, most: i64) -> Result<u64> {
+    /// Deletes up to `max_rows` rows that are older than `before_ms`, or than any plot shows.
+    pub(crate) async fn prune_usage(&self, now_ms: i64, before_ms: i64, max_rows: i64) -> Result<u64> {
         let before = (before_ms / MINUTE_MS).max(now_ms / MINUTE_MS - i64::from(MAX_MINUTES));
         let prune = "DELETE FROM usage WHERE (tenant, env, minute) IN \
                      (SELECT tenant, env, minute FROM usage WHERE minute < $1 LIMIT $2)";
         let deleted =
-            sql::query(prune).bind(before).bind(most).execute(&self.database().await?.writers).await;
+            sql::query(prune).bind(before).bind(max_rows).execute(&self.database().await?.writers).await;
         deleted.map(|done| done.rows_affected()).map_err(failed)
     }
 }
@@ -80,11 +87,12 @@ impl Store {
 /// Methods of [`Store`] for Toolcell's own crates.
 #[ext(UsageExt)]
 pub impl Store {
-    /// The last minutes in even steps, the oldest first.
+    /// A scope's usage over the last `minutes`, in even steps.
     async fn usage(&self, scope: &ScopeId, minutes: u32) -> Result<Series> {
         let step = minutes.div_ceil(MAX_POINTS).max(1);
         let (steps, step) = (i64::from(minutes.div_ceil(step)), i64::from(step));
-        let (database, (first, last)) = (self.database().await?, span_of(minutes));
+        let database = self.database().await?;
+        let (first, last) = minute_range(minutes);
         let rows = database.query(&format!(
             "SELECT {SUMS}, (minute - $3) / $5 FROM usage \
              WHERE tenant = $1 AND env = $2 AND minute BETWEEN $3 AND $4 GROUP BY 6"
@@ -100,10 +108,12 @@ pub impl Store {
         Ok(Series { step_ms: step * MINUTE_MS, points: (0..steps).map(point).collect() })
     }
 
-    /// The hundred that made the most calls.
+    /// The hundred scopes that made the most calls in the last `minutes`.
     async fn busiest_scopes(&self, minutes: u32) -> Result<Vec<ScopeUsage>> {
-        // It reads every scope's sums. One at a time, even if callers give up, leaves connections for the rest.
-        let (turn, store) = (self.0.ranking.clone().lock_owned().await, self.clone());
+        // A ranking reads every scope's sums. Running one at a time, even if callers give up, leaves connections for
+        // other work.
+        let turn = self.0.ranking.clone().lock_owned().await;
+        let store = self.clone();
         let ranking = tokio::spawn(async move {
             let _turn = turn;
             store.unless_down(store.rank_scopes(minutes)).await
@@ -112,7 +122,8 @@ pub impl Store {
     }
 }
 
-/// A nested call is part of its parent's figures. Rows are written in one order, so that nodes cannot deadlock.
+/// Adds entries to the sums. A nested call counts as part of its parent. Rows are written in one order, so that nodes
+/// cannot deadlock.
 pub(crate) async fn add(
     database: &Database,
     connection: &mut Connection,
@@ -143,8 +154,8 @@ pub(crate) async fn add(
     add.bind(Value::from_iter(rows).to_string()).execute(connection).await.map(drop).map_err(failed)
 }
 
-/// The first and the last of the latest minutes. The plots and the ranking share it, so that their totals agree.
-fn span_of(minutes: u32) -> (i64, i64) {
+/// The first and last minute of a span that ends now. The plots and the ranking share this, so that their totals agree.
+fn minute_range(minutes: u32) -> (i64, i64) {
     let last = this_minute();
     (last - i64::from(minutes) + 1, last)
 }
@@ -172,8 +183,8 @@ mod tests {
     #[tokio::test]
     async fn the_plots_and_the_ranking_count_the_same_minutes() {
         let folder = tempfile::tempdir().unwrap();
-        let (store, scope) =
-            (Store::in_folder(folder.path()).unwrap(), ScopeId::new("acme", "prod").unwrap());
+        let store = Store::in_folder(folder.path()).unwrap();
+        let scope = ScopeId::new("acme", "prod").unwrap();
         let database = store.database().await.unwrap();
         // With a call in every minute, a span has as many calls as minutes, also if a minute ends meanwhile.
         let call_in = |minute: i64| AuditEntry {

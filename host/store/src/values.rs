@@ -16,14 +16,14 @@ use crate::transaction::Transaction;
 /// A connection that has gone silent must not keep its tenant's turn.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A write. A value of None is the key's absence.
+/// A write to one key. A value of `None` means that the key is absent.
 struct Change {
     bucket: Bucket,
     key: String,
     only_if: Option<Option<Vec<u8>>>,
     new: Option<Vec<u8>>,
-    /// What the key had before a try whose commit was cut off.
-    before_doubt: OnceLock<Option<Vec<u8>>>,
+    /// The key's value before an attempt whose commit was cut off, and so may or may not have happened.
+    before_lost_commit: OnceLock<Option<Vec<u8>>>,
 }
 
 #[async_trait]
@@ -32,10 +32,12 @@ impl KeyValue for Store {
         let sql = "SELECT value FROM entries JOIN buckets ON id = bucket \
                    WHERE tenant = $1 AND env = $2 AND plugin = $3 AND key = $4";
         let read = || async {
-            let row = about(bucket, sql).bind(key.as_bytes()).fetch_optional(&self.database().await?.readers);
+            let row = bucket_query(bucket, sql)
+                .bind(key.as_bytes())
+                .fetch_optional(&self.database().await?.readers);
             row.await.and_then(|row| row.map(|row| row.try_get(0)).transpose()).map_err(failed)
         };
-        self.persistently(read).await
+        self.with_retries(read).await
     }
 
     async fn set(&self, bucket: &Bucket, key: &str, value: &[u8]) -> Result<()> {
@@ -54,11 +56,12 @@ impl KeyValue for Store {
         let sql = "SELECT key FROM entries JOIN buckets ON id = bucket \
                    WHERE tenant = $1 AND env = $2 AND plugin = $3 AND key > $4 ORDER BY key LIMIT $5";
         let read = || async {
-            let query =
-                about(bucket, sql).bind(after.as_bytes()).bind(i64::try_from(limit).unwrap_or(i64::MAX));
+            let query = bucket_query(bucket, sql)
+                .bind(after.as_bytes())
+                .bind(i64::try_from(limit).unwrap_or(i64::MAX));
             query.fetch_all(&self.database().await?.readers).await.map_err(failed)
         };
-        let rows = self.persistently(read).await?;
+        let rows = self.with_retries(read).await?;
         let keys = rows.iter().map(|row| row.try_get::<Vec<u8>, _>(0).map_err(failed));
         keys.map(|key| Ok(String::from_utf8_lossy(&key?).into_owned())).collect()
     }
@@ -78,15 +81,15 @@ impl Store {
             key: key.to_owned(),
             only_if: only_if.map(owned),
             new: owned(new),
-            before_doubt: OnceLock::new(),
+            before_lost_commit: OnceLock::new(),
         });
-        self.persistently(|| self.try_change(change.clone())).await?
+        self.with_retries(|| self.try_change(change.clone())).await?
     }
 
-    /// After an outer error it may be tried again.
+    /// Makes one attempt at a write. An outer error may be retried, and an inner one may not.
     async fn try_change(&self, change: Arc<Change>) -> Result<Result<bool>> {
-        // The wait can be given up with its call. The transaction cannot, so it is never left half open.
-        let turn = self.0.writing.semaphore(change.bucket.scope.tenant(), 1).acquire_owned().await;
+        // A cancelled call gives up the wait. The transaction has a task of its own, so it is never left half open.
+        let turn = self.0.write_turns.semaphore(change.bucket.scope.tenant(), 1).acquire_owned().await;
         let connection = self.database().await?.writers.acquire().await.map_err(failed)?;
         let writing = async move {
             let _turn = turn;
@@ -105,11 +108,11 @@ impl Change {
     }
 
     async fn transact(&self, mut transaction: Transaction) -> Result<Result<bool>> {
-        let Self { bucket, key, only_if, new, before_doubt } = self;
+        let Self { bucket, key, only_if, new, before_lost_commit } = self;
         // Writing the bucket's row first makes its writers take turns.
         let lock = "INSERT INTO buckets (tenant, env, plugin, used) VALUES ($1, $2, $3, 0) \
                     ON CONFLICT (tenant, env, plugin) DO UPDATE SET used = buckets.used RETURNING id, used";
-        let row = about(bucket, lock).fetch_one(&mut *transaction).await.map_err(failed)?;
+        let row = bucket_query(bucket, lock).fetch_one(&mut *transaction).await.map_err(failed)?;
         let (id, used): (i64, i64) = FromRow::from_row(&row).map_err(failed)?;
         let entry = |sql: &'static str| sql::query(sql).bind(id).bind(key.as_bytes());
 
@@ -120,10 +123,10 @@ impl Change {
         if only_if.as_ref().is_some_and(|expected| *expected != old) {
             return transaction.roll_back().await.map(|()| Ok(false));
         }
-        if before_doubt.get().is_some_and(|before| *before != old) && *new != old {
+        if before_lost_commit.get().is_some_and(|before| *before != old) && *new != old {
             // Another write has been acknowledged since, and may have come after this one.
-            let doubt = outage("was cut off during a write", &"another has followed it");
-            return transaction.roll_back().await.map(|()| Err(doubt));
+            let error = outage("was cut off during a write", &"another has followed it");
+            return transaction.roll_back().await.map(|()| Err(error));
         }
         let cost =
             |value: &Option<Vec<u8>>| value.as_ref().map_or(0, |it| Bucket::cost(key, it.len()) as i64);
@@ -147,15 +150,15 @@ impl Change {
             .await
             .map_err(failed)?;
         match transaction.commit().await {
-            // It may have been made, and a second try would then say that it was not.
+            // The swap may have happened, and a second attempt would then report that it did not.
             Err(error) if only_if.is_some() => Ok(Err(error)),
-            outcome => outcome.map(|()| Ok(true)).inspect_err(|_| _ = before_doubt.set(old)),
+            outcome => outcome.map(|()| Ok(true)).inspect_err(|_| _ = before_lost_commit.set(old)),
         }
     }
 }
 
 /// A query whose first three parameters name the bucket.
-fn about(bucket: &Bucket, sql: &'static str) -> Query {
+fn bucket_query(bucket: &Bucket, sql: &'static str) -> Query {
     sql::query(sql)
         .bind(bucket.scope.tenant().as_str())
         .bind(bucket.scope.env().as_str())

@@ -1,4 +1,4 @@
-//! Watches the database: for changes, and for whether it is there.
+//! Watches the database for changes and outages.
 //!
 //! PostgreSQL's notifications only cut the wait short. The polled revision is what counts, since a notification
 //! is lost with its connection and does not pass every pooler.
@@ -16,23 +16,23 @@ use toolcell_catalog::internal::DatabaseVersion;
 use crate::damage::DamageWatch;
 use crate::database::{Location, failed, outage, sqlite};
 use crate::sql::{self, Pool};
-use crate::{Shared, Store};
+use crate::{Store, StoreState};
 
 pub(crate) const CHANNEL: &str = "toolcell";
-const POSTGRES_PERIOD: Duration = Duration::from_millis(500);
-const PERIOD: Duration = Duration::from_millis(250);
+const POSTGRES_POLL_PERIOD: Duration = Duration::from_millis(500);
+const POLL_PERIOD: Duration = Duration::from_millis(250);
 /// A server that takes longer than this over one row counts as down.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 const REVISION: &str = "SELECT revision FROM clock";
 
 impl Store {
-    async fn look(&self, listener: &mut Option<PgListener>) -> Result<i64> {
+    async fn read_revision(&self, listener: &mut Option<PgListener>) -> Result<i64> {
         if self.is_absent() {
             return Ok(0);
         }
         let database = self.opened().await?;
         let Location::Postgres { options, .. } = &self.0.location else {
-            return read_from_disk(&database.reserve).await.map_err(failed);
+            return read_from_disk(&database.reserved).await.map_err(failed);
         };
         let probe = async {
             let listener = match listener {
@@ -46,23 +46,24 @@ impl Store {
             .map_err(|error| outage("does not answer", &error))?
             .map_err(failed)
     }
-}
 
-impl Store {
-    /// The first call starts the watch. Without it, the store knows of no outage but by its own failures.
+    /// Subscribes to the database's version. The first call starts the polling, without which the store notices no
+    /// outage.
     pub(crate) fn watch_versions(&self) -> watch::Receiver<DatabaseVersion> {
         if !self.0.is_watched.swap(true, Relaxed) {
-            tokio::spawn(keep(Arc::downgrade(&self.0)));
+            tokio::spawn(poll_versions(Arc::downgrade(&self.0)));
         }
         self.0.versions.subscribe()
     }
 }
 
-async fn keep(store: Weak<Shared>) {
-    let (mut listener, mut keys_seen, mut damage) = (None, DatabaseVersion::default(), DamageWatch::new());
+async fn poll_versions(store: Weak<StoreState>) {
+    let mut listener = None;
+    let mut keys_seen = DatabaseVersion::default();
+    let mut damage = DamageWatch::new();
     while let Some(store) = store.upgrade().map(Store).filter(|it| !it.0.is_closed.load(Relaxed)) {
         let old = *store.0.versions.borrow();
-        let new = match store.look(&mut listener).await {
+        let new = match store.read_revision(&mut listener).await {
             Ok(revision) => {
                 let is_new_epoch = store.note_up() || old.epoch == 0 || revision < old.revision;
                 DatabaseVersion { revision, epoch: old.epoch + u64::from(is_new_epoch) }
@@ -80,12 +81,12 @@ async fn keep(store: Weak<Shared>) {
                 keys_seen = new;
             }
         }
-        damage.look(&store);
+        damage.check_if_due(&store);
         drop(store);
         match &mut listener {
-            None => sleep(PERIOD).await,
+            None => sleep(POLL_PERIOD).await,
             Some(connection) => {
-                if let Ok(Ok(None) | Err(_)) = timeout(POSTGRES_PERIOD, connection.try_recv()).await {
+                if let Ok(Ok(None) | Err(_)) = timeout(POSTGRES_POLL_PERIOD, connection.try_recv()).await {
                     listener = None;
                 }
             }
@@ -93,13 +94,17 @@ async fn keep(store: Weak<Shared>) {
     }
 }
 
-/// Reads the revision and a key past SQLite's cache, which would hide that the file is damaged.
+/// Reads the revision and one key from the disk, since SQLite's cache would hide that the file is damaged.
 async fn read_from_disk(pool: &Pool) -> sqlx::Result<i64> {
     let mut connection = pool.acquire().await?;
     connection.execute("PRAGMA shrink_memory").await?;
     let key = sql::query("SELECT * FROM keys ORDER BY hash LIMIT 1").execute(&mut connection).await;
-    // Reporting the damage has the file checked. Meanwhile the rest of it may still serve.
-    let _ = key.err().filter(sqlite::is_damage).map(failed);
+    // `failed` reports the damage, which has the file checked. Meanwhile the rest of the file may still serve.
+    if let Err(error) = key
+        && sqlite::is_damage(&error)
+    {
+        failed(error);
+    }
     sql::query_scalar(REVISION).fetch_one(&mut connection).await
 }
 

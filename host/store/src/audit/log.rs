@@ -1,4 +1,4 @@
-//! Queues the records of calls, writes them in batches, and has old ones deleted.
+//! Queues the records of calls, writes them in batches, and prunes old ones.
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,38 +17,40 @@ use crate::outage::HealthExt;
 use crate::{Store, milliseconds};
 
 const MAX_QUEUED: usize = 65_536;
+/// A tenant with this many records waiting loses its new ones once the queue is half full.
 const TENANT_SHARE: usize = 1024;
-/// Past this many bytes of queued arguments and errors, a call hashes its own.
-const MAX_HELD: usize = 64 << 20;
+/// Past this many bytes of queued arguments and errors, a call hashes its arguments itself before it queues its record.
+const MAX_QUEUED_BYTES: usize = 64 << 20;
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 const PRUNE_PERIOD: Duration = Duration::from_secs(60);
-/// Short statements leave room for other writers.
+/// The most entries in one transaction. Short transactions leave room for other writers.
 const BATCH: usize = 1000;
 
 /// Writes the records of calls to a store, and never makes a call wait for it. Cloning it is cheap.
 ///
-/// While the database is slow or down, 65,536 records wait. From half of that, a tenant that has 1,024
-/// waiting loses its new ones, so that its flood does not cost others theirs. When it is full, all do.
+/// While the database is slow or down, up to 65,536 records wait. Once half that many wait, a tenant that has 1,024
+/// waiting loses its new ones, so that its flood does not cost others theirs. When the queue is full, all new records
+/// are lost.
 #[derive(Clone)]
-pub struct AuditLog(Arc<Shared>);
+pub struct AuditLog(Arc<LogState>);
 
-struct Shared {
+struct LogState {
     store: Store,
     queue: Mutex<Queue>,
-    /// Taken from the queue, and not written yet. Whoever holds it is the writer.
+    /// The entries that were taken from the queue and are not written yet. Whoever holds this lock is the writer.
     unwritten: tokio::sync::Mutex<Vec<AuditEntry>>,
     clock: tokio::sync::Mutex<ExpiryClock>,
     dropped: AtomicU64,
-    /// Since the last turn of [`keep`].
+    /// The rows written since the last turn of [`write_and_prune`].
     written_rows: AtomicI64,
 }
 
 #[derive(Default)]
 struct Queue {
     records: Vec<Queued>,
-    held_bytes: usize,
-    /// These records, and those that are not written yet.
+    queued_bytes: usize,
+    /// The number of `records`, plus that of the entries which were taken from the queue and are not written yet.
     waiting: usize,
     by_tenant: HashMap<TenantId, usize>,
 }
@@ -61,7 +63,7 @@ enum Queued {
 impl AuditLog {
     /// Starts the task that writes, and that deletes entries older than `retention`.
     pub fn start(store: Store, retention: Duration) -> Self {
-        let log = Self(Arc::new(Shared {
+        let log = Self(Arc::new(LogState {
             store,
             queue: Mutex::default(),
             unwritten: Vec::new().into(),
@@ -69,18 +71,18 @@ impl AuditLog {
             dropped: 0.into(),
             written_rows: 0.into(),
         }));
-        tokio::spawn(keep(Arc::downgrade(&log.0), retention));
+        tokio::spawn(write_and_prune(Arc::downgrade(&log.0), retention));
         log
     }
 
-    /// How many records were dropped for want of room.
+    /// How many records were dropped because the queue was full.
     pub fn dropped(&self) -> u64 {
         self.0.dropped.load(Relaxed)
     }
 
     /// Writes all that is queued. What cannot be written stays queued.
     pub async fn flush(&self) -> Result<()> {
-        // A task of its own, so that a caller who gives up can neither lose entries nor have them written twice.
+        // The write has a task of its own, so that a caller who gives up can neither lose entries nor write them twice.
         let log = self.clone();
         tokio::spawn(async move { log.write_queued().await })
             .await
@@ -91,7 +93,7 @@ impl AuditLog {
         let mut unwritten = self.0.unwritten.lock().await;
         let records = {
             let mut queue = self.0.queue.lock();
-            queue.held_bytes = 0;
+            queue.queued_bytes = 0;
             std::mem::take(&mut queue.records)
         };
         if !records.is_empty() {
@@ -111,7 +113,9 @@ impl AuditLog {
             self.0.written_rows.fetch_add(rows, Relaxed);
             let mut queue = self.0.queue.lock();
             for entry in unwritten.drain(..batch) {
-                queue.by_tenant.get_mut(&*entry.tenant).into_iter().for_each(|waiting| *waiting -= 1);
+                if let Some(waiting) = queue.by_tenant.get_mut(&*entry.tenant) {
+                    *waiting -= 1;
+                }
             }
             queue.by_tenant.retain(|_, waiting| *waiting > 0);
             queue.waiting -= batch;
@@ -125,8 +129,8 @@ impl Audit for AuditLog {
         if record.is_background() {
             return;
         }
-        let (mut queue, size) =
-            (self.0.queue.lock(), record.arguments().len() + record.error().map_or(0, str::len));
+        let mut queue = self.0.queue.lock();
+        let size = record.arguments().len() + record.error().map_or(0, str::len);
         let tenant = record.scope().tenant().as_str();
         let is_flooding = queue.by_tenant.get(tenant).is_some_and(|waiting| *waiting >= TENANT_SHARE);
         if queue.waiting >= if is_flooding { MAX_QUEUED / 2 } else { MAX_QUEUED } {
@@ -135,8 +139,8 @@ impl Audit for AuditLog {
         }
         queue.waiting += 1;
         *queue.by_tenant.entry(record.scope().tenant().clone()).or_default() += 1;
-        if queue.held_bytes + size <= MAX_HELD {
-            queue.held_bytes += size;
+        if queue.queued_bytes + size <= MAX_QUEUED_BYTES {
+            queue.queued_bytes += size;
             queue.records.push(Queued::Raw(record.clone()));
         } else {
             drop(queue);
@@ -146,12 +150,14 @@ impl Audit for AuditLog {
     }
 }
 
-async fn keep(log: Weak<Shared>, retention: Duration) {
-    let (mut pause, mut prune_at, mut reported) = (FLUSH_PERIOD, Instant::now(), 0);
+async fn write_and_prune(log: Weak<LogState>, retention: Duration) {
+    let mut pause = FLUSH_PERIOD;
+    let mut prune_at = Instant::now();
+    let mut reported = 0;
     loop {
         tokio::time::sleep(pause).await;
         let Some(log) = log.upgrade().map(AuditLog) else { return };
-        // The store has logged why it failed.
+        // The store has already logged the cause of a failed write.
         pause = if log.write_queued().await.is_ok() { FLUSH_PERIOD } else { RETRY_PERIOD };
         if log.dropped() > reported {
             tracing::error!(

@@ -1,7 +1,7 @@
 //! Makes an error's message fit to keep: without credentials, on one line, and short.
 //!
-//! The host's own secrets never reach a message. These rules are for those that a caller, a plugin or a
-//! service puts there.
+//! The host's own secrets never reach a message. These rules are for the secrets that a caller, a plugin or a service
+//! puts there.
 
 use std::sync::LazyLock;
 
@@ -11,9 +11,9 @@ use toolcell_catalog::internal::text::{clip, one_line};
 
 const MAX_MESSAGE: usize = 1000;
 const MASK: &str = "***";
-/// A shorter value would match parts of ordinary words.
+/// The shortest argument that is masked. A shorter one would match parts of ordinary words.
 const MIN_SECRET: usize = 4;
-/// How the names of credentials end.
+/// A pattern for how the names of credentials end.
 const SECRET_NAME: &str = "(?i-u:password|passwd|passphrase|secret|token|authorization|cookie|credentials?|signature\
                            |(?:api|access|private|secret)[_-]?key)";
 
@@ -44,7 +44,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the patterns are constant, and tested")
 }
 
-/// `arguments` are those of the failed call. Any that is named as a credential is masked where it is quoted.
+/// Masks the credentials in a failed call's `message`, including the values of `arguments` that are named like one.
 pub(super) fn masked(message: &str, arguments: &str) -> String {
     let mut message = clip(message, 8 * MAX_MESSAGE).into_owned();
     if arguments.len() <= MAX_ARGUMENTS {

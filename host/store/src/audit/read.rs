@@ -12,7 +12,7 @@ use crate::Store;
 use crate::database::{failed, outage};
 use crate::sql;
 
-/// How many rows the first statement looks at. A quiet scope has few entries in each, so later ones take more.
+/// How many rows the first statement reads. A quiet scope has few entries in each row, so later statements read more.
 const FIRST_READ_ROWS: i64 = 16;
 /// The most rows that one statement looks at, so that a long search never holds a connection for long.
 const MAX_READ_ROWS: i64 = 256;
@@ -21,7 +21,7 @@ const MAX_READ_ROWS: i64 = 256;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct AuditFilter {
-    /// Its id is below this one.
+    /// The entry's id is below this one.
     pub before: Option<i64>,
     /// `ok`, the kind of an error, or `error` for any.
     pub outcome: Option<String>,
@@ -29,9 +29,9 @@ pub struct AuditFilter {
     pub tool: Option<String>,
     /// The id of the call, or of the outermost call that led to it.
     pub call_id: Option<String>,
-    /// It ended at or after this many milliseconds since 1970.
+    /// The call ended at or after this many milliseconds since 1970.
     pub since_ms: Option<i64>,
-    /// It ended before this time.
+    /// The call ended before this many milliseconds since 1970.
     pub until_ms: Option<i64>,
 }
 
@@ -73,7 +73,8 @@ impl Store {
         Ok(trail)
     }
 
-    /// The statement passes over the rows that cannot have a match, and `is_wanted` decides on the rest.
+    /// Reads one level's matching entries. The SQL skips rows that cannot have a match, and `is_wanted` decides on the
+    /// rest.
     async fn read_level(
         &self,
         level: &PluginLevel,
@@ -85,7 +86,9 @@ impl Store {
                               AND entries LIKE $8 THEN entries ELSE '[]' END \
                             FROM audit WHERE tenant = $1 AND env = $2 AND id <= $3 AND time_ms >= $5 \
                             ORDER BY id DESC LIMIT $4";
-        let (database, (tenant, env), mut found) = (self.database().await?, level_of(level), Vec::new());
+        let database = self.database().await?;
+        let (tenant, env) = level_of(level);
+        let mut found = Vec::new();
         let least_failures = i64::from(filter.outcome.as_ref().is_some_and(|outcome| outcome != "ok"));
         let mut newest = (filter.before.unwrap_or(i64::MAX).max(1) - 1) / ROW_ENTRIES;
         let mut page_rows = FIRST_READ_ROWS;
@@ -108,7 +111,7 @@ impl Store {
         }
     }
 
-    /// A key's name never changes and its row stays, so entries need not store the name.
+    /// Fills in each entry's `key_name`. A key's name never changes and its row stays, so entries need not store it.
     async fn name_keys(&self, trail: &mut [AuditEntry]) -> Result<()> {
         let ids = BTreeSet::from_iter(trail.iter().filter_map(|entry| entry.user.as_deref()));
         if ids.is_empty() {
@@ -121,7 +124,7 @@ impl Store {
             keys.try_map(|row: AnyRow| Ok((row.try_get::<String, _>(0)?, row.try_get::<String, _>(1)?)));
         let mut names = HashMap::new();
         for (id, terms) in keys.fetch_all(&database.readers).await.map_err(failed)? {
-            names.insert(id, crate::keys::name_in(&terms)?);
+            names.insert(id, crate::keys::stored_name(&terms)?);
         }
         for entry in trail {
             entry.key_name = entry.user.as_ref().and_then(|id| names.get(id)).cloned();

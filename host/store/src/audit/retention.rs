@@ -13,7 +13,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) struct ExpiryClock {
     retention: Duration,
-    /// What the clock said when it was last read.
+    /// The system clock's last reading, and when that was taken.
     last_reading: Option<(i64, Instant)>,
 }
 
@@ -26,30 +26,34 @@ impl ExpiryClock {
         self.last_reading.is_some()
     }
 
-    /// The time in milliseconds since 1970. For a week after a jump, it goes on from where the clock jumped from.
+    /// The time in milliseconds since 1970. For up to a week after a jump, time goes on from where the clock jumped
+    /// from.
     ///
     /// A long time with no node running looks the same as a jump, so entries are then kept a little longer. The first
     /// reading must come before this process has written an entry.
     pub async fn now(&mut self, store: &Store) -> Result<i64> {
-        let (database, now) = (store.database().await?, milliseconds(SystemTime::now()));
-        let [tolerance, doubt] = [DAY.min(self.retention / 4), (7 * DAY).min(self.retention)].map(span);
+        let database = store.database().await?;
+        let now = milliseconds(SystemTime::now());
+        let [tolerance, distrust] =
+            [DAY.min(self.retention / 4), (7 * DAY).min(self.retention)].map(duration_ms);
         let stored = sql::query_as(
             "SELECT COALESCE(read_ms, (SELECT MAX(time_ms) FROM audit)), jumped_from_ms, jumped_to_ms FROM clock",
         );
         let (read, from, to): (Option<i64>, Option<i64>, Option<i64>) =
             stored.fetch_one(&database.readers).await.map_err(failed)?;
-        let mut jump = from.zip(to).filter(|(_, to)| (-tolerance..doubt).contains(&(now - to)));
-        let expected = self.last_reading.map(|(time, at)| time.saturating_add(span(at.elapsed()))).or(read);
+        let mut jump = from.zip(to).filter(|(_, to)| (-tolerance..distrust).contains(&(now - to)));
+        let expected =
+            self.last_reading.map(|(time, at)| time.saturating_add(duration_ms(at.elapsed()))).or(read);
         if jump.is_none()
             && let Some(expected) = expected.filter(|expected| now.saturating_sub(*expected) > tolerance)
         {
             jump = Some((expected, now));
             let record = sql::query("UPDATE clock SET jumped_from_ms = $1, jumped_to_ms = $2");
             record.bind(expected).bind(now).execute(&database.writers).await.map_err(failed)?;
-            let [ahead, doubt] =
-                [now - expected, doubt].map(|ms| duration(Duration::from_secs(ms as u64 / 1000)));
+            let [ahead, distrust] =
+                [now - expected, distrust].map(|ms| duration(Duration::from_secs(ms as u64 / 1000)));
             tracing::info!(
-                "the clock is {ahead} past its last reading. In case it is wrong, audit entries are kept for {doubt} more"
+                "the clock is {ahead} past its last reading. In case it is wrong, audit entries are kept for {distrust} more"
             );
         }
         // A stale reading is harmless within the tolerance, so most readings need no write.
@@ -62,6 +66,6 @@ impl ExpiryClock {
     }
 }
 
-pub(super) fn span(time: Duration) -> i64 {
+pub(super) fn duration_ms(time: Duration) -> i64 {
     time.as_millis().try_into().unwrap_or(i64::MAX)
 }

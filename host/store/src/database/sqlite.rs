@@ -9,13 +9,13 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, Row};
 use tokio::task::spawn_blocking;
 use toolcell_catalog::BoxError;
 
-use super::{PATIENCE, migrate};
+use super::{CONNECTION_TIMEOUT, migrate};
 use crate::sql::Pool;
 
 /// SQLite does not lock while it migrates, so of two processes that begin on one new file, one tries again.
 const MIGRATION_ATTEMPTS: u32 = 5;
-/// SQLite's smallest page. It takes a file of no bytes, or of one, for a new database.
-const LEAST_SIZE: u64 = 512;
+/// SQLite's smallest page. SQLite itself would mistake a file of zero or one bytes for a new database.
+const MIN_FILE_SIZE: u64 = 512;
 pub(crate) const DAMAGE_ADVICE: &str = "Restore it from a backup into a new data folder, since its `-wal` file would damage \
     a copy in this one. A new folder without a backup starts with no keys.";
 
@@ -28,7 +28,7 @@ pub(super) async fn prepare(file: &Path) -> Result<(), BoxError> {
     if !file.try_exists()? {
         create(file).await?;
     }
-    if is_cut_off(file) {
+    if is_truncated(file) {
         return Err(format!("it is empty, so its keys and data are lost. {DAMAGE_ADVICE}").into());
     }
     let attempt = async || {
@@ -46,11 +46,11 @@ pub(super) async fn prepare(file: &Path) -> Result<(), BoxError> {
     attempt().await
 }
 
-pub(crate) fn is_cut_off(file: &Path) -> bool {
-    file.metadata().is_ok_and(|found| found.is_file() && found.len() < LEAST_SIZE)
+pub(crate) fn is_truncated(file: &Path) -> bool {
+    file.metadata().is_ok_and(|found| found.is_file() && found.len() < MIN_FILE_SIZE)
 }
 
-/// The file gets its name only once it has its header, so an empty one is never new.
+/// Creates the database under a temporary name and renames it, so that an empty file always means damage.
 async fn create(file: &Path) -> Result<(), BoxError> {
     let folder = create_folder_of(file)?;
     // Not every system can open or lock a folder.
@@ -73,15 +73,16 @@ async fn create(file: &Path) -> Result<(), BoxError> {
     Ok(fs::rename(draft, file)?)
 }
 
-/// Makes the folder that a file is to be in, and gives it.
+/// Creates the folder that a file is to be in, and returns its path.
 pub(crate) fn create_folder_of(file: &Path) -> io::Result<PathBuf> {
-    let (mut builder, folder) = (fs::DirBuilder::new(), file.parent().unwrap_or(file));
+    let mut builder = fs::DirBuilder::new();
+    let folder = file.parent().unwrap_or(file);
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder).map(|()| folder.to_owned())
 }
 
-/// A database holds every tenant's data. SQLite gives its other files the same mode.
+/// Creates a file that only its owner can read, since it holds every tenant's data. SQLite's other files copy the mode.
 pub(crate) fn create_private(file: &Path) -> io::Result<()> {
     let mut options = fs::OpenOptions::new();
     #[cfg(unix)]
@@ -90,17 +91,18 @@ pub(crate) fn create_private(file: &Path) -> io::Result<()> {
 }
 
 pub(super) fn pool(file: &Path, size: u32) -> Pool {
-    let pool = SqlitePoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
+    let pool = SqlitePoolOptions::new().max_connections(size).acquire_timeout(CONNECTION_TIMEOUT);
     Pool::Sqlite(pool.test_before_acquire(false).connect_lazy_with(options(file)))
 }
 
-/// What is wrong with one table and its indexes, or else with any. A failure of another kind finds nothing.
+/// Returns the damage in one table and its indexes, or in the whole file. A check that fails otherwise returns `None`.
 pub(crate) async fn find_damage(file: &Path, table: Option<&str>) -> Option<String> {
-    if is_cut_off(file) {
+    if is_truncated(file) {
         return Some("it is empty".to_owned());
     }
     let check = async {
-        let (mut connection, what) = (options(file).connect().await?, table.unwrap_or("1"));
+        let mut connection = options(file).connect().await?;
+        let what = table.unwrap_or("1");
         let verdict = connection.fetch_one(AssertSqlSafe(format!("PRAGMA integrity_check({what})"))).await;
         connection.close().await?;
         verdict?.try_get::<String, _>(0)
@@ -111,7 +113,7 @@ pub(crate) async fn find_damage(file: &Path, table: Option<&str>) -> Option<Stri
     }
 }
 
-/// SQLITE_CORRUPT and SQLITE_NOTADB, with their extended codes. PostgreSQL's codes have five characters.
+/// Matches SQLITE_CORRUPT and SQLITE_NOTADB, with their extended codes. PostgreSQL's codes have five characters.
 pub(crate) fn is_damage(error: &sqlx::Error) -> bool {
     let code = error.as_database_error().and_then(|error| error.code()).filter(|code| code.len() < 5);
     code.and_then(|code| code.parse::<u32>().ok()).is_some_and(|code| matches!(code & 0xff, 11 | 26))

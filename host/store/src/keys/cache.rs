@@ -1,4 +1,4 @@
-//! What a process remembers of keys.
+//! A process's cache of keys.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,17 +11,17 @@ use toolcell_catalog::Digest;
 
 use super::Key;
 
-const MAX_KNOWN: usize = 65_536;
+const MAX_CACHED: usize = 65_536;
 
-/// None for a key that was revoked, and when the database was asked.
-type Answer = (Option<Arc<Key>>, Instant);
+/// A key, or `None` if it was revoked, and the time at which the database was asked.
+type Lookup = (Option<Arc<Key>>, Instant);
 
 #[derive(Default)]
 pub(crate) struct KeyCache {
-    /// Once true, it stays so: a database that is emptied must not open the server.
+    /// Whether a key exists. This never turns false again: a database that is emptied must not open the server to all.
     pub(super) has_keys: AtomicBool,
     pub(super) had_none_at: Mutex<Option<Instant>>,
-    known: Mutex<HashMap<Digest, Answer>>,
+    known: Mutex<HashMap<Digest, Lookup>>,
 }
 
 impl KeyCache {
@@ -29,16 +29,16 @@ impl KeyCache {
         self.has_keys.load(Relaxed)
     }
 
-    pub(super) fn get(&self, hash: Digest) -> Option<Answer> {
+    pub(super) fn get(&self, hash: Digest) -> Option<Lookup> {
         self.known.lock().get(&hash).cloned()
     }
 
-    /// A slow answer never replaces a later one. When it is full, the half that was used longest ago goes.
+    /// Caches a lookup, unless a later one is cached. A full cache first drops the half that was looked up longest ago.
     pub(super) fn put(&self, hash: Digest, key: Option<Arc<Key>>, asked: Instant) {
         let mut known = self.known.lock();
-        if known.len() >= MAX_KNOWN {
+        if known.len() >= MAX_CACHED {
             let mut times = Vec::from_iter(known.values().map(|(_, at)| *at));
-            let median = *times.select_nth_unstable(MAX_KNOWN / 2).1;
+            let median = *times.select_nth_unstable(MAX_CACHED / 2).1;
             known.retain(|_, (_, at)| *at > median);
         }
         if known.get(&hash).is_none_or(|(_, at)| *at <= asked) {
@@ -62,14 +62,15 @@ mod tests {
             created: UNIX_EPOCH,
             revoked: None,
         });
-        let (cache, start) = (KeyCache::default(), Instant::now());
+        let cache = KeyCache::default();
+        let start = Instant::now();
         let (hash, at) =
             (|n: usize| Digest::of(n.to_le_bytes()), |n| start + Duration::from_micros(n as u64));
         cache.put(hash(0), None, at(1));
         cache.put(hash(0), Some(key.clone()), at(0));
         assert_eq!(cache.get(hash(0)), Some((None, at(1))));
 
-        (1..=MAX_KNOWN).for_each(|n| cache.put(hash(n), Some(key.clone()), at(n)));
-        assert!(cache.get(hash(1)).is_none() && cache.get(hash(MAX_KNOWN - 1)).is_some());
+        (1..=MAX_CACHED).for_each(|n| cache.put(hash(n), Some(key.clone()), at(n)));
+        assert!(cache.get(hash(1)).is_none() && cache.get(hash(MAX_CACHED - 1)).is_some());
     }
 }
