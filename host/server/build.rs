@@ -1,4 +1,4 @@
-//! Lists the console's files, for the server to carry.
+//! Lists the console's files, so that the server can embed them.
 
 use std::path::PathBuf;
 use std::{env, fs, io};

@@ -10,7 +10,7 @@ export function signInForm(complaint, onKey) {
   const onsubmit = (event) => {
     event.preventDefault();
     const key = input.value.trim();
-    // A header cannot carry anything else.
+    // A header can carry only printable ASCII.
     if (/^[!-~]+$/.test(key)) onKey(key);
     else
       fill(problem, failure({ message: "A key has only ASCII letters, digits and signs, and no spaces." }));

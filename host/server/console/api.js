@@ -10,7 +10,7 @@ export const storedKey = {
   clear: () => sessionStorage.removeItem(KEY),
 };
 
-/** An answer that is no success. `answer` is the server's error, with its `kind`. */
+/** An error response. `answer` is the server's error, with its `kind`. */
 export class Refusal extends Error {
   constructor(status, answer) {
     super(answer?.error ?? `The server answered with the status ${status}.`);
@@ -27,7 +27,7 @@ function parseOrNothing(text) {
   }
 }
 
-/** Gives a function for requests, all of which end with `signal`. A `body` is JSON text, and makes a POST. */
+/** Returns a function that makes requests, which `signal` aborts. A `body` is JSON text, and makes a POST. */
 export function connect({ signal, onResponse }) {
   return async (path, { query = {}, body, stop = signal } = {}) => {
     const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
@@ -53,7 +53,7 @@ export function connect({ signal, onResponse }) {
   };
 }
 
-/** Every item of a list that comes in pages. */
+/** Fetches every item of a list that comes in pages. */
 export async function allItems(request, path) {
   const items = [];
   let after;

@@ -1,4 +1,4 @@
-// A call's arguments, as a form or as JSON. What was entered goes along when one is switched to the other.
+// A call's arguments, as a form or as JSON. Switching between the two keeps what was entered.
 
 import { readJson } from "./controls.js";
 import { fill, html } from "./dom.js";
@@ -40,7 +40,7 @@ export function argumentsEditor(schema) {
   return {
     node,
     toggle,
-    /** Raw JSON goes as it was typed. Gives nothing if a field cannot be read. */
+    /** Returns the arguments as JSON text, or nothing if a field cannot be read. Raw JSON is sent as it was typed. */
     text: () => (isRaw.checked ? raw.value.trim() || "{}" : JSON.stringify(form.read())),
     mark: (faults) => isRaw.checked || form.mark(faults),
   };

@@ -31,7 +31,7 @@ function outcomeSelect(chosen = "") {
   return html("select", {}, [...new Set([...labels.keys(), "ok", ...ERROR_KINDS, chosen])].map(option));
 }
 
-/** `time` is RFC 3339 or milliseconds since 1970. The input shows it in the browser's zone. */
+/** An input for a time, shown in the browser's zone. `time` is RFC 3339 or milliseconds since 1970. */
 function timeInput(time = "") {
   const date = new Date(/^\d+$/.test(time) ? Number(time) : time);
   const wallClock = new Date(date - date.getTimezoneOffset() * 60_000);
@@ -39,13 +39,13 @@ function timeInput(time = "") {
   const shown = node.value;
   const read = () => {
     if (!node.value) return undefined;
-    // What is shown lacks the milliseconds, and is ambiguous in the hour when the clocks go back.
+    // An unedited time is kept, since the shown one lacks milliseconds and is ambiguous when clocks go back.
     return node.value === shown ? time : new Date(node.value).toJSON();
   };
   return { node, read };
 }
 
-/** `link` gives the address of the page with some filters. */
+/** The form of filters. `link` returns the page's address for a set of filters. */
 export function auditFilterForm(filters, link) {
   const textInput = (value, placeholder) =>
     html("input", { value, placeholder, autocapitalize: "off", spellcheck: "false" });

@@ -58,7 +58,7 @@ export async function auditPage({ route, inScope, request, isAdmin, link }) {
   const isOfServer = isAdmin && route.trail === "server";
   const filters = filtersOf(route);
   const load = async (before) => {
-    // The one more says whether there is another page.
+    // Asking for one extra entry shows whether there is another page.
     const options = { query: { limit: PAGE + 1, before, ...filters } };
     const entries = await (isOfServer ? request("v1/admin/audit", options) : inScope("audit", options));
     return { items: entries.slice(0, PAGE), next: entries.length > PAGE && entries[PAGE - 1].id };
@@ -71,7 +71,7 @@ export async function auditPage({ route, inScope, request, isAdmin, link }) {
   return [
     isAdmin && choices("Trail", trails),
     auditFilterForm(filters, linkInTrail),
-    // The form stays when the server refuses a filter, so that the filter can be mended.
+    // The form stays when the server refuses a filter, so that the filter can be fixed.
     await pagedTable("Audit trail", columns(link), load, whenEmpty(filters, isOfServer)).catch(failure),
   ];
 }

@@ -1,5 +1,5 @@
-// The control for one value. Each gives its `node`, and `read`, which is `undefined` if nothing was entered.
-// A control that cannot hold the value that it is to start with gives nothing.
+// The controls for single values. Each returns its `node`, and a `read` that returns `undefined` if nothing was
+// entered. A control that cannot hold its initial value returns nothing.
 
 import { html } from "./dom.js";
 import { isNumber, parse, pretty } from "./json.js";

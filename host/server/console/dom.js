@@ -1,10 +1,10 @@
-// Builds elements. A string always becomes a text node, so that nobody's words are read as markup.
+// Builds elements. A string always becomes a text node, so that untrusted text is never parsed as markup.
 
 let lastId = 0;
 
 export const uniqueId = () => `id-${++lastId}`;
 
-/** Children may be nested in lists. Those that are `false`, `null`, `undefined` or empty are left out. */
+/** Sets a node's children, which may be nested in lists. `false`, `null`, `undefined` and "" are left out. */
 export function fill(node, ...children) {
   const fragment = document.createDocumentFragment();
   for (const child of children.flat(Infinity)) if (child || child === 0) fragment.append(child);

@@ -6,18 +6,18 @@ import { isObject, member, orderedObject } from "./json.js";
 import { pointerTo, shapeOf } from "./schema.js";
 import { checkbox, note, prose } from "./widgets.js";
 
-// Past either, an object is one JSON field. That ends a recursive schema.
+// Past either limit, an object becomes one JSON field. That ends a recursive schema.
 const MOST_DEPTH = 4;
 const MOST_FIELDS = 200;
 
 export class SchemaForm {
   #root;
-  /** For each pointer, the element to focus and the one for its error. */
+  /** Maps each JSON Pointer to the control to focus and the element for its error. */
   #places = new Map();
   #faults = [];
   #field;
 
-  /** It starts with `value`, or without one with the schema's defaults. */
+  /** The form starts with `value` or, without one, with the schema's defaults. */
   constructor(schema, value) {
     this.#root = schema;
     const slot = { name: "arguments", pointer: "", depth: 0, isRequired: true, usesDefaults: !value };
@@ -25,7 +25,7 @@ export class SchemaForm {
     this.node = this.#field.node;
   }
 
-  /** Gives the value, or nothing if it has marked a field that cannot be read. */
+  /** Returns the value, or nothing after marking a field that cannot be read. */
   read() {
     this.#faults = [];
     const value = this.#field.read() ?? {};
@@ -33,7 +33,7 @@ export class SchemaForm {
     return this.#faults.length === 0 ? value : undefined;
   }
 
-  /** Shows each fault at its field, or at the nearest one around it, and focuses the first. */
+  /** Shows each error at its field, or at the nearest enclosing one, and focuses the first. */
   mark(faults) {
     for (const { control, error } of this.#places.values()) {
       control.ariaInvalid = null;
@@ -61,7 +61,7 @@ export class SchemaForm {
     return slot.depth === 0 ? this.#members(shape, value, slot) : this.#group(shape, value, slot);
   }
 
-  /** The description of a field, and the place for its error. */
+  /** Builds a field's description, and the element for its error. */
   #annotate(control, shape, pointer) {
     const help = shape.description && html("p", { class: "help", id: uniqueId() }, prose(shape.description));
     const error = html("p", { class: "error", id: uniqueId() });
@@ -71,7 +71,7 @@ export class SchemaForm {
   }
 
   #single(shape, value, { name, pointer, isRequired }) {
-    // Elsewhere, leaving a field out nearly always means what null does.
+    // In other cases, leaving a field out nearly always means the same as null.
     const nullMatters = isRequired || value === null || (shape.default ?? null) !== null;
     const offersNull = shape.isNullable && nullMatters && ["string", "number"].includes(shape.kind);
     const isNull = offersNull && value === null;

@@ -17,7 +17,7 @@ export const bytes = (amount) => scaled(amount, 1024, ["B", "KiB", "MiB", "GiB"]
 export const duration = (microseconds) => scaled(microseconds, 1000, ["µs", "ms", "s"]);
 export const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
-/** In the browser's zone. */
+/** Formats a time in the browser's zone. */
 export function moment(time) {
   const date = new Date(time);
   const isThisYear = date.getFullYear() === new Date().getFullYear();

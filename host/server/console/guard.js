@@ -24,7 +24,7 @@ const TOOLS_HELP =
 
 const option = (name) => html("option", {}, name);
 
-/** Reads a field of JSON, and blames it by its name. */
+/** Parses a field's JSON. An error names the field. */
 function jsonOf(name, control, fits, wanted) {
   try {
     const value = readJson(control.value);

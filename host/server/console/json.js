@@ -3,7 +3,7 @@
 
 export const canKeepDigits = "rawJSON" in JSON;
 
-/** A plain object lists such keys first and in ascending order, whatever order they were given in. */
+/** Whether a key is all digits. A plain object lists such keys first and in ascending order. */
 const isIndex = (key) => /^\d+$/.test(key);
 
 /** `Object.fromEntries`, but `Object.keys` and `JSON.stringify` keep the order. The keys must differ. */
@@ -15,7 +15,7 @@ export function orderedObject(entries) {
 const withDigits = (value, { source }) =>
   typeof value === "number" && String(value) !== source ? JSON.rawJSON(source) : value;
 
-/** `text` is valid JSON. Each string in it gets a prefix while it is parsed, so that no key is an index. */
+/** Parses valid JSON in key order. Each string gets a prefix while it is parsed, so that no key is an index. */
 function parseInOrder(text) {
   let isInString = false;
   const prefixed = text.replace(/\\.|"/g, (token) => {
@@ -46,8 +46,8 @@ export const isNumber = (value) => typeof value === "number" || JSON.isRawJSON(v
 export const isObject = (value) =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !isNumber(value);
 
-/** Never a member that every object inherits, such as `__proto__` or `constructor`. */
+/** Returns an object's own member, and never an inherited one such as `__proto__` or `constructor`. */
 export const member = (object, name) => (Object.hasOwn(object ?? {}, name) ? object[name] : undefined);
 
-/** For drawing and for rounded figures. */
+/** Converts a number that may be raw JSON to a plain one, for drawing and for rounded figures. */
 export const roughly = (number) => Number(number.rawJSON ?? number);

@@ -1,4 +1,4 @@
-// Shows what the URL names, to whoever the key says is there.
+// The console's entry point. It shows the view that the URL names, as far as the signed-in key allows.
 
 import { accountBar, signInForm } from "./account.js";
 import { connect, storedKey } from "./api.js";
@@ -34,7 +34,7 @@ let identity;
 let shownPlace;
 let openScope;
 
-/** Ends the requests of what was shown before, and gives the means to make new ones. */
+/** Aborts the requests of the previous page, and returns the means to make new ones. */
 function beginVisit() {
   visit.abort();
   visit = new AbortController();
@@ -44,7 +44,7 @@ function beginVisit() {
   };
   const send = connect({ signal: visit.signal, onResponse });
   const request = async (path, options) => {
-    // A request with a body acts, and must not do so in another scope than the header shows.
+    // A request with a body has effects, so it must not go to another scope than the header shows.
     if (options?.body !== undefined && !unopened.hidden)
       throw new Error(`Nothing was sent. ${unopened.textContent}`);
     return send(path, options);
@@ -111,7 +111,7 @@ function showFrame(view, scope) {
   fill(views, VIEWS.map(link));
 }
 
-/** The address stays, so that signing in with the right key leads to it. */
+/** The page for a scope that the key cannot open. The address stays, so the right key leads there. */
 function foreignScope(view, route) {
   const own = hashOf({ view: view.name, tenant: identity.tenant, env: identity.env });
   return empty(
@@ -176,7 +176,7 @@ async function show({ movesFocus }) {
   if (staysInView && document.activeElement === heading) content.querySelector("[data-chosen]")?.focus();
 }
 
-// Following the link would replace the route.
+// Following the skip link would replace the route in the URL's hash.
 skip.addEventListener("click", (event) => {
   event.preventDefault();
   main.querySelector("h1")?.focus();

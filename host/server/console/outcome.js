@@ -1,4 +1,4 @@
-// What a call gave, and what it took.
+// Shows a call's result or error, and its usage.
 
 import { html } from "./dom.js";
 import { bytes, counted, duration } from "./format.js";
@@ -6,7 +6,7 @@ import { roughly } from "./json.js";
 import { jsonBlock, textBlock } from "./text.js";
 import { badge, code, note, row, usageFigures } from "./widgets.js";
 
-// Not SVG, which is markup.
+// The image types that are shown. SVG is left out, since it is markup.
 const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MOST_ATTACHMENTS = 50;
 
@@ -31,7 +31,7 @@ function instanceNote({ warm }) {
   );
 }
 
-/** `auditLink` gives the address of a call's entries, if the key may read them. */
+/** Shows a call's id. `auditLink` returns the address of its audit entries, if the key may read them. */
 function callIdNote(id, auditLink) {
   const href = id && auditLink(id);
   return id && note("Call id ", href ? html("a", { href, title: "Show in Audit" }, code(id)) : code(id));

@@ -1,4 +1,4 @@
-// A bar plot over time. Places are percentages, so it fits any width while its text keeps its size.
+// A bar plot over time. Positions are percentages, so the plot fits any width while its text keeps its size.
 
 import { html, svg } from "./dom.js";
 import { moment } from "./format.js";

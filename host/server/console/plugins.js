@@ -85,7 +85,7 @@ function overview({ plugins, problems }, link) {
   ];
 }
 
-/** A reload covers every scope, so it may fail on files that this page does not list. Each error names its own. */
+/** Shows a reload's errors. A reload covers every scope, so they may name files that this page does not list. */
 function reloadOutcome({ ok, tool_errors, provider_errors, mcp_error }) {
   const errors = [...Object.values(tool_errors), ...Object.values(provider_errors), mcp_error].filter(
     Boolean,

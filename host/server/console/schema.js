@@ -2,7 +2,7 @@
 
 import { isObject, member } from "./json.js";
 
-// A chain of references may be a circle.
+// The most references that are followed, since they may form a cycle.
 const MOST_HOPS = 16;
 
 export const pointerTo = (parent, name) => `${parent}/${name.replaceAll("~", "~0").replaceAll("/", "~1")}`;
@@ -38,7 +38,7 @@ function flatten(schema, root, hops = 0) {
 
 const valuesOf = (schema) => (schema.const === undefined ? schema.enum : [schema.const]);
 
-/** `kind` is `choice`, `string`, `number`, `object`, or `json` for all that no control fits. */
+/** Returns a schema's shape. Its `kind` is `choice`, `string`, `number`, `object`, or else `json`. */
 export function shapeOf(schema, root) {
   const flat = flatten(schema, root);
   const allTypes = [flat.type ?? []].flat();

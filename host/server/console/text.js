@@ -32,7 +32,7 @@ export function withLineBreaks(json) {
   return [...parts, json.slice(end)];
 }
 
-/** A JSON text. If it has a string of several lines, a switch shows it exactly, for copying. */
+/** Shows a JSON text. If it has a string of several lines, a switch shows the exact text, for copying. */
 export function jsonTextBlock(json) {
   const exact = json.slice(0, MOST_CHARACTERS);
   const readable = withLineBreaks(exact);

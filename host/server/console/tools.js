@@ -35,7 +35,7 @@ function toolList(tools, { route, link }) {
   search.addEventListener("input", update);
   search.addEventListener("keydown", ({ key }) => key === "Enter" && list.querySelector("a")?.click());
   update();
-  // It has no height until the page has been put in place.
+  // The list has no height until the page is in the document.
   requestAnimationFrame(() => {
     const current = list.querySelector("[aria-current]");
     const isBelow = current && current.offsetTop + current.offsetHeight > list.clientHeight;

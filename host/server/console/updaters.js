@@ -68,7 +68,7 @@ export async function updatersPage({ route, inScope, link }) {
   const overview = html("div", {}, updaterTable(updaters, link));
   const runs = html("div", { class: "stack" }, await runTable());
 
-  /** Drawing takes the focus and the older runs away, so it is done only for news. */
+  /** Redraws only if the updaters have changed, since drawing loses the focus and the older runs. */
   const update = async (latest) => {
     if (JSON.stringify(latest) === JSON.stringify(updaters)) return;
     updaters = latest;

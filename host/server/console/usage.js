@@ -11,7 +11,7 @@ const PERIODS = { 15: "15 minutes", 60: "1 hour", 360: "6 hours", 1440: "1 day",
 
 const mean = (it) => (it.calls > 0 ? it.duration_us / it.calls : 0);
 
-/** `errorsLink` gives the address of an item's failed calls in the audit trail. */
+/** The table columns of usage. `errorsLink` returns the address of an item's failed calls in the audit trail. */
 function measures(errorsLink) {
   const errors = (it) =>
     it.errors > 0 ? html("a", { href: errorsLink(it), title: "Show in Audit" }, count(it.errors)) : "0";

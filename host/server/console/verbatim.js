@@ -4,7 +4,7 @@ import { textArea } from "./widgets.js";
 
 export const CARRIAGE_RETURN_SIGN = "␍";
 
-/** Gives the element as `node`, and as `read` its text with the carriage returns put back. */
+/** Returns the element as `node`, and a `read` that returns its text with the carriage returns put back. */
 export function verbatimArea(text, attributes) {
   const node = textArea(text, attributes);
   let hasReturns = false;

@@ -9,7 +9,7 @@ const TONES = new Map([
   ...["compiling", "pending", "sent", "inactive", "running"].map((word) => [word, "plain"]),
 ]);
 
-/** A word that `TONES` lacks is a kind of failure. */
+/** A badge for a status word. A word that `TONES` lacks is shown as a failure. */
 export const badge = (word, tone = TONES.get(word) ?? "bad") =>
   html("span", { class: `badge ${tone}` }, word);
 export const code = (text) => html("code", {}, text);
@@ -20,27 +20,27 @@ export const row = (...content) => html("div", { class: "row" }, content);
 export const button = (label, onclick) => html("button", { type: "button", onclick }, label);
 export const failure = (error) => html("p", { class: "notice bad", role: "alert" }, error.message);
 
-/** It takes the focus when a choice within the view has led to it. */
+/** A heading that takes the focus when a choice within the view has led to it. */
 export const chosenHeading = (text) => html("h2", { tabindex: -1, "data-chosen": true }, text);
 
 export function empty(title, ...advice) {
   return html("div", { class: "empty" }, html("h2", {}, title), note(advice));
 }
 
-/** A doc comment: its lines are joined, apart from paragraphs and lists, and backticks mark code. */
+/** Renders a doc comment: lines are joined, apart from paragraphs and lists, and backticks mark code. */
 export function prose(text) {
   const joined = text.replace(/(?<!\n)\n(?![\s*-]|\d+\.)/g, " ");
   return joined.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? code(part) : part));
 }
 
-/** What is inside is made when it is first opened. */
+/** A collapsible section whose content is made when it is first opened. */
 export function disclosure(label, makeContent) {
   const details = html("details", {}, html("summary", {}, label));
   details.addEventListener("toggle", () => details.append(html("div", {}, makeContent())), { once: true });
   return details;
 }
 
-/** Pairs of a name and a value. One without a value is left out. */
+/** Lists pairs of a name and a value. A pair without a value is left out. */
 export function facts(pairs, style = "facts") {
   const pair = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
   return html("dl", { class: style }, pairs.filter(([, value]) => value).map(pair));
@@ -71,7 +71,7 @@ export function table(label, columns, items) {
   return html("div", { class: "table" }, html("table", { "aria-label": label }, parts));
 }
 
-/** `load` takes a cursor, or nothing for the first page, and gives `{items, next}`. */
+/** A table that loads in pages. `load` takes a cursor, or nothing at first, and returns `{items, next}`. */
 export async function pagedTable(label, columns, load, whenEmpty) {
   let { items, next } = await load();
   if (items.length === 0) return whenEmpty;
@@ -90,7 +90,7 @@ export async function pagedTable(label, columns, load, whenEmpty) {
   return [shown, older];
 }
 
-/** Runs `work` once at a time, and puts what it gives, or its failure, into `output`. */
+/** Returns a handler that runs `work`, one run at a time, and puts its result or failure into `output`. */
 function reporting(trigger, output, work) {
   return async () => {
     // A button that is really disabled would lose the focus.
@@ -111,14 +111,14 @@ export function action(label, work) {
 export const outcomeRegion = (placeholder) =>
   html("section", { class: "card", "aria-label": "Outcome", "aria-live": "polite" }, note(placeholder));
 
-/** Gives a form that Ctrl+Enter submits. What `work` gives goes into `output`, an `outcomeRegion`. */
+/** Returns a form that Ctrl+Enter submits. The result of `work` goes into `output`, an `outcomeRegion`. */
 export function workForm({ label, fields, beside, output, work }) {
   const submit = html("button", { class: "primary" }, label);
   const run = reporting(submit, output, work);
   const onsubmit = async (event) => {
     event.preventDefault();
     await run();
-    // A marked field has the focus, and matters more.
+    // An invalid field has the focus, and must not be scrolled out of view.
     if (!form.querySelector("[aria-invalid]")) output.firstChild.scrollIntoView({ block: "nearest" });
   };
   const onkeydown = (event) => {
@@ -144,7 +144,7 @@ export function checkbox(label, checked, onchange) {
   return [html("label", { class: "check" }, box, label), box];
 }
 
-/** Links of which one is current. Each is its label, its address and whether it is that one. */
+/** A row of links, of which one is current. Each link is `[label, address, isCurrent]`. */
 export function choices(label, links) {
   const link = ([text, href, isCurrent]) =>
     html("a", { href, "aria-current": isCurrent && "true", "data-chosen": isCurrent }, text);

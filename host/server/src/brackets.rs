@@ -1,4 +1,4 @@
-//! Follows the nesting of a JSON text that comes in pieces, without judging it.
+//! Tracks the nesting of a JSON text that arrives in pieces, without validating it.
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Brackets {
@@ -41,7 +41,7 @@ impl Brackets {
         self.depth
     }
 
-    /// Whether anything but white space has come.
+    /// Whether anything but white space has been scanned.
     pub fn has_begun(&self) -> bool {
         self.has_begun
     }

@@ -6,7 +6,7 @@ use toolcell_catalog::internal::Budget;
 
 const MIB: usize = 1 << 20;
 
-/// Each counts bytes. `docs/sizing.md` adds them up.
+/// The server's memory budgets, each in bytes. `docs/sizing.md` adds them up.
 pub(crate) struct Budgets {
     /// Requests' bodies, from their first byte until their calls end.
     pub bodies: Arc<Budget>,

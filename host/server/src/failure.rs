@@ -26,7 +26,7 @@ impl Failure {
         error.with_retry_after(Duration::from_secs(1)).into()
     }
 
-    /// For a request that fails before it is a call, where HTTP has a more exact status than the kind's.
+    /// Overrides the status, where HTTP has a more exact one than the error's kind implies.
     pub fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
     }

@@ -9,11 +9,11 @@ mod console;
 mod delivery;
 mod mcp;
 mod operations;
-mod places;
 mod playground;
 mod plugins;
 mod query;
 mod shapes;
+mod slots;
 mod stored;
 mod tenants;
 mod unread;
@@ -74,21 +74,21 @@ pub struct Listening {
     node: Arc<Node>,
 }
 
-/// What the routes share.
+/// The state that all routes of one server share.
 struct Node {
     server: HttpServer,
     description: String,
     queries: query::KnownQueries,
     budgets: Arc<Budgets>,
     uploads: Arc<Budget>,
-    /// Each tenant's turn to read a piece of a large body.
-    readers: TenantSemaphores,
-    /// Those of tenants' keys, until their answers are written.
+    /// Lets only one of a tenant's requests at a time read a piece of a large body.
+    body_read_turns: TenantSemaphores,
+    /// Counts each tenant's requests until their answers are written.
     open_requests: Arc<Budget>,
-    doors: mcp::Doors,
+    mcp_endpoints: mcp::McpEndpoints,
     proxy: Proxy,
     shutdown: Shutdown,
-    /// The last answers have been written, and sessions end.
+    /// Cancelled once the last answers have been written, which ends the MCP sessions.
     stopped: CancellationToken,
 }
 
@@ -100,7 +100,7 @@ struct Node {
 struct Description;
 
 impl HttpServer {
-    /// Serves a runtime to those who have a key of the store. Until it has one, anyone on this machine is admin.
+    /// Serves a runtime to callers with a key from the store. Until a key exists, anyone on this machine is admin.
     pub fn new(runtime: Runtime, store: Store) -> Self {
         Self {
             runtime,
@@ -116,22 +116,23 @@ impl HttpServer {
         }
     }
 
-    /// The counts for `/metrics`.
+    /// Sets the counters that `/metrics` serves.
     pub fn metrics(self, metrics: Metrics) -> Self {
         Self { metrics, ..self }
     }
 
-    /// The runtime's audit log, so that the audit route is up to date and `/metrics` counts what it drops.
+    /// Sets the runtime's audit log, so that the audit route is up to date and `/metrics` counts dropped records.
     pub fn audit(self, audit: AuditLog) -> Self {
         Self { audit: Some(audit), ..self }
     }
 
-    /// What is behind the routes of configured tools. It must be one of the runtime's sources.
+    /// Enables the routes of configured tools. `delivery` must be one of the runtime's sources.
     pub fn delivery(self, delivery: Delivery) -> Self {
         Self { delivery: Some(delivery), ..self }
     }
 
-    /// How long a client may take over a request's head, over its body, and to read on. Default: 10 seconds.
+    /// How long a client may take to send a request's head, to send its body, or to resume reading. Default: 10
+    /// seconds.
     pub fn request_timeout(self, request_timeout: Duration) -> Self {
         Self { request_timeout, ..self }
     }
@@ -141,18 +142,18 @@ impl HttpServer {
         Self { shutdown_grace, ..self }
     }
 
-    /// How many connections are open at once, up to half of the limit on open files. One tenant's requests may
-    /// hold a quarter. Default: 10,000.
+    /// How many connections may be open at once, up to half of the limit on open files. One tenant's requests may hold
+    /// a quarter of them. Default: 10,000.
     pub fn connections(self, connections: usize) -> Self {
         Self { connections, ..self }
     }
 
-    /// The `Origin`s that are let in beside the server's own and those of this machine.
+    /// The `Origin`s that are allowed in addition to the server's own and loopback ones.
     pub fn origins(self, origins: Vec<String>) -> Self {
         Self { origins, ..self }
     }
 
-    /// What the chat proxy does for any model, and for those that are named.
+    /// Sets the chat proxy's settings for models in general, and for the named ones.
     #[doc(hidden)]
     pub fn models(self, any: Model, named: Vec<(String, Model)>) -> Self {
         Self { models: (any, named), ..self }
@@ -167,7 +168,7 @@ impl HttpServer {
             self.connections = affordable;
         }
         self.store.open_checked().await.map_err(io::Error::other)?;
-        // From here on the store knows when its database is down.
+        // This starts the polling by which the store knows when its database is down.
         self.store.versions();
         let unusable =
             |error: io::Error| io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"));
@@ -193,8 +194,8 @@ impl HttpServer {
             description: description.to_string(),
             budgets: Arc::default(),
             uploads: body::upload_budget(),
-            readers: TenantSemaphores::default(),
-            doors: mcp::Doors::default(),
+            body_read_turns: TenantSemaphores::default(),
+            mcp_endpoints: mcp::McpEndpoints::default(),
             shutdown: Shutdown::default(),
             stopped: CancellationToken::new(),
         };
@@ -203,7 +204,8 @@ impl HttpServer {
 }
 
 impl Node {
-    /// For a route that reads the trail. On a full disk, what was written before can still be read.
+    /// Writes queued audit records before a route reads the trail. A failure is ignored, so a full disk does not stop
+    /// reads.
     async fn flush_audit(&self) {
         if let Some(log) = &self.server.audit {
             let _ = log.flush().await;
@@ -212,12 +214,12 @@ impl Node {
 }
 
 impl Listening {
-    /// Where it listens, with the port that the system chose for port 0.
+    /// The address that the server listens on, with the port that the system chose for port 0.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// Serves until `shutdown` ends, and then until the requests in flight have, or their grace runs out.
+    /// Serves until `shutdown` completes, and then until the requests in flight end or their grace period runs out.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let router = Router::from(routes())
             .merge(delivery::routes().router)
@@ -236,7 +238,7 @@ impl Listening {
     }
 }
 
-/// A route and its description are declared together, so neither can be missing.
+/// All routes but those of configured tools. Each is declared together with its description, so neither can be missing.
 fn routes() -> OpenApiRouter<Arc<Node>> {
     let mut description = Description::openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));

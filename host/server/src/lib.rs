@@ -1,4 +1,5 @@
-//! Serves a Toolcell runtime over MCP and REST, and as a proxy in front of a model. It translates, and has no rules of its own for a call.
+//! Serves a Toolcell runtime over MCP and REST, and as a proxy in front of a model. This crate translates protocols,
+//! and has no rules of its own for a call.
 //!
 //! One scope, on standard input and output:
 //!

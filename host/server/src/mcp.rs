@@ -41,15 +41,15 @@ use toolcell_catalog::internal::{CatalogExt, DiagnosticExt, ToolExt};
 use self::changes::Subscriptions;
 pub(crate) use self::envelope::Envelope;
 pub(crate) use self::exchange::{Exchange, answered_id, encode, id_in_use};
-use self::order::{Arrival, Tail};
+use self::order::{CallQueue, Ticket};
 pub(crate) use self::reduce::{Reduced, reduce};
-use self::transport::Lines;
+use self::transport::LineTransport;
 pub(crate) use self::transport::MAX_MESSAGE;
 use crate::view::{SESSION_HEADER, TRACE_HEADER, View, traced};
 
 pub(crate) const MCP_SESSION_HEADER: &str = "mcp-session-id";
 
-/// How long a client on standard input waits for its first list. Some keep that list, and ignore its changes.
+/// How long a client on standard input waits for its first list. Some clients keep that list, and ignore its changes.
 const FIRST_LIST_WAIT: Duration = Duration::from_secs(20);
 
 type Context = RequestContext<RoleServer>;
@@ -59,41 +59,42 @@ type Context = RequestContext<RoleServer>;
 /// The handshake is answered at once. The first listing waits up to 20 seconds for upstream servers that are starting
 /// and for large plugins that are compiling.
 pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
-    let ((input, output), ended) = (rmcp::transport::io::stdio_pipes(), CancellationToken::new());
+    let (input, output) = rmcp::transport::io::stdio_pipes();
+    let ended = CancellationToken::new();
     let view = View { scope, filter: None, user: None, budgets: Arc::default() };
-    let lines = Lines::new(input, output, view.clone(), ended.clone());
+    let transport = LineTransport::new(input, output, view.clone(), ended.clone());
     let mut server = Server::new(view, Some("stdio"), &Shutdown { draining: ended, ..Shutdown::default() });
     server.first_list_deadline = Some(OnceLock::new());
-    match server.serve(lines).await {
+    match server.serve(transport).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(error)),
     }
 }
 
-/// The stages of a server's end.
+/// The stages of a server's shutdown.
 #[derive(Clone, Default)]
 pub(crate) struct Shutdown {
-    /// No new work is wanted, and streams that only listen should end.
+    /// Cancelled when no new work is wanted, and streams that only listen should end.
     pub draining: CancellationToken,
-    /// The grace has run out, and calls are cancelled.
+    /// Cancelled when the grace period has run out, which cancels the calls.
     pub ending: CancellationToken,
 }
 
 /// Serves one connection, one session or one stateless request.
 pub(crate) struct Server {
     view: View,
-    /// For calls that name none.
+    /// The session of calls that do not name one.
     session: Option<&'static str>,
-    /// Serves in place of the scope's newest catalog.
+    /// A catalog to serve in place of the scope's newest one.
     pinned: Option<Catalog>,
-    /// Until when a request waits for sources that are starting. The first one sets it. None over HTTP.
+    /// Until when a request waits for sources that are starting. The first request sets the time. `None` over HTTP.
     first_list_deadline: Option<OnceLock<Instant>>,
     /// The calls that wait for a compiler or an upstream server.
-    late_calls: Tail,
+    late_calls: CallQueue,
     log_level: Mutex<Option<LoggingLevel>>,
     subscriptions: Arc<Subscriptions>,
-    /// Ends what only listens, when the client leaves or the host drains.
+    /// Ends the change notifications, when the client leaves or the host drains.
     listening: CancellationToken,
     ending: CancellationToken,
     _until_dropped: DropGuard,
@@ -108,7 +109,7 @@ impl Server {
             session,
             pinned: None,
             first_list_deadline: None,
-            late_calls: Tail::default(),
+            late_calls: CallQueue::default(),
             log_level: Mutex::default(),
             ending: shutdown.ending.clone(),
             _until_dropped: listening.clone().drop_guard(),
@@ -116,8 +117,8 @@ impl Server {
         }
     }
 
-    /// For one stateless call. rmcp checks its `Mcp-Param-*` headers against the tool's schema, and cannot wait
-    /// for a catalog. The call then runs on the same one, whatever is reloaded in between.
+    /// Pins the catalog for one stateless call. rmcp checks the `Mcp-Param-*` headers against the tool's schema, and
+    /// cannot wait for a catalog. The call then runs on that same catalog, whatever is reloaded in between.
     pub fn pinned_to(self, catalog: Option<Catalog>) -> Self {
         Self { pinned: catalog, ..self }
     }
@@ -156,24 +157,24 @@ impl Server {
         Ok(catalog)
     }
 
-    /// The catalog for a call, and the call's place in line. One that waits for a compiler holds up no other.
+    /// The catalog for a call, and the call's ticket in its queue. A call that waits for a compiler holds up no other.
     async fn catalog_for(
         &self,
         name: &str,
         context: &Context,
-    ) -> Result<(Catalog, Option<Arrival>), ErrorData> {
-        let (catalog, arrival) =
-            (self.catalog(context, |_| true).await?, context.extensions.get::<Arrival>());
+    ) -> Result<(Catalog, Option<Ticket>), ErrorData> {
+        let catalog = self.catalog(context, |_| true).await?;
+        let ticket = context.extensions.get::<Ticket>();
         if !is_starting(&catalog) || catalog.find_named(name).is_some() {
-            return Ok((catalog, arrival.cloned()));
+            return Ok((catalog, ticket.cloned()));
         }
-        let mut late = match arrival {
-            Some(arrival) => Some(arrival.move_to(&self.late_calls).await),
+        let mut late = match ticket {
+            Some(ticket) => Some(ticket.move_to(&self.late_calls).await),
             None => None,
         };
         self.catalog_after_start(context, |it| it.find_named(name).is_some()).await?;
         let catalog = self.catalog(context, |it| it.find_named(name).is_some()).await?;
-        // Only a session needs the order, but a place that is just dropped would break the line.
+        // Only a session's calls need the order, but simply dropping a ticket would let later calls pass earlier ones.
         if let Some(needless) = late.take_if(|_| !catalog.find_named(name).is_some_and(Tool::keeps_sessions))
         {
             tokio::spawn(async move { needless.in_order(false, async {}).await });
@@ -181,7 +182,7 @@ impl Server {
         Ok((catalog, late))
     }
 
-    /// Has the list that `items` makes of the catalog take the place of the result's empty `member`.
+    /// Renders the list that `items` makes of the catalog, to replace the result's empty `member`.
     async fn list<T: Serialize + 'static>(
         &self,
         member: &'static str,
@@ -195,12 +196,12 @@ impl Server {
         // The client is told of what joins the list later.
         let catalog = self.until_ending(context, self.catalog_after_start(context, |_| false)).await?;
         let list = self.view.render(move || items(&catalog)).await.map_err(protocol_error)?;
-        Exchange::among(&context.extensions)?.fill(member, list);
+        Exchange::from_extensions(&context.extensions)?.fill(member, list);
         Ok(())
     }
 
-    /// Cancels the request when the server's grace runs out. Unlike after the client's own cancellation, it is
-    /// still answered.
+    /// Runs `work`, and cancels the request when the server's grace period runs out. Unlike a request that the client
+    /// cancelled, it is still answered.
     async fn until_ending<T>(&self, context: &Context, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         tokio::select! {
@@ -216,18 +217,19 @@ impl Server {
         request: CallToolRequestParams,
         context: &Context,
     ) -> Result<CallToolResult, ErrorData> {
-        let (catalog, arrival) = self.catalog_for(&request.name, context).await?;
-        let (exchange, tool) = (Exchange::among(&context.extensions)?, catalog.find_named(&request.name));
+        let (catalog, ticket) = self.catalog_for(&request.name, context).await?;
+        let exchange = Exchange::from_extensions(&context.extensions)?;
+        let tool = catalog.find_named(&request.name);
         let arguments: Arguments = match (exchange.take_arguments(), request.arguments) {
             (Some(text), _) => text.into(),
             (None, parsed) => Value::Object(parsed.unwrap_or_default()).into(),
         };
         let log_level = context.meta.log_level().or(*self.log_level.lock());
         let call = notices::relay(context, log_level, self.options(context).lenient(), async |options| {
-            // Boxed, as are the other large futures here. rmcp moves them all several times for any request.
+            // Large futures are boxed here, since rmcp moves them all several times for any request.
             let call = Box::pin(catalog.call_named(&request.name, arguments, options));
-            match arrival {
-                Some(arrival) => arrival.in_order(tool.is_some_and(Tool::keeps_sessions), call).await,
+            match ticket {
+                Some(ticket) => ticket.in_order(tool.is_some_and(Tool::keeps_sessions), call).await,
                 None => call.await,
             }
         });
@@ -251,19 +253,22 @@ impl Server {
             .chain([header(MCP_SESSION_HEADER), self.session])
             .flatten()
             .find(|id| !id.is_empty());
-        let options = session.into_iter().fold(self.view.options(), CallOptions::session);
+        let mut options = self.view.options();
+        if let Some(id) = session {
+            options = options.session(id);
+        }
         let trace = context.meta.get(TRACE_HEADER).and_then(Value::as_str).or_else(|| header(TRACE_HEADER));
         traced(options, trace).cancellation(context.ct.clone())
     }
 }
 
-/// For a request that has no result in which to report a failure.
+/// The JSON-RPC error for a request that has no result in which to report a failure.
 fn protocol_error(error: Error) -> ErrorData {
-    let spell = match error.kind() {
+    let constructor = match error.kind() {
         ErrorKind::UnknownTool | ErrorKind::InvalidArguments | ErrorKind::Tool => ErrorData::invalid_params,
         _ => ErrorData::internal_error,
     };
-    spell(error.to_string(), Some(error.to_json()))
+    constructor(error.to_string(), Some(error.to_json()))
 }
 
 fn is_starting(catalog: &Catalog) -> bool {
@@ -329,7 +334,7 @@ impl ServerHandler for Server {
             resources::read(&catalog, &request.uri, self.options(&context), &self.view).await
         });
         let contents = self.until_ending(&context, reading).await?;
-        Exchange::among(&context.extensions)?.fill("contents", contents);
+        Exchange::from_extensions(&context.extensions)?.fill("contents", contents);
         Ok(ReadResourceResult::new(Vec::new()).into())
     }
 
@@ -349,8 +354,9 @@ impl ServerHandler for Server {
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         if self.subscriptions.begin() {
-            let telling = changes::tell_session(self.view.clone(), self.subscriptions.clone(), context.peer);
-            tokio::spawn(self.listening.clone().run_until_cancelled_owned(telling));
+            let notifying =
+                changes::notify_session(self.view.clone(), self.subscriptions.clone(), context.peer);
+            tokio::spawn(self.listening.clone().run_until_cancelled_owned(notifying));
         }
     }
 
@@ -359,8 +365,8 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let telling =
-            self.listening.run_until_cancelled(Box::pin(changes::tell_listener(&self.view, &context)));
-        context.request_context().ct.run_until_cancelled(telling).await.flatten().unwrap_or(Ok(()))
+        let notifying =
+            self.listening.run_until_cancelled(Box::pin(changes::notify_listener(&self.view, &context)));
+        context.request_context().ct.run_until_cancelled(notifying).await.flatten().unwrap_or(Ok(()))
     }
 }

@@ -1,4 +1,4 @@
-//! What Prometheus is told. No label has a tenant or an operation, so the series are bounded.
+//! The metrics for Prometheus. No label has a tenant or an operation, so the number of series is bounded.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -13,7 +13,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use toolcell::{Audit, CallRecord, Stats, StreamStats};
 
-/// Tenants name plugins too. Later names are counted together.
+/// The most plugin names that get a label, since tenants choose names too. Later names are counted under `OTHER`.
 const MAX_PLUGINS: usize = 100;
 const OTHER: &str = "(other)";
 const SECONDS: [f64; 14] =
@@ -23,9 +23,9 @@ type Labels<const N: usize> = [(&'static str, &'static str); N];
 
 /// Counts calls. Give it to the runtime as an audit, and to the server. Cloning it is cheap.
 #[derive(Clone)]
-pub struct Metrics(Arc<Shared>);
+pub struct Metrics(Arc<Collectors>);
 
-struct Shared {
+struct Collectors {
     plugins: RwLock<HashSet<Arc<str>>>,
     calls: Family<[(&'static str, Arc<str>); 2], Counter>,
     fuel: Family<[(&'static str, Arc<str>); 1], Counter>,
@@ -35,7 +35,7 @@ struct Shared {
 
 impl Default for Metrics {
     fn default() -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(Collectors {
             plugins: RwLock::default(),
             calls: Family::default(),
             fuel: Family::default(),
@@ -47,8 +47,9 @@ impl Default for Metrics {
 
 impl Audit for Metrics {
     fn record(&self, record: &CallRecord) {
-        let (plugin, outcome, usage) =
-            (("plugin", self.label(record.plugin())), record.outcome(), record.usage());
+        let plugin = ("plugin", self.label(record.plugin()));
+        let outcome = record.outcome();
+        let usage = record.usage();
         self.0.calls.get_or_create(&[plugin.clone(), ("outcome", outcome.into())]).inc();
         self.0.latency.get_or_create(&[("outcome", outcome)]).observe(usage.time.as_secs_f64());
         if !record.is_nested() {

@@ -1,4 +1,4 @@
-//! An answer that is encoded while it is written, so that a result is held only once, however it is spelled.
+//! An answer that is encoded while it is written, so that a result is held only once, whatever its encoding.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -16,17 +16,18 @@ use toolcell_catalog::internal::Share;
 
 use crate::brackets::Brackets;
 
-/// About the most that is encoded at once. It divides by three, so that base64 has no padding in between.
+/// Roughly the most bytes that are encoded at once. A multiple of three, so that base64 has no padding between chunks.
 pub(crate) const CHUNK: usize = 24 << 10;
 
-/// Iterating gives its chunks. Cloning it copies no text.
+/// The parts of an answer, each with its encoding. Iterating returns encoded chunks, and cloning copies no text.
 #[derive(Clone, Default)]
 pub(crate) struct Reply(VecDeque<(Encoding, Bytes)>);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Encoding {
     Plain,
-    /// JSON without the white space between its tokens, and so on one line. It has what has been written so far.
+    /// JSON without white space between its tokens, and so on one line. The `Brackets` track what has been written so
+    /// far.
     Compact(Brackets),
     /// UTF-8, as what stands between the quotes of a JSON string.
     Escaped,
@@ -48,8 +49,8 @@ impl Reply {
         self
     }
 
-    /// The next chunk. It yields before each but the last, or a client that reads fast would keep a thread from
-    /// others for megabytes.
+    /// Returns the next chunk. This yields before each but the last, or a client that reads fast would occupy a thread
+    /// for megabytes.
     pub async fn next_with_pause(&mut self) -> Option<Bytes> {
         if self.size() > CHUNK {
             tokio::task::yield_now().await;
@@ -61,7 +62,7 @@ impl Reply {
         unfold(self, async |mut reply| Some((Ok(reply.next_with_pause().await?), reply)))
     }
 
-    /// The bytes that are yet to be written, before they are encoded.
+    /// The number of bytes that are yet to be written, before encoding.
     pub fn size(&self) -> usize {
         self.0.iter().map(|(_, bytes)| bytes.len()).sum()
     }
@@ -86,7 +87,8 @@ impl Iterator for Reply {
     type Item = Bytes;
 
     fn next(&mut self) -> Option<Bytes> {
-        let (mut chunk, mut room) = (Vec::with_capacity(self.size().min(CHUNK) + 64), CHUNK);
+        let mut chunk = Vec::with_capacity(self.size().min(CHUNK) + 64);
+        let mut room = CHUNK;
         while let Some((encoding, bytes)) = self.0.front_mut() {
             let mut length = bytes.len().min(room);
             if length < bytes.len() {
@@ -130,7 +132,7 @@ impl IntoResponse for Reply {
     }
 }
 
-/// Bytes that keep `share`, and count as their length, until the last of them is dropped.
+/// Wraps bytes so that `share` counts their length until the last reference to them is dropped.
 pub(crate) fn counted(bytes: impl AsRef<[u8]> + Send + 'static, mut share: Share) -> Bytes {
     struct Counted<T>(T, #[expect(dead_code, reason = "it is given back on drop")] Share);
     impl<T: AsRef<[u8]>> AsRef<[u8]> for Counted<T> {
@@ -142,7 +144,7 @@ pub(crate) fn counted(bytes: impl AsRef<[u8]> + Send + 'static, mut share: Share
     Bytes::from_owner(Counted(bytes, share))
 }
 
-/// A result's text, or else one of its attachments, without a copy. A result counts for as long as it is kept.
+/// A result's text, or one of its attachments, without a copy. The result stays in its budget while the bytes are kept.
 pub(crate) fn part_of(output: &Arc<Output>, attachment: Option<usize>) -> Bytes {
     struct Part(Arc<Output>, Option<usize>);
     impl AsRef<[u8]> for Part {

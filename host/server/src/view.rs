@@ -13,7 +13,7 @@ use crate::reply::{self, Reply};
 
 pub(crate) const SESSION_HEADER: &str = "toolcell-session";
 pub(crate) const TRACE_HEADER: &str = "traceparent";
-/// A call's record keeps it while it waits for the database. Today's version has 55.
+/// The longest `traceparent` that is accepted, since queued call records hold it. The current version has 55 bytes.
 const MAX_TRACEPARENT: usize = 256;
 
 /// A scope as one caller may see it.
@@ -30,14 +30,17 @@ impl View {
         self.catalog_with(|_| false).await
     }
 
-    /// Without the plugins that are still compiling, if the rest `suffices`.
+    /// The caller's catalog. It does not wait for plugins that are still compiling, if the rest `suffices`.
     pub async fn catalog_with(&self, suffices: impl Fn(&Catalog) -> bool) -> Catalog {
         self.narrow(self.scope.catalog_with(suffices).await)
     }
 
     pub fn options(&self) -> CallOptions {
         let options = CallOptions::new().for_client(self.budgets.replies.clone());
-        self.user.clone().into_iter().fold(options, CallOptions::user)
+        match &self.user {
+            Some(user) => options.user(user.clone()),
+            None => options,
+        }
     }
 
     pub fn tenant(&self) -> &TenantId {
@@ -58,13 +61,13 @@ impl View {
         done.ok_or_else(|| Error::new(ErrorKind::Internal, "the server failed the request; see its log"))
     }
 
-    /// Text that counts among the tenant's replies until it is dropped.
+    /// Counts `text` in the tenant's budget of replies until the returned bytes are dropped.
     pub fn counted(&self, mut text: Vec<u8>) -> Bytes {
         text.shrink_to_fit();
         reply::counted(text, self.budgets.replies.share(self.tenant()))
     }
 
-    /// Makes an answer that may be large on a worker thread, unless the tenant has too many that are unread.
+    /// Serialises an answer that may be large on a worker thread, unless the tenant has too many unread answers.
     pub async fn render<T: Serialize>(
         &self,
         answer: impl FnOnce() -> T + Send + 'static,
@@ -82,7 +85,10 @@ impl View {
     }
 
     pub fn narrow(&self, catalog: Catalog) -> Catalog {
-        self.filter.iter().fold(catalog, |catalog, filter| catalog.narrowed(filter))
+        match &self.filter {
+            Some(filter) => catalog.narrowed(filter),
+            None => catalog,
+        }
     }
 }
 
@@ -92,10 +98,13 @@ pub(crate) fn too_many_unread() -> Error {
 }
 
 pub(crate) fn traced(options: CallOptions, traceparent: Option<&str>) -> CallOptions {
-    traceparent.filter(|it| it.len() <= MAX_TRACEPARENT).into_iter().fold(options, CallOptions::traceparent)
+    match traceparent {
+        Some(header) if header.len() <= MAX_TRACEPARENT => options.traceparent(header),
+        _ => options,
+    }
 }
 
-/// What the global providers have for a prompt.
+/// Joins the texts of the global providers, for a prompt.
 pub(crate) fn context_text(global: &[(Provider, Result<String, Error>)]) -> String {
     let texts = global.iter().filter(|(it, _)| !it.is_binary()).filter_map(|(_, text)| text.as_deref().ok());
     texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")

@@ -1,4 +1,4 @@
-//! Who is asking, and which scope they may have. A route can get a scope in no other way.
+//! Identifies the caller, and decides which scope they may use. A route can get a scope in no other way.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -17,8 +17,8 @@ use toolcell::{ErrorKind, ScopeId, TenantId, ToolFilter};
 use toolcell_store::internal::{Health, HealthExt, KeysExt};
 use toolcell_store::{Key, Role};
 
-use super::places::Place;
 use super::shapes::{ScopeHeaders, ScopePath};
+use super::slots::ConnectionSlot;
 use super::unread::Unread;
 use super::{Node, chat, console};
 use crate::failure::Failure;
@@ -44,20 +44,22 @@ const PROXY_HEADERS: [&str; 12] = [
 /// How long a stream may outlive its key.
 const KEY_RECHECK: Duration = Duration::from_secs(1);
 
-/// Without a key, it is someone on this machine before the first key was made.
+/// The sender of a request, by their key. A caller without one is on this machine, before the first key was made.
 #[derive(Clone)]
 pub(super) struct Caller(Option<Arc<Key>>);
 
 /// The scope that the path names, as far as the caller may see it.
 pub(super) struct InScope(pub View);
 
-/// Marks a stream that ends with an error of its own when its key is revoked. Any other is cut.
+/// Marks a stream that ends with an error of its own when its key is revoked. Any other stream is just cut off.
 #[derive(Clone)]
 pub(super) struct WatchesItsKey;
 
-/// Wraps every route, and those that do not exist.
+/// The middleware around every request, including those for routes that do not exist.
 pub(super) async fn guard(State(node): State<Arc<Node>>, request: Request, next: Next) -> Response {
-    let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
+    let began = Instant::now();
+    let method = request.method().clone();
+    let uri = request.uri().clone();
     let (request, unread) = Unread::watch(request);
     let mut response =
         admit(&node, request, next).await.unwrap_or_else(|failure| chat::refuse(uri.path(), failure));
@@ -88,13 +90,15 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
         return Err(Failure::new(ErrorKind::Denied, message));
     }
     node.queries.check(request.method(), request.uri())?;
-    let (tenant, is_read) = (caller.own_scope().map(|own| own.tenant().clone()), request.method().is_safe());
-    let mut place = tenant.as_ref().map(|tenant| node.open_requests.share(tenant));
-    if place.as_mut().is_some_and(|place| !place.grow_to(1)) {
+    let tenant = caller.own_scope().map(|own| own.tenant().clone());
+    let is_read = request.method().is_safe();
+    let mut open_request = tenant.as_ref().map(|tenant| node.open_requests.share(tenant));
+    if open_request.as_mut().is_some_and(|share| !share.grow_to(1)) {
         let busy = Failure::busy("this tenant has too many requests and streams open");
         return Ok(([(CONNECTION, "close")], chat::refuse(request.uri().path(), busy)).into_response());
     }
-    let may_stay_open = request.extensions().get::<Arc<Place>>().is_none_or(|it| it.claim(tenant.as_ref()));
+    let may_stay_open =
+        request.extensions().get::<Arc<ConnectionSlot>>().is_none_or(|it| it.claim(tenant.as_ref()));
     request.extensions_mut().insert(caller);
     let mut response = counted(node, tenant.as_ref(), is_read, next.run(request).await).await;
     if !may_stay_open {
@@ -105,18 +109,19 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
     }
     let media_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
     if !media_type.is_some_and(|it| it.starts_with(b"text/event-stream")) {
-        let chunks = |body: Body| body.into_data_stream().inspect(move |_| _ = place.as_ref());
+        let chunks = |body: Body| body.into_data_stream().inspect(move |_| _ = open_request.as_ref());
         return Ok(response.map(|body| Body::from_stream(chunks(body))));
     }
-    let (node, ends_itself) = (node.clone(), response.extensions().get::<WatchesItsKey>().is_some());
+    let node = node.clone();
+    let ends_itself = response.extensions().get::<WatchesItsKey>().is_some();
     let cut = async move {
-        let _place = place;
+        let _open_request = open_request;
         if ends_itself { std::future::pending().await } else { revoked(&node, presented.as_deref()).await }
     };
     Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(cut))))
 }
 
-/// Counts a large answer that a route has made in one piece. One that changed nothing is refused if there is no room.
+/// Counts a large one-piece answer in its tenant's budget. The answer to a read is refused if that budget is spent.
 async fn counted(node: &Node, tenant: Option<&TenantId>, is_read: bool, mut response: Response) -> Response {
     // A `Reply` has a known size only if it is one chunk.
     if response.body().size_hint().exact().is_none_or(|size| size <= CHUNK as u64) {
@@ -132,7 +137,7 @@ async fn counted(node: &Node, tenant: Option<&TenantId>, is_read: bool, mut resp
     Reply::default().text(whole).in_place_of_body(response)
 }
 
-/// Ends once the key no longer holds.
+/// Completes once the presented key is no longer valid, with the reason.
 pub(super) async fn revoked(node: &Node, presented: Option<&str>) -> Failure {
     loop {
         tokio::time::sleep(KEY_RECHECK).await;
@@ -146,12 +151,13 @@ pub(super) async fn revoked(node: &Node, presented: Option<&str>) -> Failure {
 
 async fn check_origin(node: &Node, headers: &HeaderMap) -> Result<(), Failure> {
     let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
-    let (host, store) = (text(HOST).unwrap_or_default(), &node.server.store);
-    if text(ORIGIN).is_some_and(|origin| !is_welcome(origin, host, &node.server.origins)) {
+    let host = text(HOST).unwrap_or_default();
+    let store = &node.server.store;
+    if text(ORIGIN).is_some_and(|origin| !is_allowed_origin(origin, host, &node.server.origins)) {
         let message = "requests from this Origin are refused. To allow it, list it under [http] origins.";
         return Err(Failure::new(ErrorKind::Denied, message));
     }
-    // A page that has rebound its own name to this machine still sends that name.
+    // This stops DNS rebinding: a page that has pointed its own name at this machine still sends that name as the Host.
     if !is_loopback(host) && !store.has_keys().await? {
         let message = "until a first key is made, the Host must be localhost or a loopback address";
         return Err(Failure::new(ErrorKind::Denied, message));
@@ -180,13 +186,14 @@ async fn identify(node: &Node, presented: Option<&str>) -> Result<Caller, Failur
     Ok(Caller(Some(key.ok_or_else(|| unauthorized("the key is unknown or revoked. Ask for a new one."))?)))
 }
 
-/// An nginx that is told nothing adds no header, but it speaks HTTP/1.0, which clients no longer do.
+/// Whether a request came through a proxy. By default nginx adds no header, but it speaks HTTP/1.0, unlike today's
+/// clients.
 fn is_proxied(request: &Request) -> bool {
     request.version() == Version::HTTP_10
         || PROXY_HEADERS.iter().any(|name| request.headers().contains_key(*name))
 }
 
-fn is_welcome(origin: &str, host: &str, listed: &[String]) -> bool {
+fn is_allowed_origin(origin: &str, host: &str, listed: &[String]) -> bool {
     let authority = origin.split_once("://").map(|(_, authority)| authority);
     authority.is_some_and(|it| it.eq_ignore_ascii_case(host) || is_loopback(it))
         || listed.iter().any(|it| it.eq_ignore_ascii_case(origin))

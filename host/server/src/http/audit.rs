@@ -15,7 +15,7 @@ use super::access::{Caller, InScope};
 use super::{Node, shapes};
 use crate::failure::Failure;
 
-/// In milliseconds, a smaller number is a time before 1974, and so was meant as seconds.
+/// The smallest accepted timestamp. A smaller one would be before 1974, and so was probably meant as seconds.
 const MIN_MILLISECONDS: i64 = 100_000_000_000;
 
 #[derive(Deserialize, IntoParams)]
@@ -25,15 +25,15 @@ pub(super) struct AuditQuery {
     outcome: Option<String>,
     /// A plugin, `plugin__operation` or `plugin/operation`.
     tool: Option<String>,
-    /// The id from a call's reply. The calls that it made are given too.
+    /// The id from a call's reply. The calls that this call made are returned too.
     call_id: Option<String>,
     /// The earliest time: RFC 3339, a date in UTC, or milliseconds since 1970.
     since: Option<String>,
-    /// The time before which entries are given, in the same forms.
+    /// The time before which entries are returned, in the same forms as `since`.
     until: Option<String>,
     /// The id of the last entry of the page before.
     before: Option<i64>,
-    /// Default: 100. At most 1,000 are given.
+    /// The number of entries. Default: 100. At most 1,000 are returned.
     limit: Option<u16>,
 }
 
@@ -53,7 +53,7 @@ pub(super) async fn read_audit(
 ) -> Result<Json<Vec<AuditEntry>>, Failure> {
     caller.require(Role::Manage)?;
     let Query(mut query) = query?;
-    // Entries have the plugin and the operation, which a shortened name does not spell.
+    // Entries hold the plugin and the operation, so a shortened tool name must be resolved to those.
     if let Some(name) = &mut query.tool
         && let Ok(tool) = view.catalog_with(|_| true).await.named(name)
     {

@@ -15,26 +15,26 @@ use super::Node;
 use crate::failure::Failure;
 
 /// This much of each body is not counted, since the number of connections bounds it.
-const FREE: usize = 16 << 10;
+const UNCOUNTED_BYTES: usize = 16 << 10;
 /// Past this much of a body, a tenant's requests take turns to read.
-const BRIEF: usize = 256 << 10;
+const TAKE_TURNS_AFTER: usize = 256 << 10;
 const MAX_COMPONENT: usize = toolcell::internal::MAX_COMPONENT_SIZE as usize;
-/// A component is that many times the largest arguments, and has as many times their time to arrive.
-const UPLOAD_PATIENCE: u32 = (MAX_COMPONENT / Arguments::MAX_SIZE) as u32;
+/// How many times the request timeout an upload may take: the ratio of the largest component to the largest arguments.
+const UPLOAD_TIMEOUT_FACTOR: u32 = (MAX_COMPONENT / Arguments::MAX_SIZE) as u32;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) fn upload_budget() -> Arc<Budget> {
     Budget::new(2 * MAX_COMPONENT, 2 * MAX_COMPONENT)
 }
 
-/// `problem` completes a sentence about the body.
+/// The failure for an invalid body. `problem` completes a sentence that starts with "the request's body".
 pub(super) fn refused(problem: &str) -> Failure {
     Error::new(ErrorKind::InvalidArguments, format!("the request's body {problem}"))
         .with_field("", problem)
         .into()
 }
 
-/// Keep the share for as long as the body.
+/// Reads a body. The share counts its memory, so keep the share for as long as the bytes.
 pub(super) async fn read(
     node: &Node,
     tenant: &TenantId,
@@ -45,7 +45,7 @@ pub(super) async fn read(
         .await
 }
 
-/// For JSON. UTF-8 is not copied, and loses only a byte order mark. UTF-16 needs one.
+/// Reads a body as text. UTF-8 is not copied, and only loses its byte order mark. UTF-16 must have such a mark.
 pub(super) async fn read_text(
     node: &Node,
     tenant: &TenantId,
@@ -60,11 +60,12 @@ pub(super) async fn read_text(
     Ok((text.map_err(|_| refused("is not valid JSON: it must be UTF-8"))?, share))
 }
 
-/// Admins' uploads take no tenant's room.
+/// Reads an uploaded component. Uploads have a budget of their own, so they take no tenant's room.
 pub(super) async fn read_component(node: &Node, body: Body) -> Result<(Vec<u8>, Share), Failure> {
     let admin = "admin".parse()?;
     let share = node.uploads.share(&admin);
-    read_within(node, &admin, body, MAX_COMPONENT, share, node.server.request_timeout * UPLOAD_PATIENCE).await
+    read_within(node, &admin, body, MAX_COMPONENT, share, node.server.request_timeout * UPLOAD_TIMEOUT_FACTOR)
+        .await
 }
 
 async fn read_within(
@@ -73,7 +74,7 @@ async fn read_within(
     mut body: Body,
     limit: usize,
     mut share: Share,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<(Vec<u8>, Share), Failure> {
     let too_large = || {
         let problem = format!("is larger than the limit of {}. Send less at once.", size(limit as u64));
@@ -91,21 +92,21 @@ async fn read_within(
             if bytes.len() + data.len() > limit {
                 return Err(too_large());
             }
-            if !share.grow_to((bytes.len() + data.len()).saturating_sub(FREE)) {
+            if !share.grow_to((bytes.len() + data.len()).saturating_sub(UNCOUNTED_BYTES)) {
                 return Err(Failure::busy("too many large requests are in progress"));
             }
             // A tenant then copies one piece in each round of the executor, however many it is sending.
-            if bytes.len() > BRIEF {
-                let _turn = node.readers.semaphore(tenant, 1).acquire_owned().await;
+            if bytes.len() > TAKE_TURNS_AFTER {
+                let _turn = node.body_read_turns.semaphore(tenant, 1).acquire_owned().await;
                 tokio::task::yield_now().await;
             }
             bytes.extend_from_slice(&data);
         }
         Ok((bytes, share))
     };
-    tokio::time::timeout(patience, reading).await.unwrap_or_else(|_| {
+    tokio::time::timeout(timeout, reading).await.unwrap_or_else(|_| {
         let message =
-            format!("the request's body did not arrive within {}. Send it again.", duration(patience));
+            format!("the request's body did not arrive within {}. Send it again.", duration(timeout));
         Err(Failure::new(ErrorKind::Timeout, message).with_status(StatusCode::REQUEST_TIMEOUT))
     })
 }

@@ -20,17 +20,18 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{Sleep, sleep, timeout};
 
 use super::Node;
-use super::places::{Place, Places};
+use super::slots::{ConnectionSlot, ConnectionSlots};
 
 const BACKLOG: u32 = 4096;
-/// It bounds a request's head too.
+/// The size limit of a connection's buffer, which also bounds a request's head.
 const MAX_BUFFER: usize = 64 << 10;
-/// The kernel would otherwise hold megabytes for each client that does not read, and no budget would count them.
+/// Limits a socket's unsent bytes. The kernel would otherwise hold uncounted megabytes for each client that does not
+/// read.
 #[cfg(target_os = "linux")]
 const MAX_UNSENT: u32 = 64 << 10;
-/// For cancelled calls to say so.
-const LAST_WORDS: Duration = Duration::from_secs(1);
-/// How long a client that is still sending is heard out.
+/// How long the calls that a shutdown has cancelled get to send their errors.
+const CANCELLATION_GRACE: Duration = Duration::from_secs(1);
+/// How long a closing connection goes on discarding what its client still sends.
 const LINGER: Duration = Duration::from_secs(2);
 
 pub(super) fn listen(addresses: &[SocketAddr]) -> io::Result<TcpListener> {
@@ -49,21 +50,26 @@ pub(super) async fn serve(
     node: &Node,
     shutdown: impl Future<Output = ()>,
 ) {
-    let (patience, places) = (node.server.request_timeout, Places::new(node.server.connections));
+    let stall_timeout = node.server.request_timeout;
+    let slots = ConnectionSlots::new(node.server.connections);
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_BUFFER);
-    let (open, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
+    http.timer(TokioTimer::new()).header_read_timeout(stall_timeout).max_buf_size(MAX_BUFFER);
+    let open = GracefulShutdown::new();
+    let mut shutdown = pin!(shutdown);
     loop {
-        let next = async { io::Result::Ok((listener.accept().await?.0, places.take().await)) };
+        let next = async { io::Result::Ok((listener.accept().await?.0, slots.take().await)) };
         match tokio::select! { () = &mut shutdown => break, next = next => next } {
-            Ok((stream, place)) => {
+            Ok((stream, slot)) => {
                 let _ = stream.set_nodelay(true);
-                let socket = Socket { stream, place: place.clone(), patience, stalled: None, closing: None };
-                let (routes, evicted) = (TowerToHyperService::new(router.clone()), place.evicted.clone());
+                let socket =
+                    Socket { stream, slot: slot.clone(), stall_timeout, stalled: None, closing: None };
+                let routes = TowerToHyperService::new(router.clone());
+                let evicted = slot.evicted.clone();
                 let service = service_fn(move |mut request: Request<Incoming>| {
-                    request.extensions_mut().insert(place.clone());
-                    let (place, answer) = (place.clone(), routes.call(request));
-                    async move { place.during(answer).await }
+                    request.extensions_mut().insert(slot.clone());
+                    let slot = slot.clone();
+                    let answer = routes.call(request);
+                    async move { slot.hold_during(answer).await }
                 });
                 let connection = open.watch(http.serve_connection(TokioIo::new(socket), service));
                 tokio::spawn(evicted.run_until_cancelled_owned(connection));
@@ -82,7 +88,7 @@ pub(super) async fn serve(
     let is_drained = timeout(node.server.shutdown_grace, &mut closed).await.is_ok();
     node.shutdown.ending.cancel();
     if !is_drained {
-        let _ = timeout(LAST_WORDS, closed).await;
+        let _ = timeout(CANCELLATION_GRACE, closed).await;
     }
     node.stopped.cancel();
 }
@@ -90,8 +96,8 @@ pub(super) async fn serve(
 /// A socket that fails when its peer stops reading, and that closes without losing its last answer.
 struct Socket {
     stream: TcpStream,
-    place: Arc<Place>,
-    patience: Duration,
+    slot: Arc<ConnectionSlot>,
+    stall_timeout: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
     closing: Option<Pin<Box<Sleep>>>,
 }
@@ -106,7 +112,9 @@ impl Socket {
             self.stalled = None;
             return written;
         }
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(self.patience))).as_mut().poll(context));
+        ready!(
+            self.stalled.get_or_insert_with(|| Box::pin(sleep(self.stall_timeout))).as_mut().poll(context)
+        );
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }
@@ -138,16 +146,17 @@ impl AsyncWrite for Socket {
     /// Closing with unread input resets the connection, and a client that is still sending a body that was
     /// refused would never see why. So the input is discarded until the client closes too.
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Self { stream, closing, place, .. } = &mut *self;
+        let Self { stream, closing, slot, .. } = &mut *self;
         if closing.is_none() {
             ready!(Pin::new(&mut *stream).poll_shutdown(context))?;
-            place.release();
+            slot.release();
         }
-        let (quiet, mut scrap) = (closing.get_or_insert_with(|| Box::pin(sleep(LINGER))), [0; 16 << 10]);
-        while quiet.as_mut().poll(context).is_pending() {
-            let mut scrap = ReadBuf::new(&mut scrap);
-            if ready!(Pin::new(&mut *stream).poll_read(context, &mut scrap)).is_err()
-                || scrap.filled().is_empty()
+        let linger = closing.get_or_insert_with(|| Box::pin(sleep(LINGER)));
+        let mut discarded = [0; 16 << 10];
+        while linger.as_mut().poll(context).is_pending() {
+            let mut discarded = ReadBuf::new(&mut discarded);
+            if ready!(Pin::new(&mut *stream).poll_read(context, &mut discarded)).is_err()
+                || discarded.filled().is_empty()
             {
                 break;
             }

@@ -5,9 +5,10 @@ use axum::http::header::{
 };
 use axum::response::{IntoResponse, Response};
 
-/// The name, the media type and the content of each.
+/// The name, media type and content of each file.
 const FILES: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/console.rs"));
-/// Strangers' text is shown beside an admin's key. Were it ever taken for markup, it could neither run nor send.
+/// The console shows untrusted text while it holds an admin's key. If such text were ever parsed as markup, this policy
+/// would keep it from running or sending anything.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
                       require-trusted-types-for 'script'";

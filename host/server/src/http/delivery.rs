@@ -30,7 +30,7 @@ struct Request {
     node: Arc<Node>,
     view: View,
     scoped: Scoped,
-    /// Empty where the path has none.
+    /// The `{id}` of the path, or empty if the path has none.
     id: String,
     query: Vec<(String, String)>,
     headers: HeaderMap,
@@ -42,7 +42,7 @@ struct IdPath {
     id: String,
 }
 
-/// A failure that has `errors` if it is a 422.
+/// A failure of these routes. A 422 lists the invalid fields under `errors`.
 struct Refusal(Failure);
 
 type Reply = Result<Response, Refusal>;
@@ -148,7 +148,7 @@ fn message_routes(routes: Routes) -> Routes {
         )
 }
 
-/// The body is the arguments, as for a call.
+/// Tests a configured tool. The body holds the arguments, as for a call.
 async fn test(request: Request, body: Body) -> Reply {
     let (text, _share) = request.text(body, Arguments::MAX_SIZE).await?;
     let options = tenants::options(&request.node, &request.view, &request.headers);
@@ -199,7 +199,7 @@ impl FromRequestParts<Arc<Node>> for Request {
     async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self, Refusal> {
         let InScope(view) = InScope::from_request_parts(parts, node).await?;
         Caller::from_request_parts(parts, node).await?.require(Role::Manage)?;
-        // It could make or test a tool that it was not given, and read the messages of others.
+        // A narrowed key could otherwise make or test a tool that it was not given, and read other tools' messages.
         if view.filter.is_some() {
             return Err(
                 Error::new(ErrorKind::Denied, "this needs a key that is not narrowed to some tools").into()
@@ -222,7 +222,8 @@ impl<T: Into<Failure>> From<T> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let (error, mut json) = (&self.0.error, self.0.error.to_json());
+        let error = &self.0.error;
+        let mut json = self.0.error.to_json();
         if error.kind() == ErrorKind::InvalidArguments {
             json["errors"] = match error.fields() {
                 [] => json!([{"pointer": "", "message": error.message()}]),

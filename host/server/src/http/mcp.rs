@@ -1,7 +1,7 @@
 //! MCP over streamable HTTP.
 //!
-//! Each pair of a key and a scope has a door of its own, with its own sessions. So a session's id is of no
-//! use to anyone else, and a handler has its scope before it reads any message.
+//! Each pair of a key and a scope has an endpoint of its own, with its own sessions. So a session's id is of no use to
+//! anyone else, and a handler has its scope before it reads any message.
 
 mod events;
 mod session;
@@ -23,9 +23,10 @@ use rmcp::model::ServerJsonRpcMessage;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 use toolcell::{Catalog, Error, ErrorKind, ScopeId};
+use toolcell_catalog::internal::Sweeper;
 
 use self::events::parse_event_id;
-use self::sessions::{Answer, Sessions};
+use self::sessions::{AnswerSlot, Sessions};
 use super::access::Caller;
 use super::{Node, body, shapes};
 use crate::failure::Failure;
@@ -34,38 +35,45 @@ use crate::view::View;
 
 const MAX_SESSIONS: usize = 1000;
 /// A longer message takes too long to read on an executor thread.
-const MAX_BRIEF_MESSAGE: usize = 64 << 10;
+const MAX_INLINE_MESSAGE: usize = 64 << 10;
 /// What a request in a session costs beside its head and body. It can outlive its connection.
 const REQUEST_OVERHEAD: usize = 16 << 10;
-/// Below this many doors, looking for unused ones is not worth a pass.
-const FEW_DOORS: usize = 1024;
 
-type Address = (Option<Arc<str>>, ScopeId);
+/// The id of a key, and a scope.
+type Owner = (Option<Arc<str>>, ScopeId);
 
-/// With the number at which the unused ones are next dropped.
+/// The endpoints of a node. One that has no request and no session may be dropped.
 #[derive(Default)]
-pub(super) struct Doors(Mutex<(HashMap<Address, Arc<Door>>, usize)>);
+pub(super) struct McpEndpoints {
+    by_owner: Mutex<HashMap<Owner, Arc<McpEndpoint>>>,
+    sweeper: Sweeper,
+}
 
 type Service = StreamableHttpService<Server, Sessions>;
 
-struct Door {
+struct McpEndpoint {
     service: Service,
     sessions: Arc<Sessions>,
 }
 
-impl Doors {
-    fn open(&self, node: &Node, view: &View) -> Arc<Door> {
-        let (doors, sweep_at) = &mut *self.0.lock();
-        if doors.len() >= FEW_DOORS.max(*sweep_at) {
-            doors.retain(|_, door| Arc::strong_count(door) > 1 || door.sessions.count() > 0);
-            *sweep_at = doors.len() * 2;
+impl McpEndpoints {
+    fn open(&self, node: &Node, view: &View) -> Arc<McpEndpoint> {
+        let owner = (view.user.clone(), view.scope.id().clone());
+        let mut endpoints = self.by_owner.lock();
+        if let Some(endpoint) = endpoints.get(&owner) {
+            return endpoint.clone();
         }
-        let address = (view.user.clone(), view.scope.id().clone());
-        doors.entry(address).or_insert_with(|| Arc::new(Door::new(node, view.clone()))).clone()
+        self.sweeper.sweep_if_due(endpoints.len(), || {
+            endpoints.retain(|_, endpoint| Arc::strong_count(endpoint) > 1 || endpoint.sessions.count() > 0);
+            endpoints.len()
+        });
+        let endpoint = Arc::new(McpEndpoint::new(node, view.clone()));
+        endpoints.insert(owner, endpoint.clone());
+        endpoint
     }
 }
 
-impl Door {
+impl McpEndpoint {
     fn new(node: &Node, view: View) -> Self {
         let sessions = Arc::new(Sessions::new(view.budgets.clone(), view.tenant().clone()));
         Self { service: service(node, view, sessions.clone(), None), sessions }
@@ -96,10 +104,11 @@ pub(super) async fn exchange(
     let (mut head, body) = request.into_parts();
     let view = caller.view_by_headers(&node, &head.headers)?;
     let (message, mut share) = body::read(&node, view.tenant(), body, MAX_MESSAGE).await?;
-    let (door, verb) = (node.doors.open(&node, &view), head.method.clone());
-    let session = header(&head, MCP_SESSION_HEADER).and_then(|id| door.sessions.get(id).ok());
+    let endpoint = node.mcp_endpoints.open(&node, &view);
+    let method = head.method.clone();
+    let session = header(&head, MCP_SESSION_HEADER).and_then(|id| endpoint.sessions.get(id).ok());
     let after = header(&head, "last-event-id").map(parse_event_id);
-    if session.is_some() && verb == Method::POST {
+    if session.is_some() && method == Method::POST {
         let head_size: usize =
             head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
         if !share.grow_to(message.len() + head_size + REQUEST_OVERHEAD) {
@@ -108,12 +117,13 @@ pub(super) async fn exchange(
     }
 
     // Clients of the stateless revision must name the method, and others may. rmcp refuses a wrong name.
-    let (name, mut pinned) = (header(&head, "mcp-name").unwrap_or_default(), None);
+    let name = header(&head, "mcp-name").unwrap_or_default();
+    let mut pinned = None;
     if header(&head, "mcp-method") == Some("tools/call") {
         pinned = Some(view.catalog_with(|it| it.find_named(name).is_some()).await);
     }
     let tool = pinned.as_ref().and_then(|catalog| catalog.find_named(name)).cloned();
-    let is_long = message.len() > MAX_BRIEF_MESSAGE;
+    let is_long = message.len() > MAX_INLINE_MESSAGE;
     let reducing = view.work(is_long, move || {
         match reduce(&message, tool.as_ref().map(|it| it.parameters().as_json())) {
             Ok(Reduced { message, arguments }) => Ok((message.into_owned(), Exchange::new(arguments, share))),
@@ -127,24 +137,24 @@ pub(super) async fn exchange(
         Err(refusal) => return Ok((StatusCode::BAD_REQUEST, Json(refusal)).into_response()),
     };
     if !head.headers.contains_key(MCP_SESSION_HEADER) {
-        check_room_for_session(&door, &view, &message)?;
+        check_room_for_session(&endpoint, &view, &message)?;
     }
 
-    let answer = Answer::default();
+    let answer = AnswerSlot::default();
     head.extensions.insert(exchange.clone());
     head.extensions.insert(answer.clone());
     let request = Request::from_parts(head, Body::from(message));
     let mut response = match pinned {
-        Some(_) => service(&node, view, door.sessions.clone(), pinned).handle(request).await,
-        None => door.service.handle(request).await,
+        Some(_) => service(&node, view, endpoint.sessions.clone(), pinned).handle(request).await,
+        None => endpoint.service.handle(request).await,
     }
     .map(Body::new);
     // The official Python client takes rmcp's 202 for a failure to end the session.
-    if verb == Method::DELETE && response.status() == StatusCode::ACCEPTED {
+    if method == Method::DELETE && response.status() == StatusCode::ACCEPTED {
         *response.status_mut() = StatusCode::NO_CONTENT;
     }
     let reader = match session {
-        Some(session) if verb == Method::GET && response.status() == StatusCode::OK => match after {
+        Some(session) if method == Method::GET && response.status() == StatusCode::OK => match after {
             Some(after) => after.and_then(|after| session.listen(Some(after))),
             None => session.listen(None),
         },
@@ -156,7 +166,7 @@ pub(super) async fn exchange(
             response.map(|_| Body::from_stream(reader.into_body().into_data_stream().take_until(draining)))
         }
         Some(reader) => response.map(|_| reader.into_body()),
-        None => completed(response, exchange).await,
+        None => fill_in_result(response, exchange).await,
     })
 }
 
@@ -164,8 +174,8 @@ fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
     head.headers.get(name)?.to_str().ok()
 }
 
-/// rmcp's own response, with the result in its place. rmcp writes each message as one frame.
-async fn completed(mut response: Response, exchange: Arc<Exchange>) -> Response {
+/// Puts the result's text into rmcp's response. rmcp writes each message as one frame.
+async fn fill_in_result(mut response: Response, exchange: Arc<Exchange>) -> Response {
     let body = std::mem::take(response.body_mut());
     if body.size_hint().exact().is_none() {
         let frames = body
@@ -177,8 +187,8 @@ async fn completed(mut response: Response, exchange: Arc<Exchange>) -> Response 
     exchange.complete(written).in_place_of_body(response)
 }
 
-fn check_room_for_session(door: &Door, view: &View, message: &[u8]) -> Result<(), Error> {
-    let why = if door.sessions.count() >= MAX_SESSIONS {
+fn check_room_for_session(endpoint: &McpEndpoint, view: &View, message: &[u8]) -> Result<(), Error> {
+    let why = if endpoint.sessions.count() >= MAX_SESSIONS {
         format!("this key has {MAX_SESSIONS} MCP sessions")
     } else if view.budgets.sessions.is_spent(view.tenant()) {
         "there is no room for another MCP session of this tenant".to_owned()

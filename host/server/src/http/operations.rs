@@ -61,8 +61,8 @@ pub(super) async fn health() -> Json<Value> {
     Json(json!({"ok": true}))
 }
 
-/// Succeeds from the end of the first load until a shutdown begins. While the database is down it says `degraded`,
-/// and fails once the grace has run out. It fails at once if the database is damaged.
+/// Succeeds from the end of the first load until a shutdown begins. While the database is down the reply says
+/// `degraded`, and the route fails once the grace period has run out. It fails at once if the database is damaged.
 #[utoipa::path(
     get, path = "/readyz", security(()),
     responses(
@@ -88,7 +88,7 @@ pub(super) async fn readiness(State(node): State<Arc<Node>>) -> Result<Json<Valu
     }
 }
 
-/// Gives the metrics for Prometheus. It needs an admin's key.
+/// Returns the metrics for Prometheus. It needs an admin's key.
 #[utoipa::path(
     get, path = "/metrics",
     responses(
@@ -120,7 +120,7 @@ pub(super) async fn metrics(
     Ok(([(CONTENT_TYPE, media_type)], text))
 }
 
-/// Gives this description.
+/// Returns this OpenAPI document.
 #[utoipa::path(
     get, path = "/openapi.json",
     responses(

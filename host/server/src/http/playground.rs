@@ -19,7 +19,7 @@ use super::{Node, body, shapes};
 use crate::failure::Failure;
 
 const MAX_TRIAL: usize = 256 << 10;
-/// A detector of the scope's could make any number from one chunk.
+/// The most events in one reply. A scope's own detector could make any number from one chunk.
 const MAX_EVENTS: usize = 10_000;
 
 #[derive(Deserialize, ToSchema)]
@@ -35,7 +35,7 @@ struct Trial {
     /// How many bytes are fed at a time. Default: all.
     #[schema(value_type = Option<usize>, minimum = 1)]
     chunk: Option<NonZeroUsize>,
-    /// Those of the scope that come after the guard. A narrowed key may name none.
+    /// The scope's detectors to run after the guard. A narrowed key may not name any.
     #[serde(default)]
     detectors: Vec<String>,
     /// Any other options of a detector.
@@ -54,7 +54,8 @@ struct Trial {
     ),
 )]
 pub(super) async fn describe_guard(InScope(view): InScope) -> Result<Json<shapes::Guard>, Failure> {
-    let (catalog, mut guard) = (view.catalog().await, shapes::Guard::default());
+    let catalog = view.catalog().await;
+    let mut guard = shapes::Guard::default();
     for detector in catalog.detectors() {
         guard.formats.extend(detector.formats().await?.iter().cloned());
         if view.filter.is_none() && !detector.name().replace('_', "-").eq_ignore_ascii_case(STREAM_GUARD) {
@@ -81,7 +82,7 @@ pub(super) async fn try_guard(
     let (text, _share) = body::read_text(&node, view.tenant(), body, MAX_TRIAL).await?;
     let Trial { format, text, tools, chunk, detectors, options } =
         serde_json::from_str(&text).map_err(|error| body::refused(&format!("is not a trial: {error}")))?;
-    // Refused before any is looked up, since the answer would tell whether it exists.
+    // This is refused before any detector is looked up, since the answer would reveal whether it exists.
     if view.filter.is_some() && !detectors.is_empty() {
         return Err(Failure::new(
             ErrorKind::Denied,
@@ -98,13 +99,15 @@ pub(super) async fn try_guard(
             view.work(true, move || GuardOptions::new().tools(catalog.openai_tools())).await?
         }
     };
-    // With the command's seed, the same input gives the same ids here as there.
+    // The seed is that of `toolcell guard`, so the same input gets the same call ids in both.
     let options =
         options.into_iter().fold(with_tools.set("seed", 0), |all, (key, value)| all.set(&key, value));
     let options = detectors.iter().fold(options, |all, name| all.then(name)).format(&format);
     let text = text.trim_start_matches('\u{feff}');
 
-    let (mut stream, mut events, mut at) = (catalog.guard(options).await?, Vec::new(), 0);
+    let mut stream = catalog.guard(options).await?;
+    let mut events = Vec::new();
+    let mut at = 0;
     loop {
         let rest = &text[at..];
         let piece = &rest[..rest.ceil_char_boundary(chunk.map_or(rest.len(), usize::from))];

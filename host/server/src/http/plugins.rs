@@ -21,12 +21,12 @@ use crate::failure::Failure;
 
 /// How many of the scope's latest audit entries a plugin's health is judged by.
 const RECENT_ENTRIES: u16 = 1000;
-/// The list is also needed while the database hangs, so it waits no longer than this for the audit trail.
+/// How long the list of plugins waits for the audit trail, since the list is also needed while the database hangs.
 const TRAIL_TIMEOUT: Duration = Duration::from_secs(3);
 
 type ByName<'a> = BTreeMap<&'a str, Plugin>;
 
-/// Lists the scope's plugins, those that did not load too. It needs the role `manage`.
+/// Lists the scope's plugins, including those that did not load. It needs the role `manage`.
 #[utoipa::path(
     get, path = "/v1/tenants/{tenant}/envs/{env}/plugins", params(shapes::ScopePath),
     responses(
@@ -41,12 +41,13 @@ pub(super) async fn list_plugins(
 ) -> Result<Json<shapes::Plugins>, Failure> {
     caller.require(Role::Manage)?;
     let catalog = view.catalog_with(|_| true).await;
-    let (mut plugins, mut problems) = (loaded(&catalog), Vec::new());
+    let mut plugins = loaded(&catalog);
+    let mut problems = Vec::new();
     for diagnostic in catalog.diagnostics() {
         let level = if diagnostic.is_error() { "error" } else { "warning" };
         let problem = Problem { level, message: diagnostic.message.clone() };
         match diagnostic.plugin.as_deref() {
-            Some(name) => note(entry(&mut plugins, name), diagnostic, problem),
+            Some(name) => add_problem(entry(&mut plugins, name), diagnostic, problem),
             None => problems.push(problem),
         }
     }
@@ -89,9 +90,9 @@ fn loaded(catalog: &Catalog) -> ByName<'_> {
         let detectors = catalog.detectors().filter(|it| !it.is_bundled()).map(|it| (it.name(), "detector"));
         let connectors =
             catalog.connectors().iter().filter(|it| !it.is_bundled()).map(|it| (it.name(), "connector"));
-        detectors
-            .chain(connectors)
-            .for_each(|(name, kind)| _ = entry(&mut plugins, name).kind.get_or_insert(kind));
+        for (name, kind) in detectors.chain(connectors) {
+            entry(&mut plugins, name).kind.get_or_insert(kind);
+        }
     }
     plugins
 }
@@ -101,7 +102,8 @@ fn entry<'a, 'b>(plugins: &'b mut ByName<'a>, name: &'a str) -> &'b mut Plugin {
 }
 
 fn describe<'a, 'b>(plugins: &'b mut ByName<'a>, tool: &'a Tool) -> &'b mut Plugin {
-    let (plugin, limits) = (entry(plugins, tool.id().plugin()), tool.limits());
+    let plugin = entry(plugins, tool.id().plugin());
+    let limits = tool.limits();
     if plugin.kind.is_some() {
         return plugin;
     }
@@ -121,8 +123,8 @@ fn describe<'a, 'b>(plugins: &'b mut ByName<'a>, tool: &'a Tool) -> &'b mut Plug
     plugin
 }
 
-/// Diagnostics come with the gravest first.
-fn note(plugin: &mut Plugin, diagnostic: &Diagnostic, problem: Problem) {
+/// Adds a problem to a plugin. The first one sets its health, since the most serious diagnostics come first.
+fn add_problem(plugin: &mut Plugin, diagnostic: &Diagnostic, problem: Problem) {
     if plugin.problems.is_empty() {
         let is_compiling = matches!(diagnostic.kind, DiagnosticKind::Compiling { .. });
         plugin.health = if is_compiling { "compiling" } else { problem.level };

@@ -1,4 +1,4 @@
-//! Refuses a query parameter that its route does not have, so that a misspelt filter never passes for none.
+//! Refuses a query parameter that its route does not have, so that a misspelt filter is never silently ignored.
 
 use axum::extract::Query;
 use axum::http::{Method, Uri};
@@ -19,7 +19,7 @@ struct Route {
     method: String,
     template: String,
     parameters: Vec<String>,
-    /// Whether its description promises `errors` in a 422.
+    /// Whether the route's description promises `errors` in a 422.
     lists_errors: bool,
 }
 
@@ -43,7 +43,7 @@ impl KnownQueries {
         Self(routes)
     }
 
-    /// A request for a route that does not exist passes, since the router has the better answer.
+    /// Checks a request's query. An unknown route passes, since the router has the better answer for that.
     pub fn check(&self, method: &Method, uri: &Uri) -> Result<(), Failure> {
         if uri.query().is_none() {
             return Ok(());
@@ -58,7 +58,8 @@ impl KnownQueries {
         }
     }
 
-    /// The route of the method, or else one of its path: `/mcp` is described for `POST` alone, and `HEAD` is never.
+    /// The route with this method and path, or else any with the path: `/mcp` is described only for `POST`, and `HEAD`
+    /// never is.
     fn route(&self, method: &Method, path: &str) -> Option<&Route> {
         let mut of_path = self.0.iter().filter(|route| route.matches(path));
         of_path.clone().find(|route| route.method == method.as_str()).or_else(|| of_path.next())
@@ -66,7 +67,8 @@ impl KnownQueries {
 }
 
 impl Route {
-    /// A list of records or messages refuses an unknown parameter itself, together with the query's other faults.
+    /// Whether the handler checks its own query. A list of records or messages reports all of the query's errors
+    /// together.
     fn checks_its_own(&self) -> bool {
         self.template == TAKES_ANY
             || (self.lists_errors && self.parameters.iter().any(|name| name == "after"))

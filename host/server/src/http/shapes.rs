@@ -77,7 +77,7 @@ pub(super) struct Provider {
     pub name: String,
     pub plugin: String,
     pub description: String,
-    /// Whether it belongs in every prompt. The others are read on request.
+    /// Whether the provider's text belongs in every prompt. Other providers are read on request.
     pub global: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
@@ -88,14 +88,14 @@ pub(super) struct Provider {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Key {
-    /// Null until a first key is made.
+    /// The key's id, which is null until a first key is made.
     pub id: Option<String>,
     pub name: String,
     /// `call`, `manage` or `admin`.
     pub role: &'static str,
     pub tenant: Option<String>,
     pub env: Option<String>,
-    /// What it is narrowed to.
+    /// The tools that the key is narrowed to.
     pub tools: Option<Vec<String>>,
 }
 
@@ -112,9 +112,9 @@ pub(super) struct StoredPlugin {
     pub env: Option<String>,
     /// The SHA-256 of the current version. Null where a level has settings alone.
     pub digest: Option<String>,
-    /// The last ten, the newest first.
+    /// The last ten versions, the newest first.
     pub versions: Vec<Version>,
-    /// TOML.
+    /// The settings, as TOML.
     pub settings: Option<String>,
 }
 
@@ -123,21 +123,21 @@ pub(super) struct Version {
     pub digest: String,
     pub size: u64,
     pub stored_at: String,
-    /// The key's id.
+    /// The id of the key that stored the version.
     pub stored_by: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Plugins {
     pub plugins: Vec<Plugin>,
-    /// Those that are about no one plugin.
+    /// The problems that belong to no single plugin.
     pub problems: Vec<Problem>,
 }
 
 #[derive(Default, Serialize, ToSchema)]
 pub(super) struct Plugin {
     pub name: String,
-    /// `component`, `detector`, `connector`, `upstream` or `native`. Null if it did not load.
+    /// `component`, `detector`, `connector`, `upstream` or `native`. Null if the plugin did not load.
     pub kind: Option<&'static str>,
     #[schema(value_type = Option<String>)]
     pub origin: Value,
@@ -152,10 +152,12 @@ pub(super) struct Plugin {
     /// `fuel`, `timeout_ms`, `memory` and `output`, before the server's ceilings.
     #[schema(value_type = Option<Object>)]
     pub limits: Value,
-    /// `hosts`, `dirs`, `env`, `calls`, `secrets` and `keyvalue`. Null if its world cannot ask.
+    /// What the plugin asks for: `hosts`, `dirs`, `env`, `calls`, `secrets` and `keyvalue`. Null if its world cannot
+    /// ask.
     #[schema(value_type = Option<Object>)]
     pub requested: Value,
-    /// The same, with `writable_dirs`, and as `missing` what it asks for and lacks.
+    /// What the plugin is granted: the members of `requested`, `writable_dirs`, and as `missing` what it asks for and
+    /// lacks.
     #[schema(value_type = Option<Object>)]
     pub granted: Value,
 }

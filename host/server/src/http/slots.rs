@@ -1,4 +1,4 @@
-//! Shares the node's connections out, so that neither strangers nor one tenant can take them all.
+//! Shares out the node's connection slots, so that neither clients without a key nor one tenant can take them all.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,49 +12,50 @@ use tokio::time::{Instant, timeout_at};
 use toolcell::{CancellationToken, TenantId};
 use toolcell_catalog::internal::{Budget, Share};
 
-/// How long a new connection has to send a request while others wait for its place, and how long if a crowd of
-/// connections has sent none. Those who wait would otherwise wait for each of the crowd in turn.
+/// How long a new connection has to send a request while others wait for its slot.
 const GRACE: Duration = Duration::from_millis(250);
+/// The grace once more than `CROWD` connections are unclaimed. It is short, since new ones wait for each of them in
+/// turn.
 const GRACE_IN_CROWD: Duration = Duration::from_millis(25);
 const CROWD: usize = 128;
 
-pub(super) struct Places {
+pub(super) struct ConnectionSlots {
     free: Arc<Semaphore>,
     /// The connections that stay open between requests, by the tenant that used them last.
-    kept: Arc<Budget>,
-    /// The connections that serve no key, by a number that rises. They give way to new ones.
+    kept_alive: Arc<Budget>,
+    /// The connections that serve no key, the oldest first. They are evicted to make room for new ones.
     unclaimed: Mutex<BTreeMap<u64, (Instant, CancellationToken)>>,
     next_number: AtomicU64,
 }
 
-/// One connection's place, which is given up on drop.
-pub(super) struct Place {
-    places: Arc<Places>,
-    /// Cancelled when the connection is to give way.
+/// One connection's slot, which is freed on drop.
+pub(super) struct ConnectionSlot {
+    slots: Arc<ConnectionSlots>,
+    /// Cancelled when the connection must close to make room.
     pub evicted: CancellationToken,
     holder: Mutex<Holder>,
     _permit: Option<OwnedSemaphorePermit>,
 }
 
 enum Holder {
-    /// With its number among the unclaimed.
+    /// The connection serves no key. The number is its key in `unclaimed`.
     Nobody(u64),
     Tenant(TenantId, #[expect(dead_code, reason = "it is given back on drop")] Share),
-    /// Someone whose key is being checked.
+    /// The key of the connection's request is being checked.
     Unknown,
-    /// An admin, or a tenant for one request.
+    /// The connection is an admin's, or a tenant's that closes after this request.
     Uncounted,
 }
 
-impl Places {
+impl ConnectionSlots {
     pub fn new(connections: usize) -> Arc<Self> {
-        let (free, kept) =
-            (Arc::new(Semaphore::new(connections)), Budget::new(usize::MAX, connections.div_ceil(4)));
-        Arc::new(Self { free, kept, unclaimed: Mutex::default(), next_number: AtomicU64::new(0) })
+        let free = Arc::new(Semaphore::new(connections));
+        let kept_alive = Budget::new(usize::MAX, connections.div_ceil(4));
+        Arc::new(Self { free, kept_alive, unclaimed: Mutex::default(), next_number: AtomicU64::new(0) })
     }
 
-    /// Waits for a place, and makes one if a connection has had its time to show a key.
-    pub async fn take(self: &Arc<Self>) -> Arc<Place> {
+    /// Waits for a slot, and evicts a connection that has had its time to show a key if none is free.
+    pub async fn take(self: &Arc<Self>) -> Arc<ConnectionSlot> {
         let permit = loop {
             if let Ok(permit) = self.free.clone().try_acquire_owned() {
                 break Some(permit);
@@ -63,15 +64,17 @@ impl Places {
                 break permit.ok();
             }
         };
-        let (evicted, holder) = (CancellationToken::new(), Holder::Uncounted.into());
-        let place = Arc::new(Place { places: self.clone(), evicted, holder, _permit: permit });
-        place.release();
-        place
+        let evicted = CancellationToken::new();
+        let holder = Holder::Uncounted.into();
+        let slot = Arc::new(ConnectionSlot { slots: self.clone(), evicted, holder, _permit: permit });
+        slot.release();
+        slot
     }
 
-    /// Gives the time at which to try again, if no place has come free.
+    /// Evicts the oldest unclaimed connection if its grace is over. Returns when to try again if no slot comes free.
     fn evict_oldest(&self) -> Instant {
-        let (now, mut unclaimed) = (Instant::now(), self.unclaimed.lock());
+        let now = Instant::now();
+        let mut unclaimed = self.unclaimed.lock();
         let grace = if unclaimed.len() > CROWD { GRACE_IN_CROWD } else { GRACE };
         match unclaimed.first_entry() {
             Some(oldest) if oldest.get().0 + grace > now => return oldest.get().0 + grace,
@@ -82,9 +85,9 @@ impl Places {
     }
 }
 
-impl Place {
-    /// Keeps the connection while its request's key is checked, which may wait for the database.
-    pub async fn during<T>(&self, request: impl Future<Output = T>) -> T {
+impl ConnectionSlot {
+    /// Runs a request. The connection cannot be evicted while its key is checked, which may wait for the database.
+    pub async fn hold_during<T>(&self, request: impl Future<Output = T>) -> T {
         if let holder @ Holder::Nobody(_) = &mut *self.holder.lock() {
             self.replace(holder, Holder::Unknown);
         }
@@ -95,8 +98,8 @@ impl Place {
         answer
     }
 
-    /// Notes a request with a key, which is an admin's if it has no tenant. False if the connection must close
-    /// after the answer, since its tenant keeps enough of them open.
+    /// Notes a request with a key, which is an admin's if there is no tenant. Returns false if the connection must
+    /// close after the answer, since its tenant keeps enough connections open.
     pub fn claim(&self, tenant: Option<&TenantId>) -> bool {
         let mut holder = self.holder.lock();
         if matches!(&*holder, Holder::Tenant(own, _) if Some(own) == tenant) {
@@ -104,7 +107,7 @@ impl Place {
         }
         self.replace(&mut holder, Holder::Uncounted);
         let Some(tenant) = tenant else { return true };
-        let mut share = self.places.kept.share(tenant);
+        let mut share = self.slots.kept_alive.share(tenant);
         let has_room = share.grow_to(1);
         if has_room {
             *holder = Holder::Tenant(tenant.clone(), share);
@@ -114,19 +117,19 @@ impl Place {
 
     /// Notes that the connection serves no key, because it is new or is closing.
     pub fn release(&self) {
-        let number = self.places.next_number.fetch_add(1, Relaxed);
-        self.places.unclaimed.lock().insert(number, (Instant::now(), self.evicted.clone()));
+        let number = self.slots.next_number.fetch_add(1, Relaxed);
+        self.slots.unclaimed.lock().insert(number, (Instant::now(), self.evicted.clone()));
         self.replace(&mut self.holder.lock(), Holder::Nobody(number));
     }
 
     fn replace(&self, holder: &mut Holder, new: Holder) {
         if let Holder::Nobody(number) = std::mem::replace(holder, new) {
-            self.places.unclaimed.lock().remove(&number);
+            self.slots.unclaimed.lock().remove(&number);
         }
     }
 }
 
-impl Drop for Place {
+impl Drop for ConnectionSlot {
     fn drop(&mut self) {
         self.replace(&mut self.holder.lock(), Holder::Uncounted);
     }

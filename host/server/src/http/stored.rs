@@ -17,7 +17,7 @@ use toolcell_catalog::internal::{DigestExt, PluginLevel, PluginStore};
 use toolcell_store::Role;
 use toolcell_store::internal::{PluginsExt, RollbackError, StoredPlugin, Version};
 
-use self::request::{Level, ListQuery, NamePath, Request, RollbackQuery};
+use self::request::{LevelQuery, ListQuery, NamePath, Request, RollbackQuery};
 use super::access::Caller;
 use super::{Node, body, shapes};
 use crate::failure::Failure;
@@ -26,7 +26,7 @@ const MAX_SETTINGS: usize = 1 << 20;
 const WASM: &str = "application/wasm";
 const HOW_TO_SIGN: &str = "Send it, in base64, as the header Toolcell-Signature.";
 
-type Shown = Json<shapes::StoredPlugin>;
+type PluginReply = Json<shapes::StoredPlugin>;
 
 /// Lists the stored plugins of a level and the levels below it, in the order of their last change.
 #[utoipa::path(
@@ -44,18 +44,19 @@ pub(super) async fn list_stored(
 ) -> Result<Json<shapes::StoredPlugins>, Failure> {
     caller.require(Role::Admin)?;
     let Query(ListQuery { tenant, env, after, limit }) = query?;
-    let (within, limit) = (Level { tenant, env }.reach(&headers)?, limit.unwrap_or(100).clamp(1, 1000));
+    let within = LevelQuery { tenant, env }.resolve(&headers)?;
+    let limit = limit.unwrap_or(100).clamp(1, 1000);
     let rows = node.server.store.plugins(&within, after.unwrap_or(0), limit).await?;
     let next = rows.last().filter(|_| rows.len() == usize::from(limit)).map(|row| row.revision);
-    let items = rows.into_iter().map(|row| shown(&row.reach, row.plugin).0).collect();
+    let items = rows.into_iter().map(|row| plugin_reply(&row.level, row.plugin).0).collect();
     Ok(Json(shapes::StoredPlugins { items, next }))
 }
 
-/// Checks a component and makes it the plugin's current version. It is live on this node by the answer.
+/// Checks a component and makes it the plugin's current version, which is live on this node before the reply is sent.
 #[utoipa::path(
     put, path = "/v1/admin/plugins/{name}",
     params(
-        NamePath, Level,
+        NamePath, LevelQuery,
         ("Toolcell-Signature" = Option<String>, Header, nullable = false, description = "Its .minisig file, in base64"),
     ),
     request_body(content = Vec<u8>, content_type = "application/wasm", description = "The component"),
@@ -65,9 +66,9 @@ pub(super) async fn list_stored(
         (status = "default", description = "A failure", body = shapes::Error),
     ),
 )]
-pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(StatusCode, Shown), Failure> {
-    let (signature, (wasm, _share)) =
-        (request.signature()?, body::read_component(&request.node, body).await?);
+pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(StatusCode, PluginReply), Failure> {
+    let signature = request.signature()?;
+    let (wasm, _share) = body::read_component(&request.node, body).await?;
     let (upload, _loaded) =
         request.stored()?.vet(&request.name, wasm, signature.clone(), HOW_TO_SIGN).await?;
     let add = |plugin: &mut StoredPlugin| {
@@ -76,12 +77,12 @@ pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(Status
         Ok(status)
     };
     let (status, plugin) = request.change("update", Some(&upload), add).await?;
-    Ok((status, shown(&request.reach, plugin)))
+    Ok((status, plugin_reply(&request.level, plugin)))
 }
 
-/// Gives a plugin's versions and settings or, with `Accept: application/wasm`, its component.
+/// Returns a plugin's versions and settings or, with `Accept: application/wasm`, its component.
 #[utoipa::path(
-    get, path = "/v1/admin/plugins/{name}", params(NamePath, Level),
+    get, path = "/v1/admin/plugins/{name}", params(NamePath, LevelQuery),
     responses(
         (status = 200, description = "The plugin", content((shapes::StoredPlugin = "application/json"), (Vec<u8> = "application/wasm"))),
         (status = "default", description = "A failure", body = shapes::Error),
@@ -89,10 +90,10 @@ pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(Status
 )]
 pub(super) async fn read_stored(request: Request) -> Result<Response, Failure> {
     let store = &request.node.server.store;
-    let plugin = Some(store.plugin(&request.reach, &request.name).await?).filter(|it| !it.is_empty());
+    let plugin = Some(store.plugin(&request.level, &request.name).await?).filter(|it| !it.is_empty());
     let plugin = plugin.ok_or_else(|| request.missing())?;
     if !request.headers.get(ACCEPT).and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains(WASM)) {
-        return Ok(shown(&request.reach, plugin).into_response());
+        return Ok(plugin_reply(&request.level, plugin).into_response());
     }
     let digest = plugin.versions.first().and_then(|it| Digest::from_hex(&it.digest));
     Ok(([(CONTENT_TYPE, WASM)], store.component(digest.ok_or_else(|| request.missing())?).await?)
@@ -101,7 +102,7 @@ pub(super) async fn read_stored(request: Request) -> Result<Response, Failure> {
 
 /// Deletes a plugin at one level, with its versions and its settings there. Its key-value data stays.
 #[utoipa::path(
-    delete, path = "/v1/admin/plugins/{name}", params(NamePath, Level),
+    delete, path = "/v1/admin/plugins/{name}", params(NamePath, LevelQuery),
     responses((status = 204, description = "It is gone"), (status = "default", description = "A failure", body = shapes::Error)),
 )]
 pub(super) async fn delete_stored(request: Request) -> Result<StatusCode, Failure> {
@@ -114,13 +115,13 @@ pub(super) async fn delete_stored(request: Request) -> Result<StatusCode, Failur
 
 /// Drops a plugin's current version, so that the one before it serves. Its settings stay.
 #[utoipa::path(
-    post, path = "/v1/admin/plugins/{name}/rollback", params(NamePath, Level, RollbackQuery),
+    post, path = "/v1/admin/plugins/{name}/rollback", params(NamePath, LevelQuery, RollbackQuery),
     responses(
         (status = 200, description = "The plugin as it is now", body = shapes::StoredPlugin),
         (status = "default", description = "A failure", body = shapes::Error),
     ),
 )]
-pub(super) async fn roll_back(request: Request) -> Result<Shown, Failure> {
+pub(super) async fn roll_back(request: Request) -> Result<PluginReply, Failure> {
     let conflict = |why: String| Failure::new(ErrorKind::Denied, why).with_status(StatusCode::CONFLICT);
     let refusal = |error: RollbackError| match error {
         RollbackError::NotStored => request.missing(),
@@ -133,54 +134,54 @@ pub(super) async fn roll_back(request: Request) -> Result<Shown, Failure> {
     };
     let roll_back = |plugin: &mut StoredPlugin| plugin.roll_back(request.from.as_deref()).map_err(refusal);
     let store = &request.node.server.store;
-    let mut preview = store.plugin(&request.reach, &request.name).await?;
+    let mut preview = store.plugin(&request.level, &request.name).await?;
     roll_back(&mut preview)?;
-    // A version that nodes would refuse leaves the dropped one serving.
+    // The earlier version is checked first. If nodes refused it, they would go on serving the dropped one.
     let Version { digest, signature, .. } = preview.versions.remove(0);
     let wasm = store.component(Digest::from_hex(&digest).ok_or_else(|| request.missing())?).await?;
-    let vetted = request.stored()?.vet(&request.name, wasm, signature, HOW_TO_SIGN).await;
-    let _loaded = vetted.map_err(|error| match error.kind() {
+    let checked = request.stored()?.vet(&request.name, wasm, signature, HOW_TO_SIGN).await;
+    let _loaded = checked.map_err(|error| match error.kind() {
         ErrorKind::InvalidArguments => conflict(format!("the earlier version cannot serve: {error}")),
         _ => error.into(),
     })?;
-    Ok(shown(&request.reach, request.change("rollback", None, roll_back).await?.1))
+    Ok(plugin_reply(&request.level, request.change("rollback", None, roll_back).await?.1))
 }
 
 /// Replaces a plugin's settings at one level. They are a sidecar's text, and merge as sidecars do.
 #[utoipa::path(
-    put, path = "/v1/admin/plugins/{name}/settings", params(NamePath, Level),
+    put, path = "/v1/admin/plugins/{name}/settings", params(NamePath, LevelQuery),
     request_body(content = String, content_type = "application/toml"),
     responses(
         (status = 200, description = "The plugin as it is now", body = shapes::StoredPlugin),
         (status = "default", description = "A failure", body = shapes::Error),
     ),
 )]
-pub(super) async fn store_settings(request: Request, body: Body) -> Result<Shown, Failure> {
+pub(super) async fn store_settings(request: Request, body: Body) -> Result<PluginReply, Failure> {
     let (bytes, _share) =
-        body::read(&request.node, request.reach.example().tenant(), body, MAX_SETTINGS).await?;
+        body::read(&request.node, request.level.example().tenant(), body, MAX_SETTINGS).await?;
     let text = read::decode(&bytes).map_err(|_| body::refused("must be a sidecar's TOML, in UTF-8"))?;
-    request.stored()?.vet_settings(&request.reach, &request.name, text.clone()).await?;
+    request.stored()?.vet_settings(&request.level, &request.name, text.clone()).await?;
     request.check_visible().await?;
     let replace = |plugin: &mut StoredPlugin| Ok(plugin.settings.replace(text));
-    Ok(shown(&request.reach, request.change("configure", None, replace).await?.1))
+    Ok(plugin_reply(&request.level, request.change("configure", None, replace).await?.1))
 }
 
-/// Gives a plugin's settings at one level.
+/// Returns a plugin's settings at one level.
 #[utoipa::path(
-    get, path = "/v1/admin/plugins/{name}/settings", params(NamePath, Level),
+    get, path = "/v1/admin/plugins/{name}/settings", params(NamePath, LevelQuery),
     responses(
         (status = 200, description = "The settings", body = String, content_type = "application/toml"),
         (status = "default", description = "A failure", body = shapes::Error),
     ),
 )]
 pub(super) async fn read_settings(request: Request) -> Result<impl IntoResponse, Failure> {
-    let settings = request.node.server.store.plugin(&request.reach, &request.name).await?.settings;
+    let settings = request.node.server.store.plugin(&request.level, &request.name).await?.settings;
     Ok(([(CONTENT_TYPE, "application/toml")], settings.ok_or_else(|| request.missing_settings())?))
 }
 
 /// Deletes a plugin's settings at one level.
 #[utoipa::path(
-    delete, path = "/v1/admin/plugins/{name}/settings", params(NamePath, Level),
+    delete, path = "/v1/admin/plugins/{name}/settings", params(NamePath, LevelQuery),
     responses((status = 204, description = "They are gone"), (status = "default", description = "A failure", body = shapes::Error)),
 )]
 pub(super) async fn delete_settings(request: Request) -> Result<StatusCode, Failure> {
@@ -188,13 +189,13 @@ pub(super) async fn delete_settings(request: Request) -> Result<StatusCode, Fail
     request.change("configure", None, delete).await.map(|_| StatusCode::NO_CONTENT)
 }
 
-fn shown(reach: &PluginLevel, StoredPlugin { name, versions, settings }: StoredPlugin) -> Shown {
+fn plugin_reply(level: &PluginLevel, StoredPlugin { name, versions, settings }: StoredPlugin) -> PluginReply {
     let digest = versions.first().map(|it| it.digest.clone());
     let versions = versions.into_iter().map(|it| {
         let stored_at = std::time::UNIX_EPOCH + std::time::Duration::from_millis(it.stored_ms.unsigned_abs());
         let stored_at = humantime::format_rfc3339_millis(stored_at).to_string();
         shapes::Version { digest: it.digest, size: it.size, stored_at, stored_by: it.stored_by }
     });
-    let (tenant, env) = (reach.tenant().map(str::to_owned), reach.env().map(str::to_owned));
+    let (tenant, env) = (level.tenant().map(str::to_owned), level.env().map(str::to_owned));
     Json(shapes::StoredPlugin { name, tenant, env, digest, versions: versions.collect(), settings })
 }

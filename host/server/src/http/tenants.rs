@@ -24,9 +24,9 @@ use crate::view::{SESSION_HEADER, TRACE_HEADER, View, context_text, traced};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub(super) struct ToolPath {
-    /// The plugin. That of the built-in tools is `toolcell`.
+    /// The plugin, which is `toolcell` for the built-in tools.
     plugin: String,
-    /// Its operation.
+    /// The plugin's operation.
     operation: String,
 }
 
@@ -45,17 +45,17 @@ pub(super) struct CallQuery {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub(super) struct ProviderPath {
-    /// Such as `notes__note`.
+    /// The provider's name, such as `notes__note`.
     provider: String,
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct ListQuery {
-    /// Gives the `tools` of a request to that model API instead.
+    /// Returns the tools in the shape that this model API takes.
     #[param(inline)]
     format: Option<Format>,
-    /// With `format=openai`, gives them for strict mode. Pass the model's calls on with `lenient=true`.
+    /// With `format=openai`, returns the tools for strict mode. Pass the model's calls on with `lenient=true`.
     #[serde(default)]
     strict: bool,
 }
@@ -118,7 +118,7 @@ pub(super) async fn call_tool(
     let catalog = view.catalog_with(|it| it.find(&plugin, &operation).is_some()).await;
     let options = options(&node, &view, &headers);
     let options = if lenient { options.lenient() } else { options };
-    // Boxed, or each layer of the router would move this large future again.
+    // The future is boxed because it is large, and each layer of the router would move it again.
     let output = match Box::pin(catalog.call(&plugin, &operation, arguments, options)).await {
         Ok(output) => Arc::new(output),
         Err(error) if full => {
@@ -127,22 +127,23 @@ pub(super) async fn call_tool(
         }
         Err(error) => return Err(error.into()),
     };
-    let reply = if full { in_full(&output) } else { Reply::default().text(part_of(&output, None)) };
+    let reply = if full { full_reply(&output) } else { Reply::default().text(part_of(&output, None)) };
     let mut response = reply.into_response();
     set_call_id(&mut response, output.call_id());
     Ok(response)
 }
 
 pub(super) fn options(node: &Node, view: &View, headers: &HeaderMap) -> CallOptions {
-    let session = headers.get(SESSION_HEADER).filter(|id| !id.is_empty());
-    let session = session.map(|id| String::from_utf8_lossy(id.as_bytes()));
-    let options = session.into_iter().fold(view.options(), CallOptions::session);
+    let mut options = view.options();
+    if let Some(id) = headers.get(SESSION_HEADER).filter(|id| !id.is_empty()) {
+        options = options.session(String::from_utf8_lossy(id.as_bytes()));
+    }
     let trace = headers.get(TRACE_HEADER).and_then(|it| it.to_str().ok());
     traced(options, trace).cancellation(node.shutdown.ending.clone())
 }
 
-/// The result stays text, so that long numbers keep their digits.
-fn in_full(output: &Arc<Output>) -> Reply {
+/// The reply for `full=true`. The result stays text, so that long numbers keep their digits.
+fn full_reply(output: &Arc<Output>) -> Reply {
     let mut reply =
         Reply::default().text(r#"{"result":"#).text(part_of(output, None)).text(r#","attachments":["#);
     for (index, attachment) in output.attachments().iter().enumerate() {
@@ -158,7 +159,7 @@ pub(super) fn usage_json(usage: Usage) -> Value {
     json!({"fuel": usage.fuel, "duration_us": usage.time.as_micros() as u64, "peak_memory": usage.peak_memory, "warm": usage.warm})
 }
 
-/// Lists the context providers, and reads the global ones. Each fails alone.
+/// Lists the context providers, and reads the global ones. A provider that fails does not affect the others.
 #[utoipa::path(
     get, path = "/v1/tenants/{tenant}/envs/{env}/context", params(shapes::ScopePath),
     responses(
@@ -194,8 +195,9 @@ pub(super) async fn read_provider(
     query: Result<Query<HashMap<String, String>>, QueryRejection>,
     headers: HeaderMap,
 ) -> Result<Json<Option<shapes::Provider>>, Failure> {
-    let (Path(ProviderPath { provider: name }), Query(request), catalog) =
-        (path?, query?, view.catalog().await);
+    let Path(ProviderPath { provider: name }) = path?;
+    let Query(request) = query?;
+    let catalog = view.catalog().await;
     let text = catalog.provide(&name, json!(request), options(&node, &view, &headers)).await?;
     Ok(Json(catalog.providers().find(|it| it.name() == name).map(|it| provider(it, Some(Ok(text))))))
 }

@@ -1,6 +1,6 @@
-//! Ends a connection openly when a request is answered before its body was read.
+//! Sends `Connection: close` when a request is answered before its body was read.
 //!
-//! hyper closes it in any case, but without the header a client would send its next request into the closing one.
+//! hyper closes such a connection anyway, but without the header a client would send its next request on it.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use axum::http::header::CONNECTION;
 use axum::response::Response;
 use hyper::body::{Frame, SizeHint};
 
-/// Whether some of a body is left.
+/// Tracks whether some of a request's body is still unread.
 pub(super) struct Unread(Arc<AtomicBool>);
 
 struct Watched {

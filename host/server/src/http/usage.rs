@@ -23,7 +23,7 @@ pub(super) struct UsageQuery {
     minutes: Option<u32>,
 }
 
-/// Gives the scope's calls, time and fuel in even steps. It needs the role `manage`.
+/// Returns the scope's calls, time and fuel in even steps. It needs the role `manage`.
 #[utoipa::path(
     get, path = "/v1/tenants/{tenant}/envs/{env}/usage", params(shapes::ScopePath, UsageQuery),
     responses(
@@ -43,7 +43,7 @@ pub(super) async fn read_usage(
     Ok(Json(node.server.store.usage(view.scope.id(), minutes).await?))
 }
 
-/// Gives the hundred scopes that made the most calls.
+/// Returns the hundred scopes that made the most calls.
 #[utoipa::path(
     get, path = "/v1/admin/usage", params(UsageQuery),
     responses(

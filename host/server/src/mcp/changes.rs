@@ -28,7 +28,7 @@ pub(super) struct Subscriptions {
 enum Change {
     Tools,
     Resources,
-    /// Its plugin has other code. The host cannot know when its data changes.
+    /// The code of this resource's plugin has changed. The host cannot know when a resource's data changes.
     Resource(String),
 }
 
@@ -38,7 +38,7 @@ impl Subscriptions {
         Self { uris: Mutex::default(), share, has_begun: AtomicBool::new(false) }
     }
 
-    /// True only once, however often a client says that it is initialised.
+    /// Returns true only once, however often a client says that it is initialised.
     pub fn begin(&self) -> bool {
         !self.has_begun.swap(true, Relaxed)
     }
@@ -64,7 +64,7 @@ impl Subscriptions {
         self.share.lock().set(size_of_all(uris.iter()));
     }
 
-    /// Waits for the next catalog, which becomes the one that was `seen`.
+    /// Waits for the next catalog, returns how it differs from `seen`, and stores it in `seen`.
     async fn next(&self, view: &View, seen: &mut Catalog) -> Vec<Change> {
         let new = view.narrow(view.scope.catalog_after(seen).await);
         let old = std::mem::replace(seen, new.clone());
@@ -85,8 +85,8 @@ fn size_of_all<'a>(uris: impl Iterator<Item = &'a String>) -> usize {
     uris.map(|uri| 2 * size_of::<String>() + uri.len()).sum()
 }
 
-/// For the session-based revisions.
-pub(super) async fn tell_session(view: View, subscriptions: Arc<Subscriptions>, peer: Peer<RoleServer>) {
+/// Sends change notifications to a client of the session-based revisions.
+pub(super) async fn notify_session(view: View, subscriptions: Arc<Subscriptions>, peer: Peer<RoleServer>) {
     let mut seen = view.catalog_with(|_| true).await;
     while !peer.is_transport_closed() {
         for change in subscriptions.next(&view, &mut seen).await {
@@ -102,16 +102,14 @@ pub(super) async fn tell_session(view: View, subscriptions: Arc<Subscriptions>, 
     }
 }
 
-/// For `subscriptions/listen`. It runs until it is dropped.
-pub(super) async fn tell_listener(view: &View, context: &SubscriptionContext) -> Result<(), ErrorData> {
-    let (subscriptions, sink, mut seen) =
-        (Subscriptions::new(view), context.sink(), view.catalog_with(|_| true).await);
-    context
-        .accepted()
-        .resource_subscriptions
-        .iter()
-        .flatten()
-        .try_for_each(|uri| subscriptions.add(uri.clone()))?;
+/// Sends change notifications for `subscriptions/listen`, until the future is dropped.
+pub(super) async fn notify_listener(view: &View, context: &SubscriptionContext) -> Result<(), ErrorData> {
+    let subscriptions = Subscriptions::new(view);
+    let sink = context.sink();
+    let mut seen = view.catalog_with(|_| true).await;
+    for uri in context.accepted().resource_subscriptions.iter().flatten() {
+        subscriptions.add(uri.clone())?;
+    }
     loop {
         for change in subscriptions.next(view, &mut seen).await {
             // The sink refuses what the client did not ask for.

@@ -1,4 +1,4 @@
-//! Finds the id of a message that is too large or too deep to parse. Clients often write it last.
+//! Finds the id of a message that is too large or too deep to parse. Clients often write the id last.
 
 use rmcp::model::RequestId;
 use serde_json::{Map, Value};
@@ -31,7 +31,8 @@ impl Envelope {
         }
     }
 
-    /// The id for an error, if it is known. None for a notification or a response, which get no answer.
+    /// The id to answer with: `Some(None)` if it is unknown, and `None` for a notification or response, which get no
+    /// answer.
     pub fn reply_to(&self) -> Option<Option<RequestId>> {
         let Ok(mut members) = serde_json::from_slice::<Map<String, Value>>(&self.kept) else {
             return Some(None);

@@ -1,4 +1,4 @@
-//! Carries what is large in a request and its answer round rmcp, which would hold it as a tree of JSON.
+//! Carries the large parts of a request and its answer past rmcp, which would hold them as a tree of JSON.
 //!
 //! rmcp is shown a call without its arguments, and answers with an empty list where the result belongs. The
 //! transport then puts the result's text in that place.
@@ -29,8 +29,8 @@ impl Exchange {
         Arc::new(Self { arguments: arguments.into(), filling: Mutex::default(), _body: body })
     }
 
-    /// Over HTTP, it comes with the request's head.
-    pub fn among(extensions: &Extensions) -> Result<&Arc<Self>, ErrorData> {
+    /// Finds a request's exchange in its extensions. Over HTTP, the exchange is in those of the HTTP request's head.
+    pub fn from_extensions(extensions: &Extensions) -> Result<&Arc<Self>, ErrorData> {
         let found = extensions.get().or_else(|| extensions.get::<Parts>()?.extensions.get());
         found.ok_or_else(|| ErrorData::internal_error("the request has lost its connection", None))
     }
@@ -43,24 +43,24 @@ impl Exchange {
         *self.filling.lock() = Some((member, text));
     }
 
-    /// What rmcp has written, with the result in it if it is the answer.
+    /// Returns the message that rmcp has written, with the result filled in if the message is the answer.
     pub fn complete(&self, mut written: Bytes) -> Reply {
         let mut filling = self.filling.lock();
-        // Inside a string the quotes would be escaped, so nothing of a client's can pass for the member.
-        let place = filling.as_ref().and_then(|(member, _)| {
+        // Inside a string the quotes would be escaped, so no text from a client can be mistaken for the member.
+        let offset = filling.as_ref().and_then(|(member, _)| {
             let empty = format!("\"{member}\":[]");
             Some(memmem::find(&written, empty.as_bytes())? + empty.len() - "[]".len())
         });
-        match place.and_then(|place| Some((place, filling.take()?))) {
-            Some((place, (_, text))) => {
-                Reply::default().text(written.split_to(place)).then(text).text(written.slice("[]".len()..))
+        match offset.and_then(|offset| Some((offset, filling.take()?))) {
+            Some((offset, (_, text))) => {
+                Reply::default().text(written.split_to(offset)).then(text).text(written.slice("[]".len()..))
             }
             None => Reply::default().text(written),
         }
     }
 }
 
-/// A message as one line of JSON. `exchange` is that of the request which has its id.
+/// Encodes a message as one line of JSON. `exchange` belongs to the request that the message answers.
 pub(crate) fn encode(mut message: ServerJsonRpcMessage, exchange: Option<&Exchange>) -> Reply {
     let exchange = exchange.filter(|it| it.filling.lock().is_some());
     if let (ServerJsonRpcMessage::Response(response), None) = (&message, exchange)

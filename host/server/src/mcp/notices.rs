@@ -12,15 +12,16 @@ use super::Context;
 
 /// Notices past this many are dropped while the client is not reading.
 const BACKLOG: usize = 256;
-/// The official TypeScript client loses a report that it reads together with the result.
-const LEAD: Duration = Duration::from_millis(5);
+/// The gap between the last notice and the result. The official TypeScript client loses a notice that it reads with the
+/// result.
+const RESULT_DELAY: Duration = Duration::from_millis(5);
 
 enum Notice {
     Progress(Progress),
     Log(LoggingLevel, String),
 }
 
-/// The call goes on, and so meets its deadline, while a send waits.
+/// Runs a call and forwards its notices. The call goes on, and so meets its deadline, while a send waits.
 pub(super) async fn relay<T>(
     context: &Context,
     log_level: Option<LoggingLevel>,
@@ -30,7 +31,8 @@ pub(super) async fn relay<T>(
     if context.meta.get_progress_token().is_none() && log_level.is_none() {
         return call(options).await;
     }
-    let ((sender, notices), ended) = (mpsc::channel(BACKLOG), CancellationToken::new());
+    let (sender, notices) = mpsc::channel(BACKLOG);
+    let ended = CancellationToken::new();
     if let Some(least) = log_level {
         let sender = sender.clone();
         options = options.on_log(move |level, line| {
@@ -50,7 +52,8 @@ pub(super) async fn relay<T>(
 }
 
 async fn forward(context: &Context, mut notices: mpsc::Receiver<Notice>, ended: &CancellationToken) {
-    let (mut latest, mut quiet_from) = (f64::NEG_INFINITY, Instant::now());
+    let mut latest = f64::NEG_INFINITY;
+    let mut quiet_from = Instant::now();
     // The channel may stay open after the call has ended, since a hook can keep the call and its sender.
     while let Some(notice) =
         ended.run_until_cancelled(notices.recv()).await.unwrap_or_else(|| notices.try_recv().ok())
@@ -74,7 +77,7 @@ async fn forward(context: &Context, mut notices: mpsc::Receiver<Notice>, ended: 
         if sent.is_err() {
             return;
         }
-        quiet_from = Instant::now() + LEAD;
+        quiet_from = Instant::now() + RESULT_DELAY;
     }
     if quiet_from > Instant::now() {
         sleep_until(quiet_from).await;

@@ -17,21 +17,24 @@ struct PlainCall {
     params: Object,
 }
 
-/// Without this, serde would take a list too.
+/// Makes serde accept only an object for the parameters, and not a list too.
 #[derive(Deserialize)]
 struct Object {
     #[serde(flatten)]
     params: CallToolRequestParams,
 }
 
-/// Gives what rmcp's own reader does, which gets all but a well-formed call.
+/// Parses a message to the same value as rmcp would. Anything but a well-formed call is left to rmcp's own parser.
 pub(super) fn parse(line: &[u8]) -> serde_json::Result<ClientJsonRpcMessage> {
-    let call = line.starts_with(b"{").then(|| serde_json::from_slice(line).ok()).flatten();
+    let call = if line.starts_with(b"{") { serde_json::from_slice(line).ok() } else { None };
     let Some(PlainCall { id, params: Object { mut params }, .. }) = call else {
         return serde_json::from_slice(line);
     };
-    let (meta, mut request) = (params.meta.take(), CallToolRequest::new(params));
-    meta.map(|meta| request.extensions.insert(meta));
+    let meta = params.meta.take();
+    let mut request = CallToolRequest::new(params);
+    if let Some(meta) = meta {
+        request.extensions.insert(meta);
+    }
     Ok(ClientJsonRpcMessage::request(request.into(), id))
 }
 

@@ -12,9 +12,9 @@ use toolcell_catalog::internal::text::size;
 use super::changes::MAX_SUBSCRIPTIONS;
 use crate::brackets::Brackets;
 
-/// A message up to this size is passed on as it is. It is also the most for an id, a token or a client's name.
+/// A message up to this size is passed on as it is. This is also the size limit of an id, a token or a client's name.
 const SHORT: usize = 1 << 10;
-/// The most that may be left of a message, which then is long names or URIs.
+/// The size limit of a reduced message. Only long names or URIs can reach it.
 const MAX_REDUCED: usize = 1 << 20;
 const MAX_DEPTH: usize = 127;
 
@@ -78,10 +78,10 @@ struct Reducer<'a> {
     parameters: Option<&'a Value>,
 }
 
-/// `parameters` is the schema of the tool that is called, if headers are to be checked against its arguments.
+/// Reduces a message. `parameters` is the called tool's schema, if headers are to be checked against the arguments.
 pub(crate) fn reduce<'a>(message: &'a [u8], parameters: Option<&Value>) -> Result<Reduced<'a>, ErrorData> {
     if message.len() <= SHORT {
-        let arguments = may_have_inexact_number(message).then(|| arguments_of(message)).flatten();
+        let arguments = if may_have_inexact_number(message) { arguments_of(message) } else { None };
         return Ok(Reduced { message: message.into(), arguments: arguments.map(str::to_owned) });
     }
     if Brackets::greatest_depth(message) > MAX_DEPTH {
@@ -103,16 +103,15 @@ impl<'a> Reducer<'a> {
             (Keep::Members(wanted), Some(b'{')) => {
                 let mut found = vec![None; wanted.len()];
                 let each = |key: &str, value| {
-                    wanted
-                        .iter()
-                        .position(|(name, _)| *name == key)
-                        .inspect(|&place| found[place] = Some(value));
+                    if let Some(index) = wanted.iter().position(|(name, _)| *name == key) {
+                        found[index] = Some(value);
+                    }
                 };
                 json::for_each_member(text, each).map_err(not_json)?;
                 self.kept.push('{');
                 let members = wanted.iter().zip(found).filter_map(|(wanted, value)| Some((wanted, value?)));
-                for (place, ((name, what), value)) in members.enumerate() {
-                    self.kept.extend([if place == 0 { "\"" } else { ",\"" }, name, "\":"]);
+                for (index, ((name, what), value)) in members.enumerate() {
+                    self.kept.extend([if index == 0 { "\"" } else { ",\"" }, name, "\":"]);
                     self.keep(name, value, what)?;
                 }
                 self.kept.push('}');
@@ -120,11 +119,17 @@ impl<'a> Reducer<'a> {
             (Keep::Uris, Some(b'[')) => {
                 // One more than the limit is enough for the request to be refused.
                 let mut uris = Vec::new();
-                let each = |uri| uris.extend((uris.len() <= MAX_SUBSCRIPTIONS).then_some(uri));
+                let each = |uri| {
+                    if uris.len() <= MAX_SUBSCRIPTIONS {
+                        uris.push(uri);
+                    }
+                };
                 json::for_each_item(text, each).map_err(not_json)?;
                 self.kept.push('[');
-                for (place, uri) in uris.into_iter().enumerate() {
-                    self.kept.extend((place > 0).then_some(','));
+                for (index, uri) in uris.into_iter().enumerate() {
+                    if index > 0 {
+                        self.kept.push(',');
+                    }
                     self.keep(key, uri, &Keep::Scalar)?;
                 }
                 self.kept.push(']');
@@ -153,8 +158,8 @@ fn mirrored_in_headers(schema: &Value, object: &str) -> Option<Value> {
         let mut properties = schema["properties"].as_object().into_iter().flat_map(|it| it.values());
         schema.get("x-mcp-header").is_some() || properties.any(has_header)
     }
-    let (properties, mut mirrored) =
-        (schema["properties"].as_object().filter(|_| has_header(schema))?, json!({}));
+    let properties = schema["properties"].as_object().filter(|_| has_header(schema))?;
+    let mut mirrored = json!({});
     let each = |key: &str, value: &str| match properties.get(key).filter(|it| has_header(it)) {
         Some(inner) if value.starts_with(['{', '[']) => {
             mirrored[key] = mirrored_in_headers(inner, value).unwrap_or_default();

@@ -11,15 +11,15 @@ use super::protocol_error;
 use crate::reply::{Encoding, Reply};
 use crate::view::View;
 
-/// Every provider is here under its name. No plugin can ask for a URI below it, and so pose as another.
-const HOME: &str = "toolcell://context/";
+/// The URI prefix under which every provider has its name. No plugin may claim a URI below it, and so pose as another.
+const URI_PREFIX: &str = "toolcell://context/";
 
 fn own_uri<'a>(provider: &Provider<'a>) -> Option<&'a str> {
-    provider.uri().filter(|uri| uri.contains(':') && !uri.starts_with(HOME))
+    provider.uri().filter(|uri| uri.contains(':') && !uri.starts_with(URI_PREFIX))
 }
 
 fn uri(provider: &Provider) -> String {
-    own_uri(provider).map_or_else(|| format!("{HOME}{}", provider.name()), str::to_owned)
+    own_uri(provider).map_or_else(|| format!("{URI_PREFIX}{}", provider.name()), str::to_owned)
 }
 
 fn is_template(provider: &Provider) -> bool {
@@ -44,17 +44,17 @@ pub(super) fn templates(catalog: &Catalog) -> Vec<ResourceTemplate> {
 
 /// The provider of a URI, and its request. A fixed URI comes before a template that also fits.
 pub(super) fn find<'a>(catalog: &'a Catalog, uri: &str) -> Option<(Provider<'a>, Map<String, Value>)> {
-    if let Some(rest) = uri.strip_prefix(HOME) {
+    if let Some(rest) = uri.strip_prefix(URI_PREFIX) {
         let (name, query) = rest.split_once('?').unwrap_or((rest, ""));
         let members = query.split('&').filter_map(|pair| pair.split_once('='));
         let request = members.map(|(key, value)| (decode(key), decode(value).into())).collect();
         return Some((catalog.providers().find(|it| it.name() == name)?, request));
     }
-    let fitting = catalog.providers().filter_map(|it| Some((it, fit(own_uri(&it)?, uri)?)));
-    fitting.min_by_key(|(_, request)| request.len())
+    let matching = catalog.providers().filter_map(|it| Some((it, match_template(own_uri(&it)?, uri)?)));
+    matching.min_by_key(|(_, request)| request.len())
 }
 
-/// The list of contents.
+/// Reads a resource, and returns the JSON list of its contents.
 pub(super) async fn read(
     catalog: &Catalog,
     uri: &str,
@@ -74,9 +74,10 @@ pub(super) async fn read(
     Ok(Reply::default().text(start).with(Encoding::Escaped, text).text(r#""}]"#))
 }
 
-/// Each `{part}` takes the text up to what follows it in the template.
-fn fit(template: &str, uri: &str) -> Option<Map<String, Value>> {
-    let (mut pieces, mut request) = (template.split('{').peekable(), Map::new());
+/// Matches a URI against a template. Each `{part}` takes the text up to what follows it in the template.
+fn match_template(template: &str, uri: &str) -> Option<Map<String, Value>> {
+    let mut pieces = template.split('{').peekable();
+    let mut request = Map::new();
     let mut rest = uri.strip_prefix(pieces.next()?)?;
     while let Some(piece) = pieces.next() {
         let (name, literal) = piece.split_once('}')?;
@@ -108,7 +109,7 @@ mod tests {
             ("a://{shelf}/{title}", "a://top/x/y", json!({"shelf": "top", "title": "x/y"})),
             ("a://{open", "a://1", json!(null)),
         ] {
-            assert_eq!(json!(fit(template, uri)), expected, "{template} {uri}");
+            assert_eq!(json!(match_template(template, uri)), expected, "{template} {uri}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A call's result as MCP spells it.
+//! A call's result in MCP's format.
 //!
 //! Some clients, such as Codex, drop a result's content when it has structured content, and an image with it.
 //! Others refuse a result that has none from a tool with a result schema.
@@ -25,11 +25,13 @@ pub(super) async fn success(
     view: &View,
 ) -> Result<(CallToolResult, Reply), Error> {
     let mut result = CallToolResult::success(Vec::new());
-    result.meta = naming(output.call_id());
-    let (keeps_structure, output) = (keeps_structure(&output, tool, context), Arc::new(output));
+    result.meta = call_id_meta(output.call_id());
+    let keeps_structure = keeps_structure(&output, tool, context);
+    let output = Arc::new(output);
     let (json, content) = match output.upstream_content() {
         Some(upstream) => {
-            let (view, is_long) = (view.clone(), upstream.blocks.len() > CHUNK);
+            let view = view.clone();
+            let is_long = upstream.blocks.len() > CHUNK;
             view.clone().work(is_long, move || upstream_content(&output, keeps_structure, &view)).await?
         }
         None => {
@@ -53,11 +55,11 @@ pub(super) async fn success(
 /// A failure has no structured content, which clients would check against the tool's result schema.
 pub(super) fn failure(error: &Error) -> CallToolResult {
     let mut result = CallToolResult::error(vec![ContentBlock::text(error.to_json().to_string())]);
-    result.meta = naming(error.call_id());
+    result.meta = call_id_meta(error.call_id());
     result
 }
 
-fn naming(call_id: Option<&str>) -> Option<MetaObject> {
+fn call_id_meta(call_id: Option<&str>) -> Option<MetaObject> {
     Some(MetaObject(JsonObject::from_iter([("toolcell/call_id".to_owned(), call_id?.into())])))
 }
 
@@ -87,17 +89,22 @@ fn text_block(json: Bytes) -> Reply {
     Reply::default().text(r#"{"type":"text","text":""#).then(as_object(json, Encoding::Escaped)).text(r#""}"#)
 }
 
-/// Copies of the result's text and of the server's blocks, so that the output with its attachments can go.
+/// Copies the result's text and the upstream server's blocks, so that the output and its attachments can be dropped.
 fn upstream_content(output: &Output, keeps_structure: bool, view: &View) -> (Bytes, Reply) {
-    let (mut blocks, mut has_text, upstream) = (Vec::new(), false, output.upstream_content());
+    let mut blocks = Vec::new();
+    let mut has_text = false;
+    let upstream = output.upstream_content();
     let _ = for_each_item(upstream.map_or("[]", |it| &it.blocks), |raw| {
         // A block of an unknown kind would make a client refuse the result, so it becomes text.
         let block = serde_json::from_str(raw).unwrap_or_else(|_| ContentBlock::text(raw));
         has_text |= block.as_text().is_some();
-        blocks.extend((!blocks.is_empty()).then_some(b','));
+        if !blocks.is_empty() {
+            blocks.push(b',');
+        }
         let _ = serde_json::to_writer(&mut blocks, &block);
     });
-    let (json, has_blocks) = (view.counted(output.json().into()), !blocks.is_empty());
+    let json = view.counted(output.json().into());
+    let has_blocks = !blocks.is_empty();
     let blocks = Reply::default().text(view.counted(blocks));
     let lacks_result = upstream.is_some_and(|it| it.is_structured) && !(keeps_structure && has_text);
     let content = match (has_blocks, lacks_result) {
@@ -114,7 +121,8 @@ fn family(media_type: &str) -> String {
 
 fn attachment(output: &Arc<Output>, index: usize) -> Reply {
     let Attachment { media_type, data, .. } = &output.attachments()[index];
-    let (family, media_type) = (family(media_type), json!(media_type));
+    let family = family(media_type);
+    let media_type = json!(media_type);
     let resource = |member| {
         let uri = format!("toolcell://attachment/{index}");
         format!(r#"{{"type":"resource","resource":{{"uri":"{uri}","mimeType":{media_type},"{member}":""#)

@@ -1,4 +1,4 @@
-//! Tools as MCP spells them.
+//! Tools in MCP's format.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ pub(super) fn tools(catalog: &Catalog) -> Vec<rmcp::model::Tool> {
     catalog.tools().iter().map(tool).collect()
 }
 
-/// Whether a client would be given the same list. Only the tools that were made anew are compared.
+/// Whether a client would be given the same list. Only the tools that were rebuilt are compared.
 pub(super) fn have_same_tools(old: &Catalog, new: &Catalog) -> bool {
     let mut pairs = old.tools().iter().zip(new.tools());
     old.tools().len() == new.tools().len()
@@ -29,7 +29,8 @@ fn tool(tool: &Tool) -> rmcp::model::Tool {
 
 /// A hint that is left out has MCP's default, which assumes the worst.
 fn annotations(tool: &Tool) -> ToolAnnotations {
-    let (hints, is_upstream) = (tool.hints(), tool.kind() == ToolKind::Upstream);
+    let hints = tool.hints();
+    let is_upstream = tool.kind() == ToolKind::Upstream;
     let mut annotations = ToolAnnotations::new().read_only(hints.read_only).idempotent(hints.idempotent);
     annotations.title = tool.title().map(str::to_owned);
     // A plugin's author who said nothing has not said that the tool is harmless.
@@ -51,7 +52,7 @@ pub(super) fn promises_structure(tool: &Tool) -> bool {
     listed_result(tool).and_then(output_schema).is_some()
 }
 
-/// As much of a tool as the check of a call's headers reads.
+/// A tool with only its parameters, which is all that rmcp's check of a call's headers reads.
 pub(super) fn parameters_only(tool: &Tool) -> rmcp::model::Tool {
     rmcp::model::Tool::new("", "", object_schema(tool.parameters().as_json().clone()))
 }

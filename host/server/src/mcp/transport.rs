@@ -1,4 +1,4 @@
-//! JSON-RPC, a message to a line.
+//! JSON-RPC with one message on each line, for standard input and output.
 //!
 //! rmcp's own transport drops a request that is nested too deeply to parse, and its client then waits
 //! for ever. This one answers every request whose id can be found.
@@ -22,43 +22,44 @@ use toolcell_catalog::internal::Share;
 
 use super::envelope::Envelope;
 use super::exchange::{Exchange, answered_id, encode, id_in_use};
-use super::order::Tail;
+use super::order::CallQueue;
 use super::parse::parse;
 use super::reduce::{Reduced, invalid_arguments, not_a_request, not_json, reduce, too_deep};
 use crate::reply::{CHUNK, Reply};
 use crate::view::View;
 
-/// Larger than arguments may be, so that most of those that are too large get the usual answer.
+/// The size limit of a message. It exceeds that of arguments, so that most oversized arguments get the usual error.
 pub(crate) const MAX_MESSAGE: usize = 2 * Arguments::MAX_SIZE;
 
 /// What a request costs beside its text, from the time that it is read until its answer is written.
 const REQUEST_OVERHEAD: usize = 8 << 10;
 
-/// `receive` is dropped and restarted at any await, so all of its state is here.
-pub(super) struct Lines<R, W> {
+/// The transport. rmcp may drop and restart `receive` at any await, so all of that method's state is kept here.
+pub(super) struct LineTransport<R, W> {
     input: BufReader<R>,
     output: Arc<Mutex<W>>,
     line: Vec<u8>,
-    /// Takes the place of `line` once that is too long.
+    /// Replaces `line` once the line is too long.
     overflow: Option<Envelope>,
     refusing: Option<BoxFuture<'static, io::Result<()>>>,
-    calls: Tail,
+    calls: CallQueue,
     requests: HashMap<RequestId, Arc<Exchange>>,
     view: View,
-    /// Dropped at the end of the input.
+    /// Dropped at the end of the input, which starts the shutdown.
     open: Option<DropGuard>,
 }
 
-impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<R, W> {
+impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> LineTransport<R, W> {
     pub fn new(input: R, output: W, view: View, ended: CancellationToken) -> Self {
-        let (input, output) = (BufReader::with_capacity(64 << 10, input), Arc::new(Mutex::new(output)));
+        let input = BufReader::with_capacity(64 << 10, input);
+        let output = Arc::new(Mutex::new(output));
         Self {
             input,
             output,
             line: Vec::new(),
             overflow: None,
             refusing: None,
-            calls: Tail::default(),
+            calls: CallQueue::default(),
             requests: HashMap::new(),
             view,
             open: Some(ended.drop_guard()),
@@ -85,8 +86,10 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
                 request.request.extensions_mut().insert(exchange);
             }
             ClientJsonRpcMessage::Notification(notification) => {
-                if let ClientNotification::CancelledNotification(cancelled) = &notification.notification {
-                    cancelled.params.request_id.as_ref().and_then(|id| self.requests.remove(id));
+                if let ClientNotification::CancelledNotification(cancelled) = &notification.notification
+                    && let Some(id) = &cancelled.params.request_id
+                {
+                    self.requests.remove(id);
                 }
             }
             _ => {}
@@ -102,9 +105,12 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
 
     fn write(&self, message: Reply) -> BoxFuture<'static, io::Result<()>> {
         // The text of a large message is counted among the replies.
-        let (output, share) = (self.output.clone(), self.share_of(message.size().min(CHUNK)));
+        let output = self.output.clone();
+        let share = self.share_of(message.size().min(CHUNK));
         async move {
-            let (mut output, mut line, _share) = (output.lock().await, message.text("\n"), share);
+            let mut output = output.lock().await;
+            let mut line = message.text("\n");
+            let _share = share;
             while let Some(chunk) = line.next_with_pause().await {
                 output.write_all(&chunk).await?;
             }
@@ -113,7 +119,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
         .boxed()
     }
 
-    /// False at the end of the input.
+    /// Reads up to the end of a line. Returns false at the end of the input.
     async fn read_line(&mut self) -> io::Result<bool> {
         loop {
             let available = self.input.fill_buf().await?;
@@ -127,7 +133,8 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
             if self.line.len() > MAX_MESSAGE {
                 self.overflow = Some(Envelope::of(&std::mem::take(&mut self.line)));
             }
-            let (length, is_last) = (piece.len(), piece.ends_with(b"\n"));
+            let length = piece.len();
+            let is_last = piece.ends_with(b"\n");
             self.input.consume(length);
             if is_last {
                 return Ok(true);
@@ -135,7 +142,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
         }
     }
 
-    /// The line's message, or else the answer to it, if it needs one.
+    /// Takes the line's message. For an invalid line, the error holds the answer to send, if it needs one.
     fn take_message(&mut self) -> Result<ClientJsonRpcMessage, Option<Box<ServerJsonRpcMessage>>> {
         let line = std::mem::take(&mut self.line);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
@@ -158,7 +165,7 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<
 }
 
 impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transport<RoleServer>
-    for Lines<R, W>
+    for LineTransport<R, W>
 {
     type Error = io::Error;
 

@@ -1,4 +1,4 @@
-//! Declares a route together with its OpenAPI description, whose schemas are those that check the records.
+//! Declares a delivery route together with its OpenAPI description.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ pub(super) struct Route {
     operation: Value,
 }
 
-/// Each names a schema.
+/// What a route answers with. The text is the name of a schema.
 pub(super) enum Answer<'a> {
     One(&'a str),
     Created(&'a str),
@@ -48,7 +48,7 @@ impl Routes {
 }
 
 impl Route {
-    /// `path` is below the scope.
+    /// Describes a route. `path` is relative to the scope's path.
     pub fn new(method: Method, path: &str, summary: &str, answer: Answer) -> Self {
         let mut parameters = json!(shapes::ScopePath::into_params(|| None));
         if let Some(list) = parameters.as_array_mut().filter(|_| path.contains("{id}")) {
@@ -93,8 +93,9 @@ impl Route {
     }
 
     fn with_query(mut self, name: &str, schema: Value) -> Self {
-        let parameters = self.operation["parameters"].as_array_mut();
-        parameters.into_iter().for_each(|it| it.push(json!({"name": name, "in": "query", "schema": schema})));
+        if let Some(parameters) = self.operation["parameters"].as_array_mut() {
+            parameters.push(json!({"name": name, "in": "query", "schema": schema}));
+        }
         self
     }
 }

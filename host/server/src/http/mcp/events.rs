@@ -1,4 +1,4 @@
-//! One stream of a session's server-sent events, which a client can take up again after it lost the connection.
+//! One stream of a session's server-sent events, which a client can resume after it has lost the connection.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -15,13 +15,13 @@ use toolcell_catalog::internal::Share;
 use crate::reply::Reply;
 
 /// How many of the latest events are kept for a client that comes back.
-const KEPT: u64 = 16;
+const REPLAYED_EVENTS: u64 = 16;
 /// A reader that is further behind loses the oldest notifications.
 const BACKLOG: u64 = 256;
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const RECONNECT_AFTER_MS: u32 = 3000;
 
-/// Each request has one. The stream with the number 0 has what belongs to no request.
+/// The events of one request. Stream 0 holds the notifications that belong to no request.
 pub(super) struct EventStream {
     pub number: u64,
     log: Mutex<Log>,
@@ -30,13 +30,14 @@ pub(super) struct EventStream {
 
 struct Log {
     events: VecDeque<Reply>,
-    /// The indexes of the first of `events`, and of the first that no reader has had. They start at 1.
+    /// The index of the first of `events`. Indexes start at 1.
     first: u64,
+    /// The index of the first event that no reader has had.
     unread: u64,
     /// The newest reader gets the events, since the connections of the others may be dead.
     readers: Vec<u64>,
     is_complete: bool,
-    /// For the notifications. An answer is counted among the replies.
+    /// Counts the notifications' memory. An answer is counted in the budget of replies instead.
     share: Share,
 }
 
@@ -66,7 +67,7 @@ impl EventStream {
         log.events.push_back(notification);
         let end = log.first + log.events.len() as u64;
         let wanted = if log.readers.is_empty() { end } else { log.unread };
-        while log.first < wanted.min(end.saturating_sub(KEPT)).max(end.saturating_sub(BACKLOG)) {
+        while log.first < wanted.min(end.saturating_sub(REPLAYED_EVENTS)).max(end.saturating_sub(BACKLOG)) {
             log.events.pop_front();
             log.first += 1;
         }
@@ -75,7 +76,7 @@ impl EventStream {
         self.changed.notify_waiters();
     }
 
-    /// Ends the stream, and gives the bytes that it holds.
+    /// Ends the stream, and returns the number of bytes that it holds.
     pub fn complete(&self, answer: Option<Reply>) -> usize {
         let mut log = self.log.lock();
         log.events.extend(answer);
@@ -88,7 +89,7 @@ impl EventStream {
         !self.log.lock().readers.is_empty()
     }
 
-    /// Reads on after the event with the index `after`, or else from the first that no reader has had.
+    /// Starts reading after the event with the index `after`, or else at the first event that no reader has had.
     pub fn read(self: &Arc<Self>, after: Option<u64>) -> Reader {
         let mut log = self.log.lock();
         let id = log.readers.last().map_or(0, |newest| newest + 1);
@@ -112,7 +113,7 @@ impl EventStream {
     }
 }
 
-/// The index and the stream's number. The handshake's event has a bare index, and stands for the stream 0.
+/// Splits an event id into its index and its stream's number. The handshake's event has a bare index, meaning stream 0.
 pub(super) fn parse_event_id(id: &str) -> Option<(u64, u64)> {
     let (index, number) = id.split_once('/').unwrap_or((id, "0"));
     Some((index.parse().ok()?, number.parse().ok()?))
@@ -134,7 +135,7 @@ impl Reader {
         }))
     }
 
-    /// None at the end of the stream.
+    /// Waits for the next event. Returns `None` at the end of the stream.
     async fn next_event(&self) -> Option<Reply> {
         loop {
             let changed = self.stream.changed.notified();

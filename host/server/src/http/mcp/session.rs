@@ -26,8 +26,9 @@ use crate::mcp::{Exchange, answered_id, encode, id_in_use};
 const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// How long an answer is kept for a client that lost its connection, if there is room.
 const REPLAY_TIME: Duration = Duration::from_secs(60);
-/// What rmcp and the handler hold for a session, and what a kept answer costs beside its text.
+/// The bytes that rmcp and the handler hold for a session.
 const SESSION_SIZE: usize = 64 << 10;
+/// The bytes that a kept answer costs in addition to its text.
 const REPLAY_OVERHEAD: usize = 1 << 10;
 
 pub(super) struct Session {
@@ -64,7 +65,8 @@ pub(super) struct SessionTransport {
 
 impl Session {
     pub fn new(budgets: &Arc<Budgets>, tenant: &TenantId) -> (Arc<Self>, SessionTransport) {
-        let ((sender, inbox), mut share) = (mpsc::channel(16), budgets.sessions.share(tenant));
+        let (sender, inbox) = mpsc::channel(16);
+        let mut share = budgets.sessions.share(tenant);
         share.set(SESSION_SIZE);
         let session = Arc::new(Self {
             inbox: sender,
@@ -78,7 +80,7 @@ impl Session {
         (session.clone(), SessionTransport { session, inbox, last_used: Instant::now() })
     }
 
-    /// None, here and below, if the session has ended.
+    /// Passes the handshake on, and returns its answer, or `None` if the session has ended.
     pub async fn initialize(&self, message: ClientJsonRpcMessage) -> Option<ServerJsonRpcMessage> {
         let (sender, answer) = oneshot::channel();
         self.state.lock().handshake = Some(sender);
@@ -86,14 +88,14 @@ impl Session {
         answer.await.ok()
     }
 
-    /// Passes a request on, and gives the stream that will have its answer.
+    /// Passes a request on, and returns the stream that will have its answer, or `None` if the session has ended.
     pub async fn request(
         &self,
         message: ClientJsonRpcMessage,
         (id, progress_token): (RequestId, Option<ProgressToken>),
         exchange: Arc<Exchange>,
     ) -> Option<Reader> {
-        let room = self.inbox.reserve().await.ok()?;
+        let permit = self.inbox.reserve().await.ok()?;
         let mut state = self.state.lock();
         state.last_stream += 1;
         let events = EventStream::new(state.last_stream, self.budgets.sessions.share(&self.tenant));
@@ -105,15 +107,15 @@ impl Session {
             }
             Entry::Vacant(free) => {
                 free.insert(Request { exchange, progress_token, events });
-                room.send(message);
+                permit.send(message);
             }
         }
         (!self.closed.is_cancelled()).then_some(reader)
     }
 
-    /// Passes on a message that gets no answer.
+    /// Passes on a message that gets no answer. Returns `None` if the session has ended.
     pub async fn accept(&self, message: ClientJsonRpcMessage) -> Option<()> {
-        let room = self.inbox.reserve().await.ok()?;
+        let permit = self.inbox.reserve().await.ok()?;
         if let ClientJsonRpcMessage::Notification(notification) = &message
             && let ClientNotification::CancelledNotification(cancelled) = &notification.notification
             && let Some(id) = &cancelled.params.request_id
@@ -121,11 +123,11 @@ impl Session {
         {
             request.events.complete(None);
         }
-        room.send(message);
+        permit.send(message);
         Some(())
     }
 
-    /// Reads on after an event, or else reads the stream of notifications. None if the event's stream is gone.
+    /// Resumes after an event, or else reads the stream of notifications. Returns `None` if the event's stream is gone.
     pub fn listen(&self, after: Option<(u64, u64)>) -> Option<Reader> {
         let Some((index, number)) = after else { return Some(self.notifications.read(None)) };
         let state = self.state.lock();
@@ -158,9 +160,10 @@ impl Session {
         state.replays.push_back((Instant::now() + REPLAY_TIME, events, share));
     }
 
-    /// Drops the answers whose time is up, and gives the time of the next.
+    /// Drops the kept answers that have expired, and returns when the next one expires.
     fn forget_old_answers(&self) -> Option<Instant> {
-        let (replays, now) = (&mut self.state.lock().replays, Instant::now());
+        let replays = &mut self.state.lock().replays;
+        let now = Instant::now();
         while replays.pop_front_if(|(until, ..)| *until <= now).is_some() {}
         replays.front().map(|(until, ..)| *until)
     }

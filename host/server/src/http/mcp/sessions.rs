@@ -27,9 +27,9 @@ pub(super) struct Sessions {
     tenant: TenantId,
 }
 
-/// Goes with a request's head, and brings back the stream of its answer if a session took it.
+/// Travels in a request's extensions. A session that takes the request puts the stream of its answer here.
 #[derive(Clone, Default)]
-pub(super) struct Answer(pub Arc<Mutex<Option<Reader>>>);
+pub(super) struct AnswerSlot(pub Arc<Mutex<Option<Reader>>>);
 
 impl Sessions {
     pub fn new(budgets: Arc<Budgets>, tenant: TenantId) -> Self {
@@ -77,7 +77,9 @@ impl SessionManager for Sessions {
     }
 
     async fn close_session(&self, id: &SessionId) -> io::Result<()> {
-        self.open.lock().remove(id).inspect(|session| session.closed.cancel());
+        if let Some(session) = self.open.lock().remove(id) {
+            session.closed.cancel();
+        }
         Ok(())
     }
 
@@ -90,8 +92,8 @@ impl SessionManager for Sessions {
             return Err(ErrorKind::InvalidInput.into());
         };
         let extensions = request.request.extensions();
-        let exchange = Exchange::among(extensions).map_err(io::Error::other)?.clone();
-        let answer = extensions.get::<Parts>().and_then(|head| head.extensions.get::<Answer>().cloned());
+        let exchange = Exchange::from_extensions(extensions).map_err(io::Error::other)?.clone();
+        let answer = extensions.get::<Parts>().and_then(|head| head.extensions.get::<AnswerSlot>().cloned());
         let names = (request.id.clone(), request.request.get_meta().get_progress_token());
         let reader = self.get(id)?.request(message, names, exchange).await.ok_or_else(ended)?;
         *answer.unwrap_or_default().0.lock() = Some(reader);

@@ -33,8 +33,9 @@ pub(super) fn failing_calls(plugin: &Plugin, trail: &[AuditEntry]) -> Option<Str
     let is_own = |entry: &&AuditEntry| {
         entry.plugin.as_ref() == Some(&plugin.name) && entry.plugin_digest == plugin.digest
     };
-    let is_telling = |entry: &&AuditEntry| NEUTRAL_OUTCOMES.iter().all(|kind| entry.outcome != kind.as_str());
-    let calls = Vec::from_iter(trail.iter().filter(is_own).filter(is_telling).take(JUDGED_CALLS));
+    let is_informative =
+        |entry: &&AuditEntry| NEUTRAL_OUTCOMES.iter().all(|kind| entry.outcome != kind.as_str());
+    let calls = Vec::from_iter(trail.iter().filter(is_own).filter(is_informative).take(JUDGED_CALLS));
     let latest = calls.first()?;
     if calls.iter().any(|entry| entry.outcome == "ok" || entry.outcome == ErrorKind::Tool.as_str()) {
         return None;

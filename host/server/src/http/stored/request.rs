@@ -23,7 +23,7 @@ use crate::http::shapes::ScopeHeaders;
 pub(in crate::http) struct Request {
     pub(super) node: Arc<Node>,
     pub(super) caller: Caller,
-    pub(super) reach: PluginLevel,
+    pub(super) level: PluginLevel,
     pub(super) name: String,
     pub(super) from: Option<String>,
     pub(super) headers: HeaderMap,
@@ -32,15 +32,15 @@ pub(in crate::http) struct Request {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub(super) struct NamePath {
-    /// The plugin's. Letter case does not tell two apart.
+    /// The plugin's name, in any letter case.
     #[param(pattern = "^[A-Za-z0-9_-]{1,128}$")]
     name: String,
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Level {
-    /// Without it, the level is that of every tenant.
+pub(super) struct LevelQuery {
+    /// The level's tenant. If it is left out, the level is that of every tenant.
     pub tenant: Option<String>,
     /// One of that tenant's environments.
     pub env: Option<String>,
@@ -49,26 +49,27 @@ pub(super) struct Level {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct RollbackQuery {
-    /// The digest of the version to drop. With it, a request that is repeated drops no second one.
+    /// The digest of the version to drop. With it, repeating the request does not drop a second version.
     from: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(in crate::http) struct ListQuery {
-    /// Only this tenant's own.
+    /// Lists only this tenant's own plugins.
     pub tenant: Option<String>,
-    /// Only those of this environment of it.
+    /// Lists only the plugins of this environment of the tenant.
     pub env: Option<String>,
     /// The `next` of the page before.
     pub after: Option<i64>,
-    /// Default: 100. At most 1,000 are given.
+    /// The number of plugins. Default: 100. At most 1,000 are returned.
     pub limit: Option<u16>,
 }
 
-impl Level {
-    /// The headers that name an admin's scope on other routes count too.
-    pub fn reach(self, headers: &HeaderMap) -> Result<PluginLevel, Failure> {
+impl LevelQuery {
+    /// The level that the query names. The headers that name an admin's scope on other routes fill in what it leaves
+    /// out.
+    pub fn resolve(self, headers: &HeaderMap) -> Result<PluginLevel, Failure> {
         let named = ScopeHeaders::of(headers);
         let tenant = self.tenant.as_deref().or(named.tenant.as_deref());
         let env = self.env.as_deref().or(named.env.as_deref());
@@ -89,20 +90,22 @@ impl Request {
         upload: Option<&Plugin>,
         edit: impl FnOnce(&mut StoredPlugin) -> Result<T, Failure>,
     ) -> Result<(T, StoredPlugin), Failure> {
-        let (Self { reach, name, .. }, stored) = (self, self.stored()?);
+        let Self { level, name, .. } = self;
+        let stored = self.stored()?;
         let store = &self.node.server.store;
-        let (done, plugin) = store.change_plugin((reach, name), upload, edit).await??;
+        let (done, plugin) = store.change_plugin((level, name), upload, edit).await??;
         let action = if upload.is_some() && plugin.versions.len() == 1 { "create" } else { action };
-        let (user, digest) = (self.caller.id(), plugin.versions.first().map(|it| it.digest.as_str()));
-        tracing::info!(target: "toolcell::plugins", user, digest, action, "the plugin '{name}' was changed for {reach}");
-        store.record_changes(reach, user, [Change::new(action, "plugin", name, digest)]).await;
-        stored.take_up(reach, name).await;
+        let user = self.caller.id();
+        let digest = plugin.versions.first().map(|it| it.digest.as_str());
+        tracing::info!(target: "toolcell::plugins", user, digest, action, "the plugin '{name}' was changed for {level}");
+        store.record_changes(level, user, [Change::new(action, "plugin", name, digest)]).await;
+        stored.take_up(level, name).await;
         Ok((done, plugin))
     }
 
-    /// Settings for a misspelt name would leave the plugin that was meant as it is, unnoticed.
+    /// Fails unless the level can see the plugin's code. Settings under a misspelt name would silently have no effect.
     pub(super) async fn check_visible(&self) -> Result<(), Failure> {
-        let has_code = self.node.server.store.has_code_for(&self.reach, &self.name).await?;
+        let has_code = self.node.server.store.has_code_for(&self.level, &self.name).await?;
         if has_code { Ok(()) } else { Err(self.missing()) }
     }
 
@@ -116,13 +119,13 @@ impl Request {
     }
 
     pub(super) fn missing(&self) -> Failure {
-        let Self { name, reach, .. } = self;
-        let message = format!("no plugin '{name}' is stored for {reach}. GET /v1/admin/plugins lists them.");
+        let Self { name, level, .. } = self;
+        let message = format!("no plugin '{name}' is stored for {level}. GET /v1/admin/plugins lists them.");
         Failure::new(ErrorKind::UnknownTool, message)
     }
 
     pub(super) fn missing_settings(&self) -> Failure {
-        Failure::new(ErrorKind::UnknownTool, format!("'{}' has no settings for {}", self.name, self.reach))
+        Failure::new(ErrorKind::UnknownTool, format!("'{}' has no settings for {}", self.name, self.level))
     }
 }
 
@@ -134,9 +137,9 @@ impl FromRequestParts<Arc<Node>> for Request {
         caller.require(Role::Admin)?;
         let Path(NamePath { name }) = Path::from_request_parts(parts, node).await?;
         check_name(&name)?;
-        let Query(query) = Query::<Level>::try_from_uri(&parts.uri)?;
+        let Query(query) = Query::<LevelQuery>::try_from_uri(&parts.uri)?;
         let Query(RollbackQuery { from }) = Query::try_from_uri(&parts.uri)?;
-        let reach = query.reach(&parts.headers)?;
-        Ok(Self { node: node.clone(), caller, reach, name, from, headers: parts.headers.clone() })
+        let level = query.resolve(&parts.headers)?;
+        Ok(Self { node: node.clone(), caller, level, name, from, headers: parts.headers.clone() })
     }
 }
