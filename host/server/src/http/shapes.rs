@@ -1,16 +1,69 @@
-//! The JSON of the routes, for their description. A test holds real responses against it.
+//! The parameters that routes share, and the JSON of their replies.
+//!
+//! A type here is both serialised and described in the OpenAPI document. JSON that is written elsewhere, mostly by
+//! other crates, has its schema in `schemas.json`. An end-to-end test checks real replies against the document.
 
-mod described;
-
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-use serde_json::Value;
-use utoipa::ToSchema;
+use axum::http::HeaderMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::{IntoParams, ToSchema};
 
-pub(super) use self::described::{
-    AuditEntry, BusiestScopes, ChatError, Error, Report, ScopeHeaders, ScopePath, Tool, Usage,
-};
+/// Lets attributes refer to schemas of `schemas.json`, since utoipa names a schema by a type.
+macro_rules! schema_names {
+    ($($name:ident),*) => {$(
+        #[derive(ToSchema)]
+        pub(super) struct $name;
+    )*};
+}
+
+schema_names!(AuditEntry, ChatError, Error, Report, ScopeUsage, Tool, Usage);
+
+/// Adds the schemas that are stated as data to the OpenAPI document, in place of those that `schema_names!` left empty.
+pub(super) fn add_schemas(description: &mut Value) {
+    let own: Map<String, Value> =
+        serde_json::from_str(include_str!("schemas.json")).expect("the schemas are JSON");
+    for (name, schema) in own.into_iter().chain(toolcell_delivery::internal::shapes()) {
+        description["components"]["schemas"][name] = schema;
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct ScopePath {
+    /// The tenant.
+    #[param(pattern = "^[A-Za-z0-9][A-Za-z0-9_.:@-]{0,127}$")]
+    pub tenant: String,
+    /// One of the tenant's environments.
+    #[param(pattern = "^[A-Za-z0-9][A-Za-z0-9_.:@-]{0,127}$")]
+    pub env: String,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+pub(super) struct ScopeHeaders<'a> {
+    /// The tenant, for an admin or a caller without a key. Default: `default`.
+    #[param(rename = "Toolcell-Tenant", value_type = Option<String>, nullable = false)]
+    pub tenant: Option<Cow<'a, str>>,
+    /// The environment, for an admin or a caller without a key. Default: `default`.
+    #[param(rename = "Toolcell-Env", value_type = Option<String>, nullable = false)]
+    pub env: Option<Cow<'a, str>>,
+}
+
+impl<'a> ScopeHeaders<'a> {
+    pub fn of(headers: &'a HeaderMap) -> Self {
+        let header = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        Self { tenant: header("toolcell-tenant"), env: header("toolcell-env") }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct BusiestScopes {
+    #[schema(value_type = Vec<ScopeUsage>)]
+    pub scopes: Vec<toolcell_store::internal::ScopeUsage>,
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Context {
@@ -24,7 +77,7 @@ pub(super) struct Provider {
     pub name: String,
     pub plugin: String,
     pub description: String,
-    /// Whether it belongs in every prompt. The others are read on request.
+    /// Whether the provider's text belongs in every prompt. Other providers are read on request.
     pub global: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
@@ -35,14 +88,14 @@ pub(super) struct Provider {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Key {
-    /// Null until a first key is made.
+    /// The key's id, which is null until a first key is made.
     pub id: Option<String>,
     pub name: String,
     /// `call`, `manage` or `admin`.
     pub role: &'static str,
     pub tenant: Option<String>,
     pub env: Option<String>,
-    /// What it is narrowed to.
+    /// The tools that the key is narrowed to.
     pub tools: Option<Vec<String>>,
 }
 
@@ -59,9 +112,9 @@ pub(super) struct StoredPlugin {
     pub env: Option<String>,
     /// The SHA-256 of the current version. Null where a level has settings alone.
     pub digest: Option<String>,
-    /// The last ten, the newest first.
+    /// The last ten versions, the newest first.
     pub versions: Vec<Version>,
-    /// TOML.
+    /// The settings, as TOML.
     pub settings: Option<String>,
 }
 
@@ -70,21 +123,21 @@ pub(super) struct Version {
     pub digest: String,
     pub size: u64,
     pub stored_at: String,
-    /// The key's id.
+    /// The id of the key that stored the version.
     pub stored_by: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Plugins {
     pub plugins: Vec<Plugin>,
-    /// Those that are about no one plugin.
+    /// The problems that belong to no single plugin.
     pub problems: Vec<Problem>,
 }
 
 #[derive(Default, Serialize, ToSchema)]
 pub(super) struct Plugin {
     pub name: String,
-    /// `component`, `detector`, `connector`, `upstream` or `native`. Null if it did not load.
+    /// `component`, `detector`, `connector`, `upstream` or `native`. Null if the plugin did not load.
     pub kind: Option<&'static str>,
     #[schema(value_type = Option<String>)]
     pub origin: Value,
@@ -99,10 +152,12 @@ pub(super) struct Plugin {
     /// `fuel`, `timeout_ms`, `memory` and `output`, before the server's ceilings.
     #[schema(value_type = Option<Object>)]
     pub limits: Value,
-    /// `hosts`, `dirs`, `env`, `calls`, `secrets` and `keyvalue`. Null if its world cannot ask.
+    /// What the plugin asks for: `hosts`, `dirs`, `env`, `calls`, `secrets` and `keyvalue`. Null if its world cannot
+    /// ask.
     #[schema(value_type = Option<Object>)]
     pub requested: Value,
-    /// The same, with `writable_dirs`, and as `missing` what it asks for and lacks.
+    /// What the plugin is granted: the members of `requested`, `writable_dirs`, and as `missing` what it asks for and
+    /// lacks.
     #[schema(value_type = Option<Object>)]
     pub granted: Value,
 }

@@ -6,7 +6,6 @@ use axum::Json;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use serde::Deserialize;
-use serde_json::{Value, json};
 use toolcell::ErrorKind;
 use toolcell_store::Role;
 use toolcell_store::internal::{MAX_MINUTES, Series, UsageExt};
@@ -24,7 +23,7 @@ pub(super) struct UsageQuery {
     minutes: Option<u32>,
 }
 
-/// Gives the scope's calls, time and fuel in even steps. It needs the role `manage`.
+/// Returns the scope's calls, time and fuel in even steps. It needs the role `manage`.
 #[utoipa::path(
     get, path = "/v1/tenants/{tenant}/envs/{env}/usage", params(shapes::ScopePath, UsageQuery),
     responses(
@@ -44,7 +43,7 @@ pub(super) async fn read_usage(
     Ok(Json(node.server.store.usage(view.scope.id(), minutes).await?))
 }
 
-/// Gives the hundred scopes that made the most calls.
+/// Returns the hundred scopes that made the most calls.
 #[utoipa::path(
     get, path = "/v1/admin/usage", params(UsageQuery),
     responses(
@@ -56,11 +55,11 @@ pub(super) async fn busiest_scopes(
     State(node): State<Arc<Node>>,
     caller: Caller,
     query: Result<Query<UsageQuery>, QueryRejection>,
-) -> Result<Json<Value>, Failure> {
+) -> Result<Json<shapes::BusiestScopes>, Failure> {
     caller.require(Role::Admin)?;
     let minutes = query?.minutes()?;
     node.flush_audit().await;
-    Ok(Json(json!({"scopes": node.server.store.busiest_scopes(minutes).await?})))
+    Ok(Json(shapes::BusiestScopes { scopes: node.server.store.busiest_scopes(minutes).await? }))
 }
 
 impl UsageQuery {
