@@ -12,7 +12,7 @@ pub struct Sweeper {
 
 impl Sweeper {
     /// A map with fewer entries than this is not worth sweeping.
-    pub const MIN: usize = 64;
+    pub const MIN: usize = 1024;
 
     /// Runs `sweep` if a map of this length is due. Call this before each insert. `sweep` must drop the unused
     /// entries and return how many are left.
@@ -30,12 +30,12 @@ mod tests {
     #[test]
     fn a_map_is_swept_when_it_has_doubled() {
         let (sweeper, mut swept_at) = (Sweeper::default(), Vec::new());
-        for length in 0..600 {
+        for length in 0..9000 {
             sweeper.sweep_if_due(length, || {
                 swept_at.push(length);
                 length
             });
         }
-        assert_eq!(swept_at, [64, 128, 256, 512]);
+        assert_eq!(swept_at, [1024, 2048, 4096, 8192]);
     }
 }
