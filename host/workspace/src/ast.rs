@@ -25,7 +25,7 @@ use crate::scan::{self, Findings, Found, MAX_TEXT};
 use crate::tools::{Job, output};
 use crate::walk::{Entry, Walk};
 
-/// A larger file is still known to lack a name.
+/// The largest file that is parsed. A larger one, up to `MAX_READ`, is still read to see if it could match at all.
 const MAX_PARSED: u64 = 2 << 20;
 const MAX_READ: u64 = 32 << 20;
 const MAX_DEPTH: usize = 1000;
@@ -62,8 +62,9 @@ pub(crate) fn run(job: &Job, request: Request) -> Result<Output> {
 
 fn search(job: &Job, query: &Query, request: &Request) -> Result<Findings<Match>> {
     let walk = Walk::new(job, request.path.as_deref(), request.glob.as_deref())?;
-    let (is_one_file, met_fit, met_unfit) =
-        (walk.is_one_file, AtomicBool::new(false), AtomicBool::new(false));
+    let is_one_file = walk.is_one_file;
+    let met_fit = AtomicBool::new(false);
+    let met_unfit = AtomicBool::new(false);
     let parsing = Parsing::new(job);
     let findings = scan::run(job, walk, request.max_results, || {
         |entry: &Entry, found: &mut Found<Match>| {
@@ -72,7 +73,10 @@ fn search(job: &Job, query: &Query, request: &Request) -> Result<Findings<Match>
             };
             let fits = query.fits(language);
             if fits { &met_fit } else { &met_unfit }.store(true, Relaxed);
-            match fits.then(|| source(&parsing, entry, language, query)).transpose()?.flatten() {
+            if !fits {
+                return Ok(());
+            }
+            match source(&parsing, entry, language, query)? {
                 Some(source) => collect(job, &source, query, entry, found),
                 None => Ok(()),
             }
@@ -88,7 +92,7 @@ fn search(job: &Job, query: &Query, request: &Request) -> Result<Findings<Match>
     Ok(findings)
 }
 
-/// None if the text alone shows that nothing matches.
+/// Reads and parses a file. Returns `None`, without parsing, if its text alone shows that nothing matches.
 fn source(
     parsing: &Parsing,
     entry: &Entry,
@@ -118,15 +122,16 @@ fn collect(
     entry: &Entry,
     found: &mut Found<Match>,
 ) -> Result<(), String> {
-    let (root, mut is_too_deep) = (source.root().get_inner_node(), false);
-    visit(root, |_, above| {
-        is_too_deep = above.len() > MAX_DEPTH;
+    let root = source.root().get_inner_node();
+    let mut is_too_deep = false;
+    visit(root, |_, ancestors| {
+        is_too_deep = ancestors.len() > MAX_DEPTH;
         !is_too_deep
     });
     if is_too_deep {
         return Err(format!("it is nested more than {MAX_DEPTH} levels deep"));
     }
-    visit(root, |node, above| match query.test(source, node, above) {
+    visit(root, |node, ancestors| match query.test(source, node, ancestors) {
         Some((kind, name)) => found.push(Match {
             path: entry.path.clone(),
             line: node.start_position().row + 1,
@@ -140,20 +145,21 @@ fn collect(
     Ok(())
 }
 
-/// Shows each named node with its ancestors, in the text's order, until told to stop.
-fn visit<'t>(root: Node<'t>, mut go_on: impl FnMut(Node<'t>, &[Node<'t>]) -> bool) {
-    let (mut cursor, mut above) = (root.walk(), Vec::new());
+/// Calls `should_continue` with each named node and its ancestors, in the text's order, until it returns false.
+fn visit<'t>(root: Node<'t>, mut should_continue: impl FnMut(Node<'t>, &[Node<'t>]) -> bool) {
+    let mut cursor = root.walk();
+    let mut ancestors = Vec::new();
     loop {
         let node = cursor.node();
-        if node.is_named() && !go_on(node, &above) {
+        if node.is_named() && !should_continue(node, &ancestors) {
             return;
         }
         if cursor.goto_first_child() {
-            above.push(node);
+            ancestors.push(node);
             continue;
         }
         while !cursor.goto_next_sibling() {
-            if above.pop().is_none() {
+            if ancestors.pop().is_none() {
                 return;
             }
             cursor.goto_parent();

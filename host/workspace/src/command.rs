@@ -29,11 +29,11 @@ pub(crate) use self::scratch::Scratch;
 use crate::plan::Effects;
 use crate::tools::Job;
 
-/// Linux takes 128 KiB in one argument.
+/// The longest command. Linux takes 128 KiB in one argument.
 const MAX_COMMAND: usize = 120 << 10;
 /// How soon a cancellation is noticed.
-const TICK: Duration = Duration::from_millis(10);
-/// How long killing may take, and reading what is left. Only a process that got away could make either slow.
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// The time allowed for killing a command, and for reading its last output. Only an escaped process makes either slow.
 const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
@@ -42,7 +42,7 @@ pub(crate) struct Request {
     timeout_ms: Option<u64>,
 }
 
-/// The scratch folder is made for a plan's first command, and serves the later ones too.
+/// Runs a command. The scratch folder is made for a plan's first command, and serves the later ones too.
 pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<Output> {
     let Effects { scratch, journal, .. } = effects;
     job.check_running()?;
@@ -62,17 +62,19 @@ pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<
     let mut child = system::spawn(command, job, scratch, &resources)?;
 
     let mut pipes = Pipes::of(&mut child);
-    let status = follow(&mut child, &mut pipes, timeout, || {
-        journal.iter().for_each(|journal| journal.touch());
+    let status = wait_for_exit(&mut child, &mut pipes, timeout, || {
+        if let Some(journal) = &journal {
+            journal.touch();
+        }
         job.check_running().is_ok()
     });
     system::end(&mut child);
-    if status.is_none() && follow(&mut child, &mut pipes, GRACE, || true).is_none() {
+    if status.is_none() && wait_for_exit(&mut child, &mut pipes, GRACE, || true).is_none() {
         let _ = child.kill().and_then(|()| child.wait());
     }
     let [stdout, stderr] = pipes.finish(GRACE);
     if job.policy.write
-        && let Err(error) = journal.as_mut().unwrap_or(&mut Default::default()).mend(&job.root.dir)
+        && let Err(error) = journal.as_mut().unwrap_or(&mut Default::default()).repair_log(&job.root.dir)
     {
         return Err(Error::new(ErrorKind::Unavailable, format!("after the command, {error}")));
     }
@@ -97,7 +99,8 @@ pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<
     Err(failure.with_facts(facts))
 }
 
-/// The outer shell stays as the first process, which in a namespace ignores signals that a command should not.
+/// Runs `script` in a shell within a shell. The outer one is the namespace's first process, which ignores signals that
+/// a command should not ignore.
 fn shell(script: &str) -> Command {
     let inner = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists());
     let mut command = Command::new("/bin/sh");
@@ -106,22 +109,22 @@ fn shell(script: &str) -> Command {
     command
 }
 
-/// Reads a child's output until it exits. None if time is up first.
-fn follow(
+/// Reads a child's output until it exits. Returns `None` if `time` runs out or `should_continue` is false first.
+fn wait_for_exit(
     child: &mut Child,
     pipes: &mut Pipes,
     time: Duration,
-    go_on: impl Fn() -> bool,
+    should_continue: impl Fn() -> bool,
 ) -> Option<ExitStatus> {
     let began = Instant::now();
     loop {
         // A host that ignores SIGCHLD never learns how its children ended.
         let status = child.try_wait().unwrap_or(Some(ExitStatus::from_raw(255 << 8)));
-        if status.is_some() || began.elapsed() >= time || !go_on() {
+        if status.is_some() || began.elapsed() >= time || !should_continue() {
             return status;
         }
-        if !pipes.read(TICK) {
-            std::thread::sleep(TICK / 10);
+        if !pipes.read(POLL_INTERVAL) {
+            std::thread::sleep(POLL_INTERVAL / 10);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{UTF_16BE, UTF_16LE};
 use memchr::memchr;
 
 pub(crate) const BINARY: &str = "is binary, and only UTF-8 or UTF-16 text can be read or patched";
@@ -16,25 +17,25 @@ pub(crate) enum Encoding {
 impl Encoding {
     /// The encoding of a file that starts with these bytes.
     pub fn of(head: &[u8]) -> Self {
-        match head {
-            [0xff, 0xfe, ..] => Self::Utf16Le,
-            [0xfe, 0xff, ..] => Self::Utf16Be,
+        match encoding_rs::Encoding::for_bom(head) {
+            Some((found, _)) if found == UTF_16LE => Self::Utf16Le,
+            Some((found, _)) if found == UTF_16BE => Self::Utf16Be,
             _ => Self::Utf8,
         }
     }
 
     /// A whole file's text, with any byte order mark. The error completes a sentence about the file.
     pub fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {
-        let unit = match self {
+        let utf16 = match self {
             Self::Utf8 => return utf8_text(bytes, false).map(Cow::from),
-            Self::Utf16Le => u16::from_le_bytes,
-            Self::Utf16Be => u16::from_be_bytes,
+            Self::Utf16Le => UTF_16LE,
+            Self::Utf16Be => UTF_16BE,
         };
-        let (pairs, rest) = bytes.as_chunks();
-        let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-        text.ok().filter(|text| rest.is_empty() && !text.contains('\0')).map(Cow::from).ok_or(BINARY)
+        let text = utf16.decode_without_bom_handling_and_without_replacement(bytes);
+        text.filter(|text| !text.contains('\0')).ok_or(BINARY)
     }
 
+    /// The inverse of [`decode`](Self::decode). `encoding_rs` has no encoder for UTF-16.
     pub fn encode(self, text: String) -> Vec<u8> {
         match self {
             Self::Utf8 => text.into_bytes(),
@@ -44,7 +45,8 @@ impl Encoding {
     }
 }
 
-/// Bytes that were cut may end inside a character. The error completes a sentence about the file.
+/// Checks that bytes are UTF-8 text. If they were cut, a partial last character is dropped. The error completes a
+/// sentence about the file.
 pub(crate) fn utf8_text(bytes: &[u8], were_cut: bool) -> Result<&str, &'static str> {
     if memchr(0, bytes).is_some() {
         return Err(BINARY);

@@ -13,7 +13,7 @@ const MAX_GLOB: usize = 4096;
 /// A glob as ripgrep's `--glob` takes it.
 pub(crate) struct Glob {
     pattern: Override,
-    /// Whether it began with `!`.
+    /// Whether the glob began with `!`.
     excludes: bool,
     /// The folder that is walked. A glob with a `/` may start there, or at the workspace.
     base: PathBuf,

@@ -1,8 +1,8 @@
 //! `read`, `list`, `search`, `apply_patch`, `ast_search` and `bash` in a folder, under a policy.
 //!
-//! A [`Workspace`] is the policy. [`Sites`] turns one into what a scope's catalog needs: the site at which
-//! `code_exec` opens its plans, and those of the six tools that are offered by themselves. Every call of a tool
-//! belongs to a plan, which holds the folder's lock and the journal of its changes.
+//! A [`Workspace`] is the policy. [`Sites`] turns one into what a scope's catalog needs: the open workspace in which
+//! `code_exec` runs its plans, and those of the six tools that are offered by themselves. Every call of a tool belongs
+//! to a plan, which holds the folder's lock and the journal of its changes.
 //!
 //! ```
 //! use toolcell_catalog::Listing;
@@ -23,6 +23,7 @@ mod encoding;
 mod glob;
 mod list;
 mod lock;
+mod offer;
 mod patch;
 mod plan;
 mod policy;
@@ -30,10 +31,9 @@ mod read;
 mod root;
 mod scan;
 mod search;
-mod site;
 mod spelling;
 mod tools;
 mod walk;
 
+pub use self::offer::Sites;
 pub use self::policy::Workspace;
-pub use self::site::Sites;

@@ -22,7 +22,7 @@ pub(crate) struct Request {
 struct Listing {
     entries: Vec<Listed>,
     truncated: bool,
-    /// If there are more entries, the `start` that gives them.
+    /// The `start` of the next page, if there are more entries.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_start: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -33,7 +33,7 @@ struct Listing {
 struct Listed {
     path: String,
     r#type: EntryType,
-    /// The bytes of a file.
+    /// The size in bytes, if the entry is a file.
     #[serde(skip_serializing_if = "Option::is_none")]
     size: Option<u64>,
 }
@@ -43,23 +43,25 @@ pub(crate) fn run(job: &Job, request: Request) -> Result<Output> {
     walk.limit_depth(request.depth.unwrap_or(u64::MAX));
     let start = request.start.unwrap_or(0);
     let end = start.saturating_add(request.max_results.unwrap_or(DEFAULT_ENTRIES).min(MAX_RESULTS));
-    let (mut listing, mut place) = (Listing::default(), 0);
+    let mut listing = Listing::default();
+    let mut position = 0;
     while let Some(entry) = walk.next_of_any_type() {
         match entry {
-            Err(skipped) => listing.skipped.extend((listing.skipped.len() < MAX_SKIPPED).then_some(skipped)),
-            Ok(_) if place == end => {
+            Err(skipped) if listing.skipped.len() < MAX_SKIPPED => listing.skipped.push(skipped),
+            Err(_) => {}
+            Ok(_) if position == end => {
                 (listing.truncated, listing.next_start) = (true, Some(end));
                 break;
             }
             Ok(entry) => {
-                if place >= start {
+                if position >= start {
                     listing.entries.push(Listed {
                         size: entry.size(),
                         r#type: entry.r#type,
                         path: entry.path,
                     });
                 }
-                place += 1;
+                position += 1;
             }
         }
     }

@@ -18,7 +18,7 @@ use self::journal::{JOURNAL, Journal};
 use self::stage::Stage;
 use crate::encoding::Encoding;
 use crate::policy::GIT;
-use crate::root::{Root, denied, quoted, tidy};
+use crate::root::{Root, denied, normalize, quoted};
 use crate::tools::{Job, output};
 
 const MAX_SECTIONS: usize = 5000;
@@ -38,7 +38,7 @@ struct Changed {
     hunks: Vec<Landing>,
 }
 
-/// An atomic plan's journal gains what undoes the patch.
+/// Applies a patch. `plan` is the journal of an atomic plan, to which the steps that undo the patch are added.
 pub(crate) fn run(job: &Job, Request { patch }: Request, plan: Option<&mut Journal>) -> Result<Output> {
     let sections = toolcell_patch::parse(&patch).map_err(|refusal| refused(None, refusal))?;
     if sections.len() > MAX_SECTIONS {
@@ -52,7 +52,8 @@ pub(crate) fn run(job: &Job, Request { patch }: Request, plan: Option<&mut Journ
     stage.keep_links(job).map_err(|(path, refusal)| refused(Some(&path), refusal))?;
     job.check_running()?;
 
-    let (is_alone, mut own) = (plan.is_none(), Journal::default());
+    let is_alone = plan.is_none();
+    let mut own = Journal::default();
     let journal = plan.unwrap_or(&mut own);
     let earlier = journal.steps();
     let written = stage.write(journal).and_then(|()| match is_alone {
@@ -76,7 +77,7 @@ fn stage_section(job: &Job, stage: &mut Stage, section: &Section) -> Result<Chan
     let (old, mut new) = (check(&section.old)?, check(&section.new)?);
     if old == new && section.old != section.new {
         // A new name that only looks like the old one is a new spelling for it.
-        new = section.new.as_deref().map(|written| checked(job, written, tidy(written))).transpose()?;
+        new = section.new.as_deref().map(|written| checked(job, written, normalize(written))).transpose()?;
     }
     let path = new.clone().or(old.clone()).unwrap_or_default();
     let source = old.as_deref().unwrap_or(&path);
@@ -92,7 +93,9 @@ fn stage_section(job: &Job, stage: &mut Stage, section: &Section) -> Result<Chan
         _ if before.as_ref() == Some(&after) => "unchanged",
         _ => "updated",
     };
-    new.map(|new| stage.put(&new, after)).transpose().map_err(|it| refused(Some(&path), it))?;
+    if let Some(new) = new {
+        stage.put(&new, after).map_err(|it| refused(Some(&path), it))?;
+    }
     Ok(Changed { from: old.filter(|_| change == "renamed"), path, change, hunks })
 }
 
@@ -112,15 +115,15 @@ fn edited(section: &Section, mut content: Content) -> Result<(Content, Vec<Landi
     Ok((Content { bytes, ..content }, landings))
 }
 
-/// The system would let root change such a file, and would let anyone rename another over it.
+/// The refusal to change a read-only file. The system would let root change it, and anyone rename another over it.
 fn read_only_file() -> Refusal {
     Refusal::new("read_only", "it is read-only. Its owner can make it writable")
 }
 
-/// Fails unless a patch may change `path`, which is tidy. Errors show it as it was `written`.
+/// Fails unless a patch may change `path`, which is normalized. Errors show the path as it was `written`.
 fn check_changeable(root: &Root, path: &str, written: &str) -> Result<()> {
-    let is_closed = |part: &&str| ["..", GIT, JOURNAL].iter().any(|closed| part.eq_ignore_ascii_case(closed));
-    match path.split('/').find(is_closed) {
+    let is_forbidden = |part: &&str| ["..", GIT, JOURNAL].iter().any(|name| part.eq_ignore_ascii_case(name));
+    match path.split('/').find(is_forbidden) {
         _ if path.is_empty() || written.ends_with('/') => Err(denied(written, "names no file")),
         _ if path.starts_with("~/") && !root.dir.is_dir("~") => {
             Err(denied(written, "starts at a home folder. Give a path that is relative to the workspace"))
@@ -142,12 +145,12 @@ fn checked(job: &Job, written: &str, path: Result<String>) -> Result<String> {
 
 fn refused(path: Option<&str>, refusal: Refusal) -> Error {
     let (reason, mut facts) = (refusal.reason, json!({"reason": refusal.reason}));
-    let mut place = String::new();
+    let mut location = String::new();
     if let Some(path) = path {
         let hunk = refusal.hunk.map(|hunk| format!("hunk {hunk} of ")).unwrap_or_default();
-        place = format!("{hunk}{}: ", quoted(path));
+        location = format!("{hunk}{}: ", quoted(path));
         (facts["path"], facts["hunk"]) = (json!(path), json!(refusal.hunk));
     }
-    Error::tool(format!("the patch was refused ({reason}), and nothing was changed: {place}{refusal}"))
+    Error::tool(format!("the patch was refused ({reason}), and nothing was changed: {location}{refusal}"))
         .with_facts(facts)
 }

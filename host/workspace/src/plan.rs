@@ -12,44 +12,46 @@ use crate::Workspace;
 use crate::lock::Lock;
 use crate::patch::journal::Journal;
 use crate::root::Root;
-use crate::tools::{Job, Kind};
+use crate::tools::{Job, ToolKind};
 
-/// Audit records keep a call's tool, and so this, alive. It holds nothing that matters once it has ended.
+/// The state of one plan. Audit records keep a call's tool alive, and so this too, but it holds nothing that matters
+/// once the plan has ended.
 pub(crate) struct Session {
     policy: Arc<Workspace>,
     options: PlanOptions,
     ended: CancellationToken,
     root: Mutex<Option<Arc<Root>>>,
-    /// Held by a patch or a command while it runs, so that the end waits for it.
+    /// Locked by a patch or a command while it runs, so that ending the plan waits for it.
     effects: Mutex<Effects>,
 }
 
 #[derive(Default)]
 pub(crate) struct Effects {
-    /// Only an atomic plan has one.
+    /// The journal that spans the plan's patches. Only an atomic plan has one.
     pub journal: Option<Journal>,
     #[cfg(unix)]
     pub scratch: Option<crate::command::Scratch>,
     _lock: Option<Lock>,
 }
 
-/// Dropping it ends the session.
+/// The handle of a running plan. Dropping it ends the session.
 pub(crate) struct OpenPlan(pub Arc<Session>);
 
-/// One of the six tools, in a session.
-struct Step(Arc<Session>, Kind);
+/// The handler of one of the six tools, within a session.
+struct StepHandler(Arc<Session>, ToolKind);
 
 impl OpenPlan {
     pub fn new(policy: Arc<Workspace>, options: PlanOptions, root: Root, lock: Lock) -> Self {
         let mut effects = Effects { _lock: Some(lock), ..Effects::default() };
         effects.journal = options.atomic.then(Journal::default);
-        let (root, ended) = (Mutex::new(Some(root.into())), CancellationToken::new());
+        let root = Mutex::new(Some(root.into()));
+        let ended = CancellationToken::new();
         Self(Arc::new(Session { policy, options, ended, root, effects: effects.into() }))
     }
 }
 
 impl Session {
-    pub async fn run(self: &Arc<Self>, kind: Kind, call: &Call) -> Result<Output> {
+    pub async fn run(self: &Arc<Self>, kind: ToolKind, call: &Call) -> Result<Output> {
         kind.check_allowed(&self.policy).inspect_err(|refusal| _ = call.note_refusal(refusal.message()))?;
         if self.options.read_only && !kind.is_read_only() {
             return Err(Error::new(ErrorKind::Denied, "the plan was opened as read-only"));
@@ -59,21 +61,24 @@ impl Session {
         if let Some(outcome) = kind.run_at_once(&job, call.arguments_json()) {
             return outcome;
         }
-        let (session, call, stop) = (self.clone(), call.clone(), self.ended.child_token());
+        let session = self.clone();
+        let call = call.clone();
+        let stop = self.ended.child_token();
         let _stop_if_dropped = stop.clone().drop_guard();
         let work = move || {
             let job = Job { policy: &session.policy, root: &root, stop };
             kind.run(&job, call.arguments_json(), &session.effects)
         };
         // A command may take minutes, for which it should not have one of the executor's blocking threads.
-        if kind == Kind::Bash { on_a_new_thread(work).await } else { off_thread(work).await }
+        if kind == ToolKind::Bash { on_a_new_thread(work).await } else { off_thread(work).await }
     }
 
     fn root(&self) -> Result<Arc<Root>> {
         self.root.lock().clone().ok_or_else(|| Error::new(ErrorKind::Cancelled, "the plan has ended"))
     }
 
-    /// Blocks until the command has been killed and the patches are undone. It does nothing a second time.
+    /// Ends the plan, blocking until its command is killed and its uncommitted patches are undone. A second call does
+    /// nothing.
     pub fn end(&self) -> Effects {
         self.ended.cancel();
         let mut effects = self.effects.lock();
@@ -86,12 +91,14 @@ impl Session {
         std::mem::take(&mut effects)
     }
 
-    /// [`end`](Self::end), and then waits for the scratch folder to go.
+    /// Calls [`end`](Self::end), and then waits until the scratch folder is removed.
     pub async fn end_cleanly(self: Arc<Self>) {
         let _ = off_thread(move || {
             let _effects = self.end();
             #[cfg(unix)]
-            _effects.scratch.into_iter().for_each(crate::command::Scratch::remove);
+            if let Some(scratch) = _effects.scratch {
+                scratch.remove();
+            }
             Ok(())
         })
         .await;
@@ -101,8 +108,9 @@ impl Session {
 #[async_trait]
 impl Plan for OpenPlan {
     async fn invoke(&self, parent: &Call, call_id: &str, tool: &str, arguments: String) -> Result<Output> {
-        let kind = Kind::named(tool)?;
-        let tool = kind.tool(&self.0.policy, Default::default(), Arc::new(Step(self.0.clone(), kind)))?;
+        let kind = ToolKind::named(tool)?;
+        let tool =
+            kind.tool(&self.0.policy, Default::default(), Arc::new(StepHandler(self.0.clone(), kind)))?;
         parent.call_unlisted(tool, &one_line(&clip(call_id, 64)), arguments.into()).await
     }
 
@@ -111,13 +119,17 @@ impl Plan for OpenPlan {
         off_thread(move || {
             let mut effects = session.effects.lock();
             let root = session.root()?;
-            effects.journal.iter_mut().try_for_each(|journal| journal.commit(&root.dir)).map_err(lost)
+            match &mut effects.journal {
+                Some(journal) => journal.commit(&root.dir).map_err(host_failure),
+                None => Ok(()),
+            }
         })
         .await
     }
 
     async fn roll_back(&self) -> Result<()> {
-        let (session, root) = (self.0.clone(), self.0.root()?);
+        let session = self.0.clone();
+        let root = self.0.root()?;
         off_thread(move || match &mut session.effects.lock().journal {
             Some(journal) => journal.undo(&root.dir, 0).map_err(|why| Error::new(ErrorKind::Internal, why)),
             None => Err(Error::tool("only an atomic plan can be rolled back")),
@@ -126,7 +138,7 @@ impl Plan for OpenPlan {
     }
 
     async fn close(self: Box<Self>) {
-        // One that only read has nothing to wait for.
+        // A read-only plan has nothing to wait for.
         if !self.0.options.read_only {
             self.0.clone().end_cleanly().await;
         }
@@ -141,7 +153,7 @@ impl Drop for OpenPlan {
 }
 
 #[async_trait]
-impl Handler for Step {
+impl Handler for StepHandler {
     async fn run(&self, call: &Call) -> Result<Output> {
         self.0.run(self.1, call).await
     }
@@ -150,7 +162,7 @@ impl Handler for Step {
 pub(crate) async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(lost(error)))
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(host_failure(error)))
 }
 
 async fn on_a_new_thread(work: impl FnOnce() -> Result<Output> + Send + 'static) -> Result<Output> {
@@ -158,10 +170,10 @@ async fn on_a_new_thread(work: impl FnOnce() -> Result<Output> + Send + 'static)
     std::thread::Builder::new()
         .name("toolcell-command".into())
         .spawn(move || _ = sender.send(work()))
-        .map_err(lost)?;
-    outcome.await.map_err(lost)?
+        .map_err(host_failure)?;
+    outcome.await.map_err(host_failure)?
 }
 
-fn lost(why: impl std::fmt::Display) -> Error {
+fn host_failure(why: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Internal, format!("the host failed while it worked in the workspace: {why}"))
 }

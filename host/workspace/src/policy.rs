@@ -10,7 +10,7 @@ use toolcell_catalog::internal::text::{clip, duration, one_line};
 use toolcell_catalog::{Error, Result};
 
 use crate::spelling::as_typed;
-use crate::tools::Kind;
+use crate::tools::ToolKind;
 
 /// A scope's folder, and what `code_exec` may do in it.
 ///
@@ -24,7 +24,7 @@ use crate::tools::Kind;
 pub struct Workspace {
     /// The folder.
     pub dir: PathBuf,
-    /// Whether patches, and commands, may change it.
+    /// Whether patches and commands may change the folder.
     pub write: bool,
     /// Whether commands may run.
     pub run: bool,
@@ -38,18 +38,18 @@ pub struct Workspace {
     pub hidden: Vec<String>,
     /// Files and folders that commands may read, beside the system's programs and the toolchains.
     pub readable: Vec<PathBuf>,
-    /// Files and folders that nothing may read, though they lie within those or within the workspace. What
-    /// `readable` names inside one stays open.
+    /// Files and folders that nothing may read, even within the readable paths or the workspace. A path that `readable`
+    /// names inside a private folder stays readable.
     pub private: Vec<PathBuf>,
     /// The host's environment variables that commands get.
     pub env: Vec<String>,
     /// The time limit of a command that names none. Default: 2 minutes.
     pub timeout: Duration,
-    /// The longest that one may name. Default: 30 minutes.
+    /// The longest time limit that a command may ask for. Default: 30 minutes.
     pub max_timeout: Duration,
-    /// The bytes of memory that its commands may use. Default: 4 GiB.
+    /// The bytes of memory that the workspace's commands may use. Default: 4 GiB.
     pub memory: u64,
-    /// How many processes and threads its commands may have. Default: 1,024.
+    /// How many processes and threads the workspace's commands may have. Default: 1,024.
     pub processes: u64,
     /// The bytes of a plan's result, past which its outputs shrink. Default: 4 MiB, and at most 16.
     pub result: u64,
@@ -85,11 +85,11 @@ impl Workspace {
         }
     }
 
-    /// Fails on a bad glob, or the name of no tool.
+    /// Fails on an invalid glob, or on an unknown name in `tools`.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
-        self.tools.iter().try_for_each(|name| Kind::named(name).map(drop))?;
-        Closed::of(self).map(drop)
+        self.tools.iter().try_for_each(|name| ToolKind::named(name).map(drop))?;
+        PolicyGlobs::of(self).map(drop)
     }
 
     /// Tells a model what it may not do here, so that it does not plan for it.
@@ -127,7 +127,7 @@ impl Workspace {
         sentences.join(" ")
     }
 
-    /// Adds to `hidden` what is private and lies inside. Blocks on the file system.
+    /// Adds the private paths that lie inside the workspace to `hidden`. Blocks on the file system.
     pub(crate) fn hide_private(&mut self) {
         let dir = ResolvedPath::of(&self.dir);
         for path in self.private.iter().map(|path| ResolvedPath::of(path)).filter(|it| it.end() != dir.end())
@@ -142,16 +142,16 @@ impl Workspace {
 }
 
 pub(crate) const GIT: &str = ".git";
-/// The bytes of a list of globs in a description. Clients cut a long description.
+/// The most bytes of a list of globs in a description, since clients cut a long description.
 const MAX_DESCRIBED_GLOBS: usize = 400;
 
 /// The globs of a policy, compiled.
-pub(crate) struct Closed {
+pub(crate) struct PolicyGlobs {
     pub read_only: Globs,
     pub hidden: Globs,
 }
 
-/// Globs and names are compared as they are typed, since a tool finds a file by that spelling too.
+/// A list of globs. Globs and names are compared as they are typed, since a tool finds a file by that spelling too.
 pub(crate) struct Globs(Gitignore);
 
 impl Globs {
@@ -159,12 +159,12 @@ impl Globs {
         self.0.is_empty()
     }
 
-    /// Whether they name this very path.
+    /// Whether a glob matches this path itself.
     pub fn names(&self, path: &Path, is_dir: bool) -> bool {
         self.0.matched(typed(path), is_dir).is_ignore()
     }
 
-    /// Whether they name the path or a folder above it.
+    /// Whether a glob matches the path or a folder above it.
     pub fn covers(&self, path: &Path, is_dir: bool) -> bool {
         self.0.matched_path_or_any_parents(typed(path), is_dir).is_ignore()
     }
@@ -177,7 +177,7 @@ fn typed(path: &Path) -> Cow<'_, Path> {
     Cow::Owned(PathBuf::from(as_typed(&path.to_string_lossy())))
 }
 
-impl Closed {
+impl PolicyGlobs {
     pub fn of(workspace: &Workspace) -> Result<Self> {
         let compile = |globs: &[String]| {
             let mut builder = GitignoreBuilder::new(".");

@@ -9,14 +9,14 @@ use toolcell_catalog::internal::text::size;
 use toolcell_catalog::{Error, Output, Result};
 
 use crate::encoding::{BINARY, Encoding, utf8_text};
-use crate::root::{failure, quoted, tidy};
+use crate::root::{failure, normalize, quoted};
 use crate::tools::{Job, output};
 
 const MAX_LINES: u64 = 20_000;
 const MAX_BYTES: usize = 1 << 20;
-/// Of a larger file, a range must be named.
+/// The largest file that may be read without naming a range of lines.
 const MAX_WHOLE: u64 = 64 << 20;
-/// A longer line is not even shown in part, or searched.
+/// The longest line that is shown, even in part, or searched.
 pub(crate) const MAX_LINE: usize = 16 << 20;
 const BUFFER: u64 = 64 << 10;
 
@@ -33,16 +33,16 @@ struct Excerpt {
     start_line: u64,
     end_line: u64,
     total_lines: u64,
-    /// Whether less than the range is given.
+    /// Whether the excerpt is less than the range that was asked for.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     truncated: bool,
-    /// Whether only the start of one line is given, since all of it would not fit.
+    /// Whether the excerpt is only the start of one line, since all of it would not fit.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     partial_line: bool,
-    /// If less than the range is given, the `start_line` that goes on.
+    /// The `start_line` at which to go on, if lines of the range are left.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_start_line: Option<u64>,
-    /// This comes last, so that `code_exec` can shorten it without parsing all of it.
+    /// The text comes last, so that `code_exec` can shorten it without parsing all of it.
     content: String,
 }
 
@@ -51,7 +51,7 @@ pub(crate) fn run(job: &Job, request: Request) -> Result<Output> {
     excerpt(job, request, BufReader::with_capacity(length.clamp(1, BUFFER) as usize, file), length)
 }
 
-/// None unless the file is small, and can be had without waiting.
+/// Reads without blocking. Returns `None` unless the file is small and the kernel has it in memory.
 pub(crate) fn run_at_once(job: &Job, request: Request) -> Option<Result<Output>> {
     let bytes = job.root.cached_file(&request.path, BUFFER)?;
     Some(excerpt(job, request, &bytes[..], bytes.len() as u64))
@@ -109,9 +109,10 @@ fn utf8_excerpt(job: &Job, request: Request, mut reader: impl BufRead, length: u
     if start > total_lines.max(1) {
         return Err(refused(&format!("has {total_lines} lines, so start_line {start} is past its end")));
     }
-    let (end_line, last) = (before + shown, end.min(total_lines));
+    let end_line = before + shown;
+    let last = end.min(total_lines);
     output(&Excerpt {
-        path: tidy(&path)?,
+        path: normalize(&path)?,
         start_line: start,
         end_line,
         total_lines,
@@ -122,25 +123,28 @@ fn utf8_excerpt(job: &Job, request: Request, mut reader: impl BufRead, length: u
     })
 }
 
-/// Gives how many lines there were, up to `count`.
+/// Skips up to `count` lines, and returns how many there were.
 fn skip_lines(job: &Job, reader: &mut impl BufRead, count: u64) -> io::Result<u64> {
-    let (mut skipped, mut is_mid_line) = (0, false);
+    let mut skipped = 0;
+    let mut is_mid_line = false;
     while skipped < count {
         job.check_running().map_err(io::Error::other)?;
         let chunk = reader.fill_buf()?;
         let Some(last) = chunk.last() else { return Ok(skipped + u64::from(is_mid_line)) };
         let here = (memchr_iter(b'\n', chunk).count() as u64).min(count - skipped);
         (skipped, is_mid_line) = (skipped + here, *last != b'\n');
-        let end = (skipped == count).then(|| memchr_iter(b'\n', chunk).nth(here as usize - 1)).flatten();
+        let end = if skipped == count { memchr_iter(b'\n', chunk).nth(here as usize - 1) } else { None };
         let used = end.map_or(chunk.len(), |end| end + 1);
         reader.consume(used);
     }
     Ok(skipped)
 }
 
-/// The bytes, the number of whole lines in them, and the start of a last line that did not fit.
+/// Reads up to `count` lines. Returns the bytes, the number of whole lines, and the start of a last line that did not
+/// fit.
 fn take_lines(reader: &mut impl BufRead, count: u64) -> io::Result<(Vec<u8>, u64, Option<usize>)> {
-    let (mut bytes, mut room) = (Vec::new(), reader.take(MAX_BYTES as u64));
+    let mut bytes = Vec::new();
+    let mut room = reader.take(MAX_BYTES as u64);
     for whole in 0..count {
         let start = bytes.len();
         let read = room.read_until(b'\n', &mut bytes)?;

@@ -9,30 +9,30 @@ use cap_std::fs::{Dir, File, OpenOptions};
 use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_catalog::{Error, ErrorKind, Result};
 
-use crate::policy::Closed;
+use crate::policy::PolicyGlobs;
 use crate::spelling;
 
 const MAX_PATH: usize = 4096;
 
 pub(crate) struct Root {
     pub dir: Arc<Dir>,
-    /// Absolute, and with no links.
+    /// The folder's absolute path, with no links in it.
     pub path: PathBuf,
-    pub closed: Arc<Closed>,
+    pub globs: Arc<PolicyGlobs>,
 }
 
 impl Root {
-    pub fn open(path: &Path, closed: Arc<Closed>) -> io::Result<Self> {
+    pub fn open(path: &Path, globs: Arc<PolicyGlobs>) -> io::Result<Self> {
         let path = path.canonicalize()?;
-        Ok(Self { dir: Dir::open_ambient_dir(&path, cap_std::ambient_authority())?.into(), path, closed })
+        Ok(Self { dir: Dir::open_ambient_dir(&path, cap_std::ambient_authority())?.into(), path, globs })
     }
 
-    /// A path that is tidy, and spelled as it is on the disk.
+    /// Normalizes a path, and spells it as it is on the disk.
     pub fn spelled(&self, path: &str) -> Result<String> {
-        Ok(spelling::on_disk(&self.dir, tidy(path)?))
+        Ok(spelling::on_disk(&self.dir, normalize(path)?))
     }
 
-    /// Where a path really leads, if that may be read. It is empty for the workspace itself.
+    /// Resolves a path's links, and fails if it is hidden. The result is empty for the workspace itself.
     pub fn resolve(&self, path: &str) -> Result<PathBuf> {
         let asked = self.spelled(path)?;
         self.check_readable(Path::new(&asked), false, path)?;
@@ -41,11 +41,11 @@ impl Root {
         self.check_readable(&real, self.dir.is_dir(&real), path).map(|()| real)
     }
 
-    /// A regular file and its size.
+    /// Opens a regular file, and returns it with its size.
     pub fn open_file(&self, path: &str) -> Result<(File, u64)> {
         // Resolving costs more than reading a small file, and only the globs need it.
         let real =
-            if self.closed.hidden.is_empty() { self.spelled(path)?.into() } else { self.resolve(path)? };
+            if self.globs.hidden.is_empty() { self.spelled(path)?.into() } else { self.resolve(path)? };
         open_regular(&self.dir, &Path::new(".").join(real)).map_err(|error| failure(path, &error))
     }
 
@@ -55,7 +55,7 @@ impl Root {
         use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
         use rustix::io::{ReadWriteFlags, preadv2};
 
-        let path = tidy(path).ok().filter(|path| !path.contains(".."))?;
+        let path = normalize(path).ok().filter(|path| !path.contains(".."))?;
         self.check_readable(Path::new(&path), false, &path).ok()?;
         let lookup = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS | ResolveFlags::CACHED;
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
@@ -74,23 +74,23 @@ impl Root {
     }
 
     fn check_readable(&self, path: &Path, is_dir: bool, shown: &str) -> Result<()> {
-        match self.closed.hidden.covers(path, is_dir) {
+        match self.globs.hidden.covers(path, is_dir) {
             true => Err(denied(shown, "is hidden by the workspace's policy")),
             false => Ok(()),
         }
     }
 
-    /// For a path that has no links and no `..`.
+    /// Fails if the policy makes a path hidden or read-only. The path must have no links and no `..`.
     pub fn check_writable(&self, path: &str) -> Result<()> {
         self.check_readable(Path::new(path), false, path)?;
-        match self.closed.read_only.covers(Path::new(path), false) {
+        match self.globs.read_only.covers(Path::new(path), false) {
             true => Err(denied(path, "is read-only by the workspace's policy")),
             false => Ok(()),
         }
     }
 }
 
-/// It never waits, as opening a FIFO otherwise would.
+/// Opens a regular file, and returns it with its size. This never waits, as opening a FIFO otherwise would.
 pub(crate) fn open_regular(dir: &Dir, path: &Path) -> io::Result<(File, u64)> {
     let file = dir.open_with(path, OpenOptions::new().read(true).nonblock(true))?;
     match file.metadata()? {
@@ -102,8 +102,8 @@ pub(crate) fn open_regular(dir: &Dir, path: &Path) -> io::Result<(File, u64)> {
 
 pub(crate) const NOT_REGULAR: &str = "it is not a regular file, but a FIFO, a socket or a device";
 
-/// Without `.` and empty parts.
-pub(crate) fn tidy(path: &str) -> Result<String> {
+/// Checks that a path is valid and relative, and removes its `.` and empty parts.
+pub(crate) fn normalize(path: &str) -> Result<String> {
     if path.len() > MAX_PATH || path.contains('\0') || (cfg!(windows) && path.contains(['\\', ':'])) {
         let path = quoted(path);
         return Err(Error::tool(format!(
@@ -118,7 +118,7 @@ pub(crate) fn tidy(path: &str) -> Result<String> {
 
 pub(crate) fn failure(path: &str, error: &io::Error) -> Error {
     let problem = match error.kind() {
-        // cap-std's own refusal is the one that no system call gave.
+        // A denial without an OS error code is cap-std's own refusal to leave the folder.
         Io::PermissionDenied if error.raw_os_error().is_none() => {
             return denied(path, "leads outside the workspace, by `..` or by a symbolic link");
         }

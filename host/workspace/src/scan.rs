@@ -18,8 +18,8 @@ pub(crate) const MAX_SKIPPED: usize = 10;
 /// The most bytes of a match's text.
 pub(crate) const MAX_TEXT: usize = 400;
 const FILES_AT_ONCE: usize = 16;
-/// Syntax trees are compared by recursion.
-const STACK: usize = 32 << 20;
+/// The stack of a search thread. It is large, since syntax trees are compared by recursion.
+const STACK_SIZE: usize = 32 << 20;
 
 static THREADS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(8));
@@ -39,7 +39,7 @@ pub(crate) struct Found<M> {
 }
 
 impl<M> Found<M> {
-    /// Whether to go on.
+    /// Adds a match, and returns whether there is room for more.
     pub fn push(&mut self, found: M) -> bool {
         self.matches.push(found);
         !self.is_full()
@@ -54,15 +54,15 @@ impl<M> Found<M> {
     }
 }
 
-struct Shared<'a, M> {
+struct ScanState<'a, M> {
     walk: Walk<'a>,
     taken: usize,
     match_count: usize,
-    /// By the file's place in the walk.
+    /// Each file's matches or failure, with the file's position in the walk.
     outcomes: Vec<(usize, Result<Vec<M>, Skipped>)>,
 }
 
-/// Each thread gets a searcher of its own, whose error is why it could not search a file.
+/// Searches every file of a walk. Each thread gets a searcher of its own, whose error says why a file was skipped.
 pub(crate) fn run<M: Send, S: FnMut(&Entry, &mut Found<M>) -> Result<(), String>>(
     job: &Job,
     walk: Walk,
@@ -71,20 +71,20 @@ pub(crate) fn run<M: Send, S: FnMut(&Entry, &mut Found<M>) -> Result<(), String>
 ) -> Result<Findings<M>> {
     let max = max_results.unwrap_or(DEFAULT_RESULTS).min(MAX_RESULTS) as usize;
     let threads = if walk.is_one_file { 1 } else { *THREADS };
-    let shared = Mutex::new(Shared { walk, taken: 0, match_count: 0, outcomes: Vec::new() });
+    let state = Mutex::new(ScanState { walk, taken: 0, match_count: 0, outcomes: Vec::new() });
     thread::scope(|scope| {
         let start = |_| {
             thread::Builder::new()
-                .stack_size(STACK)
-                .spawn_scoped(scope, || work(job, &shared, max, searcher()))
+                .stack_size(STACK_SIZE)
+                .spawn_scoped(scope, || work(job, &state, max, searcher()))
         };
         (0..threads).map(start).try_for_each(|started| started.map(drop))
     })
     .map_err(|error| Error::new(ErrorKind::Busy, format!("the host could not start a thread: {error}")))?;
     job.check_running()?;
 
-    let mut outcomes = shared.into_inner().outcomes;
-    outcomes.sort_by_key(|(place, _)| *place);
+    let mut outcomes = state.into_inner().outcomes;
+    outcomes.sort_by_key(|(position, _)| *position);
     let (mut matches, mut skipped) = (Vec::new(), Vec::new());
     for (_, outcome) in outcomes {
         match outcome {
@@ -99,35 +99,41 @@ pub(crate) fn run<M: Send, S: FnMut(&Entry, &mut Found<M>) -> Result<(), String>
     Ok(Findings { matches, truncated, skipped })
 }
 
-/// Files are taken in order. So once there are enough matches, all that could come before them are in hand.
+/// One thread's loop. Files are taken in order, so once there are enough matches, all earlier files have been taken.
 fn work<M>(
     job: &Job,
-    shared: &Mutex<Shared<M>>,
+    state: &Mutex<ScanState<M>>,
     max: usize,
     mut search: impl FnMut(&Entry, &mut Found<M>) -> Result<(), String>,
 ) {
-    let (mut batch, mut outcomes, mut match_count) = (Vec::new(), Vec::new(), 0);
+    let mut batch = Vec::new();
+    let mut outcomes = Vec::new();
+    let mut match_count = 0;
     loop {
         {
-            let shared = &mut *shared.lock();
-            shared.outcomes.append(&mut outcomes);
-            shared.match_count += std::mem::take(&mut match_count);
-            if shared.match_count <= max && job.check_running().is_ok() {
-                batch.extend((shared.taken..).zip(shared.walk.by_ref().take(FILES_AT_ONCE)));
-                shared.taken += batch.len();
+            let state = &mut *state.lock();
+            state.outcomes.append(&mut outcomes);
+            state.match_count += std::mem::take(&mut match_count);
+            if state.match_count <= max && job.check_running().is_ok() {
+                batch.extend((state.taken..).zip(state.walk.by_ref().take(FILES_AT_ONCE)));
+                state.taken += batch.len();
             }
         }
         if batch.is_empty() {
             return;
         }
-        for (place, entry) in batch.drain(..) {
+        for (position, entry) in batch.drain(..) {
             let mut found = Found { matches: Vec::new(), room: max + 1 - match_count };
             let searched = entry.and_then(|entry| {
                 search(&entry, &mut found).map_err(|reason| Skipped { path: entry.path, reason })
             });
             match_count += found.matches.len();
-            outcomes.extend((!found.matches.is_empty()).then_some((place, Ok(found.matches))));
-            outcomes.extend(searched.err().map(|skipped| (place, Err(skipped))));
+            if !found.matches.is_empty() {
+                outcomes.push((position, Ok(found.matches)));
+            }
+            if let Err(skipped) = searched {
+                outcomes.push((position, Err(skipped)));
+            }
             if match_count > max {
                 break;
             }
@@ -136,7 +142,7 @@ fn work<M>(
 }
 
 impl<M> Findings<M> {
-    /// No matches must mean that there are none.
+    /// Fails if nothing was found but files were skipped, since an empty result must mean that there are no matches.
     pub fn if_conclusive(self) -> Result<Self> {
         if !self.matches.is_empty() || self.skipped.is_empty() {
             return Ok(self);

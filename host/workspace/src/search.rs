@@ -19,7 +19,8 @@ use crate::walk::{Entry, Walk};
 
 const MAX_PATTERN: usize = 16 << 10;
 const MAX_COMPILED: usize = 10 << 20;
-/// At worst, a pattern's width times a line's length. Nothing can stop a search in the middle of a line.
+/// The limit on a pattern's width times a line's length, which is the worst cost of a line. A search cannot be stopped
+/// in the middle of one.
 const MAX_STEPS: usize = 1 << 29;
 const MAX_WIDTH: usize = 8000;
 pub(crate) const MAX_CONTEXT: u64 = 100;
@@ -88,7 +89,7 @@ pub(crate) fn run(
     output(&findings.if_conclusive()?)
 }
 
-/// Also gives the longest line that it may be matched against.
+/// Compiles a pattern. Also returns the length of the longest line that it may be matched against.
 fn compile(pattern: &str) -> Result<(RegexMatcher, usize)> {
     if pattern.len() > MAX_PATTERN {
         return Err(Error::tool(format!(
@@ -139,7 +140,7 @@ struct Collector<'a> {
     entry: &'a Entry,
     found: &'a mut Found<Match>,
     context: u64,
-    /// The last lines that the searcher gave, up to `context` of them. At a match, they are those just above it.
+    /// The last lines that the searcher reported, up to `context` of them. At a match, they are those just above it.
     recent: VecDeque<String>,
     met_binary: bool,
 }
@@ -149,7 +150,8 @@ impl Collector<'_> {
     fn take(&mut self, bytes: &[u8], line: u64, is_match: bool) -> bool {
         let bytes = bytes.strip_suffix(b"\n").unwrap_or(bytes);
         let text = excerpt(self.matcher, bytes.strip_suffix(b"\r").unwrap_or(bytes));
-        let (context, has_context) = (self.context, self.context > 0);
+        let context = self.context;
+        let has_context = self.context > 0;
         let near = self.found.matches_mut().iter_mut().rev().take_while(|it| it.line + context >= line);
         near.filter_map(|it| it.after.as_mut()).for_each(|after| after.push(text.clone()));
         let before = (has_context && is_match).then(|| Vec::from(self.recent.clone()));
@@ -158,7 +160,8 @@ impl Collector<'_> {
             self.recent.drain(..self.recent.len().saturating_sub(context as usize));
         }
         if is_match && !self.found.is_full() {
-            let (path, after) = (self.entry.path.clone(), has_context.then(Vec::new));
+            let path = self.entry.path.clone();
+            let after = has_context.then(Vec::new);
             self.found.push(Match { path, line, text, before, after });
         }
         !self.found.is_full()
@@ -183,7 +186,7 @@ impl Sink for Collector<'_> {
     }
 }
 
-/// Of a long line, the part around its first match.
+/// A line's text or, if the line is long, the part around its first match.
 fn excerpt(matcher: &RegexMatcher, line: &[u8]) -> String {
     if line.len() <= MAX_TEXT {
         return String::from_utf8_lossy(line).into_owned();

@@ -14,7 +14,7 @@ pub(crate) fn as_typed(text: &str) -> String {
     String::from_iter(text.nfc()).replace(is_odd_space, " ").replace(['\u{2018}', '\u{2019}'], "'")
 }
 
-/// A tidy path, in which each part that does not exist is replaced by the one name that looks like it.
+/// Replaces each part of a normalized path that does not exist with the name that looks like it, if there is just one.
 pub(crate) fn on_disk(root: &Dir, path: String) -> String {
     let may_differ = |text: &str| !text.is_ascii() || text.contains([' ', '\'']);
     if !may_differ(&path) {

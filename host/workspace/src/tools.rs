@@ -16,11 +16,11 @@ use crate::root::{Root, quoted};
 use crate::{Workspace, ast, list, patch, read, search};
 
 const PLUGIN: &str = "workspace";
-/// For any tool, beside the time of a command itself.
+/// The time limit of any tool, to which a command's own time is added.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum ToolKind {
     Read,
     List,
     Search,
@@ -46,7 +46,7 @@ impl Job<'_> {
     }
 }
 
-impl Kind {
+impl ToolKind {
     pub const ALL: [Self; 6] =
         [Self::Read, Self::List, Self::Search, Self::ApplyPatch, Self::AstSearch, Self::Bash];
 
@@ -79,13 +79,14 @@ impl Kind {
         Err(Error::new(ErrorKind::Denied, format!("{what} are not allowed in this workspace. {fix}")))
     }
 
-    /// `wait` is how long a call may first have to wait for the workspace.
+    /// Builds the catalog's tool. `wait` is how long a call may first have to wait for the workspace.
     pub fn tool(self, policy: &Workspace, wait: Duration, handler: Arc<dyn Handler>) -> Result<Tool> {
         static DEFINITIONS: LazyLock<[Result<Arc<Definition>>; 6]> =
-            LazyLock::new(|| Kind::ALL.map(|kind| kind.definition().map(Arc::new)));
+            LazyLock::new(|| ToolKind::ALL.map(|kind| kind.definition().map(Arc::new)));
         let command = if self == Self::Bash { policy.max_timeout } else { Duration::ZERO };
         let mut limits = Limits::default();
-        (limits.timeout, limits.output) = (command.saturating_add(wait + TIMEOUT), 16 << 20);
+        limits.timeout = command.saturating_add(wait + TIMEOUT);
+        limits.output = 16 << 20;
         Ok(Tool::from_parts(
             ToolId::new(PLUGIN, self.name())?,
             true,
@@ -97,7 +98,10 @@ impl Kind {
 
     /// The outcome, if it can be had without blocking. Handing a small read to a thread takes longer than the read.
     pub fn run_at_once(self, job: &Job, arguments: &str) -> Option<Result<Output>> {
-        (self == Self::Read).then(|| read::run_at_once(job, request(arguments).ok()?))?
+        match self {
+            Self::Read => read::run_at_once(job, request(arguments).ok()?),
+            _ => None,
+        }
     }
 
     pub fn run(self, job: &Job, arguments: &str, effects: &Mutex<Effects>) -> Result<Output> {
@@ -118,8 +122,8 @@ impl Kind {
         let text = |about| json!({"type": "string", "description": about});
         let optional = |about| json!({"type": ["string", "null"], "description": about});
         let number = |about| json!({"type": ["integer", "null"], "minimum": 1, "description": about});
-        let (within, most) =
-            (optional("A file or folder to search in. By default, all."), number("By default, 200."));
+        let within = optional("A file or folder to search in. By default, all.");
+        let most = number("By default, 200.");
         let glob = optional(
             "Only paths that fit, such as `*.rs` or `src/**/*.{ts,tsx}`. `!tests` leaves those out.",
         );
@@ -186,7 +190,8 @@ impl Kind {
     }
 }
 
-/// The schema takes `3.0` and `1e30` for integers, and serde would not.
+/// Parses a tool's arguments. Floats become integers first, since the schema accepts `3.0` and `1e30` and serde does
+/// not.
 fn request<T: DeserializeOwned>(arguments: &str) -> Result<T> {
     let parsed = serde_json::from_str(arguments).and_then(|mut arguments: Value| {
         for value in

@@ -18,17 +18,17 @@ use crate::glob::Glob;
 use crate::root::{failure, open_regular};
 use crate::tools::Job;
 
-/// Of two rules for a path, that of the later file wins.
+/// The files that hold ignore rules. Of two rules for a path, that of the later file wins.
 const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
-const HISTORIES: [&str; 5] = [".git", ".hg", ".jj", ".svn", crate::patch::journal::JOURNAL];
+const ALWAYS_SKIPPED: [&str; 5] = [".git", ".hg", ".jj", ".svn", crate::patch::journal::JOURNAL];
 const MAX_IGNORE_FILE: u64 = 256 << 10;
-/// Each level holds a descriptor.
+/// The deepest level that is walked, since each level holds a file descriptor.
 pub(crate) const MAX_DEPTH: usize = 100;
 
 pub(crate) struct Walk<'a> {
     job: &'a Job<'a>,
     glob: Option<Glob>,
-    /// From the workspace down to the folder that is being listed.
+    /// The open folders, from the workspace down to the one that is being listed.
     levels: Vec<Level>,
     /// No folder is entered once there are this many levels.
     last_level: u64,
@@ -42,7 +42,7 @@ struct Level {
     dir: Arc<Dir>,
     path: PathBuf,
     ignored: Gitignore,
-    /// The next is last.
+    /// The entries that are left, in reverse order, so that `pop` takes the next.
     entries: Vec<(OsString, EntryType)>,
 }
 
@@ -69,7 +69,7 @@ pub(crate) struct Skipped {
 }
 
 impl<'a> Walk<'a> {
-    /// What is named is walked even if it is ignored.
+    /// Starts a walk at `path`, which is walked even if it is ignored.
     pub fn new(job: &'a Job<'a>, path: Option<&str>, glob: Option<&str>) -> Result<Self> {
         let path = path.unwrap_or_default();
         let real = job.root.resolve(path)?;
@@ -81,7 +81,8 @@ impl<'a> Walk<'a> {
         Ok(walk)
     }
 
-    /// With a depth of 1, only the folder's own entries are given. Call it before the first is taken.
+    /// Limits the walk's depth: with 1, it yields only the folder's own entries. Call this before taking the first
+    /// entry.
     pub fn limit_depth(&mut self, depth: u64) {
         self.last_level = (self.levels.len() as u64 - 1).saturating_add(depth);
     }
@@ -98,9 +99,10 @@ impl<'a> Walk<'a> {
                 self.levels.pop();
                 continue;
             };
-            let (dir, path, is_dir) =
-                (level.dir.clone(), level.path.join(&name), r#type == EntryType::Folder);
-            if HISTORIES.iter().any(|history| name == *history) || self.is_left_out(&path, is_dir) {
+            let dir = level.dir.clone();
+            let path = level.path.join(&name);
+            let is_dir = r#type == EntryType::Folder;
+            if ALWAYS_SKIPPED.iter().any(|skipped| name == *skipped) || self.is_left_out(&path, is_dir) {
                 continue;
             }
             let shown = path.to_string_lossy().into_owned();
@@ -139,7 +141,7 @@ impl<'a> Walk<'a> {
         let mut verdicts = with_rules
             .map(|level| level.ignored.matched(path.strip_prefix(&level.path).unwrap_or(path), is_dir));
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-            || self.job.root.closed.hidden.names(path, is_dir)
+            || self.job.root.globs.hidden.names(path, is_dir)
             || self.glob.as_ref().is_some_and(|glob| glob.prunes(path, is_dir))
     }
 
@@ -155,7 +157,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Gives only the files.
+/// Iterating yields only the files.
 impl Iterator for Walk<'_> {
     type Item = Result<Entry, Skipped>;
 
@@ -166,7 +168,7 @@ impl Iterator for Walk<'_> {
 }
 
 impl Entry {
-    /// The bytes of a file.
+    /// The size in bytes, if the entry is a file.
     pub fn size(&self) -> Option<u64> {
         self.dir.symlink_metadata(&self.name).ok().filter(|it| it.is_file()).map(|it| it.len())
     }
@@ -177,7 +179,7 @@ impl Entry {
     }
 }
 
-/// Only regular files, folders and links.
+/// A folder's regular files, folders and links, in reverse order of their names.
 fn list(dir: &Dir) -> io::Result<Vec<(OsString, EntryType)>> {
     let mut entries = Vec::new();
     for entry in dir.entries()? {
@@ -199,7 +201,7 @@ fn list(dir: &Dir) -> io::Result<Vec<(OsString, EntryType)>> {
     Ok(entries)
 }
 
-/// A rule that cannot be read is left out, which only widens the search.
+/// Reads a folder's ignore rules. A rule that cannot be read is left out, which only widens the search.
 fn rules(dir: &Dir, has: impl Fn(&str) -> bool) -> Gitignore {
     let mut builder = None;
     for path in IGNORE_FILES.iter().filter(|path| path.split('/').next().is_some_and(&has)) {

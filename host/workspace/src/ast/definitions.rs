@@ -3,7 +3,7 @@
 use ast_grep_language::SupportLang;
 use tree_sitter::Node;
 
-/// Each kind, and the other words for it.
+/// Each kind of definition, with its synonyms.
 pub(super) const KINDS: [(&str, &[&str]); 13] = [
     ("function", &["fn", "def", "func"]),
     ("method", &[]),
@@ -25,13 +25,13 @@ pub(super) fn of<'s>(
     language: SupportLang,
     source: &'s str,
     node: Node,
-    above: &[Node],
+    ancestors: &[Node],
 ) -> Option<(&'static str, &'s str)> {
     let (kind, field) = match language {
-        SupportLang::Rust => rust(node, above),
-        SupportLang::Python => python(node, above),
-        SupportLang::Go => go(node, above),
-        _ => script(node, above),
+        SupportLang::Rust => rust(node, ancestors),
+        SupportLang::Python => python(node, ancestors),
+        SupportLang::Go => go(node, ancestors),
+        _ => script(node, ancestors),
     }?;
     let mut name = if field == ITSELF { node } else { node.child_by_field_name(field)? };
     // `&lists::Stack<T>` is named `Stack`, and `exports.run` is `run`.
@@ -46,14 +46,15 @@ pub(super) fn belongs_to(
     language: SupportLang,
     source: &str,
     node: Node,
-    above: &[Node],
+    ancestors: &[Node],
     owner: &str,
 ) -> bool {
     let receiver = node
         .child_by_field_name("receiver")
         .or_else(|| node.child_by_field_name("left")?.child_by_field_name("object"));
     let receiver = receiver.map_or("", |receiver| text(source, receiver));
-    let mut around = (0..above.len()).filter_map(|depth| of(language, source, above[depth], &above[..depth]));
+    let mut around =
+        (0..ancestors.len()).filter_map(|depth| of(language, source, ancestors[depth], &ancestors[..depth]));
     receiver.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == owner)
         || around.any(|(_, name)| name == owner)
 }
@@ -62,18 +63,18 @@ pub(super) fn text<'s>(source: &'s str, node: Node) -> &'s str {
     source.get(node.byte_range()).unwrap_or_default()
 }
 
-/// A kind, and the field that has the name.
-type Shape = Option<(&'static str, &'static str)>;
+/// A definition's kind, and the field of its node that holds the name.
+type Definition = Option<(&'static str, &'static str)>;
 const ITSELF: &str = "";
 
-fn nearest<'t>(above: &[Node<'t>], kinds: &[&str]) -> Option<&'t str> {
-    above.iter().rev().map(Node::kind).find(|kind| kinds.contains(kind))
+fn nearest<'t>(ancestors: &[Node<'t>], kinds: &[&str]) -> Option<&'t str> {
+    ancestors.iter().rev().map(Node::kind).find(|kind| kinds.contains(kind))
 }
 
-fn rust(node: Node, above: &[Node]) -> Shape {
+fn rust(node: Node, ancestors: &[Node]) -> Definition {
     let kind = match node.kind() {
         "function_item" | "function_signature_item" => {
-            match nearest(above, &["impl_item", "trait_item", "block"]) {
+            match nearest(ancestors, &["impl_item", "trait_item", "block"]) {
                 Some("impl_item" | "trait_item") => "method",
                 _ => "function",
             }
@@ -92,8 +93,8 @@ fn rust(node: Node, above: &[Node]) -> Shape {
     Some((kind, "name"))
 }
 
-fn python(node: Node, above: &[Node]) -> Shape {
-    let around = || nearest(above, &["class_definition", "function_definition"]);
+fn python(node: Node, ancestors: &[Node]) -> Definition {
+    let around = || nearest(ancestors, &["class_definition", "function_definition"]);
     match node.kind() {
         "function_definition" if around() == Some("class_definition") => Some(("method", "name")),
         "function_definition" => Some(("function", "name")),
@@ -104,7 +105,7 @@ fn python(node: Node, above: &[Node]) -> Shape {
     }
 }
 
-fn go(node: Node, above: &[Node]) -> Shape {
+fn go(node: Node, ancestors: &[Node]) -> Definition {
     let kind = match node.kind() {
         "function_declaration" => "function",
         "method_declaration" | "method_elem" => "method",
@@ -114,10 +115,10 @@ fn go(node: Node, above: &[Node]) -> Shape {
             _ => "type",
         },
         "const_spec" => "const",
-        "var_spec" if nearest(above, &["block"]).is_none() => "variable",
+        "var_spec" if nearest(ancestors, &["block"]).is_none() => "variable",
         // A later name of `const a, b = 1, 2`.
         "identifier"
-            if let [outer @ .., spec] = above
+            if let [outer @ .., spec] = ancestors
                 && matches!(spec.kind(), "const_spec" | "var_spec")
                 && spec.child(0) != Some(node) =>
         {
@@ -128,8 +129,8 @@ fn go(node: Node, above: &[Node]) -> Shape {
     Some((kind, "name"))
 }
 
-/// JavaScript and TypeScript.
-fn script(node: Node, above: &[Node]) -> Shape {
+/// Recognizes a definition in JavaScript or TypeScript.
+fn script(node: Node, ancestors: &[Node]) -> Definition {
     let holds =
         |field, kinds: &[&str]| node.child_by_field_name(field).is_some_and(|it| kinds.contains(&it.kind()));
     let is_function = |field| holds(field, &["arrow_function", "function_expression", "generator_function"]);
@@ -149,9 +150,9 @@ fn script(node: Node, above: &[Node]) -> Shape {
         "assignment_expression" if is_function("right") => return Some(("function", "left")),
         "variable_declarator" if is_function("value") => "function",
         "variable_declarator" if holds("value", &["class"]) => "class",
-        "function_expression" if above.last()?.kind() == "arguments" => "function",
-        "variable_declarator" if !above.windows(2).any(is_a_body) => {
-            let keyword = above.last().and_then(|declaration| declaration.child(0));
+        "function_expression" if ancestors.last()?.kind() == "arguments" => "function",
+        "variable_declarator" if !ancestors.windows(2).any(is_a_body) => {
+            let keyword = ancestors.last().and_then(|declaration| declaration.child(0));
             if keyword.is_some_and(|it| it.kind() == "const") { "const" } else { "variable" }
         }
         _ => return None,

@@ -10,9 +10,10 @@ use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 use crate::tools::Job;
 
-/// A step, from one report of progress to the next, covers 100 to 400 bytes of real code and takes up to 40 KB.
+/// The most steps in one parse. A step, from one progress report to the next, covers 100 to 400 bytes of real code and
+/// takes up to 40 KB of memory.
 const MAX_STEPS: u32 = 12_000;
-const LARGE: u32 = 1000;
+const LARGE_FILE_STEPS: u32 = 1000;
 const MAX_TIME: Duration = Duration::from_secs(10);
 
 /// The parsing of one call, whose threads take turns at large files.
@@ -27,18 +28,21 @@ impl<'a> Parsing<'a> {
     }
 
     pub fn parse(&self, text: &str, language: SupportLang) -> Option<Tree> {
-        let (mut _turn, mut steps, mut began) = (None, 0, Instant::now());
-        let mut go_on = |_: &ParseState| {
+        let mut _large_guard = None;
+        let mut steps = 0;
+        let mut began = Instant::now();
+        let mut should_continue = |_: &ParseState| {
             steps += 1;
-            if steps == LARGE {
-                (_turn, began) = (Some(self.large.lock()), Instant::now());
+            if steps == LARGE_FILE_STEPS {
+                (_large_guard, began) = (Some(self.large.lock()), Instant::now());
             }
             match steps < MAX_STEPS && began.elapsed() < MAX_TIME && self.job.check_running().is_ok() {
                 true => ControlFlow::Continue(()),
                 false => ControlFlow::Break(()),
             }
         };
-        let (mut parser, options) = (Parser::new(), ParseOptions::new().progress_callback(&mut go_on));
+        let mut parser = Parser::new();
+        let options = ParseOptions::new().progress_callback(&mut should_continue);
         parser.set_language(&language.get_ts_language()).ok()?;
         parser.parse_with_options(
             &mut |at, _| text.as_bytes().get(at..).unwrap_or_default(),

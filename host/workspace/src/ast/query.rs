@@ -1,4 +1,4 @@
-//! What is looked for: a name, or a pattern in each language in which it is valid.
+//! The query of `ast_search`: a name, or a pattern compiled for each language in which it is valid.
 
 use ast_grep_core::Pattern;
 use ast_grep_core::matcher::{MatcherExt, PatternNode};
@@ -28,14 +28,15 @@ enum Target<'a> {
         owner: Option<&'a str>,
         name: &'a str,
     },
-    /// In lower case.
+    /// A substring of a name, in lower case.
     PartOfName(String),
     Patterns(Vec<(SupportLang, Pattern)>),
 }
 
 impl<'a> Query<'a> {
     pub fn parse(text: &'a str, kind: Option<&str>) -> Result<Self> {
-        let (text, kind) = (text.trim(), kind.filter(|kind| !kind.is_empty()).map(known_kind).transpose()?);
+        let text = text.trim();
+        let kind = kind.filter(|kind| !kind.is_empty()).map(known_kind).transpose()?;
         if text.len() > MAX_QUERY {
             return Err(Error::tool(format!("the query is longer than the limit of {MAX_QUERY} bytes")));
         }
@@ -54,7 +55,7 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// What to try if nothing has the very name.
+    /// The query for names that contain this name, which is tried if nothing has the exact name.
     pub fn widened(&self) -> Option<Self> {
         let Target::Name { owner: None, name } = self.target else { return None };
         Some(Self { target: Target::PartOfName(name.to_ascii_lowercase()), kind: self.kind })
@@ -80,15 +81,16 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// The kind and the name of a node that matches.
+    /// The kind and the name of `node`, if it matches the query.
     pub fn test<'s>(
         &self,
         source: &'s Source,
         node: Node<'s>,
-        above: &[Node],
+        ancestors: &[Node],
     ) -> Option<(&'s str, Option<&'s str>)> {
-        let (language, text) = (*source.lang(), source.source());
-        let defined = definitions::of(language, text, node, above);
+        let language = *source.lang();
+        let text = source.source();
+        let defined = definitions::of(language, text, node, ancestors);
         if self.kind.is_some_and(|wanted| defined.is_none_or(|(kind, _)| !is_a(kind, wanted))) {
             return None;
         }
@@ -102,15 +104,16 @@ impl<'a> Query<'a> {
         }
         // An `impl` defines no name, so it is found only when it is asked for.
         let (kind, its_name) = defined.filter(|(kind, _)| *kind != "impl" || self.kind.is_some())?;
-        let is_it = match &self.target {
+        let is_match = match &self.target {
             Target::Name { owner, name } => {
                 its_name == *name
-                    && owner.is_none_or(|owner| definitions::belongs_to(language, text, node, above, owner))
+                    && owner
+                        .is_none_or(|owner| definitions::belongs_to(language, text, node, ancestors, owner))
             }
             Target::PartOfName(part) => its_name.to_ascii_lowercase().contains(part),
             Target::Patterns(_) => false,
         };
-        is_it.then_some((kind, Some(its_name)))
+        is_match.then_some((kind, Some(its_name)))
     }
 }
 
@@ -152,12 +155,12 @@ fn patterns(text: &str) -> Result<Vec<(SupportLang, Pattern)>> {
 }
 
 fn pattern(text: &str, language: SupportLang) -> Option<Pattern> {
-    let sound = |text: &str| Pattern::try_new(text, language).ok().filter(|it| is_sound(&it.node));
+    let parse_valid = |text: &str| Pattern::try_new(text, language).ok().filter(|it| is_valid(&it.node));
     // Outside a function, Go's grammar reads `fmt.Println(x)` as a conversion.
-    let alone = sound(text).filter(|it| kind_of(it, language) != "type_conversion_expression");
+    let alone = parse_valid(text).filter(|it| kind_of(it, language) != "type_conversion_expression");
     let mut pattern = alone.or_else(|| {
         let inside = format!("func _() {{\n_ = {text}\n}}");
-        let is_a_call = language == SupportLang::Go && text.ends_with(')') && sound(&inside).is_some();
+        let is_a_call = language == SupportLang::Go && text.ends_with(')') && parse_valid(&inside).is_some();
         is_a_call.then(|| Pattern::contextual(&inside, "call_expression", language).ok())?
     })?;
     // Python's grammar gives `def $NAME():` an empty body, which nothing has.
@@ -167,7 +170,7 @@ fn pattern(text: &str, language: SupportLang) -> Option<Pattern> {
     Some(pattern)
 }
 
-/// The start of a definition, whatever its body.
+/// A pattern that matches the start of a definition, whatever its body.
 fn head(text: &str, language: SupportLang) -> Option<Pattern> {
     const KEYWORDS: &str = "pub async fn func function struct enum trait impl mod class interface";
     if !KEYWORDS.split(' ').any(|keyword| text.split(' ').next() == Some(keyword)) {
@@ -185,13 +188,13 @@ fn kind_of(pattern: &Pattern, language: SupportLang) -> String {
     grammar.node_kind_for_id(kind_id).unwrap_or_default().to_owned()
 }
 
-/// `Pattern::has_error` looks at the root alone.
-fn is_sound(node: &PatternNode) -> bool {
+/// Whether a pattern has no error node anywhere. `Pattern::has_error` looks only at the root.
+fn is_valid(node: &PatternNode) -> bool {
     match node {
         PatternNode::MetaVar { .. } => true,
         PatternNode::Terminal { kind_id, .. } => *kind_id != ERROR_NODE,
         PatternNode::Internal { kind_id, children } => {
-            *kind_id != ERROR_NODE && children.iter().all(is_sound)
+            *kind_id != ERROR_NODE && children.iter().all(is_valid)
         }
     }
 }

@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, poll};
 use serde_json::json;
 
-/// Of each end of each stream.
+/// How many bytes are kept at each end of each stream.
 const KEPT: usize = 16 << 10;
-/// The same as JSON, where a byte can take six. All four then fit an op's default output.
+/// The limit on each end once escaped as JSON, where a byte can take six. All four ends then fit an op's default
+/// output.
 const KEPT_ESCAPED: usize = 30 << 10;
 
 /// Standard output and standard error.
@@ -20,7 +21,7 @@ pub(super) struct Pipes([Capture; 2]);
 
 #[derive(Default)]
 struct Capture {
-    /// None once it has ended.
+    /// `None` once the stream has ended.
     pipe: Option<File>,
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -33,7 +34,7 @@ impl Pipes {
         Self(pipes.map(|pipe| Capture { pipe: pipe.map(File::from), ..Capture::default() }))
     }
 
-    /// Reads once from each that has something within `wait`. False if both had ended.
+    /// Reads once from each pipe that is ready within `wait`. Returns false if both had already ended.
     pub fn read(&mut self, wait: Duration) -> bool {
         let open = self.0.iter().filter_map(|capture| capture.pipe.as_ref());
         let mut polled = Vec::from_iter(open.map(|pipe| PollFd::new(pipe, PollFlags::IN)));
@@ -43,13 +44,17 @@ impl Pipes {
         let _ = poll(&mut polled, Some(&wait.try_into().unwrap_or_default()));
         let ready = Vec::from_iter(polled.iter().map(|it| !it.revents().is_empty()));
         let open = self.0.iter_mut().filter(|capture| capture.pipe.is_some());
-        open.zip(ready).filter(|(_, is_ready)| *is_ready).for_each(|(capture, _)| capture.read());
+        for (capture, is_ready) in open.zip(ready) {
+            if is_ready {
+                capture.read();
+            }
+        }
         true
     }
 
-    pub fn finish(mut self, patience: Duration) -> [String; 2] {
+    pub fn finish(mut self, timeout: Duration) -> [String; 2] {
         let began = Instant::now();
-        while let Some(left) = patience.checked_sub(began.elapsed())
+        while let Some(left) = timeout.checked_sub(began.elapsed())
             && self.read(left)
         {}
         self.0.map(Capture::into_text)
@@ -87,7 +92,8 @@ impl Capture {
         if dropped == 0 {
             return String::from_utf8_lossy(&all).into_owned();
         }
-        let ([head, tail], cut) = ([head, tail].map(String::from_utf8_lossy), char::REPLACEMENT_CHARACTER);
+        let [head, tail] = [head, tail].map(String::from_utf8_lossy);
+        let cut = char::REPLACEMENT_CHARACTER;
         format!(
             "{}\n<{dropped} bytes truncated>\n{}",
             head.trim_end_matches(cut),

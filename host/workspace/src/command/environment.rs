@@ -1,4 +1,4 @@
-//! The variables that a command gets. Nothing else of the host's reaches it.
+//! The environment variables that a command gets. No other variable of the host reaches it.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -10,7 +10,7 @@ use crate::tools::Job;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// These only say which toolchain to use.
+/// The host's variables that are always passed on, since they only choose a locale, a time zone or a toolchain.
 const PASSED: [&str; 7] =
     ["LANG", "TZ", "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "VIRTUAL_ENV", "GOROOT", "JAVA_HOME"];
 
@@ -26,7 +26,7 @@ const FIXED: [(&str, &str); 9] = [
     ("LANG", "C.UTF-8"),
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
-    // Python tells a stale cache by the second and the size, which a patch may well leave as they were.
+    // Python detects a stale cache by a file's size and its time in seconds, which a patch may leave unchanged.
     ("PYTHONDONTWRITEBYTECODE", "1"),
     // The system's settings for git may hold credentials, and git stops if it cannot read them.
     ("GIT_CONFIG_NOSYSTEM", "1"),

@@ -3,10 +3,10 @@
 mod cgroup;
 mod files;
 mod filter;
-mod keeper;
 mod masks;
 mod namespaces;
 mod readable;
+mod reaper;
 mod resources;
 
 use std::io::{self, ErrorKind};
@@ -19,14 +19,14 @@ use seccompiler::BpfProgram;
 use toolcell_catalog::Result;
 
 use self::files::Support;
-pub(super) use self::keeper::end;
-use self::namespaces::{Entrance, Namespaces};
+use self::namespaces::{NamespaceAccess, Namespaces};
+pub(super) use self::reaper::end;
 pub(super) use self::resources::Resources;
 use super::{Scratch, not_started, shell, unconfinable};
 use crate::policy::GIT;
 use crate::tools::Job;
 
-/// All of it is made before the fork, after which nothing may allocate or lock.
+/// Everything that confines a command. It is prepared before the fork, after which nothing may allocate or lock.
 struct Confinement {
     namespaces: Option<Namespaces>,
     files: RulesetCreated,
@@ -35,13 +35,14 @@ struct Confinement {
 
 pub(super) fn spawn(command: Command, job: &Job, scratch: &Scratch, resources: &Resources) -> Result<Child> {
     let confinement = (!job.policy.unconfined).then(|| Confinement::new(job, scratch)).transpose()?;
-    let (outer, mut inner) = (confinement.as_ref().and_then(|it| it.namespaces.clone()), confinement);
-    let has_user_namespace = outer.as_ref().is_some_and(|it| it.entrance == Entrance::User);
+    let outer = confinement.as_ref().and_then(|it| it.namespaces.clone());
+    let mut inner = confinement;
+    let has_user_namespace = outer.as_ref().is_some_and(|it| it.access == NamespaceAccess::User);
     let restriction = resources.restriction(has_user_namespace).map_err(not_started)?;
     let restrict =
         move || restriction.apply().and_then(|()| inner.as_mut().map_or(Ok(()), Confinement::apply));
     let enter = move || outer.as_ref().map_or(Ok(()), Namespaces::enter);
-    keeper::spawn(command, enter, restrict).map_err(not_started)
+    reaper::spawn(command, enter, restrict).map_err(not_started)
 }
 
 impl Confinement {
@@ -50,9 +51,9 @@ impl Confinement {
         if !support.files {
             return Err(unconfinable("that takes Linux 6.2 or later, with Landlock turned on"));
         }
-        let namespaces = match entrance().map_err(not_started)? {
-            Some(entrance) => {
-                Some(Namespaces::new(entrance, job, scratch, masks::of(job)?).map_err(not_started)?)
+        let namespaces = match namespace_access().map_err(not_started)? {
+            Some(access) => {
+                Some(Namespaces::new(access, job, scratch, masks::of(job)?).map_err(not_started)?)
             }
             None if !support.signals => {
                 return Err(unconfinable("that takes user namespaces, or Linux 6.12"));
@@ -73,7 +74,7 @@ impl Confinement {
         // As root, a command must still be able to work in a folder of another user's.
         let mut kept = CapabilitySet::DAC_OVERRIDE;
         if let Some(namespaces) = &self.namespaces {
-            namespaces.furnish()?;
+            namespaces.set_up_mounts()?;
             files::allow_own_processes(&mut self.files)?;
             kept |= CapabilitySet::CHOWN | CapabilitySet::FOWNER;
         }
@@ -89,17 +90,21 @@ impl Confinement {
     }
 }
 
-/// How this process can get namespaces, if it can. It is found by a trial that no workspace has a part in, so that
-/// no command can bring about a weaker confinement for the next.
-fn entrance() -> io::Result<Option<Entrance>> {
-    static FOUND: OnceLock<Option<Entrance>> = OnceLock::new();
+/// How this process can create namespaces, if it can. The trial that finds out involves no workspace, so that no
+/// command can bring about a weaker confinement for the next.
+fn namespace_access() -> io::Result<Option<NamespaceAccess>> {
+    static FOUND: OnceLock<Option<NamespaceAccess>> = OnceLock::new();
     if let Some(found) = FOUND.get() {
         return Ok(*found);
     }
-    for entrance in [Entrance::Privileged, Entrance::User] {
-        let (outer, inner) = (Namespaces::bare(entrance), Namespaces::bare(entrance));
-        match keeper::spawn(shell(""), move || outer.enter(), move || inner.furnish()) {
-            Ok(mut trial) => return Ok(*FOUND.get_or_init(|| Some(entrance))).inspect(|_| _ = trial.wait()),
+    for access in [NamespaceAccess::Privileged, NamespaceAccess::User] {
+        let (outer, inner) = (Namespaces::bare(access), Namespaces::bare(access));
+        match reaper::spawn(shell(""), move || outer.enter(), move || inner.set_up_mounts()) {
+            Ok(mut trial) => {
+                let found = *FOUND.get_or_init(|| Some(access));
+                let _ = trial.wait();
+                return Ok(found);
+            }
             Err(error) if is_a_refusal(&error) => {}
             Err(error) => return Err(error),
         }
@@ -113,7 +118,7 @@ fn entrance() -> io::Result<Option<Entrance>> {
     }))
 }
 
-/// A limit of no namespaces at all shows as a full disk.
+/// Whether an error means that the system forbids namespaces. A limit of zero namespaces shows as a full disk.
 fn is_a_refusal(error: &io::Error) -> bool {
     use ErrorKind::{InvalidInput, NotFound, PermissionDenied, StorageFull, Unsupported};
     matches!(error.kind(), PermissionDenied | Unsupported | InvalidInput | StorageFull | NotFound)

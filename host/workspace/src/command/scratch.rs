@@ -13,11 +13,11 @@ const PREFIX: &str = "toolcell-plan-";
 /// The least time between two looks for abandoned folders.
 const SWEEP_PERIOD: Duration = Duration::from_secs(1);
 
-/// Commands decide what is in it, such as folders without permissions, or nested too deep for the standard library's
-/// recursion. So `rm` removes it, which also goes on if the host exits.
+/// A plan's scratch folder. Commands may fill it with folders that have no permissions, or that nest too deep for the
+/// standard library's recursion. So it is removed by `rm`, which also goes on if the host exits.
 pub(crate) struct Scratch {
     path: PathBuf,
-    /// The folder, locked, by which another process knows that it is in use.
+    /// A lock on the folder, which tells other processes that it is in use.
     _in_use: File,
 }
 
@@ -55,12 +55,12 @@ impl Scratch {
         }
     }
 
-    /// It is one level down, so that no command can open the folder above to other users.
+    /// The folder that commands may write. It is one level down, so that no command can open its parent to other users.
     pub(super) fn writable(&self) -> PathBuf {
         self.path.join("scratch")
     }
 
-    /// As dropping it, but waits.
+    /// Removes the folder as dropping does, but waits until it is gone.
     pub fn remove(mut self) {
         let _ = start_removing(&std::mem::take(&mut self.path)).and_then(|mut remover| remover.wait());
     }

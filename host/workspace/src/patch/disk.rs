@@ -17,7 +17,7 @@ use crate::root::open_regular;
 pub(super) struct Content {
     pub bytes: Arc<Vec<u8>>,
     pub executable: bool,
-    /// That of the file that it came from, whose mode and owner it keeps.
+    /// The attributes of the file that this content came from, whose mode and owner it keeps.
     pub like: Option<Attributes>,
     /// Whether that file's other hard links may change with it.
     pub keeps_links: bool,
@@ -48,7 +48,7 @@ impl Attributes {
         self.mode & 0o222 == 0
     }
 
-    /// For a folder that has just been made.
+    /// Gives this mode and owner to a folder that has just been made.
     pub fn give_to_folder(self, root: &Dir, path: &str) -> io::Result<()> {
         system::set_mode_and_owner(&root.open(path)?.into_std(), self.mode, self.owner)
     }
@@ -100,9 +100,10 @@ pub(super) fn locate<'p>(root: &Dir, path: &'p str) -> io::Result<(Dir, &'p str)
     Ok((parts.try_fold(root.try_clone()?, |dir, part| dir.open_dir_nofollow(part))?, name))
 }
 
-/// What is at a path, or else the first thing on the way to it that is no folder. The flag says which.
+/// The metadata at a path, with true; or that of the first thing on the way that is not a folder, with false.
 pub(super) fn probe(root: &Dir, path: &str) -> io::Result<Option<(Metadata, bool)>> {
-    let (mut dir, mut parts) = (root.try_clone()?, path.split('/').peekable());
+    let mut dir = root.try_clone()?;
+    let mut parts = path.split('/').peekable();
     while let Some(part) = parts.next() {
         match dir.symlink_metadata(part) {
             Err(error) if error.kind() == ErrorKind::NotFound => break,
@@ -116,7 +117,8 @@ pub(super) fn probe(root: &Dir, path: &str) -> io::Result<Option<(Metadata, bool
 }
 
 pub(super) fn read(root: &Dir, path: &str, metadata: &Metadata) -> io::Result<Content> {
-    let ((dir, name), mut bytes) = (locate(root, path)?, Vec::with_capacity(metadata.len() as usize));
+    let (dir, name) = locate(root, path)?;
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
     open_regular(&dir, Path::new(name))?.0.take(metadata.len() + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 != metadata.len() {
         return Err(io::Error::other("something else is changing it"));
@@ -130,7 +132,7 @@ pub(super) fn read(root: &Dir, path: &str, metadata: &Metadata) -> io::Result<Co
     })
 }
 
-/// After a failure, the file has its old content.
+/// Creates or replaces a file. After a failure, the file has its old content.
 pub(super) fn write(root: &Dir, path: &str, content: &Content) -> io::Result<()> {
     let (dir, name) = locate(root, path)?;
     if dir.symlink_metadata(name).is_ok_and(|file| content.may_go_into(Attributes::of(&file))) {
@@ -140,7 +142,7 @@ pub(super) fn write(root: &Dir, path: &str, content: &Content) -> io::Result<()>
     toolcell_replace::create_with(&dir, name.as_ref(), &content.bytes, content.like.is_some(), prepare)
 }
 
-/// Keeps all that the file has beside its content, and gives it the content's mode.
+/// Replaces a file's bytes and gives it the content's mode, but keeps its other attributes.
 fn update(dir: &Dir, name: &str, content: &Content) -> io::Result<()> {
     let file = toolcell_replace::open(dir, name.as_ref())?;
     let old_mode = file.metadata()?.permissions();
@@ -168,12 +170,12 @@ mod system {
     }
 
     pub fn set_mode_and_owner(file: &File, mode: u32, (user, group): (u32, u32)) -> std::io::Result<()> {
-        // Only root may give a file away, and only root's files would be in their owner's way.
+        // A failure is ignored: only root may give a file away, and only root's files would be in their owner's way.
         let _ = std::os::unix::fs::fchown(file, Some(user), Some(group));
         file.set_permissions(Permissions::from_mode(mode))
     }
 
-    /// Unlike the time of modification, this cannot be set back.
+    /// The time of a file's last change of status, which unlike its time of modification cannot be set back.
     pub fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
         let since_epoch =
             Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);

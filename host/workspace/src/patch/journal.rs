@@ -17,19 +17,19 @@ use crate::root::quoted;
 #[derive(Default)]
 pub(crate) struct Journal {
     steps: Vec<Step>,
-    /// None until the first step.
+    /// The journal's copy on the disk, or `None` until the first step.
     log: Option<Log>,
 }
 
 struct Step {
     path: String,
-    was: Was,
+    was: PriorState,
     /// The SHA-256 of what the step writes, if it writes a file.
     written: Option<String>,
 }
 
 /// What was at a path before a step.
-enum Was {
+enum PriorState {
     File(Content),
     NoFile,
     Folder(Attributes),
@@ -37,10 +37,14 @@ enum Was {
 }
 
 impl Journal {
-    /// The bytes that it holds.
+    /// The bytes of memory that the steps hold.
     pub fn size(&self) -> u64 {
-        let held = |was: &Was| if let Was::File(content) = was { content.bytes.len() } else { 0 };
-        self.steps.iter().map(|step| (size_of::<Step>() + step.path.len() + held(&step.was)) as u64).sum()
+        let content_size =
+            |was: &PriorState| if let PriorState::File(content) = was { content.bytes.len() } else { 0 };
+        self.steps
+            .iter()
+            .map(|step| (size_of::<Step>() + step.path.len() + content_size(&step.was)) as u64)
+            .sum()
     }
 
     /// How many steps have been taken.
@@ -57,15 +61,19 @@ impl Journal {
     ) -> io::Result<()> {
         for folder in folders_above(path) {
             if disk::probe(root, folder)?.is_none() {
-                self.take(root, folder, Was::NoFolder, None, || make_folder(root, folder).map(drop))?;
+                self.take_step(root, folder, PriorState::NoFolder, None, || {
+                    make_folder(root, folder).map(drop)
+                })?;
             }
         }
-        self.take(root, path, old.map_or(Was::NoFile, Was::File), Some(new), || disk::write(root, path, new))
+        self.take_step(root, path, old.map_or(PriorState::NoFile, PriorState::File), Some(new), || {
+            disk::write(root, path, new)
+        })
     }
 
     pub(super) fn delete(&mut self, root: &Dir, path: &str, old: Content) -> io::Result<()> {
         let remove = || locate(root, path).and_then(|(dir, name)| dir.remove_file(name));
-        self.take(root, path, Was::File(old), None, remove)
+        self.take_step(root, path, PriorState::File(old), None, remove)
     }
 
     /// Removes the folders above a path that are now empty, as git does.
@@ -75,26 +83,29 @@ impl Journal {
             if dir.read_dir(name)?.next().is_some() {
                 break;
             }
-            let was = Was::Folder(Attributes::of(&dir.symlink_metadata(name)?));
-            self.take(root, folder, was, None, || dir.remove_dir(name))?;
+            let was = PriorState::Folder(Attributes::of(&dir.symlink_metadata(name)?));
+            self.take_step(root, folder, was, None, || dir.remove_dir(name))?;
         }
         Ok(())
     }
 
-    /// The step is logged before it is taken, so the log is never behind the files.
-    fn take(
+    /// Takes one step. The step is logged first, so the log is never behind the files.
+    fn take_step(
         &mut self,
         root: &Dir,
         path: &str,
-        was: Was,
+        was: PriorState,
         new: Option<&Content>,
         change: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
         let written = new.map(|content| toolcell_catalog::Digest::of(&*content.bytes).to_string());
-        let (step, log) = (Step { path: path.to_owned(), was, written }, self.log(root)?);
+        let step = Step { path: path.to_owned(), was, written };
+        let log = self.log(root)?;
         if let Err(error) = log.append(&step).and_then(|()| change()) {
-            let taken = self.steps.len();
-            return self.log.iter_mut().try_for_each(|log| log.truncate(taken)).and(Err(error));
+            if let Some(log) = &mut self.log {
+                log.truncate(self.steps.len())?;
+            }
+            return Err(error);
         }
         log.touch();
         self.steps.push(step);
@@ -110,12 +121,14 @@ impl Journal {
 
     /// Notes that the files are still the plan's, whatever its command has done to them.
     pub fn touch(&self) {
-        self.log.iter().for_each(Log::touch);
+        if let Some(log) = &self.log {
+            log.touch();
+        }
     }
 
-    /// Writes the log anew if a command has deleted or changed it, as `git clean` would, and removes one that a
-    /// command has made.
-    pub fn mend(&mut self, root: &Dir) -> io::Result<()> {
+    /// Writes the log again if a command has deleted or changed it, as `git clean` would. Removes a log that a command
+    /// has made.
+    pub fn repair_log(&mut self, root: &Dir) -> io::Result<()> {
         if self.log.take_if(|log| !log.is_intact(root)).is_some() {
             self.log(root)?;
         } else if self.log.is_none() && needs_recovery(root) {
@@ -134,8 +147,8 @@ impl Journal {
         Ok(())
     }
 
-    /// Takes back all but the first `kept` steps, as far as it can. The error names what it could not restore. The
-    /// steps then stay in the log, which has the only copy of the old contents, so the next use tries again.
+    /// Undoes all but the first `kept` steps, as far as possible. The error names what could not be restored. The steps
+    /// then stay in the log, which has the only copy of the old contents, so the next use tries again.
     pub fn undo(&mut self, root: &Dir, kept: usize) -> Result<(), String> {
         let undo =
             |Step { path, was, .. }: &Step| restore(root, path, was).err().map(|error| (path.clone(), error));
@@ -158,7 +171,7 @@ fn report(failures: &[(String, io::Error)]) -> Result<(), String> {
     Err(format!("{} changes could not be undone, so check these files: {}", failures.len(), some.join("; ")))
 }
 
-/// False if something has its name.
+/// Creates a folder. Returns false if something already has its name.
 fn make_folder(root: &Dir, path: &str) -> io::Result<bool> {
     match locate(root, path).and_then(|(dir, name)| dir.create_dir(name)) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
@@ -166,17 +179,17 @@ fn make_folder(root: &Dir, path: &str) -> io::Result<bool> {
     }
 }
 
-/// A command may have changed anything since.
-fn restore(root: &Dir, path: &str, was: &Was) -> io::Result<()> {
+/// Puts back what was at a path, allowing for whatever a command has changed since.
+fn restore(root: &Dir, path: &str, was: &PriorState) -> io::Result<()> {
     let make_folders = || folders_above(path).try_for_each(|folder| make_folder(root, folder).map(drop));
     let removed = match was {
-        Was::File(content) => return make_folders().and_then(|()| disk::write(root, path, content)),
-        Was::Folder(attributes) => {
+        PriorState::File(content) => return make_folders().and_then(|()| disk::write(root, path, content)),
+        PriorState::Folder(attributes) => {
             let is_made = make_folders().and_then(|()| make_folder(root, path))?;
             return if is_made { attributes.give_to_folder(root, path) } else { Ok(()) };
         }
-        Was::NoFile => locate(root, path).and_then(|(dir, name)| dir.remove_file(name)),
-        Was::NoFolder => locate(root, path).and_then(|(dir, name)| dir.remove_dir(name)),
+        PriorState::NoFile => locate(root, path).and_then(|(dir, name)| dir.remove_file(name)),
+        PriorState::NoFolder => locate(root, path).and_then(|(dir, name)| dir.remove_dir(name)),
     };
     match removed {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => Ok(()),

@@ -17,8 +17,8 @@ use crate::walk::MAX_DEPTH;
 /// A file's device and inode.
 pub(super) type FileId = (u64, u64);
 
-/// Of these files, those that have several names, all of which a patch may write. Only if there is a file with
-/// several names is the workspace walked.
+/// Returns the files that have several names, all of which a patch may write. The workspace is walked only if some file
+/// has several names.
 pub(super) fn all_writable(job: &Job, files: impl Iterator<Item = Attributes>) -> HashSet<FileId> {
     let linked = files.filter(|file| file.links > 1);
     let mut unseen = HashMap::from_iter(linked.map(|file| (file.id, file.links)));
@@ -27,7 +27,8 @@ pub(super) fn all_writable(job: &Job, files: impl Iterator<Item = Attributes>) -
     wanted.into_iter().filter(|id| !unseen.contains_key(id)).collect()
 }
 
-/// `unseen` has how many names of each file are still to be found. A name in a folder that cannot be read stays so.
+/// Walks a folder, and counts down in `unseen` the names of each file that are still to be found. A name in a folder
+/// that cannot be read is never found.
 fn count_names(job: &Job, dir: &Dir, folder: &Path, unseen: &mut HashMap<FileId, u64>) {
     if unseen.is_empty() || folder.iter().count() > MAX_DEPTH {
         return;
@@ -37,9 +38,12 @@ fn count_names(job: &Job, dir: &Dir, folder: &Path, unseen: &mut HashMap<FileId,
             return;
         }
         let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else { continue };
-        let (path, id) = (folder.join(&name), Attributes::of(&metadata).id);
+        let path = folder.join(&name);
+        let id = Attributes::of(&metadata).id;
         if metadata.is_dir() && !name.eq_ignore_ascii_case(GIT) {
-            dir.open_dir_nofollow(&name).iter().for_each(|inner| count_names(job, inner, &path, unseen));
+            if let Ok(inner) = dir.open_dir_nofollow(&name) {
+                count_names(job, &inner, &path, unseen);
+            }
         } else if let Some(left) = unseen.get_mut(&id)
             && job.root.check_writable(&path.to_string_lossy()).is_ok()
         {

@@ -14,37 +14,37 @@ use crate::root::{NOT_REGULAR, quoted};
 use crate::tools::Job;
 
 pub(super) const MAX_FILE: u64 = 32 << 20;
-/// What a patch, or all patches of an atomic plan, may have to restore.
-pub(super) const MAX_HELD: u64 = 128 << 20;
-/// Each section goes through its whole file, also if an earlier one did.
-const MAX_TAKEN: u64 = 2 * MAX_HELD;
+/// The most bytes that a patch, or all patches of an atomic plan, may have to restore.
+pub(super) const MAX_UNDO_BYTES: u64 = 128 << 20;
+/// The most bytes that a patch's sections may go through. Each goes through its whole file, even if an earlier one did.
+const MAX_PROCESSED: u64 = 2 * MAX_UNDO_BYTES;
 const MAX_DEPTH: usize = 100;
 
 pub(super) struct Stage<'a> {
     root: &'a Dir,
     files: BTreeMap<String, Staged>,
-    held: u64,
-    taken: u64,
+    undo_bytes: u64,
+    processed_bytes: u64,
 }
 
-/// None where there is no file, though there may be a folder.
+/// A path's content before and after the patch. `None` means no file, though there may be a folder.
 struct Staged {
     before: Option<Content>,
     after: Option<Content>,
 }
 
 impl<'a> Stage<'a> {
-    pub fn new(root: &'a Dir, held: u64) -> Self {
-        Self { root, files: BTreeMap::new(), held, taken: 0 }
+    pub fn new(root: &'a Dir, undo_bytes: u64) -> Self {
+        Self { root, files: BTreeMap::new(), undo_bytes, processed_bytes: 0 }
     }
 
-    /// Removes a file, and gives it.
+    /// Removes a file from the staged tree, and returns its content.
     pub fn take(&mut self, path: &str) -> Result<Content, Refusal> {
         let missing =
             || Refusal::new("missing", "there is no such file. Paths are relative to the workspace");
         let content = self.staged(path)?.after.take().ok_or_else(missing)?;
-        self.taken += content.bytes.len() as u64;
-        if self.taken > MAX_TAKEN {
+        self.processed_bytes += content.bytes.len() as u64;
+        if self.processed_bytes > MAX_PROCESSED {
             return Err(Refusal::new("too_large", "it has too many sections. Put a file's hunks into one"));
         }
         Ok(content)
@@ -81,23 +81,24 @@ impl<'a> Stage<'a> {
             }
             _ => return Ok(None),
         };
-        self.held += metadata.len();
+        self.undo_bytes += metadata.len();
         if metadata.len() > MAX_FILE {
             let why =
                 format!("it is too large, at {}. The limit is {}", size(metadata.len()), size(MAX_FILE));
             return Err(Refusal::new("too_large", why));
         }
-        if self.held > MAX_HELD {
+        if self.undo_bytes > MAX_UNDO_BYTES {
             let why = format!(
                 "more than {} would have to be kept for undoing. Change less at once",
-                size(MAX_HELD)
+                size(MAX_UNDO_BYTES)
             );
             return Err(Refusal::new("too_large", why));
         }
         disk::read(self.root, path, &metadata).map(Some).map_err(unreadable)
     }
 
-    /// Only the end can tell if a file and a folder clash, since git adds `a` before it deletes `a/b`.
+    /// Fails if a new file clashes with a folder. That is known only at the end, since git adds `a` before it deletes
+    /// `a/b`.
     pub fn check_folders(&self) -> Result<(), (String, Refusal)> {
         let mut new = self.files.iter().filter(|(_, file)| file.before.is_none() && file.after.is_some());
         new.try_for_each(|(path, _)| self.check_room(path).map_err(|refusal| (path.clone(), refusal)))
@@ -160,7 +161,8 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// Deletes last, where it can, so that a moved file is never only in memory. The error has the path.
+    /// Writes the changes, deletions last where possible, so that a moved file is never only in memory. The error has
+    /// the path that failed.
     pub fn write(self, journal: &mut Journal) -> Result<(), (String, io::Error)> {
         let is_new = |path: &str| self.files.get(path).is_some_and(|file| file.after.is_some());
         let has_new_inside = |path: &str| {

@@ -17,19 +17,20 @@ static GROUPS: Mutex<BTreeMap<(PathBuf, u64, u64), Weak<Cgroup>>> = Mutex::new(B
 static PARENTS: LazyLock<Option<Folders>> =
     LazyLock::new(|| Folders::of_host().inspect(Folders::remove_abandoned));
 
-/// It is removed when its last command has ended.
+/// The cgroup of a workspace's commands, which is removed when the last of them has ended.
 pub(super) struct Cgroup(Folders);
 
-/// The folders of the two controllers. With version 2 they are the same.
+/// The folders of the memory and pids controllers. With cgroup v2 they are the same folder.
 struct Folders {
     memory: PathBuf,
     pids: PathBuf,
 }
 
 impl Cgroup {
-    /// None if this system lets the host make no cgroup.
+    /// The workspace's cgroup, created if needed. Returns `None` if this system does not let the host create one.
     pub fn of(workspace: &Path, memory: u64, processes: u64) -> Option<Arc<Self>> {
-        let (mut groups, key) = (GROUPS.lock(), (workspace.to_owned(), memory, processes));
+        let mut groups = GROUPS.lock();
+        let key = (workspace.to_owned(), memory, processes);
         groups.retain(|_, group| group.strong_count() > 0);
         groups.get(&key).and_then(Weak::upgrade).or_else(|| {
             let group = Arc::new(Self::create(PARENTS.as_ref()?, memory, processes).ok()?);
@@ -55,7 +56,7 @@ impl Cgroup {
     }
 
     /// The files to which a process writes `0` to join.
-    pub fn entrances(&self) -> io::Result<Vec<File>> {
+    pub fn join_files(&self) -> io::Result<Vec<File>> {
         let name = if self.0.is_unified() { "cgroup.procs" } else { "tasks" };
         self.0.each().map(|folder| File::options().write(true).open(folder.join(name))).collect()
     }

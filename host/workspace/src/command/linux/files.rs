@@ -13,7 +13,8 @@ use super::readable;
 use crate::command::Scratch;
 use crate::tools::Job;
 
-/// Rights that an older kernel lacks are left out, and [`Support`] says which matter.
+/// The Landlock version that the rules are written for. Rights that an older kernel lacks are left out, and [`Support`]
+/// says which of the important ones it has.
 const NEWEST: ABI = ABI::V9;
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
@@ -55,14 +56,14 @@ pub(super) fn rules(job: &Job, scratch: &Scratch) -> Result<RulesetCreated, Rule
     Ok(rules)
 }
 
-/// Only for a `/proc` of the command's own, which does not exist before the fork.
+/// Lets a command read the `/proc` of its own namespace, which does not exist before the fork.
 pub(super) fn allow_own_processes(rules: &mut RulesetCreated) -> io::Result<()> {
     let processes = open(c"/proc", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
     let added = rules.add_rule(PathBeneath::new(processes, AccessFs::from_read(NEWEST)));
     added.map(drop).map_err(|_| io::Error::last_os_error())
 }
 
-/// This also keeps any program from gaining rights, as by its setuid bit.
+/// Applies the rules to this process. That also keeps any program from gaining rights, as by its setuid bit.
 pub(super) fn enforce(rules: &RulesetCreated) -> io::Result<()> {
     match rules.try_clone()?.restrict_self() {
         Ok(status) if status.ruleset != RulesetStatus::NotEnforced && status.no_new_privs => Ok(()),

@@ -11,8 +11,8 @@ use seccompiler::{
 /// On x86-64, a call has a second number with this bit.
 const X32: c_long = 0x4000_0000;
 
-/// Keyrings hold secrets, and the rest widen the way into the kernel.
-const NEVER: [c_long; 6] = [
+/// The calls that are always refused: keyrings hold secrets, and the rest widen the kernel's attack surface.
+const ALWAYS_REFUSED: [c_long; 6] = [
     libc::SYS_add_key,
     libc::SYS_keyctl,
     libc::SYS_request_key,
@@ -20,8 +20,8 @@ const NEVER: [c_long; 6] = [
     libc::SYS_perf_event_open,
     libc::SYS_userfaultfd,
 ];
-/// Without namespaces, these reach other processes of the user.
-const SHARED: [c_long; 13] = [
+/// The IPC calls, which are refused without namespaces, since they would reach the user's other processes.
+const IPC: [c_long; 13] = [
     libc::SYS_shmget,
     libc::SYS_shmat,
     libc::SYS_shmctl,
@@ -36,7 +36,7 @@ const SHARED: [c_long; 13] = [
     libc::SYS_mq_open,
     libc::SYS_mq_unlink,
 ];
-/// No filter can see what these do. Programs fall back to older calls if they seem not to exist.
+/// The calls whose arguments no filter can inspect. They fail as if missing, so that programs fall back to older calls.
 const UNFILTERABLE: [c_long; 2] = [libc::SYS_clone3, libc::SYS_io_uring_setup];
 
 /// A call is refused if any of its rules holds, or if it has none.
@@ -51,7 +51,7 @@ pub(super) fn programs(
         SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value as u64)
     };
     let only = |condition| SeccompRule::new(vec![condition?]);
-    let mut refused = Refused::from(NEVER.map(|call| (call, Vec::new())));
+    let mut refused = Refused::from(ALWAYS_REFUSED.map(|call| (call, Vec::new())));
 
     let mut families = Vec::from_iter(guards_sockets.then_some(libc::AF_UNIX));
     if has_network || has_namespaces {
@@ -62,14 +62,14 @@ pub(super) fn programs(
     let other_family = (!families.is_empty()).then(|| SeccompRule::new(is_none_of_them)).transpose()?;
     refused.insert(libc::SYS_socket, Vec::from_iter(other_family));
     if !guards_sockets {
-        // One of a pair of these can still send to any socket that has a path. Raw is another name for them.
+        // A datagram socket of a pair can still send to any socket that has a path. `SOCK_RAW` makes the same kind.
         let of_type = |kind| only(when(1, SeccompCmpOp::MaskedEq(0xf), kind));
         refused.insert(libc::SYS_socketpair, vec![of_type(libc::SOCK_DGRAM)?, of_type(libc::SOCK_RAW)?]);
     }
     let new_user = only(when(0, SeccompCmpOp::MaskedEq(libc::CLONE_NEWUSER as u64), libc::CLONE_NEWUSER))?;
     refused.extend([libc::SYS_clone, libc::SYS_unshare].map(|call| (call, vec![new_user.clone()])));
     if !has_namespaces {
-        refused.extend(SHARED.map(|call| (call, Vec::new())));
+        refused.extend(IPC.map(|call| (call, Vec::new())));
         refused.insert(libc::SYS_prlimit64, vec![only(when(0, SeccompCmpOp::Ne, 0))?]);
     }
     let missing = Refused::from(UNFILTERABLE.map(|call| (call, Vec::new())));
@@ -79,6 +79,7 @@ pub(super) fn programs(
 fn compile(refused: Refused, error: i32) -> Result<BpfProgram, BackendError> {
     let spellings =
         refused.into_iter().flat_map(|(call, rules)| [(call | X32, rules.clone()), (call, rules)]);
-    let (refusal, machine) = (SeccompAction::Errno(error as u32), std::env::consts::ARCH.try_into()?);
-    SeccompFilter::new(spellings.collect(), SeccompAction::Allow, refusal, machine)?.try_into()
+    let refusal = SeccompAction::Errno(error as u32);
+    let architecture = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(spellings.collect(), SeccompAction::Allow, refusal, architecture)?.try_into()
 }

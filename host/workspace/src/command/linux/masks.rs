@@ -1,4 +1,4 @@
-//! Finds what the policy's globs close in the workspace, so that it can be covered by mounts.
+//! Finds the paths that the policy makes hidden or read-only, so that mounts can cover them.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -12,24 +12,25 @@ use crate::policy::GIT;
 use crate::tools::Job;
 
 const MAX_MASKS: usize = 2000;
-/// One more name must still fit the longest path that the kernel takes.
+/// The longest path of a folder that is listed. One more name must still fit the longest path that the kernel takes.
 const MAX_FOLDER: usize = 3500;
 
 #[derive(Clone, Copy)]
 pub(super) enum Mask {
-    /// It cannot be renamed, which would take what is in it out from under its glob.
+    /// A folder that may not be renamed, since the paths in it would then no longer match their glob.
     Pinned,
     ReadOnly,
     HiddenFile,
     HiddenFolder,
 }
 
-/// Whether more than the default must be kept from being written.
+/// Whether a writable workspace has `read_only` globs beyond the default `.git`.
 pub(super) fn has_own_globs(policy: &Workspace) -> bool {
     policy.write && policy.read_only.iter().any(|glob| glob != GIT)
 }
 
-/// A folder comes before what is in it. The default alone is not worth a walk of the whole tree for each command.
+/// The masks for a command, each folder before its contents. With only the default glob, just the top folder is listed,
+/// since `.git` is not worth a walk of the whole tree for each command.
 pub(super) fn of(job: &Job) -> Result<Vec<(PathBuf, Mask)>> {
     let walks = has_own_globs(job.policy) || !job.policy.hidden.is_empty();
     let (mut masks, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
@@ -53,10 +54,14 @@ pub(super) fn of(job: &Job) -> Result<Vec<(PathBuf, Mask)>> {
         };
         for (path, is_dir) in entries {
             let mask = mask(job, &path, is_dir);
-            mask.into_iter().for_each(|mask| cover(&mut masks, &path, mask));
+            if let Some(mask) = mask {
+                cover(&mut masks, &path, mask);
+            }
             let may_hold_more =
                 matches!(mask, None | Some(Mask::ReadOnly)) && !path.ends_with(".git/objects");
-            folders.extend((walks && is_dir && may_hold_more).then_some(path));
+            if walks && is_dir && may_hold_more {
+                folders.push(path);
+            }
         }
         if masks.len() > MAX_MASKS {
             let why = format!(
@@ -70,23 +75,26 @@ pub(super) fn of(job: &Job) -> Result<Vec<(PathBuf, Mask)>> {
 }
 
 fn mask(job: &Job, path: &Path, is_dir: bool) -> Option<Mask> {
-    let closed = &job.root.closed;
-    if closed.hidden.names(path, is_dir) {
+    let globs = &job.root.globs;
+    if globs.hidden.names(path, is_dir) {
         return Some(if is_dir { Mask::HiddenFolder } else { Mask::HiddenFile });
     }
-    (job.policy.write && closed.read_only.names(path, is_dir)).then_some(Mask::ReadOnly)
+    (job.policy.write && globs.read_only.names(path, is_dir)).then_some(Mask::ReadOnly)
 }
 
-/// A mount would follow a link, so links are left out.
+/// A folder's entries, each with whether it is a folder. Links are left out, since a mount would follow them.
 fn entries(job: &Job, folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
-    let (mut entries, path) = (Vec::new(), job.root.path.join(folder));
+    let mut entries = Vec::new();
+    let path = job.root.path.join(folder);
     if path.as_os_str().len() > MAX_FOLDER {
         return Err(io::ErrorKind::InvalidFilename.into());
     }
     for entry in std::fs::read_dir(path)? {
         let entry = entry?;
         let kind = entry.file_type()?;
-        entries.extend((!kind.is_symlink()).then(|| (folder.join(entry.file_name()), kind.is_dir())));
+        if !kind.is_symlink() {
+            entries.push((folder.join(entry.file_name()), kind.is_dir()));
+        }
     }
     Ok(entries)
 }

@@ -22,18 +22,19 @@ use super::masks::Mask;
 use crate::command::Scratch;
 use crate::tools::Job;
 
+/// How the host gets the right to create namespaces.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Entrance {
-    /// By root's own rights, which keeps the owners of all files known.
+pub(super) enum NamespaceAccess {
+    /// With root's own rights, which keeps the owners of all files visible.
     Privileged,
-    /// By a user namespace.
+    /// Through a new user namespace.
     User,
 }
 
 #[derive(Clone)]
 pub(super) struct Namespaces {
-    pub entrance: Entrance,
-    /// For the user and the group, which stay as they are.
+    pub access: NamespaceAccess,
+    /// The contents of `uid_map` and `gid_map`, which map the user and the group to themselves.
     id_maps: [String; 2],
     has_network: bool,
     workspace: CString,
@@ -43,14 +44,15 @@ pub(super) struct Namespaces {
 }
 
 impl Namespaces {
-    pub fn bare(entrance: Entrance) -> Self {
+    pub fn bare(access: NamespaceAccess) -> Self {
         let id_maps = [geteuid().as_raw(), getegid().as_raw()].map(|id| format!("{id} {id} 1"));
-        let (workspace, writable) = (c"/".to_owned(), [None, None]);
-        Self { entrance, id_maps, has_network: false, workspace, writable, masks: Vec::new() }
+        let workspace = c"/".to_owned();
+        let writable = [None, None];
+        Self { access, id_maps, has_network: false, workspace, writable, masks: Vec::new() }
     }
 
     pub fn new(
-        entrance: Entrance,
+        access: NamespaceAccess,
         job: &Job,
         scratch: &Scratch,
         masks: Vec<(PathBuf, Mask)>,
@@ -63,37 +65,39 @@ impl Namespaces {
             writable: [Some(terminated(&scratch.writable())?), job.policy.write.then(|| workspace.clone())],
             masks: masks.collect::<io::Result<_>>()?,
             workspace,
-            ..Self::bare(entrance)
+            ..Self::bare(access)
         })
     }
 
-    /// In the keeper. Its next child is the first process of the new namespace.
+    /// Creates the namespaces, except that for mounts. Runs in the reaper, whose next child is their first process.
     pub fn enter(&self) -> io::Result<()> {
         let mut flags = UnshareFlags::NEWPID | UnshareFlags::NEWIPC;
-        flags.set(UnshareFlags::NEWUSER, self.entrance == Entrance::User);
+        flags.set(UnshareFlags::NEWUSER, self.access == NamespaceAccess::User);
         flags.set(UnshareFlags::NEWNET, !self.has_network);
         unshare(flags)?;
-        if self.entrance == Entrance::User {
+        if self.access == NamespaceAccess::User {
             write(c"/proc/self/setgroups", b"deny")?;
             write(c"/proc/self/uid_map", self.id_maps[0].as_bytes())?;
             write(c"/proc/self/gid_map", self.id_maps[1].as_bytes())?;
         }
-        if self.has_network { Ok(()) } else { raise_loopback() }
+        if self.has_network { Ok(()) } else { bring_up_loopback() }
     }
 
-    /// In the command. All becomes read-only but the writable folders, and `/proc` shows its own processes alone.
-    pub fn furnish(&self) -> io::Result<()> {
+    /// Runs in the command. Everything but the writable folders becomes read-only, and `/proc` shows only its
+    /// processes.
+    pub fn set_up_mounts(&self) -> io::Result<()> {
         unshare(UnshareFlags::NEWNS)?;
         mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
         let copying =
             OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
         let copy = |path: &Option<CString>| path.as_deref().map(|path| open_tree(CWD, path, copying));
-        let (copies, shared_memory) = (self.writable.each_ref().map(copy), copy(&self.writable[0]));
+        let copies = self.writable.each_ref().map(copy);
+        let shared_memory = copy(&self.writable[0]);
         restrict(c"/", MOUNT_ATTR_RDONLY)?;
 
         let attach =
             |copy, path: &CStr| move_mount(copy, c"", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH);
-        // Python's multiprocessing needs it, but not every system has one, and a workspace may lie in it.
+        // Python's multiprocessing needs `/dev/shm`, but not every system has it, and a workspace may lie in it.
         if !self
             .writable
             .iter()
@@ -107,20 +111,20 @@ impl Namespaces {
             attach(copy?, path)?;
         }
         self.masks.iter().try_for_each(|(path, mask)| cover(path, *mask))?;
-        mount(c"proc", c"/proc", c"proc", INERT, None)?;
+        mount(c"proc", c"/proc", c"proc", LOCKED_DOWN, None)?;
         // The old working directory is on the mount below.
         Ok(chdir(&*self.workspace)?)
     }
 }
 
-const INERT: MountFlags =
+const LOCKED_DOWN: MountFlags =
     MountFlags::RDONLY.union(MountFlags::NOSUID).union(MountFlags::NODEV).union(MountFlags::NOEXEC);
 
 fn cover(path: &CStr, mask: Mask) -> io::Result<()> {
     match mask {
         Mask::Pinned => Ok(mount_bind_recursive(path, path)?),
         Mask::ReadOnly => cover(path, Mask::Pinned).and_then(|()| restrict(path, MOUNT_ATTR_RDONLY)),
-        Mask::HiddenFolder => Ok(mount(c"tmpfs", path, c"tmpfs", INERT, c"mode=000")?),
+        Mask::HiddenFolder => Ok(mount(c"tmpfs", path, c"tmpfs", LOCKED_DOWN, c"mode=000")?),
         Mask::HiddenFile => {
             mount_bind(c"/dev/null", path)?;
             restrict(path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV)
@@ -156,8 +160,8 @@ fn restrict(path: &CStr, attr_set: u64) -> io::Result<()> {
     if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// Tests often start servers of their own.
-fn raise_loopback() -> io::Result<()> {
+/// Brings up the loopback interface, since tests often start servers of their own.
+fn bring_up_loopback() -> io::Result<()> {
     let socket = socket(AddressFamily::INET, SocketType::DGRAM, None)?;
     // SAFETY: zeroes are a valid `ifreq`, and it outlives the call.
     let status = unsafe {

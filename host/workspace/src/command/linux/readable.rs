@@ -16,11 +16,11 @@ const SYSTEM: &str = "/bin /sbin /lib /lib32 /lib64 /nix/store \
     /etc/services /etc/protocols /etc/localtime /etc/timezone /etc/os-release /etc/debian_version /etc/mime.types \
     /proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version /proc/filesystems \
     /sys/devices/system/cpu /sys/kernel/mm/transparent_hugepage";
-/// The starts of names in `/etc`.
+/// The prefixes of the names in `/etc` that may be read.
 const SETTINGS: [&str; 5] = ["ld.so.", "ld-musl", "python", "java", "perl"];
-/// What programs in a folder named `bin` need of those beside it. The rest could be an application and its secrets.
+/// The siblings of a `bin` folder that its programs need. Other siblings could be an application and its secrets.
 const BESIDE_BIN: [&str; 7] = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "conf"];
-/// Toolchains look for these in every folder above, and stop at one that they cannot read.
+/// Files that toolchains look for in every parent folder. They fail at one that they cannot read.
 const ABOVE: [&str; 7] = [
     ".cargo/config.toml",
     ".cargo/config",
@@ -35,13 +35,18 @@ pub(super) fn paths(job: &Job) -> Vec<PathBuf> {
     let workspace = ResolvedPath::of(&job.root.path);
     let private = Vec::from_iter(job.policy.private.iter().map(|path| ResolvedPath::of(path)));
     // A command could have put a link into a workspace, its own or another that is private.
-    let is_steady = |route: &ResolvedPath| !route.passes_through(&workspace);
-    let is_open = |route: &ResolvedPath| !private.iter().any(|it| route.passes_through(it));
+    let avoids_workspace = |resolved: &ResolvedPath| !resolved.passes_through(&workspace);
+    let avoids_private = |resolved: &ResolvedPath| !private.iter().any(|it| resolved.passes_through(it));
     let named = job.policy.readable.iter().map(|path| ResolvedPath::of(path));
-    let routes =
-        usual(&job.root.path).into_iter().map(|path| ResolvedPath::of(&path)).filter(is_open).chain(named);
+    let candidates = usual(&job.root.path)
+        .into_iter()
+        .map(|path| ResolvedPath::of(&path))
+        .filter(avoids_private)
+        .chain(named);
     let mut paths = Vec::new();
-    routes.filter(is_steady).for_each(|route| carve(route.end().to_owned(), &private, &mut paths));
+    candidates
+        .filter(avoids_workspace)
+        .for_each(|resolved| add_without_private(resolved.end().to_owned(), &private, &mut paths));
     paths
 }
 
@@ -55,23 +60,23 @@ fn usual(workspace: &Path) -> Vec<PathBuf> {
             .filter(|it| it.file_name().is_some_and(|it| is_wanted(&it.to_string_lossy()))),
     );
     for (variable, usual, parts) in HOMES {
-        wanted.extend(
-            environment::home(variable, usual).iter().flat_map(|home| parts.iter().map(|it| home.join(it))),
-        );
+        if let Some(home) = environment::home(variable, usual) {
+            wanted.extend(parts.iter().map(|it| home.join(it)));
+        }
     }
     wanted.extend(env::split_paths(&environment::path()).filter(|it| it.is_absolute()).flat_map(toolchain));
     wanted
 }
 
-/// What goes with a folder of `PATH`.
+/// The paths that the programs in a folder of `PATH` need, including that folder.
 fn toolchain(folder: PathBuf) -> Vec<PathBuf> {
     let home = env::home_dir().unwrap_or("/".into());
     let Some(above) = folder.parent().filter(|_| !home.starts_with(&folder)) else { return Vec::new() };
     let beside: &[&str] = match above {
         _ if !folder.ends_with("bin") || above == home => &[],
-        // Its `share` has the user's own data.
+        // Only parts of `.local/share` are readable, since it has the user's own data.
         _ if above.ends_with(".local") => &["lib", "share/uv/python", "share/uv/tools", "share/pipx"],
-        // Go keeps its library's sources there.
+        // A Go installation is readable whole, since it has the sources of the standard library.
         _ if above.join("pkg/tool").is_dir() => &[""],
         _ if above.join("bin/java").exists() => &BESIDE_BIN,
         _ => &BESIDE_BIN[..BESIDE_BIN.len() - 1],
@@ -79,13 +84,16 @@ fn toolchain(folder: PathBuf) -> Vec<PathBuf> {
     beside.iter().map(|name| above.join(name)).chain([folder.clone()]).collect()
 }
 
-/// Landlock can only grant. So a folder with something private in it is granted by its other entries.
-fn carve(path: PathBuf, private: &[ResolvedPath], paths: &mut Vec<PathBuf>) {
+/// Adds `path` without the private paths in it. Landlock can only grant, so a folder that holds something private is
+/// granted by its other entries.
+fn add_without_private(path: PathBuf, private: &[ResolvedPath], paths: &mut Vec<PathBuf>) {
     if private.iter().any(|it| it.end() == path) {
         return;
     }
     if private.iter().any(|it| it.end().starts_with(&path)) {
-        children(&path).filter(|child| !child.is_symlink()).for_each(|child| carve(child, private, paths));
+        children(&path)
+            .filter(|child| !child.is_symlink())
+            .for_each(|child| add_without_private(child, private, paths));
     } else {
         paths.push(path);
     }

@@ -10,9 +10,9 @@ use toolcell_catalog::internal::text::size;
 use super::cgroup::Cgroup;
 use crate::tools::Job;
 
-/// Keep it until the command has ended.
+/// A command's limits. Keep this value until the command has ended, since dropping it may remove the cgroup.
 pub(in crate::command) struct Resources {
-    /// With its refusals before the command.
+    /// The cgroup, with its counts of refusals from before the command.
     cgroup: Option<(Arc<Cgroup>, (u64, u64))>,
     memory: u64,
     processes: u64,
@@ -34,7 +34,7 @@ impl Resources {
 
     pub(super) fn restriction(&self, has_user_namespace: bool) -> io::Result<Restriction> {
         if let Some((cgroup, _)) = &self.cgroup {
-            return cgroup.entrances().map(Restriction::Join);
+            return cgroup.join_files().map(Restriction::Join);
         }
         static WARNING: Once = Once::new();
         if getuid().is_root() {
@@ -42,9 +42,9 @@ impl Resources {
                 tracing::warn!("root is exempt from the limit on a command's processes. Run as another user, or with a cgroup.");
             });
         }
-        // Outside a user namespace, the kernel counts all of the user's threads. It has at most the machine's.
+        // Outside a user namespace, the kernel counts all of the user's threads. The machine's total is an upper bound.
         let others = if has_user_namespace { 0 } else { threads_of_machine().unwrap_or_default() };
-        // Unlike a limit on the address space, this lets a runtime reserve what it never touches.
+        // Unlike a limit on the address space, `Resource::Data` lets a runtime reserve what it never touches.
         Ok(Restriction::Set([
             (Resource::Data, self.memory),
             (Resource::Nproc, self.processes.saturating_add(others)),
@@ -67,8 +67,8 @@ impl Resources {
 impl Restriction {
     pub fn apply(&self) -> io::Result<()> {
         match self {
-            Self::Join(entrances) => {
-                entrances.iter().try_for_each(|file| rustix::io::write(file, b"0").map(drop))?
+            Self::Join(join_files) => {
+                join_files.iter().try_for_each(|file| rustix::io::write(file, b"0").map(drop))?
             }
             Self::Set(limits) => {
                 for (resource, most) in *limits {

@@ -1,8 +1,8 @@
 //! The journal on the disk. It lies in the workspace, so that whichever process uses that next finds it.
 //!
-//! Its first line names the file itself, so a copy of it, as in a cloned repository, is no journal. Then each step
-//! has a line of JSON, which is followed by the bytes of the file that it replaced. The time at which the log was
-//! last modified is the last at which its plan was known to be at work.
+//! The log's first line identifies the file itself, so a copy of it, as in a cloned repository, is no journal. Then
+//! each step has a line of JSON, followed by the bytes of the file that it replaced. The log's time of modification is
+//! the last time at which its plan was known to be running.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -12,34 +12,34 @@ use cap_fs_ext::{DirExt, MetadataExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 use serde::{Deserialize, Serialize};
 
-use super::{Step, Was};
+use super::{PriorState, Step};
 use crate::patch::disk::{Attributes, Content, is_own};
-use crate::patch::stage::{MAX_FILE, MAX_HELD};
+use crate::patch::stage::{MAX_FILE, MAX_UNDO_BYTES};
 use crate::root::open_regular;
 
 /// The journal's folder, at the top of the workspace.
 pub(crate) const JOURNAL: &str = ".toolcell-journal";
 const LOG: &str = "log";
 const FORMAT: u32 = 1;
-/// A path with every byte escaped, and some more.
+/// The longest line of the log: enough for a path with every byte escaped, and the other fields.
 const MAX_LINE: u64 = 32 << 10;
 
 pub(super) struct Log {
     file: File,
-    /// Where the first line ends, and then each step.
+    /// The offset at which the first line ends, followed by that at which each step ends.
     ends: Vec<u64>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Line {
+struct LoggedStep {
     path: String,
-    was: Kind,
+    was: LoggedState,
     written: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+enum LoggedState {
     File { length: u64, like: Option<Attributes>, executable: bool, keeps_links: bool },
     NoFile,
     Folder(Attributes),
@@ -47,12 +47,13 @@ enum Kind {
 }
 
 impl Log {
-    /// Takes the place of whatever has the journal's name.
+    /// Creates a log with these steps, replacing whatever has the journal's name.
     pub fn create(root: &Dir, steps: &[Step]) -> io::Result<Self> {
         let create = || {
             remove(root)?;
             root.create_dir(JOURNAL)?;
-            let (folder, mut options) = (root.open_dir_nofollow(JOURNAL)?, OpenOptions::new());
+            let folder = root.open_dir_nofollow(JOURNAL)?;
+            let mut options = OpenOptions::new();
             folder.open_with(".gitignore", options.write(true).create_new(true))?.write_all(b"*\n")?;
             #[cfg(unix)]
             cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -73,17 +74,21 @@ impl Log {
 
     pub fn append(&mut self, step: &Step) -> io::Result<()> {
         let (was, bytes) = match &step.was {
-            Was::File(Content { bytes, executable, like, keeps_links }) => {
-                let (length, executable, keeps_links) = (bytes.len() as u64, *executable, *keeps_links);
-                (Kind::File { length, like: *like, executable, keeps_links }, bytes.as_slice())
+            PriorState::File(Content { bytes, executable, like, keeps_links }) => {
+                let length = bytes.len() as u64;
+                let executable = *executable;
+                let keeps_links = *keeps_links;
+                (LoggedState::File { length, like: *like, executable, keeps_links }, bytes.as_slice())
             }
-            Was::NoFile => (Kind::NoFile, &[][..]),
-            Was::Folder(attributes) => (Kind::Folder(*attributes), &[][..]),
-            Was::NoFolder => (Kind::NoFolder, &[][..]),
+            PriorState::NoFile => (LoggedState::NoFile, &[][..]),
+            PriorState::Folder(attributes) => (LoggedState::Folder(*attributes), &[][..]),
+            PriorState::NoFolder => (LoggedState::NoFolder, &[][..]),
         };
-        let line =
-            serde_json::to_string(&Line { path: step.path.clone(), was, written: step.written.clone() })?
-                + "\n";
+        let line = serde_json::to_string(&LoggedStep {
+            path: step.path.clone(),
+            was,
+            written: step.written.clone(),
+        })? + "\n";
         self.file.write_all(line.as_bytes())?;
         self.file.write_all(bytes)?;
         self.ends.push(self.file.stream_position()?);
@@ -126,7 +131,7 @@ pub(super) fn read(root: &Dir) -> io::Result<Option<(Vec<Step>, SystemTime)>> {
         opened => opened?.0,
     };
     let metadata = file.metadata()?;
-    let mut reader = BufReader::new(file.take(2 * MAX_HELD));
+    let mut reader = BufReader::new(file.take(2 * MAX_UNDO_BYTES));
     if next_line(&mut reader)? != first_line(&metadata).as_bytes() {
         return Ok(None);
     }
@@ -135,32 +140,32 @@ pub(super) fn read(root: &Dir) -> io::Result<Option<(Vec<Step>, SystemTime)>> {
     }
     let mut steps = Vec::new();
     // A step that is cut off was not taken.
-    while let Ok(Line { path, was, written }) = serde_json::from_slice(&next_line(&mut reader)?) {
+    while let Ok(LoggedStep { path, was, written }) = serde_json::from_slice(&next_line(&mut reader)?) {
         let was = match was {
-            Kind::File { length, like, executable, keeps_links } => {
+            LoggedState::File { length, like, executable, keeps_links } => {
                 let mut bytes = Vec::new();
                 if reader.by_ref().take(length.min(MAX_FILE)).read_to_end(&mut bytes)? as u64 != length {
                     break;
                 }
-                Was::File(Content { bytes: bytes.into(), executable, like, keeps_links })
+                PriorState::File(Content { bytes: bytes.into(), executable, like, keeps_links })
             }
-            Kind::NoFile => Was::NoFile,
-            Kind::Folder(attributes) => Was::Folder(attributes),
-            Kind::NoFolder => Was::NoFolder,
+            LoggedState::NoFile => PriorState::NoFile,
+            LoggedState::Folder(attributes) => PriorState::Folder(attributes),
+            LoggedState::NoFolder => PriorState::NoFolder,
         };
         steps.push(Step { path, was, written });
     }
     Ok(Some((steps, metadata.modified()?.into_std())))
 }
 
-/// With its line break. Empty if it has none.
+/// Reads a line with its line break. Returns nothing if the line is cut off or too long.
 fn next_line(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
     let mut line = Vec::new();
     reader.take(MAX_LINE).read_until(b'\n', &mut line)?;
     Ok(if line.ends_with(b"\n") { line } else { Vec::new() })
 }
 
-/// Once the log itself is gone, its steps stand.
+/// Removes the log and its folder. Once the log file is gone, its steps can no longer be undone.
 pub(super) fn remove(root: &Dir) -> io::Result<()> {
     let unless_gone = |removed: io::Result<()>| match removed {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

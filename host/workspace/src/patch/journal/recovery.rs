@@ -7,19 +7,19 @@ use std::time::SystemTime;
 use cap_std::fs::Dir;
 use toolcell_catalog::Digest;
 
-use super::{JOURNAL, Step, Was, log, report, restore};
+use super::{JOURNAL, PriorState, Step, log, report, restore};
 use crate::patch::check_changeable;
 use crate::patch::disk::{self, changed_at, locate};
 use crate::patch::stage::MAX_FILE;
-use crate::root::{Root, quoted, tidy};
+use crate::root::{Root, normalize, quoted};
 
 /// Whether there is a journal. Under the workspace's lock, no plan is at work on it.
 pub(crate) fn is_needed(root: &Dir) -> bool {
     root.symlink_metadata(JOURNAL).is_ok()
 }
 
-/// Needs the workspace's exclusive lock. A file that someone has changed since is left as it is. After an error
-/// the journal stays, for the next try.
+/// Undoes the logged steps, under the workspace's exclusive lock. A file that someone has changed since is left as it
+/// is. After an error the journal stays, for the next try.
 pub(crate) fn recover(root: &Root) -> Result<(), String> {
     let unreadable = |error: io::Error| format!("{JOURNAL} cannot be used: {error}");
     let Some((steps, last_alive)) = log::read(&root.dir).map_err(unreadable)? else {
@@ -33,7 +33,8 @@ pub(crate) fn recover(root: &Root) -> Result<(), String> {
     };
     // A command could have written to the log, so it may do no more than a patch may.
     let is_changeable = |path: &str| {
-        tidy(path).is_ok_and(|tidied| tidied == path) && check_changeable(root, path, path).is_ok()
+        normalize(path).is_ok_and(|normalized| normalized == path)
+            && check_changeable(root, path, path).is_ok()
     };
     if let Some(step) = steps.iter().find(|step| !is_changeable(&step.path)) {
         let path = quoted(&step.path);
@@ -43,12 +44,15 @@ pub(crate) fn recover(root: &Root) -> Result<(), String> {
     }
     let interrupted = steps.last().map(|step| step.path.clone()).unwrap_or_default();
     let was_writing = temporaries(&root.dir, &interrupted).is_ok_and(|(_, names)| !names.is_empty());
-    let (mut restored, mut left, mut failures) = (HashSet::new(), BTreeSet::new(), Vec::new());
+    let mut restored = HashSet::new();
+    let mut left = BTreeSet::new();
+    let mut failures = Vec::new();
     for step in steps.into_iter().rev() {
         // A file with other hard links is overwritten in place, and so can be found half written.
-        let may_be_torn =
-            was_writing && step.path == interrupted && matches!(&step.was, Was::File(it) if it.keeps_links);
-        let outcome = match is_the_plans(&root.dir, &step, last_alive) {
+        let may_be_torn = was_writing
+            && step.path == interrupted
+            && matches!(&step.was, PriorState::File(it) if it.keeps_links);
+        let outcome = match is_untouched_by_others(&root.dir, &step, last_alive) {
             Ok(false) if !may_be_torn && !restored.contains(&step.path) => {
                 left.insert(step.path);
                 continue;
@@ -58,7 +62,9 @@ pub(crate) fn recover(root: &Root) -> Result<(), String> {
                 restore(&root.dir, &step.path, &step.was)
             }),
         };
-        failures.extend(outcome.err().map(|error| (step.path.clone(), error)));
+        if let Err(error) = outcome {
+            failures.push((step.path.clone(), error));
+        }
         restored.insert(step.path);
     }
     report(&failures)?;
@@ -74,9 +80,9 @@ pub(crate) fn recover(root: &Root) -> Result<(), String> {
 }
 
 /// Whether what is at the step's path is as it was before the step, or as the plan has left it.
-fn is_the_plans(root: &Dir, step: &Step, last_alive: SystemTime) -> io::Result<bool> {
+fn is_untouched_by_others(root: &Dir, step: &Step, last_alive: SystemTime) -> io::Result<bool> {
     let metadata = match (disk::probe(root, &step.path)?, &step.was) {
-        (None, _) | (_, Was::Folder(_) | Was::NoFolder) => return Ok(true),
+        (None, _) | (_, PriorState::Folder(_) | PriorState::NoFolder) => return Ok(true),
         (Some((metadata, true)), _) if metadata.is_file() => metadata,
         _ => return Ok(false),
     };
@@ -87,7 +93,7 @@ fn is_the_plans(root: &Dir, step: &Step, last_alive: SystemTime) -> io::Result<b
         return Ok(false);
     }
     let bytes = disk::read(root, &step.path, &metadata)?.bytes;
-    Ok(matches!(&step.was, Was::File(old) if old.bytes == bytes)
+    Ok(matches!(&step.was, PriorState::File(old) if old.bytes == bytes)
         || step.written == Some(Digest::of(&*bytes).to_string()))
 }
 
@@ -99,7 +105,7 @@ fn temporaries(root: &Dir, path: &str) -> io::Result<(Dir, Vec<std::ffi::OsStrin
     Ok((folder, names))
 }
 
-/// `done` has the folders that were looked at, each with a `/` at its end.
+/// Removes the temporary files beside `path`. `done` has the folders already cleaned, each with a `/` at its end.
 fn remove_temporaries(root: &Dir, path: &str, done: &mut HashSet<String>) {
     if done.insert(format!("{}/", path.rsplit_once('/').unwrap_or_default().0))
         && let Ok((folder, names)) = temporaries(root, path)

@@ -1,7 +1,8 @@
-//! Puts a process between the host and a command, which sees to it that nothing of the command lives on.
+//! The reaper: a process between the host and a command, which makes sure that none of the command's processes lives
+//! on.
 //!
-//! The keeper adopts the command's orphans, so a new session or a double fork is no way out. It kills them all when
-//! the command exits, or when its own standard input closes: at a timeout, at a cancellation, or as the host dies.
+//! The reaper adopts the command's orphans, so a new session or a double fork is no way out. It kills them all when the
+//! command exits, or when its own standard input closes: at a timeout, at a cancellation, or as the host dies.
 #![allow(unsafe_code, reason = "only a forked child can enter namespaces, and adopt another's orphans")]
 
 use std::io;
@@ -17,9 +18,9 @@ use rustix::process::{
 };
 
 /// How soon an orphan that has exited is reaped.
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
-/// `outer` runs in the keeper before it forks, and `inner` in the command before it starts. Both run in a fork of a
+/// `outer` runs in the reaper before it forks, and `inner` in the command before it starts. Both run in a fork of a
 /// process with threads, so they may make system calls and no more.
 pub(super) fn spawn(
     mut command: Command,
@@ -28,24 +29,24 @@ pub(super) fn spawn(
 ) -> io::Result<Child> {
     let start = move || {
         setsid()?;
-        // The keeper is a copy of the host, secrets and all.
+        // The reaper is a copy of the host, secrets and all.
         setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
         outer()?;
         set_child_subreaper(Some(getpid()))?;
         // SAFETY: this process has one thread, and each side goes on with system calls alone.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
-            child => {
-                Pid::from_raw(child).map_or_else(|| detach().and_then(|()| inner()), |child| keep(child))
-            }
+            child => Pid::from_raw(child)
+                .map_or_else(|| detach().and_then(|()| inner()), |child| run_reaper(child)),
         }
     };
     // SAFETY: `start` neither allocates nor takes a lock.
     unsafe { command.pre_exec(start) }.stdin(Stdio::piped()).spawn()
 }
 
-pub(in crate::command) fn end(keeper: &mut Child) {
-    keeper.stdin = None;
+/// Closes the reaper's standard input, which tells it to kill the command.
+pub(in crate::command) fn end(reaper: &mut Child) {
+    reaper.stdin = None;
 }
 
 fn detach() -> io::Result<()> {
@@ -58,7 +59,7 @@ fn detach() -> io::Result<()> {
     Ok(())
 }
 
-fn keep(command: Pid) -> ! {
+fn run_reaper(command: Pid) -> ! {
     // SAFETY: the set is filled before it is read. With all blocked, none of the host's handlers runs here.
     unsafe {
         let mut signals = std::mem::zeroed();
@@ -74,23 +75,24 @@ fn keep(command: Pid) -> ! {
 }
 
 fn await_end(command: Pid) -> i32 {
-    let (lifeline, exited) = (rustix::stdio::stdin(), pidfd_open(command, PidfdFlags::empty()));
+    let host_pipe = rustix::stdio::stdin();
+    let exited = pidfd_open(command, PidfdFlags::empty());
     loop {
         while let Ok(Some((child, status))) = wait(WaitOptions::NOHANG) {
             if child == command {
                 return status.exit_status().unwrap_or(128 + status.terminating_signal().unwrap_or(0));
             }
         }
-        let exited = exited.as_ref().map_or(lifeline, std::os::fd::AsFd::as_fd);
-        let mut polled = [lifeline, exited].map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
-        let _ = poll(&mut polled, Some(&TICK));
+        let exited = exited.as_ref().map_or(host_pipe, std::os::fd::AsFd::as_fd);
+        let mut polled = [host_pipe, exited].map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
+        let _ = poll(&mut polled, Some(&POLL_INTERVAL));
         if !polled[0].revents().is_empty() {
             return 128 + libc::SIGKILL;
         }
     }
 }
 
-/// Their own children become the keeper's in turn. False if there were none.
+/// Kills and reaps the reaper's children, whose own children it then adopts. Returns false if there were none.
 fn kill_children() -> bool {
     let mut list = [0; 4096];
     let file = open(c"/proc/thread-self/children", OFlags::RDONLY, Mode::empty());
@@ -104,7 +106,7 @@ fn kill_children() -> bool {
 
 fn close_from(first: i32, at_exec: bool) {
     let flags = if at_exec { libc::CLOSE_RANGE_CLOEXEC } else { 0 };
-    // SAFETY: the keeper never again uses what it closes, and the command's descriptors stay open until it starts.
+    // SAFETY: the reaper never again uses what it closes, and the command's descriptors stay open until it starts.
     unsafe {
         if libc::syscall(libc::SYS_close_range, first, u32::MAX, flags) != 0 {
             let end = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20);

@@ -15,9 +15,9 @@ use crate::Workspace;
 use crate::lock::Lock;
 use crate::patch::journal::{JOURNAL, needs_recovery, recover};
 use crate::plan::{OpenPlan, Session, off_thread};
-use crate::policy::Closed;
+use crate::policy::PolicyGlobs;
 use crate::root::Root;
-use crate::tools::Kind;
+use crate::tools::ToolKind;
 
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
@@ -27,15 +27,16 @@ pub struct Sites {
     sessions: Arc<Mutex<Vec<Weak<Session>>>>,
 }
 
-struct Site {
+/// A workspace as it is offered to one scope.
+struct OfferedWorkspace {
     policy: Arc<Workspace>,
-    closed: Arc<Closed>,
+    globs: Arc<PolicyGlobs>,
     description: String,
     sites: Sites,
 }
 
 /// A tool that is offered by itself. Each call is a plan of one step.
-struct Direct(Arc<Site>, Kind);
+struct StandaloneHandler(Arc<OfferedWorkspace>, ToolKind);
 
 impl Sites {
     /// Adds a workspace to a listing, with those of its tools that it names and allows. Blocks on the file system.
@@ -43,22 +44,24 @@ impl Sites {
         // The description is made first, so that it does not tell where the host keeps its own files.
         let description = workspace.describe();
         workspace.hide_private();
-        let named: Vec<_> = workspace.tools.iter().map(|name| Kind::named(name)).collect::<Result<_>>()?;
-        let site = Arc::new(Site {
-            closed: Closed::of(&workspace)?.into(),
+        let named: Vec<_> =
+            workspace.tools.iter().map(|name| ToolKind::named(name)).collect::<Result<_>>()?;
+        let offered = Arc::new(OfferedWorkspace {
+            globs: PolicyGlobs::of(&workspace)?.into(),
             policy: workspace.into(),
             description,
             sites: self.clone(),
         });
-        for kind in
-            Kind::ALL.into_iter().filter(|it| named.contains(it) && it.check_allowed(&site.policy).is_ok())
+        for kind in ToolKind::ALL
+            .into_iter()
+            .filter(|it| named.contains(it) && it.check_allowed(&offered.policy).is_ok())
         {
             listing.add(
                 "the workspace",
-                kind.tool(&site.policy, MAX_WAIT, Arc::new(Direct(site.clone(), kind)))?,
+                kind.tool(&offered.policy, MAX_WAIT, Arc::new(StandaloneHandler(offered.clone(), kind)))?,
             );
         }
-        listing.set_workspace(site);
+        listing.set_workspace(offered);
         Ok(())
     }
 
@@ -71,17 +74,18 @@ impl Sites {
     }
 }
 
-impl Site {
+impl OfferedWorkspace {
     async fn open_plan(&self, options: PlanOptions) -> Result<OpenPlan> {
         if !options.read_only {
             // Dropping a plan blocks until its command is killed and its patches are undone.
             workers::leave_executor().await;
         }
-        let (policy, closed) = (self.policy.clone(), self.closed.clone());
+        let policy = self.policy.clone();
+        let globs = self.globs.clone();
         let root = off_thread(move || {
             #[cfg(unix)]
             crate::command::Scratch::remove_abandoned();
-            Root::open(&policy.dir, closed).map_err(|error| {
+            Root::open(&policy.dir, globs).map_err(|error| {
                 tracing::error!("the workspace {} cannot be opened: {error}", policy.dir.display());
                 let why =
                     format!("the workspace's folder cannot be opened: {error}. The operator must create it");
@@ -123,7 +127,7 @@ async fn lock_of(root: &Root, is_exclusive: bool) -> Result<Lock> {
 }
 
 #[async_trait]
-impl OpenWorkspace for Site {
+impl OpenWorkspace for OfferedWorkspace {
     fn plan_policy(&self) -> PlanPolicy {
         let Workspace { write, run, result, .. } = *self.policy;
         PlanPolicy { write, run, max_result_bytes: result.min(Workspace::MAX_RESULT) }
@@ -139,11 +143,11 @@ impl OpenWorkspace for Site {
 }
 
 #[async_trait]
-impl Handler for Direct {
+impl Handler for StandaloneHandler {
     async fn run(&self, call: &Call) -> Result<Output> {
-        let Self(site, kind) = self;
+        let Self(offered, kind) = self;
         let plan =
-            Box::new(site.open_plan(PlanOptions { atomic: false, read_only: kind.is_read_only() }).await?);
+            Box::new(offered.open_plan(PlanOptions { atomic: false, read_only: kind.is_read_only() }).await?);
         let outcome = plan.0.run(*kind, call).await;
         plan.close().await;
         outcome
