@@ -9,32 +9,33 @@ use toolcell_catalog::internal::text::nearest;
 use unicode_normalization::UnicodeNormalization;
 use uuid::Uuid;
 
-use crate::conform::plain;
-use crate::edit::{ATTEMPTS, Edit, MAX_RECORDS, contended};
-use crate::faults::{Faults, child};
-use crate::record::{Creator, Record};
+use crate::conform::normalize_word;
+use crate::edit::{Edit, MAX_RECORDS};
+use crate::errors::{ATTEMPTS, FieldErrors, contended};
+use crate::pointer::child;
+use crate::record::{Creator, KindExt, Record};
 use crate::{Action, Change, Kind, Scoped};
 
-/// How `Scoped::apply` works.
+/// The options of [`ScopedExt::apply`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ApplyOptions {
-    /// Nothing is stored.
+    /// Works out the changes, but stores nothing.
     pub dry_run: bool,
-    /// Every record that the document lacks is deleted, whatever made it.
+    /// Deletes every record that the document lacks, even those that no `apply` created.
     pub prune: bool,
 }
 
-/// What `Scoped::apply` did, or would do.
+/// What [`ScopedExt::apply`] did, or would do in a dry run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Applied {
-    /// One for each record that is deleted, and then for each of the document's.
+    /// A change for each deleted record, followed by one for each record of the document.
     pub changes: Vec<Change>,
     /// The records that the document lacks, and that stay because no `apply` made them.
     pub left: Vec<Change>,
 }
 
-/// Since they hold names here, these keys may be written without their `_id`.
+/// The keys that refer to other records, as (short, long, kind). A document has names there, so it may leave out `_id`.
 const REFERENCES: [(&str, &str, Kind); 3] = [
     ("data_source", "data_source_id", Kind::DataSource),
     ("updater_tool", "updater_tool_id", Kind::ConfiguredTool),
@@ -43,15 +44,18 @@ const REFERENCES: [(&str, &str, Kind); 3] = [
 
 /// A record's kind and its name in NFC, since editors differ in how they save an accent.
 type NameKey = (Kind, String);
-/// The ids that names stand for.
+/// Record ids by kind and name.
 type Names = HashMap<NameKey, String>;
 
 /// Methods of [`Scoped`] for Toolcell's own crates.
 #[ext(ScopedExt)]
 pub impl Scoped {
-    /// Makes all of the changes or none. The document has the lists `data_sources`, `configured_tools` and
-    /// `status_updaters`, and records that an `apply` made and it lacks are deleted. `resolve` gives the credential for
-    /// an object that stands in one's place.
+    /// The keys that [`Scoped::messages`] may be filtered on.
+    const MESSAGE_FILTERS: &'static [&'static str] = crate::log::MESSAGE_FILTERS;
+
+    /// Makes the scope match a document, with all of the changes or none. The document has the lists `data_sources`,
+    /// `configured_tools` and `status_updaters`. Records that an earlier `apply` created and the document lacks are
+    /// deleted. `resolve` returns the credential for a reference such as `{"env": "NAME"}`.
     async fn apply(
         &self,
         document: &Value,
@@ -78,22 +82,26 @@ fn list_name(kind: Kind) -> String {
 }
 
 fn lists(document: &Value) -> Result<HashMap<Kind, &[Value]>> {
-    let (mut faults, mut lists) = (Faults::default(), HashMap::new());
+    let mut errors = FieldErrors::default();
+    let mut lists = HashMap::new();
     let names: Vec<_> = Kind::ALL.iter().copied().map(list_name).collect();
     for (key, list) in document.as_object().into_iter().flatten() {
-        let fault = match (Kind::ALL.iter().find(|kind| list_name(**kind) == plain(key)), list.as_array()) {
-            (None, _) => {
-                format!("there is no such list. Did you mean `{}`?", nearest(key, &names).unwrap_or(key))
-            }
-            (_, None) => format!("it must be a list. In TOML, begin each record with [[{}]]", plain(key)),
-            (Some(kind), Some(list)) if lists.insert(*kind, list.as_slice()).is_none() => continue,
-            _ => "it is given twice; keep one".to_owned(),
-        };
-        faults.add(child("", key), fault);
+        let message =
+            match (Kind::ALL.iter().find(|kind| list_name(**kind) == normalize_word(key)), list.as_array()) {
+                (None, _) => {
+                    format!("there is no such list. Did you mean `{}`?", nearest(key, &names).unwrap_or(key))
+                }
+                (_, None) => {
+                    format!("it must be a list. In TOML, begin each record with [[{}]]", normalize_word(key))
+                }
+                (Some(kind), Some(list)) if lists.insert(*kind, list.as_slice()).is_none() => continue,
+                _ => "it is given twice; keep one".to_owned(),
+            };
+        errors.add(child("", key), message);
     }
     // A file that was cut short must not empty the scope.
-    if faults.is_empty() && lists.is_empty() {
-        faults.add(
+    if errors.is_empty() && lists.is_empty() {
+        errors.add(
             "",
             format!(
                 "it has none of the lists {}. To delete every record that an apply made, give one as [].",
@@ -102,34 +110,36 @@ fn lists(document: &Value) -> Result<HashMap<Kind, &[Value]>> {
         );
     }
     if lists.values().map(|list| list.len()).sum::<usize>() > MAX_RECORDS {
-        faults.add("", format!("a scope may have {MAX_RECORDS} records"));
+        errors.add("", format!("a scope may have {MAX_RECORDS} records"));
     }
-    faults.into_result("file").map(|()| lists)
+    errors.into_result("file").map(|()| lists)
 }
 
-/// Makes the changes in `edit`, and gives the records that the document lacks and that stay.
+/// Makes the changes in `edit`, and returns the records that stay although the document lacks them.
 async fn plan(edit: &mut Edit<'_>, lists: &HashMap<Kind, &[Value]>, prune: bool) -> Result<Vec<Record>> {
     // Deletions come first, which frees their slugs.
     let (stored, left) = delete_unwanted(edit, lists, prune);
-    let (mut faults, mut names) = (Faults::default(), Names::new());
-    check_deletions(&edit.changes, &left, &mut faults);
+    let mut errors = FieldErrors::default();
+    let mut names = Names::new();
+    check_deletions(&edit.changes, &left, &mut errors);
     for &kind in Kind::ALL {
         for (index, given) in lists.get(&kind).copied().unwrap_or_default().iter().enumerate() {
-            let (key, mut its_faults) = (name_key(kind, name_of(given)), Faults::default());
+            let key = name_key(kind, name_of(given));
+            let mut record_errors = FieldErrors::default();
             if names.contains_key(&key) && !key.1.is_empty() {
-                its_faults.add("/name", format!("another {} has this name", kind.noun()));
+                record_errors.add("/name", format!("another {} has this name", kind.noun()));
             }
             let old = stored.get(&key);
-            let definition = with_ids(given, old, &names, &mut its_faults);
-            let id = edit.put(kind, old, definition, &mut its_faults).await?;
+            let definition = with_ids(given, old, &names, &mut record_errors);
+            let id = edit.put(kind, old, definition, &mut record_errors).await?;
             if let Some(old) = old {
                 // The document's own updaters are checked when their turn comes.
-                edit.check_users(old, left.iter(), &mut its_faults);
+                edit.check_users(old, left.iter(), &mut record_errors);
             }
             for (short, long, _) in REFERENCES.into_iter().filter(|it| given.get(it.1).is_none()) {
-                its_faults.rename(long, short);
+                record_errors.rename(long, short);
             }
-            faults.adopt(&format!("/{}/{index}", list_name(kind)), its_faults);
+            errors.add_nested(&format!("/{}/{index}", list_name(kind)), record_errors);
             let Some(id) = id else {
                 edit.refused.insert(names.entry(key).or_insert_with(|| Uuid::new_v4().to_string()).clone());
                 continue;
@@ -138,10 +148,10 @@ async fn plan(edit: &mut Edit<'_>, lists: &HashMap<Kind, &[Value]>, prune: bool)
             names.insert(key, id);
         }
     }
-    faults.into_result("file").map(|()| left)
+    errors.into_result("file").map(|()| left)
 }
 
-/// Gives the stored records that the document names, and the others that stay.
+/// Deletes the unwanted records. Returns the stored records that the document names, and the others that stay.
 fn delete_unwanted(
     edit: &mut Edit<'_>,
     lists: &HashMap<Kind, &[Value]>,
@@ -152,7 +162,8 @@ fn delete_unwanted(
     // Of two records with one name, the document means the one that an `apply` made, or else the older.
     let mut records = edit.snapshot.records.clone();
     records.sort_by_key(|record| record.creator != Some(Creator::Apply));
-    let (mut named, mut left) = (HashMap::new(), Vec::new());
+    let mut named = HashMap::new();
+    let mut left = Vec::new();
     for record in records {
         let key = name_key(record.kind, record.name());
         if wanted.contains(&key) && !named.contains_key(&key) {
@@ -167,7 +178,7 @@ fn delete_unwanted(
 }
 
 /// Refuses to delete what a record that stays refers to.
-fn check_deletions(deletions: &[Change], left: &[Record], faults: &mut Faults) {
+fn check_deletions(deletions: &[Change], left: &[Record], errors: &mut FieldErrors) {
     for deleted in deletions {
         if let Some(user) = left.iter().find(|record| record.refers_to(&deleted.id)) {
             let why = format!(
@@ -178,7 +189,7 @@ fn check_deletions(deletions: &[Change], left: &[Record], faults: &mut Faults) {
                 user.name(),
                 user.id
             );
-            faults.add(child("", &list_name(deleted.kind)), why);
+            errors.add(child("", &list_name(deleted.kind)), why);
         }
     }
 }
@@ -188,12 +199,12 @@ fn name_key(kind: Kind, name: &str) -> NameKey {
 }
 
 fn name_of(record: &Value) -> &str {
-    let name = record.as_object().and_then(|it| it.iter().find(|(key, _)| plain(key) == "name"));
+    let name = record.as_object().and_then(|it| it.iter().find(|(key, _)| normalize_word(key) == "name"));
     name.and_then(|(_, name)| name.as_str()).unwrap_or_default()
 }
 
-/// A record of the document with ids for its references. The name keeps the spelling that `old` has.
-fn with_ids(record: &Value, old: Option<&Record>, names: &Names, faults: &mut Faults) -> Value {
+/// Replaces the names in a record's references with ids. The record's own name keeps the spelling that `old` has.
+fn with_ids(record: &Value, old: Option<&Record>, names: &Names, errors: &mut FieldErrors) -> Value {
     let Some(members) = record.as_object() else { return record.clone() };
     let mut resolve = |kind: Kind, pointer: String, name: &Value| {
         let Some(text) = name.as_str() else { return name.clone() };
@@ -201,16 +212,17 @@ fn with_ids(record: &Value, old: Option<&Record>, names: &Names, faults: &mut Fa
             let guess =
                 nearest(text, names.keys().filter(|it| it.0 == kind && !it.1.is_empty()).map(|it| &it.1));
             let guess = guess.map(|guess| format!(". Did you mean '{guess}'?")).unwrap_or_default();
-            faults.add(pointer, format!("the file has no {} of this name{guess}", kind.noun()));
+            errors.add(pointer, format!("the file has no {} of this name{guess}", kind.noun()));
             name.clone()
         })
     };
     let members = members.iter().map(|(key, value)| {
-        if let Some(old) = old.filter(|_| plain(key) == "name") {
+        if let Some(old) = old.filter(|_| normalize_word(key) == "name") {
             return (key.clone(), old.name().into());
         }
-        let reference =
-            REFERENCES.into_iter().find(|(short, long, _)| [*short, *long].contains(&plain(key).as_str()));
+        let reference = REFERENCES
+            .into_iter()
+            .find(|(short, long, _)| [*short, *long].contains(&normalize_word(key).as_str()));
         let Some((_, key, kind)) = reference else { return (key.clone(), value.clone()) };
         let ids = match value.as_array() {
             Some(list) => (0..)

@@ -1,24 +1,24 @@
 //! What an edit did to a record.
 
 use crate::Kind;
-use crate::record::Record;
+use crate::record::{KindExt, Record};
 
 /// What was done to a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
-    /// It is new.
+    /// The record was created.
     Create,
-    /// Its definition or its credentials changed.
+    /// The record's definition or credentials changed.
     Replace,
-    /// It is gone.
+    /// The record was deleted.
     Delete,
-    /// It already was as it should be.
+    /// The record needed no change.
     Keep,
 }
 
 impl Action {
-    /// Such as `create`.
+    /// The action's name, such as `create`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Create => "create",
@@ -29,7 +29,7 @@ impl Action {
     }
 }
 
-/// What was done to one record. It holds no credential.
+/// What was done to one record. A change never holds a credential.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
@@ -43,12 +43,12 @@ pub struct Change {
     pub name: String,
     /// The record's slug.
     pub slug: String,
-    /// For a replacement, the keys that differ. `credentials` stands for any of those.
+    /// The keys that differ, if the record was replaced. A change to any credential shows as `credentials`.
     pub differences: Vec<String>,
 }
 
 impl Change {
-    /// The change as the audit trail has it, unless nothing was changed.
+    /// The audit entry for this change, or `None` if the record was kept as it was.
     pub(crate) fn for_audit(&self) -> Option<toolcell_store::Change> {
         let action = match self.action {
             Action::Keep => return None,

@@ -6,18 +6,20 @@ use serde_json::Value;
 use toolcell::{Error, Output, SecretScheme};
 use toolcell_catalog::internal::ErrorExt;
 
-use crate::faults::child;
+use crate::pointer::child;
 
 /// What a connector sees in a credential's place.
 pub(crate) const MASK: &str = "********";
-/// An emulator's credentials are ordinary words, and masking those would spoil results.
+/// The shortest credential that is masked in a result. An emulator's credentials are ordinary words, and masking those
+/// would spoil results.
 const MIN_IN_RESULT: usize = 12;
 const MIN_IN_ERROR: usize = 6;
 
-/// By their pointers into the body.
+/// A tool's credentials, by their JSON pointers into its body.
 pub(crate) type Credentials = BTreeMap<String, String>;
 
-/// The sandbox scrubs the bytes of a reply. This finds what a connector has decoded from those, such as `\u002B`.
+/// Masks the credentials in a connector's answer. The sandbox scrubs only the raw bytes of a reply, and so misses a
+/// credential that the connector decoded from escapes such as `\u002B`.
 pub(crate) fn masked(
     answer: toolcell::Result<Output>,
     credentials: &Credentials,
@@ -46,13 +48,16 @@ fn masked_error(error: Error, credentials: &Credentials) -> Error {
     if error.fields().is_empty() {
         return error.with_message(message);
     }
-    // Fields cannot be edited. An error that has them is the connector's own refusal, which holds no more than this.
-    let bare =
-        error.retry_after().into_iter().fold(Error::new(error.kind(), message), Error::with_retry_after);
+    // An error's fields cannot be edited, so it is built again. Only a connector's refusal has fields, and it carries
+    // nothing but what is copied here.
+    let mut bare = Error::new(error.kind(), message);
+    if let Some(wait) = error.retry_after() {
+        bare = bare.with_retry_after(wait);
+    }
     error.fields().iter().fold(bare, |all, it| all.with_field(mask(&it.pointer), mask(&it.message)))
 }
 
-/// Where a body of this schema may have them.
+/// The JSON pointers at which a body of this schema may have credentials.
 pub(crate) fn pointers(schema: &Value, at: &str) -> Vec<String> {
     let properties = schema["properties"].as_object().into_iter().flatten();
     let within = |(key, property): (&String, &Value)| match property["writeOnly"] == true {
@@ -67,7 +72,8 @@ pub(crate) fn is_used(auth: &Value, pointer: &str) -> bool {
     auth.as_object().is_some_and(|auth| auth.values().any(|it| it == pointer))
 }
 
-/// None if there is nothing to attach. The error completes a sentence about the connector's `auth`.
+/// Builds the secret that `auth` asks for, or `None` if it asks for none. The error completes a sentence about the
+/// connector's `auth`.
 pub(crate) fn assemble(
     auth: &Value,
     credentials: &Credentials,

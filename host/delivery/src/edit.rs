@@ -4,44 +4,45 @@ mod tool;
 mod updater;
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
-use toolcell::{Catalog, Error, ErrorKind, Result};
+use toolcell::{Catalog, Result};
 use toolcell_catalog::internal::text::size;
 use toolcell_store::internal::{RecordChange, RecordsExt, Timing};
 use uuid::Uuid;
 
 use crate::credentials::Credentials;
-use crate::faults::{Faults, child};
-use crate::record::{Creator, Prepared, Record, Snapshot};
+use crate::errors::FieldErrors;
+use crate::pointer::child;
+use crate::record::{Creator, KindExt, Prepared, Record, Snapshot};
 use crate::updater::timing;
 use crate::{Action, Change, Kind, Scoped, shapes, time};
 
 pub(crate) const MAX_RECORDS: usize = 1000;
 const MAX_TOTAL_SIZE: usize = 8 << 20;
 
-/// Gives the credential that a reference such as `{"env": "NAME"}` stands for.
+/// Returns the credential that a reference such as `{"env": "NAME"}` stands for.
 pub(crate) type Resolver<'a> = &'a (dyn Fn(&Value) -> Result<String, String> + Sync);
 
 pub(crate) struct Edit<'a> {
     scoped: &'a Scoped,
     catalog: Catalog,
-    /// With the changes so far.
+    /// The scope's records, with this edit's changes so far.
     pub snapshot: Snapshot,
     pub resolver: Option<Resolver<'a>>,
-    /// That of the records that this edit creates.
+    /// The creator that new records get.
     pub creator: Creator,
     /// What was done to each record that was put or removed, in that order.
     pub changes: Vec<Change>,
-    /// Records that were refused. A reference to one is no further fault.
+    /// The ids of records that were refused. A reference to one of them is not reported as another error.
     pub refused: HashSet<String>,
-    /// By id, with the keys that differ. Credentials are sealed at the last moment, so that a dry run needs no key.
+    /// The credentials and the differing keys of each changed record, by id. Credentials are encrypted only at commit,
+    /// so that a dry run needs no key.
     changed: HashMap<String, (Credentials, Vec<String>)>,
     /// The ids of records that got a creator, and may be unchanged otherwise.
     adopted: HashSet<String>,
-    _turn: Option<OwnedSemaphorePermit>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
 /// A definition that is being checked.
@@ -53,48 +54,51 @@ struct Draft {
 
 impl<'a> Edit<'a> {
     pub async fn begin(scoped: &'a Scoped) -> Result<Self> {
-        let (scope, catalog) = (scoped.scope.id(), scoped.scope.catalog().await);
-        let _turn = scoped.delivery.0.editing.semaphore(scope.tenant(), 1).acquire_owned().await.ok();
+        let scope = scoped.scope.id();
+        let catalog = scoped.scope.catalog().await;
+        let _permit = scoped.delivery.0.editing.semaphore(scope.tenant(), 1).acquire_owned().await.ok();
         let snapshot = Snapshot::read(scoped.store(), scope).await?;
-        let (changes, refused, changed, adopted) = Default::default();
         Ok(Self {
             scoped,
             catalog,
             snapshot,
             resolver: None,
             creator: Creator::Api,
-            changes,
-            refused,
-            changed,
-            adopted,
-            _turn,
+            changes: Vec::new(),
+            refused: HashSet::new(),
+            changed: HashMap::new(),
+            adopted: HashSet::new(),
+            _permit,
         })
     }
 
-    /// Creates a record, or replaces the `old` one, and gives its id. None if it has faults.
+    /// Creates a record, or replaces `old`, and returns its id. Returns `None` if the definition is invalid.
     pub async fn put(
         &mut self,
         kind: Kind,
         old: Option<&Record>,
         given: Value,
-        faults: &mut Faults,
+        errors: &mut FieldErrors,
     ) -> Result<Option<String>> {
-        let mut draft = Draft::read(kind, given, faults);
+        let mut draft = Draft::read(kind, given, errors);
         let stored = match old {
             Some(old) => old.credentials(self.catalog.scope(), &self.scoped.delivery.0.key).await.ok(),
             None => None,
         };
         match kind {
-            Kind::DataSource => check_uri(&draft.definition, faults),
-            Kind::ConfiguredTool => self.check_tool(&mut draft, old.zip(stored.as_ref()), faults).await?,
-            Kind::StatusUpdater => self.check_updater(&mut draft.definition, faults).await?,
+            Kind::DataSource => check_uri(&draft.definition, errors),
+            Kind::ConfiguredTool => self.check_tool(&mut draft, old.zip(stored.as_ref()), errors).await?,
+            Kind::StatusUpdater => self.check_updater(&mut draft.definition, errors).await?,
         }
-        if !faults.is_empty() {
+        if !errors.is_empty() {
             return Ok(None);
         }
-        let (Draft { definition, prepared, credentials }, now) = (draft, time::now());
+        let Draft { definition, prepared, credentials } = draft;
+        let now = time::now();
         let mut differences = old.map(|old| differing_keys(&old.definition, &definition)).unwrap_or_default();
-        differences.extend((stored.as_ref() != Some(&credentials)).then(|| "credentials".to_owned()));
+        if stored.as_ref() != Some(&credentials) {
+            differences.push("credentials".to_owned());
+        }
         if differences.is_empty() && old.is_some_and(|old| old.prepared != prepared) {
             differences.push("what its connector makes of it".to_owned());
         }
@@ -117,7 +121,7 @@ impl<'a> Edit<'a> {
                 position: 0,
             };
             match self.snapshot.records.iter_mut().find(|it| it.id == id) {
-                Some(place) => *place = record,
+                Some(existing) => *existing = record,
                 None => self.snapshot.records.push(record),
             }
             self.changed.insert(id.clone(), (credentials, differences.clone()));
@@ -133,14 +137,14 @@ impl<'a> Edit<'a> {
 
     /// The checksum that a record would have. Its credentials may be left out.
     pub async fn checksum(&self, kind: Kind, given: Value) -> Result<String> {
-        let mut faults = Faults::default();
-        let mut draft = Draft::read(kind, given, &mut faults);
+        let mut errors = FieldErrors::default();
+        let mut draft = Draft::read(kind, given, &mut errors);
         match kind {
             Kind::DataSource => {}
-            Kind::ConfiguredTool => self.tidy_tool(&mut draft, &mut faults).await?,
-            Kind::StatusUpdater => drop(self.read_updater_body(&mut draft.definition, &mut faults).await?),
+            Kind::ConfiguredTool => self.normalize_tool(&mut draft, &mut errors).await?,
+            Kind::StatusUpdater => drop(self.read_updater_body(&mut draft.definition, &mut errors).await?),
         }
-        faults.into_result(kind.noun()).map(|()| crate::record::checksum(&draft.definition))
+        errors.into_result(kind.noun()).map(|()| crate::record::checksum(&draft.definition))
     }
 
     pub fn remove(&mut self, id: &str) {
@@ -148,7 +152,7 @@ impl<'a> Edit<'a> {
         self.changes.extend(removed.map(|record| Change::new(Action::Delete, &record)));
     }
 
-    /// Gives a record this edit's creator, unless its own is known.
+    /// Sets a record's creator to this edit's, unless it already has one.
     pub fn adopt(&mut self, id: &str) {
         for record in self.snapshot.records.iter_mut().filter(|it| it.id == id && it.creator.is_none()) {
             record.creator = Some(self.creator);
@@ -156,9 +160,10 @@ impl<'a> Edit<'a> {
         }
     }
 
-    /// False if another process changed the scope meanwhile, so that the edit must begin again.
+    /// Stores the changes. Returns false if another process changed the scope meanwhile, and the edit must start again.
     pub async fn commit(&self) -> Result<bool> {
-        let (scope, mut total) = (&self.scoped.scope, 0);
+        let scope = &self.scoped.scope;
+        let mut total = 0;
         let deleted = self.changes.iter().filter(|change| change.action == Action::Delete);
         let mut changes: Vec<_> =
             deleted.map(|change| RecordChange::Delete { id: change.id.clone() }).collect();
@@ -167,24 +172,27 @@ impl<'a> Edit<'a> {
         }
         for record in &self.snapshot.records {
             total += record.definition.to_string().len() + record.prepared.parameters.to_string().len();
-            let (changed, timing) = (self.changed.get(&record.id), self.new_timing(record));
+            let changed = self.changed.get(&record.id);
+            let timing = self.new_timing(record);
             if changed.is_none() && timing.is_none() && !self.adopted.contains(&record.id) {
                 continue;
             }
             let mut record = record.clone();
             if let Some((credentials, _)) = changed.filter(|(credentials, _)| !credentials.is_empty()) {
-                let (key, text) = (&self.scoped.delivery.0.key, json!(credentials).to_string());
+                let key = &self.scoped.delivery.0.key;
+                let text = json!(credentials).to_string();
                 record.sealed = Some(key.seal(&record.owner(scope.id()), &text).await?);
             }
             changes.push(RecordChange::Put { document: json!(record).to_string(), id: record.id, timing });
         }
         if !self.changed.is_empty() && (self.snapshot.records.len() > MAX_RECORDS || total > MAX_TOTAL_SIZE) {
-            let (mut faults, most) = (Faults::default(), size(MAX_TOTAL_SIZE as u64));
-            faults.add(
+            let mut errors = FieldErrors::default();
+            let most = size(MAX_TOTAL_SIZE as u64);
+            errors.add(
                 "",
                 format!("a scope may have {MAX_RECORDS} records, of {most} in all. Delete some first."),
             );
-            faults.into_result("change")?;
+            errors.into_result("change")?;
         }
         if changes.is_empty() {
             return Ok(true);
@@ -198,7 +206,8 @@ impl<'a> Edit<'a> {
         Ok(is_stored)
     }
 
-    /// For an updater that changed, or whose poller has a new body: that too changes what a run asks for.
+    /// The new timing of an updater that changed or whose poller has a new body, since either changes what a run asks
+    /// for.
     fn new_timing(&self, record: &Record) -> Option<Timing> {
         if record.kind != Kind::StatusUpdater {
             return None;
@@ -215,47 +224,39 @@ impl<'a> Edit<'a> {
         kind: Kind,
         definition: &Value,
         pointer: &str,
-        faults: &mut Faults,
+        errors: &mut FieldErrors,
     ) -> Option<&Record> {
         let id = definition.pointer(pointer)?.as_str().filter(|id| !self.refused.contains(*id))?;
-        faults.note(pointer, self.snapshot.get(kind, id).map_err(|error| error.to_string()))
+        errors.note(pointer, self.snapshot.get(kind, id).map_err(|error| error.to_string()))
     }
 }
 
 impl Draft {
-    fn read(kind: Kind, given: Value, faults: &mut Faults) -> Self {
-        let mut definition = shapes::read(&kind.shape(), given, faults);
+    fn read(kind: Kind, given: Value, errors: &mut FieldErrors) -> Self {
+        let mut definition = shapes::read(&kind.shape(), given, errors);
         if definition["name"]
             .as_str()
             .is_some_and(|name| name.trim().is_empty() || name.contains(char::is_control))
         {
-            faults.add("/name", "it must be one line, and not blank");
+            errors.add("/name", "it must be one line, and not blank");
         }
         for key in ["body", "updater_body"] {
-            check_digits(&definition[key], &child("", key), faults);
+            check_digits(&definition[key], &child("", key), errors);
         }
-        // References are then compared as text.
+        // Ids are put in lower case, so that references can be compared as text.
         for (_, ids) in
             definition.as_object_mut().into_iter().flatten().filter(|(key, _)| key.contains("_id"))
         {
             let ids =
                 if let Value::Array(ids) = ids { ids.as_mut_slice() } else { std::slice::from_mut(ids) };
-            ids.iter_mut().for_each(|id| {
+            for id in ids {
                 if let Value::String(id) = id {
-                    id.make_ascii_lowercase()
+                    id.make_ascii_lowercase();
                 }
-            });
+            }
         }
         Self { definition, prepared: Prepared::default(), credentials: Credentials::new() }
     }
-}
-
-/// How often an edit may lose to those of other processes.
-pub(crate) const ATTEMPTS: usize = 20;
-
-pub(crate) fn contended() -> Error {
-    let message = "others keep changing this scope's records; try again shortly";
-    Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(1))
 }
 
 fn differing_keys(old: &Value, new: &Value) -> Vec<String> {
@@ -265,29 +266,31 @@ fn differing_keys(old: &Value, new: &Value) -> Vec<String> {
 }
 
 /// Refuses a number that does not fit 64 bits: it was rounded when the record was read.
-fn check_digits(value: &Value, pointer: &str, faults: &mut Faults) {
+fn check_digits(value: &Value, pointer: &str, errors: &mut FieldErrors) {
     match value {
         Value::Number(number)
             if number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64) =>
         {
-            faults.add(
+            errors.add(
                 pointer,
                 "this number is too long to be stored with all of its digits; put it in quotes",
             );
         }
         Value::Object(members) => {
-            members.iter().for_each(|(key, member)| check_digits(member, &child(pointer, key), faults));
+            members.iter().for_each(|(key, member)| check_digits(member, &child(pointer, key), errors));
         }
         _ => {}
     }
 }
 
-/// It is shown to anyone who may manage the scope.
-fn check_uri(source: &Value, faults: &mut Faults) {
+/// Refuses a data source's URI that holds a password, since anyone who may manage the scope can read it. The URI is a
+/// free-form note, which `url` would refuse or misread (`jdbc:mysql://user:password@host` has no authority for it), so
+/// the text itself is searched.
+fn check_uri(source: &Value, errors: &mut FieldErrors) {
     let uri = source["uri"].as_str().unwrap_or_default().to_ascii_lowercase();
     let authority = uri.split_once("://").and_then(|(_, rest)| rest.split(['/', '?', '#']).next());
     let has_login = authority.and_then(|it| it.rsplit_once('@')).is_some_and(|(user, _)| user.contains(':'));
     if has_login || ["password=", "pwd="].iter().any(|key| uri.contains(key)) {
-        faults.add("/uri", "it holds a password. Leave that out: credentials go in a tool's body.");
+        errors.add("/uri", "it holds a password. Leave that out: credentials go in a tool's body.");
     }
 }

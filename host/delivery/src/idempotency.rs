@@ -6,8 +6,8 @@ use toolcell::{Digest, Error, ErrorKind, Result};
 use crate::json;
 use crate::message::{Content, MAX_TEXT, text_of};
 use crate::record::Record;
-use crate::send::IDEMPOTENCY_KEY;
 
+pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency_key";
 /// The arguments that a row shows.
 const SHOWN: [&str; 4] = ["to", "from", "subject", "body"];
 
@@ -25,7 +25,7 @@ pub(crate) fn check_call(first: &Content, new: &Content, arguments: &Value, tool
     if is_repeat { Ok(()) } else { Err(key_in_use()) }
 }
 
-/// Refuses a message that an operator enters, unless all that it says is also said by the row `first`.
+/// Refuses a message that an operator enters, unless each field that it has equals that of the row `first`.
 pub(crate) fn check_entry(first: &Content, new: &Content) -> Result<()> {
     let pairs = [
         (&first.to, &new.to),
@@ -37,8 +37,8 @@ pub(crate) fn check_entry(first: &Content, new: &Content) -> Result<()> {
     if pairs.iter().all(|(first, new)| new.is_none() || first == new) { Ok(()) } else { Err(key_in_use()) }
 }
 
-/// For a row without a digest, such as one that an operator entered. An argument that it lacks, or has only the
-/// start of, may have differed.
+/// Whether a row without a digest, such as one that an operator entered, shows that it had these arguments. An argument
+/// that the row lacks, or has only the start of, may have differed.
 fn shows_all_of(row: &Content, arguments: &Value, tool: &Record) -> bool {
     let is_shown_whole = |(key, value): (&String, &Value)| {
         key == IDEMPOTENCY_KEY

@@ -13,7 +13,7 @@ pub(crate) fn members(json: &str) -> BTreeMap<String, &RawValue> {
     serde_json::from_str(json).unwrap_or_default()
 }
 
-/// An object as a `Value`, in which a member that is a number has become the text of its digits.
+/// Parses an object, turning each member that is a number into a string of its digits.
 pub(crate) fn with_numbers_as_text(json: &str) -> Value {
     let value = |raw: &RawValue| match raw.get().as_bytes() {
         [b'-' | b'0'..=b'9', ..] => raw.get().into(),
@@ -58,7 +58,7 @@ fn canonical_to_depth(json: &str, depth: usize) -> serde_json::Result<String> {
     })
 }
 
-/// From keys, and the JSON of their values.
+/// Writes a JSON object from its keys and the JSON text of their values.
 fn object(members: impl IntoIterator<Item = (String, String)>) -> String {
     let members: Vec<_> =
         members.into_iter().map(|(key, json)| format!("{}:{json}", Value::from(key))).collect();

@@ -17,8 +17,8 @@ use toolcell_store::internal::RecordsExt;
 const MIN_LENGTH: usize = 32;
 const LOST: &str = "lost:";
 
-/// A text with a key on each line. The first encrypts, and all of them decrypt, so a key is rotated by putting the
-/// new one first.
+/// The keys that encrypt stored credentials, one on each line of a text. The first encrypts and all of them decrypt, so
+/// a key is rotated by putting the new one first.
 pub struct CredentialsKey {
     file: Option<PathBuf>,
     keys: OnceCell<Vec<Key>>,
@@ -27,24 +27,26 @@ pub struct CredentialsKey {
 struct Key {
     cipher: LessSafeKey,
     fingerprint: String,
-    /// The fingerprint that its line spells, which stands in for a key that is lost.
+    /// The fingerprint in a `lost:` line, which stands in for a key that was lost.
     stands_for: Option<String>,
 }
 
 impl CredentialsKey {
-    /// Fails unless each line has at least 32 characters, which should be random.
+    /// Takes the keys from a text. Fails unless each line has at least 32 characters, which should be random.
     pub fn new(text: &str) -> Result<Self> {
         let keys = derive(text)
             .map_err(|why| Error::new(ErrorKind::InvalidArguments, format!("the credentials key {why}")))?;
         Ok(Self { file: None, keys: keys.into() })
     }
 
-    /// The file is read when it is first needed. If it is missing when the first credential is saved, it is made.
+    /// Takes the keys from a file, which is read when first needed. If it is missing when the first credential is
+    /// saved, it is created.
     pub fn in_file(file: impl Into<PathBuf>) -> Self {
         Self { file: Some(file.into()), keys: OnceCell::new() }
     }
 
-    /// Fails unless this is the database's key or follows it. Otherwise one process could lock out all the others.
+    /// Fails unless the database's key is among these keys, and then records the first as the database's. Without this
+    /// check, one process could lock out all the others.
     pub(crate) async fn agree_with(&self, store: &Store) -> Result<()> {
         loop {
             let stored = store.key_fingerprint().await?;
@@ -67,9 +69,10 @@ impl CredentialsKey {
         }
     }
 
-    /// `owner` must be given again to open it.
+    /// Encrypts `text`. Decrypting it takes the same `owner`.
     pub(crate) async fn seal(&self, owner: &str, text: &str) -> Result<String> {
-        let (key, mut bytes) = (&self.keys(false).await?[0].cipher, text.as_bytes().to_vec());
+        let key = &self.keys(false).await?[0].cipher;
+        let mut bytes = text.as_bytes().to_vec();
         let failed = |_| Error::new(ErrorKind::Internal, "the host could not encrypt the credentials");
         let nonce: [u8; NONCE_LEN] = generate(&SystemRandom::new()).map_err(failed)?.expose();
         key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(owner), &mut bytes)
@@ -112,7 +115,7 @@ fn read(file: &Path, may_create: bool) -> Result<Vec<Key>, String> {
     derive(&read::text(file)?).map_err(|why| format!("it {why}"))
 }
 
-/// The file appears whole, private and durable. Of two processes that make it at once, both read the first one's.
+/// Creates a private key file, atomically and durably. If two processes do so at once, both read the first one's.
 fn create(file: &Path) -> io::Result<()> {
     let file = std::path::absolute(file)?;
     let folder = file.parent().unwrap_or(&file);

@@ -25,21 +25,21 @@
 //! ```
 //!
 //! A server also calls [`Delivery::follow`] and [`Delivery::run_updaters`].
-#![allow(missing_docs)]
 
 mod apply;
 mod change;
 mod conform;
+mod connector;
 mod credentials;
 mod edit;
-mod faults;
+mod errors;
 mod idempotency;
 mod json;
 mod key;
-mod line;
 mod log;
 mod message;
 mod page;
+mod pointer;
 mod record;
 mod records;
 mod send;
@@ -70,6 +70,7 @@ pub use self::records::Removal;
 /// What the server and the command need beyond the public API. **Any release may change it.**
 pub mod internal {
     pub use crate::apply::{Applied, ApplyOptions, ScopedExt};
+    pub use crate::record::KindExt;
     pub use crate::shapes::shapes;
 }
 
@@ -77,22 +78,22 @@ pub mod internal {
 pub const PLUGIN: &str = "configured";
 
 const RETRY_PERIOD: Duration = Duration::from_millis(250);
-const ORPHANS: usize = 16;
-const TENANT_ORPHANS: usize = 4;
-/// For the last writes of sends and runs that were cut short.
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(5);
+const MAX_ORPHANS: usize = 16;
+const MAX_TENANT_ORPHANS: usize = 4;
+/// How long a shutdown waits for the last writes of the sends and runs that it cut short.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The records of every scope in one database. Cloning it is cheap.
 #[derive(Clone)]
-pub struct Delivery(Arc<Shared>);
+pub struct Delivery(Arc<DeliveryState>);
 
-struct Shared {
+struct DeliveryState {
     store: Store,
     key: CredentialsKey,
     policy: RwLock<Arc<Policy>>,
-    /// A tenant edits its records in turn, or concurrent edits would have each other start over.
+    /// Runs each tenant's edits one at a time, since concurrent edits would make each other start again.
     editing: TenantSemaphores,
-    /// Sends whose callers have left, and with them their admission.
+    /// Limits the sends that go on after their callers have left, since admission no longer counts them.
     orphans: Arc<Budget>,
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -100,38 +101,47 @@ struct Shared {
 
 /// One scope's records, messages and runs. An id of another scope does not exist here.
 ///
-/// A bad record fails as `invalid_arguments`, with a field for every fault, and a missing one as `unknown_tool`.
+/// An invalid record fails as `invalid_arguments`, with a field for every error. A missing record fails as
+/// `unknown_tool`.
 #[derive(Clone)]
 pub struct Scoped {
     delivery: Delivery,
     scope: Scope,
-    /// Whom the audit trail names for the changes made through this view.
+    /// The user that the audit trail names for the changes made through this view.
     user: Option<Arc<str>>,
 }
 
 impl Delivery {
-    /// It has the default [`Policy`], and touches neither the database nor the key yet.
+    /// Creates a `Delivery` with the default [`Policy`]. Neither the database nor the key is read yet.
     pub fn new(store: Store, key: CredentialsKey) -> Self {
-        let (editing, tasks, stopping) = Default::default();
-        let orphans = Budget::new(ORPHANS, TENANT_ORPHANS);
-        Self(Arc::new(Shared { store, key, policy: RwLock::default(), editing, orphans, tasks, stopping }))
+        Self(Arc::new(DeliveryState {
+            store,
+            key,
+            policy: RwLock::default(),
+            editing: TenantSemaphores::default(),
+            orphans: Budget::new(MAX_ORPHANS, MAX_TENANT_ORPHANS),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        }))
     }
 
-    /// It holds from the next call on, for stored records too.
+    /// Replaces the policy. The new one applies from the next call on, to stored records too.
     pub fn set_policy(&self, policy: Policy) {
         *self.0.policy.write() = Arc::new(policy);
     }
 
-    /// `scope` is of a runtime that has this as a source.
+    /// The view of one scope, which must belong to a runtime that has this `Delivery` as a tool source.
     pub fn of(&self, scope: &Scope) -> Scoped {
         Scoped { delivery: self.clone(), scope: scope.clone(), user: None }
     }
 
-    /// Has the runtime's catalogs follow what other processes change, until [`shut_down`](Self::shut_down).
+    /// Keeps the runtime's catalogs up to date with what other processes change, until [`shut_down`](Self::shut_down).
     pub fn follow(&self, runtime: &Runtime) {
-        let (store, runtime) = (self.0.store.clone(), runtime.clone());
+        let store = self.0.store.clone();
+        let runtime = runtime.clone();
         self.until_stopped(async move {
-            let (mut versions, mut seen) = (store.versions(), DatabaseVersion::default());
+            let mut versions = store.versions();
+            let mut seen = DatabaseVersion::default();
             while let Ok(latest) = versions.wait_for(|it| *it != seen).await.map(|it| *it) {
                 match store.unless_down(catch_up(&store, &runtime, seen, latest)).await {
                     Ok(()) => seen = latest,
@@ -146,7 +156,7 @@ impl Delivery {
     pub async fn shut_down(&self) {
         self.0.stopping.cancel();
         self.0.tasks.close();
-        let _ = tokio::time::timeout(SHUTDOWN_PATIENCE, self.0.tasks.wait()).await;
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.0.tasks.wait()).await;
     }
 
     fn policy(&self) -> Arc<Policy> {

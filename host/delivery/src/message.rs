@@ -7,11 +7,12 @@ use toolcell_catalog::internal::text::clip;
 use toolcell_store::internal::MessageRow;
 use uuid::Uuid;
 
-use crate::conform::plain;
-use crate::record::{Record, unreadable};
+use crate::conform::normalize_word;
+use crate::errors::unreadable;
+use crate::record::Record;
 use crate::time;
 
-/// With the mark of a cut, it fits the 256 characters of the row's shape.
+/// The longest external id that is kept. With the mark of a cut, it fits the 256 characters that the schema allows.
 const MAX_EXTERNAL_ID: usize = 255;
 pub(crate) const MAX_TEXT: usize = 4 << 10;
 const MAX_HISTORY: usize = 100;
@@ -38,12 +39,12 @@ impl Status {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|status| status.as_str() == plain(name))
+        Self::ALL.into_iter().find(|status| status.as_str() == normalize_word(name))
     }
 
-    /// A word that is not known to be final is not.
+    /// The status that a provider's word means. Any word that is not known to be final counts as `Sent`.
     fn meant_by(word: &str) -> Self {
-        match plain(word).as_str() {
+        match normalize_word(word).as_str() {
             "delivered" | "delivery" | "read" | "success" => Self::Delivered,
             "failed" | "failure" | "undelivered" | "canceled" | "cancelled" | "bounce" | "bounced"
             | "reject" | "rejected" | "dropped" | "expired" => Self::Failed,
@@ -58,11 +59,11 @@ impl Status {
 
 #[derive(Clone)]
 pub(crate) struct Message {
-    /// Its `status` and `document` are as they were read.
+    /// The row as it was read. `to_row` fills in the current `status` and `document`.
     pub row: MessageRow,
     pub status: Status,
     pub content: Content,
-    /// About that of its document.
+    /// The approximate size of the row's document, in bytes.
     pub size: usize,
 }
 
@@ -72,7 +73,7 @@ pub(crate) struct Content {
     pub channel: String,
     pub external_id: Option<String>,
     pub idempotency_key: Option<String>,
-    /// Of the arguments of the call that sent it, if that had an idempotency key.
+    /// A hash of the arguments of the call that sent the message, if that call had an idempotency key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments_digest: Option<String>,
     pub to: Option<String>,
@@ -90,31 +91,32 @@ pub(crate) struct Content {
     pub updated_ms: i64,
 }
 
-/// An event, mapped.
+/// A provider's event, after the updater's templates have mapped it.
 pub(crate) struct Update {
     pub external_id: String,
-    /// The other keys.
+    /// The members of the mapped event.
     pub changes: Map<String, Value>,
     pub entry: Value,
-    /// The same whenever this event is mapped in this way.
+    /// A hash of the event and the templates, by which a replayed event is recognized.
     pub identity: String,
 }
 
-/// A scalar as text of a bounded length. None if it is empty.
+/// A value as text of a bounded length, or `None` if it is null or empty.
 pub(crate) fn text_of(value: &Value) -> Option<String> {
     let text = if let Value::String(text) = value { text } else { &value.to_string() };
     (!value.is_null() && !text.is_empty()).then(|| clip(text, MAX_TEXT).into_owned())
 }
 
-/// A provider's id in its one spelling. That of an e-mail comes with angle brackets in one place, and without in another.
-pub(crate) fn plain_id(id: &str) -> String {
+/// Normalizes a provider's message id. An e-mail's id comes with angle brackets in some places and without in others.
+pub(crate) fn normalize_id(id: &str) -> String {
     let id = id.trim();
     clip(id.strip_prefix('<').and_then(|it| it.strip_suffix('>')).unwrap_or(id), MAX_EXTERNAL_ID).into_owned()
 }
 
 impl Message {
     pub fn new(tool: &Record, status: Status, content: Content) -> Self {
-        let (id, created_ms) = (Uuid::new_v4().to_string(), time::now());
+        let id = Uuid::new_v4().to_string();
+        let created_ms = time::now();
         let row = MessageRow { id, tool: tool.id.clone(), created_ms, ..MessageRow::default() };
         Self {
             row,
@@ -157,13 +159,14 @@ impl Message {
         if *status == Status::Unknown && content.error.is_none() {
             json["error"] = "the host stopped before it had the provider's answer".into();
         }
-        json["created_at"] = json!(time::shown(row.created_ms));
-        json["updated_at"] = json!(time::shown(content.updated_ms));
+        json["created_at"] = json!(time::to_rfc3339(row.created_ms));
+        json["updated_at"] = json!(time::to_rfc3339(content.updated_ms));
         json
     }
 
-    /// Whether it changed anything. The first final status stands: a later event only enters the history.
-    pub fn take(&mut self, update: &Update, now: i64) -> bool {
+    /// Applies an update, and returns whether the message changed. The first final status stands: a later event only
+    /// enters the history.
+    pub fn apply_update(&mut self, update: &Update, now: i64) -> bool {
         if self.content.seen.contains(&update.identity) {
             return false;
         }
@@ -174,7 +177,7 @@ impl Message {
         if !self.status.is_final() || status == self.status {
             self.status = status;
             self.content.provider_status = word.or(self.content.provider_status.take());
-            self.take_details(&update.changes);
+            self.apply_details(&update.changes);
         }
         match before {
             Some(before) if (self.status, &self.content) == (before.0, &before.1) => return false,
@@ -189,13 +192,13 @@ impl Message {
         true
     }
 
-    pub fn take_details(&mut self, changes: &Map<String, Value>) {
+    pub fn apply_details(&mut self, changes: &Map<String, Value>) {
         let content = &mut self.content;
         if self.status == Status::Delivered {
-            // That of an attempt which was tried again.
+            // Any error was from an earlier attempt, which the provider has since retried.
             content.error = None;
         }
-        // A mapping may give that time with every status, where it is only the event's.
+        // A mapping may set `delivered_at` with every status, though for other statuses it is only the event's time.
         let tells_delivery =
             self.status == Status::Delivered || changes.get("status").and_then(text_of).is_none();
         for (key, value) in changes.iter().filter(|(_, value)| text_of(value).is_some()) {
@@ -231,7 +234,7 @@ mod tests {
         };
         for word in words {
             let changes = Map::from_iter([("status".to_owned(), json!(word))]);
-            message.take(
+            message.apply_update(
                 &Update { external_id: String::new(), changes, entry: json!({}), identity: word.to_string() },
                 0,
             );
@@ -262,7 +265,7 @@ mod tests {
             let (identity, entry) = (count.to_string(), json!("x".repeat(4000)));
             let changes =
                 Map::from_iter([("status".to_owned(), json!(word)), (identity.clone(), entry.clone())]);
-            message.take(&Update { external_id: String::new(), changes, entry, identity }, 0);
+            message.apply_update(&Update { external_id: String::new(), changes, entry, identity }, 0);
         }
         assert_eq!(message.status, Status::Delivered);
         assert!((FULL_SIZE..FULL_SIZE + 10_000).contains(&message.to_row().document.len()));

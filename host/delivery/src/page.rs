@@ -1,10 +1,11 @@
-//! Lists come in pages.
+//! Pagination: the query of a list, and one page of its results.
 
 use serde::Serialize;
 use serde_json::Value;
 use toolcell::Result;
 
-use crate::faults::{Faults, child};
+use crate::errors::FieldErrors;
+use crate::pointer::child;
 
 const DEFAULT_LIMIT: u16 = 50;
 const MAX_LIMIT: u16 = 200;
@@ -35,30 +36,31 @@ impl Query {
         self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    /// Gives the position that the page comes after, and its length. A filter that is not known is refused, since
-    /// ignoring it would pass all rows off as matches.
+    /// Returns the position that the page comes after, and its length. An unknown filter is refused, since ignoring it
+    /// would pass all rows off as matches.
     pub(crate) fn bounds(&self, filters: &[&str]) -> Result<(Option<i64>, u16)> {
-        let (mut faults, known) = (Faults::default(), [filters, &["limit", "after"]].concat());
+        let mut errors = FieldErrors::default();
+        let known = [filters, &["limit", "after"]].concat();
         for (key, _) in self.0.iter().filter(|(key, _)| !known.contains(&key.as_str())) {
-            faults.add(child("", key), format!("there is no such parameter; use {}", known.join(", ")));
+            errors.add(child("", key), format!("there is no such parameter; use {}", known.join(", ")));
         }
         let after = self.get("after").map(|it| it.parse().map_err(|_| "it must be the `next` of a page"));
-        let after = faults.note("/after", after.transpose()).flatten();
+        let after = errors.note("/after", after.transpose()).flatten();
         let limit = self
             .get("limit")
             .map(|it| it.parse().ok().filter(|it| *it > 0).ok_or("it must be a number above 0"));
-        let limit: Option<u64> = faults.note("/limit", limit.transpose()).flatten();
-        faults.into_result("query")?;
+        let limit: Option<u64> = errors.note("/limit", limit.transpose()).flatten();
+        errors.into_result("query")?;
         Ok((after, limit.map_or(DEFAULT_LIMIT, |limit| limit.min(MAX_LIMIT.into()) as u16)))
     }
 }
 
 impl Page {
-    /// From items with their positions, of which there is one more than the limit if the list goes on.
+    /// Makes a page from items and their positions. An item beyond `limit` shows that there is a next page.
     pub(crate) fn of(mut items: Vec<(i64, Value)>, limit: u16) -> Self {
-        let goes_on = items.len() > limit.into();
+        let has_more = items.len() > limit.into();
         items.truncate(limit.into());
-        let next = items.last().filter(|_| goes_on).map(|(position, _)| position.to_string());
+        let next = items.last().filter(|_| has_more).map(|(position, _)| position.to_string());
         Self { items: items.into_iter().map(|(_, item)| item).collect(), next }
     }
 }

@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
+use easy_ext::ext;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolcell::{Digest, Error, ErrorKind, Result, ScopeId};
+use toolcell::{Digest, Result, ScopeId};
 use toolcell_catalog::internal::text::parse_duration;
 use toolcell_store::Store;
 use toolcell_store::internal::RecordsExt;
 
 use crate::credentials::Credentials;
-use crate::faults::not_found;
+use crate::errors::{not_found, unreadable};
 use crate::{CredentialsKey, PLUGIN, time};
 
-/// With the plugin's name and a number, a tool's name then needs no shortening.
+/// The longest slug. With the plugin's name and a numeric suffix added, a tool's name still needs no shortening.
 const MAX_SLUG: usize = 46;
 
 /// The kinds of record. Each may refer to those before it.
@@ -30,12 +31,15 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// In their order.
+    /// Every kind, each after the kinds that it may refer to.
     pub const ALL: &[Self] = &[Self::DataSource, Self::ConfiguredTool, Self::StatusUpdater];
+}
 
-    /// Such as `configured tool`.
-    #[doc(hidden)]
-    pub fn noun(self) -> &'static str {
+/// Methods of [`Kind`] for Toolcell's own crates.
+#[ext(KindExt)]
+pub impl Kind {
+    /// The kind's name in prose, such as `configured tool`.
+    fn noun(self) -> &'static str {
         match self {
             Self::DataSource => "data source",
             Self::ConfiguredTool => "configured tool",
@@ -43,10 +47,22 @@ impl Kind {
         }
     }
 
-    /// The name of its schema.
-    #[doc(hidden)]
-    pub fn shape(self) -> String {
-        format!("{self:?}")
+    /// The name of the kind's schema in [`shapes`](crate::internal::shapes).
+    fn shape(self) -> String {
+        String::from(match self {
+            Self::DataSource => "DataSource",
+            Self::ConfiguredTool => "ConfiguredTool",
+            Self::StatusUpdater => "StatusUpdater",
+        })
+    }
+
+    /// The keys that a list of records of this kind may be filtered on.
+    fn filters(self) -> &'static [&'static str] {
+        match self {
+            Self::DataSource => &["name", "status"],
+            Self::ConfiguredTool => &["name", "status", "intent", "data_source_id"],
+            Self::StatusUpdater => &["name", "status", "updater_tool_id"],
+        }
     }
 }
 
@@ -57,12 +73,12 @@ pub(crate) struct Record {
     pub slug: String,
     pub created_ms: i64,
     pub updated_ms: i64,
-    /// An object that fits its shape, without credentials.
+    /// The record as the user defined it: an object that fits its schema, without credentials.
     pub definition: Value,
     #[serde(default)]
     pub prepared: Prepared,
     pub sealed: Option<String>,
-    /// None in a record that was stored before this was kept.
+    /// `None` in a record that was stored before creators were recorded.
     pub creator: Option<Creator>,
     #[serde(skip)]
     pub position: i64,
@@ -87,12 +103,12 @@ pub(crate) struct Prepared {
 }
 
 impl Record {
-    /// Empty if the definition lacks it.
+    /// The string at `pointer` in the definition, or an empty string if there is none.
     pub fn text(&self, pointer: &str) -> &str {
         self.definition.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
     }
 
-    /// One that was checked when it was saved.
+    /// The duration at `pointer` in the definition, which was checked when the record was saved.
     pub fn duration(&self, pointer: &str) -> Duration {
         parse_duration(self.text(pointer), Duration::MAX).unwrap_or_default()
     }
@@ -120,7 +136,7 @@ impl Record {
             .any(|it| it == id)
     }
 
-    /// Sealed to this, credentials open for no other record, and for no other origin.
+    /// The associated data for encrypting the credentials, so that they decrypt for no other record or origin.
     pub fn owner(&self, scope: &ScopeId) -> String {
         json!([scope.tenant().as_str(), scope.env().as_str(), self.id, self.prepared.origin]).to_string()
     }
@@ -132,27 +148,27 @@ impl Record {
 
     pub fn to_json(&self) -> Value {
         let mut json = json!({"id": self.id, "slug": self.slug});
-        self.definition.as_object().into_iter().flatten().for_each(|(key, value)| json[key] = value.clone());
+        if let Value::Object(members) = &self.definition {
+            for (key, value) in members {
+                json[key] = value.clone();
+            }
+        }
         if self.kind == Kind::ConfiguredTool {
             json["tool_name"] = format!("{PLUGIN}__{}", self.slug).into();
             json["origin"] = json!(self.prepared.origin);
         }
         json["checksum"] = checksum(&self.definition).into();
-        json["created_at"] = json!(time::shown(self.created_ms));
-        json["updated_at"] = json!(time::shown(self.updated_ms));
+        json["created_at"] = json!(time::to_rfc3339(self.created_ms));
+        json["updated_at"] = json!(time::to_rfc3339(self.updated_ms));
         json
     }
 }
 
-/// The order of keys does not matter.
+/// A hash of a definition, in which the order of keys does not matter.
 pub(crate) fn checksum(definition: &Value) -> String {
     let mut sorted = definition.clone();
     sorted.sort_all_objects();
     Digest::of(sorted.to_string()).to_string()
-}
-
-pub(crate) fn unreadable() -> Error {
-    Error::new(ErrorKind::Internal, "the database has a record that cannot be read")
 }
 
 /// All of a scope's records, in the order of their creation.

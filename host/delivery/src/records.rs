@@ -1,71 +1,59 @@
 //! Creates, reads, replaces and deletes records.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
-use toolcell::{Catalog, Result};
+use toolcell::Result;
 use toolcell_catalog::internal::CatalogExt;
 use toolcell_store::internal::SchedulesExt;
 
-use crate::edit::{ATTEMPTS, Edit, contended};
-use crate::faults::Faults;
-use crate::record::{Record, Snapshot};
+use crate::connector::body_types;
+use crate::edit::Edit;
+use crate::errors::{ATTEMPTS, FieldErrors, contended};
+use crate::record::{KindExt, Record, Snapshot};
 use crate::{Kind, Page, Query, Scoped, shapes, time};
 
-/// The end of a request to delete a record.
+/// The outcome of a request to delete a record or a message.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 #[non_exhaustive]
 pub enum Removal {
-    /// It is gone. A tool's messages stay.
+    /// The record or message was deleted. A deleted tool's messages stay.
     Done,
-    /// It stays, since others refer to it.
+    /// Nothing was deleted, since other records refer to the record, or the message is still being sent.
     #[non_exhaustive]
     Refused {
-        /// Names them, and says what to do.
+        /// Says why, and what to do.
         message: String,
-        /// Each is `{"kind", "id", "name"}`.
+        /// The records that refer to this one, each as `{"kind", "id", "name"}`.
         referrers: Vec<Value>,
     },
 }
 
-impl Kind {
-    /// What a list of these may be filtered on.
-    #[doc(hidden)]
-    pub fn filters(self) -> &'static [&'static str] {
-        match self {
-            Self::DataSource => &["name", "status"],
-            Self::ConfiguredTool => &["name", "status", "intent", "data_source_id"],
-            Self::StatusUpdater => &["name", "status", "updater_tool_id"],
-        }
-    }
-}
-
 impl Scoped {
-    /// An active tool is in the scope's catalog by the time this returns.
+    /// Creates a record. An active tool is in the scope's catalog by the time this returns.
     pub async fn create(&self, kind: Kind, definition: Value) -> Result<Value> {
         self.put(kind, None, definition).await
     }
 
-    /// A tool that is given no credentials keeps those that it has, unless its origin changes.
+    /// Replaces a record. A tool that is given no credentials keeps those that it has, unless its origin changes.
     pub async fn replace(&self, kind: Kind, id: &str, definition: Value) -> Result<Value> {
         self.put(kind, Some(id), definition).await
     }
 
-    /// One record.
+    /// Returns the record with this id.
     pub async fn get(&self, kind: Kind, id: &str) -> Result<Value> {
         self.shown(self.snapshot().await?.get(kind, id)?).await
     }
 
-    /// Those that match the query. It may filter on `name` and `status`, for tools also on `intent` and
-    /// `data_source_id`, and for updaters on `updater_tool_id`.
+    /// Lists the records that match the query. The query may filter on `name` and `status`, for tools also on `intent`
+    /// and `data_source_id`, and for updaters on `updater_tool_id`.
     pub async fn list(&self, kind: Kind, query: &Query) -> Result<Page> {
-        let ((after, limit), snapshot) = (query.bounds(kind.filters())?, self.snapshot().await?);
-        let mut faults = Faults::default();
+        let (after, limit) = query.bounds(kind.filters())?;
+        let snapshot = self.snapshot().await?;
+        let mut errors = FieldErrors::default();
         for (key, wanted) in kind.filters().iter().filter_map(|key| Some((key, query.get(key)?))) {
-            faults.note(&format!("/{key}"), shapes::check_choice(&kind.shape(), key, wanted));
+            errors.note(&format!("/{key}"), shapes::check_choice(&kind.shape(), key, wanted));
         }
-        faults.into_result("query")?;
+        errors.into_result("query")?;
         let matches = |record: &&Record| {
             let fits = |key: &&str| {
                 query
@@ -119,13 +107,14 @@ impl Scoped {
 
     /// The body types that a tool may have, each with its intents and schemas.
     pub async fn connectors(&self) -> Result<Vec<Value>> {
-        let (catalog, mut all) = (self.scope.catalog().await, Vec::new());
+        let catalog = self.scope.catalog().await;
+        let mut all = Vec::new();
         for connector in body_types(&catalog).into_iter().filter_map(|it| catalog.connector(it)) {
-            let traits = connector.traits().await?;
-            let updater = traits.updater.as_ref().map(
+            let descriptor = connector.traits().await?;
+            let updater = descriptor.updater.as_ref().map(
                 |it| json!({"body_type": it.body_type, "body": it.body.as_json(), "templates": it.templates}),
             );
-            all.push(json!({"body_type": traits.body_type, "intents": traits.intents, "body": traits.body.as_json(), "updater": updater}));
+            all.push(json!({"body_type": descriptor.body_type, "intents": descriptor.intents, "body": descriptor.body.as_json(), "updater": updater}));
         }
         Ok(all)
     }
@@ -136,13 +125,14 @@ impl Scoped {
 
     async fn put(&self, kind: Kind, id: Option<&str>, definition: Value) -> Result<Value> {
         for _ in 0..ATTEMPTS {
-            let (mut edit, mut faults) = (Edit::begin(self).await?, Faults::default());
+            let mut edit = Edit::begin(self).await?;
+            let mut errors = FieldErrors::default();
             let old = id.map(|id| edit.snapshot.get(kind, id).cloned()).transpose()?;
-            let put = edit.put(kind, old.as_ref(), definition.clone(), &mut faults).await?;
+            let put = edit.put(kind, old.as_ref(), definition.clone(), &mut errors).await?;
             if let Some(old) = &old {
-                edit.check_users(old, edit.snapshot.of_kind(Kind::StatusUpdater), &mut faults);
+                edit.check_users(old, edit.snapshot.of_kind(Kind::StatusUpdater), &mut errors);
             }
-            faults.into_result(kind.noun())?;
+            errors.into_result(kind.noun())?;
             if let Some(id) = put
                 && edit.commit().await?
             {
@@ -167,20 +157,11 @@ impl Scoped {
             let run: Value =
                 schedule.last_run.and_then(|run| serde_json::from_str(&run).ok()).unwrap_or_default();
             updater["running"] = schedule.is_running.into();
-            updater["next_run_at"] = json!(time::shown(schedule.due_ms));
+            updater["next_run_at"] = json!(time::to_rfc3339(schedule.due_ms));
             updater["last_run_at"] = run["started_at"].clone();
             updater["last_run_error"] = run["error"].clone();
             updater["last_run"] = run;
         }
         Ok(())
     }
-}
-
-pub(crate) fn body_types(catalog: &Catalog) -> BTreeSet<&str> {
-    catalog
-        .connectors()
-        .iter()
-        .map(|it| it.body_type())
-        .filter(|it| *it != crate::templates::RENDERER)
-        .collect()
 }

@@ -12,31 +12,36 @@ use toolcell_catalog::internal::{CallExt, ErrorExt, SchemaExt, Share};
 use toolcell_store::Store;
 use toolcell_store::internal::{LEASE, MessageFilter, MessagesExt};
 
-use crate::line::{Line, answer};
-use crate::message::{Content, Message, Status, plain_id, text_of};
+use crate::connector::{BoundConnector, parse_answer, with_timeout};
+use crate::idempotency::{self, IDEMPOTENCY_KEY};
+use crate::message::{Content, Message, Status, normalize_id, text_of};
 use crate::record::Record;
-use crate::tools::in_time;
-use crate::{Delivery, idempotency, json, log, shapes, templates, time};
+use crate::{Delivery, json, log, shapes, templates, time};
 
-pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency_key";
 const REPEAT_PAUSE: Duration = Duration::from_millis(50);
-/// A second apart. What the provider said is known nowhere else, so it is worth a database's restart.
+/// How many times the outcome of a send is written, a second apart. The provider's answer is known nowhere else, so it
+/// is worth waiting out a restart of the database.
 const RECORDING_ATTEMPTS: u32 = 60;
 
 struct Sending {
     store: Store,
     tool: Arc<Record>,
-    line: Line,
+    bound: BoundConnector,
     call: Call,
-    /// Of the sends that go on without their callers.
+    /// This send's share of the budget for sends that go on without their callers.
     orphans: Mutex<Share>,
 }
 
-pub(crate) async fn send(delivery: &Delivery, tool: &Arc<Record>, line: Line, call: &Call) -> Result<Output> {
+pub(crate) async fn send(
+    delivery: &Delivery,
+    tool: &Arc<Record>,
+    bound: BoundConnector,
+    call: &Call,
+) -> Result<Output> {
     let orphans = delivery.0.orphans.share(call.scope().tenant()).into();
     let sending =
-        Sending { store: delivery.0.store.clone(), tool: tool.clone(), line, call: call.clone(), orphans };
-    // A task of its own, so that the row is finished even if the caller leaves.
+        Sending { store: delivery.0.store.clone(), tool: tool.clone(), bound, call: call.clone(), orphans };
+    // The send runs in a task of its own, so that the row is finished even if the caller leaves.
     let caller_left = CancellationToken::new();
     let _on_leaving = caller_left.clone().drop_guard();
     let sent = delivery.0.tasks.spawn(sending.run(caller_left)).await;
@@ -73,30 +78,32 @@ impl Sending {
         let sent = tokio::select! {
             biased;
             () = self.abandoned(&caller_left) => Err(cancelled()),
-            sent = in_time(&self.call, &self.tool, self.line.perform(&self.call, "send", &request)) => sent,
+            sent = with_timeout(&self.call, &self.tool, self.bound.perform(&self.call, "send", &request)) => sent,
             never = self.keep_alive(&message.row.id) => never,
         };
-        let failure = match sent.and_then(|output| answer::<Box<RawValue>>(&output, "send")) {
+        let failure = match sent.and_then(|output| parse_answer::<Box<RawValue>>(&output, "send")) {
             Ok(receipt) => {
-                self.take_receipt(&mut message, &receipt).await;
+                self.apply_receipt(&mut message, &receipt).await;
                 None
             }
-            Err(error) => Some(self.take_failure(&mut message, error)),
+            Err(error) => Some(self.apply_failure(&mut message, error)),
         };
-        let (recorded, id) = (self.record(&mut message).await, json!({"message_id": message.row.id}));
+        let recorded = self.record(&mut message).await;
+        let id = json!({"message_id": message.row.id});
         match (failure, recorded) {
             (None, Ok(())) => Ok(message.to_json()),
             (Some(failure), _) => Err(failure.with_facts(id)),
             (None, Err(error)) => {
-                let told = format!(
+                let text = format!(
                     "the provider accepted the message, so do not send it again. The log lacks that: {error}"
                 );
-                Err(Error::new(ErrorKind::Unavailable, told).with_facts(id))
+                Err(Error::new(ErrorKind::Unavailable, text).with_facts(id))
             }
         }
     }
 
-    /// Once the request has left, only the provider's answer can give the row its id, so the send goes on if there is room.
+    /// Returns when the send should be given up because its caller left. Once the request has gone out, only the
+    /// provider's answer can give the row its id, so the send goes on if the budget has room.
     async fn abandoned(&self, caller_left: &CancellationToken) {
         caller_left.cancelled().await;
         if self.call.made_request() && self.orphans.lock().grow_to(1) {
@@ -104,7 +111,7 @@ impl Sending {
         }
     }
 
-    /// The row of the call that this one repeats. Waits while that call's sender is at work.
+    /// Returns the row of the earlier call that this one repeats, waiting while that row is `pending`.
     async fn first_with_key(&self, new: &Content, arguments: &Value) -> Result<Value> {
         let idempotency_key = new.idempotency_key.as_deref();
         let filter = MessageFilter { tool: Some(&self.tool.id), idempotency_key, ..MessageFilter::default() };
@@ -128,7 +135,7 @@ impl Sending {
         }
     }
 
-    async fn take_receipt(&self, message: &mut Message, raw_receipt: &RawValue) {
+    async fn apply_receipt(&self, message: &mut Message, raw_receipt: &RawValue) {
         let receipt = json::with_numbers_as_text(raw_receipt.get());
         message.status = Status::Sent;
         message.content.from = text_of(&receipt["from"]).or(message.content.from.take());
@@ -136,33 +143,39 @@ impl Sending {
         let mut external_id = text_of(&receipt["external_id"]);
         if let Some(extractor) = self.tool.definition.get("response_extractor") {
             let response = json::members(raw_receipt.get()).remove("response").unwrap_or(raw_receipt);
-            match in_time(&self.call, &self.tool, self.extract(extractor, response)).await {
+            match with_timeout(&self.call, &self.tool, self.extract(extractor, response)).await {
                 Ok(extracted) => {
                     if let Some(id) = text_of(&extracted["external_id"]) {
-                        (external_id, message.content.note) =
-                            (Some(id), message.content.note.take().filter(|_| external_id.is_some()));
+                        // If the receipt had no id, its note is taken to be about that, and no longer applies.
+                        if external_id.is_none() {
+                            message.content.note = None;
+                        }
+                        external_id = Some(id);
                     }
-                    extracted.as_object().into_iter().for_each(|details| message.take_details(details));
+                    if let Some(details) = extracted.as_object() {
+                        message.apply_details(details);
+                    }
                 }
                 Err(error) => message.content.note = text_of(&error.message().into()),
             }
         }
-        message.content.external_id = external_id.as_deref().map(plain_id);
+        message.content.external_id = external_id.as_deref().map(normalize_id);
     }
 
     async fn extract(&self, extractor: &Value, response: &RawValue) -> Result<Value> {
         let extracted = templates::extract(&self.call, extractor, response).await?;
-        let mut faults = match extractor.get("output_schema") {
+        let mut errors = match extractor.get("output_schema") {
             Some(schema) => shapes::compile(schema).await.map_err(Error::tool)?.faults(&extracted),
             None => Vec::new(),
         };
-        faults.extend(shapes::check_small(&extracted).err().map(|why| (String::new(), why)));
-        faults.first().map_or(Ok(extracted), |(pointer, why)| {
-            Err(Error::tool(format!("what the response_extractor gave is refused at '{pointer}': {why}")))
-        })
+        if let Err(why) = shapes::check_small(&extracted) {
+            errors.push((String::new(), why));
+        }
+        let Some((pointer, why)) = errors.first() else { return Ok(extracted) };
+        Err(Error::tool(format!("what the response_extractor gave is refused at '{pointer}': {why}")))
     }
 
-    fn take_failure(&self, message: &mut Message, error: Error) -> Error {
+    fn apply_failure(&self, message: &mut Message, error: Error) -> Error {
         let is_refusal =
             matches!(error.kind(), ErrorKind::Tool | ErrorKind::InvalidArguments | ErrorKind::Denied);
         message.content.error = text_of(&error.message().into());
@@ -171,8 +184,8 @@ impl Sending {
             return match message.content.idempotency_key {
                 Some(_) => {
                     let cause = error.message().trim_end_matches('.');
-                    let told = format!("{cause}. Another try needs a new idempotency_key.");
-                    error.with_message(told)
+                    let text = format!("{cause}. Another try needs a new idempotency_key.");
+                    error.with_message(text)
                 }
                 None => error,
             };
@@ -185,9 +198,10 @@ impl Sending {
         )
     }
 
-    /// The row may have turned `unknown` meanwhile. Anything else that someone made of it stands.
+    /// Writes the outcome to the row. It replaces an `unknown` that was set meanwhile, but any other change stands.
     async fn record(&self, message: &mut Message) -> Result<()> {
-        let (scope, mut outcome) = (self.call.scope(), Ok(()));
+        let scope = self.call.scope();
+        let mut outcome = Ok(());
         message.content.updated_ms = time::now();
         for _ in 0..RECORDING_ATTEMPTS {
             let attempt = async {

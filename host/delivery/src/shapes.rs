@@ -9,11 +9,12 @@ use toolcell_catalog::internal::SchemaExt;
 use toolcell_catalog::internal::text::size;
 
 use crate::conform::conform;
-use crate::faults::Faults;
+use crate::errors::FieldErrors;
 
 const MAX_SIZE: usize = 128 << 10;
 const MAX_PART: usize = 8 << 10;
-/// Far less than a parser takes, since a record is stored and sent inside other JSON.
+/// The deepest nesting of a record. It is far less than a parser takes, since a record is stored and sent inside other
+/// JSON.
 const MAX_DEPTH: usize = 64;
 
 static SCHEMAS: LazyLock<HashMap<String, Schema>> = LazyLock::new(|| {
@@ -21,13 +22,14 @@ static SCHEMAS: LazyLock<HashMap<String, Schema>> = LazyLock::new(|| {
     shapes().into_iter().map(compile).collect()
 });
 
-/// By name.
+/// The JSON Schema of each resource, by name.
 pub fn shapes() -> Map<String, Value> {
     serde_json::from_str(include_str!("shapes.json")).expect("the shapes are JSON")
 }
 
-/// What was given, with the shape's spellings and defaults, and without what the server assigns.
-pub(crate) fn read(shape: &str, mut given: Value, faults: &mut Faults) -> Value {
+/// Checks `given` against a shape. Returns it with the shape's spellings and defaults, and without what the server
+/// assigns.
+pub(crate) fn read(shape: &str, mut given: Value, errors: &mut FieldErrors) -> Value {
     let problem = match &given {
         Value::Object(_) if !fits_depth(&given, MAX_DEPTH) => {
             format!("it is nested more than {MAX_DEPTH} levels deep")
@@ -36,23 +38,23 @@ pub(crate) fn read(shape: &str, mut given: Value, faults: &mut Faults) -> Value 
             format!("it is larger than the limit of {}", size(MAX_SIZE as u64))
         }
         Value::Object(_) => {
-            conform(&SCHEMAS[shape], &mut given, "", faults);
+            conform(&SCHEMAS[shape], &mut given, "", errors);
             return given;
         }
         _ => "it must be an object".to_owned(),
     };
-    faults.add("", problem);
+    errors.add("", problem);
     Map::new().into()
 }
 
-/// Passes any word for a key that has no fixed choices.
+/// Checks that `word` is one of a key's enum values. Any word passes if the key has no enum.
 pub(crate) fn check_choice(shape: &str, key: &str, word: &str) -> Result<(), String> {
     let choices = &SCHEMAS[shape].as_json()["properties"][key]["enum"];
     let is_known = choices.as_array().is_none_or(|all| all.contains(&word.to_ascii_lowercase().into()));
     is_known.then_some(()).ok_or_else(|| format!("it must be one of {choices}"))
 }
 
-/// For what goes into a message's row, of which there may be millions.
+/// Limits the size and depth of a value that goes into a message's row, since there may be millions of rows.
 pub(crate) fn check_small(value: &Value) -> Result<(), String> {
     let is_small = fits_depth(value, MAX_DEPTH / 2) && value.to_string().len() <= MAX_PART;
     is_small
@@ -69,7 +71,7 @@ fn fits_depth(value: &Value, depth: usize) -> bool {
     }
 }
 
-/// Off the executor, since patterns take a while.
+/// Compiles a schema on a blocking thread, since its patterns can take a while.
 pub(crate) async fn compile(schema: &Value) -> Result<Schema, String> {
     let schema = schema.clone();
     let compiled =

@@ -9,14 +9,13 @@ use serde_json::{Map, Value, json};
 use toolcell::{Call, Catalog, Error, ErrorKind, Limits, Output, Result};
 use toolcell_catalog::internal::CatalogExt;
 
-use crate::conform::plain;
-use crate::faults::Faults;
-use crate::line::{Line, answer};
+use crate::conform::normalize_word;
+use crate::connector::{BoundConnector, RENDERER, parse_answer};
+use crate::errors::FieldErrors;
 use crate::time;
 
-pub(crate) const RENDERER: &str = "liquid";
 const IDENTITY: &str = "identity";
-/// About a second. Ordinary events need a hundredth of it.
+/// The fuel for one batch of events: about a second of work. Ordinary events need a hundredth of it.
 const FUEL_FOR_EVENTS: u64 = 2_000_000_000;
 
 /// A request to the renderer. It is written straight to text, since a `Value` would round long numbers.
@@ -39,13 +38,14 @@ enum Rendered<T> {
 
 pub(crate) type Rendering = Result<Value, String>;
 
-/// The Liquid of a template that renders `subject`, or its fault with a pointer into it.
+/// The Liquid source of a template that renders `subject`. The error has a pointer into the template, and a message.
 pub(crate) fn source(
     template: &Value,
     subject: &str,
     ready_made: &BTreeMap<String, String>,
 ) -> Result<String, (&'static str, String)> {
-    match (plain(template["type"].as_str().unwrap_or_default()).as_str(), template["body"].as_str()) {
+    match (normalize_word(template["type"].as_str().unwrap_or_default()).as_str(), template["body"].as_str())
+    {
         ("custom", Some(body)) if !body.trim().is_empty() => Ok(body.to_owned()),
         ("custom", _) => Err(("/body", "a custom template needs a body".to_owned())),
         (name, body) => {
@@ -66,17 +66,17 @@ pub(crate) async fn check(
     definition: &Value,
     keys: &[&str],
     ready_made: &BTreeMap<String, String>,
-    faults: &mut Faults,
+    errors: &mut FieldErrors,
 ) -> Result<()> {
     let mut sources = Map::new();
     for key in keys.iter().filter(|key| definition[key].is_object()) {
         match source(&definition[key], "event", ready_made) {
             Ok(source) => drop(sources.insert(format!("/{key}/body"), source.into())),
-            Err((within, why)) => faults.add(format!("/{key}{within}"), why),
+            Err((within, why)) => errors.add(format!("/{key}{within}"), why),
         }
     }
     if !sources.is_empty() {
-        faults.note_refusal("", renderer(catalog, sources.into())?.check(catalog).await)?;
+        errors.note_refusal("", renderer(catalog, sources.into())?.check(catalog).await)?;
     }
     Ok(())
 }
@@ -88,7 +88,7 @@ pub(crate) async fn extract(call: &Call, extractor: &Value, response: impl Seria
 
 /// Makes a call's result from its connector's answer. Numbers keep their digits, and attachments stay.
 pub(crate) async fn extract_output(call: &Call, extractor: &Value, output: &Output) -> Result<Output> {
-    let response: Box<RawValue> = answer(output, "call")?;
+    let response: Box<RawValue> = parse_answer(output, "call")?;
     let extracted: Box<RawValue> = render_response(call, extractor, response, false).await?;
     let mut result = Output::from_json(extracted.get().to_owned());
     for attachment in output.attachments() {
@@ -116,7 +116,7 @@ async fn render_response<T: DeserializeOwned>(
         Batch { role: "response", now_msec: time::now(), shared, quote_long_numbers, inputs: &[response] };
     let output = renderer(call.catalog(), json!([source]))?.perform(call, "render", &batch.to_json()?).await;
     let [[rendered]]: [[Rendered<T>; 1]; 1] =
-        answer(&output.map_err(|error| failed(error.to_string()))?, "render")?;
+        parse_answer(&output.map_err(|error| failed(error.to_string()))?, "render")?;
     rendered.into_result().map_err(failed)
 }
 
@@ -136,8 +136,9 @@ pub(crate) async fn render_events(
         quote_long_numbers: true,
         inputs: events,
     };
-    let rendered: Vec<Vec<Rendered<Value>>> =
-        renderer(catalog, json!(sources))?.perform_alone(catalog, "render", batch.to_json()?, limits).await?;
+    let rendered: Vec<Vec<Rendered<Value>>> = renderer(catalog, json!(sources))?
+        .perform_in_background(catalog, "render", batch.to_json()?, limits)
+        .await?;
     if rendered.len() != events.len() {
         return Err(Error::new(ErrorKind::Output, "the renderer left events out"));
     }
@@ -148,9 +149,12 @@ pub(crate) async fn load_renderer(catalog: &Catalog) -> Result<()> {
     renderer(catalog, Value::Null)?.connector.traits().await.map(drop)
 }
 
-fn renderer(catalog: &Catalog, templates: Value) -> Result<Line> {
+fn renderer(catalog: &Catalog, templates: Value) -> Result<BoundConnector> {
     let missing = || Error::new(ErrorKind::Unavailable, "this host has no plugin that renders templates");
-    Ok(Line::new(catalog.connector(RENDERER).ok_or_else(missing)?, &json!({"templates": templates})))
+    Ok(BoundConnector::new(
+        catalog.connector(RENDERER).ok_or_else(missing)?,
+        &json!({"templates": templates}),
+    ))
 }
 
 impl<T: Serialize> Batch<'_, T> {

@@ -4,28 +4,29 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-/// As seconds this is the year 5138, and as milliseconds 1973.
+/// A numeric time from this value on is taken as milliseconds. As seconds it is the year 5138, and as milliseconds
+/// 1973.
 const LARGEST_SECONDS: f64 = 1e11;
 
 pub(crate) fn now() -> i64 {
     Timestamp::now().as_millisecond()
 }
 
-/// None for a time that never comes.
-pub(crate) fn shown(milliseconds: i64) -> Option<String> {
+/// Formats a time as RFC 3339. Returns `None` if it is out of range, as the time that stands for "never" is.
+pub(crate) fn to_rfc3339(milliseconds: i64) -> Option<String> {
     Timestamp::from_millisecond(milliseconds).ok().map(|time| time.to_string())
 }
 
-/// A time as any provider spells it. One without a zone is in UTC.
+/// Converts a time in any provider's format to RFC 3339. A time without a zone is taken as UTC.
 pub(crate) fn normalised(time: &Value) -> Option<String> {
     let text = time.as_str().unwrap_or_default().trim();
     if let Some(number) = time.as_f64().or(text.parse().ok()) {
         let milliseconds = if number < LARGEST_SECONDS { number * 1000.0 } else { number };
-        return shown(milliseconds.round() as i64).filter(|_| number > 0.0);
+        return to_rfc3339(milliseconds.round() as i64).filter(|_| number > 0.0);
     }
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
-    let by_mail = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
-    text.parse::<Timestamp>().ok().or_else(by_mail).or_else(in_utc).map(|time| time.to_string())
+    let as_rfc2822 = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
+    text.parse::<Timestamp>().ok().or_else(as_rfc2822).or_else(in_utc).map(|time| time.to_string())
 }
 
 #[cfg(test)]

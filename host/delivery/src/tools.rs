@@ -1,7 +1,7 @@
 //! Configured tools as entries of a catalog.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -9,23 +9,25 @@ use toolcell::{
     Arguments, BoxError, Call, CallOptions, Diagnostic, Error, ErrorKind, Hints, Limits, Listing, Output,
     Result, ScopeId, Tool, ToolId, ToolSource, async_trait,
 };
-use toolcell_catalog::internal::text::duration;
-use toolcell_catalog::internal::{CallExt, CatalogExt, Definition, DiagnosticExt, Handler, ToolExt};
+use toolcell_catalog::internal::{CatalogExt, Definition, DiagnosticExt, Handler, ToolExt};
 use toolcell_store::internal::HealthExt;
 
-use crate::line::Line;
+use crate::connector::{BoundConnector, with_timeout};
+use crate::idempotency::IDEMPOTENCY_KEY;
 use crate::record::{Prepared, Record, Snapshot};
 use crate::{Delivery, Kind, PLUGIN, Scoped, send, templates};
 
-/// What a call has beyond its record's timeout, to wait for admission and to write the log.
-const SLACK: Duration = Duration::from_secs(10);
-/// Of a scope's compiled schemas.
+/// The time that a call has beyond its record's timeout, to wait for admission and to write the log.
+const EXTRA_TIME: Duration = Duration::from_secs(10);
+/// The most memory that the compiled schemas of one scope's tools may take.
 const MAX_FOOTPRINT: usize = 512 << 20;
 
 #[async_trait]
 impl ToolSource for Delivery {
     async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError> {
-        let (store, delivery, mut empty) = (&self.0.store, self.clone(), Listing::default());
+        let store = &self.0.store;
+        let delivery = self.clone();
+        let mut empty = Listing::default();
         // The scope's other tools do not wait for a database that is down.
         let snapshot = match store.unless_down(Snapshot::read(store, scope)).await {
             Ok(snapshot) if snapshot.records.is_empty() => return Ok(empty),
@@ -44,7 +46,8 @@ impl ToolSource for Delivery {
 }
 
 fn listing(delivery: &Delivery, snapshot: &Snapshot) -> Listing {
-    let (mut listing, mut footprint) = (Listing::default(), 0);
+    let mut listing = Listing::default();
+    let mut footprint = 0;
     for record in snapshot.of_kind(Kind::ConfiguredTool).filter(|tool| snapshot.is_live(tool)) {
         let origin = format!("the configured tool '{}'", record.slug);
         let made = match footprint {
@@ -66,7 +69,7 @@ pub(crate) fn definition(tool: &Value, prepared: &Prepared) -> Result<Definition
     let mut parameters = given.cloned().unwrap_or_else(|| json!({"type": "object"}));
     let is_sender = tool["intent"] == "sms" || tool["intent"] == "email";
     if is_sender && matches!(parameters["properties"], Value::Null | Value::Object(_)) {
-        parameters["properties"][send::IDEMPOTENCY_KEY] = json!({
+        parameters["properties"][IDEMPOTENCY_KEY] = json!({
             "type": "string", "minLength": 1, "maxLength": 256,
             "description": "Any text that is unique to this message. A call that repeats it sends nothing, and returns the first one's row.",
         });
@@ -81,33 +84,32 @@ pub(crate) fn definition(tool: &Value, prepared: &Prepared) -> Result<Definition
 
 fn entry(delivery: &Delivery, record: &Record, definition: Definition) -> Result<Tool> {
     let mut limits = Limits::default();
-    limits.timeout = record.duration("/timeout") + SLACK;
-    let handler = Arc::new(Configured { delivery: delivery.clone(), record: Arc::new(record.clone()) });
+    limits.timeout = record.duration("/timeout") + EXTRA_TIME;
+    let handler =
+        Arc::new(ConfiguredHandler { delivery: delivery.clone(), record: Arc::new(record.clone()) });
     Ok(Tool::from_parts(ToolId::new(PLUGIN, &record.slug)?, true, Arc::new(definition), limits, handler))
 }
 
-struct Configured {
+struct ConfiguredHandler {
     delivery: Delivery,
     record: Arc<Record>,
 }
 
 #[async_trait]
-impl Handler for Configured {
+impl Handler for ConfiguredHandler {
     async fn run(&self, call: &Call) -> Result<Output> {
         let Self { delivery, record } = self;
-        let (line, extractor) = (
-            Line::of_tool(delivery, call.catalog(), record, None).await?,
-            record.definition.get("response_extractor"),
-        );
-        // Compiled first, so that the provider has all of its time.
-        line.connector.traits().await?;
+        let bound = BoundConnector::of_tool(delivery, call.catalog(), record, None).await?;
+        let extractor = record.definition.get("response_extractor");
+        // The plugins are compiled first, so that the provider has all of its time.
+        bound.connector.traits().await?;
         if extractor.is_some() {
             templates::load_renderer(call.catalog()).await?;
         }
         if record.is_sender() {
-            return send::send(delivery, record, line, call).await;
+            return send::send(delivery, record, bound, call).await;
         }
-        let output = in_time(call, record, line.perform(call, "call", call.arguments_json())).await?;
+        let output = with_timeout(call, record, bound.perform(call, "call", call.arguments_json())).await?;
         match extractor {
             Some(extractor) => templates::extract_output(call, extractor, &output).await,
             None => Ok(output),
@@ -115,25 +117,9 @@ impl Handler for Configured {
     }
 }
 
-/// Ends work at the record's timeout, and always a little before the call's, so that there is time to record it.
-pub(crate) async fn in_time<T>(
-    call: &Call,
-    tool: &Record,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    let left = call.deadline().saturating_duration_since(Instant::now());
-    let patience = tool.duration("/timeout").min(left - (left / 5).min(Duration::from_secs(1)));
-    tokio::time::timeout(patience, work).await.unwrap_or_else(|_| {
-        Err(Error::new(
-            ErrorKind::Timeout,
-            format!("the provider did not answer within {}", duration(patience)),
-        ))
-    })
-}
-
 impl Scoped {
-    /// Makes one real call, also to a tool that is inactive. Gives `{"status": "success", "result"}`, or
-    /// `{"status": "error", "error_message"}` if the connector or its provider failed.
+    /// Makes one real call, even to an inactive tool. Returns `{"status": "success", "result"}`, or `{"status":
+    /// "error", "error_message"}` if the connector or its provider failed.
     pub async fn test(
         &self,
         id: &str,
@@ -150,11 +136,12 @@ impl Scoped {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> Result<Box<RawValue>> {
-        let (snapshot, catalog) = (self.snapshot().await?, self.scope.catalog().await);
+        let snapshot = self.snapshot().await?;
+        let catalog = self.scope.catalog().await;
         let record = snapshot.get(Kind::ConfiguredTool, id)?;
         let tool = entry(&self.delivery, record, definition(&record.definition, &record.prepared)?)?;
         let report = match catalog.call_unlisted(tool, arguments.into(), options).await {
-            // The row of an earlier call with this idempotency key.
+            // A repeated idempotency key returns the row of the earlier call, which may have failed.
             Ok(row)
                 if record.is_sender()
                     && matches!(row.value()["status"].as_str(), Some("failed" | "unknown")) =>

@@ -2,6 +2,7 @@
 
 mod events;
 mod polling;
+mod retry;
 mod schedule;
 mod ticks;
 
@@ -17,16 +18,16 @@ use uuid::Uuid;
 
 pub(crate) use self::events::events_schema;
 pub(crate) use self::schedule::{Schedule, timing};
-use crate::record::unreadable;
+use crate::errors::unreadable;
 use crate::{Kind, Page, Query, Scoped, time};
 
 const MAX_RUN: Duration = Duration::from_secs(3600);
 /// How long a request for a run waits for the one in progress.
-const LEASE_PATIENCE: Duration = Duration::from_secs(30);
+const MAX_LEASE_WAIT: Duration = Duration::from_secs(30);
 
 /// What a run has done so far.
 #[derive(Default, Serialize)]
-struct Tally {
+struct RunStats {
     pages: u64,
     events: u64,
     updated: u64,
@@ -36,12 +37,12 @@ struct Tally {
     skipped: u64,
     not_found: u64,
     first_malformed: Option<String>,
-    /// Where the window began instead, if the provider no longer had its start.
+    /// The later time at which the window began, if the provider no longer had events from its start.
     #[serde(skip)]
     later_start: Option<i64>,
 }
 
-/// The time that a run asks about.
+/// The span of time that a run asks the provider about.
 #[derive(Clone, Copy)]
 struct Window {
     from: i64,
@@ -49,13 +50,14 @@ struct Window {
 }
 
 impl Scoped {
-    /// Runs an updater now, even one that is inactive, and gives the run. A run that failed is no error here.
+    /// Runs an updater now, even an inactive one, and returns the run's record. A failed run is returned too, as `Ok`.
     pub async fn run(&self, id: &str) -> Result<Value> {
         let id = self.snapshot().await?.get(Kind::StatusUpdater, id)?.id.clone();
-        let (scoped, began) = (self.clone(), std::time::Instant::now());
-        // A task of its own, so that a caller who gives up leaves no lease behind.
+        let scoped = self.clone();
+        let began = std::time::Instant::now();
+        // The run has a task of its own, so that a caller who gives up leaves no lease behind.
         let running = self.delivery.0.tasks.spawn(async move {
-            while began.elapsed() < LEASE_PATIENCE {
+            while began.elapsed() < MAX_LEASE_WAIT {
                 match scoped.store().lease_updater(&id, None).await? {
                     Some(lease) => return scoped.run_leased(&id, lease, None).await,
                     None => sleep(Duration::from_millis(100)).await,
@@ -72,7 +74,8 @@ impl Scoped {
 
     /// An updater's last 1,000 runs, the newest first.
     pub async fn runs(&self, id: &str, query: &Query) -> Result<Page> {
-        let ((before, limit), snapshot) = (query.bounds(&[])?, self.snapshot().await?);
+        let (before, limit) = query.bounds(&[])?;
+        let snapshot = self.snapshot().await?;
         let rows = self
             .store()
             .runs(&snapshot.get(Kind::StatusUpdater, id)?.id, before.unwrap_or(i64::MAX), limit + 1)
@@ -84,28 +87,34 @@ impl Scoped {
     }
 
     async fn run_leased(&self, id: &str, mut lease: Lease, tick: Option<i64>) -> Result<Value> {
-        let (mut tally, mut window) = (Tally::default(), Window { from: lease.polled_ms, now: time::now() });
+        let mut stats = RunStats::default();
+        let mut window = Window { from: lease.polled_ms, now: time::now() };
         let work = async {
-            // Read under the lease, which a replacement ends: the window never moves for an outdated definition.
+            // The updater is read under the lease, which a replacement ends, so an outdated definition never moves the
+            // window.
             let snapshot = self.snapshot().await?;
             let updater = snapshot.get(Kind::StatusUpdater, id)?;
             window.from = window.from.min(window.now) - updater.duration("/overlap").as_millis() as i64;
-            polling::poll(self, &snapshot, updater, window, &mut tally).await
+            polling::poll(self, &snapshot, updater, window, &mut stats).await
         };
         let outcome = tokio::select! {
             done = timeout(MAX_RUN, work) => done.unwrap_or_else(|_| Err(Error::tool(format!("it did not end within {}", duration(MAX_RUN))))),
-            () = self.keep(&lease) => Err(Error::tool("it was stopped, since the updater was changed or another node took it over")),
+            () = self.keep_lease(&lease) => Err(Error::tool("it was stopped, since the updater was changed or another node took it over")),
             () = self.delivery.0.stopping.cancelled() => Err(Error::tool("it was stopped, since the host shut down")),
         };
         let error = outcome.as_ref().err().map(|error| clip(error.message(), 2000));
         let mut run = json!({
-            "id": Uuid::new_v4().to_string(), "trigger": if tick.is_some() { "tick" } else { "request" }, "tick_at": tick.and_then(time::shown),
+            "id": Uuid::new_v4().to_string(), "trigger": if tick.is_some() { "tick" } else { "request" }, "tick_at": tick.and_then(time::to_rfc3339),
             "status": if error.is_some() { "error" } else { "success" }, "error": error,
-            "started_at": time::shown(window.now), "finished_at": time::shown(time::now()), "window_start": time::shown(tally.later_start.unwrap_or(window.from)),
+            "started_at": time::to_rfc3339(window.now), "finished_at": time::to_rfc3339(time::now()), "window_start": time::to_rfc3339(stats.later_start.unwrap_or(window.from)),
         });
-        json!(tally).as_object().into_iter().flatten().for_each(|(key, count)| run[key] = count.clone());
+        if let Value::Object(counts) = json!(stats) {
+            for (key, count) in counts {
+                run[key] = count;
+            }
+        }
         let (tenant, env) = (self.scope.id().tenant().as_str(), self.scope.id().env().as_str());
-        let rest = match &outcome {
+        let pause = match &outcome {
             Ok(()) => {
                 lease.polled_ms = window.now;
                 None
@@ -130,13 +139,13 @@ impl Scoped {
                 error.retry_after()
             }
         };
-        let rest_until =
-            rest.map_or(0, |rest| time::now() + rest.min(Duration::from_secs(24 * 3600)).as_millis() as i64);
-        self.store().end_run(lease, &run.to_string(), rest_until).await.map(|()| run)
+        let paused_until = pause
+            .map_or(0, |pause| time::now() + pause.min(Duration::from_secs(24 * 3600)).as_millis() as i64);
+        self.store().end_run(lease, &run.to_string(), paused_until).await.map(|()| run)
     }
 
-    /// Renews a lease, and ends when it is lost. While the database is down, nobody else can take it either.
-    async fn keep(&self, lease: &Lease) {
+    /// Keeps renewing a lease, and returns when it is lost. While the database is down, nobody else can take it either.
+    async fn keep_lease(&self, lease: &Lease) {
         loop {
             sleep(LEASE / 4).await;
             if self.store().renew_lease(lease).await.is_ok_and(|holds| !holds) {

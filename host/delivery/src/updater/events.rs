@@ -9,33 +9,33 @@ use toolcell_catalog::internal::SchemaExt;
 use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_store::internal::MessagesExt;
 
-use super::Tally;
-use super::polling::patiently;
-use crate::edit::{ATTEMPTS, contended};
-use crate::message::{Message, Update, plain_id, text_of};
+use super::RunStats;
+use super::retry::with_retries;
+use crate::errors::{ATTEMPTS, contended};
+use crate::message::{Message, Update, normalize_id, text_of};
 use crate::record::Record;
 use crate::templates::{self, Rendering};
 use crate::{Scoped, json, shapes, time};
 
 const EVENTS_AT_ONCE: usize = 250;
 const ROWS_AT_ONCE: u16 = 500;
-/// So many events in a row that each break the renderer's limits point to the template.
+/// When this many events in a row each break the renderer's limits, the template is to blame and the run fails.
 const MAX_CRASHES: usize = 10;
 
 pub(super) struct Mapping<'a> {
     scoped: &'a Scoped,
     catalog: &'a Catalog,
     senders: HashSet<&'a str>,
-    /// For the update, and perhaps for the history.
+    /// The Liquid source that maps an event to an update, followed by that for its history entry, if there is one.
     sources: Vec<String>,
     sources_digest: Digest,
     schema: Option<Schema>,
     now: i64,
 }
 
-/// What became of an update. A later one counts over an earlier.
+/// What an update did. If it matches several rows, the greatest of their outcomes counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fate {
+enum UpdateOutcome {
     Missed,
     Unchanged,
     Updated,
@@ -85,38 +85,42 @@ impl<'a> Mapping<'a> {
         })
     }
 
-    pub async fn take(&self, events: &[Box<RawValue>], tally: &mut Tally) -> Result<()> {
+    pub async fn process(&self, events: &[Box<RawValue>], stats: &mut RunStats) -> Result<()> {
         for events in events.chunks(EVENTS_AT_ONCE) {
-            let (mut updates, mut skipped, mut malformed) = (Vec::new(), 0, 0);
+            let mut updates = Vec::new();
+            let mut skipped = 0;
+            let mut malformed = 0;
             for (event, rendered) in events.iter().zip(self.render(events).await?) {
                 match self.update(event, rendered) {
                     Ok(Some(update)) => updates.push(update),
                     Ok(None) => skipped += 1,
                     Err(why) => {
                         malformed += 1;
-                        tally.first_malformed.get_or_insert_with(|| one_line(&clip(&why, 500)));
+                        stats.first_malformed.get_or_insert_with(|| one_line(&clip(&why, 500)));
                     }
                 }
             }
-            for fate in self.apply(&updates).await? {
-                *match fate {
-                    Fate::Missed => &mut tally.missed,
-                    Fate::Unchanged => &mut tally.unchanged,
-                    Fate::Updated => &mut tally.updated,
+            for outcome in self.apply(&updates).await? {
+                *match outcome {
+                    UpdateOutcome::Missed => &mut stats.missed,
+                    UpdateOutcome::Unchanged => &mut stats.unchanged,
+                    UpdateOutcome::Updated => &mut stats.updated,
                 } += 1;
             }
-            tally.events += events.len() as u64;
-            tally.skipped += skipped;
-            tally.malformed += malformed;
+            stats.events += events.len() as u64;
+            stats.skipped += skipped;
+            stats.malformed += malformed;
         }
         Ok(())
     }
 
-    /// If they break a limit together they are rendered one by one, so that an event costs only itself.
+    /// Renders the events. If together they break a limit, they are rendered one by one, so that only the bad ones
+    /// fail.
     async fn render(&self, events: &[Box<RawValue>]) -> Result<Vec<Vec<Rendering>>> {
         let attempt = async |events| {
             use ErrorKind::{Fuel, InvalidArguments, Memory, Output, Tool, Trap};
-            match patiently(|| templates::render_events(self.catalog, &self.sources, events, self.now)).await
+            match with_retries(|| templates::render_events(self.catalog, &self.sources, events, self.now))
+                .await
             {
                 Err(error)
                     if matches!(error.kind(), Fuel | InvalidArguments | Memory | Output | Tool | Trap) =>
@@ -129,7 +133,8 @@ impl<'a> Mapping<'a> {
         if let Ok(all) = attempt(events).await? {
             return Ok(all);
         }
-        let (mut all, mut crashes) = (Vec::new(), 0);
+        let mut all = Vec::new();
+        let mut crashes = 0;
         for event in events.chunks(1) {
             let outcome = attempt(event).await?;
             crashes = if outcome.is_ok() { 0 } else { crashes + 1 };
@@ -144,7 +149,7 @@ impl<'a> Mapping<'a> {
         Ok(all)
     }
 
-    /// None for an event that is mapped to nothing.
+    /// Makes an update from an event's renderings. Returns `None` if the template mapped the event to nothing.
     fn update(&self, event: &RawValue, rendered: Vec<Rendering>) -> Result<Option<Update>, String> {
         let mut rendered = rendered.into_iter();
         let mapped = rendered
@@ -172,7 +177,7 @@ impl<'a> Mapping<'a> {
         {
             return Err(format!("it does not fit events_output_schema at '{pointer}': {why}"));
         }
-        // A status is worth more than its entry in the history.
+        // A failure to render the history entry does not fail the update, whose status matters more.
         let entry =
             match rendered.next().map(|entry| entry.and_then(|it| shapes::check_small(&it).map(|()| it))) {
                 None | Some(Ok(Value::Null)) => mapped,
@@ -182,41 +187,50 @@ impl<'a> Mapping<'a> {
             };
         let event = json::canonical(event.get());
         let identity = Digest::of(format!("{}{event}", self.sources_digest)).to_string()[..16].to_owned();
-        Ok(Some(Update { external_id: plain_id(&external_id), changes, entry, identity }))
+        Ok(Some(Update { external_id: normalize_id(&external_id), changes, entry, identity }))
     }
 
-    /// Rows that someone else changed meanwhile are read again, which is harmless for those that were written.
-    async fn apply(&self, updates: &[Update]) -> Result<Vec<Fate>> {
-        let (store, scope, now) = (self.scoped.store(), self.scoped.scope.id(), time::now());
+    /// Applies updates to their rows. After a conflict the batch is read again, which is harmless for rows already
+    /// written.
+    async fn apply(&self, updates: &[Update]) -> Result<Vec<UpdateOutcome>> {
+        let store = self.scoped.store();
+        let scope = self.scoped.scope.id();
+        let now = time::now();
         let mut by_id = HashMap::<&str, Vec<usize>>::new();
-        updates
-            .iter()
-            .enumerate()
-            .for_each(|(index, it)| by_id.entry(&it.external_id).or_default().push(index));
-        let (ids, mut fates): (Vec<_>, _) =
-            (by_id.keys().copied().collect(), vec![Fate::Missed; updates.len()]);
+        for (index, update) in updates.iter().enumerate() {
+            by_id.entry(&update.external_id).or_default().push(index);
+        }
+        let ids: Vec<_> = by_id.keys().copied().collect();
+        let mut outcomes = vec![UpdateOutcome::Missed; updates.len()];
         let (mut after, mut conflicts) = (0, 0);
         while conflicts < ATTEMPTS {
             let rows = store.messages_known_as(scope, &ids, after, ROWS_AT_ONCE).await?;
-            let (last, is_full) =
-                (rows.last().map_or(after, |row| row.position), rows.len() == usize::from(ROWS_AT_ONCE));
+            let last = rows.last().map_or(after, |row| row.position);
+            let is_full = rows.len() == usize::from(ROWS_AT_ONCE);
             let mut changed = Vec::new();
             for row in rows.into_iter().filter(|row| self.senders.contains(row.tool.as_str())) {
-                let (mut message, mut is_changed) = (Message::read(row)?, false);
-                let its_own = message.content.external_id.as_deref().and_then(|id| by_id.get(id));
-                for &index in its_own.into_iter().flatten() {
-                    let is_news = message.take(&updates[index], now);
-                    fates[index] = fates[index].max(if is_news { Fate::Updated } else { Fate::Unchanged });
-                    is_changed |= is_news;
+                let mut message = Message::read(row)?;
+                let mut is_changed = false;
+                let matching = message.content.external_id.as_deref().and_then(|id| by_id.get(id));
+                for &index in matching.into_iter().flatten() {
+                    let has_changed = message.apply_update(&updates[index], now);
+                    outcomes[index] = outcomes[index].max(if has_changed {
+                        UpdateOutcome::Updated
+                    } else {
+                        UpdateOutcome::Unchanged
+                    });
+                    is_changed |= has_changed;
                 }
-                changed.extend(is_changed.then(|| message.to_row()));
+                if is_changed {
+                    changed.push(message.to_row());
+                }
             }
             if !changed.is_empty() && store.replace_messages(scope, &changed).await?.len() < changed.len() {
                 conflicts += 1;
             } else if is_full {
                 after = last;
             } else {
-                return Ok(fates);
+                return Ok(outcomes);
             }
         }
         Err(contended())

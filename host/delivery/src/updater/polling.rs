@@ -5,25 +5,21 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use toolcell::{Catalog, Digest, Error, ErrorKind, Limits, Result};
-use toolcell_catalog::internal::text::duration;
+use toolcell::{Catalog, Digest, Error, Limits, Result};
 use toolcell_store::internal::MessagesExt;
 
 use super::events::Mapping;
-use super::{Tally, Window};
-use crate::line::Line;
+use super::retry::{pause, with_retries};
+use super::{RunStats, Window};
+use crate::connector::BoundConnector;
 use crate::message::Message;
 use crate::record::{Record, Snapshot};
 use crate::{Kind, Scoped, json};
 
 const MAX_PAGES: usize = 10_000;
 const MESSAGES_AT_ONCE: u16 = 20;
-/// Fewer that are all bad may be chance.
-const TELLING_EVENTS: u64 = 5;
-const ATTEMPTS: u32 = 5;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-/// A run that is told to wait for longer ends, and the updater rests.
-const MAX_PAUSE: Duration = Duration::from_secs(60);
+/// The fewest events that, if all are malformed, show a broken mapping. Fewer could be chance.
+const MIN_EVENTS_TO_BLAME_MAPPING: u64 = 5;
 
 #[derive(Serialize)]
 struct PageRequest {
@@ -48,7 +44,7 @@ struct EventPage {
 
 struct Polling<'a> {
     catalog: &'a Catalog,
-    line: Line,
+    bound: BoundConnector,
     limits: Limits,
     window: Window,
     mapping: Mapping<'a>,
@@ -59,40 +55,45 @@ pub(super) async fn poll(
     snapshot: &Snapshot,
     updater: &Record,
     window: Window,
-    tally: &mut Tally,
+    stats: &mut RunStats,
 ) -> Result<()> {
-    let (catalog, poller) =
-        (scoped.scope.catalog().await, snapshot.get(Kind::ConfiguredTool, updater.text("/updater_tool_id"))?);
+    let catalog = scoped.scope.catalog().await;
+    let poller = snapshot.get(Kind::ConfiguredTool, updater.text("/updater_tool_id"))?;
     if !snapshot.is_live(poller) {
         return Err(Error::tool(format!(
             "its poller '{}' is inactive, or that tool's data source is",
             poller.name()
         )));
     }
-    let line = Line::of_tool(&scoped.delivery, &catalog, poller, Some(updater)).await?;
-    let traits = line.connector.traits().await?;
-    let traits =
-        traits.updater.as_ref().ok_or_else(|| Error::tool("its poller's connector serves no updaters"))?;
+    let bound = BoundConnector::of_tool(&scoped.delivery, &catalog, poller, Some(updater)).await?;
+    let descriptor = bound.connector.traits().await?;
+    let descriptor = descriptor
+        .updater
+        .as_ref()
+        .ok_or_else(|| Error::tool("its poller's connector serves no updaters"))?;
     let mut limits = Limits::default();
-    (limits.timeout, limits.memory, limits.output) = (poller.duration("/timeout"), 256 << 20, 16 << 20);
-    let mapping = Mapping::new(scoped, &catalog, updater, &traits.templates, window.now).await?;
-    let polling = Polling { catalog: &catalog, line, limits, window, mapping };
+    limits.timeout = poller.duration("/timeout");
+    limits.memory = 256 << 20;
+    limits.output = 16 << 20;
+    let mapping = Mapping::new(scoped, &catalog, updater, &descriptor.templates, window.now).await?;
+    let polling = Polling { catalog: &catalog, bound, limits, window, mapping };
 
-    if traits.by_message {
-        polling.ask_after_unfinished(scoped, updater, tally).await?;
+    if descriptor.by_message {
+        polling.poll_unfinished(scoped, updater, stats).await?;
     } else {
-        polling.follow_pages(None, tally).await?;
+        polling.follow_pages(None, stats).await?;
     }
-    if tally.not_found > 0 && tally.events == tally.malformed {
+    if stats.not_found > 0 && stats.events == stats.malformed {
         return Err(Error::tool(format!(
             "the provider knows none of the messages that it was asked after ({} not found). Check that the poller \
              has the senders' account and endpoint. If the messages were deleted there, correct their rows.",
-            tally.not_found
+            stats.not_found
         )));
     }
-    // That is a broken mapping rather than bad events, so the window must not move past them.
-    match &tally.first_malformed {
-        Some(why) if tally.malformed == tally.events && tally.events >= TELLING_EVENTS => {
+    // If every event is malformed, the mapping is broken. The run then fails, so that the window does not move past
+    // them.
+    match &stats.first_malformed {
+        Some(why) if stats.malformed == stats.events && stats.events >= MIN_EVENTS_TO_BLAME_MAPPING => {
             Err(Error::tool(format!("no event could be mapped: {why}")))
         }
         _ => Ok(()),
@@ -100,7 +101,7 @@ pub(super) async fn poll(
 }
 
 impl Polling<'_> {
-    async fn ask_after_unfinished(&self, scoped: &Scoped, updater: &Record, tally: &mut Tally) -> Result<()> {
+    async fn poll_unfinished(&self, scoped: &Scoped, updater: &Record, stats: &mut RunStats) -> Result<()> {
         for sender in updater.senders().collect::<std::collections::BTreeSet<_>>() {
             let mut after = (self.window.now - updater.duration("/max_age").as_millis() as i64, 0);
             while after.0 <= self.window.now {
@@ -110,29 +111,31 @@ impl Polling<'_> {
                 let messages = rows.into_iter().map(Message::read).collect::<Result<Vec<_>>>()?;
                 let ids: Vec<_> = messages.into_iter().filter_map(|it| it.content.external_id).collect();
                 if !ids.is_empty() {
-                    self.follow_pages(Some(ids), tally).await?;
+                    self.follow_pages(Some(ids), stats).await?;
                 }
             }
         }
         Ok(())
     }
 
-    async fn follow_pages(&self, external_ids: Option<Vec<String>>, tally: &mut Tally) -> Result<()> {
+    async fn follow_pages(&self, external_ids: Option<Vec<String>>, stats: &mut RunStats) -> Result<()> {
         let Window { from, now } = self.window;
         let mut request =
             PageRequest { from_msec: from, now_msec: now, cursor: None, empty_pages: 0, external_ids };
-        let (mut cursors, mut last_cursor) = (HashSet::new(), None);
+        let mut cursors = HashSet::new();
+        let mut last_cursor = None;
         while cursors.len() < MAX_PAGES {
             let text = serde_json::to_string(&request).expect("it is plain data");
-            let page: EventPage =
-                patiently(|| self.line.perform_alone(self.catalog, "poll", text.clone(), self.limits))
-                    .await?;
-            tally.pages += 1;
-            tally.not_found = tally.not_found.saturating_add(page.not_found);
+            let page: EventPage = with_retries(|| {
+                self.bound.perform_in_background(self.catalog, "poll", text.clone(), self.limits)
+            })
+            .await?;
+            stats.pages += 1;
+            stats.not_found = stats.not_found.saturating_add(page.not_found);
             if let Some(start) = page.from_msec.filter(|start| (from..=now).contains(start)) {
-                (request.from_msec, tally.later_start) = (start, Some(start));
+                (request.from_msec, stats.later_start) = (start, Some(start));
             }
-            self.mapping.take(&page.events, tally).await?;
+            self.mapping.process(&page.events, stats).await?;
             let Some(cursor) = page.cursor else { return Ok(()) };
             let digest = Digest::of(json::canonical(cursor.get()));
             // Some providers mark the end with an empty page that names itself as the next.
@@ -154,34 +157,4 @@ impl Polling<'_> {
             "the window has more than {MAX_PAGES} pages. Ask for larger ones, or lower `max_age`."
         )))
     }
-}
-
-/// Tries again after a failure that may pass.
-pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
-    let (mut failures, mut backoff) = (0, FIRST_PAUSE);
-    loop {
-        let error = match attempt().await {
-            Ok(value) => return Ok(value),
-            Err(error) => error,
-        };
-        let may_pass = matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout | ErrorKind::Busy);
-        // A busy host only slows a run down.
-        failures += u32::from(error.kind() != ErrorKind::Busy);
-        match error.retry_after().or(may_pass.then_some(backoff)) {
-            Some(wait) if failures < ATTEMPTS && wait <= MAX_PAUSE => {
-                tokio::time::sleep(wait.max(FIRST_PAUSE / 5)).await
-            }
-            _ => return Err(error),
-        }
-        backoff = (backoff * 2).min(MAX_PAUSE);
-    }
-}
-
-async fn pause(wait: Duration) -> Result<()> {
-    if wait > MAX_PAUSE {
-        return Err(Error::tool(format!("the provider asked for a pause of {}", duration(wait)))
-            .with_retry_after(wait));
-    }
-    tokio::time::sleep(wait).await;
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! When an updater's ticks are.
+//! Works out an updater's ticks from its cron expression and time zone.
 
 use std::time::Duration;
 
@@ -12,8 +12,9 @@ use crate::record::Record;
 use crate::time;
 
 const NEVER: i64 = i64::MAX;
-/// The gaps between ticks repeat with each day that has any, so this many show them all.
-const SAMPLE: i64 = 2 * 24 * 3600 * 1000;
+/// The span of ticks that is checked, in milliseconds. Gaps repeat on each day that has ticks, so two days show them
+/// all.
+const SAMPLE_SPAN: i64 = 2 * 24 * 3600 * 1000;
 const MAX_SAMPLED: usize = 3000;
 
 pub(crate) struct Schedule {
@@ -43,13 +44,13 @@ impl Schedule {
         })
     }
 
-    /// A change of the clocks is not held against it.
+    /// Fails if two ticks are less than `least` apart. The check is in UTC, so that daylight saving does not count.
     pub fn check(self, least: Duration) -> Result<(), String> {
-        let steady = Self { zone: TimeZone::UTC, ..self };
-        let first = steady.after(time::now()).ok_or("that time never comes")?;
+        let in_utc = Self { zone: TimeZone::UTC, ..self };
+        let first = in_utc.after(time::now()).ok_or("that time never comes")?;
         let mut tick = first;
         for _ in 0..MAX_SAMPLED {
-            let Some(next) = steady.after(tick).filter(|_| tick - first < SAMPLE) else { break };
+            let Some(next) = in_utc.after(tick).filter(|_| tick - first < SAMPLE_SPAN) else { break };
             if ((next - tick) as u128) < least.as_millis() {
                 return Err(format!("its ticks must be at least {} apart", duration(least)));
             }
@@ -65,14 +66,14 @@ impl Schedule {
     }
 }
 
-/// Ticks that were missed are not made up for, since the next window covers their time.
+/// The updater's first tick after a time. Missed ticks are not made up for, since the next window covers their time.
 pub(super) fn next_tick(updater: &Record, after: i64) -> i64 {
     let zone = Schedule::zone(updater.text("/timezone")).ok().filter(|_| updater.is_active());
     zone.and_then(|zone| Schedule::new(updater.text("/cron_expression"), zone).ok()?.after(after))
         .unwrap_or(NEVER)
 }
 
-/// For an updater that is being saved. One that may now find other events looks back again.
+/// The timing of an updater that is being saved. If the change may let it find other events, it looks back again.
 pub(crate) fn timing(updater: &Record, differences: &[String]) -> Timing {
     let now = time::now();
     let oldest = now - updater.duration("/max_age").as_millis() as i64;
@@ -106,7 +107,7 @@ mod tests {
             let next = schedule(expression, zone)
                 .unwrap()
                 .after(after.parse::<Timestamp>().unwrap().as_millisecond());
-            assert_eq!(next.and_then(time::shown).unwrap(), expected, "{expression} in {zone}");
+            assert_eq!(next.and_then(time::to_rfc3339).unwrap(), expected, "{expression} in {zone}");
         }
     }
 

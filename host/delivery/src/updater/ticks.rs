@@ -1,4 +1,4 @@
-//! The scheduler. Every node runs one, and a lease in the database decides whose a tick is.
+//! The scheduler. Every node runs one, and a lease in the database decides which node runs a tick.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -24,8 +24,9 @@ impl Delivery {
     }
 
     async fn tick(self, runtime: Runtime) {
-        // Each running updater's tenant, and a watch on each run that gives its updater's id.
-        let (mut running, mut ends) = (HashMap::<String, String>::new(), JoinSet::new());
+        // `running` has the tenant of each running updater. `ends` yields an updater's id when its run has ended.
+        let mut running = HashMap::<String, String>::new();
+        let mut ends = JoinSet::new();
         loop {
             // The store has logged why it failed.
             let due = self.0.store.unless_down(self.0.store.due_updaters(TENANT_RUNS_AT_ONCE)).await;
@@ -37,7 +38,7 @@ impl Delivery {
                     running.insert(id.clone(), due.tenant.clone());
                     let run = self.0.tasks.spawn(self.clone().run_due(runtime.clone(), due));
                     ends.spawn(async move {
-                        // One that could not begin is still due, and must not be tried in a tight loop.
+                        // An updater whose run could not begin is still due, and must not be tried in a tight loop.
                         if !matches!(run.await, Ok(Ok(()))) {
                             tokio::time::sleep(Duration::from_secs(1)).await;
                         }
@@ -57,7 +58,7 @@ impl Delivery {
 
     async fn run_due(self, runtime: Runtime, due: Due) -> Result<()> {
         let scoped = self.of(&runtime.scope(&due.tenant, &due.env)?);
-        // The policy may have changed since it was saved, and this node's clock may be behind the database's.
+        // The policy may have changed since the updater was saved, and this node's clock may be behind the database's.
         let earliest = due.due_ms + (self.policy().min_interval.as_millis() as i64 - 1).max(0);
         let next = next_tick(
             scoped.snapshot().await?.get(Kind::StatusUpdater, &due.updater)?,

@@ -1,6 +1,8 @@
-//! A connector, joined to one definition and to what its record grants.
+//! Runs a connector with one tool's definition, and with the network access and credentials of that tool's record.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use http::Uri;
 use serde::de::DeserializeOwned;
@@ -9,18 +11,21 @@ use toolcell::{
     Arguments, Call, CallOptions, Catalog, Digest, Error, ErrorKind, Hints, HostPattern, Limits, Output,
     Result, Tool, ToolId, async_trait,
 };
-use toolcell_catalog::internal::text::{clip, one_line};
+use toolcell_catalog::internal::text::{clip, duration, one_line};
 use toolcell_catalog::internal::{
-    CatalogExt, Connector, ConnectorGrant, ConnectorRequest, Definition, Destination, Handler, ToolExt,
+    CallExt, CatalogExt, Connector, ConnectorGrant, ConnectorRequest, Definition, Destination, Handler,
+    ToolExt,
 };
 
 use crate::Delivery;
 use crate::credentials::{self, Credentials, MASK};
-use crate::faults::place;
+use crate::pointer::{insert, take};
 use crate::record::Record;
 
-/// Whose tools the hook and the metrics see for work that no call to a configured tool asked for.
-const CHORES: &str = "delivery";
+/// The body type of the connector that renders templates. No tool may have it.
+pub(crate) const RENDERER: &str = "liquid";
+/// The plugin name that hooks and metrics see for background work, such as checks and polls.
+const BACKGROUND_PLUGIN: &str = "delivery";
 
 static ANY_OBJECT: LazyLock<Arc<Definition>> = LazyLock::new(|| {
     let definition = Definition::new(String::new(), json!({"type": "object"}), None, Hints::default());
@@ -28,15 +33,15 @@ static ANY_OBJECT: LazyLock<Arc<Definition>> = LazyLock::new(|| {
 });
 
 #[derive(Clone)]
-pub(crate) struct Line {
+pub(crate) struct BoundConnector {
     pub connector: Arc<dyn Connector>,
     definition: Arc<str>,
     grant: Option<Arc<ConnectorGrant>>,
     credentials: Arc<Credentials>,
 }
 
-impl Line {
-    /// It has no network.
+impl BoundConnector {
+    /// Binds a connector to a definition, with no network access and no credentials.
     pub fn new(connector: &Arc<dyn Connector>, definition: &Value) -> Self {
         Self {
             connector: connector.clone(),
@@ -46,7 +51,7 @@ impl Line {
         }
     }
 
-    /// For a stored tool, under the policy as it is now.
+    /// Binds a stored tool's connector, with the access that the current policy allows.
     pub async fn of_tool(
         delivery: &Delivery,
         catalog: &Catalog,
@@ -56,8 +61,8 @@ impl Line {
         let credentials = tool.credentials(catalog.scope(), &delivery.0.key).await?;
         let definition =
             connectors_view(&tool.definition, credentials.keys(), updater.map(|it| &it.definition));
-        let line = Self::new(connector_of(catalog, tool)?, &definition);
-        let Some(origin) = tool.prepared.origin.as_deref().and_then(Origin::of) else { return Ok(line) };
+        let bound = Self::new(connector_of(catalog, tool)?, &definition);
+        let Some(origin) = tool.prepared.origin.as_deref().and_then(Origin::of) else { return Ok(bound) };
         let hosts = delivery.allowed_hosts(catalog.scope().tenant());
         origin.check(&hosts).map_err(|why| Error::new(ErrorKind::Denied, why))?;
         let credential = credentials::assemble(&tool.prepared.auth, &credentials).map_err(|why| {
@@ -74,65 +79,90 @@ impl Line {
             hosts,
             credential,
         };
-        Ok(Self { grant: Some(Arc::new(grant)), credentials: credentials.into(), ..line })
+        Ok(Self { grant: Some(Arc::new(grant)), credentials: credentials.into(), ..bound })
     }
 
-    /// As part of a call.
+    /// Performs an action as part of `call`.
     pub async fn perform(&self, call: &Call, action: &str, request: &str) -> Result<Output> {
         self.run(call, Some((action, request))).await
     }
 
-    /// As a call of its own, which is admitted and limited like any other, but is not the tenant's.
-    pub async fn perform_alone<T: DeserializeOwned>(
+    /// Performs an action as a background call, which is admitted and limited like any other, but is not the tenant's.
+    pub async fn perform_in_background<T: DeserializeOwned>(
         &self,
         catalog: &Catalog,
         action: &'static str,
         request: impl Into<Arguments>,
         limits: Limits,
     ) -> Result<T> {
-        answer(&self.chore(catalog, Some(action), request, limits).await?, action)
+        parse_answer(&self.run_in_background(catalog, Some(action), request, limits).await?, action)
     }
 
-    /// Fails with a field for each fault of the definition.
+    /// Has the connector check the definition. The error has a field for each invalid part.
     pub async fn check(&self, catalog: &Catalog) -> Result<()> {
-        self.chore(catalog, None, &json!({}), Limits::default()).await.map(drop)
+        self.run_in_background(catalog, None, &json!({}), Limits::default()).await.map(drop)
     }
 
-    async fn chore(
+    async fn run_in_background(
         &self,
         catalog: &Catalog,
         action: Option<&'static str>,
         request: impl Into<Arguments>,
         limits: Limits,
     ) -> Result<Output> {
-        // Compiling it does not count against the time limit.
+        // The connector is compiled first, so that compiling does not count against the time limit.
         self.connector.traits().await?;
-        let id = ToolId::new(CHORES, action.unwrap_or("check"))?;
-        let tool =
-            Tool::from_parts(id, true, ANY_OBJECT.clone(), limits, Arc::new(Chore(self.clone(), action)));
+        let id = ToolId::new(BACKGROUND_PLUGIN, action.unwrap_or("check"))?;
+        let handler = Arc::new(BackgroundHandler { bound: self.clone(), action });
+        let tool = Tool::from_parts(id, true, ANY_OBJECT.clone(), limits, handler);
         catalog.call_unlisted(tool, request.into(), CallOptions::new().background()).await
     }
 
     async fn run(&self, call: &Call, action: Option<(&str, &str)>) -> Result<Output> {
-        let errand = ConnectorRequest { definition: &self.definition, action, grant: self.grant.as_deref() };
-        credentials::masked(self.connector.run(call, errand).await, &self.credentials)
+        let request = ConnectorRequest { definition: &self.definition, action, grant: self.grant.as_deref() };
+        credentials::masked(self.connector.run(call, request).await, &self.credentials)
     }
 }
 
-struct Chore(Line, Option<&'static str>);
+/// The handler of a background call. Without an action, the connector checks the definition.
+struct BackgroundHandler {
+    bound: BoundConnector,
+    action: Option<&'static str>,
+}
 
 #[async_trait]
-impl Handler for Chore {
+impl Handler for BackgroundHandler {
     async fn run(&self, call: &Call) -> Result<Output> {
-        self.0.run(call, self.1.map(|action| (action, call.arguments_json()))).await
+        self.bound.run(call, self.action.map(|action| (action, call.arguments_json()))).await
     }
 }
 
-pub(crate) fn answer<T: DeserializeOwned>(output: &Output, action: &str) -> Result<T> {
+pub(crate) fn parse_answer<T: DeserializeOwned>(output: &Output, action: &str) -> Result<T> {
     output.parse().map_err(|error| {
         let why = one_line(&clip(&error.to_string(), 200));
         Error::new(ErrorKind::Output, format!("the connector's answer to `{action}` cannot be read: {why}"))
     })
+}
+
+/// Ends `work` at the record's timeout, and always a little before the call's, so that there is time to record that.
+pub(crate) async fn with_timeout<T>(
+    call: &Call,
+    tool: &Record,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let left = call.deadline().saturating_duration_since(Instant::now());
+    let timeout = tool.duration("/timeout").min(left - (left / 5).min(Duration::from_secs(1)));
+    tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| {
+        Err(Error::new(
+            ErrorKind::Timeout,
+            format!("the provider did not answer within {}", duration(timeout)),
+        ))
+    })
+}
+
+/// The body types that a tool may have.
+pub(crate) fn body_types(catalog: &Catalog) -> BTreeSet<&str> {
+    catalog.connectors().iter().map(|it| it.body_type()).filter(|it| *it != RENDERER).collect()
 }
 
 pub(crate) fn connector_of<'a>(catalog: &'a Catalog, tool: &Record) -> Result<&'a Arc<dyn Connector>> {
@@ -152,15 +182,19 @@ pub(crate) fn connectors_view<'a>(
     updater: Option<&Value>,
 ) -> Value {
     let mut body = tool.get("body").cloned().unwrap_or_else(|| json!({}));
-    credentials.for_each(|pointer| _ = place(&mut body, pointer, MASK.into()));
+    for pointer in credentials {
+        insert(&mut body, pointer, MASK.into());
+    }
     let mut view = json!({"name": tool["name"], "intent": tool["intent"], "body": body});
-    for (key, member) in
+    for (key, source) in
         [("parameters", Some(tool)), ("response_extractor", Some(tool)), ("updater_body", updater)]
     {
-        member.and_then(|it| it.get(key)).into_iter().for_each(|member| view[key] = member.clone());
+        if let Some(member) = source.and_then(|it| it.get(key)) {
+            view[key] = member.clone();
+        }
     }
     for tag in ["/body/tool_body_type", "/updater_body/updater_body_type"] {
-        crate::faults::take(&mut view, tag);
+        take(&mut view, tag);
     }
     view
 }
@@ -172,6 +206,8 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    /// Parses with `http::Uri`, as the sandbox does when it holds a request to this origin. `url` rewrites some hosts
+    /// (`127.1`, `%61.example`), so the origin that is checked here could differ from the one that is enforced.
     pub fn of(url: &str) -> Option<Self> {
         let uri: Uri = url.trim().parse().ok()?;
         let is_encrypted = uri.scheme() == Some(&http::uri::Scheme::HTTPS);
@@ -184,7 +220,7 @@ impl Origin {
         self.is_encrypted || self.to.is_loopback()
     }
 
-    /// Where a name leads is checked again with each connection.
+    /// Fails unless `hosts` allows this origin. The addresses that a name resolves to are checked at each connection.
     pub fn check(&self, hosts: &[HostPattern]) -> Result<(), String> {
         let may_be_local = || self.to.may_resolve_to([127, 0, 0, 1].into(), hosts);
         if self.to.is_in(hosts) && (self.to.name != "localhost" || may_be_local()) {
