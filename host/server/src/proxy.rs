@@ -1,11 +1,13 @@
 //! Puts the stream guard in front of any server that speaks OpenAI's chat completions.
 //!
-//! A [`Dialect`] turns a client's request into a chat completion, and an [`Exchange`] serves that. It asks the
-//! [`Upstream`] once, and again for a retry or a round of tools. Each answer to each choice is a `Turn` with a guard
-//! stream of its own. What passes goes out as chunks, which the dialect's [`Writer`] puts into the client's terms.
+//! A [`Dialect`] translates a client's request into a chat completion, and an [`Exchange`] serves it. The exchange asks
+//! the [`Upstream`] once, and again for each retry or round of tools. Each answer to each choice is a `Turn` with its
+//! own guard stream. What the guard releases goes out as chunks, which the dialect's [`Writer`] translates back into
+//! the client's API.
 
 mod agent;
 mod chunk;
+mod chunk_writer;
 mod completion;
 pub(crate) mod dialect;
 mod error;
@@ -13,12 +15,10 @@ mod exchange;
 mod families;
 mod fields;
 mod finish;
-mod line;
 pub(crate) mod model;
-mod outlet;
 mod overrides;
 mod parsed_calls;
-mod preamble;
+mod pool;
 mod relay;
 mod request;
 mod retry;
@@ -26,38 +26,39 @@ mod sse;
 mod thinking;
 mod turn;
 mod upstream;
+mod visible_content;
 
 use std::sync::Arc;
 
-use crate::proxy::model::Model;
 use serde_json::{Map, Value, json};
 use toolcell::ErrorKind;
 use toolcell_catalog::internal::text::{clip, one_line};
 
+pub(crate) use self::chunk_writer::ExchangeEvent;
 pub(crate) use self::dialect::{Dialect, Writer};
 pub(crate) use self::error::ChatError;
 pub(crate) use self::exchange::Exchange;
-pub(crate) use self::outlet::Piece;
+use self::model::Model;
 use self::request::Request;
 use self::upstream::Upstream;
 use crate::failure::Failure;
 
 type Object = Map<String, Value>;
 
-/// The names that servers have for reasoning.
+/// The keys under which upstreams send reasoning.
 const REASONING_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
 
 pub(crate) struct Proxy {
     named: Vec<(String, Arc<Upstream>)>,
-    /// Takes the models that are not named.
-    other: Option<Arc<Upstream>>,
+    /// The upstream for every model that has no `[models.NAME]` table.
+    fallback: Option<Arc<Upstream>>,
 }
 
 impl Proxy {
     pub fn new(any: Model, named: &[(String, Model)]) -> Self {
         let upstream = |model: Model| Upstream::new(model).map(Arc::new);
         let named = named.iter().filter_map(|(name, model)| Some((name.clone(), upstream(model.clone())?)));
-        Self { named: named.collect(), other: upstream(any) }
+        Self { named: named.collect(), fallback: upstream(any) }
     }
 
     pub fn request(&self, dialect: &Dialect, bytes: &[u8]) -> Result<(Request, Box<dyn Writer>), ChatError> {
@@ -65,7 +66,7 @@ impl Proxy {
         Ok((Request::new(self.upstream_for(&body)?, body, dialect.is_translated)?, writer))
     }
 
-    /// Takes a request of Anthropic's Messages API.
+    /// Estimates the input tokens of a request to Anthropic's Messages API.
     pub fn count_tokens(&self, bytes: &[u8]) -> Result<usize, ChatError> {
         let body = parse(bytes)?;
         let upstream = self.upstream_for(&body);
@@ -75,16 +76,16 @@ impl Proxy {
     fn upstream_for(&self, body: &Object) -> Result<Arc<Upstream>, ChatError> {
         let name = body.get("model").and_then(Value::as_str).unwrap_or_default();
         let named = self.named.iter().find(|(known, _)| known == name).map(|(_, upstream)| upstream);
-        named.or(self.other.as_ref()).cloned().ok_or_else(|| self.unknown(name))
+        named.or(self.fallback.as_ref()).cloned().ok_or_else(|| self.unknown(name))
     }
 
     pub async fn models(&self) -> Result<Value, ChatError> {
-        let mut list = match &self.other {
-            Some(upstream) => upstream.models().await,
-            None => Ok(Object::new()),
-        }
-        // One server that is down must not hide the models of the others.
-        .or_else(|error| if self.named.is_empty() { Err(error) } else { Ok(Object::new()) })?;
+        let mut list = match &self.fallback {
+            Some(upstream) if self.named.is_empty() => upstream.models().await?,
+            // One upstream that is down must not hide the models of the others.
+            Some(upstream) => upstream.models().await.unwrap_or_default(),
+            None => Object::new(),
+        };
         let named = self
             .named
             .iter()
@@ -120,7 +121,7 @@ fn parse(bytes: &[u8]) -> Result<Object, ChatError> {
     })
 }
 
-/// Takes a member out, unless it is missing or null.
+/// Removes a member and returns it. A null counts as missing.
 fn take(object: &mut Object, key: &str) -> Option<Value> {
     object.shift_remove(key).filter(|value| !value.is_null())
 }
@@ -136,7 +137,8 @@ fn object(value: Value) -> Object {
     if let Value::Object(members) = value { members } else { Object::new() }
 }
 
-/// Of the fields that the proxy does not know. Any of them may spell out the text that a detector is there to hide.
-fn keep_passable(unknown: &mut Object, model: &Model) {
+/// Drops the unknown fields that may not reach the client: nulls, and all of them if the model has detectors, since a
+/// field such as `logprobs` may reveal the text that a detector hides.
+fn retain_forwardable(unknown: &mut Object, model: &Model) {
     unknown.retain(|_, value| !value.is_null() && model.detectors.is_empty());
 }

@@ -21,17 +21,18 @@ use super::access::{Caller, WatchesItsKey, presented_key, revoked};
 use super::{Node, body, shapes, tenants};
 use crate::failure::Failure;
 use crate::proxy::dialect::{chat, messages, responses};
-use crate::proxy::{ChatError, Dialect, Exchange, Piece, Proxy, Writer};
+use crate::proxy::{ChatError, Dialect, Exchange, ExchangeEvent, Proxy, Writer};
 use crate::view::View;
 
-/// A conversation may hold images.
+/// The largest request, in bytes. A conversation may hold images.
 const MAX_REQUEST: usize = 32 << 20;
-/// A longer request takes too long to parse on an executor thread.
-const MAX_BRIEF_REQUEST: usize = 16 << 10;
-/// What a request may take once it is parsed, which is about half a million values.
+/// The largest request that is parsed on an executor thread. A larger one would hold the thread too long.
+const MAX_INLINE_REQUEST: usize = 16 << 10;
+/// The most memory that a parsed request may take, which is about half a million values.
 const MAX_TREE: usize = 80 << 20;
-/// A call that is held back, or a tool that runs, must not look like a dead connection.
+/// The longest silence in a stream. A held call or a running tool must not look like a dead connection.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
+/// How many events an exchange may be ahead of its client.
 const BACKLOG: usize = 16;
 
 /// OpenAI's chat completions, passed on to the model's server and guarded. The key decides the scope.
@@ -113,7 +114,8 @@ pub(super) async fn create_response(
     serve(&responses::DIALECT, node, caller, headers, body).await
 }
 
-/// Words a failure from before the route for the client that asked. Chat completions keep the server's usual shape.
+/// Responds with a failure from before the route, in the shape of the API at `path`. Chat completions keep the server's
+/// usual shape.
 pub(super) fn refuse(path: &str, failure: Failure) -> Response {
     match Dialect::of_path(path).filter(|dialect| dialect.path != chat::DIALECT.path) {
         Some(dialect) => dialect.refuse(&failure.into()),
@@ -142,32 +144,36 @@ async fn answer(
     let ((request, mut writer), share) =
         read(&node, &view, body, |proxy, bytes| proxy.request(dialect, bytes)).await?;
     let options = tenants::options(&node, &view, &headers);
-    let (is_streamed, (sender, mut pieces)) = (request.is_streamed, mpsc::channel(BACKLOG));
+    let is_streamed = request.is_streamed;
+    let (sender, mut receiver) = mpsc::channel(BACKLOG);
     let exchange = Exchange::new(request, view.catalog().await, options, sender.clone());
     // Dropping the exchange drops its request to the model's server, which cancels the generation.
     tokio::spawn(async move {
-        let (_share, shutdown) = (share, Failure::new(ErrorKind::Cancelled, "the server is shutting down"));
+        let _share = share;
+        let shutdown = Failure::new(ErrorKind::Cancelled, "the server is shutting down");
         let outcome = tokio::select! {
             outcome = exchange.run() => outcome,
             () = node.shutdown.ending.cancelled() => Err(shutdown.into()),
             failure = revoked(&node, presented_key(&headers)) => Err(failure.into()),
             () = sender.closed() => return,
         };
-        let _ = sender.send(outcome.map_or_else(Piece::Failed, |()| Piece::Done)).await;
+        let _ = sender.send(outcome.map_or_else(ExchangeEvent::Failed, |()| ExchangeEvent::Done)).await;
     });
     loop {
-        match pieces.recv().await {
-            Some(Piece::Accepted) if is_streamed => return Ok(event_stream(events(pieces, writer))),
-            Some(Piece::Accepted) => {}
-            Some(Piece::Chunk(chunk)) => writer.gather(&chunk)?,
-            Some(Piece::Done) => {
+        match receiver.recv().await {
+            Some(ExchangeEvent::Accepted) if is_streamed => {
+                return Ok(event_stream(events(receiver, writer)));
+            }
+            Some(ExchangeEvent::Accepted) => {}
+            Some(ExchangeEvent::Chunk(chunk)) => writer.gather(&chunk)?,
+            Some(ExchangeEvent::Done) => {
                 return Ok(([(CONTENT_TYPE, "application/json")], writer.into_body()).into_response());
             }
-            Some(Piece::Failed(error)) if is_streamed && writer.sends_as_stream(&error) => {
+            Some(ExchangeEvent::Failed(error)) if is_streamed && writer.sends_as_stream(&error) => {
                 return Ok(event_stream(writer.last_events(Some(&error)).into()));
             }
-            Some(Piece::Failed(error)) => return Err(error),
-            None => return Err(lost()),
+            Some(ExchangeEvent::Failed(error)) => return Err(error),
+            None => return Err(exchange_lost()),
         }
     }
 }
@@ -181,7 +187,8 @@ async fn read<T: Send + 'static>(
 ) -> Result<(T, Share), ChatError> {
     view.check_room_for_reply().map_err(Failure::from)?;
     let (bytes, mut share) = body::read(node, view.tenant(), body, MAX_REQUEST).await?;
-    let (node, is_long) = (node.clone(), bytes.len() > MAX_BRIEF_REQUEST);
+    let node = node.clone();
+    let is_long = bytes.len() > MAX_INLINE_REQUEST;
     let parsing = view.work(is_long, move || {
         let tree = tree_size(&bytes);
         if tree > MAX_TREE {
@@ -196,29 +203,29 @@ async fn read<T: Send + 'static>(
     parsing.await.map_err(Failure::from)?
 }
 
-fn events(pieces: mpsc::Receiver<Piece>, writer: Box<dyn Writer>) -> Body {
-    Body::from_stream(futures_util::stream::unfold(Some((pieces, writer)), async |state| {
-        let (mut pieces, mut writer) = state?;
-        Some(match next_events(&mut pieces, &mut *writer).await {
-            Ok(events) => (Ok::<_, Infallible>(events), Some((pieces, writer))),
+fn events(receiver: mpsc::Receiver<ExchangeEvent>, writer: Box<dyn Writer>) -> Body {
+    Body::from_stream(futures_util::stream::unfold(Some((receiver, writer)), async |state| {
+        let (mut receiver, mut writer) = state?;
+        Some(match next_events(&mut receiver, &mut *writer).await {
+            Ok(events) => (Ok::<_, Infallible>(events), Some((receiver, writer))),
             Err(failure) => (Ok(writer.last_events(failure.as_ref())), None),
         })
     }))
 }
 
-/// The error ends the stream, and has its failure if there is one.
+/// Waits for the next server-sent events. `Err` ends the stream, and holds the failure if there was one.
 async fn next_events(
-    pieces: &mut mpsc::Receiver<Piece>,
+    receiver: &mut mpsc::Receiver<ExchangeEvent>,
     writer: &mut dyn Writer,
 ) -> Result<Vec<u8>, Option<ChatError>> {
     let silence_ends = Instant::now() + KEEP_ALIVE;
     loop {
-        let events = match timeout_at(silence_ends, pieces.recv()).await {
-            Err(_) | Ok(Some(Piece::Accepted)) => writer.keep_alive(),
-            Ok(Some(Piece::Chunk(chunk))) => writer.events(&chunk)?,
-            Ok(Some(Piece::Done)) => return Err(None),
-            Ok(Some(Piece::Failed(error))) => return Err(Some(error)),
-            Ok(None) => return Err(Some(lost())),
+        let events = match timeout_at(silence_ends, receiver.recv()).await {
+            Err(_) | Ok(Some(ExchangeEvent::Accepted)) => writer.keep_alive(),
+            Ok(Some(ExchangeEvent::Chunk(chunk))) => writer.events(&chunk)?,
+            Ok(Some(ExchangeEvent::Done)) => return Err(None),
+            Ok(Some(ExchangeEvent::Failed(error))) => return Err(Some(error)),
+            Ok(None) => return Err(Some(exchange_lost())),
         };
         // Reasoning that the client has turned off makes no events.
         if !events.is_empty() {
@@ -237,7 +244,7 @@ fn event_stream(events: Body) -> Response {
         .into_response()
 }
 
-fn lost() -> ChatError {
+fn exchange_lost() -> ChatError {
     Failure::new(ErrorKind::Internal, "the proxy failed; see the host's log").into()
 }
 

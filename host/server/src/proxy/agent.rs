@@ -1,4 +1,4 @@
-//! The whole loop: offers the scope's tools and context to the model, and runs the calls that it makes to them.
+//! The agent loop: offers the scope's tools and context to the model, and runs the model's calls to those tools.
 
 use std::collections::HashSet;
 
@@ -11,18 +11,18 @@ use super::request::Request;
 use super::{Object, object};
 use crate::view::context_text;
 
-/// More would crowd out the conversation.
+/// The most bytes of a tool's result that the model sees. More would crowd out the conversation.
 const MAX_RESULT: usize = 100_000;
 
 pub(super) struct Agent {
     pub catalog: Catalog,
     options: CallOptions,
-    /// Empty unless the loop is on.
+    /// The names of the scope's tools that the model was offered. Empty unless the agent loop is on.
     offered: HashSet<String>,
 }
 
-/// A call that has passed the guard, to a tool of the scope.
-pub(super) struct OwnCall {
+/// A call to one of the scope's tools, which the proxy runs itself and does not send to the client.
+pub(super) struct AgentCall {
     pub id: Option<String>,
     pub name: String,
     pub arguments: String,
@@ -35,7 +35,7 @@ impl Agent {
     }
 
     /// Adds the tools and the global context to a request. Where names clash, the client's tool stays.
-    pub async fn equip(&mut self, request: &mut Request) {
+    pub async fn add_tools_and_context(&mut self, request: &mut Request) {
         let named = ToolFilter::new(&request.model.agent_tools);
         let is_allowed =
             |tool: &Tool| tool.kind() != ToolKind::Builtin && (tool.hints().read_only || named.admits(tool));
@@ -62,13 +62,16 @@ impl Agent {
         self.offered.contains(name)
     }
 
-    pub fn has_effects(&self, call: &OwnCall) -> bool {
+    pub fn has_effects(&self, call: &AgentCall) -> bool {
         self.catalog.named(&call.name).is_ok_and(|tool| !tool.hints().read_only)
     }
 
-    /// Gives the message with the result, or with the error.
-    pub async fn run(&self, call: &OwnCall) -> Value {
-        let options = call.id.iter().fold(self.options.clone(), |options, id| options.call_id(id.as_str()));
+    /// Runs a call, and returns the `tool` message with its result or its error.
+    pub async fn run(&self, call: &AgentCall) -> Value {
+        let mut options = self.options.clone();
+        if let Some(id) = &call.id {
+            options = options.call_id(id.as_str());
+        }
         let answer = match self.catalog.call_named(&call.name, call.arguments.as_str(), options).await {
             Ok(output) => clip(output.json(), MAX_RESULT).into_owned(),
             Err(error) => error.to_json().to_string(),
@@ -77,7 +80,7 @@ impl Agent {
     }
 }
 
-impl OwnCall {
+impl AgentCall {
     pub fn to_json(&self) -> Value {
         let function = json!({"name": self.name, "arguments": self.arguments});
         let mut call = object(json!({"id": self.id, "type": "function", "function": function}));
@@ -86,7 +89,7 @@ impl OwnCall {
     }
 }
 
-/// Many templates take one system message only, and only as the first.
+/// Adds the context to the system message, since many chat templates accept only one, as the first message.
 fn add_context(messages: &mut Vec<Value>, context: &str) {
     let first = messages.first_mut().filter(|it| it["role"] == "system" || it["role"] == "developer");
     match first.and_then(|it| it.get_mut("content")) {

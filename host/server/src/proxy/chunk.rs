@@ -1,4 +1,4 @@
-//! A chunk on its way to the client. It becomes text without a copy of what all chunks share.
+//! A chunk of a chat completion on its way to the client. The fields that all chunks repeat are shared, not copied.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ pub(crate) struct Chunk {
     pub(super) unknown: Object,
 }
 
-/// What a chunk has for one choice.
+/// The entry of a chunk's `choices` for one choice.
 #[derive(Serialize)]
 pub(super) struct Part {
     index: usize,
@@ -39,7 +39,7 @@ impl Chunk {
 }
 
 impl Part {
-    /// `rest` is what the choice has beside its delta.
+    /// `rest` holds the choice's fields other than its delta.
     pub fn new(index: usize, delta: Value, mut rest: Object) -> Self {
         Self { index, delta, finish_reason: take(&mut rest, "finish_reason"), rest }
     }

@@ -32,8 +32,11 @@ impl Completion {
                 self.memory += self.choices[index].add(delta, choice);
             }
         }
-        self.memory +=
-            chunk.iter().filter(|(key, _)| !self.head.contains_key(*key)).map(weigh_member).sum::<usize>();
+        self.memory += chunk
+            .iter()
+            .filter(|(key, _)| !self.head.contains_key(*key))
+            .map(memory_of_member)
+            .sum::<usize>();
         self.head.extend(chunk);
         if self.memory > MAX_MEMORY { Err(too_large()) } else { Ok(()) }
     }
@@ -41,7 +44,9 @@ impl Completion {
     pub fn into_json(mut self) -> Value {
         let choices = self.choices.into_iter().map(|Choice { mut message, calls, mut rest }| {
             message.entry("content").or_insert(if calls.is_empty() { "".into() } else { Value::Null });
-            message.extend((!calls.is_empty()).then(|| ("tool_calls".to_owned(), calls.into())));
+            if !calls.is_empty() {
+                message.insert("tool_calls".to_owned(), calls.into());
+            }
             rest.insert("message".to_owned(), message.into());
             Value::Object(rest)
         });
@@ -60,7 +65,7 @@ pub(super) fn too_large() -> ChatError {
 }
 
 impl Choice {
-    /// Like the functions below, it gives about how much memory it has added.
+    /// Merges a delta into the choice. Like `join` and `join_members`, it returns roughly how many bytes that added.
     fn add(&mut self, mut delta: Object, rest: Object) -> usize {
         let mut added = 0;
         if let Some(Value::Array(calls)) = take(&mut delta, "tool_calls") {
@@ -87,26 +92,26 @@ fn join(so_far: &mut Value, more: Value, joins_text: bool) -> usize {
             more.len()
         }
         (Value::Array(so_far), Value::Array(more)) => {
-            let added = more.iter().map(weigh).sum();
+            let added = more.iter().map(memory_of).sum();
             so_far.extend(more);
             added
         }
         (Value::Object(so_far), Value::Object(more)) => join_members(so_far, more, joins_text),
         (_, Value::Null) => 0,
-        (so_far, more) => weigh(&more).saturating_sub(weigh(&std::mem::replace(so_far, more))),
+        (so_far, more) => memory_of(&more).saturating_sub(memory_of(&std::mem::replace(so_far, more))),
     }
 }
 
-fn weigh(value: &Value) -> usize {
+fn memory_of(value: &Value) -> usize {
     size_of::<Value>()
         + match value {
             Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weigh).sum(),
-            Value::Object(members) => members.iter().map(weigh_member).sum(),
+            Value::Array(items) => items.iter().map(memory_of).sum(),
+            Value::Object(members) => members.iter().map(memory_of_member).sum(),
             _ => 0,
         }
 }
 
-fn weigh_member((key, value): (&String, &Value)) -> usize {
-    size_of::<String>() + key.len() + weigh(value)
+fn memory_of_member((key, value): (&String, &Value)) -> usize {
+    size_of::<String>() + key.len() + memory_of(value)
 }

@@ -1,4 +1,5 @@
-//! The APIs that clients speak. Each turns its requests into chat completions, and the guarded chunks into its answers.
+//! The APIs that clients speak. Each dialect translates its requests into chat completions, and the guarded chunks into
+//! its answers.
 //!
 //! To add one, write a module with a `DIALECT`, list it in [`ALL`], and give it a route.
 
@@ -19,9 +20,9 @@ use super::{ChatError, Object, object, thinking};
 const ALL: [&Dialect; 3] = [&chat::DIALECT, &messages::DIALECT, &responses::DIALECT];
 
 pub(crate) struct Dialect {
-    /// The path of its route.
+    /// The path of the dialect's route.
     pub path: &'static str,
-    /// Gives the body of a chat completion, and what writes the answer.
+    /// Translates a request into the body of a chat completion, and returns the writer for its answer too.
     pub(super) translate: fn(Object) -> Result<Translated, ChatError>,
     /// False for chat completions, whose clients write their messages for the model's template themselves.
     pub(super) is_translated: bool,
@@ -32,10 +33,10 @@ pub(super) type Translated = (Object, Box<dyn Writer>);
 
 /// Writes one answer, as server-sent events or in one piece.
 pub(crate) trait Writer: Send {
-    /// The events for a chunk.
+    /// Returns the server-sent events for a chunk.
     fn events(&mut self, chunk: &Chunk) -> Result<Vec<u8>, ChatError>;
 
-    /// The events that end a stream.
+    /// Returns the events that end a stream.
     fn last_events(&mut self, failure: Option<&ChatError>) -> Vec<u8>;
 
     /// Whether a failure before the first event is sent as a stream, and not as a status.
@@ -43,20 +44,20 @@ pub(crate) trait Writer: Send {
         false
     }
 
-    /// What shows that a silent stream is alive.
+    /// Returns the event that shows the client that a silent stream is alive.
     fn keep_alive(&mut self) -> Vec<u8> {
         ":\n\n".into()
     }
 
-    /// Takes a chunk of an answer that goes out in one piece.
+    /// Adds a chunk to an answer that is not streamed.
     fn gather(&mut self, chunk: &Chunk) -> Result<(), ChatError>;
 
-    /// The JSON of that answer.
+    /// Returns the JSON of the answer that `gather` has built.
     fn into_body(self: Box<Self>) -> Vec<u8>;
 }
 
 impl Dialect {
-    /// The dialect whose clients would ask for this path.
+    /// Finds the dialect whose route is this path, or a parent of it.
     pub fn of_path(path: &str) -> Option<&'static Self> {
         let is_below =
             |it: &&Self| path.strip_prefix(it.path).is_some_and(|it| it.is_empty() || it.starts_with('/'));
@@ -85,12 +86,14 @@ fn shared_fields(body: &mut Fields) -> Result<Object, ChatError> {
         json!({"model": body.required::<String>("model")?, "stream_options": {"include_usage": true}}),
     );
     for key in ["stream", "temperature", "top_p", "top_k", "chat_template_kwargs", "toolcell"] {
-        chat.extend(body.optional(key)?.map(|value| (key.to_owned(), value)));
+        if let Some(value) = body.optional(key)? {
+            chat.insert(key.to_owned(), value);
+        }
     }
     Ok(chat)
 }
 
-/// `is_prefill` says what a last message of the assistant's means in the client's API.
+/// Sets the messages. `is_prefill` says whether, in the client's API, the model continues a final assistant message.
 fn set_messages(chat: &mut Object, messages: Value, is_prefill: bool) {
     let last = messages.as_array().and_then(|it| it.last());
     if last.is_some_and(|it| it["role"] == "assistant" && it["tool_calls"].is_null()) {

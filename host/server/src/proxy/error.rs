@@ -10,11 +10,11 @@ use crate::failure::Failure;
 
 pub(crate) struct ChatError {
     failure: Failure,
-    /// What the model's server said beside its message, such as a `code`.
+    /// The fields of the upstream's error other than its message, such as `code`.
     pub(super) details: Box<Object>,
-    /// Whether a tool that changes things has run, which a client must not bring about again by itself.
+    /// Whether a tool that is not read-only has run. The client must then not retry the request automatically.
     pub(super) had_effects: bool,
-    /// What the default log has in place of a message that may quote the conversation.
+    /// The text that the default log shows in place of a message that may quote the conversation.
     summary: Option<String>,
 }
 
@@ -23,18 +23,18 @@ impl ChatError {
         Failure::new(ErrorKind::InvalidArguments, message).with_status(StatusCode::BAD_REQUEST).into()
     }
 
-    /// `what` completes a sentence about the model's server.
+    /// An error of the upstream's. `what` completes the sentence "the upstream model server ...".
     pub(super) fn upstream(what: impl std::fmt::Display) -> Self {
         let message = format!("the upstream model server {what}");
         Failure::new(ErrorKind::Unavailable, message).with_status(StatusCode::BAD_GATEWAY).into()
     }
 
-    /// `what` completes a sentence about one event of that server's.
+    /// An error for an invalid event from the upstream. `what` is a clause that describes the event.
     pub(super) fn broken(what: &str) -> Self {
         Self::upstream(format!("sent a broken event, {what}"))
     }
 
-    /// For a message with the words of the model's server or of a detector in it.
+    /// Sets what the default log shows. Use it if the message quotes the upstream or a detector.
     pub(super) fn with_summary(self, summary: String) -> Self {
         Self { summary: Some(summary), ..self }
     }
@@ -55,10 +55,10 @@ impl ChatError {
         self.failure.error.message()
     }
 
-    /// Whether the model's server has refused a conversation for its length. Agents then shorten it, if they are told so
-    /// in their API's words.
+    /// Whether the upstream refused the conversation as too long. An agent then shortens it, provided that the error is
+    /// worded as the agent's API words it.
     pub(super) fn is_context_overflow(&self) -> bool {
-        // Servers have no code for it in common. These words are OpenAI's, vLLM's and SGLang's, and llama.cpp's.
+        // Upstreams share no error code for this. These phrases are OpenAI's, vLLM's and SGLang's, and llama.cpp's.
         let words = ["context length", "maximum model length", "context window", "context size"];
         self.status().is_client_error()
             && self.summary.is_some()
@@ -67,7 +67,8 @@ impl ChatError {
     }
 
     pub fn to_json(&self) -> Value {
-        let (kind, mut error) = (self.failure.error.kind().as_str(), (*self.details).clone());
+        let kind = self.failure.error.kind().as_str();
+        let mut error = (*self.details).clone();
         error.insert("message".to_owned(), self.message().into());
         error.entry("type").or_insert(kind.into());
         json!({"error": error, "kind": kind})

@@ -4,31 +4,32 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use toolcell::{CallOptions, Catalog};
 
-use super::agent::{Agent, OwnCall};
-use super::outlet::{Outlet, Piece};
-use super::preamble::Preamble;
+use super::agent::{Agent, AgentCall};
+use super::chunk_writer::{ChunkWriter, ExchangeEvent};
 use super::relay::relay;
-use super::request::{Question, Request};
-use super::retry::{self, Shown};
+use super::request::{Request, TurnRequest};
+use super::retry::{self, RejectedCall};
 use super::turn::{Outcome, Turn};
+use super::visible_content::VisibleContent;
 use super::{ChatError, Object, finish, object};
 
 pub(crate) struct Exchange {
     request: Request,
     agent: Agent,
-    outlet: Outlet,
+    chunk_writer: ChunkWriter,
     had_effects: bool,
 }
 
-/// One of the client's choices, over all of its turns.
+/// The state of one of the `n` choices that the client asked for, across all of its turns.
 #[derive(Default)]
 pub(super) struct Choice {
     index: usize,
+    /// The messages that the proxy has added to the conversation.
     later_messages: Vec<Value>,
-    /// Since the last round.
+    /// The number of retries since the last round of tools.
     retries: u64,
     rounds: u64,
-    preamble: Preamble,
+    visible_content: VisibleContent,
     outcome: Outcome,
     has_sent_calls: bool,
 }
@@ -38,9 +39,14 @@ impl Exchange {
         request: Request,
         catalog: Catalog,
         options: CallOptions,
-        sender: mpsc::Sender<Piece>,
+        sender: mpsc::Sender<ExchangeEvent>,
     ) -> Self {
-        Self { request, agent: Agent::new(catalog, options), outlet: Outlet::new(sender), had_effects: false }
+        Self {
+            request,
+            agent: Agent::new(catalog, options),
+            chunk_writer: ChunkWriter::new(sender),
+            had_effects: false,
+        }
     }
 
     pub async fn run(mut self) -> Result<(), ChatError> {
@@ -53,7 +59,7 @@ impl Exchange {
 
     async fn serve(&mut self) -> Result<(), ChatError> {
         if self.request.model.agent {
-            self.agent.equip(&mut self.request).await;
+            self.agent.add_tools_and_context(&mut self.request).await;
         }
         let mut choices =
             Vec::from_iter((0..self.request.choices).map(|index| Choice { index, ..Choice::default() }));
@@ -64,19 +70,20 @@ impl Exchange {
             }
             let end = self.end_of(choice).await;
             if choice.index + 1 < answered {
-                self.outlet.send(choice.index, json!({}), end).await;
+                self.chunk_writer.send(choice.index, json!({}), end).await;
             } else {
-                self.outlet.close(choice.index, end, self.request.wants_usage).await;
+                self.chunk_writer.close(choice.index, end, self.request.wants_usage).await;
             }
         }
         Ok(())
     }
 
-    /// Asks one question for choices that are all at the same point. Gives how many the server has answered, since
-    /// not every server knows `n`.
+    /// Sends one request to the upstream, for choices whose conversations are the same so far. Returns how many choices
+    /// the upstream answered, since not every server supports `n`.
     async fn ask(&mut self, choices: &mut [Choice]) -> Result<usize, ChatError> {
-        let Self { request, agent, outlet, .. } = self;
-        let (model, Choice { later_messages, retries, rounds, .. }) = (&request.model, &choices[0]);
+        let Self { request, agent, chunk_writer, .. } = self;
+        let model = &request.model;
+        let Choice { later_messages, retries, rounds, .. } = &choices[0];
         let tool_choice = match &request.tool_choice {
             _ if *rounds == model.rounds => Some("none".into()),
             // A call that is forced in every round would never let the model answer.
@@ -85,9 +92,10 @@ impl Exchange {
             }
             choice => choice.clone(),
         };
-        let question = Question { later_messages, tool_choice, choices: choices.len() };
-        let (options, mut turns) = (request.guard_options(&question), Vec::new());
-        for _ in 0..question.choices {
+        let turn_request = TurnRequest { later_messages, tool_choice, choices: choices.len() };
+        let options = request.guard_options(&turn_request);
+        let mut turns = Vec::new();
+        for _ in 0..turn_request.choices {
             turns.push(Turn::new(
                 agent.catalog.guard(options.clone()).await?,
                 model,
@@ -95,59 +103,62 @@ impl Exchange {
                 *retries < model.retries,
             ));
         }
-        let answer = request.upstream.ask(request.body_for(&question)).await?;
+        let answer = request.upstream.ask(request.body_for(&turn_request)).await?;
         if later_messages.is_empty() {
-            outlet.accept().await;
+            chunk_writer.accept().await;
         }
         for choice in &mut *choices {
-            choice.preamble.begin_answer(choice.retries > 0, choice.demanded(request).is_some());
+            choice.visible_content.begin_answer(choice.retries > 0, choice.demanded(request).is_some());
         }
-        let answered = relay(answer, &mut turns, choices, outlet, model).await?;
-        outlet.end_answer(request.is_translated);
+        let answered = relay(answer, &mut turns, choices, chunk_writer, model).await?;
+        chunk_writer.end_answer(request.is_translated);
         for (choice, turn) in choices.iter_mut().zip(turns) {
-            (choice.has_sent_calls, choice.outcome) = (turn.has_sent_calls(), turn.outcome);
+            choice.has_sent_calls = turn.has_sent_calls();
+            choice.outcome = turn.outcome;
         }
         Ok(answered)
     }
 
-    /// Runs the calls that are the proxy's, and tells the model what was wrong. False if the choice has ended.
+    /// Runs the agent's calls, and tells the model what was wrong with its answer. Returns false if the choice has
+    /// ended.
     async fn prepare_next_turn(&mut self, choice: &mut Choice) -> bool {
-        // The client's next request would lack these results, so beside a call of the client's, none is run.
+        // If the client got a call, the agent's calls are not run: the client's next request would lack their results.
         if choice.has_sent_calls || choice.outcome.was_cut_off() {
             return false;
         }
-        let Outcome { own_calls, rejection, stop, .. } = &choice.outcome;
-        if own_calls.is_empty() && rejection.is_none() {
+        let Outcome { agent_calls, rejection, stop, .. } = &choice.outcome;
+        if agent_calls.is_empty() && rejection.is_none() {
             let may_retry = stop.is_none() && choice.retries < self.request.model.retries;
             let Some(tool) = choice.demanded(&self.request).filter(|_| may_retry) else { return false };
-            choice.later_messages.extend([said(&choice.outcome, None), retry::demand(&tool)]);
+            choice.later_messages.extend([assistant_message(&choice.outcome, None), retry::demand(&tool)]);
             choice.retries += 1;
             return true;
         }
-        if own_calls.is_empty() {
+        if agent_calls.is_empty() {
             choice.retries += 1;
         } else if choice.rounds == self.request.model.rounds {
             return false;
         } else {
-            (choice.rounds, choice.retries) = (choice.rounds + 1, 0);
+            choice.rounds += 1;
+            choice.retries = 0;
         }
-        choice.flush(&mut self.outlet).await;
-        let Outcome { own_calls, rejection, .. } = &choice.outcome;
-        let shown = rejection.as_deref().map(retry::shown);
-        choice.later_messages.push(said(&choice.outcome, shown.as_ref()));
-        for call in own_calls {
+        choice.flush(&mut self.chunk_writer).await;
+        let Outcome { agent_calls, rejection, .. } = &choice.outcome;
+        let shown = rejection.as_deref().map(retry::rejected_call);
+        choice.later_messages.push(assistant_message(&choice.outcome, shown.as_ref()));
+        for call in agent_calls {
             self.had_effects |= self.agent.has_effects(call);
             choice.later_messages.push(self.agent.run(call).await);
         }
-        choice
-            .later_messages
-            .extend(rejection.as_ref().zip(shown).map(|(it, shown)| retry::correction(it, &shown)));
+        if let (Some(rejection), Some(shown)) = (rejection, &shown) {
+            choice.later_messages.push(retry::correction(rejection, shown));
+        }
         true
     }
 
-    /// Shows the hint, and gives what the choice's last chunk says.
+    /// Sends the hint or the notice of a missing call, and returns the fields of the choice's last chunk.
     async fn end_of(&mut self, choice: &mut Choice) -> Object {
-        choice.flush(&mut self.outlet).await;
+        choice.flush(&mut self.chunk_writer).await;
         let outcome = &choice.outcome;
         let has_no_call = !choice.has_sent_calls && outcome.stop.is_none() && !outcome.was_cut_off();
         let mut notice = outcome.hint.clone().filter(|_| self.request.model.hints);
@@ -159,7 +170,11 @@ impl Exchange {
         }
         if let Some(notice) = notice {
             choice
-                .send(&mut self.outlet, json!({"content": choice.outcome.paragraph(&notice)}), Object::new())
+                .send(
+                    &mut self.chunk_writer,
+                    json!({"content": choice.outcome.paragraph(&notice)}),
+                    Object::new(),
+                )
                 .await;
         }
         let outcome @ Outcome { stop, hint, finish_reason, .. } = &choice.outcome;
@@ -167,7 +182,7 @@ impl Exchange {
         let reason = match finish_reason.as_deref() {
             Some(reason) if finish::is_length(reason) => "length",
             Some(reason) if outcome.was_cut_off() => reason,
-            // These clients would drop the calls of an answer that has run out.
+            // Clients of the translated APIs would drop the calls of an answer that ends with `length`.
             _ if outcome.client_calls > 0 && self.request.is_translated => "tool_calls",
             _ if stop.as_deref() == Some("truncated") || is_out_of_rounds => "length",
             _ if outcome.client_calls > 0 => "tool_calls",
@@ -182,27 +197,28 @@ impl Exchange {
 }
 
 impl Choice {
-    pub async fn send(&mut self, outlet: &mut Outlet, mut delta: Value, rest: Object) {
+    pub async fn send(&mut self, chunk_writer: &mut ChunkWriter, mut delta: Value, rest: Object) {
         if delta.get("tool_calls").is_some() {
-            self.flush(outlet).await;
+            self.flush(chunk_writer).await;
         }
         if let Some(Value::String(text)) = delta.get_mut("content") {
-            *text = self.preamble.pass(std::mem::take(text));
+            *text = self.visible_content.pass(std::mem::take(text));
             if text.is_empty() && rest.is_empty() {
                 return;
             }
         }
-        outlet.send(self.index, delta, rest).await;
+        chunk_writer.send(self.index, delta, rest).await;
     }
 
-    async fn flush(&mut self, outlet: &mut Outlet) {
-        let text = self.preamble.flush();
+    async fn flush(&mut self, chunk_writer: &mut ChunkWriter) {
+        let text = self.visible_content.flush();
         if !text.is_empty() {
-            outlet.send(self.index, json!({"content": text}), Object::new()).await;
+            chunk_writer.send(self.index, json!({"content": text}), Object::new()).await;
         }
     }
 
-    /// What the model must call. A call that is forced in every round would never let it answer.
+    /// Describes the tool that the model must call, if any. Only the first round can demand a call, or the model could
+    /// never answer.
     fn demanded(&self, request: &Request) -> Option<String> {
         request
             .tool_choice
@@ -213,20 +229,21 @@ impl Choice {
 }
 
 /// The model's answer as a message of the conversation, with the call that was rejected.
-fn said(outcome: &Outcome, rejected: Option<&Shown>) -> Value {
-    let (mut content, mut calls) = (outcome.content.clone(), Vec::from_iter(&outcome.own_calls));
+fn assistant_message(outcome: &Outcome, rejected: Option<&RejectedCall>) -> Value {
+    let mut content = outcome.content.clone();
+    let mut calls = Vec::from_iter(&outcome.agent_calls);
     match rejected {
-        Some(Shown::Call(call)) => calls.push(call),
-        Some(Shown::Text(text)) => content.push_str(text),
+        Some(RejectedCall::Call(call)) => calls.push(call),
+        Some(RejectedCall::Text(text)) => content.push_str(text),
         None => {}
     }
-    let mut said = json!({"role": "assistant", "content": content});
+    let mut message = json!({"role": "assistant", "content": content});
     if !calls.is_empty() {
-        said["tool_calls"] = calls.into_iter().map(OwnCall::to_json).collect();
+        message["tool_calls"] = calls.into_iter().map(AgentCall::to_json).collect();
         // Some servers refuse a call without the reasoning that led to it.
         if !outcome.reasoning.is_empty() {
-            said[outcome.reasoning_key()] = outcome.reasoning.as_str().into();
+            message[outcome.reasoning_key()] = outcome.reasoning.as_str().into();
         }
     }
-    said
+    message
 }

@@ -1,4 +1,4 @@
-//! Tells a model's family from its name, for the format `auto`.
+//! What the proxy knows of model families: the format for a model's name, and the quirks of chat templates.
 
 use std::sync::LazyLock;
 
@@ -6,10 +6,10 @@ use regex::RegexSet;
 
 use super::model::Thinking::{self, Always, Never, Off, On};
 
-/// What a client sends may be of any length.
+/// The most bytes of a model's name that are matched, since a client may send a name of any length.
 const MAX_NAME: usize = 1024;
-/// A pattern for names, the format, and when the family's own template opens the reasoning block. The first that fits
-/// counts. Each names its versions, since the next may write calls differently.
+/// Each row has a pattern for model names, the format, and when the family's template opens the reasoning block. The
+/// first match wins. Patterns list versions, since a family's next version may write calls differently.
 const FAMILIES: [(&str, &str, Thinking); 27] = [
     (r"deepseek-?r1", "deepseek", Always),
     (r"deepseek-?(chat-)?v3\.2-exp", "deepseek", Off),
@@ -40,7 +40,8 @@ const FAMILIES: [(&str, &str, Thinking); 27] = [
     (r"lfm-?2(\.5)?", "lfm2", Never),
 ];
 
-/// Takes a name as a hub, a file or a server has it, such as `Qwen/Qwen3-8B`, `Qwen3-8B.Q4_K_M.gguf` or `qwen3:8b`.
+/// Returns a model's format and thinking mode. The name may be a hub's, a file's or a server's, such as
+/// `Qwen/Qwen3-8B`, `Qwen3-8B.Q4_K_M.gguf` or `qwen3:8b`.
 pub(super) fn family_of(name: &str) -> Option<(&'static str, Thinking)> {
     static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
         let whole_words = FAMILIES.map(|(pattern, ..)| format!(r"(^|[-.]){pattern}($|-|\.[a-z])"));

@@ -6,50 +6,50 @@ use toolcell_catalog::internal::text::{clip, one_line};
 
 use super::{ChatError, Object, take};
 
-/// An object of a request. Reading a field takes it out.
+/// A JSON object within a request. Reading a field removes it.
 pub(super) struct Fields {
-    /// Empty for the request itself, and otherwise such as `messages.2.content.0`.
-    place: String,
+    /// The object's path in the request, such as `messages.2.content.0`. Empty for the request itself.
+    path: String,
     pub rest: Object,
 }
 
 impl Fields {
     pub fn of(rest: Object) -> Self {
-        Self { place: String::new(), rest }
+        Self { path: String::new(), rest }
     }
 
     pub fn optional<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, ChatError> {
         let parsed = take(&mut self.rest, key).map(serde_json::from_value).transpose();
-        parsed.map_err(|error| self.fault(key, &format!("is not valid: {}", clip(&error.to_string(), 200))))
+        parsed.map_err(|error| self.invalid(key, &format!("is not valid: {}", clip(&error.to_string(), 200))))
     }
 
     pub fn required<T: DeserializeOwned>(&mut self, key: &str) -> Result<T, ChatError> {
-        self.optional(key)?.ok_or_else(|| self.fault(key, "is missing"))
+        self.optional(key)?.ok_or_else(|| self.invalid(key, "is missing"))
     }
 
     pub fn object(&mut self, key: &str) -> Result<Option<Self>, ChatError> {
         match take(&mut self.rest, key) {
-            Some(Value::Object(rest)) => Ok(Some(Self { place: self.place_of(key), rest })),
-            Some(_) => Err(self.fault(key, "must be an object")),
+            Some(Value::Object(rest)) => Ok(Some(Self { path: self.path_of(key), rest })),
+            Some(_) => Err(self.invalid(key, "must be an object")),
             None => Ok(None),
         }
     }
 
-    /// The objects of a list, which may be left out.
+    /// Reads a list of objects. A missing list is empty.
     pub fn objects(&mut self, key: &str) -> Result<Vec<Self>, ChatError> {
         let items = match take(&mut self.rest, key) {
             Some(Value::Array(items)) => items,
-            Some(_) => return Err(self.fault(key, "must be a list")),
+            Some(_) => return Err(self.invalid(key, "must be a list")),
             None => Vec::new(),
         };
         let object = |(at, item)| match item {
-            Value::Object(rest) => Ok(Self { place: self.place_of(&format!("{key}.{at}")), rest }),
-            _ => Err(self.fault(&format!("{key}.{at}"), "must be an object")),
+            Value::Object(rest) => Ok(Self { path: self.path_of(&format!("{key}.{at}")), rest }),
+            _ => Err(self.invalid(&format!("{key}.{at}"), "must be an object")),
         };
         items.into_iter().enumerate().map(object).collect()
     }
 
-    /// Like [`objects`](Self::objects), but a string stands for one object that has it as `text`, and this `type`.
+    /// Like [`objects`](Self::objects), but a string stands for the one object `{"type": text_type, "text": string}`.
     pub fn parts(&mut self, key: &str, text_type: &str) -> Result<Vec<Self>, ChatError> {
         if let Some(value) = self.rest.get_mut(key).filter(|it| it.is_string()) {
             *value = vec![Value::from_iter([("type", text_type.into()), ("text", value.take())])].into();
@@ -61,24 +61,24 @@ impl Fields {
         self.rest.get(key).is_some_and(|it| !it.is_null())
     }
 
-    /// `what` completes a sentence about the field.
-    pub fn fault(&self, key: &str, what: &str) -> ChatError {
-        let place = self.place_of(key);
-        let mut error = ChatError::invalid(format!("`{place}` {what}"));
-        error.details.insert("param".to_owned(), place.into());
+    /// An error for an invalid field. `what` completes a sentence that starts with the field's path.
+    pub fn invalid(&self, key: &str, what: &str) -> ChatError {
+        let path = self.path_of(key);
+        let mut error = ChatError::invalid(format!("`{path}` {what}"));
+        error.details.insert("param".to_owned(), path.into());
         error
     }
 
-    /// For a value that the API may have, but that has no counterpart in a chat completion.
+    /// An error for a value that the client's API may allow, but that a chat completion cannot express.
     pub fn unsupported(&self, key: &str, value: &str, supported: &str) -> ChatError {
         let value = one_line(&clip(value, 100));
-        self.fault(
+        self.invalid(
             key,
             &format!("is '{value}', which the proxy cannot pass on to this model. It takes {supported}."),
         )
     }
 
-    fn place_of(&self, key: &str) -> String {
-        if self.place.is_empty() { key.to_owned() } else { format!("{}.{key}", self.place) }
+    fn path_of(&self, key: &str) -> String {
+        if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) }
     }
 }

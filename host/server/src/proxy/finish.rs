@@ -1,12 +1,12 @@
-//! What a server's `finish_reason` says of an answer.
+//! Interprets an upstream's `finish_reason`.
 
 /// The reasons with which servers say that the model has ended its answer itself.
 const WHOLE: [&str; 8] =
     ["stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn", "tool_use"];
-/// Those for an answer that has run out of tokens.
+/// The reasons with which servers say that an answer has run out of tokens.
 const LENGTH: [&str; 3] = ["length", "model_length", "max_tokens"];
 
-/// A reason that is not known may be either, so it releases no call that may have gone on.
+/// An unknown reason counts as cut off, so that no call is released that may be incomplete.
 pub(super) fn is_cut_off(reason: &str) -> bool {
     !WHOLE.iter().any(|whole| whole.eq_ignore_ascii_case(reason))
 }

@@ -15,7 +15,7 @@ use super::families::family_of;
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "docs/proxy.md has each key")]
 pub struct Model {
-    /// Without a slash at its end.
+    /// The upstream's base URL, without a trailing slash.
     pub upstream: Option<String>,
     pub key_env: String,
     pub timeout: Duration,
@@ -33,11 +33,11 @@ pub struct Model {
     pub rounds: u64,
 }
 
-/// Where a model's calls are. Those that its server has parsed are vetted either way.
+/// Where the guard looks for a model's calls. Calls that the upstream has parsed are checked either way.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Input {
-    /// In the text, too.
+    /// In the text, and in `tool_calls`.
     Text,
     /// Only in `tool_calls`.
     Calls,
@@ -47,13 +47,13 @@ pub enum Input {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Thinking {
-    /// Whatever the request says.
+    /// The prompt never opens the block.
     Never,
-    /// If the request turns thinking on.
+    /// The prompt opens the block if the request turns thinking on.
     Off,
-    /// Unless the request turns thinking off.
+    /// The prompt opens the block unless the request turns thinking off.
     On,
-    /// Whatever the request says.
+    /// The prompt always opens the block.
     Always,
 }
 
@@ -84,13 +84,13 @@ impl Model {
     pub fn base_url(text: &str) -> Result<String, String> {
         let text = text.trim().trim_end_matches('/').trim_end_matches("/chat/completions");
         let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
-        // A URL that the parser has to mend, such as `http:///v1`, could send the key to a host that was not meant.
-        let was_mended = std::cell::Cell::new(false);
-        match Url::options().syntax_violation_callback(Some(&|_| was_mended.set(true))).parse(&text) {
+        // A URL that the parser has to repair, such as `http:///v1`, could send the key to an unintended host.
+        let was_repaired = std::cell::Cell::new(false);
+        match Url::options().syntax_violation_callback(Some(&|_| was_repaired.set(true))).parse(&text) {
             Ok(url)
                 if matches!(url.scheme(), "http" | "https")
                     && text.is_ascii()
-                    && !was_mended.get()
+                    && !was_repaired.get()
                     && url.query().or(url.fragment()).is_none() =>
             {
                 Ok(if url.path() == "/" { format!("{url}v1") } else { url.into() })
@@ -104,7 +104,7 @@ impl Model {
         self.format.as_ref().is_some_and(|format| format.trim().eq_ignore_ascii_case("auto"))
     }
 
-    /// Replaces the format `auto` with that of the model, whose name is `request.model` or else this one.
+    /// Replaces the format `auto` with the model's own. The model's name is `request.model` if set, and else `name`.
     pub fn choose_format(&mut self, name: &str) -> Result<(), String> {
         if !self.is_auto() {
             return Ok(());
@@ -114,24 +114,38 @@ impl Model {
             let name = one_line(&clip(name, 128));
             format!("the format of the model '{name}' is not known by that name. Set `format` or --format to its own.")
         })?;
-        (self.format, self.thinking) = (Some(format.to_owned()), self.thinking.or(Some(thinking)));
+        self.format = Some(format.to_owned());
+        self.thinking.get_or_insert(thinking);
         Ok(())
     }
 
-    /// The options that do not depend on a request.
+    /// Returns the guard's options that do not depend on a request.
     pub fn guard_options(&self) -> GuardOptions {
-        let options = self.format.iter().fold(GuardOptions::new(), |options, format| options.format(format));
-        let options =
-            self.guard.iter().fold(options, |options, (key, value)| options.set(key, value.clone()));
-        self.detectors.iter().fold(options, |options, detector| options.then(detector))
+        let mut options = GuardOptions::new();
+        if let Some(format) = &self.format {
+            options = options.format(format);
+        }
+        for (key, value) in &self.guard {
+            options = options.set(key, value.clone());
+        }
+        for detector in &self.detectors {
+            options = options.then(detector);
+        }
+        options
     }
 
-    /// Sets the fields that `request` has. Stop words are added to the client's.
-    pub fn lay_request_over(&self, body: &mut Map<String, Value>) {
+    /// Sets the fields of the `request` setting in a request's body. Stop words are added to the client's.
+    pub fn apply_request_fields(&self, body: &mut Map<String, Value>) {
         let words = |stop: &Value| stop.as_array().cloned().unwrap_or_else(|| vec![stop.clone()]);
-        let both = body.get("stop").zip(self.request.get("stop")).filter(|(own, _)| !own.is_null());
-        let joined = both.map(|(own, set)| ("stop".to_owned(), [words(own), words(set)].concat().into()));
+        let joined = match (body.get("stop"), self.request.get("stop")) {
+            (Some(client), Some(setting)) if !client.is_null() => {
+                Some([words(client), words(setting)].concat())
+            }
+            _ => None,
+        };
         merge(body, &self.request);
-        body.extend(joined);
+        if let Some(joined) = joined {
+            body.insert("stop".to_owned(), joined.into());
+        }
     }
 }

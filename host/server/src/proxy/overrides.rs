@@ -1,7 +1,8 @@
-//! What a request may say under the key `toolcell`. None of it widens what the operator allows.
+//! The settings that a request may override under the key `toolcell`. None widens what the operator allows.
 
-use crate::proxy::model::{Input, Model};
 use serde::Deserialize;
+
+use super::model::{Input, Model};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,9 +42,10 @@ struct GuardLimits {
 }
 
 impl Overrides {
-    pub fn lay_over(self, model: &mut Model) {
+    pub fn apply_to(self, model: &mut Model) {
         if let Some(format) = self.format {
-            (model.format, model.input) = (Some(format), Input::Text);
+            model.format = Some(format);
+            model.input = Input::Text;
         }
         match self.input {
             Some(Source::Text) => model.input = Input::Text,
@@ -62,7 +64,7 @@ impl Overrides {
             ("max_depth", max_depth.map(u32::from)),
         ] {
             let Some(asked) = asked.map(u64::from) else { continue };
-            // For each, a lower number is stricter, and 0 is no limit.
+            // For each of these limits a lower number is stricter, and 0 means no limit.
             let allowed = model.guard.get(key).and_then(serde_json::Value::as_u64).unwrap_or(0);
             if allowed == 0 || (1..allowed).contains(&asked) {
                 model.guard.insert(key.to_owned(), asked.into());

@@ -8,15 +8,15 @@ use super::{ChatError, Object, object, take, take_text};
 use crate::brackets::Brackets;
 
 const MAX_CALLS: usize = 1024;
-/// For all that is kept here: names, ids, unknown fields, and arguments that came before their name.
+/// The most bytes kept for names, ids, unknown fields, and arguments that came before their call's name.
 const MAX_KEPT: usize = 32 << 20;
-/// A server that interleaves may name its calls before it gives their arguments, but no more than these.
+/// The most calls that an upstream which interleaves them may name before it sends their arguments.
 const MAX_NAMED_AHEAD: usize = 16;
 
 #[derive(Default)]
 pub(super) struct ParsedCalls {
     calls: Vec<Call>,
-    /// How many have ended. They end in order.
+    /// How many calls have ended. Calls end in order.
     ended: usize,
     kept_bytes: usize,
 }
@@ -29,15 +29,15 @@ struct Call {
     /// Fields that the proxy does not know, until they are claimed.
     unknown: Option<Object>,
     unsent: String,
-    /// Tells where the arguments end. The guard judges them.
+    /// Finds where the arguments end. Whether they are valid is left to the guard.
     brackets: Brackets,
     has_started: bool,
-    /// Whether its name came again once it was whole. If arguments follow, they are another call's.
+    /// Whether the name was repeated after the call was complete. Arguments that follow belong to another call.
     is_named_again: bool,
 }
 
 /// One entry of `tool_calls`.
-struct Part {
+struct CallDelta {
     index: Option<u64>,
     id: Option<String>,
     name: Option<String>,
@@ -47,17 +47,17 @@ struct Part {
 
 impl ParsedCalls {
     pub fn take(&mut self, entry: Value, events: &mut Vec<StreamEvent>) -> Result<(), ChatError> {
-        let mut part = Part::of(entry);
-        let latest = self.calls.iter().rposition(|call| part.index.is_none() || call.index == part.index);
+        let mut delta = CallDelta::of(entry);
+        let latest = self.calls.iter().rposition(|call| delta.index.is_none() || call.index == delta.index);
         if let Some(call) = latest.map(|at| &self.calls[at]).filter(|call| call.is_named_again) {
-            part.name.get_or_insert_with(|| call.name.clone());
+            delta.name.get_or_insert_with(|| call.name.clone());
         }
-        let position = latest.filter(|&at| self.calls[at].goes_on_with(&part)).unwrap_or_else(|| {
+        let position = latest.filter(|&at| self.calls[at].is_continued_by(&delta)).unwrap_or_else(|| {
             self.end_earlier(events);
-            self.calls.push(Call { index: part.index, unknown: Some(Object::new()), ..Call::default() });
+            self.calls.push(Call { index: delta.index, unknown: Some(Object::new()), ..Call::default() });
             self.calls.len() - 1
         });
-        self.kept_bytes += self.calls[position].add(part);
+        self.kept_bytes += self.calls[position].add(delta);
         if self.calls.len() > MAX_CALLS || self.kept_bytes > MAX_KEPT {
             return Err(ChatError::upstream("sent more calls, or more beside their arguments, than it may"));
         }
@@ -73,17 +73,19 @@ impl ParsedCalls {
     pub fn finish(&mut self, was_cut_off: bool, events: &mut Vec<StreamEvent>) {
         if was_cut_off {
             self.end_earlier(events);
-            self.calls.iter_mut().enumerate().skip(self.ended).for_each(|(at, call)| call.send(at, events));
+            for (position, call) in self.calls.iter_mut().enumerate().skip(self.ended) {
+                call.send(position, events);
+            }
         } else {
             self.end_up_to(self.calls.len(), events);
         }
     }
 
-    /// The unknown fields of the next call of this name, such as a signature that the server wants back. The guard may
-    /// have taken markup off the name.
+    /// Takes the unknown fields of the next call with this name, such as a signature that the upstream wants back. A
+    /// part of the name matches too, since the guard may have stripped markup from it.
     pub fn claim_unknown(&mut self, name: &str) -> Object {
-        let mut namesakes = self.calls.iter_mut().filter(|call| call.name.contains(name));
-        namesakes.find_map(|call| call.unknown.take()).unwrap_or_default()
+        let mut matching = self.calls.iter_mut().filter(|call| call.name.contains(name));
+        matching.find_map(|call| call.unknown.take()).unwrap_or_default()
     }
 
     /// Ends the calls that are whole, and those without arguments that the server has moved on from.
@@ -106,13 +108,17 @@ impl ParsedCalls {
 }
 
 impl Call {
-    fn goes_on_with(&self, part: &Part) -> bool {
-        let Some(name) = part.name.as_ref().filter(|_| !self.name.is_empty()) else { return true };
-        let has_same_id = part.id.as_ref().zip(self.id.as_ref()).map(|(id, known)| id == known);
-        let (is_repeated, has_other_id) = (*name == self.name, has_same_id == Some(false));
+    fn is_continued_by(&self, delta: &CallDelta) -> bool {
+        let Some(name) = &delta.name else { return true };
+        if self.name.is_empty() {
+            return true;
+        }
+        let has_same_id = delta.id.as_ref().zip(self.id.as_ref()).map(|(id, known)| id == known);
+        let is_repeated = *name == self.name;
+        let has_other_id = has_same_id == Some(false);
         let has_ended_empty = self.has_started && !self.brackets.has_begun();
         if self.brackets.are_closed() || has_ended_empty {
-            return is_repeated && !has_other_id && part.fragment.trim().is_empty();
+            return is_repeated && !has_other_id && delta.fragment.trim().is_empty();
         }
         if self.brackets.has_begun() {
             return is_repeated || !has_other_id;
@@ -120,18 +126,20 @@ impl Call {
         if has_other_id {
             // Some servers make up an id for each fragment.
             let mut alone = Brackets::default();
-            alone.scan(&part.fragment);
+            alone.scan(&delta.fragment);
             return is_repeated && alone.has_begun() && !alone.are_closed();
         }
         // The name may come in pieces, if something says that they belong together.
-        is_repeated || part.index.is_some() || has_same_id.is_some()
+        is_repeated || delta.index.is_some() || has_same_id.is_some()
     }
 
-    /// Gives how many bytes it has to keep for it.
-    fn add(&mut self, Part { id, name, fragment, unknown, .. }: Part) -> usize {
+    /// Adds an entry to the call, and returns how many more bytes are now kept.
+    fn add(&mut self, CallDelta { id, name, fragment, unknown, .. }: CallDelta) -> usize {
         let mut kept = 0;
         self.is_named_again |= name.is_some() && self.brackets.are_closed() && self.has_started;
-        if let Some(id) = id.filter(|_| self.id.is_none()) {
+        if self.id.is_none()
+            && let Some(id) = id
+        {
             kept += self.id.insert(id).len();
         }
         if let Some(name) = name.filter(|name| !self.has_started && *name != self.name) {
@@ -149,7 +157,7 @@ impl Call {
         kept + if self.name.is_empty() || !self.brackets.has_begun() { fragment.len() } else { 0 }
     }
 
-    /// Without a name it never starts, and the guard drops and counts its arguments.
+    /// Emits the events not yet sent. A call without a name never starts, and the guard drops and counts its arguments.
     fn send(&mut self, position: usize, events: &mut Vec<StreamEvent>) {
         let index = position as u32;
         if !self.name.is_empty() && !std::mem::replace(&mut self.has_started, true) {
@@ -161,7 +169,7 @@ impl Call {
     }
 }
 
-impl Part {
+impl CallDelta {
     fn of(entry: Value) -> Self {
         let mut unknown = object(entry);
         let mut function = take(&mut unknown, "function").map(object).unwrap_or_default();
@@ -169,9 +177,9 @@ impl Part {
             Some(Value::String(fragment)) => fragment,
             parsed => parsed.map(|it| it.to_string()).unwrap_or_default(),
         };
-        let (index, id) =
-            (take(&mut unknown, "index").and_then(|it| it.as_u64()), take_text(&mut unknown, "id"));
-        // A client might take any of these for a call of its own, which nothing has vetted.
+        let index = take(&mut unknown, "index").and_then(|it| it.as_u64());
+        let id = take_text(&mut unknown, "id");
+        // A client might read any of these fields as another call, which the guard has not checked.
         unknown.retain(|key, value| {
             !value.is_null() && !["type", "custom", "name", "arguments"].contains(&&**key)
         });

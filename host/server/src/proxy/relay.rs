@@ -1,40 +1,45 @@
-//! Passes the chunks of one answer to the turns that they are for, and what those release to the client.
+//! Feeds the chunks of one upstream answer to their turns, and sends what the turns release to the client.
 
 use std::time::Duration;
 
-use crate::proxy::model::Model;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::chunk_writer::ChunkWriter;
 use super::exchange::Choice;
-use super::outlet::Outlet;
+use super::model::Model;
 use super::turn::Turn;
 use super::upstream::Answer;
-use super::{ChatError, Object, keep_passable, take};
+use super::{ChatError, Object, retain_forwardable, take};
 
-/// How long, and for how many chunks, a stopped answer is still read.
-const LAST_WORDS: Duration = Duration::from_millis(50);
-const LAST_CHUNKS: usize = 8;
+/// How long, and for how many chunks, an answer that the guard has stopped is still read for its usage.
+const USAGE_WAIT: Duration = Duration::from_millis(50);
+const USAGE_CHUNKS: usize = 8;
 
-/// Reads an answer until it ends, or until the guard has stopped what is left of it. Gives how many choices it had.
+/// Reads an answer until it ends, or until the guard has stopped the rest. Returns how many choices it had.
 pub(super) async fn relay(
     mut answer: Answer<'_>,
     turns: &mut [Turn<'_>],
     choices: &mut [Choice],
-    outlet: &mut Outlet,
+    chunk_writer: &mut ChunkWriter,
     model: &Model,
 ) -> Result<usize, ChatError> {
-    let (mut answered, have_ended) = (0, |turns: &[Turn]| turns.iter().all(|turn| turn.outcome.has_ended()));
-    // Once every choice has ended, only the usage can be lost.
-    while let Some(mut chunk) =
-        answer.next().await.or_else(|error| have_ended(turns).then_some(None).ok_or(error))?
-    {
+    let have_ended = |turns: &[Turn]| turns.iter().all(|turn| turn.outcome.has_ended());
+    let mut answered = 0;
+    loop {
+        let mut chunk = match answer.next().await {
+            Ok(Some(chunk)) => chunk,
+            Ok(None) => break,
+            // An error after every choice has ended loses only the usage.
+            Err(_) if have_ended(turns) => break,
+            Err(error) => return Err(error),
+        };
         let parts = match take(&mut chunk, "choices") {
             Some(Value::Array(parts)) => parts,
             Some(_) => return Err(ChatError::broken("whose `choices` is not a list")),
             None => Vec::new(),
         };
-        outlet.note(chunk, model);
+        chunk_writer.record_fields(chunk, model);
         for part in parts {
             let (index, mut part) = numbered(part, turns.len())?;
             answered = answered.max(index + 1);
@@ -42,14 +47,16 @@ pub(super) async fn relay(
                 continue;
             }
             let mut deltas = turns[index].take(&mut part).await?;
-            keep_passable(&mut part, model);
-            deltas.extend((deltas.is_empty() && !part.is_empty()).then(|| json!({})));
+            retain_forwardable(&mut part, model);
+            if deltas.is_empty() && !part.is_empty() {
+                deltas.push(json!({}));
+            }
             for delta in deltas {
-                choices[index].send(outlet, delta, std::mem::take(&mut part)).await;
+                choices[index].send(chunk_writer, delta, std::mem::take(&mut part)).await;
             }
         }
         if have_ended(turns) && turns.iter().any(|turn| turn.outcome.finish_reason.is_none()) {
-            let _ = timeout(LAST_WORDS, last_usage(&mut answer, outlet, model)).await;
+            let _ = timeout(USAGE_WAIT, last_usage(&mut answer, chunk_writer, model)).await;
             break;
         }
     }
@@ -61,18 +68,18 @@ pub(super) async fn relay(
     }
     for (turn, choice) in turns[..answered].iter_mut().zip(choices).filter(|(turn, _)| !turn.is_over()) {
         for delta in turn.finish().await? {
-            choice.send(outlet, delta, Object::new()).await;
+            choice.send(chunk_writer, delta, Object::new()).await;
         }
     }
     Ok(answered)
 }
 
-/// A stop often comes with a call's end, and so just before the usage.
-async fn last_usage(answer: &mut Answer<'_>, outlet: &mut Outlet, model: &Model) {
-    for _ in 0..LAST_CHUNKS {
+/// Reads on for the usage. The guard often stops at the end of a call, which is just before the usage.
+async fn last_usage(answer: &mut Answer<'_>, chunk_writer: &mut ChunkWriter, model: &Model) {
+    for _ in 0..USAGE_CHUNKS {
         let Ok(Some(mut chunk)) = answer.next().await else { return };
         chunk.retain(|key, _| key == "usage");
-        outlet.note(chunk, model);
+        chunk_writer.record_fields(chunk, model);
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::proxy::model::Model;
 use serde_json::{Value, json};
 use toolcell::GuardOptions;
 
 use super::fields::Fields;
+use super::model::Model;
 use super::overrides::Overrides;
 use super::upstream::Upstream;
 use super::{ChatError, Object, take, thinking};
@@ -15,7 +15,7 @@ const MAX_CHOICES: u64 = 16;
 
 pub(crate) struct Request {
     pub upstream: Arc<Upstream>,
-    /// The model's settings, with the request's own over them.
+    /// The model's settings, with the request's overrides applied.
     pub model: Model,
     pub is_streamed: bool,
     /// Whether the client speaks another API than chat completions.
@@ -25,15 +25,15 @@ pub(crate) struct Request {
     pub messages: Vec<Value>,
     pub tools: Vec<Value>,
     pub tool_choice: Option<Value>,
-    /// What the request says itself of where the output starts.
+    /// The request's own `in_reasoning`, which overrides what the proxy would infer.
     in_reasoning: Option<bool>,
-    /// All else, which is passed on as it is.
+    /// The request's other fields, which are passed on unchanged.
     rest: Object,
 }
 
-/// One question to the model.
-pub(super) struct Question<'a> {
-    /// What the proxy has added to the conversation.
+/// What varies between the upstream requests that serve one client's request.
+pub(super) struct TurnRequest<'a> {
+    /// The messages that the proxy has added. The last is never the assistant's.
     pub later_messages: &'a [Value],
     pub tool_choice: Option<Value>,
     pub choices: usize,
@@ -43,9 +43,10 @@ impl Request {
     pub fn new(upstream: Arc<Upstream>, body: Object, is_translated: bool) -> Result<Self, ChatError> {
         let mut fields = Fields::of(body);
         let overrides: Overrides = fields.optional("toolcell")?.unwrap_or_default();
-        let (mut messages, is_streamed): (Vec<Value>, _) =
-            (fields.required("messages")?, fields.optional("stream")?.unwrap_or(false));
-        let (tools, mut rest): (Vec<Value>, _) = (fields.optional("tools")?.unwrap_or_default(), fields.rest);
+        let mut messages: Vec<Value> = fields.required("messages")?;
+        let is_streamed = fields.optional("stream")?.unwrap_or(false);
+        let tools: Vec<Value> = fields.optional("tools")?.unwrap_or_default();
+        let mut rest = fields.rest;
         if take(&mut rest, "functions").is_some() {
             return Err(ChatError::invalid(
                 "`functions` is obsolete, and its calls could not be vetted. Use `tools`.",
@@ -62,9 +63,11 @@ impl Request {
             .ok_or_else(|| ChatError::invalid(format!("`n` must be from 1 to {MAX_CHOICES}")))?
             as usize;
 
-        let (mut model, in_reasoning) = (upstream.model.clone(), overrides.in_reasoning);
-        overrides.lay_over(&mut model);
-        // Half of a call cannot be taken back from an answer that goes out in one piece, and the other APIs' clients would run it.
+        let mut model = upstream.model.clone();
+        let in_reasoning = overrides.in_reasoning;
+        overrides.apply_to(&mut model);
+        // A partial call cannot be withdrawn from an answer that is not streamed, and clients of the translated APIs
+        // would run it.
         model.streams_calls &= is_streamed && !is_translated;
         model
             .choose_format(rest.get("model").and_then(Value::as_str).unwrap_or_default())
@@ -88,48 +91,52 @@ impl Request {
         })
     }
 
-    /// The answer is always streamed, since only then can a stop cancel it.
-    pub(super) fn body_for(&self, question: &Question) -> Object {
+    /// Builds the upstream request's body. It always asks for a stream, since only a stream can be cancelled.
+    pub(super) fn body_for(&self, turn_request: &TurnRequest) -> Object {
         let mut body = self.rest.clone();
-        body.insert("messages".into(), self.messages_with(question.later_messages).into());
-        body.extend((!self.tools.is_empty()).then(|| ("tools".into(), self.tools.clone().into())));
-        body.extend(question.tool_choice.clone().map(|choice| ("tool_choice".into(), choice)));
-        // Servers refuse these without tools, and Codex sends them all the same.
+        body.insert("messages".into(), self.messages_with(turn_request.later_messages).into());
+        if !self.tools.is_empty() {
+            body.insert("tools".into(), self.tools.clone().into());
+        }
+        if let Some(choice) = &turn_request.tool_choice {
+            body.insert("tool_choice".into(), choice.clone());
+        }
+        // Upstreams refuse these fields without tools, and Codex sends them all the same.
         if self.tools.is_empty() {
             body.retain(|key, _| key != "tool_choice" && key != "parallel_tool_calls");
         }
         // The proxy's own messages end with one that the model is to answer.
-        if !question.later_messages.is_empty() {
+        if !turn_request.later_messages.is_empty() {
             body.retain(|key, _| key != "continue_final_message" && key != "add_generation_prompt");
         }
-        body.entry("n").and_modify(|n| *n = question.choices.into());
+        body.entry("n").and_modify(|n| *n = turn_request.choices.into());
         if !self.is_streamed {
             body.insert("stream_options".into(), json!({"include_usage": true}));
         }
-        self.model.lay_request_over(&mut body);
+        self.model.apply_request_fields(&mut body);
         body.insert("stream".into(), true.into());
         body
     }
 
-    /// The first of the later messages is the model's answer, which may have gone on from a prefill.
+    /// Appends the later messages. The first of them is the model's answer, which is joined to a prefill it continued.
     fn messages_with(&self, later: &[Value]) -> Vec<Value> {
         let mut messages = [&self.messages, later].concat();
         if let Some(prefill) =
             self.messages.last().filter(|it| thinking::is_prefill(it, &self.model, &self.rest))
             && let Some(begun) = prefill["content"].as_str()
-            && let Some(Value::String(said)) =
+            && let Some(Value::String(answer)) =
                 messages.get_mut(self.messages.len()).map(|it| &mut it["content"])
         {
-            said.insert_str(0, begun);
+            answer.insert_str(0, begun);
             messages.remove(self.messages.len() - 1);
         }
         messages
     }
 
-    pub(super) fn guard_options(&self, question: &Question) -> GuardOptions {
+    pub(super) fn guard_options(&self, turn_request: &TurnRequest) -> GuardOptions {
         let Self { model, .. } = self;
         let answers =
-            self.messages.iter().chain(question.later_messages).filter(|it| it["role"] == "assistant");
+            self.messages.iter().chain(turn_request.later_messages).filter(|it| it["role"] == "assistant");
         let turns =
             Vec::from_iter(answers.map(|it| it["tool_calls"].as_array().map_or(&[][..], Vec::as_slice)));
         let compared = model.guard.get("repeat_turns").and_then(Value::as_u64).unwrap_or(0) as usize;
@@ -137,7 +144,7 @@ impl Request {
             let functions = calls.iter().map(|call| &call["function"]).filter(|it| it["name"].is_string());
             Value::from_iter(functions.map(|it| json!({"name": it["name"], "arguments": it["arguments"]})))
         });
-        let last_message = question.later_messages.last().or(self.messages.last());
+        let last_message = turn_request.later_messages.last().or(self.messages.last());
         let in_reasoning =
             self.in_reasoning.unwrap_or_else(|| thinking::opens_reasoning(model, &self.rest, last_message));
         let response_format = model.request.get("response_format").or(self.rest.get("response_format"));
@@ -151,7 +158,7 @@ impl Request {
         model
             .guard_options()
             .tools(Value::from(self.tools.clone()))
-            .set("tool_choice", question.tool_choice.clone())
+            .set("tool_choice", turn_request.tool_choice.clone())
             .set("parallel_tool_calls", self.rest.get("parallel_tool_calls").cloned())
             .set("earlier_calls", Value::from_iter(earlier))
             .set("calls_before", turns.iter().map(|calls| calls.len()).sum::<usize>())
@@ -163,7 +170,7 @@ impl Request {
     }
 }
 
-/// Mistral's templates refuse a message of the user's straight after a tool's result.
+/// Inserts an assistant message wherever a user message directly follows a tool's result.
 fn with_alternating_roles(messages: Vec<Value>) -> Vec<Value> {
     let mut alternating: Vec<Value> = Vec::new();
     for message in messages {

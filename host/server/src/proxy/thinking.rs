@@ -1,9 +1,9 @@
 //! Tells whether a request's prompt opens the reasoning block, so that the output starts inside it.
 
-use crate::proxy::model::{Model, Thinking};
 use serde_json::Value;
 
 use super::Object;
+use super::model::{Model, Thinking};
 
 /// The values of an effort or a mode that turn thinking off. `adaptive` leaves the block to the model.
 const OFF: [&str; 5] = ["none", "off", "no_think", "disabled", "adaptive"];
@@ -15,8 +15,8 @@ pub(super) fn opens_reasoning(model: &Model, body: &Object, last_message: Option
     }
 }
 
-/// Unless told, llama.cpp goes on with the assistant's last message, and vLLM starts a new one. Where that decides
-/// whether the output starts in reasoning, the server is told what the guard expects.
+/// Tells the upstream to continue a prefill, if a new message would start in reasoning and the guard could thus be
+/// misled. Unless told, llama.cpp continues the assistant's last message, and vLLM starts a new one.
 pub(super) fn announce_prefill(model: &Model, body: &mut Object, last_message: Option<&Value>) {
     if last_message.is_some_and(|it| is_prefill(it, model, body))
         && new_message_opens_reasoning(model, body, last_message)
@@ -47,7 +47,7 @@ fn new_message_opens_reasoning(model: &Model, body: &Object, last_message: Optio
     }
 }
 
-/// Each server and template has its own spelling of the thinking switch.
+/// Reads whether a request turns thinking on or off. Each server and template spells that switch its own way.
 fn switch(fields: &Object, format: &str) -> Option<bool> {
     if let Some(flag) = fields.get("enable_thinking").or(fields.get("thinking")) {
         let is_on = flag.as_bool().or(flag["type"].as_str().map(|it| it != "disabled"));
@@ -62,7 +62,7 @@ fn switch(fields: &Object, format: &str) -> Option<bool> {
     is_on("thinking_mode").or(by_effort)
 }
 
-/// Whether the model goes on with this last message, and starts no new one.
+/// Whether a conversation's last message is a prefill: an assistant message that the model continues.
 pub(super) fn is_prefill(message: &Value, model: &Model, body: &Object) -> bool {
     let flag = |key| model.request.get(key).or(body.get(key)).and_then(Value::as_bool);
     message["role"] == "assistant"

@@ -1,34 +1,34 @@
 //! One answer of the model to one choice, on its way through a guard stream.
 
-use crate::proxy::model::{Input, Model};
 use serde_json::{Value, json};
 use toolcell::{GuardStream, Rejection, StreamEvent};
 
-use super::agent::{Agent, OwnCall};
+use super::agent::{Agent, AgentCall};
+use super::model::{Input, Model};
 use super::parsed_calls::ParsedCalls;
-use super::{ChatError, Object, REASONING_KEYS, finish, keep_passable, object, take, take_text};
+use super::{ChatError, Object, REASONING_KEYS, finish, object, retain_forwardable, take, take_text};
 
 pub(super) struct Turn<'a> {
     guard: GuardStream,
     model: &'a Model,
     agent: &'a Agent,
     parsed_calls: ParsedCalls,
-    /// By the guard's index.
-    open_calls: Vec<(u32, Bound)>,
+    /// The calls that have started and not ended, each with the guard's index for it.
+    open_calls: Vec<(u32, CallTarget)>,
     sent_calls: usize,
-    is_last_call_own: bool,
+    is_last_call_for_agent: bool,
     is_finished: bool,
     has_retries: bool,
-    /// The rejection whose stop comes next.
+    /// The guard's last rejection, kept for the stop event that follows it.
     rejection: Option<Box<Rejection>>,
     pub outcome: Outcome,
 }
 
-/// Where a call goes.
-enum Bound {
-    /// With the index that the client knows it by.
+/// Who runs a call.
+enum CallTarget {
+    /// The client, which knows the call by this index.
     Client(usize),
-    Own(OwnCall),
+    Agent(AgentCall),
 }
 
 #[derive(Default)]
@@ -38,12 +38,13 @@ pub(super) struct Outcome {
     /// Reasoning is passed on under the key that the server uses.
     reasoning_key: Option<&'static str>,
     pub client_calls: usize,
-    pub own_calls: Vec<OwnCall>,
+    pub agent_calls: Vec<AgentCall>,
     pub hint: Option<String>,
-    /// The guard's reason, and the server's.
+    /// Why the guard stopped the answer.
     pub stop: Option<String>,
+    /// Why the upstream ended the answer.
     pub finish_reason: Option<String>,
-    /// Why a call was rejected, where the model is to hear it in place of the client.
+    /// Why a call was rejected, if the model is to be told instead of the client.
     pub rejection: Option<Box<Rejection>>,
 }
 
@@ -52,7 +53,7 @@ impl Outcome {
         self.reasoning_key.unwrap_or(REASONING_KEYS[0])
     }
 
-    /// Text of the proxy's own, set off from the model's.
+    /// Sets the proxy's own text off from the model's content, as a new paragraph.
     pub fn paragraph(&self, text: &str) -> String {
         let is_in_line = !self.content.is_empty() && !self.content.ends_with('\n');
         format!("{}{text}", if is_in_line { "\n\n" } else { "" })
@@ -69,30 +70,30 @@ impl Outcome {
 
 impl<'a> Turn<'a> {
     pub fn new(guard: GuardStream, model: &'a Model, agent: &'a Agent, has_retries: bool) -> Self {
-        let (parsed_calls, open_calls, outcome) = Default::default();
         Self {
             guard,
             model,
             agent,
-            parsed_calls,
-            open_calls,
+            parsed_calls: ParsedCalls::default(),
+            open_calls: Vec::new(),
             sent_calls: 0,
-            is_last_call_own: false,
+            is_last_call_for_agent: false,
             is_finished: false,
             has_retries,
             rejection: None,
-            outcome,
+            outcome: Outcome::default(),
         }
     }
 
-    /// Whether it takes no more.
+    /// Whether the turn accepts no more chunks.
     pub fn is_over(&self) -> bool {
         self.is_finished || self.outcome.stop.is_some()
     }
 
-    /// Takes what a chunk has for this choice, and leaves in it what the proxy does not know. Gives deltas.
+    /// Feeds a chunk's entry for this choice to the guard, and returns the deltas for the client. Unknown fields are
+    /// left in `choice`.
     pub async fn take(&mut self, choice: &mut Object) -> Result<Vec<Value>, ChatError> {
-        // Beside a delta, a message repeats the whole answer, and must not pass for an unknown field.
+        // A `message` beside a delta repeats the whole answer. It is always removed, so as not to pass as unknown.
         let mut delta = match take(choice, "delta").or(take(choice, "message")) {
             Some(Value::Object(delta)) => delta,
             Some(_) => return Err(ChatError::broken("whose `delta` is not an object")),
@@ -103,8 +104,9 @@ impl<'a> Turn<'a> {
         if has_text || delta.get("tool_calls").is_some_and(|calls| calls.get(0).is_some()) {
             self.outcome.finish_reason = None;
         }
-        let (mut events, finish_reason) = (self.events_in(&mut delta)?, take_text(choice, "finish_reason"));
-        // Some servers say this after each call.
+        let mut events = self.events_in(&mut delta)?;
+        let finish_reason = take_text(choice, "finish_reason");
+        // Some upstreams send the reason `tool_calls` after each call, and then go on.
         let may_go_on = finish_reason.as_deref().is_none_or(|it| it == "tool_calls");
         if finish_reason.is_some() {
             self.outcome.finish_reason = finish_reason;
@@ -116,8 +118,10 @@ impl<'a> Turn<'a> {
             _ => self.guard.feed(events).await?,
         };
         let mut deltas = self.deltas_of(released);
-        keep_passable(&mut delta, self.model);
-        deltas.extend((!delta.is_empty()).then_some(delta.into()));
+        retain_forwardable(&mut delta, self.model);
+        if !delta.is_empty() {
+            deltas.push(delta.into());
+        }
         if !may_go_on {
             deltas.extend(self.finish().await?);
         }
@@ -130,7 +134,9 @@ impl<'a> Turn<'a> {
         // Without a reason, nothing says that the model has ended its answer itself.
         let may_be_cut_off = self.outcome.was_cut_off() || self.outcome.finish_reason.is_none();
         self.parsed_calls.finish(may_be_cut_off, &mut ends);
-        ends.extend(may_be_cut_off.then_some(StreamEvent::CutOff));
+        if may_be_cut_off {
+            ends.push(StreamEvent::CutOff);
+        }
         let mut released = if ends.is_empty() { ends } else { self.guard.feed(ends).await? };
         released.extend(self.guard.finish().await?);
         Ok(self.deltas_of(released))
@@ -167,16 +173,16 @@ impl<'a> Turn<'a> {
         events.into_iter().filter_map(|event| self.delta_of(event)).collect()
     }
 
-    /// Whether the model, and not the client, is to hear of a bad call.
+    /// Whether the model is told of a bad call and asked again. Otherwise the client is told.
     fn may_ask_again(&self, stop: &str) -> bool {
         // Nothing of a call to the proxy's own tools is streamed, whatever the mode.
         let is_held = !self.model.streams_calls || !self.open_calls.is_empty();
-        let is_mendable = matches!(stop, "rejected" | "truncated");
-        let goes_on = (self.has_retries && is_held && is_mendable) || !self.outcome.own_calls.is_empty();
+        let is_retryable = matches!(stop, "rejected" | "truncated");
+        let goes_on = (self.has_retries && is_held && is_retryable) || !self.outcome.agent_calls.is_empty();
         goes_on && self.sent_calls == 0 && !self.outcome.was_cut_off()
     }
 
-    /// Gives the content that tells the client of a dropped call, unless the model is to hear of it.
+    /// Records the guard's stop. Returns the delta that tells the client of a dropped call, unless the model is told.
     fn stop(&mut self, reason: String) -> Option<Value> {
         let may_ask_again = self.may_ask_again(&reason);
         self.outcome.stop = Some(reason);
@@ -200,11 +206,13 @@ impl<'a> Turn<'a> {
             }
             StreamEvent::CallStart { index, id, name } if self.agent.owns(&name) => {
                 let unknown = self.parsed_calls.claim_unknown(&name);
-                self.open_calls
-                    .push((index, Bound::Own(OwnCall { id, name, arguments: String::new(), unknown })));
+                self.open_calls.push((
+                    index,
+                    CallTarget::Agent(AgentCall { id, name, arguments: String::new(), unknown }),
+                ));
             }
             StreamEvent::CallStart { index, id, name } => {
-                self.open_calls.push((index, Bound::Client(self.sent_calls)));
+                self.open_calls.push((index, CallTarget::Client(self.sent_calls)));
                 let function = json!({"name": name, "arguments": ""});
                 let mut call = object(
                     json!({"index": self.sent_calls, "id": id, "type": "function", "function": function}),
@@ -215,25 +223,25 @@ impl<'a> Turn<'a> {
             }
             StreamEvent::CallArgs { index, fragment } => {
                 match self.open_calls.iter_mut().rfind(|(open, _)| *open == index)? {
-                    (_, Bound::Client(index)) => {
+                    (_, CallTarget::Client(index)) => {
                         return Some(
                             json!({"tool_calls": [{"index": index, "function": {"arguments": fragment}}]}),
                         );
                     }
-                    (_, Bound::Own(call)) => call.arguments.push_str(&fragment),
+                    (_, CallTarget::Agent(call)) => call.arguments.push_str(&fragment),
                 }
             }
             StreamEvent::CallEnd { index } => {
                 let (_, call) =
                     self.open_calls.remove(self.open_calls.iter().rposition(|(open, _)| *open == index)?);
-                self.is_last_call_own = matches!(call, Bound::Own(_));
+                self.is_last_call_for_agent = matches!(call, CallTarget::Agent(_));
                 match call {
-                    Bound::Client(_) => self.outcome.client_calls += 1,
-                    Bound::Own(call) => self.outcome.own_calls.push(call),
+                    CallTarget::Client(_) => self.outcome.client_calls += 1,
+                    CallTarget::Agent(call) => self.outcome.agent_calls.push(call),
                 }
             }
-            // Of a tool that the proxy runs, the model hears from the tool.
-            StreamEvent::Hint(hint) if !self.is_last_call_own => self.outcome.hint = Some(hint),
+            // A hint about one of the agent's calls is dropped, since the model gets the tool's own result.
+            StreamEvent::Hint(hint) if !self.is_last_call_for_agent => self.outcome.hint = Some(hint),
             StreamEvent::Rejection(rejection) => self.rejection = Some(rejection),
             StreamEvent::Stop(reason) => return self.stop(reason),
             _ => {}
@@ -247,12 +255,13 @@ impl<'a> Turn<'a> {
     }
 }
 
-/// `json!` would copy the text.
+/// Builds a delta of one field. `json!` would copy the text.
 fn delta_with(key: &str, text: String) -> Value {
     Value::from_iter([(key, text)])
 }
 
-/// Mistral's server sends a list of parts, with the reasoning among them.
+/// Turns `content` into events, or returns `None` if it is not text. Mistral's server sends a list of parts, with the
+/// reasoning among them.
 fn read_content(
     content: Value,
     event: fn(String) -> StreamEvent,

@@ -1,8 +1,7 @@
-//! Talks to a model's server. Its address and its key never reach a client.
+//! The client for an upstream, which is a model's server. Its address and its key never reach the proxy's clients.
 
 use std::time::Duration;
 
-use crate::proxy::model::Model;
 use axum::body::Body;
 use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, InvalidHeaderValue, RETRY_AFTER};
 use axum::http::{HeaderValue, Request, StatusCode, request, response};
@@ -11,15 +10,16 @@ use tokio::time::timeout;
 use toolcell::{Error, ErrorKind};
 use toolcell_catalog::internal::text::{clip, duration, one_line};
 
-use super::line::{Lines, Reply};
-use super::sse::Events;
+use super::model::Model;
+use super::pool::{ConnectionPool, ResponseBody};
+use super::sse::EventParser;
 use super::{ChatError, Object, object, take, take_text};
 use crate::failure::Failure;
 
 const MAX_BODY: usize = 64 << 20;
 
 pub(crate) struct Upstream {
-    lines: Lines,
+    pool: ConnectionPool,
     url: String,
     key: Option<String>,
     pub model: Model,
@@ -28,9 +28,9 @@ pub(crate) struct Upstream {
 /// The chunks of one answer. Dropping it closes the connection, which is how a server is told to stop.
 pub(super) struct Answer<'a> {
     upstream: &'a Upstream,
-    response: Option<Reply>,
-    /// None if the server answers in one piece.
-    events: Option<Events>,
+    response: Option<ResponseBody>,
+    /// The parser of the event stream, or `None` if the upstream answers with one JSON body.
+    events: Option<EventParser>,
     /// Whether the server has said that the answer is whole.
     pub is_done: bool,
 }
@@ -39,52 +39,60 @@ impl Upstream {
     pub fn new(model: Model) -> Option<Self> {
         let key =
             std::env::var(&model.key_env).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
-        Some(Self { url: model.upstream.clone()?, lines: Lines::new(), key, model })
+        Some(Self { url: model.upstream.clone()?, pool: ConnectionPool::new(), key, model })
     }
 
     pub(super) async fn ask(&self, body: Object) -> Result<Answer<'_>, ChatError> {
         let request =
             Request::post(format!("{}/chat/completions", self.url)).header(CONTENT_TYPE, "application/json");
         let (head, response) =
-            self.in_time(self.send(request, Value::Object(body).to_string().into())).await?;
+            self.with_timeout(self.send(request, Value::Object(body).to_string().into())).await?;
         let is_whole =
             head.headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
         Ok(Answer {
             upstream: self,
             response: Some(response),
-            events: (!is_whole).then(Events::default),
+            events: (!is_whole).then(EventParser::default),
             is_done: false,
         })
     }
 
     pub(super) async fn models(&self) -> Result<Object, ChatError> {
         let request = Request::get(format!("{}/models", self.url));
-        self.in_time(async { self.parse(&whole_body(self.send(request, Body::empty()).await?.1).await?) })
-            .await
+        self.with_timeout(async {
+            self.parse(&whole_body(self.send(request, Body::empty()).await?.1).await?)
+        })
+        .await
     }
 
     async fn send(
         &self,
-        request: request::Builder,
+        mut request: request::Builder,
         body: Body,
-    ) -> Result<(response::Parts, Reply), ChatError> {
+    ) -> Result<(response::Parts, ResponseBody), ChatError> {
         let unreachable = |error: &dyn std::error::Error| {
             let cause = std::iter::successors(error.source(), |it| it.source()).last();
             tracing::warn!("{} cannot be reached: {}", self.url, cause.unwrap_or(error));
             ChatError::upstream("cannot be reached. The host's log says why.")
         };
-        let key = self.key.as_deref().map(bearer).transpose().map_err(|error| unreachable(&error))?;
-        let request = key.into_iter().fold(request, |it, key| it.header(AUTHORIZATION, key));
+        if let Some(key) = &self.key {
+            request = request.header(AUTHORIZATION, bearer(key).map_err(|error| unreachable(&error))?);
+        }
         let request = request.header(ACCEPT, "*/*").body(body).map_err(|error| unreachable(&error))?;
-        let (head, reply) = self.lines.send(request).await.map_err(|error| unreachable(&error))?;
-        if head.status.is_success() { Ok((head, reply)) } else { Err(self.refusal(head, reply).await) }
+        let (head, reply) = self.pool.send(request).await.map_err(|error| unreachable(&error))?;
+        if head.status.is_success() {
+            Ok((head, reply))
+        } else {
+            Err(self.error_of_response(head, reply).await)
+        }
     }
 
-    /// A fault in the client's request keeps its status. Any other is the gateway's.
-    async fn refusal(&self, head: response::Parts, response: Reply) -> ChatError {
+    /// Turns an error response into an error. A 4xx other than 401 and 403, or a 503, keeps its status; the rest are
+    /// 502.
+    async fn error_of_response(&self, head: response::Parts, response: ResponseBody) -> ChatError {
         let wait = head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let (status, body) = (head.status, whole_body(response).await.unwrap_or_default());
-        let body = self.without_key(&body);
+        let status = head.status;
+        let body = self.redact_key(&whole_body(response).await.unwrap_or_default());
         let (message, details) = error_in(serde_json::from_str(&body).unwrap_or(Value::String(body)));
         let (kind, passed_on) = match status.as_u16() {
             401 | 403 => {
@@ -98,8 +106,10 @@ impl Upstream {
             503 => (ErrorKind::Unavailable, status),
             _ => (ErrorKind::Unavailable, StatusCode::BAD_GATEWAY),
         };
-        let error = Error::new(kind, format!("the upstream model server answered {status}: {message}"));
-        let error = wait.map(Duration::from_secs).into_iter().fold(error, Error::with_retry_after);
+        let mut error = Error::new(kind, format!("the upstream model server answered {status}: {message}"));
+        if let Some(seconds) = wait {
+            error = error.with_retry_after(Duration::from_secs(seconds));
+        }
         let mut error = ChatError::from(Failure::from(error).with_status(passed_on));
         *error.details = details;
         error.with_summary(format!("the upstream model server answered {status}"))
@@ -115,23 +125,28 @@ impl Upstream {
             }
             Ok(_) => {
                 let (message, details) =
-                    error_in(serde_json::from_str(&self.without_key(bytes)).unwrap_or_default());
+                    error_in(serde_json::from_str(&self.redact_key(bytes)).unwrap_or_default());
                 let mut error = ChatError::upstream(format!("failed: {message}"));
                 *error.details = details;
                 Err(error.with_summary("the upstream model server sent an error".to_owned()))
             }
-            // The text is left out, since it may be a call that nothing has vetted.
+            // The error omits the text, which may hold a call that the guard has not checked.
             Err(_) => Err(ChatError::broken("which is not a JSON object")),
         }
     }
 
-    fn without_key(&self, bytes: &[u8]) -> String {
-        self.key
-            .iter()
-            .fold(String::from_utf8_lossy(bytes).into_owned(), |text, key| text.replace(key, "[key]"))
+    fn redact_key(&self, bytes: &[u8]) -> String {
+        let text = String::from_utf8_lossy(bytes);
+        match &self.key {
+            Some(key) => text.replace(key, "[key]"),
+            None => text.into_owned(),
+        }
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T, ChatError>>) -> Result<T, ChatError> {
+    async fn with_timeout<T>(
+        &self,
+        work: impl Future<Output = Result<T, ChatError>>,
+    ) -> Result<T, ChatError> {
         timeout(self.model.timeout, work).await.unwrap_or_else(|_| {
             let limit = duration(self.model.timeout);
             let message = format!("the upstream model server stalled: its answer did not go on for {limit}. The operator can raise its `timeout`.");
@@ -141,10 +156,10 @@ impl Upstream {
 }
 
 impl Answer<'_> {
-    /// None at the end. An answer in one piece comes as one chunk.
+    /// Returns the next chunk, or `None` at the end. An answer that is not streamed comes as one chunk.
     pub async fn next(&mut self) -> Result<Option<Object>, ChatError> {
         let upstream = self.upstream;
-        upstream.in_time(self.read()).await
+        upstream.with_timeout(self.read()).await
     }
 
     async fn read(&mut self) -> Result<Option<Object>, ChatError> {
@@ -161,7 +176,7 @@ impl Answer<'_> {
             let Some(response) = &mut self.response else { return Ok(None) };
             let has_room = match response.chunk().await {
                 Ok(Some(bytes)) => events.push(&bytes),
-                // Whether that is too soon depends on the choices, which may all have ended.
+                // The body has ended or broken off. The caller decides whether too soon, as all choices may have ended.
                 _ => self.response.take().is_some() && events.push(b"\n\n"),
             };
             if !has_room {
@@ -171,14 +186,14 @@ impl Answer<'_> {
     }
 }
 
-/// Marked so that no log of a request shows it.
+/// Builds the `Authorization` header, marked as sensitive so that no log of a request shows it.
 fn bearer(key: &str) -> Result<HeaderValue, InvalidHeaderValue> {
     let mut value = HeaderValue::try_from(format!("Bearer {key}"))?;
     value.set_sensitive(true);
     Ok(value)
 }
 
-async fn whole_body(mut response: Reply) -> Result<Vec<u8>, ChatError> {
+async fn whole_body(mut response: ResponseBody) -> Result<Vec<u8>, ChatError> {
     let mut body = Vec::new();
     while let Some(bytes) = response.chunk().await.map_err(|_| ChatError::upstream("broke off its answer"))? {
         body.extend_from_slice(&bytes);
@@ -189,7 +204,7 @@ async fn whole_body(mut response: Reply) -> Result<Vec<u8>, ChatError> {
     Ok(body)
 }
 
-/// The message, and the other keys that OpenAI's errors have.
+/// Returns the message of an error body, and the other fields that OpenAI's errors have.
 fn error_in(mut body: Value) -> (String, Object) {
     let error = body.get_mut("error").map(Value::take).unwrap_or(body);
     let whole = error.as_str().map_or_else(|| error.to_string(), str::to_owned);

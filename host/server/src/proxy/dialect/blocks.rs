@@ -6,14 +6,14 @@ use crate::proxy::chunk::Chunk;
 use crate::proxy::completion::{MAX_MEMORY, too_large};
 use crate::proxy::{ChatError, REASONING_KEYS, finish};
 
-/// About what a block takes beside its text, once it is written out.
+/// Roughly the bytes that a block takes beside its text, once it is written out.
 const BLOCK_MEMORY: usize = 2 << 10;
 
 #[derive(Default)]
 pub(super) struct Blocks {
     pub all: Vec<Block>,
     shows_reasoning: bool,
-    /// Whitespace that no block has begun with yet.
+    /// Whitespace that is held back until other text starts a block.
     space: String,
     is_last_open: bool,
     memory: usize,
@@ -27,7 +27,7 @@ pub(super) struct Blocks {
 
 pub(super) struct Block {
     pub kind: Kind,
-    /// Of a call, its arguments.
+    /// The block's text, or a call's arguments.
     pub text: String,
 }
 
@@ -45,7 +45,7 @@ pub(super) enum Change {
     Ended(usize),
 }
 
-/// In tokens. The cached are a part of the input, and the reasoning of the output.
+/// Token counts. `cached` is a part of `input`, and `reasoning` a part of `output`.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Usage {
     pub input: u64,
@@ -88,14 +88,15 @@ impl Blocks {
             }
             self.grow(call["function"]["arguments"].as_str().unwrap_or_default(), &mut changes);
         }
-        // These are the names that vLLM and SGLang have for it.
+        // vLLM reports the stop word as `stop_reason`, and SGLang as `matched_stop`.
         if let Some(word) =
             ["stop_reason", "matched_stop"].iter().find_map(|key| part.rest.get(*key)?.as_str())
         {
             self.stop_word = Some(word.to_owned());
         }
         if let Some(Value::String(reason)) = &part.finish_reason {
-            (self.finish_reason, self.verdict) = (reason.clone(), part.rest.get("toolcell").cloned());
+            self.finish_reason = reason.clone();
+            self.verdict = part.rest.get("toolcell").cloned();
             self.end(&mut changes);
         }
         if self.memory > MAX_MEMORY { Err(too_large()) } else { Ok(changes) }
@@ -120,12 +121,15 @@ impl Blocks {
         self.space.clear();
         changes.push(Change::Began(self.all.len()));
         self.all.push(Block { kind, text: String::new() });
-        (self.is_last_open, self.memory) = (true, self.memory + BLOCK_MEMORY);
+        self.is_last_open = true;
+        self.memory += BLOCK_MEMORY;
     }
 
     fn grow(&mut self, text: &str, changes: &mut Vec<Change>) {
         let count = self.all.len();
-        if let Some(last) = self.all.last_mut().filter(|_| !text.is_empty()) {
+        if !text.is_empty()
+            && let Some(last) = self.all.last_mut()
+        {
             last.text.push_str(text);
             self.memory += text.len();
             changes.push(Change::Grew(count - 1, text.to_owned()));

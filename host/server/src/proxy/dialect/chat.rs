@@ -1,4 +1,4 @@
-//! OpenAI's chat completions, which the proxy speaks within.
+//! OpenAI's chat completions. The proxy uses this API internally, so nothing is translated.
 
 use super::{Dialect, Writer, to_body};
 use crate::proxy::ChatError;

@@ -1,5 +1,5 @@
-//! Builds the messages of a chat completion in the form that models' templates take: one system message at most, as
-//! the first, no two of the user's in a row, and results that are plain text.
+//! Builds the messages of a chat completion in the form that chat templates accept: at most one system message, which
+//! comes first, no two user messages in a row, and tool results that are plain text.
 
 use serde_json::{Value, json};
 
@@ -41,36 +41,36 @@ impl Part {
 }
 
 impl Conversation {
-    /// Instructions in the middle of a conversation keep their place, as the user's.
-    pub fn instruct(&mut self, part: Part) {
+    /// Adds a system instruction. One in the middle of a conversation keeps its position, as a user message.
+    pub fn add_system(&mut self, part: Part) {
         match part {
             Part::Text(text) if self.messages.is_empty() => self.system.push(text),
-            part => self.ask(part),
+            part => self.add_user(part),
         }
     }
 
-    pub fn ask(&mut self, part: Part) {
+    pub fn add_user(&mut self, part: Part) {
         match self.messages.last_mut() {
             Some(Message::User(parts)) => parts.push(part),
             _ => self.messages.push(Message::User(vec![part])),
         }
     }
 
-    pub fn reason(&mut self, text: String) {
+    pub fn add_reasoning(&mut self, text: String) {
         self.answer(|answer| answer.reasoning.push(text));
     }
 
-    pub fn say(&mut self, text: String) {
+    pub fn add_assistant(&mut self, text: String) {
         self.answer(|answer| answer.texts.push(text));
     }
 
-    pub fn call(&mut self, id: String, name: String, arguments: String) {
+    pub fn add_call(&mut self, id: String, name: String, arguments: String) {
         let call = json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
         self.answer(|answer| answer.calls.push(call));
     }
 
-    /// A result's images follow in a message of the user's, which comes after all results of the turn.
-    pub fn result(&mut self, call_id: String, parts: Vec<Part>) {
+    /// Adds a tool's result. Its images and files go in a user message, which follows all results of the turn.
+    pub fn add_result(&mut self, call_id: String, parts: Vec<Part>) {
         let (mut texts, mut media) = (Vec::new(), Vec::new());
         for part in parts {
             match part {
@@ -78,11 +78,15 @@ impl Conversation {
                 part @ Part::Media(_) => media.push(part),
             }
         }
-        texts.extend((!media.is_empty()).then(|| "(The result is attached to the next message.)".to_owned()));
+        if !media.is_empty() {
+            texts.push("(The result is attached to the next message.)".to_owned());
+        }
         let is_after_user = matches!(self.messages[..], [.., _, Message::User(_)]);
         let result = Message::Result { call_id, text: texts.join("\n\n") };
         self.messages.insert(self.messages.len() - usize::from(is_after_user), result);
-        media.into_iter().for_each(|part| self.ask(part));
+        for part in media {
+            self.add_user(part);
+        }
     }
 
     pub fn into_messages(mut self) -> Value {
@@ -108,9 +112,14 @@ impl Message {
             Self::User(parts) => ("user", content_of(parts), Vec::new()),
             Self::Result { call_id, text } => ("tool", text.into(), vec![("tool_call_id", call_id.into())]),
             Self::Assistant(Answer { reasoning, texts, calls }) => {
-                let reasoning = Some(reasoning.join("\n\n")).filter(|it| !it.is_empty());
-                let mut more = Vec::from_iter(reasoning.map(|it| ("reasoning_content", it.into())));
-                more.extend((!calls.is_empty()).then(|| ("tool_calls", calls.into())));
+                let reasoning = reasoning.join("\n\n");
+                let mut more = Vec::new();
+                if !reasoning.is_empty() {
+                    more.push(("reasoning_content", reasoning.into()));
+                }
+                if !calls.is_empty() {
+                    more.push(("tool_calls", calls.into()));
+                }
                 ("assistant", texts.join("\n\n").into(), more)
             }
         };
@@ -118,7 +127,7 @@ impl Message {
     }
 }
 
-/// A server for a model without eyes may take nothing but a string.
+/// Joins the parts into a string if all are text, since the server of a model without vision may accept nothing else.
 fn content_of(parts: Vec<Part>) -> Value {
     let texts = parts.iter().map(|part| if let Part::Text(text) = part { Some(&**text) } else { None });
     if let Some(texts) = texts.collect::<Option<Vec<_>>>() {

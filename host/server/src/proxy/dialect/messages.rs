@@ -24,12 +24,12 @@ pub(crate) const DIALECT: Dialect = Dialect {
     error_body,
 };
 
-/// What an image or a file is taken to cost.
+/// The estimated tokens of an image or a file.
 const MEDIA_TOKENS: usize = 1600;
-/// What a template adds to each message or tool.
+/// The estimated tokens that a chat template adds to each message or tool.
 const FRAME_TOKENS: usize = 4;
 
-/// An estimate, since chat completions have no way to count without running the model.
+/// Estimates a request's tokens, since chat completions have no way to count without running the model.
 pub(in crate::proxy) fn count_tokens(body: Object) -> Result<usize, ChatError> {
     let chat = request::to_chat(Fields::of(body))?;
     let listed = |key| chat.get(key).and_then(Value::as_array).into_iter().flatten();

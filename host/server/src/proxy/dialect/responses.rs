@@ -15,16 +15,17 @@ use crate::proxy::fields::Fields;
 pub(crate) const DIALECT: Dialect = Dialect {
     path: "/v1/responses",
     translate: |body| {
-        let (head, mut fields, mut tools) = (answer::head(&body), Fields::of(body), Tools::default());
-        let chat = request::to_chat(&mut fields, &mut tools)?;
+        let head = answer::head(&body);
+        let mut tools = Tools::default();
+        let chat = request::to_chat(&mut Fields::of(body), &mut tools)?;
         Ok((chat, Box::new(Answer::new(head, tools))))
     },
     is_translated: true,
-    error_body: |error| json!({"error": fault(error)}),
+    error_body: |error| json!({"error": error_json(error)}),
 };
 
-/// An error with the type and the code that OpenAI gives it.
-fn fault(error: &ChatError) -> Value {
+/// Describes an error with the `type` and `code` that OpenAI would use.
+fn error_json(error: &ChatError) -> Value {
     let (kind, code) = match error.status().as_u16() {
         401 => ("invalid_request_error", Some("invalid_api_key")),
         429 => ("rate_limit_error", Some("rate_limit_exceeded")),

@@ -1,4 +1,4 @@
-//! Writes an answer as a message.
+//! Writes an answer in the shape of Anthropic's Messages API.
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -10,7 +10,7 @@ use crate::proxy::dialect::blocks::{Block, Blocks, Change, Kind, Usage};
 use crate::proxy::dialect::{Writer, new_id, to_body, write_event};
 use crate::proxy::{ChatError, Object};
 
-/// Clients want one on each block of thinking. Nothing checks it when the block comes back.
+/// The signature that clients expect on each thinking block. Nothing checks it when the block comes back.
 const SIGNATURE: &str = "unsigned";
 
 pub(super) struct Answer {
@@ -42,8 +42,13 @@ impl Answer {
     pub fn new(request: &Object) -> Self {
         let field = |key| request.get(key).cloned().unwrap_or_default();
         let blocks = Blocks::new(field("thinking")["type"] != "disabled");
-        let (id, model, stop_sequences) = (new_id("msg"), field("model"), field("stop_sequences"));
-        Self { id, model, stop_sequences, blocks, has_started: false }
+        Self {
+            id: new_id("msg"),
+            model: field("model"),
+            stop_sequences: field("stop_sequences"),
+            blocks,
+            has_started: false,
+        }
     }
 
     fn head(&self) -> Value {
@@ -80,8 +85,9 @@ impl Answer {
         let mut out = Vec::new();
         if !std::mem::replace(&mut self.has_started, true) {
             let mut message = self.head();
-            (message["content"], message["stop_reason"], message["stop_sequence"]) =
-                (json!([]), Value::Null, Value::Null);
+            message["content"] = json!([]);
+            message["stop_reason"] = Value::Null;
+            message["stop_sequence"] = Value::Null;
             write_event(&mut out, &json!({"type": "message_start", "message": message}));
         }
         out

@@ -1,4 +1,4 @@
-//! Turns a request for a message into one for a chat completion.
+//! Translates a request to Anthropic's Messages API into a chat completion.
 
 use serde_json::{Value, json};
 
@@ -17,18 +17,24 @@ pub(super) fn to_chat(mut body: Fields) -> Result<Object, ChatError> {
     chat.insert("tools".into(), tools.collect::<Result<_, _>>()?);
     if let Some(mut choice) = body.object("tool_choice")? {
         chat.insert("tool_choice".into(), tool_choice(&mut choice)?);
-        let is_serial = choice.optional::<bool>("disable_parallel_tool_use")?;
-        chat.extend(is_serial.map(|it| ("parallel_tool_calls".into(), (!it).into())));
+        if let Some(is_serial) = choice.optional::<bool>("disable_parallel_tool_use")? {
+            chat.insert("parallel_tool_calls".into(), (!is_serial).into());
+        }
     }
-    chat.extend(body.optional::<Vec<String>>("stop_sequences")?.map(|words| ("stop".into(), words.into())));
-    // Clients turn thinking on whether or not the model can think, so that leaves the model's default.
+    if let Some(words) = body.optional::<Vec<String>>("stop_sequences")? {
+        chat.insert("stop".into(), words.into());
+    }
+    // Only `disabled` is passed on, since clients turn thinking on whether or not the model can think.
     if body.object("thinking")?.is_some_and(|it| it.rest.get("type").is_some_and(|it| it == "disabled")) {
         let mut switches =
             object(json!({"enable_thinking": false, "thinking": false, "thinking_mode": "disabled"}));
         switches.extend(chat.shift_remove("chat_template_kwargs").map(object).unwrap_or_default());
         chat.insert("chat_template_kwargs".into(), switches.into());
     }
-    let format = body.object("output_config")?.map(|mut it| it.object("format")).transpose()?.flatten();
+    let format = match body.object("output_config")? {
+        Some(mut config) => config.object("format")?,
+        None => None,
+    };
     if let Some(mut format) = format.or(body.object("output_format")?) {
         let schema = json!({"name": "answer", "schema": format.required::<Object>("schema")?});
         chat.insert("response_format".into(), json!({"type": "json_schema", "json_schema": schema}));
@@ -41,20 +47,20 @@ fn messages(body: &mut Fields) -> Result<Value, ChatError> {
     for mut block in body.parts("system", "text")? {
         let text: String = block.required("text")?;
         if !text.starts_with(BILLING_LINE) || text.trim_end().contains('\n') {
-            conversation.instruct(Part::Text(text));
+            conversation.add_system(Part::Text(text));
         }
     }
     let messages = body.objects("messages")?;
     if messages.is_empty() {
-        return Err(body.fault("messages", "must have at least one message"));
+        return Err(body.invalid("messages", "must have at least one message"));
     }
     for mut message in messages {
         let role: String = message.required("role")?;
         if !matches!(&*role, "user" | "assistant" | "system") {
-            return Err(message.fault("role", r#"must be "user" or "assistant""#));
+            return Err(message.invalid("role", r#"must be "user" or "assistant""#));
         }
         if !message.has("content") {
-            return Err(message.fault("content", "is missing"));
+            return Err(message.invalid("content", "is missing"));
         }
         for block in message.parts("content", "text")? {
             add_block(&mut conversation, &role, block)?;
@@ -66,13 +72,13 @@ fn messages(body: &mut Fields) -> Result<Value, ChatError> {
 fn add_block(conversation: &mut Conversation, role: &str, mut block: Fields) -> Result<(), ChatError> {
     let kind: String = block.required("type")?;
     match (role, &*kind) {
-        ("assistant", "text") => conversation.say(block.required("text")?),
-        ("assistant", "thinking") => conversation.reason(block.required("thinking")?),
-        // Only Anthropic can read it.
+        ("assistant", "text") => conversation.add_assistant(block.required("text")?),
+        ("assistant", "thinking") => conversation.add_reasoning(block.required("thinking")?),
+        // Only Anthropic can read redacted thinking.
         ("assistant", "redacted_thinking") => {}
         ("assistant", "tool_use") => {
             let input = Value::Object(block.required("input")?).to_string();
-            conversation.call(block.required("id")?, block.required("name")?, input);
+            conversation.add_call(block.required("id")?, block.required("name")?, input);
         }
         ("assistant", _) => return Err(block.unsupported("type", &kind, "text, thinking and tool_use")),
         ("user", "tool_result") => {
@@ -83,10 +89,10 @@ fn add_block(conversation: &mut Conversation, role: &str, mut block: Fields) -> 
             for mut inner in block.parts("content", "text")? {
                 parts.push(part(&inner.required::<String>("type")?, inner)?);
             }
-            conversation.result(block.required("tool_use_id")?, parts);
+            conversation.add_result(block.required("tool_use_id")?, parts);
         }
-        ("user", _) => conversation.ask(part(&kind, block)?),
-        _ => conversation.instruct(part(&kind, block)?),
+        ("user", _) => conversation.add_user(part(&kind, block)?),
+        _ => conversation.add_system(part(&kind, block)?),
     }
     Ok(())
 }
@@ -103,9 +109,10 @@ fn part(kind: &str, mut block: Fields) -> Result<Part, ChatError> {
         "image" | "document" => {}
         _ => return Err(block.unsupported("type", kind, "text, image, document and tool_result")),
     }
-    let mut source = block.object("source")?.ok_or_else(|| block.fault("source", "is missing"))?;
+    let mut source = block.object("source")?.ok_or_else(|| block.invalid("source", "is missing"))?;
     let data_url = |source: &mut Fields| -> Result<String, ChatError> {
-        let (media_type, data): (String, String) = (source.required("media_type")?, source.required("data")?);
+        let media_type: String = source.required("media_type")?;
+        let data: String = source.required("data")?;
         Ok(format!("data:{media_type};base64,{data}"))
     };
     match (kind, &*source.required::<String>("type")?) {
@@ -121,7 +128,8 @@ fn tool(mut tool: Fields) -> Result<Value, ChatError> {
     if let Some(kind) = tool.optional::<String>("type")?.filter(|it| it != "custom") {
         return Err(tool.unsupported("type", &kind, "only tools that have an `input_schema`"));
     }
-    let (name, schema): (String, Object) = (tool.required("name")?, tool.required("input_schema")?);
+    let name: String = tool.required("name")?;
+    let schema: Object = tool.required("input_schema")?;
     Ok(function(&name, tool.optional("description")?, Some(schema.into())))
 }
 
@@ -130,6 +138,6 @@ fn tool_choice(choice: &mut Fields) -> Result<Value, ChatError> {
         same @ ("auto" | "none") => Ok(same.into()),
         "any" => Ok("required".into()),
         "tool" => Ok(json!({"type": "function", "function": {"name": choice.required::<String>("name")?}})),
-        _ => Err(choice.fault("type", r#"must be "auto", "any", "tool" or "none""#)),
+        _ => Err(choice.invalid("type", r#"must be "auto", "any", "tool" or "none""#)),
     }
 }

@@ -1,10 +1,10 @@
-//! Writes an answer as a response.
+//! Writes an answer in the shape of OpenAI's Responses API.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use super::fault;
+use super::error_json;
 use super::tools::{INPUT, ToolKind, Tools};
 use crate::proxy::chunk::Chunk;
 use crate::proxy::dialect::blocks::{Block, Blocks, Change, Kind, Usage};
@@ -30,12 +30,12 @@ pub(super) struct Answer {
     head: Value,
     tools: Tools,
     blocks: Blocks,
-    /// Random, and a part of each item's id.
-    stem: String,
+    /// The random part of each item's id.
+    id_stem: String,
     sent_events: u64,
 }
 
-/// A response before its first item.
+/// Builds the response object as it is before its first item.
 pub(super) fn head(request: &Object) -> Value {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     let mut head = json!({
@@ -53,10 +53,10 @@ pub(super) fn head(request: &Object) -> Value {
 
 impl Answer {
     pub fn new(head: Value, tools: Tools) -> Self {
-        Self { head, tools, blocks: Blocks::new(true), stem: new_id(""), sent_events: 0 }
+        Self { head, tools, blocks: Blocks::new(true), id_stem: new_id(""), sent_events: 0 }
     }
 
-    /// For a block that is a call.
+    /// The kind of tool that the block at `index` calls.
     fn tool_kind(&self, index: usize) -> ToolKind {
         let Kind::Call { name, .. } = &self.blocks.all[index].kind else { return ToolKind::Function };
         self.tools.get(name).map_or(ToolKind::Function, |tool| tool.kind)
@@ -72,10 +72,10 @@ impl Answer {
                 ToolKind::Search => "tsc",
             },
         };
-        format!("{prefix}{}{index}", self.stem)
+        format!("{prefix}{}{index}", self.id_stem)
     }
 
-    /// An item that is not done has no text yet.
+    /// Builds the output item for a block. An item that is not done has no text yet.
     fn item(&self, index: usize, is_done: bool) -> Value {
         let Block { kind, text } = &self.blocks.all[index];
         let text = if is_done { text } else { "" };
@@ -109,8 +109,8 @@ impl Answer {
     }
 
     fn whole(&self) -> Value {
-        let (mut response, Usage { input, cached, output, reasoning }) =
-            (self.head.clone(), self.blocks.usage);
+        let mut response = self.head.clone();
+        let Usage { input, cached, output, reasoning } = self.blocks.usage;
         response["output"] = (0..self.blocks.all.len()).map(|index| self.item(index, true)).collect();
         response["usage"] = json!({
             "input_tokens": input,
@@ -131,7 +131,7 @@ impl Answer {
         response
     }
 
-    /// The type of each event for a change, without `response.`, and its own fields.
+    /// Returns the events for a change: each one's type, without the prefix `response.`, and its own fields.
     fn events_for(&self, change: Change) -> Vec<(&'static str, Value)> {
         match change {
             Change::Began(index) => {
@@ -151,12 +151,13 @@ impl Answer {
                 Kind::Text => {
                     vec![("output_text.delta", json!({"content_index": 0, "delta": delta, "logprobs": []}))]
                 }
-                // Its input is known only once its arguments are whole.
+                // The input of a custom tool or a search is known only once the call's arguments are complete.
                 Kind::Call { .. } if self.tool_kind(index) != ToolKind::Function => Vec::new(),
                 Kind::Call { .. } => vec![("function_call_arguments.delta", json!({"delta": delta}))],
             },
             Change::Ended(index) => {
-                let (Block { kind, text }, item) = (&self.blocks.all[index], self.item(index, true));
+                let Block { kind, text } = &self.blocks.all[index];
+                let item = self.item(index, true);
                 let part_done =
                     || ("content_part.done", json!({"content_index": 0, "part": part(kind, text)}));
                 let mut events = match kind {
@@ -222,31 +223,32 @@ impl Writer for Answer {
 
     fn last_events(&mut self, failure: Option<&ChatError>) -> Vec<u8> {
         let mut out = self.start();
-        let Some(fault) = failure.map(fault) else {
+        let Some(error) = failure.map(error_json) else {
             let kind = if self.blocks.was_cut_off() { "response.incomplete" } else { "response.completed" };
             self.write(&mut out, kind, json!({"response": self.whole()}));
             return out;
         };
         // The SDKs raise for the first of these events, and Codex reads the second.
-        let (code, message) = (fault["code"].as_str().unwrap_or("invalid_prompt"), &fault["message"]);
+        let code = error["code"].as_str().unwrap_or("invalid_prompt");
+        let message = &error["message"];
         self.write(
             &mut out,
             "error",
-            json!({"code": code, "message": message, "param": fault["param"], "error": fault}),
+            json!({"code": code, "message": message, "param": error["param"], "error": error}),
         );
         let mut response = self.head.clone();
-        (response["status"], response["error"]) =
-            ("failed".into(), json!({"code": code, "message": message}));
+        response["status"] = "failed".into();
+        response["error"] = json!({"code": code, "message": message});
         self.write(&mut out, "response.failed", json!({"response": response}));
         out
     }
 
-    /// Codex shortens its conversation only when it reads this in an event.
+    /// Codex shortens its conversation only when the overflow error comes in an event.
     fn sends_as_stream(&self, failure: &ChatError) -> bool {
         failure.is_context_overflow()
     }
 
-    /// Codex takes a stream of comments for an idle one.
+    /// Sends a real event, since Codex treats a stream of comments as idle.
     fn keep_alive(&mut self) -> Vec<u8> {
         let mut out = self.start();
         self.write(&mut out, "keepalive", json!({}));

@@ -1,4 +1,4 @@
-//! Turns a request for a response into one for a chat completion.
+//! Translates a request to OpenAI's Responses API into a chat completion.
 
 use serde_json::{Value, json};
 
@@ -8,36 +8,42 @@ use crate::proxy::dialect::{set_messages, shared_fields};
 use crate::proxy::fields::Fields;
 use crate::proxy::{ChatError, Object};
 
-/// Each refers to something that only OpenAI could have stored.
+/// The request fields that refer to something that only OpenAI could have stored.
 const STATEFUL: [&str; 3] = ["previous_response_id", "conversation", "prompt"];
 
 pub(super) fn to_chat(body: &mut Fields, tools: &mut Tools) -> Result<Object, ChatError> {
     if let Some(key) = STATEFUL.into_iter().find(|key| body.has(key)) {
-        return Err(body.fault(
+        return Err(body.invalid(
             key,
             "cannot be used, since the proxy stores nothing. Send the whole conversation in `input`.",
         ));
     }
     if body.optional("background")? == Some(true) {
         return Err(
-            body.fault("background", "cannot be used, since the proxy stores nothing. Ask for a stream.")
+            body.invalid("background", "cannot be used, since the proxy stores nothing. Ask for a stream.")
         );
     }
     let mut chat = shared_fields(body)?;
-    chat.extend(
-        body.optional::<bool>("parallel_tool_calls")?.map(|it| ("parallel_tool_calls".into(), it.into())),
-    );
+    if let Some(is_parallel) = body.optional::<bool>("parallel_tool_calls")? {
+        chat.insert("parallel_tool_calls".into(), is_parallel.into());
+    }
     tools.declare(body.objects("tools")?)?;
     set_messages(&mut chat, messages(body, tools)?, false);
     chat.insert("tools".into(), tools.take_functions());
-    chat.extend(tool_choice(body)?.map(|choice| ("tool_choice".into(), choice)));
-    chat.extend(body.optional::<u64>("max_output_tokens")?.map(|most| ("max_tokens".into(), most.into())));
-    if let Some(mut reasoning) = body.object("reasoning")? {
-        chat.extend(
-            reasoning.optional::<String>("effort")?.map(|effort| ("reasoning_effort".into(), effort.into())),
-        );
+    if let Some(choice) = tool_choice(body)? {
+        chat.insert("tool_choice".into(), choice);
     }
-    if let Some(mut format) = body.object("text")?.map(|mut it| it.object("format")).transpose()?.flatten() {
+    if let Some(limit) = body.optional::<u64>("max_output_tokens")? {
+        chat.insert("max_tokens".into(), limit.into());
+    }
+    if let Some(mut reasoning) = body.object("reasoning")?
+        && let Some(effort) = reasoning.optional::<String>("effort")?
+    {
+        chat.insert("reasoning_effort".into(), effort.into());
+    }
+    if let Some(mut text) = body.object("text")?
+        && let Some(mut format) = text.object("format")?
+    {
         let format = match &*format.required::<String>("type")? {
             "json_schema" => json!({"type": "json_schema", "json_schema": format.rest}),
             other => json!({"type": other}),
@@ -50,18 +56,19 @@ pub(super) fn to_chat(body: &mut Fields, tools: &mut Tools) -> Result<Object, Ch
 fn messages(body: &mut Fields, tools: &mut Tools) -> Result<Value, ChatError> {
     let mut conversation = Conversation::default();
     if let Some(instructions) = body.optional("instructions")? {
-        conversation.instruct(Part::Text(instructions));
+        conversation.add_system(Part::Text(instructions));
     }
     match body.rest.get("input") {
-        Some(Value::String(_)) => conversation.ask(Part::Text(body.required("input")?)),
-        None | Some(Value::Null) => return Err(body.fault("input", "is missing")),
+        Some(Value::String(_)) => conversation.add_user(Part::Text(body.required("input")?)),
+        None | Some(Value::Null) => return Err(body.invalid("input", "is missing")),
         Some(Value::Array(items)) if items.is_empty() => {
-            return Err(body.fault("input", "must have at least one item"));
+            return Err(body.invalid("input", "must have at least one item"));
         }
-        Some(_) => body
-            .objects("input")?
-            .into_iter()
-            .try_for_each(|item| add_item(&mut conversation, tools, item))?,
+        Some(_) => {
+            for item in body.objects("input")? {
+                add_item(&mut conversation, tools, item)?;
+            }
+        }
     }
     Ok(conversation.into_messages())
 }
@@ -72,29 +79,29 @@ fn add_item(conversation: &mut Conversation, tools: &mut Tools, mut item: Fields
         "reasoning" => {
             let whole = item.objects("content")?;
             for mut part in if whole.is_empty() { item.objects("summary")? } else { whole } {
-                conversation.reason(part.required("text")?);
+                conversation.add_reasoning(part.required("text")?);
             }
         }
         "function_call" => {
-            conversation.call(item.required("call_id")?, name_of(&mut item)?, item.required("arguments")?)
+            conversation.add_call(item.required("call_id")?, name_of(&mut item)?, item.required("arguments")?)
         }
         "custom_tool_call" => {
             let arguments = json!({INPUT: item.required::<String>("input")?}).to_string();
-            conversation.call(item.required("call_id")?, name_of(&mut item)?, arguments);
+            conversation.add_call(item.required("call_id")?, name_of(&mut item)?, arguments);
         }
         "function_call_output" | "custom_tool_call_output" => {
             let parts = item.parts("output", "input_text")?.into_iter().map(part);
             let parts: Vec<Part> = parts.collect::<Result<_, _>>()?;
             match item.optional("call_id")? {
-                Some(call_id) => conversation.result(call_id, parts),
+                Some(call_id) => conversation.add_result(call_id, parts),
                 // Codex hands a task to another of its agents this way.
-                None if item.has("name") => parts.into_iter().for_each(|part| conversation.ask(part)),
-                None => return Err(item.fault("call_id", "is missing")),
+                None if item.has("name") => parts.into_iter().for_each(|part| conversation.add_user(part)),
+                None => return Err(item.invalid("call_id", "is missing")),
             }
         }
         "tool_search_call" => {
             if let Some(call_id) = item.optional("call_id")? {
-                conversation.call(
+                conversation.add_call(
                     call_id,
                     SEARCH.to_owned(),
                     item.required::<Value>("arguments")?.to_string(),
@@ -107,14 +114,14 @@ fn add_item(conversation: &mut Conversation, tools: &mut Tools, mut item: Fields
                 tools.add_later(item.objects("tools")?)?.join(", ")
             );
             if let Some(call_id) = item.optional("call_id")? {
-                conversation.result(call_id, vec![Part::Text(found)]);
+                conversation.add_result(call_id, vec![Part::Text(found)]);
             }
         }
-        // Codex's agents write to each other so. With a provider other than OpenAI, nothing in it is encrypted.
+        // Codex's agents message each other with this item. It is encrypted only if the provider is OpenAI.
         "agent_message" => {
             for mut written in item.parts("content", "input_text")? {
                 let text = written.optional("encrypted_content")?;
-                conversation.ask(text.map_or_else(|| part(written), |text| Ok(Part::Text(text)))?);
+                conversation.add_user(text.map_or_else(|| part(written), |text| Ok(Part::Text(text)))?);
             }
         }
         // A conversation that began with OpenAI may have these, and they have no result to show.
@@ -130,16 +137,16 @@ fn add_item(conversation: &mut Conversation, tools: &mut Tools, mut item: Fields
 fn add_message(conversation: &mut Conversation, mut message: Fields) -> Result<(), ChatError> {
     let role: String = message.required("role")?;
     if !matches!(&*role, "user" | "assistant" | "system" | "developer") {
-        return Err(message.fault("role", r#"must be "user", "assistant", "system" or "developer""#));
+        return Err(message.invalid("role", r#"must be "user", "assistant", "system" or "developer""#));
     }
     if !message.has("content") {
-        return Err(message.fault("content", "is missing"));
+        return Err(message.invalid("content", "is missing"));
     }
     for written in message.parts("content", "input_text")? {
         match (&*role, part(written)?) {
-            ("assistant", Part::Text(text)) => conversation.say(text),
-            ("system" | "developer", part) => conversation.instruct(part),
-            (_, part) => conversation.ask(part),
+            ("assistant", Part::Text(text)) => conversation.add_assistant(text),
+            ("system" | "developer", part) => conversation.add_system(part),
+            (_, part) => conversation.add_user(part),
         }
     }
     Ok(())
@@ -148,7 +155,7 @@ fn add_message(conversation: &mut Conversation, mut message: Fields) -> Result<(
 fn part(mut part: Fields) -> Result<Part, ChatError> {
     if let Some(key) = ["file_id", "file_url"].into_iter().find(|key| part.has(key)) {
         return Err(
-            part.fault(key, "cannot be used, since the proxy fetches no files. Send the file's data.")
+            part.invalid(key, "cannot be used, since the proxy fetches no files. Send the file's data.")
         );
     }
     match &*part.required::<String>("type")? {

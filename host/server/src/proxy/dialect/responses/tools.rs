@@ -1,4 +1,4 @@
-//! Offers every kind of tool to the model as a plain function, and knows what each stands for.
+//! Offers every kind of tool to the model as a plain function, and maps each function back to its tool.
 
 use std::collections::HashMap;
 
@@ -12,14 +12,14 @@ use crate::proxy::fields::Fields;
 const LEFT_OUT: [&str; 4] = ["web_search", "web_search_preview", "image_generation", SEARCH];
 /// The type of the tool that finds more tools, and the name of the function that stands for it.
 pub(super) const SEARCH: &str = "tool_search";
-/// Each of a namespace's tools gets a copy of its name.
+/// The longest name of a namespace, in bytes. The name is copied into each of its tools.
 const MAX_NAMESPACE: usize = 128;
 /// The one parameter of the function that stands for a `custom` tool.
 pub(super) const INPUT: &str = "input";
 
 #[derive(Default)]
 pub(super) struct Tools {
-    /// By the name that the model knows.
+    /// The client's tools, by the name that the model knows.
     known: HashMap<String, Tool>,
     functions: Vec<Value>,
 }
@@ -47,18 +47,20 @@ impl Tools {
         std::mem::take(&mut self.functions).into()
     }
 
-    /// Takes a request's `tools`.
+    /// Adds a request's `tools`, and refuses two with the same name.
     pub fn declare(&mut self, tools: Vec<Fields>) -> Result<(), ChatError> {
         for (namespace, mut tool) in without_namespaces(tools)? {
             if !self.add(namespace, &mut tool)?.1 {
-                return Err(tool
-                    .fault("name", "gives the model the same name as an earlier tool. Rename one of them."));
+                return Err(tool.invalid(
+                    "name",
+                    "gives the model the same name as an earlier tool. Rename one of them.",
+                ));
             }
         }
         Ok(())
     }
 
-    /// Takes tools that came up in the conversation, perhaps more than once. Gives the names that the model knows.
+    /// Adds tools that came up in the conversation, perhaps more than once. Returns the names that the model knows.
     pub fn add_later(&mut self, tools: Vec<Fields>) -> Result<Vec<String>, ChatError> {
         without_namespaces(tools)?
             .into_iter()
@@ -66,7 +68,7 @@ impl Tools {
             .collect()
     }
 
-    /// Gives the name that the model knows, and whether that is new.
+    /// Adds a tool. Returns the name that the model knows, and whether that name is new.
     fn add(&mut self, namespace: Option<String>, tool: &mut Fields) -> Result<(String, bool), ChatError> {
         let (kind, name, parameters) = match &*tool.required::<String>("type")? {
             "function" => {
@@ -95,7 +97,7 @@ fn without_namespaces(tools: Vec<Fields>) -> Result<Vec<(Option<String>, Fields)
             Some("namespace") => {
                 let namespace: String = tool.required("name")?;
                 if namespace.len() > MAX_NAMESPACE {
-                    return Err(tool.fault("name", &format!("is longer than {MAX_NAMESPACE} bytes")));
+                    return Err(tool.invalid("name", &format!("is longer than {MAX_NAMESPACE} bytes")));
                 }
                 flat.extend(
                     tool.objects("tools")?.into_iter().map(|member| (Some(namespace.clone()), member)),
@@ -115,17 +117,18 @@ pub(super) fn flat_name(namespace: Option<&str>, name: &str) -> String {
     }
 }
 
-/// No server holds the model to a tool's grammar, so the model is shown it.
+/// Builds the schema of a `custom` tool. No upstream enforces the tool's grammar, so the model is shown it.
 fn custom_parameters(tool: &mut Fields) -> Result<Value, ChatError> {
     let mut description = "The tool's whole input, as plain text.".to_owned();
     if let Some(mut format) = tool.object("format")?.filter(|it| it.has("definition")) {
-        let (syntax, grammar): (String, String) =
-            (format.required("syntax")?, format.required("definition")?);
+        let syntax: String = format.required("syntax")?;
+        let grammar: String = format.required("definition")?;
         description += &format!(" It must follow this {syntax} grammar:\n{grammar}");
     }
     let properties = json!({INPUT: {"type": "string", "description": description}});
-    // Unlike a required parameter that is missing, too few members keep a call from being released.
-    let mut parameters = json!({"type": "object", "properties": properties, "required": [INPUT]});
-    (parameters["minProperties"], parameters["additionalProperties"]) = (1.into(), false.into());
-    Ok(parameters)
+    // The guard releases a call that lacks a required parameter, but not one that fails `minProperties`.
+    Ok(json!({
+        "type": "object", "properties": properties, "required": [INPUT],
+        "minProperties": 1, "additionalProperties": false,
+    }))
 }

@@ -4,37 +4,39 @@
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::proxy::model::Model;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
 use super::chunk::{Chunk, Part};
-use super::{ChatError, Object, keep_passable};
+use super::model::Model;
+use super::{ChatError, Object, retain_forwardable};
 
-/// What the route is handed.
-pub(crate) enum Piece {
-    /// The model's server has taken the request, so an error can no longer be a status.
+/// What an exchange sends to the route that answers the client.
+pub(crate) enum ExchangeEvent {
+    /// The upstream has accepted the request. A stream starts now, so a later error cannot be an HTTP status.
     Accepted,
     Chunk(Box<Chunk>),
     Done,
     Failed(ChatError),
 }
 
-pub(super) struct Outlet {
-    sender: mpsc::Sender<Piece>,
-    /// What every chunk has. It is taken from the first that comes in.
+pub(super) struct ChunkWriter {
+    sender: mpsc::Sender<ExchangeEvent>,
+    /// The fields that every chunk repeats, such as `id`. Each is taken from the first incoming chunk that has it.
     head: Arc<Object>,
-    /// Keys of incoming chunks that the proxy does not know, until the next goes out.
+    /// The unknown fields of incoming chunks, kept until the next chunk goes out.
     unknown: Object,
+    /// How many choices have been opened with their role.
     opened: usize,
-    /// Of the answer that is being read, and of those before it.
+    /// The usage of the answer that is being read.
     latest_usage: Option<Value>,
+    /// The summed usage of the answers that have ended.
     usage: Value,
 }
 
-impl Outlet {
-    pub fn new(sender: mpsc::Sender<Piece>) -> Self {
+impl ChunkWriter {
+    pub fn new(sender: mpsc::Sender<ExchangeEvent>) -> Self {
         Self {
             sender,
             head: Arc::default(),
@@ -46,11 +48,11 @@ impl Outlet {
     }
 
     pub async fn accept(&self) {
-        let _ = self.sender.send(Piece::Accepted).await;
+        let _ = self.sender.send(ExchangeEvent::Accepted).await;
     }
 
-    /// Takes what an incoming chunk has beside its choices.
-    pub fn note(&mut self, chunk: Object, model: &Model) {
+    /// Records an incoming chunk's fields other than its choices.
+    pub fn record_fields(&mut self, chunk: Object, model: &Model) {
         for (key, value) in chunk.into_iter().filter(|(_, value)| !value.is_null()) {
             match key.as_str() {
                 "object" => {}
@@ -64,20 +66,23 @@ impl Outlet {
                 _ => drop(self.unknown.insert(key, value)),
             }
         }
-        keep_passable(&mut self.unknown, model);
+        retain_forwardable(&mut self.unknown, model);
     }
 
-    /// Within an answer each usage replaces the last. Those of several answers add up.
-    /// `counts_prompt_once` is for agents, which take the prompt's tokens for how full their context is.
+    /// Adds the answer's last reported usage to the total. `counts_prompt_once` is for agents, which read from the
+    /// prompt's tokens how full their context is.
     pub fn end_answer(&mut self, counts_prompt_once: bool) {
         let Some(mut usage) = self.latest_usage.take() else { return };
-        if let Some(usage) = usage.as_object_mut().filter(|_| counts_prompt_once && !self.usage.is_null()) {
+        if counts_prompt_once
+            && !self.usage.is_null()
+            && let Some(usage) = usage.as_object_mut()
+        {
             usage.retain(|key, _| !key.starts_with("prompt_tokens"));
         }
         add(&mut self.usage, usage);
     }
 
-    /// `rest` is what the choice has beside its delta.
+    /// Sends a delta. `rest` holds the choice's other fields.
     pub async fn send(&mut self, index: usize, delta: Value, rest: Object) {
         if self.opened == 0 {
             self.fill_in_head();
@@ -89,20 +94,26 @@ impl Outlet {
         self.write(Some(Part::new(index, delta, rest))).await;
     }
 
-    /// Sends the last of the choices' ends. A client that did not ask for usage may not expect a chunk without
-    /// choices, so then the usage goes with that end.
+    /// Sends the final chunk of the last choice, and the usage. A client that did not ask for usage may not expect a
+    /// chunk without choices, so it gets the usage in that final chunk.
     pub async fn close(&mut self, index: usize, end: Object, wants_usage: bool) {
-        let mut usage = Some(self.usage.take()).filter(|it| !it.is_null()).map(|it| ("usage".to_owned(), it));
-        self.unknown.extend(usage.take_if(|_| !wants_usage && index < self.opened));
+        let mut usage = Some(self.usage.take()).filter(|it| !it.is_null());
+        if !wants_usage
+            && index < self.opened
+            && let Some(usage) = usage.take()
+        {
+            self.unknown.insert("usage".to_owned(), usage);
+        }
         self.send(index, json!({}), end).await;
         if let Some(usage) = usage {
-            self.unknown.extend([usage]);
+            self.unknown.insert("usage".to_owned(), usage);
             self.write(None).await;
         }
     }
 
     fn fill_in_head(&mut self) {
-        let (head, now) = (Arc::make_mut(&mut self.head), SystemTime::now().duration_since(UNIX_EPOCH));
+        let head = Arc::make_mut(&mut self.head);
+        let now = SystemTime::now().duration_since(UNIX_EPOCH);
         head.entry("id").or_insert_with(|| format!("chatcmpl-{}", Uuid::new_v4().simple()).into());
         head.entry("created").or_insert(now.unwrap_or_default().as_secs().into());
         head.entry("model").or_insert("".into());
@@ -111,18 +122,23 @@ impl Outlet {
     async fn write(&mut self, part: Option<Part>) {
         let chunk = Chunk { head: self.head.clone(), part, unknown: std::mem::take(&mut self.unknown) };
         // If the client has gone, the route ends the exchange.
-        let _ = self.sender.send(Piece::Chunk(Box::new(chunk))).await;
+        let _ = self.sender.send(ExchangeEvent::Chunk(Box::new(chunk))).await;
     }
 }
 
 fn add(total: &mut Value, more: Value) {
     match (total, more) {
         (Value::Object(total), Value::Object(more)) => {
-            more.into_iter().for_each(|(key, it)| add(total.entry(key).or_insert(Value::Null), it))
+            for (key, value) in more {
+                add(total.entry(key).or_insert(Value::Null), value);
+            }
         }
         (_, Value::Null) => {}
         (total, more) => {
-            *total = total.as_u64().zip(more.as_u64()).map_or(more, |(a, b)| a.saturating_add(b).into())
+            *total = match (total.as_u64(), more.as_u64()) {
+                (Some(a), Some(b)) => a.saturating_add(b).into(),
+                _ => more,
+            }
         }
     }
 }

@@ -1,21 +1,21 @@
 //! Decides which of a choice's content the client gets, when the model is asked more than once.
 
 #[derive(Default)]
-pub(super) struct Preamble {
+pub(super) struct VisibleContent {
     /// Whether the client has content of an earlier answer.
     has_earlier_text: bool,
-    /// What it has of the answer that is being read.
+    /// The content that the client has of the answer that is being read.
     shown: String,
-    /// What the model said before a call that was rejected. It tends to say that again, and the client has it already.
+    /// What the model said before a rejected call. The model tends to repeat this, and the client already has it.
     repeatable: String,
-    /// How much of that the answer has repeated. None once it has said something else.
+    /// How many bytes of `repeatable` the answer has repeated. `None` once the answer has said something else.
     repeated: Option<usize>,
-    /// The content of an answer that must have a call, until it has one.
+    /// The content of an answer that must have a call, held back until the call comes.
     held: Option<String>,
 }
 
-impl Preamble {
-    /// Content that is still held was in place of a call, and is dropped.
+impl VisibleContent {
+    /// Starts the next answer. Content that is still held came in place of a demanded call, and is dropped.
     pub fn begin_answer(&mut self, is_retry: bool, must_call: bool) {
         let shown = std::mem::take(&mut self.shown);
         self.has_earlier_text |= !shown.is_empty();
@@ -28,15 +28,15 @@ impl Preamble {
         self.held = must_call.then(String::new);
     }
 
-    /// Gives what can be shown now, which may be nothing.
+    /// Takes more content, and returns what can be shown now, which may be nothing.
     pub fn pass(&mut self, text: String) -> String {
         if let Some(held) = &mut self.held {
             held.push_str(&text);
             return String::new();
         }
         let Some(repeated) = self.repeated else { return self.show(text) };
-        let (text, due) =
-            (if repeated == 0 { text.trim_start() } else { &text }, &self.repeatable[repeated..]);
+        let text = if repeated == 0 { text.trim_start() } else { &text };
+        let due = &self.repeatable[repeated..];
         if let Some(more) = text.strip_prefix(due) {
             self.repeated = None;
             return self.show(more.to_owned());
@@ -49,7 +49,7 @@ impl Preamble {
         self.show([&self.repeatable[..repeated], text].concat())
     }
 
-    /// Gives all that is held, since a call follows or the answer has ended.
+    /// Returns all content that is held back. Call it before a tool call, and at the end of an answer.
     pub fn flush(&mut self) -> String {
         let held = self.held.take().unwrap_or_default();
         let passed = self.pass(held);

@@ -1,7 +1,7 @@
-//! Connections to models' servers, each driven by the request that uses it.
+//! A pool of connections to an upstream. Each connection is driven by the request that uses it.
 //!
-//! A connection with a task of its own hands over one chunk for each turn of the executor. Driven here, it gives all
-//! that have arrived, so a proxy that falls behind catches up with fewer turns and writes.
+//! A connection that runs in its own task hands over one chunk for each turn of the executor. Driven by its request, it
+//! returns all chunks that have arrived, so a proxy that falls behind catches up with fewer turns and writes.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -23,30 +23,30 @@ use hyper_util::client::legacy::{Client, Error};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-const MAX_IDLE_LINES: usize = 32;
+const MAX_IDLE_CONNECTIONS: usize = 32;
 const MAX_IDLE_TIME: Duration = Duration::from_secs(90);
 const SWEEP_PERIOD: Duration = Duration::from_secs(5);
-/// With these, a server that vanishes is noticed within a minute.
+/// With these TCP keep-alive settings, an upstream that vanishes is noticed within a minute.
 const PROBE_PERIOD: Duration = Duration::from_secs(15);
 const PROBES: u32 = 3;
 
-type Idle = Mutex<Vec<(Instant, Line)>>;
+type IdleConnections = Mutex<Vec<(Instant, Connection)>>;
 
-/// Those of one server.
-pub(super) struct Lines {
+/// The connections to one upstream.
+pub(super) struct ConnectionPool {
     connector: HttpsConnector<HttpConnector>,
-    idle: Arc<Idle>,
+    idle: Arc<IdleConnections>,
 }
 
 /// A response's body. Dropping it before its end closes the connection.
-pub(super) struct Reply {
+pub(super) struct ResponseBody {
     body: Option<Incoming>,
-    line: Option<Line>,
-    idle: Arc<Idle>,
+    connection: Option<Connection>,
+    idle: Arc<IdleConnections>,
 }
 
-/// A client for one request at a time, with the work that it would have spawned.
-struct Line {
+/// A hyper client that serves one request at a time, with the tasks that it would otherwise have spawned.
+struct Connection {
     client: Client<HttpsConnector<HttpConnector>, Body>,
     spawned: mpsc::UnboundedReceiver<Task>,
     tasks: FuturesUnordered<Task>,
@@ -57,7 +57,7 @@ type Task = BoxFuture<'static, ()>;
 #[derive(Clone)]
 struct Spawner(mpsc::UnboundedSender<Task>);
 
-impl Lines {
+impl ConnectionPool {
     pub fn new() -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
@@ -72,81 +72,81 @@ impl Lines {
         Self { connector: (tcp, toolcell_sandbox::tls()).into(), idle }
     }
 
-    pub async fn send(&self, request: Request<Body>) -> Result<(response::Parts, Reply), Error> {
-        let mut line = self.take();
-        // It learns here if the server has closed it, and then connects anew.
-        line.catch_up();
-        let response = line.client.request(request);
-        let (head, body) = line.drive(response).await?.into_parts();
-        Ok((head, Reply { body: Some(body), line: Some(line), idle: self.idle.clone() }))
+    pub async fn send(&self, request: Request<Body>) -> Result<(response::Parts, ResponseBody), Error> {
+        let mut connection = self.take();
+        // This lets the client notice that the upstream has closed the connection, and connect again.
+        connection.poll_now();
+        let response = connection.client.request(request);
+        let (head, body) = connection.drive(response).await?.into_parts();
+        Ok((head, ResponseBody { body: Some(body), connection: Some(connection), idle: self.idle.clone() }))
     }
 
-    fn take(&self) -> Line {
+    fn take(&self) -> Connection {
         let idle = self.idle.lock().pop();
-        idle.map(|(_, line)| line).unwrap_or_else(|| {
+        idle.map(|(_, connection)| connection).unwrap_or_else(|| {
             let (spawner, spawned) = mpsc::unbounded_channel();
             let client = Client::builder(Spawner(spawner)).build(self.connector.clone());
-            Line { client, spawned, tasks: FuturesUnordered::new() }
+            Connection { client, spawned, tasks: FuturesUnordered::new() }
         })
     }
 }
 
-async fn sweep(idle: Weak<Idle>) {
+async fn sweep(idle: Weak<IdleConnections>) {
     loop {
         tokio::time::sleep(SWEEP_PERIOD).await;
         let Some(idle) = idle.upgrade() else { return };
-        idle.lock().retain_mut(|(since, line)| {
-            line.catch_up();
-            line.is_idle() && since.elapsed() < MAX_IDLE_TIME
+        idle.lock().retain_mut(|(since, connection)| {
+            connection.poll_now();
+            connection.is_idle() && since.elapsed() < MAX_IDLE_TIME
         });
     }
 }
 
-impl Reply {
-    /// None at the end.
+impl ResponseBody {
+    /// Returns the next bytes of the body, or `None` at its end.
     pub async fn chunk(&mut self) -> hyper::Result<Option<Bytes>> {
-        let Some((line, body)) = self.line.as_mut().zip(self.body.as_mut()) else { return Ok(None) };
-        let frame = line.drive(body.frame()).await.transpose()?;
+        let (Some(connection), Some(body)) = (&mut self.connection, &mut self.body) else { return Ok(None) };
+        let frame = connection.drive(body.frame()).await.transpose()?;
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 }
 
-impl Drop for Reply {
+impl Drop for ResponseBody {
     fn drop(&mut self) {
         self.body = None;
-        let Some(mut line) = self.line.take() else { return };
+        let Some(mut connection) = self.connection.take() else { return };
         // Without its reader, a connection ends unless the whole body has arrived. That ends its tasks too.
-        line.catch_up();
+        connection.poll_now();
         let mut idle = self.idle.lock();
-        if line.is_idle() && idle.len() < MAX_IDLE_LINES {
-            idle.push((Instant::now(), line));
+        if connection.is_idle() && idle.len() < MAX_IDLE_CONNECTIONS {
+            idle.push((Instant::now(), connection));
         }
     }
 }
 
-impl Line {
+impl Connection {
     async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|context| {
             if let done @ Poll::Ready(_) = work.as_mut().poll(context) {
                 return done;
             }
-            self.turn(context);
+            self.poll_tasks(context);
             work.as_mut().poll(context)
         })
         .await
     }
 
-    /// Does what needs no waiting, whatever is left of the task's budget.
-    fn catch_up(&mut self) {
-        let turn = poll_fn(|context| {
-            self.turn(context);
+    /// Runs the connection's tasks as far as they get without waiting, ignoring tokio's cooperative budget.
+    fn poll_now(&mut self) {
+        let poll_tasks = poll_fn(|context| {
+            self.poll_tasks(context);
             Poll::Ready(())
         });
-        tokio::task::coop::unconstrained(turn).now_or_never();
+        tokio::task::coop::unconstrained(poll_tasks).now_or_never();
     }
 
-    fn turn(&mut self, context: &mut Context<'_>) {
+    fn poll_tasks(&mut self, context: &mut Context<'_>) {
         while let Poll::Ready(Some(task)) = self.spawned.poll_recv(context) {
             self.tasks.push(task);
         }
