@@ -6,6 +6,7 @@
 //! the client's API.
 
 mod agent;
+mod choice;
 mod chunk;
 mod chunk_writer;
 mod completion;

@@ -5,12 +5,12 @@ use tokio::sync::mpsc;
 use toolcell::{CallOptions, Catalog};
 
 use super::agent::{Agent, AgentCall};
+use super::choice::Choice;
 use super::chunk_writer::{ChunkWriter, ExchangeEvent};
 use super::relay::relay;
 use super::request::{Request, TurnRequest};
 use super::retry::{self, RejectedCall};
 use super::turn::{Outcome, Turn};
-use super::visible_content::VisibleContent;
 use super::{ChatError, Object, finish, object};
 
 pub(crate) struct Exchange {
@@ -18,20 +18,6 @@ pub(crate) struct Exchange {
     agent: Agent,
     chunk_writer: ChunkWriter,
     had_effects: bool,
-}
-
-/// The state of one of the `n` choices that the client asked for, across all of its turns.
-#[derive(Default)]
-pub(super) struct Choice {
-    index: usize,
-    /// The messages that the proxy has added to the conversation.
-    later_messages: Vec<Value>,
-    /// The number of retries since the last round of tools.
-    retries: u64,
-    rounds: u64,
-    visible_content: VisibleContent,
-    outcome: Outcome,
-    has_sent_calls: bool,
 }
 
 impl Exchange {
@@ -193,38 +179,6 @@ impl Exchange {
             end.insert("toolcell".into(), json!({"stop": stop, "hint": hint}));
         }
         end
-    }
-}
-
-impl Choice {
-    pub async fn send(&mut self, chunk_writer: &mut ChunkWriter, mut delta: Value, rest: Object) {
-        if delta.get("tool_calls").is_some() {
-            self.flush(chunk_writer).await;
-        }
-        if let Some(Value::String(text)) = delta.get_mut("content") {
-            *text = self.visible_content.pass(std::mem::take(text));
-            if text.is_empty() && rest.is_empty() {
-                return;
-            }
-        }
-        chunk_writer.send(self.index, delta, rest).await;
-    }
-
-    async fn flush(&mut self, chunk_writer: &mut ChunkWriter) {
-        let text = self.visible_content.flush();
-        if !text.is_empty() {
-            chunk_writer.send(self.index, json!({"content": text}), Object::new()).await;
-        }
-    }
-
-    /// Describes the tool that the model must call, if any. Only the first round can demand a call, or the model could
-    /// never answer.
-    fn demanded(&self, request: &Request) -> Option<String> {
-        request
-            .tool_choice
-            .as_ref()
-            .filter(|_| self.rounds == 0 && !request.tools.is_empty())
-            .and_then(retry::demanded)
     }
 }
 

@@ -40,6 +40,34 @@ const FAMILIES: [(&str, &str, Thinking); 27] = [
     (r"lfm-?2(\.5)?", "lfm2", Never),
 ];
 
+/// The ways in which a family's chat template differs from most.
+#[derive(Clone, Copy)]
+pub(super) struct Quirks {
+    /// The template refuses a user message directly after a tool's result.
+    pub needs_alternating_roles: bool,
+    /// The prompt opens the reasoning block only after a tool's result. Elsewhere the model opens it.
+    pub opens_reasoning_only_after_tool: bool,
+    /// A `reasoning_effort` turns thinking on. Clients send one to any model, so elsewhere it can only turn it off.
+    pub effort_enables_thinking: bool,
+}
+
+const NO_QUIRKS: Quirks = Quirks {
+    needs_alternating_roles: false,
+    opens_reasoning_only_after_tool: false,
+    effort_enables_thinking: false,
+};
+/// The formats whose chat templates have quirks.
+const QUIRKS: [(&str, Quirks); 3] = [
+    ("mistral", Quirks { needs_alternating_roles: true, ..NO_QUIRKS }),
+    ("gemma4", Quirks { opens_reasoning_only_after_tool: true, ..NO_QUIRKS }),
+    ("hunyuan", Quirks { effort_enables_thinking: true, ..NO_QUIRKS }),
+];
+
+pub(super) fn quirks_of(format: Option<&str>) -> Quirks {
+    let format = format.unwrap_or_default();
+    QUIRKS.iter().find(|(name, _)| name.eq_ignore_ascii_case(format)).map_or(NO_QUIRKS, |(_, quirks)| *quirks)
+}
+
 /// Returns a model's format and thinking mode. The name may be a hub's, a file's or a server's, such as
 /// `Qwen/Qwen3-8B`, `Qwen3-8B.Q4_K_M.gguf` or `qwen3:8b`.
 pub(super) fn family_of(name: &str) -> Option<(&'static str, Thinking)> {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::choice::Choice;
 use super::chunk_writer::ChunkWriter;
-use super::exchange::Choice;
 use super::model::Model;
 use super::turn::Turn;
 use super::upstream::Answer;

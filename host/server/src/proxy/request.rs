@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use toolcell::GuardOptions;
 
+use super::families::quirks_of;
 use super::fields::Fields;
 use super::model::Model;
 use super::overrides::Overrides;
@@ -23,6 +24,8 @@ pub(crate) struct Request {
     pub wants_usage: bool,
     pub choices: usize,
     pub messages: Vec<Value>,
+    /// Whether the last of `messages` is a prefill: an assistant message that the model continues.
+    has_prefill: bool,
     pub tools: Vec<Value>,
     pub tool_choice: Option<Value>,
     /// The request's own `in_reasoning`, which overrides what the proxy would infer.
@@ -72,8 +75,13 @@ impl Request {
         model
             .choose_format(rest.get("model").and_then(Value::as_str).unwrap_or_default())
             .map_err(ChatError::invalid)?;
-        thinking::announce_prefill(&model, &mut rest, messages.last());
-        if is_translated && model.format.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("mistral")) {
+        let has_prefill = messages.last().is_some_and(|last| thinking::is_prefill(last, &model, &rest));
+        // Unless told, llama.cpp continues a prefill, and vLLM starts a new message. Where that decides whether the
+        // output starts in reasoning, the upstream is told what the guard expects.
+        if has_prefill && thinking::new_message_opens_reasoning(&model, &rest, messages.last()) {
+            thinking::set_prefill(&mut rest, true);
+        }
+        if is_translated && quirks_of(model.format.as_deref()).needs_alternating_roles {
             messages = with_alternating_roles(messages);
         }
         Ok(Self {
@@ -87,6 +95,7 @@ impl Request {
             is_translated,
             choices,
             messages,
+            has_prefill,
             rest,
         })
     }
@@ -121,8 +130,7 @@ impl Request {
     /// Appends the later messages. The first of them is the model's answer, which is joined to a prefill it continued.
     fn messages_with(&self, later: &[Value]) -> Vec<Value> {
         let mut messages = [&self.messages, later].concat();
-        if let Some(prefill) =
-            self.messages.last().filter(|it| thinking::is_prefill(it, &self.model, &self.rest))
+        if let Some(prefill) = self.prefill()
             && let Some(begun) = prefill["content"].as_str()
             && let Some(Value::String(answer)) =
                 messages.get_mut(self.messages.len()).map(|it| &mut it["content"])
@@ -131,6 +139,23 @@ impl Request {
             messages.remove(self.messages.len() - 1);
         }
         messages
+    }
+
+    fn prefill(&self) -> Option<&Value> {
+        if self.has_prefill { self.messages.last() } else { None }
+    }
+
+    /// Whether the model's output starts inside the reasoning block.
+    fn starts_in_reasoning(&self, later: &[Value]) -> bool {
+        match (self.in_reasoning, self.prefill()) {
+            (Some(stated), _) => stated,
+            (None, Some(prefill)) if later.is_empty() => thinking::is_inside_reasoning(prefill),
+            _ => thinking::new_message_opens_reasoning(
+                &self.model,
+                &self.rest,
+                later.last().or(self.messages.last()),
+            ),
+        }
     }
 
     pub(super) fn guard_options(&self, turn_request: &TurnRequest) -> GuardOptions {
@@ -144,9 +169,6 @@ impl Request {
             let functions = calls.iter().map(|call| &call["function"]).filter(|it| it["name"].is_string());
             Value::from_iter(functions.map(|it| json!({"name": it["name"], "arguments": it["arguments"]})))
         });
-        let last_message = turn_request.later_messages.last().or(self.messages.last());
-        let in_reasoning =
-            self.in_reasoning.unwrap_or_else(|| thinking::opens_reasoning(model, &self.rest, last_message));
         let response_format = model.request.get("response_format").or(self.rest.get("response_format"));
         // Claude Code takes a call with an earlier one's id for that call.
         let ids = turns
@@ -163,7 +185,7 @@ impl Request {
             .set("earlier_calls", Value::from_iter(earlier))
             .set("calls_before", turns.iter().map(|calls| calls.len()).sum::<usize>())
             .set("earlier_ids", Value::from_iter(ids))
-            .set("in_reasoning", in_reasoning)
+            .set("in_reasoning", self.starts_in_reasoning(turn_request.later_messages))
             .set("response_format", json!({"type": response_format.map(|it| &it["type"])}))
             .set("rejection_events", true)
             .set("mode", if model.streams_calls { "stream" } else { "hold" })

@@ -3,42 +3,31 @@
 use serde_json::Value;
 
 use super::Object;
+use super::families::{Quirks, quirks_of};
 use super::model::{Model, Thinking};
 
 /// The values of an effort or a mode that turn thinking off. `adaptive` leaves the block to the model.
 const OFF: [&str; 5] = ["none", "off", "no_think", "disabled", "adaptive"];
 
-pub(super) fn opens_reasoning(model: &Model, body: &Object, last_message: Option<&Value>) -> bool {
-    match last_message.filter(|it| is_prefill(it, model, body)) {
-        Some(prefill) => is_inside_reasoning(prefill),
-        None => new_message_opens_reasoning(model, body, last_message),
-    }
-}
-
-/// Tells the upstream to continue a prefill, if a new message would start in reasoning and the guard could thus be
-/// misled. Unless told, llama.cpp continues the assistant's last message, and vLLM starts a new one.
-pub(super) fn announce_prefill(model: &Model, body: &mut Object, last_message: Option<&Value>) {
-    if last_message.is_some_and(|it| is_prefill(it, model, body))
-        && new_message_opens_reasoning(model, body, last_message)
-    {
-        set_prefill(body, true);
-    }
-}
-
+/// Tells the upstream whether to continue the last message, or to start a new one.
 pub(super) fn set_prefill(body: &mut Object, is_prefill: bool) {
     body.insert("continue_final_message".into(), is_prefill.into());
     body.insert("add_generation_prompt".into(), (!is_prefill).into());
 }
 
-fn new_message_opens_reasoning(model: &Model, body: &Object, last_message: Option<&Value>) -> bool {
-    let format = model.format.as_deref().unwrap_or_default();
-    // Gemma opens the block itself, except after a tool's result.
-    if format.eq_ignore_ascii_case("gemma4") && last_message.is_none_or(|it| it["role"] != "tool") {
+/// Whether the prompt opens the reasoning block when the model starts a new message after `last_message`.
+pub(super) fn new_message_opens_reasoning(
+    model: &Model,
+    body: &Object,
+    last_message: Option<&Value>,
+) -> bool {
+    let quirks = quirks_of(model.format.as_deref());
+    if quirks.opens_reasoning_only_after_tool && last_message.is_none_or(|it| it["role"] != "tool") {
         return false;
     }
     let switch = |body: &Object| {
         let in_template = body.get("chat_template_kwargs").and_then(Value::as_object);
-        in_template.and_then(|it| switch(it, format)).or_else(|| switch(body, format))
+        in_template.and_then(|it| switch(it, quirks)).or_else(|| switch(body, quirks))
     };
     match model.thinking.unwrap_or(Thinking::Off) {
         Thinking::Never => false,
@@ -48,7 +37,7 @@ fn new_message_opens_reasoning(model: &Model, body: &Object, last_message: Optio
 }
 
 /// Reads whether a request turns thinking on or off. Each server and template spells that switch its own way.
-fn switch(fields: &Object, format: &str) -> Option<bool> {
+fn switch(fields: &Object, quirks: Quirks) -> Option<bool> {
     if let Some(flag) = fields.get("enable_thinking").or(fields.get("thinking")) {
         let is_on = flag.as_bool().or(flag["type"].as_str().map(|it| it != "disabled"));
         if is_on.is_some() {
@@ -56,9 +45,7 @@ fn switch(fields: &Object, format: &str) -> Option<bool> {
         }
     }
     let is_on = |key| Some(!OFF.contains(&fields.get(key)?.as_str()?));
-    // Clients send an effort to any model, but only Hunyuan's template starts to think for one.
-    let by_effort =
-        is_on("reasoning_effort").filter(|is_on| !is_on || format.eq_ignore_ascii_case("hunyuan"));
+    let by_effort = is_on("reasoning_effort").filter(|is_on| !is_on || quirks.effort_enables_thinking);
     is_on("thinking_mode").or(by_effort)
 }
 
@@ -70,7 +57,8 @@ pub(super) fn is_prefill(message: &Value, model: &Model, body: &Object) -> bool 
         && flag("continue_final_message").or(flag("add_generation_prompt").map(|it| !it)) != Some(false)
 }
 
-fn is_inside_reasoning(prefill: &Value) -> bool {
+/// Whether a prefill ends inside the reasoning block.
+pub(super) fn is_inside_reasoning(prefill: &Value) -> bool {
     let content = &prefill["content"];
     let last_part = content.as_array().and_then(|parts| parts.last()?["text"].as_str());
     match content.as_str().or(last_part).unwrap_or_default().trim_start() {
