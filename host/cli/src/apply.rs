@@ -33,10 +33,10 @@ pub async fn run(host: &Host, scope: &Scope, file: &Path, options: ApplyOptions,
             return print(format_args!("{:#}", json!({"errors": error.fields()}))).map(|()| false);
         }
         Err(error) => {
-            for fault in error.fields() {
-                let place =
-                    if fault.pointer.is_empty() { String::new() } else { format!(" {}:", fault.pointer) };
-                say(one_line(&format!("error: {}:{place} {}", file.display(), fault.message)));
+            for field in error.fields() {
+                let pointer =
+                    if field.pointer.is_empty() { String::new() } else { format!(" {}:", field.pointer) };
+                say(one_line(&format!("error: {}:{pointer} {}", file.display(), field.message)));
             }
             say("Nothing was changed.");
             return Ok(false);
@@ -47,7 +47,8 @@ pub async fn run(host: &Host, scope: &Scope, file: &Path, options: ApplyOptions,
             json!({"action": it.action.as_str(), "kind": it.kind, "name": it.name, "slug": it.slug, "differences": it.differences})
         });
         let left = left.iter().map(|it| json!({"kind": it.kind, "name": it.name, "slug": it.slug}));
-        let (shown, left) = (Value::from_iter(shown), Value::from_iter(left));
+        let shown = Value::from_iter(shown);
+        let left = Value::from_iter(left);
         print(format_args!("{:#}", json!({"dry_run": options.dry_run, "changes": shown, "left": left})))?;
     } else {
         show(&changes, options.dry_run)?;
@@ -79,7 +80,7 @@ fn show(changes: &[Change], is_dry_run: bool) -> Result<()> {
     })
 }
 
-/// No TOML begins with a brace. No error quotes a line, which could have a credential.
+/// Reads JSON or TOML, which never begins with a brace. No error quotes a line, which could hold a credential.
 fn read(file: &Path) -> Result<Value, String> {
     let text = read::decode(&read::bytes(file, MAX_FILE)?)?;
     if text.trim_start().starts_with('{')
@@ -91,7 +92,7 @@ fn read(file: &Path) -> Result<Value, String> {
     }
 }
 
-/// What `{env = "NAME"}` or `{file = "PATH"}` stands for.
+/// Reads the credential that `{env = "NAME"}` or `{file = "PATH"}` refers to.
 fn credential(reference: &Value, folder: &Path) -> Result<String, String> {
     let sole = reference.as_object().filter(|it| it.len() == 1).and_then(|it| it.iter().next());
     match sole.map(|(key, value)| (key.to_ascii_lowercase(), value.as_str())) {

@@ -11,7 +11,7 @@ use toolcell_catalog::internal::check_name;
 
 use crate::args::Options;
 use crate::args::authoring::Authoring;
-use crate::folder::Level;
+use crate::folder::FolderLevel;
 use crate::inspection::{Inspector, read_component};
 use crate::output::{print, say};
 
@@ -24,16 +24,20 @@ pub async fn run(command: Authoring, options: &Options) -> Result<bool> {
 }
 
 async fn inspect(file: &Path, json: bool, sidecar: bool, options: &Options) -> Result<bool> {
-    let in_folder = || Level::of(options).ok()?.home_of(file.to_str()?).map(|(_, path)| path);
+    let in_folder = || FolderLevel::of(options).ok()?.find_component(file.to_str()?).map(|(_, path)| path);
     let path = if file.is_file() { file.to_owned() } else { in_folder().unwrap_or_else(|| file.to_owned()) };
     let name =
         path.file_stem().and_then(|it| it.to_str()).filter(|it| check_name(it).is_ok()).unwrap_or("plugin");
-    let (wasm, inspector) = (read_component(&path)?, Inspector::new(options, &options.settings()?)?);
+    let wasm = read_component(&path)?;
+    let inspector = Inspector::new(options, &options.settings()?)?;
     let inspection = inspector.inspect(name, &wasm).await.with_context(|| path.display().to_string())?;
     match (json, sidecar) {
         (true, _) => print(format_args!("{:#}", inspection.to_json()))?,
         (_, true) => print(inspection.sidecar())?,
         _ => print(inspection.to_text())?,
     }
-    Ok(inspection.refusal().inspect(|why| say(format_args!("error: {}: {why}", path.display()))).is_none())
+    if let Some(why) = inspection.refusal() {
+        say(format_args!("error: {}: {why}", path.display()));
+    }
+    Ok(inspection.refusal().is_none())
 }

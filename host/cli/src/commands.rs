@@ -33,10 +33,11 @@ pub async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
 }
 
 async fn back_up(file: &Path, options: &Options) -> Result<()> {
-    let (store, told_to_stop) = (options.store()?, crate::signals::told_to_stop()?);
+    let store = options.store()?;
+    let stop_signal = crate::signals::stop_signal()?;
     tokio::select! {
         outcome = store.back_up(file) => outcome?,
-        () = told_to_stop => anyhow::bail!("the backup was interrupted, and nothing was written"),
+        () = stop_signal => anyhow::bail!("the backup was interrupted, and nothing was written"),
     }
     tracing::info!("wrote {}. The credentials key is not in it; keep that apart.", file.display());
     Ok(())
@@ -109,7 +110,8 @@ async fn call(scope: &Scope, call: Call) -> Result<bool> {
     let outcome = outcome(scope, &call).await;
     if call.usage {
         let usage = outcome.as_ref().map_or_else(Error::usage, Output::usage);
-        let (time, memory) = (duration(usage.time), size(usage.peak_memory));
+        let time = duration(usage.time);
+        let memory = size(usage.peak_memory);
         let _ = writeln!(io::stderr(), "used {} fuel, {time} and {memory}", usage.fuel);
     }
     match &outcome {
@@ -133,12 +135,22 @@ async fn outcome(scope: &Scope, call: &Call) -> toolcell::Result<Output> {
         "-" => read_arguments("standard input", Ok(io::stdin()))?,
         text => text.to_owned(),
     };
-    // Only a plan has something to undo.
-    let stop = (call.operation == "code_exec").then(cancelled_by_signal).and_then(Result::ok);
-    let options = stop.into_iter().fold(CallOptions::new(), CallOptions::cancellation);
-    let options = call.timeout.into_iter().fold(options, CallOptions::timeout);
-    let options = call.fuel.into_iter().fold(options, CallOptions::fuel);
-    let options = call.memory.into_iter().fold(options, CallOptions::memory);
+    let mut options = CallOptions::new();
+    // Only a plan has work to undo, so only `code_exec` is cancelled by a signal. Other calls end with the process.
+    if call.operation == "code_exec"
+        && let Ok(token) = cancelled_by_signal()
+    {
+        options = options.cancellation(token);
+    }
+    if let Some(timeout) = call.timeout {
+        options = options.timeout(timeout);
+    }
+    if let Some(fuel) = call.fuel {
+        options = options.fuel(fuel);
+    }
+    if let Some(memory) = call.memory {
+        options = options.memory(memory);
+    }
     let catalog = scope.catalog().await;
     log_diagnostics(&catalog);
     catalog.call(&call.plugin, &call.operation, arguments, options).await
@@ -148,7 +160,8 @@ pub fn read_arguments(name: &str, source: io::Result<impl Read>) -> toolcell::Re
     let refused = |problem: String| {
         Error::new(ErrorKind::InvalidArguments, format!("{name} {problem}")).with_field("", problem)
     };
-    let (mut bytes, limit) = (Vec::new(), Arguments::MAX_SIZE as u64);
+    let mut bytes = Vec::new();
+    let limit = Arguments::MAX_SIZE as u64;
     source
         .and_then(|source| source.take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| refused(format!("cannot be read: {error}")))?;

@@ -28,7 +28,7 @@ pub use self::workspaces::{WorkspaceFlags, WorkspaceSettings};
 
 const DAY_SECONDS: u64 = 24 * 3600;
 
-/// What the `toolcell` command is told by `--config`. docs/server.md describes each key.
+/// The settings from the file of `--config` and from the flags. docs/server.md describes each key.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub ceilings: Limits,
@@ -81,21 +81,21 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Sets what the command line says of the proxy. Call it before reading a file.
+    /// Applies the proxy's flags. Call it before reading a file.
     pub fn with_flags(mut self, flags: ProxyFlags) -> Self {
         flags.apply(&mut self.proxy);
         Self { flags, ..self }
     }
 
-    /// Lays a file over these settings. The error names the file, the line and the fix.
+    /// Applies a file to these settings. The error names the file, the line and the fix.
     pub fn with_file(self, path: &Path) -> Result<Self, String> {
-        let whole = std::path::absolute(path).unwrap_or_default();
+        let absolute = std::path::absolute(path).unwrap_or_default();
         read::text(path)
-            .and_then(|text| self.with_text_in(&text, whole.parent().unwrap_or(&whole)))
+            .and_then(|text| self.with_text_in(&text, absolute.parent().unwrap_or(&absolute)))
             .map_err(|why| format!("{}: {why}", path.display()))
     }
 
-    /// Relative paths start at `folder`.
+    /// Applies a file's text. Relative paths start at `folder`.
     fn with_text_in(mut self, text: &str, folder: &Path) -> Result<Self, String> {
         let file: File = toml::from_str(text)?;
         file.ceilings.apply(&mut self.ceilings);
@@ -155,7 +155,7 @@ fn parse_id<Id: FromStr<Err = toolcell::Error>, T>(name: &str, table: &Located<T
     name.parse().map_err(|error| table.fault(format!("is refused: {error}")))
 }
 
-/// The file as it is written.
+/// The tables of `toolcell.toml`, before defaults and inheritance are applied.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct File {
@@ -266,9 +266,9 @@ mod tests {
     fn the_manuals_example_has_the_defaults() {
         let manual = include_str!("../../../docs/server.md");
         let example = manual.split("```toml\n").find(|block| block.starts_with("[ceilings]")).unwrap();
-        let mut unlike = Settings { connections: 1, ..Settings::default() };
-        (unlike.ceilings.memory, unlike.capacity.calls, unlike.warm.sessions) = (1, 1, 1);
-        assert_eq!(unlike.with_text(example.split("```").next().unwrap()).unwrap(), Settings::default());
+        let mut changed = Settings { connections: 1, ..Settings::default() };
+        (changed.ceilings.memory, changed.capacity.calls, changed.warm.sessions) = (1, 1, 1);
+        assert_eq!(changed.with_text(example.split("```").next().unwrap()).unwrap(), Settings::default());
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The settings with which an MCP client starts `toolcell serve --stdio`.
+//! `toolcell connect`: prints or merges the settings with which an MCP client starts `toolcell serve --stdio`.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -11,15 +11,15 @@ use serde_json::{Map, Value, json};
 
 use crate::args::Options;
 use crate::args::managing::{Client, Connect};
-use crate::disk::{Document, take_turn};
+use crate::disk::{Document, lock_folder};
 use crate::output::{print, say};
 
-/// Claude Code keeps its history in the same file.
+/// The largest settings file, in bytes. Claude Code keeps its history in the same file.
 const MAX_SETTINGS: u64 = 64 << 20;
 
 pub fn run(Connect { client, merge, file, name }: &Connect, options: &Options) -> Result<()> {
     let key = if *client == Client::Vscode { "servers" } else { "mcpServers" };
-    // A client would show no more than that the server failed.
+    // Check the settings now, since a client would only report that the server failed.
     options.settings()?;
     let server = server(*client, options)?;
     if options.database.is_some() {
@@ -28,20 +28,21 @@ pub fn run(Connect { client, merge, file, name }: &Connect, options: &Options) -
         );
     }
     if !merge && file.is_none() {
-        settings_file(*client)
-            .iter()
-            .for_each(|path| say(format_args!("For {}, where --merge puts it:", path.display())));
+        if let Ok(path) = settings_file(*client) {
+            say(format_args!("For {}, where --merge puts it:", path.display()));
+        }
         return print(format_args!("{:#}", json!({key: {name: server}})));
     }
     let path = file.clone().map_or_else(|| settings_file(*client), Ok)?;
-    let _turn = std::path::absolute(&path)?.parent().and_then(take_turn);
+    let _folder_lock = std::path::absolute(&path)?.parent().and_then(lock_folder);
     let document = Document::open(&path, MAX_SETTINGS)?;
     let merged = merged(&document.text, key, name, &server)
         .with_context(|| format!("{} is left as it is. Mend it, and try again", path.display()))?;
     if merged != document.text {
-        let (draft, backup) = (document.draft(&merged)?, path.with_added_extension("bak"));
+        let draft = document.draft(&merged)?;
+        let backup = path.with_added_extension("bak");
         if path.exists() {
-            // Or a link there would be written through.
+            // Remove the old backup first: if it is a link, the copy would write through it.
             let _ = fs::remove_file(&backup);
             fs::copy(&path, &backup).with_context(|| format!("cannot write {}", backup.display()))?;
         }
@@ -51,14 +52,14 @@ pub fn run(Connect { client, merge, file, name }: &Connect, options: &Options) -
     print(path.display())
 }
 
-/// A client starts it in a folder and with variables of its own, so every path is spelled out.
+/// Builds the client's entry for Toolcell. Paths are absolute, since a client has its own folder and environment.
 fn server(client: Client, options: &Options) -> Result<Map<String, Value>> {
-    let whole = |path: &Path| {
-        let whole = std::path::absolute(path)?.into_os_string().into_string();
-        whole.ok().with_context(|| format!("{} is not UTF-8, which JSON needs", path.display()))
+    let absolute = |path: &Path| {
+        let absolute = std::path::absolute(path)?.into_os_string().into_string();
+        absolute.ok().with_context(|| format!("{} is not UTF-8, which JSON needs", path.display()))
     };
-    let (mut arguments, plugins) =
-        (vec!["serve".to_owned(), "--stdio".to_owned()], Some(options.plugin_folder()?));
+    let mut arguments = vec!["serve".to_owned(), "--stdio".to_owned()];
+    let plugins = Some(options.plugin_folder()?);
     let paths = [
         ("--plugins", &plugins),
         ("--config", &options.config),
@@ -66,17 +67,15 @@ fn server(client: Client, options: &Options) -> Result<Map<String, Value>> {
         ("--cache", &options.cache),
     ];
     for (flag, path) in paths.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?))) {
-        arguments.extend([flag.to_owned(), whole(path)?]);
+        arguments.extend([flag.to_owned(), absolute(path)?]);
     }
-    let scope = [("--tenant", options.tenant.as_str()), ("--env", options.env.as_str())];
-    arguments.extend(
-        scope
-            .iter()
-            .filter(|(_, id)| *id != "default")
-            .flat_map(|(flag, id)| [flag.to_string(), id.to_string()]),
-    );
+    for (flag, id) in [("--tenant", options.tenant.as_str()), ("--env", options.env.as_str())] {
+        if id != "default" {
+            arguments.extend([flag.to_owned(), id.to_owned()]);
+        }
+    }
 
-    let command = whole(&env::current_exe().context("cannot find this program")?)?;
+    let command = absolute(&env::current_exe().context("cannot find this program")?)?;
     let kind = (client != Client::ClaudeDesktop).then(|| ("type", json!("stdio")));
     let members = kind.into_iter().chain([("command", json!(command)), ("args", json!(arguments))]);
     Ok(members.map(|(key, value)| (key.to_owned(), value)).collect())
@@ -96,7 +95,8 @@ fn settings_file(client: Client) -> Result<PathBuf> {
     })
 }
 
-/// Comments, layout, other servers and this one's other keys and flags all stay.
+/// Merges the entry into a client's settings. Comments, layout, other servers and the entry's other keys and flags
+/// stay.
 fn merged(text: &str, key: &str, name: &str, server: &Map<String, Value>) -> Result<String> {
     let strict = ParseOptions {
         allow_loose_object_property_names: false,
@@ -113,9 +113,15 @@ fn merged(text: &str, key: &str, name: &str, server: &Map<String, Value>) -> Res
     let old = entry.array_value("args").map(|it| it.elements()).unwrap_or_default();
     let old: Vec<_> = old.iter().filter_map(|it| it.as_string_lit()?.decoded_value().ok()).collect();
     let mut server = server.clone();
-    server["args"].as_array_mut().into_iter().for_each(|new| keep_flags(&old, new));
-    // These would have the client connect, and not start anything.
-    ["url", "headers"].into_iter().filter_map(|key| entry.get(key)).for_each(|it| it.remove());
+    if let Some(new) = server["args"].as_array_mut() {
+        keep_flags(&old, new);
+    }
+    // With these keys, the client would connect to a URL instead of starting the command.
+    for key in ["url", "headers"] {
+        if let Some(member) = entry.get(key) {
+            member.remove();
+        }
+    }
     for (key, value) in &server {
         match entry.get(key) {
             Some(old) => old.set_value(input(value)),
@@ -125,7 +131,7 @@ fn merged(text: &str, key: &str, name: &str, server: &Map<String, Value>) -> Res
     Ok(root.to_string())
 }
 
-/// Adds the old flags that were not given again. To drop a `--config` could turn off required signatures.
+/// Adds the old flags that were not given again. Dropping a `--config` could turn off required signatures.
 fn keep_flags(old: &[String], new: &mut Vec<Value>) {
     let flags = old.iter().skip_while(|it| *it != "serve").skip(1).collect::<Vec<_>>();
     for flag in flags.chunk_by(|_, next| !next.starts_with("--")) {

@@ -1,4 +1,4 @@
-//! Changes files so that a reader never sees half of one, and a failure leaves them as they were.
+//! Reads plugins' files, and replaces files atomically: a reader never sees half of one, and a failure changes nothing.
 
 use std::fs;
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ use toolcell::internal::{Signers, read};
 
 use crate::inspection::read_component;
 
-/// A file's next content, under a hidden name. Dropping it leaves no trace.
+/// A file's new content, under a hidden name until it is published. Dropping the draft removes it.
 pub struct Draft {
     hidden: TempPath,
     path: PathBuf,
@@ -28,7 +28,7 @@ impl Draft {
             let folder = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
             let mut file = builder.prefix(".toolcell-").tempfile_in(folder)?;
             if let Ok(old) = path.metadata() {
-                // Only root may, and only root's edit would otherwise lock the owner out.
+                // Keep the owner, whom root's edit would otherwise lock out. For other users this may fail.
                 #[cfg(unix)]
                 let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
                 file.as_file().set_permissions(old.permissions())?;
@@ -48,7 +48,7 @@ impl Draft {
 }
 
 /// Writes a component, and removes a signature that was for other content.
-pub fn put_component(path: &Path, wasm: &[u8]) -> Result<()> {
+pub fn write_component(path: &Path, wasm: &[u8]) -> Result<()> {
     if !read_component(path).is_ok_and(|old| old == wasm) {
         Draft::new(path, wasm)?.publish()?;
         let _ = fs::remove_file(Signers::path_beside(path));
@@ -64,11 +64,11 @@ pub struct Document {
 }
 
 impl Document {
-    /// One that is missing is empty.
+    /// Reads a file. A missing file is empty.
     pub fn open(path: &Path, max_size: u64) -> Result<Self> {
         let refused = |why| anyhow!("{}: {why}", path.display());
-        let bytes = path.symlink_metadata().is_ok().then(|| read::bytes(path, max_size));
-        let bytes = bytes.transpose().map_err(refused)?.unwrap_or_default();
+        let exists = path.symlink_metadata().is_ok();
+        let bytes = if exists { read::bytes(path, max_size).map_err(refused)? } else { Vec::new() };
         Ok(Self {
             text: read::decode(&bytes).map_err(refused)?,
             path: path.canonicalize().unwrap_or_else(|_| path.to_owned()),
@@ -81,7 +81,7 @@ impl Document {
     }
 }
 
-/// Keeps other commands from changing the folder's files until it is dropped, where the system can.
-pub fn take_turn(folder: &Path) -> Option<fs::File> {
+/// Locks a folder against other `toolcell` commands until the result is dropped, where the system supports that.
+pub fn lock_folder(folder: &Path) -> Option<fs::File> {
     fs::File::open(folder).ok().filter(|folder| folder.lock().is_ok())
 }

@@ -1,4 +1,4 @@
-//! `toolcell exec`.
+//! `toolcell exec`: runs a plan in a workspace.
 
 use std::fs::File;
 use std::io;
@@ -14,7 +14,7 @@ use crate::signals::cancelled_by_signal;
 
 const TOOL: &str = "code_exec";
 
-/// Whether the plan passed.
+/// Returns whether the plan passed.
 pub async fn run(scope: &Scope, plan: &Path) -> Result<bool> {
     let arguments = match plan.to_str() {
         Some("-") => read_arguments("standard input", Ok(io::stdin())),

@@ -1,11 +1,11 @@
-//! Commands that change the plugin folder, at the level of --tenant and --env.
+//! Finds plugins' files in the plugin folder, at the level that --tenant and --env name.
 
 mod add;
 mod grant;
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use toolcell::internal::Granted;
@@ -16,60 +16,60 @@ use crate::args::Options;
 use crate::inspection::Inspection;
 use crate::output::{quoted, say};
 
-/// The root, a tenant's folder or an environment's.
-pub struct Level {
+/// A level of the plugin folder: its root, a tenant's folder, or an environment's.
+pub struct FolderLevel {
     pub root: PathBuf,
-    /// Nothing, or a tenant, or that and an environment.
-    pub address: Vec<String>,
+    /// The level's ids: none for the root, then the tenant, then the environment.
+    pub ids: Vec<String>,
 }
 
-impl Level {
+impl FolderLevel {
     pub fn of(options: &Options) -> Result<Self> {
-        let mut address = vec![options.tenant.to_string(), options.env.to_string()];
-        while address.pop_if(|last| last == "default").is_some() {}
-        Ok(Self { root: std::path::absolute(options.plugin_folder()?)?, address })
+        let mut ids = vec![options.tenant.to_string(), options.env.to_string()];
+        while ids.pop_if(|last| last == "default").is_some() {}
+        Ok(Self { root: std::path::absolute(options.plugin_folder()?)?, ids })
     }
 
-    /// The path from the root of what is called `name` here.
+    /// The path of the file `name` at this level, relative to the root.
     pub fn key(&self, name: &str) -> String {
-        if self.address.is_empty() {
-            name.to_owned()
-        } else {
-            format!("tenants/{}/{name}", self.address.join("/"))
-        }
+        if self.ids.is_empty() { name.to_owned() } else { format!("tenants/{}/{name}", self.ids.join("/")) }
     }
 
-    /// A host ignores letter case, so a file that is there keeps its own.
+    /// The path of a plugin's file at this level. A host ignores letter case, so an existing file keeps its spelling.
     pub fn file(&self, name: &str, extension: &str) -> PathBuf {
         let name = format!("{name}.{extension}");
         let path = self.root.join(self.key(&name));
-        let namesake = |folder: &Path| {
-            fs::read_dir(folder).ok()?.flatten().find(|entry| entry.file_name().eq_ignore_ascii_case(&name))
-        };
-        path.parent().filter(|_| !path.exists()).and_then(namesake).map_or(path, |entry| entry.path())
+        if !path.exists()
+            && let Some(folder) = path.parent()
+            && let Ok(entries) = fs::read_dir(folder)
+            && let Some(entry) = entries.flatten().find(|entry| entry.file_name().eq_ignore_ascii_case(&name))
+        {
+            return entry.path();
+        }
+        path
     }
 
-    /// From this one up to the root.
+    /// This level, and each one above it up to the root.
     pub fn upwards(&self) -> impl Iterator<Item = Self> {
-        (0..=self.address.len())
+        (0..=self.ids.len())
             .rev()
-            .map(|depth| Self { root: self.root.clone(), address: self.address[..depth].to_vec() })
+            .map(|depth| Self { root: self.root.clone(), ids: self.ids[..depth].to_vec() })
     }
 
-    /// The component that is seen from here, and its depth.
-    pub fn home_of(&self, plugin: &str) -> Option<(usize, PathBuf)> {
+    /// Finds a plugin's component at the nearest level that has it. Returns that level's depth, and the path.
+    pub fn find_component(&self, plugin: &str) -> Option<(usize, PathBuf)> {
         self.upwards()
-            .map(|level| (level.address.len(), level.file(plugin, "wasm")))
+            .map(|level| (level.ids.len(), level.file(plugin, "wasm")))
             .find(|(_, path)| path.exists())
     }
 
-    /// What the plugin has here, and in each folder below.
+    /// The plugin's grants at this level, and at each level below it.
     pub fn granted(&self, plugin: &str, protected: &[PathBuf]) -> Vec<Granted> {
-        Granted::below(&self.root, &self.address, plugin, protected)
+        Granted::below(&self.root, &self.ids, plugin, protected)
     }
 
-    /// Says what a new plugin asks for, and what it has.
-    pub fn introduce(&self, name: &str, inspection: &Inspection, options: &Options) {
+    /// Tells the user which grants a new plugin asks for, and which sidecars already apply to it.
+    pub fn describe_grants(&self, name: &str, inspection: &Inspection, options: &Options) {
         say(inspection.summary());
         let sidecars = self.granted(name, &[]).into_iter().map(|it| self.root.join(it.sidecar));
         let sidecars: BTreeSet<_> = sidecars.filter(|it| it.exists()).collect();
@@ -78,8 +78,7 @@ impl Level {
         }
         if sidecars.is_empty() && inspection.wants_grants() {
             let folder = options.plugins.iter().map(|it| format!(" --plugins {}", quoted(it.display())));
-            let scope =
-                ["tenant", "env"].iter().zip(&self.address).map(|(flag, id)| format!(" --{flag} {id}"));
+            let scope = ["tenant", "env"].iter().zip(&self.ids).map(|(flag, id)| format!(" --{flag} {id}"));
             let flags: String = folder.chain(scope).collect();
             say(format_args!("  It was granted nothing. See `toolcell grant {name}{flags} --help`."));
         }

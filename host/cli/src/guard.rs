@@ -1,11 +1,12 @@
-//! `toolcell guard`.
+//! `toolcell guard`: passes a model's output from standard input through the stream guard.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
+use encoding_rs::{Decoder, UTF_8};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use toolcell::{Error, ErrorKind, GuardOptions, GuardStream, Scope, StreamEvent};
@@ -15,43 +16,43 @@ use crate::args::guard::{Guard, Mode};
 use crate::commands::{log_diagnostics, read_arguments};
 use crate::output::print;
 
-const BLOCK: usize = 64 << 10;
+const READ_SIZE: usize = 64 << 10;
 
 #[derive(Default, Serialize)]
 struct Outcome {
     content: String,
     reasoning: String,
-    calls: Vec<Released>,
+    calls: Vec<ReleasedCall>,
     hint: Option<String>,
     stop: Option<String>,
-    /// The id, the name and the arguments of those that have not passed yet.
+    /// The id, name and arguments of each call that has started and not ended, by index.
     #[serde(skip)]
     open: BTreeMap<u32, (Option<String>, String, String)>,
 }
 
 #[derive(Serialize)]
-struct Released {
+struct ReleasedCall {
     id: Option<String>,
     name: String,
     arguments: Box<RawValue>,
 }
 
-/// Standard input as text, a piece at a time.
-#[derive(Default)]
-struct Chunks {
+/// Decodes standard input as UTF-8, and hands it out a chunk at a time.
+struct StdinChunks {
+    decoder: Decoder,
     text: String,
-    at: usize,
-    /// The start of a character.
-    partial: Vec<u8>,
-    has_begun: bool,
+    /// How many bytes of `text` have been handed out.
+    consumed: usize,
     has_ended: bool,
 }
 
-pub async fn run(scope: &Scope, arguments: Guard) -> Result<()> {
-    let (options, catalog) = (options(&arguments)?, scope.catalog().await);
+pub async fn run(scope: &Scope, arguments: &Guard) -> Result<()> {
+    let options = options(arguments)?;
+    let catalog = scope.catalog().await;
     log_diagnostics(&catalog);
     let mut stream = catalog.guard(options).await?;
-    let (mut chunks, mut outcome) = (Chunks::default(), Outcome::default());
+    let mut chunks = StdinChunks::new();
+    let mut outcome = Outcome::default();
     loop {
         let chunk = chunks.next(arguments.chunk.map(usize::from))?;
         let deltas = if chunk.is_empty() {
@@ -95,12 +96,19 @@ fn options(arguments: &Guard) -> Result<GuardOptions> {
     let mut options = options.format(&model.format.unwrap_or_default()).set("seed", 0);
     options = options.set("mode", if arguments.mode == Mode::Stream { "stream" } else { "hold" });
     options = options.set("in_reasoning", arguments.in_reasoning);
-    options = cwd.iter().fold(options, |options, cwd| options.set("cwd", cwd.to_string_lossy()));
-    options = arguments.set.iter().fold(options, |options, (key, value)| options.set(key, value.clone()));
-    Ok(arguments.detector.iter().fold(options, |options, name| options.then(name)))
+    if let Some(cwd) = cwd {
+        options = options.set("cwd", cwd.to_string_lossy());
+    }
+    for (key, value) in &arguments.set {
+        options = options.set(key, value.clone());
+    }
+    for name in &arguments.detector {
+        options = options.then(name);
+    }
+    Ok(options)
 }
 
-/// The file may be a pipe.
+/// Reads the tools from a file, which may be a pipe.
 fn options_with_tools(path: &Path) -> toolcell::Result<GuardOptions> {
     GuardOptions::new().tools_in(&read_arguments("it", File::open(path))?)
 }
@@ -120,7 +128,7 @@ impl Outcome {
                 if let Some((id, name, text)) = self.open.remove(&index) {
                     let arguments = RawValue::from_string(text)
                         .context("a detector released arguments that are not JSON")?;
-                    self.calls.push(Released { id, name, arguments });
+                    self.calls.push(ReleasedCall { id, name, arguments });
                 }
             }
             StreamEvent::Hint(hint) => self.hint = Some(hint),
@@ -131,40 +139,37 @@ impl Outcome {
     }
 }
 
-impl Chunks {
-    /// Empty at the end. Without a size, it gives what has arrived.
+impl StdinChunks {
+    fn new() -> Self {
+        Self {
+            decoder: UTF_8.new_decoder_with_bom_removal(),
+            text: String::new(),
+            consumed: 0,
+            has_ended: false,
+        }
+    }
+
+    /// Returns the next `size` bytes, rounded up to whole characters, or else what has arrived. Empty at the end.
     fn next(&mut self, size: Option<usize>) -> Result<&str> {
-        while self.text.len() - self.at < size.unwrap_or(1) && !self.has_ended {
+        while self.text.len() - self.consumed < size.unwrap_or(1) && !self.has_ended {
             self.read()?;
         }
-        let rest = &self.text[self.at..];
+        let rest = &self.text[self.consumed..];
         let chunk = &rest[..rest.ceil_char_boundary(size.unwrap_or(rest.len()))];
-        self.at += chunk.len();
+        self.consumed += chunk.len();
         Ok(chunk)
     }
 
     fn read(&mut self) -> Result<()> {
-        self.text.drain(..std::mem::take(&mut self.at));
-        let mut block = [0; BLOCK];
+        self.text.drain(..std::mem::take(&mut self.consumed));
+        let mut block = [0; READ_SIZE];
         let length = io::stdin().read(&mut block).context("standard input cannot be read")?;
-        self.partial.extend_from_slice(&block[..length]);
-        // A model's output may well be cut inside a character.
         self.has_ended = length == 0;
-        let whole = match str::from_utf8(&self.partial) {
-            Ok(text) => text.len(),
-            Err(error) if error.error_len().is_none() => {
-                if self.has_ended {
-                    self.partial.len()
-                } else {
-                    error.valid_up_to()
-                }
-            }
-            Err(_) => bail!("standard input is not UTF-8 text. Convert it to UTF-8."),
-        };
-        let text = String::from_utf8_lossy(&self.partial[..whole]);
-        self.text.push_str(if self.has_begun { &text } else { text.trim_start_matches('\u{feff}') });
-        self.has_begun |= whole > 0;
-        self.partial.drain(..whole);
+        self.text.reserve(self.decoder.max_utf8_buffer_length(length).expect("a block is small"));
+        let (_, _, is_malformed) =
+            self.decoder.decode_to_string(&block[..length], &mut self.text, self.has_ended);
+        // A model's output may be cut inside its last character, which then becomes U+FFFD.
+        ensure!(!is_malformed || self.has_ended, "standard input is not UTF-8 text. Convert it to UTF-8.");
         Ok(())
     }
 }

@@ -1,11 +1,11 @@
-//! Puts a runtime together from the command line and the settings.
+//! Builds a runtime from the command line and the settings, and loads plugins for the commands that need none.
 
 mod follow;
 
 use std::path::{Path, PathBuf};
 
 use crate::config::{ProxyFlags, Settings, WorkspaceFlags, WorkspaceSettings};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use toolcell::internal::RuntimeBuilderExt;
 use toolcell::{Compiler, Limits, QuotaTable, Runtime, RuntimeBuilder, ScopeId};
 use toolcell_catalog::internal::CODE_EXEC;
@@ -13,25 +13,25 @@ use toolcell_delivery::{CredentialsKey, Delivery};
 use toolcell_server::Metrics;
 use toolcell_store::{AuditLog, SharedQuotas, Store};
 
-use self::follow::follow_settings;
+use self::follow::watch_settings;
 use crate::args::serving::Serve;
 use crate::args::{Command, Options};
 use crate::logging::CallLog;
 use crate::traces::Traces;
 
 const KEY_VARIABLE: &str = "TOOLCELL_CREDENTIALS_KEY";
-// For a command that serves one tenant. Each slot of the instance pool delays its start.
-const WARM_OF_ONE_TENANT: usize = 128;
-const STREAMS_OF_ONE_TENANT: usize = 64;
+// Smaller limits for a command that serves one tenant, since each slot of the instance pool delays its start.
+const SINGLE_TENANT_INSTANCES: usize = 128;
+const SINGLE_TENANT_STREAMS: usize = 64;
 
 pub struct Host {
     pub runtime: Runtime,
     pub settings: Settings,
-    /// None for a user without a home folder who names no other place.
+    /// `None` if the user has no home folder, and gives neither --data nor --database.
     pub store: Option<Store>,
     pub metrics: Metrics,
     pub audit: Option<AuditLog>,
-    /// None without a store, and for the commands that have no use for tools.
+    /// `None` without a store, and for the commands that use no configured tools.
     pub delivery: Option<Delivery>,
     shared_quotas: Option<SharedQuotas>,
     traces: Option<Traces>,
@@ -43,47 +43,59 @@ impl Host {
         let data = options.data_folder().ok();
         let has_store = listens(command) || data.is_some() || options.database.is_some();
         let store = has_store.then(|| options.store()).transpose()?;
-        let mut builder = configured(command, options, &settings)?;
+        let mut builder = base_builder(command, options, &settings)?;
         if let Some(store) = &store {
             store.set_grace(settings.database_grace);
             builder = builder.key_value(store.clone()).stored_plugins(store.clone());
         }
-        let delivery = store
-            .clone()
-            .filter(|_| has_tools(command))
-            .map(|store| delivery(store, &settings, data.as_deref()))
-            .transpose()?;
-        builder = delivery.iter().fold(builder, |builder, delivery| builder.tool_source(delivery.clone()));
+        let delivery = match &store {
+            Some(store) if has_tools(command) => Some(delivery(store.clone(), &settings, data.as_deref())?),
+            _ => None,
+        };
+        if let Some(delivery) = &delivery {
+            builder = builder.tool_source(delivery.clone());
+        }
 
         let metrics = Metrics::default();
-        builder = focused(builder, command, ScopeId::new(&options.tenant, &options.env)?, &metrics);
-        let audit = store
-            .clone()
-            .filter(|_| keeps_audit(command, options))
-            .map(|it| AuditLog::start(it, settings.audit_retention));
-        builder = audit.iter().fold(builder, |builder, audit| builder.audit(audit.clone()));
+        builder = narrow_to_command(builder, command, ScopeId::new(&options.tenant, &options.env)?, &metrics);
+        let audit = match &store {
+            Some(store) if keeps_audit(command, options) => {
+                Some(AuditLog::start(store.clone(), settings.audit_retention))
+            }
+            _ => None,
+        };
+        if let Some(audit) = &audit {
+            builder = builder.audit(audit.clone());
+        }
         let traces = traces(command)?;
-        builder = traces.iter().fold(builder, |builder, traces| builder.audit(traces.clone()));
+        if let Some(traces) = &traces {
+            builder = builder.audit(traces.clone());
+        }
 
         let mut shared_quotas = None;
         if let Some(path) = options.config.clone() {
             let quotas = quotas(path, defaults, &settings, delivery.clone());
-            builder = match store.clone().filter(|_| listens(command)) {
-                Some(store) => {
-                    builder.quotas(shared_quotas.insert(SharedQuotas::start(store, quotas)?).clone())
+            builder = match &store {
+                Some(store) if listens(command) => {
+                    builder.quotas(shared_quotas.insert(SharedQuotas::start(store.clone(), quotas)?).clone())
                 }
-                None => builder.quotas(quotas),
+                _ => builder.quotas(quotas),
             };
         }
         let runtime = builder.build().await?;
-        delivery.iter().filter(|_| matches!(command, Command::Serve(_))).for_each(|it| it.follow(&runtime));
+        if matches!(command, Command::Serve(_))
+            && let Some(delivery) = &delivery
+        {
+            delivery.follow(&runtime);
+        }
         Ok(Self { runtime, settings, store, metrics, audit, delivery, shared_quotas, traces })
     }
 
-    /// For a command that is about it, and so should hear why the database cannot be opened.
+    /// Returns the delivery service, for a command that needs it. Opens an existing database, so that a failure shows.
     pub async fn delivery(&self) -> Result<&Delivery> {
-        let missing = "you have no home folder; name a folder with --data";
-        let (store, delivery) = self.store.as_ref().zip(self.delivery.as_ref()).context(missing)?;
+        let (Some(store), Some(delivery)) = (&self.store, &self.delivery) else {
+            bail!("you have no home folder; name a folder with --data")
+        };
         if store.file().is_none_or(Path::exists) {
             store.open().await?;
         }
@@ -112,7 +124,7 @@ impl Host {
     }
 }
 
-/// It counts as wrong usage.
+/// The error of a command that needs a workspace and has none.
 #[derive(Debug)]
 pub struct NoWorkspace;
 
@@ -130,17 +142,18 @@ fn has_tools(command: &Command) -> bool {
     !matches!(command, Command::Guard(_) | Command::Exec { .. })
 }
 
-/// A command on someone's desk makes no database unless a plugin or the user asks for one.
+/// Whether calls go to the audit trail. A local command makes no database unless a plugin or the user asks for one.
 fn keeps_audit(command: &Command, options: &Options) -> bool {
     let makes_calls = matches!(command, Command::Serve(_) | Command::Call(_) | Command::Exec { .. });
     makes_calls && (listens(command) || options.data.is_some() || options.database.is_some())
 }
 
-/// What the command line alone comes to, and that with the file of --config laid over it.
+/// Returns the settings of the command line alone, and the same with the file of --config applied.
 fn settings(command: &Command, options: &Options) -> Result<(Settings, Settings)> {
     let mut defaults = Settings::default();
     if let Command::Serve(Serve { upstream, format, upstream_timeout, agent, .. }) = command {
-        let (upstream, format) = (upstream.clone(), format.clone());
+        let upstream = upstream.clone();
+        let format = format.clone();
         defaults =
             defaults.with_flags(ProxyFlags { upstream, format, timeout: *upstream_timeout, agent: *agent });
     }
@@ -150,18 +163,19 @@ fn settings(command: &Command, options: &Options) -> Result<(Settings, Settings)
     if !listens(command) {
         // There is one tenant, so it may have all the memory that a sidecar can ask for.
         defaults.capacity.tenant_memory = Limits::MAX.memory;
-        (defaults.warm.instances, defaults.streams.open) = (WARM_OF_ONE_TENANT, STREAMS_OF_ONE_TENANT);
+        defaults.warm.instances = SINGLE_TENANT_INSTANCES;
+        defaults.streams.open = SINGLE_TENANT_STREAMS;
     }
     let settings = options.settings_over(defaults.clone())?;
     ensure!(!needs_workspace || !settings.workspaces.is_empty(), NoWorkspace);
     Ok((defaults, settings))
 }
 
-/// A builder with all that needs no database.
-fn configured(command: &Command, options: &Options, settings: &Settings) -> Result<RuntimeBuilder> {
+/// Returns a builder with every option that needs no database.
+fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Result<RuntimeBuilder> {
     let mut capacity = settings.capacity;
     if !listens(command) {
-        // The pool has two slots for each of these, and a call with its nested ones needs up to five.
+        // The instance pool has two slots for each call, and a call with its nested calls needs up to five.
         capacity.calls = capacity.calls.min(capacity.tenant_calls.saturating_mul(3));
     }
     let mut builder = Runtime::builder()
@@ -178,7 +192,7 @@ fn configured(command: &Command, options: &Options, settings: &Settings) -> Resu
             builder = builder.upstream_folder(data.join("upstream"));
         }
     }
-    // A server's log is kept, and read by others than the caller. An MCP client keeps that of `--stdio` too.
+    // A server logs no guest output, since others than the caller read its log. An MCP client stores that of `--stdio`.
     if !matches!(command, Command::Serve(_)) {
         builder = builder.log_guest_output();
     }
@@ -188,13 +202,25 @@ fn configured(command: &Command, options: &Options, settings: &Settings) -> Resu
     if command.workspace().is_some() {
         builder = builder.workspaces(settings.workspaces.clone());
     }
-    builder = settings.signing_keys.iter().fold(builder, |builder, keys| builder.require_signatures(keys));
-    builder = options.cache.iter().fold(builder, |builder, cache| builder.compile_cache(cache));
-    Ok(options.protected(settings).into_iter().fold(builder, |builder, path| builder.protect(path)))
+    if let Some(keys) = &settings.signing_keys {
+        builder = builder.require_signatures(keys);
+    }
+    if let Some(cache) = &options.cache {
+        builder = builder.compile_cache(cache);
+    }
+    for path in options.protected(settings) {
+        builder = builder.protect(path);
+    }
+    Ok(builder)
 }
 
-/// Loads no more than the command can use.
-fn focused(builder: RuntimeBuilder, command: &Command, scope: ScopeId, metrics: &Metrics) -> RuntimeBuilder {
+/// Narrows the builder, so that it loads no more than the command can use.
+fn narrow_to_command(
+    builder: RuntimeBuilder,
+    command: &Command,
+    scope: ScopeId,
+    metrics: &Metrics,
+) -> RuntimeBuilder {
     match command {
         Command::Serve(_) if listens(command) => builder.watch().builtin_tools().audit(metrics.clone()),
         Command::Serve(_) => builder.watch().builtin_tools().focus(scope, None),
@@ -212,11 +238,11 @@ fn traces(command: &Command) -> Result<Option<Traces>> {
     })
 }
 
-/// They follow the file from now on, as does the delivery policy.
+/// Makes the quota table, and starts the task that keeps it and the delivery policy up to date with the file.
 fn quotas(path: PathBuf, defaults: Settings, settings: &Settings, delivery: Option<Delivery>) -> QuotaTable {
     let quotas = QuotaTable::default();
     quotas.set(settings.quota, settings.tenant_quotas.clone());
-    tokio::spawn(follow_settings(path, defaults, settings.clone(), quotas.clone(), delivery));
+    tokio::spawn(watch_settings(path, defaults, settings.clone(), quotas.clone(), delivery));
     quotas
 }
 
@@ -252,7 +278,7 @@ pub fn child_compiler(settings: &Settings) -> Result<Compiler> {
     Ok(settings.compiler.clone().with_child(this_program()?, ["compile"]))
 }
 
-/// On Linux this is the running program even after an upgrade has replaced its file.
+/// The path of this program. On Linux it names the running program even after an upgrade has replaced the file.
 fn this_program() -> Result<PathBuf> {
     let running = Path::new("/proc/self/exe");
     if running.exists() {

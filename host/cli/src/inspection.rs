@@ -1,4 +1,4 @@
-//! Loads one component by itself, and words what it is and what it asks for.
+//! Loads one component by itself, and describes what it is and which grants it asks for.
 
 mod sidecar;
 
@@ -17,7 +17,7 @@ use crate::args::Options;
 use crate::host::child_compiler;
 use crate::output;
 
-/// It shares a host's compile cache, so what was inspected then starts at once.
+/// Loads components for inspection. It shares a host's compile cache, so an inspected plugin then starts at once.
 pub struct Inspector(Sandbox);
 
 pub struct Inspection {
@@ -25,7 +25,7 @@ pub struct Inspection {
     digest: Digest,
     size: usize,
     outline: Outline,
-    /// Or else why a host would refuse it.
+    /// The component and its tools, or why a host would refuse it.
     loaded: Result<(Component, Vec<Tool>), String>,
 }
 
@@ -44,9 +44,10 @@ impl Inspector {
         })?))
     }
 
-    /// Fails if the bytes are no component at all.
+    /// Fails only if the bytes are not a component at all. `Inspection::refusal` tells whether it loads.
     pub async fn inspect(&self, name: &str, wasm: &[u8]) -> Result<Inspection> {
-        let (outline, plugin) = (Outline::of(wasm).map_err(|why| anyhow!(why))?, Plugin::new(name, wasm)?);
+        let outline = Outline::of(wasm).map_err(|why| anyhow!(why))?;
+        let plugin = Plugin::new(name, wasm)?;
         let with_tools = |component: Component| {
             component
                 .tools(name, &PluginSettings::default(), PluginLocation::default())
@@ -56,10 +57,13 @@ impl Inspector {
         Ok(Inspection { name: name.to_owned(), digest: plugin.digest(), size: wasm.len(), outline, loaded })
     }
 
-    /// Fails unless a host would load it.
-    pub async fn admit(&self, name: &str, wasm: &[u8]) -> Result<Inspection> {
+    /// Like `inspect`, but fails unless a host would load the component.
+    pub async fn inspect_loadable(&self, name: &str, wasm: &[u8]) -> Result<Inspection> {
         let inspection = self.inspect(name, wasm).await?;
-        inspection.refusal().map(|why| anyhow!("{why}")).map_or(Ok(inspection), Err)
+        match inspection.refusal() {
+            Some(why) => Err(anyhow!("{why}")),
+            None => Ok(inspection),
+        }
     }
 }
 
@@ -107,33 +111,40 @@ impl Inspection {
             ("Left out", self.component().map(|it| it.left_out().to_vec()).unwrap_or_default()),
             ("Exports", self.outline.exports.clone()),
             ("Imports", self.outline.imports.clone()),
-            ("Asks for", self.component().map(|_| self.asks()).unwrap_or_default()),
+            ("Asks for", self.component().map(|_| self.describe_requests()).unwrap_or_default()),
         ];
         let sidecar = self.component().map(|_| format!("\n\n{}", self.sidecar()));
         table(lines) + &sidecar.unwrap_or_default()
     }
 
-    /// What an operator should know of a plugin that has just arrived.
+    /// Lists the operations and the requested grants, for an operator who has just added the plugin.
     pub fn summary(&self) -> String {
         let operations = self.tools(false).map(|tool| tool.id().operation()).collect::<Vec<_>>().join(", ");
         table([
             ("  Operations", Vec::from_iter(Some(operations).filter(|it| !it.is_empty()))),
-            ("  Asks for", self.asks()),
+            ("  Asks for", self.describe_requests()),
         ])
     }
 
     pub fn wants_grants(&self) -> bool {
-        !self.wishes().is_empty()
+        !self.requested_grants().is_empty()
     }
 
-    fn asks(&self) -> Vec<String> {
-        let is_mute = self.component().is_some_and(|it| it.world().is_none());
-        let nothing =
-            if is_mute { "nothing, though only its author knows if it needs dirs or env" } else { "nothing" };
-        Some(self.wishes()).filter(|it| !it.is_empty()).unwrap_or_else(|| vec![nothing.to_owned()])
+    fn describe_requests(&self) -> Vec<String> {
+        let requested = self.requested_grants();
+        if !requested.is_empty() {
+            return requested;
+        }
+        let cannot_ask = self.component().is_some_and(|it| it.world().is_none());
+        let nothing = if cannot_ask {
+            "nothing, though only its author knows if it needs dirs or env"
+        } else {
+            "nothing"
+        };
+        vec![nothing.to_owned()]
     }
 
-    fn wishes(&self) -> Vec<String> {
+    fn requested_grants(&self) -> Vec<String> {
         let Some(requests) = self.component().and_then(Component::requests) else {
             // A component of another world cannot ask, so its imports are all that there is to go by.
             let hints = [("wasi:http/outgoing-handler", "hosts"), ("wasi:keyvalue/", "keyvalue")];
@@ -166,7 +177,7 @@ impl Inspection {
     }
 }
 
-/// Such as `convert(value, unit?)  Converts a length.`
+/// Describes a tool in one line, such as `convert(value, unit?)  Converts a length.`
 fn signature(tool: &Tool) -> String {
     let schema = tool.parameters().as_json();
     let is_required =
@@ -177,7 +188,7 @@ fn signature(tool: &Tool) -> String {
     format!("{}({})  {}", tool.id().operation(), names.join(", "), output::summary(tool))
 }
 
-/// The values are a stranger's text.
+/// Lays out labelled rows. The values come from an untrusted plugin, so each is clipped and put on one line.
 fn table<const N: usize>(rows: [(&str, Vec<String>); N]) -> String {
     let lines = rows.iter().flat_map(|(label, values)| {
         let labels = [*label].into_iter().chain(std::iter::repeat(""));

@@ -15,43 +15,44 @@ use crate::args::serving::{Keys, NewKey, TenantRole};
 use crate::options::local_user;
 use crate::output::print;
 
-pub async fn run(command: Keys, options: &Options) -> Result<bool> {
+pub async fn run(command: Keys, options: &Options) -> Result<()> {
     let store = options.store()?;
-    let place = store.file().map_or("the database".to_owned(), |file| file.display().to_string());
+    let location = store.file().map_or("the database".to_owned(), |file| file.display().to_string());
     ensure!(
         matches!(command, Keys::Create(_)) || store.file().is_none_or(Path::exists),
-        "there are no keys, since {place} does not exist. Give the server's --data or --database."
+        "there are no keys, since {location} does not exist. Give the server's --data or --database."
     );
     store.open().await?;
     let outcome = match command {
-        Keys::Create(new) => create(&store, &place, new, options).await,
+        Keys::Create(new) => create(&store, &location, new, options).await,
         Keys::List { json } => list(&store.keys().await?, json),
         Keys::Revoke { id } => {
             let key = store.revoke_key(id.trim()).await?;
             let key = key.with_context(|| {
-                format!("there is no such key in {place}. `toolcell keys list` shows the ids.")
+                format!("there is no such key in {location}. `toolcell keys list` shows the ids.")
             })?;
             record(&store, "revoke", &key).await;
             print(format_args!("revoked {}", key.id))
         }
     };
     store.close().await;
-    outcome.map(|()| true)
+    outcome
 }
 
-async fn create(store: &Store, place: &str, new: NewKey, options: &Options) -> Result<()> {
+async fn create(store: &Store, location: &str, new: NewKey, options: &Options) -> Result<()> {
     let scope = ScopeId::new(&options.tenant, &options.env)?;
     ensure!(
         !new.admin || scope == ScopeId::new("default", "default")?,
         "an admin's key opens every scope. Leave out --admin, or --tenant and --env."
     );
-    let mut terms = match (new.admin, new.role) {
+    let mut permissions = match (new.admin, new.role) {
         (true, _) => KeyPermissions::admin(),
         (_, TenantRole::Call) => KeyPermissions::tenant(scope, Role::Call),
         (_, TenantRole::Manage) => KeyPermissions::tenant(scope, Role::Manage),
     };
-    (terms.name, terms.tools) = (new.name, new.tools);
-    let (key, token) = store.create_key(terms).await?;
+    permissions.name = new.name;
+    permissions.tools = new.tools;
+    let (key, token) = store.create_key(permissions).await?;
     record(store, "create", &key).await;
     if new.json {
         let mut shown = to_json(&key);
@@ -59,10 +60,10 @@ async fn create(store: &Store, place: &str, new: NewKey, options: &Options) -> R
         return print(format_args!("{shown:#}"));
     }
     tracing::info!(
-        "made the key {} ({}, {}) in {place}. It is shown only now.",
+        "made the key {} ({}, {}) in {location}. It is shown only now.",
         key.id,
         key.terms.role().as_str(),
-        reach(&key)
+        describe_access(&key)
     );
     print(token)
 }
@@ -77,20 +78,25 @@ fn list(keys: &[Key], json: bool) -> Result<()> {
     if json {
         return print(format_args!("{:#}", keys.iter().map(to_json).collect::<Value>()));
     }
-    let width = keys.iter().map(|key| reach(key).len()).max().unwrap_or_default();
-    keys.iter().try_for_each(|key| {
-        let (role, reach, created) =
-            (key.terms.role().as_str(), reach(key), humantime::format_rfc3339_seconds(key.created));
+    let width = keys.iter().map(|key| describe_access(key).len()).max().unwrap_or_default();
+    for key in keys {
+        let role = key.terms.role().as_str();
+        let access = describe_access(key);
+        let created = humantime::format_rfc3339_seconds(key.created);
         let state = if key.revoked.is_some() { "revoked" } else { "active" };
-        let line = format!("{}  {state:7}  {role:6}  {reach:width$}  {created}  {}", key.id, key.terms.name);
-        print(one_line(line.trim_end()))
-    })
+        let line = format!("{}  {state:7}  {role:6}  {access:width$}  {created}  {}", key.id, key.terms.name);
+        print(one_line(line.trim_end()))?;
+    }
+    Ok(())
 }
 
-fn reach(key: &Key) -> String {
+fn describe_access(key: &Key) -> String {
     let scope =
         key.terms.scope().map_or("every scope".to_owned(), |it| format!("{}/{}", it.tenant(), it.env()));
-    key.terms.tools.iter().fold(scope, |scope, tools| format!("{scope} [{}]", tools.join(",")))
+    match &key.terms.tools {
+        Some(tools) => format!("{scope} [{}]", tools.join(",")),
+        None => scope,
+    }
 }
 
 fn to_json(Key { id, terms, created, revoked, .. }: &Key) -> Value {

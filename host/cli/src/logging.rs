@@ -26,7 +26,7 @@ pub fn start(Cli { command, options }: &Cli) -> WorkerGuard {
     guard
 }
 
-/// A line for each call, at the level `debug`.
+/// An audit sink that logs a line for each call, at the level `debug`.
 pub struct CallLog;
 
 impl Audit for CallLog {

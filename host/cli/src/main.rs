@@ -50,12 +50,12 @@ fn run(cli: args::Cli) -> anyhow::Result<ExitCode> {
     let _flush_on_exit = logging::start(&cli);
     let executor = tokio::runtime::Runtime::new()?;
     let outcome = executor.block_on(commands::run(cli));
-    // A read of standard input cannot be interrupted, and does not matter now.
+    // A pending read of standard input cannot be interrupted, so do not wait for it.
     executor.shutdown_background();
     outcome
 }
 
-/// Connections and guests each get a part of the limit, and of the usual 1,024 that would be little.
+/// Raises the limit on open files. Connections and guests each get a part of it, and the usual 1,024 is too few.
 fn raise_descriptor_limit() {
     #[cfg(unix)]
     {

@@ -1,4 +1,4 @@
-//! Shell completions and man pages, from the definition that the help comes from.
+//! `toolcell completions` and `toolcell man`, both generated from the same definition as the help.
 
 use std::fs;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! `toolcell messages`.
+//! `toolcell messages`: shows the scope's newest messages.
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -15,17 +15,20 @@ pub async fn run(host: &Host, scope: &Scope, arguments: &Messages) -> Result<()>
     if let Some(file) = host.store.as_ref().and_then(|store| store.file()).filter(|file| !file.exists()) {
         tracing::warn!("{} does not exist. Give the server's --data or --database.", file.display());
     }
-    let tools = first(usize::MAX, &[], async |query| scoped.list(Kind::ConfiguredTool, &query).await).await?;
+    let tools =
+        fetch_pages(usize::MAX, &[], async |query| scoped.list(Kind::ConfiguredTool, &query).await).await?;
     let tool = arguments.tool.as_deref().map(|wanted| {
-        let is_it = |text: &Value| text.as_str().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
-        let found = ["id", "slug", "name"].iter().find_map(|key| tools.iter().find(|tool| is_it(&tool[key])));
+        let is_wanted = |text: &Value| text.as_str().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+        let found =
+            ["id", "slug", "name"].iter().find_map(|key| tools.iter().find(|tool| is_wanted(&tool[key])));
         found
             .and_then(|tool| tool["id"].as_str())
             .with_context(|| format!("this scope has no configured tool '{wanted}'"))
     });
     let tool = tool.transpose()?;
     let filters = [("status", arguments.status.as_deref()), ("tool_id", tool)];
-    let messages = first(arguments.limit, &filters, async |query| scoped.messages(&query).await).await?;
+    let messages =
+        fetch_pages(arguments.limit, &filters, async |query| scoped.messages(&query).await).await?;
     let counts = scoped.message_counts(tool).await?;
     if arguments.json {
         return print(format_args!("{:#}", json!({"counts": counts, "items": messages})));
@@ -44,13 +47,14 @@ pub async fn run(host: &Host, scope: &Scope, arguments: &Messages) -> Result<()>
     ))
 }
 
-/// The first items of a list, over as many pages as that takes.
-async fn first(
+/// Fetches the first `limit` items of a list, over as many pages as that takes.
+async fn fetch_pages(
     limit: usize,
     filters: &[(&str, Option<&str>)],
     page: impl AsyncFn(Query) -> toolcell::Result<Page>,
 ) -> Result<Vec<Value>> {
-    let (mut items, mut after) = (Vec::new(), None);
+    let mut items = Vec::new();
+    let mut after = None;
     while items.len() < limit {
         let left = (limit - items.len()).to_string();
         let parameters =
@@ -66,7 +70,7 @@ async fn first(
 }
 
 fn cells(message: &Value, tools: &[Value]) -> [String; 6] {
-    let text = |value: &Value, most| one_line(&clip(value.as_str().unwrap_or("-"), most));
+    let text = |value: &Value, limit| one_line(&clip(value.as_str().unwrap_or("-"), limit));
     let tool = tools
         .iter()
         .find(|tool| tool["id"] == message["tool_id"])

@@ -1,4 +1,4 @@
-//! The folders, settings and database that the options name.
+//! The folders and the database that the common options name, with their defaults.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -39,16 +39,19 @@ impl Options {
         self.plugins.clone().map_or_else(|| user_folder("plugins"), Ok)
     }
 
-    /// Those of --config alone.
+    /// The default settings, with the file of --config applied.
     pub fn settings(&self) -> Result<Settings> {
         self.settings_over(Settings::default())
     }
 
     pub fn settings_over(&self, defaults: Settings) -> Result<Settings> {
-        self.config.iter().try_fold(defaults, |it, path| it.with_file(path)).map_err(|why| anyhow!(why))
+        match &self.config {
+            Some(path) => defaults.with_file(path).map_err(|why| anyhow!(why)),
+            None => Ok(defaults),
+        }
     }
 
-    /// What no grant may overlap.
+    /// The paths that no grant may overlap.
     pub fn protected(&self, settings: &Settings) -> Vec<PathBuf> {
         let with_logs = |file: &Path| {
             ["", "-wal", "-shm"]
@@ -58,7 +61,7 @@ impl Options {
         let named = [
             self.config.clone(),
             self.data_folder().ok(),
-            // It may be a link that leads out of the data folder.
+            // The key is listed too, since it may be a link that leads out of the data folder.
             self.data_folder().ok().map(|data| data.join("credentials.key")),
             settings.credentials_key.clone(),
             self.plugin_folder().ok(),
@@ -82,7 +85,7 @@ fn user_folder(name: &str) -> Result<PathBuf> {
     Ok(user.data_dir().join("toolcell").join(name))
 }
 
-/// Who runs the command, as the audit trail has it.
+/// The user who runs the command, as the audit trail names them.
 pub fn local_user() -> String {
     let name = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
     format!("local:{}", name.as_deref().unwrap_or("unknown"))

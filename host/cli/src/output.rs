@@ -1,4 +1,4 @@
-//! Results go to standard output, and all else to the log.
+//! Prints results to standard output, and everything else to standard error.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -8,16 +8,16 @@ use serde_json::Value;
 use toolcell::Tool;
 use toolcell_catalog::internal::text::{clip, one_line};
 
-/// Prints a reload report, in lines for a terminal and otherwise as JSON, and says whether it is `ok`.
+/// Prints a reload report, as text on a terminal and otherwise as JSON. Returns whether the report is `ok`.
 pub fn report(report: &Value, json: bool) -> Result<bool> {
-    match report["text"].as_str().filter(|_| !json && io::stdout().is_terminal()) {
-        Some(lines) => print(lines)?,
-        None => print(format_args!("{report:#}"))?,
+    match report["text"].as_str() {
+        Some(text) if !json && io::stdout().is_terminal() => print(text)?,
+        _ => print(format_args!("{report:#}"))?,
     }
     Ok(report["ok"] == true)
 }
 
-/// A closed pipe is no error: the reader has all that it wants.
+/// Prints a result. A closed pipe is not an error: the reader has all that it wants.
 pub fn print(line: impl Display) -> Result<()> {
     match writeln!(io::stdout(), "{line}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -27,12 +27,12 @@ pub fn print(line: impl Display) -> Result<()> {
     }
 }
 
-/// Tells the user something that is no result.
+/// Prints a message that is not a result, to standard error.
 pub fn say(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-/// A word that a shell takes as it is.
+/// Quotes a word, if needed, so that a shell takes it literally.
 pub fn quoted(word: impl Display) -> String {
     let word = word.to_string();
     let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:=@,".contains(c));

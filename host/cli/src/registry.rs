@@ -1,4 +1,4 @@
-//! `push` and `pull`, with OCI registries.
+//! `toolcell push` and `toolcell pull`, and the OCI registry client that they share.
 
 mod address;
 mod artifact;
@@ -21,7 +21,7 @@ pub use self::pull::pull;
 use crate::inspection::read_component;
 use crate::output::{print, say};
 
-/// Files that were copied together may differ by this much.
+/// How far the modification times of files that were copied together may differ.
 const COPY_TIME: Duration = Duration::from_secs(2);
 
 pub async fn push(file: &Path, address: &Address) -> Result<()> {
@@ -29,7 +29,8 @@ pub async fn push(file: &Path, address: &Address) -> Result<()> {
         address.reference.digest().is_none(),
         "a push takes a tag, not a digest. Leave out the part from the @."
     );
-    let (wasm, name) = (read_component(file)?, file.file_name().unwrap_or_default().to_string_lossy());
+    let wasm = read_component(file)?;
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
     let artifact = Signers::read_beside(file).and_then(|signature| Artifact::new(&name, wasm, signature));
     let artifact = artifact.map_err(|why| anyhow!("{}: {why}", file.display()))?;
     let changed = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();

@@ -1,4 +1,4 @@
-//! `toolcell reload`.
+//! `toolcell reload`: asks a running server to reload, and prints its report.
 
 use std::time::Duration;
 
@@ -21,13 +21,16 @@ pub async fn run(Reload { url, key, json }: Reload, options: &Options) -> Result
     };
     let url = url.trim().trim_end_matches('/');
     let client = toolcell::internal::http_client().connect_timeout(Duration::from_secs(10));
-    let (client, Options { tenant, env, .. }) = (client.build()?, options);
+    let client = client.build()?;
+    let Options { tenant, env, .. } = options;
     let post = async |route: &str| {
-        let request = client
+        let mut request = client
             .post(format!("{url}{route}"))
             .header("Toolcell-Tenant", tenant.as_str())
             .header("Toolcell-Env", env.as_str());
-        let request = key.iter().fold(request, |request, key| request.bearer_auth(key.trim()));
+        if let Some(key) = &key {
+            request = request.bearer_auth(key.trim());
+        }
         request.send().await.with_context(|| format!("cannot reach a server at {url}"))
     };
     let mut response = post("/v1/admin/reload").await?;

@@ -1,4 +1,4 @@
-//! `toolcell serve`.
+//! `toolcell serve`: serves the tools over standard input and output, or over HTTP.
 
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -14,27 +14,29 @@ use toolcell_store::internal::KeysExt;
 use crate::args::Options;
 use crate::guard::is_unknown_format;
 use crate::host::Host;
-use crate::signals::told_to_stop;
+use crate::signals::stop_signal;
 
 pub async fn stdio(scope: Scope) -> Result<()> {
-    let (told_to_stop, loading) = (told_to_stop()?, scope.clone());
-    // Upstream servers start while the client shakes hands.
+    let stop_signal = stop_signal()?;
+    let loading = scope.clone();
+    // Load the catalog now, so that upstream MCP servers start during the client's handshake.
     tokio::spawn(async move { loading.catalog().await });
     tokio::select! {
         served = toolcell_server::serve_stdio(scope) => served.context("the MCP connection failed"),
-        () = told_to_stop => Ok(()),
+        () = stop_signal => Ok(()),
     }
 }
 
 pub async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
-    let (told_to_stop, settings) = (told_to_stop()?, &host.settings);
+    let stop_signal = stop_signal()?;
+    let settings = &host.settings;
     let ProxyFlags { format, agent, .. } = &settings.flags;
     ensure!(
         settings.proxy.upstream.is_some() || !settings.models.is_empty() || (format.is_none() && !agent),
         "--format and --agent are for the proxy. Name the model's server with --upstream."
     );
     let store = host.store.as_ref().context("a server needs a database; name a folder with --data")?;
-    let server = HttpServer::new(host.runtime.clone(), store.clone())
+    let mut server = HttpServer::new(host.runtime.clone(), store.clone())
         .delivery(host.delivery().await?.clone())
         .metrics(host.metrics.clone())
         .request_timeout(settings.request_timeout)
@@ -42,12 +44,14 @@ pub async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
         .connections(settings.connections)
         .origins(settings.origins.clone())
         .models(settings.proxy.clone(), settings.models.clone());
+    if let Some(audit) = &host.audit {
+        server = server.audit(audit.clone());
+    }
     let port_alone = address.trim_start_matches(':').parse::<u16>().map(|port| format!("127.0.0.1:{port}"));
-    let server = host.audit.clone().into_iter().fold(server, HttpServer::audit);
     let server = server.bind(port_alone.as_deref().unwrap_or(address)).await?;
     host.delivery().await?.run_updaters(&host.runtime).await?;
 
-    if let Err(error) = leave_address(server.address(), options) {
+    if let Err(error) = write_address_file(server.address(), options) {
         tracing::warn!("`toolcell reload` will need --url, since the data folder cannot be written: {error}");
     }
     tracing::info!("listening on http://{}", server.address());
@@ -57,7 +61,7 @@ pub async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
         );
     }
     let outcome = tokio::select! {
-        () = server.run(told_to_stop) => Ok(()),
+        () = server.run(stop_signal) => Ok(()),
         Err(error) = check_models(host) => Err(error),
     };
     if let Ok(file) = address_file(options) {
@@ -66,17 +70,18 @@ pub async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
     outcome
 }
 
-/// Opens a stream for each model, which also has the guard compiled before the first request. Formats come with
-/// plugins, so this must wait for those, and the probes must not wait for it.
+/// Checks each model's format by opening a guard stream, which also compiles the guard before the first request.
+/// Plugins may add formats, so this waits for them to load. It runs beside the server, so health probes do not wait.
 async fn check_models(host: &Host) -> Result<()> {
-    let (settings, scope) = (&host.settings, host.runtime.scope("default", "default")?);
+    let settings = &host.settings;
+    let scope = host.runtime.scope("default", "default")?;
     let models = settings.models.iter().map(|(_, model)| model).chain([&settings.proxy]);
     for model in models.filter(|model| model.upstream.is_some()) {
         let catalog = scope.catalog().await;
         let model = Model { format: model.format.clone().filter(|_| !model.is_auto()), ..model.clone() };
         match catalog.guard(model.guard_options()).await {
             Ok(mut stream) => drop(stream.finish().await),
-            // With a broken plugin, the format may be that one's.
+            // An unknown format is fatal, unless a plugin is broken: that plugin may provide the format.
             Err(error)
                 if is_unknown_format(&error) && !catalog.diagnostics().iter().any(|it| it.is_error()) =>
             {
@@ -88,12 +93,12 @@ async fn check_models(host: &Host) -> Result<()> {
     Ok(())
 }
 
-/// Where `toolcell reload` finds the server.
+/// The file in which a server leaves its URL for `toolcell reload`.
 pub fn address_file(options: &Options) -> Result<PathBuf> {
     Ok(options.data_folder()?.join("server.url"))
 }
 
-fn leave_address(mut address: SocketAddr, options: &Options) -> Result<()> {
+fn write_address_file(mut address: SocketAddr, options: &Options) -> Result<()> {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }

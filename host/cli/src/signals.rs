@@ -3,25 +3,27 @@
 use anyhow::Result;
 use toolcell::CancellationToken;
 
-/// A call that is cancelled, and not just killed, can undo its work.
+/// Returns a token that a stop signal cancels. A call that is cancelled, rather than killed, can undo its work.
 pub fn cancelled_by_signal() -> Result<CancellationToken> {
-    let (token, told_to_stop) = (CancellationToken::new(), told_to_stop()?);
+    let token = CancellationToken::new();
+    let stop_signal = stop_signal()?;
     let guard = token.clone().drop_guard();
     tokio::spawn(async move {
-        told_to_stop.await;
+        stop_signal.await;
         drop(guard);
     });
     Ok(token)
 }
 
-/// The handlers are in place when this returns.
+/// Installs the signal handlers at once, and returns a future that ends at the first stop signal.
 #[cfg(unix)]
-pub fn told_to_stop() -> Result<impl Future<Output = ()>> {
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    // With a handler, passing a limit on a file's size is an error like any full disk, and not the end.
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    // With a handler for SIGXFSZ, exceeding the file size limit is an I/O error and does not kill the process.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-    let mut hangup = heeds_hangups().then(|| signal(SignalKind::hangup())).transpose()?;
+    let mut hangup = handles_hangups().then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
             Some(()) = async { hangup.as_mut()?.recv().await } => {}
@@ -31,9 +33,9 @@ pub fn told_to_stop() -> Result<impl Future<Output = ()>> {
     })
 }
 
-/// A handler would undo `nohup`, so there is one only where the system tells that that was not used.
+/// Whether SIGHUP is known not to be ignored. Only then does it get a handler, which would otherwise undo `nohup`.
 #[cfg(unix)]
-fn heeds_hangups() -> bool {
+fn handles_hangups() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored =
         status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
@@ -41,6 +43,6 @@ fn heeds_hangups() -> bool {
 }
 
 #[cfg(not(unix))]
-pub fn told_to_stop() -> Result<impl Future<Output = ()>> {
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -21,43 +21,46 @@ use opentelemetry_sdk::trace::{
 use tokio::runtime::Handle;
 use toolcell::{Audit, CallRecord};
 use toolcell_catalog::internal::CallRecordExt;
+use url::Url;
 
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Traces(Arc<Shared>);
+pub struct Traces(Arc<Exporter>);
 
-struct Shared {
+struct Exporter {
     batches: BatchSpanProcessor,
     sampler: Box<dyn ShouldSample>,
     ids: RandomState,
 }
 
-/// The exporter has a thread of its own, and reqwest needs the executor.
+/// The exporter's HTTP client. It holds a tokio handle, since the exporter has its own thread and reqwest needs tokio.
 #[derive(Debug)]
-struct Client(reqwest::Client, Handle);
+struct ExportClient(reqwest::Client, Handle);
 
 impl Traces {
-    /// The other `OTEL_` variables hold as usual: for headers, the sampler, the batches and the resource.
+    /// Starts the exporter. The other `OTEL_` variables apply as usual, to headers, sampler, batches and resource.
     pub fn start(collector: &str) -> Result<Self> {
-        let is_url = reqwest::Url::parse(collector).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        let is_url = Url::parse(collector).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         ensure!(
             is_url,
             "--otlp must be a collector's address for OTLP over HTTP, such as http://127.0.0.1:4318"
         );
         let base = collector.trim_end_matches('/').trim_end_matches("/v1/traces");
-        let client =
-            Client(toolcell::internal::http_client().timeout(EXPORT_TIMEOUT).build()?, Handle::current());
+        let client = ExportClient(
+            toolcell::internal::http_client().timeout(EXPORT_TIMEOUT).build()?,
+            Handle::current(),
+        );
         let exporter = SpanExporter::builder().with_http().with_http_client(client);
         let exporter =
             exporter.with_endpoint(format!("{base}/v1/traces")).build().context("traces cannot be sent")?;
         let mut batches = BatchSpanProcessor::builder(exporter).build();
         let name = std::env::var("OTEL_SERVICE_NAME").unwrap_or("toolcell".to_owned());
         batches.set_resource(&Resource::builder().with_service_name(name).build());
-        Ok(Self(Arc::new(Shared { batches, sampler: Config::default().sampler, ids: RandomState::new() })))
+        Ok(Self(Arc::new(Exporter { batches, sampler: Config::default().sampler, ids: RandomState::new() })))
     }
 
-    /// Sends what is queued.
+    /// Sends the queued spans, and stops the exporter.
     pub async fn stop(self) {
         let _ = tokio::task::spawn_blocking(move || self.0.batches.shutdown()).await;
     }
@@ -65,12 +68,13 @@ impl Traces {
 
 impl Audit for Traces {
     fn record(&self, record: &CallRecord) {
-        let Shared { batches, sampler, ids } = &*self.0;
+        let Exporter { batches, sampler, ids } = &*self.0;
         let header =
             HashMap::from_iter(record.traceparent().map(|it| ("traceparent".to_owned(), it.to_owned())));
         let context =
             TraceContextPropagator::new().extract_with_context(&Context::new(), &header as &HashMap<_, _>);
-        let (caller, lineage) = (context.span().span_context().clone(), record.lineage(ids));
+        let caller = context.span().span_context().clone();
+        let lineage = record.lineage(ids);
         let trace = match lineage.last() {
             Some(&first) if !caller.is_valid() => {
                 TraceId::from(u128::from(ids.hash_one(first)) << 64 | u128::from(first))
@@ -110,9 +114,10 @@ impl Audit for Traces {
     }
 }
 
-/// No arguments, results or messages: those are the tenant's.
+/// A span's attributes. They hold no arguments, results or messages, which are the tenant's data.
 fn attributes(record: &CallRecord) -> Vec<KeyValue> {
-    let (scope, usage) = (record.scope(), record.usage());
+    let scope = record.scope();
+    let usage = record.usage();
     let texts = [
         ("gen_ai.operation.name", Some("execute_tool".to_owned())),
         ("error.type", Some(record.outcome()).filter(|it| *it != "ok").map(str::to_owned)),
@@ -129,9 +134,10 @@ fn attributes(record: &CallRecord) -> Vec<KeyValue> {
 }
 
 #[toolcell::async_trait]
-impl HttpClient for Client {
+impl HttpClient for ExportClient {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let (client, request) = (self.0.clone(), reqwest::Request::try_from(request)?);
+        let client = self.0.clone();
+        let request = reqwest::Request::try_from(request)?;
         let answer = self.1.spawn(async move { client.execute(request).await.map(|it| it.status()) }).await?;
         match &answer {
             Ok(status) if status.is_success() => {}

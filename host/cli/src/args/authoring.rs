@@ -1,4 +1,4 @@
-//! The commands that make a plugin and look into one.
+//! The commands that create, build and inspect a plugin.
 
 use std::path::PathBuf;
 

@@ -49,7 +49,7 @@ pub enum Mode {
     Stream,
 }
 
-/// A value that is not JSON is text.
+/// Parses `KEY=VALUE`. A value that is not JSON is taken as a string.
 fn setting(text: &str) -> Result<(String, Value), &'static str> {
     let (key, value) = text.split_once('=').ok_or("it must be a key, `=` and a value")?;
     Ok((key.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))

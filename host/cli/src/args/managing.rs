@@ -107,7 +107,7 @@ pub enum Client {
     Vscode,
 }
 
-/// A leading `_` would hide the file.
+/// Checks a plugin's name. A leading `_` is refused, since a host ignores such files.
 pub fn plugin_name(text: &str) -> Result<String, String> {
     toolcell_catalog::internal::check_name(text).map_err(|error| error.to_string())?;
     if text.starts_with('_') { Err("a name may not start with _".to_owned()) } else { Ok(text.to_owned()) }

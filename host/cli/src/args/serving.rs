@@ -1,4 +1,4 @@
-//! The commands that start a server, reload it and keep its keys.
+//! The commands that start a server, reload it and manage its keys.
 
 use std::time::Duration;
 

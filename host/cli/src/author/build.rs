@@ -1,4 +1,4 @@
-//! Builds a project into a folder, once or whenever it changes.
+//! `toolcell build`: builds a project into a folder, once or whenever it changes.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,41 +11,45 @@ use tokio::time::sleep;
 use super::project::Project;
 use crate::args::Options;
 use crate::args::authoring::Build;
-use crate::disk::put_component;
+use crate::disk::write_component;
 use crate::inspection::Inspector;
 use crate::output::{print, say};
 
-const PERIOD: Duration = Duration::from_millis(250);
-/// What toolchains write. A project's `.gitignore` may name more.
+const POLL_PERIOD: Duration = Duration::from_millis(250);
+/// The folders that toolchains write, which are not watched. A project's `.gitignore` may name more.
 const GENERATED: [&str; 4] = ["target", "dist", "node_modules", "__pycache__"];
 
 pub async fn run(Build { folder, watch, out }: &Build, options: &Options) -> Result<()> {
-    let (project, inspector) = (Project::find(folder)?, Inspector::new(options, &options.settings()?)?);
+    let project = Project::find(folder)?;
+    let inspector = Inspector::new(options, &options.settings()?)?;
     let out = out.clone().unwrap_or_else(|| project.root.join("dist"));
     if !watch {
         return build(&project, &inspector, &out).await;
     }
     loop {
-        // Taken first, so that an edit during the build is not missed.
+        // List the sources before the build, so that an edit during the build is not missed.
         let built = sources(&project.root);
         if let Err(error) = build(&project, &inspector, &out).await {
             say(format_args!("error: {error:#}"));
         }
         say("Watching for changes. Stop with Ctrl-C.");
-        let (mut before, mut now) = (built.clone(), sources(&project.root));
+        let mut before = built.clone();
+        let mut now = sources(&project.root);
         while now == built || now != before {
-            sleep(PERIOD).await;
+            sleep(POLL_PERIOD).await;
             before = std::mem::replace(&mut now, sources(&project.root));
         }
     }
 }
 
-/// Only a plugin that loads takes the place of the last one.
+/// Builds once. The last plugin is replaced only if the new one loads.
 async fn build(project: &Project, inspector: &Inspector, out: &Path) -> Result<()> {
-    let (name, wasm) = (project.name()?, block_in_place(|| project.compile())?);
-    let inspection = inspector.admit(&name, &wasm).await.context("what was built is no working plugin")?;
+    let name = project.name()?;
+    let wasm = block_in_place(|| project.compile())?;
+    let inspection =
+        inspector.inspect_loadable(&name, &wasm).await.context("what was built is no working plugin")?;
     let path = out.join(format!("{name}.wasm"));
-    put_component(&path, &wasm)?;
+    write_component(&path, &wasm)?;
     say(format_args!("Built '{name}'.\n{}", inspection.summary()));
     print(path.display())
 }

@@ -1,4 +1,4 @@
-//! Makes a project from a template, with a copy of the SDK in its `toolcell/`.
+//! `toolcell new`: makes a project from a template, with a copy of the SDK in its `toolcell/`.
 
 use std::fs;
 use std::io;
@@ -22,7 +22,8 @@ pub fn run(folder: &Path, language: Language) -> Result<()> {
         Language::Python => ("python", "python3 -m unittest"),
         Language::Js => ("js", "npm test"),
     };
-    let (template, sdk) = (format!("templates/{key}/"), format!("sdks/{key}/"));
+    let template = format!("templates/{key}/");
+    let sdk = format!("sdks/{key}/");
     for (path, text) in SCAFFOLD {
         let written = match (path.strip_prefix(&template), path.strip_prefix(&sdk)) {
             (Some(path), _) => write(folder, path, &text.replace("{{name}}", &name)),
@@ -39,7 +40,8 @@ pub fn run(folder: &Path, language: Language) -> Result<()> {
     Ok(())
 }
 
-/// Under their true names, these files would take effect in Toolcell's own checkout.
+/// Writes a file under its real name. `*.in` and `_gitignore` are stored so as to have no effect in Toolcell's
+/// checkout.
 fn write(folder: &Path, path: &str, text: &str) -> io::Result<()> {
     let path = folder.join(path.trim_end_matches(".in").replace("_gitignore", ".gitignore"));
     fs::create_dir_all(path.parent().unwrap_or(folder))?;

@@ -23,7 +23,7 @@ pub struct Project {
     language: Language,
 }
 
-/// One of cargo's messages.
+/// Cargo's JSON message about an artifact that it has built.
 #[derive(Deserialize)]
 struct Artifact {
     manifest_path: PathBuf,
@@ -37,19 +37,19 @@ struct Target {
 }
 
 impl Project {
-    /// The nearest one at or above the folder.
+    /// Finds the nearest project at or above the folder.
     pub fn find(folder: &Path) -> Result<Self> {
-        let whole = folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
+        let absolute = folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
         let in_folder = |root: &Path| {
             let mut found = MANIFESTS.iter().map(|(file, language)| (root.join(file), *language));
             let (manifest, language) = found.find(|(manifest, _)| manifest.is_file())?;
             Some(Self { root: root.to_owned(), manifest, language })
         };
-        whole.ancestors().find_map(in_folder).with_context(|| {
+        absolute.ancestors().find_map(in_folder).with_context(|| {
             format!(
                 "there is no Cargo.toml, pyproject.toml or package.json in {} or above it. Make a project with \
                  `toolcell new NAME`.",
-                whole.display()
+                absolute.display()
             )
         })
     }
@@ -72,7 +72,7 @@ impl Project {
         read().with_context(|| self.manifest.display().to_string())
     }
 
-    /// Gives the component. The toolchain writes to standard error.
+    /// Builds the project, and returns the component. The toolchain's output goes to standard error.
     pub fn compile(&self) -> Result<Vec<u8>> {
         let (program, builder, arguments): (_, _, &[_]) = match self.language {
             Language::Rust => return self.compile_rust(),
@@ -116,7 +116,7 @@ impl Project {
         }
     }
 
-    /// Gives what the command printed.
+    /// Runs a build step in the project, and returns its standard output.
     fn build_with(&self, command: &mut Command) -> Result<String> {
         let program = command.get_program().display().to_string();
         match self.run(command) {

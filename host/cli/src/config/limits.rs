@@ -80,7 +80,7 @@ impl QuotaTable {
     }
 }
 
-/// A limit, or `false` to lift the one that would be inherited.
+/// A limit, or `false` to lift an inherited limit.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "Value", bound = "T: TryFrom<Scalar, Error = String>")]
 struct OrFalse<T>(Option<T>);

@@ -1,4 +1,4 @@
-//! The settings of the chat proxy: `[proxy]` for every model, and `[models.NAME]` over it.
+//! The settings of the chat proxy: `[proxy]` for every model, and `[models.NAME]`, which overrides it for one.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use toolcell_server::internal::{Input, Model, Thinking};
 
 use super::set;
 
-/// What the command line says of the proxy, which wins over `[proxy]`.
+/// The proxy's command-line flags, which override `[proxy]`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProxyFlags {
     pub upstream: Option<String>,

@@ -15,7 +15,7 @@ use super::{parse_id, set};
 
 const TENANT: &str = "{tenant}";
 
-/// What the command line says of the workspace. It is laid over `[workspace]`.
+/// The workspace's command-line flags, which override `[workspace]`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct WorkspaceFlags {
     pub dir: Option<PathBuf>,
@@ -27,16 +27,16 @@ pub struct WorkspaceFlags {
     pub tools: Option<Vec<String>>,
 }
 
-/// The policies of all scopes.
+/// The workspace policies of all scopes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorkspaceSettings {
     flags: WorkspaceFlags,
     general: Entry,
-    /// Those of a whole tenant come first.
-    particular: Vec<(TenantId, Option<EnvId>, Entry)>,
+    /// The entries of `[workspaces]`. A whole tenant's come before its environments', and the last match wins.
+    scoped: Vec<(TenantId, Option<EnvId>, Entry)>,
 }
 
-/// Its folder is empty if there is none, and may have `{tenant}` and `{env}` in it.
+/// A workspace policy, and who gets it. `policy.dir` is empty if unset, and may contain `{tenant}` and `{env}`.
 #[derive(Clone, Debug, PartialEq)]
 struct Entry {
     policy: Workspace,
@@ -46,11 +46,11 @@ struct Entry {
 }
 
 impl WorkspaceSettings {
-    /// Comes before any file.
+    /// The settings that the flags alone give, before any file is applied.
     pub fn new(flags: WorkspaceFlags) -> Self {
         let mut general = Entry { policy: Workspace::new(""), owner: "default".to_owned(), shared: false };
-        general.lay_flags_over(&flags);
-        Self { flags, general, particular: Vec::new() }
+        general.apply_flags(&flags);
+        Self { flags, general, scoped: Vec::new() }
     }
 
     /// Whether no scope has a workspace.
@@ -58,16 +58,16 @@ impl WorkspaceSettings {
         self.entries().all(|entry| entry.policy.dir.as_os_str().is_empty())
     }
 
-    /// Relative paths start at `folder`.
+    /// Applies `[workspace]` and `[workspaces]`. Relative paths start at `folder`.
     pub(super) fn apply(
         &mut self,
         general: &WorkspaceTable,
-        particular: &IndexMap<String, Located<WorkspaceTable>>,
+        scoped: &IndexMap<String, Located<WorkspaceTable>>,
         folder: &Path,
     ) -> Result<(), String> {
         self.general.apply(general, folder, "default")?;
-        self.general.lay_flags_over(&self.flags);
-        let mut tables = Vec::from_iter(particular);
+        self.general.apply_flags(&self.flags);
+        let mut tables = Vec::from_iter(scoped);
         tables.sort_by_key(|(name, _)| name.contains('/'));
         for (name, table) in tables {
             let (tenant, env): (TenantId, _) = match name.split_once('/') {
@@ -76,26 +76,25 @@ impl WorkspaceSettings {
             };
             let mut entry = self.entry(&tenant, None).clone();
             entry.apply(&table.value, folder, tenant.as_str())?;
-            if !entry.reaches(&tenant) {
+            if !entry.applies_to(&tenant) {
                 return Err(
                     table.fault(format!("needs a `dir` of its own, or one with {TENANT} under [workspace]"))
                 );
             }
-            self.particular.push((tenant, env, entry));
+            self.scoped.push((tenant, env, entry));
         }
         Ok(())
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.particular.iter().map(|(.., entry)| entry).chain([&self.general])
+        self.scoped.iter().map(|(.., entry)| entry).chain([&self.general])
     }
 
     fn entry(&self, tenant: &TenantId, env: Option<&EnvId>) -> &Entry {
-        let fitting = self
-            .particular
-            .iter()
-            .rfind(|(its, only, _)| its == tenant && (only.is_none() || only.as_ref() == env));
-        fitting.map_or(&self.general, |(.., entry)| entry)
+        let matching = self.scoped.iter().rfind(|(entry_tenant, entry_env, _)| {
+            entry_tenant == tenant && (entry_env.is_none() || entry_env.as_ref() == env)
+        });
+        matching.map_or(&self.general, |(.., entry)| entry)
     }
 }
 
@@ -103,48 +102,57 @@ impl WorkspaceSettings {
 impl WorkspaceSource for WorkspaceSettings {
     async fn workspace(&self, scope: &ScopeId) -> Result<Option<Workspace>, BoxError> {
         let entry = self.entry(scope.tenant(), Some(scope.env()));
-        if !entry.reaches(scope.tenant()) {
+        if !entry.applies_to(scope.tenant()) {
             return Ok(None);
         }
         let mut policy = entry.policy.clone();
         if let Some(dir) = policy.dir.to_str() {
             policy.dir = template::fill(dir, scope).map_err(|why| format!("its folder {why}"))?.into();
         }
-        let (all, scope, is_shared) = (self.clone(), scope.clone(), entry.shared);
-        let apart =
-            move || nesting::keep_apart(&mut policy, &scope, is_shared, all.entries()).map(|()| policy);
-        Ok(Some(tokio::task::spawn_blocking(apart).await??))
+        let all = self.clone();
+        let scope = scope.clone();
+        let is_shared = entry.shared;
+        let isolate =
+            move || nesting::isolate(&mut policy, &scope, is_shared, all.entries()).map(|()| policy);
+        Ok(Some(tokio::task::spawn_blocking(isolate).await??))
     }
 }
 
 impl Entry {
-    fn is_for_each(&self) -> bool {
+    fn is_per_tenant(&self) -> bool {
         self.policy.dir.to_string_lossy().contains(TENANT)
     }
 
-    fn reaches(&self, tenant: &TenantId) -> bool {
+    fn applies_to(&self, tenant: &TenantId) -> bool {
         !self.policy.dir.as_os_str().is_empty()
-            && (self.shared || self.is_for_each() || self.owner == tenant.as_str())
+            && (self.shared || self.is_per_tenant() || self.owner == tenant.as_str())
     }
 
-    fn lay_flags_over(&mut self, flags: &WorkspaceFlags) {
+    fn apply_flags(&mut self, flags: &WorkspaceFlags) {
         let policy = &mut self.policy;
         if let Some(dir) = &flags.dir {
-            (policy.dir, self.shared) = (dir.clone(), false);
-            flags.tenant.iter().for_each(|tenant| self.owner = tenant.to_string());
+            policy.dir = dir.clone();
+            self.shared = false;
+            if let Some(tenant) = &flags.tenant {
+                self.owner = tenant.to_string();
+            }
         }
         policy.write |= flags.write;
         policy.run |= flags.run;
         policy.network |= flags.network;
         policy.unconfined |= flags.unconfined;
-        flags.tools.iter().for_each(|tools| policy.tools.clone_from(tools));
+        if let Some(tools) = &flags.tools {
+            policy.tools.clone_from(tools);
+        }
     }
 
     fn apply(&mut self, table: &WorkspaceTable, folder: &Path, owner: &str) -> Result<(), String> {
         let policy = &mut self.policy;
         let path = |Parsed(WrittenPath(path)): &Parsed<WrittenPath>| folder.join(path);
         if let Some(dir) = &table.dir {
-            (policy.dir, self.owner, self.shared) = (path(dir), owner.to_owned(), false);
+            policy.dir = path(dir);
+            self.owner = owner.to_owned();
+            self.shared = false;
         }
         set(&mut self.shared, table.shared);
         set(&mut policy.write, table.write);
@@ -158,7 +166,7 @@ impl Entry {
         set(&mut policy.memory, table.memory.map(|it| it.0));
         set(&mut policy.processes, table.processes.map(|it| it.0));
         set(&mut policy.result, table.result.map(|it| it.0));
-        // The policy is checked after each list, so that a fault names the right key.
+        // The policy is checked after each list, so that an error names the right key.
         type Field = fn(&mut Workspace) -> &mut Vec<String>;
         let lists: [(_, Field); 4] = [
             (&table.read_only, |it| &mut it.read_only),

@@ -1,13 +1,13 @@
-//! Copies the ready-made plugins, which are part of this program, into the folder.
+//! `toolcell add`: copies ready-made plugins, which are embedded in this program, into the folder.
 
 use anyhow::{Context, Result, ensure};
 use toolcell::internal::Signers;
 use toolcell_bundled::READY_MADE;
 use toolcell_catalog::internal::text::{clip, one_line};
 
-use super::Level;
+use super::FolderLevel;
 use crate::args::Options;
-use crate::disk::put_component;
+use crate::disk::write_component;
 use crate::inspection::{Inspector, read_component};
 use crate::output::{print, quoted, say};
 
@@ -15,7 +15,8 @@ pub async fn add(names: &[String], force: bool, options: &Options) -> Result<()>
     if names.is_empty() {
         return READY_MADE.iter().try_for_each(|(name, summary, _)| print(format_args!("{name:8}{summary}")));
     }
-    let (level, settings) = (Level::of(options)?, options.settings()?);
+    let level = FolderLevel::of(options)?;
+    let settings = options.settings()?;
     let mut wanted = Vec::new();
     for name in names {
         let (name, wasm) = find(name)?;
@@ -29,10 +30,10 @@ pub async fn add(names: &[String], force: bool, options: &Options) -> Result<()>
     }
     let inspector = Inspector::new(options, &settings)?;
     for (name, wasm, path) in wanted {
-        let inspection = inspector.admit(name, wasm).await.context(name)?;
-        put_component(&path, wasm)?;
+        let inspection = inspector.inspect_loadable(name, wasm).await.context(name)?;
+        write_component(&path, wasm)?;
         print(path.display())?;
-        level.introduce(name, &inspection, options);
+        level.describe_grants(name, &inspection, options);
         if settings.signing_keys.is_some() && !Signers::path_beside(&path).exists() {
             say(format_args!("  The settings require a signature: minisign -Sm {}", quoted(path.display())));
         }

@@ -1,4 +1,4 @@
-//! Edits a plugin's sidecar, and checks what all of its sidecars then come to.
+//! `toolcell grant`: edits a plugin's sidecar, and checks the grants that all of its sidecars then add up to.
 
 mod edit;
 mod layout;
@@ -15,30 +15,34 @@ use toolcell::{HostPattern, PluginSettings};
 use toolcell_catalog::internal::HostPatternExt;
 
 use self::edit::{Dir, Edit};
-use super::Level;
+use super::FolderLevel;
 use crate::args::Options;
 use crate::args::managing::Grant;
-use crate::disk::{Document, take_turn};
+use crate::disk::{Document, lock_folder};
 use crate::output::{print, say};
 
 const MAX_SIDECAR: u64 = 1 << 20;
 
 pub fn grant(grant: &Grant, options: &Options) -> Result<()> {
-    let (level, name) = (Level::of(options)?, &grant.plugin);
-    let (home, _) = level.home_of(name).with_context(|| {
+    let level = FolderLevel::of(options)?;
+    let name = &grant.plugin;
+    let (component_depth, _) = level.find_component(name).with_context(|| {
         format!(
             "there is no plugin '{name}' in {}. Add it first, or name its folder with --plugins.",
             level.root.display()
         )
     })?;
-    let (path, _turn) = (level.file(name, "toml"), take_turn(&level.root));
-    let above = level.upwards().skip(1).filter(|it| it.address.len() >= home).map(|it| it.file(name, "toml"));
+    let path = level.file(name, "toml");
+    let _folder_lock = lock_folder(&level.root);
+    let above =
+        level.upwards().skip(1).filter(|it| it.ids.len() >= component_depth).map(|it| it.file(name, "toml"));
     let above = above.map(|path| open(&path).map(|(_, sidecar)| (path, sidecar))).collect::<Result<_>>()?;
-    let ((document, sidecar), existed) = (open(&path)?, path.exists());
+    let (document, sidecar) = open(&path)?;
+    let existed = path.exists();
     let edit = Edit { sidecar, folder: path.parent().unwrap_or(&path), above, grant };
     let edited = edit.apply().with_context(|| format!("{} is unchanged", path.display()))?;
 
-    // Only a new folder can overlap what the settings name, and a fault in them must not hold up a revocation.
+    // Only a new folder grant can overlap the settings' paths. An error in the settings must not block a revocation.
     let settings =
         if grant.revoke || grant.dir.is_empty() { Settings::default() } else { options.settings()? };
     let protected = options.protected(&settings);
@@ -51,7 +55,9 @@ pub fn grant(grant: &Grant, options: &Options) -> Result<()> {
     }
     let granted = level.granted(name, &protected);
     let refused = refusals(&granted);
-    if let Some(why) = refused.difference(&refused_before).next().filter(|_| !grant.revoke) {
+    if !grant.revoke
+        && let Some(why) = refused.difference(&refused_before).next()
+    {
         if existed {
             document.draft(&document.text)?.publish()?
         } else {
@@ -60,7 +66,9 @@ pub fn grant(grant: &Grant, options: &Options) -> Result<()> {
         bail!("{} is unchanged, since a host would withdraw the plugin: {why}", path.display());
     }
     print(path.display())?;
-    refused.iter().take(20).for_each(|why| say(format_args!("A host withdraws the plugin as it is: {why}")));
+    for why in refused.iter().take(20) {
+        say(format_args!("A host withdraws the plugin as it is: {why}"));
+    }
     if grant.revoke { check_revoked(grant, &granted) } else { Ok(()) }
 }
 
@@ -72,10 +80,10 @@ fn open(path: &Path) -> Result<(Document, DocumentMut)> {
     Ok((document, sidecar))
 }
 
-/// A wider entry, or a tenant's own list, may go on granting it.
+/// Fails if something revoked is still granted, as by a wider entry or by a tenant's own list.
 fn check_revoked(grant: &Grant, granted: &[Granted]) -> Result<()> {
     let lines = granted.iter().filter_map(|Granted { scope, sidecar, settings, .. }| {
-        let left = left_over(grant, settings).join(", ");
+        let left = still_granted(grant, settings).join(", ");
         (!left.is_empty()).then(|| format!("\n  {left}, for tenant '{}', by {sidecar}", scope.tenant()))
     });
     let lines: String = lines.collect();
@@ -83,7 +91,7 @@ fn check_revoked(grant: &Grant, granted: &[Granted]) -> Result<()> {
     Ok(())
 }
 
-fn left_over<'a>(grant: &'a Grant, has: &PluginSettings) -> Vec<&'a str> {
+fn still_granted<'a>(grant: &'a Grant, has: &PluginSettings) -> Vec<&'a str> {
     let has_host = |host: &&String| {
         host.parse().is_ok_and(|host: HostPattern| has.hosts.iter().any(|it| it.covers(&host)))
     };

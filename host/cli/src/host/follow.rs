@@ -1,4 +1,4 @@
-//! Follows the file of --config while a host runs.
+//! Watches the file of --config while a host runs.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,20 +9,22 @@ use toolcell_delivery::Delivery;
 
 const SETTINGS_PERIOD: Duration = Duration::from_secs(1);
 
-/// Takes up new quotas and a new delivery policy. The other settings size things that exist by then.
-pub(super) async fn follow_settings(
+/// Applies new quotas and a new delivery policy. Other settings need a restart, since they size what already exists.
+pub(super) async fn watch_settings(
     path: PathBuf,
     defaults: Settings,
     first: Settings,
     quotas: QuotaTable,
     delivery: Option<Delivery>,
 ) -> Option<()> {
-    let (mut applied, mut latest) = (Ok(first.clone()), Ok(first.clone()));
+    let mut applied = Ok(first.clone());
+    let mut latest = Ok(first.clone());
     loop {
         tokio::time::sleep(SETTINGS_PERIOD).await;
-        let (path, defaults) = (path.clone(), defaults.clone());
+        let path = path.clone();
+        let defaults = defaults.clone();
         let read = tokio::task::spawn_blocking(move || defaults.with_file(&path)).await.ok()?;
-        // A file that is being written is empty for a moment, which must not lift the quotas.
+        // Apply only what two reads in a row agree on: a file being written is briefly empty, which would lift quotas.
         if std::mem::replace(&mut latest, read) != latest || latest == applied {
             continue;
         }
@@ -30,7 +32,9 @@ pub(super) async fn follow_settings(
         match latest.clone() {
             Ok(new) => {
                 quotas.set(new.quota, new.tenant_quotas.clone());
-                delivery.iter().for_each(|it| it.set_policy(new.delivery.clone()));
+                if let Some(delivery) = &delivery {
+                    delivery.set_policy(new.delivery.clone());
+                }
                 tracing::info!("the quotas were read anew, and the delivery policy");
                 let Settings { quota, tenant_quotas, delivery, .. } = first.clone();
                 if (Settings { quota, tenant_quotas, delivery, ..new }) != first {

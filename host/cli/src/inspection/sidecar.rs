@@ -1,4 +1,4 @@
-//! Drafts a sidecar. Every grant in it is a comment, since only the operator grants.
+//! Drafts a sidecar for a plugin. Every grant in it is commented out, since only the operator may grant.
 
 use serde_json::Value;
 use toolcell_catalog::internal::text::one_line;
@@ -32,7 +32,9 @@ impl Inspection {
         lines.extend(list("dirs", dirs, folder));
         lines.extend(list("env", env, |it| string(it)));
         lines.extend(list("calls", calls, |it| string(it)));
-        lines.extend(keyvalue.then(|| "# keyvalue = true".to_owned()));
+        if *keyvalue {
+            lines.push("# keyvalue = true".to_owned());
+        }
         let named_hosts = Vec::from_iter(hosts.iter().filter(|host| *host != "*").cloned());
         for secret in secrets {
             lines.extend([format!("\n# [secrets.{}]", string(secret)), r#"# env = "VARIABLE""#.to_owned()]);
@@ -57,7 +59,7 @@ fn list(key: &str, items: &[String], write: impl Fn(&String) -> String) -> Optio
         .then(|| format!("# {key} = [{}]", items.iter().map(write).collect::<Vec<_>>().join(", ")))
 }
 
-/// On one line, a JSON string is a TOML string too.
+/// Quotes text for TOML. A JSON string of one line is a valid TOML string.
 fn string(text: &str) -> String {
     Value::from(one_line(text)).to_string()
 }

@@ -1,4 +1,4 @@
-//! Where an artifact is, and whether the way there is encrypted.
+//! The registry reference that `push` and `pull` take, and whether the connection is encrypted.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -25,7 +25,8 @@ impl Address {
     }
 
     pub fn is_same_repository(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.reference, &other.reference);
+        let ours = &self.reference;
+        let theirs = &other.reference;
         ours.registry().eq_ignore_ascii_case(theirs.registry()) && ours.repository() == theirs.repository()
     }
 
@@ -40,7 +41,7 @@ impl FromStr for Address {
     fn from_str(text: &str) -> Result<Self, String> {
         const EXAMPLE: &str = "A reference looks like registry.example.com/acme/units:1.0";
         let (scheme, rest) = text.trim().split_once("://").unwrap_or(("oci", text.trim()));
-        // Docker would take a bare name to its own hub, where anyone may own it.
+        // Docker would look a bare name up on Docker Hub, where anyone may own it.
         let has_registry =
             rest.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']) || first == "localhost");
         if !has_registry {

@@ -16,7 +16,7 @@ use toolcell_sandbox::Outline;
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const LAYER: &str = "application/wasm";
 const WASSETTE_LAYER: &str = "application/vnd.wasm.component.v1";
-/// An annotation of the manifest: the `.minisig` file in base64. The layout allows no second layer.
+/// The manifest's annotation that holds the `.minisig` file in base64. The layout allows no second layer.
 const SIGNATURE: &str = "dev.toolcell.minisig";
 
 pub const NO_PLUGIN: &str = "it is no WebAssembly artifact, which has one layer of the type application/wasm";
@@ -30,14 +30,14 @@ pub struct Artifact {
 
 /// What a registry has under a tag or a digest.
 pub enum Manifest {
-    /// None if it does not have one component.
-    Image(Option<Listed>),
-    /// The digests of its manifests by platform, the one that fits a plugin best first.
+    /// An image's component layer, or `None` unless it has exactly one.
+    Image(Option<ComponentLayer>),
+    /// The digests of an index's manifests, grouped by platform. The platform that best fits a plugin comes first.
     Index([Vec<String>; 4]),
 }
 
-/// What a manifest says of its component.
-pub struct Listed {
+/// The layer that holds the component, as a manifest describes it.
+pub struct ComponentLayer {
     pub digest: String,
     pub size: u64,
     pub signature: Option<String>,
@@ -53,10 +53,12 @@ pub fn is_digest(text: &str) -> bool {
 }
 
 impl Artifact {
-    /// The error says why they are no component, or no signature.
+    /// Builds an artifact. Fails if `wasm` is not a component, or `signature` is malformed.
     pub fn new(file_name: &str, wasm: Vec<u8>, signature: Option<String>) -> Result<Self, String> {
         let Outline { imports, exports } = Outline::of(&wasm)?;
-        signature.iter().try_for_each(|it| Signers::check_format(it))?;
+        if let Some(signature) = &signature {
+            Signers::check_format(signature)?;
+        }
         let mut layer = descriptor(LAYER, &wasm);
         layer["annotations"] = json!({TITLE: file_name});
         let config = json!({
@@ -95,8 +97,10 @@ impl Manifest {
         if let Some(entries) = manifest["manifests"].as_array() {
             return Self::index(entries);
         }
-        let image = serde_json::from_value(manifest).ok();
-        Ok(Self::Image(image.as_ref().map(Listed::in_image).transpose()?.flatten()))
+        match serde_json::from_value(manifest) {
+            Ok(image) => ComponentLayer::in_image(&image).map(Self::Image),
+            Err(_) => Ok(Self::Image(None)),
+        }
     }
 
     fn index(entries: &[Value]) -> Result<Self> {
@@ -117,8 +121,8 @@ impl Manifest {
     }
 }
 
-impl Listed {
-    /// Also takes what other tools push: another media type, or none but a file's name.
+impl ComponentLayer {
+    /// Finds the component's layer. Also accepts what other tools push: another media type, or only a `.wasm` name.
     fn in_image(manifest: &OciImageManifest) -> Result<Option<Self>> {
         let has_type = |layer: &&OciDescriptor| {
             [LAYER, WASSETTE_LAYER].contains(&layer.media_type.as_str())

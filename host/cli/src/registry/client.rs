@@ -17,18 +17,18 @@ use tokio::time::timeout;
 use toolcell_catalog::internal::text::{duration, size};
 
 use super::Address;
-use super::artifact::{Artifact, Listed, Manifest, NO_PLUGIN, digest_of, is_digest};
+use super::artifact::{Artifact, ComponentLayer, Manifest, NO_PLUGIN, digest_of, is_digest};
 use super::transport::{self, Transport};
 
-/// For an answer, and for each piece of a download.
+/// How long to wait for an answer, and for each piece of a download.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
 const UPLOAD_PIECE: usize = 64 << 10;
-/// The least that the OCI distribution specification asks clients to take.
+/// The largest manifest, in bytes. The OCI distribution specification asks clients to accept at least this much.
 const MAX_MANIFEST: u64 = 4 << 20;
-/// How many of the manifests that an index lists are read, those of the indexes in it included.
+/// The most manifests that are read from an index, counting those of nested indexes.
 const MAX_INDEXED: usize = 32;
-/// What is no artifact is asked for too, or a registry would say that there is nothing.
+/// The manifest types to accept. Container images are among them, or a registry would report one as not found.
 const MANIFEST_TYPES: [&str; 4] = [
     OCI_IMAGE_MEDIA_TYPE,
     OCI_IMAGE_INDEX_MEDIA_TYPE,
@@ -54,11 +54,11 @@ impl<'a> Registry<'a> {
     async fn sign_in(address: &'a Address, actions: &'static str) -> Result<Self> {
         let reference = &address.reference;
         ensure!(reference.digest().is_none_or(is_digest), "its digest is not a SHA-256 digest");
-        let transport = within(ANSWER_TIMEOUT, Transport::sign_in(address, actions)).await?;
+        let transport = with_timeout(ANSWER_TIMEOUT, Transport::sign_in(address, actions)).await?;
         Ok(Self { transport, version: reference.digest().or(reference.tag()).unwrap_or("latest") })
     }
 
-    /// Gives the manifest's digest.
+    /// Uploads an artifact, and returns its manifest's digest.
     pub async fn push(&self, artifact: &Artifact) -> Result<String> {
         self.upload(&artifact.config, ProgressBar::hidden()).await?;
         self.upload(&artifact.wasm, progress(artifact.wasm.len() as u64)).await?;
@@ -66,18 +66,18 @@ impl<'a> Registry<'a> {
         let manifest = |it: RequestBuilder| {
             it.header(CONTENT_TYPE, OCI_IMAGE_MEDIA_TYPE).body(artifact.manifest.clone())
         };
-        within(ANSWER_TIMEOUT, self.transport.send(Method::PUT, url, manifest)).await?;
+        with_timeout(ANSWER_TIMEOUT, self.transport.send(Method::PUT, url, manifest)).await?;
         Ok(digest_of(&artifact.manifest))
     }
 
     async fn upload(&self, blob: &Bytes, bar: ProgressBar) -> Result<()> {
         let url = self.transport.url("blobs/uploads/")?;
         let begin = self.transport.send(Method::POST, url, |it| it.header(CONTENT_LENGTH, 0));
-        let mut url = transport::location(&within(ANSWER_TIMEOUT, begin).await?)?;
+        let mut url = transport::location(&with_timeout(ANSWER_TIMEOUT, begin).await?)?;
         url.query_pairs_mut().append_pair("digest", &digest_of(blob));
         let content = |request: RequestBuilder| {
-            let (pieces, bar) =
-                (Vec::from_iter(blob.chunks(UPLOAD_PIECE).map(|it| blob.slice_ref(it))), bar.clone());
+            let pieces = Vec::from_iter(blob.chunks(UPLOAD_PIECE).map(|it| blob.slice_ref(it)));
+            let bar = bar.clone();
             bar.reset();
             let pieces = stream::iter(pieces).inspect(move |piece| bar.inc(piece.len() as u64));
             request
@@ -85,47 +85,48 @@ impl<'a> Registry<'a> {
                 .header(CONTENT_LENGTH, blob.len())
                 .body(Body::wrap_stream(pieces.map(Ok::<_, Infallible>)))
         };
-        within(UPLOAD_TIMEOUT, self.transport.send(Method::PUT, url, content)).await.map(drop)
+        with_timeout(UPLOAD_TIMEOUT, self.transport.send(Method::PUT, url, content)).await.map(drop)
     }
 
-    /// The component, and the digest of what the reference names: a manifest, or an index of them.
-    pub async fn component(&self) -> Result<(Listed, String)> {
-        let (manifest, mut allowance) = (self.manifest(self.version).await?, MAX_INDEXED);
-        let found = self.component_in(&manifest, &mut allowance).await?;
+    /// Finds the component's layer. Also returns the digest of the manifest or index that the reference names.
+    pub async fn component(&self) -> Result<(ComponentLayer, String)> {
+        let manifest = self.manifest(self.version).await?;
+        let mut remaining = MAX_INDEXED;
+        let found = self.component_in(&manifest, &mut remaining).await?;
         Ok((found.ok_or_else(|| anyhow!(NO_PLUGIN))?, digest_of(&manifest)))
     }
 
-    /// `allowance` is how many more manifests may be read.
-    async fn component_in(&self, manifest: &[u8], allowance: &mut usize) -> Result<Option<Listed>> {
+    /// Finds the component in a manifest or an index. `remaining` is how many more manifests may be read.
+    async fn component_in(&self, manifest: &[u8], remaining: &mut usize) -> Result<Option<ComponentLayer>> {
         let groups = match Manifest::parse(manifest)? {
-            Manifest::Image(listed) => return Ok(listed),
+            Manifest::Image(layer) => return Ok(layer),
             Manifest::Index(groups) => groups,
         };
         for group in groups {
-            let mut found: Option<(Listed, String)> = None;
+            let mut found: Option<(ComponentLayer, String)> = None;
             for digest in group {
                 ensure!(
-                    *allowance > 0,
+                    *remaining > 0,
                     "its index has more than {MAX_INDEXED} manifests. Pull one of them by its digest."
                 );
-                *allowance -= 1;
+                *remaining -= 1;
                 let manifest = self.manifest(&digest).await?;
-                match (Box::pin(self.component_in(&manifest, allowance)).await?, &found) {
-                    (Some(listed), None) => found = Some((listed, digest)),
-                    (Some(listed), Some((first, its_digest))) if listed.digest != first.digest => bail!(
+                match (Box::pin(self.component_in(&manifest, remaining)).await?, &found) {
+                    (Some(layer), None) => found = Some((layer, digest)),
+                    (Some(layer), Some((first, its_digest))) if layer.digest != first.digest => bail!(
                         "its index has several components. Pull one by its digest, such as @{its_digest} or @{digest}"
                     ),
                     _ => {}
                 }
             }
-            if let Some((listed, _)) = found {
-                return Ok(Some(listed));
+            if let Some((layer, _)) = found {
+                return Ok(Some(layer));
             }
         }
         Ok(None)
     }
 
-    /// By a tag or a digest.
+    /// Fetches a manifest by tag or by digest, and checks it against any digest that is known.
     async fn manifest(&self, version: &str) -> Result<Vec<u8>> {
         let url = self.transport.url(&format!("manifests/{version}"))?;
         let fetch = async {
@@ -140,7 +141,7 @@ impl<'a> Registry<'a> {
                 .map(str::to_owned);
             Ok((transport::read(reply, "its manifest", MAX_MANIFEST).await?, announced))
         };
-        let (manifest, announced) = within(ANSWER_TIMEOUT, fetch).await?;
+        let (manifest, announced) = with_timeout(ANSWER_TIMEOUT, fetch).await?;
         let digest = digest_of(&manifest);
         ensure!(
             announced.as_deref().into_iter().chain([version]).all(|it| !is_digest(it) || it == digest),
@@ -149,10 +150,11 @@ impl<'a> Registry<'a> {
         Ok(manifest)
     }
 
-    pub async fn download(&self, layer: &Listed) -> Result<Vec<u8>> {
+    pub async fn download(&self, layer: &ComponentLayer) -> Result<Vec<u8>> {
         let url = self.transport.url(&format!("blobs/{}", layer.digest))?;
-        let mut reply = within(ANSWER_TIMEOUT, self.transport.send(Method::GET, url, |it| it)).await?;
-        let (mut wasm, bar) = (Vec::new(), progress(layer.size));
+        let mut reply = with_timeout(ANSWER_TIMEOUT, self.transport.send(Method::GET, url, |it| it)).await?;
+        let mut wasm = Vec::new();
+        let bar = progress(layer.size);
         while (wasm.len() as u64) < layer.size {
             let Ok(Ok(Some(piece))) = timeout(ANSWER_TIMEOUT, reply.chunk()).await else {
                 bail!(
@@ -179,12 +181,12 @@ impl<'a> Registry<'a> {
     }
 }
 
-async fn within<T>(limit: Duration, request: impl Future<Output = Result<T>>) -> Result<T> {
+async fn with_timeout<T>(limit: Duration, request: impl Future<Output = Result<T>>) -> Result<T> {
     let answer = timeout(limit, request).await;
     answer.map_err(|_| anyhow!("the registry gave no answer within {}. Try again.", duration(limit)))?
 }
 
-/// It is drawn only on a terminal.
+/// Makes a progress bar, which is drawn only on a terminal.
 fn progress(length: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:40} {bytes} of {total_bytes}, {bytes_per_sec}");
     ProgressBar::new(length)

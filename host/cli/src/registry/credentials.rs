@@ -1,9 +1,9 @@
-//! Finds what `docker login` stored, in its `config.json` or with the helper that this names.
+//! Finds the credentials that `docker login` stored, in its `config.json` or with a credential helper named there.
 
 use std::env;
 use std::path::PathBuf;
 
-use docker_credential::{CredentialRetrievalError as Fault, DockerCredential, get_credential_from_reader};
+use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential_from_reader};
 use toolcell::internal::read;
 use toolcell_catalog::internal::text::{clip, one_line};
 
@@ -15,12 +15,14 @@ pub struct Login {
     pub password: String,
 }
 
-/// A public plugin needs none, so a fault is only a warning.
-pub fn of(address: &Address) -> Option<Login> {
+/// Finds the login for a registry. A public plugin needs none, so an error is only a warning.
+pub fn login_for(address: &Address) -> Option<Login> {
     let folder =
         env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".docker")));
-    let is_private = !address.is_plain || address.is_loopback();
-    let path = folder.map(|it| it.join("config.json")).filter(|it| is_private && it.exists())?;
+    if address.is_plain && !address.is_loopback() {
+        return None;
+    }
+    let path = folder.map(|it| it.join("config.json")).filter(|it| it.exists())?;
     read::text(&path).and_then(|config| find(&config, address.reference.registry())).unwrap_or_else(|why| {
         tracing::warn!("the credentials of {} are not used: {}", path.display(), one_line(&clip(&why, 300)));
         None
@@ -34,8 +36,12 @@ fn find(config: &str, registry: &str) -> Result<Option<Login>, String> {
         Ok(DockerCredential::IdentityToken(_)) => {
             Err("they are an identity token. Sign in with a password or an access token.".to_owned())
         }
-        Err(Fault::NoCredentialConfigured) => Ok(None),
-        Err(Fault::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => Ok(None),
+        Err(CredentialRetrievalError::NoCredentialConfigured) => Ok(None),
+        Err(CredentialRetrievalError::HelperFailure { stdout, .. })
+            if stdout.contains("credentials not found") =>
+        {
+            Ok(None)
+        }
         Err(why) => Err(why.to_string()),
     }
 }

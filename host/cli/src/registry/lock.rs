@@ -12,14 +12,14 @@ use super::Address;
 use super::artifact::is_digest;
 use crate::args::managing::plugin_name;
 use crate::disk::{Document, Draft};
-use crate::folder::Level;
+use crate::folder::FolderLevel;
 
 pub const NAME: &str = "toolcell.lock";
 const VERSION: i64 = 1;
 const MAX_SIZE: u64 = 16 << 20;
 
 pub struct Lock {
-    /// By the component's path from the root, without `.wasm`.
+    /// The pins, by the component's path from the root, without `.wasm`.
     pub pins: BTreeMap<String, Pin>,
     document: Document,
 }
@@ -27,10 +27,11 @@ pub struct Lock {
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pin {
-    /// As it was asked for.
+    /// The reference that was pulled, with its tag if it had one.
     pub reference: String,
+    /// The digest of the manifest or index that the reference named.
     pub manifest: String,
-    /// Of the component.
+    /// The digest of the component.
     pub digest: String,
     #[serde(default)]
     pub signed: bool,
@@ -45,7 +46,7 @@ struct Content {
 }
 
 impl Lock {
-    /// One that is missing pins nothing.
+    /// Reads the lock file in `root`. A missing file pins nothing.
     pub fn open(root: &Path) -> Result<Self> {
         let path = root.join(NAME);
         let document = Document::open(&path, MAX_SIZE)?;
@@ -81,21 +82,21 @@ fn parse(text: &str, root: &Path) -> Result<BTreeMap<String, Pin>> {
                 is_digest(&pin.manifest) && is_digest(&pin.digest),
                 "a digest is `sha256:` and 64 hexadecimal digits"
             );
-            place(root, key).and(pin.address())
+            parse_key(root, key).and(pin.address())
         };
         check().with_context(|| format!("plugin '{}'", one_line(key)))?;
     }
     Ok(plugins)
 }
 
-/// The level and the name that a key stands for. No key leads out of the folder.
-pub fn place<'a>(root: &Path, key: &'a str) -> Result<(Level, &'a str)> {
-    let (address, name) = match key.split('/').collect::<Vec<_>>()[..] {
+/// Parses a pin's key into a level and a plugin's name. No valid key leads out of the folder.
+pub fn parse_key<'a>(root: &Path, key: &'a str) -> Result<(FolderLevel, &'a str)> {
+    let (ids, name) = match key.split('/').collect::<Vec<_>>()[..] {
         [name] => (vec![], name),
         ["tenants", tenant, name] if ScopeId::new(tenant, "default").is_ok() => (vec![tenant], name),
         ["tenants", tenant, env, name] if ScopeId::new(tenant, env).is_ok() => (vec![tenant, env], name),
         _ => bail!("a key is a plugin's name, perhaps after tenants/TENANT/ or tenants/TENANT/ENV/"),
     };
     plugin_name(name).map_err(|why| anyhow!(why))?;
-    Ok((Level { root: root.to_owned(), address: address.into_iter().map(str::to_owned).collect() }, name))
+    Ok((FolderLevel { root: root.to_owned(), ids: ids.into_iter().map(str::to_owned).collect() }, name))
 }

@@ -1,4 +1,4 @@
-//! Downloads plugins. Nothing in the folder changes until all of them have arrived and passed every check.
+//! `toolcell pull`. Nothing in the folder changes until every plugin has arrived and passed every check.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,8 +13,8 @@ use super::client::Registry;
 use super::lock::{self, Lock, Pin};
 use crate::args::Options;
 use crate::args::managing::{Pull, plugin_name};
-use crate::disk::{Draft, put_component, take_turn};
-use crate::folder::Level;
+use crate::disk::{Draft, lock_folder, write_component};
+use crate::folder::FolderLevel;
 use crate::inspection::{Inspection, Inspector, read_component};
 use crate::output::{print, say};
 
@@ -25,9 +25,9 @@ struct Puller<'a> {
     max_size: u64,
 }
 
-/// A plugin that is ready to take its place.
-struct Arrival {
-    level: Level,
+/// A plugin that has been downloaded and checked, and is not in the folder yet.
+struct Download {
+    level: FolderLevel,
     name: String,
     path: PathBuf,
     pin: Pin,
@@ -37,7 +37,8 @@ struct Arrival {
 }
 
 pub async fn pull(Pull { reference, name, force, max_size }: Pull, options: &Options) -> Result<()> {
-    let (level, settings) = (Level::of(options)?, options.settings()?);
+    let level = FolderLevel::of(options)?;
+    let settings = options.settings()?;
     let signers = settings.signing_keys.as_deref().map(Signers::new).transpose()?;
     let puller = Puller { options, inspector: Inspector::new(options, &settings)?, signers, max_size };
     let Some(address) = reference else { return puller.restore(&level.root).await };
@@ -48,36 +49,36 @@ pub async fn pull(Pull { reference, name, force, max_size }: Pull, options: &Opt
 }
 
 impl Puller<'_> {
-    async fn add(&self, address: &Address, level: Level, name: &str, force: bool) -> Result<()> {
-        // A lock file that is of no use should not cost a download.
+    async fn add(&self, address: &Address, level: FolderLevel, name: &str, force: bool) -> Result<()> {
+        // Fail on an invalid lock file before downloading anything.
         Lock::open(&level.root)?;
         let root = level.root.clone();
-        let arrival = self.fetch(address, level, name, None).await?;
+        let download = self.fetch(address, level, name, None).await?;
 
         fs::create_dir_all(&root).with_context(|| format!("cannot make {}", root.display()))?;
-        let _turn = take_turn(&root);
+        let _folder_lock = lock_folder(&root);
         let mut lock = Lock::open(&root)?;
-        // The file may have been there, in another letter case.
-        let key = arrival.level.key(&arrival.path.file_stem().unwrap_or_default().to_string_lossy());
-        // Other code would take over the name, and with it the grants.
-        let is_free = !arrival.path.exists() || has_digest(&arrival.path, &arrival.pin.digest);
-        let is_welcome = match lock.pins.get(&key) {
+        // The key follows the file's name, since the file may already exist in another letter case.
+        let key = download.level.key(&download.path.file_stem().unwrap_or_default().to_string_lossy());
+        // Code from elsewhere must not take over a plugin's name, since the name carries the grants.
+        let is_free = !download.path.exists() || has_digest(&download.path, &download.pin.digest);
+        let may_replace = match lock.pins.get(&key) {
             Some(old) if old.address()?.is_same_repository(address) => {
-                is_free || has_digest(&arrival.path, &old.digest)
+                is_free || has_digest(&download.path, &old.digest)
             }
-            Some(old) => is_free && old.digest == arrival.pin.digest,
+            Some(old) => is_free && old.digest == download.pin.digest,
             None => is_free,
         };
         ensure!(
-            force || is_welcome,
+            force || may_replace,
             "the folder has a plugin '{key}' that did not come from there. Choose another --name, or pass --force to \
              replace it."
         );
-        lock.pins.insert(key, arrival.pin.clone());
+        lock.pins.insert(key, download.pin.clone());
         let lock = lock.draft()?;
-        self.publish(&arrival)?;
+        self.publish(&download)?;
         lock.publish()?;
-        self.announce(&arrival)
+        self.announce(&download)
     }
 
     async fn restore(&self, root: &Path) -> Result<()> {
@@ -87,39 +88,41 @@ impl Puller<'_> {
             lock::NAME,
             root.display()
         );
-        let (pins, mut arrivals) = (Lock::open(root)?.pins, Vec::new());
+        let pins = Lock::open(root)?.pins;
+        let mut downloads = Vec::new();
         for (key, pin) in &pins {
-            let (level, name) = lock::place(root, key)?;
-            if !self.is_whole(&level.file(name, "wasm"), pin) {
+            let (level, name) = lock::parse_key(root, key)?;
+            if !self.matches_pin(&level.file(name, "wasm"), pin) {
                 let address = pin.address()?.pinned_to(&pin.manifest);
-                let arrival = self.fetch(&address, level, name, Some(&pin.digest)).await;
-                arrivals.push(arrival.with_context(|| format!("cannot restore '{key}' from {address}"))?);
+                let download = self.fetch(&address, level, name, Some(&pin.digest)).await;
+                downloads.push(download.with_context(|| format!("cannot restore '{key}' from {address}"))?);
             }
         }
-        let (_turn, restored) = (take_turn(root), arrivals.len());
+        let _folder_lock = lock_folder(root);
+        let restored = downloads.len();
         ensure!(Lock::open(root)?.pins == pins, "{} changed during the download. Pull again.", lock::NAME);
-        arrivals.iter().try_for_each(|arrival| self.publish(arrival))?;
-        arrivals.iter().try_for_each(|arrival| self.announce(arrival))?;
+        downloads.iter().try_for_each(|download| self.publish(download))?;
+        downloads.iter().try_for_each(|download| self.announce(download))?;
         say(format_args!("Pinned plugins: {restored} restored, {} in place.", pins.len() - restored));
         Ok(())
     }
 
-    fn is_whole(&self, path: &Path, pin: &Pin) -> bool {
+    fn matches_pin(&self, path: &Path, pin: &Pin) -> bool {
         let (Ok(wasm), Ok(signature)) = (read_component(path), Signers::read_beside(path)) else {
             return false;
         };
         digest_of(&wasm) == pin.digest
             && (signature.is_some() || !pin.signed)
-            && self.signers.iter().all(|signers| signers.check(&wasm, signature.as_deref()).is_ok())
+            && self.signers.as_ref().is_none_or(|signers| signers.check(&wasm, signature.as_deref()).is_ok())
     }
 
     async fn fetch(
         &self,
         address: &Address,
-        level: Level,
+        level: FolderLevel,
         name: &str,
         pinned: Option<&str>,
-    ) -> Result<Arrival> {
+    ) -> Result<Download> {
         let registry = Registry::for_pull(address).await?;
         let (layer, manifest) = registry.component().await?;
         if let Some(pinned) = pinned {
@@ -137,12 +140,14 @@ impl Puller<'_> {
             size(self.max_size)
         );
         let (wasm, path) = (registry.download(&layer).await?, level.file(name, "wasm"));
-        // Before any of it runs or is compiled.
-        layer.signature.iter().try_for_each(|it| Signers::check_format(it)).map_err(|why| anyhow!(why))?;
+        // Check the signature before the component is compiled or run.
+        if let Some(signature) = &layer.signature {
+            Signers::check_format(signature).map_err(|why| anyhow!(why))?;
+        }
         if let Some(signers) = &self.signers {
             signers.check(&wasm, layer.signature.as_deref()).map_err(|why| anyhow!(why))?;
         }
-        let inspection = self.inspector.admit(name, &wasm).await?;
+        let inspection = self.inspector.inspect_loadable(name, &wasm).await?;
         Signers::read_beside(&path).map_err(|why| anyhow!("{}: {why}", path.display()))?;
         let pin = Pin {
             reference: address.to_string(),
@@ -150,21 +155,25 @@ impl Puller<'_> {
             digest: layer.digest,
             signed: layer.signature.is_some(),
         };
-        Ok(Arrival { level, name: name.to_owned(), path, pin, wasm, signature: layer.signature, inspection })
+        Ok(Download { level, name: name.to_owned(), path, pin, wasm, signature: layer.signature, inspection })
     }
 
-    /// A signature that is there for the same content stays, since it may be the operator's own.
-    fn publish(&self, Arrival { path, pin, wasm, signature, .. }: &Arrival) -> Result<()> {
-        let signature = signature.as_ref().filter(|_| !self.is_whole(path, pin));
-        let signature =
-            signature.map(|it| Draft::new(&Signers::path_beside(path), it.as_bytes())).transpose()?;
-        put_component(path, wasm)?;
+    /// Writes a plugin into the folder. A usable signature of the same content stays, since it may be the operator's.
+    fn publish(&self, Download { path, pin, wasm, signature, .. }: &Download) -> Result<()> {
+        let signature = match signature {
+            Some(text) if !self.matches_pin(path, pin) => {
+                Some(Draft::new(&Signers::path_beside(path), text.as_bytes())?)
+            }
+            _ => None,
+        };
+        write_component(path, wasm)?;
         signature.map_or(Ok(()), Draft::publish)
     }
 
-    fn announce(&self, Arrival { level, name, path, pin, inspection, .. }: &Arrival) -> Result<()> {
-        print(format_args!("{}  {}", path.display(), pin.digest))
-            .map(|()| level.introduce(name, inspection, self.options))
+    fn announce(&self, Download { level, name, path, pin, inspection, .. }: &Download) -> Result<()> {
+        print(format_args!("{}  {}", path.display(), pin.digest))?;
+        level.describe_grants(name, inspection, self.options);
+        Ok(())
     }
 }
 

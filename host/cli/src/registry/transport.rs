@@ -3,32 +3,32 @@
 //! A registry names its token server, and redirects to its storage. `oci-client` follows either wherever it leads,
 //! and reads replies of any size, which is why the requests are made here.
 
-use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use http_auth::{ChallengeParser, ChallengeRef};
 use reqwest::header::{LOCATION, WWW_AUTHENTICATE};
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect};
 use serde_json::Value;
 use toolcell_catalog::internal::text::{clip, one_line, size};
+use url::{Host, Url};
 
 use super::Address;
 use super::credentials::{self, Login};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
-/// For a token, or the text of an error.
+/// The largest reply with a token or an error's text, in bytes.
 const MAX_SMALL_REPLY: u64 = 1 << 20;
 
 pub struct Transport<'a> {
     client: Client,
     address: &'a Address,
-    /// Ends in `/v2/`.
+    /// The base URL of the registry's API, which ends in `/v2/`.
     base: Url,
     login: Option<Login>,
-    /// What a token is asked for, such as `pull,push`.
+    /// The actions that a token is requested for, such as `pull,push`.
     actions: &'static str,
     authorization: Mutex<Authorization>,
 }
@@ -42,7 +42,7 @@ enum Authorization {
 
 impl<'a> Transport<'a> {
     pub async fn sign_in(address: &'a Address, actions: &'static str) -> Result<Self> {
-        // reqwest takes the process's provider. It may be installed already.
+        // reqwest uses the process's default crypto provider, which may be installed already.
         #[allow(deprecated, reason = "as in the sandbox's `tls`")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = Client::builder()
@@ -54,23 +54,23 @@ impl<'a> Transport<'a> {
         let transport = Self {
             client: client.build().context("cannot set up HTTPS. Install your system's root certificates")?,
             base: format!("{scheme}://{}/v2/", address.reference.resolve_registry()).parse()?,
-            login: credentials::of(address),
+            login: credentials::login_for(address),
             authorization: Mutex::new(Authorization::None),
             address,
             actions,
         };
-        let greeting =
+        let probe =
             transport.follow(Method::GET, transport.base.clone(), &Authorization::None, &|it| it).await?;
-        transport.answer_challenge(&greeting).await?;
+        transport.answer_challenge(&probe).await?;
         Ok(transport)
     }
 
-    /// Of a path in the repository, such as `manifests/latest`.
+    /// The URL of a path in the repository, such as `manifests/latest`.
     pub fn url(&self, path: &str) -> Result<Url> {
         Ok(format!("{}{}/{path}", self.base, self.address.reference.repository()).parse()?)
     }
 
-    /// Gives only a reply of success. `prepare` adds the headers and the body, anew for each attempt.
+    /// Sends a request, and fails unless the reply is a success. `prepare` adds headers and body for each attempt.
     pub async fn send(
         &self,
         method: Method,
@@ -87,7 +87,7 @@ impl<'a> Transport<'a> {
             if reply.status().is_success() {
                 return Ok(reply);
             }
-            // A token may have run out, or the registry asks for one only now.
+            // The token may have expired, or the registry may ask for one only now.
             let is_challenge = reply.status() == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_sign_in);
             if !(is_challenge && self.answer_challenge(&reply).await?) {
                 return Err(self.failure(reply).await);
@@ -95,7 +95,7 @@ impl<'a> Transport<'a> {
         }
     }
 
-    /// `authorization` goes to the first URL's origin alone.
+    /// Sends a request, and follows redirects. `authorization` is sent only to the first URL's origin.
     async fn follow(
         &self,
         method: Method,
@@ -109,7 +109,7 @@ impl<'a> Transport<'a> {
                 self.address.is_plain || url.scheme() == "https",
                 "the registry is reached over HTTPS, but leads on to {}, which is not. That is refused; its operator \
                  must use an https:// address there.",
-                shown(&url)
+                origin_of(&url)
             );
             let request = prepare(self.client.request(method.clone(), url.clone()));
             let request = match authorization {
@@ -128,7 +128,8 @@ impl<'a> Transport<'a> {
         bail!("the registry redirected more than {MAX_REDIRECTS} times")
     }
 
-    /// Whether the reply asked for credentials that there are now. Only the registry itself may ask.
+    /// Answers a reply's authentication challenge, and returns whether it could. Only the registry itself may
+    /// challenge.
     async fn answer_challenge(&self, reply: &Response) -> Result<bool> {
         let headers = reply.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|it| it.to_str().ok());
         let challenges =
@@ -154,13 +155,13 @@ impl<'a> Transport<'a> {
         let realm = parameter("realm").and_then(|it| it.parse().ok());
         let mut url: Url =
             realm.context("the registry asks for a token, and gives no address to get it from")?;
-        // Between two ports of this machine, nothing travels.
+        // Plain HTTP to a token server on loopback does not leave the machine.
         let is_local = self.address.is_plain && is_loopback(&url);
         ensure!(
             url.scheme() == "https" || is_local || (self.address.is_plain && self.login.is_none()),
             "the registry names the token server {}, which does not use HTTPS, so nothing was sent there. Its operator \
              must name an https:// one.",
-            shown(&url)
+            origin_of(&url)
         );
         let scope = format!("repository:{}:{}", self.address.reference.repository(), self.actions);
         url.query_pairs_mut()
@@ -179,7 +180,8 @@ impl<'a> Transport<'a> {
     }
 
     async fn failure(&self, reply: Response) -> Error {
-        let (status, registry) = (reply.status(), self.address.reference.registry());
+        let status = reply.status();
+        let registry = self.address.reference.registry();
         let body = read(reply, "an error", MAX_SMALL_REPLY).await.unwrap_or_default();
         let text = String::from_utf8_lossy(&body);
         match status.as_u16() {
@@ -198,7 +200,7 @@ impl<'a> Transport<'a> {
     }
 }
 
-/// The whole body, which `what` names.
+/// Reads a whole body of at most `limit` bytes. `what` names the body in errors.
 pub async fn read(mut reply: Response, what: &str, limit: u64) -> Result<Vec<u8>> {
     let too_large = || format!("{what} is larger than the limit of {}", size(limit));
     ensure!(reply.content_length().is_none_or(|length| length <= limit), too_large());
@@ -216,12 +218,16 @@ pub fn location(reply: &Response) -> Result<Url> {
 }
 
 fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
 }
 
-/// Without the path and the query, which may have a signature in them.
-fn shown(url: &Url) -> String {
+/// A URL's origin, for messages. The path and the query are left out, since they may hold a signature.
+fn origin_of(url: &Url) -> String {
     clip(&url.origin().ascii_serialization(), 300).into_owned()
 }
 
@@ -231,5 +237,5 @@ fn unreachable(url: &Url, error: reqwest::Error) -> Error {
         true => "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE.",
         false => "Check its address and your network.",
     };
-    anyhow!("{} cannot be reached: {cause}. {fix}", shown(url))
+    anyhow!("{} cannot be reached: {cause}. {fix}", origin_of(url))
 }

@@ -13,12 +13,12 @@ pub struct Edit<'a> {
     pub sidecar: DocumentMut,
     /// Where the sidecar's relative paths start.
     pub folder: &'a Path,
-    /// The sidecars that this one is laid over, the nearest first.
+    /// The sidecars of the levels above, which this one overrides, nearest first.
     pub above: Vec<(PathBuf, DocumentMut)>,
     pub grant: &'a Grant,
 }
 
-/// `DIR[:GUEST][:rw]`.
+/// A value of `--dir`: `DIR[:GUEST][:rw]`.
 pub struct Dir<'a> {
     host: PathBuf,
     guest: Option<&'a str>,
@@ -30,8 +30,10 @@ impl<'a> Dir<'a> {
         let (text, write) =
             text.strip_suffix(":rw").map_or((text.trim_end_matches(":ro"), false), |it| (it, true));
         let expand = |path| toolcell::internal::expand_home(path).map_err(|why| anyhow!("--dir {why}"));
-        let parts = text.rsplit_once(':').filter(|_| !expand(text).is_ok_and(|whole| whole.exists()));
-        let (host, guest) = parts.map_or((text, None), |(host, guest)| (host, Some(guest)));
+        let (host, guest) = match text.rsplit_once(':') {
+            Some((host, guest)) if !expand(text).is_ok_and(|whole| whole.exists()) => (host, Some(guest)),
+            _ => (text, None),
+        };
         ensure!(
             guest.is_none_or(|it| it.starts_with('/')),
             "--dir takes DIR, or DIR:/GUEST, and then perhaps :rw"
@@ -52,22 +54,30 @@ impl<'a> Dir<'a> {
 impl Edit<'_> {
     pub fn apply(mut self) -> Result<String> {
         let Grant { host, dir, var, call, keyvalue, secret, .. } = self.grant;
-        // In a file of comments alone, they would end up last.
+        // If the file has only comments, keep them as a heading. They would otherwise end up last.
         let heading = self.sidecar.is_empty().then(|| std::mem::take(&mut self.sidecar).to_string());
         for (key, names) in [("hosts", host), ("env", var), ("calls", call)] {
-            names.iter().try_for_each(|name| self.name(key, name.trim()))?;
+            for name in names {
+                self.edit_list(key, name.trim())?;
+            }
         }
-        dir.iter().try_for_each(|dir| self.dir(&Dir::parse(dir)?))?;
-        keyvalue.iter().try_for_each(|quota| self.keyvalue(quota.as_deref()))?;
-        secret.iter().try_for_each(|secret| self.secret(secret))?;
+        for dir in dir {
+            self.edit_dirs(&Dir::parse(dir)?)?;
+        }
+        if let Some(quota) = keyvalue {
+            self.edit_keyvalue(quota.as_deref())?;
+        }
+        if let Some(secret) = secret {
+            self.edit_secret(secret)?;
+        }
         let heading = heading.filter(|it| !it.trim().is_empty()).map(|it| format!("{}\n", it.trim_end()));
         let text = format!("{}{}", heading.unwrap_or_default(), self.sidecar);
-        // The line would be one of a file that is never written.
+        // Drop the error's line number, which refers to text that is never written.
         let without_line = |why: String| anyhow!("{}", why.split_once(": ").map_or(&*why, |(_, rest)| rest));
         toolcell::internal::check_sidecar(&text).map_err(without_line).map(|()| text)
     }
 
-    fn name(&mut self, key: &str, name: &str) -> Result<()> {
+    fn edit_list(&mut self, key: &str, name: &str) -> Result<()> {
         let revoke = self.grant.revoke;
         let list = self.list(key)?.as_array_mut().context("it is no list")?;
         match (position(list, name, key == "hosts"), revoke) {
@@ -82,8 +92,10 @@ impl Edit<'_> {
         Ok(())
     }
 
-    fn dir(&mut self, dir: &Dir) -> Result<()> {
-        let (folder, revoke, host) = (self.folder, self.grant.revoke, dir.host.display().to_string());
+    fn edit_dirs(&mut self, dir: &Dir) -> Result<()> {
+        let folder = self.folder;
+        let revoke = self.grant.revoke;
+        let host = dir.host.display().to_string();
         let list = self.list("dirs")?;
         let path = |entry: &dyn TableLike, key| {
             toolcell::internal::expand_home(get(entry, key).and_then(Item::as_str).unwrap_or_default())
@@ -92,23 +104,27 @@ impl Edit<'_> {
         let paths: Vec<_> =
             entries(list).iter().map(|it| (folder.join(path(*it, "host")), path(*it, "guest"))).collect();
         if revoke {
-            let is_it = |(host, guest): &(PathBuf, PathBuf)| {
+            let is_revoked = |(host, guest): &(PathBuf, PathBuf)| {
                 *host == dir.host && dir.guest.is_none_or(|it| guest == it)
             };
             let hosts: Vec<_> = paths.iter().map(|(host, _)| host).collect();
-            ensure!(paths.iter().any(is_it), "{host} is not among its `dirs`, which are {hosts:?}");
-            for index in (0..paths.len()).rev().filter(|index| is_it(&paths[*index])) {
-                list.as_array_of_tables_mut().into_iter().for_each(|tables| _ = tables.remove(index));
-                list.as_array_mut().into_iter().for_each(|list| remove(list, index));
+            ensure!(paths.iter().any(is_revoked), "{host} is not among its `dirs`, which are {hosts:?}");
+            for index in (0..paths.len()).rev().filter(|index| is_revoked(&paths[*index])) {
+                if let Some(tables) = list.as_array_of_tables_mut() {
+                    tables.remove(index);
+                } else if let Some(array) = list.as_array_mut() {
+                    remove(array, index);
+                }
             }
             // With no table left, the key would vanish, and the list above apply again.
             if list.as_array_of_tables().is_some_and(|tables| tables.is_empty()) {
                 list.make_value();
                 let allow = table(self.sidecar.as_table_mut(), "allow")?;
-                allow
-                    .iter_mut()
-                    .filter(|(key, _)| key.eq_ignore_ascii_case("dirs"))
-                    .for_each(|(mut key, _)| key.fmt());
+                for (mut key, _) in allow.iter_mut() {
+                    if key.eq_ignore_ascii_case("dirs") {
+                        key.fmt();
+                    }
+                }
             }
             return Ok(());
         }
@@ -130,7 +146,7 @@ impl Edit<'_> {
         Ok(())
     }
 
-    fn keyvalue(&mut self, quota: Option<&str>) -> Result<()> {
+    fn edit_keyvalue(&mut self, quota: Option<&str>) -> Result<()> {
         let allow = table(self.sidecar.as_table_mut(), "allow")?;
         match quota {
             _ if self.grant.revoke => set(allow, "keyvalue", false),
@@ -141,7 +157,7 @@ impl Edit<'_> {
         Ok(())
     }
 
-    fn secret(&mut self, text: &str) -> Result<()> {
+    fn edit_secret(&mut self, text: &str) -> Result<()> {
         let (name, variable) = text.split_once('=').unwrap_or((text, ""));
         let is_inherited = self
             .above
@@ -176,17 +192,20 @@ impl Edit<'_> {
                 push(hosts, host);
             }
         }
-        self.grant.scheme.iter().for_each(|scheme| set(secret, "as", scheme));
+        if let Some(scheme) = &self.grant.scheme {
+            set(secret, "as", scheme);
+        }
         Ok(())
     }
 
-    /// A list here hides the one above, so a new one starts as a copy of that.
+    /// Returns the list `allow.KEY`. It hides the list of a sidecar above, so a new list starts as a copy of that.
     fn list(&mut self, key: &str) -> Result<&mut Item> {
         let list = member(table(self.sidecar.as_table_mut(), "allow")?, key);
         let mut above = self.above.iter();
         let inherited = above
             .find_map(|(path, it)| Some((path, get(get(it.as_table(), "allow")?.as_table_like()?, key)?)));
-        match inherited.filter(|_| list.is_none()) {
+        match inherited {
+            _ if !list.is_none() => {}
             // A copy would lose what its paths are relative to, and which tenants it is for.
             Some((path, _)) if key == "dirs" => {
                 bail!("its `dirs` come from {}. Edit the files by hand.", path.display())
@@ -204,7 +223,7 @@ fn position(list: &Array, name: &str, in_any_case: bool) -> Option<usize> {
     })
 }
 
-/// Of a list of tables, in either of TOML's spellings.
+/// The tables of a list, whether it is written as `[[name]]` sections or as an inline array.
 fn entries(list: &mut Item) -> Vec<&mut dyn TableLike> {
     match list {
         Item::ArrayOfTables(tables) => tables.iter_mut().map(|it| it as _).collect(),

@@ -23,12 +23,15 @@ pub fn table<'a>(parent: &'a mut Table, key: &str) -> Result<&'a mut dyn TableLi
 }
 
 pub fn set(table: &mut dyn TableLike, key: &str, value: impl Into<Value>) {
-    let (item, mut value) = (member(table, key), value.into());
-    item.as_value().iter().for_each(|old| value.decor_mut().clone_from(old.decor()));
+    let item = member(table, key);
+    let mut value = value.into();
+    if let Some(old) = item.as_value() {
+        value.decor_mut().clone_from(old.decor());
+    }
     *item = Item::Value(value);
 }
 
-/// In a list with an entry on each line, the new one gets a line too.
+/// Appends an entry. In a list with one entry on each line, the new entry gets its own line.
 pub fn push(list: &mut Array, entry: impl Into<Value>) {
     let ending = take_ending(list);
     let indent =
@@ -45,7 +48,7 @@ pub fn push(list: &mut Array, entry: impl Into<Value>) {
     }
 }
 
-/// A comment at the end of a line is kept in what comes before the next entry.
+/// Removes an entry. toml_edit stores a line's trailing comment in the next entry's prefix, so prefixes are rejoined.
 pub fn remove(list: &mut Array, index: usize) {
     let ending = take_ending(list);
     let before = text(list.remove(index).decor().prefix()).to_owned();
@@ -63,7 +66,7 @@ pub fn remove(list: &mut Array, index: usize) {
     }
 }
 
-/// All between the last entry and the bracket, but for a comma.
+/// Takes the text between the last entry and the closing bracket, except for a comma.
 fn take_ending(list: &mut Array) -> String {
     let trailing = text(Some(list.trailing())).to_owned();
     let Some(last) = list.iter_mut().last() else { return trailing };
