@@ -1,5 +1,6 @@
 //! The command line. Its doc comments are the help.
 
+pub mod address;
 pub mod authoring;
 pub mod delivery;
 pub mod guard;

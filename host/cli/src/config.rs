@@ -2,6 +2,7 @@
 
 mod limits;
 mod models;
+mod options;
 mod workspaces;
 
 use std::path::{Path, PathBuf};

@@ -1,23 +1,29 @@
-//! Builds a runtime from the command line and the settings, and loads plugins for the commands that need none.
+//! Builds a runtime from the command line and the settings. `inspection` and `level` work without one.
 
-mod follow;
+mod compiler;
+pub mod inspection;
+pub mod level;
+mod traces;
+mod watch;
 
 use std::path::{Path, PathBuf};
 
-use crate::config::{ProxyFlags, Settings, WorkspaceFlags, WorkspaceSettings};
 use anyhow::{Context, Result, bail, ensure};
 use toolcell::internal::RuntimeBuilderExt;
-use toolcell::{Compiler, Limits, QuotaTable, Runtime, RuntimeBuilder, ScopeId};
+use toolcell::{Limits, QuotaTable, Runtime, RuntimeBuilder, ScopeId};
 use toolcell_catalog::internal::CODE_EXEC;
 use toolcell_delivery::{CredentialsKey, Delivery};
 use toolcell_server::Metrics;
 use toolcell_store::{AuditLog, SharedQuotas, Store};
 
-use self::follow::watch_settings;
+use self::compiler::child_compiler;
+use self::traces::Traces;
+use self::watch::watch_settings;
 use crate::args::serving::Serve;
 use crate::args::{Command, Options};
-use crate::logging::CallLog;
-use crate::traces::Traces;
+use crate::config::{ProxyFlags, Settings, WorkspaceFlags, WorkspaceSettings};
+use crate::support::errors::NoWorkspace;
+use crate::support::logging::CallLog;
 
 const KEY_VARIABLE: &str = "TOOLCELL_CREDENTIALS_KEY";
 // Smaller limits for a command that serves one tenant, since each slot of the instance pool delays its start.
@@ -121,16 +127,6 @@ impl Host {
         if let Some(store) = self.store {
             store.close().await;
         }
-    }
-}
-
-/// The error of a command that needs a workspace and has none.
-#[derive(Debug)]
-pub struct NoWorkspace;
-
-impl std::fmt::Display for NoWorkspace {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("there is no workspace. Name its folder with --workspace DIR.")
     }
 }
 
@@ -272,18 +268,4 @@ fn plugin_folder(command: &Command, options: &Options, settings: &Settings) -> R
         );
     }
     Ok(folder)
-}
-
-pub fn child_compiler(settings: &Settings) -> Result<Compiler> {
-    Ok(settings.compiler.clone().with_child(this_program()?, ["compile"]))
-}
-
-/// The path of this program. On Linux it names the running program even after an upgrade has replaced the file.
-fn this_program() -> Result<PathBuf> {
-    let running = Path::new("/proc/self/exe");
-    if running.exists() {
-        Ok(running.to_owned())
-    } else {
-        std::env::current_exe().context("cannot find this program")
-    }
 }

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use toolcell::Workspace;
+use toolcell::internal::template;
 use toolcell_catalog::ScopeId;
 use toolcell_catalog::internal::ResolvedPath;
 
 use super::{Entry, TENANT};
-use toolcell::internal::template;
 
 /// Checks a scope's folder against every entry's, and adds the entries' folders outside it to `policy.private`.
 pub(super) fn isolate<'a>(

@@ -1,0 +1,12 @@
+//! `toolcell push` and `toolcell pull`, and the OCI registry client that they share.
+
+mod artifact;
+mod client;
+mod credentials;
+mod lock;
+mod pull;
+mod push;
+mod transport;
+
+pub use self::pull::pull;
+pub use self::push::push;
