@@ -6,7 +6,7 @@ use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use toolcell_catalog::internal::text::parse_size;
 use toolcell_sandbox::MAX_COMPONENT_SIZE;
 
-use crate::args::address::Address;
+use super::address::Address;
 
 #[derive(Subcommand)]
 pub enum Managing {

@@ -87,8 +87,7 @@ impl Upstream {
         }
     }
 
-    /// Turns an error response into an error. A 4xx other than 401 and 403, or a 503, keeps its status; the rest are
-    /// 502.
+    /// Reads an error response. A 503 and any 4xx but 401 and 403 keep their status, and the rest become 502.
     async fn error_of_response(&self, head: response::Parts, response: ResponseBody) -> ChatError {
         let wait = head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
         let status = head.status;
