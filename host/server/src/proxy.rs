@@ -19,7 +19,6 @@ mod finish;
 pub(crate) mod model;
 mod overrides;
 mod parsed_calls;
-mod pool;
 mod relay;
 mod request;
 mod retry;
