@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use toolcell::{Arguments, Error, ErrorKind};
 use toolcell_delivery::{Kind, Query, Removal, Scoped};
 use toolcell_store::Role;
+use toolcell_delivery::internal::{KindExt, ScopedExt};
 
 pub(super) use self::routes::Routes;
 use self::routes::{Answer, Route};
