@@ -5,13 +5,13 @@ use std::sync::OnceLock;
 
 use toolcell_catalog::internal::{ResolvedPath, WeakRegistry};
 use toolcell_catalog::{Registry, ScopeId};
-use toolcell_sandbox::Sandbox;
 
 use crate::config::signatures::Signers;
+use crate::handles::SandboxHandle;
 use crate::overlap::Protected;
 
 pub(crate) struct Base {
-    pub sandbox: Sandbox,
+    pub sandbox: SandboxHandle,
     /// What no plugin may be able to read or write.
     pub protected: Vec<PathBuf>,
     /// Those of the protected paths that are plugin folders.

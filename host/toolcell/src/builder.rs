@@ -16,6 +16,7 @@ use crate::base::Base;
 use crate::builtins::Builtins;
 use crate::config::signatures::Signers;
 use crate::folder::{Focus, Folder};
+use crate::handles::SandboxHandle;
 use crate::reload::Reloader;
 use crate::stored::Stored;
 use crate::supplied::Supplied;
@@ -267,7 +268,7 @@ impl RuntimeBuilder {
         let protected = protected.filter_map(|path| std::path::absolute(path).ok()).collect();
         let plugin_folders = self.folders.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
         let signers = self.signing_keys.as_deref().map(Signers::new).transpose()?;
-        let sandbox = Sandbox::new(self.sandbox)?;
+        let sandbox = SandboxHandle::new(Sandbox::new(self.sandbox)?);
         let base = Arc::new(Base { sandbox, protected, plugin_folders, signers, registry: OnceLock::new() });
         let folders: Vec<_> = self
             .folders

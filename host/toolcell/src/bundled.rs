@@ -12,7 +12,9 @@ use toolcell_catalog::{
     BoxError, Call, Error, ErrorKind, GuardOptions, Limits, Listing, Output, Plugin, Result, ScopeId, Tool,
     ToolSource,
 };
-use toolcell_sandbox::{Component, Sandbox};
+use toolcell_sandbox::Component;
+
+use crate::handles::SandboxHandle;
 
 pub(crate) struct Bundled {
     guard: Arc<Lazy<dyn Detector>>,
@@ -22,7 +24,7 @@ pub(crate) struct Bundled {
 
 /// A plugin that is compiled at its first use, so that a host with no use for it does not pay.
 struct Lazy<T: ?Sized> {
-    sandbox: Sandbox,
+    sandbox: SandboxHandle,
     name: &'static str,
     wasm: &'static [u8],
     adapt: fn(&Component, &Plugin) -> Option<Arc<T>>,
@@ -30,7 +32,7 @@ struct Lazy<T: ?Sized> {
 }
 
 impl Bundled {
-    pub fn new(sandbox: &Sandbox) -> Self {
+    pub fn new(sandbox: &SandboxHandle) -> Self {
         let connector = |&(body_type, wasm)| {
             Lazy::new(sandbox, body_type, wasm, |component, plugin| component.connector(plugin.name()))
         };
@@ -63,7 +65,7 @@ impl ToolSource for Bundled {
 
 impl<T: ?Sized> Lazy<T> {
     fn new(
-        sandbox: &Sandbox,
+        sandbox: &SandboxHandle,
         name: &'static str,
         wasm: &'static [u8],
         adapt: fn(&Component, &Plugin) -> Option<Arc<T>>,

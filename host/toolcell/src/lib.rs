@@ -62,6 +62,7 @@ mod builtins;
 mod bundled;
 mod config;
 mod folder;
+mod handles;
 pub mod internal;
 mod offer;
 mod overlap;

@@ -7,13 +7,14 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use toolcell_catalog::{Digest, Error, ErrorKind, Plugin, ScopeId};
-use toolcell_sandbox::{Component, MAX_COMPONENT_SIZE};
+use toolcell_sandbox::MAX_COMPONENT_SIZE;
 
 use super::layout::{self, Address, File, Layout};
 use super::stamp::Stamp;
 use crate::base::Base;
 use crate::config::read::{self, Failure};
 use crate::config::signatures::Signers;
+use crate::handles::ComponentHandle;
 
 #[derive(Default)]
 pub(super) struct LastGood(Mutex<HashMap<Address, Remembered>>);
@@ -31,7 +32,7 @@ pub(super) struct Slot(Arc<tokio::sync::Mutex<Seen>>);
 
 #[derive(Default)]
 struct Seen {
-    good: Option<Component>,
+    good: Option<ComponentHandle>,
     /// Spares reading, hashing and verifying the file again for every scope.
     content: Option<(Stamps, Digest)>,
 }
@@ -42,7 +43,7 @@ type Stamps = (Stamp, Option<Stamp>);
 /// The component to offer, and what is wrong with the file. There may be both.
 #[derive(Clone, PartialEq)]
 pub(super) struct Outcome {
-    pub component: Option<Component>,
+    pub component: Option<ComponentHandle>,
     pub fault: Option<String>,
     /// Whether the fault is the machine's, so that another try may succeed.
     pub is_transient: bool,
@@ -136,7 +137,7 @@ impl Seen {
         found
     }
 
-    fn outcome(&mut self, current: Result<Component, Failure>) -> Outcome {
+    fn outcome(&mut self, current: Result<ComponentHandle, Failure>) -> Outcome {
         let is_transient = current.as_ref().is_err_and(|failure| failure.is_transient);
         let fault = match current {
             Ok(component) => {
@@ -157,12 +158,12 @@ fn recalled(
     before: Option<(Stamps, Digest)>,
     stamps: Option<Stamps>,
     base: &Base,
-) -> Option<Result<Component, Failure>> {
+) -> Option<Result<ComponentHandle, Failure>> {
     let (_, digest) = before.filter(|(old, _)| Some(*old) == stamps)?;
     verdict(digest, base)
 }
 
-fn verdict(digest: Digest, base: &Base) -> Option<Result<Component, Failure>> {
+fn verdict(digest: Digest, base: &Base) -> Option<Result<ComponentHandle, Failure>> {
     Some(base.sandbox.known(digest)?.map_err(refusal))
 }
 
@@ -178,6 +179,6 @@ fn settled_stamps(file: &File, base: &Base) -> Result<Option<Stamps>, Failure> {
 }
 
 enum Found {
-    Known(Result<Component, Failure>),
+    Known(Result<ComponentHandle, Failure>),
     New(Box<Plugin>),
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use toolcell_catalog::internal::{DiagnosticExt, PluginLevel, StoredComponent};
 use toolcell_catalog::{Diagnostic, Error, ScopeId};
-use toolcell_sandbox::{Component, LARGE_COMPONENT};
+use toolcell_sandbox::LARGE_COMPONENT;
 
 use crate::config::sidecar::Sidecar;
+use crate::handles::ComponentHandle;
 
 /// A level, and a name in lower case.
 pub(super) type Place = (PluginLevel, String);
@@ -36,7 +37,7 @@ pub(super) struct Entry {
     pub sidecar: Option<Result<Sidecar, String>>,
     pub content: Option<StoredComponent>,
     /// Until that content has loaded, it is of the one before.
-    pub component: Option<Component>,
+    pub component: Option<ComponentHandle>,
     pub state: State,
 }
 

@@ -8,11 +8,12 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 use toolcell_catalog::internal::{PluginLevel, PluginRow, RegistryExt, StoredComponent};
 use toolcell_catalog::{Error, ErrorKind, ScopeId};
-use toolcell_sandbox::{Component, LARGE_COMPONENT};
+use toolcell_sandbox::LARGE_COMPONENT;
 
 use super::index::{Entry, Index, Place, Reading, State};
 use super::{Shared, Stored};
 use crate::config::sidecar;
+use crate::handles::ComponentHandle;
 use crate::report;
 
 /// How long a small plugin's old code serves while its new one compiles. After that, calls wait.
@@ -74,7 +75,7 @@ impl Stored {
     }
 
     /// A signature can only be checked against the bytes.
-    fn known(&self, content: &StoredComponent) -> Option<Component> {
+    fn known(&self, content: &StoredComponent) -> Option<ComponentHandle> {
         self.0.base.sandbox.known(content.digest).filter(|_| self.0.base.signers.is_none())?.ok()
     }
 
@@ -133,7 +134,7 @@ impl Stored {
         is_wanted
     }
 
-    async fn fetch_and_load(&self, name: &str, content: &StoredComponent) -> Result<Component, State> {
+    async fn fetch_and_load(&self, name: &str, content: &StoredComponent) -> Result<ComponentHandle, State> {
         let _turn = self.0.fetching[usize::from(content.size >= LARGE_COMPONENT)].acquire().await;
         if let Some(component) = self.known(content) {
             return Ok(component);

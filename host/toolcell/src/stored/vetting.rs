@@ -12,6 +12,7 @@ use super::Stored;
 use super::index::Entry;
 use crate::config::sidecar;
 use crate::config::sidecar::merge::{Merged, Origin, Settled};
+use crate::handles::ComponentHandle;
 use crate::offer::Offer;
 
 impl Stored {
@@ -44,7 +45,7 @@ impl Stored {
             detector_limits: settings.limits,
         };
         match offer.add_to(&mut listing, |_| true) {
-            true => Ok((plugin, component)),
+            true => Ok((plugin, Component::clone(&component))),
             false => Err(refused(&String::from_iter(listing.diagnostics().iter().map(|it| &*it.message)))),
         }
     }
@@ -92,7 +93,7 @@ impl Stored {
         wasm: Vec<u8>,
         signature: Option<String>,
         how_to_sign: &'static str,
-    ) -> Result<(Plugin, Component)> {
+    ) -> Result<(Plugin, ComponentHandle)> {
         let (base, name) = (self.0.base.clone(), name.to_owned());
         let hash = move || {
             let signed = base.signers.iter().try_for_each(|it| it.check(&wasm, signature.as_deref()));
