@@ -53,34 +53,19 @@
 //! ```
 //!
 //! Everything runs on the caller's Tokio runtime, which needs its time driver.
-#![allow(missing_docs)]
 
-mod base;
-mod builder;
-mod builtins;
-#[cfg(feature = "bundled")]
-mod bundled;
 mod config;
-mod folder;
-mod handles;
 pub mod internal;
 mod offer;
-mod overlap;
-mod reload;
-mod report;
 mod runtime;
-mod stored;
-mod supplied;
-#[cfg(feature = "upstream")]
-mod upstream;
-mod watch;
-#[cfg(feature = "workspace")]
-mod workspaces;
+mod sources;
 
-pub use builder::RuntimeBuilder;
 pub use config::delivery_policy::DeliveryPolicy;
-pub use report::Report;
 pub use runtime::Runtime;
+pub use runtime::builder::RuntimeBuilder;
+pub use runtime::report::Report;
+#[cfg(feature = "workspace")]
+pub use sources::workspaces::WorkspaceSource;
 pub use toolcell_catalog::{
     Arguments, Attachment, Audit, BoxError, Bucket, Call, CallOptions, CallRecord, CancellationToken,
     Capacity, Catalog, Decision, Diagnostic, DiagnosticKind, Digest, DirGrant, EnvId, Error, ErrorKind,
@@ -93,5 +78,3 @@ pub use toolcell_catalog::{
 pub use toolcell_sandbox::{Compiler, Stats, WarmLimits};
 #[cfg(feature = "workspace")]
 pub use toolcell_workspace::Workspace;
-#[cfg(feature = "workspace")]
-pub use workspaces::WorkspaceSource;

@@ -1,5 +1,10 @@
 //! What every source of components does once it has one.
 
+pub(crate) mod context;
+pub(crate) mod handles;
+pub(crate) mod merge;
+pub(crate) mod overlap;
+
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
@@ -10,7 +15,10 @@ use toolcell_catalog::{Diagnostic, DiagnosticKind, Limits, Listing, PluginSettin
 use toolcell_sandbox::{Component, PluginLocation};
 
 use crate::config::read;
-use crate::overlap::Protected;
+use crate::offer::overlap::Protected;
+
+/// The tenant and environment of a caller who names none.
+pub(crate) const DEFAULT: &str = "default";
 
 /// The sandbox bounds each plugin's load, and a source may have hundreds to compile.
 pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -128,5 +136,15 @@ fn is_blank(file: &Path) -> bool {
     match file.metadata() {
         Ok(_) => read::text(file).is_ok_and(|text| text.trim().is_empty()),
         Err(error) => error.kind() == ErrorKind::NotFound,
+    }
+}
+
+/// Logs a diagnostic at the level that it deserves.
+pub fn log_diagnostic(diagnostic: &Diagnostic) {
+    let diagnostic = diagnostic.for_operator();
+    if diagnostic.is_error() {
+        tracing::error!("{}", diagnostic.message);
+    } else {
+        tracing::warn!("{}", diagnostic.message);
     }
 }

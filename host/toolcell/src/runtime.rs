@@ -1,5 +1,11 @@
 //! A host's handle on its plugins and scopes.
 
+pub(crate) mod builder;
+mod builtins;
+mod reload;
+pub(crate) mod report;
+mod watch;
+
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -10,17 +16,18 @@ use toolcell_catalog::{
 };
 use toolcell_sandbox::Stats;
 
-use crate::reload::{Reloader, to_its_end};
-use crate::stored::Stored;
-use crate::{Report, RuntimeBuilder};
+use crate::runtime::builder::RuntimeBuilder;
+use crate::runtime::reload::{Reloader, to_its_end};
+use crate::runtime::report::Report;
+use crate::sources::stored::Stored;
 
 /// The plugins, the sandbox and every scope's catalog. Make one for a process; cloning it is cheap.
 #[derive(Clone)]
 pub struct Runtime {
-    pub(crate) registry: Registry,
-    pub(crate) reloader: Arc<Reloader>,
+    registry: Registry,
+    reloader: Arc<Reloader>,
     #[cfg(feature = "workspace")]
-    pub(crate) sites: toolcell_workspace::Sites,
+    sites: toolcell_workspace::Sites,
 }
 
 impl Runtime {

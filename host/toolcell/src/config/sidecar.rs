@@ -1,6 +1,5 @@
 //! Reads one sidecar: the TOML file beside a plugin, with its limits, grants and settings.
 
-pub(crate) mod merge;
 mod values;
 
 use indexmap::IndexMap;

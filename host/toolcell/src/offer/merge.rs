@@ -1,0 +1,170 @@
+//! Merges a plugin's sidecars key by key, the nearest winning.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use toolcell_catalog::internal::LimitsExt;
+use toolcell_catalog::{DirGrant, Limits, PluginSettings, ScopeId, Secret, SecretScheme, SecretSource};
+
+use crate::config::sidecar::{self, Sidecar};
+use crate::config::template;
+use crate::config::toml::merge;
+use crate::offer::DEFAULT;
+
+pub(crate) struct Merged<'a, 's> {
+    scope: &'s ScopeId,
+    settings: PluginSettings,
+    detector_limits: Limits,
+    dirs: Vec<(&'a sidecar::Dir, Origin<'a>)>,
+    /// With the sidecar that gave the source.
+    secrets: BTreeMap<&'a str, (sidecar::Secret, Option<Origin<'a>>)>,
+    written_secrets: Vec<(&'a str, SecretSource)>,
+}
+
+/// What a plugin's sidecars come to for one scope.
+pub(crate) struct Settled<'a> {
+    pub settings: PluginSettings,
+    /// One for each thing that was written but is not granted.
+    pub warnings: Vec<String>,
+    /// Where each sidecar's secrets are, those that are withheld or overridden too.
+    pub secrets: Vec<(&'a str, SecretSource)>,
+    /// The same keys over other defaults. Which apply is not known until the component is loaded.
+    pub detector_limits: Limits,
+}
+
+/// Where a sidecar is.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    pub folder: &'a Path,
+    pub depth: usize,
+}
+
+impl<'a, 's> Merged<'a, 's> {
+    pub fn new(scope: &'s ScopeId) -> Self {
+        Self {
+            scope,
+            settings: PluginSettings::default(),
+            detector_limits: Limits::DETECTOR,
+            dirs: Vec::new(),
+            secrets: BTreeMap::new(),
+            written_secrets: Vec::new(),
+        }
+    }
+
+    /// A sidecar above its component may not grant: it was written for other code of the same name.
+    pub fn lay_over(&mut self, sidecar: &'a Sidecar, origin: Origin<'a>, may_grant: bool) {
+        self.written_secrets.extend(secret_sources(sidecar, origin.folder, self.scope));
+        self.settings.descriptions.extend(sidecar.descriptions.clone());
+        replace(&mut self.settings.exclusive, &sidecar.exclusive);
+        let PluginSettings { isolation, prefix, limits, reply, config, hosts, env, keyvalue, calls, .. } =
+            &mut self.settings;
+        replace(isolation, &sidecar.isolation);
+        replace(prefix, &sidecar.prefix);
+        let written = &sidecar.limits;
+        for limits in [limits, &mut self.detector_limits] {
+            limits.fuel = written.fuel.map_or(limits.fuel, |it| it.0);
+            limits.timeout = written.timeout.map_or(limits.timeout, |it| it.0);
+            limits.memory = written.memory.map_or(limits.memory, |it| it.0);
+            limits.output = written.output.map_or(limits.output, |it| it.0);
+        }
+        *reply = written.reply.map_or(*reply, |it| it.0);
+        merge(config, &sidecar.config);
+        if !may_grant {
+            return;
+        }
+        replace(hosts, &sidecar.allow.hosts);
+        replace(env, &sidecar.allow.env);
+        replace(keyvalue, &sidecar.allow.keyvalue);
+        replace(calls, &sidecar.allow.calls);
+        replace(
+            &mut self.dirs,
+            &sidecar.allow.dirs.as_ref().map(|dirs| dirs.iter().map(|dir| (dir, origin)).collect()),
+        );
+        for (name, nearer) in &sidecar.secrets {
+            let (secret, from) = self.secrets.entry(name).or_default();
+            secret.shared = nearer.shared.or(secret.shared);
+            secret.hosts = nearer.hosts.clone().or(secret.hosts.take());
+            secret.scheme = nearer.scheme.clone().or(secret.scheme.take());
+            if nearer.source.is_some() {
+                (secret.source, *from) = (nearer.source.clone(), Some(origin));
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Settled<'a> {
+        let mut warnings = Vec::new();
+        for (dir, origin) in &self.dirs {
+            match self.place(&dir.host, dir.shared || !dir.write, *origin) {
+                Ok(host) => {
+                    let mut grant = DirGrant::new(origin.folder.join(host), &dir.guest);
+                    (grant.write, grant.quota) = (dir.write, dir.quota.unwrap_or(grant.quota));
+                    self.settings.dirs.push(grant);
+                }
+                Err(why) => warnings.push(format!("its folder {} {why}", dir.guest)),
+            }
+        }
+        for (name, (secret, origin)) in &self.secrets {
+            match self.secret(secret, *origin) {
+                Ok(secret) => drop(self.settings.secrets.insert((*name).to_owned(), secret)),
+                Err(why) => warnings.push(format!("its secret '{name}' {why}")),
+            }
+        }
+        let Self { settings, written_secrets: secrets, detector_limits, .. } = self;
+        Settled { settings, warnings, secrets, detector_limits }
+    }
+
+    fn secret(&self, written: &sidecar::Secret, origin: Option<Origin>) -> Result<Secret, String> {
+        let never_set = "is never set. Give it `env` or `file` in a sidecar.";
+        let (source, origin) = written.source.as_ref().zip(origin).ok_or(never_set)?;
+        let source =
+            filled(source, origin.folder, |text| self.place(text, written.shared == Some(true), origin))?;
+        let mut secret = Secret::new(source, written.hosts.clone().unwrap_or_default());
+        secret.scheme = written.scheme.clone().unwrap_or(SecretScheme::Bearer);
+        Ok(secret)
+    }
+
+    /// Fills in a place, if it is one that this scope may have.
+    fn place(&self, text: &str, shared: bool, origin: Origin) -> Result<String, String> {
+        if origin.depth == 0
+            && !shared
+            && self.scope.tenant().as_str() != DEFAULT
+            && !text.contains("{tenant}")
+        {
+            return Err("is set at the root, and so for tenant `default` alone. Put {tenant} in it, or say \
+                        `shared = true`."
+                .to_owned());
+        }
+        template::fill(text, self.scope)
+    }
+}
+
+/// Where a sidecar's secrets are, whether or not this scope gets them.
+fn secret_sources<'a>(
+    sidecar: &'a Sidecar,
+    folder: &Path,
+    scope: &ScopeId,
+) -> impl Iterator<Item = (&'a str, SecretSource)> {
+    sidecar.secrets.iter().filter_map(|(name, secret)| {
+        let source = filled(secret.source.as_ref()?, folder, |text| Ok(template::spell(text, scope)));
+        Some((name.as_str(), source.ok()?))
+    })
+}
+
+fn filled(
+    source: &SecretSource,
+    folder: &Path,
+    fill: impl Fn(&str) -> Result<String, String>,
+) -> Result<SecretSource, String> {
+    Ok(match source {
+        SecretSource::Env(name) => SecretSource::Env(fill(name)?),
+        SecretSource::File(path) => SecretSource::File(folder.join(fill(&path.to_string_lossy())?)),
+        SecretSource::Vault(key) => SecretSource::Vault(fill(key)?),
+        other => other.clone(),
+    })
+}
+
+fn replace<T: Clone>(setting: &mut T, nearer: &Option<T>) {
+    if let Some(nearer) = nearer {
+        setting.clone_from(nearer);
+    }
+}

@@ -1,0 +1,334 @@
+//! Puts a runtime together from its sources, limits and services.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use easy_ext::ext;
+use toolcell_catalog::internal::{PluginStore, RegistryExt};
+use toolcell_catalog::{
+    Audit, Call, Capacity, Decision, KeyValue, Limits, PluginSource, Quotas, Registry, RegistryBuilder,
+    Result, ScopeId, Secrets, StreamLimits, ToolSource,
+};
+use toolcell_sandbox::{Compiler, Config, Sandbox, WarmLimits};
+
+use crate::config::signatures::Signers;
+use crate::offer::context::Base;
+use crate::offer::handles::SandboxHandle;
+use crate::runtime::builtins::Builtins;
+use crate::runtime::reload::Reloader;
+use crate::runtime::{Runtime, watch};
+use crate::sources::folder::{Focus, Folder};
+use crate::sources::stored::Stored;
+use crate::sources::supplied::Supplied;
+
+/// Configures a [`Runtime`].
+///
+/// Where names clash, the host's own tools come first, then its plugin sources, then stored plugins, then
+/// folders, then upstream MCP servers.
+#[must_use]
+pub struct RuntimeBuilder {
+    registry: RegistryBuilder,
+    sandbox: Config,
+    supplied: Vec<Box<dyn PluginSource>>,
+    shelf: Option<Box<dyn PluginStore>>,
+    folders: Vec<PathBuf>,
+    protected: Vec<PathBuf>,
+    signing_keys: Option<Vec<String>>,
+    focus: Focus,
+    watch: bool,
+    builtins: bool,
+    #[cfg(feature = "upstream")]
+    upstreams: bool,
+    #[cfg(feature = "upstream")]
+    upstream_folder: Option<PathBuf>,
+    #[cfg(feature = "workspace")]
+    workspaces: Option<Arc<dyn crate::sources::workspaces::WorkspaceSource>>,
+}
+
+impl RuntimeBuilder {
+    pub(crate) fn new() -> Self {
+        let code_cache = Config::user_cache();
+        Self {
+            registry: Registry::builder(),
+            sandbox: Config { code_cache, streams: StreamLimits::default().open, ..Config::default() },
+            supplied: Vec::new(),
+            shelf: None,
+            folders: Vec::new(),
+            protected: Vec::new(),
+            signing_keys: None,
+            focus: Focus::default(),
+            watch: false,
+            builtins: false,
+            #[cfg(feature = "upstream")]
+            upstreams: false,
+            #[cfg(feature = "upstream")]
+            upstream_folder: None,
+            #[cfg(feature = "workspace")]
+            workspaces: None,
+        }
+    }
+
+    /// Adds a plugin folder. One that does not exist is empty.
+    pub fn plugins(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.folders.push(folder.into());
+        self
+    }
+
+    /// Adds components that the host keeps, such as a `Vec<Plugin>`.
+    pub fn plugin_source(mut self, source: impl PluginSource) -> Self {
+        self.supplied.push(Box::new(source));
+        self
+    }
+
+    /// Adds the plugins that a `toolcell_store::Store` keeps. With [`watch`](Self::watch), their changes are followed.
+    ///
+    /// Only that type is such a store. Its trait is internal, so a host that keeps plugins itself uses
+    /// [`plugin_source`](Self::plugin_source).
+    pub fn stored_plugins(self, store: impl PluginStore) -> Self {
+        Self { shelf: Some(Box::new(store)), ..self }
+    }
+
+    /// Adds tools that run outside the sandbox, such as a `Vec<Tool>`.
+    pub fn tool_source(self, source: impl ToolSource) -> Self {
+        Self { registry: self.registry.source(source), ..self }
+    }
+
+    /// Decides on every call, nested ones included, after its arguments are checked and before it is
+    /// admitted. Its time counts against the call's deadline. With several hooks, all must allow.
+    ///
+    /// ```
+    /// use toolcell::{Call, CallOptions, Decision, ErrorKind, Runtime};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), toolcell::Error> {
+    /// # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/plugins");
+    /// let signed_in = async |call: Call| match call.user() {
+    ///     Some(_) => Decision::Allow,
+    ///     None => Decision::Deny("sign in first".into()),
+    /// };
+    /// let runtime = Runtime::builder().plugins(folder).hook(signed_in).build().await?;
+    /// let (acme, arguments) = (runtime.scope("acme", "prod")?, r#"{"text": "hi"}"#);
+    ///
+    /// assert_eq!(acme.call("text", "stats", arguments).await.unwrap_err().kind(), ErrorKind::Denied);
+    /// acme.call_with("text", "stats", arguments, CallOptions::new().user("u-42")).await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn hook<F>(self, hook: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Decision> + Send + 'static,
+    {
+        Self { registry: self.registry.hook(hook), ..self }
+    }
+
+    /// How long a catalog is shared before it is built again. Default: 5 minutes.
+    pub fn catalog_ttl(self, ttl: Duration) -> Self {
+        Self { registry: self.registry.catalog_ttl(ttl), ..self }
+    }
+
+    /// How many calls run and wait at once.
+    pub fn capacity(mut self, capacity: Capacity) -> Self {
+        self.sandbox.capacity = capacity;
+        Self { registry: self.registry.capacity(capacity), ..self }
+    }
+
+    /// What guard streams may use.
+    pub fn stream_limits(mut self, limits: StreamLimits) -> Self {
+        self.sandbox.streams = limits.open;
+        Self { registry: self.registry.stream_limits(limits), ..self }
+    }
+
+    /// Limits that neither a sidecar nor a call's options can pass. Default: [`Limits::MAX`].
+    pub fn ceilings(self, ceilings: Limits) -> Self {
+        Self { registry: self.registry.ceilings(ceilings), ..self }
+    }
+
+    /// How many instances are kept between calls.
+    pub fn warm_limits(mut self, limits: WarmLimits) -> Self {
+        self.sandbox.warm = limits;
+        self
+    }
+
+    /// Where compiled code is kept between runs. Whoever can write there can run code in the host.
+    /// Default: `toolcell` in the user's cache folder.
+    pub fn compile_cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.sandbox.code_cache = Some(folder.into());
+        self
+    }
+
+    /// Keeps compiled code in memory only.
+    pub fn no_compile_cache(mut self) -> Self {
+        self.sandbox.code_cache = None;
+        self
+    }
+
+    /// Where and within what limits components are compiled.
+    pub fn compiler(mut self, compiler: Compiler) -> Self {
+        self.sandbox.compiler = compiler;
+        self
+    }
+
+    /// Supplies the storage behind the `keyvalue` grant. Without it, that grant fails when it is used.
+    pub fn key_value(mut self, storage: impl KeyValue) -> Self {
+        self.sandbox.services.keyvalue = Some(Arc::new(storage));
+        self
+    }
+
+    /// Supplies the secrets whose source is `vault`.
+    pub fn secrets(mut self, vault: impl Secrets) -> Self {
+        self.sandbox.services.secrets = Some(Arc::new(vault));
+        self
+    }
+
+    /// Logs what plugins and upstream servers print at `info`, and plugins' errors at `error`. By default all is
+    /// logged at `debug`, since the text of a panic or an exception often has a user's data in it.
+    pub fn log_guest_output(mut self) -> Self {
+        self.sandbox.logs_guest_output = true;
+        self
+    }
+
+    /// Decides whether a tenant may make another call. By default, only the capacity does.
+    pub fn quotas(self, quotas: impl Quotas) -> Self {
+        Self { registry: self.registry.quotas(quotas), ..self }
+    }
+
+    /// Adds a receiver of every call's record.
+    pub fn audit(self, audit: impl Audit) -> Self {
+        Self { registry: self.registry.audit(audit), ..self }
+    }
+
+    /// Adds a file or folder that no `dirs` grant may overlap, not even a read-only one. The plugin folders
+    /// and the compile cache always are such.
+    pub fn protect(mut self, path: impl Into<PathBuf>) -> Self {
+        self.protected.push(path.into());
+        self
+    }
+
+    /// Loads a folder's `NAME.wasm`, or a stored plugin, only with a signature by one of these minisign public
+    /// keys. [`build`](Self::build) fails on a bad key. A plugin source is trusted to check its own plugins.
+    pub fn require_signatures(self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { signing_keys: Some(keys.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Loads the folders at once, and reloads them in the background whenever they change.
+    pub fn watch(self) -> Self {
+        Self { watch: true, ..self }
+    }
+
+    /// Lets plugins such as `time` use this machine's time zone. It suits a host on its user's own machine, and
+    /// not a server.
+    pub fn local_time_zone(mut self) -> Self {
+        self.sandbox.services.local_time_zone = true;
+        self
+    }
+
+    /// Adds `list_tools` and `reload_tools` to every catalog.
+    pub fn builtin_tools(self) -> Self {
+        Self { builtins: true, ..self }
+    }
+
+    /// Connects to the MCP servers that the folders' `mcp.json` files name. These are not sandboxed: whoever
+    /// can write such a file can run any program as the host's user.
+    #[cfg(feature = "upstream")]
+    pub fn upstream_servers(self) -> Self {
+        Self { upstreams: true, ..self }
+    }
+
+    /// Where each scope gets the private folder in which its upstream servers start. Keep it outside the plugin
+    /// folders. Default: a temporary folder, which goes with the runtime.
+    #[cfg(feature = "upstream")]
+    pub fn upstream_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { upstream_folder: Some(folder.into()), ..self }
+    }
+
+    /// Gives scopes a workspace, and with it the tool `code_exec`.
+    ///
+    /// ```
+    /// use serde_json::json;
+    /// use toolcell::{Runtime, ScopeId, Workspace};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), toolcell::Error> {
+    /// # let checkout = env!("CARGO_MANIFEST_DIR");
+    /// let of_scope = move |scope: &ScopeId| (scope.tenant().as_str() == "acme").then(|| Workspace::new(checkout));
+    /// let runtime = Runtime::builder().workspaces(of_scope).build().await?;
+    ///
+    /// let plan = json!({"ops": [{"op": "ast-search", "query": "RuntimeBuilder::workspaces"}]});
+    /// let result = runtime.scope("acme", "prod")?.catalog().await.dispatch("code_exec", plan).await;
+    /// assert_eq!(result["results"][0]["output"]["matches"][0]["path"], "src/runtime/builder.rs");
+    /// # Ok(()) }
+    /// ```
+    #[cfg(feature = "workspace")]
+    pub fn workspaces(self, source: impl crate::sources::workspaces::WorkspaceSource) -> Self {
+        Self { workspaces: Some(Arc::new(source)), ..self }
+    }
+
+    /// Starts the engine. It does not wait for any plugin, and one that is broken shows in the diagnostics
+    /// of the catalogs that miss it.
+    pub async fn build(self) -> Result<Runtime> {
+        let protected = self.protected.iter().chain(&self.folders).chain(&self.sandbox.code_cache);
+        let protected = protected.filter_map(|path| std::path::absolute(path).ok()).collect();
+        let plugin_folders = self.folders.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
+        let signers = self.signing_keys.as_deref().map(Signers::new).transpose()?;
+        let sandbox = SandboxHandle::new(Sandbox::new(self.sandbox)?);
+        let base = Arc::new(Base { sandbox, protected, plugin_folders, signers, registry: OnceLock::new() });
+        let folders: Vec<_> = self
+            .folders
+            .iter()
+            .map(|root| Folder::new(root, self.focus.clone(), self.watch, base.clone()))
+            .collect();
+        let stored = |shelf| Stored::new(shelf, base.clone(), folders.clone(), self.focus.scope, self.watch);
+        let reloader = Arc::new(Reloader {
+            stored: self.shelf.map(stored),
+            #[cfg(feature = "upstream")]
+            upstreams: self.upstreams.then(|| {
+                crate::sources::upstream::Upstreams::new(
+                    folders.clone(),
+                    base.clone(),
+                    self.watch,
+                    self.upstream_folder,
+                )
+            }),
+            loading: if self.watch { folders.len() } else { 0 }.into(),
+            base: base.clone(),
+            folders,
+        });
+
+        let registry = self.registry.source(Builtins::new(&reloader, self.builtins)?);
+        #[cfg(feature = "workspace")]
+        let sites = toolcell_workspace::Sites::default();
+        #[cfg(feature = "workspace")]
+        let registry = self.workspaces.into_iter().fold(registry, |registry, source| {
+            let (sites, base, folders) = (sites.clone(), base.clone(), reloader.folders.clone());
+            registry.source(crate::sources::workspaces::Workspaces { source, sites, base, folders })
+        });
+        let supplied = self.supplied.into_iter().map(|source| Supplied { source, base: base.clone() });
+        let registry = supplied.fold(registry, RegistryBuilder::source);
+        let registry = reloader.stored.iter().cloned().fold(registry, RegistryBuilder::source);
+        let registry = reloader.folders.iter().cloned().fold(registry, RegistryBuilder::source);
+        #[cfg(feature = "upstream")]
+        let registry = reloader.upstreams.clone().into_iter().fold(registry, RegistryBuilder::source);
+        #[cfg(feature = "bundled")]
+        let registry = registry.source(crate::sources::bundled::Bundled::new(&base.sandbox));
+        let registry = registry.build();
+        base.registry.get_or_init(|| registry.downgrade());
+        if self.watch {
+            watch::start(&reloader);
+            reloader.stored.iter().for_each(Stored::follow);
+        }
+        Ok(Runtime {
+            registry,
+            reloader,
+            #[cfg(feature = "workspace")]
+            sites,
+        })
+    }
+}
+
+/// Methods of [`RuntimeBuilder`] for Toolcell's own crates.
+#[ext(RuntimeBuilderExt)]
+pub impl RuntimeBuilder {
+    /// For a process that serves one scope, and perhaps calls one plugin and ends. Other tenants' folders are
+    /// not read. A folder that has the plugin leaves the rest unloaded, unless the plugin may call tools.
+    fn focus(self, scope: ScopeId, plugin: Option<&str>) -> Self {
+        Self { focus: Focus { scope: Some(scope), plugin: plugin.map(str::to_owned) }, ..self }
+    }
+}

@@ -1,0 +1,93 @@
+//! `list_tools` and `reload_tools`, which a model uses to see and renew its own scope's tools.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use toolcell_catalog::internal::{CatalogExt, Definition, Handler, ToolExt, ToolIdExt, ToolKind, workers};
+use toolcell_catalog::{
+    BoxError, Call, Error, ErrorKind, Hints, Limits, Listing, Output, Result, ScopeId, Tool, ToolId,
+    ToolSource,
+};
+
+use crate::runtime::reload::{Reloader, to_its_end};
+
+/// A source even when it offers nothing: through it the registry, and so any scope, keeps the watcher alive.
+pub(crate) struct Builtins {
+    tools: Vec<Tool>,
+    _reloader: Arc<Reloader>,
+}
+
+enum Builtin {
+    List,
+    Reload(Arc<Reloader>),
+}
+
+impl Builtins {
+    pub fn new(reloader: &Arc<Reloader>, are_offered: bool) -> Result<Self> {
+        let tool = |name, description: &str, builtin| -> Result<Tool> {
+            let mut hints = Hints::default();
+            (hints.read_only, hints.idempotent) = (matches!(builtin, Builtin::List), true);
+            let parameters = json!({"type": "object", "properties": {}});
+            let definition = Definition::new(description.to_owned(), parameters, None, hints)?;
+            let mut limits = Limits::default();
+            (limits.memory, limits.output, limits.timeout) =
+                (0, Limits::MAX.output, Duration::from_secs(300));
+            Ok(Tool::from_parts(
+                ToolId::new(ToolId::BUILT_IN, name)?,
+                false,
+                definition.into(),
+                limits,
+                Arc::new(builtin),
+            ))
+        };
+        let reload =
+            "Reloads the tools after their files have changed, and reports what loaded and what failed.";
+        let mut tools = Vec::new();
+        if are_offered {
+            tools.push(tool(
+                "list_tools",
+                "Lists the tools that can be called now, with their parameters.",
+                Builtin::List,
+            )?);
+            tools.push(tool("reload_tools", reload, Builtin::Reload(reloader.clone()))?);
+        }
+        Ok(Self { tools, _reloader: reloader.clone() })
+    }
+}
+
+#[async_trait]
+impl ToolSource for Builtins {
+    async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
+        Ok(self.tools.clone().into())
+    }
+
+    fn name(&self) -> &str {
+        "the built-in tools"
+    }
+}
+
+#[async_trait]
+impl Handler for Builtin {
+    async fn run(&self, call: &Call) -> Result<Output> {
+        let Self::Reload(reloader) = self else {
+            workers::leave_executor().await;
+            let tools: Value = call.catalog().tools().iter().map(Tool::to_json).collect();
+            return Ok(json!({"tools": tools}).into());
+        };
+        let registry = reloader
+            .base
+            .registry()
+            .ok_or_else(|| Error::new(ErrorKind::Unavailable, "the host has shut down"))?;
+        let scope = registry.scope(call.scope().tenant(), call.scope().env())?;
+        Ok(to_its_end(reloader.clone().one_scope(scope, call.catalog().filter().cloned()))
+            .await
+            .to_json()
+            .into())
+    }
+
+    fn kind(&self) -> ToolKind {
+        ToolKind::Builtin
+    }
+}

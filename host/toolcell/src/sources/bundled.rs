@@ -1,0 +1,142 @@
+//! Offers the plugins that are part of the host. It is the last source, so any other of the same name wins.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::OnceCell;
+use toolcell_catalog::internal::{
+    CODE_EXEC, Connector, ConnectorDescriptor, ConnectorRequest, Detector, DetectorStream, LimitsExt,
+    ListingExt, OpenWorkspace, Runner, STREAM_GUARD,
+};
+use toolcell_catalog::{
+    BoxError, Call, Error, ErrorKind, GuardOptions, Limits, Listing, Output, Plugin, Result, ScopeId, Tool,
+    ToolSource,
+};
+use toolcell_sandbox::Component;
+
+use crate::offer::handles::SandboxHandle;
+
+pub(crate) struct Bundled {
+    guard: Arc<Lazy<dyn Detector>>,
+    runner: Arc<Lazy<dyn Runner>>,
+    connectors: Vec<Arc<Lazy<dyn Connector>>>,
+}
+
+/// A plugin that is compiled at its first use, so that a host with no use for it does not pay.
+struct Lazy<T: ?Sized> {
+    sandbox: SandboxHandle,
+    name: &'static str,
+    wasm: &'static [u8],
+    adapt: fn(&Component, &Plugin) -> Option<Arc<T>>,
+    loaded: OnceCell<Arc<T>>,
+}
+
+impl Bundled {
+    pub fn new(sandbox: &SandboxHandle) -> Self {
+        let connector = |&(body_type, wasm)| {
+            Lazy::new(sandbox, body_type, wasm, |component, plugin| component.connector(plugin.name()))
+        };
+        Self {
+            connectors: toolcell_bundled::CONNECTORS.iter().map(connector).collect(),
+            guard: Lazy::new(sandbox, STREAM_GUARD, toolcell_bundled::STREAM_GUARD, |component, plugin| {
+                component.detector(plugin.name(), plugin.settings(), Limits::DETECTOR)
+            }),
+            runner: Lazy::new(sandbox, CODE_EXEC, toolcell_bundled::CODE_EXEC, |component, plugin| {
+                component.runner(plugin.name(), Limits::default())
+            }),
+        }
+    }
+}
+
+#[async_trait]
+impl ToolSource for Bundled {
+    async fn list(&self, _: &ScopeId) -> Result<Listing, BoxError> {
+        let mut listing = Listing::default();
+        listing.add_detector(self.guard.clone());
+        listing.set_runner(self.runner.clone());
+        self.connectors.iter().for_each(|connector| listing.add_connector(connector.clone()));
+        Ok(listing)
+    }
+
+    fn name(&self) -> &str {
+        "the bundled plugins"
+    }
+}
+
+impl<T: ?Sized> Lazy<T> {
+    fn new(
+        sandbox: &SandboxHandle,
+        name: &'static str,
+        wasm: &'static [u8],
+        adapt: fn(&Component, &Plugin) -> Option<Arc<T>>,
+    ) -> Arc<Self> {
+        Arc::new(Self { sandbox: sandbox.clone(), name, wasm, adapt, loaded: OnceCell::new() })
+    }
+
+    async fn get(&self) -> Result<&Arc<T>> {
+        let failed =
+            |kind, why: &str| Error::new(kind, format!("the bundled {} did not load: {why}", self.name));
+        let load = async || {
+            let plugin = Plugin::new(self.name, self.wasm)?;
+            let component =
+                self.sandbox.load(&plugin).await.map_err(|why| failed(why.kind(), why.message()))?;
+            (self.adapt)(&component, &plugin)
+                .ok_or_else(|| failed(ErrorKind::Internal, "it is of another world"))
+        };
+        self.loaded.get_or_try_init(load).await
+    }
+}
+
+#[async_trait]
+impl Runner for Lazy<dyn Runner> {
+    async fn tool(&self, site: Arc<dyn OpenWorkspace>) -> Result<Tool> {
+        self.get().await?.tool(site).await
+    }
+}
+
+#[async_trait]
+impl Connector for Lazy<dyn Connector> {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn is_bundled(&self) -> bool {
+        true
+    }
+
+    fn body_type(&self) -> &str {
+        self.name
+    }
+
+    async fn traits(&self) -> Result<Arc<ConnectorDescriptor>> {
+        self.get().await?.traits().await
+    }
+
+    async fn run(&self, call: &Call, errand: ConnectorRequest<'_>) -> Result<Output> {
+        self.get().await?.run(call, errand).await
+    }
+}
+
+#[async_trait]
+impl Detector for Lazy<dyn Detector> {
+    fn name(&self) -> &str {
+        STREAM_GUARD
+    }
+
+    fn is_bundled(&self) -> bool {
+        true
+    }
+
+    async fn formats(&self) -> Result<&[String]> {
+        self.get().await?.formats().await
+    }
+
+    async fn open(
+        &self,
+        scope: &ScopeId,
+        options: &GuardOptions,
+        ceilings: &Limits,
+    ) -> Result<Box<dyn DetectorStream>> {
+        self.get().await?.open(scope, options, ceilings).await
+    }
+}

@@ -1,0 +1,256 @@
+//! Finds the files that concern a scope: in the root, its tenant's folder and its environment's.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use toolcell_catalog::internal::ResolvedPath;
+use toolcell_catalog::{Diagnostic, ScopeId};
+use toolcell_sandbox::LARGE_COMPONENT;
+
+use super::unread::{self, Known};
+use crate::config::read;
+use crate::offer::DEFAULT;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct File {
+    pub path: PathBuf,
+    /// The path from the root, for messages.
+    pub origin: String,
+    pub stem: String,
+}
+
+impl File {
+    /// Whether it will take seconds to compile, if it is a component.
+    pub fn is_large(&self) -> bool {
+        self.path.metadata().is_ok_and(|it| it.len() >= LARGE_COMPONENT)
+    }
+}
+
+/// Files by their lower-case stem. More than one means that they differ in letter case alone.
+pub(super) type Namesakes = BTreeMap<String, Vec<File>>;
+
+/// Which level a folder is: empty for the root, or a tenant's name, or that and an environment's.
+pub(super) type Address = Vec<String>;
+
+/// The files of one level.
+#[derive(Default)]
+pub(super) struct Listed {
+    pub path: PathBuf,
+    pub components: Namesakes,
+    pub sidecars: Namesakes,
+    pub enabled: Vec<File>,
+    pub servers: Vec<File>,
+    /// Warnings of what looks meant, and is not read.
+    pub unread: Vec<Diagnostic>,
+    signatures: Vec<File>,
+    tenants: Option<PathBuf>,
+}
+
+/// A level that cannot be read, or is a broken link, is an error, since it might withdraw what the root offers.
+#[derive(Default)]
+pub(super) struct Layout {
+    pub levels: BTreeMap<Address, Result<Listed, Unreadable>>,
+    /// Folders and files among the tenants' that can be no scope's.
+    pub strays: Vec<Diagnostic>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Unreadable {
+    /// Empty for the root.
+    pub origin: String,
+    pub why: String,
+    /// Whether the machine failed, which says nothing about the folder.
+    pub is_transient: bool,
+}
+
+/// The addresses of the levels that a scope sees, by depth.
+pub(super) fn addresses(scope: &ScopeId) -> [Address; 3] {
+    let (tenant, env) = (scope.tenant().to_string(), scope.env().to_string());
+    [vec![], vec![tenant.clone()], vec![tenant, env]]
+}
+
+impl Layout {
+    /// The levels that `scope` sees, or else all.
+    pub fn scan(root: &Path, scope: Option<&ScopeId>) -> Self {
+        let mut layout = Self::default();
+        layout.visit(root, root.to_owned(), Address::new(), scope, &BTreeSet::new());
+        layout
+    }
+
+    /// Where the links among the folders and files lead. What is there belongs to the plugin folder too.
+    pub fn links(&self, root: &Path) -> Vec<ResolvedPath> {
+        let paths = self.levels.values().flat_map(|level| match level {
+            Ok(level) => {
+                let files = level.files().map(|file| &file.path);
+                files.chain(&level.tenants).chain([&level.path]).cloned().collect()
+            }
+            Err(unreadable) => vec![root.join(&unreadable.origin)],
+        });
+        paths.filter(|path| path.is_symlink()).map(|path| ResolvedPath::of(&path)).collect()
+    }
+
+    /// `above` has the plugins of the levels above, in lower case.
+    fn visit(
+        &mut self,
+        root: &Path,
+        folder: PathBuf,
+        address: Address,
+        scope: Option<&ScopeId>,
+        above: &BTreeSet<String>,
+    ) {
+        let level = Listed::scan(root, folder, address.len(), above).and_then(|level| {
+            let (parent, wanted) = match address.len() {
+                0 => (level.tenants.as_ref(), scope.map(|it| it.tenant().as_str())),
+                1 => (Some(&level.path), scope.map(|it| it.env().as_str())),
+                _ => (None, None),
+            };
+            let subfolders =
+                |it: &PathBuf| subfolders(it, wanted).map_err(|why| Unreadable::at(root, it, &why));
+            let (folders, files) = parent.map(subfolders).transpose()?.unwrap_or_default();
+            if address.is_empty() {
+                let why =
+                    "it is not read, since `tenants` has only a folder for each tenant. Move it into one.";
+                let meant = files.iter().filter(|it| unread::is_of_plugins(it));
+                self.strays.extend(meant.map(|file| Diagnostic::warning(origin(root, file), why)));
+            }
+            let mut plugins = Cow::Borrowed(above);
+            if !folders.is_empty() && !level.components.is_empty() {
+                plugins.to_mut().extend(level.components.keys().cloned());
+            }
+            for folder in folders {
+                let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let ids = address.first().map_or((&*name, DEFAULT), |tenant| (tenant, &name));
+                match ScopeId::new(ids.0, ids.1) {
+                    Ok(_) => {
+                        self.visit(root, folder, [address.clone(), vec![name]].concat(), scope, &plugins)
+                    }
+                    Err(error) => self
+                        .strays
+                        .push(Diagnostic::error(origin(root, &folder), format!("{error}. Rename it."))),
+                }
+            }
+            Ok(level)
+        });
+        self.levels.insert(address, level);
+    }
+}
+
+impl Unreadable {
+    fn at(root: &Path, folder: &Path, error: &io::Error) -> Self {
+        let (why, is_transient) = (format!("it is no readable folder: {error}"), read::is_transient(error));
+        Self { origin: origin(root, folder), why, is_transient }
+    }
+}
+
+/// The folders, and the other entries that were seen.
+fn subfolders(parent: &Path, wanted: Option<&str>) -> io::Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    let found = match wanted.filter(|_| parent.is_dir()) {
+        Some(name) if is_posed_by_other_case(parent, name)? => Vec::new(),
+        Some(name) => vec![parent.join(name)],
+        None => visible_entries(parent)?,
+    };
+    // What cannot be told apart is taken for a folder, which then fails to be read.
+    let is_folder = |path: &PathBuf| match path.metadata() {
+        Ok(found) if found.is_dir() || found.is_file() => found.is_dir(),
+        Err(error) if read::is_transient(&error) => true,
+        _ => path.is_symlink(),
+    };
+    let (folders, mut others): (Vec<_>, Vec<_>) = found.into_iter().partition(is_folder);
+    others.retain(|_| wanted.is_none());
+    Ok((folders, others))
+}
+
+impl Listed {
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        let named = self.components.values().chain(self.sidecars.values()).flatten();
+        named.chain(&self.enabled).chain(&self.servers).chain(&self.signatures)
+    }
+
+    fn scan(
+        root: &Path,
+        folder: PathBuf,
+        depth: usize,
+        above: &BTreeSet<String>,
+    ) -> Result<Self, Unreadable> {
+        let entries = entries(&folder).map_err(|error| Unreadable::at(root, &folder, &error))?;
+        let (visible, mut others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| is_visible(path));
+        let mut level = Self { path: folder, ..Self::default() };
+        for path in visible {
+            let text = |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
+            let (stem, extension) = (text(path.file_stem()), text(path.extension()).to_lowercase());
+            let key = stem.to_lowercase();
+            let file = File { origin: origin(root, &path), path, stem };
+            match (key.as_str(), extension.as_str()) {
+                (_, "wasm") => level.components.entry(key).or_default().push(file),
+                (_, "toml") => level.sidecars.entry(key).or_default().push(file),
+                (_, "minisig") => level.signatures.push(file),
+                ("enabled", "json") => level.enabled.push(file),
+                ("mcp", "json") => level.servers.push(file),
+                // Sorted, the lower-case spelling comes last, and so wins.
+                ("tenants", "") if !file.path.is_file() => level.tenants = Some(file.path),
+                _ => others.push(file.path),
+            }
+        }
+        let known = Known {
+            has_plugin: &|stem| level.components.contains_key(stem) || above.contains(stem),
+            has_sidecar: &|stem| level.sidecars.contains_key(stem),
+        };
+        // In a tenant's folder, each subfolder is an environment's.
+        let others = others.iter().filter(|path| depth != 1 || !path.is_dir());
+        let warning =
+            |path: &PathBuf| Some(Diagnostic::warning(origin(root, path), unread::why(path, &known)?));
+        let unread = others.filter_map(warning).collect();
+        Ok(Self { unread, ..level })
+    }
+}
+
+/// The one file of a name, or else why none of them can be chosen.
+pub(super) fn only(namesakes: &[File]) -> Result<&File, Diagnostic> {
+    match namesakes {
+        [file] => Ok(file),
+        _ => {
+            let names: Vec<_> = namesakes.iter().map(|file| file.origin.as_str()).collect();
+            let message =
+                format!("{} clash, since only their letter case differs. Keep one.", names.join(" and "));
+            Err(Diagnostic::error(names.first().copied().unwrap_or_default(), message))
+        }
+    }
+}
+
+fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    Ok(entries(folder)?.into_iter().filter(|path| is_visible(path)).collect())
+}
+
+pub(super) fn is_visible(path: &Path) -> bool {
+    !matches!(path.file_name().unwrap_or_default().as_encoded_bytes(), [b'_' | b'.', ..])
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let listed = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let entries = match listed {
+        Err(error) if error.kind() == ErrorKind::NotFound && !folder.is_symlink() => Vec::new(),
+        listed => listed?,
+    };
+    let mut paths: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+/// On a file system that ignores letter case, tenant `ACME` would open the folder of tenant `acme`.
+fn is_posed_by_other_case(parent: &Path, name: &str) -> io::Result<bool> {
+    let spellings = [name.to_lowercase(), name.to_uppercase()];
+    // Listing every tenant for every tenant is only worth it where that can happen.
+    if spellings[0] == spellings[1] || !spellings.iter().all(|spelling| parent.join(spelling).exists()) {
+        return Ok(false);
+    }
+    Ok(!visible_entries(parent)?.iter().any(|path| path.file_name() == Some(name.as_ref())))
+}
+
+fn origin(root: &Path, path: &Path) -> String {
+    let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(OsStr::to_string_lossy).collect();
+    parts.join("/")
+}

@@ -1,0 +1,89 @@
+//! `mcp.json`: the upstream MCP servers of a scope, in the forms that MCP clients use.
+
+mod document;
+mod entry;
+
+use std::collections::BTreeMap;
+
+use toolcell_catalog::{Diagnostic, DiagnosticKind, ScopeId};
+
+use self::document::Document;
+pub(crate) use self::entry::Server;
+use super::layout::File;
+use super::tree::{Level, is_unread, read_only};
+use crate::offer::DEFAULT;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct ServersFile {
+    origin: String,
+    content: Result<Document, Diagnostic>,
+}
+
+/// What a scope is to be connected to, by name, and what is wrong with the rest.
+#[derive(Default)]
+pub(crate) struct Servers {
+    pub servers: BTreeMap<String, Server>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// The plugin that a server's tools belong to.
+pub(crate) fn plugin_name(server: &str) -> String {
+    format!("mcp__{server}")
+}
+
+/// The name of a server or a tool, with `_` for each character that model APIs refuse.
+pub(crate) fn plain_name(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+impl ServersFile {
+    pub fn read(namesakes: &[File]) -> Option<Self> {
+        Some(Self {
+            origin: namesakes.first()?.origin.clone(),
+            content: read_only(namesakes, Document::parse),
+        })
+    }
+
+    pub fn is_unread(&self) -> bool {
+        is_unread(&self.content)
+    }
+}
+
+impl Servers {
+    /// An entry replaces its namesake above. A file that cannot be read withdraws all, since it might disable any.
+    pub(super) fn of(levels: &[&Level], scope: &ScopeId) -> Self {
+        let mut found = Self::default();
+        for (depth, level) in levels.iter().enumerate() {
+            let Some(ServersFile { origin, content }) = &level.servers else { continue };
+            let document = match content {
+                Ok(document) => document,
+                Err(error) => {
+                    let mut error = error.clone();
+                    error.kind = DiagnosticKind::UpstreamError;
+                    error.message += " Until it is mended, the MCP servers are withdrawn.";
+                    return Self { servers: BTreeMap::new(), diagnostics: vec![error] };
+                }
+            };
+            // A server at the root holds the operator's credentials.
+            let is_own = depth > 0 || scope.tenant().as_str() == DEFAULT;
+            if is_own {
+                found.diagnostics.extend(document.warnings.iter().map(|it| Diagnostic::warning(origin, it)));
+            }
+            for (name, entry) in &document.entries {
+                found.servers.remove(name);
+                match entry {
+                    Ok(server) if !server.is_disabled && (is_own || server.is_shared) => {
+                        let server = Server { folder: level.path.clone(), ..server.clone() };
+                        found.servers.insert(name.clone(), server);
+                    }
+                    Err(message) if is_own => {
+                        let error = Diagnostic::new(DiagnosticKind::UpstreamError, origin, message);
+                        found.diagnostics.push(error.about(&plugin_name(name)));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,157 @@
+//! Upstream MCP servers as a source of tools. They are not sandboxed.
+//!
+//! Each scope has connections of its own, since a server keeps state. A task looks after each connection,
+//! so that building a catalog only reads what it last found.
+
+mod allowance;
+mod connect;
+mod connection;
+mod folders;
+mod http;
+mod lifetime;
+mod listing;
+mod malformed;
+mod names;
+mod process;
+mod result;
+mod sse;
+mod supervisor;
+mod target;
+mod tools;
+mod wire;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolSource};
+
+use self::connection::Connection;
+use self::folders::PrivateFolders;
+pub use self::http::http_client;
+use self::lifetime::Lifetime;
+use crate::offer::context::Base;
+use crate::sources::folder::Folder;
+use crate::sources::folder::servers::Servers;
+
+/// How long a report, or a host that will not hear of later changes, waits for a server.
+const FULL_WAIT: Duration = Duration::from_secs(10);
+/// How long a new server may hold up its scope's other tools otherwise.
+const BRIEF_WAIT: Duration = Duration::from_secs(2);
+
+type Connections = BTreeMap<String, Arc<Connection>>;
+
+#[derive(Clone)]
+pub(crate) struct Upstreams(Arc<Shared>);
+
+struct Shared {
+    folders: Vec<Folder>,
+    host: Arc<Host>,
+    first_wait: Duration,
+    /// Counts the reloads in progress.
+    reloads: TaskTracker,
+    scopes: Mutex<HashMap<ScopeId, Connections>>,
+}
+
+/// What every connection needs of the runtime.
+struct Host {
+    base: Arc<Base>,
+    lifetime: Lifetime,
+    private_folders: PrivateFolders,
+}
+
+impl Upstreams {
+    pub fn new(
+        folders: Vec<Folder>,
+        base: Arc<Base>,
+        is_watched: bool,
+        private_root: Option<PathBuf>,
+    ) -> Self {
+        let first_wait = if is_watched { BRIEF_WAIT } else { FULL_WAIT };
+        Self(Arc::new(Shared {
+            folders,
+            host: Arc::new(Host {
+                base,
+                lifetime: Lifetime::default(),
+                private_folders: PrivateFolders::new(private_root),
+            }),
+            first_wait,
+            reloads: TaskTracker::new(),
+            scopes: Mutex::default(),
+        }))
+    }
+
+    /// Has these scopes' servers, or all, list their tools again, and those that are down reconnect now.
+    ///
+    /// A reload builds the catalog of every scope. Until the token is dropped, that does not count as their use.
+    pub async fn recheck<'a>(
+        &self,
+        scopes: impl IntoIterator<Item = &'a ScopeId>,
+        and_all_others: bool,
+    ) -> TaskTrackerToken {
+        let reloading = self.0.reloads.token();
+        let mut scopes = BTreeSet::from_iter(scopes.into_iter().cloned());
+        if and_all_others {
+            scopes.extend(self.0.scopes.lock().keys().cloned());
+        }
+        let mut all = Vec::new();
+        for scope in &scopes {
+            all.extend(self.connections(scope).await.into_iter().flat_map(|(found, _)| found.into_values()));
+        }
+        let _ = tokio::time::timeout(FULL_WAIT, join_all(all.iter().map(|it| it.recheck()))).await;
+        reloading
+    }
+
+    pub async fn shut_down(&self) {
+        self.0.host.lifetime.end().await;
+    }
+
+    /// Makes a scope's connections match its settings. One that is dropped ends after its last call.
+    async fn connections(&self, scope: &ScopeId) -> Result<(Connections, Vec<Diagnostic>), BoxError> {
+        let mut wanted = Servers::default();
+        for folder in self.0.folders.iter().rev() {
+            let found = folder.servers(scope).await?;
+            wanted.servers.extend(found.servers);
+            wanted.diagnostics.extend(found.diagnostics);
+        }
+        let mut scopes = self.0.scopes.lock();
+        let mut old = scopes.remove(scope).unwrap_or_default();
+        let connect = |(name, server): (String, _)| {
+            let kept = old.remove(&name).filter(|connection| connection.serves(&server));
+            let new =
+                || Arc::new(Connection::start(scope.clone(), name.clone(), server, self.0.host.clone()));
+            let connection = kept.unwrap_or_else(new);
+            (name, connection)
+        };
+        let connections: Connections = wanted.servers.into_iter().map(connect).collect();
+        if !connections.is_empty() {
+            scopes.insert(scope.clone(), connections.clone());
+        }
+        Ok((connections, wanted.diagnostics))
+    }
+}
+
+#[async_trait]
+impl ToolSource for Upstreams {
+    async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError> {
+        let (connections, diagnostics) = self.connections(scope).await?;
+        if self.0.reloads.is_empty() {
+            connections.values().for_each(|connection| connection.note_use());
+        }
+        join_all(connections.values().map(|connection| connection.first_answer(self.0.first_wait))).await;
+        let mut listing = Listing::default();
+        diagnostics.into_iter().for_each(|diagnostic| listing.report(diagnostic));
+        connections.values().for_each(|connection| connection.add_to(&mut listing));
+        Ok(listing)
+    }
+
+    fn name(&self) -> &str {
+        "the MCP servers"
+    }
+}

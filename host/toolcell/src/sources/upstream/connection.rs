@@ -1,0 +1,188 @@
+//! One server of one scope, as catalogs, reloads and calls see it. Its supervisor keeps the status up to date.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::{Peer, RoleClient};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, timeout_at};
+use toolcell_catalog::internal::DiagnosticExt;
+use toolcell_catalog::{CancellationToken, Diagnostic, DiagnosticKind, Listing, ScopeId, Tool};
+
+use super::supervisor::Supervisor;
+use super::target::Target;
+use super::{FULL_WAIT, Host};
+use crate::sources::folder::servers::{Server, plugin_name};
+
+/// Dropping this ends the server, once no call is using it.
+pub(super) struct Connection {
+    state: Arc<State>,
+    started: Instant,
+}
+
+pub(super) struct State {
+    pub scope: ScopeId,
+    pub name: String,
+    pub server: Server,
+    pub host: Arc<Host>,
+    /// Has the supervisor check the server now.
+    pub check_now: Notify,
+    pub stop: CancellationToken,
+    pub status: watch::Sender<Status>,
+}
+
+pub(super) struct Status {
+    pub phase: Phase,
+    pub link: Option<Link>,
+    pub offer: Offer,
+    /// When the latest check that has ended began.
+    pub as_of: Option<Instant>,
+    pub calls: usize,
+    pub last_used: Instant,
+    /// When a call last went unanswered.
+    pub last_abandoned: Option<Instant>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    /// Calls wait for the check that is under way.
+    Starting,
+    /// It is connected, or else tried again and again.
+    Supervised,
+    /// It is stopped for want of use. Its tools stay on offer, and their next use starts it.
+    Idle,
+    /// It has left the settings, or the host is shutting down.
+    Ended,
+}
+
+/// What a server adds to a catalog. The faults and warnings are sentences about it.
+#[derive(Default)]
+pub(super) struct Offer {
+    pub tools: Vec<Tool>,
+    pub faults: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// A live connection, as calls use it.
+#[derive(Clone)]
+pub(super) struct Link {
+    pub peer: Peer<RoleClient>,
+    pub target: Arc<Target>,
+}
+
+/// Keeps a server from being stopped until it is dropped.
+pub(super) struct InUse<'a>(&'a State);
+
+impl Connection {
+    pub fn start(scope: ScopeId, name: String, server: Server, host: Arc<Host>) -> Self {
+        let started = Instant::now();
+        let status = watch::Sender::new(Status {
+            phase: Phase::Starting,
+            link: None,
+            offer: Offer::default(),
+            as_of: None,
+            calls: 0,
+            last_used: started,
+            last_abandoned: None,
+        });
+        let stop = host.lifetime.stop_token();
+        let state = Arc::new(State { scope, name, server, host, check_now: Notify::new(), stop, status });
+        tokio::spawn(Supervisor::new(state.clone()).run());
+        Self { state, started }
+    }
+
+    pub fn serves(&self, server: &Server) -> bool {
+        self.state.server == *server && !self.state.stop.is_cancelled()
+    }
+
+    pub fn note_use(&self) {
+        self.state.status.send_modify(Status::note_use);
+    }
+
+    /// `wait` counts from the start, so a server that hangs holds up catalogs only once.
+    pub async fn first_answer(&self, wait: Duration) {
+        let _ = timeout_at(self.started + wait, self.state.until(|it| it.as_of.is_some())).await;
+    }
+
+    /// Leaves an idle server as it is, unless it was down when it was last tried.
+    pub async fn recheck(&self) {
+        let (asked, (phase, as_of, is_down)) = (Instant::now(), {
+            let status = self.state.status.borrow();
+            (status.phase, status.as_of, status.offer.tools.is_empty() && !status.offer.faults.is_empty())
+        });
+        match phase {
+            _ if as_of.is_none() => return self.first_answer(FULL_WAIT).await,
+            Phase::Idle if is_down => self.note_use(),
+            Phase::Idle | Phase::Ended => return,
+            Phase::Starting | Phase::Supervised => self.state.check_now.notify_one(),
+        }
+        self.state
+            .until(|it| it.as_of >= Some(asked) || matches!(it.phase, Phase::Idle | Phase::Ended))
+            .await;
+    }
+
+    pub fn add_to(&self, listing: &mut Listing) {
+        let (status, origin) = (self.state.status.borrow(), self.state.origin());
+        let Offer { tools, faults, warnings } = &status.offer;
+        let error = |why: &str| {
+            Diagnostic::new(DiagnosticKind::UpstreamError, &origin, why).about(&plugin_name(&self.state.name))
+        };
+        tools.iter().for_each(|tool| listing.add(&origin, tool.clone()));
+        faults.iter().for_each(|fault| listing.report(error(fault)));
+        warnings.iter().for_each(|warning| listing.report(Diagnostic::warning(&origin, warning)));
+        if status.as_of.is_none() {
+            let mut silence = error("it has not answered yet.");
+            silence = silence.while_starting();
+            listing.report(silence);
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.state.stop.cancel();
+    }
+}
+
+impl State {
+    pub fn origin(&self) -> String {
+        format!("MCP server '{}' of {}/{}", self.name, self.scope.tenant(), self.scope.env())
+    }
+
+    pub async fn until(&self, holds: impl FnMut(&Status) -> bool) {
+        let _ = self.status.subscribe().wait_for(holds).await;
+    }
+
+    /// The connection for a call, for which an idle server is started. None if the server is down.
+    pub async fn link_for_call(&self) -> Option<(Link, InUse<'_>)> {
+        self.status.send_modify(|status| {
+            status.calls += 1;
+            status.note_use();
+        });
+        let in_use = InUse(self);
+        self.until(|it| it.phase != Phase::Starting).await;
+        let status = self.status.borrow();
+        let link = status.link.clone().filter(|_| status.phase != Phase::Ended);
+        // Dropping `in_use` writes to the status.
+        drop(status);
+        Some((link?, in_use))
+    }
+}
+
+impl Status {
+    fn note_use(&mut self) {
+        self.last_used = Instant::now();
+        if self.phase == Phase::Idle {
+            self.phase = Phase::Starting;
+        }
+    }
+}
+
+impl Drop for InUse<'_> {
+    fn drop(&mut self) {
+        self.0.status.send_modify(|status| {
+            status.calls -= 1;
+            status.note_use();
+        });
+    }
+}

@@ -1,0 +1,90 @@
+//! Reads a server's list of tools, within limits, and keeps those that its entry allows.
+
+use std::collections::BTreeSet;
+
+use rmcp::model::{PaginatedRequestParams, Tool};
+use toolcell_catalog::internal::text::{clip, size};
+
+use super::connect::Fault;
+use super::connection::Link;
+use super::malformed;
+use super::names::hashed_name;
+use super::wire::MAX_MESSAGE;
+use crate::sources::folder::servers::{Server, plain_name};
+
+const MAX_PAGES: usize = 100;
+pub(super) const MAX_TOOLS: usize = 1000;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Listed {
+    pub tools: Vec<Tool>,
+    pub faults: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub(super) async fn list(Link { peer, target }: &Link) -> Result<Listed, Fault> {
+    let Server { allowed_tools, disabled_tools, .. } = &target.server;
+    let mut unmatched = BTreeSet::from_iter(allowed_tools.iter().flatten().chain(disabled_tools));
+    let (mut tools, mut length, mut cursor) = (Vec::<Tool>::new(), 0, None);
+    for _ in 0..MAX_PAGES {
+        let request = PaginatedRequestParams::default().with_cursor(cursor);
+        let page = peer.list_tools(Some(request)).await.map_err(|error| {
+            let fault = Fault::of_request(&error, target);
+            Fault { why: format!("it did not list its tools: {}", fault.why), ..fault }
+        })?;
+        length += serde_json::to_vec(&page.tools).map_or(0, |json| json.len());
+        if length > MAX_MESSAGE {
+            return Err(format!(
+                "its list of tools is larger than the limit of {}",
+                size(MAX_MESSAGE as u64)
+            )
+            .into());
+        }
+        for tool in page.tools {
+            let spellings = [tool.name.to_string(), plain_name(&tool.name)];
+            // A `*` must not match a hash by chance.
+            let hashed = hashed_name(&tool.name);
+            let names_it =
+                |pattern: &String| *pattern == hashed || spellings.iter().any(|name| fits(pattern, name));
+            unmatched.retain(|pattern| !names_it(pattern));
+            if allowed_tools.iter().all(|it| it.iter().any(names_it)) && !disabled_tools.iter().any(names_it)
+            {
+                tools.push(tool);
+            }
+            if tools.len() > MAX_TOOLS {
+                return Err(format!(
+                    "it has more tools than the limit of {MAX_TOOLS}. Choose some with `tools`"
+                )
+                .into());
+            }
+        }
+        cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
+        if cursor.is_none() {
+            // A typo in `disabledTools` would otherwise leave the tool on offer, unnoticed.
+            let missing = unmatched
+                .iter()
+                .map(|it| format!("its entry names the tool '{}', which it lacks.", clip(it, 128)));
+            let describe = |tool: &Tool| {
+                let (name, why) = (clip(&tool.name, 128), target.redact(malformed::fault(tool)?));
+                Some(format!("its tool '{name}' is left out: it does not have MCP's form: {why}."))
+            };
+            let faults: Vec<String> = tools.iter().filter_map(describe).collect();
+            tools.retain(|tool| malformed::fault(tool).is_none());
+            return Ok(Listed {
+                tools,
+                faults,
+                warnings: missing.chain(target.warnings.iter().cloned()).collect(),
+            });
+        }
+    }
+    Err(format!("its list of tools has more pages than the limit of {MAX_PAGES}").into())
+}
+
+/// A `*` in the pattern stands for any text.
+fn fits(pattern: &str, name: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let rest = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
+    rest.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
+}

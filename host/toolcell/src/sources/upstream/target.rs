@@ -1,0 +1,206 @@
+//! A server's entry with its placeholders filled in, and the secrets that those brought.
+
+use std::collections::BTreeMap;
+use std::path::{Component, MAIN_SEPARATOR_STR, Path, PathBuf};
+
+use toolcell_catalog::ScopeId;
+use toolcell_catalog::internal::text::{clip, one_line};
+
+use super::folders::PrivateFolders;
+use crate::config::{read, template};
+use crate::sources::folder::servers::{Server, plain_name};
+
+/// A shorter text would be masked in words that only happen to have it.
+const SHORTEST_SECRET: usize = 8;
+const SECRET_NAMES: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL", "URL"];
+
+pub(super) struct Target {
+    pub name: String,
+    pub server: Server,
+    /// Where its process starts. Empty for a server with a `url`.
+    pub cwd: PathBuf,
+    pub warnings: Vec<String>,
+    /// Whether its standard error, which has arguments and exceptions in it, is logged above `debug`.
+    pub logs_output: bool,
+    /// What is known to be a credential, longest first.
+    credentials: Vec<String>,
+    /// Those, and whatever else of the entry might be one.
+    private: Vec<String>,
+}
+
+struct Filler<'a> {
+    written: &'a Server,
+    scope: &'a ScopeId,
+    /// The values of the host's variables that were used.
+    values: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Target {
+    /// Blocks on the file system. The error completes a sentence about the server.
+    pub fn new(
+        name: &str,
+        written: &Server,
+        scope: &ScopeId,
+        folders: &PrivateFolders,
+        logs_output: bool,
+    ) -> Result<Self, String> {
+        let mut server = written.clone();
+        let mut filler = Filler { written, scope, values: Vec::new(), warnings: Vec::new() };
+        let Server { command, args, env, env_file, cwd, url, headers, .. } = &mut server;
+        let texts = [command, env_file, cwd, url].into_iter().flatten().chain(args);
+        for text in texts.chain(env.values_mut()).chain(headers.values_mut()) {
+            *text = filler.fill(text)?;
+        }
+        let mut cwd = PathBuf::new();
+        if let Some(command) = &mut server.command {
+            // `.` would be the file's folder, which is just what the private one is there to avoid.
+            let named = server.cwd.as_deref().map(Path::new);
+            let named = named.filter(|it| it.components().any(|part| part != Component::CurDir));
+            cwd = named.map_or_else(|| folders.of(scope), |named| Ok(written.folder.join(named)))?;
+            if command.contains(std::path::is_separator) {
+                let base = if named.is_some() { &cwd } else { &written.folder };
+                *command = base.join(&*command).to_string_lossy().into_owned();
+            }
+            if let Some(file) = &server.env_file {
+                for (name, value) in read_env_file(&written.folder.join(file))? {
+                    server.env.entry(name).or_insert(value);
+                }
+            }
+        }
+
+        let Filler { values: mut credentials, warnings, .. } = filler;
+        let is_secret = |name: &str| SECRET_NAMES.iter().any(|it| name.to_uppercase().contains(it));
+        credentials.extend(server.env.iter().filter(|(name, _)| is_secret(name)).map(|(_, it)| it.clone()));
+        credentials.extend(server.url.iter().filter_map(|url| Some(url.split_once('?')?.1.to_owned())));
+        credentials.extend(server.url.iter().chain(server.headers.values()).cloned());
+        credentials.extend(server.headers.values().filter_map(|it| Some(it.split_once(' ')?.1.to_owned())));
+        let private = maskable(credentials.iter().chain(server.env.values()).cloned().collect());
+        Ok(Self {
+            name: name.to_owned(),
+            server,
+            cwd,
+            warnings,
+            logs_output,
+            credentials: maskable(credentials),
+            private,
+        })
+    }
+
+    /// A short line for a log or a report, with nothing that might be a credential.
+    pub fn redact(&self, message: impl std::fmt::Display) -> String {
+        one_line(&clip(&mask(&self.private, message.to_string()), 500))
+    }
+
+    /// A tool's error text, whole but for the credentials in it.
+    pub fn without_credentials(&self, text: String) -> String {
+        mask(&self.credentials, text)
+    }
+}
+
+/// A path such as `${HOME}` is no secret, and an error that names a file needs it.
+fn maskable(mut texts: Vec<String>) -> Vec<String> {
+    texts.retain(|text| {
+        text.len() >= SHORTEST_SECRET && !(Path::new(text).has_root() && Path::new(text).exists())
+    });
+    texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
+    texts
+}
+
+fn mask(secrets: &[String], text: String) -> String {
+    secrets.iter().fold(text, |text, secret| text.replace(secret, "***"))
+}
+
+impl Filler<'_> {
+    fn fill(&mut self, text: &str) -> Result<String, String> {
+        // With the mark out of the way, `${env}` is a variable and `{env}` the scope's.
+        let text =
+            template::fill(&text.replace("${", "\0"), self.scope).map_err(|why| format!("it {why}"))?;
+        let mut pieces = text.split('\0');
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let (placeholder, rest) = piece.split_once('}').ok_or("it has a `${` with no `}`")?;
+            filled.extend([&self.value(placeholder)?, rest]);
+        }
+        Ok(filled)
+    }
+
+    fn value(&mut self, placeholder: &str) -> Result<String, String> {
+        let folder = &self.written.folder;
+        let path = match placeholder {
+            "workspaceFolder" | "workspaceRoot" => folder.clone(),
+            "workspaceFolderBasename" => folder.file_name().unwrap_or_default().into(),
+            "userHome" => {
+                std::env::home_dir().ok_or("it needs `${userHome}`, and there is no home folder")?
+            }
+            "pathSeparator" | "/" => MAIN_SEPARATOR_STR.into(),
+            _ => return self.variable(placeholder),
+        };
+        Ok(path.to_string_lossy().into_owned())
+    }
+
+    fn variable(&mut self, placeholder: &str) -> Result<String, String> {
+        let (name, default) = placeholder.split_once(":-").map_or((placeholder, None), |(a, b)| (a, Some(b)));
+        // Nobody can be asked for an input, so a variable stands in for the answer.
+        let (name, default, purpose) = match name.strip_prefix("input:") {
+            Some(id) => (
+                format!("TOOLCELL_INPUT_{}", plain_name(id).replace('-', "_").to_uppercase()),
+                default.or(self.written.input_defaults.get(id).map(String::as_str)),
+                format!(" for its input '{id}'"),
+            ),
+            None => (name.strip_prefix("env:").unwrap_or(name).to_owned(), default, String::new()),
+        };
+        let value = match (std::env::var(&name), default) {
+            (Ok(value), _) if !value.is_empty() => value,
+            (_, Some(default)) => default.to_owned(),
+            (Ok(empty), None) => {
+                self.warnings.push(format!("it uses the variable {name}, which is empty."));
+                empty
+            }
+            (Err(_), None) => return Err(format!("it needs the variable {name}{purpose}, which is not set")),
+        };
+        self.values.push(value.clone());
+        Ok(value)
+    }
+}
+
+/// Lines of `NAME=value`. As in VS Code, and unlike in the dotenv crates, a `$` in a value is only a `$`.
+fn read_env_file(path: &Path) -> Result<BTreeMap<String, String>, String> {
+    let unusable =
+        |why: &str| format!("its `envFile` {} is of no use: {}", path.display(), why.trim_end_matches('.'));
+    let text = read::text(path).map_err(|why| unusable(&why))?;
+    let (mut variables, mut rest) = (BTreeMap::new(), text.trim_start());
+    while !rest.is_empty() {
+        let line = rest.lines().next().unwrap_or_default();
+        let mut used = line.len();
+        if !line.starts_with('#') {
+            let malformed = || {
+                let number = text[..text.len() - rest.len()].matches('\n').count() + 1;
+                unusable(&format!("line {number} must have the form NAME=value"))
+            };
+            let (name, _) = line.split_once('=').ok_or_else(malformed)?;
+            let (value, after) = env_value(&rest[name.len() + 1..]).ok_or_else(malformed)?;
+            variables.insert(name.strip_prefix("export ").unwrap_or(name).trim().to_owned(), value);
+            used = rest.len() - after.len();
+        }
+        rest = rest[used..].trim_start();
+    }
+    Ok(variables)
+}
+
+/// The value at the start of `text`, and what follows it. One in quotes may have several lines.
+fn env_value(text: &str) -> Option<(String, &str)> {
+    let Some(quote) = text.trim_start_matches([' ', '\t']).chars().next().filter(|it| "\"'`".contains(*it))
+    else {
+        let (line, after) = text.split_once('\n').unwrap_or((text, ""));
+        return Some((line.split(" #").next()?.trim().to_owned(), after));
+    };
+    let (_, quoted) = text.split_once(quote)?;
+    let is_escaped = |at: usize| quote == '"' && quoted[..at].ends_with('\\');
+    let (end, _) = quoted.match_indices(quote).find(|(at, _)| !is_escaped(*at))?;
+    let (value, after) = (&quoted[..end], &quoted[end + 1..]);
+    Some((
+        if quote == '"' { value.replace("\\n", "\n").replace("\\\"", "\"") } else { value.to_owned() },
+        after,
+    ))
+}
