@@ -2,8 +2,11 @@
 
 pub(crate) mod context;
 pub(crate) mod handles;
+pub(crate) mod last_good;
+pub(crate) mod levels;
 pub(crate) mod merge;
 pub(crate) mod overlap;
+pub(crate) mod overrides;
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -16,9 +19,6 @@ use toolcell_sandbox::{Component, PluginLocation};
 
 use crate::config::read;
 use crate::offer::overlap::Protected;
-
-/// The tenant and environment of a caller who names none.
-pub(crate) const DEFAULT: &str = "default";
 
 /// The sandbox bounds each plugin's load, and a source may have hundreds to compile.
 pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(3600);

@@ -103,6 +103,7 @@ impl Runtime {
 /// Methods of [`Runtime`] for Toolcell's own crates.
 #[ext(RuntimeExt)]
 pub impl Runtime {
+    /// The stored plugins, if the runtime was built with a store.
     fn stored(&self) -> Option<&Stored> {
         self.reloader.stored.as_ref()
     }

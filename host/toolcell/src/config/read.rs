@@ -10,6 +10,7 @@ use toolcell_catalog::internal::text::size;
 const MAX_TEXT: u64 = 1 << 20;
 
 /// Why a file was not read.
+#[derive(Clone, PartialEq)]
 pub(crate) struct Failure {
     /// It completes a sentence about the file.
     pub why: String,

@@ -9,20 +9,20 @@ use toolcell_catalog::{DirGrant, Limits, PluginSettings, ScopeId, Secret, Secret
 use crate::config::sidecar::{self, Sidecar};
 use crate::config::template;
 use crate::config::toml::merge;
-use crate::offer::DEFAULT;
+use crate::offer::levels::DEFAULT;
 
-pub(crate) struct Merged<'a, 's> {
+pub(super) struct Merger<'a, 's> {
     scope: &'s ScopeId,
     settings: PluginSettings,
     detector_limits: Limits,
-    dirs: Vec<(&'a sidecar::Dir, Origin<'a>)>,
+    dirs: Vec<(&'a sidecar::Dir, SidecarLocation<'a>)>,
     /// With the sidecar that gave the source.
-    secrets: BTreeMap<&'a str, (sidecar::Secret, Option<Origin<'a>>)>,
+    secrets: BTreeMap<&'a str, (sidecar::Secret, Option<SidecarLocation<'a>>)>,
     written_secrets: Vec<(&'a str, SecretSource)>,
 }
 
 /// What a plugin's sidecars come to for one scope.
-pub(crate) struct Settled<'a> {
+pub(crate) struct MergedSettings<'a> {
     pub settings: PluginSettings,
     /// One for each thing that was written but is not granted.
     pub warnings: Vec<String>,
@@ -34,12 +34,12 @@ pub(crate) struct Settled<'a> {
 
 /// Where a sidecar is.
 #[derive(Clone, Copy)]
-pub(crate) struct Origin<'a> {
+pub(super) struct SidecarLocation<'a> {
     pub folder: &'a Path,
     pub depth: usize,
 }
 
-impl<'a, 's> Merged<'a, 's> {
+impl<'a, 's> Merger<'a, 's> {
     pub fn new(scope: &'s ScopeId) -> Self {
         Self {
             scope,
@@ -51,9 +51,9 @@ impl<'a, 's> Merged<'a, 's> {
         }
     }
 
-    /// A sidecar above its component may not grant: it was written for other code of the same name.
-    pub fn lay_over(&mut self, sidecar: &'a Sidecar, origin: Origin<'a>, may_grant: bool) {
-        self.written_secrets.extend(secret_sources(sidecar, origin.folder, self.scope));
+    /// Adds a sidecar that is nearer than those so far. Without `may_grant`, its grants and secrets are not given.
+    pub fn add(&mut self, sidecar: &'a Sidecar, location: SidecarLocation<'a>, may_grant: bool) {
+        self.written_secrets.extend(secret_sources(sidecar, location.folder, self.scope));
         self.settings.descriptions.extend(sidecar.descriptions.clone());
         replace(&mut self.settings.exclusive, &sidecar.exclusive);
         let PluginSettings { isolation, prefix, limits, reply, config, hosts, env, keyvalue, calls, .. } =
@@ -78,7 +78,7 @@ impl<'a, 's> Merged<'a, 's> {
         replace(calls, &sidecar.allow.calls);
         replace(
             &mut self.dirs,
-            &sidecar.allow.dirs.as_ref().map(|dirs| dirs.iter().map(|dir| (dir, origin)).collect()),
+            &sidecar.allow.dirs.as_ref().map(|dirs| dirs.iter().map(|dir| (dir, location)).collect()),
         );
         for (name, nearer) in &sidecar.secrets {
             let (secret, from) = self.secrets.entry(name).or_default();
@@ -86,46 +86,47 @@ impl<'a, 's> Merged<'a, 's> {
             secret.hosts = nearer.hosts.clone().or(secret.hosts.take());
             secret.scheme = nearer.scheme.clone().or(secret.scheme.take());
             if nearer.source.is_some() {
-                (secret.source, *from) = (nearer.source.clone(), Some(origin));
+                (secret.source, *from) = (nearer.source.clone(), Some(location));
             }
         }
     }
 
-    pub fn finish(mut self) -> Settled<'a> {
+    pub fn finish(mut self) -> MergedSettings<'a> {
         let mut warnings = Vec::new();
-        for (dir, origin) in &self.dirs {
-            match self.place(&dir.host, dir.shared || !dir.write, *origin) {
+        for (dir, location) in &self.dirs {
+            match self.fill_if_allowed(&dir.host, dir.shared || !dir.write, *location) {
                 Ok(host) => {
-                    let mut grant = DirGrant::new(origin.folder.join(host), &dir.guest);
+                    let mut grant = DirGrant::new(location.folder.join(host), &dir.guest);
                     (grant.write, grant.quota) = (dir.write, dir.quota.unwrap_or(grant.quota));
                     self.settings.dirs.push(grant);
                 }
                 Err(why) => warnings.push(format!("its folder {} {why}", dir.guest)),
             }
         }
-        for (name, (secret, origin)) in &self.secrets {
-            match self.secret(secret, *origin) {
+        for (name, (secret, location)) in &self.secrets {
+            match self.secret(secret, *location) {
                 Ok(secret) => drop(self.settings.secrets.insert((*name).to_owned(), secret)),
                 Err(why) => warnings.push(format!("its secret '{name}' {why}")),
             }
         }
         let Self { settings, written_secrets: secrets, detector_limits, .. } = self;
-        Settled { settings, warnings, secrets, detector_limits }
+        MergedSettings { settings, warnings, secrets, detector_limits }
     }
 
-    fn secret(&self, written: &sidecar::Secret, origin: Option<Origin>) -> Result<Secret, String> {
+    fn secret(&self, written: &sidecar::Secret, location: Option<SidecarLocation>) -> Result<Secret, String> {
         let never_set = "is never set. Give it `env` or `file` in a sidecar.";
-        let (source, origin) = written.source.as_ref().zip(origin).ok_or(never_set)?;
-        let source =
-            filled(source, origin.folder, |text| self.place(text, written.shared == Some(true), origin))?;
+        let (source, location) = written.source.as_ref().zip(location).ok_or(never_set)?;
+        let source = filled(source, location.folder, |text| {
+            self.fill_if_allowed(text, written.shared == Some(true), location)
+        })?;
         let mut secret = Secret::new(source, written.hosts.clone().unwrap_or_default());
         secret.scheme = written.scheme.clone().unwrap_or(SecretScheme::Bearer);
         Ok(secret)
     }
 
     /// Fills in a place, if it is one that this scope may have.
-    fn place(&self, text: &str, shared: bool, origin: Origin) -> Result<String, String> {
-        if origin.depth == 0
+    fn fill_if_allowed(&self, text: &str, shared: bool, location: SidecarLocation) -> Result<String, String> {
+        if location.depth == 0
             && !shared
             && self.scope.tenant().as_str() != DEFAULT
             && !text.contains("{tenant}")

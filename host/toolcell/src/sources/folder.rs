@@ -3,11 +3,11 @@
 //! A scope's tools follow from a [`Tree`]. A folder that is not watched reads one for each catalog. One that
 //! is watched holds the tree of its last reload, so that no call waits for the disk or the compiler.
 
+mod cache;
 mod enabled;
 mod first;
 mod granted;
 mod held;
-mod last_good;
 mod layout;
 mod loads;
 mod plan;
@@ -28,16 +28,21 @@ use toolcell_catalog::internal::{DiagnosticExt, TenantSemaphores};
 use toolcell_catalog::{BoxError, Diagnostic, DiagnosticKind, Listing, ScopeId, ToolSource};
 use toolcell_sandbox::PluginLocation;
 
+use self::cache::FileCache;
 pub use self::granted::{Granted, check_sidecar};
 use self::held::Held;
-use self::last_good::LastGood;
-use self::layout::{Layout, Unreadable};
+use self::layout::{File, Layout, Unreadable};
 use self::plan::Plan;
 use self::servers::Servers;
 pub(crate) use self::stamp::Fingerprint;
 use self::tree::{Tree, error_kind};
 use crate::offer::context::Base;
+use crate::offer::last_good::still_compiling;
+use crate::offer::levels::Level;
+use crate::offer::merge::MergedSettings;
 use crate::offer::{LOAD_TIMEOUT, Offer};
+
+const LAST_GOOD_STAYS: &str = "Its last good version stays in use.";
 
 #[derive(Clone)]
 pub(crate) struct Folder(Arc<Shared>);
@@ -48,7 +53,7 @@ struct Shared {
     focus: Focus,
     is_watched: bool,
     base: Arc<Base>,
-    last_good: LastGood,
+    cache: FileCache,
     /// For small files, and for large ones.
     loading: [TenantSemaphores; 2],
     held: Held,
@@ -72,7 +77,7 @@ impl Folder {
             focus,
             is_watched,
             base,
-            last_good: LastGood::default(),
+            cache: FileCache::default(),
             loading: Default::default(),
             held: Held::default(),
         }))
@@ -81,7 +86,7 @@ impl Folder {
     /// A scope for each level, and the folders that no scope can reach.
     pub async fn scopes(&self) -> Result<(Vec<ScopeId>, Vec<Diagnostic>), BoxError> {
         let tree = self.small_files(self.0.focus.scope.as_ref()).await?;
-        let scopes = tree.addresses().filter_map(|address| self.scope_of(&tree, address));
+        let scopes = tree.all_levels().filter_map(|level| self.scope_of(&tree, level));
         Ok((scopes.collect(), tree.strays.clone()))
     }
 
@@ -101,8 +106,8 @@ impl Folder {
         spawn_blocking(move || Fingerprint::of(&Layout::scan(&root, scope.as_ref()))).await.ok()
     }
 
-    fn scope_of(&self, tree: &Tree, address: &layout::Address) -> Option<ScopeId> {
-        self.0.focus.scope.clone().or_else(|| tree.scope_of(address))
+    fn scope_of(&self, tree: &Tree, level: &Level) -> Option<ScopeId> {
+        self.0.focus.scope.clone().or_else(|| tree.scope_of(level))
     }
 
     async fn small_files(&self, scope: Option<&ScopeId>) -> Result<Arc<Tree>, BoxError> {
@@ -126,9 +131,9 @@ impl Folder {
         let (shared, scope) = (self.0.clone(), scope.cloned());
         let scanning = spawn_blocking(move || {
             let layout = Layout::scan(&shared.root, scope.as_ref());
-            shared.last_good.forget_what_is_gone(&layout, scope.as_ref());
+            shared.cache.forget_what_is_gone(&layout, scope.as_ref());
             let (noted, links) = (note(&layout), scope.is_none().then(|| layout.links(&shared.root).into()));
-            (Tree::read(layout, links, &shared.last_good), noted)
+            (Tree::read(layout, links, &shared.cache), noted)
         });
         Ok(scanning.await?)
     }
@@ -162,38 +167,35 @@ impl Folder {
         }
         let links = match &tree.links {
             Some(links) => links.clone(),
-            None if plugins.iter().any(|it| !it.settings.dirs.is_empty()) => self.links(),
+            None if plugins.iter().any(|it| !it.merged.settings.dirs.is_empty()) => self.links(),
             None => Arc::default(),
         };
         // Tenants read these paths too, so they start at the folder's own name.
         let folder = self.0.root.file_name().unwrap_or_default().to_string_lossy();
         for plugin in &plugins {
-            let (origin, name, outcome) =
-                (&plugin.file.origin, &plugin.file.stem, tree.outcomes.get(&plugin.place));
+            let File { origin, stem: name, .. } = plugin.file;
+            let MergedSettings { settings, secrets, detector_limits, .. } = &plugin.merged;
+            let outcome = tree.outcomes.get(&plugin.key);
             // A plugin that calls others could miss one.
-            let Some(outcome) = outcome.filter(|_| !tree.is_early || plugin.settings.calls.is_empty()) else {
-                let (kind, why) = (
-                    DiagnosticKind::Compiling { is_awaited: tree.is_early },
-                    "it is offered once compiling ends.",
-                );
-                listing.report(Diagnostic::new(kind, origin, why).about(name));
+            let Some(outcome) = outcome.filter(|_| !tree.is_early || settings.calls.is_empty()) else {
+                listing.report(still_compiling(origin, name, tree.is_early));
                 enabled.excuse(name);
                 continue;
             };
-            if let Some(fault) = &outcome.fault {
-                listing.report(Diagnostic::new(error_kind(outcome.is_transient), origin, fault).about(name));
+            if let Some(error) = outcome.error(LAST_GOOD_STAYS) {
+                listing
+                    .report(Diagnostic::new(error_kind(outcome.is_transient()), origin, error).about(name));
             }
             let site = PluginLocation {
                 component: format!("{folder}/{origin}"),
                 settings: format!("{folder}/{}", plugin.sidecar),
             };
             let is_offered = outcome.component.as_ref().is_some_and(|component| {
-                let (settings, secrets) = (&plugin.settings, &plugin.written_secrets);
-                let (protected, detector_limits) =
-                    (self.0.base.protected_from(scope, &links), plugin.detector_limits);
+                let protected = self.0.base.protected_from(scope, &links);
+                let detector_limits = *detector_limits;
                 let offer =
                     Offer { origin, site, name, component, settings, protected, secrets, detector_limits };
-                offer.add_to(&mut listing, |tool| enabled.offers(plugin.place.0.len(), tool))
+                offer.add_to(&mut listing, |tool| enabled.offers(plugin.key.level.depth(), tool))
             });
             if !is_offered {
                 enabled.excuse(name);

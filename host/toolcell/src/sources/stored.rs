@@ -20,9 +20,10 @@ use tokio::task::spawn_blocking;
 use toolcell_catalog::internal::{DatabaseVersion, DiagnosticExt, PluginLevel, PluginStore};
 use toolcell_catalog::{BoxError, Diagnostic, Listing, Result, ScopeId, ToolSource};
 
-use self::index::{Index, Reading};
+use self::index::{FirstRead, Index};
 use crate::offer::LOAD_TIMEOUT;
 use crate::offer::context::Base;
+use crate::offer::levels::{Level, PluginKey};
 use crate::sources::folder::Folder;
 
 const RETRY_PERIOD: Duration = Duration::from_millis(250);
@@ -60,10 +61,10 @@ impl Stored {
     }
 
     /// Returns once a change that has been stored is live here. If the database has gone since, it follows later.
-    pub async fn take_up(&self, reach: &PluginLevel, name: &str) {
-        let place = (reach.clone(), name.to_lowercase());
+    pub async fn take_up(&self, level: &PluginLevel, name: &str) {
+        let key = PluginKey::new(&Level(level.clone()), name);
         let _ = self.read(self.0.focus.as_ref()).await;
-        self.until(|index| !index.loading.contains(&place)).await;
+        self.until(|index| !index.loading.contains(&key)).await;
     }
 
     pub(crate) fn is_ready(&self) -> bool {
@@ -74,13 +75,16 @@ impl Stored {
     pub(crate) async fn reload(&self) -> Vec<Diagnostic> {
         let read = self.read(self.0.focus.as_ref()).await;
         self.until(|index| index.loading.is_empty()).await;
-        let faults = self.0.index.borrow().faults();
-        read.err().map(|error| Diagnostic::error(self.name(), error)).into_iter().chain(faults).collect()
+        let mut errors = self.0.index.borrow().errors();
+        if let Err(error) = read {
+            errors.push(Diagnostic::error(self.name(), error));
+        }
+        errors
     }
 
     /// A scope for each level that has anything.
     pub(crate) fn scopes(&self) -> HashSet<ScopeId> {
-        self.0.index.borrow().places().map(|(reach, _)| reach.example()).collect()
+        self.0.index.borrow().entries.keys().map(|key| key.level.0.example()).collect()
     }
 
     /// The task ends with the runtime.
@@ -143,23 +147,23 @@ impl ToolSource for Stored {
         if !is_watched || is_early {
             // As of a folder, a server's first catalogs wait for the small ones alone.
             self.until(|index| {
-                !matches!(index.reading, Reading::Pending) && !index.is_loading(scope, !is_watched)
+                !matches!(index.first_read, FirstRead::Pending) && !index.is_loading(scope, !is_watched)
             })
             .await;
         }
-        let levels = match &*self.0.index.borrow() {
-            Index { reading: Reading::Failed(error), .. } => {
+        let plugins = match &*self.0.index.borrow() {
+            Index { first_read: FirstRead::Failed(error), .. } => {
                 let mut listing = Listing::default();
                 listing.report(Diagnostic::error(self.name(), error).of_outage());
                 return Ok(listing);
             }
             index => index.around(scope),
         };
-        if levels.iter().all(|level| level.is_empty()) {
+        if plugins.is_empty() {
             return Ok(Listing::default());
         }
         let (stored, scope) = (self.clone(), scope.clone());
-        Ok(spawn_blocking(move || stored.listing(&levels, &scope, is_early)).await?)
+        Ok(spawn_blocking(move || stored.listing(&plugins, &scope, is_early)).await?)
     }
 
     fn name(&self) -> &str {

@@ -7,7 +7,7 @@ use toolcell_catalog::internal::ResolvedPath;
 use toolcell_catalog::internal::text::one_line;
 
 use super::Protected;
-use crate::offer::DEFAULT;
+use crate::offer::levels::DEFAULT;
 
 /// In a home, these are likelier to be meant than whatever sorts first.
 const USUAL: [&str; 4] = ["documents", "projects", "desktop", "downloads"];

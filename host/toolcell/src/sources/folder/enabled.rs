@@ -6,9 +6,11 @@ use jsonc_parser::{JsonValue, ParseOptions};
 use toolcell_catalog::internal::text::clip;
 use toolcell_catalog::{Diagnostic, DiagnosticKind, Tool};
 
-use super::last_good::LastGood;
-use super::layout::{Address, File};
-use super::tree::{Level, read_only};
+use super::LAST_GOOD_STAYS;
+use super::cache::FileCache;
+use super::layout::File;
+use super::tree::{ParsedLevel, read_only};
+use crate::offer::levels::Level;
 
 /// The nearest list that a scope sees. It governs the components at its own depth and above.
 #[derive(Default)]
@@ -35,15 +37,14 @@ pub(super) struct EnabledFile {
 }
 
 impl EnabledFile {
-    pub fn read(namesakes: &[File], address: &Address, last_good: &LastGood) -> Option<Self> {
+    pub fn read(namesakes: &[File], level: &Level, cache: &FileCache) -> Option<Self> {
         let origin = namesakes.first()?.origin.clone();
         let read = read_only(namesakes, parse);
-        let names = last_good.enabled(address, read.as_ref().ok().cloned());
+        let names = cache.enabled(level, read.as_ref().ok().cloned());
         let error = read.err().map(|mut error| {
-            error.message += match names {
-                Some(_) => " Its last good version stays in use.",
-                None => " Until it is mended, it enables nothing.",
-            };
+            error.message.push(' ');
+            error.message +=
+                if names.is_some() { LAST_GOOD_STAYS } else { "Until it is mended, it enables nothing." };
             error
         });
         Some(Self { origin, names: names.unwrap_or_default(), error })
@@ -55,9 +56,11 @@ impl EnabledFile {
 }
 
 impl Enabled {
-    pub fn nearest(levels: &[&Level]) -> Self {
-        let mut lists =
-            levels.iter().enumerate().filter_map(|(depth, level)| Some((depth, level.enabled.as_ref()?)));
+    pub fn nearest(levels: &[&ParsedLevel]) -> Self {
+        let mut lists = levels
+            .iter()
+            .enumerate()
+            .filter_map(|(depth, contents)| Some((depth, contents.enabled.as_ref()?)));
         let Some((depth, EnabledFile { origin, names, error })) = lists.next_back() else {
             return Self::default();
         };

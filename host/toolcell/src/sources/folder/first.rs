@@ -13,7 +13,8 @@ use toolcell_catalog::{BoxError, ScopeId};
 use super::Folder;
 use super::layout::File;
 use super::plan::Plan;
-use super::tree::{Place, Tree};
+use super::tree::Tree;
+use crate::offer::levels::PluginKey;
 
 /// Enough to load a large plugin from the compile cache.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -50,6 +51,6 @@ impl Folder {
 }
 
 /// A bundled plugin must not stand in for the one that replaces it.
-fn may_be_late(((_, key), file): &(Place, File)) -> bool {
-    file.is_large() && ![CODE_EXEC, STREAM_GUARD].contains(&&*key.replace('_', "-"))
+fn may_be_late((key, file): &(PluginKey, File)) -> bool {
+    file.is_large() && ![CODE_EXEC, STREAM_GUARD].contains(&&*key.name.replace('_', "-"))
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toolcell_catalog::{PluginSettings, ScopeId};
 
-use super::last_good::LastGood;
+use super::cache::FileCache;
 use super::layout::Layout;
 use super::plan::Plan;
 use super::tree::Tree;
@@ -24,22 +24,23 @@ pub struct Granted {
 }
 
 impl Granted {
-    /// For each level at or below `address` that sees the component which that one does. `protected` is what no
+    /// For each level at or below `level` that sees the component which that one does. `protected` is what no
     /// plugin may read or write. Blocks on the file system.
-    pub fn below(root: &Path, address: &[String], plugin: &str, protected: &[PathBuf]) -> Vec<Self> {
+    pub fn below(root: &Path, ids: &[String], plugin: &str, protected: &[PathBuf]) -> Vec<Self> {
         let layout = Layout::scan(root, None);
-        let (links, key) = (layout.links(root), plugin.to_lowercase());
-        let tree = Tree::read(layout, None, &LastGood::default());
+        let links = layout.links(root);
+        let name = plugin.to_lowercase();
+        let tree = Tree::read(layout, None, &FileCache::default());
         let plugin_folders = &[root.to_owned()];
         let of_scope = |scope| {
             let mut plugins = Plan::make(&tree, &scope, None).plugins.into_iter();
-            let planned = plugins.find(|it| it.place.1 == key && it.place.0.len() <= address.len())?;
+            let planned = plugins.find(|it| it.key.name == name && it.key.level.depth() <= ids.len())?;
             let protected = Protected { scope: &scope, paths: protected, plugin_folders, links: &links };
-            let refusals = protected.refusals(&planned.settings, &planned.written_secrets);
-            Some(Self { scope, sidecar: planned.sidecar, settings: planned.settings, refusals })
+            let refusals = protected.refusals(&planned.merged.settings, &planned.merged.secrets);
+            Some(Self { scope, sidecar: planned.sidecar, settings: planned.merged.settings, refusals })
         };
-        tree.addresses()
-            .filter(|it| it.starts_with(address))
+        tree.all_levels()
+            .filter(|it| it.ids().take(ids.len()).eq(ids))
             .filter_map(|it| tree.scope_of(it))
             .filter_map(of_scope)
             .collect()

@@ -12,11 +12,12 @@ use tokio::time::{Instant, timeout_at};
 use toolcell_catalog::internal::ListingExt;
 use toolcell_catalog::{BoxError, Diagnostic, ScopeId, ToolSource};
 
-use super::layout::{self, Address};
 use super::loads::Loads;
 use super::tree::Tree;
 use super::{Fingerprint, Folder};
-use crate::offer::log_diagnostic;
+use crate::offer::last_good::LastGood;
+use crate::offer::levels::Level;
+use crate::offer::{log_diagnostic, overrides};
 
 /// How long the compiler may hold up the other changes, revocations among them.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -96,21 +97,20 @@ impl Folder {
         let mut has_failed = tree.keep_unread_from(old.as_deref());
         let wanted = tree.wanted();
         let earlier = old.as_deref().into_iter().chain(known).flat_map(|tree| &tree.outcomes);
-        tree.outcomes.extend(
-            earlier.filter(|(place, _)| wanted.contains_key(place)).map(|(a, b)| (a.clone(), b.clone())),
-        );
+        tree.outcomes
+            .extend(earlier.filter(|(key, _)| wanted.contains_key(key)).map(|(a, b)| (a.clone(), b.clone())));
 
         // Until a first tree is held, each scope reads the folder for itself, and none waits on this.
         let patience = Instant::now() + if old.is_some() { PATIENCE } else { crate::offer::LOAD_TIMEOUT };
         let mut loads = self.load(wanted);
         let is_complete = loop {
             match timeout_at(patience, loads.next()).await {
-                Ok(Some((place, outcome))) => drop(tree.outcomes.insert(place, outcome)),
+                Ok(Some((key, outcome))) => drop(tree.outcomes.insert(key, outcome)),
                 ended => break ended.is_ok(),
             }
         };
         old.iter().filter(|_| !is_complete).for_each(|old| tree.await_new_components(old));
-        has_failed |= tree.outcomes.values().any(|outcome| outcome.is_transient);
+        has_failed |= tree.outcomes.values().any(LastGood::is_transient);
         self.publish(tree);
         // Without a fingerprint, the watcher soon reads the folder again.
         let before =
@@ -146,20 +146,14 @@ impl Folder {
         }
         let ((plugins, levels), tree) = (tree.changes_since(old.as_deref()), Arc::new(tree));
         // Before the swap, or it could end a session that has just begun on the new code.
-        if let Some(old) = old.as_ref().filter(|_| !plugins.is_empty()) {
-            self.0.base.sandbox.retire(|scope, plugin| {
-                let key = plugin.to_lowercase();
-                let overridden = old.home(scope, &key).min(tree.home(scope, &key));
-                let mut levels = layout::addresses(scope).into_iter().skip(overridden);
-                levels.any(|address| plugins.contains(&(address, key.clone())))
-            });
+        if let Some(old) = &old {
+            overrides::retire(&self.0.base.sandbox, &plugins, |keys| old.winner(keys).min(tree.winner(keys)));
         }
         *self.0.held.tree.lock() = Some(tree.clone());
         self.0.base.invalidate(None);
         if old.is_some() {
-            let changed = plugins
-                .iter()
-                .map(|(address, name)| [address.as_slice(), std::slice::from_ref(name)].concat().join("/"));
+            let changed =
+                plugins.iter().map(|it| Vec::from_iter(it.level.ids().chain([&*it.name])).join("/"));
             tracing::info!(
                 changed = changed.take(20).collect::<Vec<_>>().join(" "),
                 "reloaded {}",
@@ -170,9 +164,9 @@ impl Folder {
         spawn_blocking(move || folder.log_faults(&tree, &levels));
     }
 
-    fn log_faults(&self, tree: &Tree, levels: &BTreeSet<Address>) {
+    fn log_faults(&self, tree: &Tree, levels: &BTreeSet<Level>) {
         let mut faults = BTreeSet::from_iter(tree.strays.iter().cloned());
-        for scope in levels.iter().filter_map(|address| self.scope_of(tree, address)) {
+        for scope in levels.iter().filter_map(|level| self.scope_of(tree, level)) {
             match self.listing(tree, &scope) {
                 Ok(listing) => faults.extend(listing.diagnostics().iter().cloned()),
                 Err(error) => drop(faults.insert(Diagnostic::error(self.name(), error))),

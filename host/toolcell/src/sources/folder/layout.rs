@@ -13,7 +13,7 @@ use toolcell_sandbox::LARGE_COMPONENT;
 
 use super::unread::{self, Known};
 use crate::config::read;
-use crate::offer::DEFAULT;
+use crate::offer::levels::{DEFAULT, Level};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct File {
@@ -33,9 +33,6 @@ impl File {
 /// Files by their lower-case stem. More than one means that they differ in letter case alone.
 pub(super) type Namesakes = BTreeMap<String, Vec<File>>;
 
-/// Which level a folder is: empty for the root, or a tenant's name, or that and an environment's.
-pub(super) type Address = Vec<String>;
-
 /// The files of one level.
 #[derive(Default)]
 pub(super) struct Listed {
@@ -53,7 +50,7 @@ pub(super) struct Listed {
 /// A level that cannot be read, or is a broken link, is an error, since it might withdraw what the root offers.
 #[derive(Default)]
 pub(super) struct Layout {
-    pub levels: BTreeMap<Address, Result<Listed, Unreadable>>,
+    pub levels: BTreeMap<Level, Result<Listed, Unreadable>>,
     /// Folders and files among the tenants' that can be no scope's.
     pub strays: Vec<Diagnostic>,
 }
@@ -67,26 +64,20 @@ pub(super) struct Unreadable {
     pub is_transient: bool,
 }
 
-/// The addresses of the levels that a scope sees, by depth.
-pub(super) fn addresses(scope: &ScopeId) -> [Address; 3] {
-    let (tenant, env) = (scope.tenant().to_string(), scope.env().to_string());
-    [vec![], vec![tenant.clone()], vec![tenant, env]]
-}
-
 impl Layout {
     /// The levels that `scope` sees, or else all.
     pub fn scan(root: &Path, scope: Option<&ScopeId>) -> Self {
         let mut layout = Self::default();
-        layout.visit(root, root.to_owned(), Address::new(), scope, &BTreeSet::new());
+        layout.visit(root, root.to_owned(), Level::EVERYONE, scope, &BTreeSet::new());
         layout
     }
 
     /// Where the links among the folders and files lead. What is there belongs to the plugin folder too.
     pub fn links(&self, root: &Path) -> Vec<ResolvedPath> {
-        let paths = self.levels.values().flat_map(|level| match level {
-            Ok(level) => {
-                let files = level.files().map(|file| &file.path);
-                files.chain(&level.tenants).chain([&level.path]).cloned().collect()
+        let paths = self.levels.values().flat_map(|contents| match contents {
+            Ok(contents) => {
+                let files = contents.files().map(|file| &file.path);
+                files.chain(&contents.tenants).chain([&contents.path]).cloned().collect()
             }
             Err(unreadable) => vec![root.join(&unreadable.origin)],
         });
@@ -98,44 +89,48 @@ impl Layout {
         &mut self,
         root: &Path,
         folder: PathBuf,
-        address: Address,
+        level: Level,
         scope: Option<&ScopeId>,
         above: &BTreeSet<String>,
     ) {
-        let level = Listed::scan(root, folder, address.len(), above).and_then(|level| {
-            let (parent, wanted) = match address.len() {
-                0 => (level.tenants.as_ref(), scope.map(|it| it.tenant().as_str())),
-                1 => (Some(&level.path), scope.map(|it| it.env().as_str())),
+        let contents = Listed::scan(root, folder, level.depth(), above).and_then(|contents| {
+            let (parent, wanted) = match level.depth() {
+                0 => (contents.tenants.as_ref(), scope.map(|it| it.tenant().as_str())),
+                1 => (Some(&contents.path), scope.map(|it| it.env().as_str())),
                 _ => (None, None),
             };
             let subfolders =
                 |it: &PathBuf| subfolders(it, wanted).map_err(|why| Unreadable::at(root, it, &why));
             let (folders, files) = parent.map(subfolders).transpose()?.unwrap_or_default();
-            if address.is_empty() {
+            if level == Level::EVERYONE {
                 let why =
                     "it is not read, since `tenants` has only a folder for each tenant. Move it into one.";
                 let meant = files.iter().filter(|it| unread::is_of_plugins(it));
                 self.strays.extend(meant.map(|file| Diagnostic::warning(origin(root, file), why)));
             }
             let mut plugins = Cow::Borrowed(above);
-            if !folders.is_empty() && !level.components.is_empty() {
-                plugins.to_mut().extend(level.components.keys().cloned());
+            if !folders.is_empty() && !contents.components.is_empty() {
+                plugins.to_mut().extend(contents.components.keys().cloned());
             }
             for folder in folders {
                 let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                let ids = address.first().map_or((&*name, DEFAULT), |tenant| (tenant, &name));
+                let ids = match level.0.tenant() {
+                    Some(tenant) => (tenant, &*name),
+                    None => (&*name, DEFAULT),
+                };
                 match ScopeId::new(ids.0, ids.1) {
-                    Ok(_) => {
-                        self.visit(root, folder, [address.clone(), vec![name]].concat(), scope, &plugins)
+                    Ok(id) => {
+                        let below = Level::around(&id)[level.depth() + 1].clone();
+                        self.visit(root, folder, below, scope, &plugins);
                     }
                     Err(error) => self
                         .strays
                         .push(Diagnostic::error(origin(root, &folder), format!("{error}. Rename it."))),
                 }
             }
-            Ok(level)
+            Ok(contents)
         });
-        self.levels.insert(address, level);
+        self.levels.insert(level, contents);
     }
 }
 
@@ -178,33 +173,33 @@ impl Listed {
     ) -> Result<Self, Unreadable> {
         let entries = entries(&folder).map_err(|error| Unreadable::at(root, &folder, &error))?;
         let (visible, mut others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| is_visible(path));
-        let mut level = Self { path: folder, ..Self::default() };
+        let mut contents = Self { path: folder, ..Self::default() };
         for path in visible {
             let text = |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
             let (stem, extension) = (text(path.file_stem()), text(path.extension()).to_lowercase());
             let key = stem.to_lowercase();
             let file = File { origin: origin(root, &path), path, stem };
             match (key.as_str(), extension.as_str()) {
-                (_, "wasm") => level.components.entry(key).or_default().push(file),
-                (_, "toml") => level.sidecars.entry(key).or_default().push(file),
-                (_, "minisig") => level.signatures.push(file),
-                ("enabled", "json") => level.enabled.push(file),
-                ("mcp", "json") => level.servers.push(file),
+                (_, "wasm") => contents.components.entry(key).or_default().push(file),
+                (_, "toml") => contents.sidecars.entry(key).or_default().push(file),
+                (_, "minisig") => contents.signatures.push(file),
+                ("enabled", "json") => contents.enabled.push(file),
+                ("mcp", "json") => contents.servers.push(file),
                 // Sorted, the lower-case spelling comes last, and so wins.
-                ("tenants", "") if !file.path.is_file() => level.tenants = Some(file.path),
+                ("tenants", "") if !file.path.is_file() => contents.tenants = Some(file.path),
                 _ => others.push(file.path),
             }
         }
         let known = Known {
-            has_plugin: &|stem| level.components.contains_key(stem) || above.contains(stem),
-            has_sidecar: &|stem| level.sidecars.contains_key(stem),
+            has_plugin: &|stem| contents.components.contains_key(stem) || above.contains(stem),
+            has_sidecar: &|stem| contents.sidecars.contains_key(stem),
         };
         // In a tenant's folder, each subfolder is an environment's.
         let others = others.iter().filter(|path| depth != 1 || !path.is_dir());
         let warning =
             |path: &PathBuf| Some(Diagnostic::warning(origin(root, path), unread::why(path, &known)?));
         let unread = others.filter_map(warning).collect();
-        Ok(Self { unread, ..level })
+        Ok(Self { unread, ..contents })
     }
 }
 

@@ -1,14 +1,17 @@
 //! Decides, from the small files alone, which components a scope gets and with what settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use toolcell_catalog::internal::{CODE_EXEC, check_name};
-use toolcell_catalog::{Diagnostic, Limits, Listing, PluginSettings, ScopeId, SecretSource};
+use toolcell_catalog::{Diagnostic, Listing, ScopeId};
 
 use super::enabled::{Enabled, plugin_key};
 use super::layout::{self, File};
-use super::tree::{Level, Place, Tree};
-use crate::offer::merge::{Merged, Origin, Settled};
+use super::tree::{ParsedLevel, Tree};
+use crate::offer::levels::PluginKey;
+use crate::offer::merge::MergedSettings;
+use crate::offer::overrides;
+use crate::offer::overrides::Layer;
 
 pub(super) struct Plan<'a> {
     pub plugins: Vec<Planned<'a>>,
@@ -21,11 +24,8 @@ pub(super) struct Plan<'a> {
 
 pub(super) struct Planned<'a> {
     pub file: &'a File,
-    pub place: Place,
-    pub settings: PluginSettings,
-    pub detector_limits: Limits,
-    /// Those that are withheld or overridden too.
-    pub written_secrets: Vec<(&'a str, SecretSource)>,
+    pub key: PluginKey,
+    pub merged: MergedSettings<'a>,
     /// Where a grant would take effect: the nearest sidecar that may grant, or else one beside the component.
     pub sidecar: String,
 }
@@ -38,99 +38,84 @@ impl<'a> Plan<'a> {
         enabled.error.take().into_iter().for_each(|error| listing.report(error));
         let mut plan = Self { plugins: Vec::new(), enabled, listing, is_narrowed: false };
 
-        let mut winners = BTreeMap::new();
-        for (depth, level) in levels.iter().enumerate() {
-            for key in level.components.keys() {
-                let winner = winners.entry(key.as_str()).or_insert(depth);
-                if *winner < depth && !tree.is_awaited(&(level.address.clone(), key.clone())) {
-                    *winner = depth;
-                }
-            }
-        }
-        for (&key, &depth) in &winners {
-            if !plan.enabled.wants(depth, key) {
+        let components = BTreeSet::from_iter(levels.iter().flat_map(|contents| contents.components.keys()));
+        for &name in &components {
+            let layers = Vec::from_iter(levels.iter().map(|contents| tree.layer(contents, name)));
+            // If every component of this name is still compiling, the widest is reported as such.
+            let widest = || levels.iter().position(|contents| contents.components.contains_key(name));
+            let Some(depth) = overrides::winner(&layers).or_else(widest) else { continue };
+            if !plan.enabled.wants(depth, name) {
                 // No list can enable a name such as `jq (1)`, so it was not left out by choice.
-                let file = &levels[depth].components[key][0];
+                let file = &levels[depth].components[name][0];
                 if let Err(error) = check_name(&file.stem) {
                     plan.listing
                         .report(Diagnostic::warning(&file.origin, format!("{error}. Rename the file.")));
                 }
                 continue;
             }
-            match plan.settle(levels, key, depth, scope) {
+            match plan.settle(levels, &layers, name, depth, scope) {
                 Ok(planned) => plan.plugins.push(planned),
                 Err(error) => {
-                    plan.listing.report(error.about(&levels[depth].components[key][0].stem));
-                    plan.enabled.excuse(key);
+                    plan.listing.report(error.about(&levels[depth].components[name][0].stem));
+                    plan.enabled.excuse(name);
                 }
             }
         }
-        plan.plugins.sort_by_key(|planned| (planned.place.0.len(), &planned.file.stem));
-        plan.warn_of_orphans(levels, &winners);
-        levels.iter().flat_map(|level| &level.unread).for_each(|it| plan.listing.report(it.clone()));
+        plan.plugins.sort_by_key(|planned| (planned.key.level.depth(), &planned.file.stem));
+        plan.warn_of_orphans(levels, &components);
+        levels.iter().flat_map(|contents| &contents.unread).for_each(|it| plan.listing.report(it.clone()));
         focus.into_iter().for_each(|plugin| plan.narrow_to(plugin));
         plan
     }
 
-    pub fn files(self) -> BTreeMap<Place, File> {
-        self.plugins.into_iter().map(|planned| (planned.place, planned.file.clone())).collect()
+    pub fn files(self) -> BTreeMap<PluginKey, File> {
+        self.plugins.into_iter().map(|planned| (planned.key, planned.file.clone())).collect()
     }
 
-    /// The component's file and its sidecars merged. Any fault withdraws the plugin: a typo in a
-    /// revocation must not leave the grant standing.
+    /// Finds the component's file and merges its sidecars. An error withdraws the plugin.
     fn settle(
         &mut self,
-        levels: &[&'a Level],
-        key: &str,
-        home: usize,
+        levels: &[&'a ParsedLevel],
+        layers: &[Layer<'a>],
+        name: &str,
+        depth: usize,
         scope: &ScopeId,
     ) -> Result<Planned<'a>, Diagnostic> {
-        let file = layout::only(&levels[home].components[key])?;
+        let file = layout::only(&levels[depth].components[name])?;
         check_name(&file.stem)
             .map_err(|error| Diagnostic::error(&file.origin, format!("{error}. Rename the file.")))?;
-        let mut merged = Merged::new(scope);
-        let mut nearest = format!("{}.toml", &file.origin[..file.origin.len() - ".wasm".len()]);
-        for (depth, level) in levels.iter().enumerate() {
-            let Some(sidecar) = level.sidecars.get(key) else { continue };
-            let content = sidecar.content.as_ref().map_err(|error| {
-                let mut error = error.clone();
-                error.message += &format!(" Until it is mended, '{}' is withdrawn.", file.stem);
-                error
-            })?;
-            merged.lay_over(content, Origin { folder: &level.path, depth }, depth >= home);
-            if depth >= home {
-                nearest.clone_from(&sidecar.origin);
-            }
+        let merged = overrides::settings(layers, depth, scope).map_err(|mut error| {
+            error.message += &format!(" Until it is mended, '{}' is withdrawn.", file.stem);
+            error
+        })?;
+        for warning in &merged.warnings {
+            self.listing.report(Diagnostic::warning(&file.origin, warning));
         }
-        let Settled { settings, warnings, secrets, detector_limits } = merged.finish();
-        warnings.iter().for_each(|warning| self.listing.report(Diagnostic::warning(&file.origin, warning)));
-        Ok(Planned {
-            file,
-            place: (levels[home].address.clone(), key.to_owned()),
-            settings,
-            detector_limits,
-            written_secrets: secrets,
-            sidecar: nearest,
-        })
+        let sidecar = match levels[overrides::granting_depth(layers, depth)].sidecars.get(name) {
+            Some(sidecar) => sidecar.origin.clone(),
+            None => format!("{}.toml", &file.origin[..file.origin.len() - ".wasm".len()]),
+        };
+        let key = PluginKey { level: levels[depth].level.clone(), name: name.to_owned() };
+        Ok(Planned { file, key, merged, sidecar })
     }
 
     /// A misspelt sidecar would otherwise leave its plugin on the defaults, unnoticed.
-    fn warn_of_orphans(&mut self, levels: &[&Level], components: &BTreeMap<&str, usize>) {
-        let sidecars = levels.iter().flat_map(|level| &level.sidecars);
-        for (_, sidecar) in sidecars.filter(|(key, _)| !components.contains_key(key.as_str())) {
+    fn warn_of_orphans(&mut self, levels: &[&ParsedLevel], components: &BTreeSet<&String>) {
+        let sidecars = levels.iter().flat_map(|contents| &contents.sidecars);
+        for (_, sidecar) in sidecars.filter(|(name, _)| !components.contains(name)) {
             let message = "no plugin beside or above it has its name. The sidecar of jq.wasm is jq.toml.";
             self.listing.report(Diagnostic::warning(&sidecar.origin, message));
         }
     }
 
     fn narrow_to(&mut self, plugin: &str) {
-        let key = plugin_key(plugin);
+        let name = plugin_key(plugin);
         let is_it = |planned: &Planned| {
-            planned.place.1 == key || (key == CODE_EXEC && planned.place.1 == "code_exec")
+            planned.key.name == name || (name == CODE_EXEC && planned.key.name == "code_exec")
         };
         // The plugin that runs plans is there even if the folder lacks it.
-        self.is_narrowed = key == CODE_EXEC
-            || self.plugins.iter().any(|planned| is_it(planned) && planned.settings.calls.is_empty());
+        self.is_narrowed = name == CODE_EXEC
+            || self.plugins.iter().any(|planned| is_it(planned) && planned.merged.settings.calls.is_empty());
         if self.is_narrowed {
             self.plugins
                 .extract_if(.., |planned| !is_it(planned))

@@ -10,8 +10,8 @@ use toolcell_catalog::{Diagnostic, DiagnosticKind, ScopeId};
 use self::document::Document;
 pub(crate) use self::entry::Server;
 use super::layout::File;
-use super::tree::{Level, is_unread, read_only};
-use crate::offer::DEFAULT;
+use super::tree::{ParsedLevel, is_unread, read_only};
+use crate::offer::levels::DEFAULT;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct ServersFile {
@@ -51,10 +51,10 @@ impl ServersFile {
 
 impl Servers {
     /// An entry replaces its namesake above. A file that cannot be read withdraws all, since it might disable any.
-    pub(super) fn of(levels: &[&Level], scope: &ScopeId) -> Self {
+    pub(super) fn of(levels: &[&ParsedLevel], scope: &ScopeId) -> Self {
         let mut found = Self::default();
-        for (depth, level) in levels.iter().enumerate() {
-            let Some(ServersFile { origin, content }) = &level.servers else { continue };
+        for (depth, contents) in levels.iter().enumerate() {
+            let Some(ServersFile { origin, content }) = &contents.servers else { continue };
             let document = match content {
                 Ok(document) => document,
                 Err(error) => {
@@ -73,7 +73,7 @@ impl Servers {
                 found.servers.remove(name);
                 match entry {
                     Ok(server) if !server.is_disabled && (is_own || server.is_shared) => {
-                        let server = Server { folder: level.path.clone(), ..server.clone() };
+                        let server = Server { folder: contents.path.clone(), ..server.clone() };
                         found.servers.insert(name.clone(), server);
                     }
                     Err(message) if is_own => {

@@ -51,10 +51,10 @@ impl Fingerprint {
     pub(super) fn of(layout: &Layout) -> Self {
         let (mut hasher, mut is_settled) = (DefaultHasher::new(), true);
         layout.strays.iter().for_each(|stray| stray.origin.hash(&mut hasher));
-        for (address, level) in &layout.levels {
-            (address, level.is_ok()).hash(&mut hasher);
-            level.iter().flat_map(|level| &level.unread).for_each(|it| it.origin.hash(&mut hasher));
-            for file in level.iter().flat_map(|level| level.files()) {
+        for (level, contents) in &layout.levels {
+            (level, contents.is_ok()).hash(&mut hasher);
+            contents.iter().flat_map(|contents| &contents.unread).for_each(|it| it.origin.hash(&mut hasher));
+            for file in contents.iter().flat_map(|contents| contents.files()) {
                 let stamp = file.path.metadata().ok().as_ref().and_then(Stamp::of);
                 is_settled &= stamp.is_none_or(|stamp| stamp.is_settled());
                 (&file.path, stamp).hash(&mut hasher);

@@ -7,35 +7,34 @@ use std::sync::Arc;
 use toolcell_catalog::internal::ResolvedPath;
 use toolcell_catalog::{Diagnostic, DiagnosticKind, ScopeId};
 
+use super::cache::FileCache;
 use super::enabled::{Enabled, EnabledFile};
-use super::last_good::{LastGood, Outcome};
-use super::layout::{self, Address, File, Layout, Listed, Namesakes, Unreadable};
+use super::layout::{self, File, Layout, Listed, Namesakes, Unreadable};
 use super::servers::ServersFile;
 use crate::config::read;
 use crate::config::sidecar::{self, Sidecar};
-use crate::offer::DEFAULT;
-
-/// A level, and a plugin's name in lower case.
-pub(super) type Place = (Address, String);
+use crate::offer::last_good::LastGood;
+use crate::offer::levels::{DEFAULT, Level, PluginKey};
+use crate::offer::overrides::Layer;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Tree {
-    levels: BTreeMap<Address, Result<Arc<Level>, Unreadable>>,
+    levels: BTreeMap<Level, Result<Arc<ParsedLevel>, Unreadable>>,
     pub strays: Vec<Diagnostic>,
     /// Whether some outcomes are missing, from a folder's first load.
     pub is_early: bool,
     /// A component that is not wanted, or is being compiled for the first time, has none.
-    pub outcomes: BTreeMap<Place, Outcome>,
+    pub outcomes: BTreeMap<PluginKey, LastGood>,
     /// New components that do not override their namesakes until they have an outcome.
-    awaited: BTreeSet<Place>,
+    awaited: BTreeSet<PluginKey>,
     /// None if only one scope's levels were read.
     pub links: Option<Arc<[ResolvedPath]>>,
 }
 
 /// One folder. Depth 0 is the root, 1 a tenant's and 2 an environment's.
 #[derive(Clone, PartialEq)]
-pub(super) struct Level {
-    pub address: Address,
+pub(super) struct ParsedLevel {
+    pub level: Level,
     pub path: PathBuf,
     pub components: Namesakes,
     pub sidecars: BTreeMap<String, SidecarFile>,
@@ -68,14 +67,17 @@ pub(super) fn is_unread<T>(content: &Result<T, Diagnostic>) -> bool {
     content.as_ref().is_err_and(|error| error.kind == DiagnosticKind::MachineError)
 }
 
-impl Level {
-    fn read(address: &Address, listed: Listed, last_good: &LastGood) -> Self {
-        let sidecar = |(key, files): (String, Vec<File>)| {
-            (key, SidecarFile { origin: files[0].origin.clone(), content: read_only(&files, sidecar::parse) })
+impl ParsedLevel {
+    fn read(level: &Level, listed: Listed, cache: &FileCache) -> Self {
+        let sidecar = |(name, files): (String, Vec<File>)| {
+            (
+                name,
+                SidecarFile { origin: files[0].origin.clone(), content: read_only(&files, sidecar::parse) },
+            )
         };
         Self {
-            address: address.clone(),
-            enabled: EnabledFile::read(&listed.enabled, address, last_good),
+            level: level.clone(),
+            enabled: EnabledFile::read(&listed.enabled, level, cache),
             servers: ServersFile::read(&listed.servers),
             sidecars: listed.sidecars.into_iter().map(sidecar).collect(),
             components: listed.components,
@@ -87,9 +89,9 @@ impl Level {
     /// Takes from `old` each file that the machine failed to read. Gives whether there was any.
     fn keep_unread_from(&mut self, old: Option<&Self>) -> bool {
         let mut has_failed = false;
-        for (key, sidecar) in self.sidecars.iter_mut().filter(|(_, it)| is_unread(&it.content)) {
+        for (name, sidecar) in self.sidecars.iter_mut().filter(|(_, it)| is_unread(&it.content)) {
             has_failed = true;
-            old.and_then(|old| old.sidecars.get(key)).inspect(|old| sidecar.clone_from(old));
+            old.and_then(|old| old.sidecars.get(name)).inspect(|old| sidecar.clone_from(old));
         }
         if let Some(servers) = self.servers.as_mut().filter(|it| it.is_unread()) {
             has_failed = true;
@@ -102,13 +104,13 @@ impl Level {
 
 impl Tree {
     /// Blocks on the file system. No component is loaded yet.
-    pub fn read(layout: Layout, links: Option<Arc<[ResolvedPath]>>, last_good: &LastGood) -> Self {
-        let level = |(address, listed): (Address, Result<Listed, Unreadable>)| {
-            let level = listed.map(|listed| Arc::new(Level::read(&address, listed, last_good)));
-            (address, level)
+    pub fn read(layout: Layout, links: Option<Arc<[ResolvedPath]>>, cache: &FileCache) -> Self {
+        let contents = |(level, listed): (Level, Result<Listed, Unreadable>)| {
+            let contents = listed.map(|listed| Arc::new(ParsedLevel::read(&level, listed, cache)));
+            (level, contents)
         };
         Self {
-            levels: layout.levels.into_iter().map(level).collect(),
+            levels: layout.levels.into_iter().map(contents).collect(),
             strays: layout.strays,
             outcomes: BTreeMap::new(),
             awaited: BTreeSet::new(),
@@ -120,15 +122,15 @@ impl Tree {
     /// Takes from `old` each folder and file that the machine failed to read. Gives whether there was any.
     pub fn keep_unread_from(&mut self, old: Option<&Self>) -> bool {
         let (mut has_failed, mut kept) = (false, Vec::new());
-        for (address, level) in &mut self.levels {
-            let before = old.and_then(|old| old.levels.get(address)?.as_deref().ok());
-            match level {
-                Ok(level) => has_failed |= Arc::make_mut(level).keep_unread_from(before),
+        for (level, contents) in &mut self.levels {
+            let before = old.and_then(|old| old.levels.get(level)?.as_deref().ok());
+            match contents {
+                Ok(contents) => has_failed |= Arc::make_mut(contents).keep_unread_from(before),
                 Err(unreadable) if unreadable.is_transient => {
                     has_failed = true;
                     kept.extend(
                         old.into_iter()
-                            .flat_map(|old| old.levels_from(address))
+                            .flat_map(|old| old.levels_from(level))
                             .map(|(a, b)| (a.clone(), b.clone())),
                     );
                 }
@@ -145,36 +147,43 @@ impl Tree {
         has_failed
     }
 
-    /// The level at `address`, and those below it.
+    /// The level at `level`, and those below it.
     fn levels_from<'a>(
         &'a self,
-        address: &'a Address,
-    ) -> impl Iterator<Item = (&'a Address, &'a Result<Arc<Level>, Unreadable>)> {
-        self.levels.range(address.clone()..).take_while(|(other, _)| other.starts_with(address))
+        level: &'a Level,
+    ) -> impl Iterator<Item = (&'a Level, &'a Result<Arc<ParsedLevel>, Unreadable>)> {
+        self.levels.range(level.clone()..).take_while(|(other, _)| level.contains(other))
     }
 
     /// The levels that a scope sees, by depth.
-    pub fn view(&self, scope: &ScopeId) -> Result<Vec<&Level>, &Unreadable> {
-        self.down_to(&layout::addresses(scope)[2])
+    pub fn view(&self, scope: &ScopeId) -> Result<Vec<&ParsedLevel>, &Unreadable> {
+        self.down_to(&Level::around(scope)[2])
     }
 
-    fn down_to(&self, address: &[String]) -> Result<Vec<&Level>, &Unreadable> {
-        let levels = (0..=address.len()).map_while(|depth| self.levels.get(&address[..depth]));
-        levels.map(|level| level.as_ref().map(Arc::as_ref)).collect()
+    fn down_to(&self, level: &Level) -> Result<Vec<&ParsedLevel>, &Unreadable> {
+        let levels = level.lineage().into_iter().map_while(|level| self.levels.get(&level));
+        levels.map(|contents| contents.as_ref().map(Arc::as_ref)).collect()
     }
 
     /// The components that some scope could be offered.
-    pub fn wanted(&self) -> BTreeMap<Place, File> {
+    pub fn wanted(&self) -> BTreeMap<PluginKey, File> {
         let mut wanted = BTreeMap::new();
-        for levels in self.levels.keys().filter_map(|address| self.down_to(address).ok()) {
+        for levels in self.levels.keys().filter_map(|level| self.down_to(level).ok()) {
             let Some(own) = levels.last() else { continue };
             // Only a list of its own can make a level want more of what is above it.
             let from = if own.enabled.is_some() { 0 } else { levels.len() - 1 };
             let mut enabled = Enabled::nearest(&levels);
-            for (depth, level) in levels.iter().enumerate().skip(from) {
-                let files = level.components.iter().filter(|(key, _)| enabled.wants(depth, key));
-                let sole = files.filter_map(|(key, files)| Some((key, layout::only(files).ok()?)));
-                wanted.extend(sole.map(|(key, file)| ((level.address.clone(), key.clone()), file.clone())));
+            for (depth, contents) in levels.iter().enumerate().skip(from) {
+                for (name, files) in &contents.components {
+                    if enabled.wants(depth, name)
+                        && let Ok(file) = layout::only(files)
+                    {
+                        wanted.insert(
+                            PluginKey { level: contents.level.clone(), name: name.clone() },
+                            file.clone(),
+                        );
+                    }
+                }
             }
         }
         wanted
@@ -183,67 +192,85 @@ impl Tree {
     /// Keeps a tool in use while a new override compiles, unless that comes with a sidecar: its grants were
     /// written for the new code.
     pub fn await_new_components(&mut self, old: &Self) {
-        let was_known = |(address, key): &Place| matches!(old.levels.get(address), Some(Ok(level)) if level.components.contains_key(key));
-        let new = self.wanted().into_keys().filter(|place| !self.outcomes.contains_key(place));
-        let new = new.filter(|place| old.awaited.contains(place) || !was_known(place));
-        self.awaited = new.filter(|place| self.sidecars_from(place).eq(old.sidecars_from(place))).collect();
+        let was_known = |key: &PluginKey| match old.levels.get(&key.level) {
+            Some(Ok(contents)) => contents.components.contains_key(&key.name),
+            _ => false,
+        };
+        let new = self.wanted().into_keys().filter(|key| !self.outcomes.contains_key(key));
+        let new = new.filter(|key| old.awaited.contains(key) || !was_known(key));
+        self.awaited = new.filter(|key| self.sidecars_from(key).eq(old.sidecars_from(key))).collect();
     }
 
-    pub fn is_awaited(&self, place: &Place) -> bool {
-        self.awaited.contains(place) && !self.outcomes.contains_key(place)
+    /// What a level has under a lower-case name.
+    pub fn layer<'a>(&self, contents: &'a ParsedLevel, name: &str) -> Layer<'a> {
+        let is_awaited = || {
+            let key = PluginKey { level: contents.level.clone(), name: name.to_owned() };
+            self.awaited.contains(&key) && !self.outcomes.contains_key(&key)
+        };
+        Layer {
+            has_component: contents.components.contains_key(name)
+                && (self.awaited.is_empty() || !is_awaited()),
+            sidecar: contents.sidecars.get(name).map(|sidecar| &sidecar.content),
+            folder: Some(&contents.path),
+        }
     }
 
-    fn sidecars_from<'a>(&'a self, (address, key): &'a Place) -> impl Iterator<Item = &'a SidecarFile> {
-        self.levels_from(address).filter_map(|(_, level)| level.as_ref().ok()?.sidecars.get(key))
+    fn sidecars_from<'a>(&'a self, key: &'a PluginKey) -> impl Iterator<Item = &'a SidecarFile> {
+        self.levels_from(&key.level)
+            .filter_map(|(_, contents)| contents.as_ref().ok()?.sidecars.get(&key.name))
     }
 
-    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+    pub fn all_levels(&self) -> impl Iterator<Item = &Level> {
         self.levels.keys()
     }
 
     /// A scope that sees a level's files with nothing laid over them.
-    pub fn scope_of(&self, address: &Address) -> Option<ScopeId> {
-        let tenant = address.first().map_or(DEFAULT, String::as_str);
-        let mut names = [DEFAULT.to_owned()].into_iter().chain((0..).map(|n| format!("{DEFAULT}{n}")));
-        let bare =
-            || names.find(|env| !self.levels.contains_key([tenant.to_owned(), env.clone()].as_slice()));
-        ScopeId::new(tenant, address.get(1).cloned().or_else(bare)?).ok()
+    pub fn scope_of(&self, level: &Level) -> Option<ScopeId> {
+        let scope = level.0.example();
+        if level.depth() == 2 {
+            return Some(scope);
+        }
+        let envs = [DEFAULT.to_owned()].into_iter().chain((0..).map(|n| format!("{DEFAULT}{n}")));
+        let mut scopes = envs.map_while(|env| ScopeId::new(scope.tenant(), env).ok());
+        scopes.find(|scope| !self.levels.contains_key(&Level::around(scope)[2]))
     }
 
     /// Whether `part`, which was read for one scope, shows that scope anything new.
     pub fn is_behind(&self, part: &Self, scope: &ScopeId) -> bool {
         self.view(scope) != part.view(scope)
-            || part.outcomes.iter().any(|(place, it)| self.outcomes.get(place) != Some(it))
+            || part.outcomes.iter().any(|(key, it)| self.outcomes.get(key) != Some(it))
     }
 
-    /// The depth of the component that a scope gets.
-    pub fn home(&self, scope: &ScopeId, key: &str) -> usize {
-        let has_it = |address: &Address| self.outcomes.contains_key(&(address.clone(), key.to_owned()));
-        layout::addresses(scope).iter().rposition(has_it).unwrap_or_default()
+    /// The depth of the nearest of a plugin's `keys` that has been loaded, even if that failed.
+    pub fn winner(&self, keys: &[PluginKey]) -> Option<usize> {
+        keys.iter().rposition(|key| self.outcomes.contains_key(key))
     }
 
     /// The plugins whose code or sidecar is not what it was in `old`, and the levels where anything is not.
-    pub fn changes_since(&self, old: Option<&Self>) -> (BTreeSet<Place>, BTreeSet<Address>) {
-        let Some(old) = old else { return (BTreeSet::new(), self.addresses().cloned().collect()) };
+    pub fn changes_since(&self, old: Option<&Self>) -> (BTreeSet<PluginKey>, BTreeSet<Level>) {
+        let Some(old) = old else { return (BTreeSet::new(), self.all_levels().cloned().collect()) };
         let (mut plugins, mut levels) = (BTreeSet::new(), BTreeSet::new());
         for (one, other) in [(self, old), (old, self)] {
-            for (place, outcome) in &one.outcomes {
-                let counterpart = other.outcomes.get(place);
+            for (key, outcome) in &one.outcomes {
+                let counterpart = other.outcomes.get(key);
                 // A file that turns bad leaves its last good code, and so its instances, in use.
                 if counterpart.and_then(|it| it.component.as_ref()) != outcome.component.as_ref() {
-                    plugins.insert(place.clone());
+                    plugins.insert(key.clone());
                 }
-                levels.extend((counterpart != Some(outcome)).then(|| place.0.clone()));
+                if counterpart != Some(outcome) {
+                    levels.insert(key.level.clone());
+                }
             }
-            for (address, level) in
-                one.levels.iter().filter(|(address, it)| other.levels.get(*address) != Some(it))
+            for (level, contents) in
+                one.levels.iter().filter(|(level, it)| other.levels.get(*level) != Some(it))
             {
-                let counterpart = other.levels.get(address).and_then(|level| level.as_ref().ok());
-                let sidecars = level.iter().flat_map(|level| &level.sidecars);
-                let changed =
-                    sidecars.filter(|(key, it)| counterpart.and_then(|it| it.sidecars.get(*key)) != Some(it));
-                plugins.extend(changed.map(|(key, _)| (address.clone(), key.clone())));
-                levels.insert(address.clone());
+                let counterpart = other.levels.get(level).and_then(|contents| contents.as_ref().ok());
+                let sidecars = contents.iter().flat_map(|contents| &contents.sidecars);
+                let changed = sidecars
+                    .filter(|(name, it)| counterpart.and_then(|it| it.sidecars.get(*name)) != Some(it));
+                plugins
+                    .extend(changed.map(|(name, _)| PluginKey { level: level.clone(), name: name.clone() }));
+                levels.insert(level.clone());
             }
         }
         (plugins, levels)

@@ -1,106 +1,109 @@
 //! What a runtime knows of the stored plugins.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use toolcell_catalog::internal::{DiagnosticExt, PluginLevel, StoredComponent};
+use toolcell_catalog::internal::{DiagnosticExt, StoredComponent};
 use toolcell_catalog::{Diagnostic, Error, ScopeId};
 use toolcell_sandbox::LARGE_COMPONENT;
 
 use crate::config::sidecar::Sidecar;
-use crate::offer::handles::ComponentHandle;
+use crate::offer::last_good::LastGood;
+use crate::offer::levels::{Level, PluginKey};
+use crate::offer::overrides::Layer;
 
-/// A level, and a name in lower case.
-pub(super) type Place = (PluginLevel, String);
-pub(super) type Level = BTreeMap<String, Arc<Entry>>;
+/// One plugin's entries in the levels that a scope sees, indexed by depth.
+pub(super) type EntriesByDepth = [Option<Arc<Entry>>; 3];
 
 #[derive(Default)]
 pub(super) struct Index {
-    pub reading: Reading,
-    pub loading: HashSet<Place>,
-    levels: HashMap<PluginLevel, Level>,
+    pub first_read: FirstRead,
+    pub loading: HashSet<PluginKey>,
+    pub entries: BTreeMap<PluginKey, Arc<Entry>>,
 }
 
 /// Whether the database has ever been read.
 #[derive(Default)]
-pub(super) enum Reading {
+pub(super) enum FirstRead {
     #[default]
     Pending,
     Failed(Error),
     Done,
 }
 
+/// What is stored under one name at one level.
 #[derive(Clone)]
 pub(super) struct Entry {
     pub name: String,
     pub origin: String,
-    pub sidecar: Option<Result<Sidecar, String>>,
+    pub sidecar: Option<Result<Sidecar, Diagnostic>>,
     pub content: Option<StoredComponent>,
-    /// Until that content has loaded, it is of the one before.
-    pub component: Option<ComponentHandle>,
-    pub state: State,
+    /// Until `content` has loaded, this has the previous version's code.
+    pub code: LastGood,
+    pub state: LoadState,
 }
 
-#[derive(Clone)]
-pub(super) enum State {
-    Live,
-    /// Once it is overdue, the old code must not answer any more.
-    Loading {
-        is_overdue: bool,
-    },
-    Refused(Error),
-    Unfetched(Error),
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum LoadState {
+    /// There is nothing to load, or the load has succeeded or failed.
+    Done,
+    Loading,
+    /// The load has taken so long that a small plugin's old code must not answer any more.
+    Overdue,
 }
 
 impl Index {
-    pub fn get(&self, (reach, key): &Place) -> Option<&Arc<Entry>> {
-        self.levels.get(reach)?.get(key)
+    pub fn get(&self, key: &PluginKey) -> Option<&Entry> {
+        self.entries.get(key).map(Arc::as_ref)
     }
 
-    pub fn set(&mut self, place: Place, entry: Option<Entry>) {
-        match entry.as_ref().map(|it| &it.state) {
-            Some(State::Loading { .. }) => self.loading.insert(place.clone()),
-            _ => self.loading.remove(&place),
-        };
-        let (reach, key) = place;
-        let level = self.levels.entry(reach.clone()).or_default();
-        match entry {
-            Some(entry) => level.insert(key, Arc::new(entry)),
-            None => level.remove(&key),
-        };
-        if level.is_empty() {
-            self.levels.remove(&reach);
+    pub fn set(&mut self, key: PluginKey, entry: Option<Entry>) {
+        if entry.as_ref().is_some_and(Entry::is_loading) {
+            self.loading.insert(key.clone());
+        } else {
+            self.loading.remove(&key);
         }
+        match entry {
+            Some(entry) => self.entries.insert(key, Arc::new(entry)),
+            None => self.entries.remove(&key),
+        };
     }
 
-    pub fn places(&self) -> impl Iterator<Item = Place> {
-        self.levels.iter().flat_map(|(reach, level)| level.keys().map(|key| (reach.clone(), key.clone())))
-    }
-
-    /// The levels that a scope sees, the widest first.
-    pub fn around(&self, scope: &ScopeId) -> [Level; 3] {
-        PluginLevel::around(scope).map(|reach| self.levels.get(&reach).cloned().unwrap_or_default())
+    /// The plugins that a scope sees, by lower-case name.
+    pub fn around(&self, scope: &ScopeId) -> BTreeMap<String, EntriesByDepth> {
+        let mut plugins = BTreeMap::<_, EntriesByDepth>::new();
+        for (key, entry) in self.seen_by(scope) {
+            plugins.entry(key.name.clone()).or_default()[key.level.depth()] = Some(entry.clone());
+        }
+        plugins
     }
 
     pub fn is_loading(&self, scope: &ScopeId, counts_large: bool) -> bool {
-        let counts =
-            |it: &Arc<Entry>| matches!(it.state, State::Loading { .. }) && (counts_large || !it.is_large());
-        PluginLevel::around(scope)
-            .iter()
-            .filter_map(|reach| self.levels.get(reach))
-            .any(|it| it.values().any(counts))
+        self.seen_by(scope).any(|(_, entry)| entry.is_loading() && (counts_large || !entry.is_large()))
     }
 
-    pub fn faults(&self) -> Vec<Diagnostic> {
-        let entries = self.levels.values().flat_map(BTreeMap::values);
-        entries.flat_map(|entry| entry.load_fault().into_iter().chain(entry.settings_fault())).collect()
+    fn seen_by(&self, scope: &ScopeId) -> impl Iterator<Item = (&PluginKey, &Arc<Entry>)> {
+        Level::around(scope).into_iter().flat_map(|level| {
+            self.entries.range(PluginKey::new(&level, "")..).take_while(move |(key, _)| key.level == level)
+        })
     }
 
-    /// True if that changes anything. An index that has been read serves on as it is.
+    pub fn errors(&self) -> Vec<Diagnostic> {
+        let mut errors = Vec::new();
+        for entry in self.entries.values() {
+            errors.extend(entry.load_error());
+            if let Some(Err(error)) = &entry.sidecar {
+                errors.push(error.clone());
+            }
+        }
+        errors
+    }
+
+    /// Returns whether the index changed. Only a failed first read counts: after a good one, the index stays in use.
     pub fn note_failure(&mut self, error: &Error) -> bool {
-        let is_first = matches!(self.reading, Reading::Pending);
+        let is_first = matches!(self.first_read, FirstRead::Pending);
         if is_first {
-            self.reading = Reading::Failed(error.clone());
+            self.first_read = FirstRead::Failed(error.clone());
         }
         is_first
     }
@@ -111,16 +114,22 @@ impl Entry {
         self.content.as_ref().is_some_and(|content| content.size >= LARGE_COMPONENT)
     }
 
-    pub fn load_fault(&self) -> Option<Diagnostic> {
-        let (State::Refused(why) | State::Unfetched(why)) = &self.state else { return None };
-        let rest = if self.component.is_some() { " The version before it stays in use." } else { "" };
-        let fault = Diagnostic::error(&self.origin, format!("{why}{rest}")).about(&self.name);
-        Some(if matches!(self.state, State::Unfetched(_)) { fault.of_outage() } else { fault })
+    pub fn is_loading(&self) -> bool {
+        self.state != LoadState::Done
     }
 
-    pub fn settings_fault(&self) -> Option<Diagnostic> {
-        let why = self.sidecar.as_ref()?.as_ref().err()?;
-        let message = format!("its settings, {why} Until they are mended, it is withdrawn.");
-        Some(Diagnostic::error(&self.origin, message).about(&self.name))
+    pub fn load_error(&self) -> Option<Diagnostic> {
+        let message = self.code.error("The version before it stays in use.")?;
+        let error = Diagnostic::error(&self.origin, message).about(&self.name);
+        Some(if self.code.is_transient() { error.of_outage() } else { error })
     }
+}
+
+pub(super) fn layers(entries: &EntriesByDepth) -> [Layer<'_>; 3] {
+    entries.each_ref().map(|entry| match entry {
+        Some(entry) => {
+            Layer { has_component: entry.content.is_some(), sidecar: entry.sidecar.as_ref(), folder: None }
+        }
+        None => Layer::default(),
+    })
 }

@@ -1,90 +1,99 @@
 //! Picks a scope's stored plugins, and their settings.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::BTreeMap;
 
 use toolcell_catalog::internal::{ListingExt, PluginLevel};
-use toolcell_catalog::{Diagnostic, DiagnosticKind, Listing, ScopeId};
+use toolcell_catalog::{Diagnostic, Listing, ScopeId};
 use toolcell_sandbox::PluginLocation;
 
 use super::Stored;
-use super::index::{Entry, Level, State};
+use super::index::{EntriesByDepth, Entry, LoadState, layers};
 use crate::offer::Offer;
-use crate::offer::merge::{Merged, Origin, Settled};
+use crate::offer::last_good::still_compiling;
+use crate::offer::merge::MergedSettings;
+use crate::offer::overrides::{self, Layer};
 
 impl Stored {
     /// Blocks on the file system where a plugin is granted folders.
-    pub(super) fn listing(&self, levels: &[Level; 3], scope: &ScopeId, is_early: bool) -> Listing {
+    pub(super) fn listing(
+        &self,
+        plugins: &BTreeMap<String, EntriesByDepth>,
+        scope: &ScopeId,
+        is_early: bool,
+    ) -> Listing {
         let mut listing = Listing::default();
-        let mut offered = Vec::new();
-        for key in BTreeSet::from_iter(levels.iter().flat_map(Level::keys)) {
-            let entries = levels.each_ref().map(|level| level.get(key).map(|entry| &**entry));
-            offered.extend(home(&entries, is_early, &mut listing).map(|home| (home, entries)));
+        let mut chosen = Vec::new();
+        for entries in plugins.values() {
+            if let Some((winner, entry)) = choose(entries, is_early, &mut listing) {
+                chosen.push((winner, entry, layers(entries)));
+            }
         }
-        // Of two detectors with one format, the later counts.
-        offered.sort_by_key(|(home, _)| *home);
-        offered.iter().for_each(|(home, entries)| _ = self.offer(entries, *home, scope, &mut listing));
+        // Nearer levels come last, since of two detectors for one format the later is used.
+        chosen.sort_by_key(|(winner, ..)| *winner);
+        for (winner, entry, layers) in chosen {
+            self.offer(entry, &layers, winner, scope, &mut listing);
+        }
         listing
     }
 
-    fn offer(
-        &self,
-        entries: &[Option<&Entry>; 3],
-        home: usize,
-        scope: &ScopeId,
-        listing: &mut Listing,
-    ) -> Option<bool> {
-        let Entry { name, origin, component, .. } = entries[home]?;
-        let (mut merged, mut nearest) = (Merged::new(scope), home);
-        for (depth, entry) in entries.iter().enumerate().filter_map(|(depth, it)| Some((depth, (*it)?))) {
-            if let Some(fault) = entry.settings_fault() {
-                listing.report(fault);
-                return None;
-            }
-            if let Some(Ok(sidecar)) = &entry.sidecar {
-                merged.lay_over(sidecar, Origin { folder: Path::new(""), depth }, depth >= home);
-                nearest = nearest.max(depth);
-            }
+    fn offer(&self, entry: &Entry, layers: &[Layer], winner: usize, scope: &ScopeId, listing: &mut Listing) {
+        let Entry { name, origin, code, .. } = entry;
+        let MergedSettings { settings, warnings, secrets, detector_limits } =
+            match overrides::settings(layers, winner, scope) {
+                Ok(merged) => merged,
+                Err(error) => return listing.report(error),
+            };
+        for warning in warnings {
+            listing.report(Diagnostic::warning(origin, warning).about(name));
         }
-        let Settled { settings, warnings, secrets, detector_limits } = merged.finish();
-        warnings.iter().for_each(|warning| listing.report(Diagnostic::warning(origin, warning).about(name)));
+        let Some(component) = &code.component else { return };
+        let granting_level = &PluginLevel::around(scope)[overrides::granting_depth(layers, winner)];
         let site = PluginLocation {
             component: origin.clone(),
-            settings: format!("its stored settings for {}", PluginLevel::around(scope)[nearest]),
+            settings: format!("its stored settings for {granting_level}"),
         };
-        let (settings, secrets) = (&settings, &secrets);
-        let (component, links) = (component.as_ref()?, &self.links(settings));
-        let protected = self.0.base.protected_from(scope, links);
-        let offer = Offer { origin, site, name, component, settings, protected, secrets, detector_limits };
-        Some(offer.add_to(listing, |_| true))
+        let links = self.links(&settings);
+        let protected = self.0.base.protected_from(scope, &links);
+        Offer {
+            origin,
+            site,
+            name,
+            component,
+            settings: &settings,
+            protected,
+            secrets: &secrets,
+            detector_limits,
+        }
+        .add_to(listing, |_| true);
     }
 }
 
-/// The depth whose code serves, if any does now.
-fn home(entries: &[Option<&Entry>; 3], is_early: bool, listing: &mut Listing) -> Option<usize> {
-    for (depth, entry) in entries.iter().enumerate().rev() {
-        let Some(entry) = entry.filter(|it| it.content.is_some()) else { continue };
-        let compiling = |is_awaited| {
-            let why = "it is offered once compiling ends.";
-            Diagnostic::new(DiagnosticKind::Compiling { is_awaited }, &entry.origin, why).about(&entry.name)
-        };
-        let has_settings = entries[depth..].iter().flatten().any(|it| it.sidecar.is_some());
-        let is_awaited = match (&entry.state, &entry.component) {
-            // Whatever it overrides serves meanwhile, unless that would get grants which are meant for it.
-            (State::Loading { .. }, None) if entry.is_large() && !is_early && !has_settings => {
-                listing.report(compiling(false));
-                continue;
-            }
-            (State::Loading { is_overdue }, old) => old.is_none() || (*is_overdue && !entry.is_large()),
-            _ => false,
-        };
+/// Returns the entry whose code is in use now, with its depth, and reports what has failed or is still compiling.
+fn choose<'a>(
+    entries: &'a EntriesByDepth,
+    is_early: bool,
+    listing: &mut Listing,
+) -> Option<(usize, &'a Entry)> {
+    let mut layers = layers(entries);
+    loop {
+        let winner = overrides::winner(&layers)?;
+        let entry = entries[winner].as_deref()?;
+        let is_first_load = entry.is_loading() && entry.code.component.is_none();
+        let has_settings = layers[winner..].iter().any(|layer| layer.sidecar.is_some());
+        // While a large plugin compiles, the one that it overrides stays in use, unless that would get its grants.
+        if is_first_load && entry.is_large() && !is_early && !has_settings {
+            listing.report(still_compiling(&entry.origin, &entry.name, false));
+            layers[winner].has_component = false;
+            continue;
+        }
         listing.claim(&entry.name);
-        entry
-            .load_fault()
-            .into_iter()
-            .chain(is_awaited.then(|| compiling(true)))
-            .for_each(|it| listing.report(it));
-        return (!is_awaited).then_some(depth);
+        if let Some(error) = entry.load_error() {
+            listing.report(error);
+        }
+        if is_first_load || (entry.state == LoadState::Overdue && !entry.is_large()) {
+            listing.report(still_compiling(&entry.origin, &entry.name, true));
+            return None;
+        }
+        return Some((winner, entry));
     }
-    None
 }

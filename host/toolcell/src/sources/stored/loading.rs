@@ -1,4 +1,4 @@
-//! Takes changes into the index, and loads their code.
+//! Applies the database's changes to the index, and loads their code.
 
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
@@ -6,41 +6,55 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
-use toolcell_catalog::internal::{PluginLevel, PluginRow, RegistryExt, StoredComponent};
-use toolcell_catalog::{Error, ErrorKind, ScopeId};
+use toolcell_catalog::internal::{PluginRow, RegistryExt, StoredComponent};
+use toolcell_catalog::{Diagnostic, Error, ErrorKind};
 use toolcell_sandbox::LARGE_COMPONENT;
 
-use super::index::{Entry, Index, Place, Reading, State};
+use super::index::{Entry, FirstRead, Index, LoadState};
 use super::{Shared, Stored};
+use crate::config::read::Failure;
 use crate::config::sidecar;
 use crate::offer::handles::ComponentHandle;
-use crate::offer::log_diagnostic;
+use crate::offer::last_good::LastGood;
+use crate::offer::levels::{Level, PluginKey};
+use crate::offer::{log_diagnostic, overrides};
 
-/// How long a small plugin's old code serves while its new one compiles. After that, calls wait.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How long a small plugin's old code stays in use while its new code compiles. After that, calls wait.
+const OLD_CODE_GRACE: Duration = Duration::from_millis(500);
 const RETRY_FETCH: Duration = Duration::from_secs(1);
 const RETRY_LOAD: Duration = Duration::from_secs(60);
 
-type Changes = HashMap<Place, Option<Entry>>;
+/// New entries for the index. `None` removes a plugin.
+type Changes = HashMap<PluginKey, Option<Entry>>;
+
+enum LoadError {
+    /// The database did not return the component's bytes.
+    Fetch(Error),
+    Refused(Error),
+}
 
 impl Stored {
-    /// If the rows are `all` there is, whatever they lack is gone.
+    /// With `are_all`, the rows are the whole table, so a plugin that they lack is gone.
     pub(super) fn apply(&self, rows: Vec<PluginRow>, are_all: bool) {
-        let (mut loads, mut has_recovered) = (Vec::new(), false);
+        let mut loads = Vec::new();
+        let mut has_recovered = false;
         self.publish(|index| {
-            has_recovered =
-                matches!(std::mem::replace(&mut index.reading, Reading::Done), Reading::Failed(_));
+            has_recovered = matches!(index.first_read, FirstRead::Failed(_));
+            index.first_read = FirstRead::Done;
             let mut changes = Changes::new();
             if are_all {
-                changes.extend(index.places().map(|place| (place, None)));
+                changes.extend(index.entries.keys().map(|key| (key.clone(), None)));
             }
             for row in rows {
-                let place = (row.reach.clone(), row.name.to_lowercase());
-                let old = index.get(&place).map(Arc::as_ref);
+                let key = PluginKey { level: Level(row.reach.clone()), name: row.name.to_lowercase() };
+                let old = index.get(&key);
                 let new = self.entry(row, old);
-                let is_new = |new: &&Entry| old.is_none_or(|old| old.content != new.content);
-                if let Some(new) = new.as_ref().filter(is_new).filter(|it| !matches!(it.state, State::Live)) {
-                    loads.extend(new.content.clone().map(|content| (place.clone(), content)));
+                if let Some(new) = &new
+                    && let Some(content) = &new.content
+                    && new.is_loading()
+                    && old.is_none_or(|old| old.content != new.content)
+                {
+                    loads.push((key.clone(), content.clone()));
                 }
                 let is_same = match (old, &new) {
                     (Some(old), Some(new)) => {
@@ -48,33 +62,40 @@ impl Stored {
                     }
                     (old, new) => old.is_none() && new.is_none(),
                 };
-                _ = if is_same { changes.remove(&place) } else { changes.insert(place, new) };
+                _ = if is_same { changes.remove(&key) } else { changes.insert(key, new) };
             }
             changes
         });
         if has_recovered {
             self.0.base.invalidate(None);
         }
-        loads
-            .into_iter()
-            .for_each(|(place, content)| _ = tokio::spawn(load(Arc::downgrade(&self.0), place, content)));
+        for (key, content) in loads {
+            tokio::spawn(load(Arc::downgrade(&self.0), key, content));
+        }
     }
 
     fn entry(&self, row: PluginRow, old: Option<&Entry>) -> Option<Entry> {
-        let PluginRow { reach, name, content, settings, .. } = row;
-        let (component, state) = match (&content, old) {
-            (None, _) => settings.as_ref().map(|_| (None, State::Live))?,
-            (_, Some(old)) if old.content == content => (old.component.clone(), old.state.clone()),
+        let PluginRow { reach: level, name, content, settings, .. } = row;
+        let code = |component| LastGood { component, failure: None };
+        let (code, state) = match (&content, old) {
+            (None, _) if settings.is_none() => return None,
+            (None, _) => (code(None), LoadState::Done),
+            (_, Some(old)) if old.content == content => (old.code.clone(), old.state),
             (Some(content), _) => match self.known(content) {
-                Some(component) => (Some(component), State::Live),
-                None => (old.and_then(|it| it.component.clone()), State::Loading { is_overdue: false }),
+                Some(component) => (code(Some(component)), LoadState::Done),
+                None => (code(old.and_then(|old| old.code.component.clone())), LoadState::Loading),
             },
         };
-        let (origin, sidecar) = (origin(&reach, &name), settings.as_deref().map(sidecar::parse));
-        Some(Entry { name, origin, sidecar, content, component, state })
+        let origin = format!("the plugin '{name}' that is stored for {level}");
+        let withdrawn = |why| {
+            Diagnostic::error(&origin, format!("its settings, {why} Until they are mended, it is withdrawn."))
+                .about(&name)
+        };
+        let sidecar = settings.map(|text| sidecar::parse(&text).map_err(withdrawn));
+        Some(Entry { name, origin, sidecar, content, code, state })
     }
 
-    /// A signature can only be checked against the bytes.
+    /// The component, if it is loaded already and needs no signature, which can only be checked against the bytes.
     fn known(&self, content: &StoredComponent) -> Option<ComponentHandle> {
         self.0.base.sandbox.known(content.digest).filter(|_| self.0.base.signers.is_none())?.ok()
     }
@@ -84,16 +105,17 @@ impl Stored {
         self.0.index.send_modify(|index| {
             let changes = make(index);
             self.retire(index, &changes);
-            for (place, entry) in changes {
-                stale.insert(place.0.clone());
-                index.set(place, entry);
+            for (key, entry) in changes {
+                stale.insert(key.level.clone());
+                index.set(key, entry);
             }
-            // Before those who wait for the index go on, and ask for a catalog.
+            // Catalogs must be invalid before the tasks that wait for the index go on and ask for one.
             if let Some(registry) = self.0.base.registry().filter(|_| !stale.is_empty()) {
-                match stale.contains(&PluginLevel::Everyone) {
-                    true => registry.invalidate(),
-                    false => registry
-                        .invalidate_where(|it| PluginLevel::around(it).iter().any(|it| stale.contains(it))),
+                if stale.contains(&Level::EVERYONE) {
+                    registry.invalidate();
+                } else {
+                    registry
+                        .invalidate_where(|scope| Level::around(scope).iter().any(|it| stale.contains(it)));
                 }
             }
         });
@@ -101,94 +123,92 @@ impl Stored {
 
     /// Drops the idle instances whose code or settings are about to change.
     fn retire(&self, index: &Index, changes: &Changes) {
-        fn served(entry: Option<&Entry>) -> impl PartialEq {
-            (entry.and_then(|it| it.component.as_ref()), entry.and_then(|it| it.sidecar.as_ref()))
+        fn in_use(entry: Option<&Entry>) -> impl PartialEq {
+            (entry.and_then(|it| it.code.component.as_ref()), entry.and_then(|it| it.sidecar.as_ref()))
         }
-        let differs = |(place, new): &(&Place, &Option<Entry>)| {
-            served(index.get(place).map(Arc::as_ref)) != served(new.as_ref())
-        };
-        let changed: HashSet<_> = changes.iter().filter(differs).map(|(place, _)| place).collect();
-        let goes = |scope: &ScopeId, plugin: &str| {
-            // The nearest level that has changed or has code decides.
-            let mut places =
-                PluginLevel::around(scope).into_iter().rev().map(|reach| (reach, plugin.to_lowercase()));
-            let has_code = |place: &Place| index.get(place).is_some_and(|it| it.component.is_some());
-            places.find(|it| changed.contains(it) || has_code(it)).is_some_and(|it| changed.contains(&it))
-        };
-        if !changed.is_empty() {
-            self.0.base.sandbox.retire(goes);
-        }
+        let changed = changes.iter().filter(|(key, new)| in_use(index.get(key)) != in_use(new.as_ref()));
+        overrides::retire(&self.0.base.sandbox, &changed.map(|(key, _)| key.clone()).collect(), |keys| {
+            keys.iter().rposition(|key| index.get(key).is_some_and(|it| it.code.component.is_some()))
+        });
     }
 
-    /// False if the place wants other content by now.
-    fn update(&self, place: &Place, content: &StoredComponent, change: impl FnOnce(&mut Entry)) -> bool {
+    /// Changes an entry. Returns false, and changes nothing, if the entry no longer has this content.
+    fn update(&self, key: &PluginKey, content: &StoredComponent, change: impl FnOnce(&mut Entry)) -> bool {
         let mut is_wanted = false;
         self.publish(|index| {
-            let entry = index.get(place).filter(|it| it.content.as_ref() == Some(content));
-            let Some(mut entry) = entry.map(|it| Entry::clone(it)) else { return Changes::new() };
+            let entry = index.get(key).filter(|it| it.content.as_ref() == Some(content));
+            let Some(mut entry) = entry.cloned() else { return Changes::new() };
             is_wanted = true;
             change(&mut entry);
-            entry.load_fault().iter().filter(|_| self.0.is_watched).for_each(log_diagnostic);
-            Changes::from([(place.clone(), Some(entry))])
+            if let Some(error) = entry.load_error().filter(|_| self.0.is_watched) {
+                log_diagnostic(&error);
+            }
+            Changes::from([(key.clone(), Some(entry))])
         });
         is_wanted
     }
 
-    async fn fetch_and_load(&self, name: &str, content: &StoredComponent) -> Result<ComponentHandle, State> {
-        let _turn = self.0.fetching[usize::from(content.size >= LARGE_COMPONENT)].acquire().await;
+    async fn fetch_and_load(
+        &self,
+        name: &str,
+        content: &StoredComponent,
+    ) -> Result<ComponentHandle, LoadError> {
+        let _permit = self.0.fetching[usize::from(content.size >= LARGE_COMPONENT)].acquire().await;
         if let Some(component) = self.known(content) {
             return Ok(component);
         }
-        let wasm = self.0.shelf.component(content.digest).await.map_err(State::Unfetched)?;
+        let wasm = self.0.shelf.component(content.digest).await.map_err(LoadError::Fetch)?;
         let how_to_sign = "Then store it anew, with its signature.";
-        let (plugin, component) =
-            self.load(name, wasm, content.signature.clone(), how_to_sign).await.map_err(State::Refused)?;
-        match plugin.digest() == content.digest {
-            true => Ok(component),
-            false => Err(State::Refused(Error::tool(
+        let (plugin, component) = self
+            .load(name, wasm, content.signature.clone(), how_to_sign)
+            .await
+            .map_err(LoadError::Refused)?;
+        if plugin.digest() != content.digest {
+            return Err(LoadError::Refused(Error::tool(
                 "the database has other bytes than were stored. Delete it wherever it is stored, and store it anew.",
-            ))),
+            )));
         }
+        Ok(component)
     }
 }
 
-/// Goes on until it has loaded, cannot be loaded, or is no longer wanted.
-async fn load(shared: Weak<Shared>, place: Place, content: StoredComponent) -> Option<()> {
+/// Tries to load a plugin's content until that succeeds, fails for good, or the plugin has other content.
+async fn load(weak: Weak<Shared>, key: PluginKey, content: StoredComponent) -> Option<()> {
     loop {
-        let stored = Stored(shared.upgrade()?);
+        let stored = Stored(weak.upgrade()?);
         let outcome = {
-            let mut loading = pin!(stored.fetch_and_load(&place.1, &content));
-            match timeout(PATIENCE, &mut loading).await {
+            let mut loading = pin!(stored.fetch_and_load(&key.name, &content));
+            match timeout(OLD_CODE_GRACE, &mut loading).await {
                 Ok(outcome) => outcome,
                 Err(_) => {
-                    stored.update(&place, &content, |entry| {
-                        if let State::Loading { is_overdue } = &mut entry.state {
-                            *is_overdue = true;
+                    stored.update(&key, &content, |entry| {
+                        if entry.is_loading() {
+                            entry.state = LoadState::Overdue;
                         }
                     });
                     loading.await
                 }
             }
         };
-        let retry = match &outcome {
-            Err(State::Unfetched(_)) => Some(RETRY_FETCH),
-            Err(State::Refused(why)) if may_pass(why) => Some(RETRY_LOAD),
-            _ => None,
+        let (loaded, retry) = match outcome {
+            Ok(component) => (Ok(component), None),
+            Err(LoadError::Fetch(error)) => {
+                (Err(Failure { why: error.to_string(), is_transient: true }), Some(RETRY_FETCH))
+            }
+            Err(LoadError::Refused(error)) => {
+                (Err(error.to_string().into()), is_worth_retrying(&error).then_some(RETRY_LOAD))
+            }
         };
-        let is_wanted = stored.update(&place, &content, |entry| match outcome {
-            Ok(component) => (entry.component, entry.state) = (Some(component), State::Live),
-            Err(state) => entry.state = state,
+        let is_wanted = stored.update(&key, &content, |entry| {
+            entry.code.record(loaded);
+            entry.state = LoadState::Done;
         });
         drop(stored);
         sleep(retry.filter(|_| is_wanted)?).await;
     }
 }
 
-/// Whether the machine may have been at fault, and not the plugin.
-fn may_pass(error: &Error) -> bool {
+/// Whether a refusal may have been caused by the machine, and not by the plugin.
+fn is_worth_retrying(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Busy | ErrorKind::Internal | ErrorKind::Timeout)
-}
-
-fn origin(reach: &PluginLevel, name: &str) -> String {
-    format!("the plugin '{name}' that is stored for {reach}")
 }

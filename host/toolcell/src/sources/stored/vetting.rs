@@ -1,7 +1,6 @@
 //! Checks a plugin and its settings before they are stored.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
 use toolcell_catalog::internal::{ListingExt, PluginLevel, ResolvedPath};
@@ -9,11 +8,12 @@ use toolcell_catalog::{Error, ErrorKind, Listing, Plugin, PluginSettings, Result
 use toolcell_sandbox::{Component, PluginLocation};
 
 use super::Stored;
-use super::index::Entry;
+use super::index::layers;
 use crate::config::sidecar;
-use crate::offer::Offer;
 use crate::offer::handles::ComponentHandle;
-use crate::offer::merge::{Merged, Origin, Settled};
+use crate::offer::levels::{Level, PluginKey};
+use crate::offer::merge::MergedSettings;
+use crate::offer::{Offer, overrides};
 
 impl Stored {
     /// Loads a component as every node will. Keep what it gives until the plugin is [taken up](Self::take_up), so
@@ -51,24 +51,25 @@ impl Stored {
     }
 
     /// Checks the text of a sidecar, with what it inherits from wider levels.
-    pub async fn vet_settings(&self, reach: &PluginLevel, name: &str, text: String) -> Result<()> {
-        let (stored, scope) = (self.clone(), reach.example());
-        let places = PluginLevel::around(&scope).map(|level| (level, name.to_lowercase()));
-        let depth = places.iter().position(|(level, _)| level == reach).unwrap_or(0);
-        let entries = places.map(|place| self.0.index.borrow().get(&place).cloned());
+    pub async fn vet_settings(&self, level: &PluginLevel, name: &str, text: String) -> Result<()> {
+        let stored = self.clone();
+        let scope = level.example();
+        let depth = Level(level.clone()).depth();
+        let entries =
+            PluginKey::around(&scope, name).map(|key| self.0.index.borrow().entries.get(&key).cloned());
         let check = move || {
-            let (sidecar, folder) = (sidecar::parse(&text)?, Path::new(""));
-            let mut merged = Merged::new(&scope);
-            let has_code = |entry: &Option<Arc<Entry>>| entry.as_ref().is_some_and(|it| it.content.is_some());
-            let home = entries[..=depth].iter().rposition(has_code).unwrap_or(0);
-            for (depth, entry) in entries[..depth].iter().enumerate() {
-                if let Some(Ok(wider)) = entry.as_ref().and_then(|it| it.sidecar.as_ref()) {
-                    merged.lay_over(wider, Origin { folder, depth }, depth >= home);
-                }
+            let sidecar = sidecar::parse(&text)?;
+            let new = Ok(sidecar.clone());
+            let mut layers = layers(&entries);
+            let winner = overrides::winner(&layers[..=depth]).unwrap_or(0);
+            // The new text inherits only from the valid sidecars of wider levels.
+            for (other_depth, layer) in layers.iter_mut().enumerate() {
+                layer.sidecar.take_if(|sidecar| other_depth >= depth || sidecar.is_err());
             }
-            // As a tenant's, so that what the root keeps for `default` is checked too.
-            merged.lay_over(&sidecar, Origin { folder, depth: depth.max(1) }, true);
-            let Settled { settings, secrets, .. } = merged.finish();
+            // A sidecar for everyone is checked as a tenant's, so that what it keeps for `default` is checked too.
+            layers[depth.max(1)].sidecar = Some(&new);
+            let MergedSettings { settings, secrets, .. } =
+                overrides::settings(&layers, winner, &scope).map_err(|error| error.message)?;
             let files = secrets.iter().filter_map(|(_, source)| match source {
                 SecretSource::File(path) => Some(path.as_path()),
                 _ => None,
@@ -81,7 +82,10 @@ impl Stored {
             }
             let links = stored.links(&settings);
             let refusals = stored.0.base.protected_from(&scope, &links).refusals(&settings, &secrets);
-            refusals.into_iter().next().map_or(Ok(()), Err)
+            match refusals.into_iter().next() {
+                Some(why) => Err(why),
+                None => Ok(()),
+            }
         };
         let refused = |why| invalid(format!("the settings are refused, and the old ones stay: {why}"));
         spawn_blocking(check).await.map_err(stopped)?.map_err(refused)
@@ -96,10 +100,12 @@ impl Stored {
     ) -> Result<(Plugin, ComponentHandle)> {
         let (base, name) = (self.0.base.clone(), name.to_owned());
         let hash = move || {
-            let signed = base.signers.iter().try_for_each(|it| it.check(&wasm, signature.as_deref()));
-            signed
-                .map_err(|why| invalid(format!("{why} {how_to_sign}")))
-                .and_then(|()| Plugin::new(&name, wasm))
+            if let Some(signers) = &base.signers {
+                signers
+                    .check(&wasm, signature.as_deref())
+                    .map_err(|why| invalid(format!("{why} {how_to_sign}")))?;
+            }
+            Plugin::new(&name, wasm)
         };
         let plugin = spawn_blocking(hash).await.map_err(stopped)??;
         self.0.base.sandbox.load(&plugin).await.map(|component| (plugin, component))

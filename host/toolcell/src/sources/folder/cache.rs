@@ -9,15 +9,17 @@ use tokio::task::spawn_blocking;
 use toolcell_catalog::{Digest, Error, ErrorKind, Plugin, ScopeId};
 use toolcell_sandbox::MAX_COMPONENT_SIZE;
 
-use super::layout::{self, Address, File, Layout};
+use super::layout::{File, Layout};
 use super::stamp::Stamp;
 use crate::config::read::{self, Failure};
 use crate::config::signatures::Signers;
 use crate::offer::context::Base;
 use crate::offer::handles::ComponentHandle;
+use crate::offer::last_good::LastGood;
+use crate::offer::levels::{Level, PluginKey};
 
 #[derive(Default)]
-pub(super) struct LastGood(Mutex<HashMap<Address, Remembered>>);
+pub(super) struct FileCache(Mutex<HashMap<Level, Remembered>>);
 
 /// Of one level.
 #[derive(Default)]
@@ -32,7 +34,7 @@ pub(super) struct Slot(Arc<tokio::sync::Mutex<Seen>>);
 
 #[derive(Default)]
 struct Seen {
-    good: Option<ComponentHandle>,
+    code: LastGood,
     /// Spares reading, hashing and verifying the file again for every scope.
     content: Option<(Stamps, Digest)>,
 }
@@ -40,50 +42,34 @@ struct Seen {
 /// Of a component and of its signature.
 type Stamps = (Stamp, Option<Stamp>);
 
-/// The component to offer, and what is wrong with the file. There may be both.
-#[derive(Clone, PartialEq)]
-pub(super) struct Outcome {
-    pub component: Option<ComponentHandle>,
-    pub fault: Option<String>,
-    /// Whether the fault is the machine's, so that another try may succeed.
-    pub is_transient: bool,
-}
-
-impl LastGood {
+impl FileCache {
     /// `scope` is the one that the layout was scanned for, if it is not whole.
     pub fn forget_what_is_gone(&self, layout: &Layout, scope: Option<&ScopeId>) {
         let mut levels = self.0.lock();
         let looked_at =
-            scope.map_or_else(|| levels.keys().cloned().collect(), |it| layout::addresses(it).to_vec());
-        for address in looked_at {
-            let is_unknown =
-                (0..=address.len()).any(|depth| matches!(layout.levels.get(&address[..depth]), Some(Err(_))));
-            match (layout.levels.get(&address), levels.get_mut(&address)) {
-                (Some(Ok(level)), Some(remembered)) => {
-                    remembered.components.retain(|key, _| level.components.contains_key(key));
-                    remembered.enabled.take_if(|_| level.enabled.is_empty());
+            scope.map_or_else(|| levels.keys().cloned().collect(), |it| Level::around(it).to_vec());
+        for level in looked_at {
+            let is_unknown = level.lineage().iter().any(|it| matches!(layout.levels.get(it), Some(Err(_))));
+            match (layout.levels.get(&level), levels.get_mut(&level)) {
+                (Some(Ok(contents)), Some(remembered)) => {
+                    remembered.components.retain(|name, _| contents.components.contains_key(name));
+                    remembered.enabled.take_if(|_| contents.enabled.is_empty());
                 }
                 _ if is_unknown => {}
-                _ => drop(levels.remove(&address)),
+                _ => drop(levels.remove(&level)),
             }
         }
     }
 
-    pub fn slot(&self, address: &Address, key: &str) -> Slot {
-        self.0
-            .lock()
-            .entry(address.clone())
-            .or_default()
-            .components
-            .entry(key.to_owned())
-            .or_default()
-            .clone()
+    pub fn slot(&self, key: &PluginKey) -> Slot {
+        let mut levels = self.0.lock();
+        levels.entry(key.level.clone()).or_default().components.entry(key.name.clone()).or_default().clone()
     }
 
     /// Records the list if it could be read, and gives the one to use.
-    pub fn enabled(&self, address: &Address, read: Option<Vec<String>>) -> Option<Vec<String>> {
+    pub fn enabled(&self, level: &Level, read: Option<Vec<String>>) -> Option<Vec<String>> {
         let mut levels = self.0.lock();
-        let kept = &mut levels.entry(address.clone()).or_default().enabled;
+        let kept = &mut levels.entry(level.clone()).or_default().enabled;
         *kept = read.or(kept.take());
         kept.clone()
     }
@@ -91,13 +77,13 @@ impl LastGood {
 
 impl Slot {
     /// The outcome, if the file is as it was. Blocks on the file system.
-    pub fn unchanged(&self, file: &File, base: &Base) -> Option<Outcome> {
+    pub fn unchanged(&self, file: &File, base: &Base) -> Option<LastGood> {
         let mut seen = self.0.try_lock().ok()?;
         let current = recalled(seen.content, settled_stamps(file, base).ok()?, base)?;
         Some(seen.outcome(current))
     }
 
-    pub async fn load(&self, file: &File, base: &Arc<Base>) -> Outcome {
+    pub async fn load(&self, file: &File, base: &Arc<Base>) -> LastGood {
         let mut seen = self.0.lock().await;
         let current = match seen.look(file, base).await {
             Found::Known(current) => current,
@@ -107,7 +93,7 @@ impl Slot {
     }
 
     /// The outcome, if it takes no compiler to tell. `readers` bounds the files that are in memory.
-    pub async fn known(&self, file: &File, base: &Arc<Base>, readers: &Semaphore) -> Option<Outcome> {
+    pub async fn known(&self, file: &File, base: &Arc<Base>, readers: &Semaphore) -> Option<LastGood> {
         let (mut seen, _turn) = (self.0.lock().await, readers.acquire().await);
         let Found::Known(current) = seen.look(file, base).await else { return None };
         Some(seen.outcome(current))
@@ -137,19 +123,9 @@ impl Seen {
         found
     }
 
-    fn outcome(&mut self, current: Result<ComponentHandle, Failure>) -> Outcome {
-        let is_transient = current.as_ref().is_err_and(|failure| failure.is_transient);
-        let fault = match current {
-            Ok(component) => {
-                self.good = Some(component);
-                None
-            }
-            Err(Failure { why, .. }) if self.good.is_some() => {
-                Some(format!("{why} Its last good version stays in use."))
-            }
-            Err(Failure { why, .. }) => Some(why),
-        };
-        Outcome { component: self.good.clone(), fault, is_transient }
+    fn outcome(&mut self, current: Result<ComponentHandle, Failure>) -> LastGood {
+        self.code.record(current);
+        self.code.clone()
     }
 }
 
