@@ -18,6 +18,7 @@ mod sse;
 mod supervisor;
 mod target;
 mod tools;
+mod transport;
 mod wire;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

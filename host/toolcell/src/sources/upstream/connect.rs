@@ -6,8 +6,8 @@ use std::time::Duration;
 use reqwest::Url;
 use rmcp::model::{ClientConfig, ErrorCode, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, Transport};
 use rmcp::{RoleClient, ServiceError};
 use tokio::sync::Notify;
 
@@ -16,6 +16,7 @@ use super::lifetime::Hold;
 use super::process::Process;
 use super::sse::SseTransport;
 use super::target::Target;
+use super::transport::AnyTransport;
 use super::wire::Wire;
 
 pub(super) type Service = RunningService<RoleClient, ClientConfig>;
@@ -86,7 +87,8 @@ pub(super) async fn connect(
     let wire = || Arc::new(Wire::new(tools_changed.clone()));
     let failed = |error: Box<ClientInitializeError>| Fault::of_handshake(&error, target);
     if let Some(command) = &target.server.command {
-        return shake_hands(|| Process::spawn(command, target, wire(), hold)).await?.map_err(failed);
+        let spawn = || Ok(AnyTransport::Process(Box::new(Process::spawn(command, target, wire(), hold)?)));
+        return shake_hands(spawn).await?.map_err(failed);
     }
     let url = Url::parse(target.server.url.as_deref().unwrap_or_default())
         .map_err(|error| format!("its `url` is not valid: {error}"))?;
@@ -94,13 +96,14 @@ pub(super) async fn connect(
     let over_sse = async {
         let opened = SseTransport::open(http.clone(), &url).await;
         let transport = opened.map_err(|error| Fault::of_http(&error, target))?;
-        start(transport, ClientLifecycleMode::Initialize).await.map_err(failed)
+        start(AnyTransport::Sse(Box::new(transport)), ClientLifecycleMode::Initialize).await.map_err(failed)
     };
     if target.server.is_sse {
         return over_sse.await;
     }
     let config = || StreamableHttpClientTransportConfig::with_uri(url.as_str());
-    match shake_hands(|| Ok(StreamableHttpClientTransport::with_client(http.clone(), config()))).await? {
+    let streamable = || Box::new(StreamableHttpClientTransport::with_client(http.clone(), config()));
+    match shake_hands(|| Ok(AnyTransport::Streamable(streamable()))).await? {
         Ok(service) => Ok(service),
         Err(error) => {
             // Cursor's entries have no `type`. MCP says that these statuses are how an older server shows itself.
@@ -116,8 +119,8 @@ pub(super) async fn connect(
 }
 
 /// Most servers speak a revision with a handshake. One that refuses it is asked in the stateless way.
-async fn shake_hands<T: Transport<RoleClient> + 'static>(
-    transport: impl Fn() -> Result<T, String>,
+async fn shake_hands(
+    transport: impl Fn() -> Result<AnyTransport, String>,
 ) -> Result<Result<Service, Box<ClientInitializeError>>, String> {
     let is_refusal = |error: &ClientInitializeError| {
         !matches!(error, ClientInitializeError::ConnectionClosed(_))
@@ -136,7 +139,7 @@ async fn shake_hands<T: Transport<RoleClient> + 'static>(
 }
 
 async fn start(
-    transport: impl Transport<RoleClient> + 'static,
+    transport: AnyTransport,
     mode: ClientLifecycleMode,
 ) -> Result<Service, Box<ClientInitializeError>> {
     let mut client = ClientConfig::default();

@@ -58,9 +58,10 @@ impl HttpError {
 
     /// The one behind an error of either HTTP transport.
     pub fn behind(error: &DynamicTransportError) -> Option<&Self> {
-        match error.error.downcast_ref::<Failure>() {
+        let error = error.error.downcast_ref::<io::Error>()?.get_ref()?;
+        match error.downcast_ref::<Failure>() {
             Some(Failure::Client(error)) => Some(error),
-            _ => error.error.downcast_ref(),
+            _ => error.downcast_ref(),
         }
     }
 
