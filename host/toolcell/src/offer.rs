@@ -1,4 +1,4 @@
-//! What every source of components does once it has one.
+//! What every source of components shares: levels, overrides, last good code, and turning a component into tools.
 
 pub(crate) mod context;
 pub(crate) mod handles;
@@ -20,29 +20,30 @@ use toolcell_sandbox::{Component, PluginLocation};
 use crate::config::read;
 use crate::offer::overlap::Protected;
 
-/// The sandbox bounds each plugin's load, and a source may have hundreds to compile.
+/// How long a source may take to list its tools. It may have hundreds of plugins to compile, each within the sandbox's
+/// own limit.
 pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// Kept for the built-in tools, so that no plugin can pose as one.
+/// The names of the built-in tools, which no plugin may pose as.
 const RESERVED: [&str; 3] = ["list_tools", "reload_tools", "code_exec"];
 
-/// A loaded plugin, and the file or source to blame for it.
+/// A loaded plugin that is about to be listed. `origin` is the file or source that its diagnostics name.
 pub(crate) struct Offer<'a> {
     pub origin: &'a str,
-    pub site: PluginLocation,
+    pub location: PluginLocation,
     pub name: &'a str,
     pub component: &'a Component,
     pub settings: &'a PluginSettings,
     pub protected: Protected<'a>,
-    /// What it may not read.
+    /// The secrets that the plugin must not be able to read through its grants.
     pub secrets: &'a [(&'a str, SecretSource)],
-    /// In place of those in the settings, if it is a detector.
+    /// The limits that replace those in the settings if the plugin is a detector.
     pub detector_limits: Limits,
 }
 
 impl Offer<'_> {
-    /// Lists those of its tools and providers that are `wanted`, or it as a detector or as what runs plans.
-    /// False if the whole plugin is refused.
+    /// Lists the plugin as a detector, as the runner of plans, or else by its `wanted` tools and providers. Returns
+    /// false if the whole plugin is refused.
     pub fn add_to(self, listing: &mut Listing, mut wanted: impl FnMut(&Tool) -> bool) -> bool {
         if let Some(detector) = self.component.detector(self.name, self.settings, self.detector_limits) {
             listing.add_detector(detector);
@@ -50,7 +51,7 @@ impl Offer<'_> {
         }
         let error = |message| Diagnostic::error(self.origin, message).about(self.name);
         if let Some(runner) = self.component.runner(self.name, self.settings.limits) {
-            // Cargo spells its file with `_`.
+            // Cargo names the built file with `_` for `-`.
             let is_named = self.name.replace('_', "-").eq_ignore_ascii_case(CODE_EXEC);
             match is_named {
                 true => listing.set_runner(runner),
@@ -65,20 +66,21 @@ impl Offer<'_> {
             listing.report(error(refusals.join(" Also, ")));
             return false;
         }
-        let tools = match self.component.tools(self.name, self.settings, self.site) {
+        let tools = match self.component.tools(self.name, self.settings, self.location) {
             Ok(tools) => tools,
             Err(refusal) => {
                 listing.report(error(refusal.to_string()));
                 return false;
             }
         };
-        self.component.connector(self.name).into_iter().for_each(|it| listing.add_connector(it));
-        if let Some(fault) = self.component.provider_fault() {
-            listing
-                .report(Diagnostic::new(DiagnosticKind::ProviderError, self.origin, fault).about(self.name));
+        if let Some(connector) = self.component.connector(self.name) {
+            listing.add_connector(connector);
+        }
+        if let Some(why) = self.component.provider_fault() {
+            listing.report(Diagnostic::new(DiagnosticKind::ProviderError, self.origin, why).about(self.name));
         }
         let left_out = self.component.left_out().iter().cloned();
-        for warning in left_out.chain(stray_operations(self.settings, &tools)) {
+        for warning in left_out.chain(unknown_operations(self.settings, &tools)) {
             listing.report(Diagnostic::warning(self.origin, warning).about(self.name));
         }
         for warning in unset_secrets(self.origin, self.settings) {
@@ -103,7 +105,7 @@ impl Offer<'_> {
 }
 
 /// A warning for each operation that the settings name and the plugin lacks.
-fn stray_operations(settings: &PluginSettings, tools: &[Tool]) -> impl Iterator<Item = String> {
+fn unknown_operations(settings: &PluginSettings, tools: &[Tool]) -> impl Iterator<Item = String> {
     let operations = tools.iter().map(|tool| tool.id().operation());
     let described = settings.descriptions.keys().map(|key| (key, "describe"));
     described.chain(settings.exclusive.iter().map(|key| (key, "run alone"))).filter_map(
@@ -114,10 +116,11 @@ fn stray_operations(settings: &PluginSettings, tools: &[Tool]) -> impl Iterator<
     )
 }
 
-/// Requests go without a secret that is not set, and what a service then answers rarely says so. A vault is not asked.
+/// Warns of secrets that are not set, since a service's answer to a request without one rarely says so. A vault is not
+/// asked.
 fn unset_secrets(origin: &str, settings: &PluginSettings) -> impl Iterator<Item = Diagnostic> {
     settings.secrets.iter().filter_map(move |(name, secret)| {
-        let place = match &secret.source {
+        let missing = match &secret.source {
             SecretSource::Env(variable) if std::env::var(variable).unwrap_or_default().trim().is_empty() => {
                 format!("The variable {variable}")
             }
@@ -128,7 +131,7 @@ fn unset_secrets(origin: &str, settings: &PluginSettings) -> impl Iterator<Item 
             origin,
             format!("its secret '{name}' is not set, so requests go without it."),
         );
-        Some(warning.with_operator_note(&format!("{place} is missing or empty.")))
+        Some(warning.with_operator_note(&format!("{missing} is missing or empty.")))
     })
 }
 
@@ -139,7 +142,7 @@ fn is_blank(file: &Path) -> bool {
     }
 }
 
-/// Logs a diagnostic at the level that it deserves.
+/// Logs a diagnostic for the operator, as an error or a warning.
 pub fn log_diagnostic(diagnostic: &Diagnostic) {
     let diagnostic = diagnostic.for_operator();
     if diagnostic.is_error() {

@@ -1,4 +1,4 @@
-//! A host's handle on its plugins and scopes.
+//! Builds a runtime from its sources, reloads it, and gives the host its handle on plugins and scopes.
 
 pub(crate) mod builder;
 mod builtins;
@@ -17,7 +17,7 @@ use toolcell_catalog::{
 use toolcell_sandbox::Stats;
 
 use crate::runtime::builder::RuntimeBuilder;
-use crate::runtime::reload::{Reloader, to_its_end};
+use crate::runtime::reload::{Reloader, run_to_completion};
 use crate::runtime::report::Report;
 use crate::sources::stored::Stored;
 
@@ -27,11 +27,11 @@ pub struct Runtime {
     registry: Registry,
     reloader: Arc<Reloader>,
     #[cfg(feature = "workspace")]
-    sites: toolcell_workspace::Sites,
+    open_workspaces: toolcell_workspace::Sites,
 }
 
 impl Runtime {
-    /// Starts with no tools, the default limits and the user's compile cache.
+    /// Returns a builder with no tools, the default limits and the user's compile cache.
     pub fn builder() -> RuntimeBuilder {
         RuntimeBuilder::new()
     }
@@ -65,12 +65,12 @@ impl Runtime {
     /// The report has `scope`'s tools, and what is wrong in it or in any tenant's folder. It is for the
     /// operator, since it spans tenants.
     pub async fn reload(&self, scope: &Scope) -> Report {
-        to_its_end(self.reloader.clone().everything(scope.clone())).await
+        run_to_completion(self.reloader.clone().everything(scope.clone())).await
     }
 
     /// [`reload`](Self::reload) for one scope, with a report that shows nothing of another's.
     pub async fn reload_scope(&self, scope: &Scope) -> Report {
-        to_its_end(self.reloader.clone().one_scope(scope.clone(), None)).await
+        run_to_completion(self.reloader.clone().one_scope(scope.clone(), None)).await
     }
 
     /// Whether the watched folders and stored plugins have ended their first load.
@@ -82,7 +82,7 @@ impl Runtime {
     /// Plans in progress end too: their commands are killed, and atomic ones undone.
     pub async fn shut_down(&self) {
         #[cfg(feature = "workspace")]
-        self.sites.shut_down().await;
+        self.open_workspaces.shut_down().await;
         #[cfg(feature = "upstream")]
         if let Some(upstreams) = &self.reloader.upstreams {
             upstreams.shut_down().await;
@@ -96,7 +96,7 @@ impl Runtime {
 
     /// What the sandbox holds and has done.
     pub fn stats(&self) -> Stats {
-        self.reloader.base.sandbox.stats()
+        self.reloader.context.sandbox.stats()
     }
 }
 

@@ -19,7 +19,7 @@ use toolcell_catalog::{HostPattern, TenantId};
 pub struct DeliveryPolicy {
     /// The hosts that a record may name. Default: `*`, any public one.
     pub hosts: Vec<HostPattern>,
-    /// For some tenants, a list in place of that one.
+    /// Lists that replace `hosts` for some tenants.
     pub tenant_hosts: BTreeMap<TenantId, Vec<HostPattern>>,
     /// The least time between two ticks of an updater. Default: 1 minute.
     pub min_interval: Duration,

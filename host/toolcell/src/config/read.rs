@@ -9,10 +9,10 @@ use toolcell_catalog::internal::text::size;
 
 const MAX_TEXT: u64 = 1 << 20;
 
-/// Why a file was not read.
+/// Why a file or a component could not be used.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Failure {
-    /// It completes a sentence about the file.
+    /// The reason, as a sentence about the file.
     pub why: String,
     /// Whether the machine failed, which says nothing about the file.
     pub is_transient: bool,
@@ -30,8 +30,8 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// Whether an error is the machine's, such as a lack of descriptors or memory, or a network volume that is away.
-/// The others are what an operator can bring about by changing the folder.
+/// Whether an error is the machine's, such as a lack of descriptors or memory, or an unreachable network volume. Any
+/// other error is one that an operator can cause by changing the folder.
 pub(crate) fn is_transient(error: &io::Error) -> bool {
     #[cfg(unix)]
     if rustix::io::Errno::from_io_error(error) == Some(rustix::io::Errno::LOOP) {
@@ -41,7 +41,7 @@ pub(crate) fn is_transient(error: &io::Error) -> bool {
     !matches!(error.kind(), NotFound | PermissionDenied | NotADirectory | IsADirectory | InvalidFilename)
 }
 
-/// Refuses what is no plain file before opening it, since opening a pipe would wait for ever.
+/// Refuses anything but a regular file before it is opened, since opening a pipe would block for ever.
 pub(crate) fn metadata(path: &Path) -> Result<Metadata, Failure> {
     let metadata = path.metadata()?;
     if metadata.is_file() {
@@ -51,7 +51,7 @@ pub(crate) fn metadata(path: &Path) -> Result<Metadata, Failure> {
     }
 }
 
-/// The whole file. The error completes a sentence about it.
+/// Reads a whole file of up to `limit` bytes. The error is a sentence about the file.
 pub fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     try_bytes(path, limit).map_err(|failure| failure.why)
 }
@@ -67,7 +67,7 @@ pub(crate) fn try_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, Failure> {
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
-/// A file of up to 1 MiB, [decoded](decode).
+/// Reads a file of up to 1 MiB, and [decodes](decode) it.
 pub fn text(path: &Path) -> Result<String, String> {
     try_text(path).map_err(|failure| failure.why)
 }

@@ -12,7 +12,7 @@ pub use self::values::expand_home;
 pub(crate) use self::values::{Dir, Secret};
 use super::toml::{self, Integer, Located, Size, Time};
 
-/// What one file says. Whatever it leaves out comes from the sidecars above it, or from the defaults.
+/// The contents of one sidecar. What it leaves out comes from the sidecars above it, or from the defaults.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct Sidecar {
@@ -50,12 +50,12 @@ pub(crate) struct Grants {
     pub calls: Option<Vec<String>>,
 }
 
-/// The error starts with a line number.
+/// Parses a sidecar. The error starts with a line number.
 pub(crate) fn parse(text: &str) -> Result<Sidecar, String> {
     toml::from_str(text).map_err(|error| misplaced_key(text).unwrap_or(error))
 }
 
-/// A message about a key that lacks its table's header, which is the likeliest slip.
+/// The message for a key that lacks its table's header, which is the likeliest mistake.
 fn misplaced_key(text: &str) -> Option<String> {
     let keys: IndexMap<String, Located<IgnoredAny>> = toml::from_str(text).ok()?;
     keys.iter().find_map(|(key, written)| {

@@ -9,11 +9,11 @@ use crate::config::read;
 
 const SIGN: &str = "Sign it with `minisign -Sm FILE.wasm`, which makes FILE.wasm.minisig.";
 
-/// The keys of which one must have signed each plugin.
+/// The trusted keys. Each plugin must be signed by one of them.
 pub struct Signers(Vec<PublicKey>);
 
 impl Signers {
-    /// Fails on a bad key.
+    /// Parses the trusted keys, and fails on a bad one.
     pub fn new(keys: &[String]) -> toolcell_catalog::Result<Self> {
         let keys = keys.iter().map(|key| Self::key(key)).collect::<Result<_, _>>();
         keys.map(Self).map_err(|why| {
@@ -21,7 +21,7 @@ impl Signers {
         })
     }
 
-    /// Takes the second line of a `.pub` file, or both lines. The error completes a sentence about the key.
+    /// Parses a key from the second line of a `.pub` file, or both lines. The error completes a sentence about the key.
     pub fn key(text: &str) -> Result<PublicKey, &'static str> {
         PublicKey::from_base64(text.trim().lines().next_back().unwrap_or_default().trim())
             .map_err(|_| r#"must be minisign public keys, such as "RWQf6LRC…": the last line of a .pub file"#)
@@ -35,16 +35,18 @@ impl Signers {
     /// The signature beside a component, if there is one.
     pub fn read_beside(component: &Path) -> Result<Option<String>, String> {
         let path = Self::path_beside(component);
-        let text = path.symlink_metadata().is_ok().then(|| read::text(&path));
-        text.transpose().map_err(|why| format!("its signature is of no use, since {why}"))
+        if path.symlink_metadata().is_err() {
+            return Ok(None);
+        }
+        read::text(&path).map(Some).map_err(|why| format!("its signature is of no use, since {why}"))
     }
 
-    /// Whether the text is a signature at all, and not, say, a secret key.
+    /// Checks that the text is a signature at all, and not, say, a secret key.
     pub fn check_format(signature: &str) -> Result<(), String> {
         decode(signature).map(drop)
     }
 
-    /// The error completes a sentence about the plugin.
+    /// Verifies a component's signature. The error is a sentence about the plugin.
     pub fn check(&self, wasm: &[u8], signature: Option<&str>) -> Result<(), String> {
         let signature =
             signature.ok_or(format!("it has no signature, and the settings require one. {SIGN}"))?;

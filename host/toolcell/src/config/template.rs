@@ -4,7 +4,7 @@ use toolcell_catalog::ScopeId;
 
 /// Fills in `{tenant}` and `{env}`, unless another scope would get the same text.
 ///
-/// With `{tenant}_{env}`, tenant `a_b` in `c` would have the place of tenant `a` in `b_c`.
+/// With `{tenant}_{env}`, tenant `a_b` in `c` would get the same text as tenant `a` in `b_c`.
 pub fn fill(text: &str, scope: &ScopeId) -> Result<String, String> {
     let (tenant, env) = (scope.tenant().as_str(), scope.env().as_str());
     for (first, id, second) in [("{tenant}", tenant, "{env}"), ("{env}", env, "{tenant}")] {
@@ -19,7 +19,7 @@ pub fn fill(text: &str, scope: &ScopeId) -> Result<String, String> {
     Ok(spell(text, scope))
 }
 
-/// Fills in `{tenant}` and `{env}` without that check.
+/// Fills in `{tenant}` and `{env}`, even if another scope would get the same text.
 pub fn spell(text: &str, scope: &ScopeId) -> String {
     text.replace("{tenant}", scope.tenant().as_str()).replace("{env}", scope.env().as_str())
 }
@@ -29,7 +29,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_two_scopes_get_one_place() {
+    fn no_two_scopes_get_one_text() {
         let filled = |text, tenant, env| fill(text, &ScopeId::new(tenant, env).unwrap()).ok();
         assert_eq!(filled("/srv/{tenant}/{env}", "a_b", "c").unwrap(), "/srv/a_b/c");
         assert_eq!(filled("KEY_{tenant}_{env}", "a", "b_c").unwrap(), "KEY_a_b_c");

@@ -43,7 +43,7 @@ struct Item<'a> {
 
 #[derive(Debug)]
 struct Error {
-    /// The line and the key. The innermost item that the error passes through sets it.
+    /// The line and the key, as set by the innermost item that the error passes through.
     position: Option<String>,
     problem: String,
 }
@@ -97,7 +97,7 @@ impl Item<'_> {
 impl<'de> Deserializer<'de> for Item<'_> {
     type Error = Error;
 
-    /// The parser has bounded the depth.
+    /// The recursion is safe, since the parser has bounded the document's depth.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let not_json = || Error::custom("is a number that JSON cannot hold");
         match self.value {

@@ -10,19 +10,19 @@ use crate::config::signatures::Signers;
 use crate::offer::handles::SandboxHandle;
 use crate::offer::overlap::Protected;
 
-pub(crate) struct Base {
+pub(crate) struct SourceContext {
     pub sandbox: SandboxHandle,
-    /// What no plugin may be able to read or write.
+    /// The paths that no plugin may be able to read or write.
     pub protected: Vec<PathBuf>,
-    /// Those of the protected paths that are plugin folders.
+    /// The protected paths that are plugin folders.
     pub plugin_folders: Vec<PathBuf>,
-    /// None if a folder's plugins need no signature.
+    /// The trusted keys, or `None` if plugins need no signature.
     pub signers: Option<Signers>,
-    /// Weak, since the registry owns the sources.
+    /// The registry owns the sources, so this reference is weak.
     pub registry: OnceLock<WeakRegistry>,
 }
 
-impl Base {
+impl SourceContext {
     pub fn registry(&self) -> Option<Registry> {
         self.registry.get()?.upgrade()
     }
@@ -31,14 +31,12 @@ impl Base {
         Protected { scope, paths: &self.protected, plugin_folders: &self.plugin_folders, links }
     }
 
-    /// Of one scope, or else of all.
+    /// Invalidates the catalog of one scope, or else of all.
     pub fn invalidate(&self, scope: Option<&ScopeId>) {
-        match (self.registry(), scope) {
-            (Some(registry), None) => registry.invalidate(),
-            (Some(registry), Some(id)) => {
-                registry.scope(id.tenant(), id.env()).iter().for_each(|it| it.invalidate())
-            }
-            (None, _) => {}
+        let Some(registry) = self.registry() else { return };
+        let Some(id) = scope else { return registry.invalidate() };
+        if let Ok(scope) = registry.scope(id.tenant(), id.env()) {
+            scope.invalidate();
         }
     }
 }

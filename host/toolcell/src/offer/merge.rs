@@ -16,23 +16,24 @@ pub(super) struct Merger<'a, 's> {
     settings: PluginSettings,
     detector_limits: Limits,
     dirs: Vec<(&'a sidecar::Dir, SidecarLocation<'a>)>,
-    /// With the sidecar that gave the source.
+    /// Each secret, with the location of the sidecar that set its source.
     secrets: BTreeMap<&'a str, (sidecar::Secret, Option<SidecarLocation<'a>>)>,
     written_secrets: Vec<(&'a str, SecretSource)>,
 }
 
-/// What a plugin's sidecars come to for one scope.
+/// The result of merging a plugin's sidecars for one scope.
 pub(crate) struct MergedSettings<'a> {
     pub settings: PluginSettings,
-    /// One for each thing that was written but is not granted.
+    /// A warning for each folder or secret that was written but is not granted.
     pub warnings: Vec<String>,
-    /// Where each sidecar's secrets are, those that are withheld or overridden too.
+    /// The source of every secret in the sidecars, even of one that is withheld or overridden.
     pub secrets: Vec<(&'a str, SecretSource)>,
-    /// The same keys over other defaults. Which apply is not known until the component is loaded.
+    /// The sidecars' limits over a detector's defaults. Whether the plugin is a detector is known only once it has
+    /// loaded.
     pub detector_limits: Limits,
 }
 
-/// Where a sidecar is.
+/// The folder and the level's depth of a sidecar.
 #[derive(Clone, Copy)]
 pub(super) struct SidecarLocation<'a> {
     pub folder: &'a Path,
@@ -124,7 +125,7 @@ impl<'a, 's> Merger<'a, 's> {
         Ok(secret)
     }
 
-    /// Fills in a place, if it is one that this scope may have.
+    /// Fills in the placeholders of a path or a name, unless it is meant for another tenant.
     fn fill_if_allowed(&self, text: &str, shared: bool, location: SidecarLocation) -> Result<String, String> {
         if location.depth == 0
             && !shared
@@ -139,7 +140,7 @@ impl<'a, 's> Merger<'a, 's> {
     }
 }
 
-/// Where a sidecar's secrets are, whether or not this scope gets them.
+/// The sources of a sidecar's secrets, whether or not this scope gets them.
 fn secret_sources<'a>(
     sidecar: &'a Sidecar,
     folder: &Path,

@@ -1,5 +1,5 @@
-//! Refuses grants that would let a plugin widen its own, or read a secret or the host's own state. All of it blocks
-//! on the file system.
+//! Refuses grants that would let a plugin widen its own grants, or read a secret or the host's own state. These checks
+//! block on the file system.
 
 mod advice;
 mod plugin_folder;
@@ -11,9 +11,10 @@ use toolcell_catalog::{DirGrant, PluginSettings, ScopeId, SecretSource};
 
 pub(crate) const OVERLAPS: &str = "overlaps the plugin folder, the settings, the data or the compile cache";
 
-/// It shows the host's environment and command line, and with them the credentials key and the database's password.
+/// `/proc` shows the host's environment and command line, and with them the credentials key and the database's
+/// password.
 const PROCESSES: &str = "/proc";
-/// To root, it shows the disks.
+/// `/dev` shows the disks, if the host runs as root.
 const DEVICES: &str = "/dev";
 const OWN_VARIABLES: &str = "TOOLCELL_";
 /// The variables that the host reads its own keys and passwords from.
@@ -23,17 +24,16 @@ const OWN_SECRETS: [&str; 5] =
 /// What a plugin of one scope must be kept from.
 pub(crate) struct Protected<'a> {
     pub scope: &'a ScopeId,
-    /// Absolute. The plugin folders are among them.
+    /// The protected paths, all absolute. The plugin folders are among them.
     pub paths: &'a [PathBuf],
-    /// Unlike the other paths, these may have folders in them for plugins to read.
+    /// Unlike the other protected paths, a plugin folder may contain folders that plugins can read.
     pub plugin_folders: &'a [PathBuf],
     /// Where the links in the plugin folders lead.
     pub links: &'a [ResolvedPath],
 }
 
 impl Protected<'_> {
-    /// Each reason why a plugin with these settings must be withdrawn. `secrets` also has those that are withheld
-    /// from it or overridden.
+    /// Each reason why a plugin with these settings must be withdrawn. `secrets` includes withheld and overridden ones.
     pub fn refusals(&self, settings: &PluginSettings, secrets: &[(&str, SecretSource)]) -> Vec<String> {
         let folders = settings.dirs.iter().filter_map(|dir| self.refuse_folder(dir));
         let variables = settings.env.iter().filter(|name| is_own_variable(name)).map(|name| {
@@ -63,7 +63,8 @@ impl Protected<'_> {
         if !is_refused(&dir.host) {
             return None;
         }
-        let (access, guest) = (if dir.write { "writable" } else { "read-only" }, &dir.guest);
+        let access = if dir.write { "writable" } else { "read-only" };
+        let guest = &dir.guest;
         let folder = ResolvedPath::of(&dir.host);
         if is_of_system(folder.end()) {
             return Some(format!(

@@ -13,7 +13,7 @@ use toolcell_catalog::{
 use toolcell_sandbox::{Compiler, Config, Sandbox, WarmLimits};
 
 use crate::config::signatures::Signers;
-use crate::offer::context::Base;
+use crate::offer::context::SourceContext;
 use crate::offer::handles::SandboxHandle;
 use crate::runtime::builtins::Builtins;
 use crate::runtime::reload::Reloader;
@@ -21,6 +21,10 @@ use crate::runtime::{Runtime, watch};
 use crate::sources::folder::{Focus, Folder};
 use crate::sources::stored::Stored;
 use crate::sources::supplied::Supplied;
+#[cfg(feature = "upstream")]
+use crate::sources::upstream::Upstreams;
+#[cfg(feature = "workspace")]
+use crate::sources::workspaces::{WorkspaceSource, Workspaces};
 
 /// Configures a [`Runtime`].
 ///
@@ -31,7 +35,7 @@ pub struct RuntimeBuilder {
     registry: RegistryBuilder,
     sandbox: Config,
     supplied: Vec<Box<dyn PluginSource>>,
-    shelf: Option<Box<dyn PluginStore>>,
+    store: Option<Box<dyn PluginStore>>,
     folders: Vec<PathBuf>,
     protected: Vec<PathBuf>,
     signing_keys: Option<Vec<String>>,
@@ -43,7 +47,7 @@ pub struct RuntimeBuilder {
     #[cfg(feature = "upstream")]
     upstream_folder: Option<PathBuf>,
     #[cfg(feature = "workspace")]
-    workspaces: Option<Arc<dyn crate::sources::workspaces::WorkspaceSource>>,
+    workspaces: Option<Arc<dyn WorkspaceSource>>,
 }
 
 impl RuntimeBuilder {
@@ -53,7 +57,7 @@ impl RuntimeBuilder {
             registry: Registry::builder(),
             sandbox: Config { code_cache, streams: StreamLimits::default().open, ..Config::default() },
             supplied: Vec::new(),
-            shelf: None,
+            store: None,
             folders: Vec::new(),
             protected: Vec::new(),
             signing_keys: None,
@@ -86,7 +90,7 @@ impl RuntimeBuilder {
     /// Only that type is such a store. Its trait is internal, so a host that keeps plugins itself uses
     /// [`plugin_source`](Self::plugin_source).
     pub fn stored_plugins(self, store: impl PluginStore) -> Self {
-        Self { shelf: Some(Box::new(store)), ..self }
+        Self { store: Some(Box::new(store)), ..self }
     }
 
     /// Adds tools that run outside the sandbox, such as a `Vec<Tool>`.
@@ -196,8 +200,8 @@ impl RuntimeBuilder {
         Self { registry: self.registry.audit(audit), ..self }
     }
 
-    /// Adds a file or folder that no `dirs` grant may overlap, not even a read-only one. The plugin folders
-    /// and the compile cache always are such.
+    /// Adds a file or folder that no `dirs` grant may overlap, not even a read-only one. The plugin folders and the
+    /// compile cache are always protected.
     pub fn protect(mut self, path: impl Into<PathBuf>) -> Self {
         self.protected.push(path.into());
         self
@@ -257,7 +261,7 @@ impl RuntimeBuilder {
     /// # Ok(()) }
     /// ```
     #[cfg(feature = "workspace")]
-    pub fn workspaces(self, source: impl crate::sources::workspaces::WorkspaceSource) -> Self {
+    pub fn workspaces(self, source: impl WorkspaceSource) -> Self {
         Self { workspaces: Some(Arc::new(source)), ..self }
     }
 
@@ -269,56 +273,71 @@ impl RuntimeBuilder {
         let plugin_folders = self.folders.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
         let signers = self.signing_keys.as_deref().map(Signers::new).transpose()?;
         let sandbox = SandboxHandle::new(Sandbox::new(self.sandbox)?);
-        let base = Arc::new(Base { sandbox, protected, plugin_folders, signers, registry: OnceLock::new() });
+        let context = Arc::new(SourceContext {
+            sandbox,
+            protected,
+            plugin_folders,
+            signers,
+            registry: OnceLock::new(),
+        });
         let folders: Vec<_> = self
             .folders
             .iter()
-            .map(|root| Folder::new(root, self.focus.clone(), self.watch, base.clone()))
+            .map(|root| Folder::new(root, self.focus.clone(), self.watch, context.clone()))
             .collect();
-        let stored = |shelf| Stored::new(shelf, base.clone(), folders.clone(), self.focus.scope, self.watch);
+        let stored =
+            |store| Stored::new(store, context.clone(), folders.clone(), self.focus.scope, self.watch);
         let reloader = Arc::new(Reloader {
-            stored: self.shelf.map(stored),
+            stored: self.store.map(stored),
             #[cfg(feature = "upstream")]
-            upstreams: self.upstreams.then(|| {
-                crate::sources::upstream::Upstreams::new(
-                    folders.clone(),
-                    base.clone(),
-                    self.watch,
-                    self.upstream_folder,
-                )
-            }),
+            upstreams: self
+                .upstreams
+                .then(|| Upstreams::new(folders.clone(), context.clone(), self.watch, self.upstream_folder)),
             loading: if self.watch { folders.len() } else { 0 }.into(),
-            base: base.clone(),
+            context: context.clone(),
             folders,
         });
 
-        let registry = self.registry.source(Builtins::new(&reloader, self.builtins)?);
+        let mut registry = self.registry.source(Builtins::new(&reloader, self.builtins)?);
         #[cfg(feature = "workspace")]
-        let sites = toolcell_workspace::Sites::default();
+        let open_workspaces = toolcell_workspace::Sites::default();
         #[cfg(feature = "workspace")]
-        let registry = self.workspaces.into_iter().fold(registry, |registry, source| {
-            let (sites, base, folders) = (sites.clone(), base.clone(), reloader.folders.clone());
-            registry.source(crate::sources::workspaces::Workspaces { source, sites, base, folders })
-        });
-        let supplied = self.supplied.into_iter().map(|source| Supplied { source, base: base.clone() });
-        let registry = supplied.fold(registry, RegistryBuilder::source);
-        let registry = reloader.stored.iter().cloned().fold(registry, RegistryBuilder::source);
-        let registry = reloader.folders.iter().cloned().fold(registry, RegistryBuilder::source);
+        if let Some(source) = self.workspaces {
+            registry = registry.source(Workspaces {
+                source,
+                open_workspaces: open_workspaces.clone(),
+                context: context.clone(),
+                folders: reloader.folders.clone(),
+            });
+        }
+        for source in self.supplied {
+            registry = registry.source(Supplied { source, context: context.clone() });
+        }
+        if let Some(stored) = &reloader.stored {
+            registry = registry.source(stored.clone());
+        }
+        for folder in &reloader.folders {
+            registry = registry.source(folder.clone());
+        }
         #[cfg(feature = "upstream")]
-        let registry = reloader.upstreams.clone().into_iter().fold(registry, RegistryBuilder::source);
+        if let Some(upstreams) = &reloader.upstreams {
+            registry = registry.source(upstreams.clone());
+        }
         #[cfg(feature = "bundled")]
-        let registry = registry.source(crate::sources::bundled::Bundled::new(&base.sandbox));
+        let registry = registry.source(crate::sources::bundled::Bundled::new(&context.sandbox));
         let registry = registry.build();
-        base.registry.get_or_init(|| registry.downgrade());
+        context.registry.get_or_init(|| registry.downgrade());
         if self.watch {
             watch::start(&reloader);
-            reloader.stored.iter().for_each(Stored::follow);
+            if let Some(stored) = &reloader.stored {
+                stored.follow();
+            }
         }
         Ok(Runtime {
             registry,
             reloader,
             #[cfg(feature = "workspace")]
-            sites,
+            open_workspaces,
         })
     }
 }
@@ -326,8 +345,8 @@ impl RuntimeBuilder {
 /// Methods of [`RuntimeBuilder`] for Toolcell's own crates.
 #[ext(RuntimeBuilderExt)]
 pub impl RuntimeBuilder {
-    /// For a process that serves one scope, and perhaps calls one plugin and ends. Other tenants' folders are
-    /// not read. A folder that has the plugin leaves the rest unloaded, unless the plugin may call tools.
+    /// Narrows the runtime to one scope, and perhaps to one plugin, for a short-lived process. Other tenants' folders
+    /// are not read. A folder that has the plugin loads no other, unless the plugin may call tools.
     fn focus(self, scope: ScopeId, plugin: Option<&str>) -> Self {
         Self { focus: Focus { scope: Some(scope), plugin: plugin.map(str::to_owned) }, ..self }
     }

@@ -1,4 +1,4 @@
-//! `list_tools` and `reload_tools`, which a model uses to see and renew its own scope's tools.
+//! `list_tools` and `reload_tools`, which a model uses to see and reload its own scope's tools.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,9 +11,9 @@ use toolcell_catalog::{
     ToolSource,
 };
 
-use crate::runtime::reload::{Reloader, to_its_end};
+use crate::runtime::reload::{Reloader, run_to_completion};
 
-/// A source even when it offers nothing: through it the registry, and so any scope, keeps the watcher alive.
+/// The built-in tools' source. It is registered even when it has no tools, so that any scope keeps the watcher alive.
 pub(crate) struct Builtins {
     tools: Vec<Tool>,
     _reloader: Arc<Reloader>,
@@ -28,12 +28,14 @@ impl Builtins {
     pub fn new(reloader: &Arc<Reloader>, are_offered: bool) -> Result<Self> {
         let tool = |name, description: &str, builtin| -> Result<Tool> {
             let mut hints = Hints::default();
-            (hints.read_only, hints.idempotent) = (matches!(builtin, Builtin::List), true);
+            hints.read_only = matches!(builtin, Builtin::List);
+            hints.idempotent = true;
             let parameters = json!({"type": "object", "properties": {}});
             let definition = Definition::new(description.to_owned(), parameters, None, hints)?;
             let mut limits = Limits::default();
-            (limits.memory, limits.output, limits.timeout) =
-                (0, Limits::MAX.output, Duration::from_secs(300));
+            limits.memory = 0;
+            limits.output = Limits::MAX.output;
+            limits.timeout = Duration::from_secs(300);
             Ok(Tool::from_parts(
                 ToolId::new(ToolId::BUILT_IN, name)?,
                 false,
@@ -77,14 +79,12 @@ impl Handler for Builtin {
             return Ok(json!({"tools": tools}).into());
         };
         let registry = reloader
-            .base
+            .context
             .registry()
             .ok_or_else(|| Error::new(ErrorKind::Unavailable, "the host has shut down"))?;
         let scope = registry.scope(call.scope().tenant(), call.scope().env())?;
-        Ok(to_its_end(reloader.clone().one_scope(scope, call.catalog().filter().cloned()))
-            .await
-            .to_json()
-            .into())
+        let reload = reloader.clone().one_scope(scope, call.catalog().filter().cloned());
+        Ok(run_to_completion(reload).await.to_json().into())
     }
 
     fn kind(&self) -> ToolKind {

@@ -1,4 +1,4 @@
-//! The one reload, behind the watcher, the API and the built-in tool.
+//! Reloads the sources, for the API and the built-in tool.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -6,13 +6,13 @@ use std::sync::atomic::AtomicUsize;
 use futures_util::future::join_all;
 use toolcell_catalog::{BoxError, Diagnostic, Scope, ToolFilter, ToolSource};
 
-use crate::offer::context::Base;
+use crate::offer::context::SourceContext;
 use crate::runtime::report::Report;
 use crate::sources::folder::Folder;
 use crate::sources::stored::Stored;
 
 pub(crate) struct Reloader {
-    pub base: Arc<Base>,
+    pub context: Arc<SourceContext>,
     pub folders: Vec<Folder>,
     pub stored: Option<Stored>,
     /// How many watched folders have not ended their first load.
@@ -24,22 +24,22 @@ pub(crate) struct Reloader {
 impl Reloader {
     /// Reloads for every tenant, and reports `scope`'s tools with what is wrong anywhere.
     pub async fn everything(self: Arc<Self>, scope: Scope) -> Report {
-        let mut faults = self.each_folder(Folder::reload).await;
+        let mut errors = self.each_folder(Folder::reload).await;
         let mut ids = vec![scope.id().clone()];
         if let Some(stored) = &self.stored {
-            faults.extend(stored.reload().await);
+            errors.extend(stored.reload().await);
             ids.extend(stored.scopes());
         }
         for folder in &self.folders {
             match folder.scopes().await {
-                Ok((found, strays)) => {
-                    faults.extend(strays);
+                Ok((found, misplaced)) => {
+                    errors.extend(misplaced);
                     ids.extend(found);
                 }
-                Err(error) => faults.push(Diagnostic::error(folder.name(), error)),
+                Err(error) => errors.push(Diagnostic::error(folder.name(), error)),
             }
         }
-        let registry = self.base.registry();
+        let registry = self.context.registry();
         let scopes =
             Vec::from_iter(ids.iter().filter_map(|id| registry.as_ref()?.scope(id.tenant(), id.env()).ok()));
         #[cfg(feature = "upstream")]
@@ -47,18 +47,18 @@ impl Reloader {
             Some(upstreams) => Some(upstreams.recheck(scopes.iter().map(Scope::id), true).await),
             None => None,
         };
-        self.base.invalidate(None);
+        self.context.invalidate(None);
         let mut report = Report::of(&scope.catalog().await);
-        report.add(&faults);
+        report.add(&errors);
         for other in &scopes {
             report.add(other.catalog().await.diagnostics());
         }
         report.for_operator()
     }
 
-    /// Reloads what one scope sees. The report has nothing but what its catalog has.
+    /// Reloads what one scope sees. The report shows nothing of other scopes.
     pub async fn one_scope(self: Arc<Self>, scope: Scope, filter: Option<ToolFilter>) -> Report {
-        let faults = self.each_folder(|folder| folder.reload_for(scope.id())).await;
+        let errors = self.each_folder(|folder| folder.reload_for(scope.id())).await;
         #[cfg(feature = "upstream")]
         let _reloading = match &self.upstreams {
             Some(upstreams) => Some(upstreams.recheck([scope.id()], false).await),
@@ -66,9 +66,11 @@ impl Reloader {
         };
         scope.invalidate();
         let catalog = scope.catalog().await;
-        let mut report =
-            Report::of(&filter.map_or_else(|| catalog.clone(), |filter| catalog.narrowed(&filter)));
-        report.add(&faults);
+        let mut report = match filter {
+            Some(filter) => Report::of(&catalog.narrowed(&filter)),
+            None => Report::of(&catalog),
+        };
+        report.add(&errors);
         report
     }
 
@@ -77,15 +79,18 @@ impl Reloader {
         F: Future<Output = Result<(), BoxError>>,
     {
         let outcomes = join_all(self.folders.iter().map(reload)).await;
-        let fault = |(folder, outcome): (&Folder, Result<(), _>)| {
-            Some(Diagnostic::error(folder.name(), outcome.err()?))
-        };
-        self.folders.iter().zip(outcomes).filter_map(fault).collect()
+        let mut errors = Vec::new();
+        for (folder, outcome) in self.folders.iter().zip(outcomes) {
+            if let Err(error) = outcome {
+                errors.push(Diagnostic::error(folder.name(), error));
+            }
+        }
+        errors
     }
 }
 
 /// Runs a reload as a task of its own, so that a caller who gives up does not leave it half done.
-pub(crate) async fn to_its_end(reload: impl Future<Output = Report> + Send + 'static) -> Report {
+pub(crate) async fn run_to_completion(reload: impl Future<Output = Report> + Send + 'static) -> Report {
     tokio::spawn(reload).await.unwrap_or_else(|error| {
         let mut report = Report::default();
         report.add(&[Diagnostic::error("the host", format!("the reload did not end: {error}"))]);

@@ -58,8 +58,8 @@ impl Report {
         self.diagnostics.iter()
     }
 
-    /// `{"ok", "tools", "total_tools", "tool_errors", "missing_enabled", "providers", "provider_errors",
-    /// "mcp_tools", "mcp_error", "detectors", "warnings", "text"}`. The last is the report as it displays.
+    /// The report as `{"ok", "tools", "total_tools", "tool_errors", "missing_enabled", "providers", "provider_errors",
+    /// "mcp_tools", "mcp_error", "detectors", "warnings", "text"}`. `text` is the report as it displays.
     pub fn to_json(&self) -> Value {
         let of_kind = |kind| {
             self.diagnostics().filter(move |it| match it.kind {

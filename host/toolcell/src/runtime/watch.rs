@@ -1,7 +1,7 @@
 //! Notices that a plugin folder has changed.
 //!
-//! It polls. The kernel's notifications miss a link that is swapped above or behind the folder and all of
-//! a network volume, and need a watch for each tenant.
+//! The watcher polls. The kernel's notifications miss a link that is swapped above or behind the folder, miss all
+//! changes on a network volume, and need a watch for each tenant.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
@@ -14,19 +14,19 @@ use toolcell_catalog::{BoxError, ToolSource};
 use crate::runtime::reload::Reloader;
 use crate::sources::folder::{Fingerprint, Folder};
 
-const PERIOD: Duration = Duration::from_millis(250);
-/// A large folder is looked at less often, so that looking takes at most this share of a core.
-const SHARE: u32 = 20;
-/// A change is taken up once the folder has been still for this long, so that a copy or a rename can end.
-const STILLNESS: Duration = Duration::from_millis(150);
-/// A folder that is never still is read anyway.
+const POLL_PERIOD: Duration = Duration::from_millis(250);
+/// The pause between scans is at least this many times a scan's duration, so that a large folder cannot occupy a core.
+const PAUSE_PER_SCAN_TIME: u32 = 20;
+/// A change is loaded once the folder has been quiet for this long, so that a copy or a rename can end.
+const QUIET_PERIOD: Duration = Duration::from_millis(150);
+/// A folder that keeps changing is read anyway after this long.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
-/// So is one that has not changed, since a load may have failed for want of memory or time.
+/// An unchanged folder is read again after this long, since a load may have failed for lack of memory or time.
 const RETRY_PERIOD: Duration = Duration::from_secs(300);
 const AFTER_PARTIAL_READ: Duration = Duration::from_secs(1);
 const AFTER_FAILURE: Duration = Duration::from_secs(5);
 
-/// The tasks end with the runtime.
+/// Starts a watcher for each folder. The watchers end with the runtime.
 pub(crate) fn start(reloader: &Arc<Reloader>) {
     for index in 0..reloader.folders.len() {
         tokio::spawn(watch(Arc::downgrade(reloader), index));
@@ -42,29 +42,32 @@ async fn watch(reloader: Weak<Reloader>, index: usize) -> Option<()> {
         }
         Some(())
     };
-    // Until then each scope reads the folder for itself, and must hear of a change however slow the compiler is.
+    // Until the first load ends, each scope reads the folder for itself, and must see changes however slow the compiler
+    // is.
     let meanwhile = async {
         let mut known = folder()?.fingerprint().await;
         loop {
-            sleep(PERIOD).await;
+            sleep(POLL_PERIOD).await;
             let seen = folder()?.fingerprint().await;
             if seen != known {
-                known = when_still(&folder()?, seen).await;
-                reloader.upgrade()?.base.invalidate(None);
+                known = wait_until_quiet(&folder()?, seen).await;
+                reloader.upgrade()?.context.invalidate(None);
             }
         }
     };
     tokio::select! { loaded = first_load => loaded, gone = meanwhile => gone }?;
     reloader.upgrade()?.loading.fetch_sub(1, SeqCst);
-    let (mut pause, mut refreshed) = (PERIOD, Instant::now());
+    let mut pause = POLL_PERIOD;
+    let mut refreshed = Instant::now();
     loop {
         sleep(pause).await;
-        let (folder, began) = (folder()?, Instant::now());
+        let folder = folder()?;
+        let began = Instant::now();
         let seen = folder.fingerprint().await;
-        pause = PERIOD.max(began.elapsed() * SHARE).min(Duration::from_secs(10));
+        pause = POLL_PERIOD.max(began.elapsed() * PAUSE_PER_SCAN_TIME).min(Duration::from_secs(10));
         // Once the stamps have settled, one more read catches an edit that they could not tell apart.
         if seen != folder.live_fingerprint() || refreshed.elapsed() > RETRY_PERIOD {
-            when_still(&folder, seen).await;
+            wait_until_quiet(&folder, seen).await;
             match folder.refresh().await {
                 Ok(_) if folder.live_fingerprint().is_none() => pause = pause.max(AFTER_PARTIAL_READ),
                 Ok(_) => refreshed = Instant::now(),
@@ -84,17 +87,17 @@ async fn load(folder: Folder) -> Result<(), BoxError> {
 }
 
 fn log_failure(folder: &Folder, error: BoxError) {
-    // An executor that shuts down cancels the read, which is no fault.
+    // An executor that shuts down cancels the read, which is not an error.
     if !error.downcast_ref::<JoinError>().is_some_and(JoinError::is_cancelled) {
         tracing::error!("{} could not be loaded, and is tried again: {error}", folder.name());
     }
 }
 
-/// A look that fails gives no fingerprint, and leaves it to the read to say why.
-async fn when_still(folder: &Folder, mut seen: Option<Fingerprint>) -> Option<Fingerprint> {
+/// Waits until the folder stops changing. A failed scan has no fingerprint, and the read that follows reports why.
+async fn wait_until_quiet(folder: &Folder, mut seen: Option<Fingerprint>) -> Option<Fingerprint> {
     let began = Instant::now();
     loop {
-        sleep(STILLNESS).await;
+        sleep(QUIET_PERIOD).await;
         let before = std::mem::replace(&mut seen, folder.fingerprint().await);
         if before.map(|it| it.hash) == seen.map(|it| it.hash) || began.elapsed() > LONGEST_WAIT {
             return seen;

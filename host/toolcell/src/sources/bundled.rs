@@ -1,4 +1,4 @@
-//! Offers the plugins that are part of the host. It is the last source, so any other of the same name wins.
+//! Offers the plugins that are part of the host. This is the last source, so any other plugin of the same name wins.
 
 use std::sync::Arc;
 
@@ -89,8 +89,8 @@ impl<T: ?Sized> Lazy<T> {
 
 #[async_trait]
 impl Runner for Lazy<dyn Runner> {
-    async fn tool(&self, site: Arc<dyn OpenWorkspace>) -> Result<Tool> {
-        self.get().await?.tool(site).await
+    async fn tool(&self, workspace: Arc<dyn OpenWorkspace>) -> Result<Tool> {
+        self.get().await?.tool(workspace).await
     }
 }
 
@@ -112,8 +112,8 @@ impl Connector for Lazy<dyn Connector> {
         self.get().await?.traits().await
     }
 
-    async fn run(&self, call: &Call, errand: ConnectorRequest<'_>) -> Result<Output> {
-        self.get().await?.run(call, errand).await
+    async fn run(&self, call: &Call, request: ConnectorRequest<'_>) -> Result<Output> {
+        self.get().await?.run(call, request).await
     }
 }
 

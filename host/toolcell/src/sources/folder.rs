@@ -1,21 +1,21 @@
 //! The plugin folder as a source of tools.
 //!
-//! A scope's tools follow from a [`Tree`]. A folder that is not watched reads one for each catalog. One that
-//! is watched holds the tree of its last reload, so that no call waits for the disk or the compiler.
+//! A scope's tools follow from a [`Tree`]. An unwatched folder reads a tree for each catalog. A watched folder keeps
+//! the tree of its last reload, so that no call waits for the disk or the compiler.
 
 mod cache;
+mod early;
 mod enabled;
-mod first;
 mod granted;
-mod held;
+mod ignored;
 mod layout;
+mod live;
 mod loads;
-mod plan;
+mod selection;
 #[cfg_attr(not(feature = "upstream"), allow(dead_code, reason = "only an upstream connects to them"))]
 pub(crate) mod servers;
 mod stamp;
 mod tree;
-mod unread;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,19 +24,19 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use tokio::task::spawn_blocking;
-use toolcell_catalog::internal::{DiagnosticExt, TenantSemaphores};
+use toolcell_catalog::internal::{DiagnosticExt, ResolvedPath, TenantSemaphores};
 use toolcell_catalog::{BoxError, Diagnostic, DiagnosticKind, Listing, ScopeId, ToolSource};
 use toolcell_sandbox::PluginLocation;
 
 use self::cache::FileCache;
 pub use self::granted::{Granted, check_sidecar};
-use self::held::Held;
 use self::layout::{File, Layout, Unreadable};
-use self::plan::Plan;
+use self::live::LiveTree;
+use self::selection::Selection;
 use self::servers::Servers;
 pub(crate) use self::stamp::Fingerprint;
 use self::tree::{Tree, error_kind};
-use crate::offer::context::Base;
+use crate::offer::context::SourceContext;
 use crate::offer::last_good::still_compiling;
 use crate::offer::levels::Level;
 use crate::offer::merge::MergedSettings;
@@ -45,21 +45,21 @@ use crate::offer::{LOAD_TIMEOUT, Offer};
 const LAST_GOOD_STAYS: &str = "Its last good version stays in use.";
 
 #[derive(Clone)]
-pub(crate) struct Folder(Arc<Shared>);
+pub(crate) struct Folder(Arc<FolderState>);
 
-struct Shared {
+struct FolderState {
     root: PathBuf,
     name: String,
     focus: Focus,
     is_watched: bool,
-    base: Arc<Base>,
+    context: Arc<SourceContext>,
     cache: FileCache,
-    /// For small files, and for large ones.
+    /// Makes each tenant compile one file at a time: one set for small files, and one for large ones.
     loading: [TenantSemaphores; 2],
-    held: Held,
+    live: LiveTree,
 }
 
-/// What a process that serves less than everything need not load.
+/// The only scope, and the only plugin, that a process needs. The others are not loaded.
 #[derive(Clone, Default)]
 pub(crate) struct Focus {
     pub scope: Option<ScopeId>,
@@ -67,41 +67,41 @@ pub(crate) struct Focus {
 }
 
 impl Folder {
-    pub fn new(root: &Path, focus: Focus, is_watched: bool, base: Arc<Base>) -> Self {
+    pub fn new(root: &Path, focus: Focus, is_watched: bool, context: Arc<SourceContext>) -> Self {
         let name = root.display().to_string();
         // The host may change its working directory later.
         let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
-        Self(Arc::new(Shared {
+        Self(Arc::new(FolderState {
             root,
             name,
             focus,
             is_watched,
-            base,
+            context,
             cache: FileCache::default(),
             loading: Default::default(),
-            held: Held::default(),
+            live: LiveTree::default(),
         }))
     }
 
-    /// A scope for each level, and the folders that no scope can reach.
+    /// Returns a scope for each level, and diagnostics for the entries under `tenants` that belong to no scope.
     pub async fn scopes(&self) -> Result<(Vec<ScopeId>, Vec<Diagnostic>), BoxError> {
         let tree = self.small_files(self.0.focus.scope.as_ref()).await?;
-        let scopes = tree.all_levels().filter_map(|level| self.scope_of(&tree, level));
-        Ok((scopes.collect(), tree.strays.clone()))
+        let scopes = tree.levels().filter_map(|level| self.scope_of(&tree, level));
+        Ok((scopes.collect(), tree.misplaced.clone()))
     }
 
     #[cfg_attr(not(feature = "upstream"), expect(dead_code, reason = "only an upstream connects to them"))]
     pub async fn servers(&self, scope: &ScopeId) -> Result<Servers, BoxError> {
         let tree = self.small_files(Some(scope)).await?;
-        // The folder's own listing tells of a level that cannot be read.
+        // A level that cannot be read is reported by the folder's own listing.
         let levels = tree.view(scope).unwrap_or_default();
         let focus = self.0.focus.plugin.as_deref();
-        let are_needless = focus.is_some() && Plan::make(&tree, scope, focus).is_narrowed;
+        let are_needless = focus.is_some() && Selection::make(&tree, scope, focus).is_narrowed;
         Ok(if are_needless { Servers::default() } else { Servers::of(&levels, scope) })
     }
 
     pub async fn fingerprint(&self) -> Option<Fingerprint> {
-        let Shared { root, focus, .. } = &*self.0;
+        let FolderState { root, focus, .. } = &*self.0;
         let (root, scope) = (root.clone(), focus.scope.clone());
         spawn_blocking(move || Fingerprint::of(&Layout::scan(&root, scope.as_ref()))).await.ok()
     }
@@ -111,7 +111,7 @@ impl Folder {
     }
 
     async fn small_files(&self, scope: Option<&ScopeId>) -> Result<Arc<Tree>, BoxError> {
-        match self.0.held.tree() {
+        match self.0.live.tree() {
             Some(tree) => Ok(tree),
             None => Ok(Arc::new(self.scan(scope).await?)),
         }
@@ -122,18 +122,19 @@ impl Folder {
         Ok(self.scan_noting(scope, |_| ()).await?.0)
     }
 
-    /// Also gives what `note` makes of the very files that the tree was read from.
+    /// Like `scan`, and also returns the result of `note` for the same layout that the tree was read from.
     async fn scan_noting<T: Send + 'static>(
         &self,
         scope: Option<&ScopeId>,
         note: fn(&Layout) -> T,
     ) -> Result<(Tree, T), BoxError> {
-        let (shared, scope) = (self.0.clone(), scope.cloned());
+        let (state, scope) = (self.0.clone(), scope.cloned());
         let scanning = spawn_blocking(move || {
-            let layout = Layout::scan(&shared.root, scope.as_ref());
-            shared.cache.forget_what_is_gone(&layout, scope.as_ref());
-            let (noted, links) = (note(&layout), scope.is_none().then(|| layout.links(&shared.root).into()));
-            (Tree::read(layout, links, &shared.cache), noted)
+            let layout = Layout::scan(&state.root, scope.as_ref());
+            state.cache.forget_what_is_gone(&layout, scope.as_ref());
+            let noted = note(&layout);
+            let links = scope.is_none().then(|| layout.links(&state.root).into());
+            (Tree::read(layout, links, &state.cache), noted)
         });
         Ok(scanning.await?)
     }
@@ -141,21 +142,21 @@ impl Folder {
     /// Reads what one scope sees, and loads its components.
     async fn read(&self, scope: &ScopeId) -> Result<Tree, BoxError> {
         let mut tree = self.scan(Some(scope)).await?;
-        let files = Plan::make(&tree, scope, self.0.focus.plugin.as_deref()).files();
+        let files = Selection::make(&tree, scope, self.0.focus.plugin.as_deref()).files();
         tree.outcomes = self.load(files).collect().await;
         Ok(tree)
     }
 
     /// Where the folder's symbolic links lead. Blocks on the file system, unless the folder is watched.
-    pub fn links(&self) -> Arc<[toolcell_catalog::internal::ResolvedPath]> {
-        let held = self.0.held.tree().and_then(|tree| tree.links.clone());
-        held.unwrap_or_else(|| Layout::scan(&self.0.root, None).links(&self.0.root).into())
+    pub fn links(&self) -> Arc<[ResolvedPath]> {
+        let live_links = self.0.live.tree().and_then(|tree| tree.links.clone());
+        live_links.unwrap_or_else(|| Layout::scan(&self.0.root, None).links(&self.0.root).into())
     }
 
     /// Blocks on the file system where a plugin is granted folders.
     fn listing(&self, tree: &Tree, scope: &ScopeId) -> Result<Listing, BoxError> {
-        let Plan { plugins, mut enabled, mut listing, .. } =
-            Plan::make(tree, scope, self.0.focus.plugin.as_deref());
+        let Selection { plugins, mut enabled, mut listing, .. } =
+            Selection::make(tree, scope, self.0.focus.plugin.as_deref());
         match tree.view(scope) {
             Err(Unreadable { origin, why, is_transient: true }) => {
                 let origin = if origin.is_empty() { self.name() } else { origin };
@@ -170,35 +171,43 @@ impl Folder {
             None if plugins.iter().any(|it| !it.merged.settings.dirs.is_empty()) => self.links(),
             None => Arc::default(),
         };
-        // Tenants read these paths too, so they start at the folder's own name.
+        // Tenants see these paths in messages, so they start at the folder's own name.
         let folder = self.0.root.file_name().unwrap_or_default().to_string_lossy();
         for plugin in &plugins {
             let File { origin, stem: name, .. } = plugin.file;
             let MergedSettings { settings, secrets, detector_limits, .. } = &plugin.merged;
             let outcome = tree.outcomes.get(&plugin.key);
-            // A plugin that calls others could miss one.
+            // While the first load runs, a plugin that calls others is held back, since one of those could be missing.
             let Some(outcome) = outcome.filter(|_| !tree.is_early || settings.calls.is_empty()) else {
                 listing.report(still_compiling(origin, name, tree.is_early));
-                enabled.excuse(name);
+                enabled.assume_exists(name);
                 continue;
             };
             if let Some(error) = outcome.error(LAST_GOOD_STAYS) {
                 listing
                     .report(Diagnostic::new(error_kind(outcome.is_transient()), origin, error).about(name));
             }
-            let site = PluginLocation {
+            let location = PluginLocation {
                 component: format!("{folder}/{origin}"),
                 settings: format!("{folder}/{}", plugin.sidecar),
             };
             let is_offered = outcome.component.as_ref().is_some_and(|component| {
-                let protected = self.0.base.protected_from(scope, &links);
+                let protected = self.0.context.protected_from(scope, &links);
                 let detector_limits = *detector_limits;
-                let offer =
-                    Offer { origin, site, name, component, settings, protected, secrets, detector_limits };
+                let offer = Offer {
+                    origin,
+                    location,
+                    name,
+                    component,
+                    settings,
+                    protected,
+                    secrets,
+                    detector_limits,
+                };
                 offer.add_to(&mut listing, |tool| enabled.offers(plugin.key.level.depth(), tool))
             });
             if !is_offered {
-                enabled.excuse(name);
+                enabled.assume_exists(name);
             }
         }
         enabled.missing().for_each(|warning| listing.report(warning));
@@ -209,7 +218,7 @@ impl Folder {
 #[async_trait]
 impl ToolSource for Folder {
     async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError> {
-        let tree = match self.0.held.tree() {
+        let tree = match self.0.live.tree() {
             Some(tree) => tree,
             None if self.0.is_watched => Arc::new(self.read_early(scope).await?),
             None => Arc::new(self.read(scope).await?),

@@ -1,12 +1,12 @@
 //! The plugins of a database as a source of tools.
 //!
-//! A runtime that watches keeps an [`Index`] of all of them, with their code loaded. So no catalog waits for the
-//! database, and they serve while it is down. Any other reads a scope's for each catalog.
+//! A runtime that watches keeps an [`Index`] of all stored plugins, with their code loaded. So no catalog waits for the
+//! database, and the plugins work while it is down. Any other runtime reads a scope's plugins for each catalog.
 
 mod index;
 mod listing;
 mod loading;
-mod vetting;
+mod validation;
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
@@ -22,7 +22,7 @@ use toolcell_catalog::{BoxError, Diagnostic, Listing, Result, ScopeId, ToolSourc
 
 use self::index::{FirstRead, Index};
 use crate::offer::LOAD_TIMEOUT;
-use crate::offer::context::Base;
+use crate::offer::context::SourceContext;
 use crate::offer::levels::{Level, PluginKey};
 use crate::sources::folder::Folder;
 
@@ -30,37 +30,46 @@ const RETRY_PERIOD: Duration = Duration::from_millis(250);
 
 /// A runtime's view of the stored plugins.
 #[derive(Clone)]
-pub struct Stored(Arc<Shared>);
+pub struct Stored(Arc<StoredState>);
 
-struct Shared {
-    shelf: Box<dyn PluginStore>,
-    base: Arc<Base>,
-    /// No grant may reach where their links lead.
+struct StoredState {
+    store: Box<dyn PluginStore>,
+    context: Arc<SourceContext>,
+    /// The plugin folders, since no grant may overlap the targets of their links.
     folders: Vec<Folder>,
     focus: Option<ScopeId>,
     is_watched: bool,
     index: watch::Sender<Index>,
-    /// How far the index is. Whoever holds it may read on.
-    seen: Mutex<DatabaseVersion>,
-    /// Bounds the components in memory that wait for the compiler: small ones, and large ones.
+    /// The database version that the index reflects. Only the holder of this lock reads newer rows.
+    version: Mutex<DatabaseVersion>,
+    /// Bounds the components that wait in memory for the compiler: small ones, and large ones.
     fetching: [Semaphore; 2],
     is_ready: AtomicBool,
 }
 
 impl Stored {
     pub(crate) fn new(
-        shelf: Box<dyn PluginStore>,
-        base: Arc<Base>,
+        store: Box<dyn PluginStore>,
+        context: Arc<SourceContext>,
         folders: Vec<Folder>,
         focus: Option<ScopeId>,
         is_watched: bool,
     ) -> Self {
-        let (index, seen) = Default::default();
-        let (fetching, is_ready) = ([8, 2].map(Semaphore::new), (!is_watched).into());
-        Self(Arc::new(Shared { shelf, base, folders, focus, is_watched, index, seen, fetching, is_ready }))
+        Self(Arc::new(StoredState {
+            store,
+            context,
+            folders,
+            focus,
+            is_watched,
+            index: Default::default(),
+            version: Default::default(),
+            fetching: [8, 2].map(Semaphore::new),
+            is_ready: (!is_watched).into(),
+        }))
     }
 
-    /// Returns once a change that has been stored is live here. If the database has gone since, it follows later.
+    /// Returns once a stored change to a plugin is live on this node. If the database is down, the change follows
+    /// later.
     pub async fn take_up(&self, level: &PluginLevel, name: &str) {
         let key = PluginKey::new(&Level(level.clone()), name);
         let _ = self.read(self.0.focus.as_ref()).await;
@@ -71,7 +80,7 @@ impl Stored {
         self.0.is_ready.load(SeqCst)
     }
 
-    /// Takes up all changes, and gives what is wrong at any level.
+    /// Loads all changes, and returns the errors of every level.
     pub(crate) async fn reload(&self) -> Vec<Diagnostic> {
         let read = self.read(self.0.focus.as_ref()).await;
         self.until(|index| index.loading.is_empty()).await;
@@ -82,24 +91,24 @@ impl Stored {
         errors
     }
 
-    /// A scope for each level that has anything.
+    /// A scope for each level that has a plugin or settings.
     pub(crate) fn scopes(&self) -> HashSet<ScopeId> {
         self.0.index.borrow().entries.keys().map(|key| key.level.0.example()).collect()
     }
 
-    /// The task ends with the runtime.
+    /// Starts a task that follows the database's changes until the runtime is dropped.
     pub(crate) fn follow(&self) {
-        tokio::spawn(follow(Arc::downgrade(&self.0), self.0.shelf.versions()));
+        tokio::spawn(follow(Arc::downgrade(&self.0), self.0.store.versions()));
     }
 
     async fn read(&self, scope: Option<&ScopeId>) -> Result<()> {
-        let mut seen = self.0.seen.lock().await;
-        let epoch = self.0.is_watched.then(|| self.0.shelf.versions().borrow().epoch);
-        let after = if epoch == Some(seen.epoch) { seen.revision } else { 0 };
-        let rows = self.0.shelf.plugin_rows(scope, after).await.inspect_err(|error| {
+        let mut version = self.0.version.lock().await;
+        let epoch = self.0.is_watched.then(|| self.0.store.versions().borrow().epoch);
+        let after = if epoch == Some(version.epoch) { version.revision } else { 0 };
+        let rows = self.0.store.plugin_rows(scope, after).await.inspect_err(|error| {
             self.0.index.send_if_modified(|index| index.note_failure(error));
         })?;
-        *seen = DatabaseVersion {
+        *version = DatabaseVersion {
             epoch: epoch.unwrap_or(0),
             revision: rows.last().map_or(after, |row| row.revision),
         };
@@ -112,17 +121,17 @@ impl Stored {
         self.0.is_ready.store(true, SeqCst);
     }
 
-    async fn until(&self, holds: impl Fn(&Index) -> bool) {
-        let _ = self.0.index.subscribe().wait_for(holds).await;
+    async fn until(&self, condition: impl Fn(&Index) -> bool) {
+        let _ = self.0.index.subscribe().wait_for(condition).await;
     }
 }
 
-async fn follow(shared: Weak<Shared>, mut versions: watch::Receiver<DatabaseVersion>) -> Option<()> {
+async fn follow(weak: Weak<StoredState>, mut versions: watch::Receiver<DatabaseVersion>) -> Option<()> {
     versions.wait_for(|it| it.epoch > 0).await.ok()?;
     let mut is_first = true;
     loop {
         versions.mark_unchanged();
-        let stored = Stored(shared.upgrade()?);
+        let stored = Stored(weak.upgrade()?);
         // The database has logged why it failed.
         if stored.read(stored.0.focus.as_ref()).await.is_err() {
             drop(stored);
@@ -140,12 +149,13 @@ async fn follow(shared: Weak<Shared>, mut versions: watch::Receiver<DatabaseVers
 #[async_trait]
 impl ToolSource for Stored {
     async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError> {
-        let (is_watched, is_early) = (self.0.is_watched, !self.is_ready());
+        let is_watched = self.0.is_watched;
+        let is_early = !self.is_ready();
         if !is_watched {
             self.read(Some(scope)).await?;
         }
         if !is_watched || is_early {
-            // As of a folder, a server's first catalogs wait for the small ones alone.
+            // As with a folder, a server's first catalogs wait only for the small plugins.
             self.until(|index| {
                 !matches!(index.first_read, FirstRead::Pending) && !index.is_loading(scope, !is_watched)
             })

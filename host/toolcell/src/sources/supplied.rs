@@ -10,14 +10,14 @@ use toolcell_catalog::internal::text::duration;
 use toolcell_catalog::{BoxError, Diagnostic, Limits, Listing, PluginSource, ScopeId, ToolSource};
 use toolcell_sandbox::PluginLocation;
 
-use crate::offer::context::Base;
+use crate::offer::context::SourceContext;
 use crate::offer::{LOAD_TIMEOUT, Offer};
 
 const SOURCE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Supplied {
     pub source: Box<dyn PluginSource>,
-    pub base: Arc<Base>,
+    pub context: Arc<SourceContext>,
 }
 
 #[async_trait]
@@ -26,7 +26,7 @@ impl ToolSource for Supplied {
         let asked = tokio::time::timeout(SOURCE_TIMEOUT, self.source.plugins(scope)).await;
         let plugins =
             asked.map_err(|_| format!("it gave no answer within {}", duration(SOURCE_TIMEOUT)))??;
-        let outcomes = join_all(plugins.iter().map(|plugin| self.base.sandbox.load(plugin))).await;
+        let outcomes = join_all(plugins.iter().map(|plugin| self.context.sandbox.load(plugin))).await;
 
         let mut listing = Listing::default();
         for (plugin, outcome) in plugins.iter().zip(&outcomes) {
@@ -34,17 +34,17 @@ impl ToolSource for Supplied {
             let origin = &format!("plugin '{name}'");
             match outcome {
                 Ok(component) => {
-                    let site =
+                    let location =
                         PluginLocation { component: origin.clone(), settings: "its settings".to_owned() };
                     let secrets =
                         settings.secrets.iter().map(|(name, it)| (name.as_str(), it.source.clone()));
-                    let (protected, secrets) =
-                        (self.base.protected_from(scope, &[]), &Vec::from_iter(secrets));
+                    let secrets = &Vec::from_iter(secrets);
+                    let protected = self.context.protected_from(scope, &[]);
                     let detector_limits =
                         if settings.limits == Limits::default() { Limits::DETECTOR } else { settings.limits };
                     let offer = Offer {
                         origin,
-                        site,
+                        location,
                         name,
                         component,
                         settings,

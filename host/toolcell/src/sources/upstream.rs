@@ -3,17 +3,17 @@
 //! Each scope has connections of its own, since a server keeps state. A task looks after each connection,
 //! so that building a catalog only reads what it last found.
 
-mod allowance;
 mod connect;
 mod connection;
 mod folders;
 mod http;
-mod lifetime;
 mod listing;
 mod malformed;
 mod names;
 mod process;
+mod rate_limit;
 mod result;
+mod shutdown;
 mod sse;
 mod supervisor;
 mod target;
@@ -36,22 +36,22 @@ use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolSource};
 use self::connection::Connection;
 use self::folders::PrivateFolders;
 pub use self::http::http_client;
-use self::lifetime::Lifetime;
-use crate::offer::context::Base;
+use self::shutdown::Shutdown;
+use crate::offer::context::SourceContext;
 use crate::sources::folder::Folder;
 use crate::sources::folder::servers::Servers;
 
 /// How long a report, or a host that will not hear of later changes, waits for a server.
 const FULL_WAIT: Duration = Duration::from_secs(10);
-/// How long a new server may hold up its scope's other tools otherwise.
+/// In a watching host, how long a new server may hold up its scope's other tools.
 const BRIEF_WAIT: Duration = Duration::from_secs(2);
 
 type Connections = BTreeMap<String, Arc<Connection>>;
 
 #[derive(Clone)]
-pub(crate) struct Upstreams(Arc<Shared>);
+pub(crate) struct Upstreams(Arc<UpstreamsState>);
 
-struct Shared {
+struct UpstreamsState {
     folders: Vec<Folder>,
     host: Arc<Host>,
     first_wait: Duration,
@@ -62,24 +62,24 @@ struct Shared {
 
 /// What every connection needs of the runtime.
 struct Host {
-    base: Arc<Base>,
-    lifetime: Lifetime,
+    context: Arc<SourceContext>,
+    shutdown: Shutdown,
     private_folders: PrivateFolders,
 }
 
 impl Upstreams {
     pub fn new(
         folders: Vec<Folder>,
-        base: Arc<Base>,
+        context: Arc<SourceContext>,
         is_watched: bool,
         private_root: Option<PathBuf>,
     ) -> Self {
         let first_wait = if is_watched { BRIEF_WAIT } else { FULL_WAIT };
-        Self(Arc::new(Shared {
+        Self(Arc::new(UpstreamsState {
             folders,
             host: Arc::new(Host {
-                base,
-                lifetime: Lifetime::default(),
+                context,
+                shutdown: Shutdown::default(),
                 private_folders: PrivateFolders::new(private_root),
             }),
             first_wait,
@@ -88,9 +88,10 @@ impl Upstreams {
         }))
     }
 
-    /// Has these scopes' servers, or all, list their tools again, and those that are down reconnect now.
+    /// Makes the servers of these scopes, or of all, list their tools again. A server that is down reconnects now.
     ///
-    /// A reload builds the catalog of every scope. Until the token is dropped, that does not count as their use.
+    /// A reload builds every scope's catalog. Until the returned token is dropped, that does not count as use of a
+    /// server.
     pub async fn recheck<'a>(
         &self,
         scopes: impl IntoIterator<Item = &'a ScopeId>,
@@ -110,10 +111,10 @@ impl Upstreams {
     }
 
     pub async fn shut_down(&self) {
-        self.0.host.lifetime.end().await;
+        self.0.host.shutdown.end().await;
     }
 
-    /// Makes a scope's connections match its settings. One that is dropped ends after its last call.
+    /// Makes a scope's connections match its settings. A connection that is removed ends after its last call.
     async fn connections(&self, scope: &ScopeId) -> Result<(Connections, Vec<Diagnostic>), BoxError> {
         let mut wanted = Servers::default();
         for folder in self.0.folders.iter().rev() {

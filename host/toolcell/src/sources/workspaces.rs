@@ -7,14 +7,15 @@ use toolcell_catalog::internal::{DiagnosticExt, ToolIdExt};
 use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolId, ToolSource};
 use toolcell_workspace::{Sites, Workspace};
 
-use crate::offer::context::Base;
+use crate::offer::context::SourceContext;
 use crate::offer::overlap::{OVERLAPS, is_own_variable, overlaps};
 use crate::sources::folder::Folder;
 
-/// Says which folder a scope works in, and under what policy. A function from a scope to an `Option<Workspace>` is one.
+/// Says which folder a scope works in, and under what policy. It is implemented for any function from a scope to an
+/// `Option<Workspace>`.
 #[async_trait]
 pub trait WorkspaceSource: Send + Sync + 'static {
-    /// The workspace of one scope, if it has one. It is asked once per snapshot, and has 30 seconds.
+    /// The workspace of one scope, if it has one. This is called once per snapshot, and has 30 seconds to answer.
     async fn workspace(&self, scope: &ScopeId) -> Result<Option<Workspace>, BoxError>;
 }
 
@@ -28,8 +29,8 @@ impl<F: Fn(&ScopeId) -> Option<Workspace> + Send + Sync + 'static> WorkspaceSour
 #[derive(Clone)]
 pub(crate) struct Workspaces {
     pub source: Arc<dyn WorkspaceSource>,
-    pub sites: Sites,
-    pub base: Arc<Base>,
+    pub open_workspaces: Sites,
+    pub context: Arc<SourceContext>,
     pub folders: Vec<Folder>,
 }
 
@@ -58,13 +59,13 @@ impl Workspaces {
     fn offer(&self, mut workspace: Workspace, listing: &mut Listing) -> Result<(), BoxError> {
         workspace.dir = std::path::absolute(&workspace.dir)?;
         let links = || Vec::from_iter(self.folders.iter().flat_map(|folder| folder.links().to_vec()));
-        if workspace.write && overlaps(&workspace.dir, &self.base.protected, &links()) {
+        if workspace.write && overlaps(&workspace.dir, &self.context.protected, &links()) {
             return Err(format!("it is writable, and {OVERLAPS}. Keep those outside of it.").into());
         }
         if let Some(name) = workspace.env.iter().find(|name| is_own_variable(name)) {
             return Err(format!("its `env` has {name}, which is Toolcell's own. Remove it.").into());
         }
-        workspace.private.extend_from_slice(&self.base.protected);
-        Ok(self.sites.offer(workspace, listing)?)
+        workspace.private.extend_from_slice(&self.context.protected);
+        Ok(self.open_workspaces.offer(workspace, listing)?)
     }
 }

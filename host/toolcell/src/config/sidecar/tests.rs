@@ -100,7 +100,7 @@ fn letter_case_matters_only_in_the_plugins_own_names() {
 }
 
 #[test]
-fn a_fault_names_its_line_and_its_fix() {
+fn an_error_names_its_line_and_its_fix() {
     for (text, expected) in [
         ("[limits]\n\nmemroy = 1", "line 3: `memroy` is an unknown key. Did you mean `memory`?"),
         ("[limit]", "line 1: `limit` is an unknown key. Did you mean `limits`?"),

@@ -98,7 +98,7 @@ pub(super) fn isolation<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Isola
     }))
 }
 
-/// `true`, `false` or a size. The inner `None` withdraws the grant.
+/// Reads `true`, `false` or a size. The inner `None` withdraws the grant.
 pub(super) fn keyvalue_quota<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Option<u64>, D> {
     Ok(Some(match Value::deserialize(value)? {
         Value::Bool(is_granted) => is_granted.then_some(DEFAULT_KEYVALUE_QUOTA),
@@ -137,7 +137,7 @@ fn whole_names<'de, D: Deserializer<'de>>(value: D, example: &str) -> Field<'de,
     Ok(Some(names))
 }
 
-/// Text with placeholders. A misspelt one is refused, since it would give every tenant the same place.
+/// Text with placeholders. A misspelt placeholder is refused, since every tenant would get the same text.
 fn template<'de, D: Deserializer<'de>>(value: D) -> Field<'de, String, D> {
     let text = String::deserialize(value)?;
     if text.is_empty() || text.replace("{tenant}", "").replace("{env}", "").contains(['{', '}']) {

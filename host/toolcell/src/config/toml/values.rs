@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use toolcell_catalog::Limits;
 use toolcell_catalog::internal::text::{parse_duration, parse_size, size};
 
-/// A value with its line and key, for a fault that shows only beside other settings.
+/// A value with its line and key, for an error that is found only by comparing it with other settings.
 #[derive(Deserialize)]
 pub struct Located<T> {
     position: String,
@@ -57,7 +57,7 @@ impl<const MIN: u64, const MAX: u64> TryFrom<Scalar> for Integer<MIN, MAX> {
     }
 }
 
-/// A number of bytes, such as `"16MiB"`. One below `MIN` most likely lacks its unit.
+/// A number of bytes, such as `"16MiB"`. A size below `MIN` most likely lacks its unit.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Scalar")]
 pub struct Size<const MAX: u64 = { 1 << 50 }, const MIN: u64 = 1>(pub u64);
@@ -96,7 +96,7 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
     }
 }
 
-/// Lays one table over another key by key, at every depth. `nearer` wins.
+/// Merges `nearer` into `table` key by key, at every depth. `nearer` wins.
 pub fn merge(table: &mut Map<String, Value>, nearer: &Map<String, Value>) {
     for (key, value) in nearer {
         match (table.entry(key).or_insert(Value::Null), value) {

@@ -9,20 +9,20 @@ use toolcell_catalog::internal::text::one_line;
 use super::Protected;
 use crate::offer::levels::DEFAULT;
 
-/// In a home, these are likelier to be meant than whatever sorts first.
+/// The subfolders of a home folder that are suggested first.
 const USUAL: [&str; 4] = ["documents", "projects", "desktop", "downloads"];
 const EXAMPLES: usize = 3;
 /// Bounds the work for a folder with a great many entries.
 const MAX_ENTRIES: usize = 1000;
 
-/// A sentence or two, for the end of a refusal.
+/// The advice that ends the refusal of a grant of `folder`.
 pub(super) fn other_folder(
     folder: &Path,
     protected: &Protected,
     is_refused: impl Fn(&Path) -> bool,
 ) -> String {
     let is_within = |path: &&PathBuf| ResolvedPath::of(path).end().starts_with(folder);
-    let Some(held) =
+    let Some(contained) =
         protected.paths.iter().find(is_within).filter(|_| !is_refused(&folder.join("Documents")))
     else {
         return "Grant a folder apart from those.".to_owned();
@@ -31,7 +31,7 @@ pub(super) fn other_folder(
     if protected.scope.tenant().as_str() != DEFAULT {
         return "Grant a subfolder instead, such as its Documents.".to_owned();
     }
-    // Of `/` or `/home`, it is the user's own folders that are worth naming.
+    // For a grant of `/` or `/home`, the user's own folders are the ones worth suggesting.
     let home = std::env::home_dir()
         .map(|home| ResolvedPath::of(&home))
         .filter(|home| home.end().starts_with(folder));
@@ -43,10 +43,10 @@ pub(super) fn other_folder(
         examples.push(folder.join("Documents"));
     }
     let examples = Vec::from_iter(examples.iter().map(|path| path.display().to_string())).join(" or ");
-    one_line(&format!("It holds {}. Grant a subfolder instead, such as {examples}.", held.display()))
+    one_line(&format!("It holds {}. Grant a subfolder instead, such as {examples}.", contained.display()))
 }
 
-/// The visible ones, the usual first.
+/// The subfolders that are not hidden, the usual ones first.
 fn subfolders(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(MAX_ENTRIES);
     let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));

@@ -10,7 +10,7 @@ use toolcell_catalog::internal::ResolvedPath;
 
 use super::{Protected, is_nested};
 
-/// `folder` has no links in it.
+/// Whether reading in `folder`, whose links are resolved, could show private parts of the plugin folder `root`.
 pub(super) fn is_shown_by(folder: &Path, root: &Path, protected: &Protected) -> bool {
     let has_name = |path: &PathBuf| path.file_name().is_some_and(|it| it.eq_ignore_ascii_case("tenants"));
     let tenants = entries(root).filter(has_name).max().unwrap_or_else(|| root.join("tenants"));

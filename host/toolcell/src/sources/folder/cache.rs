@@ -1,4 +1,4 @@
-//! What each component and `enabled.json` was when it last worked, kept while the file exists.
+//! Remembers the last good version of each component and `enabled.json`, for as long as the file exists.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,37 +13,37 @@ use super::layout::{File, Layout};
 use super::stamp::Stamp;
 use crate::config::read::{self, Failure};
 use crate::config::signatures::Signers;
-use crate::offer::context::Base;
+use crate::offer::context::SourceContext;
 use crate::offer::handles::ComponentHandle;
 use crate::offer::last_good::LastGood;
 use crate::offer::levels::{Level, PluginKey};
 
 #[derive(Default)]
-pub(super) struct FileCache(Mutex<HashMap<Level, Remembered>>);
+pub(super) struct FileCache(Mutex<HashMap<Level, CachedLevel>>);
 
-/// Of one level.
+/// What is remembered of one level's files.
 #[derive(Default)]
-struct Remembered {
-    components: HashMap<String, Slot>,
+struct CachedLevel {
+    components: HashMap<String, ComponentSlot>,
     enabled: Option<Vec<String>>,
 }
 
-/// One component file. Scopes that load it together take turns, so only the first reads it.
+/// The cache entry of one component file. Scopes that load it together take turns, so only the first reads it.
 #[derive(Clone, Default)]
-pub(super) struct Slot(Arc<tokio::sync::Mutex<Seen>>);
+pub(super) struct ComponentSlot(Arc<tokio::sync::Mutex<CachedComponent>>);
 
 #[derive(Default)]
-struct Seen {
+struct CachedComponent {
     code: LastGood,
-    /// Spares reading, hashing and verifying the file again for every scope.
+    /// The file's stamps and digest, which save reading, hashing and verifying it again for every scope.
     content: Option<(Stamps, Digest)>,
 }
 
-/// Of a component and of its signature.
+/// The stamps of a component and of its signature.
 type Stamps = (Stamp, Option<Stamp>);
 
 impl FileCache {
-    /// `scope` is the one that the layout was scanned for, if it is not whole.
+    /// Forgets the files that the layout lacks. If the layout was scanned for one `scope`, other levels are left alone.
     pub fn forget_what_is_gone(&self, layout: &Layout, scope: Option<&ScopeId>) {
         let mut levels = self.0.lock();
         let looked_at =
@@ -51,9 +51,9 @@ impl FileCache {
         for level in looked_at {
             let is_unknown = level.lineage().iter().any(|it| matches!(layout.levels.get(it), Some(Err(_))));
             match (layout.levels.get(&level), levels.get_mut(&level)) {
-                (Some(Ok(contents)), Some(remembered)) => {
-                    remembered.components.retain(|name, _| contents.components.contains_key(name));
-                    remembered.enabled.take_if(|_| contents.enabled.is_empty());
+                (Some(Ok(contents)), Some(cached)) => {
+                    cached.components.retain(|name, _| contents.components.contains_key(name));
+                    cached.enabled.take_if(|_| contents.enabled.is_empty());
                 }
                 _ if is_unknown => {}
                 _ => drop(levels.remove(&level)),
@@ -61,12 +61,12 @@ impl FileCache {
         }
     }
 
-    pub fn slot(&self, key: &PluginKey) -> Slot {
+    pub fn slot(&self, key: &PluginKey) -> ComponentSlot {
         let mut levels = self.0.lock();
         levels.entry(key.level.clone()).or_default().components.entry(key.name.clone()).or_default().clone()
     }
 
-    /// Records the list if it could be read, and gives the one to use.
+    /// Records a level's `enabled.json` if it could be read, and returns its last good list.
     pub fn enabled(&self, level: &Level, read: Option<Vec<String>>) -> Option<Vec<String>> {
         let mut levels = self.0.lock();
         let kept = &mut levels.entry(level.clone()).or_default().enabled;
@@ -75,50 +75,56 @@ impl FileCache {
     }
 }
 
-impl Slot {
-    /// The outcome, if the file is as it was. Blocks on the file system.
-    pub fn unchanged(&self, file: &File, base: &Base) -> Option<LastGood> {
-        let mut seen = self.0.try_lock().ok()?;
-        let current = recalled(seen.content, settled_stamps(file, base).ok()?, base)?;
-        Some(seen.outcome(current))
+impl ComponentSlot {
+    /// Returns the outcome if the file has not changed since it was last loaded. Blocks on the file system.
+    pub fn unchanged(&self, file: &File, context: &SourceContext) -> Option<LastGood> {
+        let mut cached = self.0.try_lock().ok()?;
+        let current = cached_result(cached.content, settled_stamps(file, context).ok()?, context)?;
+        Some(cached.outcome(current))
     }
 
-    pub async fn load(&self, file: &File, base: &Arc<Base>) -> LastGood {
-        let mut seen = self.0.lock().await;
-        let current = match seen.look(file, base).await {
-            Found::Known(current) => current,
-            Found::New(plugin) => base.sandbox.load(&plugin).await.map_err(refusal),
+    pub async fn load(&self, file: &File, context: &Arc<SourceContext>) -> LastGood {
+        let mut cached = self.0.lock().await;
+        let current = match cached.inspect(file, context).await {
+            Inspected::Known(current) => current,
+            Inspected::New(plugin) => context.sandbox.load(&plugin).await.map_err(refusal),
         };
-        seen.outcome(current)
+        cached.outcome(current)
     }
 
-    /// The outcome, if it takes no compiler to tell. `readers` bounds the files that are in memory.
-    pub async fn known(&self, file: &File, base: &Arc<Base>, readers: &Semaphore) -> Option<LastGood> {
-        let (mut seen, _turn) = (self.0.lock().await, readers.acquire().await);
-        let Found::Known(current) = seen.look(file, base).await else { return None };
-        Some(seen.outcome(current))
+    /// Returns the outcome if it is known without compiling. `readers` bounds the files that are in memory.
+    pub async fn known(
+        &self,
+        file: &File,
+        context: &Arc<SourceContext>,
+        readers: &Semaphore,
+    ) -> Option<LastGood> {
+        let mut cached = self.0.lock().await;
+        let _permit = readers.acquire().await;
+        let Inspected::Known(current) = cached.inspect(file, context).await else { return None };
+        Some(cached.outcome(current))
     }
 }
 
-impl Seen {
-    async fn look(&mut self, file: &File, base: &Arc<Base>) -> Found {
-        let (file, before, base) = (file.clone(), self.content, base.clone());
-        let look = move || {
-            let stamps = settled_stamps(&file, &base)?;
-            if let Some(current) = recalled(before, stamps, &base) {
-                return Ok((before, Found::Known(current)));
+impl CachedComponent {
+    async fn inspect(&mut self, file: &File, context: &Arc<SourceContext>) -> Inspected {
+        let (file, before, context) = (file.clone(), self.content, context.clone());
+        let inspect = move || {
+            let stamps = settled_stamps(&file, &context)?;
+            if let Some(current) = cached_result(before, stamps, &context) {
+                return Ok((before, Inspected::Known(current)));
             }
             let wasm = read::try_bytes(&file.path, MAX_COMPONENT_SIZE)?;
-            if let Some(signers) = &base.signers {
+            if let Some(signers) = &context.signers {
                 signers.check(&wasm, Signers::read_beside(&file.path)?.as_deref())?;
             }
             let plugin = Plugin::new(&file.stem, wasm).map_err(|error| error.to_string())?;
             let content = stamps.map(|stamps| (stamps, plugin.digest()));
-            let known = verdict(plugin.digest(), &base);
-            Ok((content, known.map_or_else(|| Found::New(Box::new(plugin)), Found::Known)))
+            let known = known_result(plugin.digest(), &context);
+            Ok((content, known.map_or_else(|| Inspected::New(Box::new(plugin)), Inspected::Known)))
         };
-        let looked = spawn_blocking(look).await.unwrap_or_else(|error| Err(error.to_string().into()));
-        let (content, found) = looked.unwrap_or_else(|why| (None, Found::Known(Err(why))));
+        let inspected = spawn_blocking(inspect).await.unwrap_or_else(|error| Err(error.to_string().into()));
+        let (content, found) = inspected.unwrap_or_else(|why| (None, Inspected::Known(Err(why))));
         self.content = content;
         found
     }
@@ -129,32 +135,32 @@ impl Seen {
     }
 }
 
-/// What a file came to when it was last read, if it still has the same stamps.
-fn recalled(
+/// The result of a file's last load, if the file still has the same stamps.
+fn cached_result(
     before: Option<(Stamps, Digest)>,
     stamps: Option<Stamps>,
-    base: &Base,
+    context: &SourceContext,
 ) -> Option<Result<ComponentHandle, Failure>> {
     let (_, digest) = before.filter(|(old, _)| Some(*old) == stamps)?;
-    verdict(digest, base)
+    known_result(digest, context)
 }
 
-fn verdict(digest: Digest, base: &Base) -> Option<Result<ComponentHandle, Failure>> {
-    Some(base.sandbox.known(digest)?.map_err(refusal))
+fn known_result(digest: Digest, context: &SourceContext) -> Option<Result<ComponentHandle, Failure>> {
+    Some(context.sandbox.known(digest)?.map_err(refusal))
 }
 
 fn refusal(error: Error) -> Failure {
     Failure { why: error.to_string(), is_transient: error.kind() == ErrorKind::Busy }
 }
 
-fn settled_stamps(file: &File, base: &Base) -> Result<Option<Stamps>, Failure> {
+fn settled_stamps(file: &File, context: &SourceContext) -> Result<Option<Stamps>, Failure> {
     let signed =
-        base.signers.as_ref().and_then(|_| Stamp::of(&Signers::path_beside(&file.path).metadata().ok()?));
+        context.signers.as_ref().and_then(|_| Stamp::of(&Signers::path_beside(&file.path).metadata().ok()?));
     let stamps = Stamp::of(&read::metadata(&file.path)?).map(|stamp| (stamp, signed));
     Ok(stamps.filter(|(stamp, signed)| stamp.is_settled() && signed.iter().all(Stamp::is_settled)))
 }
 
-enum Found {
+enum Inspected {
     Known(Result<ComponentHandle, Failure>),
     New(Box<Plugin>),
 }

@@ -9,16 +9,16 @@ use toolcell_catalog::{Diagnostic, DiagnosticKind, Tool};
 use super::LAST_GOOD_STAYS;
 use super::cache::FileCache;
 use super::layout::File;
-use super::tree::{ParsedLevel, read_only};
+use super::tree::{ParsedLevel, read_single};
 use crate::offer::levels::Level;
 
-/// The nearest list that a scope sees. It governs the components at its own depth and above.
+/// The nearest `enabled.json` that a scope sees. It governs the components at its own depth and above.
 #[derive(Default)]
 pub(super) struct Enabled {
     origin: String,
-    /// None if there is no list, and everything is offered.
+    /// The list's depth, or `None` if there is no list and everything is offered.
     depth: Option<usize>,
-    /// By their lower-case form.
+    /// The listed names, by their lower-case form.
     entries: BTreeMap<String, Entry>,
     pub error: Option<Diagnostic>,
 }
@@ -37,9 +37,9 @@ pub(super) struct EnabledFile {
 }
 
 impl EnabledFile {
-    pub fn read(namesakes: &[File], level: &Level, cache: &FileCache) -> Option<Self> {
-        let origin = namesakes.first()?.origin.clone();
-        let read = read_only(namesakes, parse);
+    pub fn read(same_name: &[File], level: &Level, cache: &FileCache) -> Option<Self> {
+        let origin = same_name.first()?.origin.clone();
+        let read = read_single(same_name, parse);
         let names = cache.enabled(level, read.as_ref().ok().cloned());
         let error = read.err().map(|mut error| {
             error.message.push(' ');
@@ -50,7 +50,7 @@ impl EnabledFile {
         Some(Self { origin, names: names.unwrap_or_default(), error })
     }
 
-    pub fn is_unread(&self) -> bool {
+    pub fn has_transient_error(&self) -> bool {
         self.error.as_ref().is_some_and(|error| error.kind == DiagnosticKind::MachineError)
     }
 }
@@ -65,7 +65,7 @@ impl Enabled {
             return Self::default();
         };
         let entry = |written: &String| {
-            (plugin_key(written.trim()), Entry { written: written.clone(), exists: false })
+            (normal_name(written.trim()), Entry { written: written.clone(), exists: false })
         };
         Self {
             origin: origin.clone(),
@@ -89,8 +89,8 @@ impl Enabled {
         !self.governs(depth) || single || shown || self.entries.contains_key(&plugin)
     }
 
-    /// The plugin exists but was not loaded, so nothing can be said of its operations.
-    pub fn excuse(&mut self, plugin: &str) {
+    /// Marks a plugin's entries as existing, for a plugin that was not loaded and whose operations are thus unknown.
+    pub fn assume_exists(&mut self, plugin: &str) {
         self.mark(&plugin.to_lowercase());
         self.operations_of(plugin).for_each(|entry| entry.exists = true);
     }
@@ -119,7 +119,7 @@ impl Enabled {
 }
 
 /// A name as the folder compares it: in lower case, and without `component:`.
-pub(super) fn plugin_key(name: &str) -> String {
+pub(super) fn normal_name(name: &str) -> String {
     let name = name.to_lowercase();
     name.strip_prefix("component:").unwrap_or(&name).to_owned()
 }
@@ -132,7 +132,7 @@ fn parse(text: &str) -> Result<Vec<String>, String> {
         JsonValue::String(name) => Ok(name.into_owned()),
         _ => Err(refused("an entry is not text in quotes")),
     };
-    // Comments and trailing commas, as editors allow them in settings.
+    // Comments and trailing commas are accepted, as editors allow them in settings.
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
     match jsonc_parser::parse_to_value(text, &options).map_err(|error| refused(&error.to_string()))? {
         Some(JsonValue::Array(names)) => names.into_iter().map(name).collect(),

@@ -11,7 +11,7 @@ use toolcell_catalog::internal::ResolvedPath;
 use toolcell_catalog::{Diagnostic, ScopeId};
 use toolcell_sandbox::LARGE_COMPONENT;
 
-use super::unread::{self, Known};
+use super::ignored::{self, KnownStems};
 use crate::config::read;
 use crate::offer::levels::{DEFAULT, Level};
 
@@ -24,40 +24,41 @@ pub(super) struct File {
 }
 
 impl File {
-    /// Whether it will take seconds to compile, if it is a component.
+    /// Whether the file, as a component, will take seconds to compile.
     pub fn is_large(&self) -> bool {
         self.path.metadata().is_ok_and(|it| it.len() >= LARGE_COMPONENT)
     }
 }
 
-/// Files by their lower-case stem. More than one means that they differ in letter case alone.
-pub(super) type Namesakes = BTreeMap<String, Vec<File>>;
+/// Files by their lower-case stem. Several files under one stem differ only in letter case.
+pub(super) type FilesByStem = BTreeMap<String, Vec<File>>;
 
 /// The files of one level.
 #[derive(Default)]
-pub(super) struct Listed {
+pub(super) struct LevelFiles {
     pub path: PathBuf,
-    pub components: Namesakes,
-    pub sidecars: Namesakes,
+    pub components: FilesByStem,
+    pub sidecars: FilesByStem,
     pub enabled: Vec<File>,
     pub servers: Vec<File>,
-    /// Warnings of what looks meant, and is not read.
-    pub unread: Vec<Diagnostic>,
+    /// Warnings about files that look meant for the host, but are not read.
+    pub ignored: Vec<Diagnostic>,
     signatures: Vec<File>,
     tenants: Option<PathBuf>,
 }
 
-/// A level that cannot be read, or is a broken link, is an error, since it might withdraw what the root offers.
+/// The files of each level. An unreadable level or a broken link is an error, since it might withdraw what the root
+/// offers.
 #[derive(Default)]
 pub(super) struct Layout {
-    pub levels: BTreeMap<Level, Result<Listed, Unreadable>>,
-    /// Folders and files among the tenants' that can be no scope's.
-    pub strays: Vec<Diagnostic>,
+    pub levels: BTreeMap<Level, Result<LevelFiles, Unreadable>>,
+    /// Diagnostics for the entries under `tenants` that belong to no scope.
+    pub misplaced: Vec<Diagnostic>,
 }
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Unreadable {
-    /// Empty for the root.
+    /// The folder's path from the root, which is empty for the root itself.
     pub origin: String,
     pub why: String,
     /// Whether the machine failed, which says nothing about the folder.
@@ -65,7 +66,7 @@ pub(super) struct Unreadable {
 }
 
 impl Layout {
-    /// The levels that `scope` sees, or else all.
+    /// Scans the levels that `scope` sees, or else all.
     pub fn scan(root: &Path, scope: Option<&ScopeId>) -> Self {
         let mut layout = Self::default();
         layout.visit(root, root.to_owned(), Level::EVERYONE, scope, &BTreeSet::new());
@@ -84,7 +85,7 @@ impl Layout {
         paths.filter(|path| path.is_symlink()).map(|path| ResolvedPath::of(&path)).collect()
     }
 
-    /// `above` has the plugins of the levels above, in lower case.
+    /// Scans a level and the levels below it. `above` has the lower-case plugin names of the levels above.
     fn visit(
         &mut self,
         root: &Path,
@@ -93,7 +94,7 @@ impl Layout {
         scope: Option<&ScopeId>,
         above: &BTreeSet<String>,
     ) {
-        let contents = Listed::scan(root, folder, level.depth(), above).and_then(|contents| {
+        let contents = LevelFiles::scan(root, folder, level.depth(), above).and_then(|contents| {
             let (parent, wanted) = match level.depth() {
                 0 => (contents.tenants.as_ref(), scope.map(|it| it.tenant().as_str())),
                 1 => (Some(&contents.path), scope.map(|it| it.env().as_str())),
@@ -105,8 +106,8 @@ impl Layout {
             if level == Level::EVERYONE {
                 let why =
                     "it is not read, since `tenants` has only a folder for each tenant. Move it into one.";
-                let meant = files.iter().filter(|it| unread::is_of_plugins(it));
-                self.strays.extend(meant.map(|file| Diagnostic::warning(origin(root, file), why)));
+                let meant = files.iter().filter(|it| ignored::has_plugin_file_name(it));
+                self.misplaced.extend(meant.map(|file| Diagnostic::warning(origin(root, file), why)));
             }
             let mut plugins = Cow::Borrowed(above);
             if !folders.is_empty() && !contents.components.is_empty() {
@@ -124,7 +125,7 @@ impl Layout {
                         self.visit(root, folder, below, scope, &plugins);
                     }
                     Err(error) => self
-                        .strays
+                        .misplaced
                         .push(Diagnostic::error(origin(root, &folder), format!("{error}. Rename it."))),
                 }
             }
@@ -136,19 +137,19 @@ impl Layout {
 
 impl Unreadable {
     fn at(root: &Path, folder: &Path, error: &io::Error) -> Self {
-        let (why, is_transient) = (format!("it is no readable folder: {error}"), read::is_transient(error));
-        Self { origin: origin(root, folder), why, is_transient }
+        let why = format!("it is no readable folder: {error}");
+        Self { origin: origin(root, folder), why, is_transient: read::is_transient(error) }
     }
 }
 
-/// The folders, and the other entries that were seen.
+/// Returns the subfolders of `parent` and its other entries, or only the `wanted` subfolder.
 fn subfolders(parent: &Path, wanted: Option<&str>) -> io::Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let found = match wanted.filter(|_| parent.is_dir()) {
-        Some(name) if is_posed_by_other_case(parent, name)? => Vec::new(),
+        Some(name) if exists_only_in_other_case(parent, name)? => Vec::new(),
         Some(name) => vec![parent.join(name)],
         None => visible_entries(parent)?,
     };
-    // What cannot be told apart is taken for a folder, which then fails to be read.
+    // An entry of unknown type counts as a folder, so that reading it reports the error.
     let is_folder = |path: &PathBuf| match path.metadata() {
         Ok(found) if found.is_dir() || found.is_file() => found.is_dir(),
         Err(error) if read::is_transient(&error) => true,
@@ -159,7 +160,7 @@ fn subfolders(parent: &Path, wanted: Option<&str>) -> io::Result<(Vec<PathBuf>, 
     Ok((folders, others))
 }
 
-impl Listed {
+impl LevelFiles {
     pub fn files(&self) -> impl Iterator<Item = &File> {
         let named = self.components.values().chain(self.sidecars.values()).flatten();
         named.chain(&self.enabled).chain(&self.servers).chain(&self.signatures)
@@ -185,30 +186,30 @@ impl Listed {
                 (_, "minisig") => contents.signatures.push(file),
                 ("enabled", "json") => contents.enabled.push(file),
                 ("mcp", "json") => contents.servers.push(file),
-                // Sorted, the lower-case spelling comes last, and so wins.
+                // The entries are sorted, so the lower-case spelling comes last and wins.
                 ("tenants", "") if !file.path.is_file() => contents.tenants = Some(file.path),
                 _ => others.push(file.path),
             }
         }
-        let known = Known {
+        let known = KnownStems {
             has_plugin: &|stem| contents.components.contains_key(stem) || above.contains(stem),
             has_sidecar: &|stem| contents.sidecars.contains_key(stem),
         };
         // In a tenant's folder, each subfolder is an environment's.
         let others = others.iter().filter(|path| depth != 1 || !path.is_dir());
         let warning =
-            |path: &PathBuf| Some(Diagnostic::warning(origin(root, path), unread::why(path, &known)?));
-        let unread = others.filter_map(warning).collect();
-        Ok(Self { unread, ..contents })
+            |path: &PathBuf| Some(Diagnostic::warning(origin(root, path), ignored::warning(path, &known)?));
+        let ignored = others.filter_map(warning).collect();
+        Ok(Self { ignored, ..contents })
     }
 }
 
-/// The one file of a name, or else why none of them can be chosen.
-pub(super) fn only(namesakes: &[File]) -> Result<&File, Diagnostic> {
-    match namesakes {
+/// Returns the only file with a name, or an error if several differ only in letter case.
+pub(super) fn single_file(same_name: &[File]) -> Result<&File, Diagnostic> {
+    match same_name {
         [file] => Ok(file),
         _ => {
-            let names: Vec<_> = namesakes.iter().map(|file| file.origin.as_str()).collect();
+            let names: Vec<_> = same_name.iter().map(|file| file.origin.as_str()).collect();
             let message =
                 format!("{} clash, since only their letter case differs. Keep one.", names.join(" and "));
             Err(Diagnostic::error(names.first().copied().unwrap_or_default(), message))
@@ -236,9 +237,9 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// On a file system that ignores letter case, tenant `ACME` would open the folder of tenant `acme`.
-fn is_posed_by_other_case(parent: &Path, name: &str) -> io::Result<bool> {
+fn exists_only_in_other_case(parent: &Path, name: &str) -> io::Result<bool> {
     let spellings = [name.to_lowercase(), name.to_uppercase()];
-    // Listing every tenant for every tenant is only worth it where that can happen.
+    // Listing the whole parent is slow, so it is done only if both spellings seem to exist.
     if spellings[0] == spellings[1] || !spellings.iter().all(|spelling| parent.join(spelling).exists()) {
         return Ok(false);
     }

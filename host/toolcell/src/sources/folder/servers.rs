@@ -10,7 +10,7 @@ use toolcell_catalog::{Diagnostic, DiagnosticKind, ScopeId};
 use self::document::Document;
 pub(crate) use self::entry::Server;
 use super::layout::File;
-use super::tree::{ParsedLevel, is_unread, read_only};
+use super::tree::{ParsedLevel, has_transient_error, read_single};
 use crate::offer::levels::DEFAULT;
 
 #[derive(Clone, PartialEq)]
@@ -19,7 +19,7 @@ pub(super) struct ServersFile {
     content: Result<Document, Diagnostic>,
 }
 
-/// What a scope is to be connected to, by name, and what is wrong with the rest.
+/// The servers that a scope connects to, by name, and diagnostics for the invalid entries.
 #[derive(Default)]
 pub(crate) struct Servers {
     pub servers: BTreeMap<String, Server>,
@@ -37,20 +37,21 @@ pub(crate) fn plain_name(name: &str) -> String {
 }
 
 impl ServersFile {
-    pub fn read(namesakes: &[File]) -> Option<Self> {
+    pub fn read(same_name: &[File]) -> Option<Self> {
         Some(Self {
-            origin: namesakes.first()?.origin.clone(),
-            content: read_only(namesakes, Document::parse),
+            origin: same_name.first()?.origin.clone(),
+            content: read_single(same_name, Document::parse),
         })
     }
 
-    pub fn is_unread(&self) -> bool {
-        is_unread(&self.content)
+    pub fn has_transient_error(&self) -> bool {
+        has_transient_error(&self.content)
     }
 }
 
 impl Servers {
-    /// An entry replaces its namesake above. A file that cannot be read withdraws all, since it might disable any.
+    /// An entry replaces one of the same name above it. An unreadable file withdraws all servers, since it might
+    /// disable any.
     pub(super) fn of(levels: &[&ParsedLevel], scope: &ScopeId) -> Self {
         let mut found = Self::default();
         for (depth, contents) in levels.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! Tells cheaply that a file has not changed. Whether it has is then judged by its content.
+//! Tells from metadata that a file has not changed. A file that may have changed is then judged by its content.
 
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -40,7 +40,8 @@ impl Stamp {
         Some(Self { identity: (0, 0), length: metadata.len(), changed: metadata.modified().ok()? })
     }
 
-    /// A time in the future counts as old once it is out of reach, or a skewed file would never settle.
+    /// Whether a further edit would change the stamp. A time far in the future counts too, or a skewed file would never
+    /// settle.
     pub fn is_settled(&self) -> bool {
         self.changed.elapsed().unwrap_or_else(|ahead| ahead.duration()) > SETTLING_TIME
     }
@@ -49,12 +50,14 @@ impl Stamp {
 impl Fingerprint {
     /// Blocks on the file system. Links are followed, so a swapped one shows wherever it is in the path.
     pub(super) fn of(layout: &Layout) -> Self {
-        let (mut hasher, mut is_settled) = (DefaultHasher::new(), true);
-        layout.strays.iter().for_each(|stray| stray.origin.hash(&mut hasher));
+        let mut hasher = DefaultHasher::new();
+        let mut is_settled = true;
+        layout.misplaced.iter().for_each(|entry| entry.origin.hash(&mut hasher));
         for (level, contents) in &layout.levels {
             (level, contents.is_ok()).hash(&mut hasher);
-            contents.iter().flat_map(|contents| &contents.unread).for_each(|it| it.origin.hash(&mut hasher));
-            for file in contents.iter().flat_map(|contents| contents.files()) {
+            let Ok(contents) = contents else { continue };
+            contents.ignored.iter().for_each(|it| it.origin.hash(&mut hasher));
+            for file in contents.files() {
                 let stamp = file.path.metadata().ok().as_ref().and_then(Stamp::of);
                 is_settled &= stamp.is_none_or(|stamp| stamp.is_settled());
                 (&file.path, stamp).hash(&mut hasher);

@@ -9,7 +9,7 @@ use toolcell_catalog::{Diagnostic, DiagnosticKind, ScopeId};
 
 use super::cache::FileCache;
 use super::enabled::{Enabled, EnabledFile};
-use super::layout::{self, File, Layout, Listed, Namesakes, Unreadable};
+use super::layout::{self, File, FilesByStem, Layout, LevelFiles, Unreadable};
 use super::servers::ServersFile;
 use crate::config::read;
 use crate::config::sidecar::{self, Sidecar};
@@ -20,27 +20,27 @@ use crate::offer::overrides::Layer;
 #[derive(Clone, PartialEq)]
 pub(super) struct Tree {
     levels: BTreeMap<Level, Result<Arc<ParsedLevel>, Unreadable>>,
-    pub strays: Vec<Diagnostic>,
-    /// Whether some outcomes are missing, from a folder's first load.
+    pub misplaced: Vec<Diagnostic>,
+    /// Whether the folder's first load is still running, so that some outcomes are missing.
     pub is_early: bool,
-    /// A component that is not wanted, or is being compiled for the first time, has none.
+    /// The outcome of each component's load. One that is not wanted, or is compiling for the first time, has none.
     pub outcomes: BTreeMap<PluginKey, LastGood>,
-    /// New components that do not override their namesakes until they have an outcome.
+    /// New components, which override those of wider levels only once they have an outcome.
     awaited: BTreeSet<PluginKey>,
-    /// None if only one scope's levels were read.
+    /// The targets of the folder's links, or `None` if only one scope's levels were read.
     pub links: Option<Arc<[ResolvedPath]>>,
 }
 
-/// One folder. Depth 0 is the root, 1 a tenant's and 2 an environment's.
+/// One level's folder, with its small files parsed.
 #[derive(Clone, PartialEq)]
 pub(super) struct ParsedLevel {
     pub level: Level,
     pub path: PathBuf,
-    pub components: Namesakes,
+    pub components: FilesByStem,
     pub sidecars: BTreeMap<String, SidecarFile>,
     pub enabled: Option<EnabledFile>,
     pub servers: Option<ServersFile>,
-    pub unread: Vec<Diagnostic>,
+    pub ignored: Vec<Diagnostic>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -49,12 +49,12 @@ pub(super) struct SidecarFile {
     pub content: Result<Sidecar, Diagnostic>,
 }
 
-/// Reads the one file of a name.
-pub(super) fn read_only<T>(
-    namesakes: &[File],
+/// Reads and parses the only file with a name.
+pub(super) fn read_single<T>(
+    same_name: &[File],
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<T, Diagnostic> {
-    let file = layout::only(namesakes)?;
+    let file = layout::single_file(same_name)?;
     let content = read::try_text(&file.path).and_then(|text| Ok(parse(&text)?));
     content.map_err(|failure| Diagnostic::new(error_kind(failure.is_transient), &file.origin, failure.why))
 }
@@ -63,17 +63,20 @@ pub(super) fn error_kind(is_transient: bool) -> DiagnosticKind {
     if is_transient { DiagnosticKind::MachineError } else { DiagnosticKind::Error }
 }
 
-pub(super) fn is_unread<T>(content: &Result<T, Diagnostic>) -> bool {
+pub(super) fn has_transient_error<T>(content: &Result<T, Diagnostic>) -> bool {
     content.as_ref().is_err_and(|error| error.kind == DiagnosticKind::MachineError)
 }
 
 impl ParsedLevel {
-    fn read(level: &Level, listed: Listed, cache: &FileCache) -> Self {
+    /// The key at this level of a plugin with a lower-case name.
+    pub fn key(&self, name: &str) -> PluginKey {
+        PluginKey { level: self.level.clone(), name: name.to_owned() }
+    }
+
+    fn read(level: &Level, listed: LevelFiles, cache: &FileCache) -> Self {
         let sidecar = |(name, files): (String, Vec<File>)| {
-            (
-                name,
-                SidecarFile { origin: files[0].origin.clone(), content: read_only(&files, sidecar::parse) },
-            )
+            let content = read_single(&files, sidecar::parse);
+            (name, SidecarFile { origin: files[0].origin.clone(), content })
         };
         Self {
             level: level.clone(),
@@ -82,36 +85,40 @@ impl ParsedLevel {
             sidecars: listed.sidecars.into_iter().map(sidecar).collect(),
             components: listed.components,
             path: listed.path,
-            unread: listed.unread,
+            ignored: listed.ignored,
         }
     }
 
-    /// Takes from `old` each file that the machine failed to read. Gives whether there was any.
-    fn keep_unread_from(&mut self, old: Option<&Self>) -> bool {
+    /// Takes from `old` each file that the machine failed to read. Returns whether there was any.
+    fn restore_unreadable_from(&mut self, old: Option<&Self>) -> bool {
         let mut has_failed = false;
-        for (name, sidecar) in self.sidecars.iter_mut().filter(|(_, it)| is_unread(&it.content)) {
+        for (name, sidecar) in self.sidecars.iter_mut().filter(|(_, it)| has_transient_error(&it.content)) {
             has_failed = true;
-            old.and_then(|old| old.sidecars.get(name)).inspect(|old| sidecar.clone_from(old));
+            if let Some(old) = old.and_then(|old| old.sidecars.get(name)) {
+                sidecar.clone_from(old);
+            }
         }
-        if let Some(servers) = self.servers.as_mut().filter(|it| it.is_unread()) {
+        if let Some(servers) = self.servers.as_mut().filter(|it| it.has_transient_error()) {
             has_failed = true;
-            old.and_then(|old| old.servers.as_ref()).inspect(|old| servers.clone_from(old));
+            if let Some(old) = old.and_then(|old| old.servers.as_ref()) {
+                servers.clone_from(old);
+            }
         }
         // An `enabled.json` has its last good version already.
-        has_failed || self.enabled.as_ref().is_some_and(EnabledFile::is_unread)
+        has_failed || self.enabled.as_ref().is_some_and(EnabledFile::has_transient_error)
     }
 }
 
 impl Tree {
-    /// Blocks on the file system. No component is loaded yet.
+    /// Parses a layout's small files, and loads no component. Blocks on the file system.
     pub fn read(layout: Layout, links: Option<Arc<[ResolvedPath]>>, cache: &FileCache) -> Self {
-        let contents = |(level, listed): (Level, Result<Listed, Unreadable>)| {
+        let contents = |(level, listed): (Level, Result<LevelFiles, Unreadable>)| {
             let contents = listed.map(|listed| Arc::new(ParsedLevel::read(&level, listed, cache)));
             (level, contents)
         };
         Self {
             levels: layout.levels.into_iter().map(contents).collect(),
-            strays: layout.strays,
+            misplaced: layout.misplaced,
             outcomes: BTreeMap::new(),
             awaited: BTreeSet::new(),
             is_early: false,
@@ -119,20 +126,19 @@ impl Tree {
         }
     }
 
-    /// Takes from `old` each folder and file that the machine failed to read. Gives whether there was any.
-    pub fn keep_unread_from(&mut self, old: Option<&Self>) -> bool {
-        let (mut has_failed, mut kept) = (false, Vec::new());
+    /// Takes from `old` each folder and file that the machine failed to read. Returns whether there was any.
+    pub fn restore_unreadable_from(&mut self, old: Option<&Self>) -> bool {
+        let mut has_failed = false;
+        let mut kept = Vec::new();
         for (level, contents) in &mut self.levels {
             let before = old.and_then(|old| old.levels.get(level)?.as_deref().ok());
             match contents {
-                Ok(contents) => has_failed |= Arc::make_mut(contents).keep_unread_from(before),
+                Ok(contents) => has_failed |= Arc::make_mut(contents).restore_unreadable_from(before),
                 Err(unreadable) if unreadable.is_transient => {
                     has_failed = true;
-                    kept.extend(
-                        old.into_iter()
-                            .flat_map(|old| old.levels_from(level))
-                            .map(|(a, b)| (a.clone(), b.clone())),
-                    );
+                    if let Some(old) = old {
+                        kept.extend(old.levels_from(level).map(|(a, b)| (a.clone(), b.clone())));
+                    }
                 }
                 Err(_) => {}
             }
@@ -140,14 +146,18 @@ impl Tree {
         if let Some(old) = old.filter(|_| !kept.is_empty()) {
             let links = self.links.iter().chain(&old.links).flat_map(|links| links.iter());
             let mut all: Vec<ResolvedPath> = Vec::new();
-            links.for_each(|link| all.extend((!all.contains(link)).then(|| link.clone())));
+            for link in links {
+                if !all.contains(link) {
+                    all.push(link.clone());
+                }
+            }
             self.links = Some(all.into());
         }
         self.levels.extend(kept);
         has_failed
     }
 
-    /// The level at `level`, and those below it.
+    /// A level, and the levels below it.
     fn levels_from<'a>(
         &'a self,
         level: &'a Level,
@@ -170,18 +180,15 @@ impl Tree {
         let mut wanted = BTreeMap::new();
         for levels in self.levels.keys().filter_map(|level| self.down_to(level).ok()) {
             let Some(own) = levels.last() else { continue };
-            // Only a list of its own can make a level want more of what is above it.
+            // Only its own `enabled.json` can make a level want more of the components above it.
             let from = if own.enabled.is_some() { 0 } else { levels.len() - 1 };
             let mut enabled = Enabled::nearest(&levels);
             for (depth, contents) in levels.iter().enumerate().skip(from) {
                 for (name, files) in &contents.components {
                     if enabled.wants(depth, name)
-                        && let Ok(file) = layout::only(files)
+                        && let Ok(file) = layout::single_file(files)
                     {
-                        wanted.insert(
-                            PluginKey { level: contents.level.clone(), name: name.clone() },
-                            file.clone(),
-                        );
+                        wanted.insert(contents.key(name), file.clone());
                     }
                 }
             }
@@ -189,7 +196,7 @@ impl Tree {
         wanted
     }
 
-    /// Keeps a tool in use while a new override compiles, unless that comes with a sidecar: its grants were
+    /// Keeps a tool in use while a new override compiles, unless the override comes with a sidecar, whose grants were
     /// written for the new code.
     pub fn await_new_components(&mut self, old: &Self) {
         let was_known = |key: &PluginKey| match old.levels.get(&key.level) {
@@ -204,7 +211,7 @@ impl Tree {
     /// What a level has under a lower-case name.
     pub fn layer<'a>(&self, contents: &'a ParsedLevel, name: &str) -> Layer<'a> {
         let is_awaited = || {
-            let key = PluginKey { level: contents.level.clone(), name: name.to_owned() };
+            let key = contents.key(name);
             self.awaited.contains(&key) && !self.outcomes.contains_key(&key)
         };
         Layer {
@@ -220,11 +227,11 @@ impl Tree {
             .filter_map(|(_, contents)| contents.as_ref().ok()?.sidecars.get(&key.name))
     }
 
-    pub fn all_levels(&self) -> impl Iterator<Item = &Level> {
+    pub fn levels(&self) -> impl Iterator<Item = &Level> {
         self.levels.keys()
     }
 
-    /// A scope that sees a level's files with nothing laid over them.
+    /// A scope for which this level is the nearest one that exists.
     pub fn scope_of(&self, level: &Level) -> Option<ScopeId> {
         let scope = level.0.example();
         if level.depth() == 2 {
@@ -246,9 +253,9 @@ impl Tree {
         keys.iter().rposition(|key| self.outcomes.contains_key(key))
     }
 
-    /// The plugins whose code or sidecar is not what it was in `old`, and the levels where anything is not.
+    /// The plugins whose code or sidecar has changed since `old`, and the levels in which anything has.
     pub fn changes_since(&self, old: Option<&Self>) -> (BTreeSet<PluginKey>, BTreeSet<Level>) {
-        let Some(old) = old else { return (BTreeSet::new(), self.all_levels().cloned().collect()) };
+        let Some(old) = old else { return (BTreeSet::new(), self.levels().cloned().collect()) };
         let (mut plugins, mut levels) = (BTreeSet::new(), BTreeSet::new());
         for (one, other) in [(self, old), (old, self)] {
             for (key, outcome) in &one.outcomes {

@@ -48,15 +48,15 @@ impl Stored {
         }
         let Some(component) = &code.component else { return };
         let granting_level = &PluginLevel::around(scope)[overrides::granting_depth(layers, winner)];
-        let site = PluginLocation {
+        let location = PluginLocation {
             component: origin.clone(),
             settings: format!("its stored settings for {granting_level}"),
         };
         let links = self.links(&settings);
-        let protected = self.0.base.protected_from(scope, &links);
+        let protected = self.0.context.protected_from(scope, &links);
         Offer {
             origin,
-            site,
+            location,
             name,
             component,
             settings: &settings,

@@ -11,7 +11,7 @@ use toolcell_catalog::{Diagnostic, Error, ErrorKind};
 use toolcell_sandbox::LARGE_COMPONENT;
 
 use super::index::{Entry, FirstRead, Index, LoadState};
-use super::{Shared, Stored};
+use super::{Stored, StoredState};
 use crate::config::read::Failure;
 use crate::config::sidecar;
 use crate::offer::handles::ComponentHandle;
@@ -67,7 +67,7 @@ impl Stored {
             changes
         });
         if has_recovered {
-            self.0.base.invalidate(None);
+            self.0.context.invalidate(None);
         }
         for (key, content) in loads {
             tokio::spawn(load(Arc::downgrade(&self.0), key, content));
@@ -97,7 +97,7 @@ impl Stored {
 
     /// The component, if it is loaded already and needs no signature, which can only be checked against the bytes.
     fn known(&self, content: &StoredComponent) -> Option<ComponentHandle> {
-        self.0.base.sandbox.known(content.digest).filter(|_| self.0.base.signers.is_none())?.ok()
+        self.0.context.sandbox.known(content.digest).filter(|_| self.0.context.signers.is_none())?.ok()
     }
 
     fn publish(&self, make: impl FnOnce(&mut Index) -> Changes) {
@@ -110,7 +110,7 @@ impl Stored {
                 index.set(key, entry);
             }
             // Catalogs must be invalid before the tasks that wait for the index go on and ask for one.
-            if let Some(registry) = self.0.base.registry().filter(|_| !stale.is_empty()) {
+            if let Some(registry) = self.0.context.registry().filter(|_| !stale.is_empty()) {
                 if stale.contains(&Level::EVERYONE) {
                     registry.invalidate();
                 } else {
@@ -127,7 +127,7 @@ impl Stored {
             (entry.and_then(|it| it.code.component.as_ref()), entry.and_then(|it| it.sidecar.as_ref()))
         }
         let changed = changes.iter().filter(|(key, new)| in_use(index.get(key)) != in_use(new.as_ref()));
-        overrides::retire(&self.0.base.sandbox, &changed.map(|(key, _)| key.clone()).collect(), |keys| {
+        overrides::retire(&self.0.context.sandbox, &changed.map(|(key, _)| key.clone()).collect(), |keys| {
             keys.iter().rposition(|key| index.get(key).is_some_and(|it| it.code.component.is_some()))
         });
     }
@@ -157,7 +157,7 @@ impl Stored {
         if let Some(component) = self.known(content) {
             return Ok(component);
         }
-        let wasm = self.0.shelf.component(content.digest).await.map_err(LoadError::Fetch)?;
+        let wasm = self.0.store.component(content.digest).await.map_err(LoadError::Fetch)?;
         let how_to_sign = "Then store it anew, with its signature.";
         let (plugin, component) = self
             .load(name, wasm, content.signature.clone(), how_to_sign)
@@ -173,7 +173,7 @@ impl Stored {
 }
 
 /// Tries to load a plugin's content until that succeeds, fails for good, or the plugin has other content.
-async fn load(weak: Weak<Shared>, key: PluginKey, content: StoredComponent) -> Option<()> {
+async fn load(weak: Weak<StoredState>, key: PluginKey, content: StoredComponent) -> Option<()> {
     loop {
         let stored = Stored(weak.upgrade()?);
         let outcome = {

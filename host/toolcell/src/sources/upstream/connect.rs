@@ -1,4 +1,4 @@
-//! Starts or dials one server and shakes hands, and words what can go wrong with it.
+//! Starts or connects to one server, performs the handshake, and describes what went wrong.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,8 +12,8 @@ use rmcp::{RoleClient, ServiceError};
 use tokio::sync::Notify;
 
 use super::http::{Http, HttpError, too_large};
-use super::lifetime::Hold;
 use super::process::Process;
+use super::shutdown::ShutdownGuard;
 use super::sse::SseTransport;
 use super::target::Target;
 use super::transport::AnyTransport;
@@ -22,7 +22,7 @@ use super::wire::Wire;
 pub(super) type Service = RunningService<RoleClient, ClientConfig>;
 
 /// Why a server could not be used.
-pub(super) struct Fault {
+pub(super) struct ServerError {
     /// A sentence about the server, without its full stop and with nothing private.
     pub why: String,
     /// Whether the server is there, and is only overloaded or has failed this once.
@@ -30,13 +30,13 @@ pub(super) struct Fault {
     pub retry_after: Option<Duration>,
 }
 
-impl From<String> for Fault {
+impl From<String> for ServerError {
     fn from(why: String) -> Self {
         Self { why, is_temporary: false, retry_after: None }
     }
 }
 
-impl Fault {
+impl ServerError {
     pub fn of_request(error: &ServiceError, target: &Target) -> Self {
         match error {
             ServiceError::TransportSend(error) => match HttpError::behind(error) {
@@ -78,24 +78,24 @@ fn http_error(error: &ClientInitializeError) -> Option<&HttpError> {
     HttpError::behind(error)
 }
 
-/// `tools_changed` is notified whenever the server says that they have.
+/// Connects to a server. `tools_changed` is notified whenever the server says that its tools have changed.
 pub(super) async fn connect(
     target: &Arc<Target>,
     tools_changed: &Arc<Notify>,
-    hold: &Hold,
-) -> Result<Service, Fault> {
+    guard: &ShutdownGuard,
+) -> Result<Service, ServerError> {
     let wire = || Arc::new(Wire::new(tools_changed.clone()));
-    let failed = |error: Box<ClientInitializeError>| Fault::of_handshake(&error, target);
+    let failed = |error: Box<ClientInitializeError>| ServerError::of_handshake(&error, target);
     if let Some(command) = &target.server.command {
-        let spawn = || Ok(AnyTransport::Process(Box::new(Process::spawn(command, target, wire(), hold)?)));
-        return shake_hands(spawn).await?.map_err(failed);
+        let spawn = || Ok(AnyTransport::Process(Box::new(Process::spawn(command, target, wire(), guard)?)));
+        return handshake(spawn).await?.map_err(failed);
     }
     let url = Url::parse(target.server.url.as_deref().unwrap_or_default())
         .map_err(|error| format!("its `url` is not valid: {error}"))?;
     let http = Http::new(target, wire())?;
     let over_sse = async {
         let opened = SseTransport::open(http.clone(), &url).await;
-        let transport = opened.map_err(|error| Fault::of_http(&error, target))?;
+        let transport = opened.map_err(|error| ServerError::of_http(&error, target))?;
         start(AnyTransport::Sse(Box::new(transport)), ClientLifecycleMode::Initialize).await.map_err(failed)
     };
     if target.server.is_sse {
@@ -103,23 +103,23 @@ pub(super) async fn connect(
     }
     let config = || StreamableHttpClientTransportConfig::with_uri(url.as_str());
     let streamable = || Box::new(StreamableHttpClientTransport::with_client(http.clone(), config()));
-    match shake_hands(|| Ok(AnyTransport::Streamable(streamable()))).await? {
+    match handshake(|| Ok(AnyTransport::Streamable(streamable()))).await? {
         Ok(service) => Ok(service),
         Err(error) => {
             // Cursor's entries have no `type`. MCP says that these statuses are how an older server shows itself.
             let status = http_error(&error).and_then(|it| it.status).map(|it| it.as_u16());
-            let fault = failed(error);
+            let failure = failed(error);
             if matches!(status, Some(400 | 404 | 405)) {
-                over_sse.await.map_err(|_| fault)
+                over_sse.await.map_err(|_| failure)
             } else {
-                Err(fault)
+                Err(failure)
             }
         }
     }
 }
 
-/// Most servers speak a revision with a handshake. One that refuses it is asked in the stateless way.
-async fn shake_hands(
+/// Most servers speak a revision with a handshake. A server that refuses it is tried with the stateless revision.
+async fn handshake(
     transport: impl Fn() -> Result<AnyTransport, String>,
 ) -> Result<Result<Service, Box<ClientInitializeError>>, String> {
     let is_refusal = |error: &ClientInitializeError| {

@@ -16,16 +16,16 @@ use crate::sources::folder::servers::{Server, plugin_name};
 
 /// Dropping this ends the server, once no call is using it.
 pub(super) struct Connection {
-    state: Arc<State>,
+    state: Arc<ConnectionState>,
     started: Instant,
 }
 
-pub(super) struct State {
+pub(super) struct ConnectionState {
     pub scope: ScopeId,
     pub name: String,
     pub server: Server,
     pub host: Arc<Host>,
-    /// Has the supervisor check the server now.
+    /// Makes the supervisor check the server now.
     pub check_now: Notify,
     pub stop: CancellationToken,
     pub status: watch::Sender<Status>,
@@ -34,9 +34,9 @@ pub(super) struct State {
 pub(super) struct Status {
     pub phase: Phase,
     pub link: Option<Link>,
-    pub offer: Offer,
-    /// When the latest check that has ended began.
-    pub as_of: Option<Instant>,
+    pub offer: ServerTools,
+    /// The start time of the last finished check.
+    pub checked_at: Option<Instant>,
     pub calls: usize,
     pub last_used: Instant,
     /// When a call last went unanswered.
@@ -47,19 +47,19 @@ pub(super) struct Status {
 pub(super) enum Phase {
     /// Calls wait for the check that is under way.
     Starting,
-    /// It is connected, or else tried again and again.
+    /// The server is connected, or else the supervisor keeps trying to connect.
     Supervised,
-    /// It is stopped for want of use. Its tools stay on offer, and their next use starts it.
+    /// The server was stopped because it was unused. Its tools stay on offer, and their next use starts it.
     Idle,
-    /// It has left the settings, or the host is shutting down.
+    /// The server was removed from the settings, or the host is shutting down.
     Ended,
 }
 
-/// What a server adds to a catalog. The faults and warnings are sentences about it.
+/// What a server adds to a catalog. The errors and warnings are sentences about the server.
 #[derive(Default)]
-pub(super) struct Offer {
+pub(super) struct ServerTools {
     pub tools: Vec<Tool>,
-    pub faults: Vec<String>,
+    pub errors: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -70,8 +70,8 @@ pub(super) struct Link {
     pub target: Arc<Target>,
 }
 
-/// Keeps a server from being stopped until it is dropped.
-pub(super) struct InUse<'a>(&'a State);
+/// A guard that keeps a server from being stopped.
+pub(super) struct InUse<'a>(&'a ConnectionState);
 
 impl Connection {
     pub fn start(scope: ScopeId, name: String, server: Server, host: Arc<Host>) -> Self {
@@ -79,14 +79,15 @@ impl Connection {
         let status = watch::Sender::new(Status {
             phase: Phase::Starting,
             link: None,
-            offer: Offer::default(),
-            as_of: None,
+            offer: ServerTools::default(),
+            checked_at: None,
             calls: 0,
             last_used: started,
             last_abandoned: None,
         });
-        let stop = host.lifetime.stop_token();
-        let state = Arc::new(State { scope, name, server, host, check_now: Notify::new(), stop, status });
+        let stop = host.shutdown.stop_token();
+        let state =
+            Arc::new(ConnectionState { scope, name, server, host, check_now: Notify::new(), stop, status });
         tokio::spawn(Supervisor::new(state.clone()).run());
         Self { state, started }
     }
@@ -99,41 +100,47 @@ impl Connection {
         self.state.status.send_modify(Status::note_use);
     }
 
-    /// `wait` counts from the start, so a server that hangs holds up catalogs only once.
+    /// Waits for the first check. `wait` counts from the server's start, so a server that hangs holds up catalogs only
+    /// once.
     pub async fn first_answer(&self, wait: Duration) {
-        let _ = timeout_at(self.started + wait, self.state.until(|it| it.as_of.is_some())).await;
+        let _ = timeout_at(self.started + wait, self.state.until(|it| it.checked_at.is_some())).await;
     }
 
-    /// Leaves an idle server as it is, unless it was down when it was last tried.
+    /// Checks the server now, and waits for the result. An idle server is left alone, unless it was down when last
+    /// tried.
     pub async fn recheck(&self) {
-        let (asked, (phase, as_of, is_down)) = (Instant::now(), {
+        let asked = Instant::now();
+        let (phase, checked_at, is_down) = {
             let status = self.state.status.borrow();
-            (status.phase, status.as_of, status.offer.tools.is_empty() && !status.offer.faults.is_empty())
-        });
+            (
+                status.phase,
+                status.checked_at,
+                status.offer.tools.is_empty() && !status.offer.errors.is_empty(),
+            )
+        };
         match phase {
-            _ if as_of.is_none() => return self.first_answer(FULL_WAIT).await,
+            _ if checked_at.is_none() => return self.first_answer(FULL_WAIT).await,
             Phase::Idle if is_down => self.note_use(),
             Phase::Idle | Phase::Ended => return,
             Phase::Starting | Phase::Supervised => self.state.check_now.notify_one(),
         }
         self.state
-            .until(|it| it.as_of >= Some(asked) || matches!(it.phase, Phase::Idle | Phase::Ended))
+            .until(|it| it.checked_at >= Some(asked) || matches!(it.phase, Phase::Idle | Phase::Ended))
             .await;
     }
 
     pub fn add_to(&self, listing: &mut Listing) {
-        let (status, origin) = (self.state.status.borrow(), self.state.origin());
-        let Offer { tools, faults, warnings } = &status.offer;
+        let status = self.state.status.borrow();
+        let origin = self.state.origin();
+        let ServerTools { tools, errors, warnings } = &status.offer;
         let error = |why: &str| {
             Diagnostic::new(DiagnosticKind::UpstreamError, &origin, why).about(&plugin_name(&self.state.name))
         };
         tools.iter().for_each(|tool| listing.add(&origin, tool.clone()));
-        faults.iter().for_each(|fault| listing.report(error(fault)));
+        errors.iter().for_each(|why| listing.report(error(why)));
         warnings.iter().for_each(|warning| listing.report(Diagnostic::warning(&origin, warning)));
-        if status.as_of.is_none() {
-            let mut silence = error("it has not answered yet.");
-            silence = silence.while_starting();
-            listing.report(silence);
+        if status.checked_at.is_none() {
+            listing.report(error("it has not answered yet.").while_starting());
         }
     }
 }
@@ -144,16 +151,16 @@ impl Drop for Connection {
     }
 }
 
-impl State {
+impl ConnectionState {
     pub fn origin(&self) -> String {
         format!("MCP server '{}' of {}/{}", self.name, self.scope.tenant(), self.scope.env())
     }
 
-    pub async fn until(&self, holds: impl FnMut(&Status) -> bool) {
-        let _ = self.status.subscribe().wait_for(holds).await;
+    pub async fn until(&self, condition: impl FnMut(&Status) -> bool) {
+        let _ = self.status.subscribe().wait_for(condition).await;
     }
 
-    /// The connection for a call, for which an idle server is started. None if the server is down.
+    /// Returns the connection for a call, and starts an idle server for it. `None` if the server is down.
     pub async fn link_for_call(&self) -> Option<(Link, InUse<'_>)> {
         self.status.send_modify(|status| {
             status.calls += 1;

@@ -10,7 +10,7 @@ use toolcell_catalog::{Digest, ScopeId};
 
 pub(super) enum PrivateFolders {
     Below(PathBuf),
-    /// It is made when the first server starts.
+    /// The temporary folder is made when the first server starts.
     Temporary(Mutex<Option<TempDir>>),
 }
 
@@ -24,8 +24,8 @@ impl PrivateFolders {
 
     /// Makes the scope's folder if it is missing. Blocks on the file system.
     pub fn of(&self, scope: &ScopeId) -> Result<PathBuf, String> {
-        let failed = |place: &Path, error: io::Error| {
-            format!("its private folder cannot be made in {}: {error}. Give it a `cwd`", place.display())
+        let failed = |folder: &Path, error: io::Error| {
+            format!("its private folder cannot be made in {}: {error}. Give it a `cwd`", folder.display())
         };
         let root = match self {
             Self::Below(root) => root.clone(),

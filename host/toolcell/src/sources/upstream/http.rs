@@ -56,7 +56,7 @@ impl HttpError {
         Self { status: None, retry_after: None, message: message.into(), body: String::new() }
     }
 
-    /// The one behind an error of either HTTP transport.
+    /// Finds the `HttpError` inside an error of either HTTP transport.
     pub fn behind(error: &DynamicTransportError) -> Option<&Self> {
         let error = error.error.downcast_ref::<io::Error>()?.get_ref()?;
         match error.downcast_ref::<Failure>() {
@@ -143,13 +143,17 @@ impl Http {
     fn request(&self, method: Method, url: &str, session: Option<&str>, headers: Headers) -> RequestBuilder {
         let request = self.client.request(method, url).headers(headers.into_iter().collect());
         let request = request.header(ACCEPT, format!("{JSON}, {EVENT_STREAM}"));
-        session.into_iter().fold(request, |request, session| request.header(SESSION_HEADER, session))
+        match session {
+            Some(session) => request.header(SESSION_HEADER, session),
+            None => request,
+        }
     }
 
-    /// A response's events, with what rmcp is to see of each message. One that is too large ends the stream, with
-    /// `if_too_large` as its last message.
+    /// A response's events, with each message as rmcp should see it. A message that is too large ends the stream, and
+    /// is replaced by `if_too_large`.
     pub fn events(&self, response: Response, if_too_large: Option<String>) -> Events {
-        let (unparsed, wire) = (Arc::new(AtomicUsize::new(0)), self.wire.clone());
+        let unparsed = Arc::new(AtomicUsize::new(0));
+        let wire = self.wire.clone();
         let counter = unparsed.clone();
         let chunks = response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(|error| io::Error::other(error.without_url()))?;
@@ -158,13 +162,13 @@ impl Http {
             }
             Ok(chunk)
         });
-        let screen = move |event: Result<Sse, sse_stream::Error>| {
-            let (wire, if_too_large, length) =
-                (wire.clone(), if_too_large.clone(), unparsed.swap(0, Relaxed));
+        let filter = move |event: Result<Sse, sse_stream::Error>| {
+            let (wire, if_too_large) = (wire.clone(), if_too_large.clone());
+            let length = unparsed.swap(0, Relaxed);
             async move {
                 let data_length = event.as_ref().map_or(length, |it| it.data.as_ref().map_or(0, String::len));
                 if data_length > MAX_MESSAGE {
-                    wire.allowance.charge(data_length);
+                    wire.rate_limit.charge(data_length);
                     let error =
                         || sse_stream::Error::Body(Box::new(io::Error::from(io::ErrorKind::FileTooLarge)));
                     return if_too_large.map(|message| Sse::default().data(message)).ok_or_else(error);
@@ -174,13 +178,13 @@ impl Http {
                 event.data = if matches!(event.event.as_deref(), None | Some("" | "message")) {
                     wire.incoming(&data).await
                 } else {
-                    wire.allowance.spend(data.len().max(REQUEST_COST)).await;
+                    wire.rate_limit.spend(data.len().max(REQUEST_COST)).await;
                     Some(data)
                 };
                 Ok(event)
             }
         };
-        SseStream::from_bytes_stream(chunks).then(screen).boxed()
+        SseStream::from_bytes_stream(chunks).then(filter).boxed()
     }
 }
 
@@ -257,10 +261,11 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<Events, Failure> {
         // A server can close each stream at once, and ask for the next without delay.
-        self.wire.allowance.spend(REQUEST_COST).await;
-        let request = self.request(Method::GET, &url, session.as_deref(), headers);
-        let request =
-            last_event_id.into_iter().fold(request, |request, id| request.header("last-event-id", id));
+        self.wire.rate_limit.spend(REQUEST_COST).await;
+        let mut request = self.request(Method::GET, &url, session.as_deref(), headers);
+        if let Some(id) = last_event_id {
+            request = request.header("last-event-id", id);
+        }
         let response = request.send().await.map_err(HttpError::from)?;
         if response.status().is_success() && is_event_stream(&response) {
             return Ok(self.events(response, None));
@@ -283,7 +288,7 @@ fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-/// None if it is longer than `limit`.
+/// Reads a response's body, or returns `None` if it is longer than `limit`.
 async fn read_body(mut response: Response, limit: usize) -> Result<Option<String>, HttpError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rmcp::model::{PaginatedRequestParams, Tool};
 use toolcell_catalog::internal::text::{clip, size};
 
-use super::connect::Fault;
+use super::connect::ServerError;
 use super::connection::Link;
 use super::malformed;
 use super::names::hashed_name;
@@ -16,21 +16,23 @@ const MAX_PAGES: usize = 100;
 pub(super) const MAX_TOOLS: usize = 1000;
 
 #[derive(Clone, PartialEq)]
-pub(super) struct Listed {
+pub(super) struct ToolList {
     pub tools: Vec<Tool>,
-    pub faults: Vec<String>,
+    pub errors: Vec<String>,
     pub warnings: Vec<String>,
 }
 
-pub(super) async fn list(Link { peer, target }: &Link) -> Result<Listed, Fault> {
+pub(super) async fn list(Link { peer, target }: &Link) -> Result<ToolList, ServerError> {
     let Server { allowed_tools, disabled_tools, .. } = &target.server;
     let mut unmatched = BTreeSet::from_iter(allowed_tools.iter().flatten().chain(disabled_tools));
-    let (mut tools, mut length, mut cursor) = (Vec::<Tool>::new(), 0, None);
+    let mut tools = Vec::<Tool>::new();
+    let mut length = 0;
+    let mut cursor = None;
     for _ in 0..MAX_PAGES {
         let request = PaginatedRequestParams::default().with_cursor(cursor);
         let page = peer.list_tools(Some(request)).await.map_err(|error| {
-            let fault = Fault::of_request(&error, target);
-            Fault { why: format!("it did not list its tools: {}", fault.why), ..fault }
+            let failure = ServerError::of_request(&error, target);
+            ServerError { why: format!("it did not list its tools: {}", failure.why), ..failure }
         })?;
         length += serde_json::to_vec(&page.tools).map_or(0, |json| json.len());
         if length > MAX_MESSAGE {
@@ -44,10 +46,12 @@ pub(super) async fn list(Link { peer, target }: &Link) -> Result<Listed, Fault> 
             let spellings = [tool.name.to_string(), plain_name(&tool.name)];
             // A `*` must not match a hash by chance.
             let hashed = hashed_name(&tool.name);
-            let names_it =
-                |pattern: &String| *pattern == hashed || spellings.iter().any(|name| fits(pattern, name));
-            unmatched.retain(|pattern| !names_it(pattern));
-            if allowed_tools.iter().all(|it| it.iter().any(names_it)) && !disabled_tools.iter().any(names_it)
+            let matches_tool = |pattern: &String| {
+                *pattern == hashed || spellings.iter().any(|name| matches_pattern(pattern, name))
+            };
+            unmatched.retain(|pattern| !matches_tool(pattern));
+            if allowed_tools.iter().all(|it| it.iter().any(matches_tool))
+                && !disabled_tools.iter().any(matches_tool)
             {
                 tools.push(tool);
             }
@@ -65,14 +69,14 @@ pub(super) async fn list(Link { peer, target }: &Link) -> Result<Listed, Fault> 
                 .iter()
                 .map(|it| format!("its entry names the tool '{}', which it lacks.", clip(it, 128)));
             let describe = |tool: &Tool| {
-                let (name, why) = (clip(&tool.name, 128), target.redact(malformed::fault(tool)?));
+                let (name, why) = (clip(&tool.name, 128), target.redact(malformed::error_of(tool)?));
                 Some(format!("its tool '{name}' is left out: it does not have MCP's form: {why}."))
             };
-            let faults: Vec<String> = tools.iter().filter_map(describe).collect();
-            tools.retain(|tool| malformed::fault(tool).is_none());
-            return Ok(Listed {
+            let errors: Vec<String> = tools.iter().filter_map(describe).collect();
+            tools.retain(|tool| malformed::error_of(tool).is_none());
+            return Ok(ToolList {
                 tools,
-                faults,
+                errors,
                 warnings: missing.chain(target.warnings.iter().cloned()).collect(),
             });
         }
@@ -80,8 +84,8 @@ pub(super) async fn list(Link { peer, target }: &Link) -> Result<Listed, Fault> 
     Err(format!("its list of tools has more pages than the limit of {MAX_PAGES}").into())
 }
 
-/// A `*` in the pattern stands for any text.
-fn fits(pattern: &str, name: &str) -> bool {
+/// Whether a name matches a pattern, in which `*` stands for any text.
+fn matches_pattern(pattern: &str, name: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
     let rest = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));

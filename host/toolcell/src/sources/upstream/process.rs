@@ -1,4 +1,5 @@
-//! A server that is a child process: its messages, a line each, what it logs, and its end.
+//! The transport to a server that is a child process. It passes a message per line, logs standard error, and ends the
+//! process.
 
 use std::io::{self, Cursor};
 use std::process::Stdio;
@@ -18,12 +19,12 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::io::StreamReader;
 use toolcell_catalog::CancellationToken;
 
-use super::allowance::{Allowance, SKIPPED_PER_BYTE};
-use super::lifetime::Hold;
+use super::rate_limit::{SKIPPED_PER_BYTE, TokenBucket};
+use super::shutdown::ShutdownGuard;
 use super::target::Target;
 use super::wire::{MAX_MESSAGE, Wire};
 
-/// The host's other variables hold its secrets.
+/// The only variables that a server inherits, since the host's others hold its secrets.
 const INHERITED: [&str; 9] =
     ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "SYSTEMROOT", "TERM", "TMPDIR", "USER"];
 /// How long a server gets to end once its input is closed, and again once it is told to.
@@ -41,13 +42,18 @@ pub(super) struct Process {
     input: Arc<Mutex<Option<ChildStdin>>>,
     /// rmcp's reader finds the id of a line that is too long, and so fails only that request.
     output: AsyncRwTransport<RoleClient, Lines, Sink>,
-    /// Cancelled when its log closes, which is when it and all that it started have ended.
+    /// Cancelled when standard error closes, which is when the process and all that it started have ended.
     ended: CancellationToken,
     wire: Arc<Wire>,
 }
 
 impl Process {
-    pub fn spawn(program: &str, target: &Arc<Target>, wire: Arc<Wire>, hold: &Hold) -> Result<Self, String> {
+    pub fn spawn(
+        program: &str,
+        target: &Arc<Target>,
+        wire: Arc<Wire>,
+        guard: &ShutdownGuard,
+    ) -> Result<Self, String> {
         let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut command = Command::new(program);
         command.args(&target.server.args).env_clear().envs(inherited).envs(&target.server.env);
@@ -59,13 +65,14 @@ impl Process {
         #[cfg(windows)]
         command.wrap(wrap::JobObject);
         let mut child = command.spawn().map_err(|error| {
-            let place = target.server.cwd.as_ref().map(|cwd| format!(" in '{cwd}'")).unwrap_or_default();
-            target.redact(format!("its command '{program}' cannot be started{place}: {error}"))
+            let folder = target.server.cwd.as_ref().map(|cwd| format!(" in '{cwd}'")).unwrap_or_default();
+            target.redact(format!("its command '{program}' cannot be started{folder}: {error}"))
         })?;
         let (stdout, stderr) = child.stdout().take().zip(child.stderr().take()).ok_or("it has no pipes")?;
 
-        let (ended, target) = (CancellationToken::new(), target.clone());
-        let until_closed = (hold.clone(), ended.clone().drop_guard());
+        let ended = CancellationToken::new();
+        let target = target.clone();
+        let until_closed = (guard.clone(), ended.clone().drop_guard());
         tokio::spawn(async move {
             log(stderr, &target).await;
             drop(until_closed);
@@ -94,7 +101,7 @@ impl Transport<RoleClient> for Process {
         self.output.receive().await
     }
 
-    /// MCP's order: close the input, then SIGTERM, then kill.
+    /// Ends the process in MCP's order: close the input, then SIGTERM, then kill.
     async fn close(&mut self) -> io::Result<()> {
         let Self { child, input, ended, .. } = self;
         let closing = async {
@@ -119,7 +126,7 @@ impl Drop for Process {
     }
 }
 
-/// The lines that rmcp is to see. One that is too long goes by in pieces, for rmcp to skip.
+/// The lines that rmcp should see. A line that is too long is passed in pieces, for rmcp to skip.
 fn lines(stdout: ChildStdout, wire: Arc<Wire>) -> Lines {
     let pieces =
         stream::unfold((BufReader::new(stdout), wire, false), async |(mut stdout, wire, is_skipping)| {
@@ -129,7 +136,7 @@ fn lines(stdout: ChildStdout, wire: Arc<Wire>) -> Lines {
                         .await?;
                 let is_cut = !piece.ends_with(b"\n");
                 if is_skipping || (is_cut && piece.len() > MAX_MESSAGE) {
-                    wire.allowance.spend(piece.len() / SKIPPED_PER_BYTE).await;
+                    wire.rate_limit.spend(piece.len() / SKIPPED_PER_BYTE).await;
                     return Some((Ok(Cursor::new(piece)), (stdout, wire, is_cut)));
                 }
                 let text = String::from_utf8_lossy(&piece).into_owned();
@@ -142,16 +149,17 @@ fn lines(stdout: ChildStdout, wire: Arc<Wire>) -> Lines {
     StreamReader::new(pieces.fuse().boxed())
 }
 
-/// A line with its end, or its first `limit` bytes. None when the pipe is closed.
+/// Reads a line with its line feed, or its first `limit` bytes. `None` when the pipe is closed.
 async fn read_line(pipe: &mut BufReader<impl AsyncRead + Unpin>, limit: usize) -> Option<Vec<u8>> {
     let mut line = Vec::new();
     pipe.take(limit as u64).read_until(b'\n', &mut line).await.ok().filter(|&length| length > 0)?;
     Some(line)
 }
 
-/// Logs the start of each line, and only so many lines in a period. It ends when the pipe closes.
+/// Logs the start of each line, and only so many lines in a period, until the pipe closes.
 async fn log(stderr: ChildStderr, target: &Target) -> Option<()> {
-    let (mut stderr, allowance) = (BufReader::with_capacity(SKIPPED_AT_ONCE, stderr), Allowance::new());
+    let mut stderr = BufReader::with_capacity(SKIPPED_AT_ONCE, stderr);
+    let rate_limit = TokenBucket::new();
     let mut is_at_line_start = true;
     loop {
         let period_end = Instant::now() + LOG_PERIOD;
@@ -175,7 +183,7 @@ async fn log(stderr: ChildStderr, target: &Target) -> Option<()> {
             is_at_line_start = *skipped.last()? == b'\n';
             let length = skipped.len();
             stderr.consume(length);
-            allowance.spend(length.max(MAX_LOG_LINE) / SKIPPED_PER_BYTE).await;
+            rate_limit.spend(length.max(MAX_LOG_LINE) / SKIPPED_PER_BYTE).await;
         }
     }
 }

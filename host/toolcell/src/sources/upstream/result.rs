@@ -1,4 +1,4 @@
-//! A server's result as an output. It is read as text, so that long numbers keep their digits.
+//! Converts a server's result to an output. The result is read as text, so that long numbers keep their digits.
 
 use std::borrow::Cow;
 
@@ -37,14 +37,14 @@ struct Block {
     resource: Option<Box<Block>>,
 }
 
-/// The structured content, or else the text. Images, sounds and other bytes are attached, and so is a text that
-/// says more than the structured content.
+/// The output is the structured content, or else the text. Images, sounds and other bytes are attached, and so is a
+/// text that says more than the structured content.
 pub(super) fn output(result: &str, target: &Target) -> Result<Output> {
     let malformed =
         |what: &str| Error::new(ErrorKind::Output, format!("the MCP server '{}' {what}", target.name));
     let unreadable = |_| malformed("gave a result that does not have MCP's form");
-    let mended = without_lone_surrogates(result);
-    let result: ToolResult = serde_json::from_str(&mended).map_err(unreadable)?;
+    let repaired = without_lone_surrogates(result);
+    let result: ToolResult = serde_json::from_str(&repaired).map_err(unreadable)?;
     if result.result_type.is_some_and(|it| it != "complete") {
         return Err(Error::tool(format!(
             "the MCP server '{}' asked for input, which cannot be given here",
@@ -61,7 +61,8 @@ pub(super) fn output(result: &str, target: &Target) -> Result<Output> {
             _ => texts.push(raw.get().to_owned()),
         }
     }
-    let (text, structured) = (texts.join("\n"), result.structured_content.map(RawValue::get));
+    let text = texts.join("\n");
+    let structured = result.structured_content.map(RawValue::get);
     let is_repeated = || structured.is_some_and(|structured| repeats(&text, structured));
     if result.is_error == Some(true) {
         let details = structured.filter(|_| !is_repeated()).unwrap_or_default();
@@ -92,20 +93,21 @@ fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     let unit = |at: usize| -> Option<u16> {
         u16::from_str_radix(json.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok()
     };
-    let (mut mended, mut at) = (Cow::Borrowed(json), 0);
+    let mut repaired = Cow::Borrowed(json);
+    let mut at = 0;
     while let Some(skipped) = json.get(at..).and_then(|rest| rest.find('\\')) {
         at += skipped;
         let length = match (unit(at), unit(at + 6)) {
             (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => 12,
             (Some(0xD800..=0xDFFF), _) => {
-                mended.to_mut().replace_range(at..at + 6, r"\ufffd");
+                repaired.to_mut().replace_range(at..at + 6, r"\ufffd");
                 6
             }
             _ => 2,
         };
         at += length;
     }
-    mended
+    repaired
 }
 
 /// A tool's failure, in the server's own words.
@@ -133,7 +135,7 @@ mod tests {
 
     #[test]
     fn only_half_of_a_character_is_replaced() {
-        let mended = without_lone_surrogates(r#"["\ud83d", "\ude00é", "\ud83d\ude00", "\\ud83d"]"#);
-        assert_eq!(mended, r#"["\ufffd", "\ufffdé", "\ud83d\ude00", "\\ud83d"]"#);
+        let repaired = without_lone_surrogates(r#"["\ud83d", "\ude00é", "\ud83d\ude00", "\\ud83d"]"#);
+        assert_eq!(repaired, r#"["\ufffd", "\ufffdé", "\ud83d\ude00", "\\ud83d"]"#);
     }
 }

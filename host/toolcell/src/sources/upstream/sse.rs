@@ -26,7 +26,8 @@ impl SseTransport {
         if !is_event_stream(&response) {
             return Err(no_endpoint());
         }
-        let (base, mut events) = (response.url().clone(), http.events(response, None));
+        let base = response.url().clone();
+        let mut events = http.events(response, None);
         let endpoint = loop {
             let event = events.next().await.and_then(Result::ok).ok_or_else(no_endpoint)?;
             if event.event.as_deref() == Some("endpoint") {

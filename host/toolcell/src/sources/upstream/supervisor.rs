@@ -9,14 +9,14 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use toolcell_catalog::internal::text::duration;
 
-use super::connect::{Fault, Service, connect};
-use super::connection::{Link, Offer, Phase, State};
-use super::lifetime::Hold;
-use super::listing::{self, Listed};
+use super::connect::{ServerError, Service, connect};
+use super::connection::{ConnectionState, Link, Phase, ServerTools};
+use super::listing::{self, ToolList};
+use super::shutdown::ShutdownGuard;
 use super::target::Target;
 use super::tools;
 
-/// A first `npx` downloads its package.
+/// Connecting may take long, since a first `npx` downloads its package.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 const CHECK_PERIOD: Duration = Duration::from_secs(10);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,18 +29,18 @@ pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 
 pub(super) struct Supervisor {
-    state: Arc<State>,
+    state: Arc<ConnectionState>,
     service: Option<(Service, Link)>,
-    /// What the tools on offer were made from.
-    listed: Option<Listed>,
+    /// The server's list that the tools on offer were made from.
+    listed: Option<ToolList>,
     tools_changed: Arc<Notify>,
-    hold: Hold,
+    guard: ShutdownGuard,
 }
 
 impl Supervisor {
-    pub fn new(state: Arc<State>) -> Self {
-        let hold = state.host.lifetime.hold();
-        Self { state, service: None, listed: None, tools_changed: Arc::default(), hold }
+    pub fn new(state: Arc<ConnectionState>) -> Self {
+        let guard = state.host.shutdown.guard();
+        Self { state, service: None, listed: None, tools_changed: Arc::default(), guard }
     }
 
     pub async fn run(mut self) {
@@ -71,7 +71,8 @@ impl Supervisor {
 
     /// Returns once the server has become idle.
     async fn keep_connected(&mut self) {
-        let (mut retry, mut next_change) = (FIRST_RETRY, Instant::now());
+        let mut retry = FIRST_RETRY;
+        let mut next_change = Instant::now();
         loop {
             let began = Instant::now();
             let pause = match self.check(began).await {
@@ -79,18 +80,19 @@ impl Supervisor {
                     retry = FIRST_RETRY;
                     CHECK_PERIOD
                 }
-                Err(fault) => {
+                Err(failure) => {
                     retry = CHECK_PERIOD.min(retry * 2);
-                    let pause = fault.retry_after.map_or(retry, |asked| asked.clamp(retry, LONGEST_PAUSE));
-                    self.note_fault(fault);
+                    let pause = failure.retry_after.map_or(retry, |asked| asked.clamp(retry, LONGEST_PAUSE));
+                    self.note_failure(failure);
                     pause
                 }
             };
             self.state.status.send_modify(|status| {
                 if status.phase == Phase::Starting {
-                    (status.phase, status.last_used) = (Phase::Supervised, Instant::now());
+                    status.phase = Phase::Supervised;
+                    status.last_used = Instant::now();
                 }
-                status.as_of = Some(began);
+                status.checked_at = Some(began);
             });
             sleep(SHORTEST_PAUSE).await;
             let changed = async {
@@ -108,7 +110,8 @@ impl Supervisor {
         }
     }
 
-    /// The test and the change of phase are one step, so that no call can begin in between.
+    /// Waits until the server is idle. The test and the change of phase are one step, so that no call can begin in
+    /// between.
     async fn until_idle(&self) {
         let idle_timeout = self.state.server.idle_timeout;
         loop {
@@ -137,7 +140,7 @@ impl Supervisor {
     }
 
     /// Listing the tools is the health check, since the newest revision has no ping.
-    async fn check(&mut self, began: Instant) -> Result<(), Fault> {
+    async fn check(&mut self, began: Instant) -> Result<(), ServerError> {
         let open =
             self.service.as_ref().map(|(_, link)| link.clone()).filter(|it| !it.peer.is_transport_closed());
         let (link, allowed) = match open {
@@ -147,7 +150,7 @@ impl Supervisor {
         let listed = match timeout(allowed, listing::list(&link)).await {
             Ok(listed) => listed?,
             // A server with one thread answers nothing while it works. That call's own timeout will tell.
-            Err(_) if self.is_at_work_since(began) => return Ok(()),
+            Err(_) if self.is_busy_since(began) => return Ok(()),
             Err(_) => return Err(format!("it did not list its tools within {}", duration(allowed)).into()),
         };
         if self.listed.as_ref() != Some(&listed) {
@@ -160,25 +163,25 @@ impl Supervisor {
     }
 
     /// Whether a call is in flight, and none has been given up on since `time`.
-    fn is_at_work_since(&self, time: Instant) -> bool {
+    fn is_busy_since(&self, time: Instant) -> bool {
         let status = self.state.status.borrow();
         status.phase == Phase::Supervised && status.calls > 0 && status.last_abandoned < Some(time)
     }
 
-    async fn connect(&mut self) -> Result<Link, Fault> {
+    async fn connect(&mut self) -> Result<Link, ServerError> {
         self.take_service();
         let state = self.state.clone();
         let target = spawn_blocking(move || {
-            let (folders, logs_output) =
-                (&state.host.private_folders, state.host.base.sandbox.logs_guest_output());
+            let folders = &state.host.private_folders;
+            let logs_output = state.host.context.sandbox.logs_guest_output();
             Target::new(&state.name, &state.server, &state.scope, folders, logs_output)
         });
         let target = Arc::new(target.await.map_err(|error| error.to_string())??);
         let connected =
-            timeout(CONNECT_TIMEOUT, Box::pin(connect(&target, &self.tools_changed, &self.hold))).await;
+            timeout(CONNECT_TIMEOUT, Box::pin(connect(&target, &self.tools_changed, &self.guard))).await;
         let service =
             connected.map_err(|_| format!("it did not answer within {}", duration(CONNECT_TIMEOUT)))??;
-        // A list from the cache would say nothing of its health.
+        // A cached list of tools would say nothing about the server's health.
         service.set_response_cache_config(ClientCacheConfig::disabled()).await;
         let link = Link { peer: service.peer().clone(), target };
         self.state.status.send_modify(|status| status.link = Some(link.clone()));
@@ -186,25 +189,27 @@ impl Supervisor {
         Ok(link)
     }
 
-    fn note_fault(&mut self, Fault { why, is_temporary, .. }: Fault) {
+    fn note_failure(&mut self, ServerError { why, is_temporary, .. }: ServerError) {
         if is_temporary && self.listed.is_some() {
             tracing::warn!("{}: {why}. Its tools stay on offer.", self.state.origin());
             return;
         }
         self.take_service();
         self.listed = None;
-        self.publish(Offer { faults: vec![format!("{why}.")], ..Offer::default() });
+        self.publish(ServerTools { errors: vec![format!("{why}.")], ..ServerTools::default() });
     }
 
-    fn publish(&self, mut offer: Offer) {
-        let (origin, count) = (self.state.origin(), offer.tools.len());
-        let notes = |offer: &Offer| [offer.faults.as_slice(), &offer.warnings].concat();
-        let (new_notes, mut is_first) = (notes(&offer), false);
+    fn publish(&self, mut offer: ServerTools) {
+        let origin = self.state.origin();
+        let count = offer.tools.len();
+        let notes = |offer: &ServerTools| [offer.errors.as_slice(), &offer.warnings].concat();
+        let new_notes = notes(&offer);
+        let mut is_first = false;
         self.state.status.send_modify(|status| {
             std::mem::swap(&mut status.offer, &mut offer);
             // A catalog that is built from now on must not take the server for silent.
-            is_first = status.as_of.is_none();
-            status.as_of.get_or_insert(status.last_used);
+            is_first = status.checked_at.is_none();
+            status.checked_at.get_or_insert(status.last_used);
         });
         let old_notes = notes(&offer);
         if count > 0 || !offer.tools.is_empty() || old_notes != new_notes || is_first {
@@ -212,7 +217,7 @@ impl Supervisor {
                 tracing::warn!("{origin}: {note}");
             }
             tracing::debug!("{origin} has {count} tools");
-            self.state.host.base.invalidate(Some(&self.state.scope));
+            self.state.host.context.invalidate(Some(&self.state.scope));
         }
     }
 }

@@ -17,18 +17,18 @@ const SECRET_NAMES: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED
 pub(super) struct Target {
     pub name: String,
     pub server: Server,
-    /// Where its process starts. Empty for a server with a `url`.
+    /// The folder in which the server's process starts. Empty for a server with a `url`.
     pub cwd: PathBuf,
     pub warnings: Vec<String>,
-    /// Whether its standard error, which has arguments and exceptions in it, is logged above `debug`.
+    /// Whether the server's standard error, which has arguments and exceptions in it, is logged above `debug`.
     pub logs_output: bool,
-    /// What is known to be a credential, longest first.
+    /// The texts that are known to be credentials, longest first.
     credentials: Vec<String>,
-    /// Those, and whatever else of the entry might be one.
+    /// The credentials, and whatever else in the entry might be one.
     private: Vec<String>,
 }
 
-struct Filler<'a> {
+struct PlaceholderFiller<'a> {
     written: &'a Server,
     scope: &'a ScopeId,
     /// The values of the host's variables that were used.
@@ -46,7 +46,7 @@ impl Target {
         logs_output: bool,
     ) -> Result<Self, String> {
         let mut server = written.clone();
-        let mut filler = Filler { written, scope, values: Vec::new(), warnings: Vec::new() };
+        let mut filler = PlaceholderFiller { written, scope, values: Vec::new(), warnings: Vec::new() };
         let Server { command, args, env, env_file, cwd, url, headers, .. } = &mut server;
         let texts = [command, env_file, cwd, url].into_iter().flatten().chain(args);
         for text in texts.chain(env.values_mut()).chain(headers.values_mut()) {
@@ -54,7 +54,7 @@ impl Target {
         }
         let mut cwd = PathBuf::new();
         if let Some(command) = &mut server.command {
-            // `.` would be the file's folder, which is just what the private one is there to avoid.
+            // A `cwd` of `.` is ignored: it would be the plugin folder, which the private folder exists to avoid.
             let named = server.cwd.as_deref().map(Path::new);
             let named = named.filter(|it| it.components().any(|part| part != Component::CurDir));
             cwd = named.map_or_else(|| folders.of(scope), |named| Ok(written.folder.join(named)))?;
@@ -69,10 +69,13 @@ impl Target {
             }
         }
 
-        let Filler { values: mut credentials, warnings, .. } = filler;
+        let PlaceholderFiller { values: mut credentials, warnings, .. } = filler;
         let is_secret = |name: &str| SECRET_NAMES.iter().any(|it| name.to_uppercase().contains(it));
         credentials.extend(server.env.iter().filter(|(name, _)| is_secret(name)).map(|(_, it)| it.clone()));
-        credentials.extend(server.url.iter().filter_map(|url| Some(url.split_once('?')?.1.to_owned())));
+        // The query is masked as it was written, which a URL parser would not preserve.
+        if let Some((_, query)) = server.url.as_ref().and_then(|url| url.split_once('?')) {
+            credentials.push(query.to_owned());
+        }
         credentials.extend(server.url.iter().chain(server.headers.values()).cloned());
         credentials.extend(server.headers.values().filter_map(|it| Some(it.split_once(' ')?.1.to_owned())));
         let private = maskable(credentials.iter().chain(server.env.values()).cloned().collect());
@@ -111,9 +114,9 @@ fn mask(secrets: &[String], text: String) -> String {
     secrets.iter().fold(text, |text, secret| text.replace(secret, "***"))
 }
 
-impl Filler<'_> {
+impl PlaceholderFiller<'_> {
     fn fill(&mut self, text: &str) -> Result<String, String> {
-        // With the mark out of the way, `${env}` is a variable and `{env}` the scope's.
+        // `${` is set aside first, so that `${env}` means a variable and `{env}` the scope's environment.
         let text =
             template::fill(&text.replace("${", "\0"), self.scope).map_err(|why| format!("it {why}"))?;
         let mut pieces = text.split('\0');
@@ -164,12 +167,13 @@ impl Filler<'_> {
     }
 }
 
-/// Lines of `NAME=value`. As in VS Code, and unlike in the dotenv crates, a `$` in a value is only a `$`.
+/// Reads lines of `NAME=value`. As in VS Code, and unlike in the dotenv crates, a `$` in a value is only a `$`.
 fn read_env_file(path: &Path) -> Result<BTreeMap<String, String>, String> {
     let unusable =
         |why: &str| format!("its `envFile` {} is of no use: {}", path.display(), why.trim_end_matches('.'));
     let text = read::text(path).map_err(|why| unusable(&why))?;
-    let (mut variables, mut rest) = (BTreeMap::new(), text.trim_start());
+    let mut variables = BTreeMap::new();
+    let mut rest = text.trim_start();
     while !rest.is_empty() {
         let line = rest.lines().next().unwrap_or_default();
         let mut used = line.len();
@@ -188,7 +192,7 @@ fn read_env_file(path: &Path) -> Result<BTreeMap<String, String>, String> {
     Ok(variables)
 }
 
-/// The value at the start of `text`, and what follows it. One in quotes may have several lines.
+/// The value at the start of `text`, and what follows it. A quoted value may have several lines.
 fn env_value(text: &str) -> Option<(String, &str)> {
     let Some(quote) = text.trim_start_matches([' ', '\t']).chars().next().filter(|it| "\"'`".contains(*it))
     else {

@@ -1,4 +1,4 @@
-//! A server's tools as the catalog's, and the calls to them.
+//! Converts a server's tools to the catalog's, and calls them.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -15,10 +15,10 @@ use toolcell_catalog::internal::text::{clip, size};
 use toolcell_catalog::internal::{Definition, Handler, ToolExt, ToolKind, long_numbers, workers};
 use toolcell_catalog::{Call, Error, ErrorKind, Hints, Limits, Output, Result, Tool, ToolId};
 
-use super::connect::Fault;
-use super::connection::{Link, Offer, State};
+use super::connect::ServerError;
+use super::connection::{ConnectionState, Link, ServerTools};
 use super::http::{TOO_LARGE, too_large};
-use super::listing::Listed;
+use super::listing::ToolList;
 use super::supervisor::LONGEST_PAUSE;
 use super::wire::{NOT_JSON, PendingCall};
 use super::{names, result};
@@ -26,57 +26,63 @@ use crate::sources::folder::servers::plugin_name;
 
 /// Longer arguments and results take too long to convert on an executor thread.
 const MAX_BRIEF_TEXT: usize = 64 << 10;
-/// For all of a server's compiled schemas, by an estimate that is many times too high for most.
+/// The memory limit for all of a server's compiled schemas. It applies to an estimate that is usually many times too
+/// high.
 const MAX_FOOTPRINT: usize = 1 << 30;
 
-struct Remote {
-    /// Weak, since the server's status holds its tools.
-    state: Weak<State>,
+struct RemoteTool {
+    /// The server's status holds its tools, so this reference is weak.
+    state: Weak<ConnectionState>,
     name: String,
 }
 
 /// A request that has been sent. If this is dropped before the answer has come, the server is told.
 struct Unanswered<'a> {
-    state: &'a State,
+    state: &'a ConnectionState,
     link: &'a Link,
     id: Option<RequestId>,
 }
 
-/// Compiles the tools' schemas, and so blocks.
-pub(super) fn offer(state: &Arc<State>, Listed { tools, faults, warnings }: Listed) -> Offer {
-    let (mut offer, mut footprint) = (Offer { faults, warnings, ..Offer::default() }, 0);
+/// Converts a server's list of tools. This compiles their schemas, and so blocks.
+pub(super) fn offer(
+    state: &Arc<ConnectionState>,
+    ToolList { tools, errors, warnings }: ToolList,
+) -> ServerTools {
+    let mut offer = ServerTools { errors, warnings, ..ServerTools::default() };
+    let mut footprint = 0;
     let operations = names::operations(&tools);
     for (tool, operation) in tools.into_iter().zip(operations) {
         let shown = clip(&tool.name, 128).into_owned();
         if footprint > MAX_FOOTPRINT {
             let limit = size(MAX_FOOTPRINT as u64);
-            offer.faults.push(format!(
+            offer.errors.push(format!(
                 "its tools from '{shown}' on are left out: their schemas could take more than {limit}."
             ));
             break;
         }
-        match adopt(state, tool, &operation, &mut footprint) {
+        match convert_tool(state, tool, &operation, &mut footprint) {
             Ok(tool) => offer.tools.push(tool),
-            Err(why) => offer.faults.push(format!("its tool '{shown}' is left out: {why}.")),
+            Err(why) => offer.errors.push(format!("its tool '{shown}' is left out: {why}.")),
         }
     }
     offer
 }
 
-fn adopt(
-    state: &Arc<State>,
+fn convert_tool(
+    state: &Arc<ConnectionState>,
     tool: rmcp::model::Tool,
     operation: &str,
     footprint: &mut usize,
 ) -> Result<Tool> {
     let id = ToolId::new(&plugin_name(&state.name), operation)?;
-    let (said, mut hints) = (tool.annotations.unwrap_or_default(), Hints::default());
-    hints.read_only = said.read_only_hint.unwrap_or(false);
-    hints.destructive = said.destructive_hint.unwrap_or(!hints.read_only);
-    hints.idempotent = said.idempotent_hint.unwrap_or(false);
-    hints.open_world = said.open_world_hint.unwrap_or(true);
+    let annotations = tool.annotations.unwrap_or_default();
+    let mut hints = Hints::default();
+    hints.read_only = annotations.read_only_hint.unwrap_or(false);
+    hints.destructive = annotations.destructive_hint.unwrap_or(!hints.read_only);
+    hints.idempotent = annotations.idempotent_hint.unwrap_or(false);
+    hints.open_world = annotations.open_world_hint.unwrap_or(true);
     let definition = Definition::of_upstream(
-        tool.title.or(said.title),
+        tool.title.or(annotations.title),
         tool.description.unwrap_or_default().into_owned(),
         Arc::unwrap_or_clone(tool.input_schema),
         tool.output_schema.map(|schema| Value::Object(Arc::unwrap_or_clone(schema))),
@@ -84,14 +90,20 @@ fn adopt(
     )?;
     *footprint += definition.footprint();
     let mut limits = Limits::default();
-    (limits.memory, limits.timeout) = (0, state.server.timeout);
-    let remote = Remote { state: Arc::downgrade(state), name: tool.name.into_owned() };
+    limits.memory = 0;
+    limits.timeout = state.server.timeout;
+    let remote = RemoteTool { state: Arc::downgrade(state), name: tool.name.into_owned() };
     Ok(Tool::from_parts(id, true, definition.into(), limits, Arc::new(remote)))
 }
 
-impl Remote {
-    /// The JSON text of the server's result.
-    async fn request(&self, state: &State, link: &Link, call: &Call) -> Result<String, ServiceError> {
+impl RemoteTool {
+    /// Sends the call, and returns the JSON text of the server's result.
+    async fn request(
+        &self,
+        state: &ConnectionState,
+        link: &Link,
+        call: &Call,
+    ) -> Result<String, ServiceError> {
         if call.arguments_json().len() > MAX_BRIEF_TEXT {
             workers::leave_executor().await;
         }
@@ -120,14 +132,15 @@ impl Drop for Unanswered<'_> {
         let Some(id) = self.id.take() else { return };
         self.state.status.send_modify(|status| status.last_abandoned = Some(Instant::now()));
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            let (peer, notice) = (self.link.peer.clone(), CancelledNotificationParam::new(Some(id), None));
+            let peer = self.link.peer.clone();
+            let notice = CancelledNotificationParam::new(Some(id), None);
             runtime.spawn(async move { peer.notify_cancelled(notice).await });
         }
     }
 }
 
 #[async_trait]
-impl Handler for Remote {
+impl Handler for RemoteTool {
     async fn run(&self, call: &Call) -> Result<Output> {
         let failed = |kind, why: &str| {
             let plugin = call.tool().id().plugin();
@@ -157,7 +170,8 @@ impl Handler for Remote {
                 Err(result::refusal(error.message.into_owned() + &data.unwrap_or_default(), &link.target))
             }
             Err(error) => {
-                let Fault { why, is_temporary, retry_after } = Fault::of_request(&error, &link.target);
+                let ServerError { why, is_temporary, retry_after } =
+                    ServerError::of_request(&error, &link.target);
                 if !is_temporary {
                     state.check_now.notify_one();
                 }

@@ -18,20 +18,20 @@ use toolcell_catalog::Call;
 use toolcell_catalog::internal::long_numbers;
 use toolcell_catalog::internal::text::clip;
 
-use super::allowance::Allowance;
 use super::malformed;
+use super::rate_limit::TokenBucket;
 
 pub(super) const MAX_MESSAGE: usize = 16 << 20;
-/// What a request counts as, in bytes, since each needs a task and an answer.
+/// The cost of a server's request, in bytes. It is high because each needs a task and an answer.
 pub(super) const REQUEST_COST: usize = 64 << 10;
 /// The code of the error that takes the place of a response with `NaN` or `Infinity` in it.
 pub(super) const NOT_JSON: i32 = -32_422;
-/// The least that any other message counts as.
+/// The least cost, in bytes, of a message that is not a request.
 const MESSAGE_COST: usize = 128;
 const MAX_PROGRESS_MESSAGE: usize = 1024;
 
 pub(super) struct Wire {
-    pub allowance: Allowance,
+    pub rate_limit: TokenBucket,
     tools_changed: Arc<Notify>,
     /// How many requests have had no response. That many responses are free of charge.
     unanswered: AtomicUsize,
@@ -74,7 +74,7 @@ struct Progress<'a> {
 
 impl Wire {
     pub fn new(tools_changed: Arc<Notify>) -> Self {
-        Self { allowance: Allowance::new(), tools_changed, unanswered: 0.into(), calls: Mutex::default() }
+        Self { rate_limit: TokenBucket::new(), tools_changed, unanswered: 0.into(), calls: Mutex::default() }
     }
 
     /// The text to send for a message of rmcp's.
@@ -92,14 +92,14 @@ impl Wire {
         Ok(long_numbers::restore(&serde_json::to_string(message)?).into_owned())
     }
 
-    /// What rmcp is to see of a server's message, if anything. It takes its time if the server floods.
+    /// What rmcp should see of a server's message, if anything. This waits if the server sends too much.
     pub async fn incoming(&self, text: &str) -> Option<String> {
         let (passed_on, cost) = self.route(text.trim_start_matches('\u{feff}').trim());
-        self.allowance.spend(cost).await;
+        self.rate_limit.spend(cost).await;
         passed_on
     }
 
-    /// Also gives what the message costs.
+    /// Returns what rmcp should see of a message, and the message's cost.
     fn route(&self, text: &str) -> (Option<String>, usize) {
         let cost = text.len().max(MESSAGE_COST);
         if !text.starts_with('{') {
@@ -122,7 +122,8 @@ impl Wire {
                 (None, cost)
             }
             (id, None) => {
-                let passed_on = self.deliver(id, message.result).or_else(|| mended_list(id, message.result));
+                let passed_on =
+                    self.deliver(id, message.result).or_else(|| repaired_list(id, message.result));
                 (Some(passed_on.unwrap_or_else(|| text.to_owned())), self.response_cost(cost))
             }
         }
@@ -134,7 +135,7 @@ impl Wire {
         if is_due { 0 } else { cost }
     }
 
-    /// Hands a result to its call, and gives the empty response that ends the request for rmcp.
+    /// Hands a result to its call, and returns the empty response that ends the request for rmcp.
     fn deliver(&self, id: Option<&RawValue>, result: Option<&RawValue>) -> Option<String> {
         let (id, result) = id.zip(result)?;
         let pending = self.find(|call| call.id == unquoted(id))?;
@@ -154,13 +155,13 @@ impl Wire {
         Some(())
     }
 
-    fn find(&self, is_it: impl Fn(&SentCall) -> bool) -> Option<Arc<PendingCall>> {
-        self.calls.lock().iter().find(|call| is_it(call))?.pending.upgrade()
+    fn find(&self, is_wanted: impl Fn(&SentCall) -> bool) -> Option<Arc<PendingCall>> {
+        self.calls.lock().iter().find(|call| is_wanted(call))?.pending.upgrade()
     }
 }
 
 /// The response that rmcp is to see for a list with malformed tools.
-fn mended_list(id: Option<&RawValue>, result: Option<&RawValue>) -> Option<String> {
+fn repaired_list(id: Option<&RawValue>, result: Option<&RawValue>) -> Option<String> {
     let (id, result) = (id?, malformed::with_placeholders(result?)?);
     Some(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#))
 }
@@ -176,7 +177,7 @@ fn error_for_non_finite(text: &str) -> Option<String> {
     Some(format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#))
 }
 
-/// Some servers give a number back as a string.
+/// An id without quotes, since some servers return a number as a string.
 fn unquoted(id: &RawValue) -> &str {
     id.get().trim_matches('"')
 }

@@ -16,12 +16,12 @@ const SECTIONS: [&str; 3] = ["mcpservers", "servers", "mcp"];
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Document {
-    /// By the name that the tools get, each server or the message that says why it is left out.
+    /// Each server, or the message that says why it is left out, by the name that its tools get.
     pub entries: BTreeMap<String, Result<Server, String>>,
     pub warnings: Vec<String>,
 }
 
-/// What has been found so far, as it was written.
+/// The entries, input defaults and warnings that a search of the file has found so far.
 #[derive(Default)]
 struct Found<'a> {
     entries: Vec<(String, JsonValue<'a>)>,
@@ -39,7 +39,8 @@ impl Document {
         found.search(root)?;
 
         let Found { entries: written, input_defaults, mut warnings } = found;
-        let (mut entries, input_defaults) = (BTreeMap::new(), Arc::new(input_defaults));
+        let mut entries = BTreeMap::new();
+        let input_defaults = Arc::new(input_defaults);
         for (name, entry) in written {
             let (plain, shown) = (plain_name(&name), clip(&name, 128));
             let server = match check_name(&plain).and_then(|()| check_name(&plugin_name(&plain))) {
@@ -70,7 +71,7 @@ impl<'a> Found<'a> {
             members.remove("inputs");
         }
         if !members.iter().any(|(key, value)| is_section(key, value)) {
-            // A misspelt section is a fault of the file, and not a server of that name.
+            // A misspelt section is an error in the file, and not a server of that name.
             if !members.is_empty() && !members.values().any(is_entry) {
                 return Err(FORM.to_owned());
             }

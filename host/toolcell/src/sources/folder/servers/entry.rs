@@ -9,7 +9,7 @@ use jsonc_parser::{JsonObject, JsonValue};
 use toolcell_catalog::Limits;
 use toolcell_catalog::internal::text::{clip, parse_duration};
 
-/// A scope that is in use builds its catalog more often than this.
+/// The default idle timeout. A scope that is in use builds its catalog more often than this.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// One entry, with its placeholders as they were written.
@@ -22,7 +22,7 @@ pub(crate) struct Server {
     pub cwd: Option<String>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
-    /// Whether it speaks HTTP+SSE, the transport before streamable HTTP.
+    /// Whether the server speaks HTTP+SSE, the transport before streamable HTTP.
     pub is_sse: bool,
     pub timeout: Duration,
     pub idle_timeout: Duration,
@@ -31,7 +31,7 @@ pub(crate) struct Server {
     pub disabled_tools: Vec<String>,
     /// The defaults of the file's `inputs`, by id.
     pub input_defaults: Arc<BTreeMap<String, String>>,
-    /// The folder of its file.
+    /// The folder of the `mcp.json` that has this entry.
     pub folder: PathBuf,
     pub(super) is_disabled: bool,
     pub(super) is_shared: bool,
@@ -58,7 +58,7 @@ impl Server {
         Ok(server)
     }
 
-    /// Gives the reason if the key is ignored.
+    /// Sets one key of the entry. Returns the reason if the key is ignored.
     fn set(&mut self, key: &str, value: JsonValue) -> Result<Option<&'static str>, String> {
         let duration = |value| parse_duration(&text(value)?, Limits::MAX.timeout);
         match (key, value) {
@@ -111,7 +111,7 @@ pub(super) fn members(object: JsonObject<'_>) -> BTreeMap<String, JsonValue<'_>>
     members.map(|(key, value)| (key.into_owned(), value)).collect()
 }
 
-/// A number keeps its spelling.
+/// A scalar as text. A number keeps its spelling.
 fn text(value: JsonValue) -> Result<String, String> {
     match value {
         JsonValue::String(text) => Ok(text.into_owned()),

@@ -12,16 +12,17 @@ const BURST: Duration = Duration::from_secs(32);
 pub(super) const SKIPPED_PER_BYTE: usize = 16;
 
 /// A token bucket, kept as the time at which it will be full again.
-pub(super) struct Allowance(Mutex<Instant>);
+pub(super) struct TokenBucket(Mutex<Instant>);
 
-impl Allowance {
+impl TokenBucket {
     pub fn new() -> Self {
         Self(Instant::now().into())
     }
 
-    /// Takes `bytes` from the bucket, and gives the time at which it is out of debt, if it is in debt.
+    /// Takes `bytes` from the bucket. If that leaves it in debt, returns the time at which the debt is paid.
     pub fn charge(&self, bytes: usize) -> Option<Instant> {
-        let (now, mut full_at) = (Instant::now(), self.0.lock());
+        let now = Instant::now();
+        let mut full_at = self.0.lock();
         *full_at = now.max(*full_at) + Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND);
         (*full_at - now > BURST).then(|| *full_at - BURST)
     }
@@ -39,9 +40,9 @@ mod tests {
 
     #[test]
     fn a_burst_is_free_and_more_must_wait() {
-        let allowance = Allowance::new();
-        assert!(allowance.charge(31 << 20).is_none());
-        assert!(allowance.charge(1000 << 20).is_some());
-        assert!(allowance.charge(1).is_some());
+        let rate_limit = TokenBucket::new();
+        assert!(rate_limit.charge(31 << 20).is_none());
+        assert!(rate_limit.charge(1000 << 20).is_some());
+        assert!(rate_limit.charge(1).is_some());
     }
 }

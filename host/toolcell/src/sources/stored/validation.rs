@@ -16,8 +16,8 @@ use crate::offer::merge::MergedSettings;
 use crate::offer::{Offer, overrides};
 
 impl Stored {
-    /// Loads a component as every node will. Keep what it gives until the plugin is [taken up](Self::take_up), so
-    /// that it is not loaded twice. `how_to_sign` is the sentence that ends the refusal of a signature.
+    /// Checks a component by loading it as every node will. Keep the result until the plugin [is live](Self::take_up),
+    /// so that it is not loaded twice. `how_to_sign` is the sentence that ends the refusal of a signature.
     pub async fn vet(
         &self,
         name: &str,
@@ -32,15 +32,16 @@ impl Stored {
                 ErrorKind::Busy | ErrorKind::Internal => error,
                 _ => refused(error.message()),
             })?;
-        let (settings, mut listing) = (plugin.settings(), Listing::default());
+        let settings = plugin.settings();
+        let mut listing = Listing::default();
         let scope = PluginLevel::Everyone.example();
         let offer = Offer {
             origin: name,
-            site: PluginLocation::default(),
+            location: PluginLocation::default(),
             name,
             component: &component,
             settings,
-            protected: self.0.base.protected_from(&scope, &[]),
+            protected: self.0.context.protected_from(&scope, &[]),
             secrets: &[],
             detector_limits: settings.limits,
         };
@@ -81,7 +82,7 @@ impl Stored {
                 ));
             }
             let links = stored.links(&settings);
-            let refusals = stored.0.base.protected_from(&scope, &links).refusals(&settings, &secrets);
+            let refusals = stored.0.context.protected_from(&scope, &links).refusals(&settings, &secrets);
             match refusals.into_iter().next() {
                 Some(why) => Err(why),
                 None => Ok(()),
@@ -98,9 +99,9 @@ impl Stored {
         signature: Option<String>,
         how_to_sign: &'static str,
     ) -> Result<(Plugin, ComponentHandle)> {
-        let (base, name) = (self.0.base.clone(), name.to_owned());
+        let (context, name) = (self.0.context.clone(), name.to_owned());
         let hash = move || {
-            if let Some(signers) = &base.signers {
+            if let Some(signers) = &context.signers {
                 signers
                     .check(&wasm, signature.as_deref())
                     .map_err(|why| invalid(format!("{why} {how_to_sign}")))?;
@@ -108,10 +109,10 @@ impl Stored {
             Plugin::new(&name, wasm)
         };
         let plugin = spawn_blocking(hash).await.map_err(stopped)??;
-        self.0.base.sandbox.load(&plugin).await.map(|component| (plugin, component))
+        self.0.context.sandbox.load(&plugin).await.map(|component| (plugin, component))
     }
 
-    /// Blocks on the file system.
+    /// The targets of the plugin folders' links, if these settings grant any folder. Blocks on the file system.
     pub(super) fn links(&self, settings: &PluginSettings) -> Vec<ResolvedPath> {
         let folders = self.0.folders.iter().filter(|_| !settings.dirs.is_empty());
         folders.flat_map(|folder| folder.links().to_vec()).collect()

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use super::layout::is_visible;
 
-/// A part of a name that says that a file is set aside on purpose, or is about another.
+/// Parts of a name which say that a file is set aside on purpose, or only describes another file.
 const SET_ASIDE: [&str; 19] = [
     "archive", "asc", "backup", "bak", "d", "disabled", "dist", "example", "in", "map", "off", "old", "orig",
     "sample", "sha256", "sig", "swp", "template", "tmp",
 ];
 const SETTINGS_FORMATS: [&str; 11] =
     ["cfg", "conf", "config", "ini", "json", "json5", "jsonc", "tml", "tolm", "yaml", "yml"];
-/// Slips for `wasm`, and the forms of WebAssembly that are not loaded.
+/// Typos for `wasm`, and the forms of WebAssembly that are not loaded.
 const CODE_FORMATS: [&str; 5] = ["cwasm", "wams", "was", "wat", "wsam"];
 /// What other programs and people call the files with fixed names, without punctuation.
 const OTHER_NAMES: [(&str, &[&str]); 2] = [
@@ -23,15 +23,15 @@ const OTHER_NAMES: [(&str, &[&str]); 2] = [
 const MAX_ENTRIES: usize = 200;
 
 /// What the host does read, by lower-case stem.
-pub(super) struct Known<'a> {
-    /// At this level or above.
+pub(super) struct KnownStems<'a> {
+    /// Whether this level or one above has a component with the stem.
     pub has_plugin: &'a dyn Fn(&str) -> bool,
-    /// At this level.
+    /// Whether this level has a sidecar with the stem.
     pub has_sidecar: &'a dyn Fn(&str) -> bool,
 }
 
-/// The warning for an entry that the host passes over, if it looks meant.
-pub(super) fn why(path: &Path, known: &Known) -> Option<String> {
+/// The warning for an entry that the host ignores, if the entry looks meant for the host.
+pub(super) fn warning(path: &Path, known: &KnownStems) -> Option<String> {
     let name = lower_case_name(path);
     if let Some(meant) = meant_name(&name, known) {
         return Some(format!(
@@ -45,13 +45,13 @@ pub(super) fn why(path: &Path, known: &Known) -> Option<String> {
     })
 }
 
-/// Whether it has the name of a component or of some settings.
-pub(super) fn is_of_plugins(path: &Path) -> bool {
+/// Whether a file is named like a component, a sidecar, `enabled.json` or `mcp.json`.
+pub(super) fn has_plugin_file_name(path: &Path) -> bool {
     is_plugin_file(path, &|_| true)
 }
 
 /// The name under which a file would be read.
-fn meant_name(name: &str, known: &Known) -> Option<String> {
+fn meant_name(name: &str, known: &KnownStems) -> Option<String> {
     let is_hidden = name.starts_with(['_', '.']) && !name.starts_with(".mcp.json");
     let parts = Vec::from_iter(name.trim_start_matches('.').split('.').map(str::trim));
     let (stem, last) = (*parts.first()?, *parts.last()?);
@@ -62,12 +62,12 @@ fn meant_name(name: &str, known: &Known) -> Option<String> {
     {
         return None;
     }
-    // An ending that an editor or a browser has added, as in `time.toml.txt`.
+    // An editor or a browser may have added an extension, as in `time.toml.txt`.
     if let Some(end) = parts[1..].iter().rposition(|part| matches!(*part, "wasm" | "toml" | "minisig")) {
         return Some(parts[..end + 2].join("."));
     }
     let is_settings = parts[1..].iter().any(|part| SETTINGS_FORMATS.contains(part));
-    // Without what a copy's name has added, as in `mcp (1).json`.
+    // A copy's name has a suffix to ignore, as in `mcp (1).json`.
     let word = String::from_iter(stem.trim_end_matches("copy").chars().filter(char::is_ascii_alphabetic));
     match OTHER_NAMES.iter().find(|(_, others)| others.contains(&word.as_str())) {
         Some((fixed, _)) if is_settings || last == "txt" => Some(format!("{fixed}.json")),
@@ -80,7 +80,7 @@ fn meant_name(name: &str, known: &Known) -> Option<String> {
 }
 
 /// Whether a subfolder that is no tenant's or environment's has files that only those can have.
-fn has_plugin_files(folder: &Path, name: &str, known: &Known) -> bool {
+fn has_plugin_files(folder: &Path, name: &str, known: &KnownStems) -> bool {
     if !is_visible(folder)
         || name.rsplit(['.', '-', '_', ' ']).next().is_some_and(|last| SET_ASIDE.contains(&last))
     {

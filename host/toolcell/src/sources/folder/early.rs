@@ -12,25 +12,27 @@ use toolcell_catalog::{BoxError, ScopeId};
 
 use super::Folder;
 use super::layout::File;
-use super::plan::Plan;
+use super::selection::Selection;
 use super::tree::Tree;
 use crate::offer::levels::PluginKey;
 
-/// Enough to load a large plugin from the compile cache.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a first catalog waits for large plugins. This is enough to load one from the compile cache.
+const LARGE_PLUGIN_WAIT: Duration = Duration::from_secs(1);
 
 impl Folder {
-    /// The scope is invalidated when what is missing has loaded.
+    /// Reads what a scope sees, without waiting long for large plugins. The scope is invalidated as each of those
+    /// loads.
     pub(super) async fn read_early(&self, scope: &ScopeId) -> Result<Tree, BoxError> {
-        let (mut tree, give_up) = (self.scan(Some(scope)).await?, Instant::now() + PATIENCE);
-        let files = Plan::make(&tree, scope, self.0.focus.plugin.as_deref()).files();
+        let mut tree = self.scan(Some(scope)).await?;
+        let deadline = Instant::now() + LARGE_PLUGIN_WAIT;
+        let files = Selection::make(&tree, scope, self.0.focus.plugin.as_deref()).files();
         let (late, rest) =
             spawn_blocking(|| files.into_iter().partition::<BTreeMap<_, _>, _>(may_be_late)).await?;
         let mut late = self.load(late);
         let in_time = async {
             let mut outcomes = Vec::new();
             loop {
-                match timeout_at(give_up, late.next()).await {
+                match timeout_at(deadline, late.next()).await {
                     Ok(Some(outcome)) => outcomes.push(outcome),
                     ended => return (outcomes, ended.is_ok()),
                 }
@@ -40,9 +42,9 @@ impl Folder {
         tree.outcomes.extend(small.into_iter().chain(large));
         tree.is_early = !is_complete;
         if !is_complete {
-            let (base, scope) = (self.0.base.clone(), scope.clone());
+            let (context, scope) = (self.0.context.clone(), scope.clone());
             tokio::spawn(late.for_each(move |_| {
-                base.invalidate(Some(&scope));
+                context.invalidate(Some(&scope));
                 std::future::ready(())
             }));
         }
@@ -50,7 +52,7 @@ impl Folder {
     }
 }
 
-/// A bundled plugin must not stand in for the one that replaces it.
+/// Whether a catalog may go without this plugin for now. A bundled plugin must not stand in for its replacement.
 fn may_be_late((key, file): &(PluginKey, File)) -> bool {
     file.is_large() && ![CODE_EXEC, STREAM_GUARD].contains(&&*key.name.replace('_', "-"))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use toolcell_catalog::internal::{CODE_EXEC, check_name};
 use toolcell_catalog::{Diagnostic, Listing, ScopeId};
 
-use super::enabled::{Enabled, plugin_key};
+use super::enabled::{Enabled, normal_name};
 use super::layout::{self, File};
 use super::tree::{ParsedLevel, Tree};
 use crate::offer::levels::PluginKey;
@@ -13,8 +13,8 @@ use crate::offer::merge::MergedSettings;
 use crate::offer::overrides;
 use crate::offer::overrides::Layer;
 
-pub(super) struct Plan<'a> {
-    pub plugins: Vec<Planned<'a>>,
+pub(super) struct Selection<'a> {
+    pub plugins: Vec<SelectedPlugin<'a>>,
     pub enabled: Enabled,
     /// The diagnostics so far.
     pub listing: Listing,
@@ -22,21 +22,24 @@ pub(super) struct Plan<'a> {
     pub is_narrowed: bool,
 }
 
-pub(super) struct Planned<'a> {
+pub(super) struct SelectedPlugin<'a> {
     pub file: &'a File,
     pub key: PluginKey,
     pub merged: MergedSettings<'a>,
-    /// Where a grant would take effect: the nearest sidecar that may grant, or else one beside the component.
+    /// The sidecar in which a grant would take effect: the nearest that may grant, or else one beside the component.
     pub sidecar: String,
 }
 
-impl<'a> Plan<'a> {
-    /// A scope that sees an unreadable level gets nothing.
+impl<'a> Selection<'a> {
+    /// Selects a scope's plugins. A scope that sees an unreadable level gets none.
     pub fn make(tree: &'a Tree, scope: &ScopeId, focus: Option<&str>) -> Self {
         let levels = &tree.view(scope).unwrap_or_default();
-        let (mut enabled, mut listing) = (Enabled::nearest(levels), Listing::default());
-        enabled.error.take().into_iter().for_each(|error| listing.report(error));
-        let mut plan = Self { plugins: Vec::new(), enabled, listing, is_narrowed: false };
+        let mut enabled = Enabled::nearest(levels);
+        let mut listing = Listing::default();
+        if let Some(error) = enabled.error.take() {
+            listing.report(error);
+        }
+        let mut selection = Self { plugins: Vec::new(), enabled, listing, is_narrowed: false };
 
         let components = BTreeSet::from_iter(levels.iter().flat_map(|contents| contents.components.keys()));
         for &name in &components {
@@ -44,44 +47,50 @@ impl<'a> Plan<'a> {
             // If every component of this name is still compiling, the widest is reported as such.
             let widest = || levels.iter().position(|contents| contents.components.contains_key(name));
             let Some(depth) = overrides::winner(&layers).or_else(widest) else { continue };
-            if !plan.enabled.wants(depth, name) {
+            if !selection.enabled.wants(depth, name) {
                 // No list can enable a name such as `jq (1)`, so it was not left out by choice.
                 let file = &levels[depth].components[name][0];
                 if let Err(error) = check_name(&file.stem) {
-                    plan.listing
+                    selection
+                        .listing
                         .report(Diagnostic::warning(&file.origin, format!("{error}. Rename the file.")));
                 }
                 continue;
             }
-            match plan.settle(levels, &layers, name, depth, scope) {
-                Ok(planned) => plan.plugins.push(planned),
+            match selection.configure(levels, &layers, name, depth, scope) {
+                Ok(selected) => selection.plugins.push(selected),
                 Err(error) => {
-                    plan.listing.report(error.about(&levels[depth].components[name][0].stem));
-                    plan.enabled.excuse(name);
+                    selection.listing.report(error.about(&levels[depth].components[name][0].stem));
+                    selection.enabled.assume_exists(name);
                 }
             }
         }
-        plan.plugins.sort_by_key(|planned| (planned.key.level.depth(), &planned.file.stem));
-        plan.warn_of_orphans(levels, &components);
-        levels.iter().flat_map(|contents| &contents.unread).for_each(|it| plan.listing.report(it.clone()));
-        focus.into_iter().for_each(|plugin| plan.narrow_to(plugin));
-        plan
+        selection.plugins.sort_by_key(|selected| (selected.key.level.depth(), &selected.file.stem));
+        selection.warn_of_orphans(levels, &components);
+        levels
+            .iter()
+            .flat_map(|contents| &contents.ignored)
+            .for_each(|it| selection.listing.report(it.clone()));
+        if let Some(plugin) = focus {
+            selection.narrow_to(plugin);
+        }
+        selection
     }
 
     pub fn files(self) -> BTreeMap<PluginKey, File> {
-        self.plugins.into_iter().map(|planned| (planned.key, planned.file.clone())).collect()
+        self.plugins.into_iter().map(|selected| (selected.key, selected.file.clone())).collect()
     }
 
     /// Finds the component's file and merges its sidecars. An error withdraws the plugin.
-    fn settle(
+    fn configure(
         &mut self,
         levels: &[&'a ParsedLevel],
         layers: &[Layer<'a>],
         name: &str,
         depth: usize,
         scope: &ScopeId,
-    ) -> Result<Planned<'a>, Diagnostic> {
-        let file = layout::only(&levels[depth].components[name])?;
+    ) -> Result<SelectedPlugin<'a>, Diagnostic> {
+        let file = layout::single_file(&levels[depth].components[name])?;
         check_name(&file.stem)
             .map_err(|error| Diagnostic::error(&file.origin, format!("{error}. Rename the file.")))?;
         let merged = overrides::settings(layers, depth, scope).map_err(|mut error| {
@@ -95,8 +104,7 @@ impl<'a> Plan<'a> {
             Some(sidecar) => sidecar.origin.clone(),
             None => format!("{}.toml", &file.origin[..file.origin.len() - ".wasm".len()]),
         };
-        let key = PluginKey { level: levels[depth].level.clone(), name: name.to_owned() };
-        Ok(Planned { file, key, merged, sidecar })
+        Ok(SelectedPlugin { file, key: levels[depth].key(name), merged, sidecar })
     }
 
     /// A misspelt sidecar would otherwise leave its plugin on the defaults, unnoticed.
@@ -109,17 +117,20 @@ impl<'a> Plan<'a> {
     }
 
     fn narrow_to(&mut self, plugin: &str) {
-        let name = plugin_key(plugin);
-        let is_it = |planned: &Planned| {
-            planned.key.name == name || (name == CODE_EXEC && planned.key.name == "code_exec")
+        let name = normal_name(plugin);
+        let is_focused = |selected: &SelectedPlugin| {
+            selected.key.name == name || (name == CODE_EXEC && selected.key.name == "code_exec")
         };
-        // The plugin that runs plans is there even if the folder lacks it.
+        // The plugin that runs plans is bundled, so it exists even if the folder lacks it.
         self.is_narrowed = name == CODE_EXEC
-            || self.plugins.iter().any(|planned| is_it(planned) && planned.merged.settings.calls.is_empty());
+            || self
+                .plugins
+                .iter()
+                .any(|selected| is_focused(selected) && selected.merged.settings.calls.is_empty());
         if self.is_narrowed {
             self.plugins
-                .extract_if(.., |planned| !is_it(planned))
-                .for_each(|it| self.enabled.excuse(&it.file.stem));
+                .extract_if(.., |selected| !is_focused(selected))
+                .for_each(|it| self.enabled.assume_exists(&it.file.stem));
         }
     }
 }
