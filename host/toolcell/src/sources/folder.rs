@@ -175,7 +175,7 @@ impl Folder {
         let folder = self.0.root.file_name().unwrap_or_default().to_string_lossy();
         for plugin in &plugins {
             let File { origin, stem: name, .. } = plugin.file;
-            let MergedSettings { settings, secrets, detector_limits, .. } = &plugin.merged;
+            let MergedSettings { ref settings, ref secrets, detector_limits, .. } = plugin.merged;
             let outcome = tree.outcomes.get(&plugin.key);
             // While the first load runs, a plugin that calls others is held back, since one of those could be missing.
             let Some(outcome) = outcome.filter(|_| !tree.is_early || settings.calls.is_empty()) else {
@@ -191,10 +191,10 @@ impl Folder {
                 component: format!("{folder}/{origin}"),
                 settings: format!("{folder}/{}", plugin.sidecar),
             };
-            let is_offered = outcome.component.as_ref().is_some_and(|component| {
+            let mut is_offered = false;
+            if let Some(component) = &outcome.component {
                 let protected = self.0.context.protected_from(scope, &links);
-                let detector_limits = *detector_limits;
-                let offer = Offer {
+                is_offered = Offer {
                     origin,
                     location,
                     name,
@@ -203,9 +203,9 @@ impl Folder {
                     protected,
                     secrets,
                     detector_limits,
-                };
-                offer.add_to(&mut listing, |tool| enabled.offers(plugin.key.level.depth(), tool))
-            });
+                }
+                .add_to(&mut listing, |tool| enabled.offers(plugin.key.level.depth(), tool));
+            }
             if !is_offered {
                 enabled.assume_exists(name);
             }

@@ -32,30 +32,21 @@ impl ToolSource for Supplied {
         for (plugin, outcome) in plugins.iter().zip(&outcomes) {
             let (name, settings) = (plugin.name(), plugin.settings());
             let origin = &format!("plugin '{name}'");
-            match outcome {
-                Ok(component) => {
-                    let location =
-                        PluginLocation { component: origin.clone(), settings: "its settings".to_owned() };
-                    let secrets =
-                        settings.secrets.iter().map(|(name, it)| (name.as_str(), it.source.clone()));
-                    let secrets = &Vec::from_iter(secrets);
-                    let protected = self.context.protected_from(scope, &[]);
-                    let detector_limits =
-                        if settings.limits == Limits::default() { Limits::DETECTOR } else { settings.limits };
-                    let offer = Offer {
-                        origin,
-                        location,
-                        name,
-                        component,
-                        settings,
-                        protected,
-                        secrets,
-                        detector_limits,
-                    };
-                    offer.add_to(&mut listing, |_| true);
+            let component = match outcome {
+                Ok(component) => component,
+                Err(refusal) => {
+                    listing.report(Diagnostic::error(origin, refusal).about(name));
+                    continue;
                 }
-                Err(refusal) => listing.report(Diagnostic::error(origin, refusal).about(name)),
-            }
+            };
+            let location = PluginLocation { component: origin.clone(), settings: "its settings".to_owned() };
+            let secrets =
+                &Vec::from_iter(settings.secrets.iter().map(|(name, it)| (&**name, it.source.clone())));
+            let protected = self.context.protected_from(scope, &[]);
+            let detector_limits =
+                if settings.limits == Limits::default() { Limits::DETECTOR } else { settings.limits };
+            Offer { origin, location, name, component, settings, protected, secrets, detector_limits }
+                .add_to(&mut listing, |_| true);
         }
         Ok(listing)
     }

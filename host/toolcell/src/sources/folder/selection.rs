@@ -10,8 +10,7 @@ use super::layout::{self, File};
 use super::tree::{ParsedLevel, Tree};
 use crate::offer::levels::PluginKey;
 use crate::offer::merge::MergedSettings;
-use crate::offer::overrides;
-use crate::offer::overrides::Layer;
+use crate::offer::overrides::{self, Layer};
 
 pub(super) struct Selection<'a> {
     pub plugins: Vec<SelectedPlugin<'a>>,
@@ -51,9 +50,8 @@ impl<'a> Selection<'a> {
                 // No list can enable a name such as `jq (1)`, so it was not left out by choice.
                 let file = &levels[depth].components[name][0];
                 if let Err(error) = check_name(&file.stem) {
-                    selection
-                        .listing
-                        .report(Diagnostic::warning(&file.origin, format!("{error}. Rename the file.")));
+                    let message = format!("{error}. Rename the file.");
+                    selection.listing.report(Diagnostic::warning(&file.origin, message));
                 }
                 continue;
             }
@@ -67,10 +65,9 @@ impl<'a> Selection<'a> {
         }
         selection.plugins.sort_by_key(|selected| (selected.key.level.depth(), &selected.file.stem));
         selection.warn_of_orphans(levels, &components);
-        levels
-            .iter()
-            .flat_map(|contents| &contents.ignored)
-            .for_each(|it| selection.listing.report(it.clone()));
+        for warning in levels.iter().flat_map(|contents| &contents.ignored) {
+            selection.listing.report(warning.clone());
+        }
         if let Some(plugin) = focus {
             selection.narrow_to(plugin);
         }
@@ -123,10 +120,7 @@ impl<'a> Selection<'a> {
         };
         // The plugin that runs plans is bundled, so it exists even if the folder lacks it.
         self.is_narrowed = name == CODE_EXEC
-            || self
-                .plugins
-                .iter()
-                .any(|selected| is_focused(selected) && selected.merged.settings.calls.is_empty());
+            || self.plugins.iter().any(|it| is_focused(it) && it.merged.settings.calls.is_empty());
         if self.is_narrowed {
             self.plugins
                 .extract_if(.., |selected| !is_focused(selected))

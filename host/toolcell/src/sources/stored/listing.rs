@@ -54,17 +54,9 @@ impl Stored {
         };
         let links = self.links(&settings);
         let protected = self.0.context.protected_from(scope, &links);
-        Offer {
-            origin,
-            location,
-            name,
-            component,
-            settings: &settings,
-            protected,
-            secrets: &secrets,
-            detector_limits,
-        }
-        .add_to(listing, |_| true);
+        let (settings, secrets) = (&settings, &secrets);
+        Offer { origin, location, name, component, settings, protected, secrets, detector_limits }
+            .add_to(listing, |_| true);
     }
 }
 

@@ -175,7 +175,8 @@ async fn log(stderr: ChildStderr, target: &Target) -> Option<()> {
             is_at_line_start = line.ends_with(b"\n");
         }
         if Instant::now() < period_end {
-            tracing::warn!(target: "toolcell::mcp", server = target.name, "it logs too much, so some lines are left out");
+            let message = "it logs too much, so some lines are left out";
+            tracing::warn!(target: "toolcell::mcp", server = target.name, "{message}");
         }
         while Instant::now() < period_end {
             let Ok(skipped) = timeout_at(period_end, stderr.fill_buf()).await else { break };
