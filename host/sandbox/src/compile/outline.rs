@@ -1,0 +1,100 @@
+//! What can be read from a component's bytes without compiling them.
+
+use std::fmt::Display;
+
+use toolcell_catalog::Plugin;
+use toolcell_catalog::internal::text::{clip, size};
+use wasmparser::{ComponentTypeRef, Parser, Payload};
+
+/// The size of the largest component that is compiled.
+pub const MAX_COMPONENT_SIZE: u64 = 128 << 20;
+/// From this size on, as with an interpreter in it, a component takes seconds to compile.
+pub const LARGE_COMPONENT: u64 = 4 << 20;
+
+const MAGIC: &[u8] = b"\0asm";
+const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
+const BUILD: &str = "`cargo build --release --target wasm32-wasip2`";
+const TRUNCATED: &str = "it is truncated. If it is not still being written, copy or build it again.";
+
+/// The names that a component imports and exports.
+#[derive(Debug, Default)]
+pub struct Outline {
+    /// The imported interfaces and functions, in the file's order.
+    pub imports: Vec<String>,
+    /// The exported items, in the file's order.
+    pub exports: Vec<String>,
+}
+
+impl Outline {
+    /// Reads a component's outline. The error says why the bytes are not a component.
+    pub fn of(wasm: &[u8]) -> Result<Self, String> {
+        check_header(wasm)?;
+        Self::read(wasm).map_err(|error| not_compiled(&error))
+    }
+
+    fn read(wasm: &[u8]) -> wasmparser::Result<Self> {
+        let (mut outline, mut depth) = (Self::default(), 0);
+        for payload in Parser::new(0).parse_all(wasm) {
+            match payload? {
+                Payload::Version { .. } => depth += 1,
+                Payload::End(_) => depth -= 1,
+                Payload::ComponentImportSection(imports) if depth == 1 => {
+                    for import in imports {
+                        let import = import?;
+                        if !matches!(import.ty, ComponentTypeRef::Type(_)) {
+                            outline.imports.push(import.name.name.to_owned());
+                        }
+                    }
+                }
+                Payload::ComponentExportSection(exports) if depth == 1 => {
+                    for export in exports {
+                        outline.exports.push(export?.name.name.to_owned());
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(outline)
+    }
+}
+
+pub(crate) fn is_large(plugin: &Plugin) -> bool {
+    plugin.wasm().len() as u64 >= LARGE_COMPONENT
+}
+
+/// Refuses bytes whose size or header shows that they are not a component.
+pub(crate) fn check_header(wasm: &[u8]) -> Result<(), String> {
+    Err(if wasm.is_empty() {
+        "it is empty. If it is not still being written, copy or build it again.".to_owned()
+    } else if wasm.len() as u64 > MAX_COMPONENT_SIZE {
+        format!(
+            "it is larger than the limit of {}. Build it without debug information.",
+            size(MAX_COMPONENT_SIZE)
+        )
+    } else if !wasm.starts_with(MAGIC) && !MAGIC.starts_with(wasm) {
+        format!("it is not binary WebAssembly. A plugin is the .wasm file that {BUILD} makes.")
+    } else if wasm.len() < CORE_MODULE.len() {
+        TRUNCATED.to_owned()
+    } else if wasm.starts_with(CORE_MODULE) {
+        format!("it is a core module, not a component. Build it with {BUILD}.")
+    } else {
+        return Ok(());
+    })
+}
+
+/// Explains an error of the parser or the compiler.
+pub(crate) fn not_compiled(error: &impl Display) -> String {
+    let why = format!("{error:#}");
+    if why.contains("unexpected end") || why.contains("out of bounds (bound") {
+        return TRUNCATED.to_owned();
+    }
+    format!("it is not a valid component, or not one that fits the sandbox: {}", clip(&why, 500))
+}
+
+/// Returns the contents of the custom sections with this name, at any depth.
+pub(crate) fn custom_sections<'a>(wasm: &'a [u8], name: &str) -> impl Iterator<Item = &'a [u8]> {
+    Parser::new(0).parse_all(wasm).map_while(Result::ok).filter_map(move |payload| match payload {
+        Payload::CustomSection(section) if section.name() == name => Some(section.data()),
+        _ => None,
+    })
+}

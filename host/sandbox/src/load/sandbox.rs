@@ -1,0 +1,124 @@
+//! The crate's entry point, with its configuration and its statistics.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use etcetera::BaseStrategy;
+use toolcell_catalog::{Capacity, Digest, Error, ErrorKind, Plugin, Result, ScopeId};
+
+use super::loader::Loader;
+use crate::compile::Compiler;
+use crate::instance::SharedEngine;
+use crate::pool::WarmLimits;
+use crate::store::Services;
+use crate::worlds::{self, Component};
+
+/// How a [`Sandbox`] is set up.
+#[derive(Clone, Default)]
+pub struct Config {
+    /// Where compiled code is kept between runs, if anywhere.
+    pub code_cache: Option<PathBuf>,
+    /// How many instances are kept between calls.
+    pub warm: WarmLimits,
+    /// How many calls will run at once, which sizes the pool.
+    pub capacity: Capacity,
+    /// How many instances will serve streams at once, which also sizes the pool.
+    pub streams: usize,
+    /// Where components are compiled.
+    pub compiler: Compiler,
+    /// The storage and other services behind the grants.
+    pub services: Services,
+    /// Whether what guests print, or log as an error, is logged above `debug`.
+    pub logs_guest_output: bool,
+}
+
+impl Config {
+    /// Returns the usual folder for [`code_cache`](Self::code_cache), if the user has a home folder.
+    pub fn user_cache() -> Option<PathBuf> {
+        etcetera::choose_base_strategy().ok().map(|user| user.cache_dir().join("toolcell"))
+    }
+}
+
+/// The engine, the compiled code and the warm instances. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Loader>);
+
+/// What a runtime holds and has done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Instances that are kept for another call, or are serving one.
+    pub warm_instances: usize,
+    /// The bytes that those instances count as.
+    pub warm_memory: u64,
+    /// Idle instances that are kept for a session.
+    pub sessions: usize,
+    /// Calls that found a warm instance.
+    pub warm_hits: u64,
+    /// Calls that could have used a warm instance, and found none.
+    pub warm_misses: u64,
+    /// Components whose code was found in the compile cache.
+    pub compile_cache_hits: u64,
+    /// Components that were compiled, as opposed to found in a cache.
+    pub compilations: u64,
+    /// Whether instances come from wasmtime's pool. Without the pool, making an instance is several times slower.
+    pub pooled: bool,
+}
+
+impl Sandbox {
+    /// Starts the engine and its two threads, which end with the last tool that uses them.
+    pub fn new(config: Config) -> Result<Self> {
+        let kept = config.warm.instances.saturating_add(config.warm.sessions).saturating_add(config.streams);
+        // Twice the calls leaves room for nested calls, and for describing.
+        let slots = kept.saturating_add(config.capacity.calls.saturating_mul(2)).max(64);
+        let services = config.services.clone();
+        let engine =
+            SharedEngine::start(slots, config.warm, services, config.logs_guest_output, worlds::link);
+        let engine = engine.map_err(|error| {
+            Error::new(ErrorKind::Internal, format!("the WebAssembly engine could not start: {error:#}"))
+        })?;
+        Ok(Self(Arc::new(Loader::new(engine, config))))
+    }
+
+    /// Compiles and describes a plugin, unless the outcome for this content is known.
+    pub async fn load(&self, plugin: &Plugin) -> Result<Component> {
+        self.0.load(plugin).await
+    }
+
+    /// Returns the outcome for this content, if [`load`](Self::load) would not need its bytes.
+    pub fn known(&self, digest: Digest) -> Option<Result<Component>> {
+        self.0.known(digest)
+    }
+
+    /// Drops the idle instances, those of sessions too, for whose scope and plugin `should_drop` returns true.
+    pub fn retire(&self, should_drop: impl Fn(&ScopeId, &str) -> bool) {
+        self.0.engine().warm.retire(|scope, instance| should_drop(scope, instance.plugin()));
+        let sessions = &self.0.engine().sessions;
+        sessions.retire(|tenant, env, instance| {
+            ScopeId::new(tenant, env).is_ok_and(|it| should_drop(&it, instance.plugin()))
+        });
+    }
+
+    /// See [`Config::logs_guest_output`].
+    pub fn logs_guest_output(&self) -> bool {
+        self.0.engine().logs_guest_output
+    }
+
+    /// Returns what the sandbox holds and has done.
+    pub fn stats(&self) -> Stats {
+        let engine = self.0.engine();
+        let (warm_instances, warm_memory) = engine.warm.totals();
+        let (warm_hits, warm_misses) = engine.warm.lookups();
+        let (compile_cache_hits, compilations) = self.0.lookups();
+        Stats {
+            warm_instances,
+            warm_memory,
+            sessions: engine.sessions.count(),
+            warm_hits,
+            warm_misses,
+            compile_cache_hits,
+            compilations,
+            pooled: engine.pooled,
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! What the host keeps in an instance's store: its settings, its memory meter, its log and its grants.
+
+mod binding;
+pub(crate) mod grants;
+mod log;
+mod memory;
+mod progress;
+mod services;
+mod state;
+#[cfg(feature = "http")]
+mod tls;
+
+pub use self::binding::PluginLocation;
+pub(crate) use self::binding::{PluginBinding, Remedy};
+pub(crate) use self::memory::{MemoryMeter, OverMemoryLimit, is_host_exhausted};
+pub use self::services::Services;
+pub(crate) use self::state::{MAX_HANDLES, MAX_HEADERS, State};
+#[cfg(feature = "http")]
+pub use self::tls::tls;

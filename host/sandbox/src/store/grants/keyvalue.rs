@@ -1,0 +1,229 @@
+//! One bucket for each scope and plugin, through `wasi:keyvalue`.
+
+pub(super) mod batch;
+mod draft;
+
+use std::sync::Arc;
+
+use toolcell_catalog::internal::CallExt;
+use toolcell_catalog::internal::text::size;
+use toolcell_catalog::{Bucket, ErrorKind, KeyValue};
+use wasmtime::component::{HasSelf, Linker, Resource};
+
+use self::bindings::wasi::keyvalue::atomics::{self, CasError};
+use self::bindings::wasi::keyvalue::store::{self, Error, KeyResponse};
+use super::Grant;
+use crate::store::{Remedy, State};
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        interfaces: "import wasi:keyvalue/store@0.2.0-draft2; import wasi:keyvalue/atomics@0.2.0-draft2;",
+        imports: { default: async | trappable },
+        with: { "wasi:keyvalue/atomics.cas": super::Cas },
+    });
+}
+
+const MAX_KEY: usize = 512;
+const MAX_VALUE: usize = 1 << 20;
+const PAGE: usize = 1000;
+/// Each open swap holds a value in the host's memory.
+const MAX_OPEN_SWAPS: usize = 16;
+
+#[derive(Default)]
+pub(super) struct KeyValueGrant {
+    open_swaps: usize,
+    /// The latest numeric cursor that `list-keys` returned, and the key that it stands for.
+    key_cursor: Option<(u64, String)>,
+}
+
+/// What a key held when a swap began.
+pub struct Cas {
+    key: String,
+    seen: Option<Vec<u8>>,
+}
+
+/// The outer error is a trap, the inner one the guest's to handle.
+type Answer<T, E = Error> = wasmtime::Result<Result<T, E>>;
+
+impl Grant for KeyValueGrant {
+    fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+        store::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+        atomics::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+        draft::link(linker)?;
+        batch::link(linker)
+    }
+
+    fn weight(&self) -> u64 {
+        (self.open_swaps * MAX_VALUE) as u64
+    }
+}
+
+impl State {
+    /// Returns the storage and the bucket. A guest's handle carries nothing: the bucket follows from the current call.
+    fn bucket(&self) -> Result<(Arc<dyn KeyValue>, Bucket), Error> {
+        let (binding, call) = (&self.binding, self.call.as_ref().ok_or(Error::AccessDenied)?);
+        let Some(quota) = binding.settings.keyvalue else {
+            binding.refuse(call, "the key-value store", Remedy::Setting("[allow] keyvalue = true"));
+            return Err(Error::AccessDenied);
+        };
+        let storage = binding.services.keyvalue.clone().ok_or_else(|| {
+            call.note_outage();
+            Error::Other("this host has no key-value storage".to_owned())
+        })?;
+        Ok((storage, Bucket::new(call.scope().clone(), &*binding.name, quota)))
+    }
+
+    fn bucket_for(&self, key: &str, value: &[u8]) -> Result<(Arc<dyn KeyValue>, Bucket), Error> {
+        if !(1..=MAX_KEY).contains(&key.len()) {
+            return Err(Error::Other(format!("a key must have 1 to {MAX_KEY} bytes")));
+        }
+        if value.len() > MAX_VALUE {
+            return Err(Error::Other(format!("a value may have at most {}", size(MAX_VALUE as u64))));
+        }
+        self.bucket()
+    }
+
+    fn storage_failed(&self, error: &toolcell_catalog::Error) -> Error {
+        if let Some(call) = &self.call {
+            if error.kind() == ErrorKind::Denied {
+                let twice = size(self.binding.settings.keyvalue.unwrap_or_default().saturating_mul(2));
+                let line = format!("[allow] keyvalue = {twice:?}");
+                self.binding.refuse(call, "more key-value storage", Remedy::Setting(&line));
+            } else {
+                call.note_outage();
+            }
+        }
+        Error::Other(error.to_string())
+    }
+
+    async fn read(&mut self, key: &str) -> Result<Option<Vec<u8>>, Error> {
+        let (storage, bucket) = self.bucket_for(key, &[])?;
+        storage.get(&bucket, key).await.map_err(|error| self.storage_failed(&error))
+    }
+
+    async fn write(&mut self, key: &str, value: &[u8]) -> Result<(), Error> {
+        let (storage, bucket) = self.bucket_for(key, value)?;
+        storage.set(&bucket, key, value).await.map_err(|error| self.storage_failed(&error))
+    }
+
+    async fn replace(&mut self, key: &str, old: Option<&[u8]>, new: &[u8]) -> Result<bool, Error> {
+        let (storage, bucket) = self.bucket_for(key, new)?;
+        storage.swap(&bucket, key, old, new).await.map_err(|error| self.storage_failed(&error))
+    }
+
+    async fn remove(&mut self, key: &str) -> Result<(), Error> {
+        let (storage, bucket) = self.bucket_for(key, &[])?;
+        storage.delete(&bucket, key).await.map_err(|error| self.storage_failed(&error))
+    }
+
+    async fn page(&mut self, after: &str) -> Result<KeyResponse, Error> {
+        let (storage, bucket) = if after.is_empty() { self.bucket() } else { self.bucket_for(after, &[]) }?;
+        let keys = storage.keys(&bucket, after, PAGE).await.map_err(|error| self.storage_failed(&error))?;
+        Ok(KeyResponse { cursor: keys.get(PAGE - 1).cloned(), keys })
+    }
+
+    /// Adds to a counter with compare-and-swap. The call's deadline bounds the retries.
+    async fn add<N>(&mut self, key: &str, delta: N) -> Result<N, Error>
+    where
+        N: Copy + Into<i128> + TryFrom<i128> + ToString,
+    {
+        loop {
+            let seen = self.read(key).await?;
+            let number =
+                seen.as_deref().map_or(Some(0), |text| str::from_utf8(text).ok()?.parse::<i128>().ok());
+            let sum = number.and_then(|number| N::try_from(number.checked_add(delta.into())?).ok());
+            let sum =
+                sum.ok_or_else(|| Error::Other("the value or the sum is no 64-bit whole number".into()))?;
+            if self.replace(key, seen.as_deref(), sum.to_string().as_bytes()).await? {
+                return Ok(sum);
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+
+    async fn begin_swap(&mut self, key: String) -> Answer<Resource<Cas>> {
+        if self.grants.keyvalue.open_swaps >= MAX_OPEN_SWAPS {
+            return Ok(Err(Error::Other(format!("at most {MAX_OPEN_SWAPS} swaps may be open at once"))));
+        }
+        match self.read(&key).await {
+            Ok(seen) => {
+                self.grants.keyvalue.open_swaps += 1;
+                Ok(Ok(self.table().push(Cas { key, seen })?))
+            }
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    fn end_swap(&mut self, cas: Resource<Cas>) -> wasmtime::Result<Cas> {
+        let cas = self.table().delete(cas)?;
+        self.grants.keyvalue.open_swaps -= 1;
+        Ok(cas)
+    }
+}
+
+type Handle = Resource<store::Bucket>;
+
+impl store::Host for State {
+    async fn open(&mut self, name: String) -> Answer<Handle> {
+        let is_its_own = matches!(name.as_str(), "" | "default");
+        Ok(self.bucket().and_then(|_| is_its_own.then(|| Resource::new_own(0)).ok_or(Error::NoSuchStore)))
+    }
+}
+
+impl store::HostBucket for State {
+    async fn get(&mut self, _: Handle, key: String) -> Answer<Option<Vec<u8>>> {
+        Ok(self.read(&key).await)
+    }
+
+    async fn set(&mut self, _: Handle, key: String, value: Vec<u8>) -> Answer<()> {
+        Ok(self.write(&key, &value).await)
+    }
+
+    async fn delete(&mut self, _: Handle, key: String) -> Answer<()> {
+        Ok(self.remove(&key).await)
+    }
+
+    async fn exists(&mut self, _: Handle, key: String) -> Answer<bool> {
+        Ok(self.read(&key).await.map(|value| value.is_some()))
+    }
+
+    async fn list_keys(&mut self, _: Handle, cursor: Option<String>) -> Answer<KeyResponse> {
+        Ok(self.page(&cursor.unwrap_or_default()).await)
+    }
+
+    async fn drop(&mut self, _: Handle) -> wasmtime::Result<()> {
+        Ok(())
+    }
+}
+
+impl atomics::Host for State {
+    async fn increment(&mut self, _: Handle, key: String, delta: i64) -> Answer<i64> {
+        Ok(self.add(&key, delta).await)
+    }
+
+    async fn swap(&mut self, cas: Resource<Cas>, value: Vec<u8>) -> Answer<(), CasError> {
+        let Cas { key, seen } = self.end_swap(cas)?;
+        Ok(match self.replace(&key, seen.as_deref(), &value).await {
+            Ok(true) => Ok(()),
+            Ok(false) => {
+                Err(self.begin_swap(key).await?.map_or_else(CasError::StoreError, CasError::CasFailed))
+            }
+            Err(error) => Err(CasError::StoreError(error)),
+        })
+    }
+}
+
+impl atomics::HostCas for State {
+    async fn new(&mut self, _: Handle, key: String) -> Answer<Resource<Cas>> {
+        self.begin_swap(key).await
+    }
+
+    async fn current(&mut self, cas: Resource<Cas>) -> Answer<Option<Vec<u8>>> {
+        Ok(Ok(self.table().get(&cas)?.seen.clone()))
+    }
+
+    async fn drop(&mut self, cas: Resource<Cas>) -> wasmtime::Result<()> {
+        self.end_swap(cas).map(drop)
+    }
+}

@@ -1,0 +1,16 @@
+//! The storage and other services behind the grants.
+
+use std::sync::Arc;
+
+use toolcell_catalog::{KeyValue, Secrets};
+
+/// What the host supplies for its plugins' grants.
+#[derive(Clone, Default)]
+pub struct Services {
+    /// The storage for the `keyvalue` grant.
+    pub keyvalue: Option<Arc<dyn KeyValue>>,
+    /// The vault for secrets that name one.
+    pub secrets: Option<Arc<dyn Secrets>>,
+    /// Whether plugins may learn the machine's time zone.
+    pub local_time_zone: bool,
+}

@@ -1,0 +1,95 @@
+//! A loaded component of any world. Each world's file adds the methods that concern only that world.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use toolcell_catalog::{Digest, PluginSettings, Result, Tool};
+
+use super::connector::ConnectorCode;
+use super::describe::Candidate;
+use super::shared_tools::SharedTools;
+use super::{Described, World};
+use crate::compile::is_large;
+use crate::instance::SharedEngine;
+use crate::store::PluginLocation;
+
+/// A plugin's code, compiled, linked and described. All scopes share it, and cloning it is cheap.
+#[derive(Clone)]
+pub struct Component(pub(crate) Arc<Loaded>);
+
+pub(crate) struct Loaded {
+    engine: Arc<SharedEngine>,
+    pub(super) digest: Digest,
+    pub(super) is_large: bool,
+    world: Option<&'static str>,
+    described: Arc<dyn Described>,
+    /// The component's connector, which it may export whatever its world.
+    pub(super) connector: Option<Arc<ConnectorCode>>,
+    pub(super) tools: SharedTools,
+}
+
+impl Component {
+    /// Finishes loading a linked component, by asking it to describe itself.
+    pub(crate) async fn describe(world: &dyn World, candidate: &Candidate<'_>) -> Result<Self> {
+        let connector = ConnectorCode::find(candidate).await?;
+        let described = world.describe(candidate).await?;
+        Ok(Self(Arc::new(Loaded {
+            engine: candidate.engine.clone(),
+            digest: candidate.plugin.digest(),
+            is_large: is_large(candidate.plugin),
+            world: world.name(),
+            described,
+            connector,
+            tools: SharedTools::default(),
+        })))
+    }
+
+    /// Returns the component's operations and providers, as catalog entries for a plugin with this name and these
+    /// settings. All who ask with the same ones get the same entries. Fails on an invalid name.
+    pub fn tools(
+        &self,
+        name: &str,
+        settings: &PluginSettings,
+        location: PluginLocation,
+    ) -> Result<Vec<Tool>> {
+        self.0.described.tools(self, name, settings, location)
+    }
+
+    /// Returns the name of the component's world, if that is one of Toolcell's.
+    pub fn world(&self) -> Option<&'static str> {
+        self.0.world
+    }
+
+    /// Returns what the component's world has learnt about it, if that is a `T`.
+    pub(super) fn described<T: Described>(&self) -> Option<&T> {
+        (&*self.0.described as &dyn Any).downcast_ref()
+    }
+
+    /// Like [`described`](Self::described), for a caller that keeps the result.
+    pub(super) fn share_described<T: Described>(&self) -> Option<Arc<T>> {
+        (self.0.described.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
+    }
+
+    /// Identifies the plugins whose instances are interchangeable within a scope.
+    pub(super) fn fingerprint(&self, name: &str, settings: &PluginSettings) -> Digest {
+        // `PluginSettings` has no `Hash`, and only a derived trait is sure to cover a setting that is added later.
+        Digest::of(format!("{:?}", (name, self.0.digest, settings)))
+    }
+
+    pub(super) fn engine(&self) -> &SharedEngine {
+        &self.0.engine
+    }
+}
+
+impl PartialEq for Component {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.digest == other.0.digest
+    }
+}
+
+impl fmt::Debug for Component {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Component").field(&self.0.digest).finish()
+    }
+}

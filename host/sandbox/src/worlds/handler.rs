@@ -1,0 +1,207 @@
+//! Runs a call for the worlds that have grants: finds an instance, runs it, and decides whether to keep it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use toolcell_catalog::internal::{CallExt, Handler, OutputExt, ToolExt, ToolKind};
+use toolcell_catalog::{Call, Digest, Error, ErrorKind, Isolation, Output, Result};
+
+use super::component::Component;
+use super::profile;
+use super::results::{run_error, tool_error};
+use crate::instance::{Code, Instance, MAX_IDLE_HANDLES, RunError};
+use crate::pool::{Lease, SessionKey, WarmKey};
+use crate::store::PluginBinding;
+use crate::store::grants::{Grant, Grants};
+
+/// A world's part of a call: which export to call, and how to convert its arguments and its result.
+pub(super) trait Work: Sync {
+    /// Runs the call on an instance whose limits are set. After the outer error the instance is dropped. The inner
+    /// error is the call's answer, and leaves it usable.
+    fn run(
+        &self,
+        instance: &mut Instance,
+        code: &Code,
+        call: &Call,
+    ) -> impl Future<Output = wasmtime::Result<Result<Output>>> + Send;
+
+    /// Whether this runs a program's `main`, which may end with `exit` and cannot run twice on one instance.
+    fn is_main(&self) -> bool {
+        false
+    }
+}
+
+/// A component's code together with one plugin's name and settings.
+#[derive(Clone)]
+pub(super) struct BoundPlugin {
+    pub component: Component,
+    pub code: Arc<Code>,
+    pub binding: Arc<PluginBinding>,
+    /// A digest of the name, the content and the settings, under which instances are kept.
+    pub fingerprint: Digest,
+}
+
+/// Serves a catalog's entries: all operations and providers of one plugin, or one of its typed functions.
+pub(super) struct ToolHandler<W> {
+    pub plugin: BoundPlugin,
+    pub work: W,
+}
+
+/// What has become of an instance in a call.
+enum AfterCall {
+    /// The instance may run again.
+    Usable(Lease<Box<Instance>>),
+    Dropped,
+    /// The host could not start the instance, so the operation has not begun.
+    NotStarted,
+}
+
+#[async_trait]
+impl<W: Work + Send + 'static> Handler for ToolHandler<W> {
+    async fn run(&self, call: &Call) -> Result<Output> {
+        let Self { plugin, work } = self;
+        let answer = match call.session() {
+            Some(session) if call.tool().keeps_sessions() => {
+                Box::pin(plugin.run_in_session(call, work, session)).await
+            }
+            _ => {
+                plugin
+                    .run_without_session(call, work, plugin.binding.settings.isolation == Isolation::Warm)
+                    .await
+            }
+        };
+        answer.map_err(|error| plugin.with_cause(call, error))
+    }
+
+    fn kind(&self) -> ToolKind {
+        let sessions = self.plugin.binding.settings.isolation == Isolation::Session;
+        ToolKind::Component { digest: self.plugin.component.0.digest, sessions }
+    }
+
+    fn profile(&self) -> Option<serde_json::Value> {
+        Some(profile::of(&self.plugin.binding, self.plugin.component.requests()))
+    }
+}
+
+impl BoundPlugin {
+    /// Runs a call on a new instance or, if `is_warm`, on one from the warm cache, and then keeps the instance there.
+    pub async fn run_without_session(&self, call: &Call, work: &impl Work, is_warm: bool) -> Result<Output> {
+        let warm = &self.component.engine().warm;
+        // The scope comes from the call, so not even a tool that is listed for the wrong scope can mix their instances.
+        let key = is_warm.then(|| WarmKey { scope: call.scope().clone(), plugin: self.fingerprint });
+        let fits = |instance: &Lease<Box<Instance>>| instance.memory() <= call.limits().memory;
+        let kept = key.as_ref().and_then(|key| warm.take(key)).filter(fits);
+        let before = kept.as_ref().filter(|_| self.component.0.is_large).map(|instance| instance.memory());
+        let (answer, after) = self.run_on(call, work, kept).await;
+        // An interpreter collects garbage without knowing the limit, so this call's garbage could fail a later call.
+        let is_filling = |now| before.is_some_and(|before| now > before.max(call.limits().memory / 4 * 3));
+        if let (Some(key), AfterCall::Usable(instance)) = (key, after)
+            && !is_filling(instance.memory())
+        {
+            self.component.engine().keep_warm(key, instance);
+        }
+        answer
+    }
+
+    async fn run_in_session(&self, call: &Call, work: &impl Work, session: &str) -> Result<Output> {
+        let sessions = &self.component.engine().sessions;
+        let (tenant, plugin) = (call.scope().tenant(), &self.binding.name);
+        let key =
+            SessionKey { env: call.scope().env().clone(), id: Digest::of(format!("{plugin}/{session}")) };
+        let kept = sessions.take(tenant, &key, self.fingerprint).map_err(|loss| {
+            Error::tool(format!(
+                "the session was lost, since {}. All that '{plugin}' held for it is gone, and this call did \
+                 not run. The next call starts the session anew.",
+                loss.reason()
+            ))
+        })?;
+        let (answer, after) = self.run_on(call, work, kept.map(Lease::new)).await;
+        match after {
+            AfterCall::Usable(instance) => {
+                let mut instance = instance.into_inner();
+                let (weight, handles) = instance.weigh();
+                if handles <= MAX_IDLE_HANDLES {
+                    sessions.put(tenant, key, self.fingerprint, instance, weight);
+                }
+            }
+            AfterCall::NotStarted => sessions.forget(tenant, &key),
+            AfterCall::Dropped => {}
+        }
+        answer
+    }
+
+    async fn run_on(
+        &self,
+        call: &Call,
+        work: &impl Work,
+        kept: Option<Lease<Box<Instance>>>,
+    ) -> (Result<Output>, AfterCall) {
+        let engine = self.component.engine();
+        let new = || Lease::new(Box::new(Instance::new(engine, self.binding.clone())));
+        call.note_instance(kept.is_some());
+        let mut instance = kept.unwrap_or_else(new);
+        let answer = loop {
+            match self.run_once(&mut instance, work, call).await {
+                Ok(answer) => break answer,
+                Err(error) if error.found_no_room() && engine.make_room() => instance = new(),
+                Err(error)
+                    if !error.started && matches!(error.kind(), ErrorKind::Busy | ErrorKind::Unavailable) =>
+                {
+                    return (Err(run_error(call, &error)), AfterCall::NotStarted);
+                }
+                Err(error) => {
+                    break match error.exit() {
+                        Some(true) if work.is_main() => Ok(Output::from_json("null".to_owned())),
+                        Some(false) if work.is_main() => Err(tool_error(ErrorKind::Tool, &error.last_stderr)),
+                        _ => return (Err(run_error(call, &error)), AfterCall::Dropped),
+                    };
+                }
+            }
+        };
+        let is_too_large = answer.as_ref().is_ok_and(|output| output.size() > call.limits().output);
+        let is_usable = !is_too_large && !work.is_main();
+        (answer, if is_usable { AfterCall::Usable(instance) } else { AfterCall::Dropped })
+    }
+
+    async fn run_once(
+        &self,
+        instance: &mut Instance,
+        work: &impl Work,
+        call: &Call,
+    ) -> Result<Result<Output>, RunError> {
+        let limits = call.limits_left();
+        let mut run = instance.run(&limits, Some(call));
+        let outcome = async {
+            run.begin(self.component.engine())?;
+            let state = run.instance.store.data_mut();
+            if state.grants.needs_refresh() {
+                Box::pin(Grants::refresh(state)).await?;
+            }
+            work.run(run.instance, &self.code, call).await
+        };
+        outcome.await.map_err(|error| run.fail(error))
+    }
+
+    /// Adds the host's refusals and outages to a guest's error, since the guest cannot say how to fix those.
+    pub fn with_cause(&self, call: &Call, error: Error) -> Error {
+        if error.kind() == ErrorKind::Tool {
+            Grants::explain_failure(&self.binding, &self.code.requests, call);
+        }
+        let refusals = call.refusals();
+        let kind = match error.kind() {
+            ErrorKind::Tool if !refusals.is_empty() => ErrorKind::Denied,
+            ErrorKind::Tool if call.met_outage() => ErrorKind::Unavailable,
+            ErrorKind::Trap => ErrorKind::Trap,
+            _ => return error,
+        };
+        let mut message = error.message().to_owned();
+        for refusal in refusals.iter().filter(|refusal| !error.message().contains(*refusal)) {
+            message.extend(["\n", refusal]);
+        }
+        match error.retry_after() {
+            // Waiting does not help a call that lacks a grant.
+            Some(wait) if kind != ErrorKind::Denied => Error::new(kind, message).with_retry_after(wait),
+            _ => Error::new(kind, message),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Makes a plugin's catalog entries. Scopes that have a component under the same name and settings get the same ones.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use toolcell_catalog::internal::{Definition, Handler, PluginSettingsExt, Sweeper, ToolExt, WeakTool};
+use toolcell_catalog::{Digest, PluginSettings, Result, Tool, ToolId};
+
+use super::component::Component;
+use super::handler::BoundPlugin;
+use crate::instance::Code;
+use crate::store::{PluginBinding, PluginLocation};
+
+/// One component's catalog entries, by the fingerprint and location of each plugin that uses it. None is kept alive.
+#[derive(Default)]
+pub(super) struct SharedTools {
+    plugins: Mutex<HashMap<(Digest, PluginLocation), WeakTools>>,
+    sweeper: Sweeper,
+}
+
+#[derive(Default)]
+struct WeakTools {
+    binding: Weak<PluginBinding>,
+    tools: Vec<WeakTool>,
+}
+
+/// The catalog entries of one plugin, locked while they are being listed.
+pub(super) struct PluginTools<'a> {
+    pub plugin: BoundPlugin,
+    tools: MappedMutexGuard<'a, Vec<WeakTool>>,
+}
+
+impl<'a> PluginTools<'a> {
+    /// Finds the entries of the plugin with this name, settings and location, or begins an empty set of them.
+    pub fn lock(
+        component: &'a Component,
+        code: &Arc<Code>,
+        name: &str,
+        settings: &PluginSettings,
+        location: PluginLocation,
+    ) -> Self {
+        let fingerprint = component.fingerprint(name, settings);
+        let key = (fingerprint, location.clone());
+        let binding =
+            PluginBinding::new(name, settings.clone(), location, component.engine().services.clone());
+        let shared = &component.0.tools;
+        let mut plugins = shared.plugins.lock();
+        shared.sweeper.sweep_if_due(plugins.len(), || {
+            plugins.retain(|_, plugin| plugin.binding.strong_count() > 0);
+            plugins.len()
+        });
+        let mut entry = MutexGuard::map(plugins, |plugins| plugins.entry(key).or_default());
+        let binding = match entry.binding.upgrade() {
+            Some(in_use) if in_use.settings == binding.settings => in_use,
+            _ => {
+                let binding = Arc::new(binding);
+                *entry = WeakTools { binding: Arc::downgrade(&binding), tools: Vec::new() };
+                binding
+            }
+        };
+        let plugin = BoundPlugin { component: component.clone(), code: code.clone(), binding, fingerprint };
+        Self { plugin, tools: MappedMutexGuard::map(entry, |entry| &mut entry.tools) }
+    }
+
+    /// Returns an entry for each operation. Those that no catalog holds are made, with the handler for their name.
+    pub fn list<'o>(
+        mut self,
+        operations: impl IntoIterator<Item = (&'o String, &'o Arc<Definition>)>,
+        handler: impl Fn(&BoundPlugin, &str) -> Arc<dyn Handler>,
+    ) -> Result<Vec<Tool>> {
+        let mut listed = Vec::new();
+        for (index, (operation, definition)) in operations.into_iter().enumerate() {
+            if self.tools.len() == index {
+                self.tools.push(WeakTool::default());
+            }
+            listed.push(match self.tools[index].upgrade() {
+                Some(tool) => tool,
+                None => {
+                    let tool = self.new_tool(operation, definition, handler(&self.plugin, operation))?;
+                    self.tools[index] = WeakTool::of(&tool);
+                    tool
+                }
+            });
+        }
+        Ok(listed)
+    }
+
+    fn new_tool(
+        &self,
+        operation: &str,
+        definition: &Arc<Definition>,
+        handler: Arc<dyn Handler>,
+    ) -> Result<Tool> {
+        let PluginBinding { name, settings, .. } = &*self.plugin.binding;
+        let id = ToolId::new(name, operation)?;
+        let prefixed = settings.prefix || definition.is_provider();
+        let mut definition = match settings.description(operation) {
+            Some(description) => Arc::new(definition.described(description)),
+            None => definition.clone(),
+        };
+        if settings.exclusive.iter().any(|name| name.eq_ignore_ascii_case(operation)) {
+            definition = Arc::new(Arc::unwrap_or_clone(definition).exclusive(true));
+        }
+        Ok(Tool::from_parts(id, prefixed, definition, settings.limits, handler))
+    }
+}
