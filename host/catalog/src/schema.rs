@@ -148,7 +148,7 @@ pub impl Schema {
     }
 
     /// Checks a small value, and returns the JSON Pointer and message of each error.
-    fn faults(&self, value: &Value) -> Vec<(String, String)> {
+    fn violations(&self, value: &Value) -> Vec<(String, String)> {
         let text = value.to_string();
         let document = JsonText::parse(text.as_bytes()).map_err(|_| Rejection::TooDeep);
         match document.and_then(|it| self.check(it.root(), Effort::Brief, MAX_ERRORS_FOR_PERSON)) {

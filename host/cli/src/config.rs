@@ -115,7 +115,7 @@ impl Settings {
         if let Some(signatures) = &file.signatures {
             // Without a key, the table could be meant to refuse everything or nothing.
             if signatures.value.keys.is_empty() {
-                return Err(signatures.fault("needs at least one key in `keys`"));
+                return Err(signatures.error("needs at least one key in `keys`"));
             }
             self.signing_keys = Some(signatures.value.keys.iter().map(|Parsed(key)| key.0.clone()).collect());
         }
@@ -153,7 +153,7 @@ fn set<T>(setting: &mut T, written: Option<T>) {
 
 /// Parses the tenant or environment that a table is named after.
 fn parse_id<Id: FromStr<Err = toolcell::Error>, T>(name: &str, table: &Located<T>) -> Result<Id, String> {
-    name.parse().map_err(|error| table.fault(format!("is refused: {error}")))
+    name.parse().map_err(|error| table.error(format!("is refused: {error}")))
 }
 
 /// The tables of `toolcell.toml`, before defaults and inheritance are applied.

@@ -12,7 +12,7 @@ use crate::pointer::child;
 /// reports whatever is still invalid. `at` is the value's JSON pointer.
 pub(crate) fn conform(schema: &Schema, value: &mut Value, at: &str, errors: &mut FieldErrors) {
     respell(schema.as_json(), value, at, errors);
-    for (pointer, message) in schema.faults(value) {
+    for (pointer, message) in schema.violations(value) {
         errors.add(format!("{at}{pointer}"), message);
     }
 }

@@ -111,7 +111,7 @@ impl BoundConnector {
         limits: Limits,
     ) -> Result<Output> {
         // The connector is compiled first, so that compiling does not count against the time limit.
-        self.connector.traits().await?;
+        self.connector.descriptor().await?;
         let id = ToolId::new(BACKGROUND_PLUGIN, action.unwrap_or("check"))?;
         let handler = Arc::new(BackgroundHandler { bound: self.clone(), action });
         let tool = Tool::from_parts(id, true, ANY_OBJECT.clone(), limits, handler);

@@ -279,6 +279,11 @@ fn check_digits(value: &Value, pointer: &str, errors: &mut FieldErrors) {
         Value::Object(members) => {
             members.iter().for_each(|(key, member)| check_digits(member, &child(pointer, key), errors));
         }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                check_digits(item, &format!("{pointer}/{index}"), errors);
+            }
+        }
         _ => {}
     }
 }
@@ -292,5 +297,20 @@ fn check_uri(source: &Value, errors: &mut FieldErrors) {
     let has_login = authority.and_then(|it| it.rsplit_once('@')).is_some_and(|(user, _)| user.contains(':'));
     if has_login || ["password=", "pwd="].iter().any(|key| uri.contains(key)) {
         errors.add("/uri", "it holds a password. Leave that out: credentials go in a tool's body.");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rounded_number_is_refused_at_any_depth() {
+        let body =
+            serde_json::from_str(r#"{"ids": [1, {"sim": [89014103211118510720]}], "ratio": 1.5}"#).unwrap();
+        let mut errors = FieldErrors::default();
+        check_digits(&body, "/body", &mut errors);
+        let error = errors.into_result("the tool").unwrap_err();
+        assert_eq!(Vec::from_iter(error.fields().iter().map(|it| &*it.pointer)), ["/body/ids/1/sim/0"]);
     }
 }

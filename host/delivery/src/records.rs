@@ -110,7 +110,7 @@ impl Scoped {
         let catalog = self.scope.catalog().await;
         let mut all = Vec::new();
         for connector in body_types(&catalog).into_iter().filter_map(|it| catalog.connector(it)) {
-            let descriptor = connector.traits().await?;
+            let descriptor = connector.descriptor().await?;
             let updater = descriptor.updater.as_ref().map(
                 |it| json!({"body_type": it.body_type, "body": it.body.as_json(), "templates": it.templates}),
             );

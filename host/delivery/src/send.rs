@@ -92,12 +92,12 @@ impl Sending {
         let id = json!({"message_id": message.row.id});
         match (failure, recorded) {
             (None, Ok(())) => Ok(message.to_json()),
-            (Some(failure), _) => Err(failure.with_facts(id)),
+            (Some(failure), _) => Err(failure.with_details(id)),
             (None, Err(error)) => {
                 let text = format!(
                     "the provider accepted the message, so do not send it again. The log lacks that: {error}"
                 );
-                Err(Error::new(ErrorKind::Unavailable, text).with_facts(id))
+                Err(Error::new(ErrorKind::Unavailable, text).with_details(id))
             }
         }
     }
@@ -165,7 +165,7 @@ impl Sending {
     async fn extract(&self, extractor: &Value, response: &RawValue) -> Result<Value> {
         let extracted = templates::extract(&self.call, extractor, response).await?;
         let mut errors = match extractor.get("output_schema") {
-            Some(schema) => shapes::compile(schema).await.map_err(Error::tool)?.faults(&extracted),
+            Some(schema) => shapes::compile(schema).await.map_err(Error::tool)?.violations(&extracted),
             None => Vec::new(),
         };
         if let Err(why) = shapes::check_small(&extracted) {

@@ -146,7 +146,7 @@ pub(crate) async fn render_events(
 }
 
 pub(crate) async fn load_renderer(catalog: &Catalog) -> Result<()> {
-    renderer(catalog, Value::Null)?.connector.traits().await.map(drop)
+    renderer(catalog, Value::Null)?.connector.descriptor().await.map(drop)
 }
 
 fn renderer(catalog: &Catalog, templates: Value) -> Result<BoundConnector> {

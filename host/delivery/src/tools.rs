@@ -102,7 +102,7 @@ impl Handler for ConfiguredHandler {
         let bound = BoundConnector::of_tool(delivery, call.catalog(), record, None).await?;
         let extractor = record.definition.get("response_extractor");
         // The plugins are compiled first, so that the provider has all of its time.
-        bound.connector.traits().await?;
+        bound.connector.descriptor().await?;
         if extractor.is_some() {
             templates::load_renderer(call.catalog()).await?;
         }

@@ -26,7 +26,7 @@ mod rewrite;
 mod unified;
 
 use self::hunk::{Hunk, is_blank};
-pub use self::locate::Landing;
+pub use self::locate::HunkPosition;
 pub use self::refusal::Refusal;
 
 const BOM: char = '\u{feff}';
@@ -51,7 +51,7 @@ impl Section<'_> {
     }
 
     /// Returns the file's new text, and where each hunk was applied. For a new file, pass the empty text.
-    pub fn apply(&self, text: &str) -> Result<(String, Vec<Landing>), Refusal> {
+    pub fn apply(&self, text: &str) -> Result<(String, Vec<HunkPosition>), Refusal> {
         let (new, landings) = rewrite::apply(text, self.hunks.as_deref().unwrap_or_default())?;
         if self.new.is_none() && !new.trim_start_matches(BOM).is_empty() {
             let why = "the diff deletes the file, but does not list all of its lines. Read it again";

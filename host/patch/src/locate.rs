@@ -14,7 +14,7 @@ const MAX_COMPARISONS: usize = 50_000_000;
 
 /// Where a hunk was applied, and which of its mistakes were tolerated.
 #[derive(Debug, Default, PartialEq, Serialize)]
-pub struct Landing {
+pub struct HunkPosition {
     /// The hunk's first line in the old file, counted from 1.
     pub line: usize,
     /// How many lines that is from where the hunk's header said.
@@ -63,7 +63,7 @@ impl<'a> Finder<'a> {
         &mut self,
         hunk: &'h Hunk<'a>,
         from: usize,
-    ) -> Result<(Landing, &'h [Line<'a>]), Refusal> {
+    ) -> Result<(HunkPosition, &'h [Line<'a>]), Refusal> {
         let from = hunk.anchors.iter().try_fold(from, |from, anchor| self.after_anchor(anchor, from))?;
         let (whole, tight) = (&hunk.lines[..], &hunk.lines[..hunk.lines.len() - hunk.spacing]);
         for lines in [whole, tight].into_iter().take(1 + usize::from(hunk.spacing > 0)) {
@@ -76,7 +76,7 @@ impl<'a> Finder<'a> {
                 let offset = hunk.start.filter(|_| !old.is_empty()).map(|it| index as i64 + 1 - it as i64);
                 let recounted = hunk.recounted || (hunk.start.is_some() && lines.len() < whole.len());
                 return Ok((
-                    Landing { line: index + 1, offset: offset.unwrap_or(0), recounted, loose },
+                    HunkPosition { line: index + 1, offset: offset.unwrap_or(0), recounted, loose },
                     lines,
                 ));
             }

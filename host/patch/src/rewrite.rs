@@ -1,13 +1,13 @@
 //! Makes a file's new text. Bytes that no hunk changes stay as they are.
 
 use crate::hunk::{Hunk, Sign};
-use crate::locate::{Finder, Landing};
+use crate::locate::{Finder, HunkPosition};
 use crate::{BOM, Refusal};
 
 /// The limit on a file's lines, since each line costs memory however short it is.
 const MAX_LINES: usize = 2_000_000;
 
-pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<Landing>), Refusal> {
+pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<HunkPosition>), Refusal> {
     let (has_bom, text) = text.strip_prefix(BOM).map_or((false, text), |text| (true, text));
     let whole = Vec::from_iter(text.split_inclusive('\n').take(MAX_LINES + 1));
     if whole.len() > MAX_LINES {

@@ -71,11 +71,11 @@ pub struct HttpServer {
 pub struct Listening {
     listener: TcpListener,
     address: SocketAddr,
-    node: Arc<Node>,
+    node: Arc<ServerState>,
 }
 
 /// The state that all routes of one server share.
-struct Node {
+struct ServerState {
     server: HttpServer,
     description: String,
     queries: query::KnownQueries,
@@ -186,7 +186,7 @@ impl HttpServer {
         let mut description = serde_json::to_value(routes().into_openapi())?;
         delivery::routes().describe_in(&mut description);
         shapes::add_schemas(&mut description);
-        let node = Node {
+        let node = ServerState {
             open_requests: Budget::new(usize::MAX, self.connections.div_ceil(4)),
             proxy: Proxy::new(self.models.0.clone(), &self.models.1),
             server: self,
@@ -203,7 +203,7 @@ impl HttpServer {
     }
 }
 
-impl Node {
+impl ServerState {
     /// Writes queued audit records before a route reads the trail. A failure is ignored, so a full disk does not stop
     /// reads.
     async fn flush_audit(&self) {
@@ -239,7 +239,7 @@ impl Listening {
 }
 
 /// All routes but those of configured tools. Each is declared together with its description, so neither can be missing.
-fn routes() -> OpenApiRouter<Arc<Node>> {
+fn routes() -> OpenApiRouter<Arc<ServerState>> {
     let mut description = Description::openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     description.components.get_or_insert_default().add_security_scheme("key", bearer);

@@ -26,13 +26,13 @@
 
 mod brackets;
 mod budgets;
+mod caller;
 mod failure;
 mod http;
 mod mcp;
 mod metrics;
 mod proxy;
 mod reply;
-mod view;
 
 pub use http::{HttpServer, Listening};
 pub use mcp::serve_stdio;

@@ -45,7 +45,7 @@ use self::order::{CallQueue, Ticket};
 pub(crate) use self::reduce::{Reduced, reduce};
 use self::transport::LineTransport;
 pub(crate) use self::transport::MAX_MESSAGE;
-use crate::view::{SESSION_HEADER, TRACE_HEADER, View, traced};
+use crate::caller::{CallerScope, SESSION_HEADER, TRACE_HEADER, traced};
 
 pub(crate) const MCP_SESSION_HEADER: &str = "mcp-session-id";
 
@@ -61,7 +61,7 @@ type Context = RequestContext<RoleServer>;
 pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
-    let view = View { scope, filter: None, user: None, budgets: Arc::default() };
+    let view = CallerScope { scope, filter: None, user: None, budgets: Arc::default() };
     let transport = LineTransport::new(input, output, view.clone(), ended.clone());
     let mut server = Server::new(view, Some("stdio"), &Shutdown { draining: ended, ..Shutdown::default() });
     server.first_list_deadline = Some(OnceLock::new());
@@ -83,7 +83,7 @@ pub(crate) struct Shutdown {
 
 /// Serves one connection, one session or one stateless request.
 pub(crate) struct Server {
-    view: View,
+    view: CallerScope,
     /// The session of calls that do not name one.
     session: Option<&'static str>,
     /// A catalog to serve in place of the scope's newest one.
@@ -101,7 +101,7 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub fn new(view: View, session: Option<&'static str>, shutdown: &Shutdown) -> Self {
+    pub fn new(view: CallerScope, session: Option<&'static str>, shutdown: &Shutdown) -> Self {
         let listening = shutdown.draining.child_token();
         Self {
             subscriptions: Arc::new(Subscriptions::new(&view)),

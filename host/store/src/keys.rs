@@ -39,7 +39,7 @@ pub enum Role {
 /// A key's name, role, scope and tools.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct KeyPermissions {
+pub struct Terms {
     /// A note for people.
     pub name: String,
     /// The tools that the key is narrowed to, as entries of a [`ToolFilter`](toolcell_catalog::ToolFilter).
@@ -55,7 +55,7 @@ pub struct Key {
     /// Names the key in lists and in the audit trail. The id is not secret.
     pub id: String,
     /// What the key permits.
-    pub terms: KeyPermissions,
+    pub terms: Terms,
     /// When the key was made.
     pub created: SystemTime,
     /// When the key was revoked, if it was.
@@ -90,7 +90,7 @@ impl Role {
     }
 }
 
-impl KeyPermissions {
+impl Terms {
     /// An admin's permissions, which cover every scope and route.
     pub fn admin() -> Self {
         Self { name: String::new(), tools: None, role: Role::Admin, scope: None }
@@ -115,10 +115,10 @@ impl KeyPermissions {
 
 impl Store {
     /// Makes a key, and returns it with its token. The token cannot be retrieved later.
-    pub async fn create_key(&self, permissions: KeyPermissions) -> Result<(Key, String)> {
+    pub async fn create_key(&self, terms: Terms) -> Result<(Key, String)> {
         let id = random_hex::<6>()?;
         let token = format!("tc_{id}_{}", random_hex::<32>()?);
-        let KeyPermissions { name, tools, role, scope } = permissions;
+        let Terms { name, tools, role, scope } = terms;
         let scope = scope.map(|scope| (scope.tenant().to_string(), scope.env().to_string()));
         let row =
             sql::query("INSERT INTO keys (id, hash, created_ms, terms) VALUES ($1, $2, $3, $4) RETURNING *")
@@ -249,7 +249,7 @@ fn key(row: &AnyRow) -> Result<Key> {
     let time = |since_epoch: i64| UNIX_EPOCH + Duration::from_millis(since_epoch.unsigned_abs());
     Ok(Key {
         id: row.try_get("id").map_err(failed)?,
-        terms: KeyPermissions { name, tools, role, scope },
+        terms: Terms { name, tools, role, scope },
         created: time(row.try_get("created_ms").map_err(failed)?),
         revoked: row.try_get::<Option<i64>, _>("revoked_ms").map_err(failed)?.map(time),
     })

@@ -5,12 +5,12 @@
 //!
 //! ```
 //! use toolcell_catalog::ScopeId;
-//! use toolcell_store::{KeyPermissions, Role, Store};
+//! use toolcell_store::{Terms, Role, Store};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), toolcell_catalog::BoxError> {
 //! # let folder = tempfile::tempdir()?;
 //! let store = Store::in_folder(folder.path())?;
-//! let permissions = KeyPermissions::tenant(ScopeId::new("acme", "prod")?, Role::Call);
+//! let permissions = Terms::tenant(ScopeId::new("acme", "prod")?, Role::Call);
 //! let (key, token) = store.create_key(permissions).await?;
 //! assert_eq!(store.key_for(&token).await?.unwrap().id, key.id);
 //!
@@ -52,7 +52,7 @@ use toolcell_catalog::internal::{DatabaseVersion, TenantSemaphores};
 pub use self::audit::{AuditEntry, AuditFilter, AuditLog, Change};
 use self::database::{Database, Location};
 use self::keys::KeyCache;
-pub use self::keys::{Key, KeyPermissions, Role};
+pub use self::keys::{Key, Role, Terms};
 pub use self::quotas::SharedQuotas;
 
 /// One database. Cloning it is cheap.

@@ -145,7 +145,7 @@ pub impl Store {
 
     /// Whether this level, or a wider one, has a version of the plugin.
     async fn has_code_for(&self, level: &PluginLevel, name: &str) -> Result<bool> {
-        for candidate in PluginLevel::around(&level.example()) {
+        for candidate in PluginLevel::visible_to(&level.example()) {
             if !self.plugin(&candidate, name).await?.versions.is_empty() {
                 return Ok(true);
             } else if candidate == *level {
@@ -206,7 +206,7 @@ impl PluginStore for Store {
                     versions.into_iter().next().and_then(|Version { digest, size, signature, .. }| {
                         Some(StoredComponent { digest: Digest::from_hex(&digest)?, size, signature })
                     });
-                all.push(PluginRow { reach: level, name, content, settings, revision });
+                all.push(PluginRow { level, name, content, settings, revision });
                 after = revision;
             }
             if is_last {

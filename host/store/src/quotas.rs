@@ -106,8 +106,8 @@ impl SharedQuotas {
         verdict.await.ok()
     }
 
-    fn count_out(&self, tenant: &TenantId, fuel: u64) {
-        self.0.table.count_out(tenant, fuel);
+    fn record_end(&self, tenant: &TenantId, fuel: u64) {
+        self.0.table.record_end(tenant, fuel);
         let Quota { concurrency, fuel: rate, .. } = self.0.table.quota(tenant);
         if self.is_shared(tenant) && (concurrency.is_some() || rate.is_some()) {
             self.update_pending(tenant, |pending| pending.fuel = pending.fuel.saturating_add(fuel));
@@ -139,7 +139,7 @@ impl SharedQuotas {
             let (is_leased, verdicts) = outcomes.remove(&tenant).unwrap_or_default();
             for (waiting, refusal) in waiting.into_iter().zip(verdicts) {
                 let _ = waiting.send(refusal.unwrap_or_else(|| {
-                    self.0.table.count_in(&tenant);
+                    self.0.table.record_start(&tenant);
                     Verdict::Admitted(CountedCall(Some((self.clone(), tenant.clone()))))
                 }));
             }
@@ -257,14 +257,14 @@ impl Quotas for SharedQuotas {
     }
 
     fn end(&self, call: &Call, usage: Usage) {
-        self.count_out(call.scope().tenant(), usage.fuel);
+        self.record_end(call.scope().tenant(), usage.fuel);
     }
 }
 
 impl Drop for CountedCall {
     fn drop(&mut self) {
         if let Some((quotas, tenant)) = &self.0 {
-            quotas.count_out(tenant, 0);
+            quotas.record_end(tenant, 0);
         }
     }
 }

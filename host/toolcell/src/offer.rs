@@ -76,7 +76,7 @@ impl Offer<'_> {
         if let Some(connector) = self.component.connector(self.name) {
             listing.add_connector(connector);
         }
-        if let Some(why) = self.component.provider_fault() {
+        if let Some(why) = self.component.provider_error() {
             listing.report(Diagnostic::new(DiagnosticKind::ProviderError, self.origin, why).about(self.name));
         }
         let left_out = self.component.left_out().iter().cloned();

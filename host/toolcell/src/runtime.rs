@@ -27,7 +27,7 @@ pub struct Runtime {
     registry: Registry,
     reloader: Arc<Reloader>,
     #[cfg(feature = "workspace")]
-    open_workspaces: toolcell_workspace::Sites,
+    open_workspaces: toolcell_workspace::OpenWorkspaces,
 }
 
 impl Runtime {

@@ -81,9 +81,10 @@ pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<
     job.check_running()?;
 
     let code = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
-    let facts = json!({"exit_code": code, "timed_out": status.is_none(), "stdout": stdout, "stderr": stderr});
+    let details =
+        json!({"exit_code": code, "timed_out": status.is_none(), "stdout": stdout, "stderr": stderr});
     let failure = match code {
-        Some(0) => return Ok(facts.into()),
+        Some(0) => return Ok(details.into()),
         Some(code) => match resources.limit_met() {
             Some(limit) => Error::tool(format!("the command exited with {code}, after it reached {limit}")),
             None => Error::tool(format!("the command exited with {code}")),
@@ -96,7 +97,7 @@ pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<
             Error::new(ErrorKind::Timeout, why)
         }
     };
-    Err(failure.with_facts(facts))
+    Err(failure.with_details(details))
 }
 
 /// Runs `script` in a shell within a shell. The outer one is the namespace's first process, which ignores signals that

@@ -1,6 +1,6 @@
 //! `read`, `list`, `search`, `apply_patch`, `ast_search` and `bash` in a folder, under a policy.
 //!
-//! A [`Workspace`] is the policy. [`Sites`] turns one into what a scope's catalog needs: the open workspace in which
+//! A [`Workspace`] is the policy. [`OpenWorkspaces`] turns one into what a scope's catalog needs: the open workspace in which
 //! `code_exec` runs its plans, and those of the six tools that are offered by themselves. Every call of a tool belongs
 //! to a plan, which holds the folder's lock and the journal of its changes.
 //!
@@ -35,5 +35,5 @@ mod spelling;
 mod tools;
 mod walk;
 
-pub use self::offer::Sites;
+pub use self::offer::OpenWorkspaces;
 pub use self::policy::Workspace;

@@ -23,7 +23,7 @@ const MAX_WAIT: Duration = Duration::from_secs(600);
 
 /// The workspaces of one runtime. Cloning it is cheap.
 #[derive(Clone, Default)]
-pub struct Sites {
+pub struct OpenWorkspaces {
     sessions: Arc<Mutex<Vec<Weak<Session>>>>,
 }
 
@@ -32,13 +32,13 @@ struct OfferedWorkspace {
     policy: Arc<Workspace>,
     globs: Arc<PolicyGlobs>,
     description: String,
-    sites: Sites,
+    sites: OpenWorkspaces,
 }
 
 /// A tool that is offered by itself. Each call is a plan of one step.
 struct StandaloneHandler(Arc<OfferedWorkspace>, ToolKind);
 
-impl Sites {
+impl OpenWorkspaces {
     /// Adds a workspace to a listing, with those of its tools that it names and allows. Blocks on the file system.
     pub fn offer(&self, mut workspace: Workspace, listing: &mut Listing) -> Result<()> {
         // The description is made first, so that it does not tell where the host keeps its own files.

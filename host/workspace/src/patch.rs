@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use toolcell_catalog::internal::ErrorExt;
 use toolcell_catalog::{Error, ErrorKind, Output, Result};
-use toolcell_patch::{Landing, Refusal, Section};
+use toolcell_patch::{HunkPosition, Refusal, Section};
 
 use self::disk::Content;
 use self::journal::{JOURNAL, Journal};
@@ -35,7 +35,7 @@ struct Changed {
     #[serde(skip_serializing_if = "Option::is_none")]
     from: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    hunks: Vec<Landing>,
+    hunks: Vec<HunkPosition>,
 }
 
 /// Applies a patch. `plan` is the journal of an atomic plan, to which the steps that undo the patch are added.
@@ -99,7 +99,7 @@ fn stage_section(job: &Job, stage: &mut Stage, section: &Section) -> Result<Chan
     Ok(Changed { from: old.filter(|_| change == "renamed"), path, change, hunks })
 }
 
-fn edited(section: &Section, mut content: Content) -> Result<(Content, Vec<Landing>), Refusal> {
+fn edited(section: &Section, mut content: Content) -> Result<(Content, Vec<HunkPosition>), Refusal> {
     content.executable = section.executable.unwrap_or(content.executable);
     if !section.reads_text() {
         return Ok((content, Vec::new()));
@@ -139,18 +139,18 @@ fn check_changeable(root: &Root, path: &str, written: &str) -> Result<()> {
 fn checked(job: &Job, written: &str, path: Result<String>) -> Result<String> {
     path.and_then(|path| check_changeable(job.root, &path, written).map(|()| path)).map_err(|error| {
         let message = format!("the patch was refused (bad_path), and nothing was changed: {error}");
-        Error::new(error.kind(), message).with_facts(json!({"reason": "bad_path"}))
+        Error::new(error.kind(), message).with_details(json!({"reason": "bad_path"}))
     })
 }
 
 fn refused(path: Option<&str>, refusal: Refusal) -> Error {
-    let (reason, mut facts) = (refusal.reason, json!({"reason": refusal.reason}));
+    let (reason, mut details) = (refusal.reason, json!({"reason": refusal.reason}));
     let mut location = String::new();
     if let Some(path) = path {
         let hunk = refusal.hunk.map(|hunk| format!("hunk {hunk} of ")).unwrap_or_default();
         location = format!("{hunk}{}: ", quoted(path));
-        (facts["path"], facts["hunk"]) = (json!(path), json!(refusal.hunk));
+        (details["path"], details["hunk"]) = (json!(path), json!(refusal.hunk));
     }
     Error::tool(format!("the patch was refused ({reason}), and nothing was changed: {location}{refusal}"))
-        .with_facts(facts)
+        .with_details(details)
 }

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 use toolcell::{Bucket, CallOptions, Digest, ErrorKind, KeyValue, ScopeId};
 use toolcell_store::internal::KeysExt;
-use toolcell_store::{AuditLog, KeyPermissions, Role, Store};
+use toolcell_store::{AuditLog, Role, Store, Terms};
 
 use crate::support::database::{database, execute};
 use crate::support::{Folder, assert_fails, assert_has, eventually, start_note, wasm};
@@ -40,7 +40,7 @@ async fn a_key_holds_in_every_process_from_its_making_to_its_revoking() {
     let (server, command) = (Store::at_url(&url).unwrap(), Store::at_url(&url).unwrap());
     assert!(!server.has_keys().await.unwrap());
 
-    let mut terms = KeyPermissions::tenant(scope("a:b", "c"), Role::Admin);
+    let mut terms = Terms::tenant(scope("a:b", "c"), Role::Admin);
     (terms.name, terms.tools) = ("it's \0 mine".into(), Some(vec!["jq".into()]));
     let (key, token) = command.create_key(terms.clone()).await.unwrap();
     assert_eq!((&key.terms, terms.role()), (&terms, Role::Manage));

@@ -78,13 +78,13 @@ async fn what_a_stored_one_overrides_never_gets_its_grants() {
     let folder = Folder::with(&[]);
     let store = Store::in_folder(folder.aside("data")).unwrap();
     let put = async |tenant, wasm, settings: Option<&str>| {
-        let (reach, upload) = (PluginLevel::new(tenant, None).unwrap(), Plugin::new("tool", wasm).unwrap());
+        let (level, upload) = (PluginLevel::new(tenant, None).unwrap(), Plugin::new("tool", wasm).unwrap());
         let edit = |plugin: &mut StoredPlugin| {
             plugin.add_version(&upload, None, None);
             plugin.settings = settings.map(str::to_owned);
             Ok::<_, ()>(())
         };
-        store.change_plugin((&reach, "tool"), Some(&upload), edit).await.unwrap().unwrap();
+        store.change_plugin((&level, "tool"), Some(&upload), edit).await.unwrap().unwrap();
     };
     put(None, answering("everyone's"), None).await;
     let runtime = held_up(&folder).stored_plugins(store.clone()).build().await.unwrap();

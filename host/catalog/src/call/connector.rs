@@ -27,7 +27,7 @@ pub trait Connector: Send + Sync + 'static {
     fn body_type(&self) -> &str;
 
     /// Returns what the connector declares in `describe`.
-    async fn traits(&self) -> Result<Arc<ConnectorDescriptor>>;
+    async fn descriptor(&self) -> Result<Arc<ConnectorDescriptor>>;
 
     /// Runs a request within what is left of the call's limits. A failure that the connector calls uncertain has
     /// the kind `unavailable`.

@@ -109,7 +109,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     fields: Vec<FieldError>,
-    facts: Map<String, Value>,
+    details: Map<String, Value>,
     retry_after: Option<Duration>,
     call_id: Option<String>,
     may_have_run: bool,
@@ -123,7 +123,7 @@ impl Error {
             kind,
             message: message.into(),
             fields: Vec::new(),
-            facts: Map::new(),
+            details: Map::new(),
             retry_after: None,
             call_id: None,
             may_have_run: false,
@@ -214,7 +214,7 @@ impl Error {
         if let Some(wait) = self.0.retry_after {
             json["retry_after_ms"] = json!(u64::try_from(wait.as_millis()).unwrap_or(u64::MAX));
         }
-        for (key, fact) in &self.0.facts {
+        for (key, fact) in &self.0.details {
             json[key] = fact.clone();
         }
         json
@@ -230,10 +230,10 @@ pub impl Error {
         self
     }
 
-    /// Adds the members of the object `facts` to the error's JSON, such as what a failed command printed.
-    fn with_facts(mut self, facts: Value) -> Self {
-        if let Value::Object(facts) = facts {
-            self.0.facts.extend(facts);
+    /// Adds the members of the object `details` to the error's JSON, such as what a failed command printed.
+    fn with_details(mut self, details: Value) -> Self {
+        if let Value::Object(details) = details {
+            self.0.details.extend(details);
         }
         self
     }

@@ -45,7 +45,7 @@ pub enum PluginLevel {
 /// What is stored under one plugin name at one level. A row with neither content nor settings marks a deletion.
 pub struct PluginRow {
     /// Which scopes see the row.
-    pub reach: PluginLevel,
+    pub level: PluginLevel,
     /// The plugin's name.
     pub name: String,
     /// The plugin's current component, if one is stored at this level.
@@ -96,7 +96,7 @@ impl PluginLevel {
     }
 
     /// The levels that a scope sees, the widest first.
-    pub fn around(scope: &ScopeId) -> [Self; 3] {
+    pub fn visible_to(scope: &ScopeId) -> [Self; 3] {
         [Self::Everyone, Self::Tenant(scope.tenant().clone()), Self::Scope(scope.clone())]
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolcell::Scope;
 use toolcell::internal::read;
 use toolcell_catalog::internal::text::one_line;
-use toolcell_delivery::internal::{Applied, ApplyOptions, ScopedExt, KindExt};
+use toolcell_delivery::internal::{Applied, ApplyOptions, KindExt, ScopedExt};
 use toolcell_delivery::{Action, Change};
 
 use crate::host::Host;

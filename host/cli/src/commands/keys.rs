@@ -8,7 +8,7 @@ use toolcell::ScopeId;
 use toolcell_catalog::internal::PluginLevel;
 use toolcell_catalog::internal::text::one_line;
 use toolcell_store::internal::AuditExt;
-use toolcell_store::{Change, Key, KeyPermissions, Role, Store};
+use toolcell_store::{Change, Key, Role, Store, Terms};
 
 use crate::args::Options;
 use crate::args::serving::{Keys, NewKey, TenantRole};
@@ -45,14 +45,14 @@ async fn create(store: &Store, location: &str, new: NewKey, options: &Options) -
         !new.admin || scope == ScopeId::new("default", "default")?,
         "an admin's key opens every scope. Leave out --admin, or --tenant and --env."
     );
-    let mut permissions = match (new.admin, new.role) {
-        (true, _) => KeyPermissions::admin(),
-        (_, TenantRole::Call) => KeyPermissions::tenant(scope, Role::Call),
-        (_, TenantRole::Manage) => KeyPermissions::tenant(scope, Role::Manage),
+    let mut terms = match (new.admin, new.role) {
+        (true, _) => Terms::admin(),
+        (_, TenantRole::Call) => Terms::tenant(scope, Role::Call),
+        (_, TenantRole::Manage) => Terms::tenant(scope, Role::Manage),
     };
-    permissions.name = new.name;
-    permissions.tools = new.tools;
-    let (key, token) = store.create_key(permissions).await?;
+    terms.name = new.name;
+    terms.tools = new.tools;
+    let (key, token) = store.create_key(terms).await?;
     record(store, "create", &key).await;
     if new.json {
         let mut shown = to_json(&key);

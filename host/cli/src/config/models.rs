@@ -34,9 +34,9 @@ pub(super) fn named(name: &str, table: &Located<ModelTable>, proxy: &Model) -> R
     let mut model = proxy.clone();
     table.value.apply(&mut model);
     if model.upstream.is_none() {
-        return Err(table.fault("needs an `upstream`, here or under [proxy]"));
+        return Err(table.error("needs an `upstream`, here or under [proxy]"));
     }
-    model.choose_format(name).map_err(|why| table.fault(format!("has a format of `auto`, but {why}")))?;
+    model.choose_format(name).map_err(|why| table.error(format!("has a format of `auto`, but {why}")))?;
     Ok(model)
 }
 

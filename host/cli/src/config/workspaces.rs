@@ -78,7 +78,7 @@ impl WorkspaceSettings {
             entry.apply(&table.value, folder, tenant.as_str())?;
             if !entry.applies_to(&tenant) {
                 return Err(
-                    table.fault(format!("needs a `dir` of its own, or one with {TENANT} under [workspace]"))
+                    table.error(format!("needs a `dir` of its own, or one with {TENANT} under [workspace]"))
                 );
             }
             self.scoped.push((tenant, env, entry));
@@ -177,7 +177,7 @@ impl Entry {
         for (written, field) in lists {
             if let Some(list) = written {
                 field(policy).clone_from(&list.value);
-                policy.check().map_err(|error| list.fault(format!("is refused: {error}")))?;
+                policy.check().map_err(|error| list.error(format!("is refused: {error}")))?;
             }
         }
         Ok(())

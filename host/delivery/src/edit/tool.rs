@@ -105,7 +105,7 @@ impl Edit<'_> {
             errors.add(BODY_TYPE, format!("there is no such body type; use one of {known}"));
             return Ok(None);
         };
-        let descriptor = connector.traits().await?;
+        let descriptor = connector.descriptor().await?;
         insert(tool, BODY_TYPE, descriptor.body_type.as_str().into());
         if !errors.has_related("/intent")
             && !descriptor.intents.iter().any(|intent| tool["intent"] == *intent)

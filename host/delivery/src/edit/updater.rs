@@ -76,7 +76,7 @@ impl Edit<'_> {
             errors.add("/updater_tool_id", "this tool is no poller: its intent must be `status_poller`");
             return Ok(None);
         }
-        let descriptor = connector_of(&self.catalog, poller)?.traits().await?;
+        let descriptor = connector_of(&self.catalog, poller)?.descriptor().await?;
         match (&descriptor.updater, updater.pointer(BODY_TYPE).and_then(Value::as_str)) {
             (None, _) => errors.add("/updater_tool_id", "this tool's connector serves no updaters"),
             (_, None) => {}

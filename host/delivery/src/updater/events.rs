@@ -173,7 +173,7 @@ impl<'a> Mapping<'a> {
         }
         shapes::check_small(&mapped).map_err(|why| format!("what message_config gave is refused: {why}"))?;
         if let Some((pointer, why)) =
-            self.schema.as_ref().and_then(|schema| schema.faults(&json!([mapped])).pop())
+            self.schema.as_ref().and_then(|schema| schema.violations(&json!([mapped])).pop())
         {
             return Err(format!("it does not fit events_output_schema at '{pointer}': {why}"));
         }

@@ -66,7 +66,7 @@ pub(super) async fn poll(
         )));
     }
     let bound = BoundConnector::of_tool(&scoped.delivery, &catalog, poller, Some(updater)).await?;
-    let descriptor = bound.connector.traits().await?;
+    let descriptor = bound.connector.descriptor().await?;
     let descriptor = descriptor
         .updater
         .as_ref()

@@ -73,7 +73,8 @@ impl Component {
 
     /// Identifies the plugins whose instances are interchangeable within a scope.
     pub(super) fn fingerprint(&self, name: &str, settings: &PluginSettings) -> Digest {
-        // `PluginSettings` has no `Hash`, and only a derived trait is sure to cover a setting that is added later.
+        // Only a derived trait is sure to cover a setting that is added later. `Hash` will not do: it gives a hasher
+        // the same input for some different paths, and two tenants' folders must never be taken for one.
         Digest::of(format!("{:?}", (name, self.0.digest, settings)))
     }
 

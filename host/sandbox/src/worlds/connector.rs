@@ -116,7 +116,7 @@ impl Connector for ConnectorPlugin {
         &self.connector.descriptor.body_type
     }
 
-    async fn traits(&self) -> Result<Arc<ConnectorDescriptor>> {
+    async fn descriptor(&self) -> Result<Arc<ConnectorDescriptor>> {
         Ok(self.connector.descriptor.clone())
     }
 

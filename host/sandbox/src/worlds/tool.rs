@@ -128,7 +128,7 @@ impl Component {
     }
 
     /// Returns why the component's context providers are left out, if they are. Its tools work all the same.
-    pub fn provider_fault(&self) -> Option<&str> {
+    pub fn provider_error(&self) -> Option<&str> {
         self.described::<ToolCode>()?.provider_error.as_deref()
     }
 }

@@ -20,10 +20,10 @@ use toolcell_store::{Key, Role};
 use super::shapes::{ScopeHeaders, ScopePath};
 use super::slots::ConnectionSlot;
 use super::unread::Unread;
-use super::{Node, chat, console};
+use super::{ServerState, chat, console};
+use crate::caller::{CallerScope, too_many_unread};
 use crate::failure::Failure;
 use crate::reply::{self, CHUNK, Reply};
-use crate::view::{View, too_many_unread};
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
 /// The headers that proxies, tunnels and load balancers add to a request.
@@ -49,14 +49,14 @@ const KEY_RECHECK: Duration = Duration::from_secs(1);
 pub(super) struct Caller(Option<Arc<Key>>);
 
 /// The scope that the path names, as far as the caller may see it.
-pub(super) struct InScope(pub View);
+pub(super) struct InScope(pub CallerScope);
 
 /// Marks a stream that ends with an error of its own when its key is revoked. Any other stream is just cut off.
 #[derive(Clone)]
 pub(super) struct WatchesItsKey;
 
 /// The middleware around every request, including those for routes that do not exist.
-pub(super) async fn guard(State(node): State<Arc<Node>>, request: Request, next: Next) -> Response {
+pub(super) async fn guard(State(node): State<Arc<ServerState>>, request: Request, next: Next) -> Response {
     let began = Instant::now();
     let method = request.method().clone();
     let uri = request.uri().clone();
@@ -73,7 +73,7 @@ pub(super) async fn guard(State(node): State<Arc<Node>>, request: Request, next:
     response
 }
 
-async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Response, Failure> {
+async fn admit(node: &Arc<ServerState>, mut request: Request, next: Next) -> Result<Response, Failure> {
     check_origin(node, request.headers()).await?;
     if PROBES.contains(&request.uri().path()) {
         node.queries.check(request.method(), request.uri())?;
@@ -122,7 +122,12 @@ async fn admit(node: &Arc<Node>, mut request: Request, next: Next) -> Result<Res
 }
 
 /// Counts a large one-piece answer in its tenant's budget. The answer to a read is refused if that budget is spent.
-async fn counted(node: &Node, tenant: Option<&TenantId>, is_read: bool, mut response: Response) -> Response {
+async fn counted(
+    node: &ServerState,
+    tenant: Option<&TenantId>,
+    is_read: bool,
+    mut response: Response,
+) -> Response {
     // A `Reply` has a known size only if it is one chunk.
     if response.body().size_hint().exact().is_none_or(|size| size <= CHUNK as u64) {
         return response;
@@ -138,7 +143,7 @@ async fn counted(node: &Node, tenant: Option<&TenantId>, is_read: bool, mut resp
 }
 
 /// Completes once the presented key is no longer valid, with the reason.
-pub(super) async fn revoked(node: &Node, presented: Option<&str>) -> Failure {
+pub(super) async fn revoked(node: &ServerState, presented: Option<&str>) -> Failure {
     loop {
         tokio::time::sleep(KEY_RECHECK).await;
         match identify(node, presented).await {
@@ -149,7 +154,7 @@ pub(super) async fn revoked(node: &Node, presented: Option<&str>) -> Failure {
     }
 }
 
-async fn check_origin(node: &Node, headers: &HeaderMap) -> Result<(), Failure> {
+async fn check_origin(node: &ServerState, headers: &HeaderMap) -> Result<(), Failure> {
     let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
     let host = text(HOST).unwrap_or_default();
     let store = &node.server.store;
@@ -173,7 +178,7 @@ pub(super) fn presented_key(headers: &HeaderMap) -> Option<&str> {
     bearer.or_else(|| headers.get("x-api-key")?.to_str().ok()).map(str::trim)
 }
 
-async fn identify(node: &Node, presented: Option<&str>) -> Result<Caller, Failure> {
+async fn identify(node: &ServerState, presented: Option<&str>) -> Result<Caller, Failure> {
     let store = &node.server.store;
     if !store.has_keys().await? {
         return Ok(Caller(None));
@@ -225,7 +230,7 @@ impl Caller {
     }
 
     /// The scope of the key, or the one that `Toolcell-Tenant` and `Toolcell-Env` name.
-    pub fn view_by_headers(&self, node: &Node, headers: &HeaderMap) -> Result<View, Failure> {
+    pub fn caller_by_headers(&self, node: &ServerState, headers: &HeaderMap) -> Result<CallerScope, Failure> {
         let own = self.own_scope();
         let named = ScopeHeaders::of(headers);
         let tenant = named.tenant.unwrap_or(own.map_or("default", |it| it.tenant().as_str()).into());
@@ -233,7 +238,7 @@ impl Caller {
         self.view(node, &tenant, &env)
     }
 
-    fn view(&self, node: &Node, tenant: &str, env: &str) -> Result<View, Failure> {
+    fn view(&self, node: &ServerState, tenant: &str, env: &str) -> Result<CallerScope, Failure> {
         if let Some(own) =
             self.own_scope().filter(|own| (own.tenant().as_str(), own.env().as_str()) != (tenant, env))
         {
@@ -241,7 +246,7 @@ impl Caller {
                 format!("this key opens only tenant '{}' in environment '{}'", own.tenant(), own.env());
             return Err(Failure::new(ErrorKind::Denied, message));
         }
-        Ok(View {
+        Ok(CallerScope {
             scope: node.server.runtime.scope(tenant, env)?,
             filter: self.0.as_ref().and_then(|key| key.terms.tools.clone()).map(ToolFilter::new),
             user: self.id().map(Arc::from),
@@ -266,10 +271,10 @@ impl<S: Sync> FromRequestParts<S> for Caller {
     }
 }
 
-impl FromRequestParts<Arc<Node>> for InScope {
+impl FromRequestParts<Arc<ServerState>> for InScope {
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self, Failure> {
+    async fn from_request_parts(parts: &mut Parts, node: &Arc<ServerState>) -> Result<Self, Failure> {
         let Path(ScopePath { tenant, env }) = Path::from_request_parts(parts, node).await?;
         Caller::from_request_parts(parts, node).await?.view(node, &tenant, &env).map(Self)
     }

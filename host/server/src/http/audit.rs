@@ -12,7 +12,7 @@ use toolcell_store::{AuditEntry, AuditFilter, Role};
 use utoipa::IntoParams;
 
 use super::access::{Caller, InScope};
-use super::{Node, shapes};
+use super::{ServerState, shapes};
 use crate::failure::Failure;
 
 /// The smallest accepted timestamp. A smaller one would be before 1974, and so was probably meant as seconds.
@@ -46,7 +46,7 @@ pub(super) struct AuditQuery {
     ),
 )]
 pub(super) async fn read_audit(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     InScope(view): InScope,
     query: Result<Query<AuditQuery>, QueryRejection>,
@@ -71,7 +71,7 @@ pub(super) async fn read_audit(
     ),
 )]
 pub(super) async fn read_admin_audit(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     query: Result<Query<AuditQuery>, QueryRejection>,
 ) -> Result<Json<Vec<AuditEntry>>, Failure> {
@@ -80,7 +80,7 @@ pub(super) async fn read_admin_audit(
 }
 
 async fn read(
-    node: &Node,
+    node: &ServerState,
     scope: Option<&ScopeId>,
     query: AuditQuery,
 ) -> Result<Json<Vec<AuditEntry>>, Failure> {

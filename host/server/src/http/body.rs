@@ -11,7 +11,7 @@ use toolcell::{Arguments, Error, ErrorKind, TenantId};
 use toolcell_catalog::internal::text::{duration, size};
 use toolcell_catalog::internal::{Budget, Share};
 
-use super::Node;
+use super::ServerState;
 use crate::failure::Failure;
 
 /// This much of each body is not counted, since the number of connections bounds it.
@@ -36,7 +36,7 @@ pub(super) fn refused(problem: &str) -> Failure {
 
 /// Reads a body. The share counts its memory, so keep the share for as long as the bytes.
 pub(super) async fn read(
-    node: &Node,
+    node: &ServerState,
     tenant: &TenantId,
     body: Body,
     limit: usize,
@@ -47,7 +47,7 @@ pub(super) async fn read(
 
 /// Reads a body as text. UTF-8 is not copied, and only loses its byte order mark. UTF-16 must have such a mark.
 pub(super) async fn read_text(
-    node: &Node,
+    node: &ServerState,
     tenant: &TenantId,
     body: Body,
     limit: usize,
@@ -61,7 +61,7 @@ pub(super) async fn read_text(
 }
 
 /// Reads an uploaded component. Uploads have a budget of their own, so they take no tenant's room.
-pub(super) async fn read_component(node: &Node, body: Body) -> Result<(Vec<u8>, Share), Failure> {
+pub(super) async fn read_component(node: &ServerState, body: Body) -> Result<(Vec<u8>, Share), Failure> {
     let admin = "admin".parse()?;
     let share = node.uploads.share(&admin);
     read_within(node, &admin, body, MAX_COMPONENT, share, node.server.request_timeout * UPLOAD_TIMEOUT_FACTOR)
@@ -69,7 +69,7 @@ pub(super) async fn read_component(node: &Node, body: Body) -> Result<(Vec<u8>, 
 }
 
 async fn read_within(
-    node: &Node,
+    node: &ServerState,
     tenant: &TenantId,
     mut body: Body,
     limit: usize,

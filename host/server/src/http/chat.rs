@@ -18,11 +18,11 @@ use toolcell_catalog::internal::Share;
 use toolcell_catalog::internal::json::tree_size;
 
 use super::access::{Caller, WatchesItsKey, presented_key, revoked};
-use super::{Node, body, shapes, tenants};
+use super::{ServerState, body, shapes, tenants};
+use crate::caller::CallerScope;
 use crate::failure::Failure;
 use crate::proxy::dialect::{chat, messages, responses};
 use crate::proxy::{ChatError, Dialect, Exchange, ExchangeEvent, Proxy, Writer};
-use crate::view::View;
 
 /// The largest request, in bytes. A conversation may hold images.
 const MAX_REQUEST: usize = 32 << 20;
@@ -45,7 +45,7 @@ const BACKLOG: usize = 16;
     ),
 )]
 pub(super) async fn complete(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
@@ -64,7 +64,7 @@ pub(super) async fn complete(
     ),
 )]
 pub(super) async fn create_message(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
@@ -83,13 +83,13 @@ pub(super) async fn create_message(
     ),
 )]
 pub(super) async fn count_tokens(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
 ) -> Response {
     let counting =
-        async { read(&node, &caller.view_by_headers(&node, &headers)?, body, Proxy::count_tokens).await };
+        async { read(&node, &caller.caller_by_headers(&node, &headers)?, body, Proxy::count_tokens).await };
     match counting.await {
         Ok((count, _)) => Json(json!({"input_tokens": count})).into_response(),
         Err(error) => messages::DIALECT.refuse(&error),
@@ -106,7 +106,7 @@ pub(super) async fn count_tokens(
     ),
 )]
 pub(super) async fn create_response(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
@@ -125,7 +125,7 @@ pub(super) fn refuse(path: &str, failure: Failure) -> Response {
 
 async fn serve(
     dialect: &'static Dialect,
-    node: Arc<Node>,
+    node: Arc<ServerState>,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
@@ -135,12 +135,12 @@ async fn serve(
 
 async fn answer(
     dialect: &'static Dialect,
-    node: Arc<Node>,
+    node: Arc<ServerState>,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, ChatError> {
-    let view = caller.view_by_headers(&node, &headers)?;
+    let view = caller.caller_by_headers(&node, &headers)?;
     let ((request, mut writer), share) =
         read(&node, &view, body, |proxy, bytes| proxy.request(dialect, bytes)).await?;
     let options = tenants::options(&node, &view, &headers);
@@ -180,8 +180,8 @@ async fn answer(
 
 /// Reads and parses a request within its tenant's budgets. The share counts its memory.
 async fn read<T: Send + 'static>(
-    node: &Arc<Node>,
-    view: &View,
+    node: &Arc<ServerState>,
+    view: &CallerScope,
     body: Body,
     parse: impl FnOnce(&Proxy, &[u8]) -> Result<T, ChatError> + Send + 'static,
 ) -> Result<(T, Share), ChatError> {
@@ -256,6 +256,6 @@ fn exchange_lost() -> ChatError {
         (status = "default", description = "A failure", body = shapes::ChatError),
     ),
 )]
-pub(super) async fn models(State(node): State<Arc<Node>>) -> Result<Json<Value>, ChatError> {
+pub(super) async fn models(State(node): State<Arc<ServerState>>) -> Result<Json<Value>, ChatError> {
     node.proxy.models().await.map(Json)
 }

@@ -19,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{Sleep, sleep, timeout};
 
-use super::Node;
+use super::ServerState;
 use super::slots::{ConnectionSlot, ConnectionSlots};
 
 const BACKLOG: u32 = 4096;
@@ -47,7 +47,7 @@ pub(super) fn listen(addresses: &[SocketAddr]) -> io::Result<TcpListener> {
 pub(super) async fn serve(
     listener: TcpListener,
     router: Router,
-    node: &Node,
+    node: &ServerState,
     shutdown: impl Future<Output = ()>,
 ) {
     let stall_timeout = node.server.request_timeout;

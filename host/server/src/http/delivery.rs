@@ -13,23 +13,23 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolcell::{Arguments, Error, ErrorKind};
+use toolcell_delivery::internal::{KindExt, ScopedExt};
 use toolcell_delivery::{Kind, Query, Removal, Scoped};
 use toolcell_store::Role;
-use toolcell_delivery::internal::{KindExt, ScopedExt};
 
 pub(super) use self::routes::Routes;
 use self::routes::{Answer, Route};
 use super::access::{Caller, InScope};
-use super::{Node, body, tenants};
+use super::{ServerState, body, tenants};
+use crate::caller::CallerScope;
 use crate::failure::Failure;
-use crate::view::View;
 
 const MAX_RECORD: usize = 1 << 20;
 
 /// A request by someone who may manage all of the scope.
 struct Request {
-    node: Arc<Node>,
-    view: View,
+    node: Arc<ServerState>,
+    view: CallerScope,
     scoped: Scoped,
     /// The `{id}` of the path, or empty if the path has none.
     id: String,
@@ -194,10 +194,10 @@ impl Request {
     }
 }
 
-impl FromRequestParts<Arc<Node>> for Request {
+impl FromRequestParts<Arc<ServerState>> for Request {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, node: &Arc<ServerState>) -> Result<Self, Refusal> {
         let InScope(view) = InScope::from_request_parts(parts, node).await?;
         Caller::from_request_parts(parts, node).await?.require(Role::Manage)?;
         // A narrowed key could otherwise make or test a tool that it was not given, and read other tools' messages.

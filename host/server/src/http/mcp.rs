@@ -28,10 +28,10 @@ use toolcell_catalog::internal::Sweeper;
 use self::events::parse_event_id;
 use self::sessions::{AnswerSlot, Sessions};
 use super::access::Caller;
-use super::{Node, body, shapes};
+use super::{ServerState, body, shapes};
+use crate::caller::CallerScope;
 use crate::failure::Failure;
 use crate::mcp::{Envelope, Exchange, MAX_MESSAGE, MCP_SESSION_HEADER, Reduced, Server, reduce};
-use crate::view::View;
 
 const MAX_SESSIONS: usize = 1000;
 /// A longer message takes too long to read on an executor thread.
@@ -57,7 +57,7 @@ struct McpEndpoint {
 }
 
 impl McpEndpoints {
-    fn open(&self, node: &Node, view: &View) -> Arc<McpEndpoint> {
+    fn open(&self, node: &ServerState, view: &CallerScope) -> Arc<McpEndpoint> {
         let owner = (view.user.clone(), view.scope.id().clone());
         let mut endpoints = self.by_owner.lock();
         if let Some(endpoint) = endpoints.get(&owner) {
@@ -74,13 +74,18 @@ impl McpEndpoints {
 }
 
 impl McpEndpoint {
-    fn new(node: &Node, view: View) -> Self {
+    fn new(node: &ServerState, view: CallerScope) -> Self {
         let sessions = Arc::new(Sessions::new(view.budgets.clone(), view.tenant().clone()));
         Self { service: service(node, view, sessions.clone(), None), sessions }
     }
 }
 
-fn service(node: &Node, view: View, sessions: Arc<Sessions>, pinned: Option<Catalog>) -> Service {
+fn service(
+    node: &ServerState,
+    view: CallerScope,
+    sessions: Arc<Sessions>,
+    pinned: Option<Catalog>,
+) -> Service {
     let mut config = StreamableHttpServerConfig::default();
     // `Host` and `Origin` have been checked, as for every route.
     config.allowed_hosts.clear();
@@ -97,12 +102,12 @@ fn service(node: &Node, view: View, sessions: Arc<Sessions>, pinned: Option<Cata
     responses((status = "default", description = "As the MCP specification has it")),
 )]
 pub(super) async fn exchange(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     request: Request,
 ) -> Result<Response, Failure> {
     let (mut head, body) = request.into_parts();
-    let view = caller.view_by_headers(&node, &head.headers)?;
+    let view = caller.caller_by_headers(&node, &head.headers)?;
     let (message, mut share) = body::read(&node, view.tenant(), body, MAX_MESSAGE).await?;
     let endpoint = node.mcp_endpoints.open(&node, &view);
     let method = head.method.clone();
@@ -187,7 +192,7 @@ async fn fill_in_result(mut response: Response, exchange: Arc<Exchange>) -> Resp
     exchange.complete(written).in_place_of_body(response)
 }
 
-fn check_room_for_session(endpoint: &McpEndpoint, view: &View, message: &[u8]) -> Result<(), Error> {
+fn check_room_for_session(endpoint: &McpEndpoint, view: &CallerScope, message: &[u8]) -> Result<(), Error> {
     let why = if endpoint.sessions.count() >= MAX_SESSIONS {
         format!("this key has {MAX_SESSIONS} MCP sessions")
     } else if view.budgets.sessions.is_spent(view.tenant()) {

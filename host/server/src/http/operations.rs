@@ -10,10 +10,10 @@ use axum::response::IntoResponse;
 use serde_json::{Value, json};
 use toolcell::ErrorKind;
 use toolcell_store::internal::{DamageExt, Health, HealthExt};
-use toolcell_store::{AuditLog, KeyPermissions, Role};
+use toolcell_store::{AuditLog, Role, Terms};
 
 use super::access::Caller;
-use super::{Node, shapes};
+use super::{ServerState, shapes};
 use crate::failure::Failure;
 
 /// Reloads every tenant's plugins, and answers once they are live. The report lists one scope's tools, and
@@ -26,12 +26,12 @@ use crate::failure::Failure;
     ),
 )]
 pub(super) async fn reload(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     headers: HeaderMap,
 ) -> Result<Json<Value>, Failure> {
     caller.require(Role::Admin)?;
-    let view = caller.view_by_headers(&node, &headers)?;
+    let view = caller.caller_by_headers(&node, &headers)?;
     Ok(Json(node.server.runtime.reload(&view.scope).await.to_json()))
 }
 
@@ -44,7 +44,7 @@ pub(super) async fn reload(
     ),
 )]
 pub(super) async fn own_key(caller: Caller) -> Json<shapes::Key> {
-    let terms = caller.key().map_or_else(KeyPermissions::admin, |key| key.terms.clone());
+    let terms = caller.key().map_or_else(Terms::admin, |key| key.terms.clone());
     Json(shapes::Key {
         id: caller.id().map(str::to_owned),
         role: terms.role().as_str(),
@@ -70,7 +70,7 @@ pub(super) async fn health() -> Json<Value> {
         (status = "default", description = "It is not", body = shapes::Error),
     ),
 )]
-pub(super) async fn readiness(State(node): State<Arc<Node>>) -> Result<Json<Value>, Failure> {
+pub(super) async fn readiness(State(node): State<Arc<ServerState>>) -> Result<Json<Value>, Failure> {
     if node.shutdown.draining.is_cancelled() {
         Err(Failure::new(ErrorKind::Unavailable, "the server is shutting down"))
     } else if node.server.store.is_damaged() {
@@ -97,7 +97,7 @@ pub(super) async fn readiness(State(node): State<Arc<Node>>) -> Result<Json<Valu
     ),
 )]
 pub(super) async fn metrics(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Failure> {
@@ -128,6 +128,6 @@ pub(super) async fn metrics(
         (status = "default", description = "A failure", body = shapes::Error),
     ),
 )]
-pub(super) async fn description(State(node): State<Arc<Node>>) -> impl IntoResponse {
+pub(super) async fn description(State(node): State<Arc<ServerState>>) -> impl IntoResponse {
     ([(CONTENT_TYPE, "application/json")], node.description.clone())
 }

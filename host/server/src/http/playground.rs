@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 
 use super::access::InScope;
 use super::tenants::usage_json;
-use super::{Node, body, shapes};
+use super::{ServerState, body, shapes};
 use crate::failure::Failure;
 
 const MAX_TRIAL: usize = 256 << 10;
@@ -74,7 +74,7 @@ pub(super) async fn describe_guard(InScope(view): InScope) -> Result<Json<shapes
     ),
 )]
 pub(super) async fn try_guard(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     InScope(view): InScope,
     body: Body,
 ) -> Result<Json<Value>, Failure> {

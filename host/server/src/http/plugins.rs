@@ -14,7 +14,7 @@ use toolcell_catalog::internal::{CatalogExt, ProviderExt, ToolExt, ToolKind};
 use toolcell_store::internal::HealthExt;
 use toolcell_store::{AuditEntry, Role};
 
-use super::Node;
+use super::ServerState;
 use super::access::{Caller, InScope};
 use super::shapes::{self, Plugin, Problem};
 use crate::failure::Failure;
@@ -35,7 +35,7 @@ type ByName<'a> = BTreeMap<&'a str, Plugin>;
     ),
 )]
 pub(super) async fn list_plugins(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     InScope(view): InScope,
 ) -> Result<Json<shapes::Plugins>, Failure> {
@@ -68,7 +68,7 @@ pub(super) async fn list_plugins(
     Ok(Json(shapes::Plugins { plugins: plugins.into_values().collect(), problems }))
 }
 
-async fn recent_entries(node: &Node, scope: &ScopeId) -> Option<Vec<AuditEntry>> {
+async fn recent_entries(node: &ServerState, scope: &ScopeId) -> Option<Vec<AuditEntry>> {
     let store = &node.server.store;
     let reading = store.unless_down(async {
         node.flush_audit().await;

@@ -89,6 +89,6 @@ impl Route {
         let message = format!("`{name}` is an unknown query parameter. {problem}");
         let error = Error::new(ErrorKind::InvalidArguments, &message).with_field(format!("/{name}"), message);
         let errors = self.lists_errors.then(|| json!({"errors": error.fields()}));
-        error.with_facts(errors.into())
+        error.with_details(errors.into())
     }
 }

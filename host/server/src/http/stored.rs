@@ -19,7 +19,7 @@ use toolcell_store::internal::{PluginsExt, RollbackError, StoredPlugin, Version}
 
 use self::request::{LevelQuery, ListQuery, NamePath, Request, RollbackQuery};
 use super::access::Caller;
-use super::{Node, body, shapes};
+use super::{ServerState, body, shapes};
 use crate::failure::Failure;
 
 const MAX_SETTINGS: usize = 1 << 20;
@@ -37,7 +37,7 @@ type PluginReply = Json<shapes::StoredPlugin>;
     ),
 )]
 pub(super) async fn list_stored(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     query: Result<Query<ListQuery>, QueryRejection>,
     headers: HeaderMap,
@@ -70,7 +70,7 @@ pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(Status
     let signature = request.signature()?;
     let (wasm, _share) = body::read_component(&request.node, body).await?;
     let (upload, _loaded) =
-        request.stored()?.vet(&request.name, wasm, signature.clone(), HOW_TO_SIGN).await?;
+        request.stored()?.validate(&request.name, wasm, signature.clone(), HOW_TO_SIGN).await?;
     let add = |plugin: &mut StoredPlugin| {
         let status = if plugin.versions.is_empty() { StatusCode::CREATED } else { StatusCode::OK };
         plugin.add_version(&upload, signature, request.caller.id().map(str::to_owned));
@@ -139,7 +139,7 @@ pub(super) async fn roll_back(request: Request) -> Result<PluginReply, Failure> 
     // The earlier version is checked first. If nodes refused it, they would go on serving the dropped one.
     let Version { digest, signature, .. } = preview.versions.remove(0);
     let wasm = store.component(Digest::from_hex(&digest).ok_or_else(|| request.missing())?).await?;
-    let checked = request.stored()?.vet(&request.name, wasm, signature, HOW_TO_SIGN).await;
+    let checked = request.stored()?.validate(&request.name, wasm, signature, HOW_TO_SIGN).await;
     let _loaded = checked.map_err(|error| match error.kind() {
         ErrorKind::InvalidArguments => conflict(format!("the earlier version cannot serve: {error}")),
         _ => error.into(),
@@ -160,7 +160,7 @@ pub(super) async fn store_settings(request: Request, body: Body) -> Result<Plugi
     let (bytes, _share) =
         body::read(&request.node, request.level.example().tenant(), body, MAX_SETTINGS).await?;
     let text = read::decode(&bytes).map_err(|_| body::refused("must be a sidecar's TOML, in UTF-8"))?;
-    request.stored()?.vet_settings(&request.level, &request.name, text.clone()).await?;
+    request.stored()?.validate_settings(&request.level, &request.name, text.clone()).await?;
     request.check_visible().await?;
     let replace = |plugin: &mut StoredPlugin| Ok(plugin.settings.replace(text));
     Ok(plugin_reply(&request.level, request.change("configure", None, replace).await?.1))

@@ -16,10 +16,10 @@ use toolcell_catalog::internal::ErrorExt;
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::InScope;
-use super::{Node, body, shapes};
+use super::{ServerState, body, shapes};
+use crate::caller::{CallerScope, SESSION_HEADER, TRACE_HEADER, context_text, traced};
 use crate::failure::{Failure, set_call_id};
 use crate::reply::{Encoding, Reply, part_of};
-use crate::view::{SESSION_HEADER, TRACE_HEADER, View, context_text, traced};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -106,7 +106,7 @@ pub(super) async fn list_tools(
     ),
 )]
 pub(super) async fn call_tool(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     InScope(view): InScope,
     path: Result<Path<ToolPath>, PathRejection>,
     query: Result<Query<CallQuery>, QueryRejection>,
@@ -123,7 +123,7 @@ pub(super) async fn call_tool(
         Ok(output) => Arc::new(output),
         Err(error) if full => {
             let usage = json!({"usage": usage_json(error.usage())});
-            return Err(error.with_facts(usage).into());
+            return Err(error.with_details(usage).into());
         }
         Err(error) => return Err(error.into()),
     };
@@ -133,7 +133,7 @@ pub(super) async fn call_tool(
     Ok(response)
 }
 
-pub(super) fn options(node: &Node, view: &View, headers: &HeaderMap) -> CallOptions {
+pub(super) fn options(node: &ServerState, view: &CallerScope, headers: &HeaderMap) -> CallOptions {
     let mut options = view.options();
     if let Some(id) = headers.get(SESSION_HEADER).filter(|id| !id.is_empty()) {
         options = options.session(String::from_utf8_lossy(id.as_bytes()));
@@ -168,7 +168,7 @@ pub(super) fn usage_json(usage: Usage) -> Value {
     ),
 )]
 pub(super) async fn read_context(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     InScope(view): InScope,
     headers: HeaderMap,
 ) -> Json<shapes::Context> {
@@ -189,7 +189,7 @@ pub(super) async fn read_context(
     ),
 )]
 pub(super) async fn read_provider(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     InScope(view): InScope,
     path: Result<Path<ProviderPath>, PathRejection>,
     query: Result<Query<HashMap<String, String>>, QueryRejection>,

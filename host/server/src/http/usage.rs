@@ -12,7 +12,7 @@ use toolcell_store::internal::{MAX_MINUTES, Series, UsageExt};
 use utoipa::IntoParams;
 
 use super::access::{Caller, InScope};
-use super::{Node, shapes};
+use super::{ServerState, shapes};
 use crate::failure::Failure;
 
 #[derive(Deserialize, IntoParams)]
@@ -32,7 +32,7 @@ pub(super) struct UsageQuery {
     ),
 )]
 pub(super) async fn read_usage(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     InScope(view): InScope,
     query: Result<Query<UsageQuery>, QueryRejection>,
@@ -52,7 +52,7 @@ pub(super) async fn read_usage(
     ),
 )]
 pub(super) async fn busiest_scopes(
-    State(node): State<Arc<Node>>,
+    State(node): State<Arc<ServerState>>,
     caller: Caller,
     query: Result<Query<UsageQuery>, QueryRejection>,
 ) -> Result<Json<shapes::BusiestScopes>, Failure> {

@@ -13,7 +13,7 @@ use toolcell::{Catalog, Error, ErrorKind};
 use toolcell_catalog::internal::Share;
 
 use super::{protocol_error, resources, shapes};
-use crate::view::View;
+use crate::caller::CallerScope;
 
 pub(super) const MAX_SUBSCRIPTIONS: usize = 256;
 const MAX_URI: usize = 2048;
@@ -33,7 +33,7 @@ enum Change {
 }
 
 impl Subscriptions {
-    pub fn new(view: &View) -> Self {
+    pub fn new(view: &CallerScope) -> Self {
         let share = view.budgets.sessions.share(view.tenant()).into();
         Self { uris: Mutex::default(), share, has_begun: AtomicBool::new(false) }
     }
@@ -65,7 +65,7 @@ impl Subscriptions {
     }
 
     /// Waits for the next catalog, returns how it differs from `seen`, and stores it in `seen`.
-    async fn next(&self, view: &View, seen: &mut Catalog) -> Vec<Change> {
+    async fn next(&self, view: &CallerScope, seen: &mut Catalog) -> Vec<Change> {
         let new = view.narrow(view.scope.catalog_after(seen).await);
         let old = std::mem::replace(seen, new.clone());
         let listed = |catalog| (resources::fixed(catalog), resources::templates(catalog));
@@ -86,7 +86,11 @@ fn size_of_all<'a>(uris: impl Iterator<Item = &'a String>) -> usize {
 }
 
 /// Sends change notifications to a client of the session-based revisions.
-pub(super) async fn notify_session(view: View, subscriptions: Arc<Subscriptions>, peer: Peer<RoleServer>) {
+pub(super) async fn notify_session(
+    view: CallerScope,
+    subscriptions: Arc<Subscriptions>,
+    peer: Peer<RoleServer>,
+) {
     let mut seen = view.catalog_with(|_| true).await;
     while !peer.is_transport_closed() {
         for change in subscriptions.next(&view, &mut seen).await {
@@ -103,7 +107,10 @@ pub(super) async fn notify_session(view: View, subscriptions: Arc<Subscriptions>
 }
 
 /// Sends change notifications for `subscriptions/listen`, until the future is dropped.
-pub(super) async fn notify_listener(view: &View, context: &SubscriptionContext) -> Result<(), ErrorData> {
+pub(super) async fn notify_listener(
+    view: &CallerScope,
+    context: &SubscriptionContext,
+) -> Result<(), ErrorData> {
     let subscriptions = Subscriptions::new(view);
     let sink = context.sink();
     let mut seen = view.catalog_with(|_| true).await;

@@ -8,8 +8,8 @@ use toolcell::{CallOptions, Catalog, Provider};
 use toolcell_catalog::internal::text::clip;
 
 use super::protocol_error;
+use crate::caller::CallerScope;
 use crate::reply::{Encoding, Reply};
-use crate::view::View;
 
 /// The URI prefix under which every provider has its name. No plugin may claim a URI below it, and so pose as another.
 const URI_PREFIX: &str = "toolcell://context/";
@@ -59,7 +59,7 @@ pub(super) async fn read(
     catalog: &Catalog,
     uri: &str,
     options: CallOptions,
-    view: &View,
+    view: &CallerScope,
 ) -> Result<Reply, ErrorData> {
     let (provider, request) = find(catalog, uri).ok_or_else(|| {
         let uri = clip(uri, 500);

@@ -14,15 +14,15 @@ use toolcell_catalog::internal::json::for_each_item;
 
 use super::{Context, shapes};
 use crate::brackets::Brackets;
+use crate::caller::CallerScope;
 use crate::reply::{CHUNK, Encoding, Reply, part_of};
-use crate::view::View;
 
 /// The result for rmcp, and the text that takes the place of its empty `content`.
 pub(super) async fn success(
     output: Output,
     tool: Option<&Tool>,
     context: &Context,
-    view: &View,
+    view: &CallerScope,
 ) -> Result<(CallToolResult, Reply), Error> {
     let mut result = CallToolResult::success(Vec::new());
     result.meta = call_id_meta(output.call_id());
@@ -90,7 +90,7 @@ fn text_block(json: Bytes) -> Reply {
 }
 
 /// Copies the result's text and the upstream server's blocks, so that the output and its attachments can be dropped.
-fn upstream_content(output: &Output, keeps_structure: bool, view: &View) -> (Bytes, Reply) {
+fn upstream_content(output: &Output, keeps_structure: bool, view: &CallerScope) -> (Bytes, Reply) {
     let mut blocks = Vec::new();
     let mut has_text = false;
     let upstream = output.upstream_content();

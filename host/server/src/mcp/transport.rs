@@ -25,8 +25,8 @@ use super::exchange::{Exchange, answered_id, encode, id_in_use};
 use super::order::CallQueue;
 use super::parse::parse;
 use super::reduce::{Reduced, invalid_arguments, not_a_request, not_json, reduce, too_deep};
+use crate::caller::CallerScope;
 use crate::reply::{CHUNK, Reply};
-use crate::view::View;
 
 /// The size limit of a message. It exceeds that of arguments, so that most oversized arguments get the usual error.
 pub(crate) const MAX_MESSAGE: usize = 2 * Arguments::MAX_SIZE;
@@ -44,13 +44,13 @@ pub(super) struct LineTransport<R, W> {
     refusing: Option<BoxFuture<'static, io::Result<()>>>,
     calls: CallQueue,
     requests: HashMap<RequestId, Arc<Exchange>>,
-    view: View,
+    view: CallerScope,
     /// Dropped at the end of the input, which starts the shutdown.
     open: Option<DropGuard>,
 }
 
 impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> LineTransport<R, W> {
-    pub fn new(input: R, output: W, view: View, ended: CancellationToken) -> Self {
+    pub fn new(input: R, output: W, view: CallerScope, ended: CancellationToken) -> Self {
         let input = BufReader::with_capacity(64 << 10, input);
         let output = Arc::new(Mutex::new(output));
         Self {

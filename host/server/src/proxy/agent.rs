@@ -9,7 +9,7 @@ use toolcell_catalog::internal::{ToolExt, ToolKind};
 
 use super::request::Request;
 use super::{Object, object};
-use crate::view::context_text;
+use crate::caller::context_text;
 
 /// The most bytes of a tool's result that the model sees. More would crowd out the conversation.
 const MAX_RESULT: usize = 100_000;

@@ -52,16 +52,11 @@ mod tests {
     use std::time::{Duration, UNIX_EPOCH};
 
     use super::*;
-    use crate::KeyPermissions;
+    use crate::Terms;
 
     #[test]
     fn a_revocation_outlasts_a_slower_read_and_the_latest_keys_outlast_the_rest() {
-        let key = Arc::new(Key {
-            id: "a".into(),
-            terms: KeyPermissions::admin(),
-            created: UNIX_EPOCH,
-            revoked: None,
-        });
+        let key = Arc::new(Key { id: "a".into(), terms: Terms::admin(), created: UNIX_EPOCH, revoked: None });
         let cache = KeyCache::default();
         let start = Instant::now();
         let (hash, at) =

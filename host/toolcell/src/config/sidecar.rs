@@ -64,7 +64,7 @@ fn misplaced_key(text: &str) -> Option<String> {
             "hosts" | "dirs" | "env" | "keyvalue" | "calls" => "allow",
             _ => return None,
         };
-        Some(written.fault(format!("is an unknown key here. It belongs under [{table}]")))
+        Some(written.error(format!("is an unknown key here. It belongs under [{table}]")))
     })
 }
 

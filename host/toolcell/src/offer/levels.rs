@@ -24,8 +24,8 @@ impl Level {
     pub const EVERYONE: Self = Self(PluginLevel::Everyone);
 
     /// The levels that a scope sees, indexed by depth.
-    pub fn around(scope: &ScopeId) -> [Self; 3] {
-        PluginLevel::around(scope).map(Self)
+    pub fn visible_to(scope: &ScopeId) -> [Self; 3] {
+        PluginLevel::visible_to(scope).map(Self)
     }
 
     /// The level's tenant and then its environment, as far as it has them.
@@ -43,7 +43,7 @@ impl Level {
         match &self.0 {
             PluginLevel::Everyone => vec![Self::EVERYONE],
             PluginLevel::Tenant(_) => vec![Self::EVERYONE, self.clone()],
-            PluginLevel::Scope(scope) => Self::around(scope).into(),
+            PluginLevel::Scope(scope) => Self::visible_to(scope).into(),
         }
     }
 
@@ -70,7 +70,7 @@ impl PluginKey {
     }
 
     /// A plugin's key at each level that a scope sees, indexed by depth.
-    pub fn around(scope: &ScopeId, name: &str) -> [Self; 3] {
-        Level::around(scope).map(|level| Self { level, name: name.to_lowercase() })
+    pub fn visible_to(scope: &ScopeId, name: &str) -> [Self; 3] {
+        Level::visible_to(scope).map(|level| Self { level, name: name.to_lowercase() })
     }
 }

@@ -59,7 +59,7 @@ pub(crate) fn retire(
 ) {
     if !changed.is_empty() {
         sandbox.retire(|scope, plugin| {
-            let keys = PluginKey::around(scope, plugin);
+            let keys = PluginKey::visible_to(scope, plugin);
             keys[winner(&keys).unwrap_or(0)..].iter().any(|key| changed.contains(key))
         });
     }

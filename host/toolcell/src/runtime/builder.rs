@@ -300,7 +300,7 @@ impl RuntimeBuilder {
 
         let mut registry = self.registry.source(Builtins::new(&reloader, self.builtins)?);
         #[cfg(feature = "workspace")]
-        let open_workspaces = toolcell_workspace::Sites::default();
+        let open_workspaces = toolcell_workspace::OpenWorkspaces::default();
         #[cfg(feature = "workspace")]
         if let Some(source) = self.workspaces {
             registry = registry.source(Workspaces {

@@ -108,8 +108,8 @@ impl Connector for Lazy<dyn Connector> {
         self.name
     }
 
-    async fn traits(&self) -> Result<Arc<ConnectorDescriptor>> {
-        self.get().await?.traits().await
+    async fn descriptor(&self) -> Result<Arc<ConnectorDescriptor>> {
+        self.get().await?.descriptor().await
     }
 
     async fn run(&self, call: &Call, request: ConnectorRequest<'_>) -> Result<Output> {

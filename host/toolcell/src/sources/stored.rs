@@ -70,7 +70,7 @@ impl Stored {
 
     /// Returns once a stored change to a plugin is live on this node. If the database is down, the change follows
     /// later.
-    pub async fn take_up(&self, level: &PluginLevel, name: &str) {
+    pub async fn wait_until_live(&self, level: &PluginLevel, name: &str) {
         let key = PluginKey::new(&Level(level.clone()), name);
         let _ = self.read(self.0.focus.as_ref()).await;
         self.until(|index| !index.loading.contains(&key)).await;

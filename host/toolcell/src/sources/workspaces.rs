@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use toolcell_catalog::internal::{DiagnosticExt, ToolIdExt};
 use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolId, ToolSource};
-use toolcell_workspace::{Sites, Workspace};
+use toolcell_workspace::{OpenWorkspaces, Workspace};
 
 use crate::offer::context::SourceContext;
 use crate::offer::overlap::{OVERLAPS, is_own_variable, overlaps};
@@ -29,7 +29,7 @@ impl<F: Fn(&ScopeId) -> Option<Workspace> + Send + Sync + 'static> WorkspaceSour
 #[derive(Clone)]
 pub(crate) struct Workspaces {
     pub source: Arc<dyn WorkspaceSource>,
-    pub open_workspaces: Sites,
+    pub open_workspaces: OpenWorkspaces,
     pub context: Arc<SourceContext>,
     pub folders: Vec<Folder>,
 }

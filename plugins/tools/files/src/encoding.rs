@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
-
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Encoding {
     #[default]
@@ -34,20 +32,22 @@ impl Encoding {
         if matches!(self, Self::Utf16Le | Self::Utf16Be) { 2 } else { 1 }
     }
 
-    /// Decodes bytes that come after the byte order mark. Also returns whether any were invalid.
+    /// The text of bytes that come after the mark, and whether any were invalid and replaced.
     pub fn decode(self, bytes: &[u8]) -> (Cow<'_, str>, bool) {
-        let encoding = match self {
-            Self::Utf8 | Self::Utf8WithMark => UTF_8,
-            Self::Utf16Le => UTF_16LE,
-            Self::Utf16Be => UTF_16BE,
-        };
-        // Half a code unit at the end is dropped, where the decoder would add a replacement character.
-        let (units, odd_byte) = bytes.split_at(bytes.len() - bytes.len() % self.unit());
-        let (text, is_lossy) = encoding.decode_without_bom_handling(units);
-        (text, is_lossy || !odd_byte.is_empty())
+        if self.unit() == 1 {
+            let text = String::from_utf8_lossy(bytes);
+            let is_lossy = matches!(text, Cow::Owned(_));
+            return (text, is_lossy);
+        }
+        let (pairs, rest) = bytes.as_chunks();
+        let units = Vec::from_iter(pairs.iter().map(|&pair| self.utf16_unit(pair)));
+        match String::from_utf16(&units) {
+            Ok(text) => (text.into(), !rest.is_empty()),
+            Err(_) => (String::from_utf16_lossy(&units).into(), true),
+        }
     }
 
-    /// Encodes a whole file, starting with its byte order mark.
+    /// A whole file's bytes, with the mark.
     pub fn encode(self, text: &str) -> Cow<'_, [u8]> {
         let unmarked = text.strip_prefix('\u{feff}').unwrap_or(text);
         let mut bytes = self.mark().to_vec();
@@ -60,24 +60,28 @@ impl Encoding {
         bytes.into()
     }
 
-    /// The offset after each line feed, in bytes that start at a code unit.
+    /// The place after each line feed, in bytes that start at a code unit.
     pub fn line_ends(self, bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
-        memchr::memchr_iter(b'\n', bytes).filter_map(move |offset| match self {
-            Self::Utf8 | Self::Utf8WithMark => Some(offset + 1),
-            Self::Utf16Le => (offset % 2 == 0 && bytes.get(offset + 1) == Some(&0)).then_some(offset + 2),
-            Self::Utf16Be => (offset % 2 == 1 && bytes[offset - 1] == 0).then_some(offset + 1),
+        memchr::memchr_iter(b'\n', bytes).filter_map(move |place| match self {
+            Self::Utf8 | Self::Utf8WithMark => Some(place + 1),
+            Self::Utf16Le => (place % 2 == 0 && bytes.get(place + 1) == Some(&0)).then_some(place + 2),
+            Self::Utf16Be => (place % 2 == 1 && bytes[place - 1] == 0).then_some(place + 1),
         })
     }
 
-    /// The offset of the last character, which a size limit may have cut in two.
+    /// Where the last character starts, which a limit may have cut in two.
     pub fn last_character(self, bytes: &[u8]) -> Option<usize> {
-        let starts_character = |&offset: &usize| match bytes[offset..] {
-            // A low surrogate, 0xDC00 to 0xDFFF, is the second half of a character.
-            [_, high, ..] if self == Self::Utf16Le => high & 0xFC != 0xDC,
-            [high, _, ..] if self == Self::Utf16Be => high & 0xFC != 0xDC,
-            _ => bytes[offset] & 0xC0 != 0x80,
+        let starts_one = |&place: &usize| match bytes[place..] {
+            [first, second, ..] if self.unit() == 2 => {
+                !(0xDC00..0xE000).contains(&self.utf16_unit([first, second]))
+            }
+            _ => bytes[place] & 0xC0 != 0x80,
         };
-        (bytes.len().saturating_sub(4)..bytes.len()).step_by(self.unit()).rfind(starts_character)
+        (bytes.len().saturating_sub(4)..bytes.len()).step_by(self.unit()).rfind(starts_one)
+    }
+
+    fn utf16_unit(self, pair: [u8; 2]) -> u16 {
+        if self == Self::Utf16Be { u16::from_be_bytes(pair) } else { u16::from_le_bytes(pair) }
     }
 }
 

@@ -91,7 +91,7 @@ pub impl QuotaTable {
     }
 
     /// Counts the start of a call that was accepted elsewhere, without checking the quota.
-    fn count_in(&self, tenant: &TenantId) {
+    fn record_start(&self, tenant: &TenantId) {
         self.with_account(tenant, Instant::now(), |_, account, running| {
             *running += 1;
             account.calls += 1.0;
@@ -99,7 +99,7 @@ pub impl QuotaTable {
     }
 
     /// Counts the end of a call, and charges its fuel.
-    fn count_out(&self, tenant: &TenantId, fuel: u64) {
+    fn record_end(&self, tenant: &TenantId, fuel: u64) {
         self.end_at(tenant, fuel, Instant::now());
     }
 }
@@ -111,7 +111,7 @@ impl Quotas for QuotaTable {
     }
 
     fn end(&self, call: &Call, usage: Usage) {
-        self.count_out(call.scope().tenant(), usage.fuel);
+        self.record_end(call.scope().tenant(), usage.fuel);
     }
 }
 

@@ -9,11 +9,11 @@ use axum::routing::{MethodFilter, on};
 use serde_json::{Map, Value, json};
 use utoipa::IntoParams;
 
-use crate::http::{Node, shapes};
+use crate::http::{ServerState, shapes};
 
 #[derive(Default)]
 pub(in crate::http) struct Routes {
-    pub router: Router<Arc<Node>>,
+    pub router: Router<Arc<ServerState>>,
     paths: Map<String, Value>,
 }
 
@@ -32,7 +32,11 @@ pub(super) enum Answer<'a> {
 }
 
 impl Routes {
-    pub(super) fn add<T: 'static>(mut self, route: Route, handler: impl Handler<T, Arc<Node>>) -> Self {
+    pub(super) fn add<T: 'static>(
+        mut self,
+        route: Route,
+        handler: impl Handler<T, Arc<ServerState>>,
+    ) -> Self {
         let method = MethodFilter::try_from(route.method.clone()).expect("it is an ordinary method");
         self.paths.entry(&route.path).or_insert(Value::Null)[route.method.as_str().to_lowercase()] =
             route.operation;

@@ -16,12 +16,12 @@ use toolcell_store::{Change, Role};
 use utoipa::IntoParams;
 
 use crate::failure::Failure;
-use crate::http::Node;
+use crate::http::ServerState;
 use crate::http::access::Caller;
 use crate::http::shapes::ScopeHeaders;
 
 pub(in crate::http) struct Request {
-    pub(super) node: Arc<Node>,
+    pub(super) node: Arc<ServerState>,
     pub(super) caller: Caller,
     pub(super) level: PluginLevel,
     pub(super) name: String,
@@ -99,7 +99,7 @@ impl Request {
         let digest = plugin.versions.first().map(|it| it.digest.as_str());
         tracing::info!(target: "toolcell::plugins", user, digest, action, "the plugin '{name}' was changed for {level}");
         store.record_changes(level, user, [Change::new(action, "plugin", name, digest)]).await;
-        stored.take_up(level, name).await;
+        stored.wait_until_live(level, name).await;
         Ok((done, plugin))
     }
 
@@ -129,10 +129,10 @@ impl Request {
     }
 }
 
-impl FromRequestParts<Arc<Node>> for Request {
+impl FromRequestParts<Arc<ServerState>> for Request {
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self, Failure> {
+    async fn from_request_parts(parts: &mut Parts, node: &Arc<ServerState>) -> Result<Self, Failure> {
         let caller = Caller::from_request_parts(parts, node).await?;
         caller.require(Role::Admin)?;
         let Path(NamePath { name }) = Path::from_request_parts(parts, node).await?;

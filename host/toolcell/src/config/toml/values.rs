@@ -20,7 +20,7 @@ pub struct Located<T> {
 
 impl<T> Located<T> {
     /// A message about the value. `problem` completes a sentence about its key.
-    pub fn fault(&self, problem: impl Display) -> String {
+    pub fn error(&self, problem: impl Display) -> String {
         format!("{} {problem}.", self.position)
     }
 }

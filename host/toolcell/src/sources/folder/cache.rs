@@ -47,7 +47,7 @@ impl FileCache {
     pub fn forget_what_is_gone(&self, layout: &Layout, scope: Option<&ScopeId>) {
         let mut levels = self.0.lock();
         let looked_at =
-            scope.map_or_else(|| levels.keys().cloned().collect(), |it| Level::around(it).to_vec());
+            scope.map_or_else(|| levels.keys().cloned().collect(), |it| Level::visible_to(it).to_vec());
         for level in looked_at {
             let is_unknown = level.lineage().iter().any(|it| matches!(layout.levels.get(it), Some(Err(_))));
             match (layout.levels.get(&level), levels.get_mut(&level)) {

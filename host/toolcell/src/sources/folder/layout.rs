@@ -121,7 +121,7 @@ impl Layout {
                 };
                 match ScopeId::new(ids.0, ids.1) {
                     Ok(id) => {
-                        let below = Level::around(&id)[level.depth() + 1].clone();
+                        let below = Level::visible_to(&id)[level.depth() + 1].clone();
                         self.visit(root, folder, below, scope, &plugins);
                     }
                     Err(error) => self

@@ -167,7 +167,7 @@ impl Tree {
 
     /// The levels that a scope sees, by depth.
     pub fn view(&self, scope: &ScopeId) -> Result<Vec<&ParsedLevel>, &Unreadable> {
-        self.down_to(&Level::around(scope)[2])
+        self.down_to(&Level::visible_to(scope)[2])
     }
 
     fn down_to(&self, level: &Level) -> Result<Vec<&ParsedLevel>, &Unreadable> {
@@ -239,7 +239,7 @@ impl Tree {
         }
         let envs = [DEFAULT.to_owned()].into_iter().chain((0..).map(|n| format!("{DEFAULT}{n}")));
         let mut scopes = envs.map_while(|env| ScopeId::new(scope.tenant(), env).ok());
-        scopes.find(|scope| !self.levels.contains_key(&Level::around(scope)[2]))
+        scopes.find(|scope| !self.levels.contains_key(&Level::visible_to(scope)[2]))
     }
 
     /// Whether `part`, which was read for one scope, shows that scope anything new.

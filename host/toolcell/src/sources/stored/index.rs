@@ -83,7 +83,7 @@ impl Index {
     }
 
     fn seen_by(&self, scope: &ScopeId) -> impl Iterator<Item = (&PluginKey, &Arc<Entry>)> {
-        Level::around(scope).into_iter().flat_map(|level| {
+        Level::visible_to(scope).into_iter().flat_map(|level| {
             self.entries.range(PluginKey::new(&level, "")..).take_while(move |(key, _)| key.level == level)
         })
     }

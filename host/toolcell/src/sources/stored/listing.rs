@@ -47,7 +47,7 @@ impl Stored {
             listing.report(Diagnostic::warning(origin, warning).about(name));
         }
         let Some(component) = &code.component else { return };
-        let granting_level = &PluginLevel::around(scope)[overrides::granting_depth(layers, winner)];
+        let granting_level = &PluginLevel::visible_to(scope)[overrides::granting_depth(layers, winner)];
         let location = PluginLocation {
             component: origin.clone(),
             settings: format!("its stored settings for {granting_level}"),

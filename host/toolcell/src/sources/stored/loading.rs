@@ -46,7 +46,7 @@ impl Stored {
                 changes.extend(index.entries.keys().map(|key| (key.clone(), None)));
             }
             for row in rows {
-                let key = PluginKey { level: Level(row.reach.clone()), name: row.name.to_lowercase() };
+                let key = PluginKey { level: Level(row.level.clone()), name: row.name.to_lowercase() };
                 let old = index.get(&key);
                 let new = self.entry(row, old);
                 if let Some(new) = &new
@@ -75,7 +75,7 @@ impl Stored {
     }
 
     fn entry(&self, row: PluginRow, old: Option<&Entry>) -> Option<Entry> {
-        let PluginRow { reach: level, name, content, settings, .. } = row;
+        let PluginRow { level, name, content, settings, .. } = row;
         let code = |component| LastGood { component, failure: None };
         let (code, state) = match (&content, old) {
             (None, _) if settings.is_none() => return None,
@@ -114,8 +114,9 @@ impl Stored {
                 if stale.contains(&Level::EVERYONE) {
                     registry.invalidate();
                 } else {
-                    registry
-                        .invalidate_where(|scope| Level::around(scope).iter().any(|it| stale.contains(it)));
+                    registry.invalidate_where(|scope| {
+                        Level::visible_to(scope).iter().any(|it| stale.contains(it))
+                    });
                 }
             }
         });

@@ -18,7 +18,7 @@ use crate::offer::{Offer, overrides};
 impl Stored {
     /// Checks a component by loading it as every node will. Keep the result until the plugin [is live](Self::take_up),
     /// so that it is not loaded twice. `how_to_sign` is the sentence that ends the refusal of a signature.
-    pub async fn vet(
+    pub async fn validate(
         &self,
         name: &str,
         wasm: Vec<u8>,
@@ -52,12 +52,12 @@ impl Stored {
     }
 
     /// Checks the text of a sidecar, with what it inherits from wider levels.
-    pub async fn vet_settings(&self, level: &PluginLevel, name: &str, text: String) -> Result<()> {
+    pub async fn validate_settings(&self, level: &PluginLevel, name: &str, text: String) -> Result<()> {
         let stored = self.clone();
         let scope = level.example();
         let depth = Level(level.clone()).depth();
         let entries =
-            PluginKey::around(&scope, name).map(|key| self.0.index.borrow().entries.get(&key).cloned());
+            PluginKey::visible_to(&scope, name).map(|key| self.0.index.borrow().entries.get(&key).cloned());
         let check = move || {
             let sidecar = sidecar::parse(&text)?;
             let new = Ok(sidecar.clone());

@@ -18,14 +18,14 @@ const MAX_TRACEPARENT: usize = 256;
 
 /// A scope as one caller may see it.
 #[derive(Clone)]
-pub(crate) struct View {
+pub(crate) struct CallerScope {
     pub scope: Scope,
     pub filter: Option<ToolFilter>,
     pub user: Option<Arc<str>>,
     pub budgets: Arc<Budgets>,
 }
 
-impl View {
+impl CallerScope {
     pub async fn catalog(&self) -> Catalog {
         self.catalog_with(|_| false).await
     }
