@@ -1,4 +1,4 @@
-//! Everything that is stored. These run on SQLite, and `cargo xtask test --interop` runs them again on PostgreSQL.
+//! Everything that is stored. The tests run on SQLite, and `cargo xtask test --interop` repeats them on PostgreSQL.
 
 mod delivery;
 mod released;

@@ -25,7 +25,7 @@ struct Proxy {
 }
 
 impl Proxy {
-    /// `settings` goes on from `[proxy]`, with a model that writes as Hermes does.
+    /// Starts a proxy for a model that writes as Hermes does. `settings` continues the `[proxy]` table.
     async fn start(settings: &str) -> Self {
         Self::with(Folder::with(&[]), settings).await
     }
@@ -58,7 +58,7 @@ fn request(more: Value) -> Value {
     request
 }
 
-/// The data of each event. `[DONE]` is given as a string.
+/// The data of each event. `[DONE]` is returned as a string.
 fn events(reply: &Reply) -> Vec<Value> {
     assert_eq!(
         (reply.status, &reply.headers["content-type"]),
@@ -69,7 +69,7 @@ fn events(reply: &Reply) -> Vec<Value> {
     data.map(|data| serde_json::from_str(data).unwrap_or_else(|_| data.into())).collect()
 }
 
-/// The content, the calls and the finish reason.
+/// A choice's content, calls and finish reason.
 fn gist(choice: &Value) -> Value {
     let calls = choice["message"]["tool_calls"].as_array().into_iter().flatten().map(|it| &it["function"]);
     let calls =

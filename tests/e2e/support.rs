@@ -46,7 +46,7 @@ pub fn scripted(mut script: Value) -> Vec<u8> {
     wasm
 }
 
-/// A `scripted` plugin whose `run` answers this text. All such have one size.
+/// A `scripted` plugin whose `run` answers this text. All such plugins have the same size.
 pub fn answering(text: &str) -> Vec<u8> {
     scripted(json!({"answer": json!(text).to_string()}))
 }
@@ -73,7 +73,7 @@ fn shared_cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("toolcell")
 }
 
-/// The plugin folder, and one for all else.
+/// A scratch plugin folder, and a second folder for everything else.
 pub struct Folder(TempDir, TempDir);
 
 impl Folder {
@@ -159,7 +159,7 @@ pub fn names(catalog: &Catalog) -> Vec<&str> {
     catalog.tools().iter().map(|tool| tool.name()).collect()
 }
 
-/// Adds a note to an `unruly` instance, and gives all that the instance has.
+/// Adds a note to an `unruly` instance, and returns all the notes that the instance has.
 pub async fn note(scope: &Scope, text: &str) -> Value {
     scope.call("unruly", "note", json!({"text": text})).await.unwrap().value()
 }
@@ -177,7 +177,7 @@ pub async fn start_note(
     call
 }
 
-/// Waits until `holds` does. The limit only keeps a failing test from hanging.
+/// Waits until `holds` returns true. The time limit only keeps a failing test from hanging.
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let give_up = Instant::now() + Duration::from_secs(120);
     while !holds().await {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Folder, TOOLCELL, assert_has, eventually};
 
-/// An entry that serves `inner` over stdio.
+/// An `mcp.json` entry that serves `inner` over stdio.
 fn stdio(inner: &Folder) -> Value {
     let args = json!(["serve", "--stdio", "--plugins", inner.path(), "--tenant", "{tenant}"]);
     json!({"command": *TOOLCELL, "args": args, "env": {"TOOLCELL_CACHE": "${TOOLCELL_CACHE}", "HOME": inner.aside("")}})

@@ -72,12 +72,12 @@ impl Work {
         fs::read_to_string(self.dir.join(path)).unwrap()
     }
 
-    /// Runs a script there, outside of Toolcell.
+    /// Runs a script in the workspace, outside of Toolcell.
     fn shell(&self, script: &str) -> String {
         shell(&self.dir, script)
     }
 
-    /// With what is beside the workspace.
+    /// The tree of the workspace and of what is beside it.
     fn tree(&self) -> Tree {
         tree(self.dir.parent().unwrap())
     }
@@ -109,7 +109,7 @@ impl Work {
         eventually(&format!("there is {path}"), async || self.dir.join(path).exists()).await;
     }
 
-    /// `toolcell exec` there, which reads its plan from standard input.
+    /// `toolcell exec` in the workspace, which reads its plan from standard input.
     fn exec(&self, flags: &[&str]) -> Command {
         let mut command = self.folder.command(&["exec", "-"]);
         command.args(flags).arg("--workspace").arg(&self.dir);

@@ -14,7 +14,7 @@ const call = (client, name, args = {}, options = {}) => client.callTool({ name, 
 const names = async (client) => (await client.listTools()).tools.map((tool) => tool.name);
 const bytes = (base64) => Buffer.from(base64, "base64").toString("latin1");
 
-/** All notes of the instance that took this one. */
+/** Adds a note, and returns all the notes of the instance that took it. */
 async function note(client, text, session) {
   const _meta = session && { "toolcell/session": session };
   const answer = await client.callTool({ name: "unruly__note", arguments: { text }, _meta });

@@ -88,9 +88,9 @@ class Endpoint:
 
 class Nginx(ExitStack, Endpoint):
     def start(self, nodes):
-        """`nodes` are three addresses."""
+        """Starts nginx in front of `nodes`, which are three addresses."""
         self.home, port = Path(self.enter_context(tempfile.TemporaryDirectory())), free_port()
-        # Under root, the workers are another user's.
+        # Under root, nginx's workers run as another user.
         self.home.chmod(0o755)
         self.address = f"127.0.0.1:{port}"
         places = {"/tmp/": f"{self.home}/", "/dev/stdout": f"{self.home}/access"}
@@ -156,7 +156,7 @@ class Node(Endpoint):
 
 
 class Cluster(ExitStack):
-    """Closing it ends every process and removes the folders."""
+    """The nodes, their database and nginx. Closing it ends every process and removes the folders."""
 
     def start(self, settings="", own_caches=False):
         """With `own_caches` each node compiles for itself, which is slow and true to life."""
@@ -170,7 +170,7 @@ class Cluster(ExitStack):
             "TOOLCELL_CONFIG": str(self.home / "toolcell.toml"),
             "TOOLCELL_CREDENTIALS_KEY": secrets.token_hex(32),
         }
-        # They start together on an empty database, as under Compose.
+        # The nodes start together on an empty database, as under Compose.
         self.nodes = at_once(self.start_node, ["node-1", "node-2", "node-3"])
         self.nginx = self.enter_context(Nginx())
         self.nginx.start([it.address for it in self.nodes])
@@ -189,7 +189,7 @@ class Cluster(ExitStack):
         return subprocess.check_output(command, text=True, env=self.variables, timeout=PATIENCE)
 
     def tenant(self, name):
-        """With a new key."""
+        """A tenant with a new key."""
         made = json.loads(
             self.keys("create", "--tenant", name, "--env", "prod", "--role", "manage", "--json")
         )
@@ -209,7 +209,7 @@ class Cluster(ExitStack):
         time.sleep(max(0, self.stored_at + FOLLOWING - time.time()))
 
     def follow(self, change, tenant, tool, wanted):
-        """Asks every node until well after it must give `wanted`. Gives the slowest one's lag."""
+        """Asks every node until well after it must answer `wanted`. Returns the slowest node's lag."""
         change.expect(200)
 
         def lag(node):

@@ -1,4 +1,4 @@
-"""What the cluster's tests put it under: steady calls and writes, and calls that are held in flight."""
+"""Load for the cluster's tests: steady calls and writes, and calls that are held in flight."""
 
 import itertools
 import threading
@@ -13,7 +13,7 @@ KEYVALUE = "allow.keyvalue = true"
 
 
 class Load(ExitStack):
-    """Threads that each make one call after another, until it is closed."""
+    """Threads that each make one call after another, until the load is closed."""
 
     def __init__(self):
         super().__init__()
@@ -23,7 +23,7 @@ class Load(ExitStack):
         self.callback(self.closing.set)
 
     def repeat(self, call):
-        """`call` takes a rising number. Gives the list of its answers, in which that is the index."""
+        """`call` takes a rising number. Returns the list of its answers, indexed by that number."""
         answers = []
 
         def work():
@@ -37,7 +37,7 @@ class Load(ExitStack):
         return [it for _, answers in self.threads for it in answers]
 
     def go_on(self, successes=6):
-        """Returns when every thread has had this many more."""
+        """Returns when every thread has had this many more answers."""
         for (task, answers), start in [(it, len(it[1])) for it in self.threads]:
 
             def has_them(task=task, answers=answers, start=start):
@@ -48,7 +48,7 @@ class Load(ExitStack):
 
 
 class Writes:
-    """Through `granted`: puts of new keys, and two counters that two threads each contend for."""
+    """Writes through `granted`: puts of new keys, and two counters that two threads each contend for."""
 
     def __init__(self, load, endpoint, tenant):
         def call(operation, **arguments):
@@ -60,7 +60,7 @@ class Writes:
         self.increments = [load.repeat(lambda _: call("increment", key="added", delta=1)) for _ in range(2)]
 
     def check(self, test, endpoint, until=float("inf")):
-        """All that was acknowledged `until` then is there, and nothing was counted twice."""
+        """Checks that each write acknowledged before `until` is there, and none counted twice."""
 
         def stored(key):
             return endpoint.call(self.tenant, "granted/get", key=key).expect(200)
@@ -118,7 +118,7 @@ def served(test, provider):
 
 
 def twilio_tool(endpoint, tenant, carrier, intent):
-    """Its name is its intent."""
+    """Creates a Twilio tool whose name is its intent."""
     body = {"tool_body_type": "twilio", "endpoint": carrier.url, "from": "+14155550100"}
     body |= {"account_sid": twilio.ACCOUNT, "auth_token": twilio.TOKEN}
     return endpoint.post(tenant, "configured-tools", {"name": intent, "intent": intent, "body": body}).expect(

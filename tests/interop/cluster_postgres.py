@@ -32,7 +32,7 @@ def frozen(pids):
 
 
 class Postgres(ExitStack):
-    """Closing it stops the server and removes its data."""
+    """A PostgreSQL server. Closing it stops the server and removes its data."""
 
     def __init__(self):
         super().__init__()
@@ -83,7 +83,7 @@ class Postgres(ExitStack):
     @contextmanager
     def frozen(self):
         postmaster = int((self.home / "data/postmaster.pid").read_text().split()[0])
-        # It goes first, so that it starts no child after they were listed.
+        # The postmaster is frozen first, so that it starts no child after they were listed.
         with frozen([postmaster]):
             table = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "ppid="], text=True)
             rows = (map(int, line.split()) for line in table.splitlines())

@@ -22,7 +22,7 @@ def serving(*providers, database=None):
 
 
 class Scope:
-    """Each is a new tenant's, so tests can share a server. No reply may hold one of the `secrets`."""
+    """Each scope is a new tenant's, so tests can share a server. No reply may hold any of `secrets`."""
 
     def __init__(self, host, *secrets):
         self.host, self.secrets = host, secrets
@@ -42,7 +42,7 @@ class Scope:
         return self.expect(201, "configured-tools", {"name": intent, "intent": intent, "body": body, **more})
 
     def updater(self, poller, sender, mapping, body):
-        """It has no ticks, so it runs only when a test says so."""
+        """Makes an inactive updater, which runs only when a test says so."""
         record = {"name": mapping, "status": "inactive", "cron_expression": "*/5 * * * *"}
         record |= {"updater_tool_id": poller["id"], "sender_tool_ids": [sender["id"]]}
         record |= {"updater_body": body, "message_config": {"type": mapping}}
@@ -69,7 +69,7 @@ class Scope:
         return self.expect(200, f"messages/{of.get('message_id') or of['id']}")
 
     def rows(self):
-        """The oldest first."""
+        """The scope's messages, oldest first."""
         page = self.expect(200, "messages")
         rows = page["items"]
         while page["next"]:

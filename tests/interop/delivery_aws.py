@@ -54,7 +54,7 @@ def is_signed(request, service):
 
 
 def service_of(request):
-    """Told by the request's shape, so that a signature for the wrong service fails."""
+    """The AWS service by the request's shape, so that a signature for the wrong service fails."""
     if "X-Amz-Target" in request.headers:
         return "logs"
     if request.path.startswith("/v2/email/"):
@@ -88,7 +88,7 @@ class Relay(Provider):
 
 @contextmanager
 def running_moto():
-    """Gives its address. Meanwhile boto3 sees none of the machine's own AWS settings."""
+    """Runs moto and yields its address. Meanwhile boto3 sees none of the machine's AWS settings."""
     variables = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     variables |= {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
     logging.getLogger("werkzeug").setLevel(logging.ERROR)

@@ -11,7 +11,7 @@ function leave(name, number) {
   renameSync(`${name}.draft`, name);
 }
 
-// It has no setting for its address, and would listen on every interface.
+// The server has no setting for its address, and would listen on every interface.
 const listen = Server.prototype.listen;
 Server.prototype.listen = function (port, ready) {
   this.once("listening", () => leave("port", this.address().port));

@@ -13,7 +13,7 @@ const { BUILT_PLUGINS, BUILT_FIXTURES, COMPILE_CACHE } = process.env;
 // Only a test that is failing waits this many milliseconds.
 const PATIENCE = 120_000;
 
-/** The first truthy value that `probe` gives. */
+/** Polls `probe`, and returns its first truthy value. */
 export async function eventually(probe, what) {
   for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await setTimeout(20)) {
     const found = await probe();
@@ -44,7 +44,7 @@ export class Host {
     this.write(join(folder, `${plugin}.wasm`), wasm(plugin));
   }
 
-  /** The watcher never sees half of the file. */
+  /** Writes a plugin file atomically, so that the watcher never sees half of it. */
   write(name, content) {
     const [draft, path] = [join(this.#home, "draft"), join(this.#plugins, name)];
     writeFileSync(draft, content);
@@ -89,7 +89,7 @@ export class Host {
       .map((line) => JSON.parse(line));
   }
 
-  /** Serves HTTP, and gives the address once the plugins have loaded. */
+  /** Serves HTTP, and returns the address once the plugins have loaded. */
   async listen() {
     let log = "";
     this.#process = spawn(TOOLCELL, [...this.serve, "--listen", "127.0.0.1:0"]);

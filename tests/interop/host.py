@@ -23,7 +23,7 @@ PATIENCE = 120
 
 
 def eventually(probe, what):
-    """The first true value that `probe` gives."""
+    """Polls `probe`, and returns its first true value."""
     deadline = time.monotonic() + PATIENCE
     while not (found := probe()):
         if time.monotonic() > deadline:
@@ -71,7 +71,7 @@ def scripted(**script):
 
 
 class Host(ExitStack):
-    """Closing it stops the server and removes the folders."""
+    """A host with scratch folders. Closing it stops the server and removes the folders."""
 
     def __init__(self, *plugins):
         super().__init__()
@@ -95,7 +95,7 @@ class Host(ExitStack):
         self.write(f"{folder}/{plugin}.wasm", wasm(plugin))
 
     def write(self, name, content):
-        """The watcher never sees half of the file."""
+        """Writes a plugin file atomically, so that the watcher never sees half of it."""
         draft, path = self.home / "draft", self.plugins / name
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
         path.parent.mkdir(parents=True, exist_ok=True)

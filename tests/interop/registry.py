@@ -43,7 +43,7 @@ class Registry(ExitStack):
 
 
 class Relay(ExitStack):
-    """`spoil` gets each path and body, and gives the body to send and the length to announce."""
+    """`spoil` gets each path and body, and returns the body to send and the length to announce."""
 
     def __init__(self, registry, spoil):
         super().__init__()

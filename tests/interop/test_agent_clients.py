@@ -42,7 +42,7 @@ class AgentClients(unittest.TestCase):
         self.tools = {tool["name"] for tool in json.loads(listed.stdout)}
 
     def converse(self, *command, **variables):
-        """Checks the list and the first call, and gives the result of the second as the model got it."""
+        """Checks the list and the first call, and returns the second call's result as the model got it."""
         isolated = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
         ran = subprocess.run(
             [*isolated, sys.executable, HERE / "agent_session.py", json.dumps(CALLS), *command],
@@ -67,7 +67,7 @@ class AgentClients(unittest.TestCase):
         return image
 
     def test_claude_code_as_connect_sets_it_up(self):
-        # Without the second, a developer's own setting would be written to.
+        # Without CLAUDE_CONFIG_DIR, a developer's own settings could be written to.
         own = {"HOME": str(self.user), "CLAUDE_CONFIG_DIR": str(self.user)}
         connected = self.host.run("connect", "claude-code", "--merge", **own)
         self.assertEqual(connected.returncode, 0, connected.stderr)

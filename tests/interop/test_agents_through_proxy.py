@@ -34,7 +34,7 @@ class Agents(unittest.TestCase):
         self.assertEqual(self.host.run("list").returncode, 0)
 
     def results_of(self, script, *command, **variables):
-        """Checks that the task ends, and gives the results of its calls as the model got them."""
+        """Checks that the task ends, and returns the results of its calls as the model got them."""
         isolated = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
         settings = self.host.home / "proxy.toml"
         settings.write_text(f'[proxy]\nformat = "auto"\nrequest.model = "{MODEL}"')
@@ -118,7 +118,7 @@ class Agents(unittest.TestCase):
         patch = call(
             "apply_patch", input="*** Begin Patch\n*** Add File: tide.txt\n+high at noon\n*** End Patch"
         )
-        # Codex offers these two kinds only to a model whose name it knows.
+        # Codex offers these two kinds of tool only to a model whose name it knows.
         *_, stats = self.results_of_codex("gpt-5.5", [patch, call("tool_search", query="text stats"), STATS])
         self.assertEqual((self.work / "tide.txt").read_text(), "high at noon\n")
         self.assertRegex(stats, r"words\W+3\b")

@@ -37,7 +37,7 @@ class Scenario(unittest.TestCase):
         self.create_updater()
 
     def create_updater(self):
-        """Its one message is never delivered, so each run polls once."""
+        """Sets up an updater whose one message is never delivered, so each run polls once."""
         sender, poller = (
             twilio_tool(self.victim, self.acme, self.carrier, it) for it in ("sms", "status_poller")
         )
@@ -120,7 +120,7 @@ class Scenario(unittest.TestCase):
         self.assertEqual(statuses(), [401] * 3)
 
     def kill_a_node(self):
-        """It dies with a call in flight and in the midst of a poll, while it has the updater's lease."""
+        """Kills a node that has a call in flight, a poll under way, and the updater's lease."""
         polling = threading.Event()
 
         def hold(_):
@@ -132,7 +132,7 @@ class Scenario(unittest.TestCase):
             while self.victim.name not in self.gate.callers():
                 held.append(pool.submit(self.gate.enter, self.nginx, self.other))
                 eventually(lambda: len(self.gate.requests) >= len(held), "a held call")
-            # Just after a tick, so that the next poll is the victim's.
+            # Wait until just after a tick, so that the next poll is the victim's.
             polls = self.polls()
             eventually(lambda: self.polls() > polls, "a tick")
             self.leased_at = time.time()
@@ -164,7 +164,7 @@ class Scenario(unittest.TestCase):
             self.assertEqual((answer.status, answer.json()["kind"]), (503, "unavailable"), answer)
             self.assertGreater(answer.ended, self.restart_began, answer)
             if answer.ended - self.restart_began > OUTAGE_WAIT:
-                # This machine took longer over the restart than work waits.
+                # On this machine the restart took longer than a call waits for the database.
                 self.assertLess(answer.began, self.restart_ended + FOLLOWING, answer)
                 self.assertGreater(self.restart_ended - self.restart_began, OUTAGE_WAIT - FOLLOWING, answer)
                 causes["slow restart"] += 1

@@ -80,7 +80,7 @@ class Outages(unittest.TestCase):
                 self.assertLess(time.time(), stop_began + 4 * GRACE)
                 time.sleep(0.1)
             self.assertEqual(readiness.status, 503)
-            # The grace may count from the node's last word with the database.
+            # The grace period may count from the node's last contact with the database.
             self.assertGreater(readiness.ended - stop_began, GRACE - 2)
             for tenant in (acme, newcomer):
                 self.check_unavailable(node.call(tenant, "edition/run"))

@@ -58,7 +58,7 @@ class Quotas(unittest.TestCase):
         eventually(lambda: "fuel" in second.call(acme, "none/none").json()["error"], "the other node to know")
 
     def crowd(self, nodes, admitted):
-        """Makes a call on each at once, and gives those that are held."""
+        """Makes a call on each node at once, and returns those that the gate holds."""
         before = len(self.gate.requests)
         calls = [self.pool.submit(self.gate.enter, it, self.narrow) for it in nodes]
 

@@ -40,7 +40,7 @@ class Conformance(unittest.TestCase):
 
 
 def run_suite(host, *arguments):
-    """Gives the exit status. Meanwhile it changes the plugin folder whenever the plugin asks for that."""
+    """Returns the suite's exit status. Meanwhile changes the plugin folder whenever the plugin asks."""
     changes = 0
 
     def has_ended():

@@ -124,7 +124,7 @@ class Sending(RightlySigned):
 
 
 def log(group, *events):
-    """Makes the group, with these events. Gives their time."""
+    """Makes the log group, with these events. Returns their time."""
     LOGS.create_log_group(logGroupName=group)
     LOGS.create_log_stream(logGroupName=group, logStreamName="1")
     second = int(time.time()) - 1

@@ -62,7 +62,7 @@ class Kills(unittest.TestCase):
             server.username, server.hostname, server.path[1:], server.port or 5432, server.password
         ) as connection:
             connection.run(f"CREATE DATABASE {name}")
-        # A dead node keeps an updater's lease for 10 s, so each life has an updater of its own.
+        # A dead node keeps an updater's lease for 10 s, so each restart has an updater of its own.
         self.survive(server._replace(path=f"/{name}").geturl(), updaters=KILLS)
 
     def survive(self, database, updaters):
@@ -99,7 +99,7 @@ class Kills(unittest.TestCase):
         self.assertGreater(self.scope.expect(200, "messages/counts")["delivered"], 1)
         with ThreadPoolExecutor(SENDERS) as pool:
             list(pool.map(self.send, self.unanswered()))
-        # This one was running at the last kill, so its lease has to end first.
+        # This updater was running at the last kill, so its lease has to end first.
         self.scope.run(updater)
         self.check(held)
 

@@ -23,7 +23,7 @@ class PgBouncer(unittest.TestCase):
         return self.postgres
 
     def pooler(self, settings):
-        """Gives the URL of the database behind it."""
+        """Starts PgBouncer, and returns the URL that reaches the database through it."""
         port, home = free_port(), self.postgres.home
         (home / "users").write_text(f'"{SUPERUSER}" ""\n')
         (home / f"{port}.ini").write_text(

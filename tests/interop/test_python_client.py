@@ -25,7 +25,7 @@ async def tools_of(client):
 
 
 async def note(client, text, session=None):
-    """All notes of the instance that took this one."""
+    """Adds a note, and returns all the notes of the instance that took it."""
     meta = session and {"toolcell/session": session}
     return (await client.call_tool("unruly__note", {"text": text}, meta=meta)).structured_content["result"]
 

@@ -86,7 +86,7 @@ def closed(properties, *required):
 
 
 def new_project(parent, source=None):
-    """As `toolcell new` makes it."""
+    """Makes a project as `toolcell new` does."""
     project = Path(parent, "my project")
     shutil.copytree(SDK / "toolcell", project / "toolcell")
     for file in filter(Path.is_file, TEMPLATE.iterdir()):
@@ -398,7 +398,7 @@ class Site(BaseHTTPRequestHandler):
 
 
 class Components(unittest.TestCase):
-    """Both are built and compiled once, and run within the default limits."""
+    """The two components are built and compiled once, and run within the default limits."""
 
     CANARY = "a-value-of-the-builders-environment"
 

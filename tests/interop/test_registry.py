@@ -48,7 +48,7 @@ class Distribution(unittest.TestCase):
         return subprocess.check_output(command, cwd=self.host.home, text=True, stderr=subprocess.STDOUT)
 
     def sign(self, key, content=NOTES):
-        """Leaves a.wasm.minisig, and gives settings that trust the key."""
+        """Writes a.wasm.minisig, and returns settings that trust the key."""
         (self.host.home / "a.wasm").write_bytes(content)
         if not (self.host.home / key).exists():
             self.tool("MINISIGN", "-G", "-W", "-s", key, "-p", f"{key}.pub")

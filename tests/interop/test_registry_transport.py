@@ -96,7 +96,7 @@ class Transport(unittest.TestCase):
         (self.host.plugins / "notes.wasm").unlink()
 
     def publish(self, manifest, **entry):
-        """Tags it `1`, and gives its entry for an index."""
+        """Serves a manifest under the tag `1`, and returns its entry for an index."""
         text = json.dumps({"schemaVersion": 2, **manifest}).encode()
         self.registry.routes |= {f"/v2/notes/manifests/{it}": text for it in ("1", digest(text))}
         return {"digest": digest(text), "size": len(text), **entry}

@@ -20,7 +20,7 @@ class Greeter(BaseHTTPRequestHandler):
         self.send_response(200)
         if self.path == "/v1/models":
             self.send_header("Content-Length", str(len(MODELS)))
-        # Otherwise no length follows, and Python closes without TLS's last word.
+        # Otherwise no length follows, and Python closes without TLS's close_notify.
         self.end_headers()
         self.wfile.write(MODELS if self.path == "/v1/models" else b"hello")
 

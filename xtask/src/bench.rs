@@ -21,7 +21,7 @@ pub fn all() -> Result<()> {
     [delivery, guard, python, server, sizing, workspace].iter().try_for_each(|bench| bench())
 }
 
-/// With no `groups`, all of them.
+/// Runs these groups of comparisons, or all of them if `groups` is empty.
 pub fn peers(groups: &[String]) -> Result<()> {
     GUESTS.into_iter().try_for_each(|guest| run(&mut cargo_for_guest("build", guest)?))?;
     run(&mut cargo("build --release --manifest-path bench/peers/Cargo.toml --package extism-bench"))?;

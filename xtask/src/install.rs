@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xtask::{built_guests, cargo, cargo_for_guests, cargo_in_plugins, plugin_names, root, run, target_dir};
 
-/// Makes the packages of a release, which carry the plugins built, and gives their files.
+/// Makes the packages of a release, which carry the built plugins, and returns their files.
 pub fn package() -> Result<Vec<PathBuf>> {
     run(&mut cargo_for_guests("build --lib")?)?;
     let built = root().join("host/bundled/built");
@@ -36,7 +36,7 @@ fn package_workspace(cargo: fn(&str) -> Command) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-/// Everything happens outside the checkout, but for the target folder, which the builds share.
+/// Tests each way to install. All happens outside the checkout, but for the target folder, which the builds share.
 pub fn test() -> Result<()> {
     let home = env::temp_dir().join("toolcell-install");
     let _ = fs::remove_dir_all(&home);
@@ -67,7 +67,7 @@ fn outside(folder: &Path, arguments: &str) -> Command {
     command
 }
 
-/// In that folder, the packages stand in for published ones.
+/// Unpacks the packages into `folder`, where they stand in for published ones.
 fn unpack(packages: &[PathBuf], folder: PathBuf) -> Result<PathBuf> {
     let mut config = String::from("[patch.crates-io]\n");
     for package in packages {
@@ -98,7 +98,7 @@ fn prints(command: &mut Command, words: &str) -> Result<()> {
     Ok(())
 }
 
-/// A ready-made plugin, the two bundled ones, and the templates with their SDKs.
+/// Checks an installation: a ready-made plugin, the two bundled ones, and the templates with their SDKs.
 fn works(folder: &Path) -> Result<()> {
     expect(folder, &["add", "notes", "time"], "time.wasm")?;
     expect(folder, &["call", "time", "now"], "UTC")?;
@@ -133,7 +133,7 @@ fn embeds(folder: &Path) -> Result<()> {
     }"#;
     fs::write(host.join("src/main.rs"), main)?;
     prints(&mut outside(&host, "run --quiet"), "UTC")?;
-    // That crate's build script is all that compiles for WebAssembly.
+    // The build script of toolcell-bundled is all that compiles for WebAssembly.
     ensure!(
         !fs::read_to_string(host.join("Cargo.lock"))?.contains("[[package]]\nname = \"toolcell-bundled\""),
         "it needs the wasm target"

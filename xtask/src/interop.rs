@@ -15,7 +15,7 @@ use crate::postgres::Postgres;
 use crate::programs::Package;
 use crate::{node, postgres, python};
 
-/// Each is passed to the tests in a variable.
+/// The outside programs that the tests need. Each is passed to them in an environment variable.
 const PROGRAMS: [(&str, Package); 6] = [
     ("REGISTRY", Package { programs: &["docker-registry"], debian: Some("docker-registry"), conda: None }),
     ("MINISIGN", Package { programs: &["minisign"], debian: Some("minisign"), conda: None }),

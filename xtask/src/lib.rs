@@ -95,7 +95,7 @@ pub fn built_guests() -> PathBuf {
     target_dir().join("guests").join(WASM).join("plugin")
 }
 
-/// Builds the plugins, and gives `target/plugins`, where they then are. The SDK's example goes to
+/// Builds the plugins, and returns `target/plugins`, where they then are. The SDK's example goes to
 /// `target/examples`.
 pub fn build_plugins() -> Result<PathBuf> {
     run(&mut cargo_for_guests("build --lib --example greeter")?)?;
@@ -115,13 +115,13 @@ fn publish(built: &Path, folder: &Path, name: &str) -> Result<()> {
     Ok(fs::rename(hidden, folder.join(format!("{name}.wasm")))?)
 }
 
-/// Builds the tests' own plugins, and gives their folder.
+/// Builds the tests' own plugins, and returns their folder.
 pub fn build_fixtures() -> Result<PathBuf> {
     run(&mut cargo_for_guests("build --lib --examples")?)?;
     Ok(built_guests().join("examples"))
 }
 
-/// Builds the `toolcell` command and the examples, and gives the command's path.
+/// Builds the `toolcell` command and the examples, and returns the command's path.
 pub fn build_cli() -> Result<PathBuf> {
     // With less than the whole workspace, features would differ, and wasmtime be built a second time.
     // xtask itself is left out, since Windows cannot replace a running program.

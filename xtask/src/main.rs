@@ -1,4 +1,4 @@
-//! Build chores, run as `cargo xtask`.
+//! Build tasks, run as `cargo xtask`.
 
 mod bench;
 mod demo;

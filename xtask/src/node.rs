@@ -1,4 +1,4 @@
-//! The npm packages of the JavaScript SDK and the interop tests, among them a Node that is new enough for the conformance suite.
+//! The npm packages of the JavaScript SDK and the interop tests, with a Node new enough for the conformance suite.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -17,7 +17,7 @@ pub fn program(name: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// Gives the folder of the packages' programs.
+/// Installs the packages, and returns the folder of their programs.
 pub fn install() -> Result<PathBuf> {
     install_in(&root().join("guest-sdk/js"))?;
     install_in(&root().join("tests/interop"))

@@ -16,10 +16,10 @@ pub const PACKAGE: Package = Package {
     conda: Some("postgresql=17"),
 };
 const SUPERUSER: &str = "toolcell";
-/// PostgreSQL refuses to run as root. Every Unix has this user.
+/// The user to run as in place of root, which PostgreSQL refuses. Every Unix has this user.
 const STAND_IN: &str = "nobody";
 
-/// Dropping this stops the server and removes its data.
+/// A running PostgreSQL. Dropping it stops the server and removes its data.
 pub struct Postgres {
     programs: PathBuf,
     home: PathBuf,

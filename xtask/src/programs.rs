@@ -15,7 +15,7 @@ pub struct Package {
 }
 
 impl Package {
-    /// The folder of its programs.
+    /// Installs the package if it is missing, and returns the folder of its programs.
     pub fn ensure(&self) -> Result<PathBuf> {
         if self.find().is_none() {
             self.install()?;

@@ -20,7 +20,7 @@ impl Client {
         Self::of(command.args(["serve", "--stdio"]).args(flags).arg(folder), home)
     }
 
-    /// Starts any server, and shakes hands.
+    /// Starts any MCP server, and completes the handshake.
     pub fn of(command: &mut Command, home: &Path) -> Result<Self> {
         command
             .env_clear()

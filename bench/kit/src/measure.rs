@@ -1,4 +1,4 @@
-//! Times several sides in turns, so that the machine's moods touch them all alike.
+//! Times several implementations ("sides") in turns, so that noise on the machine affects them all alike.
 
 use std::time::{Duration, Instant};
 
@@ -6,14 +6,14 @@ use anyhow::Result;
 
 const BATCH_MICROS: f64 = 20_000.0;
 
-/// Makes this many calls, and checks each answer.
+/// A function that makes the given number of calls, and checks each answer.
 pub type Batch<'a> = &'a mut dyn FnMut(u32) -> Result<()>;
 
 /// One figure for each round.
 #[derive(Clone, Default)]
 pub struct Samples(Vec<f64>);
 
-/// The microseconds that a call took on each side.
+/// Returns the microseconds that a call took on each side.
 pub fn interleaved<const N: usize>(rounds: usize, mut sides: [Batch; N]) -> Result<[Samples; N]> {
     let mut sizes = [1; N];
     for (side, calls) in sides.iter_mut().zip(&mut sizes) {

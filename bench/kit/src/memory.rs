@@ -8,12 +8,12 @@ pub fn peak_resident_mebibytes(process: u32) -> Result<f64> {
     Ok(kibibytes(process, "VmHWM:")? / 1024.0)
 }
 
-/// What the kernel can neither share with another process nor read from a file again.
+/// The memory that the kernel can neither share with another process nor read from a file again.
 pub fn anonymous_mebibytes(process: u32) -> Result<f64> {
     Ok(kibibytes(process, "RssAnon:")? / 1024.0)
 }
 
-/// What it holds now, with the tables that map it.
+/// The memory that a process holds now, with its page tables.
 pub fn held_kibibytes(process: u32) -> Result<f64> {
     Ok(kibibytes(process, "VmRSS:")? + kibibytes(process, "VmPTE:")?)
 }

@@ -18,7 +18,7 @@ pub struct Build {
 pub struct Server {
     child: Child,
     pub address: String,
-    /// An admin's.
+    /// An admin's API key.
     pub key: String,
     home: TempDir,
 }

@@ -10,7 +10,7 @@ pub fn rewrite(json: &str) -> serde_json::Result<String> {
     serde_json::to_string(&serde_json::from_str::<Message>(json)?)
 }
 
-/// For JSON of any shape.
+/// Parses JSON of any shape, and writes it back.
 pub fn reformat(json: &str) -> serde_json::Result<String> {
     serde_json::to_string(&serde_json::from_str::<serde_json::Value>(json)?)
 }

@@ -33,7 +33,7 @@ const GROUPS: [(&str, Group); 8] = [
     ("streams", streams::measure),
 ];
 
-/// Where everything has been built.
+/// The locations of the built programs and guests, and the executor that runs the calls.
 struct Rig {
     target: PathBuf,
     build: Build,

@@ -10,7 +10,7 @@ use bench_kit::rest::{Build, Server};
 const SPINNERS: usize = 40;
 const ROUNDS: usize = 5;
 const CALLS_PER_ROUND: usize = 400;
-/// Not a multiple of the guests' tick, so that requests meet every phase of it.
+/// The pause between requests is no multiple of the guests' tick, so that requests meet every phase of it.
 const PAUSE: Duration = Duration::from_micros(2300);
 
 const TENANTS: usize = 500;
@@ -124,7 +124,7 @@ fn spread(times: &mut [Duration]) -> String {
     format!("p50 {:.2} ms, p99 {:.2} ms", percentile(times, 50), percentile(times, 99))
 }
 
-/// In milliseconds.
+/// A percentile of the times, in milliseconds.
 fn percentile(times: &mut [Duration], percent: usize) -> f64 {
     times.sort();
     times.get(times.len().saturating_sub(1) * percent / 100).map_or(f64::NAN, |time| time.as_secs_f64() * 1e3)

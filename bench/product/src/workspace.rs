@@ -17,7 +17,7 @@ const READS: usize = 100;
 
 type Start<'a> = &'a dyn Fn(&Path) -> Result<Client>;
 
-/// The output of each op.
+/// Runs a plan, and returns the output of each op.
 fn plan(client: &mut Client, ops: &[Value]) -> Result<Vec<Value>> {
     let mut result = client.call("code_exec", &json!({"ops": ops, "max_output_bytes": 1 << 19}))?;
     ensure!(result["status"] == "passed", "a plan failed: {result}");
@@ -37,7 +37,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
 }
 
 fn searches(start: Start, ripgrep: &Path, tree: &Path) -> Result<()> {
-    // These make it see the same files, though the tree lies in an ignored folder.
+    // These flags make ripgrep see the same files, though the tree lies in an ignored folder.
     let rg = |arguments: [&str; 2]| {
         let mut command = Command::new(ripgrep);
         command.args([
@@ -129,7 +129,7 @@ fn millis(samples: &Samples) -> String {
     format!("{:.1} ms", samples.median() / 1e3)
 }
 
-/// With the middle 80% of the rounds.
+/// Formats the ratio of two sides, with the range of the middle 80% of the rounds.
 fn ratio(own: &Samples, other: &Samples) -> String {
     let ratios = own.divided_by(other);
     let (low, high) = ratios.middle_80_percent();

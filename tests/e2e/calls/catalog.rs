@@ -227,7 +227,7 @@ async fn compiled_code_is_reused_from_disk_unless_it_is_damaged() {
     assert_eq!(compilations(&entry.join("no folder can be here")).await, 1);
 }
 
-/// Of each record: the operation, the outcome, whether it is nested, and how many calls are above it.
+/// Keeps each audit record's operation, its outcome, whether it is nested, and how many calls are above it.
 #[derive(Clone, Default)]
 struct Trail(Arc<Mutex<Vec<String>>>);
 

@@ -1,4 +1,4 @@
-//! Components of none of our worlds. `tests/interop` has some that others wrote.
+//! Components that implement none of Toolcell's worlds. `tests/interop` has some that others wrote.
 
 mod drafts;
 mod generated;

@@ -144,7 +144,7 @@ fn with_little_address_space_calls_work_and_a_shortage_is_not_blamed_on_the_plug
         let mut shell = std::process::Command::new("sh");
         shell.args(["-c", r#"ulimit -v 2000000 && exec "$@""#, "sh"]).arg(&*TOOLCELL);
         shell.args(["call", "unruly", operation, arguments, "--plugins"]).arg(folder.path());
-        // Each thread takes address space too, and their number follows the cores.
+        // Each thread takes address space too, and the number of threads follows the number of cores.
         let few_threads =
             [("TOKIO_WORKER_THREADS", "1"), ("RAYON_NUM_THREADS", "1"), ("MALLOC_ARENA_MAX", "1")];
         finish(shell.env("TOOLCELL_CACHE", folder.path().join("_cache")).envs(few_threads), b"")

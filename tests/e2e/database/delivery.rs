@@ -1,4 +1,4 @@
-//! Configured tools, their messages and their updaters, through a real server. These run on both databases.
+//! Configured tools, their messages and their updaters, through a real server, on both databases.
 
 mod applying;
 mod provider;
@@ -19,7 +19,7 @@ use crate::support::{Finished, Folder, Reply, Server};
 const TOKEN: &str = "hunter2-a-credential";
 const NEVER: &str = "0 0 29 2 *";
 
-/// Or each of the servers that start together would compile them.
+/// Compiles the connectors once. Otherwise each of the servers that start together would compile them.
 static COMPILED_CONNECTORS: LazyLock<()> = LazyLock::new(|| {
     let folder = Folder::with(&[]);
     let tool = json!({
@@ -97,7 +97,7 @@ impl Tenant<'_> {
         self.request("GET", path, &Value::Null).await.expect(200)
     }
 
-    /// Gives the record's id.
+    /// Creates a record, and returns its id.
     async fn create(&self, kind: &str, record: Value) -> String {
         id(&self.request("POST", kind, &record).await.expect(201)).to_owned()
     }
@@ -130,7 +130,7 @@ impl Tenant<'_> {
         self.request("POST", &format!("status-updaters/{updater}/run"), &Value::Null).await.expect(200)
     }
 
-    /// A row as it is now.
+    /// Fetches the current state of a message row.
     async fn row(&self, row: &Value) -> Value {
         self.get(&format!("messages/{}", id(row))).await
     }
@@ -152,7 +152,7 @@ fn custom(body: &str) -> Value {
     json!({"type": "custom", "body": body})
 }
 
-/// A copy with these members set, each by its pointer.
+/// A copy of a record with these members set, each by its JSON pointer.
 fn with(record: &Value, changes: Value) -> Value {
     let mut record = record.clone();
     for (pointer, value) in changes.as_object().unwrap() {

@@ -1,6 +1,6 @@
 //! What a release left with its users: plugins built on its WIT, and its database. All of it must keep working.
 //!
-//! When one of these fails, mend the host. The files in `tests/released` stay as they are.
+//! When one of these tests fails, fix the host. The files in `tests/released` stay as they are.
 
 use std::fs;
 use std::sync::mpsc;
@@ -103,7 +103,7 @@ async fn a_detector_parses_and_follows_the_guard() {
     }
     events.extend(stream.finish().await.unwrap());
     assert_eq!(Guarded::from_iter(events).content, "ABC!");
-    // It waited for the `!`, so the last two came as one.
+    // The detector waited for the `!`, so the last two chunks came as one.
     assert_eq!(stream.counters()["released"], json!({"chunks": 2}));
     let mut stream = scope.guard(GuardOptions::new().format("capitals")).await.unwrap();
     assert_has(stream.feed_text("refuse").await.unwrap_err().message(), "told to");
@@ -162,7 +162,7 @@ struct Restored {
     folder: Folder,
 }
 
-/// It is one test, since only one provider at a time can have the recorded address.
+/// All checks are in one test, since only one provider at a time can have the recorded address.
 #[tokio::test]
 async fn a_database_is_whole_and_takes_more() {
     let old = Restored::open("0.1.0").await;
@@ -287,7 +287,7 @@ impl Restored {
     }
 }
 
-/// It demands the recorded credential, which is sealed to this address.
+/// Starts a provider that demands the recorded credential, which is sealed to this address.
 async fn start_provider(address: &str, authorization: String) {
     let mut listener = None;
     eventually(&format!("{address} is free"), async || {

@@ -23,7 +23,7 @@ impl Nodes {
         Reply::to(self.first.request(method, &format!("/v1/admin/plugins{path}"), "").body(body)).await
     }
 
-    /// The node that was told has it at once, and the other follows.
+    /// The node that took the change has it at once, and the other follows.
     async fn both_answer(&self, tenant: &str, tool: &str, is_right: impl Fn(&Value) -> bool) {
         let answer = async |node: &Server| {
             serde_json::from_str(&node.call(tenant, tool, json!({})).await.text).unwrap()
@@ -225,7 +225,7 @@ async fn a_node_refuses_what_it_cannot_trust_and_serves_the_rest() {
         (json!("one"), &b"database"[..])
     );
 
-    // It comes back as a backup that lacks the plugin.
+    // The database comes back as a backup that lacks the plugin.
     execute(&nodes.url, "DELETE FROM plugins; ALTER TABLE stopped RENAME TO clock").await;
     eventually("the plugin is gone", async || call("globex").await.status == 404).await;
 }
@@ -252,7 +252,7 @@ async fn a_backup_of_a_running_server_restores_everything() {
     );
     server.post(&tool("put"), &key, json!({"key": "tea", "text": "100"})).await.expect(200);
 
-    // It copies a database of any release as it is.
+    // `backup` copies a database of any release as it is.
     let other = format!("sqlite:{}", folder.aside("other.db").display());
     std::fs::write(folder.aside("other.db"), "").unwrap();
     execute(&other, "CREATE TABLE own (a)").await;

@@ -191,7 +191,7 @@ async fn a_plugin_that_could_read_its_secret_is_withdrawn() {
         assert!(catalog.tools().is_empty());
         assert_reports(&catalog, "it could read its secret 'a'");
     }
-    // This one is withheld from the tenant, who must not get it in another way.
+    // This secret is withheld from the tenant, who must not get it in another way.
     folder.write("granted.toml", "allow.env = ['TOKEN']\nsecrets.a = { env = 'TOKEN' }");
     let catalog = folder.scope().await.catalog().await;
     let [refused, withheld] = catalog.diagnostics() else { panic!("{:#?}", catalog.diagnostics()) };

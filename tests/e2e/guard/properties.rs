@@ -8,7 +8,7 @@ use super::scope;
 use super::wire::{Call, FORMATS, call, end_of_reasoning, write};
 use crate::support::guard::{Guarded, cut, options};
 
-/// Awkward in a value, yet in no order the end of one: see "Where a raw value ends" in the manual.
+/// Texts that are awkward in a value, yet in no order end one: see "Where a raw value ends" in the manual.
 const SNIPPETS: [&str; 30] = [
     "tea",
     " ",
@@ -137,7 +137,7 @@ async fn generated_calls_come_back_equal() {
         let got = Guarded::run(&scope, &options, &cut(&text, || random.usize(1..12))).await;
         let expected =
             Value::from_iter(calls.iter().map(|(name, it)| json!({"name": name, "arguments": it})));
-        // As text, since the keys must keep their order.
+        // The arguments are compared as text, since the keys must keep their order.
         assert_eq!(
             (got.values().to_string(), &*got.content, got.stop),
             (expected.to_string(), "", None),

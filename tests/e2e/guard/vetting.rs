@@ -288,7 +288,7 @@ async fn stream_mode_passes_strings_on_and_withholds_the_last_brace() {
     );
 }
 
-/// Readers differ in which of the two they take, so the one that was not checked must not reach them.
+/// JSON parsers differ in which value of a repeated key they take, so the unchecked one must not reach them.
 #[tokio::test]
 async fn a_repeated_key_cannot_carry_a_value_past_the_check() {
     let (scope, text) = (scope().await, hermes("t", r#"{"x": "bad", "x": "good"}"#));

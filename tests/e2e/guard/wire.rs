@@ -1,4 +1,4 @@
-//! Writes calls as each family's template does.
+//! Writes calls as each model family's chat template does.
 
 use serde_json::{Map, Value};
 
@@ -42,7 +42,7 @@ pub fn call(name: &str, arguments: Value) -> Call {
     (name.to_owned(), serde_json::from_value(arguments).unwrap())
 }
 
-/// Some formats have an older form as well.
+/// Writes calls in a format. `is_old` chooses the older form, which some formats have.
 pub fn write(format: &str, is_old: bool, calls: &[Call]) -> String {
     let each = |joint: &str, write: &dyn Fn(usize, &str, String) -> String| {
         let written =

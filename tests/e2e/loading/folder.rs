@@ -56,7 +56,7 @@ async fn a_tenants_broken_override_does_not_fall_back_to_the_root() {
     assert!(acme.tools().is_empty());
 }
 
-/// The folder that it led to may have held a revocation.
+/// The folder that the link led to may have held a revocation.
 #[cfg(unix)]
 #[tokio::test]
 async fn a_tenants_folder_that_is_a_broken_link_offers_nothing() {

@@ -1,4 +1,4 @@
-//! Large plugins, such as those with an interpreter in them. One that compiles holds up nothing else.
+//! Large plugins, such as those with an interpreter in them. Compiling one holds up nothing else.
 #![cfg(unix)]
 
 use std::fs;
@@ -21,7 +21,7 @@ fn large(answer: &str) -> Vec<u8> {
     with_section(answering(answer), "ballast", &vec![0; 4 << 20])
 }
 
-/// Its compiler takes on no large plugin until the file `go` is beside the folder.
+/// A builder whose compiler starts on no large plugin until the file `go` is beside the folder.
 fn held_up(folder: &Folder) -> RuntimeBuilder {
     let script = r#"wasm=$(mktemp "$1.XXXXXX"); cat > "$wasm"
         while [ "$(wc -c < "$wasm")" -gt 4000000 ] && [ ! -e "$1" ]; do sleep 0.05; done

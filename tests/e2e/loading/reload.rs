@@ -116,7 +116,7 @@ async fn two_hundred_reloads_under_load_lose_no_call_and_mix_no_versions() {
     let (folder, versions) = (Folder::with(&[]), ["old".repeat(99), "new".repeat(99)]);
     let wasm = versions.clone().map(|text| answering(&text));
     let server = folder.write("a.wasm", &wasm[0]).serve().await;
-    // Twice the reloads that have returned, and one more while the next is under way.
+    // `step` is twice the number of finished reloads, plus one while the next is under way.
     let (step, calls) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let callers = join_all(["acme", "acme", "globex", "initech"].map(async |tenant| {
         while let before @ ..400 = step.load(SeqCst) {

@@ -1,4 +1,4 @@
-//! The `jq` plugin as a component. What filters give is tested in its own crate.
+//! The `jq` plugin as a component. The results of filters are tested in its own crate.
 
 use serde_json::json;
 

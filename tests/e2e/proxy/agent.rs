@@ -7,7 +7,7 @@ use crate::support::guard::hermes;
 use crate::support::model::{Answer, End};
 use crate::support::{Folder, assert_has, scripted};
 
-/// `text` only reads. `change__run` does not say so of itself.
+/// Starts a proxy with two plugins: `text` is read-only, and `change__run` is not marked so.
 async fn start(settings: &str) -> Proxy {
     let folder = Folder::with(&["text"]);
     folder.write("change.wasm", scripted(json!({"answer": "\"changed\""})));

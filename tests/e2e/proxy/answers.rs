@@ -199,7 +199,7 @@ async fn a_rejection_that_cannot_be_retried_is_shown() {
 #[tokio::test]
 async fn the_usage_right_after_a_stop_is_counted() {
     let chunk = json!({"choices": [{"delta": {"content": hermes("rm", "{}")}}]});
-    // In one piece, so that it does not depend on time.
+    // The answer is sent in one piece, so that the test does not depend on timing.
     let bad = Answer::begins("")
         .raw(&format!("data: {chunk}\n\ndata: {}\n\n", json!({"usage": {"prompt_tokens": 5}})));
     let completion = Proxy::start("").await.ask(json!({}), [bad, Answer::says("Sorry.")]).await.expect(200);

@@ -10,7 +10,7 @@ const REPAIRED: &str = r#"tide{"harbour":"Oban","days":2}"#;
 const HEAD: &str = WHOLE.split_at(18).0;
 const TAIL: &str = WHOLE.split_at(18).1;
 
-/// The index, the id, the name and the arguments. What is negative or empty is left out.
+/// A tool call's index, id, name and arguments. A negative or empty field is left out.
 type Entry<'a> = (i64, &'a str, &'a str, &'a str);
 
 fn entry((index, id, name, arguments): Entry) -> Value {

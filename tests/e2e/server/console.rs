@@ -1,4 +1,4 @@
-//! What the console is served, and what it asks for. `tests/interop` has it in a browser.
+//! What the console is served, and what it asks for. `tests/interop` tests it in a browser.
 
 use serde_json::json;
 

@@ -11,7 +11,7 @@ use crate::support::{Folder, Reply, Server, assert_has, eventually, finish, scri
 
 const ACME: &str = "/v1/tenants/acme/envs/prod";
 
-/// Sends bytes, and gives all that comes back before the server closes.
+/// Sends bytes, and returns all that comes back before the server closes.
 async fn raw(server: &Server, request: &str) -> String {
     let (mut socket, mut answer) = (TcpStream::connect(&server.address).await.unwrap(), String::new());
     socket.write_all(request.as_bytes()).await.unwrap();
@@ -81,7 +81,7 @@ async fn the_description_fits_the_real_responses() {
     let server = folder.write("bad.wasm", "").write("mcp.json", "{").serve().await;
     let mut description = server.get("/openapi.json", "").await.expect(200);
     for schema in description["components"]["schemas"].as_object_mut().unwrap().values_mut() {
-        // The parts of a flattened one cannot each forbid the other's members.
+        // The parts of a flattened schema cannot each forbid the other's members.
         if schema.get("allOf").is_none() && schema["properties"].get("max_duration_us").is_none() {
             schema["additionalProperties"] = false.into();
         }
@@ -192,7 +192,7 @@ async fn a_shutdown_lets_calls_finish_within_their_grace_and_keeps_their_records
 #[tokio::test]
 async fn it_lives_but_is_not_ready_until_the_first_load_ends() {
     let folder = Folder::with(&["text"]);
-    // Describing it takes its full five seconds.
+    // Describing this plugin takes the full five seconds.
     folder.write("tenants/globex/slow.wasm", scripted(json!({"describe": "sleep"})));
     let server = Server::start(&mut folder.serve_command("")).await;
     server.get("/readyz", "").await.refuses(503, "unavailable", "still loading");

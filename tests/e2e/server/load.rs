@@ -1,4 +1,4 @@
-//! A server under more load than it can take. These count; `cargo xtask bench server` times.
+//! A server under more load than it can take. These tests count; `cargo xtask bench server` measures time.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{Folder, Server, assert_has};
 
-/// Has guests print, log and panic, and gives the log once the last of it has arrived.
+/// Has guests print, log and panic, and returns the log once the last of it has arrived.
 async fn log_after_calls(server: &Server) -> String {
     server.call("acme", "unruly/chatter", json!({"line": "a-private", "times": 1})).await.expect(200);
     let crashed = server.call("acme", "unruly/note", json!({"text": "", "then": "b-private"})).await;
@@ -62,7 +62,7 @@ fn a_command_run_by_hand_shows_a_guests_output_and_a_stdio_server_does_not() {
 #[tokio::test]
 async fn an_upstream_servers_standard_error_is_treated_as_a_guests() {
     let folder = Folder::with(&[]);
-    // The server says this, and lives until it is greeted.
+    // The upstream server prints a private word, and lives until it is greeted.
     let script = "echo $0-private >&2; read greeting";
     folder.write(
         "mcp.json",

@@ -182,7 +182,7 @@ async fn a_long_number_reaches_the_tool_and_the_client_whole() {
 async fn the_pool_of_one_tenant_has_room_for_all_its_calls_at_their_deepest() {
     let folder = Folder::with(&["unruly"]);
     folder.write("unruly.toml", "allow.calls = ['unruly__relay', 'unruly__note']");
-    // Slots that are meant for these would make up for too few.
+    // Pool slots meant for warm instances, sessions and streams would hide a shortage of slots for calls.
     let settings = folder.aside("toolcell.toml");
     std::fs::write(&settings, "instances = { warm = 0, sessions = 1 }\nstreams.open = 1").unwrap();
     let mut wire =

@@ -52,7 +52,7 @@ fn handshake(capabilities: Value) -> Value {
 /// An MCP client over HTTP for the tenant `acme`.
 struct Mcp<'a> {
     server: &'a Server,
-    /// None for the stateless revision.
+    /// The MCP session's id, or `None` for the stateless revision.
     session: Option<String>,
 }
 

@@ -23,7 +23,7 @@ pub struct GuardedCall {
     pub arguments: String,
 }
 
-/// `tide` has a required `harbour`, and `any` takes whatever it gets.
+/// Two tools: `tide` has a required `harbour`, and `any` takes whatever it gets.
 pub fn tools() -> Value {
     let properties = json!({"harbour": {"type": "string"}, "days": {"type": "integer"}});
     let tide = json!({"type": "object", "properties": properties, "required": ["harbour"]});
@@ -41,7 +41,7 @@ pub fn hermes(name: &str, arguments: impl std::fmt::Display) -> String {
     format!("<tool_call>\n{{\"name\": \"{name}\", \"arguments\": {arguments}}}\n</tool_call>")
 }
 
-/// Pieces of as many characters as `length` says each time.
+/// Cuts text into pieces of as many characters as `length` returns each time.
 pub fn cut(mut text: &str, mut length: impl FnMut() -> usize) -> Vec<&str> {
     let mut chunks = Vec::new();
     while !text.is_empty() {
@@ -62,7 +62,7 @@ impl Guarded {
         Self::from_iter(events)
     }
 
-    /// For a text that the model did not end itself.
+    /// Guards a text that was cut off before the model ended it.
     pub async fn cut_off(scope: &Scope, options: &GuardOptions, text: &str) -> Self {
         let mut stream = scope.guard(options.clone()).await.unwrap();
         let mut events =
@@ -103,7 +103,7 @@ impl Guarded {
     }
 }
 
-/// It also holds the events to the promises that a client is given.
+/// Collecting the events also checks them against the guarantees that a client is given.
 impl FromIterator<StreamEvent> for Guarded {
     fn from_iter<T: IntoIterator<Item = StreamEvent>>(events: T) -> Self {
         let mut all = Self::default();

@@ -16,7 +16,7 @@ use super::guard::cut;
 pub struct Model {
     pub url: String,
     state: Arc<Mutex<State>>,
-    /// Cloned by each answer that is under way.
+    /// Each answer under way holds a clone, so the reference count tells how many there are.
     answering: Arc<()>,
 }
 
@@ -42,7 +42,7 @@ pub enum End {
 }
 
 impl Answer {
-    /// This text a few characters at a time, and then a proper end.
+    /// An answer that sends this text a few characters at a time, and then ends properly.
     pub fn says(text: &str) -> Self {
         Self::begins(text).finish("stop")
     }
@@ -124,7 +124,7 @@ impl Model {
         model
     }
 
-    /// It forgets the requests so far.
+    /// Sets the next answers, and forgets the requests so far.
     pub fn will(&self, answers: impl IntoIterator<Item = Answer>) {
         *self.state.lock().unwrap() = State { answers: answers.into_iter().collect(), requests: Vec::new() };
     }

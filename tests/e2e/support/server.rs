@@ -52,7 +52,7 @@ impl Folder {
 }
 
 impl Server {
-    /// Returns once it listens.
+    /// Starts the server, and returns once it listens.
     pub async fn start(command: &mut Command) -> Self {
         let (mut child, log) = (command.spawn().unwrap(), Arc::new(Mutex::new(String::new())));
         let (lines, kept) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
@@ -88,7 +88,7 @@ impl Server {
         self.child.id()
     }
 
-    /// An empty key is none.
+    /// Builds a request. With an empty `key`, no key is sent.
     pub fn request(&self, method: &str, path: &str, key: &str) -> reqwest::RequestBuilder {
         let request = self.client.request(method.parse().unwrap(), format!("http://{}{path}", self.address));
         if key.is_empty() { request } else { request.bearer_auth(key) }

@@ -14,10 +14,10 @@ const PAGE: &str =
     "<title>Tea</title><script>evil()</script><h1>Green tea</h1><p>Steep it <a href='/how'>briefly</a>.";
 
 pub struct Site {
-    /// Such as `127.0.0.1:4711`.
+    /// The site's address, such as `127.0.0.1:4711`.
     pub host: String,
     requests: Arc<Mutex<Vec<HeaderMap>>>,
-    /// Cloned by each request that is left hanging.
+    /// Each request that is left hanging holds a clone, so the reference count tells how many there are.
     hanging: Arc<()>,
 }
 

@@ -1,4 +1,4 @@
-//! Entries for the server in `server.py`.
+//! `mcp.json` entries for the mock server in `server.py`.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

@@ -33,7 +33,7 @@ state = {"lists": 0, "refusals": 0, "status": 200}
 
 
 def messages(request):
-    """What the server sends for a request. The last is the response."""
+    """The messages that the server sends for a request. The last is the response."""
     parameters = request.get("params") or {}
     arguments = parameters.get("arguments") or {}
     if request["method"] == "initialize":

@@ -10,7 +10,7 @@ use toolcell::Limits;
 use super::{Work, bash, with};
 use crate::support::{Folder, assert_has, eventually};
 
-/// It ignores SIGTERM, leaves its session, holds the output open, and has a lock for as long as it lives.
+/// A script that ignores SIGTERM, leaves its session, holds the output open, and has a lock while it lives.
 pub const LINGERER: &str = "trap '' TERM HUP; (setsid flock alive sh -c 'touch started; sleep 600' &); \
                             until [ -e started ]; do sleep 0.01; done";
 
@@ -76,7 +76,7 @@ async fn a_host_that_is_stopped_or_killed_takes_its_command_along() {
     let work = Work::new().await;
     let ops = [super::add_file("patched"), bash(&format!("{LINGERER}; sleep 600"))];
     work.put("../plan.json", json!({"ops": ops, "atomic": true}).to_string());
-    // Under `nohup`, the host would inherit an order to ignore it. A handler is not inherited.
+    // Under `nohup`, the host would inherit an order to ignore SIGHUP. A handler is not inherited.
     drop(signal(SignalKind::hangup()).unwrap());
     for signal in ["TERM", "HUP", "KILL"] {
         let plan = std::fs::File::open(work.dir.join("../plan.json")).unwrap();

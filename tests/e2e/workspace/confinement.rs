@@ -1,4 +1,4 @@
-//! What a command can and cannot reach, on this system and on lesser ones.
+//! What a command can and cannot reach, on this system and on those with fewer means of confinement.
 
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
@@ -15,7 +15,7 @@ use crate::support::{Finished, assert_has};
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum System {
     AsItIs,
-    /// Root then gets namespaces as any user does.
+    /// Without its privileges, root gets namespaces as any user does.
     Unprivileged,
     WithoutNamespaces,
     WithoutLandlock,
@@ -45,7 +45,7 @@ impl System {
         std::thread::scope(|threads| threads.spawn(restricted).join().unwrap())
     }
 
-    /// Those of the scripts that succeed.
+    /// Runs the scripts, and returns those that succeed.
     fn allowed(self, command: &mut Command, scripts: &[&str]) -> Vec<String> {
         let tried = |script: &&str| bash(&format!("if ({script}) >&2; then printf yes; fi"));
         let done = self.run(command, Vec::from_iter(scripts.iter().map(tried)));

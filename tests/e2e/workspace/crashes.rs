@@ -68,7 +68,7 @@ async fn an_atomic_plan_is_undone_with_what_its_commands_did_to_its_files_and_it
     let before = work.tree();
     let ops = vec![
         replace_line("a", "old", "new"),
-        // As `git clean` would.
+        // The command removes the journal, as `git clean` would.
         bash(&format!("echo formatted > a; rm -r {JOURNAL}; echo litter > $TMPDIR/litter")),
         replace_line("linked", "old", "new"),
         envelope("*** Delete File: deep/er/secret\n"),

@@ -11,9 +11,9 @@ use serde_json::json;
 use super::{Work, patch, put, shell, tree};
 
 const SEEDS: u64 = 100;
-/// So few that files and folders often trade places.
+/// There are so few names that files and folders often trade places.
 const NAMES: [&str; 7] = ["a", "b", "c d", "é🦀", "q\"\t\\", "-x", "dev"];
-/// So few that they repeat, and many look like parts of a diff.
+/// There are so few lines that they repeat, and many look like parts of a diff.
 const LINES: [&str; 16] = [
     "",
     "",
@@ -36,7 +36,7 @@ const LINES: [&str; 16] = [
 #[derive(Clone)]
 struct File {
     lines: Vec<String>,
-    /// It never changes, since no patch converts a file.
+    /// The file's line ending. It never changes, since no patch converts a file.
     ending: &'static str,
     is_open: bool,
     is_executable: bool,
@@ -102,11 +102,11 @@ fn write(folder: &Path, files: &Files) {
     }
 }
 
-/// Puts a tree into the workspace and a changed one into `goal`, and gives git's diff between them.
+/// Puts a tree into the workspace and a changed one into `goal`, and returns git's diff between them.
 fn generate(random: &mut Rng, work: &Work, goal: &Path) -> String {
     let mut old = Files::new();
     add_some(random, &mut old);
-    // A name of its own, so that git takes no other file for it.
+    // This file is unlike the others, so that git takes no other file for it.
     let lines = Vec::from_iter((0..20).map(|n| format!("windows {}", n % 7)));
     old.insert("w".into(), File { lines, ending: "\r\n", is_open: false, is_executable: false });
     write(&work.dir, &old);

@@ -1,4 +1,4 @@
-//! A plan as a whole: its result, its limits, `atomic`, and turns.
+//! A plan as a whole: its result, its limits, `atomic`, and how plans take turns.
 
 use std::sync::{Arc, Mutex};
 

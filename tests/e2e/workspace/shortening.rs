@@ -6,7 +6,7 @@ use super::{Work, bash, envelope, listed, read, search, with};
 use crate::support::assert_has;
 
 impl Work {
-    /// An op's output under a limit, which it keeps.
+    /// Returns an op's output under a size limit, and checks that it fits.
     async fn within(&self, limit: usize, op: Value) -> Value {
         let mut result = self.run(json!({"ops": [op], "max_output_bytes": limit})).await;
         let output = result["results"][0]["output"].take();

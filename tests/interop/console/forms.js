@@ -8,7 +8,7 @@ import { adminKey, ask, field, figures, link, open, outcome, press, shows } from
 const BIG = "18446744073709551615";
 const tool = (name, tenant = "acme") => `tools?tenant=${tenant}&env=prod&tool=${name}`;
 
-/** Calls, and gives the arguments as they were sent. */
+/** Submits the form, and returns the arguments as they were sent. */
 async function call(page) {
   const [response] = await Promise.all([page.waitForResponse(/full=true/), press(page, "Call")]);
   return response.request().postData();

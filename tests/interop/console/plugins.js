@@ -2,7 +2,7 @@
 
 import { wasm } from "../host.js";
 
-/** It would show as an element wherever it were read as HTML, and has no character that JSON escapes. */
+/** Text that shows as an element wherever it is read as HTML. It has no character that JSON escapes. */
 export const MARKUP = "<img src=x onerror=alert(1) class=planted><b class=planted>&amp;</b>";
 
 /** A plugin with this description, whose operations all give `answer`. */

@@ -26,7 +26,7 @@ const provider = createServer(async (_, response) => {
 });
 const providerHost = () => `127.0.0.1:${provider.address().port}`;
 
-/** Keeps the provider from answering, until what this gives is called or the test ends. */
+/** Keeps the provider from answering, until the returned function is called or the test ends. */
 export function holdProvider(context) {
   const { promise, resolve } = Promise.withResolvers();
   providerHold = promise;

@@ -1,4 +1,4 @@
-"""Components of any measure, in the binary format."""
+"""Builds components of any size, in the binary format."""
 
 CORE_MODULE, CORE_INSTANCES, ALIASES, TYPES, LIFTS, EXPORTS = 1, 2, 6, 7, 8, 11
 

@@ -114,7 +114,7 @@ class Probes(unittest.TestCase):
         self.assertIn(figure, figures(message), message[:1000])
 
     def assert_refused(self, limit, reply, figure=None):
-        """As the row says, and with the row's figure unless a setting has given another."""
+        """Asserts the row's outcome, and that the error names `figure`, by default the row's."""
         self.assert_outcome(limit, reply)
         self.assert_names(figure or limit.figure, str(reply.body["error"]))
 

@@ -140,7 +140,7 @@ class Delivery(Probes):
             "secret_access_key": "not-a-real-key",
         }
         tool = self.scope.tool("sms", {"tool_body_type": "sns", "endpoint": self.provider.url, **account})
-        # In a form, each of these takes three bytes.
+        # In a form, each `&` takes three bytes.
         refused = self.sms(tool, body="&" * (limit.figure // 3 + 1))
         self.assertIn("over the host's size limit", refused.body["error"])
         self.assertEqual(self.provider.requests, 0)

@@ -138,7 +138,7 @@ class Requests(Probes):
 
 class Messages(Probes):
     def answers(self, host, *requests):
-        """Those of a session on standard input, to pairs of a method and its parameters as text."""
+        """The answers of a stdio session to pairs of a method and its parameters as text."""
         client = {"protocolVersion": "2025-06-18", "capabilities": {}}
         hello = ("initialize", json.dumps(client | {"clientInfo": {"name": "probe", "version": "1"}}))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}

@@ -27,7 +27,7 @@ class Loading(Probes):
 
 class Files(Loading):
     def refusal(self, fitting, excessive):
-        """Why one of two components is not loaded."""
+        """Returns why the excessive component is not loaded, while the fitting one is."""
         self.host.write("fitting.wasm", fitting)
         self.host.write("excessive.wasm", excessive)
         errors = self.check()["tool_errors"]
@@ -139,7 +139,7 @@ class Listings(Loading):
         return self.check()
 
     def refusal(self, fitting, excessive):
-        """Why one of two schemas is not loaded."""
+        """Returns why the excessive schema is not loaded, while the fitting one is."""
         tools = [{"name": "fitting", "inputSchema": fitting}, {"name": "excessive", "inputSchema": excessive}]
         report = self.report_on(tools)
         self.assertEqual(report["mcp_tools"], ["mcp__s__fitting"], report["mcp_error"])

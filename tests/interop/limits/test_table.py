@@ -26,7 +26,7 @@ class Table(unittest.TestCase):
                 self.assertTrue(re.search(definition, (CHECKOUT / file).read_text()), f"{file} lacks it")
 
     def test_defaults_are_those_of_the_settings_example(self):
-        """A unit test of the settings holds that example to the code."""
+        """A unit test of the settings checks the example in docs/server.md against the code."""
         example = (CHECKOUT / "docs/server.md").read_text()
         compared = 0
         for limit in ROWS:

@@ -18,7 +18,7 @@ class Lambda(Provider):
         super().__init__()
         self.is_signed = is_signed
         self.functions: dict[str, Callable[[Any], object]] = {}
-        # The function's name and its event, for each that ran.
+        # The function's name and its event, for each invocation that ran.
         self.invocations: list[tuple[str, object]] = []
 
     def refusal(self, status: int) -> Reply:

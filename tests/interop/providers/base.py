@@ -58,7 +58,7 @@ class Refuse:
 
 
 class Accept(Enum):
-    """Do what was asked, and then this."""
+    """Do what was asked, and then behave as the member says."""
 
     ANSWER = auto()
     HANG = auto()
@@ -86,7 +86,7 @@ class Provider(ABC):
 
     @abstractmethod
     def answer(self, request: Request) -> Reply:
-        """Called for one request at a time."""
+        """Answers a request. It is called for one request at a time."""
 
     @abstractmethod
     def refusal(self, status: int) -> Reply:

@@ -13,7 +13,7 @@ from .base import Json, Provider, Reply, Request, json_reply
 DOMAIN = "mail.example.com"
 KEY = "key-for-the-fake-mailgun"
 EVENTS = f"/v3/{DOMAIN}/events"
-# Far below Mailgun's, so that a few messages fill several pages.
+# The page size is far below Mailgun's, so that a few messages fill several pages.
 PAGE = 3
 
 
@@ -47,7 +47,7 @@ def as_log(event: Json) -> Json:
 class Mailgun(Provider):
     def __init__(self) -> None:
         super().__init__()
-        # The fields of what was accepted, by id without its brackets.
+        # The fields of each accepted message, by its id without the brackets.
         self.messages: dict[str, dict[str, str]] = {}
         self.events: list[Json] = []
         # How many seconds of logs the plan keeps.

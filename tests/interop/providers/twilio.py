@@ -46,7 +46,7 @@ def fault_in(form: dict[str, str]) -> Reply | None:
 class Twilio(Provider):
     def __init__(self) -> None:
         super().__init__()
-        # What was accepted, by sid, oldest first.
+        # The accepted messages, by sid, oldest first.
         self.messages: dict[str, Json] = {}
 
     def deliver(self, sid: str) -> None:
@@ -57,7 +57,7 @@ class Twilio(Provider):
         self.messages[sid] |= {"status": "undelivered", "date_sent": now(), "date_updated": now(), **why}
 
     def accepted(self, message: Json) -> None:
-        """For a subclass that plays the carrier. Here a message stays queued until it is told otherwise."""
+        """A hook for a subclass that plays the carrier. By default a message stays queued."""
 
     def refusal(self, status: int) -> Reply:
         return error(

@@ -15,7 +15,7 @@ fn main() -> Result<()> {
     };
     let mut config = Config::new();
     if instance == "pooled" {
-        // As in Toolcell.
+        // The instance pool is set up as in Toolcell.
         let mut pool = PoolingAllocationConfig::new();
         pool.linear_memory_keep_resident(128 << 10).table_keep_resident(32 << 10).pagemap_scan(Enabled::Auto);
         config.allocation_strategy(pool);

@@ -95,7 +95,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// `read` has the most chunks that each side got through.
+/// Formats a table row. `read` has the largest number of chunks that each side got through.
 fn row(samples @ [guard, streaming, _, tool_parser, _, bare]: &[Samples; 6], read: [usize; 5]) -> String {
     let mark = |side: usize| if read[side] < read[0] { "> " } else { "" };
     let times = (0..5).map(|side| match read[side] {

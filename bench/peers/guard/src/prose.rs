@@ -1,4 +1,4 @@
-//! Responses that give no call: prose, and a call that the guard must hold until it knows that it is not meant.
+//! Responses that yield no call: prose, and a call that the guard must hold until it knows that it is not meant.
 
 use anyhow::{Result, ensure};
 use toolcell::{Scope, StreamEvent};

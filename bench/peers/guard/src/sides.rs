@@ -1,4 +1,4 @@
-//! Each side reads whole responses, and its arguments are checked.
+//! The parsers under comparison. Each reads whole responses, and the arguments that it finds are checked.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use toolcell::{GuardOptions, Scope, StreamEvent};
 
 use crate::work::{TOOL, Work, schema};
 
-/// A peer that reads its buffer again for each chunk would need hours for a megabyte.
+/// The time limit for one response. A peer that rereads its buffer for each chunk needs hours for a megabyte.
 const PATIENCE: Duration = Duration::from_millis(500);
 
 /// The number of chunks that a side has read of a response.
@@ -21,7 +21,7 @@ fn tools() -> Value {
     json!([{"type": "function", "function": {"name": TOOL, "parameters": schema()}}])
 }
 
-/// The public API, with nothing switched off.
+/// Reads a response through the guard's public API, with nothing switched off.
 pub async fn guard(
     scope: &Scope,
     format: &str,
@@ -61,7 +61,7 @@ pub fn native(work: &Work) -> Read {
     work.check("the native guard", &arguments).map(|()| work.chunks.len())
 }
 
-/// It is made once, since its constructors compile regular expressions.
+/// The `tool-parser` parser. It is made once, since its constructors compile regular expressions.
 pub struct ToolParserSide(Box<dyn ToolParser>);
 
 impl ToolParserSide {
@@ -108,7 +108,7 @@ pub fn dynamo(work: &Work, family: &str) -> Read {
     work.check("dynamo-parsers-v2", &arguments).map(|()| work.chunks.len())
 }
 
-/// Only past 16 KB, so that every side's answers are checked up to there.
+/// A slow side gives up only past 16 KB, so that every side's answers are checked up to there.
 fn gives_up(chunks: usize, began: Instant) -> bool {
     chunks > 5000 && chunks.is_multiple_of(256) && began.elapsed() > PATIENCE
 }

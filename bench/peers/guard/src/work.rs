@@ -8,7 +8,7 @@ pub const CHUNK: usize = 4;
 
 pub struct Format {
     pub name: &'static str,
-    /// The peers' names for it.
+    /// The format's name in `tool-parser`. The next field has its name in Dynamo.
     pub tool_parser: &'static str,
     pub dynamo: Option<&'static str>,
     pub write: fn(&str) -> String,
@@ -55,7 +55,7 @@ pub const FORMATS: [Format; 4] = [
 pub struct Work {
     pub format: &'static Format,
     argument: String,
-    /// A server's tokenizer has cut them already, so that is not timed.
+    /// The response in chunks. A server's tokenizer has cut them already, so cutting is not timed.
     pub chunks: Vec<String>,
 }
 
@@ -69,7 +69,7 @@ pub fn code(bytes: usize) -> String {
     lines.chars().cycle().take(bytes - 1).chain([';']).collect()
 }
 
-/// A tag stays whole, as a special token does. `tool-parser` misreads GLM and Kimi otherwise.
+/// Cuts text into chunks. A tag stays whole, as a special token does, or `tool-parser` misreads GLM and Kimi.
 pub fn chunks_of(text: &str) -> Vec<String> {
     let chunks = text.split_inclusive('>').flat_map(|piece| {
         let tag_start = piece.rfind('<').filter(|_| piece.ends_with('>'));

@@ -24,7 +24,7 @@ const INSERTED_AT_ONCE: u64 = 10_000;
 /// A prime, so that the events go all over the log and meet each row once.
 const STRIDE: u64 = 611_953;
 
-/// Resident memory alone would hide a growth that fits in what the compiler has freed.
+/// Counts heap use. Resident memory alone would hide a growth that fits in what the compiler has freed.
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
 
@@ -124,7 +124,7 @@ impl Log {
             "message_config": {"type": "custom", "body": mapping},
         });
         let updater = self.scoped.create(Kind::StatusUpdater, updater).await?;
-        // This resets the peak.
+        // This resets the kernel's record of peak memory.
         fs::write("/proc/self/clear_refs", "5")?;
         HEAP.reset_peak_usage();
         let (heap_before, began) = (HEAP.current_usage_as_mb(), Instant::now());
@@ -143,7 +143,7 @@ async fn insert_rows(store: &Store, scope: &Scope, tool: &str) -> Result<()> {
         let (external_id, body) =
             (external_id(number), "Your order has left our warehouse, and arrives tomorrow.");
         MessageRow {
-            // As scattered as a UUID.
+            // A digest makes the ids as scattered as UUIDs.
             id: toolcell::Digest::of(&external_id).to_string()[..36].to_owned(),
             tool: tool.to_owned(),
             status: "sent".to_owned(),

@@ -4,16 +4,16 @@ use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker, 
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-// What a pool keeps of a dropped instance, as in Toolcell.
+// How much memory the pool keeps of a dropped instance, as in Toolcell.
 const RESIDENT_MEMORY: usize = 128 << 10;
 const RESIDENT_TABLE: usize = 32 << 10;
 const SPARE_SLOTS: u32 = 64;
 
-/// The floor: an async call on a pooled instance, with no limit, no check and no tenant.
+/// The baseline: an async call on a pooled instance, with no limit, no check and no tenant.
 pub struct Bare {
     linked: InstancePre<Wasi>,
     export: ComponentExportIndex,
-    /// They take turns.
+    /// The warm instances, which are called in turn.
     warm: Vec<BareInstance>,
     turn: usize,
 }
@@ -21,7 +21,7 @@ pub struct Bare {
 type BareInstance = (Store<Wasi>, Echo<'static>);
 type Echo<'a> = TypedFunc<(&'a str,), (String,)>;
 
-/// Made on first use, as in Toolcell.
+/// The WASI state, which is made on first use, as in Toolcell.
 #[derive(Default)]
 struct Wasi(Option<Box<(WasiCtx, ResourceTable)>>);
 
@@ -50,7 +50,7 @@ impl Bare {
         Self { linked, export, warm: Vec::new(), turn: 0 }.beside(instances).await
     }
 
-    /// Other instances of the same code, as other tenants would have.
+    /// Makes other instances of the same code, as other tenants would have.
     pub async fn beside(&self, instances: u32) -> wasmtime::Result<Self> {
         let (linked, export, mut warm) = (self.linked.clone(), self.export, Vec::new());
         for _ in 0..instances {

@@ -15,13 +15,13 @@ use crate::compare::row::Row;
 
 const ROUNDS: usize = 31;
 
-/// A guest's function, and the message that it must give back.
+/// A guest's function, and the message that it must return.
 struct Work {
     name: &'static str,
     function: &'static str,
     message: String,
     is_fresh: bool,
-    /// How many times faster than Extism to be.
+    /// How many times faster than Extism Toolcell should be.
     target: Option<f64>,
 }
 
@@ -35,7 +35,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
         work("Fresh rewrite, 60 bytes", "rewrite", message_of(60), true, Some(15.0)),
         work("Parse and write, 60 KB", "reformat", document_of(60_000), false, Some(1.3)),
     ];
-    // For a profiler, `WORK` names the only one to run.
+    // For profiling, the variable `WORK` names the only workload to run.
     let is_wanted = |work: &&Work| std::env::var("WORK").ok().is_none_or(|wanted| wanted == work.name);
     works
         .iter()
@@ -78,7 +78,7 @@ fn compare(rig: &Rig, work @ Work { name, function, message, is_fresh, target }:
         .collect())
 }
 
-/// Through the public API, with nothing switched off.
+/// Calls a function through the public API, with nothing switched off.
 pub async fn call(scope: &Scope, function: &str, message: &str, calls: u32) -> Result<()> {
     for _ in 0..calls {
         ensure!(scope.call("guest", function, message).await?.json() == message);
@@ -93,7 +93,7 @@ fn reformat(message: &str, calls: u32) -> Result<()> {
     Ok(())
 }
 
-/// It ends with its input.
+/// The Extism process, which exits when its input closes.
 struct Extism(Child, BufReader<ChildStdout>);
 
 impl Extism {

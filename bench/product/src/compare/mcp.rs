@@ -16,7 +16,7 @@ use crate::compare::row::Row;
 
 const ROUNDS: usize = 31;
 const STARTS: usize = 15;
-/// Node's compiler needs some thousands to reach its speed.
+/// Node's compiler needs some thousands of calls to reach its speed.
 const WARM_UP: u32 = 5000;
 const TEXT: &str = "the quick brown fox jumps over the lazy dog";
 
@@ -71,7 +71,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     ])
 }
 
-/// The floor: two pipes, and waking a process at each.
+/// The baseline: lines sent through `cat`, which costs two pipes, and waking a process at each.
 fn bounce(cat: &mut Child, lines: u32) -> Result<()> {
     let (input, output) = cat.stdin.as_mut().zip(cat.stdout.as_mut()).context("there are no pipes")?;
     let mut echoed = [0; TEXT.len()];

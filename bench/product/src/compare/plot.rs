@@ -5,7 +5,7 @@ use crate::compare::row::Row;
 const WIDTH: f64 = 900.0;
 const LINE: f64 = 22.0;
 const TOP: f64 = 40.0;
-/// Where a row that is just on target lies, and how far a factor of two moves it.
+/// The position of a row that is just on target. The next constant is how far a factor of two moves a row.
 const TARGET: f64 = 600.0;
 const OCTAVE: f64 = 56.0;
 

@@ -73,7 +73,7 @@ impl Folder {
         Ok(time)
     }
 
-    /// The milliseconds until the plugin has answered.
+    /// Reloads, and returns the milliseconds until the plugin has answered.
     fn reload(&self, rig: &Rig) -> Result<f64> {
         let began = Instant::now();
         rig.executor.block_on(self.runtime.reload(&self.scope));
@@ -81,7 +81,7 @@ impl Folder {
         Ok(began.elapsed().as_secs_f64() * 1e3)
     }
 
-    /// A custom section gives it content that has never been compiled.
+    /// Writes a plugin with a custom section, so that its content has never been compiled.
     fn write_new(&mut self, name: &str) -> Result<Digest> {
         self.edition += 1;
         let wasm = [&self.wasm[..], b"\0\x06\x01e", &self.edition.to_le_bytes()].concat();

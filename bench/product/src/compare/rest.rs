@@ -36,7 +36,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     Ok(vec![Row::lead("REST calls, audit on", "an axum echo", "µs", times.each_ref()).aiming_at(0.7)])
 }
 
-/// Keeps a request open on every connection, and gives how many were answered.
+/// Keeps a request open on every connection, and returns how many were answered.
 fn load(address: &str, key: &str, arguments: &str, expected: &str) -> Result<f64> {
     let mut clients = (0..CONNECTIONS).map(|_| Client::to(address, key)).collect::<Result<Vec<_>>>()?;
     clients.iter_mut().try_for_each(|client| client.begin("acme", "echo", arguments))?;

@@ -20,14 +20,14 @@ pub struct Row {
 }
 
 impl Row {
-    /// How many times less Toolcell needs than the other.
+    /// A row that shows how many times less Toolcell needs than the other side.
     pub fn lead(work: &str, beside: &str, unit: &str, [own, other]: [&Samples; 2]) -> Self {
         let figures = [own, other].map(|side| format!("{} {unit}", rounded(side.median())));
         let (work, beside) = (work.to_owned(), beside.to_owned());
         Self { work, beside, figures, ratios: other.divided_by(own), is_lead: true, target: None }
     }
 
-    /// How many times more.
+    /// A row that shows how many times more Toolcell needs than the other side.
     pub fn cost(work: &str, beside: &str, unit: &str, sides @ [own, other]: [&Samples; 2]) -> Self {
         Self { ratios: own.divided_by(other), is_lead: false, ..Self::lead(work, beside, unit, sides) }
     }
@@ -36,7 +36,7 @@ impl Row {
         Self { target: target.into(), ..self }
     }
 
-    /// 1 is on target, and more is better.
+    /// A ratio relative to the row's target: 1 is on target, and more is better.
     pub fn margin(&self, ratio: f64) -> Option<f64> {
         self.target.map(|target| if self.is_lead { ratio / target } else { target / ratio })
     }
@@ -65,7 +65,7 @@ impl fmt::Display for Row {
     }
 }
 
-/// To three digits.
+/// Rounds a figure to three digits.
 fn rounded(figure: f64) -> String {
     let decimals = [10.0, 100.0].iter().filter(|bound| figure < **bound).count();
     format!("{figure:.decimals$}")

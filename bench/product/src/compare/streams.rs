@@ -17,7 +17,7 @@ use crate::compare::servers::{CALL, Servers, prose};
 const STREAMS: u32 = 1000;
 const TENANTS: u32 = 10;
 const ROUNDS: usize = 7;
-/// Between one stream's start and the next's. All are open for four of their five seconds.
+/// The time between the starts of two streams. All are open for four of their five seconds.
 const STAGGER: Duration = Duration::from_millis(1);
 
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
@@ -52,7 +52,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     Ok(vec![Row::cost("1,000 guarded streams", "no proxy", "ms", times.each_ref()).aiming_at(1.05)])
 }
 
-/// The whole response, which is parsed only once all have ended.
+/// Reads a whole response, which is parsed only once all streams have ended.
 async fn read(address: String, key: String, number: u32) -> Result<(Duration, String)> {
     let tools = json!([{"type": "function", "function": {"name": "tide", "parameters": {"type": "object"}}}]);
     let body = json!({"model": "any", "stream": true, "tools": tools, "messages": [{"role": "user", "content": "When?"}]}).to_string();

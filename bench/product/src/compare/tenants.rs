@@ -53,7 +53,7 @@ pub fn many(rig: &Rig) -> Result<Vec<Row>> {
     ])
 }
 
-/// What the processor's caches alone cost.
+/// Calls many instances on bare wasmtime, to show what misses in the processor's caches alone cost.
 pub fn many_bare(rig: &Rig) -> Result<Vec<Row>> {
     let (wasm, message) = (rig.guest("bare")?, &message_of(60));
     let mut many = rig.executor.block_on(Bare::new(&wasm, "rewrite", MANY as u32)).map_err(Error::msg)?;
@@ -90,7 +90,7 @@ pub fn two_threads(rig: &Rig) -> Result<Vec<Row>> {
     ])
 }
 
-/// A thread for each caller.
+/// Divides the calls among the callers, and runs each caller on a thread of its own.
 fn shared_out<T: Send>(
     callers: &mut [T],
     calls: u32,

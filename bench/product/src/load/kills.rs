@@ -98,7 +98,7 @@ async fn write(node: &Node, acknowledged: &Acknowledged) -> Result<()> {
     }
 }
 
-/// Every second time, it is an atomic plan of two patches with a command between them.
+/// Keeps patching the workspace. Every second plan is an atomic one of two patches with a command between them.
 async fn patch(node: &Node, acknowledged: &Acknowledged) -> Result<()> {
     loop {
         let (old, new) = (acknowledged.patch.get(), acknowledged.patch.get() + 1);
@@ -118,7 +118,7 @@ async fn patch(node: &Node, acknowledged: &Acknowledged) -> Result<()> {
     }
 }
 
-/// What was in progress may or may not have been made, and then counts as acknowledged.
+/// A write that was in progress at the kill may or may not have been made. If it was, it counts as acknowledged.
 async fn check(rig: &Rig, node: &Node, acknowledged: &Acknowledged) -> Result<()> {
     let settle = |what: &str, known: &Cell<u64>, found: u64| {
         let last = known.replace(found);

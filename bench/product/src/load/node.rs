@@ -21,7 +21,7 @@ pub struct Rig {
     admin: String,
 }
 
-/// It is killed on drop.
+/// A child process that is killed on drop.
 pub struct Process(pub Child);
 
 pub struct Node {
@@ -31,7 +31,7 @@ pub struct Node {
     admin: String,
 }
 
-/// What the kernel says that a node holds.
+/// The resources that a node holds, as the kernel reports them.
 #[derive(Clone, Copy)]
 pub struct Holdings {
     pub mebibytes: f64,
@@ -69,7 +69,7 @@ impl Rig {
         self.home.path().join(name)
     }
 
-    /// A component of its own, whose operation `run` answers this number.
+    /// A distinct component whose operation `run` answers this number.
     pub fn answering(&self, number: u64) -> Result<Vec<u8>> {
         self.scripted(
             &json!({"operations": [{"name": "run", "parameters": {"type": "object"}}]}),
@@ -87,14 +87,14 @@ impl Rig {
         Ok(wasm)
     }
 
-    /// The watcher never sees half of the file.
+    /// Writes a plugin file atomically, so that the watcher never sees half of it.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
         let draft = self.home.path().join("draft");
         fs::write(&draft, content)?;
         Ok(fs::rename(draft, self.home.path().join(name))?)
     }
 
-    /// Tenant `tN` gets the key `keyN` for `prod`. The command would take a day for a million.
+    /// Tenant `tN` gets the key `keyN` for `prod`. `toolcell keys create` would take a day for a million.
     pub async fn add_keys(&self, tenants: Range<u64>) -> Result<()> {
         let terms = r#"'{"name":"","role":"call","scope":["t' || n || '","prod"],"tools":null}'"#;
         self.execute(&format!(
@@ -120,7 +120,7 @@ impl Rig {
         self.start_under(settings, ":").await
     }
 
-    /// Starts it from a shell that has run `limits`.
+    /// Starts a node from a shell that has run `limits`.
     pub async fn start_under(&self, settings: &str, limits: &str) -> Result<Node> {
         let (address, log) = (self.home.path().join("data/server.url"), self.home.path().join("log"));
         let _ = fs::remove_file(&address);
@@ -190,7 +190,7 @@ impl Node {
         self.post(tenant, &format!("/v1/tenants/t{tenant}/envs/prod/tools/{tool}"), arguments)
     }
 
-    /// The result, or the error.
+    /// Calls a tool, and returns the result or the error.
     pub async fn call(&self, tenant: u64, tool: &str, arguments: Value) -> Result<Value> {
         let response = self.call_request(tenant, tool, &arguments).send().await?;
         Ok(serde_json::from_slice(&response.bytes().await?)?)

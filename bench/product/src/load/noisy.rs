@@ -37,7 +37,7 @@ const SETTINGS: &str = "
     workspaces.t1 = { dir = 'work', write = true, run = true, memory = '512MiB', processes = 256 }
 ";
 
-/// With no `names`, all rows. Otherwise those whose names have one of them in it.
+/// Runs the rows whose names contain one of `names`, or all rows if `names` is empty.
 pub async fn run(rig: &Rig, names: &[String]) -> Result<()> {
     prepare(rig).await?;
     let (cap, mut misses) = (MemoryCap::new()?, Vec::new());

@@ -36,7 +36,7 @@ pub async fn run(rig: &Rig) -> Result<()> {
     own_settings(rig).await
 }
 
-/// Each call is of any tenant, with its own key.
+/// Puts a node under load. Each call comes from an arbitrary tenant, with that tenant's key.
 async fn load(rig: &Rig, tenants: u64, has_quotas: bool) -> Result<()> {
     let node =
         rig.start(if has_quotas { "quotas = { concurrency = 64, calls = '100000/s' }" } else { "" }).await?;
@@ -65,7 +65,7 @@ async fn load(rig: &Rig, tenants: u64, has_quotas: bool) -> Result<()> {
     Ok(())
 }
 
-/// Measured on a node that finds them in its compile cache.
+/// Measures what tenants' own components cost on a node that finds them in its compile cache.
 async fn own_components(rig: &Rig, node: Node) -> Result<()> {
     let path = |tenant| format!("/v1/admin/plugins/own?tenant=t{tenant}");
     let (before, began) = (rig.start("").await?.holdings()?, Instant::now());

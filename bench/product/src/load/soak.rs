@@ -19,7 +19,7 @@ use crate::load::node::{Holdings, Node, Rig};
 const TENANTS: u64 = 1000;
 const CALLERS: u64 = 64;
 const STREAMERS: u64 = 4;
-/// Every so many reloads, there is new code to compile.
+/// After this many reloads, there is new code to compile.
 const RELOADS_PER_VERSION: u64 = 5;
 const SAMPLES: u32 = 120;
 /// How far the last quarter's median may lie above the second's.
@@ -36,7 +36,7 @@ struct Soak {
     began: Instant,
     length: Length,
     calls: Cell<u64>,
-    /// The latest of each that the node has acknowledged. No later call may see an earlier one.
+    /// The latest generation and version that the node has acknowledged. No later call may see an earlier one.
     generation: Cell<u64>,
     version: Cell<u64>,
     counts: RefCell<BTreeMap<&'static str, u64>>,
@@ -127,7 +127,7 @@ impl Soak {
     }
 }
 
-/// The first quarter fills the caches.
+/// Checks that the node's use of resources stays level. The first quarter is skipped, as it fills the caches.
 fn check_level(samples: &[Holdings]) -> Result<()> {
     let quarters = Vec::from_iter(samples.chunks(samples.len() / 4));
     let growth = |name: &str, figure: fn(&Holdings) -> f64| {

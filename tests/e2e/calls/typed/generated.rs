@@ -63,7 +63,7 @@ impl Type {
         }
     }
 
-    /// Adds what must be declared to `declared`.
+    /// Writes the type in WIT, and adds the types that must be declared to `declared`.
     fn wit(&self, declared: &mut Vec<String>) -> String {
         let names = |count: &usize| (0..*count).map(member).collect();
         let (keyword, members): (_, Vec<String>) = match self {
@@ -111,7 +111,7 @@ impl Type {
         name
     }
 
-    /// Written as the manual says.
+    /// A random value of this type, in the JSON form that the manual describes.
     fn value(&self, random: &mut Rng) -> Value {
         match self {
             Self::Integer(index) => {
@@ -165,7 +165,7 @@ impl Type {
     }
 }
 
-/// Its function `echo-nN` gives back a list, which is a pointer and a length whatever is in it.
+/// A component whose function `echo-nN` returns a list, which is a pointer and a length whatever is in it.
 fn echoing(lists: &[Type]) -> Vec<u8> {
     let (mut declared, mut functions, mut exports) = (Vec::new(), String::new(), String::new());
     for (number, list) in lists.iter().enumerate() {

@@ -83,7 +83,7 @@ async fn apply_deletes_only_what_an_apply_made() {
     assert_has(&applied.stderr, "1 left alone");
     assert_prints(applied, "3 created, 1 replaced, 0 deleted");
 
-    // What a record that stays relies on is neither deleted nor made unfit.
+    // A record that a remaining record relies on is neither deleted nor made unsuitable.
     let sender = acme.list("configured-tools?name=SMS", "id").await.remove(0);
     let updater = with(&acme.updater_for(sender.as_str().unwrap()).await, json!({"/name": "Mine"}));
     let updater = acme.create("status-updaters", updater).await;

@@ -14,12 +14,12 @@ pub struct Provider {
     script: Arc<Mutex<Script>>,
 }
 
-/// An answer. Without one, `/send` gives a new id, and any other path an empty page.
+/// A scripted answer. Without one, `/send` returns a new id, and any other path an empty page.
 pub enum Cue {
     Json(Value),
     /// JSON that a `Value` cannot hold.
     Text(String),
-    /// With the seconds of a `Retry-After`.
+    /// An HTTP status, with the seconds of a `Retry-After`.
     Status(u16, Option<u32>),
     /// Repeats the credential, with needless escapes.
     Mirror(u16),
@@ -54,7 +54,7 @@ impl Provider {
         format!("http://{}{path}", self.host)
     }
 
-    /// In place of any that were not used.
+    /// Sets the next answers, in place of any that were not used.
     pub fn cue(&self, cues: impl IntoIterator<Item = Cue>) {
         self.script.lock().unwrap().cues = cues.into_iter().collect();
     }

@@ -1,4 +1,4 @@
-//! What a configured REST tool sends and gives back, from the caller's text to the API and back.
+//! What a configured REST tool sends and returns, from the caller's text to the API and back.
 
 use std::sync::LazyLock;
 
@@ -29,7 +29,7 @@ impl Shop {
         Self { server, host, _folder: folder }
     }
 
-    /// Saves a tool for a path, with these changes by pointer, and gives its record.
+    /// Saves a tool for a path, with these changes by JSON pointer, and returns its record.
     async fn tool(&self, path: &str, changes: Value) -> Value {
         let body = json!({"tool_body_type": "rest_api", "url": format!("http://{}{path}", self.host)});
         let tool = with(&json!({"name": "tool", "intent": "data_exchange", "body": body}), changes);
@@ -51,7 +51,7 @@ impl Shop {
     }
 }
 
-/// Any other path gives the request back as text.
+/// The mock API. A path with no answer of its own returns the request as text.
 async fn answer(method: Method, uri: Uri, body: String) -> impl IntoResponse {
     let (content_type, body): (_, Vec<u8>) = match uri.path() {
         "/sim" => ("application/json", format!(r#"{{"iccid": {ICCID}}}"#).into()),

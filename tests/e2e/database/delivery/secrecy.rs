@@ -76,7 +76,7 @@ async fn credentials_stay_with_their_origin_and_their_key() {
     let moved = with(&stored, json!({"/body/url": elsewhere.url("/send")}));
     assert_blames(&acme.request("PUT", &path, &moved).await, &["/body/auth/token", "/body/url"]);
 
-    // Someone who can write the database cannot give them to another tenant.
+    // Someone who can write the database cannot move credentials to another tenant.
     execute(&desk.database, "UPDATE records SET tenant = 'thief'; UPDATE revisions SET tenant = 'thief'")
         .await;
     desk.of("thief").call("sms", sms("Hi")).await.refuses(503, "unavailable", "another key");

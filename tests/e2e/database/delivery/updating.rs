@@ -131,7 +131,7 @@ async fn a_window_starts_before_the_last_run_that_succeeded() {
         [(json!({"/name": "new"}), 10), (json!({"/overlap": "5m"}), 125), (json!({"/max_age": "1h"}), 65)]
     {
         acme.request("PUT", &path, &with(&acme.get(&path).await, changes)).await.expect(200);
-        // It fails, so that the window stays.
+        // The run fails, so that the window does not move.
         let [from, now] = window(vec![Cue::Status(403, None)]).await;
         assert_eq!((now - from) / 60_000, minutes);
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::{Finished, Folder, Reply, assert_has, finish};
 
-/// With a home that has the data in it, and the settings, the key and the database each in a folder of its own.
+/// A host whose home has the data in it, with the settings, the key and the database each in a folder of its own.
 fn host() -> Folder {
     let folder = Folder::with(&["granted"]);
     for name in ["home/toolcell/data", "home/Documents", "home/art", "home/.ssh", "etc", "vault", "db"] {
@@ -65,7 +65,7 @@ fn the_refusal_of_a_home_names_folders_that_can_be_granted() {
     assert_has(&for_tenant, "Grant a subfolder instead");
     assert!(!for_tenant.contains("/art"), "{for_tenant}");
 
-    // A grant is refused also while another is at fault.
+    // A grant is refused even while another grant is invalid.
     let granted = run(
         folder.write("granted.toml", "allow.env = ['TOOLCELL_KEY']"),
         &["grant", "granted", "--dir", "~"],

@@ -76,7 +76,7 @@ async fn a_named_pipe_is_refused_and_holds_no_thread() {
     let folder = with_data(", write = true");
     mknodat(CWD, folder.aside("data/pipe"), FileType::Fifo, Mode::RWXU, 0).unwrap();
     let scope = folder.scope().await;
-    // More than the executor has blocking threads.
+    // 600 is more than the executor has blocking threads.
     for _ in 0..600 {
         assert_fails(
             scope.call("greedy", "read", json!({"path": "/data/pipe"})).await,

@@ -10,7 +10,7 @@ use crate::server::mcp::Wire;
 use crate::support::{Folder, Reply, Server, answering, eventually};
 
 const RESULT: usize = 4_000_000;
-/// So many of them fill a tenant's 64 MiB.
+/// This many unread results fill a tenant's 64 MiB.
 const UNREAD: usize = 17;
 
 /// A figure of the kernel's about the server's memory, in MiB.
@@ -97,10 +97,10 @@ async fn large_handshakes_calls_and_results_are_never_trees() {
         (session.call(0, "small__run", "{}"), format!(r#"{{"a":[{}0]}}"#, "0,".repeat(500_000)));
     assert_eq!(Reply::to(first).await.status, 200);
     let before = mebibytes(&server, "VmRSS:");
-    // Compiling has made the peak so far.
+    // Reset the peak memory, which so far comes from compiling.
     fs::write(format!("/proc/{}/clear_refs", server.id()), "5").unwrap();
 
-    // As trees, each of the three kinds would take more than 100 MiB.
+    // Parsed into a JSON tree, each of the three kinds of request would take more than 100 MiB.
     for _ in 0..8 {
         Mcp::session(&server, json!({"experimental": {"x": {"list": vec![0; 250_000]}}})).await;
     }

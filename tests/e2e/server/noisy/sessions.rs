@@ -26,7 +26,7 @@ async fn a_client_that_lost_its_connection_gets_the_answer_unless_newer_ones_hav
         );
     }
 
-    // Each counts as twice its text, and a tenant has 16 MiB for them.
+    // Each kept result counts as twice its text, and a tenant has 16 MiB for them.
     let mut events = Vec::new();
     for id in 2..7 {
         let mut answer = client.call(id, "unruly__flood", r#"{"text": 2000000}"#).send().await.unwrap();

@@ -79,7 +79,7 @@ async fn large_arguments_wait_for_room_to_be_decoded() {
             scope.call_with("native", "wait", arguments, CallOptions::new().timeout(timeout)).await
         })
     };
-    // The tree of each would take more than half of a tenant's room.
+    // The JSON tree of each value would take more than half of a tenant's memory budget.
     for tenant in ["acme", "globex"] {
         call(tenant, Duration::from_secs(600));
         entries.recv().await;

@@ -16,7 +16,7 @@ fn formula() -> u64 {
     idle + running + warm + sessions + commands + host + connections / 4
 }
 
-/// A cgroup where the system lets this process make one. Either way, a node's peak is checked afterwards.
+/// A memory cap: a cgroup, where this process may make one. Either way, a node's peak is checked afterwards.
 pub struct MemoryCap {
     mebibytes: u64,
     cgroup: Option<PathBuf>,
@@ -38,7 +38,7 @@ impl MemoryCap {
         Ok(cap)
     }
 
-    /// What a shell does to come under the cap.
+    /// The shell command that puts a shell under the cap.
     pub fn joining(&self) -> String {
         self.cgroup
             .as_ref()

@@ -143,7 +143,7 @@ impl<'a> Client<'a> {
         *self.outcomes.borrow_mut().entry(outcome.to_owned()).or_default() += 1;
     }
 
-    /// Fails unless the first of `expected` came about, and nothing but those. So a row does what it says.
+    /// Fails unless the first of `expected` occurred, and no outcome outside them. So a row tests what it says.
     pub fn check_outcomes(&self, row: &str, expected: &[&str]) -> Result<String> {
         let outcomes = self.outcomes.borrow();
         let text =

@@ -15,19 +15,19 @@ use super::{NOISY, start};
 use crate::load::node::{Process, Rig};
 
 const SIZE: usize = 4_000_000;
-/// As many as a tenant may leave unread.
+/// The number of results that a tenant may leave unread.
 const RESULTS: usize = 14;
 const TARGET: f64 = 2.0;
 const SETTLING: Duration = Duration::from_millis(200);
 
-/// Gives what has missed the target.
+/// Returns the measurements that missed the target.
 pub async fn run(rig: &Rig, cap: &MemoryCap) -> Result<Vec<String>> {
     let (arguments, mut misses) = (Bytes::from(json!({"text": SIZE}).to_string()), Vec::new());
     for &transport in Transport::ALL {
         let node = start(rig, cap).await?;
         let (client, mut unread) = (Client::new(&node, NOISY, transport, Instant::now()).await?, Vec::new());
         let mut sizes = Vec::new();
-        // The first also pays for the instance.
+        // The first call also pays for the instance.
         for _ in 0..=RESULTS {
             unread.push(client.request("unruly/flood", &arguments).send().await?.error_for_status()?);
             sleep(SETTLING).await;

@@ -19,7 +19,7 @@ pub struct Quiet {
 }
 
 impl Quiet {
-    /// Its calls count up in a session, so they also show that the session is never lost.
+    /// Starts the quiet tenant. Its calls count up in a session, so they also show that the session is never lost.
     pub fn start(node: &Node, tenant: u64) -> Result<Self> {
         let (address, (running, stopped)) = (node.address().to_owned(), mpsc::channel());
         let request = format!(
@@ -48,7 +48,7 @@ impl Quiet {
         Ok(Self { running, thread })
     }
 
-    /// Gives the p99.
+    /// Stops calling, and returns the p99 latency.
     pub fn stop(self) -> Result<Duration> {
         let _ = self.running.send(());
         let mut times = self.thread.join().map_err(|_| anyhow!("the quiet tenant panicked"))??;

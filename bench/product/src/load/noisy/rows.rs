@@ -15,7 +15,7 @@ use tokio::time::{sleep, sleep_until, timeout_at};
 use super::client::{Client, Transport, handshake};
 use super::{NOISY, OVER_QUOTA, TENANTS};
 
-/// As many as a tenant may run at once.
+/// The number of calls that a tenant may run at once.
 const CALLERS: usize = 16;
 
 type Noise = for<'a> fn(&'a Client<'a>) -> LocalBoxFuture<'a, Result<()>>;
@@ -125,7 +125,7 @@ async fn slow_readers(client: &Client<'_>) -> Result<()> {
     try_join_all((0..600).map(reader)).await.map(drop)
 }
 
-/// More than the node takes, each of which comes back when it is closed.
+/// Opens more idle connections than the node takes, and reopens each one that the node closes.
 async fn idle_connections(client: &Client<'_>) -> Result<()> {
     let stranger = async |number: u32| {
         sleep(Duration::from_micros(200) * number).await;

@@ -10,7 +10,7 @@ use super::{Soak, TENANTS};
 
 pub const LIMITS: &str =
     "limits = { fuel = 20_000_000, timeout = '3s', memory = '16MiB', output = '256KiB' }";
-/// Each with the kind of error that it must end in.
+/// The ways in which a call misbehaves, each with the kind of error that it must end in.
 const FAULTS: [(&str, &str); 7] = [
     ("loop", "fuel"),
     ("sleep", "timeout"),
