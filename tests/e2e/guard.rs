@@ -7,7 +7,7 @@ mod properties;
 mod quotations;
 mod schemas;
 mod streams;
-mod vetting;
+mod validation;
 mod wire;
 
 use toolcell::Scope;

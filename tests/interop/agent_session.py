@@ -20,7 +20,7 @@ PORT = 8080
 URL = f"http://127.0.0.1:{PORT}"
 LAST_WORDS = "That is all."
 # Only a test that is failing waits this many seconds.
-PATIENCE = 120
+TIMEOUT = 120
 
 
 def offered_tools(request):
@@ -121,7 +121,7 @@ def main():
     model = ThreadingHTTPServer(("127.0.0.1", PORT), Model)
     model.calls, model.requests = json.loads(sys.argv[1]), []
     threading.Thread(target=model.serve_forever, daemon=True).start()
-    said = subprocess.check_output(sys.argv[2:], stdin=subprocess.DEVNULL, text=True, timeout=PATIENCE)
+    said = subprocess.check_output(sys.argv[2:], stdin=subprocess.DEVNULL, text=True, timeout=TIMEOUT)
     json.dump({"said": said, "requests": model.requests}, sys.stdout)
 
 

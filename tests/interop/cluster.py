@@ -16,7 +16,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from cluster_postgres import Postgres
-from host import HERE, PATIENCE, TOOLCELL, announced_address, eventually, free_port, scripted, stop
+from host import HERE, TIMEOUT, TOOLCELL, announced_address, eventually, free_port, scripted, stop
 
 # What the product promises, in seconds.
 FOLLOWING, OUTAGE_WAIT, LEASE = 2, 5, 10
@@ -71,7 +71,7 @@ class Endpoint:
         own = {"User-Agent": mark} | ({"Authorization": f"Bearer {key}"} if key else {})
         if isinstance(body, dict):
             body, own["Content-Type"] = json.dumps(body), "application/json"
-        with closing(HTTPConnection(self.address, timeout=PATIENCE)) as connection:
+        with closing(HTTPConnection(self.address, timeout=TIMEOUT)) as connection:
             connection.request(method, path, body, own | (headers or {}))
             reply = connection.getresponse()
             return Answer(reply.status, reply.headers, reply.read(), mark, began, time.time())
@@ -186,7 +186,7 @@ class Cluster(ExitStack):
 
     def keys(self, *arguments):
         command = [TOOLCELL, "keys", *arguments, "--log", "error"]
-        return subprocess.check_output(command, text=True, env=self.variables, timeout=PATIENCE)
+        return subprocess.check_output(command, text=True, env=self.variables, timeout=TIMEOUT)
 
     def tenant(self, name):
         """A tenant with a new key."""

@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from host import PATIENCE, eventually, wasm
+from host import TIMEOUT, eventually, wasm
 from providers import twilio
 from providers.base import Provider, Reply
 
@@ -89,7 +89,7 @@ class Gate(Provider):
     def __init__(self):
         super().__init__()
         self.opened = threading.Event()
-        self.before_reply = lambda _: self.opened.wait(PATIENCE)
+        self.before_reply = lambda _: self.opened.wait(TIMEOUT)
 
     def answer(self, request):
         return Reply(200)
@@ -100,7 +100,7 @@ class Gate(Provider):
     def install(self, cluster):
         hosts = f"hosts = ['{self.address}']"
         secret = f"secrets.node = {{ env = 'NODE_NAME', {hosts}, as = 'header:Node', shared = true }}"
-        settings = [KEYVALUE, f"allow.{hosts}", secret, f"limits.timeout = '{PATIENCE}s'"]
+        settings = [KEYVALUE, f"allow.{hosts}", secret, f"limits.timeout = '{TIMEOUT}s'"]
         cluster.store("granted", wasm("granted"), "\n".join(settings))
 
     def enter(self, endpoint, tenant):

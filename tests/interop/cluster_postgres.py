@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pg8000.native import Connection
 
-from host import PATIENCE, free_port
+from host import TIMEOUT, free_port
 
 PROGRAMS = Path(os.environ["PG_CTL"]).parent
 SUPERUSER = "toolcell"
@@ -59,7 +59,7 @@ class Postgres(ExitStack):
             check=False,
             capture_output=True,
             text=True,
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
             cwd=self.home,
             env=variables | {"PGDATA": str(self.home / "data")},
             **self.owner,

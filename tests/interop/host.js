@@ -11,11 +11,11 @@ import { setTimeout } from "node:timers/promises";
 export const { TOOLCELL } = process.env;
 const { BUILT_PLUGINS, BUILT_FIXTURES, COMPILE_CACHE } = process.env;
 // Only a test that is failing waits this many milliseconds.
-const PATIENCE = 120_000;
+const TIMEOUT = 120_000;
 
 /** Polls `probe`, and returns its first truthy value. */
 export async function eventually(probe, what) {
-  for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await setTimeout(20)) {
+  for (const deadline = Date.now() + TIMEOUT; Date.now() < deadline; await setTimeout(20)) {
     const found = await probe();
     if (found) return found;
   }

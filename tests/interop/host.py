@@ -19,12 +19,12 @@ PROGRAMS = HERE / "node_modules/.bin"
 NODE = shutil.which("node", path=os.pathsep.join([str(PROGRAMS), os.environ["PATH"]]))
 DIRECT = build_opener(ProxyHandler({}))
 # Only a test that is failing waits this many seconds.
-PATIENCE = 120
+TIMEOUT = 120
 
 
 def eventually(probe, what):
     """Polls `probe`, and returns its first true value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (found := probe()):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting for {what}")
@@ -35,7 +35,7 @@ def eventually(probe, what):
 def stop(process):
     process.terminate()
     try:
-        process.wait(PATIENCE)
+        process.wait(TIMEOUT)
     finally:
         process.kill()
 
@@ -131,7 +131,7 @@ class Host(ExitStack):
         data = None if body is None else json.dumps(body).encode()
         request = Request(self.url + path, data, {"Content-Type": "application/json", **(headers or {})})
         try:
-            answer = DIRECT.open(request, timeout=PATIENCE)
+            answer = DIRECT.open(request, timeout=TIMEOUT)
         except HTTPError as refusal:
             answer = refusal
         with answer:

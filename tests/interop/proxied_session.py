@@ -13,7 +13,7 @@ import sys
 import time
 
 import model
-from agent_session import PATIENCE, PORT, bring_up_loopback
+from agent_session import PORT, TIMEOUT, bring_up_loopback
 
 
 def wait_until_listening(process):
@@ -39,9 +39,7 @@ def main():
         proxy = subprocess.Popen(serve, stdin=subprocess.DEVNULL)
         try:
             wait_until_listening(proxy)
-            said = subprocess.check_output(
-                sys.argv[3:], stdin=subprocess.DEVNULL, text=True, timeout=PATIENCE
-            )
+            said = subprocess.check_output(sys.argv[3:], stdin=subprocess.DEVNULL, text=True, timeout=TIMEOUT)
         finally:
             proxy.kill()
     json.dump({"said": said, "requests": [it for it in requests if it.get("tools")]}, sys.stdout)

@@ -11,7 +11,7 @@ from datetime import datetime
 
 from cluster import FOLLOWING, LEASE, OUTAGE_WAIT, answering, at_once, cluster_for
 from cluster_load import Gate, Load, Writes, send_sms, served, twilio_tool
-from host import PATIENCE, eventually
+from host import TIMEOUT, eventually
 from providers.twilio import Twilio
 
 TICK = 2
@@ -125,7 +125,7 @@ class Scenario(unittest.TestCase):
 
         def hold(_):
             polling.set()
-            self.gate.opened.wait(PATIENCE)
+            self.gate.opened.wait(TIMEOUT)
 
         with ThreadPoolExecutor(64) as pool:
             held = []
@@ -139,7 +139,7 @@ class Scenario(unittest.TestCase):
             time.sleep(0.1)
             self.carrier.before_reply = hold
             run = pool.submit(self.victim.post, self.acme, f"{self.updater}/run", {})
-            self.assertTrue(polling.wait(PATIENCE))
+            self.assertTrue(polling.wait(TIMEOUT))
             self.kill_began = time.time()
             self.victim.kill()
             self.killed_at = time.time()

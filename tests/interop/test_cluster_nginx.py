@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 from cluster import Nginx
 from cluster_load import served
-from host import PATIENCE, free_port
+from host import TIMEOUT, free_port
 from providers.base import Accept, Provider, Refuse, Reply
 
 CALL, PROVIDER = (f"/v1/tenants/acme/envs/prod/{it}" for it in ("tools/text/stats", "context/time__now"))
@@ -90,9 +90,9 @@ class Routing(unittest.TestCase):
 
     def test_an_event_is_passed_on_before_its_stream_ends(self):
         with socket.create_server(("127.0.0.1", 0)) as listener:
-            listener.settimeout(PATIENCE)
+            listener.settimeout(TIMEOUT)
             self.start(*[f"127.0.0.1:{listener.getsockname()[1]}"] * 3)
-            with closing(HTTPConnection(self.nginx.address, timeout=PATIENCE)) as client:
+            with closing(HTTPConnection(self.nginx.address, timeout=TIMEOUT)) as client:
                 client.request("GET", "/mcp")
                 with listener.accept()[0] as node:
                     node.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: one\n\n")

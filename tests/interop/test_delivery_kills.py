@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from pg8000.native import Connection
 
 from delivery import Scope, pick, serving
-from host import PATIENCE
+from host import TIMEOUT
 from providers import twilio
 
 KILLS, SENDERS, SEED = 50, 3, 7
@@ -134,7 +134,7 @@ class Kills(unittest.TestCase):
             tasks = [pool.submit(do, self.send, key) for key in repeats]
             tasks += [pool.submit(keep_doing, self.send_new) for _ in range(SENDERS)]
             tasks += [pool.submit(keep_doing, self.scope.run, updater)]
-            has_sprung = trap.sprung.wait(PATIENCE)
+            has_sprung = trap.sprung.wait(TIMEOUT)
             if not has_sprung:
                 trap.spring()
         for task in tasks:

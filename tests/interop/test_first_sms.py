@@ -7,7 +7,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from host import HERE, PATIENCE, TOOLCELL, Host, announced_address, eventually, stop
+from host import HERE, TIMEOUT, TOOLCELL, Host, announced_address, eventually, stop
 
 CHECKOUT = HERE.parent.parent
 PAGE = (CHECKOUT / "docs/first-sms.md").read_text()
@@ -50,7 +50,7 @@ class FirstSms(unittest.TestCase):
         self.assertIn(self.localised(shown), log.read_text())
 
     def output(self, command):
-        options = {"cwd": self.folder, "env": self.variables, "timeout": PATIENCE}
+        options = {"cwd": self.folder, "env": self.variables, "timeout": TIMEOUT}
         done = subprocess.run(command, shell=True, check=False, capture_output=True, text=True, **options)
         self.assertEqual(done.returncode, 0, done)
         self.assertNotIn("warn", done.stderr.lower())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cluster import Node, Tenant, answering, at_once
 from cluster_postgres import SUPERUSER, Postgres
-from host import PATIENCE, TOOLCELL, eventually, free_port, stop, wasm
+from host import TIMEOUT, TOOLCELL, eventually, free_port, stop, wasm
 
 
 class PgBouncer(unittest.TestCase):
@@ -43,7 +43,7 @@ class PgBouncer(unittest.TestCase):
 
     def toolcell(self, url, *arguments):
         command = [TOOLCELL, *arguments, "--database", url, "--data", self.home / "data", "--log", "error"]
-        return subprocess.run(command, check=False, capture_output=True, text=True, timeout=PATIENCE)
+        return subprocess.run(command, check=False, capture_output=True, text=True, timeout=TIMEOUT)
 
     def test_in_session_mode_two_nodes_work_as_without_it(self):
         url = self.pooler("pool_mode = session\ndefault_pool_size = 40")

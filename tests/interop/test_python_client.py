@@ -14,7 +14,7 @@ import httpx2
 from mcp import Client, MCPDeprecationWarning, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from host import PATIENCE, TOOLCELL, Host
+from host import TIMEOUT, TOOLCELL, Host
 
 TENANT_CALLS = 16
 STATELESS, WITH_HANDSHAKE = "2026-07-28", "2025-11-25"
@@ -31,7 +31,7 @@ async def note(client, text, session=None):
 
 
 async def next_of(queue):
-    return await asyncio.wait_for(queue.get(), PATIENCE)
+    return await asyncio.wait_for(queue.get(), TIMEOUT)
 
 
 class Scenarios:
@@ -48,7 +48,7 @@ class Scenarios:
 
     def client(self, server, **options):
         mode = "auto" if self.revision == STATELESS else "legacy"
-        return Client(server, mode=mode, read_timeout_seconds=PATIENCE, **options)
+        return Client(server, mode=mode, read_timeout_seconds=TIMEOUT, **options)
 
     async def test_tools_are_listed_and_answer(self):
         async with self.connect() as client:
@@ -144,7 +144,7 @@ class Scenarios:
             if self.revision == STATELESS:
                 async with client.listen(tools_list_changed=True) as changes:
                     self.host.add("text")
-                    change = await asyncio.wait_for(anext(changes), PATIENCE)
+                    change = await asyncio.wait_for(anext(changes), TIMEOUT)
                 self.assertEqual(type(change).__name__, "ToolsListChanged")
             else:
                 self.host.add("text")
@@ -182,7 +182,7 @@ class OverHttp(Scenarios):
     async def connect(self, headers=None, **options):
         if not self.host.url:
             self.host.listen()
-        http = httpx2.AsyncClient(headers=headers, timeout=PATIENCE, trust_env=False)
+        http = httpx2.AsyncClient(headers=headers, timeout=TIMEOUT, trust_env=False)
         transport = streamable_http_client(f"{self.host.url}/mcp", http_client=http)
         async with http, self.client(transport, **options) as client:
             yield client

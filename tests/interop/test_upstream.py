@@ -9,7 +9,7 @@ import unittest
 
 from mcp import Client
 
-from host import HERE, NODE, PATIENCE, TOOLCELL, Host, eventually, stop
+from host import HERE, NODE, TIMEOUT, TOOLCELL, Host, eventually, stop
 
 EVERYTHING = [NODE, str(HERE / "everything.js")]
 TOOLS = "/v1/tenants/default/envs/default/tools"
@@ -75,7 +75,7 @@ class Scenarios:
         status, refusal = self.call("mcp__all/get-sum", a="one", b=2)
         self.assertEqual((status, refusal["fields"][0]["pointer"]), (422, "/a"))
 
-        async with Client(f"{self.host.url}/mcp", read_timeout_seconds=PATIENCE) as client:
+        async with Client(f"{self.host.url}/mcp", read_timeout_seconds=TIMEOUT) as client:
             listed = {tool.name for tool in (await client.list_tools()).tools}
             self.assertLessEqual({"text__stats", *report["mcp_tools"]}, listed)
             answer = await client.call_tool("mcp__all__get-sum", {"a": 20, "b": 22})

@@ -19,7 +19,6 @@ use toolcell::{
 use toolcell_server::internal::{
     DEFAULT_CONNECTIONS, DEFAULT_REQUEST_TIMEOUT, DEFAULT_SHUTDOWN_GRACE, Model,
 };
-use url::Url;
 
 use self::limits::{CapacityTable, CeilingsTable, Count, InstancesTable, QuotaTable, StreamsTable};
 use self::models::ModelTable;
@@ -233,7 +232,7 @@ impl FromStr for SigningKey {
     }
 }
 
-/// The origin of a web page, as a browser sends it.
+/// The origin of a web page. It is compared as text with what a browser sends, so it is not parsed as a URL.
 struct Origin(String);
 
 impl FromStr for Origin {
@@ -241,10 +240,8 @@ impl FromStr for Origin {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let origin = text.trim().trim_end_matches('/').to_lowercase();
-        match Url::parse(&origin) {
-            Ok(url) if url.has_host() && origin.matches('/').count() == 2 && !origin.contains('*') => {
-                Ok(Self(origin))
-            }
+        match origin.split_once("://") {
+            Some((_, host)) if !host.is_empty() && !host.contains(['/', '*']) => Ok(Self(origin)),
             _ => Err(r#"takes origins such as "https://app.example.com", and no patterns"#),
         }
     }
@@ -305,6 +302,10 @@ mod tests {
             ("[tenants.'a b']", "line 1: `a b` is refused: 'a b' is not a valid tenant id"),
             ("[models.a]", "line 1: `a` needs an `upstream`"),
             ("proxy.upstream = 'ftp://a'", "line 1: `upstream` must be an address such as"),
+            ("proxy.upstream = 'http://host:/v1'", "line 1: `upstream` must be an address such as"),
+            ("proxy.upstream = 'http:///v1'", "line 1: `upstream` must be an address such as"),
+            ("proxy.upstream = 'http://me:key@host/v1'", "line 1: `upstream` must be an address such as"),
+            ("capacity.wait = inf", "line 1: `wait` must be a time above 0"),
             ("proxy.mode = 'held'", r#"line 1: `mode` must be one of "hold", "stream""#),
             ("capacity.calls = 0", "line 1: `calls` must be a whole number from 1 to"),
             ("http.origins = ['*']", "line 1: `origins` takes origins such as"),

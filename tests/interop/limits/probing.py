@@ -8,13 +8,13 @@ from http.client import HTTPConnection, HTTPResponse
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from host import PATIENCE, Host
+from host import TIMEOUT, Host
 from limits.table import LIMITS, figures
 
 PROBED = []
 SCOPE = "/v1/tenants/default/envs/default"
 # Far deeper than any stack holds, if a parser recurses.
-ABYSS = 100_000
+EXTREME_DEPTH = 100_000
 
 
 def probes(area, what):
@@ -70,7 +70,7 @@ class Server(Host):
     def send(self, method, path, body=None, headers=None):
         """Text and bytes go as they are, and other values as JSON."""
         body = body if body is None or isinstance(body, str | bytes) else json.dumps(body)
-        connection = HTTPConnection(*self.address, timeout=PATIENCE)
+        connection = HTTPConnection(*self.address, timeout=TIMEOUT)
         try:
             connection.request(method, path, body, {"Content-Type": "application/json", **(headers or {})})
             return Reply.of(connection.getresponse())
@@ -84,7 +84,7 @@ class Server(Host):
         return self.send("POST", f"/v1/tenants/{tenant}/envs/default/tools/{tool}", arguments, headers)
 
     def connect(self):
-        return socket.create_connection(self.address, PATIENCE)
+        return socket.create_connection(self.address, TIMEOUT)
 
     def announce(self, method, path, length):
         """A connection that has declared a body, and sent none of it."""

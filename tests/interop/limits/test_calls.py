@@ -1,7 +1,7 @@
 """A call, its instance and what it is granted."""
 
 from limits import site
-from limits.probing import ABYSS, SCOPE, Probes, Server, nested, probes
+from limits.probing import EXTREME_DEPTH, SCOPE, Probes, Server, nested, probes
 
 SETTINGS = """
 tenants.hasty.calls = "2/h"
@@ -26,7 +26,7 @@ class Calls(Probes):
             return self.server.call("unruly/echo?full=true", f'{{"value": {nested(levels - 1)}}}')
 
         self.passes(echo(limit.figure))
-        for refused in map(echo, [limit.figure + 1, ABYSS]):
+        for refused in map(echo, [limit.figure + 1, EXTREME_DEPTH]):
             self.assert_refused(limit, refused)
             self.assertEqual(refused.body["usage"]["fuel"], 0)
 

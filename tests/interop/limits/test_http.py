@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from host import TOOLCELL, eventually
 from limits.components import typed
-from limits.probing import ABYSS, SCOPE, Probes, Reply, Server, nested, probes
+from limits.probing import EXTREME_DEPTH, SCOPE, Probes, Reply, Server, nested, probes
 
 
 class Requests(Probes):
@@ -162,7 +162,7 @@ class Messages(Probes):
     @probes("MCP", "A message's nesting")
     def test_nesting(self, limit):
         # The message, its parameters and the arguments are three levels.
-        values = [nested(it - 3) for it in (limit.figure, limit.figure + 1, ABYSS)]
+        values = [nested(it - 3) for it in (limit.figure, limit.figure + 1, EXTREME_DEPTH)]
         calls = [
             ("tools/call", f'{{"name": "unruly__echo", "arguments": {{"value": {it}}}}}') for it in values
         ]

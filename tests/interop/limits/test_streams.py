@@ -3,7 +3,7 @@
 import json
 
 from limits import site
-from limits.probing import ABYSS, SCOPE, Probes, Server, nested, probes, sparse
+from limits.probing import EXTREME_DEPTH, SCOPE, Probes, Server, nested, probes, sparse
 
 CHAT = "/v1/chat/completions"
 
@@ -41,9 +41,9 @@ class Guard(Probes):
             return hermes("a", f'{{"x": {nested(levels - 1)}}}')
 
         usual, most = limit.figures
-        stops = [self.stop(call(it)) for it in (usual, usual + 1, ABYSS)]
+        stops = [self.stop(call(it)) for it in (usual, usual + 1, EXTREME_DEPTH)]
         self.assertEqual(stops, [None, limit.kind, limit.kind])
-        self.assertIn(str(usual), "".join(it.get("text", "") for it in self.events(call(ABYSS))))
+        self.assertIn(str(usual), "".join(it.get("text", "") for it in self.events(call(EXTREME_DEPTH))))
         self.assertIsNone(self.stop(call(usual + 1), max_depth=most))
         self.assert_names(most, self.guard("", options={"max_depth": most + 1}).body["error"])
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from limits.probing import ABYSS, Probes, Server, probes, sparse
+from limits.probing import EXTREME_DEPTH, Probes, Server, probes, sparse
 
 
 def envelope(sections):
@@ -161,7 +161,7 @@ class Workspace(Probes):
 
     @probes("Workspace", "Nesting of its syntax")
     def test_syntax(self, limit):
-        for levels in [limit.figure, ABYSS]:
+        for levels in [limit.figure, EXTREME_DEPTH]:
             self.put("f.js", "[" * levels + "needle" + "]" * levels)
             self.assert_skipped(limit.figure, self.use("ast_search", query="needle"))
 

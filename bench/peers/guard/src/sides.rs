@@ -12,7 +12,7 @@ use toolcell::{GuardOptions, Scope, StreamEvent};
 use crate::work::{TOOL, Work, schema};
 
 /// The time limit for one response. A peer that rereads its buffer for each chunk needs hours for a megabyte.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The number of chunks that a side has read of a response.
 pub type Read = Result<usize>;
@@ -110,5 +110,5 @@ pub fn dynamo(work: &Work, family: &str) -> Read {
 
 /// A slow side gives up only past 16 KB, so that every side's answers are checked up to there.
 fn gives_up(chunks: usize, began: Instant) -> bool {
-    chunks > 5000 && chunks.is_multiple_of(256) && began.elapsed() > PATIENCE
+    chunks > 5000 && chunks.is_multiple_of(256) && began.elapsed() > TIMEOUT
 }

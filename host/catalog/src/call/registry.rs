@@ -91,7 +91,7 @@ impl Registry {
     /// Keeps the map in proportion to the scopes in use, at a constant cost per new scope.
     fn forget_unused_scopes(&self) {
         let RegistryState { slots, sweeper, .. } = &*self.0;
-        sweeper.sweep_if_due(slots.len(), || {
+        sweeper.sweep_if_large(slots.len(), || {
             let now = Instant::now();
             slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.current(self, now).is_some());
             slots.len()
@@ -220,10 +220,10 @@ mod tests {
         let registry = Registry::builder().build();
         let held = registry.scope("held", "prod").unwrap();
         registry.scope("cached", "prod").unwrap().catalog().await;
-        for tenant in 0..10 * Sweeper::MIN {
+        for tenant in 0..10 * Sweeper::LARGE {
             registry.scope(tenant.to_string(), "prod").unwrap();
         }
-        assert!(registry.0.slots.len() <= Sweeper::MIN);
+        assert!(registry.0.slots.len() <= Sweeper::LARGE);
         assert!(registry.0.slots.contains_key(held.id()));
         assert!(registry.0.slots.contains_key(&ScopeId::new("cached", "prod").unwrap()));
     }

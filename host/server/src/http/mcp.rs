@@ -63,7 +63,7 @@ impl McpEndpoints {
         if let Some(endpoint) = endpoints.get(&owner) {
             return endpoint.clone();
         }
-        self.sweeper.sweep_if_due(endpoints.len(), || {
+        self.sweeper.sweep_if_large(endpoints.len(), || {
             endpoints.retain(|_, endpoint| Arc::strong_count(endpoint) > 1 || endpoint.sessions.count() > 0);
             endpoints.len()
         });

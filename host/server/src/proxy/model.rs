@@ -86,10 +86,13 @@ impl Model {
         let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
         // A URL that the parser has to repair, such as `http:///v1`, could send the key to an unintended host.
         let was_repaired = std::cell::Cell::new(false);
+        // `host:$PORT` with the variable unset would mean the scheme's own port.
+        let has_empty_port = text.split('/').nth(2).is_some_and(|authority| authority.ends_with(':'));
         match Url::options().syntax_violation_callback(Some(&|_| was_repaired.set(true))).parse(&text) {
             Ok(url)
                 if matches!(url.scheme(), "http" | "https")
                     && text.is_ascii()
+                    && !has_empty_port
                     && !was_repaired.get()
                     && url.query().or(url.fragment()).is_none() =>
             {

@@ -132,6 +132,10 @@ impl<'de> Deserializer<'de> for Item<'_> {
         visitor.visit_some(self)
     }
 
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let array =
             self.value.as_array().ok_or_else(|| Error::custom("must be a list in square brackets"))?;
@@ -173,7 +177,7 @@ impl<'de> Deserializer<'de> for Item<'_> {
 
     serde::forward_to_deserialize_any! {
         i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct
-        identifier ignored_any
+        identifier
     }
 }
 

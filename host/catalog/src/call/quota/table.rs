@@ -66,7 +66,7 @@ impl QuotaTable {
 
     fn forget_idle_tenants(&self, now: f64) {
         let accounts = &self.0.accounts;
-        self.0.sweeper.sweep_if_due(accounts.len(), || {
+        self.0.sweeper.sweep_if_large(accounts.len(), || {
             accounts.retain(|tenant, (account, running)| {
                 account.catch_up(&self.quota(tenant), now);
                 *running > 0 || account.calls + account.fuel > 0.0
@@ -159,11 +159,11 @@ mod tests {
     fn only_tenants_that_owe_nothing_are_forgotten() {
         let (table, acme, now) = table(Quota { concurrency: Some(1), ..Quota::default() });
         table.begin_at(&acme, now).unwrap();
-        for tenant in (0..10 * Sweeper::MIN).map(|n| n.to_string().parse().unwrap()) {
+        for tenant in (0..10 * Sweeper::LARGE).map(|n| n.to_string().parse().unwrap()) {
             table.begin_at(&tenant, now).unwrap();
             table.end_at(&tenant, 1, now);
         }
-        assert!(table.0.accounts.len() <= Sweeper::MIN);
+        assert!(table.0.accounts.len() <= Sweeper::LARGE);
         assert!(table.begin_at(&acme, now).is_err());
     }
 }

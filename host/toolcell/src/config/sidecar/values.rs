@@ -1,6 +1,7 @@
 //! The values of a sidecar that need more checking than their TOML type gives.
 
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -100,7 +101,7 @@ pub(super) fn isolation<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Isola
 
 /// Reads `true`, `false` or a size. The inner `None` withdraws the grant.
 pub(super) fn keyvalue_quota<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Option<u64>, D> {
-    Ok(Some(match Value::deserialize(value)? {
+    Ok(Some(match Value::deserialize(value).unwrap_or_default() {
         Value::Bool(is_granted) => is_granted.then_some(DEFAULT_KEYVALUE_QUOTA),
         size => Some(Size::<{ 1 << 40 }>::try_from(Scalar::from(size)).map_err(Error::custom)?.0),
     }))
@@ -111,30 +112,43 @@ pub(super) fn hosts<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Vec<HostP
 }
 
 fn named_hosts<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Vec<HostPattern>, D> {
-    match hosts(value)? {
-        Some(hosts) if hosts.iter().any(HostPattern::is_any) => {
+    #[derive(Deserialize)]
+    #[serde(transparent)]
+    struct NamedHost(#[serde(deserialize_with = "named_host")] HostPattern);
+    Ok(Some(Vec::deserialize(value)?.into_iter().map(|NamedHost(host)| host).collect()))
+}
+
+fn named_host<'de, D: Deserializer<'de>>(value: D) -> Result<HostPattern, D::Error> {
+    match Parsed::<HostPattern>::deserialize(value)?.0 {
+        host if host.is_any() => {
             Err(Error::custom(r#"of a secret cannot be "*": the plugin could send it to its author"#))
         }
-        hosts => Ok(hosts),
+        host => Ok(host),
     }
 }
 
 pub(super) fn variable_names<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Vec<String>, D> {
-    whole_names(value, r#"names such as "LANG""#)
+    Ok(Some(Vec::deserialize(value)?.into_iter().map(|Parsed(WholeName::<false>(name))| name).collect()))
 }
 
 pub(super) fn tool_names<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Vec<String>, D> {
-    whole_names(value, r#"tool names such as "crm__lookup""#)
+    Ok(Some(Vec::deserialize(value)?.into_iter().map(|Parsed(WholeName::<true>(name))| name).collect()))
 }
 
-fn whole_names<'de, D: Deserializer<'de>>(value: D, example: &str) -> Field<'de, Vec<String>, D> {
-    let names = Vec::<String>::deserialize(value)?;
-    for name in &names {
+/// The name of a tool or of a variable. Each element of a list is checked alone, so that an error has its line.
+struct WholeName<const IS_TOOL: bool>(String);
+
+impl<const IS_TOOL: bool> FromStr for WholeName<IS_TOOL> {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
-            return Err(Error::custom(format!("takes whole {example}, and no patterns")));
+            let example =
+                if IS_TOOL { r#"tool names such as "crm__lookup""# } else { r#"names such as "LANG""# };
+            return Err(format!("takes whole {example}, and no patterns"));
         }
+        Ok(Self(name.to_owned()))
     }
-    Ok(Some(names))
 }
 
 /// Text with placeholders. A misspelt placeholder is refused, since every tenant would get the same text.

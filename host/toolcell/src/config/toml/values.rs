@@ -26,9 +26,14 @@ impl<T> Located<T> {
 }
 
 /// A string or a number, as text. Any other value is empty, which no parser accepts.
-#[derive(Deserialize)]
-#[serde(from = "Value")]
 pub struct Scalar(pub String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // For a value such as `inf`, the setting's own message says more than that JSON cannot hold it.
+        Ok(Value::deserialize(deserializer).unwrap_or_default().into())
+    }
+}
 
 impl From<Value> for Scalar {
     fn from(value: Value) -> Self {
