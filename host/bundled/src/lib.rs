@@ -8,7 +8,7 @@ macro_rules! component {
     };
 }
 
-/// The component of `plugins/stream-guard`.
+/// The component of `plugins/detectors/stream-guard`.
 pub const STREAM_GUARD: &[u8] = component!("stream-guard");
 
 /// The component of `plugins/code-exec`.

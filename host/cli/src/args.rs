@@ -85,7 +85,7 @@ pub struct WorkspaceArgs {
     pub workspace: Option<PathBuf>,
     /// What plans may do there, beside reading
     #[arg(long, value_name = "RIGHTS", value_delimiter = ',', ignore_case = true)]
-    pub allow: Vec<Right>,
+    pub allow: Vec<WorkspacePermission>,
     /// Run their commands with all of your rights, where the system cannot confine them
     #[arg(long)]
     pub unconfined: bool,
@@ -98,7 +98,7 @@ pub struct WorkspaceArgs {
 const NESTED_TOOLS: [&str; 6] = ["read", "list", "search", "apply_patch", "ast_search", "bash"];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Right {
+pub enum WorkspacePermission {
     /// Patches, and commands' writes
     Write,
     /// Commands
@@ -174,11 +174,11 @@ pub enum Command {
         file: PathBuf,
     },
     #[command(flatten)]
-    Authoring(authoring::Authoring),
+    AuthorCommand(authoring::AuthorCommand),
     #[command(flatten)]
-    Managing(managing::Managing),
+    PluginCommand(managing::PluginCommand),
     #[command(flatten)]
-    Delivering(delivery::Delivering),
+    DeliveryCommand(delivery::DeliveryCommand),
     /// Print a script that completes these commands in a shell
     Completions {
         /// The shell

@@ -26,9 +26,9 @@ use anyhow::Result;
 use toolcell::Scope;
 use toolcell_delivery::internal::ApplyOptions;
 
-use crate::args::authoring::Authoring;
-use crate::args::delivery::Delivering;
-use crate::args::managing::Managing;
+use crate::args::authoring::AuthorCommand;
+use crate::args::delivery::DeliveryCommand;
+use crate::args::managing::PluginCommand;
 use crate::args::{Cli, Command, Options};
 use crate::host::Host;
 use crate::support::logging;
@@ -53,16 +53,20 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Keys(command) => keys::run(command, options).await?,
         Command::Backup { file } => backup::run(&file, options).await?,
         Command::Reload(arguments) => return reload::run(arguments, options).await,
-        Command::Authoring(Authoring::New { folder, lang }) => new::run(&folder, lang)?,
-        Command::Authoring(Authoring::Build(arguments)) => build::run(&arguments, options).await?,
-        Command::Authoring(Authoring::Inspect { file, json, sidecar }) => {
+        Command::AuthorCommand(AuthorCommand::New { folder, lang }) => new::run(&folder, lang)?,
+        Command::AuthorCommand(AuthorCommand::Build(arguments)) => build::run(&arguments, options).await?,
+        Command::AuthorCommand(AuthorCommand::Inspect { file, json, sidecar }) => {
             return inspect::run(&file, json, sidecar, options).await;
         }
-        Command::Managing(Managing::Add { names, force }) => add::run(&names, force, options).await?,
-        Command::Managing(Managing::Grant(arguments)) => grant::run(&arguments, options)?,
-        Command::Managing(Managing::Push { file, reference }) => registry::push(&file, &reference).await?,
-        Command::Managing(Managing::Pull(arguments)) => registry::pull(arguments, options).await?,
-        Command::Managing(Managing::Connect(arguments)) => connect::run(&arguments, options)?,
+        Command::PluginCommand(PluginCommand::Add { names, force }) => {
+            add::run(&names, force, options).await?
+        }
+        Command::PluginCommand(PluginCommand::Grant(arguments)) => grant::run(&arguments, options)?,
+        Command::PluginCommand(PluginCommand::Push { file, reference }) => {
+            registry::push(&file, &reference).await?
+        }
+        Command::PluginCommand(PluginCommand::Pull(arguments)) => registry::pull(arguments, options).await?,
+        Command::PluginCommand(PluginCommand::Connect(arguments)) => connect::run(&arguments, options)?,
         Command::Completions { shell } => manual::completions(shell)?,
         Command::Man { out } => manual::man(out.as_deref())?,
         command => {
@@ -90,15 +94,17 @@ async fn dispatch_with_host(
         Command::Guard(arguments) => guard::run(scope, arguments).await?,
         Command::Check { json, .. } => return check::run(&host.runtime, scope, *json).await,
         Command::Serve(arguments) => serve::run(host, scope, arguments, options).await?,
-        &Command::Delivering(Delivering::Apply { ref file, dry_run, prune, json }) => {
+        &Command::DeliveryCommand(DeliveryCommand::Apply { ref file, dry_run, prune, json }) => {
             return apply::run(host, scope, file, ApplyOptions { dry_run, prune }, json).await;
         }
-        Command::Delivering(Delivering::Messages(arguments)) => messages::run(host, scope, arguments).await?,
+        Command::DeliveryCommand(DeliveryCommand::Messages(arguments)) => {
+            messages::run(host, scope, arguments).await?
+        }
         Command::Keys(_)
         | Command::Backup { .. }
         | Command::Reload(_)
-        | Command::Authoring(_)
-        | Command::Managing(_)
+        | Command::AuthorCommand(_)
+        | Command::PluginCommand(_)
         | Command::Completions { .. }
         | Command::Man { .. }
         | Command::Compile { .. } => unreachable!("these run without a host"),

@@ -182,7 +182,7 @@ fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Re
         .warm_limits(settings.warm)
         .compiler(child_compiler(settings)?)
         .audit(CallLog);
-    if has_tools(command) && !matches!(command, Command::Delivering(_)) {
+    if has_tools(command) && !matches!(command, Command::DeliveryCommand(_)) {
         builder = builder.upstream_servers();
         if let Ok(data) = options.data_folder() {
             builder = builder.upstream_folder(data.join("upstream"));
@@ -222,7 +222,7 @@ fn narrow_to_command(
         Command::Serve(_) => builder.watch().builtin_tools().focus(scope, None),
         Command::Call(call) => builder.focus(scope, Some(&call.plugin)),
         Command::Exec { .. } => builder.focus(scope, Some(CODE_EXEC)),
-        Command::Guard(_) | Command::Delivering(_) => builder.focus(scope, None),
+        Command::Guard(_) | Command::DeliveryCommand(_) => builder.focus(scope, None),
         _ => builder,
     }
 }
@@ -259,7 +259,7 @@ fn plugin_folder(command: &Command, options: &Options, settings: &Settings) -> R
     let needs_plugins = settings.workspaces.is_empty()
         && !matches!(
             command,
-            Command::Guard(_) | Command::Delivering(_) | Command::Serve(Serve { upstream: Some(_), .. })
+            Command::Guard(_) | Command::DeliveryCommand(_) | Command::Serve(Serve { upstream: Some(_), .. })
         );
     if (needs_plugins || options.plugins.is_some()) && folder.try_exists().is_ok_and(|exists| !exists) {
         tracing::warn!(

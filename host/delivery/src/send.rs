@@ -23,7 +23,7 @@ const REPEAT_PAUSE: Duration = Duration::from_millis(50);
 /// is worth waiting out a restart of the database.
 const RECORDING_ATTEMPTS: u32 = 60;
 
-struct Sending {
+struct SendTask {
     store: Store,
     tool: Arc<Record>,
     bound: BoundConnector,
@@ -40,7 +40,7 @@ pub(crate) async fn send(
 ) -> Result<Output> {
     let orphans = delivery.0.orphans.share(call.scope().tenant()).into();
     let sending =
-        Sending { store: delivery.0.store.clone(), tool: tool.clone(), bound, call: call.clone(), orphans };
+        SendTask { store: delivery.0.store.clone(), tool: tool.clone(), bound, call: call.clone(), orphans };
     // The send runs in a task of its own, so that the row is finished even if the caller leaves.
     let caller_left = CancellationToken::new();
     let _on_leaving = caller_left.clone().drop_guard();
@@ -51,7 +51,7 @@ pub(crate) async fn send(
     .map(Output::from)
 }
 
-impl Sending {
+impl SendTask {
     async fn run(self, caller_left: CancellationToken) -> Result<Value> {
         let arguments = json::with_numbers_as_text(self.call.arguments_json());
         let idempotency_key = text_of(&arguments[IDEMPOTENCY_KEY]);

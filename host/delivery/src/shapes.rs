@@ -27,8 +27,8 @@ pub fn shapes() -> Map<String, Value> {
     serde_json::from_str(include_str!("shapes.json")).expect("the shapes are JSON")
 }
 
-/// Checks `given` against a shape. Returns it with the shape's spellings and defaults, and without what the server
-/// assigns.
+/// Checks `given` against the JSON Schema named `shape`. Returns it with keys and enum values spelt as in the schema,
+/// with defaults filled in, and without null and read-only members.
 pub(crate) fn read(shape: &str, mut given: Value, errors: &mut FieldErrors) -> Value {
     let problem = match &given {
         Value::Object(_) if !fits_depth(&given, MAX_DEPTH) => {

@@ -52,12 +52,12 @@ impl Section<'_> {
 
     /// Returns the file's new text, and where each hunk was applied. For a new file, pass the empty text.
     pub fn apply(&self, text: &str) -> Result<(String, Vec<HunkPosition>), Refusal> {
-        let (new, landings) = rewrite::apply(text, self.hunks.as_deref().unwrap_or_default())?;
+        let (new, hunk_positions) = rewrite::apply(text, self.hunks.as_deref().unwrap_or_default())?;
         if self.new.is_none() && !new.trim_start_matches(BOM).is_empty() {
             let why = "the diff deletes the file, but does not list all of its lines. Read it again";
             return Err(Refusal::new("partial_delete", why));
         }
-        Ok((new, landings))
+        Ok((new, hunk_positions))
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<HunkPosit
 
     let mut new = Writer { text: String::with_capacity(text.len()), ending, last_ending: 0 };
     let mut finder = Finder::new(&bare, has_bom, hunks);
-    let (mut next, mut landings) = (0, Vec::new());
+    let (mut next, mut hunk_positions) = (0, Vec::new());
     let mut final_newline = text.is_empty() || text.ends_with('\n');
     for (number, hunk) in (1..).zip(hunks) {
         let (landing, lines) = finder.locate(hunk, next).map_err(|mut refusal| {
@@ -38,7 +38,7 @@ pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<HunkPosit
             next += usize::from(*sign != Sign::Added);
         }
         final_newline = hunk.final_newline.unwrap_or(final_newline);
-        landings.push(landing);
+        hunk_positions.push(landing);
     }
     whole[next..].iter().for_each(|line| new.keep(line));
 
@@ -47,7 +47,7 @@ pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<HunkPosit
     if has_bom {
         text.insert(0, BOM);
     }
-    Ok((text, landings))
+    Ok((text, hunk_positions))
 }
 
 fn without_ending(line: &str) -> &str {

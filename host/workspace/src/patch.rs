@@ -107,12 +107,12 @@ fn edited(section: &Section, mut content: Content) -> Result<(Content, Vec<HunkP
     let encoding = Encoding::of(&content.bytes);
     let text =
         encoding.decode(&content.bytes).map_err(|why| Refusal::new("not_text", format!("it {why}")))?;
-    let (text, landings) = section.apply(&text)?;
+    let (text, hunk_positions) = section.apply(&text)?;
     let bytes = Arc::new(encoding.encode(text));
     if section.new.is_some() && content.is_read_only() && bytes != content.bytes {
         return Err(read_only_file());
     }
-    Ok((Content { bytes, ..content }, landings))
+    Ok((Content { bytes, ..content }, hunk_positions))
 }
 
 /// The refusal to change a read-only file. The system would let root change it, and anyone rename another over it.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueEnum};
 
 #[derive(Subcommand)]
-pub enum Authoring {
+pub enum AuthorCommand {
     /// Make a plugin project, with a tool, a test and a copy of the SDK
     New {
         /// Its folder, whose name becomes the plugin's

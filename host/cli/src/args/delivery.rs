@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 #[derive(Subcommand)]
-pub enum Delivering {
+pub enum DeliveryCommand {
     /// Make the scope's data sources, configured tools and status updaters match a file
     Apply {
         /// TOML or JSON, with the lists data_sources, configured_tools and status_updaters

@@ -1,4 +1,4 @@
-//! The commands that fill the plugin folder, and hand it to a client.
+//! The arguments of `add`, `grant`, `push`, `pull` and `connect`.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use toolcell_sandbox::MAX_COMPONENT_SIZE;
 use super::address::Address;
 
 #[derive(Subcommand)]
-pub enum Managing {
+pub enum PluginCommand {
     /// Put ready-made plugins in the folder. Without a name, list them
     Add {
         /// Such as jq

@@ -23,7 +23,7 @@ pub struct Serve {
     /// Also be a guarded proxy for this OpenAI-compatible server. Without --listen, at 127.0.0.1:8000
     #[arg(long, value_name = "URL", value_parser = Model::base_url)]
     pub upstream: Option<String>,
-    /// How its model writes tool calls, such as hermes, or auto to go by the model's name. Without it, only calls that the server has parsed are vetted
+    /// How its model writes tool calls, such as hermes, or auto to go by the model's name. Without it, only calls that the server has parsed are checked
     #[arg(long, value_name = "NAME")]
     pub format: Option<String>,
     /// How long to wait for that server's next chunk [default: 2m]

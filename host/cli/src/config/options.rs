@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 
 use super::{Settings, WorkspaceFlags};
-use crate::args::{Options, Right, WorkspaceArgs};
+use crate::args::{Options, WorkspaceArgs, WorkspacePermission};
 
 impl WorkspaceArgs {
     pub fn flags(&self, options: &Options) -> WorkspaceFlags {
         let [write, run, network] =
-            [Right::Write, Right::Run, Right::Network].map(|it| self.allow.contains(&it));
+            [WorkspacePermission::Write, WorkspacePermission::Run, WorkspacePermission::Network]
+                .map(|it| self.allow.contains(&it));
         WorkspaceFlags {
             dir: self.workspace.clone(),
             tenant: self.workspace.is_some().then(|| options.tenant.clone()),

@@ -25,7 +25,7 @@ pub(crate) struct SessionKey {
 
 /// Why a session's instance is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Loss {
+pub(crate) enum DropReason {
     Failed,
     Changed,
     Idle,
@@ -40,7 +40,7 @@ pub(crate) struct Sessions<T> {
 struct SessionTable<T> {
     /// The idle sessions by tenant. A tenant without any has no entry.
     live: HashMap<TenantId, HashMap<SessionKey, IdleSession<T>>>,
-    lost: HashMap<TenantId, HashMap<SessionKey, (Loss, Instant)>>,
+    lost: HashMap<TenantId, HashMap<SessionKey, (DropReason, Instant)>>,
     count: usize,
     memory: u64,
 }
@@ -52,7 +52,7 @@ struct IdleSession<T> {
     since: Instant,
 }
 
-impl Loss {
+impl DropReason {
     pub fn reason(self) -> &'static str {
         match self {
             Self::Failed => "its last call crashed, passed a limit or was cancelled",
@@ -72,16 +72,16 @@ impl<T> Sessions<T> {
     /// Takes the session's instance, or `None` if the session is new. A loss is reported once, and then it is new.
     ///
     /// Until [`put`](Self::put), the session counts as lost, which covers every way for a call to go wrong.
-    pub fn take(&self, tenant: &TenantId, key: &SessionKey, plugin: Digest) -> Result<Option<T>, Loss> {
+    pub fn take(&self, tenant: &TenantId, key: &SessionKey, plugin: Digest) -> Result<Option<T>, DropReason> {
         let mut table = self.table.lock();
         if let Some(loss) = table.forget_loss(tenant, key) {
             return Err(loss);
         }
         let live = table.remove(tenant, key);
         if live.as_ref().is_some_and(|live| live.plugin != plugin) {
-            return Err(Loss::Changed);
+            return Err(DropReason::Changed);
         }
-        table.remember_loss(tenant, key.clone(), Loss::Failed);
+        table.remember_loss(tenant, key.clone(), DropReason::Failed);
         Ok(live.map(|live| live.instance))
     }
 
@@ -96,12 +96,12 @@ impl<T> Sessions<T> {
         table.count += 1;
         table.memory += memory;
         while let Some((tenant, key)) = table.surplus(&self.limits) {
-            removed.push(table.lose(&tenant, key, Loss::Evicted));
+            removed.push(table.lose(&tenant, key, DropReason::Evicted));
         }
     }
 
     pub fn sweep(&self) {
-        self.lose_where(Loss::Idle, |_, _, live| live.since.elapsed() >= self.limits.session_idle);
+        self.lose_where(DropReason::Idle, |_, _, live| live.since.elapsed() >= self.limits.session_idle);
         self.table.lock().lost.retain(|_, lost| {
             lost.retain(|_, (_, since)| since.elapsed() < LOSS_LIFETIME);
             !lost.is_empty()
@@ -116,16 +116,23 @@ impl<T> Sessions<T> {
     /// Frees a slot of wasmtime's pool. Returns false if no session is idle.
     pub fn make_room(&self) -> bool {
         let mut table = self.table.lock();
-        let removed = table.next_to_evict().and_then(|(tenant, key)| table.lose(&tenant, key, Loss::Evicted));
+        let removed =
+            table.next_to_evict().and_then(|(tenant, key)| table.lose(&tenant, key, DropReason::Evicted));
         drop(table);
         removed.is_some()
     }
 
     pub fn retire(&self, should_drop: impl Fn(&TenantId, &EnvId, &T) -> bool) {
-        self.lose_where(Loss::Changed, |tenant, key, live| should_drop(tenant, &key.env, &live.instance));
+        self.lose_where(DropReason::Changed, |tenant, key, live| {
+            should_drop(tenant, &key.env, &live.instance)
+        });
     }
 
-    fn lose_where(&self, loss: Loss, should_drop: impl Fn(&TenantId, &SessionKey, &IdleSession<T>) -> bool) {
+    fn lose_where(
+        &self,
+        loss: DropReason,
+        should_drop: impl Fn(&TenantId, &SessionKey, &IdleSession<T>) -> bool,
+    ) {
         let mut removed = Vec::new();
         let mut table = self.table.lock();
         let sessions = table.live.iter().flat_map(|(tenant, live)| live.iter().map(move |it| (tenant, it)));
@@ -174,13 +181,13 @@ impl<T> SessionTable<T> {
         Some(live)
     }
 
-    fn lose(&mut self, tenant: &TenantId, key: SessionKey, loss: Loss) -> Option<IdleSession<T>> {
+    fn lose(&mut self, tenant: &TenantId, key: SessionKey, loss: DropReason) -> Option<IdleSession<T>> {
         let live = self.remove(tenant, &key);
         self.remember_loss(tenant, key, loss);
         live
     }
 
-    fn remember_loss(&mut self, tenant: &TenantId, key: SessionKey, loss: Loss) {
+    fn remember_loss(&mut self, tenant: &TenantId, key: SessionKey, loss: DropReason) {
         let lost = self.lost.entry(tenant.clone()).or_default();
         if lost.len() >= MAX_LOSSES {
             let mut times: Vec<_> = lost.values().map(|(_, since)| *since).collect();
@@ -190,7 +197,7 @@ impl<T> SessionTable<T> {
         lost.insert(key, (loss, Instant::now()));
     }
 
-    fn forget_loss(&mut self, tenant: &TenantId, key: &SessionKey) -> Option<Loss> {
+    fn forget_loss(&mut self, tenant: &TenantId, key: &SessionKey) -> Option<DropReason> {
         Some(self.lost.get_mut(tenant)?.remove(key)?.0)
     }
 }
@@ -216,7 +223,7 @@ mod tests {
         assert_eq!(sessions.count(), 4);
         assert!(sessions.table.lock().lost[&greedy].len() <= MAX_LOSSES);
         assert_eq!(sessions.take(&quiet, &key(0), plugin), Ok(Some("kept")));
-        assert_eq!(sessions.take(&greedy, &key(2 * MAX_LOSSES - 4), plugin), Err(Loss::Evicted));
+        assert_eq!(sessions.take(&greedy, &key(2 * MAX_LOSSES - 4), plugin), Err(DropReason::Evicted));
         assert_eq!(sessions.take(&greedy, &key(2 * MAX_LOSSES - 4), plugin), Ok(None));
     }
 }

@@ -9,7 +9,7 @@ use toolcell_catalog::{KeyValue, Secrets};
 pub struct Services {
     /// The storage for the `keyvalue` grant.
     pub keyvalue: Option<Arc<dyn KeyValue>>,
-    /// The vault for secrets that name one.
+    /// Looks up the secrets whose source is a vault.
     pub secrets: Option<Arc<dyn Secrets>>,
     /// Whether plugins may learn the machine's time zone.
     pub local_time_zone: bool,

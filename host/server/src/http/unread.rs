@@ -18,7 +18,7 @@ use hyper::body::{Frame, SizeHint};
 /// Tracks whether some of a request's body is still unread.
 pub(super) struct Unread(Arc<AtomicBool>);
 
-struct Watched {
+struct WatchedBody {
     body: Body,
     is_left: Arc<AtomicBool>,
 }
@@ -26,7 +26,7 @@ struct Watched {
 impl Unread {
     pub fn watch(request: Request) -> (Request, Self) {
         let unread = Self(Arc::new((!request.body().is_end_stream()).into()));
-        (request.map(|body| Body::new(Watched { body, is_left: unread.0.clone() })), unread)
+        (request.map(|body| Body::new(WatchedBody { body, is_left: unread.0.clone() })), unread)
     }
 
     pub fn announce(self, response: &mut Response) {
@@ -36,7 +36,7 @@ impl Unread {
     }
 }
 
-impl HttpBody for Watched {
+impl HttpBody for WatchedBody {
     type Data = Bytes;
     type Error = axum::Error;
 

@@ -68,7 +68,8 @@ const MESSAGE: Keep = Keep::Members(&[
 
 pub(crate) struct Reduced<'a> {
     pub message: Cow<'a, [u8]>,
-    /// A call's arguments, unless `message` has them and parsing changes none of their numbers.
+    /// A call's arguments as the client wrote them. `None` if there are none, or if they can be parsed from `message`
+    /// without rounding a number.
     pub arguments: Option<String>,
 }
 

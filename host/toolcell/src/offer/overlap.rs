@@ -97,7 +97,7 @@ impl Protected<'_> {
     }
 }
 
-/// Whether writing in a folder could change something protected, or where a path to it leads.
+/// Whether a plugin that writes in `folder` could change a protected file, or redirect a path that leads to one.
 pub(crate) fn overlaps(folder: &Path, protected: &[PathBuf], links: &[ResolvedPath]) -> bool {
     let folder = ResolvedPath::of(folder);
     let overlaps = |kept: &ResolvedPath| kept.passes_through(&folder) || folder.end().starts_with(kept.end());

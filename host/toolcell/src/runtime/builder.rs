@@ -18,7 +18,7 @@ use crate::offer::handles::SandboxHandle;
 use crate::runtime::builtins::Builtins;
 use crate::runtime::reload::Reloader;
 use crate::runtime::{Runtime, watch};
-use crate::sources::folder::{Focus, Folder};
+use crate::sources::folder::{Folder, LoadFilter};
 use crate::sources::stored::Stored;
 use crate::sources::supplied::Supplied;
 #[cfg(feature = "upstream")]
@@ -39,7 +39,7 @@ pub struct RuntimeBuilder {
     folders: Vec<PathBuf>,
     protected: Vec<PathBuf>,
     signing_keys: Option<Vec<String>>,
-    focus: Focus,
+    focus: LoadFilter,
     watch: bool,
     builtins: bool,
     #[cfg(feature = "upstream")]
@@ -61,7 +61,7 @@ impl RuntimeBuilder {
             folders: Vec::new(),
             protected: Vec::new(),
             signing_keys: None,
-            focus: Focus::default(),
+            focus: LoadFilter::default(),
             watch: false,
             builtins: false,
             #[cfg(feature = "upstream")]
@@ -348,6 +348,6 @@ pub impl RuntimeBuilder {
     /// Narrows the runtime to one scope, and perhaps to one plugin, for a short-lived process. Other tenants' folders
     /// are not read. A folder that has the plugin loads no other, unless the plugin may call tools.
     fn focus(self, scope: ScopeId, plugin: Option<&str>) -> Self {
-        Self { focus: Focus { scope: Some(scope), plugin: plugin.map(str::to_owned) }, ..self }
+        Self { focus: LoadFilter { scope: Some(scope), plugin: plugin.map(str::to_owned) }, ..self }
     }
 }

@@ -50,7 +50,7 @@ pub(crate) struct Folder(Arc<FolderState>);
 struct FolderState {
     root: PathBuf,
     name: String,
-    focus: Focus,
+    focus: LoadFilter,
     is_watched: bool,
     context: Arc<SourceContext>,
     cache: FileCache,
@@ -61,13 +61,13 @@ struct FolderState {
 
 /// The only scope, and the only plugin, that a process needs. The others are not loaded.
 #[derive(Clone, Default)]
-pub(crate) struct Focus {
+pub(crate) struct LoadFilter {
     pub scope: Option<ScopeId>,
     pub plugin: Option<String>,
 }
 
 impl Folder {
-    pub fn new(root: &Path, focus: Focus, is_watched: bool, context: Arc<SourceContext>) -> Self {
+    pub fn new(root: &Path, focus: LoadFilter, is_watched: bool, context: Arc<SourceContext>) -> Self {
         let name = root.display().to_string();
         // The host may change its working directory later.
         let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());

@@ -41,8 +41,8 @@ fn decompress(response: &Response, coding: &str, compressed: &[u8]) -> Result<Ve
     }
     let decoder: Box<dyn Read> = match coding {
         "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(compressed)),
-        // Some servers leave out the zlib header that the standard asks for.
         "deflate" if has_zlib_header(compressed) => Box::new(ZlibDecoder::new(compressed)),
+        // Some servers send raw deflate, without the zlib header that the standard asks for.
         "deflate" => Box::new(DeflateDecoder::new(compressed)),
         "br" => Box::new(brotli_decompressor::Decompressor::new(compressed, 4096)),
         _ => return Err(refusal("which cannot be read here; try another source").into()),

@@ -25,7 +25,7 @@ impl Scope {
         let generation = self.slot.generation(&self.registry);
         let answers = join_all(registry.sources.iter().map(|source| ask(&**source, self.id()))).await;
 
-        let mut gathered = Gathered::default();
+        let mut gathered = SourceResults::default();
         for (source, answer) in registry.sources.iter().zip(answers) {
             match answer {
                 Ok(listing) => gathered.add(source.name(), listing),
@@ -38,7 +38,7 @@ impl Scope {
                 Err(why) => gathered.fail(Diagnostic::error(CODE_EXEC, why).about(ToolId::BUILT_IN)),
             }
         }
-        let Gathered { tools, non_tools, diagnostics, needs_retry, .. } = gathered;
+        let SourceResults { tools, non_tools, diagnostics, needs_retry, .. } = gathered;
         // If the machine failed to read a file, a catalog that has only expired is better than the incomplete new one.
         let is_unread = diagnostics.iter().any(|it| it.kind == DiagnosticKind::MachineError);
         let catalog = match self.slot.latest.load_full() {
@@ -59,7 +59,7 @@ impl Scope {
 
 /// What the sources have returned so far.
 #[derive(Default)]
-struct Gathered {
+struct SourceResults {
     /// The tools and providers, each with its origin.
     tools: Vec<(Tool, String)>,
     non_tools: NonToolPlugins,
@@ -70,7 +70,7 @@ struct Gathered {
     needs_retry: bool,
 }
 
-impl Gathered {
+impl SourceResults {
     fn add(&mut self, source: &str, mut listing: Listing) {
         listing.remove_claimed(&self.claims, source);
         self.claims.append(&mut listing.claims);

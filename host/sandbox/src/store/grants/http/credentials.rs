@@ -41,7 +41,7 @@ pub(super) async fn attach(
         let Some(value) = secrets::value(binding, call, name, secret).await.map_err(|_| unusable())? else {
             continue;
         };
-        // A compressed echo would pass the scrubber.
+        // The reply must be uncompressed: if it repeats the secret, the scrubber cannot find that in compressed bytes.
         request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let (header, text) = match &secret.scheme {
             SecretScheme::AwsSigV4(configured) => {
