@@ -6,11 +6,11 @@
 //!
 //! ```
 //! use toolcell_catalog::Listing;
-//! use toolcell_workspace::{Sites, Workspace};
+//! use toolcell_workspace::{OpenWorkspaces, Workspace};
 //!
 //! let mut workspace = Workspace::new("/srv/work/acme");
 //! workspace.tools = vec!["read".into(), "serach".into()];
-//! let refusal = Sites::default().offer(workspace, &mut Listing::default()).unwrap_err();
+//! let refusal = OpenWorkspaces::default().offer(workspace, &mut Listing::default()).unwrap_err();
 //! assert!(refusal.message().contains("Did you mean 'search'?"));
 //! ```
 //!
