@@ -217,7 +217,9 @@ fn connect_merges_and_loses_nothing() {
     ["// Mine.", "\"other\": 1e400", "\"env\": {}", "\"acme\"", "\"kept\""]
         .iter()
         .for_each(|words| assert_has(&after, words));
-    assert!(!after.contains("old") && fs::read_to_string(backup).unwrap() == before);
+    // The paths in the file may have "old" in them too.
+    assert!(!after.contains("\"old\"") && !after.contains("=old"), "{after}");
+    assert_eq!(fs::read_to_string(backup).unwrap(), before);
 
     for broken in ["{oops", "[]", r#"{"servers": []}"#] {
         fs::write(&file, broken).unwrap();
