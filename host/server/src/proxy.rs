@@ -19,6 +19,7 @@ mod finish;
 pub(crate) mod model;
 mod overrides;
 mod parsed_calls;
+mod pool;
 mod relay;
 mod request;
 mod retry;

@@ -2,27 +2,24 @@
 
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, InvalidHeaderValue, RETRY_AFTER};
-use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use axum::body::Body;
+use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, InvalidHeaderValue, RETRY_AFTER};
+use axum::http::{HeaderValue, Request, StatusCode, request, response};
 use serde_json::Value;
 use tokio::time::timeout;
 use toolcell::{Error, ErrorKind};
 use toolcell_catalog::internal::text::{clip, duration, one_line};
 
 use super::model::Model;
+use super::pool::{ConnectionPool, ResponseBody};
 use super::sse::EventParser;
 use super::{ChatError, Object, object, take, take_text};
 use crate::failure::Failure;
 
 const MAX_BODY: usize = 64 << 20;
-const MAX_IDLE_CONNECTIONS: usize = 32;
-const MAX_IDLE_TIME: Duration = Duration::from_secs(90);
-/// With these TCP keep-alive settings, an upstream that vanishes is noticed within a minute.
-const PROBE_PERIOD: Duration = Duration::from_secs(15);
-const PROBES: u32 = 3;
 
 pub(crate) struct Upstream {
-    client: Client,
+    pool: ConnectionPool,
     url: String,
     key: Option<String>,
     pub model: Model,
@@ -31,7 +28,7 @@ pub(crate) struct Upstream {
 /// The chunks of one answer. Dropping it closes the connection, which is how a server is told to stop.
 pub(super) struct Answer<'a> {
     upstream: &'a Upstream,
-    response: Option<Response>,
+    response: Option<ResponseBody>,
     /// The parser of the event stream, or `None` if the upstream answers with one JSON body.
     events: Option<EventParser>,
     /// Whether the server has said that the answer is whole.
@@ -42,17 +39,16 @@ impl Upstream {
     pub fn new(model: Model) -> Option<Self> {
         let key =
             std::env::var(&model.key_env).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
-        Some(Self { url: model.upstream.clone()?, client: client(), key, model })
+        Some(Self { url: model.upstream.clone()?, pool: ConnectionPool::new(), key, model })
     }
 
     pub(super) async fn ask(&self, body: Object) -> Result<Answer<'_>, ChatError> {
-        let request = self.client.post(format!("{}/chat/completions", self.url));
-        let request = request.header(CONTENT_TYPE, "application/json").body(Value::Object(body).to_string());
-        let response = self.with_timeout(self.send(request)).await?;
-        let is_whole = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
+        let request =
+            Request::post(format!("{}/chat/completions", self.url)).header(CONTENT_TYPE, "application/json");
+        let (head, response) =
+            self.with_timeout(self.send(request, Value::Object(body).to_string().into())).await?;
+        let is_whole =
+            head.headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
         Ok(Answer {
             upstream: self,
             response: Some(response),
@@ -62,11 +58,18 @@ impl Upstream {
     }
 
     pub(super) async fn models(&self) -> Result<Object, ChatError> {
-        let request = self.client.get(format!("{}/models", self.url));
-        self.with_timeout(async { self.parse(&whole_body(self.send(request).await?).await?) }).await
+        let request = Request::get(format!("{}/models", self.url));
+        self.with_timeout(async {
+            self.parse(&whole_body(self.send(request, Body::empty()).await?.1).await?)
+        })
+        .await
     }
 
-    async fn send(&self, mut request: RequestBuilder) -> Result<Response, ChatError> {
+    async fn send(
+        &self,
+        mut request: request::Builder,
+        body: Body,
+    ) -> Result<(response::Parts, ResponseBody), ChatError> {
         let unreachable = |error: &dyn std::error::Error| {
             let cause = std::iter::successors(error.source(), |it| it.source()).last();
             tracing::warn!("{} cannot be reached: {}", self.url, cause.unwrap_or(error));
@@ -75,18 +78,19 @@ impl Upstream {
         if let Some(key) = &self.key {
             request = request.header(AUTHORIZATION, bearer(key).map_err(|error| unreachable(&error))?);
         }
-        let response = request.send().await.map_err(|error| unreachable(&error.without_url()))?;
-        if response.status().is_success() {
-            Ok(response)
+        let request = request.header(ACCEPT, "*/*").body(body).map_err(|error| unreachable(&error))?;
+        let (head, reply) = self.pool.send(request).await.map_err(|error| unreachable(&error))?;
+        if head.status.is_success() {
+            Ok((head, reply))
         } else {
-            Err(self.error_of_response(response).await)
+            Err(self.error_of_response(head, reply).await)
         }
     }
 
     /// Reads an error response. A 503 and any 4xx but 401 and 403 keep their status, and the rest become 502.
-    async fn error_of_response(&self, response: Response) -> ChatError {
-        let wait = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let status = response.status();
+    async fn error_of_response(&self, head: response::Parts, response: ResponseBody) -> ChatError {
+        let wait = head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let status = head.status;
         let body = self.redact_key(&whole_body(response).await.unwrap_or_default());
         let (message, details) = error_in(serde_json::from_str(&body).unwrap_or(Value::String(body)));
         let (kind, passed_on) = match status.as_u16() {
@@ -181,26 +185,6 @@ impl Answer<'_> {
     }
 }
 
-/// Builds the client for one upstream. It has no timeouts of its own: `Upstream::with_timeout` limits each wait.
-fn client() -> Client {
-    let builder = toolcell::internal::http_client()
-        .tcp_nodelay(true)
-        .tcp_keepalive(PROBE_PERIOD)
-        .tcp_keepalive_interval(PROBE_PERIOD)
-        .tcp_keepalive_retries(PROBES)
-        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
-        .pool_idle_timeout(MAX_IDLE_TIME)
-        // Another crate in the same build may turn on reqwest's features for these.
-        .http1_only()
-        .no_gzip()
-        .no_brotli()
-        .no_zstd()
-        .no_deflate();
-    #[cfg(target_os = "linux")]
-    let builder = builder.tcp_user_timeout(PROBE_PERIOD * PROBES);
-    builder.build().expect("the client's settings are fixed, and its TLS is already configured")
-}
-
 /// Builds the `Authorization` header, marked as sensitive so that no log of a request shows it.
 fn bearer(key: &str) -> Result<HeaderValue, InvalidHeaderValue> {
     let mut value = HeaderValue::try_from(format!("Bearer {key}"))?;
@@ -208,7 +192,7 @@ fn bearer(key: &str) -> Result<HeaderValue, InvalidHeaderValue> {
     Ok(value)
 }
 
-async fn whole_body(mut response: Response) -> Result<Vec<u8>, ChatError> {
+async fn whole_body(mut response: ResponseBody) -> Result<Vec<u8>, ChatError> {
     let mut body = Vec::new();
     while let Some(bytes) = response.chunk().await.map_err(|_| ChatError::upstream("broke off its answer"))? {
         body.extend_from_slice(&bytes);
