@@ -58,6 +58,28 @@ pub use serde_json::{self, Value, json};
 pub use store::Store;
 #[cfg(not(target_family = "wasm"))]
 pub use testing::{LogLine, Progress};
+/// Marks the plugin's initialiser: a function without parameters that returns nothing or [`Result<()>`]. A crate has
+/// at most one.
+///
+/// The host runs it once, when it compiles the plugin, and every instance of every tenant starts from the memory that
+/// it left. Even an empty one makes instances start sooner, since their heap is then set up.
+///
+/// ```
+/// use std::sync::LazyLock;
+///
+/// static SQUARES: LazyLock<Vec<u64>> = LazyLock::new(|| (0..100_000).map(|n| n * n).collect());
+///
+/// #[toolcell_sdk::init]
+/// fn prepare() {
+///     LazyLock::force(&SQUARES);
+/// }
+/// # fn main() { assert_eq!(SQUARES[3], 9) }
+/// ```
+///
+/// It has no tenant and no grants. The plugin is refused if it prints, or uses the clock, random numbers, variables,
+/// files or the network. It may fill a `HashMap`, and each instance still gets its own seed for later ones. Native
+/// tests do not run it.
+pub use toolcell_sdk_macros::init;
 /// Turns a module into a plugin. A crate has one.
 ///
 /// Each function marked `#[tool]` becomes an operation:
@@ -88,6 +110,8 @@ pub use toolcell_sdk_macros::plugin;
 /// What the macro's code refers to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(target_family = "wasm")]
+    pub use crate::component::initializer::{Initializer, initializer_bindings};
     #[cfg(target_family = "wasm")]
     pub use crate::component::{
         Exported, bindings, connector::connector_bindings, providers::provider_bindings,

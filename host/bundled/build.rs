@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use miniz_oxide::deflate::compress_to_vec;
+
 const TARGET: &str = "wasm32-wasip2";
+const COMPRESSION_LEVEL: u8 = 7;
 const ALWAYS: &[&str] = &["code-exec", "stream-guard"];
 const READY_MADE: &[&str] = &["fetch", "files", "jq", "notes", "redact", "text", "time"];
 const CONNECTORS: &[&str] = &[
@@ -53,7 +56,8 @@ fn main() -> Result<()> {
         return Err("this package lacks the built plugins. Make it with `cargo xtask package`.".into());
     };
     for name in plugins {
-        fs::copy(built.join(format!("{}.wasm", name.replace('-', "_"))), out.join(format!("{name}.wasm")))?;
+        let wasm = fs::read(built.join(format!("{}.wasm", name.replace('-', "_"))))?;
+        fs::write(out.join(format!("{name}.deflate")), compress_to_vec(&wasm, COMPRESSION_LEVEL))?;
     }
     Ok(())
 }

@@ -8,5 +8,6 @@ mod instances;
 mod limits;
 mod model_apis;
 mod providers;
+mod resident;
 mod sessions;
 mod typed;

@@ -2,6 +2,7 @@
 
 mod audit;
 mod console;
+mod direct_calls;
 mod http;
 mod load;
 mod logs;

@@ -14,7 +14,8 @@ use crate::{node, python};
 const EXTISM_WASM: &str = "wasm32-unknown-unknown";
 /// A guest of the benchmarks, and its target.
 const BARE_GUEST: (&str, &str) = ("bare", WASM);
-pub const GUESTS: [(&str, &str); 4] = [("raw", WASM), ("sdk", WASM), BARE_GUEST, ("extism", EXTISM_WASM)];
+pub const GUESTS: [(&str, &str); 5] =
+    [("raw", WASM), ("sdk", WASM), BARE_GUEST, ("extism", EXTISM_WASM), ("extism-jq", EXTISM_WASM)];
 
 pub fn all() -> Result<()> {
     peers(&[])?;

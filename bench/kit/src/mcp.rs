@@ -22,6 +22,18 @@ impl Client {
 
     /// Starts any MCP server, and completes the handshake.
     pub fn of(command: &mut Command, home: &Path) -> Result<Self> {
+        let mut client = Self::without_handshake(command, home)?;
+        let info = json!({"name": "bench", "version": "1"});
+        client.ask(
+            "initialize",
+            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info}),
+            "result",
+        )?;
+        writeln!(client.input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
+        Ok(client)
+    }
+
+    pub fn without_handshake(command: &mut Command, home: &Path) -> Result<Self> {
         command
             .env_clear()
             .env("HOME", home)
@@ -30,20 +42,19 @@ impl Client {
             .stderr(Stdio::null());
         let mut server = command.spawn()?;
         let (input, output) = server.stdin.take().zip(server.stdout.take()).context("there are no pipes")?;
-        let mut client = Self { server, input, output: BufReader::with_capacity(1 << 16, output) };
-        let info = json!({"name": "bench", "version": "1"});
-        client.ask(
-            "initialize",
-            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info}),
-        )?;
-        writeln!(client.input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
-        Ok(client)
+        Ok(Self { server, input, output: BufReader::with_capacity(1 << 16, output) })
     }
 
     pub fn call(&mut self, tool: &str, arguments: &Value) -> Result<Value> {
-        let mut result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}))?;
+        let mut result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}), "result")?;
         ensure!(result["isError"] != true, "{tool} failed: {result}");
         Ok(result["structuredContent"].take())
+    }
+
+    /// Sends a call to a program that only copies its input, and returns the arguments that came back.
+    pub fn bounce(&mut self, tool: &str, arguments: &Value) -> Result<Value> {
+        Ok(self.ask("tools/call", json!({"name": tool, "arguments": arguments}), "params")?["arguments"]
+            .take())
     }
 
     pub fn peak_mebibytes(&self) -> Result<f64> {
@@ -54,7 +65,8 @@ impl Client {
         crate::memory::anonymous_mebibytes(self.server.id())
     }
 
-    fn ask(&mut self, method: &str, params: Value) -> Result<Value> {
+    /// Sends a request, and returns a `member` of the first message with its id.
+    fn ask(&mut self, method: &str, params: Value, member: &str) -> Result<Value> {
         let mut line =
             json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string() + "\n";
         self.input.write_all(line.as_bytes())?;
@@ -63,7 +75,7 @@ impl Client {
             self.output.read_line(&mut line)?;
             let mut message: Value = serde_json::from_str(&line).context("the server has ended")?;
             if message["id"] == 1 {
-                return message.get_mut("result").map(Value::take).context(line);
+                return message.get_mut(member).map(Value::take).context(line);
             }
         }
     }

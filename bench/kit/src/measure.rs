@@ -73,6 +73,10 @@ impl Samples {
         Self(self.0.iter().zip(&other.0).map(|(own, other)| own / other).collect())
     }
 
+    pub fn less(&self, other: &Self) -> Self {
+        Self(self.0.iter().zip(&other.0).map(|(own, other)| own - other).collect())
+    }
+
     pub fn median(&self) -> f64 {
         self.percentile(50)
     }

@@ -18,8 +18,17 @@ pub fn held_kibibytes(process: u32) -> Result<f64> {
     Ok(kibibytes(process, "VmRSS:")? + kibibytes(process, "VmPTE:")?)
 }
 
+/// Like [`held_kibibytes`], but a page that the process has mapped many times counts once.
+pub fn physical_kibibytes(process: u32) -> Result<f64> {
+    Ok(kibibytes_in(&format!("/proc/{process}/smaps_rollup"), "\nPss:")? + kibibytes(process, "VmPTE:")?)
+}
+
 fn kibibytes(process: u32, name: &str) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
-    let figure = status.split(name).nth(1).and_then(|rest| rest.split_whitespace().next());
+    kibibytes_in(&format!("/proc/{process}/status"), name)
+}
+
+fn kibibytes_in(file: &str, name: &str) -> Result<f64> {
+    let text = fs::read_to_string(file)?;
+    let figure = text.split(name).nth(1).and_then(|rest| rest.split_whitespace().next());
     Ok(figure.with_context(|| format!("the kernel tells no {name}"))?.parse()?)
 }

@@ -2,6 +2,8 @@
 
 mod bare;
 mod calls;
+mod extism;
+mod jq;
 mod mcp;
 mod plot;
 mod reload;
@@ -15,6 +17,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use bench_kit::measure::Samples;
 use bench_kit::rest::Build;
 
 use self::row::Row;
@@ -22,15 +25,17 @@ use self::row::Row;
 type Group = fn(&Rig) -> Result<Vec<Row>>;
 
 /// Memory is measured first, while the heap has nothing to reuse.
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 10] = [
     ("tenants", tenants::many),
     ("instances", tenants::many_bare),
     ("threads", tenants::two_threads),
+    ("jq", jq::measure),
     ("calls", calls::measure),
     ("mcp", mcp::measure),
     ("rest", rest::measure),
     ("reload", reload::measure),
     ("streams", streams::measure),
+    ("size", size),
 ];
 
 /// The locations of the built programs and guests, and the executor that runs the calls.
@@ -61,6 +66,12 @@ pub fn run(arguments: &[String]) -> Result<()> {
     fs::write(&plot, plot::of(&rows))?;
     println!("\nThe plot is in {}", plot.display());
     Ok(())
+}
+
+fn size(rig: &Rig) -> Result<Vec<Row>> {
+    let megabytes = fs::metadata(&rig.build.toolcell)?.len() as f64 / 1e6;
+    let [own, allowed] = [megabytes, 50.0].map(|figure| Samples::from_iter([figure]));
+    Ok(vec![Row::cost("The installed binary", "the allowance", "MB", [&own, &allowed]).aiming_at(1.0)])
 }
 
 impl Rig {

@@ -1,4 +1,4 @@
-//! Measures plugins in Python: a server's second start beside its first, and warm beside fresh calls.
+//! Measures plugins in Python: a server's first and later starts, and warm beside fresh calls.
 //! `docs/performance.md` has the method.
 
 use std::fs;
@@ -18,29 +18,38 @@ const CSV: &str = "a,b\n1,2\n3,4\n";
 pub fn run(arguments: &[String]) -> Result<()> {
     let paths: Vec<PathBuf> = arguments.iter().map(std::path::absolute).collect::<Result<_, _>>()?;
     let [toolcell, table, template] = &paths[..] else { bail!("run this with `cargo xtask bench python`") };
-    starts(toolcell, table)?;
-    println!("A call (target: 30x faster when warm)");
+    starts(toolcell, table, template)?;
+    println!("A fresh call beside a warm one (target for `greet`: at most 40x)");
     calls(table, "summarize", json!({"csv": CSV}), r#""rows":2"#)?;
     calls(template, "greet", json!({"name": "Ada"}), "Hello, Ada!")
 }
 
-fn starts(toolcell: &Path, table: &Path) -> Result<()> {
-    let plugins = tempfile::tempdir()?;
+/// Times a server's first answer: with an empty cache, with the plugin's code in it, and with only another plugin's.
+fn starts(toolcell: &Path, table: &Path, template: &Path) -> Result<()> {
+    let [plugins, others] = [tempfile::tempdir()?, tempfile::tempdir()?];
     fs::copy(table, plugins.path().join("table.wasm"))?;
-    println!("From the start of a server to its first answer (target: 50x sooner the second time)");
+    fs::copy(template, others.path().join("other.wasm"))?;
+    println!(
+        "From the start of a server to its first answer (targets: 50x sooner again, 3x after another plugin)"
+    );
+    let start = |home: &Path| {
+        let began = Instant::now();
+        let mut client = Client::start(toolcell, home, &["--plugins"], plugins.path())?;
+        ensure!(client.call("table__summarize", &json!({"csv": CSV}))?["rows"] == 2);
+        Ok((began.elapsed().as_secs_f64(), client.peak_mebibytes()?))
+    };
     for _ in 0..STARTS {
-        let home = tempfile::tempdir()?;
-        let start = || {
-            let began = Instant::now();
-            let mut client = Client::start(toolcell, home.path(), &["--plugins"], plugins.path())?;
-            ensure!(client.call("table__summarize", &json!({"csv": CSV}))?["rows"] == 2);
-            Ok((began.elapsed().as_secs_f64(), client.peak_mebibytes()?))
-        };
-        let ((first, _), (second, memory)) = (start()?, start()?);
+        let [home, shared] = [tempfile::tempdir()?, tempfile::tempdir()?];
+        let ((first, _), (again, memory)) = (start(home.path())?, start(home.path())?);
+        let mut other = Client::start(toolcell, shared.path(), &["--plugins"], others.path())?;
+        ensure!(other.call("other__greet", &json!({"name": "Ada"}))?.to_string().contains("Hello, Ada!"));
+        drop(other);
+        let (after_another, _) = start(shared.path())?;
         println!(
-            "  first {first:.1} s, second {:.0} ms in {memory:.0} MiB: {:.0}x",
-            second * 1e3,
-            first / second
+            "  first {first:.1} s; again {:.0} ms in {memory:.0} MiB: {:.0}x; after another {after_another:.1} s: {:.1}x",
+            again * 1e3,
+            first / again,
+            first / after_another
         );
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 pub mod connector;
 mod http;
+pub mod initializer;
 pub mod providers;
 pub mod store;
 

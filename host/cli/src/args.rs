@@ -217,6 +217,9 @@ pub struct Call {
     /// Print the fuel, time and memory used to standard error
     #[arg(long)]
     pub usage: bool,
+    /// Compile several times sooner, to slower code. Only for your own plugin: this compiler is less safe
+    #[arg(long)]
+    pub quick: bool,
     #[command(flatten)]
     pub workspace: WorkspaceArgs,
 }

@@ -23,12 +23,14 @@ mod reload;
 mod serve;
 
 use anyhow::Result;
+use tokio::runtime::{Builder, Runtime};
 use toolcell::Scope;
 use toolcell_delivery::internal::ApplyOptions;
 
 use crate::args::authoring::AuthorCommand;
 use crate::args::delivery::DeliveryCommand;
 use crate::args::managing::PluginCommand;
+use crate::args::serving::Serve;
 use crate::args::{Cli, Command, Options};
 use crate::host::Host;
 use crate::support::logging;
@@ -41,7 +43,11 @@ pub fn run(cli: Cli) -> Result<bool> {
     }
     raise_descriptor_limit();
     let _flush_on_exit = logging::start(&cli);
-    let executor = tokio::runtime::Runtime::new()?;
+    let executor = match cli.command {
+        // With one client, a second thread would only add a wake-up to each call. Long calls still move to workers.
+        Command::Serve(Serve { listen: None, .. }) => Builder::new_current_thread().enable_all().build()?,
+        _ => Runtime::new()?,
+    };
     let outcome = executor.block_on(dispatch(cli.command, &cli.options));
     // A pending read of standard input cannot be interrupted, so do not wait for it.
     executor.shutdown_background();

@@ -20,7 +20,7 @@ use self::compiler::child_compiler;
 use self::traces::Traces;
 use self::watch::watch_settings;
 use crate::args::serving::Serve;
-use crate::args::{Command, Options};
+use crate::args::{Call, Command, Options};
 use crate::config::{ProxyFlags, Settings, WorkspaceFlags, WorkspaceSettings};
 use crate::support::errors::NoWorkspace;
 use crate::support::logging::CallLog;
@@ -174,13 +174,17 @@ fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Re
         // The instance pool has two slots for each call, and a call with its nested calls needs up to five.
         capacity.calls = capacity.calls.min(capacity.tenant_calls.saturating_mul(3));
     }
+    let mut compiler = child_compiler(settings)?;
+    if let Command::Call(Call { plugin, quick: true, .. }) = command {
+        compiler = compiler.quick_for(plugin.strip_prefix("component:").unwrap_or(plugin));
+    }
     let mut builder = Runtime::builder()
         .plugins(plugin_folder(command, options, settings)?)
         .stream_limits(settings.streams)
         .ceilings(settings.ceilings)
         .capacity(capacity)
         .warm_limits(settings.warm)
-        .compiler(child_compiler(settings)?)
+        .compiler(compiler)
         .audit(CallLog);
     if has_tools(command) && !matches!(command, Command::DeliveryCommand(_)) {
         builder = builder.upstream_servers();

@@ -15,6 +15,10 @@ use clap::Parser;
 use crate::support::errors::is_wrong_usage;
 use crate::support::output::say;
 
+/// The system's allocator takes a sixth of a REST call's time outside the kernel.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match commands::run(args::Cli::parse()) {
         Ok(true) => ExitCode::SUCCESS,

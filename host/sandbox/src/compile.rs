@@ -1,17 +1,21 @@
-//! Wasmtime's engine, the compiler and its cache, and what a component's bytes and descriptions say about it.
+//! Wasmtime's engine, the compiler and its caches, snapshots, and what a component's bytes and descriptions say about it.
 
+mod cache_folder;
 mod code_cache;
 mod compiler;
 pub(crate) mod descriptor;
 mod engine;
+mod function_cache;
 mod outline;
-mod ticker;
+mod snapshot;
 
 pub(crate) use self::code_cache::CodeCache;
 pub use self::compiler::Compiler;
-pub(crate) use self::compiler::{CompileError, with_progress};
+pub(crate) use self::compiler::{CompileError, NativeCode, with_progress};
 pub use self::descriptor::Requests;
-pub(crate) use self::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES, new_engine};
+pub(crate) use self::engine::{
+    EngineKind, MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES, new_engine, new_resident_engine,
+};
 pub use self::outline::{LARGE_COMPONENT, MAX_COMPONENT_SIZE, Outline};
 pub(crate) use self::outline::{check_header, custom_sections, is_large, not_compiled};
-pub(crate) use self::ticker::Ticker;
+pub(crate) use self::snapshot::is_initializer;

@@ -1,9 +1,13 @@
 //! One instance and its limits, and the engine that all instances share. Nothing here knows a world.
 
+mod code;
 mod error;
 mod run;
 mod shared_engine;
+mod yielding;
 
+pub(crate) use self::code::Code;
 pub(crate) use self::error::{RunError, is_host_full};
-pub(crate) use self::run::{Code, Instance, charge, set_fuel};
-pub(crate) use self::shared_engine::{MAX_IDLE_HANDLES, SharedEngine};
+pub(crate) use self::run::{Instance, charge};
+pub(crate) use self::shared_engine::{EngineConfig, MAX_IDLE_HANDLES, SharedEngine};
+pub(crate) use self::yielding::set_fuel;

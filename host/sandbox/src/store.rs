@@ -9,6 +9,7 @@ mod services;
 mod state;
 #[cfg(feature = "http")]
 mod tls;
+mod turn;
 
 pub use self::binding::PluginLocation;
 pub(crate) use self::binding::{PluginBinding, Remedy};
@@ -17,3 +18,4 @@ pub use self::services::Services;
 pub(crate) use self::state::{MAX_HANDLES, MAX_HEADERS, State};
 #[cfg(feature = "http")]
 pub use self::tls::tls;
+pub(crate) use self::turn::{Pause, Turn};

@@ -5,6 +5,7 @@
 )]
 
 mod changes;
+mod direct;
 mod envelope;
 mod exchange;
 mod notices;
@@ -25,9 +26,9 @@ use axum::http::request::Parts;
 use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, LoggingLevel, PaginatedRequestParams, ReadResourceRequestParams,
-    ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig, SetLevelRequestParams,
-    SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
+    ListResourcesResult, ListToolsResult, LoggingLevel, PaginatedRequestParams, ProtocolVersion,
+    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig,
+    SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -35,10 +36,11 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::DropGuard;
-use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, Error, ErrorKind, Scope, Tool};
+use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, Error, ErrorKind, Output, Scope, Tool};
 use toolcell_catalog::internal::{CatalogExt, DiagnosticExt, ToolExt};
 
 use self::changes::Subscriptions;
+use self::direct::DirectCalls;
 pub(crate) use self::envelope::Envelope;
 pub(crate) use self::exchange::{Exchange, answered_id, encode, id_in_use};
 use self::order::{CallQueue, Ticket};
@@ -48,6 +50,8 @@ pub(crate) use self::transport::MAX_MESSAGE;
 use crate::caller::{CallerScope, SESSION_HEADER, TRACE_HEADER, traced};
 
 pub(crate) const MCP_SESSION_HEADER: &str = "mcp-session-id";
+/// The session of the calls on standard input that name none.
+const STDIO_SESSION: &str = "stdio";
 
 /// How long a client on standard input waits for its first list. Some clients keep that list, and ignore its changes.
 const FIRST_LIST_WAIT: Duration = Duration::from_secs(20);
@@ -62,8 +66,9 @@ pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
     let view = CallerScope { scope, filter: None, user: None, budgets: Arc::default() };
-    let transport = LineTransport::new(input, output, view.clone(), ended.clone());
-    let mut server = Server::new(view, Some("stdio"), &Shutdown { draining: ended, ..Shutdown::default() });
+    let shutdown = Shutdown { draining: ended.clone(), ..Shutdown::default() };
+    let mut server = Server::new(view.clone(), Some(STDIO_SESSION), &shutdown);
+    let transport = LineTransport::new(input, output, view, server.direct.clone(), ended);
     server.first_list_deadline = Some(OnceLock::new());
     match server.serve(transport).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
@@ -92,6 +97,7 @@ pub(crate) struct Server {
     first_list_deadline: Option<OnceLock<Instant>>,
     /// The calls that wait for a compiler or an upstream server.
     late_calls: CallQueue,
+    direct: DirectCalls,
     log_level: Mutex<Option<LoggingLevel>>,
     subscriptions: Arc<Subscriptions>,
     /// Ends the change notifications, when the client leaves or the host drains.
@@ -110,6 +116,7 @@ impl Server {
             pinned: None,
             first_list_deadline: None,
             late_calls: CallQueue::default(),
+            direct: DirectCalls::default(),
             log_level: Mutex::default(),
             ending: shutdown.ending.clone(),
             _until_dropped: listening.clone().drop_guard(),
@@ -217,14 +224,44 @@ impl Server {
         request: CallToolRequestParams,
         context: &Context,
     ) -> Result<CallToolResult, ErrorData> {
-        let (catalog, ticket) = self.catalog_for(&request.name, context).await?;
         let exchange = Exchange::from_extensions(&context.extensions)?;
+        let name = request.name.clone();
+        let (catalog, outcome) = match exchange.take_started() {
+            Some(started) => {
+                let (catalog, finishing) = (started.catalog.clone(), started.finish(&context.ct));
+                match context.extensions.get::<Ticket>() {
+                    Some(ticket) => (catalog, ticket.in_order(false, finishing).await),
+                    None => (catalog, finishing.await),
+                }
+            }
+            None => self.start_and_run(request, exchange, context).await?,
+        };
+        match outcome {
+            Ok(output) => {
+                let success = results::success(output, catalog.find_named(&name), context, &self.view);
+                let (result, content) = success.await.map_err(protocol_error)?;
+                exchange.fill("content", content);
+                Ok(result)
+            }
+            Err(error) if error.kind() == ErrorKind::UnknownTool => Err(protocol_error(error)),
+            Err(error) => Ok(results::failure(&error)),
+        }
+    }
+
+    /// Returns a call's outcome, with the catalog that it ran on.
+    async fn start_and_run(
+        &self,
+        request: CallToolRequestParams,
+        exchange: &Exchange,
+        context: &Context,
+    ) -> Result<(Catalog, Result<Output, Error>), ErrorData> {
+        let (catalog, ticket) = self.catalog_for(&request.name, context).await?;
         let tool = catalog.find_named(&request.name);
         let arguments: Arguments = match (exchange.take_arguments(), request.arguments) {
             (Some(text), _) => text.into(),
             (None, parsed) => Value::Object(parsed.unwrap_or_default()).into(),
         };
-        let log_level = context.meta.log_level().or(*self.log_level.lock());
+        let log_level = self.log_level_for(context);
         let call = notices::relay(context, log_level, self.options(context).lenient(), async |options| {
             // Large futures are boxed here, since rmcp moves them all several times for any request.
             let call = Box::pin(catalog.call_named(&request.name, arguments, options));
@@ -233,16 +270,18 @@ impl Server {
                 None => call.await,
             }
         });
-        match call.await {
-            Ok(output) => {
-                let (result, content) =
-                    results::success(output, tool, context, &self.view).await.map_err(protocol_error)?;
-                exchange.fill("content", content);
-                Ok(result)
-            }
-            Err(error) if error.kind() == ErrorKind::UnknownTool => Err(protocol_error(error)),
-            Err(error) => Ok(results::failure(&error)),
+        let outcome = call.await;
+        Ok((catalog, outcome))
+    }
+
+    /// Returns the level from which a call's log goes to the client. Also decides whether later calls can bypass rmcp.
+    fn log_level_for(&self, context: &Context) -> Option<LoggingLevel> {
+        let set_level = self.log_level.lock();
+        if context.meta.is_empty() {
+            let has_session = context.protocol_version().is_some_and(|it| it < ProtocolVersion::V_2026_07_28);
+            self.direct.allow(has_session && set_level.is_none());
         }
+        context.meta.log_level().or(*set_level)
     }
 
     fn options(&self, context: &Context) -> CallOptions {
@@ -340,6 +379,7 @@ impl ServerHandler for Server {
 
     async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
         *self.log_level.lock() = Some(request.level);
+        self.direct.allow(false);
         Ok(())
     }
 

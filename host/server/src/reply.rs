@@ -118,8 +118,8 @@ impl Encoding {
                 written.is_in_string() || !byte.is_ascii_whitespace()
             })),
             Self::Escaped => {
-                let quoted = serde_json::Value::from(String::from_utf8_lossy(bytes)).to_string();
-                out.extend_from_slice(&quoted.as_bytes()[1..quoted.len() - 1]);
+                let quoted = serde_json::to_vec(&String::from_utf8_lossy(bytes)).expect("a text serialises");
+                out.extend_from_slice(&quoted[1..quoted.len() - 1]);
             }
             Self::Base64 => out.extend_from_slice(STANDARD.encode(bytes).as_bytes()),
         }

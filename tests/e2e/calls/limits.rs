@@ -171,6 +171,24 @@ async fn a_call_that_is_dropped_takes_its_instance_along() {
 }
 
 #[tokio::test]
+async fn fuel_is_counted_exactly_however_often_a_guest_yields() {
+    let folder = Folder::with(&["unruly"]);
+    let scope = folder.scope().await;
+    let burn = async |steps: u32, fuel| {
+        let options = CallOptions::new().fuel(fuel);
+        scope.call_with("unruly", "burn", json!({"before": steps, "after": 0}), options).await
+    };
+    let mut used = Vec::new();
+    for steps in [1_000_000, 1_000_000, 4_000_000, 7_000_000] {
+        used.push(burn(steps, u64::MAX).await.unwrap().usage().fuel);
+    }
+    let [_, one, four, seven] = used[..] else { unreachable!() };
+    assert_eq!(seven - four, four - one);
+    assert_eq!(burn(7_000_000, seven + 1).await.unwrap().usage().fuel, seven);
+    assert_fails(burn(7_000_000, seven - 1000).await, ErrorKind::Fuel, "fuel limit");
+}
+
+#[tokio::test]
 async fn a_call_that_is_cut_short_is_still_charged() {
     let folder = Folder::with(&["unruly"]);
     let scope = folder.scope().await;

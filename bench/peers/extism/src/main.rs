@@ -1,6 +1,6 @@
 //! Extism's side of a comparison. It is a process of its own, so that one build need not hold two wasmtimes.
 //!
-//! The first line of its input is the message. Each further one is a number of calls, answered once they are made.
+//! The first line of its input is the message, and the second the right answer. Each further one is a number of calls, answered once they are made.
 
 use std::io::stdin;
 use std::time::Duration;
@@ -27,11 +27,12 @@ fn main() -> Result<()> {
 
     let (mut lines, mut warm) = (stdin().lines(), Plugin::new_from_compiled(&compiled)?);
     let message = lines.next().context("there is no message")??;
+    let answer = lines.next().context("there is no answer")??;
     for calls in lines {
         for _ in 0..calls?.parse::<u32>()? {
             let plugin =
                 if instance == "warm" { &mut warm } else { &mut Plugin::new_from_compiled(&compiled)? };
-            ensure!(plugin.call::<&str, &str>(function, &message)? == message);
+            ensure!(plugin.call::<&str, &str>(function, &message)? == answer);
         }
         println!("done");
     }

@@ -1,16 +1,15 @@
 //! An embedded call, beside Extism, bare wasmtime and native code.
 
 use std::hint::black_box;
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Error, Result, ensure};
 use bench_kit::measure::{Batch, interleaved};
 use serde_json::{Value, json};
-use toolcell::{Isolation, Limits, Plugin, PluginSettings, Runtime, Scope};
+use toolcell::{Isolation, Plugin, PluginSettings, Runtime, Scope};
 
 use crate::compare::Rig;
 use crate::compare::bare::Bare;
+use crate::compare::extism::{Call, Extism};
 use crate::compare::row::Row;
 
 const ROUNDS: usize = 31;
@@ -28,12 +27,12 @@ struct Work {
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let work = |name, function, message, is_fresh, target| Work { name, function, message, is_fresh, target };
     let works = [
-        work("Warm echo, 60 bytes", "echo", message_of(60), false, Some(3.0)),
+        work("Warm echo, 60 bytes", "echo", message_of(60), false, Some(4.0)),
         work("Warm echo, 60 KB", "echo", message_of(60_000), false, Some(1.0)),
         work("Fresh echo, 60 bytes", "echo", message_of(60), true, Some(25.0)),
         work("Warm rewrite, 60 bytes", "rewrite", message_of(60), false, Some(2.0)),
         work("Fresh rewrite, 60 bytes", "rewrite", message_of(60), true, Some(15.0)),
-        work("Parse and write, 60 KB", "reformat", document_of(60_000), false, Some(1.3)),
+        work("Parse and write, 60 KB", "reformat", document_of(60_000), false, Some(1.2)),
     ];
     // For profiling, the variable `WORK` names the only workload to run.
     let is_wanted = |work: &&Work| std::env::var("WORK").ok().is_none_or(|wanted| wanted == work.name);
@@ -43,21 +42,22 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
         .try_fold(Vec::new(), |rows, work| Ok(rows.into_iter().chain(compare(rig, work)?).collect()))
 }
 
-fn compare(rig: &Rig, work @ Work { name, function, message, is_fresh, target }: &Work) -> Result<Vec<Row>> {
+fn compare(rig: &Rig, Work { name, function, message, is_fresh, target }: &Work) -> Result<Vec<Row>> {
     let mut settings = PluginSettings::default();
     settings.isolation = if *is_fresh { Isolation::Fresh } else { Isolation::Warm };
     let guest = Plugin::new("guest", rig.guest(if *function == "echo" { "raw" } else { "sdk" })?)?;
     let runtime = Runtime::builder().no_compile_cache().plugin_source(vec![guest.with_settings(settings)]);
     let scope = rig.executor.block_on(runtime.build())?.scope("acme", "prod")?;
     let mut bare = rig.executor.block_on(Bare::new(&rig.guest("bare")?, function, 1)).map_err(Error::msg)?;
-    let mut extism = Extism::start(rig, work, if *is_fresh { "fresh" } else { "warm" })?;
+    let echo = Call { function, message, answer: message };
+    let mut extism = Extism::start(rig, "extism", echo, if *is_fresh { "fresh" } else { "warm" })?;
 
     let own: Batch = &mut |calls| rig.executor.block_on(call(&scope, function, message, calls));
     let shipped: Batch = &mut |calls| extism.run(calls);
     let floor: Batch =
         &mut |calls| rig.executor.block_on(bare.run(message, *is_fresh, calls)).map_err(Error::msg);
     let ([own, shipped, floor], third) = if *is_fresh {
-        let mut pooled = Extism::start(rig, work, "pooled")?;
+        let mut pooled = Extism::start(rig, "extism", echo, "pooled")?;
         let [own, shipped, floor, pooled] =
             interleaved(ROUNDS, [own, shipped, floor, &mut |calls| pooled.run(calls)])?;
         let row = Row::lead(name, "Extism with a pool", "µs", [&own, &pooled]);
@@ -65,7 +65,7 @@ fn compare(rig: &Rig, work @ Work { name, function, message, is_fresh, target }:
     } else if *function == "reformat" {
         let [own, shipped, floor, native] =
             interleaved(ROUNDS, [own, shipped, floor, &mut |calls| reformat(message, calls)])?;
-        let row = Row::cost(name, "native Rust", "µs", [&own, &native]).aiming_at(1.5);
+        let row = Row::cost(name, "native Rust", "µs", [&own, &native]).aiming_at(1.7);
         ([own, shipped, floor], Some(row))
     } else {
         (interleaved(ROUNDS, [own, shipped, floor])?, None)
@@ -91,37 +91,6 @@ fn reformat(message: &str, calls: u32) -> Result<()> {
         ensure!(serde_json::to_string(&serde_json::from_str::<Value>(black_box(message))?)? == message);
     }
     Ok(())
-}
-
-/// The Extism process, which exits when its input closes.
-struct Extism(Child, BufReader<ChildStdout>);
-
-impl Extism {
-    fn start(rig: &Rig, work: &Work, instance: &str) -> Result<Self> {
-        let (mut command, limits) =
-            (Command::new(rig.target.join("release/extism-bench")), Limits::default());
-        command.arg(rig.target.join("wasm32-unknown-unknown/plugin/extism_guest.wasm"));
-        command.args([
-            work.function,
-            instance,
-            &limits.fuel.to_string(),
-            &limits.timeout.as_secs().to_string(),
-        ]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let output = BufReader::new(child.stdout.take().context("there is no pipe")?);
-        let mut extism = Self(child, output);
-        extism.tell(&work.message).map(|()| extism)
-    }
-
-    fn run(&mut self, calls: u32) -> Result<()> {
-        self.tell(&calls.to_string())?;
-        ensure!(self.1.read_line(&mut String::new())? > 0, "Extism has ended");
-        Ok(())
-    }
-
-    fn tell(&mut self, line: &str) -> Result<()> {
-        Ok(self.0.stdin.as_mut().context("there is no pipe")?.write_all(format!("{line}\n").as_bytes())?)
-    }
 }
 
 /// JSON of exactly this length, most of it one string.

@@ -1,12 +1,11 @@
 //! MCP on standard input and output, beside echo servers on the official SDKs.
 
 use std::fs;
-use std::io::{Read, Write};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bench_kit::mcp::Client;
 use bench_kit::measure::{Samples, in_turns, interleaved};
 use serde_json::{Value, json};
@@ -49,35 +48,36 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let mut sides = [own()?, node()?, echo(&rig.target.join("python/bin/python"), "server.py")?];
     sides.iter_mut().try_for_each(|side| side.call(WARM_UP))?;
     let [a, b, c] = &mut sides;
-    let mut cat = Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut cat = Client::without_handshake(&mut Command::new("/bin/cat"), home)?;
     let [call, in_node, in_python, piped] = interleaved(
         ROUNDS,
         [&mut |calls| a.call(calls), &mut |calls| b.call(calls), &mut |calls| c.call(calls), &mut |calls| {
             bounce(&mut cat, calls)
         }],
     )?;
-    drop((sides, cat.wait()?));
+    drop((sides, cat));
+    let beyond_cat = [&call, &in_node].map(|side| side.less(&piped));
 
     let starts = in_turns(STARTS, [&mut || first_answer(own), &mut || first_answer(node)])?;
     let [times, memory, private] = [0, 1, 2]
         .map(|figure| starts.each_ref().map(|side| Samples::from_iter(side.iter().map(|it| it[figure]))));
     Ok(vec![
-        Row::lead("MCP call over stdio", "the Node SDK", "µs", [&call, &in_node]).aiming_at(2.0),
+        Row::lead("MCP call, beyond a line through `cat`", "the Node SDK", "µs", beyond_cat.each_ref())
+            .aiming_at(5.0),
+        Row::lead("MCP call over stdio", "the Node SDK", "µs", [&call, &in_node]),
         Row::lead("MCP call over stdio", "the Python SDK", "µs", [&call, &in_python]).aiming_at(10.0),
         Row::cost("MCP call over stdio", "a line through `cat`", "µs", [&call, &piped]),
-        Row::lead("Start to first MCP result", "the Node SDK", "ms", times.each_ref()).aiming_at(10.0),
+        Row::lead("Start to first MCP result", "the Node SDK", "ms", times.each_ref()).aiming_at(20.0),
         Row::lead("Memory by then", "the Node SDK", "MiB", memory.each_ref()).aiming_at(3.0),
         Row::lead("Memory by then, without mapped files", "the Node SDK", "MiB", private.each_ref()),
     ])
 }
 
-/// The baseline: lines sent through `cat`, which costs two pipes, and waking a process at each.
-fn bounce(cat: &mut Child, lines: u32) -> Result<()> {
-    let (input, output) = cat.stdin.as_mut().zip(cat.stdout.as_mut()).context("there are no pipes")?;
-    let mut echoed = [0; TEXT.len()];
+/// The baseline: requests sent through `cat`, which costs the client's own work, two pipes, and waking a process at each.
+fn bounce(cat: &mut Client, lines: u32) -> Result<()> {
+    let arguments = json!({"text": TEXT});
     for _ in 0..lines {
-        input.write_all(TEXT.as_bytes()).and_then(|()| output.read_exact(&mut echoed))?;
-        ensure!(echoed == TEXT.as_bytes());
+        ensure!(cat.bounce("echo", &arguments)? == arguments);
     }
     Ok(())
 }

@@ -35,7 +35,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     };
     Ok(vec![
         row("Reload of 1 plugin among 200", code).aiming_at(2.0),
-        row("Reload of 1 sidecar among 200", settings),
+        row("Reload of 1 sidecar among 200", settings).aiming_at(1.5),
     ])
 }
 

@@ -33,7 +33,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let times = in_turns(ROUNDS, [&mut own, &mut echo])?.map(Samples::from_iter);
     let metrics = server.connect()?.get("/metrics")?.body;
     ensure!(metrics.contains("toolcell_audit_dropped_total 0\n"), "the audit trail has dropped records");
-    Ok(vec![Row::lead("REST calls, audit on", "an axum echo", "µs", times.each_ref()).aiming_at(0.7)])
+    Ok(vec![Row::lead("REST calls, audit on", "an axum echo", "µs", times.each_ref()).aiming_at(0.75)])
 }
 
 /// Keeps a request open on every connection, and returns how many were answered.

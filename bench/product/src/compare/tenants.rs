@@ -4,7 +4,7 @@ use std::{fs, process, thread};
 
 use anyhow::{Error, Result, ensure};
 use bench_kit::measure::{Samples, interleaved};
-use bench_kit::memory::held_kibibytes;
+use bench_kit::memory::{held_kibibytes, physical_kibibytes};
 use toolcell::{Plugin, Runtime, Scope, WarmLimits};
 
 use crate::compare::Rig;
@@ -15,13 +15,14 @@ use crate::compare::row::Row;
 const MANY: usize = 10_000;
 const FEW: usize = 10;
 const ROUNDS: usize = 31;
-const KIBIBYTES_EACH: f64 = 100.0;
+const KIBIBYTES_EACH: f64 = 70.0;
 const USUAL_MAX_MAPPINGS: usize = 65_530;
 
 pub fn many(rig: &Rig) -> Result<Vec<Row>> {
     let mut warm = WarmLimits::default();
     (warm.instances, warm.memory) = (MANY, 16 << 30);
-    let before = held_kibibytes(process::id())?;
+    let memory = || anyhow::Ok([physical_kibibytes(process::id())?, held_kibibytes(process::id())?]);
+    let before = memory()?;
     let (runtime, scopes) = scopes(rig, "sdk", MANY, warm)?;
     let (message, scopes) = (&message_of(60), &scopes);
     let in_turn = |tenants: usize| {
@@ -36,7 +37,8 @@ pub fn many(rig: &Rig) -> Result<Vec<Row>> {
         }
     };
     in_turn(MANY)(MANY as u32)?;
-    let each = (held_kibibytes(process::id())? - before) / MANY as f64;
+    let after = memory()?;
+    let [each, mapped] = [0, 1].map(|figure| (after[figure] - before[figure]) / MANY as f64);
     let [many, few] = interleaved(ROUNDS, [&mut in_turn(MANY), &mut in_turn(FEW)])?;
 
     let (stats, mappings) = (runtime.stats(), fs::read_to_string("/proc/self/maps")?.lines().count());
@@ -45,10 +47,16 @@ pub fn many(rig: &Rig) -> Result<Vec<Row>> {
         "not all stayed warm: {stats:?}"
     );
     ensure!(mappings < USUAL_MAX_MAPPINGS, "{mappings} mappings are more than a kernel allows by default");
-    let [each, allowed] = [each, KIBIBYTES_EACH].map(|figure| Samples::from_iter([figure]));
+    let [each, mapped, allowed] = [each, mapped, KIBIBYTES_EACH].map(|figure| Samples::from_iter([figure]));
     Ok(vec![
         Row::cost("Memory for each of 10,000 warm tenants", "the allowance", "KiB", [&each, &allowed])
             .aiming_at(1.0),
+        Row::cost(
+            "That memory, with a shared page counted for each",
+            "the allowance",
+            "KiB",
+            [&mapped, &allowed],
+        ),
         Row::cost("A call among 10,000 warm tenants", "10 tenants", "µs", [&many, &few]).aiming_at(2.0),
     ])
 }

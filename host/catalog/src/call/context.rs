@@ -267,6 +267,11 @@ pub impl Call {
         self.0.made_request.load(Relaxed)
     }
 
+    /// When the call was made.
+    fn began(&self) -> Instant {
+        self.0.began
+    }
+
     /// When the call must end: at its timeout or at the caller's deadline, whichever is earlier.
     fn deadline(&self) -> Instant {
         self.0.deadline

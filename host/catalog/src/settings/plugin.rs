@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -36,11 +37,13 @@ impl PluginSource for Vec<Plugin> {
     }
 }
 
+type SharedBytes = Arc<dyn AsRef<[u8]> + Send + Sync + RefUnwindSafe>;
+
 /// A WebAssembly component with a name and settings. Cloning a plugin does not copy the component.
 #[derive(Clone)]
 pub struct Plugin {
     name: String,
-    wasm: Arc<[u8]>,
+    wasm: SharedBytes,
     digest: Digest,
     settings: PluginSettings,
 }
@@ -48,14 +51,13 @@ pub struct Plugin {
 impl Plugin {
     /// Creates a plugin with default limits and no grants. Fails if the name is invalid.
     pub fn new(name: &str, wasm: impl Into<Arc<[u8]>>) -> Result<Self> {
+        Self::sharing(name, Arc::new(wasm.into()))
+    }
+
+    fn sharing(name: &str, wasm: SharedBytes) -> Result<Self> {
         check_name(name)?;
-        let wasm = wasm.into();
-        Ok(Self {
-            name: name.to_owned(),
-            digest: Digest::of(&wasm),
-            wasm,
-            settings: PluginSettings::default(),
-        })
+        let digest = Digest::of(&*wasm);
+        Ok(Self { name: name.to_owned(), digest, wasm, settings: PluginSettings::default() })
     }
 
     /// Replaces the settings.
@@ -70,7 +72,7 @@ impl Plugin {
 
     /// The component's bytes.
     pub fn wasm(&self) -> &[u8] {
-        &self.wasm
+        (*self.wasm).as_ref()
     }
 
     /// The hash of the component.
@@ -87,9 +89,9 @@ impl Plugin {
 /// Methods of [`Plugin`] for Toolcell's own crates.
 #[ext(PluginExt)]
 pub impl Plugin {
-    /// Returns the component's bytes without copying them, for use on another thread.
-    fn shared_wasm(&self) -> Arc<[u8]> {
-        self.wasm.clone()
+    /// Like [`new`](Plugin::new), which would copy the bytes.
+    fn from_vec(name: &str, wasm: Vec<u8>) -> Result<Plugin> {
+        Self::sharing(name, Arc::new(wasm))
     }
 }
 

@@ -38,6 +38,9 @@ pub struct Build {
     /// Build again whenever a file of the project changes
     #[arg(long)]
     pub watch: bool,
+    /// Compile several times sooner, to slower code. Only for your own plugin: this compiler is less safe
+    #[arg(long)]
+    pub quick: bool,
     /// Where NAME.wasm goes, such as a running server's plugin folder [default: dist in the project]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,

@@ -30,8 +30,8 @@ pub async fn run(names: &[String], force: bool, options: &Options) -> Result<()>
     }
     let inspector = Inspector::new(options, &settings)?;
     for (name, wasm, path) in wanted {
-        let inspection = inspector.inspect_loadable(name, wasm).await.context(name)?;
-        write_component(&path, wasm)?;
+        let inspection = inspector.inspect_loadable(name, &wasm).await.context(name)?;
+        write_component(&path, &wasm)?;
         print(path.display())?;
         level.describe_grants(name, &inspection, options);
         if settings.signing_keys.is_some() && !Signers::path_beside(&path).exists() {
@@ -41,9 +41,9 @@ pub async fn run(names: &[String], force: bool, options: &Options) -> Result<()>
     Ok(())
 }
 
-fn find(wanted: &str) -> Result<(&'static str, &'static [u8])> {
+fn find(wanted: &str) -> Result<(&'static str, Vec<u8>)> {
     let found = READY_MADE.iter().find(|(name, ..)| name.eq_ignore_ascii_case(wanted));
-    found.map(|(name, _, wasm)| (*name, *wasm)).with_context(|| {
+    found.map(|(name, _, wasm)| (*name, wasm.wasm())).with_context(|| {
         let names: Vec<_> = READY_MADE.iter().map(|(name, ..)| *name).collect();
         format!(
             "no ready-made plugin is named '{}'. They are {}. For one from a registry, use `toolcell pull`.",

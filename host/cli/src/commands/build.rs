@@ -21,9 +21,13 @@ const POLL_PERIOD: Duration = Duration::from_millis(250);
 /// The folders that toolchains write, which are not watched. A project's `.gitignore` may name more.
 const GENERATED: [&str; 4] = ["target", "dist", "node_modules", "__pycache__"];
 
-pub async fn run(Build { folder, watch, out }: &Build, options: &Options) -> Result<()> {
+pub async fn run(Build { folder, watch, quick, out }: &Build, options: &Options) -> Result<()> {
     let project = Project::find(folder)?;
-    let inspector = Inspector::new(options, &options.settings()?)?;
+    let mut settings = options.settings()?;
+    if *quick {
+        settings.compiler = settings.compiler.quick_for(&project.name()?);
+    }
+    let inspector = Inspector::new(options, &settings)?;
     let out = out.clone().unwrap_or_else(|| project.root.join("dist"));
     if !watch {
         return build(&project, &inspector, &out).await;

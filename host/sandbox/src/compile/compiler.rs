@@ -2,27 +2,31 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use toolcell_catalog::Plugin;
-use toolcell_catalog::internal::PluginExt;
 use toolcell_catalog::internal::text::{duration, size};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use super::engine;
+use super::engine::{EngineKind, compatibility_hash};
+use super::function_cache::FunctionCache;
 use super::outline::not_compiled;
+use super::snapshot;
 
 /// The first byte of the child's answer. The code or the reason follows.
 const COMPILED: u8 = b'+';
 const REFUSED: u8 = b'-';
 const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
+/// A smaller component compiles in less time than it takes to read the function cache's index.
+const MIN_FOR_FUNCTION_CACHE: usize = 512 << 10;
 
 /// Where and within what limits components are compiled.
 ///
@@ -33,6 +37,8 @@ const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
 #[non_exhaustive]
 pub struct Compiler {
     child: Option<(PathBuf, Vec<OsString>)>,
+    /// The plugin that is compiled quickly, if one is. No other is then loaded.
+    quick_for: Option<String>,
     /// How long one component may take to compile. Default: 2 minutes.
     pub timeout: Duration,
     /// The bytes that a child may allocate. Default: 4 GiB.
@@ -41,12 +47,20 @@ pub struct Compiler {
 
 impl Default for Compiler {
     fn default() -> Self {
-        Self { child: None, timeout: Duration::from_secs(120), memory: 4 << 30 }
+        Self { child: None, quick_for: None, timeout: Duration::from_secs(120), memory: 4 << 30 }
     }
 }
 
 /// Wasmtime's own output, straight from the compiler or from the cache.
 pub(crate) struct NativeCode(pub Vec<u8>);
+
+/// What a compilation needs beside the component.
+#[derive(Clone)]
+struct Job {
+    kind: EngineKind,
+    /// The folder of the code cache, which has been checked.
+    cache: Option<PathBuf>,
+}
 
 pub(crate) enum CompileError {
     /// The component cannot be compiled.
@@ -68,17 +82,39 @@ impl Compiler {
         Self { child: Some((program.into(), arguments.into_iter().map(Into::into).collect())), ..self }
     }
 
+    /// Compiles with Winch, several times sooner and to slower code. Winch has had sandbox escapes, so this is for the
+    /// author of the plugin with this name, and any other plugin is refused.
+    #[cfg(feature = "quick")]
+    pub fn quick_for(self, plugin: &str) -> Self {
+        Self { quick_for: Some(plugin.to_owned()), ..self }
+    }
+
+    pub(crate) fn is_quick(&self) -> bool {
+        self.quick_for.is_some()
+    }
+
+    /// Refuses a plugin that a quick compiler was not meant for.
+    pub(crate) fn check_trusted(&self, plugin: &Plugin) -> Result<(), String> {
+        match &self.quick_for {
+            Some(own) if !own.eq_ignore_ascii_case(plugin.name()) => {
+                Err(format!("--quick is only for your own code, and so loads '{own}' alone. Leave it out."))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Runs as the child process: limits its own resources, and compiles from standard input to standard output.
     pub fn serve(arguments: &[String]) -> io::Result<()> {
-        let numbers: Option<Vec<u64>> = arguments.iter().map(|argument| argument.parse().ok()).collect();
-        let Some(&[memory, seconds, pooled]) = numbers.as_deref() else {
+        let (numbers, cache) = arguments.split_at_checked(4).unwrap_or_default();
+        let numbers: Option<Vec<u64>> = numbers.iter().map(|argument| argument.parse().ok()).collect();
+        let Some(&[memory, seconds, pooled, quick]) = numbers.as_deref() else {
             return Err(io::Error::other("this command is for a Toolcell host to run"));
         };
         limit_resources(memory, seconds)?;
         let mut wasm = Vec::new();
         io::stdin().read_to_end(&mut wasm)?;
-        let engine = Engine::new(&engine::settings(pooled != 0)).map_err(io::Error::other)?;
-        let (mark, answer) = match compile(&engine, &wasm) {
+        let kind = EngineKind { pooled: pooled != 0, quick: quick != 0 };
+        let (mark, answer) = match (Job { kind, cache: cache.first().map(PathBuf::from) }).compile(&wasm) {
             Ok(code) => (COMPILED, code),
             Err(why) => (REFUSED, why.into_bytes()),
         };
@@ -88,16 +124,17 @@ impl Compiler {
 
     pub(crate) async fn run(
         &self,
-        engine: &Engine,
-        pooled: bool,
+        kind: EngineKind,
+        cache: Option<&Path>,
         plugin: &Plugin,
     ) -> Result<NativeCode, CompileError> {
+        let job = Job { kind, cache: cache.map(Path::to_owned) };
         let compiling = async {
             match &self.child {
-                Some((program, arguments)) => self.run_child(program, arguments, pooled, plugin).await,
+                Some((program, arguments)) => self.run_child(program, arguments, job, plugin).await,
                 None => {
-                    let (engine, wasm) = (engine.clone(), plugin.shared_wasm());
-                    let outcome = spawn_blocking(move || compile(&engine, &wasm)).await;
+                    let plugin = plugin.clone();
+                    let outcome = spawn_blocking(move || job.compile(plugin.wasm())).await;
                     outcome
                         .unwrap_or_else(|_| Err("it crashed the compiler.".into()))
                         .map_err(CompileError::Refused)
@@ -117,14 +154,18 @@ impl Compiler {
         &self,
         program: &PathBuf,
         arguments: &[OsString],
-        pooled: bool,
+        Job { kind, cache }: Job,
         plugin: &Plugin,
     ) -> Result<Vec<u8>, CompileError> {
         let failed =
             |error: io::Error| CompileError::Host(format!("the host could not run its compiler: {error}."));
         let mut child = tokio::process::Command::new(program)
             .args(arguments)
-            .args([self.memory, self.timeout.as_secs() + 1, pooled.into()].map(|number| number.to_string()))
+            .args(
+                [self.memory, self.timeout.as_secs() + 1, kind.pooled.into(), kind.quick.into()]
+                    .map(|it| it.to_string()),
+            )
+            .args(cache.as_deref().and_then(Path::to_str))
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -175,16 +216,40 @@ pub(crate) async fn with_progress(
 impl NativeCode {
     pub fn load(&self, engine: &Engine) -> wasmtime::Result<Component> {
         #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
-        // SAFETY: these bytes are the whole output of `compile`, run here or in the host's own child, or are
-        // what the cache kept of it. Wasmtime itself refuses the output of another version or configuration.
+        // SAFETY: these bytes are the whole output of `Job::compile`, run here or in the host's own child, or are
+        // what the cache or a loaded component kept of it. Wasmtime itself refuses the output of another version or configuration.
         unsafe {
             Component::deserialize(engine, &self.0)
         }
     }
 }
 
-fn compile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
-    engine.precompile_component(wasm).map_err(|error| not_compiled(&error))
+impl Job {
+    fn compile(&self, wasm: &[u8]) -> Result<Vec<u8>, String> {
+        let (mut settings, has_initializer) = (self.kind.settings(), snapshot::has_initializer(wasm));
+        // A snapshot has the same functions as its component, so even without a folder they are compiled only once.
+        let functions = self.stored_functions(wasm).or_else(|| has_initializer.then(FunctionCache::default));
+        let functions = functions.filter(|_| !self.kind.quick).map(Arc::new);
+        if let Some(functions) = &functions {
+            settings.enable_incremental_compilation(functions.clone()).map_err(|it| not_compiled(&it))?;
+        }
+        let engine = Engine::new(&settings).map_err(|error| not_compiled(&error))?;
+        let snapshot = has_initializer.then(|| snapshot::take(&engine, wasm)).transpose()?;
+        let code = engine.precompile_component(snapshot.as_deref().unwrap_or(wasm));
+        let code = code.map_err(|error| not_compiled(&error))?;
+        if let Some(Err(error)) = functions.map(|functions| functions.save()) {
+            tracing::warn!("compiled functions could not be kept: {error}");
+        }
+        Ok(code)
+    }
+
+    fn stored_functions(&self, wasm: &[u8]) -> Option<FunctionCache> {
+        let folder =
+            self.cache.as_ref().filter(|_| wasm.len() >= MIN_FOR_FUNCTION_CACHE && !self.kind.quick)?;
+        let opened =
+            FunctionCache::open(folder, compatibility_hash(&Engine::new(&self.kind.settings()).ok()?));
+        opened.inspect_err(|error| tracing::warn!("compiled functions are not kept: {error}")).ok()
+    }
 }
 
 /// Limits the child process. The parent enforces the timeout, and the processor limit ends a child that outlives it.

@@ -3,19 +3,13 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use toolcell_catalog::internal::workers;
 use toolcell_catalog::{Call, Limits};
-use wasmtime::component::{self, InstancePre};
-use wasmtime::{AsContextMut, Store, UpdateDeadline, format_err};
+use wasmtime::{AsContextMut, Store, component, format_err};
 
-use super::{RunError, SharedEngine};
-use crate::compile::Requests;
+use super::{Code, RunError, SharedEngine, set_fuel, yielding};
 use crate::store::grants::Grant;
-use crate::store::{MAX_HANDLES, PluginBinding, State};
+use crate::store::{MAX_HANDLES, PluginBinding, State, Turn};
 
-/// A loop keeps its count of fuel in a register. It is written out after this much fuel, so that a call which is cut
-/// short is still charged.
-const FUEL_CHECKPOINT: u64 = 10_000_000;
 /// A guest may always pass this many bytes to the host at once, since a small output limit should not cut its calls
 /// to other tools.
 const MIN_TRANSFER: u64 = 4 << 20;
@@ -23,12 +17,6 @@ const MIN_TRANSFER: u64 = 4 << 20;
 const TRANSFER_SLACK: u64 = 64 << 10;
 /// The bytes that each handle of an idle instance counts as: enough for the headers of one request.
 const HANDLE_WEIGHT: u64 = 32 << 10;
-
-/// A component with its imports resolved, and the grants that it asks for.
-pub(crate) struct Code {
-    pub linked: InstancePre<State>,
-    pub requests: Arc<Requests>,
-}
 
 /// After a [`RunError`], or a run that was dropped unfinished, an instance must not run again.
 pub(crate) struct Instance {
@@ -39,27 +27,11 @@ pub(crate) struct Instance {
 
 impl Instance {
     /// Makes the store. The component is instantiated in the first run, so that start-up code is under its limits.
-    pub fn new(engine: &SharedEngine, binding: Arc<PluginBinding>) -> Self {
-        let state =
-            State::new(binding, engine.ticker.clone(), engine.open_files.clone(), engine.logs_guest_output);
-        let mut store = Store::new(&engine.wasmtime, state);
+    pub fn new(engine: &SharedEngine, code: &Code, binding: Arc<PluginBinding>) -> Self {
+        let state = State::new(binding, engine.open_files.clone(), engine.logs_guest_output);
+        let mut store = Store::new(code.linked.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
-        let ticker = engine.ticker.clone();
-        store.epoch_deadline_callback(move |mut store| {
-            let (ticker, state) = (ticker.clone(), store.data_mut());
-            // A tick can fall into the shortest call, so the first one sends no guest to a worker.
-            let is_long = std::mem::replace(&mut state.has_yielded, true) || state.memory.is_large();
-            let pause = async move {
-                if is_long {
-                    workers::yield_now().await
-                } else {
-                    tokio::task::yield_now().await
-                }
-                ticker.wake();
-            };
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(pause)))
-        });
         Self { store, exports: None }
     }
 
@@ -81,17 +53,13 @@ impl Instance {
     }
 
     /// Sets the limits for the next run of guest code. The caller enforces the time limit, by dropping the future.
-    pub fn set_limits(&mut self, engine: &SharedEngine, limits: &Limits) -> wasmtime::Result<()> {
+    pub fn set_limits(&mut self, limits: &Limits) -> wasmtime::Result<()> {
         let store = &mut self.store;
         let state = store.data_mut();
         state.memory.set_limit(limits.memory);
-        state.has_yielded = false;
-        // A large guest is interrupted at once, and so runs on a worker from its start.
-        let ticks = if state.memory.is_large() { 0 } else { 1 };
+        state.turn = Turn::default();
         let transfer = limits.output.max(MIN_TRANSFER) + TRANSFER_SLACK;
         store.set_hostcall_fuel(transfer.try_into().unwrap_or(usize::MAX));
-        store.set_epoch_deadline(ticks);
-        engine.ticker.wake();
         set_fuel(store, limits.fuel)
     }
 
@@ -116,7 +84,7 @@ impl Instance {
 
     async fn instantiate(&mut self, code: &Code) -> wasmtime::Result<component::Instance> {
         self.store.data_mut().prepare_grants(&code.requests).await?;
-        self.store.fuel_async_yield_interval(Some(FUEL_CHECKPOINT))?;
+        yielding::install(&mut self.store)?;
         code.linked.instantiate_async(&mut self.store).await
     }
 
@@ -146,9 +114,9 @@ pub(crate) struct Run<'a> {
 
 impl Run<'_> {
     /// Puts the call into the store, and sets the limits.
-    pub fn begin(&mut self, engine: &SharedEngine) -> wasmtime::Result<()> {
+    pub fn begin(&mut self) -> wasmtime::Result<()> {
         self.instance.store.data_mut().call = self.call.cloned();
-        self.instance.set_limits(engine, self.limits)
+        self.instance.set_limits(self.limits)
     }
 
     pub fn fail(&mut self, error: wasmtime::Error) -> RunError {
@@ -163,12 +131,6 @@ impl Drop for Run<'_> {
         }
         self.instance.store.data_mut().end_call();
     }
-}
-
-pub(crate) fn set_fuel(mut store: impl AsContextMut<Data = State>, fuel: u64) -> wasmtime::Result<()> {
-    let mut store = store.as_context_mut();
-    store.data_mut().fuel_mark = fuel;
-    store.set_fuel(fuel)
 }
 
 /// Charges a call for the fuel that its guest has burnt since the last charge.

@@ -12,7 +12,7 @@ use toolcell_catalog::internal::Sweeper;
 use toolcell_catalog::{Digest, Error, ErrorKind, Plugin, Result};
 use wasmtime::component::Component as Compiled;
 
-use super::{Config, refusal};
+use super::refusal;
 use crate::compile::{
     CodeCache, CompileError, Compiler, check_header, is_large, not_compiled, with_progress,
 };
@@ -33,7 +33,6 @@ const RETRY_FACTOR: u32 = 10;
 
 pub(crate) struct Loader {
     engine: Arc<SharedEngine>,
-    code_cache: Option<CodeCache>,
     /// Whoever holds an entry's lock is loading that content, and the others wait for the outcome.
     entries: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Entry>>>>,
     sweeper: Sweeper,
@@ -77,11 +76,10 @@ impl Entry {
 }
 
 impl Loader {
-    pub fn new(engine: Arc<SharedEngine>, config: Config) -> Self {
+    pub fn new(engine: Arc<SharedEngine>, compiler: Compiler) -> Self {
         Self {
-            code_cache: config.code_cache.and_then(|folder| CodeCache::open(folder, &engine.wasmtime)),
             engine,
-            compiler: config.compiler,
+            compiler,
             entries: Mutex::default(),
             sweeper: Sweeper::default(),
             compiling: Semaphore::new(COMPILATIONS_AT_ONCE),
@@ -106,6 +104,7 @@ impl Loader {
     }
 
     pub async fn load(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
+        self.compiler.check_trusted(plugin).map_err(refused)?;
         let entry = self.entry(plugin.digest());
         let mut entry = entry.lock().await;
         if let Some(outcome) = entry.outcome() {
@@ -149,8 +148,9 @@ impl Loader {
 
     async fn compile(self: &Arc<Self>, plugin: &Plugin) -> Result<Compiled> {
         let (loader, digest) = (self.clone(), plugin.digest());
-        let look_up =
-            move || Ok(loader.code_cache.as_ref().and_then(|it| it.get(&loader.engine.wasmtime, digest)));
+        let look_up = move || {
+            Ok(loader.engine.code_cache.as_ref().and_then(|it| it.get(loader.engine.wasmtime(), digest)))
+        };
         if let Some(component) = off_thread(look_up).await? {
             self.cache_hits.fetch_add(1, Relaxed);
             return Ok(component);
@@ -161,7 +161,8 @@ impl Loader {
             let _permit = self.compiling.acquire().await;
             tracing::debug!(plugin = plugin.name(), "compiling");
             self.compilations.fetch_add(1, Relaxed);
-            let compiling = self.compiler.run(&self.engine.wasmtime, self.engine.pooled, plugin);
+            let cache = self.engine.code_cache.as_ref().map(CodeCache::folder);
+            let compiling = self.compiler.run(self.engine.kind, cache, plugin);
             let compiled = if is_large { with_progress(plugin, compiling).await } else { compiling.await };
             compiled.map_err(|failure| match failure {
                 CompileError::Refused(why) => refused(why),
@@ -171,9 +172,9 @@ impl Loader {
         };
         let loader = self.clone();
         let load = move || {
-            let loaded = code.load(&loader.engine.wasmtime);
+            let loaded = code.load(loader.engine.wasmtime());
             if loaded.is_ok()
-                && let Some(cache) = &loader.code_cache
+                && let Some(cache) = &loader.engine.code_cache
             {
                 cache.put(digest, &code);
             }

@@ -5,6 +5,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
+use crate::compile::is_initializer;
 use crate::worlds::OPERATIONS;
 
 /// Checks that a component which is of none of Toolcell's worlds may have functions to offer.
@@ -12,7 +13,7 @@ pub(super) fn check_foreign_exports(component: &Component) -> Result<(), String>
     let component_type = component.component_type();
     let exports: Vec<_> = component_type.exports(component.engine()).collect();
     let is_type = |item: &ComponentItem| matches!(item, ComponentItem::Type(_) | ComponentItem::Component(_));
-    let is_ours = |name: &&str| name.starts_with("toolcell:plugin/");
+    let is_ours = |name: &&str| name.starts_with("toolcell:plugin/") && !is_initializer(name);
     Err(if exports.is_empty() {
         "it exports nothing, so it is truncated or no plugin. Copy or build it again.".to_owned()
     } else if exports.iter().all(|(_, export)| is_type(&export.ty)) {

@@ -8,7 +8,7 @@ use toolcell_catalog::{Capacity, Digest, Error, ErrorKind, Plugin, Result, Scope
 
 use super::loader::Loader;
 use crate::compile::Compiler;
-use crate::instance::SharedEngine;
+use crate::instance::{EngineConfig, SharedEngine};
 use crate::pool::WarmLimits;
 use crate::store::Services;
 use crate::worlds::{self, Component};
@@ -63,21 +63,29 @@ pub struct Stats {
     pub compilations: u64,
     /// Whether instances come from wasmtime's pool. Without the pool, making an instance is several times slower.
     pub pooled: bool,
+    /// The bytes of memory that are now kept mapped under [`WarmLimits::resident`].
+    pub resident_memory: u64,
 }
 
 impl Sandbox {
-    /// Starts the engine and its two threads, which end with the last tool that uses them.
+    /// Starts the engine and its thread, which ends with the last tool that uses it.
     pub fn new(config: Config) -> Result<Self> {
         let kept = config.warm.instances.saturating_add(config.warm.sessions).saturating_add(config.streams);
         // Twice the calls leaves room for nested calls, and for describing.
         let slots = kept.saturating_add(config.capacity.calls.saturating_mul(2)).max(64);
-        let services = config.services.clone();
-        let engine =
-            SharedEngine::start(slots, config.warm, services, config.logs_guest_output, worlds::link);
+        let engine = SharedEngine::start(EngineConfig {
+            slots,
+            quick: config.compiler.is_quick(),
+            code_cache: config.code_cache,
+            limits: config.warm,
+            services: config.services,
+            logs_guest_output: config.logs_guest_output,
+            link_worlds: worlds::link,
+        });
         let engine = engine.map_err(|error| {
             Error::new(ErrorKind::Internal, format!("the WebAssembly engine could not start: {error:#}"))
         })?;
-        Ok(Self(Arc::new(Loader::new(engine, config))))
+        Ok(Self(Arc::new(Loader::new(engine, config.compiler))))
     }
 
     /// Compiles and describes a plugin, unless the outcome for this content is known.
@@ -118,7 +126,8 @@ impl Sandbox {
             warm_misses,
             compile_cache_hits,
             compilations,
-            pooled: engine.pooled,
+            pooled: engine.kind.pooled,
+            resident_memory: engine.resident_memory(),
         }
     }
 }

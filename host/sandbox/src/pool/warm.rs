@@ -32,6 +32,9 @@ pub struct WarmLimits {
     pub session_memory: u64,
     /// How long a session is kept without a call. Default: 30 minutes.
     pub session_idle: Duration,
+    /// The most bytes that stay mapped between the calls of large plugins with `fresh` isolation, such as those with an
+    /// interpreter. Each 8 MiB speeds up one such call at a time. Default: 128 MiB.
+    pub resident: u64,
 }
 
 impl Default for WarmLimits {
@@ -43,6 +46,7 @@ impl Default for WarmLimits {
             sessions: 256,
             session_memory: 2 << 30,
             session_idle: Duration::from_secs(1800),
+            resident: 128 << 20,
         }
     }
 }
@@ -131,15 +135,15 @@ impl<T: Send + 'static> WarmCache<T> {
         (*past_hits + self.idle_lists.iter().map(|list| list.hits).sum::<u64>(), self.misses.load(Relaxed))
     }
 
-    /// Keeps an instance that now holds `memory` bytes, and evicts others if that passes a limit.
-    pub fn put(&self, key: WarmKey, mut lease: Lease<T>, memory: u64) {
+    /// Keeps an instance that holds `memory` bytes and is idle `since` then, and evicts others if that passes a limit.
+    pub fn put(&self, key: WarmKey, mut lease: Lease<T>, memory: u64, since: Instant) {
         let WarmLimits { instances: max_instances, memory: max_memory, .. } = self.limits;
         let weight = memory + OVERHEAD;
         if weight > max_memory || max_instances == 0 {
             return;
         }
         lease.count(&self.totals, weight);
-        let idle = IdleInstance { lease: lease.into(), weight, since: Instant::now() };
+        let idle = IdleInstance { lease: lease.into(), weight, since };
         self.idle_lists
             .entry(key)
             .or_insert_with(|| IdleList { idle: Vec::with_capacity(1), hits: 0 })

@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use wasmtime::ResourceLimiter;
 
-use crate::compile::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES, Ticker};
+use crate::compile::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 
 /// `memory.fill` and `memory.copy` cannot be interrupted. These are the sizes that they cover in about two
 /// milliseconds: in memory that is in use, and in new memory, whose pages the system has yet to allocate.
@@ -20,8 +20,6 @@ pub(crate) struct MemoryMeter {
     pub held: u64,
     /// When `used` passes this, one instruction can take milliseconds.
     large_above: u64,
-    /// Interrupts the guest when it grows past `large_above`.
-    ticker: Option<Ticker>,
 }
 
 /// The error that ends a call at its memory limit. A guest whose allocation just failed would abort, like any crash.
@@ -29,10 +27,6 @@ pub(crate) struct MemoryMeter {
 pub(crate) struct OverMemoryLimit;
 
 impl MemoryMeter {
-    pub fn new(ticker: Ticker) -> Self {
-        Self { ticker: Some(ticker), ..Self::default() }
-    }
-
     /// Sets the limit for the next run of guest code.
     pub fn set_limit(&mut self, limit: u64) {
         self.limit = limit;
@@ -59,14 +53,7 @@ impl MemoryMeter {
             return Err(wasmtime::Error::new(OverMemoryLimit));
         }
         if within_own_maximum {
-            let was_large = self.is_large();
             self.used = total;
-            if !was_large
-                && self.is_large()
-                && let Some(ticker) = &self.ticker
-            {
-                ticker.tick_now();
-            }
         }
         Ok(within_own_maximum)
     }

@@ -10,9 +10,8 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use super::grants::{Grant, Grants};
 use super::log::{Channel, GuestLog};
 use super::progress::ProgressThrottle;
-use super::{MemoryMeter, PluginBinding};
+use super::{MemoryMeter, PluginBinding, Turn};
 use crate::bindings::host::Level;
-use crate::compile::Ticker;
 use crate::pool::OpenFiles;
 
 /// Streams, files and headers cost the host memory and descriptors that no other limit counts.
@@ -28,13 +27,16 @@ pub(crate) struct State {
     pub call: Option<Call>,
     /// The fuel that the store had when its call was last charged.
     pub fuel_mark: u64,
+    /// The fuel that the store will have when the guest has burnt its current slice.
+    pub slice_end: u64,
+    /// Whether the guest came to the host with its slice burnt, and has not yet been given the next.
+    pub is_refuelling: bool,
     /// The scope that the guest's log lines name when it runs outside a call.
     pub log_scope: Option<ScopeId>,
     /// What the instance's world keeps for its own imports, in a type that only the world knows.
     pub world: Option<Box<dyn Any + Send>>,
     pub progress: ProgressThrottle,
-    /// Whether the guest has been interrupted since its limits were last set.
-    pub has_yielded: bool,
+    pub turn: Turn,
     pub grants: Grants,
     pub(super) open_files: Arc<OpenFiles>,
     logs_guest_output: bool,
@@ -49,21 +51,18 @@ pub(super) struct Wasi {
 }
 
 impl State {
-    pub fn new(
-        binding: Arc<PluginBinding>,
-        ticker: Ticker,
-        open_files: Arc<OpenFiles>,
-        logs_guest_output: bool,
-    ) -> Self {
+    pub fn new(binding: Arc<PluginBinding>, open_files: Arc<OpenFiles>, logs_guest_output: bool) -> Self {
         Self {
             binding,
-            memory: MemoryMeter::new(ticker),
+            memory: MemoryMeter::default(),
             call: None,
             fuel_mark: 0,
+            slice_end: 0,
+            is_refuelling: false,
             log_scope: None,
             world: None,
             progress: ProgressThrottle::default(),
-            has_yielded: false,
+            turn: Turn::default(),
             grants: Grants::default(),
             open_files,
             logs_guest_output,

@@ -142,7 +142,7 @@ impl Handler for CodeExec {
         let engine = component.engine();
         let clock = Arc::new(Clock::new(limits.timeout));
         loop {
-            let mut instance = Instance::new(engine, binding.clone());
+            let mut instance = Instance::new(engine, &self.plugin.runner.code, binding.clone());
             PlanState::attach(instance.store.data_mut(), self.workspace.clone(), clock.clone());
             let outcome = tokio::select! {
                 biased;
@@ -175,7 +175,7 @@ impl CodeExec {
         let RunnerCode { code, indices, .. } = &*self.plugin.runner;
         let mut run = instance.run(call.limits(), Some(call));
         let outcome = async {
-            run.begin(self.plugin.component.engine())?;
+            run.begin()?;
             let (store, exports) = run.instance.start(code, |store, it| indices.load(store, &it)).await?;
             exports.toolcell_plugin_runner().call_run(store, &call.arguments_json().to_owned()).await
         };

@@ -78,7 +78,7 @@ impl Component {
         Digest::of(format!("{:?}", (name, self.0.digest, settings)))
     }
 
-    pub(super) fn engine(&self) -> &SharedEngine {
+    pub(super) fn engine(&self) -> &Arc<SharedEngine> {
         &self.0.engine
     }
 }

@@ -55,7 +55,7 @@ impl Candidate<'_> {
 
     /// Returns the component as code that asks for no grants.
     pub(super) fn code(&self) -> Code {
-        Code { linked: self.linked.clone(), requests: Arc::default() }
+        Code::new(self.linked.clone(), Arc::default())
     }
 
     /// Calls `describe` on a new instance. All scopes share the answer, so it runs with no settings and fixed limits.
@@ -70,11 +70,11 @@ impl Candidate<'_> {
 
         let _permit = self.permits.instances.acquire().await;
         let (kind, what) = loop {
-            let mut instance = Instance::new(self.engine, binding.clone());
+            let mut instance = Instance::new(self.engine, &code, binding.clone());
             let describing = async {
                 let mut run = instance.run(&limits, None);
                 let outcome = async {
-                    run.begin(self.engine)?;
+                    run.begin()?;
                     let (store, &describe) = run.instance.start(&code, find_describe).await?;
                     describe.call_async(store, ()).await
                 };

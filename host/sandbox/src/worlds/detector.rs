@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
@@ -157,7 +157,7 @@ impl Detector for DetectorPlugin {
         loop {
             let mut instance = kept
                 .take()
-                .unwrap_or_else(|| Lease::new(Box::new(Instance::new(engine, self.binding.clone()))));
+                .unwrap_or_else(|| Lease::new(Box::new(Instance::new(engine, code, self.binding.clone()))));
             instance.store.data_mut().log_scope = Some(scope.clone());
             let mut guest = StreamInstance { component: self.component.clone(), instance, limits, fuel: 0 };
             guest.set_limits()?;
@@ -229,7 +229,7 @@ impl DetectorStream for OpenStream {
         let counters = guest.finish_run(outcome)?;
         guest.instance.store.data_mut().end_call();
         if let Some(key) = key {
-            guest.component.engine().keep_warm(key, guest.instance);
+            guest.component.engine().keep_warm(key, guest.instance, Instant::now());
         }
         Ok(serde_json::from_str(&clip(&counters, MAX_MESSAGE)).unwrap_or_default())
     }
@@ -237,7 +237,7 @@ impl DetectorStream for OpenStream {
 
 impl StreamInstance {
     fn set_limits(&mut self) -> Result<()> {
-        let outcome = self.instance.set_limits(self.component.engine(), &self.limits);
+        let outcome = self.instance.set_limits(&self.limits);
         outcome.map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))
     }
 

@@ -1,12 +1,13 @@
 //! Runs a call for the worlds that have grants: finds an instance, runs it, and decides whether to keep it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use toolcell_catalog::internal::{CallExt, Handler, OutputExt, ToolExt, ToolKind};
 use toolcell_catalog::{Call, Digest, Error, ErrorKind, Isolation, Output, Result};
 
-use super::component::Component;
+use super::component::{Component, Loaded};
 use super::profile;
 use super::results::{run_error, tool_error};
 use crate::instance::{Code, Instance, MAX_IDLE_HANDLES, RunError};
@@ -98,7 +99,9 @@ impl BoundPlugin {
         if let (Some(key), AfterCall::Usable(instance)) = (key, after)
             && !is_filling(instance.memory())
         {
-            self.component.engine().keep_warm(key, instance);
+            // For the order of eviction, a brief call's start is as good as its end, and saves reading the clock.
+            let since = if instance.store.data().turn.was_brief() { call.began() } else { Instant::now() };
+            self.component.engine().keep_warm(key, instance, since);
         }
         answer
     }
@@ -137,13 +140,16 @@ impl BoundPlugin {
         kept: Option<Lease<Box<Instance>>>,
     ) -> (Result<Output>, AfterCall) {
         let engine = self.component.engine();
-        let new = || Lease::new(Box::new(Instance::new(engine, self.binding.clone())));
+        let new = |code| Lease::new(Box::new(Instance::new(engine, code, self.binding.clone())));
         call.note_instance(kept.is_some());
-        let mut instance = kept.unwrap_or_else(new);
+        let mut resident = self.resident_code();
+        let mut instance = kept.unwrap_or_else(|| new(resident.unwrap_or(&self.code)));
         let answer = loop {
-            match self.run_once(&mut instance, work, call).await {
+            match run_once(&mut instance, resident.unwrap_or(&self.code), work, call).await {
                 Ok(answer) => break answer,
-                Err(error) if error.found_no_room() && engine.make_room() => instance = new(),
+                Err(error) if error.found_no_room() && (resident.take().is_some() || engine.make_room()) => {
+                    instance = new(&self.code);
+                }
                 Err(error)
                     if !error.started && matches!(error.kind(), ErrorKind::Busy | ErrorKind::Unavailable) =>
                 {
@@ -163,23 +169,12 @@ impl BoundPlugin {
         (answer, if is_usable { AfterCall::Usable(instance) } else { AfterCall::Dropped })
     }
 
-    async fn run_once(
-        &self,
-        instance: &mut Instance,
-        work: &impl Work,
-        call: &Call,
-    ) -> Result<Result<Output>, RunError> {
-        let limits = call.limits_left();
-        let mut run = instance.run(&limits, Some(call));
-        let outcome = async {
-            run.begin(self.component.engine())?;
-            let state = run.instance.store.data_mut();
-            if state.grants.needs_refresh() {
-                Box::pin(Grants::refresh(state)).await?;
-            }
-            work.run(run.instance, &self.code, call).await
-        };
-        outcome.await.map_err(|error| run.fail(error))
+    /// Returns the code for the resident pool, if this plugin's instances should come from there. An interpreter writes
+    /// to hundreds of pages in each call, and faulting them in would take most of a fresh call's time.
+    fn resident_code(&self) -> Option<&Code> {
+        let Loaded { is_large, digest, .. } = *self.component.0;
+        let is_wanted = is_large && self.binding.settings.isolation == Isolation::Fresh;
+        is_wanted.then(|| self.code.resident(self.component.engine(), digest)).flatten()
     }
 
     /// Adds the host's refusals and outages to a guest's error, since the guest cannot say how to fix those.
@@ -204,4 +199,23 @@ impl BoundPlugin {
             _ => Error::new(kind, message),
         }
     }
+}
+
+async fn run_once(
+    instance: &mut Instance,
+    code: &Code,
+    work: &impl Work,
+    call: &Call,
+) -> Result<Result<Output>, RunError> {
+    let limits = call.limits_left();
+    let mut run = instance.run(&limits, Some(call));
+    let outcome = async {
+        run.begin()?;
+        let state = run.instance.store.data_mut();
+        if state.grants.needs_refresh() {
+            Box::pin(Grants::refresh(state)).await?;
+        }
+        work.run(run.instance, code, call).await
+    };
+    outcome.await.map_err(|error| run.fail(error))
 }

@@ -16,7 +16,20 @@ use crate::store::{PluginBinding, PluginLocation};
 #[derive(Default)]
 pub(super) struct SharedTools {
     plugins: Mutex<HashMap<(Digest, PluginLocation), WeakTools>>,
+    /// The binding that was last asked for, with its fingerprint. Most components serve one plugin, and computing the
+    /// fingerprint would take much of the time of a catalog's rebuild.
+    latest: Mutex<Option<(Weak<PluginBinding>, Digest)>>,
     sweeper: Sweeper,
+}
+
+impl SharedTools {
+    fn latest_fingerprint(&self, name: &str, settings: &PluginSettings) -> Option<Digest> {
+        let (binding, fingerprint) = self.latest.lock().clone()?;
+        // Equal configs may differ in the order of their keys, which a guest can see.
+        let is_same =
+            |it: &PluginBinding| *it.name == *name && it.settings == *settings && settings.config.is_empty();
+        binding.upgrade().is_some_and(|it| is_same(&it)).then_some(fingerprint)
+    }
 }
 
 #[derive(Default)]
@@ -40,11 +53,10 @@ impl<'a> PluginTools<'a> {
         settings: &PluginSettings,
         location: PluginLocation,
     ) -> Self {
-        let fingerprint = component.fingerprint(name, settings);
-        let key = (fingerprint, location.clone());
-        let binding =
-            PluginBinding::new(name, settings.clone(), location, component.engine().services.clone());
         let shared = &component.0.tools;
+        let fingerprint = shared.latest_fingerprint(name, settings);
+        let fingerprint = fingerprint.unwrap_or_else(|| component.fingerprint(name, settings));
+        let key = (fingerprint, location.clone());
         let mut plugins = shared.plugins.lock();
         shared.sweeper.sweep_if_due(plugins.len(), || {
             plugins.retain(|_, plugin| plugin.binding.strong_count() > 0);
@@ -52,13 +64,15 @@ impl<'a> PluginTools<'a> {
         });
         let mut entry = MutexGuard::map(plugins, |plugins| plugins.entry(key).or_default());
         let binding = match entry.binding.upgrade() {
-            Some(in_use) if in_use.settings == binding.settings => in_use,
+            Some(in_use) if in_use.settings == *settings => in_use,
             _ => {
-                let binding = Arc::new(binding);
+                let services = component.engine().services.clone();
+                let binding = Arc::new(PluginBinding::new(name, settings.clone(), location, services));
                 *entry = WeakTools { binding: Arc::downgrade(&binding), tools: Vec::new() };
                 binding
             }
         };
+        *shared.latest.lock() = Some((Arc::downgrade(&binding), fingerprint));
         let plugin = BoundPlugin { component: component.clone(), code: code.clone(), binding, fingerprint };
         Self { plugin, tools: MappedMutexGuard::map(entry, |entry| &mut entry.tools) }
     }

@@ -69,7 +69,7 @@ impl World for ToolWorld {
         let parse = move || descriptor::parse(&description).map_err(invalid_description);
         let (operations, requests) = candidate.compile_schemas(parse).await?;
         let mut tool = ToolCode {
-            code: Arc::new(Code { requests: Arc::new(requests), ..candidate.code() }),
+            code: Arc::new(Code::new(candidate.linked.clone(), Arc::new(requests))),
             entry_points: EntryPoints { invoke, provide: None },
             operations,
             providers: Operations::new(),
@@ -141,7 +141,7 @@ impl Work for EntryPoints {
         call: &Call,
     ) -> wasmtime::Result<Result<Output>> {
         let find_invoke = |store: &mut Store<State>, started: component::Instance| {
-            let invoke: Invoke<'static> = started.get_typed_func(store, self.invoke)?;
+            let invoke: Invoke<'static> = started.get_typed_func(store, code.export(self.invoke))?;
             Ok((started, invoke))
         };
         let (store, &(started, invoke)) = instance.start(code, find_invoke).await?;
@@ -149,7 +149,7 @@ impl Work for EntryPoints {
             && call.tool().provider_descriptor().is_some()
         {
             // The future is boxed, or every call of an operation would carry and move it.
-            return Box::pin(run_provider(store, started, provide, call)).await;
+            return Box::pin(run_provider(store, started, code.export(provide), call)).await;
         }
         let invoke: Invoke = invoke;
         let (answer,) = invoke.call_async(store, arguments(call)).await?;

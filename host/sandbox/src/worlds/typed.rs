@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicUsize;
 
 use async_trait::async_trait;
 use toolcell_catalog::internal::text::{clip, size};
-use toolcell_catalog::internal::{Definition, PluginExt, check_name};
+use toolcell_catalog::internal::{Definition, check_name};
 use toolcell_catalog::{Hints, PluginSettings, Result, Tool};
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component as Compiled, ComponentExportIndex, Type};
@@ -28,6 +28,7 @@ use super::handler::ToolHandler;
 use super::shared_tools::PluginTools;
 use super::{Described, World};
 use crate::compile::descriptor::{MAX_OPERATIONS, Operations};
+use crate::compile::is_initializer;
 use crate::instance::Code;
 use crate::store::PluginLocation;
 
@@ -72,8 +73,8 @@ impl World for TypedWorld {
     }
 
     async fn describe(&self, candidate: &Candidate<'_>) -> Result<Arc<dyn Described>> {
-        let (code, wasm) = (candidate.code(), candidate.plugin.shared_wasm());
-        Ok(Arc::new(candidate.compile_schemas(move || TypedCode::of(code, &wasm)).await?))
+        let (code, plugin) = (candidate.code(), candidate.plugin.clone());
+        Ok(Arc::new(candidate.compile_schemas(move || TypedCode::of(code, plugin.wasm())).await?))
     }
 }
 
@@ -185,6 +186,7 @@ fn functions(component: &Compiled) -> Vec<(Export, ComponentExportIndex, Compone
             // componentize-py leaves its build-time entry point exported.
             ComponentItem::ComponentInstance(it)
                 if name == "exports" && it.get_export(engine, "symbols").is_some() => {}
+            ComponentItem::ComponentInstance(_) if is_initializer(name) => {}
             ComponentItem::ComponentInstance(it) => {
                 for (function, _) in it.exports(engine) {
                     add(Some(name), function);

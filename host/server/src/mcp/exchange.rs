@@ -13,6 +13,7 @@ use rmcp::ErrorData;
 use rmcp::model::{Extensions, RequestId, ServerJsonRpcMessage, ServerResult};
 use toolcell_catalog::internal::Share;
 
+use super::direct::StartedCall;
 use crate::reply::Reply;
 
 /// One request, as its transport and its handler share it.
@@ -21,12 +22,18 @@ pub(crate) struct Exchange {
     arguments: Mutex<Option<String>>,
     /// A member of the result, and the text that takes the place of its `[]`.
     filling: Mutex<Option<(&'static str, Reply)>>,
+    started: Mutex<Option<StartedCall>>,
     _body: Share,
 }
 
 impl Exchange {
     pub fn new(arguments: Option<String>, body: Share) -> Arc<Self> {
-        Arc::new(Self { arguments: arguments.into(), filling: Mutex::default(), _body: body })
+        Arc::new(Self {
+            arguments: arguments.into(),
+            filling: Mutex::default(),
+            started: Mutex::default(),
+            _body: body,
+        })
     }
 
     /// Finds a request's exchange in its extensions. Over HTTP, the exchange is in those of the HTTP request's head.
@@ -37,6 +44,14 @@ impl Exchange {
 
     pub(super) fn take_arguments(&self) -> Option<String> {
         self.arguments.lock().take()
+    }
+
+    pub(super) fn hand_over(&self, call: StartedCall) {
+        *self.started.lock() = Some(call);
+    }
+
+    pub(super) fn take_started(&self) -> Option<StartedCall> {
+        self.started.lock().take()
     }
 
     pub(super) fn fill(&self, member: &'static str, text: Reply) {

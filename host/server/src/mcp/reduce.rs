@@ -13,10 +13,10 @@ use super::changes::MAX_SUBSCRIPTIONS;
 use crate::brackets::Brackets;
 
 /// A message up to this size is passed on as it is. This is also the size limit of an id, a token or a client's name.
-const SHORT: usize = 1 << 10;
+pub(super) const SHORT: usize = 1 << 10;
 /// The size limit of a reduced message. Only long names or URIs can reach it.
 const MAX_REDUCED: usize = 1 << 20;
-const MAX_DEPTH: usize = 127;
+pub(super) const MAX_DEPTH: usize = 127;
 
 /// What is kept of a value. A list or an object that is not expected is emptied, and so fails as it would have.
 enum Keep {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject};
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject, RequestId};
 use serde_json::json;
 use toolcell::{Attachment, Error, Output, Tool};
 use toolcell_catalog::internal::OutputExt;
@@ -16,6 +16,8 @@ use super::{Context, shapes};
 use crate::brackets::Brackets;
 use crate::caller::CallerScope;
 use crate::reply::{CHUNK, Encoding, Reply, part_of};
+
+const CALL_ID: &str = "toolcell/call_id";
 
 /// The result for rmcp, and the text that takes the place of its empty `content`.
 pub(super) async fn success(
@@ -41,15 +43,19 @@ pub(super) async fn success(
         }
     };
     let content = Reply::default().text("[").then(content).text("]");
-    Ok(match keeps_structure {
-        true => (
-            result,
-            content
-                .text(r#","structuredContent":"#)
-                .then(as_object(json, Encoding::Compact(Brackets::default()))),
-        ),
-        false => (result, content),
-    })
+    Ok((result, if keeps_structure { with_structure(content, json) } else { content }))
+}
+
+/// The whole message that answers a call with a result of JSON alone, as rmcp would write it in a session.
+pub(super) fn whole_answer(id: &RequestId, output: Output) -> Reply {
+    let start = format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{"content":["#, json!(id));
+    let end = format!(r#","isError":false,"_meta":{{"{CALL_ID}":{}}}}}}}"#, json!(output.call_id()));
+    let json = part_of(&Arc::new(output), None);
+    with_structure(Reply::default().text(start).then(text_block(json.clone())).text("]"), json).text(end)
+}
+
+fn with_structure(content: Reply, json: Bytes) -> Reply {
+    content.text(r#","structuredContent":"#).then(as_object(json, Encoding::Compact(Brackets::default())))
 }
 
 /// A failure has no structured content, which clients would check against the tool's result schema.
@@ -60,7 +66,7 @@ pub(super) fn failure(error: &Error) -> CallToolResult {
 }
 
 fn call_id_meta(call_id: Option<&str>) -> Option<MetaObject> {
-    Some(MetaObject(JsonObject::from_iter([("toolcell/call_id".to_owned(), call_id?.into())])))
+    Some(MetaObject(JsonObject::from_iter([(CALL_ID.to_owned(), call_id?.into())])))
 }
 
 fn keeps_structure(output: &Output, tool: Option<&Tool>, context: &Context) -> bool {

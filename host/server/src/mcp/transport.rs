@@ -16,10 +16,12 @@ use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
+use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CancellationToken};
 use toolcell_catalog::internal::Share;
 
+use super::direct::{Attempt, DirectCalls};
 use super::envelope::Envelope;
 use super::exchange::{Exchange, answered_id, encode, id_in_use};
 use super::order::CallQueue;
@@ -42,6 +44,9 @@ pub(super) struct LineTransport<R, W> {
     /// Replaces `line` once the line is too long.
     overflow: Option<Envelope>,
     refusing: Option<BoxFuture<'static, io::Result<()>>>,
+    direct: DirectCalls,
+    /// Writes the rest of a direct answer that did not fit the pipe. Reading goes on, as the client may be writing.
+    answering: Option<JoinHandle<io::Result<()>>>,
     calls: CallQueue,
     requests: HashMap<RequestId, Arc<Exchange>>,
     view: CallerScope,
@@ -50,7 +55,13 @@ pub(super) struct LineTransport<R, W> {
 }
 
 impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> LineTransport<R, W> {
-    pub fn new(input: R, output: W, view: CallerScope, ended: CancellationToken) -> Self {
+    pub fn new(
+        input: R,
+        output: W,
+        view: CallerScope,
+        direct: DirectCalls,
+        ended: CancellationToken,
+    ) -> Self {
         let input = BufReader::with_capacity(64 << 10, input);
         let output = Arc::new(Mutex::new(output));
         Self {
@@ -59,6 +70,8 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> LineTr
             line: Vec::new(),
             overflow: None,
             refusing: None,
+            direct,
+            answering: None,
             calls: CallQueue::default(),
             requests: HashMap::new(),
             view,
@@ -68,17 +81,25 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> LineTr
 
     fn read_message(&mut self, line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
         let Reduced { message, arguments } = reduce(line, None)?;
-        let mut message = parse(&message).map_err(|error| match error.to_string() {
+        let message = parse(&message).map_err(|error| match error.to_string() {
             why if why.starts_with("recursion limit") => too_deep(),
             _ if error.is_data() => not_a_request(),
             why => not_json(why),
         })?;
+        self.register(message, Exchange::new(arguments, self.share_of(line.len())))
+    }
+
+    /// Notes a request as being in progress, or as cancelled.
+    fn register(
+        &mut self,
+        mut message: ClientJsonRpcMessage,
+        exchange: Arc<Exchange>,
+    ) -> Result<ClientJsonRpcMessage, ErrorData> {
         match &mut message {
             ClientJsonRpcMessage::Request(request) if self.requests.contains_key(&request.id) => {
                 return Err(id_in_use());
             }
             ClientJsonRpcMessage::Request(request) => {
-                let exchange = Exchange::new(arguments, self.share_of(line.len()));
                 self.requests.insert(request.id.clone(), exchange.clone());
                 if matches!(request.request, ClientRequest::CallToolRequest(_)) {
                     request.request.extensions_mut().insert(self.calls.join());
@@ -142,7 +163,22 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> LineTr
         }
     }
 
-    /// Takes the line's message. For an invalid line, the error holds the answer to send, if it needs one.
+    /// Only an idle connection's call is started here, so that it can pass no earlier request.
+    fn attempt_directly(&mut self, line: &[u8]) -> Option<Attempt> {
+        self.answering.take_if(|task| task.is_finished());
+        let is_idle = self.requests.is_empty() && self.answering.is_none();
+        is_idle.then(|| self.direct.attempt(line, &self.view)).flatten()
+    }
+
+    fn answer(&mut self, answer: Reply) {
+        // As with rmcp's answers, a client that no longer reads is noticed when it closes the input too.
+        let mut writing = self.write(answer);
+        if (&mut writing).now_or_never().is_none() {
+            self.answering = Some(tokio::spawn(writing));
+        }
+    }
+
+    /// Takes the line's message for rmcp. If there is none, the error holds the refusal to send, if one is needed.
     fn take_message(&mut self) -> Result<ClientJsonRpcMessage, Option<Box<ServerJsonRpcMessage>>> {
         let line = std::mem::take(&mut self.line);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
@@ -155,10 +191,24 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> LineTr
                 )
             }
             None if line.is_empty() => return Err(None),
-            None => match self.read_message(line) {
-                Ok(message) => return Ok(message),
-                Err(error) => (Envelope::of(line), error),
-            },
+            None => {
+                let message = match self.attempt_directly(line) {
+                    Some(Attempt::Answered(answer)) => {
+                        self.answer(answer);
+                        return Err(None);
+                    }
+                    Some(Attempt::Started(request, call)) => {
+                        let exchange = Exchange::new(None, self.share_of(line.len()));
+                        exchange.hand_over(call);
+                        self.register(*request, exchange)
+                    }
+                    None => self.read_message(line),
+                };
+                match message {
+                    Ok(message) => return Ok(message),
+                    Err(error) => (Envelope::of(line), error),
+                }
+            }
         };
         Err(envelope.reply_to().map(|id| Box::new(ServerJsonRpcMessage::error(error, id))))
     }
@@ -192,6 +242,10 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
                 .inspect_err(|error| tracing::warn!("the input failed: {error}"))
                 .ok()?
             {
+                if let Some(answering) = &mut self.answering {
+                    let _ = answering.await;
+                    self.answering = None;
+                }
                 self.open = None;
                 return None;
             }

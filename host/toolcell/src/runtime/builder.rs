@@ -272,6 +272,8 @@ impl RuntimeBuilder {
         let protected = protected.filter_map(|path| std::path::absolute(path).ok()).collect();
         let plugin_folders = self.folders.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
         let signers = self.signing_keys.as_deref().map(Signers::new).transpose()?;
+        // Starting the engine and compiling a first schema each take milliseconds, so they overlap.
+        let definitions = self.builtins.then(|| tokio::task::spawn_blocking(Builtins::definitions));
         let sandbox = SandboxHandle::new(Sandbox::new(self.sandbox)?);
         let context = Arc::new(SourceContext {
             sandbox,
@@ -298,7 +300,11 @@ impl RuntimeBuilder {
             folders,
         });
 
-        let mut registry = self.registry.source(Builtins::new(&reloader, self.builtins)?);
+        let definitions = match definitions {
+            Some(made) => Some(made.await.unwrap_or_else(|_| Builtins::definitions())?),
+            None => None,
+        };
+        let mut registry = self.registry.source(Builtins::new(&reloader, definitions)?);
         #[cfg(feature = "workspace")]
         let open_workspaces = toolcell_workspace::OpenWorkspaces::default();
         #[cfg(feature = "workspace")]

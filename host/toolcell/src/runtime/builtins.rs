@@ -25,13 +25,24 @@ enum Builtin {
 }
 
 impl Builtins {
-    pub fn new(reloader: &Arc<Reloader>, are_offered: bool) -> Result<Self> {
-        let tool = |name, description: &str, builtin| -> Result<Tool> {
+    /// Returns the definitions of `list_tools` and of `reload_tools`.
+    pub fn definitions() -> Result<[Definition; 2]> {
+        let define = |description: &str, is_read_only| {
             let mut hints = Hints::default();
-            hints.read_only = matches!(builtin, Builtin::List);
-            hints.idempotent = true;
-            let parameters = json!({"type": "object", "properties": {}});
-            let definition = Definition::new(description.to_owned(), parameters, None, hints)?;
+            (hints.read_only, hints.idempotent) = (is_read_only, true);
+            Definition::new(description.to_owned(), json!({"type": "object", "properties": {}}), None, hints)
+        };
+        let reload =
+            "Reloads the tools after their files have changed, and reports what loaded and what failed.";
+        Ok([
+            define("Lists the tools that can be called now, with their parameters.", true)?,
+            define(reload, false)?,
+        ])
+    }
+
+    /// Without `definitions`, the source offers no tool.
+    pub fn new(reloader: &Arc<Reloader>, definitions: Option<[Definition; 2]>) -> Result<Self> {
+        let tool = |name, definition: Definition, builtin| -> Result<Tool> {
             let mut limits = Limits::default();
             limits.memory = 0;
             limits.output = Limits::MAX.output;
@@ -44,15 +55,9 @@ impl Builtins {
                 Arc::new(builtin),
             ))
         };
-        let reload =
-            "Reloads the tools after their files have changed, and reports what loaded and what failed.";
         let mut tools = Vec::new();
-        if are_offered {
-            tools.push(tool(
-                "list_tools",
-                "Lists the tools that can be called now, with their parameters.",
-                Builtin::List,
-            )?);
+        if let Some([list, reload]) = definitions {
+            tools.push(tool("list_tools", list, Builtin::List)?);
             tools.push(tool("reload_tools", reload, Builtin::Reload(reloader.clone()))?);
         }
         Ok(Self { tools, _reloader: reloader.clone() })

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
+use toolcell_bundled::Compressed;
 use toolcell_catalog::internal::{
     CODE_EXEC, Connector, ConnectorDescriptor, ConnectorRequest, Detector, DetectorStream, LimitsExt,
     ListingExt, OpenWorkspace, Runner, STREAM_GUARD,
@@ -26,7 +28,7 @@ pub(crate) struct Bundled {
 struct Lazy<T: ?Sized> {
     sandbox: SandboxHandle,
     name: &'static str,
-    wasm: &'static [u8],
+    wasm: Compressed,
     adapt: fn(&Component, &Plugin) -> Option<Arc<T>>,
     loaded: OnceCell<Arc<T>>,
 }
@@ -67,7 +69,7 @@ impl<T: ?Sized> Lazy<T> {
     fn new(
         sandbox: &SandboxHandle,
         name: &'static str,
-        wasm: &'static [u8],
+        wasm: Compressed,
         adapt: fn(&Component, &Plugin) -> Option<Arc<T>>,
     ) -> Arc<Self> {
         Arc::new(Self { sandbox: sandbox.clone(), name, wasm, adapt, loaded: OnceCell::new() })
@@ -77,7 +79,9 @@ impl<T: ?Sized> Lazy<T> {
         let failed =
             |kind, why: &str| Error::new(kind, format!("the bundled {} did not load: {why}", self.name));
         let load = async || {
-            let plugin = Plugin::new(self.name, self.wasm)?;
+            let (name, compressed) = (self.name, self.wasm);
+            let plugin = spawn_blocking(move || Plugin::new(name, compressed.wasm())).await;
+            let plugin = plugin.map_err(|error| failed(ErrorKind::Internal, &error.to_string()))??;
             let component =
                 self.sandbox.load(&plugin).await.map_err(|why| failed(why.kind(), why.message()))?;
             (self.adapt)(&component, &plugin)

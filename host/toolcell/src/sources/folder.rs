@@ -30,7 +30,7 @@ use toolcell_sandbox::PluginLocation;
 
 use self::cache::FileCache;
 pub use self::granted::{Granted, check_sidecar};
-use self::layout::{File, Layout, Unreadable};
+use self::layout::{FoundFile, Layout, Unreadable};
 use self::live::LiveTree;
 use self::selection::Selection;
 use self::servers::Servers;
@@ -174,7 +174,7 @@ impl Folder {
         // Tenants see these paths in messages, so they start at the folder's own name.
         let folder = self.0.root.file_name().unwrap_or_default().to_string_lossy();
         for plugin in &plugins {
-            let File { origin, stem: name, .. } = plugin.file;
+            let FoundFile { origin, stem: name, .. } = &**plugin.file;
             let MergedSettings { ref settings, ref secrets, detector_limits, .. } = plugin.merged;
             let outcome = tree.outcomes.get(&plugin.key);
             // While the first load runs, a plugin that calls others is held back, since one of those could be missing.

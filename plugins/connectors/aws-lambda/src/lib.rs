@@ -17,6 +17,10 @@ struct Lambda;
 type Exported = ProviderAdapter<Lambda>;
 export_connector!(Exported);
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn initialize() {}
+
 impl Provider for Lambda {
     fn describe() -> Value {
         let invocation_type = choice(

@@ -20,6 +20,10 @@ struct CloudWatch;
 type Exported = ProviderAdapter<CloudWatch>;
 export_connector!(Exported);
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn initialize() {}
+
 impl Provider for CloudWatch {
     fn describe() -> Value {
         let group = matching("^[0-9A-Za-z._/#-]{1,512}$", "The name of a log group.");

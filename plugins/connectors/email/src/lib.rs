@@ -37,6 +37,10 @@ struct Mailer;
 type Exported = ProviderAdapter<Mailer>;
 export_connector!(Exported);
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn initialize() {}
+
 impl Provider for Mailer {
     fn describe() -> Value {
         let properties = [

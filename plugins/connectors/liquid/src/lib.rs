@@ -12,6 +12,10 @@ struct Liquid;
 
 export_connector!(Liquid);
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn initialize() {}
+
 /// The request of the `render` action: many inputs, each to be rendered with every template.
 #[derive(Deserialize)]
 struct Batch {

@@ -36,6 +36,10 @@ type Exported = ProviderAdapter<RestApi>;
 
 export_connector!(Exported);
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn initialize() {}
+
 impl Provider for RestApi {
     fn describe() -> Value {
         json!({

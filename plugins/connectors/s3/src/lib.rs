@@ -21,6 +21,10 @@ struct S3;
 type Exported = ProviderAdapter<S3>;
 export_connector!(Exported);
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn initialize() {}
+
 impl Provider for S3 {
     fn describe() -> Value {
         let operation = choice(&OPERATIONS, "An operation.");

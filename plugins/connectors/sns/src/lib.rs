@@ -17,6 +17,10 @@ struct Sns;
 type Exported = ProviderAdapter<Sns>;
 export_connector!(Exported);
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn initialize() {}
+
 impl Provider for Sns {
     fn describe() -> Value {
         let properties = [

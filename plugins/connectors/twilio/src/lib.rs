@@ -19,6 +19,10 @@ struct Twilio;
 type Exported = ProviderAdapter<Twilio>;
 export_connector!(Exported);
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn initialize() {}
+
 impl Provider for Twilio {
     fn describe() -> Value {
         let properties = [

@@ -18,6 +18,10 @@ mod bindings {
     export!(Stream with_types_in self);
 }
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn prepare() {}
+
 struct Stream {
     guard: RefCell<Guard>,
     notifier: RefCell<PassThroughNotifier>,

@@ -26,6 +26,12 @@ struct Answer {
     results: Vec<Box<RawValue>>,
 }
 
+/// Has the engine for regular expressions build its tables, which it does when a pattern first needs them.
+#[toolcell_sdk::init]
+fn prepare() -> Result<()> {
+    filter::run(r#"test("\\w\\d|\\s|\\X\\X\\X"; "i")"#, r#""αβ""#).map(drop)
+}
+
 #[plugin]
 mod jq {
     /// Runs a jq filter on a JSON value, to select, reshape, count or sum its parts.

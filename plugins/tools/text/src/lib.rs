@@ -42,6 +42,10 @@ struct Replaced {
     replacements: usize,
 }
 
+/// Makes instances start with their heap set up.
+#[toolcell_sdk::init]
+fn prepare() {}
+
 #[plugin]
 mod text {
     /// Counts the lines, words, characters and bytes of a text.

@@ -55,6 +55,15 @@ struct Interval {
     seconds: f64,
 }
 
+/// Parses every zone. jiff keeps them, and parsing one takes several times as long as the rest of a call.
+#[toolcell_sdk::init]
+fn prepare() -> Result<()> {
+    for name in jiff::tz::db().available() {
+        jiff::tz::db().get(name.as_str())?;
+    }
+    Ok(())
+}
+
 #[plugin]
 mod time {
     /// Tells the current date and time.

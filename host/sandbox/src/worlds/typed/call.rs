@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use toolcell_catalog::internal::text::size;
 use toolcell_catalog::internal::{CallExt, OutputExt, workers};
 use toolcell_catalog::{Call, Error, ErrorKind, Output, Result};
-use wasmtime::component::{self, Type, Val};
+use wasmtime::component::{self, ComponentExportIndex, Type, Val};
 use wasmtime::{Store, format_err};
 
 use super::Function;
@@ -35,7 +35,7 @@ impl Work for Arc<Function> {
         call: &Call,
     ) -> wasmtime::Result<Result<Output>> {
         let (store, &started) = instance.start(code, |_, started| Ok(started)).await?;
-        self.call(store, started, call).await
+        self.call(store, started, code.export(self.index), call).await
     }
 
     fn is_main(&self) -> bool {
@@ -48,6 +48,7 @@ impl Function {
         &self,
         store: &mut Store<State>,
         instance: component::Instance,
+        index: ComponentExportIndex,
         call: &Call,
     ) -> wasmtime::Result<Result<Output>> {
         // Wasmtime holds each element of a list as a `Val`, even a byte.
@@ -68,8 +69,7 @@ impl Function {
         if let Some(share) = &mut share {
             share.set(bytes_left - reader.bytes_left);
         }
-        let exported =
-            instance.get_func(&mut *store, self.index).ok_or_else(|| format_err!("no such export"))?;
+        let exported = instance.get_func(&mut *store, index).ok_or_else(|| format_err!("no such export"))?;
         let mut results = Vec::from_iter(self.result.as_ref().map(|_| Val::Bool(false)));
         if !self.returns_list {
             exported.call_async(&mut *store, &arguments, &mut results).await?;

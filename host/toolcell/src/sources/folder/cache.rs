@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
+use toolcell_catalog::internal::PluginExt;
 use toolcell_catalog::{Digest, Error, ErrorKind, Plugin, ScopeId};
 use toolcell_sandbox::MAX_COMPONENT_SIZE;
 
@@ -118,7 +119,7 @@ impl CachedComponent {
             if let Some(signers) = &context.signers {
                 signers.check(&wasm, Signers::read_beside(&file.path)?.as_deref())?;
             }
-            let plugin = Plugin::new(&file.stem, wasm).map_err(|error| error.to_string())?;
+            let plugin = Plugin::from_vec(&file.stem, wasm).map_err(|error| error.to_string())?;
             let content = stamps.map(|stamps| (stamps, plugin.digest()));
             let known = known_result(plugin.digest(), &context);
             Ok((content, known.map_or_else(|| Inspected::New(Box::new(plugin)), Inspected::Known)))

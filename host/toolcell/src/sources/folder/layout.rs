@@ -6,6 +6,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use toolcell_catalog::internal::ResolvedPath;
 use toolcell_catalog::{Diagnostic, ScopeId};
@@ -15,15 +16,19 @@ use super::ignored::{self, KnownStems};
 use crate::config::read;
 use crate::offer::levels::{DEFAULT, Level};
 
-#[derive(Clone, PartialEq)]
-pub(super) struct File {
+/// A file that a scan found. Cloning it is cheap, since each step of a reload keeps its own list of them.
+pub(super) type File = Arc<FoundFile>;
+
+#[derive(PartialEq)]
+pub(super) struct FoundFile {
     pub path: PathBuf,
     /// The path from the root, for messages.
     pub origin: String,
     pub stem: String,
+    is_link: bool,
 }
 
-impl File {
+impl FoundFile {
     /// Whether the file, as a component, will take seconds to compile.
     pub fn is_large(&self) -> bool {
         self.path.metadata().is_ok_and(|it| it.len() >= LARGE_COMPONENT)
@@ -77,7 +82,7 @@ impl Layout {
     pub fn links(&self, root: &Path) -> Vec<ResolvedPath> {
         let paths = self.levels.values().flat_map(|contents| match contents {
             Ok(contents) => {
-                let files = contents.files().map(|file| &file.path);
+                let files = contents.files().filter(|file| file.is_link).map(|file| &file.path);
                 files.chain(&contents.tenants).chain([&contents.path]).cloned().collect()
             }
             Err(unreadable) => vec![root.join(&unreadable.origin)],
@@ -173,13 +178,14 @@ impl LevelFiles {
         above: &BTreeSet<String>,
     ) -> Result<Self, Unreadable> {
         let entries = entries(&folder).map_err(|error| Unreadable::at(root, &folder, &error))?;
-        let (visible, mut others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| is_visible(path));
+        let (visible, hidden): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(path, _)| is_visible(path));
+        let mut others = Vec::from_iter(hidden.into_iter().map(|(path, _)| path));
         let mut contents = Self { path: folder, ..Self::default() };
-        for path in visible {
+        for (path, is_link) in visible {
             let text = |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
             let (stem, extension) = (text(path.file_stem()), text(path.extension()).to_lowercase());
             let key = stem.to_lowercase();
-            let file = File { origin: origin(root, &path), path, stem };
+            let file = Arc::new(FoundFile { origin: origin(root, &path), path, stem, is_link });
             match (key.as_str(), extension.as_str()) {
                 (_, "wasm") => contents.components.entry(key).or_default().push(file),
                 (_, "toml") => contents.sidecars.entry(key).or_default().push(file),
@@ -187,8 +193,8 @@ impl LevelFiles {
                 ("enabled", "json") => contents.enabled.push(file),
                 ("mcp", "json") => contents.servers.push(file),
                 // The entries are sorted, so the lower-case spelling comes last and wins.
-                ("tenants", "") if !file.path.is_file() => contents.tenants = Some(file.path),
-                _ => others.push(file.path),
+                ("tenants", "") if !file.path.is_file() => contents.tenants = Some(file.path.clone()),
+                _ => others.push(file.path.clone()),
             }
         }
         let known = KnownStems {
@@ -218,21 +224,24 @@ pub(super) fn single_file(same_name: &[File]) -> Result<&File, Diagnostic> {
 }
 
 fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    Ok(entries(folder)?.into_iter().filter(|path| is_visible(path)).collect())
+    Ok(entries(folder)?.into_iter().map(|(path, _)| path).filter(|path| is_visible(path)).collect())
 }
 
 pub(super) fn is_visible(path: &Path) -> bool {
     !matches!(path.file_name().unwrap_or_default().as_encoded_bytes(), [b'_' | b'.', ..])
 }
 
-fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+/// Returns a folder's entries in order, each with whether it may be a symbolic link.
+fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
     let listed = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let entries = match listed {
         Err(error) if error.kind() == ErrorKind::NotFound && !folder.is_symlink() => Vec::new(),
         listed => listed?,
     };
-    let mut paths: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
-    paths.sort();
+    let may_be_link = |entry: &fs::DirEntry| !entry.file_type().is_ok_and(|it| !it.is_symlink());
+    let mut paths: Vec<_> = entries.iter().map(|entry| (entry.path(), may_be_link(entry))).collect();
+    // The paths differ only in their last part, and comparing them part by part is slow.
+    paths.sort_by(|(one, _), (other, _)| one.as_os_str().cmp(other.as_os_str()));
     Ok(paths)
 }
 

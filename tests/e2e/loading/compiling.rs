@@ -1,0 +1,84 @@
+//! Compiling only the functions that are new, and compiling quickly.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::{Finished, Folder, answering, assert_has, finish, with_section};
+
+/// A plugin that answers this text, and is large enough for its functions to be kept.
+fn sizeable(answer: &str) -> Vec<u8> {
+    with_section(answering(answer), "ballast", &vec![0; 600 << 10])
+}
+
+/// Runs the command with a compile cache of the test's own.
+fn run(folder: &Folder, arguments: &[&str]) -> Finished {
+    finish(folder.command(arguments).env("TOOLCELL_CACHE", folder.aside("cache")), b"")
+}
+
+/// The sizes of the files in a folder, in rising order.
+fn sizes(folder: &Path) -> Vec<u64> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().metadata().unwrap());
+    let mut sizes = Vec::from_iter(entries.filter(|it| it.is_file()).map(|it| it.len()));
+    sizes.sort();
+    sizes
+}
+
+#[test]
+fn a_plugin_that_shares_its_functions_with_another_adds_few_and_gives_its_own_answer() {
+    let folder = Folder::with(&[]);
+    folder.write("one.wasm", sizeable("one")).write("two.wasm", sizeable("two"));
+    let functions = folder.aside("cache/functions");
+
+    assert_eq!(run(&folder, &["call", "one", "run"]).json(), json!("one"));
+    let after_one = sizes(&functions);
+    assert!(matches!(after_one[..], [size] if size > 100_000), "{after_one:?}");
+    assert_eq!(run(&folder, &["call", "two", "run"]).json(), json!("two"));
+    // Cranelift's key for a few functions differs from one compilation to the next.
+    let in_all: u64 = sizes(&functions).iter().sum();
+    assert!(in_all < after_one[0] / 2 * 3, "{in_all} after {after_one:?}");
+}
+
+#[test]
+fn damaged_functions_are_compiled_again() {
+    let folder = Folder::with(&[]);
+    folder.write("one.wasm", sizeable("one")).write("two.wasm", sizeable("two"));
+    assert_eq!(run(&folder, &["call", "one", "run"]).json(), json!("one"));
+    let pack = fs::read_dir(folder.aside("cache/functions")).unwrap().next().unwrap().unwrap().path();
+    let mut bytes = fs::read(&pack).unwrap();
+    let half = bytes.len() / 2;
+    bytes[half..].iter_mut().step_by(50).for_each(|byte| *byte ^= 0x40);
+    fs::write(&pack, bytes).unwrap();
+
+    assert_eq!(run(&folder, &["call", "two", "run"]).json(), json!("two"));
+    let added = sizes(&folder.aside("cache/functions"))[0];
+    assert!((half as u64 / 2..2 * half as u64).contains(&added), "{added}");
+}
+
+#[test]
+fn quick_code_keeps_its_limits_and_is_never_run_without_the_flag() {
+    let folder = Folder::with(&["unruly", "initialized"]);
+    let square = ["call", "initialized", "square", r#"{"n": 12}"#];
+    assert_eq!(run(&folder, &[&square[..], &["--quick"]].concat()).json(), 144);
+    assert_eq!(sizes(&folder.aside("cache")).len(), 1);
+    assert_eq!(run(&folder, &square).json(), 144);
+    assert_eq!(sizes(&folder.aside("cache")).len(), 2);
+
+    let spin = ["call", "--quick", "unruly", "note", r#"{"text": "a", "then": "loop"}"#];
+    for (limit, kind) in [(["--fuel", "1000000"], "fuel"), (["--timeout", "100ms"], "timeout")] {
+        let stopped = run(&folder, &[&spin[..], &limit].concat());
+        assert_eq!(stopped.json()["kind"], kind, "{stopped:?}");
+    }
+}
+
+#[test]
+fn no_other_plugin_is_compiled_quickly() {
+    let folder = Folder::with(&["unruly"]);
+    folder.write("other.wasm", answering("other")).write("unruly.toml", r#"allow.calls = ["other__run"]"#);
+    let relayed =
+        run(&folder, &["call", "--quick", "unruly", "relay", r#"{"tool": "other__run", "arguments": {}}"#]);
+    assert_has(&relayed.stdout, "--quick is only for your own code");
+    assert_eq!(sizes(&folder.aside("cache")).len(), 1);
+    assert_eq!(run(&folder, &["serve", "--stdio", "--quick"]).code, 2);
+}
