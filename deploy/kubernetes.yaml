@@ -123,7 +123,7 @@ spec:
       volumes:
         - name: settings
           configMap: { name: toolcell }
-        # The compile cache takes up to 1 GiB. Nothing here need outlive the pod.
+        # The compile cache takes up to 1.5 GiB. Nothing here need outlive the pod.
         - name: state
           emptyDir: { sizeLimit: 2Gi }
         - name: tmp

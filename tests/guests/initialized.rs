@@ -27,7 +27,7 @@ fn prepare() -> toolcell_sdk::Result<()> {
         "spin" => loop {
             std::hint::black_box(vec![1_u8; 1 << 20]);
         },
-        "grow" => drop(std::hint::black_box(vec![1_u8; 80 << 20])),
+        "grow" => drop(std::hint::black_box(vec![1_u8; 20 << 20])),
         _ => {}
     }
     RUNS.fetch_add(1, Relaxed);

@@ -9,7 +9,7 @@ mod services;
 mod state;
 #[cfg(feature = "http")]
 mod tls;
-mod turn;
+mod yield_clock;
 
 pub use self::binding::PluginLocation;
 pub(crate) use self::binding::{PluginBinding, Remedy};
@@ -18,4 +18,4 @@ pub use self::services::Services;
 pub(crate) use self::state::{MAX_HANDLES, MAX_HEADERS, State};
 #[cfg(feature = "http")]
 pub use self::tls::tls;
-pub(crate) use self::turn::{Pause, Turn};
+pub(crate) use self::yield_clock::{Pause, YieldClock};

@@ -261,7 +261,8 @@ impl Server {
             (Some(text), _) => text.into(),
             (None, parsed) => Value::Object(parsed.unwrap_or_default()).into(),
         };
-        let log_level = self.log_level_for(context);
+        self.decide_on_direct_calls(context);
+        let log_level = context.meta.log_level().or(*self.log_level.lock());
         let call = notices::relay(context, log_level, self.options(context).lenient(), async |options| {
             // Large futures are boxed here, since rmcp moves them all several times for any request.
             let call = Box::pin(catalog.call_named(&request.name, arguments, options));
@@ -274,14 +275,14 @@ impl Server {
         Ok((catalog, outcome))
     }
 
-    /// Returns the level from which a call's log goes to the client. Also decides whether later calls can bypass rmcp.
-    fn log_level_for(&self, context: &Context) -> Option<LoggingLevel> {
-        let set_level = self.log_level.lock();
+    /// A call without `_meta` has reached this handler, so rmcp would accept later ones too.
+    fn decide_on_direct_calls(&self, context: &Context) {
         if context.meta.is_empty() {
             let has_session = context.protocol_version().is_some_and(|it| it < ProtocolVersion::V_2026_07_28);
-            self.direct.allow(has_session && set_level.is_none());
+            // The lock keeps a new level from being set in between.
+            let log_level = self.log_level.lock();
+            self.direct.allow(has_session && log_level.is_none());
         }
-        context.meta.log_level().or(*set_level)
     }
 
     fn options(&self, context: &Context) -> CallOptions {

@@ -188,6 +188,39 @@ async fn fuel_is_counted_exactly_however_often_a_guest_yields() {
     assert_fails(burn(7_000_000, seven - 1000).await, ErrorKind::Fuel, "fuel limit");
 }
 
+/// The host enters a guest's `realloc` to hand it an import's result. A slice of fuel may end just before the import.
+#[tokio::test]
+async fn a_guest_that_loops_in_realloc_is_stopped_wherever_its_slice_ended() {
+    let folder = Folder::with(&[]);
+    for padding in [0, 40_000] {
+        let padding_code = "(drop (i32.const 0))".repeat(padding);
+        let text = format!(
+            r#"(component
+                (import "wasi:random/random@0.2.0" (instance $random
+                    (export "get-random-bytes" (func (param "len" u64) (result (list u8))))))
+                (core module $heap
+                    (memory (export "memory") 1)
+                    (func (export "realloc") (param i32 i32 i32 i32) (result i32) (loop (br 0)) (i32.const 0)))
+                (core instance $heap (instantiate $heap))
+                (core func $bytes (canon lower (func $random "get-random-bytes")
+                    (memory (core memory $heap "memory")) (realloc (core func $heap "realloc"))))
+                (core module $main
+                    (import "host" "bytes" (func $bytes (param i64 i32)))
+                    (func (export "run") {padding_code} (call $bytes (i64.const 8) (i32.const 0))))
+                (core instance $main (instantiate $main (with "host" (instance (export "bytes" (func $bytes))))))
+                (func (export "run") (canon lift (core func $main "run"))))"#
+        );
+        let scope = folder.write("looping.wasm", wat::parse_str(text).unwrap()).scope().await;
+        // Without yields, the guest would run until its fuel is gone.
+        let options = brief().fuel(20_000_000_000);
+        assert_fails(
+            scope.call_with("looping", "run", "{}", options).await,
+            ErrorKind::Timeout,
+            "time limit",
+        );
+    }
+}
+
 #[tokio::test]
 async fn a_call_that_is_cut_short_is_still_charged() {
     let folder = Folder::with(&["unruly"]);

@@ -73,6 +73,22 @@ fn quick_code_keeps_its_limits_and_is_never_run_without_the_flag() {
 }
 
 #[test]
+fn quick_code_that_fills_its_memory_meets_its_deadline() {
+    let filling = r#"(component
+        (core module $main
+            (memory 16)
+            (func (export "run") (loop (memory.fill (i32.const 0) (i32.const 1) (i32.const 1000000)) (br 0))))
+        (core instance $main (instantiate $main))
+        (func (export "run") (canon lift (core func $main "run"))))"#;
+    let folder = Folder::with(&[]);
+    folder.write("filling.wasm", wat::parse_str(filling).unwrap());
+    // One slice of the usual size would use up this fuel before the clock is read.
+    let stopped =
+        run(&folder, &["call", "--quick", "filling", "run", "--timeout", "20ms", "--fuel", "31000"]);
+    assert_eq!(stopped.json()["kind"], "timeout", "{stopped:?}");
+}
+
+#[test]
 fn no_other_plugin_is_compiled_quickly() {
     let folder = Folder::with(&["unruly"]);
     folder.write("other.wasm", answering("other")).write("unruly.toml", r#"allow.calls = ["other__run"]"#);

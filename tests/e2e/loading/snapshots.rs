@@ -75,7 +75,7 @@ async fn an_initialiser_that_fails_or_reaches_outside_is_refused_with_the_cause(
         ("file", "its initialiser called wasi:"),
         ("random", "its initialiser called wasi:random/random#get-random-bytes"),
         ("spin", "its initialiser used up its fuel limit"),
-        ("grow", "its initialiser needed more than its memory limit of 64 MiB"),
+        ("grow", "its initialiser needed over 16 MiB of memory beyond the size of its file"),
     ];
     for (mode, words) in cases {
         let folder = Folder::with(&["text"]);
@@ -97,4 +97,52 @@ async fn time_has_its_zones_parsed() {
         fuel.push(scope.call("time", "convert", noon).await.unwrap().usage().fuel);
     }
     assert!(fuel[0] < fuel[1] + 10_000, "{fuel:?}");
+}
+
+/// A component of its own world, with an initialiser that runs `body`. Its function `get` reads the word at 100.
+fn written_by_hand(memory: &str, body: &str) -> Vec<u8> {
+    let text = format!(
+        r#"(component
+            (import "wasi:logging/logging@0.1.0-draft" (instance $logging
+                (type $levels (enum "trace" "debug" "info" "warn" "error" "critical"))
+                (export "level" (type $level (eq $levels)))
+                (export "log" (func (param "level" $level) (param "context" string) (param "message" string)))))
+            (core module $heap (memory (export "memory") {memory}))
+            (core instance $heap (instantiate $heap))
+            (alias core export $heap "memory" (core memory $memory))
+            (core func $log (canon lower (func $logging "log") (memory $memory)))
+            (core module $main
+                (import "host" "log" (func $log (param i32 i32 i32 i32 i32)))
+                (import "host" "memory" (memory 1))
+                (func (export "nothing"))
+                (func (export "initialize") (result i32) {body} (i32.const 0))
+                (func (export "get") (result i32) (i32.load (i32.const 100))))
+            (core instance $main (instantiate $main
+                (with "host" (instance (export "log" (func $log)) (export "memory" (memory $memory))))))
+            (func $initialize (result (result (error string)))
+                (canon lift (core func $main "initialize") (memory $memory)))
+            (func $draw (canon lift (core func $main "nothing")))
+            (instance $initializer (export "initialize" (func $initialize)) (export "draw-hash-seed" (func $draw)))
+            (export "toolcell:plugin/initializer@0.1.0" (instance $initializer))
+            (func (export "get") (result u32) (canon lift (core func $main "get"))))"#
+    );
+    wat::parse_str(text).unwrap()
+}
+
+#[tokio::test]
+async fn a_component_of_any_world_may_have_one_within_the_limits() {
+    let log_for_ever =
+        "(loop (call $log (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 9)) (br 0))";
+    let folder = Folder::with(&[]);
+    folder.write("own.wasm", written_by_hand("1", "(i32.store (i32.const 100) (i32.const 42))"));
+    folder.write("chatty.wasm", written_by_hand("1", log_for_ever));
+    folder.write("fixed.wasm", written_by_hand("2 2", ""));
+    let scope = folder.scope().await;
+    let catalog = scope.catalog().await;
+
+    assert_eq!(names(&catalog), ["own__get"]);
+    assert_eq!(scope.call("own", "get", "{}").await.unwrap(), json!(42));
+    let [chatty, fixed] = catalog.diagnostics() else { panic!("{:?}", catalog.diagnostics()) };
+    assert_has(&chatty.message, "it logged, or asked for a seed, more than 1000 times");
+    assert_has(&fixed.message, "its memory must be able to grow by two pages");
 }

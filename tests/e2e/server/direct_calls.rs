@@ -14,7 +14,9 @@ async fn after_first_call(folder: &Folder) -> Wire {
 
 fn without_call_id(answer: &str) -> String {
     let parsed: Value = serde_json::from_str(answer).unwrap();
-    let id = parsed["result"]["_meta"]["toolcell/call_id"].as_str().or(parsed["error"]["data"]["call_id"].as_str());
+    let id = parsed["result"]["_meta"]["toolcell/call_id"]
+        .as_str()
+        .or(parsed["error"]["data"]["call_id"].as_str());
     id.map_or_else(|| answer.to_owned(), |id| answer.replace(id, ""))
 }
 
@@ -99,4 +101,15 @@ async fn a_client_may_write_more_than_a_pipe_holds_before_it_reads() {
     }
     ids.sort();
     assert_eq!(ids, Vec::from_iter(0..u64::from(CALLS)));
+}
+
+#[tokio::test]
+async fn the_server_ends_with_its_input_though_an_answer_is_unread() {
+    let folder = Folder::with(&["unruly"]);
+    let mut wire = after_first_call(&folder).await;
+    let call = json!({"name": "unruly__echo", "arguments": {"value": "x".repeat(800)}});
+    for id in 0..200 {
+        wire.request(id, "tools/call", call.clone()).await;
+    }
+    assert!(wire.leave().await);
 }

@@ -60,6 +60,12 @@ impl Wire {
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string()).await;
     }
 
+    /// Closes the server's input without reading its output, and returns whether it then ends well.
+    pub async fn leave(mut self) -> bool {
+        drop(self.input);
+        tokio::time::timeout(Duration::from_secs(60), self.server.wait()).await.unwrap().unwrap().success()
+    }
+
     async fn line(&mut self) -> String {
         let line = tokio::time::timeout(Duration::from_secs(120), self.output.next_line()).await;
         line.unwrap().unwrap().unwrap()

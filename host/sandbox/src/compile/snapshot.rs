@@ -17,7 +17,11 @@ const INITIALIZER: &str = "toolcell:plugin/initializer@0.1.0";
 /// The interface that Wizer adds to a component, with a function that reads each of its memories and globals.
 const ACCESSORS: &str = "wasmtime:wizer/access";
 const MAX_FUEL: u64 = 5_000_000_000;
-const MAX_MEMORY: usize = 64 << 20;
+/// How much larger than its file a component's memory may be. The snapshot is held and cached as code, by the limits
+/// that go with the file's size, and Wizer needs up to 20 bytes for each of its bytes.
+const MAX_ADDED_MEMORY: usize = 16 << 20;
+/// The most bytes that the initialiser passes to one call of an import.
+const MAX_TRANSFER: usize = 1 << 20;
 /// Reading a memory grows it by a page, and none is read more than twice.
 const READING_ROOM: usize = 2 << 16;
 
@@ -41,7 +45,7 @@ struct Initialized {
 
 /// Whether an export is the initialiser's interface, in any version that is compatible with the host's.
 pub(crate) fn is_initializer(export: &str) -> bool {
-    export.starts_with(INITIALIZER.trim_end_matches('0'))
+    export.starts_with("toolcell:plugin/initializer@0.1.")
 }
 
 pub(super) fn has_initializer(wasm: &[u8]) -> bool {
@@ -56,12 +60,13 @@ pub(super) fn take(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
     let memory_accessor = memory_accessor(&component).map_err(|error| unsuitable(&error))?;
     let linked = imports::link(&component).map_err(|error| unsuitable(&error))?;
 
-    let mut spare = Guest::start(&linked)?;
+    // The bytes that differ between these two hold the language's seed for hash tables, and whether it has one yet.
+    let mut spare = Guest::start(&linked, wasm.len() + MAX_ADDED_MEMORY)?;
     let unseeded = spare.memory(&memory_accessor)?;
     spare.run::<()>("draw-hash-seed")?;
     let seeded = spare.memory(&memory_accessor)?;
 
-    let mut guest = Guest::start(&linked)?;
+    let mut guest = Guest::start(&linked, wasm.len() + MAX_ADDED_MEMORY)?;
     if let (Err(message),) = guest.run::<(Result<(), String>,)>("initialize")? {
         return Err(failed(&format!("failed: {}", one_line(&clip(&message, 500)))));
     }
@@ -69,6 +74,7 @@ pub(super) fn take(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
         return Err(failed("asked for a seed for hash tables, but its `draw-hash-seed` does not"));
     }
     let mut memory = guest.memory(&memory_accessor)?;
+    // With those bytes put back, each instance asks for a seed of its own.
     for ((byte, before), after) in memory.iter_mut().zip(unseeded).zip(seeded) {
         if before != after {
             *byte = before;
@@ -103,9 +109,9 @@ fn memory_accessor(component: &Component) -> wasmtime::Result<String> {
 }
 
 impl Guest {
-    fn start(linked: &InstancePre<Data>) -> Result<Self, String> {
+    fn start(linked: &InstancePre<Data>, max_memory: usize) -> Result<Self, String> {
         let limits = StoreLimitsBuilder::new()
-            .memory_size(MAX_MEMORY + READING_ROOM)
+            .memory_size(max_memory + READING_ROOM)
             .table_elements(MAX_TABLE_ELEMENTS)
             .tables(MAX_TABLES as usize)
             .instances(MAX_CORE_INSTANCES as usize)
@@ -113,6 +119,7 @@ impl Guest {
             .build();
         let mut store = Store::new(linked.engine(), Data { limits, observed: Observed::default() });
         store.limiter(|data| &mut data.limits);
+        store.set_hostcall_fuel(MAX_TRANSFER);
         match store.set_fuel(MAX_FUEL).and_then(|()| linked.instantiate(&mut store)) {
             Ok(instance) => Ok(Self { store, instance }),
             Err(error) => Err(explain(&error, &store.data().observed)),
@@ -125,9 +132,12 @@ impl Guest {
     }
 
     fn memory(&mut self, accessor: &str) -> Result<Vec<u8>, String> {
-        match self.call::<(WasmList<u8>,)>(ACCESSORS, accessor) {
+        self.store.set_hostcall_fuel(usize::MAX);
+        let read = self.call::<(WasmList<u8>,)>(ACCESSORS, accessor);
+        self.store.set_hostcall_fuel(MAX_TRANSFER);
+        match read {
             Ok((memory,)) => Ok(memory.as_le_slice(&self.store).to_vec()),
-            Err(error) => Err(explain(&error, &Observed::default())),
+            Err(error) => Err(unsuitable(&error.context("its memory must be able to grow by two pages"))),
         }
     }
 
@@ -192,7 +202,7 @@ fn explain(error: &wasmtime::Error, observed: &Observed) -> String {
         (_, _, Some(Trap::OutOfFuel)) => format!("used up its fuel limit of {MAX_FUEL}"),
         // Wasmtime has no type for this error.
         _ if cause.starts_with("forcing trap when growing memory") => {
-            format!("needed more than its memory limit of {}", size(MAX_MEMORY as u64))
+            format!("needed over {} of memory beyond the size of its file", size(MAX_ADDED_MEMORY as u64))
         }
         _ => format!("crashed: {}", one_line(&clip(&cause, 500))),
     })

@@ -8,7 +8,7 @@ use wasmtime::{AsContextMut, Store, component, format_err};
 
 use super::{Code, RunError, SharedEngine, set_fuel, yielding};
 use crate::store::grants::Grant;
-use crate::store::{MAX_HANDLES, PluginBinding, State, Turn};
+use crate::store::{MAX_HANDLES, PluginBinding, State, YieldClock};
 
 /// A guest may always pass this many bytes to the host at once, since a small output limit should not cut its calls
 /// to other tools.
@@ -28,7 +28,12 @@ pub(crate) struct Instance {
 impl Instance {
     /// Makes the store. The component is instantiated in the first run, so that start-up code is under its limits.
     pub fn new(engine: &SharedEngine, code: &Code, binding: Arc<PluginBinding>) -> Self {
-        let state = State::new(binding, engine.open_files.clone(), engine.logs_guest_output);
+        let state = State::new(
+            binding,
+            yielding::fuel_slice(engine.kind),
+            engine.open_files.clone(),
+            engine.logs_guest_output,
+        );
         let mut store = Store::new(code.linked.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
@@ -57,7 +62,7 @@ impl Instance {
         let store = &mut self.store;
         let state = store.data_mut();
         state.memory.set_limit(limits.memory);
-        state.turn = Turn::default();
+        state.clock = YieldClock::default();
         let transfer = limits.output.max(MIN_TRANSFER) + TRANSFER_SLACK;
         store.set_hostcall_fuel(transfer.try_into().unwrap_or(usize::MAX));
         set_fuel(store, limits.fuel)

@@ -10,7 +10,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use super::grants::{Grant, Grants};
 use super::log::{Channel, GuestLog};
 use super::progress::ProgressThrottle;
-use super::{MemoryMeter, PluginBinding, Turn};
+use super::{MemoryMeter, PluginBinding, YieldClock};
 use crate::bindings::host::Level;
 use crate::pool::OpenFiles;
 
@@ -27,16 +27,13 @@ pub(crate) struct State {
     pub call: Option<Call>,
     /// The fuel that the store had when its call was last charged.
     pub fuel_mark: u64,
-    /// The fuel that the store will have when the guest has burnt its current slice.
-    pub slice_end: u64,
-    /// Whether the guest came to the host with its slice burnt, and has not yet been given the next.
-    pub is_refuelling: bool,
+    pub slice: FuelSlice,
     /// The scope that the guest's log lines name when it runs outside a call.
     pub log_scope: Option<ScopeId>,
     /// What the instance's world keeps for its own imports, in a type that only the world knows.
     pub world: Option<Box<dyn Any + Send>>,
     pub progress: ProgressThrottle,
-    pub turn: Turn,
+    pub clock: YieldClock,
     pub grants: Grants,
     pub(super) open_files: Arc<OpenFiles>,
     logs_guest_output: bool,
@@ -45,24 +42,37 @@ pub(crate) struct State {
     pub(super) wasi: Option<Box<Wasi>>,
 }
 
+/// The part of its fuel that a guest may burn before it must call the host.
+pub(crate) struct FuelSlice {
+    pub size: u64,
+    /// The fuel that the store will have when the current slice is spent.
+    pub end: u64,
+    /// Whether the guest called the host with its slice spent, and has not yet been given the next.
+    pub is_lifted: bool,
+}
+
 pub(super) struct Wasi {
     context: WasiCtx,
     pub table: ResourceTable,
 }
 
 impl State {
-    pub fn new(binding: Arc<PluginBinding>, open_files: Arc<OpenFiles>, logs_guest_output: bool) -> Self {
+    pub fn new(
+        binding: Arc<PluginBinding>,
+        fuel_slice: u64,
+        open_files: Arc<OpenFiles>,
+        logs_guest_output: bool,
+    ) -> Self {
         Self {
             binding,
             memory: MemoryMeter::default(),
             call: None,
             fuel_mark: 0,
-            slice_end: 0,
-            is_refuelling: false,
+            slice: FuelSlice { size: fuel_slice, end: 0, is_lifted: false },
             log_scope: None,
             world: None,
             progress: ProgressThrottle::default(),
-            turn: Turn::default(),
+            clock: YieldClock::default(),
             grants: Grants::default(),
             open_files,
             logs_guest_output,

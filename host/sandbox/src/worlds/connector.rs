@@ -168,11 +168,11 @@ impl Work for ConnectorCall<'_> {
         let ConnectorRequest { definition, action, .. } = self.request;
         let (store, started) = instance.start(code, |_, started| Ok(started)).await?;
         let Some((action, request)) = action else {
-            let check: Check = started.get_typed_func(&mut *store, self.connector.check)?;
+            let check: Check = started.get_typed_func(&mut *store, code.export(self.connector.check))?;
             let (verdict,) = check.call_async(store, (context::handle(), definition)).await?;
             return Ok(verdict.map(|()| Output::from_json("null".to_owned())).map_err(guest_error));
         };
-        let perform: Perform = started.get_typed_func(&mut *store, self.connector.perform)?;
+        let perform: Perform = started.get_typed_func(&mut *store, code.export(self.connector.perform))?;
         let (answer,) = perform.call_async(store, (context::handle(), definition, action, request)).await?;
         Ok(answer.map(guest_output).map_err(|error| match error {
             ConnectorError::Refused(failure) => guest_error(failure),

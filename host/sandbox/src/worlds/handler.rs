@@ -100,7 +100,8 @@ impl BoundPlugin {
             && !is_filling(instance.memory())
         {
             // For the order of eviction, a brief call's start is as good as its end, and saves reading the clock.
-            let since = if instance.store.data().turn.was_brief() { call.began() } else { Instant::now() };
+            let since =
+                if instance.store.data().clock.never_started() { call.began() } else { Instant::now() };
             self.component.engine().keep_warm(key, instance, since);
         }
         answer
@@ -142,7 +143,7 @@ impl BoundPlugin {
         let engine = self.component.engine();
         let new = |code| Lease::new(Box::new(Instance::new(engine, code, self.binding.clone())));
         call.note_instance(kept.is_some());
-        let mut resident = self.resident_code();
+        let mut resident = if kept.is_none() { self.resident_code() } else { None };
         let mut instance = kept.unwrap_or_else(|| new(resident.unwrap_or(&self.code)));
         let answer = loop {
             match run_once(&mut instance, resident.unwrap_or(&self.code), work, call).await {

@@ -25,7 +25,7 @@ pub(super) struct SharedTools {
 impl SharedTools {
     fn latest_fingerprint(&self, name: &str, settings: &PluginSettings) -> Option<Digest> {
         let (binding, fingerprint) = self.latest.lock().clone()?;
-        // Equal configs may differ in the order of their keys, which a guest can see.
+        // Equal configs may differ in the order of their keys, which a guest can see, so only an empty one will do.
         let is_same =
             |it: &PluginBinding| *it.name == *name && it.settings == *settings && settings.config.is_empty();
         binding.upgrade().is_some_and(|it| is_same(&it)).then_some(fingerprint)

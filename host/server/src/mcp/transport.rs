@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -17,6 +18,7 @@ use rmcp::{ErrorData, RoleServer};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 use tokio_util::sync::DropGuard;
 use toolcell::{Arguments, CancellationToken};
 use toolcell_catalog::internal::Share;
@@ -35,6 +37,8 @@ pub(crate) const MAX_MESSAGE: usize = 2 * Arguments::MAX_SIZE;
 
 /// What a request costs beside its text, from the time that it is read until its answer is written.
 const REQUEST_OVERHEAD: usize = 8 << 10;
+/// How long a direct answer may wait for its reader once the input has ended. rmcp waits as long for its own.
+const LAST_ANSWER_WAIT: Duration = Duration::from_secs(5);
 
 /// The transport. rmcp may drop and restart `receive` at any await, so all of that method's state is kept here.
 pub(super) struct LineTransport<R, W> {
@@ -178,7 +182,8 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> LineTr
         }
     }
 
-    /// Takes the line's message for rmcp. If there is none, the error holds the refusal to send, if one is needed.
+    /// Takes the line's message for rmcp. There is none if the line is empty, invalid or answered here, and the
+    /// error then holds the refusal to send, if one is needed.
     fn take_message(&mut self) -> Result<ClientJsonRpcMessage, Option<Box<ServerJsonRpcMessage>>> {
         let line = std::mem::take(&mut self.line);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
@@ -242,10 +247,6 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
                 .inspect_err(|error| tracing::warn!("the input failed: {error}"))
                 .ok()?
             {
-                if let Some(answering) = &mut self.answering {
-                    let _ = answering.await;
-                    self.answering = None;
-                }
                 self.open = None;
                 return None;
             }
@@ -257,6 +258,9 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
     }
 
     async fn close(&mut self) -> io::Result<()> {
+        if let Some(answering) = self.answering.take() {
+            let _ = timeout(LAST_ANSWER_WAIT, answering).await;
+        }
         Ok(())
     }
 }

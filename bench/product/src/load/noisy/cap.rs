@@ -9,11 +9,11 @@ use anyhow::{Result, ensure};
 fn formula() -> u64 {
     let cores = std::thread::available_parallelism().map_or(1, usize::from).min(16) as u64;
     let (calls, output, connections) = (16, 4, 4000);
-    let (idle, running, warm, sessions, commands) = (150, 2048, 512, 64, 512);
+    let (idle, running, warm, sessions, resident, commands) = (150, 2048, 512, 64, 128, 512);
     let (beside_calls, workers) = (calls * (64 + 2 * output), cores * 200);
     let (bodies, values, replies, mcp_sessions, replays, audit) = (2 * 128, 256, 64, 256, 16, 128);
     let host = beside_calls + workers + bodies + values + replies + mcp_sessions + replays + audit;
-    idle + running + warm + sessions + commands + host + connections / 4
+    idle + running + warm + sessions + resident + commands + host + connections / 4
 }
 
 /// A memory cap: a cgroup, where this process may make one. Either way, a node's peak is checked afterwards.

@@ -9,12 +9,27 @@ use wasmtime::{Engine, format_err};
 
 use super::Data;
 
+/// A call of an import burns next to no fuel, so their number has a limit of its own.
+const MAX_CALLS: u32 = 1000;
+
 /// What the initialiser did with the imports that it may call.
 #[derive(Default)]
 pub(super) struct Observed {
     /// The last message that it logged as an error.
     pub last_error: Option<String>,
     pub drew_hash_seed: bool,
+    calls: u32,
+}
+
+impl Observed {
+    fn count_call(&mut self) -> wasmtime::Result<()> {
+        self.calls += 1;
+        wasmtime::ensure!(
+            self.calls <= MAX_CALLS,
+            "it logged, or asked for a seed, more than {MAX_CALLS} times"
+        );
+        Ok(())
+    }
 }
 
 /// The trap of an import that the initialiser may not call, with the import's name.
@@ -60,11 +75,13 @@ fn define_function(
 ) -> wasmtime::Result<()> {
     match (interface, name) {
         ("wasi:random/insecure-seed", "insecure-seed") => linker.func_wrap(name, |mut store, (): ()| {
+            store.data_mut().observed.count_call()?;
             store.data_mut().observed.drew_hash_seed = true;
             let random = || getrandom::u64().map_err(|error| format_err!("{error}"));
             Ok(((random()?, random()?),))
         }),
         ("wasi:logging/logging", "log") => linker.func_new(name, |mut store, _, arguments, _| {
+            store.data_mut().observed.count_call()?;
             if let [Val::Enum(level), _, Val::String(message)] = arguments
                 && matches!(level.as_str(), "error" | "critical")
             {

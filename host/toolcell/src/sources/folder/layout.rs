@@ -25,7 +25,7 @@ pub(super) struct FoundFile {
     /// The path from the root, for messages.
     pub origin: String,
     pub stem: String,
-    is_link: bool,
+    may_be_link: bool,
 }
 
 impl FoundFile {
@@ -82,7 +82,7 @@ impl Layout {
     pub fn links(&self, root: &Path) -> Vec<ResolvedPath> {
         let paths = self.levels.values().flat_map(|contents| match contents {
             Ok(contents) => {
-                let files = contents.files().filter(|file| file.is_link).map(|file| &file.path);
+                let files = contents.files().filter(|file| file.may_be_link).map(|file| &file.path);
                 files.chain(&contents.tenants).chain([&contents.path]).cloned().collect()
             }
             Err(unreadable) => vec![root.join(&unreadable.origin)],
@@ -181,11 +181,11 @@ impl LevelFiles {
         let (visible, hidden): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(path, _)| is_visible(path));
         let mut others = Vec::from_iter(hidden.into_iter().map(|(path, _)| path));
         let mut contents = Self { path: folder, ..Self::default() };
-        for (path, is_link) in visible {
+        for (path, may_be_link) in visible {
             let text = |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
             let (stem, extension) = (text(path.file_stem()), text(path.extension()).to_lowercase());
             let key = stem.to_lowercase();
-            let file = Arc::new(FoundFile { origin: origin(root, &path), path, stem, is_link });
+            let file = Arc::new(FoundFile { origin: origin(root, &path), path, stem, may_be_link });
             match (key.as_str(), extension.as_str()) {
                 (_, "wasm") => contents.components.entry(key).or_default().push(file),
                 (_, "toml") => contents.sidecars.entry(key).or_default().push(file),
@@ -238,7 +238,7 @@ fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
         Err(error) if error.kind() == ErrorKind::NotFound && !folder.is_symlink() => Vec::new(),
         listed => listed?,
     };
-    let may_be_link = |entry: &fs::DirEntry| !entry.file_type().is_ok_and(|it| !it.is_symlink());
+    let may_be_link = |entry: &fs::DirEntry| entry.file_type().map_or(true, |it| it.is_symlink());
     let mut paths: Vec<_> = entries.iter().map(|entry| (entry.path(), may_be_link(entry))).collect();
     // The paths differ only in their last part, and comparing them part by part is slow.
     paths.sort_by(|(one, _), (other, _)| one.as_os_str().cmp(other.as_os_str()));
