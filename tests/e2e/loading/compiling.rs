@@ -57,6 +57,21 @@ fn damaged_functions_are_compiled_again() {
 }
 
 #[test]
+fn a_cache_may_have_any_name_and_an_unusable_folder_of_functions_is_reported() {
+    let folder = Folder::with(&[]);
+    folder.write("one.wasm", sizeable("one")).write("two.wasm", sizeable("two"));
+    let call = |plugin| {
+        finish(folder.command(&["call", plugin, "run", "--cache=-dash"]).current_dir(folder.aside("")), b"")
+    };
+    assert_eq!(call("one").json(), json!("one"));
+    fs::remove_dir_all(folder.aside("-dash/functions")).unwrap();
+    fs::write(folder.aside("-dash/functions"), "").unwrap();
+    let second = call("two");
+    assert_eq!(second.json(), json!("two"));
+    assert_has(&second.stderr, "compiled functions are not kept");
+}
+
+#[test]
 fn quick_code_keeps_its_limits_and_is_never_run_without_the_flag() {
     let folder = Folder::with(&["unruly", "initialized"]);
     let square = ["call", "initialized", "square", r#"{"n": 12}"#];

@@ -53,7 +53,7 @@ table!(InstancesTable for WarmLimits {
     sessions: Count => sessions,
     session_memory: Size => session_memory,
     session_idle: Time => session_idle,
-    resident: Size => resident,
+    resident: Size<{ 64 << 30 }, { 8 << 20 }> => resident,
 });
 
 table!(StreamsTable for StreamLimits {

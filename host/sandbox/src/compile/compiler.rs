@@ -58,7 +58,7 @@ pub(crate) struct NativeCode(pub Vec<u8>);
 #[derive(Clone)]
 struct Job {
     kind: EngineKind,
-    /// The folder of the code cache, which has been checked.
+    /// The folder of the function cache, if this compilation is to use it.
     cache: Option<PathBuf>,
 }
 
@@ -96,9 +96,10 @@ impl Compiler {
     /// Refuses a plugin that a quick compiler was not meant for.
     pub(crate) fn check_trusted(&self, plugin: &Plugin) -> Result<(), String> {
         match &self.quick_for {
-            Some(own) if !own.eq_ignore_ascii_case(plugin.name()) => {
-                Err(format!("--quick is only for your own code, and so loads '{own}' alone. Leave it out."))
-            }
+            Some(own) if !own.eq_ignore_ascii_case(plugin.name()) => Err(format!(
+                "it is not loaded, since --quick is only for your own code, which you named as '{own}'. \
+                 Check that name, or run without --quick."
+            )),
             _ => Ok(()),
         }
     }
@@ -125,10 +126,14 @@ impl Compiler {
     pub(crate) async fn run(
         &self,
         kind: EngineKind,
-        cache: Option<&Path>,
+        code_cache: Option<&Path>,
         plugin: &Plugin,
     ) -> Result<NativeCode, CompileError> {
-        let job = Job { kind, cache: cache.map(Path::to_owned) };
+        let is_worth_keeping = plugin.wasm().len() >= MIN_FOR_FUNCTION_CACHE && !kind.quick;
+        let job = Job {
+            kind,
+            cache: code_cache.filter(|_| is_worth_keeping).and_then(FunctionCache::prepare_folder),
+        };
         let compiling = async {
             match &self.child {
                 Some((program, arguments)) => self.run_child(program, arguments, job, plugin).await,
@@ -228,7 +233,7 @@ impl Job {
     fn compile(&self, wasm: &[u8]) -> Result<Vec<u8>, String> {
         let (mut settings, has_initializer) = (self.kind.settings(), snapshot::has_initializer(wasm));
         // A snapshot has the same functions as its component, so even without a folder they are compiled only once.
-        let functions = self.stored_functions(wasm).or_else(|| has_initializer.then(FunctionCache::default));
+        let functions = self.stored_functions().or_else(|| has_initializer.then(FunctionCache::default));
         let functions = functions.filter(|_| !self.kind.quick).map(Arc::new);
         if let Some(functions) = &functions {
             settings.enable_incremental_compilation(functions.clone()).map_err(|it| not_compiled(&it))?;
@@ -243,12 +248,9 @@ impl Job {
         Ok(code)
     }
 
-    fn stored_functions(&self, wasm: &[u8]) -> Option<FunctionCache> {
-        let folder =
-            self.cache.as_ref().filter(|_| wasm.len() >= MIN_FOR_FUNCTION_CACHE && !self.kind.quick)?;
-        let opened =
-            FunctionCache::open(folder, compatibility_hash(&Engine::new(&self.kind.settings()).ok()?));
-        opened.inspect_err(|error| tracing::warn!("compiled functions are not kept: {error}")).ok()
+    fn stored_functions(&self) -> Option<FunctionCache> {
+        let folder = self.cache.as_ref()?;
+        FunctionCache::open(folder, compatibility_hash(&Engine::new(&self.kind.settings()).ok()?)).ok()
     }
 }
 

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -63,9 +63,25 @@ struct NewFunctions {
 }
 
 impl FunctionCache {
-    /// Opens the packs that engines with this hash have left in the folder of the code cache.
-    pub fn open(code_cache: &Path, engine_hash: u64) -> io::Result<Self> {
-        let folder = CacheFolder::open(code_cache.join(SUBFOLDER), EXTENSION)?;
+    /// Creates and checks the packs' folder in that of the code cache. Returns its absolute path, or else logs why it
+    /// cannot be used. The host does this, since a child compiler has no log.
+    pub fn prepare_folder(code_cache: &Path) -> Option<PathBuf> {
+        let folder = code_cache.join(SUBFOLDER);
+        match std::path::absolute(&folder).and_then(|path| CacheFolder::open(path, EXTENSION)) {
+            Ok(opened) => Some(opened.path),
+            Err(error) => {
+                tracing::warn!(
+                    "compiled functions are not kept, since {} cannot be used: {error}",
+                    folder.display()
+                );
+                None
+            }
+        }
+    }
+
+    /// Opens the packs that engines with this hash have left in a folder.
+    pub fn open(folder: &Path, engine_hash: u64) -> io::Result<Self> {
+        let folder = CacheFolder::open(folder.to_owned(), EXTENSION)?;
         let mut cache = Self { suffix: format!("-{engine_hash:016x}"), ..Self::default() };
         for (path, _) in folder.files()?.into_iter().take(MAX_PACKS) {
             if path.file_stem().is_some_and(|stem| stem.as_encoded_bytes().ends_with(cache.suffix.as_bytes()))
@@ -167,7 +183,7 @@ mod tests {
     const FUNCTIONS: [(Key, &[u8]); 2] = [([1; 32], b"first"), ([2; 32], b"the second")];
 
     /// Saves `FUNCTIONS` in a new folder, and returns it with the path of their pack.
-    fn saved() -> (tempfile::TempDir, std::path::PathBuf) {
+    fn saved() -> (tempfile::TempDir, PathBuf) {
         let folder = tempfile::tempdir().unwrap();
         let cache = FunctionCache::open(folder.path(), 1).unwrap();
         assert!(FUNCTIONS.iter().all(|(key, code)| cache.insert(key, code.to_vec())));

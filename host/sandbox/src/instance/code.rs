@@ -47,7 +47,9 @@ impl Code {
                 match engine.link_resident(code.linked.component(), digest) {
                     Ok(Some(linked)) => drop(code.resident.set(Box::new(code.copy(linked)))),
                     Ok(None) => {}
-                    Err(error) => tracing::warn!("fresh calls of a large plugin will be slower: {error:#}"),
+                    Err(error) => tracing::warn!(
+                        "large plugins' fresh calls get no resident pool, and are slower: {error:#}"
+                    ),
                 }
             });
         }

@@ -33,7 +33,7 @@ pub struct WarmLimits {
     /// How long a session is kept without a call. Default: 30 minutes.
     pub session_idle: Duration,
     /// The most bytes that stay mapped between the calls of large plugins with `fresh` isolation, such as those with an
-    /// interpreter. Each 8 MiB speeds up one such call at a time. Default: 128 MiB.
+    /// interpreter. Each 8 MiB speeds up one such call at a time, and less than that none. Default: 128 MiB.
     pub resident: u64,
 }
 
