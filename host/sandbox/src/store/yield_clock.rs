@@ -28,9 +28,13 @@ impl YieldClock {
     /// every guest makes one, to drop its `context` handle, and should not pay for reading the clock.
     pub fn note_host_call(&mut self, is_slice_spent: bool) {
         let is_later_call = std::mem::replace(&mut self.has_called_host, true);
-        if self.since.is_none() && (is_later_call || is_slice_spent) {
-            self.restart();
+        if is_later_call || is_slice_spent {
+            self.start();
         }
+    }
+
+    pub fn start(&mut self) {
+        self.since.get_or_insert_with(Instant::now);
     }
 
     pub fn restart(&mut self) {

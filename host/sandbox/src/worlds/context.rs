@@ -30,6 +30,8 @@ pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
                 // The two calls share one budget: the nested one gets what is left, and so does its caller afterwards.
                 let call = store.data().current_call()?.clone();
                 charge(&mut store, &call);
+                // A nested call may end at the deadline that both share. Its caller must then yield, and so be stopped.
+                store.data_mut().clock.start();
                 let answer = host::HostContext::call(store.data_mut(), context, tool, arguments).await?;
                 set_fuel(&mut store, call.limits_left().fuel)?;
                 Ok((answer,))
