@@ -54,7 +54,7 @@ test("a call takes only the keyboard, from signing in to the result", async (t) 
   const { Fuel, Time, Memory } = await figures(outcome(page));
   assert.equal(Fuel, entry.fuel.toLocaleString("en"));
   assert.match(Time, /^[\d.]+ [µm]?s$/);
-  assert.equal(Memory, `${(entry.peak_memory / 2 ** 20).toPrecision(3)} MiB`);
+  assert.equal(Memory, `${Number((entry.peak_memory / 2 ** 20).toPrecision(3))} MiB`);
 });
 
 test("each kind of field sends its value, and empty optional ones send nothing", async (t) => {
