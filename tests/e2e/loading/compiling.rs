@@ -72,6 +72,18 @@ fn a_cache_may_have_any_name_and_an_unusable_folder_of_functions_is_reported() {
 }
 
 #[test]
+fn the_compilers_memory_is_not_taken_by_what_its_allocator_reserves() {
+    let folder = Folder::with(&[]);
+    folder.write("one.wasm", answering("one"));
+    let settings = folder.aside("toolcell.toml");
+    fs::write(&settings, "[compiler]\nmemory = \"1GiB\"").unwrap();
+    assert_eq!(
+        run(&folder, &["call", "one", "run", "--config", settings.to_str().unwrap()]).json(),
+        json!("one")
+    );
+}
+
+#[test]
 fn quick_code_keeps_its_limits_and_is_never_run_without_the_flag() {
     let folder = Folder::with(&["unruly", "initialized"]);
     let square = ["call", "initialized", "square", r#"{"n": 12}"#];

@@ -172,6 +172,8 @@ impl Compiler {
             )
             .args(cache.as_deref().and_then(Path::to_str))
             .env_clear()
+            // The command's allocator would reserve a gibibyte at once, all of which counts against the child's limit.
+            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
