@@ -271,6 +271,10 @@ class NativeContext(unittest.TestCase):
                 attempt()
             self.assertEqual(refusal.exception.kind, "denied")
 
+    def test_it_has_a_user_only_if_given_one(self):
+        self.assertIsNone(FakeContext().user())
+        self.assertEqual(FakeContext(user="auth0|123").user(), "auth0|123")
+
     def test_a_redirect_is_followed_as_a_browser_would(self):
         for status, location, method, body, authorized in [
             (303, "/next", "GET", b"", True),
@@ -429,14 +433,16 @@ class Components(unittest.TestCase):
         host.write(
             "tenants/bare/fixture.toml", "allow = { hosts = [], keyvalue = false }\nsecrets.token.hosts = []"
         )
+        host.write("tenants/sharing/fixture.toml", "state = 'tenant'")
         # A command waits for the compiler, however long that takes, and leaves the code in the cache.
         listing = subprocess.check_output([TOOLCELL, "list", "--json", *host.serve[1:]])
         cls.tools = [it["name"] for it in json.loads(listing)]
         host.listen()
 
-    def call(self, operation, arguments=None, tenant="acme"):
+    def call(self, operation, arguments=None, tenant="acme", user=None):
         path = f"/v1/tenants/{tenant}/envs/prod/tools/{operation}"
-        return json.loads(self.host.request(path, arguments or {})[1])
+        headers = {"Toolcell-User": user} if user else {}
+        return json.loads(self.host.request(path, arguments or {}, headers)[1])
 
     def assert_fails(self, answer, kind, message):
         self.assertEqual(answer.get("kind"), kind, answer)
@@ -478,6 +484,13 @@ class Components(unittest.TestCase):
         self.assertEqual(answer["result"], about)
         self.assertEqual(answer["attachments"], [{"media_type": "text/plain", "data": "YXR0YWNoZWQ="}])
         eventually(lambda: "a line with a lone" in self.host.log(), "the plugin's line")
+
+    def test_each_call_has_its_own_user_even_on_a_shared_instance(self):
+        users = ["auth0|123", "bob", None, "auth0|123"]
+        for tenant, expected in [("acme", ["auth0|123", "auth0|123"]), ("sharing", users)]:
+            with self.subTest(tenant):
+                answers = [self.call("fixture/visit", tenant=tenant, user=user) for user in users]
+                self.assertEqual(answers[-1], expected)
 
     def test_a_failure_is_no_trap(self):
         self.assertEqual(self.call("fixture/fail", {"how": "stale"}), 0)

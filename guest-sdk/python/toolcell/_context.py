@@ -44,6 +44,13 @@ class Context(ABC):
         return Store(self._bucket())
 
     @abstractmethod
+    def user(self) -> str | None:
+        """The end user that the call is for, if it has one.
+
+        Each user has their own instances and key-value data, unless the sidecar says `state = "tenant"`.
+        """
+
+    @abstractmethod
     def has_secret(self, name: str) -> bool:
         """Whether the operator has set this secret. A plugin never sees its value."""
 

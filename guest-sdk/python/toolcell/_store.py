@@ -32,8 +32,9 @@ class Bucket(Protocol):
 
 
 class Store:
-    """A plugin's persistent key-value store, separate for each tenant and environment.
+    """A plugin's persistent key-value store, separate for each tenant, environment and user.
 
+    A tenant's users share it if the sidecar says `state = "tenant"`.
     A key has 1 to 512 bytes. A value is kept as JSON, of up to 1 MiB.
     """
 

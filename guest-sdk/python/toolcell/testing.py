@@ -29,6 +29,7 @@ class FakeContext(Context):
     """A context that grants only what it is given, and records what a tool does with it.
 
     Args:
+        user: The end user that the call is for. Without it, the call has none.
         secrets: The names of the secrets that are set.
         tools: For each catalog name, a function that takes the arguments as keywords.
         replies: The replies by method and URL, as in `"GET https://example.com/now"`. A URL without a query
@@ -41,6 +42,7 @@ class FakeContext(Context):
         *,
         tenant: str = "default",
         environment: str = "default",
+        user: str | None = None,
         settings: Mapping[str, Any] | None = None,
         secrets: Collection[str] = (),
         tools: Mapping[str, Callable[..., object]] | None = None,
@@ -53,6 +55,7 @@ class FakeContext(Context):
         self.attachments = self._attachments
         self.requests: list[Request] = []
         self._tenant, self._environment, self._secrets = tenant, environment, secrets
+        self._user = user
         self._settings, self._tools = dict(settings or {}), dict(tools or {})
         self._replies: dict[tuple[str, str], list[Response]] = {}
         for request, reply in (replies or {}).items():
@@ -73,6 +76,9 @@ class FakeContext(Context):
     @property
     def settings(self) -> dict[str, Any]:
         return dict(self._settings)
+
+    def user(self) -> str | None:
+        return self._user
 
     def has_secret(self, name: str) -> bool:
         return name in self._secrets

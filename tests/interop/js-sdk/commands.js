@@ -55,6 +55,12 @@ test("an old Node is named", () => {
   assertRefused(node(project, ["--require", "./old.cjs", ...BUILD]), /needs Node.js 20.19.*nodejs.org/);
 });
 
+test("a test's context has a user only if it is given one", async () => {
+  const { testContext } = await fromSdk("src/testing.ts");
+  assert.equal(testContext().user(), undefined);
+  assert.equal(testContext({ user: "auth0|123" }).user(), "auth0|123");
+});
+
 test("a test's context grants nothing by default, and keeps what it is told", async () => {
   const { testContext } = await fromSdk("src/testing.ts");
   assert.throws(() => testContext().store, { kind: "denied" });

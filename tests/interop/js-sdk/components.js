@@ -45,8 +45,9 @@ describe("components", () => {
   const client = new Client({ name: "interop", version: "1" }, { versionNegotiation: { mode: "legacy" } });
   let probe, url, site;
 
-  async function call(tool, args = {}, scope = "default/envs/default") {
-    const request = { method: "POST", body: JSON.stringify(args) };
+  async function call(tool, args = {}, scope = "default/envs/default", user = undefined) {
+    const headers = user ? { "Toolcell-User": user } : {};
+    const request = { method: "POST", headers, body: JSON.stringify(args) };
     return (await fetch(`${url}/v1/tenants/${scope}/tools/${tool}`, request)).json();
   }
 
@@ -71,6 +72,7 @@ describe("components", () => {
       config = { units = "metric" }
       secrets.token = { file = "token", hosts = ["${address}"], as = "bearer" }`,
     );
+    host.write("tenants/sharing/probe.toml", 'state = "tenant"');
     host.write("ungranted.wasm", probe);
     host.write("ungranted.toml", 'isolation = "fresh"');
     url = await host.listen();
@@ -118,6 +120,17 @@ describe("components", () => {
     assert.deepEqual(await call("probe/whoami", {}, "default/envs/staging"), expected);
   });
 
+  test("each call has its own user, even on a shared instance", async () => {
+    const users = ["auth0|123", "bob", undefined, "auth0|123"];
+    async function lastVisit(tenant) {
+      let answer;
+      for (const user of users) answer = await call("probe/visit", {}, `${tenant}/envs/default`, user);
+      return answer;
+    }
+    assert.deepEqual(await lastVisit("acme"), ["auth0|123", "auth0|123"]);
+    assert.deepEqual(await lastVisit("sharing"), users.map(String));
+  });
+
   test("logs, progress and attachments reach the client", async () => {
     const heard = [];
     client.setNotificationHandler("notifications/message", ({ params }) =>
@@ -158,6 +171,7 @@ describe("components", () => {
     ["timer", /malformed URI/],
     ["recursion", /too much recursion/],
     ["stale", /after its call ended/],
+    ["staleUser", /after its call ended/],
   ];
   for (const [how, message, expected] of FAILURES) {
     test(`the failure '${how}' is no trap`, () =>

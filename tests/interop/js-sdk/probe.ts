@@ -8,6 +8,7 @@ console.log("this is printed during the build");
 
 let calls = 0;
 let kept: Context | undefined;
+const users: string[] = [];
 
 /** Counts the calls of this instance, with no use of its context. */
 export function count(litter = 0): number {
@@ -18,6 +19,12 @@ export function count(litter = 0): number {
 export function whoami(context: Context) {
   const { tenant, environment, settings } = context;
   return { tenant, environment, settings, secrets: [context.hasSecret("token"), context.hasSecret("other")] };
+}
+
+/** Tells the user of each visit to this instance. They are text, since JSON would turn `undefined` into null. */
+export function visit(context: Context): string[] {
+  users.push(String(context.user()));
+  return users;
 }
 
 export function report(context: Context, text: string): void {
@@ -53,6 +60,7 @@ const FAILURES = {
   timer: () => new Promise(() => setTimeout(() => decodeURI("%"))),
   recursion: (): unknown => [FAILURES.recursion()],
   stale: () => kept?.environment,
+  staleUser: () => kept?.user(),
 };
 
 export function fail(how: keyof typeof FAILURES): unknown {

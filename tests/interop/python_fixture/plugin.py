@@ -18,6 +18,7 @@ ask_for(calls=["table__summarize"], secrets=["token"], keyvalue=True)
 
 BUILD_VARIABLES = dict(os.environ)
 contexts: list[Context] = []
+users: list[str | None] = []
 
 
 class Colour(enum.Enum):
@@ -54,6 +55,13 @@ def describe_call(context: Context) -> dict[str, Any]:
         "settings": context.settings,
         "secrets": [context.has_secret("token"), context.has_secret("other")],
     }
+
+
+@tool
+def visit(context: Context) -> list[str | None]:
+    """Tells the user of each visit to this instance."""
+    users.append(context.user())
+    return users
 
 
 @tool

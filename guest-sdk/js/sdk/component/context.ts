@@ -27,6 +27,7 @@ export function openContext(borrowed: HostContext): { context: Context; close():
       return JSON.parse(host().settings());
     },
     store,
+    user: () => host().user(),
     hasSecret: (name) => host().hasSecret(name),
     log: (level, message) => host().log(level, message),
     progress: (done, total, message) => host().progress(done, total, message),

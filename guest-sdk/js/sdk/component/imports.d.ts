@@ -15,6 +15,7 @@ declare module "toolcell:plugin/host@0.1.0" {
   export interface Context {
     tenant(): string;
     environment(): string;
+    user(): string | undefined;
     settings(): string;
     hasSecret(name: string): boolean;
     log(level: string, message: string): void;

@@ -19,6 +19,11 @@ export interface Context {
   readonly settings: Readonly<Record<string, unknown>>;
   /** The plugin's key-value store. The operator grants it with `keyvalue = true` under `[allow]`. */
   readonly store: Store;
+  /**
+   * The end user that the call is for, if it has one. Each user has their own instances and key-value data,
+   * unless the sidecar says `state = "tenant"`.
+   */
+  user(): string | undefined;
   /** Whether the operator has set this secret. A plugin never sees its value. */
   hasSecret(name: string): boolean;
   /** Writes a line to the host's log. */

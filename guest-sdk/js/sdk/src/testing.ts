@@ -8,6 +8,8 @@ import { type Bucket, Store, storeDenied } from "./store.js";
 export interface TestSetup {
   tenant?: string;
   environment?: string;
+  /** The end user that the call is for. Without it, the call has none. */
+  user?: string | undefined;
   settings?: Record<string, unknown>;
   /** The names of the secrets that are set. */
   secrets?: readonly string[];
@@ -39,6 +41,7 @@ export function testContext(setup: TestSetup = {}): TestContext {
       if (!store) throw storeDenied();
       return store;
     },
+    user: () => setup.user,
     hasSecret: (name) => setup.secrets?.includes(name) ?? false,
     log: (level, message) => void context.logs.push({ level, message }),
     progress: (done, total, message) => void context.progressReports.push({ done, total, message }),

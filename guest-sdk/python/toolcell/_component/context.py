@@ -47,6 +47,10 @@ class HostContext(Context):
     def settings(self) -> dict[str, Any]:
         return dict(json.loads(self._host.settings()))
 
+    def user(self) -> str | None:
+        user: str | None = self._host.user()
+        return user
+
     def has_secret(self, name: str) -> bool:
         return bool(self._host.has_secret(text(name)))
 
