@@ -6,3 +6,8 @@ import "./console/playground.js";
 import "./console/explaining.js";
 import "./console/markup.js";
 import "./console/access.js";
+import "./console/users.js";
+import "./console/approvals.js";
+import "./console/keys.js";
+import "./console/tenants.js";
+import "./console/sign-in.js";

@@ -1,11 +1,12 @@
 // The audit trail's filters. They have the same names in the page's address as in the server's query.
 
 import { html } from "./dom.js";
-import { labelled, row } from "./widgets.js";
+import { labelled, row, textInput } from "./widgets.js";
 
-const FILTERS = ["outcome", "tool", "call_id", "since", "until"];
+const FILTERS = ["outcome", "tool", "user", "call_id", "since", "until"];
 const ERROR_KINDS = [
   "denied",
+  "approval_required",
   "invalid_arguments",
   "unknown_tool",
   "tool",
@@ -47,15 +48,14 @@ function timeInput(time = "") {
 
 /** The form of filters. `link` returns the page's address for a set of filters. */
 export function auditFilterForm(filters, link) {
-  const textInput = (value, placeholder) =>
-    html("input", { value, placeholder, autocapitalize: "off", spellcheck: "false" });
   const outcome = outcomeSelect(filters.outcome);
-  const [tool, callId] = [textInput(filters.tool, "plugin or tool"), textInput(filters.call_id)];
+  const tool = textInput(filters.tool, { placeholder: "plugin or tool" });
+  const [user, callId] = [textInput(filters.user), textInput(filters.call_id)];
   const [since, until] = [filters.since, filters.until].map((time) => timeInput(time));
   const onsubmit = (event) => {
     event.preventDefault();
     const texts = { outcome: outcome.value, tool: tool.value.trim(), call_id: callId.value.trim() };
-    location.assign(link({ ...texts, since: since.read(), until: until.read() }));
+    location.assign(link({ ...texts, user: user.value, since: since.read(), until: until.read() }));
   };
   const isFiltered = Object.values(filters).some(Boolean);
   return html(
@@ -63,6 +63,7 @@ export function auditFilterForm(filters, link) {
     { class: "filters", "aria-label": "Filters", onsubmit },
     labelled("Outcome", outcome),
     labelled("Tool", tool),
+    labelled("User", user),
     labelled("Call id", callId),
     labelled("Since", since.node),
     labelled("Until", until.node),

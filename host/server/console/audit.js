@@ -3,14 +3,35 @@
 import { auditFilterForm, filtersOf } from "./audit-filters.js";
 import { html } from "./dom.js";
 import { bytes, count, duration, moment } from "./format.js";
-import { badge, choices, code, disclosure, empty, facts, failure, muted, pagedTable } from "./widgets.js";
+import { userName } from "./visible.js";
+import {
+  badge,
+  choices,
+  code,
+  disclosure,
+  empty,
+  facts,
+  failure,
+  muted,
+  note,
+  notice,
+  pagedTable,
+} from "./widgets.js";
 
 const PAGE = 50;
 
+/** Tells an entry's key from its end user. Its `user` holds the key's id if there is no end user. */
+function callerOf({ user, key_id, key_name, change }) {
+  const namesKey = typeof key_name === "string" || (change && user?.startsWith("local:"));
+  const key = key_id ?? (namesKey ? user : undefined);
+  return { key, user: user === key ? undefined : user };
+}
+
 function subject(entry, link) {
   const { change, call_id, parent_call_id } = entry;
+  const { key } = callerOf(entry);
   const name = change
-    ? [`${change.action} ${change.kind} `, code(change.name)]
+    ? [`${change.action} ${change.kind} `, code(change.name), change.user && [" for ", userName(change.user)]]
     : [code([entry.plugin, entry.operation].filter(Boolean).join("/")), entry.nested && muted(" nested")];
   const particulars = () =>
     facts([
@@ -20,20 +41,32 @@ function subject(entry, link) {
       ],
       ["Fuel", !change && count(entry.fuel)],
       ["Memory", !change && bytes(entry.peak_memory)],
-      ["Key id", entry.user && code(entry.user)],
+      ["Key id", key && code(key)],
+      ["Approval", entry.approval_id && code(entry.approval_id)],
       ["Arguments", entry.argument_digest && code(entry.argument_digest)],
       ["Component", entry.plugin_digest && code(entry.plugin_digest)],
     ]);
   return disclosure(name, particulars);
 }
 
-/** The error's sentence, and the refused grants that it does not already name. */
-function cause({ error, refusals }) {
+/** The error's sentence, the refused grants that it does not already name, and who decided on the call. */
+function cause({ error, refusals, decided_by }) {
   const untold = refusals.filter((text) => !error?.includes(text));
   return [
     error && html("p", { class: "cause" }, error),
-    untold.map((text) => html("p", { class: "notice warn" }, text)),
+    untold.map((text) => notice(text)),
+    decided_by && note("Decided by ", userName(decided_by)),
   ];
+}
+
+function keyCell(entry) {
+  const { key } = callerOf(entry);
+  return entry.key_name || (key ? code(key) : muted("none"));
+}
+
+function userCell(entry, link) {
+  const { user } = callerOf(entry);
+  return user && html("a", { href: link({ user }), title: "Show only this user" }, userName(user));
 }
 
 function columns(link) {
@@ -42,7 +75,8 @@ function columns(link) {
     ["Call or change", (it) => subject(it, link), "subject"],
     ["Outcome", (it) => badge(it.outcome)],
     ["Cause", cause, "wide"],
-    ["Key", (it) => it.key_name || (it.user ? code(it.user) : muted("none"))],
+    ["Key", keyCell],
+    ["User", (it) => userCell(it, link)],
     ["Time", (it) => !it.change && duration(it.duration_us), "figure"],
   ];
 }

@@ -1,29 +1,39 @@
 // The console's entry point. It shows the view that the URL names, as far as the signed-in key allows.
 
-import { accountBar, signInForm } from "./account.js";
-import { connect, storedKey } from "./api.js";
+import { accountBar } from "./account.js";
+import { connect, Refusal, storedKey } from "./api.js";
+import { approvalsPage } from "./approvals.js";
 import { auditPage } from "./audit.js";
 import { fill, html } from "./dom.js";
 import { guardPage } from "./guard.js";
 import { canKeepDigits } from "./json.js";
+import { keysPage } from "./keys.js";
 import { messagesPage } from "./messages.js";
+import { redeem, takeProviderAnswer } from "./oauth.js";
 import { pluginsPage } from "./plugins.js";
 import { hashOf, isId, isSameScope, readRoute, scopeName } from "./route.js";
+import { signInForm } from "./sign-in.js";
+import { tenantsPage } from "./tenants.js";
 import { toolsPage } from "./tools.js";
 import { updatersPage } from "./updaters.js";
 import { usagePage } from "./usage.js";
-import { button, code, empty, failure } from "./widgets.js";
+import { button, code, empty, failure, row } from "./widgets.js";
 
 // A view that holds what someone has typed has no button to refresh it.
 const VIEWS = [
-  { name: "plugins", title: "Plugins", page: pluginsPage, needsManage: true },
+  { name: "plugins", title: "Plugins", page: pluginsPage, needs: "manage" },
   { name: "tools", title: "Tools", page: toolsPage, holdsInput: true },
-  { name: "usage", title: "Usage", page: usagePage, needsManage: true },
-  { name: "audit", title: "Audit", page: auditPage, needsManage: true },
+  { name: "approvals", title: "Approvals", page: approvalsPage, needs: "manage" },
+  { name: "usage", title: "Usage", page: usagePage, needs: "manage" },
+  { name: "audit", title: "Audit", page: auditPage, needs: "manage" },
   { name: "guard", title: "Guard", page: guardPage, holdsInput: true },
-  { name: "messages", title: "Messages", page: messagesPage, needsManage: true },
-  { name: "updaters", title: "Updaters", page: updatersPage, needsManage: true },
+  { name: "messages", title: "Messages", page: messagesPage, needs: "manage" },
+  { name: "updaters", title: "Updaters", page: updatersPage, needs: "manage" },
+  { name: "tenants", title: "Tenants", page: tenantsPage, needs: "admin" },
+  { name: "keys", title: "Keys", page: keysPage, needs: "admin" },
 ];
+/** Each role includes those before it. The role `metrics` opens no view. */
+const ROLES = ["call", "manage", "admin"];
 
 const PARTS = ["main", "account", "views", "degraded", "unopened", "skip"];
 const [main, account, views, degraded, unopened, skip] = PARTS.map((id) => document.getElementById(id));
@@ -35,25 +45,26 @@ let shownPlace;
 let openScope;
 
 /** Aborts the requests of the previous page, and returns the means to make new ones. */
-function beginVisit() {
+function beginVisit({ isSigningIn } = {}) {
   visit.abort();
   visit = new AbortController();
-  const onResponse = (response) => {
+  const onResponse = (response, answer) => {
     degraded.hidden = !response.headers.has("Toolcell-Degraded");
-    if (response.status === 401) askForKey(storedKey.get() && "The key is unknown or revoked.");
+    if (response.status === 401 && !isSigningIn)
+      askForKey({ complaint: storedKey.get() && new Refusal(401, answer).message });
   };
   const send = connect({ signal: visit.signal, onResponse });
   const request = async (path, options) => {
-    // A request with a body has effects, so it must not go to another scope than the header shows.
-    if (options?.body !== undefined && !unopened.hidden)
+    // A request that has effects must not go to another scope than the header shows.
+    if ((options?.body !== undefined || options?.method) && !unopened.hidden)
       throw new Error(`Nothing was sent. ${unopened.textContent}`);
     return send(path, options);
   };
   return { signal: visit.signal, request };
 }
 
-function askForKey(complaint) {
-  visit.abort();
+function askForKey({ complaint, asksAgain }) {
+  const { request } = beginVisit({ isSigningIn: true });
   storedKey.clear();
   keptFields.clear();
   identity = shownPlace = openScope = undefined;
@@ -61,12 +72,28 @@ function askForKey(complaint) {
   document.title = "Sign in · Toolcell";
   fill(account);
   fill(views);
-  const onKey = (key) => {
-    storedKey.set(key);
-    start({ movesFocus: true });
-  };
-  fill(main, signInForm(complaint, onKey));
+  fill(main, signInForm({ complaint, onKey: signIn, request, asksAgain }));
   main.querySelector("input").focus();
+}
+
+function signIn(key) {
+  storedKey.set(key);
+  openScope = undefined;
+  start({ movesFocus: true });
+}
+
+// The provider's own session would otherwise sign the same person in again, unasked.
+const signOut = () => askForKey({ asksAgain: true });
+
+async function finishSignIn(returned) {
+  fill(main, html("p", { class: "waiting" }, "Signing in…"));
+  try {
+    signIn(await redeem(returned, beginVisit({ isSigningIn: true }).request));
+  } catch (error) {
+    // A stray link must not sign anyone out.
+    if (storedKey.get()) start({ movesFocus: false });
+    else askForKey({ complaint: error.message });
+  }
 }
 
 async function start({ movesFocus }) {
@@ -75,13 +102,14 @@ async function start({ movesFocus }) {
     identity = await request("v1/key");
   } catch (error) {
     const retry = button("Try again", () => start({ movesFocus: true }));
-    if (!signal.aborted) fill(main, failure(error), retry);
+    const choices = row(retry, storedKey.get() && button("Sign out", signOut));
+    if (!signal.aborted) fill(main, html("div", { class: "stack" }, failure(error), choices));
     return;
   }
   show({ movesFocus });
 }
 
-const mayRead = (view) => !view.needsManage || identity.role !== "call";
+const mayRead = ({ needs = "call" }) => ROLES.indexOf(identity.role) >= ROLES.indexOf(needs);
 
 function showAccount(scope) {
   const onTyped = (typed) => {
@@ -93,7 +121,7 @@ function showAccount(scope) {
     const { view, tool } = readRoute();
     location.assign(hashOf({ view, ...chosen, tool }));
   };
-  fill(account, accountBar(identity, scope, { onScope, onTyped, onSignOut: () => askForKey() }));
+  fill(account, accountBar(identity, scope, { onScope, onTyped, onSignOut: signOut }));
   onTyped(scope);
   openScope = scope;
 }
@@ -126,13 +154,15 @@ async function contentOf(view, route, request) {
   const { tenant, env } = route;
   if (identity.role !== "admin" && !isSameScope(route, identity)) return foreignScope(view, route);
   if (!mayRead(view)) {
-    return empty("This key cannot read this page", "It needs the role ", code("manage"), ".");
+    return empty("This key cannot read this page", "It needs the role ", code(view.needs), ".");
   }
   if (![tenant, env].every(isId)) {
     return empty("There is no such scope", "An id has letters, digits and _ - . : @. Choose another above.");
   }
   return view.page({
     route,
+    identity,
+    signIn,
     isAdmin: identity.role === "admin",
     mayManage: identity.role !== "call",
     keep: (name, make) => {
@@ -146,7 +176,15 @@ async function contentOf(view, route, request) {
   });
 }
 
+function showMetricsKey() {
+  document.title = "Toolcell";
+  fill(account, accountBar(identity, undefined, { onSignOut: signOut }));
+  const advice = ["A key with the role ", code("metrics"), " opens only ", code("/metrics")];
+  fill(main, empty("This key cannot use the console", advice, ". Sign out and use another key."));
+}
+
 async function show({ movesFocus }) {
+  if (identity.role === "metrics") return showMetricsKey();
   const asked = readRoute();
   const view = VIEWS.find(({ name }) => name === asked.view) ?? VIEWS.find(mayRead);
   const scope = {
@@ -183,5 +221,8 @@ skip.addEventListener("click", (event) => {
 });
 addEventListener("hashchange", () => identity && show({ movesFocus: true }));
 
-if (canKeepDigits) start({ movesFocus: false });
-else fill(main, empty("This browser is too old", "It would round large numbers, as it lacks JSON.rawJSON."));
+const returned = takeProviderAnswer();
+if (!canKeepDigits) {
+  fill(main, empty("This browser is too old", "It would round large numbers, as it lacks JSON.rawJSON."));
+} else if (returned) finishSignIn(returned);
+else start({ movesFocus: false });

@@ -4,7 +4,7 @@ import { html } from "./dom.js";
 import { bytes, counted, duration } from "./format.js";
 import { roughly } from "./json.js";
 import { jsonBlock, textBlock } from "./text.js";
-import { badge, code, note, row, usageFigures } from "./widgets.js";
+import { badge, code, note, notice, row, usageFigures } from "./widgets.js";
 
 // The image types that are shown. SVG is left out, since it is markup.
 const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -50,14 +50,30 @@ export function success({ result, attachments, usage, call_id }, auditLink) {
   ];
 }
 
-export function refusal(
-  { message, answer: { kind, usage, may_have_run, retry_after_ms, call_id } },
-  auditLink,
-) {
+function approvalAdvice(href) {
+  return notice(
+    "Someone else with the role manage must decide on ",
+    html("a", { href }, "this approval"),
+    ". Send them the link. Once they have approved, press Call again with the same arguments and user.",
+  );
+}
+
+function consentAdvice(address) {
+  // Another scheme, such as `javascript:`, could run code or start a program.
+  const url = URL.parse(address);
+  if (url?.protocol !== "https:" && url?.protocol !== "http:") return undefined;
+  const link = html("a", { href: url.href, target: "_blank", rel: "noreferrer" }, "Connect the account");
+  return notice(link, " by way of ", code(url.host), ", and then press Call again.");
+}
+
+export function refusal({ message, answer }, auditLink, approvalLink) {
+  const { kind, usage, may_have_run, retry_after_ms, call_id, approval_id, consent_url } = answer;
   return [
     row(html("h3", {}, "Error"), kind && badge(kind)),
     usage && [usageFigures(usage), instanceNote(usage)],
     textBlock(message),
+    approval_id && approvalAdvice(approvalLink(approval_id)),
+    consent_url && consentAdvice(consent_url),
     may_have_run && note("It was cut short, so some of its effects may have happened."),
     retry_after_ms && note(`Try again in ${duration(roughly(retry_after_ms) * 1000)}.`),
     callIdNote(call_id, auditLink),

@@ -11,9 +11,11 @@ import {
   code,
   disclosure,
   empty,
+  labelled,
   note,
   outcomeRegion,
   prose,
+  textInput,
   workForm,
 } from "./widgets.js";
 
@@ -44,13 +46,16 @@ function toolList(tools, { route, link }) {
   return html("div", { class: "tool-list" }, search, list);
 }
 
-function trial(tool, { inScope, keep, link, mayManage }) {
+function trial(tool, { inScope, keep, link, mayManage, identity }) {
   const path = `tools/${encodeURIComponent(tool.plugin)}/${encodeURIComponent(tool.operation)}`;
   const { editor, output } = keep([tool.name, tool.parameters], () => ({
     editor: argumentsEditor(tool.parameters),
     output: outcomeRegion("The result appears here, with its fuel, time and memory. The call is a real one."),
   }));
   const auditLink = (call_id) => mayManage && link({ view: "audit", call_id });
+  const approvalLink = (approval) => link({ view: "approvals", approval });
+  const user = keep("user", () => textInput("", { placeholder: "nobody" }));
+  const userField = !identity.user && html("div", { class: "caller" }, labelled("Call as user", user));
   let running;
   const stop = button("Stop", () => running.abort());
   stop.hidden = true;
@@ -61,12 +66,13 @@ function trial(tool, { inScope, keep, link, mayManage }) {
     running = new AbortController();
     stop.hidden = false;
     try {
-      return success(await inScope(path, { query: { full: true }, body, stop: running.signal }), auditLink);
+      const options = { query: { full: true }, body, user: user.value, stop: running.signal };
+      return success(await inScope(path, options), auditLink);
     } catch (error) {
       if (error.name === "AbortError") return note("Stopped. Some of the call's effects may have happened.");
       if (!(error instanceof Refusal)) throw error;
       editor.mark(error.answer.fields ?? []);
-      return refusal(error, auditLink);
+      return refusal(error, auditLink, approvalLink);
     } finally {
       if (document.activeElement === stop) form.querySelector(".primary").focus();
       stop.hidden = true;
@@ -74,7 +80,7 @@ function trial(tool, { inScope, keep, link, mayManage }) {
   };
   const { form, onkeydown } = workForm({
     label: "Call",
-    fields: editor.node,
+    fields: [editor.node, userField],
     beside: [stop, editor.toggle],
     output,
     work,

@@ -2,11 +2,19 @@
 
 import { fill, html, uniqueId } from "./dom.js";
 import { bytes, count, duration } from "./format.js";
+import { ID_PATTERN } from "./route.js";
 
 const TONES = new Map([
-  ...["ok", "success", "delivered", "granted", "released"].map((word) => [word, "good"]),
+  ...["ok", "success", "delivered", "granted", "released", "approved", "active"].map((word) => [
+    word,
+    "good",
+  ]),
   ...["warning", "unknown", "not granted", "busy", "cancelled"].map((word) => [word, "warn"]),
-  ...["compiling", "pending", "sent", "inactive", "running"].map((word) => [word, "plain"]),
+  ...["approval_required", "suspended"].map((word) => [word, "warn"]),
+  ...["compiling", "pending", "sent", "inactive", "running", "revoked", "expired"].map((word) => [
+    word,
+    "plain",
+  ]),
 ]);
 
 /** A badge for a status word. A word that `TONES` lacks is shown as a failure. */
@@ -18,6 +26,7 @@ export const note = (...text) => html("p", { class: "muted" }, text);
 export const card = (...content) => html("section", { class: "card" }, content);
 export const row = (...content) => html("div", { class: "row" }, content);
 export const button = (label, onclick) => html("button", { type: "button", onclick }, label);
+export const notice = (...text) => html("p", { class: "notice warn" }, text);
 export const failure = (error) => html("p", { class: "notice bad", role: "alert" }, error.message);
 
 /** A heading that takes the focus when a choice within the view has led to it. */
@@ -71,27 +80,39 @@ export function table(label, columns, items) {
   return html("div", { class: "table" }, html("table", { "aria-label": label }, parts));
 }
 
-/** A table that loads in pages. `load` takes a cursor, or nothing at first, and returns `{items, next}`. */
-export async function pagedTable(label, columns, load, whenEmpty) {
-  let { items, next } = await load();
-  if (items.length === 0) return whenEmpty;
-  const shown = table(label, columns, items);
-  const older = action("Show older", async () => {
-    ({ items, next } = await load(next));
-    const rows = items.map((item) => tableRow(columns, item));
-    const body = shown.querySelector("tbody");
-    body.append(...rows);
-    older.hidden = !next;
-    const first = rows[0] ?? body.lastChild;
+/**
+ * Puts the first page of items into `list`, and returns a button that adds the next. `load` takes a cursor, or nothing
+ * at first, and returns `{items, next}`.
+ */
+export async function paged(list, render, load, moreLabel) {
+  let cursor;
+  const addPage = async () => {
+    const { items, next } = await load(cursor);
+    const added = items.map(render);
+    list.append(...added);
+    cursor = next;
+    more.hidden = !next;
+    return added;
+  };
+  const more = action(moreLabel, async () => {
+    const [first = list.lastChild] = await addPage();
     first.tabIndex = -1;
     first.focus();
   });
-  older.hidden = !next;
-  return [shown, older];
+  await addPage();
+  return more;
+}
+
+/** A table that loads in pages, as `paged` does. */
+export async function pagedTable(label, columns, load, whenEmpty, moreLabel = "Show older") {
+  const shown = table(label, columns, []);
+  const body = shown.querySelector("tbody");
+  const more = await paged(body, (item) => tableRow(columns, item), load, moreLabel);
+  return body.firstChild ? [shown, more] : whenEmpty;
 }
 
 /** Returns a handler that runs `work`, one run at a time, and puts its result or failure into `output`. */
-function reporting(trigger, output, work) {
+export function reporting(trigger, output, work) {
   return async () => {
     // A button that is really disabled would lose the focus.
     if (trigger.ariaDisabled) return;
@@ -106,6 +127,20 @@ export function action(label, work) {
   const [trigger, output] = [button(label), html("div", { "aria-live": "polite" })];
   trigger.addEventListener("click", reporting(trigger, output, work));
   return html("div", { class: "action" }, trigger, output);
+}
+
+/** A form whose button runs `work`, and shows its result or failure beside it. */
+export function actionForm(label, fields, work) {
+  const [submit, output] = [
+    html("button", { class: "primary" }, label),
+    html("div", { "aria-live": "polite" }),
+  ];
+  const run = reporting(submit, output, work);
+  const onsubmit = (event) => {
+    event.preventDefault();
+    run();
+  };
+  return html("form", { onsubmit }, fields, html("div", { class: "action" }, submit, output));
 }
 
 export const outcomeRegion = (placeholder) =>
@@ -134,6 +169,15 @@ export function labelled(label, control, help) {
   const hint = help && html("p", { class: "help", id: uniqueId() }, help);
   if (hint) control.setAttribute("aria-describedby", hint.id);
   return html("div", { class: "field" }, html("label", { for: control.id }, label), control, hint);
+}
+
+export const textInput = (value, attributes) =>
+  html("input", { value, autocapitalize: "off", spellcheck: "false", ...attributes });
+
+/** An input for the id of a tenant or an environment. */
+export function idInput(value, attributes) {
+  const title = "Letters, digits and _ - . : @, starting with a letter or digit";
+  return textInput(value, { pattern: ID_PATTERN, title, ...attributes });
 }
 
 export const textArea = (text, attributes) =>

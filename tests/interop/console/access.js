@@ -3,7 +3,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Host } from "../host.js";
-import { adminKey, field, host, link, open, outcome, press, shows, signIn, url } from "./stage.js";
+import {
+  administer,
+  adminKey,
+  field,
+  host,
+  link,
+  open,
+  outcome,
+  press,
+  shows,
+  signIn,
+  url,
+} from "./stage.js";
 
 const keyFor = (role, ...more) =>
   host.createKey("--tenant", "acme", "--env", "prod", "--role", role, ...more);
@@ -24,7 +36,7 @@ test("no key is asked for until a first one is made", async (t) => {
 
 test("a key is kept for the tab, until signing out", async (t) => {
   const page = await open(t, "guard?tenant=acme&env=prod", { key: "wrong" });
-  await shows(page.getByRole("alert"), "The key is unknown or revoked.");
+  await shows(page.getByRole("alert"), "the key is unknown or revoked");
   await signIn(page, adminKey);
   await field(page, "Model output").waitFor();
   await page.reload();
@@ -42,7 +54,7 @@ test("a revoked key returns to signing in", async (t) => {
   const answer = await fetch(`${url}/v1/key`, { headers: { Authorization: `Bearer ${key}` } });
   host.revokeKey((await answer.json()).id);
   await press(page, "Call");
-  await shows(page.getByRole("alert"), "The key is unknown or revoked.");
+  await shows(page.getByRole("alert"), "the key is unknown or revoked");
   assert.deepEqual(await stored(page), [[], 0, ""]);
 });
 
@@ -52,7 +64,7 @@ test("a key that may only call has its own scope and tools, and is told of the o
   assert.equal(await page.getByRole("main").getByRole("link").count(), 1);
   assert.match(page.url(), /#\/tools\?tenant=acme&env=prod$/);
   assert.equal(await field(page, "Tenant").count(), 0);
-  for (const name of ["Plugins", "Usage", "Audit", "Messages", "Updaters"]) {
+  for (const name of ["Plugins", "Approvals", "Usage", "Audit", "Messages", "Updaters", "Tenants", "Keys"]) {
     await link(page, name).click();
     await shows(page.getByRole("main"), `${name}This key cannot read this page`);
   }
@@ -68,6 +80,18 @@ test("a key that manages has none of an admin's parts", async (t) => {
   await link(page, "Usage").click();
   await link(page, "1 hour").waitFor();
   assert.equal(await page.getByText("Busiest scopes").count(), 0);
+  await link(page, "Keys").click();
+  await shows(page.getByRole("main"), "It needs the role admin.");
+});
+
+test("a key for metrics is told that it opens no page", async (t) => {
+  const { key } = await (await administer("POST", "keys", { role: "metrics" })).json();
+  const page = await open(t, "plugins", { key });
+  await shows(page.getByRole("main"), "A key with the role metrics opens only /metrics");
+  assert.equal(await page.getByRole("navigation").getByRole("link").count(), 0);
+  await press(page, "Sign out");
+  await signIn(page, adminKey);
+  await link(page, "shop__order").waitFor();
 });
 
 test("an admin changes the scope, and goes back and forward", async (t) => {

@@ -80,7 +80,7 @@ test("changes are listed with who made them, and an admin sees the server's", as
   host.createKey("--tenant", "changed", "--env", "prod", "--name", "desk");
   const page = await open(t, "audit?tenant=changed&env=prod");
   const rows = (await cells(page, "Audit trail")).map((row) => row.slice(1).join("|"));
-  assert.match(rows.join("\n"), /^create key desk\|ok\|\|local:[^|]*\|$/);
+  assert.match(rows.join("\n"), /^create key desk\|ok\|\|local:[^|]*\|\|$/);
   await link(page, "Server-wide changes").click();
   await shows(page.getByRole("table"), "create key ops");
 });

@@ -139,11 +139,14 @@ test("every page fits a narrow screen, and says when it is empty", async (t) => 
   const texts = {
     Plugins: "shop__order",
     Tools: "Choose a tool",
+    Approvals: "No call waits for approval",
     Usage: "No calls in this period",
     Audit: "No calls yet",
     Guard: "Model output",
     Messages: "No messages yet",
     Updaters: "No status updaters yet",
+    Tenants: "Quotas of each user",
+    Keys: "Keys of the tenant",
   };
   for (const [name, text] of Object.entries(texts)) {
     await link(page, name).click();

@@ -58,4 +58,6 @@ export function fillFolder(host) {
   const descriptor = { operations, requests: { dirs: [`/${MARKUP}`] } };
   host.write("tenants/marked/marked.wasm", scripted(descriptor, { [MARKUP]: `result ${MARKUP}` }));
   host.write("tenants/marked/text.toml", `"${MARKUP}" = 1`);
+  host.write("tenants/wary/unruly.toml", 'approve = ["echo"]');
+  host.add("granted", "tenants/people");
 }

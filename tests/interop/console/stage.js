@@ -4,11 +4,9 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { after, before } from "node:test";
-import { chromium } from "playwright-core";
+import { launchBrowser } from "../browser.js";
 import { eventually, Host } from "../host.js";
 import { fillFolder, MARKUP } from "./plugins.js";
-
-const QUIET = ["background-networking", "component-update", "sync", "quic"].map((it) => `--disable-${it}`);
 
 export const host = new Host();
 export let url, adminKey;
@@ -35,13 +33,15 @@ export function holdProvider(context) {
 }
 
 before(async () => {
-  assert.ok(process.env.CHROMIUM, "CHROMIUM must name the browser");
   await once(provider.listen(0, "127.0.0.1"), "listening");
   fillFolder(host);
   host.configure(`[delivery]\nhosts = ["${providerHost()}"]`);
   adminKey = host.createKey("--admin", "--name", "ops");
-  browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: QUIET });
-  tabs = await browser.newContext({ timezoneId: "Asia/Kolkata", permissions: ["clipboard-write"] });
+  browser = await launchBrowser();
+  tabs = await browser.newContext({
+    timezoneId: "Asia/Kolkata",
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
   url = await host.listen();
 });
 
@@ -51,12 +51,21 @@ after(async () => {
   await host.close();
 });
 
-/** Asks the server as the admin, in the tenant's environment `prod`. */
-export async function ask(tenant, path, body) {
+/** Sends a request to one of the admin's routes. */
+export function administer(method, path, body) {
+  const headers = { Authorization: `Bearer ${adminKey}` };
+  return fetch(`${url}/v1/admin/${path}`, { method, headers, body: JSON.stringify(body) });
+}
+
+/** Asks the server in the tenant's environment `prod`, by default as the admin. A `body` that is text is sent as it is. */
+export async function ask(tenant, path, body, { key = adminKey, user } = {}) {
   const response = await fetch(`${url}/v1/tenants/${tenant}/envs/prod/${path}`, {
     method: body ? "POST" : "GET",
-    headers: { Authorization: `Bearer ${adminKey}` },
-    body: JSON.stringify(body),
+    headers: {
+      Authorization: `Bearer ${key}`,
+      ...(user && { "Toolcell-User": Buffer.from(user).toString("latin1") }),
+    },
+    body: typeof body === "string" ? body : JSON.stringify(body),
   });
   return response.json();
 }
@@ -97,15 +106,16 @@ export async function signIn(page, key) {
   await page.keyboard.press("Enter");
 }
 
-/** Opens `route` in a new tab. With the key `null`, nobody signs in. */
-export async function open(context, route, { key = adminKey, at = url } = {}) {
+/** Opens `route` in a new tab. With the key `null`, nobody signs in. The tab may also visit the origin `issuer`. */
+export async function open(context, route, { key = adminKey, at = url, issuer = at } = {}) {
   const page = await tabs.newPage();
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(`the dialog ${dialog.message()}`));
   page.on("request", (request) => {
     const address = request.url();
-    if (!address.startsWith(`${at}/`) && !address.startsWith("data:")) faults.push(`a request to ${address}`);
+    const isAllowed = [`${at}/`, `${issuer}/`, "data:"].some((start) => address.startsWith(start));
+    if (!isAllowed) faults.push(`a request to ${address}`);
     if (address.includes(key ?? adminKey)) faults.push("the key in a URL");
   });
   await page.addInitScript(() => {
@@ -127,6 +137,7 @@ export const shows = (locator, text) => locator.filter({ hasText: text }).first(
 export const field = (page, name) => page.getByLabel(name, { exact: true });
 export const link = (page, name) => page.getByRole("link", { name, exact: true });
 export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+export const dialog = (page) => page.getByRole("dialog");
 export const outcome = (page) => page.getByRole("region", { name: "Outcome" });
 
 /** The texts of a table's cells, row by row. */

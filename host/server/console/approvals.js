@@ -1,0 +1,110 @@
+// The calls that wait for a person's decision.
+
+import { fill, html } from "./dom.js";
+import { count, moment } from "./format.js";
+import { indented, parseExcept } from "./json-text.js";
+import { userName, visibleJson } from "./visible.js";
+import {
+  badge,
+  button,
+  code,
+  disclosure,
+  empty,
+  facts,
+  failure,
+  muted,
+  note,
+  paged,
+  reporting,
+  row,
+} from "./widgets.js";
+
+const PAGE = 20;
+/** Longer arguments are folded away, and the buttons with them, so that no call is approved unseen. */
+const MOST_UNFOLDED = 4000;
+const STATUS_WORDS = { pending: "pending", approved: "approved", denied: "declined" };
+const EFFECTS = {
+  approved: "The same call by the same user will run, once.",
+  denied: "The same call by the same user will fail as denied, once.",
+};
+
+function summary({ id, tool, status, user, key_id, created_at, expires_at, decided_by }) {
+  return [
+    row(html("h2", {}, tool), badge(STATUS_WORDS[status])),
+    facts([
+      ["User", user ? userName(user) : muted("none")],
+      ["Key", key_id && code(key_id)],
+      ["Asked", moment(created_at)],
+      ["Expires", moment(expires_at)],
+      ["Decided by", decided_by && userName(decided_by)],
+      ["Id", code(id)],
+    ]),
+  ];
+}
+
+function approvalCard(approval, inScope) {
+  const path = `approvals/${approval.id}`;
+  const head = html("div", { class: "stack" }, summary(approval));
+  const output = html("div", { "aria-live": "polite", tabindex: -1 });
+  const buttons = row();
+  const removeButtons = () => {
+    output.focus();
+    buttons.remove();
+  };
+  const decide = async (approved) => {
+    try {
+      const decided = await inScope(path, { body: JSON.stringify({ approved }) });
+      fill(head, summary(decided));
+      removeButtons();
+      return note(EFFECTS[decided.status]);
+    } catch (error) {
+      if (error.status !== 404 && error.status !== 409) throw error;
+      // The approval is gone, or someone else was first.
+      removeButtons();
+      if (error.status === 409) fill(head, summary(await inScope(path)));
+      return failure(error);
+    }
+  };
+  const choice = (label, approved) =>
+    button(
+      label,
+      reporting(buttons, output, () => decide(approved)),
+    );
+  fill(buttons, choice("Approve", true), choice("Decline", false));
+
+  const compact = approval.arguments;
+  const ending = [approval.status === "pending" ? buttons : note(EFFECTS[approval.status]), output];
+  const body = (json) => html("div", { class: "stack" }, visibleJson(json), ending);
+  return html(
+    "section",
+    { class: "card approval", "aria-label": `Approval ${approval.id}` },
+    head,
+    compact.length > MOST_UNFOLDED
+      ? disclosure(`Read all ${count(compact.length)} characters of the arguments`, () => body(compact))
+      : body(indented(compact)),
+  );
+}
+
+export async function approvalsPage(context) {
+  const { route, link } = context;
+  const parser = (json) => parseExcept("arguments", json);
+  const inScope = (path, options) => context.inScope(path, { ...options, parser });
+  const card = (approval) => approvalCard(approval, inScope);
+  if (route.approval) {
+    const chosen = await inScope(`approvals/${encodeURIComponent(route.approval)}`)
+      .then(card)
+      .catch(failure);
+    return [html("p", {}, html("a", { href: link({}) }, "All approvals")), chosen];
+  }
+  const list = html("div", { class: "stack" });
+  const load = (after) => inScope("approvals", { query: { limit: PAGE, after } });
+  const more = await paged(list, card, load, "Show newer");
+  if (!list.firstChild) {
+    return empty(
+      "No call waits for approval",
+      code("approve"),
+      " in a plugin's settings makes its calls wait.",
+    );
+  }
+  return [list, more];
+}
