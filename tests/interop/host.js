@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -20,6 +21,15 @@ export async function eventually(probe, what) {
     if (found) return found;
   }
   assert.fail(`gave up waiting for ${what}`);
+}
+
+/** A port for a server whose settings must name its own address. */
+export async function freePort() {
+  const listener = createServer();
+  await once(listener.listen(0, "127.0.0.1"), "listening");
+  const { port } = listener.address();
+  await once(listener.close(), "close");
+  return port;
 }
 
 /** A plugin of `plugins/` or of `tests/guests/`. */
@@ -90,9 +100,9 @@ export class Host {
   }
 
   /** Serves HTTP, and returns the address once the plugins have loaded. */
-  async listen() {
+  async listen(port = 0) {
     let log = "";
-    this.#process = spawn(TOOLCELL, [...this.serve, "--listen", "127.0.0.1:0"]);
+    this.#process = spawn(TOOLCELL, [...this.serve, "--listen", `127.0.0.1:${port}`]);
     this.#process.stderr.on("data", (text) => {
       log += text;
     });

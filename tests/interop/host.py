@@ -11,7 +11,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
 HERE = Path(__file__).resolve().parent
 TOOLCELL = os.environ["TOOLCELL"]
@@ -51,7 +51,7 @@ def announced_address(process, log):
     def announcement():
         text = log.read_text(errors="replace")
         assert process.poll() is None, text
-        return re.search(r"listening on http://([\d.:]+)(?: .*)?\n", text)
+        return re.search(r"listening on https?://([\d.:]+)(?: .*)?\n", text)
 
     return eventually(announcement, "the address")[1]
 
@@ -79,6 +79,7 @@ class Host(ExitStack):
         self.plugins = self.home / "plugins"
         self.plugins.mkdir()
         self.process = self.url = None
+        self.opener = DIRECT
         self.data = ["--data", str(self.home / "data")]
         self.serve = [
             "serve",
@@ -114,13 +115,20 @@ class Host(ExitStack):
         command = [TOOLCELL, "keys", "create", *self.data, "--log", "error", *terms]
         return subprocess.check_output(command, text=True).strip()
 
-    def listen(self):
-        """Serves HTTP, and returns once the plugins have loaded."""
+    def configure(self, toml):
+        """Gives the server a settings file."""
+        (self.home / "toolcell.toml").write_text(toml)
+        self.serve += ["--config", str(self.home / "toolcell.toml")]
+
+    def listen(self, port=0, tls=None):
+        """Serves, and returns once the plugins have loaded. For HTTPS, `tls` is the client's SSL context."""
         with (self.home / "log").open("w") as log:
-            command = [TOOLCELL, *self.serve, "--listen", "127.0.0.1:0"]
+            command = [TOOLCELL, *self.serve, "--listen", f"127.0.0.1:{port}"]
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log)
         self.callback(stop, self.process)
-        self.url = "http://" + announced_address(self.process, self.home / "log")
+        self.url = ("https://" if tls else "http://") + announced_address(self.process, self.home / "log")
+        if tls:
+            self.opener = build_opener(ProxyHandler({}), HTTPSHandler(context=tls))
         eventually(lambda: self.request("/readyz")[0] == 200, "the first load")
 
     def log(self):
@@ -131,7 +139,7 @@ class Host(ExitStack):
         data = None if body is None else json.dumps(body).encode()
         request = Request(self.url + path, data, {"Content-Type": "application/json", **(headers or {})})
         try:
-            answer = DIRECT.open(request, timeout=TIMEOUT)
+            answer = self.opener.open(request, timeout=TIMEOUT)
         except HTTPError as refusal:
             answer = refusal
         with answer:

@@ -81,10 +81,16 @@ export class IdentityProvider {
   }
 
   /** Issues the access token that a user would get by signing in for `resource`. */
-  async tokenFor(user, resource) {
+  async tokenFor(user, resource, expiresIn = this.tokenLifetime) {
     const resourceServer = new this.#provider.ResourceServer(resource, this.#resource(resource));
     const client = await this.#provider.Client.find("direct");
-    return new this.#provider.AccessToken({ accountId: user, client, scope: SCOPE, resourceServer }).save();
+    return new this.#provider.AccessToken({
+      accountId: user,
+      client,
+      scope: SCOPE,
+      resourceServer,
+      expiresIn,
+    }).save();
   }
 
   #resource(audience) {
