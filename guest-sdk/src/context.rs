@@ -54,6 +54,12 @@ impl<'a> Context<'a> {
         self.host.environment()
     }
 
+    /// The end user that the call is for, if it has one. Each user has their own instances and key-value data, unless
+    /// the plugin's sidecar says `state = "tenant"`.
+    pub fn user(&self) -> Option<String> {
+        self.host.user()
+    }
+
     /// The `[config]` table of the plugin's sidecar, read as a `T`.
     pub fn settings<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.host.settings())

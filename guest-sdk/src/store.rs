@@ -16,7 +16,7 @@ const MAX_VALUE_BYTES: usize = 1 << 20;
 /// An attempt fails only because another call's succeeded, so this many calls can change a key at once.
 const MAX_ATTEMPTS: usize = 1000;
 
-/// A plugin's persistent key-value store, separate for each tenant and environment.
+/// A plugin's persistent key-value store, separate for each tenant, environment and, by default, user.
 ///
 /// A key has 1 to 512 bytes. A value is kept as JSON, of up to 1 MiB.
 ///

@@ -112,6 +112,18 @@ mod granted {
         Ok(folder.symlink_at(target, path.strip_prefix(&format!("{name}/")).unwrap_or(path))?)
     }
 
+    /// Gives the call's user.
+    #[tool(read_only)]
+    fn user(context: &Context) -> Option<String> {
+        context.user()
+    }
+
+    /// Calls another tool, and fails in words of its own if that does.
+    #[tool]
+    fn forward(context: &Context, tool: &str, arguments: Value) -> Result<Value> {
+        Ok(context.call(tool, arguments).map_err(|_| "the other tool failed")?)
+    }
+
     /// Gives the environment.
     #[tool]
     fn variables() -> BTreeMap<String, String> {

@@ -74,6 +74,10 @@ impl Host<'_> {
         self.0.environment()
     }
 
+    pub fn user(&self) -> Option<String> {
+        self.0.user()
+    }
+
     pub fn settings(&self) -> String {
         self.0.settings()
     }

@@ -37,6 +37,7 @@ pub struct Progress {
 pub(crate) struct Host<'a> {
     tenant: String,
     environment: String,
+    user: Option<String>,
     settings: Value,
     secrets: Vec<String>,
     tools: BTreeMap<String, FakeTool<'a>>,
@@ -53,6 +54,7 @@ impl<'a> Context<'a> {
         Self::new(Host {
             tenant: "default".to_owned(),
             environment: "default".to_owned(),
+            user: None,
             settings: json!({}),
             secrets: Vec::new(),
             tools: BTreeMap::new(),
@@ -72,6 +74,12 @@ impl<'a> Context<'a> {
     /// Sets the environment.
     pub fn with_environment(mut self, environment: &str) -> Self {
         environment.clone_into(&mut self.host.environment);
+        self
+    }
+
+    /// Sets the end user.
+    pub fn with_user(mut self, user: &str) -> Self {
+        self.host.user = Some(user.to_owned());
         self
     }
 
@@ -128,6 +136,10 @@ impl Host<'_> {
 
     pub fn environment(&self) -> String {
         self.environment.clone()
+    }
+
+    pub fn user(&self) -> Option<String> {
+        self.user.clone()
     }
 
     pub fn settings(&self) -> String {

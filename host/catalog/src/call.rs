@@ -1,10 +1,12 @@
 //! Tools, the catalogs that list them, the dispatcher that calls them, and guard streams.
 
+mod approval;
 mod audit;
 mod catalog;
 mod connector;
 mod context;
 mod dispatch;
+mod erasures;
 mod filter;
 mod plan;
 mod provider;
@@ -15,7 +17,9 @@ mod scope;
 mod source;
 mod stream;
 mod tool;
+mod waits;
 
+pub use self::approval::{Approval, ApprovalExt, MAX_APPROVAL_WAIT, approval_question, visible_json};
 pub use self::audit::{Audit, CallRecord, CallRecordExt};
 pub use self::catalog::{Catalog, CatalogExt};
 pub use self::connector::{
@@ -23,10 +27,12 @@ pub use self::connector::{
 };
 pub use self::context::{Call, CallExt};
 pub use self::dispatch::Decision;
-pub use self::filter::ToolFilter;
+pub use self::filter::{ToolFilter, ToolFilterExt};
 pub use self::plan::{CODE_EXEC, OpenWorkspace, Plan, PlanOptions, PlanPolicy, Runner};
 pub use self::provider::{Provider, ProviderExt};
-pub use self::quota::{Account, Quota, QuotaTable, QuotaTableExt, Quotas, Rate};
+pub use self::quota::{
+    Account, Quota, QuotaChanges, QuotaHolder, QuotaTable, QuotaTableExt, Quotas, Rate, TenantSettings,
+};
 pub use self::registry::{Registry, RegistryBuilder, RegistryExt, WeakRegistry};
 pub use self::scope::{Scope, ScopeExt};
 pub use self::source::{Diagnostic, DiagnosticExt, DiagnosticKind, Listing, ListingExt, ToolSource};

@@ -8,4 +8,4 @@ pub mod workers;
 pub use self::admission::Capacity;
 pub(crate) use self::admission::{Admission, Permit};
 pub use self::semaphores::TenantSemaphores;
-pub(crate) use self::stop::{Stop, until_stopped};
+pub(crate) use self::stop::{Deadline, Stop, until_deadline, until_stopped};

@@ -4,18 +4,21 @@
 //! [`Call`](crate::Call).
 
 pub use crate::call::{
-    Account, CODE_EXEC, CallExt, CallRecordExt, CatalogExt, Connector, ConnectorDescriptor, ConnectorGrant,
-    ConnectorRequest, Detector, DetectorInput, DetectorStream, DiagnosticExt, GuardOptionsExt, Handler,
-    ListingExt, OpenWorkspace, Plan, PlanOptions, PlanPolicy, ProviderExt, QuotaTableExt, RegistryExt,
-    Runner, STREAM_GUARD, ScopeExt, ToolExt, ToolKind, UpdaterDescriptor, WeakRegistry, WeakTool,
+    Account, ApprovalExt, CODE_EXEC, CallExt, CallRecordExt, CatalogExt, Connector, ConnectorDescriptor,
+    ConnectorGrant, ConnectorRequest, Detector, DetectorInput, DetectorStream, DiagnosticExt,
+    GuardOptionsExt, Handler, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, Plan, PlanOptions, PlanPolicy,
+    ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt, RegistryExt, Runner, STREAM_GUARD, ScopeExt,
+    TenantSettings, ToolExt, ToolFilterExt, ToolKind, UpdaterDescriptor, WeakRegistry, WeakTool,
+    approval_question, visible_json,
 };
 pub use crate::capacity::{TenantSemaphores, workers};
 pub use crate::model::{
-    Budget, CallOptionsExt, DigestExt, ErrorExt, LimitsExt, OutputExt, Share, Sweeper, ToolIdExt,
-    UpstreamContent, check_name, json, long_numbers, text,
+    Budget, CallOptionsExt, DigestExt, Erasure, ErrorExt, LimitsExt, OutputExt, Share, Sweeper, ToolIdExt,
+    UpstreamContent, check_name, check_user, json, long_numbers, text, user_folder,
 };
 pub use crate::schema::{Definition, ProviderDescriptor, SchemaExt};
 pub use crate::settings::{
-    DatabaseVersion, Destination, HostPatternExt, PluginExt, PluginLevel, PluginRow, PluginSettingsExt,
-    PluginStore, ResolvedPath, StoredComponent,
+    ApproveExt, DatabaseVersion, Destination, HostPatternExt, PluginExt, PluginLevel, PluginRow,
+    PluginSettingsExt, PluginStore, ResolvedPath, SecretStore, SecretValue, StoredComponent, USER_KEY_MARK,
+    find_stored_secret, normalize_path, split_user_key, user_key_prefix,
 };

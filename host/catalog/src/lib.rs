@@ -36,9 +36,9 @@ pub use async_trait::async_trait;
 pub use tokio_util::sync::CancellationToken;
 
 pub use crate::call::{
-    Audit, Call, CallRecord, Catalog, Decision, Diagnostic, DiagnosticKind, GuardOptions, GuardStream,
-    Listing, Provider, Quota, QuotaTable, Quotas, Rate, Registry, RegistryBuilder, Rejection, Scope,
-    StreamEvent, StreamLimits, StreamStats, Tool, ToolBuilder, ToolFilter, ToolSource,
+    Approval, Audit, Call, CallRecord, Catalog, Decision, Diagnostic, DiagnosticKind, GuardOptions,
+    GuardStream, Listing, Provider, Quota, QuotaTable, Quotas, Rate, Registry, RegistryBuilder, Rejection,
+    Scope, StreamEvent, StreamLimits, StreamStats, Tool, ToolBuilder, ToolFilter, ToolSource,
 };
 pub use crate::capacity::Capacity;
 pub use crate::model::{
@@ -47,6 +47,6 @@ pub use crate::model::{
 };
 pub use crate::schema::{Hints, Schema};
 pub use crate::settings::{
-    Bucket, DirGrant, HostPattern, Isolation, KeyValue, Plugin, PluginSettings, PluginSource, Secret,
-    SecretScheme, SecretSource, Secrets,
+    Approve, Bucket, DirGrant, HostPattern, Isolation, KeyValue, Plugin, PluginSettings, PluginSource,
+    Secret, SecretScheme, SecretSource, Secrets, StateOwner, StoredSecret,
 };

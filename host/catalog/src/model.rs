@@ -13,6 +13,7 @@ mod options;
 mod output;
 mod sweep;
 pub mod text;
+mod user;
 
 pub use self::arguments::Arguments;
 pub use self::budget::{Budget, Share};
@@ -24,3 +25,4 @@ pub use self::limits::{Limits, LimitsExt, Usage};
 pub use self::options::{CallOptions, CallOptionsExt, LogLevel, Progress};
 pub use self::output::{Attachment, Output, OutputExt, UpstreamContent};
 pub use self::sweep::Sweeper;
+pub use self::user::{Erasure, check_user, user_folder};

@@ -7,11 +7,14 @@ mod plugin_store;
 mod resolved_path;
 mod secret;
 
-pub use self::hosts::{Destination, HostPattern, HostPatternExt};
-pub use self::keyvalue::{Bucket, KeyValue};
+pub use self::hosts::{Destination, HostPattern, HostPatternExt, normalize_path};
+pub use self::keyvalue::{Bucket, KeyValue, USER_KEY_MARK, split_user_key, user_key_prefix};
 pub use self::plugin::{
-    DirGrant, Isolation, Plugin, PluginExt, PluginSettings, PluginSettingsExt, PluginSource,
+    Approve, ApproveExt, DirGrant, Isolation, Plugin, PluginExt, PluginSettings, PluginSettingsExt,
+    PluginSource, StateOwner,
 };
 pub use self::plugin_store::{DatabaseVersion, PluginLevel, PluginRow, PluginStore, StoredComponent};
 pub use self::resolved_path::ResolvedPath;
-pub use self::secret::{Secret, SecretScheme, SecretSource, Secrets};
+pub use self::secret::{
+    Secret, SecretScheme, SecretSource, SecretStore, SecretValue, Secrets, StoredSecret, find_stored_secret,
+};

@@ -5,17 +5,21 @@ pub mod authoring;
 pub mod delivery;
 pub mod guard;
 pub mod managing;
+pub mod people;
 pub mod serving;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use toolcell::{EnvId, Limits, TenantId};
+use toolcell_catalog::internal::check_user;
 use toolcell_catalog::internal::text::{parse_duration, parse_size};
 use tracing_subscriber::filter::Targets;
 
 use self::guard::Guard;
+use self::people::{Approvals, Secrets, Tenants};
 use self::serving::{Keys, Reload, Serve};
 
 /// Runs an AI agent's tools as sandboxed WebAssembly components.
@@ -44,6 +48,9 @@ pub struct Options {
     /// Which of the tenant's environments
     #[arg(long, global = true, default_value = "default")]
     pub env: EnvId,
+    /// The end user that calls, a key, a secret, an export or an erasure are for
+    #[arg(long, global = true, value_parser = |text: &str| check_user(text).map(|()| text.to_owned()))]
+    pub user: Option<String>,
     /// Where compiled code is kept [default: toolcell in your cache folder]
     #[arg(long, global = true, value_name = "DIR", env = "TOOLCELL_CACHE")]
     pub cache: Option<PathBuf>,
@@ -113,7 +120,41 @@ fn workspace_folder(text: &str) -> Result<PathBuf, String> {
     if is_pattern || folder.is_dir() { Ok(folder) } else { Err("there is no such folder".to_owned()) }
 }
 
+impl Cli {
+    /// Parses the command line, or exits with the reason why it is wrong.
+    pub fn read() -> Self {
+        let cli = Self::parse();
+        if cli.options.user.is_some()
+            && let Some(why) = cli.command.why_no_user()
+        {
+            Self::command()
+                .error(ErrorKind::ArgumentConflict, format!("--user cannot be used here: {why}"))
+                .exit();
+        }
+        cli
+    }
+}
+
 impl Command {
+    /// Says why `--user` is refused. If it were ignored, a change for all could be taken for one user's.
+    fn why_no_user(&self) -> Option<&'static str> {
+        match self {
+            Self::Serve(Serve { listen: Some(_), .. }) => {
+                Some("over HTTP, a user comes from a token, a key or the header Toolcell-User")
+            }
+            Self::List { .. }
+            | Self::Call(_)
+            | Self::Exec { .. }
+            | Self::Guard(_)
+            | Self::Serve(_)
+            | Self::Secrets(_)
+            | Self::Keys(Keys::Create(_))
+            | Self::Tenants(Tenants::Export { .. } | Tenants::Erase { .. })
+            | Self::PluginCommand(managing::PluginCommand::Connect(_)) => None,
+            _ => Some("this command is for all users alike"),
+        }
+    }
+
     pub fn workspace(&self) -> Option<&WorkspaceArgs> {
         match self {
             Self::List { workspace, .. }
@@ -168,6 +209,14 @@ pub enum Command {
     /// Create, list and revoke the keys of the HTTP server
     #[command(subcommand)]
     Keys(Keys),
+    /// List, limit, suspend, export and erase tenants
+    #[command(subcommand)]
+    Tenants(Tenants),
+    /// Show the scope's calls that wait for approval, and decide on them
+    Approvals(Approvals),
+    /// Store, list and delete the secrets of the scope, or of --user
+    #[command(subcommand)]
+    Secrets(Secrets),
     /// Copy the SQLite database to a new file, also while a server runs
     Backup {
         /// To restore it, put it into an empty data folder as toolcell.db

@@ -4,6 +4,7 @@
 
 mod add;
 mod apply;
+mod approvals;
 mod backup;
 mod build;
 mod call;
@@ -20,7 +21,9 @@ mod messages;
 mod new;
 mod registry;
 mod reload;
+mod secrets;
 mod serve;
+mod tenants;
 
 use anyhow::Result;
 use tokio::runtime::{Builder, Runtime};
@@ -57,6 +60,9 @@ pub fn run(cli: Cli) -> Result<bool> {
 async fn dispatch(command: Command, options: &Options) -> Result<bool> {
     match command {
         Command::Keys(command) => keys::run(command, options).await?,
+        Command::Tenants(command) => tenants::run(command, options).await?,
+        Command::Approvals(arguments) => approvals::run(arguments, options).await?,
+        Command::Secrets(command) => secrets::run(command, options).await?,
         Command::Backup { file } => backup::run(&file, options).await?,
         Command::Reload(arguments) => return reload::run(arguments, options).await,
         Command::AuthorCommand(AuthorCommand::New { folder, lang }) => new::run(&folder, lang)?,
@@ -95,9 +101,9 @@ async fn dispatch_with_host(
 ) -> Result<bool> {
     match command {
         Command::List { json, .. } => list::run(scope, *json).await?,
-        Command::Call(arguments) => return call::run(scope, arguments).await,
-        Command::Exec { plan, .. } => return exec::run(scope, plan).await,
-        Command::Guard(arguments) => guard::run(scope, arguments).await?,
+        Command::Call(arguments) => return call::run(scope, arguments, options.for_call()).await,
+        Command::Exec { plan, .. } => return exec::run(scope, plan, options.for_call()).await,
+        Command::Guard(arguments) => guard::run(scope, arguments, options.user.as_deref()).await?,
         Command::Check { json, .. } => return check::run(&host.runtime, scope, *json).await,
         Command::Serve(arguments) => serve::run(host, scope, arguments, options).await?,
         &Command::DeliveryCommand(DeliveryCommand::Apply { ref file, dry_run, prune, json }) => {
@@ -107,6 +113,9 @@ async fn dispatch_with_host(
             messages::run(host, scope, arguments).await?
         }
         Command::Keys(_)
+        | Command::Tenants(_)
+        | Command::Approvals(_)
+        | Command::Secrets(_)
         | Command::Backup { .. }
         | Command::Reload(_)
         | Command::AuthorCommand(_)

@@ -1,5 +1,6 @@
 //! Reads `toolcell.toml`, the settings of a whole server.
 
+mod auth;
 mod limits;
 mod models;
 mod options;
@@ -12,15 +13,17 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use toolcell::internal::toml::{self, Located, Parsed, Size, Time};
-use toolcell::internal::{Signers, read};
-use toolcell::{
-    Capacity, Compiler, DeliveryPolicy, HostPattern, Limits, Quota, StreamLimits, TenantId, WarmLimits,
-};
+use toolcell::internal::{Signers, UploadPolicy, read};
+use toolcell::{Capacity, Compiler, DeliveryPolicy, HostPattern, Limits, StreamLimits, WarmLimits};
+use toolcell_catalog::internal::QuotaChanges;
 use toolcell_server::internal::{
-    DEFAULT_CONNECTIONS, DEFAULT_REQUEST_TIMEOUT, DEFAULT_SHUTDOWN_GRACE, Model,
+    Auth, DEFAULT_CONNECTIONS, DEFAULT_REQUEST_TIMEOUT, DEFAULT_SHUTDOWN_GRACE, Model,
 };
+use toolcell_store::internal::DEFAULT_APPROVAL_LIFETIME;
 
-use self::limits::{CapacityTable, CeilingsTable, Count, InstancesTable, QuotaTable, StreamsTable};
+use self::auth::AuthTable;
+pub use self::limits::QuotaSettings;
+use self::limits::{CapacityTable, CeilingsTable, Count, InstancesTable, StreamsTable};
 use self::models::ModelTable;
 pub use self::models::ProxyFlags;
 use self::workspaces::WorkspaceTable;
@@ -36,8 +39,12 @@ pub struct Settings {
     pub warm: WarmLimits,
     pub compiler: Compiler,
     pub signing_keys: Option<Vec<String>>,
-    pub quota: Quota,
-    pub tenant_quotas: Vec<(TenantId, Quota)>,
+    pub quotas: QuotaSettings,
+    pub auth: Auth,
+    pub approval_lifetime: Duration,
+    /// Whether an MCP client that can elicit is asked for approval.
+    pub elicits: bool,
+    pub uploads: Option<UploadPolicy>,
     pub audit_retention: Duration,
     pub database_grace: Duration,
     pub request_timeout: Duration,
@@ -61,8 +68,11 @@ impl Default for Settings {
             warm: WarmLimits::default(),
             compiler: Compiler::default(),
             signing_keys: None,
-            quota: Quota::default(),
-            tenant_quotas: Vec::new(),
+            quotas: QuotaSettings::default(),
+            auth: Auth::default(),
+            approval_lifetime: DEFAULT_APPROVAL_LIFETIME,
+            elicits: true,
+            uploads: None,
             audit_retention: Duration::from_secs(30 * 24 * 3600),
             database_grace: Duration::from_secs(300),
             request_timeout: DEFAULT_REQUEST_TIMEOUT,
@@ -119,11 +129,14 @@ impl Settings {
             self.signing_keys = Some(signatures.value.keys.iter().map(|Parsed(key)| key.0.clone()).collect());
         }
 
-        self.quota = file.quotas.over(Quota::default());
+        self.quotas.default = file.quotas;
         for (tenant, table) in &file.tenants {
-            self.tenant_quotas.push((parse_id(tenant, table)?, table.value.over(self.quota)));
+            self.quotas.tenants.push((parse_id(tenant, table)?, table.value.clone()));
         }
-
+        set(&mut self.auth, file.auth.as_ref().map(auth::settings).transpose()?);
+        set(&mut self.approval_lifetime, file.approvals.expires.map(|it| it.0));
+        set(&mut self.elicits, file.approvals.elicit);
+        self.uploads = file.uploads;
         let patterns = |hosts: &[Parsed<HostPattern>]| hosts.iter().map(|it| it.0.clone()).collect();
         set(&mut self.delivery.hosts, file.delivery.hosts.as_deref().map(patterns));
         set(&mut self.delivery.min_interval, file.delivery.min_interval.map(|it| it.0));
@@ -164,8 +177,11 @@ struct File {
     instances: InstancesTable,
     compiler: CompilerTable,
     signatures: Option<Located<SignaturesTable>>,
-    quotas: QuotaTable,
-    tenants: IndexMap<String, Located<QuotaTable>>,
+    quotas: QuotaChanges,
+    tenants: IndexMap<String, Located<QuotaChanges>>,
+    auth: Option<Located<AuthTable>>,
+    approvals: ApprovalsTable,
+    uploads: Option<UploadPolicy>,
     audit: AuditTable,
     database: DatabaseTable,
     http: HttpTable,
@@ -187,6 +203,12 @@ struct CompilerTable {
 struct SignaturesTable {
     #[serde(default)]
     keys: Vec<Parsed<SigningKey>>,
+}
+
+#[derive(Default, Deserialize)]
+struct ApprovalsTable {
+    expires: Option<Time<{ 30 * DAY_SECONDS }>>,
+    elicit: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -249,7 +271,8 @@ impl FromStr for Origin {
 
 #[cfg(test)]
 mod tests {
-    use toolcell::Rate;
+    use toolcell::{QuotaTable, Rate};
+    use toolcell_catalog::internal::{QuotaHolder, QuotaTableExt};
     use toolcell_server::internal::Input;
 
     use super::*;
@@ -286,9 +309,11 @@ mod tests {
     fn a_tenant_inherits_the_quotas_that_it_does_not_set() {
         let text =
             "[tenants.acme]\ncalls = false\nFUEL = '1_000/2H'\n[quotas]\ncalls = '5/s'\nconcurrency = 2";
-        let Settings { quota, tenant_quotas, .. } = Settings::default().with_text(text).unwrap();
-        assert_eq!(quota.calls, Some(Rate::new(5, Duration::from_secs(1))));
-        let (_, acme) = tenant_quotas[0];
+        let table = QuotaTable::default();
+        Settings::default().with_text(text).unwrap().quotas.apply(&table);
+        let quota = |tenant: &str| table.quota(&QuotaHolder { tenant: tenant.parse().unwrap(), user: None });
+        assert_eq!(quota("globex").calls, Some(Rate::new(5, Duration::from_secs(1))));
+        let acme = quota("acme");
         let fuel = Some(Rate::new(1000, Duration::from_secs(7200)));
         assert_eq!((acme.concurrency, acme.calls, acme.fuel), (Some(2), None, fuel));
     }
@@ -308,6 +333,17 @@ mod tests {
             ("capacity.wait = inf", "line 1: `wait` must be a time above 0"),
             ("proxy.mode = 'held'", r#"line 1: `mode` must be one of "hold", "stream""#),
             ("capacity.calls = 0", "line 1: `calls` must be a whole number from 1 to"),
+            ("quotas.per_user.calls = 5", "line 1: `calls` must be an amount and a period"),
+            ("[auth.issuers.a]\nissuer = 'https://a'\ntenant = 'a'", "line 1: `auth` needs a `url`"),
+            ("auth.url = 'http://tools.example.com'", "line 1: `url` must be an address with https"),
+            (
+                "auth.url = 'https://a'\n[auth.issuers.a]\nissuer = 'http://a'",
+                "line 3: `issuer` must be an address with https",
+            ),
+            (
+                "auth.url = 'https://a'\n[auth.issuers.a]\nissuer = 'https://a'",
+                "line 2: `a` needs either `tenant` or `tenant_claim`",
+            ),
             ("http.origins = ['*']", "line 1: `origins` takes origins such as"),
         ] {
             let error = Settings::default().with_text(text).unwrap_err();

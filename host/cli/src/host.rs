@@ -12,8 +12,11 @@ use anyhow::{Context, Result, bail, ensure};
 use toolcell::internal::RuntimeBuilderExt;
 use toolcell::{Limits, QuotaTable, Runtime, RuntimeBuilder, ScopeId};
 use toolcell_catalog::internal::CODE_EXEC;
+use toolcell_delivery::internal::SecretsExt;
 use toolcell_delivery::{CredentialsKey, Delivery};
 use toolcell_server::Metrics;
+use toolcell_server::internal::follow_tenants;
+use toolcell_store::internal::TenantWatcher;
 use toolcell_store::{AuditLog, SharedQuotas, Store};
 
 use self::compiler::child_compiler;
@@ -36,6 +39,7 @@ pub struct Host {
     /// `None` if the user has no home folder, and gives neither --data nor --database.
     pub store: Option<Store>,
     pub metrics: Metrics,
+    pub quotas: QuotaTable,
     pub audit: Option<AuditLog>,
     /// `None` without a store, and for the commands that use no configured tools.
     pub delivery: Option<Delivery>,
@@ -52,14 +56,17 @@ impl Host {
         let mut builder = base_builder(command, options, &settings)?;
         if let Some(store) = &store {
             store.set_grace(settings.database_grace);
+            store.set_approval_lifetime(settings.approval_lifetime);
+            let approvals = store.clone();
             builder = builder.key_value(store.clone()).stored_plugins(store.clone());
+            builder = builder.approver(move |call| approvals.clone().approval(call));
         }
         let delivery = match &store {
             Some(store) if has_tools(command) => Some(delivery(store.clone(), &settings, data.as_deref())?),
             _ => None,
         };
         if let Some(delivery) = &delivery {
-            builder = builder.tool_source(delivery.clone());
+            builder = builder.tool_source(delivery.clone()).stored_secrets(delivery.clone());
         }
 
         let metrics = Metrics::default();
@@ -78,23 +85,40 @@ impl Host {
             builder = builder.audit(traces.clone());
         }
 
-        let mut shared_quotas = None;
+        let quotas = QuotaTable::default();
+        settings.quotas.apply(&quotas);
         if let Some(path) = options.config.clone() {
-            let quotas = quotas(path, defaults, &settings, delivery.clone());
-            builder = match &store {
-                Some(store) if listens(command) => {
-                    builder.quotas(shared_quotas.insert(SharedQuotas::start(store.clone(), quotas)?).clone())
-                }
-                _ => builder.quotas(quotas),
-            };
+            tokio::spawn(watch_settings(path, defaults, settings.clone(), quotas.clone(), delivery.clone()));
         }
+        let shared_quotas = store.clone().filter(|_| listens(command));
+        let shared_quotas =
+            shared_quotas.map(|store| SharedQuotas::start(store, quotas.clone())).transpose()?;
+        builder = match &shared_quotas {
+            Some(shared) => builder.quotas(shared.clone()),
+            None => builder.quotas(quotas.clone()),
+        };
+
         let runtime = builder.build().await?;
-        if matches!(command, Command::Serve(_))
-            && let Some(delivery) = &delivery
-        {
-            delivery.follow(&runtime);
+        let host = Self { runtime, settings, store, metrics, quotas, audit, delivery, shared_quotas, traces };
+        host.follow_database(command).await;
+        Ok(host)
+    }
+
+    /// Applies what others have stored, and for a server what they go on to store.
+    async fn follow_database(&self, command: &Command) {
+        let is_server = matches!(command, Command::Serve(_));
+        if let Some(delivery) = self.delivery.as_ref().filter(|_| is_server) {
+            delivery.follow(&self.runtime);
         }
-        Ok(Self { runtime, settings, store, metrics, audit, delivery, shared_quotas, traces })
+        // An HTTP server follows its tenants itself.
+        if let Some(store) = self.store.clone().filter(|_| makes_calls(command) && !listens(command)) {
+            let mut tenants = TenantWatcher::new(store, self.quotas.clone());
+            // The store has logged a failure, and the tools that need no database still work.
+            let _ = tenants.catch_up().await;
+            if is_server {
+                tokio::spawn(follow_tenants(tenants, self.runtime.clone()));
+            }
+        }
     }
 
     /// Returns the delivery service, for a command that needs it. Opens an existing database, so that a failure shows.
@@ -138,10 +162,13 @@ fn has_tools(command: &Command) -> bool {
     !matches!(command, Command::Guard(_) | Command::Exec { .. })
 }
 
+fn makes_calls(command: &Command) -> bool {
+    matches!(command, Command::Serve(_) | Command::Call(_) | Command::Exec { .. })
+}
+
 /// Whether calls go to the audit trail. A local command makes no database unless a plugin or the user asks for one.
 fn keeps_audit(command: &Command, options: &Options) -> bool {
-    let makes_calls = matches!(command, Command::Serve(_) | Command::Call(_) | Command::Exec { .. });
-    makes_calls && (listens(command) || options.data.is_some() || options.database.is_some())
+    makes_calls(command) && (listens(command) || options.data.is_some() || options.database.is_some())
 }
 
 /// Returns the settings of the command line alone, and the same with the file of --config applied.
@@ -185,11 +212,12 @@ fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Re
         .capacity(capacity)
         .warm_limits(settings.warm)
         .compiler(compiler)
+        .upload_policy(settings.uploads.clone())
         .audit(CallLog);
     if has_tools(command) && !matches!(command, Command::DeliveryCommand(_)) {
         builder = builder.upstream_servers();
-        if let Ok(data) = options.data_folder() {
-            builder = builder.upstream_folder(data.join("upstream"));
+        if let Ok(folder) = options.upstream_folder() {
+            builder = builder.upstream_folder(folder);
         }
     }
     // A server logs no guest output, since others than the caller read its log. An MCP client stores that of `--stdio`.
@@ -210,6 +238,9 @@ fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Re
     }
     for path in options.protected(settings) {
         builder = builder.protect(path);
+    }
+    if let Command::Serve(Serve { tls_key: Some(key), .. }) = command {
+        builder = builder.protect(std::path::absolute(key)?);
     }
     Ok(builder)
 }
@@ -238,15 +269,7 @@ fn traces(command: &Command) -> Result<Option<Traces>> {
     })
 }
 
-/// Makes the quota table, and starts the task that keeps it and the delivery policy up to date with the file.
-fn quotas(path: PathBuf, defaults: Settings, settings: &Settings, delivery: Option<Delivery>) -> QuotaTable {
-    let quotas = QuotaTable::default();
-    quotas.set(settings.quota, settings.tenant_quotas.clone());
-    tokio::spawn(watch_settings(path, defaults, settings.clone(), quotas.clone(), delivery));
-    quotas
-}
-
-fn delivery(store: Store, settings: &Settings, data: Option<&Path>) -> Result<Delivery> {
+pub fn delivery(store: Store, settings: &Settings, data: Option<&Path>) -> Result<Delivery> {
     let key = match (&settings.credentials_key, std::env::var(KEY_VARIABLE).ok().filter(|it| !it.is_empty()))
     {
         (Some(file), _) => CredentialsKey::in_file(file),
@@ -255,6 +278,9 @@ fn delivery(store: Store, settings: &Settings, data: Option<&Path>) -> Result<De
     };
     let delivery = Delivery::new(store, key);
     delivery.set_policy(settings.delivery.clone());
+    if let Some(url) = &settings.auth.url {
+        delivery.set_public_url(url);
+    }
     Ok(delivery)
 }
 

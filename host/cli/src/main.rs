@@ -10,8 +10,6 @@ mod support;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use crate::support::errors::is_wrong_usage;
 use crate::support::output::say;
 
@@ -20,7 +18,7 @@ use crate::support::output::say;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    match commands::run(args::Cli::parse()) {
+    match commands::run(args::Cli::read()) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {

@@ -55,23 +55,28 @@ impl BoundConnector {
     pub async fn of_tool(
         delivery: &Delivery,
         catalog: &Catalog,
+        user: Option<&str>,
         tool: &Record,
         updater: Option<&Record>,
     ) -> Result<Self> {
-        let credentials = tool.credentials(catalog.scope(), &delivery.0.key).await?;
+        let mut credentials = tool.credentials(catalog.scope(), &delivery.0.key).await?;
         let definition =
             connectors_view(&tool.definition, credentials.keys(), updater.map(|it| &it.definition));
         let bound = Self::new(connector_of(catalog, tool)?, &definition);
         let Some(origin) = tool.prepared.origin.as_deref().and_then(Origin::of) else { return Ok(bound) };
         let hosts = delivery.allowed_hosts(catalog.scope().tenant());
         origin.check(&hosts).map_err(|why| Error::new(ErrorKind::Denied, why))?;
+        for credential in credentials.values_mut() {
+            delivery.fill_in_stored(credential, catalog.scope(), user, &origin.to).await?;
+        }
         let credential = credentials::assemble(&tool.prepared.auth, &credentials).map_err(|why| {
             Error::new(
                 ErrorKind::Unavailable,
                 format!("the tool's authentication {why}. Save the tool again."),
             )
         })?;
-        let version = json!([tool.id, tool.prepared.origin, tool.prepared.auth, tool.sealed]).to_string();
+        let version =
+            json!([tool.id, tool.prepared.origin, tool.prepared.auth, tool.sealed, credentials]).to_string();
         let grant = ConnectorGrant {
             tool: tool.slug.clone(),
             version: Digest::of(version),

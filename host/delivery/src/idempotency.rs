@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use toolcell::{Digest, Error, ErrorKind, Result};
+use toolcell_catalog::internal::json;
 
-use crate::json;
 use crate::message::{Content, MAX_TEXT, text_of};
 use crate::record::Record;
 

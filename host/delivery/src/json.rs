@@ -5,9 +5,6 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// Each level is parsed on its own, so the work grows with the depth. What lies deeper stays as it was written.
-const MAX_CANONICAL_DEPTH: usize = 8;
-
 /// An object's members. Any other JSON has none.
 pub(crate) fn members(json: &str) -> BTreeMap<String, &RawValue> {
     serde_json::from_str(json).unwrap_or_default()
@@ -33,31 +30,6 @@ pub(crate) fn without_member(json: &str, key: &str) -> String {
     object(members.into_iter().map(|(key, raw)| (key, raw.get().to_owned())))
 }
 
-/// Compact JSON with sorted keys and one spelling for each string. Numbers stay as they were written.
-pub(crate) fn canonical(json: &str) -> String {
-    canonical_to_depth(json.trim(), MAX_CANONICAL_DEPTH).unwrap_or_else(|_| json.to_owned())
-}
-
-fn canonical_to_depth(json: &str, depth: usize) -> serde_json::Result<String> {
-    let inner = |raw: &RawValue| canonical_to_depth(raw.get(), depth - 1);
-    Ok(match json.as_bytes() {
-        [b'"', ..] if json.contains('\\') => serde_json::from_str::<Value>(json)?.to_string(),
-        [b'{', ..] if depth > 0 => {
-            let members: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
-            let members = members.into_iter().map(|(key, raw)| Ok((key, inner(raw)?)));
-            object(members.collect::<serde_json::Result<Vec<_>>>()?)
-        }
-        [b'[', ..] if depth > 0 => {
-            let elements: Vec<&RawValue> = serde_json::from_str(json)?;
-            format!(
-                "[{}]",
-                elements.into_iter().map(inner).collect::<serde_json::Result<Vec<_>>>()?.join(",")
-            )
-        }
-        _ => json.to_owned(),
-    })
-}
-
 /// Writes a JSON object from its keys and the JSON text of their values.
 fn object(members: impl IntoIterator<Item = (String, String)>) -> String {
     let members: Vec<_> =
@@ -68,6 +40,8 @@ fn object(members: impl IntoIterator<Item = (String, String)>) -> String {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+
+    use toolcell_catalog::internal::json::canonical;
 
     use super::*;
 

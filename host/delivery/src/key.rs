@@ -89,8 +89,8 @@ impl CredentialsKey {
                 .ok()
                 .map(|it| it.to_vec())
         });
-        let message = "the tool's credentials were saved under another key than this host's. \
-                       The operator must restore that key, or the tool be saved with its credentials again.";
+        let message = "the credentials were saved under another key than this host's. \
+                       The operator must restore that key, or they must be saved again.";
         opened.ok_or_else(|| Error::new(ErrorKind::Unavailable, message))
     }
 

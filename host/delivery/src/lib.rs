@@ -24,6 +24,7 @@
 //! # Ok(()) }
 //! ```
 //!
+//! A `Delivery` also keeps the scopes' encrypted secrets, for [`stored_secrets`](toolcell::RuntimeBuilder::stored_secrets).
 //! A server also calls [`Delivery::follow`] and [`Delivery::run_updaters`].
 
 mod apply;
@@ -42,6 +43,7 @@ mod page;
 mod pointer;
 mod record;
 mod records;
+mod secrets;
 mod send;
 mod shapes;
 mod templates;
@@ -71,6 +73,7 @@ pub use self::records::Removal;
 pub mod internal {
     pub use crate::apply::{Applied, ApplyOptions, ScopedExt};
     pub use crate::record::KindExt;
+    pub use crate::secrets::{CONSENT_PATH, ConsentPage, SecretsExt};
     pub use crate::shapes::shapes;
 }
 
@@ -91,6 +94,8 @@ struct DeliveryState {
     store: Store,
     key: CredentialsKey,
     policy: RwLock<Arc<Policy>>,
+    /// The address at which users reach a server, for the links that ask for their consent.
+    public_url: RwLock<Option<String>>,
     /// Runs each tenant's edits one at a time, since concurrent edits would make each other start again.
     editing: TenantSemaphores,
     /// Limits the sends that go on after their callers have left, since admission no longer counts them.
@@ -118,6 +123,7 @@ impl Delivery {
             store,
             key,
             policy: RwLock::default(),
+            public_url: RwLock::default(),
             editing: TenantSemaphores::default(),
             orphans: Budget::new(MAX_ORPHANS, MAX_TENANT_ORPHANS),
             tasks: TaskTracker::new(),

@@ -68,7 +68,11 @@ impl SendTask {
             ..Content::default()
         };
         let mut message = Message::new(&self.tool, Status::Pending, content);
+        message.row.user = self.call.user().map(str::to_owned);
         let cancelled = || Error::new(ErrorKind::Cancelled, "the call was cancelled");
+        if self.call.is_erased() {
+            return Err(cancelled());
+        }
         if self.store.add_messages(self.call.scope(), &[message.to_row()]).await?.is_empty() {
             let first = self.first_with_key(&message.content, &arguments);
             return caller_left.run_until_cancelled(first).await.ok_or_else(cancelled)?;
@@ -114,7 +118,12 @@ impl SendTask {
     /// Returns the row of the earlier call that this one repeats, waiting while that row is `pending`.
     async fn first_with_key(&self, new: &Content, arguments: &Value) -> Result<Value> {
         let idempotency_key = new.idempotency_key.as_deref();
-        let filter = MessageFilter { tool: Some(&self.tool.id), idempotency_key, ..MessageFilter::default() };
+        let filter = MessageFilter {
+            tool: Some(&self.tool.id),
+            idempotency_key,
+            idempotency_user: self.call.user(),
+            ..MessageFilter::default()
+        };
         loop {
             let deleted =
                 || Error::tool("the message with this idempotency key was just deleted; call again");

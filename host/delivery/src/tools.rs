@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolcell::{
-    Arguments, BoxError, Call, CallOptions, Diagnostic, Error, ErrorKind, Hints, Limits, Listing, Output,
-    Result, ScopeId, Tool, ToolId, ToolSource, async_trait,
+    Approve, Arguments, BoxError, Call, CallOptions, Diagnostic, Error, ErrorKind, Hints, Limits, Listing,
+    Output, Result, ScopeId, Tool, ToolId, ToolSource, async_trait,
 };
-use toolcell_catalog::internal::{CatalogExt, Definition, DiagnosticExt, Handler, ToolExt};
+use toolcell_catalog::internal::{ApproveExt, CatalogExt, Definition, DiagnosticExt, Handler, ToolExt};
 use toolcell_store::internal::HealthExt;
 
 use crate::connector::{BoundConnector, with_timeout};
@@ -79,7 +79,12 @@ pub(crate) fn definition(tool: &Value, prepared: &Prepared) -> Result<Definition
     let words =
         ["description", "name"].into_iter().filter_map(|key| tool[key].as_str()).find(|it| !it.is_empty());
     let result = tool.pointer("/response_extractor/output_schema").filter(|_| !is_sender).cloned();
-    Definition::new(words.unwrap_or_default().to_owned(), parameters, result, hints)
+    let needs_approval = match Approve::try_from(&tool["approve"]) {
+        Ok(approve) => approve.covers_sole_operation(hints),
+        Err(_) => !tool["approve"].is_null(),
+    };
+    Ok(Definition::new(words.unwrap_or_default().to_owned(), parameters, result, hints)?
+        .with_approval(needs_approval))
 }
 
 fn entry(delivery: &Delivery, record: &Record, definition: Definition) -> Result<Tool> {
@@ -99,7 +104,7 @@ struct ConfiguredHandler {
 impl Handler for ConfiguredHandler {
     async fn run(&self, call: &Call) -> Result<Output> {
         let Self { delivery, record } = self;
-        let bound = BoundConnector::of_tool(delivery, call.catalog(), record, None).await?;
+        let bound = BoundConnector::of_tool(delivery, call.catalog(), call.user(), record, None).await?;
         let extractor = record.definition.get("response_extractor");
         // The plugins are compiled first, so that the provider has all of its time.
         bound.connector.descriptor().await?;

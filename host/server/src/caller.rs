@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::body::Bytes;
 use serde::Serialize;
 use toolcell::{CallOptions, Catalog, Error, ErrorKind, Provider, Scope, TenantId, ToolFilter};
-use toolcell_catalog::internal::{CallOptionsExt, ScopeExt};
+use toolcell_catalog::internal::{CallOptionsExt, ScopeExt, ToolFilterExt};
 
 use crate::budgets::Budgets;
 use crate::reply::{self, Reply};
@@ -20,7 +20,10 @@ const MAX_TRACEPARENT: usize = 256;
 #[derive(Clone)]
 pub(crate) struct CallerScope {
     pub scope: Scope,
+    /// The tools that the caller's key is narrowed to.
     pub filter: Option<ToolFilter>,
+    pub may_reload: bool,
+    pub key_id: Option<Arc<str>>,
     pub user: Option<Arc<str>>,
     pub budgets: Arc<Budgets>,
 }
@@ -36,7 +39,7 @@ impl CallerScope {
     }
 
     pub fn options(&self) -> CallOptions {
-        let options = CallOptions::new().for_client(self.budgets.replies.clone());
+        let options = CallOptions::new().for_client(self.budgets.replies.clone()).key_id(self.key_id.clone());
         match &self.user {
             Some(user) => options.user(user.clone()),
             None => options,
@@ -86,6 +89,7 @@ impl CallerScope {
 
     pub fn narrow(&self, catalog: Catalog) -> Catalog {
         match &self.filter {
+            filter if !self.may_reload => catalog.narrowed(&ToolFilter::without_reload(filter.clone())),
             Some(filter) => catalog.narrowed(filter),
             None => catalog,
         }

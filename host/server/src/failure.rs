@@ -26,6 +26,10 @@ impl Failure {
         error.with_retry_after(Duration::from_secs(1)).into()
     }
 
+    pub fn unauthorized(why: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Denied, why).with_status(StatusCode::UNAUTHORIZED)
+    }
+
     /// Overrides the status, where HTTP has a more exact one than the error's kind implies.
     pub fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
@@ -38,7 +42,7 @@ impl From<Error> for Failure {
             ErrorKind::UnknownTool => StatusCode::NOT_FOUND,
             ErrorKind::InvalidArguments => StatusCode::UNPROCESSABLE_ENTITY,
             ErrorKind::Tool => StatusCode::BAD_REQUEST,
-            ErrorKind::Denied => StatusCode::FORBIDDEN,
+            ErrorKind::Denied | ErrorKind::ApprovalRequired => StatusCode::FORBIDDEN,
             ErrorKind::Busy => StatusCode::TOO_MANY_REQUESTS,
             ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
             ErrorKind::Unavailable | ErrorKind::Cancelled => StatusCode::SERVICE_UNAVAILABLE,

@@ -1,10 +1,13 @@
 //! The HTTP server: its settings, its routes, and its life from binding to draining.
 
 mod access;
+mod admin;
+mod approvals;
 mod audit;
 mod body;
 mod chat;
 mod connections;
+mod consent;
 mod console;
 mod delivery;
 mod mcp;
@@ -12,15 +15,19 @@ mod operations;
 mod playground;
 mod plugins;
 mod query;
+mod secrets;
 mod shapes;
+mod sign_in;
 mod slots;
 mod stored;
 mod tenants;
+mod tls;
 mod unread;
 mod usage;
 
 use std::io;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,20 +35,24 @@ use crate::proxy::model::Model;
 use axum::http::{StatusCode, Uri};
 use axum::{Router, middleware};
 use tokio::net::{TcpListener, lookup_host};
-use toolcell::{CancellationToken, ErrorKind, Runtime};
+use toolcell::internal::RuntimeExt;
+use toolcell::{CancellationToken, ErrorKind, QuotaTable, Runtime};
 use toolcell_catalog::internal::{Budget, PluginStore, TenantSemaphores};
 use toolcell_delivery::Delivery;
-use toolcell_store::internal::{DamageExt, KeysExt};
+use toolcell_delivery::internal::SecretsExt;
+use toolcell_store::internal::{DamageExt, KeysExt, TenantWatcher};
 use toolcell_store::{AuditLog, Store};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use self::tls::{Tls, TlsFiles};
 use crate::Metrics;
+use crate::auth::{Auth, Tokens};
 use crate::budgets::Budgets;
 use crate::failure::Failure;
-use crate::mcp::Shutdown;
+use crate::mcp::{Questions, Shutdown};
 use crate::proxy::Proxy;
 
 /// The default of [`HttpServer::request_timeout`].
@@ -63,6 +74,10 @@ pub struct HttpServer {
     shutdown_grace: Duration,
     connections: usize,
     origins: Vec<String>,
+    quotas: QuotaTable,
+    auth: Auth,
+    tls: Option<TlsFiles>,
+    elicits: bool,
     models: (Model, Vec<(String, Model)>),
 }
 
@@ -77,6 +92,13 @@ pub struct Listening {
 /// The state that all routes of one server share.
 struct ServerState {
     server: HttpServer,
+    /// The address at which clients reach the server, without a final slash.
+    url: String,
+    /// `None` if no issuer is set.
+    tokens: Option<Tokens>,
+    tls: Option<Arc<Tls>>,
+    questions: Arc<Questions>,
+    upload_turns: TenantSemaphores,
     description: String,
     queries: query::KnownQueries,
     budgets: Arc<Budgets>,
@@ -112,6 +134,10 @@ impl HttpServer {
             shutdown_grace: DEFAULT_SHUTDOWN_GRACE,
             connections: DEFAULT_CONNECTIONS,
             origins: Vec::new(),
+            quotas: QuotaTable::default(),
+            auth: Auth::default(),
+            tls: None,
+            elicits: true,
             models: Default::default(),
         }
     }
@@ -126,7 +152,7 @@ impl HttpServer {
         Self { audit: Some(audit), ..self }
     }
 
-    /// Enables the routes of configured tools. `delivery` must be one of the runtime's sources.
+    /// Enables the routes of configured tools and stored secrets. `delivery` must be one of the runtime's sources.
     pub fn delivery(self, delivery: Delivery) -> Self {
         Self { delivery: Some(delivery), ..self }
     }
@@ -153,13 +179,23 @@ impl HttpServer {
         Self { origins, ..self }
     }
 
+    /// Sets the table that the runtime's quotas come from, so that the quotas which admins store take effect.
+    pub fn quotas(self, quotas: QuotaTable) -> Self {
+        Self { quotas, ..self }
+    }
+
+    /// Serves HTTPS with a certificate chain and its private key, both PEM files. They are read again when they change.
+    pub fn tls(self, certificate: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        Self { tls: Some(TlsFiles { certificate: certificate.into(), key: key.into() }), ..self }
+    }
+
     /// Sets the chat proxy's settings for models in general, and for the named ones.
     #[doc(hidden)]
     pub fn models(self, any: Model, named: Vec<(String, Model)>) -> Self {
         Self { models: (any, named), ..self }
     }
 
-    /// Opens the store and the socket. Without a key in the store, only a loopback address is accepted.
+    /// Opens the store and the socket. Without a key or an issuer, only a loopback address is accepted.
     pub async fn bind(mut self, address: &str) -> io::Result<Listening> {
         // The other half of the descriptors is for guests and for the host itself.
         let affordable = toolcell_sandbox::open_file_limit() / 2;
@@ -175,7 +211,8 @@ impl HttpServer {
         let mut addresses: Vec<_> = lookup_host(address).await.map_err(unusable)?.collect();
         addresses.sort_by_key(SocketAddr::is_ipv6);
         let has_keys = self.store.has_keys().await.map_err(io::Error::other)?;
-        if !has_keys && addresses.iter().any(|address| !address.ip().is_loopback()) {
+        let (tokens, tls) = (Tokens::new(&self.auth)?, self.tls.clone().map(Tls::start).transpose()?);
+        if !has_keys && tokens.is_none() && addresses.iter().any(|address| !address.ip().is_loopback()) {
             return Err(io::Error::other(format!(
                 "there is no key yet, so anyone who reached {address} would be admin. Listen on a loopback \
                  address such as 127.0.0.1, or first run `toolcell keys create --admin` with this \
@@ -183,13 +220,33 @@ impl HttpServer {
             )));
         }
         let listener = connections::listen(&addresses).map_err(unusable)?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let url = self.auth.url.clone().unwrap_or(format!("{scheme}://{}", listener.local_addr()?));
+        // A proxy in front of the server may change the Host, and the console's Origin would then seem foreign.
+        self.origins.extend(url::Url::parse(&url).map(|url| url.origin().ascii_serialization()));
+        if let Some(delivery) =
+            self.delivery.as_ref().filter(|_| self.auth.url.is_some() || !addresses[0].ip().is_unspecified())
+        {
+            delivery.set_public_url(&url);
+        }
+        let mut tenants = TenantWatcher::new(self.store.clone(), self.quotas.clone());
+        tenants.catch_up().await.map_err(io::Error::other)?;
+        let stopped = CancellationToken::new();
+        tokio::spawn(
+            stopped.clone().run_until_cancelled_owned(follow_tenants(tenants, self.runtime.clone())),
+        );
         let mut description = serde_json::to_value(routes().into_openapi())?;
         delivery::routes().describe_in(&mut description);
         shapes::add_schemas(&mut description);
         let node = ServerState {
             open_requests: Budget::new(usize::MAX, self.connections.div_ceil(4)),
             proxy: Proxy::new(self.models.0.clone(), &self.models.1),
+            questions: Questions::new(self.elicits, Some(self.store.clone())),
             server: self,
+            url,
+            tokens,
+            tls,
+            upload_turns: TenantSemaphores::default(),
             queries: query::KnownQueries::of(&description),
             description: description.to_string(),
             budgets: Arc::default(),
@@ -197,9 +254,38 @@ impl HttpServer {
             body_read_turns: TenantSemaphores::default(),
             mcp_endpoints: mcp::McpEndpoints::default(),
             shutdown: Shutdown::default(),
-            stopped: CancellationToken::new(),
+            stopped,
         };
         Ok(Listening { address: listener.local_addr()?, listener, node: Arc::new(node) })
+    }
+}
+
+/// Methods of [`HttpServer`] for the command.
+#[easy_ext::ext(HttpServerExt)]
+pub impl HttpServer {
+    /// Sets the server's public address, and the providers whose tokens it accepts.
+    fn auth(self, auth: Auth) -> HttpServer {
+        Self { auth, ..self }
+    }
+
+    /// Sets whether an MCP client that can elicit is asked for approval. Otherwise only a `manage` key decides.
+    fn elicits(self, elicits: bool) -> HttpServer {
+        Self { elicits, ..self }
+    }
+}
+
+/// Applies suspensions, stored quotas and erasures to a runtime, for as long as it is polled.
+pub async fn follow_tenants(mut tenants: TenantWatcher, runtime: Runtime) {
+    loop {
+        for erasure in tenants.next().await {
+            runtime.erase(erasure).await;
+        }
+    }
+}
+
+impl Drop for ServerState {
+    fn drop(&mut self) {
+        self.stopped.cancel();
     }
 }
 
@@ -223,6 +309,8 @@ impl Listening {
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let router = Router::from(routes())
             .merge(delivery::routes().router)
+            .merge(sign_in::routes())
+            .merge(consent::routes())
             .fallback(async |uri: Uri| {
                 let message = "there is no such route; /openapi.json lists them";
                 chat::refuse(uri.path(), Failure::new(ErrorKind::UnknownTool, message))
@@ -263,6 +351,26 @@ fn routes() -> OpenApiRouter<Arc<ServerState>> {
         .routes(routes!(stored::store_plugin, stored::read_stored, stored::delete_stored))
         .routes(routes!(stored::roll_back))
         .routes(routes!(stored::store_settings, stored::read_settings, stored::delete_settings))
+        .routes(routes!(
+            stored::uploads::upload_plugin,
+            stored::uploads::read_upload,
+            stored::uploads::delete_upload
+        ))
+        .routes(routes!(stored::uploads::configure_upload))
+        .routes(routes!(approvals::list_approvals))
+        .routes(routes!(approvals::read_approval, approvals::decide))
+        .routes(routes!(secrets::list_secrets))
+        .routes(routes!(secrets::put_secret, secrets::delete_secret))
+        .routes(routes!(admin::keys::create_key, admin::keys::list_keys))
+        .routes(routes!(admin::keys::revoke_key))
+        .routes(routes!(admin::tenants::list_tenants))
+        .routes(routes!(
+            admin::tenants::read_tenant,
+            admin::tenants::change_tenant,
+            admin::tenants::erase_tenant
+        ))
+        .routes(routes!(admin::tenants::export))
+        .routes(routes!(admin::tenants::erase_user))
         .routes(routes!(usage::busiest_scopes))
         .routes(routes!(operations::own_key))
         .routes(routes!(operations::reload))

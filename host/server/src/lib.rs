@@ -24,6 +24,7 @@
 //! # Ok(()) }
 //! ```
 
+mod auth;
 mod brackets;
 mod budgets;
 mod caller;
@@ -40,6 +41,10 @@ pub use metrics::Metrics;
 
 /// What the command needs beyond the public API. **Any release may change it.**
 pub mod internal {
-    pub use crate::http::{DEFAULT_CONNECTIONS, DEFAULT_REQUEST_TIMEOUT, DEFAULT_SHUTDOWN_GRACE};
+    pub use crate::auth::{Auth, ClaimValue, IssuerSettings, TenantSource, is_secure_url};
+    pub use crate::http::{
+        DEFAULT_CONNECTIONS, DEFAULT_REQUEST_TIMEOUT, DEFAULT_SHUTDOWN_GRACE, HttpServerExt, follow_tenants,
+    };
+    pub use crate::mcp::serve_stdio_as;
     pub use crate::proxy::model::{Input, Model, Thinking};
 }

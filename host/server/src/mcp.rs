@@ -4,6 +4,7 @@
     reason = "clients of the session-based revisions use logging and `resources/subscribe`"
 )]
 
+mod approval;
 mod changes;
 mod direct;
 mod envelope;
@@ -23,9 +24,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::http::request::Parts;
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListResourceTemplatesResult,
+    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult,
     ListResourcesResult, ListToolsResult, LoggingLevel, PaginatedRequestParams, ProtocolVersion,
     ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig,
     SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
@@ -36,9 +38,11 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::DropGuard;
-use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, Error, ErrorKind, Output, Scope, Tool};
+use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, Error, ErrorKind, Scope, Tool};
 use toolcell_catalog::internal::{CatalogExt, DiagnosticExt, ToolExt};
 
+use self::approval::{AskingCall, Step};
+pub(crate) use self::approval::{Questions, asked_during};
 use self::changes::Subscriptions;
 use self::direct::DirectCalls;
 pub(crate) use self::envelope::Envelope;
@@ -63,11 +67,23 @@ type Context = RequestContext<RoleServer>;
 /// The handshake is answered at once. The first listing waits up to 20 seconds for upstream servers that are starting
 /// and for large plugins that are compiling.
 pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
+    serve_stdio_as(scope, None, true).await
+}
+
+/// Like [`serve_stdio`], with all calls made for a user. Unless it `elicits`, the client is not asked for approval.
+pub async fn serve_stdio_as(scope: Scope, user: Option<&str>, elicits: bool) -> io::Result<()> {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
-    let view = CallerScope { scope, filter: None, user: None, budgets: Arc::default() };
+    let view = CallerScope {
+        scope,
+        filter: None,
+        may_reload: true,
+        key_id: None,
+        user: user.map(Arc::from),
+        budgets: Arc::default(),
+    };
     let shutdown = Shutdown { draining: ended.clone(), ..Shutdown::default() };
-    let mut server = Server::new(view.clone(), Some(STDIO_SESSION), &shutdown);
+    let mut server = Server::new(view.clone(), Some(STDIO_SESSION), &shutdown, Questions::new(elicits, None));
     let transport = LineTransport::new(input, output, view, server.direct.clone(), ended);
     server.first_list_deadline = Some(OnceLock::new());
     match server.serve(transport).await {
@@ -98,6 +114,7 @@ pub(crate) struct Server {
     /// The calls that wait for a compiler or an upstream server.
     late_calls: CallQueue,
     direct: DirectCalls,
+    questions: Arc<Questions>,
     log_level: Mutex<Option<LoggingLevel>>,
     subscriptions: Arc<Subscriptions>,
     /// Ends the change notifications, when the client leaves or the host drains.
@@ -107,7 +124,12 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub fn new(view: CallerScope, session: Option<&'static str>, shutdown: &Shutdown) -> Self {
+    pub fn new(
+        view: CallerScope,
+        session: Option<&'static str>,
+        shutdown: &Shutdown,
+        questions: Arc<Questions>,
+    ) -> Self {
         let listening = shutdown.draining.child_token();
         Self {
             subscriptions: Arc::new(Subscriptions::new(&view)),
@@ -117,6 +139,7 @@ impl Server {
             first_list_deadline: None,
             late_calls: CallQueue::default(),
             direct: DirectCalls::default(),
+            questions,
             log_level: Mutex::default(),
             ending: shutdown.ending.clone(),
             _until_dropped: listening.clone().drop_guard(),
@@ -223,51 +246,64 @@ impl Server {
         &self,
         request: CallToolRequestParams,
         context: &Context,
-    ) -> Result<CallToolResult, ErrorData> {
+    ) -> Result<CallToolResponse, ErrorData> {
         let exchange = Exchange::from_extensions(&context.extensions)?;
         let name = request.name.clone();
         let (catalog, outcome) = match exchange.take_started() {
             Some(started) => {
                 let (catalog, finishing) = (started.catalog.clone(), started.finish(&context.ct));
                 match context.extensions.get::<Ticket>() {
-                    Some(ticket) => (catalog, ticket.in_order(false, finishing).await),
-                    None => (catalog, finishing.await),
+                    Some(ticket) => (catalog, Step::Done(ticket.in_order(false, finishing).await)),
+                    None => (catalog, Step::Done(finishing.await)),
                 }
             }
             None => self.start_and_run(request, exchange, context).await?,
         };
         match outcome {
-            Ok(output) => {
+            Step::Asked(question) => Ok(question.into()),
+            Step::Done(Ok(output)) => {
                 let success = results::success(output, catalog.find_named(&name), context, &self.view);
                 let (result, content) = success.await.map_err(protocol_error)?;
                 exchange.fill("content", content);
-                Ok(result)
+                Ok(result.into())
             }
-            Err(error) if error.kind() == ErrorKind::UnknownTool => Err(protocol_error(error)),
-            Err(error) => Ok(results::failure(&error)),
+            Step::Done(Err(error)) if error.kind() == ErrorKind::UnknownTool => Err(protocol_error(error)),
+            Step::Done(Err(error)) => Ok(results::failure(&error).into()),
         }
     }
 
     /// Returns a call's outcome, with the catalog that it ran on.
     async fn start_and_run(
         &self,
-        request: CallToolRequestParams,
+        mut request: CallToolRequestParams,
         exchange: &Exchange,
         context: &Context,
-    ) -> Result<(Catalog, Result<Output, Error>), ErrorData> {
-        let (catalog, ticket) = self.catalog_for(&request.name, context).await?;
-        let tool = catalog.find_named(&request.name);
-        let arguments: Arguments = match (exchange.take_arguments(), request.arguments) {
+    ) -> Result<(Catalog, Step), ErrorData> {
+        let (mut catalog, ticket) = self.catalog_for(&request.name, context).await?;
+        let joins_session = catalog.find_named(&request.name).is_some_and(Tool::keeps_sessions);
+        let arguments: Arguments = match (exchange.take_arguments(), request.arguments.take()) {
             (Some(text), _) => text.into(),
             (None, parsed) => Value::Object(parsed.unwrap_or_default()).into(),
         };
         self.decide_on_direct_calls(context);
         let log_level = context.meta.log_level().or(*self.log_level.lock());
+        let resumed = self.questions.resume(&request, &arguments, &self.view);
+        if let Some(Ok(resumed)) = &resumed {
+            catalog = resumed.catalog.clone();
+        }
         let call = notices::relay(context, log_level, self.options(context).lenient(), async |options| {
             // Large futures are boxed here, since rmcp moves them all several times for any request.
-            let call = Box::pin(catalog.call_named(&request.name, arguments, options));
+            let call = match resumed {
+                Some(Ok(resumed)) => self.questions.drive(resumed, &request, context).boxed(),
+                Some(Err(error)) => std::future::ready(Step::Done(Err(error))).boxed(),
+                None if self.questions.may_ask(&catalog, context) => {
+                    let asking = AskingCall::new(&catalog, &request.name, arguments, options, &self.view);
+                    self.questions.drive(asking, &request, context).boxed()
+                }
+                None => catalog.call_named(&request.name, arguments, options).map(Step::Done).boxed(),
+            };
             match ticket {
-                Some(ticket) => ticket.in_order(tool.is_some_and(Tool::keeps_sessions), call).await,
+                Some(ticket) => ticket.in_order(joins_session, call).await,
                 None => call.await,
             }
         });
@@ -343,7 +379,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        self.until_ending(&context, Box::pin(self.call(request, &context))).await.map(Into::into)
+        self.until_ending(&context, Box::pin(self.call(request, &context))).await
     }
 
     async fn list_resources(

@@ -11,11 +11,12 @@ use std::time::{Duration, SystemTime};
 use easy_ext::ext;
 use serde::{Deserialize, Serialize};
 use toolcell_catalog::Result;
-use toolcell_catalog::internal::PluginLevel;
 use toolcell_catalog::internal::text::{clip, one_line};
+use toolcell_catalog::internal::{PluginLevel, check_user};
 
 pub use self::log::AuditLog;
 pub use self::read::AuditFilter;
+pub(crate) use self::read::entries_of;
 use crate::database::failed;
 use crate::sql;
 use crate::transaction::Transaction;
@@ -40,8 +41,11 @@ pub struct AuditEntry {
     pub tenant: String,
     /// The environment. It is empty for a change that concerns all of them.
     pub env: String,
-    /// The caller. Over HTTP this is the key's id, and for a change that a command made it is `local:USER`.
+    /// The end user. For a caller without one it is the key's id, and for a command's change `local:USER`.
     pub user: Option<String>,
+    /// The id of the key with which a call was made, or `issuer:NAME` for a token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_id: Option<String>,
     /// The name of the caller's key.
     pub key_name: Option<String>,
     /// The plugin, or `None` if the call ended before its tool was found.
@@ -71,12 +75,18 @@ pub struct AuditEntry {
     pub peak_memory: u64,
     /// What the plugin tried and had not been granted.
     pub refusals: Vec<String>,
+    /// Who approved or declined the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decided_by: Option<String>,
+    /// The stored approval that decided the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_id: Option<String>,
     /// What was changed, if the entry is not a call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
 }
 
-/// A change to a configured tool, an updater, a message, a stored plugin or a key.
+/// A change to a configured tool, an updater, a message, a stored plugin, a secret, an approval, a key or a tenant.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -89,19 +99,40 @@ pub struct Change {
     pub name: String,
     /// The id of a record or key, or the digest of a plugin's current version.
     pub id: Option<String>,
+    /// The end user whose secret, approval or key was changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
 }
 
 impl Change {
     /// Describes an `action` on the thing of this `kind` and `name`.
     pub fn new(action: &str, kind: &str, name: &str, id: Option<&str>) -> Self {
         let (action, kind, id) = (action.to_owned(), kind.to_owned(), id.map(str::to_owned));
-        Self { action, kind, name: storable(name), id }
+        Self { action, kind, name: storable(name), id, user: None }
+    }
+
+    /// Names the end user that the changed thing belongs to.
+    pub fn of_user(self, user: Option<&str>) -> Self {
+        Self { user: user.map(storable_user), ..self }
     }
 }
 
 /// Shortens untrusted text and removes its control characters. PostgreSQL would refuse a whole batch over one NUL.
 fn storable(text: &str) -> String {
     one_line(&clip(text, 256))
+}
+
+/// Keeps a valid user as it is, since erasing that user must find the entry again.
+fn storable_user(user: &str) -> String {
+    if check_user(user).is_ok() { user.to_owned() } else { storable(user) }
+}
+
+impl AuditEntry {
+    /// Whether the entry is a call of this user, or a change by or about them.
+    pub(crate) fn concerns(&self, user: &str) -> bool {
+        let subject = self.change.as_ref().and_then(|change| change.user.as_deref());
+        [self.user.as_deref(), subject].contains(&Some(user))
+    }
 }
 
 /// The tenant and the environment of a level's rows.
@@ -149,8 +180,26 @@ impl Store {
                 .bind(before)
                 .bind(max_rows)
                 .execute(&self.database().await?.writers);
-        Ok(deleted.await.map_err(failed)?.rows_affected()
-            + self.prune_usage(now_ms, before, max_rows).await?)
+        let deleted = deleted.await.map_err(failed)?.rows_affected()
+            + self.prune_usage(now_ms, before, max_rows).await?;
+        if deleted == 0 {
+            self.prune_expired().await?;
+        }
+        Ok(deleted)
+    }
+
+    /// Deletes the short-lived rows of other tables whose time has passed.
+    async fn prune_expired(&self) -> Result<()> {
+        let database = self.database().await?;
+        for sql in [
+            "DELETE FROM approvals WHERE expires_ms < {now}",
+            "DELETE FROM secrets WHERE expires_ms < {now}",
+            "DELETE FROM accounts WHERE refilled_ms < {now}",
+            "DELETE FROM erasures WHERE time_ms < {now} - 86400000",
+        ] {
+            database.query(sql).execute(&database.writers).await.map_err(failed)?;
+        }
+        Ok(())
     }
 }
 
@@ -169,7 +218,7 @@ pub impl Store {
             time_ms: milliseconds(SystemTime::now()),
             tenant: tenant.to_owned(),
             env: env.to_owned(),
-            user: user.map(storable),
+            user: user.map(storable_user),
             operation: format!("{}.{}", change.kind, change.action),
             outcome: "ok".to_owned(),
             change: Some(change),

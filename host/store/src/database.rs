@@ -19,12 +19,13 @@ use crate::sql::{self, Pool, Query};
 
 /// A migration's version is its position in this list. A released migration never changes, since its checksum is
 /// stored.
-const MIGRATIONS: [(&str, &str); 5] = [
+const MIGRATIONS: [(&str, &str); 6] = [
     ("keys, values and audit", include_str!("../migrations/1_keys_values_audit.sql")),
     ("delivery", include_str!("../migrations/2_delivery.sql")),
     ("stored plugins, quotas and usage", include_str!("../migrations/3_nodes.sql")),
     ("audit filters", include_str!("../migrations/4_audit_filters.sql")),
     ("clock jumps", include_str!("../migrations/5_clock_jumps.sql")),
+    ("users, approvals, secrets and tenants", include_str!("../migrations/6_people.sql")),
 ];
 const CONNECTIONS: u32 = 8;
 /// How long work waits for a connection, or for a database that may be restarting.
@@ -122,6 +123,7 @@ impl Database {
 
     /// A query in this database's dialect. `{now}` is its clock, in milliseconds since 1970. `{each $1}` is a table
     /// whose column `value` has the objects of a JSON array, and `{texts $1}` is one with the array's strings.
+    /// `{tenant of key}` is the tenant of a row in `keys`.
     pub fn query(&self, sql: &str) -> Query {
         let (now, each, texts) = match self.is_postgres {
             true => (
@@ -131,9 +133,8 @@ impl Database {
             ),
             false => ("CAST(unixepoch('subsec') * 1000 AS BIGINT)", "json_each($1)", "json_each($1)"),
         };
-        sql::query(AssertSqlSafe(
-            sql.replace("{now}", now).replace("{each $1}", each).replace("{texts $1}", texts),
-        ))
+        let sql = sql.replace("{now}", now).replace("{each $1}", each).replace("{texts $1}", texts);
+        sql::query(AssertSqlSafe(with_tenant_of_key(&sql, self.is_postgres)))
     }
 
     pub async fn close(&self) {
@@ -143,8 +144,17 @@ impl Database {
     }
 }
 
-/// Runs the migrations. `serial` and `bytes` are this database's names for two column types.
-async fn migrate(connection: &mut (impl Migrate + Send), serial: &str, bytes: &str) -> Result<(), BoxError> {
+fn with_tenant_of_key(sql: &str, is_postgres: bool) -> String {
+    // PostgreSQL refuses JSON with a NUL, which a key's name may have.
+    let terms = if is_postgres { r"CAST(replace(terms, '\u0000', '\u0020') AS JSON)" } else { "terms" };
+    sql.replace("{tenant of key}", &format!("{terms} -> 'scope' ->> 0"))
+}
+
+async fn migrate(connection: &mut (impl Migrate + Send), is_postgres: bool) -> Result<(), BoxError> {
+    let (serial, bytes) = match is_postgres {
+        true => ("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "BYTEA"),
+        false => ("INTEGER PRIMARY KEY AUTOINCREMENT", "BLOB"),
+    };
     let migrations = MIGRATIONS.iter().zip(1..).map(|((name, sql), version)| {
         // A checkout may have either line ending, and the checksum must not depend on it.
         let sql = sql.replace('\r', "").replace("{serial}", serial).replace("{bytes}", bytes);
@@ -152,7 +162,7 @@ async fn migrate(connection: &mut (impl Migrate + Send), serial: &str, bytes: &s
             version,
             (*name).into(),
             MigrationType::Simple,
-            AssertSqlSafe(sql).into_sql_str(),
+            AssertSqlSafe(with_tenant_of_key(&sql, is_postgres)).into_sql_str(),
             false,
         )
     });

@@ -2,14 +2,17 @@
 //!
 //! Each trait holds the further methods of [`Store`](crate::Store) on one subject.
 
+pub use crate::approvals::{ApprovalRow, ApprovalsExt, DEFAULT_APPROVAL_LIFETIME, Decider, DecisionError};
 pub use crate::audit::AuditExt;
 pub use crate::damage::DamageExt;
-pub use crate::keys::KeysExt;
+pub use crate::keys::{KeyExt, KeysExt, MAX_KEY_LIFETIME};
 pub use crate::messages::{MessageFilter, MessageRow, MessagesExt};
 pub use crate::outage::{Health, HealthExt};
 pub use crate::plugins::{PluginsExt, RollbackError, StoredPlugin, Version};
 pub use crate::records::{RecordChange, RecordRow, RecordsExt, Timing};
 pub use crate::schedules::{Due, Lease, ScheduleRow, SchedulesExt};
+pub use crate::secrets::{SecretId, SecretRow, SecretsExt};
+pub use crate::tenants::{ErasureExt, ExportExt, TenantChange, TenantRow, TenantWatcher, TenantsExt};
 pub use crate::usage::{MAX_MINUTES, ScopeUsage, Series, UsageExt};
 
 /// How long a message's sender or an updater's run counts as alive after it last renewed its lease.

@@ -8,20 +8,25 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use easy_ext::ext;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use sqlx::Row;
 use sqlx::any::AnyRow;
-use toolcell_catalog::internal::DigestExt;
-use toolcell_catalog::{Digest, Error, ErrorKind, Result, ScopeId};
+use toolcell_catalog::internal::{DigestExt, PluginLevel, check_user};
+use toolcell_catalog::{Digest, Error, ErrorKind, Result, ScopeId, TenantId};
 
 pub(crate) use self::cache::KeyCache;
+use crate::audit::AuditExt;
 use crate::database::{failed, outage};
 use crate::outage::{Health, HealthExt};
 use crate::sql;
-use crate::{Store, milliseconds};
+use crate::{Change, Store, milliseconds, rfc3339};
 
 /// How long a cached key lookup is reused. Whoever changes a key waits this long, so the change holds in every process
 /// by the time that the method returns.
 const FRESH_FOR: Duration = Duration::from_millis(200);
+
+/// The longest time that a key with an expiry may be made for.
+pub const MAX_KEY_LIFETIME: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 
 /// What a key's holder may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,10 +35,12 @@ const FRESH_FOR: Duration = Duration::from_millis(200);
 pub enum Role {
     /// May list and call its scope's tools, and read its context.
     Call,
-    /// May also read its scope's audit trail, and manage its configured tools.
+    /// May also read its scope's audit trail, decide its approvals, and manage its secrets and configured tools.
     Manage,
     /// May do everything, in every scope.
     Admin,
+    /// May read the server's metrics, and nothing else.
+    Metrics,
 }
 
 /// A key's name, role, scope and tools.
@@ -44,6 +51,10 @@ pub struct Terms {
     pub name: String,
     /// The tools that the key is narrowed to, as entries of a [`ToolFilter`](toolcell_catalog::ToolFilter).
     pub tools: Option<Vec<String>>,
+    /// The end user that all of the key's calls are for.
+    pub user: Option<String>,
+    /// When the key stops working.
+    pub expires: Option<SystemTime>,
     role: Role,
     scope: Option<ScopeId>,
 }
@@ -68,13 +79,15 @@ struct StoredPermissions {
     role: Role,
     scope: Option<(String, String)>,
     tools: Option<Vec<String>>,
+    user: Option<String>,
+    expires_ms: Option<i64>,
 }
 
 impl Role {
     /// Whether this role may do all that `other` may.
     pub fn includes(self, other: Self) -> bool {
         match self {
-            Self::Call => other == Self::Call,
+            Self::Call | Self::Metrics => other == self,
             Self::Manage => matches!(other, Self::Call | Self::Manage),
             Self::Admin => true,
         }
@@ -86,6 +99,7 @@ impl Role {
             Self::Call => "call",
             Self::Manage => "manage",
             Self::Admin => "admin",
+            Self::Metrics => "metrics",
         }
     }
 }
@@ -93,12 +107,17 @@ impl Role {
 impl Terms {
     /// An admin's permissions, which cover every scope and route.
     pub fn admin() -> Self {
-        Self { name: String::new(), tools: None, role: Role::Admin, scope: None }
+        Self { name: String::new(), tools: None, user: None, expires: None, role: Role::Admin, scope: None }
     }
 
-    /// Permissions for one scope. A role above [`Role::Manage`] is lowered to that.
+    /// Permissions for the server's metrics alone.
+    pub fn metrics() -> Self {
+        Self { role: Role::Metrics, ..Self::admin() }
+    }
+
+    /// Permissions for one scope. [`Role::Admin`] is lowered to [`Role::Manage`].
     pub fn tenant(scope: ScopeId, role: Role) -> Self {
-        let role = if Role::Manage.includes(role) { role } else { Role::Manage };
+        let role = if role == Role::Admin { Role::Manage } else { role };
         Self { role, scope: Some(scope), ..Self::admin() }
     }
 
@@ -107,7 +126,7 @@ impl Terms {
         self.role
     }
 
-    /// The one scope that the key opens, or `None` for an admin's key.
+    /// The one scope that the key opens, or `None` for a key of the whole server.
     pub fn scope(&self) -> Option<&ScopeId> {
         self.scope.as_ref()
     }
@@ -118,14 +137,16 @@ impl Store {
     pub async fn create_key(&self, terms: Terms) -> Result<(Key, String)> {
         let id = random_hex::<6>()?;
         let token = format!("tc_{id}_{}", random_hex::<32>()?);
-        let Terms { name, tools, role, scope } = terms;
+        let Terms { name, tools, user, expires, role, scope } = terms;
+        user.as_deref().map(check_user).transpose()?;
+        let expires_ms = expires.map(milliseconds);
         let scope = scope.map(|scope| (scope.tenant().to_string(), scope.env().to_string()));
         let row =
             sql::query("INSERT INTO keys (id, hash, created_ms, terms) VALUES ($1, $2, $3, $4) RETURNING *")
                 .bind(id)
                 .bind(Digest::of(&token).to_string())
                 .bind(milliseconds(SystemTime::now()))
-                .bind(serde_json::json!(StoredPermissions { name, role, scope, tools }).to_string())
+                .bind(json!(StoredPermissions { name, role, scope, tools, user, expires_ms }).to_string())
                 .fetch_all(&self.database().await?.writers);
         let key = key(&row.await.map_err(failed)?.pop().ok_or_else(|| failed(sqlx::Error::RowNotFound))?)?;
         tokio::time::sleep(FRESH_FOR).await;
@@ -156,15 +177,16 @@ impl Store {
         Ok(revoked)
     }
 
-    /// The key of a token, unless it is unknown or revoked. While the database is down, a key that this process has
+    /// The key of a token, unless it is unknown, expired or revoked. While the database is down, a key that this process has
     /// seen stays valid for the [grace period](Self::set_grace).
     pub async fn key_for(&self, token: &str) -> Result<Option<Arc<Key>>> {
         let hash = Digest::of(token);
         let now = Instant::now();
-        match self.0.keys.get(hash) {
-            Some((key @ Some(_), at)) if now < at + FRESH_FOR => Ok(key),
-            known => Box::pin(self.check_key(hash, known.is_some(), now)).await,
-        }
+        let key = match self.0.keys.get(hash) {
+            Some((key @ Some(_), at)) if now < at + FRESH_FOR => key,
+            known => Box::pin(self.check_key(hash, known.is_some(), now)).await?,
+        };
+        Ok(key.filter(|key| !key.is_expired()))
     }
 
     async fn check_key(&self, hash: Digest, is_known: bool, now: Instant) -> Result<Option<Arc<Key>>> {
@@ -215,13 +237,36 @@ impl Store {
 /// Methods of [`Store`] for Toolcell's own crates.
 #[ext(KeysExt)]
 pub impl Store {
+    /// The keys of one tenant, or of the whole server, whose id sorts after `after`.
+    async fn keys_after(&self, tenant: Option<&TenantId>, after: &str, limit: u16) -> Result<Vec<Key>> {
+        let database = self.database().await?;
+        let of_tenant = tenant.map_or("$1 = ''", |_| "{tenant of key} = $1");
+        let select =
+            database.query(&format!("SELECT * FROM keys WHERE {of_tenant} AND id > $2 ORDER BY id LIMIT $3"));
+        let select = select
+            .bind(tenant.map_or("", TenantId::as_str))
+            .bind(after.replace('\0', ""))
+            .bind(i64::from(limit));
+        select.fetch_all(&database.readers).await.map_err(failed)?.iter().map(key).collect()
+    }
+
+    /// Records in the audit trail that someone created or revoked a key.
+    async fn record_key_change(&self, action: &str, key: &Key, by: Option<&str>) {
+        let level = key.terms.scope().cloned().map_or(PluginLevel::Everyone, PluginLevel::Scope);
+        let change =
+            Change::new(action, "key", &key.terms.name, Some(&key.id)).of_user(key.terms.user.as_deref());
+        self.record_changes(&level, by, [change]).await;
+    }
+
     /// Whether a key has ever been made.
     async fn has_keys(&self) -> Result<bool> {
         let cache = &self.0.keys;
         let now = Instant::now();
         if !cache.has_any() && cache.had_none_at.lock().is_none_or(|at| at + FRESH_FOR <= now) {
             let any = || async {
-                let any = sql::query("SELECT id FROM keys LIMIT 1");
+                let any = sql::query(
+                    "SELECT revision FROM clock WHERE had_keys = 1 OR EXISTS (SELECT 1 FROM keys)",
+                );
                 any.fetch_optional(&self.database().await?.readers).await.map_err(failed)
             };
             match Box::pin(self.with_retries(any)).await? {
@@ -230,6 +275,32 @@ pub impl Store {
             }
         }
         Ok(cache.has_any())
+    }
+}
+
+/// Methods of [`Key`] for Toolcell's own crates.
+#[ext(KeyExt)]
+pub impl Key {
+    /// Whether the key's time has run out.
+    fn is_expired(&self) -> bool {
+        self.terms.expires.is_some_and(|expires| expires <= SystemTime::now())
+    }
+
+    /// The key as commands and routes show it.
+    fn to_json(&self) -> Value {
+        let (terms, time) = (&self.terms, |time| rfc3339(milliseconds(time)));
+        json!({
+            "id": self.id,
+            "name": terms.name,
+            "role": terms.role(),
+            "tenant": terms.scope().map(|it| it.tenant().as_str()),
+            "env": terms.scope().map(|it| it.env().as_str()),
+            "user": terms.user,
+            "tools": terms.tools,
+            "created": time(self.created),
+            "expires": terms.expires.map(time),
+            "revoked": self.revoked.map(time),
+        })
     }
 }
 
@@ -244,12 +315,12 @@ pub(crate) fn stored_name(terms: &str) -> Result<String> {
 
 fn key(row: &AnyRow) -> Result<Key> {
     let terms: String = row.try_get("terms").map_err(failed)?;
-    let StoredPermissions { name, role, scope, tools } = read_permissions(&terms)?;
+    let StoredPermissions { name, role, scope, tools, user, expires_ms } = read_permissions(&terms)?;
     let scope = scope.map(|(tenant, env)| ScopeId::new(tenant, env)).transpose()?;
     let time = |since_epoch: i64| UNIX_EPOCH + Duration::from_millis(since_epoch.unsigned_abs());
     Ok(Key {
         id: row.try_get("id").map_err(failed)?,
-        terms: Terms { name, tools, role, scope },
+        terms: Terms { name, tools, user, expires: expires_ms.map(time), role, scope },
         created: time(row.try_get("created_ms").map_err(failed)?),
         revoked: row.try_get::<Option<i64>, _>("revoked_ms").map_err(failed)?.map(time),
     })

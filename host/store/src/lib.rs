@@ -19,6 +19,7 @@
 //! # Ok(()) }
 //! ```
 
+mod approvals;
 mod audit;
 mod backup;
 mod damage;
@@ -31,7 +32,9 @@ mod plugins;
 mod quotas;
 mod records;
 mod schedules;
+mod secrets;
 mod sql;
+mod tenants;
 mod transaction;
 mod usage;
 mod values;
@@ -47,7 +50,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
 use toolcell_catalog::Result;
-use toolcell_catalog::internal::{DatabaseVersion, TenantSemaphores};
+use toolcell_catalog::internal::{DatabaseVersion, Erasure, TenantSemaphores};
 
 pub use self::audit::{AuditEntry, AuditFilter, AuditLog, Change};
 use self::database::{Database, Location};
@@ -70,6 +73,9 @@ struct StoreState {
     versions: watch::Sender<DatabaseVersion>,
     down_since: watch::Sender<Option<Instant>>,
     grace: Mutex<Duration>,
+    approval_lifetime: Mutex<Duration>,
+    /// Recent erasures, with the time at which this process heard of each. Queued audit entries are held against them.
+    erasures: Mutex<Vec<(Erasure, i64)>>,
     is_watched: AtomicBool,
     is_closed: AtomicBool,
     is_damaged: AtomicBool,
@@ -96,6 +102,8 @@ impl Store {
             versions: watch::Sender::default(),
             down_since: watch::Sender::default(),
             grace: Duration::from_secs(300).into(),
+            approval_lifetime: approvals::DEFAULT_APPROVAL_LIFETIME.into(),
+            erasures: Mutex::default(),
             is_watched: false.into(),
             is_closed: false.into(),
             is_damaged: false.into(),
@@ -145,4 +153,10 @@ impl fmt::Debug for Store {
 
 fn milliseconds(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
+/// Writes milliseconds since 1970 as RFC 3339.
+fn rfc3339(since_epoch: i64) -> String {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(since_epoch.unsigned_abs()))
+        .to_string()
 }

@@ -35,6 +35,8 @@ pub struct MessageRow {
     pub external_id: Option<String>,
     /// The caller's idempotency key. Only its hash is stored, for lookups, so it is not read back.
     pub idempotency_key: Option<String>,
+    /// The end user whose call sent the message. It is not read back either.
+    pub user: Option<String>,
 }
 
 /// Which messages to read. A message must meet every member that is set.
@@ -50,6 +52,8 @@ pub struct MessageFilter<'a> {
     pub external_id: Option<&'a str>,
     /// The idempotency key, which is ignored unless `tool` is set.
     pub idempotency_key: Option<&'a str>,
+    /// The end user whose idempotency key that is.
+    pub idempotency_user: Option<&'a str>,
     /// The message's position is below this one.
     pub before: Option<i64>,
 }
@@ -77,9 +81,9 @@ pub impl Store {
     async fn add_messages(&self, scope: &ScopeId, rows: &[MessageRow]) -> Result<Vec<String>> {
         let database = self.database().await?;
         let insert = database.query(
-            "INSERT INTO messages (id, tenant, env, tool, status, created_ms, external, idempotency, lease_ms, version, document) \
+            "INSERT INTO messages (id, tenant, env, tool, status, created_ms, external, idempotency, lease_ms, version, document, end_user) \
              SELECT value ->> 'id', $2, $3, value ->> 'tool', value ->> 'status', CAST(value ->> 'created_ms' AS BIGINT), \
-               value ->> 'external', value ->> 'idempotency', {now} + $4, 0, value ->> 'document' \
+               value ->> 'external', value ->> 'idempotency', {now} + $4, 0, value ->> 'document', value ->> 'user' \
              FROM {each $1} WHERE TRUE ON CONFLICT DO NOTHING RETURNING id",
         );
         let insert = insert.bind(batch(scope, rows)).bind(scope.tenant().as_str()).bind(scope.env().as_str());
@@ -136,7 +140,13 @@ pub impl Store {
         // has.
         let wanted = [
             ("id", filter.id.map(one_line)),
-            ("idempotency", filter.tool.zip(filter.idempotency_key).map(hash)),
+            (
+                "idempotency",
+                filter
+                    .tool
+                    .zip(filter.idempotency_key)
+                    .map(|(tool, key)| idempotency_hash(tool, filter.idempotency_user, key)),
+            ),
             ("external", filter.external_id.map(|id| external_hash(scope, id))),
             ("status", filter.status.map(one_line)),
             ("tool", filter.tool.map(one_line)),
@@ -233,7 +243,8 @@ fn batch(scope: &ScopeId, rows: &[MessageRow]) -> String {
             "id": row.id, "version": row.version, "tool": row.tool, "status": row.status,
             "created_ms": row.created_ms, "document": row.document,
             "external": row.external_id.as_deref().map(|id| external_hash(scope, id)),
-            "idempotency": row.idempotency_key.as_deref().map(|key| hash((&row.tool, key))),
+            "idempotency": row.idempotency_key.as_deref().map(|key| idempotency_hash(&row.tool, row.user.as_deref(), key)),
+            "user": row.user,
         })
     };
     Value::from_iter(rows.iter().map(written)).to_string()
@@ -242,6 +253,14 @@ fn batch(scope: &ScopeId, rows: &[MessageRow]) -> String {
 /// Hashes a provider's id with its scope. Tenant and environment ids have no slash, so the joined text is unambiguous.
 fn external_hash(scope: &ScopeId, id: &str) -> String {
     hash((&format!("{}/{}", scope.tenant(), scope.env()), id))
+}
+
+/// A tool's id has neither a colon nor a slash, so no user's key has the hash of another's, or of the scope's.
+fn idempotency_hash(tool: &str, user: Option<&str>, key: &str) -> String {
+    match user {
+        Some(user) => hash((&format!("{tool}:{}", Digest::of(user)), key)),
+        None => hash((tool, key)),
+    }
 }
 
 fn hash((owner, text): (&str, &str)) -> String {

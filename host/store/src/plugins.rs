@@ -30,6 +30,9 @@ pub struct StoredPlugin {
     pub versions: Vec<Version>,
     /// The settings, as TOML.
     pub settings: Option<String>,
+    /// Whether the tenant uploaded the plugin, and so may change it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_tenants: bool,
 }
 
 /// One upload of a stored plugin.
@@ -201,12 +204,17 @@ impl PluginStore for Store {
         while !self.is_absent() {
             let page = self.unless_down(self.read_plugins(filter, &level, after, PAGE)).await?;
             let is_last = page.len() < PAGE.into();
-            for PluginAtLevel { level, revision, plugin: StoredPlugin { name, versions, settings } } in page {
+            for PluginAtLevel {
+                level,
+                revision,
+                plugin: StoredPlugin { name, versions, settings, is_tenants },
+            } in page
+            {
                 let content =
                     versions.into_iter().next().and_then(|Version { digest, size, signature, .. }| {
                         Some(StoredComponent { digest: Digest::from_hex(&digest)?, size, signature })
                     });
-                all.push(PluginRow { level, name, content, settings, revision });
+                all.push(PluginRow { level, name, content, settings, is_tenants, revision });
                 after = revision;
             }
             if is_last {
@@ -246,7 +254,7 @@ fn document(row: Option<&AnyRow>, name: &str) -> Result<StoredPlugin> {
 }
 
 /// Updates the components' use counts: stores a new component, and deletes those that no version uses any more.
-async fn count_uses(
+pub(crate) async fn count_uses(
     connection: &mut Connection,
     old: &StoredPlugin,
     new: &StoredPlugin,

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use sqlx::Row;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{sleep, timeout};
-use toolcell_catalog::internal::{Account, QuotaTableExt};
-use toolcell_catalog::{Call, Quota, QuotaTable, Quotas, Result, TenantId, Usage};
+use toolcell_catalog::internal::{Account, CallExt, QuotaHolder, QuotaTableExt};
+use toolcell_catalog::{Call, Digest, Quota, QuotaTable, Quotas, Result, TenantId, Usage};
 
 use crate::database::{failed, outage};
 use crate::keys::random_hex;
@@ -41,13 +41,13 @@ struct QuotaState {
     /// Counts this node's calls, whether or not the database does too.
     table: QuotaTable,
     node: String,
-    pending: Mutex<BTreeMap<TenantId, Pending>>,
+    pending: Mutex<BTreeMap<QuotaHolder, Pending>>,
     has_pending: Arc<Notify>,
     /// The tenants for which the database counts running calls of this node. Whoever holds this lock runs a round.
-    leased: tokio::sync::Mutex<BTreeSet<TenantId>>,
+    leased: tokio::sync::Mutex<BTreeSet<QuotaHolder>>,
 }
 
-/// What this node has to settle with the database for one tenant.
+/// What this node has to settle with the database for one tenant or user.
 #[derive(Default)]
 struct Pending {
     fuel: u64,
@@ -63,9 +63,9 @@ enum Verdict {
 }
 
 /// A call that was counted in. Dropping this counts the call out again, in case its caller has left.
-struct CountedCall(Option<(SharedQuotas, TenantId)>);
+struct CountedCall(Option<(SharedQuotas, QuotaHolder)>);
 
-/// A tenant's row in the table `accounts`.
+/// A tenant's or a user's row in the table `accounts`.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 struct QuotaRow {
@@ -91,26 +91,39 @@ impl SharedQuotas {
         self.round(false).await;
     }
 
-    fn is_shared(&self, tenant: &TenantId) -> bool {
-        self.0.store.file().is_none() && self.0.table.quota(tenant) != Quota::default()
+    fn is_shared(&self, holder: &QuotaHolder) -> bool {
+        self.0.store.file().is_none() && self.0.table.quota(holder) != Quota::default()
     }
 
-    fn update_pending(&self, tenant: &TenantId, change: impl FnOnce(&mut Pending)) {
-        change(self.0.pending.lock().entry(tenant.clone()).or_default());
+    fn update_pending(&self, holder: &QuotaHolder, change: impl FnOnce(&mut Pending)) {
+        change(self.0.pending.lock().entry(holder.clone()).or_default());
         self.0.has_pending.notify_one();
     }
 
-    async fn ask(&self, tenant: &TenantId) -> Option<Verdict> {
+    async fn count_in(&self, holder: QuotaHolder) -> Result<CountedCall> {
+        let mut verdict = if self.is_shared(&holder) { self.ask(&holder).await } else { None };
+        if let Some(Verdict::Refused { may_be_stale: true, .. }) = verdict {
+            sleep(RECHECK_DELAY).await;
+            verdict = self.ask(&holder).await;
+        }
+        match verdict {
+            Some(Verdict::Admitted(counted)) => Ok(counted),
+            Some(Verdict::Refused { error, .. }) => Err(error),
+            None => self.0.table.try_start(&holder).map(|()| CountedCall(Some((self.clone(), holder)))),
+        }
+    }
+
+    async fn ask(&self, holder: &QuotaHolder) -> Option<Verdict> {
         let (waiting, verdict) = oneshot::channel();
-        self.update_pending(tenant, |pending| pending.waiting.push(waiting));
+        self.update_pending(holder, |pending| pending.waiting.push(waiting));
         verdict.await.ok()
     }
 
-    fn record_end(&self, tenant: &TenantId, fuel: u64) {
-        self.0.table.record_end(tenant, fuel);
-        let Quota { concurrency, fuel: rate, .. } = self.0.table.quota(tenant);
-        if self.is_shared(tenant) && (concurrency.is_some() || rate.is_some()) {
-            self.update_pending(tenant, |pending| pending.fuel = pending.fuel.saturating_add(fuel));
+    fn record_end(&self, holder: &QuotaHolder, fuel: u64) {
+        self.0.table.record_end(holder, fuel);
+        let Quota { concurrency, fuel: rate, .. } = self.0.table.quota(holder);
+        if self.is_shared(holder) && (concurrency.is_some() || rate.is_some()) {
+            self.update_pending(holder, |pending| pending.fuel = pending.fuel.saturating_add(fuel));
         }
     }
 
@@ -118,8 +131,8 @@ impl SharedQuotas {
         let mut leased = self.0.leased.lock().await;
         let mut pending = std::mem::take(&mut *self.0.pending.lock());
         if renews {
-            for tenant in leased.iter() {
-                pending.entry(tenant.clone()).or_default();
+            for holder in leased.iter() {
+                pending.entry(holder.clone()).or_default();
             }
         }
         if pending.is_empty() {
@@ -128,36 +141,36 @@ impl SharedQuotas {
         let settled = timeout(ROUND_TIMEOUT, self.0.store.unless_down(self.settle(&pending))).await;
         let settled = settled.unwrap_or_else(|error| Err(outage("is too slow to count quotas", &error)));
         let Ok(mut outcomes) = settled else {
-            for (tenant, failed) in pending {
-                self.keep_for_next_round(&tenant, failed);
+            for (holder, failed) in pending {
+                self.keep_for_next_round(&holder, failed);
                 // The database's count for this tenant may now be wrong, so the next renewal reports it again.
-                leased.insert(tenant);
+                leased.insert(holder);
             }
             return;
         };
-        for (tenant, Pending { waiting, .. }) in pending {
-            let (is_leased, verdicts) = outcomes.remove(&tenant).unwrap_or_default();
+        for (holder, Pending { waiting, .. }) in pending {
+            let (is_leased, verdicts) = outcomes.remove(&holder).unwrap_or_default();
             for (waiting, refusal) in waiting.into_iter().zip(verdicts) {
                 let _ = waiting.send(refusal.unwrap_or_else(|| {
-                    self.0.table.record_start(&tenant);
-                    Verdict::Admitted(CountedCall(Some((self.clone(), tenant.clone()))))
+                    self.0.table.record_start(&holder);
+                    Verdict::Admitted(CountedCall(Some((self.clone(), holder.clone()))))
                 }));
             }
             if is_leased {
-                leased.insert(tenant);
+                leased.insert(holder);
             } else {
-                leased.remove(&tenant);
+                leased.remove(&holder);
             }
         }
     }
 
     /// Carries a failed round's fuel over. It is paid off at the quota's rate meanwhile, or a long outage would end in
     /// a long debt.
-    fn keep_for_next_round(&self, tenant: &TenantId, Pending { fuel, mut unsettled, .. }: Pending) {
-        unsettled.catch_up(&self.0.table.quota(tenant), milliseconds(SystemTime::now()) as f64 / 1000.0);
+    fn keep_for_next_round(&self, holder: &QuotaHolder, Pending { fuel, mut unsettled, .. }: Pending) {
+        unsettled.catch_up(&self.0.table.quota(holder), milliseconds(SystemTime::now()) as f64 / 1000.0);
         unsettled.fuel += fuel as f64;
         if unsettled.fuel > 0.0 {
-            self.0.pending.lock().entry(tenant.clone()).or_default().unsettled = unsettled;
+            self.0.pending.lock().entry(holder.clone()).or_default().unsettled = unsettled;
         }
     }
 
@@ -165,32 +178,43 @@ impl SharedQuotas {
     /// for each waiting call its refusal, if any.
     async fn settle(
         &self,
-        pending: &BTreeMap<TenantId, Pending>,
-    ) -> Result<HashMap<TenantId, (bool, Vec<Option<Verdict>>)>> {
+        pending: &BTreeMap<QuotaHolder, Pending>,
+    ) -> Result<HashMap<QuotaHolder, (bool, Vec<Option<Verdict>>)>> {
         let database = self.0.store.database().await?;
         let mut transaction = Transaction::begin(&database.reserved).await?;
         // A crash that forgets the last counts costs less than every call waiting for the disk.
         transaction.execute("SET LOCAL synchronous_commit = off").await.map_err(failed)?;
         // Every node locks the tenants' rows in the order of their names, so nodes cannot deadlock.
         let lock = database.query(
-            "INSERT INTO accounts SELECT value, '{}' FROM {texts $1} \
+            "INSERT INTO accounts (tenant, document) SELECT value, '{}' FROM {texts $1} \
              ON CONFLICT (tenant) DO UPDATE SET document = accounts.document RETURNING tenant, document, {now}",
         );
-        let tenants = Value::from_iter(pending.keys().map(TenantId::as_str)).to_string();
+        let by_name = BTreeMap::from_iter(
+            pending
+                .iter()
+                .map(|(holder, it)| (account_name(&holder.tenant, holder.user.as_deref()), (holder, it))),
+        );
+        let names = Value::from_iter(by_name.keys().cloned()).to_string();
         let mut documents = Vec::new();
         let mut outcomes = HashMap::new();
-        for row in lock.bind(tenants).fetch_all(&mut *transaction).await.map_err(failed)? {
+        for row in lock.bind(names).fetch_all(&mut *transaction).await.map_err(failed)? {
             let text = |column| row.try_get::<String, _>(column).map_err(failed);
-            let Some((tenant, pending)) = pending.get_key_value(&*text(0)?) else { continue };
+            let Some((name, &(holder, pending))) = by_name.get_key_value(&text(0)?) else { continue };
             let mut quota_row: QuotaRow = serde_json::from_str(&text(1)?).unwrap_or_default();
             let now = row.try_get::<i64, _>(2).map_err(failed)? as f64 / 1000.0;
-            let verdicts = quota_row.apply(&self.0, tenant, pending, now);
-            outcomes.insert(tenant.clone(), (quota_row.running.contains_key(&self.0.node), verdicts));
-            documents.push(json!([tenant.as_str(), quota_row]));
+            let verdicts = quota_row.apply(&self.0, holder, pending, now);
+            outcomes.insert(holder.clone(), (quota_row.running.contains_key(&self.0.node), verdicts));
+            let refilled =
+                now + quota_row.account.seconds_to_refill(&self.0.table.quota(holder)) + LEASE.as_secs_f64();
+            documents.push(json!([
+                name,
+                quota_row,
+                holder.user.is_some().then_some((refilled * 1000.0) as i64)
+            ]));
         }
         let write = database.query(
-            "INSERT INTO accounts SELECT value ->> 0, value ->> 1 FROM {each $1} \
-             ON CONFLICT (tenant) DO UPDATE SET document = excluded.document",
+            "INSERT INTO accounts SELECT value ->> 0, value ->> 1, CAST(value ->> 2 AS BIGINT) FROM {each $1} \
+             ON CONFLICT (tenant) DO UPDATE SET document = excluded.document, refilled_ms = excluded.refilled_ms",
         );
         write.bind(Value::from(documents).to_string()).execute(&mut *transaction).await.map_err(failed)?;
         transaction.commit().await.map(|()| outcomes)
@@ -201,12 +225,12 @@ impl QuotaRow {
     fn apply(
         &mut self,
         state: &QuotaState,
-        tenant: &TenantId,
+        holder: &QuotaHolder,
         pending: &Pending,
         now: f64,
     ) -> Vec<Option<Verdict>> {
-        let quota = state.table.quota(tenant);
-        let mut here = state.table.running(tenant);
+        let quota = state.table.quota(holder);
+        let mut here = state.table.running(holder);
         self.account.catch_up(&quota, now);
         self.account.fuel += pending.fuel as f64 + pending.unsettled.fuel;
         self.running.retain(|node, (_, until)| *node != state.node && *until > now);
@@ -214,7 +238,7 @@ impl QuotaRow {
         let decide = |_| {
             let may_be_stale =
                 quota.concurrency.is_some_and(|limit| here < limit && here + elsewhere >= limit);
-            let admitted = self.account.admit(tenant, &quota, here + elsewhere).map(|()| here += 1);
+            let admitted = self.account.admit(holder, &quota, here + elsewhere).map(|()| here += 1);
             admitted.err().map(|error| Verdict::Refused { error, may_be_stale })
         };
         let verdicts = pending.waiting.iter().map(decide).collect();
@@ -237,34 +261,47 @@ async fn run_rounds(state: Weak<QuotaState>, has_pending: Arc<Notify>) -> Option
     }
 }
 
+/// The name of a row in `accounts`. A tenant's id has no slash.
+pub(crate) fn account_name(tenant: &TenantId, user: Option<&str>) -> String {
+    user.map_or_else(|| tenant.to_string(), |user| format!("{tenant}/{}", Digest::of(user)))
+}
+
 #[async_trait]
 impl Quotas for SharedQuotas {
     async fn begin(&self, call: &Call) -> Result<()> {
-        let tenant = call.scope().tenant();
-        let mut verdict = if self.is_shared(tenant) { self.ask(tenant).await } else { None };
-        if let Some(Verdict::Refused { may_be_stale: true, .. }) = verdict {
-            sleep(RECHECK_DELAY).await;
-            verdict = self.ask(tenant).await;
+        self.0.table.check_active(call.scope().tenant())?;
+        let mut counted = Vec::new();
+        for holder in QuotaHolder::all_of(call) {
+            counted.push(self.count_in(holder).await?);
         }
-        match verdict {
-            Some(Verdict::Admitted(mut counted)) => {
-                counted.0 = None;
-                Ok(())
-            }
-            Some(Verdict::Refused { error, .. }) => Err(error),
-            None => self.0.table.begin(call).await,
-        }
+        counted.iter_mut().for_each(|counted| counted.0 = None);
+        Ok(())
     }
 
     fn end(&self, call: &Call, usage: Usage) {
-        self.record_end(call.scope().tenant(), usage.fuel);
+        // An erased holder's row must not come back.
+        if call.is_erased() {
+            return self.0.table.end(call, usage);
+        }
+        QuotaHolder::all_of(call).for_each(|holder| self.record_end(&holder, usage.fuel));
+    }
+
+    fn has_limits(&self) -> bool {
+        self.0.table.has_limits()
+    }
+
+    fn set_paused(&self, call: &Call, is_paused: bool) {
+        self.0.table.set_paused(call, is_paused);
+        for holder in QuotaHolder::all_of(call).filter(|holder| self.is_shared(holder) && !call.is_erased()) {
+            self.update_pending(&holder, |_| {});
+        }
     }
 }
 
 impl Drop for CountedCall {
     fn drop(&mut self) {
-        if let Some((quotas, tenant)) = &self.0 {
-            quotas.record_end(tenant, 0);
+        if let Some((quotas, holder)) = &self.0 {
+            quotas.record_end(holder, 0);
         }
     }
 }

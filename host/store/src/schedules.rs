@@ -64,14 +64,15 @@ pub impl Store {
         rows.fetch_all(&database.readers).await.map_err(failed)
     }
 
-    /// The due updaters that are not running, the longest due first, and at most `of_each_tenant` for each tenant.
+    /// The due updaters that are neither running nor suspended, the longest due first, and at most `of_each_tenant` for each tenant.
     async fn due_updaters(&self, of_each_tenant: u16) -> Result<Vec<Due>> {
         let database = self.database().await?;
         let due = database.query(
             "SELECT tenant, env, updater, due_ms FROM (\
                SELECT *, ROW_NUMBER() OVER (PARTITION BY tenant ORDER BY due_ms) AS turn FROM (\
                  SELECT tenant, env, updater, due_ms FROM schedules \
-                 WHERE due_ms <= {now} AND lease_ms < {now} ORDER BY due_ms LIMIT 10000) AS due) AS ranked \
+                 WHERE due_ms <= {now} AND lease_ms < {now} \
+                 AND tenant NOT IN (SELECT tenant FROM tenants WHERE suspended = 1) ORDER BY due_ms LIMIT 10000) AS due) AS ranked \
              WHERE turn <= $1 ORDER BY due_ms LIMIT 500",
         );
         let due = due.bind(i64::from(of_each_tenant)).try_map(|row: AnyRow| {

@@ -49,12 +49,17 @@ pub(crate) fn query_scalar<T: Type<Any> + for<'r> Decode<'r, Any>>(
 pub(crate) fn query_as<T: for<'r> FromRow<'r, AnyRow>>(
     sql: impl SqlSafeStr,
 ) -> Query<fn(AnyRow) -> Result<T>> {
-    query(sql).try_map(|row| T::from_row(&row))
+    query(sql).rows()
 }
 
 impl Query {
     pub fn try_map<F>(self, read: F) -> Query<F> {
         Query { statement: self.statement, read }
+    }
+
+    /// Reads each row as a tuple.
+    pub fn rows<T: for<'r> FromRow<'r, AnyRow>>(self) -> Query<fn(AnyRow) -> Result<T>> {
+        self.try_map(|row| T::from_row(&row))
     }
 }
 

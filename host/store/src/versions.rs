@@ -21,14 +21,17 @@ use crate::{Store, StoreState};
 pub(crate) const CHANNEL: &str = "toolcell";
 const POSTGRES_POLL_PERIOD: Duration = Duration::from_millis(500);
 const POLL_PERIOD: Duration = Duration::from_millis(250);
+/// By this long after a change, every node that reaches the database has read it.
+pub(crate) const SPREAD_TIME: Duration = Duration::from_millis(750);
 /// A server that takes longer than this over one row counts as down.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
-const REVISION: &str = "SELECT revision FROM clock";
+const REVISION: &str = "SELECT revision, purged FROM clock";
 
 impl Store {
-    async fn read_revision(&self, listener: &mut Option<PgListener>) -> Result<i64> {
+    /// Returns the latest revision, and the latest that purged rows.
+    async fn read_revision(&self, listener: &mut Option<PgListener>) -> Result<(i64, i64)> {
         if self.is_absent() {
-            return Ok(0);
+            return Ok((0, 0));
         }
         let database = self.opened().await?;
         let Location::Postgres { options, .. } = &self.0.location else {
@@ -39,7 +42,7 @@ impl Store {
                 Some(listener) => listener,
                 None => listener.insert(listen(options).await?),
             };
-            sqlx::query_scalar(REVISION).fetch_one(listener).await
+            sqlx::query_as(REVISION).fetch_one(listener).await
         };
         timeout(PROBE_TIMEOUT, probe)
             .await
@@ -64,8 +67,9 @@ async fn poll_versions(store: Weak<StoreState>) {
     while let Some(store) = store.upgrade().map(Store).filter(|it| !it.0.is_closed.load(Relaxed)) {
         let old = *store.0.versions.borrow();
         let new = match store.read_revision(&mut listener).await {
-            Ok(revision) => {
-                let is_new_epoch = store.note_up() || old.epoch == 0 || revision < old.revision;
+            Ok((revision, purged)) => {
+                let is_new_epoch =
+                    store.note_up() || old.epoch == 0 || revision < old.revision || purged > old.revision;
                 DatabaseVersion { revision, epoch: old.epoch + u64::from(is_new_epoch) }
             }
             Err(_) => {
@@ -95,7 +99,7 @@ async fn poll_versions(store: Weak<StoreState>) {
 }
 
 /// Reads the revision and one key from the disk, since SQLite's cache would hide that the file is damaged.
-async fn read_from_disk(pool: &Pool) -> sqlx::Result<i64> {
+async fn read_from_disk(pool: &Pool) -> sqlx::Result<(i64, i64)> {
     let mut connection = pool.acquire().await?;
     connection.execute("PRAGMA shrink_memory").await?;
     let key = sql::query("SELECT * FROM keys ORDER BY hash LIMIT 1").execute(&mut connection).await;
@@ -105,7 +109,7 @@ async fn read_from_disk(pool: &Pool) -> sqlx::Result<i64> {
     {
         failed(error);
     }
-    sql::query_scalar(REVISION).fetch_one(&mut connection).await
+    sql::query_as(REVISION).fetch_one(&mut connection).await
 }
 
 async fn listen(options: &PgConnectOptions) -> sqlx::Result<PgListener> {

@@ -6,3 +6,4 @@ pub(crate) mod sidecar;
 pub(crate) mod signatures;
 pub mod template;
 pub mod toml;
+pub(crate) mod upload_policy;

@@ -2,6 +2,8 @@
 
 pub(crate) mod context;
 pub(crate) mod handles;
+#[cfg(feature = "http-client")]
+pub(crate) mod http_client;
 pub(crate) mod last_good;
 pub(crate) mod levels;
 pub(crate) mod merge;
@@ -14,7 +16,9 @@ use std::time::Duration;
 
 use toolcell_catalog::internal::text::{clip, nearest};
 use toolcell_catalog::internal::{CODE_EXEC, ListingExt, ToolExt};
-use toolcell_catalog::{Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool};
+use toolcell_catalog::{
+    Approve, Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool,
+};
 use toolcell_sandbox::{Component, PluginLocation};
 
 use crate::config::read;
@@ -50,7 +54,7 @@ impl Offer<'_> {
             return true;
         }
         let error = |message| Diagnostic::error(self.origin, message).about(self.name);
-        if let Some(runner) = self.component.runner(self.name, self.settings.limits) {
+        if let Some(runner) = self.component.runner(self.name, self.settings) {
             // Cargo names the built file with `_` for `-`.
             let is_named = self.name.replace('_', "-").eq_ignore_ascii_case(CODE_EXEC);
             match is_named {
@@ -73,6 +77,10 @@ impl Offer<'_> {
                 return false;
             }
         };
+        if let Some(why) = unknown_approval(self.settings, &tools) {
+            listing.report(error(why));
+            return false;
+        }
         if let Some(connector) = self.component.connector(self.name) {
             listing.add_connector(connector);
         }
@@ -104,11 +112,22 @@ impl Offer<'_> {
     }
 }
 
+/// The error for an operation that `approve` names and the plugin lacks. The one that was meant must not run unasked.
+fn unknown_approval(settings: &PluginSettings, tools: &[Tool]) -> Option<String> {
+    let Approve::Named(names) = &settings.approve else { return None };
+    let operations =
+        tools.iter().filter(|it| it.provider_descriptor().is_none()).map(|tool| tool.id().operation());
+    let unknown = names.iter().find(|name| !operations.clone().any(|it| it.eq_ignore_ascii_case(name)))?;
+    let guess = nearest(unknown, operations).map(|it| format!(" Did you mean '{it}'?")).unwrap_or_default();
+    Some(format!("it is withdrawn, since it has no operation '{}' to approve.{guess}", clip(unknown, 128)))
+}
+
 /// A warning for each operation that the settings name and the plugin lacks.
 fn unknown_operations(settings: &PluginSettings, tools: &[Tool]) -> impl Iterator<Item = String> {
     let operations = tools.iter().map(|tool| tool.id().operation());
     let described = settings.descriptions.keys().map(|key| (key, "describe"));
-    described.chain(settings.exclusive.iter().map(|key| (key, "run alone"))).filter_map(
+    let vouched = settings.read_only.iter().map(|key| (key, "call read-only"));
+    described.chain(vouched).chain(settings.exclusive.iter().map(|key| (key, "run alone"))).filter_map(
         move |(key, purpose)| {
             let guess = nearest(key, operations.clone()).filter(|it| !it.eq_ignore_ascii_case(key))?;
             Some(format!("it has no operation '{}' to {purpose}. Did you mean '{guess}'?", clip(key, 128)))

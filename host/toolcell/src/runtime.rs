@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use easy_ext::ext;
+use toolcell_catalog::internal::{Erasure, RegistryExt};
 use toolcell_catalog::{
     Arguments, CallOptions, Output, Registry, Result, Scope, ScopeId, StreamStats, ToolId,
 };
@@ -103,6 +104,16 @@ impl Runtime {
 /// Methods of [`Runtime`] for Toolcell's own crates.
 #[ext(RuntimeExt)]
 pub impl Runtime {
+    /// Drops all that this process holds for an erased tenant or user: instances, sessions and upstream servers.
+    async fn erase(&self, erasure: Erasure) {
+        self.registry.forget(erasure);
+        self.reloader.context.sandbox.erase(erasure);
+        #[cfg(feature = "upstream")]
+        if let Some(upstreams) = &self.reloader.upstreams {
+            upstreams.erase(erasure).await;
+        }
+    }
+
     /// The stored plugins, if the runtime was built with a store.
     fn stored(&self) -> Option<&Stored> {
         self.reloader.stored.as_ref()

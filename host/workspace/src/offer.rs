@@ -9,7 +9,7 @@ use toolcell_catalog::internal::text::duration;
 use toolcell_catalog::internal::{
     Handler, ListingExt, OpenWorkspace, Plan, PlanOptions, PlanPolicy, workers,
 };
-use toolcell_catalog::{Call, Error, ErrorKind, Listing, Output, Result};
+use toolcell_catalog::{Approve, Call, Error, ErrorKind, Listing, Output, Result};
 
 use crate::Workspace;
 use crate::lock::Lock;
@@ -58,7 +58,12 @@ impl OpenWorkspaces {
         {
             listing.add(
                 "the workspace",
-                kind.tool(&offered.policy, MAX_WAIT, Arc::new(StandaloneHandler(offered.clone(), kind)))?,
+                kind.tool(
+                    &offered.policy,
+                    MAX_WAIT,
+                    &offered.policy.approve,
+                    Arc::new(StandaloneHandler(offered.clone(), kind)),
+                )?,
             );
         }
         listing.set_workspace(offered);
@@ -131,6 +136,10 @@ impl OpenWorkspace for OfferedWorkspace {
     fn plan_policy(&self) -> PlanPolicy {
         let Workspace { write, run, result, .. } = *self.policy;
         PlanPolicy { write, run, max_result_bytes: result.min(Workspace::MAX_RESULT) }
+    }
+
+    fn approve(&self) -> &Approve {
+        &self.policy.approve
     }
 
     fn describe_policy(&self) -> &str {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_catalog::internal::{CallExt, Handler, Plan, PlanOptions};
-use toolcell_catalog::{Call, CancellationToken, Error, ErrorKind, Output, Result};
+use toolcell_catalog::{Approve, Call, CancellationToken, Error, ErrorKind, Output, Result};
 
 use crate::Workspace;
 use crate::lock::Lock;
@@ -109,8 +109,12 @@ impl Session {
 impl Plan for OpenPlan {
     async fn invoke(&self, parent: &Call, call_id: &str, tool: &str, arguments: String) -> Result<Output> {
         let kind = ToolKind::named(tool)?;
-        let tool =
-            kind.tool(&self.0.policy, Default::default(), Arc::new(StepHandler(self.0.clone(), kind)))?;
+        let tool = kind.tool(
+            &self.0.policy,
+            Default::default(),
+            &Approve::default(),
+            Arc::new(StepHandler(self.0.clone(), kind)),
+        )?;
         parent.call_unlisted(tool, &one_line(&clip(call_id, 64)), arguments.into()).await
     }
 

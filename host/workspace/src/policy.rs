@@ -7,7 +7,7 @@ use std::time::Duration;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use toolcell_catalog::internal::ResolvedPath;
 use toolcell_catalog::internal::text::{clip, duration, one_line};
-use toolcell_catalog::{Error, Result};
+use toolcell_catalog::{Approve, Error, Result};
 
 use crate::spelling::as_typed;
 use crate::tools::ToolKind;
@@ -56,6 +56,8 @@ pub struct Workspace {
     /// Which of `read`, `list`, `search`, `apply_patch`, `ast_search` and `bash` are also offered as tools of
     /// their own.
     pub tools: Vec<String>,
+    /// Which of `code_exec` and those tools need a person's approval. A plan can use any tool, so any name covers it.
+    pub approve: Approve,
 }
 
 impl Workspace {
@@ -82,6 +84,7 @@ impl Workspace {
             processes: 1024,
             result: 4 << 20,
             tools: Vec::new(),
+            approve: Approve::default(),
         }
     }
 
@@ -89,6 +92,10 @@ impl Workspace {
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         self.tools.iter().try_for_each(|name| ToolKind::named(name).map(drop))?;
+        if let Approve::Named(names) = &self.approve {
+            let mut others = names.iter().filter(|name| !name.eq_ignore_ascii_case("code_exec"));
+            others.try_for_each(|name| ToolKind::named(name).map(drop))?;
+        }
         PolicyGlobs::of(self).map(drop)
     }
 

@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolcell_catalog::internal::text::nearest;
 use toolcell_catalog::internal::{Definition, Handler, ToolExt};
-use toolcell_catalog::{CancellationToken, Error, ErrorKind, Hints, Limits, Output, Result, Tool, ToolId};
+use toolcell_catalog::{
+    Approve, CancellationToken, Error, ErrorKind, Hints, Limits, Output, Result, Tool, ToolId,
+};
 
 use crate::plan::Effects;
 use crate::root::{Root, quoted};
@@ -80,20 +82,26 @@ impl ToolKind {
     }
 
     /// Builds the catalog's tool. `wait` is how long a call may first have to wait for the workspace.
-    pub fn tool(self, policy: &Workspace, wait: Duration, handler: Arc<dyn Handler>) -> Result<Tool> {
+    pub fn tool(
+        self,
+        policy: &Workspace,
+        wait: Duration,
+        approve: &Approve,
+        handler: Arc<dyn Handler>,
+    ) -> Result<Tool> {
         static DEFINITIONS: LazyLock<[Result<Arc<Definition>>; 6]> =
             LazyLock::new(|| ToolKind::ALL.map(|kind| kind.definition().map(Arc::new)));
         let command = if self == Self::Bash { policy.max_timeout } else { Duration::ZERO };
         let mut limits = Limits::default();
         limits.timeout = command.saturating_add(wait + TIMEOUT);
         limits.output = 16 << 20;
-        Ok(Tool::from_parts(
-            ToolId::new(PLUGIN, self.name())?,
-            true,
-            DEFINITIONS[self as usize].clone()?,
-            limits,
-            handler,
-        ))
+        let mut definition = DEFINITIONS[self as usize].clone()?;
+        let mut hints = Hints::default();
+        hints.read_only = self.is_read_only();
+        if approve.covers(self.name(), hints) {
+            definition = self.definition()?.with_approval(true).into();
+        }
+        Ok(Tool::from_parts(ToolId::new(PLUGIN, self.name())?, true, definition, limits, handler))
     }
 
     /// The outcome, if it can be had without blocking. Handing a small read to a thread takes longer than the read.

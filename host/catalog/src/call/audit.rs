@@ -84,9 +84,19 @@ impl CallRecord {
         }
     }
 
+    /// The id of the key with which a server's client made the call, or `issuer:NAME` for a token.
+    pub fn key_id(&self) -> Option<&str> {
+        self.options().key_id.as_deref()
+    }
+
     /// See [`CallOptions::user`].
     pub fn user(&self) -> Option<&str> {
         self.options().user.as_deref()
+    }
+
+    /// Who approved or declined the call, if it needed approval and got an answer.
+    pub fn decided_by(&self) -> Option<&str> {
+        Some(&self.call()?.0.verdict.get()?.by)
     }
 
     /// See [`Call::call_id`].
@@ -159,6 +169,11 @@ impl CallRecord {
 /// Methods of [`CallRecord`] for Toolcell's own crates.
 #[ext(CallRecordExt)]
 pub impl CallRecord {
+    /// The id of the stored approval that decided the call.
+    fn approval_id(&self) -> Option<&str> {
+        self.call()?.0.verdict.get()?.id.as_deref()
+    }
+
     /// Returns a hash for this call, then for its parent, and so on. A call has the same hash in every record.
     fn lineage(&self, hasher: &impl BuildHasher) -> Vec<u64> {
         // An address can be reused, but not by two calls that began at the same instant.

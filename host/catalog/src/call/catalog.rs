@@ -267,6 +267,11 @@ pub impl Catalog {
         &self.0.dispatcher.workers
     }
 
+    /// Whether a call from this catalog could need approval, itself or for a call that it makes.
+    fn has_approvals(&self) -> bool {
+        self.whole().0.tables.has_approvals
+    }
+
     /// The catalog before it was narrowed.
     fn whole(&self) -> &Self {
         self.0.narrowed_from.as_ref().map_or(self, |(whole, _)| whole)

@@ -11,9 +11,12 @@ use easy_ext::ext;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::call::approval::Verdict;
 use crate::call::audit::{Subject, UnknownCall};
 use crate::call::catalog::{NotFound, Wanted};
+use crate::call::waits::Waits;
 use crate::call::{Catalog, CatalogExt, Tool, dispatch};
+use crate::capacity::Deadline;
 use crate::model::json::value_of;
 use crate::model::{
     Arguments, CallOptions, Error, ErrorKind, Limits, LimitsExt, LogLevel, Output, Progress, Result, ScopeId,
@@ -34,7 +37,12 @@ pub(crate) struct CallState {
     pub catalog: Catalog,
     pub options: CallOptions,
     pub began: Instant,
-    pub deadline: Instant,
+    pub waits: Waits,
+    /// Whether the quotas have counted the call in.
+    pub is_counted: AtomicBool,
+    pub verdict: OnceLock<Box<Verdict>>,
+    /// What a person must do before the call can succeed. It replaces the error that the tool makes of it.
+    pub blocker: OnceLock<Error>,
     /// The call that made this one.
     pub parent: Option<Call>,
     tool: Target,
@@ -49,6 +57,14 @@ pub(crate) struct CallState {
     refusals: Mutex<Vec<String>>,
     met_outage: AtomicBool,
     made_request: AtomicBool,
+}
+
+impl Deadline for CallState {
+    fn at(&self) -> Instant {
+        let timeout = self.waits.extend(self.began + self.limits.timeout);
+        let outer = self.parent.as_ref().map_or(self.options.deadline, |parent| Some(parent.0.at()));
+        outer.map_or(timeout, |outer| outer.min(timeout))
+    }
 }
 
 pub(crate) enum Target {
@@ -83,9 +99,11 @@ impl Call {
             let left = caller.limits_left().fuel;
             limits.fuel = limits.fuel.min(left - left / FUEL_RESERVE);
         }
-        let timeout = began + limits.timeout;
         Self(Arc::new(CallState {
-            deadline: options.deadline.map_or(timeout, |deadline| deadline.min(timeout)),
+            waits: Waits::default(),
+            is_counted: AtomicBool::new(false),
+            verdict: OnceLock::new(),
+            blocker: OnceLock::new(),
             arguments: arguments.0,
             coerced: OnceLock::new(),
             fuel: AtomicU64::new(0),
@@ -132,6 +150,11 @@ impl Call {
     /// plan has the id that the plan gave it, such as `code-exec-2`.
     pub fn call_id(&self) -> Option<&str> {
         self.0.options.call_id_text()
+    }
+
+    /// The id of the key with which a server's client made the call, or `issuer:NAME` for a token.
+    pub fn key_id(&self) -> Option<&str> {
+        self.0.options.key_id.as_deref()
     }
 
     /// See [`CallOptions::user`].
@@ -183,7 +206,7 @@ impl Call {
     /// Calls another tool of the same catalog by its name. The nested call needs no admission of its own, and ends
     /// by this call's deadline. The hook sees the nested call too.
     pub async fn call_tool(&self, name: &str, arguments: impl Into<Arguments>) -> Result<Output> {
-        let (arguments, options) = (arguments.into(), self.0.options.for_nested_call(self.0.deadline));
+        let (arguments, options) = (arguments.into(), self.0.options.for_nested_call());
         // What a plugin was granted does not depend on what its caller may see.
         let catalog = self.catalog().whole();
         let tool = match catalog.position(Wanted::Name(name)) {
@@ -208,10 +231,15 @@ impl Call {
             return Err(error);
         }
         let _transfer = FuelTransfer { from: &nested, to: self };
-        Box::pin(dispatch::run(&nested)).await
+        Box::pin(dispatch::run(&nested)).await.inspect_err(|error| {
+            if error.kind() == ErrorKind::ApprovalRequired || error.consent_url().is_some() {
+                self.note_blocker(error);
+            }
+        })
     }
 
-    pub(crate) fn is_nested(&self) -> bool {
+    /// Whether another tool made the call.
+    pub fn is_nested(&self) -> bool {
         self.0.parent.is_some()
     }
 
@@ -222,7 +250,7 @@ impl Call {
     pub(crate) fn usage(&self) -> Usage {
         Usage {
             fuel: self.0.fuel.load(Relaxed),
-            time: self.0.began.elapsed(),
+            time: self.0.began.elapsed().saturating_sub(self.0.waits.total()),
             peak_memory: self.0.peak_memory.load(Relaxed),
             warm: self.0.warm.get().copied(),
         }
@@ -245,6 +273,22 @@ pub impl Call {
     /// The refusals that have been recorded so far.
     fn refusals(&self) -> Vec<String> {
         self.0.refusals.lock().clone()
+    }
+
+    /// Records something that a person must do before the call can succeed. If the tool then fails, the caller gets this
+    /// error in place of the tool's own, which a guest could have reworded.
+    fn note_blocker(&self, error: &Error) {
+        self.0.blocker.get_or_init(|| error.clone());
+    }
+
+    /// The call's user, in a form that is cheap to keep.
+    fn shared_user(&self) -> Option<&Arc<str>> {
+        self.0.options.user.as_ref()
+    }
+
+    /// Whether the call's tenant or user has been erased since it began. Nothing of such a call may be kept.
+    fn is_erased(&self) -> bool {
+        self.catalog().dispatcher().erasures.covers(self)
     }
 
     /// Records that a service of the host, such as its database, failed while the tool was using it.
@@ -272,9 +316,10 @@ pub impl Call {
         self.0.began
     }
 
-    /// When the call must end: at its timeout or at the caller's deadline, whichever is earlier.
+    /// When the call must end: at its timeout or at the caller's deadline, whichever is earlier. Waiting for a
+    /// person moves the timeout.
     fn deadline(&self) -> Instant {
-        self.0.deadline
+        self.0.at()
     }
 
     /// The call's limits, less the fuel that it has used.
@@ -296,7 +341,7 @@ pub impl Call {
 
     /// Like [`call_tool`](Call::call_tool), for a tool that is in no catalog, and with a call id of its own.
     async fn call_unlisted(&self, tool: Tool, call_id: &str, arguments: Arguments) -> Result<Output> {
-        let options = self.0.options.for_nested_call(self.0.deadline).call_id(call_id);
+        let options = self.0.options.for_nested_call().call_id(call_id);
         self.nest(Target::Unlisted(tool), arguments, options).await
     }
 }

@@ -1,9 +1,10 @@
-//! The steps of every call: quota, schema check, hook, queues, admission, the tool, result check.
+//! The steps of every call: quota, schema check, hook, approval, queues, admission, the tool, result check.
 
 mod wording;
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -11,18 +12,20 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use self::wording::{refuse_arguments, refuse_output};
+use crate::call::approval::{self, Approver};
 use crate::call::audit::{Subject, UnknownCall};
 use crate::call::catalog::{NotFound, TableInterner, Wanted};
 use crate::call::context::Target;
+use crate::call::erasures::Erasures;
 use crate::call::queues::CallQueues;
 use crate::call::stream::Streams;
 use crate::call::{Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, Tool, ToolExt};
 use crate::capacity::workers::{self, StopPolicy, Workers};
-use crate::capacity::{Admission, Permit, Stop, until_stopped};
+use crate::capacity::{Admission, Permit, Stop, until_deadline, until_stopped};
 use crate::model::text::duration;
 use crate::model::{
     Arguments, Budget, CallOptions, Error, ErrorKind, Limits, Output, OutputExt, Result, Share, ToolId,
-    ToolIdExt, Usage, json,
+    ToolIdExt, Usage, check_user, json,
 };
 use crate::schema::{self, Effort, Rejection};
 
@@ -50,6 +53,10 @@ pub(crate) type Hook = Box<dyn Fn(Call) -> BoxFuture<'static, Decision> + Send +
 /// The checks, limits and queues that all calls of a registry share.
 pub(crate) struct Dispatcher {
     pub hooks: Vec<Hook>,
+    pub approvers: Vec<Approver>,
+    /// Counts the calls that wait for a person, since admission does not.
+    pub approval_waits: Arc<Budget>,
+    pub erasures: Erasures,
     pub admission: Admission,
     pub ceilings: Limits,
     /// How long a call waits for its tenant's clients to read earlier results.
@@ -85,7 +92,6 @@ impl Dispatcher {
 /// How far a call got. Dropping this settles its quota and records it, also if its caller left.
 struct CallAccounting<'a> {
     call: &'a Call,
-    counted: bool,
     started: bool,
     is_settled: bool,
 }
@@ -94,10 +100,12 @@ impl CallAccounting<'_> {
     fn settle(&mut self, error: Option<&Error>, usage: Usage) {
         let (call, dispatcher) = (self.call, self.call.catalog().dispatcher());
         self.is_settled = true;
-        if let Some(quotas) = dispatcher.quotas.as_ref().filter(|_| self.counted) {
+        if let Some(quotas) = dispatcher.quotas.as_ref().filter(|_| call.0.is_counted.load(Relaxed)) {
             ignore_panic(|| quotas.end(call, usage));
         }
-        dispatcher.record(|| Subject::Known(call.clone()), error, usage);
+        if !call.is_erased() {
+            dispatcher.record(|| Subject::Known(call.clone()), error, usage);
+        }
     }
 }
 
@@ -139,13 +147,15 @@ pub(crate) async fn refuse_unknown(
 
 /// Counts a call to an unknown name against the quota, or returns the quota's refusal.
 async fn count_unknown(catalog: &Catalog, options: &CallOptions) -> Result<()> {
-    let Some(quotas) = catalog.dispatcher().quotas.as_ref().filter(|_| !options.is_background) else {
+    let Some(quotas) =
+        catalog.dispatcher().quotas.as_ref().filter(|it| it.has_limits() && !options.is_background)
+    else {
         return Ok(());
     };
     let tool = Target::Unlisted(UNKNOWN_TOOL.clone()?);
     let call = Call::new(catalog.clone(), tool, "{}".into(), options.clone(), None, Instant::now());
     let counting = pin!(AssertUnwindSafe(quotas.begin(&call)).catch_unwind());
-    let counted = until_stopped(counting, call.0.began, Some(call.0.deadline), options.cancellation.as_ref());
+    let counted = until_stopped(counting, call.0.began, Some(call.deadline()), options.cancellation.as_ref());
     if let Ok(Ok(verdict)) = counted.await {
         verdict?;
         ignore_panic(|| quotas.end(&call, Usage::default()));
@@ -156,7 +166,7 @@ async fn count_unknown(catalog: &Catalog, options: &CallOptions) -> Result<()> {
 /// Runs a call that has no parent. If the call turns out long, it moves to a worker with all its nested calls.
 pub(crate) async fn start(call: Call) -> Result<Output> {
     let CallOptions { cancellation, drops_in_background, .. } = &call.0.options;
-    let (deadline, cancellation) = (Some(call.0.deadline), cancellation.as_ref());
+    let (deadline, cancellation) = (Some(call.0.clone() as _), cancellation.as_ref());
     let stop_policy = StopPolicy { deadline, cancellation, drop_waits: !drops_in_background };
     let owned = call.clone();
     let running = Box::pin(async move { run(&owned).await });
@@ -168,16 +178,16 @@ pub(crate) async fn start(call: Call) -> Result<Output> {
 /// Runs a call to its end. A panic in any step becomes an error.
 pub(crate) async fn run(call: &Call) -> Result<Output> {
     let options = &call.0.options;
-    let mut accounting = CallAccounting { call, counted: false, started: false, is_settled: false };
+    let mut accounting = CallAccounting { call, started: false, is_settled: false };
     let outcome = {
         // Pinned here, this large future is not copied into each one that wraps it.
         let steps = pin!(steps(call, &mut accounting));
         let steps = AssertUnwindSafe(steps).catch_unwind();
-        until_stopped(steps, call.0.began, Some(call.0.deadline), options.cancellation.as_ref()).await
+        until_deadline(steps, call.0.began, Some(&*call.0), options.cancellation.as_ref()).await
     };
     let (tool, started, usage) = (call.tool().id(), accounting.started, call.usage());
     let result = match outcome {
-        Ok(Ok(result)) => result,
+        Ok(Ok(result)) => result.map_err(|error| call.0.blocker.get().cloned().unwrap_or(error)),
         Ok(Err(_panic)) => Err(Error::new(
             ErrorKind::Internal,
             format!("the host panicked while it ran '{tool}'; see its log"),
@@ -186,7 +196,8 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
             Err(Error::new(ErrorKind::Cancelled, format!("the call to '{tool}' was cancelled")))
         }
         Err(Stop::Deadline) => {
-            let allowed = duration(call.0.deadline.saturating_duration_since(call.0.began));
+            let allowed =
+                duration(call.deadline().saturating_duration_since(call.0.began + call.0.waits.total()));
             let what = if started { "did not finish" } else { "could not start" };
             let fix = "Ask for less at once, or have the operator raise its timeout.";
             Err(Error::new(
@@ -210,11 +221,13 @@ async fn steps(call: &Call, accounting: &mut CallAccounting<'_>) -> Result<Outpu
     if call.0.arguments.len() > MAX_BRIEF_ARGUMENTS {
         workers::leave_executor().await;
     }
-    if let Some(quotas) =
-        dispatcher.quotas.as_ref().filter(|_| !call.is_nested() && !call.0.options.is_background)
+    call.user().map(check_user).transpose()?;
+    if let Some(quotas) = dispatcher.quotas.as_ref().filter(|it| it.has_limits())
+        && !call.is_nested()
+        && !call.0.options.is_background
     {
         quotas.begin(call).await?;
-        accounting.counted = true;
+        call.0.is_counted.store(true, Relaxed);
     }
     let _session_turn = match call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions()) {
         Some(session) => Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?)),
@@ -234,6 +247,9 @@ async fn steps(call: &Call, accounting: &mut CallAccounting<'_>) -> Result<Outpu
         if let Decision::Deny(reason) = hook(call.clone()).await {
             return Err(Error::new(ErrorKind::Denied, reason));
         }
+    }
+    if call.tool().needs_approval() {
+        Box::pin(approval::obtain(call)).await?;
     }
     let _plugin_turn = match call.catalog().has_exclusive_tool(call.tool().id().plugin()) {
         true => Box::pin(dispatcher.queues.join_plugin(call)).await?.map(Box::new),

@@ -7,7 +7,10 @@ use crate::model::ToolIdExt;
 ///
 /// An entry is a plugin (`jq`), a tool (`text__stats`), or the start of tools' names (`mcp__github__*`).
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ToolFilter(Vec<Entries>);
+pub struct ToolFilter {
+    narrowings: Vec<Entries>,
+    hides_reload: bool,
+}
 
 /// The entries of one narrowing. A filter admits a tool only if all of its narrowings do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,25 +19,41 @@ struct Entries(Vec<String>);
 impl ToolFilter {
     /// Creates a filter that admits the tools that any of the entries names.
     pub fn new(entries: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self(vec![Entries(entries.into_iter().map(Into::into).collect())])
+        Self { narrowings: vec![Entries(entries.into_iter().map(Into::into).collect())], hides_reload: false }
     }
 
     /// Whether the filter admits this tool. The built-in `list_tools` is always admitted.
     pub fn admits(&self, tool: &Tool) -> bool {
-        // `list_tools` shows only the tools that the filter admits.
-        (tool.is_builtin() && tool.name() == "list_tools") || self.0.iter().all(|it| it.admits(tool))
+        match tool.name() {
+            // `list_tools` shows only the tools that the filter admits.
+            "list_tools" if tool.is_builtin() => true,
+            "reload_tools" if tool.is_builtin() && self.hides_reload => false,
+            _ => self.narrowings.iter().all(|it| it.admits(tool)),
+        }
     }
 
     /// Whether the caller is told of this diagnostic.
     pub(crate) fn concerns_caller(&self, diagnostic: &Diagnostic) -> bool {
         let is_outage = diagnostic.is_outage || diagnostic.kind == DiagnosticKind::UpstreamError;
-        let Some(plugin) = &diagnostic.plugin else { return diagnostic.is_outage };
-        self.0.iter().all(|it| it.admits_plugin(plugin) || (is_outage && it.names_tools_of(plugin)))
+        let Some(plugin) = &diagnostic.plugin else {
+            return diagnostic.is_outage || self.narrowings.is_empty();
+        };
+        self.narrowings.iter().all(|it| it.admits_plugin(plugin) || (is_outage && it.names_tools_of(plugin)))
     }
 
     /// Returns a filter that admits only what both filters do.
     pub(crate) fn intersection(&self, other: &Self) -> Self {
-        Self(self.0.iter().chain(&other.0).cloned().collect())
+        let narrowings = self.narrowings.iter().chain(&other.narrowings).cloned().collect();
+        Self { narrowings, hides_reload: self.hides_reload || other.hides_reload }
+    }
+}
+
+/// Methods of [`ToolFilter`] for Toolcell's own crates.
+#[easy_ext::ext(ToolFilterExt)]
+pub impl ToolFilter {
+    /// Returns a filter that admits what `filter` does, or else everything, except for `reload_tools`.
+    fn without_reload(filter: Option<ToolFilter>) -> ToolFilter {
+        Self { narrowings: filter.map(|it| it.narrowings).unwrap_or_default(), hides_reload: true }
     }
 }
 

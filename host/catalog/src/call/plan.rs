@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::{Call, Tool};
 use crate::model::{Output, Result};
+use crate::settings::Approve;
 
 /// The name of the plugin that runs plans.
 pub const CODE_EXEC: &str = "code-exec";
@@ -23,6 +24,9 @@ pub trait Runner: Send + Sync + 'static {
 pub trait OpenWorkspace: Send + Sync + 'static {
     /// What a plugin may know of the policy.
     fn plan_policy(&self) -> PlanPolicy;
+
+    /// What needs a person's approval.
+    fn approve(&self) -> &Approve;
 
     /// What the policy allows and forbids, in sentences for a model.
     fn describe_policy(&self) -> &str;

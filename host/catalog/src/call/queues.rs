@@ -7,14 +7,16 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::call::{Call, ToolExt};
+use crate::call::{Call, ToolExt, ToolKind};
 use crate::model::{Budget, Error, ErrorKind, Result, ScopeId, Share};
 
 /// A call that runs alone takes all of its queue's permits, and any other call takes one.
 const ALL_PERMITS: u32 = 1 << 24;
 
 /// The scope, the plugin and, for a session's queue, the session.
-type Key = (ScopeId, Box<str>, Option<Arc<str>>);
+type Key = (ScopeId, Box<str>, Option<Session>);
+/// A session's id, and the user whose session it is.
+type Session = (Arc<str>, Option<Arc<str>>);
 
 /// The queues in which calls wait before admission, so that a backlog takes no slots. Each is first come, first served.
 pub(crate) struct CallQueues {
@@ -44,7 +46,9 @@ impl CallQueues {
                 format!("'{plugin}' runs one call of a session at a time, and is waiting for this one");
             return Err(Error::new(ErrorKind::Denied, message));
         }
-        self.join(call, Some(session.clone()), ALL_PERMITS).await
+        let is_shared = matches!(call.tool().kind(), ToolKind::Component { is_shared: true, .. });
+        let user = call.0.options.user.clone().filter(|_| !is_shared);
+        self.join(call, Some((session.clone(), user)), ALL_PERMITS).await
     }
 
     /// Returns once the call may run beside its plugin's other calls in the scope. A call that the plugin makes
@@ -63,7 +67,7 @@ impl CallQueues {
         }
     }
 
-    async fn join(&self, call: &Call, session: Option<Arc<str>>, permits: u32) -> Result<Turn<'_>> {
+    async fn join(&self, call: &Call, session: Option<Session>, permits: u32) -> Result<Turn<'_>> {
         let tenant = call.scope().tenant();
         let mut share = self.calls.share(tenant);
         if !share.grow_to(1) {

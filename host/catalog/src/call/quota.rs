@@ -1,13 +1,17 @@
 //! How much of the node a tenant may use over time.
 
+mod changes;
 mod table;
 
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-pub use self::table::{QuotaTable, QuotaTableExt};
+pub use self::changes::QuotaChanges;
+pub use self::table::{QuotaTable, QuotaTableExt, TenantSettings};
 use crate::call::Call;
 use crate::model::text::duration;
 use crate::model::{Error, ErrorKind, Result, TenantId, Usage};
@@ -22,9 +26,42 @@ pub trait Quotas: Send + Sync + 'static {
 
     /// Counts the end of a call that `begin` accepted, however it ended. This method must not block.
     fn end(&self, call: &Call, usage: Usage);
+
+    /// Whether any limit is set. While none is, calls are spared `begin` and `end`.
+    fn has_limits(&self) -> bool {
+        true
+    }
+
+    /// Learns that a call which `begin` accepted has begun or stopped waiting for a person. This must not block.
+    fn set_paused(&self, _call: &Call, _is_paused: bool) {}
 }
 
-/// What one tenant may use, over all of its environments. A field that is `None` sets no limit.
+/// Whom a quota is counted for: a tenant as a whole, or one of its users.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct QuotaHolder {
+    /// The tenant.
+    pub tenant: TenantId,
+    /// The user, or `None` for all of the tenant's calls.
+    pub user: Option<Arc<str>>,
+}
+
+impl QuotaHolder {
+    /// Those whose quotas a call counts against. The user comes first, so that a user's refused flood uses up nothing
+    /// of the tenant's quota.
+    pub fn all_of(call: &Call) -> impl Iterator<Item = Self> {
+        let holder = |user| Self { tenant: call.scope().tenant().clone(), user };
+        call.0.options.user.clone().map(Some).into_iter().chain([None]).map(holder)
+    }
+}
+
+impl fmt::Display for QuotaHolder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let user = if self.user.is_some() { "this user of " } else { "" };
+        write!(f, "{user}tenant '{}'", self.tenant)
+    }
+}
+
+/// What one tenant, or one of its users, may use over all environments. A field that is `None` sets no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Quota {
@@ -76,14 +113,18 @@ impl Account {
         self.as_of = self.as_of.max(now);
     }
 
+    /// The seconds until all that was spent has refilled.
+    pub fn seconds_to_refill(&self, quota: &Quota) -> f64 {
+        let seconds = |spent: f64, rate: Option<Rate>| rate.map_or(0.0, |rate| spent / rate.per_second());
+        seconds(self.calls, quota.calls).max(seconds(self.fuel, quota.fuel))
+    }
+
     /// Charges for one more call, or refuses it as `busy`. `running` is the number of calls already in progress.
-    pub fn admit(&mut self, tenant: &TenantId, quota: &Quota, running: u64) -> Result<()> {
+    pub fn admit(&mut self, holder: &QuotaHolder, quota: &Quota, running: u64) -> Result<()> {
         let busy = |quota: String, wait: Duration| {
             let wait = wait + Duration::from_millis(1);
-            let message = format!(
-                "tenant '{tenant}' has reached its quota of {quota}; try again in {}",
-                duration(wait)
-            );
+            let message =
+                format!("{holder} has reached its quota of {quota}; try again in {}", duration(wait));
             Err(Error::new(ErrorKind::Busy, message).with_retry_after(wait))
         };
         if let Some(most) = quota.concurrency.filter(|most| running >= *most) {

@@ -11,19 +11,24 @@ use easy_ext::ext;
 use futures_util::FutureExt;
 use tokio::sync::Notify;
 
+use crate::call::approval::Approver;
 use crate::call::catalog::TableInterner;
 use crate::call::dispatch::{Dispatcher, Hook};
+use crate::call::erasures::Erasures;
 use crate::call::queues::CallQueues;
 use crate::call::scope::ScopeSlot;
 use crate::call::stream::Streams;
-use crate::call::{Audit, Call, Decision, Quotas, Scope, StreamLimits, StreamStats, ToolSource};
+use crate::call::{Approval, Audit, Call, Decision, Quotas, Scope, StreamLimits, StreamStats, ToolSource};
 use crate::capacity::workers::Workers;
 use crate::capacity::{Admission, Capacity};
-use crate::model::{Budget, Limits, LimitsExt, Result, ScopeId, Sweeper};
+use crate::model::{Budget, Erasure, Limits, LimitsExt, Result, ScopeId, Sweeper};
 
 /// The bytes that large arguments may take on the node once they are decoded, which is up to 70 times their text.
 const NODE_DECODED_BYTES: usize = 1 << 30;
 const TENANT_DECODED_BYTES: usize = 256 << 20;
+/// How many calls may wait for a person at once.
+const NODE_APPROVAL_WAITS: usize = 4096;
+const TENANT_APPROVAL_WAITS: usize = 256;
 
 /// The sources of tools, and the catalogs built from them. Cloning it is cheap.
 #[derive(Clone)]
@@ -57,6 +62,7 @@ impl Registry {
         RegistryBuilder {
             sources: Vec::new(),
             hooks: Vec::new(),
+            approvers: Vec::new(),
             quotas: None,
             audits: Vec::new(),
             ttl: Duration::from_secs(300),
@@ -107,6 +113,14 @@ pub impl Registry {
         self.0.slots.iter().filter(|slot| is_stale(slot.key())).for_each(|slot| slot.invalidate());
     }
 
+    /// Drops an erased tenant's catalogs, and marks the calls in progress that the erasure covers.
+    fn forget(&self, erasure: Erasure) {
+        self.0.dispatcher.erasures.add(erasure);
+        if erasure.user.is_none() {
+            self.invalidate_where(|scope| erasure.covers(scope.tenant().as_str(), None));
+        }
+    }
+
     /// Returns a handle that does not keep the registry alive.
     fn downgrade(&self) -> WeakRegistry {
         WeakRegistry(Arc::downgrade(&self.0))
@@ -124,6 +138,7 @@ impl fmt::Debug for Registry {
 pub struct RegistryBuilder {
     sources: Vec<Arc<dyn ToolSource>>,
     hooks: Vec<Hook>,
+    approvers: Vec<Approver>,
     quotas: Option<Arc<dyn Quotas>>,
     audits: Vec<Box<dyn Audit>>,
     ttl: Duration,
@@ -147,6 +162,17 @@ impl RegistryBuilder {
         F: Future<Output = Decision> + Send + 'static,
     {
         self.hooks.push(Box::new(move |call| hook(call).boxed()));
+        self
+    }
+
+    /// Adds a function that asks a person about each call that [needs approval](crate::Tool::needs_approval), nested
+    /// ones included. It runs after the hooks. For up to 15 minutes, the call holds no slot and its timeout stands
+    /// still. With several approvers, the first that answers decides.
+    pub fn approver<F>(mut self, approver: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Approval> + Send + 'static,
+    {
+        self.approvers.push(Approver::new(approver));
         self
     }
 
@@ -188,6 +214,9 @@ impl RegistryBuilder {
         ceilings.memory = ceilings.memory.min(self.capacity.tenant_memory).min(self.capacity.memory);
         let dispatcher = Dispatcher {
             hooks: self.hooks,
+            approvers: self.approvers,
+            approval_waits: Budget::new(NODE_APPROVAL_WAITS, TENANT_APPROVAL_WAITS),
+            erasures: Erasures::default(),
             admission: Admission::new(self.capacity),
             wait: self.capacity.wait,
             workers: Workers::new(),

@@ -30,6 +30,8 @@ pub enum ToolKind {
         digest: Digest,
         /// Whether the plugin keeps an instance for each session.
         sessions: bool,
+        /// Whether a scope's users share the plugin's instances.
+        is_shared: bool,
     },
 }
 
@@ -115,6 +117,11 @@ impl Tool {
     /// What the tool declares about its effects.
     pub fn hints(&self) -> Hints {
         self.0.definition.hints
+    }
+
+    /// Whether a person must approve each call.
+    pub fn needs_approval(&self) -> bool {
+        self.0.definition.needs_approval
     }
 
     /// The tool's limits, before a call's options and the host's ceilings are applied.

@@ -72,6 +72,8 @@ struct NodeState {
 #[derive(Default)]
 struct Load {
     calls: usize,
+    /// How many of the calls wait for a person, and so leave their slot to others.
+    paused: usize,
     memory: u64,
 }
 
@@ -137,6 +139,16 @@ impl Admission {
             format!("there is no room for another call of tenant '{tenant}' now; try again shortly");
         Err(Error::new(ErrorKind::Busy, message).with_retry_after(RETRY_AFTER))
     }
+
+    /// Frees the slot of a running call that waits for a person, or takes it back. The call keeps its memory. It goes
+    /// on at once, even if its slot is in use, since refusing it then would waste the person's answer.
+    pub fn set_paused(&self, tenant: &TenantId, is_paused: bool) {
+        let state = &mut *self.state.lock();
+        for load in [&mut state.running, &mut state.tenants.entry(tenant.clone()).or_default().running] {
+            load.paused = if is_paused { load.paused + 1 } else { load.paused - 1 };
+        }
+        state.promote();
+    }
 }
 
 impl Drop for Permit<'_> {
@@ -159,7 +171,7 @@ impl Drop for Permit<'_> {
 
 impl Load {
     fn has_room(&self, memory: u64, max_calls: usize, max_memory: u64) -> bool {
-        self.calls < max_calls && memory <= max_memory - self.memory
+        self.calls.saturating_sub(self.paused) < max_calls && memory <= max_memory - self.memory
     }
 
     fn add(&mut self, memory: u64) {
@@ -179,7 +191,7 @@ impl TenantState {
     }
 
     fn is_idle(&self) -> bool {
-        self.running.calls == 0 && self.queue.is_empty()
+        self.running.calls == 0 && self.running.paused == 0 && self.queue.is_empty()
     }
 }
 

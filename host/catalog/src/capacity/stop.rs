@@ -14,6 +14,27 @@ pub(crate) enum Stop {
     Cancelled,
 }
 
+/// A deadline that may move to a later time.
+pub(crate) trait Deadline: Send + Sync {
+    fn at(&self) -> Instant;
+}
+
+/// Like [`until_stopped`], for a deadline that may have moved by the time that it is reached.
+pub(crate) async fn until_deadline<T>(
+    mut work: impl Future<Output = T> + Unpin,
+    now: Instant,
+    deadline: Option<&(impl Deadline + ?Sized)>,
+    cancellation: Option<&CancellationToken>,
+) -> Result<T, Stop> {
+    loop {
+        let first = deadline.map(Deadline::at);
+        match until_stopped(&mut work, now, first, cancellation).await {
+            Err(Stop::Deadline) if deadline.map(Deadline::at) > first.max(Some(Instant::now())) => {}
+            outcome => return outcome,
+        }
+    }
+}
+
 /// Runs `work` until its deadline or cancellation. Work that is ready at once never touches a timer.
 pub(crate) async fn until_stopped<T>(
     mut work: impl Future<Output = T> + Unpin,

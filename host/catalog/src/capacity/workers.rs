@@ -11,7 +11,7 @@ use std::future::poll_fn;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -19,7 +19,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::capacity::TenantSemaphores;
+use crate::capacity::{Deadline, TenantSemaphores};
 use crate::model::TenantId;
 
 /// How long work runs before other waiting work gets a turn.
@@ -40,9 +40,9 @@ pub struct Workers {
 type Turn = (OwnedSemaphorePermit, OwnedSemaphorePermit);
 
 /// When and how work is to end, whether or not it has a turn.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct StopPolicy<'a> {
-    pub deadline: Option<Instant>,
+    pub deadline: Option<Arc<dyn Deadline>>,
     pub cancellation: Option<&'a CancellationToken>,
     /// Whether a caller who drops the work waits until it is gone. Otherwise a worker drops it a moment later.
     pub drop_waits: bool,

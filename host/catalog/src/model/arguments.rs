@@ -11,6 +11,11 @@ pub struct Arguments(pub(crate) String);
 impl Arguments {
     /// The maximum size of a call's arguments, in bytes.
     pub const MAX_SIZE: usize = 8 << 20;
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
 }
 
 impl From<String> for Arguments {

@@ -27,6 +27,8 @@ pub enum ErrorKind {
     Tool,
     /// The host's hook or the operator's grants forbid the call.
     Denied,
+    /// A person must approve the call first. See [`Error::approval_id`].
+    ApprovalRequired,
     /// The tenant or the node has no room for the call now.
     Busy,
     /// The deadline passed.
@@ -54,6 +56,7 @@ impl ErrorKind {
         Self::InvalidArguments,
         Self::Tool,
         Self::Denied,
+        Self::ApprovalRequired,
         Self::Busy,
         Self::Timeout,
         Self::Fuel,
@@ -72,6 +75,7 @@ impl ErrorKind {
             Self::InvalidArguments => "invalid_arguments",
             Self::Tool => "tool",
             Self::Denied => "denied",
+            Self::ApprovalRequired => "approval_required",
             Self::Busy => "busy",
             Self::Timeout => "timeout",
             Self::Fuel => "fuel",
@@ -192,6 +196,16 @@ impl Error {
     /// The call's id in the audit trail, or `None` if the error did not come from a call.
     pub fn call_id(&self) -> Option<&str> {
         self.0.call_id.as_deref()
+    }
+
+    /// The id under which a person can approve the call, if it failed as [`ErrorKind::ApprovalRequired`].
+    pub fn approval_id(&self) -> Option<&str> {
+        self.0.details.get("approval_id")?.as_str()
+    }
+
+    /// The link at which the call's user can connect the account that the call lacked.
+    pub fn consent_url(&self) -> Option<&str> {
+        self.0.details.get("consent_url")?.as_str()
     }
 
     /// What the call used before it failed.

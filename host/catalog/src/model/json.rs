@@ -9,6 +9,9 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+/// Each level is parsed on its own, so the work grows with the depth. What lies deeper stays as it was written.
+const MAX_CANONICAL_DEPTH: usize = 8;
+
 /// Parses text that is known to be valid JSON. Returns `null` for invalid text.
 pub fn value_of(text: &str) -> Value {
     serde_json::from_str(text).map(|Literal(value)| value).unwrap_or_default()
@@ -142,6 +145,34 @@ impl<'de> Visitor<'de> for LiteralVisitor {
         }
         Ok(members.into())
     }
+}
+
+/// Returns compact JSON with sorted keys and one spelling for each string. Numbers and repeated keys stay as they were.
+pub fn canonical(text: &str) -> String {
+    canonical_to_depth(text.trim(), MAX_CANONICAL_DEPTH).unwrap_or_else(|_| text.to_owned())
+}
+
+fn canonical_to_depth(text: &str, depth: usize) -> serde_json::Result<String> {
+    let mut parts = Vec::new();
+    let brackets = match text.as_bytes() {
+        [b'"', ..] if text.contains('\\') => return Ok(serde_json::from_str::<Value>(text)?.to_string()),
+        [b'{', ..] if depth > 0 => {
+            for_each_member(text, |key, value| parts.push((Some(key.to_owned()), value)))?;
+            parts.sort_by(|one, other| one.0.cmp(&other.0));
+            ['{', '}']
+        }
+        [b'[', ..] if depth > 0 => {
+            for_each_item(text, |item| parts.push((None, item)))?;
+            ['[', ']']
+        }
+        _ => return Ok(text.to_owned()),
+    };
+    let mut written = Vec::new();
+    for (key, value) in parts {
+        let key = key.map(|key| format!("{}:", Value::from(key))).unwrap_or_default();
+        written.push(key + &canonical_to_depth(value, depth - 1)?);
+    }
+    Ok(format!("{}{}{}", brackets[0], written.join(","), brackets[1]))
 }
 
 #[cfg(test)]

@@ -39,7 +39,7 @@ pub enum LogLevel {
 
 type OnLog = dyn Fn(LogLevel, &str) + Send + Sync;
 
-/// The options for one call, such as its user, deadline and limits. A guest sees none of them.
+/// The options for one call, such as its user, deadline and limits. A guest sees only the user.
 ///
 /// ```
 /// use std::time::Duration;
@@ -56,6 +56,9 @@ type OnLog = dyn Fn(LogLevel, &str) + Send + Sync;
 pub struct CallOptions {
     pub(crate) call_id: Option<CallId>,
     pub(crate) user: Option<Arc<str>>,
+    pub(crate) key_id: Option<Arc<str>>,
+    /// An `Approver`, which this module cannot name.
+    pub(crate) approver: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) session: Option<Arc<str>>,
     pub(crate) traceparent: Option<Arc<str>>,
     pub(crate) deadline: Option<Instant>,
@@ -89,7 +92,9 @@ impl CallOptions {
         Self { is_lenient: true, ..self }
     }
 
-    /// Sets the end user on whose behalf the call is made.
+    /// Sets the end user on whose behalf the call is made: any text of 1 to 256 characters. Instances, sessions and
+    /// key-value data are then that user's alone, unless the plugin's [`state`](crate::PluginSettings::state) says
+    /// otherwise.
     pub fn user(self, user: impl Into<Arc<str>>) -> Self {
         Self { user: Some(user.into()), ..self }
     }
@@ -169,10 +174,9 @@ impl CallOptions {
         }
     }
 
-    /// A nested call has the same id and user and ends with its parent, but has its own tool's limits.
-    pub(crate) fn for_nested_call(&self, deadline: Instant) -> Self {
+    /// A nested call has the same id and user, but has its own tool's limits.
+    pub(crate) fn for_nested_call(&self) -> Self {
         Self {
-            deadline: Some(deadline),
             on_progress: None,
             on_log: None,
             result_budget: None,
@@ -194,6 +198,16 @@ pub impl CallOptions {
     /// is spent. If a long call is dropped, a worker cleans it up, so that the cleanup delays no other call.
     fn for_client(self, results: Arc<Budget>) -> Self {
         Self { result_budget: Some(results), drops_in_background: true, ..self }
+    }
+
+    /// The user that [`user`](CallOptions::user) set.
+    fn shared_user(&self) -> Option<&Arc<str>> {
+        self.user.as_ref()
+    }
+
+    /// Sets the id of the key or token with which a server's client makes the call.
+    fn key_id(self, id: Option<Arc<str>>) -> Self {
+        Self { key_id: id, ..self }
     }
 }
 

@@ -59,6 +59,7 @@ pub struct Definition {
     pub(crate) result: Option<Arc<Schema>>,
     pub(crate) hints: Hints,
     pub(crate) is_exclusive: bool,
+    pub(crate) needs_approval: bool,
     pub(crate) provider: Option<ProviderDescriptor>,
 }
 
@@ -87,6 +88,7 @@ impl Definition {
             parameters: parameters.into(),
             result: result.map(Arc::new),
             is_exclusive: false,
+            needs_approval: false,
             hints,
             provider: None,
         })
@@ -105,6 +107,21 @@ impl Definition {
     /// Sets whether the operation runs alone among its plugin's calls in a scope.
     pub fn exclusive(self, is_exclusive: bool) -> Self {
         Self { is_exclusive, ..self }
+    }
+
+    /// Sets whether a person must approve each call.
+    pub fn with_approval(self, needs_approval: bool) -> Self {
+        Self { needs_approval, ..self }
+    }
+
+    /// Returns the definition of an operation for which the operator vouches that it changes nothing.
+    pub fn vouched_read_only(self) -> Self {
+        Self { hints: Hints { read_only: true, destructive: false, ..self.hints }, ..self }
+    }
+
+    /// What the operation declares about its effects.
+    pub fn hints(&self) -> Hints {
+        self.hints
     }
 
     /// Returns the definition with its description replaced by `words`.

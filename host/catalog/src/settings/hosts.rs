@@ -1,4 +1,6 @@
-//! Which names and addresses a plugin may connect to.
+//! Which names and addresses a plugin may connect to, and which requests it may send there.
+
+mod path;
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
@@ -8,7 +10,11 @@ use std::sync::LazyLock;
 use easy_ext::ext;
 use ipnet::IpNet;
 
+use self::path::PathPattern;
+pub use self::path::normalize_path;
 use crate::model::{Error, Result};
+
+const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
 /// The ranges in IANA's special-purpose registries, and Azure's host address 168.63.129.16, which looks public.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
@@ -30,11 +36,15 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 /// | `*` | Any public host, on any port |
 /// | `127.0.0.1:8080`, `[::1]:8080`, `localhost:8080` | That address, though it is private |
 /// | `wiki.corp@10.1.0.0/16` | That name, also where it resolves into that private range |
+/// | `GET api.example.com` | Only that method |
+/// | `api.example.com/repos/acme/*` | Only the paths below that one. A `*` further left stands for one segment. |
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostPattern {
     host: Host,
     port: Port,
     within: Option<IpNet>,
+    method: Option<String>,
+    path: Option<PathPattern>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +92,19 @@ impl Destination {
         if Port::Web.has(self.port) { self.name.clone() } else { format!("{}:{}", self.name, self.port) }
     }
 
-    /// Whether any pattern matches. A host name must then pass [`may_resolve_to`](Self::may_resolve_to) as well.
+    /// Whether a pattern allows a request with this method and [normalised](normalize_path) path.
+    pub fn takes(&self, method: &str, path: &str, patterns: &[HostPattern]) -> bool {
+        let matching = patterns.iter().filter(|pattern| pattern.matches(self));
+        // The patterns that open a private address decide alone, or `*` would lift their limits.
+        let is_private = matching.clone().any(HostPattern::opens_private_range);
+        matching.filter(|it| !is_private || it.opens_private_range()).any(|pattern| {
+            pattern.method.as_ref().is_none_or(|only| only == method)
+                && pattern.path.as_ref().is_none_or(|only| only.matches(path))
+        })
+    }
+
+    /// Whether any pattern matches, whatever its method and path. A host name must then pass
+    /// [`may_resolve_to`](Self::may_resolve_to) as well.
     pub fn is_in(&self, patterns: &[HostPattern]) -> bool {
         patterns.iter().any(|pattern| pattern.matches(self))
     }
@@ -92,7 +114,12 @@ impl Destination {
     pub fn may_resolve_to(&self, address: IpAddr, patterns: &[HostPattern]) -> bool {
         let address = address.to_canonical();
         let names_it = |pattern: &HostPattern| match &pattern.host {
-            Host::Address(named) => *named == address && pattern.port.has(self.port),
+            Host::Address(named) => {
+                // Another name for the address would escape the pattern's method and path.
+                *named == address
+                    && pattern.port.has(self.port)
+                    && (self.address.is_some() || pattern.is_whole_host())
+            }
             _ if !pattern.matches(self) => false,
             Host::Name(name) if name == "localhost" => address.is_loopback(),
             _ => pattern.within.is_some_and(|range| range.contains(&address)),
@@ -115,7 +142,31 @@ impl HostPattern {
             }
     }
 
+    fn opens_private_range(&self) -> bool {
+        self.within.is_some() || matches!(&self.host, Host::Name(name) if name == "localhost")
+    }
+
     fn parse(text: &str) -> Option<Self> {
+        let (method, text) = match text.split_once(char::is_whitespace) {
+            Some((method, rest)) => (Some(method.to_ascii_uppercase()), rest.trim_start()),
+            None => (None, text),
+        };
+        if method.as_ref().is_some_and(|method| !METHODS.contains(&method.as_str())) {
+            return None;
+        }
+        // A range has a slash too, so the path begins at the last slash before which the entry is still a host.
+        let ends = text.match_indices('/').map(|(at, _)| at).chain([text.len()]).take(2);
+        let (end, host) = ends
+            .filter_map(|end| Some((end, Self::parse_host(&text[..end].to_ascii_lowercase())?)))
+            .last()?;
+        let path = match text[end..].strip_prefix('/') {
+            Some(path) => Some(PathPattern::parse(path)?),
+            None => None,
+        };
+        Some(Self { method, path, ..host })
+    }
+
+    fn parse_host(text: &str) -> Option<Self> {
         let (text, within) = match text.split_once('@') {
             Some((text, range)) => (text, Some(range.parse().ok().or(address_in(range).map(IpNet::from))?)),
             None => (text, None),
@@ -133,7 +184,7 @@ impl HostPattern {
             _ if is_name(host) => Host::Name(host.to_owned()),
             _ => return None,
         };
-        Some(Self { host, port, within })
+        Some(Self { host, port, within, method: None, path: None })
     }
 }
 
@@ -145,12 +196,27 @@ pub impl HostPattern {
         self.host == Host::Any
     }
 
-    /// Whether this pattern matches every host and port that `other` does.
+    /// Whether the pattern allows every method and path.
+    fn is_whole_host(&self) -> bool {
+        self.method.is_none() && self.path.is_none()
+    }
+
+    /// Whether this pattern allows all that `other` does, the private addresses included.
+    fn includes(&self, other: &Self) -> bool {
+        let has_range =
+            other.within.is_none_or(|theirs| self.within.is_some_and(|ours| ours.contains(&theirs)));
+        let is_local = matches!(&other.host, Host::Name(name) if name == "localhost");
+        self.covers(other) && has_range && (!is_local || self.host == other.host)
+    }
+
+    /// Whether this pattern matches every request that `other` does.
     fn covers(&self, other: &Self) -> bool {
         let has_port = self.port == Port::Any
             || self.port == other.port
             || matches!(other.port, Port::Only(it) if self.port.has(it));
         has_port
+            && (self.method.is_none() || self.method == other.method)
+            && self.path.as_ref().is_none_or(|ours| other.path.as_ref().is_some_and(|it| ours.covers(it)))
             && match (&self.host, &other.host) {
                 (Host::Any, Host::Address(address)) => is_public(*address),
                 (Host::Any, _) => true,
@@ -164,9 +230,9 @@ impl FromStr for HostPattern {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::parse(&text.trim().to_ascii_lowercase()).ok_or_else(|| {
+        Self::parse(text.trim()).ok_or_else(|| {
             Error::invalid(
-                r#"takes hosts such as "api.example.com", "*.example.com" or "127.0.0.1:8080", with no scheme or path"#,
+                r#"takes hosts such as "api.example.com", "*.example.com", "127.0.0.1:8080" or "GET api.example.com/repos/*", with no scheme or query"#,
             )
         })
     }
@@ -174,6 +240,9 @@ impl FromStr for HostPattern {
 
 impl fmt::Display for HostPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(method) = &self.method {
+            write!(f, "{method} ")?;
+        }
         match &self.host {
             Host::Any => f.write_str("*"),
             Host::Below(suffix) => write!(f, "*{suffix}"),
@@ -186,10 +255,10 @@ impl fmt::Display for HostPattern {
             Port::Any if !self.is_any() => f.write_str(":*")?,
             _ => {}
         }
-        match self.within {
-            Some(range) => write!(f, "@{range}"),
-            None => Ok(()),
+        if let Some(range) = self.within {
+            write!(f, "@{range}")?;
         }
+        self.path.as_ref().map_or(Ok(()), |path| path.fmt(f))
     }
 }
 
@@ -273,6 +342,22 @@ mod tests {
     }
 
     #[test]
+    fn a_method_and_a_path_narrow_an_entry_that_no_wider_one_opens() {
+        let takes = |list: &[&str], method, host, path| {
+            let patterns = Vec::from_iter(list.iter().map(|entry| entry.parse::<HostPattern>().unwrap()));
+            Destination::new(host, 443).takes(method, path, &patterns)
+        };
+        assert!(takes(&["get  A.com/Repos/*"], "GET", "a.com", "/Repos/x"));
+        assert!(!takes(&["GET a.com/repos/*", "POST b.com"], "POST", "a.com", "/repos/x"));
+        assert!(takes(&["*", "GET wiki.corp@10.1.0.0/16/docs/*"], "GET", "wiki.corp", "/docs/x"));
+        assert!(!takes(&["*", "GET wiki.corp@10.1.0.0/16/docs/*"], "GET", "wiki.corp", "/admin"));
+        assert!(!allows("* 127.0.0.1:8080/docs/*", "rebound.test", 8080, "127.0.0.1"));
+        for entry in ["GET a.com:8443/Repos/*", "wiki.corp@10.1.0.0/16/docs", "a.com/"] {
+            assert_eq!(entry.parse::<HostPattern>().unwrap().to_string(), entry);
+        }
+    }
+
+    #[test]
     fn no_spelling_of_a_private_address_is_public() {
         let private = "0.0.0.0 10.1.1.1 100.64.0.1 127.9.9.9 169.254.169.254 172.31.0.1 192.168.0.1 224.0.0.1 \
                        255.255.255.255 :: ::1 ::10.0.0.1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: fc00::1 \
@@ -286,9 +371,21 @@ mod tests {
 
     #[test]
     fn what_is_no_host_is_refused() {
-        for bad in
-            ["", "https://a.com", "a.com/x", "a.*.com", "*a.com", "a.com:0", "a.com:x", "a b", "a@b", "é.com"]
-        {
+        for bad in [
+            "",
+            "https://a.com",
+            "a.com/x*",
+            "a.com/x?y",
+            "a.com/../x",
+            "FETCH a.com",
+            "a.*.com",
+            "*a.com",
+            "a.com:0",
+            "a.com:x",
+            "a b",
+            "a@b",
+            "é.com",
+        ] {
             assert!(bad.parse::<HostPattern>().is_err(), "{bad}");
         }
     }

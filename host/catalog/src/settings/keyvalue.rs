@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use crate::model::text::size;
 use crate::model::{Error, ErrorKind, Result, ScopeId};
 
-/// The key-value data of one plugin in one scope.
+/// The key-value data of one plugin in one scope. All of the scope's users share its quota.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Bucket {
@@ -38,9 +38,28 @@ impl Bucket {
     }
 }
 
+/// The character with which the keys of users begin. It sorts last, and Unicode reserves it for such uses.
+pub const USER_KEY_MARK: char = char::MAX;
+
+/// Returns what the host puts before each of a user's keys. The quotes keep one user's from being the start of another's.
+pub fn user_key_prefix(user: &str) -> String {
+    format!("{USER_KEY_MARK}{}", serde_json::Value::from(user))
+}
+
+/// Splits a stored key into its user, if it has one, and the key that the guest used.
+pub fn split_user_key(stored: &str) -> (Option<String>, &str) {
+    let Some(rest) = stored.strip_prefix(USER_KEY_MARK) else { return (None, stored) };
+    let mut values = serde_json::Deserializer::from_str(rest).into_iter();
+    match values.next() {
+        Some(Ok(user)) => (Some(user), &rest[values.byte_offset()..]),
+        _ => (None, stored),
+    }
+}
+
 /// Durable storage for the `keyvalue` grant.
 ///
-/// A key has 1 to 512 bytes and a value at most 1 MiB. A write is all or nothing, also if its future is
+/// A guest's key has 1 to 512 bytes and a value at most 1 MiB. The host puts up to 1,542 bytes before the keys of a
+/// user, which keeps users apart in any storage. A write is all or nothing, also if its future is
 /// dropped, and is durable once it returns. A write that would grow a bucket past its quota must return
 /// [`Bucket::full`]. The message of any error reaches the guest.
 #[async_trait]

@@ -8,9 +8,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use easy_ext::ext;
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::model::{BoxError, Digest, Limits, Result, ScopeId, check_name};
+use crate::schema::Hints;
 use crate::settings::{HostPattern, Secret};
 
 /// Supplies components to a runtime. A `Vec<Plugin>` is a source that gives every scope the same ones.
@@ -117,12 +119,95 @@ pub enum Isolation {
     Session,
 }
 
+/// Whose a plugin's instances, sessions and key-value data are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StateOwner {
+    /// Each user has their own, and calls without a user have the scope's.
+    #[default]
+    User,
+    /// All users of a scope share the scope's.
+    Tenant,
+}
+
+impl std::str::FromStr for StateOwner {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "user" => Ok(Self::User),
+            "tenant" => Ok(Self::Tenant),
+            _ => Err(r#"must be "user" or "tenant""#),
+        }
+    }
+}
+
+/// Which of a plugin's operations need a person's approval.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Approve {
+    /// The operations with these names, in any letter case.
+    Named(Vec<String>),
+    /// Every operation that is not read-only.
+    Writes,
+    /// Every operation.
+    All,
+}
+
+impl Approve {
+    /// Whether the operation with this name and these hints needs approval.
+    pub fn covers(&self, operation: &str, hints: Hints) -> bool {
+        match self {
+            Self::Named(names) => names.iter().any(|name| name.eq_ignore_ascii_case(operation)),
+            Self::Writes => !hints.read_only,
+            Self::All => true,
+        }
+    }
+}
+
+/// Methods of [`Approve`] for Toolcell's own crates.
+#[ext(ApproveExt)]
+pub impl Approve {
+    /// Like [`Approve::covers`], where there is only one operation, so that any name stands for it.
+    fn covers_sole_operation(&self, hints: Hints) -> bool {
+        matches!(self, Approve::Named(names) if !names.is_empty()) || self.covers("", hints)
+    }
+}
+
+impl Default for Approve {
+    fn default() -> Self {
+        Self::Named(Vec::new())
+    }
+}
+
+/// Reads `"writes"`, `"all"`, `"none"`, a flag, or a list of operations.
+impl TryFrom<&Value> for Approve {
+    type Error = &'static str;
+
+    fn try_from(value: &Value) -> Result<Self, Self::Error> {
+        const FORMS: &str = r#"must be "writes", "all", "none" or a list of operations, such as ["delete"]"#;
+        match value {
+            Value::Bool(is_on) => Ok(if *is_on { Self::All } else { Self::default() }),
+            Value::String(word) => match word.trim().to_ascii_lowercase().as_str() {
+                "writes" => Ok(Self::Writes),
+                "all" => Ok(Self::All),
+                "none" => Ok(Self::default()),
+                _ => Err(FORMS),
+            },
+            other => Vec::deserialize(other).map(Self::Named).map_err(|_| FORMS),
+        }
+    }
+}
+
 /// A folder of the host that a plugin may use.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DirGrant {
     /// The folder's path on the host. A writable folder is created if it is missing.
     pub host: PathBuf,
+    /// A relative path with `{user}` in it. If it is set, a call gets only its user's folder at that path below `host`,
+    /// and `quota` is for all of `host`.
+    pub per_user: Option<String>,
     /// The path at which the plugin sees the folder, such as `/data`.
     pub guest: String,
     /// Whether the plugin may write to the folder.
@@ -134,7 +219,7 @@ pub struct DirGrant {
 impl DirGrant {
     /// Creates a read-only grant.
     pub fn new(host: impl Into<PathBuf>, guest: impl Into<String>) -> Self {
-        Self { host: host.into(), guest: guest.into(), write: false, quota: 1 << 30 }
+        Self { host: host.into(), per_user: None, guest: guest.into(), write: false, quota: 1 << 30 }
     }
 }
 
@@ -144,6 +229,12 @@ impl DirGrant {
 pub struct PluginSettings {
     /// Whether calls share instances.
     pub isolation: Isolation,
+    /// Whether users share instances, sessions and key-value data.
+    pub state: StateOwner,
+    /// The operations that need a person's approval.
+    pub approve: Approve,
+    /// Operations for which the operator vouches that they change nothing, whatever their hints say.
+    pub read_only: Vec<String>,
     /// Whether tools are named `plugin__operation`, which is the default, or just `operation`.
     pub prefix: bool,
     /// What each call may use.
@@ -173,6 +264,11 @@ pub struct PluginSettings {
 /// Methods of [`PluginSettings`] for Toolcell's own crates.
 #[ext(PluginSettingsExt)]
 pub impl PluginSettings {
+    /// Whether a scope's users share instances. An instance keeps its folders open, so one with a user's folder cannot be.
+    fn shares_instances(&self) -> bool {
+        self.state == StateOwner::Tenant && self.dirs.iter().all(|dir| dir.per_user.is_none())
+    }
+
     /// The operator's description of an operation. A key in another letter case counts if none matches exactly.
     fn description(&self, operation: &str) -> Option<&str> {
         let in_any_case = || self.descriptions.iter().find(|(key, _)| key.eq_ignore_ascii_case(operation));
@@ -184,6 +280,9 @@ impl Default for PluginSettings {
     fn default() -> Self {
         Self {
             isolation: Isolation::default(),
+            state: StateOwner::default(),
+            approve: Approve::default(),
+            read_only: Vec::new(),
             prefix: true,
             limits: Limits::default(),
             reply: 16 << 20,

@@ -52,6 +52,8 @@ pub struct PluginRow {
     pub content: Option<StoredComponent>,
     /// The text of the plugin's settings, if any are stored at this level.
     pub settings: Option<String>,
+    /// Whether a tenant uploaded the component, and not an admin.
+    pub is_tenants: bool,
     /// The database revision at which the row last changed.
     pub revision: i64,
 }

@@ -36,6 +36,53 @@ impl Secret {
     }
 }
 
+/// Names a secret in the database. In a text, it is written `${stored:NAME}`, or `${stored:user:NAME}`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StoredSecret {
+    /// The name under which the secret is stored.
+    pub name: String,
+    /// Whether each user has their own, or else the scope has one.
+    pub is_per_user: bool,
+}
+
+impl StoredSecret {
+    /// Names the scope's secret.
+    pub fn of_scope(name: impl Into<String>) -> Self {
+        Self { name: name.into(), is_per_user: false }
+    }
+
+    /// Names the secret of each call's user.
+    pub fn of_user(name: impl Into<String>) -> Self {
+        Self { name: name.into(), is_per_user: true }
+    }
+}
+
+/// Finds the first `${stored:...}` in a text. Returns what is before it, the secret, and what is after it.
+pub fn find_stored_secret(text: &str) -> Option<(&str, StoredSecret, &str)> {
+    let (before, rest) = text.split_once("${stored:")?;
+    let (name, after) = rest.split_once('}')?;
+    let secret =
+        name.strip_prefix("user:").map_or_else(|| StoredSecret::of_scope(name), StoredSecret::of_user);
+    Some((before, secret, after))
+}
+
+/// The secrets in a database. `toolcell-delivery` implements it.
+#[async_trait]
+pub trait SecretStore: Send + Sync + 'static {
+    /// Returns a secret's value, or a current access token. The error is for the caller to read: it is `denied` if the
+    /// secret is not stored, and has a [link](Error::consent_url) if the user's consent would provide it.
+    async fn read(&self, scope: &ScopeId, user: Option<&str>, secret: &StoredSecret) -> Result<SecretValue>;
+}
+
+/// The value of a stored secret.
+pub struct SecretValue {
+    /// The value itself.
+    pub text: String,
+    /// The only hosts that it may be sent to, if whoever stored it named any.
+    pub hosts: Option<Vec<HostPattern>>,
+}
+
 /// Where a secret's value is read from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -46,9 +93,11 @@ pub enum SecretSource {
     File(PathBuf),
     /// A key of the host's [`Secrets`].
     Vault(String),
+    /// A secret in the database.
+    Stored(StoredSecret),
 }
 
-/// How a request carries a secret. It parses from `bearer`, `basic`, `header:NAME`, `aws-sigv4` and
+/// How a request carries a secret. It parses from `bearer`, `basic`, `header:NAME`, `query:NAME`, `aws-sigv4` and
 /// `aws-sigv4:REGION:SERVICE`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -59,6 +108,8 @@ pub enum SecretScheme {
     Basic,
     /// The value of the header with this name.
     Header(String),
+    /// The value of the query parameter with this name.
+    Query(String),
     /// An AWS signature, from a value of the form `KEY_ID:SECRET` or `KEY_ID:SECRET:SESSION_TOKEN`. The pair is the
     /// region and the service. With `None`, both are read from a host name such as `sns.eu-west-1.amazonaws.com`.
     AwsSigV4(Option<(String, String)>),
@@ -68,7 +119,7 @@ impl FromStr for SecretScheme {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let text = text.trim().to_ascii_lowercase();
+        let (written, text) = (text.trim(), text.trim().to_ascii_lowercase());
         let is_name = |name: &str| {
             !name.is_empty()
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
@@ -77,13 +128,17 @@ impl FromStr for SecretScheme {
         if let Some((region, service)) = aws.filter(|(region, service)| is_name(region) && is_name(service)) {
             return Ok(Self::AwsSigV4(Some((region.to_owned(), service.to_owned()))));
         }
+        // Unlike a header's, a parameter's name keeps its letter case.
+        if text.strip_prefix("query:").is_some_and(|name| is_name(name.trim())) {
+            return Ok(Self::Query(written["query:".len()..].trim().to_owned()));
+        }
         match (text.as_str(), text.strip_prefix("header:").map(str::trim)) {
             ("bearer", _) => Ok(Self::Bearer),
             ("basic", _) => Ok(Self::Basic),
             ("aws-sigv4", _) => Ok(Self::AwsSigV4(None)),
             (_, Some(name)) if is_name(name) => Ok(Self::Header(name.to_owned())),
             _ => Err(Error::invalid(
-                r#"must be "bearer", "basic", "header:NAME", "aws-sigv4" or "aws-sigv4:REGION:SERVICE""#,
+                r#"must be "bearer", "basic", "header:NAME", "query:NAME", "aws-sigv4" or "aws-sigv4:REGION:SERVICE""#,
             )),
         }
     }

@@ -56,7 +56,7 @@ pub struct Grant {
     /// The plugin, such as fetch
     #[arg(value_parser = plugin_name)]
     pub plugin: String,
-    /// A host that it may send requests to, such as api.github.com or *.example.com
+    /// A host that it may send requests to, such as api.github.com, *.example.com or "GET api.github.com/repos/acme/*"
     #[arg(long, alias = "hosts", value_delimiter = ',', group = "grants")]
     pub host: Vec<String>,
     /// A folder that it may read, or with :rw also write. It finds the folder at GUEST [default: /data]
@@ -74,7 +74,7 @@ pub struct Grant {
     /// A secret, and the environment variable that holds it. It is attached to requests for each --host
     #[arg(long, value_name = "NAME=VARIABLE", group = "grants")]
     pub secret: Option<String>,
-    /// How the secret is attached: bearer, basic or header:NAME [default: bearer]
+    /// How the secret is attached: bearer, basic, header:NAME or query:NAME [default: bearer]
     #[arg(long = "as", value_name = "SCHEME", requires = "secret")]
     pub scheme: Option<String>,
     /// Take these grants away instead

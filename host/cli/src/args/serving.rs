@@ -1,5 +1,6 @@
 //! The commands that start a server, reload it and manage its keys.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::ArgPredicate;
@@ -7,6 +8,7 @@ use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use toolcell::Limits;
 use toolcell_catalog::internal::text::parse_duration;
 use toolcell_server::internal::Model;
+use toolcell_store::internal::MAX_KEY_LIFETIME;
 
 use super::WorkspaceArgs;
 
@@ -14,12 +16,18 @@ use super::WorkspaceArgs;
 #[command(group = ArgGroup::new("way").args(["stdio", "listen", "upstream"]).required(true).multiple(true))]
 pub struct Serve {
     /// Speak MCP on standard input and output, for one scope
-    #[arg(long, conflicts_with_all = ["listen", "upstream", "format", "agent", "upstream_timeout"])]
+    #[arg(long, conflicts_with_all = ["listen", "upstream", "format", "agent", "upstream_timeout", "tls_cert", "tls_key"])]
     pub stdio: bool,
     /// Serve REST and MCP over HTTP, for every scope, at an address such as 127.0.0.1:8080
     #[arg(long, value_name = "ADDR")]
     #[arg(default_value_if("upstream", ArgPredicate::IsPresent, "127.0.0.1:8000"))]
     pub listen: Option<String>,
+    /// Serve HTTPS with this certificate chain, in PEM. It is read again when it changes
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
     /// Also be a guarded proxy for this OpenAI-compatible server. Without --listen, at 127.0.0.1:8000
     #[arg(long, value_name = "URL", value_parser = Model::base_url)]
     pub upstream: Option<String>,
@@ -74,12 +82,15 @@ pub struct NewKey {
     /// Make it an admin's, for every scope and route
     #[arg(long, conflicts_with_all = ["role", "tools"])]
     pub admin: bool,
-    /// `call` lists and calls tools and reads context; `manage` also has the audit trail and configured tools
+    /// `call` lists and calls tools and reads context; `manage` also has the audit trail, approvals, secrets and configured tools; `metrics` reads only /metrics
     #[arg(long, default_value = "call", ignore_case = true)]
-    pub role: TenantRole,
+    pub role: KeyRole,
     /// Narrow it to plugins and tools, such as jq,text__stats,mcp__github__*
     #[arg(long, alias = "tool", value_name = "NAMES", value_delimiter = ',', value_parser = filter_entry)]
     pub tools: Option<Vec<String>>,
+    /// How long it works, such as 30d [default: until it is revoked]
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_duration(text, MAX_KEY_LIFETIME))]
+    pub expires_in: Option<Duration>,
     /// A note for `keys list`
     #[arg(long, default_value = "", hide_default_value = true)]
     pub name: String,
@@ -89,9 +100,10 @@ pub struct NewKey {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum TenantRole {
+pub enum KeyRole {
     Call,
     Manage,
+    Metrics,
 }
 
 fn filter_entry(text: &str) -> Result<String, toolcell::Error> {

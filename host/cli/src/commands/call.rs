@@ -12,8 +12,8 @@ use crate::support::output::{log_diagnostics, print};
 use crate::support::signals::cancelled_by_signal;
 
 /// Returns whether the call succeeded.
-pub async fn run(scope: &Scope, call: &Call) -> Result<bool> {
-    let outcome = call_tool(scope, call).await;
+pub async fn run(scope: &Scope, call: &Call, options: CallOptions) -> Result<bool> {
+    let outcome = call_tool(scope, call, options).await;
     if call.usage {
         let usage = outcome.as_ref().map_or_else(Error::usage, Output::usage);
         let time = duration(usage.time);
@@ -36,12 +36,11 @@ pub async fn run(scope: &Scope, call: &Call) -> Result<bool> {
     Ok(outcome.is_ok())
 }
 
-async fn call_tool(scope: &Scope, call: &Call) -> toolcell::Result<Output> {
+async fn call_tool(scope: &Scope, call: &Call, mut options: CallOptions) -> toolcell::Result<Output> {
     let arguments = match call.arguments.as_str() {
         "-" => read_arguments("standard input", Ok(io::stdin()))?,
         text => text.to_owned(),
     };
-    let mut options = CallOptions::new();
     // Only a plan has work to undo, so only `code_exec` is cancelled by a signal. Other calls end with the process.
     if call.operation == "code_exec"
         && let Ok(token) = cancelled_by_signal()

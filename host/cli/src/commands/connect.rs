@@ -74,6 +74,7 @@ fn server(client: Client, options: &Options) -> Result<Map<String, Value>> {
             arguments.extend([flag.to_owned(), id.to_owned()]);
         }
     }
+    arguments.extend(options.user.iter().map(|user| format!("--user={user}")));
 
     let command = absolute(&env::current_exe().context("cannot find this program")?)?;
     let kind = (client != Client::ClaudeDesktop).then(|| ("type", json!("stdio")));

@@ -15,15 +15,13 @@ use crate::support::signals::cancelled_by_signal;
 const TOOL: &str = "code_exec";
 
 /// Returns whether the plan passed.
-pub async fn run(scope: &Scope, plan: &Path) -> Result<bool> {
+pub async fn run(scope: &Scope, plan: &Path, options: CallOptions) -> Result<bool> {
     let arguments = match plan.to_str() {
         Some("-") => read_arguments("standard input", Ok(io::stdin())),
         _ => read_arguments(&format!("the plan {}", plan.display()), File::open(plan)),
     };
     let outcome = match arguments {
-        Ok(arguments) => {
-            call(scope, arguments, CallOptions::new().cancellation(cancelled_by_signal()?)).await
-        }
+        Ok(arguments) => call(scope, arguments, options.cancellation(cancelled_by_signal()?)).await,
         Err(error) => Err(error),
     };
     match &outcome {

@@ -46,8 +46,11 @@ struct StdinChunks {
     has_ended: bool,
 }
 
-pub async fn run(scope: &Scope, arguments: &Guard) -> Result<()> {
-    let options = options(arguments)?;
+pub async fn run(scope: &Scope, arguments: &Guard, user: Option<&str>) -> Result<()> {
+    let mut options = options(arguments)?;
+    if let Some(user) = user {
+        options = options.user(user);
+    }
     let catalog = scope.catalog().await;
     log_diagnostics(&catalog);
     let mut stream = catalog.guard(options).await?;

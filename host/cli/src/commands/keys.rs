@@ -1,37 +1,34 @@
 //! `toolcell keys`. It works on the database, so no server need be running.
 
-use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 use toolcell::ScopeId;
-use toolcell_catalog::internal::PluginLevel;
 use toolcell_catalog::internal::text::one_line;
-use toolcell_store::internal::AuditExt;
-use toolcell_store::{Change, Key, Role, Store, Terms};
+use toolcell_store::internal::{KeyExt, KeysExt};
+use toolcell_store::{Key, Role, Store, Terms};
 
 use crate::args::Options;
-use crate::args::serving::{Keys, NewKey, TenantRole};
+use crate::args::serving::{KeyRole, Keys, NewKey};
 use crate::support::output::print;
-use crate::support::paths::local_user;
+use crate::support::paths::{local_user, location};
 
 pub async fn run(command: Keys, options: &Options) -> Result<()> {
-    let store = options.store()?;
-    let location = store.file().map_or("the database".to_owned(), |file| file.display().to_string());
-    ensure!(
-        matches!(command, Keys::Create(_)) || store.file().is_none_or(Path::exists),
-        "there are no keys, since {location} does not exist. Give the server's --data or --database."
-    );
+    let store = match command {
+        Keys::Create(_) => options.store()?,
+        _ => options.existing_store("keys").await?,
+    };
     store.open().await?;
     let outcome = match command {
-        Keys::Create(new) => create(&store, &location, new, options).await,
+        Keys::Create(new) => create(&store, new, options).await,
         Keys::List { json } => list(&store.keys().await?, json),
         Keys::Revoke { id } => {
             let key = store.revoke_key(id.trim()).await?;
             let key = key.with_context(|| {
-                format!("there is no such key in {location}. `toolcell keys list` shows the ids.")
+                format!("there is no such key in {}. `toolcell keys list` shows the ids.", location(&store))
             })?;
-            record(&store, "revoke", &key).await;
+            store.record_key_change("revoke", &key, Some(&local_user())).await;
             print(format_args!("revoked {}", key.id))
         }
     };
@@ -39,76 +36,72 @@ pub async fn run(command: Keys, options: &Options) -> Result<()> {
     outcome
 }
 
-async fn create(store: &Store, location: &str, new: NewKey, options: &Options) -> Result<()> {
+async fn create(store: &Store, new: NewKey, options: &Options) -> Result<()> {
     let scope = ScopeId::new(&options.tenant, &options.env)?;
-    ensure!(
-        !new.admin || scope == ScopeId::new("default", "default")?,
-        "an admin's key opens every scope. Leave out --admin, or --tenant and --env."
-    );
+    let is_narrowed =
+        scope != ScopeId::new("default", "default")? || options.user.is_some() || new.tools.is_some();
     let mut terms = match (new.admin, new.role) {
-        (true, _) => Terms::admin(),
-        (_, TenantRole::Call) => Terms::tenant(scope, Role::Call),
-        (_, TenantRole::Manage) => Terms::tenant(scope, Role::Manage),
+        (true, _) => {
+            ensure!(
+                !is_narrowed,
+                "an admin's key opens every scope. Leave out --admin, or --tenant, --env and --user."
+            );
+            Terms::admin()
+        }
+        (_, KeyRole::Metrics) => {
+            ensure!(
+                !is_narrowed,
+                "the metrics are the whole server's. Leave out --tenant, --env, --user and --tools."
+            );
+            Terms::metrics()
+        }
+        (_, KeyRole::Call) => Terms::tenant(scope, Role::Call),
+        (_, KeyRole::Manage) => Terms::tenant(scope, Role::Manage),
     };
     terms.name = new.name;
     terms.tools = new.tools;
+    terms.user = options.user.clone();
+    terms.expires = new.expires_in.map(|lifetime| SystemTime::now() + lifetime);
     let (key, token) = store.create_key(terms).await?;
-    record(store, "create", &key).await;
+    store.record_key_change("create", &key, Some(&local_user())).await;
     if new.json {
-        let mut shown = to_json(&key);
+        let mut shown = key.to_json();
         shown["key"] = token.into();
         return print(format_args!("{shown:#}"));
     }
     tracing::info!(
-        "made the key {} ({}, {}) in {location}. It is shown only now.",
+        "made the key {} ({}, {}) in {}. It is shown only now.",
         key.id,
         key.terms.role().as_str(),
-        describe_access(&key)
+        describe_access(&key),
+        location(store)
     );
     print(token)
 }
 
-async fn record(store: &Store, action: &str, key: &Key) {
-    let level = key.terms.scope().cloned().map_or(PluginLevel::Everyone, PluginLevel::Scope);
-    let change = Change::new(action, "key", &key.terms.name, Some(&key.id));
-    store.record_changes(&level, Some(&local_user()), [change]).await;
-}
-
 fn list(keys: &[Key], json: bool) -> Result<()> {
     if json {
-        return print(format_args!("{:#}", keys.iter().map(to_json).collect::<Value>()));
+        return print(format_args!("{:#}", keys.iter().map(KeyExt::to_json).collect::<Value>()));
     }
     let width = keys.iter().map(|key| describe_access(key).len()).max().unwrap_or_default();
     for key in keys {
         let role = key.terms.role().as_str();
         let access = describe_access(key);
         let created = humantime::format_rfc3339_seconds(key.created);
-        let state = if key.revoked.is_some() { "revoked" } else { "active" };
-        let line = format!("{}  {state:7}  {role:6}  {access:width$}  {created}  {}", key.id, key.terms.name);
+        let state = match key.revoked {
+            Some(_) => "revoked",
+            None if key.is_expired() => "expired",
+            None => "active",
+        };
+        let line = format!("{}  {state:7}  {role:7}  {access:width$}  {created}  {}", key.id, key.terms.name);
         print(one_line(line.trim_end()))?;
     }
     Ok(())
 }
 
-fn describe_access(key: &Key) -> String {
-    let scope =
-        key.terms.scope().map_or("every scope".to_owned(), |it| format!("{}/{}", it.tenant(), it.env()));
-    match &key.terms.tools {
-        Some(tools) => format!("{scope} [{}]", tools.join(",")),
-        None => scope,
-    }
-}
-
-fn to_json(Key { id, terms, created, revoked, .. }: &Key) -> Value {
-    let time = |time: &_| humantime::format_rfc3339_seconds(*time).to_string();
-    json!({
-        "id": id,
-        "name": terms.name,
-        "role": terms.role(),
-        "tenant": terms.scope().map(|it| it.tenant().as_str()),
-        "env": terms.scope().map(|it| it.env().as_str()),
-        "tools": terms.tools,
-        "created": time(created),
-        "revoked": revoked.as_ref().map(time),
-    })
+fn describe_access(Key { terms, .. }: &Key) -> String {
+    let scope = terms.scope().map_or("every scope".to_owned(), |it| format!("{}/{}", it.tenant(), it.env()));
+    let user = terms.user.iter().map(|user| format!(" for {}", one_line(user)));
+    let tools = terms.tools.iter().map(|tools| format!(" [{}]", tools.join(",")));
+    [scope].into_iter().chain(user).chain(tools).collect()
 }

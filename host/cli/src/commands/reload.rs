@@ -47,6 +47,9 @@ pub async fn run(Reload { url, key, json }: Reload, options: &Options) -> Result
         (StatusCode::FORBIDDEN, Some(why)) if why.contains("opens only") => {
             bail!("{}. Name those with --tenant and --env.", one_line(&clip(why, 500)))
         }
+        (StatusCode::NOT_FOUND, Some(why)) if why.contains("reload_tools") => {
+            bail!("this key may not reload. Give one with the role `manage`, or an admin's.")
+        }
         (_, Some(why)) => bail!("the server refused: {}", one_line(&clip(why, 500))),
         (_, None) => bail!("{url} answered {status}, and is perhaps no Toolcell server"),
     }

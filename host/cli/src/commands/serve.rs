@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use anyhow::{Context, Result, ensure};
 use toolcell::Scope;
 use toolcell_server::HttpServer;
-use toolcell_server::internal::Model;
+use toolcell_server::internal::{Auth, HttpServerExt, Model, serve_stdio_as};
 use toolcell_store::internal::KeysExt;
 
 use crate::args::Options;
@@ -18,23 +18,23 @@ use crate::support::signals::stop_signal;
 
 pub async fn run(host: &Host, scope: &Scope, arguments: &Serve, options: &Options) -> Result<()> {
     match &arguments.listen {
-        Some(address) => http(host, address, options).await,
-        None => stdio(scope.clone()).await,
+        Some(address) => http(host, address, arguments, options).await,
+        None => stdio(scope.clone(), options.user.as_deref(), host.settings.elicits).await,
     }
 }
 
-async fn stdio(scope: Scope) -> Result<()> {
+async fn stdio(scope: Scope, user: Option<&str>, elicits: bool) -> Result<()> {
     let stop_signal = stop_signal()?;
     let loading = scope.clone();
     // Load the catalog now, so that upstream MCP servers start during the client's handshake.
     tokio::spawn(async move { loading.catalog().await });
     tokio::select! {
-        served = toolcell_server::serve_stdio(scope) => served.context("the MCP connection failed"),
+        served = serve_stdio_as(scope, user, elicits) => served.context("the MCP connection failed"),
         () = stop_signal => Ok(()),
     }
 }
 
-async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
+async fn http(host: &Host, address: &str, arguments: &Serve, options: &Options) -> Result<()> {
     let stop_signal = stop_signal()?;
     let settings = &host.settings;
     let ProxyFlags { format, agent, .. } = &settings.flags;
@@ -50,19 +50,26 @@ async fn http(host: &Host, address: &str, options: &Options) -> Result<()> {
         .shutdown_grace(settings.shutdown_grace)
         .connections(settings.connections)
         .origins(settings.origins.clone())
+        .quotas(host.quotas.clone())
+        .auth(settings.auth.clone())
+        .elicits(settings.elicits)
         .models(settings.proxy.clone(), settings.models.clone());
     if let Some(audit) = &host.audit {
         server = server.audit(audit.clone());
     }
+    if let (Some(certificate), Some(key)) = (&arguments.tls_cert, &arguments.tls_key) {
+        server = server.tls(certificate, key);
+    }
+    let scheme = if arguments.tls_cert.is_some() { "https" } else { "http" };
     let port_alone = address.trim_start_matches(':').parse::<u16>().map(|port| format!("127.0.0.1:{port}"));
     let server = server.bind(port_alone.as_deref().unwrap_or(address)).await?;
     host.delivery().await?.run_updaters(&host.runtime).await?;
 
-    if let Err(error) = write_address_file(server.address(), options) {
+    if let Err(error) = write_address_file(scheme, server.address(), &settings.auth, options) {
         tracing::warn!("`toolcell reload` will need --url, since the data folder cannot be written: {error}");
     }
-    tracing::info!("listening on http://{}", server.address());
-    if !store.has_keys().await? {
+    tracing::info!("listening on {scheme}://{}", server.address());
+    if settings.auth.issuers.is_empty() && !store.has_keys().await? {
         tracing::warn!(
             "there is no key yet, so anyone on this machine is admin. `toolcell keys create` ends that."
         );
@@ -100,10 +107,12 @@ async fn check_models(host: &Host) -> Result<()> {
     Ok(())
 }
 
-fn write_address_file(mut address: SocketAddr, options: &Options) -> Result<()> {
+fn write_address_file(scheme: &str, mut address: SocketAddr, auth: &Auth, options: &Options) -> Result<()> {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     fs::create_dir_all(options.data_folder()?)?;
-    Ok(fs::write(options.address_file()?, format!("http://{address}\n"))?)
+    // A certificate is for the public name, and seldom for an address.
+    let url = auth.url.clone().filter(|_| scheme == "https").unwrap_or(format!("{scheme}://{address}"));
+    Ok(fs::write(options.address_file()?, format!("{url}\n"))?)
 }

@@ -1,14 +1,11 @@
 //! The tables of limits and quotas.
 
-use std::time::Duration;
-
 use serde::Deserialize;
-use serde_json::Value;
-use toolcell::internal::toml::{Integer, Scalar, Size, Time};
-use toolcell::{Capacity, Limits, Quota, Rate, StreamLimits, WarmLimits};
-use toolcell_catalog::internal::text::parse_duration;
+use toolcell::internal::toml::{Integer, Size, Time};
+use toolcell::{Capacity, Limits, Quota, QuotaTable, StreamLimits, TenantId, WarmLimits};
+use toolcell_catalog::internal::QuotaChanges;
 
-use super::{DAY_SECONDS, set};
+use super::set;
 
 /// A number of calls or instances. Each reserves 4 GiB of address space, hence the maximum.
 pub(super) type Count<const MIN: u64 = 1> = Integer<MIN, 1_000_000>;
@@ -65,50 +62,18 @@ table!(StreamsTable for StreamLimits {
     fuel: Integer => fuel,
 });
 
-#[derive(Default, Deserialize)]
-pub(super) struct QuotaTable {
-    concurrency: Option<OrFalse<Integer>>,
-    calls: Option<OrFalse<WrittenRate>>,
-    fuel: Option<OrFalse<WrittenRate>>,
+/// The tables `[quotas]` and `[tenants.NAME]`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QuotaSettings {
+    pub default: QuotaChanges,
+    pub tenants: Vec<(TenantId, QuotaChanges)>,
 }
 
-impl QuotaTable {
-    pub fn over(&self, mut inherited: Quota) -> Quota {
-        set(&mut inherited.concurrency, self.concurrency.map(|OrFalse(limit)| limit.map(|it| it.0)));
-        set(&mut inherited.calls, self.calls.map(|OrFalse(rate)| rate.map(|it| it.0)));
-        set(&mut inherited.fuel, self.fuel.map(|OrFalse(rate)| rate.map(|it| it.0)));
-        inherited
-    }
-}
-
-/// A limit, or `false` to lift an inherited limit.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value", bound = "T: TryFrom<Scalar, Error = String>")]
-struct OrFalse<T>(Option<T>);
-
-impl<T: TryFrom<Scalar, Error = String>> TryFrom<Value> for OrFalse<T> {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        Ok(Self(if value == false { None } else { Some(T::try_from(value.into())?) }))
-    }
-}
-
-#[derive(Clone, Copy)]
-struct WrittenRate(Rate);
-
-impl TryFrom<Scalar> for WrittenRate {
-    type Error = String;
-
-    fn try_from(Scalar(text): Scalar) -> Result<Self, String> {
-        const YEAR: Duration = Duration::from_secs(366 * DAY_SECONDS);
-        if let Some((amount, period)) = text.split_once('/')
-            && let Ok(amount @ 1..) = amount.trim().replace('_', "").parse()
-            && let Ok(period) =
-                parse_duration(period, YEAR).or_else(|_| parse_duration(&format!("1{}", period.trim()), YEAR))
-        {
-            return Ok(Self(Rate::new(amount, period)));
-        }
-        Err(r#"must be an amount and a period, such as "100/s" or "5_000/10m""#.to_owned())
+impl QuotaSettings {
+    pub fn apply(&self, table: &QuotaTable) {
+        let (tenant, user) =
+            (self.default.for_tenant(Quota::default()), self.default.for_user(Quota::default()));
+        table.set(tenant, self.tenants.iter().map(|(id, own)| (id.clone(), own.for_tenant(tenant))));
+        table.set_per_user(user, self.tenants.iter().map(|(id, own)| (id.clone(), own.for_user(user))));
     }
 }

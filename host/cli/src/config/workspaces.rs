@@ -7,9 +7,10 @@ use std::str::FromStr;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::Value;
 use toolcell::internal::template;
 use toolcell::internal::toml::{Integer, Located, Parsed, Size, Time};
-use toolcell::{BoxError, EnvId, ScopeId, TenantId, Workspace, WorkspaceSource, async_trait};
+use toolcell::{Approve, BoxError, EnvId, ScopeId, TenantId, Workspace, WorkspaceSource, async_trait};
 
 use super::{parse_id, set};
 
@@ -180,6 +181,10 @@ impl Entry {
                 policy.check().map_err(|error| list.error(format!("is refused: {error}")))?;
             }
         }
+        if let Some(written) = &table.approve {
+            policy.approve = Approve::try_from(&written.value).map_err(|why| written.error(why))?;
+            policy.check().map_err(|error| written.error(format!("is refused: {error}")))?;
+        }
         Ok(())
     }
 }
@@ -203,6 +208,7 @@ pub(super) struct WorkspaceTable {
     processes: Option<Integer<4, { 1 << 22 }>>,
     result: Option<Size<{ Workspace::MAX_RESULT }>>,
     tools: Option<Located<Vec<String>>>,
+    approve: Option<Located<Value>>,
 }
 
 struct WrittenPath(PathBuf);

@@ -114,7 +114,7 @@ impl Audit for Traces {
     }
 }
 
-/// A span's attributes. They hold no arguments, results or messages, which are the tenant's data.
+/// A span's attributes. They hold no users, arguments, results or messages, which are the tenant's data.
 fn attributes(record: &CallRecord) -> Vec<KeyValue> {
     let scope = record.scope();
     let usage = record.usage();
@@ -123,7 +123,7 @@ fn attributes(record: &CallRecord) -> Vec<KeyValue> {
         ("error.type", Some(record.outcome()).filter(|it| *it != "ok").map(str::to_owned)),
         ("toolcell.tenant", Some(scope.tenant().to_string())),
         ("toolcell.env", Some(scope.env().to_string())),
-        ("toolcell.key", record.user().map(str::to_owned)),
+        ("toolcell.key", record.key_id().map(str::to_owned)),
         ("toolcell.plugin", record.plugin().map(str::to_owned)),
         ("toolcell.plugin_digest", record.plugin_digest().map(|digest| digest.to_string())),
         ("toolcell.operation", Some(record.operation().to_owned())),

@@ -32,13 +32,13 @@ pub(super) async fn watch_settings(
         applied.clone_from(&latest);
         match latest.clone() {
             Ok(new) => {
-                quotas.set(new.quota, new.tenant_quotas.clone());
+                new.quotas.apply(&quotas);
                 if let Some(delivery) = &delivery {
                     delivery.set_policy(new.delivery.clone());
                 }
                 tracing::info!("the quotas were read anew, and the delivery policy");
-                let Settings { quota, tenant_quotas, delivery, .. } = first.clone();
-                if (Settings { quota, tenant_quotas, delivery, ..new }) != first {
+                let Settings { quotas, delivery, .. } = first.clone();
+                if (Settings { quotas, delivery, ..new }) != first {
                     tracing::warn!("other settings have changed too, and take effect at the next start");
                 }
             }

@@ -35,6 +35,7 @@ impl Audit for CallLog {
             target: "toolcell::call",
             tenant = record.scope().tenant().as_str(),
             env = record.scope().env().as_str(),
+            key = record.key_id(),
             user = record.user(),
             plugin = record.plugin(),
             operation = record.operation(),

@@ -1,8 +1,8 @@
 //! The folders and the database that the common options name, with their defaults.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use etcetera::BaseStrategy;
 use toolcell_store::Store;
 
@@ -26,12 +26,34 @@ impl Options {
         Ok(self.data_folder()?.join("server.url"))
     }
 
+    /// The folder below which upstream MCP servers start.
+    pub fn upstream_folder(&self) -> Result<PathBuf> {
+        Ok(self.data_folder()?.join("upstream"))
+    }
+
+    /// Opens a database that exists. A wrong --data would otherwise pass for an empty one. `what` is a plural noun.
+    pub async fn existing_store(&self, what: &str) -> Result<Store> {
+        let store = self.store()?;
+        ensure!(
+            store.file().is_none_or(Path::exists),
+            "there are no {what}, since {} does not exist. Give the server's --data or --database.",
+            location(&store)
+        );
+        store.open().await?;
+        Ok(store)
+    }
+
     pub fn store(&self) -> Result<Store> {
         Ok(match &self.database {
             Some(url) => Store::at_url(url)?,
             None => Store::in_folder(self.data_folder()?)?,
         })
     }
+}
+
+/// Names a store in a message. A URL is left out, since it may hold a password.
+pub fn location(store: &Store) -> String {
+    store.file().map_or("the database".to_owned(), |file| file.display().to_string())
 }
 
 fn user_folder(name: &str) -> Result<PathBuf> {

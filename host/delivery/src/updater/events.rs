@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolcell::{Catalog, Digest, Error, ErrorKind, Result, Schema};
 use toolcell_catalog::internal::SchemaExt;
+use toolcell_catalog::internal::json::canonical;
 use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_store::internal::MessagesExt;
 
@@ -15,7 +16,7 @@ use crate::errors::{ATTEMPTS, contended};
 use crate::message::{Message, Update, normalize_id, text_of};
 use crate::record::Record;
 use crate::templates::{self, Rendering};
-use crate::{Scoped, json, shapes, time};
+use crate::{Scoped, shapes, time};
 
 const EVENTS_AT_ONCE: usize = 250;
 const ROWS_AT_ONCE: u16 = 500;
@@ -185,7 +186,7 @@ impl<'a> Mapping<'a> {
                 Some(Ok(other)) => json!({"entry": other}),
                 Some(Err(why)) => json!({"error": format!("action_log_config failed: {}", clip(&why, 300))}),
             };
-        let event = json::canonical(event.get());
+        let event = canonical(event.get());
         let identity = Digest::of(format!("{}{event}", self.sources_digest)).to_string()[..16].to_owned();
         Ok(Some(Update { external_id: normalize_id(&external_id), changes, entry, identity }))
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use toolcell::{Catalog, Digest, Error, Limits, Result};
+use toolcell_catalog::internal::json::canonical;
 use toolcell_store::internal::MessagesExt;
 
 use super::events::Mapping;
@@ -14,7 +15,7 @@ use super::{RunStats, Window};
 use crate::connector::BoundConnector;
 use crate::message::Message;
 use crate::record::{Record, Snapshot};
-use crate::{Kind, Scoped, json};
+use crate::{Kind, Scoped};
 
 const MAX_PAGES: usize = 10_000;
 const MESSAGES_AT_ONCE: u16 = 20;
@@ -65,7 +66,7 @@ pub(super) async fn poll(
             poller.name()
         )));
     }
-    let bound = BoundConnector::of_tool(&scoped.delivery, &catalog, poller, Some(updater)).await?;
+    let bound = BoundConnector::of_tool(&scoped.delivery, &catalog, None, poller, Some(updater)).await?;
     let descriptor = bound.connector.descriptor().await?;
     let descriptor = descriptor
         .updater
@@ -137,7 +138,7 @@ impl Polling<'_> {
             }
             self.mapping.process(&page.events, stats).await?;
             let Some(cursor) = page.cursor else { return Ok(()) };
-            let digest = Digest::of(json::canonical(cursor.get()));
+            let digest = Digest::of(canonical(cursor.get()));
             // Some providers mark the end with an empty page that names itself as the next.
             if page.events.is_empty() && last_cursor == Some(digest) {
                 return Ok(());

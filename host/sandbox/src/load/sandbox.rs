@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use etcetera::BaseStrategy;
+use toolcell_catalog::internal::{Erasure, PluginSettingsExt};
 use toolcell_catalog::{Capacity, Digest, Error, ErrorKind, Plugin, Result, ScopeId};
 
 use super::loader::Loader;
@@ -100,10 +101,21 @@ impl Sandbox {
 
     /// Drops the idle instances, those of sessions too, for whose scope and plugin `should_drop` returns true.
     pub fn retire(&self, should_drop: impl Fn(&ScopeId, &str) -> bool) {
-        self.0.engine().warm.retire(|scope, instance| should_drop(scope, instance.plugin()));
+        self.0.engine().warm.retire(|key, instance| should_drop(&key.scope, instance.plugin()));
         let sessions = &self.0.engine().sessions;
         sessions.retire(|tenant, env, instance| {
             ScopeId::new(tenant, env).is_ok_and(|it| should_drop(&it, instance.plugin()))
+        });
+    }
+
+    /// Drops the idle instances and the sessions of an erased tenant or user.
+    pub fn erase(&self, erasure: Erasure) {
+        self.0.engine().sessions.erase(erasure);
+        self.0.engine().warm.retire(|key, instance| {
+            // An instance that users share may have something of each of them.
+            let is_shared = instance.store.data().binding.settings.shares_instances();
+            let erasure = Erasure { user: erasure.user.filter(|_| !is_shared), ..erasure };
+            erasure.covers(key.scope.tenant().as_str(), key.user.as_deref())
         });
     }
 

@@ -4,9 +4,11 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use toolcell_catalog::internal::Erasure;
 use toolcell_catalog::{Digest, EnvId, TenantId};
 
 use super::WarmLimits;
@@ -19,6 +21,7 @@ const LOSS_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct SessionKey {
     pub env: EnvId,
+    pub user: Option<Arc<str>>,
     /// A digest of the plugin's name and the session's id, since a client may make the id as long as it likes.
     pub id: Digest,
 }
@@ -128,6 +131,17 @@ impl<T> Sessions<T> {
         });
     }
 
+    /// Drops the sessions of an erased tenant or user, and all record of them.
+    pub fn erase(&self, erasure: Erasure) {
+        let is_covered =
+            |tenant: &TenantId, key: &SessionKey| erasure.covers(tenant.as_str(), key.user.as_deref());
+        self.lose_where(DropReason::Changed, |tenant, key, _| is_covered(tenant, key));
+        self.table.lock().lost.retain(|tenant, lost| {
+            lost.retain(|key, _| !is_covered(tenant, key));
+            !lost.is_empty()
+        });
+    }
+
     fn lose_where(
         &self,
         loss: DropReason,
@@ -216,7 +230,8 @@ mod tests {
     fn a_tenant_that_opens_many_sessions_loses_only_its_own() {
         let sessions = Sessions::new(WarmLimits { sessions: 4, ..WarmLimits::default() });
         let (quiet, greedy, plugin) = ("quiet".parse().unwrap(), "greedy".parse().unwrap(), Digest::of(""));
-        let key = |n: usize| SessionKey { env: "prod".parse().unwrap(), id: Digest::of(n.to_string()) };
+        let key =
+            |n: usize| SessionKey { env: "prod".parse().unwrap(), user: None, id: Digest::of(n.to_string()) };
         sessions.put(&quiet, key(0), plugin, "kept", 1);
         (0..2 * MAX_LOSSES).for_each(|n| sessions.put(&greedy, key(n), plugin, "new", 1));
 

@@ -1,5 +1,7 @@
 //! Idle instances that wait for their scope's next call, bounded by count, memory and idle time.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,14 +10,15 @@ use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use toolcell_catalog::{Digest, ScopeId};
+use toolcell_catalog::{Digest, ScopeId, TenantId};
 
 /// What an instance holds beside its memories and tables: its stack and the engine's records.
 const OVERHEAD: u64 = 64 << 10;
 /// The map has so many shards that two threads seldom meet at one lock.
 const SHARDS: usize = 256;
 
-/// How many instances are kept between calls, over all tenants. Those that were idle the longest are dropped first.
+/// How many instances are kept between calls, over all tenants. The tenant that has the most loses its longest idle
+/// ones first, so that one tenant's many users cannot push out another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WarmLimits {
@@ -55,6 +58,7 @@ impl Default for WarmLimits {
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct WarmKey {
     pub scope: ScopeId,
+    pub user: Option<Arc<str>>,
     pub plugin: Digest,
 }
 
@@ -114,8 +118,8 @@ impl<T: Send + 'static> WarmCache<T> {
         self.remove_where(|_, it| it.since.elapsed() >= self.limits.idle);
     }
 
-    pub fn retire(&self, should_drop: impl Fn(&ScopeId, &T) -> bool) {
-        self.remove_where(|key, it| should_drop(&key.scope, &it.lease.lock()));
+    pub fn retire(&self, should_drop: impl Fn(&WarmKey, &T) -> bool) {
+        self.remove_where(|key, it| should_drop(key, &it.lease.lock()));
     }
 
     pub fn take(&self, key: &WarmKey) -> Option<Lease<T>> {
@@ -168,24 +172,34 @@ impl<T: Send + 'static> WarmCache<T> {
 
     fn evict_down_to(&self, max_instances: usize, max_memory: u64) -> bool {
         let _evicting = self.evicting.lock();
-        let mut idle = Vec::new();
+        let mut by_tenant = HashMap::<TenantId, Vec<_>>::new();
         for list in &self.idle_lists {
-            idle.extend(list.idle.iter().map(|it| (it.since, it.weight)));
+            let own = by_tenant.entry(list.key().scope.tenant().clone()).or_default();
+            own.extend(list.idle.iter().map(|it| (it.since, it.weight)));
         }
-        idle.sort_unstable();
-
         let (mut instances, mut memory) = self.totals();
-        let mut newest_to_go = None;
-        for &(since, weight) in &idle {
+        // An instance's rank is how much its tenant would hold with it and all newer ones.
+        let mut ranked = Vec::new();
+        for (tenant, own) in &mut by_tenant {
+            own.sort_unstable();
+            let mut rank = 0;
+            for &(since, weight) in own.iter().rev() {
+                rank += if memory > max_memory { weight } else { 1 };
+                ranked.push((Reverse(rank), since, weight, tenant));
+            }
+        }
+        ranked.sort_unstable();
+        let mut newest_to_go = HashMap::new();
+        for &(_, since, weight, tenant) in &ranked {
             if instances <= max_instances && memory <= max_memory {
                 break;
             }
             instances = instances.saturating_sub(1);
             memory = memory.saturating_sub(weight);
-            newest_to_go = Some(since);
+            newest_to_go.insert(tenant, since);
         }
-        self.remove_where(|_, it| Some(it.since) <= newest_to_go);
-        !idle.is_empty()
+        self.remove_where(|key, it| Some(&it.since) <= newest_to_go.get(key.scope.tenant()));
+        !ranked.is_empty()
     }
 
     fn remove_where(&self, should_drop: impl Fn(&WarmKey, &IdleInstance<T>) -> bool) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolcell_catalog::internal::text::{clip, one_line};
-use toolcell_catalog::internal::{CallExt, Destination};
+use toolcell_catalog::internal::{CallExt, Destination, PluginSettingsExt};
 use toolcell_catalog::{Call, PluginSettings};
 
 use super::Services;
@@ -67,6 +67,11 @@ impl PluginBinding {
 
     pub fn without_grants(name: &str) -> Arc<Self> {
         Arc::new(Self::new(name, PluginSettings::default(), PluginLocation::default(), Arc::default()))
+    }
+
+    /// Returns the user whose instances serve a call or a stream of this user.
+    pub fn instance_user(&self, user: Option<&Arc<str>>) -> Option<Arc<str>> {
+        user.filter(|_| !self.settings.shares_instances()).cloned()
     }
 
     /// Reports a refusal to the log, the audit trail and the call's error, and returns its message.

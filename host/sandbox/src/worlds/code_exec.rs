@@ -11,9 +11,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use toolcell_catalog::internal::text::duration;
 use toolcell_catalog::internal::{
-    Definition, Handler, OpenWorkspace, PlanPolicy, Runner, ToolExt, ToolIdExt, ToolKind,
+    ApproveExt, Definition, Handler, OpenWorkspace, PlanPolicy, Runner, ToolExt, ToolIdExt, ToolKind,
 };
-use toolcell_catalog::{Arguments, Call, Error, ErrorKind, Hints, Limits, Output, Result, Tool, ToolId};
+use toolcell_catalog::{
+    Approve, Arguments, Call, Error, ErrorKind, Hints, Limits, Output, PluginSettings, Result, Tool, ToolId,
+};
 use wasmtime::component::{Component as Compiled, HasSelf, Linker};
 
 use self::bindings::CodeExecIndices;
@@ -58,6 +60,7 @@ struct RunnerPlugin {
     runner: Arc<RunnerCode>,
     binding: Arc<PluginBinding>,
     limits: Limits,
+    approve: Approve,
 }
 
 /// The tool `code_exec` for one workspace.
@@ -109,10 +112,11 @@ fn parse_definition(text: &str) -> Result<Definition, String> {
 
 impl Component {
     /// Returns the component as the plugin that runs plans, if it is of the `code-exec` world.
-    pub fn runner(&self, name: &str, limits: Limits) -> Option<Arc<dyn Runner>> {
+    pub fn runner(&self, name: &str, settings: &PluginSettings) -> Option<Arc<dyn Runner>> {
         let runner = self.share_described()?;
         let binding = PluginBinding::without_grants(name);
-        Some(Arc::new(RunnerPlugin { component: self.clone(), runner, binding, limits }))
+        let (limits, approve) = (settings.limits, settings.approve.clone());
+        Some(Arc::new(RunnerPlugin { component: self.clone(), runner, binding, limits, approve }))
     }
 }
 
@@ -130,6 +134,9 @@ impl Runner for RunnerPlugin {
         limits.output = limits.output.max(max_result_bytes + BEYOND_BUDGET);
         let id = ToolId::new(ToolId::BUILT_IN, NAME)?;
         let definition = self.runner.definition.amended(workspace.describe_policy(), hints);
+        let needs_approval =
+            [&self.approve, workspace.approve()].iter().any(|it| it.covers_sole_operation(hints));
+        let definition = definition.with_approval(needs_approval);
         let handler = Arc::new(CodeExec { plugin: self.clone(), workspace });
         Ok(Tool::from_parts(id, false, definition.into(), limits, handler))
     }
@@ -162,7 +169,7 @@ impl Handler for CodeExec {
     }
 
     fn kind(&self) -> ToolKind {
-        ToolKind::Component { digest: self.plugin.component.0.digest, sessions: false }
+        ToolKind::Component { digest: self.plugin.component.0.digest, sessions: false, is_shared: false }
     }
 }
 

@@ -55,6 +55,10 @@ impl host::HostContext for State {
         Ok(self.current_call()?.scope().env().to_string())
     }
 
+    fn user(&mut self, _: Resource<Context>) -> wasmtime::Result<Option<String>> {
+        Ok(self.current_call()?.user().map(str::to_owned))
+    }
+
     fn settings(&mut self, _: Resource<Context>) -> wasmtime::Result<String> {
         Ok(serde_json::to_string(&self.binding.settings.config)?)
     }
@@ -62,7 +66,7 @@ impl host::HostContext for State {
     async fn has_secret(&mut self, _: Resource<Context>, name: String) -> wasmtime::Result<bool> {
         let (binding, call) = (self.binding.clone(), self.current_call()?.clone());
         let Some(secret) = binding.settings.secrets.get(&name) else { return Ok(false) };
-        Ok(matches!(secrets::value(&binding, &call, &name, secret).await, Ok(Some(_))))
+        Ok(secrets::is_set(&binding, &call, &name, secret).await)
     }
 
     fn log(&mut self, _: Resource<Context>, level: Level, message: String) -> wasmtime::Result<()> {

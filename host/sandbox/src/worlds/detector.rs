@@ -151,8 +151,9 @@ impl Detector for DetectorPlugin {
         let DetectorCode { code, indices, .. } = &*self.detector;
         let engine = self.component.engine();
         let limits = self.limits.capped(ceilings);
+        let user = options.shared_user().cloned();
         let options = options.to_json(&self.config);
-        let key = self.fingerprint.map(|plugin| WarmKey { scope: scope.clone(), plugin });
+        let key = self.fingerprint.map(|plugin| WarmKey { scope: scope.clone(), user, plugin });
         let mut kept = key.as_ref().and_then(|key| engine.warm.take(key));
         loop {
             let mut instance = kept

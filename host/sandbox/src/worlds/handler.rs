@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use toolcell_catalog::internal::{CallExt, Handler, OutputExt, ToolExt, ToolKind};
+use toolcell_catalog::internal::{CallExt, Handler, OutputExt, PluginSettingsExt, ToolExt, ToolKind};
 use toolcell_catalog::{Call, Digest, Error, ErrorKind, Isolation, Output, Result};
 
 use super::component::{Component, Loaded};
@@ -76,7 +76,8 @@ impl<W: Work + Send + 'static> Handler for ToolHandler<W> {
 
     fn kind(&self) -> ToolKind {
         let sessions = self.plugin.binding.settings.isolation == Isolation::Session;
-        ToolKind::Component { digest: self.plugin.component.0.digest, sessions }
+        let is_shared = self.plugin.binding.settings.shares_instances();
+        ToolKind::Component { digest: self.plugin.component.0.digest, sessions, is_shared }
     }
 
     fn profile(&self) -> Option<serde_json::Value> {
@@ -89,7 +90,11 @@ impl BoundPlugin {
     pub async fn run_without_session(&self, call: &Call, work: &impl Work, is_warm: bool) -> Result<Output> {
         let warm = &self.component.engine().warm;
         // The scope comes from the call, so not even a tool that is listed for the wrong scope can mix their instances.
-        let key = is_warm.then(|| WarmKey { scope: call.scope().clone(), plugin: self.fingerprint });
+        let key = is_warm.then(|| WarmKey {
+            scope: call.scope().clone(),
+            user: self.binding.instance_user(call.shared_user()),
+            plugin: self.fingerprint,
+        });
         let fits = |instance: &Lease<Box<Instance>>| instance.memory() <= call.limits().memory;
         let kept = key.as_ref().and_then(|key| warm.take(key)).filter(fits);
         let before = kept.as_ref().filter(|_| self.component.0.is_large).map(|instance| instance.memory());
@@ -98,6 +103,7 @@ impl BoundPlugin {
         let is_filling = |now| before.is_some_and(|before| now > before.max(call.limits().memory / 4 * 3));
         if let (Some(key), AfterCall::Usable(instance)) = (key, after)
             && !is_filling(instance.memory())
+            && !call.is_erased()
         {
             // For the order of eviction, a brief call's start is as good as its end, and saves reading the clock.
             let since =
@@ -110,8 +116,11 @@ impl BoundPlugin {
     async fn run_in_session(&self, call: &Call, work: &impl Work, session: &str) -> Result<Output> {
         let sessions = &self.component.engine().sessions;
         let (tenant, plugin) = (call.scope().tenant(), &self.binding.name);
-        let key =
-            SessionKey { env: call.scope().env().clone(), id: Digest::of(format!("{plugin}/{session}")) };
+        let key = SessionKey {
+            env: call.scope().env().clone(),
+            user: self.binding.instance_user(call.shared_user()),
+            id: Digest::of(format!("{plugin}/{session}")),
+        };
         let kept = sessions.take(tenant, &key, self.fingerprint).map_err(|loss| {
             Error::tool(format!(
                 "the session was lost, since {}. All that '{plugin}' held for it is gone, and this call did \
@@ -121,6 +130,7 @@ impl BoundPlugin {
         })?;
         let (answer, after) = self.run_on(call, work, kept.map(Lease::new)).await;
         match after {
+            _ if call.is_erased() => sessions.forget(tenant, &key),
             AfterCall::Usable(instance) => {
                 let mut instance = instance.into_inner();
                 let (weight, handles) = instance.weigh();

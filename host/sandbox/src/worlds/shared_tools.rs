@@ -116,6 +116,12 @@ impl<'a> PluginTools<'a> {
         if settings.exclusive.iter().any(|name| name.eq_ignore_ascii_case(operation)) {
             definition = Arc::new(Arc::unwrap_or_clone(definition).exclusive(true));
         }
+        if settings.read_only.iter().any(|name| name.eq_ignore_ascii_case(operation)) {
+            definition = Arc::new(Arc::unwrap_or_clone(definition).vouched_read_only());
+        }
+        if !definition.is_provider() && settings.approve.covers(operation, definition.hints()) {
+            definition = Arc::new(Arc::unwrap_or_clone(definition).with_approval(true));
+        }
         Ok(Tool::from_parts(id, prefixed, definition, settings.limits, handler))
     }
 }

@@ -1,31 +1,36 @@
 //! Identifies the caller, and decides which scope they may use. A route can get a scope in no other way.
 
+mod caller;
+
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody, to_bytes};
-use axum::extract::{FromRequestParts, Path, Request, State};
-use axum::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, ORIGIN};
-use axum::http::request::Parts;
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Version};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use toolcell::{ErrorKind, ScopeId, TenantId, ToolFilter};
+use toolcell::{ErrorKind, TenantId};
+use toolcell_catalog::internal::QuotaTableExt;
+use toolcell_store::Role;
 use toolcell_store::internal::{Health, HealthExt, KeysExt};
-use toolcell_store::{Key, Role};
 
-use super::shapes::{ScopeHeaders, ScopePath};
+pub(super) use self::caller::{Caller, InScope};
 use super::slots::ConnectionSlot;
 use super::unread::Unread;
-use super::{ServerState, chat, console};
-use crate::caller::{CallerScope, too_many_unread};
+use super::{ServerState, chat, console, sign_in};
+use crate::caller::too_many_unread;
 use crate::failure::Failure;
 use crate::reply::{self, CHUNK, Reply};
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+/// The routes below these paths are for callers who have yet to sign in.
+const PUBLIC: [&str; 2] = ["/.well-known/", "/oauth/"];
+const FOR_METRICS_KEYS: [&str; 2] = ["/metrics", "/v1/key"];
 /// The headers that proxies, tunnels and load balancers add to a request.
 const PROXY_HEADERS: [&str; 12] = [
     "forwarded",
@@ -44,13 +49,6 @@ const PROXY_HEADERS: [&str; 12] = [
 /// How long a stream may outlive its key.
 const KEY_RECHECK: Duration = Duration::from_secs(1);
 
-/// The sender of a request, by their key. A caller without one is on this machine, before the first key was made.
-#[derive(Clone)]
-pub(super) struct Caller(Option<Arc<Key>>);
-
-/// The scope that the path names, as far as the caller may see it.
-pub(super) struct InScope(pub CallerScope);
-
 /// Marks a stream that ends with an error of its own when its key is revoked. Any other stream is just cut off.
 #[derive(Clone)]
 pub(super) struct WatchesItsKey;
@@ -60,10 +58,16 @@ pub(super) async fn guard(State(node): State<Arc<ServerState>>, request: Request
     let began = Instant::now();
     let method = request.method().clone();
     let uri = request.uri().clone();
+    let has_credentials = request.headers().contains_key(AUTHORIZATION);
     let (request, unread) = Unread::watch(request);
     let mut response =
         admit(&node, request, next).await.unwrap_or_else(|failure| chat::refuse(uri.path(), failure));
     unread.announce(&mut response);
+    if response.status() == StatusCode::UNAUTHORIZED
+        && let Some(challenge) = sign_in::challenge(&node, has_credentials)
+    {
+        response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+    }
     if node.server.store.health() != Health::Up {
         response.headers_mut().insert("toolcell-degraded", HeaderValue::from_static("database"));
     }
@@ -75,7 +79,8 @@ pub(super) async fn guard(State(node): State<Arc<ServerState>>, request: Request
 
 async fn admit(node: &Arc<ServerState>, mut request: Request, next: Next) -> Result<Response, Failure> {
     check_origin(node, request.headers()).await?;
-    if PROBES.contains(&request.uri().path()) {
+    if PROBES.contains(&request.uri().path()) || PUBLIC.iter().any(|it| request.uri().path().starts_with(it))
+    {
         node.queries.check(request.method(), request.uri())?;
         return Ok(next.run(request).await);
     }
@@ -84,7 +89,12 @@ async fn admit(node: &Arc<ServerState>, mut request: Request, next: Next) -> Res
     }
     let presented = presented_key(request.headers()).map(str::to_owned);
     let caller = identify(node, presented.as_deref()).await?;
-    if caller.key().is_none() && is_proxied(&request) {
+    if caller.terms().is_some_and(|it| it.role() == Role::Metrics)
+        && !FOR_METRICS_KEYS.contains(&request.uri().path())
+    {
+        return Err(Failure::new(ErrorKind::Denied, "a key with the role `metrics` opens only /metrics"));
+    }
+    if caller.terms().is_none() && is_proxied(&request) {
         let message = "this request came through a proxy, and the server has no key yet, so anyone behind the proxy \
                        would be admin. Run `toolcell keys create --admin` with this server's --data or --database.";
         return Err(Failure::new(ErrorKind::Denied, message));
@@ -157,13 +167,12 @@ pub(super) async fn revoked(node: &ServerState, presented: Option<&str>) -> Fail
 async fn check_origin(node: &ServerState, headers: &HeaderMap) -> Result<(), Failure> {
     let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
     let host = text(HOST).unwrap_or_default();
-    let store = &node.server.store;
     if text(ORIGIN).is_some_and(|origin| !is_allowed_origin(origin, host, &node.server.origins)) {
         let message = "requests from this Origin are refused. To allow it, list it under [http] origins.";
         return Err(Failure::new(ErrorKind::Denied, message));
     }
     // This stops DNS rebinding: a page that has pointed its own name at this machine still sends that name as the Host.
-    if !is_loopback(host) && !store.has_keys().await? {
+    if !is_loopback(host) && is_open(node).await? {
         let message = "until a first key is made, the Host must be localhost or a loopback address";
         return Err(Failure::new(ErrorKind::Denied, message));
     }
@@ -178,17 +187,34 @@ pub(super) fn presented_key(headers: &HeaderMap) -> Option<&str> {
     bearer.or_else(|| headers.get("x-api-key")?.to_str().ok()).map(str::trim)
 }
 
+/// Whether anyone on this machine is admin, as before the first key or issuer.
+async fn is_open(node: &ServerState) -> Result<bool, Failure> {
+    Ok(node.tokens.is_none() && !node.server.store.has_keys().await?)
+}
+
 async fn identify(node: &ServerState, presented: Option<&str>) -> Result<Caller, Failure> {
-    let store = &node.server.store;
-    if !store.has_keys().await? {
-        return Ok(Caller(None));
+    let caller = match (presented, &node.tokens) {
+        _ if is_open(node).await? => return Ok(Caller::Local),
+        (None, None) => {
+            let why = "a key is needed. Send `Authorization: Bearer KEY`; `toolcell keys create` makes one.";
+            return Err(Failure::unauthorized(why));
+        }
+        (None, Some(_)) => {
+            return Err(Failure::unauthorized("sign in, or send a key as `Authorization: Bearer KEY`"));
+        }
+        // A key has no dots.
+        (Some(token), Some(tokens)) if token.contains('.') => Caller::Token(tokens.holder_of(token).await?),
+        (Some(token), _) => {
+            let key = node.server.store.key_for(token).await?;
+            Caller::Key(key.ok_or_else(|| {
+                Failure::unauthorized("the key is unknown or revoked, or has expired. Ask for a new one.")
+            })?)
+        }
+    };
+    if let Some(own) = caller.own_scope() {
+        node.server.quotas.check_active(own.tenant())?;
     }
-    let unauthorized = |why| Failure::new(ErrorKind::Denied, why).with_status(StatusCode::UNAUTHORIZED);
-    let token = presented.ok_or_else(|| {
-        unauthorized("a key is needed. Send `Authorization: Bearer KEY`; `toolcell keys create` makes one.")
-    })?;
-    let key = store.key_for(token).await?;
-    Ok(Caller(Some(key.ok_or_else(|| unauthorized("the key is unknown or revoked. Ask for a new one."))?)))
+    Ok(caller)
 }
 
 /// Whether a request came through a proxy. By default nginx adds no header, but it speaks HTTP/1.0, unlike today's
@@ -211,73 +237,6 @@ fn is_loopback(authority: &str) -> bool {
             host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
         is_local && !authority.contains('@')
     })
-}
-
-impl Caller {
-    pub fn key(&self) -> Option<&Key> {
-        self.0.as_deref()
-    }
-
-    pub fn id(&self) -> Option<&str> {
-        self.key().map(|key| key.id.as_str())
-    }
-
-    pub fn require(&self, role: Role) -> Result<(), Failure> {
-        if self.0.as_ref().is_none_or(|key| key.terms.role().includes(role)) {
-            return Ok(());
-        }
-        Err(Failure::new(ErrorKind::Denied, format!("this needs a key with the role `{}`", role.as_str())))
-    }
-
-    /// The scope of the key, or the one that `Toolcell-Tenant` and `Toolcell-Env` name.
-    pub fn caller_by_headers(&self, node: &ServerState, headers: &HeaderMap) -> Result<CallerScope, Failure> {
-        let own = self.own_scope();
-        let named = ScopeHeaders::of(headers);
-        let tenant = named.tenant.unwrap_or(own.map_or("default", |it| it.tenant().as_str()).into());
-        let env = named.env.unwrap_or(own.map_or("default", |it| it.env().as_str()).into());
-        self.view(node, &tenant, &env)
-    }
-
-    fn view(&self, node: &ServerState, tenant: &str, env: &str) -> Result<CallerScope, Failure> {
-        if let Some(own) =
-            self.own_scope().filter(|own| (own.tenant().as_str(), own.env().as_str()) != (tenant, env))
-        {
-            let message =
-                format!("this key opens only tenant '{}' in environment '{}'", own.tenant(), own.env());
-            return Err(Failure::new(ErrorKind::Denied, message));
-        }
-        Ok(CallerScope {
-            scope: node.server.runtime.scope(tenant, env)?,
-            filter: self.0.as_ref().and_then(|key| key.terms.tools.clone()).map(ToolFilter::new),
-            user: self.id().map(Arc::from),
-            budgets: node.budgets.clone(),
-        })
-    }
-
-    fn own_scope(&self) -> Option<&ScopeId> {
-        self.0.as_ref()?.terms.scope()
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Caller {
-    type Rejection = Failure;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
-        parts
-            .extensions
-            .get()
-            .cloned()
-            .ok_or_else(|| Failure::new(ErrorKind::Denied, "the caller is not known"))
-    }
-}
-
-impl FromRequestParts<Arc<ServerState>> for InScope {
-    type Rejection = Failure;
-
-    async fn from_request_parts(parts: &mut Parts, node: &Arc<ServerState>) -> Result<Self, Failure> {
-        let Path(ScopePath { tenant, env }) = Path::from_request_parts(parts, node).await?;
-        Caller::from_request_parts(parts, node).await?.view(node, &tenant, &env).map(Self)
-    }
 }
 
 #[cfg(test)]

@@ -25,6 +25,8 @@ pub(super) struct AuditQuery {
     outcome: Option<String>,
     /// A plugin, `plugin__operation` or `plugin/operation`.
     tool: Option<String>,
+    /// The end user who made the call, or whom a change concerns.
+    user: Option<String>,
     /// The id from a call's reply. The calls that this call made are returned too.
     call_id: Option<String>,
     /// The earliest time: RFC 3339, a date in UTC, or milliseconds since 1970.
@@ -90,6 +92,7 @@ async fn read(
     filter.until_ms = query.until.map(|time| milliseconds("until", &time)).transpose()?;
     filter.tool = query.tool.map(|tool| name("tool", &tool)).transpose()?;
     filter.call_id = query.call_id.map(|id| name("call_id", &id)).transpose()?;
+    filter.user = query.user;
     filter.before = query.before;
     node.flush_audit().await;
     let limit = query.limit.unwrap_or(100).min(1000);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use http_body_util::BodyExt;
+use serde::de::DeserializeOwned;
 use toolcell::internal::read;
 use toolcell::{Arguments, Error, ErrorKind, TenantId};
 use toolcell_catalog::internal::text::{duration, size};
@@ -18,6 +19,7 @@ use crate::failure::Failure;
 const UNCOUNTED_BYTES: usize = 16 << 10;
 /// Past this much of a body, a tenant's requests take turns to read.
 const TAKE_TURNS_AFTER: usize = 256 << 10;
+const MAX_JSON: usize = 64 << 10;
 const MAX_COMPONENT: usize = toolcell::internal::MAX_COMPONENT_SIZE as usize;
 /// How many times the request timeout an upload may take: the ratio of the largest component to the largest arguments.
 const UPLOAD_TIMEOUT_FACTOR: u32 = (MAX_COMPONENT / Arguments::MAX_SIZE) as u32;
@@ -60,12 +62,38 @@ pub(super) async fn read_text(
     Ok((text.map_err(|_| refused("is not valid JSON: it must be UTF-8"))?, share))
 }
 
+/// Reads a small body as JSON.
+pub(super) async fn read_json<T: DeserializeOwned>(
+    node: &ServerState,
+    tenant: &TenantId,
+    body: Body,
+) -> Result<T, Failure> {
+    let (text, _share) = read_text(node, tenant, body, MAX_JSON).await?;
+    serde_json::from_str(&text).map_err(|error| refused(&format!("is refused: {error}")))
+}
+
+/// The name under which the budgets count what belongs to no tenant.
+pub(super) fn admin() -> TenantId {
+    "admin".parse().expect("that is a valid id")
+}
+
 /// Reads an uploaded component. Uploads have a budget of their own, so they take no tenant's room.
 pub(super) async fn read_component(node: &ServerState, body: Body) -> Result<(Vec<u8>, Share), Failure> {
-    let admin = "admin".parse()?;
+    let admin = admin();
     let share = node.uploads.share(&admin);
     read_within(node, &admin, body, MAX_COMPONENT, share, node.server.request_timeout * UPLOAD_TIMEOUT_FACTOR)
         .await
+}
+
+/// Reads a component that a tenant uploads. It counts among the tenant's bodies.
+pub(super) async fn read_tenants_component(
+    node: &ServerState,
+    tenant: &TenantId,
+    body: Body,
+    limit: usize,
+) -> Result<(Vec<u8>, Share), Failure> {
+    let timeout = node.server.request_timeout * limit.div_ceil(Arguments::MAX_SIZE) as u32;
+    read_within(node, tenant, body, limit, node.budgets.bodies.share(tenant), timeout).await
 }
 
 async fn read_within(

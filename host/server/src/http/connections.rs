@@ -71,8 +71,17 @@ pub(super) async fn serve(
                     let answer = routes.call(request);
                     async move { slot.hold_during(answer).await }
                 });
-                let connection = open.watch(http.serve_connection(TokioIo::new(socket), service));
-                tokio::spawn(evicted.run_until_cancelled_owned(connection));
+                let Some(tls) = &node.tls else {
+                    let connection = open.watch(http.serve_connection(TokioIo::new(socket), service));
+                    tokio::spawn(evicted.run_until_cancelled_owned(connection));
+                    continue;
+                };
+                let (handshake, watcher, http) =
+                    (tls.acceptor().accept(socket), open.watcher(), http.clone());
+                tokio::spawn(evicted.run_until_cancelled_owned(async move {
+                    let stream = timeout(stall_timeout, handshake).await.ok()?.ok()?;
+                    watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await.ok()
+                }));
             }
             // Descriptors may have run out, and some will come free.
             Err(error) => {

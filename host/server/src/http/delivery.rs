@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 use toolcell::{Arguments, Error, ErrorKind};
 use toolcell_delivery::internal::{KindExt, ScopedExt};
 use toolcell_delivery::{Kind, Query, Removal, Scoped};
-use toolcell_store::Role;
 
 pub(super) use self::routes::Routes;
 use self::routes::{Answer, Route};
@@ -199,16 +198,10 @@ impl FromRequestParts<Arc<ServerState>> for Request {
 
     async fn from_request_parts(parts: &mut Parts, node: &Arc<ServerState>) -> Result<Self, Refusal> {
         let InScope(view) = InScope::from_request_parts(parts, node).await?;
-        Caller::from_request_parts(parts, node).await?.require(Role::Manage)?;
-        // A narrowed key could otherwise make or test a tool that it was not given, and read other tools' messages.
-        if view.filter.is_some() {
-            return Err(
-                Error::new(ErrorKind::Denied, "this needs a key that is not narrowed to some tools").into()
-            );
-        }
+        let caller = Caller::from_request_parts(parts, node).await?;
+        caller.require_whole_scope()?;
         let missing = || Error::new(ErrorKind::UnknownTool, "this server has no configured tools");
-        let scoped =
-            node.server.delivery.as_ref().ok_or_else(missing)?.of(&view.scope).by(view.user.as_deref());
+        let scoped = node.server.delivery.as_ref().ok_or_else(missing)?.of(&view.scope).by(caller.name());
         let Path(IdPath { id }) = Path::from_request_parts(parts, node).await.map_err(Failure::from)?;
         let query = axum::extract::Query::try_from_uri(&parts.uri).map_err(Failure::from)?.0;
         Ok(Self { node: node.clone(), view, scoped, id, query, headers: parts.headers.clone() })

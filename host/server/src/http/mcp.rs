@@ -1,6 +1,6 @@
 //! MCP over streamable HTTP.
 //!
-//! Each pair of a key and a scope has an endpoint of its own, with its own sessions. So a session's id is of no use to
+//! Each key, user and scope has an endpoint of its own, with its own sessions. So a session's id is of no use to
 //! anyone else, and a handler has its scope before it reads any message.
 
 mod events;
@@ -39,8 +39,8 @@ const MAX_INLINE_MESSAGE: usize = 64 << 10;
 /// What a request in a session costs beside its head and body. It can outlive its connection.
 const REQUEST_OVERHEAD: usize = 16 << 10;
 
-/// The id of a key, and a scope.
-type Owner = (Option<Arc<str>>, ScopeId);
+/// The id of a key, a user, whether they may reload, and a scope. A user's next token may have another role.
+type Owner = (Option<Arc<str>>, Option<Arc<str>>, bool, ScopeId);
 
 /// The endpoints of a node. One that has no request and no session may be dropped.
 #[derive(Default)]
@@ -58,7 +58,7 @@ struct McpEndpoint {
 
 impl McpEndpoints {
     fn open(&self, node: &ServerState, view: &CallerScope) -> Arc<McpEndpoint> {
-        let owner = (view.user.clone(), view.scope.id().clone());
+        let owner = (view.key_id.clone(), view.user.clone(), view.may_reload, view.scope.id().clone());
         let mut endpoints = self.by_owner.lock();
         if let Some(endpoint) = endpoints.get(&owner) {
             return endpoint.clone();
@@ -91,14 +91,15 @@ fn service(
     config.allowed_hosts.clear();
     (config.max_request_body_bytes, config.json_response) = (MAX_MESSAGE, true);
     config.cancellation_token = node.stopped.clone();
-    let shutdown = node.shutdown.clone();
-    let server = move || Ok(Server::new(view.clone(), None, &shutdown).pinned_to(pinned.clone()));
+    let (shutdown, questions) = (node.shutdown.clone(), node.questions.clone());
+    let server =
+        move || Ok(Server::new(view.clone(), None, &shutdown, questions.clone()).pinned_to(pinned.clone()));
     StreamableHttpService::new(server, sessions, config)
 }
 
 /// Speaks MCP over streamable HTTP, in the stateless and the session-based revisions. The key decides the scope.
 #[utoipa::path(
-    method(post, get, delete), path = "/mcp", operation_id = "mcp", params(shapes::ScopeHeaders),
+    method(post, get, delete), path = "/mcp", operation_id = "mcp", params(shapes::ScopeHeaders, shapes::UserHeader),
     responses((status = "default", description = "As the MCP specification has it")),
 )]
 pub(super) async fn exchange(

@@ -44,12 +44,13 @@ pub(super) async fn reload(
     ),
 )]
 pub(super) async fn own_key(caller: Caller) -> Json<shapes::Key> {
-    let terms = caller.key().map_or_else(Terms::admin, |key| key.terms.clone());
+    let terms = caller.terms().map_or_else(Terms::admin, Terms::clone);
     Json(shapes::Key {
         id: caller.id().map(str::to_owned),
         role: terms.role().as_str(),
         tenant: terms.scope().map(|it| it.tenant().to_string()),
         env: terms.scope().map(|it| it.env().to_string()),
+        user: terms.user,
         name: terms.name,
         tools: terms.tools,
     })
@@ -88,7 +89,7 @@ pub(super) async fn readiness(State(node): State<Arc<ServerState>>) -> Result<Js
     }
 }
 
-/// Returns the metrics for Prometheus. It needs an admin's key.
+/// Returns the metrics for Prometheus. It needs a key with the role `metrics`, or an admin's.
 #[utoipa::path(
     get, path = "/metrics",
     responses(
@@ -101,7 +102,7 @@ pub(super) async fn metrics(
     caller: Caller,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Failure> {
-    caller.require(Role::Admin)?;
+    caller.require(Role::Metrics)?;
     let server = &node.server;
     let text = server.metrics.render(
         server.runtime.stats(),

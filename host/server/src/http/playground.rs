@@ -105,6 +105,7 @@ pub(super) async fn try_guard(
     let options = detectors.iter().fold(options, |all, name| all.then(name)).format(&format);
     let text = text.trim_start_matches('\u{feff}');
 
+    let options = view.user.iter().fold(options, |options, user| options.user(user.clone()));
     let mut stream = catalog.guard(options).await?;
     let mut events = Vec::new();
     let mut at = 0;

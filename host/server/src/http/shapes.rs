@@ -19,7 +19,25 @@ macro_rules! schema_names {
     )*};
 }
 
-schema_names!(AuditEntry, ChatError, Error, Report, ScopeUsage, Tool, Usage);
+schema_names!(
+    Approval,
+    Approvals,
+    AuditEntry,
+    ChatError,
+    Error,
+    KeyRecord,
+    Keys,
+    NewSecret,
+    Report,
+    ScopeUsage,
+    Secret,
+    Secrets,
+    Tenant,
+    TenantChange,
+    Tenants,
+    Tool,
+    Usage
+);
 
 /// Adds the schemas that are stated as data to the OpenAPI document, in place of those that `schema_names!` left empty.
 pub(super) fn add_schemas(description: &mut Value) {
@@ -59,6 +77,34 @@ impl<'a> ScopeHeaders<'a> {
     }
 }
 
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+#[expect(dead_code, reason = "it only describes a header, which `Caller` reads")]
+pub(super) struct UserHeader {
+    /// The end user that the request is for, with a key that has none of its own.
+    #[param(rename = "Toolcell-User", nullable = false)]
+    user: Option<String>,
+}
+
+/// One page of a list.
+#[derive(Serialize)]
+pub(super) struct Page<T, Cursor> {
+    items: Vec<T>,
+    next: Option<Cursor>,
+}
+
+impl<T, Cursor> Page<T, Cursor> {
+    /// Makes a page, which has a `next` if it is full.
+    pub fn new(items: Vec<T>, limit: u16, cursor: impl FnOnce(&T) -> Cursor) -> Self {
+        Self { next: items.last().filter(|_| items.len() == usize::from(limit)).map(cursor), items }
+    }
+}
+
+/// The number of items that a page gets.
+pub(super) fn page_size(limit: Option<u16>) -> u16 {
+    limit.unwrap_or(100).clamp(1, 1000)
+}
+
 #[derive(Serialize, ToSchema)]
 pub(super) struct BusiestScopes {
     #[schema(value_type = Vec<ScopeUsage>)]
@@ -91,10 +137,12 @@ pub(super) struct Key {
     /// The key's id, which is null until a first key is made.
     pub id: Option<String>,
     pub name: String,
-    /// `call`, `manage` or `admin`.
+    /// `call`, `manage`, `metrics` or `admin`.
     pub role: &'static str,
     pub tenant: Option<String>,
     pub env: Option<String>,
+    /// The end user that the key or token is for.
+    pub user: Option<String>,
     /// The tools that the key is narrowed to.
     pub tools: Option<Vec<String>>,
 }

@@ -1,6 +1,7 @@
 //! The routes of the plugins that the database keeps.
 
 mod request;
+pub(super) mod uploads;
 
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use toolcell::internal::read;
-use toolcell::{Digest, ErrorKind};
+use toolcell::{Digest, ErrorKind, Plugin};
 use toolcell_catalog::internal::{DigestExt, PluginLevel, PluginStore};
 use toolcell_store::Role;
 use toolcell_store::internal::{PluginsExt, RollbackError, StoredPlugin, Version};
@@ -45,7 +46,7 @@ pub(super) async fn list_stored(
     caller.require(Role::Admin)?;
     let Query(ListQuery { tenant, env, after, limit }) = query?;
     let within = LevelQuery { tenant, env }.resolve(&headers)?;
-    let limit = limit.unwrap_or(100).clamp(1, 1000);
+    let limit = shapes::page_size(limit);
     let rows = node.server.store.plugins(&within, after.unwrap_or(0), limit).await?;
     let next = rows.last().filter(|_| rows.len() == usize::from(limit)).map(|row| row.revision);
     let items = rows.into_iter().map(|row| plugin_reply(&row.level, row.plugin).0).collect();
@@ -71,12 +72,21 @@ pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(Status
     let (wasm, _share) = body::read_component(&request.node, body).await?;
     let (upload, _loaded) =
         request.stored()?.validate(&request.name, wasm, signature.clone(), HOW_TO_SIGN).await?;
+    add_version(&request, &upload, signature).await
+}
+
+async fn add_version(
+    request: &Request,
+    upload: &Plugin,
+    signature: Option<String>,
+) -> Result<(StatusCode, PluginReply), Failure> {
     let add = |plugin: &mut StoredPlugin| {
         let status = if plugin.versions.is_empty() { StatusCode::CREATED } else { StatusCode::OK };
-        plugin.add_version(&upload, signature, request.caller.id().map(str::to_owned));
+        plugin.add_version(upload, signature, request.caller.id().map(str::to_owned));
+        plugin.is_tenants = request.is_tenants;
         Ok(status)
     };
-    let (status, plugin) = request.change("update", Some(&upload), add).await?;
+    let (status, plugin) = request.change("update", Some(upload), add).await?;
     Ok((status, plugin_reply(&request.level, plugin)))
 }
 
@@ -90,7 +100,7 @@ pub(super) async fn store_plugin(request: Request, body: Body) -> Result<(Status
 )]
 pub(super) async fn read_stored(request: Request) -> Result<Response, Failure> {
     let store = &request.node.server.store;
-    let plugin = Some(store.plugin(&request.level, &request.name).await?).filter(|it| !it.is_empty());
+    let plugin = Some(store.plugin(&request.level, &request.name).await?).filter(|it| request.may_see(it));
     let plugin = plugin.ok_or_else(|| request.missing())?;
     if !request.headers.get(ACCEPT).and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains(WASM)) {
         return Ok(plugin_reply(&request.level, plugin).into_response());
@@ -160,6 +170,9 @@ pub(super) async fn store_settings(request: Request, body: Body) -> Result<Plugi
     let (bytes, _share) =
         body::read(&request.node, request.level.example().tenant(), body, MAX_SETTINGS).await?;
     let text = read::decode(&bytes).map_err(|_| body::refused("must be a sidecar's TOML, in UTF-8"))?;
+    if request.is_tenants {
+        request.stored()?.check_upload_settings(request.level.example().tenant(), &text)?;
+    }
     request.stored()?.validate_settings(&request.level, &request.name, text.clone()).await?;
     request.check_visible().await?;
     let replace = |plugin: &mut StoredPlugin| Ok(plugin.settings.replace(text));
@@ -189,7 +202,10 @@ pub(super) async fn delete_settings(request: Request) -> Result<StatusCode, Fail
     request.change("configure", None, delete).await.map(|_| StatusCode::NO_CONTENT)
 }
 
-fn plugin_reply(level: &PluginLevel, StoredPlugin { name, versions, settings }: StoredPlugin) -> PluginReply {
+fn plugin_reply(
+    level: &PluginLevel,
+    StoredPlugin { name, versions, settings, .. }: StoredPlugin,
+) -> PluginReply {
     let digest = versions.first().map(|it| it.digest.clone());
     let versions = versions.into_iter().map(|it| {
         let stored_at = std::time::UNIX_EPOCH + std::time::Duration::from_millis(it.stored_ms.unsigned_abs());

@@ -95,7 +95,7 @@ pub(super) async fn list_tools(
 #[utoipa::path(
     post, path = "/v1/tenants/{tenant}/envs/{env}/tools/{plugin}/{operation}",
     params(
-        shapes::ScopePath, ToolPath, CallQuery,
+        shapes::ScopePath, ToolPath, CallQuery, shapes::UserHeader,
         ("Toolcell-Session" = Option<String>, Header, nullable = false, description = "Picks the instance under `session` isolation"),
     ),
     request_body(content = Object, description = "The arguments. An empty body means `{}`."),
@@ -161,7 +161,7 @@ pub(super) fn usage_json(usage: Usage) -> Value {
 
 /// Lists the context providers, and reads the global ones. A provider that fails does not affect the others.
 #[utoipa::path(
-    get, path = "/v1/tenants/{tenant}/envs/{env}/context", params(shapes::ScopePath),
+    get, path = "/v1/tenants/{tenant}/envs/{env}/context", params(shapes::ScopePath, shapes::UserHeader),
     responses(
         (status = 200, description = "The context", body = shapes::Context),
         (status = "default", description = "A failure", body = shapes::Error),
@@ -182,7 +182,7 @@ pub(super) async fn read_context(
 
 /// Reads one context provider. Each query parameter is a text member of its request.
 #[utoipa::path(
-    get, path = "/v1/tenants/{tenant}/envs/{env}/context/{provider}", params(shapes::ScopePath, ProviderPath),
+    get, path = "/v1/tenants/{tenant}/envs/{env}/context/{provider}", params(shapes::ScopePath, ProviderPath, shapes::UserHeader),
     responses(
         (status = 200, description = "The provider with its text", body = shapes::Provider),
         (status = "default", description = "A failure", body = shapes::Error),

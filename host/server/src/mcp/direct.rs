@@ -16,7 +16,7 @@ use rmcp::model::{
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use toolcell::{CancellationToken, Catalog, Error, Output};
-use toolcell_catalog::internal::OutputExt;
+use toolcell_catalog::internal::{CatalogExt, OutputExt};
 
 use super::reduce::{MAX_DEPTH, SHORT};
 use super::{STDIO_SESSION, results};
@@ -74,7 +74,8 @@ impl DirectCalls {
         }
         let (id, Params { name, arguments }) = parse(line)?;
         let catalog = view.catalog_with(|_| true).now_or_never()?;
-        catalog.find_named(name)?;
+        // Only rmcp can ask the client for approval.
+        catalog.find_named(name).filter(|_| !catalog.has_approvals())?;
 
         let cancellation = CancellationToken::new();
         let options = view.options().session(STDIO_SESSION).lenient().cancellation(cancellation.clone());

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use toolcell_catalog::internal::json;
 use toolcell_catalog::internal::text::size;
 
+use super::approval::QUESTION;
 use super::changes::MAX_SUBSCRIPTIONS;
 use crate::brackets::Brackets;
 
@@ -29,13 +30,16 @@ enum Keep {
 
 const NOTHING: Keep = Keep::Members(&[]);
 const CLIENT: Keep = Keep::Members(&[("name", Keep::ShortScalar), ("version", Keep::ShortScalar)]);
+const CAPABILITIES: Keep =
+    Keep::Members(&[("elicitation", Keep::Members(&[("form", NOTHING), ("url", NOTHING)]))]);
+const ELICITED: Keep = Keep::Members(&[("action", Keep::ShortScalar)]);
 const META: Keep = Keep::Members(&[
     ("progressToken", Keep::ShortScalar),
     ("traceparent", Keep::Scalar),
     ("toolcell/session", Keep::Scalar),
     ("io.modelcontextprotocol/protocolVersion", Keep::ShortScalar),
     ("io.modelcontextprotocol/clientInfo", CLIENT),
-    ("io.modelcontextprotocol/clientCapabilities", NOTHING),
+    ("io.modelcontextprotocol/clientCapabilities", CAPABILITIES),
     ("io.modelcontextprotocol/logLevel", Keep::ShortScalar),
 ]);
 const FILTER: Keep = Keep::Members(&[
@@ -54,7 +58,9 @@ const PARAMS: Keep = Keep::Members(&[
     ("requestId", Keep::ShortScalar),
     ("notifications", FILTER),
     ("protocolVersion", Keep::ShortScalar),
-    ("capabilities", NOTHING),
+    ("capabilities", CAPABILITIES),
+    ("requestState", Keep::ShortScalar),
+    ("inputResponses", Keep::Members(&[(QUESTION, ELICITED)])),
     ("clientInfo", CLIENT),
 ]);
 const MESSAGE: Keep = Keep::Members(&[
@@ -62,7 +68,7 @@ const MESSAGE: Keep = Keep::Members(&[
     ("id", Keep::ShortScalar),
     ("method", Keep::ShortScalar),
     ("params", PARAMS),
-    ("result", NOTHING),
+    ("result", ELICITED),
     ("error", Keep::Members(&[("code", Keep::ShortScalar), ("message", Keep::Scalar)])),
 ]);
 

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use toolcell::{CallOptions, Catalog, Tool, ToolFilter};
+use toolcell::{CallOptions, Catalog, GuardOptions, GuardStream, Tool, ToolFilter};
+use toolcell_catalog::internal::CallOptionsExt;
 use toolcell_catalog::internal::text::clip;
 use toolcell_catalog::internal::{ToolExt, ToolKind};
 
@@ -32,6 +33,15 @@ pub(super) struct AgentCall {
 impl Agent {
     pub fn new(catalog: Catalog, options: CallOptions) -> Self {
         Self { catalog, options: options.lenient(), offered: HashSet::new() }
+    }
+
+    /// Opens a guard stream for the conversation's user.
+    pub async fn guard(&self, options: GuardOptions) -> toolcell::Result<GuardStream> {
+        let options = match self.options.shared_user() {
+            Some(user) => options.user(user.clone()),
+            None => options,
+        };
+        self.catalog.guard(options).await
     }
 
     /// Adds the tools and the global context to a request. Where names clash, the client's tool stays.

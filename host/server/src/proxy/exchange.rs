@@ -83,7 +83,7 @@ impl Exchange {
         let mut turns = Vec::new();
         for _ in 0..turn_request.choices {
             turns.push(Turn::new(
-                agent.catalog.guard(options.clone()).await?,
+                agent.guard(options.clone()).await?,
                 model,
                 agent,
                 *retries < model.retries,

@@ -7,11 +7,12 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use toolcell_catalog::internal::CallRecordExt;
 use toolcell_catalog::{Audit, CallRecord, Digest, Result, TenantId};
 
 use super::mask::masked;
 use super::retention::ExpiryClock;
-use super::{AuditEntry, storable};
+use super::{AuditEntry, storable, storable_user};
 use crate::database::outage;
 use crate::outage::HealthExt;
 use crate::{Store, milliseconds};
@@ -109,7 +110,8 @@ impl AuditLog {
                 self.0.store.unless_down(clock.now(&self.0.store)).await?;
             }
             let batch = unwritten.len().min(BATCH);
-            let rows = self.0.store.unless_down(self.0.store.append(&unwritten[..batch])).await?;
+            let entries = self.0.store.without_erased(&unwritten[..batch]);
+            let rows = self.0.store.unless_down(self.0.store.append(&entries)).await?;
             self.0.written_rows.fetch_add(rows, Relaxed);
             let mut queue = self.0.queue.lock();
             for entry in unwritten.drain(..batch) {
@@ -196,7 +198,10 @@ fn entry(record: &CallRecord) -> AuditEntry {
         time_ms: milliseconds(record.time()),
         tenant: record.scope().tenant().to_string(),
         env: record.scope().env().to_string(),
-        user: record.user().map(storable),
+        user: record.user().or(record.key_id()).map(storable_user),
+        key_id: record.key_id().map(str::to_owned),
+        decided_by: record.decided_by().map(storable_user),
+        approval_id: record.approval_id().map(str::to_owned),
         key_name: None,
         plugin: record.plugin().map(str::to_owned),
         plugin_digest: record.plugin_digest().map(|digest| digest.to_string()),

@@ -27,6 +27,8 @@ pub struct AuditFilter {
     pub outcome: Option<String>,
     /// A plugin, `plugin__operation`, `plugin/operation` or an operation. The changes to that name match too.
     pub tool: Option<String>,
+    /// The end user who made the call, or whom a change concerns.
+    pub user: Option<String>,
     /// The id of the call, or of the outermost call that led to it.
     pub call_id: Option<String>,
     /// The call ended at or after this many milliseconds since 1970.
@@ -59,9 +61,9 @@ impl Store {
             levels.extend([PluginLevel::Tenant(scope.tenant().clone()), PluginLevel::Scope(scope.clone())]);
         }
         let is_wanted = |entry: &AuditEntry| {
-            let is_admins_key =
-                entry.tenant.is_empty() && entry.change.as_ref().is_some_and(|it| it.kind == "key");
-            filter.admits(entry) && !(is_admins_key && scope.is_some())
+            let is_for_admins =
+                entry.tenant.is_empty() && entry.change.as_ref().is_some_and(|it| it.kind != "plugin");
+            filter.admits(entry) && !(is_for_admins && scope.is_some())
         };
         let mut trail = Vec::new();
         for level in &levels {
@@ -113,7 +115,7 @@ impl Store {
 
     /// Fills in each entry's `key_name`. A key's name never changes and its row stays, so entries need not store it.
     async fn name_keys(&self, trail: &mut [AuditEntry]) -> Result<()> {
-        let ids = BTreeSet::from_iter(trail.iter().filter_map(|entry| entry.user.as_deref()));
+        let ids = BTreeSet::from_iter(trail.iter().filter_map(key_of));
         if ids.is_empty() {
             return Ok(());
         }
@@ -127,7 +129,7 @@ impl Store {
             names.insert(id, crate::keys::stored_name(&terms)?);
         }
         for entry in trail {
-            entry.key_name = entry.user.as_ref().and_then(|id| names.get(id)).cloned();
+            entry.key_name = key_of(entry).and_then(|id| names.get(id)).cloned();
         }
         Ok(())
     }
@@ -143,15 +145,22 @@ impl AuditFilter {
             && self.until_ms.is_none_or(|until| entry.time_ms < until)
             && self.outcome.as_deref().is_none_or(has_outcome)
             && self.call_id.as_deref().is_none_or(has_id)
+            && self.user.as_deref().is_none_or(|user| entry.concerns(user))
             && self.tool.as_deref().is_none_or(|tool| is_about(entry, tool))
     }
 
-    /// A `LIKE` pattern that every row with a match meets: the longest word of the id or the tool.
+    /// A `LIKE` pattern that every row with a match meets: the longest word of the id, the user or the tool.
     fn pattern(&self) -> String {
-        let text = self.call_id.as_deref().or(self.tool.as_deref()).unwrap_or_default();
+        let text =
+            [&self.call_id, &self.user, &self.tool].into_iter().flatten().next().map_or("", String::as_str);
         let words = text.split(|c: char| !c.is_ascii_alphanumeric());
         format!("%{}%", words.max_by_key(|word| word.len()).unwrap_or_default())
     }
+}
+
+/// A change has its key in `user`, as has a call that was recorded before calls had users.
+fn key_of(entry: &AuditEntry) -> Option<&str> {
+    entry.key_id.as_deref().or(entry.user.as_deref())
 }
 
 fn is_about(entry: &AuditEntry, tool: &str) -> bool {
@@ -169,7 +178,7 @@ fn is_about(entry: &AuditEntry, tool: &str) -> bool {
         || name.strip_prefix(&tool).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
 }
 
-fn entries_of(row: i64, json: &str) -> Result<Vec<AuditEntry>> {
+pub(crate) fn entries_of(row: i64, json: &str) -> Result<Vec<AuditEntry>> {
     let entries: Vec<AuditEntry> = serde_json::from_str(json)
         .map_err(|error| outage("has an audit entry that cannot be read", &error))?;
     Ok(entries.into_iter().zip(row * ROW_ENTRIES..).map(|(entry, id)| AuditEntry { id, ..entry }).collect())

@@ -24,7 +24,7 @@ pub(super) async fn prepare(options: &PgConnectOptions) -> Result<(), BoxError> 
                    `pool_mode = session` for this database, or connect to PostgreSQL itself.";
         return Err(why.into());
     }
-    migrate(&mut connection, "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "BYTEA").await?;
+    migrate(&mut connection, true).await?;
     Ok(connection.close().await?)
 }
 

@@ -20,7 +20,8 @@ pub(crate) const DAMAGE_ADVICE: &str = "Restore it from a backup into a new data
     a copy in this one. A new folder without a backup starts with no keys.";
 
 pub(crate) fn options(file: &Path) -> SqliteConnectOptions {
-    SqliteConnectOptions::new().filename(file).disable_statement_logging()
+    // Without `secure_delete`, erased rows would stay readable in the file.
+    SqliteConnectOptions::new().filename(file).pragma("secure_delete", "ON").disable_statement_logging()
 }
 
 /// Makes the file if it is missing, and migrates it.
@@ -34,7 +35,7 @@ pub(super) async fn prepare(file: &Path) -> Result<(), BoxError> {
     let attempt = async || {
         let mut connection = options(file).connect().await?;
         connection.execute("PRAGMA journal_mode = WAL").await?;
-        migrate(&mut connection, "INTEGER PRIMARY KEY AUTOINCREMENT", "BLOB").await?;
+        migrate(&mut connection, false).await?;
         Ok::<_, BoxError>(connection.close().await?)
     };
     for _ in 1..MIGRATION_ATTEMPTS {

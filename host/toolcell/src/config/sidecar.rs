@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
-use toolcell_catalog::{HostPattern, Isolation, Limits};
+use toolcell_catalog::{Approve, HostPattern, Isolation, Limits, StateOwner};
 
 pub use self::values::expand_home;
-pub(crate) use self::values::{Dir, Secret};
-use super::toml::{self, Integer, Located, Size, Time};
+pub(crate) use self::values::{Dir, Secret, hosts, keyvalue_quota};
+use super::toml::{self, Integer, Located, Parsed, Size, Time};
 
 /// The contents of one sidecar. What it leaves out comes from the sidecars above it, or from the defaults.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -18,6 +18,10 @@ use super::toml::{self, Integer, Located, Size, Time};
 pub(crate) struct Sidecar {
     #[serde(deserialize_with = "values::isolation")]
     pub isolation: Option<Isolation>,
+    pub state: Option<Parsed<StateOwner>>,
+    #[serde(deserialize_with = "values::approve")]
+    pub approve: Option<Approve>,
+    pub read_only: Option<Vec<String>>,
     pub prefix: Option<bool>,
     pub exclusive: Option<Vec<String>>,
     pub limits: LimitsTable,
@@ -50,9 +54,28 @@ pub(crate) struct Grants {
     pub calls: Option<Vec<String>>,
 }
 
+impl LimitsTable {
+    /// Returns `inherited` with the limits that the table sets.
+    pub fn over(&self, mut inherited: Limits) -> Limits {
+        inherited.fuel = self.fuel.map_or(inherited.fuel, |it| it.0);
+        inherited.timeout = self.timeout.map_or(inherited.timeout, |it| it.0);
+        inherited.memory = self.memory.map_or(inherited.memory, |it| it.0);
+        inherited.output = self.output.map_or(inherited.output, |it| it.0);
+        inherited
+    }
+}
+
 /// Parses a sidecar. The error starts with a line number.
 pub(crate) fn parse(text: &str) -> Result<Sidecar, String> {
-    toml::from_str(text).map_err(|error| misplaced_key(text).unwrap_or(error))
+    let sidecar: Sidecar = toml::from_str(text).map_err(|error| misplaced_key(text).unwrap_or(error))?;
+    // `[config]` takes any key, so an `approve` that was added at the end of the file would silently protect nothing.
+    let misplaced =
+        sidecar.config.get("approve").filter(|it| !it.is_boolean() && Approve::try_from(*it).is_ok());
+    if misplaced.is_some() && sidecar.approve.is_none() {
+        return Err("[config] has `approve`, which belongs above the first table. If it is the plugin's own setting, also \
+                    write approve = \"none\" there.".to_owned());
+    }
+    Ok(sidecar)
 }
 
 /// The message for a key that lacks its table's header, which is the likeliest mistake.

@@ -7,6 +7,7 @@ use toolcell_catalog::internal::{ResolvedPath, WeakRegistry};
 use toolcell_catalog::{Registry, ScopeId};
 
 use crate::config::signatures::Signers;
+use crate::config::upload_policy::UploadPolicy;
 use crate::offer::handles::SandboxHandle;
 use crate::offer::overlap::Protected;
 
@@ -18,6 +19,10 @@ pub(crate) struct SourceContext {
     pub plugin_folders: Vec<PathBuf>,
     /// The trusted keys, or `None` if plugins need no signature.
     pub signers: Option<Signers>,
+    /// What tenants' own uploads may be granted, or `None` if they may upload nothing.
+    pub uploads: Option<UploadPolicy>,
+    #[cfg(feature = "upstream")]
+    pub stored_secrets: Option<std::sync::Arc<dyn toolcell_catalog::internal::SecretStore>>,
     /// The registry owns the sources, so this reference is weak.
     pub registry: OnceLock<WeakRegistry>,
 }

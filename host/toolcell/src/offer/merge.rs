@@ -57,16 +57,19 @@ impl<'a, 's> Merger<'a, 's> {
         self.written_secrets.extend(secret_sources(sidecar, location.folder, self.scope));
         self.settings.descriptions.extend(sidecar.descriptions.clone());
         replace(&mut self.settings.exclusive, &sidecar.exclusive);
+        replace(&mut self.settings.approve, &sidecar.approve);
+        if may_grant {
+            // Both express trust in one plugin's code, so other code of its name does not inherit them.
+            replace(&mut self.settings.state, &sidecar.state.as_ref().map(|it| it.0));
+            replace(&mut self.settings.read_only, &sidecar.read_only);
+        }
         let PluginSettings { isolation, prefix, limits, reply, config, hosts, env, keyvalue, calls, .. } =
             &mut self.settings;
         replace(isolation, &sidecar.isolation);
         replace(prefix, &sidecar.prefix);
         let written = &sidecar.limits;
         for limits in [limits, &mut self.detector_limits] {
-            limits.fuel = written.fuel.map_or(limits.fuel, |it| it.0);
-            limits.timeout = written.timeout.map_or(limits.timeout, |it| it.0);
-            limits.memory = written.memory.map_or(limits.memory, |it| it.0);
-            limits.output = written.output.map_or(limits.output, |it| it.0);
+            *limits = written.over(*limits);
         }
         *reply = written.reply.map_or(*reply, |it| it.0);
         merge(config, &sidecar.config);
@@ -95,17 +98,20 @@ impl<'a, 's> Merger<'a, 's> {
     pub fn finish(mut self) -> MergedSettings<'a> {
         let mut warnings = Vec::new();
         for (dir, location) in &self.dirs {
-            match self.fill_if_allowed(&dir.host, dir.shared || !dir.write, *location) {
+            // Two tenants' users may have the same name.
+            let is_shared = dir.shared || (!dir.write && dir.per_user.is_none());
+            match self.fill_if_allowed(&dir.host, is_shared, *location) {
                 Ok(host) => {
                     let mut grant = DirGrant::new(location.folder.join(host), &dir.guest);
                     (grant.write, grant.quota) = (dir.write, dir.quota.unwrap_or(grant.quota));
+                    grant.per_user.clone_from(&dir.per_user);
                     self.settings.dirs.push(grant);
                 }
                 Err(why) => warnings.push(format!("its folder {} {why}", dir.guest)),
             }
         }
         for (name, (secret, location)) in &self.secrets {
-            match self.secret(secret, *location) {
+            match self.secret(name, secret, *location) {
                 Ok(secret) => drop(self.settings.secrets.insert((*name).to_owned(), secret)),
                 Err(why) => warnings.push(format!("its secret '{name}' {why}")),
             }
@@ -114,12 +120,22 @@ impl<'a, 's> Merger<'a, 's> {
         MergedSettings { settings, warnings, secrets, detector_limits }
     }
 
-    fn secret(&self, written: &sidecar::Secret, location: Option<SidecarLocation>) -> Result<Secret, String> {
-        let never_set = "is never set. Give it `env` or `file` in a sidecar.";
+    fn secret(
+        &self,
+        name: &str,
+        written: &sidecar::Secret,
+        location: Option<SidecarLocation>,
+    ) -> Result<Secret, String> {
+        let never_set = "is never set. Give it `env`, `file` or `stored` in a sidecar.";
         let (source, location) = written.source.as_ref().zip(location).ok_or(never_set)?;
-        let source = filled(source, location.folder, |text| {
+        let mut source = filled(source, location.folder, |text| {
             self.fill_if_allowed(text, written.shared == Some(true), location)
         })?;
+        if let SecretSource::Stored(stored) = &mut source
+            && stored.name.is_empty()
+        {
+            name.clone_into(&mut stored.name);
+        }
         let mut secret = Secret::new(source, written.hosts.clone().unwrap_or_default());
         secret.scheme = written.scheme.clone().unwrap_or(SecretScheme::Bearer);
         Ok(secret)

@@ -5,14 +5,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use easy_ext::ext;
-use toolcell_catalog::internal::{PluginStore, RegistryExt};
+use toolcell_catalog::internal::{PluginStore, RegistryExt, SecretStore};
 use toolcell_catalog::{
-    Audit, Call, Capacity, Decision, KeyValue, Limits, PluginSource, Quotas, Registry, RegistryBuilder,
-    Result, ScopeId, Secrets, StreamLimits, ToolSource,
+    Approval, Audit, Call, Capacity, Decision, KeyValue, Limits, PluginSource, Quotas, Registry,
+    RegistryBuilder, Result, ScopeId, Secrets, StreamLimits, ToolSource,
 };
 use toolcell_sandbox::{Compiler, Config, Sandbox, WarmLimits};
 
 use crate::config::signatures::Signers;
+use crate::config::upload_policy::UploadPolicy;
 use crate::offer::context::SourceContext;
 use crate::offer::handles::SandboxHandle;
 use crate::runtime::builtins::Builtins;
@@ -39,6 +40,7 @@ pub struct RuntimeBuilder {
     folders: Vec<PathBuf>,
     protected: Vec<PathBuf>,
     signing_keys: Option<Vec<String>>,
+    uploads: Option<UploadPolicy>,
     focus: LoadFilter,
     watch: bool,
     builtins: bool,
@@ -61,6 +63,7 @@ impl RuntimeBuilder {
             folders: Vec::new(),
             protected: Vec::new(),
             signing_keys: None,
+            uploads: None,
             focus: LoadFilter::default(),
             watch: false,
             builtins: false,
@@ -124,6 +127,32 @@ impl RuntimeBuilder {
         Self { registry: self.registry.hook(hook), ..self }
     }
 
+    /// Adds a function that asks a person about each call that needs approval, nested ones included. For up to 15
+    /// minutes, the call holds no slot and its timeout stands still. With several, the first that answers decides.
+    ///
+    /// ```
+    /// use serde_json::json;
+    /// use toolcell::{Approval, Call, ErrorKind, Runtime, Tool};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), toolcell::Error> {
+    /// let refund = Tool::builder("shop", "refund").needs_approval().run(async |_| Ok(json!("done")))?;
+    /// let ask = async |call: Call| match call.arguments()["cents"].as_u64() {
+    ///     Some(..10_000) => Approval::granted("ada"),
+    ///     _ => Approval::denied("ada"),
+    /// };
+    /// let acme = Runtime::builder().tool_source(vec![refund]).approver(ask).build().await?.scope("acme", "prod")?;
+    ///
+    /// assert_eq!(acme.call("shop", "refund", json!({"cents": 500})).await?, json!("done"));
+    /// assert_eq!(acme.call("shop", "refund", json!({})).await.unwrap_err().kind(), ErrorKind::Denied);
+    /// # Ok(()) }
+    /// ```
+    pub fn approver<F>(self, approver: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Approval> + Send + 'static,
+    {
+        Self { registry: self.registry.approver(approver), ..self }
+    }
+
     /// How long a catalog is shared before it is built again. Default: 5 minutes.
     pub fn catalog_ttl(self, ttl: Duration) -> Self {
         Self { registry: self.registry.catalog_ttl(ttl), ..self }
@@ -180,6 +209,13 @@ impl RuntimeBuilder {
     /// Supplies the secrets whose source is `vault`.
     pub fn secrets(mut self, vault: impl Secrets) -> Self {
         self.sandbox.services.secrets = Some(Arc::new(vault));
+        self
+    }
+
+    /// Supplies the secrets whose source is `stored`, from a `toolcell_delivery::Delivery`. Only that type is such a
+    /// store.
+    pub fn stored_secrets(mut self, store: impl SecretStore) -> Self {
+        self.sandbox.services.stored_secrets = Some(Arc::new(store));
         self
     }
 
@@ -274,12 +310,17 @@ impl RuntimeBuilder {
         let signers = self.signing_keys.as_deref().map(Signers::new).transpose()?;
         // Starting the engine and compiling a first schema each take milliseconds, so they overlap.
         let definitions = self.builtins.then(|| tokio::task::spawn_blocking(Builtins::definitions));
+        #[cfg(feature = "upstream")]
+        let stored_secrets = self.sandbox.services.stored_secrets.clone();
         let sandbox = SandboxHandle::new(Sandbox::new(self.sandbox)?);
         let context = Arc::new(SourceContext {
             sandbox,
             protected,
             plugin_folders,
             signers,
+            uploads: self.uploads,
+            #[cfg(feature = "upstream")]
+            stored_secrets,
             registry: OnceLock::new(),
         });
         let folders: Vec<_> = self
@@ -351,6 +392,11 @@ impl RuntimeBuilder {
 /// Methods of [`RuntimeBuilder`] for Toolcell's own crates.
 #[ext(RuntimeBuilderExt)]
 pub impl RuntimeBuilder {
+    /// Sets what the plugins that tenants upload may be granted. Without a policy, none of them is offered.
+    fn upload_policy(self, uploads: Option<UploadPolicy>) -> Self {
+        Self { uploads, ..self }
+    }
+
     /// Narrows the runtime to one scope, and perhaps to one plugin, for a short-lived process. Other tenants' folders
     /// are not read. A folder that has the plugin loads no other, unless the plugin may call tools.
     fn focus(self, scope: ScopeId, plugin: Option<&str>) -> Self {

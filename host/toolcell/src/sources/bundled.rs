@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 use toolcell_bundled::Compressed;
 use toolcell_catalog::internal::{
     CODE_EXEC, Connector, ConnectorDescriptor, ConnectorRequest, Detector, DetectorStream, LimitsExt,
-    ListingExt, OpenWorkspace, Runner, STREAM_GUARD,
+    ListingExt, OpenWorkspace, PluginExt, Runner, STREAM_GUARD,
 };
 use toolcell_catalog::{
     BoxError, Call, Error, ErrorKind, GuardOptions, Limits, Listing, Output, Plugin, Result, ScopeId, Tool,
@@ -44,7 +44,7 @@ impl Bundled {
                 component.detector(plugin.name(), plugin.settings(), Limits::DETECTOR)
             }),
             runner: Lazy::new(sandbox, CODE_EXEC, toolcell_bundled::CODE_EXEC, |component, plugin| {
-                component.runner(plugin.name(), Limits::default())
+                component.runner(plugin.name(), plugin.settings())
             }),
         }
     }
@@ -80,7 +80,7 @@ impl<T: ?Sized> Lazy<T> {
             |kind, why: &str| Error::new(kind, format!("the bundled {} did not load: {why}", self.name));
         let load = async || {
             let (name, compressed) = (self.name, self.wasm);
-            let plugin = spawn_blocking(move || Plugin::new(name, compressed.wasm())).await;
+            let plugin = spawn_blocking(move || Plugin::from_vec(name, compressed.wasm())).await;
             let plugin = plugin.map_err(|error| failed(ErrorKind::Internal, &error.to_string()))??;
             let component =
                 self.sandbox.load(&plugin).await.map_err(|why| failed(why.kind(), why.message()))?;

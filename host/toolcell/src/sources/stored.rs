@@ -6,6 +6,7 @@
 mod index;
 mod listing;
 mod loading;
+mod uploads;
 mod validation;
 
 use std::collections::HashSet;

@@ -1,6 +1,6 @@
 //! Upstream MCP servers as a source of tools. They are not sandboxed.
 //!
-//! Each scope has connections of its own, since a server keeps state. A task looks after each connection,
+//! Each scope and each user has connections of their own, since a server keeps state. A task looks after each connection,
 //! so that building a catalog only reads what it last found.
 
 mod connect;
@@ -15,10 +15,12 @@ mod rate_limit;
 mod result;
 mod shutdown;
 mod sse;
+mod stored_headers;
 mod supervisor;
 mod target;
 mod tools;
 mod transport;
+mod users;
 mod wire;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -31,11 +33,12 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
+use toolcell_catalog::internal::Erasure;
 use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolSource};
 
 use self::connection::Connection;
 use self::folders::PrivateFolders;
-pub use self::http::http_client;
+pub use self::folders::erase_upstream_folders;
 use self::shutdown::Shutdown;
 use crate::offer::context::SourceContext;
 use crate::sources::folder::Folder;
@@ -110,6 +113,19 @@ impl Upstreams {
         reloading
     }
 
+    /// Ends the servers of an erased tenant or user, and deletes their private folders.
+    pub async fn erase(&self, erasure: Erasure) {
+        self.0.scopes.lock().retain(|scope, connections| {
+            connections.values().for_each(|connection| connection.state.erase(erasure));
+            !erasure.covers(scope.tenant().as_str(), None)
+        });
+        let host = self.0.host.clone();
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || host.private_folders.erase(erasure)).await
+        {
+            tracing::error!("a private folder of an erased tenant or user could not be deleted: {error}");
+        }
+    }
+
     pub async fn shut_down(&self) {
         self.0.host.shutdown.end().await;
     }
@@ -126,8 +142,9 @@ impl Upstreams {
         let mut old = scopes.remove(scope).unwrap_or_default();
         let connect = |(name, server): (String, _)| {
             let kept = old.remove(&name).filter(|connection| connection.serves(&server));
-            let new =
-                || Arc::new(Connection::start(scope.clone(), name.clone(), server, self.0.host.clone()));
+            let new = || {
+                Arc::new(Connection::start(scope.clone(), None, name.clone(), server, self.0.host.clone()))
+            };
             let connection = kept.unwrap_or_else(new);
             (name, connection)
         };

@@ -16,6 +16,7 @@ pub(crate) struct Tables {
     /// The tools, and then the context providers, each sorted by id.
     pub entries: Vec<Tool>,
     pub diagnostics: Vec<Diagnostic>,
+    pub has_approvals: bool,
     /// The positions of the tools, sorted by name.
     by_name: Vec<usize>,
     /// The full names of the tools whose names may be shortened, sorted, with their positions.
@@ -67,6 +68,7 @@ impl Tables {
             Vec::from_iter(long.map(|position| (entries[position].full_name().into(), position)));
         by_full_name.sort();
         Self {
+            has_approvals: entries.iter().any(Tool::needs_approval),
             entries,
             diagnostics,
             by_name,

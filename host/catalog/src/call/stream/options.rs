@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 
 use easy_ext::ext;
 use serde::de::IgnoredAny;
@@ -24,6 +25,7 @@ pub struct GuardOptions {
     settings: Map<String, Value>,
     /// The tool list as JSON text, so that the numbers in a schema keep their digits.
     tools: Option<String>,
+    user: Option<Arc<str>>,
     pub(super) further: Vec<String>,
 }
 
@@ -65,6 +67,11 @@ impl GuardOptions {
         self
     }
 
+    /// Sets the end user whose conversation this is. The detectors' warm instances are then that user's alone.
+    pub fn user(self, user: impl Into<Arc<str>>) -> Self {
+        Self { user: Some(user.into()), ..self }
+    }
+
     /// Adds a detector of the scope to the chain, after the stream guard.
     pub fn then(mut self, detector: &str) -> Self {
         self.further.push(detector.to_owned());
@@ -93,6 +100,11 @@ impl GuardOptions {
 /// Methods of [`GuardOptions`] for Toolcell's own crates.
 #[ext(GuardOptionsExt)]
 pub impl GuardOptions {
+    /// The user that [`user`](GuardOptions::user) set.
+    fn shared_user(&self) -> Option<&Arc<str>> {
+        self.user.as_ref()
+    }
+
     /// Returns the JSON that a detector is opened with: its `config`, overridden by these options.
     fn to_json(&self, config: &Map<String, Value>) -> String {
         let mut all = config.clone();

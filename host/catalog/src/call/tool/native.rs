@@ -19,6 +19,7 @@ impl Tool {
             result: None,
             hints: Hints::default(),
             is_exclusive: false,
+            needs_approval: false,
             limits: Limits { memory: 0, ..Limits::default() },
         }
     }
@@ -34,6 +35,7 @@ pub struct ToolBuilder {
     result: Option<Value>,
     hints: Hints,
     is_exclusive: bool,
+    needs_approval: bool,
     limits: Limits,
 }
 
@@ -63,6 +65,11 @@ impl ToolBuilder {
         Self { is_exclusive: true, ..self }
     }
 
+    /// Makes each call wait for a person's [approval](crate::RegistryBuilder::approver).
+    pub fn needs_approval(self) -> Self {
+        Self { needs_approval: true, ..self }
+    }
+
     /// Sets the tool's timeout and output limit. Fuel does not apply, and memory is only reserved at admission.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
@@ -78,7 +85,8 @@ impl ToolBuilder {
         let id = self.id?;
         let definition = Definition::new(self.description, self.parameters, self.result, self.hints)
             .map_err(|error| Error::invalid(format!("tool '{id}' was refused: {error}")))?
-            .exclusive(self.is_exclusive);
+            .exclusive(self.is_exclusive)
+            .with_approval(self.needs_approval);
         Ok(Tool::from_parts(id, true, Arc::new(definition), self.limits, Arc::new(Native(function))))
     }
 }

@@ -13,7 +13,7 @@ use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
 use super::{Polling, SLICE, StopPolicy, Workers, poll_as, run_in};
-use crate::capacity::until_stopped;
+use crate::capacity::until_deadline;
 use crate::model::TenantId;
 
 /// How long a worker waits for its future to be woken. A read of a file takes less than two changes of thread.
@@ -64,7 +64,8 @@ pub(super) fn start<T: Send + 'static>(
                 wakeup.woken().await;
                 let max_wait = if began.elapsed() < 2 * BRIEF_WAIT { BRIEF_WAIT } else { Duration::ZERO };
                 let turn = pin!(workers.turn(&tenant));
-                let turn = until_stopped(turn, Instant::now(), deadline, cancellation.as_ref()).await;
+                let turn =
+                    until_deadline(turn, Instant::now(), deadline.as_deref(), cancellation.as_ref()).await;
                 (turn.ok().flatten(), max_wait)
             };
             let (turn, max_wait) =

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
+use std::time::Instant;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
@@ -76,6 +77,12 @@ async fn work_that_never_yields_holds_up_only_its_own_tenant_even_after_its_call
     assert_eq!(workers.run(&tenant("slow"), || 8).await, Some(8));
 }
 
+impl Deadline for Instant {
+    fn at(&self) -> Instant {
+        *self
+    }
+}
+
 #[tokio::test]
 async fn a_deadline_needs_no_turn_and_gives_the_work_none() {
     let workers = Workers::with_cores(1);
@@ -83,7 +90,7 @@ async fn a_deadline_needs_no_turn_and_gives_the_work_none() {
     let now = Instant::now();
     let deadline = Some(now + 10 * SLICE);
     let work = async move { until_stopped(Box::pin(yield_now()), now, deadline, None).await.is_err() };
-    let stop_policy = StopPolicy { deadline, ..StopPolicy::default() };
+    let stop_policy = StopPolicy { deadline: deadline.map(|at| Arc::new(at) as _), ..StopPolicy::default() };
     assert_eq!(workers.drive(&tenant("acme"), stop_policy, work.boxed()).await, Some(true));
 }
 

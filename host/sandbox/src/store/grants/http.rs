@@ -5,6 +5,7 @@ mod credentials;
 mod reply;
 mod signature;
 mod socket;
+mod target;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -110,7 +111,7 @@ impl WasiHttpHooks for Hooks {
 
     fn send_request(
         &mut self,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         options: Option<RequestOptions>,
         _: HttpFuture<()>,
     ) -> HttpFuture<(Response<WasiBody>, HttpFuture<()>)> {
@@ -119,7 +120,7 @@ impl WasiHttpHooks for Hooks {
         // The request is checked now, so that a refusal is recorded even if the guest never waits for the response.
         let checked = call
             .ok_or(Error::HttpRequestDenied)
-            .and_then(|call| Ok((check(&binding, &call, &request)?, call)));
+            .and_then(|call| Ok((check(&binding, &call, &mut request)?, call)));
         let slot = self.request_slots.clone().try_acquire_owned().map_err(|_| Error::ConnectionLimitReached);
         Box::new(async move {
             let ((to, call), slot, options) = (checked?, slot?, options.unwrap_or_default());
@@ -136,7 +137,11 @@ impl WasiHttpHooks for Hooks {
     }
 }
 
-fn check(binding: &PluginBinding, call: &Call, request: &Request<WasiBody>) -> Result<Destination, Error> {
+fn check(
+    binding: &PluginBinding,
+    call: &Call,
+    request: &mut Request<WasiBody>,
+) -> Result<Destination, Error> {
     // CONNECT would open a tunnel, and TRACE would echo a secret.
     let method = request.method().as_str();
     if [Method::CONNECT, Method::TRACE].iter().any(|it| it.as_str().eq_ignore_ascii_case(method)) {
@@ -151,6 +156,12 @@ fn check(binding: &PluginBinding, call: &Call, request: &Request<WasiBody>) -> R
     if !to.is_in(&binding.settings.hosts) {
         let entry = to.entry();
         binding.refuse(call, &format!("a request to {entry}"), Remedy::AllowHost(&entry));
+        return Err(Error::HttpRequestDenied);
+    }
+    target::normalize(request)?;
+    if !target::is_allowed(request, &to, &binding.settings.hosts) {
+        let entry = format!("{} {}{}", request.method(), to.entry(), request.uri().path());
+        binding.refuse(call, &format!("the request {entry}"), Remedy::AllowHost(&entry));
         return Err(Error::HttpRequestDenied);
     }
     call.note_request();

@@ -2,16 +2,16 @@
 
 pub(super) mod batch;
 mod draft;
+mod view;
 
-use std::sync::Arc;
-
-use toolcell_catalog::internal::CallExt;
 use toolcell_catalog::internal::text::size;
-use toolcell_catalog::{Bucket, ErrorKind, KeyValue};
+use toolcell_catalog::internal::{CallExt, USER_KEY_MARK};
+use toolcell_catalog::{Bucket, ErrorKind, StateOwner};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::wasi::keyvalue::atomics::{self, CasError};
 use self::bindings::wasi::keyvalue::store::{self, Error, KeyResponse};
+use self::view::BucketView;
 use super::Grant;
 use crate::store::{Remedy, State};
 
@@ -60,8 +60,8 @@ impl Grant for KeyValueGrant {
 }
 
 impl State {
-    /// Returns the storage and the bucket. A guest's handle carries nothing: the bucket follows from the current call.
-    fn bucket(&self) -> Result<(Arc<dyn KeyValue>, Bucket), Error> {
+    /// Returns what the call may use. A guest's handle carries nothing: the bucket follows from the current call.
+    fn bucket(&self) -> Result<BucketView, Error> {
         let (binding, call) = (&self.binding, self.call.as_ref().ok_or(Error::AccessDenied)?);
         let Some(quota) = binding.settings.keyvalue else {
             binding.refuse(call, "the key-value store", Remedy::Setting("[allow] keyvalue = true"));
@@ -71,12 +71,21 @@ impl State {
             call.note_outage();
             Error::Other("this host has no key-value storage".to_owned())
         })?;
-        Ok((storage, Bucket::new(call.scope().clone(), &*binding.name, quota)))
+        if call.is_erased() {
+            return Err(Error::Other("the data was erased during this call".to_owned()));
+        }
+        let user = call.user().filter(|_| binding.settings.state != StateOwner::Tenant);
+        Ok(BucketView::new(storage, Bucket::new(call.scope().clone(), &*binding.name, quota), user))
     }
 
-    fn bucket_for(&self, key: &str, value: &[u8]) -> Result<(Arc<dyn KeyValue>, Bucket), Error> {
+    fn bucket_for(&self, key: &str, value: &[u8]) -> Result<BucketView, Error> {
         if !(1..=MAX_KEY).contains(&key.len()) {
             return Err(Error::Other(format!("a key must have 1 to {MAX_KEY} bytes")));
+        }
+        if key.starts_with(USER_KEY_MARK) {
+            return Err(Error::Other(
+                "a key may not start with U+10FFFF, which the host reserves".to_owned(),
+            ));
         }
         if value.len() > MAX_VALUE {
             return Err(Error::Other(format!("a value may have at most {}", size(MAX_VALUE as u64))));
@@ -98,28 +107,28 @@ impl State {
     }
 
     async fn read(&mut self, key: &str) -> Result<Option<Vec<u8>>, Error> {
-        let (storage, bucket) = self.bucket_for(key, &[])?;
-        storage.get(&bucket, key).await.map_err(|error| self.storage_failed(&error))
+        let bucket = self.bucket_for(key, &[])?;
+        bucket.get(key).await.map_err(|error| self.storage_failed(&error))
     }
 
     async fn write(&mut self, key: &str, value: &[u8]) -> Result<(), Error> {
-        let (storage, bucket) = self.bucket_for(key, value)?;
-        storage.set(&bucket, key, value).await.map_err(|error| self.storage_failed(&error))
+        let bucket = self.bucket_for(key, value)?;
+        bucket.set(key, value).await.map_err(|error| self.storage_failed(&error))
     }
 
     async fn replace(&mut self, key: &str, old: Option<&[u8]>, new: &[u8]) -> Result<bool, Error> {
-        let (storage, bucket) = self.bucket_for(key, new)?;
-        storage.swap(&bucket, key, old, new).await.map_err(|error| self.storage_failed(&error))
+        let bucket = self.bucket_for(key, new)?;
+        bucket.swap(key, old, new).await.map_err(|error| self.storage_failed(&error))
     }
 
     async fn remove(&mut self, key: &str) -> Result<(), Error> {
-        let (storage, bucket) = self.bucket_for(key, &[])?;
-        storage.delete(&bucket, key).await.map_err(|error| self.storage_failed(&error))
+        let bucket = self.bucket_for(key, &[])?;
+        bucket.delete(key).await.map_err(|error| self.storage_failed(&error))
     }
 
     async fn page(&mut self, after: &str) -> Result<KeyResponse, Error> {
-        let (storage, bucket) = if after.is_empty() { self.bucket() } else { self.bucket_for(after, &[]) }?;
-        let keys = storage.keys(&bucket, after, PAGE).await.map_err(|error| self.storage_failed(&error))?;
+        let bucket = if after.is_empty() { self.bucket() } else { self.bucket_for(after, &[]) }?;
+        let keys = bucket.keys(after, PAGE).await.map_err(|error| self.storage_failed(&error))?;
         Ok(KeyResponse { cursor: keys.get(PAGE - 1).cloned(), keys })
     }
 

@@ -3,28 +3,49 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use toolcell_catalog::internal::CallExt;
-use toolcell_catalog::{BoxError, Call, Secret, SecretSource};
+use toolcell_catalog::internal::{CallExt, SecretValue};
+use toolcell_catalog::{BoxError, Call, Error, ErrorKind, Secret, SecretSource, StoredSecret};
 
 use crate::store::PluginBinding;
 
 const MAX_SIZE: u64 = 16 << 10;
 
-/// A secret could not be read. The reason has been logged for the operator.
+/// A secret could not be read. The reason has been logged for the operator, or noted for the caller.
 pub(crate) struct Unreadable;
 
-/// Returns a secret's value, or `None` if it is not set.
+/// Whether a request would carry the secret.
+pub(crate) async fn is_set(binding: &PluginBinding, call: &Call, name: &str, secret: &Secret) -> bool {
+    let SecretSource::Stored(stored) = &secret.source else {
+        return matches!(value(binding, call, name, secret).await, Ok(Some(_)));
+    };
+    // A plugin that gives up for lack of the secret should still pass on the link that provides it.
+    let read = read_stored(binding, call, stored).await;
+    read.inspect_err(|error| {
+        if error.consent_url().is_some() {
+            call.note_blocker(error);
+        }
+    })
+    .is_ok()
+}
+
+/// Returns a secret's value, or `None` if it is not set. A stored secret must be set.
 pub(crate) async fn value(
     binding: &PluginBinding,
     call: &Call,
     name: &str,
     secret: &Secret,
-) -> Result<Option<String>, Unreadable> {
+) -> Result<Option<SecretValue>, Unreadable> {
+    if let SecretSource::Stored(stored) = &secret.source {
+        let read = read_stored(binding, call, stored).await.inspect_err(|error| call.note_blocker(error));
+        return read.map(Some).map_err(|_| Unreadable);
+    }
     let read = read(binding, call, &secret.source).await;
     let value = read.map(|value| value.map(|it| it.trim_start_matches('\u{feff}').trim().to_owned()));
     let why = match value {
         Ok(Some(value)) if value.contains(char::is_control) => "it must be a single line".into(),
-        Ok(value) => return Ok(value.filter(|value| !value.is_empty())),
+        Ok(value) => {
+            return Ok(value.filter(|text| !text.is_empty()).map(|text| SecretValue { text, hosts: None }));
+        }
         Err(why) => why,
     };
     // Warn only once for a call, however often the guest asks.
@@ -33,6 +54,21 @@ pub(crate) async fn value(
     }
     call.note_outage();
     Err(Unreadable)
+}
+
+async fn read_stored(
+    binding: &PluginBinding,
+    call: &Call,
+    secret: &StoredSecret,
+) -> Result<SecretValue, Error> {
+    let missing = || Error::new(ErrorKind::Unavailable, "this host has no database of stored secrets");
+    binding
+        .services
+        .stored_secrets
+        .as_ref()
+        .ok_or_else(missing)?
+        .read(call.scope(), call.user(), secret)
+        .await
 }
 
 async fn read(

@@ -21,7 +21,7 @@ use toolcell_catalog::internal::Share;
 
 use super::events::{EventStream, Reader};
 use crate::budgets::Budgets;
-use crate::mcp::{Exchange, answered_id, encode, id_in_use};
+use crate::mcp::{Exchange, answered_id, asked_during, encode, id_in_use};
 
 const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// How long an answer is kept for a client that lost its connection, if there is room.
@@ -147,6 +147,7 @@ impl Session {
             let request = progress_token(&message).and_then(|token| {
                 state.requests.values().find(|request| request.progress_token.as_ref() == Some(token))
             });
+            let request = request.or_else(|| state.requests.get(asked_during(&message)?));
             return request.map_or(&self.notifications, |it| &it.events).notify(encode(message, None));
         };
         let Some(Request { exchange, events, .. }) = state.requests.remove(id) else { return };

@@ -1,10 +1,10 @@
-//! An admin's request about one stored plugin.
+//! A request about one stored plugin.
 
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Path, Query};
-use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
@@ -23,6 +23,8 @@ use crate::http::shapes::ScopeHeaders;
 pub(in crate::http) struct Request {
     pub(super) node: Arc<ServerState>,
     pub(super) caller: Caller,
+    /// Whether the request came by a scope's own route, and so may touch only what the tenant uploaded.
+    pub(super) is_tenants: bool,
     pub(super) level: PluginLevel,
     pub(super) name: String,
     pub(super) from: Option<String>,
@@ -34,7 +36,7 @@ pub(in crate::http) struct Request {
 pub(super) struct NamePath {
     /// The plugin's name, in any letter case.
     #[param(pattern = "^[A-Za-z0-9_-]{1,128}$")]
-    name: String,
+    pub name: String,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -93,9 +95,14 @@ impl Request {
         let Self { level, name, .. } = self;
         let stored = self.stored()?;
         let store = &self.node.server.store;
+        let edit = |plugin: &mut StoredPlugin| match self.is_tenants && !plugin.is_tenants {
+            true if upload.is_none() => Err(self.missing()),
+            true if !plugin.is_empty() => Err(self.name_is_taken()),
+            _ => edit(plugin),
+        };
         let (done, plugin) = store.change_plugin((level, name), upload, edit).await??;
         let action = if upload.is_some() && plugin.versions.len() == 1 { "create" } else { action };
-        let user = self.caller.id();
+        let user = self.caller.name();
         let digest = plugin.versions.first().map(|it| it.digest.as_str());
         tracing::info!(target: "toolcell::plugins", user, digest, action, "the plugin '{name}' was changed for {level}");
         store.record_changes(level, user, [Change::new(action, "plugin", name, digest)]).await;
@@ -118,8 +125,23 @@ impl Request {
         signature.map(Some).ok_or_else(|| Failure::new(ErrorKind::InvalidArguments, why))
     }
 
+    pub(super) fn may_see(&self, plugin: &StoredPlugin) -> bool {
+        !plugin.is_empty() && (plugin.is_tenants || !self.is_tenants)
+    }
+
+    pub(super) fn name_is_taken(&self) -> Failure {
+        let message = format!("the operator has a plugin named '{}'. Choose another name.", self.name);
+        Failure::new(ErrorKind::Denied, message).with_status(StatusCode::CONFLICT)
+    }
+
     pub(super) fn missing(&self) -> Failure {
         let Self { name, level, .. } = self;
+        if self.is_tenants {
+            return Failure::new(
+                ErrorKind::UnknownTool,
+                format!("this scope has uploaded no plugin '{name}'"),
+            );
+        }
         let message = format!("no plugin '{name}' is stored for {level}. GET /v1/admin/plugins lists them.");
         Failure::new(ErrorKind::UnknownTool, message)
     }
@@ -140,6 +162,14 @@ impl FromRequestParts<Arc<ServerState>> for Request {
         let Query(query) = Query::<LevelQuery>::try_from_uri(&parts.uri)?;
         let Query(RollbackQuery { from }) = Query::try_from_uri(&parts.uri)?;
         let level = query.resolve(&parts.headers)?;
-        Ok(Self { node: node.clone(), caller, level, name, from, headers: parts.headers.clone() })
+        Ok(Self {
+            node: node.clone(),
+            caller,
+            is_tenants: false,
+            level,
+            name,
+            from,
+            headers: parts.headers.clone(),
+        })
     }
 }

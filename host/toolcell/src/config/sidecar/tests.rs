@@ -50,6 +50,9 @@ fn every_key_is_read() {
     };
     let expected = Sidecar {
         exclusive: None,
+        state: None,
+        approve: None,
+        read_only: None,
         isolation: Some(Isolation::Fresh),
         prefix: Some(false),
         limits: LimitsTable {
@@ -68,6 +71,7 @@ fn every_key_is_read() {
                 guest: "/data".into(),
                 write: true,
                 shared: false,
+                per_user: None,
             }]),
             env: Some(vec!["LANG".into()]),
             keyvalue: Some(Some(16 << 20)),

@@ -1,24 +1,25 @@
 //! The values of a sidecar that need more checking than their TOML type gives.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 use std::str::FromStr;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use toolcell_catalog::internal::HostPatternExt;
-use toolcell_catalog::{HostPattern, Isolation, SecretScheme, SecretSource};
+use toolcell_catalog::{Approve, HostPattern, Isolation, SecretScheme, SecretSource, StoredSecret};
 
 use crate::config::toml::{Parsed, Scalar, Size};
 
 /// What `keyvalue = true` grants.
 const DEFAULT_KEYVALUE_QUOTA: u64 = 16 << 20;
 
-/// A granted folder. `host` may have `{tenant}` and `{env}` in it.
+/// A granted folder. `host` may have `{tenant}` and `{env}` in it, and `per_user` is the rest from `{user}` on.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "DirTable")]
 pub(crate) struct Dir {
     pub host: String,
+    pub per_user: Option<String>,
     pub guest: String,
     pub write: bool,
     pub shared: bool,
@@ -28,7 +29,7 @@ pub(crate) struct Dir {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct DirTable {
-    #[serde(deserialize_with = "host_path")]
+    #[serde(deserialize_with = "folder_path")]
     host: Option<String>,
     #[serde(deserialize_with = "guest_path")]
     guest: Option<String>,
@@ -43,7 +44,21 @@ impl TryFrom<DirTable> for Dir {
     fn try_from(DirTable { host, guest, write, shared, quota }: DirTable) -> Result<Self, Self::Error> {
         let (host, guest) =
             host.zip(guest).ok_or(r#"takes entries such as { host = "/srv/files", guest = "/data" }"#)?;
-        Ok(Self { host, guest, write, shared, quota: quota.map(|it| it.0) })
+        let (host, per_user) = match host.find("{user}") {
+            Some(at) => {
+                let (all_users, own) =
+                    host.split_at(host[..at].rfind(is_separator).map_or(0, |slash| slash + 1));
+                if own.replace("{user}", "").contains('{') || own.split(is_separator).any(|part| part == "..")
+                {
+                    return Err(
+                        r#"must have {user} in a folder's name below any {tenant} and {env}, and no `..` after it, as in "/srv/{tenant}/{user}""#,
+                    );
+                }
+                (all_users.to_owned(), Some(own.to_owned()))
+            }
+            None => (host, None),
+        };
+        Ok(Self { host, per_user, guest, write, shared, quota: quota.map(|it| it.0) })
     }
 }
 
@@ -66,6 +81,8 @@ struct SecretTable {
     file: Option<String>,
     #[serde(deserialize_with = "template")]
     vault: Option<String>,
+    stored: Option<String>,
+    name: Option<String>,
     #[serde(deserialize_with = "named_hosts")]
     hosts: Option<Vec<HostPattern>>,
     r#as: Option<Parsed<SecretScheme>>,
@@ -76,12 +93,19 @@ impl TryFrom<SecretTable> for Secret {
     type Error = &'static str;
 
     fn try_from(table: SecretTable) -> Result<Self, Self::Error> {
-        let source = match (table.env, table.file, table.vault) {
-            (None, None, None) => None,
-            (Some(name), None, None) => Some(SecretSource::Env(name)),
-            (None, Some(path), None) => Some(SecretSource::File(path.into())),
-            (None, None, Some(key)) => Some(SecretSource::Vault(key)),
-            _ => return Err("must have only one of `env`, `file` and `vault`"),
+        let owner = table.stored.map(|it| it.trim().to_lowercase());
+        // An empty name stands for the name of the secret's table.
+        let name = table.name.clone().unwrap_or_default();
+        let source = match (table.env, table.file, table.vault, owner.as_deref()) {
+            (.., None) if table.name.is_some() => return Err("has a `name`, which goes with `stored`"),
+            (None, None, None, None) => None,
+            (Some(name), None, None, None) => Some(SecretSource::Env(name)),
+            (None, Some(path), None, None) => Some(SecretSource::File(path.into())),
+            (None, None, Some(key), None) => Some(SecretSource::Vault(key)),
+            (None, None, None, Some("scope")) => Some(SecretSource::Stored(StoredSecret::of_scope(name))),
+            (None, None, None, Some("user")) => Some(SecretSource::Stored(StoredSecret::of_user(name))),
+            (None, None, None, Some(_)) => return Err(r#"must have stored = "scope" or stored = "user""#),
+            _ => return Err("must have only one of `env`, `file`, `vault` and `stored`"),
         };
         Ok(Self { source, hosts: table.hosts, scheme: table.r#as.map(|it| it.0), shared: table.shared })
     }
@@ -99,15 +123,19 @@ pub(super) fn isolation<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Isola
     }))
 }
 
+pub(super) fn approve<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Approve, D> {
+    Approve::try_from(&Value::deserialize(value)?).map(Some).map_err(Error::custom)
+}
+
 /// Reads `true`, `false` or a size. The inner `None` withdraws the grant.
-pub(super) fn keyvalue_quota<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Option<u64>, D> {
+pub(crate) fn keyvalue_quota<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Option<u64>, D> {
     Ok(Some(match Value::deserialize(value).unwrap_or_default() {
         Value::Bool(is_granted) => is_granted.then_some(DEFAULT_KEYVALUE_QUOTA),
         size => Some(Size::<{ 1 << 40 }>::try_from(Scalar::from(size)).map_err(Error::custom)?.0),
     }))
 }
 
-pub(super) fn hosts<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Vec<HostPattern>, D> {
+pub(crate) fn hosts<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Vec<HostPattern>, D> {
     Ok(Some(Vec::deserialize(value)?.into_iter().map(|Parsed(host)| host).collect()))
 }
 
@@ -151,17 +179,32 @@ impl<const IS_TOOL: bool> FromStr for WholeName<IS_TOOL> {
     }
 }
 
-/// Text with placeholders. A misspelt placeholder is refused, since every tenant would get the same text.
 fn template<'de, D: Deserializer<'de>>(value: D) -> Field<'de, String, D> {
-    let text = String::deserialize(value)?;
-    if text.is_empty() || text.replace("{tenant}", "").replace("{env}", "").contains(['{', '}']) {
-        return Err(Error::custom("must not be empty, and may have only {tenant} and {env} in braces"));
-    }
-    Ok(Some(text))
+    with_placeholders(value, &["{tenant}", "{env}"]).map(Some)
 }
 
 fn host_path<'de, D: Deserializer<'de>>(value: D) -> Field<'de, String, D> {
-    let path = expand_home(&template(value)?.unwrap_or_default()).map_err(Error::custom)?;
+    path_from(&with_placeholders(value, &["{tenant}", "{env}"])?)
+}
+
+fn folder_path<'de, D: Deserializer<'de>>(value: D) -> Field<'de, String, D> {
+    path_from(&with_placeholders(value, &["{user}", "{tenant}", "{env}"])?)
+}
+
+/// Reads a text with placeholders. A misspelt one is refused, since every tenant would get the same text.
+fn with_placeholders<'de, D: Deserializer<'de>>(value: D, known: &[&str]) -> Result<String, D::Error> {
+    let text = String::deserialize(value)?;
+    if text.is_empty()
+        || known.iter().fold(text.clone(), |text, it| text.replace(it, "")).contains(['{', '}'])
+    {
+        let known = known.join(" and ").replacen(" and", ",", known.len() - 2);
+        return Err(Error::custom(format!("must not be empty, and may have only {known} in braces")));
+    }
+    Ok(text)
+}
+
+fn path_from<E: Error>(text: &str) -> Result<Option<String>, E> {
+    let path = expand_home(text).map_err(Error::custom)?;
     let not_utf8 = |_| Error::custom("has a `~`, and the home folder's path is not UTF-8");
     path.into_os_string().into_string().map(Some).map_err(not_utf8)
 }

@@ -107,8 +107,12 @@ impl<'a> Selection<'a> {
     /// A misspelt sidecar would otherwise leave its plugin on the defaults, unnoticed.
     fn warn_of_orphans(&mut self, levels: &[&ParsedLevel], components: &BTreeSet<&String>) {
         let sidecars = levels.iter().flat_map(|contents| &contents.sidecars);
-        for (_, sidecar) in sidecars.filter(|(name, _)| !components.contains(name)) {
-            let message = "no plugin beside or above it has its name. The sidecar of jq.wasm is jq.toml.";
+        for (name, sidecar) in sidecars.filter(|(name, _)| !components.contains(name)) {
+            let message = if name.replace('_', "-") == CODE_EXEC {
+                "it has no effect on the bundled code_exec, whose settings, `approve` too, are under [workspace]."
+            } else {
+                "no plugin beside or above it has its name. The sidecar of jq.wasm is jq.toml."
+            };
             self.listing.report(Diagnostic::warning(&sidecar.origin, message));
         }
     }

@@ -38,6 +38,8 @@ pub(super) struct Entry {
     pub origin: String,
     pub sidecar: Option<Result<Sidecar, Diagnostic>>,
     pub content: Option<StoredComponent>,
+    /// Whether a tenant uploaded the plugin, which holds it to the policy for uploads.
+    pub is_tenants: bool,
     /// Until `content` has loaded, this has the previous version's code.
     pub code: LastGood,
     pub state: LoadState,

@@ -38,11 +38,15 @@ impl Stored {
 
     fn offer(&self, entry: &Entry, layers: &[Layer], winner: usize, scope: &ScopeId, listing: &mut Listing) {
         let Entry { name, origin, code, .. } = entry;
-        let MergedSettings { settings, warnings, secrets, detector_limits } =
-            match overrides::settings(layers, winner, scope) {
-                Ok(merged) => merged,
-                Err(error) => return listing.report(error),
-            };
+        let merged = if entry.is_tenants {
+            self.settings_of_upload(entry, layers, scope)
+        } else {
+            overrides::settings(layers, winner, scope)
+        };
+        let MergedSettings { settings, warnings, secrets, detector_limits } = match merged {
+            Ok(merged) => merged,
+            Err(error) => return listing.report(error),
+        };
         for warning in warnings {
             listing.report(Diagnostic::warning(origin, warning).about(name));
         }

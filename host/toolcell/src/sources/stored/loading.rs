@@ -58,7 +58,8 @@ impl Stored {
                 }
                 let is_same = match (old, &new) {
                     (Some(old), Some(new)) => {
-                        (&old.name, &old.content, &old.sidecar) == (&new.name, &new.content, &new.sidecar)
+                        (&old.name, &old.content, &old.sidecar, old.is_tenants)
+                            == (&new.name, &new.content, &new.sidecar, new.is_tenants)
                     }
                     (old, new) => old.is_none() && new.is_none(),
                 };
@@ -75,7 +76,7 @@ impl Stored {
     }
 
     fn entry(&self, row: PluginRow, old: Option<&Entry>) -> Option<Entry> {
-        let PluginRow { level, name, content, settings, .. } = row;
+        let PluginRow { level, name, content, settings, is_tenants, .. } = row;
         let code = |component| LastGood { component, failure: None };
         let (code, state) = match (&content, old) {
             (None, _) if settings.is_none() => return None,
@@ -92,7 +93,7 @@ impl Stored {
                 .about(&name)
         };
         let sidecar = settings.map(|text| sidecar::parse(&text).map_err(withdrawn));
-        Some(Entry { name, origin, sidecar, content, code, state })
+        Some(Entry { name, origin, sidecar, content, is_tenants, code, state })
     }
 
     /// The component, if it is loaded already and needs no signature, which can only be checked against the bytes.

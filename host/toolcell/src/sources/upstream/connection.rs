@@ -1,14 +1,17 @@
 //! One server of one scope, as catalogs, reloads and calls see it. Its supervisor keeps the status up to date.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rmcp::{Peer, RoleClient};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use toolcell_catalog::internal::DiagnosticExt;
 use toolcell_catalog::{CancellationToken, Diagnostic, DiagnosticKind, Listing, ScopeId, Tool};
 
+use super::stored_headers::StoredHeaders;
 use super::supervisor::Supervisor;
 use super::target::Target;
 use super::{FULL_WAIT, Host};
@@ -16,12 +19,17 @@ use crate::sources::folder::servers::{Server, plugin_name};
 
 /// Dropping this ends the server, once no call is using it.
 pub(super) struct Connection {
-    state: Arc<ConnectionState>,
+    pub state: Arc<ConnectionState>,
     started: Instant,
 }
 
 pub(super) struct ConnectionState {
     pub scope: ScopeId,
+    /// The user whose calls the connection serves. Only the scope's own connection lists the tools.
+    pub user: Option<Arc<str>>,
+    /// The connections of the scope's users.
+    pub users: Mutex<HashMap<Arc<str>, Connection>>,
+    pub stored: Arc<StoredHeaders>,
     pub name: String,
     pub server: Server,
     pub host: Arc<Host>,
@@ -74,7 +82,13 @@ pub(super) struct Link {
 pub(super) struct InUse<'a>(&'a ConnectionState);
 
 impl Connection {
-    pub fn start(scope: ScopeId, name: String, server: Server, host: Arc<Host>) -> Self {
+    pub fn start(
+        scope: ScopeId,
+        user: Option<Arc<str>>,
+        name: String,
+        server: Server,
+        host: Arc<Host>,
+    ) -> Self {
         let started = Instant::now();
         let status = watch::Sender::new(Status {
             phase: Phase::Starting,
@@ -86,8 +100,18 @@ impl Connection {
             last_abandoned: None,
         });
         let stop = host.shutdown.stop_token();
-        let state =
-            Arc::new(ConnectionState { scope, name, server, host, check_now: Notify::new(), stop, status });
+        let state = Arc::new(ConnectionState {
+            scope,
+            user,
+            users: Mutex::default(),
+            stored: Arc::default(),
+            name,
+            server,
+            host,
+            check_now: Notify::new(),
+            stop,
+            status,
+        });
         tokio::spawn(Supervisor::new(state.clone()).run());
         Self { state, started }
     }
@@ -148,6 +172,7 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         self.state.stop.cancel();
+        self.state.users.lock().clear();
     }
 }
 

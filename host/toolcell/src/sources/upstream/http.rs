@@ -10,7 +10,7 @@ use std::{fmt, io};
 use futures_util::stream::{BoxStream, StreamExt};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::redirect::Policy;
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use reqwest::{IntoUrl, Method, RequestBuilder, Response, StatusCode};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ServerJsonRpcMessage};
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::{
@@ -20,8 +20,10 @@ use serde_json::json;
 use sse_stream::{Sse, SseStream};
 use toolcell_catalog::internal::text::size;
 
+use super::stored_headers::StoredHeaders;
 use super::target::Target;
 use super::wire::{MAX_MESSAGE, REQUEST_COST, Wire};
+use crate::offer::http_client::{http_client, unreachable};
 
 pub(super) const EVENT_STREAM: &str = "text/event-stream";
 pub(super) const JSON: &str = "application/json";
@@ -34,12 +36,6 @@ const SESSION_HEADER: &str = "mcp-session-id";
 pub(super) type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Failure = StreamableHttpError<HttpError>;
-
-/// A client for servers that the operator named. It follows no redirect, which would carry the headers away.
-pub fn http_client() -> reqwest::ClientBuilder {
-    let tls = Arc::unwrap_or_clone(toolcell_sandbox::tls());
-    reqwest::Client::builder().tls_backend_preconfigured(tls).redirect(Policy::none()).no_proxy()
-}
 
 /// A request that failed. It displays as a sentence about the server, which may quote the server's words.
 #[derive(Debug)]
@@ -89,9 +85,7 @@ impl HttpError {
 
 impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-        Self::new(format!("it cannot be reached: {}", causes.last().unwrap_or(&error)))
+        Self::new(format!("it {}", unreachable(error)))
     }
 }
 
@@ -113,7 +107,8 @@ impl std::error::Error for HttpError {}
 /// Makes the requests to one server, with the headers of its entry.
 #[derive(Clone)]
 pub(super) struct Http {
-    pub client: reqwest::Client,
+    client: reqwest::Client,
+    stored: Arc<StoredHeaders>,
     pub wire: Arc<Wire>,
 }
 
@@ -137,11 +132,20 @@ impl Http {
             }
         });
         let client = http_client().default_headers(headers).redirect(redirects).build();
-        Ok(Self { client: client.map_err(|error| target.redact(error))?, wire })
+        Ok(Self {
+            client: client.map_err(|error| target.redact(error))?,
+            stored: target.stored.clone(),
+            wire,
+        })
+    }
+
+    /// Begins a request with all of the entry's headers.
+    pub fn begin(&self, method: Method, url: impl IntoUrl) -> RequestBuilder {
+        self.client.request(method, url).headers(self.stored.current())
     }
 
     fn request(&self, method: Method, url: &str, session: Option<&str>, headers: Headers) -> RequestBuilder {
-        let request = self.client.request(method, url).headers(headers.into_iter().collect());
+        let request = self.begin(method, url).headers(headers.into_iter().collect());
         let request = request.header(ACCEPT, format!("{JSON}, {EVENT_STREAM}"));
         match session {
             Some(session) => request.header(SESSION_HEADER, session),

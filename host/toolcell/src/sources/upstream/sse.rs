@@ -18,7 +18,8 @@ pub(super) struct SseTransport {
 
 impl SseTransport {
     pub async fn open(http: Http, url: &Url) -> Result<Self, HttpError> {
-        let response = http.client.get(url.clone()).header(ACCEPT, EVENT_STREAM).send().await?;
+        let response =
+            http.begin(reqwest::Method::GET, url.clone()).header(ACCEPT, EVENT_STREAM).send().await?;
         if !response.status().is_success() {
             return Err(HttpError::of_refusal(response).await);
         }
@@ -50,7 +51,8 @@ impl Transport<RoleClient> for SseTransport {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), HttpError>> + Send + 'static {
-        let request = self.http.client.post(self.endpoint.clone()).header(CONTENT_TYPE, JSON);
+        let request =
+            self.http.begin(reqwest::Method::POST, self.endpoint.clone()).header(CONTENT_TYPE, JSON);
         let text = self.http.wire.outgoing(&message).map_err(|error| HttpError::new(error.to_string()));
         async move {
             let response = request.body(text?).send().await?;

@@ -7,6 +7,7 @@ use rmcp::service::ClientCacheConfig;
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
+use toolcell_catalog::ErrorKind;
 use toolcell_catalog::internal::text::duration;
 
 use super::connect::{ServerError, Service, connect};
@@ -141,12 +142,19 @@ impl Supervisor {
 
     /// Listing the tools is the health check, since the newest revision has no ping.
     async fn check(&mut self, began: Instant) -> Result<(), ServerError> {
+        self.state.refresh_stored_headers().await.map_err(|error| ServerError {
+            is_temporary: error.kind() == ErrorKind::Unavailable,
+            ..ServerError::from(error.message().trim_end_matches('.').to_owned())
+        })?;
         let open =
             self.service.as_ref().map(|(_, link)| link.clone()).filter(|it| !it.peer.is_transport_closed());
         let (link, allowed) = match open {
             Some(link) => (link, CHECK_TIMEOUT),
             None => (self.connect().await?, CONNECT_TIMEOUT),
         };
+        if self.state.user.is_some() {
+            return Ok(());
+        }
         let listed = match timeout(allowed, listing::list(&link)).await {
             Ok(listed) => listed?,
             // A server with one thread answers nothing while it works. That call's own timeout will tell.
@@ -171,11 +179,7 @@ impl Supervisor {
     async fn connect(&mut self) -> Result<Link, ServerError> {
         self.take_service();
         let state = self.state.clone();
-        let target = spawn_blocking(move || {
-            let folders = &state.host.private_folders;
-            let logs_output = state.host.context.sandbox.logs_guest_output();
-            Target::new(&state.name, &state.server, &state.scope, folders, logs_output)
-        });
+        let target = spawn_blocking(move || Target::new(&state));
         let target = Arc::new(target.await.map_err(|error| error.to_string())??);
         let connected =
             timeout(CONNECT_TIMEOUT, Box::pin(connect(&target, &self.tools_changed, &self.guard))).await;
@@ -190,7 +194,7 @@ impl Supervisor {
     }
 
     fn note_failure(&mut self, ServerError { why, is_temporary, .. }: ServerError) {
-        if is_temporary && self.listed.is_some() {
+        if is_temporary && (self.listed.is_some() || (self.state.user.is_some() && self.service.is_some())) {
             tracing::warn!("{}: {why}. Its tools stay on offer.", self.state.origin());
             return;
         }
@@ -217,7 +221,9 @@ impl Supervisor {
                 tracing::warn!("{origin}: {note}");
             }
             tracing::debug!("{origin} has {count} tools");
-            self.state.host.context.invalidate(Some(&self.state.scope));
+            if self.state.user.is_none() {
+                self.state.host.context.invalidate(Some(&self.state.scope));
+            }
         }
     }
 }

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Component, MAIN_SEPARATOR_STR, Path, PathBuf};
+use std::sync::Arc;
 
 use toolcell_catalog::ScopeId;
+use toolcell_catalog::internal::find_stored_secret;
 use toolcell_catalog::internal::text::{clip, one_line};
 
-use super::folders::PrivateFolders;
+use super::connection::ConnectionState;
+use super::stored_headers::StoredHeaders;
 use crate::config::{read, template};
 use crate::sources::folder::servers::{Server, plain_name};
 
@@ -22,6 +25,7 @@ pub(super) struct Target {
     pub warnings: Vec<String>,
     /// Whether the server's standard error, which has arguments and exceptions in it, is logged above `debug`.
     pub logs_output: bool,
+    pub stored: Arc<StoredHeaders>,
     /// The texts that are known to be credentials, longest first.
     credentials: Vec<String>,
     /// The credentials, and whatever else in the entry might be one.
@@ -38,17 +42,16 @@ struct PlaceholderFiller<'a> {
 
 impl Target {
     /// Blocks on the file system. The error completes a sentence about the server.
-    pub fn new(
-        name: &str,
-        written: &Server,
-        scope: &ScopeId,
-        folders: &PrivateFolders,
-        logs_output: bool,
-    ) -> Result<Self, String> {
+    pub fn new(state: &ConnectionState) -> Result<Self, String> {
+        let ConnectionState { name, server: written, scope, user, host, .. } = state;
         let mut server = written.clone();
         let mut filler = PlaceholderFiller { written, scope, values: Vec::new(), warnings: Vec::new() };
         let Server { command, args, env, env_file, cwd, url, headers, .. } = &mut server;
         let texts = [command, env_file, cwd, url].into_iter().flatten().chain(args);
+        if user.is_none() {
+            headers.extend(written.list_headers.clone());
+        }
+        headers.retain(|_, value| find_stored_secret(value).is_none());
         for text in texts.chain(env.values_mut()).chain(headers.values_mut()) {
             *text = filler.fill(text)?;
         }
@@ -57,7 +60,10 @@ impl Target {
             // A `cwd` of `.` is ignored: it would be the plugin folder, which the private folder exists to avoid.
             let named = server.cwd.as_deref().map(Path::new);
             let named = named.filter(|it| it.components().any(|part| part != Component::CurDir));
-            cwd = named.map_or_else(|| folders.of(scope), |named| Ok(written.folder.join(named)))?;
+            cwd = named.map_or_else(
+                || host.private_folders.of(scope, user.as_deref()),
+                |named| Ok(written.folder.join(named)),
+            )?;
             if command.contains(std::path::is_separator) {
                 let base = if named.is_some() { &cwd } else { &written.folder };
                 *command = base.join(&*command).to_string_lossy().into_owned();
@@ -84,7 +90,8 @@ impl Target {
             server,
             cwd,
             warnings,
-            logs_output,
+            logs_output: host.context.sandbox.logs_guest_output(),
+            stored: state.stored.clone(),
             credentials: maskable(credentials),
             private,
         })
@@ -92,12 +99,16 @@ impl Target {
 
     /// A short line for a log or a report, with nothing that might be a credential.
     pub fn redact(&self, message: impl std::fmt::Display) -> String {
-        one_line(&clip(&mask(&self.private, message.to_string()), 500))
+        one_line(&clip(&mask(&self.private, self.without_stored(message.to_string())), 500))
     }
 
     /// A tool's error text, whole but for the credentials in it.
     pub fn without_credentials(&self, text: String) -> String {
-        mask(&self.credentials, text)
+        mask(&self.credentials, self.without_stored(text))
+    }
+
+    fn without_stored(&self, text: String) -> String {
+        mask(&maskable(self.stored.secrets()), text)
     }
 }
 
@@ -137,6 +148,9 @@ impl PlaceholderFiller<'_> {
                 std::env::home_dir().ok_or("it needs `${userHome}`, and there is no home folder")?
             }
             "pathSeparator" | "/" => MAIN_SEPARATOR_STR.into(),
+            _ if placeholder.starts_with("stored:") => {
+                return Err("it may have a stored secret only in `headers`".into());
+            }
             _ => return self.variable(placeholder),
         };
         Ok(path.to_string_lossy().into_owned())

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use toolcell_catalog::internal::text::{clip, size};
 use toolcell_catalog::internal::{Definition, Handler, ToolExt, ToolKind, long_numbers, workers};
-use toolcell_catalog::{Call, Error, ErrorKind, Hints, Limits, Output, Result, Tool, ToolId};
+use toolcell_catalog::{Approve, Call, Error, ErrorKind, Hints, Limits, Output, Result, Tool, ToolId};
 
 use super::connect::ServerError;
 use super::connection::{ConnectionState, Link, ServerTools};
@@ -51,6 +51,18 @@ pub(super) fn offer(
     let mut offer = ServerTools { errors, warnings, ..ServerTools::default() };
     let mut footprint = 0;
     let operations = names::operations(&tools);
+    let mut approve = state.server.approve.clone();
+    if let Approve::Named(names) = &approve
+        && let Some(unknown) =
+            names.iter().find(|name| !tools.iter().any(|it| it.name.eq_ignore_ascii_case(name)))
+    {
+        // The tool that was meant must not run unasked because of a typo.
+        offer.warnings.push(format!(
+            "it offers no tool '{}' to approve. Until `approve` is mended, all of its tools need approval.",
+            clip(unknown, 128)
+        ));
+        approve = Approve::All;
+    }
     for (tool, operation) in tools.into_iter().zip(operations) {
         let shown = clip(&tool.name, 128).into_owned();
         if footprint > MAX_FOOTPRINT {
@@ -60,7 +72,7 @@ pub(super) fn offer(
             ));
             break;
         }
-        match convert_tool(state, tool, &operation, &mut footprint) {
+        match convert_tool(state, tool, &operation, &approve, &mut footprint) {
             Ok(tool) => offer.tools.push(tool),
             Err(why) => offer.errors.push(format!("its tool '{shown}' is left out: {why}.")),
         }
@@ -72,13 +84,15 @@ fn convert_tool(
     state: &Arc<ConnectionState>,
     tool: rmcp::model::Tool,
     operation: &str,
+    approve: &Approve,
     footprint: &mut usize,
 ) -> Result<Tool> {
     let id = ToolId::new(&plugin_name(&state.name), operation)?;
     let annotations = tool.annotations.unwrap_or_default();
     let mut hints = Hints::default();
-    hints.read_only = annotations.read_only_hint.unwrap_or(false);
-    hints.destructive = annotations.destructive_hint.unwrap_or(!hints.read_only);
+    let is_vouched = state.server.read_only.iter().any(|name| name.eq_ignore_ascii_case(&tool.name));
+    hints.read_only = is_vouched || annotations.read_only_hint.unwrap_or(false);
+    hints.destructive = !is_vouched && annotations.destructive_hint.unwrap_or(!hints.read_only);
     hints.idempotent = annotations.idempotent_hint.unwrap_or(false);
     hints.open_world = annotations.open_world_hint.unwrap_or(true);
     let definition = Definition::of_upstream(
@@ -87,7 +101,8 @@ fn convert_tool(
         Arc::unwrap_or_clone(tool.input_schema),
         tool.output_schema.map(|schema| Value::Object(Arc::unwrap_or_clone(schema))),
         hints,
-    )?;
+    )?
+    .with_approval(approve.covers(&tool.name, hints));
     *footprint += definition.footprint();
     let mut limits = Limits::default();
     limits.memory = 0;
@@ -154,8 +169,14 @@ impl Handler for RemoteTool {
             failed(ErrorKind::Unavailable, why).with_retry_after(wait)
         };
         let state = self.state.upgrade().ok_or_else(|| unavailable("it has been stopped", None))?;
-        let (link, _in_use) =
-            state.link_for_call().await.ok_or_else(|| unavailable("it is not connected", None))?;
+        let state = state.connection_for(call)?;
+        state.refresh_stored_headers().await?;
+        let Some((link, _in_use)) = state.link_for_call().await else {
+            // A user's connection is in no catalog, so its failure shows only here.
+            let why = state.user.as_ref().and_then(|_| state.status.borrow().offer.errors.first().cloned());
+            state.check_now.notify_one();
+            return Err(unavailable(why.as_deref().unwrap_or("it is not connected"), None));
+        };
         match self.request(&state, &link, call).await {
             Ok(result) => result::output(&result, &link.target),
             Err(ServiceError::ResponseTooLarge { .. }) => Err(failed(ErrorKind::Output, &too_large())),

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cap_std::fs::Metadata;
-use toolcell_catalog::internal::ResolvedPath;
+use toolcell_catalog::internal::{ResolvedPath, user_folder};
 use toolcell_catalog::{Call, DirGrant};
 use toolcell_replace::is_same_file;
 use wasmtime::component::Resource;
@@ -45,20 +45,27 @@ impl Preopen {
             true => (FsPerms::ReadWrite, OpenMode::READ | OpenMode::WRITE),
             false => (FsPerms::ReadOnly, OpenMode::READ),
         };
-        let (dir, is_missing) = match (open_folder(grant, &binding.settings.dirs), previous) {
-            (Ok(folder), Some(previous)) if previous.holds(&folder) => return Ok(previous),
-            (Ok(folder), _) => (Dir::new(folder, perms, mode, false), false),
+        let opened =
+            open_folder(grant, &binding.settings.dirs).and_then(|it| descend(it, grant, call.user()));
+        let (dir, all_users, is_missing) = match (opened, previous) {
+            (Ok((folder, _)), Some(previous)) if previous.holds(&folder) => return Ok(previous),
+            (Ok((folder, all_users)), _) => (Dir::new(folder, perms, mode, false), all_users, false),
             (Err(_), Some(previous)) if previous.is_missing => return Ok(previous),
             (Err(error), _) => {
                 let host = grant.host.display();
                 binding.warn(call, &format!("the granted folder {host} cannot be opened: {error}"));
                 let placeholder = File::open("/dev/null").map_err(|_| unavailable(grant))?;
-                (Dir::new(placeholder, FsPerms::ReadOnly, mode, false), true)
+                (Dir::new(placeholder, FsPerms::ReadOnly, mode, false), None, true)
             }
         };
         open_files.count(tenant, &dir.dir);
+        // Users share one quota, or their number would multiply it.
+        let measured = all_users.inspect(|folder| open_files.count(tenant, folder));
         let quota = match grant.write && !is_missing {
-            true => Some(Quota::new(&dir.dir, grant.quota, call).map_err(|_| unavailable(grant))?),
+            true => Some(
+                Quota::new(measured.as_ref().unwrap_or(&dir.dir), grant.quota, call)
+                    .map_err(|_| unavailable(grant))?,
+            ),
             false => None,
         };
         Ok(Self { dir, is_missing, quota })
@@ -94,6 +101,17 @@ fn open_folder(grant: &DirGrant, all: &[DirGrant]) -> io::Result<File> {
         outer.create_dir_all(&below)?;
     }
     Ok(outer.open_dir(&below)?.into_std_file())
+}
+
+/// Goes on to the user's folder, if the grant has one for each user. Returns that, and the folder of all users.
+fn descend(folder: File, grant: &DirGrant, user: Option<&str>) -> io::Result<(File, Option<Arc<File>>)> {
+    let Some(pattern) = &grant.per_user else { return Ok((folder, None)) };
+    let (all_users, own) =
+        (cap_std::fs::Dir::from_std_file(folder), pattern.replace("{user}", &user_folder(user)));
+    if grant.write {
+        all_users.create_dir_all(&own)?;
+    }
+    Ok((all_users.open_dir(&own)?.into_std_file(), Some(all_users.into_std_file().into())))
 }
 
 fn open_ambient(path: &Path, create: bool) -> io::Result<cap_std::fs::Dir> {

@@ -4,14 +4,15 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION};
 use http::{HeaderName, HeaderValue, Request};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use toolcell_catalog::internal::Destination;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use toolcell_catalog::internal::{Destination, SecretValue};
 use toolcell_catalog::{Call, SecretScheme};
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::signature::Signer;
-use crate::store::PluginBinding;
+use super::target::{is_allowed, set_target};
 use crate::store::grants::secrets;
+use crate::store::{PluginBinding, Remedy};
 
 /// A shorter secret, such as an emulator's `token`, would be found in ordinary replies.
 const MIN_SCRUBBED: usize = 6;
@@ -36,11 +37,19 @@ pub(super) async fn attach(
     if !super::is_encrypted(request.uri()) && !to.is_loopback() {
         return Ok(scrubber);
     }
-    for (name, secret) in binding.settings.secrets.iter().filter(|(_, secret)| to.is_in(&secret.hosts)) {
-        let unusable = || Error::InternalError(Some(format!("the host cannot use the secret '{name}'")));
-        let Some(value) = secrets::value(binding, call, name, secret).await.map_err(|_| unusable())? else {
+    for (name, secret) in binding.settings.secrets.iter() {
+        if !is_allowed(request, to, &secret.hosts) {
             continue;
-        };
+        }
+        let unusable = || Error::InternalError(Some(format!("the host cannot use the secret '{name}'")));
+        let read = secrets::value(binding, call, name, secret).await.map_err(|_| unusable())?;
+        let Some(SecretValue { text: value, hosts }) = read else { continue };
+        if hosts.is_some_and(|hosts| !is_allowed(request, to, &hosts)) {
+            let what =
+                format!("the secret '{name}' for {}, which the stored secret's `hosts` lack", to.entry());
+            binding.refuse(call, &what, Remedy::None);
+            return Err(Error::HttpRequestDenied);
+        }
         // The reply must be uncompressed: if it repeats the secret, the scrubber cannot find that in compressed bytes.
         request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let (header, text) = match &secret.scheme {
@@ -52,6 +61,13 @@ pub(super) async fn attach(
                 for part in signer.private_parts() {
                     scrubber.add(&part);
                 }
+                continue;
+            }
+            SecretScheme::Query(parameter) => {
+                let query = with_parameter(request.uri().query(), parameter, &value);
+                let path = request.uri().path().to_owned();
+                set_target(request, &path, Some(&query))?;
+                scrubber.add(&value);
                 continue;
             }
             SecretScheme::Basic => {
@@ -72,6 +88,15 @@ pub(super) async fn attach(
     }
     scrubber.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     Ok(scrubber)
+}
+
+/// Returns the query with a parameter, which takes the place of any that the guest gave that name.
+fn with_parameter(query: Option<&str>, name: &str, value: &str) -> String {
+    let is_other =
+        |pair: &&str| !percent_decode_str(pair.split('=').next().unwrap_or_default()).eq(name.bytes());
+    let others = query.unwrap_or_default().split('&').filter(|pair| !pair.is_empty()).filter(is_other);
+    let own = format!("{name}={}", utf8_percent_encode(value, RESERVED));
+    Vec::from_iter(others.chain([own.as_str()])).join("&")
 }
 
 impl Scrubber {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jsonc_parser::{JsonObject, JsonValue};
-use toolcell_catalog::Limits;
+use toolcell_catalog::internal::find_stored_secret;
 use toolcell_catalog::internal::text::{clip, parse_duration};
+use toolcell_catalog::{Approve, Limits, StateOwner};
 
 /// The default idle timeout. A scope that is in use builds its catalog more often than this.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -22,6 +23,11 @@ pub(crate) struct Server {
     pub cwd: Option<String>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
+    /// Headers for the scope's own connection, which lists the tools and has no user's secret.
+    pub list_headers: BTreeMap<String, String>,
+    pub state: StateOwner,
+    pub approve: Approve,
+    pub read_only: Vec<String>,
     /// Whether the server speaks HTTP+SSE, the transport before streamable HTTP.
     pub is_sse: bool,
     pub timeout: Duration,
@@ -58,6 +64,17 @@ impl Server {
         Ok(server)
     }
 
+    pub fn has_user_secret(&self) -> bool {
+        self.headers.values().any(|value| has_user_secret(value))
+    }
+
+    /// The headers with a stored secret that a user's connection sends, or else the scope's own.
+    pub fn stored_headers_for(&self, is_users: bool) -> impl Iterator<Item = (&String, &String)> {
+        let headers = self.headers.iter().filter(move |(_, value)| is_users || !has_user_secret(value));
+        let for_listing = self.list_headers.iter().filter(move |_| !is_users);
+        headers.chain(for_listing).filter(|(_, value)| find_stored_secret(value).is_some())
+    }
+
     /// Sets one key of the entry. Returns the reason if the key is ignored.
     fn set(&mut self, key: &str, value: JsonValue) -> Result<Option<&'static str>, String> {
         let duration = |value| parse_duration(&text(value)?, Limits::MAX.timeout);
@@ -90,6 +107,12 @@ impl Server {
             ("disabledtools" | "excludetools" | "excludedtools" | "blockedtools" | "deniedtools", value) => {
                 self.disabled_tools.extend(tool_names(value)?);
             }
+            ("listheaders", value) => self.list_headers.extend(named_texts(value)?),
+            ("state", value) => self.state = text(value)?.parse()?,
+            ("approve", names @ JsonValue::Array(_)) => self.approve = Approve::Named(texts(names)?),
+            ("approve", JsonValue::Boolean(is_on)) => self.approve = Approve::try_from(&is_on.into())?,
+            ("approve", word) => self.approve = Approve::try_from(&text(word)?.into())?,
+            ("readonly", names @ JsonValue::Array(_)) => self.read_only = texts(names)?,
             ("disabled", value) => self.is_disabled |= flag(&value)?,
             ("enabled" | "isactive", value) => self.is_disabled |= !flag(&value)?,
             ("shared", value) => self.is_shared = flag(&value)?,
@@ -98,6 +121,10 @@ impl Server {
         }
         Ok(None)
     }
+}
+
+fn has_user_secret(text: &str) -> bool {
+    find_stored_secret(text).is_some_and(|(_, secret, rest)| secret.is_per_user || has_user_secret(rest))
 }
 
 /// One spelling for `disabledTools`, `disabled_tools` and `DisabledTools`.

@@ -1,0 +1,30 @@
+//! The admin's routes for keys and tenants.
+
+pub(super) mod keys;
+pub(super) mod tenants;
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use toolcell_store::Role;
+
+use super::ServerState;
+use super::access::Caller;
+use crate::failure::Failure;
+
+/// A request from an admin.
+pub(super) struct Admin {
+    node: Arc<ServerState>,
+    caller: Caller,
+}
+
+impl FromRequestParts<Arc<ServerState>> for Admin {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, node: &Arc<ServerState>) -> Result<Self, Failure> {
+        let caller = Caller::from_request_parts(parts, node).await?;
+        caller.require(Role::Admin)?;
+        Ok(Self { node: node.clone(), caller })
+    }
+}

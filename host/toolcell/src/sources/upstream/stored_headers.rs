@@ -1,0 +1,77 @@
+//! The headers of a server that hold stored secrets. They are read again for each call, since a token expires.
+
+use parking_lot::Mutex;
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use toolcell_catalog::internal::{Destination, SecretValue, find_stored_secret};
+use toolcell_catalog::{Error, ErrorKind, Result};
+
+use super::connection::ConnectionState;
+use crate::config::template;
+
+#[derive(Default)]
+pub(super) struct StoredHeaders {
+    headers: Mutex<HeaderMap>,
+    /// The secrets in those headers, which messages must not show.
+    secrets: Mutex<Vec<String>>,
+}
+
+impl StoredHeaders {
+    pub fn current(&self) -> HeaderMap {
+        self.headers.lock().clone()
+    }
+
+    pub fn secrets(&self) -> Vec<String> {
+        self.secrets.lock().clone()
+    }
+}
+
+impl ConnectionState {
+    /// Reads the secrets for this connection's next requests.
+    pub async fn refresh_stored_headers(&self) -> Result<()> {
+        let (mut headers, mut secrets) = (HeaderMap::new(), Vec::new());
+        for (name, written) in self.server.stored_headers_for(self.user.is_some()) {
+            let (mut text, mut rest) = (String::new(), written.as_str());
+            while let Some((before, secret, after)) = find_stored_secret(rest) {
+                let missing = || denied("this host has no database of stored secrets".to_owned());
+                let store = self.host.context.stored_secrets.as_ref().ok_or_else(missing)?;
+                let value = store.read(&self.scope, self.user.as_deref(), &secret).await?;
+                self.check_destination(&secret.name, &value)?;
+                text.extend([before, &value.text]);
+                secrets.push(value.text);
+                rest = after;
+            }
+            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(text + rest).ok());
+            let (name, mut value) =
+                header.ok_or_else(|| denied(format!("the header '{name}' is not valid")))?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        (*self.stored.headers.lock(), *self.stored.secrets.lock()) = (headers, secrets);
+        Ok(())
+    }
+
+    fn check_destination(&self, name: &str, value: &SecretValue) -> Result<()> {
+        let url =
+            self.server.url.as_ref().and_then(|url| Url::parse(&template::spell(url, &self.scope)).ok());
+        let is_allowed = url.is_some_and(|url| {
+            let to = Destination::new(
+                url.host_str().unwrap_or_default(),
+                url.port_or_known_default().unwrap_or(0),
+            );
+            (url.scheme() == "https" || to.is_loopback())
+                && value.hosts.as_ref().is_none_or(|hosts| to.takes("POST", url.path(), hosts))
+        });
+        if is_allowed {
+            return Ok(());
+        }
+        Err(denied(format!(
+            "the secret '{name}' goes only to a `url` that is written out, has https or is on this machine, and is \
+             among the secret's `hosts` if it has any"
+        )))
+    }
+}
+
+fn denied(message: String) -> Error {
+    Error::new(ErrorKind::Denied, message)
+}
