@@ -1,6 +1,7 @@
 //! A call through the library: its catalog, its limits and the instance that it runs on.
 
 mod admission;
+mod approval;
 mod catalog;
 mod context;
 mod exclusive;
@@ -11,3 +12,4 @@ mod providers;
 mod resident;
 mod sessions;
 mod typed;
+mod users;

@@ -1,6 +1,7 @@
 //! Everything that is stored. The tests run on SQLite, and `cargo xtask test --interop` repeats them on PostgreSQL.
 
 mod delivery;
+mod people;
 mod released;
 mod store;
 mod stored;

@@ -4,6 +4,7 @@ mod mock;
 mod results;
 mod settings;
 mod supervision;
+mod users;
 
 use serde_json::{Value, json};
 

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-import shutil
 import subprocess
 import unittest
 from contextlib import asynccontextmanager
@@ -22,7 +20,6 @@ auth.url = "http://127.0.0.1:{port}"
 issuer = "{issuer}"
 tenant_claim = "org_id"
 env = "prod"
-scopes = ["tools"]
 manage = {{ claim = "groups", value = "agent-admins" }}
 """
 
@@ -34,11 +31,8 @@ def direct(**options):
 class SignIn(unittest.IsolatedAsyncioTestCase):
     @classmethod
     def setUpClass(cls):
-        variables = {"CHROMIUM": shutil.which("chromium") or "", **os.environ}
         command, pipe = [NODE, HERE / "oidc_person.js"], subprocess.PIPE
-        cls.person = cls.enterClassContext(
-            subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables)
-        )
+        cls.person = cls.enterClassContext(subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True))
         issuer, port = cls.person.stdout.readline().strip(), free_port()
         assert issuer, "the provider or the browser did not start"
         cls.host = cls.enterClassContext(Host("granted", "unruly"))

@@ -40,6 +40,7 @@ pub fn test() -> Result<()> {
         ("BUILT_FIXTURES", build_fixtures()?),
         ("TOOLCELL", build_cli()?),
         ("COMPILE_CACHE", target_dir().join("tmp/interop-cache")),
+        ("CHROMIUM", chromium()?),
         ("SEMVER_SOURCE", source_of("semver")?),
     ];
     let postgres = Postgres::start()?;
@@ -113,15 +114,16 @@ fn test_files(folder: &Path) -> Result<Vec<(u64, String)>> {
     Ok(files)
 }
 
+fn chromium() -> Result<PathBuf> {
+    match std::env::var_os("CHROMIUM") {
+        Some(path) => Ok(path.into()),
+        None => Ok(CHROMIUM.ensure()?.join("chromium")),
+    }
+}
+
 fn node_part() -> Result<Part> {
-    let chromium = match std::env::var_os("CHROMIUM") {
-        Some(path) => PathBuf::from(path),
-        None => CHROMIUM.ensure()?.join("chromium"),
-    };
     let mut command = node::program("node")?;
-    command
-        .args(["--test", "--test-reporter=spec", "--test-timeout=600000", "*.test.js"])
-        .env("CHROMIUM", chromium);
+    command.args(["--test", "--test-reporter=spec", "--test-timeout=600000", "*.test.js"]);
     Ok(("Node".to_owned(), command))
 }
 

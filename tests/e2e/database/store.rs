@@ -139,7 +139,7 @@ async fn every_call_is_audited_however_it_ends() {
     let (acme, relay) =
         (runtime.scope("acme", "prod").unwrap(), |tool| json!({"tool": tool, "arguments": {"value": 1}}));
     let first = acme
-        .call_with("unruly", "relay", relay("unruly__echo"), CallOptions::new().user("u\0"))
+        .call_with("unruly", "relay", relay("unruly__echo"), CallOptions::new().user("u\u{1}"))
         .await
         .unwrap();
     acme.call("unruly", "relay", relay("secret\0")).await.unwrap();

@@ -276,7 +276,8 @@ async fn the_command_finds_the_server_and_prints_its_whole_state() {
         );
     }
     server.logs("tenants/globex/bad.wasm: it is not binary").await;
-    let key = folder.key("--tenant acme");
+    let (key, caller) = (folder.key("--tenant acme --role manage"), folder.key(""));
+    assert_has(&folder.run(&["reload", "--key", &caller]).stderr, "may not reload");
     assert_has(&folder.run(&["reload"]).stderr, "the server needs a key");
     assert_has(&folder.run(&["reload", "--key", &key]).stderr, "Name those with --tenant and --env");
     assert_eq!(folder.run(&["reload", "--tenant", "acme", "--key", &key]).json()["ok"], true);

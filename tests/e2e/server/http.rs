@@ -94,6 +94,7 @@ async fn the_description_fits_the_real_responses() {
         ("{provider}", "granted__motto"),
         ("{id}", "none"),
         ("{name}", "none"),
+        ("{user}", "none"),
     ];
     server.call("acme", "granted/keys", json!({})).await.expect(403);
     let mut checked = 0;
@@ -115,7 +116,7 @@ async fn the_description_fits_the_real_responses() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 60);
+    assert_eq!(checked, 77);
 }
 
 #[tokio::test]

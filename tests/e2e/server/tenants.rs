@@ -61,7 +61,7 @@ async fn a_tenants_key_gets_nothing_of_anothers_on_any_route() {
         folder.write(&format!("tenants/{place}/classified-broken.wasm"), "junk");
         folder.write(&format!("tenants/{place}/granted.toml"), "config.motto = 'classified'");
     }
-    let server = folder.serve().await;
+    let server = folder.serve_with("uploads.tenants = ['*']", &[]).await;
     let (admin, own) = (folder.key("--admin"), folder.key("--tenant acme --env prod --role manage"));
     let revoked = folder.key("--admin");
     assert_eq!(folder.run(&["keys", "revoke", &revoked]).code, 0);
@@ -72,7 +72,7 @@ async fn a_tenants_key_gets_nothing_of_anothers_on_any_route() {
         Vec::from_iter(paths.iter().flat_map(|(path, it)| {
             it.as_object().unwrap().keys().map(move |verb| (verb.to_uppercase(), path))
         }));
-    assert_eq!(routes.len(), 64);
+    assert_eq!(routes.len(), 83);
     for (verb, template) in routes {
         for (tenant, env) in [("globex", "prod"), ("acme", "test"), ("ACME", "prod"), ("default", "default")]
         {
@@ -83,6 +83,7 @@ async fn a_tenants_key_gets_nothing_of_anothers_on_any_route() {
                 ("{operation}", "config"),
                 ("{id}", "none"),
                 ("{name}", "none"),
+                ("{user}", "none"),
                 ("{provider}", "granted__motto"),
             ];
             let path = fill.iter().fold(template.clone(), |path, (name, value)| path.replace(name, value));
@@ -103,14 +104,26 @@ async fn a_tenants_key_gets_nothing_of_anothers_on_any_route() {
             let replies = [ask("").await, ask(&own[1..]).await, ask(&revoked).await, ask(&own).await];
             assert_eq!(replies.each_ref().map(|reply| reply.status), expected, "{verb} {path}");
             assert!(replies.iter().all(|reply| !reply.text.contains("classified")), "{verb} {path}");
-            let needs_more =
-                ["/mcp", "/v1/chat/", "/v1/messages", "/v1/responses"].iter().any(|it| path.starts_with(it))
-                    || template.contains("{id}")
-                    || template.contains("{name}")
-                    || (verb == "POST" && path.ends_with("/guard"))
-                    || paths[template][verb.to_lowercase()]["responses"]
-                        .get("422")
-                        .is_some_and(|_| verb == "POST");
+            // The admin's erasure would take the test's own key.
+            if verb == "DELETE" && path.starts_with("/v1/admin/tenants") {
+                continue;
+            }
+            let needs_more = [
+                "/mcp",
+                "/v1/chat/",
+                "/v1/messages",
+                "/v1/responses",
+                "/v1/admin/keys",
+                "/v1/admin/tenants/",
+            ]
+            .iter()
+            .any(|it| path.starts_with(it))
+                || template.contains("{id}")
+                || template.contains("{name}")
+                || (verb == "POST" && path.ends_with("/guard"))
+                || paths[template][verb.to_lowercase()]["responses"]
+                    .get("422")
+                    .is_some_and(|_| verb == "POST");
             let allowed = ask(&admin).await.status;
             assert!(
                 allowed == 200 || (needs_more && !matches!(allowed, 401 | 403)),
@@ -191,7 +204,7 @@ async fn a_narrowed_key_sees_and_calls_only_its_tools() {
     );
     server.get(&format!("{ACME}/audit"), &key).await.refuses(403, "denied", "the role `manage`");
 
-    let reloader = folder.key("--tenant acme --env prod --tools reload_tools,text__stats");
+    let reloader = folder.key("--tenant acme --env prod --role manage --tools reload_tools,text__stats");
     let report = server.post(&format!("{ACME}/tools/toolcell/reload_tools"), &reloader, json!({})).await;
     assert_eq!(report.expect(200)["tools"], json!(["text__stats"]));
 }

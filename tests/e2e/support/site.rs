@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
 use axum::extract::{ConnectInfo, Request};
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use futures_util::{StreamExt, stream};
 
@@ -16,7 +16,7 @@ const PAGE: &str =
 pub struct Site {
     /// The site's address, such as `127.0.0.1:4711`.
     pub host: String,
-    requests: Arc<Mutex<Vec<HeaderMap>>>,
+    requests: Arc<Mutex<Vec<(Uri, HeaderMap)>>>,
     /// Each request that is left hanging holds a clone, so the reference count tells how many there are.
     hanging: Arc<()>,
 }
@@ -31,7 +31,7 @@ impl Site {
         };
         let (requests, hanging) = (site.requests.clone(), Arc::downgrade(&site.hanging));
         let router = axum::Router::new().fallback(move |request: Request| {
-            requests.lock().unwrap().push(request.headers().clone());
+            requests.lock().unwrap().push((request.uri().clone(), request.headers().clone()));
             answer(request, hanging.upgrade())
         });
         tokio::spawn(async {
@@ -47,7 +47,12 @@ impl Site {
     /// What each request so far had in this header.
     pub fn saw(&self, header: &str) -> Vec<String> {
         let text = |headers: &HeaderMap| headers.get(header).map_or("", |it| it.to_str().unwrap()).to_owned();
-        self.requests.lock().unwrap().iter().map(text).collect()
+        self.requests.lock().unwrap().iter().map(|(_, headers)| text(headers)).collect()
+    }
+
+    /// The path and query of each request so far.
+    pub fn targets(&self) -> Vec<String> {
+        self.requests.lock().unwrap().iter().map(|(uri, _)| uri.to_string()).collect()
     }
 
     pub fn hanging(&self) -> usize {
@@ -70,6 +75,9 @@ async fn answer(request: Request, hanging: Option<Arc<()>>) -> Response {
                 format!("you sent {credentials}."),
             )
                 .into_response()
+        }
+        path if path.starts_with("/repos") => {
+            format!("{} {}", request.method(), request.uri()).into_response()
         }
         "/peer" => {
             request.extensions().get::<ConnectInfo<SocketAddr>>().unwrap().0.to_string().into_response()

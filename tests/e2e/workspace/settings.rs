@@ -106,3 +106,26 @@ async fn the_hosts_own_files_are_safe_in_a_workspace() {
         (vec!["open".to_owned()], &json!("./open\n"))
     );
 }
+
+#[test]
+fn a_plan_and_the_tools_that_write_can_need_approval() {
+    let folder = Folder::with(&[]);
+    put(&folder.aside("work/name"), "kept");
+    let settings =
+        "[workspace]\ndir = 'work'\nwrite = true\nrun = true\ntools = ['read', 'bash']\napprove = 'writes'";
+    let plan = || configured(&folder, settings, "default/default", add_file("new"));
+    let id = plan().json()["approval_id"].clone();
+    assert!(!folder.aside("work/new").exists());
+    assert_eq!([folder.run(&["approvals", "approve", id.as_str().unwrap()]).code, plan().code], [0, 0]);
+    assert!(folder.aside("work/new").exists());
+
+    let config = folder.aside("toolcell.toml");
+    let call = |tool, arguments| {
+        folder.run(&["call", "workspace", tool, arguments, "--config", config.to_str().unwrap()])
+    };
+    assert_eq!(call("read", r#"{"path": "name"}"#).json()["content"], "kept");
+    assert_eq!(call("bash", r#"{"command": "true"}"#).json()["kind"], "approval_required");
+    let misspelt =
+        configured(&folder, "[workspace]\ndir = 'work'\napprove = ['bsh']", "default/default", read("name"));
+    assert_has(&misspelt.stderr, "line 3: `approve` is refused");
+}

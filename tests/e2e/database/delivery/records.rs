@@ -256,11 +256,14 @@ async fn a_database_of_the_first_format_keeps_its_keys_and_gains_records() {
     let key = desk.run(&["keys", "create", "--role", "manage"]).stdout;
     desk.server.terminate();
     desk.server.exit_code().await;
-    execute(&desk.database, "DROP INDEX keys_by_revision; ALTER TABLE keys DROP COLUMN revision").await;
+    execute(
+        &desk.database,
+        "DROP INDEX keys_by_revision; DROP INDEX keys_by_tenant; ALTER TABLE keys DROP COLUMN revision",
+    )
+    .await;
     execute(&desk.database, "ALTER TABLE audit DROP COLUMN first_ms; ALTER TABLE audit DROP COLUMN failures")
         .await;
-    let later =
-        "components plugins accounts usage credentials_key runs schedules records revisions clock messages";
+    let later = "components plugins accounts usage credentials_key runs schedules records revisions clock messages tenants erasures approvals secrets";
     for table in later.split(' ') {
         execute(&desk.database, &format!("DROP TABLE {table}")).await;
     }
