@@ -1,5 +1,7 @@
 //! Measures how a server treats its tenants when some ask too much.
 
+mod sign_in;
+
 use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -25,6 +27,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
     let (toolcell, fixtures) =
         paths.first().zip(paths.last()).context("run this with `cargo xtask bench server`")?;
     let build = Build { toolcell: toolcell.clone(), fixtures: fixtures.clone() };
+    sign_in::run(&build)?;
     noisy_neighbour(&build)?;
     overload(&build)
 }

@@ -192,7 +192,19 @@ impl Node {
 
     /// Calls a tool, and returns the result or the error.
     pub async fn call(&self, tenant: u64, tool: &str, arguments: Value) -> Result<Value> {
-        let response = self.call_request(tenant, tool, &arguments).send().await?;
+        self.call_as(tenant, None, tool, arguments).await
+    }
+
+    pub async fn call_as(
+        &self,
+        tenant: u64,
+        user: Option<&str>,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<Value> {
+        let request = self.call_request(tenant, tool, &arguments);
+        let response =
+            user.into_iter().fold(request, |it, user| it.header("Toolcell-User", user)).send().await?;
         Ok(serde_json::from_slice(&response.bytes().await?)?)
     }
 

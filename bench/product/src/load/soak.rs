@@ -57,7 +57,7 @@ pub async fn run(rig: &Rig, length: Length) -> Result<()> {
     let streamers = all_or_first_error((0..STREAMERS).map(|seed| streams::open(&soak, seed)));
     let (samples, ..) = tokio::try_join!(soak.sample(), soak.keep_reloading(rig), callers, streamers)?;
     soak.counts.borrow().iter().for_each(|(what, count)| println!("{count:>9} {what}"));
-    println!("Every answer was right, and its tenant's own.");
+    println!("Every answer was right, and its tenant's and user's own.");
 
     ensure!(rig.log()?.is_empty(), "the server logged errors:\n{}", rig.log()?);
     check_level(&samples)

@@ -10,6 +10,8 @@ use super::{Soak, TENANTS};
 
 pub const LIMITS: &str =
     "limits = { fuel = 20_000_000, timeout = '3s', memory = '16MiB', output = '256KiB' }";
+/// Every tenant has users of the same names.
+const USERS: [Option<&str>; 4] = [None, Some("ann"), Some("Ann"), Some("auth0|1")];
 /// The ways in which a call misbehaves, each with the kind of error that it must end in.
 const FAULTS: [(&str, &str); 7] = [
     ("loop", "fuel"),
@@ -40,37 +42,40 @@ pub async fn make(soak: &Soak, caller: u64) -> Result<()> {
 async fn behave(soak: &Soak, tenant: u64, caller: u64, dice: &mut Rng) -> Result<()> {
     let (node, name, generation, version) =
         (&soak.node, format!("t{tenant}"), soak.generation.get(), soak.version.get());
-    let text = format!("{name} {}", dice.u64(..));
+    let user = USERS[dice.usize(..USERS.len())];
+    let owner = format!("{name}/{}", user.unwrap_or_default());
+    let text = format!("{owner} {}", dice.u64(..));
+    let call = async |tool, arguments| node.call_as(tenant, user, tool, arguments).await;
     match dice.u8(..10) {
         0..3 => {
-            let answer = node.call(tenant, "unruly/whoami", json!({})).await?;
+            let answer = call("unruly/whoami", json!({})).await?;
             let is_current = answer["settings"]["generation"].as_u64().is_some_and(|it| it >= generation);
             ensure!(answer["tenant"] == name && is_current, "{name} in generation {generation} got {answer}");
         }
         // The answer has all that the instance was ever told.
         3..6 => {
-            let answer = node.call(tenant, "unruly/note", json!({"text": text})).await?;
+            let answer = call("unruly/note", json!({"text": text})).await?;
             let notes = answer.as_array().map(Vec::as_slice).unwrap_or_default();
             let are_own =
-                notes.iter().all(|it| it.as_str().is_some_and(|it| it.split(' ').next() == Some(&name)));
-            ensure!(are_own && notes.last() == Some(&json!(text)), "{name} got {answer}");
+                notes.iter().all(|it| it.as_str().is_some_and(|it| it.split(' ').next() == Some(&owner)));
+            ensure!(are_own && notes.last() == Some(&json!(text)), "{owner} got {answer}");
         }
         6..8 => {
-            let answer = node.call(tenant, "stored/run", json!({})).await?;
+            let answer = call("stored/run", json!({})).await?;
             ensure!(
                 answer.as_u64().is_some_and(|it| it >= version),
                 "{name} in version {version} got {answer}"
             );
         }
-        // Every tenant uses the same few keys.
+        // Every user uses the same few keys.
         8 => {
             let key = caller.to_string();
-            let before = node.call(tenant, "granted/get", json!({"key": key})).await?;
-            let is_own = before.as_str().is_some_and(|it| it.split(' ').next() == Some(&name));
-            ensure!(before.is_null() || is_own, "{name} read {before}");
-            node.call(tenant, "granted/put", json!({"key": key, "text": text})).await?;
-            let after = node.call(tenant, "granted/get", json!({"key": key})).await?;
-            ensure!(after == text, "{name} wrote {text}, and read {after}");
+            let before = call("granted/get", json!({"key": key})).await?;
+            let is_own = before.as_str().is_some_and(|it| it.split(' ').next() == Some(&owner));
+            ensure!(before.is_null() || is_own, "{owner} read {before}");
+            call("granted/put", json!({"key": key, "text": text})).await?;
+            let after = call("granted/get", json!({"key": key})).await?;
+            ensure!(after == text, "{owner} wrote {text}, and read {after}");
         }
         _ => {
             let path = format!("/v1/tenants/t{}/envs/prod/tools/unruly/whoami", (tenant + 1) % TENANTS);
@@ -82,7 +87,7 @@ async fn behave(soak: &Soak, tenant: u64, caller: u64, dice: &mut Rng) -> Result
 }
 
 async fn misbehave(soak: &Soak, tenant: u64, dice: &mut Rng) -> Result<()> {
-    let note = |then: &str| json!({"text": format!("t{tenant} spoilt"), "then": then});
+    let note = |then: &str| json!({"text": format!("t{tenant}/ spoilt"), "then": then});
     let (tool, arguments, kind) = match dice.usize(..FAULTS.len() + 3) {
         0 => ("unruly/flood", json!({"text": 300_000}), "output"),
         1 => ("unruly/note", json!({"text": 7}), "invalid_arguments"),
