@@ -31,7 +31,7 @@ before(async () => {
     {
       client_id: "app",
       grant_types: ["authorization_code", "refresh_token"],
-      redirect_uris: [`${url}/oauth/consent`],
+      redirect_uris: [`${url}/oauth/callback/user`],
     },
   ].map((client) => ({ ...client, client_secret: CLIENT_SECRET }));
   [provider, browser] = await Promise.all([IdentityProvider.start({ clients }), launchBrowser()]);

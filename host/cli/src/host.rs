@@ -9,13 +9,12 @@ mod watch;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use toolcell::internal::RuntimeBuilderExt;
+use toolcell::internal::{RuntimeBuilderExt, RuntimeExt};
 use toolcell::{Limits, QuotaTable, Runtime, RuntimeBuilder, ScopeId};
 use toolcell_catalog::internal::CODE_EXEC;
 use toolcell_delivery::internal::SecretsExt;
 use toolcell_delivery::{CredentialsKey, Delivery};
 use toolcell_server::Metrics;
-use toolcell_server::internal::follow_tenants;
 use toolcell_store::internal::TenantWatcher;
 use toolcell_store::{AuditLog, SharedQuotas, Store};
 
@@ -150,6 +149,14 @@ impl Host {
         }
         if let Some(store) = self.store {
             store.close().await;
+        }
+    }
+}
+
+async fn follow_tenants(mut tenants: TenantWatcher, runtime: Runtime) {
+    loop {
+        for erasure in tenants.next().await {
+            runtime.erase(erasure).await;
         }
     }
 }

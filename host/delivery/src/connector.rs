@@ -66,8 +66,9 @@ impl BoundConnector {
         let Some(origin) = tool.prepared.origin.as_deref().and_then(Origin::of) else { return Ok(bound) };
         let hosts = delivery.allowed_hosts(catalog.scope().tenant());
         origin.check(&hosts).map_err(|why| Error::new(ErrorKind::Denied, why))?;
+        let mut stored = Vec::new();
         for credential in credentials.values_mut() {
-            delivery.fill_in_stored(credential, catalog.scope(), user, &origin.to).await?;
+            stored.extend(delivery.fill_in_stored(credential, catalog.scope(), user, &origin.to).await?);
         }
         let credential = credentials::assemble(&tool.prepared.auth, &credentials).map_err(|why| {
             Error::new(
@@ -77,12 +78,16 @@ impl BoundConnector {
         })?;
         let version =
             json!([tool.id, tool.prepared.origin, tool.prepared.auth, tool.sealed, credentials]).to_string();
+        // A provider may repeat a stored secret without the text that its credential has around it.
+        credentials
+            .extend(stored.iter().enumerate().map(|(index, it)| (format!("stored {index}"), it.clone())));
         let grant = ConnectorGrant {
             tool: tool.slug.clone(),
             version: Digest::of(version),
             origin: origin.to,
             hosts,
             credential,
+            stored,
         };
         Ok(Self { grant: Some(Arc::new(grant)), credentials: credentials.into(), ..bound })
     }

@@ -73,7 +73,7 @@ pub use self::records::Removal;
 pub mod internal {
     pub use crate::apply::{Applied, ApplyOptions, ScopedExt};
     pub use crate::record::KindExt;
-    pub use crate::secrets::{CONSENT_PATH, ConsentPage, SecretsExt};
+    pub use crate::secrets::{CALLBACK_PATH, CONSENT_PATH, ConsentPage, SecretsExt};
     pub use crate::shapes::shapes;
 }
 

@@ -7,7 +7,7 @@ mod tokens;
 use easy_ext::ext;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolcell::{Error, ErrorKind, HostPattern, Result, ScopeId, StoredSecret, async_trait};
+use toolcell::{Error, ErrorKind, HostPattern, Result, ScopeId, StoredSecret, TenantId, async_trait};
 use toolcell_catalog::internal::{
     Destination, HostPatternExt, PluginLevel, SecretStore, SecretValue, check_name, check_user,
     find_stored_secret,
@@ -15,7 +15,7 @@ use toolcell_catalog::internal::{
 use toolcell_store::Change;
 use toolcell_store::internal::{AuditExt, SecretId, SecretRow, SecretsExt as _};
 
-pub use self::consent::{CONSENT_PATH, ConsentPage};
+pub use self::consent::{CALLBACK_PATH, CONSENT_PATH, ConsentPage};
 use self::oauth::{Client, Token};
 use crate::errors::unreadable;
 use crate::{Delivery, time};
@@ -23,6 +23,8 @@ use crate::{Delivery, time};
 const MAX_VALUE: usize = 16 << 10;
 /// The most secrets of one scope, and of each of its users.
 const MAX_SECRETS: usize = 100;
+/// The most secrets, tokens and open links of one tenant, whose keys can name any number of users.
+const MAX_OF_TENANT: i64 = 100_000;
 /// How the `about` of a row that came of a user's consent begins.
 const ABOUT_CONSENT: &str = r#"{"kind":"user_token""#;
 
@@ -76,8 +78,11 @@ pub impl Delivery {
         check_id(&id)?;
         let secret = self.checked(&id, given)?;
         let stored = self.0.store.secrets(&id.scope, id.user.as_deref()).await?;
-        if stored.len() >= MAX_SECRETS && !stored.iter().any(|row| row.id.name == id.name) {
-            return Err(invalid(format!("there are {MAX_SECRETS} secrets already. Delete one first.")));
+        if !stored.iter().any(|row| row.id.name == id.name) {
+            if stored.len() >= MAX_SECRETS {
+                return Err(invalid(format!("there are {MAX_SECRETS} secrets already. Delete one first.")));
+            }
+            self.check_tenants_room(id.scope.tenant()).await?;
         }
         self.0.key.agree_with(&self.0.store).await?;
         let row = self.seal(id, &secret).await?;
@@ -111,8 +116,8 @@ pub impl Delivery {
     }
 
     /// Exchanges the code that the provider sent the person back with, and stores the user's token.
-    async fn finish_consent(&self, link_id: &str, code: &str) -> Result<()> {
-        self.redeem(link_id, code).await
+    async fn finish_consent(&self, tenant: &str, link_id: &str, code: &str) -> Result<()> {
+        self.redeem(tenant, link_id, code).await
     }
 }
 
@@ -134,15 +139,15 @@ impl SecretStore for Delivery {
 }
 
 impl Delivery {
-    /// Replaces a configured tool's credential with the stored secret that it names, if it names one.
+    /// Replaces a configured tool's credential with the stored secret that it names, and returns that secret.
     pub(crate) async fn fill_in_stored(
         &self,
         credential: &mut String,
         scope: &ScopeId,
         user: Option<&str>,
         to: &Destination,
-    ) -> Result<()> {
-        let Some((before, secret, after)) = find_stored_secret(credential) else { return Ok(()) };
+    ) -> Result<Option<String>> {
+        let Some((before, secret, after)) = find_stored_secret(credential) else { return Ok(None) };
         let value = self.read(scope, user, &secret).await?;
         // Whoever can store a secret can also make a tool, which would otherwise read it back by sending it anywhere.
         let whole_hosts =
@@ -154,6 +159,15 @@ impl Delivery {
             )));
         }
         *credential = format!("{before}{}{after}", value.text);
+        Ok(Some(value.text))
+    }
+
+    async fn check_tenants_room(&self, tenant: &TenantId) -> Result<()> {
+        if self.0.store.count_secrets(tenant).await? >= MAX_OF_TENANT {
+            return Err(invalid(
+                "this tenant and its users have 100,000 secrets already. Delete some first.".to_owned(),
+            ));
+        }
         Ok(())
     }
 

@@ -28,9 +28,9 @@ const EFFECTS = {
   denied: "The same call by the same user will fail as denied, once.",
 };
 
-function summary({ id, tool, status, user, key_id, created_at, expires_at, decided_by }) {
+function summary({ id, tool, called_by, status, user, key_id, created_at, expires_at, decided_by }) {
   return [
-    row(html("h2", {}, tool), badge(STATUS_WORDS[status])),
+    row(html("h2", {}, called_by ? `${tool}, called by ${called_by}` : tool), badge(STATUS_WORDS[status])),
     facts([
       ["User", user ? userName(user) : muted("none")],
       ["Key", key_id && code(key_id)],

@@ -164,6 +164,7 @@ impl Tokens {
             TokenError::InvalidAudience => refused(&format!("its audience is not {}", self.audiences[0])),
             TokenError::MissingRequiredClaim(name) => refused(&format!("it lacks the claim `{name}`")),
             TokenError::InvalidSignature => refused("it is not signed by a key of its issuer"),
+            TokenError::InvalidIssuer => refused(&format!("its issuer is not exactly {}", published.issuer)),
             _ => refused("it is malformed"),
         })?;
         claims::holder(&claims, &self.providers, index)

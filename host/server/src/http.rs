@@ -28,7 +28,7 @@ mod usage;
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crate::proxy::model::Model;
@@ -231,10 +231,6 @@ impl HttpServer {
         }
         let mut tenants = TenantWatcher::new(self.store.clone(), self.quotas.clone());
         tenants.catch_up().await.map_err(io::Error::other)?;
-        let stopped = CancellationToken::new();
-        tokio::spawn(
-            stopped.clone().run_until_cancelled_owned(follow_tenants(tenants, self.runtime.clone())),
-        );
         let mut description = serde_json::to_value(routes().into_openapi())?;
         delivery::routes().describe_in(&mut description);
         shapes::add_schemas(&mut description);
@@ -254,9 +250,13 @@ impl HttpServer {
             body_read_turns: TenantSemaphores::default(),
             mcp_endpoints: mcp::McpEndpoints::default(),
             shutdown: Shutdown::default(),
-            stopped,
+            stopped: CancellationToken::new(),
         };
-        Ok(Listening { address: listener.local_addr()?, listener, node: Arc::new(node) })
+        let node = Arc::new(node);
+        tokio::spawn(
+            node.stopped.clone().run_until_cancelled_owned(follow_tenants(tenants, Arc::downgrade(&node))),
+        );
+        Ok(Listening { address: listener.local_addr()?, listener, node })
     }
 }
 
@@ -274,11 +274,14 @@ pub impl HttpServer {
     }
 }
 
-/// Applies suspensions, stored quotas and erasures to a runtime, for as long as it is polled.
-pub async fn follow_tenants(mut tenants: TenantWatcher, runtime: Runtime) {
+/// Applies suspensions, stored quotas and erasures, for as long as the server lives.
+async fn follow_tenants(mut tenants: TenantWatcher, node: Weak<ServerState>) -> Option<()> {
     loop {
         for erasure in tenants.next().await {
-            runtime.erase(erasure).await;
+            let node = node.upgrade()?;
+            node.server.runtime.erase(erasure).await;
+            node.mcp_endpoints.erase(erasure);
+            node.questions.erase(erasure);
         }
     }
 }

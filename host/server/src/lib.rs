@@ -43,7 +43,7 @@ pub use metrics::Metrics;
 pub mod internal {
     pub use crate::auth::{Auth, ClaimValue, IssuerSettings, TenantSource, is_secure_url};
     pub use crate::http::{
-        DEFAULT_CONNECTIONS, DEFAULT_REQUEST_TIMEOUT, DEFAULT_SHUTDOWN_GRACE, HttpServerExt, follow_tenants,
+        DEFAULT_CONNECTIONS, DEFAULT_REQUEST_TIMEOUT, DEFAULT_SHUTDOWN_GRACE, HttpServerExt,
     };
     pub use crate::mcp::serve_stdio_as;
     pub use crate::proxy::model::{Input, Model, Thinking};

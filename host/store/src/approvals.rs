@@ -21,6 +21,7 @@ const MAX_OF_TENANT: i64 = 1000;
 const MAX_OF_USER: i64 = 100;
 /// The most bytes of arguments that one tenant's approvals hold.
 const MAX_BYTES: i64 = 64 << 20;
+const MAX_BYTES_OF_USER: i64 = 16 << 20;
 const COLUMNS: &str = "position, id, env, end_user, status, decided_by, expires_ms, document, arguments";
 
 type Columns = (i64, String, String, String, String, Option<String>, i64, String, String);
@@ -43,6 +44,8 @@ pub struct ApprovalRow {
     pub decided_by: Option<String>,
     /// The tool's name in the catalog.
     pub tool: String,
+    /// The tool whose call made this one, if it is nested.
+    pub called_by: Option<String>,
     /// The exact arguments that the tool would get.
     pub arguments: Box<RawValue>,
     /// The key or issuer with which the call was made.
@@ -56,6 +59,7 @@ pub struct ApprovalRow {
 #[derive(Deserialize, Serialize)]
 struct Document {
     tool: String,
+    called_by: Option<String>,
     key_id: Option<String>,
     created_ms: i64,
 }
@@ -66,8 +70,10 @@ pub struct Decider<'a> {
     pub name: &'a str,
     /// Their key or issuer, if they come through a server.
     pub key_id: Option<&'a str>,
-    /// Their user, if they signed in with a token. All of an issuer's users have one `key_id`.
-    pub signed_in_as: Option<&'a str>,
+    /// The user that their key or token is for.
+    pub user: Option<&'a str>,
+    /// Whether they signed in with a token. All of an issuer's users have one `key_id`.
+    pub is_signed_in: bool,
 }
 
 /// Why an approval cannot be decided.
@@ -109,7 +115,17 @@ impl Store {
         if call.is_erased() {
             return Ok(Approval::unanswered());
         }
-        let id = self.request(call, &digest).await?;
+        let mut id = self.request(call, &digest).await?;
+        if id.is_none() {
+            // A denial that is dropped only has its call ask anew.
+            let clear = database.query("DELETE FROM approvals WHERE tenant = $1 AND status = 'denied'");
+            clear.bind(call.scope().tenant().as_str()).execute(&database.writers).await.map_err(failed)?;
+            id = self.request(call, &digest).await?;
+        }
+        let id = id.ok_or_else(|| {
+            let message = "too many calls wait for approval. A person must decide them, or they must expire.";
+            Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(60))
+        })?;
         let message = format!(
             "'{}' needs a person's approval, and has not run. Once approval {id} is given, make the same call again.",
             call.tool().name()
@@ -117,11 +133,12 @@ impl Store {
         Err(Error::new(ErrorKind::ApprovalRequired, message).with_details(json!({"approval_id": id})))
     }
 
-    /// Stores a call unless it is stored already, and returns its approval's id.
-    async fn request(&self, call: &Call, digest: &str) -> Result<String> {
+    /// Stores a call unless it is stored already, and returns its approval's id, or `None` if there is no room.
+    async fn request(&self, call: &Call, digest: &str) -> Result<Option<String>> {
         let database = self.database().await?;
         let document = Document {
             tool: call.tool().name().to_owned(),
+            called_by: outermost_tool(call).map(str::to_owned),
             key_id: call.key_id().map(str::to_owned),
             created_ms: milliseconds(SystemTime::now()),
         };
@@ -131,6 +148,7 @@ impl Store {
              WHERE EXISTS (SELECT 1 FROM approvals WHERE digest = $2) OR (\
                SELECT COUNT(*) < {MAX_OF_TENANT} AND COALESCE(SUM(size), 0) + $7 <= {MAX_BYTES} \
                  AND COUNT(CASE WHEN end_user = $5 AND $5 <> '' THEN 1 END) < {MAX_OF_USER} \
+                 AND COALESCE(SUM(CASE WHEN end_user = $5 AND $5 <> '' THEN size END), 0) + $7 <= {MAX_BYTES_OF_USER} \
                FROM approvals WHERE tenant = $3 AND expires_ms >= {{now}}) \
              ON CONFLICT (digest) DO UPDATE SET size = approvals.size RETURNING id"
         ));
@@ -144,10 +162,7 @@ impl Store {
         let insert = insert.bind(arguments.len() as i64).bind(json!(document).to_string());
         let insert = insert.bind(arguments);
         let id = insert.rows::<(String,)>().fetch_optional(&database.writers).await.map_err(failed)?;
-        id.map(|(id,)| id).ok_or_else(|| {
-            let message = "too many calls wait for approval. A person must decide them, or they must expire.";
-            Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(60))
-        })
+        Ok(id.map(|(id,)| id))
     }
 }
 
@@ -184,8 +199,9 @@ pub impl Store {
         let Some(found) = self.approvals(scope, Some(id), 0, 1).await?.pop() else {
             return Ok(Err(DecisionError::Missing));
         };
-        let is_same_user = decider.signed_in_as.is_none_or(|user| found.user.as_deref() == Some(user));
-        if decider.key_id.is_some() && decider.key_id == found.key_id.as_deref() && is_same_user {
+        let is_same_key =
+            !decider.is_signed_in && decider.key_id.is_some() && decider.key_id == found.key_id.as_deref();
+        if is_same_key || (decider.user.is_some() && decider.user == found.user.as_deref()) {
             return Ok(Err(DecisionError::OwnCall));
         }
         let (status, action) = if is_approved { ("approved", "approve") } else { ("denied", "deny") };
@@ -208,14 +224,19 @@ pub impl Store {
         row(decided).map(Ok)
     }
 
-    /// Deletes the pending approval of exactly this call, which its own user has answered. Returns whether there was one.
-    async fn take_pending(&self, call: &Call, id: &str) -> Result<bool> {
+    /// Deletes the approval of exactly this call, which its own user has answered, unless their yes would overrule
+    /// another's decision. Returns whether it did.
+    async fn take_answered(&self, call: &Call, id: &str, is_accepted: bool) -> Result<bool> {
         let database = self.database().await?;
-        let take = database
-            .query("DELETE FROM approvals WHERE id = $1 AND digest = $2 AND status = 'pending' AND expires_ms >= {now}");
+        let is_open = if is_accepted { "AND status = 'pending' AND expires_ms >= {now}" } else { "" };
+        let take = database.query(&format!("DELETE FROM approvals WHERE id = $1 AND digest = $2 {is_open}"));
         let take = take.bind(id.replace('\0', "-")).bind(digest_of(call).await?);
         Ok(take.execute(&database.writers).await.map_err(failed)?.rows_affected() == 1)
     }
+}
+
+fn outermost_tool(call: &Call) -> Option<&str> {
+    call.outermost_caller().map(|outer| outer.tool().name())
 }
 
 /// A hash of all that an approval is for. Callers without a user are told apart by their keys.
@@ -232,7 +253,7 @@ async fn digest_of(call: &Call) -> Result<String> {
         let code = tool.digest().map(|digest| digest.to_string());
         Digest::of(format!(
             "{caller}{}{}",
-            json!([tool.id().to_string(), code]),
+            json!([tool.id().to_string(), code, outermost_tool(&owned)]),
             canonical(owned.arguments_json())
         ))
     };
@@ -246,7 +267,8 @@ fn row(
     (position, id, env, user, status, decided_by, expires_ms, document, arguments): Columns,
 ) -> Result<ApprovalRow> {
     let unreadable = |error| outage("has an approval that cannot be read", &error);
-    let Document { tool, key_id, created_ms } = serde_json::from_str(&document).map_err(unreadable)?;
+    let Document { tool, called_by, key_id, created_ms } =
+        serde_json::from_str(&document).map_err(unreadable)?;
     Ok(ApprovalRow {
         arguments: RawValue::from_string(arguments).map_err(unreadable)?,
         user: Some(user).filter(|user| !user.is_empty()),
@@ -258,6 +280,7 @@ fn row(
         status,
         decided_by,
         tool,
+        called_by,
         key_id,
     })
 }

@@ -131,6 +131,8 @@ impl SharedQuotas {
         let mut leased = self.0.leased.lock().await;
         let mut pending = std::mem::take(&mut *self.0.pending.lock());
         if renews {
+            // A renewal would bring an erased holder's row back.
+            leased.retain(|holder| self.0.table.running(holder) > 0 || !self.0.store.was_erased(holder));
             for holder in leased.iter() {
                 pending.entry(holder.clone()).or_default();
             }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use easy_ext::ext;
-use toolcell_catalog::{Result, ScopeId};
+use toolcell_catalog::{Result, ScopeId, TenantId};
 
 use crate::Store;
 use crate::database::{Database, failed};
 use crate::keys::random_hex;
-use crate::sql::Query;
+use crate::sql::{self, Query};
 
 const IS_ROW: &str = "tenant = $1 AND env = $2 AND end_user = $3 AND name = $4";
 const SELECT: &str =
@@ -76,6 +76,12 @@ pub impl Store {
         let select = database.query(&select).bind(scope.tenant().as_str()).bind(scope.env().as_str());
         let rows = select.bind(user.unwrap_or_default()).rows().fetch_all(&database.readers).await;
         rows.map_err(failed)?.into_iter().map(row).collect()
+    }
+
+    /// Returns the number of rows that a tenant has, in all of its scopes.
+    async fn count_secrets(&self, tenant: &TenantId) -> Result<i64> {
+        let count = sql::query_scalar("SELECT COUNT(*) FROM secrets WHERE tenant = $1").bind(tenant.as_str());
+        count.fetch_one(&self.database().await?.readers).await.map_err(failed)
     }
 
     /// Writes a row, whatever is stored under its name.

@@ -118,7 +118,10 @@ fn unknown_approval(settings: &PluginSettings, tools: &[Tool]) -> Option<String>
     let operations =
         tools.iter().filter(|it| it.provider_descriptor().is_none()).map(|tool| tool.id().operation());
     let unknown = names.iter().find(|name| !operations.clone().any(|it| it.eq_ignore_ascii_case(name)))?;
-    let guess = nearest(unknown, operations).map(|it| format!(" Did you mean '{it}'?")).unwrap_or_default();
+    let guess = match unknown.as_str() {
+        "writes" | "all" => format!(r#" Did you mean approve = "{unknown}", without brackets?"#),
+        _ => nearest(unknown, operations).map(|it| format!(" Did you mean '{it}'?")).unwrap_or_default(),
+    };
     Some(format!("it is withdrawn, since it has no operation '{}' to approve.{guess}", clip(unknown, 128)))
 }
 

@@ -104,6 +104,11 @@ impl Runtime {
 /// Methods of [`Runtime`] for Toolcell's own crates.
 #[ext(RuntimeExt)]
 pub impl Runtime {
+    /// Whether the tenant, or any of its users, has been erased since this time.
+    fn has_erased_since(&self, tenant: &toolcell_catalog::TenantId, time: std::time::Instant) -> bool {
+        self.registry.has_erased_since(tenant, time)
+    }
+
     /// Drops all that this process holds for an erased tenant or user: instances, sessions and upstream servers.
     async fn erase(&self, erasure: Erasure) {
         self.registry.forget(erasure);

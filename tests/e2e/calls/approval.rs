@@ -49,9 +49,12 @@ async fn writes_are_all_that_neither_the_author_nor_the_operator_calls_read_only
 
 #[tokio::test]
 async fn a_rule_that_would_protect_nothing_withdraws_the_plugin() {
-    for (sidecar, words) in
-        [("approve = ['nope']", "nope"), ("[config]\napprove = ['note']", "belongs above")]
-    {
+    for (sidecar, words) in [
+        ("approve = ['nope']", "nope"),
+        ("[config]\napprove = ['note']", "belongs above"),
+        ("[descriptions]\napprove = 'writes'", "belongs above"),
+        ("approve = ['writes']", "without brackets"),
+    ] {
         let folder = Folder::with(&["unruly"]);
         let scope = folder.write("unruly.toml", sidecar).scope().await;
         assert_reports(&scope.catalog().await, words);
@@ -119,4 +122,42 @@ async fn a_plugin_cannot_hide_that_its_nested_call_needs_approval() {
     let nested = json!({"tool": "unruly__note", "arguments": {"text": ""}});
     let outcome = folder.scope().await.call("granted", "forward", nested).await;
     assert_fails(outcome, ErrorKind::ApprovalRequired, "unruly__note");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn unanswered_nested_calls_leave_half_of_the_memory() {
+    let folder = Folder::with(&["unruly", "granted"]);
+    folder.write("unruly.toml", "approve = ['note']").write("granted.toml", "allow.calls = ['unruly__note']");
+    let (scope, (asked, mut questions)) = (folder.scope().await, mpsc::unbounded_channel());
+    let forward = || {
+        let (scope, asked) = (scope.clone(), asked.clone());
+        let options = CallOptions::new().approver(move |_| {
+            asked.send(()).unwrap();
+            std::future::pending()
+        });
+        let nested = json!({"tool": "unruly__note", "arguments": {"text": ""}});
+        tokio::spawn(async move { scope.call_with("granted", "forward", nested, options).await })
+    };
+    for _ in 0..8 {
+        forward();
+        questions.recv().await.unwrap();
+    }
+    assert_fails(forward().await.unwrap(), ErrorKind::ApprovalRequired, "unruly__note");
+    scope.call("unruly", "echo", json!({"value": 1})).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_session_goes_on_while_one_of_its_calls_waits() {
+    let (folder, trail) = (Folder::with(&["unruly"]), Trail::default());
+    folder.write("unruly.toml", "isolation = 'session'\napprove = ['draw']");
+    let (scope, mut questions) = asking(&folder, &trail).await;
+    let call = async |operation, arguments| {
+        scope.call_with("unruly", operation, arguments, CallOptions::new().session("s")).await
+    };
+    let (drawn, ()) = tokio::join!(call("draw", json!({})), async {
+        let (_, answer) = questions.recv().await.unwrap();
+        call("echo", json!({"value": 1})).await.unwrap();
+        answer.send(Approval::granted("bo")).unwrap();
+    });
+    drawn.unwrap();
 }

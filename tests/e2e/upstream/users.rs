@@ -58,6 +58,12 @@ async fn each_user_reaches_a_server_with_their_own_stored_secret() {
     store("?user=ann", "--user replaced").await;
     assert_eq!(call_as(&server, "ann", "mcp__far/granted__user").await.expect(200)["result"], "replaced");
     call_as(&server, "cy", "mcp__far/granted__user").await.refuses(403, "denied", "has no secret 'far'");
+    // The call right after a secret is mended works.
+    let wrong = server.request("PUT", "/v1/tenants/acme/envs/prod/secrets/far?user=cy", "");
+    Reply::to(wrong.json(&json!({"value": "no key"}))).await.expect(200);
+    call_as(&server, "cy", "mcp__far/granted__user").await.expect(503);
+    store("?user=cy", "--user mended").await;
+    assert_eq!(call_as(&server, "cy", "mcp__far/granted__user").await.expect(200)["result"], "mended");
     server.call("acme", "mcp__far/granted__user", json!({})).await.refuses(403, "denied", "no user");
 }
 
@@ -77,5 +83,23 @@ fn an_entry_asks_for_approval_by_name_or_of_all_writes() {
         let outcome = folder.run(&["call", &format!("mcp__{server}"), tool]);
         let was_asked = outcome.stdout.contains("approval_required");
         assert_eq!((was_asked, outcome.code), (is_asked, is_asked.into()), "{server} {tool}: {outcome:?}");
+    }
+}
+
+#[test]
+fn an_approve_that_would_be_lost_withdraws_the_server() {
+    let entry = on_stdio(json!({})).to_string();
+    let with = |members: &str| entry.replacen('{', &format!("{{{members},"), 1);
+    for (servers, beside, words) in [
+        (with(r#""approve": ["echo"], "approve": ["about"]"#), "", "`approve` twice"),
+        (format!(r#"{}, "s": {entry}"#, with(r#""approve": "all""#)), "", "`s` twice"),
+        (with(r#""approval": ["echo"]"#), "", "Did you mean `approve`?"),
+        (entry.clone(), r#", "approve": "all""#, "belongs in a server's entry"),
+    ] {
+        let folder = Folder::with(&[]);
+        let outcome = folder
+            .write("mcp.json", format!(r#"{{"mcpServers": {{"s": {servers}}}{beside}}}"#))
+            .run(&["call", "mcp__s", "echo"]);
+        assert!(outcome.code == 1 && outcome.stderr.contains(words), "{outcome:?}");
     }
 }

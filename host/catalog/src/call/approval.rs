@@ -8,8 +8,8 @@ use easy_ext::ext;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use crate::call::Call;
 use crate::call::context::call_and_ancestors;
+use crate::call::{Call, CallExt};
 use crate::model::json::canonical;
 use crate::model::{CallOptions, Error, ErrorKind, Result};
 
@@ -86,7 +86,7 @@ impl CallOptions {
 /// Returns the question for a person, with the call's tool and its exact arguments.
 pub fn approval_question(call: &Call) -> String {
     let caller =
-        call.ancestors().last().map(|outer| format!(", which '{}' is calling,", outer.tool().name()));
+        call.outermost_caller().map(|outer| format!(", which '{}' is calling,", outer.tool().name()));
     let (tool, arguments) = (call.tool().name(), visible_json(&canonical(call.arguments_json())));
     format!("Allow the tool '{tool}'{} to run with these arguments?\n{arguments}", caller.unwrap_or_default())
 }
@@ -118,7 +118,11 @@ pub(crate) async fn obtain(call: &Call) -> Result<()> {
         let message = format!("too many calls of tenant '{tenant}' wait for approval; try again shortly");
         return Err(Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(5)));
     }
-    let own = call.0.options.approver.as_deref().and_then(|it| it.downcast_ref());
+    // A client that never answers must not be able to tie up all of its tenant's memory.
+    let may_wait = call
+        .outermost_caller()
+        .is_none_or(|outer| dispatcher.admission.has_room_to_wait(tenant, outer.limits().memory));
+    let own = call.0.options.approver.as_deref().filter(|_| may_wait).and_then(|it| it.downcast_ref());
     let asking = async {
         for Approver(ask) in own.into_iter().chain(&dispatcher.approvers) {
             if let Approval(Some(answer)) = ask(call.clone()).await {
@@ -134,6 +138,9 @@ pub(crate) async fn obtain(call: &Call) -> Result<()> {
         return Err(Error::new(ErrorKind::ApprovalRequired, message));
     };
     let verdict = answer?;
+    if call.is_erased() {
+        return Err(Error::new(ErrorKind::Denied, "the call's tenant or user was erased while it waited"));
+    }
     if call.0.verdict.get_or_init(|| Box::new(verdict)).is_granted {
         return Ok(());
     }
@@ -161,7 +168,7 @@ impl<'a> Pause<'a> {
             let dispatcher = call.catalog().dispatcher();
             // An outermost call is admitted only after its own approval.
             if self.0.is_nested() {
-                dispatcher.admission.set_paused(call.scope().tenant(), is_paused);
+                dispatcher.admission.set_paused(call.scope().tenant(), call.limits().memory, is_paused);
             }
             if let Some(quotas) = dispatcher.quotas.as_ref().filter(|_| call.0.is_counted.load(Relaxed)) {
                 quotas.set_paused(call, is_paused);

@@ -93,6 +93,8 @@ pub struct ConnectorGrant {
     pub hosts: Vec<HostPattern>,
     /// The credential that the host attaches to the connector's requests, and how it does so.
     pub credential: Option<(SecretScheme, String)>,
+    /// The stored secrets within the credential, which are scrubbed from replies by themselves too.
+    pub stored: Vec<String>,
 }
 
 /// Picks the connector for a body type. A plugin that is named after the type comes first, so that no other plugin

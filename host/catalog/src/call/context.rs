@@ -227,7 +227,9 @@ impl Call {
         if self.ancestors().count() >= MAX_NESTING {
             let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
             let error = Error::new(ErrorKind::Denied, message).of_unstarted(&nested.0.options);
-            self.catalog().dispatcher().record(|| Subject::Known(nested), Some(&error), Usage::default());
+            if !self.is_erased() {
+                self.catalog().dispatcher().record(|| Subject::Known(nested), Some(&error), Usage::default());
+            }
             return Err(error);
         }
         let _transfer = FuelTransfer { from: &nested, to: self };
@@ -289,6 +291,11 @@ pub impl Call {
     /// Whether the call's tenant or user has been erased since it began. Nothing of such a call may be kept.
     fn is_erased(&self) -> bool {
         self.catalog().dispatcher().erasures.covers(self)
+    }
+
+    /// The call that began it all, if this one is nested.
+    fn outermost_caller(&self) -> Option<&Call> {
+        self.ancestors().last()
     }
 
     /// Records that a service of the host, such as its database, failed while the tool was using it.

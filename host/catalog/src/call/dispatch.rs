@@ -84,7 +84,9 @@ impl Dispatcher {
     pub fn record_unknown(&self, mut call: UnknownCall, error: Error) -> Error {
         call.options.ensure_call_id();
         let error = error.of_unstarted(&call.options);
-        self.record(|| Subject::Unknown(Arc::new(call)), Some(&error), Usage::default());
+        if !call.parent.as_ref().is_some_and(Call::is_erased) {
+            self.record(|| Subject::Unknown(Arc::new(call)), Some(&error), Usage::default());
+        }
         error
     }
 }
@@ -229,10 +231,11 @@ async fn steps(call: &Call, accounting: &mut CallAccounting<'_>) -> Result<Outpu
         quotas.begin(call).await?;
         call.0.is_counted.store(true, Relaxed);
     }
-    let _session_turn = match call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions()) {
-        Some(session) => Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?)),
-        None => None,
-    };
+    let session = call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions());
+    let mut _session_turn = None;
+    if let Some(session) = session.filter(|_| !call.tool().needs_approval()) {
+        _session_turn = Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
+    }
     let verdict = match check_arguments(call, Effort::Brief) {
         // A long check is work like any other, so it is admitted first. The slot is not kept, since the hook
         // may wait for a person.
@@ -250,6 +253,10 @@ async fn steps(call: &Call, accounting: &mut CallAccounting<'_>) -> Result<Outpu
     }
     if call.tool().needs_approval() {
         Box::pin(approval::obtain(call)).await?;
+        // The session's other calls must not wait for the person too.
+        if let Some(session) = session {
+            _session_turn = Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
+        }
     }
     let _plugin_turn = match call.catalog().has_exclusive_tool(call.tool().id().plugin()) {
         true => Box::pin(dispatcher.queues.join_plugin(call)).await?.map(Box::new),

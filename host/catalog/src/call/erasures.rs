@@ -26,12 +26,15 @@ impl Erasures {
     }
 
     pub fn covers(&self, call: &Call) -> bool {
+        let began = || call.ancestors().last().unwrap_or(call).0.began;
+        self.any_since(began, |erasure| erasure.covers(call.scope().tenant().as_str(), call.user()))
+    }
+
+    pub fn any_since(&self, time: impl FnOnce() -> Instant, matches: impl Fn(&Erasure) -> bool) -> bool {
         if !self.has_any.load(Relaxed) {
             return false;
         }
-        let began = call.ancestors().last().unwrap_or(call).0.began;
-        let recent = self.recent.read();
-        let mut since = recent.iter().rev().take_while(|(_, at)| *at >= began);
-        since.any(|(erasure, _)| erasure.covers(call.scope().tenant().as_str(), call.user()))
+        let (time, recent) = (time(), self.recent.read());
+        recent.iter().rev().take_while(|(_, at)| *at >= time).any(|(erasure, _)| matches(erasure))
     }
 }

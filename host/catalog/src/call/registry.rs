@@ -21,7 +21,7 @@ use crate::call::stream::Streams;
 use crate::call::{Approval, Audit, Call, Decision, Quotas, Scope, StreamLimits, StreamStats, ToolSource};
 use crate::capacity::workers::Workers;
 use crate::capacity::{Admission, Capacity};
-use crate::model::{Budget, Erasure, Limits, LimitsExt, Result, ScopeId, Sweeper};
+use crate::model::{Budget, Erasure, Limits, LimitsExt, Result, ScopeId, Sweeper, TenantId};
 
 /// The bytes that large arguments may take on the node once they are decoded, which is up to 70 times their text.
 const NODE_DECODED_BYTES: usize = 1 << 30;
@@ -119,6 +119,11 @@ pub impl Registry {
         if erasure.user.is_none() {
             self.invalidate_where(|scope| erasure.covers(scope.tenant().as_str(), None));
         }
+    }
+
+    /// Whether the tenant, or any of its users, has been erased since this time.
+    fn has_erased_since(&self, tenant: &TenantId, time: Instant) -> bool {
+        self.0.dispatcher.erasures.any_since(|| time, |it| it.tenant == Erasure::of(tenant, None).tenant)
     }
 
     /// Returns a handle that does not keep the registry alive.

@@ -51,6 +51,7 @@ pub struct Listing {
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// The plugin names that this source reserves. Later sources' tools under these names are not offered.
     pub(crate) claims: Vec<String>,
+    pub(crate) uploads: Option<Box<Listing>>,
 }
 
 impl Listing {
@@ -60,11 +61,11 @@ impl Listing {
     }
 
     /// Leaves out the plugins that an earlier source has claimed.
-    pub(crate) fn remove_claimed(&mut self, claims: &[String], own_name: &str) {
+    pub(crate) fn remove_claimed(&mut self, claims: &[String], own_name: &str, rival: &str) {
         let is_claimed = |plugin: &str| claims.iter().any(|it| it.eq_ignore_ascii_case(plugin));
         self.diagnostics.retain(|it| !it.plugin.as_deref().is_some_and(is_claimed));
         for (tool, origin) in self.tools.extract_if(.., |(tool, _)| is_claimed(tool.id().plugin())) {
-            let why = "it is not offered, since a stored plugin has its name. Remove one of them.";
+            let why = format!("it is not offered, since {rival} has its name. Remove one of them.");
             let warning = Diagnostic::warning(origin.as_deref().unwrap_or(own_name), why);
             self.diagnostics.push(warning.about(tool.id().plugin()));
         }
@@ -97,6 +98,11 @@ pub impl Listing {
     /// Sets the scope's workspace. If several sources set one, the earliest source's counts.
     fn set_workspace(&mut self, workspace: Arc<dyn OpenWorkspace>) {
         self.workspace = Some(workspace);
+    }
+
+    /// Sets the plugins that the tenant has uploaded. Each yields to any other plugin of its name.
+    fn set_uploads(&mut self, uploads: Listing) {
+        self.uploads = Some(Box::new(uploads));
     }
 
     /// Reserves a plugin's name for this source, even while it has no tools to offer under that name.

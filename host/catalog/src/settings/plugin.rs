@@ -190,10 +190,11 @@ impl TryFrom<&Value> for Approve {
             Value::Bool(is_on) => Ok(if *is_on { Self::All } else { Self::default() }),
             Value::String(word) => match word.trim().to_ascii_lowercase().as_str() {
                 "writes" => Ok(Self::Writes),
-                "all" => Ok(Self::All),
+                "all" | "*" => Ok(Self::All),
                 "none" => Ok(Self::default()),
                 _ => Err(FORMS),
             },
+            Value::Array(names) if names.iter().any(|name| name == "*") => Ok(Self::All),
             other => Vec::deserialize(other).map(Self::Named).map_err(|_| FORMS),
         }
     }
@@ -249,6 +250,8 @@ pub struct PluginSettings {
     pub env: Vec<String>,
     /// The quota of the plugin's key-value bucket in bytes, or `None` for no bucket.
     pub keyvalue: Option<u64>,
+    /// The name of that bucket, if it is not the plugin's.
+    pub bucket: Option<String>,
     /// The other tools that the plugin may call, by their catalog names.
     pub calls: Vec<String>,
     /// Values that the plugin can read.
@@ -290,6 +293,7 @@ impl Default for PluginSettings {
             dirs: Vec::new(),
             env: Vec::new(),
             keyvalue: None,
+            bucket: None,
             calls: Vec::new(),
             config: Map::new(),
             secrets: BTreeMap::new(),

@@ -104,6 +104,7 @@ pub enum KeyRole {
     Call,
     Manage,
     Metrics,
+    Admin,
 }
 
 fn filter_entry(text: &str) -> Result<String, toolcell::Error> {

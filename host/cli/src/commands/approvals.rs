@@ -45,7 +45,7 @@ async fn list(store: &Store, scope: &ScopeId, json: bool) -> Result<()> {
 }
 
 async fn decide(store: &Store, scope: &ScopeId, id: &str, is_approved: bool, json: bool) -> Result<()> {
-    let decider = Decider { name: &local_user(), key_id: None, signed_in_as: None };
+    let decider = Decider { name: &local_user(), key_id: None, user: None, is_signed_in: false };
     match store.decide(scope, id, is_approved, decider).await? {
         Ok(row) if json => print(serde_json::to_string_pretty(&row)?),
         Ok(row) => print(line(&row)),
@@ -59,7 +59,8 @@ async fn decide(store: &Store, scope: &ScopeId, id: &str, is_approved: bool, jso
     }
 }
 
-fn line(ApprovalRow { id, status, user, tool, arguments, .. }: &ApprovalRow) -> String {
+fn line(ApprovalRow { id, status, user, tool, called_by, arguments, .. }: &ApprovalRow) -> String {
     let user = one_line(user.as_deref().unwrap_or("-"));
-    format!("{id}  {status:8}  {user}  {tool}  {}", visible_json(arguments.get()))
+    let outer = called_by.as_ref().map(|outer| format!("{outer} > ")).unwrap_or_default();
+    format!("{id}  {status:8}  {user}  {outer}{tool}  {}", visible_json(arguments.get()))
 }

@@ -41,7 +41,7 @@ async fn create(store: &Store, new: NewKey, options: &Options) -> Result<()> {
     let is_narrowed =
         scope != ScopeId::new("default", "default")? || options.user.is_some() || new.tools.is_some();
     let mut terms = match (new.admin, new.role) {
-        (true, _) => {
+        (true, _) | (_, KeyRole::Admin) => {
             ensure!(
                 !is_narrowed,
                 "an admin's key opens every scope. Leave out --admin, or --tenant, --env and --user."

@@ -9,12 +9,14 @@ use toolcell::{Digest, Error, ErrorKind, Result};
 use toolcell_catalog::internal::ErrorExt;
 use toolcell_store::internal::{SecretId, SecretRow, SecretsExt};
 
-use super::oauth::{Client, TokenError};
+use super::oauth::TokenError;
 use super::{Content, Opened, Sealed, denied};
 use crate::{Delivery, time};
 
-/// The path of a server's page for consent. A link is this and an id, and providers send people back to it too.
+/// A link for consent is this path and an id.
 pub const CONSENT_PATH: &str = "/oauth/consent";
+/// Providers send people back to this path and the tenant's id, so that no tenant can pose as another's client.
+pub const CALLBACK_PATH: &str = "/oauth/callback";
 const LINK_LIFETIME_MS: i64 = 3_600_000;
 
 /// What a person is told before they are sent to the provider.
@@ -33,10 +35,11 @@ impl Delivery {
         row: Option<SecretRow>,
         content: Option<Content>,
     ) -> Result<Option<Error>> {
-        let address = self.consent_address()?;
+        let address = self.public_url()?;
         let link_id = match content {
             Some(Content::Pending { link_id, .. }) => link_id,
             _ => {
+                self.check_tenants_room(id.scope.tenant()).await?;
                 let link_id = random_text()?;
                 let content = Content::Pending { link_id: link_id.clone(), verifier: random_text()? };
                 let pending = SecretRow {
@@ -50,7 +53,7 @@ impl Delivery {
                 link_id
             }
         };
-        let link = format!("{address}/{link_id}");
+        let link = format!("{address}{CONSENT_PATH}/{link_id}");
         let message = format!(
             "the user must first connect their '{}' account. Ask them to open {link} and then call again.",
             id.name
@@ -59,16 +62,22 @@ impl Delivery {
     }
 
     pub(super) async fn page_for(&self, link_id: &str) -> Result<ConsentPage> {
-        let (row, verifier, client) = self.pending(link_id).await?;
+        let (row, verifier) = self.pending(link_id).await?;
+        let (client, _) = self.consent_client(&row.id).await?;
         let challenge = URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes()));
-        let link =
-            client.authorization_link(&self.consent_address()?, link_id, &challenge).ok_or_else(used_up)?;
+        let link = client
+            .authorization_link(&self.redirect_uri(&row.id)?, link_id, &challenge)
+            .ok_or_else(used_up)?;
         Ok(ConsentPage { secret: row.id, link })
     }
 
-    pub(super) async fn redeem(&self, link_id: &str, code: &str) -> Result<()> {
-        let (row, verifier, client) = self.pending(link_id).await?;
-        let address = self.consent_address()?;
+    pub(super) async fn redeem(&self, tenant: &str, link_id: &str, code: &str) -> Result<()> {
+        let (row, verifier) = self.pending(link_id).await?;
+        if row.id.scope.tenant().as_str() != tenant {
+            return Err(used_up());
+        }
+        let (client, hosts) = self.consent_client(&row.id).await?;
+        let address = self.redirect_uri(&row.id)?;
         let grant = [
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -86,7 +95,7 @@ impl Delivery {
                     }
                 }
             })?;
-        let secret = Sealed { content: Content::UserToken(client.fingerprint(), token), hosts: None };
+        let secret = Sealed { content: Content::UserToken(client.fingerprint(&hosts), token), hosts: None };
         let row = SecretRow { version: row.version, ..self.seal(row.id, &secret).await? };
         if !self.0.store.replace_secret(&row).await? {
             return Err(used_up());
@@ -95,8 +104,8 @@ impl Delivery {
         Ok(())
     }
 
-    /// Returns the row that waits for this link, its PKCE verifier, and the scope's client.
-    async fn pending(&self, link_id: &str) -> Result<(SecretRow, String, Client)> {
+    /// Returns the row that waits for this link, and its PKCE verifier.
+    async fn pending(&self, link_id: &str) -> Result<(SecretRow, String)> {
         let row =
             self.0.store.secret_awaiting(&Digest::of(link_id).to_string()).await?.ok_or_else(used_up)?;
         let Opened { row, secret: Sealed { content: Content::Pending { verifier, .. }, .. } } =
@@ -104,18 +113,16 @@ impl Delivery {
         else {
             return Err(used_up());
         };
-        let (client, _) = self.consent_client(&row.id).await?;
-        Ok((row, verifier, client))
+        Ok((row, verifier))
     }
 
-    fn consent_address(&self) -> Result<String> {
+    fn redirect_uri(&self, id: &SecretId) -> Result<String> {
+        Ok(format!("{}{CALLBACK_PATH}/{}", self.public_url()?, id.scope.tenant()))
+    }
+
+    fn public_url(&self) -> Result<String> {
         let why = "the user must first connect their account, which needs a server. Set its address as `url` under [auth].";
-        self.0
-            .public_url
-            .read()
-            .as_ref()
-            .map(|url| format!("{url}{CONSENT_PATH}"))
-            .ok_or_else(|| denied(why.to_owned()))
+        self.0.public_url.read().clone().ok_or_else(|| denied(why.to_owned()))
     }
 }
 

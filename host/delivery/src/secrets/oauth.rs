@@ -11,6 +11,7 @@ use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_catalog::internal::{Destination, normalize_path};
 use url::{Url, form_urlencoded};
 
+use super::MAX_VALUE;
 use crate::time;
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -76,9 +77,9 @@ impl Client {
         self.authorization_url.is_some()
     }
 
-    /// A hash of what a user consents to. A token is never sent to another endpoint than the one that issued it.
-    pub fn fingerprint(&self) -> String {
-        Digest::of(json!([self.token_url, self.client_id, self.scopes]).to_string()).to_string()
+    /// A hash of what a user consents to. A token never goes to another endpoint, or to other `hosts`, than at that time.
+    pub fn fingerprint(&self, hosts: &Option<Vec<String>>) -> String {
+        Digest::of(json!([self.token_url, self.client_id, self.scopes, hosts]).to_string()).to_string()
     }
 
     pub fn shown(&self) -> Value {
@@ -130,7 +131,9 @@ impl Client {
     /// Asks for a token. `grant` is the grant's type and its parameters.
     pub async fn request(&self, grant: &[(&str, &str)], hosts: &[HostPattern]) -> Result<Token, TokenError> {
         let reply = self.post(grant, hosts).await.map_err(TokenError::Failed)?;
-        let text = |key: &str| reply[key].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
+        let text = |key: &str| {
+            reply[key].as_str().filter(|it| (1..=MAX_VALUE).contains(&it.len())).map(str::to_owned)
+        };
         let Some(access) = text("access_token").filter(|it| !it.contains(char::is_control)) else {
             return Err(match text("error").as_deref() {
                 // The second is GitHub's word.

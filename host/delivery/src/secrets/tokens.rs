@@ -11,14 +11,16 @@ use crate::Delivery;
 
 /// Longer than a look-up and a request can take, so that no two nodes use one refresh token.
 const LEASE: Duration = Duration::from_secs(2 * REQUEST_TIMEOUT.as_secs() + 5);
-/// How often a call looks whether another has got the token.
-const POLL_PERIOD: Duration = Duration::from_millis(50);
+/// A call looks whether another has got the token after the first pause, and then ever more seldom.
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// A value, and the hosts that it may go to.
 type Current = (String, Option<Vec<String>>);
 
 impl Delivery {
     pub(super) async fn current_value(&self, id: &SecretId) -> Result<Current> {
+        let mut pause = FIRST_PAUSE;
         loop {
             let (row, secret) =
                 self.find_secret(id).await?.map(|Opened { row, secret }| (row, secret)).unzip();
@@ -38,12 +40,12 @@ impl Delivery {
                     let (client, hosts) = self.consent_client(id).await?;
                     match other.map(|secret| secret.content) {
                         Some(Content::UserToken(issued_to, token))
-                            if issued_to == client.fingerprint() && token.is_fresh() =>
+                            if issued_to == client.fingerprint(&hosts) && token.is_fresh() =>
                         {
                             return Ok((token.access, hosts));
                         }
                         Some(Content::UserToken(issued_to, Token { refresh: Some(refresh), .. }))
-                            if issued_to == client.fingerprint() =>
+                            if issued_to == client.fingerprint(&hosts) =>
                         {
                             (client, hosts, Some(refresh))
                         }
@@ -65,7 +67,10 @@ impl Delivery {
                         return Ok((access, hosts));
                     }
                 }
-                _ => tokio::time::sleep(POLL_PERIOD).await,
+                _ => {
+                    tokio::time::sleep(pause).await;
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                }
             }
         }
     }
@@ -111,7 +116,7 @@ impl Delivery {
                 let secret = match refresh {
                     Some(old) => {
                         let token = token.or_refresh(old);
-                        Sealed { content: Content::UserToken(client.fingerprint(), token), hosts: None }
+                        Sealed { content: Content::UserToken(client.fingerprint(&hosts), token), hosts: None }
                     }
                     None => Sealed { content: Content::Client(client, Some(token)), hosts },
                 };

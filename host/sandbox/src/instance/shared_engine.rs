@@ -1,6 +1,7 @@
 //! Joins wasmtime's engine, the linker and the idle instances.
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock, Weak, mpsc};
 use std::time::{Duration, Instant};
 
@@ -44,6 +45,8 @@ pub(crate) struct SharedEngine {
     pub open_files: Arc<OpenFiles>,
     pub warm: WarmCache<Box<Instance>>,
     pub sessions: Sessions<Box<Instance>>,
+    /// Counts erasures, so that a stream which was open during one does not keep its instance.
+    pub erasures: AtomicU64,
     pub services: Arc<Services>,
     pub logs_guest_output: bool,
     /// Dropping this sender ends the thread that drops idle instances.
@@ -68,6 +71,7 @@ impl SharedEngine {
             sessions: Sessions::new(limits),
             services: Arc::new(services),
             logs_guest_output,
+            erasures: AtomicU64::new(0),
             _alive: alive,
         });
         let weak = Arc::downgrade(&engine);

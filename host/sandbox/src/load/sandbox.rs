@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use etcetera::BaseStrategy;
 use toolcell_catalog::internal::{Erasure, PluginSettingsExt};
@@ -110,6 +111,7 @@ impl Sandbox {
 
     /// Drops the idle instances and the sessions of an erased tenant or user.
     pub fn erase(&self, erasure: Erasure) {
+        self.0.engine().erasures.fetch_add(1, Relaxed);
         self.0.engine().sessions.erase(erasure);
         self.0.engine().warm.retire(|key, instance| {
             // An instance that users share may have something of each of them.

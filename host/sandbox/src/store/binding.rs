@@ -20,6 +20,8 @@ pub(crate) struct PluginBinding {
     /// If set, requests may go only to these origins, which `settings.hosts` must allow too. Such a binding has no
     /// sidecar file, and its hosts come from the server's settings.
     pub origins: Option<Vec<Destination>>,
+    /// Parts of its secrets that are scrubbed from replies by themselves too.
+    pub scrubbed: Vec<String>,
     #[cfg(feature = "http")]
     pub clients: super::grants::http::Clients,
 }
@@ -60,6 +62,7 @@ impl PluginBinding {
             location,
             services,
             origins: None,
+            scrubbed: Vec::new(),
             #[cfg(feature = "http")]
             clients: Default::default(),
         }

@@ -149,7 +149,12 @@ impl ConnectorPlugin {
             }
         }
         let origins = Some(Vec::from_iter(grant.map(|it| it.origin.clone())));
-        PluginBinding { origins, ..PluginBinding::new(&self.name, settings, location, Arc::new(services)) }
+        let scrubbed = grant.map(|it| it.stored.clone()).unwrap_or_default();
+        PluginBinding {
+            origins,
+            scrubbed,
+            ..PluginBinding::new(&self.name, settings, location, Arc::new(services))
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod events;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -64,6 +65,7 @@ struct OpenStream {
     guest: StreamInstance,
     watcher: ResourceAny,
     key: Option<WarmKey>,
+    erasures_before: u64,
     /// A bit for each ASCII character that the detector waits for.
     awaited: u128,
 }
@@ -154,6 +156,7 @@ impl Detector for DetectorPlugin {
         let user = options.shared_user().cloned();
         let options = options.to_json(&self.config);
         let key = self.fingerprint.map(|plugin| WarmKey { scope: scope.clone(), user, plugin });
+        let erasures_before = engine.erasures.load(Relaxed);
         let mut kept = key.as_ref().and_then(|key| engine.warm.take(key));
         loop {
             let mut instance = kept
@@ -170,7 +173,9 @@ impl Detector for DetectorPlugin {
             let outcome = with_timeout(limits.timeout, pin!(opening)).await;
             let lacked_memory = matches!(&outcome, Some(Err(error)) if is_host_full(error));
             match guest.finish_run(outcome) {
-                Ok(Ok(watcher)) => return Ok(Box::new(OpenStream { guest, watcher, key, awaited: 0 })),
+                Ok(Ok(watcher)) => {
+                    return Ok(Box::new(OpenStream { guest, watcher, key, erasures_before, awaited: 0 }));
+                }
                 Ok(Err(failure)) => return Err(guest.refusal(ErrorKind::InvalidArguments, &failure)),
                 Err(_) if lacked_memory && !guest.instance.has_started() && engine.make_room() => {}
                 Err(error) => return Err(error),
@@ -217,7 +222,7 @@ impl DetectorStream for OpenStream {
     }
 
     async fn close(self: Box<Self>) -> Result<Value> {
-        let Self { mut guest, watcher, key, .. } = *self;
+        let Self { mut guest, watcher, key, erasures_before, .. } = *self;
         guest.set_limits()?;
         let limit = guest.limits.timeout;
         let closing = async {
@@ -229,7 +234,8 @@ impl DetectorStream for OpenStream {
         let outcome = with_timeout(limit, pin!(closing)).await;
         let counters = guest.finish_run(outcome)?;
         guest.instance.store.data_mut().end_call();
-        if let Some(key) = key {
+        if let Some(key) = key.filter(|_| guest.component.engine().erasures.load(Relaxed) == erasures_before)
+        {
             guest.component.engine().keep_warm(key, guest.instance, Instant::now());
         }
         Ok(serde_json::from_str(&clip(&counters, MAX_MESSAGE)).unwrap_or_default())

@@ -19,7 +19,7 @@ use toolcell_catalog::internal::QuotaTableExt;
 use toolcell_store::Role;
 use toolcell_store::internal::{Health, HealthExt, KeysExt};
 
-pub(super) use self::caller::{Caller, InScope};
+pub(super) use self::caller::{Caller, InScope, USER_HEADER};
 use super::slots::ConnectionSlot;
 use super::unread::Unread;
 use super::{ServerState, chat, console, sign_in};

@@ -103,7 +103,8 @@ pub(super) async fn decide(
     let decider = Decider {
         name: caller.name().unwrap_or("local"),
         key_id: caller.id(),
-        signed_in_as: caller.signed_in_as(),
+        user: caller.own_user(),
+        is_signed_in: matches!(caller, Caller::Token(_)),
     };
     match node.server.store.decide(view.scope.id(), &path?.id, approved, decider).await? {
         Ok(row) => Ok(Json(row)),

@@ -1,13 +1,13 @@
 //! Reads a request's body, within limits on its size, its time and the memory of all bodies together.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
-use toolcell::internal::read;
+use toolcell::internal::{RuntimeExt, read};
 use toolcell::{Arguments, Error, ErrorKind, TenantId};
 use toolcell_catalog::internal::text::{duration, size};
 use toolcell_catalog::internal::{Budget, Share};
@@ -96,6 +96,14 @@ pub(super) async fn read_tenants_component(
     read_within(node, tenant, body, limit, node.budgets.bodies.share(tenant), timeout).await
 }
 
+/// Fails a slow request whose key may be gone by now. It could otherwise store what an erasure was meant to delete.
+pub(super) fn check_not_erased(node: &ServerState, tenant: &TenantId, since: Instant) -> Result<(), Failure> {
+    if node.server.runtime.has_erased_since(tenant, since) {
+        return Err(Failure::busy("there was an erasure in this tenant during the request"));
+    }
+    Ok(())
+}
+
 async fn read_within(
     node: &ServerState,
     tenant: &TenantId,
@@ -108,6 +116,7 @@ async fn read_within(
         let problem = format!("is larger than the limit of {}. Send less at once.", size(limit as u64));
         refused(&problem).with_status(StatusCode::PAYLOAD_TOO_LARGE)
     };
+    let began = Instant::now();
     let reading = async {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
@@ -130,6 +139,7 @@ async fn read_within(
             }
             bytes.extend_from_slice(&data);
         }
+        check_not_erased(node, tenant, began)?;
         Ok((bytes, share))
     };
     tokio::time::timeout(timeout, reading).await.unwrap_or_else(|_| {

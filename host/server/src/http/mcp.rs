@@ -23,7 +23,7 @@ use rmcp::model::ServerJsonRpcMessage;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 use toolcell::{Catalog, Error, ErrorKind, ScopeId};
-use toolcell_catalog::internal::Sweeper;
+use toolcell_catalog::internal::{Erasure, Sweeper};
 
 use self::events::parse_event_id;
 use self::sessions::{AnswerSlot, Sessions};
@@ -57,6 +57,15 @@ struct McpEndpoint {
 }
 
 impl McpEndpoints {
+    /// Ends the sessions of an erased tenant or user, and with them the answers that they keep.
+    pub fn erase(&self, erasure: Erasure) {
+        let is_covered =
+            |(_, user, _, scope): &Owner| erasure.covers(scope.tenant().as_str(), user.as_deref());
+        for (_, endpoint) in self.by_owner.lock().extract_if(|owner, _| is_covered(owner)) {
+            endpoint.sessions.close_all();
+        }
+    }
+
     fn open(&self, node: &ServerState, view: &CallerScope) -> Arc<McpEndpoint> {
         let owner = (view.key_id.clone(), view.user.clone(), view.may_reload, view.scope.id().clone());
         let mut endpoints = self.by_owner.lock();

@@ -83,6 +83,7 @@ impl Route {
     fn refuse(&self, name: &str) -> Error {
         let name = one_line(&clip(name, 100));
         let problem = match nearest(&name, &self.parameters) {
+            _ if name == "user" => "A call's user goes in the header Toolcell-User.".to_owned(),
             Some(guess) => format!("Did you mean `{guess}`? This route has {}.", self.parameters.join(", ")),
             None => "This route has none.".to_owned(),
         };

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use toolcell::{ErrorKind, ScopeId};
 use toolcell_delivery::Delivery;
 use toolcell_delivery::internal::SecretsExt;
+use toolcell_store::Role;
 use toolcell_store::internal::SecretId;
 use utoipa::IntoParams;
 
@@ -108,6 +109,10 @@ impl FromRequestParts<Arc<ServerState>> for Request {
         let InScope(view) = InScope::from_request_parts(parts, node).await?;
         let caller = Caller::from_request_parts(parts, node).await?;
         let Query(OwnerQuery { user }) = Query::try_from_uri(&parts.uri)?;
+        if user.is_none() && caller.own_user().is_some() && !caller.has_role(Role::Manage) {
+            let message = "the scope's secrets need the role `manage`. For your own, add ?user=USER.";
+            return Err(Failure::new(ErrorKind::Denied, message));
+        }
         if user.is_none() || user.as_deref() != caller.own_user() {
             caller.require_whole_scope()?;
         }

@@ -22,7 +22,9 @@ use toolcell::{
     Approval, Arguments, Call, CallOptions, CancellationToken, Catalog, Digest, Error, ErrorKind, Output,
 };
 use toolcell_catalog::internal::json::canonical;
-use toolcell_catalog::internal::{ApprovalExt, CatalogExt, MAX_APPROVAL_WAIT, Share, approval_question};
+use toolcell_catalog::internal::{
+    ApprovalExt, CatalogExt, Erasure, MAX_APPROVAL_WAIT, Share, approval_question,
+};
 use toolcell_store::Store;
 use toolcell_store::internal::ApprovalsExt;
 
@@ -120,6 +122,13 @@ impl Questions {
         self.is_on && catalog.has_approvals() && can_elicit()
     }
 
+    /// Drops the waiting calls of an erased tenant or user.
+    pub fn erase(&self, erasure: Erasure) {
+        let is_covered = |call: &Call| erasure.covers(call.scope().tenant().as_str(), call.user());
+        let erased = Vec::from_iter(self.waiting.lock().extract_if(|_, it| is_covered(&it.question.call)));
+        drop(erased);
+    }
+
     /// Gives a waiting call the request's reply, and returns that call. Returns `None` if the request is a new call.
     pub(super) fn resume(
         &self,
@@ -214,9 +223,10 @@ async fn answer_from_store(
     request: &CallToolRequestParams,
 ) {
     let answer = match request.request_state.as_ref().zip(is_accepted(request)) {
-        Some((id, is_accepted)) if store.take_pending(&call, id).await.unwrap_or(false) => {
+        Some((id, is_accepted)) if store.take_answered(&call, id, is_accepted).await.unwrap_or(false) => {
             decision(&call, is_accepted, Some(id.clone()))
         }
+        Some((_, false)) => decision(&call, false, None),
         _ => store.clone().approval(call).await,
     };
     let _ = reply.send(answer);

@@ -20,10 +20,12 @@ const SECRET_NAME: &str = "(?i-u:password|passwd|passphrase|secret|token|authori
 static IS_SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{SECRET_NAME}$")));
 
 /// In each pattern, the first group stays and the rest is masked.
-static CREDENTIALS: LazyLock<[Regex; 8]> = LazyLock::new(|| {
+static CREDENTIALS: LazyLock<[Regex; 9]> = LazyLock::new(|| {
     [
         // The user and password of a URL.
         r"(://)[^/\s]+(?<after>@)",
+        // A link by which anyone could connect an account to a user.
+        r"(/oauth/consent/)[A-Za-z0-9_-]+",
         // A value in a URL's query.
         r#"([?&][A-Za-z0-9_.%-]+=)[^&\s'"]+"#,
         // An Authorization header's value. Words such as "Bearer token" and "basic authentication" stay.
@@ -88,6 +90,7 @@ mod tests {
             ("GET https://a.test/v1?key=abc&to=%2B1555: 401", "GET https://a.test/v1?key=***&to=*** 401"),
             ("sent Bearer abc123def456, which was refused", "sent Bearer ***, which was refused"),
             (r#"{"access_token": "a b", "n": 1}"#, r#"{"access_token": "***", "n": 1}"#),
+            ("open https://a.test/oauth/consent/Ab-f9 and", "open https://a.test/oauth/consent/*** and"),
             ("API_KEY=hunter2; retry", "API_KEY=***; retry"),
             ("password: hunter2 is wrong", "password: *** is wrong"),
             ("X-Api-Key: 9f8e7d6c5b4a", "X-Api-Key: ***"),

@@ -59,6 +59,11 @@ pub impl Store {
         if user.is_none() {
             let stop = sql::query("DELETE FROM schedules WHERE tenant = $1").bind(tenant.as_str());
             stop.execute(&mut *transaction).await.map_err(failed)?;
+            // Tokens cannot be revoked, so the tenant is suspended until its row goes with the rest.
+            let suspend = sql::query(
+                "INSERT INTO tenants VALUES ($1, $2, 1, '{}') ON CONFLICT (tenant) DO UPDATE SET revision = $2, suspended = 1",
+            );
+            suspend.bind(tenant.as_str()).bind(revision).execute(&mut *transaction).await.map_err(failed)?;
         }
         transaction.commit().await?;
         sleep(2 * SPREAD_TIME).await;

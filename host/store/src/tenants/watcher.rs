@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
-use toolcell_catalog::internal::{DatabaseVersion, DigestExt, Erasure, QuotaTableExt, TenantSettings};
+use toolcell_catalog::internal::{
+    DatabaseVersion, DigestExt, Erasure, QuotaHolder, QuotaTableExt, TenantSettings,
+};
 use toolcell_catalog::{Digest, QuotaTable, Result};
 
 use crate::database::{failed, outage};
@@ -98,6 +100,11 @@ impl Store {
         let (mut erasures, now) = (self.0.erasures.lock(), milliseconds(SystemTime::now()));
         erasures.retain(|(_, at)| now - at < REMEMBERED_MS);
         erasures.push((erasure, now));
+    }
+
+    /// Whether a recent erasure covers this tenant or user.
+    pub(crate) fn was_erased(&self, QuotaHolder { tenant, user }: &QuotaHolder) -> bool {
+        self.0.erasures.lock().iter().any(|(erasure, _)| erasure.covers(tenant.as_str(), user.as_deref()))
     }
 
     /// Leaves out the entries that were still queued when their tenant or user was erased.

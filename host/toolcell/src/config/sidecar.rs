@@ -68,12 +68,17 @@ impl LimitsTable {
 /// Parses a sidecar. The error starts with a line number.
 pub(crate) fn parse(text: &str) -> Result<Sidecar, String> {
     let sidecar: Sidecar = toml::from_str(text).map_err(|error| misplaced_key(text).unwrap_or(error))?;
-    // `[config]` takes any key, so an `approve` that was added at the end of the file would silently protect nothing.
-    let misplaced =
-        sidecar.config.get("approve").filter(|it| !it.is_boolean() && Approve::try_from(*it).is_ok());
-    if misplaced.is_some() && sidecar.approve.is_none() {
-        return Err("[config] has `approve`, which belongs above the first table. If it is the plugin's own setting, also \
-                    write approve = \"none\" there.".to_owned());
+    // These tables take any key, so an `approve` that was added at the end of the file would silently protect nothing.
+    let described = sidecar.descriptions.get("approve").map(|text| Value::from(text.as_str()));
+    for (table, value) in [("config", sidecar.config.get("approve")), ("descriptions", described.as_ref())] {
+        if sidecar.approve.is_none()
+            && value.is_some_and(|it| !it.is_boolean() && Approve::try_from(it).is_ok())
+        {
+            return Err(format!(
+                "[{table}] has `approve`, which belongs above the first table. If it is the plugin's own setting, also \
+                 write approve = \"none\" there."
+            ));
+        }
     }
     Ok(sidecar)
 }

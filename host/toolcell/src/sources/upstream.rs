@@ -142,9 +142,8 @@ impl Upstreams {
         let mut old = scopes.remove(scope).unwrap_or_default();
         let connect = |(name, server): (String, _)| {
             let kept = old.remove(&name).filter(|connection| connection.serves(&server));
-            let new = || {
-                Arc::new(Connection::start(scope.clone(), None, name.clone(), server, self.0.host.clone()))
-            };
+            let new =
+                || Arc::new(Connection::start(scope.clone(), name.clone(), server, self.0.host.clone()));
             let connection = kept.unwrap_or_else(new);
             (name, connection)
         };

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Desk, sms, with};
+use super::provider::Cue;
+use super::{Desk, TOKEN, sms, with};
 use crate::support::{Reply, eventually};
 
 async fn send_as(desk: &Desk, user: &str, arguments: &Value) -> Reply {
@@ -35,6 +36,20 @@ async fn a_tool_sends_a_users_stored_secret_only_to_the_hosts_that_it_was_stored
     send_as(&desk, "cy", &sms("Hi")).await.refuses(403, "denied", "has no secret");
     let sent = Vec::from_iter(desk.provider.seen().into_iter().map(|it| it.headers["authorization"].clone()));
     assert_eq!(sent, ["Bearer anns-token"]);
+}
+
+#[tokio::test]
+async fn a_stored_secret_is_masked_without_the_text_around_it() {
+    let desk = Desk::open().await;
+    let acme = desk.of("acme");
+    let auth = json!({"type": "header", "name": "Authorization", "token": "Token ${stored:sms}"});
+    acme.create("configured-tools", with(&desk.tool("sms", "sms", "/send"), json!({"/body/auth": auth})))
+        .await;
+    acme.request("PUT", "secrets/sms", &json!({"value": TOKEN, "hosts": [desk.provider.host]}))
+        .await
+        .expect(200);
+    desk.provider.cue([Cue::Json(json!({"id": format!("bad {TOKEN}")}))]);
+    assert_eq!(acme.send("sms").await["external_id"], format!("bad {}", "*".repeat(TOKEN.len())));
 }
 
 #[tokio::test]

@@ -38,6 +38,8 @@ async fn another_manager_approves_exactly_one_call_of_one_user() {
     assert_eq!(shown["arguments"], json!({"key": "n", "delta": 5}));
 
     decide(asker, &id, true).await.refuses(403, "denied", "their own call");
+    let (_, anns) = cluster.key(json!({"tenant": "acme", "role": "manage", "user": "ann"})).await;
+    decide(asker.with(&anns), &id, true).await.refuses(403, "denied", "their own call");
     decide(caller, &id, true).await.refuses(403, "denied", "the role `manage`");
     decide(foreign, &id, true).await.expect(404);
     caller.get(&format!("approvals/{id}")).await.expect(404);
@@ -87,9 +89,13 @@ async fn a_nested_call_is_approved_by_the_command() {
     let forward = async || cluster.at("acme").user("ann").call("granted/forward", nested.clone()).await;
     let id = approval_id(&forward().await);
     let listed = cluster.run("approvals --tenant acme --env prod", "").stdout;
-    assert_has(&listed, &format!(r#"{id}  pending   ann  unruly__note  {{"text":"a\u202eb"}}"#));
+    assert_has(
+        &listed,
+        &format!(r#"{id}  pending   ann  granted__forward > unruly__note  {{"text":"a\u202eb"}}"#),
+    );
     assert_has(&cluster.run(&format!("approvals approve {id}"), "").stderr, "--tenant");
     assert_eq!(cluster.run(&format!("approvals approve {id} --tenant acme --env prod"), "").code, 0);
+    approval_id(&cluster.at("acme").user("ann").call("unruly/note", nested["arguments"].clone()).await);
     assert_eq!(forward().await.expect(200), json!(["a\u{202e}b"]));
     approval_id(&forward().await);
 }
@@ -117,4 +123,55 @@ async fn one_user_cannot_fill_the_tenants_list() {
     let page = cluster.at("acme").get("approvals?limit=100").await.expect(200);
     let rest = cluster.at("acme").get(&format!("approvals?after={}", page["next"])).await.expect(200);
     assert_eq!((&rest["items"][0]["user"], &rest["next"]), (&json!("bo"), &Value::Null));
+}
+
+#[tokio::test]
+async fn a_users_large_calls_leave_room_and_a_denial_frees_theirs() {
+    let cluster = Cluster::start("approve = ['echo']", "", "").await;
+    let (_, key) = cluster.key(json!({"tenant": "acme"})).await;
+    let echo = async |user, letter: &str| {
+        cluster
+            .at("acme")
+            .with(&key)
+            .user(user)
+            .call("unruly/echo", json!({"value": letter.repeat(7 << 20)}))
+            .await
+    };
+    let ids = [approval_id(&echo("ann", "a").await), approval_id(&echo("ann", "b").await)];
+    echo("ann", "c").await.refuses(429, "busy", "wait for approval");
+    approval_id(&echo("bo", "c").await);
+    decide(cluster.at("acme"), &ids[0], false).await.expect(200);
+    approval_id(&echo("ann", "c").await);
+}
+
+#[tokio::test]
+async fn a_stateless_clients_no_overrules_a_managers_yes() {
+    let cluster = Cluster::start("", GRANTED, "").await;
+    let (_, key) = cluster.key(json!({"tenant": "acme", "user": "ann"})).await;
+    let ann = cluster.at("acme").with(&key);
+    let call = async |mut params: Value| {
+        (params["name"], params["arguments"]) =
+            ("granted__increment".into(), json!({"key": "n", "delta": 1}));
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+            "io.modelcontextprotocol/clientCapabilities": {"elicitation": {"form": {}}},
+        });
+        let headers = [
+            ("Accept", "application/json, text/event-stream"),
+            ("MCP-Protocol-Version", "2026-07-28"),
+            ("Mcp-Method", "tools/call"),
+            ("Mcp-Name", "granted__increment"),
+        ];
+        let request =
+            headers.into_iter().fold(ann.request("POST", "/mcp"), |it, (name, value)| it.header(name, value));
+        Reply::to(request.json(&json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})))
+            .await
+    };
+    let id = call(json!({})).await.expect(200)["result"]["requestState"].clone();
+    decide(cluster.at("acme"), id.as_str().unwrap(), true).await.expect(200);
+    let declined =
+        call(json!({"requestState": id, "inputResponses": {"approval": {"action": "decline"}}})).await;
+    assert_has(&declined.text, "declined");
+    approval_id(&add(ann, 1).await);
 }

@@ -1,5 +1,7 @@
 //! Export and erasure.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{Client, Cluster, sending_secret_of};
@@ -141,4 +143,62 @@ async fn erasing_the_only_key_does_not_open_the_server() {
     folder.key("--tenant acme");
     assert_eq!(folder.run(&["tenants", "erase", "acme"]).code, 0);
     folder.serve().await.get("/v1/admin/keys", "").await.refuses(401, "denied", "a key is needed");
+}
+
+#[tokio::test]
+async fn a_user_who_is_named_in_the_wrong_place_does_not_cost_the_whole_tenant() {
+    let cluster = Cluster::start("", "", "").await;
+    let (acme, path) = (cluster.at("acme"), "/v1/admin/tenants/acme");
+    let [(_, anns), (_, bos)] = [
+        cluster.key(json!({"tenant": "acme", "user": ".."})).await,
+        cluster.key(json!({"tenant": "acme", "user": "bo"})).await,
+    ];
+    for reply in [
+        acme.user("..").send("DELETE", path, Value::Null).await,
+        acme.user("..").get(&format!("{path}/export")).await,
+        acme.send("DELETE", path, json!({"user": ".."})).await,
+    ] {
+        reply.refuses(422, "invalid_arguments", "?user=USER");
+    }
+    for (query, status) in [("?user=", 422), ("e", 404), ("?user=..", 204)] {
+        assert_eq!(acme.delete(&format!("{path}{query}")).await, status, "{query}");
+    }
+    assert_eq!(
+        [acme.with(&anns).get("tools").await.status, acme.with(&bos).get("tools").await.status],
+        [401, 200]
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_was_under_way_at_an_erasure_brings_nothing_back() {
+    let settings = "quotas.concurrency = 8\nhttp.request_timeout = '2m'";
+    let cluster = Cluster::start("limits.timeout = '2m'", "", settings).await;
+    let admin = cluster.at("initrode");
+    let (_, key) = cluster.key(json!({"tenant": "initrode", "role": "manage"})).await;
+    let mcp = |method: &str| {
+        admin
+            .request(method, "/mcp")
+            .header("Toolcell-Tenant", "initrode")
+            .header("Accept", "application/json, text/event-stream")
+    };
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
+    let opened =
+        mcp("POST").json(&json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}));
+    let session = Reply::to(opened).await.headers["mcp-session-id"].clone();
+
+    let (finish_body, is_finished) = tokio::sync::oneshot::channel::<&str>();
+    let slow = admin
+        .with(&key)
+        .request("PUT", "secrets/late")
+        .body(reqwest::Body::wrap_stream(futures_util::stream::once(is_finished)));
+    let running = admin.with(&key).on(1).call("unruly/note", json!({"text": "", "wait_ms": 8000}));
+    let erasing = async {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        assert_eq!(admin.delete("/v1/admin/tenants/initrode").await, 204);
+        finish_body.send(r#"{"value": "x"}"#).unwrap();
+    };
+    let (stored, ..) = tokio::join!(Reply::to(slow), running, erasing);
+    assert!(matches!(stored.status, 401 | 429), "{stored:?}");
+    assert_eq!(mcp("GET").header("Mcp-Session-Id", session).send().await.unwrap().status(), 404);
+    assert!(!has(&dump(&cluster).await, "initrode"));
 }

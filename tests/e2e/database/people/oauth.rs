@@ -10,7 +10,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::{Client, Cluster, sending_secret_of};
-use crate::support::assert_has;
+use crate::support::{Reply, assert_has};
 
 /// A token endpoint. Its tokens are numbered, and a refresh token works once.
 #[derive(Clone)]
@@ -109,19 +109,33 @@ async fn a_user_consents_by_a_link_and_one_node_refreshes_their_token() {
         provider.state.lock().unwrap().lifetime = lifetime;
         let page = browser.get(path).await.text;
         assert_has(&page, "&lt;ann&gt;");
-        assert_has(&page, "code_challenge_method=S256");
-        let back = format!("/oauth/consent?code=c&state={}", path.rsplit('/').next().unwrap());
-        assert_eq!([browser.get(&back).await.status, browser.get(&back).await.status], [200, 404]);
+        let onward = || browser.request("GET", &format!("{path}/continue"));
+        assert_eq!(Reply::to(onward().header("Sec-Fetch-Site", "cross-site")).await.status, 403);
+        let sent_on = Reply::to(onward()).await.headers;
+        let [location, cookie] = ["location", "set-cookie"].map(|name| sent_on[name].to_str().unwrap());
+        assert_has(location, "%2Foauth%2Fcallback%2Facme&state=");
+        assert_has(location, "code_challenge_method=S256");
+        let (state, cookie) = (path.rsplit('/').next().unwrap(), cookie.split(';').next().unwrap());
+        for (tenant, cookie, status) in
+            [("acme", "", 403), ("globex", cookie, 404), ("acme", cookie, 200), ("acme", cookie, 404)]
+        {
+            let back = browser.request("GET", &format!("/oauth/callback/{tenant}?code=c&state={state}"));
+            assert_eq!(Reply::to(back.header("Cookie", format!("a=b; {cookie}"))).await.status, status);
+        }
         provider.state.lock().unwrap().lifetime = 3600;
     };
     let path = consent_path(ann).await;
     assert_eq!(consent_path(ann.on(1)).await, path);
+    assert!(!cluster.at("acme").get("audit").await.text.contains(&path));
     consent(&path, 0).await;
     assert_all_send(ann, "token-2").await;
     assert_eq!(provider.grants(), ["authorization_code", "refresh_token"]);
     assert_ne!(consent_path(ann.user("bo")).await, path);
 
-    assert_eq!(cluster.at("acme").delete("secrets/api?user=%3Cann%3E").await, 204);
+    // A manager must not be able to send the token elsewhere.
+    let mut redirected = cluster.at("acme").get("secrets").await.expect(200)["items"][0].clone();
+    redirected = json!({"oauth2": redirected["oauth2"], "hosts": [cluster.site.host]});
+    cluster.at("acme").send("PUT", "secrets/api", redirected).await.expect(200);
     consent(&consent_path(ann).await, 0).await;
     // The user has withdrawn their consent at the provider.
     provider.state.lock().unwrap().refresh = None;

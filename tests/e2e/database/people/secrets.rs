@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::erasure::dump;
 use super::{Cluster, sending_secret_of};
+use crate::support::database::execute;
 
 #[tokio::test]
 async fn a_scopes_secret_is_sent_by_every_node_and_shown_nowhere() {
@@ -62,4 +63,18 @@ async fn a_user_may_store_only_their_own_secret_and_never_gets_anothers() {
     assert_eq!(acme.with(&anns).token_sent().await.unwrap(), "Bearer anns-own");
     acme.user("bo").token_sent().await.unwrap_err().refuses(403, "denied", "this user has no secret");
     acme.token_sent().await.unwrap_err().refuses(403, "denied", "no user");
+}
+
+#[tokio::test]
+async fn a_tenant_cannot_store_secrets_for_endless_users() {
+    const FILL: &str = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 99999) \
+                        INSERT INTO secrets SELECT 'acme', 'test', 'u' || n, 'api', '', 0, NULL, NULL, '{}', '' FROM numbers";
+    let cluster = Cluster::start("", "", "").await;
+    let put = async |tenant, user: &str| {
+        cluster.at(tenant).send("PUT", &format!("secrets/api?user={user}"), json!({"value": "x"})).await
+    };
+    put("acme", "ann").await.expect(200);
+    execute(&cluster.database, FILL).await;
+    put("acme", "bo").await.refuses(422, "invalid_arguments", "100,000");
+    assert_eq!([put("acme", "ann").await.status, put("globex", "bo").await.status], [200; 2]);
 }

@@ -71,3 +71,26 @@ async fn an_upload_gets_no_grant_beyond_the_policy() {
     put(acme, "own/settings", format!("allow.hosts = ['GET {}/page']", site.host)).await.expect(200);
     assert_eq!([get("/page").await.status, get("/").await.status], [200, 403]);
 }
+
+#[tokio::test]
+async fn an_upload_takes_neither_the_data_nor_the_calls_of_an_operators_plugin() {
+    let cluster = Cluster::start("", "allow.keyvalue = true", POLICY).await;
+    let (acme, folder) = (cluster.at("acme"), &cluster.folder);
+    let reload = async || acme.send("POST", "/v1/admin/reload", json!({})).await.expect(200);
+    acme.call("granted/put", json!({"key": "k", "text": "the operator's"})).await.expect(200);
+    for file in ["granted.wasm", "granted.toml"] {
+        std::fs::remove_file(folder.path().join(file)).unwrap();
+    }
+    reload().await;
+    put(acme, "granted", wasm("granted")).await.expect(201);
+    put(acme, "granted/settings", "allow.keyvalue = '1KiB'").await.expect(200);
+    assert_eq!(acme.call("granted/keys", json!({})).await.expect(200), json!([]));
+
+    put(acme, "own", answering("the tenant's")).await.expect(201);
+    Reply::to(acme.request("PUT", "/v1/admin/plugins/own").body(answering("stored"))).await.expect(201);
+    folder.write("granted.wasm", answering("in the folder"));
+    reload().await;
+    assert_eq!(acme.call("own/run", json!({})).await.expect(200), "stored");
+    assert_eq!(acme.call("granted/run", json!({})).await.expect(200), "in the folder");
+    acme.call("granted/keys", json!({})).await.expect(404);
+}

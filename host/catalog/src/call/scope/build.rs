@@ -32,6 +32,7 @@ impl Scope {
                 Err(why) => gathered.fail(Diagnostic::error(source.name(), why)),
             }
         }
+        gathered.add_uploads();
         if let Some(workspace) = gathered.workspace.take() {
             match code_exec(gathered.runner.take(), workspace).await {
                 Ok(tool) => gathered.tools.insert(0, (tool, "the built-in tools".to_owned())),
@@ -67,12 +68,14 @@ struct SourceResults {
     runner: Option<Arc<dyn Runner>>,
     workspace: Option<Arc<dyn OpenWorkspace>>,
     claims: Vec<String>,
+    uploads: Option<Box<Listing>>,
     needs_retry: bool,
 }
 
 impl SourceResults {
     fn add(&mut self, source: &str, mut listing: Listing) {
-        listing.remove_claimed(&self.claims, source);
+        listing.remove_claimed(&self.claims, source, "a stored plugin");
+        self.uploads = self.uploads.take().or(listing.uploads);
         self.claims.append(&mut listing.claims);
         self.needs_retry |= listing.diagnostics.iter().any(|it| it.is_outage);
         let with_origin = |(tool, origin): (_, Option<String>)| (tool, origin.unwrap_or(source.to_owned()));
@@ -82,6 +85,19 @@ impl SourceResults {
         self.diagnostics.extend(listing.diagnostics);
         self.runner = self.runner.take().or(listing.runner);
         self.workspace = self.workspace.take().or(listing.workspace);
+    }
+
+    /// Adds the tenant's uploads last. One must not get the calls of an operator's plugin, even while that is broken.
+    fn add_uploads(&mut self) {
+        const SOURCE: &str = "the uploads";
+        let Some(mut uploads) = self.uploads.take() else { return };
+        let offered = self.tools.iter().map(|(tool, _)| tool.id().plugin());
+        let broken = self.diagnostics.iter().filter(|it| it.is_error()).filter_map(|it| it.plugin.as_deref());
+        let mut taken = Vec::from_iter(offered.chain(broken).map(str::to_owned));
+        taken.dedup();
+        taken.append(&mut self.claims);
+        uploads.remove_claimed(&taken, SOURCE, "a plugin of the operator's");
+        self.add(SOURCE, *uploads);
     }
 
     fn fail(&mut self, diagnostic: Diagnostic) {

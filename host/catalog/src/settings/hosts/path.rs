@@ -32,7 +32,7 @@ impl PathPattern {
             let Some(segment) = segments.next() else { return false };
             let fits = match wanted.as_str() {
                 "*" if index + 1 == self.0.len() => return true,
-                "*" => !segment.is_empty() && !fully_decoded(segment).iter().any(is_separator),
+                "*" => is_one_segment(segment),
                 wanted => percent_decode(wanted.as_bytes()).eq(percent_decode(segment.as_bytes())),
             };
             if !fits {
@@ -46,7 +46,9 @@ impl PathPattern {
     pub fn covers(&self, other: &Self) -> bool {
         let is_open = self.0.last().is_some_and(|last| last == "*");
         (self.0.len() == other.0.len() || (is_open && self.0.len() < other.0.len()))
-            && self.0.iter().zip(&other.0).all(|(ours, theirs)| ours == "*" || ours == theirs)
+            && self.0.iter().zip(&other.0).enumerate().all(|(index, (ours, theirs))| {
+                ours == theirs || (ours == "*" && (index + 1 == self.0.len() || is_one_segment(theirs)))
+            })
     }
 }
 
@@ -81,6 +83,10 @@ fn hides_dots(segment: &str) -> bool {
     let mut pieces =
         decoded.split(is_separator).filter_map(|piece| piece.split(|it| b";?#\0".contains(it)).next());
     pieces.any(|piece| matches!(piece.trim_ascii(), b"." | b".."))
+}
+
+fn is_one_segment(segment: &str) -> bool {
+    !segment.is_empty() && !fully_decoded(segment).iter().any(is_separator)
 }
 
 fn fully_decoded(segment: &str) -> Vec<u8> {
@@ -122,6 +128,9 @@ mod tests {
         ] {
             let matches = PathPattern::parse(pattern).unwrap().matches(&normalize_path(path));
             assert_eq!(matches, expected, "{pattern} {path}");
+            if let Some(literal) = PathPattern::parse(&path[1..]).filter(|_| !expected) {
+                assert!(!PathPattern::parse(pattern).unwrap().covers(&literal), "{pattern} {path}");
+            }
         }
     }
 }

@@ -75,7 +75,8 @@ impl State {
             return Err(Error::Other("the data was erased during this call".to_owned()));
         }
         let user = call.user().filter(|_| binding.settings.state != StateOwner::Tenant);
-        Ok(BucketView::new(storage, Bucket::new(call.scope().clone(), &*binding.name, quota), user))
+        let name = binding.settings.bucket.as_deref().unwrap_or(&binding.name);
+        Ok(BucketView::new(storage, Bucket::new(call.scope().clone(), name, quota), user))
     }
 
     fn bucket_for(&self, key: &str, value: &[u8]) -> Result<BucketView, Error> {

@@ -15,7 +15,7 @@ use crate::failure::Failure;
 use crate::http::ServerState;
 use crate::http::shapes::{ScopeHeaders, ScopePath};
 
-const USER_HEADER: &str = "toolcell-user";
+pub(in crate::http) const USER_HEADER: &str = "toolcell-user";
 
 #[derive(Clone)]
 pub(in crate::http) enum Caller {
@@ -47,7 +47,7 @@ impl Caller {
     }
 
     /// The user who signed in with a token.
-    pub fn signed_in_as(&self) -> Option<&str> {
+    fn signed_in_as(&self) -> Option<&str> {
         self.own_user().filter(|_| matches!(self, Self::Token(_)))
     }
 

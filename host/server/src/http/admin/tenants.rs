@@ -48,8 +48,8 @@ pub(in crate::http) struct ListQuery {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(in crate::http) struct ExportQuery {
-    /// Exports only what belongs to this user.
+pub(in crate::http) struct UserQuery {
+    /// Takes only what belongs to this user.
     user: Option<String>,
 }
 
@@ -105,7 +105,7 @@ pub(in crate::http) async fn change_tenant(
 
 /// Returns all that is stored of a tenant or of one of its users, except secrets and credentials.
 #[utoipa::path(
-    get, path = "/v1/admin/tenants/{tenant}/export", params(TenantPath, ExportQuery),
+    get, path = "/v1/admin/tenants/{tenant}/export", params(TenantPath, UserQuery),
     responses(
         (status = 200, description = "The export", body = Object),
         (status = "default", description = "A failure", body = shapes::Error),
@@ -114,9 +114,9 @@ pub(in crate::http) async fn change_tenant(
 pub(in crate::http) async fn export(
     admin: Admin,
     path: Tenant,
-    query: Result<Query<ExportQuery>, QueryRejection>,
+    query: Result<Query<UserQuery>, QueryRejection>,
 ) -> Result<impl IntoResponse, Failure> {
-    let (tenant, Query(ExportQuery { user })) = (path?.tenant.parse()?, query?);
+    let (tenant, Query(UserQuery { user })) = (path?.tenant.parse()?, query?);
     user.as_deref().map(check_user).transpose()?;
     admin.known(&tenant).await?;
     let (sender, pieces) = mpsc::channel(4);
@@ -131,13 +131,22 @@ pub(in crate::http) async fn export(
     Ok(([(CONTENT_TYPE, "application/json")], Body::from_stream(text)))
 }
 
-/// Erases all that is stored or warm of a tenant, on every node. It takes a few seconds, and can be repeated.
+/// Erases all that is stored or warm of a tenant, on every node. It takes a few seconds. After a failure, repeat it.
 #[utoipa::path(
-    delete, path = "/v1/admin/tenants/{tenant}", params(TenantPath),
+    delete, path = "/v1/admin/tenants/{tenant}", params(TenantPath, UserQuery),
     responses((status = 204, description = "Nothing is left"), (status = "default", description = "A failure", body = shapes::Error)),
 )]
-pub(in crate::http) async fn erase_tenant(admin: Admin, path: Tenant) -> Result<StatusCode, Failure> {
-    admin.erase(path?.tenant.parse()?, None).await
+pub(in crate::http) async fn erase_tenant(
+    admin: Admin,
+    path: Tenant,
+    query: Result<Query<UserQuery>, QueryRejection>,
+    body: Body,
+) -> Result<StatusCode, Failure> {
+    let (text, _share) = body::read_text(&admin.node, &body::admin(), body, 1024).await?;
+    if !matches!(text.trim(), "" | "{}" | "null") {
+        return Err(body::refused("must be empty. To erase one user, add ?user=USER."));
+    }
+    admin.erase(path?.tenant.parse()?, query?.0.user).await
 }
 
 /// Erases one user of a tenant in all of its environments, and takes their name out of the audit trail.
@@ -151,7 +160,6 @@ pub(in crate::http) async fn erase_user(
     user: Result<Path<UserPath>, PathRejection>,
 ) -> Result<StatusCode, Failure> {
     let Path(UserPath { user }) = user?;
-    check_user(&user)?;
     admin.erase(path?.tenant.parse()?, Some(user)).await
 }
 
@@ -163,6 +171,9 @@ impl Admin {
     }
 
     async fn erase(self, tenant: TenantId, user: Option<String>) -> Result<StatusCode, Failure> {
+        user.as_deref().map(check_user).transpose()?;
+        // A mistyped id must not pass for an erasure. It goes ahead all the same, since something may be warm.
+        let known = self.known(&tenant).await;
         // A client that gives up must not leave the erasure half done.
         let erasing = tokio::spawn(async move {
             self.node.server.store.erase(&tenant, user.as_deref(), self.caller.name()).await
@@ -170,6 +181,6 @@ impl Admin {
         erasing
             .await
             .map_err(|_| Failure::new(ErrorKind::Internal, "the erasure was cut short. Repeat it."))??;
-        Ok(StatusCode::NO_CONTENT)
+        known.map(|_| StatusCode::NO_CONTENT)
     }
 }

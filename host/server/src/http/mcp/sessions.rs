@@ -40,6 +40,10 @@ impl Sessions {
         self.open.lock().len()
     }
 
+    pub fn close_all(&self) {
+        self.open.lock().drain().for_each(|(_, session)| session.closed.cancel());
+    }
+
     pub fn get(&self, id: &str) -> io::Result<Arc<Session>> {
         self.open.lock().get(id).cloned().ok_or_else(ended)
     }

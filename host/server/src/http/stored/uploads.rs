@@ -1,6 +1,7 @@
 //! The routes by which a tenant stores plugins for its own scope, within the operator's policy.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::body::Body;
 use axum::extract::{FromRequestParts, Path};
@@ -52,10 +53,11 @@ pub(in crate::http) async fn upload_plugin(
         body::read_tenants_component(&request.node, view.tenant(), body, policy.max_size()).await?;
     // The compiler goes on if the client leaves, so the turn and the share stay with it.
     let storing = tokio::spawn(async move {
-        let (Upload { request, .. }, _held) = (upload, (turn, share));
+        let (Upload { request, view }, _held, began) = (upload, (turn, share), Instant::now());
         let (plugin, loaded) =
             request.stored()?.validate(&request.name, wasm, signature.clone(), HOW_TO_SIGN).await?;
         request.stored()?.check_upload(&request.name, &loaded)?;
+        body::check_not_erased(&request.node, view.tenant(), began)?;
         super::add_version(&request, &plugin, signature).await
     });
     storing

@@ -21,9 +21,22 @@ impl Stored {
         scope: &ScopeId,
         is_early: bool,
     ) -> Listing {
+        let (mut operators, mut uploads) = (Vec::new(), Vec::new());
+        for mut entries in plugins.values().cloned() {
+            uploads.extend(entries[2].take_if(|it| it.is_tenants).map(|it| [None, None, Some(it)]));
+            operators.push(entries);
+        }
+        let mut listing = self.listing_of(&operators, scope, is_early);
+        if !uploads.is_empty() {
+            listing.set_uploads(self.listing_of(&uploads, scope, is_early));
+        }
+        listing
+    }
+
+    fn listing_of(&self, plugins: &[EntriesByDepth], scope: &ScopeId, is_early: bool) -> Listing {
         let mut listing = Listing::default();
         let mut chosen = Vec::new();
-        for entries in plugins.values() {
+        for entries in plugins {
             if let Some((winner, entry)) = choose(entries, is_early, &mut listing) {
                 chosen.push((winner, entry, layers(entries)));
             }

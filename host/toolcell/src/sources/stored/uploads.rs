@@ -47,7 +47,7 @@ impl Stored {
         self.upload_policy(tenant)?.check(&sidecar).map_err(|why| refused(ErrorKind::Denied, why))
     }
 
-    /// An upload inherits nothing, and is checked again here, since the policy may have changed.
+    /// An upload is checked again here, since the policy may have changed.
     pub(super) fn settings_of_upload<'a>(
         &self,
         entry: &Entry,
@@ -61,9 +61,10 @@ impl Stored {
         if let Some(Ok(sidecar)) = &entry.sidecar {
             policy.check(sidecar).map_err(withdrawn)?;
         }
-        let own = [Layer::default(), Layer::default(), layers[2]];
-        let mut merged = overrides::settings(&own, 2, scope)?;
+        let mut merged = overrides::settings(layers, 2, scope)?;
         merged.settings.limits = policy.cap(merged.settings.limits);
+        // A plugin of the operator's may have had this name, or may get it.
+        merged.settings.bucket = Some(format!("upload:{}", entry.name.to_lowercase()));
         Ok(merged)
     }
 }

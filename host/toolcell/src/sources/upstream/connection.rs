@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::{Peer, RoleClient};
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, timeout_at};
 use toolcell_catalog::internal::DiagnosticExt;
 use toolcell_catalog::{CancellationToken, Diagnostic, DiagnosticKind, Listing, ScopeId, Tool};
 
-use super::stored_headers::StoredHeaders;
+use super::stored_headers::{FilledHeaders, StoredHeaders};
 use super::supervisor::Supervisor;
 use super::target::Target;
+use super::users::max_users;
 use super::{FULL_WAIT, Host};
 use crate::sources::folder::servers::{Server, plugin_name};
 
@@ -29,6 +30,8 @@ pub(super) struct ConnectionState {
     pub user: Option<Arc<str>>,
     /// The connections of the scope's users.
     pub users: Mutex<HashMap<Arc<str>, Connection>>,
+    /// A user's supervisor holds one of these until its process has ended, which can be long after its eviction.
+    pub user_slots: Arc<Semaphore>,
     pub stored: Arc<StoredHeaders>,
     pub name: String,
     pub server: Server,
@@ -82,38 +85,21 @@ pub(super) struct Link {
 pub(super) struct InUse<'a>(&'a ConnectionState);
 
 impl Connection {
-    pub fn start(
-        scope: ScopeId,
-        user: Option<Arc<str>>,
-        name: String,
-        server: Server,
-        host: Arc<Host>,
-    ) -> Self {
-        let started = Instant::now();
-        let status = watch::Sender::new(Status {
-            phase: Phase::Starting,
-            link: None,
-            offer: ServerTools::default(),
-            checked_at: None,
-            calls: 0,
-            last_used: started,
-            last_abandoned: None,
-        });
-        let stop = host.shutdown.stop_token();
-        let state = Arc::new(ConnectionState {
-            scope,
-            user,
-            users: Mutex::default(),
-            stored: Arc::default(),
-            name,
-            server,
-            host,
-            check_now: Notify::new(),
-            stop,
-            status,
-        });
+    pub fn start(scope: ScopeId, name: String, server: Server, host: Arc<Host>) -> Self {
+        Self::supervise(ConnectionState::new(scope, name, server, host))
+    }
+
+    pub fn start_for_user(scopes: &ConnectionState, user: Arc<str>, headers: FilledHeaders) -> Self {
+        let ConnectionState { scope, name, server, host, user_slots, .. } = scopes;
+        let state = ConnectionState::new(scope.clone(), name.clone(), server.clone(), host.clone());
+        state.stored.set(headers);
+        Self::supervise(ConnectionState { user: Some(user), user_slots: user_slots.clone(), ..state })
+    }
+
+    fn supervise(state: ConnectionState) -> Self {
+        let state = Arc::new(state);
         tokio::spawn(Supervisor::new(state.clone()).run());
-        Self { state, started }
+        Self { state, started: Instant::now() }
     }
 
     pub fn serves(&self, server: &Server) -> bool {
@@ -177,6 +163,31 @@ impl Drop for Connection {
 }
 
 impl ConnectionState {
+    fn new(scope: ScopeId, name: String, server: Server, host: Arc<Host>) -> Self {
+        let status = watch::Sender::new(Status {
+            phase: Phase::Starting,
+            link: None,
+            offer: ServerTools::default(),
+            checked_at: None,
+            calls: 0,
+            last_used: Instant::now(),
+            last_abandoned: None,
+        });
+        Self {
+            user: None,
+            users: Mutex::default(),
+            user_slots: Semaphore::new(max_users(&server)).into(),
+            stored: Arc::default(),
+            check_now: Notify::new(),
+            stop: host.shutdown.stop_token(),
+            scope,
+            name,
+            server,
+            host,
+            status,
+        }
+    }
+
     pub fn origin(&self) -> String {
         format!("MCP server '{}' of {}/{}", self.name, self.scope.tenant(), self.scope.env())
     }
@@ -192,6 +203,15 @@ impl ConnectionState {
             status.note_use();
         });
         let in_use = InUse(self);
+        // A user's connection that is down may only have lacked the secret that this call has brought.
+        self.status.send_if_modified(|status| {
+            let is_down = self.user.is_some() && status.phase == Phase::Supervised && status.link.is_none();
+            if is_down {
+                status.phase = Phase::Starting;
+                self.check_now.notify_one();
+            }
+            is_down
+        });
         self.until(|it| it.phase != Phase::Starting).await;
         let status = self.status.borrow();
         let link = status.link.clone().filter(|_| status.phase != Phase::Ended);

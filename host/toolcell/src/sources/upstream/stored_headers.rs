@@ -9,33 +9,41 @@ use toolcell_catalog::{Error, ErrorKind, Result};
 use super::connection::ConnectionState;
 use crate::config::template;
 
+/// A connection's latest headers.
 #[derive(Default)]
-pub(super) struct StoredHeaders {
-    headers: Mutex<HeaderMap>,
+pub(super) struct StoredHeaders(Mutex<FilledHeaders>);
+
+#[derive(Default)]
+pub(super) struct FilledHeaders {
+    headers: HeaderMap,
     /// The secrets in those headers, which messages must not show.
-    secrets: Mutex<Vec<String>>,
+    secrets: Vec<String>,
 }
 
 impl StoredHeaders {
+    pub fn set(&self, filled: FilledHeaders) {
+        *self.0.lock() = filled;
+    }
+
     pub fn current(&self) -> HeaderMap {
-        self.headers.lock().clone()
+        self.0.lock().headers.clone()
     }
 
     pub fn secrets(&self) -> Vec<String> {
-        self.secrets.lock().clone()
+        self.0.lock().secrets.clone()
     }
 }
 
 impl ConnectionState {
-    /// Reads the secrets for this connection's next requests.
-    pub async fn refresh_stored_headers(&self) -> Result<()> {
+    /// Reads the secrets for a user's connection to this server, or for the scope's own.
+    pub async fn read_stored_headers(&self, user: Option<&str>) -> Result<FilledHeaders> {
         let (mut headers, mut secrets) = (HeaderMap::new(), Vec::new());
-        for (name, written) in self.server.stored_headers_for(self.user.is_some()) {
+        for (name, written) in self.server.stored_headers_for(user.is_some()) {
             let (mut text, mut rest) = (String::new(), written.as_str());
             while let Some((before, secret, after)) = find_stored_secret(rest) {
                 let missing = || denied("this host has no database of stored secrets".to_owned());
                 let store = self.host.context.stored_secrets.as_ref().ok_or_else(missing)?;
-                let value = store.read(&self.scope, self.user.as_deref(), &secret).await?;
+                let value = store.read(&self.scope, user, &secret).await?;
                 self.check_destination(&secret.name, &value)?;
                 text.extend([before, &value.text]);
                 secrets.push(value.text);
@@ -47,8 +55,7 @@ impl ConnectionState {
             value.set_sensitive(true);
             headers.insert(name, value);
         }
-        (*self.stored.headers.lock(), *self.stored.secrets.lock()) = (headers, secrets);
-        Ok(())
+        Ok(FilledHeaders { headers, secrets })
     }
 
     fn check_destination(&self, name: &str, value: &SecretValue) -> Result<()> {

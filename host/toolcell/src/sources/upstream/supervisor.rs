@@ -46,7 +46,11 @@ impl Supervisor {
 
     pub async fn run(mut self) {
         let state = self.state.clone();
+        let mut slot = None;
         let supervising = async {
+            if state.user.is_some() {
+                slot = state.user_slots.acquire().await.ok();
+            }
             loop {
                 self.keep_connected().await;
                 self.disconnect().await;
@@ -142,10 +146,14 @@ impl Supervisor {
 
     /// Listing the tools is the health check, since the newest revision has no ping.
     async fn check(&mut self, began: Instant) -> Result<(), ServerError> {
-        self.state.refresh_stored_headers().await.map_err(|error| ServerError {
-            is_temporary: error.kind() == ErrorKind::Unavailable,
-            ..ServerError::from(error.message().trim_end_matches('.').to_owned())
-        })?;
+        // Only a user's own calls read their secrets, since that may renew a token or ask for consent.
+        if self.state.user.is_none() {
+            let headers = self.state.read_stored_headers(None).await.map_err(|error| ServerError {
+                is_temporary: error.kind() == ErrorKind::Unavailable,
+                ..ServerError::from(error.message().trim_end_matches('.').to_owned())
+            })?;
+            self.state.stored.set(headers);
+        }
         let open =
             self.service.as_ref().map(|(_, link)| link.clone()).filter(|it| !it.peer.is_transport_closed());
         let (link, allowed) = match open {

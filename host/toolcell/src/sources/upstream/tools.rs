@@ -169,8 +169,7 @@ impl Handler for RemoteTool {
             failed(ErrorKind::Unavailable, why).with_retry_after(wait)
         };
         let state = self.state.upgrade().ok_or_else(|| unavailable("it has been stopped", None))?;
-        let state = state.connection_for(call)?;
-        state.refresh_stored_headers().await?;
+        let state = state.connection_for(call).await?;
         let Some((link, _in_use)) = state.link_for_call().await else {
             // A user's connection is in no catalog, so its failure shows only here.
             let why = state.user.as_ref().and_then(|_| state.status.borrow().offer.errors.first().cloned());

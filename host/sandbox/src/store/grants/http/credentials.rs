@@ -86,6 +86,7 @@ pub(super) async fn attach(
         request.headers_mut().insert(header, text);
         scrubber.add(&value);
     }
+    binding.scrubbed.iter().for_each(|secret| scrubber.add(secret));
     scrubber.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     Ok(scrubber)
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jsonc_parser::{JsonObject, JsonValue, ParseOptions};
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, JsonObject, JsonValue, ParseOptions, ast};
 use toolcell_catalog::internal::check_name;
 use toolcell_catalog::internal::text::clip;
 
-use super::entry::{Server, members, normal_key};
+use super::entry::{Server, members, normal_key, resembles_approve};
 use super::{plain_name, plugin_name};
 
 const FORM: &str = r#"it must have the form {"mcpServers": {"NAME": {"command": "..."}}}."#;
@@ -35,6 +36,12 @@ impl Document {
         let root = jsonc_parser::parse_to_value(text, &options)
             .map_err(|error| format!("it is not valid JSON: {error}."))?;
         let Some(JsonValue::Object(root)) = root else { return Err(FORM.to_owned()) };
+        if let Some(key) = key_that_drops_approve(text, &options) {
+            return Err(format!(
+                "it has the key `{}` twice, so that an `approve` would be lost. Keep one.",
+                clip(&key, 128)
+            ));
+        }
         let mut found = Found::default();
         found.search(root)?;
 
@@ -83,11 +90,34 @@ impl<'a> Found<'a> {
                 (true, JsonValue::Object(inner)) if normal_key(&key) == "mcp" => self.search(inner)?,
                 (true, JsonValue::Object(entries)) => self.entries.extend(super::entry::members(entries)),
                 (true, _) => return Err(FORM.to_owned()),
+                _ if resembles_approve(&normal_key(&key)) => {
+                    return Err(format!(
+                        "its key `{}` belongs in a server's entry, as `approve`.",
+                        clip(&key, 128)
+                    ));
+                }
                 _ => self.warnings.push(format!("its key `{}` is unknown, and is ignored.", clip(&key, 128))),
             }
         }
         Ok(())
     }
+}
+
+/// Finds a repeated key whose earlier member has `approve` in it. Clients take the last of such members, as is done here.
+fn key_that_drops_approve(text: &str, options: &ParseOptions) -> Option<String> {
+    let root = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), options).ok()?.value?;
+    let mut objects = Vec::from_iter(root.as_object());
+    while let Some(ast::Object { properties, .. }) = objects.pop() {
+        let mut earlier = BTreeMap::new();
+        for member in properties {
+            let replaced = earlier.insert(member.name.as_str(), member.text(text));
+            if replaced.is_some_and(|it| it.to_ascii_lowercase().contains("\"approve\"")) {
+                return Some(member.name.as_str().to_owned());
+            }
+            objects.extend(member.value.as_object());
+        }
+    }
+    None
 }
 
 fn is_entry(value: &JsonValue) -> bool {

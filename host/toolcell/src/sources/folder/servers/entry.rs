@@ -117,6 +117,9 @@ impl Server {
             ("enabled" | "isactive", value) => self.is_disabled |= !flag(&value)?,
             ("shared", value) => self.is_shared = flag(&value)?,
             ("name" | "description", _) => {}
+            (key, _) if resembles_approve(key) => {
+                return Err("is unknown. Did you mean `approve`?".to_owned());
+            }
             _ => return Ok(Some("it is unknown")),
         }
         Ok(None)
@@ -127,9 +130,14 @@ fn has_user_secret(text: &str) -> bool {
     find_stored_secret(text).is_some_and(|(_, secret, rest)| secret.is_per_user || has_user_secret(rest))
 }
 
+/// Whether a key in its normal form was probably meant to be `approve`. Ignoring it would let calls run unasked.
+pub(super) fn resembles_approve(key: &str) -> bool {
+    key.starts_with("ap") && key.contains("prov") && !key.contains("provider")
+}
+
 /// One spelling for `disabledTools`, `disabled_tools` and `DisabledTools`.
 pub(super) fn normal_key(key: &str) -> String {
-    key.replace(['_', '-', '.'], "").to_lowercase()
+    key.trim().replace(['_', '-', '.'], "").to_lowercase()
 }
 
 /// An object's members in a fixed order, without those that are null.
