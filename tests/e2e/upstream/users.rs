@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::mock::{folder_with, on_stdio};
+use super::mock::{SCRIPT, folder_with, on_stdio};
 use super::servers;
 use crate::support::{Folder, Reply, Server};
 
@@ -101,5 +101,21 @@ fn an_approve_that_would_be_lost_withdraws_the_server() {
             .write("mcp.json", format!(r#"{{"mcpServers": {{"s": {servers}}}{beside}}}"#))
             .run(&["call", "mcp__s", "echo"]);
         assert!(outcome.code == 1 && outcome.stderr.contains(words), "{outcome:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_users_process_that_is_slow_to_end_still_counts() {
+    let alive = tempfile::tempdir().unwrap();
+    let script = format!("cd {:?}; touch $$; python3 {SCRIPT}; sleep 2; rm $$", alive.path());
+    let folder =
+        folder_with(json!({"s": on_stdio(json!({"command": "sh", "args": ["-c", script], "shared": true}))}));
+    let server = folder.serve().await;
+    server.call("acme", "toolcell/reload_tools", json!({})).await.expect(200);
+    let count = || std::fs::read_dir(alive.path()).unwrap().count();
+    let before = count();
+    for user in 0..18 {
+        call_as(&server, &user.to_string(), "mcp__s/about").await.expect(200);
+        assert!(count() <= before + 16, "{} processes for {user} users", count());
     }
 }

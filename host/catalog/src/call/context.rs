@@ -37,6 +37,8 @@ pub(crate) struct CallState {
     pub catalog: Catalog,
     pub options: CallOptions,
     pub began: Instant,
+    /// When the timeout runs out, if the call never waits for a person.
+    timeout_at: Instant,
     pub waits: Waits,
     /// Whether the quotas have counted the call in.
     pub is_counted: AtomicBool,
@@ -61,7 +63,7 @@ pub(crate) struct CallState {
 
 impl Deadline for CallState {
     fn at(&self) -> Instant {
-        let timeout = self.waits.extend(self.began + self.limits.timeout);
+        let timeout = self.waits.extend(self.timeout_at);
         let outer = self.parent.as_ref().map_or(self.options.deadline, |parent| Some(parent.0.at()));
         outer.map_or(timeout, |outer| outer.min(timeout))
     }
@@ -100,6 +102,7 @@ impl Call {
             limits.fuel = limits.fuel.min(left - left / FUEL_RESERVE);
         }
         Self(Arc::new(CallState {
+            timeout_at: began + limits.timeout,
             waits: Waits::default(),
             is_counted: AtomicBool::new(false),
             verdict: OnceLock::new(),

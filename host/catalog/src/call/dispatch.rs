@@ -168,8 +168,9 @@ async fn count_unknown(catalog: &Catalog, options: &CallOptions) -> Result<()> {
 /// Runs a call that has no parent. If the call turns out long, it moves to a worker with all its nested calls.
 pub(crate) async fn start(call: Call) -> Result<Output> {
     let CallOptions { cancellation, drops_in_background, .. } = &call.0.options;
-    let (deadline, cancellation) = (Some(call.0.clone() as _), cancellation.as_ref());
-    let stop_policy = StopPolicy { deadline, cancellation, drop_waits: !drops_in_background };
+    let (deadline, cancellation) = (|| call.0.clone() as _, cancellation.as_ref());
+    let stop_policy =
+        StopPolicy { deadline: Some(&deadline), cancellation, drop_waits: !drops_in_background };
     let owned = call.clone();
     let running = Box::pin(async move { run(&owned).await });
     let outcome = call.catalog().workers().drive(call.scope().tenant(), stop_policy, running).await;

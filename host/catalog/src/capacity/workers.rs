@@ -40,9 +40,10 @@ pub struct Workers {
 type Turn = (OwnedSemaphorePermit, OwnedSemaphorePermit);
 
 /// When and how work is to end, whether or not it has a turn.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct StopPolicy<'a> {
-    pub deadline: Option<Arc<dyn Deadline>>,
+    /// Called only for work that moves to a worker, which spares brief calls a reference count.
+    pub deadline: Option<&'a (dyn Fn() -> Arc<dyn Deadline> + Sync)>,
     pub cancellation: Option<&'a CancellationToken>,
     /// Whether a caller who drops the work waits until it is gone. Otherwise a worker drops it a moment later.
     pub drop_waits: bool,

@@ -51,7 +51,8 @@ pub(super) fn start<T: Send + 'static>(
     work: BoxFuture<'static, T>,
 ) -> impl Future<Output = Option<T>> + use<T> {
     let (mut sender, result) = oneshot::channel();
-    let (deadline, cancellation) = (stop_policy.deadline, stop_policy.cancellation.cloned());
+    let (deadline, cancellation) =
+        (stop_policy.deadline.map(|share| share()), stop_policy.cancellation.cloned());
     let work: WorkSlot<T> =
         Arc::new(Mutex::new(Some(Box::pin(work.in_current_span().with_current_subscriber()))));
     let mut moved = MovedWork { result, work: stop_policy.drop_waits.then(|| work.clone()) };

@@ -90,7 +90,8 @@ async fn a_deadline_needs_no_turn_and_gives_the_work_none() {
     let now = Instant::now();
     let deadline = Some(now + 10 * SLICE);
     let work = async move { until_stopped(Box::pin(yield_now()), now, deadline, None).await.is_err() };
-    let stop_policy = StopPolicy { deadline: deadline.map(|at| Arc::new(at) as _), ..StopPolicy::default() };
+    let share = || Arc::new(now + 10 * SLICE) as _;
+    let stop_policy = StopPolicy { deadline: Some(&share), ..StopPolicy::default() };
     assert_eq!(workers.drive(&tenant("acme"), stop_policy, work.boxed()).await, Some(true));
 }
 
