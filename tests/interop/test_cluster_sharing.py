@@ -99,7 +99,7 @@ class Sharing(unittest.TestCase):
 
     def listeners(self):
         def of_all_nodes():
-            polling = "SELECT pid FROM pg_stat_activity WHERE query = 'SELECT revision FROM clock'"
+            polling = "SELECT pid FROM pg_stat_activity WHERE query = 'SELECT revision, purged FROM clock'"
             rows = self.cluster.postgres.query(polling)
             return len(rows) == len(self.cluster.nodes) and [pid for (pid,) in rows]
 
