@@ -94,10 +94,8 @@ pub(crate) struct Tokens {
 
 /// Whether an address has https, or else is on this machine.
 pub fn is_secure_url(text: &str) -> bool {
-    Url::parse(text).is_ok_and(|url| match (url.scheme(), url.host_str()) {
-        ("https", Some(_)) => true,
-        ("http", Some(host)) => Destination::new(host, 0).is_loopback(),
-        _ => false,
+    Url::parse(text).is_ok_and(|url| {
+        url.host_str().is_some_and(|host| Destination::new(host, 0).is_secure_with(url.scheme()))
     })
 }
 

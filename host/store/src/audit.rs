@@ -16,7 +16,7 @@ use toolcell_catalog::internal::{PluginLevel, check_user};
 
 pub use self::log::AuditLog;
 pub use self::read::AuditFilter;
-pub(crate) use self::read::entries_of;
+pub(crate) use self::read::{entries_of, like_pattern};
 use crate::database::failed;
 use crate::sql;
 use crate::transaction::Transaction;

@@ -18,8 +18,17 @@ use crate::database::failed;
 use crate::versions::SPREAD_TIME;
 use crate::{Change, Store, sql};
 
-/// The tables besides `keys` in which a tenant can first appear.
-const TABLES: [&str; 7] = ["tenants", "buckets", "revisions", "plugins", "secrets", "approvals", "audit"];
+/// The tables in which a tenant can first appear, each after the column that names it.
+const SOURCES: [(&str, &str); 8] = [
+    ("tenant", "tenants"),
+    ("tenant", "buckets"),
+    ("tenant", "revisions"),
+    ("tenant", "plugins"),
+    ("tenant", "secrets"),
+    ("tenant", "approvals"),
+    ("tenant", "audit"),
+    ("{tenant of key}", "keys"),
+];
 
 /// What an admin has set for a tenant.
 #[derive(Serialize)]
@@ -48,14 +57,13 @@ pub impl Store {
     /// The tenants whose id sorts after `after`.
     async fn tenants(&self, after: &str, limit: u16) -> Result<Vec<TenantRow>> {
         let database = self.database().await?;
-        let sources = TABLES.map(|table| ("tenant", table)).into_iter().chain([("{tenant of key}", "keys")]);
-        let pages = sources.map(|(column, table)| {
+        let pages = SOURCES.map(|(column, table)| {
             format!("SELECT * FROM (SELECT DISTINCT {column} AS id FROM {table} WHERE {column} > $1 ORDER BY 1 LIMIT $2) AS page")
         });
         let select = database.query(&format!(
             "SELECT id, COALESCE(suspended, 0), COALESCE(quotas, '{{}}') FROM ({}) AS known \
              LEFT JOIN tenants ON tenant = id ORDER BY id LIMIT $2",
-            Vec::from_iter(pages).join(" UNION ")
+            pages.join(" UNION ")
         ));
         let select = select.bind(after.replace('\0', "")).bind(i64::from(limit)).rows();
         Ok(select.fetch_all(&database.readers).await.map_err(failed)?.into_iter().map(row).collect())
@@ -64,12 +72,11 @@ pub impl Store {
     /// Returns a tenant, or `None` if nothing is stored for it.
     async fn tenant(&self, tenant: &TenantId) -> Result<Option<TenantRow>> {
         let database = self.database().await?;
-        let sources = TABLES.map(|table| ("tenant", table)).into_iter().chain([("{tenant of key}", "keys")]);
         let found =
-            sources.map(|(column, table)| format!("EXISTS (SELECT 1 FROM {table} WHERE {column} = $1)"));
+            SOURCES.map(|(column, table)| format!("EXISTS (SELECT 1 FROM {table} WHERE {column} = $1)"));
         let select = database.query(&format!(
             "SELECT $1, COALESCE(suspended, 0), COALESCE(quotas, '{{}}') FROM clock LEFT JOIN tenants ON tenant = $1 WHERE {}",
-            Vec::from_iter(found).join(" OR ")
+            found.join(" OR ")
         ));
         Ok(select
             .bind(tenant.as_str())

@@ -96,10 +96,8 @@ impl ToolKind {
         limits.timeout = command.saturating_add(wait + TIMEOUT);
         limits.output = 16 << 20;
         let mut definition = DEFINITIONS[self as usize].clone()?;
-        let mut hints = Hints::default();
-        hints.read_only = self.is_read_only();
-        if approve.covers(self.name(), hints) {
-            definition = self.definition()?.with_approval(true).into();
+        if approve.covers(self.name(), definition.hints()) {
+            definition = Arc::unwrap_or_clone(definition).with_approval(true).into();
         }
         Ok(Tool::from_parts(ToolId::new(PLUGIN, self.name())?, true, definition, limits, handler))
     }

@@ -230,9 +230,7 @@ impl Call {
         if self.ancestors().count() >= MAX_NESTING {
             let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
             let error = Error::new(ErrorKind::Denied, message).of_unstarted(&nested.0.options);
-            if !self.is_erased() {
-                self.catalog().dispatcher().record(|| Subject::Known(nested), Some(&error), Usage::default());
-            }
+            self.catalog().dispatcher().record(|| Subject::Known(nested), Some(&error), Usage::default());
             return Err(error);
         }
         let _transfer = FuelTransfer { from: &nested, to: self };

@@ -72,10 +72,19 @@ pub(crate) struct Dispatcher {
 }
 
 impl Dispatcher {
+    /// Hands a call to the audits, unless its tenant or user was erased while it ran.
     pub fn record(&self, subject: impl FnOnce() -> Subject, error: Option<&Error>, usage: Usage) {
-        if !self.audits.is_empty() {
+        if self.audits.is_empty() {
+            return;
+        }
+        let subject = subject();
+        let is_erased = match &subject {
+            Subject::Known(call) => call.is_erased(),
+            Subject::Unknown(call) => call.parent.as_ref().is_some_and(Call::is_erased),
+        };
+        if !is_erased {
             let failure = error.map(|error| (error.kind(), error.message().into()));
-            let record = CallRecord { subject: subject(), ended: SystemTime::now(), failure, usage };
+            let record = CallRecord { subject, ended: SystemTime::now(), failure, usage };
             self.audits.iter().for_each(|audit| ignore_panic(|| audit.record(&record)));
         }
     }
@@ -84,9 +93,7 @@ impl Dispatcher {
     pub fn record_unknown(&self, mut call: UnknownCall, error: Error) -> Error {
         call.options.ensure_call_id();
         let error = error.of_unstarted(&call.options);
-        if !call.parent.as_ref().is_some_and(Call::is_erased) {
-            self.record(|| Subject::Unknown(Arc::new(call)), Some(&error), Usage::default());
-        }
+        self.record(|| Subject::Unknown(Arc::new(call)), Some(&error), Usage::default());
         error
     }
 }
@@ -105,9 +112,7 @@ impl CallAccounting<'_> {
         if let Some(quotas) = dispatcher.quotas.as_ref().filter(|_| call.0.is_counted.load(Relaxed)) {
             ignore_panic(|| quotas.end(call, usage));
         }
-        if !call.is_erased() {
-            dispatcher.record(|| Subject::Known(call.clone()), error, usage);
-        }
+        dispatcher.record(|| Subject::Known(call.clone()), error, usage);
     }
 }
 

@@ -87,6 +87,11 @@ impl Destination {
         self.name == "localhost" || self.address.is_some_and(|address| address.is_loopback())
     }
 
+    /// Whether a credential may be sent here with `scheme`: over TLS, or without leaving this machine.
+    pub fn is_secure_with(&self, scheme: &str) -> bool {
+        scheme == "https" || (scheme == "http" && self.is_loopback())
+    }
+
     /// Returns the entry of a `hosts` list that names this destination.
     pub fn entry(&self) -> String {
         if Port::Web.has(self.port) { self.name.clone() } else { format!("{}:{}", self.name, self.port) }

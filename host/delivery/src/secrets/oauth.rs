@@ -201,10 +201,7 @@ fn secure_url(key: &str, text: &str) -> Result<(Url, Destination), String> {
     let url = Url::parse(text).ok().filter(|url| url.username().is_empty() && url.password().is_none());
     let to =
         url.as_ref().and_then(|url| Some(Destination::new(url.host_str()?, url.port_or_known_default()?)));
-    let is_secure = |(url, to): &(Url, Destination)| {
-        url.scheme() == "https" || (url.scheme() == "http" && to.is_loopback())
-    };
     url.zip(to)
-        .filter(is_secure)
+        .filter(|(url, to)| to.is_secure_with(url.scheme()))
         .ok_or_else(|| format!("`{key}` must be an https address, or an http one on this machine"))
 }

@@ -149,13 +149,18 @@ impl AuditFilter {
             && self.tool.as_deref().is_none_or(|tool| is_about(entry, tool))
     }
 
-    /// A `LIKE` pattern that every row with a match meets: the longest word of the id, the user or the tool.
+    /// A `LIKE` pattern that every row with a match meets, by the id, the user or the tool.
     fn pattern(&self) -> String {
         let text =
             [&self.call_id, &self.user, &self.tool].into_iter().flatten().next().map_or("", String::as_str);
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric());
-        format!("%{}%", words.max_by_key(|word| word.len()).unwrap_or_default())
+        like_pattern(text)
     }
+}
+
+/// A `LIKE` pattern that every row with `text` in an entry meets. It is the longest word, which needs no escaping.
+pub(crate) fn like_pattern(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    format!("%{}%", words.max_by_key(|word| word.len()).unwrap_or_default())
 }
 
 /// A change has its key in `user`, as has a call that was recorded before calls had users.

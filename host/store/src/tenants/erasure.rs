@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use toolcell_catalog::internal::{Erasure, PluginLevel, user_key_prefix};
 use toolcell_catalog::{Bucket, Result, TenantId};
 
-use crate::audit::{AuditExt, entries_of};
+use crate::audit::{AuditExt, entries_of, like_pattern};
 use crate::database::{Database, failed, outage};
 use crate::keys::KeysExt;
 use crate::plugins::{StoredPlugin, count_uses};
@@ -195,15 +195,14 @@ async fn erase_values(database: &Database, bucket: i64, user: &str) -> Result<()
 
 /// Takes the user out of the audit trail. The entries stay, since their place in a row is their id.
 async fn anonymize_trail(database: &Database, tenant: &TenantId, user: &str) -> Result<()> {
-    let word =
-        user.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|word| word.len()).unwrap_or_default();
+    let pattern = like_pattern(user);
     let mut after = (String::new(), 0);
     loop {
         let select = sql::query_as(
             "SELECT env, id, CASE WHEN entries LIKE $4 THEN entries ELSE '[]' END FROM audit \
              WHERE tenant = $1 AND (env, id) > ($2, $3) ORDER BY env, id LIMIT $5",
         );
-        let select = select.bind(tenant.as_str()).bind(&after.0).bind(after.1).bind(format!("%{word}%"));
+        let select = select.bind(tenant.as_str()).bind(&after.0).bind(after.1).bind(&pattern);
         let rows: Vec<(String, i64, String)> =
             select.bind(i64::from(PAGE)).fetch_all(&database.readers).await.map_err(failed)?;
         if rows.is_empty() {

@@ -66,7 +66,7 @@ impl ConnectionState {
                 url.host_str().unwrap_or_default(),
                 url.port_or_known_default().unwrap_or(0),
             );
-            (url.scheme() == "https" || to.is_loopback())
+            to.is_secure_with(url.scheme())
                 && value.hosts.as_ref().is_none_or(|hosts| to.takes("POST", url.path(), hosts))
         });
         if is_allowed {
