@@ -12,8 +12,8 @@ use serde_json::Value;
 use xtask::{build_cli, build_fixtures, build_plugins, cargo, root, run, target_dir};
 
 use crate::postgres::Postgres;
-use crate::programs::Package;
 use crate::{node, postgres, python};
+use xtask::programs::Package;
 
 /// The outside programs that the tests need. Each is passed to them in an environment variable.
 const PROGRAMS: [(&str, Package); 6] = [

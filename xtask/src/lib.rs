@@ -1,7 +1,12 @@
 //! Builds what the tests, the demo and the benchmark run.
 
+#[path = "../../host/bundled/clang.rs"]
+mod clang;
+pub mod programs;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -51,6 +56,22 @@ pub fn ensure_target(target: &str) -> Result<()> {
         .with_context(|| format!("Rust's {target} target is missing; install it as you installed Rust"))
 }
 
+/// Installs clang and WASI's C headers if they are missing, and returns the variables with which cargo uses them.
+pub fn ensure_clang() -> Result<[(&'static str, String); 4]> {
+    static FOUND: LazyLock<Option<[(&str, String); 4]>> = LazyLock::new(|| {
+        // Debian 12's default clang is 14, whose code is slower. Other releases may have no other.
+        let install = |packages| programs::apt_install(packages).ok().and_then(|()| clang::variables());
+        clang::variables().or_else(|| install("clang-19 wasi-libc")).or_else(|| install("clang wasi-libc"))
+    });
+    FOUND.clone().with_context(|| {
+        format!(
+            "QuickJS needs clang with WASI's C headers. Run `apt install clang wasi-libc` or `brew install llvm \
+             wasi-libc`, or unpack wasi-sdk and set {} to its folder.",
+            clang::SDK_VARIABLE
+        )
+    })
+}
+
 /// The names of the folders in `plugins/KIND`, such as `jq` for `tools`.
 pub fn plugins_of_kind(kind: &str) -> Result<Vec<String>> {
     let mut names = Vec::new();
@@ -65,7 +86,12 @@ pub fn plugins_of_kind(kind: &str) -> Result<Vec<String>> {
 
 /// The packages of the plugins that a folder can hold. The connectors are part of the host.
 fn folder_plugins() -> Result<Vec<String>> {
-    Ok([plugins_of_kind("tools")?, plugins_of_kind("detectors")?, vec!["code-exec".into()]].concat())
+    Ok([
+        plugins_of_kind("tools")?,
+        plugins_of_kind("detectors")?,
+        vec!["code-exec".into(), "run-code".into()],
+    ]
+    .concat())
 }
 
 /// The packages under `plugins/` that are components.
@@ -86,7 +112,7 @@ pub fn cargo_in_plugins(arguments: &str) -> Command {
 pub fn cargo_for_guests(command: &str) -> Result<Command> {
     ensure_target(WASM)?;
     let mut cargo = cargo_in_plugins(&format!("{command} --workspace --target {WASM} --profile plugin"));
-    cargo.env("CARGO_TARGET_DIR", target_dir().join("guests"));
+    cargo.env("CARGO_TARGET_DIR", target_dir().join("guests")).envs(ensure_clang()?);
     Ok(cargo)
 }
 

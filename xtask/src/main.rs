@@ -8,7 +8,6 @@ mod interop;
 mod lint;
 mod node;
 mod postgres;
-mod programs;
 mod python;
 
 use std::process::ExitCode;
@@ -46,6 +45,10 @@ Usage: cargo xtask COMMAND
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
+    // The host's build script must find the compiler too, or it would leave `run_code` out. Each command reports a failure.
+    if arguments.first().is_some_and(|first| ["bench", "demo", "lint", "soak", "test"].contains(&&**first)) {
+        let _ = xtask::ensure_clang();
+    }
     let outcome = match arguments.join(" ").as_str() {
         "demo" => demo::run(),
         "plugins" => build_plugins().map(|folder| println!("The plugins are in {}", folder.display())),

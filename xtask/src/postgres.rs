@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use xtask::run;
 
-use crate::programs::{Package, id, is_root};
+use xtask::programs::{Package, id, is_root};
 
 pub const PACKAGE: Package = Package {
     programs: &["pg_ctl", "initdb", "pg_dump", "pg_restore"],

@@ -4,13 +4,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, bail};
-use xtask::{run, target_dir};
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::{run, target_dir};
 
 /// Programs that come together, and what their package is called where there is one.
 pub struct Package {
+    /// The programs' names.
     pub programs: &'static [&'static str],
+    /// The package in Debian.
     pub debian: Option<&'static str>,
+    /// The package in conda-forge.
     pub conda: Option<&'static str>,
 }
 
@@ -35,12 +39,7 @@ impl Package {
     fn install(&self) -> Result<()> {
         let exists = |program| folder_with(&[program], []).is_some();
         if let Some(package) = self.debian.filter(|_| is_root() && exists("apt-get")) {
-            let apt = |arguments: &str| {
-                run(Command::new("apt-get")
-                    .args(arguments.split(' '))
-                    .env("DEBIAN_FRONTEND", "noninteractive"))
-            };
-            apt("update -qq").and_then(|()| apt(&format!("install -qq --no-install-recommends {package}")))
+            apt_install(package)
         } else if let Some(package) = self.conda.filter(|_| exists("micromamba")) {
             let arguments = ["create", "--yes", "--quiet", "--channel", "conda-forge", package, "--prefix"];
             run(Command::new("micromamba").args(arguments).arg(self.conda_home()))
@@ -58,10 +57,21 @@ impl Package {
     }
 }
 
+/// Installs Debian's packages, which are separated by spaces.
+pub(crate) fn apt_install(packages: &str) -> Result<()> {
+    ensure!(is_root(), "only root can install {packages}");
+    let apt = |arguments: &str| {
+        run(Command::new("apt-get").args(arguments.split(' ')).env("DEBIAN_FRONTEND", "noninteractive"))
+    };
+    apt("update -qq").and_then(|()| apt(&format!("install -qq --no-install-recommends {packages}")))
+}
+
+/// Whether this process runs as root.
 pub fn is_root() -> bool {
     id(&["-u"]).is_ok_and(|user| user == 0)
 }
 
+/// Runs `id` with these arguments, and returns the number that it prints.
 pub fn id(arguments: &[&str]) -> Result<u32> {
     Ok(String::from_utf8(Command::new("id").args(arguments).output()?.stdout)?.trim().parse()?)
 }

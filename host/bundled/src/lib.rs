@@ -25,6 +25,12 @@ pub const STREAM_GUARD: Compressed = component!("stream-guard");
 /// The component of `plugins/code-exec`.
 pub const CODE_EXEC: Compressed = component!("code-exec");
 
+/// The component of `plugins/run-code`, unless this build had no C compiler for it.
+pub const RUN_CODE: Option<Compressed> = match component!("run-code") {
+    Compressed([]) => None,
+    built => Some(built),
+};
+
 /// The plugins that an operator may add to a folder: each one's name, what it does, and its component.
 #[cfg(feature = "ready-made")]
 pub static READY_MADE: &[(&str, &str, Compressed)] = &[

@@ -3,11 +3,13 @@
 mod approval;
 mod audit;
 mod catalog;
+mod code;
 mod connector;
 mod context;
 mod dispatch;
 mod erasures;
 mod filter;
+mod parallel;
 mod plan;
 mod provider;
 mod queues;
@@ -22,12 +24,14 @@ mod waits;
 pub use self::approval::{Approval, ApprovalExt, MAX_APPROVAL_WAIT, approval_question, visible_json};
 pub use self::audit::{Audit, CallRecord, CallRecordExt};
 pub use self::catalog::{Catalog, CatalogExt};
+pub use self::code::{Interpreter, RUN_CODE, Script, ScriptFailure};
 pub use self::connector::{
     Connector, ConnectorDescriptor, ConnectorGrant, ConnectorRequest, UpdaterDescriptor,
 };
 pub use self::context::{Call, CallExt};
 pub use self::dispatch::Decision;
 pub use self::filter::{ToolFilter, ToolFilterExt};
+pub use self::parallel::StartedCall;
 pub use self::plan::{CODE_EXEC, OpenWorkspace, Plan, PlanOptions, PlanPolicy, Runner};
 pub use self::provider::{Provider, ProviderExt};
 pub use self::quota::{

@@ -6,10 +6,10 @@
 pub use crate::call::{
     Account, ApprovalExt, CODE_EXEC, CallExt, CallRecordExt, CatalogExt, Connector, ConnectorDescriptor,
     ConnectorGrant, ConnectorRequest, Detector, DetectorInput, DetectorStream, DiagnosticExt,
-    GuardOptionsExt, Handler, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, Plan, PlanOptions, PlanPolicy,
-    ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt, RegistryExt, Runner, STREAM_GUARD, ScopeExt,
-    TenantSettings, ToolExt, ToolFilterExt, ToolKind, UpdaterDescriptor, WeakRegistry, WeakTool,
-    approval_question, visible_json,
+    GuardOptionsExt, Handler, Interpreter, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, Plan, PlanOptions,
+    PlanPolicy, ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt, RUN_CODE, RegistryExt, Runner,
+    STREAM_GUARD, ScopeExt, Script, ScriptFailure, StartedCall, TenantSettings, ToolExt, ToolFilterExt,
+    ToolKind, UpdaterDescriptor, WeakRegistry, WeakTool, approval_question, visible_json,
 };
 pub use crate::capacity::{TenantSemaphores, workers};
 pub use crate::model::{
@@ -20,5 +20,5 @@ pub use crate::schema::{Definition, ProviderDescriptor, SchemaExt};
 pub use crate::settings::{
     ApproveExt, DatabaseVersion, Destination, HostPatternExt, PluginExt, PluginLevel, PluginRow,
     PluginSettingsExt, PluginStore, ResolvedPath, SecretStore, SecretValue, StoredComponent, USER_KEY_MARK,
-    find_stored_secret, normalize_path, split_user_key, user_key_prefix,
+    covers_tool_name, find_stored_secret, normalize_path, split_user_key, user_key_prefix,
 };

@@ -43,10 +43,10 @@ pub use crate::call::{
 pub use crate::capacity::Capacity;
 pub use crate::model::{
     Arguments, Attachment, BoxError, CallOptions, Digest, EnvId, Error, ErrorKind, FieldError, Limits,
-    LogLevel, Output, Progress, Result, ScopeId, TenantId, ToolId, Usage,
+    LogLevel, Offer, Output, Progress, Result, ScopeId, TenantId, ToolId, Usage,
 };
 pub use crate::schema::{Hints, Schema};
 pub use crate::settings::{
-    Approve, Bucket, DirGrant, HostPattern, Isolation, KeyValue, Plugin, PluginSettings, PluginSource,
-    Secret, SecretScheme, SecretSource, Secrets, StateOwner, StoredSecret,
+    Approve, Bucket, CodeSettings, DirGrant, HostPattern, Isolation, KeyValue, Plugin, PluginSettings,
+    PluginSource, Secret, SecretScheme, SecretSource, Secrets, StateOwner, StoredSecret,
 };

@@ -8,6 +8,7 @@ mod meter;
 mod metered;
 mod patterns;
 mod shape;
+pub(crate) mod typescript;
 
 use std::fmt;
 

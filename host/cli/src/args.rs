@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use toolcell::{EnvId, Limits, TenantId};
+use toolcell::{EnvId, Limits, Offer, TenantId};
 use toolcell_catalog::internal::check_user;
 use toolcell_catalog::internal::text::{parse_duration, parse_size};
 use tracing_subscriber::filter::Targets;
@@ -51,6 +51,9 @@ pub struct Options {
     /// The end user that calls, a key, a secret, an export or an erasure are for
     #[arg(long, global = true, value_parser = |text: &str| check_user(text).map(|()| text.to_owned()))]
     pub user: Option<String>,
+    /// How a server, a key or a listing offers the tools: any of tools, search and code [default: tools]
+    #[arg(long, global = true, value_name = "WAYS")]
+    offer: Vec<Offer>,
     /// Where compiled code is kept [default: toolcell in your cache folder]
     #[arg(long, global = true, value_name = "DIR", env = "TOOLCELL_CACHE")]
     pub cache: Option<PathBuf>,
@@ -120,6 +123,13 @@ fn workspace_folder(text: &str) -> Result<PathBuf, String> {
     if is_pattern || folder.is_dir() { Ok(folder) } else { Err("there is no such folder".to_owned()) }
 }
 
+impl Options {
+    /// All that `--offer` names, however often it is given.
+    pub fn offer(&self) -> Option<Offer> {
+        self.offer.iter().copied().reduce(std::ops::BitOr::bitor)
+    }
+}
+
 impl Cli {
     /// Parses the command line, or exits with the reason why it is wrong.
     pub fn read() -> Self {
@@ -130,6 +140,10 @@ impl Cli {
             Self::command()
                 .error(ErrorKind::ArgumentConflict, format!("--user cannot be used here: {why}"))
                 .exit();
+        }
+        if cli.options.offer().is_some() && !cli.command.takes_offer() {
+            let message = "--offer is for serve, connect, list, call and keys create";
+            Self::command().error(ErrorKind::ArgumentConflict, message).exit();
         }
         cli
     }
@@ -144,6 +158,7 @@ impl Command {
             }
             Self::List { .. }
             | Self::Call(_)
+            | Self::Run(_)
             | Self::Exec { .. }
             | Self::Guard(_)
             | Self::Serve(_)
@@ -155,12 +170,25 @@ impl Command {
         }
     }
 
+    fn takes_offer(&self) -> bool {
+        matches!(
+            self,
+            Self::List { .. }
+                | Self::Call(_)
+                | Self::Run(_)
+                | Self::Serve(_)
+                | Self::Keys(Keys::Create(_))
+                | Self::PluginCommand(managing::PluginCommand::Connect(_))
+        )
+    }
+
     pub fn workspace(&self) -> Option<&WorkspaceArgs> {
         match self {
             Self::List { workspace, .. }
             | Self::Check { workspace, .. }
             | Self::Exec { workspace, .. }
             | Self::Call(Call { workspace, .. })
+            | Self::Run(Run { workspace, .. })
             | Self::Serve(Serve { workspace, .. }) => Some(workspace),
             _ => None,
         }
@@ -185,6 +213,8 @@ pub enum Command {
     },
     /// Call a tool and print its result as JSON
     Call(Call),
+    /// Run a JavaScript or TypeScript file that calls the tools, and print its result, logs and calls as JSON
+    Run(Run),
     /// Run a plan of repository work in a workspace, and print its result as JSON
     Exec {
         /// A JSON file such as {"ops": [{"op": "repo-read", "path": "README.md"}]}, or - for standard input
@@ -254,6 +284,27 @@ pub struct Call {
     /// The arguments as a JSON object, or - to read them from standard input
     #[arg(value_name = "JSON", default_value = "{}")]
     pub arguments: String,
+    #[command(flatten)]
+    pub limits: CallLimits,
+    /// Compile several times sooner, to slower code. Only for your own plugin: this compiler is less safe
+    #[arg(long)]
+    pub quick: bool,
+    #[command(flatten)]
+    pub workspace: WorkspaceArgs,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The script, or - for standard input
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub limits: CallLimits,
+    #[command(flatten)]
+    pub workspace: WorkspaceArgs,
+}
+
+#[derive(Args)]
+pub struct CallLimits {
     /// The time limit, such as 200ms. Compiling does not count
     #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_duration(text, Limits::MAX.timeout))]
     pub timeout: Option<Duration>,
@@ -266,9 +317,4 @@ pub struct Call {
     /// Print the fuel, time and memory used to standard error
     #[arg(long)]
     pub usage: bool,
-    /// Compile several times sooner, to slower code. Only for your own plugin: this compiler is less safe
-    #[arg(long)]
-    pub quick: bool,
-    #[command(flatten)]
-    pub workspace: WorkspaceArgs,
 }

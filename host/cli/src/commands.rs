@@ -21,6 +21,7 @@ mod messages;
 mod new;
 mod registry;
 mod reload;
+mod run;
 mod secrets;
 mod serve;
 mod tenants;
@@ -100,8 +101,9 @@ async fn dispatch_with_host(
     options: &Options,
 ) -> Result<bool> {
     match command {
-        Command::List { json, .. } => list::run(scope, *json).await?,
+        Command::List { json, .. } => list::run(scope, host.settings.offer, *json).await?,
         Command::Call(arguments) => return call::run(scope, arguments, options.for_call()).await,
+        Command::Run(arguments) => return run::run(scope, arguments, options.for_call()).await,
         Command::Exec { plan, .. } => return exec::run(scope, plan, options.for_call()).await,
         Command::Guard(arguments) => guard::run(scope, arguments, options.user.as_deref()).await?,
         Command::Check { json, .. } => return check::run(&host.runtime, scope, *json).await,

@@ -1,6 +1,7 @@
 //! Reads `toolcell.toml`, the settings of a whole server.
 
 mod auth;
+mod code;
 mod limits;
 mod models;
 mod options;
@@ -14,7 +15,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toolcell::internal::toml::{self, Located, Parsed, Size, Time};
 use toolcell::internal::{Signers, UploadPolicy, read};
-use toolcell::{Capacity, Compiler, DeliveryPolicy, HostPattern, Limits, StreamLimits, WarmLimits};
+use toolcell::{
+    Capacity, CodeSettings, Compiler, DeliveryPolicy, HostPattern, Limits, Offer, StreamLimits, WarmLimits,
+};
 use toolcell_catalog::internal::QuotaChanges;
 use toolcell_server::internal::{
     Auth, DEFAULT_CONNECTIONS, DEFAULT_REQUEST_TIMEOUT, DEFAULT_SHUTDOWN_GRACE, Model,
@@ -22,6 +25,7 @@ use toolcell_server::internal::{
 use toolcell_store::internal::DEFAULT_APPROVAL_LIFETIME;
 
 use self::auth::AuthTable;
+use self::code::CodeTable;
 pub use self::limits::QuotaSettings;
 use self::limits::{CapacityTable, CeilingsTable, Count, InstancesTable, StreamsTable};
 use self::models::ModelTable;
@@ -44,6 +48,10 @@ pub struct Settings {
     pub approval_lifetime: Duration,
     /// Whether an MCP client that can elicit is asked for approval.
     pub elicits: bool,
+    pub offer: Offer,
+    /// What `--offer` says, which counts for more than the file.
+    pub offer_flag: Option<Offer>,
+    pub code: CodeSettings,
     pub uploads: Option<UploadPolicy>,
     pub audit_retention: Duration,
     pub database_grace: Duration,
@@ -72,6 +80,9 @@ impl Default for Settings {
             auth: Auth::default(),
             approval_lifetime: DEFAULT_APPROVAL_LIFETIME,
             elicits: true,
+            offer: Offer::default(),
+            offer_flag: None,
+            code: CodeSettings::default(),
             uploads: None,
             audit_retention: Duration::from_secs(30 * 24 * 3600),
             database_grace: Duration::from_secs(300),
@@ -136,6 +147,8 @@ impl Settings {
         set(&mut self.auth, file.auth.as_ref().map(auth::settings).transpose()?);
         set(&mut self.approval_lifetime, file.approvals.expires.map(|it| it.0));
         set(&mut self.elicits, file.approvals.elicit);
+        set(&mut self.offer, self.offer_flag.or(file.offer));
+        file.code.apply(&mut self.code);
         self.uploads = file.uploads;
         let patterns = |hosts: &[Parsed<HostPattern>]| hosts.iter().map(|it| it.0.clone()).collect();
         set(&mut self.delivery.hosts, file.delivery.hosts.as_deref().map(patterns));
@@ -181,6 +194,8 @@ struct File {
     tenants: IndexMap<String, Located<QuotaChanges>>,
     auth: Option<Located<AuthTable>>,
     approvals: ApprovalsTable,
+    offer: Option<Offer>,
+    code: CodeTable,
     uploads: Option<UploadPolicy>,
     audit: AuditTable,
     database: DatabaseTable,
@@ -344,6 +359,12 @@ mod tests {
                 "auth.url = 'https://a'\n[auth.issuers.a]\nissuer = 'https://a'",
                 "line 2: `a` needs either `tenant` or `tenant_claim`",
             ),
+            (
+                "offer = ['tools', 'script']",
+                "line 1: `offer` takes one or more of tools, search and code, and not 'script'",
+            ),
+            ("[code]\napprove = ['save']", r#"line 2: `approve` must be"#),
+            ("code.approve = 'write'", r#"line 1: `approve` must be one of "writes", "all", "none""#),
             ("http.origins = ['*']", "line 1: `origins` takes origins such as"),
         ] {
             let error = Settings::default().with_text(text).unwrap_err();

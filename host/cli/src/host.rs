@@ -170,7 +170,7 @@ fn has_tools(command: &Command) -> bool {
 }
 
 fn makes_calls(command: &Command) -> bool {
-    matches!(command, Command::Serve(_) | Command::Call(_) | Command::Exec { .. })
+    matches!(command, Command::Serve(_) | Command::Call(_) | Command::Run(_) | Command::Exec { .. })
 }
 
 /// Whether calls go to the audit trail. A local command makes no database unless a plugin or the user asks for one.
@@ -196,6 +196,8 @@ fn settings(command: &Command, options: &Options) -> Result<(Settings, Settings)
         defaults.warm.instances = SINGLE_TENANT_INSTANCES;
         defaults.streams.open = SINGLE_TENANT_STREAMS;
     }
+    defaults.offer_flag = options.offer();
+    defaults.offer = options.offer().unwrap_or_default();
     let settings = options.settings_over(defaults.clone())?;
     ensure!(!needs_workspace || !settings.workspaces.is_empty(), NoWorkspace);
     Ok((defaults, settings))
@@ -216,6 +218,7 @@ fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Re
         .plugins(plugin_folder(command, options, settings)?)
         .stream_limits(settings.streams)
         .ceilings(settings.ceilings)
+        .code(settings.code.clone())
         .capacity(capacity)
         .warm_limits(settings.warm)
         .compiler(compiler)
@@ -264,7 +267,7 @@ fn narrow_to_command(
         Command::Serve(_) => builder.watch().builtin_tools().focus(scope, None),
         Command::Call(call) => builder.focus(scope, Some(&call.plugin)),
         Command::Exec { .. } => builder.focus(scope, Some(CODE_EXEC)),
-        Command::Guard(_) | Command::DeliveryCommand(_) => builder.focus(scope, None),
+        Command::Run(_) | Command::Guard(_) | Command::DeliveryCommand(_) => builder.focus(scope, None),
         _ => builder,
     }
 }

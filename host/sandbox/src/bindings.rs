@@ -6,6 +6,7 @@ wasmtime::component::bindgen!({
     world: "tool",
     imports: {
         "toolcell:plugin/host.[method]context.call": async | trappable,
+        "toolcell:plugin/host.[method]context.wait-any": async | trappable,
         "toolcell:plugin/host.[method]context.has-secret": async | trappable,
         default: trappable,
     },

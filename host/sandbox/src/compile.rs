@@ -15,6 +15,7 @@ pub(crate) use self::compiler::{CompileError, NativeCode, with_progress};
 pub use self::descriptor::Requests;
 pub(crate) use self::engine::{
     EngineKind, MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES, new_engine, new_resident_engine,
+    new_script_engine,
 };
 pub use self::outline::{LARGE_COMPONENT, MAX_COMPONENT_SIZE, Outline};
 pub(crate) use self::outline::{check_header, custom_sections, is_large, not_compiled};

@@ -8,6 +8,6 @@ mod yielding;
 
 pub(crate) use self::code::Code;
 pub(crate) use self::error::{RunError, is_host_full};
-pub(crate) use self::run::{Instance, charge};
+pub(crate) use self::run::Instance;
 pub(crate) use self::shared_engine::{EngineConfig, MAX_IDLE_HANDLES, SharedEngine};
-pub(crate) use self::yielding::set_fuel;
+pub(crate) use self::yielding::{charge, set_fuel};

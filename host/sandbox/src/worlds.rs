@@ -9,6 +9,7 @@ mod detector;
 mod handler;
 mod profile;
 mod results;
+mod run_code;
 mod shared_tools;
 mod tool;
 mod typed;
@@ -27,8 +28,13 @@ pub(crate) use self::tool::OPERATIONS;
 use crate::store::{PluginLocation, State};
 
 /// Toolcell's own worlds. A component is of the first that matches it.
-const WORLDS: &[&dyn World] =
-    &[&tool::ToolWorld, &detector::DetectorWorld, &code_exec::CodeExecWorld, &connector::ConnectorWorld];
+const WORLDS: &[&dyn World] = &[
+    &tool::ToolWorld,
+    &detector::DetectorWorld,
+    &code_exec::CodeExecWorld,
+    &run_code::RunCodeWorld,
+    &connector::ConnectorWorld,
+];
 
 /// What a component is if it is of none of Toolcell's worlds.
 pub(crate) const FALLBACK: &dyn World = &typed::TypedWorld;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::body::Bytes;
 use serde::Serialize;
-use toolcell::{CallOptions, Catalog, Error, ErrorKind, Provider, Scope, TenantId, ToolFilter};
+use toolcell::{CallOptions, Catalog, Error, ErrorKind, Offer, Provider, Scope, TenantId, ToolFilter};
 use toolcell_catalog::internal::{CallOptionsExt, ScopeExt, ToolFilterExt};
 
 use crate::budgets::Budgets;
@@ -22,6 +22,7 @@ pub(crate) struct CallerScope {
     pub scope: Scope,
     /// The tools that the caller's key is narrowed to.
     pub filter: Option<ToolFilter>,
+    pub offer: Offer,
     pub may_reload: bool,
     pub key_id: Option<Arc<str>>,
     pub user: Option<Arc<str>>,
@@ -87,12 +88,14 @@ impl CallerScope {
         if self.budgets.replies.is_spent(self.tenant()) { Err(too_many_unread()) } else { Ok(()) }
     }
 
+    /// Returns the part of a scope's catalog that the caller may use, as it is offered to them.
     pub fn narrow(&self, catalog: Catalog) -> Catalog {
-        match &self.filter {
+        let narrowed = match &self.filter {
             filter if !self.may_reload => catalog.narrowed(&ToolFilter::without_reload(filter.clone())),
             Some(filter) => catalog.narrowed(filter),
             None => catalog,
-        }
+        };
+        if self.offer == Offer::TOOLS { narrowed } else { narrowed.offering(self.offer) }
     }
 }
 

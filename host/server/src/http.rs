@@ -36,7 +36,7 @@ use axum::http::{StatusCode, Uri};
 use axum::{Router, middleware};
 use tokio::net::{TcpListener, lookup_host};
 use toolcell::internal::RuntimeExt;
-use toolcell::{CancellationToken, ErrorKind, QuotaTable, Runtime};
+use toolcell::{CancellationToken, ErrorKind, Offer, QuotaTable, Runtime};
 use toolcell_catalog::internal::{Budget, PluginStore, TenantSemaphores};
 use toolcell_delivery::Delivery;
 use toolcell_delivery::internal::SecretsExt;
@@ -78,6 +78,7 @@ pub struct HttpServer {
     auth: Auth,
     tls: Option<TlsFiles>,
     elicits: bool,
+    offer: Offer,
     models: (Model, Vec<(String, Model)>),
 }
 
@@ -138,6 +139,7 @@ impl HttpServer {
             auth: Auth::default(),
             tls: None,
             elicits: true,
+            offer: Offer::TOOLS,
             models: Default::default(),
         }
     }
@@ -172,6 +174,11 @@ impl HttpServer {
     /// a quarter of them. Default: 10,000.
     pub fn connections(self, connections: usize) -> Self {
         Self { connections, ..self }
+    }
+
+    /// Sets how tools are offered to callers whose key does not say. Default: each tool by itself.
+    pub fn offer(self, offer: Offer) -> Self {
+        Self { offer, ..self }
     }
 
     /// The `Origin`s that are allowed in addition to the server's own and loopback ones.

@@ -38,7 +38,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::DropGuard;
-use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, Error, ErrorKind, Scope, Tool};
+use toolcell::{Arguments, CallOptions, CancellationToken, Catalog, Error, ErrorKind, Offer, Scope, Tool};
 use toolcell_catalog::internal::{CatalogExt, DiagnosticExt, ToolExt};
 
 use self::approval::{AskingCall, Step};
@@ -67,16 +67,17 @@ type Context = RequestContext<RoleServer>;
 /// The handshake is answered at once. The first listing waits up to 20 seconds for upstream servers that are starting
 /// and for large plugins that are compiling.
 pub async fn serve_stdio(scope: Scope) -> io::Result<()> {
-    serve_stdio_as(scope, None, true).await
+    serve_stdio_as(scope, None, Offer::TOOLS, true).await
 }
 
-/// Like [`serve_stdio`], with all calls made for a user. Unless it `elicits`, the client is not asked for approval.
-pub async fn serve_stdio_as(scope: Scope, user: Option<&str>, elicits: bool) -> io::Result<()> {
+/// Like [`serve_stdio`], for a user and with an offer. Unless it `elicits`, the client is not asked for approval.
+pub async fn serve_stdio_as(scope: Scope, user: Option<&str>, offer: Offer, elicits: bool) -> io::Result<()> {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
     let view = CallerScope {
         scope,
         filter: None,
+        offer,
         may_reload: true,
         key_id: None,
         user: user.map(Arc::from),
@@ -195,15 +196,17 @@ impl Server {
     ) -> Result<(Catalog, Option<Ticket>), ErrorData> {
         let catalog = self.catalog(context, |_| true).await?;
         let ticket = context.extensions.get::<Ticket>();
-        if !is_starting(&catalog) || catalog.find_named(name).is_some() {
+        // A search or a script may want any tool, so it is not in the callable catalog, and waits for all of them.
+        let has_tool = |catalog: &Catalog| catalog.callable().find_named(name).is_some();
+        if !is_starting(&catalog) || has_tool(&catalog) {
             return Ok((catalog, ticket.cloned()));
         }
         let mut late = match ticket {
             Some(ticket) => Some(ticket.move_to(&self.late_calls).await),
             None => None,
         };
-        self.catalog_after_start(context, |it| it.find_named(name).is_some()).await?;
-        let catalog = self.catalog(context, |it| it.find_named(name).is_some()).await?;
+        self.catalog_after_start(context, has_tool).await?;
+        let catalog = self.catalog(context, has_tool).await?;
         // Only a session's calls need the order, but simply dropping a ticket would let later calls pass earlier ones.
         if let Some(needless) = late.take_if(|_| !catalog.find_named(name).is_some_and(Tool::keeps_sessions))
         {
@@ -267,7 +270,12 @@ impl Server {
                 exchange.fill("content", content);
                 Ok(result.into())
             }
-            Step::Done(Err(error)) if error.kind() == ErrorKind::UnknownTool => Err(protocol_error(error)),
+            // A wrong name inside `call_tool` is the model's to mend, so it is a result.
+            Step::Done(Err(error))
+                if error.kind() == ErrorKind::UnknownTool && catalog.find_named(&name).is_none() =>
+            {
+                Err(protocol_error(error))
+            }
             Step::Done(Err(error)) => Ok(results::failure(&error).into()),
         }
     }
@@ -296,7 +304,7 @@ impl Server {
             let call = match resumed {
                 Some(Ok(resumed)) => self.questions.drive(resumed, &request, context).boxed(),
                 Some(Err(error)) => std::future::ready(Step::Done(Err(error))).boxed(),
-                None if self.questions.may_ask(&catalog, context) => {
+                None if self.questions.may_ask(&catalog, &request.name, context) => {
                     let asking = AskingCall::new(&catalog, &request.name, arguments, options, &self.view);
                     self.questions.drive(asking, &request, context).boxed()
                 }

@@ -1,5 +1,7 @@
 //! Calls that wait for a person's decision. Whichever node deletes a decided row runs its call, so it runs once.
 
+mod waiting;
+
 use std::time::{Duration, SystemTime};
 
 use easy_ext::ext;
@@ -7,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 use toolcell_catalog::internal::json::canonical;
-use toolcell_catalog::internal::{ApprovalExt, CallExt, CatalogExt, ErrorExt, PluginLevel};
+use toolcell_catalog::internal::{ApprovalExt, CallExt, CatalogExt, ErrorExt, PluginLevel, Script};
 use toolcell_catalog::{Approval, Call, Digest, Error, ErrorKind, Result, ScopeId};
 
 use crate::audit::AuditExt;
@@ -46,6 +48,10 @@ pub struct ApprovalRow {
     pub tool: String,
     /// The tool whose call made this one, if it is nested.
     pub called_by: Option<String>,
+    /// Whether a script made the call. It waits a short time for the decision, and then goes on.
+    pub in_script: bool,
+    /// Whether the decision is for that script's later calls of the tool too.
+    pub rest_of_script: bool,
     /// The exact arguments that the tool would get.
     pub arguments: Box<RawValue>,
     /// The key or issuer with which the call was made.
@@ -54,14 +60,31 @@ pub struct ApprovalRow {
     pub created_at: String,
     /// When the row expires, as RFC 3339.
     pub expires_at: String,
+    #[serde(skip)]
+    document: Document,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 struct Document {
     tool: String,
     called_by: Option<String>,
     key_id: Option<String>,
     created_ms: i64,
+    #[serde(default)]
+    in_script: bool,
+    #[serde(default)]
+    rest_of_script: bool,
+}
+
+/// What a person decides on a call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    /// The call may not run.
+    Denied,
+    /// The call may run, once.
+    Approved,
+    /// The script that waits for this call may also make its later calls of the tool.
+    ApprovedForScript,
 }
 
 /// Someone who decides on an approval.
@@ -88,9 +111,20 @@ pub enum DecisionError {
 
 impl Store {
     /// An [approver](toolcell_catalog::RegistryBuilder::approver) that keeps calls in the database. It answers with a
-    /// person's decision on the same call by the same user, once. Without one, the call fails as `approval_required`.
+    /// person's decision on the same call by the same user, once. Without one, the call fails as `approval_required`,
+    /// which a script's call does only after it has waited.
     pub async fn approval(self, call: Call) -> Approval {
-        self.decision_or_request(&call).await.unwrap_or_else(Approval::from)
+        let digest = match digest_of(&call).await {
+            Ok(digest) => digest,
+            Err(error) => return error.into(),
+        };
+        let wait = call.calling_script().map(Script::approval_wait).unwrap_or_default();
+        match self.decision_or_request(&call, &digest, None).await {
+            Err(error) if error.approval_id().is_some() && !wait.is_zero() => {
+                Approval::later(self.wait_for_decision(call, digest, error, wait))
+            }
+            answer => answer.unwrap_or_else(Approval::from),
+        }
     }
 
     /// Sets how long a stored call waits for a decision, and a decision for its call. Default: 1 hour.
@@ -102,25 +136,36 @@ impl Store {
         self.0.approval_lifetime.lock().as_millis().try_into().unwrap_or(i64::MAX / 2)
     }
 
-    async fn decision_or_request(&self, call: &Call) -> Result<Approval> {
-        let (database, digest) = (self.database().await?, digest_of(call).await?);
+    /// `awaited` is the approval that the call has been waiting for.
+    async fn decision_or_request(
+        &self,
+        call: &Call,
+        digest: &str,
+        awaited: Option<&str>,
+    ) -> Result<Approval> {
+        let database = self.database().await?;
         let take = database.query(
             "DELETE FROM approvals WHERE digest = $1 AND (status <> 'pending' OR expires_ms < {now}) \
-             RETURNING id, status, decided_by, expires_ms - {now}",
+             RETURNING id, status, decided_by, document, expires_ms - {now}",
         );
-        let taken = take.bind(&digest).rows::<(String, String, Option<String>, i64)>();
-        if let Some((id, status, by, 0..)) = taken.fetch_optional(&database.writers).await.map_err(failed)? {
-            return Ok(Approval::decided(status == "approved", by.unwrap_or_default(), Some(id)));
+        let taken = take.bind(digest).rows::<(String, String, Option<String>, String, i64)>();
+        if let Some((id, status, by, document, 0..)) =
+            taken.fetch_optional(&database.writers).await.map_err(failed)?
+        {
+            // A grant for the rest of a script was not meant for a later script that makes the same call.
+            let is_for_script = awaited == Some(&id) && read_document(&document)?.rest_of_script;
+            return Ok(Approval::decided(status == "approved", by.unwrap_or_default(), Some(id))
+                .for_script(is_for_script));
         }
         if call.is_erased() {
             return Ok(Approval::unanswered());
         }
-        let mut id = self.request(call, &digest).await?;
+        let mut id = self.request(call, digest).await?;
         if id.is_none() {
             // A denial that is dropped only has its call ask anew.
             let clear = database.query("DELETE FROM approvals WHERE tenant = $1 AND status = 'denied'");
             clear.bind(call.scope().tenant().as_str()).execute(&database.writers).await.map_err(failed)?;
-            id = self.request(call, &digest).await?;
+            id = self.request(call, digest).await?;
         }
         let id = id.ok_or_else(|| {
             let message = "too many calls wait for approval. A person must decide them, or they must expire.";
@@ -141,6 +186,8 @@ impl Store {
             called_by: outermost_tool(call).map(str::to_owned),
             key_id: call.key_id().map(str::to_owned),
             created_ms: milliseconds(SystemTime::now()),
+            in_script: call.calling_script().is_some(),
+            rest_of_script: false,
         };
         let insert = database.query(&format!(
             "INSERT INTO approvals (id, digest, tenant, env, end_user, status, expires_ms, size, document, arguments) \
@@ -193,7 +240,7 @@ pub impl Store {
         &self,
         scope: &ScopeId,
         id: &str,
-        is_approved: bool,
+        verdict: Verdict,
         decider: Decider<'_>,
     ) -> Result<Result<ApprovalRow, DecisionError>> {
         let Some(found) = self.approvals(scope, Some(id), 0, 1).await?.pop() else {
@@ -204,13 +251,17 @@ pub impl Store {
         if is_same_key || (decider.user.is_some() && decider.user == found.user.as_deref()) {
             return Ok(Err(DecisionError::OwnCall));
         }
-        let (status, action) = if is_approved { ("approved", "approve") } else { ("denied", "deny") };
+        let (status, action) =
+            if verdict == Verdict::Denied { ("denied", "deny") } else { ("approved", "approve") };
+        let rest_of_script = verdict == Verdict::ApprovedForScript && found.in_script;
+        let document = json!(Document { rest_of_script, ..found.document.clone() }).to_string();
         let database = self.database().await?;
         let update = database.query(&format!(
-            "UPDATE approvals SET status = $2, decided_by = $3, expires_ms = {{now}} + $4 \
+            "UPDATE approvals SET status = $2, decided_by = $3, expires_ms = {{now}} + $4, document = $5 \
              WHERE id = $1 AND status = 'pending' RETURNING {COLUMNS}"
         ));
         let update = update.bind(&found.id).bind(status).bind(decider.name).bind(self.approval_lifetime_ms());
+        let update = update.bind(document);
         let Some(decided) = update.rows().fetch_optional(&database.writers).await.map_err(failed)? else {
             return Ok(match self.approvals(scope, Some(id), 0, 1).await?.pop() {
                 Some(current) if current.status == status => Ok(current),
@@ -266,9 +317,8 @@ async fn digest_of(call: &Call) -> Result<String> {
 fn row(
     (position, id, env, user, status, decided_by, expires_ms, document, arguments): Columns,
 ) -> Result<ApprovalRow> {
-    let unreadable = |error| outage("has an approval that cannot be read", &error);
-    let Document { tool, called_by, key_id, created_ms } =
-        serde_json::from_str(&document).map_err(unreadable)?;
+    let document = read_document(&document)?;
+    let Document { tool, called_by, key_id, created_ms, in_script, rest_of_script } = document.clone();
     Ok(ApprovalRow {
         arguments: RawValue::from_string(arguments).map_err(unreadable)?,
         user: Some(user).filter(|user| !user.is_empty()),
@@ -282,5 +332,16 @@ fn row(
         tool,
         called_by,
         key_id,
+        in_script,
+        rest_of_script,
+        document,
     })
+}
+
+fn read_document(json: &str) -> Result<Document> {
+    serde_json::from_str(json).map_err(unreadable)
+}
+
+fn unreadable(error: serde_json::Error) -> Error {
+    outage("has an approval that cannot be read", &error)
 }

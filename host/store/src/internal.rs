@@ -2,7 +2,9 @@
 //!
 //! Each trait holds the further methods of [`Store`](crate::Store) on one subject.
 
-pub use crate::approvals::{ApprovalRow, ApprovalsExt, DEFAULT_APPROVAL_LIFETIME, Decider, DecisionError};
+pub use crate::approvals::{
+    ApprovalRow, ApprovalsExt, DEFAULT_APPROVAL_LIFETIME, Decider, DecisionError, Verdict,
+};
 pub use crate::audit::AuditExt;
 pub use crate::damage::DamageExt;
 pub use crate::keys::{KeyExt, KeysExt, MAX_KEY_LIFETIME};

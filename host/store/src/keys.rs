@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 use toolcell_catalog::internal::{DigestExt, PluginLevel, check_user};
-use toolcell_catalog::{Digest, Error, ErrorKind, Result, ScopeId, TenantId};
+use toolcell_catalog::{Digest, Error, ErrorKind, Offer, Result, ScopeId, TenantId};
 
 pub(crate) use self::cache::KeyCache;
 use crate::audit::AuditExt;
@@ -51,6 +51,8 @@ pub struct Terms {
     pub name: String,
     /// The tools that the key is narrowed to, as entries of a [`ToolFilter`](toolcell_catalog::ToolFilter).
     pub tools: Option<Vec<String>>,
+    /// How the key's tools are offered, if not as the server offers them.
+    pub offer: Option<Offer>,
     /// The end user that all of the key's calls are for.
     pub user: Option<String>,
     /// When the key stops working.
@@ -79,6 +81,7 @@ struct StoredPermissions {
     role: Role,
     scope: Option<(String, String)>,
     tools: Option<Vec<String>>,
+    offer: Option<Offer>,
     user: Option<String>,
     expires_ms: Option<i64>,
 }
@@ -107,7 +110,15 @@ impl Role {
 impl Terms {
     /// An admin's permissions, which cover every scope and route.
     pub fn admin() -> Self {
-        Self { name: String::new(), tools: None, user: None, expires: None, role: Role::Admin, scope: None }
+        Self {
+            name: String::new(),
+            tools: None,
+            offer: None,
+            user: None,
+            expires: None,
+            role: Role::Admin,
+            scope: None,
+        }
     }
 
     /// Permissions for the server's metrics alone.
@@ -137,7 +148,7 @@ impl Store {
     pub async fn create_key(&self, terms: Terms) -> Result<(Key, String)> {
         let id = random_hex::<6>()?;
         let token = format!("tc_{id}_{}", random_hex::<32>()?);
-        let Terms { name, tools, user, expires, role, scope } = terms;
+        let Terms { name, tools, offer, user, expires, role, scope } = terms;
         user.as_deref().map(check_user).transpose()?;
         let expires_ms = expires.map(milliseconds);
         let scope = scope.map(|scope| (scope.tenant().to_string(), scope.env().to_string()));
@@ -146,7 +157,10 @@ impl Store {
                 .bind(id)
                 .bind(Digest::of(&token).to_string())
                 .bind(milliseconds(SystemTime::now()))
-                .bind(json!(StoredPermissions { name, role, scope, tools, user, expires_ms }).to_string())
+                .bind(
+                    json!(StoredPermissions { name, role, scope, tools, offer, user, expires_ms })
+                        .to_string(),
+                )
                 .fetch_all(&self.database().await?.writers);
         let key = key(&row.await.map_err(failed)?.pop().ok_or_else(|| failed(sqlx::Error::RowNotFound))?)?;
         tokio::time::sleep(FRESH_FOR).await;
@@ -297,6 +311,7 @@ pub impl Key {
             "env": terms.scope().map(|it| it.env().as_str()),
             "user": terms.user,
             "tools": terms.tools,
+        "offer": terms.offer,
             "created": time(self.created),
             "expires": terms.expires.map(time),
             "revoked": self.revoked.map(time),
@@ -315,12 +330,12 @@ pub(crate) fn stored_name(terms: &str) -> Result<String> {
 
 fn key(row: &AnyRow) -> Result<Key> {
     let terms: String = row.try_get("terms").map_err(failed)?;
-    let StoredPermissions { name, role, scope, tools, user, expires_ms } = read_permissions(&terms)?;
+    let StoredPermissions { name, role, scope, tools, offer, user, expires_ms } = read_permissions(&terms)?;
     let scope = scope.map(|(tenant, env)| ScopeId::new(tenant, env)).transpose()?;
     let time = |since_epoch: i64| UNIX_EPOCH + Duration::from_millis(since_epoch.unsigned_abs());
     Ok(Key {
         id: row.try_get("id").map_err(failed)?,
-        terms: Terms { name, tools, user, expires: expires_ms.map(time), role, scope },
+        terms: Terms { name, tools, offer, user, expires: expires_ms.map(time), role, scope },
         created: time(row.try_get("created_ms").map_err(failed)?),
         revoked: row.try_get::<Option<i64>, _>("revoked_ms").map_err(failed)?.map(time),
     })

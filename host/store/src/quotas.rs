@@ -54,7 +54,12 @@ struct Pending {
     /// The fuel of earlier rounds that failed.
     unsettled: Account,
     /// The calls that wait for a verdict. If a sender is dropped unanswered, the local table decides its call.
-    waiting: Vec<oneshot::Sender<Verdict>>,
+    waiting: Vec<WaitingCall>,
+}
+
+struct WaitingCall {
+    is_in_callers_place: bool,
+    verdict: oneshot::Sender<Verdict>,
 }
 
 enum Verdict {
@@ -100,21 +105,22 @@ impl SharedQuotas {
         self.0.has_pending.notify_one();
     }
 
-    async fn count_in(&self, holder: QuotaHolder) -> Result<CountedCall> {
-        let mut verdict = if self.is_shared(&holder) { self.ask(&holder).await } else { None };
+    async fn count_in(&self, holder: QuotaHolder, call: &Call) -> Result<CountedCall> {
+        let mut verdict = if self.is_shared(&holder) { self.ask(&holder, call).await } else { None };
         if let Some(Verdict::Refused { may_be_stale: true, .. }) = verdict {
             sleep(RECHECK_DELAY).await;
-            verdict = self.ask(&holder).await;
+            verdict = self.ask(&holder, call).await;
         }
         match verdict {
             Some(Verdict::Admitted(counted)) => Ok(counted),
             Some(Verdict::Refused { error, .. }) => Err(error),
-            None => self.0.table.try_start(&holder).map(|()| CountedCall(Some((self.clone(), holder)))),
+            None => self.0.table.try_start(&holder, call).map(|()| CountedCall(Some((self.clone(), holder)))),
         }
     }
 
-    async fn ask(&self, holder: &QuotaHolder) -> Option<Verdict> {
-        let (waiting, verdict) = oneshot::channel();
+    async fn ask(&self, holder: &QuotaHolder, call: &Call) -> Option<Verdict> {
+        let (sender, verdict) = oneshot::channel();
+        let waiting = WaitingCall { is_in_callers_place: call.is_in_callers_place(), verdict: sender };
         self.update_pending(holder, |pending| pending.waiting.push(waiting));
         verdict.await.ok()
     }
@@ -153,7 +159,7 @@ impl SharedQuotas {
         for (holder, Pending { waiting, .. }) in pending {
             let (is_leased, verdicts) = outcomes.remove(&holder).unwrap_or_default();
             for (waiting, refusal) in waiting.into_iter().zip(verdicts) {
-                let _ = waiting.send(refusal.unwrap_or_else(|| {
+                let _ = waiting.verdict.send(refusal.unwrap_or_else(|| {
                     self.0.table.record_start(&holder);
                     Verdict::Admitted(CountedCall(Some((self.clone(), holder.clone()))))
                 }));
@@ -237,10 +243,10 @@ impl QuotaRow {
         self.account.fuel += pending.fuel as f64 + pending.unsettled.fuel;
         self.running.retain(|node, (_, until)| *node != state.node && *until > now);
         let elsewhere: u64 = self.running.values().map(|(calls, _)| calls).sum();
-        let decide = |_| {
-            let may_be_stale =
-                quota.concurrency.is_some_and(|limit| here < limit && here + elsewhere >= limit);
-            let admitted = self.account.admit(holder, &quota, here + elsewhere).map(|()| here += 1);
+        let decide = |call: &WaitingCall| {
+            let running = if call.is_in_callers_place { 0 } else { here + elsewhere };
+            let may_be_stale = quota.concurrency.is_some_and(|limit| here < limit && running >= limit);
+            let admitted = self.account.admit(holder, &quota, running).map(|()| here += 1);
             admitted.err().map(|error| Verdict::Refused { error, may_be_stale })
         };
         let verdicts = pending.waiting.iter().map(decide).collect();
@@ -274,7 +280,7 @@ impl Quotas for SharedQuotas {
         self.0.table.check_active(call.scope().tenant())?;
         let mut counted = Vec::new();
         for holder in QuotaHolder::all_of(call) {
-            counted.push(self.count_in(holder).await?);
+            counted.push(self.count_in(holder, call).await?);
         }
         counted.iter_mut().for_each(|counted| counted.0 = None);
         Ok(())

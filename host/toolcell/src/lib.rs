@@ -68,12 +68,12 @@ pub use runtime::report::Report;
 pub use sources::workspaces::WorkspaceSource;
 pub use toolcell_catalog::{
     Approval, Approve, Arguments, Attachment, Audit, BoxError, Bucket, Call, CallOptions, CallRecord,
-    CancellationToken, Capacity, Catalog, Decision, Diagnostic, DiagnosticKind, Digest, DirGrant, EnvId,
-    Error, ErrorKind, FieldError, GuardOptions, GuardStream, Hints, HostPattern, Isolation, KeyValue, Limits,
-    Listing, LogLevel, Output, Plugin, PluginSettings, PluginSource, Progress, Provider, Quota, QuotaTable,
-    Quotas, Rate, Rejection, Result, Schema, Scope, ScopeId, Secret, SecretScheme, SecretSource, Secrets,
-    StateOwner, StoredSecret, StreamEvent, StreamLimits, StreamStats, TenantId, Tool, ToolBuilder,
-    ToolFilter, ToolId, ToolSource, Usage, async_trait,
+    CancellationToken, Capacity, Catalog, CodeSettings, Decision, Diagnostic, DiagnosticKind, Digest,
+    DirGrant, EnvId, Error, ErrorKind, FieldError, GuardOptions, GuardStream, Hints, HostPattern, Isolation,
+    KeyValue, Limits, Listing, LogLevel, Offer, Output, Plugin, PluginSettings, PluginSource, Progress,
+    Provider, Quota, QuotaTable, Quotas, Rate, Rejection, Result, Schema, Scope, ScopeId, Secret,
+    SecretScheme, SecretSource, Secrets, StateOwner, StoredSecret, StreamEvent, StreamLimits, StreamStats,
+    TenantId, Tool, ToolBuilder, ToolFilter, ToolId, ToolSource, Usage, async_trait,
 };
 pub use toolcell_sandbox::{Compiler, Stats, WarmLimits};
 #[cfg(feature = "workspace")]

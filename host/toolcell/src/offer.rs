@@ -15,7 +15,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use toolcell_catalog::internal::text::{clip, nearest};
-use toolcell_catalog::internal::{CODE_EXEC, ListingExt, ToolExt};
+use toolcell_catalog::internal::{CODE_EXEC, ListingExt, RUN_CODE, ToolExt};
 use toolcell_catalog::{
     Approve, Diagnostic, DiagnosticKind, Limits, Listing, PluginSettings, SecretSource, Tool,
 };
@@ -32,7 +32,7 @@ pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 const RESERVED: [&str; 3] = ["list_tools", "reload_tools", "code_exec"];
 
 /// A loaded plugin that is about to be listed. `origin` is the file or source that its diagnostics name.
-pub(crate) struct Offer<'a> {
+pub(crate) struct LoadedPlugin<'a> {
     pub origin: &'a str,
     pub location: PluginLocation,
     pub name: &'a str,
@@ -45,8 +45,8 @@ pub(crate) struct Offer<'a> {
     pub detector_limits: Limits,
 }
 
-impl Offer<'_> {
-    /// Lists the plugin as a detector, as the runner of plans, or else by its `wanted` tools and providers. Returns
+impl LoadedPlugin<'_> {
+    /// Lists the plugin as a detector, as the runner of plans or of scripts, or else by its `wanted` tools and providers. Returns
     /// false if the whole plugin is refused.
     pub fn add_to(self, listing: &mut Listing, mut wanted: impl FnMut(&Tool) -> bool) -> bool {
         if let Some(detector) = self.component.detector(self.name, self.settings, self.detector_limits) {
@@ -54,16 +54,23 @@ impl Offer<'_> {
             return true;
         }
         let error = |message| Diagnostic::error(self.origin, message).about(self.name);
-        if let Some(runner) = self.component.runner(self.name, self.settings) {
+        let mut is_replacement = |bundled: &str, work: &str| {
             // Cargo names the built file with `_` for `-`.
-            let is_named = self.name.replace('_', "-").eq_ignore_ascii_case(CODE_EXEC);
-            match is_named {
-                true => listing.set_runner(runner),
-                false => listing.report(error(format!(
-                    "it runs plans, which only a plugin named '{CODE_EXEC}' may. Rename it to replace the bundled one."
-                ))),
+            let is_named = self.name.replace('_', "-").eq_ignore_ascii_case(bundled);
+            if !is_named {
+                listing.report(error(format!(
+                    "it runs {work}, which only a plugin named '{bundled}' may. Rename it to replace the bundled one."
+                )));
             }
-            return is_named;
+            is_named
+        };
+        if let Some(runner) = self.component.runner(self.name, self.settings) {
+            return is_replacement(CODE_EXEC, "plans").then(|| listing.set_runner(runner)).is_some();
+        }
+        if let Some(interpreter) = self.component.interpreter(self.name) {
+            return is_replacement(RUN_CODE, "scripts")
+                .then(|| listing.set_interpreter(interpreter))
+                .is_some();
         }
         let refusals = self.protected.refusals(self.settings, self.secrets);
         if !refusals.is_empty() {

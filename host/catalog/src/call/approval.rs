@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use easy_ext::ext;
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, Shared};
 
 use crate::call::context::call_and_ancestors;
 use crate::call::{Call, CallExt};
@@ -18,12 +18,22 @@ pub const MAX_APPROVAL_WAIT: Duration = Duration::from_secs(15 * 60);
 
 /// An [approver](crate::RegistryBuilder::approver)'s answer. An [`Error`] converts into one, and then ends the call.
 #[derive(Clone, Debug)]
-pub struct Approval(Option<Result<Verdict>>);
+pub struct Approval(Answer);
+
+#[derive(Clone, Debug)]
+enum Answer {
+    Nobody,
+    Given(Result<Verdict>),
+    /// The question has been put, and the script's other questions need not wait for its answer.
+    Later(Shared<BoxFuture<'static, Approval>>),
+}
 
 /// What a person decided.
 #[derive(Clone, Debug)]
 pub(crate) struct Verdict {
     is_granted: bool,
+    /// Whether the calling script's later calls of the tool are granted too.
+    pub is_for_script: bool,
     pub by: String,
     pub id: Option<String>,
 }
@@ -36,6 +46,11 @@ impl Approval {
         Self::decided(true, by.into(), None)
     }
 
+    /// Like [`granted`](Self::granted). If a script made the call, its later calls of the same tool may run too.
+    pub fn granted_for_script(by: impl Into<String>) -> Self {
+        Self::granted(by).for_script(true)
+    }
+
     /// The call fails as `denied`. `by` names who decided, for the audit trail.
     pub fn denied(by: impl Into<String>) -> Self {
         Self::decided(false, by.into(), None)
@@ -43,13 +58,13 @@ impl Approval {
 
     /// Nobody could be asked. The next approver is tried, and after the last the call fails as `approval_required`.
     pub fn unanswered() -> Self {
-        Self(None)
+        Self(Answer::Nobody)
     }
 }
 
 impl From<Error> for Approval {
     fn from(error: Error) -> Self {
-        Self(Some(Err(error)))
+        Self(Answer::Given(Err(error)))
     }
 }
 
@@ -58,7 +73,25 @@ impl From<Error> for Approval {
 pub impl Approval {
     /// Creates a decision, with the id of the stored approval that holds it, if any does.
     fn decided(is_granted: bool, by: String, id: Option<String>) -> Approval {
-        Self(Some(Ok(Verdict { is_granted, by, id })))
+        Self(Answer::Given(Ok(Verdict { is_granted, is_for_script: false, by, id })))
+    }
+
+    /// Sets whether a grant holds for the rest of the calling script.
+    fn for_script(mut self, is_for_script: bool) -> Approval {
+        if let Answer::Given(Ok(verdict)) = &mut self.0 {
+            verdict.is_for_script = is_for_script && verdict.is_granted;
+        }
+        self
+    }
+
+    /// Creates the answer of an approver that has put the question, and goes on waiting for the decision.
+    fn later(decision: impl Future<Output = Approval> + Send + 'static) -> Approval {
+        Self(Answer::Later(decision.boxed().shared()))
+    }
+
+    /// The grant that a person has given this call's tool for the rest of the calling script, if any has.
+    fn standing(call: &Call) -> Option<Approval> {
+        Some(Self(Answer::Given(Ok(call.calling_script()?.standing_grant(call.tool())?))))
     }
 }
 
@@ -119,21 +152,11 @@ pub(crate) async fn obtain(call: &Call) -> Result<()> {
         return Err(Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(5)));
     }
     // A client that never answers must not be able to tie up all of its tenant's memory.
-    let may_wait = call
-        .outermost_caller()
-        .is_none_or(|outer| dispatcher.admission.has_room_to_wait(tenant, outer.limits().memory));
-    let own = call.0.options.approver.as_deref().filter(|_| may_wait).and_then(|it| it.downcast_ref());
-    let asking = async {
-        for Approver(ask) in own.into_iter().chain(&dispatcher.approvers) {
-            if let Approval(Some(answer)) = ask(call.clone()).await {
-                return Some(answer);
-            }
-        }
-        None
-    };
+    let has_room = |outer: &Call| dispatcher.admission.has_room_to_wait(tenant, outer.limits().memory);
+    let may_wait = call.outermost_caller().is_none_or(|outer| outer.0.waits.may_wait(|| has_room(outer)));
     let _pause = Pause::begin(call);
     let tool = call.tool().name();
-    let Ok(Some(answer)) = tokio::time::timeout(MAX_APPROVAL_WAIT, asking).await else {
+    let Ok(Some(answer)) = tokio::time::timeout(MAX_APPROVAL_WAIT, ask(call, may_wait)).await else {
         let message = format!("'{tool}' needs a person's approval, and nobody has answered. It has not run.");
         return Err(Error::new(ErrorKind::ApprovalRequired, message));
     };
@@ -149,6 +172,36 @@ pub(crate) async fn obtain(call: &Call) -> Result<()> {
     Err(Error::new(ErrorKind::Denied, message))
 }
 
+/// Tries the approvers in turn. A script asks one question at a time, since an answer may settle its next ones.
+async fn ask(call: &Call, may_wait: bool) -> Option<Result<Verdict>> {
+    let script = call.calling_script();
+    let mut turn = None;
+    if let Some(script) = script {
+        if !may_wait {
+            script.stop_waiting();
+        }
+        turn = Some(script.questions.lock().await);
+        if let Some(verdict) = script.standing_grant(call.tool()) {
+            return Some(Ok(verdict));
+        }
+    }
+    let own = call.0.options.approver.as_deref().filter(|_| may_wait).and_then(|it| it.downcast_ref());
+    for Approver(ask) in own.into_iter().chain(&call.catalog().dispatcher().approvers) {
+        let mut approval = ask(call.clone()).await;
+        if let Answer::Later(decision) = approval.0 {
+            drop(turn.take());
+            approval = decision.await;
+        }
+        if let Answer::Given(answer) = approval.0 {
+            if let Some(script) = script {
+                script.note_answer(call.tool(), &answer);
+            }
+            return Some(answer);
+        }
+    }
+    None
+}
+
 /// While this lives, the clocks of a call and its callers stand still, and the outermost call holds no slot.
 struct Pause<'a>(&'a Call);
 
@@ -162,12 +215,12 @@ impl<'a> Pause<'a> {
     fn set(&self, is_paused: bool) {
         for call in call_and_ancestors(Some(self.0)) {
             let has_changed = call.0.waits.count(is_paused);
-            if !has_changed || call.is_nested() {
+            if !has_changed {
                 continue;
             }
             let dispatcher = call.catalog().dispatcher();
             // An outermost call is admitted only after its own approval.
-            if self.0.is_nested() {
+            if self.0.is_nested() && !call.is_nested() {
                 dispatcher.admission.set_paused(call.scope().tenant(), call.limits().memory, is_paused);
             }
             if let Some(quotas) = dispatcher.quotas.as_ref().filter(|_| call.0.is_counted.load(Relaxed)) {

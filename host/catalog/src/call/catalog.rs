@@ -2,6 +2,7 @@
 
 mod clashes;
 mod lookup;
+mod offers;
 mod shapes;
 mod tables;
 
@@ -16,17 +17,19 @@ use serde_json::Value;
 
 use self::clashes::without_clashes;
 pub(crate) use self::lookup::{NotFound, Wanted};
+pub(crate) use self::offers::{CALL_TOOL, RUN_CODE_TOOL, SEARCH_TOOLS};
 pub(crate) use self::tables::TableInterner;
 use self::tables::Tables;
 use crate::call::connector::pick_connector;
 use crate::call::context::Target;
 use crate::call::dispatch::{self, Dispatcher};
 use crate::call::{
-    Call, Connector, Detector, Diagnostic, DiagnosticKind, GuardOptions, GuardStream, Provider, Tool,
-    ToolExt, ToolFilter,
+    Call, Connector, Detector, Diagnostic, DiagnosticKind, GuardOptions, GuardStream, Interpreter, Provider,
+    Tool, ToolExt, ToolFilter,
 };
 use crate::capacity::workers::Workers;
-use crate::model::{Arguments, CallOptions, Error, ErrorKind, Output, Result, ScopeId};
+use crate::model::{Arguments, CallOptions, Error, ErrorKind, Offer, Output, Result, ScopeId};
+use crate::settings::Approve;
 
 const PROVIDERS_AT_ONCE: usize = 16;
 
@@ -42,6 +45,8 @@ struct Snapshot {
     non_tools: NonToolPlugins,
     dispatcher: Arc<Dispatcher>,
     narrowed_from: Option<(Catalog, ToolFilter)>,
+    /// The catalog whose tools this one offers in other ways than by themselves.
+    offered_from: Option<(Catalog, Offer)>,
 }
 
 /// The plugins that are not tools. If two have the same name, the earlier in the list counts: that of the earlier
@@ -50,6 +55,7 @@ struct Snapshot {
 pub(crate) struct NonToolPlugins {
     pub detectors: Vec<Arc<dyn Detector>>,
     pub connectors: Vec<Arc<dyn Connector>>,
+    pub interpreter: Option<Arc<dyn Interpreter>>,
 }
 
 impl Catalog {
@@ -66,12 +72,22 @@ impl Catalog {
             [tools, providers].into_iter().flat_map(|it| without_clashes(it, &mut diagnostics)).collect();
         let tables =
             dispatcher.tables.intern(entries, BTreeSet::from_iter(diagnostics).into_iter().collect());
-        Self(Arc::new(Snapshot { scope, tables, non_tools, dispatcher, narrowed_from: None }))
+        Self(Arc::new(Snapshot {
+            scope,
+            tables,
+            non_tools,
+            dispatcher,
+            narrowed_from: None,
+            offered_from: None,
+        }))
     }
 
     /// Returns the part of this catalog that `filter` admits. The other tools can be neither seen nor called,
     /// except by a plugin that was granted them.
     pub fn narrowed(&self, filter: &ToolFilter) -> Self {
+        if let Some((callable, offer)) = &self.0.offered_from {
+            return callable.narrowed(filter).offering(*offer);
+        }
         let kept = self.filter().map_or_else(|| filter.clone(), |earlier| earlier.intersection(filter));
         Self(Arc::new(Snapshot {
             scope: self.scope().clone(),
@@ -79,6 +95,7 @@ impl Catalog {
             non_tools: self.0.non_tools.clone(),
             dispatcher: self.0.dispatcher.clone(),
             narrowed_from: Some((self.whole().clone(), kept)),
+            offered_from: None,
         }))
     }
 
@@ -187,6 +204,9 @@ impl Catalog {
         began: Instant,
     ) -> Result<Output> {
         match self.position(wanted) {
+            Some(position) if self.is_call_tool(position) => {
+                Box::pin(self.run_named_in(position, arguments, options, began)).await
+            }
             Some(position) => {
                 dispatch::start(Call::new(self, Target::Listed(position), arguments, options, None, began))
                     .await
@@ -224,6 +244,10 @@ impl Catalog {
         self.whole().0.tables.has_exclusive_tool(plugin)
     }
 
+    pub(crate) fn interpreter(&self) -> Option<&Arc<dyn Interpreter>> {
+        self.0.non_tools.interpreter.as_ref()
+    }
+
     pub(crate) fn entries(&self) -> &[Tool] {
         &self.0.tables.entries
     }
@@ -238,7 +262,7 @@ impl Catalog {
 pub impl Catalog {
     /// The combination of all filters that narrowed this catalog, or `None` if it was not narrowed.
     fn filter(&self) -> Option<&ToolFilter> {
-        self.0.narrowed_from.as_ref().map(|(_, filter)| filter)
+        self.callable().0.narrowed_from.as_ref().map(|(_, filter)| filter)
     }
 
     /// The scope's detectors. If two have the same name, the earlier counts.
@@ -267,14 +291,31 @@ pub impl Catalog {
         &self.0.dispatcher.workers
     }
 
-    /// Whether a call from this catalog could need approval, itself or for a call that it makes.
-    fn has_approvals(&self) -> bool {
+    /// Whether a call of this name could need approval, itself or for a call that it makes.
+    fn may_need_approval(&self, name: &str) -> bool {
         self.whole().0.tables.has_approvals
+            || (name == RUN_CODE_TOOL && self.dispatcher().code.approve != Approve::default())
+    }
+
+    /// The catalog with each tool that the caller may call, whether by itself, through `call_tool` or in a script.
+    fn callable(&self) -> &Self {
+        self.0.offered_from.as_ref().map_or(self, |(callable, _)| callable)
+    }
+
+    /// The ways in which the catalog offers its tools.
+    fn offer(&self) -> Offer {
+        self.0.offered_from.as_ref().map_or(Offer::TOOLS, |(_, offer)| *offer)
+    }
+
+    /// Compiles the plugin that runs scripts, unless that is done, so that the first script need not wait.
+    async fn prepare_scripts(&self) -> Result<()> {
+        super::code::interpreter(self)?.load().await
     }
 
     /// The catalog before it was narrowed.
     fn whole(&self) -> &Self {
-        self.0.narrowed_from.as_ref().map_or(self, |(whole, _)| whole)
+        let callable = self.callable();
+        callable.0.narrowed_from.as_ref().map_or(callable, |(whole, _)| whole)
     }
 
     /// Whether plugins are still compiling that [`Scope::catalog`](crate::Scope::catalog) would wait for.

@@ -14,8 +14,9 @@ use serde_json::Value;
 use crate::call::approval::Verdict;
 use crate::call::audit::{Subject, UnknownCall};
 use crate::call::catalog::{NotFound, Wanted};
+use crate::call::parallel::Children;
 use crate::call::waits::Waits;
-use crate::call::{Catalog, CatalogExt, Tool, dispatch};
+use crate::call::{Catalog, CatalogExt, Script, StartedCall, Tool, dispatch, parallel};
 use crate::capacity::Deadline;
 use crate::model::json::value_of;
 use crate::model::{
@@ -42,6 +43,14 @@ pub(crate) struct CallState {
     pub waits: Waits,
     /// Whether the quotas have counted the call in.
     pub is_counted: AtomicBool,
+    /// Whether the quota on concurrency is to take this call and its caller for one.
+    pub is_in_callers_place: AtomicBool,
+    /// Whether the tool has begun its work.
+    pub has_started: AtomicBool,
+    /// The call's number, if its caller started it without waiting for it.
+    pub number: OnceLock<u32>,
+    /// What the calls that this one starts have in common.
+    pub children: OnceLock<Box<Children>>,
     pub verdict: OnceLock<Box<Verdict>>,
     /// What a person must do before the call can succeed. It replaces the error that the tool makes of it.
     pub blocker: OnceLock<Error>,
@@ -105,6 +114,10 @@ impl Call {
             timeout_at: began + limits.timeout,
             waits: Waits::default(),
             is_counted: AtomicBool::new(false),
+            is_in_callers_place: AtomicBool::new(false),
+            has_started: AtomicBool::new(false),
+            number: OnceLock::new(),
+            children: OnceLock::new(),
             verdict: OnceLock::new(),
             blocker: OnceLock::new(),
             arguments: arguments.0,
@@ -200,45 +213,76 @@ impl Call {
         self.0.warm.get_or_init(|| is_warm);
     }
 
-    /// Adds `fuel` to the call's [`Usage`], and raises its peak memory to at least `peak_memory`.
+    /// Adds `fuel` to the [`Usage`] of the call and its callers, and raises its peak memory to at least `peak_memory`.
     pub fn charge(&self, fuel: u64, peak_memory: u64) {
-        self.0.fuel.fetch_add(fuel, Relaxed);
+        for call in call_and_ancestors(Some(self)) {
+            call.0.fuel.fetch_add(fuel, Relaxed);
+        }
         self.0.peak_memory.fetch_max(peak_memory, Relaxed);
     }
 
     /// Calls another tool of the same catalog by its name. The nested call needs no admission of its own, and ends
     /// by this call's deadline. The hook sees the nested call too.
     pub async fn call_tool(&self, name: &str, arguments: impl Into<Arguments>) -> Result<Output> {
-        let (arguments, options) = (arguments.into(), self.0.options.for_nested_call());
         // What a plugin was granted does not depend on what its caller may see.
-        let catalog = self.catalog().whole();
-        let tool = match catalog.position(Wanted::Name(name)) {
-            Some(position) => Target::Listed(position),
-            None => {
-                let NotFound { wanted, error } = catalog.not_found(Wanted::Name(name));
-                let (scope, parent) = (self.scope().clone(), Some(self.clone()));
-                let call = UnknownCall { scope, wanted, arguments, options, parent };
-                return Err(self.catalog().dispatcher().record_unknown(call, error));
-            }
-        };
-        self.nest(tool, arguments, options).await
+        let nested = self.nested_named(
+            self.catalog().whole(),
+            name,
+            arguments.into(),
+            self.0.options.for_nested_call(),
+        )?;
+        self.run_nested(&nested).await
     }
 
-    async fn nest(&self, tool: Target, arguments: Arguments, options: CallOptions) -> Result<Output> {
-        let catalog = self.catalog().whole().clone();
-        let nested = Self::new(catalog, tool, arguments, options, Some(self.clone()), Instant::now());
+    /// Makes a call that is nested in this one, or records and returns the error for a name that the catalog lacks.
+    pub(crate) fn nested_named(
+        &self,
+        catalog: &Catalog,
+        name: &str,
+        arguments: Arguments,
+        options: CallOptions,
+    ) -> Result<Self> {
+        if let Some(position) = catalog.position(Wanted::Name(name)) {
+            return self.nested(catalog, Target::Listed(position), arguments, options);
+        }
+        let NotFound { wanted, error } = catalog.not_found(Wanted::Name(name));
+        let (scope, parent) = (self.scope().clone(), Some(self.clone()));
+        let call = UnknownCall { scope, wanted, arguments, options, parent };
+        Err(catalog.dispatcher().record_unknown(call, error))
+    }
+
+    fn nested(
+        &self,
+        catalog: &Catalog,
+        tool: Target,
+        arguments: Arguments,
+        options: CallOptions,
+    ) -> Result<Self> {
+        let nested = Self::new(catalog.clone(), tool, arguments, options, Some(self.clone()), Instant::now());
         if self.ancestors().count() >= MAX_NESTING {
             let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
             let error = Error::new(ErrorKind::Denied, message).of_unstarted(&nested.0.options);
-            self.catalog().dispatcher().record(|| Subject::Known(nested), Some(&error), Usage::default());
+            catalog.dispatcher().record(|| Subject::Known(nested), Some(&error), Usage::default());
             return Err(error);
         }
-        let _transfer = FuelTransfer { from: &nested, to: self };
-        Box::pin(dispatch::run(&nested)).await.inspect_err(|error| {
-            if error.kind() == ErrorKind::ApprovalRequired || error.consent_url().is_some() {
-                self.note_blocker(error);
-            }
-        })
+        Ok(nested)
+    }
+
+    async fn run_nested(&self, nested: &Self) -> Result<Output> {
+        Box::pin(dispatch::run(nested)).await.inspect_err(|error| self.note_nested_error(error))
+    }
+
+    /// Keeps a nested call's error for this call's own caller, if only a person can mend it.
+    pub(crate) fn note_nested_error(&self, error: &Error) {
+        if error.kind() == ErrorKind::ApprovalRequired || error.consent_url().is_some() {
+            self.note_blocker(error);
+        }
+    }
+
+    /// Whether a person must approve this call, because of its tool or because a script makes it.
+    pub(crate) fn needs_approval(&self) -> bool {
+        self.tool().needs_approval()
+            || self.calling_script().is_some_and(|script| script.asks_before(self.tool()))
     }
 
     /// Whether another tool made the call.
@@ -335,6 +379,34 @@ pub impl Call {
         Limits { fuel: self.0.limits.fuel.saturating_sub(self.0.fuel.load(Relaxed)), ..self.0.limits }
     }
 
+    /// The fuel that is left to this call, if other calls may be burning the same fuel meanwhile.
+    fn shared_fuel_left(&self) -> Option<u64> {
+        call_and_ancestors(Some(self)).find(|call| call.0.children.get().is_some())?;
+        let spare =
+            |caller: &Call| caller.limits_left().fuel.saturating_sub(caller.limits().fuel / FUEL_RESERVE);
+        Some(self.ancestors().map(spare).fold(self.limits_left().fuel, u64::min))
+    }
+
+    /// Like [`call_tool`](Call::call_tool), but the call runs beside this one. It is admitted and counted as any other.
+    fn start_tool(&self, name: &str, arguments: Arguments) -> StartedCall {
+        parallel::start(self, name, arguments)
+    }
+
+    /// The script that this call runs, if it is a call of `run_code`.
+    fn script(&self) -> Option<&Script> {
+        self.0.children.get()?.script.as_ref()
+    }
+
+    /// The script that made this call itself, and not through another tool.
+    fn calling_script(&self) -> Option<&Script> {
+        self.0.parent.as_ref()?.script()
+    }
+
+    /// Whether a quota on concurrency must let this call start, since its caller is counted for both.
+    fn is_in_callers_place(&self) -> bool {
+        self.0.is_in_callers_place.load(Relaxed)
+    }
+
     /// Waits until the tenant has room for `bytes` of decoded values, such as a tree of the arguments.
     async fn reserve_for_values(&self, bytes: usize) -> Share {
         let mut share = self.catalog().dispatcher().values.share(self.scope().tenant());
@@ -350,24 +422,13 @@ pub impl Call {
     /// Like [`call_tool`](Call::call_tool), for a tool that is in no catalog, and with a call id of its own.
     async fn call_unlisted(&self, tool: Tool, call_id: &str, arguments: Arguments) -> Result<Output> {
         let options = self.0.options.for_nested_call().call_id(call_id);
-        self.nest(Target::Unlisted(tool), arguments, options).await
+        self.run_nested(&self.nested(self.catalog().whole(), Target::Unlisted(tool), arguments, options)?)
+            .await
     }
 }
 
 pub(crate) fn call_and_ancestors(call: Option<&Call>) -> impl Iterator<Item = &Call> {
     std::iter::successors(call, |call| call.0.parent.as_ref())
-}
-
-/// Passes a nested call's fuel up to its parent, also when it is dropped unfinished.
-struct FuelTransfer<'a> {
-    from: &'a Call,
-    to: &'a Call,
-}
-
-impl Drop for FuelTransfer<'_> {
-    fn drop(&mut self) {
-        self.to.charge(self.from.0.fuel.load(Relaxed), 0);
-    }
 }
 
 impl fmt::Debug for Call {

@@ -17,6 +17,7 @@ use crate::call::audit::{Subject, UnknownCall};
 use crate::call::catalog::{NotFound, TableInterner, Wanted};
 use crate::call::context::Target;
 use crate::call::erasures::Erasures;
+use crate::call::parallel::{self, Place};
 use crate::call::queues::CallQueues;
 use crate::call::stream::Streams;
 use crate::call::{Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, Tool, ToolExt};
@@ -28,6 +29,7 @@ use crate::model::{
     ToolIdExt, Usage, check_user, json,
 };
 use crate::schema::{self, Effort, Rejection};
+use crate::settings::CodeSettings;
 
 /// Arguments up to this size do not count against the budget for decoded values.
 const UNCOUNTED_ARGUMENTS: usize = 64 << 10;
@@ -59,6 +61,7 @@ pub(crate) struct Dispatcher {
     pub erasures: Erasures,
     pub admission: Admission,
     pub ceilings: Limits,
+    pub code: CodeSettings,
     /// How long a call waits for its tenant's clients to read earlier results.
     pub wait: Duration,
     pub workers: Arc<Workers>,
@@ -98,10 +101,9 @@ impl Dispatcher {
     }
 }
 
-/// How far a call got. Dropping this settles its quota and records it, also if its caller left.
+/// Dropping this settles a call's quota and records it, also if its caller left.
 struct CallAccounting<'a> {
     call: &'a Call,
-    started: bool,
     is_settled: bool,
 }
 
@@ -110,7 +112,15 @@ impl CallAccounting<'_> {
         let (call, dispatcher) = (self.call, self.call.catalog().dispatcher());
         self.is_settled = true;
         if let Some(quotas) = dispatcher.quotas.as_ref().filter(|_| call.0.is_counted.load(Relaxed)) {
+            // A started call's fuel is charged with its caller's.
+            let usage = if call.is_nested() { Usage { fuel: 0, ..usage } } else { usage };
             ignore_panic(|| quotas.end(call, usage));
+        }
+        if let Some(&number) = call.0.number.get() {
+            parallel::note_room(call);
+            if let Some(script) = call.calling_script() {
+                script.note_end(call, number, error);
+            }
         }
         dispatcher.record(|| Subject::Known(call.clone()), error, usage);
     }
@@ -186,14 +196,14 @@ pub(crate) async fn start(call: Call) -> Result<Output> {
 /// Runs a call to its end. A panic in any step becomes an error.
 pub(crate) async fn run(call: &Call) -> Result<Output> {
     let options = &call.0.options;
-    let mut accounting = CallAccounting { call, started: false, is_settled: false };
+    let mut accounting = CallAccounting { call, is_settled: false };
     let outcome = {
         // Pinned here, this large future is not copied into each one that wraps it.
-        let steps = pin!(steps(call, &mut accounting));
+        let steps = pin!(steps(call));
         let steps = AssertUnwindSafe(steps).catch_unwind();
         until_deadline(steps, call.0.began, Some(&*call.0), options.cancellation.as_ref()).await
     };
-    let (tool, started, usage) = (call.tool().id(), accounting.started, call.usage());
+    let (tool, started, usage) = (call.tool().id(), call.0.has_started.load(Relaxed), call.usage());
     let result = match outcome {
         Ok(Ok(result)) => result.map_err(|error| call.0.blocker.get().cloned().unwrap_or(error)),
         Ok(Err(_panic)) => Err(Error::new(
@@ -220,34 +230,50 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
             (output.usage, output.call_id) = (usage, options.call_id.clone());
             Ok(output)
         }
-        Err(error) => Err(error.of_call(options.call_id_text(), started, usage)),
+        Err(error) => {
+            let error = error.of_call(options.call_id_text(), started, usage);
+            Err(match call.script() {
+                Some(script) => script.with_report(error),
+                None => error,
+            })
+        }
     }
 }
 
-async fn steps(call: &Call, accounting: &mut CallAccounting<'_>) -> Result<Output> {
+async fn steps(call: &Call) -> Result<Output> {
     let dispatcher = call.catalog().dispatcher();
     if call.0.arguments.len() > MAX_BRIEF_ARGUMENTS {
         workers::leave_executor().await;
     }
     call.user().map(check_user).transpose()?;
-    if let Some(quotas) = dispatcher.quotas.as_ref().filter(|it| it.has_limits())
-        && !call.is_nested()
-        && !call.0.options.is_background
+    let mut _quota_place = None;
+    if let Some(quotas) =
+        dispatcher.quotas.as_ref().filter(|it| it.has_limits() && !call.0.options.is_background)
     {
-        quotas.begin(call).await?;
-        call.0.is_counted.store(true, Relaxed);
+        match parallel::siblings(call) {
+            Some(siblings) => {
+                _quota_place = Some(Box::pin(parallel::count(call, siblings, &**quotas)).await?)
+            }
+            None if call.is_nested() => {}
+            None => quotas.begin(call).await?,
+        }
+        call.0.is_counted.store(_quota_place.is_some() || !call.is_nested(), Relaxed);
     }
+    let needs_approval = call.needs_approval();
     let session = call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions());
     let mut _session_turn = None;
-    if let Some(session) = session.filter(|_| !call.tool().needs_approval()) {
+    if let Some(session) = session.filter(|_| !needs_approval) {
         _session_turn = Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
     }
     let verdict = match check_arguments(call, Effort::Brief) {
         // A long check is work like any other, so it is admitted first. The slot is not kept, since the hook
         // may wait for a person.
         Err(Rejection::TooCostly) => {
-            let _permit = admit(call).await?;
-            off_thread(call, |call| check_arguments(call, Effort::Full)).await
+            let permit = admit(call).await?;
+            let verdict = off_thread(call, |call| check_arguments(call, Effort::Full)).await;
+            drop(permit);
+            parallel::note_room(call);
+            verdict
         }
         verdict => verdict,
     };
@@ -257,7 +283,7 @@ async fn steps(call: &Call, accounting: &mut CallAccounting<'_>) -> Result<Outpu
             return Err(Error::new(ErrorKind::Denied, reason));
         }
     }
-    if call.tool().needs_approval() {
+    if needs_approval {
         Box::pin(approval::obtain(call)).await?;
         // The session's other calls must not wait for the person too.
         if let Some(session) = session {
@@ -278,7 +304,7 @@ async fn steps(call: &Call, accounting: &mut CallAccounting<'_>) -> Result<Outpu
         true => Some(Box::pin(reserve_for_tree(call)).await),
         false => None,
     };
-    accounting.started = true;
+    call.0.has_started.store(true, Relaxed);
     let mut output = call.tool().handler().run(call).await?;
     if let Some(budget) = budget {
         output.count_against(budget, tenant);
@@ -301,12 +327,14 @@ async fn wait_for_readers(call: &Call, budget: &Budget) -> Result<()> {
     })
 }
 
-/// Waits for admission. A nested call needs no permit, since it could wait for ever on its own parent.
-async fn admit(call: &Call) -> Result<Option<Permit<'_>>> {
+/// Waits for admission. A call that its caller waits for needs none, since it could wait for ever on that caller.
+async fn admit(call: &Call) -> Result<Option<Place<'_, Permit<'_>>>> {
     if call.is_nested() {
-        return Ok(None);
+        let Some(siblings) = parallel::siblings(call) else { return Ok(None) };
+        return Ok(Some(Box::pin(parallel::admit(call, siblings)).await));
     }
-    call.catalog().dispatcher().admission.admit(call.scope().tenant(), call.limits().memory).await.map(Some)
+    let admitting = call.catalog().dispatcher().admission.admit(call.scope().tenant(), call.limits().memory);
+    admitting.await.map(|permit| Some(Place::Own(permit)))
 }
 
 fn check_arguments(call: &Call, effort: Effort) -> Result<(), Rejection> {

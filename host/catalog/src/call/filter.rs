@@ -10,6 +10,8 @@ use crate::model::ToolIdExt;
 pub struct ToolFilter {
     narrowings: Vec<Entries>,
     hides_reload: bool,
+    /// Narrowings that admit every read-only tool too.
+    writers: Vec<Entries>,
 }
 
 /// The entries of one narrowing. A filter admits a tool only if all of its narrowings do.
@@ -19,7 +21,11 @@ struct Entries(Vec<String>);
 impl ToolFilter {
     /// Creates a filter that admits the tools that any of the entries names.
     pub fn new(entries: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { narrowings: vec![Entries(entries.into_iter().map(Into::into).collect())], hides_reload: false }
+        Self {
+            narrowings: vec![Entries(entries.into_iter().map(Into::into).collect())],
+            hides_reload: false,
+            writers: Vec::new(),
+        }
     }
 
     /// Whether the filter admits this tool. The built-in `list_tools` is always admitted.
@@ -28,7 +34,10 @@ impl ToolFilter {
             // `list_tools` shows only the tools that the filter admits.
             "list_tools" if tool.is_builtin() => true,
             "reload_tools" if tool.is_builtin() && self.hides_reload => false,
-            _ => self.narrowings.iter().all(|it| it.admits(tool)),
+            _ => {
+                self.narrowings.iter().all(|it| it.admits(tool))
+                    && (tool.hints().read_only || self.writers.iter().all(|it| it.admits(tool)))
+            }
         }
     }
 
@@ -44,7 +53,8 @@ impl ToolFilter {
     /// Returns a filter that admits only what both filters do.
     pub(crate) fn intersection(&self, other: &Self) -> Self {
         let narrowings = self.narrowings.iter().chain(&other.narrowings).cloned().collect();
-        Self { narrowings, hides_reload: self.hides_reload || other.hides_reload }
+        let writers = self.writers.iter().chain(&other.writers).cloned().collect();
+        Self { narrowings, writers, hides_reload: self.hides_reload || other.hides_reload }
     }
 }
 
@@ -53,7 +63,13 @@ impl ToolFilter {
 pub impl ToolFilter {
     /// Returns a filter that admits what `filter` does, or else everything, except for `reload_tools`.
     fn without_reload(filter: Option<ToolFilter>) -> ToolFilter {
-        Self { narrowings: filter.map(|it| it.narrowings).unwrap_or_default(), hides_reload: true }
+        let everything = || Self { narrowings: Vec::new(), writers: Vec::new(), hides_reload: true };
+        Self { hides_reload: true, ..filter.unwrap_or_else(everything) }
+    }
+
+    /// Returns a filter that admits the read-only tools and those that the entries name, except for `reload_tools`.
+    fn read_only_or(entries: Vec<String>) -> ToolFilter {
+        Self { narrowings: Vec::new(), writers: vec![Entries(entries)], hides_reload: true }
     }
 }
 

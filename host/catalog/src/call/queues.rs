@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::call::context::call_and_ancestors;
 use crate::call::{Call, ToolExt, ToolKind};
 use crate::model::{Budget, Error, ErrorKind, Result, ScopeId, Share};
 
@@ -55,11 +56,23 @@ impl CallQueues {
     /// to itself runs in its caller's turn.
     pub async fn join_plugin(&self, call: &Call) -> Result<Option<Turn<'_>>> {
         let is_exclusive = call.tool().is_exclusive();
+        let is_in_plugin = |caller: &Call| caller.tool().id().plugin() == call.tool().id().plugin();
         match callers_in_plugin(call).last() {
             Some(first) if is_exclusive && !first.tool().is_exclusive() => {
                 let (tool, first) = (call.tool().id(), first.tool().id());
                 let message =
                     format!("'{tool}' runs alone, so '{first}' can call it only if it is exclusive too");
+                Err(Error::new(ErrorKind::Denied, message))
+            }
+            Some(_)
+                if is_exclusive
+                    && call_and_ancestors(Some(call))
+                        .any(|it| it.0.number.get().is_some() && it.ancestors().any(is_in_plugin)) =>
+            {
+                let message = format!(
+                    "'{}' runs alone, so its own plugin must wait for it, and cannot start it",
+                    call.tool().id()
+                );
                 Err(Error::new(ErrorKind::Denied, message))
             }
             Some(_) => Ok(None),

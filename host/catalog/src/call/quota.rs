@@ -20,8 +20,8 @@ use crate::model::{Error, ErrorKind, Result, TenantId, Usage};
 #[async_trait]
 pub trait Quotas: Send + Sync + 'static {
     /// Counts the start of a call, or refuses the call, usually as [`ErrorKind::Busy`]. This runs before every
-    /// other check. Nested calls count as part of their parent. A call to a name that the catalog lacks has the
-    /// tool `toolcell/unknown`.
+    /// other check. A nested call counts as part of its caller, unless that starts it without waiting, as a script
+    /// does. A call to a name that the catalog lacks has the tool `toolcell/unknown`.
     async fn begin(&self, call: &Call) -> Result<()>;
 
     /// Counts the end of a call that `begin` accepted, however it ended. This method must not block.

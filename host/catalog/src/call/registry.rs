@@ -22,6 +22,7 @@ use crate::call::{Approval, Audit, Call, Decision, Quotas, Scope, StreamLimits, 
 use crate::capacity::workers::Workers;
 use crate::capacity::{Admission, Capacity};
 use crate::model::{Budget, Erasure, Limits, LimitsExt, Result, ScopeId, Sweeper, TenantId};
+use crate::settings::CodeSettings;
 
 /// The bytes that large arguments may take on the node once they are decoded, which is up to 70 times their text.
 const NODE_DECODED_BYTES: usize = 1 << 30;
@@ -69,6 +70,7 @@ impl Registry {
             capacity: Capacity::default(),
             streams: StreamLimits::default(),
             ceilings: Limits::MAX,
+            code: CodeSettings::default(),
         }
     }
 
@@ -150,6 +152,7 @@ pub struct RegistryBuilder {
     capacity: Capacity,
     streams: StreamLimits,
     ceilings: Limits,
+    code: CodeSettings,
 }
 
 impl RegistryBuilder {
@@ -212,6 +215,11 @@ impl RegistryBuilder {
         Self { ceilings, ..self }
     }
 
+    /// Sets what the scripts of `run_code` may do and use.
+    pub fn code(self, code: CodeSettings) -> Self {
+        Self { code, ..self }
+    }
+
     /// Builds the registry. No source is asked until a catalog is needed.
     pub fn build(self) -> Registry {
         let mut ceilings = self.ceilings.capped(&Limits::MAX);
@@ -231,6 +239,7 @@ impl RegistryBuilder {
             streams: Streams::new(self.streams),
             quotas: self.quotas,
             audits: self.audits,
+            code: self.code,
             ceilings,
         };
         Registry(Arc::new(RegistryState {

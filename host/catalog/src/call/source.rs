@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use easy_ext::ext;
 
-use crate::call::{Connector, Detector, OpenWorkspace, Runner, Tool};
+use crate::call::{Connector, Detector, Interpreter, OpenWorkspace, Runner, Tool};
 use crate::model::text::one_line;
 use crate::model::{BoxError, ScopeId};
 
@@ -46,6 +46,7 @@ pub struct Listing {
     pub(crate) detectors: Vec<Arc<dyn Detector>>,
     pub(crate) connectors: Vec<Arc<dyn Connector>>,
     pub(crate) runner: Option<Arc<dyn Runner>>,
+    pub(crate) interpreter: Option<Arc<dyn Interpreter>>,
     pub(crate) workspace: Option<Arc<dyn OpenWorkspace>>,
     pub(crate) tools: Vec<(Tool, Option<String>)>,
     pub(crate) diagnostics: Vec<Diagnostic>,
@@ -93,6 +94,11 @@ pub impl Listing {
     /// Sets the plugin that runs plans. If several sources set one, the earliest source's counts.
     fn set_runner(&mut self, runner: Arc<dyn Runner>) {
         self.runner = Some(runner);
+    }
+
+    /// Sets the plugin that runs scripts. If several sources set one, the earliest source's counts.
+    fn set_interpreter(&mut self, interpreter: Arc<dyn Interpreter>) {
+        self.interpreter = Some(interpreter);
     }
 
     /// Sets the scope's workspace. If several sources set one, the earliest source's counts.

@@ -21,6 +21,7 @@ struct WaitState {
     in_progress: u32,
     since: Option<Instant>,
     ended: Duration,
+    may_wait: bool,
 }
 
 impl Waits {
@@ -35,6 +36,15 @@ impl Waits {
             _ => return false,
         }
         true
+    }
+
+    /// Whether the call may wait long. Waits that overlap keep the same memory, so the first one's answer holds for all.
+    pub fn may_wait(&self, has_room: impl FnOnce() -> bool) -> bool {
+        let state = &mut *self.state.lock();
+        if state.in_progress == 0 {
+            state.may_wait = has_room();
+        }
+        state.may_wait
     }
 
     pub fn total(&self) -> Duration {

@@ -141,6 +141,12 @@ impl Admission {
         Err(Error::new(ErrorKind::Busy, message).with_retry_after(RETRY_AFTER))
     }
 
+    /// Admits a call only if there is room now, and no other call is waiting for it.
+    pub fn try_admit<'a>(&'a self, tenant: &'a TenantId, memory: u64) -> Option<Permit<'a>> {
+        let is_admitted = self.state.lock().try_enter(tenant, memory);
+        is_admitted.then(|| Permit { admission: self, tenant, memory, status: Status::Running })
+    }
+
     /// Whether a running call may wait for a person. Such calls keep their memory, so they get only half of it.
     pub fn has_room_to_wait(&self, tenant: &TenantId, memory: u64) -> bool {
         let state = self.state.lock();
@@ -212,7 +218,7 @@ impl NodeState {
         self.running.has_room(memory, self.capacity.calls, self.capacity.memory)
     }
 
-    fn enter(&mut self, tenant: &TenantId, memory: u64) -> Status {
+    fn try_enter(&mut self, tenant: &TenantId, memory: u64) -> bool {
         let node_is_free = !self.node_is_awaited && self.node_has_room(memory);
         let tenant_state = match self.tenants.get_mut(tenant) {
             Some(tenant_state) => tenant_state,
@@ -223,11 +229,20 @@ impl NodeState {
                 self.tenants.entry(tenant.clone()).or_default()
             }
         };
-        if node_is_free && tenant_state.queue.is_empty() && tenant_state.has_room(memory, &self.capacity) {
+        let has_room =
+            node_is_free && tenant_state.queue.is_empty() && tenant_state.has_room(memory, &self.capacity);
+        if has_room {
             tenant_state.running.add(memory);
             self.running.add(memory);
+        }
+        has_room
+    }
+
+    fn enter(&mut self, tenant: &TenantId, memory: u64) -> Status {
+        if self.try_enter(tenant, memory) {
             return Status::Running;
         }
+        let tenant_state = self.tenants.entry(tenant.clone()).or_default();
 
         let ticket = self.next_ticket;
         let (admit, admitted) = oneshot::channel();

@@ -89,7 +89,7 @@ impl ErrorKind {
     }
 
     /// Whether the call was deliberately refused, as opposed to cut short.
-    fn is_refusal(self) -> bool {
+    pub(crate) fn is_refusal(self) -> bool {
         matches!(self, Self::UnknownTool | Self::InvalidArguments | Self::Tool | Self::Denied | Self::Busy)
     }
 }
@@ -161,6 +161,13 @@ impl Error {
         self.0.call_id = call_id.map(str::to_owned);
         self.0.may_have_run = started && !self.0.kind.is_refusal();
         self.0.usage = usage;
+        self
+    }
+
+    /// Sets [`may_have_run`](Self::may_have_run) where the host knows. A call that had effects is not to be repeated.
+    pub(crate) fn with_effects(mut self, has_effects: bool) -> Self {
+        self.0.may_have_run = has_effects;
+        self.0.retry_after = self.0.retry_after.filter(|_| !has_effects);
         self
     }
 

@@ -252,7 +252,7 @@ pub struct PluginSettings {
     pub keyvalue: Option<u64>,
     /// The name of that bucket, if it is not the plugin's.
     pub bucket: Option<String>,
-    /// The other tools that the plugin may call, by their catalog names.
+    /// The other tools that the plugin may call, by their catalog names or by patterns such as `crm__*`.
     pub calls: Vec<String>,
     /// Values that the plugin can read.
     pub config: Map<String, Value>,
@@ -272,11 +272,21 @@ pub impl PluginSettings {
         self.state == StateOwner::Tenant && self.dirs.iter().all(|dir| dir.per_user.is_none())
     }
 
+    /// Whether `calls` covers this name, or all that this pattern does.
+    fn may_call(&self, name: &str) -> bool {
+        covers_tool_name(&self.calls, name)
+    }
+
     /// The operator's description of an operation. A key in another letter case counts if none matches exactly.
     fn description(&self, operation: &str) -> Option<&str> {
         let in_any_case = || self.descriptions.iter().find(|(key, _)| key.eq_ignore_ascii_case(operation));
         self.descriptions.get_key_value(operation).or_else(in_any_case).map(|(_, words)| words.as_str())
     }
+}
+
+/// Whether one of the entries is `name`, or ends in `*` and is the start of `name` without it.
+pub fn covers_tool_name(entries: &[String], name: &str) -> bool {
+    entries.iter().any(|entry| entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start)))
 }
 
 impl Default for PluginSettings {

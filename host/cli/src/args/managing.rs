@@ -65,7 +65,7 @@ pub struct Grant {
     /// An environment variable that it may read
     #[arg(long, value_name = "NAME", value_delimiter = ',', group = "grants")]
     pub var: Vec<String>,
-    /// A tool that it may call, such as crm__lookup
+    /// A tool that it may call, such as crm__lookup, or a pattern such as crm__*
     #[arg(long, alias = "calls", value_name = "TOOL", value_delimiter = ',', group = "grants")]
     pub call: Vec<String>,
     /// A key-value store of its own, with this quota [default: 16MiB]

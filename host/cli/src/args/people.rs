@@ -71,10 +71,13 @@ pub struct Approvals {
 pub enum ApprovalCommand {
     /// Show each call with its exact arguments. This is the default
     List,
-    /// Let a call run, once, when its user makes it again
+    /// Let a call run, once: now if a script waits for it, or else when its user makes it again
     Approve {
         /// The approval_id of the call's error
         id: String,
+        /// Also allow the waiting script's later calls of that tool
+        #[arg(long)]
+        rest_of_script: bool,
     },
     /// Refuse a call
     #[command(aliases = ["decline", "reject"])]

@@ -5,7 +5,7 @@ use toolcell::ScopeId;
 use toolcell_catalog::internal::text::one_line;
 use toolcell_catalog::internal::visible_json;
 use toolcell_store::Store;
-use toolcell_store::internal::{ApprovalRow, ApprovalsExt, Decider, DecisionError};
+use toolcell_store::internal::{ApprovalRow, ApprovalsExt, Decider, DecisionError, Verdict};
 
 use crate::args::Options;
 use crate::args::people::{ApprovalCommand, Approvals};
@@ -22,8 +22,11 @@ pub async fn run(Approvals { command, json }: Approvals, options: &Options) -> R
     store.set_approval_lifetime(lifetime);
     let outcome = match command.unwrap_or(ApprovalCommand::List) {
         ApprovalCommand::List => list(&store, &scope, json).await,
-        ApprovalCommand::Approve { id } => decide(&store, &scope, id.trim(), true, json).await,
-        ApprovalCommand::Deny { id } => decide(&store, &scope, id.trim(), false, json).await,
+        ApprovalCommand::Approve { id, rest_of_script } => {
+            let verdict = if rest_of_script { Verdict::ApprovedForScript } else { Verdict::Approved };
+            decide(&store, &scope, id.trim(), verdict, json).await
+        }
+        ApprovalCommand::Deny { id } => decide(&store, &scope, id.trim(), Verdict::Denied, json).await,
     };
     store.close().await;
     outcome
@@ -44,9 +47,9 @@ async fn list(store: &Store, scope: &ScopeId, json: bool) -> Result<()> {
     rows.iter().try_for_each(|row| print(line(row)))
 }
 
-async fn decide(store: &Store, scope: &ScopeId, id: &str, is_approved: bool, json: bool) -> Result<()> {
+async fn decide(store: &Store, scope: &ScopeId, id: &str, verdict: Verdict, json: bool) -> Result<()> {
     let decider = Decider { name: &local_user(), key_id: None, user: None, is_signed_in: false };
-    match store.decide(scope, id, is_approved, decider).await? {
+    match store.decide(scope, id, verdict, decider).await? {
         Ok(row) if json => print(serde_json::to_string_pretty(&row)?),
         Ok(row) => print(line(&row)),
         Err(DecisionError::Decided(status)) => bail!("this call is already {status}"),

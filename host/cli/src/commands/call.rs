@@ -3,24 +3,29 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use toolcell::{CallOptions, Error, Output, Scope};
+use toolcell::{CallOptions, Error, Offer, Output, Scope, ToolId};
+use toolcell_catalog::internal::ToolIdExt;
 use toolcell_catalog::internal::text::{clip, duration, one_line, size};
 
-use crate::args::Call;
+use crate::args::{Call, CallLimits};
 use crate::support::input::read_arguments;
 use crate::support::output::{log_diagnostics, print};
 use crate::support::signals::cancelled_by_signal;
 
 /// Returns whether the call succeeded.
 pub async fn run(scope: &Scope, call: &Call, options: CallOptions) -> Result<bool> {
-    let outcome = call_tool(scope, call, options).await;
-    if call.usage {
+    print_outcome(&call_tool(scope, call, options).await, &call.limits)
+}
+
+/// Prints a call's result or its error, and returns whether it succeeded.
+pub fn print_outcome(outcome: &toolcell::Result<Output>, limits: &CallLimits) -> Result<bool> {
+    if limits.usage {
         let usage = outcome.as_ref().map_or_else(Error::usage, Output::usage);
         let time = duration(usage.time);
         let memory = size(usage.peak_memory);
         let _ = writeln!(io::stderr(), "used {} fuel, {time} and {memory}", usage.fuel);
     }
-    match &outcome {
+    match outcome {
         Ok(output) => {
             for attachment in output.attachments() {
                 let media_type = one_line(&clip(&attachment.media_type, 100));
@@ -36,27 +41,32 @@ pub async fn run(scope: &Scope, call: &Call, options: CallOptions) -> Result<boo
     Ok(outcome.is_ok())
 }
 
+pub fn with_limits(mut options: CallOptions, limits: &CallLimits) -> CallOptions {
+    if let Some(timeout) = limits.timeout {
+        options = options.timeout(timeout);
+    }
+    if let Some(fuel) = limits.fuel {
+        options = options.fuel(fuel);
+    }
+    if let Some(memory) = limits.memory {
+        options = options.memory(memory);
+    }
+    options
+}
+
 async fn call_tool(scope: &Scope, call: &Call, mut options: CallOptions) -> toolcell::Result<Output> {
     let arguments = match call.arguments.as_str() {
         "-" => read_arguments("standard input", Ok(io::stdin()))?,
         text => text.to_owned(),
     };
-    // Only a plan has work to undo, so only `code_exec` is cancelled by a signal. Other calls end with the process.
-    if call.operation == "code_exec"
-        && let Ok(token) = cancelled_by_signal()
-    {
+    // Only Toolcell's own tools have work to undo or to report when a signal comes. Other calls end with the process.
+    let is_own = call.plugin.trim_start_matches("component:") == ToolId::BUILT_IN;
+    if is_own && let Ok(token) = cancelled_by_signal() {
         options = options.cancellation(token);
-    }
-    if let Some(timeout) = call.timeout {
-        options = options.timeout(timeout);
-    }
-    if let Some(fuel) = call.fuel {
-        options = options.fuel(fuel);
-    }
-    if let Some(memory) = call.memory {
-        options = options.memory(memory);
     }
     let catalog = scope.catalog().await;
     log_diagnostics(&catalog);
-    catalog.call(&call.plugin, &call.operation, arguments, options).await
+    // Whoever runs the command has named the tool, so there is nothing to keep from them.
+    let catalog = if is_own { catalog.offering(Offer::TOOLS | Offer::SEARCH | Offer::CODE) } else { catalog };
+    catalog.call(&call.plugin, &call.operation, arguments, with_limits(options, &call.limits)).await
 }

@@ -75,6 +75,7 @@ fn server(client: Client, options: &Options) -> Result<Map<String, Value>> {
         }
     }
     arguments.extend(options.user.iter().map(|user| format!("--user={user}")));
+    arguments.extend(options.offer().map(|offer| format!("--offer={offer}")));
 
     let command = absolute(&env::current_exe().context("cannot find this program")?)?;
     let kind = (client != Client::ClaudeDesktop).then(|| ("type", json!("stdio")));

@@ -1,14 +1,12 @@
 //! `toolcell exec`: runs a plan in a workspace.
 
-use std::fs::File;
-use std::io;
 use std::path::Path;
 
 use anyhow::Result;
 use toolcell::{CallOptions, Error, ErrorKind, Output, Scope, ToolId};
 use toolcell_catalog::internal::ToolIdExt;
 
-use crate::support::input::read_arguments;
+use crate::support::input::read_file_or_stdin;
 use crate::support::output::{log_diagnostics, print};
 use crate::support::signals::cancelled_by_signal;
 
@@ -16,10 +14,7 @@ const TOOL: &str = "code_exec";
 
 /// Returns whether the plan passed.
 pub async fn run(scope: &Scope, plan: &Path, options: CallOptions) -> Result<bool> {
-    let arguments = match plan.to_str() {
-        Some("-") => read_arguments("standard input", Ok(io::stdin())),
-        _ => read_arguments(&format!("the plan {}", plan.display()), File::open(plan)),
-    };
+    let arguments = read_file_or_stdin("the plan", plan);
     let outcome = match arguments {
         Ok(arguments) => call(scope, arguments, options.cancellation(cancelled_by_signal()?)).await,
         Err(error) => Err(error),

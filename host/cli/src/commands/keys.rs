@@ -60,6 +60,7 @@ async fn create(store: &Store, new: NewKey, options: &Options) -> Result<()> {
     };
     terms.name = new.name;
     terms.tools = new.tools;
+    terms.offer = options.offer();
     terms.user = options.user.clone();
     terms.expires = new.expires_in.map(|lifetime| SystemTime::now() + lifetime);
     let (key, token) = store.create_key(terms).await?;
@@ -103,5 +104,6 @@ fn describe_access(Key { terms, .. }: &Key) -> String {
     let scope = terms.scope().map_or("every scope".to_owned(), |it| format!("{}/{}", it.tenant(), it.env()));
     let user = terms.user.iter().map(|user| format!(" for {}", one_line(user)));
     let tools = terms.tools.iter().map(|tools| format!(" [{}]", tools.join(",")));
-    [scope].into_iter().chain(user).chain(tools).collect()
+    let offer = terms.offer.map(|offer| format!(" as {offer}"));
+    [scope].into_iter().chain(user).chain(tools).chain(offer).collect()
 }

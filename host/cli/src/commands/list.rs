@@ -1,12 +1,12 @@
 //! `toolcell list`: shows the scope's catalog.
 
 use anyhow::Result;
-use toolcell::Scope;
+use toolcell::{Offer, Scope};
 
 use crate::support::output::{self, log_diagnostics, print};
 
-pub async fn run(scope: &Scope, json: bool) -> Result<()> {
-    let catalog = scope.catalog().await;
+pub async fn run(scope: &Scope, offer: Offer, json: bool) -> Result<()> {
+    let catalog = scope.catalog().await.offering(offer);
     log_diagnostics(&catalog);
     if json {
         return print(format_args!("{:#}", catalog.to_json()));

@@ -4,32 +4,43 @@ use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result, ensure};
-use toolcell::Scope;
+use toolcell::{Offer, Scope};
+use toolcell_catalog::internal::CatalogExt;
 use toolcell_server::HttpServer;
 use toolcell_server::internal::{Auth, HttpServerExt, Model, serve_stdio_as};
 use toolcell_store::internal::KeysExt;
 
 use crate::args::Options;
 use crate::args::serving::Serve;
-use crate::config::ProxyFlags;
+use crate::config::{ProxyFlags, Settings};
 use crate::host::Host;
 use crate::support::errors::is_unknown_format;
 use crate::support::signals::stop_signal;
 
 pub async fn run(host: &Host, scope: &Scope, arguments: &Serve, options: &Options) -> Result<()> {
+    if host.settings.offer.contains(Offer::CODE) {
+        tokio::spawn(prepare_scripts(scope.clone()));
+    }
     match &arguments.listen {
         Some(address) => http(host, address, arguments, options).await,
-        None => stdio(scope.clone(), options.user.as_deref(), host.settings.elicits).await,
+        None => stdio(scope.clone(), options.user.as_deref(), &host.settings).await,
     }
 }
 
-async fn stdio(scope: Scope, user: Option<&str>, elicits: bool) -> Result<()> {
+/// Compiles the plugin that runs scripts before the first one comes, and tells the operator if there is none.
+async fn prepare_scripts(scope: Scope) {
+    if let Err(error) = scope.catalog().await.prepare_scripts().await {
+        tracing::error!("{error}");
+    }
+}
+
+async fn stdio(scope: Scope, user: Option<&str>, settings: &Settings) -> Result<()> {
     let stop_signal = stop_signal()?;
     let loading = scope.clone();
     // Load the catalog now, so that upstream MCP servers start during the client's handshake.
     tokio::spawn(async move { loading.catalog().await });
     tokio::select! {
-        served = serve_stdio_as(scope, user, elicits) => served.context("the MCP connection failed"),
+        served = serve_stdio_as(scope, user, settings.offer, settings.elicits) => served.context("the MCP connection failed"),
         () = stop_signal => Ok(()),
     }
 }
@@ -53,6 +64,7 @@ async fn http(host: &Host, address: &str, arguments: &Serve, options: &Options) 
         .quotas(host.quotas.clone())
         .auth(settings.auth.clone())
         .elicits(settings.elicits)
+        .offer(settings.offer)
         .models(settings.proxy.clone(), settings.models.clone());
     if let Some(audit) = &host.audit {
         server = server.audit(audit.clone());

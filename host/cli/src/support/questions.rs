@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Write};
 
 use toolcell::{Approval, Call, CallOptions};
-use toolcell_catalog::internal::approval_question;
+use toolcell_catalog::internal::{CallExt, approval_question};
 
 use crate::args::Options;
 use crate::support::paths::local_user;
@@ -20,24 +20,31 @@ impl Options {
 }
 
 async fn ask_approval(call: Call) -> Approval {
-    match confirm(approval_question(&call)).await {
-        Some(true) => Approval::granted(local_user()),
-        Some(false) => Approval::denied(local_user()),
+    let in_script = call.calling_script().is_some();
+    let choices = if in_script { "[y/N, or a for all of this script's calls of it]" } else { "[y/N]" };
+    match ask(approval_question(&call), choices).await.as_deref() {
+        Some("a" | "all") if in_script => Approval::granted_for_script(local_user()),
+        Some("y" | "yes") => Approval::granted(local_user()),
+        Some(_) => Approval::denied(local_user()),
         None => Approval::unanswered(),
     }
 }
 
 /// Asks for a yes or a no. Returns `None` if there is no terminal, or its input has ended.
 pub async fn confirm(question: String) -> Option<bool> {
+    Some(matches!(&*ask(question, "[y/N]").await?, "y" | "yes"))
+}
+
+/// Returns the answer in lower case.
+async fn ask(question: String, choices: &'static str) -> Option<String> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return None;
     }
     let ask = move || {
         // The lock comes first, so that of two questions only the one that is answered shows.
         let input = io::stdin().lock();
-        write!(io::stderr(), "{question}\n[y/N] ").ok()?;
-        let answer = input.lines().next()?.ok()?;
-        Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        write!(io::stderr(), "{question}\n{choices} ").ok()?;
+        Some(input.lines().next()?.ok()?.trim().to_lowercase())
     };
     tokio::task::spawn_blocking(ask).await.ok()?
 }

@@ -17,6 +17,15 @@ const TABLES_PER_SLOT: u32 = 4;
 const MAIN_SLOT: Resident = Resident { memory: 128 << 10, table: 32 << 10, stack: 16 << 10 };
 /// A slot of the resident pool keeps all the pages that an interpreter's usual call writes to.
 const RESIDENT_SLOT: Resident = Resident { memory: 7 << 20, table: 224 << 10, stack: 128 << 10 };
+/// A slot for scripts keeps the pages that a small script writes to.
+const SCRIPT_SLOT: Resident = Resident { memory: 768 << 10, table: 64 << 10, stack: 64 << 10 };
+
+/// A script's interpreter gets this much stack, so that it can stop a deep recursion itself and name its line. Other
+/// guests keep wasmtime's 512 KiB, since their idle instances keep their stacks.
+const SCRIPT_STACK: usize = 6 << 20;
+/// The host's own frames on a guest's stack, for which wasmtime leaves as much by default.
+const HOST_STACK: usize = 1536 << 10;
+
 /// The address space that is reserved for each memory when there is no pool.
 const UNPOOLED_RESERVATION: u64 = 64 << 20;
 
@@ -61,6 +70,15 @@ pub(crate) fn new_resident_engine(kind: EngineKind, budget: u64) -> wasmtime::Re
     }
     let pool = pool(slots.try_into().unwrap_or(usize::MAX), RESIDENT_SLOT);
     Engine::new(kind.settings().allocation_strategy(pool)).map(Some)
+}
+
+/// Creates the engine in which scripts run, with a pool of `slots` instances if there is room for one.
+pub(crate) fn new_script_engine(kind: EngineKind, slots: usize) -> wasmtime::Result<Engine> {
+    let mut settings = kind.settings();
+    settings.max_wasm_stack(SCRIPT_STACK).async_stack_size(SCRIPT_STACK + HOST_STACK);
+    let pooled =
+        kind.pooled.then(|| Engine::new(settings.clone().allocation_strategy(pool(slots, SCRIPT_SLOT))).ok());
+    pooled.flatten().map_or_else(|| Engine::new(&settings), Ok)
 }
 
 /// Returns a hash that is the same for engines which can run each other's code.

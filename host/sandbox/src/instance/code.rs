@@ -1,4 +1,4 @@
-//! A component that is ready to be instantiated, and its copy for the resident pool.
+//! A component that is ready to be instantiated, and its copies for the other pools.
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
@@ -54,6 +54,11 @@ impl Code {
             });
         }
         self.resident.get().map(Box::as_ref)
+    }
+
+    /// Returns a copy whose instances have the stack and the pool of scripts. Blocks.
+    pub fn for_scripts(&self, engine: &SharedEngine, digest: Digest) -> wasmtime::Result<Self> {
+        Ok(self.copy(engine.link_for_scripts(self.linked.component(), digest)?))
     }
 
     fn copy(&self, linked: InstancePre<State>) -> Self {

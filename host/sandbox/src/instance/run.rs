@@ -4,9 +4,9 @@ use std::any::Any;
 use std::sync::Arc;
 
 use toolcell_catalog::{Call, Limits};
-use wasmtime::{AsContextMut, Store, component, format_err};
+use wasmtime::{Store, component, format_err};
 
-use super::{Code, RunError, SharedEngine, set_fuel, yielding};
+use super::{Code, RunError, SharedEngine, charge, set_fuel, yielding};
 use crate::store::grants::Grant;
 use crate::store::{MAX_HANDLES, PluginBinding, State, YieldClock};
 
@@ -136,12 +136,4 @@ impl Drop for Run<'_> {
         }
         self.instance.store.data_mut().end_call();
     }
-}
-
-/// Charges a call for the fuel that its guest has burnt since the last charge.
-pub(crate) fn charge(mut store: impl AsContextMut<Data = State>, call: &Call) {
-    let mut store = store.as_context_mut();
-    let left = store.get_fuel().unwrap_or(0);
-    let before = std::mem::replace(&mut store.data_mut().fuel_mark, left);
-    call.charge(before.saturating_sub(left), store.data().memory.used);
 }

@@ -10,7 +10,7 @@ use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Engine, format_err};
 
 use super::Instance;
-use crate::compile::{CodeCache, EngineKind, NativeCode, new_engine, new_resident_engine};
+use crate::compile::{CodeCache, EngineKind, NativeCode, new_engine, new_resident_engine, new_script_engine};
 use crate::pool::{Lease, OpenFiles, Sessions, WarmCache, WarmKey, WarmLimits, open_file_limit};
 use crate::store::grants::{self, Grant, Grants};
 use crate::store::{Services, State};
@@ -25,6 +25,8 @@ type LinkWorlds = fn(&mut Linker<State>) -> wasmtime::Result<()>;
 pub(crate) struct EngineConfig {
     /// The most instances that exist at once.
     pub slots: usize,
+    /// The most scripts that run or wait at once.
+    pub script_slots: usize,
     pub quick: bool,
     pub code_cache: Option<PathBuf>,
     pub limits: WarmLimits,
@@ -40,6 +42,9 @@ pub(crate) struct SharedEngine {
     /// The linker of the resident pool's engine, which is made when a plugin first needs it.
     resident: OnceLock<wasmtime::Result<Option<Linker<State>>>>,
     resident_budget: u64,
+    /// The linker of the engine for scripts, which is also made when it is first needed.
+    scripts: OnceLock<wasmtime::Result<Linker<State>>>,
+    script_slots: usize,
     link_worlds: LinkWorlds,
     pub code_cache: Option<CodeCache>,
     pub open_files: Arc<OpenFiles>,
@@ -55,8 +60,16 @@ pub(crate) struct SharedEngine {
 
 impl SharedEngine {
     pub fn start(config: EngineConfig) -> wasmtime::Result<Arc<Self>> {
-        let EngineConfig { slots, quick, code_cache, limits, services, logs_guest_output, link_worlds } =
-            config;
+        let EngineConfig {
+            slots,
+            script_slots,
+            quick,
+            code_cache,
+            limits,
+            services,
+            logs_guest_output,
+            link_worlds,
+        } = config;
         let (wasmtime, kind) = new_engine(slots, quick)?;
         let (alive, ended) = mpsc::channel();
         let engine = Arc::new(Self {
@@ -64,6 +77,8 @@ impl SharedEngine {
             linker: new_linker(&wasmtime, link_worlds)?,
             resident: OnceLock::new(),
             resident_budget: limits.resident,
+            scripts: OnceLock::new(),
+            script_slots,
             link_worlds,
             code_cache: code_cache.and_then(|folder| CodeCache::open(folder, &wasmtime)),
             open_files: Arc::new(OpenFiles::within(open_file_limit())),
@@ -105,12 +120,35 @@ impl SharedEngine {
         else {
             return Ok(None);
         };
+        self.link_copy(linker, component, digest).map(Some)
+    }
+
+    /// Loads and links a component once more, in the engine for scripts. Blocks.
+    pub(super) fn link_for_scripts(
+        &self,
+        component: &Component,
+        digest: Digest,
+    ) -> wasmtime::Result<InstancePre<State>> {
+        let start = || new_linker(&new_script_engine(self.kind, self.script_slots)?, self.link_worlds);
+        self.link_copy(
+            self.scripts.get_or_init(start).as_ref().map_err(|it| format_err!("{it:#}"))?,
+            component,
+            digest,
+        )
+    }
+
+    fn link_copy(
+        &self,
+        linker: &Linker<State>,
+        component: &Component,
+        digest: Digest,
+    ) -> wasmtime::Result<InstancePre<State>> {
         // Both engines map the cache's file, and so share its pages.
         let copy = match self.code_cache.as_ref().and_then(|cache| cache.get(linker.engine(), digest)) {
             Some(mapped) => mapped,
             None => NativeCode(component.serialize()?).load(linker.engine())?,
         };
-        link_with(linker, &copy).map(Some)
+        link_with(linker, &copy)
     }
 
     /// Returns the bytes of guests' memory that the resident pool's unused slots keep.

@@ -11,7 +11,8 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::Poll;
 
-use toolcell_catalog::internal::workers;
+use toolcell_catalog::Call;
+use toolcell_catalog::internal::{CallExt, workers};
 use wasmtime::{AsContextMut, CallHook, CallHookHandler, Store, StoreContextMut};
 
 use crate::compile::EngineKind;
@@ -42,6 +43,14 @@ pub(crate) fn set_fuel(mut store: impl AsContextMut<Data = State>, fuel: u64) ->
     let state = store.data_mut();
     (state.fuel_mark, state.slice.end) = (fuel, fuel.saturating_sub(state.slice.size));
     store.set_fuel(fuel)
+}
+
+/// Charges a call for the fuel that its guest has burnt since the last charge.
+pub(crate) fn charge(mut store: impl AsContextMut<Data = State>, call: &Call) {
+    let mut store = store.as_context_mut();
+    let left = store.get_fuel().unwrap_or(0);
+    let before = std::mem::replace(&mut store.data_mut().fuel_mark, left);
+    call.charge(before.saturating_sub(left), store.data().memory.used);
 }
 
 impl CallHookHandler<State> for Yielder {
@@ -95,6 +104,11 @@ fn on_event(store: &mut StoreContextMut<'_, State>, event: CallHook) -> wasmtime
 /// Cranelift's code does not read its fuel again after a `memory.grow` of a small constant size. If the slice ended just
 /// before one, the guest loses the new slice. It never gains one.
 fn begin_slice(store: &mut StoreContextMut<'_, State>) -> wasmtime::Result<()> {
+    // Calls that run side by side burn one budget, so each settles its fuel after every slice.
+    if let Some(call) = store.data().call.as_ref().filter(|call| call.shared_fuel_left().is_some()).cloned() {
+        charge(&mut *store, &call);
+        set_fuel(&mut *store, call.shared_fuel_left().unwrap_or_default())?;
+    }
     let fuel = store.get_fuel()?;
     let slice = &mut store.data_mut().slice;
     (slice.end, slice.is_lifted) = (fuel.saturating_sub(slice.size), false);

@@ -21,7 +21,7 @@ pub(super) fn check_foreign_exports(component: &Component) -> Result<(), String>
     } else if let Some(name) = exports.iter().map(|(name, _)| *name).find(is_ours) {
         format!(
             "it is of the wrong world: it exports {}, but not {OPERATIONS}. \
-             Build it for the world `tool`, as toolcell-sdk does, or for `detector` or `code-exec`.",
+             Build it for the world `tool`, as toolcell-sdk does, or for `detector`, `code-exec` or `run-code`.",
             clip(name, 300)
         )
     } else {

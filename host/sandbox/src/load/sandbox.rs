@@ -77,6 +77,8 @@ impl Sandbox {
         let slots = kept.saturating_add(config.capacity.calls.saturating_mul(2)).max(64);
         let engine = SharedEngine::start(EngineConfig {
             slots,
+            // A script that waits for a person keeps its instance, and gives up its place among the calls.
+            script_slots: config.capacity.calls.saturating_mul(2).max(32),
             quick: config.compiler.is_quick(),
             code_cache: config.code_cache,
             limits: config.warm,

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use toolcell_catalog::internal::StartedCall;
 use toolcell_catalog::{Call, LogLevel, ScopeId};
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -25,6 +26,8 @@ pub(crate) struct State {
     pub binding: Arc<PluginBinding>,
     pub memory: MemoryMeter,
     pub call: Option<Call>,
+    /// The calls that the guest has started, and whose answers it has not taken.
+    pub started_calls: Vec<StartedCall>,
     /// The fuel that the store had when its call was last charged.
     pub fuel_mark: u64,
     pub slice: FuelSlice,
@@ -67,6 +70,7 @@ impl State {
             binding,
             memory: MemoryMeter::default(),
             call: None,
+            started_calls: Vec::new(),
             fuel_mark: 0,
             slice: FuelSlice { size: fuel_slice, end: 0, is_lifted: false },
             log_scope: None,
@@ -136,6 +140,7 @@ impl State {
     /// Clears what belongs to the call, and returns what the guest last wrote to standard error.
     pub fn end_call(&mut self) -> String {
         if let Some(call) = self.call.take() {
+            self.started_calls.clear();
             Grants::end_call(self, &call);
         }
         self.progress = ProgressThrottle::default();

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolcell_catalog::internal::HostPatternExt;
+use toolcell_catalog::internal::PluginSettingsExt;
 use toolcell_catalog::{HostPattern, Isolation, PluginSettings};
 
 use crate::compile::Requests;
@@ -43,7 +44,7 @@ fn missing(asked: &Requests, settings: &PluginSettings) -> Requests {
         hosts: lacking(&asked.hosts, &|host| host.parse().is_ok_and(is_covered)),
         dirs: lacking(&asked.dirs, &is_inside),
         env: lacking(&asked.env, &|name| settings.env.contains(name)),
-        calls: lacking(&asked.calls, &|name| settings.calls.contains(name)),
+        calls: lacking(&asked.calls, &|name| settings.may_call(name)),
         secrets: lacking(&asked.secrets, &|name| settings.secrets.contains_key(name)),
         keyvalue: asked.keyvalue && settings.keyvalue.is_none(),
     }

@@ -9,7 +9,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use toolcell::ErrorKind;
-use toolcell_store::internal::{ApprovalRow, ApprovalsExt, Decider, DecisionError};
+use toolcell_store::internal::{ApprovalRow, ApprovalsExt, Decider, DecisionError, Verdict};
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::{Caller, InScope};
@@ -38,6 +38,9 @@ pub(super) struct ListQuery {
 pub(super) struct Decision {
     /// Whether the call may run.
     approved: bool,
+    /// If a script waits for this call, whether its later calls of the tool may run too.
+    #[serde(default)]
+    rest_of_script: bool,
 }
 
 /// Lists the calls that wait for a decision, and the decisions that wait for their call, the oldest first.
@@ -99,14 +102,18 @@ pub(super) async fn decide(
     body: Body,
 ) -> Result<Json<ApprovalRow>, Failure> {
     caller.require_whole_scope()?;
-    let Decision { approved } = body::read_json(&node, view.tenant(), body).await?;
+    let verdict = match body::read_json(&node, view.tenant(), body).await? {
+        Decision { approved: false, .. } => Verdict::Denied,
+        Decision { rest_of_script: false, .. } => Verdict::Approved,
+        Decision { .. } => Verdict::ApprovedForScript,
+    };
     let decider = Decider {
         name: caller.name().unwrap_or("local"),
         key_id: caller.id(),
         user: caller.own_user(),
         is_signed_in: matches!(caller, Caller::Token(_)),
     };
-    match node.server.store.decide(view.scope.id(), &path?.id, approved, decider).await? {
+    match node.server.store.decide(view.scope.id(), &path?.id, verdict, decider).await? {
         Ok(row) => Ok(Json(row)),
         Err(DecisionError::Missing) => Err(missing()),
         Err(DecisionError::OwnCall) => Err(Failure::new(

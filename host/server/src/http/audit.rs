@@ -7,6 +7,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use serde::Deserialize;
 use toolcell::{Error, ErrorKind, ScopeId};
+use toolcell_catalog::internal::CatalogExt;
 use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_store::{AuditEntry, AuditFilter, Role};
 use utoipa::IntoParams;
@@ -57,7 +58,7 @@ pub(super) async fn read_audit(
     let Query(mut query) = query?;
     // Entries hold the plugin and the operation, so a shortened tool name must be resolved to those.
     if let Some(name) = &mut query.tool
-        && let Ok(tool) = view.catalog_with(|_| true).await.named(name)
+        && let Ok(tool) = view.catalog_with(|_| true).await.callable().named(name)
     {
         *name = tool.id().to_string();
     }

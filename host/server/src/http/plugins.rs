@@ -9,7 +9,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
-use toolcell::{Catalog, Diagnostic, DiagnosticKind, ScopeId, Tool};
+use toolcell::{Catalog, Diagnostic, DiagnosticKind, Offer, ScopeId, Tool};
 use toolcell_catalog::internal::{CatalogExt, ProviderExt, ToolExt, ToolKind};
 use toolcell_store::internal::HealthExt;
 use toolcell_store::{AuditEntry, Role};
@@ -40,7 +40,7 @@ pub(super) async fn list_plugins(
     InScope(view): InScope,
 ) -> Result<Json<shapes::Plugins>, Failure> {
     caller.require(Role::Manage)?;
-    let catalog = view.catalog_with(|_| true).await;
+    let catalog = view.catalog_with(|_| true).await.offering(Offer::TOOLS);
     let mut plugins = loaded(&catalog);
     let mut problems = Vec::new();
     for diagnostic in catalog.diagnostics() {

@@ -11,11 +11,11 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, ClientResult, ElicitRequest, ElicitRequestParams, ElicitationAction,
-    ElicitationSchema, GetExtensions, InputRequest, InputRequiredResult, ProtocolVersion, RequestId,
-    ServerJsonRpcMessage, ServerRequest,
+    BooleanSchema, CallToolRequestParams, ClientResult, ElicitRequest, ElicitRequestParams,
+    ElicitationAction, ElicitationSchema, GetExtensions, InputRequest, InputRequiredResult,
+    PrimitiveSchemaDefinition, ProtocolVersion, RequestId, ServerJsonRpcMessage, ServerRequest,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::DropGuard;
 use toolcell::{
@@ -23,7 +23,7 @@ use toolcell::{
 };
 use toolcell_catalog::internal::json::canonical;
 use toolcell_catalog::internal::{
-    ApprovalExt, CatalogExt, Erasure, MAX_APPROVAL_WAIT, Share, approval_question,
+    ApprovalExt, CallExt, CatalogExt, Erasure, MAX_APPROVAL_WAIT, Share, approval_question,
 };
 use toolcell_store::Store;
 use toolcell_store::internal::ApprovalsExt;
@@ -33,6 +33,8 @@ use crate::caller::CallerScope;
 
 /// The key of the question among a result's input requests.
 pub(super) const QUESTION: &str = "approval";
+/// The field of the form with which a person approves a tool for the rest of a script.
+const REST_OF_SCRIPT: &str = "rest_of_script";
 /// How the `requestState` of a call that waits in memory begins. Any other is the id of a stored approval.
 const WAITING: &str = "waiting-";
 /// Longer arguments fit no client's dialog, and a person must see all of them, so they are left to the API.
@@ -114,12 +116,12 @@ impl Questions {
         Arc::new(Self { is_on, store, waiting: Mutex::default() })
     }
 
-    /// Whether a call from this catalog could have a question that the client can put to its user.
-    pub(super) fn may_ask(&self, catalog: &Catalog, context: &Context) -> bool {
+    /// Whether a call of this name could have a question that the client can put to its user.
+    pub(super) fn may_ask(&self, catalog: &Catalog, name: &str, context: &Context) -> bool {
         let can_elicit = || {
             context.client_capabilities().and_then(|it| it.elicitation).is_some_and(|it| it.supports_form())
         };
-        self.is_on && catalog.has_approvals() && can_elicit()
+        self.is_on && catalog.may_need_approval(name) && can_elicit()
     }
 
     /// Drops the waiting calls of an erased tenant or user.
@@ -145,7 +147,10 @@ impl Questions {
                            has expired, was answered, was for other arguments, or was another node's.";
             return Some(Err(Error::new(ErrorKind::ApprovalRequired, message)));
         };
-        let _ = question.reply.send(decision(&question.call, is_accepted(request) == Some(true), None));
+        let is_for_script = reply_in(request).is_some_and(|reply| reply["content"][REST_OF_SCRIPT] == true);
+        let _ = question.reply.send(
+            decision(&question.call, is_accepted(request) == Some(true), None).for_script(is_for_script),
+        );
         Some(Ok(call))
     }
 
@@ -180,6 +185,10 @@ impl Questions {
                 }
                 Some(question) = call.questions.recv(), if open.is_none() => question,
             };
+            // The tool that started the call may have cancelled it while an earlier question was open.
+            if question.reply.is_closed() {
+                continue;
+            }
             open = Some(match self.store.as_ref().filter(|_| !question.call.is_nested()) {
                 _ if has_session => elicit(question, context).boxed(),
                 Some(store) => {
@@ -212,7 +221,10 @@ async fn elicit(Question { call, reply }: Question, context: &Context) {
     let mut request = ServerRequest::ElicitRequest(form(&call));
     request.extensions_mut().insert(AskedDuring(context.id.clone()));
     if let Ok(ClientResult::ElicitResult(result)) = context.peer.send_request(request).await {
-        let _ = reply.send(decision(&call, result.action == ElicitationAction::Accept, None));
+        let is_for_script = result.content.is_some_and(|content| content[REST_OF_SCRIPT] == true);
+        let _ = reply.send(
+            decision(&call, result.action == ElicitationAction::Accept, None).for_script(is_for_script),
+        );
     }
 }
 
@@ -232,17 +244,24 @@ async fn answer_from_store(
     let _ = reply.send(answer);
 }
 
+fn reply_in(request: &CallToolRequestParams) -> Option<&Value> {
+    request.input_responses.as_ref()?.get(QUESTION)
+}
+
 fn is_accepted(request: &CallToolRequestParams) -> Option<bool> {
-    Some(request.input_responses.as_ref()?.get(QUESTION)?["action"] == "accept")
+    Some(reply_in(request)?["action"] == "accept")
 }
 
 fn decision(call: &Call, is_granted: bool, id: Option<String>) -> Approval {
     Approval::decided(is_granted, call.user().or(call.key_id()).unwrap_or("client").to_owned(), id)
 }
 
-/// A form with no fields: accepting it is the approval.
+/// Accepting the form is the approval. It has a field only for a script's call.
 fn form(call: &Call) -> ElicitRequest {
-    let requested_schema = ElicitationSchema::new(Default::default());
+    let title = format!("Also allow this script's other calls of '{}'", call.tool().name());
+    let field = || PrimitiveSchemaDefinition::Boolean(BooleanSchema::new().title(title).with_default(false));
+    let fields = call.calling_script().map(|_| (REST_OF_SCRIPT.to_owned(), field()));
+    let requested_schema = ElicitationSchema::new(fields.into_iter().collect());
     ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
         meta: None,
         message: approval_question(call),

@@ -75,7 +75,7 @@ impl DirectCalls {
         let (id, Params { name, arguments }) = parse(line)?;
         let catalog = view.catalog_with(|_| true).now_or_never()?;
         // Only rmcp can ask the client for approval.
-        catalog.find_named(name).filter(|_| !catalog.has_approvals())?;
+        catalog.find_named(name).filter(|_| !catalog.may_need_approval(name))?;
 
         let cancellation = CancellationToken::new();
         let options = view.options().session(STDIO_SESSION).lenient().cancellation(cancellation.clone());

@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use toolcell::{CallOptions, Catalog, GuardOptions, GuardStream, Tool, ToolFilter};
-use toolcell_catalog::internal::CallOptionsExt;
+use toolcell::{CallOptions, Catalog, GuardOptions, GuardStream, ToolFilter};
 use toolcell_catalog::internal::text::clip;
-use toolcell_catalog::internal::{ToolExt, ToolKind};
+use toolcell_catalog::internal::{CallOptionsExt, ToolFilterExt};
 
 use super::request::Request;
 use super::{Object, object};
@@ -46,9 +45,8 @@ impl Agent {
 
     /// Adds the tools and the global context to a request. Where names clash, the client's tool stays.
     pub async fn add_tools_and_context(&mut self, request: &mut Request) {
-        let named = ToolFilter::new(&request.model.agent_tools);
-        let is_allowed =
-            |tool: &Tool| tool.kind() != ToolKind::Builtin && (tool.hints().read_only || named.admits(tool));
+        // Narrowing holds for what a search finds and a script calls too.
+        self.catalog = self.catalog.narrowed(&ToolFilter::read_only_or(request.model.agent_tools.clone()));
         let clients: HashSet<_> = request
             .tools
             .iter()
@@ -57,7 +55,7 @@ impl Agent {
             .collect();
         let shapes = self.catalog.openai_tools();
         for (tool, shape) in self.catalog.tools().iter().zip(shapes.as_array().into_iter().flatten()) {
-            if is_allowed(tool) && !clients.contains(tool.name()) {
+            if !tool.is_builtin() && !clients.contains(tool.name()) {
                 self.offered.insert(tool.name().to_owned());
                 request.tools.push(shape.clone());
             }

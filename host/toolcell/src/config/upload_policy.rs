@@ -1,6 +1,7 @@
 //! The limits that an operator sets on the plugins that tenants upload.
 
 use serde::Deserialize;
+use toolcell_catalog::internal::covers_tool_name;
 use toolcell_catalog::internal::{HostPatternExt, LimitsExt};
 use toolcell_catalog::{HostPattern, Limits, PluginSettings, SecretSource, TenantId};
 
@@ -54,7 +55,7 @@ impl UploadPolicy {
         if let Some(host) = hosts.iter().flatten().find(|host| !is_allowed(host)) {
             return refused(&format!("the host {host}"));
         }
-        if let Some(tool) = calls.iter().flatten().find(|tool| !self.calls.contains(tool)) {
+        if let Some(tool) = calls.iter().flatten().find(|tool| !covers_tool_name(&self.calls, tool)) {
             return refused(&format!("calls to '{tool}'"));
         }
         if dirs.iter().flatten().next().is_some() || env.iter().flatten().next().is_some() {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use easy_ext::ext;
 use toolcell_catalog::internal::{PluginStore, RegistryExt, SecretStore};
 use toolcell_catalog::{
-    Approval, Audit, Call, Capacity, Decision, KeyValue, Limits, PluginSource, Quotas, Registry,
-    RegistryBuilder, Result, ScopeId, Secrets, StreamLimits, ToolSource,
+    Approval, Audit, Call, Capacity, CodeSettings, Decision, KeyValue, Limits, PluginSource, Quotas,
+    Registry, RegistryBuilder, Result, ScopeId, Secrets, StreamLimits, ToolSource,
 };
 use toolcell_sandbox::{Compiler, Config, Sandbox, WarmLimits};
 
@@ -173,6 +173,28 @@ impl RuntimeBuilder {
     /// Limits that neither a sidecar nor a call's options can pass. Default: [`Limits::MAX`].
     pub fn ceilings(self, ceilings: Limits) -> Self {
         Self { registry: self.registry.ceilings(ceilings), ..self }
+    }
+
+    /// What the scripts of `run_code` may do and use. A catalog has that tool once it is
+    /// [offered](toolcell_catalog::Catalog::offering).
+    ///
+    /// ```
+    /// use serde_json::json;
+    /// use toolcell::{CodeSettings, Offer, Runtime};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), toolcell::Error> {
+    /// # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/plugins");
+    /// let mut code = CodeSettings::default();
+    /// code.calls = 20;
+    /// let runtime = Runtime::builder().plugins(folder).code(code).build().await?;
+    /// let catalog = runtime.scope("acme", "prod")?.catalog().await.offering(Offer::CODE);
+    ///
+    /// let script = "const { words } = await tools.text.stats({ text: 'one two' }); return words * 2";
+    /// assert_eq!(catalog.dispatch("run_code", json!({"code": script})).await["result"], 4);
+    /// # Ok(()) }
+    /// ```
+    pub fn code(self, code: CodeSettings) -> Self {
+        Self { registry: self.registry.code(code), ..self }
     }
 
     /// How many instances are kept between calls.

@@ -7,8 +7,8 @@ use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use toolcell_bundled::Compressed;
 use toolcell_catalog::internal::{
-    CODE_EXEC, Connector, ConnectorDescriptor, ConnectorRequest, Detector, DetectorStream, LimitsExt,
-    ListingExt, OpenWorkspace, PluginExt, Runner, STREAM_GUARD,
+    CODE_EXEC, Connector, ConnectorDescriptor, ConnectorRequest, Detector, DetectorStream, Interpreter,
+    LimitsExt, ListingExt, OpenWorkspace, PluginExt, RUN_CODE, Runner, STREAM_GUARD, ScriptFailure,
 };
 use toolcell_catalog::{
     BoxError, Call, Error, ErrorKind, GuardOptions, Limits, Listing, Output, Plugin, Result, ScopeId, Tool,
@@ -21,6 +21,7 @@ use crate::offer::handles::SandboxHandle;
 pub(crate) struct Bundled {
     guard: Arc<Lazy<dyn Detector>>,
     runner: Arc<Lazy<dyn Runner>>,
+    interpreter: Arc<dyn Interpreter>,
     connectors: Vec<Arc<Lazy<dyn Connector>>>,
 }
 
@@ -33,12 +34,22 @@ struct Lazy<T: ?Sized> {
     loaded: OnceCell<Arc<T>>,
 }
 
+/// Stands for the plugin that runs scripts, in a build that had no C compiler for it.
+struct NotBuilt;
+
 impl Bundled {
     pub fn new(sandbox: &SandboxHandle) -> Self {
         let connector = |&(body_type, wasm)| {
             Lazy::new(sandbox, body_type, wasm, |component, plugin| component.connector(plugin.name()))
         };
+        let interpreter: Arc<dyn Interpreter> = match toolcell_bundled::RUN_CODE {
+            Some(wasm) => {
+                Lazy::new(sandbox, RUN_CODE, wasm, |component, plugin| component.interpreter(plugin.name()))
+            }
+            None => Arc::new(NotBuilt),
+        };
         Self {
+            interpreter,
             connectors: toolcell_bundled::CONNECTORS.iter().map(connector).collect(),
             guard: Lazy::new(sandbox, STREAM_GUARD, toolcell_bundled::STREAM_GUARD, |component, plugin| {
                 component.detector(plugin.name(), plugin.settings(), Limits::DETECTOR)
@@ -56,6 +67,7 @@ impl ToolSource for Bundled {
         let mut listing = Listing::default();
         listing.add_detector(self.guard.clone());
         listing.set_runner(self.runner.clone());
+        listing.set_interpreter(self.interpreter.clone());
         self.connectors.iter().for_each(|connector| listing.add_connector(connector.clone()));
         Ok(listing)
     }
@@ -95,6 +107,39 @@ impl<T: ?Sized> Lazy<T> {
 impl Runner for Lazy<dyn Runner> {
     async fn tool(&self, workspace: Arc<dyn OpenWorkspace>) -> Result<Tool> {
         self.get().await?.tool(workspace).await
+    }
+}
+
+#[async_trait]
+impl Interpreter for Lazy<dyn Interpreter> {
+    fn is_loaded(&self) -> bool {
+        self.loaded.initialized()
+    }
+
+    async fn load(&self) -> Result<()> {
+        self.get().await.map(drop)
+    }
+
+    async fn run(&self, call: &Call, code: &str) -> Result<Result<Output, ScriptFailure>> {
+        self.get().await?.run(call, code).await
+    }
+}
+
+#[async_trait]
+impl Interpreter for NotBuilt {
+    fn is_loaded(&self) -> bool {
+        false
+    }
+
+    async fn load(&self) -> Result<()> {
+        let message = "this build of Toolcell cannot run scripts, since it was made without clang and WASI's C headers. \
+                       Install them (on Debian or Ubuntu: apt install clang wasi-libc; elsewhere: wasi-sdk, with \
+                       WASI_SDK_PATH set) and build it again, or put a built run-code.wasm into the plugin folder.";
+        Err(Error::new(ErrorKind::Unavailable, message))
+    }
+
+    async fn run(&self, _: &Call, _: &str) -> Result<Result<Output, ScriptFailure>> {
+        self.load().await.map(|()| Err(ScriptFailure::default()))
     }
 }
 

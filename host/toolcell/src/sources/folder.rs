@@ -40,7 +40,7 @@ use crate::offer::context::SourceContext;
 use crate::offer::last_good::still_compiling;
 use crate::offer::levels::Level;
 use crate::offer::merge::MergedSettings;
-use crate::offer::{LOAD_TIMEOUT, Offer};
+use crate::offer::{LOAD_TIMEOUT, LoadedPlugin};
 
 const LAST_GOOD_STAYS: &str = "Its last good version stays in use.";
 
@@ -194,7 +194,7 @@ impl Folder {
             let mut is_offered = false;
             if let Some(component) = &outcome.component {
                 let protected = self.0.context.protected_from(scope, &links);
-                is_offered = Offer {
+                is_offered = LoadedPlugin {
                     origin,
                     location,
                     name,

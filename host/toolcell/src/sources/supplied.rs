@@ -11,7 +11,7 @@ use toolcell_catalog::{BoxError, Diagnostic, Limits, Listing, PluginSource, Scop
 use toolcell_sandbox::PluginLocation;
 
 use crate::offer::context::SourceContext;
-use crate::offer::{LOAD_TIMEOUT, Offer};
+use crate::offer::{LOAD_TIMEOUT, LoadedPlugin};
 
 const SOURCE_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -45,7 +45,7 @@ impl ToolSource for Supplied {
             let protected = self.context.protected_from(scope, &[]);
             let detector_limits =
                 if settings.limits == Limits::default() { Limits::DETECTOR } else { settings.limits };
-            Offer { origin, location, name, component, settings, protected, secrets, detector_limits }
+            LoadedPlugin { origin, location, name, component, settings, protected, secrets, detector_limits }
                 .add_to(&mut listing, |_| true);
         }
         Ok(listing)

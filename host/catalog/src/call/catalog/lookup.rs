@@ -46,6 +46,11 @@ impl Catalog {
 
     pub(crate) fn not_found(&self, wanted: Wanted<'_>) -> NotFound {
         let spelled = wanted.to_string();
+        if let Some(why) = self.why_not_offered(wanted) {
+            let error =
+                Error::new(ErrorKind::UnknownTool, format!("unknown component tool '{spelled}'. {why}"));
+            return NotFound { wanted: spelled, error };
+        }
         match wanted {
             Wanted::Id(plugin, _) => {
                 self.unknown(spelled, |broken| broken == without_scheme(plugin), |tool| tool.id().to_string())

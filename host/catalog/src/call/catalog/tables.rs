@@ -1,13 +1,14 @@
 //! A catalog's entries with their indexes, which all scopes with the same tools share.
 
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use crate::call::code::SearchIndex;
 use crate::call::{Diagnostic, Tool, ToolExt, ToolFilter};
-use crate::model::{MAX_CATALOG_NAME, Sweeper};
+use crate::model::{MAX_CATALOG_NAME, Offer, Sweeper};
 
 /// How many narrowed tables a catalog caches, for later requests with the same filter.
 const KEPT_NARROWINGS: usize = 32;
@@ -25,6 +26,9 @@ pub(crate) struct Tables {
     /// narrowed table, since only the whole catalog is asked.
     exclusive: Vec<usize>,
     narrowings: Mutex<Vec<(ToolFilter, Arc<Tables>)>>,
+    offers: Mutex<Vec<(Offer, Arc<Tables>)>>,
+    /// Built at the first search. A narrowed table has its own, so that hidden tools do not sway its ranking.
+    pub search_index: OnceLock<Box<SearchIndex>>,
 }
 
 /// The tables that are in use, by the hash of their content.
@@ -75,6 +79,8 @@ impl Tables {
             by_full_name,
             exclusive: Vec::new(),
             narrowings: Mutex::default(),
+            offers: Mutex::default(),
+            search_index: OnceLock::new(),
         }
     }
 
@@ -102,6 +108,19 @@ impl Tables {
 
     pub fn has_exclusive_tool(&self, plugin: &str) -> bool {
         self.exclusive.binary_search_by_key(&plugin, |&position| self.entries[position].id().plugin()).is_ok()
+    }
+
+    /// Returns the table of an offer, with the tools that `list` gives and the same providers.
+    pub fn offering(&self, offer: Offer, list: impl FnOnce() -> Vec<Tool>) -> Arc<Self> {
+        if let Some((_, known)) = self.offers.lock().iter().find(|(known, _)| *known == offer) {
+            return known.clone();
+        }
+        let mut entries = list();
+        entries.sort_by(|one, other| one.id().cmp(other.id()));
+        entries.extend_from_slice(&self.entries[self.tools().len()..]);
+        let offered = Arc::new(Self::new(entries, self.diagnostics.clone()));
+        self.offers.lock().push((offer, offered.clone()));
+        offered
     }
 
     pub fn narrowed(&self, filter: &ToolFilter) -> Arc<Self> {

@@ -12,7 +12,7 @@ use easy_ext::ext;
 use parking_lot::RwLock;
 
 use super::{Account, Quota, QuotaChanges, QuotaHolder, Quotas};
-use crate::call::Call;
+use crate::call::{Call, CallExt};
 use crate::model::{Erasure, Error, ErrorKind, Result, Sweeper, TenantId, Usage};
 
 /// Quotas that are counted in this process's memory. Clones share the table and the counts.
@@ -82,9 +82,10 @@ impl QuotaTable {
         self.0.has_limits.store(has_limits, Relaxed);
     }
 
-    fn begin_at(&self, holder: &QuotaHolder, now: Instant) -> Result<()> {
+    fn begin_at(&self, holder: &QuotaHolder, is_in_callers_place: bool, now: Instant) -> Result<()> {
         self.with_counts(holder, now, |quota, counts| {
-            counts.account.admit(holder, quota, counts.running()).map(|()| counts.in_progress += 1)
+            let running = if is_in_callers_place { 0 } else { counts.running() };
+            counts.account.admit(holder, quota, running).map(|()| counts.in_progress += 1)
         })
     }
 
@@ -175,8 +176,8 @@ pub impl QuotaTable {
     }
 
     /// Counts the start of a call, or refuses it.
-    fn try_start(&self, holder: &QuotaHolder) -> Result<()> {
-        self.begin_at(holder, Instant::now())
+    fn try_start(&self, holder: &QuotaHolder, call: &Call) -> Result<()> {
+        self.begin_at(holder, call.is_in_callers_place(), Instant::now())
     }
 
     /// Counts the start of a call that was accepted elsewhere, without checking the quota.
@@ -198,7 +199,7 @@ impl Quotas for QuotaTable {
     async fn begin(&self, call: &Call) -> Result<()> {
         self.check_active(call.scope().tenant())?;
         for (index, holder) in QuotaHolder::all_of(call).enumerate() {
-            self.try_start(&holder).inspect_err(|_| {
+            self.try_start(&holder, call).inspect_err(|_| {
                 QuotaHolder::all_of(call).take(index).for_each(|counted| self.record_end(&counted, 0));
             })?;
         }
@@ -246,35 +247,41 @@ mod tests {
         for amount in [1, 3, 6, 7, 1000] {
             let (table, acme, now) =
                 table(Quota { calls: Some(Rate::new(amount, SECOND)), ..Quota::default() });
-            (0..amount).for_each(|_| table.begin_at(&acme, now).unwrap());
-            let wait = table.begin_at(&acme, now).unwrap_err().retry_after().unwrap();
+            (0..amount).for_each(|_| table.begin_at(&acme, false, now).unwrap());
+            let wait = table.begin_at(&acme, false, now).unwrap_err().retry_after().unwrap();
             assert_eq!(wait.as_millis(), u128::from(1000 / amount + 1));
-            assert!(table.begin_at(&acme, now + wait / 3).is_err());
-            table.begin_at(&acme, now + wait).unwrap();
-            table.begin_at(&holder("globex"), now).unwrap();
+            assert!(table.begin_at(&acme, false, now + wait / 3).is_err());
+            table.begin_at(&acme, false, now + wait).unwrap();
+            table.begin_at(&holder("globex"), false, now).unwrap();
         }
     }
 
     #[test]
     fn overdrawn_fuel_must_come_back_first() {
         let (table, acme, now) = table(Quota { fuel: Some(Rate::new(1000, SECOND)), ..Quota::default() });
-        table.begin_at(&acme, now).unwrap();
+        table.begin_at(&acme, false, now).unwrap();
         table.end_at(&acme, 3000, now);
-        assert!(table.begin_at(&acme, now + 2 * SECOND).unwrap_err().message().contains("1000 fuel per 1s"));
-        table.begin_at(&acme, now + 2 * SECOND + SECOND / 100).unwrap();
+        assert!(
+            table
+                .begin_at(&acme, false, now + 2 * SECOND)
+                .unwrap_err()
+                .message()
+                .contains("1000 fuel per 1s")
+        );
+        table.begin_at(&acme, false, now + 2 * SECOND + SECOND / 100).unwrap();
         table.end_at(&acme, u64::MAX, now);
-        assert!(table.begin_at(&acme, now + 1000 * SECOND).is_err());
+        assert!(table.begin_at(&acme, false, now + 1000 * SECOND).is_err());
     }
 
     #[test]
     fn only_tenants_that_owe_nothing_are_forgotten() {
         let (table, acme, now) = table(Quota { concurrency: Some(1), ..Quota::default() });
-        table.begin_at(&acme, now).unwrap();
+        table.begin_at(&acme, false, now).unwrap();
         for tenant in (0..10 * Sweeper::LARGE).map(|n| holder(&n.to_string())) {
-            table.begin_at(&tenant, now).unwrap();
+            table.begin_at(&tenant, false, now).unwrap();
             table.end_at(&tenant, 1, now);
         }
         assert!(table.0.counts.len() <= Sweeper::LARGE);
-        assert!(table.begin_at(&acme, now).is_err());
+        assert!(table.begin_at(&acme, false, now).is_err());
     }
 }

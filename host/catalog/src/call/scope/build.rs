@@ -84,6 +84,7 @@ impl SourceResults {
         self.non_tools.connectors.extend(listing.connectors.into_iter().rev());
         self.diagnostics.extend(listing.diagnostics);
         self.runner = self.runner.take().or(listing.runner);
+        self.non_tools.interpreter = self.non_tools.interpreter.take().or(listing.interpreter);
         self.workspace = self.workspace.take().or(listing.workspace);
     }
 

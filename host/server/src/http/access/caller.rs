@@ -115,6 +115,7 @@ impl Caller {
         Ok(CallerScope {
             scope: node.server.runtime.scope(tenant, env)?,
             filter: self.terms().and_then(|terms| terms.tools.clone()).map(ToolFilter::new),
+            offer: self.terms().and_then(|terms| terms.offer).unwrap_or(node.server.offer),
             may_reload: self.has_role(Role::Manage),
             key_id: self.id().map(Arc::from),
             user: self.user(headers)?.map(Arc::from),

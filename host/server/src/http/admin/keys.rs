@@ -9,7 +9,7 @@ use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
-use toolcell::{ErrorKind, ScopeId};
+use toolcell::{ErrorKind, Offer, ScopeId};
 use toolcell_catalog::internal::check_name;
 use toolcell_catalog::internal::text::parse_duration;
 use toolcell_store::internal::{KeyExt, KeysExt, MAX_KEY_LIFETIME};
@@ -35,6 +35,9 @@ pub(in crate::http) struct NewKey {
     user: Option<String>,
     /// Narrows the key to these plugins and tools, such as `jq`, `text__stats` or `mcp__github__*`.
     tools: Option<Vec<String>>,
+    /// How the key's tools are offered: any of `tools`, `search` and `code`. Default: as the server offers them.
+    #[schema(value_type = Option<Vec<String>>)]
+    offer: Option<Offer>,
     /// How long the key works: a number of seconds, or a time such as `30d`.
     expires_in: Option<Value>,
     /// A note for people.
@@ -148,6 +151,7 @@ impl NewKey {
             terms.expires = Some(SystemTime::now() + lifetime(&written)?);
         }
         (terms.name, terms.user, terms.tools) = (self.name.unwrap_or_default(), self.user, self.tools);
+        terms.offer = self.offer;
         Ok(terms)
     }
 }

@@ -113,7 +113,7 @@ fn an_error_names_its_line_and_its_fix() {
         ("[secrets.a]\nfile = 'x'\nenv = 'X'", "line 1: `a` must have only one of"),
         ("prefix = true\nPREFIX = false", "line 2: `PREFIX` is given twice"),
         ("timeout = '1s'", "line 1: `timeout` is an unknown key here. It belongs under [limits]"),
-        ("allow.calls = ['crm__*']", "line 1: `calls` takes whole tool names"),
+        ("allow.calls = ['*__get']", "line 1: `calls` takes tool names such as"),
         ("prefix = 'no'", "line 1: `prefix` must be true or false"),
         ("isolation = 'cold'", r#"line 1: `isolation` must be "warm", "fresh" or "session""#),
         ("limits = 3", "line 1: `limits` must be a table"),

@@ -156,24 +156,29 @@ fn named_host<'de, D: Deserializer<'de>>(value: D) -> Result<HostPattern, D::Err
 }
 
 pub(super) fn variable_names<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Vec<String>, D> {
-    Ok(Some(Vec::deserialize(value)?.into_iter().map(|Parsed(WholeName::<false>(name))| name).collect()))
+    Ok(Some(Vec::deserialize(value)?.into_iter().map(|Parsed(GrantedName::<false>(name))| name).collect()))
 }
 
 pub(super) fn tool_names<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Vec<String>, D> {
-    Ok(Some(Vec::deserialize(value)?.into_iter().map(|Parsed(WholeName::<true>(name))| name).collect()))
+    Ok(Some(Vec::deserialize(value)?.into_iter().map(|Parsed(GrantedName::<true>(name))| name).collect()))
 }
 
 /// The name of a tool or of a variable. Each element of a list is checked alone, so that an error has its line.
-struct WholeName<const IS_TOOL: bool>(String);
+struct GrantedName<const IS_TOOL: bool>(String);
 
-impl<const IS_TOOL: bool> FromStr for WholeName<IS_TOOL> {
+impl<const IS_TOOL: bool> FromStr for GrantedName<IS_TOOL> {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
-            let example =
-                if IS_TOOL { r#"tool names such as "crm__lookup""# } else { r#"names such as "LANG""# };
-            return Err(format!("takes whole {example}, and no patterns"));
+        let start = name.strip_suffix('*').filter(|_| IS_TOOL).unwrap_or(name);
+        if name.is_empty() || !start.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+            return Err(match IS_TOOL {
+                true => {
+                    r#"takes tool names such as "crm__lookup", and patterns that end in *, such as "crm__*""#
+                }
+                false => r#"takes whole names such as "LANG", and no patterns"#,
+            }
+            .to_owned());
         }
         Ok(Self(name.to_owned()))
     }

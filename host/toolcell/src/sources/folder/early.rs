@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout_at};
-use toolcell_catalog::internal::{CODE_EXEC, STREAM_GUARD};
+use toolcell_catalog::internal::{CODE_EXEC, RUN_CODE, STREAM_GUARD};
 use toolcell_catalog::{BoxError, ScopeId};
 
 use super::Folder;
@@ -54,5 +54,5 @@ impl Folder {
 
 /// Whether a catalog may go without this plugin for now. A bundled plugin must not stand in for its replacement.
 fn may_be_late((key, file): &(PluginKey, File)) -> bool {
-    file.is_large() && ![CODE_EXEC, STREAM_GUARD].contains(&&*key.name.replace('_', "-"))
+    file.is_large() && ![CODE_EXEC, RUN_CODE, STREAM_GUARD].contains(&&*key.name.replace('_', "-"))
 }

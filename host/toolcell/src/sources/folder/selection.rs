@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use toolcell_catalog::internal::{CODE_EXEC, check_name};
+use toolcell_catalog::internal::{CODE_EXEC, RUN_CODE, check_name};
 use toolcell_catalog::{Diagnostic, Listing, ScopeId};
 
 use super::enabled::{Enabled, normal_name};
@@ -110,6 +110,8 @@ impl<'a> Selection<'a> {
         for (name, sidecar) in sidecars.filter(|(name, _)| !components.contains(name)) {
             let message = if name.replace('_', "-") == CODE_EXEC {
                 "it has no effect on the bundled code_exec, whose settings, `approve` too, are under [workspace]."
+            } else if name.replace('_', "-") == RUN_CODE {
+                "it has no effect on run_code, whose settings are under [code]."
             } else {
                 "no plugin beside or above it has its name. The sidecar of jq.wasm is jq.toml."
             };

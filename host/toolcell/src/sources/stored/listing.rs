@@ -8,7 +8,7 @@ use toolcell_sandbox::PluginLocation;
 
 use super::Stored;
 use super::index::{EntriesByDepth, Entry, LoadState, layers};
-use crate::offer::Offer;
+use crate::offer::LoadedPlugin;
 use crate::offer::last_good::still_compiling;
 use crate::offer::merge::MergedSettings;
 use crate::offer::overrides::{self, Layer};
@@ -72,7 +72,7 @@ impl Stored {
         let links = self.links(&settings);
         let protected = self.0.context.protected_from(scope, &links);
         let (settings, secrets) = (&settings, &secrets);
-        Offer { origin, location, name, component, settings, protected, secrets, detector_limits }
+        LoadedPlugin { origin, location, name, component, settings, protected, secrets, detector_limits }
             .add_to(listing, |_| true);
     }
 }

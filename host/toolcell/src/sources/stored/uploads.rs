@@ -1,6 +1,6 @@
 //! Holds the plugins that tenants upload to the operator's policy.
 
-use toolcell_catalog::internal::{CODE_EXEC, STREAM_GUARD, ToolIdExt};
+use toolcell_catalog::internal::{CODE_EXEC, RUN_CODE, STREAM_GUARD, ToolIdExt};
 use toolcell_catalog::{
     Diagnostic, Error, ErrorKind, Limits, PluginSettings, Result, ScopeId, TenantId, ToolId,
 };
@@ -26,13 +26,16 @@ impl Stored {
         let settings = PluginSettings::default();
         let is_other_kind = component.detector(name, &settings, Limits::default()).is_some()
             || component.runner(name, &settings).is_some()
+            || component.interpreter(name).is_some()
             || component.connector(name).is_some();
         let is_reserved = name.contains("__")
-            || [ToolId::BUILT_IN, CODE_EXEC, STREAM_GUARD, "configured"]
+            || [ToolId::BUILT_IN, CODE_EXEC, RUN_CODE, STREAM_GUARD, "configured"]
                 .iter()
                 .any(|it| it.eq_ignore_ascii_case(name));
         let why = match (is_other_kind, is_reserved) {
-            (true, _) => "a tenant may upload only tools, and no detector, connector or runner of plans",
+            (true, _) => {
+                "a tenant may upload only tools, and no detector, connector or runner of plans or scripts"
+            }
             (_, true) => "that name is reserved, as is any with `__` in it. Choose another.",
             _ => return Ok(()),
         };

@@ -13,7 +13,7 @@ use crate::config::sidecar;
 use crate::offer::handles::ComponentHandle;
 use crate::offer::levels::{Level, PluginKey};
 use crate::offer::merge::MergedSettings;
-use crate::offer::{Offer, overrides};
+use crate::offer::{LoadedPlugin, overrides};
 
 impl Stored {
     /// Checks a component by loading it as every node will. Keep the result until the plugin [is live](Self::take_up),
@@ -35,7 +35,7 @@ impl Stored {
         let settings = plugin.settings();
         let mut listing = Listing::default();
         let scope = PluginLevel::Everyone.example();
-        let offer = Offer {
+        let offer = LoadedPlugin {
             origin: name,
             location: PluginLocation::default(),
             name,
