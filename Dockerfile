@@ -2,10 +2,16 @@
 # container. docs/deploying.md says how to use it, and what was checked.
 
 FROM rust:1.95-bookworm AS build
+# clang and WASI's headers build QuickJS, for run_code. Debian 12's default clang is 14, whose code is slower.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends clang-19 wasi-libc \
+    && rm -rf /var/lib/apt/lists/*
 RUN rustup target add wasm32-wasip2
 WORKDIR /src
 COPY . .
 RUN CARGO_PROFILE_RELEASE_STRIP=true cargo build --release --locked --package toolcell-cli
+# A build that finds no clang succeeds without run_code, so this checks for it.
+RUN target/release/toolcell call toolcell run_code '{"code": "return 1"}'
 
 FROM debian:bookworm-slim
 # curl is for the health check.

@@ -27,12 +27,22 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target wasm32-wasip2
+      - name: Install clang and WASI's headers, for run_code
+        if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends clang wasi-libc
+      - name: Install clang and WASI's headers, for run_code
+        if: runner.os == 'macOS'
+        # Apple's clang has no WebAssembly target, and the build knows only Arm's folder for Homebrew's.
+        run: |
+          brew install llvm wasi-libc
+          echo "WASI_SDK_PATH=$(brew --prefix llvm)" >> "$GITHUB_ENV"
       - run: cargo build --release --locked --package toolcell-cli
-      - name: Check the version, and call a plugin
+      - name: Check the version, call a plugin, and run a script
         run: |
           test "$(target/release/toolcell --version)" = "toolcell ${GITHUB_REF_NAME#v}"
           target/release/toolcell add jq
           test "$(target/release/toolcell call jq query '{"filter": "add", "input": [1, 2]}')" = '{"results":[3]}'
+          test "$(echo 'return 1 + 2' | target/release/toolcell run -)" = '{"result":3,"logs":[],"calls":[]}'
       - name: Pack
         run: |
           mkdir -p "$NAME/completions"
@@ -55,6 +65,7 @@ jobs:
           # Cargo cannot install from a shallow clone.
           fetch-depth: 0
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target wasm32-wasip2
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends clang wasi-libc
       - run: cargo xtask test --install
       - run: cargo xtask package
       - uses: actions/upload-artifact@v4
