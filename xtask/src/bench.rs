@@ -24,10 +24,18 @@ pub fn all() -> Result<()> {
 
 /// Runs these groups of comparisons, or all of them if `groups` is empty.
 pub fn peers(groups: &[String]) -> Result<()> {
-    GUESTS.into_iter().try_for_each(|guest| run(&mut cargo_for_guest("build", guest)?))?;
-    run(&mut cargo("build --release --manifest-path bench/peers/Cargo.toml --package extism-bench"))?;
+    let is_wanted = |group: &str| groups.is_empty() || groups.iter().any(|wanted| wanted == group);
+    let needs_extism = is_wanted("calls") || is_wanted("jq");
+    for guest in GUESTS.into_iter().filter(|(_, target)| needs_extism || *target != EXTISM_WASM) {
+        run(&mut cargo_for_guest("build", guest)?)?;
+    }
+    if needs_extism {
+        run(&mut cargo("build --release --manifest-path bench/peers/Cargo.toml --package extism-bench"))?;
+    }
     build_plugins()?;
-    python::module("mcp")?;
+    if is_wanted("mcp") {
+        python::module("mcp")?;
+    }
     node::install_in(&root().join("bench/peers/echo"))?;
     let mut compare = bench("compare")?;
     let built = [target_dir(), released_toolcell(), build_fixtures()?, node::install()?.join("node")];

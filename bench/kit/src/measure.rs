@@ -73,6 +73,11 @@ impl Samples {
         Self(self.0.iter().zip(&other.0).map(|(own, other)| own / other).collect())
     }
 
+    /// Divides each figure by `count`.
+    pub fn per(&self, count: f64) -> Self {
+        self.0.iter().map(|figure| figure / count).collect()
+    }
+
     pub fn less(&self, other: &Self) -> Self {
         Self(self.0.iter().zip(&other.0).map(|(own, other)| own - other).collect())
     }

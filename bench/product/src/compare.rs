@@ -2,9 +2,11 @@
 
 mod bare;
 mod calls;
+mod code;
 mod extism;
 mod jq;
 mod mcp;
+mod peer;
 mod plot;
 mod reload;
 mod rest;
@@ -25,7 +27,7 @@ use self::row::Row;
 type Group = fn(&Rig) -> Result<Vec<Row>>;
 
 /// Memory is measured first, while the heap has nothing to reuse.
-const GROUPS: [(&str, Group); 10] = [
+const GROUPS: [(&str, Group); 11] = [
     ("tenants", tenants::many),
     ("instances", tenants::many_bare),
     ("threads", tenants::two_threads),
@@ -33,6 +35,7 @@ const GROUPS: [(&str, Group); 10] = [
     ("calls", calls::measure),
     ("mcp", mcp::measure),
     ("rest", rest::measure),
+    ("code", code::measure),
     ("reload", reload::measure),
     ("streams", streams::measure),
     ("size", size),

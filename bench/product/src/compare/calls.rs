@@ -9,7 +9,7 @@ use toolcell::{Isolation, Plugin, PluginSettings, Runtime, Scope};
 
 use crate::compare::Rig;
 use crate::compare::bare::Bare;
-use crate::compare::extism::{Call, Extism};
+use crate::compare::extism::{self, Call};
 use crate::compare::row::Row;
 
 const ROUNDS: usize = 31;
@@ -50,14 +50,14 @@ fn compare(rig: &Rig, Work { name, function, message, is_fresh, target }: &Work)
     let scope = rig.executor.block_on(runtime.build())?.scope("acme", "prod")?;
     let mut bare = rig.executor.block_on(Bare::new(&rig.guest("bare")?, function, 1)).map_err(Error::msg)?;
     let echo = Call { function, message, answer: message };
-    let mut extism = Extism::start(rig, "extism", echo, if *is_fresh { "fresh" } else { "warm" })?;
+    let mut extism = extism::start(rig, "extism", echo, if *is_fresh { "fresh" } else { "warm" })?;
 
     let own: Batch = &mut |calls| rig.executor.block_on(call(&scope, function, message, calls));
     let shipped: Batch = &mut |calls| extism.run(calls);
     let floor: Batch =
         &mut |calls| rig.executor.block_on(bare.run(message, *is_fresh, calls)).map_err(Error::msg);
     let ([own, shipped, floor], third) = if *is_fresh {
-        let mut pooled = Extism::start(rig, "extism", echo, "pooled")?;
+        let mut pooled = extism::start(rig, "extism", echo, "pooled")?;
         let [own, shipped, floor, pooled] =
             interleaved(ROUNDS, [own, shipped, floor, &mut |calls| pooled.run(calls)])?;
         let row = Row::lead(name, "Extism with a pool", "µs", [&own, &pooled]);

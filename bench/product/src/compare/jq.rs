@@ -8,7 +8,7 @@ use toolcell::{Isolation, Plugin, PluginSettings, Runtime};
 
 use crate::compare::Rig;
 use crate::compare::calls::{call, message_of};
-use crate::compare::extism::{Call, Extism};
+use crate::compare::extism::{self, Call};
 use crate::compare::row::Row;
 
 const ROUNDS: usize = 31;
@@ -40,7 +40,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let message = message_of(60);
     let trivial: Batch = &mut |calls| rig.executor.block_on(call(&scope, "echo", &message, calls));
     let [warm_peer, fresh_peer, pooled_peer] =
-        ["warm", "fresh", "pooled"].map(|instance| Extism::start(rig, "extism_jq", QUERY, instance));
+        ["warm", "fresh", "pooled"].map(|instance| extism::start(rig, "extism_jq", QUERY, instance));
     let (mut warm_peer, mut fresh_peer, mut pooled_peer) = (warm_peer?, fresh_peer?, pooled_peer?);
 
     let [fresh, trivial, fresh_peer, pooled_peer, warm, warm_peer] = interleaved(
