@@ -3,6 +3,7 @@
 mod kills;
 mod node;
 mod noisy;
+mod scripts;
 mod sizing;
 mod soak;
 

@@ -21,6 +21,7 @@ use self::client::{Client, Transport};
 use self::quiet::Quiet;
 use self::rows::{ROWS, Row, SPINNING};
 use crate::load::node::{Node, Rig};
+use crate::load::scripts::RUN_CODE;
 
 const TENANTS: u64 = 10_000;
 const QUIET: u64 = 0;
@@ -82,11 +83,27 @@ struct Figures {
 }
 
 async fn start(rig: &Rig, cap: &MemoryCap) -> Result<Node> {
-    rig.start_under(SETTINGS, &format!("ulimit -n {OPEN_FILES}; {}", cap.joining())).await
+    start_with(rig, cap, "").await
+}
+
+async fn start_with(rig: &Rig, cap: &MemoryCap, more_settings: &str) -> Result<Node> {
+    rig.start_under(
+        &format!("{SETTINGS}{more_settings}"),
+        &format!("ulimit -n {OPEN_FILES}; {}", cap.joining()),
+    )
+    .await
+}
+
+/// Returns once the node has run a script, so that no row measures the compiling of the interpreter.
+async fn start_with_scripts(rig: &Rig, cap: &MemoryCap) -> Result<Node> {
+    let node = start_with(rig, cap, "offer = ['tools', 'code']").await?;
+    let answer = node.call(NOISY, RUN_CODE, json!({"code": "return 1 + 1"})).await?;
+    ensure!(answer["result"] == 2, "a good script gave {answer}");
+    Ok(node)
 }
 
 async fn measure(rig: &Rig, cap: &MemoryCap, row: &Row, transport: Transport) -> Result<Figures> {
-    let node = start(rig, cap).await?;
+    let node = if row.runs_scripts { start_with_scripts(rig, cap).await? } else { start(rig, cap).await? };
     let quiet = Quiet::start(&node, QUIET)?;
     let client = Client::new(&node, row.tenant, transport, Instant::now() + SPAN).await?;
     (row.noise)(&client).await?;

@@ -1,6 +1,7 @@
 //! A thousand tenants on one node, which is reloaded every second. It fails on any wrong answer, and on growth.
 
 mod calls;
+mod scripts;
 mod streams;
 
 use std::cell::{Cell, RefCell};
@@ -48,7 +49,11 @@ pub async fn run(rig: &Rig, length: Length) -> Result<()> {
     rig.write("plugins/unruly.wasm", rig.fixture("unruly")?)?;
     rig.write("plugins/granted.wasm", rig.fixture("granted")?)?;
     rig.write("plugins/granted.toml", "allow.keyvalue = true")?;
-    let settings = format!("quotas.concurrency = 64\n[proxy]\nupstream = '{}'\nformat = 'hermes'", model.url);
+    let settings = format!(
+        "{}\nquotas.concurrency = 64\n[proxy]\nupstream = '{}'\nformat = 'hermes'",
+        scripts::SETTINGS,
+        model.url
+    );
     let (node, (generation, version, counts)) = (rig.start(&settings).await?, Default::default());
     let soak = Soak { node, began: Instant::now(), length, calls: Cell::new(0), generation, version, counts };
     soak.reload(rig, 0).await?;

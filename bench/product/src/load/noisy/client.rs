@@ -124,7 +124,12 @@ impl<'a> Client<'a> {
     }
 
     /// Reads an answer to its end, and counts it as `ok` or by the kind of its error.
-    pub async fn read(&self, mut response: Response) -> Result<()> {
+    pub async fn read(&self, response: Response) -> Result<()> {
+        self.read_outcome(response).await.map(drop)
+    }
+
+    /// Like [`read`](Self::read), and returns the outcome with the start of the answer.
+    pub async fn read_outcome(&self, mut response: Response) -> Result<(String, String)> {
         let (status, mut start) = (response.status(), Vec::new());
         while let Some(chunk) = response.chunk().await? {
             start.extend(chunk.iter().take(8192_usize.saturating_sub(start.len())));
@@ -135,8 +140,9 @@ impl<'a> Client<'a> {
             kind.is_some() || (status.is_success() && !text.contains(r#""error":{"#)),
             "{status}: {text}"
         );
-        self.count(kind.unwrap_or("ok"));
-        Ok(())
+        let outcome = kind.unwrap_or("ok").to_owned();
+        self.count(&outcome);
+        Ok((outcome, text))
     }
 
     pub fn count(&self, outcome: &str) {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use axum::body::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, try_join_all};
@@ -14,6 +14,7 @@ use tokio::time::{sleep, sleep_until, timeout_at};
 
 use super::client::{Client, Transport, handshake};
 use super::{NOISY, OVER_QUOTA, TENANTS};
+use crate::load::scripts::{BAD_SCRIPTS, BadScript, MANY_CALLS, RUN_CODE};
 
 /// The number of calls that a tenant may run at once.
 const CALLERS: usize = 16;
@@ -27,15 +28,21 @@ pub struct Row {
     /// The outcomes that the noisy tenant may get. It must get the first.
     pub expected: &'static [&'static str],
     pub noise: Noise,
+    /// Whether the node offers `run_code` too.
+    pub runs_scripts: bool,
 }
 
 const fn row(name: &'static str, expected: &'static [&'static str], noise: Noise) -> Row {
-    Row { name, transports: Transport::ALL, tenant: NOISY, expected, noise }
+    Row { name, transports: Transport::ALL, tenant: NOISY, expected, noise, runs_scripts: false }
 }
 
 impl Row {
     const fn only(self, transports: &'static [Transport]) -> Self {
         Self { transports, ..self }
+    }
+
+    const fn with_scripts(self) -> Self {
+        Self { runs_scripts: true, ..self }
     }
 }
 
@@ -43,7 +50,7 @@ pub const SPINNING: Row = row("spinning calls", &["timeout"], |it| {
     it.repeat(CALLERS, "unruly/note", json!({"text": "", "then": "loop"})).boxed_local()
 });
 
-pub const ROWS: [Row; 17] = [
+pub const ROWS: [Row; 19] = [
     row("long results, one at a time", &["ok"], |it| {
         it.repeat(1, "jq/query", json!({"input": null, "filter": "[range(100000)]"})).boxed_local()
     }),
@@ -96,10 +103,30 @@ pub const ROWS: [Row; 17] = [
         let op = json!({"op": "verify-run", "command": commands, "timeout_ms": 4000});
         it.repeat(1, "toolcell/code_exec", json!({"ops": [op]})).boxed_local()
     }),
+    row("scripts that misbehave in 7 ways", &["memory", "tool", "denied", "fuel", "timeout"], |it| {
+        bad_scripts(it, &BAD_SCRIPTS).boxed_local()
+    })
+    .with_scripts(),
+    row("scripts of 100,000 calls", &["tool"], |it| bad_scripts(it, &[MANY_CALLS]).boxed_local())
+        .with_scripts(),
 ];
 
 fn numbers(count: usize) -> String {
     format!(r#"{{"numbers":[{}0]}}"#, "0,".repeat(count - 1))
+}
+
+/// Each caller keeps to one script, so that the endless ones do not come to hold every place.
+async fn bad_scripts(client: &Client<'_>, scripts: &[BadScript]) -> Result<()> {
+    let caller = async |script: &BadScript| {
+        let arguments = Bytes::from(script.arguments().to_string());
+        while Instant::now() < client.end {
+            let (kind, text) =
+                client.read_outcome(client.request(RUN_CODE, &arguments).send().await?).await?;
+            ensure!(script.ends_in(&kind, &text), "`{}` gave {text}", script.code);
+        }
+        Ok(())
+    };
+    try_join_all(scripts.iter().cycle().take(CALLERS).map(caller)).await.map(drop)
 }
 
 async fn large_handshakes(client: &Client<'_>) -> Result<()> {

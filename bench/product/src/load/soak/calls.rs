@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 use serde_json::json;
 
-use super::{Soak, TENANTS};
+use super::{Soak, TENANTS, scripts};
 
 pub const LIMITS: &str =
     "limits = { fuel = 20_000_000, timeout = '3s', memory = '16MiB', output = '256KiB' }";
@@ -46,7 +46,7 @@ async fn behave(soak: &Soak, tenant: u64, caller: u64, dice: &mut Rng) -> Result
     let owner = format!("{name}/{}", user.unwrap_or_default());
     let text = format!("{owner} {}", dice.u64(..));
     let call = async |tool, arguments| node.call_as(tenant, user, tool, arguments).await;
-    match dice.u8(..10) {
+    match dice.u8(..11) {
         0..3 => {
             let answer = call("unruly/whoami", json!({})).await?;
             let is_current = answer["settings"]["generation"].as_u64().is_some_and(|it| it >= generation);
@@ -77,6 +77,7 @@ async fn behave(soak: &Soak, tenant: u64, caller: u64, dice: &mut Rng) -> Result
             let after = call("granted/get", json!({"key": key})).await?;
             ensure!(after == text, "{owner} wrote {text}, and read {after}");
         }
+        9 => scripts::behave(soak, tenant, user, &owner, &text).await?,
         _ => {
             let path = format!("/v1/tenants/t{}/envs/prod/tools/unruly/whoami", (tenant + 1) % TENANTS);
             let status = node.post(tenant, &path, &json!({})).send().await?.status();
@@ -88,7 +89,7 @@ async fn behave(soak: &Soak, tenant: u64, caller: u64, dice: &mut Rng) -> Result
 
 async fn misbehave(soak: &Soak, tenant: u64, dice: &mut Rng) -> Result<()> {
     let note = |then: &str| json!({"text": format!("t{tenant}/ spoilt"), "then": then});
-    let (tool, arguments, kind) = match dice.usize(..FAULTS.len() + 3) {
+    let (tool, arguments, kind) = match dice.usize(..FAULTS.len() + 5) {
         0 => ("unruly/flood", json!({"text": 300_000}), "output"),
         1 => ("unruly/note", json!({"text": 7}), "invalid_arguments"),
         2 => {
@@ -97,7 +98,8 @@ async fn misbehave(soak: &Soak, tenant: u64, dice: &mut Rng) -> Result<()> {
             ensure!(left.as_ref().is_err_and(reqwest::Error::is_timeout), "a sleeper answered {left:?}");
             return Ok(());
         }
-        fault => ("unruly/note", note(FAULTS[fault - 3].0), FAULTS[fault - 3].1),
+        3..5 => return scripts::misbehave(soak, tenant, dice).await,
+        fault => ("unruly/note", note(FAULTS[fault - 5].0), FAULTS[fault - 5].1),
     };
     let answer = soak.node.call(tenant, tool, arguments.clone()).await?;
     // On a full node short calls go first, so a loop can run out of time before it does of fuel.
