@@ -9,6 +9,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use xtask::{build_cli, build_plugins, cargo, root};
 
+const SCRIPT: &str = r#"const texts = ["one", "one two three", "one two"]
+const stats = await Promise.all(texts.map(text => tools.text.stats({ text })))
+const { results } = await tools.jq.query({ filter: "map(.words) | add", input: stats })
+return { words: results[0] }"#;
+
 struct Demo {
     toolcell: PathBuf,
     plugins: PathBuf,
@@ -40,6 +45,11 @@ pub fn run() -> Result<()> {
     println!("\n# One that hoards is stopped by its memory limit");
     demo.call("jq query --memory 16MiB", &json!({"filter": "[repeat(1)]", "input": null}), Some("memory"))?;
 
+    println!("\n# A script calls several tools inside the sandbox, and returns only what it needs");
+    println!("$ toolcell run - <<'END'\n{SCRIPT}\nEND");
+    let report = demo.answer("run -", SCRIPT)?;
+    ensure!(report["result"] == json!({"words": 6}), "the demo expected another answer");
+
     println!("\n# To give these tools to an agent, paste this into your MCP client's settings");
     let server = json!({"command": demo.toolcell, "args": ["serve", "--stdio", "--plugins", demo.plugins]});
     println!("{:#}", json!({"mcpServers": {"toolcell": server}}));
@@ -58,12 +68,17 @@ impl Demo {
         let shown = &arguments[..arguments.floor_char_boundary(140)];
         println!("$ toolcell call {tool} '{shown}{}'", if shown == arguments { "" } else { "…" });
 
-        let mut child =
-            self.command(&format!("call {tool} -")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        child.stdin.take().context("there is no pipe")?.write_all(arguments.as_bytes())?;
-        let answer: Value = serde_json::from_slice(&child.wait_with_output()?.stdout)?;
-        println!("{answer}");
+        let answer = self.answer(&format!("call {tool} -"), &arguments)?;
         ensure!(answer["kind"].as_str() == expected_failure, "the demo expected another answer");
         Ok(())
+    }
+
+    /// Runs a command on this input, and prints and returns its answer.
+    fn answer(&self, arguments: &str, input: &str) -> Result<Value> {
+        let mut child = self.command(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        child.stdin.take().context("there is no pipe")?.write_all(input.as_bytes())?;
+        let answer: Value = serde_json::from_slice(&child.wait_with_output()?.stdout)?;
+        println!("{answer}");
+        Ok(answer)
     }
 }
