@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NewType, TypedDict
 from unittest import mock
 
-from host import HERE, TOOLCELL, Host, eventually
+from host import HERE, TIMEOUT, TOOLCELL, Host, eventually
 
 SDK = HERE.parents[1] / "guest-sdk/python"
 TEMPLATE = HERE.parents[1] / "host/cli/templates/python"
@@ -271,6 +271,22 @@ class NativeContext(unittest.TestCase):
                 attempt()
             self.assertEqual(refusal.exception.kind, "denied")
 
+    def test_a_started_call_keeps_its_result_or_its_failure(self):
+        context = FakeContext(tools={"math__double": lambda n: n * 2})
+        calls = [context.start("math__double", {"n": n}) for n in range(20)]
+        refused, cancelled = context.start("other"), calls.pop()
+        cancelled.cancel()
+        self.assertEqual(calls[1].result(), 2)
+        ended = [*context.as_completed([*calls, refused, calls[0]])]
+        self.assertEqual(ended, [*calls, refused])
+        calls[0].cancel()
+        self.assertEqual([call.result() for call in calls], [*range(0, 38, 2)])
+        for call, kind in [(refused, "denied"), (cancelled, "cancelled")]:
+            with self.assertRaises(ToolError) as failure:
+                call.result()
+            self.assertEqual(failure.exception.kind, kind)
+        self.assertRaisesRegex(ValueError, "another context", next, FakeContext().as_completed(calls))
+
     def test_it_has_a_user_only_if_given_one(self):
         self.assertIsNone(FakeContext().user())
         self.assertEqual(FakeContext(user="auth0|123").user(), "auth0|123")
@@ -376,8 +392,23 @@ class Builder(unittest.TestCase):
                 self.assertEqual(_requirements.scan_dependencies(text), found)
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 64
+    # A request for `/meet` is answered only once as many are open as the host runs at once.
+    meeting = threading.Barrier(16, timeout=TIMEOUT)
+    unwanted = threading.Event()
+
+
 class Site(BaseHTTPRequestHandler):
     def answer(self):
+        route, _, query = self.path.partition("?")
+        if route == "/unwanted":
+            self.server.unwanted.set()
+        if route == "/silent":
+            self.rfile.read()
+            return
+        if route == "/meet":
+            self.server.meeting.wait()
         size = len(self.rfile.read(int(self.headers.get("Content-Length", 0))))
         seen = {"method": self.command, "size": size, "authorization": self.headers["Authorization"]}
         status, headers, body = {
@@ -385,10 +416,9 @@ class Site(BaseHTTPRequestHandler):
             "/busy": (429, [("Retry-After", "7")], b"slow down"),
             "/cut": (200, [("Content-Length", "100")], b"{}"),
             "/large": (200, [], b" " * (2 << 20)),
-        }.get(
-            self.path.partition("?")[0],
-            (200, [("X-Twice", "a"), ("X-Twice", "b")], json.dumps(seen).encode()),
-        )
+            "/meet": (200, [("Content-Type", "text/plain")], query.encode()),
+            "/say": (200, [("Content-Type", "text/plain")], query.encode()),
+        }.get(route, (200, [("X-Twice", "a"), ("X-Twice", "b")], json.dumps(seen).encode()))
         self.send_response(status)
         for header in headers:
             self.send_header(*header)
@@ -408,10 +438,10 @@ class Components(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        host = cls.host = Host()
+        host = cls.host = Host("fetch")
         host.serve += ["--log", "toolcell=info,toolcell::guest=debug"]
         cls.addClassCleanup(host.close)
-        site = host.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Site))
+        site = host.enter_context(Server(("127.0.0.1", 0), Site))
         threading.Thread(target=site.serve_forever).start()
         host.callback(site.shutdown)
         address = f"127.0.0.1:{site.server_port}"
@@ -427,12 +457,13 @@ class Components(unittest.TestCase):
         host.write(
             "fixture.toml",
             f"config.units = 'metric'\nlimits.reply = '1MiB'\n"
-            f"allow = {{ hosts = ['{address}'], keyvalue = true, calls = ['table__summarize'] }}\n"
+            f"allow = {{ hosts = ['{address}'], keyvalue = true, calls = ['table__summarize', 'fetch__*'] }}\n"
             f"secrets.token = {{ file = '../token', hosts = ['{address}'], shared = true }}",
         )
         host.write(
             "tenants/bare/fixture.toml", "allow = { hosts = [], keyvalue = false }\nsecrets.token.hosts = []"
         )
+        host.write("fetch.toml", f"allow.hosts = ['{address}']")
         host.write("tenants/sharing/fixture.toml", "state = 'tenant'")
         # A command waits for the compiler, however long that takes, and leaves the code in the cache.
         listing = subprocess.check_output([TOOLCELL, "list", "--json", *host.serve[1:]])
@@ -514,6 +545,33 @@ class Components(unittest.TestCase):
         self.assertEqual(relay("table__summarize", {"csv": "a\n1"})["rows"], 1)
         self.assertEqual(relay("table__summarize", {"csv": ""}), ["invalid_arguments", ["/csv"]])
         self.assertEqual(relay("table__query", {}), ["denied", []])
+
+    def meetings(self, count):
+        """The URLs of pages that must be read 16 at a time, and their texts."""
+        return [f"{self.site}/meet?{n}" for n in range(count)], [str(n) for n in range(count)]
+
+    def test_sixteen_started_calls_overlap_and_the_others_wait(self):
+        urls, texts = self.meetings(48)
+        self.assertEqual(self.call("fixture/gather", {"urls": urls}), texts)
+
+    def test_a_started_call_fails_alone(self):
+        answer = self.call("fixture/gather", {"urls": [7, f"{self.site}/say?a"]})
+        self.assertEqual(answer, [["invalid_arguments", ["/url"]], "a"])
+        answer = self.call("fixture/gather", {"urls": [""] * 17, "name": "table__query"})
+        self.assertEqual(answer, [["denied", []]] * 17)
+
+    def test_cancelled_calls_leave_their_room_or_never_start(self):
+        urls = [f"{self.site}/{it}" for it in ["silent"] * 15 + ["say?won"] + ["unwanted"] * 4]
+        (then, texts), lost = self.meetings(16), [["cancelled", []]]
+        answer = self.call("fixture/race", {"urls": urls, "then": then})
+        self.assertEqual(answer, [15, lost * 15 + ["won"] + lost * 4, texts])
+        self.assertFalse(Server.unwanted.is_set())
+
+    def test_started_calls_end_with_their_caller(self):
+        self.assertEqual(self.call("fixture/abandon", {"urls": [f"{self.site}/silent"] * 17}), [])
+        self.assert_fails(self.call("fixture/abandon", {"urls": []}), "tool", "call has ended")
+        urls, texts = self.meetings(16)
+        self.assertEqual(self.call("fixture/gather", {"urls": urls}), texts)
 
     def test_a_request_arrives_whole(self):
         for method, path, size, ends_at, seen in [

@@ -17,9 +17,10 @@ import sys
 if sys.version_info < (3, 10):  # noqa: UP036
     sys.exit(f"error: Toolcell's SDK needs Python 3.10 or later, and this is {sys.version.split()[0]}")
 
+from ._calls import Call
 from ._context import Context
 from ._convert import Schema
 from ._declare import ask_for, tool
 from ._errors import ToolError
 
-__all__ = ["Context", "Schema", "ToolError", "ask_for", "tool"]
+__all__ = ["Call", "Context", "Schema", "ToolError", "ask_for", "tool"]

@@ -2,10 +2,11 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from . import _json
+from ._calls import Call, CallQueue, Runner
 from ._store import Bucket, Store
 from .http import Client, Request, Response
 
@@ -15,7 +16,8 @@ Level = Literal["debug", "info", "warn", "error"]
 class Context(ABC):
     """The call in progress. A tool gets it by having a parameter of this type, and must not keep it."""
 
-    def __init__(self) -> None:
+    def __init__(self, runner: Runner) -> None:
+        self._started = CallQueue(runner)
         self._attachments: list[tuple[str, bytes]] = []
 
     @property
@@ -69,6 +71,14 @@ class Context(ABC):
     def call(self, tool: str, arguments: Mapping[str, object] | None = None) -> Any:
         """Calls another tool by its catalog name, such as `crm__lookup`, if `calls` under `[allow]` has it."""
         return json.loads(self._call(tool, _json.dumps(dict(arguments or {}))))
+
+    def start(self, tool: str, arguments: Mapping[str, object] | None = None) -> Call:
+        """Like `call`, but returns at once. Up to 16 calls run, and the others start while you wait for any."""
+        return self._started.start(tool, _json.dumps(dict(arguments or {})))
+
+    def as_completed(self, calls: Iterable[Call]) -> Iterator[Call]:
+        """Yields each of these started calls as it ends, whether with a result or with a failure."""
+        return self._started.as_completed(calls)
 
     @abstractmethod
     def _call(self, tool: str, arguments: str) -> str: ...

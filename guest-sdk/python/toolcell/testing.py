@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from . import _json, _url
+from ._calls import Answer
 from ._context import Context, Level
 from ._errors import ToolError
 from ._plugin import Plugin
@@ -49,7 +50,7 @@ class FakeContext(Context):
         replies: Mapping[str, Response | list[Response]] | None = None,
         store: Mapping[str, object] | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(_EagerRunner(self._call))
         self.logs: list[tuple[Level, str]] = []
         self.progress_reports: list[tuple[float, float | None, str | None]] = []
         self.attachments = self._attachments
@@ -108,6 +109,27 @@ class FakeContext(Context):
         if self._memory is None:
             raise ToolError("the store was not granted; give the context `store={}`", kind="denied")
         return self._memory
+
+
+class _EagerRunner:
+    """Runs each call as it is started, and gives the answers in that order."""
+
+    def __init__(self, call: Callable[[str, str], str]) -> None:
+        self._call = call
+        self._answers: list[Answer] = []
+
+    def start(self, tool: str, arguments: str) -> int:
+        try:
+            self._answers.append(self._call(tool, arguments))
+        except ToolError as error:
+            self._answers.append(error)
+        return len(self._answers) - 1
+
+    def wait_any(self, numbers: list[int]) -> tuple[int, Answer]:
+        return numbers[0], self._answers[numbers[0]]
+
+    def cancel(self, number: int) -> None:
+        pass
 
 
 class _MemoryBucket:

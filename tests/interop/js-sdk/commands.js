@@ -84,3 +84,26 @@ test("a test's context grants nothing by default, and keeps what it is told", as
   assert.throws(() => store.set("a", "x".repeat(1 << 20)), /limit is 1 MiB/);
   assert.throws(() => store.update("a", async () => 1), /not JSON/);
 });
+
+test("a test's context starts calls, and awaits a stand-in that is async", async () => {
+  const { testContext } = await fromSdk("src/testing.ts");
+  const { ToolError } = await fromSdk("src/error.ts");
+  let runs = 0;
+  const tools = {
+    twice: ({ n }) => 2 * n,
+    picky: () => Promise.reject(new ToolError("no", { fields: { "/n": "is odd" } })),
+    endless: () => new Promise(() => runs++),
+  };
+  const [context, controller] = [testContext({ tools }), new AbortController()];
+  const startEndless = () => context.start("endless", {}, { signal: controller.signal });
+  const [endless, refused] = [startEndless(), context.start("other")];
+  assert.deepEqual(await Promise.all([1, 2].map((n) => context.start("twice", { n }))), [2, 4]);
+  assert.equal(await Promise.race([endless, context.start("twice", { n: 3 })]), 6);
+  await assert.rejects(context.start("picky"), { kind: "invalid_arguments", fields: { "/n": "is odd" } });
+
+  await new Promise(setImmediate);
+  await assert.rejects(refused, { kind: "denied" });
+  controller.abort();
+  for (const call of [endless, startEndless()]) await assert.rejects(call, { name: "AbortError" });
+  assert.equal(runs, 1);
+});

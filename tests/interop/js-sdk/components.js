@@ -24,24 +24,33 @@ function build(project) {
   return readFileSync(out);
 }
 
+let unwanted = 0;
+
 function webServer() {
   let firstOfPair;
+  const meeting = [];
   return createServer(async (request, response) => {
     // A request that is aborted has no body.
     const body = await text(request).catch(() => "");
-    const [, route, status] = request.url.split("/");
-    if (route === "redirect") response.writeHead(Number(status), { location: "/echo" }).end();
+    const [, route, number, word] = request.url.split("/");
+    if (route === "redirect") response.writeHead(Number(number), { location: "/echo" }).end();
     if (route === "loop") response.writeHead(302, { location: "/loop" }).end();
     if (route === "echo") response.end(`${request.method} ${body}`);
     if (route === "cut")
       response.writeHead(200, { "content-length": 9 }).write("a", () => response.destroy());
     if (route === "pair" && firstOfPair) for (const each of [firstOfPair, response]) each.end("met");
     if (route === "pair") firstOfPair = response;
+    if (route === "unwanted") unwanted++;
+    if (route === "meet") {
+      // `/meet/N/TEXT` is answered only once N such requests are open.
+      meeting.push(() => response.writeHead(200, { "content-type": "text/plain" }).end(word));
+      if (meeting.length === Number(number)) for (const answer of meeting.splice(0)) answer();
+    }
   });
 }
 
 describe("components", () => {
-  const [host, web] = [new Host("text"), webServer()];
+  const [host, web] = [new Host("text", "fetch"), webServer()];
   const client = new Client({ name: "interop", version: "1" }, { versionNegotiation: { mode: "legacy" } });
   let probe, url, site;
 
@@ -68,10 +77,11 @@ describe("components", () => {
     host.write("token", "a secret");
     host.write(
       "probe.toml",
-      `allow = { hosts = ["${address}"], calls = ["text__stats"], keyvalue = true }
+      `allow = { hosts = ["${address}"], calls = ["text__stats", "fetch__*"], keyvalue = true }
       config = { units = "metric" }
       secrets.token = { file = "token", hosts = ["${address}"], as = "bearer" }`,
     );
+    host.write("fetch.toml", `allow.hosts = ["${address}"]`);
     host.write("tenants/sharing/probe.toml", 'state = "tenant"');
     host.write("ungranted.wasm", probe);
     host.write("ungranted.toml", 'isolation = "fresh"');
@@ -102,7 +112,9 @@ describe("components", () => {
   });
 
   test("a component has what it asks for, and not the builder's variables or an HTTP handler", async () => {
-    assert.ok(probe.includes('"requests":{"calls":["text__stats"],"secrets":["token"],"keyvalue":true}'));
+    assert.ok(
+      probe.includes('"requests":{"calls":["text__stats","fetch__*"],"secrets":["token"],"keyvalue":true}'),
+    );
     assert.ok(!probe.includes(PRIVATE));
     const wit = await (await fromPackage("@bytecodealliance/jco")).componentWit(probe);
     assert.deepEqual(wit.match(/export .*/g), ["export toolcell:plugin/operations@0.1.0;"]);
@@ -162,6 +174,52 @@ describe("components", () => {
     assert.equal((await call("probe/relay", { tool: "text__stats", args: {} })).kind, "tool");
   });
 
+  /** The URLs of pages that must be read `atOnce` at a time, and their texts. */
+  function meetings(count, atOnce = 16) {
+    const texts = Array.from({ length: count }, (_, index) => String(index));
+    return [texts.map((it) => `${site}/meet/${atOnce}/${it}`), texts];
+  }
+
+  test("sixteen started calls overlap, and the others wait", async () => {
+    const [urls, texts] = meetings(48);
+    assert.deepEqual(await call("probe/gather", { urls }), texts);
+  });
+
+  test("started calls overlap with requests and timers", async () => {
+    const [urls, texts] = meetings(4, 4);
+    assert.deepEqual(await call("probe/gather", { urls: urls.slice(0, 2), direct: urls.slice(2) }), texts);
+    assert.deepEqual(await call("probe/gather", { urls: [`${site}/silent`], patience: 50 }), [
+      "TimeoutError",
+    ]);
+  });
+
+  test("a started call fails alone", async () => {
+    const answer = await call("probe/gather", { urls: [7, `${site}/meet/1/a`] });
+    assert.deepEqual(answer, [["invalid_arguments", ["/url"]], "a"]);
+    const refusals = await call("probe/gather", { urls: Array(17).fill(""), tool: "versions__sort" });
+    assert.deepEqual(refusals, Array(17).fill(["denied", []]));
+  });
+
+  test("aborted calls leave their room, or never start", async () => {
+    const paths = [...Array(15).fill("silent"), "meet/1/won", ...Array(4).fill("unwanted")];
+    const [later, texts] = meetings(16);
+    const answer = await call("probe/race", { urls: paths.map((it) => `${site}/${it}`), later });
+    assert.deepEqual(answer, [
+      [...Array(15).fill("AbortError"), "won", ...Array(5).fill("AbortError")],
+      texts,
+    ]);
+    assert.equal(unwanted, 0);
+  });
+
+  test("started calls end with their caller", () =>
+    onOneInstance(async () => {
+      for (const urls of [Array(17).fill(`${site}/silent`), []]) {
+        assert.equal(await call("probe/abandon", { urls }), null);
+      }
+      const [urls, texts] = meetings(16);
+      assert.deepEqual(await call("probe/gather", { urls }), texts);
+    }));
+
   const FAILURES = [
     ["fields", /no/, { kind: "invalid_arguments", fields: [{ pointer: "/how", message: "is wrong" }] }],
     ["retry", /^later$/, { retry_after_ms: 1500 }],
@@ -172,6 +230,7 @@ describe("components", () => {
     ["recursion", /too much recursion/],
     ["stale", /after its call ended/],
     ["staleUser", /after its call ended/],
+    ["staleStart", /after its call ended/],
   ];
   for (const [how, message, expected] of FAILURES) {
     test(`the failure '${how}' is no trap`, () =>

@@ -2,7 +2,7 @@
 
 import { CallError, type Context, type Requests, ToolError } from "toolcell";
 
-export const requests: Requests = { calls: ["text__stats"], secrets: ["token"], keyvalue: true };
+export const requests: Requests = { calls: ["text__stats", "fetch__*"], secrets: ["token"], keyvalue: true };
 
 console.log("this is printed during the build");
 
@@ -51,6 +51,47 @@ export function relay(tool: string, args: Record<string, unknown>, context: Cont
   }
 }
 
+function outcome(call: Promise<{ content: string }>): Promise<unknown> {
+  return call.then(
+    (page) => page.content,
+    (error) => (error instanceof CallError ? [error.kind, Object.keys(error.fields)] : error.name),
+  );
+}
+
+/** Reads pages side by side: `urls` through a tool, and `direct` with `fetch`. */
+export function gather(
+  context: Context,
+  urls: unknown[],
+  direct: string[] = [],
+  tool = "fetch__get",
+  patience?: number,
+): Promise<unknown[]> {
+  const signal = patience === undefined ? undefined : AbortSignal.timeout(patience);
+  const calls = urls.map((url) => outcome(context.start(tool, { url }, { signal })));
+  return Promise.all([...calls, ...direct.map(async (url) => (await fetch(url)).text())]);
+}
+
+/** Cancels all reads but the first to end, and then reads more pages. */
+export async function race(context: Context, urls: string[], later: string[]): Promise<unknown[]> {
+  const controller = new AbortController();
+  const read = (url?: string) => outcome(context.start("fetch__get", { url }, { signal: controller.signal }));
+  const calls = urls.map(read);
+  await Promise.race(calls);
+  controller.abort();
+  return [await Promise.all([...calls, read(urls.at(-1))]), await gather(context, later)];
+}
+
+let leftBehind: AbortController | undefined;
+
+/** Starts reads and awaits none. It first aborts those of its last call, which must do nothing. */
+export async function abandon(context: Context, urls: string[]): Promise<void> {
+  leftBehind?.abort();
+  leftBehind = new AbortController();
+  context.start("not__granted");
+  await new Promise((resolve) => setTimeout(resolve, 1));
+  for (const url of urls) context.start("fetch__get", { url }, { signal: leftBehind.signal });
+}
+
 const FAILURES = {
   fields: () => Promise.reject(new ToolError("no", { fields: { "/how": "is wrong" } })),
   retry: () => Promise.reject(new ToolError("later", { retryAfterMs: 1499.5 })),
@@ -61,6 +102,7 @@ const FAILURES = {
   recursion: (): unknown => [FAILURES.recursion()],
   stale: () => kept?.environment,
   staleUser: () => kept?.user(),
+  staleStart: () => kept?.start("text__stats"),
 };
 
 export function fail(how: keyof typeof FAILURES): unknown {

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal, TypedDict
 
-from toolcell import Context, ToolError, ask_for, tool
+from toolcell import Call, Context, ToolError, ask_for, tool
 
-ask_for(calls=["table__summarize"], secrets=["token"], keyvalue=True)
+ask_for(calls=["table__summarize", "fetch__*"], secrets=["token"], keyvalue=True)
 
 BUILD_VARIABLES = dict(os.environ)
 contexts: list[Context] = []
 users: list[str | None] = []
+abandoned: list[Call] = []
 
 
 class Colour(enum.Enum):
@@ -114,6 +115,37 @@ def relay(context: Context, name: str, arguments: dict[str, Any]) -> Any:
         return context.call(name, arguments)
     except ToolError as error:
         return [error.kind, list(error.fields)]
+
+
+def outcome(call: Call) -> Any:
+    try:
+        return call.result()["content"]
+    except ToolError as error:
+        return [error.kind, list(error.fields)]
+
+
+@tool
+def gather(context: Context, urls: list[Any], name: str = "fetch__get") -> list[Any]:
+    """Reads pages side by side."""
+    calls = [context.start(name, {"url": url}) for url in urls]
+    return [outcome(call) for call in calls]
+
+
+@tool
+def race(context: Context, urls: list[str], then: list[str]) -> list[Any]:
+    """Cancels all reads but the first to end, and then reads more pages."""
+    calls = [context.start("fetch__get", {"url": url}) for url in urls]
+    winner = next(context.as_completed(calls))
+    for call in calls:
+        call.cancel()
+    return [calls.index(winner), [outcome(call) for call in calls], gather(context, then)]
+
+
+@tool
+def abandon(context: Context, urls: list[str]) -> list[Any]:
+    """Starts reads, or without URLs asks for what an earlier call has started."""
+    abandoned.extend(context.start("fetch__get", {"url": url}) for url in urls)
+    return [] if urls else [call.result() for call in abandoned]
 
 
 @tool

@@ -2,7 +2,8 @@ import type { Context as HostContext } from "toolcell:plugin/host@0.1.0";
 import { type Attachment, attachment, type Context } from "../src/context.js";
 import { Store } from "../src/store.js";
 import { bucket } from "./bucket.js";
-import { toCallError } from "./failure.js";
+import { CallQueue } from "./calls.js";
+import { callErrorOf, payloadOf } from "./failure.js";
 
 const store = new Store(bucket);
 
@@ -17,6 +18,7 @@ export function openContext(borrowed: HostContext): { context: Context; close():
     throw new Error("a Context was used after its call ended; take the current one as a parameter");
   }
 
+  const started = new CallQueue(host);
   const context: Context = {
     // Read eagerly: unless a method of the handle is called, the bindings drop it again when it is collected.
     tenant: borrowed.tenant(),
@@ -39,14 +41,19 @@ export function openContext(borrowed: HostContext): { context: Context; close():
       try {
         return JSON.parse(host().call(tool, JSON.stringify(args)).value);
       } catch (thrown) {
-        throw toCallError(thrown);
+        throw callErrorOf(payloadOf(thrown));
       }
+    },
+    async start(tool, args = {}, { signal } = {}) {
+      host();
+      return JSON.parse(await started.start(String(tool), JSON.stringify(args) ?? "null", signal));
     },
   };
   return {
     context,
     close() {
       isOpen = false;
+      started.close();
       return attachments;
     },
   };

@@ -1,6 +1,6 @@
 // Converts between exceptions and the WIT's errors.
 
-import type { Failure } from "toolcell:plugin/host@0.1.0";
+import type { CallFailure, Failure } from "toolcell:plugin/host@0.1.0";
 import { CallError, ToolError } from "../src/error.js";
 
 /** Returns the `err` value that an import threw. Any other exception is thrown again. */
@@ -10,8 +10,7 @@ export function payloadOf<T>(thrown: unknown): T {
   throw thrown;
 }
 
-export function toCallError(thrown: unknown): CallError {
-  const { kind, failure } = payloadOf<{ kind: string; failure: Failure }>(thrown);
+export function callErrorOf({ kind, failure }: CallFailure): CallError {
   return new CallError(kind, failure.message, {
     fields: Object.fromEntries(failure.fields.map(({ pointer, message }) => [pointer, message])),
     retryAfterMs: failure.retryAfterMs === undefined ? undefined : Number(failure.retryAfterMs),

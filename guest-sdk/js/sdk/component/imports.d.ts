@@ -12,6 +12,14 @@ declare module "toolcell:plugin/host@0.1.0" {
     retryAfterMs: bigint | undefined;
   }
 
+  export interface CallFailure {
+    kind: string;
+    failure: Failure;
+  }
+
+  /** A `result` that is inside another value, and so is not thrown. */
+  export type Answer = { tag: "ok"; val: Output } | { tag: "err"; val: CallFailure };
+
   export interface Context {
     tenant(): string;
     environment(): string;
@@ -21,6 +29,9 @@ declare module "toolcell:plugin/host@0.1.0" {
     log(level: string, message: string): void;
     progress(done: number, total: number | undefined, message: string | undefined): void;
     call(tool: string, args: string): Output;
+    start(tool: string, args: string): number | undefined;
+    waitAny(calls: Uint32Array, timeoutMs: bigint | undefined): [number, Answer] | undefined;
+    cancel(call: number): void;
   }
 }
 

@@ -37,6 +37,11 @@ export interface Context {
    * The operator grants that with `calls` under `[allow]`. Nothing checks that the result is a `T`.
    */
   call<T = unknown>(tool: string, args?: object): T;
+  /**
+   * Like `call`, but returns a promise at once, so that calls run side by side. Up to 16 run, and the others
+   * wait for room. Aborting `signal` cancels the call, and rejects with the signal's reason.
+   */
+  start<T = unknown>(tool: string, args?: object, options?: { signal?: AbortSignal | undefined }): Promise<T>;
 }
 
 /** Copies the bytes, so that the tool may go on to change its own. */

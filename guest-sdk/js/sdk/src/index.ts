@@ -6,7 +6,7 @@ export type { Store } from "./store.js";
 
 /** What a plugin asks for, as `export const requests: Requests`. Asking grants nothing. */
 export interface Requests {
-  /** Other tools, by their catalog names. */
+  /** Other tools, by their catalog names, or by patterns such as `crm__*`. */
   calls?: readonly string[];
   /** The hosts that the plugin fetches from. */
   hosts?: readonly string[];

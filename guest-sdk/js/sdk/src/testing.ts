@@ -13,7 +13,7 @@ export interface TestSetup {
   settings?: Record<string, unknown>;
   /** The names of the secrets that are set. */
   secrets?: readonly string[];
-  /** Stand-ins for the tools that may be called, by their catalog names. */
+  /** Stand-ins for the tools that may be called, by their catalog names. `start` awaits an async one. */
   tools?: Record<string, (args: never) => unknown>;
   /** Grants the store, with these entries in it. */
   store?: Record<string, unknown>;
@@ -30,6 +30,13 @@ export interface TestContext extends Context {
 export function testContext(setup: TestSetup = {}): TestContext {
   const store = setup.store && storeWith(setup.store);
   const tools = new Map(Object.entries(setup.tools ?? {}));
+
+  function run(name: string, args: object): unknown {
+    const tool = tools.get(name);
+    if (!tool) throw new CallError("denied", `this plugin was not granted calls to '${name}'`);
+    return tool(throughJson(args));
+  }
+
   const context: TestContext = {
     tenant: setup.tenant ?? "default",
     environment: setup.environment ?? "default",
@@ -47,18 +54,32 @@ export function testContext(setup: TestSetup = {}): TestContext {
     progress: (done, total, message) => void context.progressReports.push({ done, total, message }),
     attach: (mediaType, data) => void context.attachments.push(attachment(mediaType, data)),
     call(name, args = {}) {
-      const tool = tools.get(name);
-      if (!tool) throw new CallError("denied", `this plugin was not granted calls to '${name}'`);
       try {
-        return throughJson(tool(throughJson(args)));
+        return throughJson(run(name, args));
       } catch (error) {
-        if (!(error instanceof ToolError) || error instanceof CallError) throw error;
-        const kind = Object.keys(error.fields).length > 0 ? "invalid_arguments" : "tool";
-        throw new CallError(kind, error.message, error);
+        throw asCallerSees(error);
       }
+    },
+    start<T>(name: string, args = {}, { signal }: { signal?: AbortSignal | undefined } = {}) {
+      const answer = new Promise<T>((resolve, reject) => {
+        signal?.throwIfAborted();
+        signal?.addEventListener("abort", () => reject(signal.reason));
+        new Promise((ran) => ran(run(name, args)))
+          .then((result) => resolve(throughJson<T>(result)))
+          .catch((error) => reject(asCallerSees(error)));
+      });
+      // Node would fail the test on a rejection that is awaited late or never, which a component allows.
+      answer.catch(() => {});
+      return answer;
     },
   };
   return context;
+}
+
+function asCallerSees(error: unknown): unknown {
+  if (!(error instanceof ToolError) || error instanceof CallError) return error;
+  const kind = Object.keys(error.fields).length > 0 ? "invalid_arguments" : "tool";
+  return new CallError(kind, error.message, error);
 }
 
 function throughJson<T>(value: unknown): T {

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from .._calls import Answer
 from .._context import Context, Level
 from .._errors import ToolError
 from .._json import well_formed
@@ -19,21 +20,49 @@ def text(value: object) -> str:
     return well_formed(str(value))
 
 
+def _tool_error(error: Any) -> ToolError:
+    failure = error.failure
+    fields = {it.pointer: it.message for it in failure.fields}
+    wait = None if failure.retry_after_ms is None else failure.retry_after_ms / 1000
+    return ToolError(failure.message, fields=fields, retry_after=wait, kind=error.kind)
+
+
+class _Handle:
+    """The host's context, for as long as it is lent. It runs the started calls."""
+
+    def __init__(self, borrowed: Any) -> None:
+        self.borrowed = borrowed
+
+    def get(self) -> Any:
+        if self.borrowed is None:
+            raise RuntimeError("this context's call has ended; use the one that each call is given")
+        return self.borrowed
+
+    def start(self, tool: str, arguments: str) -> int | None:
+        number: int | None = self.get().start(text(tool), arguments)
+        return number
+
+    def wait_any(self, numbers: list[int]) -> tuple[int, Answer]:
+        number, answer = self.get().wait_any(numbers, None)
+        return number, _tool_error(answer.value) if isinstance(answer, Err) else answer.value.value
+
+    def cancel(self, number: int) -> None:
+        self.get().cancel(number)
+
+
 class HostContext(Context):
     def __init__(self, handle: Any) -> None:
-        super().__init__()
-        self._handle = handle
+        self._handle = _Handle(handle)
+        super().__init__(self._handle)
 
     def end(self) -> list[Any]:
         """Returns the attachments, and drops the handle, which would trap in a later call."""
-        self._handle = None
+        self._handle.borrowed = None
         return [plugin_types.Attachment(text(media_type), data) for media_type, data in self._attachments]
 
     @property
     def _host(self) -> Any:
-        if self._handle is None:
-            raise RuntimeError("this context's call has ended; use the one that each call is given")
-        return self._handle
+        return self._handle.get()
 
     @property
     def tenant(self) -> str:
@@ -67,10 +96,8 @@ class HostContext(Context):
         try:
             return str(self._host.call(text(tool), arguments).value)
         except Err as error:
-            kind, failure = error.value.kind, error.value.failure
-        fields = {it.pointer: it.message for it in failure.fields}
-        wait = None if failure.retry_after_ms is None else failure.retry_after_ms / 1000
-        raise ToolError(failure.message, fields=fields, retry_after=wait, kind=kind)
+            failure = _tool_error(error.value)
+        raise failure
 
     def _send(self, request: Request) -> Response:
         return exchange(request)

@@ -21,6 +21,10 @@ export async function ready(source: Source, signal: AbortSignal | undefined): Pr
   if (signal?.aborted) throw signal.reason;
 }
 
+export function isFetching(): boolean {
+  return waiters.size > 0;
+}
+
 function schedule(): void {
   if (isScheduled || waiters.size === 0) return;
   isScheduled = true;
