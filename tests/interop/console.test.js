@@ -8,6 +8,7 @@ import "./console/markup.js";
 import "./console/access.js";
 import "./console/users.js";
 import "./console/approvals.js";
+import "./console/scripts.js";
 import "./console/keys.js";
 import "./console/tenants.js";
 import "./console/sign-in.js";

@@ -28,6 +28,14 @@ const EFFECTS = {
   denied: "The same call by the same user will fail as denied, once.",
 };
 
+/** Says what a decision does. A script waits only for a while, and its approval does not tell whether it still does. */
+function effect({ status, in_script, rest_of_script }) {
+  if (!in_script) return note(EFFECTS[status]);
+  const later = rest_of_script ? ", and so do its later calls of this tool" : "";
+  const outcome = status === "approved" ? `runs${later}` : "fails as denied";
+  return note(`If the script still waits, this call ${outcome}. If not, ${EFFECTS[status].toLowerCase()}`);
+}
+
 function summary({ id, tool, called_by, status, user, key_id, created_at, expires_at, decided_by }) {
   return [
     row(html("h2", {}, called_by ? `${tool}, called by ${called_by}` : tool), badge(STATUS_WORDS[status])),
@@ -51,12 +59,12 @@ function approvalCard(approval, inScope) {
     output.focus();
     buttons.remove();
   };
-  const decide = async (approved) => {
+  const decide = async (decision) => {
     try {
-      const decided = await inScope(path, { body: JSON.stringify({ approved }) });
+      const decided = await inScope(path, { body: JSON.stringify(decision) });
       fill(head, summary(decided));
       removeButtons();
-      return note(EFFECTS[decided.status]);
+      return effect(decided);
     } catch (error) {
       if (error.status !== 404 && error.status !== 409) throw error;
       // The approval is gone, or someone else was first.
@@ -65,15 +73,21 @@ function approvalCard(approval, inScope) {
       return failure(error);
     }
   };
-  const choice = (label, approved) =>
+  const choice = (label, decision) =>
     button(
       label,
-      reporting(buttons, output, () => decide(approved)),
+      reporting(buttons, output, () => decide(decision)),
     );
-  fill(buttons, choice("Approve", true), choice("Decline", false));
+  fill(
+    buttons,
+    choice("Approve", { approved: true }),
+    approval.in_script &&
+      choice("Approve for the rest of the script", { approved: true, rest_of_script: true }),
+    choice("Decline", { approved: false }),
+  );
 
   const compact = approval.arguments;
-  const ending = [approval.status === "pending" ? buttons : note(EFFECTS[approval.status]), output];
+  const ending = [approval.status === "pending" ? buttons : effect(approval), output];
   const body = (json) => html("div", { class: "stack" }, visibleJson(json), ending);
   return html(
     "section",

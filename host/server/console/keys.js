@@ -66,6 +66,7 @@ function columns(context) {
     ["Scope", (it) => (it.tenant ? scopeName(it) : muted("server"))],
     ["User", (it) => (it.user ? userName(it.user) : muted("any"))],
     ["Tools", (it) => (it.tools ? code(it.tools.join(", ")) : muted("all"))],
+    ["Offer", (it) => (it.offer ? code(it.offer.join(", ")) : muted("default"))],
     ["Created", (it) => moment(it.created), "time"],
     ["Expires", (it) => (it.expires ? moment(it.expires) : muted("never")), "time"],
     ["Status", (it) => statusCell(it, context), "buttons"],

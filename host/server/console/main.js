@@ -12,6 +12,7 @@ import { messagesPage } from "./messages.js";
 import { redeem, takeProviderAnswer } from "./oauth.js";
 import { pluginsPage } from "./plugins.js";
 import { hashOf, isId, isSameScope, readRoute, scopeName } from "./route.js";
+import { scriptsPage } from "./scripts.js";
 import { signInForm } from "./sign-in.js";
 import { tenantsPage } from "./tenants.js";
 import { toolsPage } from "./tools.js";
@@ -23,6 +24,7 @@ import { button, code, empty, failure, row } from "./widgets.js";
 const VIEWS = [
   { name: "plugins", title: "Plugins", page: pluginsPage, needs: "manage" },
   { name: "tools", title: "Tools", page: toolsPage, holdsInput: true },
+  { name: "scripts", title: "Scripts", page: scriptsPage, holdsInput: true },
   { name: "approvals", title: "Approvals", page: approvalsPage, needs: "manage" },
   { name: "usage", title: "Usage", page: usagePage, needs: "manage" },
   { name: "audit", title: "Audit", page: auditPage, needs: "manage" },

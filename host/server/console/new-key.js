@@ -67,10 +67,11 @@ export function newKeyForm({ route, request }, onCreated) {
     ROLES.map((it) => html("option", {}, it)),
   );
   const [tenant, env] = [route.of ?? route.tenant, route.env].map((id) => idInput(id, { required: true }));
-  const [name, user, tools, lifetime] = Array.from({ length: 4 }, () => textInput());
+  const [name, user, tools, offer, lifetime] = Array.from({ length: 5 }, () => textInput());
   const isForTenant = () => TENANT_ROLES.includes(role.value);
   role.addEventListener("change", () => {
     for (const input of [tenant, env, user, tools]) input.disabled = !isForTenant();
+    offer.disabled = role.value === "metrics";
   });
   const tenantTerms = () => ({
     tenant: tenant.value,
@@ -83,6 +84,7 @@ export function newKeyForm({ route, request }, onCreated) {
     const body = JSON.stringify({
       role: role.value,
       name: name.value.trim(),
+      offer: (!offer.disabled && offer.value.trim()) || undefined,
       expires_in: /^\d+$/.test(time) ? Number(time) : time || undefined,
       ...(isForTenant() && tenantTerms()),
     });
@@ -98,6 +100,7 @@ export function newKeyForm({ route, request }, onCreated) {
     labelled("Environment", env),
     labelled("User", user, "All of the key's calls are for this user. Empty: the caller names one."),
     labelled("Tools", tools, "Such as jq, text__stats. Empty: all."),
+    labelled("Offer", offer, "Any of tools, search, code. Empty: the server's."),
     labelled("Expires in", lifetime, "Such as 12h or 30d. Empty: never."),
   ];
   return actionForm("Create", html("div", { class: "fields" }, fields), create);

@@ -37,45 +37,54 @@ function callIdNote(id, auditLink) {
   return id && note("Call id ", href ? html("a", { href, title: "Show in Audit" }, code(id)) : code(id));
 }
 
-export function success({ result, attachments, usage, call_id }, auditLink) {
+/** `more` is shown after the result. */
+export function success({ result, attachments, usage, call_id }, auditLink, { more } = {}) {
   const unshown = attachments.length - MOST_ATTACHMENTS;
   return [
     row(html("h3", {}, "Result"), badge("ok")),
     usageFigures(usage),
     instanceNote(usage),
     jsonBlock(result),
+    more,
     attachments.slice(0, MOST_ATTACHMENTS).map(attachment),
     unshown > 0 && note(`And ${counted(unshown, "more attachment")}.`),
     callIdNote(call_id, auditLink),
   ];
 }
 
-function approvalAdvice(href) {
+function approvalAdvice(href, retry) {
   return notice(
     "Someone else with the role manage must decide on ",
     html("a", { href }, "this approval"),
-    ". Send them the link. Once they have approved, press Call again with the same arguments and user.",
+    `. Send them the link. Once they have approved, ${retry} with the same arguments and user.`,
   );
 }
 
-function consentAdvice(address) {
+function consentAdvice(address, retry) {
   // Another scheme, such as `javascript:`, could run code or start a program.
   const url = URL.parse(address);
   if (url?.protocol !== "https:" && url?.protocol !== "http:") return undefined;
   const link = html("a", { href: url.href, target: "_blank", rel: "noreferrer" }, "Connect the account");
-  return notice(link, " by way of ", code(url.host), ", and then press Call again.");
+  return notice(link, " by way of ", code(url.host), `, and then ${retry}.`);
 }
 
-export function refusal({ message, answer }, auditLink, approvalLink) {
+/** `more` is shown after the error, and `retry` says how to try again. */
+export function refusal(
+  { message, answer },
+  auditLink,
+  approvalLink,
+  { more, retry = "press Call again" } = {},
+) {
   const { kind, usage, may_have_run, retry_after_ms, call_id, approval_id, consent_url } = answer;
   return [
     row(html("h3", {}, "Error"), kind && badge(kind)),
     usage && [usageFigures(usage), instanceNote(usage)],
     textBlock(message),
-    approval_id && approvalAdvice(approvalLink(approval_id)),
-    consent_url && consentAdvice(consent_url),
+    approval_id && approvalAdvice(approvalLink(approval_id), retry),
+    consent_url && consentAdvice(consent_url, retry),
     may_have_run && note("It was cut short, so some of its effects may have happened."),
     retry_after_ms && note(`Try again in ${duration(roughly(retry_after_ms) * 1000)}.`),
+    more,
     callIdNote(call_id, auditLink),
   ];
 }

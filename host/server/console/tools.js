@@ -2,22 +2,12 @@
 
 import { Refusal } from "./api.js";
 import { argumentsEditor } from "./arguments.js";
+import { ownTool, stopButton, userField } from "./calling.js";
 import { fill, html } from "./dom.js";
 import { refusal, success } from "./outcome.js";
+import { scriptRefusal, scriptSuccess } from "./script-outcome.js";
 import { jsonBlock } from "./text.js";
-import {
-  button,
-  chosenHeading,
-  code,
-  disclosure,
-  empty,
-  labelled,
-  note,
-  outcomeRegion,
-  prose,
-  textInput,
-  workForm,
-} from "./widgets.js";
+import { chosenHeading, code, disclosure, empty, note, outcomeRegion, prose, workForm } from "./widgets.js";
 
 function toolList(tools, { route, link }) {
   const search = html("input", {
@@ -46,7 +36,8 @@ function toolList(tools, { route, link }) {
   return html("div", { class: "tool-list" }, search, list);
 }
 
-function trial(tool, { inScope, keep, link, mayManage, identity }) {
+function trial(tool, context) {
+  const { inScope, keep, link, mayManage } = context;
   const path = `tools/${encodeURIComponent(tool.plugin)}/${encodeURIComponent(tool.operation)}`;
   const { editor, output } = keep([tool.name, tool.parameters], () => ({
     editor: argumentsEditor(tool.parameters),
@@ -54,34 +45,27 @@ function trial(tool, { inScope, keep, link, mayManage, identity }) {
   }));
   const auditLink = (call_id) => mayManage && link({ view: "audit", call_id });
   const approvalLink = (approval) => link({ view: "approvals", approval });
-  const user = keep("user", () => textInput("", { placeholder: "nobody" }));
-  const userField = !identity.user && html("div", { class: "caller" }, labelled("Call as user", user));
-  let running;
-  const stop = button("Stop", () => running.abort());
-  stop.hidden = true;
+  const [caller, stop] = [userField(context), stopButton()];
+  const runsScripts = Boolean(ownTool([tool], "run_code"));
 
   const work = async () => {
     const body = editor.text();
     if (body === undefined) return note("Nothing was sent. Mend the marked fields.");
-    running = new AbortController();
-    stop.hidden = false;
     try {
-      const options = { query: { full: true }, body, user: user.value, stop: running.signal };
-      return success(await inScope(path, options), auditLink);
+      const options = { query: { full: true }, body, user: caller.read() };
+      const answer = await stop.during((signal) => inScope(path, { ...options, stop: signal }));
+      return runsScripts ? scriptSuccess(answer, auditLink, approvalLink) : success(answer, auditLink);
     } catch (error) {
       if (error.name === "AbortError") return note("Stopped. Some of the call's effects may have happened.");
       if (!(error instanceof Refusal)) throw error;
       editor.mark(error.answer.fields ?? []);
-      return refusal(error, auditLink, approvalLink);
-    } finally {
-      if (document.activeElement === stop) form.querySelector(".primary").focus();
-      stop.hidden = true;
+      return (runsScripts ? scriptRefusal : refusal)(error, auditLink, approvalLink);
     }
   };
   const { form, onkeydown } = workForm({
     label: "Call",
-    fields: [editor.node, userField],
-    beside: [stop, editor.toggle],
+    fields: [editor.node, caller.node],
+    beside: [stop.node, editor.toggle],
     output,
     work,
   });
@@ -94,6 +78,19 @@ function trial(tool, { inScope, keep, link, mayManage, identity }) {
   return html("div", { class: "pair", onkeydown }, html("section", { class: "card" }, parts), output);
 }
 
+/** Says how to reach the scope's tools, if only the tools for searching and for scripts are listed. */
+function offerNote(tools, link) {
+  const [search, call, run] = ["search_tools", "call_tool", "run_code"].map((name) => ownTool(tools, name));
+  if (tools.some((tool) => ![search, call, run].includes(tool))) return undefined;
+  const toolLink = ({ name }) => html("a", { href: link({ tool: name }) }, code(name));
+  const scriptsLink = html("a", { href: link({ view: "scripts" }) }, "a script");
+  return note(
+    ["No tool is offered by itself. Find tools with ", toolLink(search), ", and call them "],
+    [call && ["through ", toolLink(call)], call && run && " or ", run && ["from ", scriptsLink]],
+    [". Each has a form here if the offer of the key, or else the server's, has ", code("tools"), "."],
+  );
+}
+
 export async function toolsPage(context) {
   const tools = await context.inScope("tools");
   if (tools.length === 0) {
@@ -102,6 +99,11 @@ export async function toolsPage(context) {
   const wanted = context.route.tool;
   const tool = tools.find(({ name }) => name === wanted);
   const advice = "Its form is made from its schema.";
-  const prompt = wanted ? empty("There is no such tool here", code(wanted)) : empty("Choose a tool", advice);
-  return html("div", { class: "tools" }, toolList(tools, context), tool ? trial(tool, context) : prompt);
+  const offered = offerNote(tools, context.link);
+  const missing = offered ? "This tool is not offered by itself" : "There is no such tool here";
+  const prompt = wanted ? empty(missing, code(wanted)) : empty("Choose a tool", advice);
+  return [
+    offered,
+    html("div", { class: "tools" }, toolList(tools, context), tool ? trial(tool, context) : prompt),
+  ];
 }

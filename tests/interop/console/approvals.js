@@ -45,6 +45,7 @@ test("the user and the arguments are shown exactly, with nothing unseen", async 
   const body = `{"value": {"2": 12345678901234567890123, "1": 1.10, "${MARKUP}": "${unseen}\\né שלום"}}`;
   const { card } = await openPending(t, body, `${MARKUP}\u202e`);
   await shows(card.getByRole("heading"), "unruly__echo");
+  assert.deepEqual(await card.getByRole("button").allTextContents(), ["Approve", "Decline"]);
   assert.equal(await card.locator(".user").textContent(), `${MARKUP}\\u202e`);
   const escaped = String.raw`pay\u202eevil\u200b\u00a0\u3164\u2028\udb40\udc41\né שלום`;
   const members = ['"2": 12345678901234567890123', '"1": 1.10', `"${MARKUP}": "${escaped}"`];

@@ -32,9 +32,10 @@ test("a key is made with its terms, shown once, and revoked after a question", a
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), key);
   assert.ok(!(await page.content()).includes(key));
 
-  const [[name, role, scope, user, tools, , expires]] = await cells(page, "Keys");
+  const [[name, role, scope, user, tools, offer, , expires]] = await cells(page, "Keys");
   assert.ok(name.startsWith(MARKUP));
   assert.deepEqual([role, scope, user, tools], ["call", "keyed / prod", terms.User, terms.Tools]);
+  assert.equal(offer, "default");
   assert.notEqual(expires, "never");
   const call = () => ask("keyed", "tools/text/stats", { text: "a" }, { key });
   await press(page, "Revoke");
@@ -44,6 +45,20 @@ test("a key is made with its terms, shown once, and revoked after a question", a
   await press(dialog(page), "Revoke");
   await shows(page.locator("td .badge"), "revoked");
   assert.equal((await call()).kind, "denied");
+});
+
+test("a key is made with an offer, which the list shows", async (t) => {
+  const page = await open(t, "keys?tenant=acme&env=prod&of=offered");
+  await page.getByText("New key", { exact: true }).click();
+  await field(page, "Offer").fill("scripts");
+  await press(page, "Create");
+  await shows(page.getByRole("alert"), "one or more of tools, search and code");
+  await field(page, "Offer").fill("code, search");
+  await press(page, "Create");
+  const key = await saveSecret(page);
+  assert.equal((await cells(page, "Keys"))[0][5], "search, code");
+  const names = (await ask("offered", "tools", undefined, { key })).map(({ name }) => name);
+  assert.deepEqual(names, ["call_tool", "run_code", "search_tools"]);
 });
 
 test("a key for the whole server is made without a scope", async (t) => {

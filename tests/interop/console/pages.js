@@ -139,6 +139,7 @@ test("every page fits a narrow screen, and says when it is empty", async (t) => 
   const texts = {
     Plugins: "shop__order",
     Tools: "Choose a tool",
+    Scripts: "Scripts are not offered",
     Approvals: "No call waits for approval",
     Usage: "No calls in this period",
     Audit: "No calls yet",

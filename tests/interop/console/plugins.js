@@ -59,5 +59,6 @@ export function fillFolder(host) {
   host.write("tenants/marked/marked.wasm", scripted(descriptor, { [MARKUP]: `result ${MARKUP}` }));
   host.write("tenants/marked/text.toml", `"${MARKUP}" = 1`);
   host.write("tenants/wary/unruly.toml", 'approve = ["echo"]');
+  host.write("tenants/scripted/unruly.toml", 'read_only = ["draw"]');
   host.add("granted", "tenants/people");
 }

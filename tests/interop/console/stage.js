@@ -35,7 +35,7 @@ export function holdProvider(context) {
 before(async () => {
   await once(provider.listen(0, "127.0.0.1"), "listening");
   fillFolder(host);
-  host.configure(`[delivery]\nhosts = ["${providerHost()}"]`);
+  host.configure(`code.wait = "10m"\n[delivery]\nhosts = ["${providerHost()}"]`);
   adminKey = host.createKey("--admin", "--name", "ops");
   browser = await launchBrowser();
   tabs = await browser.newContext({
