@@ -32,10 +32,8 @@ jobs:
         run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends clang wasi-libc
       - name: Install clang and WASI's headers, for run_code
         if: runner.os == 'macOS'
-        # Apple's clang has no WebAssembly target, and the build knows only Arm's folder for Homebrew's.
-        run: |
-          brew install llvm wasi-libc
-          echo "WASI_SDK_PATH=$(brew --prefix llvm)" >> "$GITHUB_ENV"
+        # Apple's clang has no WebAssembly target.
+        run: brew install llvm wasi-libc
       - run: cargo build --release --locked --package toolcell-cli
       - name: Check the version, call a plugin, and run a script
         run: |

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::component::Host;
 #[cfg(not(target_family = "wasm"))]
 use crate::testing::Host;
-use crate::{Error, Result, Store, http};
+use crate::{Calls, Error, Result, Store, http};
 
 /// The severity of a log line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,8 +104,16 @@ impl<'a> Context<'a> {
     /// Calls another tool of the same scope by its catalog name, such as `crm__lookup`. The operator
     /// grants that with `calls` under `[allow]`.
     pub fn call<T: DeserializeOwned>(&self, tool: &str, arguments: impl Serialize) -> Result<T> {
-        let answer = self.host.call(tool, &serde_json::to_string(&arguments)?)?;
-        serde_json::from_str(&answer)
-            .map_err(|error| Error::new(format!("'{tool}' gave an unexpected result: {error}")))
+        parse_result(tool, &self.host.call(tool, &serde_json::to_string(&arguments)?)?)
     }
+
+    /// Returns an empty set of calls that run side by side. They share this call's fuel and deadline.
+    pub fn calls(&self) -> Calls<'_> {
+        Calls::new(self)
+    }
+}
+
+pub(crate) fn parse_result<T: DeserializeOwned>(tool: &str, json: &str) -> Result<T> {
+    serde_json::from_str(json)
+        .map_err(|error| Error::new(format!("'{tool}' gave an unexpected result: {error}")))
 }

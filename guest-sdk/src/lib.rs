@@ -35,6 +35,7 @@
 //!
 //! Make the crate a `cdylib`, and build it with `cargo build --release --target wasm32-wasip2`.
 
+mod calls;
 #[cfg(target_family = "wasm")]
 mod component;
 mod connector;
@@ -48,6 +49,7 @@ mod store;
 #[cfg(not(target_family = "wasm"))]
 mod testing;
 
+pub use calls::Calls;
 pub use connector::Connector;
 pub use context::{Attachment, Context, Level};
 pub use error::{Error, FieldError, Result};

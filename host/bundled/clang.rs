@@ -19,8 +19,12 @@ pub fn variables() -> Option<[(&'static str, String); 4]> {
     let mut headers =
         sysroots.flat_map(|it| ["wasm32-wasip2", "wasm32-wasi"].map(|name| it.join("include").join(name)));
     let headers = headers.find(|folder| folder.join("stdlib.h").is_file())?.display().to_string();
-    let own =
-        [sdk.join("bin/clang"), "/opt/homebrew/opt/llvm/bin/clang".into()].map(|it| it.display().to_string());
+    let own = [
+        sdk.join("bin/clang"),
+        "/opt/homebrew/opt/llvm/bin/clang".into(),
+        "/usr/local/opt/llvm/bin/clang".into(),
+    ]
+    .map(|it| it.display().to_string());
     let mut compilers =
         own.into_iter().chain((14..30).rev().map(|it| format!("clang-{it}"))).chain(["clang".to_owned()]);
     let clang = compilers.find(|clang| compiles(clang, &headers))?;

@@ -8,6 +8,7 @@ mod exclusive;
 mod instances;
 mod limits;
 mod model_apis;
+mod parallel;
 mod providers;
 mod resident;
 mod sessions;

@@ -2,6 +2,7 @@
 
 mod calls;
 mod cli;
+mod code;
 mod database;
 mod grants;
 mod guard;

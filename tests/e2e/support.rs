@@ -1,6 +1,7 @@
 //! A scratch plugin folder, and the ways to use it.
 
 pub mod database;
+pub mod gauge;
 pub mod guard;
 pub mod model;
 mod server;

@@ -1,12 +1,13 @@
-//! Sends one request over `wasi:http`, and reads its reply.
+//! Sends requests over `wasi:http`, and reads their replies.
 //!
 //! The host traps if a resource is dropped before its child. So each child here is a later local or a temporary.
 
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, HeaderError, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest,
-    Scheme, http_error_code,
+    ErrorCode, Fields, FutureIncomingResponse, HeaderError, IncomingBody, IncomingResponse, Method,
+    OutgoingBody, OutgoingRequest, Scheme, http_error_code,
 };
+use wasip2::io::poll::poll;
 use wasip2::io::streams::StreamError;
 
 use super::Host;
@@ -17,11 +18,29 @@ use crate::{Error, Result};
 const WRITE_SIZE: usize = 4096;
 const READ_SIZE: u64 = 64 << 10;
 
+/// A request that has been sent, and whose reply has not been read.
+pub struct InFlight {
+    future: FutureIncomingResponse,
+    written: Result<(), ErrorCode>,
+}
+
 impl Host<'_> {
+    pub fn send(&self, url: &Url, request: &Request) -> Result<InFlight> {
+        begin(outgoing(url, request)?, &request.body).map_err(|code| explain(code, url.authority()))
+    }
+}
+
+impl InFlight {
+    /// Waits until one of the requests has been answered, and returns its position.
+    pub fn first_answered<'a>(requests: impl Iterator<Item = &'a Self>) -> usize {
+        let pollables = Vec::from_iter(requests.map(|request| request.future.subscribe()));
+        poll(&Vec::from_iter(&pollables)).first().map_or(0, |&position| position as usize)
+    }
+
     /// With `follow`, the body of a redirect is left unread.
-    pub fn send(&self, url: &Url, request: &Request, follow: bool) -> Result<Response> {
+    pub fn finish(self, url: &Url, request: &Request, follow: bool) -> Result<Response> {
         let explain = |code| explain(code, url.authority());
-        let incoming = exchange(outgoing(url, request)?, &request.body).map_err(explain)?;
+        let incoming = self.head().map_err(explain)?;
         let headers = incoming.headers().entries().into_iter();
         let headers =
             headers.map(|(name, value)| (name.to_ascii_lowercase(), String::from_utf8_lossy(&value).into()));
@@ -33,6 +52,16 @@ impl Host<'_> {
         };
         if !follow || response.redirect().is_none() {
             response.body = read(&incoming).map_err(explain)?;
+        }
+        Ok(response)
+    }
+
+    fn head(self) -> Result<IncomingResponse, ErrorCode> {
+        self.future.subscribe().block();
+        // A write fails when the request is refused or answered early, and the response then says more than that error.
+        let response = self.future.get().unwrap_or(Err(())).map_err(protocol_violation)??;
+        if response.status() < 300 {
+            self.written?;
         }
         Ok(response)
     }
@@ -70,18 +99,11 @@ fn outgoing(url: &Url, request: &Request) -> Result<OutgoingRequest> {
     Ok(outgoing)
 }
 
-fn exchange(request: OutgoingRequest, content: &[u8]) -> Result<IncomingResponse, ErrorCode> {
+fn begin(request: OutgoingRequest, content: &[u8]) -> Result<InFlight, ErrorCode> {
     let body = (!content.is_empty()).then(|| request.body()).transpose().map_err(protocol_violation)?;
     // The request must be under way first, or nothing drains the body and a large write waits for ever.
     let future = outgoing_handler::handle(request, None)?;
-    let written = body.map_or(Ok(()), |body| write(body, content));
-    future.subscribe().block();
-    // A write fails when the request is refused or answered early, and the response then says more than that error.
-    let response = future.get().unwrap_or(Err(())).map_err(protocol_violation)??;
-    if response.status() < 300 {
-        written?;
-    }
-    Ok(response)
+    Ok(InFlight { future, written: body.map_or(Ok(()), |body| write(body, content)) })
 }
 
 fn write(body: OutgoingBody, content: &[u8]) -> Result<(), ErrorCode> {

@@ -1,7 +1,7 @@
 //! Joins the SDK to the `tool` world.
 
 pub mod connector;
-mod http;
+pub mod http;
 pub mod initializer;
 pub mod providers;
 pub mod store;
@@ -101,18 +101,32 @@ impl Host<'_> {
     }
 
     pub fn call(&self, tool: &str, arguments: &str) -> Result<String> {
-        self.0.call(tool, arguments).map(|output| output.value).map_err(
-            |types::CallError { kind, failure }| Error {
-                message: failure.message,
-                fields: failure
-                    .fields
-                    .into_iter()
-                    .map(|it| FieldError { pointer: it.pointer, message: it.message })
-                    .collect(),
-                retry_after: failure.retry_after_ms.map(Duration::from_millis),
-                kind: Some(kind),
-                is_uncertain: false,
-            },
-        )
+        answer(self.0.call(tool, arguments))
     }
+
+    pub fn start(&self, tool: &str, arguments: &str) -> Option<u32> {
+        self.0.start(tool, arguments)
+    }
+
+    pub fn wait_any(&self, calls: &[u32]) -> Option<(u32, Result<String>)> {
+        self.0.wait_any(calls, None).map(|(number, ended)| (number, answer(ended)))
+    }
+
+    pub fn cancel(&self, call: u32) {
+        self.0.cancel(call);
+    }
+}
+
+fn answer(ended: Result<types::Output, types::CallError>) -> Result<String> {
+    ended.map(|output| output.value).map_err(|types::CallError { kind, failure }| Error {
+        message: failure.message,
+        fields: failure
+            .fields
+            .into_iter()
+            .map(|it| FieldError { pointer: it.pointer, message: it.message })
+            .collect(),
+        retry_after: failure.retry_after_ms.map(Duration::from_millis),
+        kind: Some(kind),
+        is_uncertain: false,
+    })
 }

@@ -17,6 +17,7 @@
 //!
 //! The host checks every request, each hop of a redirect included, and attaches the operator's secrets.
 
+mod exchange;
 mod request;
 mod response;
 mod url;
@@ -25,7 +26,7 @@ pub use self::request::{Request, RequestBuilder};
 pub use self::response::Response;
 pub(crate) use self::url::Url;
 pub use self::url::{escape, resolve};
-use crate::Context;
+use crate::{Context, Result};
 
 /// Starts requests.
 #[derive(Clone, Copy)]
@@ -45,6 +46,19 @@ impl<'a> Client<'a> {
     /// Starts a request with any method.
     pub fn request(self, method: &str, url: impl AsRef<str>) -> RequestBuilder<'a> {
         RequestBuilder::new(self.0, method, url.as_ref())
+    }
+
+    /// Sends requests side by side, up to 16 at a time, and returns their replies in the order of the requests.
+    ///
+    /// ```
+    /// # use toolcell_sdk::{Context, http::Response};
+    /// # let context = Context::for_test().with_reply("GET", "https://example.com/items", Response::new(200));
+    /// let http = context.http();
+    /// let replies = http.send_all((1..=3).map(|page| http.get("https://example.com/items").query("page", page)));
+    /// assert_eq!(replies[2].as_ref().unwrap().url(), "https://example.com/items?page=3");
+    /// ```
+    pub fn send_all(self, requests: impl IntoIterator<Item = RequestBuilder<'a>>) -> Vec<Result<Response>> {
+        exchange::run_all(self.0, requests.into_iter().map(RequestBuilder::into_exchange))
     }
 }
 

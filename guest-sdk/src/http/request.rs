@@ -1,13 +1,13 @@
-//! Builds a request, and follows its redirects.
+//! Builds a request.
 
 use std::fmt::Display;
 
 use serde::Serialize;
 
-use super::{Response, Url, escape, find_header, resolve};
+use super::exchange::Exchange;
+use super::{Response, Url, escape, find_header};
 use crate::{Context, Error, Result};
 
-const MAX_REDIRECTS: usize = 10;
 /// Some APIs refuse a request without a user agent.
 const USER_AGENT: &str = concat!("toolcell/", env!("CARGO_PKG_VERSION"));
 
@@ -61,7 +61,7 @@ impl Request {
     }
 
     /// Changes the method and body for the next hop, as browsers do.
-    fn redirect(&mut self, status: u16) {
+    pub(super) fn redirect(&mut self, status: u16) {
         let becomes_get = match status {
             301 | 302 => self.method == "POST",
             303 => self.method != "HEAD",
@@ -134,7 +134,18 @@ impl<'a> RequestBuilder<'a> {
 
     /// Sends the request, and reads the whole reply. A reply of any status is `Ok`.
     pub fn send(self) -> Result<Response> {
-        let Self { context, mut request, query, follow, body_error } = self;
+        let context = self.context;
+        let mut exchange = self.into_exchange()?;
+        loop {
+            let sent = exchange.send(context)?;
+            if let Some(response) = exchange.finish(sent)? {
+                return Ok(response);
+            }
+        }
+    }
+
+    pub(super) fn into_exchange(self) -> Result<Exchange> {
+        let Self { mut request, query, follow, body_error, .. } = self;
         if let Some(error) = body_error {
             return Err(error);
         }
@@ -146,29 +157,7 @@ impl<'a> RequestBuilder<'a> {
         if !request.body.is_empty() || matches!(request.method.as_str(), "POST" | "PUT" | "PATCH") {
             request.set_header("content-length", request.body.len().to_string());
         }
-
-        let first = url.without_query();
-        for hop in 0..=MAX_REDIRECTS {
-            request.url = url.to_string();
-            let response = context.host.send(&url, &request, follow).map_err(|error| match hop {
-                0 => error,
-                _ => Error { message: format!("after a redirect from {first}, {error}"), ..error },
-            })?;
-            let Some(location) = response.redirect().filter(|_| follow) else { return Ok(response) };
-            let next =
-                resolve(&request.url, location).and_then(|next| Url::parse(&next)).map_err(|error| {
-                    format!("the redirect from {} cannot be followed: {error}", url.without_query())
-                })?;
-            request.redirect(response.status);
-            if !next.same_origin(&url) {
-                request.headers.retain(|header| !matches!(header.0.as_str(), "authorization" | "cookie"));
-            }
-            url = next;
-        }
-        Err(format!(
-            "{first} redirects more than {MAX_REDIRECTS} times; it may be in a loop, or need a login"
-        )
-        .into())
+        Ok(Exchange::new(request, url, follow))
     }
 
     fn typed_body(self, media_type: &str, body: Vec<u8>) -> Self {

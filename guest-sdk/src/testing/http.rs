@@ -51,8 +51,21 @@ impl Response {
     }
 }
 
+/// A request that has been sent. Here its reply is known at once.
+pub struct InFlight(Response);
+
+impl InFlight {
+    pub fn first_answered<'a>(_: impl Iterator<Item = &'a Self>) -> usize {
+        0
+    }
+
+    pub fn finish(self, _: &Url, _: &Request, _follow: bool) -> Result<Response> {
+        Ok(self.0)
+    }
+}
+
 impl Host<'_> {
-    pub fn send(&self, url: &Url, request: &Request, _follow: bool) -> Result<Response> {
+    pub fn send(&self, url: &Url, request: &Request) -> Result<InFlight> {
         let FakeServer { replies, requests } = &mut *self.server.borrow_mut();
         requests.push(request.clone());
         for wanted in [request.url.clone(), url.without_query()] {
@@ -63,7 +76,7 @@ impl Host<'_> {
                 (Some(last), None) => replies[last].2.clone(),
                 (None, _) => continue,
             };
-            return Ok(Response { url: request.url.clone(), ..reply });
+            return Ok(InFlight(Response { url: request.url.clone(), ..reply }));
         }
         Err(Error::denied(format!(
             "{} {url} has no reply; add one with `Context::with_reply`",

@@ -1,6 +1,6 @@
 //! The fake host that a tool uses in a native test.
 
-mod http;
+pub mod http;
 pub mod store;
 
 use std::cell::RefCell;
@@ -41,6 +41,8 @@ pub(crate) struct Host<'a> {
     settings: Value,
     secrets: Vec<String>,
     tools: BTreeMap<String, FakeTool<'a>>,
+    /// The answers of the started calls by their numbers, until each is taken.
+    started: RefCell<Vec<Option<Result<String>>>>,
     logs: RefCell<Vec<LogLine>>,
     progress: RefCell<Vec<Progress>>,
     server: RefCell<http::FakeServer>,
@@ -58,6 +60,7 @@ impl<'a> Context<'a> {
             settings: json!({}),
             secrets: Vec::new(),
             tools: BTreeMap::new(),
+            started: RefCell::default(),
             logs: RefCell::default(),
             progress: RefCell::default(),
             server: RefCell::default(),
@@ -156,6 +159,20 @@ impl Host<'_> {
 
     pub fn progress(&self, done: f64, total: Option<f64>, message: Option<&str>) {
         self.progress.borrow_mut().push(Progress { done, total, message: message.map(str::to_owned) });
+    }
+
+    pub fn start(&self, tool: &str, arguments: &str) -> Option<u32> {
+        let (answer, mut started) = (self.call(tool, arguments), self.started.borrow_mut());
+        started.push(Some(answer));
+        Some(started.len() as u32 - 1)
+    }
+
+    pub fn wait_any(&self, calls: &[u32]) -> Option<(u32, Result<String>)> {
+        calls.iter().find_map(|&number| Some((number, self.started.borrow_mut()[number as usize].take()?)))
+    }
+
+    pub fn cancel(&self, call: u32) {
+        self.started.borrow_mut()[call as usize] = None;
     }
 
     pub fn call(&self, tool: &str, arguments: &str) -> Result<String> {

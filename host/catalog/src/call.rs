@@ -45,3 +45,4 @@ pub use self::stream::{
     STREAM_GUARD, StreamEvent, StreamLimits, StreamStats,
 };
 pub use self::tool::{Handler, Tool, ToolBuilder, ToolExt, ToolKind, WeakTool};
+pub use self::waits::Wait;

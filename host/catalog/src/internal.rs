@@ -9,7 +9,7 @@ pub use crate::call::{
     GuardOptionsExt, Handler, Interpreter, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, Plan, PlanOptions,
     PlanPolicy, ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt, RUN_CODE, RegistryExt, Runner,
     STREAM_GUARD, ScopeExt, Script, ScriptFailure, StartedCall, TenantSettings, ToolExt, ToolFilterExt,
-    ToolKind, UpdaterDescriptor, WeakRegistry, WeakTool, approval_question, visible_json,
+    ToolKind, UpdaterDescriptor, Wait, WeakRegistry, WeakTool, approval_question, visible_json,
 };
 pub use crate::capacity::{TenantSemaphores, workers};
 pub use crate::model::{

@@ -171,8 +171,12 @@ impl Store {
             let message = "too many calls wait for approval. A person must decide them, or they must expire.";
             Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(60))
         })?;
+        let again = match call.calling_script() {
+            Some(_) => "make the same call in a new script, without the writes that have already run",
+            None => "make the same call again",
+        };
         let message = format!(
-            "'{}' needs a person's approval, and has not run. Once approval {id} is given, make the same call again.",
+            "'{}' needs a person's approval, and has not run. Once approval {id} is given, {again}.",
             call.tool().name()
         );
         Err(Error::new(ErrorKind::ApprovalRequired, message).with_details(json!({"approval_id": id})))

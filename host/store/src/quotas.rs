@@ -51,6 +51,8 @@ struct QuotaState {
 #[derive(Default)]
 struct Pending {
     fuel: u64,
+    /// The calls that were counted, and then did not start.
+    taken_back: u32,
     /// The fuel of earlier rounds that failed.
     unsettled: Account,
     /// The calls that wait for a verdict. If a sender is dropped unanswered, the local table decides its call.
@@ -67,7 +69,7 @@ enum Verdict {
     Refused { error: toolcell_catalog::Error, may_be_stale: bool },
 }
 
-/// A call that was counted in. Dropping this counts the call out again, in case its caller has left.
+/// A call that was counted in. Dropping this counts the call out again, in case its caller has left or another quota refuses it.
 struct CountedCall(Option<(SharedQuotas, QuotaHolder)>);
 
 /// A tenant's or a user's row in the table `accounts`.
@@ -241,6 +243,7 @@ impl QuotaRow {
         let mut here = state.table.running(holder);
         self.account.catch_up(&quota, now);
         self.account.fuel += pending.fuel as f64 + pending.unsettled.fuel;
+        self.account.calls = (self.account.calls - f64::from(pending.taken_back)).max(0.0);
         self.running.retain(|node, (_, until)| *node != state.node && *until > now);
         let elsewhere: u64 = self.running.values().map(|(calls, _)| calls).sum();
         let decide = |call: &WaitingCall| {
@@ -309,7 +312,10 @@ impl Quotas for SharedQuotas {
 impl Drop for CountedCall {
     fn drop(&mut self) {
         if let Some((quotas, holder)) = &self.0 {
-            quotas.record_end(holder, 0);
+            quotas.0.table.take_back(holder);
+            if quotas.is_shared(holder) {
+                quotas.update_pending(holder, |pending| pending.taken_back += 1);
+            }
         }
     }
 }

@@ -22,7 +22,12 @@ export function show(value) {
   }
 }
 
+let lines = 0;
+
+export const hasLogged = () => lines > 0;
+
 export function log(prefix, ...values) {
+  lines += 1;
   if (values.length > 1 && typeof values[0] === "string") {
     const fill = (mark) => (mark === "%%" ? "%" : values.length > 0 ? show(values.shift()) : mark);
     values.unshift(values.shift().replace(PLACEHOLDER, fill));
@@ -31,6 +36,7 @@ export function log(prefix, ...values) {
 }
 
 const timers = new Map();
+const counts = new Map();
 const console = {
   warn: (...values) => log("[warn] ", ...values),
   error: (...values) => log("[error] ", ...values),
@@ -38,6 +44,8 @@ const console = {
   dir: (value) => log("", value),
   time: (label = "default") => void timers.set(label, Date.now()),
   timeEnd: (label = "default") => log("", `${label}: ${Date.now() - timers.get(label)} ms`),
+  count: (label = "default") =>
+    log("", `${label}: ${counts.set(label, (counts.get(label) ?? 0) + 1).get(label)}`),
   groupEnd() {},
 };
 for (const name of ["log", "info", "debug", "trace", "table", "group"]) {

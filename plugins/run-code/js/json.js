@@ -25,7 +25,9 @@ export function write(value, attach) {
   const isSimple = typeof value !== "object" && typeof value !== "function";
   const text = (isSimple ? stringify(value) : stringify(value, (_, part) => plain(part, attach))) ?? "null";
   // Half of a surrogate pair, as `slice` leaves it, is no character, and the host would refuse it.
-  return text.includes("\\ud") ? text.replace(LONE_SURROGATE, (found) => (found.length === 2 ? found : "\ufffd")) : text;
+  return text.includes("\\ud")
+    ? text.replace(LONE_SURROGATE, (found) => (found.length === 2 ? found : "\ufffd"))
+    : text;
 }
 
 function plain(value, attach) {

@@ -1,40 +1,36 @@
-// What the event loop calls: begins the script, says when it is over, and gives its result or its error.
+// What the event loop calls: begins the script, and gives its result or its error.
 
-import { log, show } from "./console.js";
+import { hasLogged, log, show } from "./console.js";
 import { write } from "./json.js";
-import { pendingTimers } from "./timers.js";
-import { failedCalls, limit, openCalls } from "./tools.js";
+import { abandonTimers, hasWantedTimers, nextDelay } from "./timers.js";
+import { calls, failedCalls, isToolPath } from "./tools.js";
 
-export { nextDelay, runTimer } from "./timers.js";
-export { nextCall, noteStart, rejectCall, resolveCall } from "./tools.js";
+export { runTimer } from "./timers.js";
+export { callError, readResult } from "./tools.js";
 
-const MISSING_GLOBAL = /^(fetch|require|process|Buffer|Deno|XMLHttpRequest|crypto|Intl|structuredClone) is not defined/;
+const { abandonCalls, names } = globalThis.native;
 const MAX_UNHANDLED = 20;
 
 /** The promises that were rejected and have no handler yet, with their reasons. */
 const unhandled = new Map();
-let outcome;
-let hasRaced = false;
 
+// What is still open when a race has been decided has probably lost it, so the script's end does not wait for that.
 for (const name of ["race", "any"]) {
   const original = Promise[name];
   Promise[name] = function (promises) {
-    hasRaced = true;
-    return original.call(this, promises);
+    return original.call(this, promises).finally(() => {
+      abandonCalls();
+      abandonTimers();
+    });
   };
 }
 
-export function begin(script, calls) {
-  limit.calls = calls;
-  limit.left = calls;
-  script().then(
-    (value) => {
-      outcome = { value };
-    },
-    (error) => {
-      outcome = { error, hasFailed: true };
-    },
-  );
+/** Returns the promise of the script's value. */
+export async function begin(script, limit) {
+  calls.limit = limit;
+  const value = await script();
+  // Some models write the whole script as one function.
+  return typeof value === "function" && !isToolPath(value) ? await value() : value;
 }
 
 export function trackRejection(promise, reason, isHandled) {
@@ -45,19 +41,14 @@ export function trackRejection(promise, reason, isHandled) {
   }
 }
 
-export function throwIfFailed() {
-  if (limit.error || outcome?.hasFailed) {
-    throw limit.error ?? outcome.error;
-  }
-}
-
-/** A script that has returned still waits for calls that it forgot to await, but not for the losers of a race. */
-export function isOver() {
-  if (!outcome && openCalls() === 0 && pendingTimers() === 0) {
+/** Returns how long the event loop may wait for the running calls, or nothing if for as long as they take. */
+export function timeToWait(runningCalls) {
+  const delay = nextDelay();
+  if (runningCalls === 0 && delay === undefined) {
     throwIfUnhandled();
     throw "it waits for a promise that nothing will settle, since no call is running and no timer is set";
   }
-  return outcome !== undefined && (hasRaced || openCalls() === 0);
+  return delay;
 }
 
 function throwIfUnhandled() {
@@ -67,34 +58,54 @@ function throwIfUnhandled() {
 }
 
 /** Returns the result as JSON, and the media type and bytes of each attachment in it. */
-export function result() {
-  // A script that ends in `main()`, without `return`, would otherwise hide its error.
-  if (outcome.value === undefined) {
+export function result(value) {
+  // A script that starts `main()` without waiting for it would otherwise hide its error.
+  if (value === undefined) {
     throwIfUnhandled();
+    if (calls.made === 0 && !hasLogged()) {
+      log(
+        "[warn] ",
+        "The script returned nothing, printed nothing and called no tool. End it with `return`.",
+      );
+    }
   }
   if (unhandled.size > 0) {
     unhandled.forEach((reason) => void log("[error] Uncaught in a promise: ", explain(reason)[0]));
   }
-  if (pendingTimers() > 0 && !hasRaced) {
+  if (hasWantedTimers()) {
     log("[warn] ", "The script returned while a timer was set, which has not run.");
   }
   const attached = [];
   const attach = (attachment) => {
-    const index = attached.includes(attachment) ? attached.indexOf(attachment) : attached.push(attachment) - 1;
+    const index = attached.includes(attachment)
+      ? attached.indexOf(attachment)
+      : attached.push(attachment) - 1;
     return { attachment: index, ...attachment };
   };
-  const json = write(outcome.value, attach);
+  const json = write(value, attach);
   return [json, attached.map((attachment) => [attachment.media_type, attachment.bytes])];
 }
 
 /** Returns the message for what the script threw, and the number of the call whose error it is. */
 export function explain(error) {
   const call = failedCalls.get(error);
-  let message = call ? `${call.tool} failed (${error.kind}): ${error.message}` : show(error);
-  if (error instanceof RangeError && error.message.startsWith("Maximum call stack")) {
-    message += ". The recursion is too deep. Give it an end, or use a loop.";
-  } else if (error instanceof ReferenceError && MISSING_GLOBAL.test(error.message)) {
-    message += ". A script has only the language itself, a few web APIs, and `tools`.";
-  }
+  const message = call
+    ? `${call.tool} failed (${error.kind}): ${error.message}`
+    : show(error) + advice(error);
   return [message.toWellFormed(), call?.number];
+}
+
+function advice(error) {
+  if (error instanceof RangeError && error.message.startsWith("Maximum call stack")) {
+    return ". The recursion is too deep. Give it an end, or use a loop.";
+  }
+  if (error instanceof TypeError && /bigint/i.test(error.message)) {
+    return ". An integer beyond 2^53 is a BigInt here. Use String(n), or Number(n) if it may be rounded.";
+  }
+  const missing = error instanceof ReferenceError && /^(\S+) is not defined/.exec(error.message)?.[1];
+  if (missing && (/^(codemode|search_tools|call_tool|mcp)$|__/.test(missing) || names(missing).length > 0)) {
+    return ". Call a tool as tools.PLUGIN.OPERATION(args), and find one with search(query).";
+  }
+  const isOfPlatform = /^(fetch|require|process|Buffer|Deno|XMLHttpRequest|crypto|Intl)$/.test(missing);
+  return isOfPlatform ? ". A script has only the language itself, a few web APIs, and `tools`." : "";
 }

@@ -5,6 +5,7 @@ const timers = new Map();
 /** A binary heap of the timers, the next one first. A cleared timer stays in it until it is the next. */
 const heap = [];
 let count = 0;
+let lastAbandoned = 0;
 
 const isBefore = (one, other) => one.due < other.due || (one.due === other.due && one.id < other.id);
 
@@ -33,7 +34,9 @@ function dropFirst() {
 
 function add(repeats, callback, delay, ...values) {
   if (typeof callback !== "function") {
-    throw new TypeError("a timer needs a function. To sleep, write `await new Promise(wake => setTimeout(wake, ms))`.");
+    throw new TypeError(
+      "a timer needs a function. To sleep, write `await new Promise(wake => setTimeout(wake, ms))`.",
+    );
   }
   const wait = Math.min(Math.max(Number(delay) || 0, 0), 2 ** 31);
   count += 1;
@@ -43,7 +46,12 @@ function add(repeats, callback, delay, ...values) {
   return timer.id;
 }
 
-export const pendingTimers = () => timers.size;
+/** Marks the timers so far as ones that nobody will miss. */
+export function abandonTimers() {
+  lastAbandoned = count;
+}
+
+export const hasWantedTimers = () => timers.size > 0 && timers.keys().some((id) => id > lastAbandoned);
 
 /** The milliseconds until the next timer is due, if there is one. */
 export function nextDelay() {

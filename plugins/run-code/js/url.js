@@ -20,7 +20,8 @@ class URLSearchParams {
   }
 
   constructor(given = "") {
-    const pairs = Object(given) !== given ? pairsOf(text(given)) : given[Symbol.iterator] ? given : Object.entries(given);
+    const pairs =
+      Object(given) !== given ? pairsOf(text(given)) : given[Symbol.iterator] ? given : Object.entries(given);
     this.#pairs = Array.from(pairs, ([name, value]) => [text(name), text(value)]);
   }
 

@@ -1,5 +1,7 @@
 // Other globals that scripts expect, and errors for those that QuickJS would get wrong.
 
+import { Attachment } from "./attachments.js";
+
 const { decodeUtf8, encodeUtf8, random } = globalThis.native;
 
 class TextEncoder {
@@ -25,7 +27,9 @@ class TextDecoder {
       throw new TypeError("a script cannot decode in pieces. Join the bytes first.");
     }
     const isView = ArrayBuffer.isView(input);
-    const bytes = isView ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength) : new Uint8Array(input);
+    const bytes = isView
+      ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength)
+      : new Uint8Array(input);
     const text = decodeUtf8(bytes, this.fatal);
     if (text === undefined) {
       throw new TypeError("the bytes are not UTF-8");
@@ -34,7 +38,44 @@ class TextDecoder {
   }
 }
 
-Object.assign(globalThis, { TextDecoder, TextEncoder });
+function clone(value, copies) {
+  if (typeof value === "function" || typeof value === "symbol" || value instanceof Promise) {
+    throw new DOMException(
+      `a ${typeof value === "object" ? "promise" : typeof value} cannot be cloned`,
+      "DataCloneError",
+    );
+  }
+  if (typeof value !== "object" || value === null || value instanceof Attachment || copies.has(value)) {
+    return copies.get(value) ?? value;
+  }
+  if (value instanceof Date || value instanceof RegExp) {
+    return new value.constructor(value);
+  }
+  if (value instanceof ArrayBuffer || ArrayBuffer.isView(value)) {
+    return value.slice();
+  }
+  const kind = [Array, Map, Set, Error].find((known) => value instanceof known) ?? Object;
+  const copy = kind === Error ? new value.constructor(value.message) : new kind();
+  copies.set(value, copy);
+  for (const [key, member] of kind === Map || kind === Set ? value.entries() : Object.entries(value)) {
+    const cloned = clone(member, copies);
+    if (kind === Map) {
+      copy.set(clone(key, copies), cloned);
+    } else if (kind === Set) {
+      copy.add(cloned);
+    } else {
+      Object.defineProperty(copy, key, {
+        value: cloned,
+        enumerable: true,
+        configurable: true,
+        writable: true,
+      });
+    }
+  }
+  return copy;
+}
+
+Object.assign(globalThis, { TextDecoder, TextEncoder, structuredClone: (value) => clone(value, new Map()) });
 
 // QuickJS's own generator was seeded before the snapshot, so every script would get the same numbers.
 Math.random = random;
@@ -49,6 +90,11 @@ for (const [{ prototype }, name] of [
 ]) {
   const plain = prototype[name];
   prototype[name] = function (...values) {
+    const [locale = "en-US", options] = values;
+    const isInteger = prototype === BigInt.prototype || Number.isSafeInteger(this.valueOf());
+    if (prototype !== Date.prototype && isInteger && /^en(-US)?$/.test(locale) && options === undefined) {
+      return String(this).replace(/\B(?=(\d{3})+$)/g, ",");
+    }
     if (values.some((value) => value !== undefined)) {
       throw new RangeError(`${name} takes no locale or options here. Use toFixed or toISOString.`);
     }
@@ -67,5 +113,9 @@ String.prototype.localeCompare = function (other, locale, options) {
   }
   const [left, right] = [String(this).normalize(), String(other).normalize()];
   const [lowerLeft, lowerRight] = [left.toLowerCase(), right.toLowerCase()];
-  return compare(unaccented(lowerLeft), unaccented(lowerRight)) || compare(lowerLeft, lowerRight) || compare(right, left);
+  return (
+    compare(unaccented(lowerLeft), unaccented(lowerRight)) ||
+    compare(lowerLeft, lowerRight) ||
+    compare(right, left)
+  );
 };

@@ -1,16 +1,22 @@
 //! Runs a script to its end: starts its calls, and gives it their answers and its timers.
 
+use std::cell::Cell;
+
 use rquickjs::convert::List;
 use rquickjs::function::IntoArgs;
-use rquickjs::{Array, Ctx, Error, FromJs, Function, IntoJs, Object, TypedArray, Value};
+use rquickjs::{Array, Ctx, Error, FromJs, Function, IntoJs, Object, Persistent, Promise, TypedArray, Value};
 
-use crate::bindings::toolcell::plugin::types::{Attachment, CallError, Output};
+use crate::bindings::toolcell::plugin::types::{Attachment, Output};
 use crate::bindings::toolcell::plugin::{host, scripts};
 use crate::shorten::shorten;
 use crate::source::Source;
-use crate::{Failure, Limits};
+use crate::{Failure, Limits, calls};
 
 type Result<T> = rquickjs::Result<T>;
+
+thread_local! {
+    static FATAL: Cell<Option<Persistent<Value<'static>>>> = const { Cell::new(None) };
+}
 
 /// Returns the script's value, or what it threw.
 pub fn run<'js>(
@@ -19,58 +25,42 @@ pub fn run<'js>(
     script: Value<'js>,
     limits: &Limits,
 ) -> std::result::Result<Output, Value<'js>> {
-    let outcome = call::<()>(main, "begin", (script, limits.calls)).and_then(|()| drive(host, main));
-    outcome.and_then(|()| output(main, limits)).map_err(|error| thrown(main.ctx(), error))
+    let value = call(main, "begin", (script, limits.calls)).and_then(|running| drive(host, main, &running));
+    value.and_then(|value| output(main, value, limits)).map_err(|error| thrown(main.ctx(), error))
 }
 
-fn drive(host: &host::Context, main: &Object) -> Result<()> {
-    let mut running = Vec::new();
+/// Ends the script with this error once its current turn is over, whatever it catches.
+pub fn fail<'js>(js: Ctx<'js>, error: Value<'js>) {
+    FATAL.set(Some(Persistent::save(&js, error)));
+}
+
+fn drive<'js>(host: &host::Context, main: &Object<'js>, script: &Promise<'js>) -> Result<Value<'js>> {
+    let js = main.ctx();
     loop {
-        main.ctx().drain_jobs().map_err(|_| Error::Exception)?;
-        call::<()>(main, "throwIfFailed", ())?;
-        while let Some(List((tool, arguments))) =
-            call::<Option<List<(String, String)>>>(main, "nextCall", ())?
-            && let Some(number) = host.start(&tool, &arguments)
-        {
-            running.push(number);
-            call::<()>(main, "noteStart", (number,))?;
+        js.drain_jobs().map_err(|_| Error::Exception)?;
+        if let Some(error) = FATAL.take() {
+            return Err(js.throw(error.restore(js)?));
         }
-        if call(main, "isOver", ())? {
-            return Ok(());
+        let returned = script.result().transpose()?;
+        let running = calls::start(host);
+        if let Some(value) = returned.filter(|_| !calls::are_wanted()) {
+            return Ok(value);
         }
-        let delay: Option<f64> = call(main, "nextDelay", ())?;
-        match host.wait_any(&running, delay.map(|milliseconds| milliseconds.ceil() as u64)) {
-            Some((number, answer)) => {
-                running.retain(|other| *other != number);
-                settle(main, number, answer)?;
-            }
+        // Most calls have ended by now, and are spared a look at the timers.
+        let mut ended = host.wait_any(&running, Some(0));
+        if ended.is_none() {
+            let delay: Option<f64> = call(main, "timeToWait", (running.len(),))?;
+            ended = host.wait_any(&running, delay.map(|milliseconds| milliseconds.ceil() as u64));
+        }
+        match ended {
+            Some((number, answer)) => calls::settle(main, number, answer)?,
             None => call(main, "runTimer", ())?,
         }
     }
 }
 
-fn settle(main: &Object, number: u32, answer: std::result::Result<Output, CallError>) -> Result<()> {
-    match answer {
-        Ok(Output { value, attachments }) => {
-            let mut listed = Vec::new();
-            for Attachment { media_type, data } in attachments {
-                listed.push(List((media_type, TypedArray::<u8>::new_copy(main.ctx().clone(), data)?)));
-            }
-            call(main, "resolveCall", (number, value, listed))
-        }
-        Err(CallError { kind, failure }) => {
-            let fields = Vec::from_iter(failure.fields.into_iter().map(|it| List((it.pointer, it.message))));
-            call(
-                main,
-                "rejectCall",
-                (number, kind, failure.message, fields, failure.retry_after_ms.map(|it| it as f64)),
-            )
-        }
-    }
-}
-
-fn output(main: &Object, limits: &Limits) -> Result<Output> {
-    let List((mut value, listed)): List<(String, Array)> = call(main, "result", ())?;
+fn output<'js>(main: &Object<'js>, value: Value<'js>, limits: &Limits) -> Result<Output> {
+    let List((mut value, listed)): List<(String, Array)> = call(main, "result", (value,))?;
     let limit = limits.output.try_into().unwrap_or(usize::MAX);
     if value.len() > limit {
         scripts::print(&format!(
@@ -82,7 +72,7 @@ fn output(main: &Object, limits: &Limits) -> Result<Output> {
     let mut attachments = Vec::new();
     for item in listed.iter() {
         let List((media_type, bytes)): List<(String, TypedArray<u8>)> = item?;
-        attachments.push(Attachment { media_type, data: crate::natives::bytes_of(&bytes) });
+        attachments.push(Attachment { media_type, data: bytes_of(&bytes) });
     }
     Ok(Output { value, attachments })
 }
@@ -114,4 +104,10 @@ pub fn explain<'js>(main: &Object<'js>, thrown: Value<'js>, source: &Source, lim
     let explained = call::<List<(String, Option<u32>)>>(main, "explain", (thrown.clone(),));
     let (message, call) = explained.map_or((message, None), |List(explained)| explained);
     Failure { message, line, call, out_of_memory: false }
+}
+
+#[expect(unsafe_code, reason = "rquickjs lends an array's bytes in no other way")]
+pub fn bytes_of(array: &TypedArray<u8>) -> Vec<u8> {
+    // SAFETY: The bytes are copied before any JavaScript can resize or detach their buffer.
+    unsafe { array.as_bytes() }.unwrap_or_default().to_vec()
 }

@@ -4,6 +4,7 @@
 //! The host enforces every right and limit, so nothing here needs to be hidden from a script.
 #![cfg(target_family = "wasm")]
 
+mod calls;
 mod engine;
 mod event_loop;
 mod natives;

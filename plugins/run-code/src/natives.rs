@@ -7,6 +7,8 @@ use rquickjs::{Ctx, Function, Object, Result, TypedArray};
 use url::{Url, form_urlencoded, quirks};
 
 use crate::bindings::toolcell::plugin::scripts;
+use crate::calls;
+use crate::event_loop::{self, bytes_of};
 use crate::source::has_long_digits;
 
 thread_local! {
@@ -19,6 +21,9 @@ pub fn all<'js>(js: &Ctx<'js>) -> Result<Object<'js>> {
         ($($name:literal: $function:expr,)*) => {$(natives.set($name, Function::new(js.clone(), $function)?)?;)*};
     }
     define! {
+        "addCall": calls::add,
+        "abandonCalls": calls::abandon_all,
+        "fail": event_loop::fail,
         "print": |line: String| scripts::print(&line),
         "search": |query: String, limit: Option<u32>| scripts::search(&query, limit),
         "describe": |tool: String| match scripts::describe(&tool) {
@@ -42,12 +47,6 @@ pub fn all<'js>(js: &Ctx<'js>) -> Result<Object<'js>> {
         "escapeQuery": |text: String| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes())),
     }
     Ok(natives)
-}
-
-#[expect(unsafe_code, reason = "rquickjs lends an array's bytes in no other way")]
-pub fn bytes_of(array: &TypedArray<u8>) -> Vec<u8> {
-    // SAFETY: The bytes are copied before any JavaScript can resize or detach their buffer.
-    unsafe { array.as_bytes() }.unwrap_or_default().to_vec()
 }
 
 fn random() -> f64 {

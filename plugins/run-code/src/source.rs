@@ -40,7 +40,17 @@ impl<'a> Source<'a> {
             |(at, _)| !code[..at].ends_with('=') && code[at + 1..].trim_start().starts_with(['(', '`']);
         let is_plain =
             !has_long_digits(&code.replace('_', "")) && !code.match_indices('>').any(ends_type_arguments);
-        is_plain.then(|| Self { javascript: without_fence(code), origins: None })
+        // Only a parser can find the last expression, which is the result of a script without `return`.
+        let javascript = without_fence(code);
+        let last_statement = javascript
+            .trim_end_matches([';', ' ', '\r', '\n'])
+            .rsplit([';', '\n'])
+            .next()
+            .unwrap_or_default();
+        let returns = javascript.contains("\nreturn")
+            || javascript.starts_with("return")
+            || last_statement.trim_start().starts_with("return");
+        (is_plain && returns).then_some(Self { javascript, origins: None })
     }
 
     /// Reads the code as TypeScript, and removes its types.
@@ -67,9 +77,19 @@ impl<'a> Source<'a> {
         let parsed =
             Parser::new(&allocator, &code, SourceType::ts().with_module(true)).with_options(options).parse();
         if let Some(error) = parsed.diagnostics.errors().next() {
-            return Err(refuse(error));
+            return only_fenced_block(&code)
+                .map_or_else(|| Err(refuse(error)), |block| Self::transpiled(&block));
         }
         let mut program = parsed.program;
+        if let Some(span) = program
+            .body
+            .iter()
+            .rfind(|it| !matches!(it, Statement::EmptyStatement(_)))
+            .and_then(before_last_value)
+        {
+            let (before, after) = (&code[..span.start as usize], &code[span.end as usize..]);
+            return Self::transpiled(&format!("{before};return {after}"));
+        }
         if let Some(statement) = program.body.iter().find(|it| Statement::is_module_declaration(it)) {
             let advice = "a script has no imports or exports. Use `tools` as it is, and `return` the result.";
             return Err(failure(Some(statement.span().start as usize), advice));
@@ -116,6 +136,25 @@ pub fn has_long_digits(text: &str) -> bool {
     text.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= LONG_DIGITS)
 }
 
+/// If a script's last statement is a value, returns the text that `return` is to replace.
+fn before_last_value(last: &Statement) -> Option<Span> {
+    match last {
+        Statement::ExpressionStatement(value) => Some(Span::empty(value.span.start)),
+        Statement::ExportDefaultDeclaration(value) => {
+            Some(Span::new(value.span.start, value.declaration.span().start))
+        }
+        _ => None,
+    }
+}
+
+/// Returns the code of a text that has prose around one fenced block, on the lines where it is.
+fn only_fenced_block(text: &str) -> Option<String> {
+    let lines = Vec::from_iter(text.lines());
+    let fences = Vec::from_iter((0..lines.len()).filter(|&line| lines[line].trim_start().starts_with("```")));
+    let &[first, last] = &fences[..] else { return None };
+    Some("\n".repeat(first + 1) + &lines[first + 1..last].join("\n"))
+}
+
 fn first_too_deep(code: &str) -> Option<usize> {
     let mut depth = 0_usize;
     code.bytes().position(|byte| {
@@ -136,7 +175,11 @@ fn without_fence(code: &str) -> Cow<'_, str> {
         return if code.starts_with("#!") { format!("//{code}").into() } else { code.into() };
     };
     let (fence, opened) = fenced.split_at(fenced.len() - fenced.trim_start_matches(mark).len());
-    let body = opened.strip_suffix(fence).unwrap_or(opened).trim_start_matches([' ', '\t']);
+    // Words after the closing fence are left out, unless they open another block.
+    let closed = opened.strip_suffix(fence).or_else(|| {
+        Some(opened.split_once(&format!("\n{fence}")).filter(|(_, rest)| !rest.contains(fence))?.0)
+    });
+    let body = closed.unwrap_or(opened).trim_start_matches([' ', '\t']);
     let language = body.split_whitespace().next().filter(|word| body.starts_with(word)).unwrap_or_default();
     let is_language = ["js", "javascript", "mjs", "node", "ts", "typescript", "jsx", "tsx"]
         .iter()

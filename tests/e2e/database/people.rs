@@ -3,6 +3,7 @@
 mod approvals;
 mod erasure;
 mod oauth;
+mod scripts;
 mod secrets;
 mod tenants;
 mod uploads;

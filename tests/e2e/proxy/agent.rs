@@ -140,3 +140,24 @@ async fn a_rejected_call_to_its_own_tools_stays_between_the_proxy_and_the_model(
         assert_eq!(proxy.model.requests()[5].to_string().matches("Tool call rejected").count(), 4);
     }
 }
+
+#[tokio::test]
+async fn a_script_or_a_search_reaches_only_what_the_model_may_call() {
+    let folder = Folder::with(&["text", "unruly"]);
+    let proxy =
+        Proxy::with_flags(folder, "agent = true\n[code]\napprove = 'none'", &["--offer", "search,code"])
+            .await;
+    let code = "return [(await tools.text.stats({ text: 'a b' })).words, await tools.unruly.refuse().catch(error => error.kind)]";
+    let answers = [
+        Answer::says(&hermes("run_code", json!({"code": code}))),
+        Answer::says(&hermes("call_tool", json!({"name": "unruly__refuse"}))),
+        Answer::says("Done."),
+    ];
+    proxy.choice(json!({}), answers).await;
+    assert_eq!(offered(&proxy), ["tide", "any", "call_tool", "run_code", "search_tools"]);
+    let last_message = |request: usize| {
+        proxy.model.requests()[request]["messages"].as_array().unwrap().last().unwrap()["content"].clone()
+    };
+    assert_has(last_message(1).as_str().unwrap(), r#"{"result":[2,"unknown_tool"]"#);
+    assert_has(last_message(2).as_str().unwrap(), r#""kind":"unknown_tool""#);
+}

@@ -1,14 +1,13 @@
 //! Asks a person before a call runs.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use easy_ext::ext;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 
-use crate::call::context::call_and_ancestors;
+use crate::call::waits::{Wait, keep_callers_memory};
 use crate::call::{Call, CallExt};
 use crate::model::json::canonical;
 use crate::model::{CallOptions, Error, ErrorKind, Result};
@@ -152,11 +151,11 @@ pub(crate) async fn obtain(call: &Call) -> Result<()> {
         return Err(Error::new(ErrorKind::Busy, message).with_retry_after(Duration::from_secs(5)));
     }
     // A client that never answers must not be able to tie up all of its tenant's memory.
-    let has_room = |outer: &Call| dispatcher.admission.has_room_to_wait(tenant, outer.limits().memory);
-    let may_wait = call.outermost_caller().is_none_or(|outer| outer.0.waits.may_wait(|| has_room(outer)));
-    let _pause = Pause::begin(call);
+    let kept_memory = keep_callers_memory(call);
+    let _wait = Wait::for_person(call);
     let tool = call.tool().name();
-    let Ok(Some(answer)) = tokio::time::timeout(MAX_APPROVAL_WAIT, ask(call, may_wait)).await else {
+    let Ok(Some(answer)) = tokio::time::timeout(MAX_APPROVAL_WAIT, ask(call, kept_memory.is_some())).await
+    else {
         let message = format!("'{tool}' needs a person's approval, and nobody has answered. It has not run.");
         return Err(Error::new(ErrorKind::ApprovalRequired, message));
     };
@@ -200,38 +199,4 @@ async fn ask(call: &Call, may_wait: bool) -> Option<Result<Verdict>> {
         }
     }
     None
-}
-
-/// While this lives, the clocks of a call and its callers stand still, and the outermost call holds no slot.
-struct Pause<'a>(&'a Call);
-
-impl<'a> Pause<'a> {
-    fn begin(call: &'a Call) -> Self {
-        let pause = Self(call);
-        pause.set(true);
-        pause
-    }
-
-    fn set(&self, is_paused: bool) {
-        for call in call_and_ancestors(Some(self.0)) {
-            let has_changed = call.0.waits.count(is_paused);
-            if !has_changed {
-                continue;
-            }
-            let dispatcher = call.catalog().dispatcher();
-            // An outermost call is admitted only after its own approval.
-            if self.0.is_nested() && !call.is_nested() {
-                dispatcher.admission.set_paused(call.scope().tenant(), call.limits().memory, is_paused);
-            }
-            if let Some(quotas) = dispatcher.quotas.as_ref().filter(|_| call.0.is_counted.load(Relaxed)) {
-                quotas.set_paused(call, is_paused);
-            }
-        }
-    }
-}
-
-impl Drop for Pause<'_> {
-    fn drop(&mut self) {
-        self.set(false);
-    }
 }

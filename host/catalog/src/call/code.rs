@@ -14,7 +14,7 @@ pub(crate) use self::declarations::{catalog_name, declarations_if_few, overview}
 pub use self::script::{Script, ScriptFailure};
 pub(crate) use self::search::{DEFAULT_MATCHES, MAX_MATCHES, SearchIndex, SearchTools};
 use crate::call::parallel::Children;
-use crate::call::{Call, CallExt, Catalog, Handler};
+use crate::call::{Call, CallExt, Catalog, Handler, Wait};
 use crate::model::text::size;
 use crate::model::{Error, ErrorKind, Limits, Output, Result};
 use crate::settings::CodeSettings;
@@ -88,10 +88,8 @@ impl Handler for RunCode {
         let interpreter = interpreter(call.catalog())?;
         if !interpreter.is_loaded() {
             // Compiling is not the script's work, so its clock stands still.
-            call.0.waits.count(true);
-            let loaded = interpreter.load().await;
-            call.0.waits.count(false);
-            loaded?;
+            let _wait = Wait::for_person(call);
+            interpreter.load().await?;
         }
         call.0.children.get_or_init(|| Children::new(Some(Script::new(settings))));
         let script =

@@ -45,6 +45,8 @@ pub(crate) struct CallState {
     pub is_counted: AtomicBool,
     /// Whether the quota on concurrency is to take this call and its caller for one.
     pub is_in_callers_place: AtomicBool,
+    /// Whether the call has been given a slot and memory of its own.
+    pub is_admitted: AtomicBool,
     /// Whether the tool has begun its work.
     pub has_started: AtomicBool,
     /// The call's number, if its caller started it without waiting for it.
@@ -115,6 +117,7 @@ impl Call {
             waits: Waits::default(),
             is_counted: AtomicBool::new(false),
             is_in_callers_place: AtomicBool::new(false),
+            is_admitted: AtomicBool::new(false),
             has_started: AtomicBool::new(false),
             number: OnceLock::new(),
             children: OnceLock::new(),

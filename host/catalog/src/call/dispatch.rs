@@ -58,6 +58,8 @@ pub(crate) struct Dispatcher {
     pub approvers: Vec<Approver>,
     /// Counts the calls that wait for a person, since admission does not.
     pub approval_waits: Arc<Budget>,
+    /// The memory of admitted calls whose nested calls wait for a person. They get only half of the capacity's.
+    pub waiting_memory: Arc<Budget>,
     pub erasures: Erasures,
     pub admission: Admission,
     pub ceilings: Limits,
@@ -116,11 +118,9 @@ impl CallAccounting<'_> {
             let usage = if call.is_nested() { Usage { fuel: 0, ..usage } } else { usage };
             ignore_panic(|| quotas.end(call, usage));
         }
-        if let Some(&number) = call.0.number.get() {
-            parallel::note_room(call);
-            if let Some(script) = call.calling_script() {
-                script.note_end(call, number, error);
-            }
+        parallel::note_room(call);
+        if let Some((script, &number)) = call.calling_script().zip(call.0.number.get()) {
+            script.note_end(call, number, error);
         }
         dispatcher.record(|| Subject::Known(call.clone()), error, usage);
     }
@@ -250,7 +250,7 @@ async fn steps(call: &Call) -> Result<Output> {
     if let Some(quotas) =
         dispatcher.quotas.as_ref().filter(|it| it.has_limits() && !call.0.options.is_background)
     {
-        match parallel::siblings(call) {
+        match parallel::siblings(call).filter(|_| call.0.number.get().is_some()) {
             Some(siblings) => {
                 _quota_place = Some(Box::pin(parallel::count(call, siblings, &**quotas)).await?)
             }
@@ -294,7 +294,8 @@ async fn steps(call: &Call) -> Result<Output> {
         true => Box::pin(dispatcher.queues.join_plugin(call)).await?.map(Box::new),
         false => None,
     };
-    let _permit = admit(call).await?;
+    let place = admit(call).await?;
+    call.0.is_admitted.store(matches!(place, Some(Place::Own(_))), Relaxed);
     let (budget, tenant) = (call.0.options.result_budget.as_ref(), call.scope().tenant());
     if let Some(budget) = budget.filter(|budget| budget.is_spent(tenant)) {
         Box::pin(wait_for_readers(call, budget)).await?;
@@ -327,11 +328,11 @@ async fn wait_for_readers(call: &Call, budget: &Budget) -> Result<()> {
     })
 }
 
-/// Waits for admission. A call that its caller waits for needs none, since it could wait for ever on that caller.
+/// Waits for admission. A nested call without siblings runs in its caller's place, or it could wait for ever on that caller.
 async fn admit(call: &Call) -> Result<Option<Place<'_, Permit<'_>>>> {
     if call.is_nested() {
         let Some(siblings) = parallel::siblings(call) else { return Ok(None) };
-        return Ok(Some(Box::pin(parallel::admit(call, siblings)).await));
+        return Box::pin(parallel::admit(call, siblings)).await.map(Some);
     }
     let admitting = call.catalog().dispatcher().admission.admit(call.scope().tenant(), call.limits().memory);
     admitting.await.map(|permit| Some(Place::Own(permit)))

@@ -8,18 +8,23 @@ use std::pin::Pin;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 use tracing::Instrument;
 
+use crate::call::waits::{StartedPart, Wait};
 use crate::call::{Call, CallExt, CatalogExt, Quotas, Script, dispatch};
 use crate::capacity::Permit;
 use crate::model::{Arguments, Error, ErrorKind, Output, OutputExt, Result, Share};
 
 /// Arguments and results up to this size are not counted while they wait, since their number is bounded.
 const UNCOUNTED: usize = 64 << 10;
+/// How often a call that found no room looks again, since only its siblings tell it when they leave some.
+const RETRY_PERIOD: Duration = Duration::from_millis(100);
 
 /// What the calls that one call starts have in common.
 pub(crate) struct Children {
@@ -67,21 +72,33 @@ impl Children {
     }
 
     /// Takes the caller's place if that is free, and otherwise whichever comes first: that place, or room of its own.
+    ///
+    /// The sibling in the caller's place may need a turn that this call holds, so the wait ends as a client's does.
     async fn find_place<'a, T, F: Future<Output = Option<T>>>(
         &self,
+        call: &Call,
         callers: &'a Semaphore,
         own: impl Fn() -> F,
-    ) -> Place<'a, T> {
-        loop {
+    ) -> Result<Place<'a, T>> {
+        let mut without_progress = Duration::ZERO;
+        while without_progress < call.catalog().dispatcher().wait {
             let ended = self.ended.notified();
             if let Ok(place) = callers.try_acquire() {
-                return Place::Callers(place);
+                return Ok(Place::Callers(place));
             }
             if let Some(room) = own().await {
-                return Place::Own(room);
+                return Ok(Place::Own(room));
             }
-            ended.await;
+            let _wait = Wait::for_calls(call);
+            without_progress = timeout(RETRY_PERIOD, ended)
+                .await
+                .map_or(without_progress + RETRY_PERIOD, |()| Duration::ZERO);
         }
+        let message = format!(
+            "there is no room for another call of tenant '{}' now; make fewer at once",
+            call.scope().tenant()
+        );
+        Err(Error::new(ErrorKind::Busy, message).with_retry_after(RETRY_PERIOD))
     }
 }
 
@@ -118,15 +135,15 @@ async fn run(call: Call) -> Answer {
             share
         })
     };
+    let _part = StartedPart::begin(&call);
     let _arguments = counted(call.0.arguments.len());
     let answer = dispatch::start(call.clone()).await;
     let share = counted(answer.as_ref().map_or(0, |output| output.size() as usize));
     (answer, share)
 }
 
-/// The shared state of this call and its siblings, if it is a started call.
+/// The shared state of this call and its siblings, if its caller has started any call.
 pub(crate) fn siblings(call: &Call) -> Option<&Children> {
-    call.0.number.get()?;
     call.0.parent.as_ref()?.0.children.get().map(Box::as_ref)
 }
 
@@ -136,7 +153,8 @@ pub(crate) async fn count<'a>(
     siblings: &'a Children,
     quotas: &dyn Quotas,
 ) -> Result<Place<'a, ()>> {
-    let place = siblings.find_place(&siblings.quota_place, || quotas.begin(call).map(Result::ok)).await;
+    let place =
+        siblings.find_place(call, &siblings.quota_place, || quotas.begin(call).map(Result::ok)).await?;
     if let Place::Callers(_) = place {
         call.0.is_in_callers_place.store(true, Relaxed);
         quotas.begin(call).await?;
@@ -144,13 +162,13 @@ pub(crate) async fn count<'a>(
     Ok(place)
 }
 
-pub(crate) async fn admit<'a>(call: &'a Call, siblings: &'a Children) -> Place<'a, Permit<'a>> {
+pub(crate) async fn admit<'a>(call: &'a Call, siblings: &'a Children) -> Result<Place<'a, Permit<'a>>> {
     let admission = &call.catalog().dispatcher().admission;
     let own = || std::future::ready(admission.try_admit(call.scope().tenant(), call.limits().memory));
-    siblings.find_place(&siblings.admitted_place, own).await
+    siblings.find_place(call, &siblings.admitted_place, own).await
 }
 
-/// Tells a started call's siblings that it has given up a place.
+/// Tells a call's siblings that it has given up a place.
 pub(crate) fn note_room(call: &Call) {
     if let Some(siblings) = siblings(call) {
         siblings.ended.notify_waiters();

@@ -225,10 +225,12 @@ impl RegistryBuilder {
         let mut ceilings = self.ceilings.capped(&Limits::MAX);
         // A call that needs more than this could never be admitted.
         ceilings.memory = ceilings.memory.min(self.capacity.tenant_memory).min(self.capacity.memory);
+        let half = |bytes: u64| (bytes / 2).try_into().unwrap_or(usize::MAX);
         let dispatcher = Dispatcher {
             hooks: self.hooks,
             approvers: self.approvers,
             approval_waits: Budget::new(NODE_APPROVAL_WAITS, TENANT_APPROVAL_WAITS),
+            waiting_memory: Budget::new(half(self.capacity.memory), half(self.capacity.tenant_memory)),
             erasures: Erasures::default(),
             admission: Admission::new(self.capacity),
             wait: self.capacity.wait,

@@ -74,7 +74,6 @@ struct Load {
     calls: usize,
     /// How many of the calls wait for a person, and so leave their slot to others.
     paused: usize,
-    paused_memory: u64,
     memory: u64,
 }
 
@@ -147,23 +146,12 @@ impl Admission {
         is_admitted.then(|| Permit { admission: self, tenant, memory, status: Status::Running })
     }
 
-    /// Whether a running call may wait for a person. Such calls keep their memory, so they get only half of it.
-    pub fn has_room_to_wait(&self, tenant: &TenantId, memory: u64) -> bool {
-        let state = self.state.lock();
-        let fits = |load: &Load, limit: u64| load.paused == 0 || load.paused_memory + memory <= limit / 2;
-        fits(&state.running, state.capacity.memory)
-            && state.tenants.get(tenant).is_none_or(|it| fits(&it.running, state.capacity.tenant_memory))
-    }
-
     /// Frees the slot of a running call that waits for a person, or takes it back. The call keeps its memory. It goes
     /// on at once, even if its slot is in use, since refusing it then would waste the person's answer.
-    pub fn set_paused(&self, tenant: &TenantId, memory: u64, is_paused: bool) {
+    pub fn set_paused(&self, tenant: &TenantId, is_paused: bool) {
         let state = &mut *self.state.lock();
         for load in [&mut state.running, &mut state.tenants.entry(tenant.clone()).or_default().running] {
-            (load.paused, load.paused_memory) = match is_paused {
-                true => (load.paused + 1, load.paused_memory + memory),
-                false => (load.paused - 1, load.paused_memory - memory),
-            };
+            load.paused = if is_paused { load.paused + 1 } else { load.paused - 1 };
         }
         state.promote();
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use toolcell_catalog::internal::text::clip;
-use toolcell_catalog::internal::{CallExt, CatalogExt, PluginSettingsExt, StartedCall, ToolIdExt};
+use toolcell_catalog::internal::{CallExt, CatalogExt, PluginSettingsExt, StartedCall, ToolIdExt, Wait};
 use toolcell_catalog::{Call, Error, ErrorKind, Limits, Output, Tool, ToolId};
 use wasmtime::StoreContextMut;
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -184,27 +184,24 @@ impl HostContext for State {
         calls: Vec<u32>,
         timeout_ms: Option<u64>,
     ) -> wasmtime::Result<Option<(u32, Result<types::Output, types::CallError>)>> {
+        let call = self.current_call()?.clone();
         let started = &mut self.started_calls;
         let awaited =
             Vec::from_iter((0..started.len()).filter(|&index| calls.contains(&started[index].number())));
-        let first = poll_fn(|context| {
+        let mut first = poll_fn(|context| {
             let ended = awaited.iter().find_map(|&index| match started[index].poll_unpin(context) {
                 Poll::Ready(answer) => Some((index, answer)),
                 Poll::Pending => None,
             });
             ended.map_or(Poll::Pending, Poll::Ready)
         });
-        let ended = match timeout_ms {
-            None if awaited.is_empty() => None,
-            None => Some(first.await),
-            // Tokio's timers take at least a millisecond.
-            Some(0) => first.now_or_never(),
-            Some(timeout) => {
-                tokio::time::timeout(Duration::from_millis(timeout).min(Limits::MAX.timeout), first)
-                    .await
-                    .ok()
-            }
-        };
+        let mut ended = (&mut first).now_or_never();
+        // Tokio's timers take at least a millisecond, so a timeout of 0 sets none.
+        if ended.is_none() && timeout_ms.map_or(!awaited.is_empty(), |timeout| timeout > 0) {
+            let _wait = Wait::for_calls(&call);
+            let timeout = timeout_ms.map_or(Duration::MAX, Duration::from_millis).min(Limits::MAX.timeout);
+            ended = tokio::time::timeout(timeout, first).await.ok();
+        }
         Ok(ended.map(|(index, answer)| (started.remove(index).number(), guest_answer(answer))))
     }
 

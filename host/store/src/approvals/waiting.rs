@@ -13,6 +13,9 @@ use crate::database::failed;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
+/// Deletes a pending approval when its call is cancelled, so that nobody approves what will not run.
+struct Withdrawal(Option<(Store, String)>);
+
 impl Store {
     /// `required` is the error that names the call's approval. It is the answer if nobody decides within `wait`.
     pub(super) async fn wait_for_decision(
@@ -24,13 +27,21 @@ impl Store {
     ) -> Approval {
         let (tool, id) = (call.tool().name(), required.approval_id().unwrap_or_default());
         let (tenant, env) = (call.scope().tenant().as_str(), call.scope().env().as_str());
-        tracing::info!(tenant, env, "a script waits {} for approval {id} of '{tool}'", duration(wait));
+        tracing::info!(
+            tenant,
+            env,
+            "a script waits {} for approval {id} of '{tool}'; see `toolcell approvals`",
+            duration(wait)
+        );
         let (give_up, mut pause) = (Instant::now() + wait, FIRST_PAUSE);
         while let Some(left) = give_up.checked_duration_since(Instant::now()) {
+            let id = required.approval_id().unwrap_or_default();
+            let mut withdrawal = Withdrawal(Some((self.clone(), id.to_owned())));
             tokio::time::sleep(pause.min(left)).await;
             pause = LONGEST_PAUSE.min(pause * 2);
-            let id = required.approval_id().unwrap_or_default();
-            match self.look_for_decision(&call, &digest, id).await {
+            let found = self.look_for_decision(&call, &digest, id).await;
+            withdrawal.0 = None;
+            match found {
                 Ok(Some(approval)) => return approval,
                 // A sibling with the same arguments has taken the decision, so this call has asked anew.
                 Err(error) if error.approval_id().is_some() => required = error,
@@ -54,6 +65,19 @@ impl Store {
         match status.as_deref() {
             Some("pending") => Ok(None),
             _ => self.decision_or_request(call, digest, Some(id)).await.map(Some),
+        }
+    }
+}
+
+impl Drop for Withdrawal {
+    fn drop(&mut self) {
+        if let (Some((store, id)), Ok(executor)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            executor.spawn(async move {
+                let database = store.database().await.ok()?;
+                let withdraw =
+                    database.query("DELETE FROM approvals WHERE id = $1 AND status = 'pending'").bind(id);
+                withdraw.execute(&database.writers).await.ok()
+            });
         }
     }
 }

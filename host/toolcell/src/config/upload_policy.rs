@@ -55,7 +55,13 @@ impl UploadPolicy {
         if let Some(host) = hosts.iter().flatten().find(|host| !is_allowed(host)) {
             return refused(&format!("the host {host}"));
         }
-        if let Some(tool) = calls.iter().flatten().find(|tool| !covers_tool_name(&self.calls, tool)) {
+        // As in a sidecar, a pattern does not cover Toolcell's own tools, whose names may be bare.
+        let may_be_own =
+            |tool: &str| !tool.ends_with('*') && (!tool.contains("__") || tool.starts_with("toolcell__"));
+        let is_covered = |tool: &String| {
+            self.calls.contains(tool) || (!may_be_own(tool) && covers_tool_name(&self.calls, tool))
+        };
+        if let Some(tool) = calls.iter().flatten().find(|tool| !is_covered(tool)) {
             return refused(&format!("calls to '{tool}'"));
         }
         if dirs.iter().flatten().next().is_some() || env.iter().flatten().next().is_some() {

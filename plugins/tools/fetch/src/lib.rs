@@ -35,7 +35,9 @@ struct Page {
 
 #[plugin(hosts = ["*"])]
 mod fetch {
-    /// Fetches a URL. The main content of an HTML page comes as Markdown with absolute links, a PDF as its
+    /// Reads a web page, or fetches any other URL.
+    ///
+    /// The main content of an HTML page comes as Markdown with absolute links, a PDF as its
     /// text, and an image as an attachment; JSON and other text come unchanged. Scripts are not run.
     /// Long content comes in parts: pass `next_start` as `start`.
     #[tool(read_only, idempotent, attaches)]

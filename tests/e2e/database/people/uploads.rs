@@ -6,7 +6,7 @@ use super::{Client, Cluster};
 use crate::support::{Reply, answering, eventually, wasm};
 
 const POLICY: &str =
-    "[uploads]\ntenants = ['acme']\nplugins = 2\nhosts = ['GET SITE/page']\nkeyvalue = '1MiB'";
+    "[uploads]\ntenants = ['acme']\nplugins = 2\nhosts = ['GET SITE/page']\nkeyvalue = '1MiB'\ncalls = ['granted__*', 'tool*', 'list*']";
 
 async fn put(client: Client<'_>, path: &str, body: impl Into<reqwest::Body>) -> Reply {
     Reply::to(client.request("PUT", &format!("plugins/{path}")).body(body)).await
@@ -57,6 +57,9 @@ async fn an_upload_gets_no_grant_beyond_the_policy() {
         "allow.dirs = [{ host = '/etc', guest = '/data' }]",
         "allow.env = ['PATH']",
         "allow.calls = ['unruly__note']",
+        "allow.calls = ['*']",
+        "allow.calls = ['list_tools']",
+        "allow.calls = ['toolcell__reload_tools']",
         "allow.keyvalue = '2MiB'",
         "limits.memory = '1GiB'",
         "secrets.a = { env = 'TOOLCELL_CACHE', hosts = ['GET SITE/page'] }",
@@ -68,6 +71,7 @@ async fn an_upload_gets_no_grant_beyond_the_policy() {
             "[uploads]",
         );
     }
+    put(acme, "own/settings", "allow.calls = ['granted__get', 'granted__p*']").await.expect(200);
     put(acme, "own/settings", format!("allow.hosts = ['GET {}/page']", site.host)).await.expect(200);
     assert_eq!([get("/page").await.status, get("/").await.status], [200, 403]);
 }

@@ -118,7 +118,8 @@ async fn large_handshakes_calls_and_results_are_never_trees() {
 #[tokio::test]
 async fn long_typed_lists_take_turns() {
     let folder = Folder::with(&["lists"]);
-    let server = folder.serve().await;
+    // The allocator returns freed memory only after a while, which would count what is no longer held.
+    let server = Server::start(folder.serve_command("").env("MIMALLOC_PURGE_DELAY", "0")).await;
     assert_eq!(server.call("acme", "lists/sum", json!({"numbers": [1, 2]})).await.expect(200), 3);
     fs::write(format!("/proc/{}/clear_refs", server.id()), "5").unwrap();
     let before = mebibytes(&server, "VmHWM:");
@@ -127,7 +128,7 @@ async fn long_typed_lists_take_turns() {
     // A list takes 20 MiB in the host, and there is a turn for each core.
     let (growth, cores) =
         (mebibytes(&server, "VmHWM:") - before, std::thread::available_parallelism().unwrap().get());
-    assert!(growth < 100 + 50 * cores, "it grew by {growth} MiB");
+    assert!(growth < 70 + 40 * cores, "it grew by {growth} MiB");
 }
 
 #[tokio::test]

@@ -126,8 +126,8 @@ impl Catalog {
         NotFound { wanted, error: Error::new(ErrorKind::UnknownTool, message) }
     }
 
-    /// Suggests a name with a similar spelling, or else one with the same plugin or operation. Nothing more distant
-    /// is suggested, since a model would follow that too.
+    /// Suggests a name with a similar spelling, or else a harmless one with the same plugin or operation. Nothing more
+    /// distant is suggested, since a model would follow that too.
     fn suggest(
         &self,
         wanted: &str,
@@ -142,7 +142,12 @@ impl Catalog {
                 || before_operation.is_some_and(|it| !it.ends_with(char::is_alphanumeric))
         };
         let alike = nearest(wanted, self.tools().iter().map(spell)).filter(is_alike);
-        alike.or_else(|| nearest(wanted, self.tools().iter().filter(is_related).map(spell)))
+        alike.or_else(|| {
+            nearest(
+                wanted,
+                self.tools().iter().filter(|tool| !tool.hints().destructive).filter(is_related).map(spell),
+            )
+        })
     }
 }
 

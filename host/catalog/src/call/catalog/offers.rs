@@ -174,8 +174,12 @@ impl Catalog {
             _ => "",
         };
         match own {
-            RUN_CODE_TOOL => Some("It is offered only with `--offer code`.".to_owned()),
-            CALL_TOOL | SEARCH_TOOLS => Some("It is offered with `--offer search`.".to_owned()),
+            RUN_CODE_TOOL => {
+                Some("It is called by itself, and only where `--offer code` offers it.".to_owned())
+            }
+            CALL_TOOL | SEARCH_TOOLS => {
+                Some("It is called by itself, and only where `--offer search` offers it.".to_owned())
+            }
             _ => {
                 let (callable, offer) = self.0.offered_from.as_ref()?;
                 callable.position(wanted)?;
@@ -203,7 +207,7 @@ fn open_envelope(envelope: &Arguments) -> Option<(String, Arguments)> {
 }
 
 fn define(description: &str, properties: Value, required: &str) -> Definition {
-    let parameters = json!({"type": "object", "properties": properties, "required": [required], "additionalProperties": false});
+    let parameters = json!({"type": "object", "properties": properties, "required": [required]});
     Definition::new(description.to_owned(), parameters, None, Hints::default())
         .expect("the schema is a valid constant")
 }

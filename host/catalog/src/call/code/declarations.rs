@@ -59,7 +59,10 @@ pub(super) fn names(catalog: &Catalog, plugin: Option<&str>) -> Vec<String> {
     let ids = listed(catalog).map(Tool::id);
     let mut names = match plugin {
         None => Vec::from_iter(ids.map(|id| id.plugin())),
-        Some(plugin) => ids.filter(|id| is_written(id.plugin(), plugin)).map(|id| id.operation()).collect(),
+        Some(plugin) => ids
+            .filter(|id| is_written(id.plugin(), plugin, '_') || is_written(id.plugin(), plugin, '$'))
+            .map(|id| id.operation())
+            .collect(),
     };
     names.dedup();
     names.into_iter().map(str::to_owned).collect()
@@ -83,15 +86,17 @@ pub(crate) fn catalog_name<'a>(catalog: &'a Catalog, written: &'a str) -> Cow<'a
 }
 
 fn at_path<'a>(catalog: &'a Catalog, plugin: &str, operation: &str) -> Option<&'a Tool> {
-    let is_there =
-        |tool: &&Tool| is_written(tool.id().plugin(), plugin) && is_written(tool.id().operation(), operation);
-    catalog.find(plugin, operation).or_else(|| catalog.tools().iter().find(is_there))
+    let marked = |mark| {
+        let is_there = |tool: &&Tool| {
+            is_written(tool.id().plugin(), plugin, mark) && is_written(tool.id().operation(), operation, mark)
+        };
+        catalog.tools().iter().find(is_there)
+    };
+    catalog.find(plugin, operation).or_else(|| marked('$')).or_else(|| marked('_'))
 }
 
-fn is_written(name: &str, written: &str) -> bool {
-    name == written
-        || (written.len() >= name.len()
-            && ['_', '$'].into_iter().any(|mark| identifier(name, mark) == written))
+fn is_written(name: &str, written: &str, mark: char) -> bool {
+    name == written || (written.len() >= name.len() && identifier(name, mark) == written)
 }
 
 /// Makes an identifier of a name, with `mark` for each hyphen and before a leading digit.

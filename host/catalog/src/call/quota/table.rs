@@ -188,6 +188,14 @@ pub impl QuotaTable {
         });
     }
 
+    /// Undoes the count of a call that another holder's quota has then refused.
+    fn take_back(&self, holder: &QuotaHolder) {
+        self.with_counts(holder, Instant::now(), |_, counts| {
+            counts.in_progress = counts.in_progress.saturating_sub(1);
+            counts.account.calls = (counts.account.calls - 1.0).max(0.0);
+        });
+    }
+
     /// Counts the end of a call, and charges its fuel.
     fn record_end(&self, holder: &QuotaHolder, fuel: u64) {
         self.end_at(holder, fuel, Instant::now());
@@ -200,7 +208,7 @@ impl Quotas for QuotaTable {
         self.check_active(call.scope().tenant())?;
         for (index, holder) in QuotaHolder::all_of(call).enumerate() {
             self.try_start(&holder, call).inspect_err(|_| {
-                QuotaHolder::all_of(call).take(index).for_each(|counted| self.record_end(&counted, 0));
+                QuotaHolder::all_of(call).take(index).for_each(|counted| self.take_back(&counted));
             })?;
         }
         Ok(())
