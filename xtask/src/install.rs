@@ -98,7 +98,7 @@ fn prints(command: &mut Command, words: &str) -> Result<()> {
     Ok(())
 }
 
-/// Checks an installation: a ready-made plugin, the two bundled ones, and the templates with their SDKs.
+/// Checks an installation: a ready-made plugin, the three bundled ones, and the templates with their SDKs.
 fn works(folder: &Path) -> Result<()> {
     expect(folder, &["add", "notes", "time"], "time.wasm")?;
     expect(folder, &["call", "time", "now"], "UTC")?;
@@ -106,6 +106,8 @@ fn works(folder: &Path) -> Result<()> {
     fs::write(folder.join("work/tools.json"), "[]")?;
     fs::write(folder.join("plan.json"), r#"{"ops": [{"op": "repo-read", "path": "tools.json"}]}"#)?;
     expect(folder, &["exec", "plan.json", "--workspace", "work"], "[]")?;
+    fs::write(folder.join("script.js"), "return 6 * 7")?;
+    expect(folder, &["run", "script.js"], "42")?;
     expect(folder, &["guard", "--format", "hermes", "--tools", "work/tools.json"], "content")?;
     for (language, file) in [("rust", "wit/tool.wit"), ("python", "build.py"), ("js", "build.mjs")] {
         expect(folder, &["new", language, "--lang", language], language)?;

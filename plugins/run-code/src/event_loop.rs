@@ -37,7 +37,9 @@ pub fn fail<'js>(js: Ctx<'js>, error: Value<'js>) {
 fn drive<'js>(host: &host::Context, main: &Object<'js>, script: &Promise<'js>) -> Result<Value<'js>> {
     let js = main.ctx();
     loop {
-        js.drain_jobs().map_err(|_| Error::Exception)?;
+        if let Err(error) = js.drain_jobs() {
+            return Err(js.throw(error.into_value(js)?));
+        }
         if let Some(error) = FATAL.take() {
             return Err(js.throw(error.restore(js)?));
         }

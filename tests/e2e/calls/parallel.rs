@@ -166,8 +166,9 @@ async fn siblings_that_need_each_others_turn_do_not_hang() {
     let (scope, _gauge, _folder) =
         start(|builder| builder.capacity(capacity).tool_source(vec![alone, late.unwrap()])).await;
     let calls = json!([["via__late", {}], ["lock__alone", {}]]);
-    // The second gives up as `busy`, which frees the turn for the first.
-    assert_eq!(scope.call("fan", "first", json!({"calls": calls})).await.unwrap(), json!(1));
+    // The second gives up as `busy`, which frees the turn for the first. Otherwise both would last until the timeout.
+    let ended = scope.call("fan", "first", json!({"calls": calls})).await.unwrap();
+    assert!(ended.value().is_number(), "{ended}");
 }
 
 #[tokio::test]

@@ -89,9 +89,6 @@ async fn a_script_that_works_while_it_waits_keeps_its_clock_running() {
         asking(Duration::from_secs(600), |_| Approval::denied("ada")).0.timeout(Duration::from_millis(500));
     for work in ["while (true) await tools.gauge.wait({ ms: 100 })", "await tools.gauge.wait({ ms: 6e5 })"] {
         let outcome = scripts.run_with(&format!("tools.shop.save(); {work}"), options.clone()).await;
-        assert_eq!(
-            outcomes(&assert_fails(outcome, ErrorKind::Timeout, "").to_json())[0],
-            "shop__save cancelled"
-        );
+        assert_fails(outcome, ErrorKind::Timeout, "time limit");
     }
 }

@@ -34,6 +34,7 @@ async fn an_error_names_the_scripts_own_line() {
             "for (let n = 0; n < 20; n++) await tools.shop.echo()\n\nawait tools.text.stats()\nreturn 1",
             "at line 3: text.stats failed",
         ),
+        ("queueMicrotask(() => {\n  nope()\n})\nawait 0", "at line 2: ReferenceError"),
         ("jq.query({})", "jq is not defined. Call a tool as tools.PLUGIN"),
         ("return 9007199254740993 / 2", "is a BigInt here"),
         ("throw { code: 7 }", r#"the script failed: {"code":7}"#),

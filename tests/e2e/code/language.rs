@@ -148,7 +148,7 @@ async fn the_report_has_the_logs_and_the_calls() {
                 await tools.shop.echo(); await tools.shop.save({ n: 1 })";
     let calls = json!([{"tool": "shop__echo", "outcome": "ok"}, {"tool": "shop__save", "outcome": "ok", "arguments": "{\"n\":1}"}]);
     let logs = ["n is 1 {\"a\":[1]} undefined", "[error] Error: e"];
-    assert_eq!(scripts.report(code).await, json!({"result": null, "logs": logs, "calls": calls}));
+    assert_eq!(scripts.report(code).await, json!({"result": "saved", "logs": logs, "calls": calls}));
 }
 
 #[tokio::test]

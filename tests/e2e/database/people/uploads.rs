@@ -5,8 +5,7 @@ use serde_json::json;
 use super::{Client, Cluster};
 use crate::support::{Reply, answering, eventually, wasm};
 
-const POLICY: &str =
-    "[uploads]\ntenants = ['acme']\nplugins = 2\nhosts = ['GET SITE/page']\nkeyvalue = '1MiB'\ncalls = ['granted__*', 'tool*', 'list*']";
+const POLICY: &str = "[uploads]\ntenants = ['acme']\nplugins = 2\nhosts = ['GET SITE/page']\nkeyvalue = '1MiB'\ncalls = ['granted__*', 'tool*', 'list*']";
 
 async fn put(client: Client<'_>, path: &str, body: impl Into<reqwest::Body>) -> Reply {
     Reply::to(client.request("PUT", &format!("plugins/{path}")).body(body)).await

@@ -20,8 +20,10 @@ pub(crate) const MAX_MATCHES: usize = 50;
 const MAX_QUERY: usize = 500;
 const MAX_FIELD: usize = 2000;
 
+type FieldText = fn(&Tool) -> String;
+
 /// Each field of a tool, with the weight of a word in it. A description's first line usually says what the tool is for.
-const FIELDS: [(fn(&Tool) -> String, f32); 4] = [
+const FIELDS: [(FieldText, f32); 4] = [
     (|tool| format!("{} {}", tool.id().plugin(), tool.id().operation()), 1.0),
     (
         |tool| {
