@@ -15,9 +15,6 @@ use crate::{Failure, Limits, event_loop, natives};
 const MAX_STACK: usize = 448 << 10;
 /// Collecting garbage writes to every page of the snapshot, so a small script is spared it.
 const FIRST_COLLECTION: usize = 4 << 20;
-/// The memory that QuickJS does not count: the stack, static data, and a share for gaps in the heap and for copies.
-const FIXED_MEMORY: u64 = 3 << 20;
-const UNCOUNTED_SHARE: u64 = 4;
 
 /// The modules of `js/`, each after those that it imports. The last has what the event loop calls.
 const MODULES: [(&str, &str); 8] = [
@@ -79,8 +76,7 @@ pub fn run(host: &host::Context, code: &str, limits: &Limits) -> Result<Output, 
     let engine = ENGINE
         .with(|engine| engine.get().copied())
         .ok_or_else(|| Failure::new("the host took no snapshot"))?;
-    let memory = (limits.memory - limits.memory / UNCOUNTED_SHARE).saturating_sub(FIXED_MEMORY);
-    engine.context.runtime().set_memory_limit(memory.max(1).try_into().unwrap_or(usize::MAX));
+    engine.context.runtime().set_memory_limit(limits.heap());
     engine.context.with(|js| {
         let main = engine.main.clone().restore(&js).map_err(Failure::new)?;
         // Most scripts are plain JavaScript, and are spared the TypeScript compiler.

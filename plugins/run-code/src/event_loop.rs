@@ -96,10 +96,10 @@ pub fn explain<'js>(main: &Object<'js>, thrown: Value<'js>, source: &Source, lim
         |key| thrown.as_object().and_then(|error| error.get::<_, String>(key).ok()).unwrap_or_default();
     let (line, message) = (source.line_in(&text("stack")), text("message"));
     let is_internal = text("name") == "InternalError";
-    // QuickJS throws `null` when it has no memory left for an `Error`.
-    let has_filled_memory = std::arch::wasm32::memory_size::<0>() as u64 * (64 << 10) > limits.memory / 2;
+    // With no memory left for an `Error`, QuickJS throws `null`, or even fails to reject the script's promise.
+    let has_filled_memory = std::arch::wasm32::memory_size::<0>() >= limits.heap() / (64 << 10);
     if (is_internal && matches!(&*message, "out of memory" | "string too long"))
-        || (thrown.is_null() && has_filled_memory)
+        || (!thrown.is_object() && has_filled_memory)
     {
         return Failure { out_of_memory: true, message, line, call: None };
     }

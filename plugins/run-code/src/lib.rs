@@ -58,6 +58,13 @@ struct Failure {
     out_of_memory: bool,
 }
 
+impl Limits {
+    /// The limit for QuickJS's heap. It counts neither the stack and static data, nor gaps and copies.
+    fn heap(&self) -> usize {
+        (self.memory / 4 * 3).saturating_sub(3 << 20).max(1).try_into().unwrap_or(usize::MAX)
+    }
+}
+
 impl Failure {
     fn new(message: impl ToString) -> Self {
         Self { message: message.to_string(), ..Self::default() }

@@ -141,7 +141,7 @@ test("a key that cannot list approvals is told that its script may wait, and eac
   await shows(outcome(page), "the script failed at line 2");
 });
 
-test("Stop ends a script, and its approval is not taken for a later script's", async (t) => {
+test("Stop ends a script, and withdraws its approval", async (t) => {
   const page = await openScripts(t, "stopped", "--role", "manage");
   await run(page, order("never"));
   await shows(outcome(page), "The script waits for approval");
@@ -150,8 +150,7 @@ test("Stop ends a script, and its approval is not taken for a later script's", a
   await page.locator("button:focus", { hasText: "Run" }).waitFor();
   const isCancelled = ({ outcome }) => outcome === "cancelled";
   await eventually(async () => (await ask("stopped", "audit")).some(isCancelled), "the cancelled script");
-  await press(page, "Run");
-  await shows(outcome(page), "may be waiting for approval");
+  await eventually(async () => (await ask("stopped", "approvals")).items.length === 0, "no approval");
 });
 
 test("a script that has given up waiting leads to its approval, and then runs again", async (t) => {

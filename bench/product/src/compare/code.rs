@@ -42,12 +42,8 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let runtime = rig.executor.block_on(builder.build())?;
 
     let (mut rows, corpus) = (trivial_script(rig, &runtime)?, corpus::tools()?);
-    rows.extend([
-        small_calls(rig)?,
-        waiting_calls(rig, &runtime)?,
-        search::measure(rig, &corpus)?,
-        listing(rig, &corpus)?,
-    ]);
+    rows.extend(small_calls(rig)?);
+    rows.extend([waiting_calls(rig, &runtime)?, search::measure(rig, &corpus)?, listing(rig, &corpus)?]);
     Ok(rows)
 }
 
@@ -72,7 +68,7 @@ fn trivial_script(rig: &Rig, runtime: &Runtime) -> Result<Vec<Row>> {
 }
 
 /// Both sides make one call after another, and bring every result to the client.
-fn small_calls(rig: &Rig) -> Result<Row> {
+fn small_calls(rig: &Rig) -> Result<[Row; 2]> {
     let home = tempfile::tempdir()?;
     let plugins = home.path().join("plugins");
     fs::create_dir(&plugins)?;
@@ -102,9 +98,22 @@ fn small_calls(rig: &Rig) -> Result<Row> {
         }
         Ok(())
     };
-    let times = interleaved(ROUNDS, [own, single])?;
-    Ok(Row::lead("A script of 100 small calls, over MCP", "100 MCP calls", "µs", times.each_ref())
-        .aiming_at(5.0))
+    let bare = interleaved(ROUNDS, [own, single])?;
+
+    let start_official = |code: Option<&str>| {
+        let mut node = Command::new(&rig.node);
+        node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../peers/echo/client.js"));
+        node.arg(&rig.build.toolcell).arg(home.path()).arg(&plugins).arg(SMALL_CALLS.to_string());
+        let mut peer = Peer::start(node.args(code))?;
+        peer.run(WARM_UP / SMALL_CALLS as u32).map(|()| peer)
+    };
+    let (mut scripted, mut direct) = (start_official(script["code"].as_str())?, start_official(None)?);
+    let official = interleaved(ROUNDS, [&mut |times| scripted.run(times), &mut |times| direct.run(times)])?;
+    let row = |work, times: &[_; 2]| Row::lead(work, "100 MCP calls", "µs", times.each_ref()).aiming_at(5.0);
+    Ok([
+        row("A script of 100 small calls, from a bare client", &bare),
+        row("A script of 100 small calls, from the official Node client", &official),
+    ])
 }
 
 fn waiting_calls(rig: &Rig, runtime: &Runtime) -> Result<Row> {

@@ -26,6 +26,8 @@ use crate::pool::OpenFiles;
 use crate::store::{MAX_HEADERS, PluginBinding, Remedy, State};
 
 const REQUESTS_AT_ONCE: usize = 16;
+/// How long one more request waits. A finished request's task frees its slot only after the guest has dropped the reply.
+const SLOT_WAIT: std::time::Duration = std::time::Duration::from_secs(1);
 /// How many bytes a guest may write into a request before the host has sent them.
 const WRITE_AHEAD: usize = 64 << 10;
 
@@ -121,9 +123,16 @@ impl WasiHttpHooks for Hooks {
         let checked = call
             .ok_or(Error::HttpRequestDenied)
             .and_then(|call| Ok((check(&binding, &call, &mut request)?, call)));
-        let slot = self.request_slots.clone().try_acquire_owned().map_err(|_| Error::ConnectionLimitReached);
+        let (slot, slots) = (self.request_slots.clone().try_acquire_owned().ok(), self.request_slots.clone());
         Box::new(async move {
-            let ((to, call), slot, options) = (checked?, slot?, options.unwrap_or_default());
+            let ((to, call), options) = (checked?, options.unwrap_or_default());
+            let slot = match slot {
+                Some(slot) => Some(slot),
+                None => {
+                    tokio::time::timeout(SLOT_WAIT, slots.acquire_owned()).await.ok().and_then(Result::ok)
+                }
+            };
+            let slot = slot.ok_or(Error::ConnectionLimitReached)?;
             let sent =
                 ended.run_until_cancelled(send(binding, call, open_files, &to, request, options)).await;
             let (response, pump) = sent.ok_or(Error::ConnectionTerminated)??;
