@@ -31,5 +31,8 @@ export function scriptSuccess(answer, auditLink, approvalLink) {
 
 export function scriptRefusal(error, auditLink, approvalLink) {
   const more = report(error.answer, approvalLink);
-  return refusal(error, auditLink, approvalLink, { more, retry: "run the whole script again" });
+  return refusal(error, auditLink, approvalLink, {
+    more,
+    retry: "run the script again, without the writes that have run",
+  });
 }

@@ -160,7 +160,7 @@ test("a script that has given up waiting leads to its approval, and then runs ag
   const page = await open(t, "scripts", { key: null, at: await fresh.listen() });
   t.after(() => fresh.close());
   await run(page, 'await tools.granted.put({ key: "a", text: "b" }); return "saved";');
-  await shows(outcome(page), "run the whole script again");
+  await shows(outcome(page), "run the script again, without the writes");
   await link(page, "Its approval").click();
   await press(page, "Approve");
   await shows(main(page), "will run, once");

@@ -15,6 +15,7 @@ pub use self::script::{Script, ScriptFailure};
 pub(crate) use self::search::{DEFAULT_MATCHES, MAX_MATCHES, SearchIndex, SearchTools};
 use crate::call::parallel::Children;
 use crate::call::{Call, CallExt, Catalog, Handler, Wait};
+use crate::capacity::workers;
 use crate::model::text::size;
 use crate::model::{Error, ErrorKind, Limits, Output, Result};
 use crate::settings::CodeSettings;
@@ -90,6 +91,10 @@ impl Handler for RunCode {
             // Compiling is not the script's work, so its clock stands still.
             let _wait = Wait::for_person(call);
             interpreter.load().await?;
+        }
+        // A script may hold the executor for two milliseconds before it moves, and many at once would delay other tenants.
+        if call.catalog().dispatcher().admission.admitted_calls(call.scope().tenant()) > 1 {
+            workers::leave_executor().await;
         }
         call.0.children.get_or_init(|| Children::new(Some(Script::new(settings))));
         let script =

@@ -146,6 +146,11 @@ impl Admission {
         is_admitted.then(|| Permit { admission: self, tenant, memory, status: Status::Running })
     }
 
+    /// How many of the tenant's calls are admitted now.
+    pub fn admitted_calls(&self, tenant: &TenantId) -> usize {
+        self.state.lock().tenants.get(tenant).map_or(0, |it| it.running.calls)
+    }
+
     /// Frees the slot of a running call that waits for a person, or takes it back. The call keeps its memory. It goes
     /// on at once, even if its slot is in use, since refusing it then would waste the person's answer.
     pub fn set_paused(&self, tenant: &TenantId, is_paused: bool) {
