@@ -86,6 +86,9 @@ impl Handler for RunCode {
             let message = format!("the code {why}. Have a tool read the data, and leave it out of the code.");
             return Err(Error::invalid(message).with_field("/code", format!("it {why}")));
         }
+        call.0.children.get_or_init(|| Children::new(Some(Script::new(settings))));
+        let script =
+            call.script().ok_or_else(|| Error::new(ErrorKind::Internal, "the call has no script"))?;
         let interpreter = interpreter(call.catalog())?;
         if !interpreter.is_loaded() {
             // Compiling is not the script's work, so its clock stands still.
@@ -96,9 +99,6 @@ impl Handler for RunCode {
         if call.catalog().dispatcher().admission.admitted_calls(call.scope().tenant()) > 1 {
             workers::leave_executor().await;
         }
-        call.0.children.get_or_init(|| Children::new(Some(Script::new(settings))));
-        let script =
-            call.script().ok_or_else(|| Error::new(ErrorKind::Internal, "the call has no script"))?;
         match interpreter.run(call, &code).await? {
             Ok(returned) => script.report(returned),
             Err(failure) => Err(script.explain(call, &code, failure)),
