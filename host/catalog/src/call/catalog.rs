@@ -207,12 +207,19 @@ impl Catalog {
             Some(position) if self.is_call_tool(position) => {
                 Box::pin(self.run_named_in(position, arguments, options, began)).await
             }
-            Some(position) => {
-                dispatch::start(Call::new(self, Target::Listed(position), arguments, options, None, began))
-                    .await
-            }
+            Some(position) => self.start_at(position, arguments, options, began).await,
             None => Err(Box::pin(dispatch::refuse_unknown(&self, wanted, arguments, options)).await),
         }
+    }
+
+    fn start_at(
+        self,
+        position: usize,
+        arguments: Arguments,
+        options: CallOptions,
+        began: Instant,
+    ) -> impl Future<Output = Result<Output>> {
+        dispatch::start(Call::new(self, Target::Listed(position), arguments, options, None, began))
     }
 
     /// Answers a model's tool call with JSON, whatever happens: the result, or `{"error", "kind", "call_id"}`.
@@ -300,11 +307,6 @@ pub impl Catalog {
     /// The catalog with each tool that the caller may call, whether by itself, through `call_tool` or in a script.
     fn callable(&self) -> &Self {
         self.0.offered_from.as_ref().map_or(self, |(callable, _)| callable)
-    }
-
-    /// The ways in which the catalog offers its tools.
-    fn offer(&self) -> Offer {
-        self.0.offered_from.as_ref().map_or(Offer::TOOLS, |(_, offer)| *offer)
     }
 
     /// Compiles the plugin that runs scripts, unless that is done, so that the first script need not wait.

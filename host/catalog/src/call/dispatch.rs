@@ -34,7 +34,7 @@ use crate::settings::CodeSettings;
 /// Arguments up to this size do not count against the budget for decoded values.
 const UNCOUNTED_ARGUMENTS: usize = 64 << 10;
 /// A call with longer arguments moves to a worker, since even a refused call has them hashed for its record.
-const MAX_BRIEF_ARGUMENTS: usize = 256 << 10;
+pub(crate) const MAX_BRIEF_ARGUMENTS: usize = 256 << 10;
 
 /// What [`Quotas`] is shown as the tool of a call to an unknown name.
 static UNKNOWN_TOOL: LazyLock<Result<Tool>> =

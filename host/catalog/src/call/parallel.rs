@@ -3,7 +3,6 @@
 //! Each is counted by the quotas and admitted like a client's call, but never queues ahead of one. When there is no
 //! room, one at a time runs in its caller's place, as a call that is waited for does. So they always get on.
 
-use std::future::{Future, poll_fn};
 use std::pin::Pin;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -103,19 +102,16 @@ impl Children {
 }
 
 pub(crate) fn start(caller: &Call, name: &str, arguments: Arguments) -> StartedCall {
-    let children = caller.0.children.get_or_init(|| Children::new(None));
-    let number = children.count.fetch_add(1, Relaxed);
+    let number = next_number(caller);
     let mut options = caller.0.options.for_nested_call();
     options.drops_in_background = true;
-    let nested = match &children.script {
+    let nested = match caller.script() {
         Some(script) => script.nested(caller, name, arguments, options),
         None => caller.nested_named(caller.catalog().whole(), name, arguments, options),
     };
     let call = match nested {
         Ok(call) => call,
-        Err(error) => {
-            return StartedCall { number, call: None, progress: Progress::ended((Err(error), None)) };
-        }
+        Err(error) => return StartedCall::never_made(number, error),
     };
     call.0.number.get_or_init(|| number);
     // Most calls end at their first poll, and are spared a task.
@@ -125,6 +121,10 @@ pub(crate) fn start(caller: &Call, name: &str, arguments: Arguments) -> StartedC
         None => Progress::Running(tokio::spawn(running.in_current_span())),
     };
     StartedCall { number, call: Some(call), progress }
+}
+
+fn next_number(caller: &Call) -> u32 {
+    caller.0.children.get_or_init(|| Children::new(None)).count.fetch_add(1, Relaxed)
 }
 
 async fn run(call: Call) -> Answer {
@@ -184,7 +184,10 @@ impl Progress {
 impl StartedCall {
     /// Creates the handle of a call that was refused before it was made, with the number that it would have had.
     pub fn refused(caller: &Call, error: Error) -> Self {
-        let number = caller.0.children.get_or_init(|| Children::new(None)).count.fetch_add(1, Relaxed);
+        Self::never_made(next_number(caller), error)
+    }
+
+    fn never_made(number: u32, error: Error) -> Self {
         Self { number, call: None, progress: Progress::ended((Err(error), None)) }
     }
 
@@ -200,7 +203,7 @@ impl StartedCall {
             if !self.call.as_ref().is_some_and(is_writing) {
                 task.abort();
             }
-            let _ = poll_fn(|context| task.poll_unpin(context)).await;
+            let _ = task.await;
         }
     }
 }

@@ -57,6 +57,10 @@ impl Parts {
     const WORKING: Self = Self { working: 1, waiting: 0 };
     const WAITING: Self = Self { working: 0, waiting: 1 };
 
+    fn plus(self, other: Self) -> Self {
+        Self { working: self.working + other.working, waiting: self.waiting + other.waiting }
+    }
+
     fn minus(self, other: Self) -> Self {
         Self { working: self.working - other.working, waiting: self.waiting - other.waiting }
     }
@@ -134,7 +138,7 @@ impl Drop for StartedPart {
 }
 
 fn add(call: &Call, parts: Parts) {
-    update(call, |state| state.change = state.change.minus(Parts::NONE.minus(parts)));
+    update(call, |state| state.change = state.change.plus(parts));
 }
 
 /// The lock is held throughout, so that the callers and the capacity learn of changes in their order.

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::{Catalog, CatalogExt, Snapshot, Wanted};
 use crate::call::code::{self, DEFAULT_MATCHES, MAX_MATCHES, RunCode, SearchTools};
-use crate::call::context::Target;
 use crate::call::{Call, Handler, Tool, ToolExt, dispatch};
 use crate::model::json::for_each_member;
 use crate::model::{Arguments, CallOptions, Error, Limits, Offer, Output, Result, ToolId, ToolIdExt};
@@ -16,9 +15,6 @@ use crate::schema::{Definition, Hints};
 pub(crate) const CALL_TOOL: &str = "call_tool";
 pub(crate) const RUN_CODE_TOOL: &str = "run_code";
 pub(crate) const SEARCH_TOOLS: &str = "search_tools";
-
-/// Longer arguments of `call_tool` are taken apart on a worker.
-const MAX_BRIEF_ARGUMENTS: usize = 256 << 10;
 
 static SEARCH_DEFINITION: LazyLock<Definition> = LazyLock::new(|| {
     let limit = json!({"type": "integer", "minimum": 1, "description": format!("Default {DEFAULT_MATCHES}, at most {MAX_MATCHES}")});
@@ -130,7 +126,7 @@ impl Catalog {
         options: CallOptions,
         began: Instant,
     ) -> Result<Output> {
-        let is_long = envelope.0.len() > MAX_BRIEF_ARGUMENTS;
+        let is_long = envelope.0.len() > dispatch::MAX_BRIEF_ARGUMENTS;
         let open = move || open_envelope(&envelope).ok_or(envelope);
         let opened = match is_long {
             true => self.workers().run(self.scope().tenant(), open).await.unwrap_or(Err("{}".into())),
@@ -138,31 +134,11 @@ impl Catalog {
         };
         let (name, arguments) = match opened {
             Ok(opened) => opened,
-            Err(envelope) => {
-                return dispatch::start(Call::new(
-                    self,
-                    Target::Listed(position),
-                    envelope,
-                    options,
-                    None,
-                    began,
-                ))
-                .await;
-            }
+            Err(envelope) => return self.start_at(position, envelope, options, began).await,
         };
         let (callable, name) = (self.callable(), code::catalog_name(self.callable(), &name));
         match callable.position(Wanted::Name(&name)) {
-            Some(found) => {
-                dispatch::start(Call::new(
-                    callable.clone(),
-                    Target::Listed(found),
-                    arguments,
-                    options,
-                    None,
-                    began,
-                ))
-                .await
-            }
+            Some(found) => callable.clone().start_at(found, arguments, options, began).await,
             None => Err(dispatch::refuse_unknown(callable, Wanted::Name(&name), arguments, options).await),
         }
     }
