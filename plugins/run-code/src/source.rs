@@ -152,7 +152,13 @@ fn only_fenced_block(text: &str) -> Option<String> {
     let lines = Vec::from_iter(text.lines());
     let fences = Vec::from_iter((0..lines.len()).filter(|&line| lines[line].trim_start().starts_with("```")));
     let &[first, last] = &fences[..] else { return None };
-    Some("\n".repeat(first + 1) + &lines[first + 1..last].join("\n"))
+    let is_only_code = lines[..first].iter().chain(&lines[last + 1..]).all(|line| is_prose(line));
+    is_only_code.then(|| "\n".repeat(first + 1) + &lines[first + 1..last].join("\n"))
+}
+
+/// Whether text beside a fence can be left out. Code cannot, and a fence inside a broken template string is not the script.
+fn is_prose(text: &str) -> bool {
+    !text.contains(['=', ';', '(', '{', '`']) && !text.split_whitespace().any(|word| word == "return")
 }
 
 fn first_too_deep(code: &str) -> Option<usize> {
@@ -175,9 +181,14 @@ fn without_fence(code: &str) -> Cow<'_, str> {
         return if code.starts_with("#!") { format!("//{code}").into() } else { code.into() };
     };
     let (fence, opened) = fenced.split_at(fenced.len() - fenced.trim_start_matches(mark).len());
-    // Words after the closing fence are left out, unless they open another block.
+    // Words after the closing fence are left out, unless they are code or open another block.
     let closed = opened.strip_suffix(fence).or_else(|| {
-        Some(opened.split_once(&format!("\n{fence}")).filter(|(_, rest)| !rest.contains(fence))?.0)
+        Some(
+            opened
+                .split_once(&format!("\n{fence}"))
+                .filter(|(_, rest)| is_prose(rest) && !rest.contains(fence))?
+                .0,
+        )
     });
     let body = closed.unwrap_or(opened).trim_start_matches([' ', '\t']);
     let language = body.split_whitespace().next().filter(|word| body.starts_with(word)).unwrap_or_default();

@@ -198,3 +198,11 @@ async fn calls_that_wait_for_a_person_keep_no_slot_and_half_of_the_memory() {
     }
     assert_eq!(gauge.peak(), 8);
 }
+
+#[tokio::test]
+async fn a_call_with_room_starts_even_if_none_may_wait() {
+    let mut capacity = Capacity::default();
+    capacity.wait = Duration::ZERO;
+    let (scope, _gauge, _folder) = start(|builder| builder.capacity(capacity)).await;
+    assert_eq!(all(&scope, "gauge__wait", 3, json!({})).await, json!([0, 1, 2]));
+}

@@ -35,6 +35,8 @@ async fn an_error_names_the_scripts_own_line() {
             "at line 3: text.stats failed",
         ),
         ("queueMicrotask(() => {\n  nope()\n})\nawait 0", "at line 2: ReferenceError"),
+        ("const text = `To do:\n```js\nreturn 1\n```\n` +", "SyntaxError"),
+        ("```js\nconst a = 1\n```\nawait tools.shop.echo({ a })", "SyntaxError"),
         ("jq.query({})", "jq is not defined. Call a tool as tools.PLUGIN"),
         ("return 9007199254740993 / 2", "is a BigInt here"),
         ("throw { code: 7 }", r#"the script failed: {"code":7}"#),

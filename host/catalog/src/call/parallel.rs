@@ -80,13 +80,16 @@ impl Children {
         own: impl Fn() -> F,
     ) -> Result<Place<'a, T>> {
         let mut without_progress = Duration::ZERO;
-        while without_progress < call.catalog().dispatcher().wait {
+        loop {
             let ended = self.ended.notified();
             if let Ok(place) = callers.try_acquire() {
                 return Ok(Place::Callers(place));
             }
             if let Some(room) = own().await {
                 return Ok(Place::Own(room));
+            }
+            if without_progress >= call.catalog().dispatcher().wait {
+                break;
             }
             let _wait = Wait::for_calls(call);
             without_progress = timeout(RETRY_PERIOD, ended)
