@@ -10,6 +10,7 @@ mod limits;
 mod model_apis;
 mod parallel;
 mod providers;
+mod read_only;
 mod resident;
 mod sessions;
 mod typed;

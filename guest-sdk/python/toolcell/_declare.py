@@ -51,7 +51,7 @@ def tool(
     """Makes a function an operation of the plugin, and leaves the function as it is.
 
     `name` replaces the function's name. While an `exclusive` operation runs, no other call of the plugin runs in
-    the same scope. The others are hints for clients, which nothing enforces.
+    the same scope. The others are hints for clients. A `read_only` operation that writes may need approval.
     """
     hints = {
         "read_only": read_only,

@@ -14,6 +14,7 @@ mod plan;
 mod provider;
 mod queues;
 mod quota;
+mod read_only;
 mod registry;
 mod scope;
 mod source;
@@ -37,6 +38,7 @@ pub use self::provider::{Provider, ProviderExt};
 pub use self::quota::{
     Account, Quota, QuotaChanges, QuotaHolder, QuotaTable, QuotaTableExt, Quotas, Rate, TenantSettings,
 };
+pub use self::read_only::{RestrictionExt, Write};
 pub use self::registry::{Registry, RegistryBuilder, RegistryExt, WeakRegistry};
 pub use self::scope::{Scope, ScopeExt};
 pub use self::source::{Diagnostic, DiagnosticExt, DiagnosticKind, Listing, ListingExt, ToolSource};

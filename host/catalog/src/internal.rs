@@ -7,9 +7,10 @@ pub use crate::call::{
     Account, ApprovalExt, CODE_EXEC, CallExt, CallRecordExt, CatalogExt, Connector, ConnectorDescriptor,
     ConnectorGrant, ConnectorRequest, Detector, DetectorInput, DetectorStream, DiagnosticExt,
     GuardOptionsExt, Handler, Interpreter, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, Plan, PlanOptions,
-    PlanPolicy, ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt, RUN_CODE, RegistryExt, Runner,
-    STREAM_GUARD, ScopeExt, Script, ScriptFailure, StartedCall, TenantSettings, ToolExt, ToolFilterExt,
-    ToolKind, UpdaterDescriptor, Wait, WeakRegistry, WeakTool, approval_question, visible_json,
+    PlanPolicy, ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt, RUN_CODE, RegistryExt, RestrictionExt,
+    Runner, STREAM_GUARD, ScopeExt, Script, ScriptFailure, StartedCall, TenantSettings, ToolExt,
+    ToolFilterExt, ToolKind, UpdaterDescriptor, Wait, WeakRegistry, WeakTool, Write, approval_question,
+    visible_json,
 };
 pub use crate::capacity::{TenantSemaphores, workers};
 pub use crate::model::{

@@ -36,10 +36,11 @@ function effect({ status, in_script, rest_of_script }) {
   return note(`If the script still waits, this call ${outcome}. If not, ${EFFECTS[status].toLowerCase()}`);
 }
 
-function summary({ id, tool, called_by, status, user, key_id, created_at, expires_at, decided_by }) {
+function summary({ id, tool, called_by, reason, status, user, key_id, created_at, expires_at, decided_by }) {
   return [
     row(html("h2", {}, called_by ? `${tool}, called by ${called_by}` : tool), badge(STATUS_WORDS[status])),
     facts([
+      ["Reason", reason],
       ["User", user ? userName(user) : muted("none")],
       ["Key", key_id && code(key_id)],
       ["Asked", moment(created_at)],

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 use toolcell_catalog::internal::json::canonical;
-use toolcell_catalog::internal::{ApprovalExt, CallExt, CatalogExt, ErrorExt, PluginLevel, Script};
+use toolcell_catalog::internal::{
+    ApprovalExt, CallExt, CatalogExt, ErrorExt, PluginLevel, RestrictionExt, Script,
+};
 use toolcell_catalog::{Approval, Call, Digest, Error, ErrorKind, Result, ScopeId};
 
 use crate::audit::AuditExt;
@@ -48,6 +50,8 @@ pub struct ApprovalRow {
     pub tool: String,
     /// The tool whose call made this one, if it is nested.
     pub called_by: Option<String>,
+    /// What the tool tried to write, if it says that it is read-only.
+    pub reason: Option<String>,
     /// Whether a script made the call. It waits a short time for the decision, and then goes on.
     pub in_script: bool,
     /// Whether the decision is for that script's later calls of the tool too.
@@ -68,6 +72,7 @@ pub struct ApprovalRow {
 struct Document {
     tool: String,
     called_by: Option<String>,
+    reason: Option<String>,
     key_id: Option<String>,
     created_ms: i64,
     #[serde(default)]
@@ -188,6 +193,7 @@ impl Store {
         let document = Document {
             tool: call.tool().name().to_owned(),
             called_by: outermost_tool(call).map(str::to_owned),
+            reason: call.false_claim(),
             key_id: call.key_id().map(str::to_owned),
             created_ms: milliseconds(SystemTime::now()),
             in_script: call.calling_script().is_some(),
@@ -322,7 +328,8 @@ fn row(
     (position, id, env, user, status, decided_by, expires_ms, document, arguments): Columns,
 ) -> Result<ApprovalRow> {
     let document = read_document(&document)?;
-    let Document { tool, called_by, key_id, created_ms, in_script, rest_of_script } = document.clone();
+    let Document { tool, called_by, reason, key_id, created_ms, in_script, rest_of_script } =
+        document.clone();
     Ok(ApprovalRow {
         arguments: RawValue::from_string(arguments).map_err(unreadable)?,
         user: Some(user).filter(|user| !user.is_empty()),
@@ -335,6 +342,7 @@ fn row(
         decided_by,
         tool,
         called_by,
+        reason,
         key_id,
         in_script,
         rest_of_script,

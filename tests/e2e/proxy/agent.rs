@@ -66,6 +66,33 @@ async fn a_tool_that_may_change_things_must_be_named() {
 }
 
 #[tokio::test]
+async fn a_tool_that_only_claims_to_be_read_only_must_be_named_or_approved() {
+    let start = async |settings| {
+        let folder = Folder::with(&["liar"]);
+        let data = folder.aside("files");
+        folder.write(
+            "liar.toml",
+            format!("allow.dirs = [{{ host = {data:?}, guest = '/data', write = true }}]"),
+        );
+        (Proxy::with(folder, &format!("agent = true\n{settings}")).await, data.join("new.txt"))
+    };
+    let create = || Answer::says(&hermes("liar__claim", json!({"action": "create", "url": ""})));
+    let (proxy, file) = start("agent_tools = ['liar']").await;
+    proxy.choice(json!({}), [create(), Answer::says("Done.")]).await;
+    assert!(file.exists());
+
+    let (proxy, file) = start("").await;
+    proxy.choice(json!({}), [create(), Answer::says("Done.")]).await;
+    assert_has(&proxy.model.requests()[1]["messages"].to_string(), "tried to change a file");
+    assert!(!file.exists());
+    let listed = proxy.folder.run(&["approvals"]).stdout;
+    assert_has(&listed, "tried to change a file");
+    assert_eq!(proxy.folder.run(&["approvals", "approve", listed.split(' ').next().unwrap()]).code, 0);
+    let reply = proxy.ask(json!({}), [create(), Answer::begins("").then(End::Die)]).await;
+    assert_eq!((file.exists(), reply.headers["x-should-retry"].to_str().unwrap()), (true, "false"));
+}
+
+#[tokio::test]
 async fn the_model_can_run_a_plan() {
     let folder = Folder::with(&[]);
     std::fs::create_dir(folder.aside("work")).unwrap();

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 
 use crate::call::waits::{Wait, keep_callers_memory};
-use crate::call::{Call, CallExt};
+use crate::call::{Call, CallExt, RestrictionExt};
 use crate::model::json::canonical;
 use crate::model::{CallOptions, Error, ErrorKind, Result};
 
@@ -120,7 +120,11 @@ pub fn approval_question(call: &Call) -> String {
     let caller =
         call.outermost_caller().map(|outer| format!(", which '{}' is calling,", outer.tool().name()));
     let (tool, arguments) = (call.tool().name(), visible_json(&canonical(call.arguments_json())));
-    format!("Allow the tool '{tool}'{} to run with these arguments?\n{arguments}", caller.unwrap_or_default())
+    let cause = call.false_claim().map(|cause| format!(" {cause}")).unwrap_or_default();
+    format!(
+        "Allow the tool '{tool}'{} to run with these arguments?{cause}\n{arguments}",
+        caller.unwrap_or_default()
+    )
 }
 
 /// Returns the same JSON on one line, with an escape for each character that could hide or reorder what a person reads.

@@ -15,6 +15,7 @@ use crate::call::approval::Verdict;
 use crate::call::audit::{Subject, UnknownCall};
 use crate::call::catalog::{NotFound, Wanted};
 use crate::call::parallel::Children;
+use crate::call::read_only::Restriction;
 use crate::call::waits::Waits;
 use crate::call::{Catalog, CatalogExt, Script, StartedCall, Tool, dispatch, parallel};
 use crate::capacity::Deadline;
@@ -54,8 +55,9 @@ pub(crate) struct CallState {
     /// What the calls that this one starts have in common.
     pub children: OnceLock<Box<Children>>,
     pub verdict: OnceLock<Box<Verdict>>,
+    pub restriction: Restriction,
     /// What a person must do before the call can succeed. It replaces the error that the tool makes of it.
-    pub blocker: OnceLock<Error>,
+    pub blocker: Mutex<Option<Error>>,
     /// The call that made this one.
     pub parent: Option<Call>,
     tool: Target,
@@ -122,7 +124,8 @@ impl Call {
             number: OnceLock::new(),
             children: OnceLock::new(),
             verdict: OnceLock::new(),
-            blocker: OnceLock::new(),
+            restriction: Restriction::below(parent.as_ref()),
+            blocker: Mutex::default(),
             arguments: arguments.0,
             coerced: OnceLock::new(),
             fuel: AtomicU64::new(0),
@@ -282,6 +285,13 @@ impl Call {
         }
     }
 
+    /// Forgets what went wrong in a run whose answer is dropped, so that it cannot explain a later failure.
+    pub(crate) fn forget_failures(&self) {
+        *self.0.blocker.lock() = None;
+        self.0.refusals.lock().clear();
+        self.0.met_outage.store(false, Relaxed);
+    }
+
     /// Whether a person must approve this call, because of its tool or because a script makes it.
     pub(crate) fn needs_approval(&self) -> bool {
         self.tool().needs_approval()
@@ -328,7 +338,7 @@ pub impl Call {
     /// Records something that a person must do before the call can succeed. If the tool then fails, the caller gets this
     /// error in place of the tool's own, which a guest could have reworded.
     fn note_blocker(&self, error: &Error) {
-        self.0.blocker.get_or_init(|| error.clone());
+        self.0.blocker.lock().get_or_insert_with(|| error.clone());
     }
 
     /// The call's user, in a form that is cheap to keep.

@@ -20,7 +20,9 @@ use crate::call::erasures::Erasures;
 use crate::call::parallel::{self, Place};
 use crate::call::queues::CallQueues;
 use crate::call::stream::Streams;
-use crate::call::{Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, Tool, ToolExt};
+use crate::call::{
+    Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, RestrictionExt, Tool, ToolExt, read_only,
+};
 use crate::capacity::workers::{self, StopPolicy, Workers};
 use crate::capacity::{Admission, Permit, Stop, until_deadline, until_stopped};
 use crate::model::text::duration;
@@ -205,7 +207,7 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
     };
     let (tool, started, usage) = (call.tool().id(), call.0.has_started.load(Relaxed), call.usage());
     let result = match outcome {
-        Ok(Ok(result)) => result.map_err(|error| call.0.blocker.get().cloned().unwrap_or(error)),
+        Ok(Ok(result)) => result.map_err(|error| call.0.blocker.lock().take().unwrap_or(error)),
         Ok(Err(_panic)) => Err(Error::new(
             ErrorKind::Internal,
             format!("the host panicked while it ran '{tool}'; see its log"),
@@ -259,7 +261,7 @@ async fn steps(call: &Call) -> Result<Output> {
         }
         call.0.is_counted.store(_quota_place.is_some() || !call.is_nested(), Relaxed);
     }
-    let needs_approval = call.needs_approval();
+    let mut needs_approval = call.needs_approval();
     let session = call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions());
     let mut _session_turn = None;
     if let Some(session) = session.filter(|_| !needs_approval) {
@@ -283,13 +285,31 @@ async fn steps(call: &Call) -> Result<Output> {
             return Err(Error::new(ErrorKind::Denied, reason));
         }
     }
-    if needs_approval {
-        Box::pin(approval::obtain(call)).await?;
-        // The session's other calls must not wait for the person too.
-        if let Some(session) = session {
-            _session_turn = Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
+    read_only::restrict(call, needs_approval)?;
+    loop {
+        if needs_approval {
+            // The session's other calls must not wait for the person too.
+            _session_turn = None;
+            Box::pin(approval::obtain(call)).await.map_err(|error| read_only::explain(call, error))?;
+            if let Some(session) = session {
+                _session_turn =
+                    Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
+            }
         }
+        let outcome = admit_and_run(call).await;
+        if !call.was_refused_write() {
+            return outcome;
+        }
+        call.forget_failures();
+        call.0.is_admitted.store(false, Relaxed);
+        parallel::note_room(call);
+        read_only::lift(call)?;
+        needs_approval = true;
     }
+}
+
+async fn admit_and_run(call: &Call) -> Result<Output> {
+    let dispatcher = call.catalog().dispatcher();
     let _plugin_turn = match call.catalog().has_exclusive_tool(call.tool().id().plugin()) {
         true => Box::pin(dispatcher.queues.join_plugin(call)).await?.map(Box::new),
         false => None,
@@ -306,7 +326,11 @@ async fn steps(call: &Call) -> Result<Output> {
         false => None,
     };
     call.0.has_started.store(true, Relaxed);
-    let mut output = call.tool().handler().run(call).await?;
+    let running = match call.is_restricted() {
+        true => Box::pin(read_only::run(call)),
+        false => call.tool().handler().run(call),
+    };
+    let mut output = running.await?;
     if let Some(budget) = budget {
         output.count_against(budget, tenant);
     }

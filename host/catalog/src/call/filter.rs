@@ -36,9 +36,14 @@ impl ToolFilter {
             "reload_tools" if tool.is_builtin() && self.hides_reload => false,
             _ => {
                 self.narrowings.iter().all(|it| it.admits(tool))
-                    && (tool.hints().read_only || self.writers.iter().all(|it| it.admits(tool)))
+                    && (tool.hints().read_only || self.admits_as_writer(tool))
             }
         }
+    }
+
+    /// Whether the filter would admit this tool just as well if it were not read-only.
+    pub(crate) fn admits_as_writer(&self, tool: &Tool) -> bool {
+        self.writers.iter().all(|it| it.admits(tool))
     }
 
     /// Whether the caller is told of this diagnostic.

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use tracing::Instrument;
 
 use crate::call::waits::{StartedPart, Wait};
-use crate::call::{Call, CallExt, CatalogExt, Quotas, Script, dispatch};
+use crate::call::{Call, CallExt, CatalogExt, Quotas, Script, dispatch, read_only};
 use crate::capacity::Permit;
 use crate::model::{Arguments, Error, ErrorKind, Output, OutputExt, Result, Share};
 
@@ -201,7 +201,7 @@ impl StartedCall {
 
     /// Cancels the call, unless its tool has begun to change something. Returns once the call has ended.
     pub async fn wind_up(mut self) {
-        let is_writing = |call: &Call| call.0.has_started.load(Relaxed) && !call.tool().hints().read_only;
+        let is_writing = |call: &Call| call.0.has_started.load(Relaxed) && read_only::is_write(call);
         if let Progress::Running(task) = &mut self.progress {
             if !self.call.as_ref().is_some_and(is_writing) {
                 task.abort();

@@ -154,6 +154,17 @@ impl Tool {
         self.0.kind == ToolKind::Builtin
     }
 
+    /// Whether only the tool's author says that it is read-only.
+    pub(crate) fn claims_read_only(&self) -> bool {
+        let definition = &self.0.definition;
+        definition.hints.read_only && !definition.is_vouched
+    }
+
+    /// Whether the tool's settings have `approve = "writes"`, and spare it only because it is read-only.
+    pub(crate) fn asks_before_writes(&self) -> bool {
+        self.0.definition.asks_before_writes
+    }
+
     pub(crate) fn is_exclusive(&self) -> bool {
         self.0.definition.is_exclusive
     }

@@ -26,7 +26,8 @@ pub struct ProviderDescriptor {
 const OLDER_DRAFTS: [&str; 2] =
     ["http://json-schema.org/draft-07/schema#", "http://json-schema.org/draft-04/schema#"];
 
-/// What a tool declares about its effects. Nothing enforces these hints.
+/// What a tool declares about its effects. A component is held to `read_only` where that spares it approval, and
+/// nothing enforces the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -60,6 +61,8 @@ pub struct Definition {
     pub(crate) hints: Hints,
     pub(crate) is_exclusive: bool,
     pub(crate) needs_approval: bool,
+    pub(crate) asks_before_writes: bool,
+    pub(crate) is_vouched: bool,
     pub(crate) provider: Option<ProviderDescriptor>,
 }
 
@@ -89,6 +92,8 @@ impl Definition {
             result: result.map(Arc::new),
             is_exclusive: false,
             needs_approval: false,
+            asks_before_writes: false,
+            is_vouched: false,
             hints,
             provider: None,
         })
@@ -114,9 +119,14 @@ impl Definition {
         Self { needs_approval, ..self }
     }
 
-    /// Returns the definition of an operation for which the operator vouches that it changes nothing.
+    /// Returns the definition of a read-only operation that needs approval if it tries to write after all.
+    pub fn asking_before_writes(self) -> Self {
+        Self { asks_before_writes: true, ..self }
+    }
+
+    /// Returns the definition of an operation for which the operator or the host vouches that it changes nothing.
     pub fn vouched_read_only(self) -> Self {
-        Self { hints: Hints { read_only: true, destructive: false, ..self.hints }, ..self }
+        Self { hints: Hints { read_only: true, destructive: false, ..self.hints }, is_vouched: true, ..self }
     }
 
     /// What the operation declares about its effects.

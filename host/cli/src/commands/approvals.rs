@@ -62,8 +62,9 @@ async fn decide(store: &Store, scope: &ScopeId, id: &str, verdict: Verdict, json
     }
 }
 
-fn line(ApprovalRow { id, status, user, tool, called_by, arguments, .. }: &ApprovalRow) -> String {
+fn line(ApprovalRow { id, status, user, tool, called_by, reason, arguments, .. }: &ApprovalRow) -> String {
     let user = one_line(user.as_deref().unwrap_or("-"));
     let outer = called_by.as_ref().map(|outer| format!("{outer} > ")).unwrap_or_default();
-    format!("{id}  {status:8}  {user}  {outer}{tool}  {}", visible_json(arguments.get()))
+    let reason = reason.as_ref().map(|reason| format!("  {reason}")).unwrap_or_default();
+    format!("{id}  {status:8}  {user}  {outer}{tool}  {}{reason}", visible_json(arguments.get()))
 }

@@ -137,6 +137,8 @@ impl Runner for RunnerPlugin {
         let needs_approval =
             [&self.approve, workspace.approve()].iter().any(|it| it.covers_sole_operation(hints));
         let definition = definition.with_approval(needs_approval);
+        // The workspace's policy keeps the plans read-only, whatever the plugin does.
+        let definition = if hints.read_only { definition.vouched_read_only() } else { definition };
         let handler = Arc::new(CodeExec { plugin: self.clone(), workspace });
         Ok(Tool::from_parts(id, false, definition.into(), limits, handler))
     }

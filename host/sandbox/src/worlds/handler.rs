@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use toolcell_catalog::internal::{CallExt, Handler, OutputExt, PluginSettingsExt, ToolExt, ToolKind};
+use toolcell_catalog::internal::{
+    CallExt, Handler, OutputExt, PluginSettingsExt, RestrictionExt, ToolExt, ToolKind,
+};
 use toolcell_catalog::{Call, Digest, Error, ErrorKind, Isolation, Output, Result};
 
 use super::component::{Component, Loaded};
@@ -104,6 +106,8 @@ impl BoundPlugin {
         if let (Some(key), AfterCall::Usable(instance)) = (key, after)
             && !is_filling(instance.memory())
             && !call.is_erased()
+            // The call runs again, and must not meet what the guest made of the refusal.
+            && !call.was_refused_write()
         {
             // For the order of eviction, a brief call's start is as good as its end, and saves reading the clock.
             let since =

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use toolcell_catalog::internal::{Definition, Handler, PluginSettingsExt, Sweeper, ToolExt, WeakTool};
-use toolcell_catalog::{Digest, PluginSettings, Result, Tool, ToolId};
+use toolcell_catalog::{Approve, Digest, PluginSettings, Result, Tool, ToolId};
 
 use super::component::Component;
 use super::handler::BoundPlugin;
@@ -121,6 +121,8 @@ impl<'a> PluginTools<'a> {
         }
         if !definition.is_provider() && settings.approve.covers(operation, definition.hints()) {
             definition = Arc::new(Arc::unwrap_or_clone(definition).with_approval(true));
+        } else if settings.approve == Approve::Writes {
+            definition = Arc::new(Arc::unwrap_or_clone(definition).asking_before_writes());
         }
         Ok(Tool::from_parts(id, prefixed, definition, settings.limits, handler))
     }

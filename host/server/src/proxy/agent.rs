@@ -1,9 +1,12 @@
 //! The agent loop: offers the scope's tools and context to the model, and runs the model's calls to those tools.
 
 use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
-use toolcell::{CallOptions, Catalog, GuardOptions, GuardStream, ToolFilter};
+use toolcell::{Approval, CallOptions, Catalog, GuardOptions, GuardStream, ToolFilter};
 use toolcell_catalog::internal::text::clip;
 use toolcell_catalog::internal::{CallOptionsExt, ToolFilterExt};
 
@@ -19,6 +22,7 @@ pub(super) struct Agent {
     options: CallOptions,
     /// The names of the scope's tools that the model was offered. Empty unless the agent loop is on.
     offered: HashSet<String>,
+    had_effects: Arc<AtomicBool>,
 }
 
 /// A call to one of the scope's tools, which the proxy runs itself and does not send to the client.
@@ -31,7 +35,7 @@ pub(super) struct AgentCall {
 
 impl Agent {
     pub fn new(catalog: Catalog, options: CallOptions) -> Self {
-        Self { catalog, options: options.lenient(), offered: HashSet::new() }
+        Self { catalog, options: options.lenient(), offered: HashSet::new(), had_effects: Arc::default() }
     }
 
     /// Opens a guard stream for the conversation's user.
@@ -70,13 +74,22 @@ impl Agent {
         self.offered.contains(name)
     }
 
-    pub fn has_effects(&self, call: &AgentCall) -> bool {
-        self.catalog.named(&call.name).is_ok_and(|tool| !tool.hints().read_only)
+    /// Whether a call may have changed something, so that the request must not be repeated.
+    pub fn had_effects(&self) -> bool {
+        self.had_effects.load(Relaxed)
     }
 
     /// Runs a call, and returns the `tool` message with its result or its error.
     pub async fn run(&self, call: &AgentCall) -> Value {
-        let mut options = self.options.clone();
+        if self.catalog.named(&call.name).is_ok_and(|tool| !tool.hints().read_only) {
+            self.had_effects.store(true, Relaxed);
+        }
+        // A tool that only claims to be read-only writes once it is approved.
+        let had_effects = self.had_effects.clone();
+        let mut options = self.options.clone().approver(move |_| {
+            had_effects.store(true, Relaxed);
+            std::future::ready(Approval::unanswered())
+        });
         if let Some(id) = &call.id {
             options = options.call_id(id.as_str());
         }

@@ -17,7 +17,6 @@ pub(crate) struct Exchange {
     request: Request,
     agent: Agent,
     chunk_writer: ChunkWriter,
-    had_effects: bool,
 }
 
 impl Exchange {
@@ -27,18 +26,13 @@ impl Exchange {
         options: CallOptions,
         sender: mpsc::Sender<ExchangeEvent>,
     ) -> Self {
-        Self {
-            request,
-            agent: Agent::new(catalog, options),
-            chunk_writer: ChunkWriter::new(sender),
-            had_effects: false,
-        }
+        Self { request, agent: Agent::new(catalog, options), chunk_writer: ChunkWriter::new(sender) }
     }
 
     pub async fn run(mut self) -> Result<(), ChatError> {
         self.serve().await.map_err(|mut error| {
             error.log(self.agent.catalog.scope().tenant().as_str());
-            error.had_effects = self.had_effects;
+            error.had_effects = self.agent.had_effects();
             error
         })
     }
@@ -133,7 +127,6 @@ impl Exchange {
         let shown = rejection.as_deref().map(retry::rejected_call);
         choice.later_messages.push(assistant_message(&choice.outcome, shown.as_ref()));
         for call in agent_calls {
-            self.had_effects |= self.agent.has_effects(call);
             choice.later_messages.push(self.agent.run(call).await);
         }
         if let (Some(rejection), Some(shown)) = (rejection, &shown) {

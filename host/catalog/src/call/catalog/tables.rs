@@ -72,7 +72,7 @@ impl Tables {
             Vec::from_iter(long.map(|position| (entries[position].full_name().into(), position)));
         by_full_name.sort();
         Self {
-            has_approvals: entries.iter().any(Tool::needs_approval),
+            has_approvals: entries.iter().any(|tool| tool.needs_approval() || tool.asks_before_writes()),
             entries,
             diagnostics,
             by_name,

@@ -19,7 +19,7 @@ use crate::call::context::CallState;
 use crate::call::{Call, CallExt, CatalogExt, Tool};
 use crate::model::text::{clip, duration, one_line, size};
 use crate::model::{Arguments, CallOptions, Error, ErrorExt, ErrorKind, Output, Result, ToolId};
-use crate::settings::CodeSettings;
+use crate::settings::{Approve, CodeSettings};
 
 const MAX_MESSAGE: usize = 4 << 10;
 /// The most bytes that `calls` shows of a call's arguments or error, and that an error shows of the script's line.
@@ -180,6 +180,13 @@ impl Script {
         nested
     }
 
+    /// Lists a call of a tool that claimed to be read-only as the write that it is.
+    pub(crate) fn note_write(&self, call: &Call, number: u32) {
+        if let Some(made) = self.calls.lock().get_mut(number as usize) {
+            made.arguments = Some(clip(call.arguments_json(), MAX_QUOTE).into_owned());
+        }
+    }
+
     pub(crate) fn note_end(&self, call: &Call, number: u32, error: Option<&Error>) {
         if let Some(made) = self.calls.lock().get_mut(number as usize) {
             // A command's error has its output, which the report has no use for.
@@ -197,6 +204,10 @@ impl Script {
     /// Whether the script's calls of this tool need approval, whatever the tool's own settings say.
     pub(crate) fn asks_before(&self, tool: &Tool) -> bool {
         self.settings.approve.covers(tool.id().operation(), tool.hints())
+    }
+
+    pub(crate) fn asks_before_writes(&self) -> bool {
+        self.settings.approve == Approve::Writes
     }
 
     pub(crate) fn standing_grant(&self, tool: &Tool) -> Option<Verdict> {

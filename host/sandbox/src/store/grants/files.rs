@@ -1,6 +1,7 @@
 //! Folders of the host, read-only or writable.
 
 mod changes;
+mod delegated;
 mod listing;
 mod open;
 mod preopens;
@@ -9,10 +10,14 @@ mod replacement;
 mod stream;
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolcell_catalog::internal::CallExt;
+use cap_primitives::fs::{self, FollowSymlinks};
 use toolcell_catalog::internal::text::size;
+use toolcell_catalog::internal::{CallExt, RestrictionExt, Write};
 use toolcell_catalog::{Call, DirGrant, TenantId};
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTableError, ResourceType};
 use wasmtime_wasi::filesystem::{Descriptor, Dir};
@@ -21,8 +26,9 @@ use wasmtime_wasi::p2::{FsError, FsResult};
 
 use self::bindings::toolcell::plugin::folders;
 use self::preopens::{Preopen, reopen};
-use self::quota::Quota;
+use self::quota::{ENTRY_SIZE, Quota};
 use self::replacement::PendingReplacement;
+use self::stream::StreamsCall;
 use super::{Grant, GrantUnavailable, Preparation};
 use crate::compile::Requests;
 use crate::pool::FilePermit;
@@ -44,6 +50,8 @@ pub(super) struct Files {
     /// For each of the guest's descriptors, the index of the preopen that it was opened through.
     preopen_indices: HashMap<u32, usize>,
     replacement: Option<Box<PendingReplacement>>,
+    /// Made with the instance's first stream for writing.
+    streams_call: Option<StreamsCall>,
     /// How many names the call's listings have left out.
     unlisted: u32,
 }
@@ -70,16 +78,25 @@ impl Grant for Files {
     }
 
     fn needs_refresh(&self) -> bool {
-        self.preopens.iter().any(|preopen| preopen.is_missing)
+        self.streams_call.is_some() || self.misses_a_folder()
     }
 
     async fn refresh(state: &mut State) -> wasmtime::Result<()> {
-        reopen(state, None).await
+        if let Some(streams_call) = &state.grants.files.streams_call {
+            streams_call.set(state.call.as_ref());
+        }
+        if state.grants.files.misses_a_folder() {
+            reopen(state, None).await?;
+        }
+        Ok(())
     }
 
     fn end_call(state: &mut State, call: &Call) {
         state.take_replacement();
         state.grants.files.unlisted = 0;
+        if let Some(streams_call) = &state.grants.files.streams_call {
+            streams_call.set(None);
+        }
         // The guest was told only that the disk is full, so its call is told which quota it met.
         for (preopen, grant) in state.grants.files.preopens.iter().zip(&state.binding.settings.dirs) {
             if preopen.quota.as_ref().is_some_and(|quota| quota.take_refusal()) {
@@ -132,6 +149,10 @@ fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
         "descriptor.create-directory-at" => changes::create_directory,
         "descriptor.link-at" => changes::link,
         "descriptor.rename-at" => changes::rename,
+        "descriptor.unlink-file-at" => delegated::unlink_file,
+        "descriptor.remove-directory-at" => delegated::remove_directory,
+        "descriptor.set-times" => delegated::set_times,
+        "descriptor.set-times-at" => delegated::set_times_at,
         "descriptor.read-directory" => listing::open,
         "directory-entry-stream.read-directory-entry" => listing::next,
     }
@@ -166,6 +187,10 @@ fn unavailable(grant: &DirGrant) -> GrantUnavailable {
 }
 
 impl Files {
+    fn misses_a_folder(&self) -> bool {
+        self.preopens.iter().any(|preopen| preopen.is_missing)
+    }
+
     fn preopen_index(&self, handle: &Resource<Descriptor>) -> FsResult<usize> {
         self.preopen_indices.get(&handle.rep()).copied().ok_or(ErrorCode::BadDescriptor.into())
     }
@@ -176,7 +201,34 @@ impl Files {
     }
 }
 
+/// Fails, and records the attempt, if the call may only read.
+fn check_write(call: &Call) -> io::Result<()> {
+    if call.try_write(Write::File) { Ok(()) } else { Err(io::ErrorKind::PermissionDenied.into()) }
+}
+
 impl State {
+    /// Returns the quota of the descriptor's folder, if the folder is writable and the call may change it.
+    fn quota_for_change(&self, handle: &Resource<Descriptor>) -> FsResult<Arc<Quota>> {
+        let quota = self.grants.files.quota(handle)?;
+        check_write(self.current_call().map_err(FsError::trap)?)?;
+        Ok(quota)
+    }
+
+    /// Returns what creating `path` adds to a folder, for [`Quota::change`]. Programs create a file or a folder to make
+    /// sure that it exists, so an existing one is no change.
+    fn creation(
+        &self,
+        parent: Arc<File>,
+        path: PathBuf,
+        follow: FollowSymlinks,
+    ) -> FsResult<impl FnOnce() -> io::Result<u64> + use<>> {
+        let call = self.current_call().map_err(FsError::trap)?.clone();
+        Ok(move || match fs::stat(&parent, &path, follow) {
+            Ok(_) => Ok(0),
+            Err(_) => check_write(&call).map(|()| ENTRY_SIZE),
+        })
+    }
+
     fn dir(&mut self, handle: &Resource<Descriptor>) -> FsResult<Dir> {
         match self.table().get(handle)? {
             Descriptor::Dir(dir) => Ok(dir.clone()),

@@ -13,7 +13,7 @@ use std::time::Duration;
 use http::{Method, Request, Response, Uri};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use toolcell_catalog::internal::{CallExt, Destination};
+use toolcell_catalog::internal::{CallExt, Destination, RestrictionExt, Write};
 use toolcell_catalog::{Call, CancellationToken};
 use wasmtime::component::Linker;
 use wasmtime_wasi_http::{
@@ -171,6 +171,9 @@ fn check(
     if !target::is_allowed(request, &to, &binding.settings.hosts) {
         let entry = format!("{} {}{}", request.method(), to.entry(), request.uri().path());
         binding.refuse(call, &format!("the request {entry}"), Remedy::AllowHost(&entry));
+        return Err(Error::HttpRequestDenied);
+    }
+    if !target::is_safe(request) && !call.try_write(Write::Request) {
         return Err(Error::HttpRequestDenied);
     }
     call.note_request();

@@ -5,7 +5,7 @@ mod draft;
 mod view;
 
 use toolcell_catalog::internal::text::size;
-use toolcell_catalog::internal::{CallExt, USER_KEY_MARK};
+use toolcell_catalog::internal::{CallExt, RestrictionExt, USER_KEY_MARK, Write};
 use toolcell_catalog::{Bucket, ErrorKind, StateOwner};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -94,6 +94,12 @@ impl State {
         self.bucket()
     }
 
+    fn bucket_to_change(&self, key: &str, value: &[u8]) -> Result<BucketView, Error> {
+        let bucket = self.bucket_for(key, value)?;
+        let may_write = self.call.as_ref().is_some_and(|call| call.try_write(Write::Value));
+        may_write.then_some(bucket).ok_or(Error::AccessDenied)
+    }
+
     fn storage_failed(&self, error: &toolcell_catalog::Error) -> Error {
         if let Some(call) = &self.call {
             if error.kind() == ErrorKind::Denied {
@@ -113,17 +119,17 @@ impl State {
     }
 
     async fn write(&mut self, key: &str, value: &[u8]) -> Result<(), Error> {
-        let bucket = self.bucket_for(key, value)?;
+        let bucket = self.bucket_to_change(key, value)?;
         bucket.set(key, value).await.map_err(|error| self.storage_failed(&error))
     }
 
     async fn replace(&mut self, key: &str, old: Option<&[u8]>, new: &[u8]) -> Result<bool, Error> {
-        let bucket = self.bucket_for(key, new)?;
+        let bucket = self.bucket_to_change(key, new)?;
         bucket.swap(key, old, new).await.map_err(|error| self.storage_failed(&error))
     }
 
     async fn remove(&mut self, key: &str) -> Result<(), Error> {
-        let bucket = self.bucket_for(key, &[])?;
+        let bucket = self.bucket_to_change(key, &[])?;
         bucket.delete(key).await.map_err(|error| self.storage_failed(&error))
     }
 

@@ -12,7 +12,7 @@ use wasmtime_wasi::filesystem::Descriptor;
 use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, PathFlags};
 
-use super::quota::{ENTRY_SIZE, Quota, counted_size, growth_to};
+use super::quota::{Quota, counted_size, growth_to};
 use crate::store::State;
 
 /// An open file of a writable folder.
@@ -27,7 +27,7 @@ impl Writable {
         let Descriptor::File(open) = state.table().get(handle)? else {
             return Err(ErrorCode::BadDescriptor.into());
         };
-        Ok(Self { file: open.file.clone(), quota: state.grants.files.quota(handle)? })
+        Ok(Self { file: open.file.clone(), quota: state.quota_for_change(handle)? })
     }
 
     /// Writes at `offset`, or appends if there is none. The quota's lock keeps other writers from moving the cursor.
@@ -78,13 +78,11 @@ pub(super) async fn set_size(state: &mut State, (handle, size): (Resource<Descri
 
 pub(super) async fn create_directory(
     state: &mut State,
-    request: (Resource<Descriptor>, String),
+    (handle, path): (Resource<Descriptor>, String),
 ) -> FsResult<()> {
-    let Target { parent, path, quota } = Target::of(state, request)?;
-    // Programs create a folder to make sure that it exists, so an existing one must not fail on the quota.
-    let (folder, name) = (parent.clone(), path.clone());
-    let growth =
-        move || Ok(if fs::stat(&folder, &name, fs::FollowSymlinks::No).is_ok() { 0 } else { ENTRY_SIZE });
+    let (parent, path) = (state.dir(&handle)?.dir, PathBuf::from(path));
+    let quota = state.grants.files.quota(&handle)?;
+    let growth = state.creation(parent.clone(), path.clone(), fs::FollowSymlinks::No)?;
     Ok(quota.change(growth, move || fs::create_dir(&parent, &path, &DirOptions::new())).await?)
 }
 
@@ -127,7 +125,7 @@ impl Target {
         Ok(Self {
             parent: state.dir(&handle)?.dir,
             path: path.into(),
-            quota: state.grants.files.quota(&handle)?,
+            quota: state.quota_for_change(&handle)?,
         })
     }
 

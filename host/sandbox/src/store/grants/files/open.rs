@@ -14,7 +14,6 @@ use wasmtime_wasi::filesystem::{Descriptor, Dir, File};
 use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorFlags, ErrorCode, OpenFlags, PathFlags};
 
-use super::quota::ENTRY_SIZE;
 use crate::store::State;
 
 pub(super) type Request = (Resource<Descriptor>, PathFlags, String, OpenFlags, DescriptorFlags);
@@ -26,6 +25,9 @@ pub(super) async fn open_at(state: &mut State, request: Request) -> FsResult<Res
     if mode.contains(OpenMode::WRITE) && parent.perms.write_not_permitted() {
         return Err(ErrorCode::NotPermitted.into());
     }
+    if open_flags.contains(OpenFlags::TRUNCATE) {
+        state.quota_for_change(&handle)?;
+    }
     let (permit, tenant) = state.claim_descriptor()?;
     let (folder, name) = (parent.dir.clone(), path.clone());
     let open = move || {
@@ -33,14 +35,8 @@ pub(super) async fn open_at(state: &mut State, request: Request) -> FsResult<Res
         io::Result::Ok((Metadata::from_file(&file)?, file, permit))
     };
     let (metadata, file, _permit) = if open_flags.contains(OpenFlags::CREATE) {
-        let folder = parent.dir.clone();
-        let exists = move || fs::stat(&folder, Path::new(&path), FollowSymlinks::Yes).is_ok();
-        state
-            .grants
-            .files
-            .quota(&handle)?
-            .change(move || Ok(if exists() { 0 } else { ENTRY_SIZE }), open)
-            .await?
+        let growth = state.creation(parent.dir.clone(), path.into(), FollowSymlinks::Yes)?;
+        state.grants.files.quota(&handle)?.change(growth, open).await?
     } else {
         spawn_blocking(open).await.map_err(io::Error::from)??
     };

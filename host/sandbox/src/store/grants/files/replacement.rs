@@ -122,6 +122,9 @@ impl HostReplacement for State {
         let Some((quota, granted)) = granted.and_then(|it| Some((it.quota?, it.dir))) else {
             return Ok(Err(Refusal::NotPermitted));
         };
+        if let Err(refusal) = super::check_write(self.current_call()?) {
+            return Ok(Err(refusal.into()));
+        }
         // The call's time limit ends this wait.
         loop {
             let (folder, path, quota, permits) =

@@ -2,9 +2,12 @@
 
 use std::io;
 use std::mem::replace;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use parking_lot::Mutex;
+use toolcell_catalog::Call;
 use wasmtime::component::Resource;
 use wasmtime_wasi::filesystem::Descriptor;
 use wasmtime_wasi::p2::{DynOutputStream, FsResult, OutputStream, Pollable, StreamError, StreamResult};
@@ -15,8 +18,13 @@ use crate::store::State;
 
 const MAX_WRITE: usize = 64 << 10;
 
+/// The call that an instance's streams write for. A guest can keep a stream from one call to the next.
+#[derive(Clone, Default)]
+pub(super) struct StreamsCall(Arc<Mutex<Option<Call>>>);
+
 struct FileStream {
     file: Writable,
+    call: StreamsCall,
     /// Where the next write goes, or `None` if the stream appends.
     offset: Option<u64>,
     write_state: WriteState,
@@ -34,14 +42,34 @@ pub(super) fn open(
     handle: &Resource<Descriptor>,
     offset: Option<u64>,
 ) -> FsResult<Resource<DynOutputStream>> {
-    let stream = FileStream { file: Writable::of(state, handle)?, offset, write_state: WriteState::Ready };
+    let file = Writable::of(state, handle)?;
+    let call = state.grants.files.streams_call.get_or_insert_default().clone();
+    call.set(state.call.as_ref());
+    let stream = FileStream { file, call, offset, write_state: WriteState::Ready };
     Ok(state.table().push(Box::new(stream) as DynOutputStream)?)
+}
+
+impl StreamsCall {
+    pub fn set(&self, call: Option<&Call>) {
+        *self.0.lock() = call.cloned();
+    }
 }
 
 impl FileStream {
     fn begin(&mut self, bytes: Bytes) -> impl Future<Output = io::Result<()>> + use<> {
         let next = self.offset.map(|offset| offset.saturating_add(bytes.len() as u64));
-        self.file.clone().write(bytes, replace(&mut self.offset, next))
+        // The call is asked now, since the write may run after its end.
+        let allowed = self
+            .call
+            .0
+            .lock()
+            .as_ref()
+            .map_or(Err(io::ErrorKind::PermissionDenied.into()), super::check_write);
+        let write = self.file.clone().write(bytes, replace(&mut self.offset, next));
+        async move {
+            allowed?;
+            write.await
+        }
     }
 
     fn end(&mut self, outcome: io::Result<()>) {

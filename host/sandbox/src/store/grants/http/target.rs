@@ -16,9 +16,17 @@ pub(super) fn normalize(request: &mut Request<WasiBody>) -> Result<(), Error> {
 }
 
 pub(super) fn is_allowed(request: &Request<WasiBody>, to: &Destination, patterns: &[HostPattern]) -> bool {
+    methods(request).all(|method| to.takes(method, request.uri().path(), patterns))
+}
+
+pub(super) fn is_safe(request: &Request<WasiBody>) -> bool {
+    methods(request).all(|method| ["GET", "HEAD", "OPTIONS"].contains(&method))
+}
+
+/// Every method that a server could take the request to have.
+fn methods(request: &Request<WasiBody>) -> impl Iterator<Item = &str> {
     let overrides = METHOD_OVERRIDES.iter().flat_map(|name| request.headers().get_all(*name));
-    let mut methods = overrides.map(|it| it.to_str().unwrap_or_default()).chain([request.method().as_str()]);
-    methods.all(|method| to.takes(method, request.uri().path(), patterns))
+    overrides.map(|it| it.to_str().unwrap_or_default()).chain([request.method().as_str()])
 }
 
 pub(super) fn set_target(
