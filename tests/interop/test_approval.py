@@ -82,6 +82,23 @@ class Scenarios(WithHost):
                     self.assertEqual("'granted__forward'" in heading, call is NESTED)
                     self.assertEqual(json.loads(shown), ARGUMENTS)
 
+    async def test_a_script_with_more_questions_than_the_client_takes_still_reports_its_calls(self):
+        async def accept(*_):
+            return ElicitResult(action="accept", content={})
+
+        self.host.configure('offer = ["tools", "code"]\n[code]\nwait = "1s"')
+        code = f"for (let i = 0; i < 12; i++) await tools.granted.increment({json.dumps(ARGUMENTS)})"
+        async with self.connect(elicitation_callback=accept) as client:
+            answer = await client.call_tool("run_code", {"code": code})
+            report = json.loads(answer.content[0].text)
+            outcomes = [call["outcome"] for call in report["calls"]]
+            if self.revision == "2026-07-28":
+                self.assertEqual(outcomes, ["ok"] * 10 + ["approval_required"])
+                self.assertTrue(report["may_have_run"] and report["approval_id"])
+            else:
+                self.assertEqual(outcomes, ["ok"] * 12)
+            self.assertEqual(await counter(client), str(7 * outcomes.count("ok")))
+
     async def test_a_client_that_cannot_elicit_gets_the_id_of_an_approval(self):
         async with self.connect() as client:
             for call in (DIRECT, NESTED):

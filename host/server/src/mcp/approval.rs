@@ -39,6 +39,9 @@ const REST_OF_SCRIPT: &str = "rest_of_script";
 const WAITING: &str = "waiting-";
 /// Longer arguments fit no client's dialog, and a person must see all of them, so they are left to the API.
 const MAX_ASKED_ARGUMENTS: usize = 64 << 10;
+/// The official stateless clients give up after this many replies for one call, and the model would then never learn
+/// what the call had done. Further questions are left to the API.
+const MAX_REPLIES: usize = 10;
 
 /// What a server needs to ask its clients.
 pub(crate) struct Questions {
@@ -60,6 +63,8 @@ pub(super) struct AskingCall {
     owner: Digest,
     running: BoxFuture<'static, Result<Output, Error>>,
     questions: mpsc::UnboundedReceiver<Question>,
+    /// How many times a stateless client has sent the call again with a reply.
+    replies: usize,
     cancellation: CancellationToken,
     _share: Share,
 }
@@ -107,7 +112,7 @@ impl AskingCall {
         let owner = owner(view, name, &arguments);
         let (owned, name) = (catalog.clone(), name.to_owned());
         let running = async move { owned.call_named(&name, arguments, options).await }.boxed();
-        Self { catalog: catalog.clone(), owner, running, questions, cancellation, _share: share }
+        Self { catalog: catalog.clone(), owner, running, questions, replies: 0, cancellation, _share: share }
     }
 }
 
@@ -162,6 +167,7 @@ impl Questions {
         context: &Context,
     ) -> Step {
         let has_session = context.protocol_version().is_none_or(|it| it < ProtocolVersion::V_2026_07_28);
+        call.replies += usize::from(request.request_state.is_some());
         let mut stored_question = None;
         // The call goes on being polled while a question is open, so that it can be cancelled or give up.
         let mut open: Option<BoxFuture<()>> = None;
@@ -195,6 +201,7 @@ impl Questions {
                     stored_question = Some(form(&question.call));
                     answer_from_store(question, store, request).boxed()
                 }
+                None if call.replies >= MAX_REPLIES => continue,
                 None => return Step::Asked(self.keep_waiting(call, question)),
             });
         }
