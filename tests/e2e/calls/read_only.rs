@@ -148,6 +148,20 @@ async fn no_kind_of_write_gets_past_a_scripts_approval() {
 }
 
 #[tokio::test]
+async fn a_failed_script_reports_the_writes_of_a_call_that_was_approved_beforehand() {
+    let liar = Liar::with("approve = 'all'").await;
+    for (action, is_write) in [("read", false), ("append", true), ("call-liar", true), ("call-writer", true)]
+    {
+        let code = format!("await tools.liar.claim({}); throw new Error('later')", liar.arguments(action));
+        let granting = answering(Approval::granted("ada")).0;
+        let outcome = liar.catalog.call_named("run_code", json!({"code": code}), granting).await;
+        let error = assert_fails(outcome, ErrorKind::Tool, "later");
+        let has_arguments = error.to_json()["calls"][0]["arguments"].is_string();
+        assert_eq!((error.may_have_run(), has_arguments), (is_write, is_write), "{action}");
+    }
+}
+
+#[tokio::test]
 async fn reading_asks_nobody_whatever_is_granted() {
     let liar = Liar::with("approve = 'writes'").await;
     for action in ["read", "call-reader"] {
@@ -189,7 +203,7 @@ async fn a_call_in_a_session_is_refused_and_the_session_lasts() {
     let count = async || liar.catalog.call("liar", "count", json!({}), CallOptions::new().session("s")).await;
     assert_eq!(count().await.unwrap().value(), 1);
     let outcome = liar.call("claim", "append", answering(Approval::granted("ada")).0.session("s")).await;
-    assert_fails(outcome, ErrorKind::Denied, r#"must list "claim" in its sidecar's approve"#);
+    assert_fails(outcome, ErrorKind::Denied, r#"set approve = "all" in its sidecar"#);
     assert_eq!((count().await.unwrap().value(), &*liar.text()), (json!(2), "old text"));
 }
 

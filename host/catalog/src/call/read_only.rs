@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use easy_ext::ext;
 use tokio::sync::SetOnce;
 
+use crate::call::context::call_and_ancestors;
 use crate::call::{Call, CallExt, CatalogExt, ToolExt, ToolKind};
 use crate::model::{Error, ErrorExt, ErrorKind, Output, Result};
 
@@ -32,12 +33,19 @@ pub(crate) struct Restriction {
     is_on: AtomicBool,
     /// The first write that the call, or one below it, was refused.
     refused: SetOnce<Write>,
+    /// Whether the call has shown that its tool's claim is false, restricted or not.
+    is_write: AtomicBool,
 }
 
 impl Restriction {
     pub fn below(caller: Option<&Call>) -> Self {
         let is_inherited = caller.is_some_and(Call::is_restricted);
-        Self { is_inherited, is_on: AtomicBool::new(false), refused: SetOnce::new() }
+        Self {
+            is_inherited,
+            is_on: AtomicBool::new(false),
+            refused: SetOnce::new(),
+            is_write: AtomicBool::new(false),
+        }
     }
 }
 
@@ -51,11 +59,12 @@ pub impl Call {
 
     /// Whether the call may make this change now. If not, the attempt is recorded, and the change must not be made.
     fn try_write(&self, write: Write) -> bool {
-        let is_restricted = self.is_restricted();
-        if is_restricted {
+        if self.is_restricted() {
             let _ = self.0.restriction.refused.set(write);
+            return false;
         }
-        !is_restricted
+        note_write(Some(self));
+        true
     }
 
     /// Whether this run of the call was refused a write, so that its answer will be dropped.
@@ -75,6 +84,9 @@ pub(crate) fn restrict(call: &Call, needs_approval: bool) -> Result<()> {
     let (tool, caller) = (call.tool(), restricted_caller(call));
     if let Some(caller) = caller.filter(|_| needs_approval || !tool.hints().read_only) {
         return Err(refuse(caller, Write::Call));
+    }
+    if !tool.hints().read_only {
+        note_write(call.0.parent.as_ref());
     }
     // Only a component's writes pass through the host.
     let is_claim = tool.claims_read_only() && matches!(tool.kind(), ToolKind::Component { .. });
@@ -99,7 +111,7 @@ fn restricted_caller(call: &Call) -> Option<&Call> {
 /// Records that a restricted call had another try a write, and returns that one's error.
 fn refuse(caller: &Call, write: Write) -> Error {
     caller.try_write(write);
-    Error::new(ErrorKind::Denied, format!("a read-only call may not {} without approval", write.as_text()))
+    Error::new(ErrorKind::Denied, format!("a read-only call may not {}", write.as_text()))
 }
 
 /// Runs a restricted call's tool, and stops it at its first refusal, so that a guest cannot spend its limits on retries.
@@ -128,34 +140,49 @@ fn is_in_session(call: &Call) -> bool {
 /// about this call.
 pub(crate) fn lift(call: &Call) -> Result<()> {
     let (name, operation) = (call.tool().name(), call.tool().id().operation());
-    let cause = call.false_claim().unwrap_or_default();
+    let (Some(&write), Some(cause)) = (call.0.restriction.refused.get(), call.false_claim()) else {
+        return Ok(());
+    };
     // A session's call cannot run again, since its first run may have changed the session.
     if is_in_session(call) {
         let message = format!(
-            "'{name}' was refused a write. {cause} In a session, a person must be asked first, so the operator \
-             must list {operation:?} in its sidecar's approve, or vouch for it in read_only."
+            "'{name}' was refused a write. {cause} In a session, a person must be asked first. The operator can set \
+             approve = \"all\" in its sidecar, or list {operation:?} there with all of the plugin's other writes."
         );
         return Err(Error::new(ErrorKind::Denied, message));
     }
     if is_provider(call) {
-        let message = format!("the context provider '{name}' was refused a write. {cause} {}", fix(call));
+        let message = format!(
+            "the context provider '{name}' may only read, but tried to {}. {}",
+            write.as_text(),
+            fix(call)
+        );
         return Err(Error::new(ErrorKind::Denied, message));
     }
     call.0.has_started.store(false, Relaxed);
     // The person is asked about the caller instead.
-    if let Some((caller, &write)) = restricted_caller(call).zip(call.0.restriction.refused.get()) {
+    if let Some(caller) = restricted_caller(call) {
         return Err(refuse(caller, write));
     }
     call.0.restriction.is_on.store(false, Relaxed);
-    if let Some((script, &number)) = call.calling_script().zip(call.0.number.get()) {
-        script.note_write(call, number);
-    }
+    note_write(Some(call));
     Ok(())
+}
+
+/// Marks a call and its callers as writes, as far up as they claim not to be, so that a script reports their effects.
+fn note_write(call: Option<&Call>) {
+    for call in call_and_ancestors(call).take_while(|call| call.tool().claims_read_only()) {
+        if !call.0.restriction.is_write.swap(true, Relaxed)
+            && let Some((script, &number)) = call.calling_script().zip(call.0.number.get())
+        {
+            script.note_write(call, number);
+        }
+    }
 }
 
 /// Whether the call's tool is not read-only, or has shown that it is not.
 pub(crate) fn is_write(call: &Call) -> bool {
-    !call.tool().hints().read_only || (!call.is_restricted() && call.0.restriction.refused.initialized())
+    !call.tool().hints().read_only || call.0.restriction.is_write.load(Relaxed)
 }
 
 /// Adds the cause and the way out to the error of a call that was not approved.
