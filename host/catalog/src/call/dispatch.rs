@@ -206,6 +206,12 @@ pub(crate) async fn run(call: &Call) -> Result<Output> {
         until_deadline(steps, call.0.began, Some(&*call.0), options.cancellation.as_ref()).await
     };
     let (tool, started, usage) = (call.tool().id(), call.0.has_started.load(Relaxed), call.usage());
+    let is_cancelled = || options.cancellation.as_ref().is_some_and(|token| token.is_cancelled());
+    let outcome = match outcome {
+        // A nested call can see the cancellation first, and its caller then fails in its own words.
+        Ok(Ok(Err(error))) if error.kind() == ErrorKind::Tool && is_cancelled() => Err(Stop::Cancelled),
+        outcome => outcome,
+    };
     let result = match outcome {
         Ok(Ok(result)) => result.map_err(|error| call.0.blocker.lock().take().unwrap_or(error)),
         Ok(Err(_panic)) => Err(Error::new(
