@@ -246,6 +246,19 @@ impl Trail {
 }
 
 #[tokio::test]
+async fn a_tool_that_learns_of_its_cancellation_from_a_nested_call_ends_as_cancelled() {
+    async fn reword(call: Call) -> toolcell::Result<Output> {
+        call.data::<CancellationToken>().unwrap().cancel();
+        call.call_tool("host__reword", "{}").await.map_err(|_| toolcell::Error::tool("a step failed"))
+    }
+    let tools = vec![Tool::builder("host", "reword").run(reword).unwrap()];
+    let runtime = builder().tool_source(tools).build().await.unwrap();
+    let (catalog, stop) = (runtime.scope("acme", "prod").unwrap().catalog().await, CancellationToken::new());
+    let options = CallOptions::new().cancellation(stop.clone()).data(stop);
+    assert_fails(catalog.call("host", "reword", json!({}), options).await, ErrorKind::Cancelled, "cancelled");
+}
+
+#[tokio::test]
 async fn a_nested_call_that_is_unknown_or_too_deep_is_audited_as_nested() {
     async fn relay(call: Call) -> toolcell::Result<Output> {
         let tool = call.arguments()["tool"].as_str().unwrap().to_owned();

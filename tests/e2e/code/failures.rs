@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use toolcell::{CallOptions, CancellationToken, ErrorKind, Tool};
+use toolcell::{CallOptions, CancellationToken, ErrorKind};
 
 use super::{Scripts, outcomes, without_approval};
 use crate::support::{assert_fails, assert_has, eventually};
@@ -144,21 +144,6 @@ async fn a_script_cannot_run_a_script() {
         let outcome = scripts.run(&format!("return {tool}({{ code: 'return 1' }})")).await;
         assert_fails(outcome, ErrorKind::Denied, "a script cannot call");
     }
-}
-
-#[tokio::test]
-async fn a_script_that_learns_of_its_cancellation_from_a_call_ends_as_cancelled() {
-    let stop = CancellationToken::new();
-    let token = stop.clone();
-    let cancel = Tool::builder("desk", "cancel").run(move |_| {
-        token.cancel();
-        std::future::ready(Ok(json!(null)))
-    });
-    let scripts = Scripts::with(|builder| without_approval(builder).tool_source(vec![cancel.unwrap()])).await;
-    let code = "await tools.desk.cancel(); await tools.shop.save()";
-    let outcome = scripts.run_with(code, CallOptions::new().cancellation(stop)).await;
-    let error = assert_fails(outcome, ErrorKind::Cancelled, "was cancelled");
-    assert!(error.may_have_run() && !error.message().contains("the script failed"), "{error}");
 }
 
 #[tokio::test]
