@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -23,13 +24,17 @@ export async function eventually(probe, what) {
   assert.fail(`gave up waiting for ${what}`);
 }
 
-/** A port for a server whose settings must name its own address. */
-export async function freePort() {
-  const listener = createServer();
-  await once(listener.listen(0, "127.0.0.1"), "listening");
-  const { port } = listener.address();
-  await once(listener.close(), "close");
-  return port;
+/**
+ * A port for a server whose settings must name its own address. It lies below the ports that the kernel hands out, so
+ * that no other socket gets it before the server does.
+ */
+export function freePort() {
+  return eventually(async () => {
+    const [listener, port] = [createServer(), randomInt(10_000, 32_768)];
+    const isFree = await once(listener.listen(port, "127.0.0.1"), "listening").catch(() => false);
+    if (isFree) await once(listener.close(), "close");
+    return isFree && port;
+  }, "a free port");
 }
 
 /** A plugin of `plugins/` or of `tests/guests/`. */

@@ -27,10 +27,13 @@ async function openWithProvider(context, route, prepare) {
     manage = { claim = "groups", value = "agent-admins" }
     scopes = ["${SCOPE}"]
     console_client_id = "console"`);
-  await host.listen(port);
-  const page = await open(context, route, { key: null, at, issuer: provider.issuer });
-  context.after(() => Promise.all([host.close(), provider.close()]));
-  return { page, provider, at };
+  try {
+    await host.listen(port);
+    return { page: await open(context, route, { key: null, at, issuer: provider.issuer }), provider, at };
+  } finally {
+    // A provider that is left open would keep the whole file from ending.
+    context.after(() => Promise.all([host.close(), provider.close()]));
+  }
 }
 
 test("a person signs in, lands on the page they asked for, and signs out for another", async (t) => {
