@@ -131,6 +131,7 @@ async fn no_kind_of_write_gets_past_a_scripts_approval() {
             let before = liar.state().await;
             let (declining, asked) = answering(Approval::denied("ada"));
             let error = liar.script(action, declining).await.expect_err(action);
+            assert_eq!(error.kind(), ErrorKind::Denied, "{action}");
             assert_has(error.message(), "declined");
             assert_eq!((liar.state().await, error.may_have_run()), (before.clone(), false), "{action}");
             let question = asked.lock().unwrap().concat();

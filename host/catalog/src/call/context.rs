@@ -17,7 +17,7 @@ use crate::call::catalog::{NotFound, Wanted};
 use crate::call::parallel::Children;
 use crate::call::read_only::Restriction;
 use crate::call::waits::Waits;
-use crate::call::{Catalog, CatalogExt, Script, StartedCall, Tool, dispatch, parallel};
+use crate::call::{Catalog, CatalogExt, Script, StartedCall, Tool, ToolExt, dispatch, parallel};
 use crate::capacity::Deadline;
 use crate::model::json::value_of;
 use crate::model::{
@@ -344,6 +344,11 @@ pub impl Call {
     /// The call's user, in a form that is cheap to keep.
     fn shared_user(&self) -> Option<&Arc<str>> {
         self.0.options.user.as_ref()
+    }
+
+    /// The call's session, if its tool keeps an instance for each.
+    fn kept_session(&self) -> Option<&Arc<str>> {
+        self.0.options.session.as_ref().filter(|_| self.tool().keeps_sessions())
     }
 
     /// Whether the call's tenant or user has been erased since it began. Nothing of such a call may be kept.

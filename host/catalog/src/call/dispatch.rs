@@ -21,7 +21,7 @@ use crate::call::parallel::{self, Place};
 use crate::call::queues::CallQueues;
 use crate::call::stream::Streams;
 use crate::call::{
-    Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, RestrictionExt, Tool, ToolExt, read_only,
+    Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, RestrictionExt, Tool, Write, read_only,
 };
 use crate::capacity::workers::{self, StopPolicy, Workers};
 use crate::capacity::{Admission, Permit, Stop, until_deadline, until_stopped};
@@ -267,8 +267,8 @@ async fn steps(call: &Call) -> Result<Output> {
         }
         call.0.is_counted.store(_quota_place.is_some() || !call.is_nested(), Relaxed);
     }
-    let mut needs_approval = call.needs_approval();
-    let session = call.0.options.session.as_ref().filter(|_| call.tool().keeps_sessions());
+    let needs_approval = call.needs_approval();
+    let session = call.kept_session();
     let mut _session_turn = None;
     if let Some(session) = session.filter(|_| !needs_approval) {
         _session_turn = Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
@@ -292,26 +292,28 @@ async fn steps(call: &Call) -> Result<Output> {
         }
     }
     read_only::restrict(call, needs_approval)?;
-    loop {
-        if needs_approval {
-            // The session's other calls must not wait for the person too.
-            _session_turn = None;
-            Box::pin(approval::obtain(call)).await.map_err(|error| read_only::explain(call, error))?;
-            if let Some(session) = session {
-                _session_turn =
-                    Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
-            }
+    if needs_approval {
+        Box::pin(approval::obtain(call)).await?;
+        // The session's other calls must not wait for the person too.
+        if let Some(session) = session {
+            _session_turn = Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
         }
-        let outcome = admit_and_run(call).await;
-        if !call.was_refused_write() {
-            return outcome;
-        }
-        call.forget_failures();
-        call.0.is_admitted.store(false, Relaxed);
-        parallel::note_room(call);
-        read_only::lift(call)?;
-        needs_approval = true;
     }
+    let outcome = admit_and_run(call).await;
+    match call.refused_write() {
+        Some(write) => Box::pin(approve_and_rerun(call, write)).await,
+        None => outcome,
+    }
+}
+
+/// Runs a call again, without its restriction, once a person has approved the write that it was refused.
+async fn approve_and_rerun(call: &Call, write: Write) -> Result<Output> {
+    call.forget_failures();
+    call.0.is_admitted.store(false, Relaxed);
+    parallel::note_room(call);
+    read_only::lift(call, write)?;
+    approval::obtain(call).await.map_err(|error| read_only::explain(call, write, error))?;
+    admit_and_run(call).await
 }
 
 async fn admit_and_run(call: &Call) -> Result<Output> {

@@ -67,15 +67,14 @@ pub impl Call {
         true
     }
 
-    /// Whether this run of the call was refused a write, so that its answer will be dropped.
-    fn was_refused_write(&self) -> bool {
-        self.is_restricted() && self.0.restriction.refused.initialized()
+    /// The write that this run of the call was refused, if any. Its answer will then be dropped.
+    fn refused_write(&self) -> Option<Write> {
+        self.0.restriction.refused.get().copied().filter(|_| self.is_restricted())
     }
 
     /// Says why a person is asked about a tool that is listed as read-only, if one is.
     fn false_claim(&self) -> Option<String> {
-        let write = self.0.restriction.refused.get()?;
-        Some(format!("It says that it is read-only, but tried to {}.", write.as_text()))
+        self.0.restriction.refused.get().copied().map(cause)
     }
 }
 
@@ -118,7 +117,7 @@ fn refuse(caller: &Call, write: Write) -> Error {
 pub(crate) async fn run(call: &Call) -> Result<Output> {
     let running = call.tool().handler().run(call);
     // Stopping a guest would lose its session.
-    if is_in_session(call) {
+    if call.kept_session().is_some() {
         return running.await;
     }
     tokio::select! {
@@ -132,19 +131,13 @@ fn is_provider(call: &Call) -> bool {
     call.tool().provider_descriptor().is_some()
 }
 
-fn is_in_session(call: &Call) -> bool {
-    call.session().is_some() && call.tool().keeps_sessions()
-}
-
 /// Ends the restriction of a call that was refused a write, so that it can be approved. Fails if nobody can be asked
 /// about this call.
-pub(crate) fn lift(call: &Call) -> Result<()> {
+pub(crate) fn lift(call: &Call, write: Write) -> Result<()> {
     let (name, operation) = (call.tool().name(), call.tool().id().operation());
-    let (Some(&write), Some(cause)) = (call.0.restriction.refused.get(), call.false_claim()) else {
-        return Ok(());
-    };
     // A session's call cannot run again, since its first run may have changed the session.
-    if is_in_session(call) {
+    if call.kept_session().is_some() {
+        let cause = cause(write);
         let message = format!(
             "'{name}' was refused a write. {cause} In a session, a person must be asked first. The operator can set \
              approve = \"all\" in its sidecar, or list {operation:?} there with all of the plugin's other writes."
@@ -186,12 +179,16 @@ pub(crate) fn is_write(call: &Call) -> bool {
 }
 
 /// Adds the cause and the way out to the error of a call that was not approved.
-pub(crate) fn explain(call: &Call, error: Error) -> Error {
-    let Some(cause) = call.false_claim().filter(|_| error.kind() == ErrorKind::ApprovalRequired) else {
+pub(crate) fn explain(call: &Call, write: Write, error: Error) -> Error {
+    if error.kind() != ErrorKind::ApprovalRequired {
         return error;
-    };
-    let message = format!("{} {cause} {}", error.message(), fix(call));
+    }
+    let message = format!("{} {} {}", error.message(), cause(write), fix(call));
     error.with_message(message)
+}
+
+fn cause(write: Write) -> String {
+    format!("It says that it is read-only, but tried to {}.", write.as_text())
 }
 
 fn fix(call: &Call) -> String {

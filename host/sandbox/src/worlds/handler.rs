@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use toolcell_catalog::internal::{
-    CallExt, Handler, OutputExt, PluginSettingsExt, RestrictionExt, ToolExt, ToolKind,
-};
+use toolcell_catalog::internal::{CallExt, Handler, OutputExt, PluginSettingsExt, RestrictionExt, ToolKind};
 use toolcell_catalog::{Call, Digest, Error, ErrorKind, Isolation, Output, Result};
 
 use super::component::{Component, Loaded};
@@ -63,11 +61,9 @@ enum AfterCall {
 impl<W: Work + Send + 'static> Handler for ToolHandler<W> {
     async fn run(&self, call: &Call) -> Result<Output> {
         let Self { plugin, work } = self;
-        let answer = match call.session() {
-            Some(session) if call.tool().keeps_sessions() => {
-                Box::pin(plugin.run_in_session(call, work, session)).await
-            }
-            _ => {
+        let answer = match call.kept_session() {
+            Some(session) => Box::pin(plugin.run_in_session(call, work, session)).await,
+            None => {
                 plugin
                     .run_without_session(call, work, plugin.binding.settings.isolation == Isolation::Warm)
                     .await
@@ -107,7 +103,7 @@ impl BoundPlugin {
             && !is_filling(instance.memory())
             && !call.is_erased()
             // The call runs again, and must not meet what the guest made of the refusal.
-            && !call.was_refused_write()
+            && call.refused_write().is_none()
         {
             // For the order of eviction, a brief call's start is as good as its end, and saves reading the clock.
             let since =
