@@ -270,6 +270,7 @@ async fn steps(call: &Call) -> Result<Output> {
     let needs_approval = call.needs_approval();
     let session = call.kept_session();
     let mut _session_turn = None;
+    // A call that needs approval joins afterwards, so that the session's other calls do not wait for the person too.
     if let Some(session) = session.filter(|_| !needs_approval) {
         _session_turn = Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
     }
@@ -294,16 +295,15 @@ async fn steps(call: &Call) -> Result<Output> {
     read_only::restrict(call, needs_approval)?;
     if needs_approval {
         Box::pin(approval::obtain(call)).await?;
-        // The session's other calls must not wait for the person too.
         if let Some(session) = session {
             _session_turn = Some(Box::new(Box::pin(dispatcher.queues.join_session(call, session)).await?));
         }
     }
     let outcome = admit_and_run(call).await;
-    match call.refused_write() {
-        Some(write) => Box::pin(approve_and_rerun(call, write)).await,
-        None => outcome,
-    }
+    let Some(write) = call.refused_write() else { return outcome };
+    // The refused run's answer must not be held while a person decides.
+    drop(outcome);
+    Box::pin(approve_and_rerun(call, write)).await
 }
 
 /// Runs a call again, without its restriction, once a person has approved the write that it was refused.
