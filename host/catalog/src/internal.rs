@@ -19,7 +19,7 @@ pub use crate::model::{
 };
 pub use crate::schema::{Definition, ProviderDescriptor, SchemaExt};
 pub use crate::settings::{
-    ApproveExt, DatabaseVersion, Destination, HostPatternExt, PluginExt, PluginLevel, PluginRow,
-    PluginSettingsExt, PluginStore, ResolvedPath, SecretStore, SecretValue, StoredComponent, USER_KEY_MARK,
-    covers_tool_name, find_stored_secret, normalize_path, split_user_key, user_key_prefix,
+    ApproveExt, DatabaseVersion, Destination, DialError, Dialer, HostPatternExt, PluginExt, PluginLevel,
+    PluginRow, PluginSettingsExt, PluginStore, ResolvedPath, SecretStore, SecretValue, StoredComponent,
+    USER_KEY_MARK, covers_tool_name, find_stored_secret, normalize_path, split_user_key, user_key_prefix,
 };

@@ -262,6 +262,9 @@ pub struct PluginSettings {
     pub descriptions: BTreeMap<String, String>,
     /// Operations that run alone among the plugin's calls in a scope, in addition to those that the plugin marks.
     pub exclusive: Vec<String>,
+    /// The operations to offer, by name, by a pattern such as `issues_*`, or by their tag in an OpenAPI document.
+    /// `None` offers all.
+    pub operations: Option<Vec<String>>,
 }
 
 /// Methods of [`PluginSettings`] for Toolcell's own crates.
@@ -309,6 +312,7 @@ impl Default for PluginSettings {
             secrets: BTreeMap::new(),
             descriptions: BTreeMap::new(),
             exclusive: Vec::new(),
+            operations: None,
         }
     }
 }

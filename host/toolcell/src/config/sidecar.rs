@@ -24,6 +24,7 @@ pub(crate) struct Sidecar {
     pub read_only: Option<Vec<String>>,
     pub prefix: Option<bool>,
     pub exclusive: Option<Vec<String>>,
+    pub operations: Option<Vec<String>>,
     pub limits: LimitsTable,
     pub allow: Grants,
     pub config: Map<String, Value>,

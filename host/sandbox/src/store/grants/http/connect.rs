@@ -1,13 +1,12 @@
-//! A client that looks a name up once, and connects to the very address that it checked.
+//! The HTTP clients of a plugin, whose connections go only to the addresses that its grant allows.
 
 use std::collections::HashMap;
 use std::error::Error as StdError;
-use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
-use std::{fmt, io, iter};
+use std::{io, iter};
 
 use http::uri::Authority;
 use http::{Request, Uri};
@@ -15,24 +14,16 @@ use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use parking_lot::Mutex;
-use tokio::net::{TcpStream, lookup_host};
-use tokio::sync::Semaphore;
-use tokio::time::timeout;
-use toolcell_catalog::internal::Sweeper;
+use toolcell_catalog::internal::{DialError, Dialer, Sweeper};
 use toolcell_catalog::{HostPattern, ScopeId, TenantId};
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::socket::Socket;
 use crate::pool::OpenFiles;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The timeout for each address but the last, so that a dead IPv6 route does not fail the request.
-const FALLBACK_AFTER: Duration = Duration::from_secs(2);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
 /// An unused client is dropped after this long, when it has no idle connection or look-up left.
 const FORGET_AFTER: Duration = Duration::from_secs(60);
-/// A look-up holds a blocking thread, and cannot be cancelled.
-const LOOKUPS_AT_ONCE: usize = 4;
 /// Connections to further hosts are closed after use, or a crawler would use up the host's descriptors.
 const POOLED_HOSTS: usize = 8;
 
@@ -66,8 +57,8 @@ impl Clients {
             clients.len()
         });
         let (client, used) = clients.entry(scope.clone()).or_insert_with(|| {
-            let (tenant, lookups) = (scope.tenant().clone(), Arc::new(Semaphore::new(LOOKUPS_AT_ONCE)));
-            (Arc::new(Client::new(&Connector { hosts: hosts.into(), lookups, open_files, tenant })), now)
+            let (dialer, tenant) = (Dialer::new(hosts), scope.tenant().clone());
+            (Arc::new(Client::new(&Connector { dialer, open_files, tenant })), now)
         });
         *used = now;
         client.clone()
@@ -98,56 +89,25 @@ impl Client {
 
 #[derive(Clone)]
 pub(crate) struct Connector {
-    hosts: Arc<[HostPattern]>,
-    lookups: Arc<Semaphore>,
+    dialer: Dialer,
     open_files: Arc<OpenFiles>,
     tenant: TenantId,
 }
 
-#[derive(Debug)]
-pub(crate) enum ConnectError {
-    NoAddress,
-    Private,
-    Refused,
-    TimedOut,
-    TooManyOpen,
-}
-
 impl Connector {
-    async fn connect(self, uri: Uri) -> Result<Socket, ConnectError> {
-        let to = super::destination(&uri).ok_or(ConnectError::NoAddress)?;
-        let mut addresses = match to.address {
-            Some(address) => vec![SocketAddr::new(address, to.port)],
-            None => {
-                let (lookup_permit, name) = (self.lookups.acquire_owned().await, (to.name.clone(), to.port));
-                let lookup = tokio::spawn(async move {
-                    let _lookup_permit = lookup_permit;
-                    lookup_host(name).await.map(Vec::from_iter)
-                });
-                lookup.await.ok().and_then(Result::ok).ok_or(ConnectError::NoAddress)?
-            }
-        };
-        addresses.retain(|address| to.may_resolve_to(address.ip(), &self.hosts));
-        let permit = self.open_files.claim(&self.tenant).map_err(|_| ConnectError::TooManyOpen)?;
-        let mut failure = ConnectError::Private;
-        for (index, address) in addresses.iter().enumerate() {
-            let time_limit = if index + 1 < addresses.len() { FALLBACK_AFTER } else { CONNECT_TIMEOUT };
-            failure = match timeout(time_limit, TcpStream::connect(address)).await {
-                Ok(Ok(stream)) if stream.set_nodelay(true).is_ok() => return Ok(Socket::new(stream, permit)),
-                Ok(_) => ConnectError::Refused,
-                Err(_) => ConnectError::TimedOut,
-            };
-        }
-        Err(failure)
+    async fn connect(self, uri: Uri) -> Result<Socket, DialError> {
+        let to = super::destination(&uri).ok_or(DialError::NoAddress)?;
+        let permit = self.open_files.claim(&self.tenant).map_err(|_| DialError::TooManyOpen)?;
+        Ok(Socket::new(self.dialer.connect(&to).await?, permit))
     }
 }
 
 impl tower_service::Service<Uri> for Connector {
     type Response = Socket;
-    type Error = ConnectError;
-    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, ConnectError>> + Send>>;
+    type Error = DialError;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, DialError>> + Send>>;
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), ConnectError>> {
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), DialError>> {
         Poll::Ready(Ok(()))
     }
 
@@ -164,22 +124,14 @@ pub(super) fn classify(error: &(dyn StdError + 'static)) -> Error {
         None => error.source(),
     });
     let mut known = causes.filter_map(|cause| match (cause.downcast_ref(), cause.downcast_ref()) {
-        (Some(ConnectError::NoAddress), _) => Some(Error::DnsError { rcode: None, info_code: None }),
-        (Some(ConnectError::Private), _) => Some(Error::DestinationIpProhibited),
-        (Some(ConnectError::Refused), _) => Some(Error::ConnectionRefused),
-        (Some(ConnectError::TimedOut), _) => Some(Error::ConnectionTimeout),
-        (Some(ConnectError::TooManyOpen), _) => Some(Error::ConnectionLimitReached),
+        (Some(DialError::NoAddress), _) => Some(Error::DnsError { rcode: None, info_code: None }),
+        (Some(DialError::Private), _) => Some(Error::DestinationIpProhibited),
+        (Some(DialError::Refused), _) => Some(Error::ConnectionRefused),
+        (Some(DialError::TimedOut), _) => Some(Error::ConnectionTimeout),
+        (Some(DialError::TooManyOpen), _) => Some(Error::ConnectionLimitReached),
         (_, Some(rustls::Error::InvalidCertificate(_))) => Some(Error::TlsCertificateError),
         (_, Some(_)) => Some(Error::TlsProtocolError),
         (None, None) => None,
     });
     known.next().unwrap_or(Error::ConnectionTerminated)
 }
-
-impl fmt::Display for ConnectError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the host was not reached: {self:?}")
-    }
-}
-
-impl StdError for ConnectError {}
