@@ -37,6 +37,7 @@ const SOURCES: &[&str] = &[
     "plugins/connectors",
     "plugins/detectors",
     "plugins/lib",
+    "plugins/openapi",
     "plugins/run-code",
     "plugins/tools",
     "wit",
@@ -47,9 +48,9 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 fn main() -> Result<()> {
     let (home, out) = (PathBuf::from(env::var("CARGO_MANIFEST_DIR")?), PathBuf::from(env::var("OUT_DIR")?));
     let ready_made = if cfg!(feature = "ready-made") { READY_MADE } else { &[] };
-    let mut plugins =
-        [ALWAYS, &[RUN_CODE], ready_made, if cfg!(feature = "connectors") { CONNECTORS } else { &[] }]
-            .concat();
+    let connectors = if cfg!(feature = "connectors") { CONNECTORS } else { &[] };
+    let openapi: &[&str] = if cfg!(feature = "openapi") { &["openapi"] } else { &[] };
+    let mut plugins = [ALWAYS, &[RUN_CODE], ready_made, connectors, openapi].concat();
     let checkout = home.join("../..");
     let built = if checkout.join("plugins/code-exec/Cargo.toml").exists() {
         for source in SOURCES {

@@ -31,6 +31,10 @@ pub const RUN_CODE: Option<Compressed> = match component!("run-code") {
     built => Some(built),
 };
 
+/// The component of `plugins/openapi`.
+#[cfg(feature = "openapi")]
+pub const OPENAPI: Compressed = component!("openapi");
+
 /// The plugins that an operator may add to a folder: each one's name, what it does, and its component.
 #[cfg(feature = "ready-made")]
 pub static READY_MADE: &[(&str, &str, Compressed)] = &[

@@ -10,6 +10,7 @@ mod dispatch;
 mod erasures;
 mod filter;
 mod parallel;
+mod pins;
 mod plan;
 mod provider;
 mod queues;
@@ -33,6 +34,7 @@ pub use self::context::{Call, CallExt};
 pub use self::dispatch::Decision;
 pub use self::filter::{ToolFilter, ToolFilterExt};
 pub use self::parallel::StartedCall;
+pub use self::pins::{PinnedTool, Pins, PluginPins};
 pub use self::plan::{CODE_EXEC, OpenWorkspace, Plan, PlanOptions, PlanPolicy, Runner};
 pub use self::provider::{Provider, ProviderExt};
 pub use self::quota::{

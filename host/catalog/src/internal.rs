@@ -6,7 +6,7 @@
 pub use crate::call::{
     Account, ApprovalExt, CODE_EXEC, CallExt, CallRecordExt, CatalogExt, Connector, ConnectorDescriptor,
     ConnectorGrant, ConnectorRequest, Detector, DetectorInput, DetectorStream, DiagnosticExt,
-    GuardOptionsExt, Handler, Interpreter, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, Plan, PlanOptions,
+    GuardOptionsExt, Handler, Interpreter, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, PinnedTool, Pins, PluginPins, Plan, PlanOptions,
     PlanPolicy, ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt, RUN_CODE, RegistryExt, RestrictionExt,
     Runner, STREAM_GUARD, ScopeExt, Script, ScriptFailure, StartedCall, TenantSettings, ToolExt,
     ToolFilterExt, ToolKind, UpdaterDescriptor, Wait, WeakRegistry, WeakTool, Write, approval_question,

@@ -230,6 +230,15 @@ pub enum Command {
         #[command(flatten)]
         workspace: WorkspaceArgs,
     },
+    /// Record the tools' descriptions and schemas in toolcell.lock, so that a tool that changes is withheld
+    Pin {
+        /// Plugins, or upstream servers by their name in mcp.json [default: all]
+        #[arg(value_name = "PLUGIN")]
+        plugins: Vec<String>,
+        /// Remove their pins instead
+        #[arg(long, requires = "plugins")]
+        remove: bool,
+    },
     /// Serve the tools, and reload them when their files change
     Serve(Serve),
     /// Read a model's output on standard input, and print its content and its checked tool calls

@@ -16,9 +16,11 @@ mod guard;
 mod inspect;
 mod keys;
 mod list;
+mod lock;
 mod manual;
 mod messages;
 mod new;
+mod pin;
 mod registry;
 mod reload;
 mod run;
@@ -65,11 +67,12 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Approvals(arguments) => approvals::run(arguments, options).await?,
         Command::Secrets(command) => secrets::run(command, options).await?,
         Command::Backup { file } => backup::run(&file, options).await?,
+        Command::Pin { plugins, remove: true } => pin::remove(&plugins, options)?,
         Command::Reload(arguments) => return reload::run(arguments, options).await,
         Command::AuthorCommand(AuthorCommand::New { folder, lang }) => new::run(&folder, lang)?,
         Command::AuthorCommand(AuthorCommand::Build(arguments)) => build::run(&arguments, options).await?,
-        Command::AuthorCommand(AuthorCommand::Inspect { file, json, sidecar }) => {
-            return inspect::run(&file, json, sidecar, options).await;
+        Command::AuthorCommand(AuthorCommand::Inspect(arguments)) => {
+            return inspect::run(&arguments, options).await;
         }
         Command::PluginCommand(PluginCommand::Add { names, force }) => {
             add::run(&names, force, options).await?
@@ -107,6 +110,7 @@ async fn dispatch_with_host(
         Command::Exec { plan, .. } => return exec::run(scope, plan, options.for_call()).await,
         Command::Guard(arguments) => guard::run(scope, arguments, options.user.as_deref()).await?,
         Command::Check { json, .. } => return check::run(&host.runtime, scope, *json).await,
+        Command::Pin { plugins, remove: false } => return pin::run(&host.runtime, scope, plugins, options).await,
         Command::Serve(arguments) => serve::run(host, scope, arguments, options).await?,
         &Command::DeliveryCommand(DeliveryCommand::Apply { ref file, dry_run, prune, json }) => {
             return apply::run(host, scope, file, ApplyOptions { dry_run, prune }, json).await;
@@ -120,6 +124,7 @@ async fn dispatch_with_host(
         | Command::Secrets(_)
         | Command::Backup { .. }
         | Command::Reload(_)
+        | Command::Pin { remove: true, .. }
         | Command::AuthorCommand(_)
         | Command::PluginCommand(_)
         | Command::Completions { .. }

@@ -7,6 +7,7 @@ pub(crate) mod descriptor;
 mod engine;
 mod function_cache;
 mod outline;
+mod preview1;
 mod snapshot;
 
 pub(crate) use self::code_cache::CodeCache;
@@ -17,6 +18,6 @@ pub(crate) use self::engine::{
     EngineKind, MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES, new_engine, new_resident_engine,
     new_script_engine,
 };
-pub use self::outline::{LARGE_COMPONENT, MAX_COMPONENT_SIZE, Outline};
-pub(crate) use self::outline::{check_header, custom_sections, is_large, not_compiled};
+pub use self::outline::{LARGE_COMPONENT, MAX_COMPONENT_SIZE, Outline, check_header, is_wasm};
+pub(crate) use self::outline::{custom_sections, is_large, not_compiled};
 pub(crate) use self::snapshot::is_initializer;

@@ -33,10 +33,12 @@ mod pool;
 mod store;
 mod worlds;
 
-pub use self::compile::{Compiler, LARGE_COMPONENT, MAX_COMPONENT_SIZE, Outline, Requests};
+pub use self::compile::{Compiler, LARGE_COMPONENT, MAX_COMPONENT_SIZE, Outline, Requests, check_header, is_wasm};
 pub use self::load::{Config, Sandbox, Stats};
 pub use self::pool::{WarmLimits, open_file_limit};
 #[cfg(feature = "http")]
 pub use self::store::tls;
 pub use self::store::{PluginLocation, Services};
+#[cfg(feature = "openapi")]
+pub use self::worlds::Api;
 pub use self::worlds::Component;

@@ -7,6 +7,7 @@ mod memory;
 mod progress;
 mod services;
 mod state;
+mod stdio;
 #[cfg(feature = "http")]
 mod tls;
 mod yield_clock;
@@ -16,6 +17,7 @@ pub(crate) use self::binding::{PluginBinding, Remedy};
 pub(crate) use self::memory::{MemoryMeter, OverMemoryLimit, is_host_exhausted};
 pub use self::services::Services;
 pub(crate) use self::state::{MAX_HANDLES, MAX_HEADERS, State};
+pub(crate) use self::stdio::{OverOutputLimit, ProgramIo};
 #[cfg(feature = "http")]
 pub use self::tls::tls;
 pub(crate) use self::yield_clock::{Pause, YieldClock};

@@ -7,7 +7,10 @@ mod context;
 mod describe;
 mod detector;
 mod handler;
+#[cfg(feature = "openapi")]
+mod openapi;
 mod profile;
+mod program;
 mod results;
 mod run_code;
 mod shared_tools;
@@ -24,6 +27,10 @@ use wasmtime::component::{Component as Compiled, Linker};
 pub use self::component::Component;
 pub(crate) use self::component::Loaded;
 pub(crate) use self::describe::{Candidate, DescribePermits, is_host_error, off_thread, refused};
+#[cfg(feature = "openapi")]
+pub use self::openapi::Api;
+#[cfg(feature = "openapi")]
+pub(crate) use self::openapi::Document;
 pub(crate) use self::tool::OPERATIONS;
 use crate::store::{PluginLocation, State};
 
@@ -62,6 +69,16 @@ pub(crate) trait Described: Any + Send + Sync {
     /// Returns the component's catalog entries for a plugin with this name and these settings, if the world has any.
     fn tools(&self, _: &Component, _name: &str, _: &PluginSettings, _: PluginLocation) -> Result<Vec<Tool>> {
         Ok(Vec::new())
+    }
+
+    /// Returns a sentence for each operation that cannot be offered, which says why.
+    fn left_out(&self) -> &[String] {
+        &[]
+    }
+
+    /// Returns what else `operations` in a sidecar may call an operation, beside its name.
+    fn labels(&self, _operation: &str) -> &[String] {
+        &[]
     }
 }
 

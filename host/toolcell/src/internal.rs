@@ -5,7 +5,7 @@ pub use toolcell_sandbox::MAX_COMPONENT_SIZE;
 pub use crate::config::sidecar::expand_home;
 pub use crate::config::signatures::Signers;
 pub use crate::config::upload_policy::UploadPolicy;
-pub use crate::config::{read, template, toml};
+pub use crate::config::{lock, plugin_file, read, template, toml};
 #[cfg(feature = "http-client")]
 pub use crate::offer::http_client::{http_client, read_json, unreachable};
 pub use crate::offer::log_diagnostic;

@@ -95,7 +95,8 @@ impl LoadedPlugin<'_> {
             listing.report(Diagnostic::new(DiagnosticKind::ProviderError, self.origin, why).about(self.name));
         }
         let left_out = self.component.left_out().iter().cloned();
-        for warning in left_out.chain(unknown_operations(self.settings, &tools)) {
+        let unmatched = unmatched_selections(self.component, self.settings, &tools);
+        for warning in left_out.chain(unmatched).chain(unknown_operations(self.settings, &tools)) {
             listing.report(Diagnostic::warning(self.origin, warning).about(self.name));
         }
         for warning in unset_secrets(self.origin, self.settings) {
@@ -130,6 +131,19 @@ fn unknown_approval(settings: &PluginSettings, tools: &[Tool]) -> Option<String>
         _ => nearest(unknown, operations).map(|it| format!(" Did you mean '{it}'?")).unwrap_or_default(),
     };
     Some(format!("it is withdrawn, since it has no operation '{}' to approve.{guess}", clip(unknown, 128)))
+}
+
+/// A warning for each entry of `operations` that selects nothing.
+fn unmatched_selections(
+    component: &Component,
+    settings: &PluginSettings,
+    tools: &[Tool],
+) -> impl Iterator<Item = String> {
+    let selects = |entry: &&String| tools.iter().any(|tool| component.selects(entry, tool.id().operation()));
+    settings.operations.iter().flatten().filter(move |entry| !selects(entry)).map(|entry| {
+        let entry = clip(entry, 128);
+        format!("`operations` has '{entry}', which is no operation's name or tag. `toolcell inspect` lists them.")
+    })
 }
 
 /// A warning for each operation that the settings name and the plugin lacks.

@@ -119,6 +119,11 @@ pub impl Runtime {
         }
     }
 
+    /// A scope for each level that has files or stored plugins.
+    async fn scopes(&self) -> Vec<toolcell_catalog::ScopeId> {
+        self.reloader.scopes().await.0
+    }
+
     /// The stored plugins, if the runtime was built with a store.
     fn stored(&self) -> Option<&Stored> {
         self.reloader.stored.as_ref()

@@ -56,6 +56,8 @@ pub(crate) struct NonToolPlugins {
     pub detectors: Vec<Arc<dyn Detector>>,
     pub connectors: Vec<Arc<dyn Connector>>,
     pub interpreter: Option<Arc<dyn Interpreter>>,
+    /// What would be tools, if they matched their pins.
+    pub withheld: Vec<Tool>,
 }
 
 impl Catalog {
@@ -275,6 +277,11 @@ pub impl Catalog {
     /// The scope's detectors. If two have the same name, the earlier counts.
     fn detectors(&self) -> impl Iterator<Item = &dyn Detector> {
         self.0.non_tools.detectors.iter().map(Arc::as_ref)
+    }
+
+    /// The tools that can be neither seen nor called, since they differ from their pins.
+    fn withheld(&self) -> &[Tool] {
+        &self.0.non_tools.withheld
     }
 
     /// The scope's connectors. If two have the same name, the earlier counts.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use easy_ext::ext;
 
-use crate::call::{Connector, Detector, Interpreter, OpenWorkspace, Runner, Tool};
+use crate::call::{Connector, Detector, Interpreter, OpenWorkspace, Pins, Runner, Tool};
 use crate::model::text::one_line;
 use crate::model::{BoxError, ScopeId};
 
@@ -53,6 +53,7 @@ pub struct Listing {
     /// The plugin names that this source reserves. Later sources' tools under these names are not offered.
     pub(crate) claims: Vec<String>,
     pub(crate) uploads: Option<Box<Listing>>,
+    pub(crate) pins: Vec<Pins>,
 }
 
 impl Listing {
@@ -109,6 +110,11 @@ pub impl Listing {
     /// Sets the plugins that the tenant has uploaded. Each yields to any other plugin of its name.
     fn set_uploads(&mut self, uploads: Listing) {
         self.uploads = Some(Box::new(uploads));
+    }
+
+    /// Adds pins, which hold for the tools of every source.
+    fn add_pins(&mut self, pins: Pins) {
+        self.pins.push(pins);
     }
 
     /// Reserves a plugin's name for this source, even while it has no tools to offer under that name.
@@ -181,6 +187,7 @@ pub struct Diagnostic {
     /// A further sentence that names the host's variables or files, and so is not for tenants.
     operator_note: Option<Box<str>>,
     is_starting: bool,
+    pub(crate) is_of_pins: bool,
 }
 
 impl Diagnostic {
@@ -196,6 +203,7 @@ impl Diagnostic {
             plugin: None,
             operator_note: None,
             is_starting: false,
+            is_of_pins: false,
         }
     }
 
@@ -250,6 +258,11 @@ pub impl Diagnostic {
     /// Whether the origin has yet to give its first answer, which may be worth waiting for.
     fn is_starting(&self) -> bool {
         self.is_starting
+    }
+
+    /// Whether the tools have loaded, and are withheld only since they differ from their pins.
+    fn is_of_pins(&self) -> bool {
+        self.is_of_pins
     }
 }
 

@@ -55,6 +55,15 @@ fn letter_pairs(name: &str) -> [u64; 16] {
     bits
 }
 
+/// Whether a name matches a pattern, in which `*` stands for any text.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let rest = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
+    rest.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
+}
+
 /// Formats a number of bytes, as in `128 MiB`.
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string().replace(".0 ", " ")

@@ -17,17 +17,23 @@ pub enum AuthorCommand {
     },
     /// Build a plugin project, check that the plugin loads, and print its path
     Build(Build),
-    /// Show a component's world, operations, imports, digest and the grants that it asks for
-    Inspect {
-        /// A .wasm file, or the name of a plugin in the folder
-        file: PathBuf,
-        /// Print JSON, with each operation's schemas
-        #[arg(long)]
-        json: bool,
-        /// Print only the sidecar to start from
-        #[arg(long, conflicts_with = "json")]
-        sidecar: bool,
-    },
+    /// Show a plugin's world, operations, imports, digest and the grants that it asks for
+    Inspect(Inspect),
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// A .wasm file, an OpenAPI document, Wassette's policy.yaml, or the name of a plugin in the folder
+    pub file: PathBuf,
+    /// Print JSON, with each operation's schemas
+    #[arg(long)]
+    pub json: bool,
+    /// Print only the sidecar to start from
+    #[arg(long, conflicts_with = "json")]
+    pub sidecar: bool,
+    /// Give that sidecar the grants of this Wassette policy
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -3,10 +3,10 @@
 mod artifact;
 mod client;
 mod credentials;
-mod lock;
 mod pull;
 mod push;
 mod transport;
 
 pub use self::pull::pull;
 pub use self::push::push;
+pub(super) use self::artifact::is_digest;

@@ -1,14 +1,17 @@
-//! Loads one component by itself, and describes what it is and which grants it asks for.
+//! Loads one plugin by itself, and describes what it is and which grants it asks for.
 
+mod api;
 mod sidecar;
+mod wassette;
 
 use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 use toolcell::{Digest, Plugin, PluginSettings, Tool};
 use toolcell_catalog::internal::ToolExt;
 use toolcell_catalog::internal::text::{clip, one_line, size};
-use toolcell_sandbox::{Component, Config, Outline, PluginLocation, Sandbox};
+use toolcell_sandbox::{Component, Config, Outline, PluginLocation, Sandbox, check_header, is_wasm};
 
+pub use self::wassette::Policy;
 use crate::args::Options;
 use crate::config::Settings;
 use crate::host::compiler::child_compiler;
@@ -24,6 +27,8 @@ pub struct Inspection {
     outline: Outline,
     /// The component and its tools, or why a host would refuse it.
     loaded: Result<(Component, Vec<Tool>), String>,
+    /// Wassette's policy for the component, from which the sidecar is then drafted.
+    pub policy: Option<Policy>,
 }
 
 impl Inspector {
@@ -33,13 +38,15 @@ impl Inspector {
             code_cache,
             compiler: child_compiler(settings)?,
             logs_guest_output: true,
+            openapi_runner: Some(|| toolcell_bundled::OPENAPI.wasm()),
             ..Config::default()
         })?))
     }
 
-    /// Fails only if the bytes are not a component at all. `Inspection::refusal` tells whether it loads.
+    /// Fails only if the bytes are WebAssembly, and no component or program. `Inspection::refusal` tells whether it loads.
     pub async fn inspect(&self, name: &str, wasm: &[u8]) -> Result<Inspection> {
-        let outline = Outline::of(wasm).map_err(|why| anyhow!(why))?;
+        let outline = is_wasm(wasm).then(|| Outline::of(wasm)).transpose().map_err(|why| anyhow!(why))?;
+        let outline = outline.unwrap_or_default();
         let plugin = Plugin::new(name, wasm)?;
         let with_tools = |component: Component| {
             component
@@ -47,11 +54,13 @@ impl Inspector {
                 .map(|tools| (component, tools))
         };
         let loaded = self.0.load(&plugin).await.and_then(with_tools).map_err(|why| one_line(why.message()));
-        Ok(Inspection { name: name.to_owned(), digest: plugin.digest(), size: wasm.len(), outline, loaded })
+        let (name, digest) = (name.to_owned(), plugin.digest());
+        Ok(Inspection { name, digest, size: wasm.len(), outline, loaded, policy: None })
     }
 
-    /// Like `inspect`, but fails unless a host would load the component.
+    /// Like `inspect`, but fails unless a host would load the bytes from a `.wasm` file.
     pub async fn inspect_loadable(&self, name: &str, wasm: &[u8]) -> Result<Inspection> {
+        check_header(wasm).map_err(|why| anyhow!(why))?;
         let inspection = self.inspect(name, wasm).await?;
         match inspection.refusal() {
             Some(why) => Err(anyhow!("{why}")),
@@ -88,7 +97,9 @@ impl Inspection {
     }
 
     pub fn to_text(&self) -> String {
+        let is_program = self.outline.is_preview_1 || self.outline.exports.iter().all(|it| it.starts_with("wasi:cli/run@"));
         let world = match self.component() {
+            Some(component) if component.world().is_none() && is_program => "a WASI command",
             Some(component) => {
                 component.world().unwrap_or("its own, so its typed functions are the operations")
             }
@@ -102,6 +113,7 @@ impl Inspection {
             ("Operations", self.tools(false).map(signature).collect()),
             ("Providers", self.tools(true).map(signature).collect()),
             ("Left out", self.component().map(|it| it.left_out().to_vec()).unwrap_or_default()),
+            ("Tags", self.tags()),
             ("Exports", self.outline.exports.clone()),
             ("Imports", self.outline.imports.clone()),
             ("Asks for", self.component().map(|_| self.describe_requests()).unwrap_or_default()),
@@ -138,6 +150,9 @@ impl Inspection {
     }
 
     fn requested_grants(&self) -> Vec<String> {
+        if let Some(api) = self.component().and_then(Component::api) {
+            return api::requested_grants(api);
+        }
         let Some(requests) = self.component().and_then(Component::requests) else {
             // A component of another world cannot ask, so its imports are all that there is to go by.
             let hints = [("wasi:http/outgoing-handler", "hosts"), ("wasi:keyvalue/", "keyvalue")];
@@ -158,6 +173,13 @@ impl Inspection {
 
     fn imports(&self, prefix: &str) -> bool {
         self.outline.imports.iter().any(|import| import.starts_with(prefix))
+    }
+
+    /// The tags of an OpenAPI document, each with the number of its operations.
+    fn tags(&self) -> Vec<String> {
+        let tags = self.component().and_then(Component::api).into_iter().flat_map(|api| &api.tags);
+        let tags = Vec::from_iter(tags.map(|(tag, count)| format!("{tag} ({count})")));
+        tags.chunks(6).map(|some| some.join(", ")).collect()
     }
 
     fn component(&self) -> Option<&Component> {

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use toolcell::internal::Granted;
+use toolcell::internal::{Granted, plugin_file};
+use toolcell::{EnvId, TenantId};
 
 use crate::args::Options;
 use crate::host::inspection::Inspection;
@@ -20,9 +21,15 @@ pub struct FolderLevel {
 
 impl FolderLevel {
     pub fn of(options: &Options) -> Result<Self> {
-        let mut ids = vec![options.tenant.to_string(), options.env.to_string()];
-        while ids.pop_if(|last| last == "default").is_some() {}
+        let ids = Self::ids_of(&options.tenant, &options.env);
         Ok(Self { root: std::path::absolute(options.plugin_folder()?)?, ids })
+    }
+
+    /// The ids of the level that a tenant and an environment name, where `default` stands for all.
+    pub fn ids_of(tenant: &TenantId, env: &EnvId) -> Vec<String> {
+        let mut ids = vec![tenant.to_string(), env.to_string()];
+        while ids.pop_if(|last| last == "default").is_some() {}
+        ids
     }
 
     /// The path of the file `name` at this level, relative to the root.
@@ -51,10 +58,10 @@ impl FolderLevel {
             .map(|depth| Self { root: self.root.clone(), ids: self.ids[..depth].to_vec() })
     }
 
-    /// Finds a plugin's component at the nearest level that has it. Returns that level's depth, and the path.
+    /// Finds a plugin's component or document at the nearest level that has it. Returns that level's depth, and the path.
     pub fn find_component(&self, plugin: &str) -> Option<(usize, PathBuf)> {
         self.upwards()
-            .map(|level| (level.ids.len(), level.file(plugin, "wasm")))
+            .flat_map(|level| plugin_file::EXTENSIONS.map(|it| (level.ids.len(), level.file(plugin, it))))
             .find(|(_, path)| path.exists())
     }
 

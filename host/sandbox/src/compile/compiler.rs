@@ -18,8 +18,8 @@ use wasmtime::component::Component;
 
 use super::engine::{EngineKind, compatibility_hash};
 use super::function_cache::FunctionCache;
-use super::outline::not_compiled;
-use super::snapshot;
+use super::outline::{is_core_module, not_compiled};
+use super::{preview1, snapshot};
 
 /// The first byte of the child's answer. The code or the reason follows.
 const COMPILED: u8 = b'+';
@@ -233,6 +233,8 @@ impl NativeCode {
 
 impl Job {
     fn compile(&self, wasm: &[u8]) -> Result<Vec<u8>, String> {
+        let adapted = is_core_module(wasm).then(|| preview1::adapt(wasm)).transpose()?;
+        let wasm = adapted.as_deref().unwrap_or(wasm);
         let (mut settings, has_initializer) = (self.kind.settings(), snapshot::has_initializer(wasm));
         // A snapshot has the same functions as its component, so even without a folder they are compiled only once.
         let functions = self.stored_functions().or_else(|| has_initializer.then(FunctionCache::default));

@@ -16,7 +16,7 @@ const MAX_PROVIDERS: usize = 32;
 /// The most memory for one plugin's compiled schemas. Compiled patterns are far larger than their text.
 const MAX_FOOTPRINT: usize = 128 << 20;
 /// The time for compiling all of a plugin's schemas. Each is bounded by itself, but there may be two thousand.
-const MAX_TIME: Duration = Duration::from_secs(20);
+pub(crate) const MAX_TIME: Duration = Duration::from_secs(20);
 
 pub(crate) type Operations = BTreeMap<String, Arc<Definition>>;
 

@@ -6,6 +6,8 @@ use toolcell_catalog::Plugin;
 use toolcell_catalog::internal::text::{clip, size};
 use wasmparser::{ComponentTypeRef, Parser, Payload};
 
+use super::preview1::Command;
+
 /// The size of the largest component that is compiled.
 pub const MAX_COMPONENT_SIZE: u64 = 128 << 20;
 /// From this size on, as with an interpreter in it, a component takes seconds to compile.
@@ -13,7 +15,7 @@ pub const LARGE_COMPONENT: u64 = 4 << 20;
 
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
-const BUILD: &str = "`cargo build --release --target wasm32-wasip2`";
+pub(super) const BUILD: &str = "`cargo build --release --target wasm32-wasip2`";
 const TRUNCATED: &str = "it is truncated. If it is not still being written, copy or build it again.";
 
 /// The names that a component imports and exports.
@@ -23,12 +25,18 @@ pub struct Outline {
     pub imports: Vec<String>,
     /// The exported items, in the file's order.
     pub exports: Vec<String>,
+    /// Whether the file is a WASI preview 1 command, which becomes a component when it is compiled.
+    pub is_preview_1: bool,
 }
 
 impl Outline {
     /// Reads a component's outline. The error says why the bytes are not a component.
     pub fn of(wasm: &[u8]) -> Result<Self, String> {
         check_header(wasm)?;
+        if is_core_module(wasm) {
+            let imports = Command::of(wasm)?.imports.iter().map(|it| it.name.to_owned()).collect();
+            return Ok(Self { imports, exports: vec!["_start".to_owned()], is_preview_1: true });
+        }
         Self::read(wasm).map_err(|error| not_compiled(&error))
     }
 
@@ -62,8 +70,17 @@ pub(crate) fn is_large(plugin: &Plugin) -> bool {
     plugin.wasm().len() as u64 >= LARGE_COMPONENT
 }
 
-/// Refuses bytes whose size or header shows that they are not a component.
-pub(crate) fn check_header(wasm: &[u8]) -> Result<(), String> {
+/// Whether the bytes begin as WebAssembly does, or are too few to tell.
+pub fn is_wasm(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) || MAGIC.starts_with(bytes)
+}
+
+pub(super) fn is_core_module(wasm: &[u8]) -> bool {
+    wasm.starts_with(CORE_MODULE)
+}
+
+/// Refuses bytes whose size or header shows that they are neither a component nor a core module.
+pub fn check_header(wasm: &[u8]) -> Result<(), String> {
     Err(if wasm.is_empty() {
         "it is empty. If it is not still being written, copy or build it again.".to_owned()
     } else if wasm.len() as u64 > MAX_COMPONENT_SIZE {
@@ -71,12 +88,10 @@ pub(crate) fn check_header(wasm: &[u8]) -> Result<(), String> {
             "it is larger than the limit of {}. Build it without debug information.",
             size(MAX_COMPONENT_SIZE)
         )
-    } else if !wasm.starts_with(MAGIC) && !MAGIC.starts_with(wasm) {
+    } else if !is_wasm(wasm) {
         format!("it is not binary WebAssembly. A plugin is the .wasm file that {BUILD} makes.")
     } else if wasm.len() < CORE_MODULE.len() {
         TRUNCATED.to_owned()
-    } else if wasm.starts_with(CORE_MODULE) {
-        format!("it is a core module, not a component. Build it with {BUILD}.")
     } else {
         return Ok(());
     })

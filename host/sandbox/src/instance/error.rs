@@ -8,7 +8,7 @@ use wasmtime_wasi::I32Exit;
 
 use crate::pool::TooManyOpenFiles;
 use crate::store::grants::GrantUnavailable;
-use crate::store::{MAX_HANDLES, MAX_HEADERS, OverMemoryLimit, is_host_exhausted};
+use crate::store::{MAX_HANDLES, MAX_HEADERS, OverMemoryLimit, OverOutputLimit, is_host_exhausted};
 
 /// A trap, a passed limit or a failure of the host, which ended a run of guest code.
 pub(crate) struct RunError {
@@ -33,11 +33,6 @@ impl RunError {
     /// Whether an export turned out to have another signature than the world's.
     pub fn is_type_mismatch(&self) -> bool {
         !self.started && self.error.chain().any(|cause| cause.to_string().starts_with("type mismatch with"))
-    }
-
-    /// If the guest ended by calling `exit`, returns whether it reported success.
-    pub fn exit(&self) -> Option<bool> {
-        self.error.downcast_ref().map(|I32Exit(status)| *status == 0)
     }
 
     /// Describes what the guest did, as the rest of a sentence about it, with no full stop.
@@ -81,7 +76,7 @@ impl RunError {
                 _ => (ErrorKind::Trap, cause),
             }
         // Wasmtime keeps the types of the next errors private.
-        } else if cause.contains("hostcalls has been exhausted") {
+        } else if error.is::<OverOutputLimit>() || cause.contains("hostcalls has been exhausted") {
             (ErrorKind::Output, format!("produced more than its output limit of {}", size(limits.output)))
         } else if cause.contains("total size of fields exceeds limit") {
             (ErrorKind::Trap, format!("it gave a request more than {} of headers", size(MAX_HEADERS as u64)))

@@ -39,7 +39,9 @@ pub(crate) struct Loader {
     compiler: Compiler,
     compiling: Semaphore,
     compiling_large: Semaphore,
-    describe_permits: DescribePermits,
+    pub(super) describe_permits: DescribePermits,
+    #[cfg_attr(not(feature = "openapi"), expect(dead_code, reason = "no document is read"))]
+    openapi_runner: Option<fn() -> Vec<u8>>,
     cache_hits: AtomicU64,
     compilations: AtomicU64,
 }
@@ -76,10 +78,11 @@ impl Entry {
 }
 
 impl Loader {
-    pub fn new(engine: Arc<SharedEngine>, compiler: Compiler) -> Self {
+    pub fn new(engine: Arc<SharedEngine>, compiler: Compiler, openapi_runner: Option<fn() -> Vec<u8>>) -> Self {
         Self {
             engine,
             compiler,
+            openapi_runner,
             entries: Mutex::default(),
             sweeper: Sweeper::default(),
             compiling: Semaphore::new(COMPILATIONS_AT_ONCE),
@@ -105,6 +108,11 @@ impl Loader {
 
     pub async fn load(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
         self.compiler.check_trusted(plugin).map_err(refused)?;
+        self.load_trusted(plugin).await
+    }
+
+    /// Like [`load`](Self::load), for a plugin that even a quick compiler may be given.
+    pub(super) async fn load_trusted(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
         let entry = self.entry(plugin.digest());
         let mut entry = entry.lock().await;
         if let Some(outcome) = entry.outcome() {
@@ -134,6 +142,10 @@ impl Loader {
     }
 
     async fn load_uncached(self: &Arc<Self>, plugin: &Plugin) -> Result<Component> {
+        #[cfg(feature = "openapi")]
+        if let Some(runner) = self.openapi_runner.filter(|_| !crate::compile::is_wasm(plugin.wasm())) {
+            return super::openapi::load(self, runner, plugin).await;
+        }
         check_header(plugin.wasm()).map_err(refused)?;
         let compiled = self.compile(plugin).await?;
         let world = match worlds::find(&compiled)? {

@@ -32,6 +32,8 @@ pub struct Config {
     pub services: Services,
     /// Whether what guests print, or log as an error, is logged above `debug`.
     pub logs_guest_output: bool,
+    /// Gives the component that makes the requests of OpenAPI documents. Without it, a document is refused.
+    pub openapi_runner: Option<fn() -> Vec<u8>>,
 }
 
 impl Config {
@@ -89,7 +91,7 @@ impl Sandbox {
         let engine = engine.map_err(|error| {
             Error::new(ErrorKind::Internal, format!("the WebAssembly engine could not start: {error:#}"))
         })?;
-        Ok(Self(Arc::new(Loader::new(engine, config.compiler))))
+        Ok(Self(Arc::new(Loader::new(engine, config.compiler, config.openapi_runner))))
     }
 
     /// Compiles and describes a plugin, unless the outcome for this content is known.

@@ -3,25 +3,16 @@
 //! Panics and exceptions quote users' data, and end up in what a guest prints or logs as an error. So that text is
 //! logged at `debug`, unless the host has asked for it.
 
-use std::io;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use async_trait::async_trait;
-use bytes::Bytes;
 use parking_lot::Mutex;
-use tokio::io::AsyncWrite;
 use toolcell_catalog::ScopeId;
 use toolcell_catalog::internal::text::{clip, one_line};
-use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 use crate::bindings::host::Level;
 
 const MAX_LINES_PER_CALL: u32 = 100;
 const MAX_LINE: usize = 1024;
-const MAX_WRITE: usize = 64 << 10;
 
 /// The log of one instance. Clones share it.
 #[derive(Clone)]
@@ -76,8 +67,9 @@ impl GuestLog {
         log.emit(Level::Debug, message)
     }
 
-    pub fn stream(&self, channel: Channel) -> Stream {
-        Stream { log: self.clone(), channel }
+    /// Logs what the guest has printed, line by line.
+    pub fn write(&self, channel: Channel, bytes: &[u8]) {
+        self.0.lock().write(channel, bytes);
     }
 
     /// Logs unfinished lines, resets the count of lines, and returns what the guest last wrote to standard error.
@@ -164,67 +156,6 @@ impl LogState {
     }
 }
 
-/// A guest's standard output or error. It never fills up, since a guest that cannot print would crash.
-#[derive(Clone)]
-pub(crate) struct Stream {
-    log: GuestLog,
-    channel: Channel,
-}
-
-impl OutputStream for Stream {
-    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        if bytes.len() > MAX_WRITE {
-            return Err(StreamError::trap("it wrote more to a stream than check-write allowed"));
-        }
-        self.log.0.lock().write(self.channel, &bytes);
-        Ok(())
-    }
-
-    fn flush(&mut self) -> StreamResult<()> {
-        Ok(())
-    }
-
-    fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(MAX_WRITE)
-    }
-}
-
-#[async_trait]
-impl Pollable for Stream {
-    async fn ready(&mut self) {}
-}
-
-impl IsTerminal for Stream {
-    fn is_terminal(&self) -> bool {
-        false
-    }
-}
-
-impl StdoutStream for Stream {
-    fn p2_stream(&self) -> Box<dyn OutputStream> {
-        Box::new(self.clone())
-    }
-
-    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
-        Box::new(self.clone())
-    }
-}
-
-impl AsyncWrite for Stream {
-    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.log.0.lock().write(self.channel, bytes);
-        Poll::Ready(Ok(bytes.len()))
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -236,7 +167,7 @@ mod tests {
         let js = "no\nStack:\n  boom@a.js:5:31\nRedirecting call to abort() to mozalloc_abort\n";
         for (written, expected) in [(python, "ValueError: no"), (js, "no")] {
             let log = GuestLog::new("p".into(), None, false);
-            log.0.lock().write(Channel::Stderr, written.as_bytes());
+            log.write(Channel::Stderr, written.as_bytes());
             assert_eq!(log.end_call(), expected);
         }
     }

@@ -9,8 +9,9 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use super::grants::{Grant, Grants};
-use super::log::{Channel, GuestLog};
+use super::log::GuestLog;
 use super::progress::ProgressThrottle;
+use super::stdio::{self, ProgramIo};
 use super::{MemoryMeter, PluginBinding, YieldClock};
 use crate::bindings::host::Level;
 use crate::pool::OpenFiles;
@@ -35,6 +36,8 @@ pub(crate) struct State {
     pub log_scope: Option<ScopeId>,
     /// What the instance's world keeps for its own imports, in a type that only the world knows.
     pub world: Option<Box<dyn Any + Send>>,
+    /// Set before the instance starts, if it runs a program's `main`.
+    pub program: Option<Arc<ProgramIo>>,
     pub progress: ProgressThrottle,
     pub clock: YieldClock,
     pub grants: Grants,
@@ -75,6 +78,7 @@ impl State {
             slice: FuelSlice { size: fuel_slice, end: 0, is_lifted: false },
             log_scope: None,
             world: None,
+            program: None,
             progress: ProgressThrottle::default(),
             clock: YieldClock::default(),
             grants: Grants::default(),
@@ -120,13 +124,12 @@ impl State {
         self.ctx().table
     }
 
-    /// Begins a WASI context with clocks and random numbers, but no files, sockets, arguments or environment variables.
+    /// Begins a WASI context with clocks, random numbers and standard streams, but no files, sockets or variables.
     pub(super) fn empty_wasi(&mut self) -> WasiCtxBuilder {
         let mut wasi = WasiCtx::builder();
-        let log = self.guest_log();
-        wasi.stdout(log.stream(Channel::Stdout))
-            .stderr(log.stream(Channel::Stderr))
-            .allow_tcp(false)
+        let program = self.program.clone();
+        stdio::connect(&mut wasi, self.guest_log(), program.as_ref());
+        wasi.allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
             .max_random_size(MAX_RANDOM_BYTES);

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use toolcell_catalog::internal::text::matches_pattern;
 use toolcell_catalog::{Digest, PluginSettings, Result, Tool};
 
 use super::connector::ConnectorCode;
@@ -45,6 +46,20 @@ impl Component {
         })))
     }
 
+    /// Makes a plugin of something that is not WebAssembly, and whose calls another component runs.
+    #[cfg(feature = "openapi")]
+    pub(super) fn run_by(runner: &Self, digest: Digest, world: &'static str, described: impl Described) -> Self {
+        Self(Arc::new(Loaded {
+            engine: runner.engine().clone(),
+            digest,
+            is_large: runner.0.is_large,
+            world: Some(world),
+            described: Arc::new(described),
+            connector: None,
+            tools: SharedTools::default(),
+        }))
+    }
+
     /// Returns the component's operations and providers, as catalog entries for a plugin with this name and these
     /// settings. All who ask with the same ones get the same entries. Fails on an invalid name.
     pub fn tools(
@@ -54,6 +69,18 @@ impl Component {
         location: PluginLocation,
     ) -> Result<Vec<Tool>> {
         self.0.described.tools(self, name, settings, location)
+    }
+
+    /// Returns a sentence for each function or operation that cannot be offered, which says why.
+    pub fn left_out(&self) -> &[String] {
+        self.0.described.left_out()
+    }
+
+    /// Whether an entry of a sidecar's `operations` selects this operation, by its name or by one of its labels.
+    pub fn selects(&self, entry: &str, operation: &str) -> bool {
+        let entry = entry.trim().to_lowercase();
+        let labels = self.0.described.labels(operation).iter().map(String::as_str);
+        labels.chain([operation]).any(|name| matches_pattern(&entry, &name.to_lowercase()))
     }
 
     /// Returns the name of the component's world, if that is one of Toolcell's.

@@ -31,7 +31,7 @@ pub(super) struct ConnectorWorld;
 
 /// A component's `connector` interface, linked and described.
 pub(super) struct ConnectorCode {
-    code: Arc<Code>,
+    pub code: Arc<Code>,
     check: ComponentExportIndex,
     perform: ComponentExportIndex,
     descriptor: Arc<ConnectorDescriptor>,
@@ -43,9 +43,9 @@ struct ConnectorPlugin {
     connector: Arc<ConnectorCode>,
 }
 
-struct ConnectorCall<'a> {
-    connector: &'a ConnectorCode,
-    request: ConnectorRequest<'a>,
+pub(super) struct ConnectorCall<'a> {
+    pub connector: &'a ConnectorCode,
+    pub request: ConnectorRequest<'a>,
 }
 
 #[derive(ComponentType, Lift)]

@@ -19,6 +19,8 @@ use crate::store::{PluginBinding, State};
 
 const DESCRIPTIONS_AT_ONCE: usize = 8;
 const SCHEMA_COMPILATIONS_AT_ONCE: usize = 2;
+/// How many of the operations that are left out are named with their reason. The rest are only counted.
+const MAX_REASONS: usize = 20;
 const ADVICE_TO_AUTHOR: &str = "The plugin's author must mend this.";
 
 /// Finds the `describe` function of a new instance, and may check the types of its other exports.
@@ -37,6 +39,15 @@ impl DescribePermits {
             instances: Semaphore::new(DESCRIPTIONS_AT_ONCE),
             schemas: Semaphore::new(SCHEMA_COMPILATIONS_AT_ONCE),
         }
+    }
+
+    /// Runs work that compiles many schemas on a blocking thread, for a few components at a time.
+    pub async fn compile_schemas<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, String> + Send + 'static,
+    ) -> Result<T> {
+        let _permit = self.schemas.acquire().await;
+        off_thread(work).await
     }
 }
 
@@ -97,13 +108,12 @@ impl Candidate<'_> {
         Err(Error::new(kind, format!("asked to describe itself, it {what}. {advice}")))
     }
 
-    /// Runs work that compiles many schemas on a blocking thread, for a few components at a time.
+    /// See [`DescribePermits::compile_schemas`].
     pub(super) async fn compile_schemas<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T, String> + Send + 'static,
     ) -> Result<T> {
-        let _permit = self.permits.schemas.acquire().await;
-        off_thread(work).await
+        self.permits.compile_schemas(work).await
     }
 }
 
@@ -145,6 +155,14 @@ pub(super) fn wrong_exports(error: &wasmtime::Error) -> Error {
 
 pub(super) fn invalid_description(why: impl Display) -> String {
     format!("{why}. {ADVICE_TO_AUTHOR}")
+}
+
+/// Keeps the first reasons why `things` are left out, and counts the rest.
+pub(super) fn shorten_reasons(reasons: &mut Vec<String>, things: &str) {
+    if reasons.len() > MAX_REASONS {
+        let more = reasons.drain(MAX_REASONS..).count();
+        reasons.push(format!("{more} more {things} are left out."));
+    }
 }
 
 /// Runs a step of loading on a blocking thread. Its error refuses the component.

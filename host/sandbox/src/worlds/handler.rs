@@ -9,7 +9,7 @@ use toolcell_catalog::{Call, Digest, Error, ErrorKind, Isolation, Output, Result
 
 use super::component::{Component, Loaded};
 use super::profile;
-use super::results::{run_error, tool_error};
+use super::results::run_error;
 use crate::instance::{Code, Instance, MAX_IDLE_HANDLES, RunError};
 use crate::pool::{Lease, SessionKey, WarmKey};
 use crate::store::PluginBinding;
@@ -17,6 +17,9 @@ use crate::store::grants::{Grant, Grants};
 
 /// A world's part of a call: which export to call, and how to convert its arguments and its result.
 pub(super) trait Work: Sync {
+    /// Whether each call needs a new instance, whatever the plugin's settings say.
+    const IS_FRESH: bool = false;
+
     /// Runs the call on an instance whose limits are set. After the outer error the instance is dropped. The inner
     /// error is the call's answer, and leaves it usable.
     fn run(
@@ -25,11 +28,6 @@ pub(super) trait Work: Sync {
         code: &Code,
         call: &Call,
     ) -> impl Future<Output = wasmtime::Result<Result<Output>>> + Send;
-
-    /// Whether this runs a program's `main`, which may end with `exit` and cannot run twice on one instance.
-    fn is_main(&self) -> bool {
-        false
-    }
 }
 
 /// A component's code together with one plugin's name and settings.
@@ -62,6 +60,7 @@ impl<W: Work + Send + 'static> Handler for ToolHandler<W> {
     async fn run(&self, call: &Call) -> Result<Output> {
         let Self { plugin, work } = self;
         let answer = match call.kept_session() {
+            _ if W::IS_FRESH => plugin.run_without_session(call, work, false).await,
             Some(session) => Box::pin(plugin.run_in_session(call, work, session)).await,
             None => {
                 plugin
@@ -73,7 +72,7 @@ impl<W: Work + Send + 'static> Handler for ToolHandler<W> {
     }
 
     fn kind(&self) -> ToolKind {
-        let sessions = self.plugin.binding.settings.isolation == Isolation::Session;
+        let sessions = !W::IS_FRESH && self.plugin.binding.settings.isolation == Isolation::Session;
         let is_shared = self.plugin.binding.settings.shares_instances();
         ToolKind::Component { digest: self.plugin.component.0.digest, sessions, is_shared }
     }
@@ -166,18 +165,11 @@ impl BoundPlugin {
                 {
                     return (Err(run_error(call, &error)), AfterCall::NotStarted);
                 }
-                Err(error) => {
-                    break match error.exit() {
-                        Some(true) if work.is_main() => Ok(Output::from_json("null".to_owned())),
-                        Some(false) if work.is_main() => Err(tool_error(ErrorKind::Tool, &error.last_stderr)),
-                        _ => return (Err(run_error(call, &error)), AfterCall::Dropped),
-                    };
-                }
+                Err(error) => return (Err(run_error(call, &error)), AfterCall::Dropped),
             }
         };
         let is_too_large = answer.as_ref().is_ok_and(|output| output.size() > call.limits().output);
-        let is_usable = !is_too_large && !work.is_main();
-        (answer, if is_usable { AfterCall::Usable(instance) } else { AfterCall::Dropped })
+        (answer, if is_too_large { AfterCall::Dropped } else { AfterCall::Usable(instance) })
     }
 
     /// Returns the code for the resident pool, if this plugin's instances should come from there. An interpreter writes

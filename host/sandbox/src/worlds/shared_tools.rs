@@ -77,14 +77,20 @@ impl<'a> PluginTools<'a> {
         Self { plugin, tools: MappedMutexGuard::map(entry, |entry| &mut entry.tools) }
     }
 
-    /// Returns an entry for each operation. Those that no catalog holds are made, with the handler for their name.
+    /// Returns an entry for each operation that the settings select. Those that no catalog holds are made, with the
+    /// handler for their name.
     pub fn list<'o>(
         mut self,
         operations: impl IntoIterator<Item = (&'o String, &'o Arc<Definition>)>,
         handler: impl Fn(&BoundPlugin, &str) -> Arc<dyn Handler>,
     ) -> Result<Vec<Tool>> {
         let mut listed = Vec::new();
-        for (index, (operation, definition)) in operations.into_iter().enumerate() {
+        let BoundPlugin { component, binding, .. } = &self.plugin;
+        let is_selected = |(operation, definition): &(&String, &Arc<Definition>)| {
+            let selects = |entries: &Vec<String>| entries.iter().any(|it| component.selects(it, operation));
+            definition.is_provider() || binding.settings.operations.as_ref().is_none_or(selects)
+        };
+        for (index, (operation, definition)) in operations.into_iter().filter(is_selected).enumerate() {
             if self.tools.len() == index {
                 self.tools.push(WeakTool::default());
             }

@@ -23,10 +23,10 @@ use self::docs::Docs;
 use self::names::Export;
 use self::schema::{SchemaError, Schemas};
 use super::component::Component;
-use super::describe::Candidate;
+use super::describe::{Candidate, shorten_reasons};
 use super::handler::ToolHandler;
 use super::shared_tools::PluginTools;
-use super::{Described, World};
+use super::{Described, World, program};
 use crate::compile::descriptor::{MAX_OPERATIONS, Operations};
 use crate::compile::is_initializer;
 use crate::instance::Code;
@@ -34,8 +34,6 @@ use crate::store::PluginLocation;
 
 /// The most bytes in the schemas of all functions. A few bytes of types can expand to an exponential tree.
 const MAX_SCHEMAS: usize = 4 << 20;
-/// How many of the functions that are left out are named with their reason. The rest are only counted.
-const MAX_REASONS: usize = 20;
 
 pub(super) struct TypedWorld;
 
@@ -48,7 +46,7 @@ struct Function {
     returns_list: bool,
     /// How many calls have returned a long list, or may be returning one. Unless this is 0, calls start on a worker.
     slow_results: AtomicUsize,
-    /// Whether the function is a program's `main`, which cannot be entered twice.
+    /// Whether the function is a program's `main`.
     is_main: bool,
 }
 
@@ -88,15 +86,16 @@ impl Described for TypedCode {
     ) -> Result<Vec<Tool>> {
         let tools = PluginTools::lock(component, &self.code, name, settings, location);
         tools.list(&self.operations, |plugin, operation| {
-            Arc::new(ToolHandler { plugin: plugin.clone(), work: self.functions[operation].clone() })
+            let (plugin, function) = (plugin.clone(), &self.functions[operation]);
+            match function.is_main {
+                true => Arc::new(ToolHandler { plugin, work: program::Main(function.index) }),
+                false => Arc::new(ToolHandler { plugin, work: function.clone() }),
+            }
         })
     }
-}
 
-impl Component {
-    /// Returns a sentence for each typed function that is not offered, which says why.
-    pub fn left_out(&self) -> &[String] {
-        self.described::<TypedCode>().map_or(&[], |typed| &typed.left_out)
+    fn left_out(&self) -> &[String] {
+        &self.left_out
     }
 }
 
@@ -118,7 +117,11 @@ impl TypedCode {
         let mut bytes_left = MAX_SCHEMAS;
         for (export, index, ty) in found {
             let mut schemas = Schemas::new(&docs, bytes_left);
-            let defined = define(&export, &ty, &mut schemas, &docs);
+            let is_main = export.interface.as_ref().is_some_and(|it| it.starts_with(program::RUN));
+            let defined = match is_main {
+                true => program::definition().map_err(|error| error.to_string()),
+                false => define(&export, &ty, &mut schemas, &docs),
+            };
             bytes_left -= schemas.spent();
             match defined {
                 Ok(definition) => {
@@ -129,7 +132,7 @@ impl TypedCode {
                         takes_list: ty.params().any(|(_, ty)| schema::has_list(&ty)),
                         slow_results: AtomicUsize::new(0),
                         returns_list: ty.results().any(|ty| schema::has_list(&ty)),
-                        is_main: export.interface.as_ref().is_some_and(|it| it.starts_with("wasi:cli/run@")),
+                        is_main,
                     };
                     offered.push((export, (function, definition)));
                 }
@@ -155,10 +158,7 @@ impl TypedCode {
     }
 
     fn finish(mut self, component: &Compiled) -> Result<Self, String> {
-        if self.left_out.len() > MAX_REASONS {
-            let more = self.left_out.drain(MAX_REASONS..).count();
-            self.left_out.push(format!("{more} more functions are left out."));
-        }
+        shorten_reasons(&mut self.left_out, "functions");
         if !self.operations.is_empty() {
             return Ok(self);
         }

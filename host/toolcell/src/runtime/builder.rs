@@ -57,7 +57,13 @@ impl RuntimeBuilder {
         let code_cache = Config::user_cache();
         Self {
             registry: Registry::builder(),
-            sandbox: Config { code_cache, streams: StreamLimits::default().open, ..Config::default() },
+            sandbox: Config {
+                code_cache,
+                streams: StreamLimits::default().open,
+                #[cfg(feature = "openapi")]
+                openapi_runner: Some(|| toolcell_bundled::OPENAPI.wasm()),
+                ..Config::default()
+            },
             supplied: Vec::new(),
             store: None,
             folders: Vec::new(),

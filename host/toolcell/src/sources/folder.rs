@@ -24,7 +24,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use tokio::task::spawn_blocking;
-use toolcell_catalog::internal::{DiagnosticExt, ResolvedPath, TenantSemaphores};
+use toolcell_catalog::internal::{DiagnosticExt, ListingExt, Pins, ResolvedPath, TenantSemaphores};
 use toolcell_catalog::{BoxError, Diagnostic, DiagnosticKind, Listing, ScopeId, ToolSource};
 use toolcell_sandbox::PluginLocation;
 
@@ -165,6 +165,14 @@ impl Folder {
             Err(Unreadable { origin, why, .. }) if origin.is_empty() => return Err(why.as_str().into()),
             Err(Unreadable { origin, why, .. }) => listing.report(Diagnostic::error(origin, why).of_outage()),
             Ok(_) => {}
+        }
+        match tree.pins() {
+            Some(Ok(pins)) => listing.add_pins(pins.of_scope(scope)),
+            Some(Err(error)) => {
+                listing.report(error.clone());
+                listing.add_pins(Pins::Unknown);
+            }
+            None => {}
         }
         let links = match &tree.links {
             Some(links) => links.clone(),

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use super::{BuiltCatalog, Scope};
 use crate::call::catalog::NonToolPlugins;
 use crate::call::{
-    CODE_EXEC, Catalog, Diagnostic, DiagnosticExt, DiagnosticKind, Listing, OpenWorkspace, Runner, Tool,
+    CODE_EXEC, Catalog, Diagnostic, DiagnosticExt, DiagnosticKind, Listing, OpenWorkspace, Pins, Runner, Tool,
     ToolSource,
 };
 use crate::model::text::duration;
@@ -33,6 +33,14 @@ impl Scope {
             }
         }
         gathered.add_uploads();
+        for error in gathered.withhold_changed() {
+            // No source knows of this error, so none has logged it.
+            if self.slot.latest.load().as_ref().is_none_or(|it| !it.catalog.diagnostics().contains(&error)) {
+                let (tenant, env) = (self.id().tenant().as_str(), self.id().env().as_str());
+                tracing::warn!(tenant, env, "{}", error.for_operator().message);
+            }
+            gathered.diagnostics.push(error);
+        }
         if let Some(workspace) = gathered.workspace.take() {
             match code_exec(gathered.runner.take(), workspace).await {
                 Ok(tool) => gathered.tools.insert(0, (tool, "the built-in tools".to_owned())),
@@ -69,6 +77,7 @@ struct SourceResults {
     workspace: Option<Arc<dyn OpenWorkspace>>,
     claims: Vec<String>,
     uploads: Option<Box<Listing>>,
+    pins: Vec<Pins>,
     needs_retry: bool,
 }
 
@@ -77,6 +86,7 @@ impl SourceResults {
         listing.remove_claimed(&self.claims, source, "a stored plugin");
         self.uploads = self.uploads.take().or(listing.uploads);
         self.claims.append(&mut listing.claims);
+        self.pins.append(&mut listing.pins);
         self.needs_retry |= listing.diagnostics.iter().any(|it| it.is_outage);
         let with_origin = |(tool, origin): (_, Option<String>)| (tool, origin.unwrap_or(source.to_owned()));
         self.tools.extend(listing.tools.into_iter().map(with_origin));
@@ -99,6 +109,17 @@ impl SourceResults {
         taken.append(&mut self.claims);
         uploads.remove_claimed(&taken, SOURCE, "a plugin of the operator's");
         self.add(SOURCE, *uploads);
+    }
+
+    /// Sets aside the tools that differ from their pins, and returns the errors that say so.
+    fn withhold_changed(&mut self) -> Vec<Diagnostic> {
+        let mut errors = Vec::new();
+        for pins in &self.pins {
+            let (withheld, found) = pins.withhold(&mut self.tools);
+            self.non_tools.withheld.extend(withheld);
+            errors.extend(found);
+        }
+        errors
     }
 
     fn fail(&mut self, diagnostic: Diagnostic) {

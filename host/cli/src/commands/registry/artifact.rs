@@ -55,19 +55,21 @@ pub fn is_digest(text: &str) -> bool {
 impl Artifact {
     /// Builds an artifact. Fails if `wasm` is not a component, or `signature` is malformed.
     pub fn new(file_name: &str, wasm: Vec<u8>, signature: Option<String>) -> Result<Self, String> {
-        let Outline { imports, exports } = Outline::of(&wasm)?;
+        let Outline { imports, exports, is_preview_1 } = Outline::of(&wasm)?;
         if let Some(signature) = &signature {
             Signers::check_format(signature)?;
         }
         let mut layer = descriptor(LAYER, &wasm);
         layer["annotations"] = json!({TITLE: file_name});
-        let config = json!({
+        let mut config = json!({
             "created": humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             "architecture": "wasm",
-            "os": "wasip2",
+            "os": if is_preview_1 { "wasip1" } else { "wasip2" },
             "layerDigests": [layer["digest"]],
-            "component": {"exports": exports, "imports": imports},
         });
+        if !is_preview_1 {
+            config["component"] = json!({"exports": exports, "imports": imports});
+        }
         let config = config.to_string();
         let mut manifest = json!({
             "schemaVersion": 2,

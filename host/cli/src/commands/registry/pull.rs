@@ -9,7 +9,7 @@ use toolcell_catalog::internal::text::size;
 
 use super::artifact::digest_of;
 use super::client::Registry;
-use super::lock::{self, Lock, Pin};
+use crate::commands::lock::{self, Lock, Pin};
 use crate::args::Options;
 use crate::args::address::Address;
 use crate::args::managing::{Pull, plugin_name};

@@ -4,16 +4,22 @@ use serde_json::Value;
 use toolcell_catalog::internal::text::one_line;
 use toolcell_sandbox::{Component, Requests};
 
-use super::Inspection;
+use super::{Inspection, api};
 
 impl Inspection {
     pub fn sidecar(&self) -> String {
+        if let Some(api) = self.component().and_then(Component::api) {
+            return format!("{}\n{}", self.heading(), api::sidecar(api));
+        }
+        if let Some(policy) = &self.policy {
+            return policy.sidecar();
+        }
         let guessed = Requests {
             hosts: Vec::from_iter(
                 self.imports("wasi:http/outgoing-handler").then(|| "api.example.com".to_owned()),
             ),
-            dirs: Vec::from_iter(self.imports("wasi:filesystem/").then(|| "/data".to_owned())),
-            env: Vec::from_iter(self.imports("wasi:cli/environment").then(|| "VARIABLE".to_owned())),
+            dirs: Vec::from_iter((self.imports("wasi:filesystem/") || self.imports("path_open")).then(|| "/data".to_owned())),
+            env: Vec::from_iter((self.imports("wasi:cli/environment") || self.imports("environ_get")).then(|| "VARIABLE".to_owned())),
             keyvalue: self.imports("wasi:keyvalue/"),
             ..Requests::default()
         };
@@ -21,10 +27,7 @@ impl Inspection {
             self.component().and_then(Component::requests).unwrap_or(&guessed);
         let folder =
             |guest: &String| format!(r#"{{ host = "FOLDER", guest = {}, write = false }}"#, string(guest));
-        let mut lines = vec![format!(
-            "# {}.toml: a sidecar to start from. Remove the # before what you want.",
-            self.name
-        )];
+        let mut lines = vec![self.heading()];
         lines.extend(
             ["[limits]", r#"# timeout = "30s""#, r#"# memory = "128MiB""#, "", "[allow]"].map(String::from),
         );
@@ -52,14 +55,18 @@ impl Inspection {
         }
         lines.join("\n")
     }
+
+    fn heading(&self) -> String {
+        format!("# {}.toml: a sidecar to start from. Remove the # before what you want.", self.name)
+    }
 }
 
-fn list(key: &str, items: &[String], write: impl Fn(&String) -> String) -> Option<String> {
+pub(super) fn list(key: &str, items: &[String], write: impl Fn(&String) -> String) -> Option<String> {
     (!items.is_empty())
         .then(|| format!("# {key} = [{}]", items.iter().map(write).collect::<Vec<_>>().join(", ")))
 }
 
 /// Quotes text for TOML. A JSON string of one line is a valid TOML string.
-fn string(text: &str) -> String {
+pub(super) fn string(text: &str) -> String {
     Value::from(one_line(text)).to_string()
 }

@@ -1,4 +1,5 @@
-//! The `[config]` table through `wasi:config`. Nested keys are joined with dots, and what is not text is JSON.
+//! The `[config]` table and the granted variables, through `wasi:config`. Nested keys are joined with dots, and what is
+//! not text is JSON.
 
 use serde_json::{Map, Value};
 use wasmtime::component::{ComponentType, Linker, Lower};
@@ -28,15 +29,29 @@ impl Grant for Config {
             let mut interface = linker.instance(&format!("wasi:config/{name}"))?;
             interface.func_wrap("get", |store, (key,): (String,)| {
                 let found =
-                    entries(&store.data().binding.settings.config).into_iter().find(|(it, _)| *it == key);
+                    all_entries(store.data()).into_iter().find(|(it, _)| *it == key);
                 Ok((Ok::<_, ConfigError>(found.map(|(_, value)| value)),))
             })?;
             interface.func_wrap("get-all", |store, (): ()| {
-                Ok((Ok::<_, ConfigError>(entries(&store.data().binding.settings.config)),))
+                Ok((Ok::<_, ConfigError>(all_entries(store.data())),))
             })?;
         }
         Ok(())
     }
+}
+
+/// A key of the table hides a variable of its name, since the table may be one tenant's and a variable is the host's.
+fn all_entries(state: &State) -> Vec<(String, String)> {
+    let settings = &state.binding.settings;
+    let mut all = entries(&settings.config);
+    for name in &settings.env {
+        if let Ok(value) = std::env::var(name)
+            && all.iter().all(|(key, _)| key != name)
+        {
+            all.push((name.clone(), value));
+        }
+    }
+    all
 }
 
 fn entries(table: &Map<String, Value>) -> Vec<(String, String)> {

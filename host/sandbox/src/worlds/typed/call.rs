@@ -37,10 +37,6 @@ impl Work for Arc<Function> {
         let (store, &started) = instance.start(code, |_, started| Ok(started)).await?;
         self.call(store, started, code.export(self.index), call).await
     }
-
-    fn is_main(&self) -> bool {
-        self.is_main
-    }
 }
 
 impl Function {

@@ -12,6 +12,8 @@ use toolcell_sandbox::MAX_COMPONENT_SIZE;
 
 use super::layout::{File, Layout};
 use super::stamp::Stamp;
+use crate::config::lock::{self, ToolPins};
+use crate::config::plugin_file;
 use crate::config::read::{self, Failure};
 use crate::config::signatures::Signers;
 use crate::offer::context::SourceContext;
@@ -27,6 +29,8 @@ pub(super) struct FileCache(Mutex<HashMap<Level, CachedLevel>>);
 struct CachedLevel {
     components: HashMap<String, ComponentSlot>,
     enabled: Option<Vec<String>>,
+    /// The lock file's pins with its stamp, since they may be megabytes.
+    pins: Option<(Stamp, Arc<ToolPins>)>,
 }
 
 /// The cache entry of one component file. Scopes that load it together take turns, so only the first reads it.
@@ -55,6 +59,7 @@ impl FileCache {
                 (Some(Ok(contents)), Some(cached)) => {
                     cached.components.retain(|name, _| contents.components.contains_key(name));
                     cached.enabled.take_if(|_| contents.enabled.is_empty());
+                    cached.pins.take_if(|_| contents.lock.is_none());
                 }
                 _ if is_unknown => {}
                 _ => drop(levels.remove(&level)),
@@ -73,6 +78,19 @@ impl FileCache {
         let kept = &mut levels.entry(level.clone()).or_default().enabled;
         *kept = read.or(kept.take());
         kept.clone()
+    }
+
+    /// Reads the pins of the lock file, unless it has not changed. Blocks on the file system.
+    pub fn pins(&self, file: &File) -> Result<Arc<ToolPins>, Failure> {
+        let stamp = Stamp::of(&read::metadata(&file.path)?).filter(Stamp::is_settled);
+        let known = self.0.lock().get(&Level::EVERYONE).and_then(|root| root.pins.clone());
+        if let Some((_, pins)) = known.filter(|(old, _)| Some(*old) == stamp) {
+            return Ok(pins);
+        }
+        let text = read::decode(&read::try_bytes(&file.path, lock::MAX_SIZE)?)?;
+        let pins = Arc::new(ToolPins::of_lock(&text)?);
+        self.0.lock().entry(Level::EVERYONE).or_default().pins = stamp.map(|stamp| (stamp, pins.clone()));
+        Ok(pins)
     }
 }
 
@@ -119,6 +137,7 @@ impl CachedComponent {
             if let Some(signers) = &context.signers {
                 signers.check(&wasm, Signers::read_beside(&file.path)?.as_deref())?;
             }
+            plugin_file::check_content(&file.origin, &wasm)?;
             let plugin = Plugin::from_vec(&file.stem, wasm).map_err(|error| error.to_string())?;
             let content = stamps.map(|stamps| (stamps, plugin.digest()));
             let known = known_result(plugin.digest(), &context);

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::layout::is_visible;
+use crate::config::plugin_file;
 
 /// Parts of a name which say that a file is set aside on purpose, or only describes another file.
 const SET_ASIDE: [&str; 19] = [
@@ -66,6 +67,14 @@ fn meant_name(name: &str, known: &KnownStems) -> Option<String> {
     if let Some(end) = parts[1..].iter().rposition(|part| matches!(*part, "wasm" | "toml" | "minisig")) {
         return Some(parts[..end + 2].join("."));
     }
+    // An API's own download is named like `openapi.json`, `swagger.yaml` or `pets.swagger.json`.
+    if let Some(at) = parts.iter().position(|part| part.ends_with("openapi") || part.ends_with("swagger")) {
+        let format = parts[at + 1..].iter().find(|part| matches!(**part, "json" | "yaml" | "yml"));
+        let plugin = stem.trim_end_matches("openapi").trim_end_matches("swagger").trim_end_matches(['-', '_']);
+        if let Some(format) = format.or((at > 0).then_some(&"json")) {
+            return Some(format!("{}.openapi.{format}", if plugin.is_empty() { "NAME" } else { plugin }));
+        }
+    }
     let is_settings = parts[1..].iter().any(|part| SETTINGS_FORMATS.contains(part));
     // A copy's name has a suffix to ignore, as in `mcp (1).json`.
     let word = String::from_iter(stem.trim_end_matches("copy").chars().filter(char::is_ascii_alphabetic));
@@ -92,9 +101,11 @@ fn has_plugin_files(folder: &Path, name: &str, known: &KnownStems) -> bool {
 }
 
 fn is_plugin_file(path: &Path, has_plugin: &dyn Fn(&str) -> bool) -> bool {
-    match lower_case_name(path).rsplit_once('.') {
+    let name = lower_case_name(path);
+    match name.rsplit_once('.') {
         _ if !is_visible(path) => false,
-        Some((_, "wasm") | ("enabled" | "mcp", "json")) => true,
+        _ if plugin_file::stem(&name).is_some() => true,
+        Some(("enabled" | "mcp", "json")) => true,
         Some((stem, "toml")) => has_plugin(stem),
         _ => false,
     }

@@ -13,7 +13,7 @@ use toolcell_catalog::{Diagnostic, ScopeId};
 use toolcell_sandbox::LARGE_COMPONENT;
 
 use super::ignored::{self, KnownStems};
-use crate::config::read;
+use crate::config::{lock, plugin_file, read};
 use crate::offer::levels::{DEFAULT, Level};
 
 /// A file that a scan found. Cloning it is cheap, since each step of a reload keeps its own list of them.
@@ -35,7 +35,7 @@ impl FoundFile {
     }
 }
 
-/// Files by their lower-case stem. Several files under one stem differ only in letter case.
+/// Files by their lower-case stem. Several files under one stem differ only in letter case or in their extension.
 pub(super) type FilesByStem = BTreeMap<String, Vec<File>>;
 
 /// The files of one level.
@@ -46,6 +46,7 @@ pub(super) struct LevelFiles {
     pub sidecars: FilesByStem,
     pub enabled: Vec<File>,
     pub servers: Vec<File>,
+    pub lock: Option<File>,
     /// Warnings about files that look meant for the host, but are not read.
     pub ignored: Vec<Diagnostic>,
     signatures: Vec<File>,
@@ -168,7 +169,7 @@ fn subfolders(parent: &Path, wanted: Option<&str>) -> io::Result<(Vec<PathBuf>, 
 impl LevelFiles {
     pub fn files(&self) -> impl Iterator<Item = &File> {
         let named = self.components.values().chain(self.sidecars.values()).flatten();
-        named.chain(&self.enabled).chain(&self.servers).chain(&self.signatures)
+        named.chain(&self.enabled).chain(&self.servers).chain(&self.signatures).chain(&self.lock)
     }
 
     fn scan(
@@ -184,14 +185,17 @@ impl LevelFiles {
         for (path, may_be_link) in visible {
             let text = |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
             let (stem, extension) = (text(path.file_stem()), text(path.extension()).to_lowercase());
+            let plugin = plugin_file::stem(&text(path.file_name())).map(str::to_owned);
+            let (is_plugin, stem) = (plugin.is_some(), plugin.unwrap_or(stem));
             let key = stem.to_lowercase();
             let file = Arc::new(FoundFile { origin: origin(root, &path), path, stem, may_be_link });
             match (key.as_str(), extension.as_str()) {
-                (_, "wasm") => contents.components.entry(key).or_default().push(file),
+                _ if is_plugin => contents.components.entry(key).or_default().push(file),
                 (_, "toml") => contents.sidecars.entry(key).or_default().push(file),
                 (_, "minisig") => contents.signatures.push(file),
                 ("enabled", "json") => contents.enabled.push(file),
                 ("mcp", "json") => contents.servers.push(file),
+                _ if depth == 0 && file.origin == lock::NAME => contents.lock = Some(file),
                 // The entries are sorted, so the lower-case spelling comes last and wins.
                 ("tenants", "") if !file.path.is_file() => contents.tenants = Some(file.path.clone()),
                 _ => others.push(file.path.clone()),
@@ -210,14 +214,17 @@ impl LevelFiles {
     }
 }
 
-/// Returns the only file with a name, or an error if several differ only in letter case.
+/// Returns the only file with a name, or an error if there are several.
 pub(super) fn single_file(same_name: &[File]) -> Result<&File, Diagnostic> {
     match same_name {
         [file] => Ok(file),
         _ => {
             let names: Vec<_> = same_name.iter().map(|file| file.origin.as_str()).collect();
-            let message =
-                format!("{} clash, since only their letter case differs. Keep one.", names.join(" and "));
+            let why = match names.windows(2).all(|pair| pair[0].eq_ignore_ascii_case(pair[1])) {
+                true => "only their letter case differs",
+                false => "they name the same plugin",
+            };
+            let message = format!("{} clash, since {why}. Keep one.", names.join(" and "));
             Err(Diagnostic::error(names.first().copied().unwrap_or_default(), message))
         }
     }

@@ -8,6 +8,7 @@ use toolcell_catalog::{Diagnostic, Listing, ScopeId};
 use super::enabled::{Enabled, normal_name};
 use super::layout::{self, File};
 use super::tree::{ParsedLevel, Tree};
+use crate::config::plugin_file;
 use crate::offer::levels::PluginKey;
 use crate::offer::merge::MergedSettings;
 use crate::offer::overrides::{self, Layer};
@@ -99,7 +100,7 @@ impl<'a> Selection<'a> {
         }
         let sidecar = match levels[overrides::granting_depth(layers, depth)].sidecars.get(name) {
             Some(sidecar) => sidecar.origin.clone(),
-            None => format!("{}.toml", &file.origin[..file.origin.len() - ".wasm".len()]),
+            None => format!("{}.toml", plugin_file::stem(&file.origin).unwrap_or(&file.stem)),
         };
         Ok(SelectedPlugin { file, key: levels[depth].key(name), merged, sidecar })
     }

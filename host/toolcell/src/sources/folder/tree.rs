@@ -11,6 +11,7 @@ use super::cache::FileCache;
 use super::enabled::{Enabled, EnabledFile};
 use super::layout::{self, File, FilesByStem, Layout, LevelFiles, Unreadable};
 use super::servers::ServersFile;
+use crate::config::lock::ToolPins;
 use crate::config::read;
 use crate::config::sidecar::{self, Sidecar};
 use crate::offer::last_good::LastGood;
@@ -40,6 +41,8 @@ pub(super) struct ParsedLevel {
     pub sidecars: BTreeMap<String, SidecarFile>,
     pub enabled: Option<EnabledFile>,
     pub servers: Option<ServersFile>,
+    /// What the lock file pins. Only the root has one.
+    pub pins: Option<Result<Arc<ToolPins>, Diagnostic>>,
     pub ignored: Vec<Diagnostic>,
 }
 
@@ -78,8 +81,15 @@ impl ParsedLevel {
             let content = read_single(&files, sidecar::parse);
             (name, SidecarFile { origin: files[0].origin.clone(), content })
         };
+        let pins = |file: &File| {
+            cache.pins(file).map_err(|read::Failure { why, is_transient }| {
+                let message = format!("{why} Until it is mended or removed, the tools that it may pin are withheld.");
+                Diagnostic::new(error_kind(is_transient), &file.origin, message)
+            })
+        };
         Self {
             level: level.clone(),
+            pins: listed.lock.as_ref().map(pins),
             enabled: EnabledFile::read(&listed.enabled, level, cache),
             servers: ServersFile::read(&listed.servers),
             sidecars: listed.sidecars.into_iter().map(sidecar).collect(),
@@ -103,6 +113,10 @@ impl ParsedLevel {
             if let Some(old) = old.and_then(|old| old.servers.as_ref()) {
                 servers.clone_from(old);
             }
+        }
+        if self.pins.as_ref().is_some_and(has_transient_error) {
+            has_failed = true;
+            self.pins = old.and_then(|old| old.pins.clone()).or(self.pins.take());
         }
         // An `enabled.json` has its last good version already.
         has_failed || self.enabled.as_ref().is_some_and(EnabledFile::has_transient_error)
@@ -168,6 +182,11 @@ impl Tree {
     /// The levels that a scope sees, by depth.
     pub fn view(&self, scope: &ScopeId) -> Result<Vec<&ParsedLevel>, &Unreadable> {
         self.down_to(&Level::visible_to(scope)[2])
+    }
+
+    /// What the lock file pins, if there is one.
+    pub fn pins(&self) -> Option<&Result<Arc<ToolPins>, Diagnostic>> {
+        self.levels.get(&Level::EVERYONE)?.as_ref().ok()?.pins.as_ref()
     }
 
     fn down_to(&self, level: &Level) -> Result<Vec<&ParsedLevel>, &Unreadable> {

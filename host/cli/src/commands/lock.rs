@@ -1,4 +1,4 @@
-//! `toolcell.lock`, which pins what was pulled into a folder.
+//! `toolcell.lock`, which pins what was pulled into a folder, and what its tools say about themselves.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,21 +6,20 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use toolcell::ScopeId;
-use toolcell_catalog::internal::text::one_line;
+pub use toolcell::internal::lock::NAME;
+use toolcell::internal::lock::{MAX_SIZE, ToolPins, VERSION_WITH_TOOLS};
+use toolcell_catalog::internal::text::{one_line, size};
 
-use super::artifact::is_digest;
+use super::registry::is_digest;
 use crate::args::address::Address;
 use crate::args::managing::plugin_name;
 use crate::host::level::FolderLevel;
 use crate::support::disk::{Document, Draft};
 
-pub const NAME: &str = "toolcell.lock";
-const VERSION: i64 = 1;
-const MAX_SIZE: u64 = 16 << 20;
-
 pub struct Lock {
     /// The pins, by the component's path from the root, without `.wasm`.
     pub pins: BTreeMap<String, Pin>,
+    pub tools: ToolPins,
     document: Document,
 }
 
@@ -37,12 +36,14 @@ pub struct Pin {
     pub signed: bool,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Content {
     version: i64,
     #[serde(default)]
     plugins: BTreeMap<String, Pin>,
+    #[serde(default, skip_serializing_if = "ToolPins::is_empty")]
+    tools: ToolPins,
 }
 
 impl Lock {
@@ -50,16 +51,19 @@ impl Lock {
     pub fn open(root: &Path) -> Result<Self> {
         let path = root.join(NAME);
         let document = Document::open(&path, MAX_SIZE)?;
-        let pins = parse(&document.text, root)
+        let Content { plugins: pins, tools, .. } = parse(&document.text, root)
             .with_context(|| format!("{} cannot be used. Mend or remove it", path.display()))?;
-        Ok(Self { pins, document })
+        Ok(Self { pins, tools, document })
     }
 
     pub fn draft(&self) -> Result<Draft> {
-        let content = toml::to_string(&Content { version: VERSION, plugins: self.pins.clone() })?;
-        self.document.draft(&format!(
-            "# `toolcell pull` writes this file, and restores the plugins from it.\n{content}"
-        ))
+        let version = if self.tools.is_empty() { 1 } else { VERSION_WITH_TOOLS };
+        let content = toml::to_string(&Content { version, plugins: self.pins.clone(), tools: self.tools.clone() })?;
+        let text = format!("# `toolcell pull` and `toolcell pin` write this file.\n{content}");
+        // A line's end may take two bytes.
+        let length = text.len() + text.lines().count();
+        ensure!(length as u64 <= MAX_SIZE, "{NAME} would pass its limit of {}. Pin fewer plugins.", size(MAX_SIZE));
+        self.document.draft(&text)
     }
 }
 
@@ -69,14 +73,14 @@ impl Pin {
     }
 }
 
-fn parse(text: &str, root: &Path) -> Result<BTreeMap<String, Pin>> {
+fn parse(text: &str, root: &Path) -> Result<Content> {
     if text.trim().is_empty() {
-        return Ok(BTreeMap::new());
+        return Ok(Content::default());
     }
     let version = text.parse::<toml::Table>()?.get("version").and_then(toml::Value::as_integer);
-    ensure!(version.is_none_or(|it| it == VERSION), "it is of a format that only a later Toolcell reads");
-    let Content { plugins, .. } = toml::from_str(text)?;
-    for (key, pin) in &plugins {
+    ensure!(version.is_none_or(|it| (1..=VERSION_WITH_TOOLS).contains(&it)), "it is of a format that only a later Toolcell reads");
+    let content: Content = toml::from_str(text)?;
+    for (key, pin) in &content.plugins {
         let check = || {
             ensure!(
                 is_digest(&pin.manifest) && is_digest(&pin.digest),
@@ -86,7 +90,7 @@ fn parse(text: &str, root: &Path) -> Result<BTreeMap<String, Pin>> {
         };
         check().with_context(|| format!("plugin '{}'", one_line(key)))?;
     }
-    Ok(plugins)
+    Ok(content)
 }
 
 /// Parses a pin's key into a level and a plugin's name. No valid key leads out of the folder.
