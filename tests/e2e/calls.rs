@@ -9,6 +9,7 @@ mod instances;
 mod limits;
 mod model_apis;
 mod parallel;
+mod programs;
 mod providers;
 mod read_only;
 mod resident;

@@ -3,3 +3,5 @@
 mod authoring;
 mod managing;
 mod output;
+mod pinning;
+mod policies;

@@ -4,5 +4,6 @@ mod bad_plugins;
 mod compiling;
 mod folder;
 mod large;
+mod openapi;
 mod reload;
 mod snapshots;

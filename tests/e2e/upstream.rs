@@ -1,6 +1,6 @@
 //! Upstream MCP servers, with Toolcell itself as one. `tests/interop` has `server-everything`.
 
-mod mock;
+pub mod mock;
 mod results;
 mod settings;
 mod supervision;
@@ -16,7 +16,7 @@ fn stdio(inner: &Folder) -> Value {
     json!({"command": *TOOLCELL, "args": args, "env": {"TOOLCELL_CACHE": "${TOOLCELL_CACHE}", "HOME": inner.aside("")}})
 }
 
-fn servers(entries: Value) -> String {
+pub fn servers(entries: Value) -> String {
     json!({"mcpServers": entries}).to_string()
 }
 

@@ -36,6 +36,13 @@ pub fn peers(groups: &[String]) -> Result<()> {
     if is_wanted("mcp") {
         python::module("mcp")?;
     }
+    if is_wanted("openapi") {
+        let mut fetch = python::module("openapi_documents")?;
+        fetch.env("PYTHONPATH", root().join("tests/interop")).env("PYTHONDONTWRITEBYTECODE", "1");
+        run(fetch
+            .env("COMPILE_CACHE", target_dir().join("tmp/interop-cache"))
+            .arg(target_dir().join("github.json")))?;
+    }
     node::install_in(&root().join("bench/peers/echo"))?;
     let mut compare = bench("compare")?;
     let built = [target_dir(), released_toolcell(), build_fixtures()?, node::install()?.join("node")];

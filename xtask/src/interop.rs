@@ -16,7 +16,16 @@ use crate::{node, postgres, python};
 use xtask::programs::Package;
 
 /// The outside programs that the tests need. Each is passed to them in an environment variable.
-const PROGRAMS: [(&str, Package); 6] = [
+const PROGRAMS: [(&str, Package); 8] = [
+    ("GO", Package { programs: &["go"], debian: None, conda: Some("go-nocgo") }),
+    (
+        "WASM_LD",
+        Package {
+            programs: &["wasm-ld"],
+            debian: Some("clang lld wasi-libc libclang-rt-dev-wasm32"),
+            conda: None,
+        },
+    ),
     ("REGISTRY", Package { programs: &["docker-registry"], debian: Some("docker-registry"), conda: None }),
     ("MINISIGN", Package { programs: &["minisign"], debian: Some("minisign"), conda: None }),
     ("ORAS", Package { programs: &["oras"], debian: None, conda: Some("oras") }),

@@ -41,7 +41,14 @@ pub fn check() -> Result<()> {
     }
     let mut mypy = python::module("mypy")?;
     run(mypy
-        .args(["--strict", "bench/peers/echo", "tests/interop/providers", "tests/released", "--cache-dir"])
+        .args([
+            "--strict",
+            "bench/peers/echo",
+            "bench/peers/openapi",
+            "tests/interop/providers",
+            "tests/released",
+            "--cache-dir",
+        ])
         .arg(target_dir().join("tmp/mypy")))?;
     run(&mut node::tsc()?)?;
     run(node::program("biome")?.args(["ci", "--error-on-warnings", "../.."]))

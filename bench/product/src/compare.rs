@@ -6,6 +6,7 @@ mod code;
 mod extism;
 mod jq;
 mod mcp;
+pub mod openapi;
 mod peer;
 mod plot;
 mod reload;
@@ -27,7 +28,7 @@ use self::row::Row;
 type Group = fn(&Rig) -> Result<Vec<Row>>;
 
 /// Memory is measured first, while the heap has nothing to reuse.
-const GROUPS: [(&str, Group); 11] = [
+const GROUPS: [(&str, Group); 12] = [
     ("tenants", tenants::many),
     ("instances", tenants::many_bare),
     ("threads", tenants::two_threads),
@@ -36,6 +37,7 @@ const GROUPS: [(&str, Group); 11] = [
     ("mcp", mcp::measure),
     ("rest", rest::measure),
     ("code", code::measure),
+    ("openapi", openapi::measure),
     ("reload", reload::measure),
     ("streams", streams::measure),
     ("size", size),

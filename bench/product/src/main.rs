@@ -16,6 +16,7 @@ fn main() -> Result<()> {
         Some((compare::servers::COMMAND, _)) => {
             tokio::runtime::Runtime::new()?.block_on(compare::servers::serve())
         }
+        Some((compare::openapi::COMMAND, rest)) => compare::openapi::print_memory(rest),
         Some(("load", rest)) => load::run(rest),
         Some(("python", rest)) => python::run(rest),
         Some(("server", rest)) => server::run(rest),

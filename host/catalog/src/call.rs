@@ -48,5 +48,5 @@ pub use self::stream::{
     Detector, DetectorInput, DetectorStream, GuardOptions, GuardOptionsExt, GuardStream, Rejection,
     STREAM_GUARD, StreamEvent, StreamLimits, StreamStats,
 };
-pub use self::tool::{Handler, Tool, ToolBuilder, ToolExt, ToolKind, WeakTool};
+pub use self::tool::{Handler, StandIn, Tool, ToolBuilder, ToolExt, ToolKind, WeakTool};
 pub use self::waits::Wait;

@@ -6,11 +6,11 @@
 pub use crate::call::{
     Account, ApprovalExt, CODE_EXEC, CallExt, CallRecordExt, CatalogExt, Connector, ConnectorDescriptor,
     ConnectorGrant, ConnectorRequest, Detector, DetectorInput, DetectorStream, DiagnosticExt,
-    GuardOptionsExt, Handler, Interpreter, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, PinnedTool, Pins, PluginPins, Plan, PlanOptions,
-    PlanPolicy, ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt, RUN_CODE, RegistryExt, RestrictionExt,
-    Runner, STREAM_GUARD, ScopeExt, Script, ScriptFailure, StartedCall, TenantSettings, ToolExt,
-    ToolFilterExt, ToolKind, UpdaterDescriptor, Wait, WeakRegistry, WeakTool, Write, approval_question,
-    visible_json,
+    GuardOptionsExt, Handler, Interpreter, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, PinnedTool, Pins,
+    Plan, PlanOptions, PlanPolicy, PluginPins, ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt,
+    RUN_CODE, RegistryExt, RestrictionExt, Runner, STREAM_GUARD, ScopeExt, Script, ScriptFailure, StandIn,
+    StartedCall, TenantSettings, ToolExt, ToolFilterExt, ToolKind, UpdaterDescriptor, Wait, WeakRegistry,
+    WeakTool, Write, approval_question, visible_json,
 };
 pub use crate::capacity::{TenantSemaphores, workers};
 pub use crate::model::{

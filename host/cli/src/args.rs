@@ -234,9 +234,9 @@ pub enum Command {
     Pin {
         /// Plugins, or upstream servers by their name in mcp.json [default: all]
         #[arg(value_name = "PLUGIN")]
-        plugins: Vec<String>,
+        names: Vec<String>,
         /// Remove their pins instead
-        #[arg(long, requires = "plugins")]
+        #[arg(long, requires = "names")]
         remove: bool,
     },
     /// Serve the tools, and reload them when their files change

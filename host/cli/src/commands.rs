@@ -67,7 +67,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Approvals(arguments) => approvals::run(arguments, options).await?,
         Command::Secrets(command) => secrets::run(command, options).await?,
         Command::Backup { file } => backup::run(&file, options).await?,
-        Command::Pin { plugins, remove: true } => pin::remove(&plugins, options)?,
+        Command::Pin { names, remove: true } => pin::remove(&names, options)?,
         Command::Reload(arguments) => return reload::run(arguments, options).await,
         Command::AuthorCommand(AuthorCommand::New { folder, lang }) => new::run(&folder, lang)?,
         Command::AuthorCommand(AuthorCommand::Build(arguments)) => build::run(&arguments, options).await?,
@@ -110,7 +110,9 @@ async fn dispatch_with_host(
         Command::Exec { plan, .. } => return exec::run(scope, plan, options.for_call()).await,
         Command::Guard(arguments) => guard::run(scope, arguments, options.user.as_deref()).await?,
         Command::Check { json, .. } => return check::run(&host.runtime, scope, *json).await,
-        Command::Pin { plugins, remove: false } => return pin::run(&host.runtime, scope, plugins, options).await,
+        Command::Pin { names, remove: false } => {
+            return pin::run(&host.runtime, scope, names, options).await;
+        }
         Command::Serve(arguments) => serve::run(host, scope, arguments, options).await?,
         &Command::DeliveryCommand(DeliveryCommand::Apply { ref file, dry_run, prune, json }) => {
             return apply::run(host, scope, file, ApplyOptions { dry_run, prune }, json).await;

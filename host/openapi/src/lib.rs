@@ -35,6 +35,7 @@ mod yaml;
 
 use crate::source::Source;
 use crate::tree::{Node, ValueBudget};
+pub use crate::yaml::to_json as yaml_to_json;
 
 /// The most bytes that a document may have.
 pub const MAX_SIZE: usize = 64 << 20;

@@ -27,6 +27,7 @@ struct Collection {
     start: usize,
 }
 
+/// Converts YAML to JSON, within the limits on nesting and aliases. The error names the cause and the place.
 pub fn to_json(yaml: &str) -> Result<String, String> {
     let place = |marker: &Marker| format!("line {}, column {}", marker.line(), marker.col() + 1);
     let mut writer = Writer::default();

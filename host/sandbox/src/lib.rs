@@ -33,7 +33,9 @@ mod pool;
 mod store;
 mod worlds;
 
-pub use self::compile::{Compiler, LARGE_COMPONENT, MAX_COMPONENT_SIZE, Outline, Requests, check_header, is_wasm};
+pub use self::compile::{
+    Compiler, LARGE_COMPONENT, MAX_COMPONENT_SIZE, Outline, Requests, check_header, is_wasm,
+};
 pub use self::load::{Config, Sandbox, Stats};
 pub use self::pool::{WarmLimits, open_file_limit};
 #[cfg(feature = "http")]

@@ -1,6 +1,6 @@
 //! What the server and the command need beyond the public API. **Any release may change it.**
 
-pub use toolcell_sandbox::MAX_COMPONENT_SIZE;
+pub use toolcell_sandbox::{MAX_COMPONENT_SIZE, is_wasm};
 
 pub use crate::config::sidecar::expand_home;
 pub use crate::config::signatures::Signers;

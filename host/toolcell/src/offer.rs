@@ -77,6 +77,18 @@ impl LoadedPlugin<'_> {
             listing.report(error(refusals.join(" Also, ")));
             return false;
         }
+        #[cfg(feature = "openapi")]
+        if let Some((key, handler)) =
+            self.component.api_handler(self.name, self.settings, self.location.clone())
+        {
+            // Ignoring the key would offer every operation.
+            if self.settings.config.contains_key("operations") {
+                let why = "it is withdrawn, since `operations` belongs above the first table of its sidecar.";
+                listing.report(error(why.to_owned()));
+                return false;
+            }
+            listing.add_handler(key, handler);
+        }
         let tools = match self.component.tools(self.name, self.settings, self.location) {
             Ok(tools) => tools,
             Err(refusal) => {
@@ -142,7 +154,9 @@ fn unmatched_selections(
     let selects = |entry: &&String| tools.iter().any(|tool| component.selects(entry, tool.id().operation()));
     settings.operations.iter().flatten().filter(move |entry| !selects(entry)).map(|entry| {
         let entry = clip(entry, 128);
-        format!("`operations` has '{entry}', which is no operation's name or tag. `toolcell inspect` lists them.")
+        format!(
+            "`operations` has '{entry}', which is no operation's name or tag. `toolcell inspect` lists them."
+        )
     })
 }
 

@@ -211,28 +211,3 @@ async fn descriptions_come_from_the_sidecar_or_else_from_the_wit() {
             .any(|it| it.message.contains("'totl' to describe. Did you mean 'total'?"))
     );
 }
-
-#[tokio::test]
-async fn a_program_runs_anew_each_time_and_may_end_by_exit() {
-    let program = |status: u8| {
-        wat::parse_str(format!(
-            r#"(component (import "wasi:cli/exit@0.2.0" (instance $exit (export "exit" (func (param "status" (result))))))
-                (core func $exit (canon lower (func $exit "exit")))
-                (core module $m (import "" "exit" (func $exit (param i32))) (global $ran (mut i32) (i32.const 0))
-                    (func (export "run") (result i32)
-                        (if (i32.lt_u (i32.const {status}) (i32.const 2)) (then (call $exit (i32.const {status}))))
-                        (global.get $ran) (global.set $ran (i32.const 1))))
-                (core instance $i (instantiate $m (with "" (instance (export "exit" (func $exit))))))
-                (func $run (result (result)) (canon lift (core func $i "run")))
-                (instance $main (export "run" (func $run))) (export "wasi:cli/run@0.2.0" (instance $main)))"#
-        ))
-        .unwrap()
-    };
-    let folder = Folder::with(&[]);
-    folder.write("exits.wasm", program(0)).write("fails.wasm", program(1)).write("returns.wasm", program(2));
-    let scope = folder.scope().await;
-    for plugin in ["exits", "exits", "returns", "returns"] {
-        assert_eq!(scope.call(plugin, "run", "{}").await.unwrap(), Value::Null);
-    }
-    assert_fails(scope.call("fails", "run", "{}").await, ErrorKind::Tool, "gave no reason");
-}

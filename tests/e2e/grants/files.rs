@@ -148,7 +148,10 @@ fn a_plugin_sees_its_own_variables_and_settings() {
         "allow.env = ['LANG', 'UNSET']\n[config]\nunits = 'metric'\napi = { retries = 3, tags = ['a'] }",
     );
     assert_eq!(call("variables"), json!({"LANG": "eo"}));
-    assert_eq!(call("config"), json!({"units": "metric", "api.retries": "3", "api.tags": r#"["a"]"#}));
+    assert_eq!(
+        call("config"),
+        json!({"units": "metric", "api.retries": "3", "api.tags": r#"["a"]"#, "LANG": "eo"})
+    );
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! A process with a route that echoes, and a model's server that streams at a steady rate.
+//! A process with a route that echoes, one of GitHub's, and a model's server that streams at a steady rate.
 
 use std::convert::Infallible;
 use std::io::{BufRead, BufReader};
@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -45,6 +45,11 @@ pub fn prose() -> impl Iterator<Item = &'static str> + Clone {
     [" The", " tide", " turns", " at", " noon."].into_iter().cycle().take(TOKENS - CALL.len())
 }
 
+/// The answer of GitHub's `gitignore/get-template`.
+pub fn template() -> Value {
+    json!({"name": "Rust", "source": "debug/\ntarget/\n*.pdb\n"})
+}
+
 pub async fn serve() -> Result<()> {
     let chunk = |delta: Value, end: Value| {
         let choices = json!([{"index": 0, "delta": delta, "finish_reason": end}]);
@@ -64,6 +69,7 @@ pub async fn serve() -> Result<()> {
     };
     let echo = async |body: Bytes| ([("content-type", "application/json")], body);
     let router = Router::new()
+        .route("/gitignore/templates/{name}", get(async || axum::Json(template())))
         .route("/v1/chat/completions", post(complete))
         .route("/v1/tenants/{tenant}/envs/{env}/tools/{plugin}/{operation}", post(echo));
 

@@ -24,11 +24,11 @@ use crate::call::connector::pick_connector;
 use crate::call::context::Target;
 use crate::call::dispatch::{self, Dispatcher};
 use crate::call::{
-    Call, Connector, Detector, Diagnostic, DiagnosticKind, GuardOptions, GuardStream, Interpreter, Provider,
-    Tool, ToolExt, ToolFilter,
+    Call, Connector, Detector, Diagnostic, DiagnosticKind, GuardOptions, GuardStream, Handler, Interpreter,
+    Provider, Tool, ToolExt, ToolFilter,
 };
 use crate::capacity::workers::Workers;
-use crate::model::{Arguments, CallOptions, Error, ErrorKind, Offer, Output, Result, ScopeId};
+use crate::model::{Arguments, CallOptions, Digest, Error, ErrorKind, Offer, Output, Result, ScopeId};
 use crate::settings::Approve;
 
 const PROVIDERS_AT_ONCE: usize = 16;
@@ -58,6 +58,8 @@ pub(crate) struct NonToolPlugins {
     pub interpreter: Option<Arc<dyn Interpreter>>,
     /// What would be tools, if they matched their pins.
     pub withheld: Vec<Tool>,
+    /// The handlers behind the entries that have a stand-in, by its key.
+    pub handlers: Vec<(Digest, Arc<dyn Handler>)>,
 }
 
 impl Catalog {
@@ -257,6 +259,10 @@ impl Catalog {
         self.0.non_tools.interpreter.as_ref()
     }
 
+    pub(crate) fn handler_behind(&self, key: Digest) -> Option<&dyn Handler> {
+        self.0.non_tools.handlers.iter().find(|(own, _)| *own == key).map(|(_, handler)| &**handler)
+    }
+
     pub(crate) fn entries(&self) -> &[Tool] {
         &self.0.tables.entries
     }
@@ -277,6 +283,12 @@ pub impl Catalog {
     /// The scope's detectors. If two have the same name, the earlier counts.
     fn detectors(&self) -> impl Iterator<Item = &dyn Detector> {
         self.0.non_tools.detectors.iter().map(Arc::as_ref)
+    }
+
+    /// Returns the [profile](Handler::profile) of one of this catalog's entries.
+    fn profile(&self, tool: &Tool) -> Option<Value> {
+        let own = tool.handler();
+        own.stand_in_key().map_or(Some(own), |key| self.handler_behind(key))?.profile()
     }
 
     /// The tools that can be neither seen nor called, since they differ from their pins.

@@ -58,7 +58,8 @@ impl PinnedTool {
     }
 
     fn matches(&self, tool: &Tool) -> bool {
-        (self.title.as_deref(), &*self.description, self.hints) == (tool.title(), tool.description(), tool.hints())
+        (self.title.as_deref(), &*self.description, self.hints)
+            == (tool.title(), tool.description(), tool.hints())
             && self.parameters == *tool.parameters().as_json()
             && self.result == *result_of(tool)
     }
@@ -83,11 +84,15 @@ impl Pins {
     /// tool of a pinned plugin differs too, or a changed tool would only need another name.
     pub(crate) fn withhold(&self, tools: &mut Vec<(Tool, String)>) -> (Vec<Tool>, Vec<Diagnostic>) {
         let Self::Known(plugins) = self else {
-            return (tools.extract_if(.., |(tool, _)| can_be_pinned(tool)).map(|it| it.0).collect(), Vec::new());
+            return (
+                tools.extract_if(.., |(tool, _)| can_be_pinned(tool)).map(|it| it.0).collect(),
+                Vec::new(),
+            );
         };
         let pins_of = |tool: &Tool| plugins.get(&tool.id().plugin().to_lowercase());
         let differs = |(tool, _): &mut (Tool, String)| {
-            let matches = |pins: &Arc<PluginPins>| pins.get(tool.id().operation()).is_some_and(|it| it.matches(tool));
+            let matches =
+                |pins: &Arc<PluginPins>| pins.get(tool.id().operation()).is_some_and(|it| it.matches(tool));
             !plugins.is_empty() && can_be_pinned(tool) && !pins_of(tool).is_none_or(matches)
         };
         let withheld = Vec::from_iter(tools.extract_if(.., differs));
@@ -142,7 +147,8 @@ fn differences(path: &str, old: Option<&Value>, new: Option<&Value>, found: &mut
         (Some(Value::String(old)), Some(Value::String(new))) => {
             let same = old.bytes().zip(new.bytes()).take_while(|(one, other)| one == other).count();
             let start = old.floor_char_boundary(same.saturating_sub(CONTEXT));
-            let rest = |text: &str| shown(&format!("{}{}", if start > 0 { "…" } else { "" }, &text[start..]).into());
+            let rest =
+                |text: &str| shown(&format!("{}{}", if start > 0 { "…" } else { "" }, &text[start..]).into());
             format!("{} was {}, and is {}", place(), rest(old), rest(new))
         }
         (Some(old), Some(new)) => format!("{} was {}, and is {}", place(), shown(old), shown(new)),

@@ -7,9 +7,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use easy_ext::ext;
 
-use crate::call::{Connector, Detector, Interpreter, OpenWorkspace, Pins, Runner, Tool};
+use crate::call::{Connector, Detector, Handler, Interpreter, OpenWorkspace, Pins, Runner, Tool};
 use crate::model::text::one_line;
-use crate::model::{BoxError, ScopeId};
+use crate::model::{BoxError, Digest, ScopeId};
 
 /// Supplies tools to catalogs. A `Vec<Tool>` is a source that gives every scope the same ones.
 #[async_trait]
@@ -54,6 +54,7 @@ pub struct Listing {
     pub(crate) claims: Vec<String>,
     pub(crate) uploads: Option<Box<Listing>>,
     pub(crate) pins: Vec<Pins>,
+    pub(crate) handlers: Vec<(Digest, Arc<dyn Handler>)>,
 }
 
 impl Listing {
@@ -110,6 +111,11 @@ pub impl Listing {
     /// Sets the plugins that the tenant has uploaded. Each yields to any other plugin of its name.
     fn set_uploads(&mut self, uploads: Listing) {
         self.uploads = Some(Box::new(uploads));
+    }
+
+    /// Adds the handler behind the [stand-in](crate::internal::StandIn) with this key.
+    fn add_handler(&mut self, key: Digest, handler: Arc<dyn Handler>) {
+        self.handlers.push((key, handler));
     }
 
     /// Adds pins, which hold for the tools of every source.

@@ -1,6 +1,7 @@
 //! One entry of a catalog, and the code behind it.
 
 mod native;
+mod stand_in;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,6 +12,7 @@ use easy_ext::ext;
 use serde_json::{Value, json};
 
 pub use self::native::ToolBuilder;
+pub use self::stand_in::StandIn;
 use crate::call::Call;
 use crate::model::{Digest, Limits, MAX_CATALOG_NAME, Output, Result, ToolId};
 use crate::schema::{Definition, Hints, ProviderDescriptor, Schema};
@@ -49,6 +51,11 @@ pub trait Handler: Send + Sync + 'static {
 
     /// Describes a component's origin, and what it asks for and is granted. Other handlers return `None`.
     fn profile(&self) -> Option<Value> {
+        None
+    }
+
+    /// The key of a [`StandIn`].
+    fn stand_in_key(&self) -> Option<Digest> {
         None
     }
 }
@@ -216,11 +223,6 @@ pub impl Tool {
     /// What kind of code is behind the tool.
     fn kind(&self) -> ToolKind {
         self.0.kind
-    }
-
-    /// See [`Handler::profile`].
-    fn profile(&self) -> Option<Value> {
-        self.0.handler.profile()
     }
 
     /// The provider's descriptor, if this entry is a context provider rather than a tool.

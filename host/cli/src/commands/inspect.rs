@@ -18,9 +18,11 @@ use crate::support::output::{print, say};
 pub async fn run(Inspect { file, json, sidecar, policy }: &Inspect, options: &Options) -> Result<bool> {
     let in_folder = || FolderLevel::of(options).ok()?.find_component(file.to_str()?).map(|(_, path)| path);
     let path = if file.is_file() { file.to_owned() } else { in_folder().unwrap_or_else(|| file.to_owned()) };
-    let (file_name, content) = (path.file_name().unwrap_or_default().to_string_lossy(), read_component(&path)?);
+    let (file_name, content) =
+        (path.file_name().unwrap_or_default().to_string_lossy(), read_component(&path)?);
     if plugin_file::stem(&file_name).is_some() {
-        plugin_file::check_content(&file_name, &content).map_err(|why| anyhow!("{}: {why}", path.display()))?;
+        plugin_file::check_content(&file_name, &content)
+            .map_err(|why| anyhow!("{}: {why}", path.display()))?;
     } else if Policy::is_meant(&file_name, &content) {
         let sidecar = Policy::read(&path)?.sidecar();
         print(if *json { format!("{:#}", json!({"sidecar": sidecar})) } else { sidecar })?;
@@ -28,7 +30,8 @@ pub async fn run(Inspect { file, json, sidecar, policy }: &Inspect, options: &Op
     }
     let name = file_name.split('.').next().filter(|it| check_name(it).is_ok()).unwrap_or("plugin");
     let inspector = Inspector::new(options, &options.settings()?)?;
-    let mut inspection = inspector.inspect(name, &content).await.with_context(|| path.display().to_string())?;
+    let mut inspection =
+        inspector.inspect(name, &content).await.with_context(|| path.display().to_string())?;
     inspection.policy = match policy {
         Some(policy) => Some(Policy::read(policy)?),
         None => policy_beside(&path, name),
@@ -48,5 +51,8 @@ pub async fn run(Inspect { file, json, sidecar, policy }: &Inspect, options: &Op
 fn policy_beside(component: &Path, name: &str) -> Option<Policy> {
     let candidates = [format!("{name}.policy.yaml"), "policy.yaml".to_owned()];
     let path = candidates.map(|it| component.with_file_name(it)).into_iter().find(|path| path.is_file())?;
-    Policy::read(&path).inspect_err(|error| say(format_args!("warning: {error:#}"))).ok().map(Policy::proposing)
+    Policy::read(&path)
+        .inspect_err(|error| say(format_args!("warning: {error:#}")))
+        .ok()
+        .map(Policy::proposing)
 }

@@ -58,11 +58,16 @@ impl Lock {
 
     pub fn draft(&self) -> Result<Draft> {
         let version = if self.tools.is_empty() { 1 } else { VERSION_WITH_TOOLS };
-        let content = toml::to_string(&Content { version, plugins: self.pins.clone(), tools: self.tools.clone() })?;
+        let content =
+            toml::to_string(&Content { version, plugins: self.pins.clone(), tools: self.tools.clone() })?;
         let text = format!("# `toolcell pull` and `toolcell pin` write this file.\n{content}");
         // A line's end may take two bytes.
         let length = text.len() + text.lines().count();
-        ensure!(length as u64 <= MAX_SIZE, "{NAME} would pass its limit of {}. Pin fewer plugins.", size(MAX_SIZE));
+        ensure!(
+            length as u64 <= MAX_SIZE,
+            "{NAME} would pass its limit of {}. Pin fewer plugins.",
+            size(MAX_SIZE)
+        );
         self.document.draft(&text)
     }
 }
@@ -78,7 +83,10 @@ fn parse(text: &str, root: &Path) -> Result<Content> {
         return Ok(Content::default());
     }
     let version = text.parse::<toml::Table>()?.get("version").and_then(toml::Value::as_integer);
-    ensure!(version.is_none_or(|it| (1..=VERSION_WITH_TOOLS).contains(&it)), "it is of a format that only a later Toolcell reads");
+    ensure!(
+        version.is_none_or(|it| (1..=VERSION_WITH_TOOLS).contains(&it)),
+        "it is of a format that only a later Toolcell reads"
+    );
     let content: Content = toml::from_str(text)?;
     for (key, pin) in &content.plugins {
         let check = || {

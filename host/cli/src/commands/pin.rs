@@ -49,7 +49,10 @@ pub async fn run(runtime: &Runtime, scope: &Scope, names: &[String], options: &O
     }
     errors.iter().copied().for_each(log_diagnostic);
     if let Some(name) = unknown.first() {
-        bail!("no plugin or server named '{}' has tools. `toolcell list` shows them.", one_line(&clip(name, 128)));
+        bail!(
+            "no plugin or server named '{}' has tools. `toolcell list` shows them.",
+            one_line(&clip(name, 128))
+        );
     }
     if lines.is_empty() {
         say(format_args!("There is nothing new to pin in {}.", own.root.join(lock::NAME).display()));
@@ -70,7 +73,8 @@ pub fn remove(names: &[String], options: &Options) -> Result<()> {
     let (mut lock, mut lines) = (Lock::open(&level.root)?, Vec::new());
     for name in names {
         let is_its = |key: &String, _: &mut _| {
-            key.starts_with(&level.key("")) && key.rsplit('/').next().is_some_and(|plugin| is_named(plugin, name))
+            key.starts_with(&level.key(""))
+                && key.rsplit('/').next().is_some_and(|plugin| is_named(plugin, name))
         };
         let removed = Vec::from_iter(lock.tools.0.extract_if(.., is_its));
         if removed.is_empty() {

@@ -7,6 +7,6 @@ mod pull;
 mod push;
 mod transport;
 
+pub(super) use self::artifact::is_digest;
 pub use self::pull::pull;
 pub use self::push::push;
-pub(super) use self::artifact::is_digest;

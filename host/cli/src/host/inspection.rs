@@ -97,7 +97,8 @@ impl Inspection {
     }
 
     pub fn to_text(&self) -> String {
-        let is_program = self.outline.is_preview_1 || self.outline.exports.iter().all(|it| it.starts_with("wasi:cli/run@"));
+        let is_program = self.outline.is_preview_1
+            || self.outline.exports.iter().all(|it| it.starts_with("wasi:cli/run@"));
         let world = match self.component() {
             Some(component) if component.world().is_none() && is_program => "a WASI command",
             Some(component) => {

@@ -82,7 +82,7 @@ impl Command {
                     _ => {}
                 }
             }
-            wasmparser::Result::Ok(())
+            wasmparser::Result::<()>::Ok(())
         };
         read().map_err(|error| not_compiled(&error))?;
         match (start, foreign) {
@@ -106,7 +106,9 @@ pub(super) fn adapt(module: &[u8]) -> Result<Vec<u8>, String> {
     let command = Command::of(module)?;
     let mut rewriter = Rewriter { command: &command, wrappers: Wrappers::new(&command) };
     let mut rewritten = Module::new();
-    rewriter.parse_core_module(&mut rewritten, Parser::new(0), module).map_err(|error| not_compiled(&error))?;
+    rewriter
+        .parse_core_module(&mut rewritten, Parser::new(0), module)
+        .map_err(|error| not_compiled(&error))?;
     let mut rewritten = rewritten.finish();
     let mut wit = wit_parser::Resolve::default();
     wit.push_str("command.wit", EXIT_WIT)
@@ -155,7 +157,8 @@ impl Reencode for Rewriter<'_> {
         _: wasmparser::ImportSectionReader<'_>,
     ) -> Result<(), Error> {
         for signature in &self.wrappers.imports {
-            let (module, name) = if signature.kind == Kind::Exit { EXIT } else { (PREVIEW_1, signature.name) };
+            let (module, name) =
+                if signature.kind == Kind::Exit { EXIT } else { (PREVIEW_1, signature.name) };
             imports.import(module, name, EntityType::Function(self.type_of(signature)));
         }
         Ok(())

@@ -78,7 +78,11 @@ impl Entry {
 }
 
 impl Loader {
-    pub fn new(engine: Arc<SharedEngine>, compiler: Compiler, openapi_runner: Option<fn() -> Vec<u8>>) -> Self {
+    pub fn new(
+        engine: Arc<SharedEngine>,
+        compiler: Compiler,
+        openapi_runner: Option<fn() -> Vec<u8>>,
+    ) -> Self {
         Self {
             engine,
             compiler,

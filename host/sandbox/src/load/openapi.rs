@@ -12,7 +12,11 @@ use crate::worlds::{Component, Document, off_thread, refused};
 /// Loads a plugin that is not WebAssembly. `runner` gives the bytes of the bundled plugin `openapi`.
 ///
 /// The future is boxed, since it loads the runner through the loader that has called it.
-pub(super) fn load<'a>(loader: &'a Arc<Loader>, runner: fn() -> Vec<u8>, plugin: &'a Plugin) -> BoxFuture<'a, Result<Component>> {
+pub(super) fn load<'a>(
+    loader: &'a Arc<Loader>,
+    runner: fn() -> Vec<u8>,
+    plugin: &'a Plugin,
+) -> BoxFuture<'a, Result<Component>> {
     Box::pin(load_both(loader, runner, plugin))
 }
 
@@ -33,7 +37,7 @@ async fn load_both(loader: &Arc<Loader>, runner: fn() -> Vec<u8>, plugin: &Plugi
 /// A stored plugin has no file name to say what it was meant to be, so the error for any other text covers both.
 fn explain(plugin: &Plugin, error: Error) -> Error {
     let start = &plugin.wasm()[..plugin.wasm().len().min(1 << 20)];
-    match [b"openapi", b"swagger"].iter().any(|key| memchr::memmem::find(start, key).is_some()) {
+    match ["openapi", "swagger"].iter().any(|key| memchr::memmem::find(start, key.as_bytes()).is_some()) {
         true => error,
         false => refused(format!("it is not binary WebAssembly, so it was read as OpenAPI, but {error}")),
     }

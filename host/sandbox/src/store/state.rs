@@ -129,10 +129,7 @@ impl State {
         let mut wasi = WasiCtx::builder();
         let program = self.program.clone();
         stdio::connect(&mut wasi, self.guest_log(), program.as_ref());
-        wasi.allow_tcp(false)
-            .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .max_random_size(MAX_RANDOM_BYTES);
+        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(MAX_RANDOM_BYTES);
         wasi
     }
 

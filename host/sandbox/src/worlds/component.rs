@@ -48,7 +48,12 @@ impl Component {
 
     /// Makes a plugin of something that is not WebAssembly, and whose calls another component runs.
     #[cfg(feature = "openapi")]
-    pub(super) fn run_by(runner: &Self, digest: Digest, world: &'static str, described: impl Described) -> Self {
+    pub(super) fn run_by(
+        runner: &Self,
+        digest: Digest,
+        world: &'static str,
+        described: impl Described,
+    ) -> Self {
         Self(Arc::new(Loaded {
             engine: runner.engine().clone(),
             digest,

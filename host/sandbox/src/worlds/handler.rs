@@ -72,9 +72,7 @@ impl<W: Work + Send + 'static> Handler for ToolHandler<W> {
     }
 
     fn kind(&self) -> ToolKind {
-        let sessions = !W::IS_FRESH && self.plugin.binding.settings.isolation == Isolation::Session;
-        let is_shared = self.plugin.binding.settings.shares_instances();
-        ToolKind::Component { digest: self.plugin.component.0.digest, sessions, is_shared }
+        self.plugin.kind(W::IS_FRESH)
     }
 
     fn profile(&self) -> Option<serde_json::Value> {
@@ -83,6 +81,13 @@ impl<W: Work + Send + 'static> Handler for ToolHandler<W> {
 }
 
 impl BoundPlugin {
+    /// Returns the kind of the plugin's tools. One that is always fresh keeps no session.
+    pub fn kind(&self, is_fresh: bool) -> ToolKind {
+        let sessions = !is_fresh && self.binding.settings.isolation == Isolation::Session;
+        let is_shared = self.binding.settings.shares_instances();
+        ToolKind::Component { digest: self.component.0.digest, sessions, is_shared }
+    }
+
     /// Runs a call on a new instance or, if `is_warm`, on one from the warm cache, and then keeps the instance there.
     pub async fn run_without_session(&self, call: &Call, work: &impl Work, is_warm: bool) -> Result<Output> {
         let warm = &self.component.engine().warm;

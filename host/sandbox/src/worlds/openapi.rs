@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use toolcell_catalog::internal::text::{clip, duration, size};
-use toolcell_catalog::internal::{ConnectorRequest, Definition};
+use toolcell_catalog::internal::{ConnectorRequest, Definition, Handler, StandIn};
 use toolcell_catalog::{Call, Digest, Hints, Output, PluginSettings, Result, Tool};
 use toolcell_openapi::{Credential, Operation, Skipped};
 
@@ -15,7 +15,7 @@ use super::component::Component;
 use super::connector::{ConnectorCall, ConnectorCode};
 use super::describe::{refused, shorten_reasons};
 use super::handler::{ToolHandler, Work};
-use super::shared_tools::PluginTools;
+use super::shared_tools::{PluginTools, entry_settings};
 use crate::compile::descriptor::{MAX_TIME, Operations};
 use crate::instance::{Code, Instance};
 use crate::store::PluginLocation;
@@ -120,7 +120,8 @@ impl Document {
 
     /// Makes the document a plugin, whose requests `runner` makes.
     pub fn into_component(self, digest: Digest, runner: Component) -> Result<Component> {
-        let code = runner.0.connector.clone().ok_or_else(|| refused("its runner is of another world".to_owned()))?;
+        let code =
+            runner.0.connector.clone().ok_or_else(|| refused("its runner is of another world".to_owned()))?;
         let described = OpenApi { document: Arc::new(self), code, _runner: runner.clone() };
         Ok(Component::run_by(&runner, digest, "openapi", described))
     }
@@ -134,9 +135,11 @@ impl Described for OpenApi {
         settings: &PluginSettings,
         location: PluginLocation,
     ) -> Result<Vec<Tool>> {
-        let tools = PluginTools::lock(component, &self.code.code, name, settings, location);
-        let handler = Arc::new(ToolHandler { plugin: tools.plugin.clone(), work: self.clone() });
-        tools.list(&self.document.operations, |_, _| handler.clone())
+        let key = stand_in_key(component, name, settings, &location);
+        let location = PluginLocation { settings: String::new(), ..location };
+        let tools = PluginTools::lock(component, &self.code.code, name, &entry_settings(settings), location);
+        let stand_in = Arc::new(StandIn { key, kind: tools.plugin.kind(false) });
+        tools.list(&self.document.operations, |_, _| stand_in.clone())
     }
 
     fn left_out(&self) -> &[String] {
@@ -148,10 +151,25 @@ impl Described for OpenApi {
     }
 }
 
+fn stand_in_key(
+    component: &Component,
+    name: &str,
+    settings: &PluginSettings,
+    location: &PluginLocation,
+) -> Digest {
+    Digest::of(format!("{} {}", component.fingerprint(name, &entry_settings(settings)), location.component))
+}
+
 impl Work for OpenApi {
-    async fn run(&self, instance: &mut Instance, code: &Code, call: &Call) -> wasmtime::Result<Result<Output>> {
+    async fn run(
+        &self,
+        instance: &mut Instance,
+        code: &Code,
+        call: &Call,
+    ) -> wasmtime::Result<Result<Output>> {
         let definition = &self.document.requests[call.tool().id().operation()].definition;
-        let request = ConnectorRequest { definition, action: Some(("call", call.arguments_json())), grant: None };
+        let request =
+            ConnectorRequest { definition, action: Some(("call", call.arguments_json())), grant: None };
         ConnectorCall { connector: &self.code, request }.run(instance, code, call).await
     }
 }
@@ -160,5 +178,19 @@ impl Component {
     /// Returns the API that the plugin describes, if it is an OpenAPI document.
     pub fn api(&self) -> Option<&Api> {
         Some(&self.described::<OpenApi>()?.document.api)
+    }
+
+    /// If the plugin is an OpenAPI document, returns the handler that has its grants, and the key under which a catalog
+    /// must hold it. The document's [entries](Self::tools) have no grants, so that all scopes can share them.
+    pub fn api_handler(
+        &self,
+        name: &str,
+        settings: &PluginSettings,
+        location: PluginLocation,
+    ) -> Option<(Digest, Arc<dyn Handler>)> {
+        let (work, key) =
+            (self.described::<OpenApi>()?.clone(), stand_in_key(self, name, settings, &location));
+        let plugin = PluginTools::lock(self, &work.code.code, name, settings, location).plugin;
+        Some((key, Arc::new(ToolHandler { plugin, work })))
     }
 }

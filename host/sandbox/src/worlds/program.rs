@@ -56,7 +56,12 @@ pub(super) fn definition() -> Result<Definition> {
 impl Work for Main {
     const IS_FRESH: bool = true;
 
-    async fn run(&self, instance: &mut Instance, code: &Code, call: &Call) -> wasmtime::Result<Result<Output>> {
+    async fn run(
+        &self,
+        instance: &mut Instance,
+        code: &Code,
+        call: &Call,
+    ) -> wasmtime::Result<Result<Output>> {
         if call.arguments_json().len() > MAX_BRIEF_TEXT {
             workers::leave_executor().await;
         }
@@ -70,7 +75,8 @@ impl Work for Main {
         instance.store.data_mut().program = Some(io.clone());
         let running = async {
             let (store, started) = instance.start(code, |_, started| Ok(started)).await?;
-            let main: TypedFunc<(), (Result<(), ()>,)> = started.get_typed_func(&mut *store, code.export(self.0))?;
+            let main: TypedFunc<(), (Result<(), ()>,)> =
+                started.get_typed_func(&mut *store, code.export(self.0))?;
             main.call_async(store, ()).await
         };
         let exit_code = match running.await {
@@ -90,7 +96,10 @@ fn check_arguments(args: &[String]) -> Result<(), String> {
         return Err("an argument has a NUL character, at which the program would cut it".to_owned());
     }
     if args.iter().map(String::len).sum::<usize>() > MAX_ARGUMENT_BYTES {
-        return Err(format!("they are longer than {} in all; pass data in `stdin`", size(MAX_ARGUMENT_BYTES as u64)));
+        return Err(format!(
+            "they are longer than {} in all; pass data in `stdin`",
+            size(MAX_ARGUMENT_BYTES as u64)
+        ));
     }
     Ok(())
 }
@@ -98,7 +107,8 @@ fn check_arguments(args: &[String]) -> Result<(), String> {
 /// Standard output that is not UTF-8 loses bytes as text, so it is attached whole as well.
 fn output(stdout: Vec<u8>, stderr: &[u8], exit_code: i32) -> Output {
     let text = String::from_utf8_lossy;
-    let output = Output::from(json!({"stdout": text(&stdout), "stderr": text(stderr), "exit_code": exit_code}));
+    let output =
+        Output::from(json!({"stdout": text(&stdout), "stderr": text(stderr), "exit_code": exit_code}));
     match str::from_utf8(&stdout) {
         Ok(_) => output,
         Err(_) => output.with_attachment("application/octet-stream", stdout),

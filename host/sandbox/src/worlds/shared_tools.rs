@@ -106,6 +106,7 @@ impl<'a> PluginTools<'a> {
         Ok(listed)
     }
 
+    /// Every setting that is read here must be kept by [`entry_settings`].
     fn new_tool(
         &self,
         operation: &str,
@@ -132,4 +133,18 @@ impl<'a> PluginTools<'a> {
         }
         Ok(Tool::from_parts(id, prefixed, definition, settings.limits, handler))
     }
+}
+
+/// Returns only the settings that shape a plugin's entries, and none of its grants.
+#[cfg(feature = "openapi")]
+pub(super) fn entry_settings(all: &PluginSettings) -> PluginSettings {
+    let mut kept = PluginSettings::default();
+    (kept.prefix, kept.limits, kept.isolation) = (all.prefix, all.limits, all.isolation);
+    (kept.approve, kept.read_only) = (all.approve.clone(), all.read_only.clone());
+    (kept.descriptions, kept.exclusive) = (all.descriptions.clone(), all.exclusive.clone());
+    kept.operations.clone_from(&all.operations);
+    if all.shares_instances() {
+        kept.state = toolcell_catalog::StateOwner::Tenant;
+    }
+    kept
 }

@@ -80,10 +80,10 @@ async fn recent_entries(node: &ServerState, scope: &ScopeId) -> Option<Vec<Audit
 fn loaded(catalog: &Catalog) -> ByName<'_> {
     let mut plugins = ByName::new();
     for tool in catalog.tools().iter().filter(|tool| !tool.is_builtin()) {
-        describe(&mut plugins, tool).tools.push(tool.name().to_owned());
+        describe(&mut plugins, catalog, tool).tools.push(tool.name().to_owned());
     }
     for provider in catalog.providers() {
-        describe(&mut plugins, provider.entry()).providers.push(provider.name().to_owned());
+        describe(&mut plugins, catalog, provider.entry()).providers.push(provider.name().to_owned());
     }
     // A narrowed key sees only what it was given.
     if catalog.filter().is_none() {
@@ -101,7 +101,7 @@ fn entry<'a, 'b>(plugins: &'b mut ByName<'a>, name: &'a str) -> &'b mut Plugin {
     plugins.entry(name).or_insert_with(|| Plugin { name: name.to_owned(), health: "ok", ..Plugin::default() })
 }
 
-fn describe<'a, 'b>(plugins: &'b mut ByName<'a>, tool: &'a Tool) -> &'b mut Plugin {
+fn describe<'a, 'b>(plugins: &'b mut ByName<'a>, catalog: &Catalog, tool: &'a Tool) -> &'b mut Plugin {
     let plugin = entry(plugins, tool.id().plugin());
     let limits = tool.limits();
     if plugin.kind.is_some() {
@@ -112,7 +112,7 @@ fn describe<'a, 'b>(plugins: &'b mut ByName<'a>, tool: &'a Tool) -> &'b mut Plug
         ToolKind::Upstream => "upstream",
         ToolKind::Native | ToolKind::Builtin => "native",
     });
-    if let Some(mut profile) = tool.profile() {
+    if let Some(mut profile) = catalog.profile(tool) {
         let timeout_ms = limits.timeout.as_millis() as u64;
         plugin.digest = tool.digest().map(|digest| digest.to_string());
         plugin.limits = json!({"fuel": limits.fuel, "timeout_ms": timeout_ms, "memory": limits.memory, "output": limits.output});

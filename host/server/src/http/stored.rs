@@ -12,6 +12,7 @@ use axum::extract::{Query, State};
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use toolcell::internal::is_wasm;
 use toolcell::internal::read;
 use toolcell::{Digest, ErrorKind, Plugin};
 use toolcell_catalog::internal::{DigestExt, PluginLevel, PluginStore};
@@ -25,6 +26,7 @@ use crate::failure::Failure;
 
 const MAX_SETTINGS: usize = 1 << 20;
 const WASM: &str = "application/wasm";
+const OPENAPI: &str = "application/vnd.oai.openapi";
 const HOW_TO_SIGN: &str = "Send it, in base64, as the header Toolcell-Signature.";
 
 type PluginReply = Json<shapes::StoredPlugin>;
@@ -60,7 +62,10 @@ pub(super) async fn list_stored(
         NamePath, LevelQuery,
         ("Toolcell-Signature" = Option<String>, Header, nullable = false, description = "Its .minisig file, in base64"),
     ),
-    request_body(content = Vec<u8>, content_type = "application/wasm", description = "The component"),
+    request_body(
+        description = "The component, or an OpenAPI document in JSON or YAML",
+        content((Vec<u8> = "application/wasm"), (Vec<u8> = "application/vnd.oai.openapi")),
+    ),
     responses(
         (status = 200, description = "It has replaced a version", body = shapes::StoredPlugin),
         (status = 201, description = "It is the first", body = shapes::StoredPlugin),
@@ -90,11 +95,11 @@ async fn add_version(
     Ok((status, plugin_reply(&request.level, plugin)))
 }
 
-/// Returns a plugin's versions and settings or, with `Accept: application/wasm`, its component.
+/// Returns a plugin's versions and settings or, with `Accept: application/wasm`, its component or document.
 #[utoipa::path(
     get, path = "/v1/admin/plugins/{name}", params(NamePath, LevelQuery),
     responses(
-        (status = 200, description = "The plugin", content((shapes::StoredPlugin = "application/json"), (Vec<u8> = "application/wasm"))),
+        (status = 200, description = "The plugin", content((shapes::StoredPlugin = "application/json"), (Vec<u8> = "application/wasm"), (Vec<u8> = "application/vnd.oai.openapi"))),
         (status = "default", description = "A failure", body = shapes::Error),
     ),
 )]
@@ -106,8 +111,8 @@ pub(super) async fn read_stored(request: Request) -> Result<Response, Failure> {
         return Ok(plugin_reply(&request.level, plugin).into_response());
     }
     let digest = plugin.versions.first().and_then(|it| Digest::from_hex(&it.digest));
-    Ok(([(CONTENT_TYPE, WASM)], store.component(digest.ok_or_else(|| request.missing())?).await?)
-        .into_response())
+    let content = store.component(digest.ok_or_else(|| request.missing())?).await?;
+    Ok(([(CONTENT_TYPE, if is_wasm(&content) { WASM } else { OPENAPI })], content).into_response())
 }
 
 /// Deletes a plugin at one level, with its versions and its settings there. Its key-value data stays.

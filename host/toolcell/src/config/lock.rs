@@ -8,8 +8,6 @@ use toolcell_catalog::ScopeId;
 use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_catalog::internal::{Pins, PluginPins};
 
-use crate::offer::levels::Level;
-
 /// The file's name, at the top of a plugin folder.
 pub const NAME: &str = "toolcell.lock";
 /// The most bytes of the file.
@@ -31,7 +29,8 @@ struct Content {
 impl ToolPins {
     /// Reads the pins from a lock file's text. A file that pins no tools concerns only `toolcell pull`, even if it is broken.
     pub(crate) fn of_lock(text: &str) -> Result<Self, String> {
-        let mentions_tools = || text.lines().any(|line| line.trim_start_matches([' ', '[']).starts_with("tools"));
+        let mentions_tools =
+            || text.lines().any(|line| line.trim_start_matches([' ', '[']).starts_with("tools"));
         match toml::from_str(text) {
             Ok(Content { version: 1..=VERSION_WITH_TOOLS, tools }) => Ok(tools),
             Ok(_) => Err("it is of a format that only a later Toolcell reads.".to_owned()),
@@ -52,13 +51,15 @@ impl ToolPins {
     /// The pins that hold in a scope: for each plugin, those of the nearest level that has any.
     pub(crate) fn of_scope(&self, scope: &ScopeId) -> Pins {
         let mut plugins = BTreeMap::new();
-        for level in Level::visible_to(scope) {
-            let folder = match level.depth() {
-                0 => String::new(),
-                _ => format!("tenants/{}/", Vec::from_iter(level.ids()).join("/")),
-            };
-            let below = self.0.range(folder.clone()..).map_while(|(key, it)| Some((key.strip_prefix(&folder)?, it)));
-            plugins.extend(below.filter(|(name, _)| !name.contains('/')).map(|(name, it)| (name.to_lowercase(), it.clone())));
+        let tenant = format!("tenants/{}/", scope.tenant());
+        for folder in [String::new(), tenant.clone(), format!("{tenant}{}/", scope.env())] {
+            let below =
+                self.0.range(folder.clone()..).map_while(|(key, it)| Some((key.strip_prefix(&folder)?, it)));
+            plugins.extend(
+                below
+                    .filter(|(name, _)| !name.contains('/'))
+                    .map(|(name, it)| (name.to_lowercase(), it.clone())),
+            );
         }
         Pins::Known(plugins)
     }

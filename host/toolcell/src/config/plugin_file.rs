@@ -16,11 +16,13 @@ pub fn stem(file_name: &str) -> Option<&str> {
 
 /// Checks that a file has the kind of content that its name says. An operator may trust a document for having no code.
 pub fn check_content(file_name: &str, content: &[u8]) -> Result<(), String> {
-    let is_component = stem(file_name).is_some_and(|stem| file_name.len() == stem.len() + 1 + COMPONENT.len());
+    let is_component =
+        stem(file_name).is_some_and(|stem| file_name.len() == stem.len() + 1 + COMPONENT.len());
     if is_component || content.is_empty() {
         check_header(content)
     } else if is_wasm(content) {
-        Err("it is WebAssembly, and not an OpenAPI document. If you mean to run it, name it NAME.wasm.".to_owned())
+        Err("it is WebAssembly, and not an OpenAPI document. If you mean to run it, name it NAME.wasm."
+            .to_owned())
     } else {
         Ok(())
     }

@@ -10,8 +10,8 @@ use futures_util::future::join_all;
 use super::{BuiltCatalog, Scope};
 use crate::call::catalog::NonToolPlugins;
 use crate::call::{
-    CODE_EXEC, Catalog, Diagnostic, DiagnosticExt, DiagnosticKind, Listing, OpenWorkspace, Pins, Runner, Tool,
-    ToolSource,
+    CODE_EXEC, Catalog, Diagnostic, DiagnosticExt, DiagnosticKind, Listing, OpenWorkspace, Pins, Runner,
+    Tool, ToolSource,
 };
 use crate::model::text::duration;
 use crate::model::{Error, ErrorKind, Result, ScopeId, ToolId, ToolIdExt};
@@ -92,6 +92,7 @@ impl SourceResults {
         self.tools.extend(listing.tools.into_iter().map(with_origin));
         self.non_tools.detectors.extend(listing.detectors.into_iter().rev());
         self.non_tools.connectors.extend(listing.connectors.into_iter().rev());
+        self.non_tools.handlers.extend(listing.handlers);
         self.diagnostics.extend(listing.diagnostics);
         self.runner = self.runner.take().or(listing.runner);
         self.non_tools.interpreter = self.non_tools.interpreter.take().or(listing.interpreter);

@@ -9,10 +9,10 @@ use toolcell_catalog::internal::text::size;
 
 use super::artifact::digest_of;
 use super::client::Registry;
-use crate::commands::lock::{self, Lock, Pin};
 use crate::args::Options;
 use crate::args::address::Address;
 use crate::args::managing::{Pull, plugin_name};
+use crate::commands::lock::{self, Lock, Pin};
 use crate::host::inspection::{Inspection, Inspector};
 use crate::host::level::FolderLevel;
 use crate::support::disk::{Draft, lock_folder, read_component, write_component};

@@ -33,7 +33,9 @@ pub fn sidecar(api: &Api) -> String {
     }
     let server = match api.servers.first() {
         Some(server) if Url::parse(server).is_ok() => server.clone(),
-        relative => format!("https://{EXAMPLE_HOST}/{}", relative.map_or("", |it| it.trim_start_matches('/'))),
+        relative => {
+            format!("https://{EXAMPLE_HOST}/{}", relative.map_or("", |it| it.trim_start_matches('/')))
+        }
     };
     lines.push(format!("\n[config]\n# server = {}", string(&server)));
     lines.join("\n")

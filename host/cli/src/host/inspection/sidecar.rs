@@ -18,8 +18,13 @@ impl Inspection {
             hosts: Vec::from_iter(
                 self.imports("wasi:http/outgoing-handler").then(|| "api.example.com".to_owned()),
             ),
-            dirs: Vec::from_iter((self.imports("wasi:filesystem/") || self.imports("path_open")).then(|| "/data".to_owned())),
-            env: Vec::from_iter((self.imports("wasi:cli/environment") || self.imports("environ_get")).then(|| "VARIABLE".to_owned())),
+            dirs: Vec::from_iter(
+                (self.imports("wasi:filesystem/") || self.imports("path_open")).then(|| "/data".to_owned()),
+            ),
+            env: Vec::from_iter(
+                (self.imports("wasi:cli/environment") || self.imports("environ_get"))
+                    .then(|| "VARIABLE".to_owned()),
+            ),
             keyvalue: self.imports("wasi:keyvalue/"),
             ..Requests::default()
         };

@@ -87,8 +87,10 @@ impl Policy {
             let value: Value = serde_json::from_str(&json).map_err(|error| error.to_string())?;
             Document::deserialize(value).map_err(|error| one_line(&clip(&error.to_string(), 300)))
         };
-        let document = parse().map_err(|why| anyhow!("{} is no policy of Wassette's: {why}", path.display()))?;
-        let Permissions { storage, network, environment, resources, others } = document.permissions.unwrap_or_default();
+        let document =
+            parse().map_err(|why| anyhow!("{} is no policy of Wassette's: {why}", path.display()))?;
+        let Permissions { storage, network, environment, resources, others } =
+            document.permissions.unwrap_or_default();
         let file_name = one_line(&path.file_name().unwrap_or_default().to_string_lossy());
         let mut policy = Self { file_name, ..Self::default() };
         policy.add_storage(split(storage));
@@ -125,7 +127,10 @@ impl Policy {
             if path.contains(['*', '{']) || path.is_empty() {
                 self.leave_out(&uri, "a sidecar grants only a whole folder");
             } else if denied.iter().any(overlaps) {
-                self.leave_out(&uri, "the policy denies a part of it, and a sidecar grants only a whole folder");
+                self.leave_out(
+                    &uri,
+                    "the policy denies a part of it, and a sidecar grants only a whole folder",
+                );
             } else if !access.is_empty() {
                 let guest = string(&format!("/{}", path.trim_start_matches("./").trim_matches('/')));
                 let write = access.contains(&Access::Write);
@@ -142,7 +147,8 @@ impl Policy {
         let pattern = |entry: &String| entry.parse::<HostPattern>().ok();
         let denied = Vec::from_iter(denied.iter().filter_map(entry_of).filter_map(|it| pattern(&it)));
         for rule in allowed {
-            let Some((entry, allowed)) = entry_of(&rule).and_then(|it| Some((it.clone(), pattern(&it)?))) else {
+            let Some((entry, allowed)) = entry_of(&rule).and_then(|it| Some((it.clone(), pattern(&it)?)))
+            else {
                 self.leave_out(&Value::Object(rule).to_string(), "a sidecar names each host");
                 continue;
             };
@@ -174,7 +180,8 @@ impl Policy {
     }
 
     pub fn sidecar(&self) -> String {
-        let (mark, advice) = if self.is_proposal { ("# ", " Remove the # before what you want.") } else { ("", "") };
+        let (mark, advice) =
+            if self.is_proposal { ("# ", " Remove the # before what you want.") } else { ("", "") };
         let mut lines = vec![format!("# A sidecar with the grants of {}.{advice}", self.file_name)];
         lines.extend(self.left_out.iter().cloned());
         lines.extend(self.memory.iter().map(|size| format!("\n[limits]\n{mark}memory = {}", string(size))));

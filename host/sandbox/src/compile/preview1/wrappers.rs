@@ -51,7 +51,8 @@ fn word(memory_index: u32, offset: u64) -> MemArg {
 impl Wrappers {
     pub fn new(command: &Command) -> Self {
         let is_needed = |signature: &&Signature| {
-            let needs = |it: &&Signature| it.name == signature.name || it.kind == Kind::Strings(signature.name);
+            let needs =
+                |it: &&Signature| it.name == signature.name || it.kind == Kind::Strings(signature.name);
             signature.kind != Kind::Unsupported && command.imports.iter().any(needs)
         };
         let imports = Vec::from_iter(signatures::ALL.iter().filter(is_needed));
@@ -72,9 +73,14 @@ impl Wrappers {
             Kind::Exit => {
                 // An exit code has 8 bits. A failure whose low bits are 0, such as 256, must not become a success.
                 code.local_get(0).i32_const(0xff).i32_and().local_tee(1);
-                code.local_get(0).i32_const(0).i32_ne().local_get(1).select().call(self.import(signature.name));
+                code.local_get(0)
+                    .i32_const(0)
+                    .i32_ne()
+                    .local_get(1)
+                    .select()
+                    .call(self.import(signature.name));
             }
-            Kind::Unsupported => drop(code.i32_const(ENOTSUP)),
+            Kind::Unsupported => _ = code.i32_const(ENOTSUP),
         }
         code.end();
         function
@@ -102,13 +108,21 @@ impl Wrappers {
         let buffer = |(index, parameter)| {
             let first = count + 1 + 3 * index;
             let is_buffer = !matches!(parameter, Parameter::I32 | Parameter::I64 | Parameter::Out(_));
-            is_buffer.then_some(Buffer { parameter, index, original: first, copy: first + 1, length: first + 2 })
+            is_buffer.then_some(Buffer {
+                parameter,
+                index,
+                original: first,
+                copy: first + 1,
+                length: first + 2,
+            })
         };
         let (buffers, spare) = (Vec::from_iter(parameters().filter_map(buffer)), count);
         buffers.iter().for_each(|buffer| self.locate(code, *buffer));
         if !buffers.is_empty() {
             code.i32_const(ALIGNMENT * buffers.len() as i32);
-            buffers.iter().for_each(|buffer| drop(code.local_get(buffer.length).i32_add()));
+            for buffer in &buffers {
+                code.local_get(buffer.length).i32_add();
+            }
             code.call(self.reserve).local_set(spare);
         }
         for &Buffer { parameter, index, original, copy, length } in &buffers {
@@ -143,7 +157,10 @@ impl Wrappers {
         }
         for (index, parameter) in parameters() {
             if let Parameter::Out(size) = parameter {
-                code.local_get(index).i32_const(slot(index)).i32_const(size as i32).memory_copy(program, adapter);
+                code.local_get(index)
+                    .i32_const(slot(index))
+                    .i32_const(size as i32)
+                    .memory_copy(program, adapter);
             }
         }
         code.end().local_get(spare);
@@ -185,7 +202,12 @@ impl Wrappers {
         code.call(self.import(name)).local_tee(errno).br_if(0);
         code.local_get(strings).local_get(strings_copy).local_get(string_bytes).memory_copy(program, adapter);
         code.loop_(BlockType::Empty).local_get(pointer_bytes).i32_eqz().br_if(1);
-        code.local_get(pointer_bytes).i32_const(4).i32_sub().local_tee(pointer_bytes).local_get(pointers).i32_add();
+        code.local_get(pointer_bytes)
+            .i32_const(4)
+            .i32_sub()
+            .local_tee(pointer_bytes)
+            .local_get(pointers)
+            .i32_add();
         code.local_get(pointers_copy).local_get(pointer_bytes).i32_add().i32_load(word(adapter, 0));
         code.local_get(strings_copy).i32_sub().local_get(strings).i32_add().i32_store(word(program, 0));
         code.br(0).end().end().local_get(errno);

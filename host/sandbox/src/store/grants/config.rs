@@ -28,8 +28,7 @@ impl Grant for Config {
         for name in NAMES {
             let mut interface = linker.instance(&format!("wasi:config/{name}"))?;
             interface.func_wrap("get", |store, (key,): (String,)| {
-                let found =
-                    all_entries(store.data()).into_iter().find(|(it, _)| *it == key);
+                let found = all_entries(store.data()).into_iter().find(|(it, _)| *it == key);
                 Ok((Ok::<_, ConfigError>(found.map(|(_, value)| value)),))
             })?;
             interface.func_wrap("get-all", |store, (): ()| {

@@ -31,7 +31,10 @@ pub(in crate::http) struct Upload {
         shapes::ScopePath, NamePath,
         ("Toolcell-Signature" = Option<String>, Header, nullable = false, description = "Its .minisig file, in base64"),
     ),
-    request_body(content = Vec<u8>, content_type = "application/wasm", description = "The component"),
+    request_body(
+        description = "The component, or an OpenAPI document in JSON or YAML",
+        content((Vec<u8> = "application/wasm"), (Vec<u8> = "application/vnd.oai.openapi")),
+    ),
     responses(
         (status = 200, description = "It has replaced a version", body = shapes::StoredPlugin),
         (status = 201, description = "It is the first", body = shapes::StoredPlugin),
@@ -65,11 +68,11 @@ pub(in crate::http) async fn upload_plugin(
         .map_err(|_| Failure::new(ErrorKind::Internal, "the server failed the upload; see its log"))?
 }
 
-/// Returns an uploaded plugin's versions and settings or, with `Accept: application/wasm`, its component.
+/// Returns an uploaded plugin's versions and settings or, with `Accept: application/wasm`, its component or document.
 #[utoipa::path(
     get, path = "/v1/tenants/{tenant}/envs/{env}/plugins/{name}", params(shapes::ScopePath, NamePath),
     responses(
-        (status = 200, description = "The plugin", content((shapes::StoredPlugin = "application/json"), (Vec<u8> = "application/wasm"))),
+        (status = 200, description = "The plugin", content((shapes::StoredPlugin = "application/json"), (Vec<u8> = "application/wasm"), (Vec<u8> = "application/vnd.oai.openapi"))),
         (status = "default", description = "A failure", body = shapes::Error),
     ),
 )]

@@ -70,7 +70,8 @@ fn meant_name(name: &str, known: &KnownStems) -> Option<String> {
     // An API's own download is named like `openapi.json`, `swagger.yaml` or `pets.swagger.json`.
     if let Some(at) = parts.iter().position(|part| part.ends_with("openapi") || part.ends_with("swagger")) {
         let format = parts[at + 1..].iter().find(|part| matches!(**part, "json" | "yaml" | "yml"));
-        let plugin = stem.trim_end_matches("openapi").trim_end_matches("swagger").trim_end_matches(['-', '_']);
+        let plugin =
+            stem.trim_end_matches("openapi").trim_end_matches("swagger").trim_end_matches(['-', '_']);
         if let Some(format) = format.or((at > 0).then_some(&"json")) {
             return Some(format!("{}.openapi.{format}", if plugin.is_empty() { "NAME" } else { plugin }));
         }

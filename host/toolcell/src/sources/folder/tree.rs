@@ -83,7 +83,8 @@ impl ParsedLevel {
         };
         let pins = |file: &File| {
             cache.pins(file).map_err(|read::Failure { why, is_transient }| {
-                let message = format!("{why} Until it is mended or removed, the tools that it may pin are withheld.");
+                let message =
+                    format!("{why} Until it is mended or removed, the tools that it may pin are withheld.");
                 Diagnostic::new(error_kind(is_transient), &file.origin, message)
             })
         };
