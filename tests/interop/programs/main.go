@@ -2,8 +2,8 @@
 package main
 
 import (
+	"bytes"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
@@ -38,7 +38,7 @@ func main() {
 			fmt.Print(i % 10)
 		}
 		for _, block := range blocks {
-			if sha256.Sum256(block) != sha256.Sum256(blocks[0]) {
+			if !bytes.Equal(block, blocks[0]) {
 				panic("a block was overwritten")
 			}
 		}
