@@ -1,15 +1,19 @@
-//! A JSON tree that borrows its text, and parses each operation and component only when it is first used.
+//! A JSON tree that borrows its text, and parses each component, and each part of an operation that tools
+//! rarely need, only when it is first used.
 //!
 //! Most of a large document is responses and examples, which no tool needs.
 
+mod members;
+mod parse;
+
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
-use std::fmt;
 
-use indexmap::IndexMap;
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Number;
 use serde_json::value::RawValue;
+
+use self::members::Members;
+use self::parse::{Level, Seed};
 
 /// How deep serde_json lets a value nest.
 pub const MAX_NESTING: usize = 127;
@@ -18,15 +22,13 @@ pub const MERGE_KEY: &str = "\0<<";
 /// The most values that are parsed. Each takes far more memory than its shortest text.
 const MAX_VALUES: usize = 2_000_000;
 
-type Members<'a> = IndexMap<Cow<'a, str>, Node<'a>, foldhash::fast::RandomState>;
-
 pub enum Node<'a> {
     Null,
     Bool(bool),
     Number(Number),
     String(Cow<'a, str>),
     Array(Vec<Node<'a>>),
-    Object(Box<Members<'a>>),
+    Object(Members<'a>),
     /// The accessors parse this, and never return it.
     Deferred(Box<Deferred<'a>>),
     /// A deferred part that could not be parsed, and why.
@@ -43,26 +45,6 @@ pub struct Deferred<'a> {
 #[derive(Default)]
 pub struct ValueBudget(Cell<usize>);
 
-/// Where in the document a value is, which decides the members that are deferred.
-#[derive(Clone, Copy)]
-enum Level {
-    Root,
-    /// `paths` or `components`.
-    Groups,
-    /// A path item, or the components of one kind.
-    Group,
-    /// An operation or a component, or a part of one.
-    Entry,
-    /// Nothing below is deferred, so that no text is scanned more than three times.
-    Whole,
-}
-
-#[derive(Clone, Copy)]
-struct Seed<'a> {
-    level: Level,
-    budget: &'a ValueBudget,
-}
-
 impl ValueBudget {
     pub fn check(&self) -> Result<(), String> {
         match self.0.get() > MAX_VALUES {
@@ -77,7 +59,12 @@ impl ValueBudget {
 impl<'a> Node<'a> {
     /// Checks the syntax of the whole text, and parses its outline.
     pub fn parse(json: &'a str, budget: &'a ValueBudget) -> Result<Self, String> {
-        let root = Seed { level: Level::Root, budget }.parse(json);
+        let parse = |defers_operations| {
+            budget.0.set(0);
+            Seed { level: Level::Root, defers_operations, budget }.parse(json)
+        };
+        // A fault such as half of a surrogate pair should cost only its operation, which takes a slower reading.
+        let root = parse(false).or_else(|_| parse(true));
         budget.check()?;
         root.map_err(|error| match error.is_eof() {
             true => format!("the document's JSON breaks off at line {}; get the whole file", error.line()),
@@ -97,11 +84,7 @@ impl<'a> Node<'a> {
     /// The members of an object whose keys are `wanted`. The others are not parsed.
     pub fn members_where(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (&str, &Self)> {
         let members = if let Self::Object(members) = self { Some(members.iter()) } else { None };
-        members
-            .into_iter()
-            .flatten()
-            .filter(move |it| wanted(it.0))
-            .map(|(key, value)| (&**key, value.parsed()))
+        members.into_iter().flatten().filter(move |it| wanted(it.0)).map(|(key, value)| (key, value.parsed()))
     }
 
     pub fn members(&self) -> impl Iterator<Item = (&str, &Self)> {
@@ -173,117 +156,4 @@ fn is_too_deep(error: &serde_json::Error) -> bool {
 
 fn too_deep() -> String {
     format!("nests deeper than the limit of {MAX_NESTING} levels; flatten it with $refs")
-}
-
-impl Level {
-    /// The level of a member, and whether the member is deferred.
-    fn of_member(self, key: &str) -> (Self, bool) {
-        match (self, key) {
-            (_, MERGE_KEY) => (self, false),
-            (Self::Root, "paths" | "components") => (Self::Groups, false),
-            (Self::Root, "definitions" | "parameters") | (Self::Groups, _) => (Self::Group, false),
-            (Self::Group, _) => (Self::Entry, true),
-            (Self::Root, _)
-            | (Self::Entry, "responses" | "callbacks" | "example" | "examples" | "externalDocs") => {
-                (Self::Whole, true)
-            }
-            (Self::Entry, _) if key.starts_with("x-") => (Self::Whole, true),
-            _ => (self, false),
-        }
-    }
-}
-
-impl<'a> Seed<'a> {
-    fn parse(self, json: &'a str) -> serde_json::Result<Node<'a>> {
-        let mut deserializer = serde_json::Deserializer::from_str(json);
-        let node = self.deserialize(&mut deserializer)?;
-        deserializer.end().map(|()| node)
-    }
-}
-
-impl<'a> DeserializeSeed<'a> for Seed<'a> {
-    type Value = Node<'a>;
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Node<'a>, D::Error> {
-        self.budget.0.update(|count| count + 1);
-        self.budget.check().map_err(Error::custom)?;
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'a> Visitor<'a> for Seed<'a> {
-    type Value = Node<'a>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<Node<'a>, E> {
-        Ok(Node::Null)
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<Node<'a>, E> {
-        Ok(Node::Bool(flag))
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Node<'a>, E> {
-        Ok(Node::Number(number.into()))
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Node<'a>, E> {
-        Ok(Node::Number(number.into()))
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Node<'a>, E> {
-        Ok(Number::from_f64(number).map_or(Node::Null, Node::Number))
-    }
-
-    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Node<'a>, E> {
-        Ok(Node::String(text.into()))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Node<'a>, E> {
-        Ok(Node::String(text.to_owned().into()))
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut access: A) -> Result<Node<'a>, A::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = access.next_element_seed(self)? {
-            items.push(item);
-        }
-        Ok(Node::Array(items))
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut access: A) -> Result<Node<'a>, A::Error> {
-        let mut members = Box::<Members>::default();
-        while let Some(Node::String(key)) = access.next_key_seed(self)? {
-            let (level, is_deferred) = self.level.of_member(&key);
-            let seed = Self { level, ..self };
-            let value = match is_deferred {
-                true => Node::Deferred(Box::new(Deferred {
-                    json: access.next_value()?,
-                    seed,
-                    parsed: OnceCell::new(),
-                })),
-                false => access.next_value_seed(seed)?,
-            };
-            if key == MERGE_KEY {
-                merge(&mut members, value);
-            } else {
-                members.insert(key, value);
-            }
-        }
-        Ok(Node::Object(members))
-    }
-}
-
-/// Adds the members that the object lacks, from an object or a list of them.
-fn merge<'a>(members: &mut Members<'a>, merged: Node<'a>) {
-    match merged {
-        Node::Object(others) => {
-            others.into_iter().for_each(|(key, value)| _ = members.entry(key).or_insert(value))
-        }
-        Node::Array(items) => items.into_iter().for_each(|item| merge(members, item)),
-        _ => {}
-    }
 }
