@@ -145,12 +145,19 @@ pub fn read<'a>(
     let variables = Vec::from_iter(path.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)));
     let mut found = IndexMap::<_, _, foldhash::fast::RandomState>::default();
     for listed in lists.into_iter().flat_map(Node::items) {
+        // Postman exports the blank rows of its tables.
+        if listed.get("name").as_str() == Some("") && listed.get("in").as_str() != Some("body") {
+            continue;
+        }
         let parameter = read_one(source, listed)?;
         let (name, location) = (&parameter.name, parameter.location);
         source.count_work(name.len() + variables.len() + 16);
         let is_left_out = match location {
             Location::Path => !variables.contains(&&**name),
-            Location::Header if source.version != Version::V2 && name.eq_ignore_ascii_case("accept") => true,
+            // Version 3 tells a reader to ignore this parameter, but an API that requires it needs one of its values.
+            Location::Header if source.version != Version::V2 && name.eq_ignore_ascii_case("accept") => {
+                !parameter.node.get("required").is_true()
+            }
             Location::Header => OWN_HEADERS.iter().any(|it| it.eq_ignore_ascii_case(name)),
             _ => false,
         };

@@ -8,26 +8,23 @@ const MAX_URL: usize = 2048;
 /// How many of a list's servers or schemes are looked at.
 const MAX_LISTED: usize = 16;
 
-/// The first absolute URL in the nearest list of servers, or else its first. A document may name none.
+/// The first absolute URL in the nearest list of servers, or else its first. It has HTTPS if the list has that too.
 pub fn base_url<'a>(source: &Source<'a>, route: &Route<'a>) -> Result<Option<String>, String> {
     if source.version == Version::V2 {
         return from_host(source.root, route.operation);
     }
     let lists = [route.operation.get("servers"), route.shared_servers, source.root.get("servers")];
     let servers = lists.into_iter().map(Node::items).find(|it| !it.is_empty()).unwrap_or_default();
-    let mut relative = None;
+    let mut urls = Vec::new();
     for server in servers.iter().take(MAX_LISTED) {
         let Some(template) = server.get("url").as_str() else { continue };
         let url = with_defaults(within_limit(template)?.trim(), server.get("variables"))?;
         source.count_work(template.len());
-        if url.starts_with("//") {
-            return Ok(Some(format!("https:{url}")));
-        } else if url.contains("://") {
-            return Ok(Some(url));
-        }
-        relative = relative.or(Some(url));
+        urls.push(if url.starts_with("//") { format!("https:{url}") } else { url });
     }
-    Ok(relative)
+    let first = urls.iter().find(|url| url.contains("://")).or(urls.first());
+    let secure = first.and_then(|url| url.strip_prefix("http:")).map(|rest| format!("https:{rest}"));
+    Ok(secure.filter(|url| urls.contains(url)).or(first.cloned()))
 }
 
 /// A variable without a default is left as it is, and the operator must then set the server.

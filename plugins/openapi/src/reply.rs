@@ -50,6 +50,10 @@ fn error(effect: Effect, response: &Response) -> Error {
         (300..=399, Some(location)) => {
             format!("; that is a redirect to {location:.300}, which was not followed")
         }
+        // The host gives no `retry_after` for a call that may have had effects, so the message has the wait too.
+        _ if let Some(wait) = response.retry_after() => {
+            format!("; try again in {} s (Retry-After)", wait.as_secs())
+        }
         _ if wait.is_some() || status >= 500 => "; try again later".to_owned(),
         (401 | 403, _) => "; check the plugin's credentials, and what they are allowed".to_owned(),
         _ => String::new(),

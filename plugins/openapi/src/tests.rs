@@ -193,8 +193,12 @@ fn an_error_keeps_its_status_text_and_wait() {
     let page = Response::new(502).with_header("content-type", "text/html");
     for (reply, expected, seconds) in [
         (Response::new(422).with_body("{\"errors\":\n [\"title\"]}"), "422: {\"errors\": [\"title\"]}", None),
-        (Response::new(429).with_header("retry-after", "7"), "429; try again later", Some(7)),
-        (dated.with_header("retry-after", "Sat, 02 Jan 2027 00:01:00 GMT"), "403; try again later", Some(60)),
+        (Response::new(429).with_header("retry-after", "7"), "429; try again in 7 s (Retry-After)", Some(7)),
+        (
+            dated.with_header("retry-after", "Sat, 02 Jan 2027 00:01:00 GMT"),
+            "403; try again in 60 s (Retry-After)",
+            Some(60),
+        ),
         (
             page.with_body("<style>a{}</style><h1>Down</h1>"),
             "502: Down; it may have acted, so find out before trying again",

@@ -194,13 +194,35 @@ pub fn is_usable_pattern(pattern: &str) -> bool {
     {
         return false;
     }
-    let mut unrolled = pattern.len();
-    for (start, _) in pattern.match_indices('{') {
-        let bounds = pattern[start + 1..].split('}').next().unwrap_or_default();
-        let count = bounds.split(',').filter_map(|it| it.trim().parse::<usize>().ok()).max().unwrap_or(1);
-        let is_group = pattern[..start].ends_with(')');
-        unrolled =
-            if is_group { unrolled.saturating_mul(count.max(1)) } else { unrolled.saturating_add(count) };
+    unrolled_length(pattern) <= MAX_UNROLLED_PATTERN
+}
+
+/// How many characters and classes a pattern has with each count, such as `{2,40}`, written out.
+fn unrolled_length(pattern: &str) -> usize {
+    let (mut total, mut last, mut outer) = (0_usize, 1_usize, Vec::new());
+    let (mut characters, mut is_in_class) = (pattern.chars(), false);
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' if is_in_class => _ = characters.next(),
+            _ if is_in_class => is_in_class = character != ']',
+            '(' => outer.push(std::mem::take(&mut total)),
+            ')' => (last, total) = (total, total.saturating_add(outer.pop().unwrap_or_default())),
+            '{' => {
+                let bounds = characters.as_str().split('}').next().unwrap_or_default();
+                let count =
+                    bounds.split(',').filter_map(|it| it.trim().parse::<usize>().ok()).max().unwrap_or(1);
+                total = total.saturating_add(last.saturating_mul(count.saturating_sub(1)));
+                last = last.saturating_mul(count.max(1));
+            }
+            '0'..='9' | ',' | '}' => total = total.saturating_add(1),
+            _ => {
+                is_in_class = character == '[';
+                if character == '\\' {
+                    characters.next();
+                }
+                (last, total) = (1, total.saturating_add(1));
+            }
+        }
     }
-    unrolled <= MAX_UNROLLED_PATTERN
+    outer.into_iter().fold(total, usize::saturating_add)
 }

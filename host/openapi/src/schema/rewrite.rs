@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::keywords::{Keywords, is_annotation};
+use crate::source::Source;
 use crate::text::clip;
 use crate::tree::Node;
 
@@ -109,10 +110,18 @@ pub fn make_optional(schema: &mut Keywords, names: &foldhash::HashSet<&str>) {
     }
 }
 
-/// Says in words which value of a discriminator selects the form that `listed` refers to.
-pub fn discriminator_hint(discriminator: &Node, listed: &Node) -> Option<String> {
+/// Says in words which value of a discriminator selects the form that `listed` refers to, unless the form lists it.
+pub fn discriminator_hint<'a>(
+    source: &Source<'a>,
+    discriminator: &Node,
+    listed: &'a Node<'a>,
+) -> Option<String> {
     let property = discriminator.get("propertyName").as_str()?;
     let reference = listed.get("$ref").as_str()?;
+    let own = source.follow(source.follow(listed).ok()?.get("properties").get(property)).ok()?;
+    if !own.get("enum").is_null() || !own.get("const").is_null() {
+        return None;
+    }
     let name = reference.rsplit('/').next()?;
     let mut mapping = discriminator.get("mapping").members().take(MAX_MAPPING);
     let mapped = mapping.find(|(_, target)| target.as_str().is_some_and(|it| it == reference || it == name));

@@ -205,6 +205,7 @@ fn servers_are_those_that_operations_use() {
             json!({"paths": plain, "servers": [{"url": "/"}, {"url": "http://a"}, {"url": "http://b"}]}),
             vec!["http://a"],
         ),
+        (json!({"paths": plain, "servers": [{"url": "http://a"}, {"url": "https://a"}]}), vec!["https://a"]),
         (json!({"paths": own, "servers": at("https://a.example")}), vec!["https://b.example", "/c"]),
         (json!({"swagger": "2.0", "paths": plain, "host": "a:1", "basePath": "/v1"}), vec!["https://a:1/v1"]),
         (json!({"swagger": "2.0", "paths": plain, "host": "a", "schemes": ["http"]}), vec!["http://a"]),

@@ -47,7 +47,10 @@ fn each_dialect_becomes_json_schema_2020() {
             json!({}),
         ),
         (json!({"required": ["a", "a"], "properties": null, "description": 1}), json!({"required": ["a"]})),
-        (json!({"pattern": "^[a-z]{2,40}$"}), json!({"pattern": "^[a-z]{2,40}$"})),
+        (
+            json!({"pattern": "^[a-z(]{2,400}(-\\d{4}){70}$"}),
+            json!({"pattern": "^[a-z(]{2,400}(-\\d{4}){70}$"}),
+        ),
         (
             json!({"anyOf": [{"pattern": "/^a$/i"}, {"pattern": "^(a{99}){99}$"}, {"pattern": "\\p{L}"}]}),
             json!({"anyOf": [{}, {}, {}]}),

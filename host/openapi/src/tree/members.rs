@@ -11,7 +11,7 @@ const MAX_SEARCHED: usize = 16;
 #[derive(Default)]
 pub struct Members<'a> {
     entries: Vec<(Cow<'a, str>, Node<'a>)>,
-    #[expect(clippy::box_collection, reason = "the box keeps every node small")]
+    /// The box keeps every node small.
     positions: Option<Box<HashMap<Cow<'a, str>, usize>>>,
 }
 
