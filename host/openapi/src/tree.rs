@@ -46,6 +46,11 @@ pub struct Deferred<'a> {
 pub struct ValueBudget(Cell<usize>);
 
 impl ValueBudget {
+    pub fn count(&self) -> Result<(), String> {
+        self.0.update(|count| count + 1);
+        self.check()
+    }
+
     pub fn check(&self) -> Result<(), String> {
         match self.0.get() > MAX_VALUES {
             true => Err(format!(
@@ -154,6 +159,6 @@ fn is_too_deep(error: &serde_json::Error) -> bool {
     error.to_string().starts_with("recursion limit")
 }
 
-fn too_deep() -> String {
+pub fn too_deep() -> String {
     format!("nests deeper than the limit of {MAX_NESTING} levels; flatten it with $refs")
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Tag};
 
-use crate::tree::{MAX_NESTING, MERGE_KEY};
+use crate::tree::{MAX_NESTING, MERGE_KEY, ValueBudget, too_deep};
 
 /// The most bytes that aliases may repeat, all together.
 const MAX_REPEATED: usize = 16 << 20;
@@ -29,12 +29,18 @@ struct Collection {
 
 pub fn to_json(yaml: &str) -> Result<String, String> {
     let place = |marker: &Marker| format!("line {}, column {}", marker.line(), marker.col() + 1);
-    let mut writer = Writer::default();
+    let (mut writer, budget) = (Writer::default(), ValueBudget::default());
     for event in Parser::new_from_str(yaml) {
         let (event, span) = event.map_err(|error| {
             let (place, cause) = (place(error.marker()), crate::text::clip(&error.info(), 200));
-            format!("the document is not valid JSON or YAML at {place}: {cause}; correct it there")
+            match error.kind() {
+                ErrorKind::RecursionLimitExceeded { .. } => format!("at {place} the document {}", too_deep()),
+                _ => format!("the document is not valid JSON or YAML at {place}: {cause}; correct it there"),
+            }
         })?;
+        if event.is_node() {
+            budget.count()?;
+        }
         writer.write(event).map_err(|why| format!("at {} the document {why}", place(&span.start)))?;
     }
     if writer.json.is_empty() {
@@ -133,9 +139,7 @@ impl Writer {
             return Err(compound_key());
         }
         if self.open.len() == MAX_NESTING {
-            return Err(format!(
-                "nests deeper than the limit of {MAX_NESTING} levels; flatten it with $refs"
-            ));
+            return Err(too_deep());
         }
         self.open.push(Collection { is_mapping, length: 0, anchor, start: self.json.len() });
         self.json.push(if is_mapping { b'{' } else { b'[' });

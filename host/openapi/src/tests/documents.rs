@@ -102,6 +102,7 @@ fn a_yaml_bomb_is_refused() {
 #[test]
 fn deep_nesting_is_refused() {
     let nested = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+    assert_refused(&nested, "limit of 127 levels");
     assert_refused(format!("openapi: 3.0.0\npaths:\n{}", "- ".repeat(100_000)), "limit of 127 levels");
     assert_refused(format!("{{\"openapi\": \"3.0.0\", \"paths\": {nested}}}"), "limit of 127 levels");
 }

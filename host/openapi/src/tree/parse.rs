@@ -61,8 +61,7 @@ impl<'a> DeserializeSeed<'a> for Seed<'a> {
     type Value = Node<'a>;
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Node<'a>, D::Error> {
-        self.budget.0.update(|count| count + 1);
-        self.budget.check().map_err(Error::custom)?;
+        self.budget.count().map_err(Error::custom)?;
         deserializer.deserialize_any(self)
     }
 }
