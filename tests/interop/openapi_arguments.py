@@ -34,7 +34,7 @@ def arguments(schema, is_full):
 class Generator:
     def __init__(self, root, is_full):
         self.definitions, self.is_full = root.get("$defs", {}), is_full
-        self.patterns = rstr.Xeger(random.Random(0))
+        self.patterns = rstr.Rstr(random.Random(0))
 
     def flat(self, schema):
         """The schema with its `$ref`, its `allOf` and the first form of its `anyOf` merged into it."""

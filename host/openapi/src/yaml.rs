@@ -34,7 +34,7 @@ pub fn to_json(yaml: &str) -> Result<String, String> {
         let (event, span) = event.map_err(|error| {
             let (place, cause) = (place(error.marker()), crate::text::clip(&error.info(), 200));
             match error.kind() {
-                ErrorKind::RecursionLimitExceeded { .. } => format!("at {place} the document {}", too_deep()),
+                ErrorKind::RecursionLimitExceeded => format!("at {place} the document {}", too_deep()),
                 _ => format!("the document is not valid JSON or YAML at {place}: {cause}; correct it there"),
             }
         })?;
