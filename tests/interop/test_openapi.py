@@ -3,6 +3,7 @@
 import json
 import re
 import unittest
+from itertools import chain
 
 from openapi_api import ApiHost
 from openapi_arguments import arguments
@@ -16,21 +17,30 @@ NOT_JUDGED = {
     "discriminators",  # The tool's schema gives a discriminator's values in words.
     *("readme", "schema-circular"),  # openapi-core checks the parameters `Accept` and `Authorization`.
     *("circular-paths", "parameters-style", "schema-encoding-style"),  # The judge cannot read some styles.
-    "circular-request-bodies",  # No finite value fits one schema.
     *(
         "petstore",
         "schema-validation",
         "schema-validation-local",
     ),  # openapi-core misreads defaults or formats.
 }
-# The examples of version 2.0, which openapi-core does not read, that describe the same API as one of version 3.0.
-TWINS = ["petstore-expanded"]
+# The operations of the examples whose schemas no value fits, so that their calls are refused.
+UNSATISFIABLE = re.compile("directCircular|quirks_.*[iI]ncompatible.*")
 
 
 def tool_name(document, path, method):
     written = follow(document, document["paths"][path])[method].get("operationId")
     words = [method, *re.findall("[A-Za-z0-9-]+", path)]
     return re.sub("[^A-Za-z0-9-]", "_", written) if written else "_".join(words)
+
+
+def with_operations(folder, pattern):
+    """Each JSON file that has an operation, and its twin in YAML if it has one."""
+    found = {}
+    for file in sorted(folder.glob(pattern)):
+        twin = file.parent.parent / f"yaml/{file.stem}.yaml"
+        if operations(json.loads(file.read_bytes())):
+            found[file] = [twin] if twin.exists() else []
+    return found
 
 
 class RealDocuments(unittest.TestCase):
@@ -57,6 +67,8 @@ class RealDocuments(unittest.TestCase):
             for is_full in (False, True):
                 given = arguments(self.tools[plugin][name], is_full)
                 status, answer = self.host.call(plugin, name, given)
+                if status == 422 and UNSATISFIABLE.fullmatch(name):
+                    continue
                 if status != 200:
                     found.append((name, answer))
                     continue
@@ -80,22 +92,24 @@ class RealDocuments(unittest.TestCase):
         self.assertEqual(self.check_file(unpacked(DIRECTORY) / "api/slack.com.json"), 174)
 
     def test_twilio(self):
-        folder, count = unpacked(TWILIO) / "twilio-oai/spec", 0
-        plugins = self.load(sorted(folder.glob("*/*")))
-        for file in folder.glob("json/*"):
+        files, count = with_operations(unpacked(TWILIO), "twilio-oai/spec/json/*"), 0
+        plugins = self.load([*files, *chain(*files.values())])
+        for file, [twin] in files.items():
             with self.subTest(file.name):
                 count += self.check(plugins[file], json.loads(file.read_bytes()))
-                in_yaml = plugins[folder / f"yaml/{file.stem}.yaml"]
-                self.assertEqual(self.tools.get(in_yaml), self.tools.get(plugins[file]))
+                self.assertEqual(self.tools[plugins[twin]], self.tools[plugins[file]])
         self.assertEqual(count, 1407)
 
     def test_the_examples_of_each_version(self):
         folder = unpacked(EXAMPLES)
-        plugins = self.load(sorted(folder.glob("*/*/*")))
-        self.assertEqual(len(plugins), 119)
-        for file in folder.glob("*/json/*"):
+        files = with_operations(folder, "*/json/*")
+        plugins = self.load([*files, *chain(*files.values())])
+        self.assertEqual(len(files), 59)
+        for file in files:
             with self.subTest(str(file.relative_to(folder))):
                 document = json.loads(file.read_bytes())
-                if "swagger" in document and file.stem in TWINS:
+                # openapi-core does not read version 2.0. This example has a twin, which differs in one style.
+                if file == folder / "2.0/json/petstore-expanded.json":
                     document = json.loads((folder / "3.0/json" / file.name).read_bytes())
+                    document["paths"]["/pets"]["get"]["parameters"][0]["explode"] = False
                 self.check(plugins[file], document, "openapi" in document and file.stem not in NOT_JUDGED)

@@ -69,9 +69,11 @@ class Calls(unittest.TestCase):
         self.assertEqual(self.api.requests, [])
 
     def test_an_error_keeps_its_status_text_and_wait(self):
-        _, answer = self.get((429, {"Retry-After": "7"}, b'{"message": "slow down"}'))
-        self.assertRegex(answer["error"], "status 429.*slow down")
-        self.assertEqual(answer["retry_after_ms"], 7000)
+        for operation in ("get", "upload"):
+            self.api.replies[:] = [(429, {"Retry-After": "7"}, b'{"message": "slow down"}')]
+            _, answer = self.host.call("pets", operation, {"id": "a"})
+            self.assertRegex(answer["error"], "status 429.*slow down")
+            self.assertEqual(answer["retry_after_ms"], 7000)
 
     def test_a_page_leads_to_the_next_without_the_secret(self):
         _, page = self.get((200, {"Link": f'</pets/a?page=2&key={KEY}>; rel="next"'}, b"[1]"))
@@ -84,7 +86,7 @@ class Calls(unittest.TestCase):
         self.api.replies[:] = [(200, {"Content-Type": "image/png"}, image)]
         encoded = base64.b64encode(image).decode()
         _, answer = self.host.request(
-            f"{SCOPE}/tools/pets/upload?full=true", {"id": 1, "body": {"base64": encoded}}
+            f"{SCOPE}/tools/pets/upload?full=true", {"id": "a", "body": {"base64": encoded}}
         )
         [request] = self.api.requests
         self.assertEqual((request.headers["content-type"], request.body), ("image/png", image))

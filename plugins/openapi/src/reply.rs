@@ -50,7 +50,7 @@ fn error(effect: Effect, response: &Response) -> Error {
         (300..=399, Some(location)) => {
             format!("; that is a redirect to {location:.300}, which was not followed")
         }
-        // The host gives no `retry_after` for a call that may have had effects, so the message has the wait too.
+        // A model may be shown only the message, so that has the wait too.
         _ if let Some(wait) = response.retry_after() => {
             format!("; try again in {} s (Retry-After)", wait.as_secs())
         }
