@@ -3,7 +3,9 @@
 import hashlib
 import os
 import re
+import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -51,3 +53,8 @@ def unpacked(package):
                     path.write_bytes(archive.extractfile(member).read())
         Path(scratch, "package").rename(folder)
     return folder
+
+
+if __name__ == "__main__":
+    # The benchmarks ask for a copy of GitHub's document.
+    shutil.copy(next(unpacked(GITHUB).rglob("*.json")), sys.argv[1])

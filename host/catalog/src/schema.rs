@@ -1,5 +1,6 @@
 //! Untrusted JSON Schemas, with limits on the work of compiling one and on the work of each check.
 
+mod aliases;
 mod clients;
 mod coerce;
 mod definition;

@@ -184,3 +184,32 @@ async fn tenants_share_a_documents_entries_and_keep_their_own_grants() {
     assert_fails(other.call("api", "getUser", "{}").await, ErrorKind::Denied, "hosts");
     assert_eq!(site.saw("authorization"), ["a", "b", "a"].map(|it| format!("Bearer token-of-{it}")));
 }
+
+#[tokio::test]
+async fn a_model_gets_an_alias_for_a_name_that_its_api_would_refuse() {
+    let (site, folder) = (Site::start().await, Folder::with(&[]));
+    let names = ["$filter", "filter", "Sent<", "Sent>", "ids[]", "名"];
+    let parameter = |name| json!({"name": name, "in": "query", "required": name == "ids[]", "schema": {"type": "integer"}});
+    let mut document: Value = serde_json::from_str(&document(&site.url(""))).unwrap();
+    document["paths"]["/user"]["get"]["parameters"] = names.map(parameter).into_iter().collect();
+    folder
+        .write("api.openapi.json", document.to_string())
+        .write("api.toml", format!("allow.hosts = ['{}']", site.host));
+    let catalog = folder.scope().await.catalog().await;
+    let shown = catalog.get("api", "getUser").unwrap().parameters().for_clients();
+    let aliases = Vec::from_iter(shown["properties"].as_object().unwrap().keys());
+    assert_eq!(aliases[1..5], ["filter", "Sent_lt", "Sent_gt", "ids"]);
+    assert!(
+        aliases[0].starts_with("filter_") && aliases[5].is_ascii() && shown["required"] == json!(["ids"])
+    );
+
+    let arguments = Value::from_iter(aliases.into_iter().zip(["0", "1", "2", "3", "4", "5"]));
+    assert_eq!(catalog.dispatch("api__getUser", arguments).await, "hello");
+    assert_eq!(catalog.dispatch("api__getUser", json!({"ids[]": 1})).await, "hello");
+    assert_eq!(
+        catalog.dispatch("api__getUser", json!({"ids[]": 1, "ids": 2})).await["kind"],
+        "invalid_arguments"
+    );
+    let all = "/user?%24filter=0&filter=1&Sent%3C=2&Sent%3E=3&ids%5B%5D=4&%E5%90%8D=5";
+    assert_eq!(site.targets(), [all, "/user?ids%5B%5D=1"]);
+}

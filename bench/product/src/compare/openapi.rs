@@ -107,7 +107,7 @@ fn call(rig: &Rig, home: &Path, address: &str) -> Result<Row> {
         [
             &mut |calls| {
                 (0..calls).try_for_each(|_| {
-                    Ok(ensure!(own.call("github__gitignore_get-template", &arguments)?["body"] == answer))
+                    Ok(ensure!(own.call("github__gitignore_get-template", &arguments)? == answer))
                 })
             },
             &mut |calls| {

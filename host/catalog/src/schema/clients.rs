@@ -9,6 +9,7 @@
 //! | `properties` in every object, and `items` in every array | OpenAI |
 //! | No `anyOf`, `oneOf`, `allOf`, `$ref`, `enum` or `not` at the root | Anthropic and OpenAI |
 //! | The keywords of JSON Schema 2020-12 in place of older ones | Anthropic |
+//! | [Aliases](aliases) for names such as `$filter` | Anthropic |
 
 mod root;
 mod strict;
@@ -18,7 +19,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::strict::strict;
-use super::resolve;
+use super::{aliases, resolve};
 
 type Object = Map<String, Value>;
 
@@ -46,6 +47,7 @@ pub(crate) fn portable(declared: &Value) -> Value {
     if !definitions.is_empty() {
         schema["$defs"] = definitions.into();
     }
+    aliases::rename(declared, &mut schema);
     schema
 }
 

@@ -11,7 +11,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Effort, Rejection, resolve};
+use super::{Effort, Rejection, aliases, resolve};
 
 /// JSON types, as a set of bits.
 type Types = u8;
@@ -66,8 +66,20 @@ impl Coercion<'_> {
     }
 
     fn object<'t>(&mut self, text: &'t str) -> Result<Cow<'t, str>, Rejection> {
-        let members = serde_json::Deserializer::from_str(text).deserialize_map(Members).map_err(not_json)?;
+        let mut members =
+            serde_json::Deserializer::from_str(text).deserialize_map(Members).map_err(not_json)?;
         let (mut kept, mut changed) = (Vec::new(), false);
+        if self.path.is_empty() {
+            for (original, alias) in aliases::of(self.root) {
+                self.spend(1 + members.len() / BYTES_PER_UNIT)?;
+                // With both names, the arguments are ambiguous, and the check refuses the alias.
+                if members.iter().all(|(name, _)| name != original)
+                    && let Some((name, _)) = members.iter_mut().find(|(name, _)| *name == alias)
+                {
+                    (*name, changed) = (original.to_owned(), true);
+                }
+            }
+        }
         for (name, value) in members {
             let quoted = Value::from(name.as_str());
             self.path.push(Step::Property(name));
