@@ -1,5 +1,9 @@
 //! Upstream MCP servers, with Toolcell itself as one. `tests/interop` has `server-everything`.
 
+#[cfg(target_os = "linux")]
+mod confinement;
+#[cfg(target_os = "linux")]
+mod hosts;
 mod mock;
 mod results;
 mod settings;
@@ -10,10 +14,11 @@ use serde_json::{Value, json};
 
 use crate::support::{Folder, TOOLCELL, assert_has, eventually};
 
-/// An `mcp.json` entry that serves `inner` over stdio.
+/// An `mcp.json` entry that serves `inner` over stdio. It is unconfined, since it uses the same compile cache.
 fn stdio(inner: &Folder) -> Value {
     let args = json!(["serve", "--stdio", "--plugins", inner.path(), "--tenant", "{tenant}"]);
-    json!({"command": *TOOLCELL, "args": args, "env": {"TOOLCELL_CACHE": "${TOOLCELL_CACHE}", "HOME": inner.aside("")}})
+    let env = json!({"TOOLCELL_CACHE": "${TOOLCELL_CACHE}", "HOME": inner.aside("")});
+    json!({"command": *TOOLCELL, "args": args, "env": env, "unconfined": true})
 }
 
 fn servers(entries: Value) -> String {

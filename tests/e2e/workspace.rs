@@ -2,7 +2,7 @@
 
 mod commands;
 #[cfg(target_os = "linux")]
-mod confinement;
+pub mod confinement;
 mod crashes;
 mod diffs;
 mod listing;

@@ -6,6 +6,8 @@ import os
 import signal
 import subprocess
 import unittest
+from contextlib import suppress
+from pathlib import Path
 
 from mcp import Client
 
@@ -47,7 +49,17 @@ class Scenarios:
         eventually(lambda: ECHO in self.names(), "the upstream's tools")
 
     def pid(self):
-        return int((self.folder / "pid").read_text())
+        """The host's number for the server's process. A confined one knows only its number in its own namespace."""
+        own = (self.folder / "pid").read_text()
+        if not os.path.exists("/proc/self"):
+            return int(own)
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (process / "cwd").samefile(self.folder):
+                    numbers = (process / "status").read_text().split("NSpid:")[1].splitlines()[0]
+                    if numbers.split()[-1] == own:
+                        return int(process.name)
+        return None
 
     def names(self):
         return [tool["name"] for tool in json.loads(self.host.request(TOOLS)[1])]
@@ -136,8 +148,9 @@ class OverStdio(Scenarios, unittest.IsolatedAsyncioTestCase):
 
     def kill(self):
         (self.folder / "down").touch()
-        os.kill(self.pid(), signal.SIGKILL)
-        self.await_end(self.pid())
+        pid = self.pid()
+        os.kill(pid, signal.SIGKILL)
+        self.await_end(pid)
 
     def revive(self):
         (self.folder / "down").unlink()
@@ -176,6 +189,11 @@ class OverStdio(Scenarios, unittest.IsolatedAsyncioTestCase):
             self.assertTrue(is_running(self.pid()))
         self.assertEqual(toolcell.returncode, 0)
         self.await_end(self.pid())
+
+
+class OverStdioUnconfined(OverStdio):
+    def prepare(self):
+        return {**super().prepare(), "unconfined": True}
 
 
 class OverHttp(Scenarios, unittest.IsolatedAsyncioTestCase):

@@ -6,7 +6,6 @@ mod environment;
 mod linux;
 #[cfg(not(target_os = "linux"))]
 mod portable;
-mod scratch;
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -14,18 +13,19 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use toolcell_catalog::internal::ErrorExt;
 use toolcell_catalog::internal::text::{duration, size};
 use toolcell_catalog::{Error, ErrorKind, Output, Result};
+pub(crate) use toolcell_confine::Scratch;
 
 use self::capture::Pipes;
 #[cfg(target_os = "linux")]
 use self::linux as system;
 #[cfg(not(target_os = "linux"))]
 use self::portable as system;
-pub(crate) use self::scratch::Scratch;
 use crate::plan::Effects;
 use crate::tools::Job;
 
@@ -35,6 +35,9 @@ const MAX_COMMAND: usize = 120 << 10;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// The time allowed for killing a command, and for reading its last output. Only an escaped process makes either slow.
 const GRACE: Duration = Duration::from_secs(1);
+const SCRATCH_PREFIX: &str = "toolcell-plan-";
+/// The least time between two looks for abandoned scratch folders.
+const SWEEP_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 pub(crate) struct Request {
@@ -54,12 +57,11 @@ pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<
         request.timeout_ms.map_or(job.policy.timeout, Duration::from_millis).min(job.policy.max_timeout);
     let scratch = match scratch {
         Some(scratch) => scratch,
-        None => scratch.insert(Scratch::new().map_err(not_started)?),
+        None => scratch.insert(Scratch::new(&std::env::temp_dir(), SCRATCH_PREFIX).map_err(not_started)?),
     };
     let mut command = shell(&request.command);
     command.current_dir(&job.root.path).env_clear().envs(environment::of(job, scratch));
-    let resources = system::Resources::of(job);
-    let mut child = system::spawn(command, job, scratch, &resources)?;
+    let (mut child, mut running) = system::spawn(command, job, scratch)?;
 
     let mut pipes = Pipes::of(&mut child);
     let status = wait_for_exit(&mut child, &mut pipes, timeout, || {
@@ -68,7 +70,7 @@ pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<
         }
         job.check_running().is_ok()
     });
-    system::end(&mut child);
+    running.end();
     if status.is_none() && wait_for_exit(&mut child, &mut pipes, GRACE, || true).is_none() {
         let _ = child.kill().and_then(|()| child.wait());
     }
@@ -85,7 +87,7 @@ pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<
         json!({"exit_code": code, "timed_out": status.is_none(), "stdout": stdout, "stderr": stderr});
     let failure = match code {
         Some(0) => return Ok(details.into()),
-        Some(code) => match resources.limit_met() {
+        Some(code) => match running.limit_met(job) {
             Some(limit) => Error::tool(format!("the command exited with {code}, after it reached {limit}")),
             None => Error::tool(format!("the command exited with {code}")),
         },
@@ -98,6 +100,16 @@ pub(crate) fn run(job: &Job, request: Request, effects: &mut Effects) -> Result<
         }
     };
     Err(failure.with_details(details))
+}
+
+/// Removes the scratch folders of this user's hosts that were killed.
+pub(crate) fn remove_abandoned_scratch() {
+    static SWEPT: Mutex<Option<Instant>> = Mutex::new(None);
+    match &mut *SWEPT.lock() {
+        Some(at) if at.elapsed() < SWEEP_PERIOD => return,
+        swept => *swept = Some(Instant::now()),
+    }
+    Scratch::remove_abandoned(&std::env::temp_dir(), SCRATCH_PREFIX);
 }
 
 /// Runs `script` in a shell within a shell. The outer one is the namespace's first process, which ignores signals that

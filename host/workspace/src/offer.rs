@@ -89,7 +89,7 @@ impl OfferedWorkspace {
         let globs = self.globs.clone();
         let root = off_thread(move || {
             #[cfg(unix)]
-            crate::command::Scratch::remove_abandoned();
+            crate::command::remove_abandoned_scratch();
             Root::open(&policy.dir, globs).map_err(|error| {
                 tracing::error!("the workspace {} cannot be opened: {error}", policy.dir.display());
                 let why =

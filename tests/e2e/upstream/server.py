@@ -6,8 +6,10 @@ Over HTTP, `/mcp` answers in JSON, `/stream` in events, and `/sse` is the transp
 import json
 import os
 import queue
+import subprocess
 import sys
 import time
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -29,7 +31,8 @@ TOOLS = [
 ]
 ODD_TOOLS = [{"name": name, "inputSchema": OBJECT} for name in ["搜索", "查询", "a.b", "a_b"]]
 ODD_TOOLS += [{"name": "bare"}, 7]
-state = {"lists": 0, "refusals": 0, "status": 200}
+# A confined process has no number of its own to be told by.
+state = {"process": uuid.uuid4().hex, "lists": 0, "refusals": 0, "status": 200}
 
 
 def messages(request):
@@ -58,6 +61,12 @@ def messages(request):
             **state,
         }
         answer = {"result": {"content": [], "structuredContent": about}}
+    elif "shell" in arguments:
+        done = subprocess.run(
+            arguments["shell"], shell=True, check=False, input="", capture_output=True, text=True
+        )
+        outcome = {"ok": done.returncode == 0, "stdout": done.stdout, "stderr": done.stderr}
+        answer = {"result": {"content": [], "structuredContent": outcome}}
     elif "say_name" in arguments:
         answer = {"result": {"content": [{"type": "text", "text": f"I am {parameters['name']}."}]}}
     elif "float" in arguments:

@@ -22,11 +22,12 @@ async fn about(scope: &Scope) -> Value {
 #[tokio::test]
 async fn the_first_list_over_stdio_waits_for_a_slow_server_and_other_calls_do_not() {
     let folder = Folder::with(&[]);
-    let entry = on_stdio(json!({"env": {"GATE": folder.aside("go")}}));
+    let gate = tempfile::tempdir().unwrap();
+    let entry = on_stdio(json!({"env": {"GATE": gate.path().join("go")}, "dirs": [{"host": gate.path()}]}));
     let mut wire = Wire::open(folder.write("mcp.json", super::servers(json!({"s": entry})))).await;
     wire.request(2, "tools/list", json!({})).await;
     assert_eq!(wire.call("list_tools", json!({})).await["id"], 1);
-    std::fs::write(folder.aside("go"), "").unwrap();
+    std::fs::write(gate.path().join("go"), "").unwrap();
     assert_has(&wire.response().await, "mcp__s__echo");
 }
 
@@ -62,7 +63,9 @@ async fn only_an_unused_server_is_stopped_and_only_its_use_starts_it() {
     let folder = Folder::with(&[]);
     let (starts, script) = (folder.aside("starts"), r#"echo $$ >> "$0"; exec python3 "$1""#);
     let args = json!(["-c", script, starts, super::mock::SCRIPT]);
-    let entry = on_stdio(json!({"command": "/bin/sh", "args": args, "idleTimeout": "200ms"}));
+    // Only an unconfined process knows its number on the host.
+    let entry =
+        on_stdio(json!({"command": "/bin/sh", "args": args, "idleTimeout": "200ms", "unconfined": true}));
     let (runtime, scope) = start(folder.write("mcp.json", super::servers(json!({"s": entry})))).await;
     let pids = || std::fs::read_to_string(&starts).unwrap();
     let is_stopped = async || pids().lines().all(|pid| !std::path::Path::new("/proc").join(pid).exists());
@@ -84,13 +87,13 @@ async fn an_answer_that_is_too_large_fails_only_its_call() {
     for entry in [on_stdio(json!({})), http.entry("/mcp"), http.entry("/stream")] {
         let folder = folder_with(json!({"s": entry}));
         let (_runtime, scope) = start(&folder).await;
-        let pid = about(&scope).await["pid"].clone();
+        let process = about(&scope).await["process"].clone();
         assert_fails(
             scope.call("mcp__s", "reply", json!({"size": 16 << 20})).await,
             ErrorKind::Output,
             "16 MiB",
         );
-        assert_eq!(about(&scope).await["pid"], pid);
+        assert_eq!(about(&scope).await["process"], process);
     }
 }
 

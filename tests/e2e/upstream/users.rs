@@ -21,16 +21,16 @@ async fn a_user_has_a_process_and_a_folder_of_their_own_until_they_are_erased() 
     server.call("acme", "toolcell/reload_tools", json!({})).await.expect(200);
     let about = async |user, name| call_as(&server, user, &format!("mcp__{name}/about")).await.expect(200);
     let (ann, bo) = (about("ann", "own").await, about("bo", "own").await);
-    assert!(ann["pid"] != bo["pid"] && ann["cwd"] != bo["cwd"], "{ann} {bo}");
-    assert_eq!(about("ann", "own").await["pid"], ann["pid"]);
-    assert_eq!(about("ann", "common").await["pid"], about("bo", "common").await["pid"]);
+    assert!(ann["process"] != bo["process"] && ann["cwd"] != bo["cwd"], "{ann} {bo}");
+    assert_eq!(about("ann", "own").await["process"], ann["process"]);
+    assert_eq!(about("ann", "common").await["process"], about("bo", "common").await["process"]);
 
     assert_eq!(Reply::to(server.request("DELETE", "/v1/admin/tenants/acme/users/ann", "")).await.status, 204);
     let has_folder = |about: &Value| std::path::Path::new(about["cwd"].as_str().unwrap()).exists();
     crate::support::eventually("the folder is gone", async || !has_folder(&ann)).await;
     assert!(has_folder(&bo));
-    assert_ne!(about("ann", "own").await["pid"], ann["pid"]);
-    assert_eq!(about("bo", "own").await["pid"], bo["pid"]);
+    assert_ne!(about("ann", "own").await["process"], ann["process"]);
+    assert_eq!(about("bo", "own").await["process"], bo["process"]);
 }
 
 #[tokio::test]
@@ -107,13 +107,14 @@ fn an_approve_that_would_be_lost_withdraws_the_server() {
 #[tokio::test]
 async fn a_users_process_that_is_slow_to_end_still_counts() {
     let alive = tempfile::tempdir().unwrap();
-    let script = format!("cd {:?}; touch $$; python3 {SCRIPT}; sleep 2; rm $$", alive.path());
-    let folder =
-        folder_with(json!({"s": on_stdio(json!({"command": "sh", "args": ["-c", script], "shared": true}))}));
+    let script = r#"mark=$(mktemp -p "$0"); python3 "$1"; sleep 2; rm "$mark""#;
+    let args = json!(["-c", script, alive.path(), SCRIPT]);
+    let folder = folder_with(json!({"s": on_stdio(json!({"command": "sh", "args": args, "shared": true}))}));
     let server = folder.serve().await;
     server.call("acme", "toolcell/reload_tools", json!({})).await.expect(200);
     let count = || std::fs::read_dir(alive.path()).unwrap().count();
     let before = count();
+    assert_eq!(before, 1);
     for user in 0..18 {
         call_as(&server, &user.to_string(), "mcp__s/about").await.expect(200);
         assert!(count() <= before + 16, "{} processes for {user} users", count());

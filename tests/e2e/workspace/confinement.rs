@@ -13,7 +13,7 @@ use super::{Work, bash, feed, put};
 use crate::support::{Finished, assert_has};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum System {
+pub enum System {
     AsItIs,
     /// Without its privileges, root gets namespaces as any user does.
     Unprivileged,
@@ -21,18 +21,22 @@ enum System {
     WithoutLandlock,
 }
 
-const CONFINING: [System; 3] = [System::AsItIs, System::Unprivileged, System::WithoutNamespaces];
+pub const CONFINING: [System; 3] = [System::AsItIs, System::Unprivileged, System::WithoutNamespaces];
 
 impl System {
-    /// A thread passes its restrictions on to its children, and to no other thread.
     fn run(self, command: &mut Command, ops: impl Into<Value>) -> Finished {
+        let ops = ops.into();
+        self.within(|| feed(command, ops))
+    }
+
+    /// A thread passes its restrictions on to its children, and to no other thread.
+    pub fn within<T: Send>(self, work: impl FnOnce() -> T + Send) -> T {
         let refuse = |call, error| {
             let (calls, machine) = ([(call, Vec::new())].into(), std::env::consts::ARCH.try_into().unwrap());
             let filter =
                 SeccompFilter::new(calls, SeccompAction::Allow, SeccompAction::Errno(error), machine);
             seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
         };
-        let ops = ops.into();
         let restricted = || {
             match self {
                 Self::AsItIs => {}
@@ -40,7 +44,7 @@ impl System {
                 Self::WithoutNamespaces => refuse(libc::SYS_unshare, libc::EPERM as u32),
                 Self::WithoutLandlock => refuse(libc::SYS_landlock_create_ruleset, libc::ENOSYS as u32),
             }
-            feed(command, ops)
+            work()
         };
         std::thread::scope(|threads| threads.spawn(restricted).join().unwrap())
     }

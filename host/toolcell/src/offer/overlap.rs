@@ -18,7 +18,7 @@ const PROCESSES: &str = "/proc";
 const DEVICES: &str = "/dev";
 const OWN_VARIABLES: &str = "TOOLCELL_";
 /// The variables that the host reads its own keys and passwords from.
-const OWN_SECRETS: [&str; 5] =
+pub(crate) const OWN_SECRETS: [&str; 5] =
     ["TOOLCELL_CREDENTIALS_KEY", "TOOLCELL_DATABASE", "TOOLCELL_KEY", "TOOLCELL_UPSTREAM_KEY", "PGPASSWORD"];
 
 /// What a plugin of one scope must be kept from.
@@ -77,7 +77,7 @@ impl Protected<'_> {
 
     /// Whether reading in a folder could show something protected. A plugin cannot follow a link out of its folder, so
     /// only where a path ends matters.
-    fn is_shown_by(&self, folder: &Path) -> bool {
+    pub fn is_shown_by(&self, folder: &Path) -> bool {
         let mut private = self.paths.iter().filter(|path| !self.plugin_folders.contains(path));
         is_of_system(folder)
             || private.any(|path| is_nested(ResolvedPath::of(path).end(), folder))

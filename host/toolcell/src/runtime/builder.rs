@@ -258,8 +258,8 @@ impl RuntimeBuilder {
         Self { registry: self.registry.audit(audit), ..self }
     }
 
-    /// Adds a file or folder that no `dirs` grant may overlap, not even a read-only one. The plugin folders and the
-    /// compile cache are always protected.
+    /// Adds a file or folder that no `dirs` grant may overlap, not even a read-only one. It is closed to confined
+    /// upstream servers too. The plugin folders, the compile cache and the upstream folder are always protected.
     pub fn protect(mut self, path: impl Into<PathBuf>) -> Self {
         self.protected.push(path.into());
         self
@@ -288,15 +288,15 @@ impl RuntimeBuilder {
         Self { builtins: true, ..self }
     }
 
-    /// Connects to the MCP servers that the folders' `mcp.json` files name. These are not sandboxed: whoever
-    /// can write such a file can run any program as the host's user.
+    /// Connects to the MCP servers that the folders' `mcp.json` files name. On Linux, their processes are confined.
+    /// An entry can say `"unconfined": true`, so whoever can write such a file can run any program as the host's user.
     #[cfg(feature = "upstream")]
     pub fn upstream_servers(self) -> Self {
         Self { upstreams: true, ..self }
     }
 
-    /// Where each scope gets the private folder in which its upstream servers start. Keep it outside the plugin
-    /// folders. Default: a temporary folder, which goes with the runtime.
+    /// Where each scope gets the private folder in which its upstream servers start, and where they keep their caches.
+    /// Keep it outside the plugin folders. Default: a temporary folder, which goes with the runtime.
     #[cfg(feature = "upstream")]
     pub fn upstream_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { upstream_folder: Some(folder.into()), ..self }
@@ -327,6 +327,8 @@ impl RuntimeBuilder {
     /// of the catalogs that miss it.
     pub async fn build(self) -> Result<Runtime> {
         let protected = self.protected.iter().chain(&self.folders).chain(&self.sandbox.code_cache);
+        #[cfg(feature = "upstream")]
+        let protected = protected.chain(&self.upstream_folder);
         let protected = protected.filter_map(|path| std::path::absolute(path).ok()).collect();
         let plugin_folders = self.folders.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
         let signers = self.signing_keys.as_deref().map(Signers::new).transpose()?;

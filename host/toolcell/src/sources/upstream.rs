@@ -1,8 +1,9 @@
-//! Upstream MCP servers as a source of tools. They are not sandboxed.
+//! Upstream MCP servers as a source of tools.
 //!
 //! Each scope and each user has connections of their own, since a server keeps state. A task looks after each connection,
 //! so that building a catalog only reads what it last found.
 
+mod confinement;
 mod connect;
 mod connection;
 mod folders;
@@ -33,7 +34,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
-use toolcell_catalog::internal::Erasure;
+use toolcell_catalog::internal::{Erasure, TenantSemaphores};
 use toolcell_catalog::{BoxError, Diagnostic, Listing, ScopeId, ToolSource};
 
 use self::connection::Connection;
@@ -55,7 +56,6 @@ type Connections = BTreeMap<String, Arc<Connection>>;
 pub(crate) struct Upstreams(Arc<UpstreamsState>);
 
 struct UpstreamsState {
-    folders: Vec<Folder>,
     host: Arc<Host>,
     first_wait: Duration,
     /// Counts the reloads in progress.
@@ -65,9 +65,11 @@ struct UpstreamsState {
 
 /// What every connection needs of the runtime.
 struct Host {
+    folders: Vec<Folder>,
     context: Arc<SourceContext>,
     shutdown: Shutdown,
     private_folders: PrivateFolders,
+    proxy_connections: TenantSemaphores,
 }
 
 impl Upstreams {
@@ -79,11 +81,12 @@ impl Upstreams {
     ) -> Self {
         let first_wait = if is_watched { BRIEF_WAIT } else { FULL_WAIT };
         Self(Arc::new(UpstreamsState {
-            folders,
             host: Arc::new(Host {
+                folders,
                 context,
                 shutdown: Shutdown::default(),
                 private_folders: PrivateFolders::new(private_root),
+                proxy_connections: TenantSemaphores::default(),
             }),
             first_wait,
             reloads: TaskTracker::new(),
@@ -133,7 +136,7 @@ impl Upstreams {
     /// Makes a scope's connections match its settings. A connection that is removed ends after its last call.
     async fn connections(&self, scope: &ScopeId) -> Result<(Connections, Vec<Diagnostic>), BoxError> {
         let mut wanted = Servers::default();
-        for folder in self.0.folders.iter().rev() {
+        for folder in self.0.host.folders.iter().rev() {
             let found = folder.servers(scope).await?;
             wanted.servers.extend(found.servers);
             wanted.diagnostics.extend(found.diagnostics);

@@ -1,125 +1,75 @@
-//! Confines a command on Linux: by Landlock and seccomp always, and by namespaces where the system allows them.
+//! Turns a workspace's policy into the rules that confine a command on Linux.
 
-mod cgroup;
-mod files;
-mod filter;
 mod masks;
-mod namespaces;
 mod readable;
-mod reaper;
-mod resources;
 
-use std::io::{self, ErrorKind};
 use std::process::{Child, Command};
-use std::sync::OnceLock;
+use std::sync::Once;
 
-use landlock::RulesetCreated;
-use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
-use seccompiler::BpfProgram;
-use toolcell_catalog::Result;
+use toolcell_catalog::internal::text::size;
+use toolcell_catalog::{Error, Result};
+use toolcell_confine::{Files, InPlace, Lifeline, Limit, Network, Resources, Rules, Scratch, Support};
 
-use self::files::Support;
-use self::namespaces::{NamespaceAccess, Namespaces};
-pub(super) use self::reaper::end;
-pub(super) use self::resources::Resources;
-use super::{Scratch, not_started, shell, unconfinable};
+use super::{not_started, unconfinable};
 use crate::policy::GIT;
 use crate::tools::Job;
 
-/// Everything that confines a command. It is prepared before the fork, after which nothing may allocate or lock.
-struct Confinement {
-    namespaces: Option<Namespaces>,
-    files: RulesetCreated,
-    filters: [BpfProgram; 2],
+/// What the host keeps of a command until it has ended.
+pub(super) struct Running {
+    lifeline: Option<Lifeline>,
+    resources: Resources,
 }
 
-pub(super) fn spawn(command: Command, job: &Job, scratch: &Scratch, resources: &Resources) -> Result<Child> {
-    let confinement = (!job.policy.unconfined).then(|| Confinement::new(job, scratch)).transpose()?;
-    let outer = confinement.as_ref().and_then(|it| it.namespaces.clone());
-    let mut inner = confinement;
-    let has_user_namespace = outer.as_ref().is_some_and(|it| it.access == NamespaceAccess::User);
-    let restriction = resources.restriction(has_user_namespace).map_err(not_started)?;
-    let restrict =
-        move || restriction.apply().and_then(|()| inner.as_mut().map_or(Ok(()), Confinement::apply));
-    let enter = move || outer.as_ref().map_or(Ok(()), Namespaces::enter);
-    reaper::spawn(command, enter, restrict).map_err(not_started)
+pub(super) fn spawn(mut command: Command, job: &Job, scratch: &Scratch) -> Result<(Child, Running)> {
+    let resources = Resources::new(&job.root.path, job.policy.memory, job.policy.processes);
+    let rules = (!job.policy.unconfined).then(|| rules(job, scratch)).transpose()?;
+    let lifeline =
+        toolcell_confine::prepare(&mut command, rules.as_ref(), Some(&resources)).map_err(failure)?;
+    Ok((command.spawn().map_err(not_started)?, Running { lifeline: Some(lifeline), resources }))
 }
 
-impl Confinement {
-    fn new(job: &Job, scratch: &Scratch) -> Result<Self> {
-        let support = Support::find();
-        if !support.files {
-            return Err(unconfinable("that takes Linux 6.2 or later, with Landlock turned on"));
+impl Running {
+    /// Kills the command, and all that it started.
+    pub fn end(&mut self) {
+        self.lifeline = None;
+    }
+
+    /// Says which limit the command has met, if that is known.
+    pub fn limit_met(&self, job: &Job) -> Option<String> {
+        Some(match self.resources.limit_met()? {
+            Limit::Memory => format!("the workspace's `memory` of {}", size(job.policy.memory)),
+            Limit::Processes => format!("the workspace's limit of {} `processes`", job.policy.processes),
+        })
+    }
+}
+
+fn rules(job: &Job, scratch: &Scratch) -> Result<Rules> {
+    let masks = match toolcell_confine::support().map_err(failure)? {
+        Support::Namespaces => masks::of(job)?,
+        Support::WithoutNamespaces if !job.policy.hidden.is_empty() || masks::has_own_globs(job.policy) => {
+            return Err(unconfinable("keeping `hidden` and `read_only` closed takes user namespaces"));
         }
-        let namespaces = match namespace_access().map_err(not_started)? {
-            Some(access) => {
-                Some(Namespaces::new(access, job, scratch, masks::of(job)?).map_err(not_started)?)
-            }
-            None if !support.signals => {
-                return Err(unconfinable("that takes user namespaces, or Linux 6.12"));
-            }
-            None if !job.policy.hidden.is_empty() || masks::has_own_globs(job.policy) => {
-                return Err(unconfinable("keeping `hidden` and `read_only` closed takes user namespaces"));
-            }
-            None => None,
-        };
-        let filters = filter::programs(job.policy.network, namespaces.is_some(), support.sockets)
-            .map_err(|error| unconfinable(&format!("seccomp: {error}")))?;
-        let files =
-            files::rules(job, scratch).map_err(|error| unconfinable(&format!("Landlock: {error}")))?;
-        Ok(Self { namespaces, files, filters })
-    }
-
-    fn apply(&mut self) -> io::Result<()> {
-        // As root, a command must still be able to work in a folder of another user's.
-        let mut kept = CapabilitySet::DAC_OVERRIDE;
-        if let Some(namespaces) = &self.namespaces {
-            namespaces.set_up_mounts()?;
-            files::allow_own_processes(&mut self.files)?;
-            kept |= CapabilitySet::CHOWN | CapabilitySet::FOWNER;
+        Support::WithoutNamespaces => {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                tracing::warn!(
+                    "this system allows no user namespaces. Commands are confined, but may write to a writable \
+                     workspace's {GIT}, and change the modes and times of this user's files."
+                );
+            });
+            Vec::new()
         }
-        kept &= capabilities(None)?.permitted;
-        set_capabilities(
-            None,
-            CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() },
-        )?;
-        files::enforce(&self.files)?;
-        self.filters
-            .iter()
-            .try_for_each(|it| seccompiler::apply_filter(it).map_err(|_| io::Error::last_os_error()))
-    }
+    };
+    let mut files = InPlace { readable: readable::paths(job), writable: vec![scratch.writable()], masks };
+    let granted = if job.policy.write { &mut files.writable } else { &mut files.readable };
+    granted.push(job.root.path.clone());
+    let network = if job.policy.network { Network::Host } else { Network::None };
+    Ok(Rules { files: Files::InPlace(files), network, cwd: job.root.path.clone() })
 }
 
-/// How this process can create namespaces, if it can. The trial that finds out involves no workspace, so that no
-/// command can bring about a weaker confinement for the next.
-fn namespace_access() -> io::Result<Option<NamespaceAccess>> {
-    static FOUND: OnceLock<Option<NamespaceAccess>> = OnceLock::new();
-    if let Some(found) = FOUND.get() {
-        return Ok(*found);
+fn failure(error: toolcell_confine::Error) -> Error {
+    match error {
+        toolcell_confine::Error::Unsupported(why) => unconfinable(&why),
+        toolcell_confine::Error::Io(error) => not_started(error),
     }
-    for access in [NamespaceAccess::Privileged, NamespaceAccess::User] {
-        let (outer, inner) = (Namespaces::bare(access), Namespaces::bare(access));
-        match reaper::spawn(shell(""), move || outer.enter(), move || inner.set_up_mounts()) {
-            Ok(mut trial) => {
-                let found = *FOUND.get_or_init(|| Some(access));
-                let _ = trial.wait();
-                return Ok(found);
-            }
-            Err(error) if is_a_refusal(&error) => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(*FOUND.get_or_init(|| {
-        tracing::warn!(
-            "this system allows no user namespaces. Commands are confined, but may write to a writable workspace's \
-             {GIT}, and change the modes and times of this user's files."
-        );
-        None
-    }))
-}
-
-/// Whether an error means that the system forbids namespaces. A limit of zero namespaces shows as a full disk.
-fn is_a_refusal(error: &io::Error) -> bool {
-    use ErrorKind::{InvalidInput, NotFound, PermissionDenied, StorageFull, Unsupported};
-    matches!(error.kind(), PermissionDenied | Unsupported | InvalidInput | StorageFull | NotFound)
 }

@@ -9,26 +9,25 @@ use toolcell_catalog::Result;
 use super::{Scratch, not_started, unconfinable};
 use crate::tools::Job;
 
-/// Memory and processes are not limited here.
-pub(super) struct Resources;
+/// A command's process group.
+pub(super) struct Running(Pid);
 
-impl Resources {
-    pub fn of(_: &Job) -> Self {
-        Self
-    }
-
-    pub fn limit_met(&self) -> Option<String> {
-        None
-    }
-}
-
-pub(super) fn spawn(mut command: Command, job: &Job, _: &Scratch, _: &Resources) -> Result<Child> {
+pub(super) fn spawn(mut command: Command, job: &Job, _: &Scratch) -> Result<(Child, Running)> {
     if !job.policy.unconfined {
         return Err(unconfinable("that takes Linux"));
     }
-    command.process_group(0).spawn().map_err(not_started)
+    let child = command.process_group(0).spawn().map_err(not_started)?;
+    let group = Pid::from_child(&child);
+    Ok((child, Running(group)))
 }
 
-pub(super) fn end(child: &mut Child) {
-    let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
+impl Running {
+    pub fn end(&mut self) {
+        let _ = kill_process_group(self.0, Signal::KILL);
+    }
+
+    /// Memory and processes are not limited here.
+    pub fn limit_met(&self, _: &Job) -> Option<String> {
+        None
+    }
 }

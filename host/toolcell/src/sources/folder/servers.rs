@@ -2,6 +2,7 @@
 
 mod document;
 mod entry;
+mod grants;
 
 use std::collections::BTreeMap;
 
@@ -9,6 +10,8 @@ use toolcell_catalog::{Diagnostic, DiagnosticKind, ScopeId};
 
 use self::document::Document;
 pub(crate) use self::entry::Server;
+#[cfg(feature = "upstream")]
+pub(crate) use self::grants::DirEntry;
 use super::layout::File;
 use super::tree::{ParsedLevel, has_transient_error, read_single};
 use crate::offer::levels::DEFAULT;
@@ -74,7 +77,9 @@ impl Servers {
                 found.servers.remove(name);
                 match entry {
                     Ok(server) if !server.is_disabled && (is_own || server.is_shared) => {
-                        let server = Server { folder: contents.path.clone(), ..server.clone() };
+                        let (folder, is_for_all_tenants) =
+                            (contents.path.clone(), depth == 0 && server.is_shared);
+                        let server = Server { folder, is_for_all_tenants, ..server.clone() };
                         found.servers.insert(name.clone(), server);
                     }
                     Err(message) if is_own => {

@@ -66,7 +66,7 @@ impl ServerError {
             ) => {
                 let hint =
                     if target.server.url.is_some() { "" } else { "; `toolcell check` shows what it wrote" };
-                format!("it ended before it answered{hint}").into()
+                target.with_hint(format!("it ended before it answered{hint}")).into()
             }
             (_, other) => format!("its handshake failed: {}", target.redact(other)).into(),
         }
@@ -86,8 +86,12 @@ pub(super) async fn connect(
 ) -> Result<Service, ServerError> {
     let wire = || Arc::new(Wire::new(tools_changed.clone()));
     let failed = |error: Box<ClientInitializeError>| ServerError::of_handshake(&error, target);
-    if let Some(command) = &target.server.command {
-        let spawn = || Ok(AnyTransport::Process(Box::new(Process::spawn(command, target, wire(), guard)?)));
+    if target.server.command.is_some() {
+        let spawn = || {
+            let (target, wire, guard) = (target.clone(), wire(), guard.clone());
+            let spawning = tokio::task::spawn_blocking(move || Process::spawn(&target, wire, &guard));
+            async { Ok(AnyTransport::Process(Box::new(spawning.await.map_err(|error| error.to_string())??))) }
+        };
         return handshake(spawn).await?.map_err(failed);
     }
     let url = Url::parse(target.server.url.as_deref().unwrap_or_default())
@@ -103,7 +107,7 @@ pub(super) async fn connect(
     }
     let config = || StreamableHttpClientTransportConfig::with_uri(url.as_str());
     let streamable = || Box::new(StreamableHttpClientTransport::with_client(http.clone(), config()));
-    match handshake(|| Ok(AnyTransport::Streamable(streamable()))).await? {
+    match handshake(|| std::future::ready(Ok(AnyTransport::Streamable(streamable())))).await? {
         Ok(service) => Ok(service),
         Err(error) => {
             // Cursor's entries have no `type`. MCP says that these statuses are how an older server shows itself.
@@ -119,19 +123,19 @@ pub(super) async fn connect(
 }
 
 /// Most servers speak a revision with a handshake. A server that refuses it is tried with the stateless revision.
-async fn handshake(
-    transport: impl Fn() -> Result<AnyTransport, String>,
+async fn handshake<F: Future<Output = Result<AnyTransport, String>>>(
+    transport: impl Fn() -> F,
 ) -> Result<Result<Service, Box<ClientInitializeError>>, String> {
     let is_refusal = |error: &ClientInitializeError| {
         !matches!(error, ClientInitializeError::ConnectionClosed(_))
             && !http_error(error).is_some_and(HttpError::is_temporary)
     };
-    let first = transport()?;
+    let first = transport().await?;
     Ok(match start(first, ClientLifecycleMode::Initialize).await {
         Err(refusal) if is_refusal(&refusal) => {
             let stateless =
                 ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-            let second = transport()?;
+            let second = transport().await?;
             start(second, stateless).await.map_err(|_| refusal)
         }
         outcome => outcome,

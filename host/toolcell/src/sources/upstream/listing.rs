@@ -74,11 +74,7 @@ pub(super) async fn list(Link { peer, target }: &Link) -> Result<ToolList, Serve
             };
             let errors: Vec<String> = tools.iter().filter_map(describe).collect();
             tools.retain(|tool| malformed::error_of(tool).is_none());
-            return Ok(ToolList {
-                tools,
-                errors,
-                warnings: missing.chain(target.warnings.iter().cloned()).collect(),
-            });
+            return Ok(ToolList { tools, errors, warnings: missing.chain(target.warnings()).collect() });
         }
     }
     Err(format!("its list of tools has more pages than the limit of {MAX_PAGES}").into())

@@ -2,6 +2,7 @@
 //! process.
 
 use std::io::{self, Cursor};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +20,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::io::StreamReader;
 use toolcell_catalog::CancellationToken;
 
+use super::confinement::Confined;
 use super::rate_limit::{SKIPPED_PER_BYTE, TokenBucket};
 use super::shutdown::ShutdownGuard;
 use super::target::Target;
@@ -39,6 +41,7 @@ type Lines = StreamReader<BoxStream<'static, io::Result<Cursor<Vec<u8>>>>, Curso
 /// Dropping this kills the process and all that it started.
 pub(super) struct Process {
     child: Box<dyn ChildWrapper>,
+    confined: Option<Confined>,
     input: Arc<Mutex<Option<ChildStdin>>>,
     /// rmcp's reader finds the id of a line that is too long, and so fails only that request.
     output: AsyncRwTransport<RoleClient, Lines, Sink>,
@@ -48,26 +51,41 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn spawn(
-        program: &str,
-        target: &Arc<Target>,
-        wire: Arc<Wire>,
-        guard: &ShutdownGuard,
-    ) -> Result<Self, String> {
+    /// Blocks on the file system.
+    pub fn spawn(target: &Arc<Target>, wire: Arc<Wire>, guard: &ShutdownGuard) -> Result<Self, String> {
+        let Target { server, confinement, .. } = &**target;
+        let program = server.command.as_deref().unwrap_or_default();
+        let mut command = Command::new(confinement.as_ref().map_or(Path::new(program), |it| &it.program));
         let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        let mut command = Command::new(program);
-        command.args(&target.server.args).env_clear().envs(inherited).envs(&target.server.env);
-        command.current_dir(&target.cwd).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.args(&server.args).env_clear().envs(inherited);
+        match confinement {
+            Some(confinement) => command.env_remove("TMPDIR").envs(&confinement.variables),
+            None => command.current_dir(&target.cwd),
+        };
+        command.envs(&server.env).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let confined = confinement.as_ref().map(|it| it.prepare(command.as_std_mut()));
+        let confined = confined.transpose().map_err(|why| target.redact(why))?;
         let mut command = CommandWrap::from(command);
-        // A launcher such as `npx` has the real server as its child.
-        #[cfg(unix)]
-        command.wrap(wrap::ProcessGroup::leader());
-        #[cfg(windows)]
-        command.wrap(wrap::JobObject);
-        let mut child = command.spawn().map_err(|error| {
-            let folder = target.server.cwd.as_ref().map(|cwd| format!(" in '{cwd}'")).unwrap_or_default();
-            target.redact(format!("its command '{program}' cannot be started{folder}: {error}"))
-        })?;
+        if confined.is_none() {
+            // A launcher such as `npx` has the real server as its child.
+            #[cfg(unix)]
+            command.wrap(wrap::ProcessGroup::leader());
+            #[cfg(windows)]
+            command.wrap(wrap::JobObject);
+        }
+        let not_started = |error: io::Error| {
+            let folder = server.cwd.as_ref().map(|cwd| format!(" in '{cwd}'")).unwrap_or_default();
+            let why = target.redact(format!("its command '{program}' cannot be started{folder}: {error}"));
+            if confinement.as_ref().is_some_and(|it| it.program.exists()) {
+                target.with_hint(why)
+            } else {
+                why
+            }
+        };
+        let mut child = command.spawn().map_err(not_started)?;
+        if let Some((confinement, confined)) = confinement.as_ref().zip(confined.as_ref()) {
+            confinement.serve(confined).map_err(not_started)?;
+        }
         let (stdout, stderr) = child.stdout().take().zip(child.stderr().take()).ok_or("it has no pipes")?;
 
         let ended = CancellationToken::new();
@@ -79,7 +97,7 @@ impl Process {
         });
         let output = AsyncRwTransport::new(lines(stdout, wire.clone()), tokio::io::sink());
         let input = Arc::new(Mutex::new(child.stdin().take()));
-        Ok(Self { child, input, output: output.with_max_line_length(MAX_MESSAGE), ended, wire })
+        Ok(Self { child, confined, input, output: output.with_max_line_length(MAX_MESSAGE), ended, wire })
     }
 }
 
@@ -98,19 +116,26 @@ impl Transport<RoleClient> for Process {
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        self.output.receive().await
+        let message = self.output.receive().await;
+        if let Some(confined) = &self.confined {
+            confined.answered.cancel();
+        }
+        message
     }
 
     /// Ends the process in MCP's order: close the input, then SIGTERM, then kill.
     async fn close(&mut self) -> io::Result<()> {
-        let Self { child, input, ended, .. } = self;
+        let Self { child, confined, input, ended, .. } = self;
         let closing = async {
             input.lock().await.take();
             tokio::join!(ended.cancelled(), child.wait())
         };
         if timeout(GRACE, closing).await.is_err() {
+            if let Some(confined) = confined {
+                confined.lifeline.terminate();
+            }
             #[cfg(unix)]
-            {
+            if confined.is_none() {
                 const SIGTERM: i32 = 15;
                 let _ = child.signal(SIGTERM);
             }
@@ -122,7 +147,10 @@ impl Transport<RoleClient> for Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.start_kill();
+        // A confined server's child is its reaper, which must live to kill the rest.
+        if self.confined.is_none() {
+            let _ = self.child.start_kill();
+        }
     }
 }
 

@@ -191,8 +191,9 @@ impl Supervisor {
         let target = Arc::new(target.await.map_err(|error| error.to_string())??);
         let connected =
             timeout(CONNECT_TIMEOUT, Box::pin(connect(&target, &self.tools_changed, &self.guard))).await;
-        let service =
-            connected.map_err(|_| format!("it did not answer within {}", duration(CONNECT_TIMEOUT)))??;
+        let service = connected.map_err(|_| {
+            target.with_hint(format!("it did not answer within {}", duration(CONNECT_TIMEOUT)))
+        })??;
         // A cached list of tools would say nothing about the server's health.
         service.set_response_cache_config(ClientCacheConfig::disabled()).await;
         let link = Link { peer: service.peer().clone(), target };

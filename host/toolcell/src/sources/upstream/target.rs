@@ -8,9 +8,11 @@ use toolcell_catalog::ScopeId;
 use toolcell_catalog::internal::find_stored_secret;
 use toolcell_catalog::internal::text::{clip, one_line};
 
+use super::confinement::Confinement;
 use super::connection::ConnectionState;
 use super::stored_headers::StoredHeaders;
 use crate::config::{read, template};
+use crate::offer::overlap::OWN_SECRETS;
 use crate::sources::folder::servers::{Server, plain_name};
 
 /// A shorter text would be masked in words that only happen to have it.
@@ -22,7 +24,9 @@ pub(super) struct Target {
     pub server: Server,
     /// The folder in which the server's process starts. Empty for a server with a `url`.
     pub cwd: PathBuf,
-    pub warnings: Vec<String>,
+    /// `None` for a server with a `url`, or one that runs unconfined.
+    pub confinement: Option<Confinement>,
+    warnings: Vec<String>,
     /// Whether the server's standard error, which has arguments and exceptions in it, is logged above `debug`.
     pub logs_output: bool,
     pub stored: Arc<StoredHeaders>,
@@ -55,6 +59,14 @@ impl Target {
         for text in texts.chain(env.values_mut()).chain(headers.values_mut()) {
             *text = filler.fill(text)?;
         }
+        for dir in &mut server.dirs {
+            dir.host = filler.fill_variables(&dir.host.replace("${", "\0"))?;
+        }
+        for name in &written.passed_env {
+            let value = std::env::var(name).ok();
+            filler.values.extend(value.clone());
+            server.env.extend(value.map(|value| (name.clone(), value)));
+        }
         let mut cwd = PathBuf::new();
         if let Some(command) = &mut server.command {
             // A `cwd` of `.` is ignored: it would be the plugin folder, which the private folder exists to avoid.
@@ -75,7 +87,7 @@ impl Target {
             }
         }
 
-        let PlaceholderFiller { values: mut credentials, warnings, .. } = filler;
+        let PlaceholderFiller { values: mut credentials, mut warnings, .. } = filler;
         let is_secret = |name: &str| SECRET_NAMES.iter().any(|it| name.to_uppercase().contains(it));
         credentials.extend(server.env.iter().filter(|(name, _)| is_secret(name)).map(|(_, it)| it.clone()));
         // The query is masked as it was written, which a URL parser would not preserve.
@@ -85,16 +97,34 @@ impl Target {
         credentials.extend(server.url.iter().chain(server.headers.values()).cloned());
         credentials.extend(server.headers.values().filter_map(|it| Some(it.split_once(' ')?.1.to_owned())));
         let private = maskable(credentials.iter().chain(server.env.values()).cloned().collect());
+        let confinement = match server.command {
+            Some(_) => Confinement::new(state, &mut server, &cwd, &mut warnings)
+                .map_err(|why| mask(&private, why))?,
+            None => None,
+        };
         Ok(Self {
             name: name.to_owned(),
             server,
             cwd,
+            confinement,
             warnings,
             logs_output: host.context.sandbox.logs_guest_output(),
             stored: state.stored.clone(),
             credentials: maskable(credentials),
             private,
         })
+    }
+
+    /// Sentences about the server, for the report.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let of_confinement = self.confinement.iter().flat_map(Confinement::warnings);
+        self.warnings.iter().cloned().chain(of_confinement.map(|it| self.redact(it)))
+    }
+
+    /// Adds to the reason for a failed start how confinement may have caused it.
+    pub fn with_hint(&self, why: String) -> String {
+        let Some(confinement) = &self.confinement else { return why };
+        format!("{why}. {}", one_line(&mask(&self.private, confinement.hint())))
     }
 
     /// A short line for a log or a report, with nothing that might be a credential.
@@ -130,6 +160,11 @@ impl PlaceholderFiller<'_> {
         // `${` is set aside first, so that `${env}` means a variable and `{env}` the scope's environment.
         let text =
             template::fill(&text.replace("${", "\0"), self.scope).map_err(|why| format!("it {why}"))?;
+        self.fill_variables(&text)
+    }
+
+    /// Fills in a text that has a NUL in place of each `${`.
+    fn fill_variables(&mut self, text: &str) -> Result<String, String> {
         let mut pieces = text.split('\0');
         let mut filled = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
@@ -167,6 +202,12 @@ impl PlaceholderFiller<'_> {
             ),
             None => (name.strip_prefix("env:").unwrap_or(name).to_owned(), default, String::new()),
         };
+        if self.written.command.is_some()
+            && !self.written.is_unconfined
+            && OWN_SECRETS.contains(&name.as_str())
+        {
+            return Err(format!("it names {name}, which is Toolcell's own. Give it a secret of its own"));
+        }
         let value = match (std::env::var(&name), default) {
             (Ok(value), _) if !value.is_empty() => value,
             (_, Some(default)) => default.to_owned(),

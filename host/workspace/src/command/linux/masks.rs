@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use toolcell_catalog::{Error, ErrorKind, Result};
+use toolcell_confine::Mask;
 
 use crate::Workspace;
 use crate::command::not_started;
@@ -14,15 +15,6 @@ use crate::tools::Job;
 const MAX_MASKS: usize = 2000;
 /// The longest path of a folder that is listed. One more name must still fit the longest path that the kernel takes.
 const MAX_FOLDER: usize = 3500;
-
-#[derive(Clone, Copy)]
-pub(super) enum Mask {
-    /// A folder that may not be renamed, since the paths in it would then no longer match their glob.
-    Pinned,
-    ReadOnly,
-    HiddenFile,
-    HiddenFolder,
-}
 
 /// Whether a writable workspace has `read_only` globs beyond the default `.git`.
 pub(super) fn has_own_globs(policy: &Workspace) -> bool {
@@ -35,6 +27,7 @@ pub(super) fn of(job: &Job) -> Result<Vec<(PathBuf, Mask)>> {
     let walks = has_own_globs(job.policy) || !job.policy.hidden.is_empty();
     let (mut masks, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
     let cover = |masks: &mut BTreeMap<_, _>, path: &Path, mask| {
+        // If a folder above were renamed, the paths in it would no longer match their glob.
         for above in path.ancestors().skip(1).filter(|it| job.policy.write && !it.as_os_str().is_empty()) {
             masks.entry(above.to_owned()).or_insert(Mask::Pinned);
         }
@@ -71,7 +64,7 @@ pub(super) fn of(job: &Job) -> Result<Vec<(PathBuf, Mask)>> {
             return Err(Error::new(ErrorKind::Denied, why));
         }
     }
-    Ok(masks.into_iter().collect())
+    Ok(masks.into_iter().map(|(path, mask)| (job.root.path.join(path), mask)).collect())
 }
 
 fn mask(job: &Job, path: &Path, is_dir: bool) -> Option<Mask> {

@@ -8,7 +8,10 @@ use std::time::Duration;
 use jsonc_parser::{JsonObject, JsonValue};
 use toolcell_catalog::internal::find_stored_secret;
 use toolcell_catalog::internal::text::{clip, parse_duration};
-use toolcell_catalog::{Approve, Limits, StateOwner};
+use toolcell_catalog::{Approve, HostPattern, Limits, StateOwner};
+
+use super::grants::{self, DirEntry};
+use crate::offer::overlap::is_own_variable;
 
 /// The default idle timeout. A scope that is in use builds its catalog more often than this.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -19,8 +22,14 @@ pub(crate) struct Server {
     pub command: Option<String>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// The host's variables that are passed on, if `env` is a list of names.
+    pub passed_env: Vec<String>,
     pub env_file: Option<String>,
     pub cwd: Option<String>,
+    pub dirs: Vec<DirEntry>,
+    /// `None` leaves the network open.
+    pub hosts: Option<Vec<HostPattern>>,
+    pub is_unconfined: bool,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
     /// Headers for the scope's own connection, which lists the tools and has no user's secret.
@@ -39,6 +48,8 @@ pub(crate) struct Server {
     pub input_defaults: Arc<BTreeMap<String, String>>,
     /// The folder of the `mcp.json` that has this entry.
     pub folder: PathBuf,
+    /// Whether the entry is at the root, and shared.
+    pub is_for_all_tenants: bool,
     pub(super) is_disabled: bool,
     pub(super) is_shared: bool,
 }
@@ -60,6 +71,20 @@ impl Server {
         }
         if server.command.is_some() == server.url.is_some() && !server.is_disabled {
             return Err("it must have either `command` or `url`".to_owned());
+        }
+        if server.is_unconfined && server.hosts.is_some() && !server.is_disabled {
+            return Err(
+                "it has `hosts`, which hold only a confined server. Remove that or `unconfined`".to_owned()
+            );
+        }
+        if server.url.is_some() && server.hosts.is_some() {
+            warn("has `hosts`, which is ignored: it is for a `command`".to_owned());
+        }
+        if (server.is_unconfined || server.url.is_some()) && !server.dirs.is_empty() {
+            warn("has `dirs`, which is ignored: it is for a confined `command`".to_owned());
+        } else if server.dirs.iter().any(|dir| dir.host.contains("{user}")) {
+            // A process has one user's folder.
+            server.state = StateOwner::User;
         }
         Ok(server)
     }
@@ -86,6 +111,24 @@ impl Server {
             }
             ("command", value) => self.command = Some(text(value)?),
             ("args", value) => self.args.extend(texts(value)?),
+            ("env" | "environment", names @ JsonValue::Array(_)) => {
+                self.passed_env = texts(names)?;
+                if self.passed_env.iter().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
+                    return Err(
+                        "must be an object of texts, or a list of the host's variables' names".to_owned()
+                    );
+                }
+                if let Some(name) = self.passed_env.iter().find(|name| is_own_variable(name)) {
+                    return Err(format!("has {}, which is Toolcell's own. Remove it", clip(name, 128)));
+                }
+            }
+            ("dirs", value) => self.dirs = grants::dirs(value)?,
+            ("hosts", value) => self.hosts = Some(grants::hosts(texts(value)?)?),
+            ("unconfined", value) => self.is_unconfined = flag(&value)?,
+            // To ignore these would leave the network open.
+            ("allow" | "allowedhosts" | "allowhosts", _) => {
+                return Err("is unknown. Put `hosts` and `dirs` in the entry itself".to_owned());
+            }
             ("env" | "environment", value) => self.env.extend(named_texts(value)?),
             ("envfile", value) => self.env_file = Some(text(value)?),
             ("cwd", value) => self.cwd = Some(text(value)?),

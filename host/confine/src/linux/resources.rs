@@ -2,20 +2,27 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::path::Path;
 use std::sync::{Arc, Once};
 
 use rustix::process::{Resource, Rlimit, getrlimit, getuid, setrlimit};
-use toolcell_catalog::internal::text::size;
 
 use super::cgroup::Cgroup;
-use crate::tools::Job;
 
 /// A command's limits. Keep this value until the command has ended, since dropping it may remove the cgroup.
-pub(in crate::command) struct Resources {
+pub struct Resources {
     /// The cgroup, with its counts of refusals from before the command.
     cgroup: Option<(Arc<Cgroup>, (u64, u64))>,
     memory: u64,
     processes: u64,
+}
+
+/// One of a command's limits.
+pub enum Limit {
+    /// The bytes of memory.
+    Memory,
+    /// The number of processes and threads.
+    Processes,
 }
 
 /// What the command does to come under its limits. It is made before the fork, after which nothing may allocate.
@@ -25,10 +32,9 @@ pub(super) enum Restriction {
 }
 
 impl Resources {
-    pub fn of(job: &Job) -> Self {
-        let (memory, processes) = (job.policy.memory, job.policy.processes);
-        let cgroup =
-            Cgroup::of(&job.root.path, memory, processes).map(|group| (group.clone(), group.refusals()));
+    /// Commands with the same `group` and limits share them, where there is a cgroup.
+    pub fn new(group: &Path, memory: u64, processes: u64) -> Self {
+        let cgroup = Cgroup::of(group, memory, processes).map(|group| (group.clone(), group.refusals()));
         Self { cgroup, memory, processes }
     }
 
@@ -52,13 +58,11 @@ impl Resources {
     }
 
     /// Says which limit the command has met, if that is known.
-    pub fn limit_met(&self) -> Option<String> {
+    pub fn limit_met(&self) -> Option<Limit> {
         let (cgroup, (killed, unstarted)) = self.cgroup.as_ref()?;
         match cgroup.refusals() {
-            (now, _) if now > *killed => Some(format!("the workspace's `memory` of {}", size(self.memory))),
-            (_, now) if now > *unstarted => {
-                Some(format!("the workspace's limit of {} `processes`", self.processes))
-            }
+            (now, _) if now > *killed => Some(Limit::Memory),
+            (_, now) if now > *unstarted => Some(Limit::Processes),
             _ => None,
         }
     }

@@ -2,12 +2,13 @@
 //! on.
 //!
 //! The reaper adopts the command's orphans, so a new session or a double fork is no way out. It kills them all when the
-//! command exits, or when its own standard input closes: at a timeout, at a cancellation, or as the host dies.
+//! command exits, or when its lifeline closes: at a timeout, at a cancellation, or as the host dies.
 #![allow(unsafe_code, reason = "only a forked child can enter namespaces, and adopt another's orphans")]
 
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, open};
@@ -17,65 +18,71 @@ use rustix::process::{
     wait, waitpid,
 };
 
+use super::lifeline::{self, Lifeline, ReaperEnd};
+use super::memory::discard_heap;
+
 /// How soon an orphan that has exited is reaped.
 const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// The number of those intervals after which a command counts as long-lived.
+const LONG_LIVED: u32 = 20;
+const KILLED: i32 = 128 + libc::SIGKILL;
 
 /// `outer` runs in the reaper before it forks, and `inner` in the command before it starts. Both run in a fork of a
 /// process with threads, so they may make system calls and no more.
-pub(super) fn spawn(
-    mut command: Command,
-    outer: impl Fn() -> io::Result<()> + Send + Sync + 'static,
-    mut inner: impl FnMut() -> io::Result<()> + Send + Sync + 'static,
-) -> io::Result<Child> {
+pub(super) fn install(
+    command: &mut Command,
+    has_namespace: bool,
+    outer: impl Fn(&ReaperEnd) -> io::Result<()> + Send + Sync + 'static,
+    mut inner: impl FnMut(&ReaperEnd) -> io::Result<()> + Send + Sync + 'static,
+) -> io::Result<Lifeline> {
+    let (lifeline, end) = lifeline::pair()?;
     let start = move || {
         setsid()?;
         // The reaper is a copy of the host, secrets and all.
         setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-        outer()?;
+        outer(&end)?;
         set_child_subreaper(Some(getpid()))?;
         // SAFETY: this process has one thread, and each side goes on with system calls alone.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
-            child => Pid::from_raw(child)
-                .map_or_else(|| detach().and_then(|()| inner()), |child| run_reaper(child)),
+            child => Pid::from_raw(child).map_or_else(
+                || detach().and_then(|()| inner(&end)),
+                |child| run_reaper(child, has_namespace, &end),
+            ),
         }
     };
     // SAFETY: `start` neither allocates nor takes a lock.
-    unsafe { command.pre_exec(start) }.stdin(Stdio::piped()).spawn()
-}
-
-/// Closes the reaper's standard input, which tells it to kill the command.
-pub(in crate::command) fn end(reaper: &mut Child) {
-    reaper.stdin = None;
+    unsafe { command.pre_exec(start) };
+    Ok(lifeline)
 }
 
 fn detach() -> io::Result<()> {
     setsid()?;
     set_parent_process_death_signal(Some(Signal::KILL))?;
-    rustix::stdio::dup2_stdin(open(c"/dev/null", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?)?;
     // When memory runs out, the kernel should take the command and not the host.
     let _ = super::namespaces::write(c"/proc/self/oom_score_adj", b"1000");
     close_from(3, true);
     Ok(())
 }
 
-fn run_reaper(command: Pid) -> ! {
+fn run_reaper(command: Pid, has_namespace: bool, lifeline: &ReaperEnd) -> ! {
     // SAFETY: the set is filled before it is read. With all blocked, none of the host's handlers runs here.
     unsafe {
         let mut signals = std::mem::zeroed();
         libc::sigfillset(&raw mut signals);
         libc::sigprocmask(libc::SIG_SETMASK, &raw const signals, std::ptr::null_mut());
     }
+    let has_lifeline = rustix::stdio::dup2_stdin(&lifeline.0).is_ok();
     close_from(1, false);
-    let code = await_end(command);
+    let code = if has_lifeline { await_end(command, has_namespace) } else { KILLED };
     let _ = kill_process_group(command, Signal::KILL);
     while kill_children() {}
     // SAFETY: it ends this process, without the host's handlers.
     unsafe { libc::_exit(code) }
 }
 
-fn await_end(command: Pid) -> i32 {
-    let host_pipe = rustix::stdio::stdin();
+fn await_end(command: Pid, has_namespace: bool) -> i32 {
+    let (lifeline, mut rounds) = (rustix::stdio::stdin(), 0);
     let exited = pidfd_open(command, PidfdFlags::empty());
     loop {
         while let Ok(Some((child, status))) = wait(WaitOptions::NOHANG) {
@@ -83,11 +90,22 @@ fn await_end(command: Pid) -> i32 {
                 return status.exit_status().unwrap_or(128 + status.terminating_signal().unwrap_or(0));
             }
         }
-        let exited = exited.as_ref().map_or(host_pipe, std::os::fd::AsFd::as_fd);
-        let mut polled = [host_pipe, exited].map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
-        let _ = poll(&mut polled, Some(&POLL_INTERVAL));
+        let exited = exited.as_ref().map_or(lifeline, std::os::fd::AsFd::as_fd);
+        let mut polled = [lifeline, exited].map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
+        // The first process of a namespace adopts the orphans in it, so nothing is left to look for.
+        let is_idle = rounds >= LONG_LIVED && has_namespace && exited.as_raw_fd() != lifeline.as_raw_fd();
+        let _ = poll(&mut polled, (!is_idle).then_some(&POLL_INTERVAL));
         if !polled[0].revents().is_empty() {
-            return 128 + libc::SIGKILL;
+            // The host's only message asks for SIGTERM.
+            match rustix::io::read(lifeline, &mut [0]) {
+                Ok(1) => _ = kill_process_group(command, Signal::TERM),
+                _ => return KILLED,
+            }
+        }
+        rounds = rounds.saturating_add(1);
+        if rounds == LONG_LIVED {
+            // SAFETY: the reaper has one thread, never returns, and keeps all that it needs on its stack.
+            unsafe { discard_heap() };
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Limits the memory and the processes of a workspace's commands together, by a cgroup below the host's own.
+//! Limits the memory and the processes of some commands together, by a cgroup below the host's own.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -12,12 +12,12 @@ use parking_lot::Mutex;
 
 const MOUNT: &str = "/sys/fs/cgroup";
 
-/// The groups that are in use, by their workspace and limits.
+/// The groups that are in use, by their names and limits.
 static GROUPS: Mutex<BTreeMap<(PathBuf, u64, u64), Weak<Cgroup>>> = Mutex::new(BTreeMap::new());
 static PARENTS: LazyLock<Option<Folders>> =
     LazyLock::new(|| Folders::of_host().inspect(Folders::remove_abandoned));
 
-/// The cgroup of a workspace's commands, which is removed when the last of them has ended.
+/// The cgroup of some commands, which is removed when the last of them has ended.
 pub(super) struct Cgroup(Folders);
 
 /// The folders of the memory and pids controllers. With cgroup v2 they are the same folder.
@@ -27,10 +27,10 @@ struct Folders {
 }
 
 impl Cgroup {
-    /// The workspace's cgroup, created if needed. Returns `None` if this system does not let the host create one.
-    pub fn of(workspace: &Path, memory: u64, processes: u64) -> Option<Arc<Self>> {
+    /// The cgroup of this name, created if needed. Returns `None` if this system does not let the host create one.
+    pub fn of(name: &Path, memory: u64, processes: u64) -> Option<Arc<Self>> {
         let mut groups = GROUPS.lock();
-        let key = (workspace.to_owned(), memory, processes);
+        let key = (name.to_owned(), memory, processes);
         groups.retain(|_, group| group.strong_count() > 0);
         groups.get(&key).and_then(Weak::upgrade).or_else(|| {
             let group = Arc::new(Self::create(PARENTS.as_ref()?, memory, processes).ok()?);

@@ -1,31 +1,25 @@
-//! The folder that a plan's commands have for a home and for temporary files.
+//! A folder for the temporary files of confined commands.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
-const PREFIX: &str = "toolcell-plan-";
-/// The least time between two looks for abandoned folders.
-const SWEEP_PERIOD: Duration = Duration::from_secs(1);
-
-/// A plan's scratch folder. Commands may fill it with folders that have no permissions, or that nest too deep for the
+/// A scratch folder. Commands may fill it with folders that have no permissions, or that nest too deep for the
 /// standard library's recursion. So it is removed by `rm`, which also goes on if the host exits.
-pub(crate) struct Scratch {
+pub struct Scratch {
     path: PathBuf,
     /// A lock on the folder, which tells other processes that it is in use.
     _in_use: File,
 }
 
 impl Scratch {
-    pub(super) fn new() -> io::Result<Self> {
+    /// Makes a folder in `parent`, whose name starts with `prefix`.
+    pub fn new(parent: &Path, prefix: &str) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
-        builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
-        let folder = builder.tempdir_in(std::env::temp_dir().canonicalize()?)?;
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix(prefix).tempdir_in(parent.canonicalize()?)?;
         let in_use = File::open(folder.path())?;
         // Where there are no locks, no folder is ever taken for abandoned.
         let _ = in_use.lock();
@@ -33,18 +27,12 @@ impl Scratch {
         fs::create_dir(scratch.writable()).map(|()| scratch)
     }
 
-    /// Removes the folders of this user's hosts that were killed.
-    pub fn remove_abandoned() {
-        static SWEPT: Mutex<Option<Instant>> = Mutex::new(None);
-        match &mut *SWEPT.lock() {
-            Some(at) if at.elapsed() < SWEEP_PERIOD => return,
-            swept => *swept = Some(Instant::now()),
-        }
-        let user = rustix::process::geteuid().as_raw();
-        for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+    /// Removes the folders that this user's hosts made with these arguments, and left when they were killed.
+    pub fn remove_abandoned(parent: &Path, prefix: &str) {
+        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
             // A folder is locked before it has anything in it.
-            if entry.file_name().to_string_lossy().starts_with(PREFIX)
-                && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user)
+            if entry.file_name().to_string_lossy().starts_with(prefix)
+                && entry.metadata().is_ok_and(|found| found.is_dir() && is_own(&found))
                 && let Ok(path) = std::path::absolute(entry.path())
                 && path.join("scratch").symlink_metadata().is_ok()
                 && let Ok(in_use) = File::open(&path)
@@ -56,7 +44,7 @@ impl Scratch {
     }
 
     /// The folder that commands may write. It is one level down, so that no command can open its parent to other users.
-    pub(super) fn writable(&self) -> PathBuf {
+    pub fn writable(&self) -> PathBuf {
         self.path.join("scratch")
     }
 
@@ -76,10 +64,20 @@ impl Drop for Scratch {
     }
 }
 
+#[cfg(unix)]
+fn is_own(found: &fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::uid(found) == rustix::process::geteuid().as_raw()
+}
+
+#[cfg(not(unix))]
+fn is_own(_: &fs::Metadata) -> bool {
+    false
+}
+
 fn start_removing(folder: &Path) -> io::Result<Child> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", r#"rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }"#]).arg(folder);
-    // The host's own PATH may have a folder of the workspace in it.
+    // The host's own PATH may have a folder in it that commands can write.
     command.env_clear().env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin").current_dir("/");
     let started = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     started.inspect_err(|error| tracing::warn!("{} is left behind: {error}", folder.display()))

@@ -1,0 +1,87 @@
+//! What a server must be kept from, whatever its entry names. These checks block on the file system.
+
+use std::path::{Path, PathBuf};
+
+use toolcell_catalog::ScopeId;
+use toolcell_catalog::internal::ResolvedPath;
+
+use crate::offer::overlap::Protected;
+use crate::sources::upstream::connection::ConnectionState;
+
+/// The kernel's own folders, which show the host's processes and disks.
+const KERNEL: [&str; 3] = ["/proc", "/sys", "/dev"];
+/// An ordinary folder, though it lies in `/dev`.
+const SHARED_MEMORY: &str = "/dev/shm";
+
+pub(super) struct Bounds<'a> {
+    scope: &'a ScopeId,
+    plugin_folders: &'a [PathBuf],
+    protected: Vec<PathBuf>,
+    links: Vec<ResolvedPath>,
+    /// The protected paths and what the plugin folders link to, each with the links on the way to it.
+    pub closed: Vec<PathBuf>,
+    /// The folders in which a server may have put anything, such as a link.
+    pub writable: Vec<ResolvedPath>,
+    /// The folders above a `{tenant}` or the like in the entry's paths, which hold other scopes' folders.
+    pub of_all_scopes: Vec<PathBuf>,
+}
+
+impl<'a> Bounds<'a> {
+    pub fn new(state: &'a ConnectionState, private_root: &Path) -> Self {
+        let context = &state.host.context;
+        let protected = [&context.protected[..], &[private_root.to_owned()]].concat();
+        let links = Vec::from_iter(state.host.folders.iter().flat_map(|folder| folder.links().to_vec()));
+        let resolved = Vec::from_iter(protected.iter().map(|path| ResolvedPath::of(path)));
+        Self {
+            scope: &state.scope,
+            plugin_folders: &context.plugin_folders,
+            closed: resolved.iter().chain(&links).flat_map(ResolvedPath::steps).cloned().collect(),
+            writable: vec![ResolvedPath::of(private_root)],
+            of_all_scopes: Vec::new(),
+            protected,
+            links,
+        }
+    }
+
+    pub fn protected(&self) -> Protected<'_> {
+        Protected {
+            scope: self.scope,
+            paths: &self.protected,
+            plugin_folders: self.plugin_folders,
+            links: &self.links,
+        }
+    }
+
+    /// Whether a resolved path is closed, or lies in something that is.
+    pub fn is_closed(&self, path: &Path) -> bool {
+        self.closed.iter().any(|closed| path.starts_with(closed))
+    }
+
+    pub fn holds_closed(&self, folder: &Path) -> bool {
+        self.closed.iter().any(|closed| closed.starts_with(folder))
+    }
+
+    /// Whether a plugin could be granted this resolved path to read, as it can parts of the plugin folder.
+    pub fn may_read(&self, path: &Path) -> bool {
+        !self.protected().is_shown_by(path)
+    }
+
+    pub fn is_writable(&self, path: &Path) -> bool {
+        self.writable.iter().any(|folder| path.starts_with(folder.end()))
+    }
+
+    /// Whether a server could have chosen where the path leads, by a link in a folder that it writes.
+    pub fn is_redirected(&self, path: &ResolvedPath) -> bool {
+        let has_link = |folder: &ResolvedPath| path.steps().any(|step| step.starts_with(folder.end()));
+        self.writable.iter().any(|folder| has_link(folder) && !path.end().starts_with(folder.end()))
+    }
+}
+
+pub(super) fn is_of_kernel(path: &Path) -> bool {
+    KERNEL.iter().any(|folder| path.starts_with(folder)) && !path.starts_with(SHARED_MEMORY)
+}
+
+/// Whether a path is one of the system's, lies in one, or holds one.
+pub(super) fn overlaps_system(path: &Path) -> bool {
+    toolcell_confine::system_paths().iter().any(|own| own.starts_with(path) || path.starts_with(own))
+}

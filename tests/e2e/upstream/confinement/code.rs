@@ -1,0 +1,105 @@
+//! A server's own code: what of it is seen, and where its writes there go.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
+
+use serde_json::json;
+
+use super::{CONFINING, SCRIPT, System, allowed, folder_with, on_stdio, printed, put, report, shell};
+use crate::support::assert_has;
+
+fn source() -> String {
+    fs::read_to_string(SCRIPT).unwrap()
+}
+
+#[test]
+fn a_script_beside_mcp_json_runs_and_sees_only_code_there() {
+    let by_placeholder = json!({"args": ["${workspaceFolder}/server.py"], "shared": true});
+    let by_cwd = json!({"args": ["server.py"], "cwd": "${workspaceFolder}", "shared": true});
+    for entry in [by_placeholder, by_cwd] {
+        let folder = folder_with(json!({"s": on_stdio(entry)}));
+        folder.write("server.py", format!("import helper, parts.one\n{}", source()));
+        let code =
+            ["helper.py", "parts/__init__.py", "parts/one.py", "package.json", "node_modules/a/index.js"];
+        let others = ["p.toml", ".env", "secrets/token", "tenants/globex/server.py", "tenants/acme/p.toml"];
+        code.iter().chain(&others).for_each(|name| _ = folder.write(name, ""));
+        let read = |name: &&str| format!("cat {}/{name}", folder.path().display());
+        let mut scripts = Vec::from_iter(code.iter().chain(&others).chain(&["mcp.json"]).map(read));
+        scripts.extend(["new", "server.py"].map(|name| format!("touch {}/{name}", folder.path().display())));
+        for system in [System::AsItIs, System::Unprivileged] {
+            assert_eq!(allowed(system, &folder, "acme", &scripts), scripts[..code.len()]);
+        }
+        folder.write("server.py", source());
+        scripts.truncate(code.len() + others.len() + 2);
+        assert_eq!(allowed(System::WithoutNamespaces, &folder, "acme", &scripts), scripts[..code.len()]);
+    }
+}
+
+#[test]
+fn what_a_server_writes_in_its_package_is_its_scopes_own_and_lasts() {
+    for system in [System::AsItIs, System::Unprivileged] {
+        let installed = tempfile::Builder::new().prefix("odd, name: ").tempdir().unwrap();
+        let (package, program) =
+            (installed.path().join("node_modules/notes"), installed.path().join("notes"));
+        put(&package.join("package.json"), "{}");
+        put(&package.join("dist/notes"), "shipped\n");
+        put(&package.join("dist/main"), &format!("#!/usr/bin/env python3\n{}", source()));
+        fs::set_permissions(package.join("dist/main"), fs::Permissions::from_mode(0o755)).unwrap();
+        symlink("node_modules/notes/dist/main", &program).unwrap();
+        put(&installed.path().join("node_modules/dependency/index.js"), "");
+        put(&installed.path().join(".env"), "");
+        let folder =
+            folder_with(json!({"s": on_stdio(json!({"command": program, "args": [], "shared": true}))}));
+
+        let add = |tenant| {
+            let script =
+                format!("cd {package:?}/dist; echo {tenant} >> notes; cp notes new; mv new notes; cat notes");
+            printed(system, &mut shell(&folder, tenant, &script))
+        };
+        assert_eq!(
+            [add("acme"), add("globex"), add("acme")],
+            ["shipped\nacme", "shipped\nglobex", "shipped\nacme\nacme"]
+        );
+        assert_eq!(fs::read_to_string(package.join("dist/notes")).unwrap(), "shipped\n");
+        let scripts = ["cat ../dependency/index.js", "touch ../dependency/new", "cat ../../.env"];
+        let scripts = scripts.map(|it| format!("cd {package:?}; {it}"));
+        assert_eq!(allowed(system, &folder, "acme", &scripts), scripts[..1]);
+        assert_has(
+            &report(System::WithoutNamespaces, &folder)["warnings"].to_string(),
+            "its own code is read-only",
+        );
+    }
+}
+
+#[test]
+fn a_package_that_holds_other_tenants_folders_shows_only_its_code() {
+    let app = tempfile::tempdir().unwrap();
+    put(&app.path().join("server.py"), &source());
+    let files = ["package.json", "files/acme/a", "files/globex/a"].map(|name| app.path().join(name));
+    files.iter().for_each(|file| put(file, ""));
+    let args = json!([app.path().join("server.py"), app.path().join("files/{tenant}")]);
+    let folder = folder_with(json!({"s": on_stdio(json!({"args": args, "shared": true}))}));
+    let scripts = files.map(|file| format!("cat {file:?}"));
+    assert_eq!(allowed(System::AsItIs, &folder, "acme", &scripts), scripts[..2]);
+}
+
+#[test]
+fn a_virtual_environment_runs_though_it_is_not_on_the_path() {
+    let venv = tempfile::tempdir().unwrap();
+    assert!(
+        Command::new("python3")
+            .args(["-m", "venv", "--without-pip"])
+            .arg(venv.path())
+            .status()
+            .unwrap()
+            .success()
+    );
+    let version = fs::read_dir(venv.path().join("lib")).unwrap().next().unwrap().unwrap().path();
+    put(&version.join("site-packages/installed.py"), &source());
+    let folder =
+        folder_with(json!({"s": {"command": venv.path().join("bin/python"), "args": ["-m", "installed"]}}));
+    for system in CONFINING {
+        assert_eq!(printed(system, &mut shell(&folder, "default", "echo runs")), "runs");
+    }
+}
