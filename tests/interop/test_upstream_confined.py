@@ -70,7 +70,9 @@ class Memory(Confined):
         self.assert_each_tenant_has_a_graph(command=NODE, args=[str(script)])
 
     def test_npx_with_no_hosts_at_all(self):
-        self.assert_each_tenant_has_a_graph(command="npx", args=["-y", f"{MEMORY}@{PINNED[MEMORY]}"], hosts=[])
+        self.assert_each_tenant_has_a_graph(
+            command="npx", args=["-y", f"{MEMORY}@{PINNED[MEMORY]}"], hosts=[]
+        )
 
 
 class Filesystem(Confined):
@@ -87,7 +89,9 @@ class Filesystem(Confined):
         private = self.host.home / "data/upstream/globex/prod/note"
         self.passes("globex", "write_file", path=str(private), content="globex")
 
-        self.assertEqual(self.passes("acme", "read_text_file", path=str(files / "acme/note"))["content"], "acme")
+        self.assertEqual(
+            self.passes("acme", "read_text_file", path=str(files / "acme/note"))["content"], "acme"
+        )
         for closed in (files / "globex/note", private, self.host.plugins / "mcp.json"):
             self.assertTrue(closed.exists())
             self.assertEqual(self.call("acme", "read_text_file", path=str(closed))[0], 400)
@@ -100,7 +104,9 @@ class Filesystem(Confined):
 class Uvx(Confined):
     def assert_tells_the_time(self, **more):
         self.start(command=UVX, args=["mcp-server-time==2026.10.19"], **more)
-        self.assertIn("Europe/Oslo", json.dumps(self.passes("acme", "get_current_time", timezone="Europe/Oslo")))
+        self.assertIn(
+            "Europe/Oslo", json.dumps(self.passes("acme", "get_current_time", timezone="Europe/Oslo"))
+        )
 
     def test_with_an_open_network(self):
         self.assert_tells_the_time()
@@ -154,7 +160,7 @@ class Clients(Confined):
         ]
         for node in nodes:
             clients.append(f"{node} -e 'fetch(\"URL\").then((it) => it.text()).then(console.log)'")
-            clients.append(f"{node} -e 'require(\"SCHEME\").get(\"URL\", (it) => it.pipe(process.stdout))'")
+            clients.append(f'{node} -e \'require("SCHEME").get("URL", (it) => it.pipe(process.stdout))\'')
         for client in clients:
             for url in listed + other:
                 with self.subTest(client=client, url=url):

@@ -6,6 +6,7 @@
 mod confinement;
 mod connect;
 mod connection;
+mod env_file;
 mod folders;
 mod http;
 mod listing;

@@ -17,12 +17,14 @@ fn source() -> String {
 fn a_script_beside_mcp_json_runs_and_sees_only_code_there() {
     let by_placeholder = json!({"args": ["${workspaceFolder}/server.py"], "shared": true});
     let by_cwd = json!({"args": ["server.py"], "cwd": "${workspaceFolder}", "shared": true});
-    for entry in [by_placeholder, by_cwd] {
+    let as_module = json!({"args": ["-m", "server"], "cwd": "${workspaceFolder}", "shared": true});
+    for entry in [by_placeholder, by_cwd, as_module] {
         let folder = folder_with(json!({"s": on_stdio(entry)}));
         folder.write("server.py", format!("import helper, parts.one\n{}", source()));
         let code =
             ["helper.py", "parts/__init__.py", "parts/one.py", "package.json", "node_modules/a/index.js"];
-        let others = ["p.toml", ".env", "secrets/token", "tenants/globex/server.py", "tenants/acme/p.toml"];
+        let others =
+            ["p.toml", ".env", "env.sh", "secrets/token", "tenants/globex/server.py", "tenants/acme/p.toml"];
         code.iter().chain(&others).for_each(|name| _ = folder.write(name, ""));
         let read = |name: &&str| format!("cat {}/{name}", folder.path().display());
         let mut scripts = Vec::from_iter(code.iter().chain(&others).chain(&["mcp.json"]).map(read));
@@ -30,10 +32,11 @@ fn a_script_beside_mcp_json_runs_and_sees_only_code_there() {
         for system in [System::AsItIs, System::Unprivileged] {
             assert_eq!(allowed(system, &folder, "acme", &scripts), scripts[..code.len()]);
         }
-        folder.write("server.py", source());
-        scripts.truncate(code.len() + others.len() + 2);
-        assert_eq!(allowed(System::WithoutNamespaces, &folder, "acme", &scripts), scripts[..code.len()]);
     }
+    let folder = folder_with(json!({"s": on_stdio(json!({"args": ["${workspaceFolder}/server.py"]}))}));
+    folder.write("server.py", source());
+    let scripts = ["server.py", "mcp.json"].map(|name| format!("cat {}/{name}", folder.path().display()));
+    assert_eq!(allowed(System::WithoutNamespaces, &folder, "default", &scripts), scripts[..1]);
 }
 
 #[test]
@@ -82,6 +85,25 @@ fn a_package_that_holds_other_tenants_folders_shows_only_its_code() {
     let folder = folder_with(json!({"s": on_stdio(json!({"args": args, "shared": true}))}));
     let scripts = files.map(|file| format!("cat {file:?}"));
     assert_eq!(allowed(System::AsItIs, &folder, "acme", &scripts), scripts[..2]);
+}
+
+#[test]
+fn a_cwd_with_the_code_in_it_is_a_package_and_any_other_is_written_through() {
+    let (app, files) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    put(&app.path().join("code/server.py"), &source());
+    let folder = folder_with(
+        json!({"s": on_stdio(json!({"cwd": app.path(), "args": ["code/server.py"], "shared": true}))}),
+    );
+    printed(System::AsItIs, &mut shell(&folder, "acme", "touch saved"));
+    assert_eq!(
+        ["acme", "globex"].map(|it| allowed(System::AsItIs, &folder, it, &["cat saved"]).len()),
+        [1, 0]
+    );
+    assert!(!app.path().join("saved").exists());
+
+    let folder = folder_with(json!({"s": on_stdio(json!({"cwd": files.path()}))}));
+    printed(System::AsItIs, &mut shell(&folder, "default", "touch saved"));
+    assert!(files.path().join("saved").exists());
 }
 
 #[test]

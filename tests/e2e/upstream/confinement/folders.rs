@@ -116,6 +116,18 @@ fn a_link_that_a_server_leaves_grants_it_nothing_at_its_next_start() {
 }
 
 #[test]
+fn a_link_out_of_a_tenants_folder_is_not_followed() {
+    let files = tempfile::tempdir().unwrap();
+    put(&files.path().join("globex/inbox/secret"), "");
+    fs::create_dir(files.path().join("acme")).unwrap();
+    std::os::unix::fs::symlink("../globex/inbox", files.path().join("acme/inbox")).unwrap();
+    let args = json!([SCRIPT, files.path().join("{tenant}/inbox")]);
+    let folder = folder_with(json!({"s": on_stdio(json!({"args": args, "shared": true}))}));
+    let read = |tenant| [format!("cat {:?}/{tenant}/inbox/secret", files.path())];
+    assert_eq!(["globex", "acme"].map(|it| allowed(System::AsItIs, &folder, it, &read(it)).len()), [1, 0]);
+}
+
+#[test]
 fn a_folder_that_takes_too_many_grants_is_refused() {
     let folder = Folder::with(&[]);
     (0..2000).for_each(|number| fs::write(folder.aside(&number.to_string()), "").unwrap());

@@ -3,6 +3,7 @@
 mod bounds;
 mod code;
 mod folders;
+mod program;
 mod proxy;
 mod registries;
 
@@ -69,8 +70,8 @@ impl Confinement {
             return Err(format!("its command cannot be started in '{}': {error}", cwd.display()));
         }
         let mut bounds = Bounds::new(state, &own.root);
-        let program = code::find_program(server)?;
-        let Folders { mut grants, mut notes, files } =
+        let program = program::find_program(server)?;
+        let Folders { mut grants, mut notes, files, is_cwd_code } =
             Folders::of(state, server, cwd, &program, &mut bounds)?;
         if support == Support::WithoutNamespaces && grants.iter().any(|it| it.at.is_some()) {
             return Err(
@@ -87,7 +88,14 @@ impl Confinement {
 
         let mut code = Code::new(&bounds, server, &own.layers);
         code.add_program(&program);
-        files.iter().for_each(|file| code.add_argument(file, cwd, &mut notes));
+        if registries::has_launcher(server) {
+            // The server's code is in the launcher's cache, so the launcher's own package needs no layer.
+            code.grants.iter_mut().for_each(|grant| grant.access = Access::Read);
+        }
+        files.iter().for_each(|file| code.add_argument(file, &mut notes));
+        if is_cwd_code {
+            code.add_package(cwd);
+        }
         registries::certificates(server, &variables).iter().for_each(|path| code.add_readable(path));
         grants.extend(code.grants);
         let lacks_layer = support == Support::WithoutNamespaces

@@ -1,6 +1,6 @@
 //! What a server must be kept from, whatever its entry names. These checks block on the file system.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use toolcell_catalog::ScopeId;
 use toolcell_catalog::internal::ResolvedPath;
@@ -22,8 +22,8 @@ pub(super) struct Bounds<'a> {
     pub closed: Vec<PathBuf>,
     /// The folders in which a server may have put anything, such as a link.
     pub writable: Vec<ResolvedPath>,
-    /// The folders above a `{tenant}` or the like in the entry's paths, which hold other scopes' folders.
-    pub of_all_scopes: Vec<PathBuf>,
+    /// The scope's own folders in the entry's paths, which are those that a `{tenant}` or the like names.
+    scoped: Vec<PathBuf>,
 }
 
 impl<'a> Bounds<'a> {
@@ -37,7 +37,7 @@ impl<'a> Bounds<'a> {
             plugin_folders: &context.plugin_folders,
             closed: resolved.iter().chain(&links).flat_map(ResolvedPath::steps).cloned().collect(),
             writable: vec![ResolvedPath::of(private_root)],
-            of_all_scopes: Vec::new(),
+            scoped: Vec::new(),
             protected,
             links,
         }
@@ -66,14 +66,33 @@ impl<'a> Bounds<'a> {
         !self.protected().is_shown_by(path)
     }
 
+    /// Whether a resolved folder has more in it than this scope may read.
+    pub fn holds_others(&self, folder: &Path) -> bool {
+        let mut of_all_scopes = self.scoped.iter().filter_map(|own| own.parent());
+        !self.may_read(folder) || of_all_scopes.any(|it| ResolvedPath::of(it).end().starts_with(folder))
+    }
+
+    /// Notes the scope's own folder on the way to `path`, if `written` has a placeholder for one.
+    pub fn note_scoped(&mut self, written: &str, path: &Path) {
+        let written = written.replace("${", "$");
+        let Some(start) = ["{tenant}", "{env}", "{user}"].iter().filter_map(|it| written.find(it)).min()
+        else {
+            return;
+        };
+        let below = written[start..].split(is_separator).skip(1).filter(|part| !["", "."].contains(part));
+        self.scoped.extend(path.ancestors().nth(below.count()).map(Path::to_owned));
+    }
+
     pub fn is_writable(&self, path: &Path) -> bool {
         self.writable.iter().any(|folder| path.starts_with(folder.end()))
     }
 
-    /// Whether a server could have chosen where the path leads, by a link in a folder that it writes.
+    /// Whether a server could have chosen where the path leads, by a link out of a folder that it writes. The scope's
+    /// own folders count too, since its other servers may write there.
     pub fn is_redirected(&self, path: &ResolvedPath) -> bool {
-        let has_link = |folder: &ResolvedPath| path.steps().any(|step| step.starts_with(folder.end()));
-        self.writable.iter().any(|folder| has_link(folder) && !path.end().starts_with(folder.end()))
+        let leaves =
+            |folder: &ResolvedPath| path.passes_through(folder) && !path.end().starts_with(folder.end());
+        self.writable.iter().any(leaves) || self.scoped.iter().any(|folder| leaves(&ResolvedPath::of(folder)))
     }
 }
 

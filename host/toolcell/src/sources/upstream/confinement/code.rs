@@ -1,7 +1,6 @@
 //! Finds a server's own code: its program, that program's interpreter, and the scripts that its arguments name.
 
-use std::ffi::{OsStr, OsString};
-use std::io::Read;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -10,12 +9,10 @@ use toolcell_catalog::internal::ResolvedPath;
 use toolcell_confine::{Access, Grant, system_paths, toolchain_paths};
 
 use super::bounds::{Bounds, is_of_kernel};
+use super::program::{find, has_code_extension, interpreter_line, is_script, search_path};
 use crate::config::read;
 use crate::sources::folder::servers::Server;
 
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-const EXTENSIONS: &str = "js mjs cjs jsx ts mts cts tsx node py pyz rb pl php lua sh bash jar dll so";
-const INTERPRETERS: [&str; 4] = ["node", "bun", "tsx", "python"];
 const MANIFESTS: [&str; 2] = ["package.json", "pyproject.toml"];
 const VENV: &str = "pyvenv.cfg";
 const MODULES: &str = "node_modules";
@@ -35,22 +32,6 @@ pub(super) struct Code<'a> {
     pub grants: Vec<Grant>,
 }
 
-/// The path of the server's program. The error completes a sentence about the server.
-pub(super) fn find_program(server: &Server) -> Result<PathBuf, String> {
-    let name = server.command.as_deref().unwrap_or_default();
-    find(name, &search_path(server))
-        .ok_or_else(|| format!("its command '{name}' cannot be started: it is not on PATH"))
-}
-
-pub(super) fn is_interpreter(program: &Path) -> bool {
-    let name = program.file_name().unwrap_or_default().to_string_lossy();
-    INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
-}
-
-pub(super) fn is_script(file: &Path) -> bool {
-    has_code_extension(file) || interpreter_line(file).is_some()
-}
-
 pub(super) fn is_package(folder: &Path) -> bool {
     MANIFESTS.iter().any(|name| folder.join(name).is_file())
 }
@@ -64,7 +45,7 @@ impl<'a> Code<'a> {
             code.add_installation(&folder);
         }
         let listed = SEARCH_PATHS.iter().filter_map(|name| server.env.get(*name)).flat_map(env::split_paths);
-        listed.filter(|it| it.is_absolute()).for_each(|folder| code.add_readable(&folder));
+        listed.filter(|it| it.is_absolute()).for_each(|folder| code.add_code(&folder));
         code
     }
 
@@ -84,7 +65,7 @@ impl<'a> Code<'a> {
             }
             let file = resolved.end();
             if is_script(file) || file.iter().any(|part| part == MODULES) {
-                self.add_surroundings(file, None);
+                self.add_surroundings(file);
             }
             if !self.bounds.is_writable(file) {
                 next = interpreter_line(file).and_then(|line| self.interpreter_in(&line));
@@ -93,7 +74,7 @@ impl<'a> Code<'a> {
     }
 
     /// Adds a file that an argument names, or a folder that it names as a package.
-    pub fn add_argument(&mut self, path: &Path, cwd: &Path, notes: &mut Vec<String>) {
+    pub fn add_argument(&mut self, path: &Path, notes: &mut Vec<String>) {
         let resolved = ResolvedPath::of(path);
         let file = resolved.end();
         let is_code = file.is_dir() || is_script(file);
@@ -104,9 +85,30 @@ impl<'a> Code<'a> {
             let why = "of the plugin folder and Toolcell's other files it may read only its own scripts";
             return notes.push(format!("it is not granted {}, since {why}.", path.display()));
         }
-        self.add_readable(path);
+        if file.is_dir() {
+            self.add_package(path);
+        }
+        self.add_code(path);
         if is_code {
-            self.add_surroundings(file, Some(ResolvedPath::of(cwd).end()));
+            self.add_surroundings(file);
+        }
+    }
+
+    /// Adds a folder as a package, whether or not it has a manifest.
+    pub fn add_package(&mut self, folder: &Path) {
+        let resolved = ResolvedPath::of(folder);
+        if !self.bounds.is_redirected(&resolved) && !self.add_layer(resolved.end()) {
+            self.add_code_in(resolved.end());
+        }
+    }
+
+    /// Adds a file or a folder of code. Of a folder that has other things too, it adds only the code.
+    fn add_code(&mut self, path: &Path) {
+        let resolved = ResolvedPath::of(path);
+        if !self.bounds.holds_others(resolved.end()) {
+            self.add_readable(path);
+        } else if !self.bounds.is_redirected(&resolved) {
+            self.add_code_in(resolved.end());
         }
     }
 
@@ -146,10 +148,10 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Adds a script's package and the `node_modules` above it. A script in a `cwd` has that for a package, if no other.
-    fn add_surroundings(&mut self, script: &Path, cwd: Option<&Path>) {
+    /// Adds a script's package, and the `node_modules` above it.
+    fn add_surroundings(&mut self, script: &Path) {
         let Some(folder) = (if script.is_dir() { Some(script) } else { script.parent() }) else { return };
-        let package = package_of(folder).or(cwd.filter(|cwd| folder.starts_with(cwd)));
+        let package = package_of(folder);
         if !package.is_some_and(|package| self.add_layer(package)) && !is_for_programs(folder) {
             [folder].into_iter().chain(package).for_each(|folder| self.add_code_in(folder));
         }
@@ -161,16 +163,12 @@ impl<'a> Code<'a> {
         if self.bounds.is_writable(package) {
             return true;
         }
-        if is_common(package) || self.holds_others(package) {
+        if is_common(package) || self.bounds.holds_others(package) {
             return false;
         }
         let name = Digest::of(package.as_os_str().as_encoded_bytes()).to_string();
         self.grants.push(Grant::new(package, Access::Layer(self.layers.join(&name[..16]))));
         true
-    }
-
-    fn holds_others(&self, folder: &Path) -> bool {
-        !self.bounds.may_read(folder) || self.bounds.of_all_scopes.iter().any(|it| it.starts_with(folder))
     }
 
     /// Adds only the code in a folder that has other things too, such as the plugin folder.
@@ -179,7 +177,7 @@ impl<'a> Code<'a> {
             let is_code = BESIDE_SCRIPT.iter().any(|name| path.ends_with(name))
                 || (has_code_extension(&path) && path.is_file())
                 || path.join("__init__.py").is_file();
-            if is_code && !self.holds_others(ResolvedPath::of(&path).end()) {
+            if is_code && !self.bounds.holds_others(ResolvedPath::of(&path).end()) {
                 self.add_readable(&path);
             }
         }
@@ -190,39 +188,6 @@ impl<'a> Code<'a> {
             |word: &&str| !word.ends_with("/env") && !word.starts_with('-') && !word.contains('=');
         find(line.split_whitespace().find(is_program)?, &self.search_path)
     }
-}
-
-fn search_path(server: &Server) -> OsString {
-    server.env.get("PATH").map(OsString::from).or_else(|| env::var_os("PATH")).unwrap_or(DEFAULT_PATH.into())
-}
-
-fn find(name: &str, search_path: &OsStr) -> Option<PathBuf> {
-    if Path::new(name).is_absolute() {
-        return Some(name.into());
-    }
-    let mut candidates = env::split_paths(search_path).filter(|it| it.is_absolute()).map(|it| it.join(name));
-    candidates.find(|path| path.metadata().is_ok_and(|found| found.is_file() && is_executable(&found)))
-}
-
-#[cfg(unix)]
-fn is_executable(file: &fs::Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::mode(file) & 0o111 != 0
-}
-
-#[cfg(not(unix))]
-fn is_executable(_: &fs::Metadata) -> bool {
-    true
-}
-
-/// The rest of a first line that starts with `#!`.
-fn interpreter_line(file: &Path) -> Option<String> {
-    let mut start = Vec::new();
-    file.is_file().then(|| fs::File::open(file))?.ok()?.take(256).read_to_end(&mut start).ok()?;
-    Some(String::from_utf8_lossy(start.strip_prefix(b"#!")?).lines().next()?.to_owned())
-}
-
-fn has_code_extension(file: &Path) -> bool {
-    file.extension().is_some_and(|it| EXTENSIONS.split(' ').any(|known| it == known))
 }
 
 fn package_of(folder: &Path) -> Option<&Path> {

@@ -1,6 +1,6 @@
 //! The folders that an entry grants: its `dirs`, its `cwd`, and those that its arguments name.
 
-use std::path::{Component, Path, PathBuf, is_separator};
+use std::path::{Component, Path, PathBuf};
 
 use toolcell_catalog::internal::{ResolvedPath, user_folder};
 use toolcell_catalog::{DirGrant, PluginSettings};
@@ -8,6 +8,7 @@ use toolcell_confine::{Access, Grant};
 
 use super::bounds::{Bounds, is_of_kernel, overlaps_system};
 use super::code;
+use super::program::{is_interpreter, is_script};
 use crate::config::sidecar::expand_home;
 use crate::config::template;
 use crate::offer::levels::DEFAULT;
@@ -21,6 +22,8 @@ pub(super) struct Folders {
     pub notes: Vec<String>,
     /// The other paths that the arguments name, which may be code.
     pub files: Vec<PathBuf>,
+    /// Whether the `cwd` has the server's code in it, and so is granted as a package is.
+    pub is_cwd_code: bool,
 }
 
 impl Folders {
@@ -50,20 +53,18 @@ impl Folders {
             if value.is_empty() || !(has_cwd || Path::new(value).is_absolute()) || !path.exists() {
                 continue;
             }
-            bounds.of_all_scopes.extend(above_placeholder(written, &path));
-            let is_package = index == 0 && code::is_interpreter(program);
+            bounds.note_scoped(written, &path);
+            let is_package = index == 0 && is_interpreter(program);
             if path.is_dir() && !is_package { named.push(path) } else { found.files.push(path) }
         }
-        // A `cwd` that has the server's code in it is granted as code is.
-        let resolved_cwd = ResolvedPath::of(cwd);
-        let scripts =
-            found.files.iter().filter(|it| it.is_dir() || code::is_script(it)).map(PathBuf::as_path);
-        let has_code = scripts.chain([program]).any(|it| ResolvedPath::of(it).passes_through(&resolved_cwd));
-        if has_cwd && !has_code {
-            bounds
-                .of_all_scopes
-                .extend(above_placeholder(state.server.cwd.as_deref().unwrap_or_default(), cwd));
-            named.push(cwd.to_owned());
+        if has_cwd {
+            bounds.note_scoped(state.server.cwd.as_deref().unwrap_or_default(), cwd);
+            let resolved = ResolvedPath::of(cwd);
+            let scripts = found.files.iter().filter(|it| it.is_dir() || is_script(it));
+            let mut code = scripts.map(PathBuf::as_path).chain([program]);
+            found.is_cwd_code = resolved.end() == ResolvedPath::of(&server.folder).end()
+                || code.any(|it| ResolvedPath::of(it).passes_through(&resolved));
+            named.extend((!found.is_cwd_code).then(|| cwd.to_owned()));
         }
 
         // An entry of `dirs` decides for what lies in it, and so can make a named folder read-only.
@@ -78,7 +79,7 @@ impl Folders {
         bounds.writable.extend(writable.map(|it| ResolvedPath::of(&it.path)));
         let is_redirected = |grant: &mut Grant| bounds.is_redirected(&ResolvedPath::of(&grant.path));
         for Grant { path, .. } in found.grants.extract_if(.., is_redirected) {
-            let why = "a link in a folder that it can write leads there. Name the link's target";
+            let why = "a link in a folder that a server can write leads there. Name the link's target";
             found.notes.push(format!("it is not granted {}, since {why}.", path.display()));
         }
         Ok(found)
@@ -114,7 +115,7 @@ impl Folders {
         if let Some(own) = &dir.per_user {
             host.push(own.replace("{user}", &user_folder(user.as_deref())));
         }
-        bounds.of_all_scopes.extend(above_placeholder(&entry.host, &host));
+        bounds.note_scoped(&entry.host, &host);
         if dir.write && !bounds.is_redirected(&ResolvedPath::of(&host)) {
             std::fs::create_dir_all(&host)
                 .map_err(|error| format!("its folder {name} cannot be made: {error}"))?;
@@ -169,12 +170,4 @@ impl Folders {
         let access = if overlaps_system(folder) { Access::Read } else { Access::Write };
         self.grants.push(Grant::new(path, access));
     }
-}
-
-/// The folder of `path` that holds its part for a tenant, an environment or a user, if `written` has such a part.
-fn above_placeholder(written: &str, path: &Path) -> Option<PathBuf> {
-    let written = written.replace("${", "$");
-    let start = ["{tenant}", "{env}", "{user}"].iter().filter_map(|it| written.find(it)).min()?;
-    let depth = written[start..].split(is_separator).filter(|part| !part.is_empty()).count();
-    Some(ResolvedPath::of(path.ancestors().nth(depth)?).end().to_owned())
 }

@@ -86,16 +86,23 @@ pub(super) fn certificates(server: &Server, settings: &Variables) -> Vec<PathBuf
     lists.flat_map(|(_, paths)| env::split_paths(paths)).filter(|path| path.is_absolute()).collect()
 }
 
+/// Whether the server's command only fetches and runs it, as `npx` does.
+pub(super) fn has_launcher(server: &Server) -> bool {
+    is_among(server, &NPM_LAUNCHERS) || is_among(server, &PYTHON_LAUNCHERS)
+}
+
+fn is_among(server: &Server, names: &[&str]) -> bool {
+    server.command.as_ref().is_some_and(|command| names.iter().any(|name| Path::new(command).ends_with(name)))
+}
+
 /// The registries that the server's command fetches it from, if that is a launcher such as `npx`. They are the operator's
 /// choice, and so may be at any address.
 pub(super) fn hosts_of_launcher(server: &Server, settings: &Variables) -> Vec<HostPattern> {
-    let command = Path::new(server.command.as_deref().unwrap_or_default());
-    let is_among = |names: &[&str]| names.iter().any(|name| command.ends_with(name));
     let mut urls = Vec::new();
-    if is_among(&NPM_LAUNCHERS) {
+    if is_among(server, &NPM_LAUNCHERS) {
         let set = all(server, settings).filter(|(name, _)| is_npm_registry(&name.to_lowercase()));
         urls.extend(set.map(|(_, url)| url).chain([NPM_REGISTRY]));
-    } else if is_among(&PYTHON_LAUNCHERS) {
+    } else if is_among(server, &PYTHON_LAUNCHERS) {
         let set = all(server, settings).filter(|(name, _)| PYTHON_INDEXES.contains(name));
         urls.extend(set.flat_map(|(_, urls)| urls.split_whitespace()).chain(PYPI));
     }
