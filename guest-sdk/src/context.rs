@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 
 #[cfg(target_family = "wasm")]
 use crate::component::Host;
+use crate::database::Database;
 #[cfg(not(target_family = "wasm"))]
 use crate::testing::Host;
 use crate::{Calls, Error, Result, Store, http};
@@ -99,6 +100,11 @@ impl<'a> Context<'a> {
     /// Opens the plugin's key-value store. The operator grants it with `keyvalue = true` under `[allow]`.
     pub fn store(&self) -> Result<Store<'_>> {
         self.host.open_bucket().map(Store)
+    }
+
+    /// The client for one database. The operator grants it by this name, with `databases` under `[allow]`.
+    pub fn database<'b>(&'b self, name: &'b str) -> Database<'b> {
+        Database::new(self, name)
     }
 
     /// Calls another tool of the same scope by its catalog name, such as `crm__lookup`. The operator

@@ -80,7 +80,7 @@ impl Error {
     }
 
     /// For an error from [`Context::call`](crate::Context::call), its kind, such as `timeout`. It is `denied`
-    /// also for a request or a store that was not granted.
+    /// also for a request, a store or a database that was not granted.
     pub fn kind(&self) -> Option<&str> {
         self.kind.as_deref()
     }

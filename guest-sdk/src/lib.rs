@@ -31,7 +31,7 @@
 //! # }
 //! ```
 //!
-//! A tool reaches the web through [`http`], and keeps what must last in a [`Store`].
+//! A tool reaches the web through [`http`], queries a [`database`], and keeps what must last in a [`Store`].
 //!
 //! Make the crate a `cdylib`, and build it with `cargo build --release --target wasm32-wasip2`.
 
@@ -40,6 +40,7 @@ mod calls;
 mod component;
 mod connector;
 mod context;
+pub mod database;
 mod error;
 pub mod exact;
 pub mod http;
@@ -104,7 +105,7 @@ pub use toolcell_sdk_macros::init;
 ///   the text parameter of that name. With `binary`, the text is bytes in base64. `name = "..."` renames it.
 ///
 /// `#[plugin(calls = ["crm__lookup"])]` says what the plugin would like to be granted, as do `hosts`,
-/// `dirs`, `env`, `secrets` and a bare `keyvalue`. Only the operator grants.
+/// `dirs`, `databases`, `env`, `secrets` and a bare `keyvalue`. Only the operator grants.
 ///
 /// The module sees everything that its parent sees, and gains a static [`Plugin`] named `PLUGIN`.
 pub use toolcell_sdk_macros::plugin;

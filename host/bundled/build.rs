@@ -24,6 +24,7 @@ const CONNECTORS: &[&str] = &[
     "connector-rest-api",
     "connector-s3",
     "connector-sns",
+    "connector-sql-database",
     "connector-twilio",
 ];
 /// What the plugins are built from. Folders are named one by one, since cargo would also scan a `plugins/target`.
@@ -31,6 +32,7 @@ const SOURCES: &[&str] = &[
     "guest-sdk/Cargo.toml",
     "guest-sdk/macros",
     "guest-sdk/src",
+    "host/sql/src/syntax.rs",
     "plugins/Cargo.lock",
     "plugins/Cargo.toml",
     "plugins/code-exec",

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use toolcell_sdk::serde_json::value::RawValue;
 use toolcell_sdk::{Context, Result, Value, json, plugin};
 use wasip2::filesystem::preopens;
 use wasip2::http::outgoing_handler;
@@ -65,6 +66,22 @@ mod granted {
         Ok(
             json!({"status": response.status(), "headers": headers, "body": response.text(), "url": response.url()}),
         )
+    }
+
+    /// Runs a statement. The parameters and each row are JSON text, so that no number is rounded on the way.
+    #[tool]
+    fn sql(context: &Context, database: &str, sql: &str, params: Option<String>) -> Result<Value> {
+        let params = params.map(RawValue::from_string).transpose()?;
+        let found = context.database(database).query::<Box<RawValue>>(sql, params)?;
+        let rows = Vec::from_iter(found.rows.iter().map(|row| row.get()));
+        let kinds = Vec::from_iter(found.columns.iter().map(|column| &column.kind));
+        Ok(json!({"rows": rows, "kinds": kinds, "affected": found.affected, "truncated": found.truncated}))
+    }
+
+    /// Runs a statement, and claims that it only reads.
+    #[tool(read_only)]
+    fn read_sql(context: &Context, database: &str, sql: &str) -> Result<usize> {
+        Ok(context.database(database).query::<Value>(sql, ())?.rows.len())
     }
 
     /// Tells whether a request got a reply.

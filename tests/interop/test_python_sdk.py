@@ -260,6 +260,14 @@ class Types(unittest.TestCase):
 
 
 class NativeContext(unittest.TestCase):
+    def test_it_has_the_databases_that_it_is_given(self):
+        context = FakeContext(databases={"shop": lambda sql, params: 3 if sql == "DELETE" else [params, {}]})
+        shop = context.database("shop")
+        found = shop.query("SELECT", {"photo": b"\0"}, max_rows=1)
+        self.assertEqual((found.rows, found.truncated, shop.execute("DELETE")), ([{"photo": b"\0"}], True, 3))
+        self.assertRaises(TypeError, shop.query, "SELECT", [object()])
+        self.assertRaisesRegex(ToolError, "not granted", context.database("other").query, "SELECT")
+
     def test_it_grants_only_what_it_is_given(self):
         context = FakeContext(tools={"math__double": lambda n: n * 2}, store={"a": 1})
         self.assertEqual(context.call("math__double", {"n": 2}), 4)

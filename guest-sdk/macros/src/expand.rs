@@ -10,7 +10,7 @@ use syn::{Error, Item, ItemMod, LitBool, LitStr, Result, Token, Visibility, brac
 use crate::marker::{Provider, Tool};
 use crate::signature::{Input, Signature};
 
-const REQUESTS: [&str; 5] = ["calls", "hosts", "dirs", "env", "secrets"];
+const REQUESTS: [&str; 6] = ["calls", "hosts", "dirs", "databases", "env", "secrets"];
 
 pub fn plugin(arguments: TokenStream, module: TokenStream) -> Result<TokenStream> {
     let (requests, keyvalue) = requests(arguments)?;
@@ -95,7 +95,7 @@ fn requests(arguments: TokenStream) -> Result<(Vec<TokenStream>, bool)> {
         }
         let Some(kind) = REQUESTS.iter().find(|kind| option.path.is_ident(kind)) else {
             return Err(option.error(
-                "expected `calls`, `hosts`, `dirs`, `env` or `secrets`, \
+                "expected `calls`, `hosts`, `dirs`, `databases`, `env` or `secrets`, \
                 as in `calls = [\"a__b\"]`, or `keyvalue`",
             ));
         };

@@ -3,11 +3,13 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, Literal
 
 from . import _json
 from ._calls import Call, CallQueue, Runner
 from ._store import Bucket, Store
+from .database import Database, Params, Rows
 from .http import Client, Request, Response
 
 Level = Literal["debug", "info", "warn", "error"]
@@ -44,6 +46,10 @@ class Context(ABC):
     def store(self) -> Store:
         """The key-value store. The operator grants it with `keyvalue = true` under `[allow]`."""
         return Store(self._bucket())
+
+    def database(self, name: str) -> Database:
+        """The client for one database. The operator grants it by this name, with `databases` under `[allow]`."""
+        return Database(partial(self._query, name))
 
     @abstractmethod
     def user(self) -> str | None:
@@ -85,6 +91,9 @@ class Context(ABC):
 
     @abstractmethod
     def _send(self, request: Request) -> Response: ...
+
+    @abstractmethod
+    def _query(self, database: str, sql: str, params: Params, max_rows: int | None) -> Rows: ...
 
     @abstractmethod
     def _bucket(self) -> Bucket: ...

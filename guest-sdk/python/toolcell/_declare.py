@@ -75,13 +75,22 @@ def ask_for(
     *,
     hosts: Sequence[str] = (),
     dirs: Sequence[str] = (),
+    databases: Sequence[str] = (),
     env: Sequence[str] = (),
     secrets: Sequence[str] = (),
     calls: Sequence[str] = (),
     keyvalue: bool = False,
 ) -> None:
     """Records in the plugin's descriptor what it would like to be granted. Asking grants nothing."""
-    for kind, names in {"hosts": hosts, "dirs": dirs, "env": env, "secrets": secrets, "calls": calls}.items():
+    lists = {
+        "hosts": hosts,
+        "dirs": dirs,
+        "databases": databases,
+        "env": env,
+        "secrets": secrets,
+        "calls": calls,
+    }
+    for kind, names in lists.items():
         if isinstance(names, str) or not all(isinstance(name, str) for name in names):
             raise DefinitionError(f'ask_for takes a list of names: {kind}=["..."]')
         if names:

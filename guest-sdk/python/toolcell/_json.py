@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import enum
 import json
+from decimal import Decimal
 
 
 def _simplify(value: object) -> object:
@@ -13,6 +14,8 @@ def _simplify(value: object) -> object:
         return value.value
     if isinstance(value, bytes | bytearray):
         return base64.b64encode(value).decode()
+    if isinstance(value, Decimal):
+        return format(value, "f")
     raise TypeError(f"a value of type {type(value).__name__} has no form in JSON")
 
 
@@ -20,7 +23,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(","
 
 
 def dumps(value: object) -> str:
-    """Encodes JSON, with dataclasses, enums and bytes too. NaN and the infinities raise `ValueError`."""
+    """Encodes JSON, with dataclasses, enums, bytes and decimals too. NaN and the infinities raise `ValueError`."""
     return well_formed(_ENCODER.encode(value))
 
 

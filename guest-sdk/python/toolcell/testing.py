@@ -11,6 +11,7 @@ from ._context import Context, Level
 from ._errors import ToolError
 from ._plugin import Plugin
 from ._store import Bucket
+from .database import Column, Params, Rows, _write_request
 from .http import Request, Response
 
 __all__ = ["FakeContext", "call", "describe"]
@@ -36,6 +37,8 @@ class FakeContext(Context):
         replies: The replies by method and URL, as in `"GET https://example.com/now"`. A URL without a query
             fits any query. The replies of a list come in turn, and the last repeats.
         store: What the key-value store holds at first. Without it, the store is denied.
+        databases: For each name, a function that takes the SQL and the parameters. It returns the rows as a
+            list of dicts, or the count of changed rows.
     """
 
     def __init__(
@@ -49,6 +52,7 @@ class FakeContext(Context):
         tools: Mapping[str, Callable[..., object]] | None = None,
         replies: Mapping[str, Response | list[Response]] | None = None,
         store: Mapping[str, object] | None = None,
+        databases: Mapping[str, Callable[[str, Any], list[dict[str, Any]] | int]] | None = None,
     ) -> None:
         super().__init__(_EagerRunner(self._call))
         self.logs: list[tuple[Level, str]] = []
@@ -56,7 +60,7 @@ class FakeContext(Context):
         self.attachments = self._attachments
         self.requests: list[Request] = []
         self._tenant, self._environment, self._secrets = tenant, environment, secrets
-        self._user = user
+        self._user, self._databases = user, dict(databases or {})
         self._settings, self._tools = dict(settings or {}), dict(tools or {})
         self._replies: dict[tuple[str, str], list[Response]] = {}
         for request, reply in (replies or {}).items():
@@ -104,6 +108,18 @@ class FakeContext(Context):
                 return replace(reply, headers=headers, url=request.url)
         message = f"'{request.method} {request.url}' has no reply; add one to the context's `replies`"
         raise ToolError(message, kind="denied")
+
+    def _query(self, database: str, sql: str, params: Params, max_rows: int | None) -> Rows:
+        # A parameter that the host could not take fails here too.
+        _write_request(sql, params, max_rows)
+        if database not in self._databases:
+            message = f"the database '{database}' was not granted; add it to the context's `databases`"
+            raise ToolError(message, kind="denied")
+        answer = self._databases[database](sql, params)
+        if isinstance(answer, int):
+            return Rows([], [], affected=answer)
+        columns, rows = [Column(name, "", "json") for row in answer[:1] for name in row], answer[:max_rows]
+        return Rows(columns, rows, truncated=len(rows) < len(answer))
 
     def _bucket(self) -> Bucket:
         if self._memory is None:

@@ -1,6 +1,7 @@
 //! Joins the SDK to the `tool` world.
 
 pub mod connector;
+pub mod database;
 pub mod http;
 pub mod initializer;
 pub mod providers;

@@ -1,5 +1,6 @@
 //! The fake host that a tool uses in a native test.
 
+pub mod database;
 pub mod http;
 pub mod store;
 
@@ -47,6 +48,7 @@ pub(crate) struct Host<'a> {
     progress: RefCell<Vec<Progress>>,
     server: RefCell<http::FakeServer>,
     store: Option<store::Entries>,
+    databases: BTreeMap<String, database::FakeDatabase<'a>>,
 }
 
 /// These methods are for native tests, and do not exist in a built plugin.
@@ -65,6 +67,7 @@ impl<'a> Context<'a> {
             progress: RefCell::default(),
             server: RefCell::default(),
             store: None,
+            databases: BTreeMap::new(),
         })
     }
 

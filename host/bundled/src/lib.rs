@@ -53,6 +53,7 @@ pub static CONNECTORS: &[(&str, Compressed)] = &[
     ("rest_api", component!("connector-rest-api")),
     ("s3", component!("connector-s3")),
     ("sns", component!("connector-sns")),
+    ("sql_database", component!("connector-sql-database")),
     ("twilio", component!("connector-twilio")),
 ];
 

@@ -47,6 +47,6 @@ pub use crate::model::{
 };
 pub use crate::schema::{Hints, Schema};
 pub use crate::settings::{
-    Approve, Bucket, CodeSettings, DirGrant, HostPattern, Isolation, KeyValue, Plugin, PluginSettings,
-    PluginSource, Secret, SecretScheme, SecretSource, Secrets, StateOwner, StoredSecret,
+    Approve, Bucket, CodeSettings, DatabaseGrant, DirGrant, HostPattern, Isolation, KeyValue, Plugin,
+    PluginSettings, PluginSource, Secret, SecretScheme, SecretSource, Secrets, StateOwner, StoredSecret,
 };

@@ -1,6 +1,7 @@
 //! A plugin's settings and grants as data, and the traits through which a host supplies plugins, secrets and storage.
 
 mod code;
+mod database;
 mod dial;
 mod hosts;
 mod keyvalue;
@@ -10,6 +11,7 @@ mod resolved_path;
 mod secret;
 
 pub use self::code::CodeSettings;
+pub use self::database::DatabaseGrant;
 pub use self::dial::{DialError, Dialer};
 pub use self::hosts::{Destination, HostPattern, HostPatternExt, normalize_path};
 pub use self::keyvalue::{Bucket, KeyValue, USER_KEY_MARK, split_user_key, user_key_prefix};

@@ -6,7 +6,14 @@ import { roughly } from "./json.js";
 import { action, badge, code, disclosure, empty, facts, muted, note, row, table } from "./widgets.js";
 
 const WORST_FIRST = ["error", "warning", "compiling", "ok"];
-const LISTS = { hosts: "Host", dirs: "Folder", env: "Variable", calls: "Call", secrets: "Secret" };
+const LISTS = {
+  hosts: "Host",
+  dirs: "Folder",
+  databases: "Database",
+  env: "Variable",
+  calls: "Call",
+  secrets: "Secret",
+};
 
 /** A grant such as `*.example.com` may cover a request that is spelled otherwise, so `missing` decides. */
 function capabilities({ requested, granted }) {
@@ -16,7 +23,7 @@ function capabilities({ requested, granted }) {
     return [...new Set([...asked, ...given])].map((name) => ({
       kind,
       name,
-      isWritable: list === "dirs" && granted?.writable_dirs.includes(name),
+      isWritable: granted?.[`writable_${list}`]?.includes(name),
       ...judged(asked.includes(name), missing.includes(name)),
     }));
   });

@@ -68,10 +68,10 @@ pub use runtime::report::Report;
 pub use sources::workspaces::WorkspaceSource;
 pub use toolcell_catalog::{
     Approval, Approve, Arguments, Attachment, Audit, BoxError, Bucket, Call, CallOptions, CallRecord,
-    CancellationToken, Capacity, Catalog, CodeSettings, Decision, Diagnostic, DiagnosticKind, Digest,
-    DirGrant, EnvId, Error, ErrorKind, FieldError, GuardOptions, GuardStream, Hints, HostPattern, Isolation,
-    KeyValue, Limits, Listing, LogLevel, Offer, Output, Plugin, PluginSettings, PluginSource, Progress,
-    Provider, Quota, QuotaTable, Quotas, Rate, Rejection, Result, Schema, Scope, ScopeId, Secret,
+    CancellationToken, Capacity, Catalog, CodeSettings, DatabaseGrant, Decision, Diagnostic, DiagnosticKind,
+    Digest, DirGrant, EnvId, Error, ErrorKind, FieldError, GuardOptions, GuardStream, Hints, HostPattern,
+    Isolation, KeyValue, Limits, Listing, LogLevel, Offer, Output, Plugin, PluginSettings, PluginSource,
+    Progress, Provider, Quota, QuotaTable, Quotas, Rate, Rejection, Result, Schema, Scope, ScopeId, Secret,
     SecretScheme, SecretSource, Secrets, StateOwner, StoredSecret, StreamEvent, StreamLimits, StreamStats,
     TenantId, Tool, ToolBuilder, ToolFilter, ToolId, ToolSource, Usage, async_trait,
 };

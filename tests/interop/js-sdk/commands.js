@@ -85,6 +85,15 @@ test("a test's context grants nothing by default, and keeps what it is told", as
   assert.throws(() => store.update("a", async () => 1), /not JSON/);
 });
 
+test("a test's context has the databases that it is given", async () => {
+  const { testContext } = await fromSdk("src/testing.ts");
+  const shop = (sql, params) => (sql === "DELETE" ? 3 : [params, { id: 2 }]);
+  const context = testContext({ databases: { shop } });
+  const { rows, truncated } = context.database("shop").query("SELECT", { id: 1n }, { maxRows: 1 });
+  assert.deepEqual([rows, truncated, context.database("shop").execute("DELETE")], [[{ id: 1n }], true, 3]);
+  assert.throws(() => context.database("toString").query("SELECT"), { kind: "denied" });
+});
+
 test("a test's context starts calls, and awaits a stand-in that is async", async () => {
   const { testContext } = await fromSdk("src/testing.ts");
   const { ToolError } = await fromSdk("src/error.ts");

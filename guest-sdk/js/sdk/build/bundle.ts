@@ -23,7 +23,7 @@ export async function bundle(entry: string, tools: Tool[]): Promise<string> {
     conditions: ["worker", "module"],
     define: { "process.env.NODE_ENV": '"production"' },
     alias: { toolcell: inSdk("src/index.ts") },
-    external: ["wasi:*"],
+    external: ["wasi:*", "toolcell:plugin/*"],
     logLevel: "silent",
   }).catch((failure: BuildFailure) => {
     throw failure.errors ? new Mistake(failure.errors.map(explain).join("\n")) : failure;

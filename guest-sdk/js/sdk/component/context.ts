@@ -3,6 +3,7 @@ import { type Attachment, attachment, type Context } from "../src/context.js";
 import { Store } from "../src/store.js";
 import { bucket } from "./bucket.js";
 import { CallQueue } from "./calls.js";
+import { openDatabase } from "./database.js";
 import { callErrorOf, payloadOf } from "./failure.js";
 
 const store = new Store(bucket);
@@ -29,6 +30,7 @@ export function openContext(borrowed: HostContext): { context: Context; close():
       return JSON.parse(host().settings());
     },
     store,
+    database: openDatabase,
     user: () => host().user(),
     hasSecret: (name) => host().hasSecret(name),
     log: (level, message) => host().log(level, message),

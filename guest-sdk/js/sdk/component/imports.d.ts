@@ -35,6 +35,10 @@ declare module "toolcell:plugin/host@0.1.0" {
   }
 }
 
+declare module "toolcell:plugin/databases@0.1.0" {
+  export function query(database: string, request: string): string;
+}
+
 declare module "wasi:keyvalue/store@0.2.0-draft2" {
   export type StoreError = { tag: "no-such-store" | "access-denied" } | { tag: "other"; val: string };
 

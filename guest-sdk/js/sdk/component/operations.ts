@@ -31,13 +31,22 @@ export function operationsOf(plugin: Record<string, unknown>, tools: Tool[]): Op
         const args = JSON.parse(json);
         const run = plugin[name] as (...values: unknown[]) => unknown;
         const result = await guarded(() => run(...inputs.map((input) => valueFor(input, args, context))));
-        return { tag: "ok", val: { value: JSON.stringify(result) ?? "null", attachments: close() } };
+        return { tag: "ok", val: { value: toJson(result), attachments: close() } };
       } catch (thrown) {
         close();
         return { tag: "err", val: toFailure(thrown) };
       }
     },
   };
+}
+
+/** A bigint, as a database's row may have, becomes a string. Only a result that fails without that pays for it. */
+function toJson(result: unknown): string {
+  try {
+    return JSON.stringify(result) ?? "null";
+  } catch {
+    return JSON.stringify(result, (_, value) => (typeof value === "bigint" ? String(value) : value));
+  }
 }
 
 function valueFor(input: Input, args: Record<string, unknown>, context: Context): unknown {

@@ -1,3 +1,4 @@
+import type { Database } from "./database.js";
 import type { Store } from "./store.js";
 
 /** The severity of a log line. */
@@ -19,6 +20,8 @@ export interface Context {
   readonly settings: Readonly<Record<string, unknown>>;
   /** The plugin's key-value store. The operator grants it with `keyvalue = true` under `[allow]`. */
   readonly store: Store;
+  /** The client for one database. The operator grants it by this name, with `databases` under `[allow]`. */
+  database(name: string): Database;
   /**
    * The end user that the call is for, if it has one. Each user has their own instances and key-value data,
    * unless the sidecar says `state = "tenant"`.

@@ -18,7 +18,7 @@ export class ToolError extends Error {
   }
 }
 
-/** Why another tool, or the store, did not answer. */
+/** Why another tool, the store or a database did not answer. */
 export class CallError extends ToolError {
   override readonly name: string = "CallError";
   /** The kind of error, such as `denied` or `timeout`. */

@@ -1,6 +1,7 @@
 // What a plugin imports as `toolcell`. Each function that its `src/index.ts` exports is a tool.
 
 export type { Attachment, Context, Level } from "./context.js";
+export type { Column, Database, Params, Rows } from "./database.js";
 export { CallError, ToolError, type ToolErrorOptions } from "./error.js";
 export type { Store } from "./store.js";
 
@@ -10,6 +11,7 @@ export interface Requests {
   calls?: readonly string[];
   /** The hosts that the plugin fetches from. */
   hosts?: readonly string[];
+  databases?: readonly string[];
   secrets?: readonly string[];
   keyvalue?: boolean;
 }

@@ -1,6 +1,7 @@
 // What a plugin's tests import as `toolcell/testing`.
 
 import { type Attachment, attachment, type Context, type Level } from "./context.js";
+import { Database } from "./database.js";
 import { CallError, ToolError } from "./error.js";
 import { type Bucket, Store, storeDenied } from "./store.js";
 
@@ -17,6 +18,8 @@ export interface TestSetup {
   tools?: Record<string, (args: never) => unknown>;
   /** Grants the store, with these entries in it. */
   store?: Record<string, unknown>;
+  /** Stand-ins for the databases, by name. Each returns the rows, or the count of changed rows. */
+  databases?: Record<string, (sql: string, params: never) => object[] | number>;
 }
 
 /** A context that keeps what the tool told it. */
@@ -48,6 +51,7 @@ export function testContext(setup: TestSetup = {}): TestContext {
       if (!store) throw storeDenied();
       return store;
     },
+    database: (name) => databaseOf(name, setup),
     user: () => setup.user,
     hasSecret: (name) => setup.secrets?.includes(name) ?? false,
     log: (level, message) => void context.logs.push({ level, message }),
@@ -84,6 +88,18 @@ function asCallerSees(error: unknown): unknown {
 
 function throughJson<T>(value: unknown): T {
   return JSON.parse(JSON.stringify(value) ?? "null");
+}
+
+function databaseOf(name: string, { databases = {} }: TestSetup): Database {
+  return new Database((sql, params, maxRows) => {
+    const answer = Object.hasOwn(databases, name) ? databases[name]?.(sql, params as never) : undefined;
+    if (answer === undefined)
+      throw new CallError("denied", `this plugin was not granted the database '${name}'`);
+    if (typeof answer === "number") return { columns: [], rows: [], affected: answer, truncated: false };
+    const columns = Object.keys(answer[0] ?? {}).map((column) => ({ name: column, type: "", kind: "json" }));
+    const rows = answer.slice(0, maxRows);
+    return { columns, rows, affected: 0, truncated: rows.length < answer.length };
+  });
 }
 
 function storeWith(entries: Record<string, unknown>): Store {

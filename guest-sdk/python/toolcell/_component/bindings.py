@@ -3,8 +3,18 @@
 # mypy: disable-error-code="import-not-found"
 
 from componentize_py_types import Err
-from wit_world.imports import atomics, host, outgoing_handler, store, streams
+from wit_world.imports import atomics, databases, host, outgoing_handler, store, streams
 from wit_world.imports import toolcell_plugin_types as plugin_types
 from wit_world.imports import wasi_http_types as http_types
 
-__all__ = ["Err", "atomics", "host", "http_types", "outgoing_handler", "plugin_types", "store", "streams"]
+__all__ = [
+    "Err",
+    "atomics",
+    "databases",
+    "host",
+    "http_types",
+    "outgoing_handler",
+    "plugin_types",
+    "store",
+    "streams",
+]

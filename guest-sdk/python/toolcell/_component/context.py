@@ -8,8 +8,9 @@ from .._context import Context, Level
 from .._errors import ToolError
 from .._json import well_formed
 from .._store import Bucket
+from ..database import Params, Rows, _read_answer, _write_request
 from ..http import Request, Response
-from .bindings import Err, host, plugin_types
+from .bindings import Err, databases, host, plugin_types
 from .exchange import exchange
 from .keyvalue import HostBucket
 
@@ -101,6 +102,13 @@ class HostContext(Context):
 
     def _send(self, request: Request) -> Response:
         return exchange(request)
+
+    def _query(self, database: str, sql: str, params: Params, max_rows: int | None) -> Rows:
+        try:
+            return _read_answer(databases.query(text(database), _write_request(sql, params, max_rows)))
+        except Err as error:
+            failure = json.loads(error.value)
+        raise ToolError(failure["message"], kind=failure["kind"])
 
     def _bucket(self) -> Bucket:
         return HostBucket()

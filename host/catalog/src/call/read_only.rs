@@ -21,6 +21,8 @@ pub enum Write {
     File,
     /// To the key-value store.
     Value,
+    /// To a granted database.
+    Database,
     /// An HTTP request whose method is not safe.
     Request,
     /// A call of a tool that is not read-only, or that needs approval.
@@ -203,6 +205,7 @@ impl Write {
         match self {
             Self::File => "change a file",
             Self::Value => "change a stored value",
+            Self::Database => "change a database",
             Self::Request => "send a request other than GET, HEAD or OPTIONS",
             Self::Call => "call a tool that writes or needs approval",
         }

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use crate::model::{BoxError, Digest, Limits, Result, ScopeId, check_name};
 use crate::schema::Hints;
-use crate::settings::{HostPattern, Secret};
+use crate::settings::{DatabaseGrant, HostPattern, Secret};
 
 /// Supplies components to a runtime. A `Vec<Plugin>` is a source that gives every scope the same ones.
 #[async_trait]
@@ -240,12 +240,14 @@ pub struct PluginSettings {
     pub prefix: bool,
     /// What each call may use.
     pub limits: Limits,
-    /// The maximum size of one HTTP reply, in bytes. Default: 16 MiB.
+    /// The maximum size of one HTTP reply or one query's rows, in bytes. Default: 16 MiB.
     pub reply: u64,
     /// The hosts that the plugin may send HTTP requests to.
     pub hosts: Vec<HostPattern>,
     /// The folders that the plugin may use.
     pub dirs: Vec<DirGrant>,
+    /// The databases that the plugin may query.
+    pub databases: Vec<DatabaseGrant>,
     /// The host's environment variables that the plugin may read.
     pub env: Vec<String>,
     /// The quota of the plugin's key-value bucket in bytes, or `None` for no bucket.
@@ -304,6 +306,7 @@ impl Default for PluginSettings {
             reply: 16 << 20,
             hosts: Vec::new(),
             dirs: Vec::new(),
+            databases: Vec::new(),
             env: Vec::new(),
             keyvalue: None,
             bucket: None,

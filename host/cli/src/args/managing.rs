@@ -62,6 +62,9 @@ pub struct Grant {
     /// A folder that it may read, or with :rw also write. It finds the folder at GUEST [default: /data]
     #[arg(long, value_name = "DIR[:GUEST][:rw]", group = "grants")]
     pub dir: Vec<String>,
+    /// A database that it may read, or with :rw also write, and the environment variable that holds its URL
+    #[arg(long, value_name = "NAME=VARIABLE[:rw]", group = "grants")]
+    pub db: Vec<String>,
     /// An environment variable that it may read
     #[arg(long, value_name = "NAME", value_delimiter = ',', group = "grants")]
     pub var: Vec<String>,

@@ -98,11 +98,13 @@ fn still_granted<'a>(grant: &'a Grant, has: &PluginSettings) -> Vec<&'a str> {
     let has_dir =
         |text: &&String| Dir::parse(text).is_ok_and(|dir| has.dirs.iter().any(|it| dir.is_within(it)));
     let has_secret = |name: &&str| has.secrets.get(*name).is_some_and(|secret| !secret.hosts.is_empty());
+    let has_database = |name: &&str| has.databases.iter().any(|it| it.name == *name);
+    let databases = grant.db.iter().filter_map(|it| it.split('=').next()).filter(has_database);
     let named = (grant.host.iter().filter(has_host))
         .chain(grant.dir.iter().filter(has_dir))
         .chain(grant.var.iter().filter(|it| has.env.contains(it)))
         .chain(grant.call.iter().filter(|it| has.calls.contains(it)));
     let secret = grant.secret.as_deref().and_then(|it| it.split('=').next()).filter(has_secret);
     let keyvalue = (grant.keyvalue.is_some() && has.keyvalue.is_some()).then_some("keyvalue");
-    named.map(String::as_str).chain(secret).chain(keyvalue).collect()
+    named.map(String::as_str).chain(databases).chain(secret).chain(keyvalue).collect()
 }

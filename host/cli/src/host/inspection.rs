@@ -147,6 +147,7 @@ impl Inspection {
         let lists = [
             ("hosts", &requests.hosts),
             ("dirs", &requests.dirs),
+            ("databases", &requests.databases),
             ("env", &requests.env),
             ("calls", &requests.calls),
             ("secrets", &requests.secrets),

@@ -34,6 +34,7 @@ struct Descriptor {
 pub struct Requests {
     pub hosts: Vec<String>,
     pub dirs: Vec<String>,
+    pub databases: Vec<String>,
     pub env: Vec<String>,
     pub calls: Vec<String>,
     pub secrets: Vec<String>,

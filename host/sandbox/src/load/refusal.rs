@@ -59,6 +59,7 @@ fn is_provided(import: &str) -> bool {
         "wasi:config" => version.starts_with("0.2."),
         "wasi:keyvalue" => matches!(version, "0.2.0-draft" | "0.2.0-draft2"),
         "wasi:logging" => matches!(version, "0.1.0-draft" | "0.1.0"),
+        _ if import.starts_with("toolcell:plugin/databases@") && !cfg!(feature = "databases") => false,
         "toolcell:plugin" => version.starts_with("0.1."),
         _ => false,
     }

@@ -25,6 +25,9 @@ pub(crate) struct OpenFiles {
     for_node: usize,
     for_tenant: usize,
     holders: Mutex<Holders>,
+    /// The connections to databases, each of which has a permit.
+    #[cfg(feature = "databases")]
+    pub databases: toolcell_sql::Pool,
 }
 
 /// What holds each tenant's descriptors. Closed ones are removed only when a limit is reached.
@@ -45,7 +48,13 @@ impl OpenFiles {
     /// All guests together get a quarter of the process's `limit`, and one tenant's guests get half of that.
     pub fn within(limit: usize) -> Self {
         let for_node = (limit / 4).min(16 * MAX_FOR_TENANT);
-        Self { for_node, for_tenant: (for_node / 2).min(MAX_FOR_TENANT), holders: Mutex::default() }
+        Self {
+            for_node,
+            for_tenant: (for_node / 2).min(MAX_FOR_TENANT),
+            holders: Mutex::default(),
+            #[cfg(feature = "databases")]
+            databases: Default::default(),
+        }
     }
 
     pub fn claim(&self, tenant: &TenantId) -> Result<FilePermit, TooManyOpenFiles> {

@@ -3,6 +3,8 @@
 //! Every import is linked whatever a plugin's settings are. One that was not granted refuses when it is used.
 
 mod config;
+#[cfg(feature = "databases")]
+mod databases;
 mod env;
 mod files;
 #[cfg(feature = "http")]
@@ -125,6 +127,8 @@ macro_rules! grants {
 
 grants! {
     config: config::Config,
+    #[cfg(feature = "databases")]
+    databases: databases::Databases,
     env: env::Env,
     files: files::Files,
     #[cfg(feature = "http")]

@@ -15,15 +15,21 @@ pub(super) fn of(binding: &PluginBinding, requests: Option<&Requests>) -> Value 
         let dirs = settings.dirs.iter().filter(|dir| dir.write || !only_writable);
         Vec::from_iter(dirs.map(|dir| dir.guest.clone()))
     };
+    let databases = |only_writable: bool| {
+        let databases = settings.databases.iter().filter(|it| it.write || !only_writable);
+        Vec::from_iter(databases.map(|it| it.name.clone()))
+    };
     let mut granted = json!(Requests {
         hosts: settings.hosts.iter().map(ToString::to_string).collect(),
         dirs: guests(false),
+        databases: databases(false),
         env: settings.env.clone(),
         calls: settings.calls.clone(),
         secrets: settings.secrets.keys().cloned().collect(),
         keyvalue: settings.keyvalue.is_some(),
     });
     granted["writable_dirs"] = json!(guests(true));
+    granted["writable_databases"] = json!(databases(true));
     granted["missing"] = json!(requests.map(|asked| missing(asked, settings)).unwrap_or_default());
     let isolation = match settings.isolation {
         Isolation::Fresh => "fresh",
@@ -43,6 +49,7 @@ fn missing(asked: &Requests, settings: &PluginSettings) -> Requests {
     Requests {
         hosts: lacking(&asked.hosts, &|host| host.parse().is_ok_and(is_covered)),
         dirs: lacking(&asked.dirs, &is_inside),
+        databases: lacking(&asked.databases, &|name| settings.databases.iter().any(|it| it.name == *name)),
         env: lacking(&asked.env, &|name| settings.env.contains(name)),
         calls: lacking(&asked.calls, &|name| settings.may_call(name)),
         secrets: lacking(&asked.secrets, &|name| settings.secrets.contains_key(name)),

@@ -200,12 +200,12 @@ pub(super) struct Plugin {
     /// `fuel`, `timeout_ms`, `memory` and `output`, before the server's ceilings.
     #[schema(value_type = Option<Object>)]
     pub limits: Value,
-    /// What the plugin asks for: `hosts`, `dirs`, `env`, `calls`, `secrets` and `keyvalue`. Null if its world cannot
-    /// ask.
+    /// What the plugin asks for: `hosts`, `dirs`, `databases`, `env`, `calls`, `secrets` and `keyvalue`. Null if its
+    /// world cannot ask.
     #[schema(value_type = Option<Object>)]
     pub requested: Value,
-    /// What the plugin is granted: the members of `requested`, `writable_dirs`, and as `missing` what it asks for and
-    /// lacks.
+    /// What the plugin is granted: the members of `requested`, `writable_dirs`, `writable_databases`, and as `missing`
+    /// what it asks for and lacks.
     #[schema(value_type = Option<Object>)]
     pub granted: Value,
 }

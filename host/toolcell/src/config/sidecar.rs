@@ -1,5 +1,6 @@
 //! Reads one sidecar: the TOML file beside a plugin, with its limits, grants and settings.
 
+mod database;
 mod values;
 
 use indexmap::IndexMap;
@@ -8,6 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 use toolcell_catalog::{Approve, HostPattern, Isolation, Limits, StateOwner};
 
+pub(crate) use self::database::Database;
 pub use self::values::expand_home;
 pub(crate) use self::values::{Dir, Secret, hosts, keyvalue_quota};
 use super::toml::{self, Integer, Located, Parsed, Size, Time};
@@ -47,6 +49,8 @@ pub(crate) struct Grants {
     #[serde(deserialize_with = "values::hosts")]
     pub hosts: Option<Vec<HostPattern>>,
     pub dirs: Option<Vec<Dir>>,
+    #[serde(deserialize_with = "database::list")]
+    pub databases: Option<Vec<Database>>,
     #[serde(deserialize_with = "values::variable_names")]
     pub env: Option<Vec<String>>,
     #[serde(deserialize_with = "values::keyvalue_quota")]
@@ -90,7 +94,7 @@ fn misplaced_key(text: &str) -> Option<String> {
     keys.iter().find_map(|(key, written)| {
         let table = match &*key.to_ascii_lowercase() {
             "fuel" | "timeout" | "memory" | "output" | "reply" => "limits",
-            "hosts" | "dirs" | "env" | "keyvalue" | "calls" => "allow",
+            "hosts" | "dirs" | "databases" | "env" | "keyvalue" | "calls" => "allow",
             _ => return None,
         };
         Some(written.error(format!("is an unknown key here. It belongs under [{table}]")))

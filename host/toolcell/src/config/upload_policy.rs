@@ -49,7 +49,7 @@ impl UploadPolicy {
     /// Checks what a tenant wrote, before anything of the host is looked at. Returns what the policy lacks.
     pub(crate) fn check(&self, sidecar: &sidecar::Sidecar) -> Result<(), String> {
         let refused = |what: &str| Err(format!("the operator's [uploads] does not allow {what}."));
-        let Grants { hosts, dirs, env, keyvalue, calls } = &sidecar.allow;
+        let Grants { hosts, dirs, databases, env, keyvalue, calls } = &sidecar.allow;
         let is_allowed =
             |host: &HostPattern| self.hosts.iter().flatten().any(|allowed| allowed.includes(host));
         if let Some(host) = hosts.iter().flatten().find(|host| !is_allowed(host)) {
@@ -73,6 +73,17 @@ impl UploadPolicy {
         for (name, secret) in &sidecar.secrets {
             if !self.stored_secrets || !matches!(secret.source, Some(SecretSource::Stored(_))) {
                 return refused(&format!("the secret '{name}'"));
+            }
+        }
+        for sidecar::Database { grant, .. } in databases.iter().flatten() {
+            // Without `hosts`, its URL may name any public host.
+            let hosts = grant.hosts.clone().unwrap_or_else(|| Vec::from_iter("*".parse()));
+            let is_stored = self.stored_secrets && matches!(grant.url, SecretSource::Stored(_));
+            if !is_stored || !hosts.iter().all(is_allowed) {
+                let name = &grant.name;
+                return refused(&format!(
+                    "the database '{name}', which needs a stored URL and allowed `hosts`"
+                ));
             }
         }
         if sidecar.prefix == Some(false) {

@@ -16,6 +16,7 @@ pub(super) struct Merger<'a, 's> {
     settings: PluginSettings,
     detector_limits: Limits,
     dirs: Vec<(&'a sidecar::Dir, SidecarLocation<'a>)>,
+    databases: Vec<(&'a sidecar::Database, SidecarLocation<'a>)>,
     /// Each secret, with the location of the sidecar that set its source.
     secrets: BTreeMap<&'a str, (sidecar::Secret, Option<SidecarLocation<'a>>)>,
     written_secrets: Vec<(&'a str, SecretSource)>,
@@ -24,9 +25,9 @@ pub(super) struct Merger<'a, 's> {
 /// The result of merging a plugin's sidecars for one scope.
 pub(crate) struct MergedSettings<'a> {
     pub settings: PluginSettings,
-    /// A warning for each folder or secret that was written but is not granted.
+    /// A warning for each folder, database or secret that was written but is not granted.
     pub warnings: Vec<String>,
-    /// The source of every secret in the sidecars, even of one that is withheld or overridden.
+    /// The source of every secret and database URL in the sidecars, even of one that is withheld or overridden.
     pub secrets: Vec<(&'a str, SecretSource)>,
     /// The sidecars' limits over a detector's defaults. Whether the plugin is a detector is known only once it has
     /// loaded.
@@ -47,6 +48,7 @@ impl<'a, 's> Merger<'a, 's> {
             settings: PluginSettings::default(),
             detector_limits: Limits::DETECTOR,
             dirs: Vec::new(),
+            databases: Vec::new(),
             secrets: BTreeMap::new(),
             written_secrets: Vec::new(),
         }
@@ -85,6 +87,9 @@ impl<'a, 's> Merger<'a, 's> {
             &mut self.dirs,
             &sidecar.allow.dirs.as_ref().map(|dirs| dirs.iter().map(|dir| (dir, location)).collect()),
         );
+        if let Some(databases) = &sidecar.allow.databases {
+            self.databases = databases.iter().map(|database| (database, location)).collect();
+        }
         for (name, nearer) in &sidecar.secrets {
             let (secret, from) = self.secrets.entry(name).or_default();
             secret.shared = nearer.shared.or(secret.shared);
@@ -109,6 +114,16 @@ impl<'a, 's> Merger<'a, 's> {
                     self.settings.dirs.push(grant);
                 }
                 Err(why) => warnings.push(format!("its folder {} {why}", dir.guest)),
+            }
+        }
+        for (sidecar::Database { grant, shared }, location) in &self.databases {
+            match filled(&grant.url, location.folder, |text| self.fill_if_allowed(text, *shared, *location)) {
+                Ok(url) => {
+                    let mut grant = grant.clone();
+                    grant.url = url;
+                    self.settings.databases.push(grant);
+                }
+                Err(why) => warnings.push(format!("its database '{}' {why}", grant.name)),
             }
         }
         for (name, (secret, location)) in &self.secrets {
@@ -157,14 +172,16 @@ impl<'a, 's> Merger<'a, 's> {
     }
 }
 
-/// The sources of a sidecar's secrets, whether or not this scope gets them.
+/// The sources of a sidecar's secrets and database URLs, whether or not this scope gets them.
 fn secret_sources<'a>(
     sidecar: &'a Sidecar,
     folder: &Path,
     scope: &ScopeId,
 ) -> impl Iterator<Item = (&'a str, SecretSource)> {
-    sidecar.secrets.iter().filter_map(|(name, secret)| {
-        let source = filled(secret.source.as_ref()?, folder, |text| Ok(template::spell(text, scope)));
+    let secrets = sidecar.secrets.iter().filter_map(|(name, it)| Some((name, it.source.as_ref()?)));
+    let urls = sidecar.allow.databases.iter().flatten().map(|it| (&it.grant.name, &it.grant.url));
+    secrets.chain(urls).filter_map(|(name, source)| {
+        let source = filled(source, folder, |text| Ok(template::spell(text, scope)));
         Some((name.as_str(), source.ok()?))
     })
 }

@@ -4,6 +4,7 @@
 mod advice;
 mod plugin_folder;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use toolcell_catalog::internal::ResolvedPath;
@@ -46,11 +47,19 @@ impl Protected<'_> {
         let own_secrets = own_secrets.map(|(name, _)| {
             format!("its secret '{name}' is one of Toolcell's own keys or files. Give the plugin a secret of its own.")
         });
-        let readable = secrets.iter().filter(|(_, source)| is_readable(source, settings));
-        let readable = readable.map(|(name, _)| {
+        let own_databases = settings.databases.iter().filter(|it| self.is_own_secret(&it.url)).map(|it| {
+            format!("its database '{}' is Toolcell's own. Give the plugin a database of its own.", it.name)
+        });
+        // An embedder's `secrets` lack the URLs, and a sidecar's have them too.
+        let urls = settings.databases.iter().map(|it| (it.name.as_str(), &it.url));
+        let sources = secrets.iter().map(|(name, source)| (*name, source)).chain(urls);
+        let readable =
+            BTreeSet::from_iter(sources.filter(|(_, it)| is_readable(it, settings)).map(|it| it.0));
+        let readable = readable.into_iter().map(|name| {
             format!("it could read its secret '{name}' through `env` or `dirs`. Keep them apart.")
         });
-        let mut refusals = Vec::from_iter(folders.chain(variables).chain(own_secrets).chain(readable));
+        let own = own_secrets.chain(own_databases);
+        let mut refusals = Vec::from_iter(folders.chain(variables).chain(own).chain(readable));
         refusals.dedup();
         refusals
     }

@@ -53,7 +53,7 @@ impl<'a> Dir<'a> {
 
 impl Edit<'_> {
     pub fn apply(mut self) -> Result<String> {
-        let Grant { host, dir, var, call, keyvalue, secret, .. } = self.grant;
+        let Grant { host, dir, db, var, call, keyvalue, secret, .. } = self.grant;
         // If the file has only comments, keep them as a heading. They would otherwise end up last.
         let heading = self.sidecar.is_empty().then(|| std::mem::take(&mut self.sidecar).to_string());
         for (key, names) in [("hosts", host), ("env", var), ("calls", call)] {
@@ -63,6 +63,9 @@ impl Edit<'_> {
         }
         for dir in dir {
             self.edit_dirs(&Dir::parse(dir)?)?;
+        }
+        for database in db {
+            self.edit_databases(database)?;
         }
         if let Some(quota) = keyvalue {
             self.edit_keyvalue(quota.as_deref())?;
@@ -109,24 +112,7 @@ impl Edit<'_> {
             };
             let hosts: Vec<_> = paths.iter().map(|(host, _)| host).collect();
             ensure!(paths.iter().any(is_revoked), "{host} is not among its `dirs`, which are {hosts:?}");
-            for index in (0..paths.len()).rev().filter(|index| is_revoked(&paths[*index])) {
-                if let Some(tables) = list.as_array_of_tables_mut() {
-                    tables.remove(index);
-                } else if let Some(array) = list.as_array_mut() {
-                    remove(array, index);
-                }
-            }
-            // With no table left, the key would vanish, and the list above apply again.
-            if list.as_array_of_tables().is_some_and(|tables| tables.is_empty()) {
-                list.make_value();
-                let allow = table(self.sidecar.as_table_mut(), "allow")?;
-                for (mut key, _) in allow.iter_mut() {
-                    if key.eq_ignore_ascii_case("dirs") {
-                        key.fmt();
-                    }
-                }
-            }
-            return Ok(());
+            return self.remove_entries("dirs", |index| is_revoked(&paths[index]));
         }
         ensure!(dir.write || host.contains('{') || dir.host.is_dir(), "there is no folder {host}");
         let guest = dir.guest.unwrap_or("/data");
@@ -142,6 +128,55 @@ impl Edit<'_> {
             (Some(index), list) => set(entries(list).swap_remove(index), "write", dir.write),
             (None, Item::ArrayOfTables(tables)) => tables.push(entry.into_table()),
             (None, list) => push(list.as_array_mut().context("it is no list")?, entry),
+        }
+        Ok(())
+    }
+
+    fn edit_databases(&mut self, text: &str) -> Result<()> {
+        let (text, write) =
+            text.strip_suffix(":rw").map_or((text.trim_end_matches(":ro"), false), |it| (it, true));
+        let (name, variable) = text.split_once('=').unwrap_or((text, ""));
+        let revoke = self.grant.revoke;
+        ensure!(
+            !name.contains(':') && (revoke || is_variable(variable)),
+            "--db takes NAME=VARIABLE, such as orders=ORDERS_URL with no $, and never the URL itself"
+        );
+        let list = self.list("databases")?;
+        let found = entries(list).iter().position(|it| get(*it, "name").and_then(Item::as_str) == Some(name));
+        let mut entry = InlineTable::from_iter([("name", name), ("env", variable)]);
+        entry.extend(write.then_some(("write", true)));
+        match (found, list) {
+            (None, _) if revoke => bail!("'{name}' is not among its `databases`"),
+            (Some(index), _) if revoke => self.remove_entries("databases", |it| it == index)?,
+            (Some(index), list) => {
+                let entry = entries(list).swap_remove(index);
+                set(entry, "env", variable);
+                set(entry, "write", write);
+            }
+            (None, Item::ArrayOfTables(tables)) => tables.push(entry.into_table()),
+            (None, list) => push(list.as_array_mut().context("it is no list")?, entry),
+        }
+        Ok(())
+    }
+
+    /// Removes tables from the list `allow.KEY`, by their indexes.
+    fn remove_entries(&mut self, key: &str, is_removed: impl Fn(usize) -> bool) -> Result<()> {
+        let list = self.list(key)?;
+        for index in (0..entries(list).len()).rev().filter(|index| is_removed(*index)) {
+            if let Some(tables) = list.as_array_of_tables_mut() {
+                tables.remove(index);
+            } else if let Some(array) = list.as_array_mut() {
+                remove(array, index);
+            }
+        }
+        // With no table left, the key would vanish, and the list above apply again.
+        if list.as_array_of_tables().is_some_and(|tables| tables.is_empty()) {
+            list.make_value();
+            for (mut written, _) in table(self.sidecar.as_table_mut(), "allow")?.iter_mut() {
+                if written.eq_ignore_ascii_case(key) {
+                    written.fmt();
+                }
+            }
         }
         Ok(())
     }
@@ -171,14 +206,8 @@ impl Edit<'_> {
             }
             return Ok(());
         }
-        // Tokens have lower-case letters, and the names of variables hardly ever.
-        let is_name = variable
-            .replace("{tenant}", "")
-            .replace("{env}", "")
-            .bytes()
-            .all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
         ensure!(
-            !name.is_empty() && !variable.is_empty() && (is_name || std::env::var_os(variable).is_some()),
+            !name.is_empty() && is_variable(variable),
             "--secret takes NAME=VARIABLE, such as github=GITHUB_TOKEN with no $, and never the secret itself"
         );
         ensure!(!self.grant.host.is_empty(), "a secret needs a --host that it is sent to");
@@ -207,14 +236,21 @@ impl Edit<'_> {
         match inherited {
             _ if !list.is_none() => {}
             // A copy would lose what its paths are relative to, and which tenants it is for.
-            Some((path, _)) if key == "dirs" => {
-                bail!("its `dirs` come from {}. Edit the files by hand.", path.display())
+            Some((path, _)) if matches!(key, "dirs" | "databases") => {
+                bail!("its `{key}` come from {}. Edit the files by hand.", path.display())
             }
             Some((_, inherited)) => list.clone_from(inherited),
             None => {}
         }
         Ok(list.or_insert(value(Array::new())))
     }
+}
+
+/// Whether a text names a variable, and is not a secret. Tokens have lower-case letters, and such names hardly ever.
+fn is_variable(text: &str) -> bool {
+    let fixed = text.replace("{tenant}", "").replace("{env}", "");
+    let is_name = fixed.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+    !text.is_empty() && (is_name || std::env::var_os(text).is_some())
 }
 
 fn position(list: &Array, name: &str, in_any_case: bool) -> Option<usize> {

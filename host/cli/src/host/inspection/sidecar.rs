@@ -17,7 +17,7 @@ impl Inspection {
             keyvalue: self.imports("wasi:keyvalue/"),
             ..Requests::default()
         };
-        let Requests { hosts, dirs, env, calls, secrets, keyvalue } =
+        let Requests { hosts, dirs, databases, env, calls, secrets, keyvalue } =
             self.component().and_then(Component::requests).unwrap_or(&guessed);
         let folder =
             |guest: &String| format!(r#"{{ host = "FOLDER", guest = {}, write = false }}"#, string(guest));
@@ -30,6 +30,9 @@ impl Inspection {
         );
         lines.extend(list("hosts", hosts, |it| string(it)));
         lines.extend(list("dirs", dirs, folder));
+        let database =
+            |name: &String| format!(r#"{{ name = {}, env = "VARIABLE", write = false }}"#, string(name));
+        lines.extend(list("databases", databases, database));
         lines.extend(list("env", env, |it| string(it)));
         lines.extend(list("calls", calls, |it| string(it)));
         if *keyvalue {

@@ -16,7 +16,7 @@ pub(crate) struct Unreadable;
 /// Whether a request would carry the secret.
 pub(crate) async fn is_set(binding: &PluginBinding, call: &Call, name: &str, secret: &Secret) -> bool {
     let SecretSource::Stored(stored) = &secret.source else {
-        return matches!(value(binding, call, name, secret).await, Ok(Some(_)));
+        return matches!(value(binding, call, name, &secret.source).await, Ok(Some(_)));
     };
     // A plugin that gives up for lack of the secret should still pass on the link that provides it.
     let read = read_stored(binding, call, stored).await;
@@ -33,13 +33,13 @@ pub(crate) async fn value(
     binding: &PluginBinding,
     call: &Call,
     name: &str,
-    secret: &Secret,
+    source: &SecretSource,
 ) -> Result<Option<SecretValue>, Unreadable> {
-    if let SecretSource::Stored(stored) = &secret.source {
+    if let SecretSource::Stored(stored) = source {
         let read = read_stored(binding, call, stored).await.inspect_err(|error| call.note_blocker(error));
         return read.map(Some).map_err(|_| Unreadable);
     }
-    let read = read(binding, call, &secret.source).await;
+    let read = read(binding, call, source).await;
     let value = read.map(|value| value.map(|it| it.trim_start_matches('\u{feff}').trim().to_owned()));
     let why = match value {
         Ok(Some(value)) if value.contains(char::is_control) => "it must be a single line".into(),

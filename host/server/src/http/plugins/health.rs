@@ -10,7 +10,7 @@ const JUDGED_CALLS: usize = 5;
 /// These outcomes are the caller's doing, or the load's, and say nothing about the plugin.
 const NEUTRAL_OUTCOMES: [ErrorKind; 3] = [ErrorKind::InvalidArguments, ErrorKind::Busy, ErrorKind::Cancelled];
 /// The grants without which a plugin that asks for them cannot work. Variables and secrets are often optional.
-const ESSENTIAL_GRANTS: [&str; 4] = ["hosts", "dirs", "calls", "keyvalue"];
+const ESSENTIAL_GRANTS: [&str; 5] = ["hosts", "dirs", "databases", "calls", "keyvalue"];
 
 /// Warns of a plugin that asks for grants and has none of their kinds.
 pub(super) fn missing_grants(plugin: &Plugin) -> Option<String> {

@@ -74,6 +74,7 @@ fn every_key_is_read() {
                 shared: false,
                 per_user: None,
             }]),
+            databases: None,
             env: Some(vec!["LANG".into()]),
             keyvalue: Some(Some(16 << 20)),
         },
@@ -139,6 +140,15 @@ fn an_error_names_its_line_and_its_fix() {
         ("allow.dirs = [{ host = '/{Tenant}', guest = '/b' }]", "line 1: `host` must not be empty, and may"),
         ("allow.dirs = [{ host = '/a', guest = 'b' }]", "line 1: `guest` must be an absolute path"),
         ("allow.dirs = [{ host = '~ada/a', guest = '/b' }]", "line 1: `host` may start with `~/`, but not"),
+        ("allow.databases = [{ name = 'a' }]", "line 1: `databases` takes entries such as"),
+        (
+            "allow.databases = [{ name = 'a', env = 'mysql://u:p@h/d' }]",
+            "line 1: `databases` must name the variable",
+        ),
+        (
+            "allow.databases = [{ name = 'a', env = 'A' }, { name = 'a', env = 'B' }]",
+            "line 1: `databases` has two",
+        ),
         ("allow.keyvalue = 'yes'", "line 1: `keyvalue` must be a size"),
         ("secrets.a.hosts = ['*']", "line 1: `hosts` of a secret cannot be"),
         ("secrets.a.as = 'header:'", r#"line 1: `as` must be "bearer""#),

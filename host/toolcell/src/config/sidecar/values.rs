@@ -74,19 +74,19 @@ pub(crate) struct Secret {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct SecretTable {
+pub(super) struct SecretTable {
     #[serde(deserialize_with = "template")]
-    env: Option<String>,
+    pub env: Option<String>,
     #[serde(deserialize_with = "host_path")]
-    file: Option<String>,
+    pub file: Option<String>,
     #[serde(deserialize_with = "template")]
-    vault: Option<String>,
-    stored: Option<String>,
-    name: Option<String>,
+    pub vault: Option<String>,
+    pub stored: Option<String>,
+    pub name: Option<String>,
     #[serde(deserialize_with = "named_hosts")]
-    hosts: Option<Vec<HostPattern>>,
-    r#as: Option<Parsed<SecretScheme>>,
-    shared: Option<bool>,
+    pub hosts: Option<Vec<HostPattern>>,
+    pub r#as: Option<Parsed<SecretScheme>>,
+    pub shared: Option<bool>,
 }
 
 impl TryFrom<SecretTable> for Secret {
@@ -184,11 +184,11 @@ impl<const IS_TOOL: bool> FromStr for GrantedName<IS_TOOL> {
     }
 }
 
-fn template<'de, D: Deserializer<'de>>(value: D) -> Field<'de, String, D> {
+pub(super) fn template<'de, D: Deserializer<'de>>(value: D) -> Field<'de, String, D> {
     with_placeholders(value, &["{tenant}", "{env}"]).map(Some)
 }
 
-fn host_path<'de, D: Deserializer<'de>>(value: D) -> Field<'de, String, D> {
+pub(super) fn host_path<'de, D: Deserializer<'de>>(value: D) -> Field<'de, String, D> {
     path_from(&with_placeholders(value, &["{tenant}", "{env}"])?)
 }
 

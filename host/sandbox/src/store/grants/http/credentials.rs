@@ -42,7 +42,7 @@ pub(super) async fn attach(
             continue;
         }
         let unusable = || Error::InternalError(Some(format!("the host cannot use the secret '{name}'")));
-        let read = secrets::value(binding, call, name, secret).await.map_err(|_| unusable())?;
+        let read = secrets::value(binding, call, name, &secret.source).await.map_err(|_| unusable())?;
         let Some(SecretValue { text: value, hosts }) = read else { continue };
         if hosts.is_some_and(|hosts| !is_allowed(request, to, &hosts)) {
             let what =

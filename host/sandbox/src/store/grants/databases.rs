@@ -1,0 +1,181 @@
+//! Queries on the granted databases. The guest names a database, and never sees its URL.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::json;
+use toolcell_catalog::internal::text::clip;
+use toolcell_catalog::internal::{CallExt, Destination, HostPatternExt, RestrictionExt, SecretValue, Write};
+use toolcell_catalog::{Call, DatabaseGrant, Error, ErrorKind, HostPattern, SecretSource};
+use toolcell_sql::{Access, Address, Bounds, ErrorKind as Cause, Query, Target};
+use wasmtime::component::{HasSelf, Linker};
+
+use self::bindings::toolcell::plugin::databases;
+use super::{Grant, secrets};
+use crate::pool::OpenFiles;
+use crate::store::{PluginBinding, Remedy, State};
+
+mod bindings {
+    wasmtime::component::bindgen!({ world: "database-imports", imports: { default: async | trappable } });
+}
+
+/// Connections belong to the node's pool, so an instance keeps nothing.
+#[derive(Default)]
+pub(super) struct Databases;
+
+/// One call's use of one granted database.
+struct Client<'a> {
+    binding: &'a PluginBinding,
+    call: &'a Call,
+    open_files: &'a Arc<OpenFiles>,
+    grant: &'a DatabaseGrant,
+}
+
+/// The kind and the message of the error that the guest gets.
+type Failure = (&'static str, String);
+
+impl Grant for Databases {
+    fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+        databases::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+    }
+}
+
+impl databases::Host for State {
+    async fn query(&mut self, name: String, request: String) -> wasmtime::Result<Result<String, String>> {
+        let (binding, open_files) = (&*self.binding, &self.open_files);
+        let answer = match (&self.call, binding.settings.databases.iter().find(|it| it.name == name)) {
+            (None, _) => Err(("denied", "a database can be used only during a call".to_owned())),
+            (Some(call), Some(grant)) => Client { binding, call, open_files, grant }.query(&request).await,
+            (Some(call), None) => {
+                let name = clip(&name, 64);
+                let line = format!(r#"[allow] databases = [{{ name = {name:?}, env = "VARIABLE" }}]"#);
+                Err((
+                    "denied",
+                    binding.refuse(call, &format!("the database '{name}'"), Remedy::Setting(&line)),
+                ))
+            }
+        };
+        Ok(answer.map_err(|(kind, message)| json!({"kind": kind, "message": message}).to_string()))
+    }
+}
+
+impl Client<'_> {
+    async fn query(&self, request: &str) -> Result<String, Failure> {
+        let Self { binding, call, grant, .. } = self;
+        let target = Arc::new(self.target().await?);
+        let explain = |error| self.explain(error, &target.address.destination);
+        let query = Arc::new(Query::parse(request, target.address.engine).map_err(explain)?);
+        let deadline = grant.timeout.map_or(call.deadline(), |it| call.deadline().min(Instant::now() + it));
+        let bytes = binding.settings.reply.try_into().unwrap_or(usize::MAX);
+        let bounds = Bounds { rows: grant.rows, bytes, deadline };
+        let run = |access| self.open_files.databases.run(&target, &query, access, bounds);
+        // Only the database can tell whether a statement writes, so a tool that claims not to is first held to that.
+        if !grant.write || call.tool().hints().read_only {
+            match run(Access::Read).await {
+                Err(error) if grant.write && matches!(error.kind, Cause::ReadOnly | Cause::Forbidden) => {}
+                answer => return answer.map_err(explain),
+            }
+        }
+        if !call.try_write(Write::Database) {
+            return Err(("denied", format!("a read-only call may not change the database '{}'", grant.name)));
+        }
+        call.note_request();
+        run(Access::Write).await.map_err(explain)
+    }
+
+    /// Reads the URL, and checks its host's name. The addresses are checked when a connection is made.
+    async fn target(&self) -> Result<Target, Failure> {
+        let Self { binding, call, grant, .. } = self;
+        let url = secrets::value(binding, call, &grant.name, &grant.url).await;
+        let url = url.map_err(|_| self.unavailable("its URL cannot be read"))?;
+        let SecretValue { text, hosts: hosts_of_secret } =
+            url.ok_or_else(|| self.unavailable("its URL is not set"))?;
+        let address = Address::parse(&text).map_err(|why| self.unavailable(&format!("its URL {why}")))?;
+
+        // A tenant may have written any other URL.
+        let is_operators = matches!(grant.url, SecretSource::Env(_) | SecretSource::File(_));
+        if address.is_exposed() && !is_operators {
+            return Err(
+                self.refuse("without verified TLS, which only a URL in `env` or `file` may turn off", None)
+            );
+        }
+        let to = &address.destination;
+        let default = if is_operators { entry(to) } else { "*".to_owned() };
+        let hosts = whole_hosts(
+            grant.hosts.clone().unwrap_or_else(|| Vec::from_iter(default.parse::<HostPattern>())),
+        );
+        if !to.is_in(&hosts) {
+            let fix = format!("hosts = [{:?}]", entry(to));
+            return Err(self.refuse(&format!("at {}", entry(to)), Some(&fix)));
+        }
+        if hosts_of_secret.is_some_and(|hosts| !to.is_in(&whole_hosts(hosts))) {
+            return Err(
+                self.refuse(&format!("at {}, which the stored secret's `hosts` lack", entry(to)), None)
+            );
+        }
+        let (scope, open_files) = (call.scope().clone(), Arc::downgrade(self.open_files));
+        let tenant = scope.tenant().clone();
+        let claim_file = Box::new(move || Some(open_files.upgrade()?.claim(&tenant).ok()? as _));
+        Ok(Target { scope, address, hosts, tls: crate::store::tls(), claim_file })
+    }
+
+    fn explain(&self, error: toolcell_sql::Error, to: &Destination) -> Failure {
+        let name = &self.grant.name;
+        match error.kind {
+            Cause::Statement => {
+                let code = error.code.as_ref().map(|code| format!(" (SQLSTATE {code})")).unwrap_or_default();
+                ("statement", format!("the query on '{name}' failed: {error}{code}"))
+            }
+            Cause::ReadOnly if self.grant.write => {
+                ("statement", format!("the database '{name}' itself is read-only: {error}"))
+            }
+            Cause::ReadOnly => self.refuse(&format!("for more than reading: {error}"), Some("write = true")),
+            Cause::Forbidden => self.refuse(&format!("since {error}"), None),
+            // The address is left out: a tenant reads this too, and could map the network with it.
+            Cause::PrivateAddress => {
+                let range = if to.name == "localhost" { "" } else { "@ITS-ADDRESS" };
+                let fix = format!(r#"hosts = ["{}{range}"]"#, entry(to));
+                self.refuse(&format!("at {}, which has a private address", entry(to)), Some(&fix))
+            }
+            Cause::Unavailable => self.unavailable(&error.message),
+            Cause::Uncertain => {
+                let (_, message) = self.unavailable(&error.message);
+                ("uncertain", format!("{message}. The write may or may not have been made"))
+            }
+            Cause::Timeout => {
+                let message = format!("the query on '{name}' did not finish: {error}");
+                self.call.note_blocker(&Error::new(ErrorKind::Timeout, &message));
+                ("timeout", message)
+            }
+        }
+    }
+
+    /// Refuses the database in some way. `fix` is what its entry in the sidecar would need.
+    fn refuse(&self, how: &str, fix: Option<&str>) -> Failure {
+        let name = &self.grant.name;
+        let line = fix.map(|fix| format!("[allow] databases = [{{ name = {name:?}, ..., {fix} }}]"));
+        let remedy = line.as_deref().map_or(Remedy::None, Remedy::Setting);
+        ("denied", self.binding.refuse(self.call, &format!("the database '{name}' {how}"), remedy))
+    }
+
+    fn unavailable(&self, why: &str) -> Failure {
+        let message = format!("the database '{}' is unavailable: {why}", self.grant.name);
+        // Warn only once for a call, however often the guest asks.
+        if !self.call.met_outage() {
+            self.binding.warn(self.call, &toolcell_catalog::internal::text::one_line(&message));
+        }
+        self.call.note_outage();
+        ("unavailable", message)
+    }
+}
+
+/// The entry of a `hosts` list that names a database's host.
+fn entry(to: &Destination) -> String {
+    format!("{}:{}", to.name, to.port)
+}
+
+/// Leaves out the entries with a method or a path, which allow only HTTP.
+fn whole_hosts(mut hosts: Vec<HostPattern>) -> Vec<HostPattern> {
+    hosts.retain(HostPattern::is_whole_host);
+    hosts
+}
