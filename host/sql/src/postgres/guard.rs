@@ -16,12 +16,15 @@ const HARMLESS: &str = "array_sample array_shuffle bernoulli clock_timestamp gen
     timeofday uuid_generate_v* uuidv4 uuidv7";
 
 /// The functions whose names are in `$1` and that may act outside the transaction. Those of the extensions `tablefunc`
-/// and `xml2` run SQL from a string, though they are not volatile. With `$2`, so may any in SQL or PL/pgSQL.
-const RISKY_FUNCTIONS: &str = "SELECT DISTINCT pg_catalog.lower(p.proname) \
-    FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_language l ON l.oid = p.prolang \
-    WHERE CASE WHEN p.provolatile = 'v' AND ($2 OR l.lanname NOT IN ('sql', 'plpgsql')) \
-                 OR p.proname LIKE 'crosstab%' OR p.proname IN ('connectby', 'xpath_table') \
-               THEN pg_catalog.strpos($1, pg_catalog.lower(p.proname)) > 0 END";
+/// and `xml2` run SQL from a string, though they are not volatile. The database owner's own functions in SQL or PL/pgSQL
+/// are volatile by default, and count only with `$2`.
+const RISKY_FUNCTIONS: &str = "SELECT DISTINCT pg_catalog.lower(p.proname) FROM pg_catalog.pg_proc p WHERE CASE \
+    WHEN p.provolatile <> 'v' AND p.proname NOT LIKE 'crosstab%' AND p.proname NOT IN ('connectby', 'xpath_table') THEN false \
+    WHEN pg_catalog.strpos($1, pg_catalog.lower(p.proname)) = 0 THEN false \
+    ELSE $2 OR p.oid < 16384 \
+        OR p.prolang NOT IN (SELECT oid FROM pg_catalog.pg_language WHERE lanname IN ('sql', 'plpgsql')) \
+        OR EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE d.classid = p.tableoid AND d.objid = p.oid AND d.deptype = 'e') \
+    END";
 
 const ROLE: &str = "SELECT pg_catalog.current_setting('is_superuser') = 'on', \
     EXISTS (SELECT FROM pg_catalog.pg_roles WHERE pg_catalog.pg_has_role(session_user, oid, 'MEMBER') \

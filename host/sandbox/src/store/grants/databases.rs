@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::json;
-use toolcell_catalog::internal::text::clip;
+use toolcell_catalog::internal::text::{clip, one_line};
 use toolcell_catalog::internal::{CallExt, Destination, HostPatternExt, RestrictionExt, SecretValue, Write};
 use toolcell_catalog::{Call, DatabaseGrant, Error, ErrorKind, HostPattern, SecretSource};
 use toolcell_sql::{Access, Address, Bounds, ErrorKind as Cause, Query, Target};
@@ -77,7 +77,7 @@ impl Client<'_> {
             }
         }
         if !call.try_write(Write::Database) {
-            return Err(("denied", format!("a read-only call may not change the database '{}'", grant.name)));
+            return Err(("denied", format!("a read-only call may not change {}", self.subject())));
         }
         call.note_request();
         run(Access::Write).await.map_err(explain)
@@ -95,22 +95,18 @@ impl Client<'_> {
         // A tenant may have written any other URL.
         let is_operators = matches!(grant.url, SecretSource::Env(_) | SecretSource::File(_));
         if address.is_exposed() && !is_operators {
-            return Err(
-                self.refuse("without verified TLS, which only a URL in `env` or `file` may turn off", None)
-            );
+            let how = "without verified TLS, which only a URL in `env` or `file` may turn off";
+            return Err(self.refuse(how, Remedy::None));
         }
-        let to = &address.destination;
-        let default = if is_operators { entry(to) } else { "*".to_owned() };
-        let hosts = whole_hosts(
-            grant.hosts.clone().unwrap_or_else(|| Vec::from_iter(default.parse::<HostPattern>())),
-        );
+        let (to, host) = (&address.destination, entry(&address.destination));
+        let default = || Vec::from_iter(if is_operators { &host } else { "*" }.parse());
+        let hosts = whole_hosts(grant.hosts.clone().unwrap_or_else(default));
         if !to.is_in(&hosts) {
-            let fix = format!("hosts = [{:?}]", entry(to));
-            return Err(self.refuse(&format!("at {}", entry(to)), Some(&fix)));
+            return Err(self.refuse_host(&format!("at {host}"), &host));
         }
         if hosts_of_secret.is_some_and(|hosts| !to.is_in(&whole_hosts(hosts))) {
             return Err(
-                self.refuse(&format!("at {}, which the stored secret's `hosts` lack", entry(to)), None)
+                self.refuse(&format!("at {host}, which the stored secret's `hosts` lack"), Remedy::None)
             );
         }
         let (scope, open_files) = (call.scope().clone(), Arc::downgrade(self.open_files));
@@ -120,22 +116,24 @@ impl Client<'_> {
     }
 
     fn explain(&self, error: toolcell_sql::Error, to: &Destination) -> Failure {
-        let name = &self.grant.name;
+        let database = self.subject();
         match error.kind {
             Cause::Statement => {
                 let code = error.code.as_ref().map(|code| format!(" (SQLSTATE {code})")).unwrap_or_default();
-                ("statement", format!("the query on '{name}' failed: {error}{code}"))
+                ("statement", format!("a query on {database} failed: {error}{code}"))
             }
             Cause::ReadOnly if self.grant.write => {
-                ("statement", format!("the database '{name}' itself is read-only: {error}"))
+                ("statement", format!("{database} itself is read-only: {error}"))
             }
-            Cause::ReadOnly => self.refuse(&format!("for more than reading: {error}"), Some("write = true")),
-            Cause::Forbidden => self.refuse(&format!("since {error}"), None),
+            Cause::ReadOnly => {
+                let line = self.entry_with("write = true");
+                self.refuse(&format!("for more than reading: {error}"), Remedy::Setting(&line))
+            }
+            Cause::Forbidden => self.refuse(&format!("since {error}"), Remedy::None),
             // The address is left out: a tenant reads this too, and could map the network with it.
             Cause::PrivateAddress => {
-                let range = if to.name == "localhost" { "" } else { "@ITS-ADDRESS" };
-                let fix = format!(r#"hosts = ["{}{range}"]"#, entry(to));
-                self.refuse(&format!("at {}, which has a private address", entry(to)), Some(&fix))
+                let pattern = entry(to) + if to.name == "localhost" { "" } else { "@ITS-ADDRESS" };
+                self.refuse_host(&format!("at {}, which has a private address", entry(to)), &pattern)
             }
             Cause::Unavailable => self.unavailable(&error.message),
             Cause::Uncertain => {
@@ -143,26 +141,42 @@ impl Client<'_> {
                 ("uncertain", format!("{message}. The write may or may not have been made"))
             }
             Cause::Timeout => {
-                let message = format!("the query on '{name}' did not finish: {error}");
+                let message = format!("a query on {database} did not finish: {error}");
                 self.call.note_blocker(&Error::new(ErrorKind::Timeout, &message));
                 ("timeout", message)
             }
         }
     }
 
-    /// Refuses the database in some way. `fix` is what its entry in the sidecar would need.
-    fn refuse(&self, how: &str, fix: Option<&str>) -> Failure {
-        let name = &self.grant.name;
-        let line = fix.map(|fix| format!("[allow] databases = [{{ name = {name:?}, ..., {fix} }}]"));
-        let remedy = line.as_deref().map_or(Remedy::None, Remedy::Setting);
-        ("denied", self.binding.refuse(self.call, &format!("the database '{name}' {how}"), remedy))
+    /// How messages name the database. A configured tool has only one, whose name nobody chose.
+    fn subject(&self) -> String {
+        match self.binding.origins {
+            Some(_) => "the database".to_owned(),
+            None => format!("the database '{}'", self.grant.name),
+        }
+    }
+
+    /// The sidecar's line for this database, with a further key.
+    fn entry_with(&self, key: &str) -> String {
+        format!("[allow] databases = [{{ name = {:?}, ..., {key} }}]", self.grant.name)
+    }
+
+    fn refuse(&self, how: &str, remedy: Remedy) -> Failure {
+        ("denied", self.binding.refuse(self.call, &format!("{} {how}", self.subject()), remedy))
+    }
+
+    fn refuse_host(&self, how: &str, pattern: &str) -> Failure {
+        match self.binding.origins {
+            Some(_) => self.refuse(how, Remedy::AllowHost(pattern)),
+            None => self.refuse(how, Remedy::Setting(&self.entry_with(&format!("hosts = [{pattern:?}]")))),
+        }
     }
 
     fn unavailable(&self, why: &str) -> Failure {
-        let message = format!("the database '{}' is unavailable: {why}", self.grant.name);
+        let message = format!("{} is unavailable: {why}", self.subject());
         // Warn only once for a call, however often the guest asks.
         if !self.call.met_outage() {
-            self.binding.warn(self.call, &toolcell_catalog::internal::text::one_line(&message));
+            self.binding.warn(self.call, &one_line(&message));
         }
         self.call.note_outage();
         ("unavailable", message)
