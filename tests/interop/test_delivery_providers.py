@@ -38,6 +38,7 @@ class Case(unittest.TestCase):
             for state in (provider.requests, provider.script, provider.messages):
                 state.clear()
         MAILGUN.events.clear()
+        TWILIO.calls.clear()
 
     def tearDown(self):
         for secret in SECRETS:
@@ -80,6 +81,65 @@ class Twilio(Case):
         self.assertEqual(
             [it.path for it in TWILIO.requests], [f"{twilio.MESSAGES}/{slow['external_id']}.json"]
         )
+
+    def test_media_go_out_with_a_text_or_without_and_count_for_a_repeat(self):
+        sender = self.tool()
+        media = [f"https://cdn.example/{it}.png?a=1&b=%20é" for it in range(10)]
+        both = self.scope.call(sender, SMS | {"media_urls": media, "idempotency_key": "k"})
+        alone = self.scope.call(sender, {"to": SMS["to"], "media_urls": media[:1]})
+        for row, urls, body in [(both, media, AWKWARD), (alone, media[:1], "")]:
+            sid = row["external_id"]
+            self.assertEqual((row["media_urls"], TWILIO.media[sid]), (urls, urls))
+            self.assertEqual(TWILIO.messages[sid]["body"], body)
+        self.assertEqual(self.scope.call(sender, SMS | {"media_urls": media, "idempotency_key": "k"}), both)
+        for arguments, word in [
+            (SMS | {"media_urls": media[:1], "idempotency_key": "k"}, "idempotency_key"),
+            (SMS | {"media_urls": [*media, media[0]]}, "media_urls"),
+            (SMS | {"media_urls": ["cat.png"]}, "media_urls"),
+            ({"to": SMS["to"], "media_urls": []}, "body"),
+            ({"to": SMS["to"]}, "body"),
+        ]:
+            failure = self.scope.failure(sender, arguments)
+            self.assertEqual(failure["kind"], "invalid_arguments")
+            self.assertIn(word, failure["error"])
+        self.assertEqual(len(TWILIO.requests), 2)
+        TWILIO.deliver(both["external_id"])
+        self.scope.run(self.updater(sender))
+        self.assertEqual(self.scope.statuses()[:2], ["delivered", "sent"])
+
+    def test_a_call_speaks_its_text_as_text_and_once(self):
+        caller = self.tool("voice", voice="Polly.Joanna", language="en-US")
+        text = f"{AWKWARD} </Say><Dial>+1900</Dial><Say> ]]> &amp;"
+        arguments = {"to": SMS["to"], "body": text, "language": 'de" loop="0', "idempotency_key": "k"}
+        row = self.scope.call(caller, arguments)
+        self.assertEqual(
+            pick(row, "channel", "status", "from", "body"), ("voice", "sent", "+14155550100", text)
+        )
+        self.assertEqual(self.scope.call(caller, arguments), row)
+        self.assertEqual(list(TWILIO.calls), [row["external_id"]])
+        response = TWILIO.twiml[row["external_id"]]
+        self.assertEqual([it.tag for it in response.iter()], ["Response", "Say"])
+        self.assertEqual(response[0].text, text)
+        self.assertEqual(response[0].attrib, {"voice": "Polly.Joanna", "language": 'de" loop="0'})
+        for more in [{"body": "&" * 800}, {"body": "a\0"}, {"media_urls": ["https://cdn.example/a.png"]}]:
+            self.assertEqual(self.scope.failure(caller, SMS | more)["kind"], "invalid_arguments")
+        self.assertEqual(len(TWILIO.requests), 1)
+
+    def test_a_call_is_delivered_once_it_was_answered_and_has_ended(self):
+        caller = self.tool("voice")
+        updater = self.updater(caller)
+        ends = ["completed", "busy", "no-answer", "failed", "canceled", "ringing", "in-progress"]
+        for status in ends:
+            TWILIO.end_call(self.scope.call(caller, SMS)["external_id"], status)
+        self.assertEqual(pick(self.scope.run(updater), "updated", "malformed"), (7, 0))
+        self.assertEqual(self.scope.statuses(), ["delivered", *["failed"] * 4, "sent", "sent"])
+        answered, busy, *_ = rows = self.scope.rows()
+        self.assertEqual([it["provider_status"] for it in rows], ends)
+        ended_at = parsedate_to_datetime(TWILIO.calls[answered["external_id"]]["end_time"]).timestamp()
+        self.assertEqual(
+            (seconds(answered["delivered_at"]), answered["details"]["duration"]), (ended_at, "7")
+        )
+        self.assertEqual(pick(busy, "error", "delivered_at"), ("the call ended as busy", None))
 
     def test_the_same_id_in_another_senders_row_or_another_tenants_is_left_alone(self):
         sender, neighbour = self.tool(), Scope(HOST, *SECRETS)

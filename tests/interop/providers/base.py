@@ -35,8 +35,13 @@ class Request:
 
     @property
     def form(self) -> dict[str, str]:
+        return dict(self.fields)
+
+    @property
+    def fields(self) -> list[tuple[str, str]]:
+        """The form's fields, of which several may have one name."""
         is_form = self.headers.get_content_type() == "application/x-www-form-urlencoded"
-        return dict(parse_qsl(self.body.decode())) if is_form else {}
+        return parse_qsl(self.body.decode()) if is_form else []
 
     def is_from(self, user: str, password: str) -> bool:
         return self.headers.get_all("Authorization") == [f"Basic {basic(user, password)}"]

@@ -1,4 +1,4 @@
-"""Twilio's Messages resource: send, fetch and list. This is not Twilio's software, and it sends nothing.
+"""Twilio's Messages (send, fetch, list) and Calls (make, fetch). This is not Twilio's software, and it sends nothing.
 
 Run as a program, it marks each message delivered a moment after it was sent.
 """
@@ -11,12 +11,14 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from email.utils import format_datetime
 from urllib.parse import urlencode
+from xml.etree import ElementTree
 
 from .base import Json, Provider, Reply, Request, json_reply
 
 ACCOUNT = "AC" + "0" * 32
 TOKEN = "emulator-token"
 MESSAGES = f"/2010-04-01/Accounts/{ACCOUNT}/Messages"
+CALLS = f"/2010-04-01/Accounts/{ACCOUNT}/Calls"
 NUMBER = re.compile(r"\+[1-9]\d{6,14}")
 
 
@@ -29,17 +31,31 @@ def now() -> str:
     return format_datetime(datetime.now(timezone.utc))
 
 
-def fault_in(form: dict[str, str]) -> Reply | None:
+def fault_in(form: dict[str, str], media: list[str]) -> Reply | None:
     if "To" not in form:
         return error(400, 21604, "A 'To' phone number is required.")
     if not NUMBER.fullmatch(form["To"]):
         return error(400, 21211, f"Invalid 'To' Phone Number: {form['To']}")
     if "From" not in form and "MessagingServiceSid" not in form:
         return error(400, 21603, "A 'From' or 'MessagingServiceSid' parameter is required.")
-    if "Body" not in form:
+    if len(media) > 10:
+        return error(400, 21623, "Number of media files exceeds allowed limit.")
+    if "Body" not in form and not media:
         return error(400, 21602, "Message body is required.")
-    if len(form["Body"]) > 1600:
+    if len(form.get("Body", "")) > 1600:
         return error(400, 21617, "The concatenated message body exceeds the 1600 character limit.")
+    return None
+
+
+def fault_in_call(form: dict[str, str]) -> Reply | None:
+    if not NUMBER.fullmatch(form.get("To", "")):
+        return error(400, 21211, "Invalid 'To' Phone Number")
+    if "From" not in form:
+        return error(400, 21213, "No 'From' number is specified.")
+    if "Twiml" not in form:
+        return error(400, 21205, "Url parameter is required.")
+    if len(form["Twiml"]) > 4000:
+        return error(400, 32018, "Twiml size exceeded the maximum of 4000 characters.")
     return None
 
 
@@ -48,6 +64,15 @@ class Twilio(Provider):
         super().__init__()
         # The accepted messages, by sid, oldest first.
         self.messages: dict[str, Json] = {}
+        self.calls: dict[str, Json] = {}
+        # What came with each message or call, by sid.
+        self.media: dict[str, list[str]] = {}
+        self.twiml: dict[str, ElementTree.Element] = {}
+
+    def end_call(self, sid: str, status: str) -> None:
+        self.calls[sid] |= {"status": status, "date_updated": now(), "duration": "0"}
+        if status == "completed":
+            self.calls[sid] |= {"start_time": now(), "end_time": now(), "duration": "7"}
 
     def deliver(self, sid: str) -> None:
         self.messages[sid] |= {"status": "delivered", "date_sent": now(), "date_updated": now()}
@@ -68,20 +93,50 @@ class Twilio(Provider):
         if not request.is_from(ACCOUNT, TOKEN):
             return error(401, 20003, "Authenticate")
         if request.path == f"{MESSAGES}.json":
-            return self._send(request.form) if request.method == "POST" else self._list(request.query)
-        one = re.fullmatch(rf"{MESSAGES}/(\w+)\.json", request.path)
-        if one and one[1] in self.messages and request.method == "GET":
-            return json_reply(200, self.messages[one[1]])
+            return self._send(request) if request.method == "POST" else self._list(request.query)
+        if request.path == f"{CALLS}.json" and request.method == "POST":
+            return self._call(request.form)
+        for path, resources in [(MESSAGES, self.messages), (CALLS, self.calls)]:
+            one = re.fullmatch(rf"{path}/(\w+)\.json", request.path)
+            if one and one[1] in resources and request.method == "GET":
+                return json_reply(200, resources[one[1]])
         return error(404, 20404, f"The requested resource {request.path} was not found")
 
-    def _send(self, form: dict[str, str]) -> Reply:
-        if fault := fault_in(form):
+    def _call(self, form: dict[str, str]) -> Reply:
+        if fault := fault_in_call(form):
             return fault
-        sid, service = f"SM{secrets.token_hex(16)}", form.get("MessagingServiceSid")
+        sid = f"CA{secrets.token_hex(16)}"
+        self.twiml[sid] = ElementTree.fromstring(form["Twiml"])
+        self.calls[sid] = {
+            "account_sid": ACCOUNT,
+            "answered_by": None,
+            "api_version": "2010-04-01",
+            "date_created": now(),
+            "date_updated": now(),
+            "direction": "outbound-api",
+            "duration": None,
+            "end_time": None,
+            "from": form["From"],
+            "price": None,
+            "price_unit": "USD",
+            "sid": sid,
+            "start_time": None,
+            "status": "queued",
+            "to": form["To"],
+            "uri": f"{CALLS}/{sid}.json",
+        }
+        return json_reply(201, self.calls[sid])
+
+    def _send(self, request: Request) -> Reply:
+        form, media = request.form, [value for name, value in request.fields if name == "MediaUrl"]
+        if fault := fault_in(form, media):
+            return fault
+        sid, service = f"{'MM' if media else 'SM'}{secrets.token_hex(16)}", form.get("MessagingServiceSid")
+        self.media[sid] = media
         message = self.messages[sid] = {
             "account_sid": ACCOUNT,
             "api_version": "2010-04-01",
-            "body": form["Body"],
+            "body": form.get("Body", ""),
             "date_created": now(),
             "date_sent": None,
             "date_updated": now(),
@@ -90,7 +145,7 @@ class Twilio(Provider):
             "error_message": None,
             "from": form.get("From"),
             "messaging_service_sid": service,
-            "num_media": "0",
+            "num_media": str(len(media)),
             "num_segments": "1",
             "price": None,
             "price_unit": "USD",

@@ -163,6 +163,7 @@ impl<'a> Arguments<'a> {
         self.reads.iter().any(|read| read.path.first().is_some_and(|it| it == name))
             || self.definition.parameters.is_some_and(is_allowed_by)
             || (is_sender(self.definition) && MESSAGE_FIELDS.contains(&name))
+            || (self.definition.intent == "sms" && name == "media_urls")
             || self.takes_any()
     }
 }

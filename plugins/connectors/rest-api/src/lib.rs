@@ -18,7 +18,7 @@ mod updater;
 
 use connector_kit::{
     Definition, Effect, Email, FieldErrors, Members, Page, Poll, Prepared, Provider, ProviderAdapter, Sent,
-    Sms, check_address, reachable,
+    Sms, check_address, media_urls, reachable,
 };
 use toolcell_sdk::{Context, Result, Value, exact, export_connector, json};
 
@@ -71,7 +71,7 @@ impl Provider for RestApi {
     fn prepare(definition: Definition) -> Result<Prepared> {
         let tool = Tool::read_valid(definition)?;
         let (parameters, read_only) = match definition.intent {
-            "sms" => (Sms::schema(), false),
+            "sms" => (Sms::schema(tool.request.max_media()), false),
             "email" => (Email::schema(), false),
             "status_poller" => (connector_kit::schema::object([], &[]), tool.request.only_reads()),
             _ => (Arguments::of(definition, &tool.request).schema(), tool.request.only_reads()),
@@ -91,9 +91,10 @@ impl Provider for RestApi {
     }
 
     fn send(context: &Context, definition: Definition, arguments: &Value) -> Result<Sent> {
-        let arguments = message(definition, arguments)?;
+        let tool = Tool::read_valid(definition)?;
+        let arguments = message(definition, arguments, tool.request.max_media())?;
         let id_pointer = pointer(definition.body, "external_id")?.unwrap_or(DEFAULT_EXTERNAL_ID);
-        let reply = Tool::read_valid(definition)?.call(context, definition, &arguments, Effect::Write)?;
+        let reply = tool.call(context, definition, &arguments, Effect::Write)?;
         // The message has been sent, so a large reply is left out rather than allowed to fail the call.
         let is_small = reply.bytes().len() <= MAX_PASSED_REPLY;
         let reply = reply::receipt(definition, &reply)?;
@@ -120,11 +121,14 @@ impl Provider for RestApi {
 
 /// A sender's arguments, with the record's defaults filled in. They must be a valid SMS or e-mail, unless the record
 /// has its own `parameters`.
-fn message(definition: Definition, arguments: &Value) -> Result<Value> {
+fn message(definition: Definition, arguments: &Value, max_media: usize) -> Result<Value> {
     match (definition.parameters, definition.intent) {
+        (Some(_), "sms") if max_media < Sms::MAX_MEDIA => {
+            _ = media_urls(Members::arguments(arguments), max_media)?
+        }
         (Some(_), _) => {}
         (None, "email") => _ = Email::read(arguments, definition.body)?,
-        (None, _) => _ = Sms::read(arguments, definition.body)?,
+        (None, _) => _ = Sms::read(arguments, definition.body, max_media)?,
     }
     let mut message = arguments.as_object().cloned().unwrap_or_default();
     for name in ["from", "reply_to"] {

@@ -1,7 +1,7 @@
 //! A request as the record describes it: the method, and the templates of its URL, query, headers and body.
 
 use connector_kit::content::media_type;
-use connector_kit::{Api, FieldErrors, Members};
+use connector_kit::{Api, FieldErrors, Members, Sms};
 use templating::{Escaping, Variables, text};
 use toolcell_sdk::http::{RequestBuilder, escape};
 use toolcell_sdk::{Context, Result, Value};
@@ -63,8 +63,27 @@ impl Request {
 
     /// The names of the variables that the request's templates read.
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        self.templates().flat_map(Field::inputs)
+    }
+
+    /// How many of a message's `media_urls` the request passes on.
+    pub fn max_media(&self) -> usize {
+        if matches!(self.payload, Payload::Json | Payload::Form | Payload::Query) {
+            return Sms::MAX_MEDIA;
+        }
+        let reads = self.templates().flat_map(Field::reads);
+        let passed = reads.map(|input| match input.path.strip_prefix(&["args"]).unwrap_or(&input.path) {
+            [] | ["media_urls"] => Sms::MAX_MEDIA,
+            ["media_urls", "first" | "last", ..] => 1,
+            ["media_urls", index, ..] => index.parse().map_or(0, |index: usize| index.saturating_add(1)),
+            _ => 0,
+        });
+        passed.max().unwrap_or(0).min(Sms::MAX_MEDIA)
+    }
+
+    fn templates(&self) -> impl Iterator<Item = &Field> {
         let body = if let Payload::Custom(body) = &self.payload { Some(body) } else { None };
-        self.head().chain(body).flat_map(Field::inputs)
+        self.head().chain(body)
     }
 
     /// The templates of the URL, the query and the headers.

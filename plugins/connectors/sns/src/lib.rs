@@ -11,6 +11,8 @@ use toolcell_sdk::{Context, Result, Value, export_connector, json};
 
 const API: Api = aws::api("Amazon SNS");
 const MAX_SENDER_ID_CHARS: usize = 11;
+/// SNS has no MMS.
+const MAX_MEDIA: usize = 0;
 
 struct Sns;
 
@@ -35,11 +37,11 @@ impl Provider for Sns {
     }
 
     fn prepare(Definition { body, .. }: Definition) -> Result<Prepared> {
-        Ok(Prepared::new(&aws::endpoint(body, "sns")?, aws::auth(body, "sns")?, Sms::schema()))
+        Ok(Prepared::new(&aws::endpoint(body, "sns")?, aws::auth(body, "sns")?, Sms::schema(MAX_MEDIA)))
     }
 
     fn send(context: &Context, Definition { body, .. }: Definition, arguments: &Value) -> Result<Sent> {
-        let sms = Sms::read(arguments, body)?;
+        let sms = Sms::read(arguments, body, MAX_MEDIA)?;
         let sender = sender_attribute(Members::arguments(arguments))?.or(sender_attribute(body)?);
         let sms_type = body.text("sms_type").map(|value| ("AWS.SNS.SMS.SMSType", value));
 
@@ -47,7 +49,7 @@ impl Provider for Sns {
             ("Action", "Publish"),
             ("Version", "2010-03-31"),
             ("PhoneNumber", sms.to),
-            ("Message", sms.body),
+            ("Message", sms.body.unwrap_or_default()),
         ];
         let mut fields = Vec::from(fields.map(|(name, value)| (name.to_owned(), value)));
         for (number, (name, value)) in (1..).zip(sender.into_iter().chain(sms_type)) {

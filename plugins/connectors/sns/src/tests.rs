@@ -70,3 +70,11 @@ fn a_session_token_is_named_only_if_there_is_one() {
         assert_eq!(prepared["auth"]["session_token"].as_str(), pointer);
     }
 }
+
+#[test]
+fn media_are_refused_and_nothing_is_sent() {
+    let context = Context::for_test();
+    let arguments = json!({"to": "+15550101", "body": "a", "media_urls": ["https://a.example/1.png"]});
+    let sent = outcome(Exported::perform(&context, record(json!({})), "send", arguments));
+    assert_eq!((sent, requests(&context).len()), (json!({"invalid": ["/media_urls"]}), 0));
+}

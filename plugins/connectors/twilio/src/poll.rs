@@ -1,10 +1,10 @@
-//! Fetches each unfinished message by its id, since Twilio cannot list messages by when they changed.
+//! Fetches each unfinished message or call by its id, since Twilio cannot list messages by when they changed.
 
 use connector_kit::{Effect, Members, Page, Poll, retry_hint};
 use toolcell_sdk::http::{Response, escape};
 use toolcell_sdk::{Context, Result, Value, json};
 
-use crate::{API, messages_url};
+use crate::{API, account_url};
 
 /// The requests go one after another, and a page must fit in the time of one call.
 const IDS_PER_PAGE: usize = 10;
@@ -22,7 +22,8 @@ pub fn page(context: &Context, body: Members, request: Poll) -> Result<Page> {
             page.cursor = index.into();
             break;
         }
-        let response = fetch(context, &messages_url(body, &format!("/{}", escape(id)))?)?;
+        let resource = if id.starts_with("CA") { "Calls" } else { "Messages" };
+        let response = fetch(context, &account_url(body, &format!("{resource}/{}", escape(id)))?)?;
         match (response.status(), retry_hint(&response)) {
             // The message was deleted, or another account sent it.
             (404, _) => *page.not_found.get_or_insert(0) += 1,

@@ -22,6 +22,7 @@ fn every_fault_is_told() {
         (record("sms", json!({"from": null, "endpoint": "x"})), &["/body/endpoint", "/body/from"][..]),
         (record("sms", json!({"from": null, "messaging_service_sid": "MG1"})), &[]),
         (record("status_poller", json!({"from": null})), &[]),
+        (record("voice", json!({"from": null, "messaging_service_sid": "MG1"})), &["/body/from"]),
         (json!(null), &[]),
     ] {
         assert_eq!(invalid_pointers::<Exported>(record), pointers);
@@ -36,7 +37,7 @@ fn the_host_signs_in_as_the_account_or_a_key() {
     ] {
         let auth = json!({"as": "basic", "user": user, "password": "/auth_token"});
         let prepared =
-            json!({"origin": origin, "auth": auth, "parameters": Sms::schema(), "read_only": false});
+            json!({"origin": origin, "auth": auth, "parameters": sms_schema(), "read_only": false});
         check(&Context::for_test(), record("sms", changes), "prepare", json!({}), prepared);
     }
 }

@@ -27,6 +27,6 @@ pub use definition::{Definition, Members};
 pub use endpoint::{Endpoint, origin_of};
 pub use error_detail::{ErrorDetail, excerpt};
 pub use field_errors::FieldErrors;
-pub use message::{Email, Sms, check_address};
+pub use message::{Email, Sms, check_address, media_urls};
 pub use nesting::without_deep_values;
 pub use provider::{Page, Poll, Prepared, Provider, ProviderAdapter, Sent, reachable};

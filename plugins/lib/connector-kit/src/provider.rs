@@ -20,7 +20,7 @@ pub trait Provider {
     /// Returns what the host stores with a record when it is saved.
     fn prepare(definition: Definition) -> Result<Prepared>;
 
-    /// Serves a call for any intent but `sms` and `email`.
+    /// Serves a call for any intent but `sms`, `email` and `voice`.
     fn call(_context: &Context, definition: Definition, _arguments: &Value) -> Result<Value> {
         Err(unsupported_action("call", definition))
     }

@@ -128,3 +128,28 @@ fn a_poller_is_probed_with_one_request() {
         assert!(outcome.get(member).is_some(), "{outcome}");
     }
 }
+
+#[test]
+fn a_sender_passes_media_on_or_refuses_them() {
+    let (a, b) = ("http://m/a", "http://m/b");
+    let form = "to=1&body=hi&media_urls=http%3A%2F%2Fm%2Fa&media_urls=http%3A%2F%2Fm%2Fb";
+    for (request, media, sent) in [
+        (json!(null), json!([a]), Some(format!(r#"{{"to":"1","body":"hi","media_urls":["{a}"]}}"#))),
+        (json!({"type": "form"}), json!([a, b]), Some(form.to_owned())),
+        (json!("{{ media_urls }}"), json!([a, b]), Some(format!(r#"["{a}","{b}"]"#))),
+        (json!("[{{ args.media_urls[0] }}]"), json!([a]), Some(format!(r#"["{a}"]"#))),
+        (json!("[{{ body }}]"), json!([]), Some(r#"["hi"]"#.to_owned())),
+        (json!("[{{ media_urls.first }}]"), json!([a, b]), None),
+        (json!("[{{ body }}]"), json!([a]), None),
+        (json!({"type": "none"}), json!([a]), None),
+    ] {
+        let record = record("sms", json!({"request": request}));
+        let arguments = json!({"to": "1", "body": "hi", "media_urls": media});
+        let expected = sent.as_ref().map(|body| format!("POST {URL} {body}")).unwrap_or_default();
+        let own_schema = changed(record.clone(), json!({"parameters": {"type": "object"}}));
+        for record in [record, own_schema] {
+            let outcome = check(record, "send", arguments.clone(), &expected, ok(json!({"id": 1})));
+            assert_eq!(outcome == json!({"invalid": ["/media_urls"]}), sent.is_none(), "{request}");
+        }
+    }
+}
