@@ -4,21 +4,20 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use http::Uri;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolcell::{
-    Arguments, Call, CallOptions, Catalog, Digest, Error, ErrorKind, Hints, HostPattern, Limits, Output,
-    Result, Tool, ToolId, async_trait,
+    Arguments, Call, CallOptions, Catalog, Digest, Error, ErrorKind, Hints, Limits, Output, Result, Tool,
+    ToolId, async_trait,
 };
 use toolcell_catalog::internal::text::{clip, duration, one_line};
 use toolcell_catalog::internal::{
-    CallExt, CatalogExt, Connector, ConnectorGrant, ConnectorRequest, Definition, Destination, Handler,
-    ToolExt,
+    CallExt, CatalogExt, Connector, ConnectorGrant, ConnectorRequest, Definition, Handler, ToolExt,
 };
 
 use crate::Delivery;
 use crate::credentials::{self, Credentials, MASK};
+use crate::origin::Origin;
 use crate::pointer::{insert, take};
 use crate::record::Record;
 
@@ -51,6 +50,14 @@ impl BoundConnector {
         }
     }
 
+    /// Lets a native connector check the credentials of a tool that is not stored yet.
+    pub fn with_credentials(self, credentials: &Credentials) -> Self {
+        match self.connector.is_native() {
+            true => Self { credentials: Arc::new(credentials.clone()), ..self },
+            false => self,
+        }
+    }
+
     /// Binds a stored tool's connector, with the access that the current policy allows.
     pub async fn of_tool(
         delivery: &Delivery,
@@ -63,8 +70,9 @@ impl BoundConnector {
         let definition =
             connectors_view(&tool.definition, credentials.keys(), updater.map(|it| &it.definition));
         let bound = Self::new(connector_of(catalog, tool)?, &definition);
-        let Some(origin) = tool.prepared.origin.as_deref().and_then(Origin::of) else { return Ok(bound) };
-        let hosts = delivery.allowed_hosts(catalog.scope().tenant());
+        let origin = tool.prepared.origin.as_deref().and_then(|it| Origin::of(it, &*bound.connector));
+        let Some(origin) = origin else { return Ok(bound) };
+        let hosts = origin.applicable(delivery.allowed_hosts(catalog.scope().tenant()));
         origin.check(&hosts).map_err(|why| Error::new(ErrorKind::Denied, why))?;
         let mut stored = Vec::new();
         for credential in credentials.values_mut() {
@@ -129,7 +137,12 @@ impl BoundConnector {
     }
 
     async fn run(&self, call: &Call, action: Option<(&str, &str)>) -> Result<Output> {
-        let request = ConnectorRequest { definition: &self.definition, action, grant: self.grant.as_deref() };
+        let request = ConnectorRequest {
+            definition: &self.definition,
+            action,
+            grant: self.grant.as_deref(),
+            credentials: self.connector.is_native().then_some(&*self.credentials),
+        };
         credentials::masked(self.connector.run(call, request).await, &self.credentials)
     }
 }
@@ -196,9 +209,12 @@ pub(crate) fn connectors_view<'a>(
         insert(&mut body, pointer, MASK.into());
     }
     let mut view = json!({"name": tool["name"], "intent": tool["intent"], "body": body});
-    for (key, source) in
-        [("parameters", Some(tool)), ("response_extractor", Some(tool)), ("updater_body", updater)]
-    {
+    for (key, source) in [
+        ("parameters", Some(tool)),
+        ("data_source_id", Some(tool)),
+        ("response_extractor", Some(tool)),
+        ("updater_body", updater),
+    ] {
         if let Some(member) = source.and_then(|it| it.get(key)) {
             view[key] = member.clone();
         }
@@ -207,39 +223,4 @@ pub(crate) fn connectors_view<'a>(
         take(&mut view, tag);
     }
     view
-}
-
-#[derive(PartialEq)]
-pub(crate) struct Origin {
-    is_encrypted: bool,
-    to: Destination,
-}
-
-impl Origin {
-    /// Parses with `http::Uri`, as the sandbox does when it holds a request to this origin. `url` rewrites some hosts
-    /// (`127.1`, `%61.example`), so the origin that is checked here could differ from the one that is enforced.
-    pub fn of(url: &str) -> Option<Self> {
-        let uri: Uri = url.trim().parse().ok()?;
-        let is_encrypted = uri.scheme() == Some(&http::uri::Scheme::HTTPS);
-        let is_web = is_encrypted || uri.scheme() == Some(&http::uri::Scheme::HTTP);
-        let to = Destination::new(uri.host()?, uri.port_u16().unwrap_or(if is_encrypted { 443 } else { 80 }));
-        (is_web && !uri.authority()?.as_str().contains('@')).then_some(Self { is_encrypted, to })
-    }
-
-    pub fn can_carry_credentials(&self) -> bool {
-        self.is_encrypted || self.to.is_loopback()
-    }
-
-    /// Fails unless `hosts` allows this origin. The addresses that a name resolves to are checked at each connection.
-    pub fn check(&self, hosts: &[HostPattern]) -> Result<(), String> {
-        let may_be_local = || self.to.may_resolve_to([127, 0, 0, 1].into(), hosts);
-        if self.to.is_in(hosts) && (self.to.name != "localhost" || may_be_local()) {
-            return Ok(());
-        }
-        let entry = self.to.entry();
-        Err(format!(
-            "this tenant's tools may not reach {entry}. To allow it, the operator adds to the file of --config:  \
-             [delivery] hosts = [{entry:?}]"
-        ))
-    }
 }

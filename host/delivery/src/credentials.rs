@@ -10,6 +10,8 @@ use crate::pointer::child;
 
 /// What a connector sees in a credential's place.
 pub(crate) const MASK: &str = "********";
+/// The kind of `auth` with which the host attaches nothing.
+pub(crate) const LOGIN: &str = "login";
 /// The shortest credential that is masked in a result. An emulator's credentials are ordinary words, and masking those
 /// would spoil results.
 const MIN_IN_RESULT: usize = 12;
@@ -67,6 +69,12 @@ pub(crate) fn pointers(schema: &Value, at: &str) -> Vec<String> {
     properties.flat_map(within).collect()
 }
 
+/// Whether the credential at a pointer is the text of a file, such as a private key, which its schema shows by a
+/// `contentMediaType`.
+pub(crate) fn is_file(schema: &Value, pointer: &str) -> bool {
+    schema.pointer(&format!("{}/contentMediaType", pointer.replace('/', "/properties/"))).is_some()
+}
+
 /// Whether `auth` names the credential at a pointer.
 pub(crate) fn is_used(auth: &Value, pointer: &str) -> bool {
     auth.as_object().is_some_and(|auth| auth.values().any(|it| it == pointer))
@@ -90,6 +98,8 @@ pub(crate) fn assemble(
     };
     Ok(Some(match auth["as"].as_str() {
         None if auth.is_null() => return Ok(None),
+        // A native connector logs in by itself, with the credentials that `auth` names.
+        Some(LOGIN) => return Ok(None),
         Some("bearer") => (SecretScheme::Bearer, secret("token")?),
         Some("header") => (scheme(format!("header:{}", text("name")?))?, secret("token")?),
         Some("basic") => {

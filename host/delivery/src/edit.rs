@@ -17,7 +17,7 @@ use crate::errors::FieldErrors;
 use crate::pointer::child;
 use crate::record::{Creator, KindExt, Prepared, Record, Snapshot};
 use crate::updater::timing;
-use crate::{Action, Change, Kind, Scoped, shapes, time};
+use crate::{Action, Change, Kind, Scoped, shapes, time, uploads};
 
 pub(crate) const MAX_RECORDS: usize = 1000;
 const MAX_TOTAL_SIZE: usize = 8 << 20;
@@ -86,7 +86,10 @@ impl<'a> Edit<'a> {
             None => None,
         };
         match kind {
-            Kind::DataSource => check_uri(&draft.definition, errors),
+            Kind::DataSource => {
+                check_uri(&draft.definition, errors);
+                errors.note("/upload_quota", uploads::own_quota(&draft.definition));
+            }
             Kind::ConfiguredTool => self.check_tool(&mut draft, old.zip(stored.as_ref()), errors).await?,
             Kind::StatusUpdater => self.check_updater(&mut draft.definition, errors).await?,
         }

@@ -87,6 +87,13 @@ impl FieldErrors {
     }
 }
 
+/// The error for one argument of a call. `why` is a sentence.
+pub(crate) fn invalid_argument(name: &str, why: impl AsRef<str>) -> Error {
+    let why = why.as_ref();
+    Error::new(ErrorKind::InvalidArguments, format!("the argument `{name}` is refused: {why}"))
+        .with_field(format!("/{name}"), why)
+}
+
 pub(crate) fn not_found(what: &str, id: &str) -> Error {
     Error::new(
         ErrorKind::UnknownTool,

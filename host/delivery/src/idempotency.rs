@@ -1,10 +1,10 @@
 //! Tells a repeat of a message from another message that has the same idempotency key.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolcell::{Digest, Error, ErrorKind, Result};
 use toolcell_catalog::internal::json;
 
-use crate::message::{Content, MAX_TEXT, text_of};
+use crate::message::{Content, MAX_TEXT, media_of, text_of};
 use crate::record::Record;
 
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency_key";
@@ -34,7 +34,9 @@ pub(crate) fn check_entry(first: &Content, new: &Content) -> Result<()> {
         (&first.body, &new.body),
         (&first.external_id, &new.external_id),
     ];
-    if pairs.iter().all(|(first, new)| new.is_none() || first == new) { Ok(()) } else { Err(key_in_use()) }
+    let has_same_media = new.media_urls.is_empty() || first.media_urls == new.media_urls;
+    let is_same = has_same_media && pairs.iter().all(|(first, new)| new.is_none() || first == new);
+    if is_same { Ok(()) } else { Err(key_in_use()) }
 }
 
 /// Whether a row without a digest, such as one that an operator entered, shows that it had these arguments. An argument
@@ -42,12 +44,14 @@ pub(crate) fn check_entry(first: &Content, new: &Content) -> Result<()> {
 fn shows_all_of(row: &Content, arguments: &Value, tool: &Record) -> bool {
     let is_shown_whole = |(key, value): (&String, &Value)| {
         key == IDEMPOTENCY_KEY
+            || key == "media_urls" && *value == json!(row.media_urls)
             || SHOWN.contains(&key.as_str()) && text_of(value).is_none_or(|text| text.len() <= MAX_TEXT)
     };
     let [to, from, subject, body] = SHOWN.map(|key| text_of(&arguments[key]));
     let has_default_sender = from.is_none() && row.from.as_deref() == Some(tool.text("/body/from"));
     arguments.as_object().is_some_and(|members| members.iter().all(is_shown_whole))
         && (&row.to, &row.subject, &row.body) == (&to, &subject, &body)
+        && row.media_urls == media_of(arguments)
         && (row.from == from || has_default_sender)
 }
 

@@ -39,6 +39,8 @@ mod json;
 mod key;
 mod log;
 mod message;
+mod native;
+mod origin;
 mod page;
 mod pointer;
 mod record;
@@ -50,6 +52,7 @@ mod templates;
 mod time;
 mod tools;
 mod updater;
+mod uploads;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -59,7 +62,9 @@ use tokio_util::task::TaskTracker;
 #[doc(inline)]
 pub use toolcell::DeliveryPolicy as Policy;
 use toolcell::{CancellationToken, HostPattern, Runtime, Scope, TenantId};
-use toolcell_catalog::internal::{Budget, DatabaseVersion, PluginLevel, PluginStore, TenantSemaphores};
+use toolcell_catalog::internal::{
+    Budget, Connector, DatabaseVersion, PluginLevel, PluginStore, TenantSemaphores,
+};
 use toolcell_store::Store;
 use toolcell_store::internal::{AuditExt, HealthExt, RecordsExt};
 
@@ -68,6 +73,7 @@ pub use self::key::CredentialsKey;
 pub use self::page::{Page, Query};
 pub use self::record::Kind;
 pub use self::records::Removal;
+pub use self::uploads::UploadedFile;
 
 /// What the server and the command need beyond the public API. **Any release may change it.**
 pub mod internal {
@@ -94,6 +100,8 @@ struct DeliveryState {
     store: Store,
     key: CredentialsKey,
     policy: RwLock<Arc<Policy>>,
+    /// The connectors that are the host's own code.
+    connectors: Vec<Arc<dyn Connector>>,
     /// The address at which users reach a server, for the links that ask for their consent.
     public_url: RwLock<Option<String>>,
     /// Runs each tenant's edits one at a time, since concurrent edits would make each other start again.
@@ -120,6 +128,7 @@ impl Delivery {
     /// Creates a `Delivery` with the default [`Policy`]. Neither the database nor the key is read yet.
     pub fn new(store: Store, key: CredentialsKey) -> Self {
         Self(Arc::new(DeliveryState {
+            connectors: native::connectors(&store),
             store,
             key,
             policy: RwLock::default(),

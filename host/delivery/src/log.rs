@@ -59,7 +59,7 @@ impl Scoped {
         let snapshot = self.snapshot().await?;
         let (tool_id, status, content) = read(given, &mut errors);
         let tool = snapshot.get(Kind::ConfiguredTool, &tool_id).ok().filter(|tool| tool.is_sender());
-        errors.note("/tool_id", tool.ok_or("this scope has no `sms` or `email` tool with this id"));
+        errors.note("/tool_id", tool.ok_or("this scope has no `sms`, `email` or `voice` tool with this id"));
         errors.into_result("message")?;
         let message = Message::new(snapshot.get(Kind::ConfiguredTool, &tool_id)?, status, content);
         if !self.store().add_messages(self.scope.id(), &[message.to_row()]).await?.is_empty() {

@@ -15,6 +15,7 @@ use crate::time;
 /// The longest external id that is kept. With the mark of a cut, it fits the 256 characters that the schema allows.
 const MAX_EXTERNAL_ID: usize = 255;
 pub(crate) const MAX_TEXT: usize = 4 << 10;
+const MAX_MEDIA: usize = 10;
 const MAX_HISTORY: usize = 100;
 const MAX_DETAILS: usize = 50;
 /// A row of this size gets no more history or details. A run holds hundreds of rows at once.
@@ -43,8 +44,10 @@ impl Status {
     }
 
     /// The status that a provider's word means. Any word that is not known to be final counts as `Sent`.
-    fn meant_by(word: &str) -> Self {
+    fn meant_by(word: &str, channel: &str) -> Self {
         match normalize_word(word).as_str() {
+            "completed" if channel == "voice" => Self::Delivered,
+            "busy" | "no_answer" if channel == "voice" => Self::Failed,
             "delivered" | "delivery" | "read" | "success" => Self::Delivered,
             "failed" | "failure" | "undelivered" | "canceled" | "cancelled" | "bounce" | "bounced"
             | "reject" | "rejected" | "dropped" | "expired" => Self::Failed,
@@ -80,6 +83,8 @@ pub(crate) struct Content {
     pub from: Option<String>,
     pub subject: Option<String>,
     pub body: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub media_urls: Vec<String>,
     pub note: Option<String>,
     pub error: Option<String>,
     pub provider_status: Option<String>,
@@ -105,6 +110,11 @@ pub(crate) struct Update {
 pub(crate) fn text_of(value: &Value) -> Option<String> {
     let text = if let Value::String(text) = value { text } else { &value.to_string() };
     (!value.is_null() && !text.is_empty()).then(|| clip(text, MAX_TEXT).into_owned())
+}
+
+/// The `media_urls` of a call, as far as a row keeps them.
+pub(crate) fn media_of(arguments: &Value) -> Vec<String> {
+    arguments["media_urls"].as_array().into_iter().flatten().take(MAX_MEDIA).filter_map(text_of).collect()
 }
 
 /// Normalizes a provider's message id. An e-mail's id comes with angle brackets in some places and without in others.
@@ -173,7 +183,8 @@ impl Message {
         let is_full = self.content.history.len() >= MAX_HISTORY || self.size >= FULL_SIZE;
         let before = is_full.then(|| (self.status, self.content.clone()));
         let word = update.changes.get("status").and_then(text_of);
-        let status = word.as_deref().map_or(self.status, Status::meant_by);
+        let status =
+            word.as_deref().map_or(self.status, |word| Status::meant_by(word, &self.content.channel));
         if !self.status.is_final() || status == self.status {
             self.status = status;
             self.content.provider_status = word.or(self.content.provider_status.take());

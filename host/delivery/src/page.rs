@@ -25,7 +25,7 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Query {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Page {
-    /// Records come oldest first, and messages and runs newest first.
+    /// Records come oldest first, messages and runs newest first, and files by name.
     pub items: Vec<Value>,
     /// The `after` of the next page, if there is one.
     pub next: Option<String>,
@@ -39,12 +39,21 @@ impl Query {
     /// Returns the position that the page comes after, and its length. An unknown filter is refused, since ignoring it
     /// would pass all rows off as matches.
     pub(crate) fn bounds(&self, filters: &[&str]) -> Result<(Option<i64>, u16)> {
+        self.bounds_with(filters, |after| after.parse().ok())
+    }
+
+    /// As [`bounds`](Self::bounds), for a list whose positions `read` reads.
+    pub(crate) fn bounds_with<T>(
+        &self,
+        filters: &[&str],
+        read: fn(&str) -> Option<T>,
+    ) -> Result<(Option<T>, u16)> {
         let mut errors = FieldErrors::default();
         let known = [filters, &["limit", "after"]].concat();
         for (key, _) in self.0.iter().filter(|(key, _)| !known.contains(&key.as_str())) {
             errors.add(child("", key), format!("there is no such parameter; use {}", known.join(", ")));
         }
-        let after = self.get("after").map(|it| it.parse().map_err(|_| "it must be the `next` of a page"));
+        let after = self.get("after").map(|it| read(it).ok_or("it must be the `next` of a page"));
         let after = errors.note("/after", after.transpose()).flatten();
         let limit = self
             .get("limit")
@@ -57,7 +66,7 @@ impl Query {
 
 impl Page {
     /// Makes a page from items and their positions. An item beyond `limit` shows that there is a next page.
-    pub(crate) fn of(mut items: Vec<(i64, Value)>, limit: u16) -> Self {
+    pub(crate) fn of(mut items: Vec<(impl ToString, Value)>, limit: u16) -> Self {
         let has_more = items.len() > limit.into();
         items.truncate(limit.into());
         let next = items.last().filter(|_| has_more).map(|(position, _)| position.to_string());

@@ -97,6 +97,10 @@ pub(crate) enum Creator {
 #[serde(default)]
 pub(crate) struct Prepared {
     pub origin: Option<String>,
+    /// How the server proves who it is, such as the fingerprints of its keys. Credentials are bound to it as they are
+    /// to the origin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
     pub auth: Value,
     pub parameters: Value,
     pub read_only: bool,
@@ -122,7 +126,7 @@ impl Record {
     }
 
     pub fn is_sender(&self) -> bool {
-        matches!(self.text("/intent"), "sms" | "email")
+        is_sender(&self.definition)
     }
 
     pub fn senders(&self) -> impl Iterator<Item = &str> {
@@ -136,9 +140,12 @@ impl Record {
             .any(|it| it == id)
     }
 
-    /// The associated data for encrypting the credentials, so that they decrypt for no other record or origin.
+    /// The associated data for encrypting the credentials, so that they decrypt for no other record or server.
     pub fn owner(&self, scope: &ScopeId) -> String {
-        json!([scope.tenant().as_str(), scope.env().as_str(), self.id, self.prepared.origin]).to_string()
+        let owner = [scope.tenant().as_str(), scope.env().as_str(), &self.id].map(Value::from).into_iter();
+        let server =
+            [json!(self.prepared.origin)].into_iter().chain(self.prepared.identity.clone().map(Value::from));
+        Value::from_iter(owner.chain(server)).to_string()
     }
 
     pub async fn credentials(&self, scope: &ScopeId, key: &CredentialsKey) -> Result<Credentials> {
@@ -162,6 +169,11 @@ impl Record {
         json["updated_at"] = json!(time::to_rfc3339(self.updated_ms));
         json
     }
+}
+
+/// Whether each call of a tool gets a row in the message log.
+pub(crate) fn is_sender(tool: &Value) -> bool {
+    matches!(tool["intent"].as_str(), Some("sms" | "email" | "voice"))
 }
 
 /// A hash of a definition, in which the order of keys does not matter.

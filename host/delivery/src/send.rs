@@ -14,7 +14,7 @@ use toolcell_store::internal::{LEASE, MessageFilter, MessagesExt};
 
 use crate::connector::{BoundConnector, parse_answer, with_timeout};
 use crate::idempotency::{self, IDEMPOTENCY_KEY};
-use crate::message::{Content, Message, Status, normalize_id, text_of};
+use crate::message::{Content, Message, Status, media_of, normalize_id, text_of};
 use crate::record::Record;
 use crate::{Delivery, json, log, shapes, templates, time};
 
@@ -65,6 +65,7 @@ impl SendTask {
             from,
             subject,
             body,
+            media_urls: media_of(&arguments),
             ..Content::default()
         };
         let mut message = Message::new(&self.tool, Status::Pending, content);

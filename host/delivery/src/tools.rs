@@ -9,12 +9,14 @@ use toolcell::{
     Approve, Arguments, BoxError, Call, CallOptions, Diagnostic, Error, ErrorKind, Hints, Limits, Listing,
     Output, Result, ScopeId, Tool, ToolId, ToolSource, async_trait,
 };
-use toolcell_catalog::internal::{ApproveExt, CatalogExt, Definition, DiagnosticExt, Handler, ToolExt};
+use toolcell_catalog::internal::{
+    ApproveExt, CatalogExt, Definition, DiagnosticExt, Handler, ListingExt, ToolExt,
+};
 use toolcell_store::internal::HealthExt;
 
 use crate::connector::{BoundConnector, with_timeout};
 use crate::idempotency::IDEMPOTENCY_KEY;
-use crate::record::{Prepared, Record, Snapshot};
+use crate::record::{Prepared, Record, Snapshot, is_sender};
 use crate::{Delivery, Kind, PLUGIN, Scoped, send, templates};
 
 /// The time that a call has beyond its record's timeout, to wait for admission and to write the log.
@@ -27,7 +29,7 @@ impl ToolSource for Delivery {
     async fn list(&self, scope: &ScopeId) -> Result<Listing, BoxError> {
         let store = &self.0.store;
         let delivery = self.clone();
-        let mut empty = Listing::default();
+        let mut empty = self.native_connectors();
         // The scope's other tools do not wait for a database that is down.
         let snapshot = match store.unless_down(Snapshot::read(store, scope)).await {
             Ok(snapshot) if snapshot.records.is_empty() => return Ok(empty),
@@ -45,8 +47,17 @@ impl ToolSource for Delivery {
     }
 }
 
+impl Delivery {
+    /// A listing that has only the connectors which are the host's own code.
+    fn native_connectors(&self) -> Listing {
+        let mut listing = Listing::default();
+        self.0.connectors.iter().for_each(|it| listing.add_connector(it.clone()));
+        listing
+    }
+}
+
 fn listing(delivery: &Delivery, snapshot: &Snapshot) -> Listing {
-    let mut listing = Listing::default();
+    let mut listing = delivery.native_connectors();
     let mut footprint = 0;
     for record in snapshot.of_kind(Kind::ConfiguredTool).filter(|tool| snapshot.is_live(tool)) {
         let origin = format!("the configured tool '{}'", record.slug);
@@ -67,7 +78,7 @@ fn listing(delivery: &Delivery, snapshot: &Snapshot) -> Listing {
 pub(crate) fn definition(tool: &Value, prepared: &Prepared) -> Result<Definition> {
     let given = [&tool["parameters"], &prepared.parameters].into_iter().find(|it| it.is_object());
     let mut parameters = given.cloned().unwrap_or_else(|| json!({"type": "object"}));
-    let is_sender = tool["intent"] == "sms" || tool["intent"] == "email";
+    let is_sender = is_sender(tool);
     if is_sender && matches!(parameters["properties"], Value::Null | Value::Object(_)) {
         parameters["properties"][IDEMPOTENCY_KEY] = json!({
             "type": "string", "minLength": 1, "maxLength": 256,

@@ -15,6 +15,7 @@ pub use crate::records::{RecordChange, RecordRow, RecordsExt, Timing};
 pub use crate::schedules::{Due, Lease, ScheduleRow, SchedulesExt};
 pub use crate::secrets::{SecretId, SecretRow, SecretsExt};
 pub use crate::tenants::{ErasureExt, ExportExt, TenantChange, TenantRow, TenantWatcher, TenantsExt};
+pub use crate::uploads::{UploadOutcome, UploadRow, UploadUsage, UploadsExt};
 pub use crate::usage::{MAX_MINUTES, ScopeUsage, Series, UsageExt};
 
 /// How long a message's sender or an updater's run counts as alive after it last renewed its lease.

@@ -36,6 +36,7 @@ mod secrets;
 mod sql;
 mod tenants;
 mod transaction;
+mod uploads;
 mod usage;
 mod values;
 mod versions;

@@ -7,6 +7,7 @@ mod rest;
 mod secrecy;
 mod sending;
 mod updating;
+mod uploads;
 mod users;
 
 use std::sync::LazyLock;

@@ -12,7 +12,7 @@ use crate::model::{Digest, Output, Result};
 use crate::schema::{Schema, SchemaExt};
 use crate::settings::{Destination, HostPattern, SecretScheme};
 
-/// A plugin that exports `connector`.
+/// A plugin that exports `connector`, or the host's own code in such a plugin's place.
 #[async_trait]
 pub trait Connector: Send + Sync + 'static {
     /// The plugin's name.
@@ -20,6 +20,12 @@ pub trait Connector: Send + Sync + 'static {
 
     /// Whether the connector ships with the host, as opposed to being installed by an operator.
     fn is_bundled(&self) -> bool {
+        false
+    }
+
+    /// Whether the connector is the host's own code. Only such a connector is given credentials, and may have an
+    /// origin that is not HTTP.
+    fn is_native(&self) -> bool {
         false
     }
 
@@ -78,6 +84,8 @@ pub struct ConnectorRequest<'a> {
     pub action: Option<(&'a str, &'a str)>,
     /// The connector's network access. With `None`, it has none.
     pub grant: Option<&'a ConnectorGrant>,
+    /// For a [native](Connector::is_native) connector, the credentials by their JSON pointers into the body.
+    pub credentials: Option<&'a BTreeMap<String, String>>,
 }
 
 /// The network access that a configured tool grants its connector.
@@ -98,12 +106,12 @@ pub struct ConnectorGrant {
 }
 
 /// Picks the connector for a body type. A plugin that is named after the type comes first, so that no other plugin
-/// can take a bundled type over.
+/// can take a bundled or native type over.
 pub(crate) fn pick_connector<'a>(
     all: &'a [Arc<dyn Connector>],
     body_type: &str,
 ) -> Option<&'a Arc<dyn Connector>> {
     let mut serving = all.iter().filter(|it| it.body_type() == body_type);
     let is_named = |it: &&Arc<dyn Connector>| it.name().replace('-', "_").eq_ignore_ascii_case(body_type);
-    serving.clone().find(is_named).or_else(|| serving.next())
+    serving.clone().filter(is_named).min_by_key(|it| it.is_native()).or_else(|| serving.next())
 }

@@ -11,15 +11,17 @@ use toolcell_catalog::internal::{CatalogExt, Connector, ConnectorDescriptor};
 
 use super::{Draft, Edit};
 use crate::conform::{conform, normalize_word};
-use crate::connector::{BoundConnector, Origin, body_types, connectors_view};
+use crate::connector::{BoundConnector, body_types, connectors_view};
 use crate::credentials::{self, Credentials, MASK};
 use crate::errors::FieldErrors;
+use crate::origin::Origin;
 use crate::pointer::{insert, take};
 use crate::record::{Prepared, Record};
 use crate::{Kind, shapes, templates, tools};
 
 const BODY_TYPE: &str = "/body/tool_body_type";
 const MAX_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_CREDENTIAL: usize = 8 << 10;
 
 impl Edit<'_> {
     /// Checks a tool's definition. `old` is the record that it replaces, with that record's credentials.
@@ -42,9 +44,10 @@ impl Edit<'_> {
         };
 
         let old = old.filter(|(old, _)| old.text(BODY_TYPE) == descriptor.body_type);
-        let are_kept = self.read_body(draft, &descriptor, old.map(|(_, credentials)| credentials), errors);
+        let stored = old.map(|(_, credentials)| credentials);
+        let are_kept = self.read_body(draft, &**connector, &descriptor, stored, errors);
         let view = connectors_view(&errors.valid_part_of(&draft.definition), draft.credentials.keys(), None);
-        let bound = BoundConnector::new(connector, &view);
+        let bound = BoundConnector::new(connector, &view).with_credentials(&draft.credentials);
         if !errors.has_related("/intent") && !errors.has_related(BODY_TYPE) {
             errors.note_refusal("/body", bound.check(&self.catalog).await)?;
         }
@@ -55,7 +58,8 @@ impl Edit<'_> {
             }
         }
         if errors.has_related("/body") || errors.has_related("/intent") {
-            let endpoint = draft.definition["body"]["endpoint"].as_str().and_then(Origin::of);
+            let endpoint =
+                draft.definition["body"]["endpoint"].as_str().and_then(|it| Origin::of(it, &**connector));
             if let Some(origin) = endpoint.filter(|_| !errors.has_related("/body/endpoint")) {
                 errors.note("/body/endpoint", self.check_origin(&origin, &draft.credentials));
             }
@@ -68,6 +72,7 @@ impl Edit<'_> {
         let is_used = |pointer: &String| credentials::is_used(&prepared.auth, pointer);
         draft.credentials.retain(|pointer, _| !are_kept || is_used(pointer));
         let has_moved = old.is_some_and(|(old, _)| old.prepared.origin != prepared.origin);
+        let has_new_identity = old.is_some_and(|(old, _)| old.prepared.identity != prepared.identity);
         for pointer in draft.credentials.keys() {
             if !is_used(pointer) {
                 errors.add(format!("/body{pointer}"), "this body has no use for it; leave it out");
@@ -76,17 +81,22 @@ impl Edit<'_> {
                     format!("/body{pointer}"),
                     "the tool's origin changes, so its credentials must be given again",
                 );
+            } else if are_kept && has_new_identity {
+                errors.add(
+                    format!("/body{pointer}"),
+                    "the server's pinned key changes, so the tool's credentials must be given again",
+                );
             }
         }
         draft.prepared = prepared;
-        self.check_prepared(draft, errors);
+        self.check_prepared(draft, &**connector, errors);
         Ok(())
     }
 
     /// Brings a definition into the form in which it would be stored, without the other checks.
     pub(super) async fn normalize_tool(&self, draft: &mut Draft, errors: &mut FieldErrors) -> Result<()> {
-        if let Some((_, descriptor)) = self.connector_for(&mut draft.definition, errors).await? {
-            self.read_body(draft, &descriptor, None, errors);
+        if let Some((connector, descriptor)) = self.connector_for(&mut draft.definition, errors).await? {
+            self.read_body(draft, &**connector, &descriptor, None, errors);
             credentials::pointers(descriptor.body.as_json(), "/body").iter().for_each(|it| errors.remove(it));
         }
         Ok(())
@@ -127,6 +137,7 @@ impl Edit<'_> {
     fn read_body(
         &self,
         draft: &mut Draft,
+        connector: &dyn Connector,
         descriptor: &ConnectorDescriptor,
         stored: Option<&Credentials>,
         errors: &mut FieldErrors,
@@ -146,8 +157,10 @@ impl Edit<'_> {
                 (given, _) => given.map(|_| Err("it must be text".to_owned())),
             };
             let Some(credential) = credential else { continue };
-            let credential =
-                errors.note(&format!("/body{pointer}"), credential.and_then(one_line_credential));
+            // A plugin's credentials go into headers, where a line break has no place.
+            let is_file = connector.is_native() && credentials::is_file(descriptor.body.as_json(), pointer);
+            let credential = errors
+                .note(&format!("/body{pointer}"), credential.and_then(|it| clean_credential(&it, is_file)));
             let credential = credential.unwrap_or_else(|| MASK.to_owned());
             if insert(body, pointer, credential.as_str().into()) {
                 draft.credentials.insert(pointer.clone(), credential);
@@ -161,7 +174,15 @@ impl Edit<'_> {
         kept.is_some()
     }
 
-    fn check_prepared(&self, Draft { definition, prepared, credentials }: &Draft, errors: &mut FieldErrors) {
+    fn check_prepared(
+        &self,
+        Draft { definition, prepared, credentials }: &Draft,
+        connector: &dyn Connector,
+        errors: &mut FieldErrors,
+    ) {
+        if prepared.auth["as"] == credentials::LOGIN && !connector.is_native() {
+            errors.add("/body", "its authentication is of an unknown kind");
+        }
         if !errors.has_related("/body") {
             let assembled = credentials::assemble(&prepared.auth, credentials);
             errors.note("/body", assembled.map_err(|why| format!("its authentication {why}")));
@@ -171,11 +192,13 @@ impl Edit<'_> {
         }
         let Some(origin) = &prepared.origin else { return };
         let body = &definition["body"];
-        let blamed =
-            ["endpoint", "url"].iter().find(|key| body.get(key).is_some()).unwrap_or(&"tool_body_type");
-        let verdict = match Origin::of(origin) {
+        let blamed = ["endpoint", "url", "host"]
+            .iter()
+            .find(|key| body.get(key).is_some())
+            .unwrap_or(&"tool_body_type");
+        let verdict = match Origin::of(origin, connector) {
             None => Err("it must be an http or https address, with no user or password".to_owned()),
-            origin if body["endpoint"].as_str().is_some_and(|it| Origin::of(it) != origin) => {
+            origin if body["endpoint"].as_str().is_some_and(|it| Origin::of(it, connector) != origin) => {
                 Err("the connector asks for another origin than this".to_owned())
             }
             Some(origin) => self.check_origin(&origin, credentials),
@@ -189,15 +212,17 @@ impl Edit<'_> {
                 "credentials are sent only over HTTPS, or to this machine. Use an https address.".to_owned()
             );
         }
-        origin.check(&self.scoped.delivery.allowed_hosts(self.catalog.scope().tenant()))
+        origin.check(&origin.applicable(self.scoped.delivery.allowed_hosts(self.catalog.scope().tenant())))
     }
 }
 
-fn one_line_credential(text: String) -> Result<String, String> {
+fn clean_credential(text: &str, is_file: bool) -> Result<String, String> {
     match text.trim_start_matches('\u{feff}').trim() {
         "" => Err("it is empty".to_owned()),
         MASK => Err("that is a mask. Give the credential itself.".to_owned()),
-        text if text.contains(char::is_control) || text.len() > 8 << 10 => {
+        text if is_file && text.len() > MAX_CREDENTIAL => Err("it must have at most 8 KiB".to_owned()),
+        text if is_file => Ok(text.replace("\r\n", "\n")),
+        text if text.contains(char::is_control) || text.len() > MAX_CREDENTIAL => {
             Err("it must be one line of at most 8 KiB".to_owned())
         }
         text => Ok(text.to_owned()),

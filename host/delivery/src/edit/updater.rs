@@ -36,7 +36,10 @@ impl Edit<'_> {
                 .referent(Kind::ConfiguredTool, updater, &pointer, errors)
                 .is_some_and(|tool| !tool.is_sender())
             {
-                errors.add(pointer, "this tool sends no messages: its intent must be `sms` or `email`");
+                errors.add(
+                    pointer,
+                    "this tool sends no messages: its intent must be `sms`, `email` or `voice`",
+                );
             }
         }
         errors.note("/events_output_schema", events_schema(updater).await);

@@ -85,7 +85,7 @@ pub(super) async fn read_component(node: &ServerState, body: Body) -> Result<(Ve
         .await
 }
 
-/// Reads a component that a tenant uploads. It counts among the tenant's bodies.
+/// Reads a component or a file that a tenant uploads. It counts among the tenant's bodies.
 pub(super) async fn read_tenants_component(
     node: &ServerState,
     tenant: &TenantId,

@@ -1,5 +1,6 @@
 //! The routes of configured tools, their messages and their updaters.
 
+mod files;
 mod routes;
 
 use std::sync::Arc;
@@ -32,6 +33,8 @@ struct Request {
     scoped: Scoped,
     /// The `{id}` of the path, or empty if the path has none.
     id: String,
+    /// The `{name}` of the path, or empty if the path has none.
+    name: String,
     query: Vec<(String, String)>,
     headers: HeaderMap,
 }
@@ -40,6 +43,8 @@ struct Request {
 struct IdPath {
     #[serde(default)]
     id: String,
+    #[serde(default)]
+    name: String,
 }
 
 /// A failure of these routes. A 422 lists the invalid fields under `errors`.
@@ -50,7 +55,7 @@ type Reply = Result<Response, Refusal>;
 pub(super) fn routes() -> Routes {
     let records = Kind::ALL.iter().fold(Routes::default(), |routes, &kind| record_routes(routes, kind));
     let route = |method, path: &str, summary: &str, answer| Route::new(method, path, summary, answer);
-    message_routes(records)
+    files::add_routes(message_routes(records))
         .add(
             route(
                 Method::GET,
@@ -202,9 +207,9 @@ impl FromRequestParts<Arc<ServerState>> for Request {
         caller.require_whole_scope()?;
         let missing = || Error::new(ErrorKind::UnknownTool, "this server has no configured tools");
         let scoped = node.server.delivery.as_ref().ok_or_else(missing)?.of(&view.scope).by(caller.name());
-        let Path(IdPath { id }) = Path::from_request_parts(parts, node).await.map_err(Failure::from)?;
+        let Path(IdPath { id, name }) = Path::from_request_parts(parts, node).await.map_err(Failure::from)?;
         let query = axum::extract::Query::try_from_uri(&parts.uri).map_err(Failure::from)?.0;
-        Ok(Self { node: node.clone(), view, scoped, id, query, headers: parts.headers.clone() })
+        Ok(Self { node: node.clone(), view, scoped, id, name, query, headers: parts.headers.clone() })
     }
 }
 

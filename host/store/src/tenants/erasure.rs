@@ -20,11 +20,13 @@ use crate::{AuditEntry, Change, Store, sql};
 
 const PAGE: u16 = 500;
 /// The tables in which a tenant has rows, but for `keys`, `plugins` and `entries`. Each comes before those that it refers to.
-const TENANT_TABLES: [&str; 10] = [
+const TENANT_TABLES: [&str; 12] = [
     "approvals",
     "secrets",
     "messages",
     "schedules",
+    "uploads",
+    "upload_locks",
     "records",
     "revisions",
     "buckets",

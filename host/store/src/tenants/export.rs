@@ -15,6 +15,7 @@ use crate::audit::entries_of;
 use crate::database::{Database, failed};
 use crate::keys::{KeyExt, KeysExt};
 use crate::plugins::PluginsExt;
+use crate::uploads::UploadsExt;
 use crate::{Store, rfc3339, sql};
 
 /// The rows of one read. A value may have 1 MiB, so this bounds the memory of an export.
@@ -58,6 +59,7 @@ pub impl Store {
         export.audit().await?;
         if user.is_none() {
             export.records().await?;
+            export.files().await?;
             export.plugins().await?;
         }
         export.send("]}\n".to_owned()).await
@@ -228,6 +230,31 @@ impl Export<'_> {
                 let stored = with(&document, json!({}));
                 let shown = json!({"env": env, "id": stored["id"], "kind": stored["kind"], "definition": stored["definition"]});
                 self.item(None, shown).await?;
+                after = (env, position);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads one file at a time, since each may be large.
+    async fn files(&mut self) -> Result<()> {
+        const SELECT: &str = "SELECT env, position, source, name FROM uploads \
+                              WHERE tenant = $1 AND (env, position) > ($2, $3) ORDER BY env, position LIMIT $4";
+        self.list("files").await?;
+        let mut after = Default::default();
+        while let page = self.page::<(String, i64, String, Vec<u8>)>(SELECT, &after).await?
+            && !page.is_empty()
+        {
+            for (env, position, source, name) in page {
+                let (scope, name) = (ScopeId::new(self.tenant, &env)?, String::from_utf8_lossy(&name));
+                if let Some((file, content)) = self.store.upload(&scope, &source, &name, 0..u64::MAX).await? {
+                    let mut item = json!({
+                        "env": env, "data_source_id": source, "name": name, "content_type": file.content_type,
+                        "updated_at": rfc3339(file.updated_ms),
+                    });
+                    item["base64"] = STANDARD.encode(content).into();
+                    self.item(None, item).await?;
+                }
                 after = (env, position);
             }
         }

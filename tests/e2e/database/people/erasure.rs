@@ -37,6 +37,10 @@ async fn onboard(admin: Client<'_>) {
     let extractor = json!({"type": "custom", "body": r#"{"external_id": "{{ to }}"}"#});
     let tool = json!({"name": "sms", "intent": "sms", "body": body, "response_extractor": extractor});
     admin.send("POST", "configured-tools", tool).await.expect(201);
+    let source =
+        admin.send("POST", "data-sources", json!({"name": "files", "uri": "manual:"})).await.expect(201);
+    let file = format!("data-sources/{}/files/a.json", source["id"].as_str().unwrap());
+    admin.send("PUT", &file, json!(format!("file-of-{tenant}"))).await.expect(201);
     let upload = admin.request("PUT", &format!("/v1/admin/plugins/own?tenant={tenant}"));
     Reply::to(upload.body(answering(&format!("code-of-{tenant}")))).await.expect(201);
     admin
@@ -85,10 +89,15 @@ async fn an_erased_tenant_leaves_no_trace_even_while_it_calls() {
     tokio::join!(onboard(leaving), onboard(staying));
     let (gone, kept) = tokio::join!(work(leaving, "ann-lee"), work(staying, "bo-diaz"));
     let before = dump(&cluster).await;
-    assert!(["initrode", "code-of-initrode", "words-of-ann-lee"].iter().all(|it| has(&before, it)));
+    assert!(
+        ["initrode", "code-of-initrode", "file-of-initrode", "words-of-ann-lee"]
+            .iter()
+            .all(|it| has(&before, it))
+    );
 
     let export = leaving.get("/v1/admin/tenants/initrode/export").await;
-    for list in ["keys", "values", "secrets", "approvals", "messages", "audit", "records", "plugins"] {
+    for list in ["keys", "values", "secrets", "approvals", "messages", "audit", "records", "files", "plugins"]
+    {
         assert!(export.expect(200)[list][0].is_object(), "{list}");
     }
     assert!(!["globex", "bo-diaz", "hunter2"].iter().any(|it| export.text.contains(it)));

@@ -29,6 +29,11 @@ pub(super) enum Answer<'a> {
     Created(&'a str),
     Page(&'a str),
     Gone,
+    /// The thing is created, or replaces one of the same name.
+    Stored(&'a str),
+    /// The thing is deleted, and nothing can refer to it.
+    Deleted,
+    Bytes,
 }
 
 impl Routes {
@@ -58,6 +63,9 @@ impl Route {
         if let Some(list) = parameters.as_array_mut().filter(|_| path.contains("{id}")) {
             list.push(json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string", "format": "uuid"}}));
         }
+        if let Some(list) = parameters.as_array_mut().filter(|_| path.contains("{name}")) {
+            list.push(json!({"name": "name", "in": "path", "required": true, "schema": {"type": "string"}}));
+        }
         let reply = |description, schema| json!({"description": description, "content": content(schema)});
         let mut responses = match answer {
             Answer::One(shape) => json!({"200": reply("The answer", named(shape))}),
@@ -70,10 +78,21 @@ impl Route {
             Answer::Gone => {
                 json!({"204": {"description": "It is gone"}, "409": reply("It is in use", named("InUse"))})
             }
+            Answer::Stored(shape) => json!({
+                "200": reply("It replaced one of its name", named(shape)),
+                "201": reply("It is new", named(shape)),
+                "413": reply("It is too large, or does not fit a quota", named("Error")),
+            }),
+            Answer::Deleted => json!({"204": {"description": "It is gone"}}),
+            Answer::Bytes => json!({"200": {"description": "The content", "content": any_bytes()}}),
         };
         responses["422"] = reply("Every fault of the request", named("Faults"));
         responses["default"] = reply("A failure", named("Error"));
-        let id = format!("{method}_{}", path.replace("{id}", "one").replace(['/', '-'], "_")).to_lowercase();
+        let id = format!(
+            "{method}_{}",
+            path.replace("{id}", "one").replace("{name}", "one").replace(['/', '-'], "_")
+        )
+        .to_lowercase();
         let operation = json!({
             "tags": ["delivery"], "operationId": id, "summary": format!("{summary}."),
             "description": "It needs the role `manage`.", "parameters": parameters, "responses": responses,
@@ -83,6 +102,11 @@ impl Route {
 
     pub fn taking(mut self, shape: &str) -> Self {
         self.operation["requestBody"] = json!({"required": true, "content": content(named(shape))});
+        self
+    }
+
+    pub fn taking_bytes(mut self) -> Self {
+        self.operation["requestBody"] = json!({"required": true, "content": any_bytes()});
         self
     }
 
@@ -106,6 +130,10 @@ impl Route {
 
 fn named(shape: &str) -> Value {
     json!({"$ref": format!("#/components/schemas/{shape}")})
+}
+
+fn any_bytes() -> Value {
+    json!({"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}})
 }
 
 fn content(schema: Value) -> Value {
