@@ -9,6 +9,7 @@ import "./console/access.js";
 import "./console/users.js";
 import "./console/approvals.js";
 import "./console/scripts.js";
+import "./console/files.js";
 import "./console/keys.js";
 import "./console/tenants.js";
 import "./console/sign-in.js";

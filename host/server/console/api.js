@@ -42,7 +42,8 @@ function unreachable(error) {
 
 /**
  * Returns a function that makes requests, which `signal` aborts unless one `outlivesPage`. A `body` is JSON text, and
- * makes a POST by default. With `asFile`, the answer is a blob of the bytes as they came.
+ * makes a POST by default. It may also be a blob, which is sent as bytes of no known type. With `asFile`, the answer is a
+ * blob of the bytes as they came.
  */
 export function connect({ signal, onResponse }) {
   return async (path, { query = {}, body, method, user, stop, asFile, parser, outlivesPage } = {}) => {
@@ -53,7 +54,9 @@ export function connect({ signal, onResponse }) {
       method: method ?? (body === undefined ? "GET" : "POST"),
       headers: {
         ...(key && { Authorization: `Bearer ${key}` }),
-        ...(body && { "Content-Type": "application/json" }),
+        ...(body && {
+          "Content-Type": body instanceof Blob ? "application/octet-stream" : "application/json",
+        }),
         ...(user && { "Toolcell-User": userHeader(user) }),
       },
       body,

@@ -5,6 +5,7 @@ import { connect, Refusal, storedKey } from "./api.js";
 import { approvalsPage } from "./approvals.js";
 import { auditPage } from "./audit.js";
 import { fill, html } from "./dom.js";
+import { filesPage } from "./files.js";
 import { guardPage } from "./guard.js";
 import { canKeepDigits } from "./json.js";
 import { keysPage } from "./keys.js";
@@ -31,6 +32,7 @@ const VIEWS = [
   { name: "guard", title: "Guard", page: guardPage, holdsInput: true },
   { name: "messages", title: "Messages", page: messagesPage, needs: "manage" },
   { name: "updaters", title: "Updaters", page: updatersPage, needs: "manage" },
+  { name: "files", title: "Files", page: filesPage, needs: "manage" },
   { name: "tenants", title: "Tenants", page: tenantsPage, needs: "admin" },
   { name: "keys", title: "Keys", page: keysPage, needs: "admin" },
 ];

@@ -15,6 +15,7 @@ function particulars(message) {
     ["From", message.from],
     ["Subject", message.subject],
     ["Body", message.body],
+    ["Media", message.media_urls?.map((url) => html("p", {}, code(url)))],
     ["Note", message.note],
     ["Id", code(message.id)],
     ["Provider's id", message.external_id && code(message.external_id)],
@@ -40,7 +41,10 @@ export async function messagesPage({ route, inScope, link }) {
   ]);
   const total = STATUSES.reduce((sum, it) => sum + counts[it], 0);
   if (total === 0) {
-    const advice = [code("toolcell apply"), " makes an SMS or e-mail tool. What it sends is logged here."];
+    const advice = [
+      code("toolcell apply"),
+      " makes an SMS, voice or e-mail tool. What it sends is logged here.",
+    ];
     return empty("No messages yet", advice);
   }
   const names = new Map(tools.map(({ id, name }) => [id, name]));

@@ -2,18 +2,14 @@
 
 import { askToConfirm } from "./dialogs.js";
 import { fill, html } from "./dom.js";
+import { save } from "./download.js";
 import { bytes } from "./format.js";
 import { userName } from "./visible.js";
 import { action, button, card, code, failure, labelled, note, row, textInput } from "./widgets.js";
 
-/** How long a download's address works. The browser may first ask where to save the file. */
-const DOWNLOAD_MS = 60_000;
-
 async function download(request, tenant, user) {
   const file = await request(`v1/admin/tenants/${tenant}/export`, { query: { user }, asFile: true });
-  const href = URL.createObjectURL(file);
-  html("a", { href, download: `${[tenant, user].filter(Boolean).join("-")}.json` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+  save(file, `${[tenant, user].filter(Boolean).join("-")}.json`);
   return note(`Exported ${bytes(file.size)}.`);
 }
 

@@ -10,7 +10,7 @@ const jsonEscapes = (text) =>
   text.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /** Marks each unseen character with its JSON escape, and keeps right-to-left words from moving their neighbours. */
-function visible(text) {
+export function visible(text) {
   if (/^[ -~]*$/.test(text)) return text;
   const mark = (part, index) => (index % 2 ? html("mark", {}, jsonEscapes(part)) : part);
   return html("bdi", { dir: "ltr" }, text.split(UNSEEN).map(mark));

@@ -64,7 +64,17 @@ test("a key that may only call has its own scope and tools, and is told of the o
   assert.equal(await page.getByRole("main").getByRole("link").count(), 1);
   assert.match(page.url(), /#\/tools\?tenant=acme&env=prod$/);
   assert.equal(await field(page, "Tenant").count(), 0);
-  for (const name of ["Plugins", "Approvals", "Usage", "Audit", "Messages", "Updaters", "Tenants", "Keys"]) {
+  for (const name of [
+    "Plugins",
+    "Approvals",
+    "Usage",
+    "Audit",
+    "Messages",
+    "Updaters",
+    "Files",
+    "Tenants",
+    "Keys",
+  ]) {
     await link(page, name).click();
     await shows(page.getByRole("main"), `${name}This key cannot read this page`);
   }

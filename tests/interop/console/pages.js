@@ -146,6 +146,7 @@ test("every page fits a narrow screen, and says when it is empty", async (t) => 
     Guard: "Model output",
     Messages: "No messages yet",
     Updaters: "No status updaters yet",
+    Files: "No data sources yet",
     Tenants: "Quotas of each user",
     Keys: "Keys of the tenant",
   };
