@@ -299,6 +299,7 @@ class BadServers(Case):
 
         self.assert_fails(tool("endless"), LIST, "tool", "more than 100000 entries")
         self.assert_fails(tool("endless"), get("a"), "tool", "Get it in pages")
+        self.assert_fails(tool("flood"), LIST, "unavailable", "connection")
         self.assert_fails(tool("too-much"), get("a"), "unavailable", "connection")
         self.assert_fails(tool("huge-packet"), get("a"), "unavailable", "not SFTP")
         self.assert_fails(tool("silent", timeout="2s"), LIST, "timeout", "did not answer")

@@ -37,6 +37,8 @@ def answer(way: str, kind: int, request: bytes, count: int) -> tuple[int, bytes]
         return HANDLE, string(b"h")
     if kind == READDIR and way == "odd-names":
         return status(EOF) if count else names(b"../out", b"/etc/passwd", b"a\nb", b"x" * 5000, b"fine")
+    if kind == READDIR and way == "flood":
+        return names(b"x" * 200_000) if count < 200 else status(EOF)
     if kind == READDIR:
         return names(*(b"%d-%d" % (count, it) for it in range(5000)))
     if kind == READ:
