@@ -1,4 +1,4 @@
-//! The tests against other people's programs: clients, toolchains, a browser, registries, nginx and PostgreSQL.
+//! The tests against other people's programs: clients, toolchains, a browser, registries, nginx, databases and OpenSSH.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,9 @@ use crate::{node, postgres, python};
 use xtask::programs::Package;
 
 /// The outside programs that the tests need. Each is passed to them in an environment variable.
-const PROGRAMS: [(&str, Package); 8] = [
+const PROGRAMS: [(&str, Package); 10] = [
+    ("SSHD", Package { programs: &["sshd"], debian: Some("openssh-server"), conda: None }),
+    ("MARIADBD", Package { programs: &["mariadbd"], debian: Some("mariadb-server"), conda: None }),
     ("GO", Package { programs: &["go"], debian: None, conda: Some("go-nocgo") }),
     (
         "WASM_LD",

@@ -153,6 +153,7 @@ impl Settings {
         let patterns = |hosts: &[Parsed<HostPattern>]| hosts.iter().map(|it| it.0.clone()).collect();
         set(&mut self.delivery.hosts, file.delivery.hosts.as_deref().map(patterns));
         set(&mut self.delivery.min_interval, file.delivery.min_interval.map(|it| it.0));
+        set(&mut self.delivery.upload_quota, file.delivery.upload_quota.map(|it| it.0));
         for (tenant, table) in &file.delivery.tenants {
             self.delivery.tenant_hosts.insert(parse_id(tenant, table)?, patterns(&table.value.hosts));
         }
@@ -249,6 +250,7 @@ struct HttpTable {
 struct DeliveryTable {
     hosts: Option<Vec<Parsed<HostPattern>>>,
     min_interval: Option<Time<DAY_SECONDS>>,
+    upload_quota: Option<Size<{ 1 << 40 }>>,
     key_file: Option<String>,
     #[serde(default)]
     tenants: IndexMap<String, Located<TenantDeliveryTable>>,

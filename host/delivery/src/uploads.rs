@@ -15,7 +15,6 @@ use crate::{Kind, Page, Query, Scoped, time};
 
 const MAX_NAME: usize = 255;
 const MAX_TENANT_FILES: u64 = 10_000;
-const TENANT_QUOTA: u64 = 1 << 30;
 
 /// What is known of an uploaded file, beside its content.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -148,7 +147,7 @@ impl Scoped {
         let snapshot = self.snapshot().await?;
         let record = snapshot.get(Kind::DataSource, id)?;
         let source = own_quota(&record.definition).unwrap_or_default();
-        Ok((record.id.clone(), Quotas { source, tenant: TENANT_QUOTA }))
+        Ok((record.id.clone(), Quotas { source, tenant: self.delivery.policy().upload_quota }))
     }
 
     async fn audit_file(&self, action: &str, source: &str, name: &str) {

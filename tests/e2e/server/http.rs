@@ -116,7 +116,7 @@ async fn the_description_fits_the_real_responses() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 78);
+    assert_eq!(checked, 83);
 }
 
 #[tokio::test]

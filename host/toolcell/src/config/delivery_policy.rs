@@ -23,11 +23,18 @@ pub struct DeliveryPolicy {
     pub tenant_hosts: BTreeMap<TenantId, Vec<HostPattern>>,
     /// The least time between two ticks of an updater. Default: 1 minute.
     pub min_interval: Duration,
+    /// The bytes that each tenant's uploaded files may take. Default: 1 GiB.
+    pub upload_quota: u64,
 }
 
 impl Default for DeliveryPolicy {
     fn default() -> Self {
         let hosts = "*".parse().into_iter().collect();
-        Self { hosts, tenant_hosts: BTreeMap::new(), min_interval: Duration::from_secs(60) }
+        Self {
+            hosts,
+            tenant_hosts: BTreeMap::new(),
+            min_interval: Duration::from_secs(60),
+            upload_quota: 1 << 30,
+        }
     }
 }

@@ -245,3 +245,13 @@ async fn a_backup_has_the_files() {
         assert_has(&backup.stderr, "pg_dump");
     }
 }
+
+#[tokio::test]
+async fn the_operator_sets_the_tenants_quota() {
+    let mut desk = Desk::open().await;
+    let settings = "delivery.upload_quota = '2KiB'";
+    desk.server = desk.folder.serve_with(settings, &["--database", &desk.database]).await;
+    let source = Source::of(desk.of("acme"), Some("1GiB")).await;
+    source.put("a", [0; 2049]).await.refuses(413, "denied", "2 KiB");
+    source.put("a", [0; 2048]).await.expect(201);
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rmcp::model::{PaginatedRequestParams, Tool};
-use toolcell_catalog::internal::text::{clip, size};
+use toolcell_catalog::internal::text::{clip, matches_pattern, size};
 
 use super::connect::ServerError;
 use super::connection::Link;
@@ -78,13 +78,4 @@ pub(super) async fn list(Link { peer, target }: &Link) -> Result<ToolList, Serve
         }
     }
     Err(format!("its list of tools has more pages than the limit of {MAX_PAGES}").into())
-}
-
-/// Whether a name matches a pattern, in which `*` stands for any text.
-fn matches_pattern(pattern: &str, name: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let rest = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
-    rest.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
-        .is_some()
 }
