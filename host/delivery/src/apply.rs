@@ -6,6 +6,7 @@ use easy_ext::ext;
 use serde_json::Value;
 use toolcell::Result;
 use toolcell_catalog::internal::text::nearest;
+use toolcell_store::internal::UploadsExt;
 use unicode_normalization::UnicodeNormalization;
 use uuid::Uuid;
 
@@ -68,6 +69,9 @@ pub impl Scoped {
             edit.resolver = Some(&resolve);
             edit.creator = Creator::Apply;
             let left = plan(&mut edit, &lists, options.prune).await?;
+            if !options.prune {
+                check_files(self, &edit.changes).await?;
+            }
             if options.dry_run || edit.commit().await? {
                 let left = left.iter().map(|record| Change::new(Action::Keep, record)).collect();
                 return Ok(Applied { changes: edit.changes, left });
@@ -192,6 +196,21 @@ fn check_deletions(deletions: &[Change], left: &[Record], errors: &mut FieldErro
             errors.add(child("", &list_name(deleted.kind)), why);
         }
     }
+}
+
+/// Refuses to delete a data source that has uploaded files, since a rename or a typo in the document would lose them.
+async fn check_files(scoped: &Scoped, changes: &[Change]) -> Result<()> {
+    let mut errors = FieldErrors::default();
+    for source in changes.iter().filter(|it| it.action == Action::Delete && it.kind == Kind::DataSource) {
+        if !scoped.store().uploads(scoped.scope.id(), &source.id, "", "", 1).await?.is_empty() {
+            let why = format!(
+                "it lacks '{}', whose uploaded files would be deleted with it. Keep that name, or give --prune.",
+                source.name
+            );
+            errors.add(child("", &list_name(source.kind)), why);
+        }
+    }
+    errors.into_result("file")
 }
 
 fn name_key(kind: Kind, name: &str) -> NameKey {

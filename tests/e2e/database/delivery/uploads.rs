@@ -255,3 +255,23 @@ async fn the_operator_sets_the_tenants_quota() {
     source.put("a", [0; 2049]).await.refuses(413, "denied", "2 KiB");
     source.put("a", [0; 2048]).await.expect(201);
 }
+
+#[tokio::test]
+async fn apply_deletes_no_files_unless_it_prunes() {
+    let desk = Desk::open().await;
+    let apply = |name: &str, flags: &[&str]| {
+        let file = desk.folder.aside("tools.json");
+        std::fs::write(&file, json!({"data_sources": [{"name": name, "uri": "manual:"}]}).to_string())
+            .unwrap();
+        desk.run(&[&["apply", file.to_str().unwrap()], flags].concat())
+    };
+    assert_eq!([apply("Doc", &[]).code, apply("Docs", &[]).code], [0, 0]);
+    let listed = desk.server.request("GET", "/v1/tenants/acme/envs/prod/data-sources", "");
+    let id = Reply::to(listed).await.expect(200)["items"][0]["id"].as_str().unwrap().to_owned();
+    let source = Source { tenant: desk.of("acme"), id, tool: String::new() };
+    source.put("a.txt", "kept").await.expect(201);
+    assert_has(&apply("Manuals", &[]).stderr, "'Docs', whose uploaded files would be deleted");
+    assert_eq!(source.send("GET", "files/a.txt").await.text, "kept");
+    assert_eq!(apply("Manuals", &["--prune"]).code, 0);
+    source.send("GET", "files/a.txt").await.expect(404);
+}
