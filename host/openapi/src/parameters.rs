@@ -89,6 +89,7 @@ impl Styling {
     /// Reads a parameter, or the `encoding` of a form's field.
     pub fn of(node: &Node, location: Location, version: Version) -> Self {
         let usual = if matches!(location, Location::Path | Location::Header) { "simple" } else { "form" };
+        let spans_segments = location == Location::Path && node.get("x-ms-skip-url-encoding").is_true();
         if version == Version::V2 {
             let format = node.get("collectionFormat").as_str();
             let style = match format {
@@ -97,11 +98,11 @@ impl Styling {
                 Some("pipes") => "pipeDelimited",
                 _ => usual,
             };
-            return Self { style, explode: format == Some("multi"), allow_reserved: false };
+            return Self { style, explode: format == Some("multi"), allow_reserved: spans_segments };
         }
         let style = STYLES.into_iter().find(|it| node.get("style").as_str() == Some(it)).unwrap_or(usual);
         let explode = node.get("explode").flag().unwrap_or(style == "form");
-        Self { style, explode, allow_reserved: node.get("allowReserved").is_true() }
+        Self { style, explode, allow_reserved: spans_segments || node.get("allowReserved").is_true() }
     }
 }
 

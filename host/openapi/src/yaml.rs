@@ -159,7 +159,8 @@ fn compound_key() -> String {
     "has a list or a mapping as a key; put it in quotes if it is text".to_owned()
 }
 
-/// The JSON of a plain scalar that is not text. Digits with a leading zero stay text, since they are usually a code.
+/// The JSON of a plain scalar that is not text. A number that JSON would spell in another way, such as `007` or `1.10`,
+/// stays text, since it is often a code or a version. A keyword that needs a number reads it from that text.
 fn literal(text: &str) -> Option<String> {
     let in_radix = |digits, radix| u64::from_str_radix(digits, radix).ok().map(|it| it.to_string());
     match text {
@@ -168,11 +169,11 @@ fn literal(text: &str) -> Option<String> {
         _ => match text.strip_prefix(['-', '+']).unwrap_or(text).as_bytes() {
             [b'0', b'x', ..] => in_radix(text.strip_prefix("0x")?, 16),
             [b'0', b'o', ..] => in_radix(text.strip_prefix("0o")?, 8),
-            [b'0', b'0'..=b'9', ..] => None,
             [b'0'..=b'9' | b'.', ..] => match text.parse::<i128>() {
                 Ok(integer) => Some(integer.to_string()),
                 Err(_) => serde_json::Number::from_f64(text.parse().ok()?).map(|it| it.to_string()),
-            },
+            }
+            .filter(|number| number == text),
             _ => None,
         },
     }

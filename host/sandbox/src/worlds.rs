@@ -32,6 +32,7 @@ pub use self::openapi::Api;
 #[cfg(feature = "openapi")]
 pub(crate) use self::openapi::Document;
 pub(crate) use self::tool::OPERATIONS;
+use crate::compile::descriptor::Operations;
 use crate::store::{PluginLocation, State};
 
 /// Toolcell's own worlds. A component is of the first that matches it.
@@ -69,6 +70,11 @@ pub(crate) trait Described: Any + Send + Sync {
     /// Returns the component's catalog entries for a plugin with this name and these settings, if the world has any.
     fn tools(&self, _: &Component, _name: &str, _: &PluginSettings, _: PluginLocation) -> Result<Vec<Tool>> {
         Ok(Vec::new())
+    }
+
+    /// Returns all of the operations, whichever of them a plugin's settings select.
+    fn operations(&self) -> Option<&Operations> {
+        None
     }
 
     /// Returns a sentence for each operation that cannot be offered, which says why.

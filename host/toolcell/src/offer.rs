@@ -96,7 +96,7 @@ impl LoadedPlugin<'_> {
                 return false;
             }
         };
-        if let Some(why) = unknown_approval(self.settings, &tools) {
+        if let Some(why) = unknown_approval(self.settings, self.component) {
             listing.report(error(why));
             return false;
         }
@@ -108,7 +108,9 @@ impl LoadedPlugin<'_> {
         }
         let left_out = self.component.left_out().iter().cloned();
         let unmatched = unmatched_selections(self.component, self.settings, &tools);
-        for warning in left_out.chain(unmatched).chain(unknown_operations(self.settings, &tools)) {
+        for warning in
+            left_out.chain(unmatched).chain(unknown_operations(self.settings, self.component, &tools))
+        {
             listing.report(Diagnostic::warning(self.origin, warning).about(self.name));
         }
         for warning in unset_secrets(self.origin, self.settings) {
@@ -133,10 +135,9 @@ impl LoadedPlugin<'_> {
 }
 
 /// The error for an operation that `approve` names and the plugin lacks. The one that was meant must not run unasked.
-fn unknown_approval(settings: &PluginSettings, tools: &[Tool]) -> Option<String> {
+fn unknown_approval(settings: &PluginSettings, component: &Component) -> Option<String> {
     let Approve::Named(names) = &settings.approve else { return None };
-    let operations =
-        tools.iter().filter(|it| it.provider_descriptor().is_none()).map(|tool| tool.id().operation());
+    let operations = component.operations();
     let unknown = names.iter().find(|name| !operations.clone().any(|it| it.eq_ignore_ascii_case(name)))?;
     let guess = match unknown.as_str() {
         "writes" | "all" => format!(r#" Did you mean approve = "{unknown}", without brackets?"#),
@@ -161,8 +162,13 @@ fn unmatched_selections(
 }
 
 /// A warning for each operation that the settings name and the plugin lacks.
-fn unknown_operations(settings: &PluginSettings, tools: &[Tool]) -> impl Iterator<Item = String> {
-    let operations = tools.iter().map(|tool| tool.id().operation());
+fn unknown_operations(
+    settings: &PluginSettings,
+    component: &Component,
+    tools: &[Tool],
+) -> impl Iterator<Item = String> {
+    let providers = tools.iter().filter(|it| it.provider_descriptor().is_some());
+    let operations = component.operations().chain(providers.map(|it| it.id().operation()));
     let described = settings.descriptions.keys().map(|key| (key, "describe"));
     let vouched = settings.read_only.iter().map(|key| (key, "call read-only"));
     described.chain(vouched).chain(settings.exclusive.iter().map(|key| (key, "run alone"))).filter_map(

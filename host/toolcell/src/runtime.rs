@@ -119,9 +119,13 @@ pub impl Runtime {
         }
     }
 
-    /// A scope for each level that has files or stored plugins.
-    async fn scopes(&self) -> Vec<toolcell_catalog::ScopeId> {
-        self.reloader.scopes().await.0
+    /// The ids of each level that has a folder or stored plugins: none, a tenant, or a tenant and an environment.
+    async fn levels(&self) -> std::collections::BTreeSet<Vec<String>> {
+        let mut levels = Vec::from_iter(self.stored().into_iter().flat_map(Stored::levels));
+        for folder in &self.reloader.folders {
+            levels.extend(folder.levels().await);
+        }
+        levels.iter().map(|level| level.ids().map(str::to_owned).collect()).collect()
     }
 
     /// The stored plugins, if the runtime was built with a store.

@@ -143,7 +143,8 @@ fn without_fraction(value: &Value) -> Value {
     }
 }
 
-/// The path with its parameters filled in. Each value is escaped, so that it stays within its segment.
+/// The path with its parameters filled in. Each value is escaped, so that it stays within its segment unless the
+/// document lets it span several.
 fn path(operation: &Operation, arguments: &Value) -> Result<String> {
     let mut path = String::from(if operation.path.starts_with('/') { "" } else { "/" });
     let mut rest = operation.path;
@@ -156,8 +157,14 @@ fn path(operation: &Operation, arguments: &Value) -> Result<String> {
         let refused = |why: &str| invalid(&[parameter.argument()], why);
         let value = given(parameter, arguments)
             .ok_or_else(|| refused("it is part of the path, so it needs a value"))?;
-        let text =
+        let mut text =
             style::expand(name, &value, parameter.styling, Escape::Url).map_err(|why| refused(&why))?;
+        if has_dot_segment(&text) {
+            return Err(refused("it is part of the path, so it may not have '.' or '..' between slashes"));
+        }
+        if parameter.styling.allow_reserved {
+            text = text.replace("%2F", "/").trim_start_matches('/').to_owned();
+        }
         path.extend([before, &text]);
 
         let segment_end = after.split(['/', '?']).next().unwrap_or_default();
@@ -168,4 +175,15 @@ fn path(operation: &Operation, arguments: &Value) -> Result<String> {
         rest = after;
     }
     Ok(path + rest)
+}
+
+/// Whether an escaped value leaves its place on a server that decodes a path, once or twice, before it resolves it.
+fn has_dot_segment(escaped: &str) -> bool {
+    if !escaped.contains('%') {
+        return false;
+    }
+    let decoded = escaped.to_ascii_uppercase().replace("%25", "%").replace("%2E", ".");
+    let separated =
+        ["%2F", "%5C", "%3B"].iter().fold(decoded, |text, separator| text.replace(separator, "/"));
+    separated.split('/').any(|piece| matches!(piece, "." | ".."))
 }

@@ -75,7 +75,7 @@ fn a_value_stays_in_its_place() {
     let with = |changes| changed(query.clone(), changes);
     let reserved = with(json!({"styling": {"style": "form", "allow_reserved": true}}));
     for (parameter, value, expected) in [
-        (&path, json!("../a?b#c\\%2e é"), Some("..%2Fa%3Fb%23c%5C%252e%20%C3%A9")),
+        (&path, json!("..x/a?b#c\\%2e é"), Some("..x%2Fa%3Fb%23c%5C%252e%20%C3%A9")),
         (&path, json!(".."), None),
         (&path, json!("."), None),
         (&path, json!(""), None),

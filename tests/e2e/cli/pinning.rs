@@ -123,3 +123,16 @@ async fn an_upstream_server_is_pinned_by_its_name() {
     assert_eq!(report.json()["tools"], json!(["mcp__My_server__about"]));
     assert_has(report.json()["text"].as_str().unwrap(), "'mcp__My_server__a_b' (new)");
 }
+
+#[tokio::test]
+async fn a_level_named_default_is_pinned_apart_from_the_one_above() {
+    let folder = Folder::with(&[]);
+    for level in ["", "tenants/default/", "tenants/acme/", "tenants/acme/default/"] {
+        folder.write(&format!("{level}mail.wasm"), plugin(json!({"description": level})));
+    }
+    assert_eq!(folder.run(&["pin"]).stdout.lines().count(), 4);
+    for tenant in ["default", "acme", "other"] {
+        assert_eq!(offered(&folder, tenant).await, "mail__other mail__run");
+    }
+    assert_eq!(folder.run(&["check"]).code, 0);
+}

@@ -13,7 +13,9 @@ permissions:
     allow:
       - uri: "fs:///srv/papers/**"
         access: ["read"]
-      - {uri: "fs://drafts", access: [read, write]}
+      - {uri: "fs:///srv/drafts", access: [read, write]}
+      - {uri: "fs://work/**", access: [read, write]}
+      - {uri: "fs:///srv/inbox", access: [write]}
       - {uri: "fs:///srv/logs/*.log", access: [read]}
       - {uri: "fs:///home/**", access: [read]}
     deny:
@@ -25,7 +27,9 @@ permissions:
       - host: "*.example.org"
       - host: "*.example.net"
       - cidr: "10.0.0.0/8"
+      - host: "192.168.0.5:8080"
     deny:
+      - cidr: "192.168.0.0/16"
       - host: "admin.example.net"
   environment:
     allow: [{key: WEATHER_KEY}]
@@ -49,12 +53,22 @@ fn a_policy_becomes_a_sidecar_that_grants_no_more() {
         "hosts": ["feeds.example.com", "localhost:8080", "*.example.org"],
         "dirs": [
             {"host": "/srv/papers", "guest": "/srv/papers", "write": false},
-            {"host": "drafts", "guest": "/drafts", "write": true},
+            {"host": "/srv/drafts", "guest": "/srv/drafts", "write": true},
         ],
         "env": ["WEATHER_KEY"],
     });
     assert_eq!(parsed(&sidecar), json!({"limits": {"memory": "256MiB"}, "allow": allow}));
-    for left_out in ["fs:///srv/logs/*.log", "fs:///home/**", "*.example.net", r#"{"cidr""#, "cpu", "ipc"] {
+    for left_out in [
+        "fs://work",
+        "fs:///srv/inbox",
+        "192.168.0.5",
+        "fs:///srv/logs/*.log",
+        "fs:///home/**",
+        "*.example.net",
+        r#"{"cidr""#,
+        "cpu",
+        "ipc",
+    ] {
         assert_has(&sidecar, &format!("# Left out: {left_out}"));
     }
     assert_eq!(

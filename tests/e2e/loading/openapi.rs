@@ -83,6 +83,8 @@ async fn operations_selects_by_name_id_pattern_or_tag_in_any_plugin() {
             folder.write("api.toml", format!("operations = {selection}")).scope().await.catalog().await;
         assert_eq!((names(&catalog), catalog.diagnostics()), (expected.to_vec(), &[][..]));
     }
+    folder.write("api.toml", "operations = ['users']\napprove = ['repos_delete']");
+    assert_eq!(names(&folder.scope().await.catalog().await), ["API__getUser"]);
     folder.write("api.toml", "[config]\noperations = ['users']");
     let catalog = folder.scope().await.catalog().await;
     assert_reports(&catalog, "belongs above the first table");
@@ -212,4 +214,51 @@ async fn a_model_gets_an_alias_for_a_name_that_its_api_would_refuse() {
     );
     let all = "/user?%24filter=0&filter=1&Sent%3C=2&Sent%3E=3&ids%5B%5D=4&%E5%90%8D=5";
     assert_eq!(site.targets(), [all, "/user?ids%5B%5D=1"]);
+}
+
+#[tokio::test]
+async fn a_secret_takes_the_place_of_an_omitted_token_and_joins_the_callers_cookies() {
+    let (site, folder) = (Site::start().await, Folder::with(&[]));
+    let mut document: Value = serde_json::from_str(&document(&site.url(""))).unwrap();
+    let form = json!({"type": "object", "required": ["token"], "properties": {"token": {}, "text": {}}});
+    document["paths"]["/echo"]["post"] = json!({
+        "operationId": "echo",
+        "parameters": [{"name": "token", "in": "query", "required": true}, {"name": "lang", "in": "cookie"}],
+        "requestBody": {"content": {"application/x-www-form-urlencoded": {"schema": form}}},
+    });
+    folder.write("api.openapi.json", document.to_string());
+    assert_has(&folder.run(&["inspect", "api", "--sidecar"]).stdout, r#"# omit = ["token", "body.token"]"#);
+    std::fs::write(folder.aside("key"), "sid=open-sesame").unwrap();
+    let (hosts, file) = (format!("hosts = ['{}']", site.host), folder.aside("key"));
+    let secret = format!("[secrets.key]\n{hosts}\nfile = {file:?}\nas = 'header:Cookie'");
+    folder.write(
+        "tenants/acme/api.toml",
+        format!("config.omit = ['token', 'body.token']\nallow.{hosts}\n{secret}"),
+    );
+    let runtime = folder.runtime().await;
+    let [acme, other] = ["acme", "other"].map(|tenant| runtime.scope(tenant, "prod").unwrap());
+    let arguments = json!({"lang": "de", "body": {"text": "open-sesame"}});
+    assert_fails(other.call("api", "echo", arguments.clone()).await, ErrorKind::InvalidArguments, "token");
+    assert_eq!(acme.call("api", "echo", arguments).await.unwrap().value(), "text=***********");
+    assert_eq!(site.saw("cookie"), ["sid=open-sesame; lang=de"]);
+}
+
+#[tokio::test]
+async fn a_value_spans_segments_only_where_the_document_says_and_never_climbs() {
+    let (site, folder) = (Site::start().await, Folder::with(&[]));
+    let plain = document(&site.url(""));
+    let spanning = plain.replace(r#""in":"path""#, r#""in":"path","allowReserved":true"#);
+    for (name, text) in [("plain", plain), ("spanning", spanning)] {
+        folder.write(&format!("{name}.openapi.json"), text);
+        folder.write(&format!("{name}.toml"), format!("allow.hosts = ['{}']", site.host));
+    }
+    let scope = folder.scope().await;
+    for plugin in ["plain", "spanning"] {
+        scope.call(plugin, "repos_get", json!({"id": "a/b..c?"})).await.unwrap();
+        for id in ["..", "../admin", r"a\..\b", "%2e%2e/a", "..;/a"] {
+            let refused = scope.call(plugin, "repos_get", json!({"id": id})).await;
+            assert_eq!(refused.unwrap_err().kind(), ErrorKind::InvalidArguments, "{id}");
+        }
+    }
+    assert_eq!(site.targets(), ["/repos/a%2Fb..c%3F", "/repos/a/b..c%3F"]);
 }

@@ -161,6 +161,17 @@ impl Definition {
         })
     }
 
+    /// The schema of the arguments, as it was declared.
+    pub fn parameters(&self) -> &Value {
+        self.parameters.as_json()
+    }
+
+    /// Returns the definition with another schema of its arguments, which is read as an upstream server's is.
+    pub fn with_parameters(&self, parameters: Value) -> Result<Self> {
+        let refused = |why| Error::invalid(format!("its parameter schema {why}"));
+        Ok(Self { parameters: compile_upstream(parameters).map_err(refused)?, ..self.clone() })
+    }
+
     /// Whether this defines a context provider.
     pub fn is_provider(&self) -> bool {
         self.provider.is_some()

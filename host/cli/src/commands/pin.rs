@@ -16,22 +16,19 @@ use crate::host::level::FolderLevel;
 use crate::support::disk::lock_folder;
 use crate::support::output::{print, say};
 
-/// Pins the scope's tools and, at the root, each tenant's that differ. Returns false if some could not be loaded.
+/// Pins a level's tools, and those below it that differ. Returns false if some could not be loaded.
 pub async fn run(runtime: &Runtime, scope: &Scope, names: &[String], options: &Options) -> Result<bool> {
     let own = FolderLevel::of(options)?;
     // Fail on an invalid lock file before any server is started.
     Lock::open(&own.root)?;
-    let mut scopes = BTreeMap::from([(own.ids.clone(), scope.clone())]);
-    if own.ids.is_empty() {
-        runtime.reload(scope).await;
-        for id in runtime.scopes().await {
-            let ids = FolderLevel::ids_of(id.tenant(), id.env());
-            scopes.entry(ids).or_insert(runtime.scope(id.tenant(), id.env())?);
-        }
-    }
+    runtime.reload(scope).await;
+    let mut levels = runtime.levels().await;
+    levels.insert(own.ids.clone());
     let mut catalogs = Vec::new();
-    for (ids, scope) in scopes {
-        catalogs.push((FolderLevel { root: own.root.clone(), ids }, scope.catalog().await));
+    for ids in levels.iter().filter(|ids| ids.starts_with(&own.ids)) {
+        let (tenant, env) = scope_of(ids, &levels);
+        let level = FolderLevel { root: own.root.clone(), ids: ids.clone() };
+        catalogs.push((level, runtime.scope(tenant, env)?.catalog().await));
     }
 
     let _folder_lock = lock_folder(&own.root);
@@ -84,6 +81,16 @@ pub fn remove(names: &[String], options: &Options) -> Result<()> {
     }
     lock.draft()?.publish()?;
     print(lines.join("\n"))
+}
+
+/// Returns a tenant and an environment that see a level, and none of the `levels` below it.
+fn scope_of(level: &[String], levels: &BTreeSet<Vec<String>>) -> (String, String) {
+    let mut ids = level.to_vec();
+    while ids.len() < 2 {
+        let mut names = ["default".to_owned()].into_iter().chain((0..).map(|n| format!("default{n}")));
+        ids.extend(names.find(|name| !levels.contains(&[&ids[..], std::slice::from_ref(name)].concat())));
+    }
+    (ids[0].clone(), ids[1].clone())
 }
 
 /// Whether a name on the command line is a plugin's, or that of an upstream server in `mcp.json`.

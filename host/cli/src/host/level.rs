@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use toolcell::internal::{Granted, plugin_file};
-use toolcell::{EnvId, TenantId};
 
 use crate::args::Options;
 use crate::host::inspection::Inspection;
@@ -21,15 +20,9 @@ pub struct FolderLevel {
 
 impl FolderLevel {
     pub fn of(options: &Options) -> Result<Self> {
-        let ids = Self::ids_of(&options.tenant, &options.env);
-        Ok(Self { root: std::path::absolute(options.plugin_folder()?)?, ids })
-    }
-
-    /// The ids of the level that a tenant and an environment name, where `default` stands for all.
-    pub fn ids_of(tenant: &TenantId, env: &EnvId) -> Vec<String> {
-        let mut ids = vec![tenant.to_string(), env.to_string()];
+        let mut ids = vec![options.tenant.to_string(), options.env.to_string()];
         while ids.pop_if(|last| last == "default").is_some() {}
-        ids
+        Ok(Self { root: std::path::absolute(options.plugin_folder()?)?, ids })
     }
 
     /// The path of the file `name` at this level, relative to the root.

@@ -36,8 +36,8 @@ fn yaml_has_the_scalars_of_version_1_2_and_merge_keys() {
             json!({"enum": ["yes", "no", "on", "1_000", "2020-01-01", ".inf"]}),
         ),
         (
-            "{enum: [~, True, 0x1F, 0o17, +1, -.5, 1e3, '1', !!str 2]}",
-            json!({"enum": [null, true, 31, 15, 1, -0.5, 1000.0, "1", "2"]}),
+            "{enum: [~, True, 0x1F, 0o17, +1, -0.5, 1.10, '1', !!str 2]}",
+            json!({"enum": [null, true, 31, 15, "+1", -0.5, "1.10", "1", "2"]}),
         ),
         ("{type: string, enum: [01, 2, true]}", json!({"type": "string", "enum": ["01", "2", "true"]})),
         (

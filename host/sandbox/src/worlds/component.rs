@@ -76,6 +76,11 @@ impl Component {
         self.0.described.tools(self, name, settings, location)
     }
 
+    /// Returns the names of all of the operations, whichever of them a plugin's settings select.
+    pub fn operations(&self) -> impl Iterator<Item = &str> + Clone {
+        self.0.described.operations().into_iter().flat_map(|all| all.keys()).map(String::as_str)
+    }
+
     /// Returns a sentence for each function or operation that cannot be offered, which says why.
     pub fn left_out(&self) -> &[String] {
         self.0.described.left_out()

@@ -1,6 +1,8 @@
 //! An OpenAPI document as a plugin. The host reads the document once, for all scopes. The bundled plugin `openapi` makes
 //! each request, with the grants of the document's sidecar, and is given only what that one operation needs.
 
+mod omitted;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,6 +12,7 @@ use toolcell_catalog::internal::{ConnectorRequest, Definition, Handler, StandIn}
 use toolcell_catalog::{Call, Digest, Hints, Output, PluginSettings, Result, Tool};
 use toolcell_openapi::{Credential, Operation, Skipped};
 
+use self::omitted::Omissions;
 use super::Described;
 use super::component::Component;
 use super::connector::{ConnectorCall, ConnectorCode};
@@ -31,6 +34,8 @@ pub struct Api {
     pub credentials: Vec<Credential>,
     /// How many operations have each tag.
     pub tags: BTreeMap<String, usize>,
+    /// The required arguments that look like a token, which a sidecar would rather omit.
+    pub tokens: Vec<String>,
 }
 
 /// A document that has been read, with its schemas compiled.
@@ -39,6 +44,7 @@ pub(crate) struct Document {
     operations: Operations,
     requests: HashMap<String, Request>,
     left_out: Vec<String>,
+    omissions: Omissions,
 }
 
 struct Request {
@@ -64,10 +70,11 @@ impl Document {
         let toolcell_openapi::Document { operations, skipped, servers, credentials } =
             toolcell_openapi::read(bytes).map_err(|why| format!("{why}."))?;
         let mut document = Self {
-            api: Api { servers, credentials, tags: BTreeMap::new() },
+            api: Api { servers, credentials, tags: BTreeMap::new(), tokens: Vec::new() },
             operations: Operations::new(),
             requests: HashMap::with_capacity(operations.len()),
             left_out: Vec::new(),
+            omissions: Omissions::default(),
         };
         for Skipped { operation, why } in skipped {
             document.leave_out(&operation, &why);
@@ -88,6 +95,7 @@ impl Document {
             let reasons = document.left_out.iter().take(3).flat_map(|why| [" ", why]);
             return Err(format!("it has no operation under `paths` to offer.{}", String::from_iter(reasons)));
         }
+        document.api.tokens = omitted::required_tokens(&document.operations);
         Ok(document)
     }
 
@@ -136,10 +144,15 @@ impl Described for OpenApi {
         location: PluginLocation,
     ) -> Result<Vec<Tool>> {
         let key = stand_in_key(component, name, settings, &location);
+        let reduced = self.document.omissions.apply(&self.document.operations, settings)?;
         let location = PluginLocation { settings: String::new(), ..location };
-        let tools = PluginTools::lock(component, &self.code.code, name, &entry_settings(settings), location);
+        let tools = PluginTools::lock(component, &self.code.code, name, &shared_settings(settings), location);
         let stand_in = Arc::new(StandIn { key, kind: tools.plugin.kind(false) });
-        tools.list(&self.document.operations, |_, _| stand_in.clone())
+        tools.list(reduced.as_deref().unwrap_or(&self.document.operations), |_, _| stand_in.clone())
+    }
+
+    fn operations(&self) -> Option<&Operations> {
+        Some(&self.document.operations)
     }
 
     fn left_out(&self) -> &[String] {
@@ -151,13 +164,20 @@ impl Described for OpenApi {
     }
 }
 
+/// Returns the settings that scopes must have in common to share a document's entries.
+fn shared_settings(all: &PluginSettings) -> PluginSettings {
+    let mut shared = entry_settings(all);
+    shared.config.extend(all.config.get(omitted::KEY).map(|names| (omitted::KEY.to_owned(), names.clone())));
+    shared
+}
+
 fn stand_in_key(
     component: &Component,
     name: &str,
     settings: &PluginSettings,
     location: &PluginLocation,
 ) -> Digest {
-    Digest::of(format!("{} {}", component.fingerprint(name, &entry_settings(settings)), location.component))
+    Digest::of(format!("{} {}", component.fingerprint(name, &shared_settings(settings)), location.component))
 }
 
 impl Work for OpenApi {

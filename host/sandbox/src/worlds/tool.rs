@@ -119,6 +119,10 @@ impl Described for ToolCode {
         let handler = Arc::new(ToolHandler { plugin: tools.plugin.clone(), work: self.entry_points });
         tools.list(self.operations.iter().chain(&self.providers), |_, _| handler.clone())
     }
+
+    fn operations(&self) -> Option<&Operations> {
+        Some(&self.operations)
+    }
 }
 
 impl Component {

@@ -94,6 +94,10 @@ impl Described for TypedCode {
         })
     }
 
+    fn operations(&self) -> Option<&Operations> {
+        Some(&self.operations)
+    }
+
     fn left_out(&self) -> &[String] {
         &self.left_out
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use futures_util::future::join_all;
-use toolcell_catalog::{BoxError, Diagnostic, Scope, ScopeId, ToolFilter, ToolSource};
+use toolcell_catalog::{BoxError, Diagnostic, Scope, ToolFilter, ToolSource};
 
 use crate::offer::context::SourceContext;
 use crate::runtime::report::Report;
@@ -25,12 +25,20 @@ impl Reloader {
     /// Reloads for every tenant, and reports `scope`'s tools with what is wrong anywhere.
     pub async fn everything(self: Arc<Self>, scope: Scope) -> Report {
         let mut errors = self.each_folder(Folder::reload).await;
+        let mut ids = vec![scope.id().clone()];
         if let Some(stored) = &self.stored {
             errors.extend(stored.reload().await);
+            ids.extend(stored.levels().iter().map(|level| level.0.example()));
         }
-        let (mut ids, misplaced) = self.scopes().await;
-        ids.insert(0, scope.id().clone());
-        errors.extend(misplaced);
+        for folder in &self.folders {
+            match folder.scopes().await {
+                Ok((found, misplaced)) => {
+                    errors.extend(misplaced);
+                    ids.extend(found);
+                }
+                Err(error) => errors.push(Diagnostic::error(folder.name(), error)),
+            }
+        }
         let registry = self.context.registry();
         let scopes =
             Vec::from_iter(ids.iter().filter_map(|id| registry.as_ref()?.scope(id.tenant(), id.env()).ok()));
@@ -46,21 +54,6 @@ impl Reloader {
             report.add(other.catalog().await.diagnostics());
         }
         report.for_operator()
-    }
-
-    /// Returns a scope for each level that has files or stored plugins, and what is wrong with the levels themselves.
-    pub async fn scopes(&self) -> (Vec<ScopeId>, Vec<Diagnostic>) {
-        let (mut ids, mut errors) = (Vec::from_iter(self.stored.iter().flat_map(Stored::scopes)), Vec::new());
-        for folder in &self.folders {
-            match folder.scopes().await {
-                Ok((found, misplaced)) => {
-                    errors.extend(misplaced);
-                    ids.extend(found);
-                }
-                Err(error) => errors.push(Diagnostic::error(folder.name(), error)),
-            }
-        }
-        (ids, errors)
     }
 
     /// Reloads what one scope sees. The report shows nothing of other scopes.

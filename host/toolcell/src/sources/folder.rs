@@ -90,6 +90,11 @@ impl Folder {
         Ok((scopes.collect(), tree.misplaced.clone()))
     }
 
+    /// Returns the levels that have a folder.
+    pub async fn levels(&self) -> Vec<Level> {
+        self.small_files(None).await.map(|tree| tree.levels().cloned().collect()).unwrap_or_default()
+    }
+
     #[cfg_attr(not(feature = "upstream"), expect(dead_code, reason = "only an upstream connects to them"))]
     pub async fn servers(&self, scope: &ScopeId) -> Result<Servers, BoxError> {
         let tree = self.small_files(Some(scope)).await?;
@@ -157,16 +162,24 @@ impl Folder {
     fn listing(&self, tree: &Tree, scope: &ScopeId) -> Result<Listing, BoxError> {
         let Selection { plugins, mut enabled, mut listing, .. } =
             Selection::make(tree, scope, self.0.focus.plugin.as_deref());
+        // Pins hold for stored plugins too, so they outlast a root that has become unreadable.
+        let last_pins =
+            tree.view(scope).err().and_then(|_| self.0.cache.last_pins()).map(|(_, pins)| Ok(pins));
         match tree.view(scope) {
             Err(Unreadable { origin, why, is_transient: true }) => {
                 let origin = if origin.is_empty() { self.name() } else { origin };
                 listing.report(Diagnostic::new(DiagnosticKind::MachineError, origin, why));
             }
-            Err(Unreadable { origin, why, .. }) if origin.is_empty() => return Err(why.as_str().into()),
-            Err(Unreadable { origin, why, .. }) => listing.report(Diagnostic::error(origin, why).of_outage()),
+            Err(Unreadable { origin, why, .. }) if origin.is_empty() && last_pins.is_none() => {
+                return Err(why.as_str().into());
+            }
+            Err(Unreadable { origin, why, .. }) => {
+                let origin = if origin.is_empty() { self.name() } else { origin };
+                listing.report(Diagnostic::error(origin, why).of_outage());
+            }
             Ok(_) => {}
         }
-        match tree.pins() {
+        match tree.pins().or(last_pins.as_ref()) {
             Some(Ok(pins)) => listing.add_pins(pins.of_scope(scope)),
             Some(Err(error)) => {
                 listing.report(error.clone());

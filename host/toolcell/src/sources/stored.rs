@@ -92,9 +92,9 @@ impl Stored {
         errors
     }
 
-    /// A scope for each level that has a plugin or settings.
-    pub(crate) fn scopes(&self) -> HashSet<ScopeId> {
-        self.0.index.borrow().entries.keys().map(|key| key.level.0.example()).collect()
+    /// The levels that have a plugin or settings.
+    pub(crate) fn levels(&self) -> HashSet<Level> {
+        self.0.index.borrow().entries.keys().map(|key| key.level.clone()).collect()
     }
 
     /// Starts a task that follows the database's changes until the runtime is dropped.

@@ -38,6 +38,7 @@ pub fn sidecar(api: &Api) -> String {
         }
     };
     lines.push(format!("\n[config]\n# server = {}", string(&server)));
+    lines.extend(list("omit", &api.tokens, |it| string(it)).filter(|_| !api.credentials.is_empty()));
     lines.join("\n")
 }
 

@@ -1,4 +1,4 @@
-//! Reads a `policy.yaml` of Wassette into a sidecar. What a sidecar cannot say is left out and named, and never widened.
+//! Reads a `policy.yaml` of Wassette into a sidecar. What a sidecar cannot say is left out and named.
 
 use std::path::Path;
 
@@ -124,16 +124,23 @@ impl Policy {
                 let fixed = denied.uri.trim_start_matches("fs://").split('*').next().unwrap_or_default();
                 path.starts_with(fixed.trim_end_matches('/')) || Path::new(fixed).starts_with(path)
             };
-            if path.contains(['*', '{']) || path.is_empty() {
+            let write = access.contains(&Access::Write);
+            if path.contains(['*', '{']) || path.is_empty() || Path::new(path).is_file() {
                 self.leave_out(&uri, "a sidecar grants only a whole folder");
             } else if denied.iter().any(overlaps) {
                 self.leave_out(
                     &uri,
                     "the policy denies a part of it, and a sidecar grants only a whole folder",
                 );
+            } else if write && !path.starts_with(['/', '~']) {
+                self.leave_out(
+                    &uri,
+                    "it would lie in the plugin folder, where nothing may write. Grant another folder",
+                );
+            } else if write && !access.contains(&Access::Read) {
+                self.leave_out(&uri, "a plugin can read every folder that it can write");
             } else if !access.is_empty() {
                 let guest = string(&format!("/{}", path.trim_start_matches("./").trim_matches('/')));
-                let write = access.contains(&Access::Write);
                 self.dirs.push(format!("{{ host = {}, guest = {guest}, write = {write} }}", string(path)));
             }
         }
@@ -145,6 +152,13 @@ impl Policy {
             if host.contains("://") { host_entry(host) } else { Some(host.trim_end_matches('/').to_owned()) }
         };
         let pattern = |entry: &String| entry.parse::<HostPattern>().ok();
+        let denies_range = denied.iter().any(|rule| rule.contains_key("cidr"));
+        if denies_range {
+            self.leave_out(
+                "the denied ranges",
+                "a sidecar has no exceptions. It opens no private address unless it names it",
+            );
+        }
         let denied = Vec::from_iter(denied.iter().filter_map(entry_of).filter_map(|it| pattern(&it)));
         for rule in allowed {
             let Some((entry, allowed)) = entry_of(&rule).and_then(|it| Some((it.clone(), pattern(&it)?)))
@@ -152,7 +166,11 @@ impl Policy {
                 self.leave_out(&Value::Object(rule).to_string(), "a sidecar names each host");
                 continue;
             };
-            if denied.iter().any(|it| it.covers(&allowed) || allowed.covers(it)) {
+            let is_address =
+                entry.starts_with('[') || !entry.contains(|it: char| it.is_alphabetic() || it == '*');
+            if (denies_range && is_address)
+                || denied.iter().any(|it| it.covers(&allowed) || allowed.covers(it))
+            {
                 self.leave_out(&entry, "the policy denies some of it, and a sidecar has no exceptions");
             } else {
                 self.hosts.push(string(&entry));

@@ -30,7 +30,7 @@ struct CachedLevel {
     components: HashMap<String, ComponentSlot>,
     enabled: Option<Vec<String>>,
     /// The lock file's pins with its stamp, since they may be megabytes.
-    pins: Option<(Stamp, Arc<ToolPins>)>,
+    pins: Option<(Option<Stamp>, Arc<ToolPins>)>,
 }
 
 /// The cache entry of one component file. Scopes that load it together take turns, so only the first reads it.
@@ -83,14 +83,18 @@ impl FileCache {
     /// Reads the pins of the lock file, unless it has not changed. Blocks on the file system.
     pub fn pins(&self, file: &File) -> Result<Arc<ToolPins>, Failure> {
         let stamp = Stamp::of(&read::metadata(&file.path)?).filter(Stamp::is_settled);
-        let known = self.0.lock().get(&Level::EVERYONE).and_then(|root| root.pins.clone());
-        if let Some((_, pins)) = known.filter(|(old, _)| Some(*old) == stamp) {
+        if let Some((_, pins)) = self.last_pins().filter(|(old, _)| old.is_some() && *old == stamp) {
             return Ok(pins);
         }
         let text = read::decode(&read::try_bytes(&file.path, lock::MAX_SIZE)?)?;
         let pins = Arc::new(ToolPins::of_lock(&text)?);
-        self.0.lock().entry(Level::EVERYONE).or_default().pins = stamp.map(|stamp| (stamp, pins.clone()));
+        self.0.lock().entry(Level::EVERYONE).or_default().pins = Some((stamp, pins.clone()));
         Ok(pins)
+    }
+
+    /// The pins as they were last read, with the file's stamp if that had settled.
+    pub fn last_pins(&self) -> Option<(Option<Stamp>, Arc<ToolPins>)> {
+        self.0.lock().get(&Level::EVERYONE)?.pins.clone()
     }
 }
 

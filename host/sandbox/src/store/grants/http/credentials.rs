@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::header::{ACCEPT_ENCODING, AUTHORIZATION};
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, COOKIE, GetAll};
 use http::{HeaderName, HeaderValue, Request};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use toolcell_catalog::internal::{Destination, SecretValue};
@@ -76,7 +76,16 @@ pub(super) async fn attach(
                 scrubber.add(&encoded);
                 (AUTHORIZATION, format!("Basic {encoded}"))
             }
+            SecretScheme::Header(header) if header.eq_ignore_ascii_case("cookie") => {
+                value
+                    .split(';')
+                    .filter_map(|it| it.split_once('='))
+                    .for_each(|(_, it)| scrubber.add(it.trim()));
+                (COOKIE, with_cookies(request.headers().get_all(COOKIE), &value))
+            }
             SecretScheme::Header(header) => {
+                // The value may start with a scheme, as in `Token abc`, and an echo may lack that.
+                scrubber.add(value.rsplit(' ').next().unwrap_or_default());
                 (HeaderName::try_from(header).map_err(|_| unusable())?, value.clone())
             }
             _ => (AUTHORIZATION, format!("Bearer {value}")),
@@ -98,6 +107,14 @@ fn with_parameter(query: Option<&str>, name: &str, value: &str) -> String {
     let others = query.unwrap_or_default().split('&').filter(|pair| !pair.is_empty()).filter(is_other);
     let own = format!("{name}={}", utf8_percent_encode(value, RESERVED));
     Vec::from_iter(others.chain([own.as_str()])).join("&")
+}
+
+/// Returns the secret's cookies, and then those of the guest's that have other names.
+fn with_cookies(given: GetAll<'_, HeaderValue>, secret: &str) -> String {
+    let name = |cookie: &str| cookie.split('=').next().unwrap_or_default().trim().to_owned();
+    let given = given.iter().filter_map(|it| it.to_str().ok()).flat_map(|it| it.split(';')).map(str::trim);
+    let others = given.filter(|cookie| secret.split(';').all(|own| name(own) != name(cookie)));
+    Vec::from_iter([secret].into_iter().chain(others)).join("; ")
 }
 
 impl Scrubber {
