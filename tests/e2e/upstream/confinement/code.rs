@@ -125,3 +125,28 @@ fn a_virtual_environment_runs_though_it_is_not_on_the_path() {
         assert_eq!(printed(system, &mut shell(&folder, "default", "echo runs")), "runs");
     }
 }
+
+#[test]
+fn a_module_in_the_cwd_is_code_and_other_tenants_files_beside_it_are_not_seen() {
+    let app = tempfile::tempdir().unwrap();
+    let at = |name: &str| format!("{}/{name}", app.path().display());
+    put(&app.path().join("server.py"), &source());
+    ["data/globex/notes", "env.acme", "env.globex"].iter().for_each(|name| put(&app.path().join(name), ""));
+    let entry = |more: serde_json::Value| {
+        let mut entry = on_stdio(json!({"args": ["-m", "server"], "cwd": app.path(), "shared": true}));
+        more.as_object().unwrap().iter().for_each(|(key, value)| entry[key] = value.clone());
+        folder_with(json!({"s": entry}))
+    };
+    printed(System::AsItIs, &mut shell(&entry(json!({})), "acme", "echo changed > server.py"));
+    assert_eq!(fs::read_to_string(at("server.py")).unwrap(), source());
+
+    let scripts = ["server.py", "data/globex/notes", "env.globex"].map(|name| format!("cat {}", at(name)));
+    for more in [
+        json!({"dirs": [{"host": at("data/{tenant}"), "write": true}]}),
+        json!({"args": ["-m", "server", at("data/{tenant}/{env}"), at("data")]}),
+        json!({"envFile": at("env.{tenant}")}),
+    ] {
+        let _ = fs::remove_dir(at("data/acme"));
+        assert_eq!(allowed(System::AsItIs, &entry(more.clone()), "acme", &scripts), scripts[..1], "{more}");
+    }
+}

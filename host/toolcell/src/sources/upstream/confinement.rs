@@ -17,6 +17,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
 use toolcell_catalog::CancellationToken;
+use toolcell_catalog::internal::ResolvedPath;
 use toolcell_confine::{Access, Error, Files, Grant, Lifeline, Network, Rules, Scratch, Support, View};
 
 use self::bounds::Bounds;
@@ -80,6 +81,17 @@ impl Confinement {
                     .to_owned(),
             );
         }
+        let is_in_writable =
+            |it: &Grant| it.access == Access::Read && bounds.is_writable(ResolvedPath::of(&it.path).end());
+        if let Some(grant) =
+            grants.iter().find(|it| support == Support::WithoutNamespaces && is_in_writable(it))
+        {
+            return Err(format!(
+                "its folder {} lies in a writable one, and cannot be read-only without user namespaces, which this system \
+                 does not allow. Grant folders that lie apart",
+                grant.path.display()
+            ));
+        }
         let mut variables = registries::settings(server, &program);
         variables.insert("HOME".to_owned(), own.home.clone().into());
         // Python would look for the packages of `pip install --user` in the private home.
@@ -89,7 +101,7 @@ impl Confinement {
         let mut code = Code::new(&bounds, server, &own.layers);
         code.add_program(&program);
         if registries::has_launcher(server) {
-            // The server's code is in the launcher's cache, so the launcher's own package needs no layer.
+            // The server's code is in the launcher's cache or in an argument, so the launcher's own package needs no layer.
             code.grants.iter_mut().for_each(|grant| grant.access = Access::Read);
         }
         files.iter().for_each(|file| code.add_argument(file, &mut notes));

@@ -68,19 +68,26 @@ impl<'a> Bounds<'a> {
 
     /// Whether a resolved folder has more in it than this scope may read.
     pub fn holds_others(&self, folder: &Path) -> bool {
+        !self.may_read(folder) || self.holds_other_scopes(folder)
+    }
+
+    /// Whether a resolved folder has what the entry's placeholders name for other scopes.
+    pub fn holds_other_scopes(&self, folder: &Path) -> bool {
         let mut of_all_scopes = self.scoped.iter().filter_map(|own| own.parent());
-        !self.may_read(folder) || of_all_scopes.any(|it| ResolvedPath::of(it).end().starts_with(folder))
+        of_all_scopes.any(|it| ResolvedPath::of(it).end().starts_with(folder))
     }
 
     /// Notes the scope's own folder on the way to `path`, if `written` has a placeholder for one.
     pub fn note_scoped(&mut self, written: &str, path: &Path) {
-        let written = written.replace("${", "$");
-        let Some(start) = ["{tenant}", "{env}", "{user}"].iter().filter_map(|it| written.find(it)).min()
-        else {
-            return;
+        self.scoped.extend(scoped_part(written, path).map(Path::to_owned));
+    }
+
+    /// Likewise for text that may be no path. A new scope has no folder yet, but the one for all scopes is there.
+    pub fn note_if_path(&mut self, written: &str, path: &Path) {
+        let is_path = |own: &&Path| {
+            own.exists() || (written.contains(is_separator) && own.parent().is_some_and(Path::is_dir))
         };
-        let below = written[start..].split(is_separator).skip(1).filter(|part| !["", "."].contains(part));
-        self.scoped.extend(path.ancestors().nth(below.count()).map(Path::to_owned));
+        self.scoped.extend(scoped_part(written, path).filter(is_path).map(Path::to_owned));
     }
 
     pub fn is_writable(&self, path: &Path) -> bool {
@@ -94,6 +101,14 @@ impl<'a> Bounds<'a> {
             |folder: &ResolvedPath| path.passes_through(folder) && !path.end().starts_with(folder.end());
         self.writable.iter().any(leaves) || self.scoped.iter().any(|folder| leaves(&ResolvedPath::of(folder)))
     }
+}
+
+/// The start of `path` up to the part for which `written` has its first placeholder of a scope.
+fn scoped_part<'p>(written: &str, path: &'p Path) -> Option<&'p Path> {
+    let written = written.replace("${", "$");
+    let start = ["{tenant}", "{env}", "{user}"].iter().filter_map(|it| written.find(it)).min()?;
+    let below = written[start..].split(is_separator).skip(1).filter(|part| !["", "."].contains(part));
+    path.ancestors().nth(below.count())
 }
 
 pub(super) fn is_of_kernel(path: &Path) -> bool {

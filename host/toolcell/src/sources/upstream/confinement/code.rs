@@ -9,11 +9,10 @@ use toolcell_catalog::internal::ResolvedPath;
 use toolcell_confine::{Access, Grant, system_paths, toolchain_paths};
 
 use super::bounds::{Bounds, is_of_kernel};
-use super::program::{find, has_code_extension, interpreter_line, is_script, search_path};
+use super::program::{find, has_code_extension, interpreter_line, is_package, is_script, search_path};
 use crate::config::read;
 use crate::sources::folder::servers::Server;
 
-const MANIFESTS: [&str; 2] = ["package.json", "pyproject.toml"];
 const VENV: &str = "pyvenv.cfg";
 const MODULES: &str = "node_modules";
 /// The folders of compiled code. A `package.json` in one of them only tells the kind of its modules.
@@ -30,10 +29,6 @@ pub(super) struct Code<'a> {
     search_path: OsString,
     layers: &'a Path,
     pub grants: Vec<Grant>,
-}
-
-pub(super) fn is_package(folder: &Path) -> bool {
-    MANIFESTS.iter().any(|name| folder.join(name).is_file())
 }
 
 impl<'a> Code<'a> {

@@ -7,8 +7,7 @@ use toolcell_catalog::{DirGrant, PluginSettings};
 use toolcell_confine::{Access, Grant};
 
 use super::bounds::{Bounds, is_of_kernel, overlaps_system};
-use super::code;
-use super::program::{is_interpreter, is_script};
+use super::program::{code_arguments, is_package, is_script, runs_code_in};
 use crate::config::sidecar::expand_home;
 use crate::config::template;
 use crate::offer::levels::DEFAULT;
@@ -39,7 +38,8 @@ impl Folders {
         for entry in &server.dirs {
             found.add_dir(state, entry, bounds)?;
         }
-        let mut named = Vec::new();
+        note_scoped_settings(&state.server, server, bounds);
+        let (mut named, code_arguments) = (Vec::new(), code_arguments(program, &server.args));
         let has_cwd = !bounds.is_writable(ResolvedPath::of(cwd).end());
         for (index, (argument, written)) in server.args.iter_mut().zip(&state.server.args).enumerate() {
             let start = argument.find('=').filter(|_| argument.starts_with('-')).map_or(0, |at| at + 1);
@@ -50,12 +50,15 @@ impl Folders {
             }
             let value = &argument[start..];
             let path = cwd.join(value);
-            if value.is_empty() || !(has_cwd || Path::new(value).is_absolute()) || !path.exists() {
+            if value.is_empty() || !(has_cwd || Path::new(value).is_absolute()) {
                 continue;
             }
-            bounds.note_scoped(written, &path);
-            let is_package = index == 0 && is_interpreter(program);
-            if path.is_dir() && !is_package { named.push(path) } else { found.files.push(path) }
+            bounds.note_if_path(written, &path);
+            if path.is_dir() && !code_arguments.contains(&index) {
+                named.push(path);
+            } else if path.exists() {
+                found.files.push(path);
+            }
         }
         if has_cwd {
             bounds.note_scoped(state.server.cwd.as_deref().unwrap_or_default(), cwd);
@@ -63,6 +66,7 @@ impl Folders {
             let scripts = found.files.iter().filter(|it| it.is_dir() || is_script(it));
             let mut code = scripts.map(PathBuf::as_path).chain([program]);
             found.is_cwd_code = resolved.end() == ResolvedPath::of(&server.folder).end()
+                || runs_code_in(cwd, program, &server.args)
                 || code.any(|it| ResolvedPath::of(it).passes_through(&resolved));
             named.extend((!found.is_cwd_code).then(|| cwd.to_owned()));
         }
@@ -146,7 +150,7 @@ impl Folders {
     fn add_named(&mut self, path: PathBuf, bounds: &Bounds) {
         let resolved = ResolvedPath::of(&path);
         let (folder, shown) = (resolved.end(), path.display());
-        if bounds.is_closed(folder) && code::is_package(folder) && bounds.may_read(folder) {
+        if bounds.is_closed(folder) && is_package(folder) && bounds.may_read(folder) {
             return self.files.push(path);
         }
         if bounds.is_closed(folder) {
@@ -154,6 +158,11 @@ impl Folders {
             return self
                 .notes
                 .push(format!("it is not granted {shown}, since {why}. Name a folder apart from those."));
+        }
+        if bounds.holds_other_scopes(folder) && folder.parent().is_some() {
+            let why =
+                "the entry's paths for other tenants or users lie in it. Name a folder apart from those";
+            return self.notes.push(format!("it is not granted {shown}, since {why}."));
         }
         // `/` is more often the start of a URL's path than a wish to grant everything.
         if folder.parent().is_none() || is_of_kernel(folder) {
@@ -169,5 +178,17 @@ impl Folders {
         }
         let access = if overlaps_system(folder) { Access::Read } else { Access::Write };
         self.grants.push(Grant::new(path, access));
+    }
+}
+
+/// Notes the scope's own paths in `envFile` and `env`. They grant nothing, but others' like them must not be seen.
+fn note_scoped_settings(written: &Server, filled: &Server, bounds: &mut Bounds) {
+    if let Some((text, file)) = written.env_file.as_ref().zip(filled.env_file.as_ref()) {
+        bounds.note_scoped(text, &written.folder.join(file));
+    }
+    for (name, text) in &written.env {
+        if let Some(path) = filled.env.get(name).map(Path::new).filter(|it| it.is_absolute()) {
+            bounds.note_if_path(text, path);
+        }
     }
 }
