@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -184,8 +184,13 @@ class GrantingHost(Host):
     def set_url(self, name, url):
         (self.home / f"{name}.url").write_text(url)
 
-    def connect(self):
-        return closing(HTTPConnection(self.url.removeprefix("http://")))
+    @contextmanager
+    def abandoning(self, sql):
+        """Starts a query on `shop`, and hangs up without waiting for its answer."""
+        with closing(HTTPConnection(self.url.removeprefix("http://"))) as caller:
+            body = json.dumps({"database": "shop", "sql": sql})
+            caller.request("POST", "/v1/tenants/default/envs/default/tools/granted/sql", body)
+            yield
 
     def call(self, tool, arguments, tenant="default"):
         """Returns whether the call succeeded, and its answer."""

@@ -116,9 +116,7 @@ class Cases:
         with GrantingHost() as host:
             host.grant("granted", "limits.timeout = '1h'", shop=url_of(self.server))
             host.listen()
-            body = json.dumps({"database": "shop", "sql": f"{self.endless[0]} -- abandoned"})
-            with host.connect() as caller:
-                caller.request("POST", "/v1/tenants/default/envs/default/tools/granted/sql", body)
+            with host.abandoning(f"{self.endless[0]} -- abandoned"):
                 eventually(lambda: self.server.running("abandoned"), "the statement")
             eventually(lambda: not self.server.running("abandoned"), "the cancellation")
 

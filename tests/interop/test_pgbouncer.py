@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cluster import Node, Tenant, answering, at_once
 from cluster_postgres import SUPERUSER, Postgres
+from databases import GrantingHost
 from host import TIMEOUT, TOOLCELL, eventually, free_port, stop, wasm
 
 
@@ -67,6 +68,18 @@ class PgBouncer(unittest.TestCase):
 
         self.assertEqual(at_once(count, tenants), [list(range(1, 21))] * len(tenants))
         self.assertFalse(any(node.is_degraded() for node in nodes))
+
+    def test_a_granted_database_is_queried_and_cancelled_through_it(self):
+        host = self.enterContext(GrantingHost())
+        host.grant("granted", "limits.timeout = '1h'", shop=self.pooler("pool_mode = transaction"))
+        host.listen()
+        with host.abandoning("SELECT pg_sleep(1e6)"):
+            sleepers = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+            eventually(lambda: self.postgres.query(sleepers), "the statement")
+        eventually(
+            lambda: "due to user request" in (self.postgres.home / "log").read_text(), "the cancellation"
+        )
+        self.assertEqual([host.value("shop", "SELECT :n::int", {"n": n}) for n in range(3)], [0, 1, 2])
 
     def test_a_mode_that_shares_sessions_is_refused_before_anything_is_written(self):
         for mode in ["transaction", "statement", "transaction\nserver_round_robin = 1\nmin_pool_size = 2"]:

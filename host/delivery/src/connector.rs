@@ -84,8 +84,12 @@ impl BoundConnector {
                 format!("the tool's authentication {why}. Save the tool again."),
             )
         })?;
+        let login = credentials::database_login(&tool.prepared.auth, &credentials).ok();
+        let url = login.and_then(|(user, password)| origin.database_url(user, password));
+        let database = url.map(|url| (url, !tool.prepared.read_only));
         let version =
-            json!([tool.id, tool.prepared.origin, tool.prepared.auth, tool.sealed, credentials]).to_string();
+            json!([tool.id, tool.prepared.origin, tool.prepared.auth, tool.sealed, credentials, database])
+                .to_string();
         // A provider may repeat a stored secret without the text that its credential has around it.
         credentials
             .extend(stored.iter().enumerate().map(|(index, it)| (format!("stored {index}"), it.clone())));
@@ -95,6 +99,7 @@ impl BoundConnector {
             origin: origin.to,
             hosts,
             credential,
+            database,
             stored,
         };
         Ok(Self { grant: Some(Arc::new(grant)), credentials: credentials.into(), ..bound })

@@ -12,6 +12,8 @@ use crate::pointer::child;
 pub(crate) const MASK: &str = "********";
 /// The kind of `auth` with which the host attaches nothing.
 pub(crate) const LOGIN: &str = "login";
+/// The kind of `auth` that logs in to a database, with a `user` and perhaps the pointer to a `password`.
+pub(crate) const DATABASE: &str = "database";
 /// The shortest credential that is masked in a result. An emulator's credentials are ordinary words, and masking those
 /// would spoil results.
 const MIN_IN_RESULT: usize = 12;
@@ -100,6 +102,7 @@ pub(crate) fn assemble(
         None if auth.is_null() => return Ok(None),
         // A native connector logs in by itself, with the credentials that `auth` names.
         Some(LOGIN) => return Ok(None),
+        Some(DATABASE) => return database_login(auth, credentials).map(|_| None),
         Some("bearer") => (SecretScheme::Bearer, secret("token")?),
         Some("header") => (scheme(format!("header:{}", text("name")?))?, secret("token")?),
         Some("basic") => {
@@ -114,6 +117,16 @@ pub(crate) fn assemble(
         }
         _ => return Err("is of an unknown kind".to_owned()),
     }))
+}
+
+/// The user and the password that an `auth` for a database names. The error completes a sentence about that `auth`.
+pub(crate) fn database_login<'a>(
+    auth: &'a Value,
+    credentials: &'a Credentials,
+) -> Result<(&'a str, &'a str), String> {
+    let user = auth["user"].as_str().ok_or("lacks `user`")?;
+    let Some(pointer) = auth["password"].as_str() else { return Ok((user, "")) };
+    Ok((user, credentials.get(pointer).ok_or("needs a credential for `password`, which is not given")?))
 }
 
 #[cfg(test)]

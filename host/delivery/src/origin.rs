@@ -1,6 +1,7 @@
 //! The one server that a configured tool may reach, and whether the operator's policy allows it.
 
 use http::Uri;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use toolcell::HostPattern;
 use toolcell_catalog::internal::{Connector, Destination, HostPatternExt};
 
@@ -10,20 +11,34 @@ struct Scheme {
     default_port: u16,
     /// Whether credentials are safe on their way to another machine.
     is_encrypted: bool,
-    /// Whether the sandbox speaks it. Any other scheme is for native connectors alone.
-    is_web: bool,
+    protocol: Protocol,
 }
 
-static SCHEMES: [Scheme; 3] = [
-    Scheme { name: "https", default_port: 443, is_encrypted: true, is_web: true },
-    Scheme { name: "http", default_port: 80, is_encrypted: false, is_web: true },
-    Scheme { name: "sftp", default_port: 22, is_encrypted: true, is_web: false },
+#[derive(PartialEq)]
+enum Protocol {
+    Web,
+    /// The sandbox's `databases` grant, which insists on TLS beyond this machine.
+    Database,
+    /// One that only a native connector speaks.
+    Native,
+}
+
+static SCHEMES: [Scheme; 7] = [
+    Scheme { name: "https", default_port: 443, is_encrypted: true, protocol: Protocol::Web },
+    Scheme { name: "http", default_port: 80, is_encrypted: false, protocol: Protocol::Web },
+    Scheme { name: "sftp", default_port: 22, is_encrypted: true, protocol: Protocol::Native },
+    Scheme { name: "postgres", default_port: 5432, is_encrypted: true, protocol: Protocol::Database },
+    Scheme { name: "postgresql", default_port: 5432, is_encrypted: true, protocol: Protocol::Database },
+    Scheme { name: "mysql", default_port: 3306, is_encrypted: true, protocol: Protocol::Database },
+    Scheme { name: "mariadb", default_port: 3306, is_encrypted: true, protocol: Protocol::Database },
 ];
 
 #[derive(PartialEq)]
 pub(crate) struct Origin {
     scheme: &'static Scheme,
     pub to: Destination,
+    /// The path that names the database, if the origin is one.
+    database: Option<String>,
 }
 
 impl Origin {
@@ -35,8 +50,20 @@ impl Origin {
         let uri: Uri = url.trim().parse().ok()?;
         let scheme = SCHEMES.iter().find(|it| uri.scheme_str() == Some(it.name))?;
         let to = Destination::new(uri.host()?, uri.port_u16().unwrap_or(scheme.default_port));
-        let is_usable = scheme.is_web || connector.is_native();
-        (is_usable && !uri.authority()?.as_str().contains('@')).then_some(Self { scheme, to })
+        let is_usable = scheme.protocol != Protocol::Native || connector.is_native();
+        let database = (scheme.protocol == Protocol::Database).then(|| uri.path().to_owned());
+        (is_usable && !uri.authority()?.as_str().contains('@')).then_some(Self { scheme, to, database })
+    }
+
+    pub fn is_database(&self) -> bool {
+        self.database.is_some()
+    }
+
+    /// The URL of the database, if the origin is one. It is built from the parts that were checked, and has no options.
+    pub fn database_url(&self, user: &str, password: &str) -> Option<String> {
+        let (Destination { name, port, .. }, path) = (&self.to, self.database.as_ref()?);
+        let [user, password] = [user, password].map(|it| utf8_percent_encode(it, NON_ALPHANUMERIC));
+        Some(format!("{}://{user}:{password}@{name}:{port}{path}", self.scheme.name))
     }
 
     pub fn can_carry_credentials(&self) -> bool {
@@ -45,7 +72,7 @@ impl Origin {
 
     /// Those of `hosts` that count for this origin. An entry with a method or a path allows only HTTP.
     pub fn applicable(&self, mut hosts: Vec<HostPattern>) -> Vec<HostPattern> {
-        hosts.retain(|it| self.scheme.is_web || it.is_whole_host());
+        hosts.retain(|it| self.scheme.protocol == Protocol::Web || it.is_whole_host());
         hosts
     }
 

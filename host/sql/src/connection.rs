@@ -59,7 +59,8 @@ pub(crate) enum CancelKey {
 pub(crate) fn check(query: &Query, engine: Engine, access: Access) -> Result<()> {
     let word = query.first_word.as_str();
     if access == Access::Read && !READS.contains(&word) {
-        return Err(Error::read_only("only a SELECT, WITH, VALUES, TABLE, SHOW or EXPLAIN may run"));
+        let rule = format!("the statement starts with '{word}', and not with SELECT, WITH, SHOW or EXPLAIN");
+        return Err(Error::read_only(rule));
     }
     if SESSION_COMMANDS.contains(&word) {
         return Err(Error::statement(format!(

@@ -119,9 +119,9 @@ impl Job {
         let answer = ran.unwrap_or_else(timed_out).map(|rows| rows.into_json());
         // The caller is answered last, since a command ends its process as soon as it has the answer.
         if is_busy {
-            let key = pooled.connection.cancel_key();
+            // PgBouncer forgets a connection's key when it closes.
+            let _ = timeout(HOUSEKEEPING_TIMEOUT, pooled.connection.cancel_key().cancel(&self.target)).await;
             drop(pooled);
-            let _ = timeout(HOUSEKEEPING_TIMEOUT, key.cancel(&self.target)).await;
         } else if timeout(HOUSEKEEPING_TIMEOUT, pooled.connection.reset(query)).await == Ok(true) {
             self.keep(pooled);
         } else {

@@ -60,6 +60,9 @@ impl Query {
             return Err(Error::statement("the SQL has a NUL character"));
         }
         let sql = sql.trim_start_matches('\u{feff}').to_owned();
+        if sql.trim().is_empty() {
+            return Err(Error::statement("the SQL is empty"));
+        }
         let first_word = syntax::first_word(&sql, engine);
         let mut query = Self { sql, first_word, values: Vec::new(), order: Vec::new(), max_rows, max_bytes };
         match params.map(RawValue::get) {
@@ -167,9 +170,9 @@ mod tests {
     #[test]
     fn a_query_past_a_limit_is_refused() {
         let refusal = |sql: &str, params| parse(sql, params, Engine::MySql).unwrap_err();
-        assert!(parse(&" ".repeat(MAX_SQL), json!(vec![0; MAX_PARAMETERS]), Engine::MySql).is_ok());
+        assert!(parse(&"x".repeat(MAX_SQL), json!(vec![0; MAX_PARAMETERS]), Engine::MySql).is_ok());
         assert!(refusal(&" ".repeat(MAX_SQL + 1), json!([])).contains("256 KiB"));
-        assert!(refusal("", json!(vec![0; MAX_PARAMETERS + 1])).contains("the limit is 10000"));
+        assert!(refusal("x", json!(vec![0; MAX_PARAMETERS + 1])).contains("the limit is 10000"));
         assert!(refusal("", json!(["a".repeat(MAX_QUERY)])).contains("8 MiB"));
         assert!(refusal(&" :a".repeat(9), json!({"a": "a".repeat(1 << 20)})).contains("each time"));
     }

@@ -49,8 +49,8 @@ impl Socket {
         Self::new(Dialer::new(&target.hosts).connect(&target.address.destination).await?, Some(claim))
     }
 
-    /// Connects to a server that [`connect`](Self::connect) has reached, to cancel a statement there. That connection
-    /// is closed first, and this one must not fail for lack of a claim.
+    /// Connects to a server that [`connect`](Self::connect) has reached, to cancel a statement there. That must not
+    /// fail for lack of a claim.
     pub async fn reconnect(peer: SocketAddr) -> Result<Self> {
         Self::new(TcpStream::connect(peer).await?, None)
     }

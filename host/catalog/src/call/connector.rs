@@ -101,6 +101,9 @@ pub struct ConnectorGrant {
     pub hosts: Vec<HostPattern>,
     /// The credential that the host attaches to the connector's requests, and how it does so.
     pub credential: Option<(SecretScheme, String)>,
+    /// If the origin is a database, its URL with the credentials, and whether the connector may write. The connector
+    /// then has that database, and no HTTP.
+    pub database: Option<(String, bool)>,
     /// The stored secrets within the credential, which are scrubbed from replies by themselves too.
     pub stored: Vec<String>,
 }

@@ -196,7 +196,11 @@ impl Edit<'_> {
             .iter()
             .find(|key| body.get(key).is_some())
             .unwrap_or(&"tool_body_type");
-        let verdict = match Origin::of(origin, connector) {
+        let wants_database = prepared.auth["as"] == credentials::DATABASE;
+        let verdict = match Origin::of(origin, connector).filter(|it| it.is_database() == wants_database) {
+            None if wants_database => {
+                Err("it must be an address such as postgres://db.example.com:5432/shop".to_owned())
+            }
             None => Err("it must be an http or https address, with no user or password".to_owned()),
             origin if body["endpoint"].as_str().is_some_and(|it| Origin::of(it, connector) != origin) => {
                 Err("the connector asks for another origin than this".to_owned())

@@ -7,7 +7,8 @@ use toolcell_catalog::internal::{
     Connector, ConnectorDescriptor, ConnectorGrant, ConnectorRequest, check_name,
 };
 use toolcell_catalog::{
-    BoxError, Call, Digest, ErrorKind, Output, PluginSettings, Result, ScopeId, Secret, SecretSource, Secrets,
+    BoxError, Call, DatabaseGrant, Digest, ErrorKind, Output, PluginSettings, Result, ScopeId, Secret,
+    SecretSource, Secrets,
 };
 use wasmtime::component::{
     Component as Compiled, ComponentExportIndex, ComponentType, Lift, Resource, TypedFunc,
@@ -25,6 +26,8 @@ use crate::instance::{Code, Instance};
 use crate::store::{PluginBinding, PluginLocation, Services};
 
 const CONNECTOR: &str = "toolcell:plugin/connector@0.1.0";
+/// The name under which a connector finds its record's database.
+const DATABASE: &str = "database";
 
 /// The world of a component that exports only a connector. A component of any other world may export one too.
 pub(super) struct ConnectorWorld;
@@ -141,14 +144,20 @@ impl ConnectorPlugin {
         if let Some(grant) = grant {
             location.component = format!("the configured tool '{}'", grant.tool);
             settings.hosts.clone_from(&grant.hosts);
-            if let Some((scheme, value)) = grant.credential.clone() {
+            if let Some((url, write)) = grant.database.clone() {
+                let mut database = DatabaseGrant::new(DATABASE, SecretSource::Vault(String::new()));
+                (database.hosts, database.write) = (Some(grant.hosts.clone()), write);
+                settings.databases.push(database);
+                services.secrets = Some(Arc::new(OneSecret(url)));
+            } else if let Some((scheme, value)) = grant.credential.clone() {
                 let mut secret = Secret::new(SecretSource::Vault(String::new()), grant.hosts.clone());
                 secret.scheme = scheme;
                 settings.secrets.insert("credentials".to_owned(), secret);
                 services.secrets = Some(Arc::new(OneSecret(value)));
             }
         }
-        let origins = Some(Vec::from_iter(grant.map(|it| it.origin.clone())));
+        let origins =
+            Some(Vec::from_iter(grant.filter(|it| it.database.is_none()).map(|it| it.origin.clone())));
         let scrubbed = grant.map(|it| it.stored.clone()).unwrap_or_default();
         PluginBinding {
             origins,
