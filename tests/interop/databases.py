@@ -61,9 +61,9 @@ class PostgresShop(Postgres):
             *SHOP,
         )
 
-    def admin(self, *statements):
+    def admin(self, *statements, database="shop"):
         """Runs statements in the shop, and returns the last one's rows as text."""
-        with Connection(SUPERUSER, "127.0.0.1", "shop", self.port, ssl_context=False) as connection:
+        with Connection(SUPERUSER, "127.0.0.1", database, self.port, ssl_context=False) as connection:
             rows = [connection.run(sql) for sql in statements][-1]
         return [[str(value) for value in row] for row in rows or []]
 

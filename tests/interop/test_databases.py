@@ -279,6 +279,18 @@ class OnMariaDb(Cases, unittest.TestCase):
     def numbers(count):
         return f"SELECT seq AS n FROM seq_1_to_{count}"
 
+    def test_computed_bits_have_their_value(self):
+        self.server.admin("CREATE TABLE flags (b bit(1), w bit(10))", "INSERT INTO flags VALUES (1, 49)")
+        for sql in [
+            "SELECT b, w FROM flags",
+            "SELECT MAX(b) AS b, MIN(w) AS w FROM flags",
+            "SELECT COALESCE(b, b) AS b, (SELECT w FROM flags) AS w FROM flags",
+            "SELECT b, w FROM flags UNION SELECT b, w FROM flags",
+            "SELECT b, MAX(w) AS w FROM flags GROUP BY b ORDER BY w",
+            "SELECT * FROM (SELECT MAX(b) AS b, IF(1, w, w) AS w FROM flags) AS t",
+        ]:
+            self.assertEqual(self.host.query("writer", sql)["rows"], ['{"b":1,"w":49}'], sql)
+
     def test_a_procedures_first_rows_are_returned(self):
         self.server.admin("CREATE PROCEDURE two() BEGIN SELECT 1 AS a; SELECT 2 AS b; END")
         answer = self.host.query("writer", "CALL two()")

@@ -111,6 +111,10 @@ class Grants(unittest.TestCase):
             "granted", shop=(url_of(self.server, "admin").replace("/shop", "/own"), "write = true")
         )
         self.assertIn("can reach Toolcell's own tables", self.call(sql="SELECT * FROM keys"))
+        self.host.grant("granted", shop=self.url.replace("/shop", "/own"))
+        self.assertNotIn("own tables", self.call(sql="SELECT 1"))
+        self.server.admin("GRANT SELECT (name) ON uploads TO clerk", database="own")
+        self.assertIn("can reach Toolcell's own tables", self.call(sql="SELECT 1"))
 
     def test_the_profile_names_the_databases_and_not_their_urls(self):
         self.host.grant("granted", shop=self.url, writer=(self.url, "write = true"))

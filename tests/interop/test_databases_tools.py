@@ -55,6 +55,15 @@ class Cases:
         self.assertEqual(self.scope.call(tool, {"name": "' OR ''='"})["rows"], [])
         self.assertEqual(self.scope.failure(tool, {"sql": "SELECT 1"})["kind"], "invalid_arguments")
 
+    def test_a_decimal_from_a_result_can_be_passed_back_and_no_mask_confirms_a_password(self):
+        tool, mark = self.tool(self.body()), self.server.placeholder
+        sql = f"SELECT CAST(1 AS DECIMAL(30,10)) + {mark} AS n"
+        found = self.scope.call(tool, {"sql": sql, "params": [{"$decimal": "12345678901234567890.0123456789"}]})
+        self.assertEqual(found["rows"], [{"n": "12345678901234567891.0123456789"}])
+        path = f"{self.scope.path}/tools/configured/{tool['slug']}"
+        for sql in [f"SELECT '{PASSWORD}' AS guess", f"SELECT 1 FROM orders '{PASSWORD}'"]:
+            self.assertIn(PASSWORD.encode(), self.host.request(path, {"sql": sql})[1])
+
     def test_a_fixed_query_writes_only_with_write(self):
         query = "UPDATE orders SET total = :total WHERE customer = :customer"
         refusal = self.scope.expect(422, "configured-tools", self.record(self.body(query=query)))

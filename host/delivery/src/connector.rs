@@ -148,7 +148,12 @@ impl BoundConnector {
             grant: self.grant.as_deref(),
             credentials: self.connector.is_native().then_some(&*self.credentials),
         };
-        credentials::masked(self.connector.run(call, request).await, &self.credentials)
+        let answer = self.connector.run(call, request).await;
+        match self.grant.as_ref().is_some_and(|grant| grant.database.is_some()) {
+            // A database repeats what the caller wrote, so a mask would confirm a guess, and spoil rows.
+            true => answer,
+            false => credentials::masked(answer, &self.credentials),
+        }
     }
 }
 

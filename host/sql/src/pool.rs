@@ -83,6 +83,8 @@ impl Pool {
         let mut answer = answer.await.unwrap_or_else(|_| Err(Error::unavailable("the host is stopping")));
         let password = &target.address.password;
         if let Err(error) = &mut answer
+            // A statement's error quotes the caller's text, in which a mask would confirm a guess.
+            && !matches!(error.kind, ErrorKind::Statement | ErrorKind::ReadOnly)
             && password.len() >= MIN_SCRUBBED
         {
             error.message = error.message.replace(password, "******");

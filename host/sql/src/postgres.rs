@@ -71,7 +71,7 @@ impl Session {
         if access == Access::Read {
             self.role.check_calls(&mut self.wire, &query.sql).await?;
         }
-        let Description { parameters, columns } = self.describe(&query.sql).await?;
+        let Description { parameters, columns } = self.describe(&query.sql).await.map_err(advise_cast)?;
         if access == Access::Read && columns.is_none() {
             return Err(Error::read_only("only a statement that returns rows may run"));
         }
@@ -175,4 +175,13 @@ impl Session {
 fn affected(tag: &str) -> u64 {
     let is_write = ["INSERT", "UPDATE", "DELETE", "MERGE"].iter().any(|it| tag.starts_with(it));
     tag.rsplit(' ').next().and_then(|count| count.parse().ok()).filter(|_| is_write).unwrap_or(0)
+}
+
+/// Adds the fix to the error for a parameter whose type the database cannot tell, as in `:since IS NULL`.
+fn advise_cast(mut error: Error) -> Error {
+    if matches!(error.code.as_deref(), Some("42P18" | "42P08")) {
+        error.message += ". Named parameters are numbered in the order of their first use. Give that one a type, as in \
+                          CAST(:since AS date)";
+    }
+    error
 }

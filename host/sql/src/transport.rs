@@ -67,8 +67,8 @@ impl Socket {
             (Tls::Off, _) | (Tls::IfOffered, false) => return Ok(self),
             (_, false) => {
                 return Err(Error::unavailable(
-                    "it does not offer TLS, so the password was not sent. Turn TLS on there. On a network that the \
-                     operator trusts, a URL in `env` or `file` may say sslmode=disable",
+                    "it does not offer TLS, so the password was not sent. Turn TLS on there. Only a plugin's grant \
+                     can do without, by sslmode=disable in a URL in `env` or `file`",
                 ));
             }
             (Tls::Verified, true) => target.tls.clone(),

@@ -6,6 +6,7 @@ use crate::rows::{Column, Kind};
 
 const BINARY_CHARSET: u64 = 63;
 const UNSIGNED: u64 = 32;
+const BINARY: u64 = 128;
 /// MySQL's own limit for an alias, in characters.
 const MAX_NAME: usize = 256;
 
@@ -23,6 +24,8 @@ pub(super) enum Layout {
     Instant,
     Duration,
     Bits,
+    /// Bits that MariaDB has computed, as with `MAX`, and sends as decimal digits.
+    Digits,
     /// A length, and that many bytes.
     Packed,
 }
@@ -56,6 +59,7 @@ impl Field {
             8 => integer("bigint", 8),
             9 => integer("mediumint", 4),
             13 => integer("year", 2),
+            16 if has_extended_types && flags & BINARY != 0 => ("bit", Kind::Integer, Layout::Digits),
             16 => ("bit", Kind::Integer, Layout::Bits),
             4 => ("float", Kind::Float, Layout::Float),
             5 => ("double", Kind::Float, Layout::Double),

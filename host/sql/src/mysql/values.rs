@@ -96,6 +96,9 @@ fn decode_value(row: &mut Cursor, field: &Field, json: &mut Json) -> Result<()> 
         Layout::Bits => {
             json.value(&row.packed_bytes()?.iter().fold(0, |bits, byte| bits << 8 | u64::from(*byte)))
         }
+        Layout::Digits => {
+            json.value(&utf8(row.packed_bytes()?)?.parse::<u64>().map_err(|_| Error::malformed())?)
+        }
         Layout::Date | Layout::DateTime | Layout::Instant => {
             let [low, high, month, day, hour, minute, second, micros @ ..] = padded::<11>(row)?;
             let date = format!("{:04}-{month:02}-{day:02}", u16::from_le_bytes([low, high]));

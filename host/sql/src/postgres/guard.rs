@@ -26,13 +26,16 @@ const RISKY_FUNCTIONS: &str = "SELECT DISTINCT pg_catalog.lower(p.proname) FROM 
         OR EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE d.classid = p.tableoid AND d.objid = p.oid AND d.deptype = 'e') \
     END";
 
+/// Toolcell's tables are those that have the schema and the owner of two that only it has.
 const ROLE: &str = "SELECT pg_catalog.current_setting('is_superuser') = 'on', \
     EXISTS (SELECT FROM pg_catalog.pg_roles WHERE pg_catalog.pg_has_role(session_user, oid, 'MEMBER') \
             AND (rolsuper OR rolname IN ('pg_execute_server_program', 'pg_write_server_files'))), \
     EXISTS (SELECT FROM pg_catalog.pg_roles WHERE rolname = 'pg_read_all_data'), \
-    EXISTS (SELECT FROM pg_catalog.pg_class a JOIN pg_catalog.pg_class b USING (relnamespace) \
-            WHERE a.relname = 'credentials_key' AND b.relname = 'erasures' \
-            AND pg_catalog.has_table_privilege(a.oid, 'SELECT, INSERT, UPDATE, DELETE'))";
+    EXISTS (SELECT FROM pg_catalog.pg_class a JOIN pg_catalog.pg_class b USING (relnamespace, relowner) \
+            JOIN pg_catalog.pg_class t USING (relnamespace, relowner) \
+            WHERE a.relname = 'credentials_key' AND b.relname = 'erasures' AND CASE WHEN t.relkind = 'r' \
+            THEN pg_catalog.has_any_column_privilege(t.oid, 'SELECT, INSERT, UPDATE') \
+                OR pg_catalog.has_table_privilege(t.oid, 'DELETE, TRUNCATE') END)";
 
 /// Makes a superuser a reader of all tables. Its own schema stays in the path. Row security, which it was exempt from,
 /// fails a query and does not silently hide rows.

@@ -20,10 +20,18 @@ pub fn check(sql: &str, engine: Engine, definition: Definition, errors: &mut Fie
     }
 }
 
+/// The schema of a parameter whose type is not known. MySQL would round a decimal that came as a string.
+pub fn any_value() -> Value {
+    let marked = |key| json!({"type": "object", "properties": {key: {"type": "string"}}, "required": [key], "additionalProperties": false});
+    json!({
+        "anyOf": [{"type": ["string", "number", "boolean", "null"]}, marked("$decimal"), marked("$bytes")],
+        "description": r#"Give an exact decimal or a long integer as {"$decimal": "12.50"}, and bytes as {"$bytes": "BASE64"}."#,
+    })
+}
+
 /// The tool's schema, for a record that has none of its own.
 pub fn parameters(sql: &str, engine: Engine) -> Value {
-    let scalar = json!({"type": ["string", "number", "boolean", "null"]});
-    let properties = Map::from_iter(names(sql, engine).map(|name| (name.to_owned(), scalar.clone())));
+    let properties = Map::from_iter(names(sql, engine).map(|name| (name.to_owned(), any_value())));
     let required = Vec::from_iter(properties.keys());
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }

@@ -4,7 +4,7 @@ mod describe;
 mod fixed;
 mod query;
 // The host's own reader of `:name`, so that a tool's arguments are the parameters that the host will look for.
-#[expect(dead_code, reason = "only the host guards a statement")]
+#[cfg_attr(not(test), expect(dead_code, reason = "only the host guards a statement"))]
 #[path = "../../../../host/sql/src/syntax.rs"]
 mod syntax;
 #[cfg(test)]
@@ -109,12 +109,11 @@ fn open_parameters(engine: Engine) -> Value {
         Engine::Postgres => ("PostgreSQL", "$1, $2 and so on"),
         Engine::MySql => ("MySQL", "each ?"),
     };
-    let scalar = json!({"type": ["string", "number", "boolean", "null"]});
     let properties = [
         ("sql", text(&format!("One {dialect} statement that only reads, such as a SELECT."))),
         (
             "params",
-            json!({"type": "array", "items": scalar, "description": format!("The values of {placeholders} in sql.")}),
+            json!({"type": "array", "items": fixed::any_value(), "description": format!("The values of {placeholders} in sql.")}),
         ),
         (
             "describe",

@@ -118,6 +118,10 @@ impl Folder {
         let (content, used) = text.unwrap_or_else(|| (STANDARD.encode(&bytes), bytes.len()));
         result["next_offset"] = json!((!is_last).then_some(offset + used as u64));
         result["content"] = content.into();
+        // Escapes can make text longer than base64 would.
+        if page.is_none() && result.to_string().len() as u64 > max_output {
+            return Err(too_large());
+        }
         Ok(result)
     }
 
