@@ -188,8 +188,12 @@ impl Work for OpenApi {
         call: &Call,
     ) -> wasmtime::Result<Result<Output>> {
         let definition = &self.document.requests[call.tool().id().operation()].definition;
-        let request =
-            ConnectorRequest { definition, action: Some(("call", call.arguments_json())), grant: None };
+        let request = ConnectorRequest {
+            definition,
+            action: Some(("call", call.arguments_json())),
+            grant: None,
+            credentials: None,
+        };
         ConnectorCall { connector: &self.code, request }.run(instance, code, call).await
     }
 }

@@ -22,7 +22,7 @@ pub fn check(sql: &str, engine: Engine, definition: Definition, errors: &mut Fie
 
 /// The schema of a parameter whose type is not known. MySQL would round a decimal that came as a string.
 pub fn any_value() -> Value {
-    let marked = |key| json!({"type": "object", "properties": {key: {"type": "string"}}, "required": [key], "additionalProperties": false});
+    let marked = |key: &str| json!({"type": "object", "properties": {key: {"type": "string"}}, "required": [key], "additionalProperties": false});
     json!({
         "anyOf": [{"type": ["string", "number", "boolean", "null"]}, marked("$decimal"), marked("$bytes")],
         "description": r#"Give an exact decimal or a long integer as {"$decimal": "12.50"}, and bytes as {"$bytes": "BASE64"}."#,
