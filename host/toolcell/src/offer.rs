@@ -162,10 +162,10 @@ fn unmatched_selections(
 }
 
 /// A warning for each operation that the settings name and the plugin lacks.
-fn unknown_operations(
-    settings: &PluginSettings,
-    component: &Component,
-    tools: &[Tool],
+fn unknown_operations<'a>(
+    settings: &'a PluginSettings,
+    component: &'a Component,
+    tools: &'a [Tool],
 ) -> impl Iterator<Item = String> {
     let providers = tools.iter().filter(|it| it.provider_descriptor().is_some());
     let operations = component.operations().chain(providers.map(|it| it.id().operation()));
