@@ -55,7 +55,7 @@ async fn plugins_show_their_health_and_what_they_lack_but_no_path_of_the_hosts()
     assert_eq!(granted["hosts"], json!(["*.example.com", "[::1]:80", "wiki.corp:*@10.1.0.0/16"]));
     assert_eq!(
         granted["missing"],
-        json!({"hosts": ["b.test"], "dirs": [], "env": [], "calls": [], "secrets": [], "keyvalue": true})
+        json!({"hosts": ["b.test"], "dirs": [], "databases": [], "env": [], "calls": [], "secrets": [], "keyvalue": true})
     );
 }
 

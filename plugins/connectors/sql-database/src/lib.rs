@@ -4,7 +4,7 @@ mod describe;
 mod fixed;
 mod query;
 // The host's own reader of `:name`, so that a tool's arguments are the parameters that the host will look for.
-#[expect(dead_code, reason = "only the host guards a statement")]
+#[cfg_attr(not(test), expect(dead_code, reason = "only the host guards a statement"))]
 #[path = "../../../../host/sql/src/syntax.rs"]
 mod syntax;
 #[cfg(test)]
