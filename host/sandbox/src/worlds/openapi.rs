@@ -147,7 +147,8 @@ impl Described for OpenApi {
         let reduced = self.document.omissions.apply(&self.document.operations, settings)?;
         let location = PluginLocation { settings: String::new(), ..location };
         let tools = PluginTools::lock(component, &self.code.code, name, &shared_settings(settings), location);
-        let stand_in = Arc::new(StandIn { key, kind: tools.plugin.kind(false) });
+        let stand_in =
+            Arc::new(StandIn { key, kind: tools.plugin.kind(false), keeps: Box::new(tools.plugin.clone()) });
         tools.list(reduced.as_deref().unwrap_or(&self.document.operations), |_, _| stand_in.clone())
     }
 

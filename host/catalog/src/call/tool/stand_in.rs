@@ -4,6 +4,8 @@
 //! for each scope would cost far more than the rest of a tenant. So those entries hold a [`StandIn`], and each catalog
 //! holds the one handler behind it.
 
+use std::any::Any;
+
 use async_trait::async_trait;
 
 use crate::call::{Call, Handler, ToolKind};
@@ -15,6 +17,8 @@ pub struct StandIn {
     pub key: Digest,
     /// The kind of the handlers behind it.
     pub kind: ToolKind,
+    /// What must live as long as the entries do, such as their place in a cache.
+    pub keeps: Box<dyn Any + Send + Sync>,
 }
 
 #[async_trait]

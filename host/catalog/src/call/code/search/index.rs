@@ -16,11 +16,15 @@ const MAX_FIELD: usize = 2000;
 const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.8;
 const SYNONYM: f32 = 0.7;
+/// What it is worth to have any word of the query itself, in matches of the rarest word.
+const OWN_WORD: f32 = 0.5;
 /// Of the words that a tool has for one term, the best counts whole, and each other this much.
 const FURTHER_WORD: f32 = 0.3;
 /// Each word of a tool's heading that the query lacks costs this much of its rarity. So "create an issue" finds that tool
 /// before the one that creates an issue's comment.
 const UNASKED_WORD: f32 = 0.38;
+/// A longer heading is a sentence rather than a title, and costs no more than one of this many words.
+const TITLE_WORDS: usize = 8;
 
 type FieldText = fn(&Tool) -> String;
 
@@ -43,8 +47,6 @@ pub(crate) struct SearchIndex {
 #[derive(Default)]
 struct Word {
     postings: Vec<Posting>,
-    /// What the word costs in a heading if it was not asked for.
-    cost: f32,
     /// Whether a summary starts with the word: of a tool that only reads, and of one that does more.
     leads: (bool, bool),
 }
@@ -52,7 +54,19 @@ struct Word {
 struct Posting {
     position: u32,
     score: f32,
-    is_in_heading: bool,
+    /// What the word costs the tool if it was not asked for, which is 0 outside the heading.
+    cost: f32,
+}
+
+/// How well a tool fits a query so far.
+#[derive(Clone, Default)]
+struct Match {
+    score: f32,
+    /// The score of its best word for the current term.
+    best_word: f32,
+    /// Whether it has a word of the query, or a synonym of one. Those of stop words only add to that.
+    is_found: bool,
+    has_own_word: bool,
 }
 
 /// BM25's inverse document frequency.
@@ -75,13 +89,15 @@ impl SearchIndex {
                 let mut stems = stems_of(&clip(&text, MAX_FIELD));
                 stems.sort_unstable();
                 for same in stems.chunk_by(|one, other| one == other) {
-                    let new = Posting { position, score: 0.0, is_in_heading: field < HEADING_FIELDS };
+                    let new = Posting { position, score: 0.0, cost: f32::from(field < HEADING_FIELDS) };
                     let count = same.len() as f32;
                     postings.entry(same[0].clone()).or_insert(new).score +=
                         weight * count * (SATURATION + 1.0) / (count + damping);
                 }
             }
-            for (stem, posting) in postings {
+            let heading_words = postings.values().filter(|it| it.cost > 0.0).count();
+            for (stem, mut posting) in postings {
+                posting.cost *= UNASKED_WORD * TITLE_WORDS as f32 / heading_words.max(TITLE_WORDS) as f32;
                 index.words.entry(stem).or_default().postings.push(posting);
             }
             let effect = effect_of_tool(tool);
@@ -101,14 +117,12 @@ impl SearchIndex {
         words.sort_unstable_by_key(|(stem, _)| *stem);
         for (_, word) in words {
             let in_headings =
-                rarity(word.postings.iter().filter(|it| it.is_in_heading).count(), self.tools.len());
+                rarity(word.postings.iter().filter(|it| it.cost > 0.0).count(), self.tools.len());
             let anywhere = rarity(word.postings.len(), self.tools.len());
-            word.cost = UNASKED_WORD * in_headings;
             for posting in &mut word.postings {
                 posting.score *= anywhere.midpoint(in_headings.min(anywhere + 2.0));
-                if posting.is_in_heading {
-                    self.tools[posting.position as usize].1 += word.cost;
-                }
+                posting.cost *= in_headings;
+                self.tools[posting.position as usize].1 += posting.cost;
             }
         }
     }
@@ -117,29 +131,32 @@ impl SearchIndex {
     pub(super) fn best(&self, text: &str, limit: usize) -> Vec<usize> {
         let query =
             Query::parse(text, |verb| self.words.get(verb).is_some_and(|it| it.leads == (false, true)));
-        // For each tool: its score, the best word of the current term, and whether a word of the query has matched.
-        let mut scores = vec![(0.0, 0.0, false); self.tools.len()];
+        let mut matches = vec![Match::default(); self.tools.len()];
         for term in &query.terms {
-            let weighted =
-                term.stem.iter().map(|it| (it, 1.0)).chain(term.synonyms.iter().map(|it| (it, SYNONYM)));
-            let words = weighted.filter_map(|(stem, weight)| Some((self.words.get(stem)?, weight)));
-            for (word, weight) in words.clone() {
+            let stems =
+                term.stem.iter().map(|it| (it, true)).chain(term.synonyms.iter().map(|it| (it, false)));
+            let words = stems.filter_map(|(stem, is_own)| Some((self.words.get(stem)?, is_own)));
+            for (word, is_own) in words.clone() {
                 for posting in &word.postings {
-                    let (score, best, is_found) = &mut scores[posting.position as usize];
-                    let own = weight * posting.score;
-                    *score += FURTHER_WORD * own + (1.0 - FURTHER_WORD) * (own - *best).max(0.0);
-                    *score += if posting.is_in_heading { word.cost } else { 0.0 };
-                    *best = own.max(*best);
-                    *is_found |= term.stem.is_some();
+                    let found = &mut matches[posting.position as usize];
+                    let score = posting.score * if is_own { 1.0 } else { SYNONYM };
+                    let gain =
+                        FURTHER_WORD * score + (1.0 - FURTHER_WORD) * (score - found.best_word).max(0.0);
+                    found.score += gain + posting.cost;
+                    found.best_word = score.max(found.best_word);
+                    found.is_found |= term.stem.is_some();
+                    found.has_own_word |= is_own;
                 }
             }
-            words.flat_map(|(word, _)| &word.postings).for_each(|it| scores[it.position as usize].1 = 0.0);
+            for posting in words.flat_map(|(word, _)| &word.postings) {
+                matches[posting.position as usize].best_word = 0.0;
+            }
         }
         let rarest = rarity(self.tools.len().min(1), self.tools.len());
-        let found =
-            scores.into_iter().zip(&self.tools).enumerate().filter(|(_, ((.., is_found), _))| *is_found);
-        let mut ranked = Vec::from_iter(found.map(|(position, ((score, ..), &(effect, cost)))| {
-            (score - cost + rarest * agreement(query.effect, effect), position)
+        let found = matches.iter().zip(&self.tools).enumerate().filter(|(_, (it, _))| it.is_found);
+        let mut ranked = Vec::from_iter(found.map(|(position, (found, &(effect, cost)))| {
+            let bonus = agreement(query.effect, effect) + if found.has_own_word { OWN_WORD } else { 0.0 };
+            (found.score - cost + rarest * bonus, position)
         }));
         let order =
             |one: &(f32, usize), other: &(f32, usize)| other.0.total_cmp(&one.0).then(one.1.cmp(&other.1));
