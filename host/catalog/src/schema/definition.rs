@@ -85,18 +85,27 @@ impl Definition {
         }
         let parameters = Schema::compile(parameters).map_err(|why| refused("parameter", why))?;
         let result = result.map(Schema::compile).transpose().map_err(|why| refused("result", why))?;
-        Ok(Self {
+        Ok(Self::of_schemas(description, parameters.into(), result.map(Arc::new), hints))
+    }
+
+    fn of_schemas(
+        description: String,
+        parameters: Arc<Schema>,
+        result: Option<Arc<Schema>>,
+        hints: Hints,
+    ) -> Self {
+        Self {
             title: None,
             description,
-            parameters: parameters.into(),
-            result: result.map(Arc::new),
+            parameters,
+            result,
             is_exclusive: false,
             needs_approval: false,
             asks_before_writes: false,
             is_vouched: false,
             hints,
             provider: None,
-        })
+        }
     }
 
     /// Returns a tool's definition with the paragraph `words` appended to its description, and with other hints.
@@ -153,12 +162,7 @@ impl Definition {
         let parameters = compile_upstream(parameters.into())
             .map_err(|why| Error::invalid(format!("its parameter schema {why}")))?;
         let result = result.and_then(|schema| compile_upstream(schema).ok());
-        Ok(Self {
-            title,
-            parameters,
-            result,
-            ..Self::new(description, json!({"type": "object"}), None, hints)?
-        })
+        Ok(Self { title, ..Self::of_schemas(description, parameters, result, hints) })
     }
 
     /// The schema of the arguments, as it was declared.
