@@ -45,7 +45,7 @@ pub fn to_json(yaml: &str) -> Result<String, String> {
         writer.write(event).map_err(|why| format!("at {} the document {why}", place(&span.start)))?;
     }
     if writer.json.is_empty() {
-        return Err("the document is empty; write an OpenAPI document in JSON or YAML".to_owned());
+        return Err("the document is empty; if it is not still being written, copy it again".to_owned());
     }
     String::from_utf8(writer.json).map_err(|error| error.to_string())
 }

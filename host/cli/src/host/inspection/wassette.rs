@@ -36,7 +36,7 @@ struct Document {
 #[derive(Default, Deserialize)]
 struct Permissions {
     storage: Option<Rules<Storage>>,
-    network: Option<Rules<Map<String, Value>>>,
+    network: Option<Rules<NetworkRule>>,
     environment: Option<Rules<Variable>>,
     #[serde(default)]
     resources: Value,
@@ -49,6 +49,9 @@ struct Rules<T> {
     allow: Option<Vec<T>>,
     deny: Option<Vec<T>>,
 }
+
+/// A rule with a `host`, a `cidr` or `defaults`.
+type NetworkRule = Map<String, Value>;
 
 #[derive(Deserialize)]
 struct Storage {
@@ -146,8 +149,8 @@ impl Policy {
         }
     }
 
-    fn add_network(&mut self, (allowed, denied): (Vec<Map<String, Value>>, Vec<Map<String, Value>>)) {
-        let entry_of = |rule: &Map<String, Value>| {
+    fn add_network(&mut self, (allowed, denied): (Vec<NetworkRule>, Vec<NetworkRule>)) {
+        let entry_of = |rule: &NetworkRule| {
             let host = rule.get("host")?.as_str()?.trim();
             if host.contains("://") { host_entry(host) } else { Some(host.trim_end_matches('/').to_owned()) }
         };
