@@ -23,7 +23,7 @@ const OPERATIONS: usize = 1234;
 const TENANTS: usize = 1000;
 const FILE: &str = "plugins/github.openapi.json";
 
-pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
+pub(super) fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let (home, api) = (tempfile::tempdir()?, Servers::start()?);
     let (home, address) = (home.path(), &api.address);
     fs::create_dir(home.join("plugins"))?;
@@ -102,19 +102,17 @@ fn call(rig: &Rig, home: &Path, address: &str) -> Result<Row> {
     fastmcp.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../peers/openapi/from_document.py"));
     let mut peer = Client::of(fastmcp.arg(home.join(FILE)).arg(format!("http://{address}")), home)?;
     let (arguments, answer) = (json!({"name": "Rust"}), template());
+    let repeat = |client: &mut Client, tool: &str, calls: u32| {
+        for _ in 0..calls {
+            ensure!(client.call(tool, &arguments)? == answer);
+        }
+        Ok(())
+    };
     let times = interleaved(
         ROUNDS,
-        [
-            &mut |calls| {
-                (0..calls).try_for_each(|_| {
-                    Ok(ensure!(own.call("github__gitignore_get-template", &arguments)? == answer))
-                })
-            },
-            &mut |calls| {
-                (0..calls)
-                    .try_for_each(|_| Ok(ensure!(peer.call("gitignoreget_template", &arguments)? == answer)))
-            },
-        ],
+        [&mut |calls| repeat(&mut own, "github__gitignore_get-template", calls), &mut |calls| {
+            repeat(&mut peer, "gitignoreget_template", calls)
+        }],
     )?;
     Ok(Row::lead("A call through it, over MCP", "FastMCP", "µs", times.each_ref()).aiming_at(5.0))
 }
