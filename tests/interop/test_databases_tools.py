@@ -58,7 +58,9 @@ class Cases:
     def test_a_decimal_from_a_result_can_be_passed_back_and_no_mask_confirms_a_password(self):
         tool, mark = self.tool(self.body()), self.server.placeholder
         sql = f"SELECT CAST(1 AS DECIMAL(30,10)) + {mark} AS n"
-        found = self.scope.call(tool, {"sql": sql, "params": [{"$decimal": "12345678901234567890.0123456789"}]})
+        found = self.scope.call(
+            tool, {"sql": sql, "params": [{"$decimal": "12345678901234567890.0123456789"}]}
+        )
         self.assertEqual(found["rows"], [{"n": "12345678901234567891.0123456789"}])
         path = f"{self.scope.path}/tools/configured/{tool['slug']}"
         for sql in [f"SELECT '{PASSWORD}' AS guess", f"SELECT 1 FROM orders '{PASSWORD}'"]:
@@ -73,6 +75,7 @@ class Cases:
             self.body(query=query, write=True), parameters={"type": "object", "properties": properties}
         )
         self.assertEqual(self.scope.call(tool, {"total": "99999999999999999999.0000000001"})["affected"], 1)
+        self.assertEqual(self.scope.failure(tool, {"total": "1", "custmer": 1})["kind"], "invalid_arguments")
         stored = self.server.admin("SELECT total FROM orders WHERE customer = 2")
         self.assertEqual(stored, [["99999999999999999999.0000000001"]])
 

@@ -31,7 +31,9 @@ class Programs(unittest.TestCase):
     def expect(self, args, stdout, stderr="", exit_code=0, stdin=""):
         for name in BUILDS:
             with self.subTest(name):
-                called = self.host.run("call", name, "run", json.dumps({"args": args, "stdin": stdin}), GREETING="hi")
+                called = self.host.run(
+                    "call", name, "run", json.dumps({"args": args, "stdin": stdin}), GREETING="hi"
+                )
                 result = json.loads(called.stdout)
                 self.assertRegex(result.pop("stderr", called.stdout), f"^{stderr}$")
                 self.assertEqual(result, {"stdout": stdout.replace("NAME", name), "exit_code": exit_code})
@@ -63,4 +65,6 @@ class Programs(unittest.TestCase):
         self.expect(["clock"], "true true true\n")
 
     def test_inspect_calls_it_a_command(self):
-        self.assertRegex(self.host.run("inspect", "go").stdout, r"a WASI command(.|\n)*run\(args\?, stdin\?\)")
+        self.assertRegex(
+            self.host.run("inspect", "go").stdout, r"a WASI command(.|\n)*run\(args\?, stdin\?\)"
+        )

@@ -82,6 +82,11 @@ pub(crate) trait Described: Any + Send + Sync {
         &[]
     }
 
+    /// Returns a sentence for each setting that is likely a mistake for this component.
+    fn check_settings(&self, _: &PluginSettings) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Returns what else `operations` in a sidecar may call an operation, beside its name.
     fn labels(&self, _operation: &str) -> &[String] {
         &[]

@@ -106,7 +106,8 @@ impl LoadedPlugin<'_> {
         if let Some(why) = self.component.provider_error() {
             listing.report(Diagnostic::new(DiagnosticKind::ProviderError, self.origin, why).about(self.name));
         }
-        let left_out = self.component.left_out().iter().cloned();
+        let left_out =
+            self.component.left_out().iter().cloned().chain(self.component.check_settings(self.settings));
         let unmatched = unmatched_selections(self.component, self.settings, &tools);
         for warning in
             left_out.chain(unmatched).chain(unknown_operations(self.settings, self.component, &tools))

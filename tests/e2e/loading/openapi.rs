@@ -90,6 +90,17 @@ async fn operations_selects_by_name_id_pattern_or_tag_in_any_plugin() {
     assert_reports(&catalog, "belongs above the first table");
     assert!(catalog.tools().is_empty());
 
+    for (line, words) in [
+        ("server = 'api.example.com'", "must start with https://"),
+        ("base_url = 'https://api.example.com'", "reads only `server` and `omit`"),
+        ("omit = ['id', 'tokn']", "'tokn', which no operation takes"),
+    ] {
+        assert_reports(
+            &folder.write("api.toml", format!("config.{line}")).scope().await.catalog().await,
+            words,
+        );
+    }
+
     let folder = Folder::with(&["notes"]);
     let catalog = folder.write("notes.toml", "operations = ['list', 'lsit']").scope().await.catalog().await;
     assert_eq!(names(&catalog), ["notes__list"]);

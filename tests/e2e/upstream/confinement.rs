@@ -199,3 +199,17 @@ async fn no_process_or_temporary_file_outlasts_its_server() {
             .await;
     }
 }
+
+#[test]
+fn an_installation_by_npx_that_was_cut_off_is_removed_and_nothing_behind_a_link() {
+    let folder = folder_with(json!({"s": on_stdio(json!({}))}));
+    let run = |script: &str| printed(System::AsItIs, &mut shell(&folder, "default", script));
+    run("mkdir -p ~/.npm/_npx; cd ~/.npm/_npx; mkdir -p half/node_modules locked/concurrency.lock
+         for it in locked whole; do mkdir -p $it/node_modules; touch $it/node_modules/.package-lock.json; done");
+    assert_eq!(run("ls ~/.npm/_npx"), "whole");
+    let outside = folder.aside("outside/kept/file");
+    put(&outside, "");
+    run(&format!("rm -r ~/.npm/_npx; ln -s {} ~/.npm/_npx", folder.aside("outside").display()));
+    run("true");
+    assert!(outside.exists());
+}

@@ -86,6 +86,11 @@ impl Component {
         self.0.described.left_out()
     }
 
+    /// Returns a sentence for each setting that is likely a mistake for this component.
+    pub fn check_settings(&self, settings: &PluginSettings) -> Vec<String> {
+        self.0.described.check_settings(settings)
+    }
+
     /// Whether an entry of a sidecar's `operations` selects this operation, by its name or by one of its labels.
     pub fn selects(&self, entry: &str, operation: &str) -> bool {
         let entry = entry.trim().to_lowercase();

@@ -2,6 +2,7 @@
 //! each request, with the grants of the document's sidecar, and is given only what that one operation needs.
 
 mod omitted;
+mod settings;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -158,6 +159,10 @@ impl Described for OpenApi {
 
     fn left_out(&self) -> &[String] {
         &self.document.left_out
+    }
+
+    fn check_settings(&self, settings: &PluginSettings) -> Vec<String> {
+        settings::warnings(&self.document, settings)
     }
 
     fn labels(&self, operation: &str) -> &[String] {

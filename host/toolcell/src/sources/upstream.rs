@@ -46,8 +46,6 @@ use crate::offer::context::SourceContext;
 use crate::sources::folder::Folder;
 use crate::sources::folder::servers::Servers;
 
-/// How long a report, or a host that will not hear of later changes, waits for a server.
-const FULL_WAIT: Duration = Duration::from_secs(10);
 /// In a watching host, how long a new server may hold up its scope's other tools.
 const BRIEF_WAIT: Duration = Duration::from_secs(2);
 
@@ -58,7 +56,7 @@ pub(crate) struct Upstreams(Arc<UpstreamsState>);
 
 struct UpstreamsState {
     host: Arc<Host>,
-    first_wait: Duration,
+    is_watched: bool,
     /// Counts the reloads in progress.
     reloads: TaskTracker,
     scopes: Mutex<HashMap<ScopeId, Connections>>,
@@ -80,7 +78,6 @@ impl Upstreams {
         is_watched: bool,
         private_root: Option<PathBuf>,
     ) -> Self {
-        let first_wait = if is_watched { BRIEF_WAIT } else { FULL_WAIT };
         Self(Arc::new(UpstreamsState {
             host: Arc::new(Host {
                 folders,
@@ -89,7 +86,7 @@ impl Upstreams {
                 private_folders: PrivateFolders::new(private_root),
                 proxy_connections: TenantSemaphores::default(),
             }),
-            first_wait,
+            is_watched,
             reloads: TaskTracker::new(),
             scopes: Mutex::default(),
         }))
@@ -113,7 +110,7 @@ impl Upstreams {
         for scope in &scopes {
             all.extend(self.connections(scope).await.into_iter().flat_map(|(found, _)| found.into_values()));
         }
-        let _ = tokio::time::timeout(FULL_WAIT, join_all(all.iter().map(|it| it.recheck()))).await;
+        join_all(all.iter().map(|it| tokio::time::timeout(it.full_wait(), it.recheck()))).await;
         reloading
     }
 
@@ -166,7 +163,8 @@ impl ToolSource for Upstreams {
         if self.0.reloads.is_empty() {
             connections.values().for_each(|connection| connection.note_use());
         }
-        join_all(connections.values().map(|connection| connection.first_answer(self.0.first_wait))).await;
+        let wait = |it: &Connection| if self.0.is_watched { BRIEF_WAIT } else { it.full_wait() };
+        join_all(connections.values().map(|connection| connection.first_answer(wait(connection)))).await;
         let mut listing = Listing::default();
         diagnostics.into_iter().for_each(|diagnostic| listing.report(diagnostic));
         connections.values().for_each(|connection| connection.add_to(&mut listing));
@@ -175,5 +173,9 @@ impl ToolSource for Upstreams {
 
     fn name(&self) -> &str {
         "the MCP servers"
+    }
+
+    fn timeout(&self) -> Duration {
+        2 * supervisor::CONNECT_TIMEOUT
     }
 }

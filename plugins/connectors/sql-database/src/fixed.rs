@@ -1,8 +1,8 @@
 //! A record's fixed statement, whose `:name` parameters are the tool's arguments.
 
-use connector_kit::{Definition, FieldErrors};
+use connector_kit::{Definition, FieldErrors, Members};
 use toolcell_sdk::serde_json::Map;
-use toolcell_sdk::{Value, json};
+use toolcell_sdk::{Result, Value, json};
 
 use crate::syntax::{Engine, first_word, named_parameters};
 
@@ -34,6 +34,17 @@ pub fn parameters(sql: &str, engine: Engine) -> Value {
     let properties = Map::from_iter(names(sql, engine).map(|name| (name.to_owned(), any_value())));
     let required = Vec::from_iter(properties.keys());
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+/// Refuses an argument that the schema does not name. A misspelt one would leave its parameter at the default, and give
+/// the answer to another question.
+pub fn check_arguments(schema: Option<&Value>, arguments: &Value) -> Result<()> {
+    let Some(schema) = schema else { return Ok(()) };
+    let mut given = arguments.as_object().into_iter().flatten().map(|(name, _)| name);
+    match given.find(|name| schema["properties"].get(name).is_none()) {
+        Some(name) => Err(Members::arguments(arguments).invalid(name, "is no argument of this tool")),
+        None => Ok(()),
+    }
 }
 
 /// The value of each parameter: its argument, or its schema's default, or NULL.

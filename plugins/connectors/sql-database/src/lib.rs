@@ -84,6 +84,7 @@ impl Connector for SqlDatabase {
                 }))
             }
             ("call", Some(sql)) => {
+                fixed::check_arguments(definition.parameters, &arguments)?;
                 query::run(context, body, sql, &fixed::values(sql, engine, definition.parameters, &arguments))
             }
             ("call", None) => call_open(context, body, engine, Members::arguments(&arguments)),

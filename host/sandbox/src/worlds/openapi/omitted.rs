@@ -58,11 +58,14 @@ fn locate(name: &str) -> (&'static str, &str) {
     name.strip_prefix("body.").map_or(("", name), |field| ("/properties/body", field))
 }
 
+/// Whether an operation has an argument, which may be a field of its body.
+pub(super) fn has(definition: &Definition, argument: &str) -> bool {
+    let (pointer, name) = locate(argument);
+    definition.parameters().pointer(pointer).is_some_and(|it| it["properties"].get(name).is_some())
+}
+
 fn without(definition: &Arc<Definition>, names: &[String]) -> Result<Arc<Definition>> {
-    let has = |&(pointer, name): &(&str, &str)| {
-        definition.parameters().pointer(pointer).is_some_and(|it| it["properties"].get(name).is_some())
-    };
-    let found = Vec::from_iter(names.iter().map(|it| locate(it)).filter(has));
+    let found = Vec::from_iter(names.iter().filter(|it| has(definition, it)).map(|it| locate(it)));
     if found.is_empty() {
         return Ok(definition.clone());
     }

@@ -3,6 +3,7 @@
 mod bounds;
 mod code;
 mod folders;
+mod npx_cache;
 mod program;
 mod proxy;
 mod registries;
@@ -24,6 +25,7 @@ use self::bounds::Bounds;
 use self::code::Code;
 use self::folders::Folders;
 use self::proxy::ProxyPolicy;
+pub(super) use self::registries::has_launcher;
 use super::connection::ConnectionState;
 use super::folders::ServerFolders;
 use crate::offer::levels::DEFAULT;
@@ -70,6 +72,7 @@ impl Confinement {
         if let Err(error) = cwd.read_dir() {
             return Err(format!("its command cannot be started in '{}': {error}", cwd.display()));
         }
+        npx_cache::remove_unfinished(&own.home);
         let mut bounds = Bounds::new(state, &own.root);
         let program = program::find_program(server)?;
         let Folders { mut grants, mut notes, files, is_cwd_code } =
@@ -100,7 +103,7 @@ impl Confinement {
 
         let mut code = Code::new(&bounds, server, &own.layers);
         code.add_program(&program);
-        if registries::has_launcher(server) {
+        if has_launcher(server) {
             // The server's code is in the launcher's cache or in an argument, so the launcher's own package needs no layer.
             code.grants.iter_mut().for_each(|grant| grant.access = Access::Read);
         }

@@ -12,10 +12,11 @@ use toolcell_catalog::internal::DiagnosticExt;
 use toolcell_catalog::{CancellationToken, Diagnostic, DiagnosticKind, Listing, ScopeId, Tool};
 
 use super::stored_headers::{FilledHeaders, StoredHeaders};
+use super::supervisor::CONNECT_TIMEOUT;
 use super::supervisor::Supervisor;
 use super::target::Target;
 use super::users::max_users;
-use super::{FULL_WAIT, Host};
+use super::{Host, confinement};
 use crate::sources::folder::servers::{Server, plugin_name};
 
 /// Dropping this ends the server, once no call is using it.
@@ -110,6 +111,12 @@ impl Connection {
         self.state.status.send_modify(Status::note_use);
     }
 
+    /// How long a report, or a host that will not hear of later changes, waits for the server. One that `npx` or the like
+    /// must first install gets all of its time, or a command would end in the middle of that.
+    pub fn full_wait(&self) -> Duration {
+        if confinement::has_launcher(&self.state.server) { CONNECT_TIMEOUT } else { Duration::from_secs(10) }
+    }
+
     /// Waits for the first check. `wait` counts from the server's start, so a server that hangs holds up catalogs only
     /// once.
     pub async fn first_answer(&self, wait: Duration) {
@@ -129,7 +136,7 @@ impl Connection {
             )
         };
         match phase {
-            _ if checked_at.is_none() => return self.first_answer(FULL_WAIT).await,
+            _ if checked_at.is_none() => return self.first_answer(self.full_wait()).await,
             Phase::Idle if is_down => self.note_use(),
             Phase::Idle | Phase::Ended => return,
             Phase::Starting | Phase::Supervised => self.state.check_now.notify_one(),

@@ -18,7 +18,7 @@ use super::target::Target;
 use super::tools;
 
 /// Connecting may take long, since a first `npx` downloads its package.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 const CHECK_PERIOD: Duration = Duration::from_secs(10);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 /// Bounds the checks that a tenant's reloads and failed calls can bring about.

@@ -87,7 +87,7 @@ pub(super) fn certificates(server: &Server, settings: &Variables) -> Vec<PathBuf
 }
 
 /// Whether the server's command only fetches and runs it, as `npx` does.
-pub(super) fn has_launcher(server: &Server) -> bool {
+pub(crate) fn has_launcher(server: &Server) -> bool {
     is_among(server, &NPM_LAUNCHERS) || is_among(server, &PYTHON_LAUNCHERS)
 }
 
