@@ -33,7 +33,7 @@ function capabilities({ requested, granted }) {
 
 function capabilityTable(plugin) {
   const rows = capabilities(plugin);
-  if (plugin.kind === "upstream") return note("An upstream server runs outside the sandbox. Its entry in mcp.json says what it may use.");
+  if (plugin.kind === "upstream") return note("An upstream server gets what its entry in mcp.json says.");
   if (rows.length === 0) return plugin.granted && note("It asks for nothing, and is granted nothing.");
   const columns = [
     ["Capability", (it) => [it.kind, " ", it.name && code(it.name), it.isWritable && muted(" writable")]],
