@@ -38,7 +38,9 @@ fn arguments_reach_the_database_as_their_schemas_say() {
     let definition = record(json!({"query": "SELECT :a, :b, :c, :d"}));
     let definition = changed(definition, json!({"parameters": {"properties": properties}}));
     let context = Context::for_test().with_database(DATABASE, |_, params| Ok(json!([params])));
-    let arguments = exact::parse(r#"{"a": "1.10", "d": 89014103211118510720, "e": 1}"#).unwrap();
+    let misspelt = SqlDatabase::perform(&context, definition.clone(), "call", json!({"e": 1})).unwrap_err();
+    assert_eq!(misspelt.to_string(), "/e is no argument of this tool");
+    let arguments = exact::parse(r#"{"a": "1.10", "d": 89014103211118510720}"#).unwrap();
     let result = SqlDatabase::perform(&context, definition, "call", arguments).unwrap();
     let expected = r#"[{"a":{"$decimal":"1.10"},"b":5,"c":null,"d":89014103211118510720}]"#;
     assert_eq!(exact::to_string(&result["rows"]), expected);
