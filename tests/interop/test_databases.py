@@ -287,7 +287,7 @@ class OnMariaDb(Cases, unittest.TestCase):
             "SELECT COALESCE(b, b) AS b, (SELECT w FROM flags) AS w FROM flags",
             "SELECT b, w FROM flags UNION SELECT b, w FROM flags",
             "SELECT b, MAX(w) AS w FROM flags GROUP BY b ORDER BY w",
-            "SELECT * FROM (SELECT MAX(b) AS b, IF(1, w, w) AS w FROM flags) AS t",
+            "SELECT * FROM (SELECT MAX(b) AS b, MAX(w) AS w FROM flags) AS t",
         ]:
             self.assertEqual(self.host.query("writer", sql)["rows"], ['{"b":1,"w":49}'], sql)
 

@@ -99,7 +99,7 @@ class Distribution(unittest.TestCase):
         for key in ("../a", "tenants/../a", "/tmp/a"):
             lock((key, NOTES))
             self.fails("a key is a plugin's name", "pull")
-        lock(("a", NOTES), version=2)
+        lock(("a", NOTES), version=3)
         self.fails("only a later Toolcell", "pull")
         lock(("tenants/acme/prod/a", NOTES))
         self.succeeds("pull")
