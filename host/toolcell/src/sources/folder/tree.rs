@@ -38,7 +38,8 @@ pub(super) struct ParsedLevel {
     pub level: Level,
     pub path: PathBuf,
     pub components: FilesByStem,
-    pub sidecars: BTreeMap<String, SidecarFile>,
+    /// Boxed, since a map allocates room for eleven values and most tenants have one.
+    pub sidecars: BTreeMap<String, Box<SidecarFile>>,
     pub enabled: Option<EnabledFile>,
     pub servers: Option<ServersFile>,
     /// What the lock file pins. Only the root has one.
@@ -79,7 +80,7 @@ impl ParsedLevel {
     fn read(level: &Level, listed: LevelFiles, cache: &FileCache) -> Self {
         let sidecar = |(name, files): (String, Vec<File>)| {
             let content = read_single(&files, sidecar::parse);
-            (name, SidecarFile { origin: files[0].origin.clone(), content })
+            (name, Box::new(SidecarFile { origin: files[0].origin.clone(), content }))
         };
         let pins = |file: &File| {
             cache.pins(file).map_err(|read::Failure { why, is_transient }| {
@@ -244,7 +245,7 @@ impl Tree {
 
     fn sidecars_from<'a>(&'a self, key: &'a PluginKey) -> impl Iterator<Item = &'a SidecarFile> {
         self.levels_from(&key.level)
-            .filter_map(|(_, contents)| contents.as_ref().ok()?.sidecars.get(&key.name))
+            .filter_map(|(_, contents)| contents.as_ref().ok()?.sidecars.get(&key.name).map(Box::as_ref))
     }
 
     pub fn levels(&self) -> impl Iterator<Item = &Level> {
