@@ -21,6 +21,7 @@ pub(crate) struct PluginBinding {
     /// sidecar file, and its hosts come from the server's settings.
     pub origins: Option<Vec<Destination>>,
     /// Parts of its secrets that are scrubbed from replies by themselves too.
+    #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "there are no replies"))]
     pub scrubbed: Vec<String>,
     #[cfg(feature = "http")]
     pub clients: super::grants::http::Clients,
