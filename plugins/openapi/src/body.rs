@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use connector_kit::content::media_type;
+use connector_kit::content::is_json;
 use toolcell_sdk::{Result, Value, exact};
 
 use crate::multipart;
@@ -65,11 +65,6 @@ pub fn fields(body: &Value) -> Result<impl Iterator<Item = (&str, &Value)>> {
 /// The items of a list that are not null, or else the value itself.
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter(|item| !item.is_null())
-}
-
-pub fn is_json(content_type: &str) -> bool {
-    let media_type = media_type(content_type);
-    media_type.ends_with("/json") || media_type.ends_with("+json")
 }
 
 impl<'v> File<'v> {

@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use connector_kit::content::is_json;
 use toolcell_sdk::{Result, Value, exact};
 
 use crate::body::{self, Encoded, File};
@@ -35,7 +36,7 @@ pub fn encode(body: &Body, value: &Value) -> Result<Encoded> {
             for (name, text) in style::pairs(name, value, styling, Escape::Nothing).map_err(refused)? {
                 writer.part(&name, None, None, text.as_bytes());
             }
-        } else if declared.is_some_and(body::is_json) {
+        } else if declared.is_some_and(is_json) {
             writer.part(name, None, declared, exact::to_string(value).as_bytes());
         } else {
             for item in body::items(value) {

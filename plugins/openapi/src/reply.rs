@@ -1,6 +1,6 @@
 //! Turns a reply into a call's result, or into an error that keeps the API's status, text and `Retry-After`.
 
-use connector_kit::content::{Content, ContentProblem};
+use connector_kit::content::{Content, ContentProblem, is_json};
 use connector_kit::{Api, Effect, retry_hint};
 use toolcell_sdk::http::Response;
 use toolcell_sdk::{Context, Error, Result, Value, json};
@@ -27,7 +27,7 @@ pub fn result(context: &Context, request: &Request, response: &Response) -> Resu
         return Ok(result);
     }
     let content = Content::of(response);
-    let is_declared_json = response.header("content-type").is_some_and(crate::body::is_json);
+    let is_declared_json = response.header("content-type").is_some_and(is_json);
     match content.problem(effect) {
         Some(problem @ ContentProblem::BrokenJson) if is_declared_json && starts_as_json(response) => {
             Err(problem.error(API, effect, response))

@@ -45,7 +45,7 @@ impl<'a> Content<'a> {
             Body::File => return Some(ContentProblem::File),
             Body::Text(text) => text.trim_start(),
         };
-        let is_json = self.media_type.ends_with("/json") || self.media_type.ends_with("+json");
+        let is_json = is_json(&self.media_type);
         if text.is_empty() {
             let is_expected = is_json && effect == Effect::Read && self.reply.status() == 200;
             return is_expected.then_some(ContentProblem::BrokenJson);
@@ -116,6 +116,12 @@ pub fn json(reply: &Response) -> Result<Value> {
 /// A `Content-Type` in lower case, without its parameters.
 pub fn media_type(content_type: &str) -> String {
     content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+/// Whether a `Content-Type` is JSON, or a format built on it.
+pub fn is_json(content_type: &str) -> bool {
+    let media_type = media_type(content_type);
+    media_type.ends_with("/json") || media_type.ends_with("+json")
 }
 
 /// Whether a `Content-Type` names a charset other than UTF-8.
