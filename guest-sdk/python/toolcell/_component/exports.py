@@ -1,36 +1,25 @@
-"""The module that componentize-py imports. Each instance starts from a snapshot taken after this import."""
+"""The component's exports. This is the module that componentize-py imports."""
 
-import gc
-import sys
 from typing import Any
 
 from .._errors import ToolError
-from .._load import load
 from .bindings import Err, plugin_types
 from .context import HostContext, text
-from .preload import preload
+from .startup import plugin
 
 _MAX_MILLISECONDS = 2**63
-
-# Keep `__pycache__` out of the author's project folder.
-sys.dont_write_bytecode = True
-preload()
-_PLUGIN = load()
-# A collection in a new instance would otherwise write to, and so copy, most pages of the snapshot.
-gc.collect()
-gc.freeze()
 
 
 class Operations:
     """The interface `operations`. componentize-py finds it by this name."""
 
     def describe(self) -> str:
-        return _PLUGIN.descriptor
+        return plugin().descriptor
 
     def invoke(self, handle: Any, operation: str, arguments: str) -> Any:
         context = HostContext(handle)
         try:
-            value = _PLUGIN.invoke(context, operation, arguments)
+            value = plugin().invoke(context, operation, arguments)
         except ToolError as error:
             raise Err(_failure(error)) from None
         finally:
