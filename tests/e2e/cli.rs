@@ -5,3 +5,5 @@ mod managing;
 mod output;
 mod pinning;
 mod policies;
+mod replay;
+mod trace;

@@ -2,6 +2,7 @@
 
 mod delivery;
 mod people;
+mod recordings;
 mod released;
 mod store;
 mod stored;

@@ -16,6 +16,7 @@ mod provider;
 mod queues;
 mod quota;
 mod read_only;
+mod recorder;
 mod registry;
 mod scope;
 mod source;
@@ -41,6 +42,7 @@ pub use self::quota::{
     Account, Quota, QuotaChanges, QuotaHolder, QuotaTable, QuotaTableExt, Quotas, Rate, TenantSettings,
 };
 pub use self::read_only::{RestrictionExt, Write};
+pub use self::recorder::{Recorder, TapingExt};
 pub use self::registry::{Registry, RegistryBuilder, RegistryExt, WeakRegistry};
 pub use self::scope::{Scope, ScopeExt};
 pub use self::source::{Diagnostic, DiagnosticExt, DiagnosticKind, Listing, ListingExt, ToolSource};

@@ -8,14 +8,15 @@ pub use crate::call::{
     ConnectorGrant, ConnectorRequest, Detector, DetectorInput, DetectorStream, DiagnosticExt,
     GuardOptionsExt, Handler, Interpreter, ListingExt, MAX_APPROVAL_WAIT, OpenWorkspace, PinnedTool, Pins,
     Plan, PlanOptions, PlanPolicy, PluginPins, ProviderExt, QuotaChanges, QuotaHolder, QuotaTableExt,
-    RUN_CODE, RegistryExt, RestrictionExt, Runner, STREAM_GUARD, ScopeExt, Script, ScriptFailure, StandIn,
-    StartedCall, TenantSettings, ToolExt, ToolFilterExt, ToolKind, UpdaterDescriptor, Wait, WeakRegistry,
-    WeakTool, Write, approval_question, visible_json,
+    RUN_CODE, Recorder, RegistryExt, RestrictionExt, Runner, STREAM_GUARD, ScopeExt, Script, ScriptFailure,
+    StandIn, StartedCall, TapingExt, TenantSettings, ToolExt, ToolFilterExt, ToolKind, UpdaterDescriptor,
+    Wait, WeakRegistry, WeakTool, Write, approval_question, visible_json,
 };
 pub use crate::capacity::{TenantSemaphores, workers};
 pub use crate::model::{
-    Budget, CallOptionsExt, DigestExt, Erasure, ErrorExt, LimitsExt, OutputExt, Share, Sweeper, ToolIdExt,
-    UpstreamContent, check_name, check_user, json, long_numbers, text, user_folder,
+    Budget, CallOptionsExt, DigestExt, Erasure, ErrorExt, LimitsExt, OutputExt, RecordedCall, RecordingExt,
+    Replay, ReplayReport, Share, Span, Sweeper, Taping, ToolIdExt, Trace, UpstreamContent, check_name,
+    check_user, fingerprint, json, long_numbers, text, user_folder,
 };
 pub use crate::schema::{Definition, ProviderDescriptor, SchemaExt};
 pub use crate::settings::{

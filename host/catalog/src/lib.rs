@@ -43,7 +43,7 @@ pub use crate::call::{
 pub use crate::capacity::Capacity;
 pub use crate::model::{
     Arguments, Attachment, BoxError, CallOptions, Digest, EnvId, Error, ErrorKind, FieldError, Limits,
-    LogLevel, Offer, Output, Progress, Result, ScopeId, TenantId, ToolId, Usage,
+    LogLevel, Offer, Output, Progress, Recording, Result, ScopeId, TenantId, ToolId, Usage,
 };
 pub use crate::schema::{Hints, Schema};
 pub use crate::settings::{

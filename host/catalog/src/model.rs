@@ -12,8 +12,10 @@ pub mod long_numbers;
 mod offer;
 mod options;
 mod output;
+mod recording;
 mod sweep;
 pub mod text;
+mod trace;
 mod user;
 
 pub use self::arguments::Arguments;
@@ -26,5 +28,7 @@ pub use self::limits::{Limits, LimitsExt, Usage};
 pub use self::offer::Offer;
 pub use self::options::{CallOptions, CallOptionsExt, LogLevel, Progress};
 pub use self::output::{Attachment, Output, OutputExt, UpstreamContent};
+pub use self::recording::{RecordedCall, Recording, RecordingExt, Replay, ReplayReport, Taping, fingerprint};
 pub use self::sweep::Sweeper;
+pub use self::trace::{Span, Trace};
 pub use self::user::{Erasure, check_user, user_folder};

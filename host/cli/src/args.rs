@@ -36,7 +36,7 @@ pub struct Cli {
     pub options: Options,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Common options")]
 pub struct Options {
     /// The plugin folder [default: toolcell/plugins in your data folder]
@@ -87,7 +87,7 @@ pub struct Options {
     pub log_format: LogFormat,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Workspace options")]
 pub struct WorkspaceArgs {
     /// Offer code_exec in this folder, to --tenant. With {tenant} or {env} in it, each scope has its own
@@ -157,6 +157,7 @@ impl Command {
                 Some("over HTTP, a user comes from a token, a key or the header Toolcell-User")
             }
             Self::List { .. }
+            | Self::AuthorCommand(authoring::AuthorCommand::Dev(authoring::Dev { stdio: true, .. }))
             | Self::Call(_)
             | Self::Run(_)
             | Self::Exec { .. }
@@ -298,6 +299,12 @@ pub struct Call {
     /// Compile several times sooner, to slower code. Only for your own plugin: this compiler is less safe
     #[arg(long)]
     pub quick: bool,
+    /// Print each HTTP request, nested call, query and key-value access with its time, to standard error
+    #[arg(long)]
+    pub trace: bool,
+    /// Keep the call and all that the host told it in this file, for `toolcell replay`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
     #[command(flatten)]
     pub workspace: WorkspaceArgs,
 }

@@ -10,6 +10,7 @@ mod build;
 mod call;
 mod check;
 mod connect;
+mod dev;
 mod exec;
 mod grant;
 mod guard;
@@ -23,6 +24,7 @@ mod new;
 mod pin;
 mod registry;
 mod reload;
+mod replay;
 mod run;
 mod secrets;
 mod serve;
@@ -71,6 +73,10 @@ async fn dispatch(command: Command, options: &Options) -> Result<bool> {
         Command::Reload(arguments) => return reload::run(arguments, options).await,
         Command::AuthorCommand(AuthorCommand::New { folder, lang }) => new::run(&folder, lang)?,
         Command::AuthorCommand(AuthorCommand::Build(arguments)) => build::run(&arguments, options).await?,
+        Command::AuthorCommand(AuthorCommand::Dev(arguments)) => dev::run(arguments, options).await?,
+        Command::AuthorCommand(AuthorCommand::Replay(arguments)) => {
+            return replay::run(&arguments, options).await;
+        }
         Command::AuthorCommand(AuthorCommand::Inspect(arguments)) => {
             return inspect::run(&arguments, options).await;
         }
@@ -105,7 +111,7 @@ async fn dispatch_with_host(
 ) -> Result<bool> {
     match command {
         Command::List { json, .. } => list::run(scope, host.settings.offer, *json).await?,
-        Command::Call(arguments) => return call::run(scope, arguments, options.for_call()).await,
+        Command::Call(arguments) => return call::run(scope, arguments, options).await,
         Command::Run(arguments) => return run::run(scope, arguments, options.for_call()).await,
         Command::Exec { plan, .. } => return exec::run(scope, plan, options.for_call()).await,
         Command::Guard(arguments) => guard::run(scope, arguments, options.user.as_deref()).await?,

@@ -1,8 +1,10 @@
-//! Builds a runtime from the command line and the settings. `inspection` and `level` work without one.
+//! Builds a runtime from the command line and the settings. The public modules work without one.
 
-mod compiler;
+pub mod compiler;
 pub mod inspection;
 pub mod level;
+pub mod project;
+pub mod rebuild;
 mod traces;
 mod watch;
 
@@ -12,7 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use toolcell::internal::{RuntimeBuilderExt, RuntimeExt};
 use toolcell::{Limits, QuotaTable, Runtime, RuntimeBuilder, ScopeId};
 use toolcell_catalog::internal::CODE_EXEC;
-use toolcell_delivery::internal::SecretsExt;
+use toolcell_delivery::internal::{RecordingsExt, SecretsExt};
 use toolcell_delivery::{CredentialsKey, Delivery};
 use toolcell_server::Metrics;
 use toolcell_store::internal::TenantWatcher;
@@ -66,6 +68,7 @@ impl Host {
         };
         if let Some(delivery) = &delivery {
             builder = builder.tool_source(delivery.clone()).stored_secrets(delivery.clone());
+            builder = builder.audit(delivery.recording_log(settings.audit_retention));
         }
 
         let metrics = Metrics::default();
@@ -211,7 +214,9 @@ fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Re
         capacity.calls = capacity.calls.min(capacity.tenant_calls.saturating_mul(3));
     }
     let mut compiler = child_compiler(settings)?;
-    if let Command::Call(Call { plugin, quick: true, .. }) = command {
+    if let Command::Call(Call { plugin, quick: true, .. })
+    | Command::Serve(Serve { quick_for: Some(plugin), .. }) = command
+    {
         compiler = compiler.quick_for(plugin.strip_prefix("component:").unwrap_or(plugin));
     }
     let mut builder = Runtime::builder()
@@ -231,7 +236,7 @@ fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Re
         }
     }
     // A server logs no guest output, since others than the caller read its log. An MCP client stores that of `--stdio`.
-    if !matches!(command, Command::Serve(_)) {
+    if !matches!(command, Command::Serve(Serve { is_authors: false, .. })) {
         builder = builder.log_guest_output();
     }
     if !listens(command) {

@@ -44,6 +44,7 @@ mod origin;
 mod page;
 mod pointer;
 mod record;
+mod recordings;
 mod records;
 mod secrets;
 mod send;
@@ -79,6 +80,7 @@ pub use self::uploads::UploadedFile;
 pub mod internal {
     pub use crate::apply::{Applied, ApplyOptions, ScopedExt};
     pub use crate::record::KindExt;
+    pub use crate::recordings::RecordingsExt;
     pub use crate::secrets::{CALLBACK_PATH, CONSENT_PATH, ConsentPage, SecretsExt};
     pub use crate::shapes::shapes;
 }
@@ -106,6 +108,8 @@ struct DeliveryState {
     public_url: RwLock<Option<String>>,
     /// Runs each tenant's edits one at a time, since concurrent edits would make each other start again.
     editing: TenantSemaphores,
+    /// Stores and reads each tenant's recordings one at a time.
+    recording: TenantSemaphores,
     /// Limits the sends that go on after their callers have left, since admission no longer counts them.
     orphans: Arc<Budget>,
     tasks: TaskTracker,
@@ -134,6 +138,7 @@ impl Delivery {
             policy: RwLock::default(),
             public_url: RwLock::default(),
             editing: TenantSemaphores::default(),
+            recording: TenantSemaphores::default(),
             orphans: Budget::new(MAX_ORPHANS, MAX_TENANT_ORPHANS),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),

@@ -9,6 +9,7 @@ mod function_cache;
 mod outline;
 mod preview1;
 mod snapshot;
+mod source_lines;
 
 pub(crate) use self::code_cache::CodeCache;
 pub use self::compiler::Compiler;
@@ -19,5 +20,6 @@ pub(crate) use self::engine::{
     new_script_engine,
 };
 pub use self::outline::{LARGE_COMPONENT, MAX_COMPONENT_SIZE, Outline, check_header, is_wasm};
-pub(crate) use self::outline::{custom_sections, is_large, not_compiled};
+pub(crate) use self::outline::{custom_sections, has_interpreter, is_large, not_compiled};
 pub(crate) use self::snapshot::is_initializer;
+pub(crate) use self::source_lines::{SourceFrame, SourceLines};

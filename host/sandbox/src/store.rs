@@ -8,8 +8,10 @@ mod progress;
 mod services;
 mod state;
 mod stdio;
+pub(crate) mod tape;
 #[cfg(feature = "http")]
 mod tls;
+mod trace;
 mod yield_clock;
 
 pub use self::binding::PluginLocation;

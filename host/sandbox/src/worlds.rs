@@ -14,6 +14,7 @@ mod program;
 mod results;
 mod run_code;
 mod shared_tools;
+mod taping;
 mod tool;
 mod typed;
 

@@ -1,11 +1,13 @@
 // The audit trail of calls and changes, the newest first.
 
 import { auditFilterForm, filtersOf } from "./audit-filters.js";
-import { html } from "./dom.js";
+import { fill, html } from "./dom.js";
+import { save } from "./download.js";
 import { bytes, count, duration, moment } from "./format.js";
 import { userName } from "./visible.js";
 import {
   badge,
+  button,
   choices,
   code,
   disclosure,
@@ -27,7 +29,18 @@ function callerOf({ user, key_id, key_name, change }) {
   return { key, user: user === key ? undefined : user };
 }
 
-function subject(entry, link) {
+/** A recording's id. An admin, who has a way to `read` it, also gets a button that saves its file. */
+function recording(id, read) {
+  const problem = html("div", { "aria-live": "polite" });
+  const download = () =>
+    read(id).then(
+      (blob) => save(blob, `${id}.recording`),
+      (error) => fill(problem, failure(error)),
+    );
+  return [code(id), read && [" ", button("Download", download), problem]];
+}
+
+function subject(entry, link, readRecording) {
   const { change, call_id, parent_call_id } = entry;
   const { key } = callerOf(entry);
   const name = change
@@ -43,6 +56,7 @@ function subject(entry, link) {
       ["Memory", !change && bytes(entry.peak_memory)],
       ["Key id", key && code(key)],
       ["Approval", entry.approval_id && code(entry.approval_id)],
+      ["Recording", entry.recording && recording(entry.recording, readRecording)],
       ["Arguments", entry.argument_digest && code(entry.argument_digest)],
       ["Component", entry.plugin_digest && code(entry.plugin_digest)],
     ]);
@@ -69,10 +83,10 @@ function userCell(entry, link) {
   return user && html("a", { href: link({ user }), title: "Show only this user" }, userName(user));
 }
 
-function columns(link) {
+function columns(link, readRecording) {
   return [
     ["Ended", (it) => moment(it.time_ms), "time"],
-    ["Call or change", (it) => subject(it, link), "subject"],
+    ["Call or change", (it) => subject(it, link, readRecording), "subject"],
     ["Outcome", (it) => badge(it.outcome)],
     ["Cause", cause, "wide"],
     ["Key", keyCell],
@@ -101,11 +115,13 @@ export async function auditPage({ route, inScope, request, isAdmin, link }) {
     ["This scope", link(filters), !isOfServer],
     ["Server-wide changes", link({ trail: "server", ...filters }), isOfServer],
   ];
+  const readRecording = isAdmin && ((id) => inScope(`recordings/${id}`, { asFile: true }));
+  const table = columns(link, readRecording);
   const linkInTrail = (chosen) => link({ trail: isOfServer && "server", ...chosen });
   return [
     isAdmin && choices("Trail", trails),
     auditFilterForm(filters, linkInTrail),
     // The form stays when the server refuses a filter, so that the filter can be fixed.
-    await pagedTable("Audit trail", columns(link), load, whenEmpty(filters, isOfServer)).catch(failure),
+    await pagedTable("Audit trail", table, load, whenEmpty(filters, isOfServer)).catch(failure),
   ];
 }

@@ -347,6 +347,7 @@ fn routes() -> OpenApiRouter<Arc<ServerState>> {
         .routes(routes!(tenants::read_context))
         .routes(routes!(tenants::read_provider))
         .routes(routes!(audit::read_audit))
+        .routes(routes!(audit::read_recording))
         .routes(routes!(audit::read_admin_audit))
         .routes(routes!(plugins::list_plugins))
         .routes(routes!(usage::read_usage))

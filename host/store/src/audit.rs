@@ -81,6 +81,9 @@ pub struct AuditEntry {
     /// The stored approval that decided the call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval_id: Option<String>,
+    /// The id of the failed call's recording.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recording: Option<String>,
     /// What was changed, if the entry is not a call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
@@ -194,6 +197,7 @@ impl Store {
         for sql in [
             "DELETE FROM approvals WHERE expires_ms < {now}",
             "DELETE FROM secrets WHERE expires_ms < {now}",
+            "DELETE FROM recordings WHERE expires_ms < {now}",
             "DELETE FROM accounts WHERE refilled_ms < {now}",
             "DELETE FROM erasures WHERE time_ms < {now} - 86400000",
         ] {

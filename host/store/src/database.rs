@@ -19,7 +19,7 @@ use crate::sql::{self, Pool, Query};
 
 /// A migration's version is its position in this list. A released migration never changes, since its checksum is
 /// stored.
-const MIGRATIONS: [(&str, &str); 7] = [
+const MIGRATIONS: [(&str, &str); 8] = [
     ("keys, values and audit", include_str!("../migrations/1_keys_values_audit.sql")),
     ("delivery", include_str!("../migrations/2_delivery.sql")),
     ("stored plugins, quotas and usage", include_str!("../migrations/3_nodes.sql")),
@@ -27,6 +27,7 @@ const MIGRATIONS: [(&str, &str); 7] = [
     ("clock jumps", include_str!("../migrations/5_clock_jumps.sql")),
     ("users, approvals, secrets and tenants", include_str!("../migrations/6_people.sql")),
     ("uploaded files", include_str!("../migrations/7_uploads.sql")),
+    ("recordings", include_str!("../migrations/8_recordings.sql")),
 ];
 const CONNECTIONS: u32 = 8;
 /// How long work waits for a connection, or for a database that may be restarting.

@@ -11,6 +11,7 @@ pub use crate::keys::{KeyExt, KeysExt, MAX_KEY_LIFETIME};
 pub use crate::messages::{MessageFilter, MessageRow, MessagesExt};
 pub use crate::outage::{Health, HealthExt};
 pub use crate::plugins::{PluginsExt, RollbackError, StoredPlugin, Version};
+pub use crate::recordings::RecordingsExt;
 pub use crate::records::{RecordChange, RecordRow, RecordsExt, Timing};
 pub use crate::schedules::{Due, Lease, ScheduleRow, SchedulesExt};
 pub use crate::secrets::{SecretId, SecretRow, SecretsExt};

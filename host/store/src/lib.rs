@@ -30,6 +30,7 @@ mod messages;
 mod outage;
 mod plugins;
 mod quotas;
+mod recordings;
 mod records;
 mod schedules;
 mod secrets;

@@ -71,9 +71,10 @@ pub use toolcell_catalog::{
     CancellationToken, Capacity, Catalog, CodeSettings, DatabaseGrant, Decision, Diagnostic, DiagnosticKind,
     Digest, DirGrant, EnvId, Error, ErrorKind, FieldError, GuardOptions, GuardStream, Hints, HostPattern,
     Isolation, KeyValue, Limits, Listing, LogLevel, Offer, Output, Plugin, PluginSettings, PluginSource,
-    Progress, Provider, Quota, QuotaTable, Quotas, Rate, Rejection, Result, Schema, Scope, ScopeId, Secret,
-    SecretScheme, SecretSource, Secrets, StateOwner, StoredSecret, StreamEvent, StreamLimits, StreamStats,
-    TenantId, Tool, ToolBuilder, ToolFilter, ToolId, ToolSource, Usage, async_trait,
+    Progress, Provider, Quota, QuotaTable, Quotas, Rate, Recording, Rejection, Result, Schema, Scope,
+    ScopeId, Secret, SecretScheme, SecretSource, Secrets, StateOwner, StoredSecret, StreamEvent,
+    StreamLimits, StreamStats, TenantId, Tool, ToolBuilder, ToolFilter, ToolId, ToolSource, Usage,
+    async_trait,
 };
 pub use toolcell_sandbox::{Compiler, Stats, WarmLimits};
 #[cfg(feature = "workspace")]

@@ -8,13 +8,18 @@ use easy_ext::ext;
 
 use crate::call::context::call_and_ancestors;
 use crate::call::{Call, CallExt};
-use crate::model::{Arguments, CallOptions, Digest, ErrorKind, ScopeId, Usage};
+use crate::model::{Arguments, CallOptions, Digest, ErrorKind, Recording, ScopeId, Usage};
 
 /// Receives a record of every call, for an audit trail or for metrics.
 pub trait Audit: Send + Sync + 'static {
     /// Takes the record of a call that has ended in any way, nested calls and context providers included. This
     /// method runs before the caller has the answer, so it should queue a clone and return.
     fn record(&self, record: &CallRecord);
+
+    /// Whether this audit keeps a record's [recording](CallRecord::recording). Unless one does, no call is recorded.
+    fn keeps_recordings(&self) -> bool {
+        false
+    }
 }
 
 /// The record of one call that has ended. Cloning a record is cheap, but keeps the arguments in memory.
@@ -24,6 +29,7 @@ pub struct CallRecord {
     pub(crate) ended: SystemTime,
     pub(crate) failure: Option<(ErrorKind, Arc<str>)>,
     pub(crate) usage: Usage,
+    pub(crate) recording: Option<Arc<Recording>>,
 }
 
 /// The call that a record is about.
@@ -137,6 +143,11 @@ impl CallRecord {
     /// The resources that the call used.
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    /// The recording of a failed call, if its plugin [records those](crate::PluginSettings::records_failures).
+    pub fn recording(&self) -> Option<&Recording> {
+        self.recording.as_deref()
     }
 
     /// What the plugin tried to do without a grant, whether or not the call failed because of it.

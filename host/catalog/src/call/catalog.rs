@@ -28,7 +28,9 @@ use crate::call::{
     Provider, Tool, ToolExt, ToolFilter,
 };
 use crate::capacity::workers::Workers;
-use crate::model::{Arguments, CallOptions, Digest, Error, ErrorKind, Offer, Output, Result, ScopeId};
+use crate::model::{
+    Arguments, CallOptions, Digest, Error, ErrorKind, Offer, Output, Result, ScopeId, ToolId,
+};
 use crate::settings::Approve;
 
 const PROVIDERS_AT_ONCE: usize = 16;
@@ -275,6 +277,18 @@ impl Catalog {
 /// Methods of [`Catalog`] for Toolcell's own crates.
 #[ext(CatalogExt)]
 pub impl Catalog {
+    /// Like [`provide`](Catalog::provide), by the provider's plugin and its own name, and with the call's whole output.
+    async fn call_provider(
+        &self,
+        plugin: &str,
+        provider: &str,
+        request: Arguments,
+        options: CallOptions,
+    ) -> Result<Output> {
+        let name = ToolId::new(plugin, provider)?.catalog_name(true);
+        self.clone().run(Wanted::Provider(&name), request, options, Instant::now()).await
+    }
+
     /// The combination of all filters that narrowed this catalog, or `None` if it was not narrowed.
     fn filter(&self) -> Option<&ToolFilter> {
         self.callable().0.narrowed_from.as_ref().map(|(_, filter)| filter)

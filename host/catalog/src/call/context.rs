@@ -17,12 +17,12 @@ use crate::call::catalog::{NotFound, Wanted};
 use crate::call::parallel::Children;
 use crate::call::read_only::Restriction;
 use crate::call::waits::Waits;
-use crate::call::{Catalog, CatalogExt, Script, StartedCall, Tool, ToolExt, dispatch, parallel};
+use crate::call::{Catalog, CatalogExt, Recorder, Script, StartedCall, Tool, ToolExt, dispatch, parallel};
 use crate::capacity::Deadline;
 use crate::model::json::value_of;
 use crate::model::{
     Arguments, CallOptions, Error, ErrorKind, Limits, LimitsExt, LogLevel, Output, Progress, Result, ScopeId,
-    Share, Usage,
+    Share, Span, Usage,
 };
 
 /// How many tools may be waiting on one another in one call.
@@ -58,6 +58,8 @@ pub(crate) struct CallState {
     pub restriction: Restriction,
     /// What a person must do before the call can succeed. It replaces the error that the tool makes of it.
     pub blocker: Mutex<Option<Error>>,
+    /// The recording of the guest's last run.
+    pub recorder: Mutex<Option<Box<Recorder>>>,
     /// The call that made this one.
     pub parent: Option<Call>,
     tool: Target,
@@ -126,6 +128,7 @@ impl Call {
             verdict: OnceLock::new(),
             restriction: Restriction::below(parent.as_ref()),
             blocker: Mutex::default(),
+            recorder: Mutex::default(),
             arguments: arguments.0,
             coerced: OnceLock::new(),
             fuel: AtomicU64::new(0),
@@ -252,6 +255,7 @@ impl Call {
             return self.nested(catalog, Target::Listed(position), arguments, options);
         }
         let NotFound { wanted, error } = catalog.not_found(Wanted::Name(name));
+        self.trace(|| format!("call {wanted}")).end(|| error.kind().as_str().to_owned());
         let (scope, parent) = (self.scope().clone(), Some(self.clone()));
         let call = UnknownCall { scope, wanted, arguments, options, parent };
         Err(catalog.dispatcher().record_unknown(call, error))
@@ -268,7 +272,7 @@ impl Call {
         if self.ancestors().count() >= MAX_NESTING {
             let message = format!("tools may call one another at most {MAX_NESTING} levels deep");
             let error = Error::new(ErrorKind::Denied, message).of_unstarted(&nested.0.options);
-            catalog.dispatcher().record(|| Subject::Known(nested), Some(&error), Usage::default());
+            catalog.dispatcher().record(|| Subject::Known(nested), Some(&error), Usage::default(), None);
             return Err(error);
         }
         Ok(nested)
@@ -379,6 +383,12 @@ pub impl Call {
     /// Whether [`note_request`](CallExt::note_request) was called.
     fn made_request(&self) -> bool {
         self.0.made_request.load(Relaxed)
+    }
+
+    /// Begins a step of the call's trace, if it has one.
+    fn trace(&self, what: impl FnOnce() -> String) -> Span {
+        let Some(trace) = &self.0.options.trace else { return Span::default() };
+        trace.begin(self.outermost_caller().unwrap_or(self).0.began, self.ancestors().count(), &what())
     }
 
     /// When the call was made.

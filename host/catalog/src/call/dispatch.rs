@@ -21,14 +21,15 @@ use crate::call::parallel::{self, Place};
 use crate::call::queues::CallQueues;
 use crate::call::stream::Streams;
 use crate::call::{
-    Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, RestrictionExt, Tool, Write, read_only,
+    Audit, Call, CallExt, CallRecord, Catalog, CatalogExt, Quotas, RestrictionExt, TapingExt, Tool, Write,
+    read_only, recorder,
 };
 use crate::capacity::workers::{self, StopPolicy, Workers};
 use crate::capacity::{Admission, Permit, Stop, until_deadline, until_stopped};
 use crate::model::text::duration;
 use crate::model::{
-    Arguments, Budget, CallOptions, Error, ErrorKind, Limits, Output, OutputExt, Result, Share, ToolId,
-    ToolIdExt, Usage, check_user, json,
+    Arguments, Budget, CallOptions, Error, ErrorKind, Limits, Output, OutputExt, Recording, Result, Share,
+    Span, ToolId, ToolIdExt, Usage, check_user, json,
 };
 use crate::schema::{self, Effort, Rejection};
 use crate::settings::CodeSettings;
@@ -76,11 +77,21 @@ pub(crate) struct Dispatcher {
     pub streams: Streams,
     pub quotas: Option<Arc<dyn Quotas>>,
     pub audits: Vec<Box<dyn Audit>>,
+    /// Whether one of the audits keeps recordings.
+    pub keeps_recordings: bool,
+    /// The budget for recordings that are in memory, in bytes.
+    pub recordings: Arc<Budget>,
 }
 
 impl Dispatcher {
     /// Hands a call to the audits, unless its tenant or user was erased while it ran.
-    pub fn record(&self, subject: impl FnOnce() -> Subject, error: Option<&Error>, usage: Usage) {
+    pub fn record(
+        &self,
+        subject: impl FnOnce() -> Subject,
+        error: Option<&Error>,
+        usage: Usage,
+        recording: Option<Arc<Recording>>,
+    ) {
         if self.audits.is_empty() {
             return;
         }
@@ -91,7 +102,7 @@ impl Dispatcher {
         };
         if !is_erased {
             let failure = error.map(|error| (error.kind(), error.message().into()));
-            let record = CallRecord { subject, ended: SystemTime::now(), failure, usage };
+            let record = CallRecord { subject, ended: SystemTime::now(), failure, usage, recording };
             self.audits.iter().for_each(|audit| ignore_panic(|| audit.record(&record)));
         }
     }
@@ -100,7 +111,7 @@ impl Dispatcher {
     pub fn record_unknown(&self, mut call: UnknownCall, error: Error) -> Error {
         call.options.ensure_call_id();
         let error = error.of_unstarted(&call.options);
-        self.record(|| Subject::Unknown(Arc::new(call)), Some(&error), Usage::default());
+        self.record(|| Subject::Unknown(Arc::new(call)), Some(&error), Usage::default(), None);
         error
     }
 }
@@ -108,6 +119,8 @@ impl Dispatcher {
 /// Dropping this settles a call's quota and records it, also if its caller left.
 struct CallAccounting<'a> {
     call: &'a Call,
+    /// The step of a nested call in its caller's trace.
+    span: Span,
     is_settled: bool,
 }
 
@@ -124,7 +137,9 @@ impl CallAccounting<'_> {
         if let Some((script, &number)) = call.calling_script().zip(call.0.number.get()) {
             script.note_end(call, number, error);
         }
-        dispatcher.record(|| Subject::Known(call.clone()), error, usage);
+        std::mem::take(&mut self.span).end(|| error.map_or("ok", |it| it.kind().as_str()).to_owned());
+        let recording = call.is_taped().then(|| recorder::finish(call, error, usage.fuel)).flatten();
+        dispatcher.record(|| Subject::Known(call.clone()), error, usage, recording);
     }
 }
 
@@ -198,7 +213,8 @@ pub(crate) async fn start(call: Call) -> Result<Output> {
 /// Runs a call to its end. A panic in any step becomes an error.
 pub(crate) async fn run(call: &Call) -> Result<Output> {
     let options = &call.0.options;
-    let mut accounting = CallAccounting { call, is_settled: false };
+    let span = call.0.parent.as_ref().map(|caller| caller.trace(|| format!("call {}", call.tool().name())));
+    let mut accounting = CallAccounting { call, span: span.unwrap_or_default(), is_settled: false };
     let outcome = {
         // Pinned here, this large future is not copied into each one that wraps it.
         let steps = pin!(steps(call));
@@ -254,6 +270,7 @@ async fn steps(call: &Call) -> Result<Output> {
         workers::leave_executor().await;
     }
     call.user().map(check_user).transpose()?;
+    recorder::check_taping(call)?;
     let mut _quota_place = None;
     if let Some(quotas) =
         dispatcher.quotas.as_ref().filter(|it| it.has_limits() && !call.0.options.is_background)
@@ -377,6 +394,8 @@ fn check_arguments(call: &Call, effort: Effort) -> Result<(), Rejection> {
     let check = |text| schema::check(Some(call.tool().parameters()), text, effort);
     let written = &call.0.arguments;
     match check(written) {
+        // The recorded call's schema may have depended on its plugin's settings.
+        Err(Rejection::Mismatch(_)) if call.replays_original() => Ok(()),
         Err(mismatch @ Rejection::Mismatch(_)) if call.0.options.is_lenient => {
             match schema::coerce(call.tool().parameters().as_json(), written, effort) {
                 Ok(Some(coerced)) => check(call.0.coerced.get_or_init(|| coerced)),

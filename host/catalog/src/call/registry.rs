@@ -27,6 +27,9 @@ use crate::settings::CodeSettings;
 /// The bytes that large arguments may take on the node once they are decoded, which is up to 70 times their text.
 const NODE_DECODED_BYTES: usize = 1 << 30;
 const TENANT_DECODED_BYTES: usize = 256 << 20;
+/// The most bytes of recordings in memory. A call that finds no room runs unrecorded.
+const NODE_RECORDED_BYTES: usize = 256 << 20;
+const TENANT_RECORDED_BYTES: usize = 64 << 20;
 /// How many calls may wait for a person at once.
 const NODE_APPROVAL_WAITS: usize = 4096;
 const TENANT_APPROVAL_WAITS: usize = 256;
@@ -240,6 +243,8 @@ impl RegistryBuilder {
             queues: CallQueues::new(self.capacity.tenant_calls.saturating_add(self.capacity.tenant_queue)),
             streams: Streams::new(self.streams),
             quotas: self.quotas,
+            keeps_recordings: self.audits.iter().any(|audit| audit.keeps_recordings()),
+            recordings: Budget::new(NODE_RECORDED_BYTES, TENANT_RECORDED_BYTES),
             audits: self.audits,
             code: self.code,
             ceilings,

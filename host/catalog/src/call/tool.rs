@@ -34,6 +34,8 @@ pub enum ToolKind {
         sessions: bool,
         /// Whether a scope's users share the plugin's instances.
         is_shared: bool,
+        /// Whether calls are recorded, so that those which fail can be replayed.
+        records_failures: bool,
     },
 }
 
@@ -52,6 +54,11 @@ pub trait Handler: Send + Sync + 'static {
     /// Describes a component's origin, and what it asks for and is granted. Other handlers return `None`.
     fn profile(&self) -> Option<Value> {
         None
+    }
+
+    /// Whether the handler records and replays a call that asks for it.
+    fn can_be_taped(&self) -> bool {
+        false
     }
 
     /// The key of a [`StandIn`].

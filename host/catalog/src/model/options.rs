@@ -9,7 +9,7 @@ use easy_ext::ext;
 use tokio_util::sync::CancellationToken;
 
 use crate::model::call_id::CallId;
-use crate::model::{Budget, Limits};
+use crate::model::{Budget, Limits, Taping, Trace};
 
 /// A progress report from a running tool.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +67,8 @@ pub struct CallOptions {
     pub(crate) on_log: Option<Arc<OnLog>>,
     pub(crate) data: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) result_budget: Option<Arc<Budget>>,
+    pub(crate) trace: Option<Arc<Trace>>,
+    pub(crate) taping: Option<Taping>,
     pub(crate) drops_in_background: bool,
     pub(crate) is_lenient: bool,
     pub(crate) is_background: bool,
@@ -180,6 +182,7 @@ impl CallOptions {
             on_progress: None,
             on_log: None,
             result_budget: None,
+            taping: None,
             is_lenient: false,
             fuel: None,
             timeout: None,
@@ -198,6 +201,16 @@ pub impl CallOptions {
     /// is spent. If a long call is dropped, a worker cleans it up, so that the cleanup delays no other call.
     fn for_client(self, results: Arc<Budget>) -> Self {
         Self { result_budget: Some(results), drops_in_background: true, ..self }
+    }
+
+    /// Has the call and its nested calls add their steps to `trace`.
+    fn trace(self, trace: Arc<Trace>) -> Self {
+        Self { trace: Some(trace), ..self }
+    }
+
+    /// Has the call recorded or replayed.
+    fn taping(self, taping: Taping) -> Self {
+        Self { taping: Some(taping), ..self }
     }
 
     /// The user that [`user`](CallOptions::user) set.

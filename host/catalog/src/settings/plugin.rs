@@ -240,6 +240,11 @@ pub struct PluginSettings {
     pub prefix: bool,
     /// What each call may use.
     pub limits: Limits,
+    /// The fuel of a plugin that has Python or JavaScript inside, while `limits.fuel` is at its default. An interpreter
+    /// burns fuel far faster for the same work, so this is enough to meet the timeout first. Default: 500 billion.
+    pub interpreter_fuel: u64,
+    /// Whether each call is recorded, on a new instance, so that the [audits](crate::Audit) can keep those that fail.
+    pub records_failures: bool,
     /// The maximum size of one HTTP reply or one query's rows, in bytes. Default: 16 MiB.
     pub reply: u64,
     /// The hosts that the plugin may send HTTP requests to.
@@ -277,6 +282,14 @@ pub impl PluginSettings {
         self.state == StateOwner::Tenant && self.dirs.iter().all(|dir| dir.per_user.is_none())
     }
 
+    /// The limits of the plugin's calls.
+    fn limits_for(&self, is_interpreter: bool) -> Limits {
+        match is_interpreter && self.limits.fuel == Limits::default().fuel {
+            true => Limits { fuel: self.interpreter_fuel, ..self.limits },
+            false => self.limits,
+        }
+    }
+
     /// Whether `calls` covers this name, or all that this pattern does.
     fn may_call(&self, name: &str) -> bool {
         covers_tool_name(&self.calls, name)
@@ -303,6 +316,8 @@ impl Default for PluginSettings {
             read_only: Vec::new(),
             prefix: true,
             limits: Limits::default(),
+            interpreter_fuel: 500_000_000_000,
+            records_failures: false,
             reply: 16 << 20,
             hosts: Vec::new(),
             dirs: Vec::new(),

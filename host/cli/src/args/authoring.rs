@@ -1,8 +1,10 @@
-//! The commands that create, build and inspect a plugin.
+//! The commands that create, build, inspect and debug a plugin.
 
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
+
+use super::CallLimits;
 
 #[derive(Subcommand)]
 pub enum AuthorCommand {
@@ -19,6 +21,40 @@ pub enum AuthorCommand {
     Build(Build),
     /// Show a plugin's world, operations, imports, digest and the grants that it asks for
     Inspect(Inspect),
+    /// Build a plugin project whenever it changes, and serve the plugin over MCP and in the console
+    Dev(Dev),
+    /// Repeat a recorded call, with no grants and no network, and print its result as JSON
+    Replay(Replay),
+}
+
+#[derive(Args)]
+pub struct Dev {
+    /// The project, or a folder inside it
+    #[arg(value_name = "DIR", default_value = ".")]
+    pub folder: PathBuf,
+    /// Where to serve MCP, REST and the console
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    pub listen: String,
+    /// Speak MCP on standard input and output instead
+    #[arg(long, conflicts_with = "listen")]
+    pub stdio: bool,
+    /// Build a Rust plugin with debug information, so that a backtrace has files and lines
+    #[arg(long)]
+    pub debug: bool,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// A file from `call --record` or from a server, or the id of a recording in the database
+    pub file: PathBuf,
+    /// Run this component in place of the recorded one, and say where it first departs from the recording
+    #[arg(long, value_name = "FILE")]
+    pub plugin: Option<PathBuf>,
+    /// Compile several times sooner, to slower code. Only for your own plugin: this compiler is less safe
+    #[arg(long)]
+    pub quick: bool,
+    #[command(flatten)]
+    pub limits: CallLimits,
 }
 
 #[derive(Args)]
@@ -44,9 +80,12 @@ pub struct Build {
     /// Build again whenever a file of the project changes
     #[arg(long)]
     pub watch: bool,
-    /// Compile several times sooner, to slower code. Only for your own plugin: this compiler is less safe
+    /// Build and compile several times sooner, to slower code. Only for your own plugin: this compiler is less safe
     #[arg(long)]
     pub quick: bool,
+    /// Build a Rust plugin with debug information, so that a backtrace has files and lines
+    #[arg(long)]
+    pub debug: bool,
     /// Where NAME.wasm goes, such as a running server's plugin folder [default: dist in the project]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,

@@ -12,7 +12,7 @@ use toolcell_store::internal::MAX_KEY_LIFETIME;
 
 use super::WorkspaceArgs;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(group = ArgGroup::new("way").args(["stdio", "listen", "upstream"]).required(true).multiple(true))]
 pub struct Serve {
     /// Speak MCP on standard input and output, for one scope
@@ -45,6 +45,12 @@ pub struct Serve {
     pub otlp: Option<String>,
     #[command(flatten)]
     pub workspace: WorkspaceArgs,
+    /// Set by `toolcell dev`, whose server is an author's own.
+    #[arg(skip)]
+    pub is_authors: bool,
+    /// The plugin that `toolcell dev` has compiled quickly.
+    #[arg(skip)]
+    pub quick_for: Option<String>,
 }
 
 #[derive(Args)]

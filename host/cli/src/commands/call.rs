@@ -1,20 +1,38 @@
 //! `toolcell call`: calls one tool, and prints its result.
 
+mod recording_file;
+
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use anyhow::Result;
 use toolcell::{CallOptions, Error, Offer, Output, Scope, ToolId};
-use toolcell_catalog::internal::ToolIdExt;
 use toolcell_catalog::internal::text::{clip, duration, one_line, size};
+use toolcell_catalog::internal::{CallOptionsExt, ToolIdExt, Trace};
 
-use crate::args::{Call, CallLimits};
+use self::recording_file::RecordingFile;
+use crate::args::{Call, CallLimits, Options};
 use crate::support::input::read_arguments;
-use crate::support::output::{log_diagnostics, print};
+use crate::support::output::{log_diagnostics, print, say};
 use crate::support::signals::cancelled_by_signal;
 
 /// Returns whether the call succeeded.
-pub async fn run(scope: &Scope, call: &Call, options: CallOptions) -> Result<bool> {
-    print_outcome(&call_tool(scope, call, options).await, &call.limits)
+pub async fn run(scope: &Scope, call: &Call, options: &Options) -> Result<bool> {
+    let (mut for_call, trace) = (options.for_call(), Arc::<Trace>::default());
+    let recording_file = call.record.as_deref().map(RecordingFile::create).transpose()?;
+    if call.trace {
+        for_call = for_call.trace(trace.clone());
+    }
+    if let Some(file) = &recording_file {
+        for_call = for_call.taping(file.taping());
+    }
+    let outcome = call_tool(scope, call, for_call).await;
+    if call.trace {
+        say(trace);
+    }
+    let has_succeeded = print_outcome(&outcome, &call.limits)?;
+    recording_file.map_or(Ok(()), |file| file.save(options))?;
+    Ok(has_succeeded)
 }
 
 /// Prints a call's result or its error, and returns whether it succeeded.

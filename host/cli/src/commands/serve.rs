@@ -15,6 +15,7 @@ use crate::args::serving::Serve;
 use crate::config::{ProxyFlags, Settings};
 use crate::host::Host;
 use crate::support::errors::is_unknown_format;
+use crate::support::output::say;
 use crate::support::signals::stop_signal;
 
 pub async fn run(host: &Host, scope: &Scope, arguments: &Serve, options: &Options) -> Result<()> {
@@ -81,7 +82,9 @@ async fn http(host: &Host, address: &str, arguments: &Serve, options: &Options) 
         tracing::warn!("`toolcell reload` will need --url, since the data folder cannot be written: {error}");
     }
     tracing::info!("listening on {scheme}://{}", server.address());
-    if settings.auth.issuers.is_empty() && !store.has_keys().await? {
+    if arguments.is_authors {
+        say(format_args!("Console: {scheme}://{0}/\nMCP:     {scheme}://{0}/mcp", server.address()));
+    } else if settings.auth.issuers.is_empty() && !store.has_keys().await? {
         tracing::warn!(
             "there is no key yet, so anyone on this machine is admin. `toolcell keys create` ends that."
         );

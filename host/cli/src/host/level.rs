@@ -5,10 +5,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use toolcell::Digest;
 use toolcell::internal::{Granted, plugin_file};
+use toolcell_catalog::internal::{RecordedCall, check_name};
 
 use crate::args::Options;
 use crate::host::inspection::Inspection;
+use crate::support::disk::read_component;
 use crate::support::output::{quoted, say};
 
 /// A level of the plugin folder: its root, a tenant's folder, or an environment's.
@@ -56,6 +59,16 @@ impl FolderLevel {
         self.upwards()
             .flat_map(|level| plugin_file::EXTENSIONS.map(|it| (level.ids.len(), level.file(plugin, it))))
             .find(|(_, path)| path.exists())
+    }
+
+    /// Reads the component or document that made a recording, if the folder still has it.
+    pub fn recorded_component(&self, call: &RecordedCall) -> Option<Vec<u8>> {
+        check_name(&call.plugin).ok()?;
+        let files =
+            self.upwards().flat_map(|level| plugin_file::EXTENSIONS.map(|it| level.file(&call.plugin, it)));
+        files
+            .filter_map(|path| read_component(&path).ok())
+            .find(|it| Digest::of(it).to_string() == call.digest)
     }
 
     /// The plugin's grants at this level, and at each level below it.

@@ -18,7 +18,8 @@ use wasmtime::component::Component;
 
 use super::engine::{EngineKind, compatibility_hash};
 use super::function_cache::FunctionCache;
-use super::outline::{is_core_module, not_compiled};
+use super::outline::{custom_sections, is_core_module, not_compiled};
+use super::source_lines::LINE_TABLE;
 use super::{preview1, snapshot};
 
 /// The first byte of the child's answer. The code or the reason follows.
@@ -242,6 +243,8 @@ impl Job {
         if let Some(functions) = &functions {
             settings.enable_incremental_compilation(functions.clone()).map_err(|it| not_compiled(&it))?;
         }
+        // A frame's line is found by its offset in the function. An engine loads code with this map or without.
+        settings.generate_address_map(custom_sections(wasm, LINE_TABLE).next().is_some());
         let engine = Engine::new(&settings).map_err(|error| not_compiled(&error))?;
         let snapshot = has_initializer.then(|| snapshot::take(&engine, wasm)).transpose()?;
         let code = engine.precompile_component(snapshot.as_deref().unwrap_or(wasm));

@@ -1,6 +1,7 @@
 //! Wasmtime's configuration, for untrusted code and short calls.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZero;
 
 use wasmtime::{Enabled, Engine, PoolingAllocationConfig, Strategy, WasmBacktraceDetails};
 
@@ -25,6 +26,9 @@ const SCRIPT_SLOT: Resident = Resident { memory: 768 << 10, table: 64 << 10, sta
 const SCRIPT_STACK: usize = 6 << 20;
 /// The host's own frames on a guest's stack, for which wasmtime leaves as much by default.
 const HOST_STACK: usize = 1536 << 10;
+
+/// The most frames that are read from the stack of a guest that traps. A panic takes a dozen of them.
+const MAX_FRAMES: usize = 48;
 
 /// The address space that is reserved for each memory when there is no pool.
 const UNPOOLED_RESERVATION: u64 = 64 << 20;
@@ -101,7 +105,7 @@ impl EngineKind {
             // Zeroing is also what frees the pages of a stack that grew deep.
             .async_stack_zeroing(true)
             .wasm_memory64(false)
-            .wasm_backtrace_max_frames(None)
+            .wasm_backtrace_max_frames(NonZero::new(MAX_FRAMES))
             // The default follows an environment variable. The compiler's child process does not inherit that, so the
             // host would refuse its code as compiled for other settings.
             .wasm_backtrace_details(WasmBacktraceDetails::Disable)

@@ -70,6 +70,14 @@ pub(crate) fn is_large(plugin: &Plugin) -> bool {
     plugin.wasm().len() as u64 >= LARGE_COMPONENT
 }
 
+/// Whether one of the toolchains for Python or JavaScript says that it made the component.
+pub(crate) fn has_interpreter(wasm: &[u8]) -> bool {
+    const TOOLCHAINS: [&str; 2] = ["componentize", "component-init"];
+    let mut producers =
+        custom_sections(wasm, "producers").map(|it| String::from_utf8_lossy(it).to_lowercase());
+    producers.any(|text| TOOLCHAINS.iter().any(|name| text.contains(name)))
+}
+
 /// Whether the bytes begin as WebAssembly does, or are too few to tell.
 pub fn is_wasm(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || MAGIC.starts_with(bytes)

@@ -1,13 +1,18 @@
 //! Explains why a guest stopped without returning.
 
+use std::sync::Arc;
+
 use toolcell_catalog::internal::text::{clip, one_line, size};
 use toolcell_catalog::{ErrorKind, Limits};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap};
 use wasmtime_wasi::I32Exit;
 
+use super::backtrace;
+use crate::compile::SourceLines;
 use crate::pool::TooManyOpenFiles;
 use crate::store::grants::GrantUnavailable;
+use crate::store::tape::Departed;
 use crate::store::{MAX_HANDLES, MAX_HEADERS, OverMemoryLimit, OverOutputLimit, is_host_exhausted};
 
 /// A trap, a passed limit or a failure of the host, which ended a run of guest code.
@@ -18,6 +23,7 @@ pub(crate) struct RunError {
     pub limits: Limits,
     /// What the guest last wrote to standard error.
     pub last_stderr: String,
+    pub source_lines: Option<Arc<SourceLines>>,
 }
 
 impl RunError {
@@ -39,6 +45,7 @@ impl RunError {
     pub fn what(&self) -> String {
         let when = if self.started { "" } else { " while it was starting" };
         match self.classify() {
+            _ if let Some(departed) = self.error.downcast_ref::<Departed>() => departed.to_string(),
             (ErrorKind::Trap, what) if self.last_stderr.starts_with("panicked at ") && what.is_empty() => {
                 format!("crashed{when}: it {}", one_line(&self.last_stderr))
             }
@@ -51,6 +58,14 @@ impl RunError {
             }
             (_, what) => format!("{what}{when}"),
         }
+    }
+
+    /// Returns a line for each of the guest's innermost functions, each after a line feed, if they have names.
+    pub fn backtrace(&self) -> String {
+        self.error
+            .downcast_ref()
+            .map(|frames| backtrace::describe(frames, self.source_lines.as_deref()))
+            .unwrap_or_default()
     }
 
     /// Returns the error's kind and its description, which is empty for an abort. That is how a panic ends.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use toolcell_catalog::{Call, Limits};
 use wasmtime::{Store, component, format_err};
 
-use super::{Code, RunError, SharedEngine, charge, set_fuel, yielding};
+use super::{Code, RunError, SharedEngine, charge, intercept, set_fuel, yielding};
+use crate::compile::SourceLines;
 use crate::store::grants::Grant;
 use crate::store::{MAX_HANDLES, PluginBinding, State, YieldClock};
 
@@ -23,6 +24,12 @@ pub(crate) struct Instance {
     pub store: Store<State>,
     /// The exports that the instance's world looked up, in a type that only the world knows. `None` until it starts.
     exports: Option<Box<dyn Any + Send>>,
+    source_lines: Option<Arc<SourceLines>>,
+}
+
+/// Returns how many bytes a guest may pass to the host at once.
+pub(crate) fn transfer_limit(limits: &Limits) -> usize {
+    (limits.output.max(MIN_TRANSFER) + TRANSFER_SLACK).try_into().unwrap_or(usize::MAX)
 }
 
 impl Instance {
@@ -37,7 +44,7 @@ impl Instance {
         let mut store = Store::new(code.linked.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
-        Self { store, exports: None }
+        Self { store, exports: None, source_lines: code.source_lines.clone() }
     }
 
     /// Returns the bytes in the instance's memories and tables.
@@ -63,8 +70,7 @@ impl Instance {
         let state = store.data_mut();
         state.memory.set_limit(limits.memory);
         state.clock = YieldClock::default();
-        let transfer = limits.output.max(MIN_TRANSFER) + TRANSFER_SLACK;
-        store.set_hostcall_fuel(transfer.try_into().unwrap_or(usize::MAX));
+        store.set_hostcall_fuel(transfer_limit(limits));
         set_fuel(store, limits.fuel)
     }
 
@@ -90,6 +96,9 @@ impl Instance {
     async fn instantiate(&mut self, code: &Code) -> wasmtime::Result<component::Instance> {
         self.store.data_mut().prepare_grants(&code.requests).await?;
         yielding::install(&mut self.store)?;
+        if let Some(proxy) = &code.proxy {
+            Box::pin(intercept::begin(&mut self.store, proxy)).await?;
+        }
         code.linked.instantiate_async(&mut self.store).await
     }
 
@@ -106,7 +115,13 @@ impl Instance {
     /// Ends the call after an error, and gathers what is needed to explain it.
     pub fn fail(&mut self, error: wasmtime::Error, limits: &Limits) -> RunError {
         let last_stderr = self.store.data_mut().end_call();
-        RunError { error, started: self.has_started(), limits: *limits, last_stderr }
+        RunError {
+            error,
+            started: self.has_started(),
+            limits: *limits,
+            last_stderr,
+            source_lines: self.source_lines.clone(),
+        }
     }
 }
 
@@ -133,6 +148,10 @@ impl Drop for Run<'_> {
     fn drop(&mut self) {
         if let Some(call) = self.call {
             charge(&mut self.instance.store, call);
+            let state = self.instance.store.data_mut();
+            if let Some(tape) = state.tape.take() {
+                tape.finish(call, state.fuel_burnt);
+            }
         }
         self.instance.store.data_mut().end_call();
     }

@@ -49,8 +49,10 @@ pub(crate) fn set_fuel(mut store: impl AsContextMut<Data = State>, fuel: u64) ->
 pub(crate) fn charge(mut store: impl AsContextMut<Data = State>, call: &Call) {
     let mut store = store.as_context_mut();
     let left = store.get_fuel().unwrap_or(0);
-    let before = std::mem::replace(&mut store.data_mut().fuel_mark, left);
-    call.charge(before.saturating_sub(left), store.data().memory.used);
+    let state = store.data_mut();
+    let burnt = std::mem::replace(&mut state.fuel_mark, left).saturating_sub(left);
+    state.fuel_burnt += burnt;
+    call.charge(burnt, state.memory.used);
 }
 
 impl CallHookHandler<State> for Yielder {

@@ -14,7 +14,7 @@ use wasmtime::component::Component as Compiled;
 
 use super::refusal;
 use crate::compile::{
-    CodeCache, CompileError, Compiler, check_header, is_large, not_compiled, with_progress,
+    CodeCache, CompileError, Compiler, SourceLines, check_header, is_large, not_compiled, with_progress,
 };
 use crate::instance::SharedEngine;
 use crate::store::is_host_exhausted;
@@ -158,7 +158,11 @@ impl Loader {
         };
         let linked =
             self.engine.link(&compiled).map_err(|it| refused(refusal::not_linked(&compiled, &it)))?;
-        let candidate = Candidate { engine: &self.engine, permits: &self.describe_permits, plugin, linked };
+        // Reading a stranger's DWARF is work that no limit covers, so only an author's own host does it.
+        let source_lines =
+            self.engine.logs_guest_output.then(|| SourceLines::of(plugin.wasm())).flatten().map(Arc::new);
+        let candidate =
+            Candidate { engine: &self.engine, permits: &self.describe_permits, plugin, linked, source_lines };
         Component::describe(world, &candidate).await
     }
 

@@ -99,6 +99,11 @@ impl Sandbox {
         self.0.load(plugin).await
     }
 
+    /// Like [`load`](Self::load), for one of Toolcell's own plugins, which even a quick compiler may be given.
+    pub async fn load_bundled(&self, plugin: &Plugin) -> Result<Component> {
+        self.0.load_trusted(plugin).await
+    }
+
     /// Returns the outcome for this content, if [`load`](Self::load) would not need its bytes.
     pub fn known(&self, digest: Digest) -> Option<Result<Component>> {
         self.0.known(digest)

@@ -18,6 +18,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use toolcell_catalog::Call;
+use toolcell_catalog::internal::TapingExt;
 use wasmtime::component::Linker;
 use wasmtime_wasi::WasiCtxBuilder;
 
@@ -148,10 +149,12 @@ pub(crate) struct Preparation {
 }
 
 impl State {
-    /// Prepares the grants of a new instance, on a blocking thread. Outside a call, an instance is given nothing.
+    /// Prepares the grants of a new instance, on a blocking thread. Outside a call or in a replay, it is given nothing.
     pub async fn prepare_grants(&mut self, requests: &Arc<Requests>) -> wasmtime::Result<()> {
         let call = match &self.call {
-            Some(call) if Grants::needs_preparing(&self.binding, requests) => call.clone(),
+            Some(call) if Grants::needs_preparing(&self.binding, requests) && call.replay().is_none() => {
+                call.clone()
+            }
             _ => return Ok(()),
         };
         let mut preparation = Preparation {

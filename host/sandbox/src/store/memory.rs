@@ -33,6 +33,17 @@ impl MemoryMeter {
         self.large_above = LARGE_MEMORY.min(self.used + LARGE_GROWTH);
     }
 
+    /// Lifts the limit, and stops counting until the result is given to [`resume`](Self::resume).
+    pub fn suspend(&mut self) -> Self {
+        let suspended = Self { ..*self };
+        self.limit = u64::MAX;
+        suspended
+    }
+
+    pub fn resume(&mut self, suspended: Self) {
+        *self = suspended;
+    }
+
     /// Whether the guest has too much memory to run on a thread of the executor.
     pub fn is_large(&self) -> bool {
         self.used > self.large_above

@@ -12,6 +12,7 @@ use super::grants::{Grant, Grants};
 use super::log::GuestLog;
 use super::progress::ProgressThrottle;
 use super::stdio::{self, ProgramIo};
+use super::tape::Tape;
 use super::{MemoryMeter, PluginBinding, YieldClock};
 use crate::bindings::host::Level;
 use crate::pool::OpenFiles;
@@ -31,7 +32,11 @@ pub(crate) struct State {
     pub started_calls: Vec<StartedCall>,
     /// The fuel that the store had when its call was last charged.
     pub fuel_mark: u64,
+    /// All the fuel that has been charged for this instance.
+    pub fuel_burnt: u64,
     pub slice: FuelSlice,
+    /// Set while the call is recorded or replayed. Every import of the guest then goes through it.
+    pub tape: Option<Box<Tape>>,
     /// The scope that the guest's log lines name when it runs outside a call.
     pub log_scope: Option<ScopeId>,
     /// What the instance's world keeps for its own imports, in a type that only the world knows.
@@ -75,6 +80,8 @@ impl State {
             call: None,
             started_calls: Vec::new(),
             fuel_mark: 0,
+            fuel_burnt: 0,
+            tape: None,
             slice: FuelSlice { size: fuel_slice, end: 0, is_lifted: false },
             log_scope: None,
             world: None,

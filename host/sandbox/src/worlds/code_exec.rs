@@ -171,7 +171,12 @@ impl Handler for CodeExec {
     }
 
     fn kind(&self) -> ToolKind {
-        ToolKind::Component { digest: self.plugin.component.0.digest, sessions: false, is_shared: false }
+        ToolKind::Component {
+            digest: self.plugin.component.0.digest,
+            sessions: false,
+            is_shared: false,
+            records_failures: false,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use super::connector::ConnectorCode;
 use super::describe::Candidate;
 use super::shared_tools::SharedTools;
 use super::{Described, World};
-use crate::compile::is_large;
+use crate::compile::{has_interpreter, is_large};
 use crate::instance::SharedEngine;
 use crate::store::PluginLocation;
 
@@ -23,6 +23,7 @@ pub(crate) struct Loaded {
     engine: Arc<SharedEngine>,
     pub(super) digest: Digest,
     pub(super) is_large: bool,
+    pub(super) has_interpreter: bool,
     world: Option<&'static str>,
     described: Arc<dyn Described>,
     /// The component's connector, which it may export whatever its world.
@@ -39,6 +40,7 @@ impl Component {
             engine: candidate.engine.clone(),
             digest: candidate.plugin.digest(),
             is_large: is_large(candidate.plugin),
+            has_interpreter: has_interpreter(candidate.plugin.wasm()),
             world: world.name(),
             described,
             connector,
@@ -58,6 +60,7 @@ impl Component {
             engine: runner.engine().clone(),
             digest,
             is_large: runner.0.is_large,
+            has_interpreter: false,
             world: Some(world),
             described: Arc::new(described),
             connector: None,

@@ -13,7 +13,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{self, Component as Compiled, ComponentExportIndex, InstancePre, TypedFunc};
 use wasmtime::{Store, format_err};
 
-use crate::compile::descriptor;
+use crate::compile::{SourceLines, descriptor, has_interpreter};
 use crate::instance::{Code, Instance, SharedEngine};
 use crate::store::{PluginBinding, State};
 
@@ -57,6 +57,7 @@ pub(crate) struct Candidate<'a> {
     pub permits: &'a DescribePermits,
     pub plugin: &'a Plugin,
     pub linked: InstancePre<State>,
+    pub source_lines: Option<Arc<SourceLines>>,
 }
 
 impl Candidate<'_> {
@@ -66,14 +67,16 @@ impl Candidate<'_> {
 
     /// Returns the component as code that asks for no grants.
     pub(super) fn code(&self) -> Code {
-        Code::new(self.linked.clone(), Arc::default())
+        Code::new(self.linked.clone(), Arc::default(), self.source_lines.clone())
     }
 
     /// Calls `describe` on a new instance. All scopes share the answer, so it runs with no settings and fixed limits.
     pub(super) async fn call_describe(&self, find_describe: &FindDescribe<'_>) -> Result<String> {
         let mut limits = Limits::default();
-        limits.fuel = 1_000_000_000;
-        limits.timeout = Duration::from_secs(5);
+        // A quick build of Python or JavaScript runs the author's top-level code here.
+        let is_interpreter = has_interpreter(self.plugin.wasm());
+        limits.fuel = if is_interpreter { u64::MAX } else { 1_000_000_000 };
+        limits.timeout = Duration::from_secs(if is_interpreter && self.engine.kind.quick { 30 } else { 5 });
         limits.memory = 512 << 20;
         limits.output = descriptor::MAX_SIZE;
         let binding = PluginBinding::without_grants(self.plugin.name());

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use toolcell_catalog::internal::{CallExt, Handler, OutputExt, PluginSettingsExt, RestrictionExt, ToolKind};
+use toolcell_catalog::internal::{
+    CallExt, Handler, OutputExt, PluginSettingsExt, RestrictionExt, TapingExt, ToolKind,
+};
 use toolcell_catalog::{Call, Digest, Error, ErrorKind, Isolation, Output, Result};
 
 use super::component::{Component, Loaded};
-use super::profile;
 use super::results::run_error;
+use super::{profile, taping};
 use crate::instance::{Code, Instance, MAX_IDLE_HANDLES, RunError};
 use crate::pool::{Lease, SessionKey, WarmKey};
 use crate::store::PluginBinding;
@@ -60,6 +62,7 @@ impl<W: Work + Send + 'static> Handler for ToolHandler<W> {
     async fn run(&self, call: &Call) -> Result<Output> {
         let Self { plugin, work } = self;
         let answer = match call.kept_session() {
+            _ if call.is_taped() => return Box::pin(taping::run(plugin, call, work)).await,
             _ if W::IS_FRESH => plugin.run_without_session(call, work, false).await,
             Some(session) => Box::pin(plugin.run_in_session(call, work, session)).await,
             None => {
@@ -75,6 +78,10 @@ impl<W: Work + Send + 'static> Handler for ToolHandler<W> {
         self.plugin.kind(W::IS_FRESH)
     }
 
+    fn can_be_taped(&self) -> bool {
+        true
+    }
+
     fn profile(&self) -> Option<serde_json::Value> {
         Some(profile::of(&self.plugin.binding, self.plugin.component.requests()))
     }
@@ -85,7 +92,8 @@ impl BoundPlugin {
     pub fn kind(&self, is_fresh: bool) -> ToolKind {
         let sessions = !is_fresh && self.binding.settings.isolation == Isolation::Session;
         let is_shared = self.binding.settings.shares_instances();
-        ToolKind::Component { digest: self.component.0.digest, sessions, is_shared }
+        let records_failures = self.binding.settings.records_failures;
+        ToolKind::Component { digest: self.component.0.digest, sessions, is_shared, records_failures }
     }
 
     /// Runs a call on a new instance or, if `is_warm`, on one from the warm cache, and then keeps the instance there.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use toolcell_catalog::internal::TapingExt;
 use toolcell_catalog::internal::text::clip;
 use toolcell_catalog::{Call, Error, ErrorKind, Output};
 
@@ -51,7 +52,9 @@ pub(super) fn run_error(call: &Call, error: &RunError) -> Error {
             Error::new(kind, format!("{what}; try again shortly")).with_retry_after(RETRY_AFTER)
         }
         ErrorKind::Unavailable => Error::new(kind, format!("{what}. The host's log says why.")),
-        ErrorKind::Trap | ErrorKind::Internal => Error::new(kind, what),
+        ErrorKind::Trap | ErrorKind::Internal => Error::new(kind, what + &error.backtrace()),
+        // A replay runs out of fuel where the recorded call was stopped.
+        ErrorKind::Fuel if call.replay().is_some() => Error::new(kind, what + &error.backtrace()),
         _ if error.started => {
             Error::new(kind, format!("{what}. Ask for less at once, or have the operator raise the limit."))
         }

@@ -9,6 +9,7 @@ use toolcell_catalog::{Approve, Digest, PluginSettings, Result, Tool, ToolId};
 
 use super::component::Component;
 use super::handler::BoundPlugin;
+use super::taping;
 use crate::instance::Code;
 use crate::store::{PluginBinding, PluginLocation};
 
@@ -86,6 +87,7 @@ impl<'a> PluginTools<'a> {
     ) -> Result<Vec<Tool>> {
         let mut listed = Vec::new();
         let BoundPlugin { component, binding, .. } = &self.plugin;
+        taping::check_settings(&binding.settings)?;
         let is_selected = |(operation, definition): &(&String, &Arc<Definition>)| {
             let selects = |entries: &Vec<String>| entries.iter().any(|it| component.selects(it, operation));
             definition.is_provider() || binding.settings.operations.as_ref().is_none_or(selects)
@@ -131,7 +133,13 @@ impl<'a> PluginTools<'a> {
         } else if settings.approve == Approve::Writes {
             definition = Arc::new(Arc::unwrap_or_clone(definition).asking_before_writes());
         }
-        Ok(Tool::from_parts(id, prefixed, definition, settings.limits, handler))
+        Ok(Tool::from_parts(
+            id,
+            prefixed,
+            definition,
+            settings.limits_for(self.plugin.component.0.has_interpreter),
+            handler,
+        ))
     }
 }
 
@@ -142,6 +150,7 @@ pub(super) fn entry_settings(all: &PluginSettings) -> PluginSettings {
     (kept.prefix, kept.limits, kept.isolation) = (all.prefix, all.limits, all.isolation);
     (kept.approve, kept.read_only) = (all.approve.clone(), all.read_only.clone());
     (kept.descriptions, kept.exclusive) = (all.descriptions.clone(), all.exclusive.clone());
+    kept.records_failures = all.records_failures;
     kept.operations.clone_from(&all.operations);
     if all.shares_instances() {
         kept.state = toolcell_catalog::StateOwner::Tenant;

@@ -69,7 +69,11 @@ impl World for ToolWorld {
         let parse = move || descriptor::parse(&description).map_err(invalid_description);
         let (operations, requests) = candidate.compile_schemas(parse).await?;
         let mut tool = ToolCode {
-            code: Arc::new(Code::new(candidate.linked.clone(), Arc::new(requests))),
+            code: Arc::new(Code::new(
+                candidate.linked.clone(),
+                Arc::new(requests),
+                candidate.source_lines.clone(),
+            )),
             entry_points: EntryPoints { invoke, provide: None },
             operations,
             providers: Operations::new(),

@@ -1,14 +1,17 @@
-//! The routes that read the audit trail.
+//! The routes that read the audit trail and its recordings.
 
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
+use axum::http::header::CACHE_CONTROL;
+use axum::response::IntoResponse;
 use serde::Deserialize;
 use toolcell::{Error, ErrorKind, ScopeId};
 use toolcell_catalog::internal::CatalogExt;
 use toolcell_catalog::internal::text::{clip, one_line};
+use toolcell_delivery::internal::RecordingsExt;
 use toolcell_store::{AuditEntry, AuditFilter, Role};
 use utoipa::IntoParams;
 
@@ -80,6 +83,35 @@ pub(super) async fn read_admin_audit(
 ) -> Result<Json<Vec<AuditEntry>>, Failure> {
     caller.require(Role::Admin)?;
     read(&node, None, query?.0).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct RecordingPath {
+    /// The `recording` of an entry in the audit trail.
+    id: String,
+}
+
+/// Downloads a failed call's recording, for `toolcell replay`. It needs an admin's key, since it has all that the plugin
+/// read, such as the operator's settings.
+#[utoipa::path(
+    get, path = "/v1/tenants/{tenant}/envs/{env}/recordings/{id}", params(shapes::ScopePath, RecordingPath),
+    responses(
+        (status = 200, description = "The file", body = String, content_type = "application/octet-stream"),
+        (status = "default", description = "A failure", body = shapes::Error),
+    ),
+)]
+pub(super) async fn read_recording(
+    State(node): State<Arc<ServerState>>,
+    caller: Caller,
+    InScope(view): InScope,
+    path: Result<Path<RecordingPath>, PathRejection>,
+) -> Result<impl IntoResponse, Failure> {
+    caller.require(Role::Admin)?;
+    let missing = || Failure::new(ErrorKind::UnknownTool, "this server keeps no recordings");
+    let file =
+        node.server.delivery.as_ref().ok_or_else(missing)?.recording(view.scope.id(), &path?.id).await?;
+    Ok(([(CACHE_CONTROL, "no-store")], file))
 }
 
 async fn read(

@@ -141,7 +141,8 @@ impl Audit for AuditLog {
         }
         queue.waiting += 1;
         *queue.by_tenant.entry(record.scope().tenant().clone()).or_default() += 1;
-        if queue.queued_bytes + size <= MAX_QUEUED_BYTES {
+        // A queued record would keep its recording in memory.
+        if queue.queued_bytes + size <= MAX_QUEUED_BYTES && record.recording().is_none() {
             queue.queued_bytes += size;
             queue.records.push(Queued::Raw(record.clone()));
         } else {
@@ -216,6 +217,7 @@ fn entry(record: &CallRecord) -> AuditEntry {
         duration_us: usage.time.as_micros().try_into().unwrap_or(u64::MAX),
         peak_memory: usage.peak_memory,
         refusals: record.refusals(),
+        recording: record.recording().map(|it| it.id().to_owned()),
         change: None,
     }
 }

@@ -20,7 +20,8 @@ use crate::{AuditEntry, Change, Store, sql};
 
 const PAGE: u16 = 500;
 /// The tables in which a tenant has rows, but for `keys`, `plugins` and `entries`. Each comes before those that it refers to.
-const TENANT_TABLES: [&str; 12] = [
+const TENANT_TABLES: [&str; 13] = [
+    "recordings",
     "approvals",
     "secrets",
     "messages",
@@ -34,7 +35,7 @@ const TENANT_TABLES: [&str; 12] = [
     "audit",
     "tenants",
 ];
-const USER_TABLES: [&str; 3] = ["approvals", "secrets", "messages"];
+const USER_TABLES: [&str; 4] = ["recordings", "approvals", "secrets", "messages"];
 
 /// Methods of [`Store`] for Toolcell's own crates.
 #[ext(ErasureExt)]
@@ -228,7 +229,8 @@ async fn anonymize_trail(database: &Database, tenant: &TenantId, user: &str) -> 
 
 fn anonymized(mut entry: AuditEntry, user: &str) -> AuditEntry {
     if entry.user.take_if(|it| it == user).is_some() {
-        (entry.error, entry.refusals, entry.argument_digest, entry.key_id) = Default::default();
+        (entry.error, entry.refusals, entry.argument_digest, entry.key_id, entry.recording) =
+            Default::default();
     }
     entry.decided_by.take_if(|it| it == user);
     if let Some(change) = &mut entry.change

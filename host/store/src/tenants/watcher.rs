@@ -107,13 +107,19 @@ impl Store {
         self.0.erasures.lock().iter().any(|(erasure, _)| erasure.covers(tenant.as_str(), user.as_deref()))
     }
 
+    pub(crate) fn was_erased_since(&self, time_ms: i64, tenant: &str, user: Option<&str>) -> bool {
+        let erasures = self.0.erasures.lock();
+        erasures
+            .iter()
+            .rev()
+            .take_while(|(_, at)| time_ms <= *at)
+            .any(|(erasure, _)| erasure.covers(tenant, user))
+    }
+
     /// Leaves out the entries that were still queued when their tenant or user was erased.
     pub(crate) fn without_erased<'a>(&self, entries: &'a [AuditEntry]) -> Cow<'a, [AuditEntry]> {
-        let erasures = self.0.erasures.lock();
-        let is_erased = |entry: &AuditEntry| {
-            let mut since = erasures.iter().rev().take_while(|(_, at)| entry.time_ms <= *at);
-            since.any(|(erasure, _)| erasure.covers(&entry.tenant, entry.user.as_deref()))
-        };
+        let is_erased =
+            |entry: &AuditEntry| self.was_erased_since(entry.time_ms, &entry.tenant, entry.user.as_deref());
         match entries.iter().any(is_erased) {
             true => entries.iter().filter(|entry| !is_erased(entry)).cloned().collect(),
             false => entries.into(),

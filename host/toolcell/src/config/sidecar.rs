@@ -23,6 +23,8 @@ pub(crate) struct Sidecar {
     pub state: Option<Parsed<StateOwner>>,
     #[serde(deserialize_with = "values::approve")]
     pub approve: Option<Approve>,
+    #[serde(deserialize_with = "values::record")]
+    pub record: Option<bool>,
     pub read_only: Option<Vec<String>>,
     pub prefix: Option<bool>,
     pub exclusive: Option<Vec<String>>,
@@ -84,6 +86,13 @@ pub(crate) fn parse(text: &str) -> Result<Sidecar, String> {
                  write approve = \"none\" there."
             ));
         }
+    }
+    if sidecar.record.is_none() && sidecar.config.get("record").is_some_and(|it| it == "failures") {
+        return Err(
+            "[config] has `record`, which belongs above the first table. If it is the plugin's own setting, \
+                    also write record = \"none\" there."
+                .to_owned(),
+        );
     }
     Ok(sidecar)
 }

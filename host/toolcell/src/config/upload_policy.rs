@@ -99,8 +99,14 @@ impl UploadPolicy {
         Ok(())
     }
 
-    /// Lowers limits to the policy's, which matters where those are below the defaults.
-    pub(crate) fn cap(&self, limits: Limits) -> Limits {
+    /// Lowers a plugin's limits to the policy's, which matters where those are below the defaults.
+    pub(crate) fn lower_limits(&self, settings: &mut PluginSettings) {
+        settings.limits = self.cap(settings.limits);
+        let most = self.limits.fuel.map_or(PluginSettings::default().interpreter_fuel, |it| it.0);
+        settings.interpreter_fuel = settings.interpreter_fuel.min(most);
+    }
+
+    fn cap(&self, limits: Limits) -> Limits {
         limits.capped(&self.limits.over(Limits::default()))
     }
 }

@@ -45,6 +45,12 @@ impl SandboxHandle {
         Box::pin(async { Sandbox::load(self, plugin).await.map(Opaque::new) })
     }
 
+    /// [`Sandbox::load_bundled`], boxed for the same reason.
+    #[cfg(feature = "bundled")]
+    pub fn load_bundled<'a>(&'a self, plugin: &'a Plugin) -> BoxFuture<'a, Result<ComponentHandle>> {
+        Box::pin(async { Sandbox::load_bundled(self, plugin).await.map(Opaque::new) })
+    }
+
     /// The result of loading this content, if the sandbox remembers it.
     pub fn known(&self, digest: Digest) -> Option<Result<ComponentHandle>> {
         Some(Sandbox::known(self, digest)?.map(Opaque::new))

@@ -60,6 +60,8 @@ impl<'a, 's> Merger<'a, 's> {
         self.settings.descriptions.extend(sidecar.descriptions.clone());
         replace(&mut self.settings.exclusive, &sidecar.exclusive);
         replace(&mut self.settings.approve, &sidecar.approve);
+        replace(&mut self.settings.records_failures, &sidecar.record);
+        replace(&mut self.settings.interpreter_fuel, &sidecar.limits.fuel.map(|it| it.0));
         replace(&mut self.settings.operations, &sidecar.operations.clone().map(Some));
         if may_grant {
             // Both express trust in one plugin's code, so other code of its name does not inherit them.

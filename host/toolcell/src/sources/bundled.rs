@@ -95,7 +95,7 @@ impl<T: ?Sized> Lazy<T> {
             let plugin = spawn_blocking(move || Plugin::from_vec(name, compressed.wasm())).await;
             let plugin = plugin.map_err(|error| failed(ErrorKind::Internal, &error.to_string()))??;
             let component =
-                self.sandbox.load(&plugin).await.map_err(|why| failed(why.kind(), why.message()))?;
+                self.sandbox.load_bundled(&plugin).await.map_err(|why| failed(why.kind(), why.message()))?;
             (self.adapt)(&component, &plugin)
                 .ok_or_else(|| failed(ErrorKind::Internal, "it is of another world"))
         };

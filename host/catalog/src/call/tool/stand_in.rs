@@ -35,6 +35,10 @@ impl Handler for StandIn {
         self.kind
     }
 
+    fn can_be_taped(&self) -> bool {
+        true
+    }
+
     fn stand_in_key(&self) -> Option<Digest> {
         Some(self.key)
     }

@@ -43,6 +43,14 @@ impl Grant for Databases {
 impl databases::Host for State {
     async fn query(&mut self, name: String, request: String) -> wasmtime::Result<Result<String, String>> {
         let (binding, open_files) = (&*self.binding, &self.open_files);
+        // The parameters are left out, since they are the users' data.
+        let what = || {
+            format!(
+                "query {name} {}",
+                serde_json::from_str::<serde_json::Value>(&request).unwrap_or_default()["sql"]
+            )
+        };
+        let span = self.call.as_ref().map(|call| binding.trace(call, what)).unwrap_or_default();
         let answer = match (&self.call, binding.settings.databases.iter().find(|it| it.name == name)) {
             (None, _) => Err(("denied", "a database can be used only during a call".to_owned())),
             (Some(call), Some(grant)) => Client { binding, call, open_files, grant }.query(&request).await,
@@ -55,6 +63,7 @@ impl databases::Host for State {
                 ))
             }
         };
+        span.end(|| answer.as_ref().map_or_else(|(kind, _)| *kind, |_| "ok").to_owned());
         Ok(answer.map_err(|(kind, message)| json!({"kind": kind, "message": message}).to_string()))
     }
 }

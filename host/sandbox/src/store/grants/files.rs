@@ -7,6 +7,7 @@ mod open;
 mod preopens;
 mod quota;
 mod replacement;
+mod sqlite_lock;
 mod stream;
 
 use std::collections::HashMap;
@@ -28,6 +29,7 @@ use self::bindings::toolcell::plugin::folders;
 use self::preopens::{Preopen, reopen};
 use self::quota::{ENTRY_SIZE, Quota};
 use self::replacement::PendingReplacement;
+use self::sqlite_lock::SqliteLock;
 use self::stream::StreamsCall;
 use super::{Grant, GrantUnavailable, Preparation};
 use crate::compile::Requests;
@@ -50,6 +52,7 @@ pub(super) struct Files {
     /// For each of the guest's descriptors, the index of the preopen that it was opened through.
     preopen_indices: HashMap<u32, usize>,
     replacement: Option<Box<PendingReplacement>>,
+    sqlite_locks: Vec<SqliteLock>,
     /// Made with the instance's first stream for writing.
     streams_call: Option<StreamsCall>,
     /// How many names the call's listings have left out.

@@ -119,12 +119,14 @@ impl WasiHttpHooks for Hooks {
     ) -> HttpFuture<(Response<WasiBody>, HttpFuture<()>)> {
         let (binding, call, ended) = (self.binding.clone(), self.call.clone(), self.call_ended.clone());
         let open_files = self.open_files.clone();
+        let span = call.as_ref().map(|call| binding.trace(call, || describe(&request))).unwrap_or_default();
         // The request is checked now, so that a refusal is recorded even if the guest never waits for the response.
         let checked = call
             .ok_or(Error::HttpRequestDenied)
             .and_then(|call| Ok((check(&binding, &call, &mut request)?, call)));
         let (slot, slots) = (self.request_slots.clone().try_acquire_owned().ok(), self.request_slots.clone());
-        Box::new(async move {
+        let call_ended = ended.clone();
+        let sending = async move {
             let ((to, call), options) = (checked?, options.unwrap_or_default());
             let slot = match slot {
                 Some(slot) => Some(slot),
@@ -141,9 +143,26 @@ impl WasiHttpHooks for Hooks {
                 ended.run_until_cancelled(pump).await;
                 Ok(())
             };
-            Ok((response, Box::new(pump) as HttpFuture<()>))
+            Ok::<_, Error>((response, Box::new(pump) as HttpFuture<()>))
+        };
+        Box::new(async move {
+            let sent = sending.await;
+            if !call_ended.is_cancelled() {
+            span.end(|| {
+                sent.as_ref().map_or_else(Error::to_string, |(response, _)| response.status().to_string())
+            });
+}
+            sent
         })
     }
+}
+
+/// Returns a request's method and URL, without any user and password.
+fn describe(request: &Request<WasiBody>) -> String {
+    let uri = request.uri();
+    let host = uri.authority().and_then(|it| it.as_str().rsplit('@').next()).unwrap_or_default();
+    let path = uri.path_and_query().map_or("", |it| it.as_str());
+    format!("{} {}://{host}{path}", request.method(), uri.scheme_str().unwrap_or_default())
 }
 
 fn check(

@@ -113,29 +113,62 @@ impl State {
         Error::Other(error.to_string())
     }
 
+    /// Runs one access to the bucket, as a step of the call's trace.
+    async fn access<T, F: Future<Output = toolcell_catalog::Result<T>>>(
+        &mut self,
+        (verb, key): (&str, &str),
+        bucket: Result<BucketView, Error>,
+        run: impl FnOnce(BucketView) -> F,
+        describe: impl FnOnce(&T) -> String,
+    ) -> Result<T, Error> {
+        let what = || format!("keyvalue {verb} {key:?}");
+        let span = self.call.as_ref().map(|call| self.binding.trace(call, what)).unwrap_or_default();
+        let outcome = match bucket {
+            Ok(bucket) => run(bucket).await.map_err(|error| self.storage_failed(&error)),
+            Err(refusal) => Err(refusal),
+        };
+        span.end(|| match &outcome {
+            Ok(value) => describe(value),
+            Err(Error::Other(why)) => why.clone(),
+            Err(_) => "denied".to_owned(),
+        });
+        outcome
+    }
+
     async fn read(&mut self, key: &str) -> Result<Option<Vec<u8>>, Error> {
-        let bucket = self.bucket_for(key, &[])?;
-        bucket.get(key).await.map_err(|error| self.storage_failed(&error))
+        let describe =
+            |found: &Option<Vec<u8>>| found.as_ref().map_or("none".to_owned(), |it| size(it.len() as u64));
+        self.access(("get", key), self.bucket_for(key, &[]), async |it| it.get(key).await, describe).await
     }
 
     async fn write(&mut self, key: &str, value: &[u8]) -> Result<(), Error> {
-        let bucket = self.bucket_to_change(key, value)?;
-        bucket.set(key, value).await.map_err(|error| self.storage_failed(&error))
+        let (bucket, describe) = (self.bucket_to_change(key, value), |(): &()| size(value.len() as u64));
+        self.access(("set", key), bucket, async |it| it.set(key, value).await, describe).await
     }
 
     async fn replace(&mut self, key: &str, old: Option<&[u8]>, new: &[u8]) -> Result<bool, Error> {
-        let bucket = self.bucket_to_change(key, new)?;
-        bucket.swap(key, old, new).await.map_err(|error| self.storage_failed(&error))
+        let describe =
+            |is_done: &bool| if *is_done { size(new.len() as u64) } else { "changed meanwhile".to_owned() };
+        self.access(
+            ("swap", key),
+            self.bucket_to_change(key, new),
+            async |it| it.swap(key, old, new).await,
+            describe,
+        )
+        .await
     }
 
     async fn remove(&mut self, key: &str) -> Result<(), Error> {
-        let bucket = self.bucket_to_change(key, &[])?;
-        bucket.delete(key).await.map_err(|error| self.storage_failed(&error))
+        let bucket = self.bucket_to_change(key, &[]);
+        self.access(("delete", key), bucket, async |it| it.delete(key).await, |()| "ok".to_owned()).await
     }
 
     async fn page(&mut self, after: &str) -> Result<KeyResponse, Error> {
-        let bucket = if after.is_empty() { self.bucket() } else { self.bucket_for(after, &[]) }?;
-        let keys = bucket.keys(after, PAGE).await.map_err(|error| self.storage_failed(&error))?;
+        let bucket = if after.is_empty() { self.bucket() } else { self.bucket_for(after, &[]) };
+        let describe = |keys: &Vec<String>| format!("{} keys", keys.len());
+        let keys = self
+            .access(("list after", after), bucket, async |it| it.keys(after, PAGE).await, describe)
+            .await?;
         Ok(KeyResponse { cursor: keys.get(PAGE - 1).cloned(), keys })
     }
 

@@ -16,7 +16,7 @@ use wasmtime::{Store, format_err};
 use super::Function;
 use super::from_json::{ArgumentError, Reader};
 use super::to_json::Json;
-use crate::instance::{Code, Instance};
+use crate::instance::{Code, Instance, transfer_limit};
 use crate::store::State;
 use crate::worlds::handler::Work;
 use crate::worlds::results::tool_error;
@@ -48,7 +48,7 @@ impl Function {
         call: &Call,
     ) -> wasmtime::Result<Result<Output>> {
         // Wasmtime holds each element of a list as a `Val`, even a byte.
-        let bytes_left = store.hostcall_fuel().saturating_mul(size_of::<Val>());
+        let bytes_left = transfer_limit(call.limits()).saturating_mul(size_of::<Val>());
         let length = call.arguments_json().len();
         let mut share = None;
         if length > MAX_BRIEF_ARGUMENTS && self.takes_list {

@@ -123,6 +123,16 @@ pub(super) fn isolation<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Isola
     }))
 }
 
+/// Reads whether failed calls are recorded.
+pub(super) fn record<'de, D: Deserializer<'de>>(value: D) -> Field<'de, bool, D> {
+    match Value::deserialize(value)? {
+        Value::String(word) if word.trim().eq_ignore_ascii_case("failures") => Ok(Some(true)),
+        Value::String(word) if word.trim().eq_ignore_ascii_case("none") => Ok(Some(false)),
+        Value::Bool(false) => Ok(Some(false)),
+        _ => Err(Error::custom(r#"must be "failures" or "none""#)),
+    }
+}
+
 pub(super) fn approve<'de, D: Deserializer<'de>>(value: D) -> Field<'de, Approve, D> {
     Approve::try_from(&Value::deserialize(value)?).map(Some).map_err(Error::custom)
 }

@@ -65,7 +65,7 @@ impl Stored {
             policy.check(sidecar).map_err(withdrawn)?;
         }
         let mut merged = overrides::settings(layers, 2, scope)?;
-        merged.settings.limits = policy.cap(merged.settings.limits);
+        policy.lower_limits(&mut merged.settings);
         // A plugin of the operator's may have had this name, or may get it.
         merged.settings.bucket = Some(format!("upload:{}", entry.name.to_lowercase()));
         Ok(merged)

@@ -13,6 +13,7 @@ use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, PathFlags};
 
 use super::quota::{Quota, counted_size, growth_to};
+use super::sqlite_lock::SqliteLock;
 use crate::store::State;
 
 /// An open file of a writable folder.
@@ -83,7 +84,19 @@ pub(super) async fn create_directory(
     let (parent, path) = (state.dir(&handle)?.dir, PathBuf::from(path));
     let quota = state.grants.files.quota(&handle)?;
     let growth = state.creation(parent.clone(), path.clone(), fs::FollowSymlinks::No)?;
-    Ok(quota.change(growth, move || fs::create_dir(&parent, &path, &DirOptions::new())).await?)
+    let may_be_lock = path.extension().is_some_and(|it| it == "lock");
+    let claim = may_be_lock
+        .then(|| state.quota_for_change(&handle).and_then(|_| state.claim_descriptor()))
+        .transpose()?;
+    let create = move || match may_be_lock.then(|| SqliteLock::take(&parent, &path)).transpose()?.flatten() {
+        None => fs::create_dir(&parent, &path, &DirOptions::new()).map(|()| None),
+        lock => Ok(lock),
+    };
+    if let Some((lock, (_permit, tenant))) = quota.change(growth, create).await?.zip(claim) {
+        state.open_files.count(&tenant, &lock.database);
+        state.grants.files.sqlite_locks.push(lock);
+    }
+    Ok(())
 }
 
 pub(super) async fn link(

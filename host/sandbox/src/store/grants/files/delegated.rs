@@ -16,7 +16,10 @@ pub(super) async fn unlink_file(state: &mut State, (handle, path): (Handle, Stri
 
 pub(super) async fn remove_directory(state: &mut State, (handle, path): (Handle, String)) -> FsResult<()> {
     state.quota_for_change(&handle)?;
-    state.filesystem().remove_directory_at(handle, path).await
+    let parent = state.dir(&handle)?.dir;
+    state.filesystem().remove_directory_at(handle, path.clone()).await?;
+    state.grants.files.sqlite_locks.retain(|lock| !lock.is_at(&parent, path.as_ref()));
+    Ok(())
 }
 
 pub(super) async fn set_times(

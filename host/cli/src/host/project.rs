@@ -14,6 +14,7 @@ use crate::args::managing::plugin_name;
 use crate::support::disk::read_component;
 
 const TARGET: &str = "wasm32-wasip2";
+const QUICK_VARIABLE: &str = "TOOLCELL_QUICK";
 const MANIFESTS: [(&str, Language); 3] =
     [("Cargo.toml", Language::Rust), ("pyproject.toml", Language::Python), ("package.json", Language::Js)];
 
@@ -21,6 +22,15 @@ pub struct Project {
     pub root: PathBuf,
     manifest: PathBuf,
     language: Language,
+}
+
+/// What a build gives up for its author's sake.
+#[derive(Clone, Copy)]
+pub struct Profile {
+    /// Python and JavaScript reuse an interpreter that was built before, and load the author's code in each instance.
+    pub quick: bool,
+    /// Rust is built without optimisation, and with lines.
+    pub debug: bool,
 }
 
 /// Cargo's JSON message about an artifact that it has built.
@@ -73,9 +83,9 @@ impl Project {
     }
 
     /// Builds the project, and returns the component. The toolchain's output goes to standard error.
-    pub fn compile(&self) -> Result<Vec<u8>> {
+    pub fn compile(&self, profile: Profile) -> Result<Vec<u8>> {
         let (program, builder, arguments): (_, _, &[_]) = match self.language {
-            Language::Rust => return self.compile_rust(),
+            Language::Rust => return self.compile_rust(profile),
             Language::Python => ("python3", "toolcell", &["-m", "toolcell.build"]),
             Language::Js => ("node", "toolcell/build.mjs", &["toolcell/build.mjs"]),
         };
@@ -86,11 +96,17 @@ impl Project {
         );
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let built = scratch.path().join("plugin.wasm");
-        self.build_with(Command::new(program).args(arguments).arg(&built).stdout(io::stderr()))?;
+        let mut command = Command::new(program);
+        // A variable, since the SDK of an older project would refuse a flag.
+        match profile.quick {
+            true => command.env(QUICK_VARIABLE, "1"),
+            false => command.env_remove(QUICK_VARIABLE),
+        };
+        self.build_with(command.args(arguments).arg(&built).stdout(io::stderr()))?;
         read_component(&built)
     }
 
-    fn compile_rust(&self) -> Result<Vec<u8>> {
+    fn compile_rust(&self, profile: Profile) -> Result<Vec<u8>> {
         let library =
             self.build_with(Command::new("rustc").args(["--print", "target-libdir", "--target", TARGET]))?;
         let add = || {
@@ -101,9 +117,12 @@ impl Project {
             Path::new(library.trim()).is_dir() || add(),
             "Rust's {TARGET} target is missing. Get it with `rustup target add {TARGET}`, or from where you got Rust."
         );
-        let arguments =
-            ["build", "--release", "--target", TARGET, "--message-format=json-render-diagnostics"];
-        let messages = self.build_with(Command::new("cargo").args(arguments))?;
+        let arguments = ["build", "--target", TARGET, "--message-format=json-render-diagnostics"];
+        let settings: &[_] = match profile.debug {
+            true => &["--config=profile.dev.debug='limited'", "--config=profile.dev.strip=false"],
+            false => &["--release"],
+        };
+        let messages = self.build_with(Command::new("cargo").args(arguments).args(settings))?;
         let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
         let own = artifacts.filter(|artifact| artifact.manifest_path == self.manifest);
         let (libraries, programs): (Vec<_>, _) =
