@@ -117,7 +117,10 @@ describe("components", () => {
     );
     assert.ok(!probe.includes(PRIVATE));
     const wit = await (await fromPackage("@bytecodealliance/jco")).componentWit(probe);
-    assert.deepEqual(wit.match(/export .*/g), ["export toolcell:plugin/operations@0.1.0;"]);
+    assert.deepEqual(wit.match(/export .*/g), [
+      "export toolcell:plugin/providers@0.1.0;",
+      "export toolcell:plugin/operations@0.1.0;",
+    ]);
   });
 
   test("arguments reach their parameters", async () => {

@@ -2,16 +2,16 @@
 
 import { isBuiltin } from "node:module";
 import { type BuildFailure, build, type Message } from "esbuild";
+import { entryOf } from "./entry.js";
 import { Mistake } from "./mistake.js";
 import { inSdk, NO_NODE } from "./sdk.js";
-import type { Tool } from "./tools.js";
+import type { Tools } from "./tools.js";
 
-export async function bundle(entry: string, tools: Tool[]): Promise<string> {
+export async function bundle(entry: string, tools: Tools): Promise<string> {
+  const joined = entryOf(entry, tools);
   const contents = `
     import ${JSON.stringify(inSdk("component/http/fetch.ts"))};
-    import { operationsOf } from ${JSON.stringify(inSdk("component/operations.ts"))};
-    import * as plugin from ${JSON.stringify(entry)};
-    export const operations = operationsOf(plugin, JSON.parse(${JSON.stringify(JSON.stringify(tools))}));`;
+    ${joined.contents}`;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: "." },
     bundle: true,
@@ -22,7 +22,8 @@ export async function bundle(entry: string, tools: Tool[]): Promise<string> {
     platform: "browser",
     conditions: ["worker", "module"],
     define: { "process.env.NODE_ENV": '"production"' },
-    alias: { toolcell: inSdk("src/index.ts") },
+    alias: { toolcell: inSdk("src/index.ts"), "toolcell/mcp": inSdk("src/mcp.ts") },
+    plugins: joined.plugins,
     external: ["wasi:*", "toolcell:plugin/*"],
     logLevel: "silent",
   }).catch((failure: BuildFailure) => {

@@ -17,6 +17,9 @@ export interface Tool {
   inputs: Input[];
 }
 
+/** What the build has read from a plugin's source. */
+export type Tools = Tool[];
+
 /** The hint for each JSDoc tag. Tags are compared in lower case, since editors complete `@readonly`. */
 const HINTS = new Map([
   ["readonly", "read_only"],
