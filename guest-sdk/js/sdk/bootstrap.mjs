@@ -1,12 +1,11 @@
-// Installs the project's packages if needed, and starts Node with a TypeScript loader.
+// Checks Node's version, and installs the project's packages if needed.
 
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
 
-export const STDERR = 2;
+const STDERR = 2;
 const GET_NODE = "Get Node.js, which includes npm, from https://nodejs.org/en/download.";
 const manifest = resolve("package.json");
 const project = createRequire(manifest);
@@ -20,20 +19,11 @@ export function fail(message) {
   process.exit(1);
 }
 
-/**
- * Runs Node with these arguments, and exits as it does.
- * @param {string[]} words
- * @param {number | "inherit"} stdout
- */
-export function runTypeScript(words, stdout) {
+/** Returns the project's `require`. */
+export function prepareProject() {
   checkNode();
   installPackages();
-  const loader = pathToFileURL(project.resolve("tsx")).href;
-  const ran = spawnSync(process.execPath, ["--import", loader, ...words], {
-    stdio: ["ignore", stdout, STDERR],
-  });
-  if (ran.status === null) fail(`Node did not finish: ${ran.error?.message ?? ran.signal}`);
-  process.exit(ran.status);
+  return project;
 }
 
 function checkNode() {

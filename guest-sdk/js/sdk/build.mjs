@@ -1,9 +1,22 @@
 // `node toolcell/build.mjs OUT.wasm` builds the project in the current folder.
 
 import { fileURLToPath } from "node:url";
-import { fail, runTypeScript, STDERR } from "./bootstrap.mjs";
+import { setFlagsFromString } from "node:v8";
+import { fail, prepareProject } from "./bootstrap.mjs";
 
 if (process.argv.length !== 3) fail("usage: node toolcell/build.mjs OUT.wasm");
-const builder = fileURLToPath(new URL("build/main.ts", import.meta.url));
-// What a plugin prints while its snapshot is taken would otherwise be on standard output.
-runTypeScript([builder, ...process.argv.slice(2)], STDERR);
+const require = prepareProject();
+// A build ends before V8's optimising compiler has paid for itself.
+setFlagsFromString("--no-opt");
+
+// As one CommonJS script, the builder and TypeScript load a second sooner than through a loader.
+const builder = new URL("build/main.ts", import.meta.url);
+const { outputFiles } = await require("esbuild").build({
+  entryPoints: [fileURLToPath(builder)],
+  bundle: true,
+  write: false,
+  platform: "node",
+  packages: "external",
+  define: { "import.meta.url": JSON.stringify(builder) },
+});
+new Function("require", outputFiles[0].text)(require);
