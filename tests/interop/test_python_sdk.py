@@ -186,10 +186,10 @@ class Types(unittest.TestCase):
         for annotation, result, message in [
             (list[float], [float("nan")], "at /0: expected a finite number"),
             (Any, {"a": float("inf")}, "is not JSON"),
-            (Any, {1}, "type set has no form"),
+            (Any, 1j, "type complex has no form"),
             (str, None, "expected str, found None"),
             (Point, {"x": 1}, "expected Point"),
-            (dict[str, int], {1: 1}, "keys of str"),
+            (dict[str, int], {1: 1}, "the key 1 does not fit"),
         ]:
             with self.subTest(annotation), fresh_declarations():
                 declare(None, annotation, lambda _, result=result: result)
@@ -230,13 +230,16 @@ class Types(unittest.TestCase):
         for source, message in [
             ("", "has no tools; put @tool"),
             ("@tool\ndef f(a): 'F.'", "'a' has no type; give it one, as in `a: str`"),
-            ("@tool\ndef f(a: set[int]): 'F.'", "the parameter 'a': set[int] is not supported; use str, int"),
+            (
+                "@tool\ndef f(a: type[int]): 'F.'",
+                "the parameter 'a': type[int] is not supported; use str, int",
+            ),
             ("@tool\ndef f() -> complex: 'F.'", "the result: complex is not supported"),
-            ("@tool\ndef f(a: dict[int, str]): 'F.'", "write dict[str, T]"),
+            ("@tool\ndef f(a: dict[float, str]): 'F.'", "write dict[str, T]"),
             ("@tool\ndef f(a: Literal[b'a']): 'F.'", "needs values of str"),
             ("@tool\ndef f(a: 'Lost'): 'F.'", "name 'Lost' is not defined"),
             ("@tool\ndef f(*a: int): 'F.'", "cannot be passed by name"),
-            ("@tool\nasync def f(): 'F.'", "cannot be async; write a plain def"),
+            ("@tool\nasync def f(): yield", "cannot yield"),
             ("@tool\ndef f(): yield", "cannot yield"),
             ("@tool\ndef f(): pass", "needs a docstring"),
             ("@tool\ndef f():\n '''F.\n\n Args:\n  b: B.\n '''", "describes 'b', which is no parameter"),
@@ -244,8 +247,14 @@ class Types(unittest.TestCase):
             ("@tool(name='a b')\ndef f(): 'F.'", "letters, digits"),
             ("@tool('g')\ndef f(): 'F.'", "takes keywords only"),
             ("ask_for(hosts='a')", "takes a list"),
-            ("@dataclass\nclass T: t: 'list[T]'\n@tool\ndef f(a: T): 'F.'", "T contains itself"),
-            ("T = List['T']\n@tool\ndef f(a: T): 'F.'", "T contains itself"),
+            ("@provider(global_=True)\ndef f(a: str): 'F.'", "give 'a' a default"),
+            ("@provider(uri='a://{b}')\ndef f(): 'F.'", "{b}, which is not the name of a parameter"),
+            ("@provider(uri='a://')\ndef f(b: str): 'F.'", "its URI has no {b}"),
+            ("@provider\ndef f(a: Annotated[int, Schema(minimum=1)]): 'F.'", "checks no Schema"),
+            ("FastMCP('a', lifespan=print)", "FastMCP(lifespan=...) is not supported"),
+            ("FastMCP().tool(enabled=False)", "mcp.tool(enabled=...) is not supported"),
+            ("FastMCP().prompt", "mcp.prompt is not supported"),
+            ("@FastMCP().tool\nasync def f(ctx: Context): await ctx.sample('a')", "ctx.sample is not"),
         ]:
             with self.subTest(source), fresh_declarations(), tempfile.TemporaryDirectory() as folder:
                 Path(folder, "mistaken.py").write_text(head + source)

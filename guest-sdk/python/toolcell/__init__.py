@@ -19,8 +19,26 @@ if sys.version_info < (3, 10):  # noqa: UP036
 
 from ._calls import Call
 from ._context import Context
-from ._convert import Schema
-from ._declare import ask_for, tool
+from ._declare import ask_for, provider, tool
 from ._errors import ToolError
+from ._fastmcp import FastMCP, ToolAnnotations
+from ._media import Audio, Image
+from ._schema import Schema
 
-__all__ = ["Call", "Context", "Schema", "ToolError", "ask_for", "tool"]
+# Version 2 of MCP's own SDK has this name for it.
+MCPServer = FastMCP
+
+__all__ = [
+    "Audio",
+    "Call",
+    "Context",
+    "FastMCP",
+    "Image",
+    "MCPServer",
+    "Schema",
+    "ToolAnnotations",
+    "ToolError",
+    "ask_for",
+    "provider",
+    "tool",
+]

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, Protocol
 
 from ._errors import ToolError
@@ -16,7 +16,7 @@ class Runner(Protocol):
 
     def start(self, tool: str, arguments: str) -> int | None: ...
 
-    def wait_any(self, numbers: list[int]) -> tuple[int, Answer]: ...
+    def wait_any(self, numbers: list[int], timeout: float | None) -> tuple[int, Answer] | None: ...
 
     def cancel(self, number: int) -> None: ...
 
@@ -37,6 +37,22 @@ class Call:
         if isinstance(self._answer, ToolError):
             raise self._answer
         return json.loads(self._answer)
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        """Like `result`, but other tasks run meanwhile. Cancelling the task cancels the call."""
+        import asyncio
+
+        # A native test's calls have ended already. In a component, the event loop takes the later answers.
+        while self._answer is None and self._queue.advance(0):
+            pass
+        if self._answer is None:
+            ended = asyncio.Event()
+            self._listeners.append(lambda _: ended.set())
+            try:
+                yield from ended.wait().__await__()
+            finally:
+                self.cancel()
+        return self.result()
 
     def cancel(self) -> None:
         """Stops the call, unless its answer has been taken. A part of its work may have been done."""
@@ -64,11 +80,17 @@ class CallQueue:
         self._start_waiting()
         return call
 
-    def advance(self) -> None:
-        """Waits until one more call has ended."""
+    def is_busy(self) -> bool:
         self._start_waiting()
-        number, answer = self._runner.wait_any([*self._running])
-        self._running.pop(number)._end(answer)
+        return bool(self._running)
+
+    def advance(self, timeout: float | None = None) -> bool:
+        """Waits until one more call has ended, and returns whether one has within these seconds."""
+        self._start_waiting()
+        if ended := self._runner.wait_any([*self._running], timeout):
+            number, answer = ended
+            self._running.pop(number)._end(answer)
+        return ended is not None
 
     def cancel(self, call: Call) -> None:
         # The room is not filled here, or cancelling many calls in turn would start each of them first.

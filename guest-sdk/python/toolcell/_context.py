@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from types import GenericAlias
 from typing import Any, Literal
 
 from . import _json
@@ -17,6 +18,10 @@ Level = Literal["debug", "info", "warn", "error"]
 
 class Context(ABC):
     """The call in progress. A tool gets it by having a parameter of this type, and must not keep it."""
+
+    def __class_getitem__(cls, arguments: Any) -> GenericAlias:
+        """The guides of MCP's own SDK write `Context[ServerSession, None]`."""
+        return GenericAlias(cls, arguments)
 
     def __init__(self, runner: Runner) -> None:
         self._started = CallQueue(runner)
@@ -70,6 +75,25 @@ class Context(ABC):
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Tells the caller how far the work is. `done` should rise from one report to the next."""
 
+    async def debug(self, message: str, **details: object) -> None:
+        """Like `log`, as FastMCP has it. So are `info`, `warning` and `error`."""
+        self.log(_with_details(message, details), "debug")
+
+    async def info(self, message: str, **details: object) -> None:
+        self.log(_with_details(message, details), "info")
+
+    async def warning(self, message: str, **details: object) -> None:
+        self.log(_with_details(message, details), "warn")
+
+    async def error(self, message: str, **details: object) -> None:
+        self.log(_with_details(message, details), "error")
+
+    async def report_progress(
+        self, progress: float, total: float | None = None, message: str | None = None
+    ) -> None:
+        """Like `progress`, as FastMCP has it."""
+        self.progress(progress, total, message)
+
     def attach(self, media_type: str, data: bytes) -> None:
         """Sends bytes along with the result, such as an `image/png`. They count against the output limit."""
         self._attachments.append((media_type, memoryview(data).tobytes()))
@@ -97,3 +121,7 @@ class Context(ABC):
 
     @abstractmethod
     def _bucket(self) -> Bucket: ...
+
+
+def _with_details(message: str, details: Mapping[str, object]) -> str:
+    return " ".join([str(message), *(f"{name}={value}" for name, value in details.items())])

@@ -11,14 +11,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Declaration:
+    """A function that is to be a tool or a provider.
+
+    Attributes:
+        options: What goes into its descriptor as it is, such as `read_only`.
+        description: What replaces the text of its docstring.
+        is_lenient: Whether it may lack a docstring and types, as FastMCP allows.
+    """
+
     function: Callable[..., Any]
     name: str
-    hints: dict[str, bool]
+    options: dict[str, Any]
+    description: str | None = None
+    is_lenient: bool = False
 
 
 @dataclass
 class Declarations:
     tools: list[Declaration] = field(default_factory=list)
+    providers: list[Declaration] = field(default_factory=list)
     requests: dict[str, Any] = field(default_factory=dict)
 
 
@@ -62,13 +73,50 @@ def tool(
     }
 
     def declare(function: Function) -> Function:
-        if isinstance(function, type) or not hasattr(function, "__name__"):
-            raise DefinitionError('@tool goes on a function, and takes keywords only: @tool(name="...")')
+        check_function(function, "@tool")
         enabled = {hint: True for hint, holds in hints.items() if holds}
         declared.tools.append(Declaration(function, function.__name__ if name is None else name, enabled))
         return function
 
     return declare if function is None else declare(function)
+
+
+@overload
+def provider(function: Function, /) -> Function: ...
+@overload
+def provider(
+    *, name: str | None = None, global_: bool = False, uri: str | None = None, media_type: str | None = None
+) -> Callable[[Function], Function]: ...
+def provider(
+    function: Function | None = None,
+    /,
+    *,
+    name: str | None = None,
+    global_: bool = False,
+    uri: str | None = None,
+    media_type: str | None = None,
+) -> Function | Callable[[Function], Function]:
+    """Makes a function a context provider, which gives text for a model's prompt.
+
+    The text of a `global_` provider belongs in every prompt. `uri` is the provider's address as an MCP resource,
+    in which each `{part}` fills the parameter of that name.
+    """
+    options = {"global": global_, "uri": uri, "media_type": media_type}
+
+    def declare(function: Function) -> Function:
+        check_function(function, "@provider")
+        given = {option: value for option, value in options.items() if value}
+        declared.providers.append(Declaration(function, function.__name__ if name is None else name, given))
+        return function
+
+    return declare if function is None else declare(function)
+
+
+def check_function(function: object, decorator: str) -> None:
+    if isinstance(function, type) or not hasattr(function, "__name__"):
+        raise DefinitionError(
+            f'{decorator} goes on a function, and takes keywords only: {decorator}(name="...")'
+        )
 
 
 def ask_for(

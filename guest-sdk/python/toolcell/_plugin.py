@@ -1,46 +1,77 @@
-"""The table of operations that a host describes and calls."""
+"""The tables of operations and providers that a host describes and calls."""
 
 import traceback
+from collections.abc import Mapping
+from typing import TypeVar
 
 from . import _declare, _json
 from ._context import Context
+from ._declare import Declaration
 from ._errors import DefinitionError, ToolError
 from ._operation import Operation
+from ._provider import Provider
 
 # The host keeps 100 lines of a call's log, and the end of a traceback says the most.
 _TRACEBACK_LINES = 40
 
+_Entry = TypeVar("_Entry", Operation, Provider)
+
 
 class Plugin:
-    """The tools and requests that have been declared so far."""
+    """The tools, providers and requests that have been declared so far."""
 
     def __init__(self) -> None:
-        self._operations: dict[str, Operation] = {}
-        for declaration in _declare.declared.tools:
-            name = declaration.name
-            if name in self._operations:
-                raise DefinitionError(f"two tools are named '{name}'; rename one, or use @tool(name=...)")
-            try:
-                self._operations[name] = Operation(declaration)
-            except DefinitionError as error:
-                raise DefinitionError(f"the tool '{name}': {error}") from None
-        if not self._operations:
+        declared = _declare.declared
+        self._operations = _table("tool", Operation, declared.tools)
+        self._providers = _table("provider", Provider, declared.providers)
+        if not (self._operations or self._providers):
             raise DefinitionError("the plugin has no tools; put @tool on a function in plugin.py")
         operations = [it.descriptor for it in self._operations.values()]
-        self.descriptor = _json.dumps({"operations": operations, "requests": _declare.declared.requests})
+        self.descriptor = _json.dumps({"operations": operations, "requests": declared.requests})
+        self.providers_descriptor = _json.dumps(
+            {"providers": [it.descriptor for it in self._providers.values()]}
+        )
 
     def invoke(self, context: Context, name: str, arguments: str) -> str:
-        """Raises nothing but `ToolError`, since any other exception would trap the instance."""
-        if name not in self._operations:
-            raise ToolError(f"this plugin has no operation '{name}'")
+        return _run("operation", self._operations, context, name, arguments)
+
+    def provide(self, context: Context, name: str, request: str) -> str:
+        return _run("provider", self._providers, context, name, request)
+
+
+def _table(noun: str, kind: type[_Entry], declarations: list[Declaration]) -> dict[str, _Entry]:
+    table: dict[str, _Entry] = {}
+    for declaration in declarations:
+        name = declaration.name
+        if name in table:
+            raise DefinitionError(f"two {noun}s are named '{name}'; rename one, or use @{noun}(name=...)")
         try:
-            return self._operations[name].run(context, arguments)
-        except ToolError:
-            raise
-        except BaseException as error:
-            for line in "".join(traceback.format_exception(error)).splitlines()[-_TRACEBACK_LINES:]:
-                context.log(line, "error")
-            raise ToolError(_summary(error)) from error
+            table[name] = kind(declaration)
+        except DefinitionError as error:
+            raise DefinitionError(f"the {noun} '{name}': {error}") from None
+    return table
+
+
+def _run(noun: str, table: Mapping[str, _Entry], context: Context, name: str, arguments: str) -> str:
+    """Raises nothing but `ToolError`, since any other exception would trap the instance."""
+    if name not in table:
+        raise ToolError(f"this plugin has no {noun} '{name}'")
+    try:
+        return table[name].run(context, arguments)
+    except BaseException as error:
+        cause = _first_cause(error)
+        if isinstance(cause, ToolError):
+            raise cause from None
+        for line in "".join(traceback.format_exception(error)).splitlines()[-_TRACEBACK_LINES:]:
+            context.log(line, "error")
+        raise ToolError(_summary(cause)) from error
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """A `TaskGroup` wraps the failure of a task in a group, whose own message says nothing."""
+    while type(error).__name__.endswith("ExceptionGroup"):
+        error = error.exceptions[0]  # type: ignore[attr-defined]
+    return error
 
 
 def _summary(error: BaseException) -> str:

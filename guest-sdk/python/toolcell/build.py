@@ -12,7 +12,7 @@ from ._load import MARK
 from ._toolchain import Toolchain, find_toolchain
 
 # The WIT packages, each after the packages that it uses.
-_WIT = ("wit", "imports/io.wit", "imports/http.wit", "imports/world.wit")
+_WIT = ("wit", "imports/io.wit", "imports/clocks.wit", "imports/http.wit", "imports/world.wit")
 
 
 def _build(project: Path, out: Path) -> None:

@@ -14,17 +14,24 @@ from ._store import Bucket
 from .database import Column, Params, Rows, _write_request
 from .http import Request, Response
 
-__all__ = ["FakeContext", "call", "describe"]
+__all__ = ["FakeContext", "call", "describe", "provide"]
 
 
 def describe() -> Any:
-    """The descriptor of the tools that have been imported: their names, descriptions and schemas."""
-    return json.loads(Plugin().descriptor)
+    """The descriptor of the tools and providers that have been imported: their names, descriptions and schemas."""
+    plugin = Plugin()
+    providers = json.loads(plugin.providers_descriptor)
+    return json.loads(plugin.descriptor) | (providers if providers["providers"] else {})
 
 
 def call(name: str, arguments: Mapping[str, object] | None = None, context: Context | None = None) -> Any:
     """Calls a tool that has been imported. Types are checked, but not the keywords of a `Schema`."""
     return json.loads(Plugin().invoke(context or FakeContext(), name, _json.dumps(dict(arguments or {}))))
+
+
+def provide(name: str, request: Mapping[str, object] | None = None, context: Context | None = None) -> str:
+    """Returns the text of a provider that has been imported."""
+    return Plugin().provide(context or FakeContext(), name, _json.dumps(dict(request or {})))
 
 
 class FakeContext(Context):
@@ -141,7 +148,7 @@ class _EagerRunner:
             self._answers.append(error)
         return len(self._answers) - 1
 
-    def wait_any(self, numbers: list[int]) -> tuple[int, Answer]:
+    def wait_any(self, numbers: list[int], timeout: float | None) -> tuple[int, Answer]:
         return numbers[0], self._answers[numbers[0]]
 
     def cancel(self, number: int) -> None:

@@ -1,6 +1,7 @@
 """The context of a call from a real host."""
 
 import json
+import math
 from typing import Any
 
 from .._calls import Answer
@@ -10,8 +11,9 @@ from .._json import well_formed
 from .._store import Bucket
 from ..database import Params, Rows, _read_answer, _write_request
 from ..http import Request, Response
+from .activity import activity
 from .bindings import Err, databases, host, plugin_types
-from .exchange import exchange
+from .exchange import Outgoing
 from .keyvalue import HostBucket
 
 _LEVELS = {level.name.lower(): level for level in host.Level}
@@ -43,8 +45,11 @@ class _Handle:
         number: int | None = self.get().start(text(tool), arguments)
         return number
 
-    def wait_any(self, numbers: list[int]) -> tuple[int, Answer]:
-        number, answer = self.get().wait_any(numbers, None)
+    def wait_any(self, numbers: list[int], timeout: float | None) -> tuple[int, Answer] | None:
+        ended = self.get().wait_any(numbers, None if timeout is None else math.ceil(timeout * 1000))
+        if ended is None:
+            return None
+        number, answer = ended
         return number, _tool_error(answer.value) if isinstance(answer, Err) else answer.value.value
 
     def cancel(self, number: int) -> None:
@@ -101,7 +106,13 @@ class HostContext(Context):
         raise failure
 
     def _send(self, request: Request) -> Response:
-        return exchange(request)
+        headers = [(name, value.encode()) for name, value in request.headers.items()]
+        reply = activity.send(Outgoing(request.method, request.url, headers, request.body))
+        values: dict[str, list[str]] = {}
+        for name, value in reply.headers:
+            values.setdefault(name.lower(), []).append(value.decode(errors="replace"))
+        joined = {name: ", ".join(parts) for name, parts in values.items()}
+        return Response(reply.status, reply.body, joined, request.url)
 
     def _query(self, database: str, sql: str, params: Params, max_rows: int | None) -> Rows:
         try:

@@ -1,66 +1,105 @@
 """Sends one request over `wasi:http`, and reads its reply.
 
-The host traps if a resource is dropped before its child, so each is dropped by a `with`, not the collector.
+The steps are generators, which yield the pollable that they wait for, so that requests can overlap. The host traps
+if a resource is dropped before its child, so each is dropped by a `with`, which closing the generator also ends.
 """
 
-from typing import Any
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from .._errors import ToolError
 from .._url import without_query
-from ..http import Request, Response
 from .bindings import Err, http_types, outgoing_handler, streams
 
-# The most bytes that `blocking-write-and-flush` takes.
-_WRITE_SIZE = 4096
 _READ_SIZE = 64 << 10
+_MAX_NANOSECONDS = 2**63
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE")
 
-_DENIALS = ("HttpRequestDenied", "DestinationIpProhibited")
-_EXPLANATIONS = {
-    _DENIALS: "this plugin was refused a request to {}",
-    ("HttpResponseBodySize",): "the reply from {} is over the host's size limit; ask for less",
-    ("HttpRequestBodySize",): "the request to {} is over the host's size limit; send less",
-    ("DnsError", "DnsTimeout", "DestinationNotFound"): "{} was not found; check the name",
+_Result = TypeVar("_Result")
+Steps = Generator[Any, None, _Result]
+Headers = list[tuple[str, bytes]]
+Cause = Literal["denied", "unknown host", "unreachable", "insecure", "timeout", "broken", "malformed"]
+
+_EXPLANATIONS: dict[tuple[str, ...], tuple[Cause, str]] = {
+    ("HttpRequestDenied", "DestinationIpProhibited"): ("denied", "this plugin was refused a request to {}"),
+    ("HttpResponseBodySize",): ("broken", "the reply from {} is over the host's size limit; ask for less"),
+    ("HttpRequestBodySize",): ("malformed", "the request to {} is over the host's size limit; send less"),
+    ("DnsError", "DnsTimeout", "DestinationNotFound"): ("unknown host", "{} was not found; check the name"),
     ("ConnectionRefused", "DestinationUnavailable", "DestinationIpUnroutable"): (
-        "cannot connect to {}; check the address, or try later"
+        "unreachable",
+        "cannot connect to {}; check the address, or try later",
     ),
     ("ConnectionTimeout", "ConnectionReadTimeout", "ConnectionWriteTimeout", "HttpResponseTimeout"): (
-        "{} did not answer in time; try later"
+        "timeout",
+        "{} did not answer in time; try later",
     ),
     ("ConnectionTerminated", "HttpResponseIncomplete", "HttpProtocolError"): (
-        "the reply from {} broke off or was not HTTP; the request may have taken effect"
+        "broken",
+        "the reply from {} broke off or was not HTTP; the request may have taken effect",
     ),
     ("TlsCertificateError", "TlsProtocolError", "TlsAlertReceived"): (
-        "no secure connection to {} could be made; check that it serves HTTPS with a valid certificate"
+        "insecure",
+        "no secure connection to {} could be made; check that it serves HTTPS with a valid certificate",
     ),
 }
 
 
-def exchange(request: Request) -> Response:
+@dataclass(frozen=True)
+class Outgoing:
+    """A request. Its timeout is the seconds to wait for the reply, and then for each piece of it."""
+
+    method: str
+    url: str
+    headers: Headers
+    body: bytes
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Incoming:
+    status: int
+    headers: Headers
+    body: bytes
+
+
+class ExchangeError(ToolError):
+    """Why a request got no reply. Each HTTP library has its own exception for each cause."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(message, kind="denied" if cause == "denied" else None)
+        self.cause = cause
+
+
+def exchange(request: Outgoing) -> Steps[Incoming]:
     outgoing = _outgoing(request)
     try:
         body = outgoing.body() if request.body else None
         # The request must be under way first, or nothing drains the body and a large write waits for ever.
-        with outgoing_handler.handle(outgoing, None) as future:
-            write_error = None if body is None else _write(body, request.body)
-            with _wait(future) as incoming:
+        with outgoing_handler.handle(outgoing, _options(request.timeout)) as future:
+            write_error = None if body is None else (yield from _write(body, request.body))
+            with (yield from _outcome(future)) as incoming:
                 status = incoming.status()
                 # A write fails when the request is answered early, and the answer says more than the write.
                 if write_error is not None and status < 300:
                     raise Err(write_error)
-                return Response(status, _read(incoming), _headers(incoming), request.url)
+                with incoming.headers() as fields:
+                    headers = fields.entries()
+                return Incoming(status, headers, (yield from _read(incoming)))
     except Err as error:
         raise _explain(error.value, urlsplit(request.url).netloc) from None
 
 
-def _outgoing(request: Request) -> Any:
+def _outgoing(request: Outgoing) -> Any:
     headers = http_types.Fields()
-    for name, value in request.headers.items():
+    for name, value in request.headers:
         try:
-            headers.append(name, value.encode())
+            headers.append(name, value)
         except Err:
-            raise ToolError(f"a plugin may not set the header '{name}'; leave it out") from None
+            raise ExchangeError(
+                "malformed", f"a plugin may not set the header '{name}'; leave it out"
+            ) from None
     outgoing, url = http_types.OutgoingRequest(headers), urlsplit(request.url)
     try:
         if request.method in _METHODS:
@@ -72,23 +111,30 @@ def _outgoing(request: Request) -> Any:
         outgoing.set_path_with_query(f"{url.path}?{url.query}" if url.query else url.path)
     except Err:
         target = f"{request.method} {without_query(request.url):.200}"
-        raise ToolError(f"the host refused {target} as malformed or too long") from None
+        raise ExchangeError("malformed", f"the host refused {target} as malformed or too long") from None
     return outgoing
 
 
-def _write(body: Any, content: bytes) -> Any:
+def nanoseconds(seconds: float) -> int:
+    return round(min(max(0, seconds * 1e9), _MAX_NANOSECONDS))
+
+
+def _options(timeout: float | None) -> Any:
+    if timeout is None:
+        return None
+    options = http_types.RequestOptions()
+    options.set_first_byte_timeout(nanoseconds(timeout))
+    options.set_between_bytes_timeout(nanoseconds(timeout))
+    return options
+
+
+def _write(body: Any, content: bytes) -> Steps[Any]:
     """Writes the request's body. Returns the error code if the body did not get through."""
-    code = None
-    with body.write() as stream:
-        for start in range(0, len(content), _WRITE_SIZE):
-            try:
-                stream.blocking_write_and_flush(content[start : start + _WRITE_SIZE])
-            except Err as error:
-                code = _stream_error(error.value)
-                # The host may close the stream as soon as it has the declared length.
-                if code is None and start + _WRITE_SIZE < len(content):
-                    code = http_types.ErrorCode_ConnectionTerminated()
-                break
+    try:
+        code = yield from _fill(body, content)
+    except BaseException:
+        with body:
+            raise
     if code is not None:
         with body:
             return code
@@ -99,36 +145,45 @@ def _write(body: Any, content: bytes) -> Any:
     return None
 
 
-def _read(incoming: Any) -> bytes:
-    body, pieces = incoming.consume(), []
-    with body.stream() as stream:
+def _fill(body: Any, content: bytes) -> Steps[Any]:
+    written = 0
+    with body.write() as stream, stream.subscribe() as ready:
         try:
-            while True:
-                pieces.append(stream.blocking_read(_READ_SIZE))
+            while written < len(content):
+                yield ready
+                piece = content[written : written + stream.check_write()]
+                stream.write(piece)
+                written += len(piece)
         except Err as error:
-            code = _stream_error(error.value)
-    if code is not None:
+            return _stream_error(error.value) or http_types.ErrorCode_ConnectionTerminated()
+    return None
+
+
+def _read(incoming: Any) -> Steps[bytes]:
+    body, pieces = incoming.consume(), []
+    try:
+        with body.stream() as stream, stream.subscribe() as ready:
+            try:
+                while True:
+                    yield ready
+                    pieces.append(stream.read(_READ_SIZE))
+            except Err as error:
+                if code := _stream_error(error.value):
+                    raise Err(code) from None
+    except BaseException:
         with body:
-            raise Err(code)
+            raise
     # A host may report a body that was cut short only here.
     with http_types.IncomingBody.finish(body) as future:
-        if (trailers := _wait(future)) is not None:
+        if (trailers := (yield from _outcome(future))) is not None:
             with trailers:
                 pass
     return b"".join(pieces)
 
 
-def _headers(incoming: Any) -> dict[str, str]:
-    values: dict[str, list[str]] = {}
-    with incoming.headers() as fields:
-        for name, value in fields.entries():
-            values.setdefault(name.lower(), []).append(value.decode(errors="replace"))
-    return {name: ", ".join(parts) for name, parts in values.items()}
-
-
-def _wait(future: Any) -> Any:
+def _outcome(future: Any) -> Steps[Any]:
     with future.subscribe() as ready:
-        ready.block()
+        yield ready
     # The outer result fails only if it is asked for twice.
     outcome = future.get().value
     if isinstance(outcome, Err):
@@ -146,10 +201,10 @@ def _stream_error(error: Any) -> Any:
         )
 
 
-def _explain(code: Any, server: str) -> ToolError:
+def _explain(code: Any, server: str) -> ExchangeError:
     case = type(code).__name__.removeprefix("ErrorCode_")
-    for cases, explanation in _EXPLANATIONS.items():
+    for cases, (cause, explanation) in _EXPLANATIONS.items():
         if case in cases:
-            return ToolError(explanation.format(server), kind="denied" if case in _DENIALS else None)
-    cause = code.value if case == "InternalError" else None
-    return ToolError(f"the request to {server} failed: {cause or case}")
+            return ExchangeError(cause, explanation.format(server))
+    detail = code.value if case == "InternalError" else None
+    return ExchangeError("broken", f"the request to {server} failed: {detail or case}")

@@ -1,8 +1,10 @@
 """The component's exports. This is the module that componentize-py imports."""
 
+from collections.abc import Callable
 from typing import Any
 
 from .._errors import ToolError
+from .activity import activity
 from .bindings import Err, plugin_types
 from .context import HostContext, text
 from .startup import plugin
@@ -17,14 +19,31 @@ class Operations:
         return plugin().descriptor
 
     def invoke(self, handle: Any, operation: str, arguments: str) -> Any:
-        context = HostContext(handle)
-        try:
-            value = plugin().invoke(context, operation, arguments)
-        except ToolError as error:
-            raise Err(_failure(error)) from None
-        finally:
-            attachments = context.end()
-        return plugin_types.Output(value, attachments)
+        return plugin_types.Output(*_run(plugin().invoke, handle, operation, arguments))
+
+
+class Providers:
+    """The interface `providers`."""
+
+    def describe(self) -> str:
+        return plugin().providers_descriptor
+
+    def provide(self, handle: Any, name: str, request: str) -> str:
+        return _run(plugin().provide, handle, name, request)[0]
+
+
+def _run(
+    entry: Callable[[HostContext, str, str], str], handle: Any, name: str, arguments: str
+) -> tuple[str, list[Any]]:
+    context = HostContext(handle)
+    try:
+        with activity.during_call(context._started):
+            value = entry(context, name, arguments)
+    except ToolError as error:
+        raise Err(_failure(error)) from None
+    finally:
+        attachments = context.end()
+    return value, attachments
 
 
 def _failure(error: ToolError) -> Any:

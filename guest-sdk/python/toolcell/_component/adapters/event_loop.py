@@ -1,0 +1,44 @@
+"""An event loop for asyncio that waits for the host's requests and calls, where others wait for sockets."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from ..activity import activity
+from .refusals import no_processes, no_sockets
+
+
+class _Selector:
+    def select(self, timeout: float | None) -> list[object]:
+        activity.wait(timeout)
+        return []
+
+
+class EventLoop(asyncio.BaseEventLoop):
+    _selector = _Selector()
+    _make_subprocess_transport = no_processes
+    add_reader = add_writer = no_sockets
+
+    def _process_events(self, events: list[object]) -> None:
+        """The selector has already run the callbacks of what ended."""
+
+    def _write_to_self(self) -> None:
+        """There is no other thread that would have to wake the loop."""
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
+        """Runs the function at once, as there are no threads."""
+        future, running = self.create_future(), asyncio._get_running_loop()
+        # As in a thread, the function may start a loop of its own.
+        asyncio._set_running_loop(None)
+        try:
+            future.set_result(func(*args))
+        except Exception as error:  # noqa: BLE001
+            future.set_exception(error)
+        finally:
+            asyncio._set_running_loop(running)
+        return future
+
+
+def adapt(module: Any) -> None:
+    module.EventLoop = module.SelectorEventLoop = EventLoop
+    module.unix_events._DefaultEventLoopPolicy._loop_factory = EventLoop

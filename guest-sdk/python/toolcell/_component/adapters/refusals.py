@@ -1,0 +1,58 @@
+"""Exceptions that say what to use, in place of what the sandbox lacks. A real socket would trap the instance."""
+
+from typing import Any, NoReturn
+
+_LOOKUPS = ("getaddrinfo", "getnameinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr")
+
+
+def no_sockets(*_: object, **__: object) -> NoReturn:
+    raise OSError(
+        "a plugin has no sockets; use requests, httpx, urllib or context.http for HTTP, "
+        "and context.database for SQL"
+    )
+
+
+def no_proxies() -> NoReturn:
+    raise OSError(
+        "a plugin cannot use a proxy or a Unix socket; leave it out, since the host sends the requests"
+    )
+
+
+def no_client_certificates(*_: object, **__: object) -> NoReturn:
+    raise OSError("a plugin cannot present a client certificate; have the operator set a secret instead")
+
+
+def no_threads(*_: object, **__: object) -> NoReturn:
+    raise RuntimeError(
+        "a plugin has no threads; use `async def` and asyncio.gather to do things side by side"
+    )
+
+
+def no_processes(*_: object, **__: object) -> NoReturn:
+    raise OSError(
+        "a plugin cannot start a process; use a Python package, or another tool through context.call"
+    )
+
+
+def refuse_sockets(module: Any) -> None:
+    module.socket = module.SocketType = type(
+        "socket", (module.socket,), {"__init__": no_sockets, "__slots__": ()}
+    )
+    for name in _LOOKUPS:
+        setattr(module, name, no_sockets)
+
+
+def refuse_threads(module: Any) -> None:
+    module.Thread.start = no_threads
+
+
+def refuse_system(module: Any) -> None:
+    module.system = no_processes
+
+
+def refuse_subprocesses(module: Any) -> None:
+    module.Popen.__init__ = no_processes
+
+
+def refuse_multiprocessing(module: Any) -> None:
+    module.BaseProcess.start = no_processes
