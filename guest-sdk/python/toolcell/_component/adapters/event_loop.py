@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..activity import activity
@@ -25,18 +26,23 @@ class EventLoop(asyncio.BaseEventLoop):
     def _write_to_self(self) -> None:
         """There is no other thread that would have to wake the loop."""
 
-    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
-        """Runs the function at once, as there are no threads."""
-        future, running = self.create_future(), asyncio._get_running_loop()
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
+        """Runs the function between the loop's other steps, as there are no threads."""
+        future = self.create_future()
+        self.call_soon(self._run_outside, future, partial(func, *args))
+        return future
+
+    def _run_outside(self, future: "asyncio.Future[Any]", function: Callable[[], object]) -> None:
+        if future.cancelled():
+            return
         # As in a thread, the function may start a loop of its own.
         asyncio._set_running_loop(None)
         try:
-            future.set_result(func(*args))
+            future.set_result(function())
         except Exception as error:  # noqa: BLE001
             future.set_exception(error)
         finally:
-            asyncio._set_running_loop(running)
-        return future
+            asyncio._set_running_loop(self)
 
 
 def adapt(module: Any) -> None:

@@ -35,11 +35,10 @@ def no_processes(*_: object, **__: object) -> NoReturn:
 
 
 def refuse_sockets(module: Any) -> None:
-    module.socket = module.SocketType = type(
-        "socket", (module.socket,), {"__init__": no_sockets, "__slots__": ()}
-    )
+    module.socket.__init__ = no_sockets
     for name in _LOOKUPS:
         setattr(module, name, no_sockets)
+        setattr(module._socket, name, no_sockets)
 
 
 def refuse_threads(module: Any) -> None:
