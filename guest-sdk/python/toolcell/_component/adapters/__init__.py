@@ -12,6 +12,8 @@ from typing import Any
 
 # For each module, the function in this package that adapts it.
 _ADAPTERS = {
+    "_socket": "refusals.refuse_lookups",
+    "socket": "refusals.refuse_sockets",
     "threading": "refusals.refuse_threads",
     "os": "refusals.refuse_system",
     "subprocess": "refusals.refuse_subprocesses",

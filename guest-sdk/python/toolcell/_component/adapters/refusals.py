@@ -1,4 +1,4 @@
-"""Exceptions that say what to use, in place of what the sandbox lacks. A real socket would trap the instance."""
+"""Exceptions that say what to use, in place of what the sandbox lacks. A real lookup would trap the instance."""
 
 from typing import Any, NoReturn
 
@@ -36,9 +36,11 @@ def no_processes(*_: object, **__: object) -> NoReturn:
 
 def refuse_sockets(module: Any) -> None:
     module.socket.__init__ = no_sockets
+
+
+def refuse_lookups(module: Any) -> None:
     for name in _LOOKUPS:
         setattr(module, name, no_sockets)
-        setattr(module._socket, name, no_sockets)
 
 
 def refuse_threads(module: Any) -> None:
