@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, Union
+from typing import Annotated, Any, Literal, NamedTuple, Union
 from uuid import UUID
 
 import pydantic
@@ -37,6 +37,11 @@ class Tree:
 class Page:
     number: int = Field(1, ge=1)
     data: Json = 0
+
+
+class Span(NamedTuple):
+    start: date
+    days: int
 
 
 class Line(pydantic.BaseModel):
@@ -151,6 +156,7 @@ class Rules(Case):
             (Annotated[str, StringConstraints(min_length=2, to_upper=True)], "ab", "a"),
             (Annotated[str, v1.Field(regex="a")], "ab", "ba"),
             (tuple[set[Annotated[int, Ge(1)]], int], [[1], -5], [[-5], 1]),
+            (Annotated[pydantic.HttpUrl | None, MaxLen(16)], "http://a.test", "http://a.test/too/long"),
             (Page, {}, {"number": -5}),
             (Tree, {"size": 1, "branches": []}, {"size": 1, "branches": [{"size": -5, "branches": []}]}),
             (Line, {"count": 1}, {"count": 1, "parts": [{"count": -5}]}),
@@ -231,7 +237,7 @@ class Types(Case):
         for annotation, given, arrives in [
             (date, "2024-05-03", date(2024, 5, 3)),
             (datetime, "2024-05-03T10:00:00Z", datetime(2024, 5, 3, 10, tzinfo=timezone.utc)),
-            (time, "10:00:00.5", time(10, 0, 0, 500_000)),
+            (time, "10:00:00.500", time(10, 0, 0, 500_000)),
             (timedelta, "P1W1DT90M0.25S", timedelta(days=8, minutes=90, seconds=0.25)),
             (timedelta, "-PT10S", timedelta(seconds=-10)),
             (timedelta, "P0D", timedelta()),
@@ -242,6 +248,7 @@ class Types(Case):
             (frozenset[int], [2, 1], frozenset([1, 2])),
             (dict[int, date], {"1": "2024-05-03"}, {1: date(2024, 5, 3)}),
             (dict[Unit, int], {"km": 1}, {Unit.KM: 1}),
+            (Span, ["2024-05-03", 2], Span(date(2024, 5, 3), 2)),
             (dict, {"a": [1]}, {"a": [1]}),
             (Tree, {"size": 2, "branches": [{"size": 1, "branches": []}]}, Tree(2, [Tree(1, [])])),
         ]:

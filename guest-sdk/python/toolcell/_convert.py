@@ -242,9 +242,16 @@ class Converters:
             return self._choice(list(annotation))
         if form := _formats.find(annotation):
             return self._formatted(annotation, form)
+        if issubclass(annotation, tuple) and hasattr(annotation, "_fields"):
+            return self._named_tuple(annotation)
         if hasattr(annotation, "__required_keys__"):
             return self.documented(annotation, _members.of_typed_dict(annotation, self.hints(annotation)))
         raise DefinitionError(f"{annotation.__name__} is not supported; use {_SUPPORTED}")
+
+    def _named_tuple(self, kind: Any) -> Converter:
+        hints = self.hints(kind)
+        items = self._tuple([hints.get(name, Any) for name in kind._fields])
+        return Converter(items.schema, lambda value: kind(*items.convert(value)))
 
     def _dataclass(self, kind: Any) -> Converter:
         hints, fields = self.hints(kind), dataclasses.fields(kind)

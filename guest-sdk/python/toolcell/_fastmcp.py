@@ -1,15 +1,11 @@
 """The way in which FastMCP declares tools and resources, so that its servers need only another import line."""
 
-import dis
-import inspect
-import itertools
-import re
 import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NoReturn, TypedDict, overload
 
 from . import _declare
-from ._context import Context
 from ._declare import Declaration, Function
 from ._errors import DefinitionError
 from ._signature import NAME
@@ -90,7 +86,7 @@ class FastMCP:
             raise DefinitionError('mcp.resource takes a URI: @mcp.resource("notes://{id}")')
         _check_options("mcp.resource", options)
         # Here each part of a URI may hold slashes, as FastMCP's `{part*}` does.
-        traits = {"uri": re.sub(r"\*\}", "}", uri), "media_type": mime_type or "text/plain"}
+        traits = {"uri": uri.replace("*}", "}"), "media_type": mime_type or "text/plain"}
         usable_name = name if NAME.fullmatch(name or "") else None
 
         def declare(function: Function) -> Function:
@@ -101,7 +97,7 @@ class FastMCP:
 
     def run(self, *_: object, **__: object) -> None:
         """Does nothing in a plugin, which the host serves."""
-        if inspect.stack(0)[-1].frame.f_globals.get("__file__", "").endswith("plugin.py"):
+        if Path(getattr(sys.modules["__main__"], "__file__", "")).name == "plugin.py":
             sys.exit("A plugin is served by its host. Run `toolcell dev` in the project's folder.")
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -119,23 +115,4 @@ def _declaration(
     function: Callable[..., Any], name: str | None, options: dict[str, Any], description: str | None
 ) -> Declaration:
     _declare.check_function(function, "@mcp.tool")
-    _check_use_of_context(inspect.unwrap(function))
     return Declaration(function, name or function.__name__, options, description, is_lenient=True)
-
-
-def _check_use_of_context(function: Callable[..., Any]) -> None:
-    """Refuses `ctx.sample(...)` and the like now, rather than in a call."""
-    parameters = inspect.signature(function).parameters
-    names = [name for name, it in parameters.items() if re.search(r"\bContext\b", str(it.annotation))]
-    if not names:
-        return
-    for load, access in itertools.pairwise(dis.get_instructions(function)):
-        variable = load.argval[-1] if load.opname.count("FAST") == 2 else load.argval
-        is_context = "LOAD" in load.opname and load.opname != "LOAD_CONST" and variable in names
-        # Our `log` is not awaited, and takes other arguments.
-        is_missing = access.argval == "log" or not hasattr(Context, str(access.argval))
-        if is_context and access.opname in ("LOAD_ATTR", "LOAD_METHOD") and is_missing:
-            raise DefinitionError(
-                f"'{function.__name__}': {variable}.{access.argval} is not supported; of FastMCP's context "
-                "there are debug, info, warning, error and report_progress"
-            )

@@ -105,6 +105,7 @@ _FORMATS = (
     Format(UUID, "uuid", "a UUID of 32 hexadecimal digits", lambda kind, text: kind(text)),
     Format(PurePath, "path", "a path", lambda kind, text: kind(text)),
 )
+NAMES = frozenset(it.name for it in _FORMATS)
 
 
 def find(kind: type) -> Format | None:

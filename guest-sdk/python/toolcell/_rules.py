@@ -9,6 +9,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
+from . import _formats
 from ._checks import Mismatch
 from ._errors import DefinitionError
 from ._schema import Converter, JsonSchema
@@ -49,7 +50,9 @@ KINDS = {
         lambda value, most: len(value) <= most,
         "a length of at most {}",
     ),
-    "pattern": _Kind({"string": "pattern"}, lambda value, it: re.search(it, value), "text that matches {}"),
+    "pattern": _Kind(
+        {"string": "pattern"}, lambda value, it: re.search(it, str(value)), "text that matches {}"
+    ),
 }
 
 
@@ -74,7 +77,7 @@ class Rule:
         # No keyword bounds a decimal that is written as text, so only `check` does.
         if json_type == "null" or (schema.get("format") == "decimal" and "number" in keywords):
             return schema
-        if json_type not in keywords or "format" in schema or "properties" in schema:
+        if json_type not in keywords or schema.get("format") in _formats.NAMES or "properties" in schema:
             raise self._inexpressible(schema.get("format") or json_type or "this type")
         keyword, bound = keywords[json_type], self._json_bound()
         if "contentEncoding" in schema:

@@ -1,7 +1,9 @@
 """What a tool and a provider have in common: a function that is called with JSON and the context."""
 
+import dis
 import importlib
 import inspect
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, get_args, get_origin
@@ -27,6 +29,8 @@ class Signature:
         members = [_member(it, hints, declaration.is_lenient) for it in parameters]
         self.context_names = [it.name for it in members if Context in parts(it.annotation)]
         self.members = [it for it in members if it.name not in self.context_names]
+        if declaration.is_lenient:
+            _check_use_of_context(inspect.unwrap(function), self.context_names)
         self.result = hints.get("return", Any)
 
         text, descriptions = _docstring.parse(function.__doc__)
@@ -74,6 +78,21 @@ def _check_kind(declaration: Declaration) -> None:
         raise DefinitionError("a name has 1 to 128 ASCII letters, digits, '_' and '-'")
     if inspect.isgeneratorfunction(declaration.function) or inspect.isasyncgenfunction(declaration.function):
         raise DefinitionError("it cannot yield; return a list")
+
+
+def _check_use_of_context(function: Callable[..., Any], names: list[str]) -> None:
+    """Refuses FastMCP's `ctx.sample(...)` and the like in the build, rather than in a call."""
+    for load, access in itertools.pairwise(dis.get_instructions(function) if names else ()):
+        # Newer Pythons join two steps on variables into one instruction.
+        variable = load.argval[-1] if load.opname.count("FAST") == 2 else load.argval
+        is_context = load.opname != "LOAD_CONST" and variable in names
+        # FastMCP's `log` is awaited, and ours is not.
+        is_missing = access.argval == "log" or not hasattr(Context, str(access.argval))
+        if is_context and access.opname in ("LOAD_ATTR", "LOAD_METHOD") and is_missing:
+            raise DefinitionError(
+                f"{variable}.{access.argval} is not supported; of FastMCP's context there are "
+                "debug, info, warning, error and report_progress"
+            )
 
 
 def _member(parameter: inspect.Parameter, hints: dict[str, Any], is_lenient: bool) -> Member:
