@@ -11,7 +11,6 @@ import sys
 import tempfile
 import threading
 import unittest
-import zipfile
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -29,7 +28,7 @@ PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(SDK))
 
-from toolcell import Context, Schema, ToolError, _declare, _requirements, ask_for, testing, tool
+from toolcell import Context, Schema, ToolError, _declare, ask_for, testing, tool
 from toolcell._errors import DefinitionError
 from toolcell.http import Response
 from toolcell.testing import FakeContext
@@ -346,69 +345,6 @@ class NativeContext(unittest.TestCase):
         self.assertEqual(refusal.exception.retry_after, 60)
 
 
-class Builder(unittest.TestCase):
-    def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.home = Path(folder.name)
-        self.project = new_project(self.home)
-
-    def test_a_new_project_passes_its_tests_with_nothing_installed(self):
-        run = python(self.project, "-S", "-m", "unittest")
-        self.assertEqual(run.returncode, 0, run.stderr)
-        self.assertIn("Ran 3 tests", run.stderr)
-
-    def test_a_mistake_fails_the_build_in_one_line(self):
-        for source, message in [
-            ("print('hello')", "the plugin has no tools"),
-            ("\ndef f(:", "plugin.py, line 2: "),
-            ("import no_such_package", "plugin.py, line 1: ModuleNotFoundError"),
-            (
-                "from toolcell import tool\n@tool\ndef f(a): pass",
-                "the tool 'f': the parameter 'a' has no type",
-            ),
-        ]:
-            with self.subTest(source):
-                (self.project / "plugin.py").write_text(source)
-                run = build(self.project)
-                self.assertEqual((run.returncode, run.stdout, run.stderr.count("\n")), (1, "", 1), run.stderr)
-                self.assertIn(f"error: {message}", run.stderr)
-
-    def test_requirements_are_installed_when_they_change(self):
-        # With no tools, each build ends after the installation, and so empty wheels will do.
-        (self.project / "plugin.py").write_text("")
-        offline = {"PATH": "", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": self.home.as_uri()}
-        self.assertIn(".venv/bin/pip install componentize-py==0.25.1", build(self.project, **offline).stderr)
-        self.assertFalse((self.project / ".venv").exists())
-
-        self.add_wheel("componentize_py", "0.25.1")
-        self.assertIn("Installing into .venv", build(self.project, **offline).stderr)
-        self.assertRegex(build(self.project, **offline).stderr, "^error: the plugin has no tools")
-
-        self.add_wheel("helper", "1")
-        settings = self.project / "pyproject.toml"
-        settings.write_text(settings.read_text().replace("# Add", '"helper", # Add'))
-        (self.project / "plugin.py").write_text("import helper")
-        self.assertRegex(build(self.project, **offline).stderr, "(?s)Installing .*helper.*has no tools")
-
-    def add_wheel(self, name, version):
-        with zipfile.ZipFile(self.home / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-            about = f"{name}-{version}.dist-info"
-            wheel.writestr(f"{name}.py", "")
-            wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
-            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            wheel.writestr(f"{about}/RECORD", "")
-
-    def test_dependencies_are_found_without_a_toml_parser(self):
-        for text, found in [
-            ((self.project / "pyproject.toml").read_text(), ["componentize-py==0.25.1"]),
-            ("[project]\ndependencies = [ # [a]\n  'b[c]>=1',\n]\n[d]\ne = []", ["b[c]>=1"]),
-            ("[project]\nname = 'a'\n[tool.b]\ndependencies = ['c']", []),
-        ]:
-            with self.subTest(text):
-                self.assertEqual(_requirements.scan_dependencies(text), found)
-
-
 class Server(ThreadingHTTPServer):
     request_queue_size = 64
     # A request for `/meet` is answered only once as many are open as the host runs at once.
@@ -548,7 +484,7 @@ class Components(unittest.TestCase):
             ("raise", "tool", "KeyError: 'b'"),
             ("exit", "tool", "SystemExit: 3"),
             ("nan", "tool", "expected a finite number"),
-            ("import", "tool", "must be imported while the plugin is built"),
+            ("import", "tool", "packages under `dependencies`"),
             ("stale", "tool", "call has ended"),
         ]:
             with self.subTest(how):

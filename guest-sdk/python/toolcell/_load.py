@@ -7,6 +7,7 @@ import importlib
 import sys
 import traceback
 from pathlib import Path
+from typing import NoReturn
 
 from ._errors import DefinitionError
 from ._plugin import Plugin
@@ -15,29 +16,51 @@ from ._plugin import Plugin
 MARK = "\x1e"
 
 
+class NativeCodeError(ModuleNotFoundError):
+    """A native module is not in the component. A package that can do without it catches this."""
+
+    def __init__(self, package: str, module: str) -> None:
+        super().__init__(
+            f"the package {package} needs native code ({module}), which a plugin cannot load. Use a "
+            "pure-Python package instead, call a service or another plugin for that work, or write this "
+            "plugin in Rust"
+        )
+
+
 def load() -> Plugin:
     try:
         importlib.import_module("plugin")
         return Plugin()
     except (Exception, SystemExit) as error:  # noqa: BLE001
-        print(MARK + _explain(error) + MARK, file=sys.stderr)
-        raise SystemExit(1) from None
+        fail(explain(error))
 
 
-def _explain(error: BaseException) -> str:
+def fail(explanation: str) -> NoReturn:
+    print(MARK + explanation + MARK, file=sys.stderr)
+    raise SystemExit(1) from None
+
+
+def native_cause(error: BaseException | None) -> NativeCodeError | None:
+    while error is not None and not isinstance(error, NativeCodeError):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+def explain(error: BaseException) -> str:
     if isinstance(error, SyntaxError) and error.filename:
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
         return f"{Path(error.filename).name}, line {error.lineno}: {error.msg} (read as Python {version})"
+    # The chain of imports that led there, starting in plugin.py.
+    frames = [it for it in traceback.extract_tb(error.__traceback__) if it.name == "<module>"]
+    places = [f"{Path(it.filename).name}, line {it.lineno}: " for it in frames]
+    if cause := native_cause(error):
+        return "".join(places[:1]) + str(cause)
     message = str(error) if isinstance(error, DefinitionError) else f"{type(error).__name__}: {error}"
     if isinstance(error, ImportError):
         message += (
-            ". A plugin can import its own files, the standard library as far as WASI has it, "
+            ". A plugin can import its own packed files, the standard library as far as WASI has it, "
             "and the pure-Python packages under `dependencies` in pyproject.toml"
         )
-    # The chain of imports that led there, starting in plugin.py.
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if it.name == "<module>"]
-    return "".join(f"{Path(it.filename).name}, line {it.lineno}: " for it in frames) + message
-
-
-if __name__ == "__main__":
-    load()
+    elif isinstance(error, FileNotFoundError):
+        message += ". A build sees only the files that it packs; add to `include` under [tool.toolcell]"
+    return "".join(places) + message

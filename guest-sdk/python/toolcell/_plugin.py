@@ -80,5 +80,5 @@ def _summary(error: BaseException) -> str:
     except Exception:  # noqa: BLE001
         message = ""
     if isinstance(error, ModuleNotFoundError):
-        message += "; a module must be imported while the plugin is built, at the top of plugin.py"
+        message += "; a plugin has the pure-Python packages under `dependencies` in pyproject.toml"
     return f"{type(error).__name__}: {message}" if message else type(error).__name__

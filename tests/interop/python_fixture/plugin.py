@@ -100,7 +100,7 @@ def fail(
     if how == "exit":
         sys.exit(3)
     if how == "import":
-        importlib.import_module("wave")
+        importlib.import_module("absent")
     if how == "stale":
         contexts.append(context)
         contexts[0].log("from the first call")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._errors import ToolError
+from . import local
 from .activity import activity
 from .bindings import Err, plugin_types
 from .context import HostContext, text
@@ -37,6 +38,7 @@ def _run(
 ) -> tuple[str, list[Any]]:
     context = HostContext(handle)
     try:
+        local.keep_utc()
         with activity.during_call(context._started):
             value = entry(context, name, arguments)
     except ToolError as error:

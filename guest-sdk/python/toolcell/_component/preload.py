@@ -1,15 +1,19 @@
-"""A component has only the modules that were imported while it was built."""
+"""Imports modules before the snapshot, so that no instance has to compile them during a call."""
 
+import contextlib
 import importlib
 
-# Modules that the standard library imports lazily, which an author would not think to import.
+from .._archive import Import
+
+# Small modules that the standard library imports late, in the course of common work.
 _MODULES = ("_pylong", "_strptime", "copy", "difflib", "heapq", "textwrap", "warnings")
-_ENCODINGS = (
-    *("ascii", "cp437", "cp1252", "latin_1", "idna", "punycode", "raw_unicode_escape", "unicode_escape"),
-    *("utf_8_sig", "utf_16", "utf_16_be", "utf_16_le", "utf_32", "utf_32_be", "utf_32_le"),
-)
+_ENCODINGS = ("ascii", "cp437", "cp1252", "latin_1", "idna", "punycode", "utf_8_sig", "utf_16")
 
 
-def preload() -> None:
+def preload(imports: list[Import]) -> None:
     for name in (*_MODULES, *(f"encodings.{it}" for it in _ENCODINGS)):
         importlib.import_module(name)
+    for module, names in imports:
+        # The plugin's own statement will meet the same failure, and may expect it.
+        with contextlib.suppress(Exception):
+            __import__(module, fromlist=names)

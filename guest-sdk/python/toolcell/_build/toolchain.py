@@ -8,8 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._errors import BuildError
-from ._requirements import read_requirements
+from .._errors import BuildError
 
 # This replaces the environment's script, whose shebang breaks when the project is moved.
 _RUN_COMPONENTIZE = "import sys, componentize_py; sys.exit(componentize_py.script())"
@@ -21,9 +20,21 @@ class Toolchain:
     componentize: list[str]
     venv: Path | None
 
+    def site_packages(self) -> Path | None:
+        folders = (
+            [*self.venv.glob("lib/python*/site-packages"), *self.venv.glob("Lib/site-packages")]
+            if self.venv
+            else []
+        )
+        return folders[0] if folders else None
 
-def find_toolchain(project: Path) -> Toolchain:
-    pin, others = read_requirements(project)
+    def files(self) -> list[Path]:
+        """Files that change when componentize-py is replaced."""
+        site = self.site_packages()
+        return [Path(self.componentize[0]), *(site.glob("componentize_py-*/RECORD") if site else [])]
+
+
+def find_toolchain(project: Path, pin: str, others: list[str]) -> Toolchain:
     venv = project / ".venv"
     if venv.exists():
         _install(venv, [pin, *others])
@@ -38,7 +49,7 @@ def find_toolchain(project: Path) -> Toolchain:
             # The next build would mistake a half-made environment for the author's own.
             shutil.rmtree(venv, ignore_errors=True)
             raise
-    return Toolchain(_python(venv), [_python(venv), "-I", "-c", _RUN_COMPONENTIZE], venv)
+    return Toolchain(python_of(venv), [python_of(venv), "-I", "-c", _RUN_COMPONENTIZE], venv)
 
 
 def _warn_of_other_version(program: str, pin: str) -> None:
@@ -49,7 +60,7 @@ def _warn_of_other_version(program: str, pin: str) -> None:
 
 def _create(venv: Path, pin: str) -> None:
     print("Making .venv for componentize-py and the project's dependencies", file=sys.stderr)
-    if not _succeeds(sys.executable, "-m", "venv", str(venv)):
+    if not succeeds(sys.executable, "-m", "venv", str(venv)):
         raise BuildError(
             "componentize-py is missing, and this Python cannot make a .venv to install it in. Get its venv "
             "module (on Debian and Ubuntu: apt install python3-venv), or run: "
@@ -58,7 +69,7 @@ def _create(venv: Path, pin: str) -> None:
 
 
 def _install(venv: Path, requirements: list[str]) -> None:
-    python, record, wanted = _python(venv), venv / "toolcell-installed.txt", "\n".join(requirements)
+    python, record, wanted = python_of(venv), venv / "toolcell-installed.txt", "\n".join(requirements)
     if not Path(python).exists():
         raise BuildError("the project's .venv has no working Python; delete it, and build again")
     if record.exists() and record.read_text(encoding="utf-8") == wanted:
@@ -73,7 +84,7 @@ def _install(venv: Path, requirements: list[str]) -> None:
         )
     print(f"Installing into .venv: {', '.join(requirements)}", file=sys.stderr)
     options = ("--quiet", "--disable-pip-version-check", "--no-input")
-    if not _succeeds(python, "-I", "-m", "pip", "install", *options, "--", *requirements):
+    if not succeeds(python, "-I", "-m", "pip", "install", *options, "--", *requirements):
         raise BuildError(
             f"pip could not install {', '.join(requirements)}, for the reason above. Once that is mended, "
             f"build again or run: python3 -m venv .venv && .venv/bin/pip install {shlex.join(requirements)}"
@@ -81,13 +92,13 @@ def _install(venv: Path, requirements: list[str]) -> None:
     record.write_text(wanted, encoding="utf-8")
 
 
-def _python(venv: Path) -> str:
+def python_of(venv: Path) -> str:
     return str(venv / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
 
 
 def _has_module(python: str, name: str) -> bool:
-    return _succeeds(python, "-I", "-c", f"import importlib.util as it; exit(not it.find_spec({name!r}))")
+    return succeeds(python, "-I", "-c", f"import importlib.util as it; exit(not it.find_spec({name!r}))")
 
 
-def _succeeds(*command: str) -> bool:
+def succeeds(*command: str) -> bool:
     return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode == 0

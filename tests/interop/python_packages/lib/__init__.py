@@ -1,0 +1,1 @@
+"""A package of the project, which is first imported during a call."""
