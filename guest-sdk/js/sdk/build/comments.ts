@@ -1,8 +1,8 @@
 // What doc comments and default values add to a schema.
 
 import ts from "typescript";
+import { PLACEHOLDER, READ_AS, type Schema } from "../component/schemas/schema.js";
 import { Mistake } from "./mistake.js";
-import type { Schema } from "./schema.js";
 
 /** The tags that are rules, by the type of value that each applies to. */
 const RULES = new Map([
@@ -35,12 +35,20 @@ function ruleOf(tag: ts.JSDocTag, schema: Schema): Schema {
   const subject = RULES.get(name);
   if (!subject) return {};
   const types = [schema.type ?? []].flat();
-  if (!types.includes(subject)) throw Mistake.at(tag, `@${name} is only for a value of type ${subject}`);
+  if (schema[PLACEHOLDER])
+    throw Mistake.at(tag, `this type comes from a schema, so @${name} belongs in that`);
+  const isBigint = schema[READ_AS] === "bigint" && subject === "number";
+  if (!isBigint && (schema[READ_AS] || !types.includes(subject))) {
+    throw Mistake.at(tag, `@${name} is only for a value of type ${subject}`);
+  }
   const text = ts.getTextOfJSDocComment(tag.comment)?.trim() ?? "";
   if (name === "integer") {
     return { type: types.length === 1 ? "integer" : types.map((it) => (it === "number" ? "integer" : it)) };
   }
   if (name === "pattern") return { pattern: text };
+  if (isBigint && Math.abs(Number(text)) > Number.MAX_SAFE_INTEGER) {
+    throw Mistake.at(tag, `@${name} would be rounded beyond 2^53. Check this bound in the function.`);
+  }
   const isCount = subject !== "number";
   if (isCount ? /^\d+$/.test(text) : text && Number.isFinite(Number(text))) return { [name]: Number(text) };
   throw Mistake.at(tag, `expected a ${isCount ? "count" : "number"} after @${name}, as in \`@${name} 1\``);

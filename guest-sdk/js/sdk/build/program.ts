@@ -19,11 +19,17 @@ const DEFAULTS: ts.CompilerOptions = {
 /** Options that always apply. Otherwise a schema would lose its nulls, or allow anything if untyped. */
 const REQUIRED: ts.CompilerOptions = { noEmit: true, strictNullChecks: true, noImplicitAny: true };
 const IMPLICIT_ANY = [7006, 7019, 7031];
+/** A member or an export that does not exist. */
+const MISSING = [2305, 2339, 2353, 2551, 2561, 2724];
+const NAMES_MCP = /'(McpServer|Extra|"toolcell\/mcp"|(Tool|Resource)Config[^']*)'/;
+const MCP_SUPPORT = "toolcell/mcp does not support it. It has tools, resources, logging and progress.";
 const NEEDS_NODE_TYPES = [2580, 2591];
 
 export interface Project {
   program: ts.Program;
   entry: ts.SourceFile;
+  /** Whether the plugin imports `toolcell/mcp`. */
+  hasServer: boolean;
 }
 
 export function loadProject(folder: string): Project {
@@ -37,15 +43,23 @@ export function loadProject(folder: string): Project {
     ...REQUIRED,
     // Node's types are for the tests.
     types: options.types?.filter((name) => name !== "node") ?? [],
-    paths: { ...options.paths, toolcell: [inSdk("src/index.ts")] },
+    paths: { ...options.paths, toolcell: [inSdk("src/index.ts")], "toolcell/mcp": [inSdk("src/mcp.ts")] },
     pathsBasePath: options.pathsBasePath ?? resolve(folder),
   });
   const own = program.getSourceFiles().filter((file) => !isInSdk(file.fileName));
   report([...program.getOptionsDiagnostics(), ...own.flatMap((it) => program.getSyntacticDiagnostics(it))]);
-  report(own.flatMap((file) => program.getSemanticDiagnostics(file)));
+  const hasServer = program.getSourceFile(inSdk("src/mcp.ts")) !== undefined;
+  // A server's schemas do not come from types, so one in plain JavaScript needs none.
+  const counts = (it: ts.Diagnostic) =>
+    !hasServer || !/js$/.test(it.file?.fileName ?? "") || isUnsupported(it);
+  report(own.flatMap((file) => program.getSemanticDiagnostics(file)).filter(counts));
   const entry = program.getSourceFile(path);
   if (!entry) throw new Mistake(`${path} cannot be read`);
-  return { program, entry };
+  return { program, entry, hasServer };
+}
+
+function isUnsupported({ code, messageText }: ts.Diagnostic): boolean {
+  return MISSING.includes(code) && NAMES_MCP.test(ts.flattenDiagnosticMessageText(messageText, "\n"));
 }
 
 function isInSdk(path: string): boolean {
@@ -71,8 +85,10 @@ function report(diagnostics: readonly ts.Diagnostic[]): void {
   throw new Mistake(lines.join("\n"));
 }
 
-function explain({ file, start = 0, code, messageText }: ts.Diagnostic): string {
+function explain(diagnostic: ts.Diagnostic): string {
+  const { file, start = 0, code, messageText } = diagnostic;
   let message = ts.flattenDiagnosticMessageText(messageText, "\n");
+  if (isUnsupported(diagnostic)) message += ` ${MCP_SUPPORT}`;
   if (NEEDS_NODE_TYPES.includes(code)) message = message.replace(/Do you need.*/s, NO_NODE);
   if (IMPLICIT_ANY.includes(code)) {
     const example = file?.fileName.endsWith("js") ? "@param {string} name" : "name: string";

@@ -1,15 +1,12 @@
 // Derives JSON Schemas from the compiler's types.
 
 import ts from "typescript";
+import { BIGINT, BYTES, READ_AS, type Schema } from "../component/schemas/schema.js";
 import { documented } from "./comments.js";
+import { InferredWriter, type Scope } from "./inferred.js";
 import { Mistake } from "./mistake.js";
+import type { SchemaFinder } from "./sources.js";
 import { unionOf } from "./union.js";
-
-export interface Schema {
-  type?: string | string[];
-  enum?: unknown[];
-  [keyword: string]: unknown;
-}
 
 /** A parameter, or a member of an object. */
 export interface Member {
@@ -22,26 +19,30 @@ const { TypeFlags } = ts;
 const ABSENT = TypeFlags.Undefined | TypeFlags.Void;
 /** Deeper than this, a generic type is taken to grow without end. */
 const MAX_DEPTH = 32;
-const EXPECTED = "Use strings, numbers, booleans, null, and arrays and plain objects of them.";
+const EXPECTED =
+  "Use strings, numbers, booleans, null, bigint, Uint8Array, and arrays and plain objects of them.";
 const ADVICE = new Map([
-  ["bigint", "Use a number, or a string of digits."],
+  ["ArrayBuffer", "Use a Uint8Array."],
+  ["Buffer", "Take a Uint8Array, and give it to Buffer.from."],
   ["Date", "Use a string, such as that of toISOString()."],
   ["Map", "Use a Record."],
   ["Set", "Use an array."],
-  ["Uint8Array", "Use a string in base64, or send bytes with context.attach."],
 ]);
 
 /** Writes one schema. Types are written out in place, which models follow best. Recursive ones get a `$ref`. */
 export class SchemaWriter {
   readonly #checker: ts.TypeChecker;
   readonly #isResult: boolean;
+  readonly #inferred: InferredWriter | undefined;
   readonly #inProgress = new Set<ts.Type>();
   readonly #recursiveNames = new Map<ts.Type, string>();
   readonly #definitions: Record<string, Schema> = {};
 
-  constructor(checker: ts.TypeChecker, side: "arguments" | "result") {
+  /** With `finder`, a type that is inferred from a library's schema gets a placeholder for that schema. */
+  constructor(checker: ts.TypeChecker, side: "arguments" | "result", finder?: SchemaFinder) {
     this.#checker = checker;
     this.#isResult = side === "result";
+    this.#inferred = finder && new InferredWriter(checker, finder, this);
   }
 
   /** Adds the definitions that `root` refers to. */
@@ -54,14 +55,26 @@ export class SchemaWriter {
     return this.#anyOf(alternatives(type), node, path);
   }
 
-  memberOf(symbol: ts.Symbol, node: ts.Node, path: string): Member {
+  /** Returns the whole schema of a type of arguments, with its own definitions. */
+  standaloneSchemaOf(type: ts.Type, node: ts.Node, path: string): Schema {
+    const writer = new SchemaWriter(this.#checker, "arguments");
+    return writer.finish(writer.schemaOf(type, node, path));
+  }
+
+  /** The schema of a parameter whose type comes from a library's schema, if it does. */
+  inferredOf(symbol: ts.Symbol, path: string): Schema | undefined {
+    return this.#inferred?.memberOf(symbol, path);
+  }
+
+  memberOf(symbol: ts.Symbol, node: ts.Node, path: string, scope?: Scope): Member {
     const types = alternatives(this.#checker.getTypeOfSymbol(symbol));
     const present = types.filter((type) => !(type.flags & ABSENT));
     // `undefined` is also a value of `unknown`, and JSON leaves it out.
     const mayVanish = this.#isResult && types.some((it) => it.flags & (TypeFlags.Any | TypeFlags.Unknown));
+    const schema = this.#inferred?.memberOf(symbol, path, scope) ?? this.#anyOf(present, node, path);
     return {
       name: symbol.name,
-      schema: documented(this.#anyOf(present, node, path), symbol, this.#checker),
+      schema: documented(schema, symbol, this.#checker),
       isRequired: !(symbol.flags & ts.SymbolFlags.Optional) && present.length === types.length && !mayVanish,
     };
   }
@@ -79,7 +92,22 @@ export class SchemaWriter {
 
   #anyOf(types: readonly ts.Type[], node: ts.Node, path: string): Schema {
     const possible = types.filter((type) => this.#isResult || !(type.flags & ABSENT));
-    return unionOf(possible.map((type) => this.#scalar(type) ?? this.#compound(type, node, path)));
+    return this.unionOf(
+      possible.map((type) => this.#scalar(type) ?? this.#compound(type, node, path)),
+      node,
+      path,
+    );
+  }
+
+  unionOf(schemas: Schema[], node: ts.Node, path: string): Schema {
+    const strings = schemas.filter((it) => it.type === "string" && !it.enum);
+    if (!this.#isResult && strings.some((it) => it[READ_AS]) && strings.some((it) => !it[READ_AS])) {
+      throw Mistake.at(
+        node,
+        `${path} may be a string or bytes, which are the same in JSON. Take one of them.`,
+      );
+    }
+    return unionOf(schemas);
   }
 
   #scalar(type: ts.Type): Schema | undefined {
@@ -91,6 +119,10 @@ export class SchemaWriter {
     if (type.flags & (TypeFlags.Any | TypeFlags.Unknown)) return {};
     if (type.flags & (this.#isResult ? TypeFlags.StringLike : TypeFlags.String)) return { type: "string" };
     if (type.flags & TypeFlags.NumberLike) return { type: "number" };
+    if (type.flags & (this.#isResult ? TypeFlags.BigIntLike : TypeFlags.BigInt)) return BIGINT;
+    const name = type.getSymbol()?.name;
+    if ((name === "Uint8Array" || (name === "Buffer" && this.#isResult)) && type.getProperty("subarray"))
+      return BYTES;
     if (type.flags & (TypeFlags.Null | ABSENT)) return { type: "null" };
     if (type.flags & TypeFlags.NonPrimitive) return { type: "object" };
     // A brand, as in `string & { brand: "id" }`, exists for the compiler alone.
@@ -109,7 +141,7 @@ export class SchemaWriter {
       );
     }
     this.#inProgress.add(type);
-    const schema = this.#list(type, node, path) ?? this.#object(type, node, path);
+    const schema = this.#list(type, node, path) ?? this.plainObjectOf(type, node, path);
     this.#inProgress.delete(type);
     const name = this.#recursiveNames.get(type);
     if (!name) return schema;
@@ -134,7 +166,7 @@ export class SchemaWriter {
     const items = elements.map((element, index) =>
       this.schemaOf(element, node, `${path}[${isArray ? "" : index}]`),
     );
-    if (isArray) return { type: "array", items: items[0] };
+    if (isArray) return { type: "array", items: items[0] ?? {} };
     const { fixedLength, minLength } = (type as ts.TupleTypeReference).target;
     const [rest, ...afterRest] = items.slice(fixedLength);
     if (afterRest.length > 0) throw Mistake.at(node, `${path} is a tuple whose rest element must come last.`);
@@ -146,20 +178,22 @@ export class SchemaWriter {
     };
   }
 
-  #object(type: ts.Type, node: ts.Node, path: string): Schema {
+  plainObjectOf(type: ts.Type, node: ts.Node, path: string, scope?: Scope): Schema {
     if (!isPlainObject(type, this.#checker)) {
       const shown = this.#checker.typeToString(type);
       const advice = ADVICE.get(type.getSymbol()?.name ?? shown) ?? EXPECTED;
       throw Mistake.at(node, `${path} has the type ${shown}, which JSON cannot express. ${advice}`);
     }
-    const members = type.getProperties().map((it) => this.memberOf(it, node, `${path}.${it.name}`));
+    const members = type.getProperties().map((it) => this.memberOf(it, node, `${path}.${it.name}`, scope));
     const [byString, byNumber] = [type.getStringIndexType(), type.getNumberIndexType()];
     const values = byString ?? byNumber;
     if (!values) return this.objectOf(members);
+    const declared = this.#checker.getIndexInfosOfType(type).find((it) => it.type === values)?.declaration;
+    const inferred = declared && this.#inferred?.annotationOf(declared.type, `${path}[key]`, scope);
     return {
       ...(members.length > 0 ? this.objectOf(members) : { type: "object" }),
       ...(!byString && members.length === 0 && { propertyNames: { pattern: "^-?[0-9]+(\\.[0-9]+)?$" } }),
-      additionalProperties: this.schemaOf(values, node, `${path}[key]`),
+      additionalProperties: inferred ?? this.schemaOf(values, node, `${path}[key]`),
     };
   }
 }

@@ -1,15 +1,15 @@
-// Finds the tools among the exports of a project's entry module.
+// Finds the tools and context providers among the exports of a project's entry module.
 
 import ts from "typescript";
+import type { Schema } from "../component/schemas/schema.js";
 import { prose } from "./comments.js";
 import { locationOf, Mistake } from "./mistake.js";
-import { readParameters } from "./parameters.js";
+import { type Input, type Reader, readParameters } from "./parameters.js";
 import type { Project } from "./program.js";
-import { type Schema, SchemaWriter } from "./schema.js";
+import { type Provider, readProvider } from "./providers.js";
+import { SchemaWriter } from "./schema.js";
 import { inSdk } from "./sdk.js";
-
-/** What a parameter is given: the context, all of the arguments as an object, or one of them. */
-export type Input = "context" | "arguments" | { argument: string };
+import { SchemaFinder, type Source } from "./sources.js";
 
 export interface Tool {
   /** The tool's entry in the plugin's descriptor. */
@@ -18,7 +18,26 @@ export interface Tool {
 }
 
 /** What the build has read from a plugin's source. */
-export type Tools = Tool[];
+export interface Tools {
+  tools: Tool[];
+  providers: Provider[];
+  /** The library's schema for each placeholder. */
+  sources: Source[];
+  /** Whether the plugin imports `toolcell/mcp`. Its server's tools are known only once it runs. */
+  hasServer: boolean;
+}
+
+/** An exported function. */
+export interface Exported {
+  name: string;
+  node: ts.Node;
+  description: string;
+  tags: ts.JSDocTagInfo[];
+  inputs: Input[];
+  parameters: Schema;
+  /** The type of the result, once it is awaited. */
+  returned: ts.Type;
+}
 
 /** The hint for each JSDoc tag. Tags are compared in lower case, since editors complete `@readonly`. */
 const HINTS = new Map([
@@ -29,23 +48,34 @@ const HINTS = new Map([
   ["exclusive", "exclusive"],
 ]);
 
-export function findTools({ program, entry }: Project): Tool[] {
+export function findTools({ program, entry, hasServer }: Project): Tools {
   const checker = program.getTypeChecker();
-  const tools: Tool[] = [];
+  const finder = hasServer ? undefined : SchemaFinder.of(program);
+  const reader = { checker, contextType: sdkType("Context", program), finder };
+  const found: Tools = { tools: [], providers: [], sources: finder?.sources ?? [], hasServer };
   for (const [name, symbol] of exportsOf(entry, checker)) {
     const node = symbol.valueDeclaration;
     if (!node) continue;
-    const type = checker.getTypeOfSymbol(symbol);
-    if (name === "requests") checkRequests(type, node, program);
-    else if (type.getCallSignatures().length > 0) tools.push(readTool(name, symbol, node, program));
+    if (name === "requests") checkRequests(checker.getTypeOfSymbol(symbol), node, program);
+    // A server offers what it registers. What its module exports is for its tests.
+    if (hasServer || !isFunction(checker.getTypeOfSymbol(symbol))) continue;
+    const exported = readFunction(name, symbol, node, reader);
+    if (exported.tags.some((tag) => tag.name === "provider"))
+      found.providers.push(readProvider(exported, checker));
+    else found.tools.push(readTool(exported, checker));
   }
-  if (tools.length > 0) return tools;
+  if (hasServer || found.tools.length + found.providers.length > 0) return found;
   const example = "export function greet(name: string)";
   throw new Mistake(`${locationOf(entry, 0)}: there are no tools. Export a function, as in \`${example}\`.`);
 }
 
-function readTool(name: string, symbol: ts.Symbol, node: ts.Node, program: ts.Program): Tool {
-  const checker = program.getTypeChecker();
+/** A schema of ArkType can be called too. */
+function isFunction(type: ts.Type): boolean {
+  return type.getCallSignatures().length > 0 && !type.getProperty("~standard");
+}
+
+function readFunction(name: string, symbol: ts.Symbol, node: ts.Node, reader: Reader): Exported {
+  const { checker } = reader;
   if (name === "default") throw Mistake.at(node, "a tool cannot be the default export. Export it by name.");
   if (!/^[\w-]{1,128}$/.test(name)) {
     throw Mistake.at(node, `'${name}' cannot name a tool. Use up to 128 ASCII letters, digits, _ and -.`);
@@ -55,19 +85,33 @@ function readTool(name: string, symbol: ts.Symbol, node: ts.Node, program: ts.Pr
   if (signature.typeParameters)
     throw Mistake.at(node, "a tool cannot be generic. Use a fixed type, or unknown.");
 
-  const tags = symbol.getJsDocTags(checker);
-  const hints = tags.flatMap((tag) => HINTS.get(tag.name.toLowerCase()) ?? []);
-  const { inputs, schema } = readParameters(signature, checker, sdkType("Context", program), node);
-  const writer = new SchemaWriter(checker, "result");
+  const { inputs, schema } = readParameters(signature, reader, node);
   const returned = signature.getReturnType();
-  const result = writer.schemaOf(checker.getAwaitedType(returned) ?? returned, node, "the result");
-  const description = prose(tags.find((tag) => /^returns?$/.test(tag.name))?.text);
+  return {
+    name,
+    node,
+    description: prose(symbol.getDocumentationComment(checker)),
+    tags: symbol.getJsDocTags(checker),
+    inputs,
+    parameters: schema,
+    returned: checker.getAwaitedType(returned) ?? returned,
+  };
+}
+
+function readTool(
+  { name, node, description, tags, inputs, parameters, returned }: Exported,
+  checker: ts.TypeChecker,
+): Tool {
+  const hints = tags.flatMap((tag) => HINTS.get(tag.name.toLowerCase()) ?? []);
+  const writer = new SchemaWriter(checker, "result");
+  const result = writer.schemaOf(returned, node, "the result");
+  const ofResult = prose(tags.find((tag) => /^returns?$/.test(tag.name))?.text);
   return {
     operation: {
       name,
-      description: prose(symbol.getDocumentationComment(checker)),
-      parameters: schema,
-      result: writer.finish({ ...result, ...(description && { description }) }),
+      description,
+      parameters,
+      result: writer.finish({ ...result, ...(ofResult && { description: ofResult }) }),
       ...Object.fromEntries(hints.map((hint) => [hint, true])),
     },
     inputs,

@@ -1,4 +1,4 @@
-import type { Schema } from "./schema.js";
+import type { Schema } from "../component/schemas/schema.js";
 
 /** The plainest schema that allows what any of these does. Models follow `enum` and `type` best. */
 export function unionOf(schemas: Schema[]): Schema {

@@ -1,5 +1,6 @@
 import type { Context as HostContext } from "toolcell:plugin/host@0.1.0";
 import { type Attachment, attachment, type Context } from "../src/context.js";
+import { parseJson, toJson } from "../src/json.js";
 import { Store } from "../src/store.js";
 import { bucket } from "./bucket.js";
 import { CallQueue } from "./calls.js";
@@ -41,14 +42,14 @@ export function openContext(borrowed: HostContext): { context: Context; close():
     },
     call(tool, args = {}) {
       try {
-        return JSON.parse(host().call(tool, JSON.stringify(args)).value);
+        return parseJson(host().call(tool, toJson(args)).value);
       } catch (thrown) {
         throw callErrorOf(payloadOf(thrown));
       }
     },
     async start(tool, args = {}, { signal } = {}) {
       host();
-      return JSON.parse(await started.start(String(tool), JSON.stringify(args) ?? "null", signal));
+      return parseJson(await started.start(String(tool), toJson(args), signal));
     },
   };
   return {

@@ -1,6 +1,7 @@
 // The database client's call to the host, and the JSON on either side of it.
 
 import { query } from "toolcell:plugin/databases@0.1.0";
+import { fromBase64, toBase64 } from "../src/base64.js";
 import { type Column, Database, type Rows } from "../src/database.js";
 import { CallError } from "../src/error.js";
 import { payloadOf } from "./failure.js";
@@ -33,9 +34,7 @@ function write(value: unknown, isTyped: boolean): string {
   if (typeof value === "number" && !Number.isFinite(value)) {
     throw new TypeError(`a parameter is ${value}; pass it as a string`);
   }
-  if (value instanceof Uint8Array) {
-    return JSON.stringify({ $bytes: btoa(Array.from(value, (byte) => String.fromCharCode(byte)).join("")) });
-  }
+  if (value instanceof Uint8Array) return JSON.stringify({ $bytes: toBase64(value) });
   if (value instanceof Date && isTyped) return JSON.stringify({ $timestamp: value.toISOString() });
   if (Array.isArray(value)) return `[${Array.from(value, (item) => write(item, isTyped))}]`;
   if (typeof value !== "object" || value === null || "toJSON" in value)
@@ -62,7 +61,7 @@ function convert(value: unknown, column: Column): unknown {
   if (column.kind === "json") return value;
   if (Array.isArray(value)) return value.map((item) => convert(item, column));
   if (typeof value !== "string") return value;
-  if (column.kind === "bytes") return Uint8Array.from(atob(value), (char) => char.charCodeAt(0));
+  if (column.kind === "bytes") return fromBase64(value);
   if (column.kind === "integer") return BigInt(value);
   return column.kind === "float" ? Number(value) : value;
 }

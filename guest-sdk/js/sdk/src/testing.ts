@@ -3,6 +3,7 @@
 import { type Attachment, attachment, type Context, type Level } from "./context.js";
 import { Database } from "./database.js";
 import { CallError, ToolError } from "./error.js";
+import { parseJson, toJson } from "./json.js";
 import { type Bucket, Store, storeDenied } from "./store.js";
 
 /** What the operator has set up. Nothing is granted by default. */
@@ -87,7 +88,7 @@ function asCallerSees(error: unknown): unknown {
 }
 
 function throughJson<T>(value: unknown): T {
-  return JSON.parse(JSON.stringify(value) ?? "null");
+  return parseJson(toJson(value));
 }
 
 function databaseOf(name: string, { databases = {} }: TestSetup): Database {
