@@ -3,3 +3,6 @@
 import "./js-sdk/signatures.js";
 import "./js-sdk/commands.js";
 import "./js-sdk/components.js";
+import "./js-sdk/libraries.js";
+import "./js-sdk/values.js";
+import "./js-sdk/servers.js";

@@ -9,7 +9,7 @@ const { findTools } = await fromSdk("build/tools.ts");
 const { bundle } = await fromSdk("build/bundle.ts");
 
 function operationsOf(files) {
-  const tools = findTools(loadProject(folderWith(files)));
+  const { tools } = findTools(loadProject(folderWith(files)));
   return Object.fromEntries(tools.map(({ operation }) => [operation.name, operation]));
 }
 
@@ -167,9 +167,15 @@ const MISTAKES = [
   ["export function f(): string { return 1; }", /'number' is not assignable to type 'string'/],
   ["export function f(a) {}", /Give it a type, as in `name: string`/],
   ["export function f(a) {}", /Give it a type, as in `@param {string} name`/, "js"],
-  ["export function f(a: bigint) {}", /'a' has the type bigint, .* Use a number/],
   ["export function f(a: { b: Date[] }) {}", /'a'.b\[\] has the type Date, .* Use a string/],
-  ["export function f(a: Uint8Array) {}", /Use a string in base64/],
+  ["export function f(a: ArrayBuffer) {}", /Use a Uint8Array/],
+  ["export function f(a: Uint8Array | string) {}", /may be a string or bytes/],
+  ["export function f(/** @maxLength 1 */ a: Uint8Array) {}", /only for a value of type string/],
+  ["export function f(/** @maximum 9223372036854775807 */ a: bigint) {}", /would be rounded/],
+  ["/** @provider */ export function f() { return 1; }", /must return either a string or a Uint8Array/],
+  ["/** @provider @global */ export function f(a: string) { return a; }", /'a' must be optional/],
+  ["/** @provider @uri a://{b} */ export function f(b: number) { return ''; }", /needs a parameter `b: string`/],
+  ["/** @provider @uri notes */ export function f() { return ''; }", /expected a URI/],
   ["export function f(a: () => void) {}", /which JSON cannot express/],
   ["class C { a = 1 } export function f(a: C) {}", /has the type C, which JSON/],
   ["export function f() { return new Map<string, string>(); }", /the result has the type Map.* Use a Record/],

@@ -50,7 +50,7 @@ const ACCEPTED = [
     '{"value":{"id":-123456789012345678901234567890,"parts":{"a/b":[[9007199254740993,"AQI="]]}}}',
     { id: "-123456789012345678901234567890n", parts: { "a/b": [["9007199254740993n", "bytes 1 2"]] } },
   ],
-  ["exact", { value: { id: "9007199254740993", data: null } }, { id: "9007199254740993n", data: null }],
+  ["exact", { value: { id: 7, data: null } }, { id: "7n", data: null }],
   ["either", { n: 1.5 }, 1.5],
   ["either", '{"n":9007199254740993}', "9007199254740993n"],
   ["plain", { n: 1e20, other: "9007199254740993" }, [1e20, "9007199254740993"]],
@@ -142,6 +142,11 @@ describe("values", () => {
     const members = '"id":123456789012345678901234567890,"data":"","parts":{"a":[[-9007199254740993,"AQI="]]}';
     const answer = await post("exactAgain", `{"value":{${members}}}`);
     assert.equal(await answer.text(), `{${members},"note":"\\"bigint1\\""}`);
+  });
+
+  test("an MCP client, which may round numbers, can send a bigint as a string", async () => {
+    const answer = await client.callTool({ name: "values__exact", arguments: { value: { id: "9007199254740993" } } });
+    assert.deepEqual(answer.structuredContent, { id: "9007199254740993n" });
   });
 
   test("rules, descriptions and steady defaults are in the JSON Schema", () => {

@@ -79,11 +79,8 @@ export class McpServer {
   tool(name: string, ...terms: unknown[]): void {
     const callback = terms.pop() as () => unknown;
     const description = typeof terms[0] === "string" ? terms.shift() : undefined;
-    const isHints = Object.values(terms[0] ?? {}).some(
-      (it) => typeof it === "boolean" || typeof it === "string",
-    );
-    const isSchema = "~standard" in Object(terms[0]) || !isHints;
-    const [inputSchema, annotations] = isSchema ? terms : [undefined, terms[0]];
+    const isHints = terms.length === 1 && Object.entries(terms[0] ?? {}).some(isHint);
+    const [inputSchema, annotations] = isHints ? [undefined, terms[0]] : terms;
     add(this.#registry.tools, {
       name,
       config: { description, inputSchema, annotations } as ToolConfig,
@@ -136,6 +133,10 @@ export function serveStdio(create: () => McpServer | Promise<McpServer>): { clos
   const connect = (server: McpServer) => server.connect(new StdioServerTransport());
   void (made instanceof McpServer ? connect(made) : made.then(connect));
   return { async close() {} };
+}
+
+function isHint([key, value]: [string, unknown]): boolean {
+  return key === "title" ? typeof value === "string" : key.endsWith("Hint") && typeof value === "boolean";
 }
 
 function add<Config>(list: Registered<Config>[], entry: Registered<Config>): void {
