@@ -17,6 +17,8 @@ const DECLARATIONS = `
   type Args = z.infer<typeof Args>;
   interface Holder { n: Count; name: string }
   type Handler<T> = (value: T) => void;
+  type Tree = { children: Tree[] };
+  const Tree: z.ZodType<Tree> = z.object({ children: z.lazy(() => z.array(Tree)) });
   const UNITS = { km: Count, mi: Count };`;
 const LOST = /would lose the schema's rules/;
 
@@ -40,16 +42,22 @@ const MISTAKES = [
   ["export const f: Handler<Args> = (a) => {};", LOST],
   ["export const f = ((a) => {}) satisfies Handler<Count>;", LOST],
   ["const wrap = <T>(run: Handler<T>) => (a: T) => run(a); export const f = wrap((a: Count) => {});", LOST],
-  ["namespace N { const S = Count; export type S = z.infer<typeof S> } export function f(a: N.S) {}", /cannot reach/],
+  [
+    "namespace N { const S = Count; export type S = z.infer<typeof S> } export function f(a: N.S) {}",
+    /cannot reach/,
+  ],
   ["export function f(/** @maximum 9 */ a: Count) {}", /@maximum belongs in that/],
 ];
 
 /** A parameter that names a schema, and whose type owes nothing to one. */
-const PLAIN = ["a: keyof typeof UNITS", "a: Pick<Holder, 'name'>", "a = 2"];
+const PLAIN = ["a: keyof typeof UNITS", "a: Pick<Holder, 'name'>", "a: Tree", "a = 2"];
 
 describe("types that are inferred from a schema", () => {
   // One program serves all cases, since loading Zod's types takes most of the time.
-  const sources = [...MISTAKES.map(([source]) => source), ...PLAIN.map((it) => `export function f(${it}) {}`)];
+  const sources = [
+    ...MISTAKES.map(([source]) => source),
+    ...PLAIN.map((it) => `export function f(${it}) {}`),
+  ];
   const files = sources.map((source, at) => [`src/case${at}.ts`, `${DECLARATIONS}\n${source}`]);
   const index = sources.map((_, at) => `import "./case${at}.js";`).join("\n");
   const { program, entry } = loadProject(
@@ -72,7 +80,8 @@ describe("types that are inferred from a schema", () => {
         export function g({ a }) {}`,
     }),
   );
-  const read = (name) => findTools({ program, entry: program.getSourceFile(entry.fileName.replace("index.ts", name)) });
+  const read = (name) =>
+    findTools({ program, entry: program.getSourceFile(entry.fileName.replace("index.ts", name)) });
 
   for (const [at, [source, message]] of MISTAKES.entries()) {
     test(source, () => assert.throws(() => read(`case${at}.ts`), { message }));
@@ -88,7 +97,9 @@ describe("types that are inferred from a schema", () => {
 });
 
 describe("schemas that JSON cannot express", async () => {
-  const [{ z }, { z: z3 }, v, { type }] = await Promise.all(["zod", "zod3", "valibot", "arktype"].map(fromPackage));
+  const [{ z }, { z: z3 }, v, { type }] = await Promise.all(
+    ["zod", "zod3", "valibot", "arktype"].map(fromPackage),
+  );
   for (const [what, schema] of [
     ["z.set()", z.object({ a: z.set(z.string()) })],
     ["an instance of URL", z.instanceof(URL)],
@@ -99,7 +110,10 @@ describe("schemas that JSON cannot express", async () => {
     test(what, () => {
       const root = { properties: { a: { [PLACEHOLDER]: { index: 0, subject: "'a'" } } } };
       const start = `'a' cannot have this schema: JSON cannot express ${what}.`;
-      assert.throws(() => link(root, [schema]), ({ message }) => message.startsWith(start));
+      assert.throws(
+        () => link(root, [schema]),
+        ({ message }) => message.startsWith(start),
+      );
     });
   }
 });

@@ -52,7 +52,9 @@ async function runNatively(file, source) {
     symlinkSync(fileURLToPath(new URL(`${home}/node_modules/${name}`, import.meta.url)), link);
   }
   const client = newClient();
-  await client.connect(new StdioClientTransport({ command: process.execPath, args: [file], cwd, stderr: "ignore" }));
+  await client.connect(
+    new StdioClientTransport({ command: process.execPath, args: [file], cwd, stderr: "ignore" }),
+  );
   return client;
 }
 
@@ -109,7 +111,8 @@ describe("servers that were written for the MCP SDK", () => {
     });
     const expected = {};
     for (const [server, client] of Object.entries(native)) {
-      for (const tool of (await client.listTools()).tools) expected[`${server}__${tool.name}`] = summaryOf(tool);
+      for (const tool of (await client.listTools()).tools)
+        expected[`${server}__${tool.name}`] = summaryOf(tool);
     }
     const listed = (await sandboxed.listTools()).tools.filter((tool) => tool.name.includes("__"));
     assert.deepEqual(Object.fromEntries(listed.map((tool) => [tool.name, summaryOf(tool)])), expected);
@@ -135,14 +138,22 @@ describe("servers that were written for the MCP SDK", () => {
 
 /** What a server does, its extension, and what the build says. */
 const UNSUPPORTED = [
-  ['server.registerPrompt("a", {}, () => {});', "ts", /index.ts:3:\d+: .*'registerPrompt'.* does not support it/],
-  ['server.tool("a", () => server.server.elicitInput());', "js", /server.js:3:\d+: .*'server'.* does not support it/],
+  [
+    'server.registerPrompt("a", {}, () => {});',
+    "ts",
+    /index.ts:3:\d+: .*'registerPrompt'.* does not support it/,
+  ],
+  [
+    'server.tool("a", () => server.server.elicitInput());',
+    "js",
+    /server.js:3:\d+: .*'server'.* does not support it/,
+  ],
   [
     'server.resource("a", new ResourceTemplate("a://{b}", { list() {} }), () => {}); server.connect();',
     "js",
     /does not support `list` in the template of 'a'/,
   ],
-  ['server.tool("a", { b: "string", c: {} }, {}, () => {}); server.connect();', "js", /'b' in the input of 'a'/],
+  ['server.tool("a", { b: "string" }, () => {}); server.connect();', "js", /'b' in the input of 'a'/],
   ['server.tool("a", () => {});', "js", /no server was connected/],
 ];
 

@@ -174,7 +174,10 @@ const MISTAKES = [
   ["export function f(/** @maximum 9223372036854775807 */ a: bigint) {}", /would be rounded/],
   ["/** @provider */ export function f() { return 1; }", /must return either a string or a Uint8Array/],
   ["/** @provider @global */ export function f(a: string) { return a; }", /'a' must be optional/],
-  ["/** @provider @uri a://{b} */ export function f(b: number) { return ''; }", /needs a parameter `b: string`/],
+  [
+    "/** @provider @uri a://{b} */ export function f(b: number) { return ''; }",
+    /needs a parameter `b: string`/,
+  ],
   ["/** @provider @uri notes */ export function f() { return ''; }", /expected a URI/],
   ["export function f(a: () => void) {}", /which JSON cannot express/],
   ["class C { a = 1 } export function f(a: C) {}", /has the type C, which JSON/],

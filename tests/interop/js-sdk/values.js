@@ -108,7 +108,10 @@ describe("values", () => {
   }
 
   before(async () => {
-    const files = { "src/index.ts": sourceOf("values/index.ts"), "src/shared.ts": sourceOf("values/shared.ts") };
+    const files = {
+      "src/index.ts": sourceOf("values/index.ts"),
+      "src/shared.ts": sourceOf("values/shared.ts"),
+    };
     const component = build(files);
     for (const name of ["values", "callee"]) host.write(`${name}.wasm`, component);
     host.write("values.toml", 'allow.calls = ["callee__exactAgain"]');
@@ -133,19 +136,26 @@ describe("values", () => {
     test(`${tool} refuses ${textOf(args)}`, async () => {
       const failure = await (await post(tool, args)).json();
       assert.equal(failure.kind, "invalid_arguments", JSON.stringify(failure));
-      assert.deepEqual(failure.fields.map((field) => field.pointer), [pointer]);
+      assert.deepEqual(
+        failure.fields.map((field) => field.pointer),
+        [pointer],
+      );
       assert.match(failure.fields[0].message, message);
     });
   }
 
   test("a result has exact digits and base64", async () => {
-    const members = '"id":123456789012345678901234567890,"data":"","parts":{"a":[[-9007199254740993,"AQI="]]}';
+    const members =
+      '"id":123456789012345678901234567890,"data":"","parts":{"a":[[-9007199254740993,"AQI="]]}';
     const answer = await post("exactAgain", `{"value":{${members}}}`);
     assert.equal(await answer.text(), `{${members},"note":"\\"bigint1\\""}`);
   });
 
   test("an MCP client, which may round numbers, can send a bigint as a string", async () => {
-    const answer = await client.callTool({ name: "values__exact", arguments: { value: { id: "9007199254740993" } } });
+    const answer = await client.callTool({
+      name: "values__exact",
+      arguments: { value: { id: "9007199254740993" } },
+    });
     assert.deepEqual(answer.structuredContent, { id: "9007199254740993n" });
   });
 
@@ -161,7 +171,11 @@ describe("values", () => {
       required: ["n"],
       additionalProperties: false,
     });
-    assert.deepEqual(schemas.single.properties, { n: COUNT, size: { type: "number", default: 3 }, more: COUNT });
+    assert.deepEqual(schemas.single.properties, {
+      n: COUNT,
+      size: { type: "number", default: 3 },
+      more: COUNT,
+    });
     assert.deepEqual(schemas.single.required, ["n"]);
     for (const { properties, required } of [schemas.zod3, schemas.valibot]) {
       assert.deepEqual(properties.n, { type: "integer", minimum: 1, description: "How many." });
@@ -179,8 +193,16 @@ describe("values", () => {
     assert.equal(schemas.rules, undefined);
     assert.equal((await read(`${context}rules`)).text, "Be kind, default.");
     assert.equal((await read(`${context}greeting?name=Ada&other=1`)).text, "Hello, Ada!");
-    assert.deepEqual(await read("notes:///a-b"), { uri: "notes:///a-b", mimeType: "text/markdown", text: "# a-b" });
-    assert.deepEqual(await read("logo:///small"), { uri: "logo:///small", mimeType: "image/png", blob: "iVA=" });
+    assert.deepEqual(await read("notes:///a-b"), {
+      uri: "notes:///a-b",
+      mimeType: "text/markdown",
+      text: "# a-b",
+    });
+    assert.deepEqual(await read("logo:///small"), {
+      uri: "logo:///small",
+      mimeType: "image/png",
+      blob: "iVA=",
+    });
     await assert.rejects(read("notes:///A"), /slug: .*must match/);
     await assert.rejects(read(`${context}greeting`), /name: is required/);
     await assert.rejects(read(`${context}greeting?name=Grace`), /name: must fit .*maxLength/);

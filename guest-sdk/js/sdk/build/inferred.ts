@@ -150,14 +150,15 @@ export function rulesLost(node: ts.Node, path: string): Mistake {
 /** The type that is written for a declaration, in TypeScript or in a doc comment. */
 export function annotationOf(declaration: ts.Node): ts.TypeNode | undefined {
   const { type, typeExpression } = declaration as { type?: ts.TypeNode; typeExpression?: ts.TypeNode };
-  return type ?? typeExpression ?? ts.getJSDocType(declaration);
+  const inTag =
+    typeExpression && ts.isJSDocTypeExpression(typeExpression) ? typeExpression.type : typeExpression;
+  return type ?? inTag ?? ts.getJSDocType(declaration);
 }
 
 /** Whether the node allows the same values in JSON as the type within it. */
 function isWrapper(node: ts.TypeNode): node is ts.TypeNode & { type: ts.TypeNode } {
   return (
     ts.isParenthesizedTypeNode(node) ||
-    ts.isJSDocTypeExpression(node) ||
     ts.isJSDocOptionalType(node) ||
     (ts.isNamedTupleMember(node) && !node.questionToken && !node.dotDotDotToken) ||
     (ts.isTypeOperatorNode(node) && node.operator === ts.SyntaxKind.ReadonlyKeyword)

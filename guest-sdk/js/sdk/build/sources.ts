@@ -77,7 +77,13 @@ export class SchemaFinder {
   }
 
   #declarationsOf(name: ts.Identifier): ts.Node[] {
+    // A schema may have the name of a type that is written by hand.
+    const isType =
+      ts.isPartOfTypeNode(name) ||
+      ts.isTypeAliasDeclaration(name.parent) ||
+      ts.isInterfaceDeclaration(name.parent);
     const isSearched = (it: ts.Node) =>
+      !(isType && ts.isVariableDeclaration(it)) &&
       !ts.isSourceFile(it) &&
       !ts.isModuleDeclaration(it) &&
       !this.#program.isSourceFileDefaultLibrary(it.getSourceFile());

@@ -41,7 +41,9 @@ server.registerTool(
     const tides = await fetchTides(harbour, days);
     if (!tides) return unknownHarbour(harbour);
     const height = (tide: Tide) => (unit === "m" ? tide.metres : tide.metres / 0.3048).toFixed(1);
-    return { content: tides.map((tide) => ({ type: "text", text: `${tide.time}: ${height(tide)} ${unit}` })) };
+    return {
+      content: tides.map((tide) => ({ type: "text", text: `${tide.time}: ${height(tide)} ${unit}` })),
+    };
   },
 );
 
@@ -61,7 +63,10 @@ server.registerTool(
     const tables = await Promise.all(harbours.map((harbour) => fetchTides(harbour, 2)));
     const progressToken = extra._meta?.progressToken;
     if (progressToken !== undefined) {
-      await extra.sendNotification({ method: "notifications/progress", params: { progressToken, progress: 1 } });
+      await extra.sendNotification({
+        method: "notifications/progress",
+        params: { progressToken, progress: 1 },
+      });
     }
     const peaks = tables.map((tides, at) => ({
       harbour: harbours[at],
@@ -99,7 +104,9 @@ async function main() {
     "harbour",
     new ResourceTemplate("tides://harbours/{name}", { list: undefined }),
     { description: "One harbour." },
-    async (uri, { name }) => ({ contents: [{ uri: uri.href, text: `${greeting} ${name} at ${uri.pathname}` }] }),
+    async (uri, { name }) => ({
+      contents: [{ uri: uri.href, text: `${greeting} ${name} at ${uri.pathname}` }],
+    }),
   );
   await server.connect(new StdioServerTransport());
   console.error("The tide server is running");

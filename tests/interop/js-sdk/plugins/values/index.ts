@@ -26,8 +26,16 @@ const Size = z.number().default(3);
 export const Order = z
   .object({
     n: Count,
-    code: z.string().trim().toUpperCase().regex(/^[A-Z]+$/).default("NONE"),
-    tags: z.string().transform((text) => text.split(",")).optional(),
+    code: z
+      .string()
+      .trim()
+      .toUpperCase()
+      .regex(/^[A-Z]+$/)
+      .default("NONE"),
+    tags: z
+      .string()
+      .transform((text) => text.split(","))
+      .optional(),
     id: z.string().default(() => crypto.randomUUID()),
   })
   .refine(async ({ n }) => n !== 13, { message: "is unlucky", path: ["n"] });
@@ -43,7 +51,11 @@ export const single = (n: Count, size: z.output<typeof Size>, more?: Count) => [
 export const ownDefault = (size: z.infer<typeof Size> = 4) => size;
 export const member = (n: z.infer<typeof Order.shape.n>) => n;
 export const unparsed = (order: z.input<typeof Order>) => order;
-export const elsewhere = (page: Page, a: z.infer<typeof Slug>, b?: z.infer<typeof shared.Slug>) => [page, a, b];
+export const elsewhere = (page: Page, a: z.infer<typeof Slug>, b?: z.infer<typeof shared.Slug>) => [
+  page,
+  a,
+  b,
+];
 
 interface Tree {
   n: Count;
@@ -84,8 +96,22 @@ const Zod4 = z
       z.object({ kind: z.literal("a"), n: z.number() }),
       z.object({ kind: z.literal("b"), n: z.bigint() }),
     ]),
-    formats: z.tuple([z.email(), z.url(), z.uuid(), z.iso.datetime(), z.iso.duration(), z.ipv6(), z.base64()]),
-    others: z.tuple([z.hostname(), z.cidrv6(), z.e164(), z.ulid(), z.string().includes("a.b").startsWith("-")]),
+    formats: z.tuple([
+      z.email(),
+      z.url(),
+      z.uuid(),
+      z.iso.datetime(),
+      z.iso.duration(),
+      z.ipv6(),
+      z.base64(),
+    ]),
+    others: z.tuple([
+      z.hostname(),
+      z.cidrv6(),
+      z.e164(),
+      z.ulid(),
+      z.string().includes("a.b").startsWith("-"),
+    ]),
   })
   .partial();
 export const zod4 = (value: z.infer<typeof Zod4>) => shown(value);
@@ -96,7 +122,10 @@ const Zod3 = z3.object({
   n: z3.number().int().min(1).describe("How many."),
   unit: z3.enum(["km", "mi"]).default("km"),
   names: z3.array(z3.string().min(1).email()).max(2).nullish(),
-  even: z3.number().refine((n) => n % 2 === 0, "is odd").optional(),
+  even: z3
+    .number()
+    .refine((n) => n % 2 === 0, "is odd")
+    .optional(),
   big: z3.bigint().optional(),
   data: z3.instanceof(Uint8Array).optional(),
   chain: Chain.optional(),
@@ -106,8 +135,19 @@ export const zod3 = ({ ...value }: z3.infer<typeof Zod3>) => shown(value);
 const Valibot = v.object({
   n: v.pipe(v.number(), v.integer(), v.minValue(1), v.description("How many.")),
   unit: v.optional(v.picklist(["km", "mi"]), "km"),
-  even: v.optional(v.pipe(v.number(), v.check((n) => n % 2 === 0, "is odd"))),
-  length: v.optional(v.pipe(v.string(), v.transform((text) => text.length), v.minValue(2))),
+  even: v.optional(
+    v.pipe(
+      v.number(),
+      v.check((n) => n % 2 === 0, "is odd"),
+    ),
+  ),
+  length: v.optional(
+    v.pipe(
+      v.string(),
+      v.transform((text) => text.length),
+      v.minValue(2),
+    ),
+  ),
   big: v.optional(v.bigint()),
 });
 export const valibot = ({ ...value }: v.InferOutput<typeof Valibot>) => shown(value);
