@@ -35,10 +35,13 @@ class Audio(_Media):
     _TYPE, _DEFAULT_FORMAT = "audio", "wav"
 
 
+_KINDS = frozenset([Image, Audio])
+
+
 def attach_from(result: object, context: Context) -> object:
     """Attaches the images and sounds of a result, and returns the rest of it."""
-    items = result if isinstance(result, list | tuple) else [result]
-    if not {Image, Audio}.intersection(map(type, items)):
+    items = result if isinstance(result, (list, tuple)) else (result,)
+    if _KINDS.isdisjoint(map(type, items)):
         return result
     for it in items:
         if isinstance(it, _Media):

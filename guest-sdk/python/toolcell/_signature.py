@@ -53,7 +53,7 @@ class Signature:
         except Mismatch as error:
             raise ToolError(f"the arguments were refused{error.located()}", fields=error.fields) from None
         result = self._function(**keywords, **dict.fromkeys(self.context_names, context))
-        return _runner()(result) if inspect.isawaitable(result) else result
+        return _runner()(result) if hasattr(type(result), "__await__") else result
 
 
 def parts(annotation: Any) -> Iterator[Any]:

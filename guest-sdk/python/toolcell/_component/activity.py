@@ -1,9 +1,8 @@
 """What the call in progress is waiting for: its HTTP requests, and the calls that it has started."""
 
-import contextlib
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from .._calls import CallQueue
 from .bindings import monotonic_clock, poll
@@ -53,15 +52,14 @@ class _Activity:
         self._waiting: deque[_Transfer] = deque()
         self._running: list[_Transfer] = []
 
-    @contextlib.contextmanager
-    def during_call(self, calls: CallQueue) -> Iterator[None]:
+    def begin_call(self, calls: CallQueue) -> None:
         self._calls = calls
-        try:
-            yield
-        finally:
-            for transfer in (*self._running, *self._waiting):
-                transfer.cancel()
-            self._calls, self._waiting, self._running = None, deque(), []
+
+    def end_call(self) -> None:
+        self._calls = None
+        for transfers in (self._running, self._waiting):
+            while transfers:
+                transfers.pop().cancel()
 
     def send(self, request: Outgoing) -> Incoming:
         """Waits for one request's reply. The other requests go on meanwhile."""

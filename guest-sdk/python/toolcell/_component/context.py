@@ -60,9 +60,11 @@ class HostContext(Context):
     def __init__(self, handle: Any) -> None:
         self._handle = _Handle(handle)
         super().__init__(self._handle)
+        activity.begin_call(self._started)
 
     def end(self) -> list[Any]:
         """Returns the attachments, and drops the handle, which would trap in a later call."""
+        activity.end_call()
         self._handle.borrowed = None
         return [plugin_types.Attachment(text(media_type), data) for media_type, data in self._attachments]
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from .._errors import ToolError
 from . import local
-from .activity import activity
 from .bindings import Err, plugin_types
 from .context import HostContext, text
 from .startup import plugin
@@ -39,8 +38,7 @@ def _run(
     context = HostContext(handle)
     try:
         local.keep_utc()
-        with activity.during_call(context._started):
-            value = entry(context, name, arguments)
+        value = entry(context, name, arguments)
     except ToolError as error:
         raise Err(_failure(error)) from None
     finally:
