@@ -64,6 +64,24 @@ class Programs(unittest.TestCase):
     def test_clocks_and_random_numbers_work(self):
         self.expect(["clock"], "true true true\n")
 
+    def test_a_program_without_folders_is_recorded_and_replayed(self):
+        for name in BUILDS:
+            self.host.write(f"bare-{name}.wasm", (self.host.plugins / f"{name}.wasm").read_bytes())
+            for given in [
+                {"args": ["cat"], "stdin": "é\n" * 12_000},
+                {"args": ["clock"]},
+                {"args": ["exit", "42"]},
+            ]:
+                with self.subTest(name, given=given["args"]):
+                    called = self.host.run(
+                        "call", f"bare-{name}", "run", json.dumps(given), "--record", "call"
+                    )
+                    replayed = self.host.run("replay", "call")
+                    self.assertEqual(
+                        (replayed.returncode, replayed.stdout), (0, called.stdout), replayed.stderr
+                    )
+                    self.assertIn("the same result and fuel", replayed.stderr)
+
     def test_inspect_calls_it_a_command(self):
         self.assertRegex(
             self.host.run("inspect", "go").stdout, r"a WASI command(.|\n)*run\(args\?, stdin\?\)"

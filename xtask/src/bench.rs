@@ -19,6 +19,7 @@ pub const GUESTS: [(&str, &str); 5] =
 
 pub fn all() -> Result<()> {
     peers(&[])?;
+    edits(&[])?;
     [delivery, guard, python, server, sizing, workspace].iter().try_for_each(|bench| bench())
 }
 
@@ -73,6 +74,11 @@ pub fn python() -> Result<()> {
         table,
         build("host/cli/templates/python", "greet.wasm")?,
     ]))
+}
+
+/// `older` may name the command of an older release, as the baseline.
+pub fn edits(older: &[String]) -> Result<()> {
+    run(bench("edits")?.arg(released_toolcell()).args(older))
 }
 
 pub fn server() -> Result<()> {

@@ -30,6 +30,8 @@ Usage: cargo xtask COMMAND
   bench peers [GROUP...]
                    Measure calls, MCP, REST, reloads and streams beside their peers
   bench delivery   Measure status updaters on a log of a million messages
+  bench edits [OLDER_TOOLCELL]
+                   Measure the time from an edit to its answer, in Python and TypeScript
   bench guard      Measure the stream guard beside native parsers
   bench python     Measure calls to the Python example, and starts with it
   bench server     Measure a running server
@@ -66,6 +68,7 @@ fn main() -> ExitCode {
         "bench sizing" => bench::sizing(),
         "bench workspace" => bench::workspace(),
         _ if arguments.starts_with(&["bench".into(), "peers".into()]) => bench::peers(&arguments[2..]),
+        _ if arguments.starts_with(&["bench".into(), "edits".into()]) => bench::edits(&arguments[2..]),
         _ if arguments.first().is_some_and(|first| first == "fuzz") => fuzz::run(&arguments[1..]),
         _ if arguments.first().is_some_and(|first| first == "soak") => bench::soak(&arguments[1..]),
         asked => {

@@ -2,6 +2,7 @@
 //! `docs/performance.md` has the method.
 
 mod compare;
+mod edits;
 mod load;
 mod python;
 mod server;
@@ -17,6 +18,7 @@ fn main() -> Result<()> {
             tokio::runtime::Runtime::new()?.block_on(compare::servers::serve())
         }
         Some((compare::openapi::COMMAND, rest)) => compare::openapi::print_memory(rest),
+        Some(("edits", rest)) => edits::run(rest),
         Some(("load", rest)) => load::run(rest),
         Some(("python", rest)) => python::run(rest),
         Some(("server", rest)) => server::run(rest),

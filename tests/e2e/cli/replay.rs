@@ -235,8 +235,8 @@ async fn typed_functions_and_documents_are_recorded_too() {
     it.assert_repeats(&called);
 
     it.folder.write("typed.wasm", wasm("typed"));
-    let arguments = json!({"speed": "slow", "extras": [], "payment": {"cash": null}, "pair": [1, "a"]});
-    it.assert_repeats(&it.call("typed", "spell", arguments, &[]));
+    let arguments = json!({"key": "motto"});
+    it.assert_repeats(&it.call("typed", "setting", arguments, &[]));
 }
 
 #[tokio::test(flavor = "multi_thread")]

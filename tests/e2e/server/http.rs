@@ -116,7 +116,7 @@ async fn the_description_fits_the_real_responses() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 83);
+    assert_eq!(checked, 84);
 }
 
 #[tokio::test]

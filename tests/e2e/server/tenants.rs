@@ -72,7 +72,7 @@ async fn a_tenants_key_gets_nothing_of_anothers_on_any_route() {
         Vec::from_iter(paths.iter().flat_map(|(path, it)| {
             it.as_object().unwrap().keys().map(move |verb| (verb.to_uppercase(), path))
         }));
-    assert_eq!(routes.len(), 88);
+    assert_eq!(routes.len(), 89);
     for (verb, template) in routes {
         for (tenant, env) in [("globex", "prod"), ("acme", "test"), ("ACME", "prod"), ("default", "default")]
         {

@@ -263,7 +263,7 @@ async fn a_database_of_the_first_format_keeps_its_keys_and_gains_records() {
     .await;
     execute(&desk.database, "ALTER TABLE audit DROP COLUMN first_ms; ALTER TABLE audit DROP COLUMN failures")
         .await;
-    let later = "uploads upload_locks components plugins accounts usage credentials_key runs schedules records revisions clock messages tenants erasures approvals secrets";
+    let later = "recordings uploads upload_locks components plugins accounts usage credentials_key runs schedules records revisions clock messages tenants erasures approvals secrets";
     for table in later.split(' ') {
         execute(&desk.database, &format!("DROP TABLE {table}")).await;
     }

@@ -148,10 +148,10 @@ impl WasiHttpHooks for Hooks {
         Box::new(async move {
             let sent = sending.await;
             if !call_ended.is_cancelled() {
-            span.end(|| {
-                sent.as_ref().map_or_else(Error::to_string, |(response, _)| response.status().to_string())
-            });
-}
+                span.end(|| {
+                    sent.as_ref().map_or_else(Error::to_string, |(response, _)| response.status().to_string())
+                });
+            }
             sent
         })
     }

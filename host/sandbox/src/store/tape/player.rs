@@ -50,7 +50,8 @@ fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
 
 /// Whether a call reads a clock or the environment, so that its last answer can be given again.
 fn is_reading(request: &str) -> bool {
-    request.starts_with("wasi:cli/environment#") || (request.starts_with("wasi:clocks/") && !request.contains("#subscribe"))
+    request.starts_with("wasi:cli/environment#")
+        || (request.starts_with("wasi:clocks/") && !request.contains("#subscribe"))
 }
 
 /// Whether a changed guest may make this call more or less often than the recorded one, and still go on.

@@ -49,6 +49,7 @@ fn every_key_is_read() {
         shared: None,
     };
     let expected = Sidecar {
+        record: None,
         operations: None,
         exclusive: None,
         state: None,
