@@ -18,6 +18,7 @@ const DEFAULTS: ts.CompilerOptions = {
 };
 /** Options that always apply. Otherwise a schema would lose its nulls, or allow anything if untyped. */
 const REQUIRED: ts.CompilerOptions = { noEmit: true, strictNullChecks: true, noImplicitAny: true };
+const PLATFORM_TYPES = /\/node_modules\/(typescript|@types\/node|undici-types)\//;
 const IMPLICIT_ANY = [7006, 7019, 7031];
 /** A member or an export that does not exist. */
 const MISSING = [2305, 2339, 2353, 2551, 2561, 2724];
@@ -37,7 +38,7 @@ export function loadProject(folder: string): Project {
   if (!path) throw new Mistake("expected the plugin's tools in src/index.ts or src/index.js");
   const { options, fileNames } = readConfig(resolve(folder));
   const declarations = fileNames.filter((name) => name.endsWith(".d.ts") && !isInSdk(name));
-  const program = ts.createProgram([path, inSdk("src/index.ts"), ...declarations], {
+  const settings: ts.CompilerOptions = {
     ...DEFAULTS,
     ...options,
     ...REQUIRED,
@@ -45,7 +46,12 @@ export function loadProject(folder: string): Project {
     types: options.types?.filter((name) => name !== "node") ?? [],
     paths: { ...options.paths, toolcell: [inSdk("src/index.ts")], "toolcell/mcp": [inSdk("src/mcp.ts")] },
     pathsBasePath: options.pathsBasePath ?? resolve(folder),
-  });
+  };
+  const program = ts.createProgram(
+    [path, inSdk("src/index.ts"), ...declarations],
+    settings,
+    hostOf(settings),
+  );
   const own = program.getSourceFiles().filter((file) => !isInSdk(file.fileName));
   report([...program.getOptionsDiagnostics(), ...own.flatMap((it) => program.getSyntacticDiagnostics(it))]);
   const hasServer = program.getSourceFile(inSdk("src/mcp.ts")) !== undefined;
@@ -56,6 +62,21 @@ export function loadProject(folder: string): Project {
   const entry = program.getSourceFile(path);
   if (!entry) throw new Mistake(`${path} cannot be read`);
   return { program, entry, hasServer };
+}
+
+/** Skips the doc comments of the platform's own types, which are most of their text and describe no argument. */
+function hostOf(options: ts.CompilerOptions): ts.CompilerHost {
+  const host = ts.createCompilerHost(options);
+  const { getSourceFile } = host;
+  host.getSourceFile = (path, how, ...others) => {
+    const isBare = typeof how === "object" && PLATFORM_TYPES.test(path);
+    return getSourceFile(
+      path,
+      isBare ? { ...how, jsDocParsingMode: ts.JSDocParsingMode.ParseNone } : how,
+      ...others,
+    );
+  };
+  return host;
 }
 
 function isUnsupported({ code, messageText }: ts.Diagnostic): boolean {

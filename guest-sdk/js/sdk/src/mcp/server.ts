@@ -45,7 +45,7 @@ export class McpServer {
 
   /** A plugin's name is the one in its `package.json`. */
   constructor(
-    readonly info: { name: string; version: string; title?: string; description?: string },
+    readonly info: { name: string; version: string; [member: string]: unknown },
     readonly options: { capabilities?: object; instructions?: string } = {},
   ) {}
 

@@ -43,15 +43,16 @@ export interface ToolConfig<S = ObjectSchema | undefined> {
   inputSchema?: S;
   outputSchema?: ObjectSchema;
   annotations?: ToolAnnotations;
+  _meta?: object;
 }
 
-export interface ResourceConfig {
+export interface ResourceConfig extends Notes {
   title?: string;
   description?: string;
   mimeType?: string;
 }
 
-/** Members that the protocol allows on a block. They do not reach the caller. */
+/** Members that the protocol allows on a block or a resource. They do not reach the caller. */
 interface Notes {
   annotations?: object;
   _meta?: object;
@@ -80,7 +81,7 @@ export type ContentBlock =
   | ImageContent
   | AudioContent
   | (Notes & { type: "resource"; resource: ResourceContents })
-  | (Notes & ResourceConfig & { type: "resource_link"; uri: string; name: string });
+  | (ResourceConfig & { type: "resource_link"; uri: string; name: string });
 
 export interface CallToolResult {
   content?: ContentBlock[];

@@ -90,7 +90,10 @@ const Zod4 = z
     csv: z.preprocess((it) => String(it).split(","), z.array(z.string())),
     level: z.enum(["low", "high"]).catch("low"),
     big: z.bigint().min(0n),
-    data: z.instanceof(Uint8Array),
+    data: z
+      .instanceof(Uint8Array)
+      .refine((bytes) => bytes.length > 0)
+      .describe("Not empty."),
     when: z.date(),
     shape: z.discriminatedUnion("kind", [
       z.object({ kind: z.literal("a"), n: z.number() }),

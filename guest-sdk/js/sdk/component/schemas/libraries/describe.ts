@@ -19,6 +19,8 @@ export interface LibrarySchema {
     validate(value: unknown): Result | Promise<Result>;
     jsonSchema?: { input(options: { target: string; libraryOptions?: object }): Schema };
   };
+  /** What a schema of ArkType accepts. */
+  in?: { toJsonSchema(options: object): Schema };
   safeParseAsync?(value: unknown): Promise<{ data?: unknown; error?: { issues: Issue[] } }>;
 }
 
@@ -53,9 +55,10 @@ export function describe(
   }
 }
 
-function describeStandard({ "~standard": standard }: LibrarySchema): Schema | undefined {
-  const libraryOptions = standard?.vendor === "arktype" ? { fallback: arkTypeFallback } : {};
-  return standard?.jsonSchema?.input({ target: "draft-2020-12", libraryOptions });
+function describeStandard(source: LibrarySchema): Schema | undefined {
+  const standard = source["~standard"];
+  if (standard?.vendor === "arktype") return source.in?.toJsonSchema({ fallback: arkTypeFallback });
+  return standard?.jsonSchema?.input({ target: "draft-2020-12" });
 }
 
 /** ArkType asks what to write for each part that JSON Schema lacks. `base` is the schema without that part. */

@@ -9,7 +9,7 @@ import { addBound, hasNoFlags, instanceOf, notJson, orAnything } from "./rules.j
 export type Zod4Converter = (schema: never, options: never) => unknown;
 
 export interface Zod4 extends LibrarySchema {
-  _zod: { def: Definition; optin?: string; bag: { Class?: { name: string } } };
+  _zod: { def: Definition; optin?: string; parent?: Zod4; bag: { Class?: { name: string } } };
 }
 
 interface Definition {
@@ -46,14 +46,15 @@ function isPreprocessed(def: Definition): boolean {
 }
 
 function override({ zodSchema, jsonSchema: json }: { zodSchema: Zod4; jsonSchema: Schema }): void {
-  const { def, bag } = zodSchema._zod;
+  const { def } = zodSchema._zod;
+  const required = classOf(zodSchema);
   const checks = def.checks?.map((it) => it._zod.def) ?? [];
   if (NOT_JSON.includes(def.type)) throw notJson(`z.${def.type}()`);
   if (def.values?.some((it) => typeof it === "bigint")) throw notJson("a literal that is a bigint");
   if (def.type === "string") removeStricterPatterns(json, def, checks);
   if (def.type === "bigint") addBigint(json, checks);
   if (def.type === "date") Object.assign(json, def.coerce ? { type: "string", format: "date-time" } : DATE);
-  if (bag.Class && bag.Class !== Object) Object.assign(json, instanceOf(bag.Class));
+  if (required && required !== Object) Object.assign(json, instanceOf(required));
   if (def.type === "default" || def.type === "prefault") {
     delete json.default;
     const preset = defaultOf(() => def.defaultValue);
@@ -64,6 +65,11 @@ function override({ zodSchema, jsonSchema: json }: { zodSchema: Zod4; jsonSchema
     for (const keyword of Object.keys(json)) delete json[keyword];
     Object.assign(json, lenient);
   }
+}
+
+/** The class of a `z.instanceof`, which the copies that `describe` and `refine` make do not have. */
+function classOf({ _zod: { bag, parent } }: Zod4): { name: string } | undefined {
+  return bag.Class ?? (parent && classOf(parent));
 }
 
 /** Zod writes a pattern without its flags, and also one that applies only after `trim` or `toLowerCase`. */
