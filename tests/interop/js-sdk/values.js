@@ -43,7 +43,7 @@ const ACCEPTED = [
   ],
   ["zod3", { n: 1, big: 5, data: "AQ==" }, { n: 1, unit: "km", big: "5n", data: "bytes 1" }],
   ["valibot", { n: 1, length: "abc", big: 5 }, { n: 1, unit: "km", length: 3, big: "5n" }],
-  ["arktype", { n: 1, big: 5 }, { n: 1, unit: "km", big: "5n" }],
+  ["arktype", { n: 1, big: 5, parsed: "2" }, { n: 1, unit: "km", big: "5n", parsed: 2 }],
   ["own", { even: 2 }, "even 2"],
   [
     "exact",
@@ -144,6 +144,13 @@ describe("values", () => {
     });
   }
 
+  test("a long integer is noticed wherever it is in the text", async () => {
+    for (let shift = 0; shift <= 16; shift++) {
+      const answer = await post("plain", `{"n":1,"other":["${"1".repeat(shift)}",9007199254740993]}`);
+      assert.equal((await answer.json()).fields?.[0].pointer, "/other/1");
+    }
+  });
+
   test("a result has exact digits and base64", async () => {
     const members =
       '"id":123456789012345678901234567890,"data":"","parts":{"a":[[-9007199254740993,"AQI="]]}';
@@ -183,6 +190,7 @@ describe("values", () => {
       assert.deepEqual(required, ["n"]);
     }
     assert.deepEqual(schemas.arktype.properties.n, { type: "integer", minimum: 1 });
+    assert.equal(schemas.arktype.properties.unit.default, "km");
     assert.deepEqual(schemas.own.properties, { even: { type: "number" } });
     assert.doesNotMatch(JSON.stringify(schemas), /toolcell:/);
   });

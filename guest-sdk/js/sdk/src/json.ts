@@ -4,15 +4,33 @@ import { toBase64 } from "./base64.js";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^(-?\d{16,})(?:\.0+)?$/;
+/** As many digits as 2^53 has. */
+const MANY_DIGITS = 16;
+const [ZERO, NINE] = [0x30, 0x39];
 
 type LongIntegerReader = (integer: bigint, pointer: string) => unknown;
 
 /** Parses JSON. `read` gives the value of each integer beyond 2^53: by default a bigint, if a number would round it. */
 export function parseJson<T>(json: string, read: LongIntegerReader = numberOrBigint): T {
   const value = JSON.parse(json);
-  if (!hasLongNumber(value)) return value;
+  // A walk is the quickest way to tell for a few long strings, and a scan for many small values.
+  const isNested = Array.isArray(value) || (isContainer(value) && Object.values(value).some(isContainer));
+  if ((isNested && !hasManyDigits(json)) || !hasLongNumber(value)) return value;
   const quoted = json.replace(STRING_OR_NUMBER, (token) => token.replace(LONG_INTEGER, '"$1"'));
   return withLongIntegers(value, JSON.parse(quoted), "", read) as T;
+}
+
+/** Whether the text has `MANY_DIGITS` in a row. Unlike a pattern, this skips most characters. */
+function hasManyDigits(text: string): boolean {
+  const { length } = text;
+  for (let clear = -1, at = MANY_DIGITS - 1; at < length; ) {
+    const code = text.charCodeAt(at);
+    if (code < ZERO || code > NINE) {
+      clear = at;
+      at += MANY_DIGITS;
+    } else if (--at === clear) return true;
+  }
+  return false;
 }
 
 function hasLongNumber(value: unknown): boolean {

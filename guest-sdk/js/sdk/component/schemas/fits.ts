@@ -60,6 +60,15 @@ function keepsRules(schema: Schema, value: unknown): boolean {
   const hasLength = "minLength" in schema || "maxLength" in schema;
   return (
     (!hasLength || isWithin([...value].length, schema.minLength, schema.maxLength)) &&
-    (schema.pattern === undefined || new RegExp(String(schema.pattern), "u").test(value))
+    (schema.pattern === undefined || compile(String(schema.pattern)).test(value))
   );
+}
+
+/** The host also takes patterns that are invalid with the flag `u`, such as `\-`. */
+function compile(pattern: string): RegExp {
+  try {
+    return new RegExp(pattern, "u");
+  } catch {
+    return new RegExp(pattern);
+  }
 }

@@ -100,7 +100,12 @@ function overlaid(
   const isClosable = additionalProperties === false && !schema.allOf && !schema.anyOf;
   return {
     ...schema,
-    properties: mapValues(schema.properties, (member, name) => ({ ...member, ...members[name] })),
+    properties: mapValues(schema.properties, (member, name) => ({
+      ...member,
+      ...members[name],
+      // The function gets the schema's default, so its own never applies.
+      ...("default" in member && { default: member.default }),
+    })),
     ...(isClosable && { additionalProperties: schema.additionalProperties ?? false }),
     ...keywords,
   };

@@ -160,6 +160,7 @@ export const Ark = type({
   unit: "'km' | 'mi' = 'km'",
   "even?": type("number").narrow((n) => n % 2 === 0),
   "big?": "bigint",
+  "parsed?": "string.numeric.parse",
 });
 export const arktype = ({ ...value }: typeof Ark.infer) => shown(value);
 

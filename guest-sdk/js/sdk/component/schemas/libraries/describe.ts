@@ -19,8 +19,8 @@ export interface LibrarySchema {
     validate(value: unknown): Result | Promise<Result>;
     jsonSchema?: { input(options: { target: string; libraryOptions?: object }): Schema };
   };
-  /** What a schema of ArkType accepts. */
-  in?: { toJsonSchema(options: object): Schema };
+  /** ArkType's converter, which is older than the standard's. */
+  toJsonSchema?(options: object): Schema;
   safeParseAsync?(value: unknown): Promise<{ data?: unknown; error?: { issues: Issue[] } }>;
 }
 
@@ -57,7 +57,7 @@ export function describe(
 
 function describeStandard(source: LibrarySchema): Schema | undefined {
   const standard = source["~standard"];
-  if (standard?.vendor === "arktype") return source.in?.toJsonSchema({ fallback: arkTypeFallback });
+  if (standard?.vendor === "arktype") return source.toJsonSchema?.({ fallback: arkTypeFallback });
   return standard?.jsonSchema?.input({ target: "draft-2020-12" });
 }
 
