@@ -1,5 +1,6 @@
 """The Python SDK's builder, as far as it goes without componentize-py."""
 
+import subprocess
 import tempfile
 import unittest
 import zipfile
@@ -9,6 +10,9 @@ from test_python_sdk import build, new_project, python
 
 # isort: split
 from toolcell._build import pyproject
+from toolcell._build.imports import outside_imports
+from toolcell._build.project import project_files
+from toolcell._errors import BuildError
 
 
 class Builder(unittest.TestCase):
@@ -72,3 +76,67 @@ class Builder(unittest.TestCase):
         ]:
             with self.subTest(text):
                 self.assertEqual(pyproject.scan_list(text, "project", "dependencies"), found)
+
+
+class Contents(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.home = Path(folder.name)
+        self.project = new_project(self.home)
+        (self.project / "_gitignore").rename(self.project / ".gitignore")
+
+    def write(self, *names, text=""):
+        for name in names:
+            (self.project / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.project / name).write_text(text)
+
+    def packed(self):
+        return set(project_files(self.project)) - {"plugin.py"}
+
+    def test_secrets_and_tools_stay_out(self):
+        wanted = {"data/a.csv", "lib/credentials.py", "lib/build/a.py", "templates/README.md"}
+        self.write(*wanted, ".env", "prod.env", "data/.netrc", ".git/config", "SERVER.KEY", "lib/id_rsa")
+        self.write("secrets.toml", "secrets/a.txt", "credentials.json", "dist/a.toml", "a.wasm", "uv.lock")
+        self.write("tests/a.json", "lib/test_a.py", "env/pyvenv.cfg", "env/a.py", ".venv/a.py")
+        self.write("robot.json", text=r'{"key": "-----BEGIN PRIVATE KEY-----\nMIIE"}')
+        (self.home / "outside").write_text("private")
+        (self.project / "link.txt").symlink_to(self.home / "outside")
+        self.assertEqual(self.packed(), wanted)
+
+    def test_it_ignores_what_git_ignores(self):
+        self.write("a.txt", "keep.txt", "d/a.txt", "d/keep.txt", "top", "d/top", "out/a", "d/out", "e/f/g/h")
+        self.write("e/h", "n1", "n2", "nx", "#a", "a b", "d/local", "local", "above", "d/x/y", "info", "q/r")
+        self.write(".gitignore", text="# c\n*.txt\n!keep.txt\n/top\nout/\ne/**/h\nn[!x]\n\\#a\na?b  \nq/**\n")
+        self.write("d/.gitignore", text="local\nkeep.txt\n!a.txt\n")
+        (self.home / ".gitignore").write_text("above\n/my project/d/x\n")
+        subprocess.run(["git", "init", "--quiet", "--template=", self.home], check=True)
+        self.write("../.git/info/exclude", text="info\n")
+        command = ["git", "-c", "core.excludesFile=", "ls-files", "-z", "--others", "--exclude-standard"]
+        listed = subprocess.check_output(command, cwd=self.project, text=True).split("\0")
+        data = {it for it in listed if it and ("." not in it or it.endswith(".txt"))}
+        self.assertEqual(data, self.packed())
+        self.assertIn("d/a.txt", data)
+
+    def test_the_project_may_include_and_exclude(self):
+        self.write("model/a.bin", "model/b.bin", "ca.pem", "notes/a.txt")
+        self.write(".gitignore", text="model/")
+        settings = "[tool.toolcell]\ninclude = ['model', '*.pem']\nexclude = ['notes', '*/b.*']"
+        self.write("pyproject.toml", text=settings)
+        self.assertEqual(self.packed(), {"model/a.bin", "ca.pem"})
+        for pattern, message in [("lost", "no such file"), ("../*", "within the project")]:
+            self.write("pyproject.toml", text=f"[tool.toolcell]\ninclude = ['{pattern}']")
+            self.assertRaisesRegex(BuildError, message, self.packed)
+
+    def test_reading_a_file_that_is_not_packed_fails_the_build(self):
+        self.write(".env")
+        self.write("plugin.py", text="open('.env')")
+        self.assertRegex(build(self.project).stderr, "line 1: FileNotFoundError.* add to `include`")
+
+    def test_imports_are_found_wherever_the_plugin_leads(self):
+        self.write("plugin.py", text="from lib import a\nif TYPE_CHECKING:\n import typed")
+        self.write("lib/a.py", text="def f():\n from . import b\n from late.inner import name")
+        self.write("lib/b.py", text="try:\n import fast\nexcept ImportError:\n import slow")
+        self.write("script.py", text="import unused")
+        found = {(it.module, it.optional) for it in outside_imports(project_files(self.project))}
+        self.assertEqual(found, {("late.inner", False), ("fast", True), ("slow", False)})

@@ -27,16 +27,16 @@ class NativeCodeError(ModuleNotFoundError):
         )
 
 
-def load() -> Plugin:
+def load(mark: str = MARK) -> Plugin:
     try:
         importlib.import_module("plugin")
         return Plugin()
     except (Exception, SystemExit) as error:  # noqa: BLE001
-        fail(explain(error))
+        fail(explain(error), mark)
 
 
-def fail(explanation: str) -> NoReturn:
-    print(MARK + explanation + MARK, file=sys.stderr)
+def fail(explanation: str, mark: str = MARK) -> NoReturn:
+    print(mark + explanation + mark, file=sys.stderr)
     raise SystemExit(1) from None
 
 

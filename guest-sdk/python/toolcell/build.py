@@ -3,6 +3,7 @@
 With `TOOLCELL_QUICK=1` it reuses the interpreter of an earlier build, and each instance imports the plugin.
 """
 
+import functools
 import os
 import sys
 import tempfile
@@ -24,14 +25,16 @@ def _build(project: Path, out: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="toolcell-") as folder:
         stage = Stage(Path(folder), contents)
         files = stage.pack_project()
-        stage.check()
+        imported = stage.check()
         if data := describe_data(contents.project):
             print(f"Packing data files, which anyone with the plugin can read: {data}", file=sys.stderr)
         if os.environ.get("TOOLCELL_QUICK") == "1":
-            key = _interpreter_key(contents)
-            component = quick.build_quickly(project, files, key, lambda room: stage.componentize({}, room))
+            # Whatever the interpreter lacks, each instance has to compile.
+            imports = [*contents.imports(), *((it, ()) for it in (*imported, "asyncio"))]
+            make_interpreter = functools.partial(stage.componentize, {}, imports)
+            component = quick.build_quickly(project, files, _interpreter_key(contents), make_interpreter)
         else:
-            component = stage.componentize(files)
+            component = stage.componentize(files, contents.imports())
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(component)
 

@@ -13,7 +13,7 @@ AT_IMPORT = {"variable": os.environ.get("COLOUR"), "folder": Path("/data").exist
 @tool
 def probe(name: str, arguments: list[Any] | None = None) -> Any:
     """Runs a function. No statement imports its module, so all that it imports is imported during a call."""
-    module, function = name.split(".")
+    module, function = name.rsplit(".", 1)
     return getattr(importlib.import_module(module), function)(*arguments or [])
 
 

@@ -1,7 +1,7 @@
 """Imports the plugin in the author's Python, with only the modules that the component will have.
 
 A mistake shows here at once, long before componentize-py would meet it. The builder runs this module with
-the path of a file that holds a `Plan`.
+the path of a file that holds a `Plan`, and the path of a file to list the imported modules in.
 """
 
 import json
@@ -71,4 +71,8 @@ def _check(plan: Plan) -> None:
 
 
 if __name__ == "__main__":
-    _check(json.loads(Path(sys.argv[1]).read_bytes()))
+    _plan, _listing = map(Path, sys.argv[1:])
+    _check(json.loads(_plan.read_bytes()))
+    _listing.write_text(
+        json.dumps([it for it in sys.modules if not it.startswith(("__main__", __package__))])
+    )

@@ -18,8 +18,11 @@ _LEAST_ROOM = 256 << 10
 def build_quickly(project: Path, files: Archive, key: str, make_interpreter: Callable[[int], bytes]) -> bytes:
     """`key` stands for all that goes into the interpreter. `make_interpreter` takes the placeholder's size."""
     packed = marshal.dumps(files, MARSHAL_VERSION)
-    room = max(_LEAST_ROOM, 1 << len(packed).bit_length())
-    kept = project / ".toolcell" / f"{key}-{room}.interpreter"
+    folder = project / ".toolcell"
+    # An interpreter with more room than is needed will do.
+    rooms = [int(it.stem.partition("-")[2]) for it in folder.glob(f"{key}-*.interpreter")]
+    room = max(_LEAST_ROOM, 1 << len(packed).bit_length(), *rooms)
+    kept = folder / f"{key}-{room}.interpreter"
     component = kept.read_bytes() if kept.is_file() else b""
     if (start := _find(component, room)) is None:
         component = make_interpreter(room)

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .._archive import MANIFEST, MARSHAL_VERSION, PACKAGES, PROJECT, Archive, Manifest, pack
+from .._archive import MANIFEST, MARSHAL_VERSION, PACKAGES, PROJECT, Archive, Import, Manifest, pack
 from .._errors import BuildError
 from .._load import MARK
 from .contents import Contents
@@ -25,24 +25,26 @@ class Stage:
         shutil.copytree(SDK, self._sdk / "toolcell", ignore=shutil.ignore_patterns("__pycache__"))
         _copy(contents.project, self._project)
 
-    def check(self) -> None:
-        plan = self._folder / "plan.json"
+    def check(self) -> list[str]:
+        """Returns the modules that the plugin imported natively."""
+        plan, listing = self._folder / "plan.json", self._folder / "modules.json"
         plan.write_text(json.dumps(self._contents.plan()))
-        command = [self._contents.toolchain.python, "-B", "-S", "-m", "toolcell._build.check", str(plan)]
-        _run(command, self._project, {"PYTHONPATH": str(self._sdk)})
+        command = [self._contents.toolchain.python, "-B", "-S", "-m", "toolcell._build.check"]
+        _run([*command, str(plan), str(listing)], self._project, {"PYTHONPATH": str(self._sdk)})
+        return list(json.loads(listing.read_bytes()))
 
     def pack_project(self) -> Archive:
         """Packs the copies, so that what is checked is what is built, even if the author saves meanwhile."""
         return pack({f"{PROJECT}/{it}": self._project / it for it in self._contents.project})
 
-    def componentize(self, own_files: Archive, room: int = 0) -> bytes:
+    def componentize(self, own_files: Archive, imports: list[Import], room: int = 0) -> bytes:
         contents, packages, built = self._contents, self._folder / "packages", self._folder / "plugin.wasm"
         native = contents.native_modules()
         print("Building plugin.py with componentize-py", file=sys.stderr)
         _copy(native, packages)
         # A native module is linked into the component, and its file has only to exist.
         files = pack(contents.installed_files()) | {f"{PACKAGES}/{it}": (0, b"") for it in native} | own_files
-        manifest = Manifest(files=files, imports=contents.imports(), room=room)
+        manifest = Manifest(files=files, imports=imports, room=room)
         (self._sdk / MANIFEST).write_bytes(marshal.dumps(dict(manifest), MARSHAL_VERSION))
         # Without an environment, componentize-py would take in whatever packages the system has.
         venv = self._folder / "no-packages"

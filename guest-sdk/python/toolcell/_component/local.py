@@ -22,9 +22,10 @@ def install() -> None:
 
 def keep_utc() -> None:
     """Fails if `TZ` names a zone, which local times would not follow, and refuses to set one from now on."""
-    # componentize-py sets the granted variables before the first call, and would trap on a refusal.
-    os.putenv = _checked_putenv
-    _refuse_zone(os.environ.get("TZ"))
+    if os.putenv is not _checked_putenv:
+        _refuse_zone(os.environ.get("TZ"))
+        # componentize-py has set the granted variables by now. It would have trapped on a refusal.
+        os.putenv = _checked_putenv
 
 
 def _checked_putenv(name: Any, value: Any, /) -> None:

@@ -34,7 +34,7 @@ def _load_quick() -> Plugin:
     for name in granted:
         del os.environ[name]
     with files.host_hidden():
-        loaded = load()
+        loaded = load(mark="")
     os.environ.update(granted)
     return loaded
 

@@ -13,6 +13,8 @@ from . import paths, tree
 from .descriptors import open_descriptor
 from .tree import PackedFile, TemporaryFile
 
+_PAGE_BYTES = 4096
+
 _host_connect: Any = _sqlite3.connect
 _names = itertools.count()
 
@@ -34,7 +36,9 @@ def connect(database: Any, *arguments: Any, uri: bool = False, **keywords: Any) 
         shared.uri + ("&mode=ro" if read_only else ""), *arguments, uri=True, **keywords
     )
     if not read_only:
-        _sqlite3.Cursor(connection).execute(f"PRAGMA max_page_count = {shared.most_pages(node)}").close()
+        # The database may grow into the room that the temporary folder has left.
+        pages = max(1, (node.room.free_bytes + node.charged) // _PAGE_BYTES)
+        _sqlite3.Cursor(connection).execute(f"PRAGMA max_page_count = {pages}").close()
     return connection
 
 
@@ -74,7 +78,3 @@ class _SharedDatabase:
 
     def content(self) -> bytes:
         return bytes(self._connection.serialize())
-
-    def most_pages(self, file: tree.Node) -> int:
-        """How far the database may grow before the temporary folder is full."""
-        return max(1, (tree.free_bytes() + file.charged) // 4096)

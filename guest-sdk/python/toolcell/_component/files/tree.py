@@ -20,19 +20,20 @@ _PACKED_NS = 946_684_800 * 10**9
 _DEVICE = 0x7E11
 
 _inodes = itertools.count(1)
-_used_bytes = 0
 
 
 def failure(code: int, path: str | None = None, advice: str = "") -> OSError:
     return OSError(code, os.strerror(code) + (f" ({advice})" if advice else ""), path)
 
 
-def free_bytes() -> int:
-    return _TEMPORARY_BYTES - _used_bytes
+class _Room:
+    free_bytes = _TEMPORARY_BYTES
 
 
 class Node:
     __slots__ = ("charged", "inode", "mode", "modified_ns", "writable")
+    # What is left of the temporary folder. Unlike a global, this is still there while Python shuts down.
+    room = _Room()
 
     def __init__(self, mode: int, writable: bool) -> None:
         self.charged = 0
@@ -43,18 +44,16 @@ class Node:
 
     def __del__(self) -> None:
         # A deleted file takes up room for as long as it is open.
-        global _used_bytes
-        _used_bytes -= self.charged
+        self.room.free_bytes += self.charged
 
     def charge(self, size: int) -> None:
         """Counts this node as `size` bytes of the temporary folder."""
-        global _used_bytes
         growth = size + _ENTRY_BYTES - self.charged
-        if growth > free_bytes():
+        if growth > self.room.free_bytes:
             raise failure(
                 errno.ENOSPC, advice=f"{TEMPORARY} holds {_TEMPORARY_BYTES >> 20} MiB; delete files"
             )
-        _used_bytes += growth
+        self.room.free_bytes -= growth
         self.charged += growth
 
     def touch(self) -> None:
