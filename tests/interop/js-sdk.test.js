@@ -6,3 +6,4 @@ import "./js-sdk/components.js";
 import "./js-sdk/libraries.js";
 import "./js-sdk/values.js";
 import "./js-sdk/servers.js";
+import "./js-sdk/platform.js";

@@ -19,4 +19,12 @@ const { outputFiles } = await require("esbuild").build({
   packages: "external",
   define: { "import.meta.url": JSON.stringify(builder) },
 });
-new Function("require", outputFiles[0].text)(require);
+try {
+  new Function("require", outputFiles[0].text)(require);
+} catch (error) {
+  const [, name] = String(error).match(/Cannot find module '(.*)'/) ?? [];
+  if (!name) throw error;
+  fail(
+    `the SDK needs the package ${name}. Copy the devDependencies of a project that \`toolcell new\` makes.`,
+  );
+}

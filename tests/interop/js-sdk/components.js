@@ -5,9 +5,10 @@ import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { after, before, describe, test } from "node:test";
+import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { eventually, Host, TOOLCELL } from "../host.js";
 import { EXAMPLE, folderWith, fromPackage, newProject, node } from "./project.js";
@@ -23,6 +24,8 @@ function build(project) {
   assert.deepEqual([status, stdout], [0, ""], stderr);
   return readFileSync(out);
 }
+
+const PACKERS = { gzip: gzipSync, zlib: deflateSync, raw: deflateRawSync, br: brotliCompressSync };
 
 let unwanted = 0;
 
@@ -40,6 +43,10 @@ function webServer() {
       response.writeHead(200, { "content-length": 9 }).write("a", () => response.destroy());
     if (route === "pair" && firstOfPair) for (const each of [firstOfPair, response]) each.end("met");
     if (route === "pair") firstOfPair = response;
+    if (route === "packed") {
+      const packed = number === "damaged" ? "no gzip" : PACKERS[number]("é".repeat(100_000));
+      response.writeHead(200, { "content-encoding": word }).end(packed);
+    }
     if (route === "unwanted") unwanted++;
     if (route === "meet") {
       // `/meet/N/TEXT` is answered only once N such requests are open.
@@ -115,7 +122,8 @@ describe("components", () => {
     assert.ok(
       probe.includes('"requests":{"calls":["text__stats","fetch__*"],"secrets":["token"],"keyvalue":true}'),
     );
-    assert.ok(!probe.includes(PRIVATE));
+    for (const text of [PRIVATE, "toolcell js ", dirname(dirname(EXAMPLE))])
+      assert.ok(!probe.includes(text), text);
     const wit = await (await fromPackage("@bytecodealliance/jco")).componentWit(probe);
     assert.deepEqual(wit.match(/export .*/g), [
       "export toolcell:plugin/providers@0.1.0;",
@@ -230,6 +238,7 @@ describe("components", () => {
     ["text", /^only text$/],
     ["object", /^{"code":7}$/],
     ["timer", /malformed URI/],
+    ["microtask", /malformed URI/],
     ["recursion", /too much recursion/],
     ["stale", /after its call ended/],
     ["staleUser", /after its call ended/],
@@ -264,6 +273,28 @@ describe("components", () => {
       "met",
       "met",
     ]);
+  });
+
+  test("sixteen requests overlap, and the others wait for longer than the host would", async () => {
+    const [urls, texts] = meetings(48);
+    assert.deepEqual(await call("probe/together", { urls }), texts);
+    const silent = Array(16).fill(`${site}/silent`);
+    const answer = await call("probe/queue", {
+      silent,
+      patience: 1200,
+      last: `${site}/echo`,
+      aborted: `${site}/unwanted`,
+    });
+    assert.deepEqual([answer, unwanted], [["AbortError", "GET "], 0]);
+  });
+
+  test("fetch decompresses a reply", async () => {
+    const get = (path) => call("probe/request", { url: `${site}/packed/${path}` });
+    for (const path of ["gzip/gzip", "zlib/deflate", "raw/deflate"]) {
+      assert.ok((await get(path)).text === "é".repeat(100_000), path);
+    }
+    assert.match((await get("damaged/gzip")).error, /is not valid gzip/);
+    assert.match((await get("br/br")).error, /Brotli/);
   });
 
   test("fetch fails in words, and keeps no handles", () =>

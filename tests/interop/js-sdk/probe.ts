@@ -99,6 +99,7 @@ const FAILURES = {
   text: () => Promise.reject("only text"),
   object: () => Promise.reject({ code: 7 }),
   timer: () => new Promise(() => setTimeout(() => decodeURI("%"))),
+  microtask: () => new Promise(() => queueMicrotask(() => decodeURI("%"))),
   recursion: (): unknown => [FAILURES.recursion()],
   stale: () => kept?.environment,
   staleUser: () => kept?.user(),
@@ -131,6 +132,19 @@ export async function request(url: string, body?: string, times = 1, patience?: 
 
 export function together(urls: string[]): Promise<string[]> {
   return Promise.all(urls.map(async (url) => (await fetch(url)).text()));
+}
+
+/** Fills the host's room with requests that time out, and sends two more, of which one is aborted while it waits. */
+export function queue(silent: string[], patience: number, aborted: string, last: string): Promise<string[]> {
+  const read = (url: string, signal: AbortSignal | null) =>
+    fetch(url, { signal }).then(
+      (response) => response.text(),
+      (error) => error.name,
+    );
+  const controller = new AbortController();
+  for (const url of silent) read(url, AbortSignal.timeout(patience));
+  setTimeout(() => controller.abort(), 1);
+  return Promise.all([read(aborted, controller.signal), read(last, null)]);
 }
 
 export function shelve(context: Context) {

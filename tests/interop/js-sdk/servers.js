@@ -96,7 +96,8 @@ describe("servers that were written for the MCP SDK", () => {
       const [text, value] = [textsOf(expected).join("\n"), JSON.parse(textsOf(actual)[0])];
       assert.equal(expected.isError ?? false, outcome !== "succeeds", text);
       if (outcome === "is refused") assert.equal(value.kind, "invalid_arguments");
-      if (outcome === "fails") assert.deepEqual([value.kind, value.error], ["tool", text]);
+      if (outcome === "fails")
+        assert.deepEqual([value.kind, value.error.split(" (at src/")[0]], ["tool", text]);
       if (outcome === "succeeds") assert.deepEqual(value, expected.structuredContent ?? { result: text });
       assert.deepEqual(imagesOf(actual), imagesOf(expected));
     });

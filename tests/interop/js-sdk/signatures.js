@@ -194,9 +194,16 @@ const MISTAKES = [
   ["export function f(/** @minimum 1 */ a: string) {}", /@minimum is only for a value of type number/],
   ["export function f(/** @minimum few */ a: number) {}", /expected a number after @minimum/],
   ["export const requests = { hosts: [], host: [] };", /Give it the type Requests/],
-  ["export function f() { return process.pid; }", /none of Node's/],
-  ["import fs from 'node:fs'; export function f() {}", /none of Node's/],
-  ["const fs = require('fs'); export function f() {}", /none of Node's/, "js"],
+  [
+    "import { spawn } from 'child_process'; export function f() { spawn('ls'); }",
+    /no module "child_process"/,
+  ],
+  [
+    "import { createCipheriv } from 'crypto'; export const f = () => String(createCipheriv);",
+    /A plugin lacks this/,
+  ],
+  ["import fs from 'node:fs'; export function f() { fs.rmSync('a'); }", /no module "node:fs".*use fetch/],
+  ["const fs = require('fs'); export function f() {}", /no module "fs"/, "js"],
 ];
 
 describe("mistakes", () => {

@@ -3,14 +3,13 @@
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { MARK } from "../engine/mark.js";
 import { loadEngine } from "./engine.js";
 import { Mistake } from "./mistake.js";
 import { withSnapshot } from "./sections.js";
 import { ScriptFailure, snapshot } from "./snapshot.js";
 
-const TOO_EARLY =
-  "Top-level code runs once, during the build, where there are no random numbers, timers or requests. " +
-  "Move that code into a tool, or load the package that has it there with `await import(...)`.";
+const WASM_FRAME = /^.*<wasm function \d+>\n/gm;
 
 export async function toComponent(script: string): Promise<Uint8Array> {
   const scratch = mkdtempSync(join(realpathSync(tmpdir()), "toolcell-"));
@@ -24,7 +23,10 @@ export async function toComponent(script: string): Promise<Uint8Array> {
   }
 }
 
+/** `engine/start.ts` prints its account of an exception between two marks, after what the plugin has printed. */
 function explain(report: string): Mistake {
-  if (/during Wizer initialization/.test(report)) return new Mistake(TOO_EARLY);
-  return new Mistake(`the plugin's top-level code failed:\n${report}`);
+  const [printed = "", account] = report.split(MARK);
+  if (account === undefined) return new Mistake(`top-level code failed:\n${report.replace(WASM_FRAME, "")}`);
+  process.stderr.write(printed.replace(/(?<=^|\n)[^\n]*$/, ""));
+  return new Mistake(account);
 }

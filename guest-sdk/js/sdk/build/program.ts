@@ -1,10 +1,11 @@
 // Loads a project into the compiler, and checks its types.
 
 import { existsSync } from "node:fs";
-import { join, resolve, sep } from "node:path";
+import { join, resolve } from "node:path";
 import ts from "typescript";
+import { createProgram, nodeTypes } from "./compiler.js";
 import { locationOf, Mistake } from "./mistake.js";
-import { inSdk, NO_NODE } from "./sdk.js";
+import { inSdk, isInSdk } from "./sdk.js";
 
 const MAX_REPORTED = 10;
 /** The compiler options that apply unless the project's `tsconfig.json` sets them. */
@@ -18,13 +19,11 @@ const DEFAULTS: ts.CompilerOptions = {
 };
 /** Options that always apply. Otherwise a schema would lose its nulls, or allow anything if untyped. */
 const REQUIRED: ts.CompilerOptions = { noEmit: true, strictNullChecks: true, noImplicitAny: true };
-const PLATFORM_TYPES = /\/node_modules\/(typescript|@types\/node|undici-types)\//;
 const IMPLICIT_ANY = [7006, 7019, 7031];
 /** A member or an export that does not exist. */
 const MISSING = [2305, 2339, 2353, 2551, 2561, 2724];
 const NAMES_MCP = /'(McpServer|Extra|"toolcell\/mcp"|(Tool|Resource)Config[^']*)'/;
 const MCP_SUPPORT = "toolcell/mcp does not support it. It has tools, resources, logging and progress.";
-const NEEDS_NODE_TYPES = [2580, 2591];
 
 export interface Project {
   program: ts.Program;
@@ -33,7 +32,17 @@ export interface Project {
   hasServer: boolean;
 }
 
+/** Node's types take long to read, so they are added only if the project does not check without them. */
 export function loadProject(folder: string): Project {
+  try {
+    return load(folder, []);
+  } catch (error) {
+    if (!(error instanceof Mistake)) throw error;
+    return load(folder, [nodeTypes()]);
+  }
+}
+
+function load(folder: string, platform: string[]): Project {
   const path = ["index.ts", "index.js"].map((name) => resolve(folder, "src", name)).find(existsSync);
   if (!path) throw new Mistake("expected the plugin's tools in src/index.ts or src/index.js");
   const { options, fileNames } = readConfig(resolve(folder));
@@ -42,16 +51,11 @@ export function loadProject(folder: string): Project {
     ...DEFAULTS,
     ...options,
     ...REQUIRED,
-    // Node's types are for the tests.
     types: options.types?.filter((name) => name !== "node") ?? [],
     paths: { ...options.paths, toolcell: [inSdk("src/index.ts")], "toolcell/mcp": [inSdk("src/mcp.ts")] },
     pathsBasePath: options.pathsBasePath ?? resolve(folder),
   };
-  const program = ts.createProgram(
-    [path, inSdk("src/index.ts"), ...declarations],
-    settings,
-    hostOf(settings),
-  );
+  const program = createProgram([path, inSdk("src/index.ts"), ...declarations, ...platform], settings);
   const own = program.getSourceFiles().filter((file) => !isInSdk(file.fileName));
   report([...program.getOptionsDiagnostics(), ...own.flatMap((it) => program.getSyntacticDiagnostics(it))]);
   const hasServer = program.getSourceFile(inSdk("src/mcp.ts")) !== undefined;
@@ -64,27 +68,8 @@ export function loadProject(folder: string): Project {
   return { program, entry, hasServer };
 }
 
-/** Skips the doc comments of the platform's own types, which are most of their text and describe no argument. */
-function hostOf(options: ts.CompilerOptions): ts.CompilerHost {
-  const host = ts.createCompilerHost(options);
-  const { getSourceFile } = host;
-  host.getSourceFile = (path, how, ...others) => {
-    const isBare = typeof how === "object" && PLATFORM_TYPES.test(path);
-    return getSourceFile(
-      path,
-      isBare ? { ...how, jsDocParsingMode: ts.JSDocParsingMode.ParseNone } : how,
-      ...others,
-    );
-  };
-  return host;
-}
-
 function isUnsupported({ code, messageText }: ts.Diagnostic): boolean {
   return MISSING.includes(code) && NAMES_MCP.test(ts.flattenDiagnosticMessageText(messageText, "\n"));
-}
-
-function isInSdk(path: string): boolean {
-  return resolve(path).startsWith(resolve(inSdk(".")) + sep);
 }
 
 function readConfig(folder: string): Pick<ts.ParsedCommandLine, "options" | "fileNames"> {
@@ -110,7 +95,6 @@ function explain(diagnostic: ts.Diagnostic): string {
   const { file, start = 0, code, messageText } = diagnostic;
   let message = ts.flattenDiagnosticMessageText(messageText, "\n");
   if (isUnsupported(diagnostic)) message += ` ${MCP_SUPPORT}`;
-  if (NEEDS_NODE_TYPES.includes(code)) message = message.replace(/Do you need.*/s, NO_NODE);
   if (IMPLICIT_ANY.includes(code)) {
     const example = file?.fileName.endsWith("js") ? "@param {string} name" : "name: string";
     message += ` Give it a type, as in \`${example}\`.`;

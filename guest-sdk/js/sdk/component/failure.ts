@@ -1,5 +1,6 @@
 // Converts between exceptions and the WIT's errors.
 
+import { traceOf } from "toolcell:instance";
 import type { CallFailure, Failure } from "toolcell:plugin/host@0.1.0";
 import { CallError, ToolError } from "../src/error.js";
 
@@ -20,7 +21,11 @@ export function callErrorOf({ kind, failure }: CallFailure): CallError {
 /** The bindings trap on a value of the wrong type, so nothing that was thrown is taken on trust. */
 export function toFailure(thrown: unknown): Failure {
   const message = messageOf(thrown);
-  if (!(thrown instanceof ToolError)) return { message, fields: [], retryAfterMs: undefined };
+  if (!(thrown instanceof ToolError)) {
+    const { place, stack } = traceOf(thrown);
+    if (stack) console.error(`${message}${stack}`);
+    return { message: place ? `${message} (at ${place})` : message, fields: [], retryAfterMs: undefined };
+  }
   // The fields of a nested call's error point into that call's arguments, not this one's.
   const fields = thrown instanceof CallError ? [] : Object.entries(thrown.fields);
   const wait = Math.min(Math.ceil(thrown.retryAfterMs ?? Number.NaN), Number.MAX_SAFE_INTEGER);

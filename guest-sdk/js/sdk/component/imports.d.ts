@@ -65,3 +65,14 @@ declare module "wasi:keyvalue/atomics@0.2.0-draft2" {
 
   export function swap(cas: Cas, value: Uint8Array): void;
 }
+
+declare module "wasi:cli/environment@0.2.0" {
+  export function getEnvironment(): [string, string][];
+}
+
+/** What a plugin's bundle is given by the script around it. */
+declare module "toolcell:instance" {
+  export const variables: typeof import("../engine/variables.js").variables;
+  export const checkRunning: typeof import("../engine/start.js").checkRunning;
+  export const traceOf: typeof import("../engine/stack.js").traceOf;
+}

@@ -1,13 +1,29 @@
 // Replaces the engine's `fetch`, which follows no redirect, and leaks handles for each request and for each
 // piece of a body until the host ends the call.
 
+import { checkRunning } from "toolcell:instance";
+import "../uncaught.js";
+import { decoded } from "./encoding.js";
 import { exchange, type Outgoing, type Reply } from "./exchange.js";
+import { whenThereIsRoom } from "./room.js";
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const WITHOUT_BODY = [204, 205, 304];
 
 globalThis.fetch = async (input, init) => {
+  checkRunning("requests");
+  // The stack of an error that is made after an `await` lacks the caller.
+  const caller = new Error();
+  try {
+    return await follow(input, init);
+  } catch (thrown) {
+    if (thrown instanceof TypeError) Object.defineProperty(thrown, "stack", { value: caller.stack });
+    throw thrown;
+  }
+};
+
+async function follow(input: RequestInfo | URL, init: RequestInit | undefined): Promise<Response> {
   const request = new Request(input, init);
   let outgoing: Outgoing = {
     url: new URL(request.url),
@@ -19,14 +35,16 @@ globalThis.fetch = async (input, init) => {
   for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
     if (outgoing.signal?.aborted) throw outgoing.signal.reason;
     if (!/^https?:$/.test(outgoing.url.protocol)) throw new TypeError("only http and https can be fetched");
-    const reply = await exchange(outgoing);
+    const reply = await whenThereIsRoom(() => exchange(outgoing), outgoing.signal);
     const location = REDIRECTS.includes(reply.status) ? reply.headers.get("location") : null;
-    if (location === null || init?.redirect === "manual") return responseOf(reply, outgoing.url, hop > 0);
+    if (location === null || init?.redirect === "manual") {
+      return responseOf(await decoded(reply, outgoing.url), outgoing.url, hop > 0);
+    }
     if (init?.redirect === "error") throw new TypeError(`${outgoing.url.host} answered with a redirect`);
     outgoing = redirected(outgoing, reply.status, new URL(location, outgoing.url.href));
   }
   throw new TypeError(`${outgoing.url.host} redirects more than ${MAX_REDIRECTS} times`);
-};
+}
 
 function redirected(before: Outgoing, status: number, url: URL): Outgoing {
   const becomesGet = status === 303 ? before.method !== "HEAD" : status < 303 && before.method === "POST";
