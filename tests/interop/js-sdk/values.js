@@ -23,6 +23,7 @@ const ACCEPTED = [
   ["spread", { n: 2 }, { n: 2, code: "NONE", idLength: 36 }],
   ["named", { order: { n: 2 } }, 2],
   ["single", { n: 2 }, [2, 3, null]],
+  ["stamped", {}, true],
   ["ownDefault", {}, 4],
   ["unparsed", { order: { n: 2, tags: "x,y" } }, { n: 2, tags: "x,y" }],
   ["elsewhere", { page: {}, a: "a-b" }, [{ size: 10 }, "a-b", null]],
@@ -54,6 +55,7 @@ const ACCEPTED = [
   ["either", { n: 1.5 }, 1.5],
   ["either", '{"n":9007199254740993}', "9007199254740993n"],
   ["plain", { n: 1e20, other: "9007199254740993" }, [1e20, "9007199254740993"]],
+  ["buffer", { text: "é" }, { data: "w6k=" }],
   ["undeclared", {}, { id: "18446744073709551616", data: "AQI=" }],
   ["relay", '{"id":9007199254740993}', { id: "9007199254740993n", data: "AQ==", note: '"bigint1"' }],
 ];
@@ -183,6 +185,10 @@ describe("values", () => {
       size: { type: "number", default: 3 },
       more: COUNT,
     });
+    assert.deepEqual(
+      Object.values(schemas.stamped.properties).map((it) => it.default),
+      [undefined, undefined, []],
+    );
     assert.deepEqual(schemas.single.required, ["n"]);
     for (const { properties, required } of [schemas.zod3, schemas.valibot]) {
       assert.deepEqual(properties.n, { type: "integer", minimum: 1, description: "How many." });

@@ -73,6 +73,13 @@ interface Nested {
 }
 export const nested = (value: Nested) => shown(value);
 
+const Stamp = z.object({
+  at: z.number().default(() => Date.now()),
+  day: z.string().default(() => new Date().toISOString().slice(0, 10)),
+  tags: z.array(z.string()).default(() => []),
+});
+export const stamped = ({ at }: z.infer<typeof Stamp>) => Math.abs(Date.now() - at) < 60_000;
+
 const Category = z.object({
   name: z.string().min(1),
   get children() {
@@ -185,6 +192,7 @@ export const exactAgain = (value: Exact): Exact & { note: string } => ({ ...valu
 export const either = (n: number | bigint) => shown(n);
 export const plain = (n: number, other?: unknown) => [n, other];
 export const undeclared = (): unknown => ({ id: 2n ** 64n, data: new Uint8Array([1, 2]) });
+export const buffer = (text: string) => ({ data: Buffer.from(text) });
 export const relay = (id: bigint, context: Context) =>
   shown(context.call("callee__exactAgain", { value: { id, data: new Uint8Array([1]) } }));
 

@@ -1,46 +1,42 @@
-// A default may be a function, such as `() => crypto.randomUUID()`. Schemas are described during the build, which has
-// no random numbers, and whose time is not that of a call.
+// A default may be a function, such as `() => new Date()`. Its value is listed only if each call would get the same.
 
 import { toJson } from "../../../src/json.js";
 import type { Schema } from "../schema.js";
 
-let uses = 0;
-
-/** Runs `work` with stand-ins for the sources of random numbers and of the time, which count their uses. */
-export function withStandIns<T>(work: () => T): T {
-  const counted =
-    <Arguments extends unknown[], Result>(answer: (...args: Arguments) => Result) =>
-    (...args: Arguments) => {
-      uses++;
-      return answer(...args);
-    };
-  const construct = (target: DateConstructor, args: unknown[]) =>
-    args.length > 0 ? Reflect.construct(target, args) : counted(() => new target())();
-  const standIns: [object, string, unknown][] = [
-    [Math, "random", counted(() => 0.5)],
-    [crypto, "randomUUID", counted(() => "00000000-0000-4000-8000-000000000000")],
-    [crypto, "getRandomValues", counted((array: unknown) => array)],
-    [Date, "now", counted(Date.now)],
-    [globalThis, "Date", new Proxy(Date, { construct })],
-  ];
-  const originals = standIns.map(([owner, name]) => Reflect.get(owner, name));
-  for (const [owner, name, standIn] of standIns) Reflect.set(owner, name, standIn);
+/** The `default` keyword, if `make` gives JSON without the help of the time or of random numbers. */
+export function defaultOf(make: () => unknown): Schema {
   try {
-    return work();
-  } finally {
-    for (const [at, [owner, name]] of standIns.entries()) Reflect.set(owner, name, originals[at]);
+    const { value, varies } = watch(make);
+    const json = toJson(value);
+    const copy = JSON.parse(json);
+    const isSteady = !varies && value !== undefined && toJson(make()) === json;
+    return isSteady && toJson(copy) === json ? { default: copy } : {};
+  } catch {
+    return {};
   }
 }
 
-/** The `default` keyword, if `make` gives JSON that is the same for each call. It must run `withStandIns`. */
-export function defaultOf(make: () => unknown): Schema {
-  const before = uses;
+/** Tells whether `make` used a source that two calls in a row may find unchanged during the build. */
+function watch(make: () => unknown): { value: unknown; varies: boolean } {
+  let varies = false;
+  const [{ now }, { randomUUID }, date] = [Date, crypto, Date];
+  const noticing: ProxyHandler<(...args: never[]) => unknown> = {
+    apply(target, self, args) {
+      varies = true;
+      return Reflect.apply(target, self, args);
+    },
+  };
+  const construct = (target: DateConstructor, args: unknown[]) => {
+    varies ||= args.length === 0;
+    return Reflect.construct(target, args);
+  };
+  Object.assign(date, { now: new Proxy(now, noticing) });
+  Object.assign(crypto, { randomUUID: new Proxy(randomUUID, noticing) });
+  globalThis.Date = new Proxy(date, { construct });
   try {
-    const value = make();
-    const json = toJson(value);
-    const copy = JSON.parse(json);
-    return uses === before && value !== undefined && toJson(copy) === json ? { default: copy } : {};
-  } catch {
-    return {};
+    return { value: make(), varies };
+  } finally {
+    globalThis.Date = Object.assign(date, { now });
+    Reflect.deleteProperty(crypto, "randomUUID");
   }
 }

@@ -1,7 +1,6 @@
 // Gets the JSON Schema of what a library's schema accepts.
 
 import { BIGINT, BYTES, DATE, type Placeholder, type Schema } from "../schema.js";
-import { withStandIns } from "./defaults.js";
 import { notJson } from "./rules.js";
 import { describeValibot, type Valibot } from "./valibot.js";
 import { describeZod3, type Zod3 } from "./zod3.js";
@@ -42,14 +41,12 @@ export function describe(
 ): Description {
   try {
     if (!isLibrarySchema(source)) throw new Error("it is not a Standard Schema, such as one of Zod's");
-    return withStandIns(() => {
-      if ("_zod" in source) return describeZod4(source as Zod4, zod4);
-      if ("_def" in source) return describeZod3(source as Zod3);
-      if (source["~standard"]?.vendor === "valibot") return describeValibot(source as Valibot);
-      const json = describeStandard(source) ?? fallback;
-      if (!json) throw new Error("its library gives no JSON Schema");
-      return { json, isOptional: "default" in json };
-    });
+    if ("_zod" in source) return describeZod4(source as Zod4, zod4);
+    if ("_def" in source) return describeZod3(source as Zod3);
+    if (source["~standard"]?.vendor === "valibot") return describeValibot(source as Valibot);
+    const json = describeStandard(source) ?? fallback;
+    if (!json) throw new Error("its library gives no JSON Schema");
+    return { json, isOptional: "default" in json };
   } catch (error) {
     throw new Error(`${subject} cannot have this schema: ${(error as Error).message}.`);
   }
