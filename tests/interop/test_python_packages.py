@@ -122,6 +122,11 @@ class FullBuild(Project):
         self.assertEqual(self.probe("sandboxed.query", "data.db", "SELECT n FROM t"), [[7]])
         self.assert_fails(self.probe("sandboxed.query", "data.db", "DELETE FROM t"), "readonly")
 
+    def test_a_database_in_memory_attaches_no_file(self):
+        for sql in ("ATTACH '/project/data.db' AS other", "VACUUM INTO '/tmp/b.db'"):
+            with self.subTest(sql):
+                self.assert_fails(self.probe("sandboxed.query", "/tmp/a.db", sql), "authoriz")
+
     def test_the_temporary_folder_is_private(self):
         path = f"/tmp/{self.host.home.name}.txt"
         self.assertEqual(self.probe("sandboxed.write", path, "abc"), 3)

@@ -71,6 +71,7 @@ def temporary_files():
         file.write(" two")
         file.seek(0)
         seen += [file.read(), raw.read().decode(), isinstance(file.buffer.raw, io.FileIO)]
+    seen += [Path(os.devnull).write_text("abc"), Path(os.devnull).read_text()]
     return [*seen, os.path.exists(named.name), os.path.exists(path)]
 
 
@@ -127,6 +128,7 @@ def database():
             writer.execute("CREATE TABLE t (n)")
             writer.execute("INSERT INTO t VALUES (1)")
             writer.commit()
+            writer.execute("VACUUM")
             seen += reader.execute("SELECT n FROM t").fetchall()
             writer.execute("INSERT INTO t VALUES (2)")
         shutil.copy(first, copy)

@@ -39,7 +39,14 @@ def connect(database: Any, *arguments: Any, uri: bool = False, **keywords: Any) 
         # The database may grow into the room that the temporary folder has left.
         pages = max(1, (node.room.free_bytes + node.charged) // _PAGE_BYTES)
         _sqlite3.Cursor(connection).execute(f"PRAGMA max_page_count = {pages}").close()
+    connection.set_authorizer(_refuse_other_files)
     return connection
+
+
+def _refuse_other_files(action: int, name: str | None, *_: object) -> int:
+    """`ATTACH` and `VACUUM INTO` would look for their file in `memdb`, and silently get an empty one."""
+    is_file = action == _sqlite3.SQLITE_ATTACH and name not in ("", ":memory:")
+    return _sqlite3.SQLITE_DENY if is_file else _sqlite3.SQLITE_OK
 
 
 def _file(path: str, create: bool) -> PackedFile | TemporaryFile:

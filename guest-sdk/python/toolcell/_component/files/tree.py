@@ -127,6 +127,11 @@ class TemporaryFile(Node):
         self.touch()
 
 
+class _NullFile(TemporaryFile):
+    def write(self, position: int, data: memoryview) -> None:
+        """`os.devnull` keeps nothing."""
+
+
 class Database(Protocol):
     """SQLite's copy of a file, which is the file's content from the first connection to the next plain write."""
 
@@ -135,6 +140,8 @@ class Database(Protocol):
 
 root = Folder(writable=False)
 root.entries[TEMPORARY[1:]] = Folder(writable=True, permissions=0o777)
+root.entries["dev"] = _devices = Folder(writable=False)
+_devices.entries["null"] = _NullFile(0o666)
 
 
 def lookup(path: str) -> Node | None:
