@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from .._archive import MANIFEST, PACKAGES, PROJECT, SDK, Archive, Manifest, pack
-from . import files
+from .files import tree
+from .files.install import install
 
 # The folders that componentize-py has while it builds.
 _LIBRARIES = ("/python", "/world", "/bundled", f"{SDK}/toolcell")
@@ -20,8 +21,8 @@ _UNUSED = {
 def mount_libraries() -> Manifest:
     with open(f"{SDK}/{MANIFEST}", "rb") as file:
         manifest: Manifest = marshal.load(file)
-    files.mount(pack(_library_files()))
-    files.install()
+    tree.mount(pack(_library_files()))
+    install()
     sys.path.insert(sys.path.index(PACKAGES), PROJECT)
     mount(manifest["files"])
     manifest["files"].clear()
@@ -29,7 +30,7 @@ def mount_libraries() -> Manifest:
 
 
 def mount(archive: Archive) -> None:
-    files.mount(archive)
+    tree.mount(archive)
     # The import system remembers which folders it found missing or empty.
     for folder in (PROJECT, PACKAGES):
         sys.path_importer_cache.pop(folder, None)

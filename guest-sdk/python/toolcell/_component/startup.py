@@ -9,7 +9,8 @@ import sys
 from .._archive import placeholder
 from .._load import load
 from .._plugin import Plugin
-from . import adapters, files, local, packed
+from . import adapters, local, packed
+from .files.paths import host_hidden
 from .preload import preload
 
 # Packed folders cannot hold a `__pycache__`.
@@ -33,7 +34,7 @@ def _load_quick() -> Plugin:
     granted = dict(os.environ.items() - _BUILD_VARIABLES.items())
     for name in granted:
         del os.environ[name]
-    with files.host_hidden():
+    with host_hidden():
         loaded = load(mark="")
     os.environ.update(granted)
     return loaded

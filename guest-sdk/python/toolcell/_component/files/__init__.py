@@ -3,9 +3,3 @@
 WASI knows only the folders that the operator grants. So Python's file functions are replaced by ones that
 look in memory first, and pass every other path on to WASI.
 """
-
-from .install import install
-from .paths import host_hidden
-from .tree import mount
-
-__all__ = ["host_hidden", "install", "mount"]
