@@ -24,6 +24,7 @@ const ACCEPTED = [
   ["named", { order: { n: 2 } }, 2],
   ["single", { n: 2 }, [2, 3, null]],
   ["stamped", {}, true],
+  ["aliased", { a: " a", b: " b", c: " c" }, ["a", "b", " c"]],
   ["ownDefault", {}, 4],
   ["unparsed", { order: { n: 2, tags: "x,y" } }, { n: 2, tags: "x,y" }],
   ["elsewhere", { page: {}, a: "a-b" }, [{ size: 10 }, "a-b", null]],

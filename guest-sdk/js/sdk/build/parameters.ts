@@ -103,20 +103,15 @@ function destructured(
     const schema = { ...member.schema, ...(description && { description }) };
     return withDefault({ ...member, schema }, element?.initializer, checker);
   };
-  if (!inferred)
-    return writer.objectOf(
-      type.getProperties().map((it) => amended(writer.memberOf(it, node, `'${it.name}'`))),
-    );
-
-  const members = type.getProperties().map(({ name }) => {
-    return amended({
-      name,
-      schema: inferred.properties?.[name] ?? {},
-      isRequired: inferred.required?.includes(name) ?? false,
-    });
-  });
+  const memberOf = (symbol: ts.Symbol): Member => {
+    const { name } = symbol;
+    if (!inferred) return writer.memberOf(symbol, node, `'${name}'`);
+    const { properties = {}, required = [] } = inferred;
+    return { name, schema: properties[name] ?? {}, isRequired: required.includes(name) };
+  };
+  const schema = writer.objectOf(type.getProperties().map(memberOf).map(amended));
   // Beside a placeholder, the members hold only what the function adds to the library's schema.
-  return inferred[PLACEHOLDER] ? { ...writer.objectOf(members), ...inferred } : writer.objectOf(members);
+  return inferred?.[PLACEHOLDER] ? { ...schema, ...inferred } : schema;
 }
 
 /** The text of `@param name` or `@param options.name`, which the compiler does not give to a member. */

@@ -22,6 +22,7 @@ export interface Inference {
 /** A member that only the schemas of some library have: Standard Schema, an older Zod, and TypeBox. */
 const MARKS = [["~standard"], ["_def", "safeParseAsync"], ["static", "params"], ["~kind"]];
 const MARK_IN_TEXT = /~standard|safeParseAsync|~kind|static: unknown/;
+const INPUT_OPERATOR = /\b(_?input|InferInput|inferIn)["']?$/;
 
 export class SchemaFinder {
   readonly sources: Source[] = [];
@@ -108,8 +109,7 @@ export class SchemaFinder {
     const [first, last] = [names[0], names[count - 1]];
     if (!first || !last) return undefined;
     const schemaType = this.#checker.getTypeAtLocation(last);
-    const operator = node.getText().replace(query?.exprName.getText() ?? "", "") + (names[count]?.text ?? "");
-    const isInput = /input|inferIn/i.test(operator);
+    const isInput = [operatorOf(node), names[count]?.text].some((it) => INPUT_OPERATOR.test(it ?? ""));
     const [expected, type] = [this.typeOf(schemaType, isInput), this.#checker.getTypeFromTypeNode(node)];
     if (!expected) {
       throw Mistake.at(
@@ -191,6 +191,13 @@ export function symbolAt(name: ts.Node, checker: ts.TypeChecker): ts.Symbol | un
 function isMember(node: ts.Node): boolean {
   const isInComment = ts.isJSDocPropertyLikeTag(node) && ts.isJSDocTypeLiteral(node.parent);
   return ts.isPropertySignature(node) || isInComment;
+}
+
+/** The name of the generic type that the node applies, or the index that it takes. */
+function operatorOf(node: ts.TypeNode): string | undefined {
+  if (ts.isTypeReferenceNode(node)) return node.typeName.getText();
+  if (ts.isImportTypeNode(node)) return node.qualifier?.getText();
+  return ts.isIndexedAccessTypeNode(node) ? node.indexType.getText() : undefined;
 }
 
 function bodyOf(declaration: ts.SignatureDeclaration): ts.Node | undefined {

@@ -57,6 +57,15 @@ export const elsewhere = (page: Page, a: z.infer<typeof Slug>, b?: z.infer<typeo
   b,
 ];
 
+const Trimmed = z.string().trim();
+type InputSchema = typeof Trimmed;
+type ToolInput<S> = z.infer<S>;
+export const aliased = (
+  a: z.infer<InputSchema>,
+  b: ToolInput<typeof Trimmed>,
+  c: (typeof Trimmed)["_input"],
+) => [a, b, c];
+
 interface Tree {
   n: Count;
   children?: Tree[];
