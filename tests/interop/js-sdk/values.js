@@ -23,6 +23,8 @@ const ACCEPTED = [
   ["spread", { n: 2 }, { n: 2, code: "NONE", idLength: 36 }],
   ["named", { order: { n: 2 } }, 2],
   ["single", { n: 2 }, [2, 3, null]],
+  ["stamped", {}, true],
+  ["aliased", { a: " a", b: " b", c: " c" }, ["a", "b", " c"]],
   ["ownDefault", {}, 4],
   ["unparsed", { order: { n: 2, tags: "x,y" } }, { n: 2, tags: "x,y" }],
   ["elsewhere", { page: {}, a: "a-b" }, [{ size: 10 }, "a-b", null]],
@@ -43,7 +45,7 @@ const ACCEPTED = [
   ],
   ["zod3", { n: 1, big: 5, data: "AQ==" }, { n: 1, unit: "km", big: "5n", data: "bytes 1" }],
   ["valibot", { n: 1, length: "abc", big: 5 }, { n: 1, unit: "km", length: 3, big: "5n" }],
-  ["arktype", { n: 1, big: 5 }, { n: 1, unit: "km", big: "5n" }],
+  ["arktype", { n: 1, big: 5, parsed: "2" }, { n: 1, unit: "km", big: "5n", parsed: 2 }],
   ["own", { even: 2 }, "even 2"],
   [
     "exact",
@@ -54,6 +56,7 @@ const ACCEPTED = [
   ["either", { n: 1.5 }, 1.5],
   ["either", '{"n":9007199254740993}', "9007199254740993n"],
   ["plain", { n: 1e20, other: "9007199254740993" }, [1e20, "9007199254740993"]],
+  ["buffer", { text: "é" }, { data: "w6k=" }],
   ["undeclared", {}, { id: "18446744073709551616", data: "AQI=" }],
   ["relay", '{"id":9007199254740993}', { id: "9007199254740993n", data: "AQ==", note: '"bigint1"' }],
 ];
@@ -144,6 +147,13 @@ describe("values", () => {
     });
   }
 
+  test("a long integer is noticed wherever it is in the text", async () => {
+    for (let shift = 0; shift <= 16; shift++) {
+      const answer = await post("plain", `{"n":1,"other":["${"1".repeat(shift)}",9007199254740993]}`);
+      assert.equal((await answer.json()).fields?.[0].pointer, "/other/1");
+    }
+  });
+
   test("a result has exact digits and base64", async () => {
     const members =
       '"id":123456789012345678901234567890,"data":"","parts":{"a":[[-9007199254740993,"AQI="]]}';
@@ -176,6 +186,10 @@ describe("values", () => {
       size: { type: "number", default: 3 },
       more: COUNT,
     });
+    assert.deepEqual(
+      Object.values(schemas.stamped.properties).map((it) => it.default),
+      [undefined, undefined, []],
+    );
     assert.deepEqual(schemas.single.required, ["n"]);
     for (const { properties, required } of [schemas.zod3, schemas.valibot]) {
       assert.deepEqual(properties.n, { type: "integer", minimum: 1, description: "How many." });
@@ -183,6 +197,7 @@ describe("values", () => {
       assert.deepEqual(required, ["n"]);
     }
     assert.deepEqual(schemas.arktype.properties.n, { type: "integer", minimum: 1 });
+    assert.equal(schemas.arktype.properties.unit.default, "km");
     assert.deepEqual(schemas.own.properties, { even: { type: "number" } });
     assert.doesNotMatch(JSON.stringify(schemas), /toolcell:/);
   });

@@ -57,6 +57,15 @@ export const elsewhere = (page: Page, a: z.infer<typeof Slug>, b?: z.infer<typeo
   b,
 ];
 
+const Trimmed = z.string().trim();
+type InputSchema = typeof Trimmed;
+type ToolInput<S> = z.infer<S>;
+export const aliased = (
+  a: z.infer<InputSchema>,
+  b: ToolInput<typeof Trimmed>,
+  c: (typeof Trimmed)["_input"],
+) => [a, b, c];
+
 interface Tree {
   n: Count;
   children?: Tree[];
@@ -72,6 +81,13 @@ interface Nested {
   box?: Box<Box<Page>>;
 }
 export const nested = (value: Nested) => shown(value);
+
+const Stamp = z.object({
+  at: z.number().default(() => Date.now()),
+  day: z.string().default(() => new Date().toISOString().slice(0, 10)),
+  tags: z.array(z.string()).default(() => []),
+});
+export const stamped = ({ at }: z.infer<typeof Stamp>) => Math.abs(Date.now() - at) < 60_000;
 
 const Category = z.object({
   name: z.string().min(1),
@@ -90,7 +106,10 @@ const Zod4 = z
     csv: z.preprocess((it) => String(it).split(","), z.array(z.string())),
     level: z.enum(["low", "high"]).catch("low"),
     big: z.bigint().min(0n),
-    data: z.instanceof(Uint8Array),
+    data: z
+      .instanceof(Uint8Array)
+      .refine((bytes) => bytes.length > 0)
+      .describe("Not empty."),
     when: z.date(),
     shape: z.discriminatedUnion("kind", [
       z.object({ kind: z.literal("a"), n: z.number() }),
@@ -157,6 +176,7 @@ export const Ark = type({
   unit: "'km' | 'mi' = 'km'",
   "even?": type("number").narrow((n) => n % 2 === 0),
   "big?": "bigint",
+  "parsed?": "string.numeric.parse",
 });
 export const arktype = ({ ...value }: typeof Ark.infer) => shown(value);
 
@@ -181,6 +201,7 @@ export const exactAgain = (value: Exact): Exact & { note: string } => ({ ...valu
 export const either = (n: number | bigint) => shown(n);
 export const plain = (n: number, other?: unknown) => [n, other];
 export const undeclared = (): unknown => ({ id: 2n ** 64n, data: new Uint8Array([1, 2]) });
+export const buffer = (text: string) => ({ data: Buffer.from(text) });
 export const relay = (id: bigint, context: Context) =>
   shown(context.call("callee__exactAgain", { value: { id, data: new Uint8Array([1]) } }));
 

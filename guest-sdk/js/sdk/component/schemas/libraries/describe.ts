@@ -1,7 +1,6 @@
 // Gets the JSON Schema of what a library's schema accepts.
 
 import { BIGINT, BYTES, DATE, type Placeholder, type Schema } from "../schema.js";
-import { withStandIns } from "./defaults.js";
 import { notJson } from "./rules.js";
 import { describeValibot, type Valibot } from "./valibot.js";
 import { describeZod3, type Zod3 } from "./zod3.js";
@@ -19,6 +18,8 @@ export interface LibrarySchema {
     validate(value: unknown): Result | Promise<Result>;
     jsonSchema?: { input(options: { target: string; libraryOptions?: object }): Schema };
   };
+  /** ArkType's converter, which is older than the standard's. */
+  toJsonSchema?(options: object): Schema;
   safeParseAsync?(value: unknown): Promise<{ data?: unknown; error?: { issues: Issue[] } }>;
 }
 
@@ -40,22 +41,21 @@ export function describe(
 ): Description {
   try {
     if (!isLibrarySchema(source)) throw new Error("it is not a Standard Schema, such as one of Zod's");
-    return withStandIns(() => {
-      if ("_zod" in source) return describeZod4(source as Zod4, zod4);
-      if ("_def" in source) return describeZod3(source as Zod3);
-      if (source["~standard"]?.vendor === "valibot") return describeValibot(source as Valibot);
-      const json = describeStandard(source) ?? fallback;
-      if (!json) throw new Error("its library gives no JSON Schema");
-      return { json, isOptional: "default" in json };
-    });
+    if ("_zod" in source) return describeZod4(source as Zod4, zod4);
+    if ("_def" in source) return describeZod3(source as Zod3);
+    if (source["~standard"]?.vendor === "valibot") return describeValibot(source as Valibot);
+    const json = describeStandard(source) ?? fallback;
+    if (!json) throw new Error("its library gives no JSON Schema");
+    return { json, isOptional: "default" in json };
   } catch (error) {
     throw new Error(`${subject} cannot have this schema: ${(error as Error).message}.`);
   }
 }
 
-function describeStandard({ "~standard": standard }: LibrarySchema): Schema | undefined {
-  const libraryOptions = standard?.vendor === "arktype" ? { fallback: arkTypeFallback } : {};
-  return standard?.jsonSchema?.input({ target: "draft-2020-12", libraryOptions });
+function describeStandard(source: LibrarySchema): Schema | undefined {
+  const standard = source["~standard"];
+  if (standard?.vendor === "arktype") return source.toJsonSchema?.({ fallback: arkTypeFallback });
+  return standard?.jsonSchema?.input({ target: "draft-2020-12" });
 }
 
 /** ArkType asks what to write for each part that JSON Schema lacks. `base` is the schema without that part. */
