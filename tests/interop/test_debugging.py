@@ -9,8 +9,9 @@ import subprocess
 import unittest
 from contextlib import closing
 
-from host import TOOLCELL, Host, announced_address, eventually, stop
 from mcp import Client
+
+from host import TOOLCELL, Host, announced_address, eventually, stop
 
 RUST = """\
 #[inline(never)]

@@ -100,6 +100,7 @@ class Contents(unittest.TestCase):
         self.write("secrets.toml", "secrets/a.txt", "credentials.json", "dist/a.toml", "a.wasm", "uv.lock")
         self.write("tests/a.json", "lib/test_a.py", "env/pyvenv.cfg", "env/a.py", ".venv/a.py")
         self.write("robot.json", text=r'{"key": "-----BEGIN PRIVATE KEY-----\nMIIE"}')
+        self.write("failure.txt", text="toolcell-recording 1 abc\n")
         (self.home / "outside").write_text("private")
         (self.project / "link.txt").symlink_to(self.home / "outside")
         self.assertEqual(self.packed(), wanted)

@@ -1,5 +1,6 @@
 //! Shows the next page of a reply: its link, and the arguments that fetch it.
 
+use connector_kit::next_link;
 use percent_encoding::percent_decode_str;
 use toolcell_sdk::http::{self, Response};
 use toolcell_sdk::{Value, exact, json};
@@ -15,8 +16,7 @@ pub fn with_next_page(
     request: &Request,
     response: &Response,
 ) -> Value {
-    let mut links = response.headers().iter().filter(|(name, _)| name == "link");
-    let Some(link) = links.find_map(|(_, value)| next_link(value)) else { return result };
+    let Some(link) = next_link(response) else { return result };
     let link = http::resolve(response.url(), link).unwrap_or_else(|_| link.to_owned());
     // The link comes first, so that it is kept where a long result is cut.
     let mut page = json!({"next": link});
@@ -25,36 +25,6 @@ pub fn with_next_page(
     }
     page["body"] = result;
     page
-}
-
-/// The target of the link with the relation `next` in a `Link` header.
-fn next_link(mut header: &str) -> Option<&str> {
-    loop {
-        let (target, rest) = header.split_once('<')?.1.split_once('>')?;
-        let (parameters, rest) = split_unquoted(rest, ',');
-        let mut parameters = Some(parameters);
-        while let Some((parameter, others)) = parameters.map(|it| split_unquoted(it, ';')) {
-            if let Some((name, relations)) = parameter.split_once('=')
-                && name.trim().eq_ignore_ascii_case("rel")
-                && relations.split([' ', '"', '\'']).any(|it| it.eq_ignore_ascii_case("next"))
-            {
-                return Some(target.trim());
-            }
-            parameters = Some(others).filter(|it| !it.is_empty());
-        }
-        header = rest;
-    }
-}
-
-/// Splits at the first `separator` that is outside quotes, or at the end.
-fn split_unquoted(text: &str, separator: char) -> (&str, &str) {
-    let (mut is_quoted, mut is_escaped) = (false, false);
-    let is_separator = |character: char| {
-        is_quoted ^= character == '"' && !is_escaped;
-        is_escaped = character == '\\' && !is_escaped;
-        character == separator && !is_quoted
-    };
-    text.split_once(is_separator).unwrap_or((text, ""))
 }
 
 /// The arguments with the link's query in place of their own, unless the link says something that they cannot.

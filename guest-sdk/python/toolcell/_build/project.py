@@ -19,6 +19,7 @@ _UNUSED = """
     tests/ /test/ test_*.py *_test.py conftest.py /README* /pyproject.toml /*.lock /requirements*.txt
 """
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/:]{4}")
+_RECORDING = b"toolcell-recording "
 _MOST_BYTES = 64 << 20
 _NAMES_SHOWN = 20
 
@@ -64,13 +65,15 @@ def _walk(folder: Path, defaults: list[Rule], ignored: list[Rule]) -> Iterator[P
             continue
         if is_folder and not (path / "pyvenv.cfg").exists():
             yield from _walk(path, defaults, ignored)
-        elif path.is_file() and not _holds_key(path):
+        elif path.is_file() and not _is_private(path):
             yield path
 
 
-def _holds_key(file: Path) -> bool:
+def _is_private(file: Path) -> bool:
+    """Whether a data file holds a private key, or is the recording of a call."""
     with file.open("rb") as stream:
-        return file.suffix != ".py" and bool(_PRIVATE_KEY.search(stream.read(1 << 20)))
+        start = stream.read(1 << 20)
+    return file.suffix != ".py" and (start.startswith(_RECORDING) or bool(_PRIVATE_KEY.search(start)))
 
 
 def _named(project: Path, pattern: str) -> set[Path]:

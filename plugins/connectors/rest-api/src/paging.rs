@@ -1,6 +1,6 @@
 //! Finds the events in a reply, and the link or token for the next page.
 
-use connector_kit::{FieldErrors, Members, Page, excerpt, without_deep_values};
+use connector_kit::{FieldErrors, Members, Page, excerpt, next_link, without_deep_values};
 use toolcell_sdk::http::{Response, resolve};
 use toolcell_sdk::{Result, Value, exact, json};
 
@@ -128,11 +128,7 @@ impl Paging {
                     link.as_str().ok_or(format!("the reply has no text at '{pointer}'; check `next_link`"))
                 })
                 .transpose()?,
-            Next::LinkHeader => reply
-                .headers()
-                .iter()
-                .filter(|header| header.0 == "link")
-                .find_map(|header| next_link(&header.1)),
+            Next::LinkHeader => next_link(reply),
         };
         Ok(link.map(|link| resolve(reply.url(), link)).transpose()?.map(|link| json!({"link": link})).into())
     }
@@ -150,16 +146,4 @@ fn read_body(reply: &Response) -> Result<Value> {
 fn non_empty<'a>(body: &'a Value, pointer: &str) -> Option<&'a Value> {
     let blanks = [Value::Null, json!(false), json!(0), json!(""), json!([]), json!({})];
     body.pointer(pointer).filter(|it| !blanks.contains(it))
-}
-
-/// The `rel="next"` target in a `Link` header such as `</a?p=1,2>; rel="prev", </b>; rel="next last"`.
-fn next_link(header: &str) -> Option<&str> {
-    let is_next = |parameter: &str| {
-        parameter.split_once('=').is_some_and(|(name, relations)| {
-            name.trim().eq_ignore_ascii_case("rel")
-                && relations.split(['"', ' ', ',']).any(|relation| relation.eq_ignore_ascii_case("next"))
-        })
-    };
-    let mut links = header.split('<').filter_map(|link| link.split_once('>'));
-    links.find(|(_, parameters)| parameters.split(';').any(is_next)).map(|(target, _)| target)
 }

@@ -31,6 +31,9 @@ pub(crate) struct Proxy {
     pub(super) is_quick: bool,
 }
 
+/// The name of an interface that a guest imports, and what it imports of it.
+type Interface = (String, Vec<Import>);
+
 /// A function that a guest imports, or the drop of a resource that it imports.
 pub(super) struct Import {
     pub name: String,
@@ -62,11 +65,8 @@ struct Builder<'a> {
 }
 
 impl Proxy {
-    /// Compiles the proxy for a guest. Also returns the imports of each of the guest's interfaces.
-    pub(super) fn new(
-        engine: &SharedEngine,
-        guest: &Component,
-    ) -> Result<(Self, Vec<(String, Vec<Import>)>)> {
+    /// Compiles the proxy for a guest.
+    pub(super) fn new(engine: &SharedEngine, guest: &Component) -> Result<(Self, Vec<Interface>)> {
         let (mut builder, mut interfaces) = (Builder::new(guest.engine()), Vec::new());
         for (name, import) in guest.component_type().imports(guest.engine()) {
             match import.ty {
