@@ -131,6 +131,7 @@ const CASES: Record<string, () => unknown> = {
   sorting: sorted({}),
   "sorting by number": sorted({ numeric: true, sensitivity: "base" }),
   "sorting capitals first": sorted({ caseFirst: "upper" }),
+  "supported values": () => Intl.supportedValuesOf("timeZone"),
   "wrong options": () => [
     thrownBy(() => new Date().toLocaleString("en-US", { timeZone: "Mars/Olympus" })),
     thrownBy(() => (1).toLocaleString("en-US", { style: "currency" })),
@@ -157,7 +158,7 @@ const CASES: Record<string, () => unknown> = {
       Buffer.from("_-8", "base64url"),
       bytes.readUInt32BE(1),
       Buffer.byteLength("é"),
-      Buffer.isBuffer(bytes),
+      globalThis.Buffer.isBuffer(bytes),
     ];
   },
   hashes: () => [

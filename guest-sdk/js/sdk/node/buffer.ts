@@ -1,6 +1,10 @@
 // `node:buffer`. The polyfill lacks the encoding `base64url`, which is added here.
 
-import { Buffer, INSPECT_MAX_BYTES, kMaxLength } from "buffer/index.js";
+import * as polyfill from "buffer/index.js";
+
+// These are no plain re-exports, which esbuild leaves undefined when it puts one in the place of `globalThis.Buffer`.
+export const { Buffer, INSPECT_MAX_BYTES, kMaxLength } = polyfill;
+export type Buffer = polyfill.Buffer;
 
 const isUrlSafe = (encoding: unknown) =>
   typeof encoding === "string" && encoding.toLowerCase() === "base64url";
@@ -29,7 +33,6 @@ Buffer.prototype.toString = function (this: Buffer, encoding?: string, start?: n
   return decode.call(this, "base64", start, end).replaceAll("+", "-").replaceAll("/", "_").replace(/=+$/, "");
 };
 
-export { Buffer, INSPECT_MAX_BYTES, kMaxLength };
 export const { atob, btoa, Blob, File } = globalThis;
 export const constants = { MAX_LENGTH: kMaxLength, MAX_STRING_LENGTH: 2 ** 29 - 24 };
 export default { Buffer, INSPECT_MAX_BYTES, kMaxLength, atob, btoa, Blob, File, constants };

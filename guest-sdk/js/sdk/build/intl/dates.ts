@@ -4,12 +4,13 @@ import { DATE_OPTIONS, type DatePattern, FIELDS, METHODS, withDefaults } from ".
 import { keyOf, type Options, type Part, textOf } from "../../engine/intl/locale.js";
 import { type Literal, variantsOf } from "./options.js";
 import { digitsOf, record } from "./record.js";
-import { recordZones } from "./zones.js";
+import { type Naming, recordZoneNames } from "./zones.js";
 
 const STYLES = ["full", "long", "medium", "short"];
 const WIDTHS = ["long", "short", "narrow"];
 const NUMERIC = ["numeric", "2-digit"];
 const NAMES = ["short", "long", "shortOffset", "longOffset"];
+const MAX_VARIANTS = 100;
 /** Dates among which each field has each of its values. */
 const SAMPLES = Array.from({ length: 60 }, (_, index) => {
   const [month, day] = index < 31 ? [0, index + 1] : [index % 12, 1];
@@ -17,16 +18,20 @@ const SAMPLES = Array.from({ length: 60 }, (_, index) => {
 });
 
 export function dateVariants(literals: Literal[]): Options[] {
-  return variantsOf(literals, {
-    ...{ dateStyle: STYLES, timeStyle: STYLES, era: WIDTHS, weekday: WIDTHS },
-    ...{ year: NUMERIC, month: [...NUMERIC, ...WIDTHS], day: NUMERIC },
-    ...{ hour: NUMERIC, minute: NUMERIC, second: NUMERIC, fractionalSecondDigits: [1, 2, 3] },
-    ...{ timeZoneName: NAMES, hour12: [true, false], hourCycle: ["h11", "h12", "h23", "h24"] },
-    ...{ calendar: ["gregory"], numberingSystem: ["latn"] },
-  }).flatMap((options) => METHODS.map((method) => withDefaults(options, method)));
+  return variantsOf(
+    literals,
+    {
+      ...{ dateStyle: STYLES, timeStyle: STYLES, era: WIDTHS, weekday: WIDTHS },
+      ...{ year: NUMERIC, month: [...NUMERIC, ...WIDTHS], day: NUMERIC },
+      ...{ hour: NUMERIC, minute: NUMERIC, second: NUMERIC, fractionalSecondDigits: [1, 2, 3] },
+      ...{ timeZoneName: NAMES, hour12: [true, false], hourCycle: ["h11", "h12", "h23", "h24"] },
+      ...{ calendar: ["gregory"], numberingSystem: ["latn"] },
+    },
+    MAX_VARIANTS,
+  ).flatMap((options) => METHODS.map((method) => withDefaults(options, method)));
 }
 
-export function recordDates(locales: string[], variants: Options[], hasZones: boolean): object {
+export function recordDates(locales: string[], variants: Options[], namings: Naming[]): object {
   const names = new Set<string>();
   const patterns = record(
     locales,
@@ -38,14 +43,8 @@ export function recordDates(locales: string[], variants: Options[], hasZones: bo
       return pattern;
     },
   );
-  return {
-    patterns,
-    ...recordZones(
-      locales,
-      NAMES.filter((it) => names.has(it)),
-      hasZones,
-    ),
-  };
+  const styles = NAMES.filter((it) => names.has(it));
+  return { patterns, zoneNames: recordZoneNames(locales, styles, namings) };
 }
 
 function patternOf(locale: string, options: Options): DatePattern | undefined {

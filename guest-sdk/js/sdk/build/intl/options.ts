@@ -8,7 +8,7 @@ const COMMON_LOCALES =
   "en-AU en-CA en-GB en-IN de de-DE es es-ES es-MX fr fr-FR it-IT ja ja-JP ko-KR nl-NL pt-BR ru-RU zh-CN".split(
     " ",
   );
-const MAX_VARIANTS = 1200;
+const LOCALE = /(?<=["'`])[a-z]{2,3}(-[A-Z][a-z]{3})?(-[A-Za-z]{2}|-\d{3})?(-u(-\w+)+)?(?=["'`])/g;
 
 /** For each option, the values that are tried if the source does not spell one out. */
 export type Choices = Record<string, unknown[]>;
@@ -20,12 +20,14 @@ export interface Literal {
   isPartial: boolean;
 }
 
-export function localesIn(source: string): string[] {
-  const strings =
-    source.match(/(?<=["'`])[a-z]{2,3}(-[A-Z][a-z]{3})?(-[A-Za-z]{2}|-\d{3})?(-u(-\w+)+)?(?=["'`])/g) ?? [];
+/** The locales that the source has as strings, and those together with the common ones if it may take others. */
+export function localesIn(source: string): { named: string[]; likely: string[] } {
+  const strings = (source.match(LOCALE) ?? []).filter((it) =>
+    attempt(() => Intl.NumberFormat.supportedLocalesOf(it).length),
+  );
+  const named = [...new Set([DEFAULT_LOCALE, "en", ...strings])].sort();
   const isOpen = /(?<!to)locale(?!Compare)|\blang(uage)?\b/i.test(source);
-  const named = strings.filter((it) => attempt(() => Intl.NumberFormat.supportedLocalesOf(it).length));
-  return [...new Set([DEFAULT_LOCALE, "en", ...named, ...(isOpen ? COMMON_LOCALES : [])])].sort();
+  return { named, likely: [...new Set([...named, ...(isOpen ? COMMON_LOCALES : [])])] };
 }
 
 /** The result of `work`, unless `Intl` refuses its locale or options. */
@@ -39,12 +41,16 @@ export function attempt<T>(work: () => T): T | undefined {
 }
 
 export function literalsIn(code: string): Literal[] {
+  const file = ts.createSourceFile("plugin.js", code, ts.ScriptTarget.Latest);
+  const constants = constantsIn(file);
+  const valuesAt = (node: ts.Expression) =>
+    valuesOf((ts.isIdentifier(node) && constants.get(node.text)) || node);
   const literals: Literal[] = [];
   function visit(node: ts.Node, isSpread: boolean): void {
     if (ts.isObjectLiteralExpression(node)) {
       const members = node.properties.flatMap((it): [string, unknown[]][] => {
         if (!it.name || !("text" in it.name)) return [];
-        return [[it.name.text, ts.isPropertyAssignment(it) ? valuesOf(it.initializer) : []]];
+        return [[it.name.text, ts.isPropertyAssignment(it) ? valuesAt(it.initializer) : []]];
       });
       literals.push({
         members: new Map(members),
@@ -53,13 +59,30 @@ export function literalsIn(code: string): Literal[] {
     } else if (ts.isBinaryExpression(node) && node.operatorToken.kind === ts.SyntaxKind.EqualsToken) {
       const { left, right } = node;
       if (ts.isPropertyAccessExpression(left)) {
-        literals.push({ members: new Map([[left.name.text, valuesOf(right)]]), isPartial: true });
+        literals.push({ members: new Map([[left.name.text, valuesAt(right)]]), isPartial: true });
       }
     }
     ts.forEachChild(node, (child) => visit(child, isSpread || ts.isSpreadAssignment(node)));
   }
-  visit(ts.createSourceFile("plugin.js", code, ts.ScriptTarget.Latest), false);
+  visit(file, false);
   return literals;
+}
+
+/** The value of each name that is given one only once. */
+function constantsIn(file: ts.SourceFile): Map<string, ts.Expression | undefined> {
+  const constants = new Map<string, ts.Expression | undefined>();
+  function bind(name: ts.Node, value?: ts.Expression): void {
+    if (ts.isIdentifier(name)) constants.set(name.text, constants.has(name.text) ? undefined : value);
+  }
+  function visit(node: ts.Node): void {
+    if (ts.isVariableDeclaration(node)) bind(node.name, node.initializer);
+    else if (ts.isParameter(node) || ts.isBindingElement(node)) bind(node.name);
+    else if (ts.isBinaryExpression(node) && node.operatorToken.kind === ts.SyntaxKind.EqualsToken)
+      bind(node.left);
+    ts.forEachChild(node, visit);
+  }
+  visit(file);
+  return constants;
 }
 
 function valuesOf(node: ts.Expression): unknown[] {
@@ -72,21 +95,21 @@ function valuesOf(node: ts.Expression): unknown[] {
   return branches.every((it) => it.length > 0) ? branches.flat() : [];
 }
 
-/** The options that the literals may stand for. The empty options come first. */
-export function variantsOf(literals: Literal[], choices: Choices): Options[] {
-  const found = literals.map((literal) => ({ ...literal, variants: expand(literal, choices) }));
-  const whole = found.flatMap(({ variants }) => variants);
-  const variants = new Map([{}, ...whole].map((it) => [JSON.stringify(it), it]));
-  for (const part of found.flatMap(({ variants, isPartial }) => (isPartial ? variants : []))) {
-    for (const other of [...variants.values()]) {
-      const merged = { ...other, ...part };
-      if (variants.size < MAX_VARIANTS) variants.set(JSON.stringify(merged, Object.keys(choices)), merged);
-    }
+/** The options that the literals may stand for. Guesses at computed values and at merges end at `most`. */
+export function variantsOf(literals: Literal[], choices: Choices, most = 1000): Options[] {
+  const found = literals.map((it) => ({ isPartial: it.isPartial, options: expand(it, choices, most) }));
+  const variants = new Map<string, Options>([["{}", {}]]);
+  const add = (options: Options) => variants.set(JSON.stringify(options, Object.keys(choices)), options);
+  for (const { options } of found.toSorted((a, b) => a.options.length - b.options.length)) {
+    if (options.length === 1 || variants.size + options.length <= most) options.forEach(add);
+  }
+  for (const part of found.flatMap(({ options, isPartial }) => (isPartial ? options : []))) {
+    for (const other of [...variants.values()]) if (variants.size < most) add({ ...other, ...part });
   }
   return [...variants.values()];
 }
 
-function expand({ members }: Literal, choices: Choices): Options[] {
+function expand({ members }: Literal, choices: Choices, most: number): Options[] {
   const known = Object.keys(choices).filter((name) => members.has(name));
   const isSpelled = (name: string) => members.get(name)?.some((it) => choices[name]?.includes(it));
   // Data such as `{ year, month, day }` is not options.
@@ -97,7 +120,7 @@ function expand({ members }: Literal, choices: Choices): Options[] {
     const spelled = members.get(name) ?? [];
     const values = spelled.length > 0 ? spelled : [undefined, ...(choices[name] ?? [])];
     variants = variants.flatMap((it) => values.map((value) => ({ ...it, [name]: value })));
-    if (variants.length > MAX_VARIANTS) return [];
+    if (variants.length > most) return [];
   }
   return variants;
 }

@@ -68,3 +68,10 @@ export function createIntl(absent: string[]): void {
   ]);
   Object.assign(globalThis, { Intl: Object.fromEntries(members) });
 }
+
+export function installValues(values: Record<string, string[]>): void {
+  defineMethod(Intl, "supportedValuesOf", (key: string) => {
+    if (!Object.hasOwn(values, key)) throw new RangeError(`Invalid key : ${key}`);
+    return values[key]?.slice();
+  });
+}

@@ -2,7 +2,7 @@
 
 import { unsupported } from "./locale.js";
 
-/** Transitions are recorded up to this time, in seconds. */
+/** Transitions are recorded until a little after this time, in seconds. */
 export const LAST_TIME = Date.UTC(2100, 0) / 1000;
 
 export interface Zone {
