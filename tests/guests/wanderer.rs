@@ -42,6 +42,10 @@ fn step(context: &Context, step: &str) -> Result<Value> {
         // These do what follows them in one version alone.
         "first" | "other" if verb == version() => self::step(context, object)?,
         "first" | "other" => Value::Null,
+        "shout" => json!(context.info("x".repeat(object.parse()?))),
+        "mkdir" => json!(std::fs::create_dir(object)?),
+        "rmdir" => json!(std::fs::remove_dir(object)?),
+        "exists" => json!(std::fs::exists(object)?),
         "exit" => std::process::exit(1),
         _ => panic!("no such step: {step}"),
     })

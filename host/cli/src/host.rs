@@ -237,7 +237,7 @@ fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Re
     }
     // A server logs no guest output, since others than the caller read its log. An MCP client stores that of `--stdio`.
     if !matches!(command, Command::Serve(Serve { is_authors: false, .. })) {
-        builder = builder.log_guest_output();
+        builder = builder.for_author();
     }
     if !listens(command) {
         builder = builder.local_time_zone();

@@ -132,6 +132,7 @@ async fn a_call_that_was_stopped_is_stopped_at_the_same_place() {
         ("spin 1000000000000", "--timeout=2s", "timeout"),
         (&hang, "--timeout=2s", "timeout"),
         ("grow 9000000", "--memory=8MiB", "memory"),
+        ("shout 5000000", "--memory=64MiB", "output"),
     ] {
         let called = it.walk(
             &["time", "count a", step],

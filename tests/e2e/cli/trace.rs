@@ -13,7 +13,7 @@ async fn a_trace_has_each_step_with_its_time_and_no_secret() {
     fs::write(&secret, "hunter2-attached").unwrap();
     let sidecar = format!(
         "[allow]\nhosts = [{host:?}]\nkeyvalue = true\nenv = ['BOT_TOKEN']\ncalls = ['inner__*']\n\
-         [config]\napi_key = 'hunter2-configured'\n[secrets.api]\nfile = {secret:?}\nhosts = [{host:?}]\nas = 'query:k'\n"
+         [config]\nauth.all = ['hunter2/configured=']\n[secrets.api]\nfile = {secret:?}\nhosts = [{host:?}]\nas = 'query:k'\n"
     );
     folder
         .write("wanderer.toml", sidecar)
@@ -21,7 +21,7 @@ async fn a_trace_has_each_step_with_its_time_and_no_secret() {
         .write("inner.toml", "[allow]\nkeyvalue = true");
     let get = |path| format!("get {}", site.url(path));
     let steps = [
-        &get("/hunter2-variable/hunter2-configured?city=Oslo&access_token=hunter2-learnt"),
+        &get("/hunter2-variable/hunter2%2Fconfigured%3D?city=Oslo&access_token=hunter2-learnt"),
         "get http://refused.invalid/",
         "read a",
         "call fill 10",

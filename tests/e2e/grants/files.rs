@@ -1,6 +1,7 @@
 //! Folders, variables and `wasi:config`.
 
 mod protected;
+mod sqlite_locks;
 
 use std::fs;
 use std::os::unix::fs::symlink;

@@ -32,8 +32,18 @@ impl Recorder {
         } else {
             return lines.push_str(text);
         };
-        self.host_calls = Err(why);
+        self.give_up(&why);
+    }
+
+    /// Drops the recording. `why` continues a sentence after "since".
+    pub fn give_up(&mut self, why: &str) {
+        self.host_calls = Err(why.to_owned());
         self.share.set(0);
+    }
+
+    /// Whether the recording has been dropped.
+    pub fn is_given_up(&self) -> bool {
+        self.host_calls.is_err()
     }
 
     /// Takes back the unfinished last line.

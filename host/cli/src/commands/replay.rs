@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use toolcell::internal::read;
+use toolcell::internal::{RuntimeBuilderExt, read};
 use toolcell::{CallOptions, Capacity, Limits, Output, Plugin, PluginSettings, Recording, Runtime, ScopeId};
 use toolcell_catalog::internal::text::one_line;
-use toolcell_catalog::internal::{CallOptionsExt, CatalogExt, RecordedCall, RecordingExt, Replay, Taping};
+use toolcell_catalog::internal::{
+    CallOptionsExt, CatalogExt, LimitsExt, RecordedCall, RecordingExt, Replay, Taping,
+};
 use toolcell_delivery::internal::RecordingsExt;
 
 use super::call::{print_outcome, with_limits};
@@ -84,7 +86,10 @@ async fn start(
     options: &Options,
 ) -> Result<Runtime> {
     let (mut settings, mut capacity) = (PluginSettings::default(), Capacity::default());
-    settings.limits = recorded.limits();
+    // The file may be a stranger's, so only the flags can raise these limits further.
+    let mut most = Limits::MAX;
+    (most.timeout, most.memory, most.output) = (EXTRA_TIME, 1 << 30, 64 << 20);
+    settings.limits = recorded.limits().capped(&most);
     settings.interpreter_fuel = settings.limits.fuel;
     if is_original {
         settings.limits.timeout += EXTRA_TIME;
@@ -94,7 +99,7 @@ async fn start(
     if quick {
         compiler = compiler.quick_for(plugin.name());
     }
-    let mut builder = Runtime::builder().capacity(capacity).compiler(compiler).log_guest_output();
+    let mut builder = Runtime::builder().capacity(capacity).compiler(compiler).for_author();
     if let Some(cache) = &options.cache {
         builder = builder.compile_cache(cache);
     }
@@ -122,10 +127,9 @@ fn explain(replay: &Replay, outcome: &toolcell::Result<Output>, is_original: boo
             say(format_args!("The replay gave the same result and fuel ({fuel})."))
         }
         (true, _) if is_original && recorded.is_quick != is_quick => {
-            let with = if recorded.is_quick { "with" } else { "without" };
-            say(format_args!(
-                "The replay gave the same result. For the same fuel, replay it {with} --quick."
-            ));
+            let with =
+                if recorded.is_quick { "with --quick, if the plugin is your own" } else { "without --quick" };
+            say(format_args!("The replay gave the same result. For the same fuel, replay it {with}."));
         }
         (true, _) => say(format_args!(
             "The replay gave the same result, with {fuel} fuel for the recorded {}.",

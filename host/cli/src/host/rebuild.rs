@@ -1,6 +1,7 @@
 //! Builds a project into a folder, and notices when its sources have changed.
 
 use std::collections::BTreeMap;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -84,8 +85,21 @@ fn sources(root: &Path) -> Sources {
         entry.depth() == 0 || !(GENERATED.contains(&&*name) || name.ends_with(".wasm"))
     });
     let stamp = |entry: ignore::DirEntry| {
-        let metadata = entry.metadata().ok().filter(|it| it.is_file())?;
+        let metadata = entry.metadata().ok().filter(|it| it.is_file() && !is_own_log(it))?;
         Some((entry.into_path(), (metadata.modified().ok()?, metadata.len())))
     };
     walk.build().flatten().filter_map(stamp).collect()
+}
+
+/// Whether the command's own output goes to this file. Each build would then cause the next.
+#[cfg(unix)]
+fn is_own_log(file: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let mut logs = ["/dev/fd/1", "/dev/fd/2"].into_iter().filter_map(|it| std::fs::metadata(it).ok());
+    logs.any(|log| (log.dev(), log.ino()) == (file.dev(), file.ino()))
+}
+
+#[cfg(not(unix))]
+fn is_own_log(_: &Metadata) -> bool {
+    false
 }

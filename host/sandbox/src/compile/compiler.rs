@@ -99,7 +99,7 @@ impl Compiler {
         match &self.quick_for {
             Some(own) if !own.eq_ignore_ascii_case(plugin.name()) => Err(format!(
                 "it is not loaded, since --quick is only for your own code, which you named as '{own}'. \
-                 Check that name, or run without --quick."
+                 Check that name, or run without --quick. `toolcell dev` does so when it starts again."
             )),
             _ => Ok(()),
         }

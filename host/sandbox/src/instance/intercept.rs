@@ -6,20 +6,22 @@
 mod proxy;
 mod values;
 
+use std::slice;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use toolcell_catalog::internal::{CallExt, TapingExt};
+use toolcell_catalog::Call;
+use toolcell_catalog::internal::{CallExt, TapingExt, workers};
 use wasmtime::component::{Component, InstancePre, Linker, Resource, ResourceType, Type, Val};
 use wasmtime::{AsContextMut, Store, StoreContextMut, bail, format_err};
 
 use self::proxy::Import;
 pub(super) use self::proxy::Proxy;
-use self::values::{from_json, to_json};
-use super::{SharedEngine, charge, set_fuel};
+use self::values::{Size, from_json, to_json};
+use super::{SharedEngine, charge, set_fuel, transfer_limit};
 use crate::bindings::host::Context;
 use crate::store::tape::{self, Mode, Player, Reply, Tape};
-use crate::store::{MAX_HANDLES, State};
+use crate::store::{MAX_HANDLES, OverOutputLimit, State};
 
 /// What a guest prints or logs tells it nothing, so these run in a replay too, and are in no recording. Nor is a call
 /// on a handle that one of them returned. A fix may therefore print what it likes.
@@ -31,8 +33,21 @@ const LIVE: [&str; 6] = [
     "toolcell:plugin/host#[method]context.log",
     "toolcell:plugin/host#[method]context.progress",
 ];
-/// The proxy's fuel for one call in a replay, where the guest has no more than it needs itself.
-const REPLAY_PROXY_FUEL: u64 = 1_000_000_000;
+/// Wasmtime holds each byte of a list as a `Val`. A guest may pass this much of them at once, which is room for the largest
+/// stored value, or as much as its memory limit.
+const MIN_HELD_ARGUMENTS: u64 = 64 << 20;
+const MAX_UNCOUNTED: usize = 4 << 20;
+
+/// How a call to the host is answered.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    /// It is recorded, and a replay answers it from the recording.
+    Taped,
+    /// The host answers it, in a replay too.
+    Live,
+    /// It moves bytes from another stream to a live one, without the guest seeing them.
+    Splice,
+}
 
 /// The guest's handles of every type are numbers on the tape. The worlds lend it a `Context`, so all are of that type.
 type Handle = Resource<Context>;
@@ -77,9 +92,10 @@ pub(super) fn link(
 /// Gives a new instance its tape, before any code of the guest runs.
 pub(super) async fn begin(store: &mut Store<State>, proxy: &Proxy) -> wasmtime::Result<()> {
     let call = store.data().current_call()?.clone();
-    // Each handle is now held twice, and each byte of a list counts as a `Val`.
+    // Each handle is held twice, by the guest and by the proxy.
     store.set_max_component_handles(2 * MAX_HANDLES + 1);
-    store.set_hostcall_fuel(store.hostcall_fuel().saturating_mul(size_of::<Val>()));
+    let held = call.limits().memory.max(MIN_HELD_ARGUMENTS).try_into().unwrap_or(usize::MAX);
+    store.set_hostcall_fuel(store.hostcall_fuel().max(held));
     let (mut fuel, meter) = (store.get_fuel()?, store.data_mut().memory.suspend());
     set_fuel(&mut *store, u64::MAX)?;
     let started = proxy.start(store).await;
@@ -102,11 +118,15 @@ fn tape<'a>(store: &'a mut StoreContextMut<'_, State>) -> wasmtime::Result<&'a m
     store.data_mut().tape.as_deref_mut().ok_or_else(|| format_err!("it called the host outside of a call"))
 }
 
+/// Converts a call's arguments, under the limit that they would have without a recording.
 fn from_guest(
     store: &mut StoreContextMut<'_, State>,
     import: &Import,
     arguments: &[Val],
 ) -> wasmtime::Result<Vec<Value>> {
+    if Size::of(arguments).bytes > transfer_limit(store.data().current_call()?.limits()) {
+        bail!(OverOutputLimit);
+    }
     let mut number = |handle: &Val| match handle {
         Val::Resource(handle) => Ok(handle.try_into_resource::<Context>(&mut *store)?.rep()),
         _ => bail!("a handle was expected"),
@@ -122,16 +142,18 @@ async fn intercept(
 ) -> wasmtime::Result<Value> {
     let call = store.data().current_call()?.clone();
     charge(&mut store, &call);
-    let burnt = store.data().fuel_burnt;
-    tape(&mut store)?.pause(burnt);
-    let is_on_live_handle = matches!(import.parameters.first(), Some(Type::Own(_) | Type::Borrow(_)))
-        && arguments[0].as_u64().is_some_and(|handle| tape::is_live(handle as u32));
-    let is_live = (is_on_live_handle && !import.takes_two_handles())
-        || LIVE.iter().any(|it| import.label.starts_with(it));
-    let result = match tape(&mut store)?.mode {
-        Mode::Record(_) if is_live => forward(&mut store, import, &arguments, true).await,
-        Mode::Record(_) => record(&mut store, import, &arguments).await,
-        Mode::Replay(_) => replay(&mut store, import, &arguments, is_live).await,
+    let (burnt, route) = (store.data().fuel_burnt, route(import, &arguments));
+    let tape_now = tape(&mut store)?;
+    tape_now.pause(burnt);
+    let result = match (&mut tape_now.mode, route) {
+        (Mode::Record(_), Route::Taped) => record(&mut store, import, &arguments).await,
+        (Mode::Record(_), Route::Live) => forward(&mut store, import, &arguments, route).await,
+        (Mode::Record(recorder), Route::Splice) => {
+            recorder.give_up("it splices a stream into its standard output, which a replay could not repeat");
+            forward(&mut store, import, &arguments, route).await
+        }
+        (Mode::Replay(_), Route::Live) => forward_unmetered(&mut store, import, &arguments).await,
+        (Mode::Replay(_), _) => replay(&mut store, import, &arguments).await,
     }?;
     charge(&mut store, &call);
     // The guest goes on with a whole slice of fuel in either mode, since where a slice ends can change what it burns.
@@ -139,6 +161,21 @@ async fn intercept(
     set_fuel(&mut store, call.shared_fuel_left().unwrap_or(fuel))?;
     tape(&mut store)?.resume(burnt);
     Ok(result)
+}
+
+fn route(import: &Import, arguments: &[Value]) -> Route {
+    let handles = arguments
+        .iter()
+        .zip(&import.parameters)
+        .filter(|(_, ty)| matches!(ty, Type::Own(_) | Type::Borrow(_)));
+    let are_live =
+        Vec::from_iter(handles.map(|(it, _)| it.as_u64().is_some_and(|it| tape::is_live(it as u32))));
+    match are_live[..] {
+        _ if LIVE.iter().any(|it| import.label.starts_with(it)) => Route::Live,
+        [true] => Route::Live,
+        [true, ..] => Route::Splice,
+        _ => Route::Taped,
+    }
 }
 
 fn request(import: &Import, arguments: &[Value]) -> wasmtime::Result<String> {
@@ -151,14 +188,14 @@ async fn record(
     arguments: &[Value],
 ) -> wasmtime::Result<Value> {
     // The request is written first, so that it is there if the call never returns.
-    if let Mode::Record(recorder) = &mut tape(store)?.mode {
+    if let Some(recorder) = tape(store)?.recorder() {
         recorder.push(&request(import, arguments)?);
     }
-    let result = forward(store, import, arguments, false).await?;
-    match &mut tape(store)?.mode {
-        Mode::Record(recorder) if import.is_drop => recorder.drop_line(),
-        Mode::Record(recorder) => recorder.push(&format!("\t{result}\n")),
-        Mode::Replay(_) => {}
+    let result = forward(store, import, arguments, Route::Taped).await?;
+    match tape(store)?.recorder() {
+        Some(recorder) if import.is_drop => recorder.drop_line(),
+        Some(recorder) => recorder.push(&format!("\t{result}\n")),
+        None => {}
     }
     Ok(result)
 }
@@ -167,9 +204,8 @@ async fn replay(
     store: &mut StoreContextMut<'_, State>,
     import: &Import,
     arguments: &[Value],
-    is_live: bool,
 ) -> wasmtime::Result<Value> {
-    if !is_live && let Mode::Replay(player) = &mut tape(store)?.mode {
+    if let Mode::Replay(player) = &mut tape(store)?.mode {
         let request = request(import, arguments)?;
         if import.is_drop {
             return player.follow_drop(&request).map(|()| Value::Null);
@@ -178,9 +214,18 @@ async fn replay(
             return Ok(serde_json::from_str(&result)?);
         }
     }
+    forward_unmetered(store, import, arguments).await
+}
+
+/// Calls the real import in a replay, where the guest has no more fuel than it needs itself.
+async fn forward_unmetered(
+    store: &mut StoreContextMut<'_, State>,
+    import: &Import,
+    arguments: &[Value],
+) -> wasmtime::Result<Value> {
     let fuel = store.get_fuel()?;
-    set_fuel(&mut *store, REPLAY_PROXY_FUEL)?;
-    let result = forward(store, import, arguments, true).await;
+    set_fuel(&mut *store, u64::MAX)?;
+    let result = forward(store, import, arguments, Route::Live).await;
     set_fuel(store, fuel).and(result)
 }
 
@@ -189,21 +234,41 @@ async fn forward(
     store: &mut StoreContextMut<'_, State>,
     import: &Import,
     arguments: &[Value],
-    is_live: bool,
+    route: Route,
 ) -> wasmtime::Result<Value> {
+    let (call, guests_transfer) = (store.data().current_call()?.clone(), store.hostcall_fuel());
     let tape_before = tape(store)?;
     let mut to_proxy = |handle, is_owned| tape_before.proxy_handle(handle, is_owned).map(Val::U32);
     let arguments =
         arguments.iter().zip(&import.parameters).map(|(json, ty)| from_json(json, ty, &mut to_proxy));
-    let (arguments, proxy) = (arguments.collect::<wasmtime::Result<_>>()?, tape_before.proxy);
-    // The proxy holds only what passes through it. If the guest's limit counted that, a replay would have more room.
+    let (arguments, proxy) = (arguments.collect::<wasmtime::Result<Vec<_>>>()?, tape_before.proxy);
+    // Wasmtime holds the guest's own copy of the arguments meanwhile.
+    reserve(tape_before, &call, 2 * Size::of(&arguments).held).await;
+
+    // The proxy holds only what passes through it. If the guest's limits counted that, a replay would have more room.
     let meter = store.data_mut().memory.suspend();
+    store.set_hostcall_fuel(usize::MAX);
     let result = import.entry.call(store, proxy, arguments, import.result.is_some()).await;
+    store.set_hostcall_fuel(guests_transfer);
     store.data_mut().memory.resume(meter);
+
     let Some((result, ty)) = result?.zip(import.result.as_ref()) else { return Ok(Value::Null) };
-    let tape = tape(store)?;
-    to_json(&result, ty, &mut |handle| match handle {
-        Val::U32(in_proxy) => tape.add_handle(*in_proxy, is_live),
+    let (tape, held) = (tape(store)?, Size::of(slice::from_ref(&result)).held);
+    let json = to_json(&result, ty, &mut |handle| match handle {
+        Val::U32(in_proxy) => tape.add_handle(*in_proxy, route == Route::Live),
         _ => bail!("a handle was expected"),
-    })
+    });
+    drop(result);
+    // The result becomes as many values again on its way to the guest.
+    reserve(tape, &call, held).await;
+    json
+}
+
+/// Counts large values against the tenant until the guest next calls the host, and converts them on a worker.
+async fn reserve(tape: &mut Tape, call: &Call, bytes: usize) {
+    tape.values = None;
+    if bytes > MAX_UNCOUNTED {
+        tape.values = Some(call.reserve_for_values(bytes).await);
+        workers::leave_executor().await;
+    }
 }

@@ -42,6 +42,7 @@ pub(crate) struct Loader {
     pub(super) describe_permits: DescribePermits,
     #[cfg_attr(not(feature = "openapi"), expect(dead_code, reason = "no document is read"))]
     openapi_runner: Option<fn() -> Vec<u8>>,
+    reads_debug_information: bool,
     cache_hits: AtomicU64,
     compilations: AtomicU64,
 }
@@ -82,11 +83,13 @@ impl Loader {
         engine: Arc<SharedEngine>,
         compiler: Compiler,
         openapi_runner: Option<fn() -> Vec<u8>>,
+        reads_debug_information: bool,
     ) -> Self {
         Self {
             engine,
             compiler,
             openapi_runner,
+            reads_debug_information,
             entries: Mutex::default(),
             sweeper: Sweeper::default(),
             compiling: Semaphore::new(COMPILATIONS_AT_ONCE),
@@ -158,9 +161,8 @@ impl Loader {
         };
         let linked =
             self.engine.link(&compiled).map_err(|it| refused(refusal::not_linked(&compiled, &it)))?;
-        // Reading a stranger's DWARF is work that no limit covers, so only an author's own host does it.
         let source_lines =
-            self.engine.logs_guest_output.then(|| SourceLines::of(plugin.wasm())).flatten().map(Arc::new);
+            self.reads_debug_information.then(|| SourceLines::of(plugin.wasm())).flatten().map(Arc::new);
         let candidate =
             Candidate { engine: &self.engine, permits: &self.describe_permits, plugin, linked, source_lines };
         Component::describe(world, &candidate).await

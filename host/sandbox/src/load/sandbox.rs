@@ -32,6 +32,8 @@ pub struct Config {
     pub services: Services,
     /// Whether what guests print, or log as an error, is logged above `debug`.
     pub logs_guest_output: bool,
+    /// Whether backtraces have lines. Reading a plugin's DWARF is work that no limit covers, so this is for authors.
+    pub reads_debug_information: bool,
     /// Gives the component that makes the requests of OpenAPI documents. Without it, a document is refused.
     pub openapi_runner: Option<fn() -> Vec<u8>>,
 }
@@ -91,7 +93,12 @@ impl Sandbox {
         let engine = engine.map_err(|error| {
             Error::new(ErrorKind::Internal, format!("the WebAssembly engine could not start: {error:#}"))
         })?;
-        Ok(Self(Arc::new(Loader::new(engine, config.compiler, config.openapi_runner))))
+        Ok(Self(Arc::new(Loader::new(
+            engine,
+            config.compiler,
+            config.openapi_runner,
+            config.reads_debug_information,
+        ))))
     }
 
     /// Compiles and describes a plugin, unless the outcome for this content is known.

@@ -8,7 +8,7 @@ mod player;
 use std::collections::HashMap;
 
 use toolcell_catalog::Call;
-use toolcell_catalog::internal::{Recorder, TapingExt};
+use toolcell_catalog::internal::{Recorder, Share, TapingExt};
 use wasmtime::component::Instance;
 use wasmtime::format_err;
 
@@ -23,6 +23,8 @@ pub(crate) struct Tape {
     pub mode: Mode,
     /// The instance through which the guest's calls reach the host.
     pub proxy: Instance,
+    /// Counts the values of the guest's latest call to the host, if they are large.
+    pub values: Option<Share>,
     /// The proxy's handle for each of the guest's.
     handles: HashMap<u32, u32>,
     next_handle: u32,
@@ -48,11 +50,20 @@ impl Tape {
         Self {
             mode,
             proxy,
+            values: None,
             handles: context.map(|handle| (CONTEXT, handle)).into_iter().collect(),
             next_handle: CONTEXT + 1,
             next_live_handle: FIRST_LIVE_HANDLE,
             own_fuel: 0,
             resumed_at: Some(burnt),
+        }
+    }
+
+    /// Returns the recorder, unless this is a replay or the recording has been given up.
+    pub fn recorder(&mut self) -> Option<&mut Recorder> {
+        match &mut self.mode {
+            Mode::Record(recorder) if !recorder.is_given_up() => Some(recorder),
+            _ => None,
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! The host attaches a sidecar's secrets after a step is described. But a guest may have a token of its own.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use toolcell_catalog::Call;
 use toolcell_catalog::internal::{CallExt, Span};
 
@@ -21,9 +21,11 @@ impl PluginBinding {
         call.trace(|| {
             let variables = self.settings.env.iter().filter(|name| is_credential(name));
             let mut credentials = Vec::from_iter(variables.filter_map(|name| std::env::var(name).ok()));
-            add_credentials(&self.settings.config, &mut credentials);
+            for (name, value) in &self.settings.config {
+                add_credentials(value, is_credential(name), &mut credentials);
+            }
             let long_enough = credentials.iter().filter(|it| it.len() >= MIN_CREDENTIAL);
-            long_enough.fold(mask_query(&what()), |text, credential| text.replace(credential, MASK))
+            long_enough.fold(what(), |text, credential| text.replace(credential, MASK))
         })
     }
 }
@@ -33,21 +35,29 @@ fn is_credential(name: &str) -> bool {
     CREDENTIAL_WORDS.iter().any(|word| name.contains(word))
 }
 
-fn add_credentials(table: &Map<String, Value>, credentials: &mut Vec<String>) {
-    for (name, value) in table {
-        match value {
-            Value::String(text) if is_credential(name) => credentials.push(text.clone()),
-            Value::Object(inner) => add_credentials(inner, credentials),
-            _ => {}
-        }
+/// Collects each text that is anywhere below a credential's name.
+fn add_credentials(value: &Value, is_below_name: bool, credentials: &mut Vec<String>) {
+    match value {
+        Value::String(text) if is_below_name => credentials.push(text.clone()),
+        Value::Array(items) => items.iter().for_each(|it| add_credentials(it, is_below_name, credentials)),
+        Value::Object(table) => table
+            .iter()
+            .for_each(|(name, it)| add_credentials(it, is_below_name || is_credential(name), credentials)),
+        _ => {}
     }
 }
 
-fn mask_query(text: &str) -> String {
-    let Some((start, query)) = text.split_once('?') else { return text.to_owned() };
-    let parameters = query.split('&').map(|parameter| match parameter.split_once('=') {
-        Some((name, _)) if is_credential(name) && !name.contains(' ') => format!("{name}={MASK}"),
-        _ => parameter.to_owned(),
-    });
-    format!("{start}?{}", Vec::from_iter(parameters).join("&"))
+/// Returns a request's method and URL, without any user and password. It is decoded, so that a credential shows as it is.
+#[cfg(feature = "http")]
+pub(super) fn describe_request(method: &http::Method, uri: &http::Uri) -> String {
+    let host = uri.authority().and_then(|it| it.as_str().rsplit('@').next()).unwrap_or_default();
+    let mut url = format!("{}://{host}{}", uri.scheme_str().unwrap_or_default(), uri.path());
+    for (index, parameter) in uri.query().into_iter().flat_map(|query| query.split('&')).enumerate() {
+        url.push(if index == 0 { '?' } else { '&' });
+        match parameter.split_once('=') {
+            Some((name, _)) if is_credential(name) => url.extend([name, "=", MASK]),
+            _ => url.push_str(parameter),
+        }
+    }
+    format!("{method} {}", percent_encoding::percent_decode_str(&url).decode_utf8_lossy())
 }

@@ -51,7 +51,8 @@ fn compare(replay: &Replay, answer: Result<Output>) -> Result<Output> {
         }
         _ => recorded.answer.as_ref() == Some(&own),
     };
-    match recorded.error() {
+    // The host judges a result anew, since a fix may have changed only its schema.
+    match recorded.error().filter(|_| answer.is_err()) {
         Some(error) if report.has_same_outcome && fingerprint(Err(&error)) != own => Err(error),
         _ => answer,
     }

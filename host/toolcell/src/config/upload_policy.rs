@@ -86,6 +86,9 @@ impl UploadPolicy {
                 ));
             }
         }
+        if sidecar.record == Some(true) {
+            return refused("`record`");
+        }
         if sidecar.prefix == Some(false) {
             return refused("`prefix = false`");
         }

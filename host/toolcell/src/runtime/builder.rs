@@ -422,6 +422,12 @@ impl RuntimeBuilder {
 /// Methods of [`RuntimeBuilder`] for Toolcell's own crates.
 #[ext(RuntimeBuilderExt)]
 pub impl RuntimeBuilder {
+    /// Shows what guests print, and gives their backtraces lines. This is for a host that only its own user calls.
+    fn for_author(mut self) -> Self {
+        self.sandbox.reads_debug_information = true;
+        self.log_guest_output()
+    }
+
     /// Sets what the plugins that tenants upload may be granted. Without a policy, none of them is offered.
     fn upload_policy(self, uploads: Option<UploadPolicy>) -> Self {
         Self { uploads, ..self }

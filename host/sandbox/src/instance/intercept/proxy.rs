@@ -90,13 +90,6 @@ impl Proxy {
     }
 }
 
-impl Import {
-    /// Whether a method also takes another handle, as `splice` does.
-    pub fn takes_two_handles(&self) -> bool {
-        self.parameters.iter().skip(1).any(|ty| matches!(ty, Type::Own(_) | Type::Borrow(_)))
-    }
-}
-
 impl Entry {
     pub async fn call(
         &self,

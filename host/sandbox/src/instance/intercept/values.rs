@@ -12,6 +12,39 @@ type NumberHandle<'a> = dyn FnMut(&Val) -> Result<u32> + 'a;
 /// Finds the handle with a number. The flag says whether it is owned, and not borrowed.
 type FindHandle<'a> = dyn FnMut(u32, bool) -> Result<Val> + 'a;
 
+/// How large some values are.
+#[derive(Default)]
+pub(super) struct Size {
+    /// The bytes of their strings, and one for each item of a list.
+    pub bytes: usize,
+    /// The memory that they take as `Val`s.
+    pub held: usize,
+}
+
+impl Size {
+    pub fn of(values: &[Val]) -> Self {
+        let mut size = Self::default();
+        values.iter().for_each(|value| size.add(value));
+        size
+    }
+
+    fn add(&mut self, value: &Val) {
+        self.held += size_of::<Val>();
+        match value {
+            Val::String(text) => (self.bytes, self.held) = (self.bytes + text.len(), self.held + text.len()),
+            Val::List(items) | Val::Tuple(items) => {
+                self.bytes += items.len();
+                items.iter().for_each(|item| self.add(item));
+            }
+            Val::Record(fields) => fields.iter().for_each(|(_, field)| self.add(field)),
+            Val::Variant(_, Some(payload))
+            | Val::Option(Some(payload))
+            | Val::Result(Ok(Some(payload)) | Err(Some(payload))) => self.add(payload),
+            _ => {}
+        }
+    }
+}
+
 pub(super) fn to_json(value: &Val, ty: &Type, handle: &mut NumberHandle) -> Result<Value> {
     let mut case = |name: &str, value: &Option<Box<Val>>, ty: Option<Type>| -> Result<Value> {
         let payload = value.as_ref().zip(ty).map(|(value, ty)| to_json(value, &ty, handle)).transpose()?;

@@ -23,6 +23,7 @@ use wasmtime_wasi_http::{
 pub(crate) use self::connect::Clients;
 use super::Grant;
 use crate::pool::OpenFiles;
+use crate::store::trace::describe_request;
 use crate::store::{MAX_HEADERS, PluginBinding, Remedy, State};
 
 const REQUESTS_AT_ONCE: usize = 16;
@@ -119,7 +120,10 @@ impl WasiHttpHooks for Hooks {
     ) -> HttpFuture<(Response<WasiBody>, HttpFuture<()>)> {
         let (binding, call, ended) = (self.binding.clone(), self.call.clone(), self.call_ended.clone());
         let open_files = self.open_files.clone();
-        let span = call.as_ref().map(|call| binding.trace(call, || describe(&request))).unwrap_or_default();
+        let span = call
+            .as_ref()
+            .map(|call| binding.trace(call, || describe_request(request.method(), request.uri())))
+            .unwrap_or_default();
         // The request is checked now, so that a refusal is recorded even if the guest never waits for the response.
         let checked = call
             .ok_or(Error::HttpRequestDenied)
@@ -155,14 +159,6 @@ impl WasiHttpHooks for Hooks {
             sent
         })
     }
-}
-
-/// Returns a request's method and URL, without any user and password.
-fn describe(request: &Request<WasiBody>) -> String {
-    let uri = request.uri();
-    let host = uri.authority().and_then(|it| it.as_str().rsplit('@').next()).unwrap_or_default();
-    let path = uri.path_and_query().map_or("", |it| it.as_str());
-    format!("{} {}://{host}{path}", request.method(), uri.scheme_str().unwrap_or_default())
 }
 
 fn check(

@@ -84,16 +84,14 @@ pub(super) async fn create_directory(
     let (parent, path) = (state.dir(&handle)?.dir, PathBuf::from(path));
     let quota = state.grants.files.quota(&handle)?;
     let growth = state.creation(parent.clone(), path.clone(), fs::FollowSymlinks::No)?;
-    let may_be_lock = path.extension().is_some_and(|it| it == "lock");
-    let claim = may_be_lock
-        .then(|| state.quota_for_change(&handle).and_then(|_| state.claim_descriptor()))
-        .transpose()?;
-    let create = move || match may_be_lock.then(|| SqliteLock::take(&parent, &path)).transpose()?.flatten() {
-        None => fs::create_dir(&parent, &path, &DirOptions::new()).map(|()| None),
-        lock => Ok(lock),
-    };
-    if let Some((lock, (_permit, tenant))) = quota.change(growth, create).await?.zip(claim) {
-        state.open_files.count(&tenant, &lock.database);
+    if path.extension().is_none_or(|it| it != "lock") {
+        return Ok(quota.change(growth, move || fs::create_dir(&parent, &path, &DirOptions::new())).await?);
+    }
+    // Taking over a stale lock is a change, though its folder exists.
+    state.quota_for_change(&handle)?;
+    let (_permit, tenant) = state.claim_descriptor()?;
+    if let Some(lock) = quota.change(growth, move || SqliteLock::create_folder(parent, path)).await? {
+        state.open_files.count(&tenant, &lock.file);
         state.grants.files.sqlite_locks.push(lock);
     }
     Ok(())

@@ -17,9 +17,10 @@ pub(super) async fn unlink_file(state: &mut State, (handle, path): (Handle, Stri
 pub(super) async fn remove_directory(state: &mut State, (handle, path): (Handle, String)) -> FsResult<()> {
     state.quota_for_change(&handle)?;
     let parent = state.dir(&handle)?.dir;
-    state.filesystem().remove_directory_at(handle, path.clone()).await?;
-    state.grants.files.sqlite_locks.retain(|lock| !lock.is_at(&parent, path.as_ref()));
-    Ok(())
+    let removed = state.filesystem().remove_directory_at(handle, path.clone()).await;
+    let ended =
+        state.grants.files.sqlite_locks.extract_if(.., |lock| lock.is_ended_by(&parent, path.as_ref()));
+    if ended.count() > 0 { Ok(()) } else { removed }
 }
 
 pub(super) async fn set_times(
