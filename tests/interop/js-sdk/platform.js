@@ -2,10 +2,12 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { Host, TOOLCELL } from "../host.js";
-import { newProject, node } from "./project.js";
+import { fromSdk, newProject, node } from "./project.js";
 import { build, tryBuild } from "./served.js";
 
 const STANDARD = { "src/index.ts": readFileSync(new URL("standard.ts", import.meta.url)) };
@@ -42,31 +44,37 @@ const RANDOM = {
 
 describe("the platform", () => {
   const host = new Host();
-  let expected;
+  let expected, url;
 
   /** Calls a tool in a process of its own, with these variables. */
-  function call(plugin, tool, args = {}, variables = {}) {
-    const limits = ["--fuel", "100000000000", "--timeout", "2m"];
-    const words = ["call", plugin, tool, JSON.stringify(args), ...limits, ...host.serve.slice(1)];
-    const options = { encoding: "utf8", env: { ...process.env, ...variables }, maxBuffer: 1 << 26 };
+  function call(plugin, tool, variables = {}) {
+    const words = ["call", plugin, tool, ...host.serve.slice(1)];
+    const options = { encoding: "utf8", env: { ...process.env, ...variables } };
     const { stdout, stderr } = spawnSync(TOOLCELL, words, options);
     return { answer: JSON.parse(stdout), log: stderr };
   }
 
-  before(() => {
+  async function callStandard(tool, args = {}) {
+    const request = { method: "POST", body: JSON.stringify(args) };
+    return (await fetch(`${url}/v1/tenants/default/envs/default/tools/standard/${tool}`, request)).json();
+  }
+
+  before(async () => {
     host.write("standard.wasm", build(STANDARD));
+    host.write("standard.toml", 'limits = { fuel = 100_000_000_000, timeout = "2m" }');
     host.write("start.wasm", build(START));
     host.write("start.toml", 'allow.env = ["GREETING", "LATE"]');
     host.write("random.wasm", build(RANDOM));
     const script = 'console.log(await (await import("./src/index.ts")).results())';
     const words = ["--import=tsx", "--input-type=module", "--eval", script];
     expected = JSON.parse(node(newProject(STANDARD), words, { TZ: "UTC", LC_ALL: "en_US.UTF-8" }).stdout);
+    url = await host.listen();
   });
 
   after(() => host.close());
 
   test("the standard library and Node's modules give what they give in Node", async (context) => {
-    const found = JSON.parse(call("standard", "results").answer);
+    const found = JSON.parse(await callStandard("results"));
     for (const [name, value] of Object.entries(expected)) {
       await context.test(name, () => {
         assert.equal(value.thrown, undefined);
@@ -90,15 +98,15 @@ describe("the platform", () => {
     hash: /no hash 'blake2b512'/,
   };
   for (const [what, message] of Object.entries(REFUSALS)) {
-    test(`the unsupported ${what} throws`, () => {
-      const { error } = call("standard", "refused", { what }).answer;
+    test(`the unsupported ${what} throws`, async () => {
+      const { error } = await callStandard("refused", { what });
       assert.match(error, message);
       assert.match(error, /\(at src\/index.ts:\d+\)$/);
     });
   }
 
   test("process.env has the granted variables, at the top level too", () => {
-    const variables = (given) => call("start", "variables", {}, { OTHER: "no", ...given }).answer;
+    const variables = (given) => call("start", "variables", { OTHER: "no", ...given }).answer;
     assert.deepEqual(variables({}), { all: [], calls: 1 });
     assert.deepEqual(variables({ LATE: "é" }), { late: "é", all: ["LATE"], calls: 1 });
     assert.deepEqual(variables({ GREETING: "hi" }), { greeting: "hi", all: ["GREETING"], calls: 1 });
@@ -138,4 +146,18 @@ describe("the platform", () => {
       assert.match(tryBuild({ "src/index.ts": `export function f() {}\n${statement}` }).stderr, message);
     });
   }
+});
+
+test("the build's cache gives nothing for other inputs, or from a damaged entry", async () => {
+  const [{ cached }, { inPackage }] = [await fromSdk("build/cache.ts"), await fromSdk("build/sdk.ts")];
+  const [name, folder] = [randomUUID(), inPackage("esbuild", "../.cache/toolcell")];
+  let makings = 0;
+  const get = (input) => cached(name, [input], () => `making ${++makings}`);
+  assert.deepEqual([await get("a"), await get("a"), await get("b")], ["making 1", "making 1", "making 2"]);
+
+  const entries = readdirSync(folder).flatMap((it) => (it.startsWith(name) ? join(folder, it) : []));
+  for (const path of entries)
+    writeFileSync(path, readFileSync(path, "latin1").replace("making", "raking"), "latin1");
+  assert.equal(await get("a"), "making 3");
+  for (const path of entries) rmSync(path);
 });

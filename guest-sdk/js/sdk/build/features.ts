@@ -38,7 +38,7 @@ export async function featuresFor({ code, own }: Code): Promise<string> {
     ...(await intlFor({ code, own })),
   ];
   // Many packages have a function of their own with this name.
-  const normalizes = /\.normalize\(\s*(\)|["'`]NF|[\w$.]*form\b)/i.test(code) || own.includes(".normalize(");
+  const normalizes = /\.normalize\(\s*(\)|["'`]NF)/.test(code) || own.includes(".normalize(");
   if (normalizes || mentions(code, "Collator", "localeCompare")) {
     statements.push(call("normalize", "installNormalize", await recorded(recordNewerCharacters)));
   }

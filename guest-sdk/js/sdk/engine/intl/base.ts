@@ -1,4 +1,4 @@
-// Replaces the engine's methods that ignore their locale. Those that need data throw, until their module is added.
+// Replaces the engine's methods that ignore their locale, or are absent. Those that need data throw, until their module is added.
 
 import { defineMethod, firstOf, type Locales, type Options, unsupported } from "./locale.js";
 
@@ -9,12 +9,13 @@ const NEED_DATA = [
   [Date, "toLocaleDateString"],
   [Date, "toLocaleTimeString"],
   [String, "localeCompare"],
+  [String, "normalize"],
 ] as const;
 const TURKIC = /^(tr|az)\b/i;
 
 for (const [{ prototype }, name] of NEED_DATA) {
   defineMethod(prototype, name, () => {
-    throw new Error(`${name} is in a plugin only if its source calls it by that name`);
+    throw new Error(`${name} is in a plugin only if its own files call it by that name`);
   });
 }
 
