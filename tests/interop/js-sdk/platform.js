@@ -38,7 +38,8 @@ const START = {
 const RANDOM = {
   "src/index.ts": `import { randomBytes } from "node:crypto";
     const { random } = Math;
-    const drawn = [random(), crypto.randomUUID(), randomBytes(8).toString("hex")];
+    const kept = globalThis as { id?: string };
+    const drawn = [random(), (kept.id ??= crypto.randomUUID()), (process.env.ID ??= randomBytes(8).toString("hex"))];
     export const draws = () => [...drawn, random()];`,
 };
 

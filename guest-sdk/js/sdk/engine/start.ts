@@ -4,7 +4,7 @@ import type { Context, Failure } from "toolcell:plugin/host@0.1.0";
 import { MARK } from "./mark.js";
 import { watchRandomness } from "./random.js";
 import { traceOf } from "./stack.js";
-import { asked, openVariables, variables } from "./variables.js";
+import { asked, openVariables, resetVariables, variables } from "./variables.js";
 
 type Run = (context: Context, name: string, json: string) => Promise<unknown>;
 
@@ -43,6 +43,7 @@ export async function start(load: Load): Promise<Exports> {
     for (const name of Reflect.ownKeys(globalThis)) {
       if (!globals.has(name)) Reflect.deleteProperty(globalThis, name);
     }
+    resetVariables();
     return evaluate();
   }
 
@@ -64,7 +65,11 @@ export async function start(load: Load): Promise<Exports> {
 
 function failBuild(thrown: unknown): never {
   const { place, stack } = traceOf(thrown);
-  const names = [...asked].slice(-3).join(", ");
+  // Many packages ask for a variable such as NODE_DEBUG, and do without.
+  const names = [...asked]
+    .filter((it) => !it.includes("DEBUG"))
+    .slice(-3)
+    .join(", ");
   const hint = `\nTop-level code also runs during the build, where process.env is empty, and it read ${names}. If it cannot do without, move the check into a tool.`;
   console.error(
     `${MARK}${place ? `${place}: ` : ""}top-level code failed: ${thrown}${stack}${names && hint}${MARK}`,

@@ -38,3 +38,8 @@ export function openVariables(): boolean {
   state = "unread";
   return (wasListed || asked.size > 0) && getEnvironment().some(([name]) => wasListed || asked.has(name));
 }
+
+/** Forgets what top-level code has set during the build. */
+export function resetVariables(): void {
+  for (const name of Object.keys(values)) delete values[name];
+}
