@@ -1,6 +1,7 @@
 // Finding out why a call failed, and whether a plugin or an updater is at work.
 
 import assert from "node:assert/strict";
+import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { eventually } from "../host.js";
 import {
@@ -38,6 +39,14 @@ test("a failed call links to its entry, which has the cause and the key's name",
   assert.deepEqual(rows, [["unruly/refuse", "tool", "not today", "ops"]]);
   await page.goBack();
   await shows(outcome(page), "not today");
+});
+
+test("an admin downloads a failed call's recording from its entry", async (t) => {
+  await ask("recorded", "tools/unruly/refuse", {});
+  const page = await open(t, "audit?tenant=recorded&env=prod");
+  await page.locator("tbody summary").click();
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download")]);
+  assert.match(await text(await download.createReadStream()), /^toolcell-recording 1 .*\n.*not today/);
 });
 
 test("a key that cannot read the trail is shown a call's id without a link", async (t) => {

@@ -60,5 +60,6 @@ export function fillFolder(host) {
   host.write("tenants/marked/text.toml", `"${MARKUP}" = 1`);
   host.write("tenants/wary/unruly.toml", 'approve = ["echo"]');
   host.write("tenants/scripted/unruly.toml", 'read_only = ["draw"]');
+  host.write("tenants/recorded/unruly.toml", 'record = "failures"');
   host.add("granted", "tenants/people");
 }
