@@ -150,7 +150,9 @@ class Scenario(unittest.TestCase):
         self.assertEqual([it.result().status for it in held], [200] * (len(held) - 1) + [502])
 
     def check_failures(self, answers, writes):
-        swaps, causes = {it.mark for it in itertools.chain(*writes.swaps)}, Counter()
+        # The host adds to a counter by a swap too.
+        swapping = writes.swaps + writes.increments
+        swaps, causes = {it.mark for it in itertools.chain(*swapping)}, Counter()
         routes = self.nginx.routes(answers)
         self.assertCountEqual(set(routes), [it.address for it in self.cluster.nodes])
         for answer, node in zip(answers, routes):
@@ -173,7 +175,7 @@ class Scenario(unittest.TestCase):
                 self.assertLess(answer.began, self.restart_ended, answer)
                 causes["commit"] += 1
         # A thread has one COMMIT under way at most.
-        self.assertLessEqual(causes["commit"], len(writes.swaps))
+        self.assertLessEqual(causes["commit"], len(swapping))
         return f"failed by cause: {dict(causes)}"
 
     def check_editions(self, answers, upload, rollback):
