@@ -60,7 +60,8 @@ function missingPackages() {
 /** @returns {{dependencies?: object, devDependencies?: object}} */
 function readManifest() {
   try {
-    return JSON.parse(readFileSync(manifest, "utf8"));
+    // Unlike `JSON.parse`, this skips the byte order mark that some editors on Windows write.
+    return project(manifest);
   } catch (error) {
     fail(`expected a project's package.json in the current folder: ${error}`);
   }

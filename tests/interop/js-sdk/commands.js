@@ -22,6 +22,13 @@ test("the tests of a new project and of the example pass", () => {
   }
 });
 
+test("files may be saved as on Windows", () => {
+  const saved = (file) => `\ufeff${readFileSync(join(TEMPLATE, file), "utf8").replaceAll("\n", "\r\n")}`;
+  const files = ["package.json", "tsconfig.json", "src/index.ts"].map((file) => [file, saved(file)]);
+  const { status, stdout, stderr } = node(newProject(Object.fromEntries(files)), TEST);
+  assert.equal(status, 0, stdout + stderr);
+});
+
 test("a failing test fails the run", () => {
   const { status, stdout } = node(newProject({ "src/index.ts": "export const greet = () => '';" }), TEST);
   assert.equal(status, 1);

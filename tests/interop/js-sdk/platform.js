@@ -62,7 +62,7 @@ describe("the platform", () => {
 
   before(async () => {
     host.write("standard.wasm", build(STANDARD));
-    host.write("standard.toml", 'limits = { fuel = 100_000_000_000, timeout = "2m" }');
+    host.write("standard.toml", 'limits.timeout = "2m"');
     host.write("start.wasm", build(START));
     host.write("start.toml", 'allow.env = ["GREETING", "LATE"]');
     host.write("random.wasm", build(RANDOM));
@@ -84,6 +84,13 @@ describe("the platform", () => {
     }
     assert.equal(found.dates[0][1][0], "3/10/2024, 3:59:59 PM");
     assert.equal(found.currencies[1][3][8], "1.234,50\u00a0€");
+  });
+
+  test("cheerio reads a page of over 151 KB with the default fuel", async () => {
+    assert.equal(
+      await callStandard("countLinks", { html: "<p><a href=/a>A &amp; B</a>".repeat(6000) }),
+      6000,
+    );
   });
 
   const REFUSALS = {

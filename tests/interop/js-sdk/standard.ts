@@ -237,6 +237,10 @@ export async function results(): Promise<string> {
   return JSON.stringify(found);
 }
 
+export function countLinks(html: string): number {
+  return cheerio.load(html)("p a").length;
+}
+
 const REFUSED = {
   locale: () => (1).toLocaleString(["fi", "FI"].join("-")),
   options: () => new Date().toLocaleString("en-US", JSON.parse('{"month": "narrow"}')),

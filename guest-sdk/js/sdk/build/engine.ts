@@ -57,10 +57,15 @@ async function prepare(scratch: string): Promise<{ engine: Engine; component: Ui
   const { wasm, jsBindings, exports, imports } = splicer.spliceBindings(unbound, ...world, false);
   const engine = { module: wasm, bindings: jsBindings, variables: variablesOf(exports, imports) };
 
-  const { componentNew, preview1AdapterReactorPath } = await import("@bytecodealliance/jco");
+  const { componentNew, metadataAdd, preview1AdapterReactorPath } = await import("@bytecodealliance/jco");
   const module = splicer.stubWasi(await snapshot(engine, EMPTY_SCRIPT, scratch), ...world);
   const adapter = readFileSync(preview1AdapterReactorPath());
-  return { engine, component: await componentNew(module, [["wasi_snapshot_preview1", adapter]]) };
+  const component = await componentNew(module, [["wasi_snapshot_preview1", adapter]]);
+  // The host gives an interpreter more fuel, and knows one by this name.
+  const producers: Parameters<typeof metadataAdd>[1] = [
+    ["processed-by", [["ComponentizeJS", versionOf(PACKAGE)]]],
+  ];
+  return { engine, component: await metadataAdd(component, producers) };
 }
 
 function variablesOf(
