@@ -43,6 +43,10 @@ class Builder(unittest.TestCase):
                 self.assertEqual((run.returncode, run.stdout, run.stderr.count("\n")), (1, "", 1), run.stderr)
                 self.assertIn(f"error: {message}", run.stderr)
 
+    def test_a_variable_that_the_import_needs_fails_the_build(self):
+        (self.project / "plugin.py").write_text("import os\nos.environ['NO_SUCH_VARIABLE']")
+        self.assertRegex(build(self.project).stderr, "line 2: KeyError.* A build has no variables")
+
     def test_requirements_are_installed_when_they_change(self):
         # With no tools, each build ends after the installation, and so empty wheels will do.
         (self.project / "plugin.py").write_text("")
@@ -133,6 +137,11 @@ class Contents(unittest.TestCase):
         self.write(".env")
         self.write("plugin.py", text="open('.env')")
         self.assertRegex(build(self.project).stderr, "line 1: FileNotFoundError.* add to `include`")
+
+    def test_a_module_with_a_standard_name_fails_the_build(self):
+        self.write("plugin.py", text="import html\nimport statistics")
+        self.write("html/pages.py", "statistics.py")
+        self.assertRegex(build(self.project).stderr, "line 2: the project's statistics.py has the name")
 
     def test_imports_are_found_wherever_the_plugin_leads(self):
         self.write("plugin.py", text="from lib import a\nif TYPE_CHECKING:\n import typed")

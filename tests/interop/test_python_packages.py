@@ -168,7 +168,7 @@ class QuickBuild(Project):
         cls.quick = {"TOOLCELL_QUICK": "1", "PYTHONTZPATH": ""}
         cls.build(**cls.quick)
         grant = f"dirs = [{{ host = '{cls.project / 'data'}', guest = '/data' }}]"
-        cls.host.write("tenants/granted/demo.toml", f"[allow]\nenv = ['COLOUR']\n{grant}")
+        cls.host.write("tenants/granted/demo.toml", f"[allow]\nenv = ['COLOUR', 'SIZE']\n{grant}")
 
     def test_it_answers_as_natively(self):
         self.build(**self.quick)
@@ -176,11 +176,15 @@ class QuickBuild(Project):
             with self.subTest(name):
                 self.assert_as_native(name)
 
-    def test_the_import_sees_no_grants(self):
+    def test_the_import_sees_granted_variables_and_no_folders(self):
         with mock.patch.dict(os.environ, COLOUR="red"):
             seen = self.call("surroundings", {}, "--tenant", "granted")
-        hidden, granted = {"variable": None, "folder": False}, {"variable": "red", "folder": True}
-        self.assertEqual(seen, {"import": hidden, "call": granted})
+            self.assertEqual(self.probe("os.getenv", "SHADE", tenant="granted"), "dark red")
+            self.assertEqual(self.probe("os.getenv", "SHADE"), "dark None")
+        granted = {"variable": "red", "folder": True}
+        self.assertEqual(seen, {"import": granted | {"folder": False}, "call": granted})
+        with mock.patch.dict(os.environ, SIZE="large"):
+            self.assert_fails(self.probe("os.getcwd", tenant="granted"), "plugin.py, line 11: ValueError")
 
     def test_an_edit_reuses_the_interpreter_and_keeps_its_lines(self):
         plugin = self.project / "plugin.py"

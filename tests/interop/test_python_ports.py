@@ -100,6 +100,7 @@ class Ports(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         host = cls.host = Host("fetch")
+        host.serve += ["--log", "toolcell=info,toolcell::guest=debug"]
         cls.addClassCleanup(host.close)
         cls.port, secure, untrusted, ungranted = (serve_site(host, it) for it in (None, "own", "other", None))
         # This port is bound, and nothing listens on it.
@@ -214,6 +215,7 @@ class Ports(unittest.TestCase):
         ]:
             with self.subTest(url):
                 self.assertEqual([self.call("send", client=it, url=url, **more) for it in CLIENTS], expected)
+        self.assertNotIn("Exception ignored", self.host.log())
 
     def test_a_session_keeps_cookies_and_sends_chunks(self):
         posted = {"method": "POST", "size": 8, "cookie": "a=1; b=2"}

@@ -490,6 +490,7 @@ class Components(unittest.TestCase):
             with self.subTest(how):
                 self.assert_fails(self.call("fixture/fail", {"how": how}), kind, message)
         eventually(lambda: re.search(r"plugin\.py.*, line \d+, in fail", self.host.log()), "the traceback")
+        self.assertNotIn("_signature.py", self.host.log())
 
     def test_a_tool_calls_another(self):
         def relay(name, arguments):

@@ -244,6 +244,7 @@ class Types(Case):
             (UUID, ID, UUID(ID)),
             (Decimal, "12.50", Decimal("12.50")),
             (Decimal, 0.1, Decimal("0.1")),
+            (Decimal, "1E+999999999", Decimal("1E+999999999")),
             (Path, "/a/b", Path("/a/b")),
             (frozenset[int], [2, 1], frozenset([1, 2])),
             (dict[int, date], {"1": "2024-05-03"}, {1: date(2024, 5, 3)}),
@@ -288,6 +289,26 @@ class Types(Case):
                     self.assertIn("How many.", str(schema))
                     self.assertIn("is taken", self.blamed({"value": given | {"code": "no"}})["/value/code"])
                     self.assertIn("/value/lines/0/count", self.blamed({"value": {"lines": [{}]}}))
+
+    def test_a_union_takes_the_model_that_loses_nothing(self):
+        for package in (pydantic, v1):
+            found = package.create_model("Found", count=(int, 0))
+            failed = package.create_model("Failed", error=(str, ""))
+            more = package.create_model("More", __base__=found, error=(str, ""))
+            for annotation, given in [
+                (found | failed, {"error": "no"}),
+                (found | failed | None, {"count": 1}),
+                (found | more, {"count": 1, "error": "no"}),
+                (found | dict[str, str], {"error": "no"}),
+                (list[found | failed], [{"count": 1}, {"error": "no"}]),
+            ]:
+                with self.subTest(annotation, package=package.__name__), fresh_declarations():
+                    declare(annotation, annotation, lambda value: value)
+                    self.assertEqual(testing.call("subject", {"value": given}), given)
+
+    def test_a_model_of_another_class_is_no_result(self):
+        declare(None, Cat, lambda _: Dog(kind="dog"))
+        self.assertRaisesRegex(ToolError, "does not fit", testing.call, "subject", {"value": None})
 
     def test_each_fault_in_a_model_is_blamed(self):
         declare(list[Order | None], None, print)

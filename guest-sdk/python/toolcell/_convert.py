@@ -160,10 +160,18 @@ class Converters:
         return Converter(schema, partial(form.read, kind))
 
     def _union(self, arguments: Sequence[Any]) -> Converter:
-        options = [self.of(argument) for argument in arguments]
+        options = [(argument, self.of(argument)) for argument in arguments]
+        schema = {"anyOf": [it.schema for _, it in options]}
         # A float would round an integer that a later option can hold exactly.
-        in_turn = [it.convert for it in sorted(options, key=lambda it: it.schema.get("type") == "number")]
-        return Converter({"anyOf": [it.schema for it in options]}, _checks.first_fit(in_turn))
+        options.sort(key=lambda option: option[1].schema.get("type") == "number")
+        if not any("properties" in it.schema for _, it in options):
+            return Converter(schema, _checks.first_fit([it.convert for _, it in options]))
+
+        def convert(value: object) -> object:
+            in_turn = sorted(options, key=lambda option: _loss(value, *option))
+            return _checks.first_fit([it.convert for _, it in in_turn])(value)
+
+        return Converter(schema, convert)
 
     def _choice(self, choices: Sequence[object]) -> Converter:
         values = [it.value if isinstance(it, enum.Enum) else it for it in choices]
@@ -266,3 +274,12 @@ class Converters:
             return write.convert({name: getattr(value, name) for name in names})
 
         return Converter(write.schema, convert)
+
+
+def _loss(value: object, kind: object, option: Converter) -> int:
+    """How much of a value an option of a union would drop: unknown keys, or the fields of a subclass."""
+    if "properties" not in option.schema:
+        return 0
+    if isinstance(value, dict):
+        return len(value.keys() - option.schema["properties"].keys())
+    return int(type(value) is not kind)

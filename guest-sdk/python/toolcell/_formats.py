@@ -87,7 +87,7 @@ def _parse_decimal(kind: Any, text: str) -> object:
 def _show_decimal(value: Decimal) -> str:
     if not value.is_finite():
         raise Mismatch(f"expected a finite number, found {value}")
-    return format(value, "f")
+    return str(value)
 
 
 _FORMATS = (

@@ -62,9 +62,17 @@ def _run(noun: str, table: Mapping[str, _Entry], context: Context, name: str, ar
         cause = _first_cause(error)
         if isinstance(cause, ToolError):
             raise cause from None
-        for line in "".join(traceback.format_exception(error)).splitlines()[-_TRACEBACK_LINES:]:
+        for line in _traceback(error).splitlines()[-_TRACEBACK_LINES:]:
             context.log(line, "error")
         raise ToolError(_summary(cause)) from error
+
+
+def _traceback(error: BaseException) -> str:
+    """Leaves out the frames of the SDK and of asyncio that lead to the author's function."""
+    start = error.__traceback__
+    while start and start.tb_next and start.tb_frame.f_globals.get("__package__") in (__package__, "asyncio"):
+        start = start.tb_next
+    return "".join(traceback.format_exception(type(error), error, start))
 
 
 def _first_cause(error: BaseException) -> BaseException:

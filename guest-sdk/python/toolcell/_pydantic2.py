@@ -28,10 +28,14 @@ def converter(annotation: Any, reading: bool, definitions: Definitions) -> Conve
         except pydantic.ValidationError as error:
             raise Mismatch.of_pydantic(error.errors(), value) from None
 
+    def is_valid_model(value: object) -> bool:
+        """Checking a model again would run its validators twice. One of another class would lose its fields."""
+        kind = annotation if isinstance(annotation, type) else pydantic.BaseModel
+        return isinstance(value, pydantic.BaseModel) and isinstance(value, kind)
+
     def write(value: object) -> object:
         try:
-            # This makes a model of a dictionary, and leaves a model as it is.
-            value = value if isinstance(value, pydantic.BaseModel) else adapter.validate_python(value)
+            value = value if is_valid_model(value) else adapter.validate_python(value)
             return adapter.dump_python(value, mode="json", by_alias=True)
         except pydantic.ValidationError as error:
             raise Mismatch.of_pydantic(error.errors(), value) from None

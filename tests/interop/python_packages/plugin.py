@@ -8,6 +8,8 @@ from typing import Any
 from toolcell import tool
 
 AT_IMPORT = {"variable": os.environ.get("COLOUR"), "folder": Path("/data").exists()}
+SIZE = int(os.environ.get("SIZE", "0"))
+os.environ.setdefault("SHADE", f"dark {AT_IMPORT['variable']}")
 
 
 @tool

@@ -7,7 +7,7 @@ from typing import Annotated
 from uuid import UUID
 
 from fastmcp import FastMCP
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, validator
 
 mcp = FastMCP(name="Orders")
 
@@ -32,6 +32,10 @@ class Order(BaseModel):
     items: list[Item]
     shipping: Shipping = Shipping.POST
     note: str | None = None
+
+    @validator("note")
+    def trim(cls, note):
+        return note and note.strip()
 
 
 class Invoice(BaseModel):

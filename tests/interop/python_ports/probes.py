@@ -12,6 +12,7 @@ import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import httpx
 import requests
 import urllib3
@@ -111,7 +112,7 @@ async def give_up(context: Context, site: str) -> list[str]:
             ends.append("gave up")
     asyncio.create_task(client.get(f"{site}/silent"))
     async with asyncio.timeout(100):
-        return [*ends, (await asyncio.to_thread(requests.get, f"{site}/say?next")).text]
+        return [*ends, (await anyio.to_thread.run_sync(requests.get, f"{site}/say?next")).text]
 
 
 @tool

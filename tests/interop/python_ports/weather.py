@@ -10,10 +10,12 @@ from fastmcp import Context, FastMCP
 
 mcp = FastMCP("Weather", instructions="Ask for a city by its English name.")
 
+API = os.getenv("WEATHER_API", "")
+
 
 async def get_json(client: httpx.AsyncClient, path: str, **query: str) -> dict[str, Any] | None:
     try:
-        response = await client.get(os.environ["WEATHER_API"] + path, params=query, timeout=30.0)
+        response = await client.get(API + path, params=query, timeout=30.0)
         response.raise_for_status()
         return response.json()
     except httpx.HTTPStatusError:

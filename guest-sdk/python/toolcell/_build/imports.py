@@ -1,11 +1,16 @@
 """Finds the import statements of a project, wherever they stand, without running it."""
 
 import ast
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._errors import BuildError
+
+# The component's Python may be newer than the author's.
+_STANDARD = {*sys.stdlib_module_names, "annotationlib", "compression", "tomllib"}
 _NEVER_TRUE = ("TYPE_CHECKING", "typing.TYPE_CHECKING", "__name__ == '__main__'")
 
 
@@ -28,11 +33,23 @@ def outside_imports(files: dict[str, Path]) -> list[Statement]:
     found, reached = [], ["plugin.py"]
     for name in reached:
         for statement in _statements(_parse(files[name]), name, optional=False):
-            if statement.top in own:
+            if statement.top in _STANDARD:
+                _refuse_own_module(statement, files)
+                found.append(statement)
+            elif statement.top in own:
                 reached += [it for it in _sources(statement) if it in files and it not in reached]
             elif statement.top:
                 found.append(statement)
     return found
+
+
+def _refuse_own_module(statement: Statement, files: dict[str, Path]) -> None:
+    """Natively the project's module would be imported, and in the component the standard one."""
+    for name in (f"{statement.top}.py", f"{statement.top}/__init__.py"):
+        if name in files:
+            raise BuildError(
+                f"{statement.where}: the project's {name} has the name of a standard module; rename it"
+            )
 
 
 def _parse(file: Path) -> list[ast.stmt]:

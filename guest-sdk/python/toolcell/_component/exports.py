@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from .._errors import ToolError
+from .._plugin import Plugin
 from . import local
 from .bindings import Err, plugin_types
 from .context import HostContext, text
-from .startup import plugin
+from .startup import called_plugin, described_plugin
 
 _MAX_MILLISECONDS = 2**63
 
@@ -16,33 +17,36 @@ class Operations:
     """The interface `operations`. componentize-py finds it by this name."""
 
     def describe(self) -> str:
-        return plugin().descriptor
+        return described_plugin().descriptor
 
     def invoke(self, handle: Any, operation: str, arguments: str) -> Any:
-        return plugin_types.Output(*_run(plugin().invoke, handle, operation, arguments))
+        return plugin_types.Output(*_run(Plugin.invoke, handle, operation, arguments))
 
 
 class Providers:
     """The interface `providers`."""
 
     def describe(self) -> str:
-        return plugin().providers_descriptor
+        return described_plugin().providers_descriptor
 
     def provide(self, handle: Any, name: str, request: str) -> str:
-        return _run(plugin().provide, handle, name, request)[0]
+        return _run(Plugin.provide, handle, name, request)[0]
 
 
 def _run(
-    entry: Callable[[HostContext, str, str], str], handle: Any, name: str, arguments: str
+    entry: Callable[[Plugin, HostContext, str, str], str], handle: Any, name: str, arguments: str
 ) -> tuple[str, list[Any]]:
-    context = HostContext(handle)
     try:
+        # The top level runs before the call begins, since it may send no request.
+        plugin = called_plugin()
         local.keep_utc()
-        value = entry(context, name, arguments)
+        context = HostContext(handle)
+        try:
+            value = entry(plugin, context, name, arguments)
+        finally:
+            attachments = context.end()
     except ToolError as error:
         raise Err(_failure(error)) from None
-    finally:
-        attachments = context.end()
     return value, attachments
 
 

@@ -3,45 +3,50 @@
 import functools
 import gc
 import marshal
-import os
 import sys
 
-from .._archive import placeholder
-from .._load import load
+from .._archive import PROJECT, placeholder
+from .._load import MARK, load, load_again
 from .._plugin import Plugin
 from . import adapters, local, packed
+from .files import tree
 from .files.paths import host_hidden
 from .preload import preload
+from .variables import TopLevelVariables
 
 # Packed folders cannot hold a `__pycache__`.
 sys.dont_write_bytecode = True
 _MANIFEST = packed.mount_libraries()
 local.install()
 adapters.install()
-_BUILD_VARIABLES = dict(os.environ)
+_VARIABLES = TopLevelVariables()
 # A quick build writes the project's files over these bytes, in the finished component.
 _QUICK_FILES = placeholder(_MANIFEST["room"])
 
 
 @functools.cache
-def plugin() -> Plugin:
-    return _load_quick() if _QUICK_FILES else load()
+def described_plugin() -> Plugin:
+    """The plugin without its grants. A quick build imports it in the instance, and shows it no more."""
+    if _QUICK_FILES:
+        packed.mount(marshal.loads(_QUICK_FILES))
+    with host_hidden(), _VARIABLES.watched():
+        return load("" if _QUICK_FILES else MARK)
 
 
-def _load_quick() -> Plugin:
-    """Imports the plugin in the instance, with no more than a full build would show it."""
-    packed.mount(marshal.loads(_QUICK_FILES))
-    granted = dict(os.environ.items() - _BUILD_VARIABLES.items())
-    for name in granted:
-        del os.environ[name]
+@functools.cache
+def called_plugin() -> Plugin:
+    """The plugin for calls. It is imported again if its top level asked for a variable that is granted."""
+    described = described_plugin()
+    if not _VARIABLES.missed_any():
+        return described
+    _VARIABLES.forget_those_set()
+    tree.empty_temporary()
     with host_hidden():
-        loaded = load(mark="")
-    os.environ.update(granted)
-    return loaded
+        return load_again(PROJECT)
 
 
 if not _QUICK_FILES:
-    plugin()
+    described_plugin()
 preload(_MANIFEST["imports"])
 # A collection in a new instance would otherwise write to, and so copy, most pages of the snapshot.
 gc.collect()

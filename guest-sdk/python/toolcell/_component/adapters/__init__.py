@@ -19,6 +19,7 @@ _ADAPTERS = {
     "subprocess": "refusals.refuse_subprocesses",
     "multiprocessing.process": "refusals.refuse_multiprocessing",
     "asyncio": "event_loop.adapt",
+    "anyio.to_thread": "event_loop.adapt_anyio",
     "http.client": "http_client.adapt",
     "urllib3.connection": "urllib3.adapt",
     "requests.adapters": "urllib3.adapt_requests",

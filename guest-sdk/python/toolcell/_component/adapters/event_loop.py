@@ -48,3 +48,10 @@ class EventLoop(asyncio.BaseEventLoop):
 def adapt(module: Any) -> None:
     module.EventLoop = module.SelectorEventLoop = EventLoop
     module.unix_events._DefaultEventLoopPolicy._loop_factory = EventLoop
+
+
+def adapt_anyio(module: Any) -> None:
+    async def run_sync(func: Callable[..., object], *args: object, **_: object) -> object:
+        return await asyncio.to_thread(func, *args)
+
+    module.run_sync = run_sync

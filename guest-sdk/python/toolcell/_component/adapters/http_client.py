@@ -121,3 +121,5 @@ def adapt(module: Any) -> None:
         connection.sock = _EagerSocket(connection, scheme, os_error)
 
     module.HTTPConnection.connect = module.HTTPSConnection.connect = connect
+    # A response whose `makefile` raised would otherwise log an error of its own when it is collected.
+    module.HTTPResponse.fp = None

@@ -139,7 +139,7 @@ class Database(Protocol):
 
 
 root = Folder(writable=False)
-root.entries[TEMPORARY[1:]] = Folder(writable=True, permissions=0o777)
+root.entries[TEMPORARY[1:]] = _temporary = Folder(writable=True, permissions=0o777)
 root.entries["dev"] = _devices = Folder(writable=False)
 _devices.entries["null"] = _NullFile(0o666)
 
@@ -152,6 +152,10 @@ def lookup(path: str) -> Node | None:
             return None
         node = node.entries.get(name)
     return node
+
+
+def empty_temporary() -> None:
+    _temporary.entries.clear()
 
 
 def mount(archive: Archive) -> None:
