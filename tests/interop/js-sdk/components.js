@@ -265,7 +265,11 @@ describe("components", () => {
 
   test("fetch sends, follows redirects and runs in parallel", async () => {
     const post = (path, body) => call("probe/request", { url: site + path, body });
-    assert.deepEqual(await post("/redirect/303", "é"), { status: 200, url: `${site}/echo`, text: "GET " });
+    assert.deepEqual(await post("/redirect/303", "é"), {
+      status: "200 OK",
+      url: `${site}/echo`,
+      text: "GET ",
+    });
     assert.equal((await post("/redirect/307", "é")).text, "POST é");
     const large = "x".repeat(3 << 20);
     assert.ok((await post("/echo", large)).text === `POST ${large}`);
@@ -300,7 +304,7 @@ describe("components", () => {
   test("fetch fails in words, and keeps no handles", () =>
     onOneInstance(async () => {
       const request = (path, more) => call("probe/request", { url: site + path, body: "a", ...more });
-      assert.equal((await request("/echo", { times: 300 })).status, 200);
+      assert.equal((await request("/echo", { times: 300 })).status, "200 OK");
       assert.match((await request("/loop")).error, /redirects more than 10 times/);
       for (let round = 0; round < 70; round++) {
         assert.match((await request("/cut")).error, /^the request to .* failed/);

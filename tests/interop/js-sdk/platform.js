@@ -169,3 +169,17 @@ test("the build's cache gives nothing for other inputs, or from a damaged entry"
   assert.equal(await get("a"), "making 3");
   for (const path of entries) rmSync(path);
 });
+
+test("guesses at a package's options leave room for the author's, and are not merged with them", async () => {
+  const { literalsIn } = await fromSdk("build/intl/options.ts");
+  const { dateVariants } = await fromSdk("build/intl/dates.ts");
+  const variants = dateVariants(
+    literalsIn(`// node_modules/dates/index.js
+format({ weekday, month, day: "numeric" }, { ...given, timeZoneName }, { ...given, hour12 });
+// src/index.ts
+const MONTH = { era: "long", month: "long" };
+format({ ...MONTH, day: "2-digit" });`),
+  );
+  assert.ok(variants.some((it) => it.era === "long" && it.day === "2-digit"));
+  assert.ok(!variants.some((it) => it.era && it.timeZoneName));
+});

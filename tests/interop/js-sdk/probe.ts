@@ -124,7 +124,11 @@ export async function request(url: string, body?: string, times = 1, patience?: 
       ...(body !== undefined && { method: "POST", body }),
       ...(patience !== undefined && { signal: AbortSignal.timeout(patience) }),
     });
-    return { status: response.status, url: response.url, text: await response.text() };
+    return {
+      status: `${response.status} ${response.statusText}`,
+      url: response.url,
+      text: await response.text(),
+    };
   };
   for (let done = 1; done < times; done++) await once();
   return once();

@@ -150,6 +150,10 @@ const CASES: Record<string, () => unknown> = {
     "aЖ1".split(/[^\P{Script=Cyrillic}]/u),
     [/\p{Lu}/u.source, /\p{Lu}/u instanceof RegExp, /\\p{2}/u.test("\\pp")],
   ],
+  "properties in either case": () =>
+    [/\p{Ll}/giu, /\p{Lu}/giu, /[^\p{Lu}]/giu, /\P{Lu}/giu, /\p{ASCII}/giu].map((it) =>
+      "aA1ÿßẞſ\u212a\u{10400}\u{10428}".match(it),
+    ),
   Buffer: () => {
     const bytes = Buffer.concat([Buffer.from("é😀?>"), Buffer.from("fffe", "hex")]);
     const texts = (["utf8", "base64", "base64url", "hex", "latin1"] as const).map((it) => bytes.toString(it));
@@ -182,10 +186,13 @@ const CASES: Record<string, () => unknown> = {
     path.parse("/a/b.tar.gz"),
     path.posix.relative("/a/b", "/a/c"),
     path.resolve("/a", "b"),
+    ["txt", ".txt", ""].map((ext) => path.format({ name: "a", ext })),
   ],
   URLs: () => [
     [new url.URL("https://bücher.example/a b").href, String(new url.URLSearchParams({ a: "é &" }))],
     [url.parse("http://a.example/b?c=1&c=2", true).query, fileURLToPath("file:///a%20b")],
+    [URL.canParse("a"), URL.canParse("a", new URL("http://b.example")), URL.parse("a"), URL.parse("a:b")],
+    path.isAbsolute(fileURLToPath(import.meta.url)),
     [querystring.stringify({ a: [1, 2], b: "é " }), querystring.parse("a=1&b=%C3%A9+")],
   ],
   util: async () => [

@@ -14,7 +14,7 @@ const POLYFILLS = new Map([
   ["buffer", own("buffer")],
   ["crypto", own("crypto")],
   ["events", from("events", "events.js")],
-  ["path", from("path-browserify", "index.js")],
+  ["path", own("path")],
   ["process", own("process")],
   ["punycode", from("unenv", "dist/runtime/node/punycode.mjs")],
   ["querystring", from("unenv", "dist/runtime/node/querystring.mjs")],

@@ -4,6 +4,7 @@
 // bundle follows it, with that module and with what the engine lacks for this plugin.
 
 import { readFileSync } from "node:fs";
+import { STATUS_CODES } from "node:http";
 import { type BuildFailure, type BuildOptions, build, type Message, type Plugin } from "esbuild";
 import { builtins } from "./builtins.js";
 import { type Entry, entryOf } from "./entry.js";
@@ -15,6 +16,12 @@ import type { Tools } from "./tools.js";
 
 const INSTANCE = "toolcell:instance";
 const EXPORTS = "toolcell:exports";
+const CONSTANTS = {
+  global: "globalThis",
+  "import.meta.url": '"file:///plugin.js"',
+  "process.env.NODE_ENV": '"production"',
+  TOOLCELL_STATUS_TEXTS: JSON.stringify(STATUS_CODES),
+};
 const OPTIONS = {
   bundle: true,
   write: false,
@@ -58,7 +65,7 @@ async function bundlePlugin(
     sourcemap: "external",
     sourcesContent: false,
     supported: { "regexp-sticky-and-unicode-flags": keepsPatterns, "import-meta": false },
-    define: { "process.env.NODE_ENV": '"production"', global: "globalThis" },
+    define: CONSTANTS,
     inject: [inSdk("node/globals.ts")],
     alias: { toolcell: inSdk("src/index.ts"), "toolcell/mcp": inSdk("src/mcp.ts") },
     plugins: [surroundings(entry.contents, imports), ...entry.plugins, builtins],

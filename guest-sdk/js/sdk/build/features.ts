@@ -34,7 +34,7 @@ export interface Code {
 /** Returns the statements that install the features. */
 export async function featuresFor({ code, own }: Code): Promise<string> {
   const statements = [
-    `import ${JSON.stringify(inSdk("engine/intl/base.ts"))};`,
+    ...["engine/intl/base.ts", "engine/url.ts"].map((it) => `import ${JSON.stringify(inSdk(it))};`),
     ...(await intlFor({ code, own })),
   ];
   // Many packages have a function of their own with this name.

@@ -1,7 +1,7 @@
 // Records the facts of Unicode that the engine lacks, from the Node that builds.
 
 import { createRequire } from "node:module";
-import type { Properties } from "../engine/properties.js";
+import type { Characters, Properties } from "../engine/properties.js";
 import { inPackage } from "./sdk.js";
 
 const END = 0x110000;
@@ -26,8 +26,16 @@ export function recordProperties(names: string[]): Properties {
     // A surrogate alone is a character too.
     return ranges.join("") + (new RegExp(property, "u").test("\ud800") ? "\\u{d800}-\\u{dfff}" : "");
   };
+  const cased = pieces.flatMap((piece) => piece.match(/\p{Cased}/gu) ?? []).join("");
+  const charactersOf = (property: string): Characters => ({
+    ranges: rangesOf(property),
+    otherCases:
+      cased.replace(new RegExp(property, "gu"), "").match(new RegExp(property, "giu"))?.join("") ?? "",
+  });
   const known = names.filter(isProperty);
-  return Object.fromEntries(known.map((it) => [it, [rangesOf(`\\p{${it}}`), rangesOf(`\\P{${it}}`)]]));
+  return Object.fromEntries(
+    known.map((it) => [it, [charactersOf(`\\p{${it}}`), charactersOf(`\\P{${it}}`)]]),
+  );
 }
 
 /** Escapes the first character of a text. */

@@ -11,3 +11,7 @@ declare module "util/util.js" {
 declare module "assert/build/internal/util/comparisons.js" {
   export { isDeepStrictEqual } from "node:util";
 }
+
+declare module "path-browserify" {
+  export { default } from "node:path";
+}

@@ -18,6 +18,7 @@ export interface Literal {
   members: Map<string, unknown[]>;
   /** Whether it is a part of options that are put together at run time. */
   isPartial: boolean;
+  isOfPackage: boolean;
 }
 
 /** The locales that the source has as strings, and those together with the common ones if it may take others. */
@@ -46,6 +47,7 @@ export function literalsIn(code: string): Literal[] {
   const valuesAt = (node: ts.Expression) =>
     valuesOf((ts.isIdentifier(node) && constants.get(node.text)) || node);
   const literals: Literal[] = [];
+  let isOfPackage = false;
   function visit(node: ts.Node, isSpread: boolean): void {
     if (ts.isObjectLiteralExpression(node)) {
       const members = node.properties.flatMap((it): [string, unknown[]][] => {
@@ -55,16 +57,26 @@ export function literalsIn(code: string): Literal[] {
       literals.push({
         members: new Map(members),
         isPartial: isSpread || node.properties.some(ts.isSpreadAssignment),
+        isOfPackage,
       });
     } else if (ts.isBinaryExpression(node) && node.operatorToken.kind === ts.SyntaxKind.EqualsToken) {
       const { left, right } = node;
       if (ts.isPropertyAccessExpression(left)) {
-        literals.push({ members: new Map([[left.name.text, valuesAt(right)]]), isPartial: true });
+        literals.push({
+          members: new Map([[left.name.text, valuesAt(right)]]),
+          isPartial: true,
+          isOfPackage,
+        });
       }
     }
     ts.forEachChild(node, (child) => visit(child, isSpread || ts.isSpreadAssignment(node)));
   }
-  visit(file, false);
+  for (const statement of file.statements) {
+    // esbuild puts a module's path in a comment before its statements.
+    const path = code.slice(statement.pos, statement.getStart(file)).match(/^\/\/ .+\.\w+$/m)?.[0];
+    if (path) isOfPackage = path.includes("node_modules/");
+    visit(statement, false);
+  }
   return literals;
 }
 
@@ -97,16 +109,30 @@ function valuesOf(node: ts.Expression): unknown[] {
 
 /** The options that the literals may stand for. Guesses at computed values and at merges end at `most`. */
 export function variantsOf(literals: Literal[], choices: Choices, most = 1000): Options[] {
-  const found = literals.map((it) => ({ isPartial: it.isPartial, options: expand(it, choices, most) }));
-  const variants = new Map<string, Options>([["{}", {}]]);
-  const add = (options: Options) => variants.set(JSON.stringify(options, Object.keys(choices)), options);
-  for (const { options } of found.toSorted((a, b) => a.options.length - b.options.length)) {
-    if (options.length === 1 || variants.size + options.length <= most) options.forEach(add);
+  const found = literals
+    .map((it) => ({ ...it, options: expand(it, choices, most) }))
+    .sort((a, b) => a.options.length - b.options.length);
+  const [own, others] = [found.filter((it) => !it.isOfPackage), found.filter((it) => it.isOfPackage)];
+
+  /** Adds each literal's options to `known`, and merges each partial one with all of them. */
+  function combine(group: typeof found, known: Options[] = [{}]): Options[] {
+    const variants = new Map<string, Options>();
+    const add = (options: Options) => variants.set(JSON.stringify(options, Object.keys(choices)), options);
+    known.forEach(add);
+    for (const { options } of group) {
+      if (options.length === 1 || variants.size + options.length <= most) options.forEach(add);
+    }
+    for (const part of group.flatMap(({ options, isPartial }) => (isPartial ? options : []))) {
+      for (const other of [...variants.values()]) if (variants.size < most) add({ ...other, ...part });
+    }
+    return [...variants.values()];
   }
-  for (const part of found.flatMap(({ options, isPartial }) => (isPartial ? options : []))) {
-    for (const other of [...variants.values()]) if (variants.size < most) add({ ...other, ...part });
-  }
-  return [...variants.values()];
+
+  // The guesses for packages must not take the room of those for the author's code, which may also build on them.
+  return combine(
+    own.filter((it) => it.isPartial),
+    [...combine(own), ...combine(others)],
+  );
 }
 
 function expand({ members }: Literal, choices: Choices, most: number): Options[] {

@@ -7,6 +7,9 @@ import { decoded } from "./encoding.js";
 import { exchange, type Outgoing, type Reply } from "./exchange.js";
 import { whenThereIsRoom } from "./room.js";
 
+/** The usual phrase of each status, which the build defines. The host does not pass on the server's own. */
+declare const TOOLCELL_STATUS_TEXTS: Record<number, string>;
+
 const MAX_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const WITHOUT_BODY = [204, 205, 304];
@@ -57,9 +60,10 @@ function redirected(before: Outgoing, status: number, url: URL): Outgoing {
 }
 
 function responseOf({ status, headers, body }: Reply, url: URL, isRedirected: boolean): Response {
+  const init = { status, statusText: TOOLCELL_STATUS_TEXTS[status] ?? "", headers };
   const create = (): Response =>
     // The constructor takes none of these, and the engine has no `clone`.
-    Object.defineProperties(new Response(WITHOUT_BODY.includes(status) ? null : body, { status, headers }), {
+    Object.defineProperties(new Response(WITHOUT_BODY.includes(status) ? null : body, init), {
       url: { value: url.href },
       redirected: { value: isRedirected },
       headers: { value: headers },

@@ -104,6 +104,7 @@ const Zod4 = z
     loose: z.string().regex(/^[\w-.]+$/),
     long: z.string().regex(/^.{1,2000}$/),
     csv: z.preprocess((it) => String(it).split(","), z.array(z.string())),
+    coerced: z.tuple([z.coerce.number().int().min(1), z.coerce.string(), z.coerce.date()]),
     level: z.enum(["low", "high"]).catch("low"),
     big: z.bigint().min(0n),
     data: z
@@ -145,6 +146,7 @@ const Zod3 = z3.object({
     .number()
     .refine((n) => n % 2 === 0, "is odd")
     .optional(),
+  coerced: z3.coerce.number().min(1).optional(),
   big: z3.bigint().optional(),
   data: z3.instanceof(Uint8Array).optional(),
   chain: Chain.optional(),

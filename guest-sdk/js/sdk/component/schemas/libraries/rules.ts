@@ -1,7 +1,7 @@
 // What the libraries' converters share. A library's own validation enforces every rule, so a JSON Schema may leave
 // one out. It must not refuse a value that the library accepts.
 
-import { BYTES, DATE, referenceTo, type Schema } from "../schema.js";
+import { BYTES, DATE, READ_AS, referenceTo, type Schema } from "../schema.js";
 
 /** The host compiles a pattern to at most 1 MiB, which a class that is repeated this often can exceed. */
 const MAX_REPEATS = 256;
@@ -58,6 +58,13 @@ export function orAnything(usual: Schema): Schema {
   const { description, default: preset, ...form } = usual;
   const notes = Object.entries({ description, default: preset }).filter(([, note]) => note !== undefined);
   return { ...Object.fromEntries(notes), anyOf: [form, {}] };
+}
+
+/** Lets a schema of `z.coerce` take a text for a number, and a number for a text or a date. */
+export function coercing(schema: Schema): Schema {
+  if (schema.type === "string") return { ...schema, type: ["string", "number"] };
+  const isNumber = !schema[READ_AS] && (schema.type === "number" || schema.type === "integer");
+  return isNumber ? { ...schema, type: [String(schema.type), "string"] } : schema;
 }
 
 export function notJson(what: string): Error {

@@ -3,7 +3,16 @@
 import { BIGINT, BYTES, DATE, type Schema } from "../schema.js";
 import { defaultOf } from "./defaults.js";
 import type { Description, LibrarySchema } from "./describe.js";
-import { addBound, addPattern, Definitions, enumOf, notJson, objectOf, orAnything } from "./rules.js";
+import {
+  addBound,
+  addPattern,
+  coercing,
+  Definitions,
+  enumOf,
+  notJson,
+  objectOf,
+  orAnything,
+} from "./rules.js";
 
 export interface Zod3 extends LibrarySchema {
   _def: Definition;
@@ -39,8 +48,9 @@ export function describeZod3(source: Zod3): Description {
 }
 
 function convert(source: Zod3, definitions: Definitions): Schema {
-  const { description } = source._def;
-  return { ...convertKind(source, definitions), ...(description && { description }) };
+  const { coerce, description } = source._def;
+  const schema = convertKind(source, definitions);
+  return { ...(coerce ? coercing(schema) : schema), ...(description && { description }) };
 }
 
 function convertKind(source: Zod3, definitions: Definitions): Schema {

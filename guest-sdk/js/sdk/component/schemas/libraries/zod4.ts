@@ -3,7 +3,7 @@
 import { BIGINT, DATE, type Schema } from "../schema.js";
 import { defaultOf } from "./defaults.js";
 import type { Description, LibrarySchema } from "./describe.js";
-import { addBound, hasNoFlags, instanceOf, notJson, orAnything } from "./rules.js";
+import { addBound, coercing, hasNoFlags, instanceOf, notJson, orAnything } from "./rules.js";
 
 /** Zod's `toJSONSchema`, for the versions and variants whose schemas do not carry it. */
 export type Zod4Converter = (schema: never, options: never) => unknown;
@@ -54,6 +54,7 @@ function override({ zodSchema, jsonSchema: json }: { zodSchema: Zod4; jsonSchema
   if (def.type === "string") removeStricterPatterns(json, def, checks);
   if (def.type === "bigint") addBigint(json, checks);
   if (def.type === "date") Object.assign(json, def.coerce ? { type: "string", format: "date-time" } : DATE);
+  if (def.coerce) Object.assign(json, coercing(json));
   if (required && required !== Object) Object.assign(json, instanceOf(required));
   if (def.type === "default" || def.type === "prefault") {
     delete json.default;
