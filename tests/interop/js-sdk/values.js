@@ -43,7 +43,7 @@ const ACCEPTED = [
     { value: { formats: FORMATS, others: OTHERS, level: "low" } },
     { formats: FORMATS, others: OTHERS, level: "low" },
   ],
-  ["zod4", { value: { coerced: ["5", 6, 7] } }, { coerced: [5, "6", "date 7"], level: "low" }],
+  ["zod4", { value: { coerced: ["5", 6, 7] } }, { coerced: [5, "6", "date 7"] }],
   ["zod3", { n: 1, coerced: "5" }, { n: 1, unit: "km", coerced: 5 }],
   ["zod3", { n: 1, big: 5, data: "AQ==" }, { n: 1, unit: "km", big: "5n", data: "bytes 1" }],
   ["valibot", { n: 1, length: "abc", big: 5 }, { n: 1, unit: "km", length: 3, big: "5n" }],
