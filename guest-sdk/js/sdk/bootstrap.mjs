@@ -1,7 +1,7 @@
 // Checks Node's version, and installs the project's packages if needed.
 
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 
@@ -60,7 +60,8 @@ function missingPackages() {
 /** @returns {{dependencies?: object, devDependencies?: object}} */
 function readManifest() {
   try {
-    return JSON.parse(readFileSync(manifest, "utf8"));
+    // Unlike `JSON.parse`, this skips the byte order mark that some editors on Windows write.
+    return project(manifest);
   } catch (error) {
     fail(`expected a project's package.json in the current folder: ${error}`);
   }
