@@ -250,6 +250,16 @@ class Logins(Case):
         slow = openssh.make_key(SSH.home / "slow", "ed25519", "-a", "257", passphrase=PASSPHRASE)
         for change, key, words in [
             ({"host_key": None}, "host_key", "required"),
+            (
+                {"host_key": SSH.scanned_keys() + f"\nother {SSH.public_key('plain')}"},
+                "host_key",
+                "another server",
+            ),
+            (
+                {"host_key": SSH.scanned_keys("-H") + f"\n|1|a|b {SSH.public_key('plain')}"},
+                "host_key",
+                "another server",
+            ),
             ({"host_key": "MD5:aa:bb"}, "host_key", "ssh-keyscan"),
             ({"host_key": f"@revoked * {SSH.public_key('rsa')}"}, "host_key", "revoked"),
             ({"host_key": SSH.public_key("ed25519") * 33}, "host_key", "more than 32"),

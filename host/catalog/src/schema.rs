@@ -88,7 +88,10 @@ impl Schema {
                 let (pointer, why) = (error.instance_path().to_string(), error.to_string());
                 // The validator reports a pattern that is too large as it does a malformed one.
                 let hint = match why.ends_with("is not a \"regex\"") {
-                    true => format!(" that compiles to at most {}", size(MAX_COMPILED_PATTERN as u64)),
+                    true => format!(
+                        " in JavaScript's syntax that compiles to at most {}",
+                        size(MAX_COMPILED_PATTERN as u64)
+                    ),
                     false => String::new(),
                 };
                 format!("is not valid JSON Schema at '{}': {}{hint}", clip(&pointer, 200), clip(&why, 300))

@@ -164,6 +164,15 @@ async fn the_largest_value_is_recorded_and_a_longer_recording_is_given_up_withou
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_recorded_plugins_lists_are_held_within_its_memory_limit() {
+    let it = Recorded::start().await;
+    it.folder.write("drafts.wasm", wasm("wasi_drafts")).write("drafts.toml", "allow.keyvalue = true");
+    let fill = |memory| it.call("drafts", "fill", json!({"count": 2, "size": 1 << 20}), &[memory]);
+    assert_eq!(fill("--memory=64MiB").json()["kind"], "output");
+    assert_eq!(fill("--memory=128MiB").code, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_changed_plugin_says_where_it_first_departs() {
     let it = Recorded::start().await;
     it.walk(&["count a", "first panic", "other print mended"], &[]);

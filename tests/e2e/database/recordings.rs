@@ -14,11 +14,14 @@ struct Node {
 }
 
 impl Node {
-    async fn start() -> Self {
-        let folder = Folder::with(&["wanderer"]);
-        folder.write("wanderer.toml", "record = 'Failures'\n[allow]\nkeyvalue = true");
+    async fn start(settings: &str) -> Self {
+        let (folder, long) = (Folder::with(&["wanderer"]), "x".repeat(1_000_000));
+        folder.write(
+            "wanderer.toml",
+            format!("record = 'Failures'\nallow.keyvalue = true\nconfig.long = '{long}'"),
+        );
         let url = database(&folder).await;
-        Self { server: folder.serve_with("", &["--database", &url]).await, folder, url }
+        Self { server: folder.serve_with(settings, &["--database", &url]).await, folder, url }
     }
 
     async fn walk(&self, user: &str, steps: &[&str]) -> Value {
@@ -45,7 +48,7 @@ impl Node {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_failed_call_is_kept_encrypted_and_is_replayed_from_its_link() {
-    let node = Node::start().await;
+    let node = Node::start("").await;
     node.walk("ada", &["count a"]).await;
     let failed = node.walk("ada", &["count a", "time", "private-words"]).await;
     node.server.get(&format!("{SCOPE}/context/wanderer__doomed"), "").await;
@@ -86,7 +89,7 @@ async fn a_failed_call_is_kept_encrypted_and_is_replayed_from_its_link() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_tenant_keeps_its_newest_recordings_until_their_user_is_erased() {
-    let node = Node::start().await;
+    let node = Node::start("").await;
     for user in ["ada", "bob"].repeat(51) {
         node.walk(user, &["panic"]).await;
     }
@@ -102,4 +105,37 @@ async fn a_tenant_keeps_its_newest_recordings_until_their_user_is_erased() {
         texts(&node.url, "SELECT id FROM recordings").await.is_empty()
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn large_recordings_are_given_up_or_make_room() {
+    let node = Node::start("").await;
+    let fail_after =
+        async |megabytes| node.walk("ada", &[vec!["context"; megabytes], vec!["panic"]].concat()).await;
+    assert_eq!(fail_after(9).await["kind"], "trap");
+    node.server.logs("is not recorded, since its recording would be larger than 8 MiB").await;
+    assert_eq!(node.links().await, [None]);
+
+    // Each takes 10.7 MB when it is stored.
+    for _ in 0..7 {
+        fail_after(8).await;
+    }
+    let links = Vec::from_iter(node.links().await.into_iter().flatten());
+    assert_eq!(node.download(&links[6], "").await.status, 404);
+    assert_eq!(texts(&node.url, "SELECT id FROM recordings").await.len(), 6);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_recording_lasts_a_week_or_as_long_as_the_audit_trail() {
+    let node = Node::start("").await;
+    node.walk("ada", &["panic"]).await;
+    node.server.logs("toolcell replay rec_").await;
+    let lifetimes = texts(&node.url, "SELECT CAST(expires_ms - created_ms AS TEXT) FROM recordings").await;
+    assert_eq!(lifetimes, [(7 * 24 * 3600 * 1000).to_string()]);
+
+    let node = Node::start("audit.retention = '2s'").await;
+    node.walk("ada", &["panic"]).await;
+    node.server.logs("toolcell replay rec_").await;
+    eventually("it is deleted", async || texts(&node.url, "SELECT id FROM recordings").await.is_empty())
+        .await;
 }

@@ -74,6 +74,10 @@ def _download(version: str, work: Path) -> Path:
 
 def _compile(source: Path, work: Path) -> bytes:
     (work / "pyo3").write_text(_PYO3_CONFIG)
+    manifest = (source / "Cargo.toml").read_text(encoding="utf-8")
+    if "\n[workspace" not in manifest:
+        # Cargo would otherwise take any project above the cache folder for the workspace.
+        (source / "Cargo.toml").write_text(manifest + "\n[workspace]\n", encoding="utf-8")
     # Rust asks the linker for a C library, and this empty one leaves its symbols to be imported.
     (work / "libc.a").write_bytes(b"!<arch>\n")
     variables = {

@@ -26,12 +26,30 @@ pub(super) struct HostKeys {
     types: Vec<Option<Algorithm>>,
 }
 
+/// The key on a line of `known_hosts`.
+struct NamedKey<'a> {
+    hosts: &'a str,
+    kind: Algorithm,
+    fingerprint: Fingerprint,
+}
+
+impl NamedKey<'_> {
+    /// A hashed name differs on each line, so there only a second key of one type tells.
+    fn is_of_another_server_than(&self, other: &Self) -> bool {
+        let is_hashed = self.hosts.starts_with('|') || other.hosts.starts_with('|');
+        let shares_name = self.hosts.split(',').any(|name| other.hosts.split(',').any(|it| it == name));
+        !shares_name
+            && self.fingerprint != other.fingerprint
+            && (!is_hashed || is_same_type(&self.kind, &other.kind))
+    }
+}
+
 impl HostKeys {
-    /// Reads a body's `host_key`. The host names of a `known_hosts` line are ignored, since the tool has one host.
+    /// Reads a body's `host_key`. Lines of `known_hosts` may call the server by any name, but must all be of one server.
     pub fn parse(pinned: &Value) -> Result<Self, String> {
         let texts = pinned.as_array().map_or(std::slice::from_ref(pinned), Vec::as_slice);
         let lines = texts.iter().filter_map(Value::as_str).flat_map(str::lines);
-        let mut keys = Self::default();
+        let (mut keys, mut named) = (Self::default(), Vec::<NamedKey>::new());
         for (number, line) in (1..).zip(lines.map(|line| line.trim_start_matches('\u{feff}').trim())) {
             if line.is_empty() || line.starts_with('#') {
                 continue;
@@ -43,6 +61,17 @@ impl HostKeys {
             }
             let (fingerprint, kind) =
                 parse_line(line).ok_or_else(|| format!("line {number} has no public key. {FORMS}"))?;
+            let first_word = line.split_whitespace().next().unwrap_or_default();
+            if let Some(kind) = kind.clone().filter(|kind| kind.as_str() != first_word) {
+                let key = NamedKey { hosts: first_word, kind, fingerprint };
+                if named.iter().any(|earlier| key.is_of_another_server_than(earlier)) {
+                    return Err(format!(
+                        "line {number} has another server's key than an earlier line. Give only this server's, which \
+                         `ssh-keygen -F HOST` prints."
+                    ));
+                }
+                named.push(key);
+            }
             keys.fingerprints.insert(fingerprint.to_string());
             keys.types.push(kind);
             if keys.types.len() > MAX_KEYS {
