@@ -102,6 +102,7 @@ describe("the platform", () => {
     future: /from the year 2100/,
     segmenter: /no Intl.Segmenter. Import a polyfill/,
     property: /Script=Thai.* is not in this plugin/,
+    textsInClass: /cannot match .q\{ok\} with the flag i/,
     newCharacter: /cannot normalize/,
     hash: /no hash 'blake2b512'/,
   };
@@ -154,6 +155,21 @@ describe("the platform", () => {
       assert.match(tryBuild({ "src/index.ts": `export function f() {}\n${statement}` }).stderr, message);
     });
   }
+});
+
+test("only code that may have the flags iu gets the cases of letters", async () => {
+  const { mayFoldCases } = await fromSdk("build/flags.ts");
+  const having = ["/k/iu.test(a)", "a = /k/giv;", 'RegExp(a, "ui")', "new RegExp(f(a, b), flags)"];
+  const lacking = [
+    "/k/gi.test(a)",
+    "/k/u",
+    'RegExp(f(a, b), "i")',
+    "// ui/vi.js",
+    'f(a, "guid")',
+    '"</div>"',
+  ];
+  const found = [...having, ...lacking].filter((it) => mayFoldCases(it, it));
+  assert.deepEqual(found, having);
 });
 
 test("the build's cache gives nothing for other inputs, or from a damaged entry", async () => {

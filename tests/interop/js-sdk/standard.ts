@@ -48,6 +48,7 @@ const NUMBERS = [
 const WORDS =
   `zebra Äpfel apple Apple éclair eclair Éclair e\u0301clair résumé resume Straße strasse Strasse æon aeon
   øl ol Åsa ñu nz file10 file2 file02 a-b ab a_b 10 9 Ёж еж ωμέγα 😀 ﬁn fin $5 Łódź`.split(/\s+/);
+const MIXED_CASES = "a-K k\u212a Sſ ßẞ ÿŸ å\u212b ıİ \u{10400}\u{10428} [^_`], 1\n";
 
 const byLocale = (work: (locale: string | undefined) => unknown) => () => LOCALES.map(work);
 const numbers = (options: Intl.NumberFormatOptions) =>
@@ -154,6 +155,36 @@ const CASES: Record<string, () => unknown> = {
     [/\p{Ll}/giu, /\p{Lu}/giu, /[^\p{Lu}]/giu, /\P{Lu}/giu, /\p{ASCII}/giu].map((it) =>
       "aA1ÿßẞſ\u212a\u{10400}\u{10428}".match(it),
     ),
+  "patterns in either case": () =>
+    [
+      ...[/k/giu, /ß/giu, /[Ÿ]/giu, /\u{10400}+/giu, /\ud801\udc28/giu, /\x53|\u00e5|\cJ/giu, /[^a-z]/giu],
+      ...[
+        /[k-]/giu,
+        /[-k]/giu,
+        /[a-k-s]/giu,
+        /[+--k]/giu,
+        /[a-k--.]/giu,
+        /[s^-k]/giu,
+        /[[k\]\b]/giu,
+        /a-k/giu,
+        /[^^k]/giu,
+      ],
+      ...[/\w+/giu, /\W/giu, /[^\W_]/giu, /[\w-]+/giu, /\b./giu, /\B./giu, /[\p{N}ß]/giu, /(?<=k)./giu],
+      ...[/(?<kind>ÿ)\k<kind>/giu, /(ÿ)\1/giu, new RegExp(/k/iu, "g"), new RegExp(/k/, "giu")],
+      ...["k", "[^k]", "[[a-z]--k]", "[[a-z]&&[k-s]]", "[^[^ß]]", "[\\W]", "[\\w]"].map(
+        (it) => new RegExp(it, "giv"),
+      ),
+    ].map((it) => [String(it), MIXED_CASES.match(it), MIXED_CASES.split(it)]),
+  "all letters in either case": () => {
+    const letters = Array.from({ length: 0x1f000 }, (_, it) => String.fromCodePoint(it)).filter(
+      (it) => it.toLowerCase() !== it.toUpperCase(),
+    );
+    const [all, latin] = [letters.join(""), letters.filter((it) => it <= "ÿ").join("")];
+    // The engine has other code for a text of Latin-1.
+    return letters.map(
+      (it) => `${all.match(new RegExp(it, "giu"))} ${latin.match(new RegExp(`[${it}]`, "giu"))}`,
+    );
+  },
   Buffer: () => {
     const bytes = Buffer.concat([Buffer.from("é😀?>"), Buffer.from("fffe", "hex")]);
     const texts = (["utf8", "base64", "base64url", "hex", "latin1"] as const).map((it) => bytes.toString(it));
@@ -257,6 +288,7 @@ const REFUSED = {
   future: () => new Date("2150-07-01").toLocaleString("en-US", { timeZone: "Europe/Berlin" }),
   segmenter: () => new Intl.Segmenter(),
   property: () => new RegExp(`\\p{${["Script", "Thai"].join("=")}}`, "u"),
+  textsInClass: () => ["[\\q{ok}]"].map((it) => new RegExp(it, "iv")),
   newCharacter: () => "㋿".normalize("NFKC"),
   hash: () => createHash("blake2b512"),
 };

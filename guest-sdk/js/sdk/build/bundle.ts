@@ -9,6 +9,7 @@ import { type BuildFailure, type BuildOptions, build, type Message, type Plugin 
 import { builtins } from "./builtins.js";
 import { type Entry, entryOf } from "./entry.js";
 import { type Code, featuresFor, PROPERTY } from "./features.js";
+import { mayFoldCases } from "./flags.js";
 import { Mistake } from "./mistake.js";
 import { isGenerated, originsOf, publicPath } from "./origins.js";
 import { inSdk, isInSdk, missingPackage, NO_NODE } from "./sdk.js";
@@ -39,8 +40,10 @@ const OPTIONS = {
 export async function bundle(entry: string, tools: Tools): Promise<string> {
   const imports = new Set<string>();
   let plugin = await bundlePlugin(entryOf(entry, tools), imports, true);
-  // The engine's parser refuses a literal with `\p{...}`, and esbuild does not notice one inside a class.
-  if (PROPERTY.test(plugin.code)) plugin = await bundlePlugin(entryOf(entry, tools), imports, false);
+  // Only a call of `RegExp` can be rewritten. esbuild itself does not notice `\p{...}` inside a class.
+  if (PROPERTY.test(plugin.code) || mayFoldCases(plugin.code, plugin.own)) {
+    plugin = await bundlePlugin(entryOf(entry, tools), imports, false);
+  }
   const origins = JSON.stringify(originsOf(plugin.sourceMap, 1));
   const engine = await bundleEngine(await featuresFor(plugin), origins, imports);
   const head = [...imports].sort().map((name) => `import * as ${variableOf(name)} from "${name}";`);

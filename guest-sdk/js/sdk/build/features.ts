@@ -3,6 +3,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { cached } from "./cache.js";
+import { mayFoldCases } from "./flags.js";
 import { collationVariants, recordCollation } from "./intl/collation.js";
 import { dateVariants, recordDates } from "./intl/dates.js";
 import {
@@ -17,7 +18,7 @@ import {
 import { literalsIn, localesIn } from "./intl/options.js";
 import { recordZones } from "./intl/zones.js";
 import { inSdk, versionOf } from "./sdk.js";
-import { recordNewerCharacters, recordProperties } from "./unicode.js";
+import { recordCases, recordNewerCharacters, recordProperties } from "./unicode.js";
 
 export const PROPERTY = /\\[pP]\{/;
 
@@ -42,6 +43,8 @@ export async function featuresFor({ code, own }: Code): Promise<string> {
   if (normalizes || mentions(code, "Collator", "localeCompare")) {
     statements.push(call("normalize", "installNormalize", await recorded(recordNewerCharacters)));
   }
+  // Cases come first, so that they need not go through the many ranges of a property.
+  if (mayFoldCases(code, own)) statements.push(call("cases", "installCases", await recorded(recordCases)));
   if (PROPERTY.test(code)) {
     const names = [...new Set(code.match(/(?<=\\[pP]\{)[\w=]+(?=\})/g))].sort();
     statements.push(call("properties", "installProperties", await recorded(recordProperties, names)));

@@ -38,6 +38,14 @@ export function recordProperties(names: string[]): Properties {
   );
 }
 
+/** The groups of characters that match one another with the flags `iu`. */
+export function recordCases(): string[] {
+  const letters = everyCharacter().match(/[\p{Cased}\p{CWCM}]/gu) ?? [];
+  const all = letters.join("");
+  const groups = letters.map((it) => all.match(new RegExp(it, "giu")) ?? []);
+  return [...new Set(groups.filter((it) => it.length > 1).map((it) => it.join("")))];
+}
+
 /** Escapes the first character of a text. */
 function escapeOf(character: string): string {
   return `\\u{${character.codePointAt(0)?.toString(16)}}`;

@@ -1,5 +1,7 @@
 // `\p{...}` in patterns, which the engine lacks. Each is replaced with its ranges, which the build has recorded.
 
+import { addRewrite } from "./patterns.js";
+
 /** The insides of classes for each property: of the characters that have it, and of all others. */
 export type Properties = Record<string, [Characters, Characters]>;
 
@@ -8,8 +10,6 @@ export interface Characters {
   /** What the flag `i` adds. The engine misses some of these, such as the Kelvin sign. */
   otherCases: string;
 }
-
-const MAX_KEPT = 100;
 
 function expand(pattern: string, flags: string, properties: Properties): string {
   let depth = 0;
@@ -34,25 +34,5 @@ function expand(pattern: string, flags: string, properties: Properties): string 
 }
 
 export function installProperties(properties: Properties): void {
-  const Native = RegExp;
-  const expanded = new Map<string, RegExp>();
-  function create([pattern, given]: unknown[], target: CallableFunction): RegExp {
-    const isPattern = pattern instanceof Native;
-    const source = isPattern ? pattern.source : pattern;
-    const flags = String(given ?? (isPattern ? pattern.flags : ""));
-    if (typeof source !== "string" || !/[uv]/.test(flags) || !/\\[pP]\{/.test(source)) {
-      return Reflect.construct(Native, [pattern, given], target);
-    }
-    // A literal in a function comes here each time that it is evaluated.
-    const key = `${flags}/${source}`;
-    if (expanded.size > MAX_KEPT) expanded.clear();
-    if (!expanded.has(key)) expanded.set(key, new Native(expand(source, flags, properties), flags));
-    const created = Reflect.construct(Native, [expanded.get(key)], target);
-    // A schema that is made of the pattern must have it as it was written.
-    return Object.defineProperty(created, "source", { value: source });
-  }
-  globalThis.RegExp = new Proxy(Native, {
-    apply: (_, __, args) => create(args, Native),
-    construct: (_, args, target) => create(args, target === RegExp ? Native : target),
-  });
+  addRewrite((pattern, flags) => expand(pattern, flags, properties));
 }
