@@ -24,6 +24,7 @@ class Operation:
         except DefinitionError as error:
             raise DefinitionError(f"the result: {error}") from None
         require_description(declaration, signature)
+        self._decoder = json.JSONDecoder(parse_float=WrittenFloat if signature.has_decimals else None)
         self._write = result.convert
         self.descriptor = {
             "name": declaration.name,
@@ -35,7 +36,8 @@ class Operation:
         }
 
     def run(self, context: Context, arguments: str) -> str:
-        given = json.loads(arguments, parse_float=WrittenFloat if self.signature.has_decimals else None)
+        # The host has checked the text, and `loads` would search it for spaces twice.
+        given, _ = self._decoder.raw_decode(arguments.lstrip())
         result = _media.attach_from(self.signature.call(context, given), context)
         try:
             return _json.dumps(self._write(result))

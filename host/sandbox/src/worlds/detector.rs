@@ -256,7 +256,8 @@ impl StreamInstance {
             Some(Ok(answer)) => return Ok(answer),
             Some(Err(error)) => {
                 let error = self.instance.fail(error, &self.limits);
-                (error.kind(), error.what())
+                let frames = if error.kind() == ErrorKind::Trap { error.backtrace() } else { String::new() };
+                (error.kind(), error.what() + &frames)
             }
             None => (
                 ErrorKind::Timeout,
