@@ -16,7 +16,7 @@ pub use crate::capacity::{TenantSemaphores, workers};
 pub use crate::model::{
     Budget, CallOptionsExt, DigestExt, Erasure, ErrorExt, LimitsExt, OutputExt, RecordedCall, RecordingExt,
     Replay, ReplayReport, Share, Span, Sweeper, Taping, ToolIdExt, Trace, UpstreamContent, check_name,
-    check_user, fingerprint, json, long_numbers, text, user_folder,
+    check_user, fingerprint, json, long_numbers, mask, text, user_folder,
 };
 pub use crate::schema::{Definition, ProviderDescriptor, SchemaExt};
 pub use crate::settings::{

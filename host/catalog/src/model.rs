@@ -9,6 +9,7 @@ mod id;
 pub mod json;
 mod limits;
 pub mod long_numbers;
+pub mod mask;
 mod offer;
 mod options;
 mod output;

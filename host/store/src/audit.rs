@@ -1,7 +1,6 @@
 //! The audit trail: its entries, and how they are written and deleted.
 
 mod log;
-mod mask;
 mod read;
 mod retention;
 

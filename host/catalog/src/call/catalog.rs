@@ -337,6 +337,11 @@ pub impl Catalog {
             || (name == RUN_CODE_TOOL && self.dispatcher().code.approve != Approve::default())
     }
 
+    /// Whether this call needs approval before it starts. The calls that it goes on to make are not foreseen.
+    fn needs_approval(&self, name: &str, arguments: &Arguments) -> bool {
+        self.tool_behind(name, arguments).is_some_and(Tool::needs_approval)
+    }
+
     /// The catalog with each tool that the caller may call, whether by itself, through `call_tool` or in a script.
     fn callable(&self) -> &Self {
         self.0.offered_from.as_ref().map_or(self, |(callable, _)| callable)

@@ -173,6 +173,8 @@ impl Compiler {
             )
             .args(cache.as_deref().and_then(Path::to_str))
             .env_clear()
+            // The child may be an interpreter that finds its own libraries by this.
+            .envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)))
             // The command's allocator would reserve a gibibyte at once, all of which counts against the child's limit.
             .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             .stdin(Stdio::piped())

@@ -4,14 +4,14 @@
 
 use serde_json::Value;
 use toolcell_catalog::Call;
+use toolcell_catalog::internal::mask::{MASK, without_credentials};
 use toolcell_catalog::internal::{CallExt, Span};
 
 use super::PluginBinding;
 
-const MASK: &str = "***";
 /// A parameter, variable or setting with one of these in its name is taken for a credential.
-const CREDENTIAL_WORDS: [&str; 10] =
-    ["key", "token", "secret", "pass", "auth", "sig", "credential", "appid", "session", "jwt"];
+const CREDENTIAL_WORDS: [&str; 11] =
+    ["key", "token", "secret", "pass", "auth", "sig", "credential", "appid", "session", "jwt", "cookie"];
 /// A shorter value is no credential, and would mask parts of other words.
 const MIN_CREDENTIAL: usize = 6;
 
@@ -25,7 +25,8 @@ impl PluginBinding {
                 add_credentials(value, is_credential(name), &mut credentials);
             }
             let long_enough = credentials.iter().filter(|it| it.len() >= MIN_CREDENTIAL);
-            long_enough.fold(what(), |text, credential| text.replace(credential, MASK))
+            let text = long_enough.fold(what(), |text, credential| text.replace(credential, MASK));
+            without_credentials(&text, call.arguments_json())
         })
     }
 }

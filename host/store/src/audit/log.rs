@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use toolcell_catalog::internal::CallRecordExt;
+use toolcell_catalog::internal::mask::masked;
 use toolcell_catalog::{Audit, CallRecord, Digest, Result, TenantId};
 
-use super::mask::masked;
 use super::retention::ExpiryClock;
 use super::{AuditEntry, storable, storable_user};
 use crate::database::outage;

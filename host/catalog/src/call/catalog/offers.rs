@@ -143,6 +143,16 @@ impl Catalog {
         }
     }
 
+    /// The tool that a call of this name would run, which for `call_tool` is the one that its arguments name.
+    pub(super) fn tool_behind(&self, name: &str, arguments: &Arguments) -> Option<&Tool> {
+        let position = self.position(Wanted::Name(name))?;
+        if !self.is_call_tool(position) {
+            return Some(&self.entries()[position]);
+        }
+        let (name, _) = open_envelope(arguments)?;
+        self.callable().find_named(&code::catalog_name(self.callable(), &name))
+    }
+
     /// Says why a tool that exists cannot be called by this name from this catalog, if that is so.
     pub(super) fn why_not_offered(&self, wanted: Wanted<'_>) -> Option<String> {
         let own = match wanted {

@@ -29,6 +29,15 @@ impl Catalog {
         })
     }
 
+    /// Returns the `tools` of a request to OpenAI's Responses API.
+    pub fn openai_responses_tools(&self) -> Value {
+        self.render(|tool| {
+            let (name, description, parameters) = (tool.name(), tool.description(), tool.parameters().for_clients());
+            // Unless it is told otherwise, that API makes every parameter a required one.
+            json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
+        })
+    }
+
     /// Returns the `tools` of a request to Anthropic's Messages API.
     pub fn anthropic_tools(&self) -> Value {
         self.render(|tool| {

@@ -1,16 +1,18 @@
-//! Makes an error's message fit to keep: without credentials, on one line, and short.
+//! Masks credentials in text that is kept or shown: an error's message, or a step of a trace.
 //!
-//! The host's own secrets never reach a message. These rules are for the secrets that a caller, a plugin or a service
+//! The host's own secrets never reach such text. These rules are for the secrets that a caller, a plugin or a service
 //! puts there.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use toolcell_catalog::internal::text::{clip, one_line};
+
+use crate::model::text::{clip, one_line};
 
 const MAX_MESSAGE: usize = 1000;
-const MASK: &str = "***";
+/// What stands in place of a credential.
+pub const MASK: &str = "***";
 /// The shortest argument that is masked. A shorter one would match parts of ordinary words.
 const MIN_SECRET: usize = 4;
 /// A pattern for how the names of credentials end.
@@ -19,15 +21,15 @@ const SECRET_NAME: &str = "(?i-u:password|passwd|passphrase|secret|token|authori
 
 static IS_SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{SECRET_NAME}$")));
 
+static QUERY_VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([?&][A-Za-z0-9_.%-]+=)[^&\s'"]+"#));
+
 /// In each pattern, the first group stays and the rest is masked.
-static CREDENTIALS: LazyLock<[Regex; 9]> = LazyLock::new(|| {
+static CREDENTIALS: LazyLock<[Regex; 8]> = LazyLock::new(|| {
     [
         // The user and password of a URL.
         r"(://)[^/\s]+(?<after>@)",
         // A link by which anyone could connect an account to a user.
         r"(/oauth/consent/)[A-Za-z0-9_-]+",
-        // A value in a URL's query.
-        r#"([?&][A-Za-z0-9_.%-]+=)[^&\s'"]+"#,
         // An Authorization header's value. Words such as "Bearer token" and "basic authentication" stay.
         r"((?i-u:authorization): *[A-Za-z]+ )[A-Za-z0-9._~+/=-]{8,}",
         r"((?:Bearer|bearer|Basic) )[A-Za-z._~-]*[A-Z0-9+/=_][A-Za-z0-9._~+/=-]{5,}",
@@ -46,16 +48,25 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the patterns are constant, and tested")
 }
 
-/// Masks the credentials in a failed call's `message`, including the values of `arguments` that are named like one.
-pub(super) fn masked(message: &str, arguments: &str) -> String {
-    let mut message = clip(message, 8 * MAX_MESSAGE).into_owned();
+/// Makes a failed call's `message` fit to keep: short, on one line, and with no credential or value of a query.
+pub fn masked(message: &str, arguments: &str) -> String {
+    let message = clip(message, 8 * MAX_MESSAGE);
+    let message = QUERY_VALUE
+        .replace_all(&without_credentials(&message, arguments), format!("${{1}}{MASK}"))
+        .into_owned();
+    one_line(&clip(&message, MAX_MESSAGE))
+}
+
+/// Masks what looks like a credential in `text`, and the values of a call's `arguments` that are named like one.
+pub fn without_credentials(text: &str, arguments: &str) -> String {
+    let mut text = text.to_owned();
     if arguments.len() <= MAX_ARGUMENTS {
-        mask_arguments(&mut message, &serde_json::from_str(arguments).unwrap_or_default());
+        mask_arguments(&mut text, &serde_json::from_str(arguments).unwrap_or_default());
     }
     for credential in &*CREDENTIALS {
-        message = credential.replace_all(&message, format!("${{1}}{MASK}${{after}}")).into_owned();
+        text = credential.replace_all(&text, format!("${{1}}{MASK}${{after}}")).into_owned();
     }
-    one_line(&clip(&message, MAX_MESSAGE))
+    text
 }
 
 /// Larger arguments are not parsed, since that would hold up the entries of every tenant.
