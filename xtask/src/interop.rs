@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xtask::{build_cli, build_fixtures, build_plugins, cargo, root, run, target_dir};
 
+use crate::packages::{self, Profile};
 use crate::postgres::Postgres;
 use crate::{node, postgres, python};
 use xtask::programs::Package;
@@ -46,7 +47,12 @@ type Part = (String, Command);
 
 /// Runs every part, even after one has failed.
 pub fn test() -> Result<()> {
+    let (wheel, tarball) = (packages::wheel(Profile::Debug)?, packages::npm(Profile::Debug)?);
+    packages::unpack_tarball(&tarball, &root().join("tests/interop"))?;
     let built = [
+        ("HOST_PYTHON", packages::unpack_wheel(&wheel, "tested-wheel")?),
+        ("HOST_WHEEL", wheel),
+        ("HOST_TARBALL", tarball),
         ("BUILT_PLUGINS", build_plugins()?),
         ("BUILT_FIXTURES", build_fixtures()?),
         ("TOOLCELL", build_cli()?),

@@ -1,7 +1,7 @@
 //! The formatters, linters and type checkers.
 
 use anyhow::Result;
-use xtask::{cargo, cargo_for_guests, cargo_in_plugins, run, target_dir};
+use xtask::{cargo, cargo_for_guests, cargo_in_plugins, root, run, target_dir};
 
 use crate::{bench, node, python};
 
@@ -31,6 +31,7 @@ pub fn check() -> Result<()> {
             "tests",
             "guest-sdk/python",
             "host/cli/templates/python",
+            "host/python",
         ]))?;
     }
     // Each project's source is the module `plugin`, so they are checked in turn.
@@ -50,6 +51,12 @@ pub fn check() -> Result<()> {
             "--cache-dir",
         ])
         .arg(target_dir().join("tmp/mypy")))?;
-    run(&mut node::tsc()?)?;
+    let mut mypy = python::module("mypy")?;
+    run(mypy
+        .args(["--strict", "--python-version=3.10", "host/python", "--cache-dir"])
+        .arg(target_dir().join("tmp/mypy")))?;
+    for project in ["guest-sdk/js", "host/node"] {
+        run(node::tsc(&root().join(project))?.arg("--noEmit"))?;
+    }
     run(node::program("biome")?.args(["ci", "--error-on-warnings", "../.."]))
 }

@@ -7,13 +7,17 @@ mod install;
 mod interop;
 mod lint;
 mod node;
+mod packages;
 mod postgres;
 mod python;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use xtask::{build_plugins, cargo, cargo_in_plugins, run, target_dir};
+
+use crate::packages::Profile;
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -26,6 +30,8 @@ Usage: cargo xtask COMMAND
   lint             Run the formatters, linters and type checkers
   lint --all       Also run clippy on the fuzzers and on the benchmarks that link a peer
   package          Make the crates of a release in target/package/, with the plugins built
+  wheel [--debug]  Make toolcell-host for Python in target/package/, or unoptimised in target/debug/package/
+  npm [--debug]    The same for Node
   bench            Run all of the following
   bench peers [GROUP...]
                    Measure calls, MCP, REST, reloads and streams beside their peers
@@ -48,7 +54,10 @@ Usage: cargo xtask COMMAND
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     // The host's build script must find the compiler too, or it would leave `run_code` out. Each command reports a failure.
-    if arguments.first().is_some_and(|first| ["bench", "demo", "lint", "soak", "test"].contains(&&**first)) {
+    if arguments
+        .first()
+        .is_some_and(|first| ["bench", "demo", "lint", "npm", "soak", "test", "wheel"].contains(&&**first))
+    {
         let _ = xtask::ensure_clang();
     }
     let outcome = match arguments.join(" ").as_str() {
@@ -57,7 +66,11 @@ fn main() -> ExitCode {
         "test" => test(),
         "test --interop" => interop::test(),
         "test --install" => install::test(),
-        "package" => install::package().map(|files| files.iter().for_each(|it| println!("{}", it.display()))),
+        "package" => install::package().map(|files| files.into_iter().for_each(print_path)),
+        "wheel" => packages::wheel(Profile::Release).map(print_path),
+        "wheel --debug" => packages::wheel(Profile::Debug).map(print_path),
+        "npm" => packages::npm(Profile::Release).map(print_path),
+        "npm --debug" => packages::npm(Profile::Debug).map(print_path),
         "lint" => lint::check(),
         "lint --all" => lint::check_all(),
         "bench" => bench::all(),
@@ -83,6 +96,10 @@ fn main() -> ExitCode {
     outcome
         .inspect_err(|error| eprintln!("error: {error:#}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn print_path(path: PathBuf) {
+    println!("{}", path.display());
 }
 
 fn test() -> Result<()> {

@@ -23,11 +23,10 @@ pub fn install() -> Result<PathBuf> {
     install_in(&root().join("tests/interop"))
 }
 
-/// The type checker, on the JavaScript SDK with its example and its template.
-pub fn tsc() -> Result<Command> {
-    let home = root().join("guest-sdk/js");
-    let mut command = Command::new(install_in(&home)?.join("tsc"));
-    command.arg("--noEmit").current_dir(home);
+/// TypeScript's compiler, on the project in this folder.
+pub fn tsc(home: &Path) -> Result<Command> {
+    let mut command = Command::new(install_in(home)?.join("tsc"));
+    command.current_dir(home);
     Ok(command)
 }
 

@@ -43,7 +43,7 @@ pub static READY_MADE: &[(&str, &str, Compressed)] = &[
     ("jq", "Runs jq filters on JSON", component!("jq")),
     ("notes", "Keeps and searches notes", component!("notes")),
     ("redact", "Hides given patterns in a model's stream", component!("redact")),
-    ("text", "Counts, searches and compares text", component!("text")),
+    ("text", "Counts, compares and replaces text", component!("text")),
     ("time", "Tells the time, converts between zones and counts with dates", component!("time")),
 ];
 

@@ -6,13 +6,15 @@ pub mod delivery;
 pub mod guard;
 pub mod managing;
 pub mod people;
+pub mod program;
 pub mod serving;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use toolcell::{EnvId, Limits, Offer, TenantId};
 use toolcell_catalog::internal::check_user;
 use toolcell_catalog::internal::text::{parse_duration, parse_size};
@@ -20,6 +22,7 @@ use tracing_subscriber::filter::Targets;
 
 use self::guard::Guard;
 use self::people::{Approvals, Secrets, Tenants};
+use self::program::Program;
 use self::serving::{Keys, Reload, Serve};
 
 /// Runs an AI agent's tools as sandboxed WebAssembly components.
@@ -85,6 +88,8 @@ pub struct Options {
         ignore_case = true
     )]
     pub log_format: LogFormat,
+    #[arg(skip)]
+    pub program: Program,
 }
 
 #[derive(Args, Default)]
@@ -124,6 +129,12 @@ fn workspace_folder(text: &str) -> Result<PathBuf, String> {
 }
 
 impl Options {
+    /// The defaults, with nothing from a command line or from variables.
+    pub fn of_program(program: Program) -> Result<Self, clap::Error> {
+        let command = Self::augment_args(clap::Command::new("toolcell")).mut_args(|it| it.env(None));
+        Ok(Self { program, ..Self::from_arg_matches(&command.try_get_matches_from(["toolcell"])?)? })
+    }
+
     /// All that `--offer` names, however often it is given.
     pub fn offer(&self) -> Option<Offer> {
         self.offer.iter().copied().reduce(std::ops::BitOr::bitor)
@@ -132,8 +143,9 @@ impl Options {
 
 impl Cli {
     /// Parses the command line, or exits with the reason why it is wrong.
-    pub fn read() -> Self {
-        let cli = Self::parse();
+    pub fn read(program: Program, arguments: impl IntoIterator<Item = OsString>) -> Self {
+        let mut cli = Self::parse_from(["toolcell".into()].into_iter().chain(arguments));
+        cli.options.program = program;
         if cli.options.user.is_some()
             && let Some(why) = cli.command.why_no_user()
         {

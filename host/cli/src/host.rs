@@ -1,6 +1,7 @@
 //! Builds a runtime from the command line and the settings. The public modules work without one.
 
 pub mod compiler;
+pub mod embedded;
 pub mod inspection;
 pub mod level;
 pub mod project;
@@ -11,6 +12,8 @@ mod watch;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use futures_util::FutureExt;
+use tokio::task::JoinSet;
 use toolcell::internal::{RuntimeBuilderExt, RuntimeExt};
 use toolcell::{Limits, QuotaTable, Runtime, RuntimeBuilder, ScopeId};
 use toolcell_catalog::internal::CODE_EXEC;
@@ -34,97 +37,134 @@ const KEY_VARIABLE: &str = "TOOLCELL_CREDENTIALS_KEY";
 const SINGLE_TENANT_INSTANCES: usize = 128;
 const SINGLE_TENANT_STREAMS: usize = 64;
 
+/// A runtime, and the services around it.
 pub struct Host {
+    /// The runtime.
     pub runtime: Runtime,
-    pub settings: Settings,
+    pub(crate) settings: Settings,
     /// `None` if the user has no home folder, and gives neither --data nor --database.
-    pub store: Option<Store>,
-    pub metrics: Metrics,
-    pub quotas: QuotaTable,
-    pub audit: Option<AuditLog>,
+    pub(crate) store: Option<Store>,
+    pub(crate) metrics: Metrics,
+    pub(crate) quotas: QuotaTable,
+    pub(crate) audit: Option<AuditLog>,
     /// `None` without a store, and for the commands that use no configured tools.
-    pub delivery: Option<Delivery>,
+    pub(crate) delivery: Option<Delivery>,
     shared_quotas: Option<SharedQuotas>,
     traces: Option<Traces>,
+    /// What follows the settings and the tenants, until the host stops.
+    watchers: JoinSet<()>,
+}
+
+/// The services that a host has beside its runtime. All but the first need the store.
+struct Services {
+    store: Option<Store>,
+    has_configured_tools: bool,
+    keeps_audit: bool,
+    shares_quotas: bool,
+    /// Whether the host reads the tenants' quotas and suspensions. An HTTP server does so itself.
+    reads_tenants: bool,
+    /// Whether the host applies what others go on to store.
+    is_long_running: bool,
 }
 
 impl Host {
-    pub async fn start(command: &Command, options: &Options) -> Result<Self> {
+    pub(crate) async fn start(command: &Command, options: &Options) -> Result<Self> {
         let (defaults, settings) = settings(command, options)?;
-        let data = options.data_folder().ok();
-        let has_store = listens(command) || data.is_some() || options.database.is_some();
-        let store = has_store.then(|| options.store()).transpose()?;
-        let mut builder = base_builder(command, options, &settings)?;
-        if let Some(store) = &store {
+        let names_database = options.data.is_some() || options.database.is_some();
+        let has_store = listens(command) || names_database || options.data_folder().is_ok();
+        let services = Services {
+            store: has_store.then(|| options.store()).transpose()?,
+            has_configured_tools: has_tools(command),
+            // A local command makes no database unless a plugin or the user asks for one.
+            keeps_audit: makes_calls(command) && (listens(command) || names_database),
+            shares_quotas: listens(command),
+            reads_tenants: makes_calls(command) && !listens(command),
+            is_long_running: matches!(command, Command::Serve(_)),
+        };
+        let (metrics, traces) = (Metrics::default(), traces(command)?);
+        let builder = command_builder(command, options, &settings)?;
+        let mut builder =
+            narrow_to_command(builder, command, ScopeId::new(&options.tenant, &options.env)?, &metrics);
+        if let Some(traces) = &traces {
+            builder = builder.audit(traces.clone());
+        }
+        Ok(Self { metrics, traces, ..Self::assemble(builder, services, options, defaults, settings).await? })
+    }
+
+    /// Adds the services to the builder, and builds the runtime. `defaults` are the settings without their file.
+    async fn assemble(
+        mut builder: RuntimeBuilder,
+        services: Services,
+        options: &Options,
+        defaults: Settings,
+        settings: Settings,
+    ) -> Result<Self> {
+        let store_if = |is_wanted: bool| services.store.clone().filter(|_| is_wanted);
+        if let Some(store) = &services.store {
             store.set_grace(settings.database_grace);
             store.set_approval_lifetime(settings.approval_lifetime);
             let approvals = store.clone();
             builder = builder.key_value(store.clone()).stored_plugins(store.clone());
             builder = builder.approver(move |call| approvals.clone().approval(call));
         }
-        let delivery = match &store {
-            Some(store) if has_tools(command) => Some(delivery(store.clone(), &settings, data.as_deref())?),
-            _ => None,
-        };
+        let data = options.data_folder().ok();
+        let delivery = store_if(services.has_configured_tools)
+            .map(|store| delivery(store, &settings, data.as_deref()))
+            .transpose()?;
         if let Some(delivery) = &delivery {
             builder = builder.tool_source(delivery.clone()).stored_secrets(delivery.clone());
             builder = builder.audit(delivery.recording_log(settings.audit_retention));
         }
-
-        let metrics = Metrics::default();
-        builder = narrow_to_command(builder, command, ScopeId::new(&options.tenant, &options.env)?, &metrics);
-        let audit = match &store {
-            Some(store) if keeps_audit(command, options) => {
-                Some(AuditLog::start(store.clone(), settings.audit_retention))
-            }
-            _ => None,
-        };
+        let audit =
+            store_if(services.keeps_audit).map(|store| AuditLog::start(store, settings.audit_retention));
         if let Some(audit) = &audit {
             builder = builder.audit(audit.clone());
         }
-        let traces = traces(command)?;
-        if let Some(traces) = &traces {
-            builder = builder.audit(traces.clone());
-        }
 
-        let quotas = QuotaTable::default();
+        let (quotas, mut watchers) = (QuotaTable::default(), JoinSet::new());
         settings.quotas.apply(&quotas);
         if let Some(path) = options.config.clone() {
-            tokio::spawn(watch_settings(path, defaults, settings.clone(), quotas.clone(), delivery.clone()));
+            watchers.spawn(
+                watch_settings(path, defaults, settings.clone(), quotas.clone(), delivery.clone()).map(drop),
+            );
         }
-        let shared_quotas = store.clone().filter(|_| listens(command));
-        let shared_quotas =
-            shared_quotas.map(|store| SharedQuotas::start(store, quotas.clone())).transpose()?;
+        let shared_quotas = store_if(services.shares_quotas)
+            .map(|store| SharedQuotas::start(store, quotas.clone()))
+            .transpose()?;
         builder = match &shared_quotas {
             Some(shared) => builder.quotas(shared.clone()),
             None => builder.quotas(quotas.clone()),
         };
 
         let runtime = builder.build().await?;
-        let host = Self { runtime, settings, store, metrics, quotas, audit, delivery, shared_quotas, traces };
-        host.follow_database(command).await;
-        Ok(host)
-    }
-
-    /// Applies what others have stored, and for a server what they go on to store.
-    async fn follow_database(&self, command: &Command) {
-        let is_server = matches!(command, Command::Serve(_));
-        if let Some(delivery) = self.delivery.as_ref().filter(|_| is_server) {
-            delivery.follow(&self.runtime);
+        if let Some(delivery) = delivery.as_ref().filter(|_| services.is_long_running) {
+            delivery.follow(&runtime);
         }
-        // An HTTP server follows its tenants itself.
-        if let Some(store) = self.store.clone().filter(|_| makes_calls(command) && !listens(command)) {
-            let mut tenants = TenantWatcher::new(store, self.quotas.clone());
+        if let Some(store) = store_if(services.reads_tenants) {
+            let mut tenants = TenantWatcher::new(store, quotas.clone());
             // The store has logged a failure, and the tools that need no database still work.
             let _ = tenants.catch_up().await;
-            if is_server {
-                tokio::spawn(follow_tenants(tenants, self.runtime.clone()));
+            if services.is_long_running {
+                watchers.spawn(follow_tenants(tenants, runtime.clone()));
             }
         }
+        let (store, metrics) = (services.store, Metrics::default());
+        Ok(Self {
+            runtime,
+            settings,
+            store,
+            metrics,
+            quotas,
+            audit,
+            delivery,
+            shared_quotas,
+            traces: None,
+            watchers,
+        })
     }
 
     /// Returns the delivery service, for a command that needs it. Opens an existing database, so that a failure shows.
-    pub async fn delivery(&self) -> Result<&Delivery> {
+    pub(crate) async fn delivery(&self) -> Result<&Delivery> {
         let (Some(store), Some(delivery)) = (&self.store, &self.delivery) else {
             bail!("you have no home folder; name a folder with --data")
         };
@@ -134,7 +174,9 @@ impl Host {
         Ok(delivery)
     }
 
-    pub async fn stop(self) {
+    /// Ends the upstream servers, writes the last records, and closes the database.
+    pub async fn stop(mut self) {
+        self.watchers.abort_all();
         if let Some(delivery) = self.delivery {
             delivery.shut_down().await;
         }
@@ -176,11 +218,6 @@ fn makes_calls(command: &Command) -> bool {
     matches!(command, Command::Serve(_) | Command::Call(_) | Command::Run(_) | Command::Exec { .. })
 }
 
-/// Whether calls go to the audit trail. A local command makes no database unless a plugin or the user asks for one.
-fn keeps_audit(command: &Command, options: &Options) -> bool {
-    makes_calls(command) && (listens(command) || options.data.is_some() || options.database.is_some())
-}
-
 /// Returns the settings of the command line alone, and the same with the file of --config applied.
 fn settings(command: &Command, options: &Options) -> Result<(Settings, Settings)> {
     let mut defaults = Settings::default();
@@ -206,29 +243,36 @@ fn settings(command: &Command, options: &Options) -> Result<(Settings, Settings)
     Ok((defaults, settings))
 }
 
-/// Returns a builder with every option that needs no database.
-fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Result<RuntimeBuilder> {
-    let mut capacity = settings.capacity;
-    if !listens(command) {
-        // The instance pool has two slots for each call, and a call with its nested calls needs up to five.
-        capacity.calls = capacity.calls.min(capacity.tenant_calls.saturating_mul(3));
-    }
-    let mut compiler = child_compiler(settings)?;
-    if let Command::Call(Call { plugin, quick: true, .. })
-    | Command::Serve(Serve { quick_for: Some(plugin), .. }) = command
-    {
-        compiler = compiler.quick_for(plugin.strip_prefix("component:").unwrap_or(plugin));
-    }
-    let mut builder = Runtime::builder()
-        .plugins(plugin_folder(command, options, settings)?)
+/// Applies the settings that every host has, and that need no database.
+fn configure(mut builder: RuntimeBuilder, options: &Options, settings: &Settings) -> Result<RuntimeBuilder> {
+    builder = builder
         .stream_limits(settings.streams)
         .ceilings(settings.ceilings)
         .code(settings.code.clone())
-        .capacity(capacity)
+        .capacity(settings.capacity)
         .warm_limits(settings.warm)
-        .compiler(compiler)
+        .compiler(child_compiler(options, settings)?)
         .upload_policy(settings.uploads.clone())
         .audit(CallLog);
+    if let Some(keys) = &settings.signing_keys {
+        builder = builder.require_signatures(keys);
+    }
+    if let Some(cache) = &options.cache {
+        builder = builder.compile_cache(cache);
+    }
+    Ok(options.protected(settings).into_iter().fold(builder, RuntimeBuilder::protect))
+}
+
+/// Returns a builder with every option of the command that needs no database.
+fn command_builder(command: &Command, options: &Options, settings: &Settings) -> Result<RuntimeBuilder> {
+    let mut builder =
+        configure(Runtime::builder(), options, settings)?.plugins(plugin_folder(command, options, settings)?);
+    if let Command::Call(Call { plugin, quick: true, .. })
+    | Command::Serve(Serve { quick_for: Some(plugin), .. }) = command
+    {
+        let plugin = plugin.strip_prefix("component:").unwrap_or(plugin);
+        builder = builder.compiler(child_compiler(options, settings)?.quick_for(plugin));
+    }
     if has_tools(command) && !matches!(command, Command::DeliveryCommand(_)) {
         builder = builder.upstream_servers();
         if let Ok(folder) = options.upstream_folder() {
@@ -240,19 +284,13 @@ fn base_builder(command: &Command, options: &Options, settings: &Settings) -> Re
         builder = builder.for_author();
     }
     if !listens(command) {
-        builder = builder.local_time_zone();
+        // The instance pool has two slots for each call, and a call with its nested calls needs up to five.
+        let mut capacity = settings.capacity;
+        capacity.calls = capacity.calls.min(capacity.tenant_calls.saturating_mul(3));
+        builder = builder.capacity(capacity).local_time_zone();
     }
     if command.workspace().is_some() {
         builder = builder.workspaces(settings.workspaces.clone());
-    }
-    if let Some(keys) = &settings.signing_keys {
-        builder = builder.require_signatures(keys);
-    }
-    if let Some(cache) = &options.cache {
-        builder = builder.compile_cache(cache);
-    }
-    for path in options.protected(settings) {
-        builder = builder.protect(path);
     }
     if let Command::Serve(Serve { tls_key: Some(key), .. }) = command {
         builder = builder.protect(std::path::absolute(key)?);

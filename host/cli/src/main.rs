@@ -1,29 +1,13 @@
-//! The `toolcell` command.
-//!
-//! Each folder uses only those before it: `args`, `support`, `config`, `host`, `commands`.
-
-mod args;
-mod commands;
-mod config;
-mod host;
-mod support;
+//! The `toolcell` binary.
 
 use std::process::ExitCode;
 
-use crate::support::errors::is_wrong_usage;
-use crate::support::output::say;
+use toolcell_cli::Program;
 
 /// The system's allocator takes a sixth of a REST call's time outside the kernel.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    match commands::run(args::Cli::read()) {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => {
-            say(format_args!("error: {error:#}"));
-            if is_wrong_usage(&error) { ExitCode::from(2) } else { ExitCode::FAILURE }
-        }
-    }
+    toolcell_cli::run(Program::Binary, std::env::args_os().skip(1)).into()
 }

@@ -58,7 +58,9 @@ fn server(client: Client, options: &Options) -> Result<Map<String, Value>> {
         let absolute = std::path::absolute(path)?.into_os_string().into_string();
         absolute.ok().with_context(|| format!("{} is not UTF-8, which JSON needs", path.display()))
     };
-    let mut arguments = vec!["serve".to_owned(), "--stdio".to_owned()];
+    let (command, first) = options.program.command_line()?;
+    let mut arguments = Vec::from_iter(first.iter().map(|it| it.to_string_lossy().into_owned()));
+    arguments.extend(["serve", "--stdio"].map(String::from));
     let plugins = Some(options.plugin_folder()?);
     let paths = [
         ("--plugins", &plugins),
@@ -77,7 +79,7 @@ fn server(client: Client, options: &Options) -> Result<Map<String, Value>> {
     arguments.extend(options.user.iter().map(|user| format!("--user={user}")));
     arguments.extend(options.offer().map(|offer| format!("--offer={offer}")));
 
-    let command = absolute(&env::current_exe().context("cannot find this program")?)?;
+    let command = absolute(&command)?;
     let kind = (client != Client::ClaudeDesktop).then(|| ("type", json!("stdio")));
     let members = kind.into_iter().chain([("command", json!(command)), ("args", json!(arguments))]);
     Ok(members.map(|(key, value)| (key.to_owned(), value)).collect())

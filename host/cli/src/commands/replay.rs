@@ -95,7 +95,7 @@ async fn start(
         settings.limits.timeout += EXTRA_TIME;
     }
     (capacity.calls, capacity.tenant_memory) = (1, Limits::MAX.memory);
-    let mut compiler = child_compiler(&options.settings()?)?;
+    let mut compiler = child_compiler(options, &options.settings()?)?;
     if quick {
         compiler = compiler.quick_for(plugin.name());
     }

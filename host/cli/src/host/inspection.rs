@@ -36,7 +36,7 @@ impl Inspector {
         let code_cache = options.cache_folder();
         Ok(Self(Sandbox::new(Config {
             code_cache,
-            compiler: child_compiler(settings)?,
+            compiler: child_compiler(options, settings)?,
             logs_guest_output: true,
             openapi_runner: Some(|| toolcell_bundled::OPENAPI.wasm()),
             ..Config::default()

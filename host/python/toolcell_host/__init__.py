@@ -1,0 +1,43 @@
+"""Runs an AI agent's tools as sandboxed WebAssembly components, inside a Python program.
+
+    runtime = await toolcell_host.Runtime.open(plugins="./plugins")
+    acme = runtime.scope("acme", "prod")
+    answer = await acme.call("jq", "query", {"filter": "add", "input": [1, 2]}, user="u1")
+
+`toolcell_host.blocking` has the same classes for a program without an event loop.
+"""
+
+import atexit
+
+from . import _native, blocking
+from ._awaited import Catalog, GuardStream, Runtime, Scope
+from ._errors import ErrorKind, ToolError
+from ._options import Approver, CallOptions, GuardOptions, Hook, OpenOptions
+from ._tools import Tool, tool
+from ._values import Approval, Attachment, Call, Diagnostic, Output, ToolInfo, Usage
+
+__all__ = [
+    "Approval",
+    "Approver",
+    "Attachment",
+    "Call",
+    "CallOptions",
+    "Catalog",
+    "Diagnostic",
+    "ErrorKind",
+    "GuardOptions",
+    "GuardStream",
+    "Hook",
+    "OpenOptions",
+    "Output",
+    "Runtime",
+    "Scope",
+    "Tool",
+    "ToolError",
+    "ToolInfo",
+    "Usage",
+    "blocking",
+    "tool",
+]
+
+atexit.register(_native.shut_down)

@@ -1,0 +1,121 @@
+"""Makes tools of Python functions. Types become schemas as they do in a plugin, since the plugins' SDK does that."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, overload
+
+from ._errors import ToolError
+from ._values import Call
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function of yours that models, plugins and scripts can call. `tool` makes one, and it can still be called."""
+
+    function: Function
+    _description: dict[str, Any]
+    _keywords: Callable[[Call, str], dict[str, Any]]
+    _result: Callable[[Any], Any]
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.function(*arguments, **keywords)
+
+
+@overload
+def tool(function: Function, /) -> Tool: ...
+@overload
+def tool(
+    plugin: str = "host",
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    read_only: bool = False,
+    destructive: bool = False,
+    idempotent: bool = False,
+    needs_approval: bool = False,
+    timeout: float | None = None,
+) -> Callable[[Function], Tool]: ...
+def tool(
+    plugin: str | Function = "host",
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    read_only: bool = False,
+    destructive: bool = False,
+    idempotent: bool = False,
+    needs_approval: bool = False,
+    timeout: float | None = None,
+) -> Tool | Callable[[Function], Tool]:
+    """Makes a function the tool `PLUGIN__NAME`, which runs in your process.
+
+    The docstring is the description, and the types are the schema unless `parameters` gives one. A parameter of the
+    type `Call` gets the call.
+    """
+
+    def declare(function: Function) -> Tool:
+        from ._sdk._errors import DefinitionError
+
+        operation = name or function.__name__
+        try:
+            signature = _Signature(function, parameters)
+        except DefinitionError as error:
+            raise TypeError(f"'{operation}' cannot be a tool: {error}") from None
+        described = {
+            "plugin": plugin if isinstance(plugin, str) else "host",
+            "name": operation,
+            "description": description or signature.description,
+            "parameters": signature.parameters,
+            "result": signature.result,
+            "hints": {"read_only": read_only, "destructive": destructive, "idempotent": idempotent},
+            "needs_approval": needs_approval,
+            "timeout": timeout,
+        }
+        return Tool(function, described, signature.keywords, signature.write)
+
+    return declare if isinstance(plugin, str) else declare(plugin)
+
+
+class _Signature:
+    """A function's schemas and conversions. The SDK is imported late, since most programs have no use for it."""
+
+    def __init__(self, function: Function, schema: Mapping[str, Any] | None) -> None:
+        from ._sdk import _convert, _docstring, _formats, _signature
+
+        reading, writing = _convert.Converters(reading=True), _convert.Converters(reading=False)
+        hints = reading.hints(function)
+        writing.hints(function)
+        self._call_names = [name for name, hint in hints.items() if hint is Call and name != "return"]
+        self.description, descriptions = _docstring.parse(function.__doc__)
+        self.parameters = schema
+        self._read: Callable[[Any], Any] = dict
+        if schema is None:
+            given = [
+                it
+                for it in inspect.signature(function).parameters.values()
+                if it.name not in self._call_names
+            ]
+            record = reading.record(
+                [_signature._member(it, hints, is_lenient=True) for it in given], descriptions
+            )
+            self.parameters, self._read = reading.definitions.added_to(record.schema), record.convert
+        result = writing.of(hints.get("return", Any))
+        self.result = writing.definitions.added_to(result.schema) if result.schema else None
+        self.write = result.convert
+        self._parse_float = _formats.WrittenFloat if reading.has_decimals else None
+
+    def keywords(self, call: Call, arguments: str) -> dict[str, Any]:
+        from ._sdk._checks import Mismatch
+
+        try:
+            keywords: dict[str, Any] = self._read(json.loads(arguments, parse_float=self._parse_float))
+        except Mismatch as error:
+            raise ToolError(f"the arguments were refused{error.located()}") from None
+        return keywords | dict.fromkeys(self._call_names, call)
