@@ -129,6 +129,27 @@ async fn a_secret_goes_to_its_own_hosts_alone_and_never_back_to_the_guest() {
 }
 
 #[tokio::test]
+async fn an_echo_of_a_secret_is_scrubbed_in_any_usual_spelling() {
+    let api = Site::start().await;
+    let secret = format!("[secrets.api]\nfile = 'token'\nhosts = ['{}']\nshared = true", api.host);
+    let (folder, token) = (granting(&[&api], &secret), "dummy+AB/cd12==");
+    let scope = folder.write("token", token).scope().await;
+    let in_utf16 = String::from_iter(token.chars().flat_map(|it| [it, '\0']));
+    for echo in [
+        r"dummy+AB/cd12\u003d\u003d",
+        r"\u0064ummy\u002BAB\/cd12=\u003D",
+        "dummy%2BAB/cd12%3D%3d",
+        "dummy&plus;AB&sol;cd12&equals;&equals;",
+        "dummy&#43;AB&#x2F;cd12&#061;&#X003d;",
+        in_utf16.as_str(),
+    ] {
+        let posted = json!({"url": api.url("/echo"), "method": "POST", "body": format!("dummy {echo}.")});
+        let reply = scope.call("granted", "request", posted).await.unwrap().value();
+        assert_eq!(reply["body"], format!("dummy {}.", echo.replace(|it: char| it != '\0', "*")), "{echo}");
+    }
+}
+
+#[tokio::test]
 async fn an_embedder_supplies_secrets_in_each_scheme() {
     struct Vault;
     #[async_trait]

@@ -3,6 +3,7 @@
 mod connect;
 mod credentials;
 mod reply;
+mod scrubber;
 mod signature;
 mod socket;
 mod target;

@@ -1,4 +1,4 @@
-//! Puts secrets into a request, and takes their echoes out of its reply.
+//! Puts secrets into a request.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -9,22 +9,13 @@ use toolcell_catalog::internal::{Destination, SecretValue};
 use toolcell_catalog::{Call, SecretScheme};
 use wasmtime_wasi_http::{Error, WasiBody};
 
+use super::scrubber::Scrubber;
 use super::signature::Signer;
 use super::target::{is_allowed, set_target};
 use crate::store::grants::secrets;
 use crate::store::{PluginBinding, Remedy};
 
-/// A shorter secret, such as an emulator's `token`, would be found in ordinary replies.
-const MIN_SCRUBBED: usize = 6;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-/// Overwrites secrets with as many asterisks, so that a reply keeps its length.
-#[derive(Default)]
-pub(super) struct Scrubber {
-    secrets: Vec<String>,
-    /// The end of the bytes so far, which is held back because the next piece may complete a secret.
-    withheld: Vec<u8>,
-}
 
 /// Adds the secrets that are meant for `to` to a request, and returns the scrubber for its reply.
 pub(super) async fn attach(
@@ -96,7 +87,6 @@ pub(super) async fn attach(
         scrubber.add(&value);
     }
     binding.scrubbed.iter().for_each(|secret| scrubber.add(secret));
-    scrubber.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     Ok(scrubber)
 }
 
@@ -115,78 +105,4 @@ fn with_cookies(given: GetAll<'_, HeaderValue>, secret: &str) -> String {
     let given = given.iter().filter_map(|it| it.to_str().ok()).flat_map(|it| it.split(';')).map(str::trim);
     let others = given.filter(|cookie| secret.split(';').all(|own| name(own) != name(cookie)));
     Vec::from_iter([secret].into_iter().chain(others)).join("; ")
-}
-
-impl Scrubber {
-    /// Adds a secret to look for, also as it is escaped in JSON and in a URL.
-    fn add(&mut self, secret: &str) {
-        let in_json = secret.replace('\\', r"\\").replace('"', r#"\""#);
-        let in_url = utf8_percent_encode(secret, RESERVED).to_string();
-        for spelling in [secret.to_owned(), in_json.replace('/', r"\/"), in_json, in_url] {
-            if secret.len() >= MIN_SCRUBBED && !self.secrets.contains(&spelling) {
-                self.secrets.push(spelling);
-            }
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.secrets.is_empty()
-    }
-
-    /// Whether a header's name, which is always in lower case, contains a secret.
-    pub fn is_in_name(&self, name: &HeaderName) -> bool {
-        self.secrets.iter().any(|secret| name.as_str().contains(&secret.to_ascii_lowercase()))
-    }
-
-    pub fn scrub(&self, bytes: &mut [u8]) {
-        for secret in &self.secrets {
-            let found: Vec<_> = memchr::memmem::find_iter(bytes, secret).collect();
-            for start in found {
-                bytes[start..start + secret.len()].fill(b'*');
-            }
-        }
-    }
-
-    /// Takes the next piece of a body, and returns the bytes that are safe to pass on so far.
-    pub fn feed(&mut self, piece: &[u8]) -> Vec<u8> {
-        let mut bytes = std::mem::take(&mut self.withheld);
-        bytes.extend_from_slice(piece);
-        self.scrub(&mut bytes);
-        let longest = self.secrets.first().map_or(0, String::len);
-        let begins_one =
-            |start: &usize| self.secrets.iter().any(|it| it.as_bytes().starts_with(&bytes[*start..]));
-        let safe = (bytes.len().saturating_sub(longest)..bytes.len()).find(begins_one).unwrap_or(bytes.len());
-        self.withheld = bytes.split_off(safe);
-        bytes
-    }
-
-    pub fn finish(self) -> Vec<u8> {
-        self.withheld
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_escaped_echo_is_scrubbed_and_a_common_word_is_not() {
-        let (mut scrubber, mut reply) =
-            (Scrubber::default(), *br#"a/b"c+ a\/b\"c+ a/b\"c+ a%2Fb%22c%2B next_token"#);
-        ["a/b\"c+", "token"].into_iter().for_each(|secret| scrubber.add(secret));
-        scrubber.scrub(&mut reply);
-        assert_eq!(&reply, b"****** ******** ******* ************ next_token");
-    }
-
-    #[test]
-    fn an_echo_is_scrubbed_however_it_is_cut() {
-        for size in 1..30 {
-            let mut scrubber =
-                Scrubber { secrets: vec!["s3cr3t".into(), "k3y".into()], withheld: Vec::new() };
-            let pieces = b"ss3cr3t, k3ys3cr3t and s3c".chunks(size);
-            let mut passed: Vec<u8> = pieces.flat_map(|piece| scrubber.feed(piece)).collect();
-            passed.extend(scrubber.finish());
-            assert_eq!(passed, b"s******, ********* and s3c", "{size}");
-        }
-    }
 }

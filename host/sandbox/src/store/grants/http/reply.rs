@@ -21,7 +21,7 @@ use toolcell_catalog::Call;
 use toolcell_catalog::internal::text::size;
 use wasmtime_wasi_http::{Error, WasiBody};
 
-use super::credentials::Scrubber;
+use super::scrubber::Scrubber;
 use crate::store::{PluginBinding, Remedy};
 
 /// Bounds what a handle that is never read holds in the host.
@@ -64,8 +64,7 @@ pub(super) fn relay<B: Body<Data = Bytes, Error: StdError + Send> + Send + Unpin
         ![CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| head.headers.contains_key(name));
     if !scrubber.is_empty() {
         for value in head.headers.values_mut() {
-            let mut bytes = value.as_bytes().to_vec();
-            scrubber.scrub(&mut bytes);
+            let bytes = scrubber.scrub(value.as_bytes());
             *value = HeaderValue::try_from(bytes).map_err(|_| Error::HttpProtocolError)?;
         }
         head.headers.insert(SCRUBBED, HeaderValue::from_static("true"));
