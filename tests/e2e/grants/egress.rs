@@ -150,6 +150,22 @@ async fn an_echo_of_a_secret_is_scrubbed_in_any_usual_spelling() {
 }
 
 #[tokio::test]
+async fn a_packed_reply_to_a_request_with_a_secret_is_refused() {
+    let (api, other) = (Site::start().await, Site::start().await);
+    let secret = format!("[secrets.api]\nfile = 'token'\nhosts = ['{}']\nshared = true", api.host);
+    let folder = granting(&[&api, &other], &secret);
+    let scope = folder.write("token", "dummy-token").scope().await;
+    for path in ["/encoded?gzip", "/encoded?identity,BR"] {
+        assert_fails(get(&scope, api.url(path)).await, ErrorKind::Denied, "a reply with a Content-Encoding");
+    }
+    for url in [api.url("/encoded?identity"), other.url("/encoded?gzip")] {
+        assert_eq!(get(&scope, url).await.unwrap().value()["status"], 200);
+    }
+    let head = json!({"url": api.url("/encoded?gzip"), "method": "HEAD"});
+    assert_eq!(scope.call("granted", "request", head).await.unwrap().value()["status"], 200);
+}
+
+#[tokio::test]
 async fn an_embedder_supplies_secrets_in_each_scheme() {
     struct Vault;
     #[async_trait]

@@ -82,6 +82,9 @@ async fn answer(request: Request, hanging: Option<Arc<()>>) -> Response {
         "/peer" => {
             request.extensions().get::<ConnectInfo<SocketAddr>>().unwrap().0.to_string().into_response()
         }
+        "/encoded" => {
+            ([("content-encoding", request.uri().query().unwrap().to_owned())], "hello").into_response()
+        }
         "/large" => vec![b'x'; 100_000].into_response(),
         "/endless" => Body::from_stream(pieces()).into_response(),
         "/stall" => {

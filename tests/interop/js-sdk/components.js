@@ -84,7 +84,7 @@ describe("components", () => {
     host.write("token", "a secret");
     host.write(
       "probe.toml",
-      `allow = { hosts = ["${address}"], calls = ["text__stats", "fetch__*"], keyvalue = true }
+      `allow = { hosts = ["${address}", "localhost:${web.address().port}"], calls = ["text__stats", "fetch__*"], keyvalue = true }
       config = { units = "metric" }
       secrets.token = { file = "token", hosts = ["${address}"], as = "bearer" }`,
     );
@@ -293,7 +293,9 @@ describe("components", () => {
   });
 
   test("fetch decompresses a reply", async () => {
-    const get = (path) => call("probe/request", { url: `${site}/packed/${path}` });
+    // The site gets no secret under this name. The host refuses a packed reply to a request that had one.
+    const origin = site.replace("127.0.0.1", "localhost");
+    const get = (path) => call("probe/request", { url: `${origin}/packed/${path}` });
     for (const path of ["gzip/gzip", "zlib/deflate", "raw/deflate"]) {
       assert.ok((await get(path)).text === "é".repeat(100_000), path);
     }

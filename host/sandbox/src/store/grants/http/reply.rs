@@ -11,8 +11,8 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
-use http::{HeaderValue, Response};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderValue, Response};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use tokio::sync::mpsc;
@@ -27,7 +27,7 @@ use crate::store::{PluginBinding, Remedy};
 /// Bounds what a handle that is never read holds in the host.
 const MAX_PIECE: usize = 64 << 10;
 /// Marks the reply to a request that carried a secret. The scrubber cannot see into compressed bytes, so a
-/// plugin such as `fetch` unpacks no reply that has this header.
+/// plugin such as `fetch` unpacks no file, such as `notes.txt.gz`, that comes with this header.
 const SCRUBBED: &str = "toolcell-scrubbed";
 
 pub(super) struct Bounds {
@@ -56,6 +56,11 @@ pub(super) fn relay<B: Body<Data = Bytes, Error: StdError + Send> + Send + Unpin
     }
     if !is_head {
         bounds.check(body.size_hint().lower())?;
+    }
+    if !scrubber.is_empty() && !is_head && !body.is_end_stream() && is_encoded(&head.headers) {
+        let what = "a reply with a Content-Encoding, which could show the secret that was sent for it";
+        bounds.binding.refuse(&bounds.call, what, Remedy::None);
+        return Err(Error::HttpResponseContentCoding(None));
     }
     for name in head.headers.keys().filter(|name| scrubber.is_in_name(name)).cloned().collect::<Vec<_>>() {
         head.headers.remove(name);
@@ -118,6 +123,14 @@ impl Bounds {
             }
         }
     }
+}
+
+/// Whether a guest's library might unpack the body, in which the scrubber then could not have found an echo.
+fn is_encoded(headers: &HeaderMap) -> bool {
+    let is_plain =
+        |coding: &str| ["", "identity", "none"].iter().any(|it| it.eq_ignore_ascii_case(coding.trim()));
+    let mut values = headers.get_all(CONTENT_ENCODING).iter();
+    values.any(|value| !value.to_str().is_ok_and(|codings| codings.split(',').all(is_plain)))
 }
 
 /// Many servers close without TLS's `close_notify`. Browsers take that as the end of a body that has no other end mark.
