@@ -33,7 +33,7 @@ fn the_entries_are_found_wherever_a_client_keeps_them() {
 #[test]
 fn a_key_that_restricts_is_honoured_and_any_other_reported() {
     let report = check(&folder_with(json!({
-        "a": on_stdio(json!({"disabledTools": ["mail.send", "re*", "ecko"], "autoApprove": []})),
+        "a": on_stdio(json!({"disabledTools": ["mail.send", "re*", "dropped"], "autoApprove": []})),
         "b": on_stdio(json!({"tools": []})),
         "c": on_stdio(json!({"enabled": false})),
         "d": on_stdio(json!({"enabled_tools": ["*"], "excludeTools": "echo"})),
@@ -42,11 +42,46 @@ fn a_key_that_restricts_is_honoured_and_any_other_reported() {
         "g": on_stdio(json!({"args": ["${input:api-key}"]})),
     })));
     assert_eq!(report["mcp_tools"], json!(["mcp__a__about", "mcp__a__echo"]), "{report}");
-    for words in ["`autoApprove`, which is ignored", "names the tool 'ecko'"] {
+    for words in ["`autoApprove`, which is ignored", "names the tool 'dropped'"] {
         assert_has(&report["warnings"].to_string(), words);
     }
     for words in ["`excludeTools` must be a list", "both be called 'e_f'", "TOOLCELL_INPUT_API_KEY"] {
         assert_has(report["mcp_error"].as_str().unwrap(), words);
+    }
+}
+
+#[test]
+fn a_near_miss_of_a_key_that_restricts_leaves_its_server_out() {
+    for (key, meant) in [
+        ("host", "hosts"),
+        ("alowedHosts", "hosts"),
+        ("tool", "tools"),
+        ("includTools", "tools"),
+        ("disableTools", "disabledTools"),
+        ("disallowedTools", "disabledTools"),
+        ("disable", "disabled"),
+        ("enable", "enabled"),
+        ("approe", "approve"),
+    ] {
+        let report = check(&folder_with(json!({"s": on_stdio(json!({key: []}))})));
+        assert_eq!(report["mcp_tools"], json!([]), "{report}");
+        assert_has(
+            report["mcp_error"].as_str().unwrap(),
+            &format!("`{key}` is unknown. Did you mean `{meant}`?"),
+        );
+    }
+}
+
+#[test]
+fn a_near_miss_of_a_disabled_tool_withholds_it() {
+    let report = check(&folder_with(json!({
+        "a": on_stdio(json!({"disabledTools": ["Mail-Send", "ecko", "REP*", "dropped"]})),
+        // A typo in `tools` offers nothing.
+        "b": on_stdio(json!({"tools": ["echo", "abuot"], "disabledTools": ["reply"]})),
+    })));
+    assert_eq!(report["mcp_tools"], json!(["mcp__a__about", "mcp__b__echo"]), "{report}");
+    for words in ["'mail.send' is left out", "'echo' is left out, since 'ecko'", "names the tool 'dropped'"] {
+        assert_has(&report["warnings"].to_string(), words);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rmcp::model::{PaginatedRequestParams, Tool};
-use toolcell_catalog::internal::text::{clip, matches_pattern, size};
+use toolcell_catalog::internal::text::{clip, is_near_miss, matches_pattern, size};
 
 use super::connect::ServerError;
 use super::connection::Link;
@@ -64,18 +64,41 @@ pub(super) async fn list(Link { peer, target }: &Link) -> Result<ToolList, Serve
         }
         cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
         if cursor.is_none() {
-            // A typo in `disabledTools` would otherwise leave the tool on offer, unnoticed.
             let missing = unmatched
                 .iter()
                 .map(|it| format!("its entry names the tool '{}', which it lacks.", clip(it, 128)));
+            let mut warnings = Vec::from_iter(missing);
+            for written in disabled_tools.iter().filter(|it| unmatched.contains(it)) {
+                warnings.extend(withhold_near_misses(written, &mut tools));
+            }
+            warnings.extend(target.warnings());
             let describe = |tool: &Tool| {
                 let (name, why) = (clip(&tool.name, 128), target.redact(malformed::error_of(tool)?));
                 Some(format!("its tool '{name}' is left out: it does not have MCP's form: {why}."))
             };
             let errors: Vec<String> = tools.iter().filter_map(describe).collect();
             tools.retain(|tool| malformed::error_of(tool).is_none());
-            return Ok(ToolList { tools, errors, warnings: missing.chain(target.warnings()).collect() });
+            return Ok(ToolList { tools, errors, warnings });
         }
     }
     Err(format!("its list of tools has more pages than the limit of {MAX_PAGES}").into())
+}
+
+/// Removes the tools that a name in `disabledTools`, which matches none, was probably meant for. Returns a warning for each.
+fn withhold_near_misses(written: &str, tools: &mut Vec<Tool>) -> Vec<String> {
+    let folded = |text: &str| text.to_lowercase().replace(['-', '.', ' '], "_");
+    let is_meant = |name: &str| {
+        if written.contains('*') {
+            matches_pattern(&folded(written), &folded(name))
+        } else {
+            is_near_miss(written, name)
+        }
+    };
+    let describe = |tool: Tool| {
+        let (name, written) = (clip(&tool.name, 128), clip(written, 128));
+        format!(
+            "its tool '{name}' is left out, since '{written}' in `disabledTools` is nearly its name. Correct or remove that."
+        )
+    };
+    tools.extract_if(.., |tool| is_meant(&tool.name)).map(describe).collect()
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jsonc_parser::{JsonObject, JsonValue};
 use toolcell_catalog::internal::find_stored_secret;
-use toolcell_catalog::internal::text::{clip, parse_duration};
+use toolcell_catalog::internal::text::{clip, is_near_miss, nearest, parse_duration};
 use toolcell_catalog::{Approve, HostPattern, Limits, StateOwner};
 
 use super::grants::{self, DirEntry};
@@ -15,6 +15,19 @@ use crate::offer::overlap::is_own_variable;
 
 /// The default idle timeout. A scope that is in use builds its catalog more often than this.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// Each key that restricts a server, and the words whose near misses are taken for it. To ignore one would fail open.
+const RESTRICTING: [(&str, &[&str]); 6] = [
+    ("hosts", &["hosts", "allow", "allowedhosts", "allowhosts"]),
+    (
+        "disabledTools",
+        &["disabledtools", "disallowedtools", "excludetools", "excludedtools", "blockedtools", "deniedtools"],
+    ),
+    ("tools", &["tools", "enabledtools", "allowedtools", "includetools"]),
+    ("disabled", &["disabled"]),
+    ("enabled", &["enabled", "isactive"]),
+    ("approve", &["approve"]),
+];
 
 /// One entry, with its placeholders as they were written.
 #[derive(Clone, Default, PartialEq)]
@@ -163,7 +176,12 @@ impl Server {
             (key, _) if resembles_approve(key) => {
                 return Err("is unknown. Did you mean `approve`?".to_owned());
             }
-            _ => return Ok(Some("it is unknown")),
+            (key, _) => {
+                return match restriction_like(key) {
+                    Some(meant) => Err(format!("is unknown. Did you mean `{meant}`?")),
+                    None => Ok(Some("it is unknown")),
+                };
+            }
         }
         Ok(None)
     }
@@ -171,6 +189,17 @@ impl Server {
 
 fn has_user_secret(text: &str) -> bool {
     find_stored_secret(text).is_some_and(|(_, secret, rest)| secret.is_per_user || has_user_secret(rest))
+}
+
+/// The restricting key that an unknown key was probably meant to be.
+fn restriction_like(key: &str) -> Option<&'static str> {
+    let alike = RESTRICTING
+        .iter()
+        .flat_map(|(_, words)| words.iter().copied())
+        .filter(|word| is_near_miss(key, word));
+    // `includetools` and `excludetools` are near misses of each other.
+    let word = nearest(key, alike)?;
+    RESTRICTING.iter().find(|(_, words)| words.contains(&word)).map(|(meant, _)| *meant)
 }
 
 /// Whether a key in its normal form was probably meant to be `approve`. Ignoring it would let calls run unasked.
