@@ -95,6 +95,8 @@ pub(crate) fn run<M: Send, S: FnMut(&Entry, &mut Found<M>) -> Result<(), String>
     }
     let truncated = matches.len() > max;
     matches.truncate(max);
+    // Ignore files come last, so that they crowd out no file that was not searched.
+    skipped.sort_by_key(|it| it.is_ignore_file);
     skipped.truncate(MAX_SKIPPED);
     Ok(Findings { matches, truncated, skipped })
 }
@@ -125,7 +127,7 @@ fn work<M>(
         for (position, entry) in batch.drain(..) {
             let mut found = Found { matches: Vec::new(), room: max + 1 - match_count };
             let searched = entry.and_then(|entry| {
-                search(&entry, &mut found).map_err(|reason| Skipped { path: entry.path, reason })
+                search(&entry, &mut found).map_err(|reason| Skipped::unsearched(entry.path, reason))
             });
             match_count += found.matches.len();
             if !found.matches.is_empty() {
@@ -144,7 +146,7 @@ fn work<M>(
 impl<M> Findings<M> {
     /// Fails if nothing was found but files were skipped, since an empty result must mean that there are no matches.
     pub fn if_conclusive(self) -> Result<Self> {
-        if !self.matches.is_empty() || self.skipped.is_empty() {
+        if !self.matches.is_empty() || self.skipped.iter().all(|it| it.is_ignore_file) {
             return Ok(self);
         }
         let skipped =

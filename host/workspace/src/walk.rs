@@ -3,6 +3,7 @@
 //! The `ignore` crate's own walker opens by ordinary paths. It would follow a `.gitignore` that is a link out of the
 //! workspace, and wait for ever on one that is a FIFO.
 
+use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use cap_std::fs::{Dir, File, OpenOptions};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::Serialize;
 use toolcell_catalog::Result;
+use toolcell_catalog::internal::text::size;
 
 use crate::glob::Glob;
 use crate::root::{failure, open_regular};
@@ -32,8 +34,8 @@ pub(crate) struct Walk<'a> {
     levels: Vec<Level>,
     /// No folder is entered once there are this many levels.
     last_level: u64,
-    /// Why the folder that was met last could not be entered.
-    unentered: Option<Skipped>,
+    /// The folders that could not be entered and the ignore files that were not applied, until they are yielded.
+    skipped: VecDeque<Skipped>,
     /// Whether the path that was asked for is a file.
     pub is_one_file: bool,
 }
@@ -61,11 +63,20 @@ pub(crate) enum EntryType {
     Link,
 }
 
-/// A file or folder that could not be searched.
+/// A file or folder that could not be searched, or an ignore file that was not applied.
 #[derive(Serialize)]
 pub(crate) struct Skipped {
     pub path: String,
     pub reason: String,
+    /// Whether only ignore rules were skipped, which leaves no file unsearched.
+    #[serde(skip)]
+    pub is_ignore_file: bool,
+}
+
+impl Skipped {
+    pub fn unsearched(path: String, reason: String) -> Self {
+        Self { path, reason, is_ignore_file: false }
+    }
 }
 
 impl<'a> Walk<'a> {
@@ -75,8 +86,14 @@ impl<'a> Walk<'a> {
         let real = job.root.resolve(path)?;
         let glob = glob.filter(|glob| !glob.is_empty()).map(|glob| Glob::new(glob, &real)).transpose()?;
         let is_one_file = !job.root.dir.is_dir(Path::new(".").join(&real));
-        let mut walk =
-            Self { job, glob, levels: Vec::new(), last_level: u64::MAX, unentered: None, is_one_file };
+        let mut walk = Self {
+            job,
+            glob,
+            levels: Vec::new(),
+            last_level: u64::MAX,
+            skipped: VecDeque::new(),
+            is_one_file,
+        };
         walk.descend_to(&real).map_err(|error| failure(path, &error))?;
         Ok(walk)
     }
@@ -90,7 +107,7 @@ impl<'a> Walk<'a> {
     /// The next file, folder or link. A folder comes before what is in it. The walk ends early if its job stops.
     pub fn next_of_any_type(&mut self) -> Option<Result<Entry, Skipped>> {
         loop {
-            if let Some(skipped) = self.unentered.take() {
+            if let Some(skipped) = self.skipped.pop_front() {
                 return Some(Err(skipped));
             }
             let level = self.levels.last_mut()?;
@@ -111,7 +128,7 @@ impl<'a> Walk<'a> {
                 && (self.levels.len() as u64) < self.last_level
                 && let Err(error) = self.enter(&dir, &name, path)
             {
-                self.unentered = Some(Skipped { path: shown.clone(), reason: error.to_string() });
+                self.skipped.push_back(Skipped::unsearched(shown.clone(), error.to_string()));
             }
             if is_selected {
                 return Some(Ok(Entry { dir, name, path: shown, r#type }));
@@ -129,7 +146,10 @@ impl<'a> Walk<'a> {
                     Gitignore::empty(),
                     Vec::from_iter((path == folder).then(|| (name.into(), EntryType::File))),
                 ),
-                None => (rules(&dir, |_| true), if path == folder { list(&dir)? } else { Vec::new() }),
+                None => (
+                    rules(&dir, path, |_| true, &mut self.skipped),
+                    if path == folder { list(&dir)? } else { Vec::new() },
+                ),
             };
             self.levels.push(Level { dir, path: path.to_owned(), ignored, entries });
         }
@@ -151,7 +171,8 @@ impl<'a> Walk<'a> {
         }
         let dir = parent.open_dir_nofollow(name)?;
         let entries = list(&dir)?;
-        let ignored = rules(&dir, |first| entries.iter().any(|(name, _)| name == first));
+        let ignored =
+            rules(&dir, &path, |first| entries.iter().any(|(name, _)| name == first), &mut self.skipped);
         self.levels.push(Level { dir: dir.into(), path, ignored, entries });
         Ok(())
     }
@@ -201,14 +222,26 @@ fn list(dir: &Dir) -> io::Result<Vec<(OsString, EntryType)>> {
     Ok(entries)
 }
 
-/// Reads a folder's ignore rules. A rule that cannot be read is left out, which only widens the search.
-fn rules(dir: &Dir, has: impl Fn(&str) -> bool) -> Gitignore {
+/// Reads a folder's ignore rules. A rule that cannot be read is left out, which only widens the search. A file that is too
+/// large is added to `skipped`.
+fn rules(dir: &Dir, folder: &Path, has: impl Fn(&str) -> bool, skipped: &mut VecDeque<Skipped>) -> Gitignore {
     let mut builder = None;
     for path in IGNORE_FILES.iter().filter(|path| path.split('/').next().is_some_and(&has)) {
         let mut bytes = Vec::new();
         let read = match open_regular(dir, Path::new(path)) {
             Ok((file, ..=MAX_IGNORE_FILE)) => file.take(MAX_IGNORE_FILE).read_to_end(&mut bytes),
-            _ => continue,
+            Ok(_) => {
+                skipped.push_back(Skipped {
+                    path: folder.join(path).to_string_lossy().into_owned(),
+                    reason: format!(
+                        "its ignore rules are not applied, since it is over {}",
+                        size(MAX_IGNORE_FILE)
+                    ),
+                    is_ignore_file: true,
+                });
+                continue;
+            }
+            Err(_) => continue,
         };
         let builder = builder.get_or_insert_with(|| GitignoreBuilder::new("."));
         for line in

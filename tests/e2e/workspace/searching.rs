@@ -81,6 +81,18 @@ async fn what_could_not_be_searched_is_named() {
 }
 
 #[tokio::test]
+async fn an_ignore_file_that_is_too_large_to_apply_is_named() {
+    let (work, rules) = (Work::new().await, "built\n".repeat(50_000));
+    work.put(".gitignore", &rules).put("sub/.ignore", &rules).put("sub/built", "hit\n");
+    let reason = "its ignore rules are not applied, since it is over 256 KiB";
+    let skipped =
+        json!([{"path": ".gitignore", "reason": reason}, {"path": "sub/.ignore", "reason": reason}]);
+    for op in [search("hit"), search("nowhere"), with(search("hit"), json!({"path": "sub"}))] {
+        assert_eq!(work.passes(op).await["skipped"], skipped);
+    }
+}
+
+#[tokio::test]
 async fn each_match_has_all_of_its_context() {
     let (work, mut random) = (Work::new().await, fastrand::Rng::with_seed(3));
     let all = Vec::from_iter((0..200).map(|n| format!("{} {n}", ["hit", "miss"][random.usize(..6).min(1)])));
