@@ -29,6 +29,8 @@ pub struct InPlace {
     pub writable: Vec<PathBuf>,
     /// Exceptions within those, each folder before its contents.
     pub masks: Vec<(PathBuf, Mask)>,
+    /// Pairs of a file and the file that is seen in its place. Like masks, they take namespaces.
+    pub replaced: Vec<(PathBuf, PathBuf)>,
 }
 
 /// An exception within a granted folder.

@@ -160,6 +160,36 @@ async fn a_folder_of_the_workspace_on_the_hosts_path_gains_it_nothing() {
 }
 
 #[tokio::test]
+async fn a_command_reads_cargos_mirrors_and_not_its_tokens() {
+    let work = Work::new().await;
+    let mirror = "[source.mirror]\nregistry = 'sparse+https://mirror.example.com/'\n";
+    let in_home = work.folder.aside("cargo/config.toml");
+    let scripts = [
+        "grep mirror.example.com $CARGO_HOME/config.toml",
+        "grep mirror.example.com ../.cargo/config",
+        "grep hunter2 $CARGO_HOME/config.toml",
+        "grep hunter2 ../.cargo/config",
+    ];
+    for token in [
+        "",
+        "[registry]\ntoken = 'hunter2'",
+        "[registries]\nown = { index = 'sparse+https://me:hunter2@own.example.com/', token = 'hunter2' }",
+        "# token = 'hunter2'",
+    ] {
+        let config = format!("{mirror}{token}\n");
+        put(&in_home, &config);
+        work.put("../.cargo/config", &config);
+        for system in CONFINING {
+            let mut command = work.exec(&["--allow", "run"]);
+            command.env("CARGO_HOME", work.folder.aside("cargo"));
+            // Only a mount can put a copy in the file's place.
+            let readable = if system == System::WithoutNamespaces && !token.is_empty() { 0 } else { 2 };
+            assert_eq!(system.allowed(&mut command, &scripts), scripts[..readable], "{system:?}: {token}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn globs_hold_in_git_and_in_a_folder_that_is_too_deep_to_list() {
     let work = Work::under(|it| {
         (it.hidden, it.read_only) = (vec![".git/config".into(), "key".into()], vec!["hooks".into()])

@@ -24,6 +24,7 @@ pub(super) struct Covers {
     /// Each writable folder and where it is mounted, with a place for its copy.
     writable: Vec<(CString, CString, Option<OwnedFd>)>,
     masks: Vec<(CString, Mask)>,
+    replaced: Vec<(CString, CString)>,
 }
 
 impl Covers {
@@ -45,6 +46,9 @@ impl Covers {
         for (path, mask) in &files.masks {
             covers.masks.push((terminated(path)?, *mask));
         }
+        for (path, replacement) in &files.replaced {
+            covers.replaced.push((terminated(path)?, terminated(replacement)?));
+        }
         Ok(covers)
     }
 
@@ -54,6 +58,9 @@ impl Covers {
             OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
         for (path, _, copy) in &mut self.writable {
             *copy = Some(open_tree(CWD, &**path, copying)?);
+        }
+        for (path, replacement) in &self.replaced {
+            mount_bind(replacement.as_c_str(), path.as_c_str())?;
         }
         restrict(c"/", MOUNT_ATTR_RDONLY)?;
         for (_, at, copy) in &mut self.writable {

@@ -1,5 +1,6 @@
 //! Turns a workspace's policy into the rules that confine a command on Linux.
 
+mod cargo_config;
 mod masks;
 mod readable;
 
@@ -44,7 +45,8 @@ impl Running {
 }
 
 fn rules(job: &Job, scratch: &Scratch) -> Result<Rules> {
-    let masks = match toolcell_confine::support().map_err(failure)? {
+    let support = toolcell_confine::support().map_err(failure)?;
+    let masks = match support {
         Support::Namespaces => masks::of(job)?,
         Support::WithoutNamespaces if !job.policy.hidden.is_empty() || masks::has_own_globs(job.policy) => {
             return Err(unconfinable("keeping `hidden` and `read_only` closed takes user namespaces"));
@@ -60,7 +62,26 @@ fn rules(job: &Job, scratch: &Scratch) -> Result<Rules> {
             Vec::new()
         }
     };
-    let mut files = InPlace { readable: readable::paths(job), writable: vec![scratch.writable()], masks };
+    let (readable, withheld) = readable::paths(job);
+    let mut files = InPlace { readable, writable: vec![scratch.writable()], masks, replaced: Vec::new() };
+    for (index, config) in withheld.into_iter().enumerate() {
+        if support == Support::Namespaces {
+            // The copy lies beside the writable folder, where no command can change it.
+            let copy = scratch.writable().with_file_name(format!("cargo-config-{index}"));
+            config.write_copy(&copy).map_err(not_started)?;
+            files.readable.push(copy.clone());
+            files.replaced.push((config.path, copy));
+        } else {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                tracing::warn!(
+                    "{} has a token, so commands may not read it, and cargo will fail. Move the token to Cargo's \
+                     credentials.toml.",
+                    config.path.display()
+                );
+            });
+        }
+    }
     let granted = if job.policy.write { &mut files.writable } else { &mut files.readable };
     granted.push(job.root.path.clone());
     let network = if job.policy.network { Network::Host } else { Network::None };

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use toolcell_catalog::internal::ResolvedPath;
 use toolcell_confine::{system_paths, toolchain_paths, without};
 
+use super::cargo_config::CargoConfig;
 use crate::command::environment::{self, HOMES};
 use crate::tools::Job;
 
@@ -20,21 +21,35 @@ const ABOVE: [&str; 7] = [
     "package.json",
 ];
 
-pub(super) fn paths(job: &Job) -> Vec<PathBuf> {
+/// Returns the readable paths, and the files of Cargo's settings that are left out of them for their tokens.
+pub(super) fn paths(job: &Job) -> (Vec<PathBuf>, Vec<CargoConfig>) {
     let workspace = ResolvedPath::of(&job.root.path);
     let private = Vec::from_iter(job.policy.private.iter().map(|path| ResolvedPath::of(path)));
     // A command could have put a link into a workspace, its own or another that is private.
     let avoids_workspace = |resolved: &ResolvedPath| !resolved.passes_through(&workspace);
     let avoids_private = |resolved: &ResolvedPath| !private.iter().any(|it| resolved.passes_through(it));
-    let named = job.policy.readable.iter().map(|path| ResolvedPath::of(path));
-    let candidates = usual(&job.root.path)
-        .into_iter()
-        .map(|path| ResolvedPath::of(&path))
-        .filter(avoids_private)
-        .chain(named);
-    let closed = Vec::from_iter(private.iter().map(|it| it.end().to_owned()));
-    let paths = candidates.filter(avoids_workspace).flat_map(|resolved| without(resolved.end(), &closed));
-    paths.filter(|path| !path.is_symlink()).collect()
+    let named = Vec::from_iter(job.policy.readable.iter().map(|path| ResolvedPath::of(path)));
+    let (mut candidates, mut withheld) = (Vec::new(), Vec::<CargoConfig>::new());
+    for path in usual(&job.root.path) {
+        let resolved = ResolvedPath::of(&path);
+        if !avoids_private(&resolved) || !avoids_workspace(&resolved) {
+            continue;
+        }
+        let end = resolved.end();
+        // Of the usual paths, only Cargo's settings have these names. An operator may grant them, tokens and all.
+        if (path.ends_with("config.toml") || path.ends_with("config"))
+            && !named.iter().any(|it| it.end() == end)
+            && !withheld.iter().any(|it| it.path == end)
+        {
+            withheld.extend(CargoConfig::with_tokens(end));
+        }
+        candidates.push(resolved);
+    }
+    candidates.extend(named.into_iter().filter(avoids_workspace));
+    let mut closed = Vec::from_iter(private.iter().map(|it| it.end().to_owned()));
+    closed.extend(withheld.iter().map(|it| it.path.clone()));
+    let paths = candidates.iter().flat_map(|resolved| without(resolved.end(), &closed));
+    (paths.filter(|path| !path.is_symlink()).collect(), withheld)
 }
 
 fn usual(workspace: &Path) -> Vec<PathBuf> {
