@@ -158,6 +158,23 @@ fn each_value_of_a_table_stays_under_its_column() {
 }
 
 #[test]
+fn hidden_words_do_not_run_into_the_text() {
+    check(&[
+        ("Price <span style='display:none'>99</span>49", "Price 49"),
+        (
+            "4<b hidden>1</b><x-y hidden>2</x-y><u style='top:0;\nVISIBILITY: hidden'>3</u><sup hidden>5</sup>9",
+            "49",
+        ),
+        ("<u hidden>1</u><u>2</u><x-y>3</x-y><i hidden=until-found>4</i>", "23*4*"),
+        ("<table><tr><th>A<tr><td><div hidden>007</div>7</table>", "| A |\n| --- |\n| 7 |"),
+        ("<p>Tab 1<div hidden>Tab 2</div>", "Tab 1\n\nTab 2"),
+        (&format!("{}4<b hidden>1</b>", "<div>".repeat(300)), "4"),
+    ]);
+    let passage = "5 more words".repeat(20);
+    check(&[(&format!("4<span hidden>{passage}</span>9"), &format!("4 {passage} 9"))]);
+}
+
+#[test]
 fn spans_cannot_fill_the_memory() {
     let wide = format!("<table><tr>{}{}", "<td colspan=1000 rowspan=0>x".repeat(100), "<tr>".repeat(1000));
     let long = format!("<table><tr><td>a<td rowspan=0>{}{}", "x".repeat(20_000), "<tr>".repeat(1000));

@@ -53,14 +53,12 @@ pub fn options(handlers: &dyn Handlers, select: &Element) -> Option<HandlerResul
     (!options.is_empty()).then(|| format!("(options: {})", options.join("; ")).into())
 }
 
-/// Converts an element whose style or class hides it, strikes it out, or makes it a superscript or subscript.
+/// Converts an element whose style or class strikes it out, or makes it a superscript or subscript.
 pub fn styled(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     let node = element.node;
     let style = style_of(node);
-    // A hidden sort key would run into the number beside it, and KaTeX repeats each formula as loose characters.
-    let is_hidden = style.contains("display:none") || node.attr("hidden").is_some();
-    let is_in_cell = || node.parent().is_some_and(|parent| has_tag(&parent, &["td", "th"]));
-    if element.tag == "span" && ((is_hidden && is_in_cell()) || has_class(node, "katex-html")) {
+    // KaTeX repeats each formula as loose characters.
+    if element.tag == "span" && has_class(node, "katex-html") {
         return None;
     }
     let mut result = handlers.fallback(element)?;
@@ -80,8 +78,9 @@ pub fn is_struck_out(node: &Node) -> bool {
     style_of(node).contains("line-through") || has_class(node, "line-through")
 }
 
-fn style_of(node: &Node) -> String {
-    node.attr("style").map(|it| it.to_ascii_lowercase().replace(' ', "")).unwrap_or_default()
+/// An element's own style, in lower case and without white space.
+pub fn style_of(node: &Node) -> String {
+    node.attr("style").map(|it| it.to_ascii_lowercase().replace(char::is_whitespace, "")).unwrap_or_default()
 }
 
 fn has_class(node: &Node, name: &str) -> bool {

@@ -8,7 +8,7 @@ use toolcell_sdk::http::resolve;
 
 use super::table::Tables;
 use super::text::{NON_CONTENT_TAGS, one_line};
-use super::{aria, inline, list, math};
+use super::{aria, hidden, inline, list, math};
 
 /// The elements whose own style is read. The table handler reads the styles of rows and cells itself.
 const STYLED: &[&str] = &[
@@ -21,6 +21,9 @@ pub fn converter(root: &Node, base: String, tables: Tables) -> HtmlToMarkdown {
     let (for_images, for_frames) = (base.clone(), base.clone());
     let mut table_tags = aria::table_tags(root);
     table_tags.insert("table".to_owned());
+    let mut hidden_tags = hidden::tags(root);
+    // The converter panics at a handler without tags.
+    hidden_tags.insert("span".to_owned());
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
         ul_bullet_spacing: 1,
@@ -48,6 +51,7 @@ pub fn converter(root: &Node, base: String, tables: Tables) -> HtmlToMarkdown {
             Some(math::formula(element.node).into())
         })
         .add_handler(table_tags.iter().map(String::as_str).collect(), tables)
+        .add_handler(hidden_tags.iter().map(String::as_str).collect(), hidden::convert)
         .build()
 }
 
