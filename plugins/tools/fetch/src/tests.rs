@@ -175,6 +175,25 @@ fn hidden_words_do_not_run_into_the_text() {
 }
 
 #[test]
+fn a_cell_with_only_an_image_is_not_empty() {
+    for (cell, text) in [
+        ("<img src=tick.png>", "[image]"),
+        (" <a href=x><img src=tick.png alt=''></a> ", "[image]"),
+        ("<svg><path/></svg>", "[image]"),
+        ("<svg><title>Yes</title></svg>", "[image: Yes]"),
+        ("<i role=img aria-label=No></i>", "[image: No]"),
+        ("<img src=flag.png>Peru", "Peru"),
+        ("<img src=tick.png hidden>", ""),
+    ] {
+        check(&[(
+            &format!("<table><tr><th>A<tr><td>{cell}</table>"),
+            &format!("| A |\n| --- |\n| {text} |"),
+        )]);
+    }
+    check(&[("<table role=presentation><tr><td><img src=spacer.gif><td>Text</table>", "Text")]);
+}
+
+#[test]
 fn spans_cannot_fill_the_memory() {
     let wide = format!("<table><tr>{}{}", "<td colspan=1000 rowspan=0>x".repeat(100), "<tr>".repeat(1000));
     let long = format!("<table><tr><td>a<td rowspan=0>{}{}", "x".repeat(20_000), "<tr>".repeat(1000));

@@ -7,9 +7,10 @@ use htmd::Element;
 use htmd::element_handler::{Context, ElementHandler, HandlerResult, Handlers};
 use htmd::node::Node;
 
-use super::aria;
 use super::inline::{is_struck_out, struck_out};
-use super::text::{children, has_role, has_tag, one_line};
+use super::nesting::walk;
+use super::text::{children, has_role, has_tag, one_line, plain_text};
+use super::{aria, hidden};
 
 /// The bytes that a page's tables may take. With spans, a small page could otherwise fill any memory.
 const MAX_SIZE: usize = 16 << 20;
@@ -26,6 +27,8 @@ pub struct Tables {
 
 struct Cell {
     markdown: String,
+    /// What stands for the cell's image, if the cell has nothing else. A table that lays out the page omits it.
+    image: Option<String>,
     is_header: bool,
     /// The first column that the cell covers.
     column: usize,
@@ -111,7 +114,8 @@ impl Tables {
                     if is_struck_out(&cell) || is_struck_out(row) {
                         markdown = struck_out(&markdown);
                     }
-                    grid.cells.push(Cell { markdown, is_header, column });
+                    let image = if markdown.is_empty() { image_mark(&cell) } else { None };
+                    grid.cells.push(Cell { markdown, image, is_header, column });
                     column = end;
                 }
             }
@@ -121,7 +125,11 @@ impl Tables {
 
     /// Writes the grid as Markdown, which has no spans, so a value is repeated in each slot that it covers.
     fn write(&self, grid: &Grid, columns: &[usize]) -> Option<String> {
-        let texts: Vec<_> = grid.cells.iter().map(|cell| on_one_line(&cell.markdown)).collect();
+        let texts: Vec<_> = grid
+            .cells
+            .iter()
+            .map(|cell| on_one_line(cell.image.as_ref().unwrap_or(&cell.markdown)))
+            .collect();
         let mut lines = Vec::new();
         if !grid.starts_with_header() {
             lines.push(format!("|{}", "  |".repeat(columns.len())));
@@ -184,6 +192,18 @@ fn content(handlers: &dyn Handlers, part: &Node, context: Context) -> String {
     } else {
         handlers.handle(part, context).map(|it| it.content).unwrap_or_default()
     }
+}
+
+/// Marks a cell's image, such as a tick, so that the cell does not read as empty.
+fn image_mark(cell: &Node) -> Option<String> {
+    let mut nodes = walk(cell.clone(), hidden::is_left_out).map(|(node, _)| node);
+    let image = nodes.find(|it| has_tag(it, &["img", "svg"]) || has_role(it, &["img"]))?;
+    let labels = ["aria-label", "title"].into_iter().filter_map(|name| Some(one_line(&image.attr(name)?)));
+    let titles = children(&image).filter(|it| has_tag(it, &["title"])).map(|it| plain_text(it, |_| false));
+    Some(match labels.chain(titles).find(|label| !label.is_empty()) {
+        Some(label) => format!("[image: {label}]"),
+        None => "[image]".to_owned(),
+    })
 }
 
 /// A cell's column or row span. Browsers read only the leading digits, as in `100%`.
