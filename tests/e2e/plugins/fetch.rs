@@ -112,6 +112,12 @@ async fn a_pdf_gives_its_text() {
         (r"[(Caf) 20 (\351) -280 (\001ne)] TJ (next) ' 0 -30 Td (far) Tj", "Café fine\nnext\n\nfar"),
         ("(Tea) Tj 100 0 Td (4.50) Tj", "Tea\t4.50"),
         (
+            "(Item) Tj 100 0 Td (Debit) Tj 100 0 Td (Credit) Tj -200 -12 Td (Rent) Tj 105 0 Td (500) Tj \
+             -105 -12 Td (Refund) Tj 210 0 Td (500) Tj",
+            "Item\tDebit\tCredit\nRent\t500\nRefund\t\t500",
+        ),
+        ("100 0 Td (In) Tj 100 0 Td (Out) Tj -200 -12 Td (Tea) Tj 100 0 Td (5) Tj", "\tIn\tOut\nTea\t5"),
+        (
             "(2) Tj /Latin 7 Tf 4 Ts (32) Tj /Latin 10 Tf 0 Ts ( H) Tj /Latin 7 Tf -2 Ts (n+1) Tj",
             "2^32 H_(n+1)",
         ),

@@ -1,5 +1,7 @@
 //! Reads web pages, PDFs and images for a model. Text comes a part at a time.
 
+#[cfg(any(test, target_family = "wasm"))]
+mod columns;
 mod compression;
 mod decode;
 mod document;

@@ -6,6 +6,7 @@ use hayro_font::kurbo::Vec2;
 use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::columns::{self, Cell, Row};
 use crate::scripts::has_plain_end;
 
 // These distances are in ems.
@@ -14,6 +15,7 @@ const COLUMN_GAP: f64 = 1.8;
 const SCRIPT_SHIFT: f64 = 0.1;
 const LINE_SHIFT: f64 = 0.6;
 const PARAGRAPH_SHIFT: f64 = 1.7;
+const MAX_ROW_SHIFT: f64 = 5.0;
 /// A superscript or subscript is smaller than this share of the text that it belongs to.
 const SCRIPT_SIZE: f64 = 0.9;
 /// The accents that TeX draws as glyphs of their own, each with its combining form.
@@ -80,37 +82,62 @@ impl Glyph {
 
 /// A page's text. Lines keep the order in which they are drawn, which is mostly the reading order, even across columns.
 pub fn text(mut glyphs: Vec<Glyph>) -> String {
-    let (mut text, mut previous) = (String::new(), None);
+    let (mut lines, mut rows) = (Vec::new(), Vec::new());
+    let mut previous: Option<(f64, Vec2)> = None;
     for line in glyphs.chunk_by_mut(Glyph::continues_on_line) {
-        let words = if line.iter().any(|it| is_right_to_left(it.first_character())) {
+        let is_reordered = line.iter().any(|it| is_right_to_left(it.first_character()));
+        if is_reordered {
             line.sort_by(|a, b| a.x.total_cmp(&b.x));
-            in_reading_order(&pieces(line))
-        } else {
-            pieces(line).concat()
-        };
-        if words.trim().is_empty() {
+        }
+        let (y, direction, em) = (line[0].y, line[0].direction, line[0].em_with(&line[0]));
+        let (pieces, cells) = pieces(line);
+        if pieces.iter().all(|piece| piece.trim().is_empty()) {
             continue;
         }
-        let first = &line[0];
-        if let Some(y) = previous.replace(first.y) {
-            let is_paragraph = (y - first.y).abs() > PARAGRAPH_SHIFT * first.em_with(first);
-            text += if is_paragraph { "\n\n" } else { "\n" };
-        }
-        text += words.trim();
+        let line_break = match previous {
+            None => "",
+            Some((above, _)) if (above - y).abs() > PARAGRAPH_SHIFT * em => "\n\n",
+            Some(_) => "\n",
+        };
+        let follows_closely = previous.is_some_and(|(above, heading)| {
+            (above - y).abs() <= MAX_ROW_SHIFT * em && heading.dot(direction) > 0.9
+        });
+        previous = Some((y, direction));
+        lines.push((line_break, pieces, is_reordered));
+        rows.push(Row { cells, follows_closely });
+    }
+    let mut text = String::new();
+    for ((line_break, pieces, is_reordered), tabs) in lines.into_iter().zip(columns::tabs(&rows)) {
+        let pieces = with_tabs(&pieces, &tabs);
+        let words = if is_reordered { in_reading_order(&pieces) } else { pieces.concat() };
+        text += line_break;
+        text += words.trim_end().trim_start_matches(|it: char| it.is_whitespace() && it != '\t');
     }
     text
 }
 
-/// The texts of a line's glyphs, with the spaces and the signs of scripts between them.
-fn pieces(line: &mut [Glyph]) -> Vec<&str> {
+/// Puts the given numbers of tabs around a line's cells. Those after the last come first in a line of Hebrew.
+fn with_tabs<'a>(pieces: &[&'a str], tabs: &[usize]) -> Vec<&'a str> {
+    let (mut cells, mut padded) = (pieces.split(|piece| *piece == "\t"), Vec::new());
+    for &count in tabs {
+        padded.extend(std::iter::repeat_n("\t", count));
+        padded.extend_from_slice(cells.next().unwrap_or_default());
+    }
+    padded
+}
+
+/// The texts of a line's glyphs, with the spaces and the signs of scripts between them, and the line's cells. A tab
+/// stands between two cells, and nowhere else.
+fn pieces(line: &mut [Glyph]) -> (Vec<&str>, Vec<Cell>) {
     attach_accents(line);
     let mut pieces = Vec::new();
+    let mut cells: Vec<Cell> = Vec::new();
     let (mut previous, mut base): (Option<&Glyph>, Option<&Glyph>) = (None, None);
     // The sign of the open script, and the index of its first piece.
     let mut script: Option<(&str, usize)> = None;
     let mut has_space = false;
     for glyph in line.iter().filter(|glyph| !glyph.text.is_empty()) {
-        if &*glyph.text == " " {
+        if matches!(&*glyph.text, " " | "\t") {
             has_space = true;
             continue;
         }
@@ -121,11 +148,20 @@ fn pieces(line: &mut [Glyph]) -> Vec<&str> {
             _ if has_space || gap > WORD_GAP || (gap < -1.5 && sign.is_none()) => " ",
             _ => "",
         };
+        let end = glyph.x + glyph.width.max(WORD_GAP * glyph.size);
+        let has_digit = glyph.first_character().is_numeric();
+        match cells.last_mut() {
+            Some(cell) if separator != "\t" => {
+                (cell.start, cell.end) = (cell.start.min(glyph.x), cell.end.max(end));
+                cell.has_digit |= has_digit;
+            }
+            _ => cells.push(Cell { start: glyph.x, end, has_digit }),
+        }
         let sign = sign.filter(|_| separator != "\t");
         if let Some((_, start)) = script.take_if(|(open, _)| Some(*open) != sign) {
             end_script(&mut pieces, start, separator.chars().next().unwrap_or(glyph.first_character()));
         }
-        pieces.push(separator);
+        pieces.push(if previous.is_some() { separator } else { "" });
         match sign {
             Some(sign) if script.is_none() => {
                 pieces.push(sign);
@@ -141,7 +177,7 @@ fn pieces(line: &mut [Glyph]) -> Vec<&str> {
         end_script(&mut pieces, start, ' ');
     }
     pieces.retain(|piece| !piece.is_empty());
-    pieces
+    (pieces, cells)
 }
 
 /// Puts the script from `start` on in parentheses, if its end would be ambiguous before the character `next`.

@@ -37,7 +37,9 @@ pub fn read(bytes: Vec<u8>) -> Result<(Option<String>, String), String> {
     for (number, page) in (1..).zip(pdf.pages().iter()) {
         let glyphs =
             content::glyphs(page, &mut fonts).map_err(|why| format!("has a page {number} that {why}"))?;
-        pages.push([layout::text(glyphs), form_fields(page)].join("\n\n").trim().to_owned());
+        let text = [layout::text(glyphs), form_fields(page)].join("\n\n");
+        // A tab at the start stands for an empty cell.
+        pages.push(text.trim_start_matches('\n').trim_end().to_owned());
     }
     check_legible(&pages)?;
     let title = pdf.metadata().title.as_deref().map(strings::decode).filter(|it| !it.trim().is_empty());
