@@ -20,20 +20,76 @@ export function parse(text, reviver) {
   });
 }
 
-/** Writes a value that leaves the script. `attach` says what stands for an attachment. */
+/** A value in a tool's arguments that JSON would turn into another. */
+class Unwritable extends Error {}
+
+const exactReplacer = replacer(
+  (attachment) => attachment.data,
+  (what) => {
+    throw new Unwritable(what);
+  },
+);
+
+/** Writes a result or a log line, with a stand-in for what JSON lacks. `attach` gives that for an attachment. */
 export function write(value, attach) {
-  const isSimple = typeof value !== "object" && typeof value !== "function";
-  const text = (isSimple ? stringify(value) : stringify(value, (_, part) => plain(part, attach))) ?? "null";
+  if (typeof value === "string" || Number.isFinite(value)) {
+    return wellFormed(stringify(value));
+  }
+  const lenientReplacer = replacer(attach, (what, standIn) => standIn ?? what);
+  return wellFormed(stringify(value, lenientReplacer));
+}
+
+/** Writes a tool's arguments. What JSON lacks is an error here, since a tool would act on a stand-in. */
+export function writeArguments(tool, value) {
+  try {
+    return wellFormed(stringify(value, exactReplacer));
+  } catch (error) {
+    if (error instanceof Unwritable) {
+      throw new TypeError(`${tool} was not called: ${locate(value, error)}, which JSON cannot hold.`);
+    }
+    throw error;
+  }
+}
+
+/** Says where the arguments have an unwritable value. Only a failed call pays for this second pass. */
+function locate(value, firstError) {
+  const paths = new Map();
+  let path;
+  try {
+    stringify(value, function (key, part) {
+      path = paths.has(this) ? paths.get(this) + (Array.isArray(this) ? `[${key}]` : `.${key}`) : "args";
+      const written = exactReplacer.call(this, key, part);
+      paths.set(written, path);
+      return written;
+    });
+  } catch (error) {
+    return `${path} is ${error.message}`;
+  }
+  // An iterator gives its values only once.
+  return `a value in args is ${firstError.message}`;
+}
+
+/** Returns a replacer for `stringify`. `unwritable` gets the name of a value that JSON lacks, and any stand-in. */
+function replacer(attach, unwritable) {
+  return function (key, part) {
+    if (typeof part !== "object") {
+      return typeof part !== "number" || Number.isFinite(part) ? part : unwritable(String(part));
+    }
+    if (part === null) {
+      return this[key] instanceof Date ? unwritable("Invalid Date") : null;
+    }
+    return part.constructor === Object || Array.isArray(part) ? part : plain(part, attach, unwritable);
+  };
+}
+
+function wellFormed(text = "null") {
   // Half of a surrogate pair, as `slice` leaves it, is no character, and the host would refuse it.
   return text.includes("\\ud")
     ? text.replace(LONE_SURROGATE, (found) => (found.length === 2 ? found : "\ufffd"))
     : text;
 }
 
-function plain(value, attach) {
-  if (typeof value !== "object" || value === null || value.constructor === Object || Array.isArray(value)) {
-    return value;
-  }
+function plain(value, attach, unwritable) {
   if (value instanceof Promise) {
     throw new TypeError("a promise is where a value is needed. Put `await` before it, or use Promise.all.");
   }
@@ -44,7 +100,16 @@ function plain(value, attach) {
     return { name: value.name, message: value.message, ...value };
   }
   if (value instanceof Map) {
-    return [...value.keys()].some((key) => typeof key === "object") ? [...value] : Object.fromEntries(value);
+    if ([...value.keys()].some((key) => typeof key === "object")) {
+      return [...value];
+    }
+    const object = Object.fromEntries(value);
+    return Object.keys(object).length === value.size
+      ? object
+      : unwritable("a Map whose keys are not distinct as strings", [...value]);
+  }
+  if (value instanceof Number && !Number.isFinite(value.valueOf())) {
+    return unwritable(String(value));
   }
   if (value instanceof RegExp || value instanceof URLSearchParams) {
     return String(value);

@@ -1,7 +1,7 @@
 // `tools`, `search` and `describe`.
 
 import { withAttachments } from "./attachments.js";
-import { parse, write } from "./json.js";
+import { parse, writeArguments } from "./json.js";
 
 const { addCall, describe, fail, names, search } = globalThis.native;
 /** What the language asks any object for when it needs a text. Like `then`, these are not taken for operations. */
@@ -14,11 +14,9 @@ const PATH = Symbol("path");
 export const failedCalls = new WeakMap();
 export const calls = { made: 0, limit: 0 };
 
-const inBase64 = (attachment) => attachment.data;
-
 function call(tool, parameters) {
   if (calls.made < calls.limit) {
-    const text = write(parameters ?? {}, inBase64);
+    const text = writeArguments(tool, parameters ?? {});
     calls.made += 1;
     return addCall(tool, text, calls.made <= CALLS_WITH_LINE ? new Error() : undefined);
   }

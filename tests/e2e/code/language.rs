@@ -96,10 +96,36 @@ async fn no_value_is_silently_lost() {
             json!([{"a": [1]}, [1], "1970-01-01T00:00:00.000Z", "/a/g"]),
         ),
         ("return (await Promise.allSettled([tools.no.such()]))[0].reason.kind", json!("unknown_tool")),
+        ("return 0 / 0", json!("NaN")),
+        (
+            "return { avg: 0 / 0, ends: [1 / 0, -1 / 0, null], on: new Date('x') }",
+            json!({"avg": "NaN", "ends": ["Infinity", "-Infinity", null], "on": "Invalid Date"}),
+        ),
+        ("return new Map([[1, 'a'], ['1', 'b']])", json!([[1, "a"], ["1", "b"]])),
         ("return new TypeError('t')", json!({"name": "TypeError", "message": "t"})),
         (r"return ['🙂'.slice(0, 1), '\\ud83d']", json!(["\u{fffd}", "\\ud83d"])),
     ])
     .await;
+}
+
+#[tokio::test]
+async fn an_argument_that_json_cannot_hold_is_an_error_but_can_be_logged() {
+    let scripts = Scripts::start().await;
+    for (arguments, words) in [
+        ("{ limit: Number('x') }", "args.limit is NaN"),
+        ("{ a: [{}, { b: new Set([-1 / 0]) }] }", "args.a[1].b[0] is -Infinity"),
+        ("{ since: new Date('x') }", "args.since is Invalid Date"),
+        ("{ m: new Map([[1, 'a'], ['1', 'b']]) }", "args.m is a Map whose keys"),
+    ] {
+        let code = format!("try {{ await tools.shop.echo({arguments}) }} catch (e) {{ return String(e) }}");
+        let report = scripts.report(&code).await;
+        assert_has(
+            report["result"].as_str().unwrap(),
+            &format!("TypeError: shop.echo was not called: {words}"),
+        );
+    }
+    let report = scripts.report("console.log(NaN, { a: 1 / 0 })").await;
+    assert_eq!(report["logs"], json!([r#"NaN {"a":"Infinity"}"#]));
 }
 
 #[tokio::test]
