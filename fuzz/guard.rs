@@ -34,7 +34,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let Some(streamed) = run("stream", &[text]) else { return };
     assert_eq!(run("stream", &characters).as_ref(), Some(&streamed));
 
-    // Stream mode must also reject a call that repeats a key.
+    // Stream mode also rejects a key that is repeated with an equal value.
     if !streamed.content.contains("is given twice") {
         let values = |it: &Outcome| {
             Vec::from_iter(

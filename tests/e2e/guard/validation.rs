@@ -295,7 +295,7 @@ async fn a_repeated_key_cannot_carry_a_value_past_the_check() {
     let options = taking(json!({"properties": {"x": {"type": "string", "pattern": "^good$"}}}));
     for mode in ["hold", "stream"] {
         let got = Guarded::run(&scope, &options.clone().set("mode", mode), &[&text]).await;
-        assert!(got.calls.iter().all(|call| !call.arguments.contains("bad")), "{got:?}");
+        got.assert_rejects("`x` is given twice");
     }
 }
 

@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 
 pub(crate) use self::balance::{Balance, Progress};
 pub(crate) use self::decimal::Decimal;
-pub(crate) use self::parse::{ParseError, parse};
+pub(crate) use self::parse::{ParseError, parse, parse_arguments};
 pub(crate) use self::string::repair_string;
 
 /// The deepest nesting that serde_json, and so the host, can read.

@@ -21,6 +21,8 @@ mod pass_through;
 mod python;
 mod scan;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use std::cell::RefCell;

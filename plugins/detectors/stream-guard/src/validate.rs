@@ -67,6 +67,8 @@ struct Call {
     arguments: String,
     /// The key and the text of raw values that were read as another type, but may be meant as strings.
     ambiguous: Vec<(String, String)>,
+    /// A key that is repeated inside a raw value, which `arguments` cannot show.
+    repeated_key: Option<String>,
     /// In `stream` mode, tracks which arguments the client already has.
     stream: Option<Box<ArgumentStream>>,
 }
@@ -159,8 +161,15 @@ impl Validator {
             return self.stop(Stop::CallCap(MAX_OPEN_CALLS), None, None);
         }
         let name = checks::declared_name(name, &self.tools).to_owned();
-        let mut call =
-            Call { source, name, id, arguments: String::new(), ambiguous: Vec::new(), stream: None };
+        let mut call = Call {
+            source,
+            name,
+            id,
+            arguments: String::new(),
+            ambiguous: Vec::new(),
+            repeated_key: None,
+            stream: None,
+        };
         // While an earlier call is open, this one must neither stop the response nor overtake it.
         if self.open.is_empty() {
             match self.admit(&call.name) {
@@ -221,7 +230,7 @@ impl Validator {
             RawValue::Text(text) if Types::of(&shape).has_string() => Some(text.clone()),
             _ => None,
         };
-        let value = raw.into_json(&shape);
+        let value = raw.into_json(&shape, &mut call.repeated_key);
         call.ambiguous.retain(|(earlier, _)| earlier != key);
         if let Some(text) = text
             && value.as_str().is_none()
@@ -314,8 +323,8 @@ impl Validator {
             Err(Some(error)) => return Err(refused(format!("its arguments are {error}"))),
             Err(None) => return Err(refused("its arguments are not a JSON object".to_owned())),
         };
-        if let Some(key) = call.stream.as_ref().and_then(|stream| stream.repeated_key.as_ref()) {
-            return Err(refused(format!("its parameter `{}` is given twice", clip(key))));
+        if let Some(key) = call.repeated_key.clone().or_else(|| call.stream.as_ref()?.repeated_key.clone()) {
+            return Err(refused(format!("its arguments are {}", ParseError::RepeatedKey(key))));
         }
         let shape = Shape::of(&schema);
         let has_no_arguments_yet = members.is_empty() && shape.has_parameters();

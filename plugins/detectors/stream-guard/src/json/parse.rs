@@ -1,5 +1,4 @@
-//! Parses a complete JSON text. Parsing is strict, except for the mistakes in strings that [`repair_string`] fixes. If
-//! a key is repeated, its last value wins.
+//! Parses a complete JSON text. Parsing is strict, except for the mistakes in strings that [`repair_string`] fixes.
 
 use std::fmt;
 
@@ -11,20 +10,32 @@ pub(crate) enum ParseError {
     /// Holds an excerpt that starts at the first invalid token.
     Invalid(String),
     TooDeep(usize),
+    /// Holds a key that one object has with two different values.
+    RepeatedKey(String),
 }
 
+/// If a key is repeated, its last value wins.
 pub(crate) fn parse(text: &str, max_depth: usize) -> Result<Json, ParseError> {
-    let mut reader = Reader { rest: text, max_depth };
-    let value = reader.value(1)?;
-    if reader.skip_space().is_empty() { Ok(value) } else { Err(reader.error()) }
+    Reader { rest: text, max_depth, last_value_wins: true }.whole()
+}
+
+/// Parses a call's arguments or a part of them, where to choose between two values of a key would be a guess.
+pub(crate) fn parse_arguments(text: &str, max_depth: usize) -> Result<Json, ParseError> {
+    Reader { rest: text, max_depth, last_value_wins: false }.whole()
 }
 
 struct Reader<'a> {
     rest: &'a str,
     max_depth: usize,
+    last_value_wins: bool,
 }
 
 impl Reader<'_> {
+    fn whole(mut self) -> Result<Json, ParseError> {
+        let value = self.value(1)?;
+        if self.skip_space().is_empty() { Ok(value) } else { Err(self.error()) }
+    }
+
     fn value(&mut self, depth: usize) -> Result<Json, ParseError> {
         match self.skip_space().bytes().next() {
             Some(b'{' | b'[') if depth > self.max_depth => Err(ParseError::TooDeep(self.max_depth)),
@@ -33,8 +44,13 @@ impl Reader<'_> {
                 self.elements('}', |reader| {
                     let key = reader.string()?;
                     reader.expect(':')?;
-                    members.insert(key, reader.value(depth + 1)?);
-                    Ok(())
+                    let (index, earlier) = members.insert_full(key, reader.value(depth + 1)?);
+                    match earlier.filter(|_| !reader.last_value_wins).zip(members.get_index(index)) {
+                        Some((earlier, (key, value))) if earlier != *value => {
+                            Err(ParseError::RepeatedKey(key.clone()))
+                        }
+                        _ => Ok(()),
+                    }
                 })?;
                 Ok(Json::Object(Box::new(members)))
             }
@@ -135,6 +151,7 @@ impl fmt::Display for ParseError {
             Self::Unfinished => f.write_str("not valid JSON: the text ends too soon"),
             Self::Invalid(at) => write!(f, "not valid JSON at {at:?}"),
             Self::TooDeep(limit) => write!(f, "nested too deep: the limit is {limit} levels"),
+            Self::RepeatedKey(key) => write!(f, "ambiguous: `{key:.100}` is given twice"),
         }
     }
 }

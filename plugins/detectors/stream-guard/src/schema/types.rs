@@ -79,9 +79,9 @@ impl Types {
 fn parse_literal(text: &str, max_depth: usize) -> Result<Json, ParseError> {
     let text = text.trim();
     let is_python = matches!(text, "None" | "True" | "False") || text.starts_with(['[', '{', '(', '\'']);
-    match json::parse(text, max_depth) {
+    match json::parse_arguments(text, max_depth) {
         Err(error @ (ParseError::Invalid(_) | ParseError::Unfinished)) if is_python => {
-            json::parse(&python::to_json(text).ok_or(error)?, max_depth)
+            json::parse_arguments(&python::to_json(text).ok_or(error)?, max_depth)
         }
         parsed => parsed,
     }

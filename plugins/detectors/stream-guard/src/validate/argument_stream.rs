@@ -21,7 +21,7 @@ pub(super) struct ArgumentStream {
     sent: HashSet<String>,
     /// Whether streaming has stopped, at a value that the final check may give another type.
     pub is_paused: bool,
-    /// A key that was repeated after its first value had been sent. The final check would see only the last value.
+    /// A key that was repeated after its first value had been sent. The final check lets an equal value pass.
     pub repeated_key: Option<String>,
 }
 
@@ -130,7 +130,8 @@ impl ArgumentStream {
                 _ => return None,
             },
             Step::Holding { key, from } if has_ended => {
-                let mut value = json::parse(&arguments[from..self.at], repair.options.max_depth - 1).ok()?;
+                let mut value =
+                    json::parse_arguments(&arguments[from..self.at], repair.options.max_depth - 1).ok()?;
                 let shape = Shape::of(&self.schema);
                 repair.member(&shape, &key, &mut value, 1);
                 if !self.is_paused && !repair.is_unset(&shape, &key, &value) {

@@ -63,11 +63,12 @@ pub(super) fn object(text: &str, options: &Options) -> Result<Box<Members>, Opti
     if text.chars().all(json::is_space) {
         return Ok(Box::default());
     }
-    match json::parse(text, options.max_depth)? {
+    match json::parse_arguments(text, options.max_depth)? {
         Json::Object(members) => Ok(members),
         // Models copy this from OpenAI's API, where the arguments are a string.
-        Json::String(inner) if options.coerce => match json::parse(&inner, options.max_depth) {
+        Json::String(inner) if options.coerce => match json::parse_arguments(&inner, options.max_depth) {
             Ok(Json::Object(members)) => Ok(members),
+            Err(error @ ParseError::RepeatedKey(_)) => Err(Some(error)),
             _ => Err(None),
         },
         _ => Err(None),
