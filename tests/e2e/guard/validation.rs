@@ -14,7 +14,7 @@ fn taking(schema: Value) -> GuardOptions {
 
 #[tokio::test]
 async fn only_a_required_parameter_takes_its_default() {
-    let properties = json!({"a": {"default": 3}, "b": {"default": 4}, "c": {"$ref": "#/$defs/c"}});
+    let properties = json!({"a": {"default": 3}, "b": {"default": 4}, "z": {}, "c": {"$ref": "#/$defs/c"}});
     let schema =
         json!({"properties": properties, "required": ["a", "c"], "$defs": {"c": {"default": [true]}}});
     let got = Guarded::of(&scope().await, &taking(schema), &hermes("t", r#"{"z": 1}"#)).await;

@@ -49,11 +49,7 @@ impl<'a> Shape<'a> {
     }
 
     pub fn member(&self, key: &str) -> Self {
-        let other = |schema: &'a Json| {
-            let mut patterns = schema.get("patternProperties").and_then(Json::members).into_iter().flatten();
-            let matching = patterns.find(|(pattern, _)| compile(pattern).is_some_and(|it| it.is_match(key)));
-            matching.map(|(_, it)| it).or(schema.get("additionalProperties"))
-        };
+        let other = |schema: &'a Json| pattern_schema(schema, key).or(schema.get("additionalProperties"));
         self.below(|schema| schema.get("properties").and_then(|it| it.get(key)).or_else(|| other(schema)))
     }
 
@@ -101,6 +97,13 @@ impl<'a> Shape<'a> {
         self.all("properties").any(|properties| properties.get(key).is_some())
     }
 
+    /// Whether the schemas name a key, outright or by a pattern.
+    fn knows(&self, key: &str) -> bool {
+        self.declares(key)
+            || self.required().any(|required| required == key)
+            || self.schemas.iter().any(|(schema, _)| pattern_schema(schema, key).is_some())
+    }
+
     /// The keys that an object must have. If several branches describe objects, their own required keys are left out.
     pub fn required(&self) -> impl Iterator<Item = &'a str> {
         let is_sole_form = self
@@ -116,6 +119,11 @@ impl<'a> Shape<'a> {
 
 fn listed<'a>(schema: &'a Json, keyword: &str) -> &'a [Json] {
     schema.get(keyword).map_or(&[], Json::items)
+}
+
+fn pattern_schema<'a>(schema: &'a Json, key: &str) -> Option<&'a Json> {
+    let mut patterns = schema.get("patternProperties")?.members()?.iter();
+    patterns.find(|(pattern, _)| compile(pattern).is_some_and(|it| it.is_match(key))).map(|(_, it)| it)
 }
 
 /// Returns `None` for a pattern that `regex_lite` does not support, such as one with a look-ahead.

@@ -54,3 +54,18 @@ fn a_key_with_two_values_is_rejected() {
     let text = qwen(r#"<parameter=s>{"k":1,"k":2}</parameter>"#);
     check(&schema, "qwen3-xml", &text, Ok(r#"{"s":"{\"k\":1,\"k\":2}"}"#));
 }
+
+#[test]
+fn no_default_is_taken_beside_an_unknown_key() {
+    let properties = json!({"scope": {"default": "all"}, "more": {"items": {"$ref": "#"}}});
+    let schema = json!({"properties": properties, "patternProperties": {"^x-": {}}, "required": ["scope"]});
+    let rejected = Err("`scope` is missing, and `scop` is not a parameter");
+    for (arguments, expected) in [
+        (r#"{"scop":"tmp"}"#, rejected),
+        (r#"{"scope":"a","more":[{"scop":"tmp"}]}"#, rejected),
+        (r#"{"scope":"a","scop":"tmp"}"#, Ok(r#"{"scope":"a","scop":"tmp"}"#)),
+        (r#"{"x-id":1,"more":[{}]}"#, Ok(r#"{"x-id":1,"more":[{"scope":"all"}],"scope":"all"}"#)),
+    ] {
+        check(&schema, "hermes", &hermes(arguments), expected);
+    }
+}

@@ -328,10 +328,11 @@ impl Validator {
         }
         let shape = Shape::of(&schema);
         let has_no_arguments_yet = members.is_empty() && shape.has_parameters();
-        Repair::new(&self.options, &call.name).object(&shape, &mut members, 1);
+        let repaired = Repair::new(&self.options, &call.name).object(&shape, &mut members, 1);
         if !is_closed && (has_no_arguments_yet || shape.required().any(|key| !members.contains_key(key))) {
             return Err(Stop::Truncated);
         }
+        repaired.map_err(refused)?;
         let hint = if self.has_hinted { None } else { checks::hint(&call.name, &shape, &members) };
         let mut arguments = Json::Object(members);
         if let Err(why) = schema::check(&schema, &arguments, call.arguments.len()) {

@@ -22,19 +22,27 @@ impl<'a> Repair<'a> {
         Self { options, tool, fills_defaults: true }
     }
 
-    /// Repairs the members of an object that is nested `depth` levels deep.
-    pub fn object(&self, shape: &Shape, members: &mut Members, depth: usize) {
-        members.retain(|key, value| {
-            self.member(shape, key, value, depth);
-            !self.is_unset(shape, key, value)
-        });
+    /// Repairs the members of an object that is nested `depth` levels deep. The error tells the model why a repair
+    /// would be a guess.
+    pub fn object(&self, shape: &Shape, members: &mut Members, depth: usize) -> Result<(), String> {
+        for (key, value) in members.iter_mut() {
+            self.member(shape, key, value, depth)?;
+        }
+        members.retain(|key, value| !self.is_unset(shape, key, value));
         for key in shape.required().filter(|_| self.fills_defaults) {
             if !members.contains_key(key)
                 && let Some(default) = self.default_of(shape, key, depth)
             {
+                // An unknown key may be this one under a wrong name, whose value the default would override.
+                if let Some(unknown) = members.keys().find(|it| !shape.knows(it)) {
+                    return Err(format!(
+                        "`{key}` is missing, and `{unknown:.100}` is not a parameter. Give `{key}` a value"
+                    ));
+                }
                 members.insert(key.to_owned(), default);
             }
         }
+        Ok(())
     }
 
     /// Returns a member's default, unless the member's own schema rejects it, as with null for a string.
@@ -42,14 +50,15 @@ impl<'a> Repair<'a> {
         let schemas = object.member(key).schemas;
         let (schema, mut value) =
             schemas.iter().find_map(|(it, _)| Some((*it, it.get("default")?.clone())))?;
-        Self { fills_defaults: false, ..*self }.member(object, key, &mut value, depth);
+        Self { fills_defaults: false, ..*self }.member(object, key, &mut value, depth).ok()?;
         fits(object.root, schema, &value, 0).then_some(value)
     }
 
-    pub fn member(&self, object: &Shape, key: &str, value: &mut Json, depth: usize) {
+    pub fn member(&self, object: &Shape, key: &str, value: &mut Json, depth: usize) -> Result<(), String> {
         if matches!(value, Json::String(_) | Json::Array(_) | Json::Object(_)) {
-            self.value(&object.member(key), value, self.names_a_path(object, key), depth + 1);
+            self.value(&object.member(key), value, self.names_a_path(object, key), depth + 1)?;
         }
+        Ok(())
     }
 
     /// Whether a repaired value is a placeholder, such as `None`, for an optional parameter whose schema rejects it.
@@ -74,7 +83,13 @@ impl<'a> Repair<'a> {
             && UNSET.iter().all(|text| !self.is_unset(object, key, &Json::String((*text).to_owned())))
     }
 
-    fn value(&self, shape: &Shape, value: &mut Json, is_named_a_path: bool, depth: usize) {
+    fn value(
+        &self,
+        shape: &Shape,
+        value: &mut Json,
+        is_named_a_path: bool,
+        depth: usize,
+    ) -> Result<(), String> {
         let is_listed = |value: &Json| {
             shape.all("enum").flat_map(Json::items).chain(shape.all("const")).any(|it| it == value)
         };
@@ -93,7 +108,7 @@ impl<'a> Repair<'a> {
                     paths::make_absolute(path, cwd);
                 }
             }
-            Json::Object(members) => self.object(&shape.narrowed_to(members), members, depth),
+            Json::Object(members) => self.object(&shape.narrowed_to(members), members, depth)?,
             Json::Array(items) => {
                 let tuples =
                     shape.schemas.iter().flat_map(|(it, _)| [listed(it, "prefixItems"), listed(it, "items")]);
@@ -103,11 +118,12 @@ impl<'a> Repair<'a> {
                     if (1..=first_alike).contains(&position) {
                         item_shape = shape.item(position);
                     }
-                    self.value(&item_shape, item, is_named_a_path, depth + 1);
+                    self.value(&item_shape, item, is_named_a_path, depth + 1)?;
                 }
             }
             _ => {}
         }
+        Ok(())
     }
 
     fn names_a_path(&self, object: &Shape, key: &str) -> bool {

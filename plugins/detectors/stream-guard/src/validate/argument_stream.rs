@@ -133,7 +133,7 @@ impl ArgumentStream {
                 let mut value =
                     json::parse_arguments(&arguments[from..self.at], repair.options.max_depth - 1).ok()?;
                 let shape = Shape::of(&self.schema);
-                repair.member(&shape, &key, &mut value, 1);
+                repair.member(&shape, &key, &mut value, 1).ok()?;
                 if !self.is_paused && !repair.is_unset(&shape, &key, &value) {
                     self.write_key(key, out);
                     value.write(out);
