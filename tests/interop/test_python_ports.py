@@ -8,6 +8,7 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
 import unittest
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
@@ -121,10 +122,12 @@ class Ports(unittest.TestCase):
         settings.write_text(settings.read_text().replace("# Add", f"{listed}# Add"))
         run = build(project, host.plugins / "ports.wasm")
         assert run.returncode == 0, run.stderr
+        cls.built_at = time.time()
         cls.packages = next(project.glob(".venv/lib/*/site-packages"))
 
         allowed = f"hosts = {granted}, calls = ['fetch__*'], env = ['WEATHER_API']"
         host.write("ports.toml", f"allow = {{ {allowed} }}")
+        host.write("tenants/bare/ports.toml", "allow.env = []")
         host.write("fetch.toml", f"allow.hosts = {granted}")
         # A command waits for the compiler, however long that takes, and leaves the code in the cache.
         subprocess.check_output([TOOLCELL, "list", *host.serve[1:]])
@@ -216,6 +219,11 @@ class Ports(unittest.TestCase):
             with self.subTest(url):
                 self.assertEqual([self.call("send", client=it, url=url, **more) for it in CLIENTS], expected)
         self.assertNotIn("Exception ignored", self.host.log())
+
+    def test_common_packages_do_not_have_the_plugin_imported_again(self):
+        answer = self.host.request("/v1/tenants/bare/envs/prod/tools/ports/imported_at", {})[1]
+        self.assertLess(json.loads(answer), self.built_at)
+        self.assertGreater(self.call("imported_at"), self.built_at)
 
     def test_a_session_keeps_cookies_and_sends_chunks(self):
         posted = {"method": "POST", "size": 8, "cookie": "a=1; b=2"}

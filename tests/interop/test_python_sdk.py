@@ -345,6 +345,49 @@ class NativeContext(unittest.TestCase):
         self.assertEqual(refusal.exception.retry_after, 60)
 
 
+class Randomness(unittest.TestCase):
+    """Which top levels have a plugin loaded again in each instance."""
+
+    PACKAGE = "import os, random\nBOUNDARY, OWN, SEEDED = os.urandom(8), random.Random(), random.Random(1)"
+    WATCH = """
+import json, os
+from toolcell._component.randomness import TopLevelRandomness
+randomness = TopLevelRandomness(os.getcwd())
+with randomness.watched():
+    import plugin, package
+states = lambda: [package.OWN.getstate(), package.SEEDED.getstate()]
+before = states()
+randomness.reseed()
+print(json.dumps([randomness.was_drawn, [old != new for old, new in zip(before, states())]]))
+"""
+
+    def check(self, source, is_drawn):
+        with self.subTest(source), tempfile.TemporaryDirectory() as folder:
+            Path(folder, "package.py").write_text(self.PACKAGE)
+            project = Path(folder, "project")
+            project.mkdir()
+            (project / "plugin.py").write_text(f"import os, random, secrets, tempfile, uuid\n{source}")
+            run = python(project, "-c", self.WATCH, PYTHONPATH=os.pathsep.join([str(SDK), folder]))
+            self.assertEqual(run.stderr, "")
+            self.assertEqual(json.loads(run.stdout), [is_drawn, [True, False]])
+
+    def test_each_source_counts(self):
+        for source in [
+            *("secrets.token_hex()", "secrets.choice('ab')", "uuid.uuid4()", "random.Random()"),
+            *("random.Random(1).seed()", "random.random()", "random.shuffle([1, 2])", "tempfile.mktemp()"),
+            "from os import urandom\nclass Keys:\n    draw = urandom\nKeys().draw(1)",
+        ]:
+            self.check(source, is_drawn=True)
+
+    def test_imports_and_fixed_seeds_do_not_count(self):
+        for source in [
+            "import package",
+            "import httpx2, pydantic, requests\nhttpx2.Client(), requests.Session()",
+            "random.Random(1).random(), random.SystemRandom()",
+        ]:
+            self.check(source, is_drawn=False)
+
+
 class Server(ThreadingHTTPServer):
     request_queue_size = 64
     # A request for `/meet` is answered only once as many are open as the host runs at once.
@@ -443,6 +486,11 @@ class Components(unittest.TestCase):
     def test_each_instance_has_random_numbers_of_its_own(self):
         draws = {self.call("fixture/snapshot", tenant=tenant)["random"] for tenant in ("one", "two", "three")}
         self.assertEqual(len(draws), 3)
+
+    def test_what_the_top_level_draws_is_each_instances_own_and_not_in_the_component(self):
+        one, two = (self.call("fixture/snapshot", tenant=tenant)["drawn"] for tenant in ("one", "two"))
+        self.assertEqual(len({*one, *two}), 10, (one, two))
+        self.assertEqual((self.host.plugins / "fixture.wasm").read_bytes().count(one[0].encode()), 0)
 
     def test_the_standard_librarys_late_imports_are_there(self):
         expected = [True, "xn--bcher-kva.example", ["€", "é", "a"], [["a", 2]]]

@@ -52,7 +52,7 @@ def load_again(project: str) -> Plugin:
         importlib.import_module("plugin")
         return Plugin()
     except (Exception, SystemExit) as error:  # noqa: BLE001
-        raise ToolError(f"the plugin cannot be imported with its variables: {explain(error)}") from None
+        raise ToolError(f"the plugin cannot be imported again for calls: {explain(error)}") from None
 
 
 def fail(explanation: str, mark: str = MARK) -> NoReturn:

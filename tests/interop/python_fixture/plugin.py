@@ -6,17 +6,21 @@ import enum
 import importlib
 import os
 import random
+import secrets
 import sys
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal, TypedDict
+from uuid import uuid4
 
 from toolcell import Call, Context, ToolError, ask_for, tool
 
 ask_for(calls=["table__summarize", "fetch__*"], secrets=["token"], keyvalue=True)
 
 BUILD_VARIABLES = dict(os.environ)
+DRAWN = [secrets.token_hex(), uuid4().hex, random.Random().random(), random.random(), tempfile.mkdtemp()]
 contexts: list[Context] = []
 users: list[str | None] = []
 abandoned: list[Call] = []
@@ -68,7 +72,7 @@ def visit(context: Context) -> list[str | None]:
 @tool
 def snapshot() -> dict[str, Any]:
     """Tells what came with the snapshot."""
-    return {"random": random.random(), "variables": [*BUILD_VARIABLES, *os.environ]}
+    return {"random": random.random(), "drawn": DRAWN, "variables": [*BUILD_VARIABLES, *os.environ]}
 
 
 @tool

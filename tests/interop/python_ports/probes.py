@@ -9,6 +9,7 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +21,7 @@ import urllib3
 from toolcell import Context, ToolError, tool
 
 ONE_AT_A_TIME = asyncio.Lock()
+IMPORTED_AT = time.time()
 
 
 def with_requests(method, url, body, timeout):
@@ -67,6 +69,12 @@ def send(client: str, url: str, size: int = 0, timeout: float = 100) -> str:
         return CLIENTS[client]("POST" if size else "GET", url, b"x" * size or None, timeout)
     except Exception as error:  # noqa: BLE001
         return type(error).__name__
+
+
+@tool
+def imported_at() -> float:
+    """Tells when the top level ran."""
+    return IMPORTED_AT
 
 
 @tool

@@ -12,6 +12,7 @@ from . import adapters, local, packed
 from .files import tree
 from .files.paths import host_hidden
 from .preload import preload
+from .randomness import TopLevelRandomness
 from .variables import TopLevelVariables
 
 # Packed folders cannot hold a `__pycache__`.
@@ -20,6 +21,7 @@ _MANIFEST = packed.mount_libraries()
 local.install()
 adapters.install()
 _VARIABLES = TopLevelVariables()
+_RANDOMNESS = TopLevelRandomness(PROJECT)
 # A quick build writes the project's files over these bytes, in the finished component.
 _QUICK_FILES = placeholder(_MANIFEST["room"])
 
@@ -35,9 +37,10 @@ def described_plugin() -> Plugin:
 
 @functools.cache
 def called_plugin() -> Plugin:
-    """The plugin for calls. It is imported again if its top level asked for a variable that is granted."""
+    """The plugin for calls. It is imported again if its top level missed a variable or drew random numbers."""
+    _RANDOMNESS.reseed()
     described = described_plugin()
-    if not _VARIABLES.missed_any():
+    if not (_VARIABLES.missed_any() or _RANDOMNESS.was_drawn):
         return described
     _VARIABLES.forget_those_set()
     tree.empty_temporary()
@@ -45,9 +48,10 @@ def called_plugin() -> Plugin:
         return load_again(PROJECT)
 
 
-if not _QUICK_FILES:
-    described_plugin()
-preload(_MANIFEST["imports"])
+with _RANDOMNESS.watched():
+    if not _QUICK_FILES:
+        described_plugin()
+    preload(_MANIFEST["imports"])
 # A collection in a new instance would otherwise write to, and so copy, most pages of the snapshot.
 gc.collect()
 gc.freeze()
