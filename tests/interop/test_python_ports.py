@@ -225,6 +225,20 @@ class Ports(unittest.TestCase):
         self.assertLess(json.loads(answer), self.built_at)
         self.assertGreater(self.call("imported_at"), self.built_at)
 
+    def test_authorities_other_than_the_default_ones_are_refused(self):
+        ways = [
+            *("requests", "httpx", "async httpx", "transport", "urllib3 file", "urllib3 data"),
+            *("context file", "context data", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"),
+        ]
+        for how in [*ways, "urllib3 folder", "context folder", "SSL_CERT_DIR", "fingerprint"]:
+            with self.subTest(how):
+                answer = self.call("trust", how=how, url=self.secure, own=True)
+                self.assertIn("cannot choose which certificates to trust", answer["error"])
+        for how in ways:
+            with self.subTest(how, own=False):
+                self.assertIsNone(self.call("trust", how=how, url=self.secure, own=False))
+        self.assertIsNone(self.call("trust", how="requests", url=self.site, own=True))
+
     def test_a_session_keeps_cookies_and_sends_chunks(self):
         posted = {"method": "POST", "size": 8, "cookie": "a=1; b=2"}
         expected = [posted, posted, {"method": "PUT", "size": 8, "cookie": None}]

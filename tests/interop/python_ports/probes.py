@@ -12,8 +12,10 @@ import threading
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import anyio
+import certifi
 import httpx
 import requests
 import urllib3
@@ -144,6 +146,36 @@ async def fail_in_group():
 
     async with asyncio.TaskGroup() as group:
         group.create_task(refuse())
+
+
+def with_variable(name, path, client, url):
+    os.environ[name] = path
+    try:
+        CLIENTS[client]("GET", url, None, 100)
+    finally:
+        del os.environ[name]
+
+
+@tool
+def trust(how: str, url: str, own: bool) -> None:
+    """Names authorities, its own or certifi's, in one of the ways that the libraries have."""
+    path, data = ("corp.pem", "a certificate") if own else (certifi.where(), certifi.contents())
+    {
+        "requests": lambda: requests.get(url, verify=path),
+        "httpx": lambda: httpx.get(url, verify=path),
+        "async httpx": lambda: asyncio.run(httpx.AsyncClient(verify=path).get(url)),
+        "transport": lambda: httpx.Client(transport=httpx.HTTPTransport(Path(path))).get(url),
+        "urllib3 file": lambda: urllib3.PoolManager(ca_certs=path).request("GET", url),
+        "urllib3 data": lambda: urllib3.PoolManager(ca_cert_data=data).request("GET", url),
+        "urllib3 folder": lambda: urllib3.PoolManager(ca_cert_dir="corp").request("GET", url),
+        "fingerprint": lambda: urllib3.PoolManager(assert_fingerprint="00" * 32).request("GET", url),
+        "context file": lambda: urllib.request.urlopen(url, context=ssl.create_default_context(cafile=path)),
+        "context data": lambda: httpx.get(url, verify=ssl.create_default_context(cadata=data)),
+        "context folder": lambda: ssl.create_default_context().load_verify_locations(capath="corp"),
+        "REQUESTS_CA_BUNDLE": lambda: with_variable(how, path, "requests", url),
+        "SSL_CERT_FILE": lambda: with_variable(how, path, "httpx", url),
+        "SSL_CERT_DIR": lambda: with_variable(how, "corp", "urllib", url),
+    }[how]()
 
 
 @tool

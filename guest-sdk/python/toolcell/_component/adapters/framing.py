@@ -1,6 +1,9 @@
 """Takes out of a library's request what belongs to a connection, which is the host's."""
 
+import os
+
 from ..exchange import Headers, Outgoing
+from .refusals import check_authorities
 
 _OF_CONNECTION = ("connection", "keep-alive", "transfer-encoding", "content-length", "expect")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -15,6 +18,9 @@ def outgoing(
     body: bytes,
     timeout: float | None,
 ) -> Outgoing:
+    if scheme == "https":
+        # Natively these variables replace the default authorities.
+        check_authorities(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
     authority = authority.lower().removesuffix(_DEFAULT_PORTS[scheme])
 
     def is_kept(name: str, value: bytes) -> bool:

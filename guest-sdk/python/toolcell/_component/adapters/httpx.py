@@ -7,7 +7,7 @@ from typing import Any
 from ..activity import activity
 from ..exchange import Cause, ExchangeError, Incoming, Outgoing
 from .framing import outgoing
-from .refusals import no_client_certificates, no_proxies
+from .refusals import check_verify, no_client_certificates, no_proxies
 
 _ERRORS: dict[Cause, str] = {
     "denied": "ConnectError",
@@ -55,7 +55,8 @@ def adapt(httpx: Any) -> None:
     del sync.__enter__, sync.__exit__, sync.close, later.__aenter__, later.__aexit__, later.aclose
 
 
-def _check_options(transport: object, *_: object, **options: object) -> None:
+def _check_options(transport: object, verify: object = True, *_: object, **options: object) -> None:
+    check_verify(verify)
     if options.get("proxy") or options.get("uds"):
         no_proxies()
     if options.get("cert"):

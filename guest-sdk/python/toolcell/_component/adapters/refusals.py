@@ -1,5 +1,7 @@
 """Exceptions that say what to use, in place of what the sandbox lacks. A real lookup would trap the instance."""
 
+import os
+import sys
 from typing import Any, NoReturn
 
 _LOOKUPS = ("getaddrinfo", "getnameinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr")
@@ -20,6 +22,29 @@ def no_proxies() -> NoReturn:
 
 def no_client_certificates(*_: object, **__: object) -> NoReturn:
     raise OSError("a plugin cannot present a client certificate; have the operator set a secret instead")
+
+
+def no_own_authorities(what: str) -> NoReturn:
+    raise OSError(
+        f"a plugin cannot choose which certificates to trust ({what}); leave that out, since the host "
+        "verifies each server, and have the operator add a private authority to the host's"
+    )
+
+
+def check_authorities(*paths: Any, data: object = None) -> None:
+    """Lets only certifi's authorities pass, which are the libraries' default and which the host's replace."""
+    certifi = sys.modules.get("certifi")
+    for path in map(os.fsdecode, filter(None, paths)):
+        if not (certifi and path == certifi.where()):
+            no_own_authorities(path)
+    if data and not (certifi and data == certifi.contents()):
+        no_own_authorities("authorities given as data")
+
+
+def check_verify(verify: object) -> None:
+    """Checks `verify=` of requests or httpx. An `SSLContext` was checked when it loaded its authorities."""
+    if isinstance(verify, str | bytes | os.PathLike):
+        check_authorities(verify)
 
 
 def no_threads(*_: object, **__: object) -> NoReturn:

@@ -1,13 +1,14 @@
 """Stands in for the native module `_ssl`, so that `ssl` can be imported and a context can be made.
 
-The host makes and verifies each secure connection, so a context's settings are only stored.
+The host makes and verifies each secure connection, so a context's settings are only stored. Authorities of its
+own are refused, since the host would accept servers that they do not.
 """
 
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from .refusals import no_client_certificates, no_sockets
+from .refusals import check_authorities, no_client_certificates, no_sockets
 
 # The values are OpenSSL's.
 _CONSTANTS = {
@@ -79,7 +80,12 @@ class _Context:
     def _leave_to_host(self, *_: object, **__: object) -> None:
         pass
 
-    load_verify_locations = set_default_verify_paths = set_ciphers = _set_alpn_protocols = _leave_to_host
+    def load_verify_locations(
+        self, cafile: object = None, capath: object = None, cadata: object = None
+    ) -> None:
+        check_authorities(cafile, capath, data=cadata)
+
+    set_default_verify_paths = set_ciphers = _set_alpn_protocols = _leave_to_host
     load_cert_chain = staticmethod(no_client_certificates)
     _wrap_socket = _wrap_bio = staticmethod(no_sockets)
 
