@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, bail};
 use xtask::{WASM, build_fixtures, build_plugins, cargo, ensure_target, root, run, target_dir};
 
+use crate::packages::{self, Profile};
 use crate::postgres::Postgres;
 use crate::{node, python};
 
@@ -27,7 +28,8 @@ pub fn all() -> Result<()> {
 pub fn peers(groups: &[String]) -> Result<()> {
     let is_wanted = |group: &str| groups.is_empty() || groups.iter().any(|wanted| wanted == group);
     let needs_extism = is_wanted("calls") || is_wanted("jq");
-    for guest in GUESTS.into_iter().filter(|(_, target)| needs_extism || *target != EXTISM_WASM) {
+    let needs_extism_guests = needs_extism || is_wanted("bindings");
+    for guest in GUESTS.into_iter().filter(|(_, target)| needs_extism_guests || *target != EXTISM_WASM) {
         run(&mut cargo_for_guest("build", guest)?)?;
     }
     if needs_extism {
@@ -46,6 +48,10 @@ pub fn peers(groups: &[String]) -> Result<()> {
     }
     node::install_in(&root().join("bench/peers/echo"))?;
     let mut compare = bench("compare")?;
+    if is_wanted("bindings") {
+        packages::unpack_wheel(&packages::wheel(Profile::Release)?, "measured-wheel")?;
+        packages::unpack_tarball(&packages::npm(Profile::Release)?, &root().join("bench/peers/echo"))?;
+    }
     let built = [target_dir(), released_toolcell(), build_fixtures()?, node::install()?.join("node")];
     run(compare.args(built).args(groups))
 }

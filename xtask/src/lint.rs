@@ -46,14 +46,11 @@ pub fn check() -> Result<()> {
             "--strict",
             "bench/peers/echo",
             "bench/peers/openapi",
+            "host/python",
             "tests/interop/providers",
             "tests/released",
             "--cache-dir",
         ])
-        .arg(target_dir().join("tmp/mypy")))?;
-    let mut mypy = python::module("mypy")?;
-    run(mypy
-        .args(["--strict", "--python-version=3.10", "host/python", "--cache-dir"])
         .arg(target_dir().join("tmp/mypy")))?;
     for project in ["guest-sdk/js", "host/node"] {
         run(node::tsc(&root().join(project))?.arg("--noEmit"))?;

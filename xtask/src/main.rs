@@ -34,7 +34,7 @@ Usage: cargo xtask COMMAND
   npm [--debug]    The same for Node
   bench            Run all of the following
   bench peers [GROUP...]
-                   Measure calls, MCP, REST, reloads and streams beside their peers
+                   Measure calls, the bindings, MCP, REST, reloads and streams beside their peers
   bench delivery   Measure status updaters on a log of a million messages
   bench edits [OLDER_TOOLCELL]
                    Measure the time from an edit to its answer, in Python and TypeScript

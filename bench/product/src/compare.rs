@@ -1,6 +1,7 @@
 //! Measures Toolcell beside its peers, and beside itself at other sizes. `docs/performance.md` has the method.
 
 mod bare;
+mod bindings;
 mod calls;
 mod code;
 mod extism;
@@ -28,12 +29,13 @@ use self::row::Row;
 type Group = fn(&Rig) -> Result<Vec<Row>>;
 
 /// Memory is measured first, while the heap has nothing to reuse.
-const GROUPS: [(&str, Group); 12] = [
+const GROUPS: [(&str, Group); 13] = [
     ("tenants", tenants::many),
     ("instances", tenants::many_bare),
     ("threads", tenants::two_threads),
     ("jq", jq::measure),
     ("calls", calls::measure),
+    ("bindings", bindings::measure),
     ("mcp", mcp::measure),
     ("rest", rest::measure),
     ("code", code::measure),

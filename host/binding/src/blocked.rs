@@ -6,12 +6,10 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use futures_util::future::BoxFuture;
-use toolcell::Result;
-
 use crate::mailbox::{Caller, Mailbox};
+use crate::operation::Work;
 use crate::process::Process;
-use crate::{Answer, Body, Event, Operation};
+use crate::{Answer, Event, Operation};
 
 /// How often the program gets to look for a signal such as Ctrl-C.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
@@ -23,7 +21,7 @@ pub struct Blocked {
     mailbox: Arc<Mailbox>,
     questions: VecDeque<Event>,
     /// `None` once it has ended.
-    work: Option<BoxFuture<'static, Result<Body>>>,
+    work: Option<Work>,
 }
 
 /// Why [`Blocked::step`] returned.

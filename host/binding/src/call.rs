@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toolcell::{Approval, Call, CallOptions, Offer, Output, Result};
 
-use crate::handle::Target;
 use crate::mailbox::Caller;
+use crate::objects::Target;
 use crate::runtime::Opened;
 use crate::{Body, functions};
 
@@ -43,7 +43,7 @@ pub(crate) enum Wanted {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Options {
-    pub user: Option<String>,
+    user: Option<String>,
     session: Option<String>,
     call_id: Option<String>,
     traceparent: Option<String>,
@@ -105,6 +105,10 @@ impl CallRequest {
 }
 
 impl Options {
+    pub fn of_user(user: Option<String>) -> Self {
+        Self { user, ..Self::default() }
+    }
+
     fn into_call_options(self) -> CallOptions {
         fn set<T>(
             options: CallOptions,

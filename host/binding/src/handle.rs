@@ -1,219 +1,156 @@
-//! The objects that a program holds, and the operations that its requests become.
+//! What a program holds of a runtime, and the operations that its requests become.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
-use toolcell::{Catalog, Error, ErrorKind, GuardStream, Result, Scope, ToolFilter};
+use toolcell::{Error, ErrorKind, Result, ToolFilter};
 use toolcell_catalog::internal::CatalogExt;
 
 use crate::call::{CallRequest, Options, Wanted};
-use crate::mailbox::Caller;
+use crate::objects::{Object, Objects, Target};
 use crate::process::Process;
 use crate::request::{Query, Request, parse};
 use crate::runtime::{OpenRequest, Opened};
-use crate::{Body, Event, Misuse};
+use crate::{Body, Event, Misuse, Operation};
 
 /// A runtime, or one of its scopes, catalogs or streams. Each keeps the runtime open.
 #[derive(Clone)]
-pub struct Handle {
-    process: &'static Process,
-    /// `None` only while the handle is dropped.
-    state: Option<Arc<State>>,
-}
+pub struct Handle(Arc<Entry>);
 
-struct State {
-    object: Object,
+struct Entry {
     opened: Arc<Opened>,
-}
-
-enum Object {
-    Runtime,
-    Target(Target),
-    /// `None` once it is closed.
-    Stream(Arc<Mutex<Option<GuardStream>>>),
-}
-
-/// What has tools.
-#[derive(Clone)]
-pub(crate) enum Target {
-    Scope(Scope),
-    Catalog(Catalog),
-}
-
-type Work = BoxFuture<'static, Result<Body>>;
-
-/// Work that has not begun.
-pub struct Operation {
-    pub(crate) process: &'static Process,
-    begin: Box<dyn FnOnce(Caller) -> Work + Send>,
+    key: u64,
 }
 
 impl Handle {
-    fn of(process: &'static Process, opened: Arc<Opened>, object: Object) -> Body {
-        Body::Handle(Self { process, state: Some(Arc::new(State { object, opened })) })
-    }
-
-    fn state(&self) -> &State {
-        self.state.as_deref().expect("a handle has its state until it is dropped")
-    }
-
-    fn beside(&self, object: Object) -> Body {
-        Self::of(self.process, self.state().opened.clone(), object)
+    /// Prepares to open a runtime.
+    pub fn open(request: &str) -> Result<Operation, Misuse> {
+        let (request, process) = (parse::<OpenRequest>(request)?, Process::current());
+        Ok(Operation::new(process, async move |_| {
+            let entry = Entry { opened: request.run(process).await?, key: Objects::RUNTIME };
+            Ok(Body::Handle(Self(Arc::new(entry))))
+        }))
     }
 
     /// Answers a request that needs no waiting, with a `result` or an `error`.
     pub fn query(&self, query: &str) -> Result<Event, Misuse> {
-        let (query, State { object, opened }) = (parse(query)?, self.state());
-        let _context = match self.process.executor() {
-            Ok(executor) => executor.enter(),
-            Err(error) => return Ok(Event::end(0, Err(error))),
-        };
-        let of_catalog = |catalog| Ok(self.beside(Object::Target(Target::Catalog(catalog))));
-        let outcome = match (query, object) {
-            (Query::Scope(tenant, env), _) => opened
-                .runtime
-                .scope(tenant, env)
-                .map(|scope| self.beside(Object::Target(Target::Scope(scope)))),
-            (Query::List(listing), Object::Target(Target::Catalog(it))) => {
-                Ok(Body::Json(listing.of(it).to_string()))
-            }
-            (Query::Narrowed(names), Object::Target(Target::Catalog(it))) => {
-                of_catalog(it.narrowed(&ToolFilter::new(names)))
-            }
-            (Query::Offering(offer), Object::Target(Target::Catalog(it))) => of_catalog(it.offering(offer)),
-            (Query::NeedsApproval { name, arguments }, Object::Target(Target::Catalog(it))) => {
-                Ok(Body::Json(it.needs_approval(&name, &arguments.into()).to_string()))
-            }
-            _ => return Err(unsuited()),
-        };
-        Ok(Event::end(0, outcome))
+        Ok(Event::end(0, self.answer(parse(query)?)))
     }
 
     /// Prepares a request. `arguments` are those of a call, and otherwise empty.
     pub fn request(&self, request: &str, arguments: String) -> Result<Operation, Misuse> {
-        let request = parse(request)?;
-        if let Request::Call(call) = request {
-            return Ok(self.calling(call, arguments));
-        }
-        if self.process.is_inherited() {
-            // Nothing of the parent's may be touched, and whoever runs the operation fails it.
-            return Ok(Operation::new(self.process, async |_| Ok(nothing())));
-        }
-        let this = self.clone();
-        Ok(match (request, &self.state().object) {
-            (Request::Close, Object::Runtime) => Operation::new(self.process, async move |_| {
-                this.state().opened.close().await;
-                Ok(nothing())
-            }),
-            (Request::Close, Object::Stream(stream)) => {
-                let stream = stream.clone();
-                Operation::new(self.process, async move |_| {
-                    *stream.lock().await = None;
-                    Ok(nothing())
-                })
-            }
-            (Request::Stream(step), Object::Stream(stream)) => {
-                // Two steps at once could reach the stream in either order.
+        let (this, process) = (self.clone(), self.0.opened.process);
+        Ok(match parse(request)? {
+            Request::Call(call) => self.calling(call, arguments),
+            Request::Close => Operation::new(process, |_| this.close()),
+            Request::Stream(step) => {
+                // Two steps at once could reach the stream in either order, so the lock is taken before the work begins.
                 let busy = |_| {
                     Misuse("a stream takes one chunk at a time, so wait for the last one's events".to_owned())
                 };
-                let mut stream = stream.clone().try_lock_owned().map_err(busy)?;
-                self.while_open(async move { Ok(Body::Json(step.run(&mut stream).await?.to_string())) })
+                let stream = match process.executor().and_then(|_| self.object()) {
+                    Ok(Object::Stream(stream)) => Ok(stream.try_lock_owned().map_err(busy)?),
+                    other => other.and(Err(unsuited())),
+                };
+                self.unless_closed(async move { Ok(Body::Json(step.run(&mut *stream?).await?.to_string())) })
             }
-            (request, Object::Target(target)) => self.while_open(this.serve(request, target.clone())),
-            _ => return Err(unsuited()),
+            request => self.unless_closed(this.serve(request)),
         })
     }
 
     /// Prepares the plainest call, without the cost of a request in JSON.
     pub fn call(&self, plugin: &str, operation: &str, arguments: String, user: Option<String>) -> Operation {
-        let mut options = Options::default();
-        options.user = user;
         let tool = Wanted::Id(plugin.to_owned(), operation.to_owned());
-        self.calling(CallRequest { tool, options, detailed: false }, arguments)
+        self.calling(CallRequest { tool, options: Options::of_user(user), detailed: false }, arguments)
+    }
+
+    fn object(&self) -> Result<Object> {
+        self.0.opened.objects.get(self.0.key)
+    }
+
+    fn beside(&self, object: Object) -> Result<Body> {
+        let opened = self.0.opened.clone();
+        Ok(Body::Handle(Self(Arc::new(Entry { key: opened.objects.add(object)?, opened }))))
+    }
+
+    fn answer(&self, query: Query) -> Result<Body> {
+        let _context = self.0.opened.process.executor()?.enter();
+        let target = match (query, self.object()?) {
+            (Query::Scope(tenant, env), Object::Runtime(runtime)) => {
+                Target::Scope(runtime.scope(tenant, env)?)
+            }
+            (query, Object::Target(Target::Catalog(catalog))) => match query {
+                Query::List(listing) => return Ok(Body::Json(listing.of(&catalog).to_string())),
+                Query::NeedsApproval { name, arguments } => {
+                    return Ok(Body::Json(catalog.needs_approval(&name, &arguments.into()).to_string()));
+                }
+                Query::Narrowed(names) => Target::Catalog(catalog.narrowed(&ToolFilter::new(names))),
+                Query::Offering(offer) => Target::Catalog(catalog.offering(offer)),
+                Query::Scope(..) => return Err(unsuited()),
+            },
+            _ => return Err(unsuited()),
+        };
+        self.beside(Object::Target(target))
     }
 
     fn calling(&self, call: CallRequest, arguments: String) -> Operation {
         let this = self.clone();
-        Operation::new(self.process, async move |caller| {
-            let State { object: Object::Target(target), opened } = this.state() else {
-                return Err(unsuited().into());
-            };
-            let _in_flight = opened.operations.token();
-            opened.check_open()?;
-            call.run(target, arguments, opened, caller).await
+        Operation::new(self.0.opened.process, async move |caller| {
+            let _in_flight = this.0.opened.calls.token();
+            let Object::Target(target) = this.object()? else { return Err(unsuited()) };
+            call.run(&target, arguments, &this.0.opened, caller).await
         })
     }
 
-    async fn serve(self, request: Request, target: Target) -> Result<Body> {
-        let runtime = &self.state().opened.runtime;
-        let scope = match &target {
-            Target::Scope(scope) => scope.clone(),
-            Target::Catalog(catalog) => runtime.scope(catalog.scope().tenant(), catalog.scope().env())?,
+    async fn serve(self, request: Request) -> Result<Body> {
+        let (Object::Runtime(runtime), Object::Target(target)) =
+            (self.0.opened.objects.get(Objects::RUNTIME)?, self.object()?)
+        else {
+            return Err(unsuited());
         };
-        Ok(match request {
-            Request::Catalog => self.beside(Object::Target(Target::Catalog(scope.catalog().await))),
-            Request::Replacement => {
-                scope.catalog_after(&target.catalog().await).await;
-                nothing()
+        match (request, target) {
+            (Request::Catalog, target) => {
+                self.beside(Object::Target(Target::Catalog(target.catalog().await)))
             }
-            Request::Reload => Body::Json(runtime.reload_scope(&scope).await.to_json().to_string()),
-            Request::Guard(guard) => {
+            (Request::Replacement, Target::Catalog(seen)) => {
+                runtime.scope(seen.scope().tenant(), seen.scope().env())?.catalog_after(&seen).await;
+                Ok(nothing())
+            }
+            (Request::Reload, Target::Scope(scope)) => {
+                Ok(Body::Json(runtime.reload_scope(&scope).await.to_json().to_string()))
+            }
+            (Request::Guard(guard), target) => {
                 let stream = guard.run(&target.catalog().await).await?;
                 self.beside(Object::Stream(Arc::new(Mutex::new(Some(stream)))))
             }
-            Request::Call(_) | Request::Stream(_) | Request::Close => return Err(unsuited().into()),
-        })
+            _ => Err(unsuited()),
+        }
     }
 
-    fn while_open(&self, work: impl Future<Output = Result<Body>> + Send + 'static) -> Operation {
-        let this = self.clone();
-        Operation::new(self.process, async move |_| this.state().opened.unless_closed(work).await?)
+    async fn close(self) -> Result<Body> {
+        if self.0.key == Objects::RUNTIME {
+            self.0.opened.close().await;
+        } else if let Ok(Object::Stream(stream)) = self.object() {
+            *stream.lock().await = None;
+        }
+        Ok(nothing())
+    }
+
+    fn unless_closed(&self, work: impl Future<Output = Result<Body>> + Send + 'static) -> Operation {
+        let opened = self.0.opened.clone();
+        Operation::new(opened.process, async move |_| opened.unless_closed(work).await?)
     }
 }
 
-impl Drop for Handle {
+impl Drop for Entry {
     fn drop(&mut self) {
-        if let Some(last) = self.state.take().and_then(Arc::into_inner) {
-            self.process.release(last);
+        let Opened { process, objects, .. } = &*self.opened;
+        if process.is_inherited() {
+            // The runtime is the parent's to close.
+            std::mem::forget(self.opened.clone());
+        } else {
+            process.release(objects.remove(self.key));
         }
-    }
-}
-
-impl Target {
-    pub async fn catalog(&self) -> Catalog {
-        match self {
-            Self::Scope(scope) => scope.catalog().await,
-            Self::Catalog(catalog) => catalog.clone(),
-        }
-    }
-}
-
-impl Operation {
-    /// Prepares to open a runtime.
-    pub fn open(request: &str) -> Result<Self, Misuse> {
-        let (request, process) = (parse::<OpenRequest>(request)?, Process::current());
-        Ok(Self::new(process, async move |_| {
-            Ok(Handle::of(process, request.run(process).await?, Object::Runtime))
-        }))
-    }
-
-    fn new<F>(process: &'static Process, begin: impl FnOnce(Caller) -> F + Send + 'static) -> Self
-    where
-        F: Future<Output = Result<Body>> + Send + 'static,
-    {
-        let panicked = |_| Err(Error::new(ErrorKind::Internal, "the host panicked; see its log"));
-        let begin = move |caller| {
-            AssertUnwindSafe(begin(caller)).catch_unwind().map(move |it| it.unwrap_or_else(panicked)).boxed()
-        };
-        Self { process, begin: Box::new(begin) }
-    }
-
-    pub(crate) fn run(self, caller: Caller) -> Work {
-        (self.begin)(caller)
     }
 }
 
@@ -221,12 +158,6 @@ fn nothing() -> Body {
     Body::Json("null".to_owned())
 }
 
-fn unsuited() -> Misuse {
-    Misuse("this object does not take that request".to_owned())
-}
-
-impl From<Misuse> for Error {
-    fn from(misuse: Misuse) -> Self {
-        Self::new(ErrorKind::Internal, misuse.0)
-    }
+fn unsuited() -> Error {
+    Error::new(ErrorKind::Internal, "this object does not take that request")
 }

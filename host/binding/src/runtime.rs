@@ -7,9 +7,10 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio_util::task::TaskTracker;
 use toolcell::{CancellationToken, Error, ErrorKind, Result, Runtime};
-use toolcell_cli::{Embedding, Host, Program};
+use toolcell_cli::{Embedding, Program};
 
 use crate::functions::{self, ToolDescription};
+use crate::objects::{Objects, closed};
 use crate::process::Process;
 
 /// How long closing waits for cancelled calls. One whose thread is inside a function of the program cannot end.
@@ -28,9 +29,10 @@ pub(crate) struct OpenRequest {
 
 /// An open runtime. Handles and operations share it, and it closes when the last of them is dropped.
 pub(crate) struct Opened {
-    pub runtime: Runtime,
+    pub process: &'static Process,
+    pub objects: Arc<Objects>,
     pub closing: CancellationToken,
-    pub operations: TaskTracker,
+    pub calls: TaskTracker,
     closed: CancellationToken,
 }
 
@@ -57,28 +59,27 @@ impl OpenRequest {
             Error::new(kind, format!("{error:#}"))
         })?;
 
-        let (closing, operations, closed) =
+        let objects = Arc::new(Objects::new(host.runtime.clone()));
+        let (closing, calls, closed) =
             (process.exiting.child_token(), TaskTracker::new(), CancellationToken::new());
         let opened = Opened {
-            runtime: host.runtime.clone(),
+            process,
+            objects: objects.clone(),
             closing: closing.clone(),
-            operations: operations.clone(),
+            calls: calls.clone(),
             closed: closed.clone(),
         };
         process.runtimes.spawn(async move {
             let _closed = closed.drop_guard();
-            close_when_asked(host, closing, operations).await;
+            closing.cancelled().await;
+            objects.close();
+            calls.close();
+            let _ = tokio::time::timeout(MAX_CALLS_WAIT, calls.wait()).await;
+            host.stop().await;
             drop(sqlite);
         });
         Ok(Arc::new(opened))
     }
-}
-
-async fn close_when_asked(host: Host, closing: CancellationToken, operations: TaskTracker) {
-    closing.cancelled().await;
-    operations.close();
-    let _ = tokio::time::timeout(MAX_CALLS_WAIT, operations.wait()).await;
-    host.stop().await;
 }
 
 impl Opened {
@@ -86,10 +87,6 @@ impl Opened {
     pub async fn close(&self) {
         self.closing.cancel();
         self.closed.cancelled().await;
-    }
-
-    pub fn check_open(&self) -> Result<()> {
-        if self.closing.is_cancelled() { Err(closed()) } else { Ok(()) }
     }
 
     pub async fn unless_closed<T>(&self, work: impl Future<Output = T>) -> Result<T> {
@@ -101,10 +98,6 @@ impl Drop for Opened {
     fn drop(&mut self) {
         self.closing.cancel();
     }
-}
-
-fn closed() -> Error {
-    Error::new(ErrorKind::Unavailable, "the runtime is closed. Open a new one.")
 }
 
 impl SqliteUse {

@@ -23,7 +23,7 @@ const operations = new Map<number, Operation>();
 const questions = new Map<number, AbortController>();
 // One listener serves all of a signal's operations, since adding each further one takes longer than the last.
 const bySignal = new WeakMap<AbortSignal, Set<number>>();
-// Only this timer keeps the process alive, and only while an operation runs.
+// Only this timer keeps the process alive, and only until every operation and question has ended.
 const keepAlive = setInterval(() => {}, 2 ** 30).unref();
 let lastId = 0;
 
@@ -83,10 +83,14 @@ function end(id: number): Operation | undefined {
   const operation = operations.get(id);
   operations.delete(id);
   operation?.aborted?.delete(id);
-  if (operations.size === 0) {
+  letExit();
+  return operation;
+}
+
+function letExit(): void {
+  if (operations.size === 0 && questions.size === 0) {
     keepAlive.unref();
   }
-  return operation;
 }
 
 function deliver(): void {
@@ -99,6 +103,7 @@ function deliver(): void {
     } else if (kind === "withdrawal") {
       questions.get(number)?.abort();
       questions.delete(number);
+      letExit();
     } else {
       const operation = operations.get(id);
       operation?.context?.runInAsyncScope(() => answer(operation, number, body as string));
@@ -122,5 +127,6 @@ async function answer(operation: Operation, number: number, question: string): P
     }
   } finally {
     questions.delete(number);
+    letExit();
   }
 }

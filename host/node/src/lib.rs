@@ -8,7 +8,7 @@ use napi::bindgen_prelude::{Either, External, Function};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Error, Result, Status};
 use napi_derive::napi;
-use toolcell_binding::{Answer, Body, Event, Handle, Inbox, Misuse, Operation, Program};
+use toolcell_binding::{Answer, Body, Event, Handle, Inbox, Misuse, Program};
 
 /// An event's kind, operation, question and body.
 type Received = (&'static str, u32, u32, Either<String, External<Handle>>);
@@ -28,7 +28,7 @@ pub fn start(
     request: String,
     arguments: String,
 ) -> Result<()> {
-    let operation = handle.map_or_else(|| Operation::open(&request), |it| it.request(&request, arguments));
+    let operation = handle.map_or_else(|| Handle::open(&request), |it| it.request(&request, arguments));
     inbox.start(id, operation.map_err(misused)?);
     Ok(())
 }

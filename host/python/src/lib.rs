@@ -103,7 +103,9 @@ fn run_command(py: Python<'_>, interpreter: PathBuf, first: Vec<OsString>, argum
 }
 
 fn operation(handle: Option<&Handle>, request: &str, arguments: String) -> PyResult<Operation> {
-    handle.map_or_else(|| Operation::open(request), |it| it.0.request(request, arguments)).map_err(misused)
+    handle
+        .map_or_else(|| toolcell_binding::Handle::open(request), |it| it.0.request(request, arguments))
+        .map_err(misused)
 }
 
 /// Runs an operation on this thread, without the GIL. `answer` is called with each question.

@@ -22,6 +22,10 @@ impl Peer {
         Ok(())
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn tell(&mut self, line: &str) -> Result<()> {
         Ok(self.0.stdin.as_mut().context("there is no pipe")?.write_all(format!("{line}\n").as_bytes())?)
     }
