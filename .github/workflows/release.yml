@@ -24,6 +24,8 @@ jobs:
     env:
       NAME: toolcell-${{ github.ref_name }}-${{ matrix.target }}
       CARGO_PROFILE_RELEASE_STRIP: "true"
+      # The wheel's tag promises this.
+      MACOSX_DEPLOYMENT_TARGET: "11.0"
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target wasm32-wasip2
@@ -34,7 +36,27 @@ jobs:
         if: runner.os == 'macOS'
         # Apple's clang has no WebAssembly target.
         run: brew install llvm wasi-libc
-      - run: cargo build --release --locked --package toolcell-cli
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.10"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      # With the whole workspace, the packages below share this build of wasmtime.
+      - run: cargo build --release --locked --workspace --bin toolcell
+      - run: cargo xtask wheel
+      - run: cargo xtask npm
+      - name: Install each package, and call a plugin through it
+        working-directory: ${{ runner.temp }}
+        run: |
+          python -m venv venv
+          venv/bin/pip install "$GITHUB_WORKSPACE"/target/package/*.whl
+          npm install --prefix . "$GITHUB_WORKSPACE"/target/package/*.tgz
+          for toolcell in venv/bin/toolcell node_modules/.bin/toolcell; do
+            HOME=$(mktemp -d)
+            "$toolcell" add jq
+            test "$("$toolcell" call jq query '{"filter": "add", "input": [1, 2]}')" = '{"results":[3]}'
+          done
       - name: Check the version, call a plugin, and run a script
         run: |
           test "$(target/release/toolcell --version)" = "toolcell ${GITHUB_REF_NAME#v}"
@@ -50,10 +72,16 @@ jobs:
             target/release/toolcell completions "$shell" > "$NAME/completions/toolcell.$shell"
           done
           tar -czf "$NAME.tar.gz" "$NAME"
+          mv target/package/*.whl .
+          # Unlike a wheel, a tarball's name does not say where it runs.
+          mv target/package/*.tgz "toolcell-host-${GITHUB_REF_NAME#v}-${{ matrix.target }}.tgz"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: "*.tar.gz"
+          path: |
+            *.tar.gz
+            *.tgz
+            *.whl
 
   crates:
     runs-on: ubuntu-24.04
@@ -83,5 +111,5 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: sha256sum -- *.tar.gz *.crate > SHA256SUMS
+      - run: sha256sum -- *.tar.gz *.tgz *.whl *.crate > SHA256SUMS
       - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ./*
