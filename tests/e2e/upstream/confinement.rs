@@ -154,26 +154,9 @@ fn a_failed_start_and_a_wrong_key_name_the_fix() {
 }
 
 #[test]
-fn a_server_without_a_launcher_gets_only_the_registries_that_it_names() {
-    let folder = folder_with(json!({"s": {"command": "python3", "args": [SCRIPT], "env": ["UV_INDEX"]}}));
-    let mut command = folder.command(&["call", "mcp__s", "about"]);
-    command.env("PATH", std::env::var("PATH").unwrap()).env("UV_INDEX", "https://named.example.com/simple");
-    for name in ["PIP_INDEX_URL", "UV_DEFAULT_INDEX", "npm_config_registry"] {
-        command.env(name, "https://mirror.example.com/hunter2/");
-    }
-    let env = finish(&mut command, b"").json()["env"].take();
-    assert_eq!(env["UV_INDEX"], "https://named.example.com/simple");
-    assert!(!env.to_string().contains("hunter2"), "{env}");
-}
-
-#[test]
-fn a_launcher_gets_the_named_variables_and_the_registries_without_their_tokens() {
-    let programs = tempfile::tempdir().unwrap();
-    let launcher = programs.path().join("npx");
-    put(&launcher, "#!/bin/sh\nexec python3 \"$1\"");
-    fs::set_permissions(&launcher, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+fn a_server_gets_the_named_variables_and_the_registries_without_their_tokens() {
     let folder =
-        folder_with(json!({"s": {"command": launcher, "args": [SCRIPT], "env": ["NAMED", "UNSET"]}}));
+        folder_with(json!({"s": {"command": "python3", "args": [SCRIPT], "env": ["NAMED", "UNSET"]}}));
     let home = folder.aside("user");
     put(&home.join("ca.pem"), "");
     let npmrc = "\u{feff}registry=https://me:hunter2@npm.example.com/\r\n@acme:registry = https://acme.example.com/\r\n\

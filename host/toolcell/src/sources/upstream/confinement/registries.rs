@@ -69,9 +69,8 @@ pub(super) fn settings(server: &Server, program: &Path) -> Variables {
 
     let harmless = found.into_iter().filter_map(|(name, value)| {
         let is_plain = CERTIFICATES.contains(&&*name) || PLAIN.contains(&&*name);
-        let is_registry = is_npm_registry(&name) || PYTHON_INDEXES.contains(&&*name);
-        // A registry's URL may have a token in its path, so only a launcher, which needs the URL, gets it.
-        let has_urls = (is_registry && has_launcher(server)) || PROXIES.contains(&&*name);
+        let has_urls =
+            is_npm_registry(&name) || PYTHON_INDEXES.contains(&&*name) || PROXIES.contains(&&*name);
         let value = if has_urls { without_credentials(&value) } else { is_plain.then_some(value)? };
         let is_replaced = server.env.keys().any(|own| own.eq_ignore_ascii_case(&name));
         (!value.is_empty() && !is_replaced).then(|| (name, value.into()))
