@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { execFile } from "node:child_process";
-import { once } from "node:events";
+import { getEventListeners, once } from "node:events";
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
@@ -58,6 +58,8 @@ test("a call gives its result, or an error with its kind", async (t) => {
     ["invalid_arguments", "unruly", "echo", { value: Number.NaN }],
     ["invalid_arguments", "unruly", "echo", { value: new Map([[1, 2]]) }],
     ["invalid_arguments", "unruly", "echo", '{"value": "\ud800"}'],
+    ["invalid_arguments", "unruly", "echo", { value: [new Date("never")] }],
+    ["invalid_arguments", "unruly", "echo", { value: new Uint8Array(1) }],
     ["timeout", "unruly", "note", SPIN, { timeoutMs: 50 }],
     ["fuel", "unruly", "note", SPIN, { fuel: 100_000 }],
     ["trap", "unruly", "note", { text: "", then: "recurse" }],
@@ -75,7 +77,7 @@ test("a call gives its result, or an error with its kind", async (t) => {
 
 test("a mistake in the program is not a tool's error", async (t) => {
   const acme = await open(t);
-  for (const options of [{ usr: "u1" }, { user: 7 }, { timeout: 5 }]) {
+  for (const options of [{ usr: "u1" }, { user: 7 }, { timeout: 5 }, { approvedBy: "" }]) {
     await assert.rejects(acme.dispatch("jq__query", ADD, options), TypeError);
   }
   await assert.rejects(Runtime.open({ plugin: "x" }), /unknown field `plugin`/);
@@ -183,12 +185,40 @@ test("a stream is guarded, wherever its text is cut", async (t) => {
   for (const unit of "[unruly__echo(value='😀')]".split("")) {
     events.push(...(await stream.feedText(unit)));
   }
+  for (const wrong of [true, { cut_off: true }]) {
+    await assert.rejects(stream.finish(wrong), TypeError);
+  }
   events.push(...(await stream.finish()));
   assert.deepEqual(
     events.map((it) => it.type),
     ["call-start", "call-args", "call-end"],
   );
   assert.equal(await acme.dispatch(events[0].name, events[1].fragment), "😀");
+});
+
+test("an aborted stream gives up its place, and no signal keeps a listener", async (t) => {
+  const acme = await open(t, {}, folders("[streams]\ntenant_open = 1"));
+  const stop = new AbortController();
+  await acme.call("jq", "query", ADD, { signal: stop.signal, timeoutMs: null });
+  assert.deepEqual(getEventListeners(stop.signal, "abort"), []);
+  const first = await acme.guard({ signal: stop.signal });
+  await assert.rejects(acme.guard(), { kind: "busy" });
+  stop.abort();
+  await eventually(() => acme.guard().catch(() => false), "a place for another stream");
+  await assert.rejects(first.feedText("a"), { name: "AbortError" });
+});
+
+test("a worker's last audit records are written when it ends", async () => {
+  const program = `
+    import { Worker } from "node:worker_threads";
+    import { once } from "node:events";
+    import { execFileSync } from "node:child_process";
+    const data = options.plugins + "-data";
+    const work = async ({ Runtime }, options) => (await Runtime.open(options)).scope("a", "b").call("unruly", "echo", { value: 1 });
+    const code = \`import("\${import.meta.resolve("toolcell-host")}").then((it) => (\${work})(it, \${JSON.stringify({ ...options, data })}))\`;
+    await once(new Worker(code, { eval: true, execArgv: [] }), "exit");
+    console.log(execFileSync(process.env.TOOLCELL, ["tenants", "export", "a", "--data", data], { encoding: "utf8" }).includes("unruly"));`;
+  assert.equal(await output(program), "true");
 });
 
 test("a watched folder reloads, and a database keeps values", async (t) => {

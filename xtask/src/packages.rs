@@ -27,7 +27,7 @@ impl Profile {
             Self::Release => ("--release", "release"),
             Self::Debug => ("", "debug"),
         };
-        run(&mut cargo(&format!("build --workspace --lib {flag}")))?;
+        run(&mut cargo(&format!("build --locked --workspace --lib {flag}")))?;
         let module = target_dir().join(folder).join(format!("{DLL_PREFIX}{name}{DLL_SUFFIX}"));
         if let Self::Release = self {
             return Ok(module);
@@ -78,6 +78,9 @@ pub fn npm(profile: Profile) -> Result<PathBuf> {
     manifest["version"] = json!(VERSION);
     // With these, npm refuses the package on a machine that cannot load it.
     manifest["os"] = json!([if OS == "macos" { "darwin" } else { OS }]);
+    if cfg!(target_env = "gnu") {
+        manifest["libc"] = json!(["glibc"]);
+    }
     manifest["cpu"] = json!([if ARCH == "aarch64" { "arm64" } else { "x64" }]);
     fs::write(staged.join("package.json"), format!("{manifest:#}\n"))?;
     let mut pack = Command::new("npm");

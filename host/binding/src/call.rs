@@ -18,6 +18,11 @@ use crate::{Body, functions};
 #[serde(try_from = "f64")]
 pub(crate) struct Seconds(pub Duration);
 
+/// Who approved a call. A blank name is refused, since it is what a form gives if nobody did.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+struct Decider(String);
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CallRequest {
@@ -51,7 +56,7 @@ pub(crate) struct Options {
     fuel: Option<u64>,
     memory: Option<u64>,
     /// Who has already approved this call, as in an agent framework. It does not cover the calls that the tool makes.
-    approved_by: Option<String>,
+    approved_by: Option<Decider>,
     /// Whether the call has an approver of its own.
     approver: bool,
 }
@@ -66,6 +71,14 @@ impl TryFrom<f64> for Seconds {
     }
 }
 
+impl TryFrom<String> for Decider {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        if name.trim().is_empty() { Err("whoever approved a call must have a name") } else { Ok(Self(name)) }
+    }
+}
+
 impl CallRequest {
     pub async fn run(
         self,
@@ -74,7 +87,8 @@ impl CallRequest {
         opened: &Opened,
         caller: Caller,
     ) -> Result<Body> {
-        let options = self.options.into_call_options().data(caller).cancellation(opened.closing.clone());
+        let options =
+            self.options.into_call_options().data(caller).cancellation(opened.closer.closing.clone());
         let output = match (self.tool, target) {
             // Unlike its catalog, a scope does not wait for the other plugins to compile.
             (Wanted::Id(plugin, operation), Target::Scope(scope)) => {
@@ -135,7 +149,7 @@ impl Options {
             let approved_by = approved_by.clone().filter(|_| !call.is_nested());
             async move {
                 match approved_by {
-                    Some(by) => Approval::granted(by),
+                    Some(Decider(by)) => Approval::granted(by),
                     None if has_approver => functions::approver(call, "own_approver").await,
                     None => Approval::unanswered(),
                 }

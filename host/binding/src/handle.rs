@@ -10,7 +10,7 @@ use crate::call::{CallRequest, Options, Wanted};
 use crate::objects::{Object, Objects, Target};
 use crate::process::Process;
 use crate::request::{Query, Request, parse};
-use crate::runtime::{OpenRequest, Opened};
+use crate::runtime::{Closer, OpenRequest, Opened};
 use crate::{Body, Event, Misuse, Operation};
 
 /// A runtime, or one of its scopes, catalogs or streams. Each keeps the runtime open.
@@ -62,6 +62,11 @@ impl Handle {
     pub fn call(&self, plugin: &str, operation: &str, arguments: String, user: Option<String>) -> Operation {
         let tool = Wanted::Id(plugin.to_owned(), operation.to_owned());
         self.calling(CallRequest { tool, options: Options::of_user(user), detailed: false }, arguments)
+    }
+
+    /// What closes the runtime, if this is the handle on the runtime itself.
+    pub(crate) fn closer(&self) -> Option<Closer> {
+        (self.0.key == Objects::RUNTIME).then(|| self.0.opened.closer.clone())
     }
 
     fn object(&self) -> Result<Object> {
@@ -128,8 +133,8 @@ impl Handle {
     }
 
     async fn close(self) -> Result<Body> {
-        if self.0.key == Objects::RUNTIME {
-            self.0.opened.close().await;
+        if let Some(closer) = self.closer() {
+            closer.close().await;
         } else if let Ok(Object::Stream(stream)) = self.object() {
             *stream.lock().await = None;
         }

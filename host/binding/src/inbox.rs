@@ -3,24 +3,33 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::mailbox::{Caller, Mailbox};
 use crate::process::Process;
-use crate::{Answer, Event, Operation};
+use crate::runtime::Closer;
+use crate::{Answer, Body, Event, Operation};
 
 /// The operations of one event loop, and their events. Dropping it cancels them.
 pub struct Inbox {
     process: &'static Process,
     mailbox: Arc<Mailbox>,
     running: Mutex<HashMap<u32, AbortOnDropHandle<()>>>,
+    /// The runtimes that were opened through this inbox.
+    runtimes: Mutex<Vec<Closer>>,
 }
 
 impl Inbox {
     /// Creates an inbox. `notify` is called from any thread, and must make the loop call [`take`](Self::take).
     pub fn new(notify: impl Fn() + Send + Sync + 'static) -> Self {
-        Self { process: Process::current(), mailbox: Mailbox::new(notify), running: Mutex::default() }
+        Self {
+            process: Process::current(),
+            mailbox: Mailbox::new(notify),
+            running: Mutex::default(),
+            runtimes: Mutex::default(),
+        }
     }
 
     /// Starts an operation, under an id that no other running one has.
@@ -51,8 +60,22 @@ impl Inbox {
         let (events, mut running) = (self.mailbox.take(), self.running.lock());
         for ended in events.iter().filter(|event| matches!(event.kind, "result" | "error")) {
             running.remove(&ended.id);
+            if let Body::Handle(handle) = &ended.body
+                && let Some(closer) = handle.closer()
+            {
+                let mut runtimes = self.runtimes.lock();
+                runtimes.retain(|it| !it.closed.is_cancelled());
+                runtimes.push(closer);
+            }
         }
         events
+    }
+
+    /// Closes the runtimes that were opened through this inbox, and waits for that.
+    pub fn close_runtimes(&self) {
+        if let Ok(executor) = self.process.executor() {
+            executor.block_on(join_all(self.runtimes.lock().iter().map(Closer::close)));
+        }
     }
 
     /// Answers the question with this number.

@@ -31,9 +31,15 @@ pub(crate) struct OpenRequest {
 pub(crate) struct Opened {
     pub process: &'static Process,
     pub objects: Arc<Objects>,
-    pub closing: CancellationToken,
     pub calls: TaskTracker,
-    closed: CancellationToken,
+    pub closer: Closer,
+}
+
+/// Closes a runtime, without keeping it open.
+#[derive(Clone)]
+pub(crate) struct Closer {
+    pub closing: CancellationToken,
+    pub closed: CancellationToken,
 }
 
 /// Counts an open SQLite file.
@@ -65,9 +71,8 @@ impl OpenRequest {
         let opened = Opened {
             process,
             objects: objects.clone(),
-            closing: closing.clone(),
             calls: calls.clone(),
-            closed: closed.clone(),
+            closer: Closer { closing: closing.clone(), closed: closed.clone() },
         };
         process.runtimes.spawn(async move {
             let _closed = closed.drop_guard();
@@ -82,21 +87,23 @@ impl OpenRequest {
     }
 }
 
-impl Opened {
+impl Closer {
     /// Cancels the calls in flight, and waits until their records are written.
     pub async fn close(&self) {
         self.closing.cancel();
         self.closed.cancelled().await;
     }
+}
 
+impl Opened {
     pub async fn unless_closed<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        self.closing.run_until_cancelled(work).await.ok_or_else(closed)
+        self.closer.closing.run_until_cancelled(work).await.ok_or_else(closed)
     }
 }
 
 impl Drop for Opened {
     fn drop(&mut self) {
-        self.closing.cancel();
+        self.closer.closing.cancel();
     }
 }
 

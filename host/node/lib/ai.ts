@@ -2,12 +2,10 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { jsonSchema, type ModelMessage, type Tool, type ToolSet } from "ai";
-import type { CallOptions } from "./calls.js";
+import { byName, type CallOptions } from "./calls.js";
 import { Catalog } from "./catalog.js";
 import { refuseOthers, ToolError } from "./errors.js";
-import { type Json, seconds } from "./functions.js";
-import { perform } from "./inbox.js";
-import { argumentsText, stringify } from "./json.js";
+import { argumentsText, type Json } from "./json.js";
 import type { Scope } from "./runtime.js";
 
 /** The options of every call. The SDK gives each its id and its approval. */
@@ -20,8 +18,8 @@ const IMAGE_TYPES = new Set(["image/gif", "image/jpeg", "image/png", "image/webp
 
 /** The tools that a scope or a catalog has now. A call that needs approval ends the run with a request for it. */
 export async function tools(source: Scope | Catalog, options: ToolsOptions = {}): Promise<ToolSet> {
-  const { approver, signal } = options;
-  const dispatch = dispatcher(source, options);
+  const { user, session, traceparent, timeoutMs, fuel, memory, approver, signal, ...others } = options;
+  refuseOthers(others);
   const catalog = async () => (source instanceof Catalog ? source : source.catalog({ signal }));
 
   const tool = ({ name, description, parameters }: Json): Tool<Json, string | Part[]> => ({
@@ -42,11 +40,13 @@ export async function tools(source: Scope | Catalog, options: ToolsOptions = {})
     },
     async execute(input, { toolCallId, messages, abortSignal }) {
       try {
-        return await dispatch(name, exactText(input), {
+        const own = {
+          ...options,
           callId: toolCallId,
           approvedBy: !approver && isApproved(messages, toolCallId, name, input) ? "ai-sdk" : undefined,
           signal: signal && abortSignal ? AbortSignal.any([signal, abortSignal]) : (signal ?? abortSignal),
-        });
+        };
+        return withImages(await source.send(byName(name), exactText(input), own, true));
       } catch (cause) {
         // The SDK shows the model an error's message, marked as an error.
         throw cause instanceof ToolError ? new Error(JSON.stringify(cause), { cause }) : cause;
@@ -61,26 +61,13 @@ export async function tools(source: Scope | Catalog, options: ToolsOptions = {})
   );
 }
 
-/** Gives a function that is like `dispatchText`, but rejects with a `ToolError` and adds the result's images. */
-function dispatcher(source: Scope | Catalog, given: ToolsOptions) {
-  const { user, session, traceparent, timeoutMs, fuel, memory, approver, signal: _, ...others } = given;
-  refuseOthers(others);
-  const timeout = seconds(timeoutMs);
-  const common = { user, session, traceparent, timeout, fuel, memory, approver: approver && true };
-  const functions = approver
-    ? { tools: [], hook: undefined, approver: undefined, ...source.functions, own_approver: approver }
-    : source.functions;
-
-  return async (name: string, args: string, own: CallOptions): Promise<string | Part[]> => {
-    const options = { ...common, call_id: own.callId, approved_by: own.approvedBy };
-    const request = stringify({ call: { tool: { name }, options, detailed: true } });
-    const output = await perform(source.handle, request, args, functions, own.signal);
-    const { json, attachments } = JSON.parse(output as string);
-    const images: Part[] = attachments
-      .filter((it: Json) => IMAGE_TYPES.has(it.media_type))
-      .map((it: Json) => ({ type: "image-data", data: it.data, mediaType: it.media_type }));
-    return images.length > 0 ? [{ type: "text", text: json }, ...images] : json;
-  };
+/** A detailed result as its text, with its images if it has any. */
+function withImages(output: string): string | Part[] {
+  const { json, attachments } = JSON.parse(output);
+  const images: Part[] = attachments
+    .filter((it: Json) => IMAGE_TYPES.has(it.media_type))
+    .map((it: Json) => ({ type: "image-data", data: it.data, mediaType: it.media_type }));
+  return images.length > 0 ? [{ type: "text", text: json }, ...images] : json;
 }
 
 /** The arguments as JSON. The SDK has read them with `JSON.parse`, so a long integer may be another by now. */

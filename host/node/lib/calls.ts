@@ -1,9 +1,9 @@
 // The calls that a scope and a catalog both take.
 
 import { refuseOthers, ToolError } from "./errors.js";
-import { type Approver, type Functions, type Json, seconds } from "./functions.js";
+import { type Approver, type Functions, seconds } from "./functions.js";
 import { perform } from "./inbox.js";
-import { type Arguments, argumentsText, parse, stringify } from "./json.js";
+import { type Arguments, argumentsText, type Json, parse, stringify } from "./json.js";
 import type { Handle } from "./native.js";
 import { type GuardOptions, GuardStream } from "./stream.js";
 
@@ -54,7 +54,7 @@ export abstract class Calls {
     args?: Arguments,
     options?: CallOptions,
   ): Promise<T> {
-    return parse(await this.#call({ id: [plugin, operation] }, args, options));
+    return parse(await this.send({ id: [plugin, operation] }, args, options));
   }
 
   /** Like `call`, with the result's attachments, usage and id. */
@@ -65,7 +65,7 @@ export abstract class Calls {
     options?: CallOptions,
   ): Promise<Output<T>> {
     const { json, attachments, call_id, usage } = JSON.parse(
-      await this.#call({ id: [plugin, operation] }, args, options, true),
+      await this.send({ id: [plugin, operation] }, args, options, true),
     );
     return {
       value: parse(json),
@@ -80,12 +80,12 @@ export abstract class Calls {
 
   /** Answers a model's tool call, whatever happens: with the result, or with `{error, kind}`. */
   async dispatch(name: string, args?: Arguments, options?: CallOptions): Promise<Json> {
-    return this.#call({ name }, args, options).then(parse).catch(forModel);
+    return this.send(byName(name), args, options).then(parse).catch(forModel);
   }
 
   /** Like `dispatch`, as the JSON text that goes back to a model. */
   async dispatchText(name: string, args?: Arguments, options?: CallOptions): Promise<string> {
-    return this.#call({ name }, args, options).catch((error) => JSON.stringify(forModel(error)));
+    return this.send(byName(name), args, options).catch((error) => JSON.stringify(forModel(error)));
   }
 
   /** Runs a script that may call the tools, or rejects with a `ToolError`. */
@@ -93,7 +93,7 @@ export abstract class Calls {
     code: string,
     options?: CallOptions,
   ): Promise<{ result: T; logs: Json[]; calls: Json[] }> {
-    return parse(await this.#call("script", { code }, options));
+    return parse(await this.send("script", { code }, options));
   }
 
   /** Opens a stream for one response of a model. */
@@ -104,7 +104,8 @@ export abstract class Calls {
     );
   }
 
-  async #call(
+  /** @internal */
+  async send(
     tool: unknown,
     args: Arguments,
     given: CallOptions | undefined,
@@ -146,6 +147,11 @@ export abstract class Calls {
       signal,
     )) as string;
   }
+}
+
+/** Names a tool as a model did. A lone surrogate in the name makes it unknown, and not the request invalid. */
+export function byName(name: string): object {
+  return { name: name.replace(/\p{Surrogate}/gu, "?") };
 }
 
 function forModel(error: unknown): object {

@@ -1,9 +1,8 @@
 // A snapshot of a scope's tools.
 
-import { Calls } from "./calls.js";
-import type { Json } from "./functions.js";
+import { byName, Calls } from "./calls.js";
 import { query } from "./inbox.js";
-import { type Arguments, argumentsText } from "./json.js";
+import { type Arguments, argumentsText, type Json } from "./json.js";
 import type { Handle } from "./native.js";
 
 /** A tool in a catalog, with its schema as it was declared. */
@@ -66,7 +65,9 @@ export class Catalog extends Calls {
 
   /** Whether a model's call needs approval before it starts. For `call_tool`, its arguments decide. */
   needsApproval(name: string, args?: Arguments): boolean {
-    return query(this.handle, { needs_approval: { name, arguments: argumentsText(args) } }) === "true";
+    return (
+      query(this.handle, { needs_approval: { ...byName(name), arguments: argumentsText(args) } }) === "true"
+    );
   }
 
   /** The part of the catalog that these name: plugins, tools, or the starts of names such as `crm__*`. */

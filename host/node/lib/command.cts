@@ -11,6 +11,8 @@ const ignore = () => {};
 for (const signal of ["SIGINT", "SIGTERM"]) {
   process.on(signal, ignore).off(signal, ignore);
 }
+// Node would open its inspector at this signal.
+process.on("SIGUSR1", ignore);
 // A compiler outlives a Ctrl-C that its host survives.
 if (args[0] === "compile") {
   process.on("SIGINT", ignore);

@@ -1,11 +1,7 @@
 // The program's own tools, hook and approvers, and how the runtime's questions reach them.
 
 import { refuseOthers, ToolError } from "./errors.js";
-import { parse, stringify } from "./json.js";
-
-/** What a tool or a model wrote. Its schema is known only at run time. */
-// biome-ignore lint/suspicious/noExplicitAny: as with `JSON.parse`, the caller knows the shape.
-export type Json = any;
+import { type Json, parse, stringify } from "./json.js";
 
 /** A call in progress, as the hook, an approver and your own tools see it. */
 export interface Call {
@@ -113,7 +109,7 @@ export function describe(tool: Tool): object {
 }
 
 export function seconds(milliseconds: number | undefined): number | undefined {
-  return milliseconds === undefined ? undefined : milliseconds / 1000;
+  return typeof milliseconds === "number" ? milliseconds / 1000 : milliseconds;
 }
 
 /** Runs the function that a question names, and returns its result as JSON. */

@@ -12,8 +12,7 @@ interface Operation {
   functions: Functions | undefined;
   /** The caller's `AsyncLocalStorage`, in which its functions run. */
   context: AsyncResource | undefined;
-  /** The ids of the operations that share its signal. */
-  aborted: Set<number> | undefined;
+  signal: AbortSignal | undefined;
   /** The last exception of a function, which the operation's error is chained to. */
   failure?: ErrorOptions;
 }
@@ -39,8 +38,11 @@ export function perform(
     lastId = (lastId + 1) >>> 0;
     asTypeError(() => addon.start(inbox, lastId, handle, request, args));
     const context = functions && new AsyncResource("toolcell");
-    const aborted = signal && abortedBy(signal).add(lastId);
-    operations.set(lastId, { resolve, reject, functions, context, aborted });
+    if (signal) {
+      bySignal.set(signal, (bySignal.get(signal) ?? new Set<number>()).add(lastId));
+      signal.addEventListener("abort", abort);
+    }
+    operations.set(lastId, { resolve, reject, functions, context, signal });
     keepAlive.ref();
   });
 }
@@ -63,26 +65,21 @@ function asTypeError<T>(work: () => T): T {
   }
 }
 
-function abortedBy(signal: AbortSignal): Set<number> {
-  const known = bySignal.get(signal);
-  if (known) {
-    return known;
+function abort(this: AbortSignal): void {
+  for (const id of bySignal.get(this) ?? []) {
+    addon.cancel(inbox, id);
+    end(id)?.reject(this.reason);
   }
-  const ids = new Set<number>();
-  bySignal.set(signal, ids);
-  signal.addEventListener("abort", () => {
-    for (const id of ids) {
-      addon.cancel(inbox, id);
-      end(id)?.reject(signal.reason);
-    }
-  });
-  return ids;
 }
 
 function end(id: number): Operation | undefined {
   const operation = operations.get(id);
   operations.delete(id);
-  operation?.aborted?.delete(id);
+  const ids = operation?.signal && bySignal.get(operation.signal);
+  // Node keeps some signals alive for as long as they have a listener.
+  if (ids?.delete(id) && ids.size === 0) {
+    operation?.signal?.removeEventListener("abort", abort);
+  }
   letExit();
   return operation;
 }

@@ -30,7 +30,7 @@ export const addon: Addon = createRequire(import.meta.url)("./toolcell.node");
 /** How the runtime starts the child process that compiles plugins. */
 export const command = [process.execPath, [fileURLToPath(new URL("command.cjs", import.meta.url))]];
 
-// A worker's runtimes close when its handles are freed, and the other threads' must stay open.
+// A worker's runtimes close when its inbox is freed, and the other threads' must stay open.
 if (isMainThread) {
   process.on("exit", () => addon.shutDown());
 }

@@ -2,9 +2,9 @@
 
 import { Calls } from "./calls.js";
 import { Catalog } from "./catalog.js";
-import { type Approver, describe, type Functions, type Hook, type Json, type Tool } from "./functions.js";
+import { type Approver, describe, type Functions, type Hook, type Tool } from "./functions.js";
 import { perform, query } from "./inbox.js";
-import { stringify } from "./json.js";
+import { type Json, stringify } from "./json.js";
 import { command, type Handle } from "./native.js";
 
 export interface OpenOptions {

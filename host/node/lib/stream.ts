@@ -1,5 +1,6 @@
 // A model's response on its way through the stream guard.
 
+import { refuseOthers } from "./errors.js";
 import { perform } from "./inbox.js";
 import type { Handle } from "./native.js";
 
@@ -43,11 +44,14 @@ export class GuardStream {
   readonly #signal: AbortSignal | undefined;
   /** The first half of a character that the last chunk was cut in. */
   #halfCharacter = "";
+  readonly #onAbort = () => void this.close();
 
   /** @internal */
   constructor(handle: Handle, signal: AbortSignal | undefined) {
     this.#handle = handle;
     this.#signal = signal;
+    // A stream would otherwise keep its place among the tenant's until it is collected.
+    signal?.addEventListener("abort", this.#onAbort);
   }
 
   /** Takes a chunk of the model's raw text. */
@@ -64,8 +68,15 @@ export class GuardStream {
   }
 
   /** Ends the response. Say `cutOff` if the model did not end it, so that no incomplete call is released. */
-  finish({ cutOff = false } = {}): Promise<StreamEvent[]> {
-    return this.#step({ finish: { cut_off: cutOff } });
+  async finish(options: { cutOff?: boolean | undefined } = {}): Promise<StreamEvent[]> {
+    if (typeof options !== "object") {
+      throw new TypeError("finish takes an object, such as { cutOff: true }");
+    }
+    const { cutOff = false, ...others } = options;
+    refuseOthers(others);
+    const events: StreamEvent[] = await this.#step({ finish: { cut_off: cutOff } });
+    this.#signal?.removeEventListener("abort", this.#onAbort);
+    return events;
   }
 
   /** Each detector's counters, once the stream has ended. */
@@ -75,6 +86,7 @@ export class GuardStream {
 
   /** Gives up a stream that has not finished. */
   async close(): Promise<void> {
+    this.#signal?.removeEventListener("abort", this.#onAbort);
     await perform(this.#handle, '"close"', "");
   }
 

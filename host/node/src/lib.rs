@@ -13,39 +13,49 @@ use toolcell_binding::{Answer, Body, Event, Handle, Inbox, Misuse, Program};
 /// An event's kind, operation, question and body.
 type Received = (&'static str, u32, u32, Either<String, External<Handle>>);
 
+/// Node frees this when its thread ends. A worker's runtimes then close, and write their last records.
+pub struct ThreadInbox(Inbox);
+
+impl Drop for ThreadInbox {
+    fn drop(&mut self) {
+        self.0.close_runtimes();
+    }
+}
+
 /// Creates this thread's inbox. It does not keep the event loop alive.
 #[napi(catch_unwind)]
-pub fn new_inbox(notify: Function<(), ()>) -> Result<External<Inbox>> {
+pub fn new_inbox(notify: Function<(), ()>) -> Result<External<ThreadInbox>> {
     let notify = notify.build_threadsafe_function::<()>().weak::<true>().build()?;
-    Ok(External::new(Inbox::new(move || _ = notify.call((), ThreadsafeFunctionCallMode::NonBlocking))))
+    let inbox = Inbox::new(move || _ = notify.call((), ThreadsafeFunctionCallMode::NonBlocking));
+    Ok(External::new(ThreadInbox(inbox)))
 }
 
 #[napi(catch_unwind)]
 pub fn start(
-    inbox: &External<Inbox>,
+    inbox: &External<ThreadInbox>,
     id: u32,
     handle: Option<&External<Handle>>,
     request: String,
     arguments: String,
 ) -> Result<()> {
     let operation = handle.map_or_else(|| Handle::open(&request), |it| it.request(&request, arguments));
-    inbox.start(id, operation.map_err(misused)?);
+    inbox.0.start(id, operation.map_err(misused)?);
     Ok(())
 }
 
 #[napi(catch_unwind)]
-pub fn cancel(inbox: &External<Inbox>, id: u32) {
-    inbox.cancel(id);
+pub fn cancel(inbox: &External<ThreadInbox>, id: u32) {
+    inbox.0.cancel(id);
 }
 
 #[napi(catch_unwind)]
-pub fn take(inbox: &External<Inbox>) -> Vec<Received> {
-    inbox.take().into_iter().map(received).collect()
+pub fn take(inbox: &External<ThreadInbox>) -> Vec<Received> {
+    inbox.0.take().into_iter().map(received).collect()
 }
 
 #[napi(catch_unwind)]
-pub fn answer(inbox: &External<Inbox>, number: u32, json: Option<String>, refusal: Option<String>) {
-    inbox.answer(number, Answer::new(json, refusal));
+pub fn answer(inbox: &External<ThreadInbox>, number: u32, json: Option<String>, refusal: Option<String>) {
+    inbox.0.answer(number, Answer::new(json, refusal));
 }
 
 #[napi(catch_unwind)]

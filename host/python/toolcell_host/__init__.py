@@ -8,6 +8,9 @@
 """
 
 import atexit
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from . import _native, blocking
 from ._awaited import Catalog, GuardStream, Runtime, Scope
@@ -41,3 +44,11 @@ __all__ = [
 ]
 
 atexit.register(_native.shut_down)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> ModuleType:
+        """Imports an adapter, and so its framework, only when it is used."""
+        if name in ("langchain", "openai_agents", "pydantic_ai"):
+            return importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module 'toolcell_host' has no attribute '{name}'")

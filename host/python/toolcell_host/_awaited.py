@@ -9,7 +9,7 @@ from ._errors import ToolError
 from ._inbox import perform
 from ._json import dumps, loads
 from ._options import Arguments, CallOptions, GuardOptions, OpenOptions
-from ._shared import Handled, Listing, open_request
+from ._shared import Handled, Listing, by_name, open_request
 from ._values import Output, output_of
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class _Callable(Handled):
     async def dispatch(self, name: str, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
         """Answers a model's tool call, whatever happens: with the result, or with `{"error", "kind"}`."""
         try:
-            return loads(await perform(*self._call_request({"name": name}, arguments, options)))
+            return loads(await perform(*self._call_request(by_name(name), arguments, options)))
         except ToolError as error:
             return error.to_json()
 
@@ -69,7 +69,7 @@ class _Callable(Handled):
     ) -> str:
         """Like `dispatch`, as the JSON text that goes back to a model."""
         try:
-            return str(await perform(*self._call_request({"name": name}, arguments, options)))
+            return str(await perform(*self._call_request(by_name(name), arguments, options)))
         except ToolError as error:
             return dumps(error.to_json())
 

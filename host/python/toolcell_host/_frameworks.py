@@ -11,7 +11,7 @@ from ._errors import ToolError
 from ._inbox import perform
 from ._json import dumps, loads
 from ._options import Arguments, CallOptions
-from ._shared import Listing
+from ._shared import Listing, by_name
 
 Source = Scope | Catalog | blocking.Scope | blocking.Catalog
 
@@ -75,7 +75,7 @@ class Dispatcher:
         if is_approved and options.get("approver") is None:
             options["approved_by"] = self._framework
         try:
-            request = self._source._call_request({"name": name}, arguments, options, detailed=True)
+            request = self._source._call_request(by_name(name), arguments, options, detailed=True)
             output = loads(await perform(*request))
         except ToolError as error:
             return Answer(dumps(error.to_json()), [], is_error=True)

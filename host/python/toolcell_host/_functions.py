@@ -1,11 +1,15 @@
 """Answers the runtime's questions with the program's tools, hook and approvers."""
 
 import asyncio
+import contextvars
 import inspect
 import json
 import logging
-from collections.abc import Awaitable
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ._errors import ToolError
@@ -41,11 +45,14 @@ class Responder:
         """The last exception of a function, which the operation's error is chained to."""
 
     def answer(self, text: str) -> Answer:
-        """Runs the function on this thread."""
+        """Runs a plain function on this thread."""
         try:
             question = _Question(text, self._functions, self._own_approver)
             result = question.put()
-            return question.answer(asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result)
+            if inspect.isawaitable(result):
+                # This thread may have a loop that is running, as in a notebook.
+                result = _in_thread(partial(asyncio.run, _awaited(result))).result()
+            return question.answer(result)
         except Exception as error:  # noqa: BLE001
             return self._failure(error)
 
@@ -54,7 +61,7 @@ class Responder:
         try:
             question = _Question(text, self._functions, self._own_approver)
             is_coroutine = inspect.iscoroutinefunction(question.function)
-            result = question.put() if is_coroutine else await asyncio.to_thread(question.put)
+            result = question.put() if is_coroutine else await asyncio.wrap_future(_in_thread(question.put))
             return question.answer(await result if inspect.isawaitable(result) else result)
         except Exception as error:  # noqa: BLE001
             return self._failure(error)
@@ -94,6 +101,21 @@ class _Question:
 
     def answer(self, result: object) -> Answer:
         return dumps(self._tool._result(result) if self._tool else result), None
+
+
+def _in_thread(work: Callable[[], Any]) -> Future[Any]:
+    """Gives work a thread of its own. In a pool, one tenant's waiting approvals would hold up every other's calls."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:  # noqa: BLE001
+            future.set_exception(error)
+
+    future.set_running_or_notify_cancel()
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return future
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import itertools
+import os
 import weakref
 from typing import Any
 
@@ -14,6 +15,7 @@ from ._functions import CRASHED, Responder
 _inboxes: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, weakref.ref["_Inbox"]] = (
     weakref.WeakKeyDictionary()
 )
+os.register_at_fork(after_in_child=_inboxes.clear)
 
 
 async def perform(handle: _native.Handle | None, request: str, arguments: str, responder: Responder) -> Any:

@@ -1,11 +1,11 @@
 """What the awaited classes and the blocking ones have in common: their requests, and all that needs no waiting."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal, TypeVar
-
-from typing_extensions import Self
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from . import _native
 from ._command import COMMAND
@@ -15,6 +15,9 @@ from ._json import arguments_text, dumps, loads
 from ._options import Arguments, CallOptions, OpenOptions
 from ._tools import Tool, tool
 from ._values import Diagnostic, ToolInfo
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 Holder = TypeVar("Holder", bound="Handled")
 
@@ -36,6 +39,11 @@ def open_request(options: OpenOptions) -> tuple[Request, Functions | None]:
     }
     has_functions = tools or request["hook"] or request["approver"]
     return (None, dumps(request), "", Responder(None, None)), functions if has_functions else None
+
+
+def by_name(name: str) -> dict[str, str]:
+    """Names a tool as a model did. A lone surrogate in the name makes it unknown, and not the request invalid."""
+    return {"name": name.encode(errors="replace").decode()}
 
 
 class Handled:

@@ -92,16 +92,19 @@ class _Signature:
         reading, writing = _convert.Converters(reading=True), _convert.Converters(reading=False)
         hints = reading.hints(function)
         writing.hints(function)
-        self._call_names = [name for name, hint in hints.items() if hint is Call and name != "return"]
+        # `Call | None` counts too. As an ordinary parameter, it would let a caller name any tenant and user.
+        self._call_names = [
+            name for name, hint in hints.items() if Call in _signature.parts(hint) and name != "return"
+        ]
+        declared = inspect.signature(function).parameters
+        self._unlisted = (
+            declared.keys() - schema["properties"].keys() if schema and "properties" in schema else set()
+        )
         self.description, descriptions = _docstring.parse(function.__doc__)
         self.parameters = schema
         self._read: Callable[[Any], Any] = dict
         if schema is None:
-            given = [
-                it
-                for it in inspect.signature(function).parameters.values()
-                if it.name not in self._call_names
-            ]
+            given = [it for it in declared.values() if it.name not in self._call_names]
             record = reading.record(
                 [_signature._member(it, hints, is_lenient=True) for it in given], descriptions
             )
@@ -118,4 +121,6 @@ class _Signature:
             keywords: dict[str, Any] = self._read(json.loads(arguments, parse_float=self._parse_float))
         except Mismatch as error:
             raise ToolError(f"the arguments were refused{error.located()}") from None
+        if unlisted := self._unlisted & keywords.keys():
+            raise ToolError(f"the arguments were refused: there is no parameter '{min(unlisted)}'")
         return keywords | dict.fromkeys(self._call_names, call)

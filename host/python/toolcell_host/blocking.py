@@ -13,7 +13,7 @@ from ._errors import ToolError, error_of
 from ._functions import Responder
 from ._json import arguments_text, dumps, loads
 from ._options import Arguments, CallOptions, GuardOptions, OpenOptions
-from ._shared import Handled, Listing, open_request
+from ._shared import Handled, Listing, by_name, open_request
 from ._values import Output, output_of
 
 if TYPE_CHECKING:
@@ -76,14 +76,14 @@ class _Callable(Handled):
     def dispatch(self, name: str, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
         """Answers a model's tool call, whatever happens: with the result, or with `{"error", "kind"}`."""
         try:
-            return loads(_perform(*self._call_request({"name": name}, arguments, options)))
+            return loads(_perform(*self._call_request(by_name(name), arguments, options)))
         except ToolError as error:
             return error.to_json()
 
     def dispatch_text(self, name: str, arguments: Arguments = None, **options: Unpack[CallOptions]) -> str:
         """Like `dispatch`, as the JSON text that goes back to a model."""
         try:
-            return str(_perform(*self._call_request({"name": name}, arguments, options)))
+            return str(_perform(*self._call_request(by_name(name), arguments, options)))
         except ToolError as error:
             return dumps(error.to_json())
 

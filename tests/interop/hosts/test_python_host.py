@@ -88,7 +88,7 @@ class Awaited(unittest.IsolatedAsyncioTestCase):
 
     async def test_a_mistake_in_the_program_is_not_a_tools_error(self):
         acme = await self.open()
-        for options in [{"usr": "u1"}, {"user": 7}, {"timeout": -1}]:
+        for options in [{"usr": "u1"}, {"user": 7}, {"timeout": -1}, {"approved_by": " "}]:
             with self.assertRaises(TypeError):
                 await acme.dispatch("jq__query", ADD, **options)
         with self.assertRaisesRegex(TypeError, "unknown field `plugin`"):
@@ -167,6 +167,26 @@ class Awaited(unittest.IsolatedAsyncioTestCase):
         self.assertEqual((context, keys), ("r1", ["a", "b"]))
         self.assertNotEqual(thread, threading.current_thread().name)
         self.assertIn("no", str(await self.failure(acme.run_code("throw new Error('no')"))))
+
+    async def test_a_caller_cannot_set_what_is_not_in_the_schema(self):
+        def who(call: typing.Annotated[Call | None, "the caller"] = None) -> str:
+            return f"{call.tenant} {call.user}"
+
+        listed = tool(name="listed", parameters={"type": "object", "properties": {"q": {}}})
+        acme = await self.open(tools=[who, listed(lambda q, admin=False: admin)])
+        self.assertEqual(await acme.call("host", "who", user="u1"), "acme u1")
+        self.assertEqual((await acme.dispatch("host__who", {"call": None}))["kind"], "invalid_arguments")
+        self.assertIs(await acme.call("host", "listed", {"q": 1}), False)
+        self.assertIn(
+            "no parameter 'admin'", await acme.dispatch_text("host__listed", {"q": 1, "admin": True})
+        )
+        self.assertEqual((await acme.dispatch("a\ud800"))["kind"], "unknown_tool")
+
+    async def test_approvers_that_block_hold_up_no_other_call(self):
+        everyone = threading.Barrier(40, timeout=100)
+        acme = await self.open(tools=[refund], approver=lambda _: everyone.wait() >= 0, hook=lambda _: True)
+        answers = await asyncio.gather(*(acme.call("shop", "refund", {"cents": 1}) for _ in range(40)))
+        self.assertEqual(set(answers), {"paid 1"})
 
     async def test_an_exception_stays_in_the_host_unless_it_is_a_tool_error(self):
         errors = [KeyError("hunter2"), StopIteration(), asyncio.CancelledError(), ToolError("out of stock")]
