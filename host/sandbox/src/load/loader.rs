@@ -14,7 +14,8 @@ use wasmtime::component::Component as Compiled;
 
 use super::refusal;
 use crate::compile::{
-    CodeCache, CompileError, Compiler, SourceLines, check_header, is_large, not_compiled, with_progress,
+    CodeCache, CompileError, Compiler, SourceLines, check_header, has_interpreter, is_large, not_compiled,
+    with_progress,
 };
 use crate::instance::SharedEngine;
 use crate::store::is_host_exhausted;
@@ -163,8 +164,14 @@ impl Loader {
             self.engine.link(&compiled).map_err(|it| refused(refusal::not_linked(&compiled, &it)))?;
         let source_lines =
             self.reads_debug_information.then(|| SourceLines::of(plugin.wasm())).flatten().map(Arc::new);
-        let candidate =
-            Candidate { engine: &self.engine, permits: &self.describe_permits, plugin, linked, source_lines };
+        let candidate = Candidate {
+            engine: &self.engine,
+            permits: &self.describe_permits,
+            plugin,
+            linked,
+            source_lines,
+            has_interpreter: has_interpreter(plugin.wasm()),
+        };
         Component::describe(world, &candidate).await
     }
 

@@ -11,7 +11,7 @@ use super::connector::ConnectorCode;
 use super::describe::Candidate;
 use super::shared_tools::SharedTools;
 use super::{Described, World};
-use crate::compile::{has_interpreter, is_large};
+use crate::compile::is_large;
 use crate::instance::SharedEngine;
 use crate::store::PluginLocation;
 
@@ -40,7 +40,7 @@ impl Component {
             engine: candidate.engine.clone(),
             digest: candidate.plugin.digest(),
             is_large: is_large(candidate.plugin),
-            has_interpreter: has_interpreter(candidate.plugin.wasm()),
+            has_interpreter: candidate.has_interpreter,
             world: world.name(),
             described,
             connector,

@@ -13,7 +13,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{self, Component as Compiled, ComponentExportIndex, InstancePre, TypedFunc};
 use wasmtime::{Store, format_err};
 
-use crate::compile::{SourceLines, descriptor, has_interpreter};
+use crate::compile::{SourceLines, descriptor};
 use crate::instance::{Code, Instance, SharedEngine};
 use crate::store::{PluginBinding, State};
 
@@ -58,6 +58,7 @@ pub(crate) struct Candidate<'a> {
     pub plugin: &'a Plugin,
     pub linked: InstancePre<State>,
     pub source_lines: Option<Arc<SourceLines>>,
+    pub has_interpreter: bool,
 }
 
 impl Candidate<'_> {
@@ -74,7 +75,7 @@ impl Candidate<'_> {
     pub(super) async fn call_describe(&self, find_describe: &FindDescribe<'_>) -> Result<String> {
         let mut limits = Limits::default();
         // A quick build of Python or JavaScript runs the author's top-level code here.
-        let is_interpreter = has_interpreter(self.plugin.wasm());
+        let is_interpreter = self.has_interpreter;
         limits.fuel = if is_interpreter { u64::MAX } else { 1_000_000_000 };
         limits.timeout = Duration::from_secs(if is_interpreter && self.engine.kind.quick { 30 } else { 5 });
         limits.memory = 512 << 20;
