@@ -116,7 +116,10 @@ async fn a_pdf_gives_its_text() {
              -105 -12 Td (Refund) Tj 210 0 Td (500) Tj",
             "Item\tDebit\tCredit\nRent\t500\nRefund\t\t500",
         ),
-        ("100 0 Td (In) Tj 100 0 Td (Out) Tj -200 -12 Td (Tea) Tj 100 0 Td (5) Tj", "\tIn\tOut\nTea\t5"),
+        (
+            "100 0 Td (In) Tj 100 0 Td (Out) Tj -200 -12 Td (Tea) Tj 100 0 Td (5) Tj 100 0 Td (6) Tj",
+            "\tIn\tOut\nTea\t5\t6",
+        ),
         (
             "(2) Tj /Latin 7 Tf 4 Ts (32) Tj /Latin 10 Tf 0 Ts ( H) Tj /Latin 7 Tf -2 Ts (n+1) Tj",
             "2^32 H_(n+1)",

@@ -10,7 +10,6 @@ const MAX_COLUMNS: usize = 64;
 pub struct Cell {
     pub start: f64,
     pub end: f64,
-    pub has_digit: bool,
 }
 
 pub struct Row {
@@ -19,28 +18,23 @@ pub struct Row {
     pub follows_closely: bool,
 }
 
-struct Column {
-    /// The stretch that the column's cells cover together.
-    extent: Cell,
-    first_row: usize,
-    has_one_cell: bool,
-}
-
 /// For each row, the number of tabs before each of its cells, and then the number after the last.
 pub fn tabs(mut rows: &[Row]) -> Vec<Vec<usize>> {
     let mut tabs = Vec::new();
     while !rows.is_empty() {
-        let (mut columns, height) = first_table(rows);
-        join_headings(&mut columns);
+        let (columns, height) = first_table(rows);
         let (table, rest) = rows.split_at(height.max(1));
-        tabs.extend(table.iter().map(|row| place(&row.cells, &columns)));
+        // A heading that is not right above its values makes a column too many. Positions then prove nothing.
+        let is_aligned = table.iter().any(|row| row.cells.len() == columns.len());
+        let columns = if is_aligned { columns.as_slice() } else { &[] };
+        tabs.extend(table.iter().map(|row| place(&row.cells, columns)));
         rows = rest;
     }
     tabs
 }
 
-/// The columns and the number of rows of the table that `rows` start with.
-fn first_table(rows: &[Row]) -> (Vec<Column>, usize) {
+/// The columns and the number of rows of the table that `rows` start with. A column is what its cells cover together.
+fn first_table(rows: &[Row]) -> (Vec<Cell>, usize) {
     let (mut columns, mut was_prose) = (Vec::new(), false);
     for (number, row) in rows.iter().enumerate() {
         let is_prose = matches!(&row.cells[..], [cell] if overlapped(cell, &columns).len() != 1);
@@ -48,7 +42,7 @@ fn first_table(rows: &[Row]) -> (Vec<Column>, usize) {
             && match row.cells.len() {
                 // One line across the columns may be a heading within the table.
                 0 | 1 => number > 0 && !(is_prose && was_prose),
-                _ => add_row(&mut columns, &row.cells, number),
+                _ => add_row(&mut columns, &row.cells),
             };
         if !belongs {
             return (columns, number);
@@ -59,7 +53,7 @@ fn first_table(rows: &[Row]) -> (Vec<Column>, usize) {
 }
 
 /// Widens and adds columns to hold a row. Returns false, and changes nothing, if the row does not fit them.
-fn add_row(columns: &mut Vec<Column>, cells: &[Cell], number: usize) -> bool {
+fn add_row(columns: &mut Vec<Cell>, cells: &[Cell]) -> bool {
     let places: Vec<_> = cells.iter().map(|cell| overlapped(cell, columns)).collect();
     let fits = cells.windows(2).all(|pair| pair[0].end <= pair[1].start)
         && places.windows(2).all(|pair| pair[0].is_empty() || pair[0].start < pair[1].start)
@@ -70,32 +64,18 @@ fn add_row(columns: &mut Vec<Column>, cells: &[Cell], number: usize) -> bool {
     // Going backward keeps the indexes true while columns are inserted.
     for (cell, place) in cells.iter().zip(places).rev() {
         if place.is_empty() {
-            columns.insert(place.start, Column { extent: *cell, first_row: number, has_one_cell: true });
+            columns.insert(place.start, *cell);
         } else if place.len() == 1
             && let Some(column) = columns.get_mut(place.start)
         {
-            column.widen(cell);
+            (column.start, column.end) = (column.start.min(cell.start), column.end.max(cell.end));
         }
     }
     true
 }
 
-/// Joins a heading with values that are not right under it. Numbers are set to its right, and words to its left.
-fn join_headings(columns: &mut Vec<Column>) {
-    columns.dedup_by(|right, left| {
-        let is_one_column = if right.extent.has_digit {
-            left.may_head(right)
-        } else {
-            right.may_head(left) && !left.extent.has_digit
-        };
-        if is_one_column {
-            left.widen(&right.extent);
-        }
-        is_one_column
-    });
-}
-
-fn place(cells: &[Cell], columns: &[Column]) -> Vec<usize> {
+/// The tabs of one row. Without columns, there is one between each two cells.
+fn place(cells: &[Cell], columns: &[Cell]) -> Vec<usize> {
     if matches!(cells, [cell] if overlapped(cell, columns).len() != 1) {
         return vec![0, 0];
     }
@@ -110,22 +90,8 @@ fn place(cells: &[Cell], columns: &[Column]) -> Vec<usize> {
 }
 
 /// The indexes of the columns that a cell overlaps. An empty range starts where a column for the cell would go.
-fn overlapped(cell: &Cell, columns: &[Column]) -> Range<usize> {
-    columns.partition_point(|it| it.extent.end <= cell.start)
-        ..columns.partition_point(|it| it.extent.start < cell.end)
-}
-
-impl Column {
-    fn widen(&mut self, cell: &Cell) {
-        self.extent.start = self.extent.start.min(cell.start);
-        self.extent.end = self.extent.end.max(cell.end);
-        self.extent.has_digit |= cell.has_digit;
-        self.has_one_cell = false;
-    }
-
-    fn may_head(&self, values: &Self) -> bool {
-        self.has_one_cell && !self.extent.has_digit && self.first_row < values.first_row
-    }
+fn overlapped(cell: &Cell, columns: &[Cell]) -> Range<usize> {
+    columns.partition_point(|it| it.end <= cell.start)..columns.partition_point(|it| it.start < cell.end)
 }
 
 #[cfg(test)]
@@ -139,7 +105,7 @@ mod tests {
             for word in line.split(' ') {
                 let end = start + word.len() as f64;
                 if !word.is_empty() {
-                    cells.push(Cell { start, end, has_digit: word.contains(char::is_numeric) });
+                    cells.push(Cell { start, end });
                 }
                 start = end + 1.0;
             }
@@ -158,11 +124,15 @@ mod tests {
                 &["Item Debit Credit", "Rent   500", "Back          500"],
                 "Item|Debit|Credit Rent|500 Back||500",
             ),
-            (&["Rent   500", "Back          500"], "Rent|500 Back||500"),
-            (&["     Debit Credit", "Back          500", "Rent   500"], "|Debit|Credit Back||500 Rent|500"),
             (
-                &["Item Debit    Credit", "Rent       50", "Back                 50"],
-                "Item|Debit|Credit Rent|50 Back||50",
+                &["     Debit Credit", "Back          500", "Both   500    500"],
+                "|Debit|Credit Back||500 Both|500|500",
+            ),
+            (&["Item 2023    2024", "Tea       50      60"], "Item|2023|2024 Tea|50|60"),
+            (&["    SKU    Qty", "A1      2", "B2      1"], "SKU|Qty A1|2 B2|1"),
+            (
+                &["Item Debit    Credit", "Rent       50", "Both       50        60"],
+                "Item|Debit|Credit Rent|50 Both|50|60",
             ),
             (&["Item Debit    Credit", "Rent       50"], "Item|Debit|Credit Rent|50"),
             (&["    Name     Town", "Al       Ayr", "Bo       Rye"], "Name|Town Al|Ayr Bo|Rye"),
@@ -185,7 +155,7 @@ mod tests {
     #[test]
     fn a_row_gets_a_bounded_number_of_tabs() {
         let row = |start: f64| {
-            let cells = [start, start + 1.0].map(|start| Cell { start, end: start + 0.5, has_digit: true });
+            let cells = [start, start + 1.0].map(|start| Cell { start, end: start + 0.5 });
             Row { cells: cells.to_vec(), follows_closely: true }
         };
         let starts = (0..10_000).map(|it| f64::from(2 * it)).chain([f64::NAN, f64::INFINITY, 0.0]);

@@ -149,13 +149,11 @@ fn pieces(line: &mut [Glyph]) -> (Vec<&str>, Vec<Cell>) {
             _ => "",
         };
         let end = glyph.x + glyph.width.max(WORD_GAP * glyph.size);
-        let has_digit = glyph.first_character().is_numeric();
         match cells.last_mut() {
             Some(cell) if separator != "\t" => {
                 (cell.start, cell.end) = (cell.start.min(glyph.x), cell.end.max(end));
-                cell.has_digit |= has_digit;
             }
-            _ => cells.push(Cell { start: glyph.x, end, has_digit }),
+            _ => cells.push(Cell { start: glyph.x, end }),
         }
         let sign = sign.filter(|_| separator != "\t");
         if let Some((_, start)) = script.take_if(|(open, _)| Some(*open) != sign) {
