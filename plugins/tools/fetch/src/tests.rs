@@ -160,18 +160,21 @@ fn each_value_of_a_table_stays_under_its_column() {
 #[test]
 fn hidden_words_do_not_run_into_the_text() {
     check(&[
-        ("Price <span style='display:none'>99</span>49", "Price 49"),
-        (
-            "4<b hidden>1</b><x-y hidden>2</x-y><u style='top:0;\nVISIBILITY: hidden'>3</u><sup hidden>5</sup>9",
-            "49",
-        ),
-        ("<u hidden>1</u><u>2</u><x-y>3</x-y><i hidden=until-found>4</i>", "23*4*"),
-        ("<table><tr><th>A<tr><td><div hidden>007</div>7</table>", "| A |\n| --- |\n| 7 |"),
+        ("Price <span style='display:none'>99</span>49", "Price (hidden: 99) 49"),
+        ("4<x-y hidden>2</x-y>9", "4 (hidden: 2) 9"),
+        ("4<u style='top:0;\nVISIBILITY: hidden'>3</u>9", "4 (hidden: 3) 9"),
+        ("4<span hidden> </span><i hidden=until-found>9</i>", "4 *9*"),
+        ("4<x-y hidden><p>1<p>2</p></x-y>9", "4\n\n1\n\n2\n\n9"),
         ("<p>Tab 1<div hidden>Tab 2</div>", "Tab 1\n\nTab 2"),
-        (&format!("{}4<b hidden>1</b>", "<div>".repeat(300)), "4"),
+        ("<table role=presentation><tr><td><p>When?</p><div hidden>At 9.</div></table>", "When?\n\nAt 9."),
+        ("Mass <span style='display: none'><math alttext=m></math></span>.", "Mass $m$."),
+        ("<pre><code><span hidden>a\n</span>b</code></pre>", "```\na\nb\n```"),
     ]);
-    let passage = "5 more words".repeat(20);
-    check(&[(&format!("4<span hidden>{passage}</span>9"), &format!("4 {passage} 9"))]);
+    let sort_key = "0".repeat(200);
+    check(&[(
+        &format!("<table><tr><th>A<tr><td><span hidden>{sort_key}</span>7</table>"),
+        "| A |\n| --- |\n| 7 |",
+    )]);
 }
 
 #[test]
@@ -184,6 +187,7 @@ fn a_cell_with_only_an_image_is_not_empty() {
         ("<i role=img aria-label=No></i>", "[image: No]"),
         ("<img src=flag.png>Peru", "Peru"),
         ("<img src=tick.png hidden>", ""),
+        ("<img src=spacer.gif width=1><img src=spacer.gif width=20 height=1>", ""),
     ] {
         check(&[(
             &format!("<table><tr><th>A<tr><td>{cell}</table>"),

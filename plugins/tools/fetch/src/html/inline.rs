@@ -53,12 +53,14 @@ pub fn options(handlers: &dyn Handlers, select: &Element) -> Option<HandlerResul
     (!options.is_empty()).then(|| format!("(options: {})", options.join("; ")).into())
 }
 
-/// Converts an element whose style or class strikes it out, or makes it a superscript or subscript.
+/// Converts an element whose style or class hides it, strikes it out, or makes it a superscript or subscript.
 pub fn styled(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     let node = element.node;
     let style = style_of(node);
-    // KaTeX repeats each formula as loose characters.
-    if element.tag == "span" && has_class(node, "katex-html") {
+    // A hidden sort key would run into the number beside it, and KaTeX repeats each formula as loose characters.
+    let is_hidden = style.contains("display:none") || node.attr("hidden").is_some();
+    let is_in_cell = || node.parent().is_some_and(|parent| has_tag(&parent, &["td", "th"]));
+    if element.tag == "span" && ((is_hidden && is_in_cell()) || has_class(node, "katex-html")) {
         return None;
     }
     let mut result = handlers.fallback(element)?;

@@ -95,7 +95,7 @@ pub fn convert(html: &str, url: &str, refresh_header: Option<&str>) -> Result<Co
 
 fn to_markdown(root: &Node, converter: &HtmlToMarkdown) -> Result<String> {
     if walk(root.clone(), |_| false).any(|(_, depth)| depth > MAX_CONVERTED_DEPTH) {
-        return Ok(plain_text(root.clone(), |node| is_non_content(node) || hidden::is_left_out(node)));
+        return Ok(plain_text(root.clone(), is_non_content));
     }
     let mut parts = Vec::new();
     for part in main_content::find(root) {

@@ -196,7 +196,11 @@ fn content(handlers: &dyn Handlers, part: &Node, context: Context) -> String {
 
 /// Marks a cell's image, such as a tick, so that the cell does not read as empty.
 fn image_mark(cell: &Node) -> Option<String> {
-    let mut nodes = walk(cell.clone(), hidden::is_left_out).map(|(node, _)| node);
+    let is_spacer = |it: &Node| {
+        let is_one = |name: &&str| it.attr(name).is_some_and(|size| matches!(size.trim(), "1" | "1px"));
+        has_tag(it, &["img", "svg"]) && ["width", "height"].iter().any(is_one)
+    };
+    let mut nodes = walk(cell.clone(), |it| hidden::is_hidden(it) || is_spacer(it)).map(|(node, _)| node);
     let image = nodes.find(|it| has_tag(it, &["img", "svg"]) || has_role(it, &["img"]))?;
     let labels = ["aria-label", "title"].into_iter().filter_map(|name| Some(one_line(&image.attr(name)?)));
     let titles = children(&image).filter(|it| has_tag(it, &["title"])).map(|it| plain_text(it, |_| false));
