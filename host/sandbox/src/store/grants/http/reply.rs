@@ -69,7 +69,7 @@ pub(super) fn relay<B: Body<Data = Bytes, Error: StdError + Send> + Send + Unpin
         ![CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| head.headers.contains_key(name));
     if !scrubber.is_empty() {
         for value in head.headers.values_mut() {
-            let bytes = scrubber.scrub(value.as_bytes());
+            let bytes = scrubber.scrub(value.as_bytes()).ok_or_else(|| bounds.refuse_unscrubbed())?;
             *value = HeaderValue::try_from(bytes).map_err(|_| Error::HttpProtocolError)?;
         }
         head.headers.insert(SCRUBBED, HeaderValue::from_static("true"));
@@ -92,6 +92,12 @@ impl Bounds {
         let what = format!("a reply of more than {}", size(limit));
         self.binding.refuse(&self.call, &what, Remedy::Setting(&format!("[limits] reply = {enough:?}")));
         Err(Error::HttpResponseBodySize(Some(limit)))
+    }
+
+    fn refuse_unscrubbed(&self) -> Error {
+        let what = "the reply to a request that was made: the reply repeats the start of a secret too often to be \
+                    searched for it. Use a secret that does not repeat itself";
+        Error::InternalError(Some(self.binding.refuse(&self.call, what, Remedy::None)))
     }
 
     /// Passes the body to the guest piece by piece. Trailers are left out.
@@ -119,7 +125,7 @@ impl Bounds {
             length += data.len() as u64;
             self.check(length)?;
             for piece in data.chunks(MAX_PIECE) {
-                pass_on(scrubber.feed(piece)).await?;
+                pass_on(scrubber.feed(piece).ok_or_else(|| self.refuse_unscrubbed())?).await?;
             }
         }
     }

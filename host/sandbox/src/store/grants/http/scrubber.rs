@@ -1,7 +1,7 @@
 //! Takes the echoes of secrets out of a reply.
 //!
 //! Encoders disagree on which characters to escape, so each character of a secret may come in any of its spellings. The
-//! search reads each byte once, and follows all partial matches together. Only the secrets' length bounds their number.
+//! search reads each byte once, and follows all partial matches together. It gives up if they are too many.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,6 +11,8 @@ use percent_encoding::percent_decode_str;
 
 /// A shorter secret, such as an emulator's `token`, would be found in ordinary replies.
 const MIN_SCRUBBED: usize = 6;
+/// The most matches that may overlap. Each costs time at every byte, and only a secret that repeats itself has several.
+const MAX_OVERLAPPING: usize = 24;
 /// The most NULs in a row that a match passes over. UTF-16 and UTF-32 spell ASCII by adding NULs to it.
 const MAX_NULS: usize = 3;
 /// The most digits that zeros pad a numeric entity to, as in `&#039;`.
@@ -24,7 +26,7 @@ const NAMED: &[(char, &str)] = &[
     ('\r', r"\r"),
     (' ', "+"),
     ('!', "&excl;"),
-    ('"', r#"\" &quot;"#),
+    ('"', r#"\" \\\" &quot;"#),
     ('#', "&num;"),
     ('$', "&dollar;"),
     ('%', "&percnt;"),
@@ -36,7 +38,7 @@ const NAMED: &[(char, &str)] = &[
     ('+', "&plus;"),
     (',', "&comma;"),
     ('.', "&period;"),
-    ('/', r"\/ &sol;"),
+    ('/', r"\/ \\/ \\\/ &sol;"),
     (':', "&colon;"),
     (';', "&semi;"),
     ('<', "&lt;"),
@@ -45,7 +47,7 @@ const NAMED: &[(char, &str)] = &[
     ('?', "&quest;"),
     ('@', "&commat;"),
     ('[', "&lsqb; &lbrack;"),
-    ('\\', r"\\ &bsol;"),
+    ('\\', r"\\ \\\\ &bsol;"),
     (']', "&rsqb; &rbrack;"),
     ('^', "&Hat;"),
     ('_', "&lowbar; &UnderBar;"),
@@ -82,6 +84,9 @@ struct Spelling {
 struct Search {
     /// The end of the bytes so far, which is held back because the next piece may complete a secret.
     withheld: Vec<u8>,
+    /// The secret, the next character and the start of each match that is between two characters.
+    between_characters: Vec<(usize, usize, usize)>,
+    /// The matches that are within a character's spelling.
     partial_matches: Vec<PartialMatch>,
     nuls_in_a_row: usize,
 }
@@ -123,20 +128,21 @@ impl Scrubber {
         })
     }
 
-    /// Scrubs a text that is whole, such as a header's value.
-    pub fn scrub(&self, bytes: &[u8]) -> Vec<u8> {
+    /// Scrubs a text that is whole, such as a header's value. Returns `None` if too many matches overlap.
+    pub fn scrub(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let mut search = Search::default();
-        search.read(&self.secrets, bytes);
-        search.withheld
+        search.read(&self.secrets, bytes)?;
+        Some(search.withheld)
     }
 
-    /// Takes the next piece of a body, and returns the bytes that are safe to pass on so far.
-    pub fn feed(&mut self, piece: &[u8]) -> Vec<u8> {
+    /// Takes the next piece of a body, and returns the bytes that are safe to pass on so far. Returns `None` if too many
+    /// matches overlap, and then the body must be given up.
+    pub fn feed(&mut self, piece: &[u8]) -> Option<Vec<u8>> {
         if self.is_empty() {
-            return piece.to_vec();
+            return Some(piece.to_vec());
         }
-        self.body.read(&self.secrets, piece);
-        self.body.release()
+        self.body.read(&self.secrets, piece)?;
+        Some(self.body.release())
     }
 
     pub fn finish(self) -> Vec<u8> {
@@ -146,13 +152,14 @@ impl Scrubber {
 
 impl Search {
     /// Appends a piece to the withheld bytes, and overwrites each echo that ends in it.
-    fn read(&mut self, secrets: &[Secret], piece: &[u8]) {
+    fn read(&mut self, secrets: &[Secret], piece: &[u8]) -> Option<()> {
         let offset = self.withheld.len();
         self.withheld.extend_from_slice(piece);
         for (at, &byte) in (offset..).zip(piece) {
             if byte == 0 {
                 self.nuls_in_a_row = self.nuls_in_a_row.saturating_add(1);
                 if self.nuls_in_a_row > MAX_NULS {
+                    self.between_characters.clear();
                     self.partial_matches.clear();
                 }
                 continue;
@@ -160,18 +167,30 @@ impl Search {
             self.nuls_in_a_row = 0;
             for (index, secret) in secrets.iter().enumerate() {
                 if secret.first_bytes.contains(&byte) {
-                    self.expect_character(secrets, index, 0, at);
+                    self.between_characters.insert(0, (index, 0, at));
                 }
             }
-            if !self.partial_matches.is_empty() {
+            if !(self.between_characters.is_empty() && self.partial_matches.is_empty()) {
                 self.advance(secrets, byte, at);
             }
+            // Within an escape, one match follows several spellings.
+            let overlapping = self.between_characters.len() + self.partial_matches.len() / 4;
+            if overlapping > MAX_OVERLAPPING + 2 * secrets.len() {
+                return None;
+            }
         }
+        Some(())
     }
 
     /// Takes each partial match past the byte at `at`, or drops it.
     fn advance(&mut self, secrets: &[Secret], byte: u8, at: usize) {
-        let mut past_character = Vec::new();
+        for (secret, character, start) in self.between_characters.drain(..) {
+            for (spelling, it) in secrets[secret].characters[character].iter().enumerate() {
+                if it.bytes[0] == byte {
+                    self.partial_matches.push(PartialMatch { start, secret, character, spelling, byte: 0 });
+                }
+            }
+        }
         self.partial_matches.retain_mut(|it| {
             let spelling = &secrets[it.secret].characters[it.character][it.spelling];
             let expected = spelling.bytes[it.byte];
@@ -179,33 +198,31 @@ impl Search {
             it.byte += 1;
             let is_last = it.byte == spelling.bytes.len();
             if fits && is_last {
-                past_character.push((it.secret, it.character + 1, it.start));
+                self.between_characters.push((it.secret, it.character + 1, it.start));
             }
             fits && !is_last
         });
         // Of the matches that reach the same character, the earliest covers the others.
-        past_character.sort_unstable();
-        past_character.dedup_by_key(|it| (it.0, it.1));
-        for (secret, character, start) in past_character {
-            if character < secrets[secret].characters.len() {
-                self.expect_character(secrets, secret, character, start);
-            } else {
+        self.between_characters.sort_unstable();
+        self.between_characters.dedup_by_key(|it| (it.0, it.1));
+        self.between_characters.retain(|&(secret, character, start)| {
+            let is_whole = character == secrets[secret].characters.len();
+            if is_whole {
                 // The NULs stay, so that UTF-16 reads as asterisks too.
                 self.withheld[start..=at].iter_mut().filter(|it| **it != 0).for_each(|it| *it = b'*');
             }
-        }
-    }
-
-    fn expect_character(&mut self, secrets: &[Secret], secret: usize, character: usize, start: usize) {
-        for spelling in 0..secrets[secret].characters[character].len() {
-            self.partial_matches.push(PartialMatch { start, secret, character, spelling, byte: 0 });
-        }
+            !is_whole
+        });
     }
 
     /// Removes and returns the bytes before the earliest partial match.
     fn release(&mut self) -> Vec<u8> {
-        let safe = self.partial_matches.iter().map(|it| it.start).min().unwrap_or(self.withheld.len());
-        self.partial_matches.iter_mut().for_each(|it| it.start -= safe);
+        let between = self.between_characters.iter_mut().map(|it| &mut it.2);
+        let starts = Vec::from_iter(between.chain(self.partial_matches.iter_mut().map(|it| &mut it.start)));
+        let safe = starts.iter().map(|it| **it).min().unwrap_or(self.withheld.len());
+        for start in starts {
+            *start -= safe;
+        }
         let rest = self.withheld.split_off(safe);
         std::mem::replace(&mut self.withheld, rest)
     }
@@ -221,7 +238,8 @@ fn spellings(character: char) -> Arc<[Spelling]> {
     for unit in text.encode_utf16() {
         in_json += &format!("\\u{unit:04x}");
     }
-    let mut escapes = vec![in_url, in_json];
+    // A URL within a URL, or JSON within JSON, is escaped twice.
+    let mut escapes = vec![in_url.replace('%', "%25"), in_url, in_json.replace('\\', r"\\"), in_json];
     for width in 1..=MAX_PADDED {
         escapes.extend([format!("&#{code:0width$};"), format!("&#x{code:0width$x};")]);
     }
@@ -256,7 +274,7 @@ mod tests {
     #[test]
     fn an_escaped_echo_is_scrubbed_and_a_common_word_is_not() {
         let reply = br#"a/b"c+ a\/b\"c+ a/b\"c+ a%2Fb%22c%2B next_token"#;
-        let scrubbed = scrubber_of(&["a/b\"c+", "token"]).scrub(reply);
+        let scrubbed = scrubber_of(&["a/b\"c+", "token"]).scrub(reply).unwrap();
         assert_eq!(scrubbed, b"****** ******** ******* ************ next_token");
     }
 
@@ -271,7 +289,8 @@ mod tests {
         for (reply, expected) in cases {
             for size in 1..=reply.len() {
                 let mut scrubber = scrubber_of(&["s3cr3t", "k3y+%="]);
-                let mut passed: Vec<u8> = reply.chunks(size).flat_map(|piece| scrubber.feed(piece)).collect();
+                let mut passed: Vec<u8> =
+                    reply.chunks(size).flat_map(|piece| scrubber.feed(piece).unwrap()).collect();
                 passed.extend(scrubber.finish());
                 assert_eq!(passed, expected, "{size}");
             }
@@ -279,9 +298,28 @@ mod tests {
     }
 
     #[test]
+    fn an_echo_that_is_escaped_twice_is_scrubbed() {
+        for echo in ["a%252Fb%2522c%252B", r#"a\\/b\\\"c\\u002B"#, r#"a\\\/b"c+"#] {
+            let scrubbed = scrubber_of(&["a/b\"c+"]).scrub(echo.as_bytes());
+            assert_eq!(scrubbed, Some(vec![b'*'; echo.len()]), "{echo}");
+        }
+    }
+
+    #[test]
+    fn the_search_gives_up_only_where_many_matches_overlap() {
+        let mut scrubber = scrubber_of(&[&format!("{}b", "a".repeat(1024))]);
+        assert_eq!(scrubber.scrub(&[b'a'; 100]), None);
+        assert_eq!(scrubber.feed(&[b'a'; 100]), None);
+        for echo in ["x".repeat(1000), "&#120;".repeat(16)] {
+            let scrubbed = scrubber_of(&[&"x".repeat(16)]).scrub(format!("next xxx {echo}").as_bytes());
+            assert_eq!(scrubbed, Some(format!("next xxx {}", "*".repeat(echo.len())).into_bytes()));
+        }
+    }
+
+    #[test]
     fn little_is_withheld_of_a_reply_that_keeps_beginning_a_secret() {
         let mut scrubber = scrubber_of(&["aaaaab"]);
-        assert_eq!(scrubber.feed(&[b'a'; 1000]).len(), 995);
-        assert_eq!(scrubber.feed(&[0; 1000]).len(), 1005);
+        assert_eq!(scrubber.feed(&[b'a'; 1000]).unwrap().len(), 995);
+        assert_eq!(scrubber.feed(&[0; 1000]).unwrap().len(), 1005);
     }
 }
