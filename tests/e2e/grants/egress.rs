@@ -156,9 +156,18 @@ async fn a_packed_reply_to_a_request_with_a_secret_is_refused() {
     let folder = granting(&[&api, &other], &secret);
     let scope = folder.write("token", "dummy-token").scope().await;
     for path in ["/encoded?gzip", "/encoded?identity,BR"] {
-        assert_fails(get(&scope, api.url(path)).await, ErrorKind::Denied, "a reply with a Content-Encoding");
+        assert_fails(
+            get(&scope, api.url(path)).await,
+            ErrorKind::Denied,
+            "was made, and answered with status 200",
+        );
     }
-    for url in [api.url("/encoded?identity"), other.url("/encoded?gzip")] {
+    for url in [
+        api.url("/encoded?identity"),
+        api.url("/encoded?UTF-8"),
+        api.url("/packed-redirect"),
+        other.url("/encoded?gzip"),
+    ] {
         assert_eq!(get(&scope, url).await.unwrap().value()["status"], 200);
     }
     let head = json!({"url": api.url("/encoded?gzip"), "method": "HEAD"});
@@ -210,6 +219,10 @@ async fn a_secret_can_sign_for_aws() {
     assert!(signature.starts_with("AWS4-HMAC-SHA256 Credential=AKID/") && !signature.contains("hunter2"));
     assert_has(signature, "/eu-west-1/sqs/aws4_request");
     assert_eq!(site.saw("x-amz-security-token"), ["session"]);
+
+    // Keys of this length are looked for in replies, yet an object that was stored packed is readable.
+    let scope = folder.write("key", "AKIDOFSIXTEENCHARS:a-key-of-sixteen-chars").scope().await;
+    assert_eq!(get(&scope, site.url("/encoded?gzip")).await.unwrap().value()["body"], "hello");
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
 use axum::extract::{ConnectInfo, Request};
-use axum::http::{HeaderMap, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use futures_util::{StreamExt, stream};
 
@@ -84,6 +84,9 @@ async fn answer(request: Request, hanging: Option<Arc<()>>) -> Response {
         }
         "/encoded" => {
             ([("content-encoding", request.uri().query().unwrap().to_owned())], "hello").into_response()
+        }
+        "/packed-redirect" => {
+            (StatusCode::FOUND, [("content-encoding", "gzip"), ("location", "/")], "moved").into_response()
         }
         "/large" => vec![b'x'; 100_000].into_response(),
         "/endless" => Body::from_stream(pieces()).into_response(),

@@ -50,7 +50,7 @@ pub(super) async fn attach(
                 })?;
                 signer.sign(request).await?;
                 for part in signer.private_parts() {
-                    scrubber.add(&part);
+                    scrubber.look_for(&part);
                 }
                 continue;
             }

@@ -11,7 +11,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, LOCATION, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, Response};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
@@ -29,6 +29,8 @@ const MAX_PIECE: usize = 64 << 10;
 /// Marks the reply to a request that carried a secret. The scrubber cannot see into compressed bytes, so a
 /// plugin such as `fetch` unpacks no file, such as `notes.txt.gz`, that comes with this header.
 const SCRUBBED: &str = "toolcell-scrubbed";
+/// The content codings that guests' libraries unpack.
+const PACKED: [&str; 6] = ["gzip", "x-gzip", "deflate", "br", "zstd", "compress"];
 
 pub(super) struct Bounds {
     pub binding: Arc<PluginBinding>,
@@ -57,10 +59,21 @@ pub(super) fn relay<B: Body<Data = Bytes, Error: StdError + Send> + Send + Unpin
     if !is_head {
         bounds.check(body.size_hint().lower())?;
     }
-    if !scrubber.is_empty() && !is_head && !body.is_end_stream() && is_encoded(&head.headers) {
-        let what = "a reply with a Content-Encoding, which could show the secret that was sent for it";
-        bounds.binding.refuse(&bounds.call, what, Remedy::None);
-        return Err(Error::HttpResponseContentCoding(None));
+    let drops_body =
+        scrubber.has_sent_secret() && !is_head && !body.is_end_stream() && is_packed(&head.headers);
+    if drops_body {
+        if !(head.status.is_redirection() && head.headers.contains_key(LOCATION)) {
+            let what = format!(
+                "the reply to a request that was made, and answered with status {}: the reply has a \
+                 Content-Encoding, which could hide an echo of the secret that was sent",
+                head.status.as_u16()
+            );
+            bounds.binding.refuse(&bounds.call, &what, Remedy::None);
+            return Err(Error::HttpResponseContentCoding(None));
+        }
+        head.headers.remove(CONTENT_ENCODING);
+        head.headers.remove(TRANSFER_ENCODING);
+        head.headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
     }
     for name in head.headers.keys().filter(|name| scrubber.is_in_name(name)).cloned().collect::<Vec<_>>() {
         head.headers.remove(name);
@@ -76,7 +89,11 @@ pub(super) fn relay<B: Body<Data = Bytes, Error: StdError + Send> + Send + Unpin
     }
     let (sender, receiver) = mpsc::channel(1);
     let pump = async move {
-        let last = bounds.pump(body, ends_by_closing, scrubber, &sender).await.err().map(Err);
+        let last = if drops_body {
+            None
+        } else {
+            bounds.pump(body, ends_by_closing, scrubber, &sender).await.err().map(Err)
+        };
         let _ = sender.send(last).await;
     };
     Ok((Response::from_parts(head, Relayed(receiver).boxed_unsync()), pump))
@@ -132,11 +149,11 @@ impl Bounds {
 }
 
 /// Whether a guest's library might unpack the body, in which the scrubber then could not have found an echo.
-fn is_encoded(headers: &HeaderMap) -> bool {
-    let is_plain =
-        |coding: &str| ["", "identity", "none"].iter().any(|it| it.eq_ignore_ascii_case(coding.trim()));
-    let mut values = headers.get_all(CONTENT_ENCODING).iter();
-    values.any(|value| !value.to_str().is_ok_and(|codings| codings.split(',').all(is_plain)))
+fn is_packed(headers: &HeaderMap) -> bool {
+    headers.get_all(CONTENT_ENCODING).iter().any(|value| {
+        let codings = String::from_utf8_lossy(value.as_bytes()).to_ascii_lowercase();
+        codings.split(',').any(|coding| PACKED.contains(&coding.trim()))
+    })
 }
 
 /// Many servers close without TLS's `close_notify`. Browsers take that as the end of a body that has no other end mark.

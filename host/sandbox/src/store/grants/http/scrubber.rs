@@ -61,6 +61,8 @@ const NAMED: &[(char, &str)] = &[
 #[derive(Default)]
 pub(super) struct Scrubber {
     secrets: Vec<Secret>,
+    /// Whether an echo could give a secret away. What a signature sends is of no use without its key.
+    has_sent_secret: bool,
     body: Search,
 }
 
@@ -101,8 +103,14 @@ struct PartialMatch {
 }
 
 impl Scrubber {
-    /// Adds a secret to look for.
+    /// Adds a secret that was sent.
     pub fn add(&mut self, secret: &str) {
+        self.has_sent_secret |= secret.len() >= MIN_SCRUBBED;
+        self.look_for(secret);
+    }
+
+    /// Adds a text to overwrite, without counting it as a secret that was sent.
+    pub fn look_for(&mut self, secret: &str) {
         let text = secret.replace('\0', "");
         if text.len() < MIN_SCRUBBED || self.secrets.iter().any(|it| it.text == text) {
             return;
@@ -113,6 +121,10 @@ impl Scrubber {
         let mut first_bytes = Vec::from_iter(characters[0].iter().map(|it| it.bytes[0]));
         first_bytes.dedup();
         self.secrets.push(Secret { text, characters, first_bytes });
+    }
+
+    pub fn has_sent_secret(&self) -> bool {
+        self.has_sent_secret
     }
 
     pub fn is_empty(&self) -> bool {
