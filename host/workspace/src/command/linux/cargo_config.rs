@@ -7,6 +7,20 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
+/// A variable in `[env]` is taken for a secret if a word of its name ends in one of these.
+const SECRET_WORDS: [&str; 10] = [
+    "TOKEN",
+    "KEY",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "AUTH",
+];
+
 /// A file of Cargo's settings that has a token.
 pub(super) struct CargoConfig {
     /// The file's path, with its links resolved.
@@ -42,20 +56,46 @@ impl CargoConfig {
 }
 
 fn remove_tokens(table: &mut Table) {
-    // A key that ends in `_TOKEN` is a variable in `[env]`.
-    table.retain(|key, value| {
-        !(key.ends_with("_TOKEN") || (value.is_str() && matches!(key, "token" | "secret-key")))
-    });
-    for (_, value) in table.iter_mut() {
+    table.retain(|key, value| !(value.is_str() && matches!(key, "token" | "secret-key")));
+    for (key, value) in table.iter_mut() {
+        match (key.as_str(), &mut *value) {
+            ("env", Value::Table(variables)) => variables.retain(|name, _| !is_secret_variable(name)),
+            ("credential-provider", provider) => remove_arguments(provider),
+            ("credential-alias", Value::Table(aliases)) => {
+                aliases.iter_mut().for_each(|(_, provider)| remove_arguments(provider));
+            }
+            ("global-credential-providers", Value::Array(providers)) => {
+                providers.iter_mut().for_each(remove_arguments);
+            }
+            _ => {}
+        }
         match value {
             Value::Table(inner) => remove_tokens(inner),
             Value::String(text) => {
                 if let Some(bare) = without_user(text) {
                     *text = bare;
+                } else if key.to_ascii_lowercase().ends_with("proxy")
+                    && let Some((_, address)) = text.rsplit_once('@')
+                {
+                    // A proxy needs no scheme.
+                    *text = address.to_owned();
                 }
             }
             _ => {}
         }
+    }
+}
+
+fn is_secret_variable(name: &str) -> bool {
+    name.to_ascii_uppercase().split(['_', '-']).any(|word| SECRET_WORDS.iter().any(|it| word.ends_with(it)))
+}
+
+/// Leaves only the program of a credential provider, since an argument may be the token.
+fn remove_arguments(provider: &mut Value) {
+    match provider {
+        Value::String(line) => *line = line.split_whitespace().next().unwrap_or_default().to_owned(),
+        Value::Array(words) => words.truncate(1),
+        _ => {}
     }
 }
 
@@ -69,4 +109,31 @@ fn without_user(url: &str) -> Option<String> {
 fn is_token_in_comment(line: &str) -> bool {
     let assignment = line.split_once('#').and_then(|(_, comment)| comment.split_once('='));
     assignment.is_some_and(|(key, _)| key.trim_end().ends_with("token"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_removed_and_other_settings_stay() {
+        for (original, expected) in [
+            ("http.proxy = 'me:hunter2@proxy:3128'", "http.proxy = 'proxy:3128'"),
+            ("http.proxy = 'socks5://me:hunter2@proxy'", "http.proxy = 'socks5://proxy'"),
+            ("registry.credential-provider = 'get hunter2'", "registry.credential-provider = 'get'"),
+            ("credential-alias.own = ['get', 'hunter2']", "credential-alias.own = ['get']"),
+            (
+                "registry.global-credential-providers = ['cargo:token', 'get hunter2']",
+                "registry.global-credential-providers = ['cargo:token', 'get']",
+            ),
+            (
+                "env = { API_KEY = 'a', DB_PASSWORD = { value = 'b' }, GH_TOKEN = 'c', AUTHOR = 'me@home' }",
+                "env.AUTHOR = 'me@home'",
+            ),
+        ] {
+            let mut table: Table = original.parse().unwrap();
+            remove_tokens(&mut table);
+            assert_eq!(table, expected.parse::<Table>().unwrap(), "{original}");
+        }
+    }
 }
