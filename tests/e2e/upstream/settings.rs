@@ -59,6 +59,8 @@ fn a_near_miss_of_a_key_that_restricts_leaves_its_server_out() {
         ("includTools", "tools"),
         ("disableTools", "disabledTools"),
         ("disallowedTools", "disabledTools"),
+        ("denyTools", "disabledTools"),
+        ("allowedDomains", "hosts"),
         ("disable", "disabled"),
         ("enable", "enabled"),
         ("approe", "approve"),
@@ -69,6 +71,21 @@ fn a_near_miss_of_a_key_that_restricts_leaves_its_server_out() {
             report["mcp_error"].as_str().unwrap(),
             &format!("`{key}` is unknown. Did you mean `{meant}`?"),
         );
+        assert!(!report["mcp_error"].as_str().unwrap().contains("?."), "{report}");
+    }
+}
+
+#[test]
+fn a_name_that_is_no_near_miss_only_gets_a_warning() {
+    let report = check(&folder_with(json!({
+        "a": on_stdio(json!({"tools": ["echo", "about"], "disabledTools": ["acho", "abode"]})),
+        "b": on_stdio(json!({"tools": ["echo"], "allowedRoots": [], "inactive": false})),
+        "c": on_stdio(json!({"isEnabled": false})),
+    })));
+    assert_eq!(report["mcp_tools"], json!(["mcp__a__about", "mcp__a__echo", "mcp__b__echo"]), "{report}");
+    for words in ["names the tool 'acho'", "`allowedRoots`, which is ignored", "`inactive`, which is ignored"]
+    {
+        assert_has(&report["warnings"].to_string(), words);
     }
 }
 

@@ -44,13 +44,13 @@ pub fn nearest<T: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item =
     candidates.into_iter().min_by_key(|(index, name)| (distance(name), *index)).map(|(_, name)| name)
 }
 
-/// Whether `written` is probably a typo of `name`. Only letters and digits count, in any case. A name of four of them
-/// may be one edit away, and a name of eight two.
+/// Whether `written` is probably a typo of `name`. Only letters and digits count, in any case. A name of four or more
+/// may be one edit away, but not in its first letter, which tells `set` from `get`.
 pub fn is_near_miss(written: &str, name: &str) -> bool {
     let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let (written, name) = (letters(written), letters(name));
     let length = name.chars().count();
-    let edits = (length / 4).min(2);
+    let edits = usize::from(length >= 4 && written.chars().next() == name.chars().next());
     written.chars().count().abs_diff(length) <= edits && strsim::osa_distance(&written, &name) <= edits
 }
 

@@ -59,7 +59,10 @@ impl Document {
             };
             let server = server
                 .map(|server| Server { input_defaults: input_defaults.clone(), ..server })
-                .map_err(|why| format!("the server '{shown}' is left out: {why}."));
+                .map_err(|why| {
+                    let stop = if why.ends_with('?') { "" } else { "." };
+                    format!("the server '{shown}' is left out: {why}{stop}")
+                });
             entries.insert(plain, server);
         }
         Ok(Self { entries, warnings })

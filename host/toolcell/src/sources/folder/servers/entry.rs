@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jsonc_parser::{JsonObject, JsonValue};
 use toolcell_catalog::internal::find_stored_secret;
-use toolcell_catalog::internal::text::{clip, is_near_miss, nearest, parse_duration};
+use toolcell_catalog::internal::text::{clip, is_near_miss, parse_duration};
 use toolcell_catalog::{Approve, HostPattern, Limits, StateOwner};
 
 use super::grants::{self, DirEntry};
@@ -18,14 +18,22 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// Each key that restricts a server, and the words whose near misses are taken for it. To ignore one would fail open.
 const RESTRICTING: [(&str, &[&str]); 6] = [
-    ("hosts", &["hosts", "allow", "allowedhosts", "allowhosts"]),
+    ("hosts", &["hosts", "allow", "allowedhosts", "allowhosts", "alloweddomains"]),
     (
         "disabledTools",
-        &["disabledtools", "disallowedtools", "excludetools", "excludedtools", "blockedtools", "deniedtools"],
+        &[
+            "disabledtools",
+            "disallowedtools",
+            "excludetools",
+            "excludedtools",
+            "blockedtools",
+            "deniedtools",
+            "denytools",
+        ],
     ),
     ("tools", &["tools", "enabledtools", "allowedtools", "includetools"]),
     ("disabled", &["disabled"]),
-    ("enabled", &["enabled", "isactive"]),
+    ("enabled", &["enabled", "isenabled"]),
     ("approve", &["approve"]),
 ];
 
@@ -170,7 +178,7 @@ impl Server {
             ("approve", word) => self.approve = Approve::try_from(&text(word)?.into())?,
             ("readonly", names @ JsonValue::Array(_)) => self.read_only = texts(names)?,
             ("disabled", value) => self.is_disabled |= flag(&value)?,
-            ("enabled" | "isactive", value) => self.is_disabled |= !flag(&value)?,
+            ("enabled" | "isenabled" | "isactive", value) => self.is_disabled |= !flag(&value)?,
             ("shared", value) => self.is_shared = flag(&value)?,
             ("name" | "description", _) => {}
             (key, _) if resembles_approve(key) => {
@@ -193,13 +201,8 @@ fn has_user_secret(text: &str) -> bool {
 
 /// The restricting key that an unknown key was probably meant to be.
 fn restriction_like(key: &str) -> Option<&'static str> {
-    let alike = RESTRICTING
-        .iter()
-        .flat_map(|(_, words)| words.iter().copied())
-        .filter(|word| is_near_miss(key, word));
-    // `includetools` and `excludetools` are near misses of each other.
-    let word = nearest(key, alike)?;
-    RESTRICTING.iter().find(|(_, words)| words.contains(&word)).map(|(meant, _)| *meant)
+    let found = RESTRICTING.iter().find(|(_, words)| words.iter().any(|word| is_near_miss(key, word)));
+    found.map(|(meant, _)| *meant)
 }
 
 /// Whether a key in its normal form was probably meant to be `approve`. Ignoring it would let calls run unasked.
