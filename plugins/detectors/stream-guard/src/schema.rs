@@ -97,11 +97,12 @@ impl<'a> Shape<'a> {
         self.all("properties").any(|properties| properties.get(key).is_some())
     }
 
-    /// Whether the schemas name a key, outright or by a pattern.
+    /// Whether the schemas name a key, outright or by a pattern, or describe the values of all other keys.
     fn knows(&self, key: &str) -> bool {
         self.declares(key)
             || self.required().any(|required| required == key)
             || self.schemas.iter().any(|(schema, _)| pattern_schema(schema, key).is_some())
+            || self.all("additionalProperties").filter_map(Json::members).any(|it| !it.is_empty())
     }
 
     /// The keys that an object must have. If several branches describe objects, their own required keys are left out.

@@ -69,3 +69,17 @@ fn no_default_is_taken_beside_an_unknown_key() {
         check(&schema, "hermes", &hermes(arguments), expected);
     }
 }
+
+#[test]
+fn a_key_under_a_schema_for_other_keys_is_known() {
+    let rejected = Err("`unit` is missing, and `paris` is not a parameter");
+    for (others, expected) in [
+        (json!({"type": "number"}), Ok(r#"{"paris":3,"unit":"km"}"#)),
+        (json!(true), rejected),
+        (json!({}), rejected),
+    ] {
+        let properties = json!({"unit": {"default": "km"}});
+        let schema = json!({"properties": properties, "additionalProperties": others, "required": ["unit"]});
+        check(&schema, "hermes", &hermes(r#"{"paris":3}"#), expected);
+    }
+}
