@@ -29,6 +29,8 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(SDK))
 
 from toolcell import Context, Schema, ToolError, _declare, ask_for, testing, tool
+from toolcell._archive import PACKAGES, PROJECT
+from toolcell._component.adapters.refusals import check_verify
 from toolcell._errors import DefinitionError
 from toolcell.http import Response
 from toolcell.testing import FakeContext
@@ -386,6 +388,14 @@ print(json.dumps([randomness.was_drawn, [old != new for old, new in zip(before, 
             "random.Random(1).random(), random.SystemRandom()",
         ]:
             self.check(source, is_drawn=False)
+
+
+class Authorities(unittest.TestCase):
+    def test_only_a_bundle_inside_a_package_passes(self):
+        check_verify(f"{PACKAGES}/stripe/data/ca-certificates.crt")
+        for path in ["corp.pem", f"{PROJECT}/corp.pem", f"{PACKAGES}/../corp.pem", f"{PACKAGES}0/corp.pem"]:
+            with self.subTest(path), self.assertRaisesRegex(OSError, "which certificates to trust"):
+                check_verify(path)
 
 
 class Server(ThreadingHTTPServer):

@@ -4,6 +4,8 @@ import os
 import sys
 from typing import Any, NoReturn
 
+from ..._archive import PACKAGES
+
 _LOOKUPS = ("getaddrinfo", "getnameinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr")
 
 
@@ -32,10 +34,11 @@ def no_own_authorities(what: str) -> NoReturn:
 
 
 def check_authorities(*paths: Any, data: object = None) -> None:
-    """Lets only certifi's authorities pass, which are the libraries' default and which the host's replace."""
+    """Lets only a package's own bundle pass, such as certifi's. It is a default, which the host's replace."""
     certifi = sys.modules.get("certifi")
     for path in map(os.fsdecode, filter(None, paths)):
-        if not (certifi and path == certifi.where()):
+        is_in_package = os.path.normpath(path).startswith(f"{PACKAGES}/")
+        if not (is_in_package or (certifi and path == certifi.where())):
             no_own_authorities(path)
     if data and not (certifi and data == certifi.contents()):
         no_own_authorities("authorities given as data")
