@@ -350,7 +350,10 @@ class NativeContext(unittest.TestCase):
 class Randomness(unittest.TestCase):
     """Which top levels have a plugin loaded again in each instance."""
 
-    PACKAGE = "import os, random\nBOUNDARY, OWN, SEEDED = os.urandom(8), random.Random(), random.Random(1)"
+    PACKAGE = """
+import os, random
+BOUNDARY, JITTER, OWN, SEEDED = os.urandom(8), random.random(), random.Random(), random.Random(1)
+"""
     WATCH = """
 import json, os
 from toolcell._component.randomness import TopLevelRandomness
@@ -378,16 +381,34 @@ print(json.dumps([randomness.was_drawn, [old != new for old, new in zip(before, 
             *("secrets.token_hex()", "secrets.choice('ab')", "uuid.uuid4()", "random.Random()"),
             *("random.Random(1).seed()", "random.random()", "random.shuffle([1, 2])", "tempfile.mktemp()"),
             "from os import urandom\nclass Keys:\n    draw = urandom\nKeys().draw(1)",
+            *("random.random()\nimport package", "import package\nrandom.random()"),
+            "tempfile.gettempdir(), tempfile.mktemp()",
         ]:
             self.check(source, is_drawn=True)
 
     def test_imports_and_fixed_seeds_do_not_count(self):
         for source in [
             "import package",
+            "tempfile.gettempdir()",
             "import httpx2, pydantic, requests\nhttpx2.Client(), requests.Session()",
             "random.Random(1).random(), random.SystemRandom()",
         ]:
             self.check(source, is_drawn=False)
+
+    def test_a_top_level_that_draws_and_cannot_run_twice_fails_the_build(self):
+        source = """
+import sys, uuid
+from toolcell import tool
+assert not hasattr(sys, "registered"), "registered twice"
+sys.registered = uuid.uuid4()
+@tool
+def nothing() -> None:
+    "Does nothing."
+"""
+        with tempfile.TemporaryDirectory() as folder:
+            run = build(new_project(folder, source))
+        self.assertEqual(run.returncode, 1)
+        self.assertIn("registered twice. Its top level draws random numbers", run.stderr)
 
 
 class Authorities(unittest.TestCase):

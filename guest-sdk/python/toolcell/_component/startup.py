@@ -6,7 +6,8 @@ import marshal
 import sys
 
 from .._archive import PROJECT, placeholder
-from .._load import MARK, load, load_again
+from .._errors import ToolError
+from .._load import MARK, fail, load, load_again
 from .._plugin import Plugin
 from . import adapters, local, packed
 from .files import tree
@@ -40,18 +41,34 @@ def called_plugin() -> Plugin:
     """The plugin for calls. It is imported again if its top level missed a variable or drew random numbers."""
     _RANDOMNESS.reseed()
     described = described_plugin()
-    if not (_VARIABLES.missed_any() or _RANDOMNESS.was_drawn):
-        return described
+    return _reloaded_plugin() if _VARIABLES.missed_any() or _RANDOMNESS.was_drawn else described
+
+
+def _reloaded_plugin() -> Plugin:
     _VARIABLES.forget_those_set()
     tree.empty_temporary()
     with host_hidden():
         return load_again(PROJECT)
 
 
+def _try_reloading() -> None:
+    """A top level that cannot run twice fails the build here, and would otherwise fail every call."""
+    try:
+        with _VARIABLES.watched():
+            _reloaded_plugin()
+    except ToolError as error:
+        fail(
+            f"{error}. Its top level draws random numbers, so each instance runs it again. "
+            "Draw them inside a tool"
+        )
+
+
 with _RANDOMNESS.watched():
     if not _QUICK_FILES:
         described_plugin()
     preload(_MANIFEST["imports"])
+    if _RANDOMNESS.was_drawn and not _QUICK_FILES:
+        _try_reloading()
 # A collection in a new instance would otherwise write to, and so copy, most pages of the snapshot.
 gc.collect()
 gc.freeze()
