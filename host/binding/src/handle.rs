@@ -54,6 +54,10 @@ impl Handle {
                 };
                 self.unless_closed(async move { Ok(Body::Json(step.run(&mut *stream?).await?.to_string())) })
             }
+            Request::Guard(guard) => {
+                guard.check()?;
+                self.unless_closed(this.serve(Request::Guard(guard)))
+            }
             request => self.unless_closed(this.serve(request)),
         })
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use serde_path_to_error::Segment;
 use toolcell::{Catalog, Offer, Tool};
 
 use crate::call::CallRequest;
@@ -52,10 +53,18 @@ pub(crate) enum Listing {
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Misuse> {
-    serde_json::from_str(json).map_err(|error| {
-        // The place is in JSON that the program has never seen.
-        let place = format!(" at line {} column {}", error.line(), error.column());
-        Misuse(format!("an option or argument is wrong: {}", error.to_string().trim_end_matches(&place)))
+    serde_json::from_str(json).or_else(|_| {
+        // Keeping track of the path takes time, so only a request that is wrong is read this way.
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
+            let name = error.path().iter().rev().find_map(|segment| match segment {
+                Segment::Map { key } | Segment::Enum { variant: key } => Some(key.as_str()),
+                _ => None,
+            });
+            // The place is in JSON that the program has never seen.
+            let (why, place) =
+                (error.inner().to_string(), format!(" at line 1 column {}", error.inner().column()));
+            Misuse(format!("`{}` is wrong: {}", name.unwrap_or("an option"), why.trim_end_matches(&place)))
+        })
     })
 }
 

@@ -5,6 +5,30 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use toolcell::{Catalog, Error, ErrorKind, GuardOptions, GuardStream, Result, StreamEvent};
 
+use crate::Misuse;
+
+/// The guard ignores any other option, since that may be meant for a further detector.
+const GUARD_OPTIONS: [&str; 18] = [
+    "tool_choice",
+    "parallel_tool_calls",
+    "response_format",
+    "mode",
+    "in_reasoning",
+    "rejection_events",
+    "coerce",
+    "cwd",
+    "path_parameters",
+    "earlier_calls",
+    "repeat_turns",
+    "same_name",
+    "max_calls",
+    "max_call_bytes",
+    "max_depth",
+    "seed",
+    "calls_before",
+    "earlier_ids",
+];
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct GuardRequest {
@@ -44,6 +68,22 @@ pub(crate) enum Input {
 }
 
 impl GuardRequest {
+    /// Refuses an option that nothing would read, such as a misspelt limit.
+    pub fn check(&self) -> Result<(), Misuse> {
+        for key in self.options.keys().map(String::as_str) {
+            if ["tools", "format", "user"].contains(&key) {
+                return Err(Misuse(format!("`{key}` goes beside `options`, and not in them")));
+            }
+            if self.detectors.is_empty() && !GUARD_OPTIONS.contains(&key) {
+                return Err(Misuse(format!(
+                    "the guard has no option `{key}`. It has {}.",
+                    GUARD_OPTIONS.join(", ")
+                )));
+            }
+        }
+        Ok(())
+    }
+
     pub async fn run(self, catalog: &Catalog) -> Result<GuardStream> {
         let tools = self.tools.map_or_else(|| catalog.openai_tools().to_string(), |it| it.get().to_owned());
         let mut options = GuardOptions::new().tools(tools);

@@ -79,12 +79,12 @@ export abstract class Calls {
   }
 
   /** Answers a model's tool call, whatever happens: with the result, or with `{error, kind}`. */
-  async dispatch(name: string, args?: Arguments, options?: CallOptions): Promise<Json> {
+  async dispatch(name: string, args?: unknown, options?: CallOptions): Promise<Json> {
     return this.send(byName(name), args, options).then(parse).catch(forModel);
   }
 
   /** Like `dispatch`, as the JSON text that goes back to a model. */
-  async dispatchText(name: string, args?: Arguments, options?: CallOptions): Promise<string> {
+  async dispatchText(name: string, args?: unknown, options?: CallOptions): Promise<string> {
     return this.send(byName(name), args, options).catch((error) => JSON.stringify(forModel(error)));
   }
 
@@ -107,7 +107,7 @@ export abstract class Calls {
   /** @internal */
   async send(
     tool: unknown,
-    args: Arguments,
+    args: unknown,
     given: CallOptions | undefined,
     detailed = false,
   ): Promise<string> {

@@ -2,7 +2,7 @@
 
 import { byName, Calls } from "./calls.js";
 import { query } from "./inbox.js";
-import { type Arguments, argumentsText, type Json } from "./json.js";
+import { argumentsText, type Json } from "./json.js";
 import type { Handle } from "./native.js";
 
 /** A tool in a catalog, with its schema as it was declared. */
@@ -64,7 +64,7 @@ export class Catalog extends Calls {
   }
 
   /** Whether a model's call needs approval before it starts. For `call_tool`, its arguments decide. */
-  needsApproval(name: string, args?: Arguments): boolean {
+  needsApproval(name: string, args?: unknown): boolean {
     return (
       query(this.handle, { needs_approval: { ...byName(name), arguments: argumentsText(args) } }) === "true"
     );

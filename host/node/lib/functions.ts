@@ -52,7 +52,7 @@ interface StandardSchema {
 
 type Validation = {
   readonly value?: unknown;
-  readonly issues?: readonly { readonly message: string }[] | undefined;
+  readonly issues?: readonly { readonly message: string; readonly path?: unknown }[] | undefined;
 };
 
 /** A function of yours as the tool `PLUGIN__NAME`, which models, plugins and scripts can call. */
@@ -136,7 +136,9 @@ export async function respond(functions: Functions, question: string, signal: Ab
 async function run(tool: Tool, call: Call): Promise<unknown> {
   const checked = await standardOf(tool)?.validate(call.arguments);
   if (checked?.issues) {
-    throw new ToolError(`the arguments were refused: ${checked.issues.map((it) => it.message).join("; ")}`);
+    throw new ToolError(
+      `the arguments were refused: ${JSON.stringify(checked.issues.map(({ path, message }) => ({ path, message })))}`,
+    );
   }
   return tool.run(checked ? checked.value : call.arguments, call);
 }

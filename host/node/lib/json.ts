@@ -84,7 +84,7 @@ function lossOf(value: unknown): string {
   return typeof value === "object" ? `of the class ${value?.constructor?.name}` : String(value);
 }
 
-export function argumentsText(args: Arguments): string {
+export function argumentsText(args: unknown): string {
   if (typeof args === "string") {
     // UTF-8 cannot hold a lone surrogate, and it would be replaced.
     return args.replace(/\p{Surrogate}/gu, (unit) => `\\u${unit.charCodeAt(0).toString(16)}`);

@@ -33,7 +33,7 @@ export interface GuardOptions {
   user?: string | undefined;
   /** Further detectors, which follow the stream guard. */
   detectors?: readonly string[] | undefined;
-  /** The guard's other options, such as `mode`. */
+  /** The guard's other options, under its own names, such as `max_calls`. */
   options?: Record<string, unknown> | undefined;
   signal?: AbortSignal | undefined;
 }

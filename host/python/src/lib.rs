@@ -14,12 +14,17 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use toolcell_binding::{Answer, Blocked, Body, Event, Misuse, Operation, Program, Step};
 
+/// Whether an operation succeeded, and its result or error.
+type Ending = (bool, Py<PyAny>);
+/// An event's kind, operation, question and body.
+type Received = (&'static str, u32, u32, Py<PyAny>);
+
 #[pyclass(frozen, module = "toolcell_host._native")]
 struct Handle(toolcell_binding::Handle);
 
 #[pymethods]
 impl Handle {
-    fn query(&self, py: Python<'_>, query: &str) -> PyResult<(bool, Py<PyAny>)> {
+    fn query(&self, py: Python<'_>, query: &str) -> PyResult<Ending> {
         ending(py, py.detach(|| self.0.query(query)).map_err(misused)?)
     }
 
@@ -30,7 +35,7 @@ impl Handle {
         operation: &str,
         arguments: String,
         user: Option<String>,
-    ) -> PyResult<(bool, Py<PyAny>)> {
+    ) -> PyResult<Ending> {
         block_on(self.0.call(plugin, operation, arguments, user), py.None().bind(py))
     }
 }
@@ -68,7 +73,7 @@ impl Inbox {
         self.inbox.cancel(id);
     }
 
-    fn take(&self, py: Python<'_>) -> PyResult<Vec<(&'static str, u32, u32, Py<PyAny>)>> {
+    fn take(&self, py: Python<'_>) -> PyResult<Vec<Received>> {
         let _ = (&self.sockets.0).read(&mut [0; 64]);
         self.inbox
             .take()
@@ -88,7 +93,7 @@ fn wait(
     request: &str,
     arguments: String,
     answer: &Bound<'_, PyAny>,
-) -> PyResult<(bool, Py<PyAny>)> {
+) -> PyResult<Ending> {
     block_on(operation(handle, request, arguments)?, answer)
 }
 
@@ -109,7 +114,7 @@ fn operation(handle: Option<&Handle>, request: &str, arguments: String) -> PyRes
 }
 
 /// Runs an operation on this thread, without the GIL. `answer` is called with each question.
-fn block_on(operation: Operation, answer: &Bound<'_, PyAny>) -> PyResult<(bool, Py<PyAny>)> {
+fn block_on(operation: Operation, answer: &Bound<'_, PyAny>) -> PyResult<Ending> {
     let (py, mut blocked) = (answer.py(), Blocked::new(operation));
     loop {
         let served = match py.detach(|| blocked.step()) {
@@ -128,8 +133,7 @@ fn block_on(operation: Operation, answer: &Bound<'_, PyAny>) -> PyResult<(bool, 
     }
 }
 
-/// Whether an operation succeeded, and its result or error.
-fn ending(py: Python<'_>, event: Event) -> PyResult<(bool, Py<PyAny>)> {
+fn ending(py: Python<'_>, event: Event) -> PyResult<Ending> {
     Ok((event.kind == "result", object(py, event.body)?))
 }
 

@@ -28,7 +28,7 @@ CRASHED: Answer = (None, None)
 
 @dataclass(frozen=True)
 class Functions:
-    tools: list[Tool]
+    tools: list[Tool[..., Any]]
     hook: Hook | None
     approver: Approver | None
 
@@ -41,7 +41,7 @@ class Responder:
     def __init__(self, functions: Functions | None, own_approver: Approver | None) -> None:
         self._functions = functions
         self._own_approver = own_approver
-        self.cause: Exception | None = None
+        self.cause: BaseException | None = None
         """The last exception of a function, which the operation's error is chained to."""
 
     def answer(self, text: str) -> Answer:
@@ -63,10 +63,11 @@ class Responder:
             is_coroutine = inspect.iscoroutinefunction(question.function)
             result = question.put() if is_coroutine else await asyncio.wrap_future(_in_thread(question.put))
             return question.answer(await result if inspect.isawaitable(result) else result)
-        except Exception as error:  # noqa: BLE001
+        # A function that runs argparse on a model's text must not end the loop for every tenant.
+        except (Exception, SystemExit) as error:  # noqa: BLE001
             return self._failure(error)
 
-    def _failure(self, error: Exception) -> Answer:
+    def _failure(self, error: BaseException) -> Answer:
         self.cause = error
         if isinstance(error, ToolError):
             return None, str(error.message).encode(errors="replace").decode()
@@ -79,7 +80,7 @@ class _Question:
         asked = json.loads(text)
         self._arguments = asked["arguments"]
         self._call = Call(arguments=json.loads(self._arguments), **asked["call"])
-        self._tool: Tool | None = None
+        self._tool: Tool[..., Any] | None = None
         self.function: Any
         match asked["function"]:
             case int(index) if functions:

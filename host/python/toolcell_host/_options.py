@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, TypedDict
 
-from ._tools import Tool
 from ._values import Approval, Call
 
 Arguments = Mapping[str, Any] | str | None
@@ -30,7 +29,7 @@ class OpenOptions(TypedDict, total=False):
     """A `toolcell.toml`, with limits, quotas and required signatures."""
     cache: str | PathLike[str] | None
     """Where compiled code is kept."""
-    tools: Iterable[Tool | Callable[..., Any]]
+    tools: Iterable[Callable[..., Any]]
     """Your own functions."""
     hook: Hook | None
     approver: Approver | None

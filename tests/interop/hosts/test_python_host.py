@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import dataclasses
 import datetime
+import functools
 import inspect
 import json
 import os
@@ -91,6 +92,13 @@ class Awaited(unittest.IsolatedAsyncioTestCase):
         for options in [{"usr": "u1"}, {"user": 7}, {"timeout": -1}, {"approved_by": " "}]:
             with self.assertRaises(TypeError):
                 await acme.dispatch("jq__query", ADD, **options)
+        for call, words in [
+            (acme.call("jq", "query", user=7), "`user` is wrong: .* a string$"),
+            (acme.guard(options={"maxCalls": 1}), "no option `maxCalls`"),
+            (acme.guard(options={"tools": []}), "goes beside"),
+        ]:
+            with self.assertRaisesRegex(TypeError, words):
+                await call
         with self.assertRaisesRegex(TypeError, "unknown field `plugin`"):
             await self.open(plugin="x")
         for options, words in [
@@ -182,6 +190,28 @@ class Awaited(unittest.IsolatedAsyncioTestCase):
         )
         self.assertEqual((await acme.dispatch("a\ud800"))["kind"], "unknown_tool")
 
+    async def test_partials_methods_and_callable_objects_are_tools(self):
+        class Shop:
+            async def __call__(self, n: int) -> int:
+                return n + 1
+
+            def find(self, table: str, n: int, key: str) -> str:
+                return f"{table} {n} {key}"
+
+        bound = functools.partial(Shop().find, "orders", key="secret")
+        catalog = await (await self.open(tools=[bound, tool(name="next")(Shop())])).catalog()
+        self.assertEqual(
+            [list(it.parameters["properties"]) for it in catalog.narrowed("host").tools], [["n"], ["n"]]
+        )
+        self.assertEqual(
+            [await catalog.call("host", it, {"n": 1}) for it in ("find", "next")], ["orders 1 secret", 2]
+        )
+        self.assertEqual(
+            (await catalog.dispatch("host__find", {"n": 1, "key": "mine"}))["kind"], "invalid_arguments"
+        )
+        with self.assertRaisesRegex(TypeError, "method of no object"):
+            tool(Shop.find)
+
     async def test_approvers_that_block_hold_up_no_other_call(self):
         everyone = threading.Barrier(40, timeout=100)
         acme = await self.open(tools=[refund], approver=lambda _: everyone.wait() >= 0, hook=lambda _: True)
@@ -189,7 +219,13 @@ class Awaited(unittest.IsolatedAsyncioTestCase):
         self.assertEqual(set(answers), {"paid 1"})
 
     async def test_an_exception_stays_in_the_host_unless_it_is_a_tool_error(self):
-        errors = [KeyError("hunter2"), StopIteration(), asyncio.CancelledError(), ToolError("out of stock")]
+        errors = [
+            KeyError("hunter2"),
+            StopIteration(),
+            asyncio.CancelledError(),
+            ToolError("out of stock"),
+            SystemExit(2),
+        ]
 
         def fail(index: int) -> None:
             raise errors[index]
@@ -198,10 +234,10 @@ class Awaited(unittest.IsolatedAsyncioTestCase):
         with self.assertLogs("toolcell_host") as logs:
             error = await self.failure(acme.call("host", "fail", {"index": 0}))
             told = await acme.call("unruly", "relay", {"tool": "host__fail", "arguments": {"index": 0}})
-            kinds = [(await acme.dispatch("host__fail", {"index": it}))["kind"] for it in (1, 2)]
+            kinds = [(await acme.dispatch("host__fail", {"index": it}))["kind"] for it in (1, 2, 4)]
             kinds.append((await acme.dispatch("host__odd"))["kind"])
         self.assertIs(error.__cause__, errors[0])
-        self.assertEqual([error.kind, *kinds], ["internal"] * 4)
+        self.assertEqual([error.kind, *kinds], ["internal"] * 5)
         self.assertNotIn("hunter2", f"{error} {told}")
         self.assertIn("hunter2", logs.output[0])
         error = await self.failure(acme.call("host", "fail", {"index": 3}))
@@ -272,7 +308,18 @@ class Awaited(unittest.IsolatedAsyncioTestCase):
         self.assertEqual([it["type"] for it in events], ["content", "call-start", "call-args", "call-end"])
         self.assertEqual(await acme.dispatch(events[1]["name"], events[2]["fragment"]), {"results": [1]})
 
-        stream = await acme.guard(tools=[{"name": "tide", "parameters": {"type": "object"}}])
+        tools = [{"name": "tide", "parameters": {"type": "object"}}]
+        stream = await acme.guard(tools=tools, options={"max_calls": 1})
+        calls = [{"type": "call-start", "index": it, "name": "tide"} for it in (0, 1)]
+        events = (
+            await stream.feed([calls[0], {"type": "call-args", "index": 0, "fragment": "{}"}, calls[1]])
+            + await stream.finish()
+        )
+        self.assertEqual(
+            [it["type"] for it in events if it["type"] in ("call-end", "stop")], ["call-end", "stop"]
+        )
+
+        stream = await acme.guard(tools=tools)
         events = await stream.feed(
             [
                 {"type": "call-start", "index": 0, "name": "tide"},

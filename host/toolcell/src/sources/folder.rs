@@ -71,6 +71,7 @@ impl Folder {
         let name = root.display().to_string();
         // The host may change its working directory later.
         let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
+        let root = without_parent_steps(&root).unwrap_or(root);
         Self(Arc::new(FolderState {
             root,
             name,
@@ -255,4 +256,10 @@ impl ToolSource for Folder {
     fn timeout(&self) -> Duration {
         LOAD_TIMEOUT
     }
+}
+
+/// Resolves a path up to its last `..`, which a confined server could not follow. Later links stay, and may be swapped.
+fn without_parent_steps(path: &Path) -> Option<PathBuf> {
+    let start = path.ancestors().find(|it| it.ends_with(".."))?;
+    Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?))
 }

@@ -40,6 +40,18 @@ fn a_script_beside_mcp_json_runs_and_sees_only_code_there() {
 }
 
 #[test]
+fn a_plugin_folder_may_be_named_by_way_of_another() {
+    let folder = folder_with(json!({"s": on_stdio(json!({"args": ["${workspaceFolder}/server.py"]}))}));
+    folder.write("server.py", source());
+    let other = tempfile::tempdir_in(folder.path().parent().unwrap()).unwrap();
+    let roundabout = other.path().join("..").join(folder.path().file_name().unwrap());
+    assert_eq!(
+        printed(System::AsItIs, shell(&folder, "default", "echo hi").env("TOOLCELL_PLUGINS", roundabout)),
+        "hi"
+    );
+}
+
+#[test]
 fn what_a_server_writes_in_its_package_is_its_scopes_own_and_lasts() {
     for system in [System::AsItIs, System::Unprivileged] {
         let installed = tempfile::Builder::new().prefix("odd, name: ").tempdir().unwrap();
