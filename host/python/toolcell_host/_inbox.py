@@ -11,6 +11,9 @@ from . import _native
 from ._errors import error_of
 from ._functions import CRASHED, Responder
 
+# A loop with one call stays awake for so many turns, since waking it would take as long as a short call does.
+_TURNS_AWAKE = 6
+
 # A loop keeps its inbox alive through its reader, until it is closed.
 _inboxes: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, weakref.ref["_Inbox"]] = (
     weakref.WeakKeyDictionary()
@@ -27,6 +30,11 @@ async def perform(handle: _native.Handle | None, request: str, arguments: str, r
     inbox.operations[id_] = (ended, responder, contextvars.copy_context())
     try:
         inbox.native.start(id_, handle, request, arguments)
+        for _ in range(_TURNS_AWAKE if len(inbox.operations) == 1 else 0):
+            await asyncio.sleep(0)
+            inbox.deliver()
+            if ended.done():
+                break
         is_result, body = await ended
     except BaseException:
         inbox.operations.pop(id_, None)
@@ -46,10 +54,10 @@ class _Inbox:
         ] = {}
         self._answering: dict[int, asyncio.Task[Any]] = {}
         # The reader would otherwise keep the first caller's context variables alive.
-        contextvars.Context().run(loop.add_reader, self.native.fileno(), self._deliver)
+        contextvars.Context().run(loop.add_reader, self.native.fileno(), self.deliver)
         _inboxes[loop] = weakref.ref(self)
 
-    def _deliver(self) -> None:
+    def deliver(self) -> None:
         for kind, id_, number, body in self.native.take():
             if kind == "withdrawal":
                 if task := self._answering.get(number):
