@@ -168,9 +168,10 @@ async fn the_largest_image_fits_the_default_limits() {
 #[tokio::test]
 async fn a_reply_that_could_echo_a_secret_is_not_unpacked() {
     let (without, with) = (Fetcher::start(None).await, Fetcher::start(Some("open-sesame")).await);
-    for path in ["/echo", "/echo.gz"] {
+    for (path, why) in [("/echo", "could hide an echo of the secret"), ("/echo.gz", "could show the secret")]
+    {
         assert_eq!(without.get(path).await.unwrap().value()["content"], "nothing");
-        assert_has(with.get(path).await.unwrap_err().message(), "could show the secret");
+        assert_has(with.get(path).await.unwrap_err().message(), why);
     }
 }
 
