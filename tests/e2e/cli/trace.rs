@@ -22,6 +22,7 @@ async fn a_trace_has_each_step_with_its_time_and_no_secret() {
     let get = |path| format!("get {}", site.url(path));
     let steps = [
         &get("/hunter2-variable/hunter2%2Fconfigured%3D?city=Oslo&access_token=hunter2-learnt"),
+        &get("/sk-hunter2abcdefghijklmn?cookie=hunter2-baked&q=ghp_hunter2abcdefghijklmn"),
         "get http://refused.invalid/",
         "read a",
         "call fill 10",
@@ -43,6 +44,7 @@ async fn a_trace_has_each_step_with_its_time_and_no_secret() {
     let lines = Vec::from_iter(traced.stderr.lines().filter(|line| line.contains(" -> ")));
     let expected = [
         format!(" ms  GET http://{host}/***/***?city=Oslo&access_token=*** -> 200 OK"),
+        format!(" ms  GET http://{host}/sk-***?cookie=***&q=ghp_*** -> 200 OK"),
         " ms  GET http://refused.invalid/ -> HTTP request denied".to_owned(),
         r#" ms  keyvalue get "a" -> none"#.to_owned(),
         " ms  call inner__walk -> ok".to_owned(),
