@@ -1,8 +1,8 @@
 //! What all runtimes of one process share: threads and the log. A forked child gets its own.
 
 use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use arc_swap::ArcSwap;
@@ -34,7 +34,7 @@ pub(crate) struct Process {
     pub runtimes: TaskTracker,
     pub open_sqlite_files: AtomicUsize,
     /// Whether a SQLite file was open at the fork. SQLite then counts on locks that only the parent holds.
-    pub has_inherited_sqlite: AtomicBool,
+    pub has_inherited_sqlite: bool,
 }
 
 impl Process {
@@ -46,15 +46,14 @@ impl Process {
             exiting: CancellationToken::new(),
             runtimes: TaskTracker::new(),
             open_sqlite_files: 0.into(),
-            has_inherited_sqlite: has_inherited_sqlite.into(),
+            has_inherited_sqlite,
         }))
     }
 
     pub fn current() -> &'static Self {
         let known = CURRENT.load_full();
         if known.is_inherited() {
-            let has_sqlite =
-                known.has_inherited_sqlite.load(SeqCst) || known.open_sqlite_files.load(SeqCst) > 0;
+            let has_sqlite = known.has_inherited_sqlite || known.open_sqlite_files.load(SeqCst) > 0;
             CURRENT.compare_and_swap(&known, Arc::new(Self::new(has_sqlite)));
         }
         **CURRENT.load()

@@ -109,7 +109,7 @@ impl Drop for Opened {
 
 impl SqliteUse {
     fn begin(process: &'static Process) -> Result<Self> {
-        if process.has_inherited_sqlite.load(SeqCst) {
+        if process.has_inherited_sqlite {
             let message = "a SQLite database was open when this process forked, so using one here could corrupt it. \
                            Open runtimes only after the fork, or close them before it.";
             return Err(Error::new(ErrorKind::Unavailable, message));
